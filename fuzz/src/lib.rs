@@ -1,0 +1,1 @@
+//! Generators and oracles for GPU back ends.

@@ -1,0 +1,1 @@
+//! A fast GPU back end: selection, exec masks, register allocation, waits and encoding.

@@ -1,0 +1,1 @@
+//! The formats and programs of other GPU tools: MIR, code objects, llc and lld.

@@ -1,0 +1,3 @@
+//! AMD GPU instructions: tables, decoding and execution.
+
+#![forbid(unsafe_code)]

@@ -1,0 +1,6 @@
+//! What wave-masked programs and register allocations mean, with no vendor in it.
+
+#![forbid(unsafe_code)]
+
+pub mod lanes;
+pub mod source;

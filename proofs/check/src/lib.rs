@@ -1,0 +1,1 @@
+//! Static checks of one register allocation, with no solver.

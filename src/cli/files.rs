@@ -1,0 +1,52 @@
+//! Reading what the user names, and writing results whole or not at all.
+
+use std::fs;
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+/// The file name that stands for standard input or output.
+const STANDARD_STREAM: &str = "-";
+
+pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if path == STANDARD_STREAM {
+        io::stdin().read_to_end(&mut bytes)
+    } else {
+        fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes))
+    }
+    .with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(bytes)
+}
+
+pub(super) fn read_text(path: &Path) -> Result<String> {
+    let mut text =
+        String::from_utf8(read(path)?).with_context(|| format!("{} is not UTF-8 text", path.display()))?;
+    if text.starts_with('\u{feff}') {
+        text.remove(0);
+    }
+    Ok(text)
+}
+
+/// Replaces `path` with `bytes`. If that fails, what was there before is untouched.
+pub(super) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    if path == STANDARD_STREAM {
+        io::stdout().write_all(bytes)
+    } else if path.exists() && !path.is_file() {
+        // A device or a pipe must be written to, not replaced.
+        fs::write(path, bytes)
+    } else {
+        replace(&path.canonicalize().unwrap_or_else(|_| path.to_owned()), bytes)
+    }
+    .with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    // Made with `File::create_new`, so that it has a new file's permissions, not a secret's.
+    let mut draft = tempfile::Builder::new()
+        .make_in(path.parent().unwrap_or(Path::new(".")), |path| fs::File::create_new(path))?;
+    draft.write_all(bytes)?;
+    draft.persist(path)?;
+    Ok(())
+}

@@ -1,0 +1,40 @@
+//! Flags that mean the same in every command that has them.
+
+use std::num::NonZeroUsize;
+
+use clap::Args;
+use wavecheck::model::lanes::WaveSize;
+
+#[derive(Args, Clone, Copy)]
+pub(super) struct Caps {
+    /// Use at most this many vector registers
+    #[arg(long, value_name = "N")]
+    pub(super) max_vgprs: Option<u16>,
+    /// Use at most this many scalar registers
+    #[arg(long, value_name = "N")]
+    pub(super) max_sgprs: Option<u16>,
+}
+
+#[derive(Args, Clone, Copy)]
+pub(super) struct Jobs {
+    /// Threads to use [default: one for each core]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+}
+
+impl Jobs {
+    /// Sizes the pool that every parallel iterator then uses.
+    pub(super) fn start(self) -> anyhow::Result<()> {
+        let threads = self.jobs.map_or(0, NonZeroUsize::get);
+        Ok(rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()?)
+    }
+}
+
+/// The value parser of `--wave`.
+pub(super) fn wave_size(text: &str) -> Result<WaveSize, &'static str> {
+    match text {
+        "32" => Ok(WaveSize::W32),
+        "64" => Ok(WaveSize::W64),
+        _ => Err("a wave has 32 or 64 lanes"),
+    }
+}

@@ -1,0 +1,12 @@
+//! wavecheck shows whether a GPU back end is right, with no GPU.
+//!
+//! This crate is the public face of the kit: it joins the parts that it re-exports.
+
+pub use wavecheck_amd as amd;
+pub use wavecheck_check as check;
+pub use wavecheck_core as model;
+pub use wavecheck_fuzz as fuzz;
+pub use wavecheck_impl as backend;
+pub use wavecheck_interop as interop;
+
+pub mod report;

@@ -1,0 +1,134 @@
+//! What a job concluded, in a form that prints like a compiler's diagnostic or as JSON.
+
+use std::process::ExitCode;
+
+use codespan_reporting::diagnostic::{Diagnostic, Label, Severity};
+use codespan_reporting::files::{Files, SimpleFile};
+use codespan_reporting::term::{self, Config};
+use serde::Serialize;
+use wavecheck_core::source::{ParseError, Span};
+
+/// How a job ended. The order is by weight: several jobs end as the greatest of theirs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    #[default]
+    Holds,
+    /// No verdict was reached. This never counts as a pass.
+    Undecided,
+    BadInput,
+    Fault,
+}
+
+impl From<Status> for ExitCode {
+    fn from(status: Status) -> ExitCode {
+        ExitCode::from(match status {
+            Status::Holds => 0,
+            Status::Fault => 1,
+            Status::BadInput => 2,
+            Status::Undecided => 3,
+        })
+    }
+}
+
+/// A text that reports point into, under the name that the user knows it by.
+#[derive(Clone, Copy, Debug)]
+pub struct Source<'a> {
+    pub name: &'a str,
+    pub text: &'a str,
+}
+
+/// A fault, a refusal or a reason for being undecided.
+#[derive(Clone, Debug, Serialize, thiserror::Error)]
+#[error("{rendered}")]
+pub struct Report {
+    pub status: Status,
+    /// The kind of finding, such as `stale-lanes`.
+    pub code: &'static str,
+    pub message: String,
+    /// The first is the place at fault; the others explain it.
+    pub places: Vec<Place>,
+    pub notes: Vec<String>,
+    /// All of the above as a terminal shows it, with the source lines.
+    pub rendered: String,
+}
+
+/// A remark on one place in a file. Lines and columns count from 1.
+#[derive(Clone, Debug, Serialize)]
+pub struct Place {
+    pub file: String,
+    pub line: usize,
+    pub column: usize,
+    pub remark: String,
+}
+
+/// A report before it has met the text that it points into.
+#[derive(Clone, Debug)]
+pub struct Draft {
+    status: Status,
+    code: &'static str,
+    message: String,
+    remarks: Vec<(Span, String)>,
+    notes: Vec<String>,
+}
+
+impl Draft {
+    pub fn new(status: Status, code: &'static str, message: impl ToString) -> Draft {
+        Draft { status, code, message: message.to_string(), remarks: Vec::new(), notes: Vec::new() }
+    }
+
+    /// Adds a remark on `span`. The first one marks the place at fault.
+    pub fn at(mut self, span: Span, remark: impl ToString) -> Draft {
+        self.remarks.push((span, remark.to_string()));
+        self
+    }
+
+    pub fn note(mut self, note: impl ToString) -> Draft {
+        self.notes.push(note.to_string());
+        self
+    }
+
+    /// The report of a draft that has no remarks.
+    pub fn finish(self) -> Report {
+        self.finish_in(Source { name: "", text: "" })
+    }
+
+    /// The report, with its remarks placed in `source`.
+    pub fn finish_in(self, source: Source<'_>) -> Report {
+        let file = SimpleFile::new(source.name, source.text);
+        let rendered = term::emit_into_string(&Config::default(), &file, &self.diagnostic())
+            .unwrap_or_else(|_| format!("{}: {}\n", source.name, self.message));
+        let places = (self.remarks.into_iter())
+            .filter_map(|(span, remark)| {
+                let at = file.location((), span.start).ok()?;
+                let file = source.name.to_owned();
+                Some(Place { file, line: at.line_number, column: at.column_number, remark })
+            })
+            .collect();
+        let Draft { status, code, message, notes, .. } = self;
+        Report { status, code, message, places, notes, rendered }
+    }
+
+    fn diagnostic(&self) -> Diagnostic<()> {
+        let labels = self.remarks.iter().enumerate().map(|(index, (span, remark))| {
+            let label = if index == 0 { Label::primary } else { Label::secondary };
+            label((), span.range()).with_message(remark)
+        });
+        let (severity, message) = match self.status {
+            Status::Holds => (Severity::Note, self.message.clone()),
+            Status::Undecided => (Severity::Warning, format!("undecided: {}", self.message)),
+            Status::BadInput | Status::Fault => (Severity::Error, self.message.clone()),
+        };
+        Diagnostic::new(severity)
+            .with_code(self.code)
+            .with_message(message)
+            .with_labels(labels.collect())
+            .with_notes(self.notes.clone())
+    }
+}
+
+impl From<ParseError> for Draft {
+    fn from(error: ParseError) -> Draft {
+        Draft::new(Status::BadInput, "malformed", error.message).at(error.span, "")
+    }
+}
