@@ -3,4 +3,5 @@
 #![forbid(unsafe_code)]
 
 pub mod lanes;
+pub mod problem;
 pub mod source;

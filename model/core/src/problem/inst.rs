@@ -1,0 +1,183 @@
+//! What an instruction does to values and to the exec mask.
+
+use std::ops::Range;
+
+use super::{ClassId, ClobberId, ValueId};
+
+/// An instruction reads all its operands, then writes all its results.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Inst {
+    pub kind: Kind,
+    pub(super) operands: Range<u32>,
+    pub(super) effects: Range<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Anything that allocation must keep as it is. A function's arguments are the fixed results of
+    /// a first instruction of this kind.
+    Opaque,
+    /// Its one result depends on its reads alone, so it may be repeated in place of a reload, and
+    /// left out if nothing needs it.
+    Pure(Operation),
+    /// An opaque instruction that destroys a set of registers after it reads and before it writes.
+    Call(ClobberId),
+    /// The operands are pairs, a write and then a read of the same size, copied all at once. All
+    /// writes go to one bank and all reads come from one; a scalar source goes to each running lane.
+    ///
+    /// It becomes no code, and its operands have no constraint and no location: it only gives new
+    /// names to what the registers hold. Any moves that it takes are among the allocation's edits.
+    Copy,
+    /// Makes the bytes that it writes undefined. Like a copy, it becomes no code.
+    Undefine,
+    /// Ends a block. It writes nothing, and in a block with successors its reads are all fixed.
+    Branch(Decision),
+}
+
+/// Pure instructions with the same number compute the same function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Operation(pub u32);
+
+/// How a branch picks among its block's successors.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decision {
+    /// In some way that depends on what it reads. Also for a jump, a fall-through and a return.
+    Opaque,
+    /// The first if no lane runs, otherwise the second.
+    FirstIfNoLaneRuns,
+}
+
+/// A range of a value's bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Part {
+    pub value: ValueId,
+    pub offset: u16,
+    pub bytes: u16,
+}
+
+impl Part {
+    pub fn new(value: ValueId, offset: u16, bytes: u16) -> Part {
+        Part { value, offset, bytes }
+    }
+
+    pub fn range(self) -> Range<usize> {
+        usize::from(self.offset)..usize::from(self.offset) + usize::from(self.bytes)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Operand {
+    pub part: Part,
+    pub access: Access,
+    pub constraint: Constraint,
+    pub lanes: Lanes,
+    /// For a write: the rest of the value becomes undefined, in the lanes that are written.
+    pub fresh: bool,
+    /// For a write: how many more bytes, straight after the part, it fills with rubbish.
+    pub excess: u8,
+    /// In a [`super::Layout::Along`] bank: which of the part's bytes each lane touches. Without it
+    /// the operand touches them all, whatever exec is.
+    pub stride: Option<Stride>,
+}
+
+impl Operand {
+    pub fn new(access: Access, part: Part, constraint: Constraint) -> Operand {
+        Operand { part, access, constraint, lanes: Lanes::Running, fresh: false, excess: 0, stride: None }
+    }
+
+    pub fn read(part: Part, constraint: Constraint) -> Operand {
+        Operand::new(Access::Read, part, constraint)
+    }
+
+    pub fn write(part: Part, constraint: Constraint) -> Operand {
+        Operand::new(Access::Write, part, constraint)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    /// A read that no result may overlap (late-kill).
+    LateRead,
+    /// Names a place, and ignores what it holds.
+    Mention,
+    Write,
+    /// A write that may overlap no read, save one that it is tied to (early-clobber).
+    EarlyWrite,
+}
+
+impl Access {
+    pub fn reads(self) -> bool {
+        matches!(self, Access::Read | Access::LateRead)
+    }
+
+    pub fn writes(self) -> bool {
+        matches!(self, Access::Write | Access::EarlyWrite)
+    }
+}
+
+/// Where in its value's bank an operand may be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Constraint {
+    /// For an operand of a copy or an undefine, and of a value that has a home.
+    None,
+    Class(ClassId),
+    /// At this byte offset.
+    Fixed(u16),
+    /// For a write: where the instruction's operand with this index is, a read of the same size.
+    Tied(u16),
+}
+
+/// The lanes that an operand or a move touches. It means nothing in a scalar bank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lanes {
+    Running,
+    All,
+}
+
+/// Lane `first_lane + n` touches `element` bytes, `n * pitch` bytes into the part.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stride {
+    pub element: u8,
+    pub pitch: u8,
+    pub first_lane: u8,
+}
+
+/// In each lane, the bit of `result` becomes a function of that lane's bits of `inputs`.
+///
+/// All effects of an instruction read before any writes. A scalar result that has no effect is
+/// arbitrary as a mask; exec changes only by an effect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MaskEffect {
+    pub result: MaskRef,
+    pub inputs: [MaskRef; 3],
+    /// Bit `a + 2b + 4c` is the result for the input bits `[a, b, c]`.
+    pub table: u8,
+}
+
+impl MaskEffect {
+    /// The effect of a bitwise function, such as `|[exec, saved]| exec | saved`.
+    pub fn new<const N: usize>(
+        result: MaskRef,
+        inputs: [MaskRef; N],
+        function: impl FnOnce([u8; N]) -> u8,
+    ) -> MaskEffect {
+        const COLUMNS: [u8; 3] = [0b1010_1010, 0b1100_1100, 0b1111_0000];
+        const { assert!(N <= COLUMNS.len()) };
+        MaskEffect {
+            result,
+            inputs: std::array::from_fn(|index| inputs.get(index).copied().unwrap_or(MaskRef::Unknown)),
+            table: function(std::array::from_fn(|index| COLUMNS[index])),
+        }
+    }
+}
+
+/// One bit for each lane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MaskRef {
+    Exec,
+    /// The instruction's operand with this index, a scalar as wide as the wave.
+    Operand(u16),
+    /// Bits that the instruction computes in some other way, as a comparison does.
+    Unknown,
+}

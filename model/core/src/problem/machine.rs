@@ -1,0 +1,82 @@
+//! The register files that a problem is to be fitted into.
+
+use cranelift_entity::entity_impl;
+
+/// Registers of one bank, by index.
+pub type RegisterSet = fixedbitset::FixedBitSet;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct BankId(u32);
+entity_impl!(BankId, "bank");
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ClassId(u32);
+entity_impl!(ClassId, "class");
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ClobberId(u32);
+entity_impl!(ClobberId, "clobber");
+
+/// One register file. Its registers are addressed by byte offset.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Bank {
+    /// What stands before a register's number in messages: `v` for `v7`.
+    pub prefix: &'static str,
+    pub layout: Layout,
+    /// A power of two.
+    pub register_bytes: u16,
+    pub registers: u16,
+    /// What an allocator may choose from. It may also use the registers that fixed operands name.
+    pub allocatable: RegisterSet,
+    /// Whether two registers can be exchanged with no third one and no harm to other state.
+    pub can_swap: bool,
+    pub spills: Spills,
+    /// By rising register count. Empty if this bank does not limit occupancy.
+    pub occupancy: Vec<OccupancyStep>,
+}
+
+/// How the lanes lie in a bank's registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// The wave has one copy of each register, and exec does not mask it.
+    Scalar,
+    /// Each lane has its own copy of each register, as in AMD's VGPRs.
+    Across,
+    /// Lanes own different bytes of one copy, as in Intel's GRF. See [`super::Stride`].
+    Along,
+}
+
+/// Where values go that do not fit a bank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Spills {
+    Never,
+    ToSlots,
+    /// To single lanes of another bank's registers.
+    ToLanes(BankId),
+}
+
+/// A function that uses at most `registers` lets `waves` run side by side.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OccupancyStep {
+    pub registers: u16,
+    pub waves: u16,
+}
+
+/// The places that an operand's encoding can name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Class {
+    /// The operand's byte offset is a multiple of this power of two.
+    pub align: u16,
+    /// Every register that the operand touches is one of these.
+    pub registers: RegisterSet,
+    /// The most registers that the operand may touch, where the hardware has such a limit.
+    pub max_registers: Option<u8>,
+    /// A first register that gives better code, such as `vcc` for a carry. It binds nobody.
+    pub hint: Option<u16>,
+}
+
+impl Class {
+    pub fn new(align: u16, registers: RegisterSet) -> Class {
+        Class { align, registers, max_registers: None, hint: None }
+    }
+}
