@@ -64,6 +64,16 @@ impl LaneMask {
         self.0.count_ones() as usize
     }
 
+    /// The lanes `32 * block..32 * (block + 1)`, one a bit.
+    pub const fn in_block(self, block: usize) -> u32 {
+        (self.0 >> (32 * block)) as u32
+    }
+
+    /// The inverse of [`LaneMask::in_block`].
+    pub const fn from_block(block: usize, lanes: u32) -> LaneMask {
+        LaneMask((lanes as u64) << (32 * block))
+    }
+
     pub fn lowest(self) -> Option<usize> {
         (!self.is_empty()).then_some(self.0.trailing_zeros() as usize)
     }
@@ -86,6 +96,7 @@ impl FromIterator<usize> for LaneMask {
 
 impl BitAnd for LaneMask {
     type Output = LaneMask;
+    #[inline]
     fn bitand(self, other: LaneMask) -> LaneMask {
         LaneMask(self.0 & other.0)
     }
@@ -93,6 +104,7 @@ impl BitAnd for LaneMask {
 
 impl BitOr for LaneMask {
     type Output = LaneMask;
+    #[inline]
     fn bitor(self, other: LaneMask) -> LaneMask {
         LaneMask(self.0 | other.0)
     }
@@ -100,6 +112,7 @@ impl BitOr for LaneMask {
 
 impl BitXor for LaneMask {
     type Output = LaneMask;
+    #[inline]
     fn bitxor(self, other: LaneMask) -> LaneMask {
         LaneMask(self.0 ^ other.0)
     }
@@ -107,6 +120,7 @@ impl BitXor for LaneMask {
 
 impl Sub for LaneMask {
     type Output = LaneMask;
+    #[inline]
     fn sub(self, other: LaneMask) -> LaneMask {
         LaneMask(self.0 & !other.0)
     }

@@ -3,5 +3,9 @@
 #![forbid(unsafe_code)]
 
 pub mod lanes;
+pub mod memory;
 pub mod problem;
+pub mod registers;
+pub mod seeded;
 pub mod source;
+pub mod value;

@@ -1,0 +1,192 @@
+//! Memory: bytes that know whether they are defined, and a global address space of bounded buffers.
+
+use std::ops::Range;
+
+use crate::seeded::{Seeded, Writer};
+use crate::value::Value;
+
+/// A run of bytes, such as a buffer, a workgroup's shared memory or a lane's scratch.
+#[derive(Clone, Debug, Default)]
+pub struct Bytes {
+    bits: Vec<u8>,
+    undefined: Vec<u8>,
+}
+
+impl From<Vec<u8>> for Bytes {
+    fn from(bits: Vec<u8>) -> Bytes {
+        Bytes { undefined: vec![0; bits.len()], bits }
+    }
+}
+
+impl Bytes {
+    pub fn undefined(size: usize) -> Bytes {
+        Bytes { bits: vec![0; size], undefined: vec![u8::MAX; size] }
+    }
+
+    pub fn size(&self) -> usize {
+        self.bits.len()
+    }
+
+    /// Loads `size` bytes, at most 8, least significant first. `None` is out of bounds.
+    #[inline]
+    pub fn load(&self, offset: u64, size: usize) -> Option<Value> {
+        let range = self.range(offset, size)?;
+        let read = |bytes: &[u8]| match bytes.try_into() {
+            Ok(word) => u32::from_le_bytes(word).into(),
+            Err(_) => bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
+        };
+        Some(Value { bits: read(&self.bits[range.clone()]), undefined: read(&self.undefined[range]) })
+    }
+
+    /// Stores the low `size` bytes of `value`. `None` is out of bounds.
+    #[inline]
+    pub fn store(&mut self, offset: u64, size: usize, value: Value) -> Option<()> {
+        let range = self.range(offset, size)?;
+        let write = |bytes: &mut [u8], bits: u64| match <&mut [u8; 4]>::try_from(&mut *bytes) {
+            Ok(word) => *word = (bits as u32).to_le_bytes(),
+            Err(_) => bytes.copy_from_slice(&bits.to_le_bytes()[..size]),
+        };
+        write(&mut self.bits[range.clone()], value.bits);
+        write(&mut self.undefined[range], value.undefined);
+        Some(())
+    }
+
+    #[inline]
+    fn range(&self, offset: u64, size: usize) -> Option<Range<usize>> {
+        let start = usize::try_from(offset).ok()?;
+        Some(start..start.checked_add(size).filter(|&end| end <= self.size())?)
+    }
+}
+
+/// Why global memory refused an access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    OutOfBounds,
+    ReadOnly,
+    /// The value to be stored has undefined bits.
+    Undefined,
+}
+
+#[derive(Clone, Debug)]
+struct Buffer {
+    name: String,
+    /// `None` for a buffer without bounds, which lies in seeded memory.
+    bytes: Option<Bytes>,
+    writable: Range<u64>,
+}
+
+/// Each buffer starts in the middle of its own window of addresses. So an address finds its buffer
+/// by a shift, and no 32-bit index, however wrong, reaches another buffer.
+const WINDOW_BITS: u32 = 38;
+const HALF_WINDOW: u64 = 1 << (WINDOW_BITS - 1);
+
+/// The global address space.
+#[derive(Clone, Debug, Default)]
+pub struct Memory {
+    buffers: Vec<Buffer>,
+    seeded: Option<Seeded>,
+}
+
+impl Memory {
+    /// Memory in which every address outside the bounded buffers can be read and written.
+    pub fn seeded(seeded: Seeded) -> Memory {
+        Memory { buffers: Vec::new(), seeded: Some(seeded) }
+    }
+
+    /// Adds a buffer, and returns its address.
+    pub fn add(&mut self, name: impl Into<String>, contents: Vec<u8>) -> u64 {
+        self.add_protected(name, contents, 0..u64::MAX)
+    }
+
+    /// Adds a buffer that takes stores at the `writable` offsets only.
+    pub fn add_protected(&mut self, name: impl Into<String>, contents: Vec<u8>, writable: Range<u64>) -> u64 {
+        self.push(Buffer { name: name.into(), bytes: Some(contents.into()), writable })
+    }
+
+    /// Names a part of seeded memory, far from every other buffer, and returns its address.
+    pub fn add_unbounded(&mut self, name: impl Into<String>) -> u64 {
+        self.push(Buffer { name: name.into(), bytes: None, writable: 0..u64::MAX })
+    }
+
+    fn push(&mut self, buffer: Buffer) -> u64 {
+        self.buffers.push(buffer);
+        ((self.buffers.len() as u64) << WINDOW_BITS) + HALF_WINDOW
+    }
+
+    /// The index of the buffer whose window holds `address`, and the offset from its start.
+    #[inline]
+    fn locate(address: u64) -> (usize, u64) {
+        let window = (address >> WINDOW_BITS) as usize;
+        (window.wrapping_sub(1), (address % (2 * HALF_WINDOW)).wrapping_sub(HALF_WINDOW))
+    }
+
+    /// All the bytes of the bounded buffer at `address`.
+    pub fn contents(&self, address: u64) -> Option<&[u8]> {
+        Some(&self.buffers.get(Self::locate(address).0)?.bytes.as_ref()?.bits)
+    }
+
+    /// The seeded part, with its record of stores.
+    pub fn seeded_part(&self) -> Option<&Seeded> {
+        self.seeded.as_ref()
+    }
+
+    /// Loads `size` bytes, at most 8.
+    #[inline]
+    pub fn load(&self, address: u64, size: usize) -> Result<Value, Refusal> {
+        let (index, offset) = Self::locate(address);
+        match self.buffers.get(index) {
+            Some(Buffer { bytes: Some(bytes), .. }) => bytes.load(offset, size),
+            _ => self.seeded.as_ref().map(|seeded| seeded.load(address, size)),
+        }
+        .ok_or(Refusal::OutOfBounds)
+    }
+
+    /// Stores the low `size` bytes of `value`. A bounded buffer refuses undefined bits; seeded memory
+    /// records them, for whoever compares two runs to judge.
+    #[inline]
+    pub fn store(&mut self, address: u64, size: usize, value: Value, writer: Writer) -> Result<(), Refusal> {
+        let (index, offset) = Self::locate(address);
+        let Some(Buffer { bytes: Some(bytes), writable, .. }) = self.buffers.get_mut(index) else {
+            self.seeded.as_mut().ok_or(Refusal::OutOfBounds)?.store(address, size, value, writer);
+            return Ok(());
+        };
+        bytes.range(offset, size).ok_or(Refusal::OutOfBounds)?;
+        if offset < writable.start || offset + size as u64 > writable.end {
+            return Err(Refusal::ReadOnly);
+        }
+        value.field(0, 8 * size as u32).defined().ok_or(Refusal::Undefined)?;
+        bytes.store(offset, size, value).ok_or(Refusal::OutOfBounds)
+    }
+
+    /// An address in words, as in `byte 256 of argument 1 (256 bytes)`.
+    pub fn describe(&self, address: u64) -> String {
+        let (index, offset) = Self::locate(address);
+        match self.buffers.get(index) {
+            Some(Buffer { name, bytes: Some(bytes), .. }) => {
+                format!("byte {} of {name} ({} bytes)", offset as i64, bytes.size())
+            }
+            Some(Buffer { name, .. }) => format!("byte {} of {name}", offset as i64),
+            None => format!("address {address:#x}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_buffer_refuses_what_it_must() {
+        let mut memory = Memory::default();
+        let base = memory.add_protected("table", vec![1, 2, 3, 4, 5, 6], 4..6);
+        let mut store = |offset, value| memory.store(base + offset, 2, value, Writer::default());
+        assert_eq!(store(3, Value::new(0)), Err(Refusal::ReadOnly));
+        assert_eq!(store(5, Value::new(0)), Err(Refusal::OutOfBounds));
+        assert_eq!(store(4, Value { bits: 0, undefined: 0x100 }), Err(Refusal::Undefined));
+        assert_eq!(store(4, Value { bits: 0x0908, undefined: 0x1_0000 }), Ok(()));
+        assert_eq!(memory.load(base + 2, 4), Ok(Value::new(0x0908_0403)));
+        assert_eq!(memory.load(base - 1, 1), Err(Refusal::OutOfBounds));
+        assert_eq!(memory.load(0, 1), Err(Refusal::OutOfBounds));
+        assert_eq!(memory.describe(base - 1), "byte -1 of table (6 bytes)");
+    }
+}

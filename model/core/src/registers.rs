@@ -1,0 +1,193 @@
+//! The registers of one wave: what they hold, which bits are defined, and which loads are in flight.
+
+use std::ops::Range;
+
+use crate::lanes::LaneMask;
+use crate::value::Value;
+
+/// How many lanes are computed at a time. A wave is one block or two.
+pub const BLOCK_LANES: usize = 32;
+
+/// One 32-bit register in [`BLOCK_LANES`] neighbouring lanes.
+pub type Block = [u32; BLOCK_LANES];
+
+/// A 32-bit register in each of 64 lanes. It starts undefined.
+#[derive(Clone, Debug)]
+pub struct VectorRegister {
+    blocks: [Block; 2],
+    /// The lanes with an undefined bit. Operations on the others never touch `undefined_bits`.
+    doubtful: LaneMask,
+    /// Meaningful in the `doubtful` lanes only.
+    undefined_bits: [u32; 64],
+}
+
+impl Default for VectorRegister {
+    fn default() -> VectorRegister {
+        let blocks = [[0; BLOCK_LANES]; 2];
+        VectorRegister { blocks, doubtful: LaneMask::first(64), undefined_bits: [u32::MAX; 64] }
+    }
+}
+
+impl VectorRegister {
+    /// The lanes in which some bit is undefined.
+    #[inline]
+    pub fn doubtful(&self) -> LaneMask {
+        self.doubtful
+    }
+
+    #[inline]
+    pub fn get(&self, lane: usize) -> Value {
+        let undefined = if self.doubtful.contains(lane) { self.undefined_bits[lane] } else { 0 };
+        Value { bits: self.blocks.as_flattened()[lane].into(), undefined: undefined.into() }
+    }
+
+    /// Writes the low 32 bits of `value`.
+    #[inline]
+    pub fn set(&mut self, lane: usize, value: Value) {
+        let undefined = value.undefined as u32;
+        self.blocks.as_flattened_mut()[lane] = value.bits as u32;
+        self.undefined_bits[lane] = undefined;
+        self.doubtful = (self.doubtful - LaneMask::only(lane)) | LaneMask(u64::from(undefined != 0) << lane);
+    }
+
+    /// The bits in one block of lanes, whether defined or not.
+    #[inline]
+    pub fn block(&self, block: usize) -> &Block {
+        &self.blocks[block]
+    }
+
+    /// The masked write: defines those of `lanes` that lie in `block`, and leaves the others alone.
+    #[inline]
+    pub fn set_block(&mut self, block: usize, lanes: LaneMask, values: &Block) {
+        let on = lanes.in_block(block);
+        if on == u32::MAX {
+            self.blocks[block] = *values;
+        } else {
+            for (lane, (old, new)) in self.blocks[block].iter_mut().zip(values).enumerate() {
+                *old = if on & 1 << lane != 0 { *new } else { *old };
+            }
+        }
+        self.doubtful = self.doubtful - LaneMask::from_block(block, on);
+    }
+}
+
+/// A file of 32-bit registers that all lanes share. They start undefined.
+#[derive(Clone, Debug)]
+pub struct ScalarFile(Vec<Value>);
+
+impl ScalarFile {
+    pub fn new(registers: usize) -> ScalarFile {
+        ScalarFile(vec![Value::UNDEFINED.field(0, 32); registers])
+    }
+
+    /// The value of `width` bits that starts at `register`; above 32 it takes the next one too.
+    #[inline]
+    pub fn get(&self, register: usize, width: u32) -> Value {
+        let low = self.0[register];
+        if width > 32 { low.with_field(32, 32, self.0[register + 1]) } else { low.field(0, width) }
+    }
+
+    /// Writes one register, or two if `width` is above 32.
+    #[inline]
+    pub fn set(&mut self, register: usize, width: u32, value: Value) {
+        self.0[register] = value.field(0, 32);
+        if width > 32 {
+            self.0[register + 1] = value.field(32, 32);
+        }
+    }
+}
+
+/// Which file a register is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum File {
+    Scalar,
+    Vector,
+}
+
+/// Neighbouring bytes of one file: byte `4 * n` is the first of register `n`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RegisterBytes {
+    pub file: File,
+    pub bytes: Range<usize>,
+}
+
+impl RegisterBytes {
+    /// The first register that holds bytes of both.
+    fn shared_register(&self, other: &RegisterBytes) -> Option<usize> {
+        let start = self.bytes.start.max(other.bytes.start);
+        (self.file == other.file && start < self.bytes.end.min(other.bytes.end)).then_some(start / 4)
+    }
+}
+
+/// A load whose result the program has not waited for.
+#[derive(Clone, Debug)]
+pub struct Load {
+    pub into: RegisterBytes,
+    pub lanes: LaneMask,
+    /// The instruction that issued it.
+    pub origin: u64,
+}
+
+/// Memory operations that complete in the order of their issue.
+///
+/// The model does a load at once, but holds its registers as unusable for as long as the slowest
+/// hardware could, which is until a wait proves that it is done.
+#[derive(Clone, Debug, Default)]
+pub struct Queue {
+    issued: u64,
+    /// Each with the number of operations that were issued before it.
+    loads: Vec<(u64, Load)>,
+}
+
+impl Queue {
+    /// Adds an operation: a load, or one that takes a place in the queue and writes no register.
+    pub fn issue(&mut self, load: Option<Load>) {
+        self.loads.extend(load.map(|load| (self.issued, load)));
+        self.issued += 1;
+    }
+
+    /// Completes all but the `youngest` operations.
+    pub fn wait(&mut self, youngest: u64) {
+        let done = self.loads.partition_point(|(place, _)| self.issued - place > youngest);
+        self.loads.drain(..done);
+    }
+
+    #[inline]
+    pub fn has_loads(&self) -> bool {
+        !self.loads.is_empty()
+    }
+
+    /// A load that is still in flight into any of these bytes and lanes, and the register concerned.
+    pub fn conflict(&self, bytes: &RegisterBytes, lanes: LaneMask) -> Option<(&Load, usize)> {
+        let in_lanes = self.loads.iter().filter(|(_, load)| !(load.lanes & lanes).is_empty());
+        in_lanes.rev().find_map(|(_, load)| Some((load, load.into.shared_register(bytes)?)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    quickcheck::quickcheck! {
+        fn a_masked_write_defines_its_lanes_and_no_others(lanes: u64) -> bool {
+            let (mut register, lanes) = (VectorRegister::default(), LaneMask(lanes));
+            (0..2).for_each(|block| register.set_block(block, lanes, &[7; BLOCK_LANES]));
+            (0..64).all(|lane| register.get(lane).defined() == lanes.contains(lane).then_some(7))
+        }
+    }
+
+    #[test]
+    fn a_wait_completes_the_oldest_loads() {
+        let register = |n: usize| RegisterBytes { file: File::Vector, bytes: 4 * n..4 * n + 4 };
+        let lanes = LaneMask::first(4);
+        let mut queue = Queue::default();
+        (0..2).for_each(|n| queue.issue(Some(Load { into: register(n), lanes, origin: 0 })));
+        queue.issue(None);
+        queue.wait(2);
+        assert!(queue.conflict(&register(0), lanes).is_none());
+        assert!(queue.conflict(&register(1), lanes).is_some());
+        assert!(queue.conflict(&register(1), LaneMask::only(4)).is_none());
+        queue.wait(1);
+        assert!(!queue.has_loads());
+    }
+}
