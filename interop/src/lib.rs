@@ -1,1 +1,3 @@
 //! The formats and programs of other GPU tools: MIR, code objects, llc and lld.
+
+pub mod tool;

@@ -1,0 +1,177 @@
+//! The one way to run an outside program.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Read, Write};
+use std::path::PathBuf;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+use std::time::{Duration, Instant};
+
+/// Long enough for llc to compile the largest real kernels on a busy machine.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+/// How much of a program's standard error a message repeats.
+const QUOTED_LINES: usize = 12;
+
+/// An outside program with its arguments.
+#[derive(Clone, Debug)]
+pub struct Tool {
+    program: PathBuf,
+    package: String,
+    arguments: Vec<OsString>,
+    timeout: Duration,
+}
+
+/// What a program printed before it succeeded.
+#[derive(Clone, Debug)]
+pub struct Output {
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ToolError {
+    #[error("cannot find {program}: install the Debian package {package}")]
+    Missing { program: String, package: String },
+    #[error("cannot run {program}: {cause}")]
+    Io { program: String, cause: io::Error },
+    #[error("{program} did not finish within {timeout:?}")]
+    TimedOut { program: String, timeout: Duration },
+    /// A signal ended it.
+    #[error("{program} crashed ({status}){}", quoted(stderr))]
+    Crashed { program: String, status: ExitStatus, stderr: String },
+    #[error("{program} failed ({status}){}", quoted(stderr))]
+    Failed { program: String, status: ExitStatus, stderr: String },
+}
+
+fn quoted(stderr: &str) -> String {
+    stderr
+        .lines()
+        .filter(|line| !line.is_empty())
+        .take(QUOTED_LINES)
+        .flat_map(|line| ["\n  ", line])
+        .collect()
+}
+
+impl Tool {
+    /// `program` is a path, or a name to look for in `PATH`. The Debian `package` supplies it.
+    pub fn new(program: impl Into<PathBuf>, package: impl Into<String>) -> Tool {
+        Tool {
+            program: program.into(),
+            package: package.into(),
+            arguments: Vec::new(),
+            timeout: DEFAULT_TIMEOUT,
+        }
+    }
+
+    /// A program of LLVM 22, by its name without the version: `llc`, `llvm-mc`, `clang`, `ld.lld`.
+    pub fn llvm(name: &str) -> Tool {
+        let package = match name {
+            "clang" | "clang-offload-bundler" => "clang-22",
+            "ld.lld" => "lld-22",
+            _ => "llvm-22",
+        };
+        Tool::new(format!("{name}-22"), package)
+    }
+
+    pub fn arg(self, argument: impl AsRef<OsStr>) -> Tool {
+        self.args([argument])
+    }
+
+    pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Tool {
+        self.arguments.extend(arguments.into_iter().map(|argument| argument.as_ref().to_owned()));
+        self
+    }
+
+    pub fn timeout(self, timeout: Duration) -> Tool {
+        Tool { timeout, ..self }
+    }
+
+    /// Runs the program with `input` as its standard input. Any exit status but 0 is an error.
+    pub fn run(&self, input: impl Into<Vec<u8>>) -> Result<Output, ToolError> {
+        let program = self.program.display().to_string();
+        let spawned = Command::new(&self.program)
+            .args(&self.arguments)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn();
+        match spawned.and_then(|child| converse(child, input.into(), self.timeout)) {
+            Ok(Some((status, output))) if status.success() => Ok(output),
+            Ok(Some((status, Output { stderr, .. }))) => Err(match status.code() {
+                Some(_) => ToolError::Failed { program, status, stderr },
+                None => ToolError::Crashed { program, status, stderr },
+            }),
+            Ok(None) => Err(ToolError::TimedOut { program, timeout: self.timeout }),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+                Err(ToolError::Missing { program, package: self.package.clone() })
+            }
+            Err(cause) => Err(ToolError::Io { program, cause }),
+        }
+    }
+}
+
+/// Feeds `child` and waits for it. If time runs out, ends it and gives `None`.
+fn converse(mut child: Child, input: Vec<u8>, timeout: Duration) -> io::Result<Option<(ExitStatus, Output)>> {
+    let started = Instant::now();
+    let left = || timeout.saturating_sub(started.elapsed());
+    if let Some(mut stdin) = child.stdin.take() {
+        // A program may stop reading early; its exit status tells whether that was a failure.
+        thread::spawn(move || stdin.write_all(&input));
+    }
+    let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
+    if let (Ok(stdout), Ok(stderr)) = (stdout.recv_timeout(left()), stderr.recv_timeout(left())) {
+        // The pipes close as the program ends, so this loop is short.
+        while !left().is_zero() {
+            if let Some(status) = child.try_wait()? {
+                let stderr = String::from_utf8_lossy(&stderr?).into_owned();
+                return Ok(Some((status, Output { stdout: stdout?, stderr })));
+            }
+            thread::sleep(Duration::from_micros(200));
+        }
+    }
+    child.kill()?;
+    child.wait()?;
+    Ok(None)
+}
+
+/// Reads `pipe` on a thread of its own, so that a full pipe never blocks the program.
+fn drain(pipe: Option<impl Read + Send + 'static>) -> Receiver<io::Result<Vec<u8>>> {
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || {
+        let mut bytes = Vec::new();
+        let read = pipe.map_or(Ok(0), |mut pipe| pipe.read_to_end(&mut bytes));
+        sender.send(read.map(|_| bytes))
+    });
+    receiver
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shell(script: &str) -> Tool {
+        Tool::new("sh", "dash").args(["-c", script])
+    }
+
+    #[test]
+    fn more_than_a_pipe_holds_passes_through() {
+        let input = vec![b'x'; 1 << 20];
+        assert_eq!(shell("cat").run(input.clone()).unwrap().stdout, input);
+    }
+
+    #[test]
+    fn a_missing_program_names_its_package() {
+        let error = Tool::new("wavecheck-no-such-program", "llvm-22").run("").unwrap_err();
+        assert!(error.to_string().ends_with("install the Debian package llvm-22"));
+    }
+
+    #[test]
+    fn failures_crashes_and_timeouts_are_told_apart() {
+        let failure = shell("echo why >&2; exit 4").run("").unwrap_err();
+        assert_eq!(failure.to_string(), "sh failed (exit status: 4)\n  why");
+        assert!(matches!(shell("kill -9 $$").run(""), Err(ToolError::Crashed { .. })));
+        let slow = shell("exec sleep 60").timeout(Duration::from_millis(50));
+        assert!(matches!(slow.run(""), Err(ToolError::TimedOut { .. })));
+    }
+}
