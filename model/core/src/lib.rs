@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod bits;
 pub mod lanes;
 pub mod memory;
 pub mod problem;

@@ -1,0 +1,221 @@
+//! A decoded instruction, and how to build one.
+
+use wavecheck_core::bits::Field;
+
+use super::{Codec, MAX_SLOTS, Modifier, Opcode, Operand, Type, code};
+use crate::target::Target;
+
+/// An opcode with its operands and modifiers. `B` is a solver's term only in proofs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Inst<B = u32> {
+    pub opcode: Opcode,
+    /// One for each slot of the row: an operand's [`code`], an immediate or a modifier. The rest are zero.
+    pub values: [B; MAX_SLOTS],
+    /// Zero when no operand is a literal.
+    pub literal: B,
+}
+
+/// Why operands and modifiers do not make an instruction. Whether they fit is the encoder's to say.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BuildError {
+    #[error("{1} has no instruction `{0}`")]
+    UnknownMnemonic(String, Target),
+    #[error("`{opcode}` takes {} operands, not {given}", opcode.operands().len())]
+    OperandCount { opcode: Opcode, given: usize },
+    #[error("`{name}` of `{opcode}` cannot be {operand:?}")]
+    Operand { opcode: Opcode, name: &'static str, operand: Operand },
+    #[error("`{opcode}` cannot have `{}` set to {value}", modifier.name())]
+    Modifier { opcode: Opcode, modifier: Modifier, value: i32 },
+    #[error("`{0}` has room for one literal, and was given two")]
+    TwoLiterals(Opcode),
+    #[error("`{0}` and `{1}` cannot be issued as a pair")]
+    NoPair(Opcode, Opcode),
+}
+
+impl Inst {
+    /// Builds an instruction as an assembler would: of the rows with this mnemonic, such as the
+    /// addressing modes of a load, it takes the one that suits the operands and modifiers.
+    ///
+    /// ```
+    /// # use wavecheck_amd::{isa::{Inst, Modifier, Operand::*}, target::Target};
+    /// let operands = [Vgpr(0), Vgpr(1), Sgpr(4)];
+    /// let load = Inst::build(Target::GFX1100, "global_load_b32", &operands, &[(Modifier::Offset, -8)])?;
+    /// assert_eq!(load.opcode.format, "GLOBAL_SADDR");
+    /// # Ok::<(), wavecheck_amd::isa::BuildError>(())
+    /// ```
+    pub fn build(
+        target: Target,
+        mnemonic: &str,
+        operands: &[Operand],
+        modifiers: &[(Modifier, i32)],
+    ) -> Result<Inst, BuildError> {
+        let mut first_error = None;
+        for opcode in target.table().opcodes(mnemonic) {
+            match Inst::exactly(opcode, operands, modifiers) {
+                Ok(inst) => return Ok(inst),
+                Err(error) => first_error.get_or_insert(error),
+            };
+        }
+        Err(first_error.unwrap_or_else(|| BuildError::UnknownMnemonic(mnemonic.to_owned(), target)))
+    }
+
+    /// Like [`Inst::new`], but a modifier that the row fixes must be asked for.
+    fn exactly(
+        opcode: Opcode,
+        operands: &[Operand],
+        modifiers: &[(Modifier, i32)],
+    ) -> Result<Inst, BuildError> {
+        let plain = Inst::new(opcode, operands)?;
+        for &modifier in &opcode.layout.modifiers {
+            if plain.is_fixed(modifier) && modifiers.iter().all(|&(given, _)| given != modifier) {
+                plain.with(modifier, 0)?;
+            }
+        }
+        modifiers.iter().try_fold(plain, |inst, &(modifier, value)| inst.with(modifier, value))
+    }
+
+    /// An instruction of exactly this row, with the default modifiers.
+    pub fn new(opcode: Opcode, operands: &[Operand]) -> Result<Inst, BuildError> {
+        let layout = opcode.layout;
+        if operands.len() != layout.operands.len() {
+            return Err(BuildError::OperandCount { opcode, given: operands.len() });
+        }
+        let mut inst = Inst { opcode, values: [0; MAX_SLOTS], literal: 0 };
+        for (slot, &modifier) in (operands.len()..).zip(&layout.modifiers) {
+            inst.values[slot] = layout.slots[slot].base | inst.default_of(modifier);
+        }
+        operands.iter().enumerate().try_fold(inst, |inst, (n, &operand)| inst.with_operand(n, operand))
+    }
+
+    /// A dual-issue pair of two `v_dual_*` instructions.
+    pub fn dual(target: Target, x: Inst, y: Inst) -> Result<Inst, BuildError> {
+        let pair = target.table().pair(x.opcode, y.opcode).ok_or(BuildError::NoPair(x.opcode, y.opcode))?;
+        Inst::new(pair, &x.operands().chain(y.operands()).collect::<Vec<_>>())
+    }
+
+    /// The two instructions of a dual-issue pair. Both read their sources before either writes.
+    pub fn halves(&self) -> Option<[Inst; 2]> {
+        let mut rest = &self.values[..];
+        Some(self.opcode.halves?.map(|opcode| {
+            let (own, mut values);
+            ((own, rest), values) = (rest.split_at(opcode.operands().len()), [0; MAX_SLOTS]);
+            values[..own.len()].copy_from_slice(own);
+            Inst { opcode, values, literal: if own.contains(&code::LITERAL) { self.literal } else { 0 } }
+        }))
+    }
+
+    /// This instruction with operand `n` replaced.
+    pub fn with_operand(mut self, n: usize, operand: Operand) -> Result<Inst, BuildError> {
+        let opcode = self.opcode;
+        let (spec, slot) = (opcode.operands()[n], opcode.layout.slots[n]);
+        let refused = BuildError::Operand { opcode, name: spec.name, operand };
+        let mut value = match (operand, spec.ty) {
+            (Operand::Imm(value), Type::Imm(_)) => value as u32,
+            (_, Type::Imm(_)) => return Err(refused),
+            _ => operand.code().ok_or(refused.clone())?,
+        };
+        if (operand == Operand::Off) != (slot.base == code::OFF) {
+            return Err(refused);
+        }
+        if let (Some((op_sel, bit)), Operand::Vgpr(_) | Operand::VgprHigh(_)) =
+            (self.half_selector(n), operand)
+        {
+            self.values[op_sel] = self.values[op_sel] & !bit | if value & code::HIGH == 0 { 0 } else { bit };
+            value &= !code::HIGH;
+        }
+        self.values[n] = 0;
+        self.literal = match (operand, self.has_literal()) {
+            (Operand::Literal(word), true) if word != self.literal => {
+                return Err(BuildError::TwoLiterals(opcode));
+            }
+            (Operand::Literal(word), _) => word,
+            (_, true) => self.literal,
+            (_, false) => 0,
+        };
+        self.values[n] = value;
+        Ok(self)
+    }
+
+    /// This instruction with a modifier set.
+    pub fn with(mut self, modifier: Modifier, value: i32) -> Result<Inst, BuildError> {
+        match self.opcode.layout.slot_of(modifier) {
+            Some(slot) if !self.is_fixed(modifier) => self.values[slot] = value as u32,
+            _ if self.modifier(modifier) == value => {}
+            _ => return Err(BuildError::Modifier { opcode: self.opcode, modifier, value }),
+        }
+        Ok(self)
+    }
+
+    /// Operand `n`, which the row must have.
+    #[inline]
+    pub fn operand(&self, n: usize) -> Operand {
+        let value = self.values[n];
+        match (self.opcode.operands()[n].ty, Operand::from_code(value, self.literal)) {
+            (Type::Imm(_), _) | (_, None) => Operand::Imm(value as i32),
+            (_, Some(Operand::Vgpr(index)))
+                if self.half_selector(n).is_some_and(|(op_sel, bit)| self.values[op_sel] & bit != 0) =>
+            {
+                Operand::VgprHigh(index)
+            }
+            (_, Some(operand)) => operand,
+        }
+    }
+
+    /// The operands, in the order of [`Row::operands`](super::Row::operands).
+    pub fn operands(&self) -> impl ExactSizeIterator<Item = Operand> {
+        (0..self.opcode.operands().len()).map(|n| self.operand(n))
+    }
+
+    /// The operand in the field called `name`.
+    pub fn named(&self, name: &str) -> Option<Operand> {
+        self.opcode.position(name).map(|n| self.operand(n))
+    }
+
+    #[inline]
+    pub fn modifier(&self, modifier: Modifier) -> i32 {
+        self.opcode.layout.slot_of(modifier).map_or(0, |slot| self.values[slot] as i32)
+    }
+
+    /// Whether the bit of operand `n` is set in `Abs`, `Neg`, `NegLo`, `NegHi`, `OpSel` or `OpSelHi`.
+    #[inline]
+    pub fn operand_has(&self, n: usize, modifier: Modifier) -> bool {
+        self.opcode.operands()[n].modifier_bit.is_some_and(|bit| self.modifier(modifier) >> bit & 1 == 1)
+    }
+
+    pub fn has_literal(&self) -> bool {
+        let operands = self.opcode.operands().iter().zip(self.values);
+        operands.into_iter().any(|(spec, value)| value == code::LITERAL && !matches!(spec.ty, Type::Imm(_)))
+    }
+
+    /// The length in bytes.
+    pub fn size(&self) -> usize {
+        4 * (self.opcode.layout.words + usize::from(self.has_literal()))
+    }
+
+    /// The value of a modifier that assembly text leaves out.
+    pub(super) fn default_of(&self, modifier: Modifier) -> u32 {
+        let layout = self.opcode.layout;
+        let all_set = match modifier {
+            Modifier::RowMask | Modifier::BankMask => true,
+            Modifier::OpSelHi => !self.opcode.has(Modifier::Abs),
+            _ => false,
+        };
+        layout.slot_of(modifier).filter(|_| all_set).map_or(0, |slot| layout.slots[slot].field.value_mask())
+    }
+
+    fn is_fixed(&self, modifier: Modifier) -> bool {
+        let layout = self.opcode.layout;
+        layout.slot_of(modifier).is_some_and(|slot| layout.slots[slot].field == Field::default())
+    }
+
+    /// The slot and the bit of `op_sel` that say which half operand `n` names, if that is where it is said.
+    #[inline]
+    fn half_selector(&self, n: usize) -> Option<(usize, u32)> {
+        let layout = self.opcode.layout;
+        let spec = &layout.operands[n];
+        if !spec.half || layout.slots[n].codec == Codec::Half {
+            return None;
+        }
+        Some((layout.slot_of(Modifier::OpSel)?, 1 << spec.modifier_bit?))
+    }
+}

@@ -1,0 +1,281 @@
+//! Operands, their types, and the numbers that stand for them inside an instruction.
+
+use half::f16;
+use wavecheck_core::lanes::WaveSize;
+use wavecheck_core::value::low_bits;
+
+/// What an instruction reads or writes. A tuple is named by its first register: the row's
+/// [`Type`] says how many follow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Operand {
+    Sgpr(u16),
+    /// A whole VGPR or, for a 16-bit type, its low half.
+    Vgpr(u16),
+    /// The high half of a VGPR: `v1.h`.
+    VgprHigh(u16),
+    /// One of the trap handler's SGPRs.
+    Ttmp(u16),
+    Special(Special),
+    /// An inline constant, from -16 to 64.
+    Int(i8),
+    Float(InlineFloat),
+    /// A constant in the word after the instruction. An instruction has room for one value.
+    Literal(u32),
+    /// A number in a field of its own, such as a branch offset, or the counts of `s_waitcnt`.
+    Imm(i32),
+    /// An address part that is not used: `off`.
+    Off,
+}
+
+/// The scalar registers and read-only values that have names. As 64-bit operands, `VccLo` and
+/// `ExecLo` are `vcc` and `exec`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Special {
+    VccLo = 106,
+    VccHi = 107,
+    /// Reads as zero, and drops what is written to it.
+    Null = 124,
+    M0 = 125,
+    ExecLo = 126,
+    ExecHi = 127,
+    SharedBase = 235,
+    SharedLimit = 236,
+    PrivateBase = 237,
+    PrivateLimit = 238,
+    Scc = 253,
+}
+
+/// The floating-point constants that need no literal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum InlineFloat {
+    Half,
+    MinusHalf,
+    One,
+    MinusOne,
+    Two,
+    MinusTwo,
+    Four,
+    MinusFour,
+    /// 1 / 2π.
+    InverseTwoPi,
+}
+
+impl InlineFloat {
+    pub const ALL: [InlineFloat; 9] = [
+        Self::Half,
+        Self::MinusHalf,
+        Self::One,
+        Self::MinusOne,
+        Self::Two,
+        Self::MinusTwo,
+        Self::Four,
+        Self::MinusFour,
+        Self::InverseTwoPi,
+    ];
+
+    /// What an operand of type `ty` reads. 16-bit integer operations get the low half of an `f32`.
+    pub fn bits(self, ty: Type) -> u64 {
+        let inverse_two_pi = f64::from_bits(0x3fc4_5f30_6dc9_c882);
+        let value = [0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, inverse_two_pi][self as usize];
+        let single = (value as f32).to_bits();
+        match ty {
+            Type::F16 | Type::PackedF16 => f16::from_f64(value).to_bits().into(),
+            // The hardware's 1 / 2π is cut short, not rounded.
+            Type::Bf16 | Type::PackedBf16 => (single >> 16).into(),
+            Type::B64 | Type::I64 | Type::F64 => value.to_bits(),
+            Type::B16 => (single & 0xffff).into(),
+            _ => single.into(),
+        }
+    }
+}
+
+/// How wide an operand is, and how it reads a constant. Types that agree in both are one type,
+/// so `B32` is also that of `f32` operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    B16,
+    F16,
+    Bf16,
+    B32,
+    /// Two 16-bit values in one register.
+    PackedB16,
+    PackedF16,
+    PackedBf16,
+    /// A literal is extended with zeros.
+    B64,
+    /// A literal is extended with its sign.
+    I64,
+    /// A literal is the high half.
+    F64,
+    /// Three or more registers.
+    Dwords(u8),
+    /// One bit for each lane: one SGPR in wave32, two in wave64.
+    Mask,
+    /// An [`Operand::Imm`].
+    Imm(Notation),
+}
+
+/// How an immediate is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Notation {
+    Decimal,
+    Hex,
+    /// Decimal up to 64, and hexadecimal above.
+    Small,
+    /// Decimal, and left out when zero.
+    Optional,
+    /// A signed count of words from the end of the instruction.
+    Branch,
+    Waitcnt,
+    Depctr,
+    Delay,
+    Hwreg,
+    Sendmsg,
+    Version,
+}
+
+impl Type {
+    pub fn bits(self, wave: WaveSize) -> u32 {
+        match self {
+            Type::B16 | Type::F16 | Type::Bf16 => 16,
+            Type::B32 | Type::PackedB16 | Type::PackedF16 | Type::PackedBf16 | Type::Imm(_) => 32,
+            Type::B64 | Type::I64 | Type::F64 => 64,
+            Type::Dwords(count) => 32 * u32::from(count),
+            Type::Mask => wave.lanes() as u32,
+        }
+    }
+
+    /// How many registers an operand takes.
+    pub fn dwords(self, wave: WaveSize) -> u32 {
+        self.bits(wave).div_ceil(32)
+    }
+
+    /// A mask reads constants as an integer of the wave's size does.
+    pub(crate) fn in_wave(self, wave: WaveSize) -> Type {
+        match (self, wave) {
+            (Type::Mask, WaveSize::W64) => Type::B64,
+            (Type::Mask, _) => Type::B32,
+            _ => self,
+        }
+    }
+}
+
+/// The numbers that stand for operands in an [`Inst`](super::Inst). Those below 512 are the ones
+/// that a source field holds.
+pub mod code {
+    use std::ops::Range;
+
+    pub const SGPRS: Range<u32> = 0..106;
+    pub const TTMPS: Range<u32> = 108..124;
+    /// 0 to 64, then -1 to -16.
+    pub const INTS: Range<u32> = 128..209;
+    pub const FLOATS: Range<u32> = 240..249;
+    pub const LITERAL: u32 = 255;
+    pub const VGPRS: Range<u32> = 256..512;
+    /// Added to a VGPR's code for its high half.
+    pub const HIGH: u32 = 1 << 10;
+    pub const OFF: u32 = 1 << 11;
+}
+
+impl Operand {
+    pub const VCC: Operand = Operand::Special(Special::VccLo);
+    pub const EXEC: Operand = Operand::Special(Special::ExecLo);
+    pub const M0: Operand = Operand::Special(Special::M0);
+    pub const NULL: Operand = Operand::Special(Special::Null);
+
+    /// The cheapest operand that a source of type `ty` reads as `bits`, if there is one.
+    pub fn constant(bits: u64, ty: Type, wave: WaveSize) -> Option<Operand> {
+        let literal = match ty.in_wave(wave) {
+            Type::F64 => bits >> 32,
+            // Signed and unsigned operations extend such a literal alike.
+            Type::B64 => bits & 0x7fff_ffff,
+            _ => bits,
+        };
+        let int = Some(bits as i8).filter(|int| (-16..=64).contains(int)).map(Operand::Int);
+        let mut candidates = int
+            .into_iter()
+            .chain(InlineFloat::ALL.map(Operand::Float))
+            .chain([Operand::Literal(literal as u32)]);
+        candidates.find(|operand| operand.bits(ty, wave) == Some(bits))
+    }
+
+    /// What a source of type `ty` reads, if this is a constant.
+    pub fn bits(self, ty: Type, wave: WaveSize) -> Option<u64> {
+        let bits = match (self, ty.in_wave(wave)) {
+            (Operand::Int(int), _) => int as u64,
+            (Operand::Imm(int), _) => int as u64,
+            (Operand::Float(float), ty) => float.bits(ty),
+            (Operand::Literal(word), Type::F64) => u64::from(word) << 32,
+            (Operand::Literal(word), Type::I64) => word as i32 as u64,
+            (Operand::Literal(word), _) => word.into(),
+            _ => return None,
+        };
+        Some(bits & low_bits(ty.bits(wave)))
+    }
+
+    /// The operand's [`code`], unless it is an immediate or does not exist.
+    pub fn code(self) -> Option<u32> {
+        let nth = |codes: std::ops::Range<u32>, n: u16| codes.into_iter().nth(n.into());
+        match self {
+            Operand::Sgpr(n) => nth(code::SGPRS, n),
+            Operand::Vgpr(n) => nth(code::VGPRS, n),
+            Operand::VgprHigh(n) => nth(code::VGPRS, n).map(|low| low + code::HIGH),
+            Operand::Ttmp(n) => nth(code::TTMPS, n),
+            Operand::Special(special) => Some(special as u32),
+            Operand::Int(int @ 0..=64) => nth(code::INTS, int as u16),
+            Operand::Int(int @ -16..0) => nth(code::INTS, (64 - int) as u16),
+            Operand::Float(float) => nth(code::FLOATS, float as u16),
+            Operand::Literal(_) => Some(code::LITERAL),
+            Operand::Off => Some(code::OFF),
+            Operand::Int(_) | Operand::Imm(_) => None,
+        }
+    }
+
+    /// The operand with this [`code`], in an instruction whose literal is `literal`.
+    #[inline]
+    pub fn from_code(number: u32, literal: u32) -> Option<Operand> {
+        use Special::*;
+        let index =
+            |codes: std::ops::Range<u32>| codes.contains(&number).then(|| (number - codes.start) as u16);
+        let int = |n: u16| Operand::Int(if n <= 64 { n as i8 } else { 64 - n as i8 });
+        let specials =
+            [VccLo, VccHi, Null, M0, ExecLo, ExecHi, SharedBase, SharedLimit, PrivateBase, PrivateLimit, Scc];
+        (index(code::VGPRS).map(Operand::Vgpr))
+            .or_else(|| index(code::SGPRS).map(Operand::Sgpr))
+            .or_else(|| index(code::INTS).map(int))
+            .or_else(|| (number == code::LITERAL).then_some(Operand::Literal(literal)))
+            .or_else(|| specials.into_iter().find(|&special| special as u32 == number).map(Operand::Special))
+            .or_else(|| index(code::FLOATS).map(|n| Operand::Float(InlineFloat::ALL[usize::from(n)])))
+            .or_else(|| {
+                index(code::VGPRS.start + code::HIGH..code::VGPRS.end + code::HIGH).map(Operand::VgprHigh)
+            })
+            .or_else(|| index(code::TTMPS).map(Operand::Ttmp))
+            .or_else(|| (number == code::OFF).then_some(Operand::Off))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_code_and_its_operand_determine_each_other() {
+        for number in 0..=code::OFF {
+            assert!(Operand::from_code(number, 7).is_none_or(|operand| operand.code() == Some(number)));
+        }
+        for missing in [Operand::Sgpr(106), Operand::Vgpr(256), Operand::Int(65), Operand::Int(-17)] {
+            assert_eq!(missing.code(), None);
+        }
+    }
+
+    #[test]
+    fn a_constant_is_inline_when_it_can_be() {
+        let constant = |bits, ty| Operand::constant(bits, ty, WaveSize::W64);
+        assert_eq!(constant(0xffff_fff0, Type::B32), Some(Operand::Int(-16)));
+        assert_eq!(constant(0x3c00, Type::F16), Some(Operand::Float(InlineFloat::One)));
+        assert_eq!(constant(0x3c00, Type::B16), Some(Operand::Literal(0x3c00)));
+        assert_eq!(constant(1.5_f64.to_bits(), Type::F64), Some(Operand::Literal(0x3ff8_0000)));
+        assert_eq!(constant(u64::MAX, Type::Mask), Some(Operand::Int(-1)));
+        assert_eq!(constant(0xffff_ffff, Type::Mask), None);
+    }
+}
