@@ -9,4 +9,5 @@ pub use wavecheck_fuzz as fuzz;
 pub use wavecheck_impl as backend;
 pub use wavecheck_interop as interop;
 
+pub mod judge;
 pub mod report;

@@ -1,1 +1,19 @@
 //! Static checks of one register allocation, with no solver.
+
+mod rules;
+mod verdict;
+
+use wavecheck_core::problem::{Allocation, Problem};
+
+pub use verdict::{BrokenRule, Fault, Loss, LostLanes, LostValue, Rule, Undecided, Verdict};
+
+/// Decides whether `allocation` is right for `problem`, which must pass [`Problem::validate`].
+pub fn check(problem: &Problem, allocation: &Allocation) -> Verdict {
+    if let Err(malformed) = allocation.validate(problem) {
+        return Verdict::Fault(Fault::Malformed(malformed));
+    }
+    if let Err(broken) = rules::check(problem, allocation) {
+        return Verdict::Fault(Fault::Broken(broken));
+    }
+    Verdict::Undecided(Undecided::TooComplex)
+}

@@ -1,9 +1,11 @@
 //! An answer to a problem: where each operand is, and what code is added to get it there.
 
+use std::ops::Range;
+
 use cranelift_entity::{EntitySet, SecondaryMap};
 use smallvec::SmallVec;
 
-use super::{BankId, InstId, Lanes, Problem};
+use super::{Bank, BankId, InstId, Lanes, Problem};
 
 /// Where some bytes start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -25,10 +27,58 @@ pub enum Location {
     },
 }
 
+impl Location {
+    pub fn bank(self) -> BankId {
+        let (Location::Register { bank, .. } | Location::Slot { bank, .. } | Location::Lane { bank, .. }) =
+            self;
+        bank
+    }
+
+    /// In bytes, from the start of the bank's registers or of its spill memory.
+    pub fn offset(self) -> usize {
+        match self {
+            Location::Register { offset, .. } | Location::Lane { offset, .. } => offset.into(),
+            Location::Slot { offset, .. } => offset as usize,
+        }
+    }
+
+    /// The location that starts `bytes` further on.
+    pub fn plus(mut self, bytes: u16) -> Location {
+        match &mut self {
+            Location::Register { offset, .. } | Location::Lane { offset, .. } => *offset += bytes,
+            Location::Slot { offset, .. } => *offset += u32::from(bytes),
+        }
+        self
+    }
+
+    /// Such as `v7`, `v7+2` for its upper half, `v7.lane3`, or `v.slot16` for byte 16 of spill memory.
+    pub fn name(self, problem: &Problem) -> String {
+        let Bank { prefix, register_bytes, .. } = problem.banks[self.bank()];
+        let register = |offset: u16| match (offset / register_bytes, offset % register_bytes) {
+            (register, 0) => format!("{prefix}{register}"),
+            (register, byte) => format!("{prefix}{register}+{byte}"),
+        };
+        match self {
+            Location::Register { offset, .. } => register(offset),
+            Location::Slot { offset, .. } => format!("{prefix}.slot{offset}"),
+            Location::Lane { offset, lane, .. } => format!("{}.lane{lane}", register(offset)),
+        }
+    }
+}
+
+/// One step of allocated code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Site {
+    Inst(InstId),
+    /// By its index in [`Allocation::edits`].
+    Edit(usize),
+}
+
 /// Code that allocation adds. It changes what it names and nothing else.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Edit {
-    /// A copy, a spill or a reload. It reads all its bytes before it writes any.
+    /// A copy, a spill or a reload, so one end is a register. It reads all its bytes before it writes
+    /// any. Exec masks it only in a [`super::Layout::Across`] bank.
     Move { to: Location, from: Location, bytes: u16, lanes: Lanes },
     /// Exchanges two ranges of a bank that can swap.
     Swap { bank: BankId, offsets: [u16; 2], bytes: u16, lanes: Lanes },
@@ -53,9 +103,21 @@ impl Allocation {
         &self.locations[problem.operand_indices(inst)]
     }
 
-    pub fn edits_before(&self, inst: InstId) -> &[(InstId, Edit)] {
+    /// The instruction that `site` is, or runs before.
+    pub fn inst_at(&self, site: Site) -> InstId {
+        match site {
+            Site::Inst(inst) => inst,
+            Site::Edit(index) => self.edits[index].0,
+        }
+    }
+
+    /// Where the edits that run before `inst` are among [`Allocation::edits`].
+    pub fn edit_indices(&self, inst: InstId) -> Range<usize> {
         let start = self.edits.partition_point(|(before, _)| *before < inst);
-        let rest = &self.edits[start..];
-        &rest[..rest.iter().take_while(|(before, _)| *before == inst).count()]
+        start..start + self.edits[start..].iter().take_while(|(before, _)| *before == inst).count()
+    }
+
+    pub fn edits_before(&self, inst: InstId) -> &[(InstId, Edit)] {
+        &self.edits[self.edit_indices(inst)]
     }
 }

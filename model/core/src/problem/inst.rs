@@ -18,7 +18,7 @@ pub enum Kind {
     /// a first instruction of this kind.
     Opaque,
     /// Its one result depends on its reads alone, so it may be repeated in place of a reload, and
-    /// left out if nothing needs it.
+    /// left out if nothing needs it. Each lane's result comes from that lane's reads.
     Pure(Operation),
     /// An opaque instruction that destroys a set of registers after it reads and before it writes.
     Call(ClobberId),
@@ -32,6 +32,13 @@ pub enum Kind {
     Undefine,
     /// Ends a block. It writes nothing, and in a block with successors its reads are all fixed.
     Branch(Decision),
+}
+
+impl Kind {
+    /// Whether it becomes code, so that its operands have locations.
+    pub fn is_code(self) -> bool {
+        !matches!(self, Kind::Copy | Kind::Undefine)
+    }
 }
 
 /// Pure instructions with the same number compute the same function.
@@ -71,7 +78,8 @@ pub struct Operand {
     pub access: Access,
     pub constraint: Constraint,
     pub lanes: Lanes,
-    /// For a write: the rest of the value becomes undefined, in the lanes that are written.
+    /// For a write: the rest of the value becomes undefined, in the lanes that are written. In a
+    /// bank whose lanes do not lie across, that is every byte outside the part, whatever exec is.
     pub fresh: bool,
     /// For a write: how many more bytes, straight after the part, it fills with rubbish.
     pub excess: u8,
@@ -91,6 +99,11 @@ impl Operand {
 
     pub fn write(part: Part, constraint: Constraint) -> Operand {
         Operand::new(Access::Write, part, constraint)
+    }
+
+    /// How many bytes of registers it spans, with its excess.
+    pub fn extent(&self) -> usize {
+        usize::from(self.part.bytes) + usize::from(self.excess)
     }
 }
 
@@ -143,6 +156,14 @@ pub struct Stride {
     pub first_lane: u8,
 }
 
+impl Stride {
+    /// The lane that touches this byte of the part. There is none in the gaps between elements.
+    pub fn lane_of(self, byte: usize) -> Option<usize> {
+        let pitch = usize::from(self.pitch);
+        (byte % pitch < self.element.into()).then_some(usize::from(self.first_lane) + byte / pitch)
+    }
+}
+
 /// In each lane, the bit of `result` becomes a function of that lane's bits of `inputs`.
 ///
 /// All effects of an instruction read before any writes. A scalar result that has no effect is
@@ -156,19 +177,31 @@ pub struct MaskEffect {
 }
 
 impl MaskEffect {
+    /// The table of each input by itself.
+    pub const COLUMNS: [u8; 3] = [0b1010_1010, 0b1100_1100, 0b1111_0000];
+
     /// The effect of a bitwise function, such as `|[exec, saved]| exec | saved`.
     pub fn new<const N: usize>(
         result: MaskRef,
         inputs: [MaskRef; N],
         function: impl FnOnce([u8; N]) -> u8,
     ) -> MaskEffect {
-        const COLUMNS: [u8; 3] = [0b1010_1010, 0b1100_1100, 0b1111_0000];
-        const { assert!(N <= COLUMNS.len()) };
+        const { assert!(N <= MaskEffect::COLUMNS.len()) };
         MaskEffect {
             result,
             inputs: std::array::from_fn(|index| inputs.get(index).copied().unwrap_or(MaskRef::Unknown)),
-            table: function(std::array::from_fn(|index| COLUMNS[index])),
+            table: function(std::array::from_fn(|index| MaskEffect::COLUMNS[index])),
         }
+    }
+
+    /// Whether the table depends on the input with this index.
+    pub fn uses(&self, input: usize) -> bool {
+        (0..8).any(|row| (self.table >> row ^ self.table >> (row ^ 1 << input)) & 1 == 1)
+    }
+
+    /// The inputs that the table depends on.
+    pub fn used_inputs(&self) -> impl Iterator<Item = MaskRef> {
+        (0..self.inputs.len()).filter(|&input| self.uses(input)).map(|input| self.inputs[input])
     }
 }
 
@@ -178,6 +211,7 @@ pub enum MaskRef {
     Exec,
     /// The instruction's operand with this index, a scalar as wide as the wave.
     Operand(u16),
-    /// Bits that the instruction computes in some other way, as a comparison does.
+    /// Bits that the instruction computes in some other way, as a comparison does. Each effect has
+    /// its own.
     Unknown,
 }

@@ -1,5 +1,7 @@
 //! The register files that a problem is to be fitted into.
 
+use std::ops::Range;
+
 use cranelift_entity::entity_impl;
 
 /// Registers of one bank, by index.
@@ -33,6 +35,19 @@ pub struct Bank {
     pub spills: Spills,
     /// By rising register count. Empty if this bank does not limit occupancy.
     pub occupancy: Vec<OccupancyStep>,
+}
+
+impl Bank {
+    /// The size of all its registers.
+    pub fn bytes(&self) -> usize {
+        usize::from(self.registers) * usize::from(self.register_bytes)
+    }
+
+    /// The registers that `bytes` bytes from `offset` on lie in.
+    pub fn registers_at(&self, offset: usize, bytes: usize) -> Range<usize> {
+        let shift = self.register_bytes.trailing_zeros();
+        offset >> shift..(offset + bytes + usize::from(self.register_bytes) - 1) >> shift
+    }
 }
 
 /// How the lanes lie in a bank's registers.

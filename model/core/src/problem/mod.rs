@@ -9,19 +9,24 @@
 //! allocator share registers between the sides of a divergent branch.
 
 mod allocation;
+pub mod execute;
 mod inst;
 mod machine;
+mod validate;
+mod validate_allocation;
 
 use std::ops::Range;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 
-pub use allocation::{Allocation, Edit, Location};
+pub use allocation::{Allocation, Edit, Location, Site};
 pub use inst::{
     Access, Constraint, Decision, Inst, Kind, Lanes, MaskEffect, MaskRef, Operand, Operation, Part, Stride,
 };
 pub use machine::{Bank, BankId, Class, ClassId, ClobberId, Layout, OccupancyStep, RegisterSet, Spills};
+pub use validate::{Invalid, Subject};
+pub use validate_allocation::Malformed;
 
 use crate::lanes::WaveSize;
 
@@ -140,6 +145,26 @@ impl Problem {
     pub fn effects(&self, inst: InstId) -> &[MaskEffect] {
         let Range { start, end } = self.insts[inst].effects;
         &self.effects[start as usize..end as usize]
+    }
+
+    /// The block that `inst` is in.
+    pub fn block_of(&self, inst: InstId) -> BlockId {
+        BlockId(self.blocks.values().as_slice().partition_point(|block| block.insts.end <= inst.0) as u32)
+    }
+
+    pub fn layout(&self, value: ValueId) -> Layout {
+        self.banks[self.values[value].bank].layout
+    }
+
+    /// Whether exec decides what `operand` touches.
+    pub fn is_masked(&self, operand: &Operand) -> bool {
+        operand.lanes == Lanes::Running
+            && (operand.stride.is_some() || self.layout(operand.part.value) == Layout::Across)
+    }
+
+    /// The size of a scalar that has a bit for each lane.
+    pub fn mask_bytes(&self) -> u16 {
+        self.wave.lanes() as u16 / 8
     }
 
     /// The operands of all instructions, in order. [`Allocation::locations`] runs beside them.

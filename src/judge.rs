@@ -1,0 +1,192 @@
+//! Puts what the checker and the problem executor find into the words and places of the user's file.
+
+use wavecheck_check::{BrokenRule, Fault, Loss, LostValue, Rule, Verdict};
+use wavecheck_core::problem::execute::Failure;
+use wavecheck_core::problem::{
+    Allocation, BlockId, Edit, InstId, Location, Malformed, Part, Problem, Site, ValueId,
+};
+use wavecheck_core::source::Span;
+
+use crate::report::{Draft, Status};
+
+/// Where the pieces of a problem came from. Each front end has one.
+pub trait Origins {
+    /// None for an instruction that the front end made up.
+    fn inst_span(&self, inst: InstId) -> Option<Span>;
+
+    fn value_name(&self, value: ValueId) -> String;
+
+    fn block_name(&self, block: BlockId) -> String {
+        block.to_string()
+    }
+
+    /// For an edit that is in the user's file, by its index.
+    fn edit_span(&self, _edit: usize) -> Option<Span> {
+        None
+    }
+}
+
+/// An allocation that is being judged.
+#[derive(Clone, Copy)]
+pub struct Judged<'a> {
+    pub problem: &'a Problem,
+    pub allocation: &'a Allocation,
+    pub origins: &'a dyn Origins,
+}
+
+impl Judged<'_> {
+    /// The report of the checker's verdict, unless the allocation holds.
+    pub fn verdict(&self, verdict: &Verdict) -> Option<Draft> {
+        match verdict {
+            Verdict::Holds => None,
+            Verdict::Fault(fault) => Some(self.fault(fault)),
+            Verdict::Undecided(why) => {
+                let draft = Draft::new(Status::Undecided, "not-followed", why);
+                Some(
+                    why.site()
+                        .into_iter()
+                        .fold(draft, |draft, site| self.remark(draft, site, "cannot be followed")),
+                )
+            }
+        }
+    }
+
+    pub fn fault(&self, fault: &Fault) -> Draft {
+        match fault {
+            Fault::Malformed(malformed) => self.malformed(malformed),
+            Fault::Broken(broken) => self.broken(fault.code(), broken),
+            Fault::Lost(lost) => self.lost(fault.code(), lost),
+        }
+    }
+
+    /// The report of a failed run of the problem executor.
+    pub fn failure(&self, failure: &Failure) -> Draft {
+        let mismatch = match failure {
+            Failure::Malformed(malformed) => return self.malformed(malformed),
+            Failure::Mismatch(mismatch) => mismatch,
+        };
+        let (value, location) = (self.part(mismatch.part), self.location(mismatch.location));
+        let message = format!("when the allocation is run, {location} does not hold {value}");
+        let remark = format!("reads other bytes in lanes {}", mismatch.lanes);
+        self.remark(Draft::new(Status::Fault, "wrong-input", message), Site::Inst(mismatch.reader), &remark)
+    }
+
+    fn malformed(&self, malformed: &Malformed) -> Draft {
+        let draft = Draft::new(Status::Fault, Fault::Malformed(malformed.clone()).code(), malformed);
+        // The edit may name a bank that does not exist, so it cannot be put into words.
+        let span = malformed.site.and_then(|site| self.edit_span(site).or_else(|| self.inst_span(site)));
+        span.into_iter().fold(draft, |draft, span| draft.at(span, ""))
+    }
+
+    fn broken(&self, code: &'static str, broken: &BrokenRule) -> Draft {
+        let complaint = match broken.rule {
+            Rule::Class => "is outside the operand's class",
+            Rule::Alignment => "is not aligned as the operand requires",
+            Rule::Span => "makes the operand touch too many registers",
+            Rule::Fixed => "is not where the operand is fixed",
+            Rule::Home => "is not the value's home",
+            Rule::Tie => "is not where the operand that it is tied to is",
+            Rule::EarlyClobber => "is written early, and overlaps an input",
+            Rule::LateKill => "overlaps an input that is read late",
+            Rule::OverlappingResults => "overlaps another result",
+            Rule::Reserved => "is reserved",
+        };
+        let location = self.location(broken.location);
+        let remark = match broken.part {
+            Some(part) => format!("has {} in {location}", self.part(part)),
+            None => format!("writes {location}"),
+        };
+        self.remark(Draft::new(Status::Fault, code, format!("{location} {complaint}")), broken.site, &remark)
+    }
+
+    fn lost(&self, code: &'static str, lost: &LostValue) -> Draft {
+        let (value, lanes) = (self.part(lost.part), lost.lanes);
+        let [location, lost_from] = [lost.location, lost.lost_from].map(|location| self.location(location));
+        let (how, deed) = match lost.loss {
+            Loss::Overwritten => {
+                ("is overwritten", format!("puts something else in {lost_from}, for {lanes}"))
+            }
+            Loss::ParkedLanes => {
+                ("is overwritten in lanes that are off", format!("writes {lost_from} in {lanes} too"))
+            }
+            Loss::Call => ("is destroyed by a call", format!("destroys {lost_from}, for {lanes}")),
+            Loss::StaleLanes => {
+                ("is moved while some lanes are off", format!("fills {lost_from}, but not in {lanes}"))
+            }
+            Loss::NeverArrives => {
+                ("never gets there", format!("makes it for {lanes}, but not in {lost_from}"))
+            }
+            Loss::WrongRepeat => {
+                ("is recomputed wrongly", format!("gives {lost_from} another result, for {lanes}"))
+            }
+        };
+        let draft = Draft::new(Status::Fault, code, format!("{value} is read from {location}, but {how}"));
+        let mut draft = self.remark(draft, lost.culprit, &deed);
+        if lost.definition != lost.culprit {
+            draft = self.remark(draft, lost.definition, &format!("makes {value}"));
+        }
+        let draft = lost
+            .moves
+            .iter()
+            .fold(draft, |draft, &site| self.remark(draft, site, "carries the wrong bytes on"));
+        let draft = self.remark(draft, lost.reader, &format!("needs {value} in {location}"));
+        if lost.path.len() < 2 {
+            return draft;
+        }
+        let blocks: Vec<_> = lost.path.iter().map(|&block| self.origins.block_name(block)).collect();
+        draft.note(format!("in between, the wave runs {}", blocks.join(" -> ")))
+    }
+
+    /// Says what `site` does: at its place in the file if it has one, or else in a note.
+    fn remark(&self, draft: Draft, site: Site, deed: &str) -> Draft {
+        let inst = self.allocation.inst_at(site);
+        let block = self.origins.block_name(self.problem.block_of(inst));
+        match (site, self.edit_span(site), self.inst_span(site)) {
+            (_, Some(span), _) | (Site::Inst(_), _, Some(span)) => draft.at(span, format!("this {deed}")),
+            (Site::Edit(index), _, Some(span)) => {
+                draft.at(span, format!("before this, {} {deed}", self.edit(index)))
+            }
+            (Site::Edit(index), ..) => {
+                draft.note(format!("before {inst} in {block}, {} {deed}", self.edit(index)))
+            }
+            (Site::Inst(_), ..) => draft.note(format!("{inst} in {block} {deed}")),
+        }
+    }
+
+    fn inst_span(&self, site: Site) -> Option<Span> {
+        self.origins.inst_span(self.allocation.inst_at(site))
+    }
+
+    fn edit_span(&self, site: Site) -> Option<Span> {
+        let Site::Edit(index) = site else { return None };
+        self.origins.edit_span(index)
+    }
+
+    fn edit(&self, index: usize) -> String {
+        match self.allocation.edits[index].1 {
+            Edit::Move { from, to: Location::Register { .. }, .. }
+                if !matches!(from, Location::Register { .. }) =>
+            {
+                format!("a reload from {}", self.location(from))
+            }
+            Edit::Move { from, to: Location::Register { .. }, .. } => {
+                format!("a copy of {}", self.location(from))
+            }
+            Edit::Move { from, .. } => format!("a spill of {}", self.location(from)),
+            Edit::Swap { .. } => "a swap".to_owned(),
+            Edit::Repeat { inst, .. } => format!("a repeat of {inst}"),
+        }
+    }
+
+    fn part(&self, part: Part) -> String {
+        let name = self.origins.value_name(part.value);
+        if part.bytes == self.problem.values[part.value].bytes {
+            return name;
+        }
+        format!("{name} (bytes {:?})", part.range())
+    }
+
+    fn location(&self, location: Location) -> String {
+        location.name(self.problem)
+    }
+}
