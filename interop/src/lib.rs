@@ -1,3 +1,4 @@
 //! The formats and programs of other GPU tools: MIR, code objects, llc and lld.
 
+pub mod code_object;
 pub mod tool;

@@ -2,5 +2,8 @@
 
 #![forbid(unsafe_code)]
 
+pub mod descriptor;
+pub mod exec;
 pub mod isa;
+pub mod object;
 pub mod target;

@@ -108,9 +108,15 @@ impl Memory {
         self.push(Buffer { name: name.into(), bytes: None, writable: 0..u64::MAX })
     }
 
+    /// The address that the next buffer will have.
+    pub fn next_address(&self) -> u64 {
+        ((self.buffers.len() as u64 + 1) << WINDOW_BITS) + HALF_WINDOW
+    }
+
     fn push(&mut self, buffer: Buffer) -> u64 {
+        let address = self.next_address();
         self.buffers.push(buffer);
-        ((self.buffers.len() as u64) << WINDOW_BITS) + HALF_WINDOW
+        address
     }
 
     /// The index of the buffer whose window holds `address`, and the offset from its start.

@@ -1,0 +1,22 @@
+//! AMDGPU code objects for the HSA runtime, versions 4 to 6: ELF shared objects with a descriptor for
+//! each kernel and a note of metadata. They are specified under "ELF Code Object" in LLVM's AMDGPUUsage.
+
+mod metadata;
+mod reader;
+mod writer;
+
+pub use reader::{ReadError, read};
+pub use writer::{CompiledKernel, write};
+
+use object::elf::{NoteType, OsAbi};
+
+const OS_ABI_HSA: OsAbi = OsAbi(64);
+const NOTE_OWNER: &[u8] = b"AMDGPU";
+const NOTE_METADATA: NoteType = NoteType(32);
+/// The processor's name follows this in the metadata.
+const TRIPLE: &str = "amdgcn-amd-amdhsa--";
+
+/// The most bytes that an image and a block of arguments may take when loaded.
+/// These keep a few corrupt bytes from asking for all the memory there is.
+const MAX_IMAGE_BYTES: u64 = 1 << 28;
+const MAX_ARGUMENT_BYTES: u64 = 1 << 20;

@@ -1,0 +1,122 @@
+//! The 64 bytes that tell the hardware how to start a kernel's waves.
+//!
+//! The layout is that of "Kernel Descriptor" in LLVM's AMDGPUUsage.
+
+use wavecheck_core::lanes::WaveSize;
+use wavecheck_core::value::low_bits;
+
+/// A bit field of a [`Descriptor`].
+#[derive(Clone, Copy, Debug)]
+pub struct Setting {
+    byte: usize,
+    bit: u32,
+    width: u32,
+}
+
+const RSRC1: usize = 48;
+const RSRC2: usize = 52;
+const PROPERTIES: usize = 56;
+
+impl Setting {
+    pub const SHARED_BYTES: Setting = Setting::at(0, 0, 32);
+    /// Scratch memory for each lane.
+    pub const PRIVATE_BYTES: Setting = Setting::at(4, 0, 32);
+    pub const ARGUMENT_BYTES: Setting = Setting::at(8, 0, 32);
+    /// From the descriptor to the first instruction, in two's complement.
+    pub const ENTRY_OFFSET: Setting = Setting::at(16, 0, 64);
+    const VGPR_GRANULES: Setting = Setting::at(RSRC1, 0, 6);
+    /// Two bits each: rounding of f32, rounding of f16 and f64, and denormals of the same two.
+    pub const FLOAT_MODE: Setting = Setting::at(RSRC1, 12, 8);
+    pub const DX10_CLAMP: Setting = Setting::at(RSRC1, 21, 1);
+    pub const IEEE_MODE: Setting = Setting::at(RSRC1, 23, 1);
+    const MEMORY_ORDERED: Setting = Setting::at(RSRC1, 30, 1);
+    pub const SCRATCH: Setting = Setting::at(RSRC2, 0, 1);
+    /// The workgroup's ids follow this many SGPRs.
+    pub const USER_SGPRS: Setting = Setting::at(RSRC2, 1, 5);
+    pub const GROUP_ID: [Setting; 3] =
+        [Setting::at(RSRC2, 7, 1), Setting::at(RSRC2, 8, 1), Setting::at(RSRC2, 9, 1)];
+    /// The last dimension for which a lane gets its id in the workgroup.
+    pub const LAST_ITEM_ID: Setting = Setting::at(RSRC2, 11, 2);
+    pub const SCRATCH_BUFFER: Setting = Setting::at(PROPERTIES, 0, 1);
+    pub const DISPATCH_POINTER: Setting = Setting::at(PROPERTIES, 1, 1);
+    pub const QUEUE_POINTER: Setting = Setting::at(PROPERTIES, 2, 1);
+    pub const ARGUMENT_POINTER: Setting = Setting::at(PROPERTIES, 3, 1);
+    pub const DISPATCH_ID: Setting = Setting::at(PROPERTIES, 4, 1);
+    pub const FLAT_SCRATCH_INIT: Setting = Setting::at(PROPERTIES, 5, 1);
+    pub const PRIVATE_SIZE: Setting = Setting::at(PROPERTIES, 6, 1);
+    const WAVE32: Setting = Setting::at(PROPERTIES, 10, 1);
+    pub const DYNAMIC_STACK: Setting = Setting::at(PROPERTIES, 11, 1);
+
+    const fn at(byte: usize, bit: u32, width: u32) -> Setting {
+        Setting { byte, bit, width }
+    }
+}
+
+/// A kernel descriptor, as it lies in a code object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Descriptor(pub [u8; Descriptor::BYTES]);
+
+impl Descriptor {
+    pub const BYTES: usize = 64;
+
+    /// The SGPR in which [`Descriptor::new`] puts the workgroup's x id. It is the sixteenth because
+    /// gfx1100 starts a wave of 32 lanes rightly only if it is given at least 16 SGPRs.
+    pub const GROUP_ID_SGPR: u16 = 15;
+
+    /// A descriptor whose waves start with the address of the arguments in `s[0:1]`, the workgroup's x id
+    /// in [`Descriptor::GROUP_ID_SGPR`] and the lane's x id in `v0`. Floats round to nearest and keep
+    /// denormals.
+    pub fn new(wave: WaveSize, vgprs: u16, shared_bytes: u32, private_bytes: u32) -> Descriptor {
+        let granules = usize::from(vgprs).div_ceil(vgpr_granule(wave)).max(1);
+        let settings = [
+            (Setting::SHARED_BYTES, shared_bytes.into()),
+            (Setting::PRIVATE_BYTES, private_bytes.into()),
+            (Setting::SCRATCH, (private_bytes > 0).into()),
+            (Setting::WAVE32, (wave == WaveSize::W32).into()),
+            (Setting::VGPR_GRANULES, granules as u64 - 1),
+            (Setting::FLOAT_MODE, 0xf0),
+            (Setting::DX10_CLAMP, 1),
+            (Setting::IEEE_MODE, 1),
+            (Setting::MEMORY_ORDERED, 1),
+            (Setting::ARGUMENT_POINTER, 1),
+            (Setting::USER_SGPRS, Self::GROUP_ID_SGPR.into()),
+            (Setting::GROUP_ID[0], 1),
+        ];
+        let blank = Descriptor([0; Descriptor::BYTES]);
+        settings.into_iter().fold(blank, |descriptor, (setting, value)| descriptor.with(setting, value))
+    }
+
+    pub fn get(&self, setting: Setting) -> u64 {
+        self.word(setting.byte) >> setting.bit & low_bits(setting.width)
+    }
+
+    pub fn has(&self, setting: Setting) -> bool {
+        self.get(setting) != 0
+    }
+
+    /// # Panics
+    /// If `value` does not fit.
+    pub fn with(mut self, setting: Setting, value: u64) -> Descriptor {
+        assert!(value <= low_bits(setting.width), "{value} does not fit {setting:?}");
+        let word = self.word(setting.byte) ^ (self.get(setting) ^ value) << setting.bit;
+        self.0[setting.byte..][..8].copy_from_slice(&word.to_le_bytes());
+        self
+    }
+
+    pub fn wave(&self) -> WaveSize {
+        if self.has(Setting::WAVE32) { WaveSize::W32 } else { WaveSize::W64 }
+    }
+
+    /// How many VGPRs each wave is given.
+    pub fn vgprs(&self) -> usize {
+        (self.get(Setting::VGPR_GRANULES) as usize + 1) * vgpr_granule(self.wave())
+    }
+
+    fn word(&self, byte: usize) -> u64 {
+        u64::from_le_bytes(std::array::from_fn(|n| self.0[byte + n]))
+    }
+}
+
+fn vgpr_granule(wave: WaveSize) -> usize {
+    if wave == WaveSize::W32 { 8 } else { 4 }
+}

@@ -1,0 +1,211 @@
+//! Vector arithmetic: gather the sources of a block of lanes, apply the meaning, and write under exec.
+//!
+//! Values are computed for a whole block at once. Undefined bits are followed afterwards, and only in
+//! the lanes whose sources have any.
+
+use half::f16;
+use wavecheck_core::lanes::LaneMask;
+use wavecheck_core::registers::BLOCK_LANES;
+use wavecheck_core::value::{Value, low_bits};
+
+use super::float::round_to_half;
+use super::lanewise::{Column, Kind, Operand};
+use super::step::{Compute, Destination, Place, Source};
+use super::stop::{Cause, Stop};
+use super::wave::Wave;
+
+/// The low byte of the MODE register: two bits each for the rounding of f32, the rounding of f16 and f64,
+/// and the denormals of the same two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct FloatMode(pub(super) u64);
+
+impl FloatMode {
+    /// Round to nearest, and keep denormals.
+    const IEEE: FloatMode = FloatMode(0xf0);
+    const KEEP_INPUT: u64 = 1;
+    const KEEP_OUTPUT: u64 = 2;
+
+    pub(super) fn set(&mut self, start: u32, bits: u64) {
+        self.0 = Value::new(self.0).with_field(start, 4, Value::new(bits)).bits;
+    }
+
+    fn rounds_to_nearest(self) -> bool {
+        self.0 & 0xf == 0
+    }
+
+    fn flushes(self, kind: Kind, keep: u64) -> bool {
+        kind.float && self.0 >> if kind.width == 32 { 4 } else { 6 } & keep == 0
+    }
+}
+
+/// Room for the operands of one instruction, kept so that no step has to clear any.
+#[derive(Default)]
+pub(super) struct Workspace {
+    sources: [Column; 3],
+    outcomes: [Outcome; 2],
+}
+
+#[derive(Default)]
+struct Outcome {
+    values: Column,
+    written: LaneMask,
+    /// The written lanes for which `undefined` is filled in.
+    doubtful: LaneMask,
+    undefined: Column,
+    flags: Value,
+}
+
+impl Wave {
+    #[inline]
+    pub(super) fn compute<const N: usize>(
+        &mut self,
+        parts: &[Compute; N],
+        room: &mut Workspace,
+    ) -> Result<(), Stop> {
+        if self.mode != FloatMode::IEEE || parts[0].scale.is_some() {
+            parts.iter().try_for_each(|part| self.check_mode(part))?;
+        }
+        let exec = self.exec();
+        room.outcomes[0].flags = Value::default();
+        for block in (0..2).filter(|&block| exec.in_block(block) != 0) {
+            for (part, outcome) in parts.iter().zip(&mut room.outcomes) {
+                self.evaluate(part, block, &mut room.sources, outcome);
+            }
+            for (part, outcome) in parts.iter().zip(&room.outcomes) {
+                part.result.into_iter().for_each(|to| self.commit(to, block, outcome));
+            }
+        }
+        self.write_scalar(parts[0].flags_to, self.mask_width(), room.outcomes[0].flags)
+    }
+
+    fn check_mode(&self, part: &Compute) -> Result<(), Cause> {
+        if part.meaning.result.float && !self.mode.rounds_to_nearest() {
+            return Err(Cause::Unsupported("rounding other than to nearest".into()));
+        }
+        if part.scale.is_some() && !self.mode.flushes(part.meaning.result, FloatMode::KEEP_OUTPUT) {
+            return Err(Cause::Unsupported("an output modifier while denormals are kept".into()));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn evaluate(&self, part: &Compute, block: usize, columns: &mut [Column; 3], outcome: &mut Outcome) {
+        let Compute { meaning, sources, .. } = part;
+        let flags = if meaning.reads_flag { self.read_uniform(&part.flags_from) } else { Value::default() };
+        let mut written = self.exec() & LaneMask::from_block(block, u32::MAX);
+        let mut doubtful = LaneMask(flags.undefined);
+        for (source, column) in sources.iter().zip(columns.iter_mut()).filter(|(source, _)| source.width > 0)
+        {
+            doubtful = doubtful | self.gather(source, block, column);
+        }
+        if let Some(shuffle) = &part.shuffle {
+            written = written & self.shuffle_writes(shuffle);
+            doubtful = written;
+            for lane in written.iter() {
+                let value = self.shuffled(shuffle, &sources[0], lane);
+                columns[0].set(lane % BLOCK_LANES, sources[0].width, value.bits);
+            }
+        }
+        if self.mode != FloatMode::IEEE {
+            (0..3).for_each(|n| self.flush(meaning.sources[n], FloatMode::KEEP_INPUT, &mut columns[n]));
+        }
+
+        let new_flags =
+            meaning.function.block(columns, LaneMask(flags.bits).in_block(block), &mut outcome.values);
+        outcome.flags.bits |= (LaneMask::from_block(block, new_flags) & written).0;
+        (outcome.written, outcome.doubtful) = (written, doubtful & written);
+        if part.clamp || part.scale.is_some() {
+            modify_result(part, &mut outcome.values);
+        }
+        if self.mode != FloatMode::IEEE {
+            self.flush(meaning.result, FloatMode::KEEP_OUTPUT, &mut outcome.values);
+        }
+        if !outcome.doubtful.is_empty() {
+            self.follow_undefined(part, flags, outcome);
+        }
+    }
+
+    /// Fills `column`, and returns the lanes in which the source may have undefined bits.
+    #[inline]
+    fn gather(&self, source: &Source, block: usize, column: &mut Column) -> LaneMask {
+        let Place::Vector(register) = source.place else {
+            let value = self.read_uniform(source);
+            column.low.fill(value.bits as u32);
+            if source.width > 32 {
+                column.high.fill((value.bits >> 32) as u32);
+            }
+            return if value.undefined == 0 { LaneMask::NONE } else { self.size.all() };
+        };
+        let mut doubtful = self.vectors[register].doubtful();
+        column.low = *self.vectors[register].block(block);
+        if source.width > 32 {
+            doubtful = doubtful | self.vectors[register + 1].doubtful();
+            column.high = *self.vectors[register + 1].block(block);
+        }
+        if !source.is_plain() {
+            map_column(column, source.width, |bits| source.select(Value::new(bits)).bits);
+        }
+        doubtful
+    }
+
+    fn flush(&self, kind: Kind, keep: u64, column: &mut Column) {
+        if self.mode.flushes(kind, keep) {
+            let sign = 1 << (kind.width - 1);
+            let fraction = low_bits(
+                match kind.width {
+                    16 => f16::MANTISSA_DIGITS,
+                    32 => f32::MANTISSA_DIGITS,
+                    _ => f64::MANTISSA_DIGITS,
+                } - 1,
+            );
+            map_column(column, kind.width, |bits| if bits & !sign <= fraction { bits & sign } else { bits });
+        }
+    }
+
+    fn follow_undefined(&self, part: &Compute, flags: Value, outcome: &mut Outcome) {
+        let [a, b, c] = &part.sources;
+        for lane in outcome.doubtful.iter() {
+            let a = part.shuffle.as_ref().map_or_else(|| self.read(a, lane), |by| self.shuffled(by, a, lane));
+            let inputs = [a, self.read(b, lane), self.read(c, lane), flags.field(lane as u32, 1)];
+            let [result, flag] = part.meaning.apply(inputs);
+            outcome.undefined.set(lane % BLOCK_LANES, part.meaning.result.width, result.undefined);
+            outcome.flags.undefined |= flag.undefined << lane;
+        }
+    }
+
+    #[inline]
+    fn commit(&mut self, to: Destination, block: usize, outcome: &Outcome) {
+        if to.width >= 32 {
+            self.vectors[to.register].set_block(block, outcome.written, &outcome.values.low);
+        }
+        if to.width > 32 {
+            self.vectors[to.register + 1].set_block(block, outcome.written, &outcome.values.high);
+        }
+        let singly = if to.width < 32 { outcome.written } else { outcome.doubtful };
+        for lane in singly.iter() {
+            let get = |column: &Column| column.get(lane % BLOCK_LANES, to.width);
+            let undefined = if outcome.doubtful.contains(lane) { get(&outcome.undefined) } else { 0 };
+            self.write(to, lane, Value { bits: get(&outcome.values), undefined });
+        }
+    }
+}
+
+#[inline]
+fn map_column(column: &mut Column, width: u32, f: impl Fn(u64) -> u64) {
+    (0..BLOCK_LANES).for_each(|lane| column.set(lane, width, f(column.get(lane, width))));
+}
+
+/// A clamp turns a NaN into zero, as it does under the `DX10_CLAMP` that compilers always set.
+fn modify_result(part: &Compute, values: &mut Column) {
+    let modify = |x: f64| match x * part.scale.unwrap_or(1.0) {
+        x if !part.clamp => x,
+        x if x > 0.0 => x.min(1.0),
+        _ => 0.0,
+    };
+    let width = part.meaning.result.width;
+    map_column(values, width, |bits| match width {
+        16 => round_to_half(modify(f16::decode(bits).into())).encode(),
+        32 => (modify(f32::decode(bits).into()) as f32).encode(),
+        _ => modify(f64::decode(bits)).encode(),
+    });
+}

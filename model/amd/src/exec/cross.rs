@@ -1,0 +1,118 @@
+//! Operations that move values between lanes.
+
+use wavecheck_core::lanes::LaneMask;
+use wavecheck_core::value::{Value, low_bits};
+
+use super::step::{Cross, Destination, Route, Shuffle, Source};
+use super::stop::{Sink, Stop};
+use super::wave::{Pipe, Wave, require};
+
+/// What each lane is to be given. `None` leaves a lane alone.
+type Deliveries = [Option<Value>; 64];
+
+impl Wave {
+    pub(super) fn cross(&mut self, cross: &Cross) -> Result<(), Stop> {
+        match *cross {
+            Cross::ReadLane { ref from, ref lane, to } => {
+                let first = self.exec().lowest().unwrap_or(0);
+                let lane = lane.as_ref().map_or(Some(first), |lane| self.lane_number(lane));
+                self.write_scalar(to, 32, lane.map_or(Value::UNDEFINED, |lane| self.read(from, lane)))
+            }
+            Cross::WriteLane { ref from, ref lane, to } => {
+                let lane = require(self.lane_bits(lane), Sink::Address, None)? as usize;
+                self.write(Destination::whole(to), lane, self.read_uniform(from));
+                Ok(())
+            }
+            Cross::CountLower { ref mask, half, ref plus, to } => {
+                let counts = self.for_active_lanes(|lane| {
+                    let lower = u64::from(LaneMask::first(lane).in_block(half));
+                    let mask = self.read(mask, lane).rearrange(|bits| bits & lower).defined();
+                    let sum =
+                        mask.zip(self.read(plus, lane).defined()).map(|(m, n)| u64::from(m.count_ones()) + n);
+                    Some(sum.map_or(Value::UNDEFINED, Value::new))
+                });
+                self.deliver(&counts, to, false)
+            }
+            Cross::Gather { ref from, ref route, to, through_shared } => self.deliver(
+                &self.for_active_lanes(|lane| self.routed(route, from, lane)),
+                to,
+                through_shared,
+            ),
+            Cross::Scatter { ref from, ref address, offset, to } => {
+                let mut inboxes = [Value::default(); 64];
+                for lane in self.exec().iter() {
+                    let target =
+                        require(self.addressed_lane(address, offset, lane), Sink::Address, Some(lane))?;
+                    inboxes[target as usize] = self.read(from, lane);
+                }
+                self.deliver(&self.for_active_lanes(|lane| Some(inboxes[lane])), to, true)
+            }
+        }
+    }
+
+    /// The lanes that an operation with this shuffle writes, if they are on.
+    pub(super) fn shuffle_writes(&self, shuffle: &Shuffle) -> LaneMask {
+        shuffle
+            .enabled
+            .iter()
+            .filter(|&lane| shuffle.zero_fill || self.shuffle_source(shuffle, lane).is_some())
+            .collect()
+    }
+
+    pub(super) fn shuffled(&self, shuffle: &Shuffle, source: &Source, lane: usize) -> Value {
+        self.shuffle_source(shuffle, lane)
+            .map_or(source.select(Value::default()), |from| self.read(source, from))
+    }
+
+    fn shuffle_source(&self, shuffle: &Shuffle, lane: usize) -> Option<usize> {
+        shuffle.from[lane]
+            .map(usize::from)
+            .filter(|&from| shuffle.read_inactive || self.exec().contains(from))
+    }
+
+    fn routed(&self, route: &Route, source: &Source, lane: usize) -> Option<Value> {
+        let (from, zero_fill, read_inactive) = match *route {
+            Route::Fixed(ref shuffle) => return Some(self.shuffled(shuffle, source, lane)),
+            Route::Addressed { ref address, offset } => {
+                (self.addressed_lane(address, offset, lane), true, false)
+            }
+            Route::Row { ref choices, other_row, zero_fill, read_inactive } => {
+                let choice = self.read_uniform(&choices[lane / 8 % 2]).field(4 * (lane as u32 % 8), 4);
+                let row = lane & !15 ^ if other_row { 16 } else { 0 };
+                (Value::new(row as u64).with_field(0, 4, choice), zero_fill, read_inactive)
+            }
+        };
+        match from.defined().map(|from| from as usize) {
+            None => Some(Value::UNDEFINED),
+            Some(from) if read_inactive || self.exec().contains(from) => Some(self.read(source, from)),
+            Some(_) => zero_fill.then(Value::default),
+        }
+    }
+
+    fn addressed_lane(&self, address: &Source, offset: u64, lane: usize) -> Value {
+        let address = self.read(address, lane).field(0, 7).defined();
+        let own_half = lane as u64 & 32;
+        address
+            .map_or(Value::UNDEFINED, |address| Value::new((address + offset) / 4 & low_bits(5) | own_half))
+    }
+
+    fn lane_bits(&self, number: &Source) -> Value {
+        self.read_uniform(number).field(0, self.mask_width().ilog2())
+    }
+
+    fn lane_number(&self, number: &Source) -> Option<usize> {
+        self.lane_bits(number).defined().map(|lane| lane as usize)
+    }
+
+    fn for_active_lanes(&self, f: impl Fn(usize) -> Option<Value>) -> Deliveries {
+        std::array::from_fn(|lane| self.exec().contains(lane).then(|| f(lane)).flatten())
+    }
+
+    fn deliver(&mut self, values: &Deliveries, to: usize, through_shared: bool) -> Result<(), Stop> {
+        let to = Destination::whole(to);
+        for (lane, value) in values.iter().enumerate() {
+            value.iter().for_each(|&value| self.write(to, lane, value));
+        }
+        if through_shared { self.issue(Pipe::Shared, to.as_source().bytes(), self.exec()) } else { Ok(()) }
+    }
+}

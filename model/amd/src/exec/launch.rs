@@ -1,0 +1,267 @@
+//! What the runtime and the hardware set up before a kernel's first instruction.
+//!
+//! This follows "Initial Kernel Execution State" in LLVM's AMDGPUUsage, and the HSA dispatch packet.
+
+use wavecheck_core::lanes::LaneMask;
+use wavecheck_core::memory::{Bytes, Memory};
+use wavecheck_core::value::Value;
+
+use super::access::{SCRATCH_APERTURE, SHARED_APERTURE};
+use super::compute::FloatMode;
+use super::stop::Cause;
+use super::wave::Wave;
+use crate::descriptor::Setting;
+use crate::object::{ArgumentKind, CodeObject, Kernel};
+
+const MAX_GROUP: u32 = 1024;
+const MAX_SHARED_BYTES: u64 = 64 << 10;
+const MAX_PRIVATE_BYTES: u64 = 256 << 10;
+/// What each lane gets on top of its fixed scratch if the kernel recurses or calls through pointers.
+const DYNAMIC_STACK_BYTES: u64 = 16 << 10;
+const PACKET_BYTES: usize = 64;
+
+/// The value of one of a kernel's arguments.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Given {
+    /// A number, a vector, a struct or an address, least significant byte first.
+    Bytes(Vec<u8>),
+    /// So many bytes of shared memory, for a pointer into it.
+    Shared(u32),
+}
+
+impl Given {
+    pub fn address(address: u64) -> Given {
+        Given::Bytes(address.to_le_bytes().to_vec())
+    }
+}
+
+/// How to run a kernel.
+#[derive(Clone, Debug)]
+pub struct Launch {
+    /// Work items in each dimension. The last workgroups are smaller if `group` does not divide it.
+    pub grid: [u32; 3],
+    pub group: [u32; 3],
+    /// How many of the dimensions the kernel is told that there are.
+    pub dimensions: u16,
+    /// The global id of the first work item.
+    pub offset: [u64; 3],
+    /// One for each of [`Kernel::explicit_arguments`].
+    pub arguments: Vec<Given>,
+    /// Bytes of shared memory after the kernel's own, as for HIP's `extern __shared__`.
+    pub dynamic_shared: u32,
+    /// The most instructions that all waves together may run.
+    pub step_limit: u64,
+}
+
+impl Launch {
+    pub const DEFAULT_STEP_LIMIT: u64 = 200_000_000;
+
+    pub fn new(grid: [u32; 3], group: [u32; 3], arguments: Vec<Given>) -> Launch {
+        let dimensions = grid.iter().rposition(|&size| size > 1).map_or(1, |last| last as u16 + 1);
+        let step_limit = Self::DEFAULT_STEP_LIMIT;
+        Launch { grid, group, dimensions, offset: [0; 3], arguments, dynamic_shared: 0, step_limit }
+    }
+
+    /// The ids of the workgroups, with x running fastest.
+    pub(super) fn groups(&self) -> impl Iterator<Item = [u32; 3]> {
+        let [xs, ys, zs] = std::array::from_fn(|n| self.grid[n].div_ceil(self.group[n]));
+        (0..zs).flat_map(move |z| (0..ys).flat_map(move |y| (0..xs).map(move |x| [x, y, z])))
+    }
+
+    fn check(&self, kernel: &Kernel) -> Result<(), String> {
+        let items = self.group.iter().fold(1, |items: u32, &size| items.saturating_mul(size));
+        let (most, wanted) = (kernel.max_group.min(MAX_GROUP), kernel.explicit_arguments().count());
+        if items == 0 || self.grid.contains(&0) {
+            return Err("the grid and the workgroup need at least one work item in each dimension".into());
+        }
+        if items > most {
+            return Err(format!("the kernel allows {most} work items in a workgroup, not {items}"));
+        }
+        if let Some([x, y, z]) = kernel.required_group.filter(|&required| required != self.group) {
+            return Err(format!("the kernel requires a workgroup of {x},{y},{z}"));
+        }
+        if self.arguments.len() != wanted {
+            return Err(format!("the kernel takes {wanted} arguments, not {}", self.arguments.len()));
+        }
+        Ok(())
+    }
+
+    /// The value of a hidden argument. Those that point to services of the runtime are null.
+    fn hidden(&self, name: &str, dynamic_shared: u64) -> u64 {
+        let axis = name
+            .rsplit_once('_')
+            .and_then(|(stem, axis)| Some((stem, ["x", "y", "z"].iter().position(|&name| name == axis)?)));
+        match axis.unwrap_or((name, 0)) {
+            ("block_count", n) => (self.grid[n] / self.group[n]).into(),
+            ("group_size", n) => self.group[n].into(),
+            ("remainder", n) => (self.grid[n] % self.group[n]).into(),
+            ("global_offset", n) => self.offset[n],
+            ("grid_dims", _) => self.dimensions.into(),
+            ("dynamic_lds_size", _) => dynamic_shared,
+            ("shared_base", _) => SHARED_APERTURE >> 32,
+            ("private_base", _) => SCRATCH_APERTURE >> 32,
+            _ => 0,
+        }
+    }
+}
+
+/// A launch that has been checked, with the code, the arguments and the packet in memory.
+pub(super) struct Dispatch<'a> {
+    kernel: &'a Kernel,
+    launch: &'a Launch,
+    pub(super) image: u64,
+    arguments: u64,
+    packet: u64,
+    pub(super) shared_bytes: u64,
+    private_bytes: u64,
+}
+
+impl<'a> Dispatch<'a> {
+    pub(super) fn new(
+        object: &CodeObject,
+        kernel: &'a Kernel,
+        launch: &'a Launch,
+        memory: &mut Memory,
+    ) -> Result<Dispatch<'a>, Cause> {
+        launch.check(kernel).map_err(Cause::BadLaunch)?;
+        let descriptor = &kernel.descriptor;
+        let (block, shared_bytes) = argument_block(kernel, launch)?;
+        let private_bytes = descriptor.get(Setting::PRIVATE_BYTES)
+            + descriptor.get(Setting::DYNAMIC_STACK) * DYNAMIC_STACK_BYTES;
+        for (name, bytes, most) in
+            [("shared", shared_bytes, MAX_SHARED_BYTES), ("scratch", private_bytes, MAX_PRIVATE_BYTES)]
+        {
+            if bytes > most {
+                return Err(Cause::BadLaunch(format!(
+                    "{bytes} bytes of {name} memory are needed, but there are {most}"
+                )));
+            }
+        }
+        let private_bytes = if descriptor.has(Setting::SCRATCH) { private_bytes } else { 0 };
+        let image = load_image(object, memory);
+        let arguments = memory.add_protected("the arguments", block, 0..0);
+        let mut dispatch =
+            Dispatch { kernel, launch, image, arguments, packet: 0, shared_bytes, private_bytes };
+        dispatch.packet = memory.add_protected("the dispatch packet", dispatch.packet_bytes(), 0..0);
+        Ok(dispatch)
+    }
+
+    fn packet_bytes(&self) -> Vec<u8> {
+        const KERNEL_DISPATCH: u64 = 2;
+        let Launch { grid, group, dimensions, .. } = *self.launch;
+        let mut packet = vec![0; PACKET_BYTES];
+        put(&mut packet[0..2], KERNEL_DISPATCH);
+        put(&mut packet[2..4], dimensions.into());
+        for n in 0..3 {
+            put(&mut packet[4 + 2 * n..][..2], group[n].into());
+            put(&mut packet[12 + 4 * n..][..4], grid[n].into());
+        }
+        put(&mut packet[24..28], self.private_bytes);
+        put(&mut packet[28..32], self.shared_bytes);
+        put(&mut packet[40..48], self.arguments);
+        packet
+    }
+
+    /// The waves of the workgroup `id`, about to run their first instruction.
+    pub(super) fn waves(&self, id: [u32; 3]) -> Vec<Wave> {
+        let (Launch { grid, group, .. }, descriptor) = (self.launch, &self.kernel.descriptor);
+        let shape: [u32; 3] = std::array::from_fn(|n| group[n].min(grid[n] - id[n] * group[n]));
+        let (items, size) = (shape.iter().product::<u32>() as usize, descriptor.wave());
+        let start = |first: usize| {
+            let lanes = LaneMask::first(size.lanes().min(items - first));
+            let mut wave =
+                Wave::new(size, lanes, descriptor.vgprs(), FloatMode(descriptor.get(Setting::FLOAT_MODE)));
+            wave.pc = self.kernel.entry;
+            wave.scratch = vec![Bytes::undefined(self.private_bytes as usize); size.lanes()];
+            self.fill_scalars(&mut wave, id);
+            lanes
+                .iter()
+                .for_each(|lane| wave.vectors[0].set(lane, self.item_id((first + lane) as u32, shape)));
+            wave
+        };
+        (0..items).step_by(size.lanes()).map(start).collect()
+    }
+
+    fn fill_scalars(&self, wave: &mut Wave, id: [u32; 3]) {
+        let descriptor = &self.kernel.descriptor;
+        // What the model has no use for takes its registers, and leaves them undefined.
+        let user = [
+            (Setting::SCRATCH_BUFFER, 4, None),
+            (Setting::DISPATCH_POINTER, 2, Some(self.packet)),
+            (Setting::QUEUE_POINTER, 2, Some(0)),
+            (Setting::ARGUMENT_POINTER, 2, Some(self.arguments)),
+            (Setting::DISPATCH_ID, 2, Some(0)),
+            (Setting::FLAT_SCRATCH_INIT, 2, None),
+            (Setting::PRIVATE_SIZE, 1, Some(self.private_bytes)),
+        ];
+        let mut next = 0;
+        for (_, count, value) in user.into_iter().filter(|&(setting, ..)| descriptor.has(setting)) {
+            value.into_iter().for_each(|value| wave.scalars.set(next, 32 * count as u32, Value::new(value)));
+            next += count;
+        }
+        let wanted = id.into_iter().zip(Setting::GROUP_ID).filter(|&(_, setting)| descriptor.has(setting));
+        for (register, (id, _)) in (descriptor.get(Setting::USER_SGPRS) as usize..).zip(wanted) {
+            wave.scalars.set(register, 32, Value::new(id.into()));
+        }
+    }
+
+    /// The ids of the `item`th work item of a workgroup, ten bits each.
+    fn item_id(&self, item: u32, [width, height, _]: [u32; 3]) -> Value {
+        let ids = [item % width, item / width % height, item / width / height];
+        let wanted = ids
+            .into_iter()
+            .zip([0, 10, 20])
+            .take(self.kernel.descriptor.get(Setting::LAST_ITEM_ID) as usize + 1);
+        Value::new(wanted.map(|(id, shift)| u64::from(id) << shift).sum())
+    }
+}
+
+fn put(place: &mut [u8], value: u64) {
+    place.iter_mut().zip(value.to_le_bytes()).for_each(|(place, byte)| *place = byte);
+}
+
+fn load_image(object: &CodeObject, memory: &mut Memory) -> u64 {
+    let (base, mut image) = (memory.next_address(), object.image.clone());
+    for relocation in &object.relocations {
+        put(&mut image[relocation.place as usize..][..8], base.wrapping_add(relocation.points_to));
+    }
+    memory.add_protected("the code object", image, object.writable.clone())
+}
+
+/// The block of arguments, and how many bytes of shared memory a workgroup needs with them.
+fn argument_block(kernel: &Kernel, launch: &Launch) -> Result<(Vec<u8>, u64), Cause> {
+    let ends = kernel.arguments.iter().map(|argument| u64::from(argument.offset + argument.size));
+    let size = ends.fold(kernel.descriptor.get(Setting::ARGUMENT_BYTES), u64::max);
+    let mut block = vec![0; size.next_multiple_of(16) as usize];
+    let fixed_shared = kernel.descriptor.get(Setting::SHARED_BYTES);
+    let mut shared = fixed_shared + u64::from(launch.dynamic_shared);
+    for (index, (argument, given)) in kernel.explicit_arguments().zip(&launch.arguments).enumerate() {
+        let place = &mut block[argument.offset as usize..][..argument.size as usize];
+        let wrong = |what: String| Err(Cause::BadLaunch(format!("argument {index} {what}")));
+        match (&argument.kind, given) {
+            (ArgumentKind::Opaque(kind), _) => {
+                return Err(Cause::Unsupported(format!("an argument of kind {kind:?}")));
+            }
+            (ArgumentKind::Shared { align }, Given::Shared(bytes)) => {
+                shared = shared.next_multiple_of((*align).into());
+                put(place, shared);
+                shared += u64::from(*bytes);
+            }
+            (ArgumentKind::Shared { .. }, _) => return wrong("needs a block of shared memory".into()),
+            (_, Given::Shared(_)) => return wrong("does not point to shared memory".into()),
+            (_, Given::Bytes(bytes)) if bytes.len() == place.len() => place.copy_from_slice(bytes),
+            (_, Given::Bytes(bytes)) => {
+                return wrong(format!("takes {} bytes, not {}", place.len(), bytes.len()));
+            }
+        }
+    }
+    for argument in &kernel.arguments {
+        if let ArgumentKind::Hidden(name) = &argument.kind {
+            put(
+                &mut block[argument.offset as usize..][..argument.size as usize],
+                launch.hidden(name, shared - fixed_shared),
+            );
+        }
+    }
+    Ok((block, shared))
+}

@@ -1,0 +1,150 @@
+//! Runs a kernel of a code object.
+//!
+//! An instruction is decoded when it is first reached, and made into a step that has no encoding left in
+//! it. Workgroups run one after another. The waves of one take turns, each running up to its next barrier.
+//!
+//! ```no_run
+//! # use wavecheck_amd::{exec::{Executable, Given, Launch}, object::CodeObject};
+//! # use wavecheck_core::memory::Memory;
+//! # fn example(object: &CodeObject) -> Result<(), wavecheck_amd::exec::Stop> {
+//! let mut memory = Memory::default();
+//! let output = memory.add("the output", vec![0; 256]);
+//! let launch = Launch::new([64, 1, 1], [64, 1, 1], vec![Given::address(output)]);
+//! Executable::new(object, &object.kernels[0]).run(&launch, &mut memory)?;
+//! println!("{:?}", memory.contents(output));
+//! # Ok(()) }
+//! ```
+
+mod access;
+mod compute;
+mod cross;
+mod float;
+mod lanewise;
+mod launch;
+mod prepare;
+mod step;
+mod stop;
+mod wave;
+
+use std::ops::Range;
+
+use wavecheck_core::memory::{Bytes, Memory};
+
+pub use self::launch::{Given, Launch};
+pub use self::stop::{Cause, Sink, Site, Space, Stop};
+
+use self::launch::Dispatch;
+use self::step::Step;
+use self::wave::{Progress, Surroundings, Wave};
+use crate::object::{CodeObject, Kernel};
+
+/// How much of a kernel has run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Coverage {
+    /// The instructions that some wave has reached.
+    pub reached: usize,
+    /// The instructions of the kernel, and of the functions that it has called.
+    pub instructions: usize,
+}
+
+/// A kernel, with those of its instructions that have been reached so far.
+pub struct Executable<'a> {
+    object: &'a CodeObject,
+    kernel: &'a Kernel,
+    /// For each word of code: 0, or one more than the index of the step that starts there.
+    step_at: Vec<u32>,
+    steps: Vec<Step>,
+}
+
+impl<'a> Executable<'a> {
+    pub fn new(object: &'a CodeObject, kernel: &'a Kernel) -> Executable<'a> {
+        let words = (object.code.end - object.code.start).div_ceil(4);
+        Executable { object, kernel, step_at: vec![0; words as usize], steps: Vec::new() }
+    }
+
+    /// Runs every workgroup, and returns how many instructions the waves ran. The code object and the
+    /// arguments are added to `memory` as buffers.
+    pub fn run(&mut self, launch: &Launch, memory: &mut Memory) -> Result<u64, Stop> {
+        let dispatch = Dispatch::new(self.object, self.kernel, launch, memory)?;
+        let mut around = Surroundings::new(memory, dispatch.image, launch.step_limit);
+        let mut numbers = 0..;
+        for id in launch.groups() {
+            let mut waves = dispatch.waves(id);
+            waves.iter_mut().zip(&mut numbers).for_each(|(wave, number)| wave.number = number);
+            around.shared = Bytes::undefined(dispatch.shared_bytes as usize);
+            self.run_group(id, waves, &mut around)?;
+        }
+        Ok(around.steps)
+    }
+
+    /// A wave that has ended no longer holds the others at a barrier.
+    fn run_group(
+        &mut self,
+        group: [u32; 3],
+        waves: Vec<Wave>,
+        around: &mut Surroundings<'_>,
+    ) -> Result<(), Stop> {
+        let mut waves: Vec<_> = waves.into_iter().map(Some).collect();
+        while waves.iter().any(Option::is_some) {
+            for (index, slot) in waves.iter_mut().enumerate() {
+                let Some(wave) = slot else { continue };
+                let progress = self.run_wave(wave, around).map_err(|stop| {
+                    let site =
+                        Site { address: wave.pc, instruction: self.text_at(wave.pc), group, wave: index };
+                    Stop { site: Some(Box::new(site)), ..stop }
+                })?;
+                slot.take_if(|_| progress == Progress::Ended);
+            }
+        }
+        Ok(())
+    }
+
+    fn run_wave(&mut self, wave: &mut Wave, around: &mut Surroundings<'_>) -> Result<Progress, Stop> {
+        while around.steps < around.step_limit {
+            around.steps += 1;
+            match wave.step(self.fetch(wave.pc)?, around)? {
+                Progress::Running => {}
+                paused => return Ok(paused),
+            }
+        }
+        Err(Cause::StepLimit(around.step_limit).into())
+    }
+
+    #[inline]
+    fn fetch(&mut self, address: u64) -> Result<&Step, Cause> {
+        // The rotation sends an address that is not a multiple of 4 far out of range.
+        let word = address.wrapping_sub(self.object.code.start).rotate_right(2);
+        let slot = self.step_at.get_mut(word as usize).ok_or(Cause::NoInstruction)?;
+        if *slot == 0 {
+            self.steps.push(prepare::step_at(self.object, &self.kernel.descriptor, address)?);
+            *slot = self.steps.len() as u32;
+        }
+        Ok(&self.steps[*slot as usize - 1])
+    }
+
+    /// The instruction at `address` in the assembler's syntax, or `?` if there is none.
+    pub fn text_at(&self, address: u64) -> String {
+        prepare::text_at(self.object, self.kernel.descriptor.wave(), address)
+            .unwrap_or_else(|| "?".to_owned())
+    }
+
+    /// What all runs so far have reached.
+    pub fn coverage(&self) -> Coverage {
+        let CodeObject { code, functions, .. } = self.object;
+        let reached = |address: u64| self.step_at[(address - code.start) as usize / 4] != 0;
+        let entered = functions
+            .iter()
+            .filter(|f| code.contains(&f.start) && (f.start == self.kernel.entry || reached(f.start)));
+        let instructions: usize = entered.map(|function| self.count_instructions(function)).sum();
+        Coverage { reached: self.steps.len(), instructions: instructions.max(self.steps.len()) }
+    }
+
+    fn count_instructions(&self, function: &Range<u64>) -> usize {
+        let size = |address| {
+            prepare::decode_at(self.object, self.kernel.descriptor.wave(), address).map_or(4, |i| i.size())
+        };
+        let addresses =
+            std::iter::successors(Some(function.start), |&address| Some(address + size(address) as u64));
+        addresses.take_while(|&address| address < function.end.min(self.object.code.end)).count()
+    }
+}

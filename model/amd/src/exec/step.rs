@@ -1,0 +1,278 @@
+//! An instruction made ready to run: no encoding is left in it, and nothing that depends on the target.
+
+use half::f16;
+use smallvec::SmallVec;
+use wavecheck_core::lanes::LaneMask;
+use wavecheck_core::registers::{File, RegisterBytes};
+use wavecheck_core::value::Value;
+
+use super::lanewise::Meaning;
+use super::stop::{Cause, Space};
+
+/// The scalar file holds the SGPRs, and these above them.
+pub(super) const VCC: usize = 106;
+pub(super) const M0: usize = 125;
+pub(super) const EXEC: usize = 126;
+pub(super) const SCC: usize = 128;
+pub(super) const SCALARS: usize = 130;
+
+pub(super) struct Step {
+    pub(super) action: Action,
+    /// The address of the next instruction.
+    pub(super) next: u64,
+    /// The registers that it reads or writes, into which no load may be in flight. The registers that a
+    /// load itself fills are not among them.
+    pub(super) touches: SmallVec<[RegisterBytes; 4]>,
+}
+
+pub(super) enum Action {
+    /// A hint to the hardware, or an order among accesses that the model keeps anyway.
+    Nothing,
+    Scalar(Scalar),
+    /// Saves exec in a register, then writes exec.
+    SaveExec {
+        save: Option<usize>,
+        then: Scalar,
+    },
+    Vector(Compute),
+    /// Two operations that both read before either writes: a dual instruction, or the halves of a packed one.
+    Pair(Box<[Compute; 2]>),
+    Cross(Cross),
+    /// A move in which M0 is added to the number of either register.
+    Indexed {
+        from: Source,
+        to: usize,
+        index_from: bool,
+        index_to: bool,
+    },
+    Access(Access),
+    ScalarLoad {
+        address: SmallVec<[Source; 3]>,
+        into: usize,
+        words: usize,
+    },
+    /// Waits until at most so many operations of each counter are left.
+    Wait {
+        vector_memory: Option<u64>,
+        shared_and_scalar: Option<u64>,
+    },
+    Branch {
+        when: Option<Condition>,
+        to: u64,
+    },
+    /// Saves the address of the next instruction, and jumps to an address in a register.
+    Jump {
+        link: Option<usize>,
+        to: Option<Source>,
+    },
+    /// Sets four bits of the float mode.
+    SetMode {
+        start: u32,
+        bits: u64,
+    },
+    Barrier,
+    End,
+    Stop(Cause),
+}
+
+/// Holds if `register` is zero, or if it is not.
+pub(super) struct Condition {
+    pub(super) register: Source,
+    pub(super) zero: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Place {
+    Vector(usize),
+    Scalar(usize),
+    Constant(u64),
+}
+
+/// Some bits of a place, and what is done to them on the way to an operation.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Source {
+    pub(super) place: Place,
+    pub(super) start: u32,
+    pub(super) width: u32,
+    pub(super) abs: bool,
+    pub(super) neg: bool,
+    /// The bits are an `f16`, and the operation takes an `f32`.
+    pub(super) widen: bool,
+}
+
+impl Source {
+    pub(super) const NONE: Source = Source::new(Place::Constant(0), 0);
+
+    pub(super) const fn new(place: Place, width: u32) -> Source {
+        Source { place, start: 0, width, abs: false, neg: false, widen: false }
+    }
+
+    pub(super) fn is_plain(&self) -> bool {
+        self.width >= 32 && !(self.abs || self.neg)
+    }
+
+    /// The bytes that it reads, unless it is a constant.
+    pub(super) fn bytes(&self) -> Option<RegisterBytes> {
+        let (file, register) = match self.place {
+            Place::Vector(register) => (File::Vector, register),
+            Place::Scalar(register) => (File::Scalar, register),
+            Place::Constant(_) => return None,
+        };
+        let first = 4 * register + self.start as usize / 8;
+        Some(RegisterBytes { file, bytes: first..first + self.width.div_ceil(8) as usize })
+    }
+
+    /// The operand, given all that its place holds.
+    #[inline]
+    pub(super) fn select(&self, held: Value) -> Value {
+        let sign = (1_u64 << 63).checked_shr(64 - self.width).unwrap_or(0);
+        let (cleared, flipped) = (u64::from(self.abs) * sign, u64::from(self.neg) * sign);
+        let mut value = held.field(self.start, self.width).rearrange(|bits| bits & !cleared);
+        value.bits ^= flipped;
+        if !self.widen {
+            return value;
+        }
+        let widened = |bits| Value::new(f16::from_bits(bits as u16).to_f32().to_bits().into());
+        value.defined().map_or(Value::UNDEFINED.field(0, 32), widened)
+    }
+}
+
+/// Bits of a vector register, or a pair of them. The other bits keep their values.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Destination {
+    pub(super) register: usize,
+    pub(super) start: u32,
+    pub(super) width: u32,
+}
+
+pub(super) struct Scalar {
+    pub(super) meaning: Meaning,
+    pub(super) sources: [Source; 3],
+    pub(super) result: Option<usize>,
+}
+
+pub(super) struct Compute {
+    pub(super) meaning: Meaning,
+    pub(super) sources: [Source; 3],
+    pub(super) flags_from: Source,
+    pub(super) result: Option<Destination>,
+    pub(super) flags_to: Option<usize>,
+    /// A float result is multiplied by this, and then perhaps clamped to 0..=1.
+    pub(super) scale: Option<f64>,
+    pub(super) clamp: bool,
+    pub(super) shuffle: Option<Box<Shuffle>>,
+}
+
+/// DPP: each lane takes its first source from another lane.
+pub(super) struct Shuffle {
+    pub(super) from: [Option<u8>; 64],
+    /// The lanes that may be written at all.
+    pub(super) enabled: LaneMask,
+    /// A lane with nothing to read takes zero. Otherwise it is not written.
+    pub(super) zero_fill: bool,
+    pub(super) read_inactive: bool,
+}
+
+/// An operation that moves values between lanes.
+pub(super) enum Cross {
+    /// Reads the given lane, or else the first that is on.
+    ReadLane {
+        from: Source,
+        lane: Option<Source>,
+        to: Option<usize>,
+    },
+    WriteLane {
+        from: Source,
+        lane: Source,
+        to: usize,
+    },
+    /// Adds to `plus` the number of lower lanes whose bit is set in one half of a mask.
+    CountLower {
+        mask: Source,
+        half: usize,
+        plus: Source,
+        to: usize,
+    },
+    /// Each lane reads another lane. Through the shared memory's crossbar the result comes late, like a load's.
+    Gather {
+        from: Source,
+        route: Route,
+        to: usize,
+        through_shared: bool,
+    },
+    /// Each lane writes to the lane at a byte address. Lanes that nobody writes to get zero.
+    Scatter {
+        from: Source,
+        address: Source,
+        offset: u64,
+        to: usize,
+    },
+}
+
+/// Which lane a [`Cross::Gather`] reads.
+pub(super) enum Route {
+    Fixed(Box<Shuffle>),
+    /// The lane at a byte address, four bytes a lane, in the same 32 lanes.
+    Addressed {
+        address: Source,
+        offset: u64,
+    },
+    /// Sixteen 4-bit choices in two scalars, in the lane's own row of 16 or its neighbour.
+    Row {
+        choices: [Source; 2],
+        other_row: bool,
+        zero_fill: bool,
+        read_inactive: bool,
+    },
+}
+
+/// A vector memory instruction.
+pub(super) struct Access {
+    /// `None` for a flat address, which says itself what space it is in.
+    pub(super) space: Option<Space>,
+    pub(super) address: Address,
+    pub(super) transfer: Transfer,
+}
+
+pub(super) enum Address {
+    Sum([Source; 2]),
+    /// Through the four scalar registers of a buffer descriptor.
+    Buffer {
+        descriptor: usize,
+        index: Source,
+        offset: Source,
+        scalar_offset: Source,
+    },
+}
+
+pub(super) enum Transfer {
+    Load(Vec<Piece>),
+    Store(Vec<Piece>),
+    /// The meaning takes the value in memory and then `data`, and gives the new value in memory.
+    Atomic {
+        meaning: Meaning,
+        offset: i64,
+        data: [Source; 2],
+        old_to: Option<Destination>,
+    },
+}
+
+/// Up to four bytes of memory, and the bits of a register that they go to or come from.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Piece {
+    pub(super) offset: i64,
+    pub(super) size: usize,
+    pub(super) signed: bool,
+    pub(super) register: Destination,
+}
+
+impl Destination {
+    pub(super) const fn whole(register: usize) -> Destination {
+        Destination { register, start: 0, width: 32 }
+    }
+
+    /// The same bits, to be read.
+    pub(super) fn as_source(self) -> Source {
+        Source { start: self.start, ..Source::new(Place::Vector(self.register), self.width) }
+    }
+}

@@ -1,0 +1,132 @@
+//! Why a launch did not run to its end.
+
+use std::fmt;
+
+/// The memories that an instruction can address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Space {
+    Global,
+    /// The workgroup's local data share.
+    Shared,
+    /// One lane's private memory.
+    Scratch,
+}
+
+/// Where an undefined value may not go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sink {
+    /// A store or an atomic operation on global memory.
+    Store,
+    /// A memory address, or the index of a register or a lane.
+    Address,
+    /// A condition, a jump's target, or the exec mask.
+    Branch,
+}
+
+impl fmt::Display for Sink {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Sink::Store => "a store",
+            Sink::Address => "an address",
+            Sink::Branch => "a branch",
+        })
+    }
+}
+
+/// What went wrong.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Cause {
+    /// The launch does not fit the kernel.
+    #[error("{0}")]
+    BadLaunch(String),
+    #[error("an undefined value reaches {0}")]
+    Undefined(Sink),
+    #[error("an access to {place} is out of bounds")]
+    OutOfBounds { space: Space, place: String },
+    #[error("a store goes to {place}, which is read-only")]
+    ReadOnly { place: String },
+    #[error("{register} is used while the load at {load:#x} is still in flight")]
+    InFlight { register: String, load: u64 },
+    #[error("{register} lies beyond the {given} registers that the wave has")]
+    NoSuchRegister { register: String, given: usize },
+    #[error("control reaches a place where there is no instruction")]
+    NoInstruction,
+    #[error("the kernel traps")]
+    Trap,
+    #[error("the model does not cover {0}")]
+    Unsupported(String),
+    #[error("the kernel did not end within {0} instructions")]
+    StepLimit(u64),
+}
+
+impl Cause {
+    /// Whether the kernel is wrong for this input. If not, the launch is wrong or nothing is known.
+    pub fn is_fault(&self) -> bool {
+        !matches!(self, Cause::BadLaunch(_) | Cause::Unsupported(_) | Cause::StepLimit(_))
+    }
+
+    /// A short name for reports.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Cause::BadLaunch(_) => "bad-launch",
+            Cause::Undefined(Sink::Store) => "undefined-store",
+            Cause::Undefined(Sink::Address) => "undefined-address",
+            Cause::Undefined(Sink::Branch) => "undefined-branch",
+            Cause::OutOfBounds { .. } => "out-of-bounds",
+            Cause::ReadOnly { .. } => "read-only",
+            Cause::InFlight { .. } => "missing-wait",
+            Cause::NoSuchRegister { .. } => "no-such-register",
+            Cause::NoInstruction => "no-instruction",
+            Cause::Trap => "trap",
+            Cause::Unsupported(_) => "unsupported",
+            Cause::StepLimit(_) => "step-limit",
+        }
+    }
+
+    pub(super) fn in_lane(self, lane: Option<usize>) -> Stop {
+        Stop { cause: Box::new(self), lane, site: None }
+    }
+}
+
+/// An instruction, and the wave that was running it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Site {
+    /// As llvm-objdump prints it.
+    pub address: u64,
+    pub instruction: String,
+    pub group: [u32; 3],
+    /// The wave's number in its workgroup.
+    pub wave: usize,
+}
+
+/// The end of a launch that did not finish.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub struct Stop {
+    pub cause: Box<Cause>,
+    /// The lowest lane concerned, unless the whole wave is.
+    pub lane: Option<usize>,
+    /// `None` if no wave was started.
+    pub site: Option<Box<Site>>,
+}
+
+impl Stop {
+    /// The instruction and the lane, in words.
+    pub fn place(&self) -> Option<String> {
+        let Site { address, instruction, group: [x, y, z], wave } = self.site.as_deref()?;
+        let lane = self.lane.map(|lane| format!("lane {lane} of ")).unwrap_or_default();
+        Some(format!("at {address:#x} `{instruction}`, in {lane}wave {wave} of workgroup {x},{y},{z}"))
+    }
+}
+
+impl From<Cause> for Stop {
+    fn from(cause: Cause) -> Stop {
+        cause.in_lane(None)
+    }
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.cause.fmt(f)?;
+        self.place().map_or(Ok(()), |place| write!(f, " {place}"))
+    }
+}
