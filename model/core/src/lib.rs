@@ -6,6 +6,7 @@ pub mod bits;
 pub mod lanes;
 pub mod memory;
 pub mod problem;
+pub mod program;
 pub mod registers;
 pub mod seeded;
 pub mod source;

@@ -1,0 +1,183 @@
+//! Programs: a small typed SSA language for one wave, with no vendor in it.
+//!
+//! Every operation is total and no two lanes can write the same byte, so a valid program that ends
+//! has exactly one right result: the final contents of its [`Space::Output`] buffers.
+//!
+//! Control flow is a tree. A value can be used from its definition to the end of its block, and
+//! leaves a block only through the block's [`Exit`]. Lanes that part at an [`If`] meet again right
+//! after it, at the top of the innermost [`Loop`] if they continue, or after that loop if they
+//! break. A block in which no lane runs has no effect.
+
+mod op;
+mod types;
+
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use smallvec::SmallVec;
+
+pub use op::{Address, Binary, Compare, Convert, Op, Unary, Vote};
+pub use types::{Scalar, Type};
+
+use crate::lanes::LaneMask;
+use crate::source::Span;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ValueId(u32);
+entity_impl!(ValueId, "%");
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct BufferId(u32);
+entity_impl!(BufferId, "buffer");
+
+pub type Values = SmallVec<[ValueId; 4]>;
+
+/// What one wave runs. It means something in every wave size.
+///
+/// As a kernel, it takes the address of each buffer that [`Space::is_global`], in order, and runs
+/// as one workgroup of one full wave.
+#[derive(Clone, Debug)]
+pub struct Program {
+    /// The lanes that run the body, as far as the wave has them. That may be none.
+    pub lanes: LaneMask,
+    pub buffers: PrimaryMap<BufferId, Buffer>,
+    pub values: PrimaryMap<ValueId, Value>,
+    /// What the text calls each value, without the `%`. Empty for a value that goes by its number.
+    pub names: SecondaryMap<ValueId, String>,
+    /// Ends with a [`Jump::Yield`] of nothing.
+    pub body: Block,
+}
+
+impl Default for Program {
+    fn default() -> Program {
+        Program {
+            lanes: LaneMask(u64::MAX),
+            buffers: PrimaryMap::new(),
+            values: PrimaryMap::new(),
+            names: SecondaryMap::new(),
+            body: Block::default(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Value {
+    pub ty: Type,
+    /// Whether all the lanes that define it together give it the same bits. This is declared, and
+    /// the validator checks it. Any value may be declared divergent, whatever it is made from.
+    pub uniform: bool,
+    /// The bits of a literal, zero-extended. A literal is a uniform scalar that no statement
+    /// defines, and that can be any operand anywhere.
+    pub literal: Option<u64>,
+}
+
+impl Value {
+    pub fn new(ty: Type, uniform: bool) -> Value {
+        Value { ty, uniform, literal: None }
+    }
+
+    /// The literal that has the low bits of `bits`.
+    pub fn literal(scalar: Scalar, bits: u64) -> Value {
+        Value { ty: scalar.into(), uniform: true, literal: Some(bits & scalar.mask()) }
+    }
+}
+
+/// Little-endian bytes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Buffer {
+    pub name: String,
+    pub space: Space,
+    /// The size of a row: a power of two, and at least [`Type::MAX_BYTES`].
+    pub row_bytes: u32,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Space {
+    /// Global memory that is only read. It has one row, which all lanes share.
+    Input,
+    /// Global memory with a row for each lane of the wave, lane 0's first. A lane loads and stores
+    /// in its own row only. It starts with whatever the caller put there.
+    Output,
+    /// Workgroup memory with a row for each lane of the wave. A lane stores in its own row, and can
+    /// load from any. Every row starts as zeros, also those of lanes that never run.
+    Shared,
+}
+
+impl Space {
+    pub fn is_global(self) -> bool {
+        self != Space::Shared
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Block {
+    pub statements: Vec<Statement>,
+    pub exit: Exit,
+}
+
+/// All running lanes finish a statement before any starts the next.
+#[derive(Clone, Debug)]
+pub struct Statement {
+    pub action: Action,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    Define {
+        result: ValueId,
+        op: Op,
+    },
+    /// Stores a value of any type but `i1`.
+    Store {
+        to: Address,
+        value: ValueId,
+    },
+    If(Box<If>),
+    Loop(Box<Loop>),
+}
+
+/// First the lanes in which `condition` holds run `then`; after that the others run `otherwise`.
+/// At least one side yields.
+#[derive(Clone, Debug)]
+pub struct If {
+    pub condition: ValueId,
+    pub then: Block,
+    pub otherwise: Block,
+    /// What each lane yielded. Can be uniform only if the condition and the yielded values are.
+    pub results: Values,
+}
+
+/// Runs `body` in rounds, each with the lanes that continued in the one before, until none does.
+/// The body does not yield, and has at least one break.
+///
+/// A jump is *divergent* if an [`If`] with a divergent condition lies between it and its loop.
+#[derive(Clone, Debug)]
+pub struct Loop {
+    /// Defined in the body: `initial` in the first round, and then what the lane continued with,
+    /// all assigned at once. Can be uniform only if those values are and no continue is divergent.
+    pub carried: Values,
+    pub initial: Values,
+    pub body: Block,
+    /// What each lane broke with. Can be uniform only if those values are and no jump, of either
+    /// kind, is divergent.
+    pub results: Values,
+}
+
+/// How the lanes leave a block, and what they take along.
+#[derive(Clone, Debug, Default)]
+pub struct Exit {
+    pub jump: Jump,
+    pub values: Values,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Jump {
+    /// To the end of the [`If`] whose side this is, or of the program.
+    #[default]
+    Yield,
+    /// To the end of the innermost [`Loop`].
+    Break,
+    /// To the next round of the innermost [`Loop`].
+    Continue,
+}

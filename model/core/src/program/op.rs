@@ -1,0 +1,186 @@
+//! The operations, and what each means.
+//!
+//! Integer arithmetic wraps. Float arithmetic rounds to nearest, ties to even, and keeps subnormal
+//! numbers. Where it gives a NaN, that is always the positive quiet one without payload: `0x7e00`
+//! or `0x7fc00000`. Operations that only move bits keep a NaN as it is.
+
+use smallvec::smallvec;
+
+use super::{BufferId, ValueId, Values};
+
+/// Declares an enum together with the word for each variant in the text form.
+macro_rules! keywords {
+    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident $word:literal),* $(,)? }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum $name { $($(#[$variant_doc])* $variant),* }
+
+        impl $name {
+            pub const ALL: &[$name] = &[$($name::$variant),*];
+
+            pub const fn keyword(self) -> &'static str {
+                match self { $($name::$variant => $word),* }
+            }
+
+            pub fn from_keyword(word: &str) -> Option<$name> {
+                match word { $($word => Some($name::$variant),)* _ => None }
+            }
+        }
+    };
+}
+pub(super) use keywords;
+
+/// What defines one value. Unless a variant says otherwise, the result can be uniform only if all
+/// operands are.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Op {
+    /// The lane's number in the wave, as an `i32`. Never uniform.
+    LaneId,
+    /// The number of lanes in the wave, as an `i32`.
+    WaveSize,
+    /// The operand, of any type.
+    Copy(ValueId),
+    Unary(Unary, ValueId),
+    Binary(Binary, ValueId, ValueId),
+    /// `a * b + c` on `f16` or `f32`, rounded once.
+    Fma(ValueId, ValueId, ValueId),
+    Compare(Compare, ValueId, ValueId),
+    Convert(Convert, ValueId),
+    /// `if_true` where the `i1` condition holds, or else `if_false`. Any type.
+    Select {
+        condition: ValueId,
+        if_true: ValueId,
+        if_false: ValueId,
+    },
+    /// A vector of these elements.
+    Vector(Values),
+    Extract {
+        vector: ValueId,
+        index: u8,
+    },
+    /// `vector` with `element` in the place of the one at `index`.
+    Insert {
+        vector: ValueId,
+        index: u8,
+        element: ValueId,
+    },
+    /// A value of any type but `i1`. Can be uniform only from an input buffer.
+    Load(Address),
+    /// Like a load, from the row that the `i32` `lane`, modulo the wave's size, has in a shared
+    /// buffer. That lane need not be running. Never uniform.
+    LoadFrom {
+        address: Address,
+        lane: ValueId,
+    },
+    /// An `i64` with a bit for each running lane in which the `i1` operand holds. Can always be uniform.
+    Ballot(ValueId),
+    /// An `i1` from an `i1`. Can always be uniform.
+    Vote(Vote, ValueId),
+    /// The operand, of any type but `i1`, as the lowest running lane has it. Can always be uniform.
+    First(ValueId),
+    /// `value`, of any type but `i1`, as the `i32` `lane`, modulo the wave's size, has it. All zero
+    /// bits if that lane is not running. Can be uniform only if `lane` is.
+    Shuffle {
+        value: ValueId,
+        lane: ValueId,
+    },
+}
+
+/// A place in a row of a buffer. For a type `ty`, it starts at byte
+/// `index * ty.stride() % row_bytes`, so it is always aligned and in bounds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address {
+    pub buffer: BufferId,
+    /// An `i32`.
+    pub index: ValueId,
+}
+
+keywords! {
+    /// The operand is a scalar of the result's type.
+    Unary {
+        /// On integers and `i1`.
+        Not "not",
+        Neg "neg",
+        /// The number of set bits.
+        Popcount "popcount",
+        /// Flips a float's sign bit, also a NaN's.
+        FNeg "fneg",
+        /// Clears a float's sign bit, also a NaN's.
+        FAbs "fabs",
+    }
+}
+
+keywords! {
+    /// Both operands are scalars of the result's type. `And`, `Or` and `Xor` also take `i1`. A
+    /// shift's amount is taken modulo the width.
+    Binary {
+        Add "add", Sub "sub", Mul "mul",
+        And "and", Or "or", Xor "xor",
+        Shl "shl", LShr "lshr", AShr "ashr",
+        SMin "smin", SMax "smax", UMin "umin", UMax "umax",
+        FAdd "fadd", FSub "fsub", FMul "fmul",
+    }
+}
+
+keywords! {
+    /// An `i1` from two integers, or two floats, of one type. With a NaN, only `FNe` holds.
+    Compare {
+        Eq "eq", Ne "ne",
+        SLt "slt", SLe "sle", SGt "sgt", SGe "sge",
+        ULt "ult", ULe "ule", UGt "ugt", UGe "uge",
+        FEq "feq", FNe "fne", FLt "flt", FLe "fle", FGt "fgt", FGe "fge",
+    }
+}
+
+keywords! {
+    /// To the result's type.
+    Convert {
+        /// From an `i1` or an integer to a wider integer.
+        ZExt "zext",
+        /// From an `i1` or an integer to a wider integer.
+        SExt "sext",
+        /// From an integer to a narrower one, but not to `i1`.
+        Trunc "trunc",
+        /// From a signed `i32` to `f32`.
+        SToF "stof",
+        /// From an unsigned `i32` to `f32`.
+        UToF "utof",
+        /// From `f32` to a signed `i32`: toward zero, saturating, and 0 for a NaN.
+        FToS "ftos",
+        /// From `f32` to an unsigned `i32`: toward zero, saturating, and 0 for a NaN.
+        FToU "ftou",
+        /// From `f16` to `f32` or back. Counts as float arithmetic.
+        FConvert "fconvert",
+        /// The same bits, between any two types of one size but `i1`.
+        Bitcast "bitcast",
+    }
+}
+
+keywords! {
+    /// Whether the operand holds in any, or in all, of the running lanes.
+    Vote { Any "any", All "all" }
+}
+
+impl Op {
+    /// The operands, in the order of the text form.
+    pub fn operands(&self) -> Values {
+        match *self {
+            Op::LaneId | Op::WaveSize => smallvec![],
+            Op::Copy(a)
+            | Op::Unary(_, a)
+            | Op::Convert(_, a)
+            | Op::Extract { vector: a, .. }
+            | Op::Load(Address { index: a, .. })
+            | Op::Ballot(a)
+            | Op::Vote(_, a)
+            | Op::First(a) => smallvec![a],
+            Op::Binary(_, a, b)
+            | Op::Compare(_, a, b)
+            | Op::Insert { vector: a, element: b, .. }
+            | Op::LoadFrom { address: Address { index: a, .. }, lane: b }
+            | Op::Shuffle { value: a, lane: b } => smallvec![a, b],
+            Op::Fma(a, b, c) | Op::Select { condition: a, if_true: b, if_false: c } => smallvec![a, b, c],
+            Op::Vector(ref elements) => elements.clone(),
+        }
+    }
+}
