@@ -1,1 +1,3 @@
 //! A fast GPU back end: selection, exec masks, register allocation, waits and encoding.
+
+pub mod alloc;

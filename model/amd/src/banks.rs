@@ -1,0 +1,121 @@
+//! The AMD register files, as the banks and classes of an allocation problem.
+
+use cranelift_entity::{EntityRef, PrimaryMap};
+use wavecheck_core::lanes::WaveSize;
+use wavecheck_core::problem::{Bank, BankId, Class, Layout, OccupancyStep, RegisterSet, Spills, Value};
+
+use crate::target::Target;
+
+/// The size of one register, in each lane.
+pub const DWORD: u16 = 4;
+/// The first of the two scalar registers that make up `vcc`.
+pub const VCC: u16 = 106;
+/// Where `m0` is in the scalar bank. Its operand code differs between targets.
+pub const M0: u16 = 125;
+const SCALAR_REGISTERS: u16 = 128;
+
+/// The banks of every AMD problem, in their order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum File {
+    /// The SGPRs, [`VCC`] and [`M0`].
+    Scalar,
+    Vector,
+    /// The AGPRs. It has no registers on a target without them.
+    Accumulator,
+    /// One register of one byte, which is `scc`.
+    Condition,
+}
+
+impl File {
+    pub const ALL: [File; 4] = [File::Scalar, File::Vector, File::Accumulator, File::Condition];
+
+    pub fn bank(self) -> BankId {
+        BankId::new(self as usize)
+    }
+
+    /// The file of one of the banks that [`banks`] makes.
+    pub fn of(bank: BankId) -> File {
+        File::ALL[bank.index()]
+    }
+}
+
+/// How many registers a function may use, counted from register 0. `vcc` comes on top.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Budget {
+    pub sgprs: u16,
+    pub vgprs: u16,
+    pub agprs: u16,
+}
+
+impl Budget {
+    /// Every register that the target has.
+    pub fn of(target: Target) -> Budget {
+        Budget { sgprs: target.sgprs(), vgprs: target.vgprs(), agprs: 0 }
+    }
+}
+
+/// A front end reserves a register by taking it out of [`Bank::allocatable`].
+pub fn banks(target: Target, wave: WaveSize, budget: Budget) -> PrimaryMap<BankId, Bank> {
+    let most = Budget::of(target);
+    let vector = |prefix, registers: u16, allowed: u16| Bank {
+        prefix,
+        layout: Layout::Across,
+        register_bytes: DWORD,
+        registers,
+        allocatable: first(allowed.min(registers)),
+        can_swap: false,
+        spills: Spills::ToSlots,
+        occupancy: Vec::new(),
+    };
+    let step = |registers| OccupancyStep { registers, waves: target.occupancy(wave, registers) };
+    let scalar = Bank {
+        layout: Layout::Scalar,
+        allocatable: with_vcc(first(budget.sgprs.min(most.sgprs)), wave),
+        // The one way to swap two SGPRs is three `s_xor`, which destroy `scc`.
+        spills: Spills::ToLanes(File::Vector.bank()),
+        ..vector("s", SCALAR_REGISTERS, 0)
+    };
+    let vgprs = Bank {
+        can_swap: true,
+        occupancy: target.occupancy_steps(wave).map(step).collect(),
+        ..vector("v", most.vgprs, budget.vgprs)
+    };
+    let condition =
+        Bank { layout: Layout::Scalar, register_bytes: 1, spills: Spills::Never, ..vector("scc", 1, 0) };
+    [scalar, vgprs, vector("a", most.agprs, budget.agprs), condition].into_iter().collect()
+}
+
+/// Where an ordinary operand of `bytes` bytes may be.
+pub fn class(target: Target, file: File, bytes: u16) -> Class {
+    match file {
+        File::Scalar if bytes <= 2 * DWORD => {
+            Class::new(bytes.next_power_of_two().max(DWORD), with_vcc(first(target.sgprs()), WaveSize::W64))
+        }
+        File::Scalar => Class::new(4 * DWORD, first(target.sgprs())),
+        File::Vector | File::Accumulator => Class::new(DWORD, first(target.vgprs())),
+        File::Condition => Class::new(1, first(1)),
+    }
+}
+
+/// The value that stands for `scc`.
+pub fn scc() -> Value {
+    Value { home: Some(0), ..Value::new(File::Condition.bank(), 1) }
+}
+
+/// The value that stands for `m0`.
+pub fn m0() -> Value {
+    Value { home: Some(M0 * DWORD), ..Value::new(File::Scalar.bank(), DWORD) }
+}
+
+fn first(count: u16) -> RegisterSet {
+    let mut set = RegisterSet::with_capacity(count.into());
+    set.insert_range(..);
+    set
+}
+
+/// Adds as much of `vcc` as a lane mask fills.
+fn with_vcc(mut set: RegisterSet, wave: WaveSize) -> RegisterSet {
+    set.grow(SCALAR_REGISTERS.into());
+    set.insert_range(usize::from(VCC)..usize::from(VCC) + wave.lanes() / 32);
+    set
+}
