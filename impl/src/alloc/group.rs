@@ -1,0 +1,115 @@
+//! Sorts values into groups that are allocated one after another, each by itself.
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use wavecheck_core::problem::{
+    BankId, BlockId, Constraint, Kind, Lanes, Layout, Operand, Problem, ValueId,
+};
+
+/// What a group's moves reach, which decides the edges that its values flow along.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Reach {
+    /// Scalars: the wave's edges, and exec does not matter.
+    Scalar,
+    /// The wave's edges. Moves reach every lane, and a masked write keeps the other lanes alive.
+    AllLanes,
+    /// The lanes' edges. Moves are masked, so parked lanes keep their registers.
+    RunningLanes,
+}
+
+impl Reach {
+    pub(super) fn lanes(self) -> Lanes {
+        if self == Reach::AllLanes { Lanes::All } else { Lanes::Running }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Group {
+    pub(super) bank: BankId,
+    pub(super) reach: Reach,
+}
+
+pub(super) struct Grouping {
+    /// In the order of allocation: a group only takes registers from those after it.
+    pub(super) groups: Vec<Group>,
+    /// For each bank, the index of the group of its per-lane and of its whole-wave values.
+    by_bank: SecondaryMap<BankId, [u8; 2]>,
+    /// Values whose parked lanes are dead at every write, although their group cannot assume it.
+    transient: SecondaryMap<ValueId, bool>,
+}
+
+impl Grouping {
+    pub(super) fn new(problem: &Problem) -> Grouping {
+        let mut grouping = Grouping { groups: Vec::new(), by_bank: SecondaryMap::new(), transient: SecondaryMap::new() };
+        let mut banks: Vec<BankId> = problem.banks.keys().collect();
+        banks.sort_by_key(|&bank| problem.banks[bank].layout != Layout::Scalar);
+        for bank in banks {
+            let first = grouping.groups.len() as u8;
+            grouping.groups.extend(reaches(problem, bank).iter().map(|&reach| Group { bank, reach }));
+            grouping.by_bank[bank] = [grouping.groups.len() as u8 - 1, first];
+        }
+        if grouping.groups.iter().any(|group| group.reach == Reach::AllLanes) {
+            grouping.transient = transient_values(problem);
+        }
+        grouping
+    }
+
+    pub(super) fn index(&self, bank: BankId, whole_wave: bool) -> u8 {
+        self.by_bank[bank][usize::from(whole_wave)]
+    }
+
+    pub(super) fn is_transient(&self, value: ValueId) -> bool {
+        self.transient[value]
+    }
+}
+
+fn reaches(problem: &Problem, bank: BankId) -> &'static [Reach] {
+    let has_whole_wave = || problem.values.values().any(|value| value.bank == bank && value.whole_wave);
+    match problem.banks[bank].layout {
+        Layout::Scalar => &[Reach::Scalar],
+        Layout::Across if !has_whole_wave() => &[Reach::RunningLanes],
+        Layout::Across if can_keep_apart(problem, bank) => &[Reach::AllLanes, Reach::RunningLanes],
+        // Lanes of different strides share bytes, so no move can be masked for all values.
+        Layout::Across | Layout::Along => &[Reach::AllLanes],
+    }
+}
+
+/// Whether a bank's whole-wave values can have registers that its per-lane values never use.
+fn can_keep_apart(problem: &Problem, bank: BankId) -> bool {
+    let is_whole = |operand: &Operand| {
+        let value = problem.values[operand.part.value];
+        value.bank == bank && value.whole_wave
+    };
+    problem.insts().keys().map(|inst| problem.operands(inst)).all(|operands| {
+        operands.iter().all(|operand| match operand.constraint {
+            Constraint::Fixed(_) => !is_whole(operand),
+            Constraint::Tied(read) => is_whole(operand) == is_whole(&operands[usize::from(read)]),
+            Constraint::Class(_) | Constraint::None => true,
+        })
+    })
+}
+
+/// Per-lane values that one block writes whole and then uses up.
+fn transient_values(problem: &Problem) -> SecondaryMap<ValueId, bool> {
+    let mut first_seen: Vec<Option<BlockId>> = vec![None; problem.values.len()];
+    let mut transient = SecondaryMap::with_capacity(problem.values.len());
+    for (id, block) in &problem.blocks {
+        for inst in block.insts().filter(|&inst| problem.kind(inst) != Kind::Undefine) {
+            let operands = problem.operands(inst);
+            let reads = operands.iter().filter(|operand| operand.access.reads());
+            for operand in reads.chain(operands.iter().filter(|operand| operand.access.writes())) {
+                let value = problem.values[operand.part.value];
+                let whole = operand.fresh || (operand.part.bytes == value.bytes && !has_gaps(operand));
+                transient[operand.part.value] = match first_seen[operand.part.value.index()].replace(id) {
+                    None => operand.access.writes() && whole && !value.whole_wave,
+                    Some(last) => last == id && transient[operand.part.value],
+                };
+            }
+        }
+    }
+    transient
+}
+
+/// Whether an operand skips some bytes of its part.
+pub(super) fn has_gaps(operand: &Operand) -> bool {
+    operand.stride.is_some_and(|stride| stride.element < stride.pitch)
+}

@@ -1,0 +1,132 @@
+//! Sets of registers that live on the stack and fit one cache line.
+
+use std::ops::{BitAnd, BitOr, Sub};
+
+use wavecheck_core::problem::RegisterSet;
+
+/// A register's index in its bank.
+pub(super) type Reg = u16;
+
+/// The size of the largest bank that the allocator takes.
+pub(super) const MAX_REGISTERS: usize = 512;
+const WORDS: usize = MAX_REGISTERS / 64;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct RegSet([u64; WORDS]);
+
+impl RegSet {
+    pub(super) const EMPTY: RegSet = RegSet([0; WORDS]);
+    pub(super) const ALL: RegSet = RegSet([u64::MAX; WORDS]);
+
+    pub(super) fn run(start: Reg, count: u16) -> RegSet {
+        (start..start + count).collect()
+    }
+
+    /// The multiples of a power of two.
+    pub(super) fn multiples_of(step: u16) -> RegSet {
+        match step {
+            0..64 => RegSet([u64::MAX / ((1 << step.max(1)) - 1); WORDS]),
+            _ => (0..MAX_REGISTERS as Reg).step_by(step.into()).collect(),
+        }
+    }
+
+    pub(super) fn contains(&self, reg: Reg) -> bool {
+        self.0.get(usize::from(reg / 64)).is_some_and(|word| word >> (reg % 64) & 1 == 1)
+    }
+
+    pub(super) fn contains_run(&self, start: Reg, count: u16) -> bool {
+        (0..count).all(|index| self.contains(start.saturating_add(index)))
+    }
+
+    pub(super) fn insert(&mut self, reg: Reg) {
+        self.0[usize::from(reg / 64)] |= 1 << (reg % 64);
+    }
+
+    pub(super) fn remove(&mut self, reg: Reg) {
+        self.0[usize::from(reg / 64)] &= !(1 << (reg % 64));
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.0.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    /// The registers at which `count` members in a row start.
+    pub(super) fn run_starts(self, count: u16) -> RegSet {
+        (1..count).fold(self, |starts, _| starts & starts.shifted_down())
+    }
+
+    fn shifted_down(self) -> RegSet {
+        RegSet(std::array::from_fn(|i| self.0[i] >> 1 | self.0.get(i + 1).map_or(0, |above| above << 63)))
+    }
+
+    /// The members, lowest first.
+    pub(super) fn iter(self) -> impl Iterator<Item = Reg> {
+        let (mut index, mut word) = (0, self.0[0]);
+        std::iter::from_fn(move || {
+            while word == 0 {
+                index += 1;
+                word = *self.0.get(index)?;
+            }
+            let bit = word.trailing_zeros();
+            word &= word - 1;
+            Some(index as Reg * 64 + bit as Reg)
+        })
+    }
+
+    pub(super) fn lowest(self) -> Option<Reg> {
+        self.iter().next()
+    }
+}
+
+impl From<&RegisterSet> for RegSet {
+    fn from(set: &RegisterSet) -> RegSet {
+        const BLOCK: usize = usize::BITS as usize;
+        let mut words = [0; WORDS];
+        for (index, &block) in set.as_slice().iter().take(MAX_REGISTERS / BLOCK).enumerate() {
+            words[index * BLOCK / 64] |= (block as u64) << (index * BLOCK % 64);
+        }
+        RegSet(words)
+    }
+}
+
+impl FromIterator<Reg> for RegSet {
+    fn from_iter<I: IntoIterator<Item = Reg>>(regs: I) -> RegSet {
+        let mut set = RegSet::EMPTY;
+        regs.into_iter().for_each(|reg| set.insert(reg));
+        set
+    }
+}
+
+impl BitAnd for RegSet {
+    type Output = RegSet;
+    fn bitand(self, other: RegSet) -> RegSet {
+        RegSet(std::array::from_fn(|i| self.0[i] & other.0[i]))
+    }
+}
+
+impl BitOr for RegSet {
+    type Output = RegSet;
+    fn bitor(self, other: RegSet) -> RegSet {
+        RegSet(std::array::from_fn(|i| self.0[i] | other.0[i]))
+    }
+}
+
+impl Sub for RegSet {
+    type Output = RegSet;
+    fn sub(self, other: RegSet) -> RegSet {
+        RegSet(std::array::from_fn(|i| self.0[i] & !other.0[i]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn runs_cross_words_and_stop_at_the_end() {
+        let set = RegSet::run(62, 4) | RegSet::run(510, 2);
+        assert_eq!(set.run_starts(3).iter().collect::<Vec<_>>(), [62, 63]);
+        assert_eq!((set.run_starts(2) & RegSet::multiples_of(2)).iter().collect::<Vec<_>>(), [62, 64, 510]);
+        assert!(set.contains_run(62, 4) && !set.contains_run(511, 2));
+    }
+}

@@ -1,0 +1,313 @@
+//! Turns an instruction's operands into windows.
+
+use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
+use wavecheck_core::problem::{Access, Constraint, InstId, Kind, Lanes, Layout, Location, Operand, Part, Problem};
+
+use super::build::{Builder, OpenStream};
+use super::{ANYWHERE, NO_PIECE, Piece, Role, Shape, StepKind, Window};
+use crate::alloc::AllocError;
+use crate::alloc::group::{Reach, has_gaps};
+use crate::alloc::regset::RegSet;
+
+impl Builder<'_> {
+    pub(super) fn instruction(&mut self, inst: InstId) -> Result<(), AllocError> {
+        let operands = self.problem.operands(inst);
+        if operands.iter().all(|operand| self.fills_its_registers(operand)) {
+            self.instruction_step(inst, operands, true);
+            return Ok(());
+        }
+        // An operand that cannot be used where it lies goes through a temporary.
+        let mut operands: SmallVec<[Operand; 8]> = operands.into();
+        let mut results = SmallVec::<[(Operand, Part); 2]>::new();
+        for writes in [false, true] {
+            for index in 0..operands.len() {
+                let operand = operands[index];
+                if operand.access.writes() != writes {
+                    continue;
+                }
+                let Some(skew) = self.skew_of_temporary(&operands, index) else { continue };
+                let part = self.temporary(operand.part.value, skew, operand.part.bytes, operand.excess.into());
+                operands[index] = Operand { part, fresh: true, ..operand };
+                if operand.stride.is_some() {
+                    let reason = "a strided operand cannot be used at its offset in its value";
+                    return Err(AllocError::Unsupported { inst, reason });
+                } else if writes {
+                    results.push((operand, part));
+                } else if operand.access.reads() {
+                    self.transfer(Operand { access: Access::Write, ..operands[index] }, operand.part);
+                }
+            }
+        }
+        self.instruction_step(inst, &operands, results.is_empty());
+        self.moment.inst = InstId::new(inst.index() + usize::from(!results.is_empty()));
+        results.into_iter().for_each(|(result, from)| self.transfer(Operand { excess: 0, ..result }, from));
+        Ok(())
+    }
+
+    fn instruction_step(&mut self, inst: InstId, operands: &[Operand], as_given: bool) {
+        self.add_windows(inst, operands);
+        let kind = match self.problem.kind(inst) {
+            Kind::Call(clobber) => {
+                for OpenStream { stream, .. } in &mut self.streams {
+                    stream.calls.push((stream.steps.len() as u32 * 2, clobber));
+                }
+                StepKind::Call
+            }
+            Kind::Pure(_) if as_given && self.is_constant(operands) => StepKind::Constant,
+            _ => StepKind::Inst,
+        };
+        self.close_steps(kind);
+    }
+
+    fn is_constant(&self, operands: &[Operand]) -> bool {
+        let [result] = operands else { return false };
+        result.part.bytes == self.stream_of(result.part.value).register_bytes
+            && self.stream_of(result.part.value).stream.group.reach != Reach::AllLanes
+            && self.fills_its_registers(result)
+    }
+
+    /// The common case, in which nothing about an operand is finer than a piece.
+    fn fills_its_registers(&self, operand: &Operand) -> bool {
+        let open = self.stream_of(operand.part.value);
+        let fixed = if let Constraint::Fixed(offset) = operand.constraint { offset } else { 0 };
+        let exact = open.split(operand.part.offset | operand.part.bytes | fixed).1 == 0;
+        (exact && operand.excess == 0 && open.stream.group.reach != Reach::AllLanes)
+            || self.values[operand.part.value.index()].home.is_some()
+    }
+
+    /// If an operand needs a temporary, how far into a register that must start.
+    fn skew_of_temporary(&self, operands: &[Operand], index: usize) -> Option<u16> {
+        let operand = &operands[index];
+        let value = self.values[operand.part.value.index()];
+        if value.home.is_some() {
+            return None;
+        }
+        let open = self.stream_of(operand.part.value);
+        let skew = open.split(operand.part.offset).1;
+        let needed = match operand.constraint {
+            Constraint::None => skew,
+            Constraint::Fixed(offset) => open.split(offset).1,
+            Constraint::Tied(read) => open.split(operands[usize::from(read)].part.offset).1,
+            Constraint::Class(class) => {
+                let class = &self.problem.classes[class];
+                let registers = open.registers(skew + operand.part.bytes);
+                let too_wide = class.max_registers.is_some_and(|most| registers > most.into());
+                if too_wide || !skew.is_multiple_of(class.align) { 0 } else { skew }
+            }
+        };
+        let is_blocked = operand.access.writes() && {
+            let registers = |part: Part| open.split(part.offset).0..open.registers(part.offset + part.bytes);
+            let shares_a_piece = operands.iter().enumerate().any(|(other_index, other)| {
+                other_index != index && other.access.writes() && other.part.value == operand.part.value && {
+                    let (ours, theirs) = (registers(operand.part), registers(other.part));
+                    ours.start < theirs.end && theirs.start < ours.end
+                }
+            });
+            let end = operand.part.offset + operand.part.bytes;
+            let excess_is_harmless = operand.excess == 0
+                || (end == value.bytes && open.registers(end + u16::from(operand.excess)) == open.registers(end));
+            let keeps_two_things = matches!(operand.constraint, Constraint::Tied(read)
+                if operands[usize::from(read)].part != operand.part && !self.replaces_its_pieces(operand));
+            shares_a_piece || !excess_is_harmless || keeps_two_things
+        };
+        (needed != skew || is_blocked).then_some(needed)
+    }
+
+    /// Whether no lane needs anything that a write's pieces held before.
+    pub(super) fn replaces_its_pieces(&self, write: &Operand) -> bool {
+        let open = self.stream_of(write.part.value);
+        let end = write.part.offset + write.part.bytes;
+        let ends_evenly = open.split(end).1 == 0 || end == self.values[write.part.value.index()].bytes;
+        let covers = open.split(write.part.offset).1 == 0 && ends_evenly && !has_gaps(write);
+        (covers || write.fresh) && self.ends_all_lanes(write)
+    }
+
+    /// Whether a write leaves no lane behind that its group must keep.
+    fn ends_all_lanes(&self, write: &Operand) -> bool {
+        self.stream_of(write.part.value).stream.group.reach != Reach::AllLanes
+            || self.is_unmasked(write)
+            || write.part.value.index() >= self.problem.values.len()
+            || self.grouping.is_transient(write.part.value)
+    }
+
+    pub(super) fn is_unmasked(&self, write: &Operand) -> bool {
+        let layout = self.problem.banks[self.bank_of(write.part.value)].layout;
+        write.lanes == Lanes::All || (write.stride.is_none() && layout == Layout::Along)
+    }
+
+    pub(super) fn undefine(&mut self, inst: InstId) {
+        for operand in self.problem.operands(inst) {
+            let value = self.values[operand.part.value.index()];
+            if value.home.is_some() || !self.ends_all_lanes(operand) || has_gaps(operand) {
+                continue;
+            }
+            let open = self.stream_of(operand.part.value);
+            let Part { offset, bytes, .. } = operand.part;
+            let start = open.split(offset + open.register_bytes - 1).0;
+            let end = if offset + bytes == value.bytes { open.registers(value.bytes) } else { open.split(offset + bytes).0 };
+            if operand.fresh {
+                self.undefine_rest(operand);
+            } else if start < end {
+                let first = self.first_piece(operand.part.value) + Piece::from(start);
+                self.streams[usize::from(value.group)].undefine(first, end - start);
+            }
+        }
+        self.close_steps(StepKind::Inst);
+    }
+
+    /// Undefines the whole value of a fresh write. The write itself comes after.
+    pub(super) fn undefine_rest(&mut self, write: &Operand) {
+        let value = self.values[write.part.value.index()];
+        if write.fresh && value.home.is_none() && self.ends_all_lanes(write) {
+            let first = self.first_piece(write.part.value);
+            let open = &mut self.streams[usize::from(value.group)];
+            open.undefine(first, open.registers(value.bytes));
+        }
+    }
+
+    pub(super) fn add_windows(&mut self, inst: InstId, operands: &[Operand]) {
+        let first = self.problem.operand_indices(inst).start as u32;
+        self.add_windows_at(first, operands)
+    }
+
+    /// Adds the windows of `operands`, whose places go to the locations from `first` on.
+    pub(super) fn add_windows_at(&mut self, first: u32, operands: &[Operand]) {
+        let mut read_windows = SmallVec::<[Option<u16>; 8]>::new();
+        for (index, operand) in (first..).zip(operands) {
+            let mut window = None;
+            if let Some(home) = self.values[operand.part.value.index()].home {
+                let bank = self.bank_of(operand.part.value);
+                self.locations[index as usize] = Some(Location::Register { bank, offset: home + operand.part.offset });
+            } else if !operand.access.writes() {
+                let role = if operand.access == Access::LateRead { Role::LateRead } else { Role::Read };
+                window = Some(self.add_window(index, operand, role, None));
+            } else if !matches!(operand.constraint, Constraint::Tied(_)) && !self.replaces_its_pieces(operand) {
+                window = Some(self.add_window(index, operand, Role::Read, None));
+            }
+            read_windows.push(window);
+        }
+        for write in operands.iter().filter(|operand| operand.fresh && operand.access.writes()) {
+            if write.part.bytes < self.values[write.part.value.index()].bytes {
+                self.undefine_rest(write);
+            }
+        }
+        for ((index, operand), &own_read) in (first..).zip(operands).zip(&read_windows) {
+            if operand.access.writes() && self.values[operand.part.value.index()].home.is_none() {
+                let role = if operand.access == Access::EarlyWrite { Role::EarlyWrite } else { Role::Write };
+                let tie = match operand.constraint {
+                    Constraint::Tied(read) => read_windows[usize::from(read)],
+                    _ => own_read,
+                };
+                self.add_window(index, operand, role, tie);
+            }
+        }
+    }
+
+    /// Returns the window's index in its step.
+    fn add_window(&mut self, index: u32, operand: &Operand, role: Role, tie: Option<u16>) -> u16 {
+        let value_start = self.first_piece(operand.part.value);
+        let open = &mut self.streams[usize::from(self.values[operand.part.value.index()].group)];
+        let (register, skew) = open.split(operand.part.offset);
+        let count = open.registers(skew + operand.part.bytes + u16::from(operand.excess));
+        let first = match operand.access {
+            Access::Mention => open.blank_pieces(count),
+            _ => value_start + Piece::from(register),
+        };
+        let shape = match tie {
+            Some(read) => open.stream.windows[(open.first_open_window() + u32::from(read)) as usize].shape,
+            None => open.shape(self.problem, operand.constraint, count),
+        };
+        open.push(Window { first, touch: 0, operand: index, shape, count, skew, tie, role })
+    }
+}
+
+impl OpenStream {
+    fn blank_pieces(&mut self, count: u16) -> Piece {
+        if self.blank.len() < count.into() {
+            let first = self.add_pieces(count);
+            self.blank = first..first + Piece::from(count);
+        }
+        self.blank.start
+    }
+
+    fn undefine(&mut self, first: Piece, count: u16) {
+        self.push(Window { count, ..Window::single(first, Role::Undefine) });
+    }
+
+    fn shape(&mut self, problem: &Problem, constraint: Constraint, count: u16) -> u32 {
+        let key = match constraint {
+            Constraint::Class(class) => 1 + class.index(),
+            Constraint::Fixed(offset) => 1 + problem.classes.len() + usize::from(self.split(offset).0),
+            Constraint::None | Constraint::Tied(_) if count == 1 => return ANYWHERE,
+            Constraint::None | Constraint::Tied(_) => 0,
+        };
+        if self.shapes_made.len() <= key {
+            self.shapes_made.resize(key + 1, SmallVec::new());
+        }
+        let shapes = &self.stream.shapes;
+        if let Some(&made) = self.shapes_made[key].iter().find(|&&made| shapes[made as usize].count == count) {
+            return made;
+        }
+        let (starts, fixed, hint) = match constraint {
+            Constraint::Class(class) => {
+                let class = &problem.classes[class];
+                let aligned = RegSet::multiples_of(self.split(class.align).0);
+                (RegSet::from(&class.registers).run_starts(count) & aligned, None, class.hint)
+            }
+            Constraint::Fixed(offset) => (RegSet::run(self.split(offset).0, 1), Some(self.split(offset).0), None),
+            Constraint::None | Constraint::Tied(_) => (RegSet::ALL, None, None),
+        };
+        self.shapes_made[key].push(shapes.len() as u32);
+        self.stream.shapes.push(Shape { starts, count, fixed, hint });
+        self.stream.shapes.len() as u32 - 1
+    }
+
+    /// Appends a window to the open step, notes what it says about its pieces, and returns its
+    /// index in the step.
+    pub(super) fn push(&mut self, window: Window) -> u16 {
+        let first_open = self.first_open_window() as usize;
+        let stream = &mut self.stream;
+        stream.windows.push(Window { touch: stream.touches, ..window });
+        let index = (stream.windows.len() - 1 - first_open) as u16;
+        if window.role == Role::Undefine {
+            return index;
+        }
+        stream.touches += u32::from(window.count);
+        let shape = &stream.shapes[window.shape as usize];
+        let head = &mut stream.pieces[window.first as usize];
+        if head.shape == ANYWHERE || (window.count > 1 && stream.shapes[head.shape as usize].count < window.count) {
+            head.shape = window.shape;
+        }
+        for (at, piece) in (0..).zip(window.pieces()) {
+            let info = &mut stream.pieces[piece as usize];
+            info.writes = info.writes.saturating_add(window.role.writes().into());
+            info.linked |= at + 1 < window.count;
+            info.bound |= window.role.reads() && (window.count > 1 || shape.fixed.is_some());
+            info.fixed = info.fixed.or(shape.fixed.map(|start| start + at));
+        }
+        if let Some(read) = window.tie {
+            let sources = stream.windows[first_open + usize::from(read)].pieces();
+            window.pieces().zip(sources).for_each(|(to, from)| self.pair(to, from));
+        }
+        index
+    }
+
+    /// Notes that a move is saved if `to` gets the register of `from`.
+    pub(super) fn pair(&mut self, to: Piece, from: Piece) {
+        let pieces = &mut self.stream.pieces;
+        if to != from && !self.blank.contains(&from) {
+            pieces[from as usize].partner = to;
+            if pieces[to as usize].partner == NO_PIECE {
+                pieces[to as usize].partner = from;
+            }
+        }
+    }
+}
+
+impl Window {
+    /// One piece in any register, which reports to no operand.
+    pub(super) fn single(first: Piece, role: Role) -> Window {
+        Window { first, touch: 0, operand: u32::MAX, shape: ANYWHERE, count: 1, skew: 0, tie: None, role }
+    }
+}
