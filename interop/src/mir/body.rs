@@ -1,0 +1,126 @@
+//! The blocks, instructions and operands of a machine function.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::register::{Bytes, Physical};
+
+/// Every text in it is a slice of the file, so `Span::of` gives its place.
+#[derive(Clone, Debug, Default)]
+pub struct Body<'a> {
+    pub blocks: Vec<Block<'a>>,
+    pub insts: Vec<Inst<'a>>,
+    pub(super) operands: Vec<Operand<'a>>,
+    /// The class of each virtual register that has one, by number.
+    pub(super) classes: Vec<Option<&'a str>>,
+}
+
+impl<'a> Body<'a> {
+    /// Results first, as they are printed.
+    pub fn operands(&self, inst: &Inst<'a>) -> &[Operand<'a>] {
+        &self.operands[inst.operands.start as usize..inst.operands.end as usize]
+    }
+
+    /// The register operands of `inst`.
+    pub fn registers(&self, inst: &Inst<'a>) -> impl Iterator<Item = RegisterOperand> + Clone {
+        self.operands(inst).iter().filter_map(Operand::register)
+    }
+
+    pub fn class(&self, virtual_register: u32) -> Option<&'a str> {
+        *self.classes.get(virtual_register as usize)?
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Block<'a> {
+    /// The `N` of `bb.N`, which need not be its position.
+    pub number: u32,
+    /// Its first line.
+    pub label: &'a str,
+    /// Its `successors:` line, if it has one.
+    pub successors_line: Option<&'a str>,
+    /// By position.
+    pub successors: SmallVec<[usize; 2]>,
+    /// Each with its text, which may end in a lane mask.
+    pub live_ins: Vec<(Physical, &'a str)>,
+    /// Its part of [`Body::insts`].
+    pub insts: Range<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Inst<'a> {
+    /// Its line, without the space around it.
+    pub text: &'a str,
+    pub opcode: &'a str,
+    /// Whether it stands between the braces of the bundle that an earlier instruction heads.
+    pub bundled: bool,
+    pub(super) operands: Range<u32>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Operand<'a> {
+    /// With its flags.
+    pub text: &'a str,
+    pub kind: OperandKind,
+}
+
+impl Operand<'_> {
+    pub fn register(&self) -> Option<RegisterOperand> {
+        match self.kind {
+            OperandKind::Register(register) => Some(register),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OperandKind {
+    Register(RegisterOperand),
+    Immediate,
+    /// A block, by position.
+    Block(u32),
+    /// `%stack.N`.
+    Stack(u32),
+    /// `%fixed-stack.N`.
+    FixedStack(u32),
+    /// The registers that a call preserves, such as `csr_amdgpu`.
+    RegisterMask,
+    /// Something that the instruction carries and does not compute with: `debug-location !7`.
+    Annotation,
+    /// A symbol, metadata, a string and so on.
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RegisterOperand {
+    pub register: Register,
+    pub flags: Flags,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Register {
+    /// `part` is the subregister, if one is named.
+    Virtual { number: u32, part: Option<Bytes> },
+    Physical(Physical),
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Flags: u16 {
+        /// A result, wherever it is printed.
+        const DEF = 1;
+        /// Printed before the `=`.
+        const LEADING = 1 << 1;
+        const IMPLICIT = 1 << 2;
+        /// A read ignores the value. A write to a part leaves the rest undefined.
+        const UNDEF = 1 << 3;
+        const DEAD = 1 << 4;
+        const KILLED = 1 << 5;
+        const EARLY_CLOBBER = 1 << 6;
+        /// A read of what the same bundle wrote.
+        const INTERNAL = 1 << 7;
+        const RENAMABLE = 1 << 8;
+        const DEBUG = 1 << 9;
+    }
+}

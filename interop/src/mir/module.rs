@@ -1,0 +1,109 @@
+//! A MIR file: the IR that it came from, and one YAML document for each function.
+
+use wavecheck_core::source::{ParseError, Span};
+
+use super::body::Body;
+use super::ir::{Attributes, Ir};
+use super::read_body::read_body;
+use super::register::Physical;
+use super::yaml::{self, Field};
+
+/// The functions are read one by one with [`Module::function`], so callers can do that in parallel.
+#[derive(Clone, Debug)]
+pub struct Module<'a> {
+    text: &'a str,
+    ir: Ir<'a>,
+    documents: Vec<&'a str>,
+}
+
+impl<'a> Module<'a> {
+    pub fn read(text: &'a str) -> Result<Module<'a>, ParseError> {
+        let start = text.trim_start_matches('\u{feff}');
+        let mut documents = yaml::documents(start);
+        let Some(first) = documents.first() else {
+            let line = yaml::split_line(start).0.trim_ascii();
+            return Err(ParseError::new(Span::of(line, text), "this is not MIR: no line starts with `---`"));
+        };
+        let has_ir = first.trim_ascii_start().starts_with('|');
+        let ir = Ir::read(if has_ir { documents.remove(0) } else { "" });
+        documents.retain(|document| yaml::fields(document).next().is_some());
+        if documents.is_empty() && ir.defines_functions() {
+            return Err(ParseError::new(text.len()..text.len(), "the file ends before its first machine function"));
+        }
+        Ok(Module { text, ir, documents })
+    }
+
+    pub fn text(&self) -> &'a str {
+        self.text
+    }
+
+    pub fn function_count(&self) -> usize {
+        self.documents.len()
+    }
+
+    /// Reads the function at `index`, which is below [`Module::function_count`].
+    pub fn function(&self, index: usize) -> Result<Function<'a>, ParseError> {
+        let (file, text) = (self.text, self.documents[index]);
+        let error = |place: &str, message: &str| ParseError::new(Span::of(place, file), message);
+        let fields: Vec<Field> =
+            yaml::fields(text).collect::<Result<_, _>>().map_err(|line| error(line, "expected `key: value`"))?;
+        let field = |key| fields.iter().copied().find(|field| field.key == key);
+        let name = field("name").ok_or_else(|| error(&text[..0], "this function has no `name`"))?.scalar();
+        let body = field("body").ok_or_else(|| error(name, "this function has no `body`"))?;
+        let body = read_body(file, field("registers"), body)?;
+        Ok(Function { name, body, attributes: self.ir.attributes(name), file, text, fields })
+    }
+
+    /// The file with each function's document replaced by the one of `functions` at its index.
+    pub fn with_functions<'b>(&self, functions: impl IntoIterator<Item = &'b str>) -> String {
+        let mut pieces = Vec::new();
+        let mut rest = Span::of(self.text.trim_start_matches('\u{feff}'), self.text).start;
+        for (document, function) in self.documents.iter().zip(functions) {
+            let span = Span::of(document, self.text);
+            pieces.extend([&self.text[rest..span.start], function]);
+            rest = span.end;
+        }
+        pieces.push(&self.text[rest..]);
+        pieces.concat()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Function<'a> {
+    pub name: &'a str,
+    pub body: Body<'a>,
+    /// Those of the IR function of the same name.
+    pub attributes: Attributes<'a>,
+    file: &'a str,
+    pub(super) text: &'a str,
+    pub(super) fields: Vec<Field<'a>>,
+}
+
+impl<'a> Function<'a> {
+    /// Where in the file `text` is, which must be one of this function's slices.
+    pub fn span(&self, text: &str) -> Span {
+        Span::of(text, self.file)
+    }
+
+    /// The field at the end of a path of keys.
+    pub(super) fn field(&self, path: &[&str]) -> Option<Field<'a>> {
+        let (first, rest) = path.split_first()?;
+        let top = self.fields.iter().copied().find(|field| field.key == *first)?;
+        rest.iter().try_fold(top, |field, key| field.get(key))
+    }
+
+    /// The value of `key` under `machineFunctionInfo`.
+    pub fn info(&self, key: &str) -> Option<&'a str> {
+        self.field(&["machineFunctionInfo", key]).map(Field::scalar)
+    }
+
+    /// The register that `key` under `machineFunctionInfo` names.
+    pub fn info_register(&self, key: &str) -> Option<Physical> {
+        Physical::parse(self.info(key)?.strip_prefix('$')?)
+    }
+
+    /// Whether the hardware starts it, as it does a kernel. It then has no caller to save registers for.
+    pub fn is_entry(&self) -> bool {
+        self.info("isEntryFunction") == Some("true")
+    }
+}

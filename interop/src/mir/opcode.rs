@@ -1,0 +1,179 @@
+//! All that allocation has to know about LLVM's opcodes. It is the same for every AMDGPU target.
+
+/// What an opcode does, as far as its operands do not show it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Plain,
+    Copy,
+    /// `IMPLICIT_DEF`.
+    Undefine,
+    /// Keeps its operands alive, and becomes no code.
+    Kill,
+    /// Describes variables to a debugger. Its registers are not reads.
+    Debug,
+    /// The head of a bundle.
+    Bundle,
+    InlineAsm,
+    /// A store to a spill slot, or to one lane of a vector register.
+    Spill,
+    Reload,
+    /// A vector move, which can be repeated when its source is a constant.
+    VectorMove,
+    /// A scalar operation on each bit by itself, `bytes` wide.
+    Bitwise { function: Bitwise, bytes: u16 },
+    /// Sets exec to the function of its source and exec, and gives the old exec.
+    SaveExec { function: Bitwise, bytes: u16 },
+    /// Reads or writes one lane, whatever exec is, and so its scalar result is no lane mask.
+    OneLane,
+    /// Any other vector ALU instruction. Its scalar result, a comparison or a carry, has a bit for
+    /// each lane, and that bit is 0 in lanes that are off.
+    VectorAlu,
+    /// Turns on, or works on, lanes that control flow has turned off.
+    WholeWave,
+    /// Belongs to a stage before the one at which registers are allocated.
+    Unlowered,
+    Branch(Branch),
+    /// Ends the function: a return, a tail call or the end of the program.
+    Return,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Branch {
+    Always,
+    IfNoLaneRuns,
+    IfSomeLaneRuns,
+    /// On scc or vcc.
+    Otherwise,
+}
+
+/// A function of at most two masks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bitwise {
+    Move,
+    Not,
+    And,
+    Or,
+    Xor,
+    Nand,
+    Nor,
+    Xnor,
+    AndNotFirst,
+    AndNotSecond,
+    OrNotFirst,
+    OrNotSecond,
+    /// The first if scc is set, otherwise the second.
+    Select,
+}
+
+impl Bitwise {
+    fn named(name: &str) -> Option<Bitwise> {
+        Some(match name {
+            "MOV" => Bitwise::Move,
+            "NOT" => Bitwise::Not,
+            "AND" => Bitwise::And,
+            "OR" => Bitwise::Or,
+            "XOR" => Bitwise::Xor,
+            "NAND" => Bitwise::Nand,
+            "NOR" => Bitwise::Nor,
+            "XNOR" => Bitwise::Xnor,
+            "ANDN1" => Bitwise::AndNotFirst,
+            "ANDN2" => Bitwise::AndNotSecond,
+            "ORN1" => Bitwise::OrNotFirst,
+            "ORN2" => Bitwise::OrNotSecond,
+            "CSELECT" => Bitwise::Select,
+            _ => return None,
+        })
+    }
+
+    pub fn apply(self, first: u8, second: u8, scc: u8) -> u8 {
+        match self {
+            Bitwise::Move => first,
+            Bitwise::Not => !first,
+            Bitwise::And => first & second,
+            Bitwise::Or => first | second,
+            Bitwise::Xor => first ^ second,
+            Bitwise::Nand => !(first & second),
+            Bitwise::Nor => !(first | second),
+            Bitwise::Xnor => !(first ^ second),
+            Bitwise::AndNotFirst => !first & second,
+            Bitwise::AndNotSecond => first & !second,
+            Bitwise::OrNotFirst => !first | second,
+            Bitwise::OrNotSecond => first | !second,
+            Bitwise::Select => scc & first | !scc & second,
+        }
+    }
+}
+
+/// What marks a scalar instruction as one of a block's terminators.
+pub(super) const TERMINATOR_SUFFIX: &str = "_term";
+
+impl Role {
+    pub fn of(opcode: &str) -> Role {
+        if let Some(name) = opcode.strip_prefix("V_") {
+            Role::of_vector(name)
+        } else if let Some(name) = opcode.strip_prefix("S_") {
+            Role::of_scalar(name)
+        } else {
+            Role::of_pseudo(opcode)
+        }
+    }
+
+    fn of_vector(name: &str) -> Role {
+        match name {
+            "MOV_B32_e32" | "MOV_B32_e64" | "MOV_B64_PSEUDO" | "MOV_B64_e32" | "MOV_B16_t16_e64" => Role::VectorMove,
+            "READLANE_B32" | "READFIRSTLANE_B32" | "WRITELANE_B32" => Role::OneLane,
+            _ if name.starts_with("SET_INACTIVE") => Role::WholeWave,
+            // The scalar transcendentals of RDNA 4.
+            _ if name.starts_with("S_") => Role::Plain,
+            _ => Role::VectorAlu,
+        }
+    }
+
+    fn of_scalar(name: &str) -> Role {
+        match name {
+            "BRANCH" | "SETPC_B64" => Role::Branch(Branch::Always),
+            "CBRANCH_EXECZ" => Role::Branch(Branch::IfNoLaneRuns),
+            "CBRANCH_EXECNZ" => Role::Branch(Branch::IfSomeLaneRuns),
+            "SETPC_B64_return" => Role::Return,
+            "MOV_B64_IMM_PSEUDO" => Role::Bitwise { function: Bitwise::Move, bytes: 8 },
+            _ if name.starts_with("CBRANCH_") => Role::Branch(Branch::Otherwise),
+            _ if name.starts_with("ENDPGM") => Role::Return,
+            _ => Role::of_bitwise(name.strip_suffix(TERMINATOR_SUFFIX).unwrap_or(name)).unwrap_or(Role::Plain),
+        }
+    }
+
+    fn of_bitwise(name: &str) -> Option<Role> {
+        let (name, bytes) = name.strip_suffix("_B32").map(|name| (name, 4)).or(name.strip_suffix("_B64").map(|name| (name, 8)))?;
+        Some(match name.strip_suffix("_SAVEEXEC") {
+            Some(name) => Role::SaveExec { function: Bitwise::named(name)?, bytes },
+            None => Role::Bitwise { function: Bitwise::named(name)?, bytes },
+        })
+    }
+
+    fn of_pseudo(opcode: &str) -> Role {
+        let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| opcode.starts_with(prefix));
+        match opcode {
+            "COPY" => Role::Copy,
+            "IMPLICIT_DEF" => Role::Undefine,
+            "KILL" => Role::Kill,
+            "BUNDLE" => Role::Bundle,
+            "INLINEASM" | "INLINEASM_BR" => Role::InlineAsm,
+            "SI_SPILL_S32_TO_VGPR" => Role::Spill,
+            "SI_RESTORE_S32_FROM_VGPR" => Role::Reload,
+            "PHI" | "REG_SEQUENCE" | "INSERT_SUBREG" | "SUBREG_TO_REG" | "SI_IF" | "SI_ELSE" | "SI_IF_BREAK"
+            | "SI_LOOP" | "SI_END_CF" | "SI_WATERFALL_LOOP" => Role::Unlowered,
+            _ if starts(&["DBG_"]) => Role::Debug,
+            _ if starts(&["G_"]) => Role::Unlowered,
+            _ if starts(&["SI_SPILL_"]) && opcode.ends_with("_SAVE") => Role::Spill,
+            _ if starts(&["SI_SPILL_"]) => Role::Reload,
+            _ if starts(&["SI_RETURN", "SI_TCRETURN", "SI_CS_CHAIN_TC"]) => Role::Return,
+            _ if starts(&["ENTER_STRICT_", "EXIT_STRICT_", "WWM_COPY", "SI_WHOLE_WAVE_"]) => Role::WholeWave,
+            _ => Role::Plain,
+        }
+    }
+
+    /// Whether the next block runs after one that ends with such an instruction.
+    pub fn falls_through(self) -> bool {
+        !matches!(self, Role::Return | Role::Branch(Branch::Always))
+    }
+}

@@ -1,0 +1,332 @@
+//! Reads a function's `body`, one instruction a line, as LLVM's `MIParser` does.
+
+use rustc_hash::FxHashMap;
+use wavecheck_core::source::{ParseError, Span};
+
+use super::body::{Block, Body, Flags, Inst, Operand, OperandKind, Register, RegisterOperand};
+use super::opcode::Role;
+use super::register::{Bytes, Physical};
+use super::yaml::{Field, split_line};
+
+/// Tables are indexed by the numbers of virtual registers, so those have a limit.
+const MAX_VIRTUAL_REGISTERS: u32 = 1 << 23;
+
+/// The words that start an [`OperandKind::Annotation`].
+const ANNOTATIONS: [&str; 9] = [
+    "debug-location",
+    "debug-instr-number",
+    "mmra",
+    "pcsections",
+    "pre-instr-symbol",
+    "post-instr-symbol",
+    "heap-alloc-marker",
+    "cfi-type",
+    "deactivation-symbol",
+];
+
+/// `file` is the whole text, of which the fields are slices.
+pub(super) fn read_body<'a>(
+    file: &'a str,
+    registers: Option<Field<'a>>,
+    body: Field<'a>,
+) -> Result<Body<'a>, ParseError> {
+    let mut reader = Reader { file, body: Body::default(), open_bundle: None, block_operands: Vec::new() };
+    for record in registers.into_iter().flat_map(Field::records) {
+        let (Some(id), Some(class)) = (record.get("id"), record.get("class")) else {
+            return Err(reader.error(record.0, "a virtual register needs an `id` and a `class`"));
+        };
+        let number = reader.virtual_number(id)?;
+        reader.set_class(number, class);
+    }
+    let (_, mut rest) = split_line(body.value);
+    // About what llc's lines hold, so that the tables seldom move.
+    reader.body.insts.reserve(rest.len() / 64);
+    reader.body.operands.reserve(rest.len() / 14);
+    while !rest.is_empty() {
+        let line;
+        (line, rest) = split_line(rest);
+        reader.line(line.trim_ascii())?;
+    }
+    if let Some(head) = reader.open_bundle {
+        return Err(reader.error(head, "this bundle is never closed"));
+    }
+    if reader.body.blocks.is_empty() {
+        return Err(reader.error(body.key, "the body has no block"));
+    }
+    reader.link_blocks()?;
+    Ok(reader.body)
+}
+
+struct Reader<'a> {
+    file: &'a str,
+    body: Body<'a>,
+    open_bundle: Option<&'a str>,
+    /// The operands that hold a block's number until all positions are known, each with its block.
+    block_operands: Vec<(usize, usize)>,
+}
+
+impl<'a> Reader<'a> {
+    #[cold]
+    fn error(&self, place: &str, message: impl Into<String>) -> ParseError {
+        ParseError::new(Span::of(place, self.file), message)
+    }
+
+    fn line(&mut self, line: &'a str) -> Result<(), ParseError> {
+        if line.is_empty() || line.starts_with([';', '#']) {
+            return Ok(());
+        }
+        let next = self.body.insts.len();
+        if let Some(name) = line.strip_prefix("bb.") {
+            let number = self.number(digits(name).0, line)?;
+            self.body.blocks.push(Block { number, label: line, insts: next..next, ..Block::default() });
+            return Ok(());
+        }
+        let Some(block) = self.body.blocks.len().checked_sub(1) else {
+            return Err(self.error(line, "expected a block's label, such as `bb.0:`"));
+        };
+        if line.starts_with("successors:") {
+            self.body.blocks[block].successors_line = Some(line);
+        } else if let Some(list) = line.strip_prefix("liveins:") {
+            for item in items(list) {
+                let name = item.strip_prefix('$').map_or("", |name| word(name).0);
+                let register = Physical::parse(name).ok_or_else(|| self.error(item, "unknown register"))?;
+                self.body.blocks[block].live_ins.push((register, item));
+            }
+        } else if line == "}" {
+            self.open_bundle.take().ok_or_else(|| self.error(line, "no bundle is open"))?;
+        } else {
+            self.instruction(line)?;
+            self.body.blocks[block].insts.end = next + 1;
+        }
+        Ok(())
+    }
+
+    fn instruction(&mut self, line: &'a str) -> Result<(), ParseError> {
+        let first = self.body.operands.len() as u32;
+        let mut rest = line;
+        while let Some(after) = self.register(rest, Flags::DEF | Flags::LEADING)? {
+            let after = after.trim_ascii_start();
+            rest = after.get(1..).unwrap_or(after).trim_ascii_start();
+            match after.as_bytes().first() {
+                Some(b',') => {}
+                Some(b'=') => break,
+                _ => return Err(self.error(after, "expected `,` or `=` after a result")),
+            }
+        }
+        // Flags such as `nuw` and `frame-setup` are in lower case, and no opcode is.
+        let opcode = loop {
+            let (name, after) = word(rest);
+            match name.as_bytes().first() {
+                Some(b'A'..=b'Z') => break (name, after.trim_ascii_start()),
+                Some(b'a'..=b'z') => rest = after.trim_ascii_start(),
+                _ => return Err(self.error(rest, "expected an opcode")),
+            }
+        };
+        let bundled = self.open_bundle.is_some();
+        if self.operands(opcode.1)?.ends_with('{') {
+            self.open_bundle = Some(line);
+        }
+        let operands = first..self.body.operands.len() as u32;
+        self.body.insts.push(Inst { text: line, opcode: opcode.0, bundled, operands });
+        Ok(())
+    }
+
+    /// Reads the operands after an opcode, and gives what follows them.
+    fn operands(&mut self, mut rest: &'a str) -> Result<&'a str, ParseError> {
+        let is_end = |rest: &str| matches!(rest.as_bytes(), [] | [b':', b':', ..] | [b'{' | b';', ..]);
+        if is_end(rest) {
+            return Ok(rest);
+        }
+        loop {
+            rest = match self.register(rest, Flags::empty())? {
+                Some(after) => after,
+                None => self.other_operand(rest)?,
+            };
+            rest = rest.trim_ascii_start();
+            match rest.strip_prefix(',') {
+                Some(next) => rest = next.trim_ascii_start(),
+                None if is_end(rest) => return Ok(rest),
+                None => return Err(self.error(rest, "expected `,` between operands")),
+            }
+        }
+    }
+
+    /// If `text` starts with a register operand, reads it and gives what follows.
+    fn register(&mut self, text: &'a str, mut flags: Flags) -> Result<Option<&'a str>, ParseError> {
+        let mut rest = text;
+        let (register, after) = loop {
+            match rest.as_bytes() {
+                [b'%', b'0'..=b'9', ..] => break self.virtual_register(&rest[1..])?,
+                [b'$', ..] => {
+                    let (name, after) = word(&rest[1..]);
+                    let physical = Physical::parse(name)
+                        .ok_or_else(|| self.error(&rest[..=name.len()], format!("unknown register `${name}`")))?;
+                    break (Register::Physical(physical), after);
+                }
+                [b'a'..=b'z', ..] if let (Some(flag), after) = register_flag(rest) => {
+                    flags |= flag;
+                    rest = after.trim_ascii_start();
+                }
+                _ if rest.len() == text.len() => return Ok(None),
+                _ => return Err(self.error(rest, "expected a numbered or physical register after these flags")),
+            }
+        };
+        // A type, as in `%1(p4)`, or `(tied-def 3)`.
+        let mut after = after;
+        while after.starts_with('(') {
+            after = after.split_once(')').ok_or_else(|| self.error(after, "this `(` is never closed"))?.1;
+        }
+        let kind = OperandKind::Register(RegisterOperand { register, flags });
+        self.body.operands.push(Operand { text: &text[..text.len() - after.len()], kind });
+        Ok(Some(after))
+    }
+
+    /// Reads the `7.sub0:vreg_64` after a `%`.
+    fn virtual_register(&mut self, text: &'a str) -> Result<(Register, &'a str), ParseError> {
+        let (number, mut rest) = digits(text);
+        let number = self.virtual_number(number)?;
+        let mut part = None;
+        if let Some(index) = rest.strip_prefix('.') {
+            let name;
+            (name, rest) = word(index);
+            part = Some(Bytes::of_subregister(name).ok_or_else(|| self.error(name, "unknown subregister"))?);
+        }
+        if let Some(class) = rest.strip_prefix(':') {
+            let name;
+            (name, rest) = word(class);
+            self.set_class(number, name);
+        }
+        Ok((Register::Virtual { number, part }, rest))
+    }
+
+    fn other_operand(&mut self, rest: &'a str) -> Result<&'a str, ParseError> {
+        let length = operand_length(rest).ok_or_else(|| self.error(rest, "a quote or bracket is never closed"))?;
+        let text = rest[..length].trim_ascii_end();
+        let numbered = |prefix| text.strip_prefix(prefix).map(|after| self.number(digits(after).0, text));
+        let kind = match text.as_bytes() {
+            [] => return Err(self.error(rest, "expected an operand")),
+            [b'-' | b'0'..=b'9', ..] => OperandKind::Immediate,
+            _ if let Some(number) = numbered("%stack.") => OperandKind::Stack(number?),
+            _ if let Some(number) = numbered("%fixed-stack.") => OperandKind::FixedStack(number?),
+            _ if let Some(number) = numbered("%bb.") => {
+                let number = number?;
+                self.block_operands.push((self.body.operands.len(), self.body.blocks.len() - 1));
+                OperandKind::Block(number)
+            }
+            [b'%', ..] if !["%ir", "%const.", "%jump-table.", "%subreg."].iter().any(|p| text.starts_with(p)) => {
+                return Err(self.error(text, "virtual registers must go by number, as llc prints them"));
+            }
+            _ if ["csr_", "amdgpu_", "CustomRegMask"].iter().any(|p| text.starts_with(p)) => OperandKind::RegisterMask,
+            _ if ANNOTATIONS.contains(&word(text).0) => OperandKind::Annotation,
+            _ => OperandKind::Other,
+        };
+        self.body.operands.push(Operand { text, kind });
+        Ok(&rest[length..])
+    }
+
+    fn number(&self, digits: &str, place: &str) -> Result<u32, ParseError> {
+        digits.parse().map_err(|_| self.error(place, "expected a number of at most 32 bits"))
+    }
+
+    fn virtual_number(&self, digits: &str) -> Result<u32, ParseError> {
+        (digits.parse().ok().filter(|number| *number < MAX_VIRTUAL_REGISTERS)).ok_or_else(|| {
+            self.error(digits, format!("a virtual register's number must be below {MAX_VIRTUAL_REGISTERS}"))
+        })
+    }
+
+    fn set_class(&mut self, number: u32, class: &'a str) {
+        let (classes, index) = (&mut self.body.classes, number as usize);
+        if classes.len() <= index {
+            classes.resize(index + 1, None);
+        }
+        classes[index] = Some(class);
+    }
+
+    /// Turns the numbers of blocks into positions, and finds each block's successors.
+    fn link_blocks(&mut self) -> Result<(), ParseError> {
+        let mut positions = FxHashMap::default();
+        for (position, block) in self.body.blocks.iter().enumerate() {
+            if positions.insert(block.number, position).is_some() {
+                return Err(self.error(block.label, format!("there is already a bb.{}", block.number)));
+            }
+        }
+        let file = self.file;
+        let position = |text: &str| {
+            let number = text.strip_prefix("%bb.").and_then(|after| digits(after).0.parse().ok());
+            let missing = || ParseError::new(Span::of(text, file), "this function has no such block");
+            number.and_then(|number| positions.get(&number).copied()).ok_or_else(missing)
+        };
+        let Body { blocks, insts, operands, .. } = &mut self.body;
+        for &(operand, block) in &self.block_operands {
+            let target = position(operands[operand].text)?;
+            operands[operand].kind = OperandKind::Block(target as u32);
+            blocks[block].successors.push(target);
+        }
+        let count = blocks.len();
+        for (index, block) in blocks.iter_mut().enumerate() {
+            if let Some((_, list)) = block.successors_line.and_then(|line| line.split_once(':')) {
+                block.successors = items(list).map(position).collect::<Result<_, _>>()?;
+            } else if index + 1 < count
+                && insts[block.insts.clone()].last().is_none_or(|last| Role::of(last.opcode).falls_through())
+            {
+                // With no list, LLVM takes the blocks that are named and the one that comes next.
+                block.successors.push(index + 1);
+            }
+            block.successors.dedup();
+        }
+        Ok(())
+    }
+}
+
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').map(str::trim_ascii).filter(|item| !item.is_empty())
+}
+
+fn split_while(text: &str, belongs: impl Fn(u8) -> bool) -> (&str, &str) {
+    text.split_at(text.bytes().position(|byte| !belongs(byte)).unwrap_or(text.len()))
+}
+
+fn digits(text: &str) -> (&str, &str) {
+    split_while(text, |byte| byte.is_ascii_digit())
+}
+
+fn word(text: &str) -> (&str, &str) {
+    split_while(text, |byte| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-')
+}
+
+fn register_flag(text: &str) -> (Option<Flags>, &str) {
+    let (name, after) = word(text);
+    let flag = match name {
+        "implicit" => Flags::IMPLICIT,
+        "implicit-def" => Flags::IMPLICIT | Flags::DEF,
+        "def" => Flags::DEF,
+        "undef" => Flags::UNDEF,
+        "dead" => Flags::DEAD,
+        "killed" => Flags::KILLED,
+        "early-clobber" => Flags::EARLY_CLOBBER,
+        "internal" => Flags::INTERNAL,
+        "renamable" => Flags::RENAMABLE,
+        "debug-use" => Flags::DEBUG,
+        _ => return (None, after),
+    };
+    (Some(flag), after)
+}
+
+/// How far an operand reaches, over any strings, brackets and comments in it.
+fn operand_length(text: &str) -> Option<usize> {
+    let bytes = text.as_bytes();
+    let (mut at, mut depth) = (0, 0_usize);
+    loop {
+        match &bytes[at..] {
+            [] => return (depth == 0).then_some(at),
+            [b',' | b'{' | b';', ..] | [b':', b':', ..] if depth == 0 => return Some(at),
+            [b'(', ..] => depth += 1,
+            [b')', ..] => depth = depth.checked_sub(1)?,
+            // A quote inside a string is printed as `\22`.
+            [b'"', inside @ ..] => at += 1 + memchr::memchr(b'"', inside)?,
+            [b'/', b'*', inside @ ..] => at += 3 + memchr::memmem::find(inside, b"*/")?,
+            _ => {}
+        }
+        at += 1;
+    }
+}

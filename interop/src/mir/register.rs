@@ -1,0 +1,250 @@
+//! LLVM's names for AMD registers, their parts and their classes.
+
+use std::fmt;
+use std::ops::Range;
+
+/// The size of one register, in each lane.
+pub const DWORD: u16 = 4;
+/// `vcc` is a pair of scalar registers with names of their own. This is the first.
+pub const VCC: u16 = 106;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum File {
+    Scalar,
+    Vector,
+    Accumulator,
+}
+
+impl File {
+    const ALL: [File; 3] = [File::Vector, File::Scalar, File::Accumulator];
+
+    fn prefix(self) -> &'static str {
+        match self {
+            File::Scalar => "sgpr",
+            File::Vector => "vgpr",
+            File::Accumulator => "agpr",
+        }
+    }
+
+    /// How many of its registers go by a number.
+    fn numbered(self) -> u16 {
+        match self {
+            File::Scalar => VCC,
+            File::Vector | File::Accumulator => 1024,
+        }
+    }
+}
+
+/// A range of bytes, in a register file or in a virtual register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Bytes {
+    pub offset: u16,
+    pub len: u16,
+}
+
+impl Bytes {
+    pub fn dwords(first: u16, count: u16) -> Bytes {
+        Bytes { offset: first * DWORD, len: count * DWORD }
+    }
+
+    pub fn end(self) -> u16 {
+        self.offset + self.len
+    }
+
+    /// The numbers of the registers that these bytes touch.
+    pub fn registers(self) -> Range<usize> {
+        usize::from(self.offset / DWORD)..usize::from(self.end().div_ceil(DWORD))
+    }
+
+    /// Reads the parts of a tuple's name, such as `sub2_sub3` or `vgpr7_hi16`. Each part but a
+    /// last `lo16` or `hi16` is `prefix` and a number below `limit`.
+    fn parse(name: &str, prefix: &str, limit: u16) -> Option<Bytes> {
+        let mut bytes = Bytes { offset: 0, len: 0 };
+        let mut rest = name.as_bytes();
+        while let Some(digits) = rest.strip_prefix(prefix.as_bytes()) {
+            let count = digits.iter().take_while(|byte| byte.is_ascii_digit()).count();
+            let number = (1..=4).contains(&count).then(|| decimal(&digits[..count])).filter(|n| *n < limit)?;
+            if bytes.len == 0 {
+                bytes.offset = number * DWORD;
+            } else if bytes.end() != number * DWORD {
+                return None;
+            }
+            bytes.len += DWORD;
+            match &digits[count..] {
+                [] => return Some(bytes),
+                [b'_', next @ ..] => rest = next,
+                _ => return None,
+            }
+        }
+        let half = [b"lo16", b"hi16"].iter().position(|half| rest == *half)?;
+        (bytes.len <= DWORD).then_some(Bytes { offset: bytes.offset + 2 * half as u16, len: 2 })
+    }
+
+    /// The bytes that a subregister index such as `sub1_sub2` or `hi16` picks.
+    pub(super) fn of_subregister(name: &str) -> Option<Bytes> {
+        Bytes::parse(name, "sub", 32)
+    }
+}
+
+fn decimal(digits: &[u8]) -> u16 {
+    digits.iter().fold(0, |number, digit| number * 10 + u16::from(digit - b'0'))
+}
+
+/// Registers that lie side by side, or half of one. It prints as LLVM names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Tuple {
+    pub file: File,
+    pub bytes: Bytes,
+}
+
+impl fmt::Display for Tuple {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut name = String::new();
+        self.write_name(&mut name);
+        out.write_str(&name)
+    }
+}
+
+impl Tuple {
+    /// As `Display`, at the speed that millions of operands ask for.
+    pub(super) fn write_name(self, out: &mut String) {
+        let Tuple { file, bytes } = self;
+        let registers = bytes.registers();
+        if file == File::Scalar && registers.start >= VCC.into() {
+            let whole_or_half = if registers.len() > 1 { 0 } else { 1 + registers.start % 2 };
+            return out.push_str(["$vcc", "$vcc_lo", "$vcc_hi"][whole_or_half]);
+        }
+        for register in registers.clone() {
+            out.push(if register == registers.start { '$' } else { '_' });
+            out.push_str(file.prefix());
+            out.push_str(itoa::Buffer::new().format(register));
+        }
+        if bytes.len < DWORD {
+            out.push_str(if bytes.offset % DWORD == 0 { "_lo16" } else { "_hi16" });
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Physical {
+    /// General registers, among them `vcc`.
+    Tuple(Tuple),
+    /// `exec`, `exec_lo` or `exec_hi`.
+    Exec(Bytes),
+    Scc,
+    M0,
+    /// One that allocation neither reads nor changes, such as `$mode`, `$sgpr_null` or `$noreg`.
+    Other,
+}
+
+/// The beginnings of the names of [`Physical::Other`] registers.
+const OTHERS: [&str; 14] = [
+    "mode", "sgpr_null", "flat_scr", "noreg", "src_", "private_rsrc_reg", "fp_reg", "sp_reg", "pc_reg", "ttmp",
+    "xnack_mask", "lds_direct", "tba", "tma",
+];
+
+impl Physical {
+    /// Reads a name without its `$`.
+    pub fn parse(name: &str) -> Option<Physical> {
+        let vcc = |first, count| Physical::Tuple(Tuple { file: File::Scalar, bytes: Bytes::dwords(first, count) });
+        Some(match name {
+            "exec" => Physical::Exec(Bytes::dwords(0, 2)),
+            "exec_lo" => Physical::Exec(Bytes::dwords(0, 1)),
+            "exec_hi" => Physical::Exec(Bytes::dwords(1, 1)),
+            "scc" => Physical::Scc,
+            "m0" => Physical::M0,
+            "vcc" => vcc(VCC, 2),
+            "vcc_lo" => vcc(VCC, 1),
+            "vcc_hi" => vcc(VCC + 1, 1),
+            _ if name.ends_with("cnt") || OTHERS.iter().any(|other| name.starts_with(other)) => Physical::Other,
+            _ => {
+                let file = File::ALL.into_iter().find(|file| name.starts_with(file.prefix()))?;
+                Physical::Tuple(Tuple { file, bytes: Bytes::parse(name, file.prefix(), file.numbered())? })
+            }
+        })
+    }
+
+    pub fn tuple(self) -> Option<Tuple> {
+        match self {
+            Physical::Tuple(tuple) => Some(tuple),
+            _ => None,
+        }
+    }
+}
+
+/// What the name of a register class says about the places of its members.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RegisterClass {
+    /// `av_*` classes, which allow either, count as vector.
+    pub file: File,
+    pub bytes: u16,
+    /// The numbered registers that it draws on.
+    pub registers: Range<u16>,
+    pub has_vcc: bool,
+    /// Whether vector tuples start at even registers.
+    pub even: bool,
+}
+
+impl RegisterClass {
+    /// TableGen names the classes that it derives by their parents, as in
+    /// `vreg_64_with_sub0_in_vgpr_32_lo128`. Each parent's limit is applied to the whole register.
+    pub fn parse(name: &str) -> Option<RegisterClass> {
+        let words = || name.split('_');
+        let has = |wanted: &str| words().any(|word| word == wanted);
+        let file = match words().next()? {
+            "sreg" | "sgpr" | "ccr" | "gfx" => File::Scalar,
+            "vreg" | "vgpr" | "av" => File::Vector,
+            "areg" | "agpr" => File::Accumulator,
+            _ => return None,
+        };
+        let bits = words().find_map(|word| word.parse::<u16>().ok())?;
+        if !(bits == 16 || bits % 32 == 0 && (32..=1024).contains(&bits)) || has("ttmp") {
+            return None;
+        }
+        let registers = match file {
+            // The target of a tail call must outlive the restoring of callee-saved registers.
+            File::Scalar if has("gfx") => 36..64,
+            File::Scalar if has("ccr") => 0..30,
+            File::Scalar => 0..VCC,
+            _ if has("lo128") => 0..128,
+            _ => 0..256,
+        };
+        let has_vcc = file == File::Scalar && !has("sgpr") && bits <= 64;
+        Some(RegisterClass { file, bytes: bits / 8, registers, has_vcc, even: has("align2") })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tuples_print_as_they_were_named() {
+        for name in ["sgpr0", "sgpr4_sgpr5_sgpr6", "vgpr255", "vgpr3_hi16", "agpr2_lo16", "vcc", "vcc_lo", "vcc_hi"] {
+            let tuple = Physical::parse(name).and_then(Physical::tuple).unwrap();
+            assert_eq!(tuple.to_string(), format!("${name}"));
+        }
+    }
+
+    #[test]
+    fn names_that_llvm_lacks_are_refused() {
+        for name in ["", "sgpr", "sgpr106", "vgpr0_vgpr2", "vgpr0_", "vgpr0_vgpr1_lo16", "vgpr99999", "eax"] {
+            assert_eq!(Physical::parse(name), None, "{name}");
+        }
+    }
+
+    #[test]
+    fn subregisters_are_byte_ranges() {
+        assert_eq!(Bytes::of_subregister("sub2_sub3"), Some(Bytes { offset: 8, len: 8 }));
+        assert_eq!(Bytes::of_subregister("hi16"), Some(Bytes { offset: 2, len: 2 }));
+        assert_eq!(Bytes::of_subregister("sub1_hi16"), Some(Bytes { offset: 6, len: 2 }));
+    }
+
+    #[test]
+    fn derived_classes_keep_each_parents_limit() {
+        let class = RegisterClass::parse("vreg_64_align2_with_sub0_in_vgpr_32_lo128").unwrap();
+        assert_eq!((class.bytes, class.registers, class.even), (8, 0..128, true));
+        assert!(RegisterClass::parse("sreg_32_xexec_hi_and_sreg_32_xm0").unwrap().has_vcc);
+        assert!(!RegisterClass::parse("sreg_64_with_sub0_in_sgpr_32").unwrap().has_vcc);
+    }
+}

@@ -1,0 +1,128 @@
+//! The YAML that llc prints, read in place.
+//!
+//! A general YAML library would copy and unescape every function's body, which is most of the file,
+//! and would lose the positions that errors and the writer need. llc's layout is simple: block
+//! mappings with one key a line, and lists whose items are flow mappings.
+
+use memchr::{memchr, memmem};
+
+/// A key of a block mapping, with everything that is indented under it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Field<'a> {
+    pub(super) key: &'a str,
+    /// What follows the colon.
+    pub(super) value: &'a str,
+    /// All its lines, with the last one's ending.
+    pub(super) text: &'a str,
+}
+
+impl<'a> Field<'a> {
+    pub(super) fn scalar(self) -> &'a str {
+        unquoted(self.value)
+    }
+
+    /// The field called `key` of the mapping under this one.
+    pub(super) fn get(self, key: &str) -> Option<Field<'a>> {
+        let (_, nested) = split_line(self.value);
+        fields(nested).flatten().find(|field| field.key == key)
+    }
+
+    /// The insides of the flow mappings in the value: `id: 0, class: vgpr_32`.
+    pub(super) fn records(self) -> impl Iterator<Item = Record<'a>> {
+        let mut rest = self.value;
+        std::iter::from_fn(move || {
+            rest = &rest[memchr(b'{', rest.as_bytes())? + 1..];
+            let (inside, after) = rest.split_at(find_unquoted(rest, b'}'));
+            rest = after;
+            Some(Record(inside))
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Record<'a>(pub(super) &'a str);
+
+impl<'a> Record<'a> {
+    pub(super) fn get(self, key: &str) -> Option<&'a str> {
+        let mut rest = self.0;
+        loop {
+            let (entry, after) = rest.split_at(find_unquoted(rest, b','));
+            if let Some(value) = entry.trim_ascii_start().strip_prefix(key).and_then(|v| v.strip_prefix(':')) {
+                return Some(unquoted(value));
+            }
+            rest = after.get(1..)?;
+        }
+    }
+}
+
+/// Where `wanted` first stands outside single quotes, or else the length.
+fn find_unquoted(text: &str, wanted: u8) -> usize {
+    let mut quoted = false;
+    let found = memchr::memchr2_iter(wanted, b'\'', text.as_bytes()).find(|&at| {
+        quoted ^= text.as_bytes()[at] == b'\'';
+        !quoted && text.as_bytes()[at] == wanted
+    });
+    found.unwrap_or(text.len())
+}
+
+fn unquoted(text: &str) -> &str {
+    text.trim_ascii().trim_matches(['\'', '"'])
+}
+
+/// The first line with its ending, and the rest.
+pub(super) fn split_line(text: &str) -> (&str, &str) {
+    text.split_at(memchr(b'\n', text.as_bytes()).map_or(text.len(), |at| at + 1))
+}
+
+fn indentation(line: &str) -> usize {
+    line.bytes().take_while(|byte| matches!(byte, b' ' | b'\t')).count()
+}
+
+fn is_blank(line: &str) -> bool {
+    matches!(line.trim_ascii_start().as_bytes(), [] | [b'#', ..])
+}
+
+/// The fields of a block mapping. A line that should start one and does not is an error.
+pub(super) fn fields(mut text: &str) -> impl Iterator<Item = Result<Field<'_>, &str>> {
+    std::iter::from_fn(move || {
+        let (mut first, mut rest) = split_line(text);
+        while is_blank(first) && !first.is_empty() {
+            text = rest;
+            (first, rest) = split_line(text);
+        }
+        if first.is_empty() {
+            return None;
+        }
+        let depth = indentation(first);
+        let is_nested = |line: &str| {
+            line.as_bytes().get(depth).is_some_and(|byte| b" \t-".contains(byte)) && indentation(line) >= depth
+                || is_blank(line)
+        };
+        while let (line, after) = split_line(rest)
+            && !line.is_empty()
+            && is_nested(line)
+        {
+            rest = after;
+        }
+        let whole = &text[..text.len() - rest.len()];
+        text = rest;
+        Some(match first.find(':') {
+            Some(colon) => Ok(Field { key: first[..colon].trim_ascii(), value: &whole[colon + 1..], text: whole }),
+            None => Err(first.trim_ascii()),
+        })
+    })
+}
+
+/// Each document of a stream: what stands between its `---` and the next marker.
+pub(super) fn documents(text: &str) -> Vec<&str> {
+    let opening = text.starts_with("---").then_some(0);
+    let starts: Vec<usize> =
+        opening.into_iter().chain(memmem::find_iter(text.as_bytes(), "\n---").map(|at| at + 1)).collect();
+    let ends = starts.iter().skip(1).copied().chain([text.len()]);
+    (starts.iter().zip(ends))
+        .map(|(start, end)| {
+            let document = &text[start + "---".len()..end];
+            memmem::find(document.as_bytes(), "\n...").map_or(document, |at| &document[..=at])
+        })
+        .collect()
+}
