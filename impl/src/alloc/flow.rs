@@ -3,6 +3,7 @@
 use cranelift_entity::EntityRef;
 use wavecheck_core::problem::{Block, BlockId, Problem};
 
+use super::group::Reach;
 use super::lists::Lists;
 
 /// A block's place in the visiting order.
@@ -16,8 +17,8 @@ pub(super) struct Flow {
     innermost: Vec<Option<Rank>>,
     /// Meaningful at the ranks of headers.
     loops: Vec<Loop>,
-    pub(super) wave: Graph,
-    pub(super) lanes: Graph,
+    wave: Graph,
+    lanes: Graph,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -25,7 +26,6 @@ pub(super) struct Loop {
     pub(super) header: Rank,
     pub(super) last: Rank,
     parent: Option<Rank>,
-    depth: u32,
 }
 
 pub(super) struct Graph {
@@ -57,7 +57,7 @@ impl Flow {
             };
             order.push(postorder[at as usize]);
             if outer.is_header[at as usize] {
-                loops[rank as usize] = Loop { header: rank, last: rank, parent: current, depth: open.len() as u32 };
+                loops[rank as usize] = Loop { header: rank, last: rank, parent: current };
                 open.push((Some(rank), members[at].iter()));
                 innermost.push(Some(rank));
             } else {
@@ -75,8 +75,9 @@ impl Flow {
         std::iter::successors(named(self.innermost[block as usize]), move |inner| named(inner.parent))
     }
 
-    pub(super) fn depth(&self, block: Rank) -> u32 {
-        self.loops_around(block).next().map_or(0, |innermost| innermost.depth)
+    /// The edges that the values of a group flow along.
+    pub(super) fn graph_for(&self, reach: Reach) -> &Graph {
+        if reach == Reach::RunningLanes { &self.lanes } else { &self.wave }
     }
 }
 

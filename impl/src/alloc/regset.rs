@@ -5,7 +5,7 @@ use std::ops::{BitAnd, BitOr, Sub};
 use wavecheck_core::problem::RegisterSet;
 
 /// A register's index in its bank.
-pub(super) type Reg = u16;
+pub type Reg = u16;
 
 /// The size of the largest bank that the allocator takes.
 pub(super) const MAX_REGISTERS: usize = 512;
@@ -44,6 +44,10 @@ impl RegSet {
 
     pub(super) fn remove(&mut self, reg: Reg) {
         self.0[usize::from(reg / 64)] &= !(1 << (reg % 64));
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.iter().fold(0, |all, word| all | word) == 0
     }
 
     pub(super) fn len(&self) -> usize {

@@ -63,7 +63,7 @@ impl OpenStream {
         let pieces = &mut self.stream.pieces;
         let first = pieces.len();
         let unknown =
-            PieceInfo { partner: NO_PIECE, shape: ANYWHERE, fixed: None, writes: 0, linked: false, bound: false };
+            PieceInfo { partner: NO_PIECE, shape: ANYWHERE, fixed: None, writes: 0, linked: false, follows: false };
         pieces.resize(first + usize::from(count), unknown);
         first as Piece
     }

@@ -9,12 +9,13 @@ mod operands;
 
 use std::ops::Range;
 
-use wavecheck_core::problem::{ClobberId, InstId, Lanes};
+use wavecheck_core::problem::{ClobberId, InstId, Lanes, Problem};
 
-pub(super) use build::build;
+pub(super) use build::{Steps, build};
 
 use super::flow::Rank;
 use super::group::Group;
+use super::liveness::Interval;
 use super::regset::{Reg, RegSet};
 
 /// One register's worth of one value.
@@ -60,8 +61,47 @@ impl Stream {
 
     /// The registers that fixed operands name.
     pub(super) fn fixed_registers(&self) -> RegSet {
-        let runs = self.shapes.iter().filter_map(|shape| Some(RegSet::run(shape.fixed?, shape.count)));
-        runs.fold(RegSet::EMPTY, |all, run| all | run)
+        self.shapes.iter().fold(RegSet::EMPTY, |all, shape| all | shape.fixed_run())
+    }
+
+    pub(super) fn windows_of_block(&self, block: Rank) -> &[Window] {
+        let end_of = |steps: u32| steps.checked_sub(1).map_or(0, |last| self.steps[last as usize].windows_end);
+        let steps = self.steps_of(block);
+        &self.windows[end_of(steps.start) as usize..end_of(steps.end) as usize]
+    }
+
+    pub(super) fn destroyed_by(&self, problem: &Problem, clobber: ClobberId) -> RegSet {
+        problem.clobbers[clobber].get(self.group.bank).map_or(RegSet::EMPTY, RegSet::from)
+    }
+
+    /// What any of the calls destroys.
+    pub(super) fn clobbered(&self, problem: &Problem) -> RegSet {
+        self.calls.iter().fold(RegSet::EMPTY, |all, &(_, clobber)| all | self.destroyed_by(problem, clobber))
+    }
+
+    /// Whether a piece that is live throughout `interval` must outlive a call.
+    pub(super) fn has_call_within(&self, interval: Interval) -> bool {
+        let next = self.calls.get(self.calls.partition_point(|&(call, _)| call < interval.start));
+        next.is_some_and(|&(call, _)| call + 1 < interval.end)
+    }
+
+    /// Whether a register should be booked for `piece` before the walk.
+    pub(super) fn needs_plan(&self, piece: Piece) -> bool {
+        let info = &self.pieces[piece as usize];
+        info.linked || info.follows || info.fixed.is_some() || info.writes > 1
+    }
+
+    /// The pieces that windows chain `piece` to.
+    pub(super) fn bundle_of(&self, piece: Piece) -> Range<Piece> {
+        let before = self.pieces[..=piece as usize].iter().rev().take_while(|info| info.follows).count();
+        let after = self.pieces[piece as usize..].iter().take_while(|info| info.linked).count();
+        piece - before as Piece..piece + after as Piece + 1
+    }
+
+    /// Where among `allowed` a bundle can start, so that its first window is well placed.
+    pub(super) fn bundle_starts(&self, bundle: Range<Piece>, allowed: RegSet) -> RegSet {
+        let shape = &self.shapes[self.pieces[bundle.start as usize].shape as usize];
+        shape.starts & allowed.run_starts(bundle.len() as u16)
     }
 }
 
@@ -153,6 +193,13 @@ pub(super) struct Shape {
     pub(super) hint: Option<Reg>,
 }
 
+impl Shape {
+    /// The registers of a fixed window, and none of any other.
+    pub(super) fn fixed_run(&self) -> RegSet {
+        self.fixed.map_or(RegSet::EMPTY, |start| RegSet::run(start, self.count))
+    }
+}
+
 /// The shape of one piece in any register. Every stream has it.
 pub(super) const ANYWHERE: u32 = 0;
 
@@ -168,8 +215,8 @@ pub(super) struct PieceInfo {
     pub(super) writes: u8,
     /// Some window holds both this piece and the next.
     pub(super) linked: bool,
-    /// A read needs it in a particular place, so a bad first choice costs a move later.
-    pub(super) bound: bool,
+    /// The piece before this one is linked.
+    pub(super) follows: bool,
 }
 
 /// A move that renaming cannot stand for: between groups, to or from a home, or of part of a

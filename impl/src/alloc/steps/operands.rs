@@ -283,7 +283,7 @@ impl OpenStream {
             let info = &mut stream.pieces[piece as usize];
             info.writes = info.writes.saturating_add(window.role.writes().into());
             info.linked |= at + 1 < window.count;
-            info.bound |= window.role.reads() && (window.count > 1 || shape.fixed.is_some());
+            info.follows |= at > 0;
             info.fixed = info.fixed.or(shape.fixed.map(|start| start + at));
         }
         if let Some(read) = window.tie {

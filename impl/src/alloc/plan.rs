@@ -1,0 +1,122 @@
+//! Books registers ahead of the walk for the pieces that a greedy choice serves badly: those of
+//! tuples, those with fixed places, and those that are written more than once.
+//!
+//! A plan is only advice. The walk follows it where it can and repairs where it cannot.
+
+use std::ops::Range;
+
+use super::liveness::{Interval, Liveness};
+use super::regset::{MAX_REGISTERS, Reg, RegSet};
+use super::steps::{NO_PIECE, Piece, Position, Stream};
+
+/// How many copies and ties are followed in search of a hint.
+const PARTNER_LINKS: usize = 4;
+
+pub(super) struct Plan {
+    pub(super) hints: Vec<Option<Reg>>,
+    bookings: Vec<Bookings>,
+}
+
+/// When one register is spoken for.
+#[derive(Clone, Default)]
+struct Bookings {
+    /// Disjoint and rising.
+    intervals: Vec<Interval>,
+    /// Those before this index ended before the time last asked about.
+    passed: usize,
+}
+
+impl Bookings {
+    /// `now` must not fall between calls.
+    fn ahead(&mut self, now: Position) -> &[Interval] {
+        while self.intervals.get(self.passed).is_some_and(|interval| interval.end <= now) {
+            self.passed += 1;
+        }
+        &self.intervals[self.passed..]
+    }
+
+    fn has_room(&mut self, now: Position, segments: &[Interval]) -> bool {
+        let mut ahead = self.ahead(now);
+        segments.iter().all(|segment| {
+            if ahead.first().is_some_and(|booked| booked.end <= segment.start) {
+                ahead = &ahead[ahead.partition_point(|booked| booked.end <= segment.start)..];
+            }
+            ahead.first().is_none_or(|booked| segment.end <= booked.start)
+        })
+    }
+
+    fn book(&mut self, segments: &[Interval]) {
+        for &segment in segments {
+            let at = self.intervals.partition_point(|booked| booked.start < segment.start);
+            self.intervals.insert(at, segment);
+        }
+    }
+}
+
+impl Plan {
+    /// Plans within `registers`, and keeps what lives across a call out of `clobbered`.
+    pub(super) fn new(stream: &Stream, live: &Liveness, registers: RegSet, clobbered: RegSet) -> Plan {
+        let mut plan =
+            Plan { hints: vec![None; stream.pieces.len()], bookings: vec![Bookings::default(); MAX_REGISTERS] };
+        let mut bundles = Vec::new();
+        let mut next = 0;
+        while next < stream.pieces.len() as Piece {
+            let bundle = stream.bundle_of(next);
+            next = bundle.end;
+            let starts = bundle.clone().filter_map(|piece| Some(live.segments[piece].first()?.start));
+            let Some(start) = starts.min() else { continue };
+            if bundle.clone().any(|piece| stream.pieces[piece as usize].fixed.is_some()) {
+                bundle.for_each(|piece| plan.book_fixed(stream, live, piece));
+            } else {
+                bundles.push((start, bundle.start, bundle.end));
+            }
+        }
+        bundles.sort_unstable();
+        for (start, first, end) in bundles {
+            let segments = || (first..end).flat_map(|piece| &live.segments[piece]);
+            let crosses_call = segments().any(|&segment| stream.has_call_within(segment));
+            let allowed = if crosses_call { registers - clobbered } else { registers };
+            plan.book_bundle(stream, live, first..end, start, allowed);
+        }
+        plan.bookings.iter_mut().for_each(|bookings| bookings.passed = 0);
+        plan
+    }
+
+    fn book_fixed(&mut self, stream: &Stream, live: &Liveness, piece: Piece) {
+        let Some(reg) = stream.pieces[piece as usize].fixed else { return };
+        self.hints[piece as usize] = Some(reg);
+        let bookings = &mut self.bookings[usize::from(reg)];
+        if bookings.has_room(0, &live.segments[piece]) {
+            bookings.book(&live.segments[piece]);
+        }
+    }
+
+    fn book_bundle(&mut self, stream: &Stream, live: &Liveness, bundle: Range<Piece>, now: Position, allowed: RegSet) {
+        let starts = stream.bundle_starts(bundle.clone(), allowed);
+        let members = || bundle.clone().zip(0..);
+        let preferred = members().filter_map(|(piece, at)| self.hint_of_partner(stream, piece)?.checked_sub(at));
+        let class_hint = stream.shapes[stream.pieces[bundle.start as usize].shape as usize].hint;
+        let preferred: smallvec::SmallVec<[Reg; 4]> =
+            preferred.chain(class_hint).filter(|&start| starts.contains(start)).collect();
+        let found = preferred.into_iter().chain(starts.iter()).find(|&start| {
+            members().all(|(piece, at)| self.bookings[usize::from(start + at)].has_room(now, &live.segments[piece]))
+        });
+        let Some(start) = found else { return };
+        for (piece, at) in members() {
+            self.hints[piece as usize] = Some(start + at);
+            self.bookings[usize::from(start + at)].book(&live.segments[piece]);
+        }
+    }
+
+    /// The register planned for something that `piece` is copied or tied to.
+    pub(super) fn hint_of_partner(&self, stream: &Stream, piece: Piece) -> Option<Reg> {
+        let partner = |&piece: &Piece| Some(stream.pieces[piece as usize].partner).filter(|&it| it != NO_PIECE);
+        let partners = std::iter::successors(partner(&piece), partner);
+        partners.take(PARTNER_LINKS).find_map(|partner| self.hints[partner as usize])
+    }
+
+    /// The position from which `reg` is next spoken for. `now` must not fall between calls.
+    pub(super) fn free_until(&mut self, reg: Reg, now: Position) -> Position {
+        self.bookings[usize::from(reg)].ahead(now).first().map_or(Position::MAX, |booked| booked.start)
+    }
+}
