@@ -1,4 +1,5 @@
 //! The formats and programs of other GPU tools: MIR, code objects, llc and lld.
 
 pub mod code_object;
+pub mod mir;
 pub mod tool;

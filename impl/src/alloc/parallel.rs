@@ -1,6 +1,9 @@
 //! Puts moves that are meant to happen at once into an order in which they can happen one by one.
 
-use super::regset::{MAX_REGISTERS, Reg};
+use super::regset::MAX_REGISTERS;
+
+/// A register by its index in its bank.
+type Reg = u16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Serial {

@@ -5,7 +5,7 @@ use std::ops::{BitAnd, BitOr, Sub};
 use wavecheck_core::problem::RegisterSet;
 
 /// A register's index in its bank.
-pub type Reg = u16;
+pub(super) type Reg = u16;
 
 /// The size of the largest bank that the allocator takes.
 pub(super) const MAX_REGISTERS: usize = 512;

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use super::opcode::Role;
 use super::register::{Bytes, Physical};
 
 /// Every text in it is a slice of the file, so `Span::of` gives its place.
@@ -19,7 +20,12 @@ pub struct Body<'a> {
 impl<'a> Body<'a> {
     /// Results first, as they are printed.
     pub fn operands(&self, inst: &Inst<'a>) -> &[Operand<'a>] {
-        &self.operands[inst.operands.start as usize..inst.operands.end as usize]
+        &self.operands[self.operand_indices(inst)]
+    }
+
+    /// Where the operands of `inst` are among those of the whole body.
+    pub(super) fn operand_indices(&self, inst: &Inst<'a>) -> Range<usize> {
+        inst.operands.start as usize..inst.operands.end as usize
     }
 
     /// The register operands of `inst`.
@@ -53,6 +59,7 @@ pub struct Inst<'a> {
     /// Its line, without the space around it.
     pub text: &'a str,
     pub opcode: &'a str,
+    pub role: Role,
     /// Whether it stands between the braces of the bundle that an earlier instruction heads.
     pub bundled: bool,
     pub(super) operands: Range<u32>,

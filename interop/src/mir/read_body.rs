@@ -127,7 +127,7 @@ impl<'a> Reader<'a> {
             self.open_bundle = Some(line);
         }
         let operands = first..self.body.operands.len() as u32;
-        self.body.insts.push(Inst { text: line, opcode: opcode.0, bundled, operands });
+        self.body.insts.push(Inst { text: line, opcode: opcode.0, role: Role::of(opcode.0), bundled, operands });
         Ok(())
     }
 
@@ -267,7 +267,7 @@ impl<'a> Reader<'a> {
             if let Some((_, list)) = block.successors_line.and_then(|line| line.split_once(':')) {
                 block.successors = items(list).map(position).collect::<Result<_, _>>()?;
             } else if index + 1 < count
-                && insts[block.insts.clone()].last().is_none_or(|last| Role::of(last.opcode).falls_through())
+                && insts[block.insts.clone()].last().is_none_or(|last| last.role.falls_through())
             {
                 // With no list, LLVM takes the blocks that are named and the one that comes next.
                 block.successors.push(index + 1);

@@ -3,37 +3,11 @@
 use std::fmt;
 use std::ops::Range;
 
-/// The size of one register, in each lane.
-pub const DWORD: u16 = 4;
-/// `vcc` is a pair of scalar registers with names of their own. This is the first.
-pub const VCC: u16 = 106;
+use wavecheck_amd::banks::{DWORD, File, VCC};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum File {
-    Scalar,
-    Vector,
-    Accumulator,
-}
-
-impl File {
-    const ALL: [File; 3] = [File::Vector, File::Scalar, File::Accumulator];
-
-    fn prefix(self) -> &'static str {
-        match self {
-            File::Scalar => "sgpr",
-            File::Vector => "vgpr",
-            File::Accumulator => "agpr",
-        }
-    }
-
-    /// How many of its registers go by a number.
-    fn numbered(self) -> u16 {
-        match self {
-            File::Scalar => VCC,
-            File::Vector | File::Accumulator => 1024,
-        }
-    }
-}
+/// The files whose registers go by a number, each with its prefix and how many there are.
+const NUMBERED: [(File, &str, u16); 3] =
+    [(File::Vector, "vgpr", 256), (File::Scalar, "sgpr", VCC), (File::Accumulator, "agpr", 256)];
 
 /// A range of bytes, in a register file or in a virtual register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -49,6 +23,10 @@ impl Bytes {
 
     pub fn end(self) -> u16 {
         self.offset + self.len
+    }
+
+    pub fn contains(self, other: Bytes) -> bool {
+        self.offset <= other.offset && other.end() <= self.end()
     }
 
     /// The numbers of the registers that these bytes touch.
@@ -114,9 +92,10 @@ impl Tuple {
             let whole_or_half = if registers.len() > 1 { 0 } else { 1 + registers.start % 2 };
             return out.push_str(["$vcc", "$vcc_lo", "$vcc_hi"][whole_or_half]);
         }
+        let prefix = NUMBERED.iter().find(|(it, ..)| *it == file).map_or("", |(_, prefix, _)| prefix);
         for register in registers.clone() {
             out.push(if register == registers.start { '$' } else { '_' });
-            out.push_str(file.prefix());
+            out.push_str(prefix);
             out.push_str(itoa::Buffer::new().format(register));
         }
         if bytes.len < DWORD {
@@ -158,8 +137,8 @@ impl Physical {
             "vcc_hi" => vcc(VCC + 1, 1),
             _ if name.ends_with("cnt") || OTHERS.iter().any(|other| name.starts_with(other)) => Physical::Other,
             _ => {
-                let file = File::ALL.into_iter().find(|file| name.starts_with(file.prefix()))?;
-                Physical::Tuple(Tuple { file, bytes: Bytes::parse(name, file.prefix(), file.numbered())? })
+                let (file, prefix, count) = NUMBERED.into_iter().find(|(_, prefix, _)| name.starts_with(prefix))?;
+                Physical::Tuple(Tuple { file, bytes: Bytes::parse(name, prefix, count)? })
             }
         })
     }

@@ -122,7 +122,7 @@ pub(super) fn documents(text: &str) -> Vec<&str> {
     (starts.iter().zip(ends))
         .map(|(start, end)| {
             let document = &text[start + "---".len()..end];
-            memmem::find(document.as_bytes(), "\n...").map_or(document, |at| &document[..=at])
+            memmem::find(document.as_bytes(), b"\n...").map_or(document, |at| &document[..=at])
         })
         .collect()
 }

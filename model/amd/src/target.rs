@@ -121,6 +121,12 @@ impl Target {
         self.limits().shared_bytes
     }
 
+    /// How many SIMDs the waves of one workgroup are spread over: those of a pair of compute units,
+    /// or of one.
+    pub fn simds_per_group(self, in_one_unit: bool) -> u16 {
+        if in_one_unit { 2 } else { 4 }
+    }
+
     /// A wave is given its VGPRs in multiples of this.
     pub fn vgpr_granule(self, wave: WaveSize) -> u16 {
         per_wave(self.chip().vgpr_granule, wave)

@@ -92,6 +92,9 @@ impl Walk<'_> {
             return;
         };
         let is_in_this_block = self.stream.steps_of(self.block).contains(&definition.step);
+        if self.is_stored_when_written(piece) {
+            return;
+        }
         let now = self.now();
         let (behind, ahead) = self.uses_around(piece);
         if is_in_this_block && behind.last().is_none_or(|&read| read < definition.step * 2) && ahead.first() != Some(&now) {

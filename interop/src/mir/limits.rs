@@ -1,0 +1,65 @@
+//! The registers that a function may use, as LLVM's `GCNSubtarget` works them out.
+
+use wavecheck_amd::banks::{Budget, File};
+use wavecheck_amd::target::Target;
+use wavecheck_core::lanes::WaveSize;
+
+use super::module::Function;
+use super::register::{Bytes, Tuple};
+
+/// The largest workgroup of a function that states none.
+const DEFAULT_GROUP_SIZE: u16 = 1024;
+/// `amdgpu-num-sgpr` counts `vcc`.
+const VCC_REGISTERS: u16 = 2;
+/// Frame lowering takes this SGPR if it realigns the stack of a called function.
+const BASE_POINTER: u16 = 34;
+
+/// Limits from the user, on top of those that a function's attributes set.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Caps {
+    pub vgprs: Option<u16>,
+    pub sgprs: Option<u16>,
+}
+
+impl Function<'_> {
+    pub fn wave(&self, target: Target) -> WaveSize {
+        let names = |mask: &str| self.text.contains(mask);
+        // A file without its IR shows the size only in the width of exec.
+        let by_code = (names("$exec = ") && !names("$exec_lo")).then_some(WaveSize::W64);
+        self.attributes.wave().or(by_code).unwrap_or(target.default_wave_size())
+    }
+
+    pub(super) fn budget(&self, target: Target, wave: WaveSize, caps: Caps) -> Budget {
+        let number = |key: &str, index: usize| {
+            self.attributes.get(key)?.split(',').nth(index)?.trim().parse::<u16>().ok().filter(|&it| it > 0)
+        };
+        let group_size = number("amdgpu-flat-work-group-size", 1).unwrap_or(DEFAULT_GROUP_SIZE);
+        let in_one_unit = self.attributes.features().any(|feature| feature == "+cumode");
+        let group_waves = group_size.div_ceil(wave.lanes() as u16).div_ceil(target.simds_per_group(in_one_unit));
+        let waves = group_waves.max(number("amdgpu-waves-per-eu", 0).unwrap_or(1));
+        let mut steps = target.occupancy_steps(wave);
+        let fewest = steps.next();
+        let for_occupancy = steps.filter(|&vgprs| target.occupancy(wave, vgprs) >= waves).last().or(fewest);
+        let most = Budget::of(target);
+        let least = |most: u16, limits: &[Option<u16>]| limits.iter().flatten().fold(most, |a, &b| a.min(b));
+        let sgprs = number("amdgpu-num-sgpr", 0).map(|sgprs| sgprs.saturating_sub(VCC_REGISTERS));
+        Budget {
+            vgprs: least(most.vgprs, &[for_occupancy, number("amdgpu-num-vgpr", 0), caps.vgprs]),
+            sgprs: least(most.sgprs, &[sgprs, caps.sgprs]),
+            ..most
+        }
+    }
+
+    /// The registers that later passes count on having.
+    pub(super) fn reserved(&self) -> impl Iterator<Item = Tuple> {
+        let keys = ["frameOffsetReg", "sgprForEXECCopy", "longBranchReservedReg", "vgprForAGPRCopy"];
+        let named = keys.into_iter().filter_map(|key| self.info_register(key)?.tuple());
+        let base = (!self.is_entry()).then_some(Tuple { file: File::Scalar, bytes: Bytes::dwords(BASE_POINTER, 1) });
+        named.chain(base).chain(self.stack_registers())
+    }
+
+    /// The reserved registers that hold something from the start, and that code may therefore read.
+    pub(super) fn stack_registers(&self) -> impl Iterator<Item = Tuple> {
+        ["stackPtrOffsetReg", "scratchRSrcReg"].into_iter().filter_map(|key| self.info_register(key)?.tuple())
+    }
+}

@@ -1,0 +1,131 @@
+//! Turns an instruction's register operands into the problem's.
+//!
+//! MIR shows neither ties nor that a part must lie inside a tuple that the instruction also names.
+//! So a register that is both read and written is taken to be tied, and a part of another operand
+//! takes its place from that operand. Both are safe where they are not needed.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+use wavecheck_core::problem::{Access, Constraint, Kind, Layout, MaskEffect, Operand, Part};
+
+use super::{LowerError, Lowerer};
+use crate::mir::body::{self, Flags, Inst, OperandKind, Register, RegisterOperand};
+use crate::mir::opcode::Role;
+use crate::mir::register::{Bytes, Physical};
+
+#[derive(Default)]
+pub(super) struct Operands {
+    pub(super) list: Vec<Operand>,
+    pub(super) effects: Vec<MaskEffect>,
+}
+
+/// Where a register operand of the text is within an operand of the problem.
+#[derive(Clone, Copy)]
+pub(in crate::mir) struct Binding {
+    /// Among the operands of the problem's instruction.
+    pub(in crate::mir) operand: u16,
+    pub(in crate::mir) bytes: Bytes,
+}
+
+fn contains(outer: Part, inner: Part) -> bool {
+    outer.value == inner.value && outer.offset <= inner.offset && inner.range().end <= outer.range().end
+}
+
+impl<'a> Lowerer<'a, '_> {
+    fn resolve(&mut self, text: &str, it: RegisterOperand, role: Role) -> Result<Option<(Part, Constraint)>, LowerError> {
+        match it.register {
+            Register::Physical(physical) => Ok(self.values.physical(physical)),
+            Register::Virtual { number, part } => {
+                let is_vector_mask = role == Role::VectorAlu && it.flags.contains(Flags::DEF);
+                let resolved = self.values.virtual_register(self.function, &mut self.problem, (number, part), is_vector_mask);
+                resolved.map(Some).map_err(|message| self.invalid(text, message))
+            }
+        }
+    }
+
+    /// Takes the operands of `insts`, which run as one instruction, in hand.
+    pub(super) fn gather(&mut self, insts: Range<usize>) -> Result<(), LowerError> {
+        let body = &self.function.body;
+        let mut named = SmallVec::<[(usize, Flags, Part, Constraint); 8]>::new();
+        for inst in &body.insts[insts.clone()] {
+            for (index, operand) in body.operand_indices(inst).zip(body.operands(inst)) {
+                let Some(register) = operand.register() else { continue };
+                if let Some((part, constraint)) = self.resolve(operand.text, register, inst.role)? {
+                    named.push((index, register.flags, part, constraint));
+                }
+            }
+        }
+        if named.len() > usize::from(u16::MAX) {
+            return Err(self.invalid(body.insts[insts.start].opcode, "an instruction has at most 65,535 operands"));
+        }
+        // Wholes before their parts, and reads before the results that are tied to them.
+        let is_result = |flags: Flags| flags.intersects(Flags::DEF | Flags::INTERNAL);
+        named.sort_by_key(|&(_, flags, part, _)| (is_result(flags), flags.contains(Flags::INTERNAL), u16::MAX - part.bytes));
+        let list = &mut self.operands.list;
+        for (index, flags, part, constraint) in named {
+            let access = match is_result(flags) {
+                // A bundle's later instructions read after its earlier ones have written.
+                true if flags.contains(Flags::EARLY_CLOBBER) || insts.len() > 1 => Access::EarlyWrite,
+                true => Access::Write,
+                false if flags.contains(Flags::UNDEF) => Access::Mention,
+                false => Access::Read,
+            };
+            let whole = list.iter().position(|it| it.access.writes() == access.writes() && contains(it.part, part));
+            let at = whole.unwrap_or_else(|| {
+                let is_chosen = access.writes() && matches!(constraint, Constraint::Class(_));
+                let tie = list.iter().position(|it| is_chosen && it.part == part);
+                let constraint = tie.map_or(constraint, |read| Constraint::Tied(read as u16));
+                let fresh = is_chosen && flags.contains(Flags::UNDEF);
+                list.push(Operand { fresh, ..Operand::new(access, part, constraint) });
+                list.len() - 1
+            });
+            if matches!(access, Access::Read | Access::EarlyWrite) {
+                list[at].access = access;
+            }
+            let bytes = Bytes { offset: part.offset - list[at].part.offset, len: part.bytes };
+            self.bindings[index] = Some(Binding { operand: at as u16, bytes });
+        }
+        Ok(())
+    }
+
+    /// If `inst` only gives allocatable registers a new name or undefines them, takes its operands
+    /// in hand and says which.
+    pub(super) fn renaming(&mut self, inst: &Inst<'a>) -> Result<Option<Kind>, LowerError> {
+        let is_idle = |operand: &body::Operand| match operand.kind {
+            OperandKind::Register(RegisterOperand { register: Register::Physical(Physical::Exec(_)), flags }) => {
+                flags == Flags::IMPLICIT
+            }
+            kind => kind == OperandKind::Annotation,
+        };
+        let operands = self.function.body.operands(inst);
+        let count = match inst.role {
+            Role::Copy | Role::Kill => 2,
+            Role::Undefine => 1,
+            _ => return Ok(None),
+        };
+        let Some((named, rest)) = operands.split_at_checked(count) else { return Ok(None) };
+        let mut ends = SmallVec::<[(Part, Flags); 2]>::new();
+        for (index, operand) in named.iter().enumerate() {
+            let Some(register) = operand.register().filter(|it| it.flags.contains(Flags::DEF) == (index == 0)) else {
+                return Ok(None);
+            };
+            match self.resolve(operand.text, register, inst.role)? {
+                Some((_, Constraint::None)) | None => return Ok(None),
+                Some((part, Constraint::Fixed(_))) if index == 0 => ends.push((part, register.flags - Flags::UNDEF)),
+                Some((part, _)) => ends.push((part, register.flags)),
+            }
+        }
+        let ((to, flags), from) = (ends[0], ends.get(1).filter(|(_, flags)| !flags.contains(Flags::UNDEF)));
+        let is_across = |part: Part| self.problem.layout(part.value) == Layout::Across;
+        if !rest.iter().all(is_idle) || from.is_some_and(|&(from, _)| is_across(from) && !is_across(to)) {
+            return Ok(None);
+        }
+        // With true 16-bit registers the sides can differ in size, and then the low half is meant.
+        let bytes = from.map_or(to.bytes, |(from, _)| from.bytes.min(to.bytes));
+        let fresh = flags.contains(Flags::UNDEF) || to.bytes == self.problem.values[to.value].bytes;
+        self.operands.list.push(Operand { fresh, ..Operand::write(Part { bytes, ..to }, Constraint::None) });
+        self.operands.list.extend(from.map(|&(from, _)| Operand::read(Part { bytes, ..from }, Constraint::None)));
+        Ok(Some(if from.is_some() { Kind::Copy } else { Kind::Undefine }))
+    }
+}

@@ -1,0 +1,159 @@
+//! The value and the constraint that each register operand stands for.
+
+use cranelift_entity::PrimaryMap;
+use rustc_hash::FxHashMap;
+use wavecheck_amd::banks::{self, DWORD, File, VCC};
+use wavecheck_amd::target::Target;
+use wavecheck_core::problem::{ClassId, Constraint, Part, Problem, Value, ValueId};
+
+use crate::mir::module::Function;
+use crate::mir::register::{Bytes, Physical, RegisterClass, Tuple};
+
+#[derive(Clone, Copy)]
+pub(super) enum Name {
+    Virtual(u32),
+    Physical(File),
+    /// The SGPRs that the function owes its caller.
+    Owed,
+    Special(&'static str),
+}
+
+impl Name {
+    pub(super) fn of_part(self, part: Part, value_bytes: u16) -> String {
+        let bytes = Bytes { offset: part.offset, len: part.bytes };
+        match self {
+            Name::Virtual(number) if part.bytes == value_bytes => format!("%{number}"),
+            Name::Virtual(number) => {
+                let indices: Vec<String> = bytes.registers().map(|index| format!("sub{index}")).collect();
+                let indices = if value_bytes > DWORD { indices } else { Vec::new() };
+                let half = (part.bytes < DWORD).then(|| ["lo16", "hi16"][usize::from(part.offset % DWORD / 2)].to_owned());
+                format!("%{number}.{}", indices.into_iter().chain(half).collect::<Vec<_>>().join("_"))
+            }
+            Name::Physical(file) => Tuple { file, bytes }.to_string(),
+            Name::Owed => format!("the caller's {}", Tuple { file: File::Scalar, bytes }),
+            Name::Special(name) => name.to_owned(),
+        }
+    }
+}
+
+/// One of LLVM's register classes, with the problem's classes made from it so far.
+struct Known {
+    class: RegisterClass,
+    /// By the operand's size, and by whether it would rather be in `vcc`.
+    made: Vec<(u16, bool, ClassId)>,
+}
+
+pub(super) struct Values<'a> {
+    target: Target,
+    pub(super) names: PrimaryMap<ValueId, Name>,
+    /// By number: the value, and the index of its class among `known`.
+    virtuals: Vec<Option<(ValueId, u16)>>,
+    known: Vec<Known>,
+    by_name: FxHashMap<&'a str, u16>,
+    /// By [`File`]. A file with no registers has none.
+    files: [Option<ValueId>; 3],
+    scc: ValueId,
+    m0: ValueId,
+    stack_registers: Vec<Tuple>,
+    mask_bytes: u16,
+}
+
+impl<'a> Values<'a> {
+    pub(super) fn new(function: &Function<'a>, target: Target, problem: &mut Problem) -> Values<'a> {
+        let mut values = Values {
+            target,
+            names: [Name::Special("$scc"), Name::Special("$m0")].into_iter().collect(),
+            virtuals: vec![None; function.body.classes.len()],
+            known: Vec::new(),
+            by_name: FxHashMap::default(),
+            files: [None; 3],
+            scc: problem.values.push(banks::scc()),
+            m0: problem.values.push(banks::m0()),
+            stack_registers: function.stack_registers().collect(),
+            mask_bytes: problem.mask_bytes(),
+        };
+        for file in [File::Scalar, File::Vector, File::Accumulator] {
+            if problem.banks[file.bank()].registers > 0 {
+                values.files[file as usize] = Some(values.whole_file(problem, file, Name::Physical(file)));
+            }
+        }
+        values
+    }
+
+    pub(super) fn whole_file(&mut self, problem: &mut Problem, file: File, name: Name) -> ValueId {
+        self.names.push(name);
+        problem.values.push(Value::new(file.bank(), problem.banks[file.bank()].bytes() as u16))
+    }
+
+    pub(super) fn is_stack_register(&self, file: File, offset: u16) -> bool {
+        self.stack_registers.iter().any(|it| it.file == file && it.bytes.contains(Bytes { offset, len: 1 }))
+    }
+
+    /// None for a register that allocation has nothing to do with.
+    pub(super) fn physical(&self, register: Physical) -> Option<(Part, Constraint)> {
+        match register {
+            Physical::Scc => Some((Part::new(self.scc, 0, 1), Constraint::None)),
+            Physical::M0 => Some((Part::new(self.m0, 0, DWORD), Constraint::None)),
+            Physical::Tuple(Tuple { file, bytes }) if !self.is_stack_register(file, bytes.offset) => {
+                // In wave32 an implicit `$vcc` means its lower half.
+                let is_vcc = file == File::Scalar && bytes.offset == VCC * DWORD;
+                let len = if is_vcc { bytes.len.min(self.mask_bytes) } else { bytes.len };
+                Some((Part::new(self.files[file as usize]?, bytes.offset, len), Constraint::Fixed(bytes.offset)))
+            }
+            _ => None,
+        }
+    }
+
+    /// `is_vector_mask` says that a scalar here is the mask result of a vector instruction.
+    pub(super) fn virtual_register(
+        &mut self,
+        function: &Function<'a>,
+        problem: &mut Problem,
+        (number, part): (u32, Option<Bytes>),
+        is_vector_mask: bool,
+    ) -> Result<(Part, Constraint), String> {
+        let (value, class) = match self.virtuals.get(number as usize).copied().flatten() {
+            Some(known) => known,
+            None => self.add_virtual(function, problem, number)?,
+        };
+        let Known { class, made } = &mut self.known[usize::from(class)];
+        let bytes = part.unwrap_or(Bytes { offset: 0, len: class.bytes });
+        if bytes.end() > class.bytes {
+            return Err(format!("%{number} has only {} bits, and so no such part", class.bytes * 8));
+        }
+        let prefers_vcc = is_vector_mask && class.has_vcc;
+        let found = made.iter().find(|&&(len, hinted, _)| (len, hinted) == (bytes.len, prefers_vcc));
+        let id = found.map(|&(.., id)| id).unwrap_or_else(|| {
+            let mut new = banks::class(self.target, class.file, bytes.len);
+            let is_allowed = |at: u16| class.registers.contains(&at) || class.has_vcc && at >= VCC;
+            new.registers = new.registers.ones().filter(|&register| is_allowed(register as u16)).collect();
+            new.hint = prefers_vcc.then_some(VCC);
+            if bytes.len < DWORD && class.file == File::Vector {
+                new.align = bytes.len;
+            } else if bytes.len > DWORD && class.even {
+                new.align = new.align.max(2 * DWORD);
+            }
+            let id = problem.classes.push(new);
+            made.push((bytes.len, prefers_vcc, id));
+            id
+        });
+        Ok((Part::new(value, bytes.offset, bytes.len), Constraint::Class(id)))
+    }
+
+    fn add_virtual(&mut self, function: &Function<'a>, problem: &mut Problem, number: u32) -> Result<(ValueId, u16), String> {
+        let name = function.body.class(number).ok_or_else(|| format!("%{number} has no register class"))?;
+        let index = match self.by_name.get(name) {
+            Some(&index) => index,
+            None => {
+                let class = RegisterClass::parse(name).filter(|class| self.files[class.file as usize].is_some());
+                let class = class.ok_or_else(|| format!("{} has no register class `{name}`", self.target))?;
+                self.known.push(Known { class, made: Vec::new() });
+                *self.by_name.entry(name).or_insert(self.known.len() as u16 - 1)
+            }
+        };
+        let class = &self.known[usize::from(index)].class;
+        self.names.push(Name::Virtual(number));
+        let value = problem.values.push(Value::new(class.file.bank(), class.bytes));
+        Ok(*self.virtuals[number as usize].insert((value, index)))
+    }
+}

@@ -1,0 +1,22 @@
+//! LLVM's machine IR, as llc prints it around register allocation.
+//!
+//! [`Module`] reads the text in place. [`lower`] turns a function into an allocation problem, and
+//! [`Lowered::write`] prints the function again with an allocation applied. Only register operands
+//! change; whatever else a line holds is kept as it was.
+
+pub mod body;
+mod convention;
+mod ir;
+mod limits;
+mod lower;
+mod module;
+pub mod opcode;
+mod read_body;
+pub mod register;
+mod write;
+mod yaml;
+
+pub use ir::{Attributes, Ir};
+pub use limits::Caps;
+pub use lower::{LowerError, Lowered, lower};
+pub use module::{Function, Module};

@@ -1,0 +1,195 @@
+//! The allocated function as lines of code, each with the registers that it touches.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+use wavecheck_amd::banks::{DWORD, File};
+use wavecheck_core::problem::{Allocation, ClobberId, Edit, InstId, Kind, Location};
+
+use crate::mir::body::{Flags, Register};
+use crate::mir::lower::Lowered;
+use crate::mir::opcode::Role;
+use crate::mir::register::{Bytes, Tuple};
+
+/// One instruction of the output.
+#[derive(Clone, Copy)]
+pub(super) enum Line<'a> {
+    /// An instruction of the body, as part of this one of the problem. A repeat has its own locations.
+    Original { index: usize, inst: InstId, repeated_at: Option<&'a [Location]> },
+    Debug { index: usize },
+    Move { to: Tuple, from: Tuple },
+    Swap([Tuple; 2]),
+    Spill { slot: Slot, from: Tuple },
+    Reload { slot: Slot, to: Tuple },
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Slot {
+    /// By its number among the function's stack objects.
+    Stack(u32),
+    Lane { host: Tuple, lane: u8 },
+}
+
+/// A register that a line reads or writes.
+#[derive(Clone, Copy)]
+pub(super) struct Touch {
+    pub(super) tuple: Tuple,
+    pub(super) writes: bool,
+}
+
+pub(super) struct Code<'a> {
+    pub(super) lowered: &'a Lowered<'a>,
+    allocation: &'a Allocation,
+    /// Each with whether lanes may be parked while it runs and need the registers that it writes.
+    pub(super) lines: Vec<(Line<'a>, bool)>,
+    /// Each block's part of `lines`.
+    pub(super) blocks: Vec<Range<usize>>,
+    /// The numbers of the stack objects that hold spills, a dword each.
+    pub(super) stack_slots: Range<u32>,
+    /// The VGPRs whose lanes hold spilled SGPRs.
+    pub(super) hosts: Vec<Tuple>,
+    /// The SGPRs that the function owes its caller and has to put back.
+    pub(super) restored: Vec<Tuple>,
+}
+
+fn tuple(location: Location, len: u16) -> Tuple {
+    Tuple { file: File::of(location.bank()), bytes: Bytes { offset: location.offset() as u16, len } }
+}
+
+impl<'a> Code<'a> {
+    pub(super) fn new(lowered: &'a Lowered<'a>, allocation: &'a Allocation) -> Code<'a> {
+        let (body, problem) = (&lowered.function.body, &lowered.problem);
+        let objects = lowered.function.field(&["stack"]).into_iter().flat_map(|field| field.records());
+        let first_slot = objects.filter_map(|record| record.get("id")?.parse::<u32>().ok()?.checked_add(1)).max().unwrap_or(0);
+        let slots = allocation.slot_bytes[File::Vector.bank()] / u32::from(DWORD);
+        let mut code = Code {
+            lowered,
+            allocation,
+            lines: Vec::with_capacity(body.insts.len() + allocation.edits.len()),
+            blocks: vec![0..0; body.blocks.len()],
+            stack_slots: first_slot..first_slot.saturating_add(slots),
+            hosts: Vec::new(),
+            restored: Vec::new(),
+        };
+        let (mut edits, mut next_index) = (allocation.edits.iter().peekable(), 0);
+        for (id, block) in &problem.blocks {
+            let is_parked = lowered.parked_in[id];
+            for inst in block.insts() {
+                let (origin, start) = (&lowered.origins[inst], code.lines.len());
+                let skipped = (next_index..origin.insts.start as usize).filter(|&it| body.insts[it].role == Role::Debug);
+                code.lines.extend(skipped.map(|index| (Line::Debug { index }, is_parked)));
+                next_index = next_index.max(origin.insts.end as usize);
+                while let Some((_, edit)) = edits.next_if(|(before, _)| *before == inst) {
+                    code.add_edit(edit, is_parked);
+                }
+                if problem.kind(inst).is_code() && !allocation.omitted.contains(inst) {
+                    let line = |index: u32| Line::Original { index: index as usize, inst, repeated_at: None };
+                    code.lines.extend(origin.insts.clone().map(|index| (line(index), is_parked)));
+                }
+                let range = &mut code.blocks[origin.block as usize];
+                *range = if range.start == range.end { start } else { range.start }..code.lines.len();
+            }
+        }
+        code.restored = code.restored_registers();
+        code
+    }
+
+    fn add_edit(&mut self, edit: &'a Edit, is_parked: bool) {
+        match *edit {
+            Edit::Move { to, from, bytes, .. } => {
+                // Only scalar registers can move two at a time.
+                let is_scalar = |it: Location| matches!(it, Location::Register { bank, .. } if bank == File::Scalar.bank());
+                let step = if is_scalar(to) && is_scalar(from) { bytes } else { bytes.min(DWORD) };
+                for done in (0..bytes).step_by(step.into()) {
+                    let line = self.move_line(to.plus(done), from.plus(done), step);
+                    self.lines.push((line, is_parked));
+                }
+            }
+            Edit::Swap { bank, offsets, bytes, .. } => {
+                let pair = offsets.map(|offset| tuple(Location::Register { bank, offset }, bytes));
+                self.lines.push((Line::Swap(pair), is_parked));
+            }
+            Edit::Repeat { inst, ref locations } => {
+                let index = self.lowered.origins[inst].insts.start as usize;
+                self.lines.push((Line::Original { index, inst, repeated_at: Some(locations) }, is_parked));
+            }
+        }
+    }
+
+    fn move_line(&mut self, to: Location, from: Location, bytes: u16) -> Line<'a> {
+        match (self.slot(to), self.slot(from)) {
+            (Some(slot), _) => Line::Spill { slot, from: tuple(from, bytes) },
+            (_, Some(slot)) => Line::Reload { slot, to: tuple(to, bytes) },
+            (None, None) => Line::Move { to: tuple(to, bytes), from: tuple(from, bytes) },
+        }
+    }
+
+    fn slot(&mut self, location: Location) -> Option<Slot> {
+        match location {
+            Location::Register { .. } => None,
+            Location::Slot { offset, .. } => Some(Slot::Stack(self.stack_slots.start.saturating_add(offset / u32::from(DWORD)))),
+            Location::Lane { lane, .. } => {
+                let host = tuple(location, DWORD);
+                if !self.hosts.contains(&host) {
+                    self.hosts.push(host);
+                }
+                Some(Slot::Lane { host, lane })
+            }
+        }
+    }
+
+    fn restored_registers(&self) -> Vec<Tuple> {
+        let Some(value) = self.lowered.owed else { return Vec::new() };
+        let mut is_written = [false; 128];
+        let touches = self.lines.iter().flat_map(|&(line, _)| self.touches(line));
+        for Touch { tuple, .. } in touches.filter(|touch| touch.writes && touch.tuple.file == File::Scalar) {
+            is_written[tuple.bytes.registers()].fill(true);
+        }
+        let entry = self.lowered.problem.insts().keys().next();
+        let owed = entry.into_iter().flat_map(|entry| self.lowered.problem.operands(entry)).map(|it| it.part);
+        let owed = owed.filter(|part| part.value == value && is_written[usize::from(part.offset / DWORD)]);
+        owed.map(|part| Tuple { file: File::Scalar, bytes: Bytes { offset: part.offset, len: DWORD } }).collect()
+    }
+
+    /// Where the body's operand with this index is, in a line that is `inst` or repeats it.
+    pub(super) fn register(&self, operand: usize, inst: InstId, repeated_at: Option<&[Location]>) -> Option<Tuple> {
+        let binding = self.lowered.bindings[operand]?;
+        if let Register::Physical(physical) = self.lowered.function.body.operands[operand].register()?.register {
+            return physical.tuple().map(|tuple| Tuple { bytes: Bytes { len: binding.bytes.len, ..tuple.bytes }, ..tuple });
+        }
+        let at = usize::from(binding.operand);
+        let location = repeated_at.map_or_else(|| self.allocation.locations(&self.lowered.problem, inst)[at], |it| Some(it[at]))?;
+        Some(tuple(location.plus(binding.bytes.offset), binding.bytes.len))
+    }
+
+    pub(super) fn touches(&self, line: Line) -> SmallVec<[Touch; 8]> {
+        let (read, write) = (|tuple| Touch { tuple, writes: false }, |tuple| Touch { tuple, writes: true });
+        match line {
+            Line::Original { index, inst, repeated_at } => {
+                let body = &self.lowered.function.body;
+                let mut touches: SmallVec<_> = (body.operand_indices(&body.insts[index]))
+                    .filter_map(|operand| {
+                        let flags = body.operands[operand].register()?.flags;
+                        let writes = flags.contains(Flags::DEF);
+                        let counts = writes || !flags.intersects(Flags::UNDEF | Flags::INTERNAL);
+                        Some(Touch { tuple: self.register(operand, inst, repeated_at).filter(|_| counts)?, writes })
+                    })
+                    .collect();
+                if body.insts[index].role == Role::Return {
+                    touches.extend(self.restored.iter().copied().map(read));
+                }
+                touches
+            }
+            Line::Debug { .. } => SmallVec::new(),
+            Line::Move { to, from } => [write(to), read(from)].into_iter().collect(),
+            Line::Swap(pair) => pair.map(write).into_iter().chain(pair.map(read)).collect(),
+            Line::Spill { from, .. } => [read(from)].into_iter().collect(),
+            Line::Reload { to, .. } => [write(to)].into_iter().collect(),
+        }
+    }
+
+    pub(super) fn clobber(&self, line: Line) -> Option<ClobberId> {
+        let Line::Original { inst, .. } = line else { return None };
+        if let Kind::Call(clobber) = self.lowered.problem.kind(inst) { Some(clobber) } else { None }
+    }
+}

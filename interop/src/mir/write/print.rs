@@ -1,0 +1,191 @@
+//! Prints the body.
+
+use wavecheck_amd::banks::{DWORD, File, VCC};
+use wavecheck_core::problem::{InstId, Location};
+use wavecheck_core::source::Span;
+
+use super::lines::{Code, Line, Slot};
+use super::live::Halves;
+use crate::mir::body::{Block, Flags, OperandKind, Register};
+use crate::mir::opcode::{Role, TERMINATOR_SUFFIX};
+use crate::mir::register::{Bytes, Tuple};
+
+struct Printer<'a> {
+    code: &'a Code<'a>,
+    out: &'a mut String,
+    /// LLVM's verifier refuses a read of anything else, unless it is marked `undef`.
+    defined: Halves,
+}
+
+impl Code<'_> {
+    pub(super) fn print(&self, out: &mut String) {
+        out.push_str("body:             |\n");
+        let blocks = self.lowered.function.body.blocks.iter().zip(&self.blocks);
+        for ((block, lines), defined) in blocks.zip(self.live_ins()) {
+            let mut printer = Printer { code: self, out, defined };
+            printer.heading(block);
+            let lines = &self.lines[lines.clone()];
+            let is_added = |line: &Line| !matches!(line, Line::Original { repeated_at: None, .. } | Line::Debug { .. });
+            let last_added = lines.iter().rposition(|(line, _)| is_added(line));
+            for (at, &(line, _)) in lines.iter().enumerate() {
+                printer.line(line, Some(at) < last_added);
+            }
+            out.push('\n');
+        }
+    }
+}
+
+impl Printer<'_> {
+    fn text(&mut self, text: &str) -> &mut Self {
+        self.out.push_str(text);
+        self
+    }
+
+    fn number(&mut self, number: u32) -> &mut Self {
+        self.text(itoa::Buffer::new().format(number))
+    }
+
+    fn name(&mut self, tuple: Tuple) -> &mut Self {
+        tuple.write_name(self.out);
+        self
+    }
+
+    fn read(&mut self, tuple: Tuple) -> &mut Self {
+        self.text(if self.defined.has_any(tuple) { "" } else { "undef " }).name(tuple)
+    }
+
+    fn heading(&mut self, block: &Block) {
+        self.text("  ").text(block.label).text("\n");
+        if let Some(successors) = block.successors_line {
+            self.text("    ").text(successors).text("\n");
+        }
+        let mut separator = "    liveins: ";
+        let mut next = || std::mem::replace(&mut separator, ", ");
+        for (_, text) in block.live_ins.iter().filter(|(register, _)| register.tuple().is_none()) {
+            self.text(next()).text(text);
+        }
+        let (defined, code) = (self.defined, self.code);
+        for tuple in defined.registers().chain(code.hosts.iter().copied()) {
+            self.text(next()).name(tuple);
+        }
+        self.text(if next() == ", " { "\n\n" } else { "" });
+    }
+
+    /// `is_early` says that code was added further down the block, so this cannot be a terminator.
+    fn line(&mut self, line: Line, is_early: bool) {
+        self.text("    ");
+        match line {
+            Line::Original { index, inst, repeated_at } => self.original(index, Some((inst, repeated_at)), is_early),
+            Line::Debug { index } => self.original(index, None, false),
+            Line::Move { to, from } => self.copy(to, from),
+            Line::Swap([a, b]) => {
+                self.name(a).text(", ").name(b).text(" = V_SWAP_B32 ").read(b).text(", ").read(a).text(", implicit $exec");
+            }
+            Line::Spill { slot: Slot::Lane { host, lane }, from } => {
+                self.name(host).text(" = SI_SPILL_S32_TO_VGPR ").read(from).text(", ").number(lane.into()).text(", ").name(host);
+            }
+            Line::Reload { slot: Slot::Lane { host, lane }, to } => {
+                self.name(to).text(" = SI_RESTORE_S32_FROM_VGPR ").name(host).text(", ").number(lane.into());
+            }
+            Line::Spill { slot: Slot::Stack(slot), from } => {
+                self.text("SI_SPILL_V32_SAVE ").read(from).text(", ").stack_access(slot, "store (s32) into");
+            }
+            Line::Reload { slot: Slot::Stack(slot), to } => {
+                self.name(to).text(" = SI_SPILL_V32_RESTORE ").stack_access(slot, "load (s32) from");
+            }
+        }
+        self.text("\n");
+        if let Some(clobber) = self.code.clobber(line) {
+            self.defined = self.defined.without(&Halves::destroyed_by(&self.code.lowered.problem, clobber));
+        }
+        self.code.touches(line).iter().filter(|touch| touch.writes).for_each(|touch| self.defined.insert(touch.tuple));
+    }
+
+    fn copy(&mut self, to: Tuple, from: Tuple) {
+        // llc's copy propagation takes no heed of exec, and leaves real moves alone.
+        let is_move = to.file == File::Vector && from.file != File::Accumulator && to.bytes.len == DWORD;
+        self.name(to).text(if is_move { " = V_MOV_B32_e32 " } else { " = COPY " }).read(from);
+        self.text(if to.file == File::Scalar { "" } else { ", implicit $exec" });
+    }
+
+    fn stack_access(&mut self, slot: u32, access: &str) {
+        let pointer = self.code.lowered.function.info("stackPtrOffsetReg").unwrap_or("$sp_reg");
+        self.text("%stack.").number(slot).text(", ").text(pointer).text(", 0, implicit $exec :: (");
+        self.text(access).text(" %stack.").number(slot).text(", addrspace 5)");
+    }
+
+    /// Prints a line of the body, changing only its registers and what llc cannot read back.
+    fn original(&mut self, index: usize, place: Option<(InstId, Option<&[Location]>)>, is_early: bool) {
+        let body = &self.code.lowered.function.body;
+        let inst = &body.insts[index];
+        let mut done = 0;
+        let mut skip = |printer: &mut Self, skipped: Span| {
+            printer.text(&inst.text[std::mem::replace(&mut done, skipped.end)..skipped.start]);
+        };
+        let opcode = Span::of(inst.opcode, inst.text);
+        let mut suffix = (is_early && inst.opcode.ends_with(TERMINATOR_SUFFIX))
+            .then(|| Span::from(opcode.end - TERMINATOR_SUFFIX.len()..opcode.end));
+        let mut end_of_operands = opcode.end;
+        for (at, operand) in body.operand_indices(inst).zip(body.operands(inst)) {
+            let span = Span::of(operand.text, inst.text);
+            if let Some(suffix) = suffix.take_if(|_| span.start > opcode.start) {
+                skip(self, suffix);
+            }
+            match operand.kind {
+                OperandKind::Register(register) => {
+                    let tuple = place.and_then(|(inst, repeated_at)| self.code.register(at, inst, repeated_at));
+                    if let Some(tuple) = tuple {
+                        skip(self, span);
+                        self.register(tuple, register.flags, operand.text);
+                    } else if let Register::Virtual { .. } = register.register {
+                        // Only a debugger's view names one that has no place.
+                        skip(self, span);
+                        self.text(if register.flags.contains(Flags::DEBUG) { "debug-use $noreg" } else { "$noreg" });
+                    }
+                }
+                OperandKind::Annotation if operand.text.starts_with("mmra ") => {
+                    skip(self, Span::from(end_of_operands..span.end));
+                }
+                _ => {}
+            }
+            if operand.kind != OperandKind::Annotation {
+                end_of_operands = end_of_operands.max(span.end);
+            }
+        }
+        if inst.role == Role::Return && !self.code.restored.is_empty() {
+            self.restored(&inst.text[done.min(end_of_operands)..end_of_operands], end_of_operands == opcode.end);
+            done = done.max(end_of_operands);
+        }
+        self.text(&inst.text[done..]);
+        if inst.bundled && body.insts.get(index + 1).is_none_or(|next| !next.bundled) {
+            self.text("\n    }");
+        }
+    }
+
+    /// Names the restored SGPRs on a return, or llc would take their restores for dead code.
+    fn restored(&mut self, before: &str, is_first_operand: bool) {
+        self.text(before);
+        for (at, &tuple) in self.code.restored.iter().enumerate() {
+            self.text(if at == 0 && is_first_operand { " implicit " } else { ", implicit " }).read(tuple);
+        }
+    }
+
+    fn register(&mut self, tuple: Tuple, flags: Flags, old: &str) {
+        let writes = flags.contains(Flags::DEF);
+        self.text(match (flags.contains(Flags::IMPLICIT), writes) {
+            (true, true) => "implicit-def ",
+            (true, false) => "implicit ",
+            (false, true) if !flags.contains(Flags::LEADING) => "def ",
+            (false, _) => "",
+        });
+        let is_internal = flags.contains(Flags::INTERNAL);
+        let is_undefined = !writes && !is_internal && (flags.contains(Flags::UNDEF) || !self.defined.has_any(tuple));
+        self.text(if is_internal { "internal " } else { "" }).text(if is_undefined { "undef " } else { "" });
+        self.text(if flags.contains(Flags::EARLY_CLOBBER) { "early-clobber " } else { "" });
+        // llc's parser wants the implicit operands as its tables have them, which is not as it prints them.
+        let vcc = |registers| Tuple { file: File::Scalar, bytes: Bytes::dwords(VCC, registers) };
+        let is_implicit_vcc = flags.contains(Flags::IMPLICIT) && tuple == vcc(1) && old.contains('$');
+        self.name(if is_implicit_vcc { vcc(2) } else { tuple });
+        self.text(old.find("(tied-def").map_or("", |at| &old[at..]));
+    }
+}
