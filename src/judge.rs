@@ -1,11 +1,10 @@
 //! Puts what the checker and the problem executor find into the words and places of the user's file.
 
 use wavecheck_check::{BrokenRule, Fault, Loss, LostValue, Rule, Verdict};
-use wavecheck_core::problem::execute::Failure;
-use wavecheck_core::problem::{
-    Allocation, BlockId, Edit, InstId, Location, Malformed, Part, Problem, Site, ValueId,
-};
+use wavecheck_core::problem::execute::{self, Coverage, Failure, Runs};
+use wavecheck_core::problem::{Allocation, BlockId, Edit, InstId, Location, Malformed, Part, Problem, Site};
 use wavecheck_core::source::Span;
+use wavecheck_impl::alloc::AllocError;
 
 use crate::report::{Draft, Status};
 
@@ -14,7 +13,7 @@ pub trait Origins {
     /// None for an instruction that the front end made up.
     fn inst_span(&self, inst: InstId) -> Option<Span>;
 
-    fn value_name(&self, value: ValueId) -> String;
+    fn part_name(&self, part: Part) -> String;
 
     fn block_name(&self, block: BlockId) -> String {
         block.to_string()
@@ -34,7 +33,42 @@ pub struct Judged<'a> {
     pub origins: &'a dyn Origins,
 }
 
+/// The report of a problem that the allocator refused.
+pub fn refusal(error: &AllocError, origins: &dyn Origins) -> Draft {
+    let draft = match error {
+        AllocError::Unsupported { .. } | AllocError::BankTooLarge => {
+            Draft::new(Status::Undecided, "unsupported", error)
+        }
+        _ => Draft::new(Status::BadInput, "out-of-registers", error),
+    };
+    let remark = match error {
+        AllocError::DoesNotFit { parts, .. } => {
+            format!(
+                "needs {} at once",
+                parts.iter().map(|&part| origins.part_name(part)).collect::<Vec<_>>().join(", ")
+            )
+        }
+        _ => String::new(),
+    };
+    error
+        .inst()
+        .and_then(|inst| origins.inst_span(inst))
+        .into_iter()
+        .fold(draft, |draft, span| draft.at(span, &remark))
+}
+
 impl Judged<'_> {
+    /// Runs the static checker.
+    pub fn check(&self) -> Result<(), Draft> {
+        self.verdict(&wavecheck_check::check(self.problem, self.allocation)).map_or(Ok(()), Err)
+    }
+
+    /// Runs the problem with and without the allocation.
+    pub fn execute(&self, seed: u64) -> Result<Coverage, Draft> {
+        execute::execute(self.problem, self.allocation, Runs { seed, ..Runs::default() })
+            .map_err(|it| self.failure(&it))
+    }
+
     /// The report of the checker's verdict, unless the allocation holds.
     pub fn verdict(&self, verdict: &Verdict) -> Option<Draft> {
         match verdict {
@@ -179,11 +213,7 @@ impl Judged<'_> {
     }
 
     fn part(&self, part: Part) -> String {
-        let name = self.origins.value_name(part.value);
-        if part.bytes == self.problem.values[part.value].bytes {
-            return name;
-        }
-        format!("{name} (bytes {:?})", part.range())
+        self.origins.part_name(part)
     }
 
     fn location(&self, location: Location) -> String {

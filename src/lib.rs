@@ -10,4 +10,6 @@ pub use wavecheck_impl as backend;
 pub use wavecheck_interop as interop;
 
 pub mod judge;
+pub mod mir;
 pub mod report;
+pub mod statistics;

@@ -29,6 +29,11 @@ pub(super) fn read_text(path: &Path) -> Result<String> {
     Ok(text)
 }
 
+/// Writes a line to standard output. Unlike `println!`, it does not panic on a closed pipe.
+pub(super) fn print(line: impl std::fmt::Display) -> Result<()> {
+    writeln!(io::stdout(), "{line}").context("cannot write to standard output")
+}
+
 /// Replaces `path` with `bytes`. If that fails, what was there before is untouched.
 pub(super) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     if path == STANDARD_STREAM {

@@ -15,6 +15,12 @@ pub(super) struct Caps {
     pub(super) max_sgprs: Option<u16>,
 }
 
+impl From<Caps> for wavecheck::amd::banks::Caps {
+    fn from(caps: Caps) -> Self {
+        Self { vgprs: caps.max_vgprs, sgprs: caps.max_sgprs }
+    }
+}
+
 #[derive(Args, Clone, Copy)]
 pub(super) struct Jobs {
     /// Threads to use [default: one for each core]

@@ -1,5 +1,6 @@
 //! The command line: one module a command, each a thin layer over the library.
 
+mod alloc;
 mod files;
 mod flags;
 
@@ -17,12 +18,16 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Alloc(alloc::Alloc),
+}
 
 impl Command {
     /// An error that is a [`Report`] carries its own status; any other means bad input.
     fn run(self) -> anyhow::Result<Status> {
-        match self {}
+        match self {
+            Command::Alloc(command) => command.run(),
+        }
     }
 }
 

@@ -30,19 +30,27 @@ pub(super) struct Assigned<'a> {
 
 impl<'a> Assigned<'a> {
     /// Takes slots from `slot_count` on, and adds to it. Pieces whose hulls do not meet share one.
-    pub(super) fn new(stream: &'a Stream, live: &Liveness, outcome: Outcome, slot_count: &mut u32) -> Assigned<'a> {
-        let mut spilled: Vec<Piece> = (0..).zip(&outcome.spilled).filter(|(_, is)| **is).map(|(piece, _)| piece).collect();
+    pub(super) fn new(
+        stream: &'a Stream,
+        live: &Liveness,
+        outcome: Outcome,
+        slot_count: &mut u32,
+    ) -> Assigned<'a> {
+        let mut spilled: Vec<Piece> =
+            (0..).zip(&outcome.spilled).filter(|(_, is)| **is).map(|(piece, _)| piece).collect();
         spilled.sort_by_key(|&piece| live.hulls[piece as usize].start);
         let mut slots = vec![0; if spilled.is_empty() { 0 } else { stream.pieces.len() }];
         let mut in_use = BinaryHeap::<Reverse<(u32, u32)>>::new();
         let mut free = BinaryHeap::new();
         for piece in spilled {
             let hull = live.hulls[piece as usize];
-            while let Some(&Reverse((_, slot))) = in_use.peek().filter(|Reverse((end, _))| *end <= hull.start) {
+            while let Some(&Reverse((_, slot))) = in_use.peek().filter(|Reverse((end, _))| *end <= hull.start)
+            {
                 in_use.pop();
                 free.push(Reverse(slot));
             }
-            let Reverse(slot) = free.pop().unwrap_or_else(|| Reverse(std::mem::replace(slot_count, *slot_count + 1)));
+            let Reverse(slot) =
+                free.pop().unwrap_or_else(|| Reverse(std::mem::replace(slot_count, *slot_count + 1)));
             slots[piece as usize] = slot;
             in_use.push(Reverse((hull.end, slot)));
         }
@@ -60,7 +68,11 @@ impl<'a> Assigned<'a> {
                 return Location::Slot { bank, offset: index * u32::from(bytes) };
             };
             let (at, lane) = (index as usize / problem.wave.lanes(), index as usize % problem.wave.lanes());
-            Location::Lane { bank: host, offset: hosts[at] * problem.banks[host].register_bytes, lane: lane as u8 }
+            Location::Lane {
+                bank: host,
+                offset: hosts[at] * problem.banks[host].register_bytes,
+                lane: lane as u8,
+            }
         };
         let moved = |to, from| Edit::Move { to, from, bytes, lanes };
         edits.extend(self.outcome.actions.iter().map(|&(moment, action)| {
@@ -78,7 +90,8 @@ impl<'a> Assigned<'a> {
             let Some(definition) = self.outcome.definitions[piece] else { continue };
             let step = self.stream.steps[definition.step as usize];
             let is_code = !matches!(step.kind, StepKind::Rename | StepKind::Transfer);
-            let moment = Moment { inst: InstId::new(step.moment.inst.index() + usize::from(is_code)), ..step.moment };
+            let moment =
+                Moment { inst: InstId::new(step.moment.inst.index() + usize::from(is_code)), ..step.moment };
             edits.push((moment, Phase::AfterStep, moved(slot(piece as Piece), register(definition.reg))));
         }
     }
@@ -117,8 +130,10 @@ pub(super) fn finish<'a>(
 
 /// Makes one move of two that fill an aligned pair of scalar registers, as one instruction can.
 fn absorb(problem: &Problem, edit: &mut Edit, next: &Edit) -> bool {
-    let (Edit::Move { to, from, bytes, .. }, &Edit::Move { to: next_to, from: next_from, bytes: next_bytes, .. }) =
-        (edit, next)
+    let (
+        Edit::Move { to, from, bytes, .. },
+        &Edit::Move { to: next_to, from: next_from, bytes: next_bytes, .. },
+    ) = (edit, next)
     else {
         return false;
     };

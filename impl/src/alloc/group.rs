@@ -1,9 +1,7 @@
 //! Sorts values into groups that are allocated one after another, each by itself.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-use wavecheck_core::problem::{
-    BankId, BlockId, Constraint, Kind, Lanes, Layout, Operand, Problem, ValueId,
-};
+use wavecheck_core::problem::{BankId, BlockId, Constraint, Kind, Lanes, Layout, Operand, Problem, ValueId};
 
 /// What a group's moves reach, which decides the edges that its values flow along.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +37,8 @@ pub(super) struct Grouping {
 
 impl Grouping {
     pub(super) fn new(problem: &Problem) -> Grouping {
-        let mut grouping = Grouping { groups: Vec::new(), by_bank: SecondaryMap::new(), transient: SecondaryMap::new() };
+        let mut grouping =
+            Grouping { groups: Vec::new(), by_bank: SecondaryMap::new(), transient: SecondaryMap::new() };
         let mut banks: Vec<BankId> = problem.banks.keys().collect();
         banks.sort_by_key(|&bank| problem.banks[bank].layout != Layout::Scalar);
         for bank in banks {

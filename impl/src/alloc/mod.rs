@@ -17,7 +17,7 @@ mod steps;
 mod walk;
 
 use cranelift_entity::SecondaryMap;
-use wavecheck_core::problem::{Allocation, BankId, InstId, Problem, Spills, ValueId};
+use wavecheck_core::problem::{Allocation, BankId, InstId, Part, Problem, Spills};
 
 use finish::Assigned;
 use flow::Flow;
@@ -33,7 +33,7 @@ pub enum AllocError {
     Unsupported { inst: InstId, reason: &'static str },
     /// The instruction needs more registers at once than a bank has, even with all else spilled.
     #[error("this instruction does not fit the {registers} `{prefix}` registers that it may use")]
-    DoesNotFit { inst: InstId, prefix: &'static str, registers: usize, values: Vec<ValueId> },
+    DoesNotFit { inst: InstId, prefix: &'static str, registers: usize, parts: Vec<Part> },
     #[error("the `{prefix}` registers do not suffice, and there is nowhere to spill them")]
     CannotSpill { prefix: &'static str },
     #[error("a bank has more than {MAX_REGISTERS} registers")]
@@ -50,9 +50,9 @@ impl AllocError {
     }
 
     fn does_not_fit(problem: &Problem, inst: InstId, bank: BankId, registers: usize) -> AllocError {
-        let values = problem.operands(inst).iter().map(|operand| operand.part.value);
-        let values = values.filter(|&value| problem.values[value].bank == bank).collect();
-        AllocError::DoesNotFit { inst, prefix: problem.banks[bank].prefix, registers, values }
+        let parts = problem.operands(inst).iter().map(|operand| operand.part);
+        let parts = parts.filter(|part| problem.values[part.value].bank == bank).collect();
+        AllocError::DoesNotFit { inst, prefix: problem.banks[bank].prefix, registers, parts }
     }
 }
 
@@ -90,7 +90,10 @@ pub fn allocate(problem: &Problem) -> Result<Allocation, AllocError> {
         reserve_hosts(problem, &streams, bank, &mut taken, Choice::Highest)?;
     }
     // Now that the hosts' bank is assigned, they can move down to where they add least to its size.
-    problem.banks.keys().try_for_each(|bank| reserve_hosts(problem, &streams, bank, &mut taken, Choice::Lowest))?;
+    problem
+        .banks
+        .keys()
+        .try_for_each(|bank| reserve_hosts(problem, &streams, bank, &mut taken, Choice::Lowest))?;
 
     let mut allocation = finish::finish(problem, &groups, |bank| &taken[bank].hosts, &transfers, locations);
     for (id, bank) in problem.banks.iter().filter(|(_, bank)| bank.spills == Spills::ToSlots) {
@@ -137,6 +140,7 @@ fn reserve_hosts(
     }
     let needed = (taken[bank].slots as usize).div_ceil(problem.wave.lanes());
     let spare = open.len().checked_sub(needed).ok_or(cannot_spill)?;
-    taken[bank].hosts = open.iter().skip(if choice == Choice::Highest { spare } else { 0 }).take(needed).collect();
+    taken[bank].hosts =
+        open.iter().skip(if choice == Choice::Highest { spare } else { 0 }).take(needed).collect();
     Ok(())
 }

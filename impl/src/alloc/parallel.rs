@@ -7,7 +7,10 @@ type Reg = u16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Serial {
-    Move { to: Reg, from: Reg },
+    Move {
+        to: Reg,
+        from: Reg,
+    },
     Swap([Reg; 2]),
     /// Puts a register's contents aside. Only cycles are left by then, so no other source is needed.
     Park(Reg),

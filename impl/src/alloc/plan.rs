@@ -56,8 +56,10 @@ impl Bookings {
 impl Plan {
     /// Plans within `registers`, and keeps what lives across a call out of `clobbered`.
     pub(super) fn new(stream: &Stream, live: &Liveness, registers: RegSet, clobbered: RegSet) -> Plan {
-        let mut plan =
-            Plan { hints: vec![None; stream.pieces.len()], bookings: vec![Bookings::default(); MAX_REGISTERS] };
+        let mut plan = Plan {
+            hints: vec![None; stream.pieces.len()],
+            bookings: vec![Bookings::default(); MAX_REGISTERS],
+        };
         let mut bundles = Vec::new();
         let mut next = 0;
         while next < stream.pieces.len() as Piece {
@@ -91,15 +93,25 @@ impl Plan {
         }
     }
 
-    fn book_bundle(&mut self, stream: &Stream, live: &Liveness, bundle: Range<Piece>, now: Position, allowed: RegSet) {
+    fn book_bundle(
+        &mut self,
+        stream: &Stream,
+        live: &Liveness,
+        bundle: Range<Piece>,
+        now: Position,
+        allowed: RegSet,
+    ) {
         let starts = stream.bundle_starts(bundle.clone(), allowed);
         let members = || bundle.clone().zip(0..);
-        let preferred = members().filter_map(|(piece, at)| self.hint_of_partner(stream, piece)?.checked_sub(at));
+        let preferred =
+            members().filter_map(|(piece, at)| self.hint_of_partner(stream, piece)?.checked_sub(at));
         let class_hint = stream.shapes[stream.pieces[bundle.start as usize].shape as usize].hint;
         let preferred: smallvec::SmallVec<[Reg; 4]> =
             preferred.chain(class_hint).filter(|&start| starts.contains(start)).collect();
         let found = preferred.into_iter().chain(starts.iter()).find(|&start| {
-            members().all(|(piece, at)| self.bookings[usize::from(start + at)].has_room(now, &live.segments[piece]))
+            members().all(|(piece, at)| {
+                self.bookings[usize::from(start + at)].has_room(now, &live.segments[piece])
+            })
         });
         let Some(start) = found else { return };
         for (piece, at) in members() {
@@ -110,7 +122,8 @@ impl Plan {
 
     /// The register planned for something that `piece` is copied or tied to.
     pub(super) fn hint_of_partner(&self, stream: &Stream, piece: Piece) -> Option<Reg> {
-        let partner = |&piece: &Piece| Some(stream.pieces[piece as usize].partner).filter(|&it| it != NO_PIECE);
+        let partner =
+            |&piece: &Piece| Some(stream.pieces[piece as usize].partner).filter(|&it| it != NO_PIECE);
         let partners = std::iter::successors(partner(&piece), partner);
         partners.take(PARTNER_LINKS).find_map(|partner| self.hints[partner as usize])
     }

@@ -108,7 +108,10 @@ pub struct RegisterOperand {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Register {
     /// `part` is the subregister, if one is named.
-    Virtual { number: u32, part: Option<Bytes> },
+    Virtual {
+        number: u32,
+        part: Option<Bytes>,
+    },
     Physical(Physical),
 }
 

@@ -17,7 +17,8 @@ impl<'a> Ir<'a> {
     pub fn read(text: &'a str) -> Ir<'a> {
         let lines = |keyword: &'static str| {
             memchr::memmem::find_iter(text.as_bytes(), keyword).filter_map(move |at| {
-                let starts_line = matches!(text[..at].trim_end_matches([' ', '\t']).bytes().last(), None | Some(b'\n'));
+                let starts_line =
+                    matches!(text[..at].trim_end_matches([' ', '\t']).bytes().last(), None | Some(b'\n'));
                 starts_line.then(|| text[at + keyword.len()..].lines().next())?
             })
         };
@@ -44,7 +45,8 @@ impl<'a> Ir<'a> {
     pub fn attributes(&self, function: &str) -> Attributes<'a> {
         let Some(&(before, after)) = self.definitions.get(function) else { return Attributes::default() };
         let convention = before.split_ascii_whitespace().find(|word| word.starts_with("amdgpu_"));
-        let group = after.split_ascii_whitespace().find_map(|word| self.groups.get(word.trim_end_matches('{')));
+        let group =
+            after.split_ascii_whitespace().find_map(|word| self.groups.get(word.trim_end_matches('{')));
         Attributes { convention, lists: [after, group.copied().unwrap_or_default()] }
     }
 

@@ -1,6 +1,6 @@
 //! The registers that a function may use, as LLVM's `GCNSubtarget` works them out.
 
-use wavecheck_amd::banks::{Budget, File};
+use wavecheck_amd::banks::{Budget, Caps, File};
 use wavecheck_amd::target::Target;
 use wavecheck_core::lanes::WaveSize;
 
@@ -13,13 +13,6 @@ const DEFAULT_GROUP_SIZE: u16 = 1024;
 const VCC_REGISTERS: u16 = 2;
 /// Frame lowering takes this SGPR if it realigns the stack of a called function.
 const BASE_POINTER: u16 = 34;
-
-/// Limits from the user, on top of those that a function's attributes set.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Caps {
-    pub vgprs: Option<u16>,
-    pub sgprs: Option<u16>,
-}
 
 impl Function<'_> {
     pub fn wave(&self, target: Target) -> WaveSize {
@@ -35,7 +28,8 @@ impl Function<'_> {
         };
         let group_size = number("amdgpu-flat-work-group-size", 1).unwrap_or(DEFAULT_GROUP_SIZE);
         let in_one_unit = self.attributes.features().any(|feature| feature == "+cumode");
-        let group_waves = group_size.div_ceil(wave.lanes() as u16).div_ceil(target.simds_per_group(in_one_unit));
+        let group_waves =
+            group_size.div_ceil(wave.lanes() as u16).div_ceil(target.simds_per_group(in_one_unit));
         let waves = group_waves.max(number("amdgpu-waves-per-eu", 0).unwrap_or(1));
         let mut steps = target.occupancy_steps(wave);
         let fewest = steps.next();
@@ -54,7 +48,8 @@ impl Function<'_> {
     pub(super) fn reserved(&self) -> impl Iterator<Item = Tuple> {
         let keys = ["frameOffsetReg", "sgprForEXECCopy", "longBranchReservedReg", "vgprForAGPRCopy"];
         let named = keys.into_iter().filter_map(|key| self.info_register(key)?.tuple());
-        let base = (!self.is_entry()).then_some(Tuple { file: File::Scalar, bytes: Bytes::dwords(BASE_POINTER, 1) });
+        let base =
+            (!self.is_entry()).then_some(Tuple { file: File::Scalar, bytes: Bytes::dwords(BASE_POINTER, 1) });
         named.chain(base).chain(self.stack_registers())
     }
 

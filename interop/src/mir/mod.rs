@@ -17,6 +17,5 @@ mod write;
 mod yaml;
 
 pub use ir::{Attributes, Ir};
-pub use limits::Caps;
 pub use lower::{LowerError, Lowered, lower};
 pub use module::{Function, Module};

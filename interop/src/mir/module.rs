@@ -28,13 +28,21 @@ impl<'a> Module<'a> {
         let ir = Ir::read(if has_ir { documents.remove(0) } else { "" });
         documents.retain(|document| yaml::fields(document).next().is_some());
         if documents.is_empty() && ir.defines_functions() {
-            return Err(ParseError::new(text.len()..text.len(), "the file ends before its first machine function"));
+            return Err(ParseError::new(
+                text.len()..text.len(),
+                "the file ends before its first machine function",
+            ));
         }
         Ok(Module { text, ir, documents })
     }
 
     pub fn text(&self) -> &'a str {
         self.text
+    }
+
+    /// The GPU that the file's IR names.
+    pub fn target_cpu(&self) -> Option<&'a str> {
+        self.ir.target_cpu()
     }
 
     pub fn function_count(&self) -> usize {
@@ -45,8 +53,9 @@ impl<'a> Module<'a> {
     pub fn function(&self, index: usize) -> Result<Function<'a>, ParseError> {
         let (file, text) = (self.text, self.documents[index]);
         let error = |place: &str, message: &str| ParseError::new(Span::of(place, file), message);
-        let fields: Vec<Field> =
-            yaml::fields(text).collect::<Result<_, _>>().map_err(|line| error(line, "expected `key: value`"))?;
+        let fields: Vec<Field> = yaml::fields(text)
+            .collect::<Result<_, _>>()
+            .map_err(|line| error(line, "expected `key: value`"))?;
         let field = |key| fields.iter().copied().find(|field| field.key == key);
         let name = field("name").ok_or_else(|| error(&text[..0], "this function has no `name`"))?.scalar();
         let body = field("body").ok_or_else(|| error(name, "this function has no `body`"))?;

@@ -20,9 +20,15 @@ pub enum Role {
     /// A vector move, which can be repeated when its source is a constant.
     VectorMove,
     /// A scalar operation on each bit by itself, `bytes` wide.
-    Bitwise { function: Bitwise, bytes: u16 },
+    Bitwise {
+        function: Bitwise,
+        bytes: u16,
+    },
     /// Sets exec to the function of its source and exec, and gives the old exec.
-    SaveExec { function: Bitwise, bytes: u16 },
+    SaveExec {
+        function: Bitwise,
+        bytes: u16,
+    },
     /// Reads or writes one lane, whatever exec is, and so its scalar result is no lane mask.
     OneLane,
     /// Any other vector ALU instruction. Its scalar result, a comparison or a carry, has a bit for
@@ -120,7 +126,9 @@ impl Role {
 
     fn of_vector(name: &str) -> Role {
         match name {
-            "MOV_B32_e32" | "MOV_B32_e64" | "MOV_B64_PSEUDO" | "MOV_B64_e32" | "MOV_B16_t16_e64" => Role::VectorMove,
+            "MOV_B32_e32" | "MOV_B32_e64" | "MOV_B64_PSEUDO" | "MOV_B64_e32" | "MOV_B16_t16_e64" => {
+                Role::VectorMove
+            }
             "READLANE_B32" | "READFIRSTLANE_B32" | "WRITELANE_B32" => Role::OneLane,
             _ if name.starts_with("SET_INACTIVE") => Role::WholeWave,
             // The scalar transcendentals of RDNA 4.
@@ -138,12 +146,17 @@ impl Role {
             "MOV_B64_IMM_PSEUDO" => Role::Bitwise { function: Bitwise::Move, bytes: 8 },
             _ if name.starts_with("CBRANCH_") => Role::Branch(Branch::Otherwise),
             _ if name.starts_with("ENDPGM") => Role::Return,
-            _ => Role::of_bitwise(name.strip_suffix(TERMINATOR_SUFFIX).unwrap_or(name)).unwrap_or(Role::Plain),
+            _ => {
+                Role::of_bitwise(name.strip_suffix(TERMINATOR_SUFFIX).unwrap_or(name)).unwrap_or(Role::Plain)
+            }
         }
     }
 
     fn of_bitwise(name: &str) -> Option<Role> {
-        let (name, bytes) = name.strip_suffix("_B32").map(|name| (name, 4)).or(name.strip_suffix("_B64").map(|name| (name, 8)))?;
+        let (name, bytes) = name
+            .strip_suffix("_B32")
+            .map(|name| (name, 4))
+            .or(name.strip_suffix("_B64").map(|name| (name, 8)))?;
         Some(match name.strip_suffix("_SAVEEXEC") {
             Some(name) => Role::SaveExec { function: Bitwise::named(name)?, bytes },
             None => Role::Bitwise { function: Bitwise::named(name)?, bytes },
@@ -160,8 +173,8 @@ impl Role {
             "INLINEASM" | "INLINEASM_BR" => Role::InlineAsm,
             "SI_SPILL_S32_TO_VGPR" => Role::Spill,
             "SI_RESTORE_S32_FROM_VGPR" => Role::Reload,
-            "PHI" | "REG_SEQUENCE" | "INSERT_SUBREG" | "SUBREG_TO_REG" | "SI_IF" | "SI_ELSE" | "SI_IF_BREAK"
-            | "SI_LOOP" | "SI_END_CF" | "SI_WATERFALL_LOOP" => Role::Unlowered,
+            "PHI" | "REG_SEQUENCE" | "INSERT_SUBREG" | "SUBREG_TO_REG" | "SI_IF" | "SI_ELSE"
+            | "SI_IF_BREAK" | "SI_LOOP" | "SI_END_CF" | "SI_WATERFALL_LOOP" => Role::Unlowered,
             _ if starts(&["DBG_"]) => Role::Debug,
             _ if starts(&["G_"]) => Role::Unlowered,
             _ if starts(&["SI_SPILL_"]) && opcode.ends_with("_SAVE") => Role::Spill,

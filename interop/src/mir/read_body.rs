@@ -127,7 +127,13 @@ impl<'a> Reader<'a> {
             self.open_bundle = Some(line);
         }
         let operands = first..self.body.operands.len() as u32;
-        self.body.insts.push(Inst { text: line, opcode: opcode.0, role: Role::of(opcode.0), bundled, operands });
+        self.body.insts.push(Inst {
+            text: line,
+            opcode: opcode.0,
+            role: Role::of(opcode.0),
+            bundled,
+            operands,
+        });
         Ok(())
     }
 
@@ -159,8 +165,9 @@ impl<'a> Reader<'a> {
                 [b'%', b'0'..=b'9', ..] => break self.virtual_register(&rest[1..])?,
                 [b'$', ..] => {
                     let (name, after) = word(&rest[1..]);
-                    let physical = Physical::parse(name)
-                        .ok_or_else(|| self.error(&rest[..=name.len()], format!("unknown register `${name}`")))?;
+                    let physical = Physical::parse(name).ok_or_else(|| {
+                        self.error(&rest[..=name.len()], format!("unknown register `${name}`"))
+                    })?;
                     break (Register::Physical(physical), after);
                 }
                 [b'a'..=b'z', ..] if let (Some(flag), after) = register_flag(rest) => {
@@ -168,7 +175,9 @@ impl<'a> Reader<'a> {
                     rest = after.trim_ascii_start();
                 }
                 _ if rest.len() == text.len() => return Ok(None),
-                _ => return Err(self.error(rest, "expected a numbered or physical register after these flags")),
+                _ => {
+                    return Err(self.error(rest, "expected a numbered or physical register after these flags"));
+                }
             }
         };
         // A type, as in `%1(p4)`, or `(tied-def 3)`.
@@ -200,7 +209,8 @@ impl<'a> Reader<'a> {
     }
 
     fn other_operand(&mut self, rest: &'a str) -> Result<&'a str, ParseError> {
-        let length = operand_length(rest).ok_or_else(|| self.error(rest, "a quote or bracket is never closed"))?;
+        let length =
+            operand_length(rest).ok_or_else(|| self.error(rest, "a quote or bracket is never closed"))?;
         let text = rest[..length].trim_ascii_end();
         let numbered = |prefix| text.strip_prefix(prefix).map(|after| self.number(digits(after).0, text));
         let kind = match text.as_bytes() {
@@ -213,10 +223,14 @@ impl<'a> Reader<'a> {
                 self.block_operands.push((self.body.operands.len(), self.body.blocks.len() - 1));
                 OperandKind::Block(number)
             }
-            [b'%', ..] if !["%ir", "%const.", "%jump-table.", "%subreg."].iter().any(|p| text.starts_with(p)) => {
+            [b'%', ..]
+                if !["%ir", "%const.", "%jump-table.", "%subreg."].iter().any(|p| text.starts_with(p)) =>
+            {
                 return Err(self.error(text, "virtual registers must go by number, as llc prints them"));
             }
-            _ if ["csr_", "amdgpu_", "CustomRegMask"].iter().any(|p| text.starts_with(p)) => OperandKind::RegisterMask,
+            _ if ["csr_", "amdgpu_", "CustomRegMask"].iter().any(|p| text.starts_with(p)) => {
+                OperandKind::RegisterMask
+            }
             _ if ANNOTATIONS.contains(&word(text).0) => OperandKind::Annotation,
             _ => OperandKind::Other,
         };

@@ -41,7 +41,8 @@ impl Bytes {
         let mut rest = name.as_bytes();
         while let Some(digits) = rest.strip_prefix(prefix.as_bytes()) {
             let count = digits.iter().take_while(|byte| byte.is_ascii_digit()).count();
-            let number = (1..=4).contains(&count).then(|| decimal(&digits[..count])).filter(|n| *n < limit)?;
+            let number =
+                (1..=4).contains(&count).then(|| decimal(&digits[..count])).filter(|n| *n < limit)?;
             if bytes.len == 0 {
                 bytes.offset = number * DWORD;
             } else if bytes.end() != number * DWORD {
@@ -118,14 +119,27 @@ pub enum Physical {
 
 /// The beginnings of the names of [`Physical::Other`] registers.
 const OTHERS: [&str; 14] = [
-    "mode", "sgpr_null", "flat_scr", "noreg", "src_", "private_rsrc_reg", "fp_reg", "sp_reg", "pc_reg", "ttmp",
-    "xnack_mask", "lds_direct", "tba", "tma",
+    "mode",
+    "sgpr_null",
+    "flat_scr",
+    "noreg",
+    "src_",
+    "private_rsrc_reg",
+    "fp_reg",
+    "sp_reg",
+    "pc_reg",
+    "ttmp",
+    "xnack_mask",
+    "lds_direct",
+    "tba",
+    "tma",
 ];
 
 impl Physical {
     /// Reads a name without its `$`.
     pub fn parse(name: &str) -> Option<Physical> {
-        let vcc = |first, count| Physical::Tuple(Tuple { file: File::Scalar, bytes: Bytes::dwords(first, count) });
+        let vcc =
+            |first, count| Physical::Tuple(Tuple { file: File::Scalar, bytes: Bytes::dwords(first, count) });
         Some(match name {
             "exec" => Physical::Exec(Bytes::dwords(0, 2)),
             "exec_lo" => Physical::Exec(Bytes::dwords(0, 1)),
@@ -135,9 +149,12 @@ impl Physical {
             "vcc" => vcc(VCC, 2),
             "vcc_lo" => vcc(VCC, 1),
             "vcc_hi" => vcc(VCC + 1, 1),
-            _ if name.ends_with("cnt") || OTHERS.iter().any(|other| name.starts_with(other)) => Physical::Other,
+            _ if name.ends_with("cnt") || OTHERS.iter().any(|other| name.starts_with(other)) => {
+                Physical::Other
+            }
             _ => {
-                let (file, prefix, count) = NUMBERED.into_iter().find(|(_, prefix, _)| name.starts_with(prefix))?;
+                let (file, prefix, count) =
+                    NUMBERED.into_iter().find(|(_, prefix, _)| name.starts_with(prefix))?;
                 Physical::Tuple(Tuple { file, bytes: Bytes::parse(name, prefix, count)? })
             }
         })
@@ -199,7 +216,9 @@ mod tests {
 
     #[test]
     fn tuples_print_as_they_were_named() {
-        for name in ["sgpr0", "sgpr4_sgpr5_sgpr6", "vgpr255", "vgpr3_hi16", "agpr2_lo16", "vcc", "vcc_lo", "vcc_hi"] {
+        for name in
+            ["sgpr0", "sgpr4_sgpr5_sgpr6", "vgpr255", "vgpr3_hi16", "agpr2_lo16", "vcc", "vcc_lo", "vcc_hi"]
+        {
             let tuple = Physical::parse(name).and_then(Physical::tuple).unwrap();
             assert_eq!(tuple.to_string(), format!("${name}"));
         }

@@ -47,7 +47,8 @@ impl<'a> Record<'a> {
         let mut rest = self.0;
         loop {
             let (entry, after) = rest.split_at(find_unquoted(rest, b','));
-            if let Some(value) = entry.trim_ascii_start().strip_prefix(key).and_then(|v| v.strip_prefix(':')) {
+            if let Some(value) = entry.trim_ascii_start().strip_prefix(key).and_then(|v| v.strip_prefix(':'))
+            {
                 return Some(unquoted(value));
             }
             rest = after.get(1..)?;
@@ -95,7 +96,8 @@ pub(super) fn fields(mut text: &str) -> impl Iterator<Item = Result<Field<'_>, &
         }
         let depth = indentation(first);
         let is_nested = |line: &str| {
-            line.as_bytes().get(depth).is_some_and(|byte| b" \t-".contains(byte)) && indentation(line) >= depth
+            line.as_bytes().get(depth).is_some_and(|byte| b" \t-".contains(byte))
+                && indentation(line) >= depth
                 || is_blank(line)
         };
         while let (line, after) = split_line(rest)
@@ -107,7 +109,9 @@ pub(super) fn fields(mut text: &str) -> impl Iterator<Item = Result<Field<'_>, &
         let whole = &text[..text.len() - rest.len()];
         text = rest;
         Some(match first.find(':') {
-            Some(colon) => Ok(Field { key: first[..colon].trim_ascii(), value: &whole[colon + 1..], text: whole }),
+            Some(colon) => {
+                Ok(Field { key: first[..colon].trim_ascii(), value: &whole[colon + 1..], text: whole })
+            }
             None => Err(first.trim_ascii()),
         })
     })

@@ -54,6 +54,13 @@ impl Budget {
     }
 }
 
+/// Limits from the user, on top of the target's and the function's own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Caps {
+    pub vgprs: Option<u16>,
+    pub sgprs: Option<u16>,
+}
+
 /// A front end reserves a register by taking it out of [`Bank::allocatable`].
 pub fn banks(target: Target, wave: WaveSize, budget: Budget) -> PrimaryMap<BankId, Bank> {
     let most = Budget::of(target);
@@ -62,6 +69,7 @@ pub fn banks(target: Target, wave: WaveSize, budget: Budget) -> PrimaryMap<BankI
         layout: Layout::Across,
         register_bytes: DWORD,
         registers,
+        numbered: registers,
         allocatable: first(allowed.min(registers)),
         can_swap: false,
         spills: Spills::ToSlots,
@@ -70,6 +78,7 @@ pub fn banks(target: Target, wave: WaveSize, budget: Budget) -> PrimaryMap<BankI
     let step = |registers| OccupancyStep { registers, waves: target.occupancy(wave, registers) };
     let scalar = Bank {
         layout: Layout::Scalar,
+        numbered: VCC,
         allocatable: with_vcc(first(budget.sgprs.min(most.sgprs)), wave),
         // The one way to swap two SGPRs is three `s_xor`, which destroy `scc`.
         spills: Spills::ToLanes(File::Vector.bank()),
@@ -80,8 +89,13 @@ pub fn banks(target: Target, wave: WaveSize, budget: Budget) -> PrimaryMap<BankI
         occupancy: target.occupancy_steps(wave).map(step).collect(),
         ..vector("v", most.vgprs, budget.vgprs)
     };
-    let condition =
-        Bank { layout: Layout::Scalar, register_bytes: 1, spills: Spills::Never, ..vector("scc", 1, 0) };
+    let condition = Bank {
+        layout: Layout::Scalar,
+        register_bytes: 1,
+        numbered: 0,
+        spills: Spills::Never,
+        ..vector("scc", 1, 0)
+    };
     [scalar, vgprs, vector("a", most.agprs, budget.agprs), condition].into_iter().collect()
 }
 

@@ -1,6 +1,7 @@
 //! Static checks of one register allocation, with no solver.
 
 mod rules;
+mod values;
 mod verdict;
 
 use wavecheck_core::problem::{Allocation, Problem};
@@ -15,5 +16,5 @@ pub fn check(problem: &Problem, allocation: &Allocation) -> Verdict {
     if let Err(broken) = rules::check(problem, allocation) {
         return Verdict::Fault(Fault::Broken(broken));
     }
-    Verdict::Undecided(Undecided::TooComplex)
+    values::check(problem, allocation)
 }

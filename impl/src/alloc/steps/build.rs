@@ -6,9 +6,7 @@ use wavecheck_core::problem::{
     BankId, BlockId, InstId, Kind, Location, MaskRef, Operand, Part, Problem, ValueId,
 };
 
-use super::{
-    ANYWHERE, Moment, NO_PIECE, Piece, PieceInfo, Shape, Step, StepKind, Stream, Transfer,
-};
+use super::{ANYWHERE, Moment, NO_PIECE, Piece, PieceInfo, Shape, Step, StepKind, Stream, Transfer};
 use crate::alloc::AllocError;
 use crate::alloc::flow::Flow;
 use crate::alloc::group::{Grouping, Reach};
@@ -62,8 +60,14 @@ impl OpenStream {
     pub(super) fn add_pieces(&mut self, count: u16) -> Piece {
         let pieces = &mut self.stream.pieces;
         let first = pieces.len();
-        let unknown =
-            PieceInfo { partner: NO_PIECE, shape: ANYWHERE, fixed: None, writes: 0, linked: false, follows: false };
+        let unknown = PieceInfo {
+            partner: NO_PIECE,
+            shape: ANYWHERE,
+            fixed: None,
+            writes: 0,
+            linked: false,
+            follows: false,
+        };
         pieces.resize(first + usize::from(count), unknown);
         first as Piece
     }
@@ -136,7 +140,8 @@ impl<'a> Builder<'a> {
             self.moment.inst = inst;
             let kind = problem.kind(inst);
             let branches = matches!(kind, Kind::Branch(_)) && !returns;
-            if tail.is_none() && (branches || problem.effects(inst).iter().any(|e| e.result == MaskRef::Exec)) {
+            if tail.is_none() && (branches || problem.effects(inst).iter().any(|e| e.result == MaskRef::Exec))
+            {
                 tail = Some(self.moment);
             }
             if tail.is_some() && kind != Kind::Undefine && self.has_lane_operand(inst) {

@@ -16,7 +16,8 @@ impl Builder<'_> {
         let mut pairs: SmallVec<[Pair; 4]> = pairs.map(|pair| (pair[0], pair[1].part)).collect();
         // The pairs run in turn, so a source that could be overwritten first is put aside. That
         // is usually one more name for the same register, and costs nothing.
-        let mut written: SmallVec<[_; 4]> = pairs.iter().zip(0..).map(|((to, _), at)| (to.part.value, at)).collect();
+        let mut written: SmallVec<[_; 4]> =
+            pairs.iter().zip(0..).map(|((to, _), at)| (to.part.value, at)).collect();
         written.sort_unstable();
         for ((to, from), at) in pairs.iter_mut().zip(0..) {
             let first_write = written.get(written.partition_point(|&(value, _)| value < from.value));
@@ -69,10 +70,21 @@ impl Builder<'_> {
     pub(super) fn transfer(&mut self, to: Operand, from: Part) {
         let first = self.locations.len() as u32;
         self.locations.extend([None, None]);
-        let write = Operand { fresh: to.fresh, lanes: to.lanes, stride: to.stride, ..Operand::write(to.part, Constraint::None) };
+        let write = Operand {
+            fresh: to.fresh,
+            lanes: to.lanes,
+            stride: to.stride,
+            ..Operand::write(to.part, Constraint::None)
+        };
         self.add_windows_at(first, &[write, Operand::read(from, Constraint::None)]);
         let lanes = if self.is_unmasked(&write) { Lanes::All } else { Lanes::Running };
-        self.transfers.push(Transfer { moment: self.moment, to: first, from: first + 1, bytes: from.bytes, lanes });
+        self.transfers.push(Transfer {
+            moment: self.moment,
+            to: first,
+            from: first + 1,
+            bytes: from.bytes,
+            lanes,
+        });
         self.close_steps(StepKind::Transfer);
     }
 }

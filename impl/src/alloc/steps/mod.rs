@@ -65,7 +65,8 @@ impl Stream {
     }
 
     pub(super) fn windows_of_block(&self, block: Rank) -> &[Window] {
-        let end_of = |steps: u32| steps.checked_sub(1).map_or(0, |last| self.steps[last as usize].windows_end);
+        let end_of =
+            |steps: u32| steps.checked_sub(1).map_or(0, |last| self.steps[last as usize].windows_end);
         let steps = self.steps_of(block);
         &self.windows[end_of(steps.start) as usize..end_of(steps.end) as usize]
     }

@@ -2,7 +2,9 @@
 
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
-use wavecheck_core::problem::{Access, Constraint, InstId, Kind, Lanes, Layout, Location, Operand, Part, Problem};
+use wavecheck_core::problem::{
+    Access, Constraint, InstId, Kind, Lanes, Layout, Location, Operand, Part, Problem,
+};
 
 use super::build::{Builder, OpenStream};
 use super::{ANYWHERE, NO_PIECE, Piece, Role, Shape, StepKind, Window};
@@ -27,7 +29,8 @@ impl Builder<'_> {
                     continue;
                 }
                 let Some(skew) = self.skew_of_temporary(&operands, index) else { continue };
-                let part = self.temporary(operand.part.value, skew, operand.part.bytes, operand.excess.into());
+                let part =
+                    self.temporary(operand.part.value, skew, operand.part.bytes, operand.excess.into());
                 operands[index] = Operand { part, fresh: true, ..operand };
                 if operand.stride.is_some() {
                     let reason = "a strided operand cannot be used at its offset in its value";
@@ -106,7 +109,8 @@ impl Builder<'_> {
             });
             let end = operand.part.offset + operand.part.bytes;
             let excess_is_harmless = operand.excess == 0
-                || (end == value.bytes && open.registers(end + u16::from(operand.excess)) == open.registers(end));
+                || (end == value.bytes
+                    && open.registers(end + u16::from(operand.excess)) == open.registers(end));
             let keeps_two_things = matches!(operand.constraint, Constraint::Tied(read)
                 if operands[usize::from(read)].part != operand.part && !self.replaces_its_pieces(operand));
             shares_a_piece || !excess_is_harmless || keeps_two_things
@@ -145,7 +149,11 @@ impl Builder<'_> {
             let open = self.stream_of(operand.part.value);
             let Part { offset, bytes, .. } = operand.part;
             let start = open.split(offset + open.register_bytes - 1).0;
-            let end = if offset + bytes == value.bytes { open.registers(value.bytes) } else { open.split(offset + bytes).0 };
+            let end = if offset + bytes == value.bytes {
+                open.registers(value.bytes)
+            } else {
+                open.split(offset + bytes).0
+            };
             if operand.fresh {
                 self.undefine_rest(operand);
             } else if start < end {
@@ -178,11 +186,13 @@ impl Builder<'_> {
             let mut window = None;
             if let Some(home) = self.values[operand.part.value.index()].home {
                 let bank = self.bank_of(operand.part.value);
-                self.locations[index as usize] = Some(Location::Register { bank, offset: home + operand.part.offset });
+                self.locations[index as usize] =
+                    Some(Location::Register { bank, offset: home + operand.part.offset });
             } else if !operand.access.writes() {
                 let role = if operand.access == Access::LateRead { Role::LateRead } else { Role::Read };
                 window = Some(self.add_window(index, operand, role, None));
-            } else if !matches!(operand.constraint, Constraint::Tied(_)) && !self.replaces_its_pieces(operand) {
+            } else if !matches!(operand.constraint, Constraint::Tied(_)) && !self.replaces_its_pieces(operand)
+            {
                 window = Some(self.add_window(index, operand, Role::Read, None));
             }
             read_windows.push(window);
@@ -246,7 +256,8 @@ impl OpenStream {
             self.shapes_made.resize(key + 1, SmallVec::new());
         }
         let shapes = &self.stream.shapes;
-        if let Some(&made) = self.shapes_made[key].iter().find(|&&made| shapes[made as usize].count == count) {
+        if let Some(&made) = self.shapes_made[key].iter().find(|&&made| shapes[made as usize].count == count)
+        {
             return made;
         }
         let (starts, fixed, hint) = match constraint {
@@ -255,7 +266,9 @@ impl OpenStream {
                 let aligned = RegSet::multiples_of(self.split(class.align).0);
                 (RegSet::from(&class.registers).run_starts(count) & aligned, None, class.hint)
             }
-            Constraint::Fixed(offset) => (RegSet::run(self.split(offset).0, 1), Some(self.split(offset).0), None),
+            Constraint::Fixed(offset) => {
+                (RegSet::run(self.split(offset).0, 1), Some(self.split(offset).0), None)
+            }
             Constraint::None | Constraint::Tied(_) => (RegSet::ALL, None, None),
         };
         self.shapes_made[key].push(shapes.len() as u32);
@@ -276,7 +289,9 @@ impl OpenStream {
         stream.touches += u32::from(window.count);
         let shape = &stream.shapes[window.shape as usize];
         let head = &mut stream.pieces[window.first as usize];
-        if head.shape == ANYWHERE || (window.count > 1 && stream.shapes[head.shape as usize].count < window.count) {
+        if head.shape == ANYWHERE
+            || (window.count > 1 && stream.shapes[head.shape as usize].count < window.count)
+        {
             head.shape = window.shape;
         }
         for (at, piece) in (0..).zip(window.pieces()) {

@@ -58,7 +58,12 @@ impl Request<'_> {
 }
 
 impl Walk<'_> {
-    pub(super) fn repair(&mut self, windows: &[Window], destroyed: RegSet, starts: &mut Starts) -> Result<(), AllocError> {
+    pub(super) fn repair(
+        &mut self,
+        windows: &[Window],
+        destroyed: RegSet,
+        starts: &mut Starts,
+    ) -> Result<(), AllocError> {
         let dying = self.dying(windows);
         self.make_room(windows, &dying);
         let mut demands = self.place(windows, &dying, Demands::default(), starts)?;
@@ -79,7 +84,8 @@ impl Walk<'_> {
         let (mut read, mut reloaded) = (RegSet::EMPTY, SmallVec::<[Piece; 16]>::new());
         let (mut early, mut written) = (0, 0);
         for window in windows {
-            early += usize::from(window.role == Role::EarlyWrite && window.tie.is_none()) * window.pieces().len();
+            early +=
+                usize::from(window.role == Role::EarlyWrite && window.tie.is_none()) * window.pieces().len();
             written += usize::from(window.role.writes()) * window.pieces().len();
             for piece in window.pieces().filter(|&piece| window.role.reads() && self.file.is_defined(piece)) {
                 match self.file.reg(piece) {
@@ -116,14 +122,20 @@ impl Walk<'_> {
             }
         }
         let shapes = &self.stream.shapes;
-        requests.sort_by_key(|it| (shapes[it.window().shape as usize].fixed.is_none(), Reverse(it.window().count)));
+        requests.sort_by_key(|it| {
+            (shapes[it.window().shape as usize].fixed.is_none(), Reverse(it.window().count))
+        });
         starts.clear();
         starts.resize(windows.len(), 0);
         let mut attempt = |thrifty: bool| {
             let mut demands = Demands { wanted: demands.wanted.clone(), ..demands };
             for request in &requests {
                 let mut legal = self.legal_starts(request, &demands);
-                let start = if thrifty { legal.min_by_key(|&start| self.cost(request, start, dying, &demands)) } else { legal.next() }?;
+                let start = if thrifty {
+                    legal.min_by_key(|&start| self.cost(request, start, dying, &demands))
+                } else {
+                    legal.next()
+                }?;
                 self.claim(request, start, &mut demands);
                 starts[request.index] = start;
             }
@@ -153,13 +165,15 @@ impl Walk<'_> {
             Some(_) => open = open - demands.closed,
             None => {}
         }
-        let starts = if shape.fixed.is_some() { shape.starts } else { shape.starts & open.run_starts(window.count) };
+        let starts =
+            if shape.fixed.is_some() { shape.starts } else { shape.starts & open.run_starts(window.count) };
         let can_fill = |&start: &Reg| {
             let mut pieces = request.read.into_iter().flat_map(Window::pieces).zip(start..);
             pieces.all(|(piece, reg)| !self.file.is_defined(piece) || demands.allows(reg, piece))
         };
         // A read that lies well already is the common case, and needs no search.
-        let resting = request.read.filter(|_| request.write.is_none()).and_then(|read| self.resting_start(read));
+        let resting =
+            request.read.filter(|_| request.write.is_none()).and_then(|read| self.resting_start(read));
         let resting = resting.filter(|start| window.count == 1 && starts.contains(*start) && can_fill(start));
         resting.map_or_else(|| starts.iter().filter(can_fill).collect(), |start| vec![start]).into_iter()
     }
@@ -173,7 +187,8 @@ impl Walk<'_> {
             let is_filled = read.is_some() && read != occupant && !demands.filled.contains(reg);
             let is_lost = |occupant: Piece| request.write.is_some() && !dying.contains(&occupant);
             let displaces = occupant.is_some_and(|occupant| is_filled || is_lost(occupant));
-            let hint = request.write.or(request.read).and_then(|window| self.plan.hints[piece(window) as usize]);
+            let hint =
+                request.write.or(request.read).and_then(|window| self.plan.hints[piece(window) as usize]);
             MOVE * (u32::from(is_filled) + u32::from(displaces))
                 + GROWTH * u32::from(!self.preferred.contains(reg))
                 + u32::from(hint != Some(reg))

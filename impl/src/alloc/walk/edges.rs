@@ -49,7 +49,8 @@ impl Joins {
                 family[theirs as usize] = ours;
             }
         }
-        let pairs: Vec<(Rank, Rank)> = blocks.clone().map(|block| (root(&mut family, block), block)).collect();
+        let pairs: Vec<(Rank, Rank)> =
+            blocks.clone().map(|block| (root(&mut family, block), block)).collect();
         Joins {
             family: pairs.iter().map(|&(root, _)| root).collect(),
             members: Lists::group(blocks.len(), &pairs),
@@ -65,7 +66,10 @@ impl Walk<'_> {
             self.settle(self.block);
         }
         let places = &self.joins.entries[self.live.live_in.range(self.block)];
-        self.live.live_in[self.block].iter().zip(places).for_each(|(&piece, &place)| self.file.restore(piece, place));
+        self.live.live_in[self.block]
+            .iter()
+            .zip(places)
+            .for_each(|(&piece, &place)| self.file.restore(piece, place));
     }
 
     /// `windows` are the reads of the block's branch.
@@ -96,7 +100,10 @@ impl Walk<'_> {
         self.commit(windows, &starts);
         for next in successors.filter(|&next| !is_join(graph, next)) {
             let entries = &mut self.joins.entries[live.live_in.range(next)];
-            entries.iter_mut().zip(&live.live_in[next]).for_each(|(entry, &piece)| *entry = self.file.place(piece));
+            entries
+                .iter_mut()
+                .zip(&live.live_in[next])
+                .for_each(|(entry, &piece)| *entry = self.file.place(piece));
         }
         live.live_out[self.block].iter().for_each(|&piece| self.file.forget(piece));
         Ok(())
@@ -113,10 +120,13 @@ impl Walk<'_> {
         let predecessors = members.iter().flat_map(|&member| &self.graph.predecessors[member]);
         let last = predecessors.clone().copied().max().unwrap_or(join);
         // A register that one of the branches reads is not free to carry anything past it.
-        let branch_reads = predecessors.flat_map(|&before| stream.windows_of(stream.steps_of(before).end - 1));
-        let mut taken = branch_reads.fold(RegSet::EMPTY, |all, read| all | stream.shapes[read.shape as usize].fixed_run());
+        let branch_reads =
+            predecessors.flat_map(|&before| stream.windows_of(stream.steps_of(before).end - 1));
+        let mut taken = branch_reads
+            .fold(RegSet::EMPTY, |all, read| all | stream.shapes[read.shape as usize].fixed_run());
 
-        let mut pieces: Vec<Piece> = members.iter().flat_map(|&member| &live.live_in[member]).copied().collect();
+        let mut pieces: Vec<Piece> =
+            members.iter().flat_map(|&member| &live.live_in[member]).copied().collect();
         if members.len() > 1 {
             pieces.sort_unstable();
             pieces.dedup();
@@ -139,7 +149,8 @@ impl Walk<'_> {
         for &member in &members {
             for (piece, entry) in live.live_in[member].iter().zip(live.live_in.range(member)) {
                 let reg = exceptions.get(piece).copied().unwrap_or_else(|| self.file.reg(*piece));
-                self.joins.entries[entry] = reg.map_or(Place::MEMORY, |reg| Place { reg: Some(reg), saved: false });
+                self.joins.entries[entry] =
+                    reg.map_or(Place::MEMORY, |reg| Place { reg: Some(reg), saved: false });
             }
         }
     }
@@ -153,10 +164,13 @@ impl Walk<'_> {
         }
         let peaks = self.live.peaks.get(self.block as usize + 1..=last as usize).unwrap_or_default();
         let in_memory = pieces.iter().filter(|&&piece| self.file.place(piece) == Place::MEMORY).count();
-        let excess = peaks.iter().max().map_or(0, |&peak| (peak as usize).saturating_sub(capacity + in_memory));
+        let excess =
+            peaks.iter().max().map_or(0, |&peak| (peak as usize).saturating_sub(capacity + in_memory));
         let region = self.now()..self.stream.positions_of(last).end;
         let mut idle = pieces.to_vec();
-        idle.retain(|&piece| excess > 0 && self.file.reg(piece).is_some() && !self.is_read_within(piece, region.clone()));
+        idle.retain(|&piece| {
+            excess > 0 && self.file.reg(piece).is_some() && !self.is_read_within(piece, region.clone())
+        });
         idle.sort_by_cached_key(|&piece| std::cmp::Reverse(self.eviction_merit(piece)));
         idle.into_iter().take(excess).map(|piece| (piece, None)).collect()
     }

@@ -57,7 +57,8 @@ impl Walk<'_> {
         let next = ahead.first().copied().unwrap_or(Position::MAX);
         let mut exits = 0;
         for around in flow.loops_around(block) {
-            let (start, end) = (stream.positions_of(around.header).start, stream.positions_of(around.last).end);
+            let (start, end) =
+                (stream.positions_of(around.header).start, stream.positions_of(around.last).end);
             if next < end {
                 break;
             }
@@ -88,7 +89,9 @@ impl Walk<'_> {
 
     /// A constant that loses its register before anything has read it need not be made there.
     fn omit_if_unread(&mut self, piece: Piece) {
-        let (Some(inst), Some(definition)) = (self.repeatable(piece), self.outcome.definitions[piece as usize]) else {
+        let (Some(inst), Some(definition)) =
+            (self.repeatable(piece), self.outcome.definitions[piece as usize])
+        else {
             return;
         };
         let is_in_this_block = self.stream.steps_of(self.block).contains(&definition.step);
@@ -97,7 +100,10 @@ impl Walk<'_> {
         }
         let now = self.now();
         let (behind, ahead) = self.uses_around(piece);
-        if is_in_this_block && behind.last().is_none_or(|&read| read < definition.step * 2) && ahead.first() != Some(&now) {
+        if is_in_this_block
+            && behind.last().is_none_or(|&read| read < definition.step * 2)
+            && ahead.first() != Some(&now)
+        {
             self.outcome.omitted.push(inst);
         }
     }
@@ -130,8 +136,12 @@ impl Walk<'_> {
     /// The instruction that makes `piece` from nothing, in whatever register it may be wanted.
     fn repeatable(&self, piece: Piece) -> Option<InstId> {
         let info = &self.stream.pieces[piece as usize];
-        let step = self.outcome.definitions[piece as usize].filter(|_| info.writes == 1 && info.fixed.is_none())?.step;
-        let Step { kind: StepKind::Constant, moment, .. } = self.stream.steps[step as usize] else { return None };
+        let step = self.outcome.definitions[piece as usize]
+            .filter(|_| info.writes == 1 && info.fixed.is_none())?
+            .step;
+        let Step { kind: StepKind::Constant, moment, .. } = self.stream.steps[step as usize] else {
+            return None;
+        };
         let shape = &self.stream.shapes[self.stream.windows_of(step).last()?.shape as usize];
         (self.usable - shape.starts).is_empty().then_some(moment.inst)
     }

@@ -112,7 +112,11 @@ impl<'a> Walk<'a> {
             file: File::new(pieces),
             block: 0,
             step: 0,
-            outcome: Outcome { definitions: vec![None; pieces], spilled: vec![false; pieces], ..Outcome::default() },
+            outcome: Outcome {
+                definitions: vec![None; pieces],
+                spilled: vec![false; pieces],
+                ..Outcome::default()
+            },
         };
         stream.blocks().try_for_each(|block| walk.walk_block(block))?;
         walk.outcome.used = walk.outcome.used | walk.file.ever_used();
@@ -131,7 +135,8 @@ impl<'a> Walk<'a> {
                 StepKind::Exit => self.leave(windows)?,
                 StepKind::Rename => self.rename(&windows[0], &windows[1])?,
                 kind => {
-                    let destroyed = if kind == StepKind::Call { self.destroyed_by_call() } else { RegSet::EMPTY };
+                    let destroyed =
+                        if kind == StepKind::Call { self.destroyed_by_call() } else { RegSet::EMPTY };
                     if self.in_place(windows, destroyed, &mut starts).is_none() {
                         self.repair(windows, destroyed, &mut starts)?;
                     }
@@ -189,7 +194,9 @@ impl<'a> Walk<'a> {
                     starts.push(0);
                     continue;
                 }
-                Some(read) => Some(starts[usize::from(read)]).filter(|&it| open.contains_run(it, window.count))?,
+                Some(read) => {
+                    Some(starts[usize::from(read)]).filter(|&it| open.contains_run(it, window.count))?
+                }
                 None => self.choose(window, open)?,
             };
             (start..start + window.count).for_each(|reg| taken.insert(reg));
@@ -218,7 +225,8 @@ impl<'a> Walk<'a> {
     fn commit(&mut self, windows: &[Window], starts: &[Reg]) {
         let bank = self.stream.group.bank;
         let register_bytes = self.problem.banks[bank].register_bytes;
-        for (window, &start) in windows.iter().zip(starts).filter(|(window, _)| window.role != Role::Undefine) {
+        for (window, &start) in windows.iter().zip(starts).filter(|(window, _)| window.role != Role::Undefine)
+        {
             let offset = start * register_bytes + window.skew;
             self.locations[window.operand as usize] = Some(Location::Register { bank, offset });
             for ((piece, touch), reg) in window.touches().zip(start..) {
@@ -241,7 +249,8 @@ impl<'a> Walk<'a> {
     /// Gives `write` the contents of `read`: the very register, if `read` is done with it.
     fn rename(&mut self, read: &Window, write: &Window) -> Result<(), AllocError> {
         let (from, to) = (read.first, write.first);
-        let [source_dies, is_unused] = [read, write].map(|it| it.touches().all(|(_, touch)| self.live.dies[touch]));
+        let [source_dies, is_unused] =
+            [read, write].map(|it| it.touches().all(|(_, touch)| self.live.dies[touch]));
         if is_unused || !self.file.is_defined(from) {
             if source_dies {
                 self.file.forget(from);
@@ -251,7 +260,9 @@ impl<'a> Walk<'a> {
         let source = self.file.reg(from);
         let mut open = RegSet::ALL - self.file.occupied();
         let reg = match source.filter(|&reg| source_dies && self.usable.contains(reg)) {
-            Some(reg) => self.plan.hints[to as usize].filter(|&hint| (open & self.usable).contains(hint)).unwrap_or(reg),
+            Some(reg) => self.plan.hints[to as usize]
+                .filter(|&hint| (open & self.usable).contains(hint))
+                .unwrap_or(reg),
             None => {
                 if (open & self.usable).is_empty() {
                     let freed = self.evict_furthest(self.file.occupied() & self.usable);

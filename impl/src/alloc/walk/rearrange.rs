@@ -32,7 +32,10 @@ impl Walk<'_> {
 
         for stays in [true, false] {
             for &Delivery { piece, to, from } in &deliveries {
-                if (from == Some(to)) == stays && !demands.written.contains(to) && self.file.reg(piece).is_none() {
+                if (from == Some(to)) == stays
+                    && !demands.written.contains(to)
+                    && self.file.reg(piece).is_none()
+                {
                     self.file.put(piece, to);
                 }
             }

@@ -34,7 +34,11 @@ pub(super) struct Segment {
 /// Gives the blocks their edges. Returns the blocks that parked lanes sit out.
 pub(super) fn link(problem: &mut Problem, body: &Body, segments: &[Segment]) -> SecondaryMap<BlockId, bool> {
     let mut firsts = vec![BlockId::new(0); body.blocks.len()];
-    segments.iter().enumerate().rev().for_each(|(index, segment)| firsts[segment.block] = BlockId::new(index));
+    segments
+        .iter()
+        .enumerate()
+        .rev()
+        .for_each(|(index, segment)| firsts[segment.block] = BlockId::new(index));
     for ((id, block), segment) in problem.blocks.iter_mut().zip(segments) {
         if segment.ends_block {
             let mut successors = body.blocks[segment.block].successors.clone();

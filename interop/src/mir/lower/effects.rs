@@ -59,7 +59,9 @@ impl<'a> Lowerer<'a, '_> {
             }
             Role::VectorAlu => {
                 let results = body.operands(inst).iter().enumerate();
-                for (index, _) in results.filter(|(_, it)| it.register().is_some_and(|it| it.flags.contains(Flags::DEF))) {
+                for (index, _) in
+                    results.filter(|(_, it)| it.register().is_some_and(|it| it.flags.contains(Flags::DEF)))
+                {
                     self.add_effect(inst, self.mask(inst, index), Bitwise::And, [exec, Mask::UNKNOWN]);
                 }
             }
@@ -68,11 +70,15 @@ impl<'a> Lowerer<'a, '_> {
         // A copy of exec claims to write it, only so that the scheduler leaves the copy in place.
         let claims = if inst.role == Role::Copy { Flags::IMPLICIT } else { Flags::empty() };
         let writes_exec = |it: RegisterOperand| {
-            matches!(it.register, Register::Physical(Physical::Exec(_))) && it.flags.contains(Flags::DEF) && !it.flags.intersects(claims)
+            matches!(it.register, Register::Physical(Physical::Exec(_)))
+                && it.flags.contains(Flags::DEF)
+                && !it.flags.intersects(claims)
         };
         let is_followed = self.operands.effects.iter().any(|effect| effect.result == MaskRef::Exec);
         match body.insts[insts].iter().find(|inst| body.registers(inst).any(writes_exec)) {
-            Some(inst) if !is_followed => Err(self.unsupported(inst.text, "this change of exec cannot be followed")),
+            Some(inst) if !is_followed => {
+                Err(self.unsupported(inst.text, "this change of exec cannot be followed"))
+            }
             _ => Ok(()),
         }
     }
@@ -103,15 +109,17 @@ impl<'a> Lowerer<'a, '_> {
         match operand.kind {
             OperandKind::Immediate if operand.text == "0" => Mask::Constant(0),
             OperandKind::Immediate if operand.text == "-1" => Mask::Constant(u8::MAX),
-            OperandKind::Register(RegisterOperand { register: Register::Physical(Physical::Exec(bytes)), .. })
-                if bytes.offset == 0 && bytes.len >= mask_bytes =>
-            {
-                Mask::Ref(MaskRef::Exec)
-            }
+            OperandKind::Register(RegisterOperand {
+                register: Register::Physical(Physical::Exec(bytes)),
+                ..
+            }) if bytes.offset == 0 && bytes.len >= mask_bytes => Mask::Ref(MaskRef::Exec),
             _ => {
-                let Some(binding) = self.bindings[body.operand_indices(inst).start + index] else { return Mask::UNKNOWN };
+                let Some(binding) = self.bindings[body.operand_indices(inst).start + index] else {
+                    return Mask::UNKNOWN;
+                };
                 let part = self.operands.list[usize::from(binding.operand)].part;
-                let is_mask = [part.bytes, binding.bytes.len] == [mask_bytes; 2] && self.problem.layout(part.value) == Layout::Scalar;
+                let is_mask = [part.bytes, binding.bytes.len] == [mask_bytes; 2]
+                    && self.problem.layout(part.value) == Layout::Scalar;
                 if is_mask { Mask::Ref(MaskRef::Operand(binding.operand)) } else { Mask::UNKNOWN }
             }
         }

@@ -13,16 +13,16 @@ use std::ops::Range;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
-use wavecheck_amd::banks::{self, DWORD, File};
+use wavecheck_amd::banks::{self, Caps, DWORD, File};
 use wavecheck_amd::target::Target;
 use wavecheck_core::problem::{
-    BlockId, ClobberId, Constraint, Decision, InstId, Kind, Operand, Operation, Part, Problem, RegisterSet, ValueId,
+    BlockId, ClobberId, Constraint, Decision, InstId, Kind, Operand, Operation, Part, Problem, RegisterSet,
+    ValueId,
 };
 use wavecheck_core::source::{ParseError, Span};
 
 use super::body::{self, Inst, OperandKind, Register};
 use super::convention::Preserved;
-use super::limits::Caps;
 use super::module::Function;
 use super::opcode::{Bitwise, Branch, Role, TERMINATOR_SUFFIX};
 use super::register::{Physical, Tuple};
@@ -151,8 +151,9 @@ impl<'a> Lowerer<'a, '_> {
             written.push(Operand::write(part, constraint));
         }
         if !function.is_entry() {
-            let preserved = Preserved::by_callee(function.attributes.convention)
-                .ok_or_else(|| self.unsupported(function.name, "this function's calling convention is not supported"))?;
+            let preserved = Preserved::by_callee(function.attributes.convention).ok_or_else(|| {
+                self.unsupported(function.name, "this function's calling convention is not supported")
+            })?;
             let value = self.values.whole_file(&mut self.problem, File::Scalar, Name::Owed);
             let is_argument = |register: u16| {
                 let mut arguments = function.body.blocks[0].live_ins.iter().filter_map(|(it, _)| it.tuple());
@@ -222,12 +223,18 @@ impl<'a> Lowerer<'a, '_> {
             OperandKind::Block(target) => Some(target as usize),
             _ => None,
         });
-        self.open.empty_edge = match (lines.first().map(|line| line.role), &body.blocks[self.block].successors[..]) {
-            (Some(Role::Branch(Branch::IfNoLaneRuns)), &[a, b]) => [a, b].into_iter().find(|&it| Some(it) == target),
-            (Some(Role::Branch(Branch::IfSomeLaneRuns)), &[a, b]) => [a, b].into_iter().find(|&it| Some(it) != target),
-            _ => None,
-        };
-        let decision = if self.open.empty_edge.is_some() { Decision::FirstIfNoLaneRuns } else { Decision::Opaque };
+        self.open.empty_edge =
+            match (lines.first().map(|line| line.role), &body.blocks[self.block].successors[..]) {
+                (Some(Role::Branch(Branch::IfNoLaneRuns)), &[a, b]) => {
+                    [a, b].into_iter().find(|&it| Some(it) == target)
+                }
+                (Some(Role::Branch(Branch::IfSomeLaneRuns)), &[a, b]) => {
+                    [a, b].into_iter().find(|&it| Some(it) != target)
+                }
+                _ => None,
+            };
+        let decision =
+            if self.open.empty_edge.is_some() { Decision::FirstIfNoLaneRuns } else { Decision::Opaque };
         self.push(Kind::Branch(decision), insts);
         Ok(())
     }
@@ -236,14 +243,22 @@ impl<'a> Lowerer<'a, '_> {
         let inst = &self.function.body.insts[insts.start];
         match inst.role {
             Role::Unlowered => {
-                let message = format!("{} belongs to an earlier stage: stop llc with `-stop-before=greedy`", inst.opcode);
+                let message = format!(
+                    "{} belongs to an earlier stage: stop llc with `-stop-before=greedy`",
+                    inst.opcode
+                );
                 return Err(self.invalid(inst.opcode, message));
             }
             Role::Spill | Role::Reload => {
-                return Err(self.invalid(inst.opcode, "this function is already allocated: stop llc with `-stop-before=greedy`"));
+                return Err(self.invalid(
+                    inst.opcode,
+                    "this function is already allocated: stop llc with `-stop-before=greedy`",
+                ));
             }
             Role::WholeWave => return Err(self.unsupported(inst.opcode, "whole-wave mode is not supported")),
-            Role::Branch(_) => return Err(self.invalid(inst.opcode, "a branch must come at the end of its block")),
+            Role::Branch(_) => {
+                return Err(self.invalid(inst.opcode, "a branch must come at the end of its block"));
+            }
             // It stays where it is, between the instructions of the problem.
             Role::Debug => return Ok(()),
             _ => {}
@@ -265,8 +280,9 @@ impl<'a> Lowerer<'a, '_> {
         let body = &self.function.body;
         let mut operands = body.insts[insts].iter().flat_map(|inst| body.operands(inst));
         if let Some(mask) = operands.find(|operand| operand.kind == OperandKind::RegisterMask) {
-            let preserved = Preserved::named(mask.text)
-                .ok_or_else(|| self.unsupported(mask.text, "it is not known which registers this call preserves"))?;
+            let preserved = Preserved::named(mask.text).ok_or_else(|| {
+                self.unsupported(mask.text, "it is not known which registers this call preserves")
+            })?;
             return Ok(Kind::Call(self.clobber(preserved)));
         }
         let Some(constant) = self.constant(first) else { return Ok(Kind::Opaque) };
@@ -282,8 +298,10 @@ impl<'a> Lowerer<'a, '_> {
             operand.register().is_some_and(|it| matches!(it.register, Register::Physical(Physical::Exec(_))))
         };
         let is_plain = rest.iter().all(|operand| operand.kind == OperandKind::Annotation || is_exec(operand));
-        let has_one_result = matches!(self.operands.list[..], [Operand { constraint: Constraint::Class(_), .. }]);
-        let is_repeatable = is_move && is_plain && has_one_result && !inst.opcode.ends_with(TERMINATOR_SUFFIX);
+        let has_one_result =
+            matches!(self.operands.list[..], [Operand { constraint: Constraint::Class(_), .. }]);
+        let is_repeatable =
+            is_move && is_plain && has_one_result && !inst.opcode.ends_with(TERMINATOR_SUFFIX);
         (is_repeatable && source.kind == OperandKind::Immediate).then_some(source.text)
     }
 

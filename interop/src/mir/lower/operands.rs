@@ -33,12 +33,22 @@ fn contains(outer: Part, inner: Part) -> bool {
 }
 
 impl<'a> Lowerer<'a, '_> {
-    fn resolve(&mut self, text: &str, it: RegisterOperand, role: Role) -> Result<Option<(Part, Constraint)>, LowerError> {
+    fn resolve(
+        &mut self,
+        text: &str,
+        it: RegisterOperand,
+        role: Role,
+    ) -> Result<Option<(Part, Constraint)>, LowerError> {
         match it.register {
             Register::Physical(physical) => Ok(self.values.physical(physical)),
             Register::Virtual { number, part } => {
                 let is_vector_mask = role == Role::VectorAlu && it.flags.contains(Flags::DEF);
-                let resolved = self.values.virtual_register(self.function, &mut self.problem, (number, part), is_vector_mask);
+                let resolved = self.values.virtual_register(
+                    self.function,
+                    &mut self.problem,
+                    (number, part),
+                    is_vector_mask,
+                );
                 resolved.map(Some).map_err(|message| self.invalid(text, message))
             }
         }
@@ -57,11 +67,15 @@ impl<'a> Lowerer<'a, '_> {
             }
         }
         if named.len() > usize::from(u16::MAX) {
-            return Err(self.invalid(body.insts[insts.start].opcode, "an instruction has at most 65,535 operands"));
+            return Err(
+                self.invalid(body.insts[insts.start].opcode, "an instruction has at most 65,535 operands")
+            );
         }
         // Wholes before their parts, and reads before the results that are tied to them.
         let is_result = |flags: Flags| flags.intersects(Flags::DEF | Flags::INTERNAL);
-        named.sort_by_key(|&(_, flags, part, _)| (is_result(flags), flags.contains(Flags::INTERNAL), u16::MAX - part.bytes));
+        named.sort_by_key(|&(_, flags, part, _)| {
+            (is_result(flags), flags.contains(Flags::INTERNAL), u16::MAX - part.bytes)
+        });
         let list = &mut self.operands.list;
         for (index, flags, part, constraint) in named {
             let access = match is_result(flags) {
@@ -71,7 +85,8 @@ impl<'a> Lowerer<'a, '_> {
                 false if flags.contains(Flags::UNDEF) => Access::Mention,
                 false => Access::Read,
             };
-            let whole = list.iter().position(|it| it.access.writes() == access.writes() && contains(it.part, part));
+            let whole =
+                list.iter().position(|it| it.access.writes() == access.writes() && contains(it.part, part));
             let at = whole.unwrap_or_else(|| {
                 let is_chosen = access.writes() && matches!(constraint, Constraint::Class(_));
                 let tie = list.iter().position(|it| is_chosen && it.part == part);
@@ -93,9 +108,10 @@ impl<'a> Lowerer<'a, '_> {
     /// in hand and says which.
     pub(super) fn renaming(&mut self, inst: &Inst<'a>) -> Result<Option<Kind>, LowerError> {
         let is_idle = |operand: &body::Operand| match operand.kind {
-            OperandKind::Register(RegisterOperand { register: Register::Physical(Physical::Exec(_)), flags }) => {
-                flags == Flags::IMPLICIT
-            }
+            OperandKind::Register(RegisterOperand {
+                register: Register::Physical(Physical::Exec(_)),
+                flags,
+            }) => flags == Flags::IMPLICIT,
             kind => kind == OperandKind::Annotation,
         };
         let operands = self.function.body.operands(inst);
@@ -107,12 +123,16 @@ impl<'a> Lowerer<'a, '_> {
         let Some((named, rest)) = operands.split_at_checked(count) else { return Ok(None) };
         let mut ends = SmallVec::<[(Part, Flags); 2]>::new();
         for (index, operand) in named.iter().enumerate() {
-            let Some(register) = operand.register().filter(|it| it.flags.contains(Flags::DEF) == (index == 0)) else {
+            let Some(register) =
+                operand.register().filter(|it| it.flags.contains(Flags::DEF) == (index == 0))
+            else {
                 return Ok(None);
             };
             match self.resolve(operand.text, register, inst.role)? {
                 Some((_, Constraint::None)) | None => return Ok(None),
-                Some((part, Constraint::Fixed(_))) if index == 0 => ends.push((part, register.flags - Flags::UNDEF)),
+                Some((part, Constraint::Fixed(_))) if index == 0 => {
+                    ends.push((part, register.flags - Flags::UNDEF))
+                }
                 Some((part, _)) => ends.push((part, register.flags)),
             }
         }
@@ -125,7 +145,9 @@ impl<'a> Lowerer<'a, '_> {
         let bytes = from.map_or(to.bytes, |(from, _)| from.bytes.min(to.bytes));
         let fresh = flags.contains(Flags::UNDEF) || to.bytes == self.problem.values[to.value].bytes;
         self.operands.list.push(Operand { fresh, ..Operand::write(Part { bytes, ..to }, Constraint::None) });
-        self.operands.list.extend(from.map(|&(from, _)| Operand::read(Part { bytes, ..from }, Constraint::None)));
+        self.operands
+            .list
+            .extend(from.map(|&(from, _)| Operand::read(Part { bytes, ..from }, Constraint::None)));
         Ok(Some(if from.is_some() { Kind::Copy } else { Kind::Undefine }))
     }
 }

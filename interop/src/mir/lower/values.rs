@@ -26,7 +26,8 @@ impl Name {
             Name::Virtual(number) => {
                 let indices: Vec<String> = bytes.registers().map(|index| format!("sub{index}")).collect();
                 let indices = if value_bytes > DWORD { indices } else { Vec::new() };
-                let half = (part.bytes < DWORD).then(|| ["lo16", "hi16"][usize::from(part.offset % DWORD / 2)].to_owned());
+                let half = (part.bytes < DWORD)
+                    .then(|| ["lo16", "hi16"][usize::from(part.offset % DWORD / 2)].to_owned());
                 format!("%{number}.{}", indices.into_iter().chain(half).collect::<Vec<_>>().join("_"))
             }
             Name::Physical(file) => Tuple { file, bytes }.to_string(),
@@ -98,7 +99,10 @@ impl<'a> Values<'a> {
                 // In wave32 an implicit `$vcc` means its lower half.
                 let is_vcc = file == File::Scalar && bytes.offset == VCC * DWORD;
                 let len = if is_vcc { bytes.len.min(self.mask_bytes) } else { bytes.len };
-                Some((Part::new(self.files[file as usize]?, bytes.offset, len), Constraint::Fixed(bytes.offset)))
+                Some((
+                    Part::new(self.files[file as usize]?, bytes.offset, len),
+                    Constraint::Fixed(bytes.offset),
+                ))
             }
             _ => None,
         }
@@ -140,12 +144,18 @@ impl<'a> Values<'a> {
         Ok((Part::new(value, bytes.offset, bytes.len), Constraint::Class(id)))
     }
 
-    fn add_virtual(&mut self, function: &Function<'a>, problem: &mut Problem, number: u32) -> Result<(ValueId, u16), String> {
+    fn add_virtual(
+        &mut self,
+        function: &Function<'a>,
+        problem: &mut Problem,
+        number: u32,
+    ) -> Result<(ValueId, u16), String> {
         let name = function.body.class(number).ok_or_else(|| format!("%{number} has no register class"))?;
         let index = match self.by_name.get(name) {
             Some(&index) => index,
             None => {
-                let class = RegisterClass::parse(name).filter(|class| self.files[class.file as usize].is_some());
+                let class =
+                    RegisterClass::parse(name).filter(|class| self.files[class.file as usize].is_some());
                 let class = class.ok_or_else(|| format!("{} has no register class `{name}`", self.target))?;
                 self.known.push(Known { class, made: Vec::new() });
                 *self.by_name.entry(name).or_insert(self.known.len() as u16 - 1)

@@ -34,12 +34,14 @@ pub(super) fn print_missing(code: &Code, out: &mut String) {
 
 fn print_stack(code: &Code, field: Option<Field>, out: &mut String) {
     let kept = field.into_iter().flat_map(Field::records).map(|record| format!("{{{}}}", record.0));
-    let added = code.stack_slots.clone().map(|id| format!("{{ id: {id}, type: spill-slot, size: 4, alignment: 4 }}"));
+    let added =
+        code.stack_slots.clone().map(|id| format!("{{ id: {id}, type: spill-slot, size: 4, alignment: 4 }}"));
     print_list(out, "stack", kept.chain(added));
 }
 
 fn print_info(code: &Code, field: Option<Field>, out: &mut String) {
-    let flags = [("hasSpilledVGPRs", !code.stack_slots.is_empty()), ("hasSpilledSGPRs", !code.hosts.is_empty())];
+    let flags =
+        [("hasSpilledVGPRs", !code.stack_slots.is_empty()), ("hasSpilledSGPRs", !code.hosts.is_empty())];
     let set = || flags.iter().filter(|(_, is_set)| *is_set).map(|(key, _)| *key);
     print_lines(out, &format!("{INFO}:"));
     let kept = field.into_iter().flat_map(|field| yaml::fields(yaml::split_line(field.value).1).flatten());

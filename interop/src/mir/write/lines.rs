@@ -15,19 +15,37 @@ use crate::mir::register::{Bytes, Tuple};
 #[derive(Clone, Copy)]
 pub(super) enum Line<'a> {
     /// An instruction of the body, as part of this one of the problem. A repeat has its own locations.
-    Original { index: usize, inst: InstId, repeated_at: Option<&'a [Location]> },
-    Debug { index: usize },
-    Move { to: Tuple, from: Tuple },
+    Original {
+        index: usize,
+        inst: InstId,
+        repeated_at: Option<&'a [Location]>,
+    },
+    Debug {
+        index: usize,
+    },
+    Move {
+        to: Tuple,
+        from: Tuple,
+    },
     Swap([Tuple; 2]),
-    Spill { slot: Slot, from: Tuple },
-    Reload { slot: Slot, to: Tuple },
+    Spill {
+        slot: Slot,
+        from: Tuple,
+    },
+    Reload {
+        slot: Slot,
+        to: Tuple,
+    },
 }
 
 #[derive(Clone, Copy)]
 pub(super) enum Slot {
     /// By its number among the function's stack objects.
     Stack(u32),
-    Lane { host: Tuple, lane: u8 },
+    Lane {
+        host: Tuple,
+        lane: u8,
+    },
 }
 
 /// A register that a line reads or writes.
@@ -60,7 +78,10 @@ impl<'a> Code<'a> {
     pub(super) fn new(lowered: &'a Lowered<'a>, allocation: &'a Allocation) -> Code<'a> {
         let (body, problem) = (&lowered.function.body, &lowered.problem);
         let objects = lowered.function.field(&["stack"]).into_iter().flat_map(|field| field.records());
-        let first_slot = objects.filter_map(|record| record.get("id")?.parse::<u32>().ok()?.checked_add(1)).max().unwrap_or(0);
+        let first_slot = objects
+            .filter_map(|record| record.get("id")?.parse::<u32>().ok()?.checked_add(1))
+            .max()
+            .unwrap_or(0);
         let slots = allocation.slot_bytes[File::Vector.bank()] / u32::from(DWORD);
         let mut code = Code {
             lowered,
@@ -76,7 +97,8 @@ impl<'a> Code<'a> {
             let is_parked = lowered.parked_in[id];
             for inst in block.insts() {
                 let (origin, start) = (&lowered.origins[inst], code.lines.len());
-                let skipped = (next_index..origin.insts.start as usize).filter(|&it| body.insts[it].role == Role::Debug);
+                let skipped = (next_index..origin.insts.start as usize)
+                    .filter(|&it| body.insts[it].role == Role::Debug);
                 code.lines.extend(skipped.map(|index| (Line::Debug { index }, is_parked)));
                 next_index = next_index.max(origin.insts.end as usize);
                 while let Some((_, edit)) = edits.next_if(|(before, _)| *before == inst) {
@@ -127,7 +149,9 @@ impl<'a> Code<'a> {
     fn slot(&mut self, location: Location) -> Option<Slot> {
         match location {
             Location::Register { .. } => None,
-            Location::Slot { offset, .. } => Some(Slot::Stack(self.stack_slots.start.saturating_add(offset / u32::from(DWORD)))),
+            Location::Slot { offset, .. } => {
+                Some(Slot::Stack(self.stack_slots.start.saturating_add(offset / u32::from(DWORD))))
+            }
             Location::Lane { lane, .. } => {
                 let host = tuple(location, DWORD);
                 if !self.hosts.contains(&host) {
@@ -148,17 +172,28 @@ impl<'a> Code<'a> {
         let entry = self.lowered.problem.insts().keys().next();
         let owed = entry.into_iter().flat_map(|entry| self.lowered.problem.operands(entry)).map(|it| it.part);
         let owed = owed.filter(|part| part.value == value && is_written[usize::from(part.offset / DWORD)]);
-        owed.map(|part| Tuple { file: File::Scalar, bytes: Bytes { offset: part.offset, len: DWORD } }).collect()
+        owed.map(|part| Tuple { file: File::Scalar, bytes: Bytes { offset: part.offset, len: DWORD } })
+            .collect()
     }
 
     /// Where the body's operand with this index is, in a line that is `inst` or repeats it.
-    pub(super) fn register(&self, operand: usize, inst: InstId, repeated_at: Option<&[Location]>) -> Option<Tuple> {
+    pub(super) fn register(
+        &self,
+        operand: usize,
+        inst: InstId,
+        repeated_at: Option<&[Location]>,
+    ) -> Option<Tuple> {
         let binding = self.lowered.bindings[operand]?;
-        if let Register::Physical(physical) = self.lowered.function.body.operands[operand].register()?.register {
-            return physical.tuple().map(|tuple| Tuple { bytes: Bytes { len: binding.bytes.len, ..tuple.bytes }, ..tuple });
+        if let Register::Physical(physical) =
+            self.lowered.function.body.operands[operand].register()?.register
+        {
+            return physical
+                .tuple()
+                .map(|tuple| Tuple { bytes: Bytes { len: binding.bytes.len, ..tuple.bytes }, ..tuple });
         }
         let at = usize::from(binding.operand);
-        let location = repeated_at.map_or_else(|| self.allocation.locations(&self.lowered.problem, inst)[at], |it| Some(it[at]))?;
+        let location = repeated_at
+            .map_or_else(|| self.allocation.locations(&self.lowered.problem, inst)[at], |it| Some(it[at]))?;
         Some(tuple(location.plus(binding.bytes.offset), binding.bytes.len))
     }
 
@@ -172,7 +207,10 @@ impl<'a> Code<'a> {
                         let flags = body.operands[operand].register()?.flags;
                         let writes = flags.contains(Flags::DEF);
                         let counts = writes || !flags.intersects(Flags::UNDEF | Flags::INTERNAL);
-                        Some(Touch { tuple: self.register(operand, inst, repeated_at).filter(|_| counts)?, writes })
+                        Some(Touch {
+                            tuple: self.register(operand, inst, repeated_at).filter(|_| counts)?,
+                            writes,
+                        })
                     })
                     .collect();
                 if body.insts[index].role == Role::Return {

@@ -36,7 +36,9 @@ impl Halves {
     /// The whole registers of which it has a half.
     pub(super) fn registers(&self) -> impl Iterator<Item = Tuple> {
         let words = self.0.iter().enumerate().filter(|(_, word)| **word != 0);
-        let pairs = words.flat_map(|(at, word)| (0..32).filter(move |pair| word >> (2 * pair) & 3 != 0).map(move |pair| at * 64 + 2 * pair));
+        let pairs = words.flat_map(|(at, word)| {
+            (0..32).filter(move |pair| word >> (2 * pair) & 3 != 0).map(move |pair| at * 64 + 2 * pair)
+        });
         pairs.map(|half| Tuple {
             file: FILES[half / HALVES_PER_FILE],
             bytes: Bytes { offset: (half % HALVES_PER_FILE * 2) as u16, len: DWORD },
@@ -60,7 +62,9 @@ impl Halves {
         let mut destroyed = Halves::default();
         for file in FILES {
             let registers = problem.clobbers[clobber][file.bank()].ones();
-            registers.for_each(|register| destroyed.insert(Tuple { file, bytes: Bytes::dwords(register as u16, 1) }));
+            registers.for_each(|register| {
+                destroyed.insert(Tuple { file, bytes: Bytes::dwords(register as u16, 1) })
+            });
         }
         destroyed
     }
@@ -69,11 +73,13 @@ impl Halves {
 impl Code<'_> {
     pub(super) fn live_ins(&self) -> Vec<Halves> {
         let blocks = &self.lowered.function.body.blocks;
-        let (mut live_ins, killed): (Vec<_>, Vec<_>) = self.blocks.iter().map(|lines| self.summary(lines.clone())).unzip();
+        let (mut live_ins, killed): (Vec<_>, Vec<_>) =
+            self.blocks.iter().map(|lines| self.summary(lines.clone())).unzip();
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for (at, block) in blocks.iter().enumerate().rev() {
-                let live_out = block.successors.iter().fold(Halves::default(), |all, &next| all.with(&live_ins[next]));
+                let live_out =
+                    block.successors.iter().fold(Halves::default(), |all, &next| all.with(&live_ins[next]));
                 let live_in = live_out.without(&killed[at]).with(&live_ins[at]);
                 changed |= std::mem::replace(&mut live_ins[at], live_in) != live_in;
             }
@@ -90,7 +96,10 @@ impl Code<'_> {
         let (mut read, mut killed) = (Halves::default(), Halves::default());
         for &(line, is_parked) in self.lines[lines].iter().rev() {
             let touches = self.touches(line);
-            for touch in touches.iter().filter(|touch| touch.writes && (!is_parked || touch.tuple.file == File::Scalar)) {
+            for touch in touches
+                .iter()
+                .filter(|touch| touch.writes && (!is_parked || touch.tuple.file == File::Scalar))
+            {
                 read.remove(touch.tuple);
                 killed.insert(touch.tuple);
             }

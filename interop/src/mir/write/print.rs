@@ -25,7 +25,8 @@ impl Code<'_> {
             let mut printer = Printer { code: self, out, defined };
             printer.heading(block);
             let lines = &self.lines[lines.clone()];
-            let is_added = |line: &Line| !matches!(line, Line::Original { repeated_at: None, .. } | Line::Debug { .. });
+            let is_added =
+                |line: &Line| !matches!(line, Line::Original { repeated_at: None, .. } | Line::Debug { .. });
             let last_added = lines.iter().rposition(|(line, _)| is_added(line));
             for (at, &(line, _)) in lines.iter().enumerate() {
                 printer.line(line, Some(at) < last_added);
@@ -75,14 +76,29 @@ impl Printer<'_> {
     fn line(&mut self, line: Line, is_early: bool) {
         self.text("    ");
         match line {
-            Line::Original { index, inst, repeated_at } => self.original(index, Some((inst, repeated_at)), is_early),
+            Line::Original { index, inst, repeated_at } => {
+                self.original(index, Some((inst, repeated_at)), is_early)
+            }
             Line::Debug { index } => self.original(index, None, false),
             Line::Move { to, from } => self.copy(to, from),
             Line::Swap([a, b]) => {
-                self.name(a).text(", ").name(b).text(" = V_SWAP_B32 ").read(b).text(", ").read(a).text(", implicit $exec");
+                self.name(a)
+                    .text(", ")
+                    .name(b)
+                    .text(" = V_SWAP_B32 ")
+                    .read(b)
+                    .text(", ")
+                    .read(a)
+                    .text(", implicit $exec");
             }
             Line::Spill { slot: Slot::Lane { host, lane }, from } => {
-                self.name(host).text(" = SI_SPILL_S32_TO_VGPR ").read(from).text(", ").number(lane.into()).text(", ").name(host);
+                self.name(host)
+                    .text(" = SI_SPILL_S32_TO_VGPR ")
+                    .read(from)
+                    .text(", ")
+                    .number(lane.into())
+                    .text(", ")
+                    .name(host);
             }
             Line::Reload { slot: Slot::Lane { host, lane }, to } => {
                 self.name(to).text(" = SI_RESTORE_S32_FROM_VGPR ").name(host).text(", ").number(lane.into());
@@ -98,7 +114,11 @@ impl Printer<'_> {
         if let Some(clobber) = self.code.clobber(line) {
             self.defined = self.defined.without(&Halves::destroyed_by(&self.code.lowered.problem, clobber));
         }
-        self.code.touches(line).iter().filter(|touch| touch.writes).for_each(|touch| self.defined.insert(touch.tuple));
+        self.code
+            .touches(line)
+            .iter()
+            .filter(|touch| touch.writes)
+            .for_each(|touch| self.defined.insert(touch.tuple));
     }
 
     fn copy(&mut self, to: Tuple, from: Tuple) {
@@ -133,14 +153,19 @@ impl Printer<'_> {
             }
             match operand.kind {
                 OperandKind::Register(register) => {
-                    let tuple = place.and_then(|(inst, repeated_at)| self.code.register(at, inst, repeated_at));
+                    let tuple =
+                        place.and_then(|(inst, repeated_at)| self.code.register(at, inst, repeated_at));
                     if let Some(tuple) = tuple {
                         skip(self, span);
                         self.register(tuple, register.flags, operand.text);
                     } else if let Register::Virtual { .. } = register.register {
                         // Only a debugger's view names one that has no place.
                         skip(self, span);
-                        self.text(if register.flags.contains(Flags::DEBUG) { "debug-use $noreg" } else { "$noreg" });
+                        self.text(if register.flags.contains(Flags::DEBUG) {
+                            "debug-use $noreg"
+                        } else {
+                            "$noreg"
+                        });
                     }
                 }
                 OperandKind::Annotation if operand.text.starts_with("mmra ") => {
@@ -153,7 +178,10 @@ impl Printer<'_> {
             }
         }
         if inst.role == Role::Return && !self.code.restored.is_empty() {
-            self.restored(&inst.text[done.min(end_of_operands)..end_of_operands], end_of_operands == opcode.end);
+            self.restored(
+                &inst.text[done.min(end_of_operands)..end_of_operands],
+                end_of_operands == opcode.end,
+            );
             done = done.max(end_of_operands);
         }
         self.text(&inst.text[done..]);
@@ -179,7 +207,8 @@ impl Printer<'_> {
             (false, _) => "",
         });
         let is_internal = flags.contains(Flags::INTERNAL);
-        let is_undefined = !writes && !is_internal && (flags.contains(Flags::UNDEF) || !self.defined.has_any(tuple));
+        let is_undefined =
+            !writes && !is_internal && (flags.contains(Flags::UNDEF) || !self.defined.has_any(tuple));
         self.text(if is_internal { "internal " } else { "" }).text(if is_undefined { "undef " } else { "" });
         self.text(if flags.contains(Flags::EARLY_CLOBBER) { "early-clobber " } else { "" });
         // llc's parser wants the implicit operands as its tables have them, which is not as it prints them.

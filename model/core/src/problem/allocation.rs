@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
 
-use super::{Bank, BankId, InstId, Lanes, Problem};
+use super::{Bank, BankId, InstId, Lanes, Problem, RegisterSet};
 
 /// Where some bytes start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -101,6 +101,38 @@ pub struct Allocation {
 impl Allocation {
     pub fn locations(&self, problem: &Problem, inst: InstId) -> &[Option<Location>] {
         &self.locations[problem.operand_indices(inst)]
+    }
+
+    /// The registers of each bank that an operand or an edit names.
+    pub fn used_registers(&self, problem: &Problem) -> PrimaryMap<BankId, RegisterSet> {
+        let mut used: PrimaryMap<BankId, RegisterSet> =
+            problem.banks.values().map(|bank| RegisterSet::with_capacity(bank.registers.into())).collect();
+        let mut add = |at: Location, bytes: usize| {
+            if !matches!(at, Location::Slot { .. }) {
+                used[at.bank()].insert_range(problem.banks[at.bank()].registers_at(at.offset(), bytes));
+            }
+        };
+        for (operand, location) in problem.all_operands().iter().zip(&self.locations) {
+            location.iter().for_each(|&at| add(at, operand.extent()));
+        }
+        for (_, edit) in &self.edits {
+            match *edit {
+                Edit::Move { to, bytes, .. } => add(to, bytes.into()),
+                Edit::Swap { bank, offsets, bytes, .. } => {
+                    offsets
+                        .into_iter()
+                        .for_each(|offset| add(Location::Register { bank, offset }, bytes.into()));
+                }
+                Edit::Repeat { inst, ref locations } => {
+                    problem
+                        .operands(inst)
+                        .iter()
+                        .zip(locations)
+                        .for_each(|(operand, &at)| add(at, operand.extent()));
+                }
+            }
+        }
+        used
     }
 
     /// The instruction that `site` is, or runs before.

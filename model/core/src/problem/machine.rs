@@ -28,6 +28,8 @@ pub struct Bank {
     /// A power of two.
     pub register_bytes: u16,
     pub registers: u16,
+    /// How many of them count toward a function's size. The rest, such as `vcc`, are always there.
+    pub numbered: u16,
     /// What an allocator may choose from. It may also use the registers that fixed operands name.
     pub allocatable: RegisterSet,
     /// Whether two registers can be exchanged with no third one and no harm to other state.

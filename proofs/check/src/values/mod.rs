@@ -1,0 +1,226 @@
+//! Whether every read gets its value, in every lane and on every path.
+//!
+//! The checker follows one arbitrary lane. For that lane exec is one bit, and so is each saved mask.
+//! A read gives rise to a *need*: "this piece of a value is in this piece of a register, whenever the
+//! lane is on". Needs are carried backward, as weakest preconditions. A move changes where a need
+//! looks, a copy changes what it wants, and a masked write does either only where the lane is on.
+//! A mask instruction rewrites the condition.
+//!
+//! A need is met where one instruction writes both its sides, or where what it wants is undefined.
+//! If it meets a definition that leaves its register out, all that remains is that this point cannot
+//! be reached under its condition. Should that get to the entry, it can, and the allocation is wrong.
+//! So a spill on the wrong side of an exec change fails by itself, with no pattern written for it.
+//!
+//! Of the problem's edges only the wave's are used, and the one thing taken from a branch is that
+//! the lane is off where no lane runs. Nothing is shared with the allocator, not even liveness.
+
+mod cells;
+mod condition;
+mod explain;
+mod masks;
+mod needs;
+mod step;
+mod trace;
+mod writes;
+
+use std::collections::BTreeSet;
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use rustc_hash::FxHashMap;
+use wavecheck_core::problem::{Allocation, BlockId, Decision, Kind, Problem};
+
+use crate::verdict::{Fault, Undecided, Verdict};
+use cells::Numbering;
+use condition::Condition;
+use masks::Masks;
+use needs::{Claim, Need, Needs, Wanted};
+use trace::{Event, TraceId, Traces};
+use writes::{Write, Writes};
+
+/// How many needs may cross edges in search of a better explanation.
+const EXPLAINING_BUDGET: usize = 20_000_000;
+
+pub(crate) fn check(problem: &Problem, allocation: &Allocation) -> Verdict {
+    let numbering = Numbering::new(problem, allocation);
+    let mut search = Search::new(Writes { problem, allocation, numbering: &numbering });
+    match search.run(Start::AllReads) {
+        Ok(None) => Verdict::Holds,
+        Err(why) => Verdict::Undecided(why),
+        Ok(Some(merged)) => {
+            search.explains = true;
+            let trace = search.run(Start::AllReads).ok().flatten().unwrap_or(merged);
+            Verdict::Fault(Fault::Lost(Box::new(search.explain(trace))))
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Start {
+    AllReads,
+    /// One need, just before the edit with this index.
+    BeforeEdit(usize, Need),
+}
+
+struct Search<'a> {
+    code: Writes<'a>,
+    masks: Masks<'a>,
+    traces: Traces,
+    needs: Needs,
+    /// Whether needs are kept apart, so that each one's trace is true of its whole condition.
+    explains: bool,
+    /// The blocks in postorder, in which order most needs reach a block before it is searched.
+    order: Vec<BlockId>,
+    /// The edges into each block: the source's place in `order`, and whether no lane runs on the edge.
+    entries: SecondaryMap<BlockId, Vec<(usize, bool)>>,
+    /// Those of the step in hand.
+    writes: Vec<Write>,
+    taken: Vec<Need>,
+    repeat_is_needed: bool,
+}
+
+/// The needs at the end of one block.
+#[derive(Clone, Default)]
+struct Exit {
+    /// Each claim's condition so far, and its place among `pending`.
+    known: FxHashMap<Claim, (Condition, u32)>,
+    pending: Vec<Need>,
+    was_searched: bool,
+}
+
+impl<'a> Search<'a> {
+    fn new(code: Writes<'a>) -> Search<'a> {
+        let (problem, order) = (code.problem, postorder(code.problem));
+        let mut entries = SecondaryMap::<BlockId, Vec<_>>::new();
+        for (rank, &id) in order.iter().enumerate() {
+            let block = &problem.blocks[id];
+            let tests_exec = block.insts().next_back().map(|it| problem.kind(it))
+                == Some(Kind::Branch(Decision::FirstIfNoLaneRuns));
+            (0..)
+                .zip(&block.successors)
+                .for_each(|(at, &next)| entries[next].push((rank, tests_exec && at == 0)));
+        }
+        Search {
+            masks: Masks::new(problem),
+            traces: Traces::default(),
+            needs: Needs::new(code.numbering),
+            explains: false,
+            code,
+            order,
+            entries,
+            writes: Vec::new(),
+            taken: Vec::new(),
+            repeat_is_needed: false,
+        }
+    }
+
+    /// The trace of a need that fails, if one does.
+    fn run(&mut self, start: Start) -> Result<Option<TraceId>, Undecided> {
+        let (problem, allocation) = (self.code.problem, self.code.allocation);
+        self.needs.restart(!self.explains);
+        let mut exits = vec![Exit::default(); self.order.len()];
+        let is_seeded = |rank: &usize| match start {
+            Start::AllReads => true,
+            Start::BeforeEdit(index, _) => self.order[*rank] == problem.block_of(allocation.edits[index].0),
+        };
+        let mut queue: BTreeSet<usize> = (0..self.order.len()).filter(is_seeded).collect();
+        let (mut doubt, mut crossings, mut rank) = (None, 0, 0);
+        // Sweeping on, and not starting again after each back edge, keeps nested loops cheap.
+        while let Some(&next) = queue.range(rank..).next().or(queue.first()) {
+            rank = next;
+            queue.remove(&rank);
+            let block = self.order[rank];
+            let needs = self.back_over_block(block, &mut exits[rank], start);
+            crossings += needs.len();
+            if self.masks.conditions.is_exhausted() || self.explains && crossings > EXPLAINING_BUDGET {
+                return Err(Undecided::TooComplex);
+            }
+            for need in needs.iter().filter(|_| block.index() == 0) {
+                match need.claim {
+                    Claim::Equal { wanted: Wanted::Grain(_), .. } => {}
+                    Claim::Doubtful => doubt = self.reason_for_doubt(need.trace),
+                    Claim::Equal { .. } | Claim::Unreachable => return Ok(Some(need.trace)),
+                }
+            }
+            for (before, is_empty) in self.entries[block].clone() {
+                needs
+                    .iter()
+                    .for_each(|&need| self.cross(need, is_empty, self.order[before], &mut exits[before]));
+                queue.extend((!exits[before].pending.is_empty()).then_some(before));
+            }
+        }
+        doubt.map_or(Ok(None), Err)
+    }
+
+    fn back_over_block(&mut self, block: BlockId, exit: &mut Exit, start: Start) -> Vec<Need> {
+        let is_first = !std::mem::replace(&mut exit.was_searched, true);
+        std::mem::take(&mut exit.pending)
+            .into_iter()
+            .for_each(|need| self.needs.add(need, &mut self.masks.conditions));
+        let (insts, edits) = (self.code.problem.blocks[block].insts(), &self.code.allocation.edits);
+        let mut edit = self.code.problem.blocks[block]
+            .insts()
+            .next_back()
+            .map_or(0, |last| self.code.allocation.edit_indices(last).end);
+        for inst in insts.rev() {
+            self.back_over_inst(inst, is_first && matches!(start, Start::AllReads));
+            while edits[..edit].last().is_some_and(|(before, _)| *before == inst) {
+                edit -= 1;
+                self.back_over_edit(edit);
+                match start {
+                    Start::BeforeEdit(index, need) if is_first && index == edit => {
+                        self.needs.add(need, &mut self.masks.conditions)
+                    }
+                    _ => {}
+                }
+            }
+        }
+        self.needs.take_all()
+    }
+
+    /// Hands a need to the end of `before`, unless it is known there already.
+    fn cross(&mut self, mut need: Need, no_lane_runs: bool, before: BlockId, exit: &mut Exit) {
+        let conditions = &mut self.masks.conditions;
+        if no_lane_runs {
+            need.when = conditions.and(self.masks.off, need.when);
+        }
+        if need.when == Condition::NEVER {
+            return;
+        }
+        let (known, at) = exit.known.entry(need.claim).or_insert((Condition::NEVER, u32::MAX));
+        let all = conditions.or(*known, need.when);
+        if std::mem::replace(known, all) == all {
+            return;
+        }
+        if self.explains {
+            need.trace = self.traces.extend(need.trace, Event::Entered(before));
+            return exit.pending.push(need);
+        }
+        match exit.pending.get_mut(*at as usize).filter(|pending| pending.claim == need.claim) {
+            Some(pending) => pending.when = all,
+            None => {
+                *at = exit.pending.len() as u32;
+                exit.pending.push(Need { when: all, ..need });
+            }
+        }
+    }
+}
+
+/// The blocks that the entry reaches.
+fn postorder(problem: &Problem) -> Vec<BlockId> {
+    let entry = BlockId::new(0);
+    let mut seen = vec![false; problem.blocks.len()];
+    let (mut order, mut path) = (Vec::new(), vec![(entry, problem.blocks[entry].successors.iter())]);
+    while let Some((block, successors)) = path.last_mut() {
+        match successors.next() {
+            Some(&next) if !std::mem::replace(&mut seen[next.index()], true) => {
+                path.push((next, problem.blocks[next].successors.iter()));
+            }
+            Some(_) => {}
+            None => {
+                order.push(*block);
+                path.pop();
+            }
+        }
+    }
+    order
+}

@@ -1,0 +1,169 @@
+//! What must be true at one point of the code for the reads after it to be right.
+
+use smallvec::SmallVec;
+use wavecheck_core::problem::{InstId, Operation};
+
+use super::cells::{Cell, Grain, Numbering};
+use super::condition::{Condition, Conditions};
+use super::trace::TraceId;
+
+/// A piece of what a pure instruction with no inputs gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Constant {
+    pub(super) operation: Operation,
+    pub(super) byte: u16,
+}
+
+/// What a read is to get, in the problem's terms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Wanted {
+    Grain(Grain),
+    Constant(Constant),
+}
+
+/// What the read does get, in the allocation's terms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Found {
+    Cell(Cell),
+    Constant(Constant),
+    /// A piece of what this pure instruction gives for its inputs as they now stand.
+    Result(InstId, u16),
+    /// Something else, which will do only if what is wanted is undefined.
+    Rubbish,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Claim {
+    /// `lane` is the one lane of a register that holds a spilled scalar. Where lanes lie along
+    /// registers, it is the lane that reads, and so the one that the condition speaks of.
+    Equal { wanted: Wanted, found: Found, lane: Option<u8> },
+    /// The two have turned out to differ, so this point must not be reached.
+    Unreachable,
+    /// It could not be told whether they differ.
+    Doubtful,
+}
+
+/// A claim that must hold whenever the lane's mask bits meet a condition.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Need {
+    pub(super) claim: Claim,
+    pub(super) when: Condition,
+    pub(super) trace: TraceId,
+}
+
+/// The needs at one point, which can be found by what they mention.
+pub(super) struct Needs {
+    /// One that is taken out leaves a gap, whose condition is [`Condition::NEVER`].
+    all: Vec<Need>,
+    gaps: Vec<u32>,
+    by_grain: Vec<SmallVec<[u32; 2]>>,
+    by_cell: Vec<SmallVec<[u32; 2]>>,
+    /// Those that have found a [`Found::Result`].
+    results: SmallVec<[u32; 2]>,
+    /// Whether needs with one claim become one. That is faster, and keeps only one of their traces.
+    merges: bool,
+}
+
+impl Needs {
+    pub(super) fn new(numbering: &Numbering) -> Needs {
+        Needs {
+            all: Vec::new(),
+            gaps: Vec::new(),
+            by_grain: vec![SmallVec::new(); numbering.grains],
+            by_cell: vec![SmallVec::new(); numbering.cells],
+            results: SmallVec::new(),
+            merges: true,
+        }
+    }
+
+    pub(super) fn restart(&mut self, merges: bool) {
+        self.take_all();
+        self.merges = merges;
+    }
+
+    pub(super) fn add(&mut self, need: Need, conditions: &mut Conditions) {
+        if need.when == Condition::NEVER {
+            return;
+        }
+        if let Claim::Equal { wanted: Wanted::Grain(grain), .. } = need.claim {
+            let is_twin = |old: &Need| old.claim == need.claim && (self.merges || old.when == need.when);
+            if let Some(&twin) =
+                self.by_grain[grain.0 as usize].iter().find(|&&it| is_twin(&self.all[it as usize]))
+            {
+                let twin = &mut self.all[twin as usize];
+                *twin = Need { when: conditions.or(twin.when, need.when), ..need };
+                return;
+            }
+        }
+        let index = self.gaps.pop().unwrap_or_else(|| {
+            self.all.push(need);
+            self.all.len() as u32 - 1
+        });
+        self.all[index as usize] = need;
+        self.for_each_list(need.claim, |list| list.push(index));
+    }
+
+    fn for_each_list(&mut self, claim: Claim, mut change: impl FnMut(&mut SmallVec<[u32; 2]>)) {
+        let Claim::Equal { wanted, found, .. } = claim else { return };
+        if let Wanted::Grain(grain) = wanted {
+            change(&mut self.by_grain[grain.0 as usize]);
+        }
+        match found {
+            Found::Cell(cell) => change(&mut self.by_cell[cell.0 as usize]),
+            Found::Result(..) => change(&mut self.results),
+            Found::Constant(_) | Found::Rubbish => {}
+        }
+    }
+
+    fn take(&mut self, index: u32) -> Need {
+        let need = self.all[index as usize];
+        self.all[index as usize].when = Condition::NEVER;
+        self.gaps.push(index);
+        self.for_each_list(need.claim, |list| list.retain(|it| *it != index));
+        need
+    }
+
+    pub(super) fn take_wanting(&mut self, grain: Grain, taken: &mut Vec<Need>) {
+        while let Some(&index) = self.by_grain[grain.0 as usize].last() {
+            taken.push(self.take(index));
+        }
+    }
+
+    pub(super) fn take_finding(&mut self, cell: Cell, taken: &mut Vec<Need>) {
+        while let Some(&index) = self.by_cell[cell.0 as usize].last() {
+            taken.push(self.take(index));
+        }
+    }
+
+    pub(super) fn take_finding_results(&mut self, taken: &mut Vec<Need>) {
+        while let Some(&index) = self.results.last() {
+            taken.push(self.take(index));
+        }
+    }
+
+    pub(super) fn take_all(&mut self) -> Vec<Need> {
+        let mut all = std::mem::take(&mut self.all);
+        all.retain(|need| need.when != Condition::NEVER);
+        all.iter().for_each(|need| self.for_each_list(need.claim, SmallVec::clear));
+        self.gaps.clear();
+        all
+    }
+
+    pub(super) fn change_conditions(&mut self, mut change: impl FnMut(Condition) -> Condition) {
+        // Neighbours mostly have the same condition.
+        let mut last = (Condition::NEVER, Condition::NEVER);
+        for index in 0..self.all.len() {
+            let old = self.all[index].when;
+            if old == Condition::NEVER {
+                continue;
+            }
+            if old != last.0 {
+                last = (old, change(old));
+            }
+            match last.1 {
+                Condition::NEVER => drop(self.take(index as u32)),
+                new => self.all[index].when = new,
+            }
+        }
+    }
+}

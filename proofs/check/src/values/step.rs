@@ -1,0 +1,297 @@
+//! Carries the needs backward over one instruction or edit.
+
+use wavecheck_core::problem::{Edit, InstId, Kind, Layout, Location, Operand, Part, Site};
+
+use super::Search;
+use super::condition::Condition;
+use super::needs::{Claim, Found, Need, Wanted};
+use super::trace::Event;
+use super::writes::{Contents, Meaning, Reach, Write};
+use crate::verdict::{Loss, LostLanes, Undecided};
+
+/// What is known of an [`Claim::Equal`] need partway through a step.
+#[derive(Clone, Copy)]
+struct Pending {
+    wanted: Wanted,
+    found: Found,
+    lane: Option<u8>,
+    need: Need,
+}
+
+impl Pending {
+    fn into_need(self) -> Need {
+        Need { claim: Claim::Equal { wanted: self.wanted, found: self.found, lane: self.lane }, ..self.need }
+    }
+}
+
+impl Search<'_> {
+    /// `with_reads` adds the needs of the instruction's own reads.
+    pub(super) fn back_over_inst(&mut self, inst: InstId, with_reads: bool) {
+        let (problem, allocation) = (self.code.problem, self.code.allocation);
+        // Exec masks an instruction as it was before it, so the conditions go back first.
+        if let Some(mut substitution) = self.masks.before(inst) {
+            self.needs.change_conditions(|when| self.masks.conditions.substitute(when, &mut substitution));
+        }
+        self.writes.clear();
+        self.code.of_inst(inst, &mut self.writes);
+        self.back_over_changed_inputs(inst);
+        self.back_over_writes(Site::Inst(inst));
+        if with_reads && problem.kind(inst).is_code() && !allocation.omitted.contains(inst) {
+            let locations = allocation.locations(problem, inst).iter().flatten();
+            problem
+                .operands(inst)
+                .iter()
+                .zip(locations)
+                .for_each(|(operand, &at)| self.read(Site::Inst(inst), operand, at));
+        }
+    }
+
+    pub(super) fn back_over_edit(&mut self, index: usize) {
+        let edit = &self.code.allocation.edits[index].1;
+        self.writes.clear();
+        self.code.of_edit(edit, &mut self.writes);
+        self.repeat_is_needed = false;
+        self.back_over_writes(Site::Edit(index));
+        if let (Edit::Repeat { inst, locations }, true) = (edit, self.repeat_is_needed) {
+            let operands = self.code.problem.operands(*inst).iter();
+            operands.zip(locations).for_each(|(operand, &at)| self.read(Site::Edit(index), operand, at));
+        }
+    }
+
+    fn read(&mut self, site: Site, operand: &Operand, location: Location) {
+        let numbering = self.code.numbering;
+        for (byte, reach) in self.code.pieces(operand).filter(|_| operand.access.reads()) {
+            let (when, lane) = match reach {
+                Reach::RunningLanes => (self.masks.on, None),
+                Reach::IfRunning(lane) => (self.masks.on, Some(lane)),
+                _ => (Condition::ALWAYS, None),
+            };
+            let part =
+                Part::new(operand.part.value, operand.part.offset + byte, numbering.bytes(location.bank()));
+            let trace = self.traces.start(Event::Read { site, part, location: location.plus(byte) });
+            let (wanted, found) =
+                (Wanted::Grain(numbering.grain(part, 0)), Found::Cell(numbering.cell(location, byte)));
+            self.add(Need { claim: Claim::Equal { wanted, found, lane }, when, trace });
+        }
+    }
+
+    fn add(&mut self, need: Need) {
+        self.needs.add(need, &mut self.masks.conditions);
+    }
+
+    /// A repeat stands for an earlier result only while its inputs are unchanged.
+    fn back_over_changed_inputs(&mut self, inst: InstId) {
+        let mut taken = Vec::new();
+        self.needs.take_finding_results(&mut taken);
+        let problem = self.code.problem;
+        for need in taken {
+            let Claim::Equal { wanted, found: Found::Result(repeated, _), lane } = need.claim else {
+                continue;
+            };
+            let is_input = |written: &&Operand| {
+                problem.operands(repeated).iter().filter(|read| read.access.reads()).any(
+                    |Operand { part, .. }| {
+                        let overlaps = part.offset < written.part.offset + written.part.bytes
+                            && written.part.offset < part.offset + part.bytes;
+                        part.value == written.part.value && (overlaps || written.fresh)
+                    },
+                )
+            };
+            let Some(written) = problem.operands(inst).iter().filter(|it| it.access.writes()).find(is_input)
+            else {
+                self.add(need);
+                continue;
+            };
+            let reach = self.code.pieces(written).next().map_or(Reach::Scalar, |(_, reach)| reach);
+            let [changed, kept] = self.sides(need.when, reach, lane.filter(|_| written.stride.is_none()));
+            self.add(Need { when: kept, ..need });
+            if problem.kind(inst) == Kind::Copy {
+                self.doubt(Need { when: changed, ..need }, Undecided::InputCopied(Site::Inst(inst)));
+            } else {
+                self.add(Need {
+                    claim: Claim::Equal { wanted, found: Found::Rubbish, lane },
+                    when: changed,
+                    ..need
+                });
+            }
+        }
+    }
+
+    fn back_over_writes(&mut self, site: Site) {
+        let mut taken = std::mem::take(&mut self.taken);
+        for write in &self.writes {
+            write.value.into_iter().for_each(|(grain, _)| self.needs.take_wanting(grain, &mut taken));
+            write.cell.into_iter().for_each(|(cell, _)| self.needs.take_finding(cell, &mut taken));
+        }
+        for need in taken.drain(..) {
+            if let Claim::Equal { wanted, found, lane } = need.claim {
+                self.back_over_some(
+                    site,
+                    Pending { wanted, found, lane, need },
+                    self.writes.len(),
+                    None,
+                    None,
+                );
+            }
+        }
+        self.taken = taken;
+    }
+
+    /// Splits a need by which of the first `count` writes reach its lane, latest first. `value` and
+    /// `cell` are the indices of those that are known to decide its two sides.
+    fn back_over_some(
+        &mut self,
+        site: Site,
+        mut it: Pending,
+        count: usize,
+        value: Option<usize>,
+        cell: Option<usize>,
+    ) {
+        if it.need.when == Condition::NEVER {
+            return;
+        }
+        let sets_value = |write: &Write| {
+            value.is_none() && write.value.is_some_and(|(grain, _)| it.wanted == Wanted::Grain(grain))
+        };
+        let sets_cell = |write: &Write| {
+            cell.is_none() && write.cell.is_some_and(|(cell, _)| it.found == Found::Cell(cell))
+        };
+        let Some(at) = self.writes[..count].iter().rposition(|write| sets_value(write) || sets_cell(write))
+        else {
+            return self.conclude(site, it, value, cell);
+        };
+        let write = self.writes[at];
+        let (new_value, new_cell) = (sets_value(&write).then_some(at), sets_cell(&write).then_some(at));
+        // A lane of a register holds a scalar, and the value of that has no lanes.
+        let lane = it.lane.filter(|_| new_cell.is_some() || matches!(write.reach, Reach::IfRunning(_)));
+        let [reached, missed] = self.sides(it.need.when, write.reach, lane);
+        let hit = Pending { need: Need { when: reached, ..it.need }, ..it };
+        self.back_over_some(site, hit, at, value.or(new_value), cell.or(new_cell));
+        it.need.when = missed;
+        if let (Some((_, Contents::Move(from))), true) =
+            (write.cell, self.explains && missed != Condition::NEVER)
+        {
+            let instead = self.moved(it, write.reach, from).into_need();
+            it.need.trace = self.traces.extend(it.need.trace, Event::Missed { site, instead });
+        }
+        self.back_over_some(site, it, at, value, cell);
+    }
+
+    /// When, within `when`, a write reaches a need's piece, and when it does not. Where that depends
+    /// on another lane than the one that is followed, either can happen.
+    fn sides(&mut self, when: Condition, reach: Reach, lane: Option<u8>) -> [Condition; 2] {
+        let by_exec = match (reach, lane) {
+            (Reach::Scalar | Reach::AllLanes, _) => return [when, Condition::NEVER],
+            (Reach::Lane(written), Some(lane)) if written == lane => return [when, Condition::NEVER],
+            (Reach::Lane(_), Some(_)) => return [Condition::NEVER, when],
+            (Reach::RunningLanes, None) => true,
+            (Reach::IfRunning(writer), lane) => lane == Some(writer),
+            (Reach::RunningLanes | Reach::Lane(_), _) => false,
+        };
+        if by_exec {
+            [self.masks.on, self.masks.off].map(|side| self.masks.conditions.and(side, when))
+        } else {
+            [when; 2]
+        }
+    }
+
+    /// Restates a need in terms of what was there before the writes that reach it.
+    fn conclude(&mut self, site: Site, mut it: Pending, value: Option<usize>, cell: Option<usize>) {
+        let meaning = value.and_then(|at| Some((self.writes[at].value?.1, self.writes[at].reach)));
+        if value.is_some() && value == cell || matches!(meaning, Some((Meaning::Undefined, _))) {
+            return;
+        }
+        if let Some(Write { cell: Some((_, contents)), reach, .. }) = cell.map(|at| self.writes[at]) {
+            it = self.replaced(site, it, contents, reach);
+            if let Contents::Move(Location::Lane { .. }) = contents
+                && self.is_per_lane(it.wanted)
+            {
+                return self.doubt(it.need, Undecided::ThroughOneLane(site));
+            }
+        }
+        match meaning {
+            Some((Meaning::Copy(source), _)) => it.wanted = Wanted::Grain(source),
+            Some((Meaning::Constant(constant), reach)) => {
+                it.wanted = Wanted::Constant(constant);
+                it.need.trace =
+                    self.traces.extend(it.need.trace, Event::Defined { site, lanes: lanes_of(reach) });
+            }
+            Some((Meaning::Result(byte), reach)) => {
+                if !self.repeats(it.found, site, byte) {
+                    let trace =
+                        self.traces.extend(it.need.trace, Event::Defined { site, lanes: lanes_of(reach) });
+                    self.add(Need { claim: Claim::Unreachable, trace, ..it.need });
+                }
+                return;
+            }
+            Some((Meaning::Undefined, _)) | None => {}
+        }
+        match (it.wanted, it.found) {
+            (Wanted::Constant(wanted), Found::Constant(found)) if wanted == found => {}
+            (Wanted::Grain(_), _) | (_, Found::Cell(_)) => self.add(it.into_need()),
+            (Wanted::Constant(_), _) => self.add(Need { claim: Claim::Unreachable, ..it.need }),
+        }
+    }
+
+    fn replaced(&mut self, site: Site, mut it: Pending, contents: Contents, reach: Reach) -> Pending {
+        let ignores_exec = matches!(reach, Reach::AllLanes | Reach::Lane(_)) && it.lane.is_none();
+        let is_parked = ignores_exec
+            && self.explains
+            && self.masks.conditions.and(it.need.when, self.masks.off) != Condition::NEVER;
+        let (found, loss) = match contents {
+            Contents::Move(from) => {
+                it.need.trace =
+                    self.traces.extend(it.need.trace, Event::Moved { site, from, kept: it.into_need() });
+                return self.moved(it, reach, from);
+            }
+            Contents::Destroyed => (Found::Rubbish, Loss::Call),
+            Contents::Rubbish => (Found::Rubbish, Loss::Overwritten),
+            Contents::Constant(constant) => (Found::Constant(constant), Loss::Overwritten),
+            Contents::Repeat(inst, byte) => (Found::Result(inst, byte), Loss::WrongRepeat),
+        };
+        self.repeat_is_needed = true;
+        let lanes = it.lane.map_or(lanes_of(reach), LostLanes::One);
+        let (loss, lanes) = if is_parked { (Loss::ParkedLanes, LostLanes::Off) } else { (loss, lanes) };
+        it.need.trace = self.traces.extend(it.need.trace, Event::Replaced { site, loss, lanes });
+        Pending { found, ..it }
+    }
+
+    fn moved(&self, it: Pending, reach: Reach, from: Location) -> Pending {
+        let is_from_scalar = self.code.problem.banks[from.bank()].layout == Layout::Scalar;
+        let lane = match from {
+            Location::Lane { lane, .. } => Some(lane),
+            _ if is_from_scalar && reach != Reach::Scalar => None,
+            _ => it.lane,
+        };
+        Pending { found: Found::Cell(self.code.numbering.cell(from, 0)), lane, ..it }
+    }
+
+    fn is_per_lane(&self, wanted: Wanted) -> bool {
+        matches!(wanted, Wanted::Grain(grain) if self.code.problem.layout(self.code.numbering.value_of(grain)) == Layout::Across)
+    }
+
+    /// Whether `found` is what the instruction at `site` gives from `byte` on.
+    fn repeats(&self, found: Found, site: Site, byte: u16) -> bool {
+        let (Found::Result(repeated, repeated_byte), Site::Inst(inst)) = (found, site) else { return false };
+        let problem = self.code.problem;
+        let inputs = |inst| {
+            problem.operands(inst).iter().filter(|it| it.access.reads()).map(|it| (it.part, it.stride))
+        };
+        byte == repeated_byte
+            && problem.kind(inst) == problem.kind(repeated)
+            && inputs(inst).eq(inputs(repeated))
+    }
+
+    fn doubt(&mut self, need: Need, why: Undecided) {
+        let trace = self.traces.extend(need.trace, Event::Doubted(why));
+        self.add(Need { claim: Claim::Doubtful, trace, ..need });
+    }
+}
+
+fn lanes_of(reach: Reach) -> LostLanes {
+    match reach {
+        Reach::Scalar | Reach::AllLanes => LostLanes::All,
+        Reach::RunningLanes => LostLanes::Running,
+        Reach::Lane(lane) | Reach::IfRunning(lane) => LostLanes::One(lane),
+    }
+}

@@ -1,0 +1,119 @@
+//! Allocates the functions of a MIR file, and checks each result.
+
+use std::time::{Duration, Instant};
+
+use rayon::prelude::*;
+use wavecheck_amd::banks::Caps;
+use wavecheck_amd::target::Target;
+use wavecheck_core::problem::{Allocation, BlockId, InstId, Part};
+use wavecheck_core::source::Span;
+use wavecheck_interop::mir::{self, LowerError, Lowered, Module};
+
+use crate::judge::{Judged, Origins};
+use crate::report::{Draft, Status};
+use crate::statistics::Statistics;
+
+/// One function with its allocation.
+pub struct Allocated<'a> {
+    pub lowered: Lowered<'a>,
+    pub allocation: Allocation,
+    /// What liveness, spilling, assignment and copies took.
+    pub time: Duration,
+}
+
+impl<'a> Allocated<'a> {
+    /// Allocates the function of `module` with this index. The result is not checked yet.
+    pub fn new(
+        module: &Module<'a>,
+        index: usize,
+        target: Target,
+        caps: Caps,
+    ) -> Result<Allocated<'a>, Draft> {
+        let lowered = mir::lower(module.function(index)?, target, caps)?;
+        let started = Instant::now();
+        let allocation = wavecheck_impl::alloc::allocate(&lowered.problem);
+        let time = started.elapsed();
+        let allocation = allocation.map_err(|error| crate::judge::refusal(&error, &lowered))?;
+        Ok(Allocated { lowered, allocation, time })
+    }
+
+    pub fn judged(&self) -> Judged<'_> {
+        Judged { problem: &self.lowered.problem, allocation: &self.allocation, origins: &self.lowered }
+    }
+}
+
+/// A MIR file with all its functions allocated and checked.
+pub struct AllocatedFile {
+    /// What `llc -start-after=virtregrewriter,2` takes.
+    pub text: String,
+    pub functions: Vec<Statistics>,
+}
+
+/// Works on the functions in parallel. `target` is needed only if the file names none.
+pub fn allocate(text: &str, target: Option<Target>, caps: Caps) -> Result<AllocatedFile, Draft> {
+    allocate_and(text, target, caps, |_| Ok(())).map(|(file, _)| file)
+}
+
+/// As [`allocate`], and hands each function to `inspect` once it has passed the checker.
+pub fn allocate_and<T: Send>(
+    text: &str,
+    target: Option<Target>,
+    caps: Caps,
+    inspect: impl Fn(&Allocated) -> Result<T, Draft> + Sync,
+) -> Result<(AllocatedFile, Vec<T>), Draft> {
+    let module = Module::read(text)?;
+    let target = choose_target(module.target_cpu(), target)?;
+    let each = |index| {
+        let allocated = Allocated::new(&module, index, target, caps)?;
+        allocated.judged().check()?;
+        let Allocated { lowered, allocation, time } = &allocated;
+        let statistics = Statistics::new(lowered.function.name, &lowered.problem, allocation, *time);
+        Ok((lowered.write(allocation), (statistics, inspect(&allocated)?)))
+    };
+    // Collected first, so that the error is that of the first function whatever the threads do.
+    let results: Vec<Result<_, Draft>> = (0..module.function_count()).into_par_iter().map(each).collect();
+    let (documents, (functions, inspected)): (Vec<_>, (Vec<_>, Vec<_>)) =
+        results.into_iter().collect::<Result<_, _>>()?;
+    Ok((
+        AllocatedFile { text: module.with_functions(documents.iter().map(String::as_str)), functions },
+        inspected,
+    ))
+}
+
+/// The target of a file that may name one itself.
+pub fn choose_target(named: Option<&str>, asked: Option<Target>) -> Result<Target, Draft> {
+    let refusal = |message: String| Draft::new(Status::BadInput, "target", message);
+    match (named.map(str::parse::<Target>), asked) {
+        (Some(Err(unknown)), _) => Err(refusal(format!("the file is for an {unknown}"))),
+        (Some(Ok(named)), Some(asked)) if named != asked => {
+            Err(refusal(format!("the file is for {named}, not for {asked}")))
+        }
+        (Some(Ok(target)), _) | (None, Some(target)) => Ok(target),
+        (None, None) => Err(refusal("the file names no target: give one with --target".to_owned())),
+    }
+}
+
+impl From<LowerError> for Draft {
+    fn from(error: LowerError) -> Draft {
+        match error {
+            LowerError::Invalid(error) => error.into(),
+            LowerError::Unsupported(error) => {
+                Draft::new(Status::Undecided, "unsupported", error.message).at(error.span, "")
+            }
+        }
+    }
+}
+
+impl Origins for Lowered<'_> {
+    fn inst_span(&self, inst: InstId) -> Option<Span> {
+        Some(self.span(inst))
+    }
+
+    fn part_name(&self, part: Part) -> String {
+        self.name(part)
+    }
+
+    fn block_name(&self, block: BlockId) -> String {
+        Lowered::block_name(self, block)
+    }
+}
