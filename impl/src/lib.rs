@@ -1,3 +1,4 @@
 //! A fast GPU back end: selection, exec masks, register allocation, waits and encoding.
 
 pub mod alloc;
+pub mod encode;

@@ -47,11 +47,15 @@ class Row:
 
     @property
     def name(self):
-        return re.sub("(_e32|_e64)?(_dpp)?$", "", self.mnemonic)
+        return without_suffix(self.mnemonic)
 
     def with_code(self, field, code, literal=LITERAL):
         bits = field.put(self.bits, code)
         return bits and bits % (1 << self.format.width) | literal << self.format.width
+
+
+def without_suffix(mnemonic):
+    return re.sub("(_e32|_e64)?(_dpp)?$", "", mnemonic)
 
 
 def register(token):
@@ -98,6 +102,7 @@ class Prober:
                 for field in format.modifiers:
                     bits = field.put(bits, fixed.get(field.name, 0))
                 bits = self.with_registers(format, bits)
+                bits = bits and self.corrected(format, bits)
                 if bits and not any(bits & mask in keys for mask, keys in rivals):
                     rows.append(Row(format, opcode, bits, fixed))
         return self.assembled(rows)
@@ -122,6 +127,17 @@ class Prober:
                     return None
         return bits
 
+    def corrected(self, format, bits):
+        """Replaces the operands that the disassembler prints but the assembler refuses."""
+        name = without_suffix(self.tokens(format, bits)[0])
+        for field in format.having("operand"):
+            facts = self.facts.about(field.name, name)
+            if "null" in facts:
+                bits = field.put(bits, CLASSES["n"])
+            elif "scalar" in facts:
+                bits = field.put(bits, marks(format, field)[1])
+        return bits % (1 << format.width + 16) if "short" in self.facts.about("k", name) else bits
+
     def assembled(self, rows):
         """The rows that assemble, with their spare bits as the assembler sets them."""
         texts = [self.llvm.text(row.bits) for row in rows]
@@ -139,7 +155,8 @@ class Prober:
     def find_operands(self, row):
         format = row.format
         owners = {code: field for field in format.having("operand", "vgpr") for code in marks(format, field)}
-        for token, wide in zip(*(self.tokens(format, row.bits, wave)[1:] for wave in (32, 64))):
+        narrow = self.tokens(format, row.bits)[1:]
+        for token, wide in zip(narrow, self.tokens(format, row.bits, 64)[1:] or narrow):
             code, count = register(token)
             if code in owners:
                 is_mask = code < FIRST_VGPR and register(wide)[1] != count
@@ -150,6 +167,8 @@ class Prober:
                 row.operands.append(Operand("vcc", type="mask", classes="vcc", role="=" * is_result))
             elif token in (hex(LITERAL), hex(LITERAL & 0xFFFF)):
                 row.operands.append(Operand("k", type="b32" if token == hex(LITERAL) else "f16", classes="k"))
+            elif token == "null":
+                row.operands.append(Operand("sdst", format.fields["sdst"], "b32"))
             elif token == "off":
                 row.operands.append(Operand("", type="b32", classes="off"))
         absent = [name for name in ("vaddr", "saddr") if name in format.fields and name not in names_of(row)]
@@ -216,7 +235,7 @@ class Prober:
                 facts = self.facts.about(operand.name, row.name, [name for name, on in row.fixed.items() if on])
                 roles = [role for fact, role in [("update", "+"), ("write", "="), ("read", "")] if fact in facts]
                 operand.role = (roles + [operand.role or "=" * operand.name.endswith("dst")])[0]
-                if operand.field and operand.type in ("b32", "b64") and "f" in operand.classes:
+                if operand.field and operand.type in ("b32", "b64") and "i" in operand.classes:
                     operand.type = self.source_type(row, operand, "signed" in facts)
                     sources[row.name, operand.name] = operand.type
         for row in rows:
@@ -225,12 +244,15 @@ class Prober:
                     operand.type = sources.get((row.name, operand.name)) or type_by_name(row, operand)
 
     def source_type(self, row, operand, signed):
-        """A literal is printed as an inline constant if the operand reads it as one."""
+        """A literal is printed as an inline constant, or in `lit()`, if the operand reads it as one."""
         def prints(literal, text):
-            return text in self.tokens(row.format, row.with_code(operand.field, LITERAL_CODE, literal))
+            tokens = self.tokens(row.format, row.with_code(operand.field, LITERAL_CODE, literal))
+            return text in tokens or text == "0.5" and f"lit({literal:#x})" in tokens
 
         if operand.type == "b64":
-            return "f64" if prints(0x3FE00000, "0.5") else "i64" if signed else "b64"
+            return "f64" if "k" in operand.classes and prints(0x3FE00000, "0.5") else "i64" if signed else "b64"
+        if "k" not in operand.classes:
+            return type_by_name(row, operand)
         element = "f16" if prints(0x3800, "0.5") else "bf16" if prints(0x3F00, "0.5") else "b16"
         if operand.half or prints(LITERAL, hex(LITERAL & 0xFFFF)):
             return element

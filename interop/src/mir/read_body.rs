@@ -176,7 +176,9 @@ impl<'a> Reader<'a> {
                 }
                 _ if rest.len() == text.len() => return Ok(None),
                 _ => {
-                    return Err(self.error(rest, "expected a numbered or physical register after these flags"));
+                    return Err(
+                        self.error(rest, "expected a numbered or physical register after these flags")
+                    );
                 }
             }
         };

@@ -114,9 +114,11 @@ impl Run {
 }
 
 impl Field {
+    pub const NONE: Field = Field { runs: [Run { at: 0, to: 0, width: 0 }; 4], len: 0 };
+
     /// A field of adjacent bits, which must lie in one word.
     pub const fn bits(bits: Range<u8>) -> Field {
-        Field { runs: [Run { at: 0, to: 0, width: 0 }; 4], len: 0 }.and(bits, 0)
+        Field::NONE.and(bits, 0)
     }
 
     /// This field, and also `bits`, which hold the value from its bit `to` on.
@@ -132,6 +134,25 @@ impl Field {
         let bits = self.runs().flat_map(|run| (0..run.width).map(move |n| (run.at + n, run.to + n)));
         bits.filter(|(_, to)| mask >> to & 1 == 1)
             .fold(Field::default(), |field, (at, to)| field.and(at..at + 1, to))
+    }
+
+    /// The part of this field that holds the value's lowest `count` bits.
+    pub fn lowest(self, count: u8) -> Field {
+        let runs = self.runs().filter(|run| run.to < count);
+        runs.fold(Field::NONE, |field, run| field.and(run.at..run.at + run.width.min(count - run.to), run.to))
+    }
+
+    /// The same field, `distance` bits further into the words.
+    pub fn moved(self, distance: u8) -> Field {
+        self.runs().fold(Field::NONE, |field, Run { at, to, width }| {
+            field.and(at + distance..at + distance + width, to)
+        })
+    }
+
+    /// A field whose value is this one's, with `high`'s above it.
+    pub fn then(self, high: Field) -> Field {
+        let width = (u32::BITS - self.value_mask().leading_zeros()) as u8;
+        high.runs().fold(self, |field, run| field.and(run.at..run.at + run.width, width + run.to))
     }
 
     #[inline]

@@ -25,8 +25,8 @@ impl FloatMode {
     const KEEP_INPUT: u64 = 1;
     const KEEP_OUTPUT: u64 = 2;
 
-    pub(super) fn set(&mut self, start: u32, bits: u64) {
-        self.0 = Value::new(self.0).with_field(start, 4, Value::new(bits)).bits;
+    pub(super) fn set(&mut self, start: u32, width: u32, bits: u64) {
+        self.0 = Value::new(self.0).with_field(start, width, Value::new(bits)).bits;
     }
 
     fn rounds_to_nearest(self) -> bool {

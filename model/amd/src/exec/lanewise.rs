@@ -131,7 +131,9 @@ pub(super) struct Meaning {
     pub(super) result: Kind,
     pub(super) reads_flag: bool,
     pub(super) writes_flag: bool,
-    pub(super) spread: Spread,
+    spread: Spread,
+    /// The bits of each source that say where others go, as a shift's amount does.
+    steering: [u32; 3],
 }
 
 impl Meaning {
@@ -143,6 +145,20 @@ impl Meaning {
     /// No bit of the result depends on a higher bit of an operand.
     pub(super) fn upward(self) -> Meaning {
         Meaning { spread: Spread::Upward, ..self }
+    }
+
+    /// Bitwise, once these bits of the sources are defined.
+    pub(super) fn steered_by(self, steering: [u32; 3]) -> Meaning {
+        Meaning { steering, ..self.bitwise() }
+    }
+
+    /// The second source is an amount to shift by, or the place of a field.
+    pub(super) fn shifting(self) -> Meaning {
+        self.steered_by([0, 0x7f_003f, 0])
+    }
+
+    pub(super) fn shifting_first(self) -> Meaning {
+        self.steered_by([0x3f, 0, 0])
     }
 
     pub(super) fn without_flag_in(self) -> Meaning {
@@ -157,7 +173,10 @@ impl Meaning {
     #[inline]
     pub(super) fn apply(&self, inputs: [Value; 4]) -> [Value; 2] {
         let [result, flag] = self.function.lane(inputs.map(|input| input.bits));
-        let undefined = self.spread.undefined(inputs, |inputs| self.function.lane(inputs));
+        let is_adrift =
+            inputs.iter().zip(self.steering).any(|(input, bits)| input.undefined & u64::from(bits) != 0);
+        let spread = if is_adrift { Spread::Everywhere } else { self.spread };
+        let undefined = spread.undefined(inputs, |inputs| self.function.lane(inputs));
         [
             Value { bits: result, undefined: undefined[0] & low_bits(self.result.width) },
             Value { bits: flag, undefined: undefined[1] & 1 },
@@ -176,6 +195,7 @@ pub(super) fn flagged<A: Operand, B: Operand, C: Operand, R: Operand>(
         reads_flag: true,
         writes_flag: true,
         spread: Spread::Everywhere,
+        steering: [0; 3],
     }
 }
 

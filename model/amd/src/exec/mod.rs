@@ -21,6 +21,7 @@ mod cross;
 mod float;
 mod lanewise;
 mod launch;
+mod meanings;
 mod prepare;
 mod step;
 mod stop;

@@ -65,9 +65,10 @@ pub(super) enum Action {
         link: Option<usize>,
         to: Option<Source>,
     },
-    /// Sets four bits of the float mode.
+    /// Sets some bits of the float mode.
     SetMode {
         start: u32,
+        width: u32,
         bits: u64,
     },
     Barrier,

@@ -188,7 +188,7 @@ impl Wave {
                 }
                 self.write_scalar(*link, 64, Value::new(around.image + step.next))?;
             }
-            Action::SetMode { start, bits } => self.mode.set(*start, *bits),
+            Action::SetMode { start, width, bits } => self.mode.set(*start, *width, *bits),
             Action::Barrier => progress = Progress::AtBarrier,
             Action::End => progress = Progress::Ended,
             Action::Stop(cause) => return Err(cause.clone().into()),

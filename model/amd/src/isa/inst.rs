@@ -1,6 +1,6 @@
 //! A decoded instruction, and how to build one.
 
-use wavecheck_core::bits::Field;
+use wavecheck_core::bits::{BitVec, Field};
 
 use super::{Codec, MAX_SLOTS, Modifier, Opcode, Operand, Type, code};
 use crate::target::Target;
@@ -30,6 +30,15 @@ pub enum BuildError {
     TwoLiterals(Opcode),
     #[error("`{0}` and `{1}` cannot be issued as a pair")]
     NoPair(Opcode, Opcode),
+}
+
+impl<B: BitVec> Inst<B> {
+    #[inline]
+    pub fn has_literal(&self) -> B::Truth {
+        let operands =
+            self.opcode.layout.slots.iter().zip(self.values).filter(|(slot, _)| slot.takes_literal);
+        operands.fold(false.into(), |any, (_, value)| any | value.is(code::LITERAL))
+    }
 }
 
 impl Inst {
@@ -82,7 +91,8 @@ impl Inst {
         }
         let mut inst = Inst { opcode, values: [0; MAX_SLOTS], literal: 0 };
         for (slot, &modifier) in (operands.len()..).zip(&layout.modifiers) {
-            inst.values[slot] = layout.slots[slot].base | inst.default_of(modifier);
+            inst.values[slot] =
+                if inst.is_fixed(modifier) { layout.slots[slot].base } else { inst.default_of(modifier) };
         }
         operands.iter().enumerate().try_fold(inst, |inst, (n, &operand)| inst.with_operand(n, operand))
     }
@@ -182,14 +192,14 @@ impl Inst {
         self.opcode.operands()[n].modifier_bit.is_some_and(|bit| self.modifier(modifier) >> bit & 1 == 1)
     }
 
-    pub fn has_literal(&self) -> bool {
-        let operands = self.opcode.operands().iter().zip(self.values);
-        operands.into_iter().any(|(spec, value)| value == code::LITERAL && !matches!(spec.ty, Type::Imm(_)))
-    }
-
     /// The length in bytes.
     pub fn size(&self) -> usize {
         4 * (self.opcode.layout.words + usize::from(self.has_literal()))
+    }
+
+    /// Whether assembly text would leave a modifier out.
+    pub fn has_default(&self, modifier: Modifier) -> bool {
+        self.modifier(modifier) as u32 == self.default_of(modifier)
     }
 
     /// The value of a modifier that assembly text leaves out.

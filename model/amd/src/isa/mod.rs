@@ -2,13 +2,18 @@
 //!
 //! Everything here is made from the files in `tables/`, which `docs/instruction-tables.md` describes.
 
+mod decode;
 mod inst;
+mod load;
 mod operand;
+mod print;
 mod row;
 mod table;
 
+pub use decode::{DecodeError, decode, unpack};
 pub use inst::{BuildError, Inst};
 pub use operand::{InlineFloat, Notation, Operand, Special, Type, code};
+pub use print::Printed;
 pub use row::{Codec, Layout, MAX_SLOTS, MAX_WORDS, Modifier, Opcode, OperandSpec, Role, Row, Slot, Values};
-pub use table::Table;
 pub(crate) use table::table_of;
+pub use table::{Counts, Table};

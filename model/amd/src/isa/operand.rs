@@ -174,6 +174,8 @@ pub mod code {
     pub const VGPRS: Range<u32> = 256..512;
     /// Added to a VGPR's code for its high half.
     pub const HIGH: u32 = 1 << 10;
+    /// What stands for that in a format that has no `op_sel`.
+    pub const HIGH_IN_NUMBER: u32 = 128;
     pub const OFF: u32 = 1 << 11;
 }
 

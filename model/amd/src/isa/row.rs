@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::{Deref, Range};
 
-use wavecheck_core::bits::Field;
+use wavecheck_core::bits::{BitVec, Field};
 use wavecheck_core::lanes::WaveSize;
 
 use super::Type;
@@ -83,6 +83,17 @@ impl Row {
         self.operands().iter().position(|operand| operand.name == name)
     }
 
+    /// The suffix that names this row's form, which LLVM prints only where there are several forms.
+    pub(super) fn implied_suffix(&self) -> &'static str {
+        match (self.format.starts_with("VOP3"), self.format.contains("DPP")) {
+            _ if !self.format.starts_with("VOP") => "",
+            (false, false) => "_e32",
+            (false, true) => "_dpp",
+            (true, false) => "_e64",
+            (true, true) => "_e64_dpp",
+        }
+    }
+
     pub fn has(&self, modifier: Modifier) -> bool {
         self.layout.slot_of(modifier).is_some()
     }
@@ -101,6 +112,8 @@ pub struct Layout {
     pub operands: Vec<OperandSpec>,
     /// In the order in which they are written.
     pub modifiers: Vec<Modifier>,
+    /// For each modifier that is written as a list, the bit of each entry. A `.` is always zero.
+    pub lists: Vec<&'static str>,
     /// One for each operand, then one for each modifier.
     pub slots: Vec<Slot>,
     /// The bits that are in no slot.
@@ -154,6 +167,14 @@ impl Slot {
     #[inline]
     pub fn legal(&self, wave: WaveSize) -> &'static [Values] {
         self.legal[usize::from(wave == WaveSize::W64)]
+    }
+
+    /// Whether `value` is legal here. It may still be too wide for the field.
+    #[inline]
+    pub fn allows<B: BitVec>(&self, value: B, wave: WaveSize) -> B::Truth {
+        let legal = self.legal(wave);
+        let is_among = |it: &Values| value.within(it.range.clone()) & value.masked(it.step - 1).is(0);
+        legal.iter().fold(legal.is_empty().into(), |any, values| any | is_among(values))
     }
 }
 
@@ -234,6 +255,8 @@ modifiers! {
     Idxen "idxen",
     Offen "offen",
     Tfe "tfe",
+    /// How a typed buffer access converts its data.
+    DataFormat "data_format",
     /// Which lane each lane of a row of 16 reads `src0` from.
     DppCtrl "dpp_ctrl",
     /// Three bits for each lane of a group of 8: the lane that it reads `src0` from.

@@ -8,17 +8,25 @@
 //! after it, at the top of the innermost [`Loop`] if they continue, or after that loop if they
 //! break. A block in which no lane runs has no effect.
 
+mod arithmetic;
+mod interpret;
 mod op;
+mod text;
 mod types;
+mod validate;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::SmallVec;
 
+pub use interpret::{Contents, StepLimit};
 pub use op::{Address, Binary, Compare, Convert, Op, Unary, Vote};
+pub use text::parse;
 pub use types::{Scalar, Type};
+pub use validate::has_signature;
 
-use crate::lanes::LaneMask;
+use crate::lanes::{LaneMask, WaveSize};
 use crate::source::Span;
+use op::keywords;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ValueId(u32);
@@ -44,6 +52,53 @@ pub struct Program {
     pub names: SecondaryMap<ValueId, String>,
     /// Ends with a [`Jump::Yield`] of nothing.
     pub body: Block,
+}
+
+impl Program {
+    pub const MAX_DEPTH: usize = 200;
+    pub const MAX_BUFFERS: usize = 64;
+    pub const MAX_ROW_BYTES: u32 = 1 << 16;
+    /// For all shared buffers together.
+    pub const MAX_SHARED_ROW_BYTES: u32 = 512;
+
+    /// The jumps in `block` that belong to the loop around it.
+    pub fn jumps(&self, block: &Block) -> Jumps {
+        let mut jumps = Jumps {
+            breaks: block.exit.jump == Jump::Break,
+            continues: block.exit.jump == Jump::Continue,
+            ..Jumps::default()
+        };
+        for statement in &block.statements {
+            let Action::If(it) = &statement.action else { continue };
+            let parts_lanes = !self.values[it.condition].uniform;
+            for side in [&it.then, &it.otherwise].map(|side| self.jumps(side)) {
+                jumps.breaks |= side.breaks;
+                jumps.continues |= side.continues;
+                jumps.divergent_break |= side.divergent_break || parts_lanes && side.breaks;
+                jumps.divergent_continue |= side.divergent_continue || parts_lanes && side.continues;
+            }
+        }
+        jumps
+    }
+}
+
+/// Which kinds of jump some statements have.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Jumps {
+    pub breaks: bool,
+    pub continues: bool,
+    pub divergent_break: bool,
+    pub divergent_continue: bool,
+}
+
+impl Jumps {
+    pub fn any(self) -> bool {
+        self.breaks || self.continues
+    }
+
+    pub fn is_divergent(self) -> bool {
+        self.divergent_break || self.divergent_continue
+    }
 }
 
 impl Default for Program {
@@ -90,17 +145,23 @@ pub struct Buffer {
     pub span: Span,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Space {
+impl Buffer {
+    /// The size of all its rows.
+    pub fn bytes(&self, wave: WaveSize) -> usize {
+        self.row_bytes as usize * if self.space == Space::Input { 1 } else { wave.lanes() }
+    }
+}
+
+keywords! { Space {
     /// Global memory that is only read. It has one row, which all lanes share.
-    Input,
+    Input "input",
     /// Global memory with a row for each lane of the wave, lane 0's first. A lane loads and stores
     /// in its own row only. It starts with whatever the caller put there.
-    Output,
+    Output "output",
     /// Workgroup memory with a row for each lane of the wave. A lane stores in its own row, and can
     /// load from any. Every row starts as zeros, also those of lanes that never run.
-    Shared,
-}
+    Shared "shared",
+} }
 
 impl Space {
     pub fn is_global(self) -> bool {
@@ -134,6 +195,18 @@ pub enum Action {
     },
     If(Box<If>),
     Loop(Box<Loop>),
+}
+
+impl Action {
+    /// The values that later statements can use.
+    pub fn results(&self) -> &[ValueId] {
+        match self {
+            Action::Define { result, .. } => std::slice::from_ref(result),
+            Action::Store { .. } => &[],
+            Action::If(it) => &it.results,
+            Action::Loop(it) => &it.results,
+        }
+    }
 }
 
 /// First the lanes in which `condition` holds run `then`; after that the others run `otherwise`.
@@ -171,13 +244,12 @@ pub struct Exit {
     pub span: Span,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Jump {
+keywords! { #[derive(Default)] Jump {
     /// To the end of the [`If`] whose side this is, or of the program.
     #[default]
-    Yield,
+    Yield "yield",
     /// To the end of the innermost [`Loop`].
-    Break,
+    Break "break",
     /// To the next round of the innermost [`Loop`].
-    Continue,
-}
+    Continue "continue",
+} }

@@ -161,7 +161,36 @@ keywords! {
     Vote { Any "any", All "all" }
 }
 
+impl Compare {
+    pub fn is_float(self) -> bool {
+        self.keyword().starts_with('f')
+    }
+}
+
 impl Op {
+    pub fn keyword(&self) -> &'static str {
+        match *self {
+            Op::LaneId => "lane_id",
+            Op::WaveSize => "wave_size",
+            Op::Copy(_) => "copy",
+            Op::Unary(op, _) => op.keyword(),
+            Op::Binary(op, ..) => op.keyword(),
+            Op::Fma(..) => "fma",
+            Op::Compare(op, ..) => op.keyword(),
+            Op::Convert(op, _) => op.keyword(),
+            Op::Select { .. } => "select",
+            Op::Vector(_) => "vector",
+            Op::Extract { .. } => "extract",
+            Op::Insert { .. } => "insert",
+            Op::Load(_) => "load",
+            Op::LoadFrom { .. } => "load_from",
+            Op::Ballot(_) => "ballot",
+            Op::Vote(op, _) => op.keyword(),
+            Op::First(_) => "first",
+            Op::Shuffle { .. } => "shuffle",
+        }
+    }
+
     /// The operands, in the order of the text form.
     pub fn operands(&self) -> Values {
         match *self {

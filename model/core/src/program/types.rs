@@ -34,6 +34,11 @@ impl Scalar {
         !self.is_float() && !matches!(self, Scalar::I1)
     }
 
+    /// The one NaN that arithmetic gives, if this is a float.
+    pub const fn nan(self) -> u64 {
+        if matches!(self, Scalar::F16) { 0x7e00 } else { 0x7fc0_0000 }
+    }
+
     /// `bits` as a two's complement number of this width.
     pub const fn signed(self, bits: u64) -> i64 {
         (bits << (64 - self.bits())) as i64 >> (64 - self.bits())
@@ -67,6 +72,14 @@ impl Type {
         let ty = Type { scalar, count };
         ((2..=4).contains(&count) && ty.bits().is_multiple_of(32) && ty.bytes() <= Type::MAX_BYTES)
             .then_some(ty)
+    }
+
+    /// By a name such as `i32` or `f16x2`.
+    pub fn named(name: &str) -> Option<Type> {
+        match name.split_once('x') {
+            Some((scalar, count)) => Type::vector(Scalar::from_keyword(scalar)?, count.parse().ok()?),
+            None => Scalar::from_keyword(name).map(Type::of),
+        }
     }
 
     /// Every type, scalars first.

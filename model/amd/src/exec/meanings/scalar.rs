@@ -1,0 +1,125 @@
+//! Scalar operations. Their flag is `scc`.
+
+use std::ops::{BitAnd, BitOr, BitXor, Not};
+
+use super::compare::compare;
+use super::{extract, found};
+use crate::exec::lanewise::{Meaning, Operand, flagged, flagging, map1, map2, test};
+
+/// By a name without its `s_`. An operation that updates its result reads it as its last source.
+pub(in crate::exec) fn scalar(name: &str) -> Option<Meaning> {
+    if let Some(comparison) = name.strip_prefix("cmp_").or(name.strip_prefix("cmpk_")) {
+        return compare(comparison);
+    }
+    let shifted_sum = |by: u32| {
+        flagging(move |a: u32, b: u32| {
+            ((a << by).wrapping_add(b), (u64::from(a) << by) + u64::from(b) > u32::MAX.into())
+        })
+    };
+    Some(match name {
+        "movk_i32" => return scalar("mov_b32"),
+        "cmovk_i32" => return scalar("cmov_b32"),
+        "add_u32" => flagging(u32::overflowing_add).upward(),
+        "sub_u32" => flagging(u32::overflowing_sub).upward(),
+        "add_i32" | "addk_i32" => flagging(i32::overflowing_add).upward(),
+        "sub_i32" => flagging(i32::overflowing_sub).upward(),
+        "addc_u32" => flagged(|a: u32, b: u32, (), carry| a.carrying_add(b, carry)).upward(),
+        "subb_u32" => flagged(|a: u32, b: u32, (), borrow| a.borrowing_sub(b, borrow)).upward(),
+        "mul_i32" | "mulk_i32" => map2(u32::wrapping_mul).upward(),
+        "mul_hi_u32" | "mul_hi_i32" => return super::vector(name),
+        "min_i32" => flagging(|a: i32, b: i32| (a.min(b), a < b)),
+        "min_u32" => flagging(|a: u32, b: u32| (a.min(b), a < b)),
+        "max_i32" => flagging(|a: i32, b: i32| (a.max(b), a >= b)),
+        "max_u32" => flagging(|a: u32, b: u32| (a.max(b), a >= b)),
+        "abs_i32" => nonzero(|a: i32, ()| a.wrapping_abs()),
+        "absdiff_i32" => nonzero(|a: i32, b: i32| a.wrapping_sub(b).wrapping_abs()),
+        "lshl1_add_u32" => shifted_sum(1),
+        "lshl2_add_u32" => shifted_sum(2),
+        "lshl3_add_u32" => shifted_sum(3),
+        "lshl4_add_u32" => shifted_sum(4),
+        "sext_i32_i8" => map1(|a: u32| i32::from(a as i8)).bitwise(),
+        "sext_i32_i16" => map1(|a: u32| i32::from(a as i16)).bitwise(),
+        "pack_ll_b32_b16" => map2(|a: u32, b: u32| a & 0xffff | b << 16).bitwise(),
+        "pack_lh_b32_b16" => map2(|a: u32, b: u32| a & 0xffff | b & !0xffff).bitwise(),
+        "pack_hl_b32_b16" => map2(|a: u32, b: u32| a >> 16 | b << 16).bitwise(),
+        "pack_hh_b32_b16" => map2(|a: u32, b: u32| a >> 16 | b & !0xffff).bitwise(),
+        "bitreplicate_b64_b32" => {
+            map1(|a: u32| (0..32).fold(0, |all, bit| all | (3 * u64::from(a >> bit & 1)) << (2 * bit)))
+                .bitwise()
+        }
+        "cls_i32" => return super::vector(name),
+        _ => match name.rsplit_once('_')? {
+            (stem, "b32" | "u32") => return logic::<u32>(stem).or_else(|| unsigned_32(stem)),
+            (stem, "b64" | "u64") => return logic::<u64>(stem).or_else(|| unsigned_64(stem)),
+            ("ashr", "i32") => nonzero(i32::wrapping_shr).shifting(),
+            ("ashr", "i64") => nonzero(i64::wrapping_shr).shifting(),
+            ("bfe", "i32") => nonzero(|a: i32, b: u32| extract!(i32, a, b, b >> 16 & 127)).shifting(),
+            ("bfe", "i64") => nonzero(|a: i64, b: u32| extract!(i64, a, b, b >> 16 & 127)).shifting(),
+            ("cls_i32", "i64") => map1(|a: i64| found((a ^ a >> 63).leading_zeros(), 64)),
+            _ => return None,
+        },
+    })
+}
+
+/// An operation that sets `scc` if its result is not zero.
+fn nonzero<A: Operand, B: Operand, R: Operand>(f: impl Fn(A, B) -> R + Send + Sync + 'static) -> Meaning {
+    flagging(move |a, b| (f(a, b), f(a, b).encode() != 0))
+}
+
+/// The functions of two masks, which also combine a source with exec.
+pub(in crate::exec) fn logic<T>(name: &str) -> Option<Meaning>
+where
+    T: Operand + BitAnd<Output = T> + BitOr<Output = T> + BitXor<Output = T> + Not<Output = T>,
+{
+    let meaning = match name {
+        "not" => nonzero(|a: T, ()| !a),
+        "and" => nonzero(|a: T, b: T| a & b),
+        "or" => nonzero(|a: T, b: T| a | b),
+        "xor" => nonzero(|a: T, b: T| a ^ b),
+        "nand" => nonzero(|a: T, b: T| !(a & b)),
+        "nor" => nonzero(|a: T, b: T| !(a | b)),
+        "xnor" => nonzero(|a: T, b: T| !(a ^ b)),
+        "and_not0" => nonzero(|a: T, b: T| !a & b),
+        "and_not1" => nonzero(|a: T, b: T| a & !b),
+        "or_not0" => nonzero(|a: T, b: T| !a | b),
+        "or_not1" => nonzero(|a: T, b: T| a | !b),
+        _ => return None,
+    };
+    Some(meaning.bitwise())
+}
+
+macro_rules! unsigned {
+    ($name:ident, $ty:ty) => {
+        fn $name(stem: &str) -> Option<Meaning> {
+            const BITS: u32 = <$ty>::BITS;
+            let bit = |index: u32| (1 as $ty) << (index % BITS);
+            let quads = |a: $ty| (0..BITS / 4).filter(move |quad| a >> (4 * quad) & 15 != 0);
+            Some(match stem {
+                "mov" => map1(|a: $ty| a).bitwise(),
+                "cselect" | "cmov" => flagged(|a: $ty, b: $ty, (), scc| (if scc { a } else { b }, false))
+                    .without_flag_out()
+                    .bitwise(),
+                "lshl" => nonzero(<$ty>::wrapping_shl).shifting(),
+                "lshr" => nonzero(<$ty>::wrapping_shr).shifting(),
+                "bfe" => nonzero(|a: $ty, b: u32| extract!($ty, a, b, b >> 16 & 127)).shifting(),
+                "bfm" => map2(move |width: u32, start: u32| (bit(width) - 1).wrapping_shl(start)),
+                "brev" => map1(<$ty>::reverse_bits).bitwise(),
+                "bcnt0_i32" => nonzero(|a: $ty, ()| a.count_zeros()),
+                "bcnt1_i32" => nonzero(|a: $ty, ()| a.count_ones()),
+                "ctz_i32" => map1(|a: $ty| found(a.trailing_zeros(), BITS)),
+                "clz_i32" => map1(|a: $ty| found(a.leading_zeros(), BITS)),
+                "bitset0" => map2(move |index: u32, a: $ty| a & !bit(index)).shifting_first(),
+                "bitset1" => map2(move |index: u32, a: $ty| a | bit(index)).shifting_first(),
+                "bitcmp0" => test(move |a: $ty, index: u32| a & bit(index) == 0).shifting(),
+                "bitcmp1" => test(move |a: $ty, index: u32| a & bit(index) != 0).shifting(),
+                "wqm" => {
+                    nonzero(move |a: $ty, ()| quads(a).fold(0 as $ty, |all, quad| all | 15 << (4 * quad)))
+                }
+                "quadmask" => nonzero(move |a: $ty, ()| quads(a).fold(0 as $ty, |all, quad| all | 1 << quad)),
+                _ => return None,
+            })
+        }
+    };
+}
+unsigned!(unsigned_32, u32);
+unsigned!(unsigned_64, u64);

@@ -1,0 +1,185 @@
+//! From a decoded instruction to a step.
+
+mod cross;
+mod memory;
+mod scalar;
+mod vector;
+
+use smallvec::SmallVec;
+use wavecheck_core::lanes::WaveSize;
+use wavecheck_core::registers::{File, RegisterBytes};
+
+use super::access::{SCRATCH_APERTURE, SHARED_APERTURE, loaded_bytes};
+use super::step::{Action, Destination, Place, SCC, Source, Step};
+use super::stop::Cause;
+use crate::descriptor::Descriptor;
+use crate::isa::{self, DecodeError, Inst, Modifier, Operand, Role, Special};
+use crate::object::CodeObject;
+use crate::target::Target;
+
+pub(super) fn decode_at(object: &CodeObject, wave: WaveSize, address: u64) -> Result<Inst, DecodeError> {
+    let bytes = object.image.get(address as usize..object.code.end as usize).unwrap_or_default();
+    isa::decode(object.target, wave, bytes)
+}
+
+pub(super) fn text_at(object: &CodeObject, wave: WaveSize, address: u64) -> Option<String> {
+    Some(decode_at(object, wave, address).ok()?.printed(object.target, wave).to_string())
+}
+
+pub(super) fn step_at(object: &CodeObject, descriptor: &Descriptor, address: u64) -> Result<Step, Cause> {
+    let inst = decode_at(object, descriptor.wave(), address).map_err(|error| match error {
+        DecodeError::Unknown(word) => {
+            Cause::Unsupported(format!("the instruction that starts with {word:#010x}"))
+        }
+        DecodeError::CutShort => Cause::NoInstruction,
+    })?;
+    let decoded =
+        Decoded { inst, target: object.target, wave: descriptor.wave(), next: address + inst.size() as u64 };
+    let registers = decoded.registers();
+    let beyond =
+        |it: &&(Role, RegisterBytes)| it.1.file == File::Vector && it.1.bytes.end > 4 * descriptor.vgprs();
+    if let Some((_, RegisterBytes { bytes, .. })) = registers.iter().find(beyond) {
+        return Err(Cause::NoSuchRegister {
+            register: format!("v{}", (bytes.end - 1) / 4),
+            given: descriptor.vgprs(),
+        });
+    }
+    let action = decoded.action().ok_or_else(|| Cause::Unsupported(format!("`{}`", inst.opcode)))?;
+    let loads = match &action {
+        Action::Access(access) => loaded_bytes(&access.transfer).is_some(),
+        action => matches!(action, Action::ScalarLoad { .. }) || inst.opcode.format == "DS",
+    };
+    let touches =
+        registers.into_iter().filter(|(role, _)| !loads || *role == Role::Read).map(|(_, bytes)| bytes);
+    let mut touches: SmallVec<_> = touches.collect();
+    if let Action::Branch { when: Some(condition), .. } = &action {
+        touches.extend(condition.register.bytes());
+    }
+    Ok(Step { action, next: decoded.next, touches })
+}
+
+/// An instruction, and what its meaning depends on. Its methods give `None` for what the model lacks.
+#[derive(Clone, Copy)]
+struct Decoded {
+    inst: Inst,
+    target: Target,
+    wave: WaveSize,
+    next: u64,
+}
+
+impl Decoded {
+    fn action(&self) -> Option<Action> {
+        if let Some(halves) = self.inst.halves() {
+            let [x, y] = halves
+                .map(|inst| Decoded { inst, ..*self }.compute(inst.opcode.operation.strip_prefix("v_")?));
+            return Some(Action::Pair(Box::new([x?, y?])));
+        }
+        match self.inst.opcode.operation.split_once('_')? {
+            ("s", name) => self.scalar(name),
+            ("v", name) => self.cross(name).or_else(|| self.vector(name)),
+            ("ds", name) if self.inst.modifier(Modifier::Gds) == 0 => {
+                self.through_shared(name).or_else(|| self.shared(name))
+            }
+            (segment, name) => self.memory(segment, name),
+        }
+    }
+
+    /// The bytes of each register operand.
+    fn registers(&self) -> SmallVec<[(Role, RegisterBytes); 4]> {
+        let bytes = |(n, spec): (usize, &isa::OperandSpec)| {
+            let width = if spec.half { 16 } else { spec.ty.bits(self.wave).max(32) };
+            Some((spec.role, self.source(n, width)?.bytes()?))
+        };
+        self.inst.opcode.operands().iter().enumerate().filter_map(bytes).collect()
+    }
+
+    fn mask_width(&self) -> u32 {
+        self.wave.lanes() as u32
+    }
+
+    fn position(&self, name: &str) -> Option<usize> {
+        self.inst.opcode.position(name)
+    }
+
+    fn place(&self, n: usize) -> Option<Place> {
+        self.place_as(n, self.inst.opcode.operands()[n].ty)
+    }
+
+    /// `ty` says how a constant is read.
+    fn place_as(&self, n: usize, ty: isa::Type) -> Option<Place> {
+        let operand = self.inst.operand(n);
+        Some(match operand {
+            Operand::Vgpr(register) | Operand::VgprHigh(register) => Place::Vector(register.into()),
+            Operand::Special(Special::Null) | Operand::Off => Place::Constant(0),
+            Operand::Special(Special::SharedBase) => Place::Constant(SHARED_APERTURE),
+            Operand::Special(Special::PrivateBase) => Place::Constant(SCRATCH_APERTURE),
+            Operand::Special(Special::SharedLimit | Special::PrivateLimit) => return None,
+            Operand::Special(Special::Scc) => Place::Scalar(SCC),
+            Operand::Sgpr(_) | Operand::Ttmp(_) | Operand::Special(_) => {
+                Place::Scalar(operand.code()? as usize)
+            }
+            constant => Place::Constant(constant.bits(ty, self.wave)?),
+        })
+    }
+
+    /// The first bit of a 16-bit operand in its register.
+    fn start(&self, n: usize, width: u32) -> u32 {
+        let is_high =
+            matches!(self.inst.operand(n), Operand::VgprHigh(_)) || self.inst.operand_has(n, Modifier::OpSel);
+        if width == 16 && is_high { 16 } else { 0 }
+    }
+
+    /// Operand `n`, read as `width` bits.
+    fn source(&self, n: usize, width: u32) -> Option<Source> {
+        let [abs, neg] = [Modifier::Abs, Modifier::Neg].map(|modifier| self.inst.operand_has(n, modifier));
+        Some(Source { start: self.start(n, width), abs, neg, ..Source::new(self.place(n)?, width) })
+    }
+
+    fn named(&self, name: &str, width: u32) -> Option<Source> {
+        self.source(self.position(name)?, width)
+    }
+
+    /// The operand called `name`, as wide as the table says. Nothing if there is none.
+    fn whole(&self, name: &str) -> Option<Source> {
+        self.position(name)
+            .map_or(Some(Source::NONE), |n| self.source(n, self.inst.opcode.operands()[n].ty.bits(self.wave)))
+    }
+
+    fn vgpr(&self, name: &str) -> Option<usize> {
+        if let Place::Vector(register) = self.place(self.position(name)?)? { Some(register) } else { None }
+    }
+
+    /// The scalar register that the operand called `name` is, unless it is `null`.
+    fn sgpr(&self, name: &str) -> Option<usize> {
+        if let Place::Scalar(register) = self.place(self.position(name)?)? { Some(register) } else { None }
+    }
+
+    fn destination(&self, width: u32) -> Option<Destination> {
+        Some(Destination {
+            register: self.vgpr("vdst")?,
+            start: self.start(self.position("vdst")?, width),
+            width,
+        })
+    }
+
+    /// The operands that an arithmetic operation takes: those that it reads, then the one it updates.
+    fn inputs(&self) -> impl Iterator<Item = usize> {
+        let with_role = |role: Role| {
+            let specs = self.inst.opcode.operands().iter().enumerate();
+            specs.filter(move |(_, spec)| spec.role == role && spec.ty != isa::Type::Mask).map(|(n, _)| n)
+        };
+        with_role(Role::Read).chain(with_role(Role::ReadWrite))
+    }
+
+    /// `source` makes each one from an operand's index and a width.
+    fn sources(
+        &self,
+        widths: [u32; 3],
+        source: impl Fn(usize, u32) -> Option<Source>,
+    ) -> Option<[Source; 3]> {
+        let mut inputs = self.inputs();
+        let [a, b, c] =
+            widths.map(|width| if width == 0 { Some(Source::NONE) } else { source(inputs.next()?, width) });
+        Some([a?, b?, c?])
+    }
+}

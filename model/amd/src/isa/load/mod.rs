@@ -1,0 +1,158 @@
+//! Reads a table from its two files.
+//!
+//! They are part of the program, so a mistake in them is a bug and panics. A test loads every table.
+
+mod formats;
+mod shape;
+
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use wavecheck_core::bits::Field;
+
+use super::table::{Counts, Group, PREFIX_BITS, Table};
+use super::{Layout, MAX_WORDS, Opcode, Row};
+use formats::{Format, Formats, Half};
+use shape::Shapes;
+
+pub(super) fn table(formats: &'static str, rows: &'static str) -> Table {
+    let formats = Formats::read(formats);
+    let count = |name| formats.named("WAITCNT").field(name).bits;
+    let mut table = Table {
+        rows: Vec::new(),
+        groups: Vec::new(),
+        groups_by_prefix: Vec::new(),
+        names: FxHashMap::default(),
+        counts: Counts {
+            vector_memory: count("vmcnt"),
+            export: count("expcnt"),
+            shared_and_scalar: count("lgkmcnt"),
+        },
+        by_name: OnceLock::new(),
+    };
+    let (mut shapes, mut halves) = (Shapes::default(), [Vec::new(), Vec::new()]);
+    let (mut format, mut shape) = (None, None);
+    for mut words in statements(rows) {
+        let mut next = || words.next().expect("a line is cut short");
+        match next() {
+            "format" => {
+                let named = *format.insert(formats.named(next()));
+                table
+                    .groups
+                    .extend(named.half.is_none().then(|| Group::new(named, named.field("opcode").bits)));
+            }
+            "shape" => shape = format.map(|format| shapes.read(format, words)),
+            "name" => drop(table.names.insert((next(), number(next()) as u32), next())),
+            opcode => {
+                let (format, (layout, mut pattern)) =
+                    format.zip(shape).expect("a row comes before its shape");
+                assert!(
+                    format.field("opcode").bits.put(&mut pattern, number(opcode) as u32),
+                    "an opcode is too wide"
+                );
+                let (name, suffix) = split_suffix(next());
+                let operation = words.next().unwrap_or(name);
+                let row = Row {
+                    index: 0,
+                    name,
+                    suffix,
+                    operation,
+                    format: format.name,
+                    halves: None,
+                    pattern,
+                    layout,
+                };
+                match format.half {
+                    Some(half) => halves[half as usize].push(table.add(row)),
+                    None => table.add_decodable(row),
+                }
+            }
+        }
+    }
+    if let [Some(first), Some(second)] = [Half::First, Half::Second].map(|half| formats.half(half)) {
+        table.groups.push(Group::new(first, second.field("opcode").bits.then(first.field("opcode").bits)));
+        let pairs = halves[0].iter().flat_map(|&x| halves[1].iter().map(move |&y| pair(x, y)));
+        pairs.for_each(|row| table.add_decodable(row));
+    }
+    table.groups_by_prefix =
+        (0..1 << PREFIX_BITS).map(|prefix| table.groups_starting(prefix << (32 - PREFIX_BITS))).collect();
+    table
+}
+
+/// The words of each line that has any.
+fn statements(text: &'static str) -> impl Iterator<Item = std::str::SplitAsciiWhitespace<'static>> {
+    let lines = text.lines().map(|line| line.split_once('#').map_or(line, |(before, _)| before));
+    lines.filter(|line| !line.trim_ascii().is_empty()).map(str::split_ascii_whitespace)
+}
+
+fn number(text: &str) -> u128 {
+    let (digits, radix) = text.strip_prefix("0x").map_or((text, 10), |digits| (digits, 16));
+    u128::from_str_radix(digits, radix).unwrap_or_else(|_| panic!("`{text}` is not a number"))
+}
+
+fn words_of(bits: u128) -> [u32; MAX_WORDS] {
+    std::array::from_fn(|word| (bits >> (32 * word)) as u32)
+}
+
+pub(super) fn split_suffix(mnemonic: &str) -> (&str, &str) {
+    let suffix =
+        ["_e64_dpp", "_e32", "_e64", "_dpp", "_sdwa"].into_iter().find(|suffix| mnemonic.ends_with(suffix));
+    mnemonic.split_at(mnemonic.len() - suffix.map_or(0, str::len))
+}
+
+fn pair(x: Opcode, y: Opcode) -> Row {
+    let both = |part: fn(Opcode) -> [u32; MAX_WORDS], join: fn(u32, u32) -> u32| {
+        std::array::from_fn(|at| join(part(x)[at], part(y)[at]))
+    };
+    let layout = Layout {
+        words: x.layout.words.max(y.layout.words),
+        operands: [x.operands(), y.operands()].concat(),
+        modifiers: Vec::new(),
+        lists: Vec::new(),
+        slots: [&x.layout.slots[..], &y.layout.slots].concat(),
+        fixed: both(|half| half.layout.fixed, |x, y| x & y),
+    };
+    let pattern = both(|half| half.pattern, |x, y| x | y);
+    let layout = Box::leak(Box::new(layout));
+    Row {
+        index: 0,
+        name: x.name,
+        suffix: "",
+        operation: x.operation,
+        format: "VOPD",
+        halves: Some([x, y]),
+        pattern,
+        layout,
+    }
+}
+
+impl Group {
+    fn new(format: &Format, opcode: Field) -> Group {
+        let (mask, value) = format.mark();
+        Group {
+            mark: (mask as u32, value as u32),
+            opcode,
+            by_opcode: vec![SmallVec::new(); opcode.value_mask() as usize + 1],
+        }
+    }
+}
+
+impl Table {
+    fn add(&mut self, row: Row) -> Opcode {
+        self.rows.push(Opcode(Box::leak(Box::new(Row { index: self.rows.len(), ..row }))));
+        self.rows[self.rows.len() - 1]
+    }
+
+    /// Adds a row to the last group.
+    fn add_decodable(&mut self, row: Row) {
+        let opcode = self.add(row);
+        let group = self.groups.last_mut().expect("a row comes before its format");
+        group.by_opcode[group.opcode.get(&opcode.pattern) as usize].push(opcode);
+    }
+
+    fn groups_starting(&self, word: u32) -> SmallVec<[u8; 8]> {
+        let agrees = |group: &Group| ((word ^ group.mark.1) & group.mark.0) >> (32 - PREFIX_BITS) == 0;
+        (0..).zip(&self.groups).filter(|(_, group)| agrees(group)).map(|(index, _)| index).collect()
+    }
+}

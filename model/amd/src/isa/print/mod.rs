@@ -1,0 +1,166 @@
+//! Instructions as text, in LLVM's syntax.
+
+mod immediates;
+mod modifiers;
+
+use std::fmt::{self, Write};
+
+use wavecheck_core::lanes::WaveSize;
+
+use super::{InlineFloat, Inst, Modifier, Notation, Operand, Special, Type};
+use crate::target::Target;
+
+/// An instruction, with what its text depends on.
+#[derive(Clone, Copy)]
+pub struct Printed<'a> {
+    inst: &'a Inst,
+    target: Target,
+    wave: WaveSize,
+}
+
+impl Inst {
+    pub fn printed(&self, target: Target, wave: WaveSize) -> Printed<'_> {
+        Printed { inst: self, target, wave }
+    }
+}
+
+impl fmt::Display for Printed<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write(out)
+    }
+}
+
+fn decimal(out: &mut impl Write, number: impl itoa::Integer) -> fmt::Result {
+    out.write_str(itoa::Buffer::new().format(number))
+}
+
+fn signed_hex(out: &mut impl Write, number: i32) -> fmt::Result {
+    write!(out, "{}{:#x}", if number < 0 { "-" } else { "" }, number.unsigned_abs())
+}
+
+impl Printed<'_> {
+    /// As `Display`, without the cost of a formatter.
+    pub fn write(&self, out: &mut impl Write) -> fmt::Result {
+        let inst = self.inst;
+        if let Some([x, y]) = inst.halves() {
+            Printed { inst: &x, ..*self }.write(out)?;
+            out.write_str(" :: ")?;
+            return Printed { inst: &y, ..*self }.write(out);
+        }
+        out.write_str(inst.opcode.name)?;
+        out.write_str(inst.opcode.suffix)?;
+        let mut separator = " ";
+        for (n, spec) in inst.opcode.operands().iter().enumerate() {
+            if spec.hidden || spec.ty == Type::Imm(Notation::Optional) && inst.values[n] == 0 {
+                continue;
+            }
+            out.write_str(std::mem::replace(&mut separator, ", "))?;
+            match self.offset_as_operand().filter(|_| spec.name == "soffset") {
+                Some(offset) => signed_hex(out, offset)?,
+                None => self.signed_operand(n, out)?,
+            }
+        }
+        self.modifiers(out)
+    }
+
+    /// A scalar load with no offset register has its constant offset in that place.
+    fn offset_as_operand(&self) -> Option<i32> {
+        let inst = self.inst;
+        let has_none = inst.opcode.format == "SMEM" && inst.named("soffset") == Some(Operand::NULL);
+        Some(inst.modifier(Modifier::Offset)).filter(|&offset| has_none && offset != 0)
+    }
+
+    fn signed_operand(&self, n: usize, out: &mut impl Write) -> fmt::Result {
+        let inst = self.inst;
+        if inst.opcode.layout.modifiers.is_empty() {
+            return self.operand(n, out);
+        }
+        let (abs, neg) = (inst.operand_has(n, Modifier::Abs), inst.operand_has(n, Modifier::Neg));
+        // `-1` is another constant than `neg(1)`.
+        let is_constant =
+            matches!(inst.operand(n), Operand::Int(_) | Operand::Float(_) | Operand::Literal(_));
+        let (open, close) = match (neg, abs) {
+            (false, false) => ("", ""),
+            (false, true) => ("|", "|"),
+            (true, true) => ("-|", "|"),
+            (true, false) if is_constant => ("neg(", ")"),
+            (true, false) => ("-", ""),
+        };
+        out.write_str(open)?;
+        self.operand(n, out)?;
+        out.write_str(close)
+    }
+
+    fn operand(&self, n: usize, out: &mut impl Write) -> fmt::Result {
+        let spec = &self.inst.opcode.operands()[n];
+        let dwords = spec.ty.dwords(self.wave) as u16;
+        match (self.inst.operand(n), spec.ty) {
+            (Operand::Imm(_), Type::Imm(notation)) => {
+                self.immediate(notation, self.inst.values[n] & 0xffff, out)
+            }
+            (Operand::Imm(value), _) => decimal(out, value),
+            (Operand::Sgpr(first), _) => registers(out, "s", first, dwords),
+            (Operand::Ttmp(first), _) => registers(out, "ttmp", first, dwords),
+            (Operand::Vgpr(first), _) => {
+                registers(out, "v", first, dwords).and(out.write_str(if spec.half { ".l" } else { "" }))
+            }
+            (Operand::VgprHigh(first), _) => registers(out, "v", first, 1).and(out.write_str(".h")),
+            (Operand::Special(special), _) => out.write_str(special.name(dwords > 1)),
+            (Operand::Int(value), _) => decimal(out, value),
+            (Operand::Float(float), ty) => {
+                out.write_str(float.text(dwords > 1 && ty != Type::Dwords(dwords as u8)))
+            }
+            (literal @ Operand::Literal(word), ty) => {
+                let bits = literal.bits(ty, self.wave).unwrap_or_default();
+                let could_be_inline =
+                    !matches!(Operand::constant(bits, ty, self.wave), None | Some(Operand::Literal(_)));
+                let word = if ty.bits(self.wave) == 16 { word & 0xffff } else { word };
+                if could_be_inline && spec.name != "k" {
+                    write!(out, "lit({word:#x})")
+                } else {
+                    write!(out, "{word:#x}")
+                }
+            }
+            (Operand::Off, _) => out.write_str("off"),
+        }
+    }
+}
+
+fn registers(out: &mut impl Write, prefix: &str, first: u16, count: u16) -> fmt::Result {
+    out.write_str(prefix)?;
+    if count == 1 {
+        return decimal(out, first);
+    }
+    out.write_char('[')?;
+    decimal(out, first)?;
+    out.write_char(':')?;
+    decimal(out, first + count - 1)?;
+    out.write_char(']')
+}
+
+impl Special {
+    pub(super) fn name(self, is_pair: bool) -> &'static str {
+        match self {
+            Special::VccLo if is_pair => "vcc",
+            Special::VccLo => "vcc_lo",
+            Special::VccHi => "vcc_hi",
+            Special::Null => "null",
+            Special::M0 => "m0",
+            Special::ExecLo if is_pair => "exec",
+            Special::ExecLo => "exec_lo",
+            Special::ExecHi => "exec_hi",
+            Special::SharedBase => "src_shared_base",
+            Special::SharedLimit => "src_shared_limit",
+            Special::PrivateBase => "src_private_base",
+            Special::PrivateLimit => "src_private_limit",
+            Special::Scc => "src_scc",
+        }
+    }
+}
+
+impl InlineFloat {
+    fn text(self, is_double: bool) -> &'static str {
+        let inverse_two_pi = if is_double { "0.15915494309189532" } else { "0.15915494" };
+        ["0.5", "-0.5", "1.0", "-1.0", "2.0", "-2.0", "4.0", "-4.0", inverse_two_pi][self as usize]
+    }
+}
