@@ -9,7 +9,11 @@ pub use wavecheck_fuzz as fuzz;
 pub use wavecheck_impl as backend;
 pub use wavecheck_interop as interop;
 
+pub mod compare;
 pub mod judge;
+pub mod kernel;
+pub mod llvm;
 pub mod mir;
+pub mod program;
 pub mod report;
 pub mod statistics;

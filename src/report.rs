@@ -77,6 +77,14 @@ impl Draft {
         Draft { status, code, message: message.to_string(), remarks: Vec::new(), notes: Vec::new() }
     }
 
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    pub fn with_status(self, status: Status) -> Draft {
+        Draft { status, ..self }
+    }
+
     /// Adds a remark on `span`. The first one marks the place at fault.
     pub fn at(mut self, span: Span, remark: impl ToString) -> Draft {
         self.remarks.push((span, remark.to_string()));

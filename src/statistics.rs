@@ -1,6 +1,7 @@
 //! What an allocation costs.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -12,7 +13,7 @@ pub struct Statistics {
     pub name: String,
     pub instructions: usize,
     /// For each bank by its prefix, how many registers there are up to the last one that is used.
-    pub registers: BTreeMap<&'static str, usize>,
+    pub registers: BTreeMap<&'static str, u16>,
     /// How many waves fit on one SIMD, where registers limit that.
     pub occupancy: Option<u16>,
     pub copies: usize,
@@ -42,16 +43,33 @@ impl Statistics {
             } += 1;
         }
         for (bank, used) in problem.banks.values().zip(allocation.used_registers(problem).values()) {
-            let count =
-                used.ones().take_while(|&it| it < bank.numbered.into()).last().map_or(0, |last| last + 1);
+            let count = bank.size_with(used);
             it.registers.extend((count > 0).then_some((bank.prefix, count)));
-            let waves = bank
-                .occupancy
-                .iter()
-                .find(|step| usize::from(step.registers) >= count)
-                .map(|step| step.waves);
+            let waves = bank.occupancy.iter().find(|step| step.registers >= count).map(|step| step.waves);
             it.occupancy = [it.occupancy, waves].into_iter().flatten().min();
         }
         it
+    }
+}
+
+impl fmt::Display for Statistics {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let registers: Vec<String> =
+            self.registers.iter().rev().map(|(prefix, count)| format!("{count} {prefix}")).collect();
+        write!(
+            out,
+            "registers: {}",
+            if registers.is_empty() { "none".to_owned() } else { registers.join(", ") }
+        )?;
+        let edits = [
+            (self.copies, "copies"),
+            (self.spills, "spills"),
+            (self.reloads, "reloads"),
+            (self.repeats, "repeats"),
+        ];
+        edits
+            .into_iter()
+            .filter(|&(count, _)| count > 0)
+            .try_for_each(|(count, what)| write!(out, "; {what}: {count}"))
     }
 }

@@ -1,1 +1,4 @@
-//! Generators and oracles for GPU back ends.
+//! Generators of programs and problems, and the oracles that judge what is made of them.
+
+pub mod generate;
+pub mod pipeline;

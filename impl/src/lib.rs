@@ -1,4 +1,5 @@
 //! A fast GPU back end: selection, exec masks, register allocation, waits and encoding.
 
 pub mod alloc;
+pub mod amd;
 pub mod encode;

@@ -5,6 +5,8 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use wavecheck::amd::object::CodeObject;
+use wavecheck::report::{Draft, Report};
 
 /// The file name that stands for standard input or output.
 const STANDARD_STREAM: &str = "-";
@@ -27,6 +29,15 @@ pub(super) fn read_text(path: &Path) -> Result<String> {
         text.remove(0);
     }
     Ok(text)
+}
+
+pub(super) fn read_object(path: &Path) -> Result<CodeObject> {
+    Ok(wavecheck::kernel::read(&path.display().to_string(), &read(path)?).map_err(Draft::finish)?)
+}
+
+pub(super) fn complain(report: &Report) {
+    // With standard error closed there is nobody left to tell; the status still says it.
+    let _ = io::stderr().write_all(report.rendered.as_bytes());
 }
 
 /// Writes a line to standard output. Unlike `println!`, it does not panic on a closed pipe.

@@ -3,7 +3,29 @@
 use std::num::NonZeroUsize;
 
 use clap::Args;
+use wavecheck::amd::target::Target;
 use wavecheck::model::lanes::WaveSize;
+use wavecheck::program::Options;
+
+/// What to compile for.
+#[derive(Args, Clone, Copy)]
+pub(super) struct Machine {
+    /// The GPU [default: the one that the file names, or gfx1100]
+    #[arg(long)]
+    pub(super) target: Option<Target>,
+    /// Lanes in a wave [default: the target's own]
+    #[arg(long, value_name = "32|64", value_parser = wave_size)]
+    pub(super) wave: Option<WaveSize>,
+    #[command(flatten)]
+    pub(super) caps: Caps,
+}
+
+impl Machine {
+    pub(super) fn options(self) -> Options {
+        let target = self.target.unwrap_or_default();
+        Options { target, wave: self.wave.unwrap_or(target.default_wave_size()), caps: self.caps.into() }
+    }
+}
 
 #[derive(Args, Clone, Copy)]
 pub(super) struct Caps {

@@ -1,13 +1,16 @@
 //! The command line: one module a command, each a thin layer over the library.
 
 mod alloc;
+mod arguments;
+mod compile;
+mod diff;
 mod files;
 mod flags;
-
-use std::io::{self, Write};
+mod run;
+mod verify;
 
 use clap::{Parser, Subcommand};
-use wavecheck::report::{Report, Status};
+use wavecheck::report::{Draft, Report, Status};
 
 /// Shows whether a GPU back end is right, with no GPU.
 #[derive(Parser)]
@@ -19,26 +22,35 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Verify(verify::Verify),
+    Compile(compile::Compile),
     Alloc(alloc::Alloc),
+    Run(run::Run),
+    Diff(diff::Diff),
 }
 
 impl Command {
-    /// An error that is a [`Report`] carries its own status; any other means bad input.
     fn run(self) -> anyhow::Result<Status> {
         match self {
+            Command::Verify(command) => command.run(),
+            Command::Compile(command) => command.run(),
             Command::Alloc(command) => command.run(),
+            Command::Run(command) => command.run(),
+            Command::Diff(command) => command.run(),
         }
     }
 }
 
+/// An error that is a [`Report`] carries its own status; any other means bad input.
+fn report_of(error: anyhow::Error) -> Report {
+    error
+        .downcast()
+        .unwrap_or_else(|error| Draft::new(Status::BadInput, "input", format!("{error:#}")).finish())
+}
+
 pub(crate) fn main() -> Status {
-    Arguments::parse().command.run().unwrap_or_else(|error| {
-        let (status, text) = match error.downcast::<Report>() {
-            Ok(report) => (report.status, report.rendered),
-            Err(error) => (Status::BadInput, format!("error: {error:#}\n")),
-        };
-        // With standard error closed there is nobody left to tell; the status still says it.
-        let _ = io::stderr().write_all(text.as_bytes());
-        status
+    Arguments::parse().command.run().map_err(report_of).unwrap_or_else(|report| {
+        files::complain(&report);
+        report.status
     })
 }

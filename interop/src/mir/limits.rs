@@ -34,14 +34,13 @@ impl Function<'_> {
         let mut steps = target.occupancy_steps(wave);
         let fewest = steps.next();
         let for_occupancy = steps.filter(|&vgprs| target.occupancy(wave, vgprs) >= waves).last().or(fewest);
-        let most = Budget::of(target);
-        let least = |most: u16, limits: &[Option<u16>]| limits.iter().flatten().fold(most, |a, &b| a.min(b));
         let sgprs = number("amdgpu-num-sgpr", 0).map(|sgprs| sgprs.saturating_sub(VCC_REGISTERS));
-        Budget {
-            vgprs: least(most.vgprs, &[for_occupancy, number("amdgpu-num-vgpr", 0), caps.vgprs]),
-            sgprs: least(most.sgprs, &[sgprs, caps.sgprs]),
-            ..most
-        }
+        let limits = [
+            Caps { vgprs: for_occupancy, sgprs: None },
+            Caps { vgprs: number("amdgpu-num-vgpr", 0), sgprs },
+            caps,
+        ];
+        limits.into_iter().fold(Budget::of(target), Budget::within)
     }
 
     /// The registers that later passes count on having.

@@ -52,6 +52,11 @@ impl Budget {
     pub fn of(target: Target) -> Budget {
         Budget { sgprs: target.sgprs(), vgprs: target.vgprs(), agprs: 0 }
     }
+
+    pub fn within(self, caps: Caps) -> Budget {
+        let least = |most: u16, cap: Option<u16>| cap.map_or(most, |cap| cap.min(most));
+        Budget { sgprs: least(self.sgprs, caps.sgprs), vgprs: least(self.vgprs, caps.vgprs), ..self }
+    }
 }
 
 /// Limits from the user, on top of the target's and the function's own.

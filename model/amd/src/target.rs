@@ -121,6 +121,15 @@ impl Target {
         self.limits().shared_bytes
     }
 
+    /// How many different SGPRs and literals one instruction that does `operation` can read.
+    pub fn constant_bus(self, operation: &str) -> usize {
+        match operation {
+            "v_lshlrev_b64" | "v_lshrrev_b64" | "v_ashrrev_i64" => 1,
+            _ if operation.starts_with("v_") => 2,
+            _ => usize::MAX,
+        }
+    }
+
     /// How many SIMDs the waves of one workgroup are spread over: those of a pair of compute units,
     /// or of one.
     pub fn simds_per_group(self, in_one_unit: bool) -> u16 {

@@ -45,6 +45,11 @@ impl Bank {
         usize::from(self.registers) * usize::from(self.register_bytes)
     }
 
+    /// How many registers a function that uses these is said to have.
+    pub fn size_with(&self, used: &RegisterSet) -> u16 {
+        used.ones().take_while(|&it| it < self.numbered.into()).last().map_or(0, |last| last as u16 + 1)
+    }
+
     /// The registers that `bytes` bytes from `offset` on lie in.
     pub fn registers_at(&self, offset: usize, bytes: usize) -> Range<usize> {
         let shift = self.register_bytes.trailing_zeros();

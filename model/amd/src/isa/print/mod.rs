@@ -63,6 +63,11 @@ impl Printed<'_> {
         self.modifiers(out)
     }
 
+    /// The text of operand `n` by itself.
+    pub fn operand_text(&self, n: usize) -> String {
+        fmt::from_fn(|out| self.signed_operand(n, out)).to_string()
+    }
+
     /// A scalar load with no offset register has its constant offset in that place.
     fn offset_as_operand(&self) -> Option<i32> {
         let inst = self.inst;

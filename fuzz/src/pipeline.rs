@@ -1,0 +1,114 @@
+//! Compiles a program and holds every stage against the model.
+
+use wavecheck_amd::exec::{Executable, Given, Launch, Stop};
+use wavecheck_amd::object::{Argument, ArgumentKind, CodeObject};
+use wavecheck_core::lanes::WaveSize;
+use wavecheck_core::memory::Memory;
+use wavecheck_core::problem::Allocation;
+use wavecheck_core::program::{Buffer, BufferId, Contents, Program, Space, StepLimit};
+use wavecheck_core::seeded::Palette;
+use wavecheck_impl::amd::{EmitError, Listing, Selected};
+use wavecheck_interop::code_object::{self, CompiledKernel};
+
+/// The name of the kernel in a compiled program.
+pub const KERNEL: &str = "main";
+const POINTER_BYTES: u32 = 8;
+
+/// The machine code of an allocation, with its waits.
+pub fn listing(selected: &Selected, allocation: &Allocation) -> Result<Listing, EmitError> {
+    let mut listing = Listing::new(selected, allocation)?;
+    listing.insert_waits()?;
+    Ok(listing)
+}
+
+/// The bytes of a code object whose kernel takes the address of each global buffer of `program`.
+pub fn code_object(program: &Program, listing: &Listing) -> Result<Vec<u8>, EmitError> {
+    let buffers = program.buffers.values().filter(|buffer| buffer.space.is_global());
+    let argument = |index| Argument {
+        offset: index * POINTER_BYTES,
+        size: POINTER_BYTES,
+        kind: ArgumentKind::Buffer,
+        type_name: None,
+    };
+    Ok(code_object::write(&CompiledKernel {
+        target: listing.options.target,
+        name: KERNEL,
+        code: &listing.assemble()?,
+        descriptor: listing.descriptor,
+        arguments: &(0..buffers.count() as u32).map(argument).collect::<Vec<_>>(),
+        max_group: listing.options.wave.lanes() as u32,
+        sgprs: listing.sgprs,
+        vgprs: listing.vgprs,
+    }))
+}
+
+/// Why a run of compiled code did not show that it is right.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum RunFailure {
+    /// The interpreter gave up, so there is nothing to compare with.
+    #[error(transparent)]
+    Endless(#[from] StepLimit),
+    #[error(transparent)]
+    Stopped(#[from] Stop),
+    #[error(
+        "lane {lane} leaves {found:#010x} at byte {byte} of its row, where the program gives {expected:#010x}"
+    )]
+    Different { buffer: BufferId, lane: usize, byte: usize, expected: u32, found: u32 },
+}
+
+/// Runs a build of one program beside the interpreter.
+pub struct Runner<'a> {
+    program: &'a Program,
+    wave: WaveSize,
+    pub executable: Executable<'a>,
+}
+
+impl<'a> Runner<'a> {
+    /// `kernel` is the index of the program's kernel in `object`.
+    pub fn new(program: &'a Program, object: &'a CodeObject, kernel: usize) -> Runner<'a> {
+        let kernel = &object.kernels[kernel];
+        Runner { program, wave: kernel.descriptor.wave(), executable: Executable::new(object, kernel) }
+    }
+
+    /// Returns how many words of output the program changed.
+    pub fn run(&mut self, seed: u64, palette: Palette) -> Result<usize, RunFailure> {
+        let before = self.program.contents(self.wave, seed, palette);
+        let mut expected: Contents = before.clone();
+        let statements = self.program.interpret(self.wave, &mut expected)?;
+
+        let mut memory = Memory::default();
+        let global = self.program.buffers.iter().filter(|(_, buffer)| buffer.space.is_global());
+        let add = |(id, buffer): (BufferId, &Buffer)| {
+            let writable = if buffer.space == Space::Output { 0..u64::MAX } else { 0..0 };
+            (id, memory.add_protected(format!("`{}`", buffer.name), before[id].clone(), writable))
+        };
+        let addresses: Vec<(BufferId, u64)> = global.map(add).collect();
+        let size = [self.wave.lanes() as u32, 1, 1];
+        let launch =
+            Launch::new(size, size, addresses.iter().map(|&(_, address)| Given::address(address)).collect());
+        // No statement takes anywhere near this many instructions, so more means a loop that never ends.
+        self.executable.run(&Launch { step_limit: 100_000 + 2_000 * statements, ..launch }, &mut memory)?;
+
+        let words = |bytes| <[u8]>::as_chunks::<4>(bytes).0.iter().map(|&word| u32::from_le_bytes(word));
+        let mut changed = 0;
+        for &(buffer, address) in &addresses {
+            let (row, stored) = (
+                self.program.buffers[buffer].row_bytes as usize,
+                memory.contents(address).unwrap_or_default(),
+            );
+            if let Some((at, (expected, found))) =
+                words(&expected[buffer]).zip(words(stored)).enumerate().find(|(_, (a, b))| a != b)
+            {
+                return Err(RunFailure::Different {
+                    buffer,
+                    lane: 4 * at / row,
+                    byte: 4 * at % row,
+                    expected,
+                    found,
+                });
+            }
+            changed += words(&before[buffer]).zip(words(stored)).filter(|(old, new)| old != new).count();
+        }
+        Ok(changed)
+    }
+}

@@ -1,0 +1,197 @@
+//! Machine instructions with their registers, in blocks.
+
+use std::fmt;
+
+use cranelift_entity::{EntityRef, PrimaryMap};
+use smallvec::SmallVec;
+use wavecheck_amd::banks::{DWORD, File};
+use wavecheck_amd::descriptor::Descriptor;
+use wavecheck_amd::isa::{BuildError, Inst, Modifier, Operand};
+use wavecheck_core::problem::{Allocation, BlockId, Edit, InstId, Location};
+
+use super::Options;
+use super::builder::Selected;
+use crate::encode::{EncodeError, encode};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum EmitError {
+    #[error(transparent)]
+    Build(#[from] BuildError),
+    #[error(transparent)]
+    Encode(#[from] EncodeError),
+    #[error("the target has no instruction that does {0:?}")]
+    Edit(Edit),
+    #[error("the code is too long for its branches to span")]
+    BranchTooFar,
+}
+
+pub struct Listing {
+    pub options: Options,
+    pub blocks: PrimaryMap<BlockId, Block>,
+    pub sgprs: u16,
+    pub vgprs: u16,
+    pub descriptor: Descriptor,
+}
+
+#[derive(Default)]
+pub struct Block {
+    pub insts: Vec<Inst>,
+    /// What follows them, each with the block that it goes to. Their offsets are not filled in.
+    pub branches: SmallVec<[(Inst, BlockId); 2]>,
+    pub successors: SmallVec<[BlockId; 2]>,
+}
+
+fn register(location: Location) -> Operand {
+    let number = location.offset() as u16 / DWORD;
+    match File::of(location.bank()) {
+        File::Scalar => Operand::from_code(number.into(), 0).unwrap_or(Operand::Sgpr(number)),
+        _ => Operand::Vgpr(number),
+    }
+}
+
+impl Listing {
+    /// `allocation` must be a valid one of the problem of `selected`.
+    pub fn new(selected: &Selected, allocation: &Allocation) -> Result<Listing, EmitError> {
+        let (options, problem) = (selected.options, &selected.problem);
+        let used = allocation.used_registers(problem);
+        let [sgprs, vgprs] =
+            [File::Scalar, File::Vector].map(|file| problem.banks[file.bank()].size_with(&used[file.bank()]));
+        let descriptor = Descriptor::new(
+            options.wave,
+            vgprs,
+            selected.shared_bytes,
+            allocation.slot_bytes[File::Vector.bank()],
+        );
+        let mut listing = Listing { options, blocks: PrimaryMap::new(), sgprs, vgprs, descriptor };
+        let mut edits = allocation.edits.iter().peekable();
+        for (id, block) in &problem.blocks {
+            let mut insts = Vec::new();
+            for inst in block.insts() {
+                while let Some((_, edit)) = edits.next_if(|(before, _)| *before == inst) {
+                    insts.extend(listing.edit(selected, edit)?);
+                }
+                if !allocation.omitted.contains(inst) {
+                    insts.extend(selected.instruction(inst, |at| allocation.locations(problem, inst)[at])?);
+                }
+            }
+            let mut branches = SmallVec::new();
+            if let [taken, _] = block.successors[..] {
+                branches.extend(insts.pop().map(|branch| (branch, taken)));
+            }
+            if let Some(&next) = block.successors.last().filter(|next| next.index() != id.index() + 1) {
+                branches.push((listing.build("s_branch", &[Operand::Imm(0)], 0)?, next));
+            }
+            listing.blocks.push(Block { insts, branches, successors: block.successors.clone() });
+        }
+        Ok(listing)
+    }
+
+    pub(super) fn build(
+        &self,
+        mnemonic: &str,
+        operands: &[Operand],
+        offset: u32,
+    ) -> Result<Inst, BuildError> {
+        Inst::build(self.options.target, mnemonic, operands, &[(Modifier::Offset, offset as i32)])
+    }
+
+    fn edit(&self, selected: &Selected, edit: &Edit) -> Result<Option<Inst>, EmitError> {
+        use Location::{Lane, Register, Slot};
+        let (off, is_scalar) = (Operand::Off, |location: Location| location.bank() == File::Scalar.bank());
+        let built = match *edit {
+            Edit::Repeat { inst, ref locations } => {
+                return selected.instruction(inst, |at| Some(locations[at]));
+            }
+            Edit::Swap { bank, offsets, bytes: DWORD, .. } => {
+                self.build("v_swap_b32", &offsets.map(|offset| register(Register { bank, offset })), 0)
+            }
+            Edit::Move { to, from, bytes: 8, .. } if is_scalar(to) => {
+                self.build("s_mov_b64", &[to, from].map(register), 0)
+            }
+            Edit::Move { to, from, bytes: DWORD, .. } => match (to, from) {
+                (Slot { offset, .. }, _) => {
+                    self.build("scratch_store_b32", &[off, register(from), off], offset)
+                }
+                (_, Slot { offset, .. }) => self.build("scratch_load_b32", &[register(to), off, off], offset),
+                (Lane { lane, .. }, _) => self.build(
+                    "v_writelane_b32",
+                    &[register(to), register(from), Operand::Int(lane as i8)],
+                    0,
+                ),
+                (_, Lane { lane, .. }) => {
+                    self.build("v_readlane_b32", &[register(to), register(from), Operand::Int(lane as i8)], 0)
+                }
+                _ => self.build(
+                    if is_scalar(to) { "s_mov_b32" } else { "v_mov_b32" },
+                    &[to, from].map(register),
+                    0,
+                ),
+            },
+            _ => return Err(EmitError::Edit(edit.clone())),
+        };
+        Ok(Some(built?))
+    }
+
+    /// All the instructions in order, with the offsets of the branches filled in.
+    pub fn instructions(&self) -> Result<Vec<Inst>, EmitError> {
+        let size = |block: &Block| {
+            block
+                .insts
+                .iter()
+                .chain(block.branches.iter().map(|(inst, _)| inst))
+                .map(Inst::size)
+                .sum::<usize>()
+        };
+        let starts: Vec<usize> = self
+            .blocks
+            .values()
+            .scan(0, |at, block| Some(std::mem::replace(at, *at + size(block))))
+            .collect();
+        let mut all = Vec::new();
+        for (block, start) in self.blocks.values().zip(&starts) {
+            all.extend(&block.insts);
+            let mut end = start + block.insts.iter().map(Inst::size).sum::<usize>();
+            for (branch, target) in &block.branches {
+                end += branch.size();
+                let words = i16::try_from((starts[target.index()] as i64 - end as i64) / 4)
+                    .map_err(|_| EmitError::BranchTooFar)?;
+                all.push(branch.with_operand(0, Operand::Imm(words.into()))?);
+            }
+        }
+        Ok(all)
+    }
+
+    pub fn assemble(&self) -> Result<Vec<u8>, EmitError> {
+        let mut code = Vec::new();
+        self.instructions()?.iter().try_for_each(|inst| encode(inst, self.options.wave, &mut code))?;
+        Ok(code)
+    }
+}
+
+impl Selected {
+    /// The machine instruction of `inst`, if it has one, with its operands where `location` says.
+    fn instruction(
+        &self,
+        inst: InstId,
+        location: impl Fn(usize) -> Option<Location>,
+    ) -> Result<Option<Inst>, EmitError> {
+        let Some(template) = &self.templates[inst] else { return Ok(None) };
+        let mut placed = template.registers.iter().filter_map(|&(n, at)| Some((n, location(at.into())?)));
+        Ok(Some(placed.try_fold(template.inst, |inst, (n, location)| {
+            inst.with_operand(n.into(), register(location))
+        })?))
+    }
+}
+
+/// As assembly text.
+impl fmt::Display for Listing {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Options { target, wave, .. } = self.options;
+        for (id, block) in &self.blocks {
+            writeln!(out, "{id}:")?;
+            block.insts.iter().try_for_each(|inst| writeln!(out, "  {}", inst.printed(target, wave)))?;
+            block.branches.iter().try_for_each(|(branch, to)| writeln!(out, "  {} {to}", branch.opcode))?;
+        }
+        Ok(())
+    }
+}

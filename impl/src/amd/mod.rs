@@ -1,0 +1,27 @@
+//! The back end for AMD GPUs.
+//!
+//! [`select`] turns a program into an allocation problem, with its exec masks. Once that is allocated,
+//! [`Listing::new`] makes machine instructions of both, [`Listing::insert_waits`] adds the waits, and
+//! [`Listing::assemble`] encodes them.
+
+mod builder;
+mod listing;
+mod select;
+mod waits;
+
+use wavecheck_amd::banks::Caps;
+use wavecheck_amd::target::Target;
+use wavecheck_core::lanes::WaveSize;
+
+pub use builder::Selected;
+pub use listing::{EmitError, Listing};
+pub use select::select;
+
+/// What to compile for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Options {
+    pub target: Target,
+    /// One of the target's.
+    pub wave: WaveSize,
+    pub caps: Caps,
+}

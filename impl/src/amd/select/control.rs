@@ -1,0 +1,210 @@
+//! Control flow, and the exec masks that it needs.
+//!
+//! A divergent `if` runs its sides one after the other, each with its own lanes, and then runs on
+//! with the lanes that came through either. A lane that breaks or continues is simply switched off:
+//! the loop switches it on again, for the next round or at its end. Whenever exec goes empty the wave
+//! skips ahead, so no statement ever runs without a lane.
+
+use smallvec::SmallVec;
+use wavecheck_amd::banks::File;
+use wavecheck_core::problem::Part;
+use wavecheck_core::program::{Action, Block, Exit, If, Jump, Jumps, Loop, Type, ValueId};
+
+use super::Selector;
+use super::masks::Logic;
+use crate::amd::builder::{Branch, Label, Src};
+
+/// What the statements of a block are inside of.
+#[derive(Clone, Copy)]
+struct Region<'a> {
+    /// Where the wave goes if no lane is left running.
+    skip: Label,
+    /// Whether other lanes of the innermost loop's round are waiting for their side of an `if`.
+    is_parted: bool,
+    innermost: Option<&'a OpenLoop<'a>>,
+}
+
+struct OpenLoop<'a> {
+    source: &'a Loop,
+    jumps: Jumps,
+    header: Label,
+    /// Where the wave goes once every lane has broken.
+    done: Label,
+    /// Where those lanes run again.
+    after: Label,
+    /// The lanes that have continued in this round, if they do not all continue together.
+    continued: Option<Src>,
+}
+
+impl Selector<'_> {
+    pub(super) fn body(&mut self) {
+        let (end, lanes) = (self.code.label(), self.program.lanes & self.wave().all());
+        if lanes != self.wave().all() {
+            self.logic_into(Src::EXEC, Logic::AND, &[Src::EXEC, Src::Const(lanes.0)]);
+            self.go_on_unless_empty(end, true);
+        }
+        self.statements(&self.program.body, Region { skip: end, is_parted: false, innermost: None });
+        self.code.end_block(Branch::Jump(end), &[end], end);
+        let nothing = self.code.label();
+        self.code.end_block(Branch::End, &[], nothing);
+    }
+
+    /// Ends a block that changed exec. `has_lanes` says whether lanes ran in that block.
+    fn go_on_unless_empty(&mut self, empty: Label, has_lanes: bool) {
+        let running = self.code.label();
+        self.code.end_block(
+            Branch::OnExec { empty, running },
+            has_lanes.then_some(running).as_slice(),
+            running,
+        );
+    }
+
+    fn statements(&mut self, block: &Block, region: Region) {
+        for statement in &block.statements {
+            self.code.span = Some(statement.span);
+            match &statement.action {
+                Action::Define { result, op } => self.define(*result, op),
+                Action::Store { to, value } => self.store(*to, *value),
+                Action::If(it) if self.program.values[it.condition].uniform => self.uniform_if(it, region),
+                Action::If(it) => self.divergent_if(it, region),
+                Action::Loop(it) => self.repetition(it),
+            }
+        }
+        self.code.span = Some(block.exit.span);
+    }
+
+    fn uniform_if(&mut self, it: &If, region: Region) {
+        let [then, otherwise, join] = [(); 3].map(|()| self.code.label());
+        self.declare(&it.results);
+        self.test(self.get(it.condition));
+        self.code.end_block(Branch::OnScc { clear: otherwise, set: then }, &[then, otherwise], then);
+        for (side, next) in [(&it.then, otherwise), (&it.otherwise, join)] {
+            self.statements(side, region);
+            if side.exit.jump == Jump::Yield {
+                self.assign(&it.results, &side.exit.values, false);
+                self.code.end_block(Branch::Jump(join), &[join], next);
+            } else {
+                self.jump(&side.exit, region, next);
+            }
+        }
+    }
+
+    fn divergent_if(&mut self, it: &If, region: Region) {
+        let [then, between, otherwise, end, join] = [(); 5].map(|()| self.code.label());
+        let has_else = !(it.otherwise.statements.is_empty()
+            && it.otherwise.exit.jump == Jump::Yield
+            && it.results.is_empty());
+        let (condition, span) = (self.get(it.condition), self.code.span);
+        self.declare(&it.results);
+        let mut waiting = self.logic(Logic::AND_NOT, &[Src::EXEC, condition]);
+        self.logic_into(Src::EXEC, Logic::AND, &[Src::EXEC, condition]);
+        let (after_then, others) = if has_else { (between, otherwise) } else { (end, join) };
+        self.code.end_block(Branch::OnExec { empty: after_then, running: then }, &[then, others], then);
+        self.side(it, &it.then, Region { skip: after_then, is_parted: true, ..region }, join);
+        if has_else {
+            let through = self.logic(Logic::MOVE, &[Src::EXEC]);
+            self.logic_into(Src::EXEC, Logic::MOVE, &[std::mem::replace(&mut waiting, through)]);
+            self.code.end_block(Branch::OnExec { empty: end, running: otherwise }, &[], otherwise);
+            self.side(it, &it.otherwise, Region { skip: end, is_parted: true, ..region }, join);
+        }
+        self.code.span = span;
+        self.logic_into(Src::EXEC, Logic::OR, &[Src::EXEC, waiting]);
+        let loses_lanes = [&it.then, &it.otherwise].into_iter().any(|side| self.program.jumps(side).any());
+        self.code.end_block(
+            if loses_lanes {
+                Branch::OnExec { empty: region.skip, running: join }
+            } else {
+                Branch::Jump(join)
+            },
+            &[],
+            join,
+        );
+    }
+
+    /// One side of a divergent `if`. The wave goes on at the region's `skip`.
+    fn side(&mut self, it: &If, side: &Block, region: Region, join: Label) {
+        self.statements(side, region);
+        if side.exit.jump == Jump::Yield {
+            self.assign(&it.results, &side.exit.values, true);
+            self.code.end_block(Branch::Jump(region.skip), &[join], region.skip);
+        } else {
+            self.jump(&side.exit, region, region.skip);
+        }
+    }
+
+    fn repetition(&mut self, it: &Loop) {
+        let (jumps, span) = (self.program.jumps(&it.body), self.code.span);
+        let [header, latch, restore, after] = [(); 4].map(|()| self.code.label());
+        self.declare(&it.results);
+        self.declare(&it.carried);
+        self.assign(&it.carried, &it.initial, false);
+        let entered = jumps.is_divergent().then(|| self.logic(Logic::MOVE, &[Src::EXEC]));
+        self.code.end_block(Branch::Jump(header), &[header], header);
+
+        let continued = jumps.divergent_continue.then(|| self.logic(Logic::MOVE, &[Src::Const(0)]));
+        let done = if entered.is_some() { restore } else { after };
+        let open = OpenLoop { source: it, jumps, header, done, after, continued };
+        let region = Region {
+            skip: if continued.is_some() { latch } else { done },
+            is_parted: false,
+            innermost: Some(&open),
+        };
+        self.statements(&it.body, region);
+        self.jump(&it.body.exit, region, region.skip);
+
+        self.code.span = span;
+        if let Some(continued) = continued {
+            self.logic_into(Src::EXEC, Logic::MOVE, &[continued]);
+            self.code.end_block(Branch::OnExec { empty: restore, running: header }, &[], restore);
+        }
+        if let Some(entered) = entered {
+            self.logic_into(Src::EXEC, Logic::MOVE, &[entered]);
+            self.code.end_block(Branch::Jump(after), &[], after);
+        }
+    }
+
+    /// Ends a block with a `break` or a `continue`, and opens `next`.
+    fn jump(&mut self, exit: &Exit, region: Region, next: Label) {
+        let open = region.innermost.expect("a valid program jumps only inside loops");
+        let (lanes, wave) = if exit.jump == Jump::Break {
+            self.assign(&open.source.results, &exit.values, open.jumps.is_divergent());
+            (open.after, open.done)
+        } else {
+            self.assign(&open.source.carried, &exit.values, open.jumps.divergent_continue);
+            open.continued
+                .into_iter()
+                .for_each(|continued| self.logic_into(continued, Logic::OR, &[continued, Src::EXEC]));
+            (open.header, open.header)
+        };
+        let leaves_others = region.is_parted || open.continued.is_some();
+        if leaves_others {
+            self.logic_into(Src::EXEC, Logic::MOVE, &[Src::Const(0)]);
+        }
+        self.code.end_block(Branch::Jump(if leaves_others { region.skip } else { wave }), &[lanes], next);
+    }
+
+    /// Makes the variables that exits assign.
+    fn declare(&mut self, ids: &[ValueId]) {
+        for &id in ids {
+            let part = self.code.value(self.file(id), self.bytes(self.ty(id)));
+            // A scalar is live along the wave's edges, some of which skip every assignment.
+            if self.file(id) == File::Scalar {
+                self.code.undefine(part);
+            }
+            self.bind(id, part.into());
+        }
+    }
+
+    /// `keeps_others` says that lanes which are off have their own bits in the masks.
+    fn assign(&mut self, targets: &[ValueId], sources: &[ValueId], keeps_others: bool) {
+        let pair = |(&target, &source): (&ValueId, &ValueId)| {
+            let (Src::Reg(to), from) = (self.get(target), self.get(source)) else {
+                unreachable!("a variable is declared")
+            };
+            let is_merged = keeps_others && self.ty(target) == Type::I1;
+            (to, if is_merged { self.blend(Src::EXEC, from, to.into()) } else { from })
+        };
+        let pairs: SmallVec<[(Part, Src); 4]> = targets.iter().zip(sources).map(pair).collect();
+        self.code.copy(&pairs);
+    }
+}

@@ -1,0 +1,122 @@
+//! Truth values, which are lane masks.
+
+use wavecheck_amd::banks::{DWORD, File};
+use wavecheck_core::lanes::WaveSize;
+use wavecheck_core::program::{Binary, Compare, Scalar};
+
+use super::{Dwords, Selector};
+use crate::amd::builder::{Extras, Src};
+
+/// A scalar instruction on whole masks, with its truth table: bit `a + 2b` is the result for `a` and `b`.
+#[derive(Clone, Copy)]
+pub(super) struct Logic(&'static str, u8);
+
+impl Logic {
+    pub(super) const MOVE: Logic = Logic("mov", 0b1010);
+    pub(super) const NOT: Logic = Logic("not", 0b0101);
+    pub(super) const AND: Logic = Logic("and", 0b1000);
+    pub(super) const OR: Logic = Logic("or", 0b1110);
+    pub(super) const AND_NOT: Logic = Logic("and_not1", 0b0010);
+    const XOR: Logic = Logic("xor", 0b0110);
+
+    pub(super) fn of(op: Binary) -> Logic {
+        match op {
+            Binary::And => Logic::AND,
+            Binary::Or => Logic::OR,
+            _ => Logic::XOR,
+        }
+    }
+}
+
+impl Selector<'_> {
+    pub(super) fn wave(&self) -> WaveSize {
+        self.code.selected.options.wave
+    }
+
+    pub(super) fn all_lanes(&self) -> Src {
+        Src::Const(self.wave().all().0)
+    }
+
+    pub(super) fn new_mask(&mut self) -> Src {
+        self.code.value(File::Scalar, self.code.selected.problem.mask_bytes()).into()
+    }
+
+    pub(super) fn logic(&mut self, logic: Logic, sources: &[Src]) -> Src {
+        let result = self.new_mask();
+        self.logic_into(result, logic, sources);
+        result
+    }
+
+    /// All but a move also set `scc` if the result has any lane.
+    pub(super) fn logic_into(&mut self, result: Src, Logic(stem, table): Logic, sources: &[Src]) {
+        let extras = Extras { mask_table: Some(table), ..Extras::default() };
+        self.code.emit(&format!("s_{stem}_b{}", self.wave().lanes()), &[&[result], sources].concat(), extras);
+    }
+
+    /// `if_set` in the lanes of `mask`, and `if_clear` in the others.
+    pub(super) fn blend(&mut self, mask: Src, if_set: Src, if_clear: Src) -> Src {
+        let sides = [self.logic(Logic::AND, &[if_set, mask]), self.logic(Logic::AND_NOT, &[if_clear, mask])];
+        self.logic(Logic::OR, &sides)
+    }
+
+    /// Sets `scc` if `mask` has a running lane.
+    pub(super) fn test(&mut self, mask: Src) {
+        self.logic(Logic::AND, &[mask, Src::EXEC]);
+    }
+
+    /// All lanes if `scc` is `wanted`, and otherwise none.
+    fn from_scc(&mut self, wanted: bool) -> Src {
+        let (result, all, none) = (self.new_mask(), self.all_lanes(), Src::Const(0));
+        let operands = if wanted { [result, all, none] } else { [result, none, all] };
+        self.code.emit(&format!("s_cselect_b{}", self.wave().lanes()), &operands, Extras::default());
+        result
+    }
+
+    pub(super) fn ballot(&mut self, mask: Src) -> Src {
+        let running = self.logic(Logic::AND, &[mask, Src::EXEC]);
+        if self.wave() == WaveSize::W64 {
+            running
+        } else {
+            self.joined(File::Scalar, &[running, Src::Const(0)])
+        }
+    }
+
+    pub(super) fn vote(&mut self, of_all: bool, mask: Src) -> Src {
+        self.logic(if of_all { Logic::AND_NOT } else { Logic::AND }, &[Src::EXEC, mask]);
+        self.from_scc(!of_all)
+    }
+
+    pub(super) fn compare(&mut self, op: Compare, ty: Scalar, mut sources: [Src; 2]) -> Src {
+        let (kind, relation) = match op.keyword() {
+            "fne" => ('f', "neq"),
+            word if word.len() == 2 => ('u', word),
+            word => (if word.starts_with('s') { 'i' } else { char::from(word.as_bytes()[0]) }, &word[1..]),
+        };
+        let is_scalar = sources.iter().all(|&src| self.code.file(src) == File::Scalar);
+        if kind == 'i' {
+            sources = sources
+                .map(|src| self.sign_extended(if is_scalar { File::Scalar } else { File::Vector }, ty, src));
+        }
+        if is_scalar && kind != 'f' && ty != Scalar::I64 {
+            let relation = if relation == "ne" { "lg" } else { relation };
+            self.code.emit(&format!("s_cmp_{relation}_{kind}32"), &sources, Extras::default());
+            return self.from_scc(true);
+        }
+        let bits = if kind == 'f' { ty.bits() } else { ty.bits().max(32) };
+        let bytes = self.code.selected.problem.mask_bytes();
+        self.code.make(File::Scalar, bytes, &format!("v_cmp_{relation}_{kind}{bits}"), &sources)
+    }
+
+    /// The dwords `if_set` where `mask` holds, and `if_clear` elsewhere.
+    pub(super) fn choose(&mut self, file: File, mask: Src, if_set: &[Src], if_clear: &[Src]) -> Src {
+        if file == File::Scalar {
+            self.test(mask);
+        }
+        let choose = |(&if_set, &if_clear): (&Src, &Src)| match file {
+            File::Scalar => self.code.make(file, DWORD, "s_cselect_b32", &[if_set, if_clear]),
+            _ => self.code.make(file, DWORD, "v_cndmask_b32", &[if_clear, if_set, mask]),
+        };
+        let dwords: Dwords = if_set.iter().zip(if_clear).map(choose).collect();
+        self.joined(file, &dwords)
+    }
+}

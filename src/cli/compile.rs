@@ -1,0 +1,65 @@
+//! `wavecheck compile`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use wavecheck::backend::amd;
+use wavecheck::model::program;
+use wavecheck::program::Compiled;
+use wavecheck::report::{Draft, Source, Status};
+
+use super::files;
+use super::flags::Machine;
+
+/// Compile a program to a code object, whose kernel is `main`
+#[derive(Args)]
+pub(super) struct Compile {
+    /// A `.wave` program
+    input: PathBuf,
+    /// Where the result goes [default for text: standard output]
+    #[arg(short, long, required_unless_present = "emit")]
+    output: Option<PathBuf>,
+    /// Give a stage as text, and no code object
+    #[arg(long, value_name = "STAGE")]
+    emit: Option<Stage>,
+    #[command(flatten)]
+    machine: Machine,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Stage {
+    /// The program as it was read
+    Program,
+    /// Instructions on values, with exec masks
+    Selected,
+    /// With registers, copies and spills
+    Allocated,
+    /// With waits: the final code
+    Asm,
+}
+
+impl Compile {
+    pub(super) fn run(self) -> Result<Status> {
+        let (name, text) = (self.input.display().to_string(), files::read_text(&self.input)?);
+        let bytes =
+            self.compile(&text).map_err(|draft| draft.finish_in(Source { name: &name, text: &text }))?;
+        files::write(self.output.as_deref().unwrap_or("-".as_ref()), &bytes)?;
+        Ok(Status::Holds)
+    }
+
+    fn compile(&self, text: &str) -> Result<Vec<u8>, Draft> {
+        let program = program::parse(text)?;
+        let compiled = || Compiled::new(&program, self.machine.options());
+        let text = match self.emit {
+            None => return compiled()?.code_object(),
+            Some(Stage::Program) => program.to_string(),
+            Some(Stage::Selected) => compiled()?.selected.to_string(),
+            Some(Stage::Allocated) => {
+                compiled().and_then(|it| Ok(amd::Listing::new(&it.selected, &it.allocation)?))?.to_string()
+            }
+            Some(Stage::Asm) => compiled()?.listing()?.to_string(),
+        };
+        Ok(text.into_bytes())
+    }
+}

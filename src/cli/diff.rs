@@ -1,0 +1,71 @@
+//! `wavecheck diff`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+use wavecheck::compare::{Comparison, compare};
+use wavecheck::report::{Draft, Status};
+
+use super::files;
+use super::flags::Jobs;
+
+/// Run two builds of the same kernels on seeded memory, and compare what they store
+#[derive(Args)]
+pub(super) struct Diff {
+    /// The code object that is trusted
+    reference: PathBuf,
+    /// The code object to hold against it
+    other: PathBuf,
+    /// Compare only this kernel
+    #[arg(long, short, value_name = "NAME")]
+    kernel: Option<String>,
+    /// Chooses the contents of memory and the arguments
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    #[command(flatten)]
+    jobs: Jobs,
+    /// Print the results as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Diff {
+    pub(super) fn run(self) -> Result<Status> {
+        self.jobs.start()?;
+        let (mut reference, mut other) =
+            (files::read_object(&self.reference)?, files::read_object(&self.other)?);
+        for object in [&mut reference, &mut other].into_iter().filter(|_| self.kernel.is_some()) {
+            object.kernels = vec![
+                wavecheck::kernel::choose(object, self.kernel.as_deref()).map_err(Draft::finish)?.clone(),
+            ];
+        }
+        let names = [&self.reference, &self.other].map(|path| path.display().to_string());
+        let kernels =
+            compare(&reference, &other, [&names[0], &names[1]], self.seed).map_err(Draft::finish)?;
+        let Some(status) = kernels.iter().map(|kernel| kernel.status).max() else {
+            return Err(Draft::new(Status::Undecided, "no-kernels", "there is no kernel to compare")
+                .finish()
+                .into());
+        };
+        if self.json {
+            files::print(json!({ "status": status, "kernels": kernels }))?;
+            return Ok(status);
+        }
+        for kernel in &kernels {
+            files::print(format_args!("{}: {}", kernel.kernel, summary(kernel)))?;
+            kernel.report.iter().filter(|report| report.status == Status::Fault).for_each(files::complain);
+        }
+        Ok(status)
+    }
+}
+
+pub(super) fn summary(it: &Comparison) -> String {
+    let verdict = match &it.report {
+        None => format!("both builds store the same {} words", it.words),
+        Some(report) if report.status == Status::Fault => report.message.clone(),
+        Some(report) => format!("undecided: {}", report.message),
+    };
+    format!("{verdict}; {} of {} instructions ran", it.reached, it.instructions)
+}

@@ -1,0 +1,128 @@
+//! `wavecheck verify`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+use rayon::prelude::*;
+use serde::Serialize;
+use serde_json::json;
+use wavecheck::interop::llc::Llc;
+use wavecheck::report::{Draft, Report, Source, Status};
+use wavecheck::{llvm, program};
+
+use super::flags::{Jobs, Machine};
+use super::{diff, files};
+
+/// Compile programs or LLVM IR with wavecheck's back end, and show that the result is right
+///
+/// A `.wave` program is compiled, checked, and run beside the interpreter. LLVM IR (`.ll` or `.bc`)
+/// is allocated by wavecheck, checked, executed, finished by llc, and run beside LLVM's own build.
+#[derive(Args)]
+pub(super) struct Verify {
+    #[arg(required = true)]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    machine: Machine,
+    /// The llc to run [default: llc-22]
+    #[arg(long, value_name = "PATH")]
+    llc: Option<PathBuf>,
+    /// Chooses the inputs of the runs
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    #[command(flatten)]
+    jobs: Jobs,
+    /// Print the results as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum Outcome {
+    Program(program::Verified),
+    Llvm(llvm::Verified),
+    Report(Report),
+}
+
+impl Outcome {
+    fn status(&self) -> Status {
+        if let Outcome::Report(report) = self { report.status } else { Status::Holds }
+    }
+}
+
+impl Verify {
+    pub(super) fn run(self) -> Result<Status> {
+        self.jobs.start()?;
+        let outcomes: Vec<Outcome> = self
+            .files
+            .par_iter()
+            .map(|path| self.verify(path).unwrap_or_else(|error| Outcome::Report(super::report_of(error))))
+            .collect();
+        let status = outcomes.iter().map(Outcome::status).max().unwrap_or_default();
+        let results = self.files.iter().map(|path| path.display().to_string()).zip(&outcomes);
+        if self.json {
+            let files: Vec<_> = results
+                .map(|(file, it)| json!({ "file": file, "status": it.status(), "result": it }))
+                .collect();
+            files::print(json!({ "status": status, "files": files }))?;
+        } else {
+            results.into_iter().try_for_each(|(file, outcome)| print(&file, outcome))?;
+        }
+        Ok(status)
+    }
+
+    fn verify(&self, path: &Path) -> Result<Outcome> {
+        let name = path.display().to_string();
+        if path.extension().is_some_and(|extension| extension == "ll" || extension == "bc") {
+            anyhow::ensure!(
+                self.machine.wave.is_none(),
+                "{name}: LLVM IR states its own wave size, so --wave cannot be given"
+            );
+            let llc = Llc { program: self.llc.clone(), ..Llc::default() };
+            let options = llvm::Options {
+                llc,
+                target: self.machine.target,
+                caps: self.machine.caps.into(),
+                seed: self.seed,
+            };
+            return Ok(Outcome::Llvm(llvm::verify(&name, &files::read(path)?, &options)?));
+        }
+        let text = files::read_text(path)?;
+        let verify = || -> Result<_, Draft> {
+            let program = wavecheck::model::program::parse(&text)?;
+            program::Compiled::new(&program, self.machine.options())?.verify(self.seed)
+        };
+        Ok(Outcome::Program(verify().map_err(|draft| draft.finish_in(Source { name: &name, text: &text }))?))
+    }
+}
+
+fn print(file: &str, outcome: &Outcome) -> Result<()> {
+    match outcome {
+        Outcome::Report(report) => files::complain(report),
+        Outcome::Program(it) => files::print(format_args!(
+            "{file}: holds. {}; {} of {} instructions ran, and stored {} words as the interpreter does",
+            it.statistics, it.reached, it.machine_instructions, it.words
+        ))?,
+        Outcome::Llvm(llvm::Verified { functions, kernels }) => {
+            let compared = kernels.iter().filter(|kernel| kernel.status == Status::Holds).count();
+            files::print(format_args!(
+                "{file}: holds. {} functions pass the checker and the problem executor; {compared} of {} kernels were compared with LLVM's",
+                functions.len(),
+                kernels.len()
+            ))?;
+            for function in functions {
+                let (statistics, share) = (&function.statistics, (100.0 * function.executed).floor());
+                files::print(format_args!(
+                    "  {}: {statistics}; the executor ran {share}% of it",
+                    statistics.name
+                ))?;
+                let comparison = kernels.iter().filter(|kernel| kernel.kernel == statistics.name);
+                comparison
+                    .into_iter()
+                    .try_for_each(|it| files::print(format_args!("    {}", diff::summary(it))))?;
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,219 @@
+//! Runs two builds of the same kernels on seeded memory, and compares what they store.
+//!
+//! The inputs are made up, so a kernel may well do things on them that its language leaves open. A
+//! trial in which the first build faults, or in which lanes race, therefore shows nothing.
+
+use rayon::prelude::*;
+use serde::Serialize;
+use wavecheck_amd::descriptor::Setting;
+use wavecheck_amd::exec::{Cause, Executable, Given, Launch, Space, Stop};
+use wavecheck_amd::object::{Argument, ArgumentKind, CodeObject, Kernel};
+use wavecheck_core::memory::Memory;
+use wavecheck_core::seeded::{Palette, Seeded};
+
+use crate::report::{Draft, Report, Status};
+
+/// What each pointer into shared memory gets.
+const SHARED_BYTES: u32 = 4096;
+const STEP_LIMIT: u64 = 2_000_000;
+/// One and a half waves of 32, so that some lanes are off from the start.
+const GROUP: u32 = 48;
+
+/// The inputs of one run.
+#[derive(Clone, Copy)]
+struct Trial {
+    palette: Palette,
+    /// Whether a single work item runs, which cannot race with any other.
+    is_alone: bool,
+}
+
+const TRIALS: [Trial; 6] = [
+    Trial { palette: Palette::TinyPositive, is_alone: true },
+    Trial { palette: Palette::TinyPositive, is_alone: false },
+    Trial { palette: Palette::Tiny, is_alone: false },
+    Trial { palette: Palette::Floats, is_alone: true },
+    Trial { palette: Palette::Floats, is_alone: false },
+    Trial { palette: Palette::Noise, is_alone: false },
+];
+
+/// What the runs of one kernel showed.
+#[derive(Clone, Debug, Serialize)]
+pub struct Comparison {
+    pub kernel: String,
+    pub status: Status,
+    /// How many stored words were compared and found equal.
+    pub words: usize,
+    /// How many of the second build's instructions ran, and how many it has.
+    pub reached: usize,
+    pub instructions: usize,
+    /// Why the status is not `holds`.
+    pub report: Option<Report>,
+}
+
+/// Compares each kernel of `reference` with its namesake. `names` are what the user calls the two.
+pub fn compare(
+    reference: &CodeObject,
+    other: &CodeObject,
+    names: [&str; 2],
+    seed: u64,
+) -> Result<Vec<Comparison>, Draft> {
+    let refusal = |message| Draft::new(Status::BadInput, "not-comparable", message);
+    for (from, to, name) in [(reference, other, names[1]), (other, reference, names[0])] {
+        if let Some(kernel) = from.kernels.iter().find(|kernel| to.kernel(&kernel.name).is_none()) {
+            return Err(refusal(format!("{name} has no kernel `{}`", kernel.name)));
+        }
+    }
+    let pairs: Vec<_> =
+        reference.kernels.iter().filter_map(|kernel| Some([kernel, other.kernel(&kernel.name)?])).collect();
+    let layout = |kernel: &Kernel| {
+        kernel.explicit_arguments().map(|it| (it.size, it.kind.clone())).collect::<Vec<_>>()
+    };
+    if let Some([kernel, _]) = pairs.iter().find(|[a, b]| layout(a) != layout(b)) {
+        return Err(refusal(format!("the two builds of `{}` take different arguments", kernel.name)));
+    }
+    Ok(pairs
+        .into_par_iter()
+        .map(|kernels| Pair { objects: [reference, other], kernels, names }.compare(seed))
+        .collect())
+}
+
+struct Pair<'a> {
+    objects: [&'a CodeObject; 2],
+    kernels: [&'a Kernel; 2],
+    names: [&'a str; 2],
+}
+
+impl Pair<'_> {
+    fn compare(&self, seed: u64) -> Comparison {
+        let mut builds = [0, 1].map(|side| Executable::new(self.objects[side], self.kernels[side]));
+        let (mut words, mut worst) = (0, None::<Draft>);
+        for (trial, number) in TRIALS.into_iter().zip(0..) {
+            match self.run(&mut builds, trial, seed.wrapping_mul(TRIALS.len() as u64).wrapping_add(number)) {
+                Ok(equal) => words += equal,
+                Err(draft) if draft.status() == Status::Fault => {
+                    worst = Some(draft);
+                    break;
+                }
+                Err(draft) => worst = worst.or(Some(draft)),
+            }
+        }
+        let nothing = || Draft::new(Status::Undecided, "no-stores", "it stores nothing on these inputs");
+        let name = &self.kernels[0].name;
+        let draft = if words == 0 {
+            worst.or_else(|| Some(nothing()))
+        } else {
+            worst.filter(|it| it.status() == Status::Fault)
+        };
+        let report = draft.map(|draft| draft.note(format!("in kernel `{name}`, with seed {seed}")).finish());
+        let coverage = builds[1].coverage();
+        Comparison {
+            kernel: name.clone(),
+            status: report.as_ref().map_or(Status::Holds, |report| report.status),
+            words,
+            reached: coverage.reached,
+            instructions: coverage.instructions,
+            report,
+        }
+    }
+
+    /// How many words both builds stored alike.
+    fn run(&self, builds: &mut [Executable; 2], trial: Trial, seed: u64) -> Result<usize, Draft> {
+        let mut memory = Memory::seeded(Seeded::new(seed, trial.palette));
+        let launch = self.launch(trial, seed, &mut memory);
+        let mut memories = [memory.clone(), memory];
+        let stopped = |side: usize, stop: Stop| Draft::from(stop).note(format!("in {}", self.names[side]));
+        builds[0]
+            .run(&launch, &mut memories[0])
+            .map_err(|stop| stopped(0, stop).with_status(Status::Undecided))?;
+        let outcome = match builds[1].run(&launch, &mut memories[1]) {
+            Ok(_) => self.differences(&memories),
+            Err(stop)
+                if matches!(*stop.cause, Cause::OutOfBounds { space: Space::Scratch, .. })
+                    && self.has_private_arrays() =>
+            {
+                Err(stopped(1, stop).with_status(Status::Undecided))
+            }
+            Err(stop) => {
+                Err(stopped(1, stop).note(format!("{} runs to its end on the same inputs", self.names[0])))
+            }
+        };
+        // A wild index into a private array finds whatever each build keeps beside it.
+        let is_wild = matches!(trial.palette, Palette::Floats | Palette::Noise) && self.has_private_arrays();
+        outcome.map_err(|draft| if is_wild { draft.with_status(Status::Undecided) } else { draft })
+    }
+
+    fn has_private_arrays(&self) -> bool {
+        self.kernels[0].descriptor.has(Setting::SCRATCH)
+    }
+
+    fn launch(&self, trial: Trial, seed: u64, memory: &mut Memory) -> Launch {
+        let [first, second] = self.kernels;
+        let width = if trial.is_alone { 1 } else { GROUP.min(first.max_group).min(second.max_group) };
+        let group = first.required_group.unwrap_or([width, 1, 1]);
+        let grid = [group[0].saturating_mul(if trial.is_alone { 1 } else { 2 }), group[1], group[2]];
+        let given = |(index, argument): (usize, &Argument)| match argument.kind {
+            ArgumentKind::Buffer => Given::address(memory.add_unbounded(format!("argument {index}"))),
+            ArgumentKind::Shared { .. } => Given::Shared(SHARED_BYTES),
+            _ => {
+                // Integers are mostly counts and indices, which had better be small.
+                let is_float = ["float", "double", "half"]
+                    .iter()
+                    .any(|it| argument.type_name.as_ref().is_some_and(|ty| ty.starts_with(it)));
+                let palette = if is_float {
+                    Palette::Floats
+                } else if trial.palette == Palette::Tiny {
+                    Palette::Tiny
+                } else {
+                    Palette::TinyPositive
+                };
+                let words =
+                    (0..).flat_map(|word| palette.word(seed, (index as u64) << 32 | word).to_le_bytes());
+                Given::Bytes(words.take(argument.size as usize).collect())
+            }
+        };
+        Launch {
+            step_limit: STEP_LIMIT,
+            ..Launch::new(grid, group, first.explicit_arguments().enumerate().map(given).collect())
+        }
+    }
+
+    fn differences(&self, memories: &[Memory; 2]) -> Result<usize, Draft> {
+        let [Some(first), Some(second)] = memories.each_ref().map(Memory::seeded_part) else { return Ok(0) };
+        let mut addresses: Vec<u64> = first.stored_addresses().chain(second.stored_addresses()).collect();
+        addresses.sort_unstable();
+        addresses.dedup();
+        let words = addresses.iter().map(|&address| (address, first.word(address), second.word(address)));
+        // What the first build leaves undefined, the second may store anything for.
+        let mut different = words
+            .clone()
+            .filter(|(_, a, b)| (a.value.bits ^ b.value.bits | b.value.undefined) & !a.value.undefined != 0);
+        let Some((address, a, b)) = different.next() else {
+            return Ok(words.filter(|(_, a, _)| a.value.undefined != u32::MAX.into()).count());
+        };
+        if words.into_iter().any(|(_, a, b)| a.contested || b.contested) {
+            return Err(Draft::new(
+                Status::Undecided,
+                "race",
+                "work items store to the same place, so the order of their stores matters",
+            ));
+        }
+        let message = format!("the two builds leave different values at {}", memories[0].describe(address));
+        let draft = [a, b].into_iter().zip(self.names).fold(
+            Draft::new(Status::Fault, "different-stores", message),
+            |draft, (word, name)| {
+                let value = word
+                    .value
+                    .defined()
+                    .map_or("an undefined value".to_owned(), |bits| format!("{bits:#010x}"));
+                draft.note(match word.writers.into_iter().flatten().next() {
+                    Some(by) => format!(
+                        "{name} stores {value}, at {:#x} in lane {} of wave {}",
+                        by.instruction, by.lane, by.wave
+                    ),
+                    None => format!("{name} stores nothing there"),
+                })
+            },
+        );
+        Err(draft.note(format!("{} of {} words differ", 1 + different.count(), addresses.len())))
+    }
+}

@@ -1,0 +1,108 @@
+//! Verifies wavecheck's allocator on LLVM IR, beside LLVM's own build.
+
+use serde::Serialize;
+use wavecheck_amd::banks::Caps;
+use wavecheck_amd::descriptor::Setting;
+use wavecheck_amd::object::CodeObject;
+use wavecheck_amd::target::Target;
+use wavecheck_interop::llc::Llc;
+use wavecheck_interop::mir::Ir;
+use wavecheck_interop::tool::ToolError;
+
+use crate::compare::{Comparison, compare};
+use crate::kernel;
+use crate::mir::{self, Allocated};
+use crate::report::{Draft, Report, Source, Status};
+use crate::statistics::Statistics;
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub llc: Llc,
+    /// Needed only if the IR names none.
+    pub target: Option<Target>,
+    pub caps: Caps,
+    pub seed: u64,
+}
+
+/// A file whose every function passed the checker and the problem executor.
+#[derive(Clone, Debug, Serialize)]
+pub struct Verified {
+    pub functions: Vec<Function>,
+    /// The allocation does not hinge on these, so one that reached no verdict takes nothing from it.
+    pub kernels: Vec<Comparison>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Function {
+    #[serde(flatten)]
+    pub statistics: Statistics,
+    /// The share of its instructions that the problem executor ran.
+    pub executed: f64,
+}
+
+/// Allocates `ir`, checks and executes each function, lets llc finish, and runs the two builds.
+pub fn verify(name: &str, ir: &[u8], options: &Options) -> Result<Verified, Report> {
+    let in_file = |draft: Draft| draft.note(format!("in {name}")).finish();
+    let named = std::str::from_utf8(ir).ok().and_then(|text| Ir::read(text).target_cpu());
+    let target = mir::choose_target(named, options.target).map_err(in_file)?;
+    let (ours, theirs) = rayon::join(|| build(name, ir, target, options), || options.llc.build(target, ir));
+    let (functions, ours) = ours?;
+    let theirs = theirs
+        .map_err(Draft::from)
+        .and_then(|bytes| kernel::read("LLVM's build", &bytes))
+        .map_err(in_file)?;
+    let ours = with_user_sgprs_of(&theirs, kernel::read("wavecheck's build", &ours).map_err(in_file)?);
+    let kernels =
+        compare(&theirs, &ours, ["LLVM's build", "wavecheck's build"], options.seed).map_err(in_file)?;
+    match kernels.iter().find_map(|it| it.report.as_ref().filter(|report| report.status == Status::Fault)) {
+        Some(report) => Err(report.clone()),
+        None => Ok(Verified { functions, kernels }),
+    }
+}
+
+fn build(
+    name: &str,
+    ir: &[u8],
+    target: Target,
+    options: &Options,
+) -> Result<(Vec<Function>, Vec<u8>), Report> {
+    let before = options
+        .llc
+        .before_allocation(target, ir)
+        .map_err(|error| Draft::from(error).note(format!("in {name}")).finish())?;
+    let name = format!("{name} (as MIR from llc -stop-before=greedy)");
+    let in_mir = |draft: Draft| draft.finish_in(Source { name: &name, text: &before });
+    let execute = |allocated: &Allocated| Ok(allocated.judged().execute(options.seed)?.fraction());
+    let (file, shares) = mir::allocate_and(&before, Some(target), options.caps, execute).map_err(in_mir)?;
+    let object = options.llc.finish(target, &file.text).map_err(|error| in_mir(refused_output(error)))?;
+    Ok((
+        file.functions
+            .into_iter()
+            .zip(shares)
+            .map(|(statistics, executed)| Function { statistics, executed })
+            .collect(),
+        object,
+    ))
+}
+
+/// llc has made this MIR itself, so it is wavecheck's fault if llc will not take it back.
+fn refused_output(error: ToolError) -> Draft {
+    match error {
+        ToolError::Failed { .. } | ToolError::Crashed { .. } => {
+            Draft::new(Status::Fault, "refused-output", error)
+        }
+        _ => error.into(),
+    }
+}
+
+/// When llc resumes from MIR it forgets the SGPRs that pad a kernel's inputs, and so describes the
+/// workgroup's ids as being somewhere else than its code reads them.
+fn with_user_sgprs_of(reference: &CodeObject, mut resumed: CodeObject) -> CodeObject {
+    for kernel in &mut resumed.kernels {
+        if let Some(original) = reference.kernel(&kernel.name) {
+            kernel.descriptor =
+                kernel.descriptor.with(Setting::USER_SGPRS, original.descriptor.get(Setting::USER_SGPRS));
+        }
+    }
+    resumed
+}

@@ -1,0 +1,130 @@
+//! Compiles `.wave` programs, and verifies the result against the interpreter.
+
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use wavecheck_amd::exec::Cause;
+use wavecheck_core::problem::{Allocation, InstId, Part};
+use wavecheck_core::program::Program;
+use wavecheck_core::seeded::Palette;
+use wavecheck_core::source::Span;
+use wavecheck_fuzz::pipeline::{self, RunFailure, Runner};
+pub use wavecheck_impl::amd::Options;
+use wavecheck_impl::amd::{self, EmitError, Listing, Selected};
+
+use crate::judge::{self, Judged, Origins};
+use crate::kernel;
+use crate::report::{Draft, Status};
+use crate::statistics::Statistics;
+
+const PALETTES: [Palette; 4] = [Palette::Noise, Palette::Tiny, Palette::TinyPositive, Palette::Floats];
+
+/// A program with its registers allocated.
+pub struct Compiled<'a> {
+    pub program: &'a Program,
+    pub selected: Selected,
+    pub allocation: Allocation,
+    time: Duration,
+}
+
+/// What [`Compiled::verify`] found right.
+#[derive(Clone, Debug, Serialize)]
+pub struct Verified {
+    #[serde(flatten)]
+    pub statistics: Statistics,
+    /// How many words of output the runs changed, all as the interpreter did.
+    pub words: usize,
+    /// How many of the machine instructions ran, and how many there are.
+    pub reached: usize,
+    pub machine_instructions: usize,
+}
+
+impl<'a> Compiled<'a> {
+    /// Selects and allocates a valid program. The allocation has passed the checker.
+    pub fn new(program: &'a Program, options: Options) -> Result<Compiled<'a>, Draft> {
+        if !options.target.wave_sizes().contains(&options.wave) {
+            return Err(Draft::new(
+                Status::BadInput,
+                "target",
+                format!("{} has no waves of {} lanes", options.target, options.wave.lanes()),
+            ));
+        }
+        let selected = amd::select(program, options);
+        let started = Instant::now();
+        let allocation = wavecheck_impl::alloc::allocate(&selected.problem)
+            .map_err(|error| judge::refusal(&error, &selected))?;
+        let compiled = Compiled { program, allocation, time: started.elapsed(), selected };
+        compiled.judged().check()?;
+        Ok(compiled)
+    }
+
+    pub fn judged(&self) -> Judged<'_> {
+        Judged { problem: &self.selected.problem, allocation: &self.allocation, origins: &self.selected }
+    }
+
+    pub fn listing(&self) -> Result<Listing, Draft> {
+        Ok(pipeline::listing(&self.selected, &self.allocation)?)
+    }
+
+    /// A loadable code object. Its kernel is `main`.
+    pub fn code_object(&self) -> Result<Vec<u8>, Draft> {
+        Ok(pipeline::code_object(self.program, &self.listing()?)?)
+    }
+
+    /// Executes the allocation, and then runs the code object beside the interpreter.
+    pub fn verify(&self, seed: u64) -> Result<Verified, Draft> {
+        self.judged().execute(seed)?;
+        self.run(seed)
+    }
+
+    /// Runs the code object beside the interpreter, on several kinds of input.
+    pub fn run(&self, seed: u64) -> Result<Verified, Draft> {
+        let object = kernel::read("the compiled program", &self.code_object()?)?;
+        let mut runner = Runner::new(self.program, &object, 0);
+        let words = PALETTES.into_iter().map(|palette| runner.run(seed, palette)).sum::<Result<_, _>>();
+        let words =
+            words.map_err(|failure| run_failure(self.program, failure).note(format!("with seed {seed}")))?;
+        let coverage = runner.executable.coverage();
+        let statistics =
+            Statistics::new(pipeline::KERNEL, &self.selected.problem, &self.allocation, self.time);
+        Ok(Verified {
+            statistics,
+            words,
+            reached: coverage.reached,
+            machine_instructions: coverage.instructions,
+        })
+    }
+}
+
+pub fn run_failure(program: &Program, failure: RunFailure) -> Draft {
+    match failure {
+        RunFailure::Endless(limit) => Draft::new(Status::Undecided, "step-limit", limit),
+        // The program itself has ended, so its code has no excuse.
+        RunFailure::Stopped(stop) if matches!(*stop.cause, Cause::StepLimit(_)) => {
+            Draft::from(stop).with_status(Status::Fault)
+        }
+        RunFailure::Stopped(stop) => stop.into(),
+        RunFailure::Different { buffer, .. } => Draft::new(
+            Status::Fault,
+            "wrong-result",
+            "the compiled code does not store what the program does",
+        )
+        .at(program.buffers[buffer].span, failure),
+    }
+}
+
+impl From<EmitError> for Draft {
+    fn from(error: EmitError) -> Draft {
+        Draft::new(Status::Undecided, "not-encodable", error)
+    }
+}
+
+impl Origins for Selected {
+    fn inst_span(&self, inst: InstId) -> Option<Span> {
+        self.spans[inst]
+    }
+
+    fn part_name(&self, part: Part) -> String {
+        self.name(part)
+    }
+}
