@@ -4,7 +4,7 @@
 //! numbers. Where it gives a NaN, that is always the positive quiet one without payload: `0x7e00`
 //! or `0x7fc00000`. Operations that only move bits keep a NaN as it is.
 
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 
 use super::{BufferId, ValueId, Values};
 
@@ -193,7 +193,17 @@ impl Op {
 
     /// The operands, in the order of the text form.
     pub fn operands(&self) -> Values {
-        match *self {
+        self.clone().operands_mut().into_iter().map(|operand| *operand).collect()
+    }
+
+    /// The same operation on other operands.
+    pub fn map_operands(mut self, mut change: impl FnMut(ValueId) -> ValueId) -> Op {
+        self.operands_mut().into_iter().for_each(|operand| *operand = change(*operand));
+        self
+    }
+
+    fn operands_mut(&mut self) -> SmallVec<[&mut ValueId; 4]> {
+        match self {
             Op::LaneId | Op::WaveSize => smallvec![],
             Op::Copy(a)
             | Op::Unary(_, a)
@@ -209,7 +219,7 @@ impl Op {
             | Op::LoadFrom { address: Address { index: a, .. }, lane: b }
             | Op::Shuffle { value: a, lane: b } => smallvec![a, b],
             Op::Fma(a, b, c) | Op::Select { condition: a, if_true: b, if_false: c } => smallvec![a, b, c],
-            Op::Vector(ref elements) => elements.clone(),
+            Op::Vector(elements) => elements.iter_mut().collect(),
         }
     }
 }

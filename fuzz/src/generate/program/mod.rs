@@ -1,0 +1,174 @@
+//! Programs that are valid and that end, each under a configuration of its own.
+//!
+//! They are steered toward what breaks allocators. About as many values as the cap allows are made
+//! first and used last, so they live across every divergent region and pressure peaks at the joins.
+//! Every value that is made reaches the output.
+
+mod control;
+mod operations;
+
+use arbitrary::{Arbitrary, Unstructured};
+use wavecheck_amd::banks::Caps;
+use wavecheck_amd::target::Target;
+use wavecheck_core::lanes::LaneMask;
+use wavecheck_core::program::{
+    Action, Buffer, BufferId, Op, Program, Scalar, Space, Statement, Type, Value, ValueId,
+};
+use wavecheck_core::source::Span;
+use wavecheck_impl::amd::Options;
+
+use super::Dice;
+
+/// The fewest registers that every program can be compiled with.
+const LEAST_VGPRS: usize = 10;
+const LEAST_SGPRS: usize = 12;
+
+/// A program with all that is needed to run it.
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub program: Program,
+    pub options: Options,
+    /// Chooses the contents of its buffers.
+    pub seed: u64,
+}
+
+/// What a back end can express.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Whole,
+    /// LLVM's kernels start with every lane on, and it does not say which lanes run together in a
+    /// block that leaves a loop or goes round it.
+    Llvm,
+}
+
+/// Which parts of the language one case uses. Leaving most out makes the rest meet more often.
+#[derive(Clone, Copy)]
+struct Features {
+    narrow: bool,
+    wide: bool,
+    floats: bool,
+    vectors: bool,
+    cross_lane: bool,
+    loops: bool,
+    /// One in so many values is uniform.
+    uniform_odds: usize,
+    /// One in so many statements is an `if` or a loop.
+    control_odds: usize,
+}
+
+impl<'a> Arbitrary<'a> for Case {
+    fn arbitrary(bytes: &mut Unstructured<'a>) -> arbitrary::Result<Case> {
+        let targets: Vec<Target> = Target::all().collect();
+        let target = Dice(bytes).pick(&targets);
+        Ok(Case::generate(bytes, target, Dialect::Whole))
+    }
+}
+
+impl Case {
+    pub fn generate(bytes: &mut Unstructured, target: Target, dialect: Dialect) -> Case {
+        let mut dice = Dice(bytes);
+        let mut cap =
+            |least: usize| (!dice.one_in(4)).then(|| (least + dice.below(4) * dice.below(10)) as u16);
+        let caps = Caps { vgprs: cap(LEAST_VGPRS), sgprs: cap(LEAST_SGPRS) };
+        let options = Options { target, wave: dice.pick(target.wave_sizes()), caps };
+        let [narrow, wide, floats, vectors, shared, cross_lane] = [(); 6].map(|()| dice.one_in(2));
+        let (loops, uniform_odds, control_odds) =
+            (!dice.one_in(4), dice.pick(&[4, 2, 16]), dice.pick(&[8, 4, 2]));
+        let features =
+            Features { narrow, wide, floats, vectors, cross_lane, loops, uniform_odds, control_odds };
+        let lanes = match dice.below(8) {
+            5 if dialect == Dialect::Whole => LaneMask(dice.bits()),
+            6 if dialect == Dialect::Whole => LaneMask::first(dice.below(64)),
+            _ => LaneMask(u64::MAX),
+        };
+        let mut program = Program { lanes, ..Program::default() };
+        let mut buffer = |name: &str, space, row_bytes| {
+            program.buffers.push(Buffer { name: name.to_owned(), space, row_bytes, span: Span::default() })
+        };
+        let (input, output) = (buffer("data", Space::Input, 256), buffer("out", Space::Output, 64));
+        let shared = shared.then(|| buffer("tile", Space::Shared, 16));
+        let (seed, budget) = (dice.below(256) as u64, dice.within(0..=60));
+        let types = Type::all().filter(|&ty| features.has(ty)).collect();
+        let mut generator = Generator {
+            dice,
+            program,
+            features,
+            dialect,
+            types,
+            input,
+            output,
+            shared,
+            budget,
+            statements: Vec::new(),
+            visible: Vec::new(),
+            used: Vec::new(),
+            may_cross_lanes: true,
+        };
+        generator.body(caps);
+        Case { program: generator.program, options, seed }
+    }
+}
+
+impl Features {
+    fn has(self, ty: Type) -> bool {
+        let scalar = ty.scalar();
+        (self.vectors || !ty.is_vector())
+            && (self.floats || !scalar.is_float())
+            && (self.wide || scalar != Scalar::I64)
+            && (self.narrow || !matches!(scalar.bits(), 8 | 16))
+    }
+}
+
+struct Generator<'a, 'b> {
+    dice: Dice<'a, 'b>,
+    program: Program,
+    features: Features,
+    dialect: Dialect,
+    types: Vec<Type>,
+    input: BufferId,
+    output: BufferId,
+    shared: Option<BufferId>,
+    /// How many more statements may be chosen. Those that they need come on top.
+    budget: usize,
+    /// Those of the open block.
+    statements: Vec<Statement>,
+    visible: Vec<ValueId>,
+    /// By the number of each value.
+    used: Vec<bool>,
+    may_cross_lanes: bool,
+}
+
+impl Generator<'_, '_> {
+    fn value(&mut self, value: Value) -> ValueId {
+        self.used.push(false);
+        self.program.values.push(value)
+    }
+
+    fn literal(&mut self, scalar: Scalar, bits: u64) -> ValueId {
+        self.value(Value::literal(scalar, bits))
+    }
+
+    fn add(&mut self, action: Action) {
+        self.visible.extend(action.results());
+        self.statements.push(Statement { action, span: Span::default() });
+    }
+
+    fn define(&mut self, ty: Type, uniform: bool, op: Op) -> ValueId {
+        op.operands().into_iter().for_each(|operand| self.mark_used(operand));
+        let result = self.value(Value::new(ty, uniform));
+        self.add(Action::Define { result, op });
+        result
+    }
+
+    fn mark_used(&mut self, id: ValueId) {
+        self.used[id.as_u32() as usize] = true;
+    }
+
+    fn some_type(&mut self) -> Type {
+        if self.dice.one_in(2) { self.dice.pick(&self.types) } else { Type::I32 }
+    }
+
+    fn is_uniform(&mut self) -> bool {
+        self.dice.one_in(self.features.uniform_odds)
+    }
+}

@@ -1,0 +1,83 @@
+//! Random programs through the whole back end, held against the checker, the model and llvm-mc.
+
+use arbitrary::{Arbitrary, Unstructured};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use wavecheck::fuzz::generate::{Case, SEED_BYTES, bytes_of};
+use wavecheck::interop::tool::Tool;
+use wavecheck::model::program;
+use wavecheck::program::Compiled;
+use wavecheck::report::Source;
+
+fn case(bytes: &[u8]) -> Case {
+    Case::arbitrary(&mut Unstructured::new(bytes)).unwrap()
+}
+
+fn bytes() -> impl Strategy<Value = Vec<u8>> {
+    proptest::collection::vec(any::<u8>(), 0..SEED_BYTES)
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn compiled_code_stores_what_the_interpreter_does(bytes in bytes()) {
+        let Case { program, options, seed } = case(&bytes);
+        let text = program.to_string();
+        let verified = program::parse(&text).map_err(Into::into).and_then(|program| Compiled::new(&program, options)?.verify(seed));
+        if let Err(draft) = verified {
+            prop_assert!(false, "{options:?}\n{text}\n{}", draft.finish_in(Source { name: "case", text: &text }));
+        }
+    }
+
+    #[test]
+    fn a_printed_program_reads_back_the_same(bytes in bytes()) {
+        let case = case(&bytes);
+        let (text, wave) = (case.program.to_string(), case.options.wave);
+        let read = program::parse(&text).unwrap();
+        prop_assert_eq!(read.to_string(), text);
+        let [original, read] = [case.program, read].map(|program| {
+            let mut contents = program.contents(wave, case.seed, wavecheck::model::seeded::Palette::Noise);
+            program.interpret(wave, &mut contents).unwrap();
+            contents
+        });
+        prop_assert_eq!(original, read);
+    }
+}
+
+/// llvm-mc makes our bytes of our text, and our text of our bytes.
+#[test]
+fn llvm_mc_agrees_with_every_instruction_that_is_emitted() {
+    let mut by_machine = std::collections::HashMap::<_, (String, Vec<u8>)>::new();
+    for seed in 0..400 {
+        let Case { program, options, .. } = case(&bytes_of(seed));
+        let listing = Compiled::new(&program, options).and_then(|it| it.listing()).unwrap();
+        let (text, code) = by_machine.entry((options.target, options.wave.lanes())).or_default();
+        text.extend(
+            listing
+                .instructions()
+                .unwrap()
+                .iter()
+                .map(|inst| format!("{}\n", inst.printed(options.target, options.wave))),
+        );
+        code.extend(listing.assemble().unwrap());
+    }
+    for ((target, lanes), (text, code)) in by_machine {
+        let machine = [format!("-mcpu={target}"), format!("-mattr=+wavefrontsize{lanes}")];
+        let mc = || Tool::llvm("llvm-mc").arg("-triple=amdgcn-amd-amdhsa").args(&machine);
+        let listed = String::from_utf8(mc().arg("-show-encoding").run(text.clone()).unwrap().stdout).unwrap();
+        let encodings = listed.lines().filter_map(|line| line.split_once("encoding: [")?.1.strip_suffix(']'));
+        let assembled: Vec<u8> = encodings
+            .flat_map(|bytes| bytes.split(','))
+            .map(|byte| u8::from_str_radix(&byte[2..], 16).unwrap())
+            .collect();
+        assert!(assembled == code, "llvm-mc gives other bytes for {target}");
+
+        let numbers: String = code.iter().map(|byte| format!("{byte} ")).collect();
+        let disassembled = String::from_utf8(mc().arg("-disassemble").run(numbers).unwrap().stdout).unwrap();
+        let theirs: Vec<&str> =
+            disassembled.lines().map(str::trim).filter(|line| !line.starts_with('.')).collect();
+        text.lines().zip(&theirs).for_each(|(ours, theirs)| assert_eq!(ours, *theirs));
+        assert_eq!(text.lines().count(), theirs.len());
+    }
+}
