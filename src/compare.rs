@@ -5,8 +5,7 @@
 
 use rayon::prelude::*;
 use serde::Serialize;
-use wavecheck_amd::descriptor::Setting;
-use wavecheck_amd::exec::{Cause, Executable, Given, Launch, Space, Stop};
+use wavecheck_amd::exec::{Executable, Given, Launch, Stop};
 use wavecheck_amd::object::{Argument, ArgumentKind, CodeObject, Kernel};
 use wavecheck_core::memory::Memory;
 use wavecheck_core::seeded::{Palette, Seeded};
@@ -16,25 +15,36 @@ use crate::report::{Draft, Report, Status};
 /// What each pointer into shared memory gets.
 const SHARED_BYTES: u32 = 4096;
 const STEP_LIMIT: u64 = 2_000_000;
-/// One and a half waves of 32, so that some lanes are off from the start.
-const GROUP: u32 = 48;
 
 /// The inputs of one run.
 #[derive(Clone, Copy)]
 struct Trial {
     palette: Palette,
-    /// Whether a single work item runs, which cannot race with any other.
-    is_alone: bool,
+    /// The size of a workgroup. One work item runs alone, and so cannot race with any other.
+    width: u32,
 }
 
-const TRIALS: [Trial; 6] = [
-    Trial { palette: Palette::TinyPositive, is_alone: true },
-    Trial { palette: Palette::TinyPositive, is_alone: false },
-    Trial { palette: Palette::Tiny, is_alone: false },
-    Trial { palette: Palette::Floats, is_alone: true },
-    Trial { palette: Palette::Floats, is_alone: false },
-    Trial { palette: Palette::Noise, is_alone: false },
+/// A width of 48 leaves some lanes off from the start, in either wave size.
+const TRIALS: [(Palette, u32); 8] = [
+    (Palette::Zero, 1),
+    (Palette::TinyPositive, 1),
+    (Palette::Floats, 1),
+    (Palette::Noise, 1),
+    (Palette::Tiny, 4),
+    (Palette::TinyPositive, 48),
+    (Palette::Floats, 48),
+    (Palette::Noise, 48),
 ];
+
+/// What one trial showed.
+enum Outcome {
+    /// So many stored words are equal.
+    Same(usize),
+    /// The first build did not get through it.
+    Void(Draft),
+    /// A fault, unless the difference has an innocent explanation.
+    Different(Draft),
+}
 
 /// What the runs of one kernel showed.
 #[derive(Clone, Debug, Serialize)]
@@ -50,13 +60,18 @@ pub struct Comparison {
     pub report: Option<Report>,
 }
 
-/// Compares each kernel of `reference` with its namesake. `names` are what the user calls the two.
-pub fn compare(
-    reference: &CodeObject,
-    other: &CodeObject,
-    names: [&str; 2],
-    seed: u64,
-) -> Result<Vec<Comparison>, Draft> {
+#[derive(Clone, Copy)]
+pub struct Terms<'a> {
+    /// What the user calls the two builds.
+    pub names: [&'a str; 2],
+    pub seed: u64,
+    /// A reason, known to the caller, for which right builds could differ.
+    pub excuse: Option<&'a str>,
+}
+
+/// Compares each kernel of `reference` with its namesake.
+pub fn compare(reference: &CodeObject, other: &CodeObject, terms: Terms) -> Result<Vec<Comparison>, Draft> {
+    let Terms { names, seed, excuse } = terms;
     let refusal = |message| Draft::new(Status::BadInput, "not-comparable", message);
     for (from, to, name) in [(reference, other, names[1]), (other, reference, names[0])] {
         if let Some(kernel) = from.kernels.iter().find(|kernel| to.kernel(&kernel.name).is_none()) {
@@ -73,7 +88,7 @@ pub fn compare(
     }
     Ok(pairs
         .into_par_iter()
-        .map(|kernels| Pair { objects: [reference, other], kernels, names }.compare(seed))
+        .map(|kernels| Pair { objects: [reference, other], kernels, names, excuse }.compare(seed))
         .collect())
 }
 
@@ -81,29 +96,23 @@ struct Pair<'a> {
     objects: [&'a CodeObject; 2],
     kernels: [&'a Kernel; 2],
     names: [&'a str; 2],
+    excuse: Option<&'a str>,
 }
 
 impl Pair<'_> {
     fn compare(&self, seed: u64) -> Comparison {
         let mut builds = [0, 1].map(|side| Executable::new(self.objects[side], self.kernels[side]));
-        let (mut words, mut worst) = (0, None::<Draft>);
-        for (trial, number) in TRIALS.into_iter().zip(0..) {
-            match self.run(&mut builds, trial, seed.wrapping_mul(TRIALS.len() as u64).wrapping_add(number)) {
-                Ok(equal) => words += equal,
-                Err(draft) if draft.status() == Status::Fault => {
-                    worst = Some(draft);
-                    break;
-                }
-                Err(draft) => worst = worst.or(Some(draft)),
+        let (mut words, mut void, mut different) = (0, None, None::<Draft>);
+        for ((palette, width), number) in TRIALS.into_iter().zip(0..) {
+            match self.run(&mut builds, Trial { palette, width }, seed.wrapping_mul(TRIALS.len() as u64).wrapping_add(number)) {
+                Outcome::Same(equal) => words += equal,
+                Outcome::Void(draft) => void = void.or(Some(draft)),
+                Outcome::Different(draft) => different = different.filter(|it| it.status() >= draft.status()).or(Some(draft)),
             }
         }
         let nothing = || Draft::new(Status::Undecided, "no-stores", "it stores nothing on these inputs");
         let name = &self.kernels[0].name;
-        let draft = if words == 0 {
-            worst.or_else(|| Some(nothing()))
-        } else {
-            worst.filter(|it| it.status() == Status::Fault)
-        };
+        let draft = different.or_else(|| (words == 0).then(|| void.unwrap_or_else(nothing)));
         let report = draft.map(|draft| draft.note(format!("in kernel `{name}`, with seed {seed}")).finish());
         let coverage = builds[1].coverage();
         Comparison {
@@ -116,41 +125,30 @@ impl Pair<'_> {
         }
     }
 
-    /// How many words both builds stored alike.
-    fn run(&self, builds: &mut [Executable; 2], trial: Trial, seed: u64) -> Result<usize, Draft> {
+    fn run(&self, builds: &mut [Executable; 2], trial: Trial, seed: u64) -> Outcome {
         let mut memory = Memory::seeded(Seeded::new(seed, trial.palette));
         let launch = self.launch(trial, seed, &mut memory);
         let mut memories = [memory.clone(), memory];
         let stopped = |side: usize, stop: Stop| Draft::from(stop).note(format!("in {}", self.names[side]));
-        builds[0]
-            .run(&launch, &mut memories[0])
-            .map_err(|stop| stopped(0, stop).with_status(Status::Undecided))?;
+        if let Err(stop) = builds[0].run(&launch, &mut memories[0]) {
+            return Outcome::Void(stopped(0, stop).with_status(Status::Undecided));
+        }
         let outcome = match builds[1].run(&launch, &mut memories[1]) {
             Ok(_) => self.differences(&memories),
-            Err(stop)
-                if matches!(*stop.cause, Cause::OutOfBounds { space: Space::Scratch, .. })
-                    && self.has_private_arrays() =>
-            {
-                Err(stopped(1, stop).with_status(Status::Undecided))
-            }
-            Err(stop) => {
-                Err(stopped(1, stop).note(format!("{} runs to its end on the same inputs", self.names[0])))
-            }
+            Err(stop) => Outcome::Different(stopped(1, stop).note(format!("{} runs to its end on the same inputs", self.names[0]))),
         };
-        // A wild index into a private array finds whatever each build keeps beside it.
-        let is_wild = matches!(trial.palette, Palette::Floats | Palette::Noise) && self.has_private_arrays();
-        outcome.map_err(|draft| if is_wild { draft.with_status(Status::Undecided) } else { draft })
-    }
-
-    fn has_private_arrays(&self) -> bool {
-        self.kernels[0].descriptor.has(Setting::SCRATCH)
+        let may_overrun = trial.palette != Palette::Zero && builds[0].has_indexed_private_data();
+        match (outcome, self.excuse.or(may_overrun.then_some("but the inputs may have led it past the end of a private array"))) {
+            (Outcome::Different(draft), Some(excuse)) => Outcome::Different(draft.excused(excuse)),
+            (outcome, _) => outcome,
+        }
     }
 
     fn launch(&self, trial: Trial, seed: u64, memory: &mut Memory) -> Launch {
         let [first, second] = self.kernels;
-        let width = if trial.is_alone { 1 } else { GROUP.min(first.max_group).min(second.max_group) };
+        let width = trial.width.min(first.max_group).min(second.max_group);
         let group = first.required_group.unwrap_or([width, 1, 1]);
-        let grid = [group[0].saturating_mul(if trial.is_alone { 1 } else { 2 }), group[1], group[2]];
+        let grid = [group[0].saturating_mul(if trial.width == 1 { 1 } else { 2 }), group[1], group[2]];
         let given = |(index, argument): (usize, &Argument)| match argument.kind {
             ArgumentKind::Buffer => Given::address(memory.add_unbounded(format!("argument {index}"))),
             ArgumentKind::Shared { .. } => Given::Shared(SHARED_BYTES),
@@ -159,15 +157,12 @@ impl Pair<'_> {
                 let is_float = ["float", "double", "half"]
                     .iter()
                     .any(|it| argument.type_name.as_ref().is_some_and(|ty| ty.starts_with(it)));
-                let palette = if is_float {
-                    Palette::Floats
-                } else if trial.palette == Palette::Tiny {
-                    Palette::Tiny
-                } else {
-                    Palette::TinyPositive
+                let palette = match trial.palette {
+                    Palette::Zero | Palette::Tiny if !is_float => trial.palette,
+                    _ if is_float => Palette::Floats,
+                    _ => Palette::TinyPositive,
                 };
-                let words =
-                    (0..).flat_map(|word| palette.word(seed, (index as u64) << 32 | word).to_le_bytes());
+                let words = (0..).flat_map(|word| palette.word(seed, (index as u64) << 32 | word).to_le_bytes());
                 Given::Bytes(words.take(argument.size as usize).collect())
             }
         };
@@ -177,8 +172,8 @@ impl Pair<'_> {
         }
     }
 
-    fn differences(&self, memories: &[Memory; 2]) -> Result<usize, Draft> {
-        let [Some(first), Some(second)] = memories.each_ref().map(Memory::seeded_part) else { return Ok(0) };
+    fn differences(&self, memories: &[Memory; 2]) -> Outcome {
+        let [Some(first), Some(second)] = memories.each_ref().map(Memory::seeded_part) else { return Outcome::Same(0) };
         let mut addresses: Vec<u64> = first.stored_addresses().chain(second.stored_addresses()).collect();
         addresses.sort_unstable();
         addresses.dedup();
@@ -188,14 +183,10 @@ impl Pair<'_> {
             .clone()
             .filter(|(_, a, b)| (a.value.bits ^ b.value.bits | b.value.undefined) & !a.value.undefined != 0);
         let Some((address, a, b)) = different.next() else {
-            return Ok(words.filter(|(_, a, _)| a.value.undefined != u32::MAX.into()).count());
+            return Outcome::Same(words.filter(|(_, a, _)| a.value.undefined != u32::MAX.into()).count());
         };
         if words.into_iter().any(|(_, a, b)| a.contested || b.contested) {
-            return Err(Draft::new(
-                Status::Undecided,
-                "race",
-                "work items store to the same place, so the order of their stores matters",
-            ));
+            return Outcome::Void(Draft::new(Status::Undecided, "race", "work items store to the same place, so the order of their stores matters"));
         }
         let message = format!("the two builds leave different values at {}", memories[0].describe(address));
         let draft = [a, b].into_iter().zip(self.names).fold(
@@ -214,6 +205,6 @@ impl Pair<'_> {
                 })
             },
         );
-        Err(draft.note(format!("{} of {} words differ", 1 + different.count(), addresses.len())))
+        Outcome::Different(draft.note(format!("{} of {} words differ", 1 + different.count(), addresses.len())))
     }
 }

@@ -5,15 +5,17 @@ use wavecheck_amd::banks::Caps;
 use wavecheck_amd::descriptor::Setting;
 use wavecheck_amd::object::CodeObject;
 use wavecheck_amd::target::Target;
-use wavecheck_interop::llc::Llc;
+use wavecheck_interop::llc::{self, Llc};
 use wavecheck_interop::mir::Ir;
 use wavecheck_interop::tool::ToolError;
 
-use crate::compare::{Comparison, compare};
+use crate::compare::{Comparison, Terms, compare};
 use crate::kernel;
 use crate::mir::{self, Allocated};
 use crate::report::{Draft, Report, Source, Status};
 use crate::statistics::Statistics;
+
+const NAMES: [&str; 2] = ["LLVM's build", "wavecheck's build"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -30,6 +32,8 @@ pub struct Verified {
     pub functions: Vec<Function>,
     /// The allocation does not hinge on these, so one that reached no verdict takes nothing from it.
     pub kernels: Vec<Comparison>,
+    /// Why there are none, if LLVM's own build cannot be linked.
+    pub not_run: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -43,20 +47,21 @@ pub struct Function {
 /// Allocates `ir`, checks and executes each function, lets llc finish, and runs the two builds.
 pub fn verify(name: &str, ir: &[u8], options: &Options) -> Result<Verified, Report> {
     let in_file = |draft: Draft| draft.note(format!("in {name}")).finish();
-    let named = std::str::from_utf8(ir).ok().and_then(|text| Ir::read(text).target_cpu());
-    let target = mir::choose_target(named, options.target).map_err(in_file)?;
+    let text = std::str::from_utf8(ir).unwrap_or_default();
+    let target = mir::choose_target(Ir::read(text).target_cpu(), options.target).map_err(in_file)?;
     let (ours, theirs) = rayon::join(|| build(name, ir, target, options), || options.llc.build(target, ir));
     let (functions, ours) = ours?;
-    let theirs = theirs
-        .map_err(Draft::from)
-        .and_then(|bytes| kernel::read("LLVM's build", &bytes))
-        .map_err(in_file)?;
-    let ours = with_user_sgprs_of(&theirs, kernel::read("wavecheck's build", &ours).map_err(in_file)?);
-    let kernels =
-        compare(&theirs, &ours, ["LLVM's build", "wavecheck's build"], options.seed).map_err(in_file)?;
+    let theirs = match llc::link(theirs.map_err(|error| in_file(error.into()))?) {
+        Err(error @ ToolError::Failed { .. }) => return Ok(Verified { functions, kernels: Vec::new(), not_run: Some(error.to_string()) }),
+        linked => kernel::read(NAMES[0], &linked.map_err(|error| in_file(error.into()))?).map_err(in_file)?,
+    };
+    let ours = llc::link(ours).map_err(refused_output).and_then(|bytes| kernel::read(NAMES[1], &bytes)).map_err(in_file)?;
+    // Inline assembly can read a register that it does not declare, and so see into the allocation.
+    let excuse = text.contains(" asm ").then_some("but its inline assembly may depend on the choice of registers");
+    let kernels = compare(&theirs, &with_user_sgprs_of(&theirs, ours), Terms { names: NAMES, seed: options.seed, excuse }).map_err(in_file)?;
     match kernels.iter().find_map(|it| it.report.as_ref().filter(|report| report.status == Status::Fault)) {
         Some(report) => Err(report.clone()),
-        None => Ok(Verified { functions, kernels }),
+        None => Ok(Verified { functions, kernels, not_run: None }),
     }
 }
 

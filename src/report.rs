@@ -85,6 +85,11 @@ impl Draft {
         Draft { status, ..self }
     }
 
+    /// A fault that may not be one, for the reason given.
+    pub fn excused(self, reason: &str) -> Draft {
+        Draft { status: Status::Undecided, message: format!("{}, {reason}", self.message), ..self }
+    }
+
     /// Adds a remark on `span`. The first one marks the place at fault.
     pub fn at(mut self, span: Span, remark: impl ToString) -> Draft {
         self.remarks.push((span, remark.to_string()));

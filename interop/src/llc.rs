@@ -27,15 +27,15 @@ impl Llc {
             .into_owned())
     }
 
-    /// The code object that LLVM makes of `ir` by itself.
+    /// The relocatable object that LLVM makes of `ir` by itself.
     pub fn build(&self, target: Target, ir: &[u8]) -> Result<Vec<u8>, ToolError> {
-        link(self.tool(target).arg("-filetype=obj").run(ir)?.stdout)
+        Ok(self.tool(target).arg("-filetype=obj").run(ir)?.stdout)
     }
 
-    /// The code object of MIR whose registers are allocated. LLVM's verifier checks it on the way.
+    /// The relocatable object of MIR whose registers are allocated. LLVM's verifier checks it on the way.
     pub fn finish(&self, target: Target, mir: &str) -> Result<Vec<u8>, ToolError> {
         let flags = ["-x=mir", "-start-after=virtregrewriter,2", "-verify-machineinstrs", "-filetype=obj"];
-        link(self.tool(target).args(flags).run(mir)?.stdout)
+        Ok(self.tool(target).args(flags).run(mir)?.stdout)
     }
 }
 

@@ -112,7 +112,10 @@ class Prober:
         fields = format.having("operand", "vgpr")
         sources = [field for field in fields if field.put(0, FIRST_VGPR)]
         starts = itertools.accumulate(sources, lambda bits, field: field.put(bits, FIRST_VGPR), initial=bits)
-        bits = next((start for start in starts if self.llvm.text(start)), None)
+        # A comparison that writes exec decodes only if its unused result field says so.
+        to_exec = [field.put(bits, CLASSES["e"]) for field in fields if field.name == "sdst"]
+        tries = (start | extra for start in starts for extra in [0, *filter(None, to_exec)])
+        bits = next((start for start in tries if self.llvm.text(start)), None)
         if bits is None:
             return None
         used = 0

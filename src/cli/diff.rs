@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use serde_json::json;
-use wavecheck::compare::{Comparison, compare};
+use wavecheck::compare::{Comparison, Terms, compare};
 use wavecheck::report::{Draft, Status};
 
 use super::files;
@@ -43,7 +43,7 @@ impl Diff {
         }
         let names = [&self.reference, &self.other].map(|path| path.display().to_string());
         let kernels =
-            compare(&reference, &other, [&names[0], &names[1]], self.seed).map_err(Draft::finish)?;
+            compare(&reference, &other, Terms { names: [&names[0], &names[1]], seed: self.seed, excuse: None }).map_err(Draft::finish)?;
         let Some(status) = kernels.iter().map(|kernel| kernel.status).max() else {
             return Err(Draft::new(Status::Undecided, "no-kernels", "there is no kernel to compare")
                 .finish()

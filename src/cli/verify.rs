@@ -104,13 +104,14 @@ fn print(file: &str, outcome: &Outcome) -> Result<()> {
             "{file}: holds. {}; {} of {} instructions ran, and stored {} words as the interpreter does",
             it.statistics, it.reached, it.machine_instructions, it.words
         ))?,
-        Outcome::Llvm(llvm::Verified { functions, kernels }) => {
+        Outcome::Llvm(llvm::Verified { functions, kernels, not_run }) => {
             let compared = kernels.iter().filter(|kernel| kernel.status == Status::Holds).count();
             files::print(format_args!(
                 "{file}: holds. {} functions pass the checker and the problem executor; {compared} of {} kernels were compared with LLVM's",
                 functions.len(),
                 kernels.len()
             ))?;
+            not_run.iter().try_for_each(|why| files::print(format_args!("  undecided: no kernel was run, since {}", why.replace('\n', "\n  "))))?;
             for function in functions {
                 let (statistics, share) = (&function.statistics, (100.0 * function.executed).floor());
                 files::print(format_args!(

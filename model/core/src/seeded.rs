@@ -7,6 +7,7 @@ use crate::value::Value;
 /// What kind of 32-bit words a seed gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Palette {
+    Zero,
     /// 0 to 3, which are safe as indices and loop counts.
     Tiny,
     /// 1 to 3, which also make every loop run.
@@ -22,6 +23,7 @@ impl Palette {
     pub fn word(self, seed: u64, index: u64) -> u32 {
         let noise = (mix(mix(seed) ^ index) >> 32) as u32;
         match self {
+            Palette::Zero => 0,
             Palette::Tiny => noise % 4,
             Palette::TinyPositive => 1 + noise % 3,
             Palette::Floats => (noise & 0x83ff_ffff) + (1.0_f32 / 16.0).to_bits(),

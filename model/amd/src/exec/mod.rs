@@ -35,7 +35,8 @@ pub use self::launch::{Given, Launch};
 pub use self::stop::{Cause, Sink, Site, Space, Stop};
 
 use self::launch::Dispatch;
-use self::step::Step;
+use self::step::{Access, Action, Address, Step};
+use crate::descriptor::Setting;
 use self::wave::{Progress, Surroundings, Wave};
 use crate::object::{CodeObject, Kernel};
 
@@ -127,6 +128,17 @@ impl<'a> Executable<'a> {
     pub fn text_at(&self, address: u64) -> String {
         prepare::text_at(self.object, self.kernel.descriptor.wave(), address)
             .unwrap_or_else(|| "?".to_owned())
+    }
+
+    /// Whether a run has indexed registers or scratch by a value. Past the end of an array there, each
+    /// build finds whatever its compiler happened to put next.
+    pub fn has_indexed_private_data(&self) -> bool {
+        self.steps.iter().any(|step| match &step.action {
+            Action::Indexed { .. } => true,
+            Action::Access(Access { space: Some(Space::Scratch), address: Address::Sum(terms), .. }) => terms.iter().any(|term| term.bytes().is_some()),
+            Action::Access(Access { space: None, .. }) => self.kernel.descriptor.has(Setting::SCRATCH),
+            _ => false,
+        })
     }
 
     /// What all runs so far have reached.

@@ -50,7 +50,7 @@ pub fn unpack<B: BitVec>(opcode: Opcode, wave: WaveSize, words: &[B; MAX_WORDS])
 #[inline]
 fn has_pattern<B: BitVec>(opcode: Opcode, words: &[B; MAX_WORDS]) -> B::Truth {
     (0..MAX_WORDS)
-        .fold(true.into(), |all, at| all & words[at].masked(opcode.layout.fixed[at]).is(opcode.pattern[at]))
+        .fold(true.into(), |all, at| all & (words[at] ^ opcode.pattern[at].into()).masked(opcode.layout.fixed[at]).is(0))
 }
 
 #[inline]

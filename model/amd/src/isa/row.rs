@@ -116,7 +116,8 @@ pub struct Layout {
     pub lists: Vec<&'static str>,
     /// One for each operand, then one for each modifier.
     pub slots: Vec<Slot>,
-    /// The bits that are in no slot.
+    /// The bits that must be as in the row's pattern. Those of an operand that the row lacks need
+    /// not: LLVM's compiler and its assembler fill them differently.
     pub fixed: [u32; MAX_WORDS],
 }
 

@@ -98,6 +98,12 @@ impl Format {
         (u128::BITS - bits.leading_zeros()).div_ceil(32) as usize
     }
 
+    /// The bits of the fields that hold operands.
+    pub(super) fn operand_bits(&self) -> u128 {
+        let operands = self.fields.iter().filter(|field| field.has("operand") || field.has("vgpr"));
+        operands.fold(0, |all, field| all | field.bits.word_mask())
+    }
+
     /// The bits that have one value in every instruction of the format, and those values.
     pub(super) fn mark(&self) -> (u128, u128) {
         let marks =

@@ -28,7 +28,7 @@ impl Shapes {
         format: &Format,
         words: impl Iterator<Item = &'static str>,
     ) -> (&'static Layout, [u32; MAX_WORDS]) {
-        let (_, mut pattern) = format.mark();
+        let ((_, mut pattern), mut ignored) = (format.mark(), format.operand_bits());
         let mut layout = Layout {
             words: format.words(),
             operands: Vec::new(),
@@ -39,7 +39,7 @@ impl Shapes {
         };
         for word in words {
             if let Some(spare) = word.strip_prefix("spare=") {
-                pattern |= number(spare);
+                (pattern, ignored) = (pattern | number(spare), ignored | number(spare));
             } else if word.contains(':') {
                 let (operand, slot) = self.operand(format, word);
                 layout.operands.push(operand);
@@ -56,7 +56,7 @@ impl Shapes {
                 layout.slots.push(modifier(declared, detail));
             }
         }
-        let whole = u128::MAX >> (128 - 32 * layout.words);
+        let whole = u128::MAX >> (128 - 32 * layout.words) & !ignored;
         layout.fixed =
             words_of(layout.slots.iter().fold(whole, |fixed, slot| fixed & !slot.field.word_mask()));
         (Box::leak(Box::new(layout)), words_of(pattern))
