@@ -104,10 +104,16 @@ impl Pair<'_> {
         let mut builds = [0, 1].map(|side| Executable::new(self.objects[side], self.kernels[side]));
         let (mut words, mut void, mut different) = (0, None, None::<Draft>);
         for ((palette, width), number) in TRIALS.into_iter().zip(0..) {
-            match self.run(&mut builds, Trial { palette, width }, seed.wrapping_mul(TRIALS.len() as u64).wrapping_add(number)) {
+            match self.run(
+                &mut builds,
+                Trial { palette, width },
+                seed.wrapping_mul(TRIALS.len() as u64).wrapping_add(number),
+            ) {
                 Outcome::Same(equal) => words += equal,
                 Outcome::Void(draft) => void = void.or(Some(draft)),
-                Outcome::Different(draft) => different = different.filter(|it| it.status() >= draft.status()).or(Some(draft)),
+                Outcome::Different(draft) => {
+                    different = different.filter(|it| it.status() >= draft.status()).or(Some(draft))
+                }
             }
         }
         let nothing = || Draft::new(Status::Undecided, "no-stores", "it stores nothing on these inputs");
@@ -135,10 +141,16 @@ impl Pair<'_> {
         }
         let outcome = match builds[1].run(&launch, &mut memories[1]) {
             Ok(_) => self.differences(&memories),
-            Err(stop) => Outcome::Different(stopped(1, stop).note(format!("{} runs to its end on the same inputs", self.names[0]))),
+            Err(stop) => Outcome::Different(
+                stopped(1, stop).note(format!("{} runs to its end on the same inputs", self.names[0])),
+            ),
         };
         let may_overrun = trial.palette != Palette::Zero && builds[0].has_indexed_private_data();
-        match (outcome, self.excuse.or(may_overrun.then_some("but the inputs may have led it past the end of a private array"))) {
+        match (
+            outcome,
+            self.excuse
+                .or(may_overrun.then_some("but the inputs may have led it past the end of a private array")),
+        ) {
             (Outcome::Different(draft), Some(excuse)) => Outcome::Different(draft.excused(excuse)),
             (outcome, _) => outcome,
         }
@@ -162,7 +174,8 @@ impl Pair<'_> {
                     _ if is_float => Palette::Floats,
                     _ => Palette::TinyPositive,
                 };
-                let words = (0..).flat_map(|word| palette.word(seed, (index as u64) << 32 | word).to_le_bytes());
+                let words =
+                    (0..).flat_map(|word| palette.word(seed, (index as u64) << 32 | word).to_le_bytes());
                 Given::Bytes(words.take(argument.size as usize).collect())
             }
         };
@@ -173,7 +186,9 @@ impl Pair<'_> {
     }
 
     fn differences(&self, memories: &[Memory; 2]) -> Outcome {
-        let [Some(first), Some(second)] = memories.each_ref().map(Memory::seeded_part) else { return Outcome::Same(0) };
+        let [Some(first), Some(second)] = memories.each_ref().map(Memory::seeded_part) else {
+            return Outcome::Same(0);
+        };
         let mut addresses: Vec<u64> = first.stored_addresses().chain(second.stored_addresses()).collect();
         addresses.sort_unstable();
         addresses.dedup();
@@ -186,7 +201,11 @@ impl Pair<'_> {
             return Outcome::Same(words.filter(|(_, a, _)| a.value.undefined != u32::MAX.into()).count());
         };
         if words.into_iter().any(|(_, a, b)| a.contested || b.contested) {
-            return Outcome::Void(Draft::new(Status::Undecided, "race", "work items store to the same place, so the order of their stores matters"));
+            return Outcome::Void(Draft::new(
+                Status::Undecided,
+                "race",
+                "work items store to the same place, so the order of their stores matters",
+            ));
         }
         let message = format!("the two builds leave different values at {}", memories[0].describe(address));
         let draft = [a, b].into_iter().zip(self.names).fold(
@@ -205,6 +224,10 @@ impl Pair<'_> {
                 })
             },
         );
-        Outcome::Different(draft.note(format!("{} of {} words differ", 1 + different.count(), addresses.len())))
+        Outcome::Different(draft.note(format!(
+            "{} of {} words differ",
+            1 + different.count(),
+            addresses.len()
+        )))
     }
 }

@@ -52,13 +52,24 @@ pub fn verify(name: &str, ir: &[u8], options: &Options) -> Result<Verified, Repo
     let (ours, theirs) = rayon::join(|| build(name, ir, target, options), || options.llc.build(target, ir));
     let (functions, ours) = ours?;
     let theirs = match llc::link(theirs.map_err(|error| in_file(error.into()))?) {
-        Err(error @ ToolError::Failed { .. }) => return Ok(Verified { functions, kernels: Vec::new(), not_run: Some(error.to_string()) }),
+        Err(error @ ToolError::Failed { .. }) => {
+            return Ok(Verified { functions, kernels: Vec::new(), not_run: Some(error.to_string()) });
+        }
         linked => kernel::read(NAMES[0], &linked.map_err(|error| in_file(error.into()))?).map_err(in_file)?,
     };
-    let ours = llc::link(ours).map_err(refused_output).and_then(|bytes| kernel::read(NAMES[1], &bytes)).map_err(in_file)?;
+    let ours = llc::link(ours)
+        .map_err(refused_output)
+        .and_then(|bytes| kernel::read(NAMES[1], &bytes))
+        .map_err(in_file)?;
     // Inline assembly can read a register that it does not declare, and so see into the allocation.
-    let excuse = text.contains(" asm ").then_some("but its inline assembly may depend on the choice of registers");
-    let kernels = compare(&theirs, &with_user_sgprs_of(&theirs, ours), Terms { names: NAMES, seed: options.seed, excuse }).map_err(in_file)?;
+    let excuse =
+        text.contains(" asm ").then_some("but its inline assembly may depend on the choice of registers");
+    let kernels = compare(
+        &theirs,
+        &with_user_sgprs_of(&theirs, ours),
+        Terms { names: NAMES, seed: options.seed, excuse },
+    )
+    .map_err(in_file)?;
     match kernels.iter().find_map(|it| it.report.as_ref().filter(|report| report.status == Status::Fault)) {
         Some(report) => Err(report.clone()),
         None => Ok(Verified { functions, kernels, not_run: None }),

@@ -42,8 +42,12 @@ impl Diff {
             ];
         }
         let names = [&self.reference, &self.other].map(|path| path.display().to_string());
-        let kernels =
-            compare(&reference, &other, Terms { names: [&names[0], &names[1]], seed: self.seed, excuse: None }).map_err(Draft::finish)?;
+        let kernels = compare(
+            &reference,
+            &other,
+            Terms { names: [&names[0], &names[1]], seed: self.seed, excuse: None },
+        )
+        .map_err(Draft::finish)?;
         let Some(status) = kernels.iter().map(|kernel| kernel.status).max() else {
             return Err(Draft::new(Status::Undecided, "no-kernels", "there is no kernel to compare")
                 .finish()

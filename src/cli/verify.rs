@@ -91,7 +91,15 @@ impl Verify {
         let text = files::read_text(path)?;
         let verify = || -> Result<_, Draft> {
             let program = wavecheck::model::program::parse(&text)?;
-            program::Compiled::new(&program, self.machine.options())?.verify(self.seed)
+            let verified = program::Compiled::new(&program, self.machine.options())?.verify(self.seed)?;
+            let idle = || {
+                Draft::new(
+                    Status::Undecided,
+                    "no-stores",
+                    format!("{name} changes no output, so running it shows nothing"),
+                )
+            };
+            if verified.words == 0 { Err(idle()) } else { Ok(verified) }
         };
         Ok(Outcome::Program(verify().map_err(|draft| draft.finish_in(Source { name: &name, text: &text }))?))
     }
@@ -111,7 +119,12 @@ fn print(file: &str, outcome: &Outcome) -> Result<()> {
                 functions.len(),
                 kernels.len()
             ))?;
-            not_run.iter().try_for_each(|why| files::print(format_args!("  undecided: no kernel was run, since {}", why.replace('\n', "\n  "))))?;
+            not_run.iter().try_for_each(|why| {
+                files::print(format_args!(
+                    "  undecided: no kernel was run, since {}",
+                    why.replace('\n', "\n  ")
+                ))
+            })?;
             for function in functions {
                 let (statistics, share) = (&function.statistics, (100.0 * function.executed).floor());
                 files::print(format_args!(

@@ -63,7 +63,11 @@ pub struct Proof {
 impl Proof {
     pub fn new<P: Property>(name: String, property: P) -> Proof {
         let prover = move |settings| {
-            let result = if P::IS_WIDE { prove::<P, 64, u64>(&property, settings) } else { prove::<P, 32, u32>(&property, settings) };
+            let result = if P::IS_WIDE {
+                prove::<P, 64, u64>(&property, settings)
+            } else {
+                prove::<P, 32, u32>(&property, settings)
+            };
             term::forget_all();
             result
         };
@@ -98,8 +102,12 @@ where
         SatResult::Sat => match (broken.check(), broken.get_model()) {
             (SatResult::Unsat, _) => Outcome::Proved,
             (SatResult::Sat, Some(model)) => {
-                let value = |term: Term<BITS>| model.eval(&term.node(), true).and_then(|it| it.as_u64()).unwrap_or(0);
-                replay::<P, Number>(property, &inputs.into_iter().map(|(name, term)| (name, value(term))).collect::<Vec<_>>())
+                let value =
+                    |term: Term<BITS>| model.eval(&term.node(), true).and_then(|it| it.as_u64()).unwrap_or(0);
+                replay::<P, Number>(
+                    property,
+                    &inputs.into_iter().map(|(name, term)| (name, value(term))).collect::<Vec<_>>(),
+                )
             }
             _ => unknown(&broken),
         },
@@ -115,18 +123,29 @@ fn solver(fact: Fact, settings: Settings) -> Solver {
     solver
 }
 
-fn replay<P: Property, Number: BitVec<Truth = bool> + TryFrom<u64>>(property: &P, values: &[(String, u64)]) -> Outcome {
-    let by_name: std::collections::HashMap<&str, u64> = values.iter().map(|(name, value)| (name.as_str(), *value)).collect();
+fn replay<P: Property, Number: BitVec<Truth = bool> + TryFrom<u64>>(
+    property: &P,
+    values: &[(String, u64)],
+) -> Outcome {
+    let by_name: std::collections::HashMap<&str, u64> =
+        values.iter().map(|(name, value)| (name.as_str(), *value)).collect();
     let input = |name: &str| by_name.get(name).copied().unwrap_or(0);
-    let Claim { assumed, conclusions } = property.claim(&mut |name| Number::try_from(input(name)).unwrap_or(0.into()));
+    let Claim { assumed, conclusions } =
+        property.claim(&mut |name| Number::try_from(input(name)).unwrap_or(0.into()));
     let Some((what, _)) = conclusions.into_iter().find(|&(_, holds)| assumed && !holds) else {
         return Outcome::Unknown("z3's counterexample does not fail on the concrete code".to_owned());
     };
     let listed = || {
-        let shown = values.iter().filter(|(_, value)| *value != 0).map(|(name, value)| format!("{name} = {value:#x}"));
+        let shown = values
+            .iter()
+            .filter(|(_, value)| *value != 0)
+            .map(|(name, value)| format!("{name} = {value:#x}"));
         shown.chain(["all else 0".to_owned()]).collect::<Vec<_>>().join(", ")
     };
-    Outcome::Refuted(format!("it is not so that {what}, for {}", property.describe(&input).unwrap_or_else(listed)))
+    Outcome::Refuted(format!(
+        "it is not so that {what}, for {}",
+        property.describe(&input).unwrap_or_else(listed)
+    ))
 }
 
 #[cfg(test)]
@@ -144,15 +163,22 @@ mod tests {
 
         fn claim<B: BitVec>(&self, input: &mut dyn FnMut(&str) -> B) -> Claim<B::Truth> {
             let x = input("x");
-            Claim { assumed: x.below(self.limit.into()), conclusions: vec![("x is allowed".to_owned(), !x.is(self.forbidden))] }
+            Claim {
+                assumed: x.below(self.limit.into()),
+                conclusions: vec![("x is allowed".to_owned(), !x.is(self.forbidden))],
+            }
         }
     }
 
     #[test]
     fn the_outcomes_are_told_apart() {
-        let outcome = |limit| Proof::new(String::new(), Avoids { forbidden: 7, limit }).run(Settings::default()).0;
+        let outcome =
+            |limit| Proof::new(String::new(), Avoids { forbidden: 7, limit }).run(Settings::default()).0;
         assert_eq!(outcome(7), Outcome::Proved);
-        assert_eq!(outcome(8), Outcome::Refuted("it is not so that x is allowed, for x = 0x7, all else 0".to_owned()));
+        assert_eq!(
+            outcome(8),
+            Outcome::Refuted("it is not so that x is allowed, for x = 0x7, all else 0".to_owned())
+        );
         assert_eq!(outcome(0), Outcome::Vacuous);
     }
 }

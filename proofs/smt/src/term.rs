@@ -61,7 +61,13 @@ impl BitAnd for Fact {
     type Output = Fact;
     fn bitand(self, other: Fact) -> Fact {
         match (self, other) {
-            (Fact::Known(holds), rest) | (rest, Fact::Known(holds)) => if holds { rest } else { Fact::Known(false) },
+            (Fact::Known(holds), rest) | (rest, Fact::Known(holds)) => {
+                if holds {
+                    rest
+                } else {
+                    Fact::Known(false)
+                }
+            }
             _ => Fact::new(Bool::and(&[self.node(), other.node()])),
         }
     }
@@ -71,7 +77,13 @@ impl BitOr for Fact {
     type Output = Fact;
     fn bitor(self, other: Fact) -> Fact {
         match (self, other) {
-            (Fact::Known(holds), rest) | (rest, Fact::Known(holds)) => if holds { Fact::Known(true) } else { rest },
+            (Fact::Known(holds), rest) | (rest, Fact::Known(holds)) => {
+                if holds {
+                    Fact::Known(true)
+                } else {
+                    rest
+                }
+            }
             _ => Fact::new(Bool::or(&[self.node(), other.node()])),
         }
     }

@@ -36,8 +36,8 @@ pub use self::stop::{Cause, Sink, Site, Space, Stop};
 
 use self::launch::Dispatch;
 use self::step::{Access, Action, Address, Step};
-use crate::descriptor::Setting;
 use self::wave::{Progress, Surroundings, Wave};
+use crate::descriptor::Setting;
 use crate::object::{CodeObject, Kernel};
 
 /// How much of a kernel has run.
@@ -135,7 +135,9 @@ impl<'a> Executable<'a> {
     pub fn has_indexed_private_data(&self) -> bool {
         self.steps.iter().any(|step| match &step.action {
             Action::Indexed { .. } => true,
-            Action::Access(Access { space: Some(Space::Scratch), address: Address::Sum(terms), .. }) => terms.iter().any(|term| term.bytes().is_some()),
+            Action::Access(Access { space: Some(Space::Scratch), address: Address::Sum(terms), .. }) => {
+                terms.iter().any(|term| term.bytes().is_some())
+            }
             Action::Access(Access { space: None, .. }) => self.kernel.descriptor.has(Setting::SCRATCH),
             _ => false,
         })

@@ -49,8 +49,9 @@ pub fn unpack<B: BitVec>(opcode: Opcode, wave: WaveSize, words: &[B; MAX_WORDS])
 
 #[inline]
 fn has_pattern<B: BitVec>(opcode: Opcode, words: &[B; MAX_WORDS]) -> B::Truth {
-    (0..MAX_WORDS)
-        .fold(true.into(), |all, at| all & (words[at] ^ opcode.pattern[at].into()).masked(opcode.layout.fixed[at]).is(0))
+    (0..MAX_WORDS).fold(true.into(), |all, at| {
+        all & (words[at] ^ opcode.pattern[at].into()).masked(opcode.layout.fixed[at]).is(0)
+    })
 }
 
 #[inline]

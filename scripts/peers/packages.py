@@ -1,0 +1,39 @@
+"""Outside files that tests and benchmarks need. They are fetched when first used, and never committed."""
+
+import fcntl
+import os
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+TOOLS = Path(os.environ.get("WAVECHECK_TOOLS", ROOT / "target/tools"))
+
+
+@contextmanager
+def locked(name):
+    """Tests run side by side, and must not fill the same folder at once."""
+    TOOLS.mkdir(parents=True, exist_ok=True)
+    with open(TOOLS / f"{name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def unpacked(package):
+    """The folder that holds the files of a Debian package."""
+    home = TOOLS / "packages" / package.replace("/", "-")
+    with locked(home.name):
+        if not home.is_dir():
+            home.parent.mkdir(exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=home.parent) as folder:
+                subprocess.run(["apt-get", "-qq", "download", package], cwd=folder, check=True, stderr=subprocess.DEVNULL)
+                subprocess.run(["dpkg", "--extract", *Path(folder).glob("*.deb"), "files"], cwd=folder, check=True)
+                Path(folder, "files").rename(home)
+    return home
+
+
+def release_build():
+    """The path of an optimised wavecheck, built now."""
+    subprocess.run(["cargo", "build", "--quiet", "--release"], cwd=ROOT, check=True)
+    return ROOT / "target/release/wavecheck"
