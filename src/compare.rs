@@ -14,7 +14,8 @@ use crate::report::{Draft, Report, Status};
 
 /// What each pointer into shared memory gets.
 const SHARED_BYTES: u32 = 4096;
-const STEP_LIMIT: u64 = 2_000_000;
+const STEP_LIMIT: u64 = 500_000;
+const PATIENT_STEP_LIMIT: u64 = 50_000_000;
 
 /// The inputs of one run.
 #[derive(Clone, Copy)]
@@ -22,6 +23,7 @@ struct Trial {
     palette: Palette,
     /// The size of a workgroup. One work item runs alone, and so cannot race with any other.
     width: u32,
+    step_limit: u64,
 }
 
 /// A width of 48 leaves some lanes off from the start, in either wave size.
@@ -103,17 +105,17 @@ impl Pair<'_> {
     fn compare(&self, seed: u64) -> Comparison {
         let mut builds = [0, 1].map(|side| Executable::new(self.objects[side], self.kernels[side]));
         let (mut words, mut void, mut different) = (0, None, None::<Draft>);
-        for ((palette, width), number) in TRIALS.into_iter().zip(0..) {
-            match self.run(
-                &mut builds,
-                Trial { palette, width },
-                seed.wrapping_mul(TRIALS.len() as u64).wrapping_add(number),
-            ) {
+        let trials = TRIALS.map(|(palette, width)| Trial { palette, width, step_limit: STEP_LIMIT });
+        let mut outcomes: Vec<Outcome> = (0..).zip(trials).map(|(number, trial)| self.run(&mut builds, trial, seed.wrapping_mul(TRIALS.len() as u64).wrapping_add(number))).collect();
+        // A kernel that is long whatever its inputs are has its trip counts built in, and will end.
+        if outcomes.iter().all(|outcome| matches!(outcome, Outcome::Void(draft) if draft.code() == "step-limit")) {
+            outcomes.push(self.run(&mut builds, Trial { step_limit: PATIENT_STEP_LIMIT, ..trials[1] }, seed));
+        }
+        for outcome in outcomes {
+            match outcome {
                 Outcome::Same(equal) => words += equal,
                 Outcome::Void(draft) => void = void.or(Some(draft)),
-                Outcome::Different(draft) => {
-                    different = different.filter(|it| it.status() >= draft.status()).or(Some(draft))
-                }
+                Outcome::Different(draft) => different = different.filter(|it| it.status() >= draft.status()).or(Some(draft)),
             }
         }
         let nothing = || Draft::new(Status::Undecided, "no-stores", "it stores nothing on these inputs");
@@ -148,8 +150,7 @@ impl Pair<'_> {
         let may_overrun = trial.palette != Palette::Zero && builds[0].has_indexed_private_data();
         match (
             outcome,
-            self.excuse
-                .or(may_overrun.then_some("but the inputs may have led it past the end of a private array")),
+            may_overrun.then_some("but the inputs may have led it past the end of a private array").or(self.excuse),
         ) {
             (Outcome::Different(draft), Some(excuse)) => Outcome::Different(draft.excused(excuse)),
             (outcome, _) => outcome,
@@ -180,8 +181,7 @@ impl Pair<'_> {
             }
         };
         Launch {
-            step_limit: STEP_LIMIT,
-            ..Launch::new(grid, group, first.explicit_arguments().enumerate().map(given).collect())
+            step_limit: trial.step_limit, ..Launch::new(grid, group, first.explicit_arguments().enumerate().map(given).collect())
         }
     }
 

@@ -6,8 +6,9 @@ use serde::Serialize;
 use wavecheck_amd::exec::Cause;
 use wavecheck_core::problem::{Allocation, InstId, Part};
 use wavecheck_core::program::Program;
-use wavecheck_core::seeded::Palette;
 use wavecheck_core::source::Span;
+use wavecheck_fuzz::backend::{Backend, Outcome};
+use wavecheck_fuzz::generate::Case;
 use wavecheck_fuzz::pipeline::{self, RunFailure, Runner};
 pub use wavecheck_impl::amd::Options;
 use wavecheck_impl::amd::{self, EmitError, Listing, Selected};
@@ -17,7 +18,6 @@ use crate::kernel;
 use crate::report::{Draft, Status};
 use crate::statistics::Statistics;
 
-const PALETTES: [Palette; 4] = [Palette::Noise, Palette::Tiny, Palette::TinyPositive, Palette::Floats];
 
 /// A program with its registers allocated.
 pub struct Compiled<'a> {
@@ -51,7 +51,7 @@ impl<'a> Compiled<'a> {
         }
         let selected = amd::select(program, options);
         let started = Instant::now();
-        let allocation = wavecheck_impl::alloc::allocate(&selected.problem)
+        let allocation = selected.allocate()
             .map_err(|error| judge::refusal(&error, &selected))?;
         let compiled = Compiled { program, allocation, time: started.elapsed(), selected };
         compiled.judged().check()?;
@@ -81,10 +81,8 @@ impl<'a> Compiled<'a> {
     pub fn run(&self, seed: u64) -> Result<Verified, Draft> {
         let object = kernel::read("the compiled program", &self.code_object()?)?;
         let mut runner = Runner::new(self.program, &object, 0);
-        let words = PALETTES.into_iter().map(|palette| runner.run(seed, palette)).sum::<Result<_, _>>();
-        let words =
-            words.map_err(|failure| run_failure(self.program, failure).note(format!("with seed {seed}")))?;
-        let coverage = runner.executable.coverage();
+        let words = runner.run_all(seed).map_err(|failure| run_failure(self.program, failure).note(format!("with seed {seed}")))?;
+let coverage = runner.executable.coverage();
         let statistics =
             Statistics::new(pipeline::KERNEL, &self.selected.problem, &self.allocation, self.time);
         Ok(Verified {
@@ -96,7 +94,16 @@ impl<'a> Compiled<'a> {
     }
 }
 
-pub fn run_failure(program: &Program, failure: RunFailure) -> Draft {
+/// Builds a program with another compiler, and runs that beside the interpreter.
+pub fn verify_on(backend: &Backend, case: &Case) -> Result<(), Draft> {
+    match backend.judge_one(case)? {
+        Outcome::Holds => Ok(()),
+        Outcome::Fault(fault) => Err(Draft::new(Status::Fault, fault.kind.code, fault.message)),
+        Outcome::Undecided(why) => Err(Draft::new(Status::Undecided, "not-judged", why)),
+    }
+}
+
+fn run_failure(program: &Program, failure: RunFailure) -> Draft {
     match failure {
         RunFailure::Endless(limit) => Draft::new(Status::Undecided, "step-limit", limit),
         // The program itself has ended, so its code has no excuse.

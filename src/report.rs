@@ -44,7 +44,7 @@ pub struct Source<'a> {
 pub struct Report {
     pub status: Status,
     /// The kind of finding, such as `stale-lanes`.
-    pub code: &'static str,
+    pub code: String,
     pub message: String,
     /// The first is the place at fault; the others explain it.
     pub places: Vec<Place>,
@@ -66,19 +66,23 @@ pub struct Place {
 #[derive(Clone, Debug)]
 pub struct Draft {
     status: Status,
-    code: &'static str,
+    code: String,
     message: String,
     remarks: Vec<(Span, String)>,
     notes: Vec<String>,
 }
 
 impl Draft {
-    pub fn new(status: Status, code: &'static str, message: impl ToString) -> Draft {
-        Draft { status, code, message: message.to_string(), remarks: Vec::new(), notes: Vec::new() }
+    pub fn new(status: Status, code: impl Into<String>, message: impl ToString) -> Draft {
+        Draft { status, code: code.into(), message: message.to_string(), remarks: Vec::new(), notes: Vec::new() }
     }
 
     pub fn status(&self) -> Status {
         self.status
+    }
+
+    pub fn code(&self) -> &str {
+        &self.code
     }
 
     pub fn with_status(self, status: Status) -> Draft {
@@ -133,7 +137,7 @@ impl Draft {
             Status::BadInput | Status::Fault => (Severity::Error, self.message.clone()),
         };
         Diagnostic::new(severity)
-            .with_code(self.code)
+            .with_code(&self.code)
             .with_message(message)
             .with_labels(labels.collect())
             .with_notes(self.notes.clone())

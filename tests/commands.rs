@@ -151,7 +151,7 @@ fn malformed_input_is_refused_with_its_place_and_leaves_the_output_alone() {
             format!("bad.mir:{line}:14"),
             "unknown register",
         ),
-        ("alloc", "bad.mir", IR.to_owned(), "bad.mir:1:".to_owned(), "this is not MIR"),
+        ("alloc", "bad.mir", IR.to_owned(), "bad.mir:2:1".to_owned(), "this is not MIR"),
     ];
     for (command, name, text, place, cause) in cases {
         let message = stderr(

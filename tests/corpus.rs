@@ -4,6 +4,7 @@ mod common;
 
 use wavecheck::amd::banks::Caps;
 use wavecheck::amd::target::Target;
+use wavecheck::backend::alloc::FastPaths;
 use wavecheck::fuzz::corrupt::Corruption;
 use wavecheck::model::lanes::WaveSize;
 use wavecheck::model::problem::{Edit, Location};
@@ -13,7 +14,7 @@ use wavecheck::program::{Compiled, Options};
 use wavecheck::report::{Source, Status};
 
 const CAPPED: Options =
-    Options { target: Target::GFX1100, wave: WaveSize::W32, caps: Caps { vgprs: Some(16), sgprs: None } };
+    Options { target: Target::GFX1100, wave: WaveSize::W32, caps: Caps { vgprs: Some(16), sgprs: None }, fast_paths: FastPaths::On };
 
 fn read(name: &str) -> (String, Program) {
     let text = common::text(format!("corpus/programs/{name}.wave"));
@@ -79,7 +80,7 @@ fn a_dropped_copy_is_caught() {
 #[test]
 fn a_spill_above_an_exec_restore_is_caught() {
     let report = caught_three_ways("pressure-at-join", |Compiled { selected, allocation, .. }| {
-        Corruption::across_exec(&selected.problem, allocation).into_iter().find(|&corruption| {
+        Corruption::across_exec(&selected.problem, allocation).into_iter().rfind(|&corruption| {
             matches!(corruption, Corruption::AcrossExec { edit, change }
                 if matches!(allocation.edits[edit], (before, Edit::Move { to: Location::Slot { .. }, .. }) if change < before))
         })

@@ -1,5 +1,10 @@
-//! Generators of programs and problems, and the oracles that judge what is made of them.
+//! Generators of programs, problems and instructions; the oracles that judge what is made of them;
+//! and the reducer that shrinks what they find.
 
+pub mod backend;
+pub mod campaign;
 pub mod corrupt;
 pub mod generate;
+pub mod oracles;
 pub mod pipeline;
+pub mod reduce;

@@ -1,7 +1,7 @@
 //! Compiles a program and holds every stage against the model.
 
 use wavecheck_amd::exec::{Executable, Given, Launch, Stop};
-use wavecheck_amd::object::{Argument, ArgumentKind, CodeObject};
+use wavecheck_amd::object::{Argument, ArgumentKind, CodeObject, Kernel};
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::memory::Memory;
 use wavecheck_core::problem::Allocation;
@@ -12,6 +12,7 @@ use wavecheck_interop::code_object::{self, CompiledKernel};
 
 /// The name of the kernel in a compiled program.
 pub const KERNEL: &str = "main";
+pub const PALETTES: [Palette; 4] = [Palette::Noise, Palette::Tiny, Palette::TinyPositive, Palette::Floats];
 const POINTER_BYTES: u32 = 8;
 
 /// The machine code of an allocation, with its waits.
@@ -21,16 +22,11 @@ pub fn listing(selected: &Selected, allocation: &Allocation) -> Result<Listing, 
     Ok(listing)
 }
 
-/// The bytes of a code object whose kernel takes the address of each global buffer of `program`.
-pub fn code_object(program: &Program, listing: &Listing) -> Result<Vec<u8>, EmitError> {
+/// Hands `then` the kernel, which takes the address of each global buffer of `program`.
+fn with_kernel<T>(program: &Program, listing: &Listing, then: fn(&CompiledKernel) -> T) -> Result<T, EmitError> {
     let buffers = program.buffers.values().filter(|buffer| buffer.space.is_global());
-    let argument = |index| Argument {
-        offset: index * POINTER_BYTES,
-        size: POINTER_BYTES,
-        kind: ArgumentKind::Buffer,
-        type_name: None,
-    };
-    Ok(code_object::write(&CompiledKernel {
+    let argument = |index| Argument { offset: index * POINTER_BYTES, size: POINTER_BYTES, kind: ArgumentKind::Buffer, type_name: None };
+    Ok(then(&CompiledKernel {
         target: listing.options.target,
         name: KERNEL,
         code: &listing.assemble()?,
@@ -40,6 +36,20 @@ pub fn code_object(program: &Program, listing: &Listing) -> Result<Vec<u8>, Emit
         sgprs: listing.sgprs,
         vgprs: listing.vgprs,
     }))
+}
+
+/// The bytes of a code object.
+pub fn code_object(program: &Program, listing: &Listing) -> Result<Vec<u8>, EmitError> {
+    with_kernel(program, listing, code_object::write)
+}
+
+/// What loading those bytes gives, without the detour.
+pub fn loaded(program: &Program, listing: &Listing) -> Result<CodeObject, EmitError> {
+    with_kernel(program, listing, |it| {
+        let (name, arguments) = (it.name.to_owned(), it.arguments.to_vec());
+        let kernel = Kernel { name, entry: 0, descriptor: it.descriptor, arguments, max_group: it.max_group, required_group: None };
+        CodeObject::of_code(it.target, it.code.to_vec(), kernel)
+    })
 }
 
 /// Why a run of compiled code did not show that it is right.
@@ -68,6 +78,11 @@ impl<'a> Runner<'a> {
     pub fn new(program: &'a Program, object: &'a CodeObject, kernel: usize) -> Runner<'a> {
         let kernel = &object.kernels[kernel];
         Runner { program, wave: kernel.descriptor.wave(), executable: Executable::new(object, kernel) }
+    }
+
+    /// Runs on each kind of input. Returns how many words of output the program changed.
+    pub fn run_all(&mut self, seed: u64) -> Result<usize, RunFailure> {
+        PALETTES.into_iter().map(|palette| self.run(seed, palette)).sum()
     }
 
     /// Returns how many words of output the program changed.

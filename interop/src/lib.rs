@@ -2,5 +2,6 @@
 
 pub mod code_object;
 pub mod llc;
+pub mod llvm_ir;
 pub mod mir;
 pub mod tool;

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use wavecheck::backend::amd;
+use wavecheck::fuzz::backend::llvm_module;
+use wavecheck::fuzz::generate::Case;
 use wavecheck::model::program;
 use wavecheck::program::Compiled;
 use wavecheck::report::{Draft, Source, Status};
@@ -37,6 +39,8 @@ enum Stage {
     Allocated,
     /// With waits: the final code
     Asm,
+    /// The program as LLVM IR, as `--backend llc` builds it
+    Llvm,
 }
 
 impl Compile {
@@ -58,6 +62,7 @@ impl Compile {
             Some(Stage::Allocated) => {
                 compiled().and_then(|it| Ok(amd::Listing::new(&it.selected, &it.allocation)?))?.to_string()
             }
+            Some(Stage::Llvm) => llvm_module(&[&Case { program: program.clone(), options: self.machine.options(), seed: 0 }]),
             Some(Stage::Asm) => compiled()?.listing()?.to_string(),
         };
         Ok(text.into_bytes())

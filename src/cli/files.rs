@@ -35,9 +35,18 @@ pub(super) fn read_object(path: &Path) -> Result<CodeObject> {
     Ok(wavecheck::kernel::read(&path.display().to_string(), &read(path)?).map_err(Draft::finish)?)
 }
 
+pub(super) fn is_llvm_ir(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "ll" || extension == "bc")
+}
+
 pub(super) fn complain(report: &Report) {
-    // With standard error closed there is nobody left to tell; the status still says it.
-    let _ = io::stderr().write_all(report.rendered.as_bytes());
+    remark(report.rendered.trim_end());
+}
+
+/// Writes a line to standard error.
+pub(super) fn remark(line: impl std::fmt::Display) {
+    // With that closed there is nobody left to tell; the status still says it.
+    let _ = writeln!(io::stderr(), "{line}");
 }
 
 /// Writes a line to standard output. Unlike `println!`, it does not panic on a closed pipe.

@@ -1,14 +1,19 @@
 //! Flags that mean the same in every command that has them.
 
 use std::num::NonZeroUsize;
+use std::ffi::OsString;
+use std::path::PathBuf;
 
-use clap::Args;
+use clap::{Args, ValueEnum};
+use wavecheck::backend::alloc::FastPaths;
+use wavecheck::fuzz::backend::Backend;
+use wavecheck::interop::llc::Llc;
 use wavecheck::amd::target::Target;
 use wavecheck::model::lanes::WaveSize;
 use wavecheck::program::Options;
 
 /// What to compile for.
-#[derive(Args, Clone, Copy)]
+#[derive(Args, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Machine {
     /// The GPU [default: the one that the file names, or gfx1100]
     #[arg(long)]
@@ -18,16 +23,68 @@ pub(super) struct Machine {
     pub(super) wave: Option<WaveSize>,
     #[command(flatten)]
     pub(super) caps: Caps,
+    /// Allocate without the short cuts, as a quarter of the fuzzer's cases do
+    #[arg(long)]
+    no_fast_paths: bool,
 }
 
 impl Machine {
     pub(super) fn options(self) -> Options {
         let target = self.target.unwrap_or_default();
-        Options { target, wave: self.wave.unwrap_or(target.default_wave_size()), caps: self.caps.into() }
+        let fast_paths = if self.no_fast_paths { FastPaths::Off } else { FastPaths::On };
+        Options { target, wave: self.wave.unwrap_or(target.default_wave_size()), caps: self.caps.into(), fast_paths }
     }
 }
 
-#[derive(Args, Clone, Copy)]
+/// Which llc to run, and how.
+#[derive(Args, Clone, Default, PartialEq, Eq)]
+pub(super) struct LlcFlags {
+    /// The llc to run [default: llc-22]
+    #[arg(long, value_name = "PATH")]
+    llc: Option<PathBuf>,
+    /// Flags for llc
+    #[arg(last = true, value_name = "LLC_FLAGS")]
+    flags: Vec<OsString>,
+}
+
+impl LlcFlags {
+    pub(super) fn llc(&self) -> Llc {
+        Llc { program: self.llc.clone(), flags: self.flags.clone() }
+    }
+}
+
+#[derive(Args, Clone, Default, PartialEq, Eq)]
+pub(super) struct Compiler {
+    /// Whose back end is tried [default: own]
+    #[arg(long)]
+    backend: Option<BackendName>,
+    #[command(flatten)]
+    pub(super) llc: LlcFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum BackendName {
+    Own,
+    Llc,
+}
+
+impl Compiler {
+    pub(super) fn is_llc(&self) -> bool {
+        self.backend == Some(BackendName::Llc)
+    }
+
+    pub(super) fn is_customised(&self) -> bool {
+        self.llc != LlcFlags::default()
+    }
+
+    /// The back end for programs.
+    pub(super) fn backend(&self) -> anyhow::Result<Backend> {
+        anyhow::ensure!(self.is_llc() || !self.is_customised(), "for programs, --llc and its flags need --backend llc");
+        Ok(if self.is_llc() { Backend::Llc(self.llc.llc()) } else { Backend::Own })
+    }
+}
+
+#[derive(Args, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Caps {
     /// Use at most this many vector registers
     #[arg(long, value_name = "N")]
@@ -51,10 +108,13 @@ pub(super) struct Jobs {
 }
 
 impl Jobs {
+    pub(super) fn count(self) -> usize {
+        self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+    }
+
     /// Sizes the pool that every parallel iterator then uses.
     pub(super) fn start(self) -> anyhow::Result<()> {
-        let threads = self.jobs.map_or(0, NonZeroUsize::get);
-        Ok(rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()?)
+        Ok(rayon::ThreadPoolBuilder::new().num_threads(self.count()).use_current_thread().build_global()?)
     }
 }
 

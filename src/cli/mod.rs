@@ -5,7 +5,11 @@ mod arguments;
 mod compile;
 mod diff;
 mod files;
+mod findings;
 mod flags;
+mod fuzz;
+mod reduce;
+mod reduce_ir;
 mod run;
 mod verify;
 
@@ -27,6 +31,8 @@ enum Command {
     Alloc(alloc::Alloc),
     Run(run::Run),
     Diff(diff::Diff),
+    Fuzz(fuzz::Fuzz),
+    Reduce(reduce::Reduce),
 }
 
 impl Command {
@@ -37,6 +43,8 @@ impl Command {
             Command::Alloc(command) => command.run(),
             Command::Run(command) => command.run(),
             Command::Diff(command) => command.run(),
+            Command::Fuzz(command) => command.run(),
+            Command::Reduce(command) => command.run(),
         }
     }
 }

@@ -7,11 +7,12 @@ use clap::Args;
 use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::json;
-use wavecheck::interop::llc::Llc;
+use wavecheck::fuzz::backend::Backend;
+use wavecheck::fuzz::generate::Case;
 use wavecheck::report::{Draft, Report, Source, Status};
 use wavecheck::{llvm, program};
 
-use super::flags::{Jobs, Machine};
+use super::flags::{Compiler, Jobs, Machine};
 use super::{diff, files};
 
 /// Compile programs or LLVM IR with wavecheck's back end, and show that the result is right
@@ -24,9 +25,6 @@ pub(super) struct Verify {
     files: Vec<PathBuf>,
     #[command(flatten)]
     machine: Machine,
-    /// The llc to run [default: llc-22]
-    #[arg(long, value_name = "PATH")]
-    llc: Option<PathBuf>,
     /// Chooses the inputs of the runs
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -35,12 +33,15 @@ pub(super) struct Verify {
     /// Print the results as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    compiler: Compiler,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "kebab-case")]
 enum Outcome {
     Program(program::Verified),
+    OtherBackend,
     Llvm(llvm::Verified),
     Report(Report),
 }
@@ -74,12 +75,13 @@ impl Verify {
 
     fn verify(&self, path: &Path) -> Result<Outcome> {
         let name = path.display().to_string();
-        if path.extension().is_some_and(|extension| extension == "ll" || extension == "bc") {
+        if files::is_llvm_ir(path) {
             anyhow::ensure!(
                 self.machine.wave.is_none(),
                 "{name}: LLVM IR states its own wave size, so --wave cannot be given"
             );
-            let llc = Llc { program: self.llc.clone(), ..Llc::default() };
+            anyhow::ensure!(!self.compiler.is_llc(), "{name}: `wavecheck check` is the command that judges llc on LLVM IR");
+let llc = self.compiler.llc.llc();
             let options = llvm::Options {
                 llc,
                 target: self.machine.target,
@@ -88,10 +90,13 @@ impl Verify {
             };
             return Ok(Outcome::Llvm(llvm::verify(&name, &files::read(path)?, &options)?));
         }
-        let text = files::read_text(path)?;
+        let (text, backend) = (files::read_text(path)?, self.compiler.backend()?);
         let verify = || -> Result<_, Draft> {
             let program = wavecheck::model::program::parse(&text)?;
-            let verified = program::Compiled::new(&program, self.machine.options())?.verify(self.seed)?;
+            if let Backend::Llc(_) = backend {
+ return program::verify_on(&backend, &Case { program, options: self.machine.options(), seed: self.seed }).map(|()| Outcome::OtherBackend);
+}
+let verified = program::Compiled::new(&program, self.machine.options())?.verify(self.seed)?;
             let idle = || {
                 Draft::new(
                     Status::Undecided,
@@ -99,15 +104,16 @@ impl Verify {
                     format!("{name} changes no output, so running it shows nothing"),
                 )
             };
-            if verified.words == 0 { Err(idle()) } else { Ok(verified) }
+            if verified.words == 0 { Err(idle()) } else { Ok(Outcome::Program(verified)) }
         };
-        Ok(Outcome::Program(verify().map_err(|draft| draft.finish_in(Source { name: &name, text: &text }))?))
+        Ok(verify().map_err(|draft| draft.finish_in(Source { name: &name, text: &text }))?)
     }
 }
 
 fn print(file: &str, outcome: &Outcome) -> Result<()> {
     match outcome {
         Outcome::Report(report) => files::complain(report),
+        Outcome::OtherBackend => files::print(format_args!("{file}: holds. That build stores what the interpreter does"))?,
         Outcome::Program(it) => files::print(format_args!(
             "{file}: holds. {}; {} of {} instructions ran, and stored {} words as the interpreter does",
             it.statistics, it.reached, it.machine_instructions, it.words

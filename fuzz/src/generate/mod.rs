@@ -3,11 +3,15 @@
 //! Every driver uses these: proptest, `cargo fuzz` and `wavecheck fuzz` differ only in where the bytes
 //! come from. Once the bytes run out each choice is the simplest, so shorter input gives a smaller case.
 
+mod instruction;
+mod problem;
 mod program;
 
 use arbitrary::Unstructured;
 use wavecheck_core::seeded::Palette;
 
+pub use instruction::Instruction;
+pub use problem::RawProblem;
 pub use program::{Case, Dialect};
 
 /// Enough bytes for the largest cases.

@@ -65,8 +65,22 @@ struct Taken {
     hosts: Vec<Reg>,
 }
 
+/// Whether the allocator takes its short cuts. Without them it is slower and its code is worse, but a
+/// small test reaches what otherwise only a crowded function does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum FastPaths {
+    #[default]
+    On,
+    /// No register is booked ahead, and every step goes through the general repair.
+    Off,
+}
+
 /// Allocates a problem that passes [`Problem::validate_for_allocation`].
 pub fn allocate(problem: &Problem) -> Result<Allocation, AllocError> {
+    allocate_with(problem, FastPaths::On)
+}
+
+pub fn allocate_with(problem: &Problem, fast_paths: FastPaths) -> Result<Allocation, AllocError> {
     if problem.banks.values().any(|bank| usize::from(bank.registers) > MAX_REGISTERS) {
         return Err(AllocError::BankTooLarge);
     }
@@ -84,7 +98,7 @@ pub fn allocate(problem: &Problem) -> Result<Allocation, AllocError> {
             usable = usable - taken[guest].hosts.iter().copied().collect();
         }
         let live = Liveness::new(stream, flow.graph_for(stream.group.reach));
-        let outcome = Walk::run(problem, &flow, stream, &live, usable, &mut locations)?;
+        let outcome = Walk::run(problem, &flow, stream, &live, usable, fast_paths, &mut locations)?;
         taken[bank].registers = taken[bank].registers | outcome.used;
         groups.push(Assigned::new(stream, &live, outcome, &mut taken[bank].slots));
         reserve_hosts(problem, &streams, bank, &mut taken, Choice::Highest)?;

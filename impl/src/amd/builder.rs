@@ -100,7 +100,7 @@ pub(super) struct Builder {
 
 impl Builder {
     pub(super) fn new(options: Options) -> Builder {
-        let Options { target, wave, caps } = options;
+        let Options { target, wave, caps, .. } = options;
         let mut problem = Problem::new(wave, banks::banks(target, wave, Budget::of(target).within(caps)));
         let scc = Part::new(problem.values.push(banks::scc()), 0, 1);
         let (templates, spans, names) = Default::default();

@@ -12,6 +12,9 @@ mod waits;
 use wavecheck_amd::banks::Caps;
 use wavecheck_amd::target::Target;
 use wavecheck_core::lanes::WaveSize;
+use wavecheck_core::problem::Allocation;
+
+use crate::alloc::{AllocError, FastPaths, allocate_with};
 
 pub use builder::Selected;
 pub use listing::{EmitError, Listing};
@@ -24,4 +27,17 @@ pub struct Options {
     /// One of the target's.
     pub wave: WaveSize,
     pub caps: Caps,
+    pub fast_paths: FastPaths,
+}
+
+impl Options {
+    pub fn new(target: Target) -> Options {
+        Options { target, wave: target.default_wave_size(), caps: Caps::default(), fast_paths: FastPaths::On }
+    }
+}
+
+impl Selected {
+    pub fn allocate(&self) -> Result<Allocation, AllocError> {
+        allocate_with(&self.problem, self.options.fast_paths)
+    }
 }

@@ -59,8 +59,12 @@ const GFX1100_LIMITS: Limits = Limits {
 impl Target {
     pub const GFX1100: Target = Target(0);
 
-    pub fn all() -> impl Iterator<Item = Target> {
+    pub fn all() -> impl Iterator<Item = Target> + Clone {
         (0..CHIPS.len() as u8).map(Target)
+    }
+
+    pub fn of_each_family() -> impl Iterator<Item = Target> {
+        Target::all().filter(|target| Target::all().find(|first| first.family() == target.family()) == Some(*target))
     }
 
     /// The target that the `e_flags` of a code object name.
@@ -128,6 +132,11 @@ impl Target {
             _ if operation.starts_with("v_") => 2,
             _ => usize::MAX,
         }
+    }
+
+    /// How many neighbouring lanes `ds_bpermute_b32` can reach.
+    pub fn permute_lanes(self) -> usize {
+        32
     }
 
     /// How many SIMDs the waves of one workgroup are spread over: those of a pair of compute units,

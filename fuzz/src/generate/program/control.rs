@@ -78,7 +78,9 @@ impl Generator<'_, '_> {
     fn block(&mut self, parameters: &[ValueId], fill: impl FnOnce(&mut Self) -> (Jump, Values)) -> Block {
         let (outer, first) = (std::mem::take(&mut self.statements), self.visible.len());
         self.visible.extend(parameters);
-        let (jump, values) = fill(self);
+        self.depth += 1;
+let (jump, values) = fill(self);
+self.depth -= 1;
         let block = self.close(first, jump, values);
         self.statements = outer;
         block

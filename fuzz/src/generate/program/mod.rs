@@ -15,6 +15,7 @@ use wavecheck_core::program::{
     Action, Buffer, BufferId, Op, Program, Scalar, Space, Statement, Type, Value, ValueId,
 };
 use wavecheck_core::source::Span;
+use wavecheck_impl::alloc::FastPaths;
 use wavecheck_impl::amd::Options;
 
 use super::Dice;
@@ -37,7 +38,7 @@ pub struct Case {
 pub enum Dialect {
     Whole,
     /// LLVM's kernels start with every lane on, and it does not say which lanes run together in a
-    /// block that leaves a loop or goes round it.
+    /// block that leaves a loop or goes round it, or which side of an `if` runs first.
     Llvm,
 }
 
@@ -65,12 +66,19 @@ impl<'a> Arbitrary<'a> for Case {
 }
 
 impl Case {
+    /// Whether the caps are high enough for any program.
+    pub fn has_enough_registers(&self) -> bool {
+        let Caps { vgprs, sgprs } = self.options.caps;
+        [(vgprs, LEAST_VGPRS), (sgprs, LEAST_SGPRS)].into_iter().all(|(cap, least)| cap.is_none_or(|cap| usize::from(cap) >= least))
+    }
+
     pub fn generate(bytes: &mut Unstructured, target: Target, dialect: Dialect) -> Case {
         let mut dice = Dice(bytes);
         let mut cap =
             |least: usize| (!dice.one_in(4)).then(|| (least + dice.below(4) * dice.below(10)) as u16);
         let caps = Caps { vgprs: cap(LEAST_VGPRS), sgprs: cap(LEAST_SGPRS) };
-        let options = Options { target, wave: dice.pick(target.wave_sizes()), caps };
+        let fast_paths = if dice.one_in(4) && dialect == Dialect::Whole { FastPaths::Off } else { FastPaths::On };
+let options = Options { target, wave: dice.pick(target.wave_sizes()), caps, fast_paths };
         let [narrow, wide, floats, vectors, shared, cross_lane] = [(); 6].map(|()| dice.one_in(2));
         let (loops, uniform_odds, control_odds) =
             (!dice.one_in(4), dice.pick(&[4, 2, 16]), dice.pick(&[8, 4, 2]));
@@ -102,7 +110,7 @@ impl Case {
             statements: Vec::new(),
             visible: Vec::new(),
             used: Vec::new(),
-            may_cross_lanes: true,
+            may_cross_lanes: true, depth: 0,
         };
         generator.body(caps);
         Case { program: generator.program, options, seed }
@@ -136,6 +144,8 @@ struct Generator<'a, 'b> {
     /// By the number of each value.
     used: Vec<bool>,
     may_cross_lanes: bool,
+    /// How many blocks are open.
+    depth: usize,
 }
 
 impl Generator<'_, '_> {

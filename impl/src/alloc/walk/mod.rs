@@ -13,7 +13,7 @@ mod rearrange;
 use smallvec::SmallVec;
 use wavecheck_core::problem::{InstId, Location, Problem};
 
-use super::AllocError;
+use super::{AllocError, FastPaths};
 use super::flow::{Flow, Graph, Rank};
 use super::liveness::Liveness;
 use super::plan::Plan;
@@ -68,6 +68,7 @@ pub(super) struct Walk<'a> {
     clobbered: RegSet,
     /// Whether more pieces are ever live than there are registers.
     is_crowded: bool,
+    fast_paths: FastPaths,
     plan: Plan,
     joins: Joins,
     uses: Option<Uses>,
@@ -84,6 +85,7 @@ impl<'a> Walk<'a> {
         stream: &'a Stream,
         live: &'a Liveness,
         usable: RegSet,
+        fast_paths: FastPaths,
         locations: &'a mut [Option<Location>],
     ) -> Result<Outcome, AllocError> {
         let graph = flow.graph_for(stream.group.reach);
@@ -106,7 +108,8 @@ impl<'a> Walk<'a> {
             preferred,
             clobbered,
             is_crowded: live.peak() as usize > usable.len(),
-            plan: Plan::new(stream, live, preferred, clobbered),
+            fast_paths,
+plan: Plan::new(stream, live, if fast_paths == FastPaths::On { preferred } else { RegSet::EMPTY }, clobbered),
             joins: Joins::new(graph, live),
             uses: None,
             file: File::new(pieces),
@@ -163,6 +166,9 @@ impl<'a> Walk<'a> {
 
     /// Places the windows of a step that needs no move.
     fn in_place(&mut self, windows: &[Window], destroyed: RegSet, starts: &mut Starts) -> Option<()> {
+        if self.fast_paths == FastPaths::Off {
+            return None;
+        }
         starts.clear();
         // `taken` holds what outlives the reads, and then the results as well.
         let (mut taken, mut late) = (self.file.occupied(), RegSet::EMPTY);

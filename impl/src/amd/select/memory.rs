@@ -3,7 +3,6 @@
 use cranelift_entity::EntityRef;
 use wavecheck_amd::banks::{DWORD, File};
 use wavecheck_amd::isa::Modifier;
-use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::problem::Part;
 use wavecheck_core::program::{Address, Binary, Compare, Scalar, Space, Type, ValueId};
 
@@ -117,7 +116,7 @@ impl Selector<'_> {
     pub(super) fn shuffle(&mut self, dwords: &[Src], from: Src) -> Src {
         let from = self.lane_number(from);
         let address = self.scaled(File::Vector, from, DWORD.into());
-        if self.wave() == WaveSize::W32 {
+        if self.wave().lanes() <= self.code.selected.options.target.permute_lanes() {
             let dwords: Dwords = dwords
                 .iter()
                 .map(|&dword| self.make(File::Vector, "ds_bpermute_b32", &[address, dword]))

@@ -94,6 +94,11 @@ impl Row {
         }
     }
 
+    /// Whether it is an instruction by itself, and not half of a pair.
+    pub fn stands_alone(&self) -> bool {
+        !self.format.starts_with("VOPD_")
+    }
+
     pub fn has(&self, modifier: Modifier) -> bool {
         self.layout.slot_of(modifier).is_some()
     }

@@ -61,6 +61,14 @@ impl Program {
     /// For all shared buffers together.
     pub const MAX_SHARED_ROW_BYTES: u32 = 512;
 
+    /// How many statements it has, at any depth.
+    pub fn size(&self) -> usize {
+        fn size(block: &Block) -> usize {
+            block.statements.iter().map(|statement| 1 + statement.action.blocks().map(size).sum::<usize>()).sum()
+        }
+        size(&self.body)
+    }
+
     /// The jumps in `block` that belong to the loop around it.
     pub fn jumps(&self, block: &Block) -> Jumps {
         let mut jumps = Jumps {
@@ -198,6 +206,16 @@ pub enum Action {
 }
 
 impl Action {
+    /// The blocks that it holds.
+    pub fn blocks(&self) -> impl Iterator<Item = &Block> {
+        let blocks = match self {
+            Action::If(it) => [Some(&it.then), Some(&it.otherwise)],
+            Action::Loop(it) => [Some(&it.body), None],
+            Action::Define { .. } | Action::Store { .. } => [None; 2],
+        };
+        blocks.into_iter().flatten()
+    }
+
     /// The values that later statements can use.
     pub fn results(&self) -> &[ValueId] {
         match self {

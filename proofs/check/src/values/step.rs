@@ -198,16 +198,14 @@ impl Search<'_> {
     /// Restates a need in terms of what was there before the writes that reach it.
     fn conclude(&mut self, site: Site, mut it: Pending, value: Option<usize>, cell: Option<usize>) {
         let meaning = value.and_then(|at| Some((self.writes[at].value?.1, self.writes[at].reach)));
-        if value.is_some() && value == cell || matches!(meaning, Some((Meaning::Undefined, _))) {
+        if value.is_some() && value == cell {
+            if it.lane.is_some() && self.is_per_lane(it.wanted) {
+                self.doubt(it.need, Undecided::ThroughOneLane(site));
+            }
             return;
         }
         if let Some(Write { cell: Some((_, contents)), reach, .. }) = cell.map(|at| self.writes[at]) {
             it = self.replaced(site, it, contents, reach);
-            if let Contents::Move(Location::Lane { .. }) = contents
-                && self.is_per_lane(it.wanted)
-            {
-                return self.doubt(it.need, Undecided::ThroughOneLane(site));
-            }
         }
         match meaning {
             Some((Meaning::Copy(source), _)) => it.wanted = Wanted::Grain(source),
@@ -224,7 +222,8 @@ impl Search<'_> {
                 }
                 return;
             }
-            Some((Meaning::Undefined, _)) | None => {}
+            Some((Meaning::Undefined, _)) => return,
+            None => {}
         }
         match (it.wanted, it.found) {
             (Wanted::Constant(wanted), Found::Constant(found)) if wanted == found => {}

@@ -1,0 +1,216 @@
+//! The compilers that programs are tried on, and what can be wrong with each.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
+
+use wavecheck_amd::exec::Cause;
+use wavecheck_amd::object::CodeObject;
+use wavecheck_check::Verdict;
+use wavecheck_core::problem::execute::{Runs, execute};
+use wavecheck_core::problem::{Allocation, Problem};
+use wavecheck_impl::alloc::AllocError;
+use wavecheck_impl::amd;
+use wavecheck_interop::llc::{self, Llc};
+use wavecheck_interop::tool::ToolError;
+use wavecheck_interop::{code_object, llvm_ir};
+
+use crate::generate::{Case, Dialect};
+use crate::pipeline::{self, PALETTES, RunFailure, Runner};
+
+#[derive(Clone, Debug)]
+pub enum Backend {
+    Own,
+    Llc(Llc),
+}
+
+/// What noticed a fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Oracle {
+    /// The compiler crashed, or refused valid input.
+    Compiler,
+    Checker,
+    ProblemExecutor,
+    /// The model met something that no kernel may do.
+    Model,
+    /// The code stores something else than the program does.
+    Interpreter,
+}
+
+impl fmt::Display for Oracle {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(["compiler", "checker", "executor", "model", "interpreter"][*self as usize])
+    }
+}
+
+/// Two faults of one kind count as the same while a case is reduced.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Kind {
+    pub oracle: Oracle,
+    /// Such as `stale-lanes`, or the place of a panic.
+    pub code: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    pub kind: Kind,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Holds,
+    Fault(Fault),
+    /// With the reason.
+    Undecided(String),
+}
+
+impl Outcome {
+    pub fn fault(oracle: Oracle, code: &str, message: impl ToString) -> Outcome {
+        Outcome::Fault(Fault { kind: Kind { oracle, code: code.to_owned() }, message: message.to_string() })
+    }
+
+    pub fn kind(&self) -> Option<&Kind> {
+        if let Outcome::Fault(fault) = self { Some(&fault.kind) } else { None }
+    }
+}
+
+/// How much is spent on one case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effort {
+    /// The checker, and a run on one kind of input.
+    Quick,
+    /// All that `verify` does.
+    Thorough,
+}
+
+impl Backend {
+    pub fn dialect(&self) -> Dialect {
+        if let Backend::Own = self { Dialect::Whole } else { Dialect::Llvm }
+    }
+
+    /// How many cases are best judged at once.
+    pub fn batch(&self) -> usize {
+        if let Backend::Own = self { 1 } else { 64 }
+    }
+
+    /// One outcome for each case. An error means that the compiler could not be run at all.
+    pub fn judge(&self, cases: &[Case], effort: Effort) -> Result<Vec<Outcome>, ToolError> {
+        let Backend::Llc(llc) = self else { return Ok(cases.iter().map(|case| without_panic(|| own(case, effort))).collect()) };
+        let mut outcomes = vec![Outcome::Holds; cases.len()];
+        let mut order: Vec<usize> = (0..cases.len()).collect();
+        let machine = |&at: &usize| (cases[at].options.target.name(), cases[at].options.wave);
+        order.sort_by_key(machine);
+        for module in order.chunk_by(|a, b| machine(a) == machine(b)) {
+            let judged = by_llc(llc, &module.iter().map(|&at| &cases[at]).collect::<Vec<_>>())?;
+            module.iter().zip(judged).for_each(|(&at, outcome)| outcomes[at] = outcome);
+        }
+        Ok(outcomes)
+    }
+
+    pub fn judge_one(&self, case: &Case) -> Result<Outcome, ToolError> {
+        Ok(self.judge(std::slice::from_ref(case), Effort::Thorough)?.remove(0))
+    }
+}
+
+fn own(case: &Case, effort: Effort) -> Result<(), Outcome> {
+    let selected = amd::select(&case.program, case.options);
+    if effort == Effort::Thorough {
+        selected.problem.validate_for_allocation().map_err(|error| Outcome::fault(Oracle::Compiler, "invalid-problem", error))?;
+    }
+    let allocation = selected.allocate().map_err(|error| match error {
+        AllocError::DoesNotFit { .. } | AllocError::CannotSpill { .. } if !case.has_enough_registers() => Outcome::Undecided(error.to_string()),
+        _ => Outcome::fault(Oracle::Compiler, "not-allocated", error),
+    })?;
+    judge_allocation(&selected.problem, &allocation, Some(case.seed).filter(|_| effort == Effort::Thorough))?;
+    let object = pipeline::listing(&selected, &allocation).and_then(|listing| pipeline::loaded(&case.program, &listing));
+    run(case, &object.map_err(|error| Outcome::fault(Oracle::Compiler, "not-encodable", error))?, 0, effort)
+}
+
+/// Runs the checker, and the problem executor too if it is given a seed.
+pub fn judge_allocation(problem: &Problem, allocation: &Allocation, seed: Option<u64>) -> Result<(), Outcome> {
+    match wavecheck_check::check(problem, allocation) {
+        Verdict::Holds => {}
+        Verdict::Fault(fault) => return Err(Outcome::fault(Oracle::Checker, fault.code(), "the allocation does not pass the checker")),
+        Verdict::Undecided(why) => return Err(Outcome::Undecided(why.to_string())),
+    }
+    let executed = seed.map(|seed| execute(problem, allocation, Runs { seed, ..Runs::default() })).transpose();
+    executed.map(drop).map_err(|failure| Outcome::fault(Oracle::ProblemExecutor, "wrong-input", failure))
+}
+
+fn run(case: &Case, object: &CodeObject, kernel: usize, effort: Effort) -> Result<(), Outcome> {
+    let mut runner = Runner::new(&case.program, object, kernel);
+    let ran = if effort == Effort::Thorough { runner.run_all(case.seed) } else { runner.run(case.seed, PALETTES[case.seed as usize % PALETTES.len()]) };
+    ran.map(drop).map_err(|failure| match &failure {
+        RunFailure::Different { .. } => Outcome::fault(Oracle::Interpreter, "wrong-result", failure),
+        RunFailure::Stopped(stop) if stop.cause.is_fault() || matches!(*stop.cause, Cause::StepLimit(_)) => {
+            Outcome::fault(Oracle::Model, stop.cause.code(), failure)
+        }
+        RunFailure::Stopped(stop) => Outcome::Undecided(stop.cause.to_string()),
+        RunFailure::Endless(_) => Outcome::Undecided(failure.to_string()),
+    })
+}
+
+/// The IR of cases for one target and wave size. Their kernels are `k0`, `k1` and so on.
+pub fn llvm_module(cases: &[&Case]) -> String {
+    let names: Vec<String> = (0..cases.len()).map(|at| format!("k{at}")).collect();
+    let kernels = cases.iter().zip(&names).map(|(case, name)| llvm_ir::Kernel { name, program: &case.program, caps: case.options.caps });
+    llvm_ir::module(cases[0].options.target, cases[0].options.wave, &kernels.collect::<Vec<_>>())
+}
+
+fn by_llc(llc: &Llc, cases: &[&Case]) -> Result<Vec<Outcome>, ToolError> {
+    let options = cases[0].options;
+    let bytes = match llc.build(options.target, llvm_module(cases).as_bytes()).and_then(llc::link) {
+        Ok(bytes) => bytes,
+        Err(error @ (ToolError::Missing { .. } | ToolError::Io { .. })) => return Err(error),
+        Err(error) if cases.len() == 1 => return Ok(vec![refusal(&error)]),
+        // One kernel spoils the module, and halving finds which.
+        Err(_) => return Ok(cases.chunks(cases.len().div_ceil(2)).map(|half| by_llc(llc, half)).collect::<Result<Vec<_>, _>>()?.concat()),
+    };
+    let object = code_object::read(&bytes);
+    let judge = |(at, case): (usize, &&Case)| {
+        let object = object.as_ref().map_err(|error| Outcome::Undecided(error.to_string()))?;
+        let kernel = object.kernels.iter().position(|kernel| kernel.name == format!("k{at}"));
+        if !(case.options.wave.all() - case.program.lanes).is_empty() {
+            return Err(Outcome::Undecided("LLVM's kernels start with every lane on".to_owned()));
+        }
+        run(case, object, kernel.ok_or_else(|| Outcome::fault(Oracle::Compiler, "no-kernel", "the kernel is missing"))?, Effort::Thorough)
+    };
+    Ok(cases.iter().enumerate().map(|it| without_panic(|| judge(it))).collect())
+}
+
+fn refusal(error: &ToolError) -> Outcome {
+    let message = error.to_string();
+    match error {
+        _ if message.contains("ran out of registers") || message.contains("no registers from class") => Outcome::Undecided("llc ran out of registers".to_owned()),
+        ToolError::TimedOut { .. } => Outcome::fault(Oracle::Compiler, "hang", message),
+        ToolError::Crashed { .. } => Outcome::fault(Oracle::Compiler, "crash", message),
+        _ => Outcome::fault(Oracle::Compiler, "refused", message),
+    }
+}
+
+/// Turns a panic into a fault. Panics elsewhere are reported as ever.
+fn without_panic(judge: impl FnOnce() -> Result<(), Outcome>) -> Outcome {
+    thread_local! {
+        /// While a case is being judged, what its panic said, if it has had one.
+        static CAUGHT: RefCell<Option<Option<Outcome>>> = const { RefCell::new(None) };
+    }
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let outer = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            let place = panic.location().map(|at| format!("{}-{}", at.file().rsplit('/').next().unwrap_or_default().replace('.', "-"), at.line()));
+            let caught = Outcome::fault(Oracle::Compiler, &format!("panic-{}", place.unwrap_or_default()), panic);
+            if CAUGHT.with_borrow_mut(|slot| slot.as_mut().map(|slot| *slot = Some(caught))).is_none() {
+                outer(panic);
+            }
+        }));
+    });
+    CAUGHT.set(Some(None));
+    let (result, caught) = (panic::catch_unwind(AssertUnwindSafe(judge)), CAUGHT.take().flatten());
+    match result {
+        Ok(result) => result.err().unwrap_or(Outcome::Holds),
+        Err(_) => caught.unwrap_or_else(|| Outcome::fault(Oracle::Compiler, "panic", "the compiler panicked")),
+    }
+}

@@ -1,0 +1,198 @@
+//! A fuzzing campaign on every core, which outlasts a panic or a hang in any one case.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU64;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use arbitrary::Unstructured;
+use wavecheck_amd::target::Target;
+use wavecheck_interop::tool::ToolError;
+
+use crate::backend::{Backend, Effort, Fault, Kind, Oracle, Outcome};
+use crate::generate::{Case, bytes_of};
+use crate::reduce::reduce;
+
+/// Different faults can be of one kind, so a few of each are reduced before the rest are only counted.
+const REDUCED_PER_KIND: u64 = 3;
+/// One case in so many gets the slow oracles too.
+const THOROUGH_ODDS: u64 = 64;
+const TICK: Duration = Duration::from_millis(100);
+
+/// Shard `index` of `count` takes the seeds that are `index` past a multiple of `count` from the first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shard {
+    pub index: u64,
+    pub count: NonZeroU64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Campaign {
+    pub backend: Backend,
+    pub targets: Vec<Target>,
+    pub first_seed: u64,
+    /// How many seeds all shards have together.
+    pub seeds: u64,
+    pub shard: Shard,
+    /// Reducing a finding may go on after this.
+    pub duration: Duration,
+    pub stops_at_first: bool,
+    pub jobs: usize,
+    /// How long a case may take before it counts as a hang, and how long it may be reduced.
+    pub patience: Duration,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    /// The cases that ran to a verdict.
+    pub programs: u64,
+    pub statements: u64,
+    /// What the generator made that was not valid.
+    pub rejected: u64,
+    /// How many cases were undecided, for each reason.
+    pub undecided: BTreeMap<String, u64>,
+    pub faults: BTreeMap<Kind, u64>,
+}
+
+pub struct Finding {
+    pub seed: u64,
+    pub case: Case,
+    pub fault: Fault,
+    /// How long into the campaign it was first seen.
+    pub found_after: Duration,
+}
+
+pub enum Event {
+    Progress(Tally),
+    /// As it was generated. It is to be kept until the same seed comes reduced.
+    Found(Finding),
+    Reduced(Finding),
+}
+
+struct Shared {
+    campaign: Campaign,
+    started: Instant,
+    next: AtomicU64,
+    is_over: AtomicBool,
+    tally: Mutex<Tally>,
+}
+
+/// What one thread is judging, and since when. None once it has ended.
+type Activity = Arc<Mutex<Option<(Instant, Option<u64>)>>>;
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Campaign {
+    /// The case that a seed stands for, whatever the shard.
+    pub fn case(&self, seed: u64) -> Case {
+        let target = self.targets[(seed % self.targets.len() as u64) as usize];
+        Case::generate(&mut Unstructured::new(&bytes_of(seed)), target, self.backend.dialect())
+    }
+
+    /// The `n`th seed of this shard.
+    pub fn seed(&self, n: u64) -> Option<u64> {
+        let offset = n.checked_mul(self.shard.count.get())?.checked_add(self.shard.index)?;
+        (offset < self.seeds).then(|| self.first_seed.wrapping_add(offset))
+    }
+
+    /// `observe` is called on this thread. An error from it ends the campaign.
+    pub fn run<E: From<ToolError>>(self, mut observe: impl FnMut(Event) -> Result<(), E>) -> Result<Tally, E> {
+        let (jobs, (sender, events)) = (self.jobs, mpsc::channel());
+        let shared = Arc::new(Shared { campaign: self, started: Instant::now(), next: 0.into(), is_over: false.into(), tally: Mutex::default() });
+        let mut workers: Vec<Activity> = (0..jobs).map(|_| shared.spawn(&sender)).collect();
+        let mut watch = || loop {
+            let is_idle = workers.iter().all(|activity| lock(activity).is_none());
+            match events.recv_timeout(if is_idle { Duration::ZERO } else { TICK }) {
+                Ok(event) => event.transpose()?.into_iter().try_for_each(&mut observe)?,
+                Err(_) if is_idle => return Ok(()),
+                Err(_) => observe(Event::Progress(lock(&shared.tally).clone()))?,
+            }
+            for activity in &mut workers {
+                // A thread cannot be stopped, so a stuck one is left behind.
+                let stuck = lock(activity).take_if(|(since, _)| since.elapsed() > shared.campaign.patience && shared.campaign.backend.batch() == 1);
+                if let Some((_, seed)) = stuck {
+                    seed.and_then(|seed| shared.hang(seed)).into_iter().try_for_each(|finding| observe(Event::Reduced(finding)))?;
+                    *activity = shared.spawn(&sender);
+                }
+            }
+        };
+        let watched: Result<(), E> = watch();
+        shared.is_over.store(true, Relaxed);
+        watched.map(|()| lock(&shared.tally).clone())
+    }
+}
+
+/// None only wakes the watching thread.
+type Message = Option<Result<Event, ToolError>>;
+
+impl Shared {
+    fn spawn(self: &Arc<Shared>, sender: &Sender<Message>) -> Activity {
+        let activity = Arc::new(Mutex::new(Some((Instant::now(), None))));
+        let (shared, sender, own) = (self.clone(), sender.clone(), activity.clone());
+        thread::spawn(move || {
+            // Nobody listens once the campaign has failed, and then there is nothing to tell.
+            let error = shared.work(&own, &|event| drop(sender.send(Some(Ok(event))))).err();
+            drop(sender.send(error.map(Err)));
+            lock(&own).take();
+            drop(sender.send(None));
+        });
+        activity
+    }
+
+    fn work(&self, activity: &Activity, tell: &impl Fn(Event)) -> Result<(), ToolError> {
+        let campaign = &self.campaign;
+        let begin = |seed| lock(activity).as_mut().map(|state| *state = (Instant::now(), seed)).is_some();
+        let batch = campaign.backend.batch() as u64;
+        while !self.is_over.load(Relaxed) && self.started.elapsed() < campaign.duration {
+            let first = self.next.fetch_add(batch, Relaxed);
+            let mut seeds: Vec<u64> = (first..first + batch).map_while(|n| campaign.seed(n)).collect();
+            if seeds.is_empty() || !begin(Some(seeds[0])) {
+                break;
+            }
+            let (count, mut cases) = (seeds.len(), Vec::new());
+            seeds.retain(|&seed| Some(campaign.case(seed)).filter(|case| case.program.validate().is_ok()).map(|case| cases.push(case)).is_some());
+            lock(&self.tally).rejected += (count - seeds.len()) as u64;
+            let effort = if seeds.first().is_some_and(|seed| seed / campaign.targets.len() as u64 % THOROUGH_ODDS == 0) { Effort::Thorough } else { Effort::Quick };
+            let outcomes = campaign.backend.judge(&cases, effort)?;
+            for ((seed, case), outcome) in seeds.into_iter().zip(cases).zip(outcomes) {
+                let Some(fault) = self.count(&case, outcome) else { continue };
+                let found_after = self.started.elapsed();
+                // The slow oracles may see the same fault sooner, and they are what replays it.
+                let fault = if let Outcome::Fault(first) = campaign.backend.judge_one(&case)? { first } else { fault };
+                tell(Event::Found(Finding { seed, case: case.clone(), fault: fault.clone(), found_after }));
+                let judge = |case: &Case| begin(None).then(|| campaign.backend.judge_one(case).ok()).flatten();
+                let case = reduce(case, Instant::now() + campaign.patience, |it| judge(it).is_some_and(|it| it.kind() == Some(&fault.kind)));
+                let fault = if let Some(Outcome::Fault(last)) = judge(&case) { last } else { fault };
+                tell(Event::Reduced(Finding { seed, case, fault, found_after }));
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the fault, if it is one that is worth reducing.
+    fn count(&self, case: &Case, outcome: Outcome) -> Option<Fault> {
+        let mut tally = lock(&self.tally);
+        if let Outcome::Undecided(reason) = outcome {
+            *tally.undecided.entry(reason).or_default() += 1;
+            return None;
+        }
+        tally.programs += 1;
+        tally.statements += case.program.size() as u64;
+        let Outcome::Fault(fault) = outcome else { return None };
+        let seen = tally.faults.entry(fault.kind.clone()).or_default();
+        *seen += 1;
+        let was_over = self.campaign.stops_at_first && self.is_over.swap(true, Relaxed);
+        (*seen <= REDUCED_PER_KIND && !was_over).then_some(fault)
+    }
+
+    fn hang(&self, seed: u64) -> Option<Finding> {
+        let (case, message) = (self.campaign.case(seed), format!("compiling it did not end within {:?}", self.campaign.patience));
+        let fault = self.count(&case, Outcome::fault(Oracle::Compiler, "hang", message))?;
+        Some(Finding { seed, case, fault, found_after: self.started.elapsed() })
+    }
+}

@@ -1,0 +1,121 @@
+//! What must hold for any input. Each panics if it does not, and is the whole body of a fuzz target.
+
+use arbitrary::{Arbitrary, Unstructured};
+use wavecheck_amd::banks::Caps;
+use wavecheck_amd::descriptor::Descriptor;
+use wavecheck_amd::exec::{Executable, Launch};
+use wavecheck_amd::isa;
+use wavecheck_amd::object::{CodeObject, Kernel};
+use wavecheck_amd::target::Target;
+use wavecheck_core::memory::Memory;
+use wavecheck_core::program;
+use wavecheck_core::seeded::{Palette, Seeded};
+use wavecheck_impl::alloc::parallel::{Serial, serialize};
+use wavecheck_impl::alloc::{allocate, allocate_with};
+use wavecheck_impl::amd::Options;
+use wavecheck_impl::encode::encode;
+use wavecheck_interop::{code_object, mir};
+
+use crate::backend::{Backend, Outcome, judge_allocation};
+use crate::generate::{Case, Instruction, RawProblem};
+
+fn drawn<'a, T: Arbitrary<'a>>(bytes: &'a [u8]) -> T {
+    T::arbitrary(&mut Unstructured::new(bytes)).expect("the generators take any bytes")
+}
+
+/// A program's code stores what the interpreter does.
+pub fn pipeline(bytes: &[u8]) {
+    let case: Case = drawn(bytes);
+    assert_eq!(case.program.validate(), Ok(()), "the generator made\n{}", case.program);
+    let outcome = Backend::Own.judge_one(&case).expect("it needs no tool");
+    assert_eq!(outcome, Outcome::Holds, "with {:?} and seed {}:\n{}", case.options, case.seed, case.program);
+}
+
+/// A problem on any register file is allocated, and passes the checker and the problem executor.
+pub fn allocator(bytes: &[u8]) {
+    let RawProblem { problem, fast_paths } = drawn(bytes);
+    assert_eq!(problem.validate_for_allocation(), Ok(()));
+    let allocation = allocate_with(&problem, fast_paths).unwrap_or_else(|error| panic!("{error:?}\n{problem}"));
+    if let Err(outcome) = judge_allocation(&problem, &allocation, Some(0)) {
+        panic!("{outcome:?}\n{:?}\n{}", wavecheck_check::check(&problem, &allocation), allocation.beside(&problem));
+    }
+}
+
+/// Register `n` is to get what register `bytes[n]` has.
+pub fn parallel_copy(bytes: &[u8]) {
+    let wanted: Vec<u16> = bytes.iter().take(256).map(|&from| u16::from(from) % bytes.len().min(256) as u16).collect();
+    let moves: Vec<(u16, u16)> = (0..).zip(wanted.iter().copied()).filter(|(to, from)| to != from).collect();
+    for can_swap in [false, true] {
+        let (mut held, mut parked): (Vec<u16>, _) = ((0..wanted.len() as u16).collect(), None);
+        serialize(&moves, can_swap, |serial| match serial {
+            Serial::Move { to, from } => held[usize::from(to)] = held[usize::from(from)],
+            Serial::Swap([a, b]) => held.swap(a.into(), b.into()),
+            Serial::Park(from) => assert_eq!(parked.replace(held[usize::from(from)]), None),
+            Serial::Unpark(to) => held[usize::from(to)] = parked.take().expect("something is parked"),
+        });
+        assert_eq!(held, wanted);
+    }
+}
+
+pub fn encode_then_decode(bytes: &[u8]) {
+    let (Instruction { target, wave, inst }, mut code) = (drawn(bytes), Vec::new());
+    encode(&inst, wave, &mut code).expect("the operands are legal");
+    assert_eq!(isa::decode(target, wave, &code), Ok(inst));
+}
+
+/// Whatever decodes can be printed, encoded again and run, and nothing panics.
+pub fn decode(bytes: &[u8]) {
+    let Some((&choice, code)) = bytes.split_first() else { return };
+    let target = Target::all().cycle().nth((choice / 2).into()).unwrap_or_default();
+    let wave = target.wave_sizes()[usize::from(choice) % target.wave_sizes().len()];
+    if let Ok(inst) = isa::decode(target, wave, code) {
+        let mut again = Vec::new();
+        encode(&inst, wave, &mut again).unwrap_or_else(|error| panic!("{}: {error}", inst.printed(target, wave)));
+        assert_eq!(isa::decode(target, wave, &again), Ok(inst));
+        assert!(inst.printed(target, wave).to_string().starts_with(inst.opcode.name));
+    }
+    let kernel = Kernel { name: String::new(), entry: 0, descriptor: Descriptor::new(wave, 256, 256, 256), arguments: Vec::new(), max_group: 64, required_group: None };
+    run_briefly(&CodeObject::of_code(target, code.to_vec(), kernel));
+}
+
+fn run_briefly(object: &CodeObject) {
+    for kernel in object.kernels.iter().take(4) {
+        let launch = Launch { step_limit: 200, ..Launch::new([3, 1, 1], [3, 1, 1], Vec::new()) };
+        // Any stop will do.
+        let _ = Executable::new(object, kernel).run(&launch, &mut Memory::seeded(Seeded::new(0, Palette::Tiny)));
+    }
+}
+
+/// Text that reads as a program is printed as one, and is compiled rightly.
+pub fn parse_wave(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    match program::parse(&text) {
+        Err(error) => assert!(text.get(error.span.range()).is_some()),
+        Ok(program) => {
+            let printed = program.to_string();
+            assert_eq!(program::parse(&printed).map(|it| it.to_string()), Ok(printed));
+            let outcome = Backend::Own.judge_one(&Case { program, options: Options::new(Target::default()), seed: 0 });
+            assert_eq!(outcome.expect("it needs no tool").kind(), None);
+        }
+    }
+}
+
+/// Text that reads as MIR gives a valid problem, whose allocation can be checked and written.
+pub fn parse_mir(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let Ok(module) = mir::Module::read(&text) else { return };
+    let functions = (0..module.function_count()).filter_map(|index| module.function(index).ok());
+    for lowered in functions.filter_map(|function| mir::lower(function, Target::default(), Caps { vgprs: Some(8), sgprs: None }).ok()) {
+        assert_eq!(lowered.problem.validate(), Ok(()));
+        // Control flow that LLVM would never make can mislead the allocator, so the checker may refuse.
+        if let Ok(allocation) = allocate(&lowered.problem)
+            && judge_allocation(&lowered.problem, &allocation, None).is_ok()
+        {
+            assert!(lowered.write(&allocation).contains("body:"));
+        }
+    }
+}
+
+pub fn parse_code_object(bytes: &[u8]) {
+    code_object::read(bytes).iter().for_each(run_briefly);
+}

@@ -1,0 +1,155 @@
+//! `wavecheck fuzz`.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::num::NonZeroU64;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use indicatif::ProgressBar;
+use serde::Serialize;
+use serde_json::json;
+use wavecheck::amd::target::Target;
+use wavecheck::fuzz::backend::Backend;
+use wavecheck::fuzz::campaign::{Campaign, Event, Finding, Shard, Tally};
+use wavecheck::report::Status;
+
+use super::flags::{Compiler, Jobs};
+use super::{files, findings};
+
+/// Try random programs on a back end, and save what goes wrong, reduced
+#[derive(Args)]
+pub(super) struct Fuzz {
+    /// Stop after this long [default: 60, unless --programs is given]
+    #[arg(long, value_name = "N")]
+    seconds: Option<u32>,
+    /// Stop after this many seeds, counted over all shards
+    #[arg(long, value_name = "N")]
+    programs: Option<u64>,
+    /// The first seed
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Take every Nth seed, from the Ith on. I counts from 0
+    #[arg(long, value_name = "I/N", value_parser = shard, default_value = "0/1")]
+    shard: Shard,
+    /// The folder for findings
+    #[arg(long, short, value_name = "DIR", default_value = "findings")]
+    out: PathBuf,
+    /// Stop at the first finding
+    #[arg(long)]
+    first: bool,
+    /// The seconds after which a case is a hang, and after which its reduction stops
+    #[arg(long, value_name = "N", default_value_t = 30)]
+    patience: u32,
+    /// The GPUs to compile for [default: one of each family]
+    #[arg(long = "target", value_delimiter = ',')]
+    targets: Vec<Target>,
+    #[command(flatten)]
+    jobs: Jobs,
+    /// Print the totals as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    compiler: Compiler,
+}
+
+fn shard(text: &str) -> Result<Shard> {
+    let (index, count) = text.split_once('/').context("a shard is given as in 0/4")?;
+    let (index, count): (u64, NonZeroU64) = (index.parse()?, count.parse()?);
+    ensure!(index < count.get(), "the shards of {count} are 0 to {}", count.get() - 1);
+    Ok(Shard { index, count })
+}
+
+#[derive(Serialize)]
+struct Saved {
+    oracle: String,
+    code: String,
+    seed: u64,
+    statements: usize,
+    found_after_seconds: f64,
+}
+
+impl Fuzz {
+    pub(super) fn run(self) -> Result<Status> {
+        let (backend, started) = (self.compiler.backend()?, Instant::now());
+        std::fs::create_dir_all(&self.out).with_context(|| format!("cannot make the folder {}", self.out.display()))?;
+        let seconds = self.seconds.or(self.programs.is_none().then_some(60));
+        let campaign = Campaign {
+            backend: backend.clone(),
+            targets: if self.targets.is_empty() { Target::of_each_family().collect() } else { self.targets.clone() },
+            first_seed: self.seed,
+            seeds: self.programs.unwrap_or(u64::MAX),
+            shard: self.shard,
+            duration: seconds.map_or(Duration::MAX, |seconds| Duration::from_secs(seconds.into())),
+            stops_at_first: self.first,
+            jobs: self.jobs.count(),
+            patience: Duration::from_secs(self.patience.into()),
+        };
+        let (progress, mut saved) = (ProgressBar::new_spinner(), BTreeMap::new());
+        let tally = campaign.run(|event| {
+            match event {
+                Event::Progress(tally) => progress.set_message(summary(&tally, started.elapsed())),
+                Event::Found(finding) => save(&self.unreduced(&finding), &finding, &backend)?,
+                Event::Reduced(finding) => self.keep(&finding, &backend, &mut saved)?,
+            }
+            progress.tick();
+            anyhow::Ok(())
+        });
+        progress.finish_and_clear();
+        self.conclude(&tally?, &saved, started.elapsed())
+    }
+
+    fn unreduced(&self, finding: &Finding) -> PathBuf {
+        self.out.join(format!("unreduced-{}.wave", finding.seed))
+    }
+
+    /// Findings that reduce to the same operations have one name, so only the first is kept.
+    fn keep(&self, finding: &Finding, backend: &Backend, saved: &mut BTreeMap<PathBuf, Saved>) -> Result<()> {
+        let (kind, mut shape) = (&finding.fault.kind, DefaultHasher::new());
+        finding.case.program.to_string().split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty()).for_each(|word| word.hash(&mut shape));
+        let path = self.out.join(format!("{}-{:08x}.wave", kind.code, shape.finish() as u32));
+        if !path.exists() {
+            save(&path, finding, backend)?;
+        }
+        let (statements, found_after_seconds) = (finding.case.program.size(), finding.found_after.as_secs_f64());
+        saved.entry(path).or_insert(Saved { oracle: kind.oracle.to_string(), code: kind.code.clone(), seed: finding.seed, statements, found_after_seconds });
+        let unreduced = self.unreduced(finding);
+        if unreduced.exists() {
+            std::fs::remove_file(&unreduced).with_context(|| format!("cannot remove {}", unreduced.display()))?;
+        }
+        Ok(())
+    }
+
+    fn conclude(&self, tally: &Tally, saved: &BTreeMap<PathBuf, Saved>, time: Duration) -> Result<Status> {
+        let status = match tally {
+            Tally { faults, .. } if !faults.is_empty() => Status::Fault,
+            Tally { programs: 0, .. } => Status::Undecided,
+            _ => Status::Holds,
+        };
+        if self.json {
+            let findings: BTreeMap<_, _> = saved.iter().map(|(path, it)| (path.display().to_string(), it)).collect();
+            let Tally { programs, statements, rejected, undecided, .. } = tally;
+            files::print(json!({
+                "status": status, "programs": programs, "statements": statements, "rejected": rejected, "undecided": undecided,
+                "faults": tally.faults.values().sum::<u64>(), "findings": findings, "seconds": time.as_secs_f64(),
+            }))?;
+            return Ok(status);
+        }
+        files::print(summary(tally, time))?;
+        tally.undecided.iter().try_for_each(|(reason, count)| files::print(format_args!("undecided, {count} times: {reason}")))?;
+        saved.iter().try_for_each(|(path, it)| files::print(format_args!("{}: {} statements, caught by the {}", path.display(), it.statements, it.oracle)))?;
+        Ok(status)
+    }
+}
+
+fn save(path: &Path, finding: &Finding, backend: &Backend) -> Result<()> {
+    files::write(path, findings::text(path, &finding.case, backend, &finding.fault).as_bytes())
+}
+
+fn summary(tally: &Tally, time: Duration) -> String {
+    let (faults, undecided) = (tally.faults.values().sum::<u64>(), tally.undecided.values().sum::<u64>());
+    let (programs, rejected, rate) = (tally.programs, tally.rejected, tally.programs as f64 / time.as_secs_f64());
+    format!("{programs} programs in {:.1} s ({rate:.0} a second): {faults} faults, {undecided} undecided, {rejected} rejected as invalid", time.as_secs_f64())
+}

@@ -1,0 +1,78 @@
+//! `wavecheck reduce`.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use clap::{Args, Parser};
+use wavecheck::fuzz::backend::Outcome;
+use wavecheck::fuzz::generate::Case;
+use wavecheck::model::program;
+use wavecheck::report::{Draft, Source, Status};
+
+use super::flags::{Compiler, Machine};
+use super::{files, findings, reduce_ir};
+
+/// Shrink a failing program or LLVM IR, and keep its fault
+///
+/// Give the flags under which it fails. A finding of `fuzz` has them in its first line, and needs none.
+#[derive(Args)]
+pub(super) struct Reduce {
+    #[arg(short, long)]
+    pub(super) output: PathBuf,
+    /// Stop after this long, with the smallest case so far
+    #[arg(long, value_name = "N", default_value_t = 600)]
+    pub(super) seconds: u32,
+    #[command(flatten)]
+    pub(super) subject: Subject,
+}
+
+/// A file, and how it is built.
+#[derive(Parser, Clone)]
+pub(super) struct Subject {
+    /// A `.wave` program, or LLVM IR
+    pub(super) input: PathBuf,
+    #[command(flatten)]
+    pub(super) machine: Machine,
+    /// Chooses the inputs of the runs
+    #[arg(long)]
+    pub(super) seed: Option<u64>,
+    #[command(flatten)]
+    pub(super) compiler: Compiler,
+}
+
+impl Reduce {
+    pub(super) fn run(self) -> Result<Status> {
+        if files::is_llvm_ir(&self.subject.input) {
+            return reduce_ir::reduce(&self);
+        }
+        let (name, text) = (self.subject.input.display().to_string(), files::read_text(&self.subject.input)?);
+        let program = program::parse(&text).map_err(|error| Draft::from(error).finish_in(Source { name: &name, text: &text }))?;
+        let Subject { machine, seed, compiler, .. } = self.subject_of(&text)?;
+        let (backend, case) = (compiler.backend()?, Case { program, options: machine.options(), seed: seed.unwrap_or(0) });
+        let fault = match backend.judge_one(&case)? {
+            Outcome::Fault(fault) => fault,
+            Outcome::Holds => bail!("{name} does not fail with these flags, so there is nothing to keep"),
+            Outcome::Undecided(why) => return Err(Draft::new(Status::Undecided, "no-fault", why).finish().into()),
+        };
+        let (before, deadline) = (case.program.size(), Instant::now() + Duration::from_secs(self.seconds.into()));
+        let case = wavecheck::fuzz::reduce::reduce(case, deadline, |it| backend.judge_one(it).is_ok_and(|it| it.kind() == Some(&fault.kind)));
+        let fault = if let Outcome::Fault(last) = backend.judge_one(&case)? { last } else { fault };
+        files::write(&self.output, findings::text(&self.output, &case, &backend, &fault).as_bytes())?;
+        files::remark(format_args!("{name}: from {before} statements to {}, and still {}", case.program.size(), fault.kind.code));
+        Ok(Status::Holds)
+    }
+
+    /// The flags that were given, or else those of the file's own command.
+    fn subject_of(&self, text: &str) -> Result<Subject> {
+        let given = &self.subject;
+        let is_bare = given.machine == Machine::default() && given.seed.is_none() && given.compiler == Compiler::default();
+        let Some(words) = findings::replay_arguments(text).filter(|_| is_bare) else { return Ok(given.clone()) };
+        let subject = Subject::try_parse_from(["verify".to_owned()].into_iter().chain(words))?;
+        // A file must not choose which program is run, or what that is told to do.
+        if subject.compiler.is_customised() {
+            bail!("this finding names an llc or its flags: give those of its first line on the command line");
+        }
+        Ok(subject)
+    }
+}

@@ -1,0 +1,1 @@
+use super::reduce::Reduce; pub(super) fn reduce(_: &Reduce) -> anyhow::Result<wavecheck::report::Status> { anyhow::bail!("x") }
