@@ -106,16 +106,26 @@ impl Pair<'_> {
         let mut builds = [0, 1].map(|side| Executable::new(self.objects[side], self.kernels[side]));
         let (mut words, mut void, mut different) = (0, None, None::<Draft>);
         let trials = TRIALS.map(|(palette, width)| Trial { palette, width, step_limit: STEP_LIMIT });
-        let mut outcomes: Vec<Outcome> = (0..).zip(trials).map(|(number, trial)| self.run(&mut builds, trial, seed.wrapping_mul(TRIALS.len() as u64).wrapping_add(number))).collect();
+        let mut outcomes: Vec<Outcome> = (0..)
+            .zip(trials)
+            .map(|(number, trial)| {
+                self.run(&mut builds, trial, seed.wrapping_mul(TRIALS.len() as u64).wrapping_add(number))
+            })
+            .collect();
         // A kernel that is long whatever its inputs are has its trip counts built in, and will end.
-        if outcomes.iter().all(|outcome| matches!(outcome, Outcome::Void(draft) if draft.code() == "step-limit")) {
+        if outcomes
+            .iter()
+            .all(|outcome| matches!(outcome, Outcome::Void(draft) if draft.code() == "step-limit"))
+        {
             outcomes.push(self.run(&mut builds, Trial { step_limit: PATIENT_STEP_LIMIT, ..trials[1] }, seed));
         }
         for outcome in outcomes {
             match outcome {
                 Outcome::Same(equal) => words += equal,
                 Outcome::Void(draft) => void = void.or(Some(draft)),
-                Outcome::Different(draft) => different = different.filter(|it| it.status() >= draft.status()).or(Some(draft)),
+                Outcome::Different(draft) => {
+                    different = different.filter(|it| it.status() >= draft.status()).or(Some(draft))
+                }
             }
         }
         let nothing = || Draft::new(Status::Undecided, "no-stores", "it stores nothing on these inputs");
@@ -150,7 +160,9 @@ impl Pair<'_> {
         let may_overrun = trial.palette != Palette::Zero && builds[0].has_indexed_private_data();
         match (
             outcome,
-            may_overrun.then_some("but the inputs may have led it past the end of a private array").or(self.excuse),
+            may_overrun
+                .then_some("but the inputs may have led it past the end of a private array")
+                .or(self.excuse),
         ) {
             (Outcome::Different(draft), Some(excuse)) => Outcome::Different(draft.excused(excuse)),
             (outcome, _) => outcome,
@@ -181,7 +193,8 @@ impl Pair<'_> {
             }
         };
         Launch {
-            step_limit: trial.step_limit, ..Launch::new(grid, group, first.explicit_arguments().enumerate().map(given).collect())
+            step_limit: trial.step_limit,
+            ..Launch::new(grid, group, first.explicit_arguments().enumerate().map(given).collect())
         }
     }
 

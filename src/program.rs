@@ -18,7 +18,6 @@ use crate::kernel;
 use crate::report::{Draft, Status};
 use crate::statistics::Statistics;
 
-
 /// A program with its registers allocated.
 pub struct Compiled<'a> {
     pub program: &'a Program,
@@ -51,8 +50,7 @@ impl<'a> Compiled<'a> {
         }
         let selected = amd::select(program, options);
         let started = Instant::now();
-        let allocation = selected.allocate()
-            .map_err(|error| judge::refusal(&error, &selected))?;
+        let allocation = selected.allocate().map_err(|error| judge::refusal(&error, &selected))?;
         let compiled = Compiled { program, allocation, time: started.elapsed(), selected };
         compiled.judged().check()?;
         Ok(compiled)
@@ -81,8 +79,10 @@ impl<'a> Compiled<'a> {
     pub fn run(&self, seed: u64) -> Result<Verified, Draft> {
         let object = kernel::read("the compiled program", &self.code_object()?)?;
         let mut runner = Runner::new(self.program, &object, 0);
-        let words = runner.run_all(seed).map_err(|failure| run_failure(self.program, failure).note(format!("with seed {seed}")))?;
-let coverage = runner.executable.coverage();
+        let words = runner
+            .run_all(seed)
+            .map_err(|failure| run_failure(self.program, failure).note(format!("with seed {seed}")))?;
+        let coverage = runner.executable.coverage();
         let statistics =
             Statistics::new(pipeline::KERNEL, &self.selected.problem, &self.allocation, self.time);
         Ok(Verified {

@@ -74,7 +74,13 @@ pub struct Draft {
 
 impl Draft {
     pub fn new(status: Status, code: impl Into<String>, message: impl ToString) -> Draft {
-        Draft { status, code: code.into(), message: message.to_string(), remarks: Vec::new(), notes: Vec::new() }
+        Draft {
+            status,
+            code: code.into(),
+            message: message.to_string(),
+            remarks: Vec::new(),
+            notes: Vec::new(),
+        }
     }
 
     pub fn status(&self) -> Status {

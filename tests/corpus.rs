@@ -13,8 +13,12 @@ use wavecheck::model::seeded::Palette;
 use wavecheck::program::{Compiled, Options};
 use wavecheck::report::{Source, Status};
 
-const CAPPED: Options =
-    Options { target: Target::GFX1100, wave: WaveSize::W32, caps: Caps { vgprs: Some(16), sgprs: None }, fast_paths: FastPaths::On };
+const CAPPED: Options = Options {
+    target: Target::GFX1100,
+    wave: WaveSize::W32,
+    caps: Caps { vgprs: Some(16), sgprs: None },
+    fast_paths: FastPaths::On,
+};
 
 fn read(name: &str) -> (String, Program) {
     let text = common::text(format!("corpus/programs/{name}.wave"));

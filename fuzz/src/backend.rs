@@ -97,7 +97,9 @@ impl Backend {
 
     /// One outcome for each case. An error means that the compiler could not be run at all.
     pub fn judge(&self, cases: &[Case], effort: Effort) -> Result<Vec<Outcome>, ToolError> {
-        let Backend::Llc(llc) = self else { return Ok(cases.iter().map(|case| without_panic(|| own(case, effort))).collect()) };
+        let Backend::Llc(llc) = self else {
+            return Ok(cases.iter().map(|case| without_panic(|| own(case, effort))).collect());
+        };
         let mut outcomes = vec![Outcome::Holds; cases.len()];
         let mut order: Vec<usize> = (0..cases.len()).collect();
         let machine = |&at: &usize| (cases[at].options.target.name(), cases[at].options.wave);
@@ -117,31 +119,52 @@ impl Backend {
 fn own(case: &Case, effort: Effort) -> Result<(), Outcome> {
     let selected = amd::select(&case.program, case.options);
     if effort == Effort::Thorough {
-        selected.problem.validate_for_allocation().map_err(|error| Outcome::fault(Oracle::Compiler, "invalid-problem", error))?;
+        selected
+            .problem
+            .validate_for_allocation()
+            .map_err(|error| Outcome::fault(Oracle::Compiler, "invalid-problem", error))?;
     }
     let allocation = selected.allocate().map_err(|error| match error {
-        AllocError::DoesNotFit { .. } | AllocError::CannotSpill { .. } if !case.has_enough_registers() => Outcome::Undecided(error.to_string()),
+        AllocError::DoesNotFit { .. } | AllocError::CannotSpill { .. } if !case.has_enough_registers() => {
+            Outcome::Undecided(error.to_string())
+        }
         _ => Outcome::fault(Oracle::Compiler, "not-allocated", error),
     })?;
     judge_allocation(&selected.problem, &allocation, Some(case.seed).filter(|_| effort == Effort::Thorough))?;
-    let object = pipeline::listing(&selected, &allocation).and_then(|listing| pipeline::loaded(&case.program, &listing));
+    let object = pipeline::listing(&selected, &allocation)
+        .and_then(|listing| pipeline::loaded(&case.program, &listing));
     run(case, &object.map_err(|error| Outcome::fault(Oracle::Compiler, "not-encodable", error))?, 0, effort)
 }
 
 /// Runs the checker, and the problem executor too if it is given a seed.
-pub fn judge_allocation(problem: &Problem, allocation: &Allocation, seed: Option<u64>) -> Result<(), Outcome> {
+pub fn judge_allocation(
+    problem: &Problem,
+    allocation: &Allocation,
+    seed: Option<u64>,
+) -> Result<(), Outcome> {
     match wavecheck_check::check(problem, allocation) {
         Verdict::Holds => {}
-        Verdict::Fault(fault) => return Err(Outcome::fault(Oracle::Checker, fault.code(), "the allocation does not pass the checker")),
+        Verdict::Fault(fault) => {
+            return Err(Outcome::fault(
+                Oracle::Checker,
+                fault.code(),
+                "the allocation does not pass the checker",
+            ));
+        }
         Verdict::Undecided(why) => return Err(Outcome::Undecided(why.to_string())),
     }
-    let executed = seed.map(|seed| execute(problem, allocation, Runs { seed, ..Runs::default() })).transpose();
+    let executed =
+        seed.map(|seed| execute(problem, allocation, Runs { seed, ..Runs::default() })).transpose();
     executed.map(drop).map_err(|failure| Outcome::fault(Oracle::ProblemExecutor, "wrong-input", failure))
 }
 
 fn run(case: &Case, object: &CodeObject, kernel: usize, effort: Effort) -> Result<(), Outcome> {
     let mut runner = Runner::new(&case.program, object, kernel);
-    let ran = if effort == Effort::Thorough { runner.run_all(case.seed) } else { runner.run(case.seed, PALETTES[case.seed as usize % PALETTES.len()]) };
+    let ran = if effort == Effort::Thorough {
+        runner.run_all(case.seed)
+    } else {
+        runner.run(case.seed, PALETTES[case.seed as usize % PALETTES.len()])
+    };
     ran.map(drop).map_err(|failure| match &failure {
         RunFailure::Different { .. } => Outcome::fault(Oracle::Interpreter, "wrong-result", failure),
         RunFailure::Stopped(stop) if stop.cause.is_fault() || matches!(*stop.cause, Cause::StepLimit(_)) => {
@@ -155,7 +178,11 @@ fn run(case: &Case, object: &CodeObject, kernel: usize, effort: Effort) -> Resul
 /// The IR of cases for one target and wave size. Their kernels are `k0`, `k1` and so on.
 pub fn llvm_module(cases: &[&Case]) -> String {
     let names: Vec<String> = (0..cases.len()).map(|at| format!("k{at}")).collect();
-    let kernels = cases.iter().zip(&names).map(|(case, name)| llvm_ir::Kernel { name, program: &case.program, caps: case.options.caps });
+    let kernels = cases.iter().zip(&names).map(|(case, name)| llvm_ir::Kernel {
+        name,
+        program: &case.program,
+        caps: case.options.caps,
+    });
     llvm_ir::module(cases[0].options.target, cases[0].options.wave, &kernels.collect::<Vec<_>>())
 }
 
@@ -166,7 +193,13 @@ fn by_llc(llc: &Llc, cases: &[&Case]) -> Result<Vec<Outcome>, ToolError> {
         Err(error @ (ToolError::Missing { .. } | ToolError::Io { .. })) => return Err(error),
         Err(error) if cases.len() == 1 => return Ok(vec![refusal(&error)]),
         // One kernel spoils the module, and halving finds which.
-        Err(_) => return Ok(cases.chunks(cases.len().div_ceil(2)).map(|half| by_llc(llc, half)).collect::<Result<Vec<_>, _>>()?.concat()),
+        Err(_) => {
+            return Ok(cases
+                .chunks(cases.len().div_ceil(2))
+                .map(|half| by_llc(llc, half))
+                .collect::<Result<Vec<_>, _>>()?
+                .concat());
+        }
     };
     let object = code_object::read(&bytes);
     let judge = |(at, case): (usize, &&Case)| {
@@ -175,7 +208,12 @@ fn by_llc(llc: &Llc, cases: &[&Case]) -> Result<Vec<Outcome>, ToolError> {
         if !(case.options.wave.all() - case.program.lanes).is_empty() {
             return Err(Outcome::Undecided("LLVM's kernels start with every lane on".to_owned()));
         }
-        run(case, object, kernel.ok_or_else(|| Outcome::fault(Oracle::Compiler, "no-kernel", "the kernel is missing"))?, Effort::Thorough)
+        run(
+            case,
+            object,
+            kernel.ok_or_else(|| Outcome::fault(Oracle::Compiler, "no-kernel", "the kernel is missing"))?,
+            Effort::Thorough,
+        )
     };
     Ok(cases.iter().enumerate().map(|it| without_panic(|| judge(it))).collect())
 }
@@ -183,7 +221,9 @@ fn by_llc(llc: &Llc, cases: &[&Case]) -> Result<Vec<Outcome>, ToolError> {
 fn refusal(error: &ToolError) -> Outcome {
     let message = error.to_string();
     match error {
-        _ if message.contains("ran out of registers") || message.contains("no registers from class") => Outcome::Undecided("llc ran out of registers".to_owned()),
+        _ if message.contains("ran out of registers") || message.contains("no registers from class") => {
+            Outcome::Undecided("llc ran out of registers".to_owned())
+        }
         ToolError::TimedOut { .. } => Outcome::fault(Oracle::Compiler, "hang", message),
         ToolError::Crashed { .. } => Outcome::fault(Oracle::Compiler, "crash", message),
         _ => Outcome::fault(Oracle::Compiler, "refused", message),
@@ -200,8 +240,15 @@ fn without_panic(judge: impl FnOnce() -> Result<(), Outcome>) -> Outcome {
     HOOK.call_once(|| {
         let outer = panic::take_hook();
         panic::set_hook(Box::new(move |panic| {
-            let place = panic.location().map(|at| format!("{}-{}", at.file().rsplit('/').next().unwrap_or_default().replace('.', "-"), at.line()));
-            let caught = Outcome::fault(Oracle::Compiler, &format!("panic-{}", place.unwrap_or_default()), panic);
+            let place = panic.location().map(|at| {
+                format!(
+                    "{}-{}",
+                    at.file().rsplit('/').next().unwrap_or_default().replace('.', "-"),
+                    at.line()
+                )
+            });
+            let caught =
+                Outcome::fault(Oracle::Compiler, &format!("panic-{}", place.unwrap_or_default()), panic);
             if CAUGHT.with_borrow_mut(|slot| slot.as_mut().map(|slot| *slot = Some(caught))).is_none() {
                 outer(panic);
             }
@@ -211,6 +258,8 @@ fn without_panic(judge: impl FnOnce() -> Result<(), Outcome>) -> Outcome {
     let (result, caught) = (panic::catch_unwind(AssertUnwindSafe(judge)), CAUGHT.take().flatten());
     match result {
         Ok(result) => result.err().unwrap_or(Outcome::Holds),
-        Err(_) => caught.unwrap_or_else(|| Outcome::fault(Oracle::Compiler, "panic", "the compiler panicked")),
+        Err(_) => {
+            caught.unwrap_or_else(|| Outcome::fault(Oracle::Compiler, "panic", "the compiler panicked"))
+        }
     }
 }

@@ -101,9 +101,18 @@ impl Campaign {
     }
 
     /// `observe` is called on this thread. An error from it ends the campaign.
-    pub fn run<E: From<ToolError>>(self, mut observe: impl FnMut(Event) -> Result<(), E>) -> Result<Tally, E> {
+    pub fn run<E: From<ToolError>>(
+        self,
+        mut observe: impl FnMut(Event) -> Result<(), E>,
+    ) -> Result<Tally, E> {
         let (jobs, (sender, events)) = (self.jobs, mpsc::channel());
-        let shared = Arc::new(Shared { campaign: self, started: Instant::now(), next: 0.into(), is_over: false.into(), tally: Mutex::default() });
+        let shared = Arc::new(Shared {
+            campaign: self,
+            started: Instant::now(),
+            next: 0.into(),
+            is_over: false.into(),
+            tally: Mutex::default(),
+        });
         let mut workers: Vec<Activity> = (0..jobs).map(|_| shared.spawn(&sender)).collect();
         let mut watch = || loop {
             let is_idle = workers.iter().all(|activity| lock(activity).is_none());
@@ -114,9 +123,13 @@ impl Campaign {
             }
             for activity in &mut workers {
                 // A thread cannot be stopped, so a stuck one is left behind.
-                let stuck = lock(activity).take_if(|(since, _)| since.elapsed() > shared.campaign.patience && shared.campaign.backend.batch() == 1);
+                let stuck = lock(activity).take_if(|(since, _)| {
+                    since.elapsed() > shared.campaign.patience && shared.campaign.backend.batch() == 1
+                });
                 if let Some((_, seed)) = stuck {
-                    seed.and_then(|seed| shared.hang(seed)).into_iter().try_for_each(|finding| observe(Event::Reduced(finding)))?;
+                    seed.and_then(|seed| shared.hang(seed))
+                        .into_iter()
+                        .try_for_each(|finding| observe(Event::Reduced(finding)))?;
                     *activity = shared.spawn(&sender);
                 }
             }
@@ -155,19 +168,38 @@ impl Shared {
                 break;
             }
             let (count, mut cases) = (seeds.len(), Vec::new());
-            seeds.retain(|&seed| Some(campaign.case(seed)).filter(|case| case.program.validate().is_ok()).map(|case| cases.push(case)).is_some());
+            seeds.retain(|&seed| {
+                Some(campaign.case(seed))
+                    .filter(|case| case.program.validate().is_ok())
+                    .map(|case| cases.push(case))
+                    .is_some()
+            });
             lock(&self.tally).rejected += (count - seeds.len()) as u64;
-            let effort = if seeds.first().is_some_and(|seed| seed / campaign.targets.len() as u64 % THOROUGH_ODDS == 0) { Effort::Thorough } else { Effort::Quick };
+            let effort = if seeds
+                .first()
+                .is_some_and(|seed| seed / campaign.targets.len() as u64 % THOROUGH_ODDS == 0)
+            {
+                Effort::Thorough
+            } else {
+                Effort::Quick
+            };
             let outcomes = campaign.backend.judge(&cases, effort)?;
             for ((seed, case), outcome) in seeds.into_iter().zip(cases).zip(outcomes) {
                 let Some(fault) = self.count(&case, outcome) else { continue };
                 let found_after = self.started.elapsed();
                 // The slow oracles may see the same fault sooner, and they are what replays it.
-                let fault = if let Outcome::Fault(first) = campaign.backend.judge_one(&case)? { first } else { fault };
+                let fault = if let Outcome::Fault(first) = campaign.backend.judge_one(&case)? {
+                    first
+                } else {
+                    fault
+                };
                 tell(Event::Found(Finding { seed, case: case.clone(), fault: fault.clone(), found_after }));
-                let judge = |case: &Case| begin(None).then(|| campaign.backend.judge_one(case).ok()).flatten();
-                let case = reduce(case, Instant::now() + campaign.patience, |it| judge(it).is_some_and(|it| it.kind() == Some(&fault.kind)));
-                let fault = if let Some(Outcome::Fault(last)) = judge(&case) { last } else { fault };
+                let case =
+                    reduce(case, &campaign.backend, &fault.kind, Instant::now() + campaign.patience, || {
+                        _ = begin(None)
+                    });
+                let fault =
+                    if let Outcome::Fault(last) = campaign.backend.judge_one(&case)? { last } else { fault };
                 tell(Event::Reduced(Finding { seed, case, fault, found_after }));
             }
         }
@@ -191,7 +223,10 @@ impl Shared {
     }
 
     fn hang(&self, seed: u64) -> Option<Finding> {
-        let (case, message) = (self.campaign.case(seed), format!("compiling it did not end within {:?}", self.campaign.patience));
+        let (case, message) = (
+            self.campaign.case(seed),
+            format!("compiling it did not end within {:?}", self.campaign.patience),
+        );
         let fault = self.count(&case, Outcome::fault(Oracle::Compiler, "hang", message))?;
         Some(Finding { seed, case, fault, found_after: self.started.elapsed() })
     }

@@ -35,15 +35,21 @@ pub fn pipeline(bytes: &[u8]) {
 pub fn allocator(bytes: &[u8]) {
     let RawProblem { problem, fast_paths } = drawn(bytes);
     assert_eq!(problem.validate_for_allocation(), Ok(()));
-    let allocation = allocate_with(&problem, fast_paths).unwrap_or_else(|error| panic!("{error:?}\n{problem}"));
+    let allocation =
+        allocate_with(&problem, fast_paths).unwrap_or_else(|error| panic!("{error:?}\n{problem}"));
     if let Err(outcome) = judge_allocation(&problem, &allocation, Some(0)) {
-        panic!("{outcome:?}\n{:?}\n{}", wavecheck_check::check(&problem, &allocation), allocation.beside(&problem));
+        panic!(
+            "{outcome:?}\n{:?}\n{}",
+            wavecheck_check::check(&problem, &allocation),
+            allocation.beside(&problem)
+        );
     }
 }
 
 /// Register `n` is to get what register `bytes[n]` has.
 pub fn parallel_copy(bytes: &[u8]) {
-    let wanted: Vec<u16> = bytes.iter().take(256).map(|&from| u16::from(from) % bytes.len().min(256) as u16).collect();
+    let wanted: Vec<u16> =
+        bytes.iter().take(256).map(|&from| u16::from(from) % bytes.len().min(256) as u16).collect();
     let moves: Vec<(u16, u16)> = (0..).zip(wanted.iter().copied()).filter(|(to, from)| to != from).collect();
     for can_swap in [false, true] {
         let (mut held, mut parked): (Vec<u16>, _) = ((0..wanted.len() as u16).collect(), None);
@@ -70,11 +76,19 @@ pub fn decode(bytes: &[u8]) {
     let wave = target.wave_sizes()[usize::from(choice) % target.wave_sizes().len()];
     if let Ok(inst) = isa::decode(target, wave, code) {
         let mut again = Vec::new();
-        encode(&inst, wave, &mut again).unwrap_or_else(|error| panic!("{}: {error}", inst.printed(target, wave)));
+        encode(&inst, wave, &mut again)
+            .unwrap_or_else(|error| panic!("{}: {error}", inst.printed(target, wave)));
         assert_eq!(isa::decode(target, wave, &again), Ok(inst));
         assert!(inst.printed(target, wave).to_string().starts_with(inst.opcode.name));
     }
-    let kernel = Kernel { name: String::new(), entry: 0, descriptor: Descriptor::new(wave, 256, 256, 256), arguments: Vec::new(), max_group: 64, required_group: None };
+    let kernel = Kernel {
+        name: String::new(),
+        entry: 0,
+        descriptor: Descriptor::new(wave, 256, 256, 256),
+        arguments: Vec::new(),
+        max_group: 64,
+        required_group: None,
+    };
     run_briefly(&CodeObject::of_code(target, code.to_vec(), kernel));
 }
 
@@ -82,7 +96,8 @@ fn run_briefly(object: &CodeObject) {
     for kernel in object.kernels.iter().take(4) {
         let launch = Launch { step_limit: 200, ..Launch::new([3, 1, 1], [3, 1, 1], Vec::new()) };
         // Any stop will do.
-        let _ = Executable::new(object, kernel).run(&launch, &mut Memory::seeded(Seeded::new(0, Palette::Tiny)));
+        let _ =
+            Executable::new(object, kernel).run(&launch, &mut Memory::seeded(Seeded::new(0, Palette::Tiny)));
     }
 }
 
@@ -94,7 +109,8 @@ pub fn parse_wave(bytes: &[u8]) {
         Ok(program) => {
             let printed = program.to_string();
             assert_eq!(program::parse(&printed).map(|it| it.to_string()), Ok(printed));
-            let outcome = Backend::Own.judge_one(&Case { program, options: Options::new(Target::default()), seed: 0 });
+            let outcome =
+                Backend::Own.judge_one(&Case { program, options: Options::new(Target::default()), seed: 0 });
             assert_eq!(outcome.expect("it needs no tool").kind(), None);
         }
     }
@@ -105,7 +121,9 @@ pub fn parse_mir(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let Ok(module) = mir::Module::read(&text) else { return };
     let functions = (0..module.function_count()).filter_map(|index| module.function(index).ok());
-    for lowered in functions.filter_map(|function| mir::lower(function, Target::default(), Caps { vgprs: Some(8), sgprs: None }).ok()) {
+    for lowered in functions.filter_map(|function| {
+        mir::lower(function, Target::default(), Caps { vgprs: Some(8), sgprs: None }).ok()
+    }) {
         assert_eq!(lowered.problem.validate(), Ok(()));
         // Control flow that LLVM would never make can mislead the allocator, so the checker may refuse.
         if let Ok(allocation) = allocate(&lowered.problem)

@@ -23,9 +23,18 @@ pub fn listing(selected: &Selected, allocation: &Allocation) -> Result<Listing, 
 }
 
 /// Hands `then` the kernel, which takes the address of each global buffer of `program`.
-fn with_kernel<T>(program: &Program, listing: &Listing, then: fn(&CompiledKernel) -> T) -> Result<T, EmitError> {
+fn with_kernel<T>(
+    program: &Program,
+    listing: &Listing,
+    then: fn(&CompiledKernel) -> T,
+) -> Result<T, EmitError> {
     let buffers = program.buffers.values().filter(|buffer| buffer.space.is_global());
-    let argument = |index| Argument { offset: index * POINTER_BYTES, size: POINTER_BYTES, kind: ArgumentKind::Buffer, type_name: None };
+    let argument = |index| Argument {
+        offset: index * POINTER_BYTES,
+        size: POINTER_BYTES,
+        kind: ArgumentKind::Buffer,
+        type_name: None,
+    };
     Ok(then(&CompiledKernel {
         target: listing.options.target,
         name: KERNEL,
@@ -47,7 +56,14 @@ pub fn code_object(program: &Program, listing: &Listing) -> Result<Vec<u8>, Emit
 pub fn loaded(program: &Program, listing: &Listing) -> Result<CodeObject, EmitError> {
     with_kernel(program, listing, |it| {
         let (name, arguments) = (it.name.to_owned(), it.arguments.to_vec());
-        let kernel = Kernel { name, entry: 0, descriptor: it.descriptor, arguments, max_group: it.max_group, required_group: None };
+        let kernel = Kernel {
+            name,
+            entry: 0,
+            descriptor: it.descriptor,
+            arguments,
+            max_group: it.max_group,
+            required_group: None,
+        };
         CodeObject::of_code(it.target, it.code.to_vec(), kernel)
     })
 }

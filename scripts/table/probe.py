@@ -13,7 +13,7 @@ CLASSES = {"v": 256 + 112, "s": 88, "c": 106, "n": 124, "m": 125, "e": 126, "a":
 # What a modifier that is not written by its name adds to the text.
 SIGNS = {
     "abs": r"\|", "neg": r"-[vs]|neg\(", "sext": r"sext\(", "omod": "mul:|div:", "swizzle": r"swizzle\(",
-    "dpp_ctrl": "quad_perm", "data_format": "format:",
+    "op_sel": r"op_sel:|\.h\b", "dpp_ctrl": "quad_perm", "data_format": "format:",
 }
 # Modifiers with one bit for each operand.
 PER_OPERAND = ("abs", "neg", "sext", "op_sel", "op_sel_hi", "neg_lo", "neg_hi")

@@ -15,6 +15,9 @@ def modifier_text(row, field):
     name, mask = field.name, row.modifiers.get(field.name)
     if mask is None:
         return f"{name}=1" * row.fixed.get(name, 0)
+    # Some instructions show `op_sel` only as the halves that their operands name.
+    if name == "op_sel" and name not in row.listed:
+        return f"{name}&{mask:#x}"
     if name in PER_OPERAND:
         bits = [*range(row.listed.get(name, (mask & 7).bit_length()))]
         if mask & 8:

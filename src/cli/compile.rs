@@ -62,7 +62,9 @@ impl Compile {
             Some(Stage::Allocated) => {
                 compiled().and_then(|it| Ok(amd::Listing::new(&it.selected, &it.allocation)?))?.to_string()
             }
-            Some(Stage::Llvm) => llvm_module(&[&Case { program: program.clone(), options: self.machine.options(), seed: 0 }]),
+            Some(Stage::Llvm) => {
+                llvm_module(&[&Case { program: program.clone(), options: self.machine.options(), seed: 0 }])
+            }
             Some(Stage::Asm) => compiled()?.listing()?.to_string(),
         };
         Ok(text.into_bytes())

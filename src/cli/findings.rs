@@ -14,22 +14,36 @@ const REPLAY: &str = "# replay: wavecheck ";
 fn command(path: &Path, case: &Case, backend: &Backend) -> Vec<String> {
     let (options, text) = (case.options, |it: &std::ffi::OsStr| it.to_string_lossy().into_owned());
     let mut words = vec!["verify".to_owned(), text(path.as_os_str())];
-    words.extend([format!("--target={}", options.target), format!("--wave={}", options.wave.lanes()), format!("--seed={}", case.seed)]);
-    words.extend(options.caps.vgprs.map(|cap| format!("--max-vgprs={cap}")));
-    words.extend(options.caps.sgprs.map(|cap| format!("--max-sgprs={cap}")));
+    let mut add = |flag: &str, value: Option<String>| {
+        words.extend(value.into_iter().flat_map(|value| [flag.to_owned(), value]))
+    };
+    add("--target", Some(options.target.to_string()));
+    add("--wave", Some(options.wave.lanes().to_string()));
+    add("--seed", Some(case.seed.to_string()));
+    add("--max-vgprs", options.caps.vgprs.map(|cap| cap.to_string()));
+    add("--max-sgprs", options.caps.sgprs.map(|cap| cap.to_string()));
     words.extend((options.fast_paths == FastPaths::Off).then(|| "--no-fast-paths".to_owned()));
     if let Backend::Llc(llc) = backend {
-        words.push("--backend=llc".to_owned());
+        words.extend(["--backend", "llc"].map(String::from));
         words.extend(llc.program.iter().flat_map(|program| ["--llc".to_owned(), text(program.as_os_str())]));
-        words.extend((!llc.flags.is_empty()).then(|| "--".to_owned()).into_iter().chain(llc.flags.iter().map(|flag| text(flag))));
+        words.extend(
+            (!llc.flags.is_empty())
+                .then(|| "--".to_owned())
+                .into_iter()
+                .chain(llc.flags.iter().map(|flag| text(flag))),
+        );
     }
     words
 }
 
 /// The text of a finding that is to be saved at `path`.
 pub(super) fn text(path: &Path, case: &Case, backend: &Backend, fault: &Fault) -> String {
-    let quoted = |word: &String| shlex::try_quote(word).map_or_else(|_| String::new(), |word| word.replace('\n', " "));
-    let mut text = format!("{REPLAY}{}\n", command(path, case, backend).iter().map(quoted).collect::<Vec<_>>().join(" "));
+    let quoted =
+        |word: &String| shlex::try_quote(word).map_or_else(|_| String::new(), |word| word.replace('\n', " "));
+    let mut text = format!(
+        "{REPLAY}{}\n",
+        command(path, case, backend).iter().map(quoted).collect::<Vec<_>>().join(" ")
+    );
     for line in format!("{} ({}): {}", fault.kind.code, fault.kind.oracle, fault.message).lines() {
         let _ = writeln!(text, "# {line}");
     }

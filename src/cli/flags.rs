@@ -1,14 +1,14 @@
 //! Flags that mean the same in every command that has them.
 
-use std::num::NonZeroUsize;
 use std::ffi::OsString;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use wavecheck::amd::target::Target;
 use wavecheck::backend::alloc::FastPaths;
 use wavecheck::fuzz::backend::Backend;
 use wavecheck::interop::llc::Llc;
-use wavecheck::amd::target::Target;
 use wavecheck::model::lanes::WaveSize;
 use wavecheck::program::Options;
 
@@ -32,7 +32,12 @@ impl Machine {
     pub(super) fn options(self) -> Options {
         let target = self.target.unwrap_or_default();
         let fast_paths = if self.no_fast_paths { FastPaths::Off } else { FastPaths::On };
-        Options { target, wave: self.wave.unwrap_or(target.default_wave_size()), caps: self.caps.into(), fast_paths }
+        Options {
+            target,
+            wave: self.wave.unwrap_or(target.default_wave_size()),
+            caps: self.caps.into(),
+            fast_paths,
+        }
     }
 }
 
@@ -79,7 +84,10 @@ impl Compiler {
 
     /// The back end for programs.
     pub(super) fn backend(&self) -> anyhow::Result<Backend> {
-        anyhow::ensure!(self.is_llc() || !self.is_customised(), "for programs, --llc and its flags need --backend llc");
+        anyhow::ensure!(
+            self.is_llc() || !self.is_customised(),
+            "for programs, --llc and its flags need --backend llc"
+        );
         Ok(if self.is_llc() { Backend::Llc(self.llc.llc()) } else { Backend::Own })
     }
 }

@@ -74,11 +74,16 @@ struct Saved {
 impl Fuzz {
     pub(super) fn run(self) -> Result<Status> {
         let (backend, started) = (self.compiler.backend()?, Instant::now());
-        std::fs::create_dir_all(&self.out).with_context(|| format!("cannot make the folder {}", self.out.display()))?;
+        std::fs::create_dir_all(&self.out)
+            .with_context(|| format!("cannot make the folder {}", self.out.display()))?;
         let seconds = self.seconds.or(self.programs.is_none().then_some(60));
         let campaign = Campaign {
             backend: backend.clone(),
-            targets: if self.targets.is_empty() { Target::of_each_family().collect() } else { self.targets.clone() },
+            targets: if self.targets.is_empty() {
+                Target::of_each_family().collect()
+            } else {
+                self.targets.clone()
+            },
             first_seed: self.seed,
             seeds: self.programs.unwrap_or(u64::MAX),
             shard: self.shard,
@@ -108,16 +113,30 @@ impl Fuzz {
     /// Findings that reduce to the same operations have one name, so only the first is kept.
     fn keep(&self, finding: &Finding, backend: &Backend, saved: &mut BTreeMap<PathBuf, Saved>) -> Result<()> {
         let (kind, mut shape) = (&finding.fault.kind, DefaultHasher::new());
-        finding.case.program.to_string().split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty()).for_each(|word| word.hash(&mut shape));
+        finding
+            .case
+            .program
+            .to_string()
+            .split(|c: char| !c.is_ascii_alphabetic())
+            .filter(|word| !word.is_empty())
+            .for_each(|word| word.hash(&mut shape));
         let path = self.out.join(format!("{}-{:08x}.wave", kind.code, shape.finish() as u32));
         if !path.exists() {
             save(&path, finding, backend)?;
         }
-        let (statements, found_after_seconds) = (finding.case.program.size(), finding.found_after.as_secs_f64());
-        saved.entry(path).or_insert(Saved { oracle: kind.oracle.to_string(), code: kind.code.clone(), seed: finding.seed, statements, found_after_seconds });
+        let (statements, found_after_seconds) =
+            (finding.case.program.size(), finding.found_after.as_secs_f64());
+        saved.entry(path).or_insert(Saved {
+            oracle: kind.oracle.to_string(),
+            code: kind.code.clone(),
+            seed: finding.seed,
+            statements,
+            found_after_seconds,
+        });
         let unreduced = self.unreduced(finding);
         if unreduced.exists() {
-            std::fs::remove_file(&unreduced).with_context(|| format!("cannot remove {}", unreduced.display()))?;
+            std::fs::remove_file(&unreduced)
+                .with_context(|| format!("cannot remove {}", unreduced.display()))?;
         }
         Ok(())
     }
@@ -129,7 +148,8 @@ impl Fuzz {
             _ => Status::Holds,
         };
         if self.json {
-            let findings: BTreeMap<_, _> = saved.iter().map(|(path, it)| (path.display().to_string(), it)).collect();
+            let findings: BTreeMap<_, _> =
+                saved.iter().map(|(path, it)| (path.display().to_string(), it)).collect();
             let Tally { programs, statements, rejected, undecided, .. } = tally;
             files::print(json!({
                 "status": status, "programs": programs, "statements": statements, "rejected": rejected, "undecided": undecided,
@@ -138,8 +158,17 @@ impl Fuzz {
             return Ok(status);
         }
         files::print(summary(tally, time))?;
-        tally.undecided.iter().try_for_each(|(reason, count)| files::print(format_args!("undecided, {count} times: {reason}")))?;
-        saved.iter().try_for_each(|(path, it)| files::print(format_args!("{}: {} statements, caught by the {}", path.display(), it.statements, it.oracle)))?;
+        tally.undecided.iter().try_for_each(|(reason, count)| {
+            files::print(format_args!("undecided, {count} times: {reason}"))
+        })?;
+        saved.iter().try_for_each(|(path, it)| {
+            files::print(format_args!(
+                "{}: {} statements, caught by the {}",
+                path.display(),
+                it.statements,
+                it.oracle
+            ))
+        })?;
         Ok(status)
     }
 }
@@ -150,6 +179,10 @@ fn save(path: &Path, finding: &Finding, backend: &Backend) -> Result<()> {
 
 fn summary(tally: &Tally, time: Duration) -> String {
     let (faults, undecided) = (tally.faults.values().sum::<u64>(), tally.undecided.values().sum::<u64>());
-    let (programs, rejected, rate) = (tally.programs, tally.rejected, tally.programs as f64 / time.as_secs_f64());
-    format!("{programs} programs in {:.1} s ({rate:.0} a second): {faults} faults, {undecided} undecided, {rejected} rejected as invalid", time.as_secs_f64())
+    let (programs, rejected, rate) =
+        (tally.programs, tally.rejected, tally.programs as f64 / time.as_secs_f64());
+    format!(
+        "{programs} programs in {:.1} s ({rate:.0} a second): {faults} faults, {undecided} undecided, {rejected} rejected as invalid",
+        time.as_secs_f64()
+    )
 }

@@ -47,27 +47,40 @@ impl Reduce {
             return reduce_ir::reduce(&self);
         }
         let (name, text) = (self.subject.input.display().to_string(), files::read_text(&self.subject.input)?);
-        let program = program::parse(&text).map_err(|error| Draft::from(error).finish_in(Source { name: &name, text: &text }))?;
+        let program = program::parse(&text)
+            .map_err(|error| Draft::from(error).finish_in(Source { name: &name, text: &text }))?;
         let Subject { machine, seed, compiler, .. } = self.subject_of(&text)?;
-        let (backend, case) = (compiler.backend()?, Case { program, options: machine.options(), seed: seed.unwrap_or(0) });
+        let (backend, case) =
+            (compiler.backend()?, Case { program, options: machine.options(), seed: seed.unwrap_or(0) });
         let fault = match backend.judge_one(&case)? {
             Outcome::Fault(fault) => fault,
             Outcome::Holds => bail!("{name} does not fail with these flags, so there is nothing to keep"),
-            Outcome::Undecided(why) => return Err(Draft::new(Status::Undecided, "no-fault", why).finish().into()),
+            Outcome::Undecided(why) => {
+                return Err(Draft::new(Status::Undecided, "no-fault", why).finish().into());
+            }
         };
-        let (before, deadline) = (case.program.size(), Instant::now() + Duration::from_secs(self.seconds.into()));
-        let case = wavecheck::fuzz::reduce::reduce(case, deadline, |it| backend.judge_one(it).is_ok_and(|it| it.kind() == Some(&fault.kind)));
+        let (before, deadline) =
+            (case.program.size(), Instant::now() + Duration::from_secs(self.seconds.into()));
+        let case = wavecheck::fuzz::reduce::reduce(case, &backend, &fault.kind, deadline, || {});
         let fault = if let Outcome::Fault(last) = backend.judge_one(&case)? { last } else { fault };
         files::write(&self.output, findings::text(&self.output, &case, &backend, &fault).as_bytes())?;
-        files::remark(format_args!("{name}: from {before} statements to {}, and still {}", case.program.size(), fault.kind.code));
+        files::remark(format_args!(
+            "{name}: from {before} statements to {}, and still {}",
+            case.program.size(),
+            fault.kind.code
+        ));
         Ok(Status::Holds)
     }
 
     /// The flags that were given, or else those of the file's own command.
     fn subject_of(&self, text: &str) -> Result<Subject> {
         let given = &self.subject;
-        let is_bare = given.machine == Machine::default() && given.seed.is_none() && given.compiler == Compiler::default();
-        let Some(words) = findings::replay_arguments(text).filter(|_| is_bare) else { return Ok(given.clone()) };
+        let is_bare = given.machine == Machine::default()
+            && given.seed.is_none()
+            && given.compiler == Compiler::default();
+        let Some(words) = findings::replay_arguments(text).filter(|_| is_bare) else {
+            return Ok(given.clone());
+        };
         let subject = Subject::try_parse_from(["verify".to_owned()].into_iter().chain(words))?;
         // A file must not choose which program is run, or what that is told to do.
         if subject.compiler.is_customised() {

@@ -1,1 +1,4 @@
-use super::reduce::Reduce; pub(super) fn reduce(_: &Reduce) -> anyhow::Result<wavecheck::report::Status> { anyhow::bail!("x") }
+use super::reduce::Reduce;
+pub(super) fn reduce(_: &Reduce) -> anyhow::Result<wavecheck::report::Status> {
+    anyhow::bail!("x")
+}

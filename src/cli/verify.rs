@@ -80,8 +80,11 @@ impl Verify {
                 self.machine.wave.is_none(),
                 "{name}: LLVM IR states its own wave size, so --wave cannot be given"
             );
-            anyhow::ensure!(!self.compiler.is_llc(), "{name}: `wavecheck check` is the command that judges llc on LLVM IR");
-let llc = self.compiler.llc.llc();
+            anyhow::ensure!(
+                !self.compiler.is_llc(),
+                "{name}: `wavecheck check` is the command that judges llc on LLVM IR"
+            );
+            let llc = self.compiler.llc.llc();
             let options = llvm::Options {
                 llc,
                 target: self.machine.target,
@@ -94,9 +97,13 @@ let llc = self.compiler.llc.llc();
         let verify = || -> Result<_, Draft> {
             let program = wavecheck::model::program::parse(&text)?;
             if let Backend::Llc(_) = backend {
- return program::verify_on(&backend, &Case { program, options: self.machine.options(), seed: self.seed }).map(|()| Outcome::OtherBackend);
-}
-let verified = program::Compiled::new(&program, self.machine.options())?.verify(self.seed)?;
+                return program::verify_on(
+                    &backend,
+                    &Case { program, options: self.machine.options(), seed: self.seed },
+                )
+                .map(|()| Outcome::OtherBackend);
+            }
+            let verified = program::Compiled::new(&program, self.machine.options())?.verify(self.seed)?;
             let idle = || {
                 Draft::new(
                     Status::Undecided,
@@ -113,7 +120,9 @@ let verified = program::Compiled::new(&program, self.machine.options())?.verify(
 fn print(file: &str, outcome: &Outcome) -> Result<()> {
     match outcome {
         Outcome::Report(report) => files::complain(report),
-        Outcome::OtherBackend => files::print(format_args!("{file}: holds. That build stores what the interpreter does"))?,
+        Outcome::OtherBackend => {
+            files::print(format_args!("{file}: holds. That build stores what the interpreter does"))?
+        }
         Outcome::Program(it) => files::print(format_args!(
             "{file}: holds. {}; {} of {} instructions ran, and stored {} words as the interpreter does",
             it.statistics, it.reached, it.machine_instructions, it.words

@@ -35,10 +35,12 @@ impl Instruction {
                 ([], _) => slot.base + stored,
                 (legal, _) => {
                     let values = &legal[dice.below(legal.len())];
-                    values.range.start + values.step * dice.below(values.range.len().div_ceil(values.step as usize)) as u32
+                    values.range.start
+                        + values.step * dice.below(values.range.len().div_ceil(values.step as usize)) as u32
                 }
             };
-            inst.values[at] = if let Codec::OppositeOf(_) = slot.codec { value & !1 | !inst.values[0] & 1 } else { value };
+            inst.values[at] =
+                if let Codec::OppositeOf(_) = slot.codec { value & !1 | !inst.values[0] & 1 } else { value };
         }
         inst.literal = if inst.has_literal() { dice.bits() as u32 } else { 0 };
         Instruction { target, wave, inst }

@@ -1,7 +1,9 @@
 //! The ways in which a program can be made smaller. An edit may leave it invalid.
 
 use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
-use wavecheck_core::program::{Action, Address, Block, BufferId, Jump, Op, Program, Scalar, Statement, Type, Value, ValueId, Values};
+use wavecheck_core::program::{
+    Action, Address, Block, BufferId, Jump, Op, Program, Scalar, Statement, Type, Value, ValueId, Values,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Edit {
@@ -31,7 +33,11 @@ pub(super) struct Sizes {
 
 fn each_block(block: &mut Block, visit: &mut impl FnMut(&mut Block)) {
     visit(block);
-    block.statements.iter_mut().flat_map(|statement| blocks_of(&mut statement.action)).for_each(|inner| each_block(inner, visit));
+    block
+        .statements
+        .iter_mut()
+        .flat_map(|statement| blocks_of(&mut statement.action))
+        .for_each(|inner| each_block(inner, visit));
 }
 
 fn blocks_of(action: &mut Action) -> Vec<&mut Block> {
@@ -54,7 +60,9 @@ fn change_operands(action: &mut Action, change: &mut impl FnMut(ValueId) -> Valu
 }
 
 fn each_action(body: &mut Block, mut visit: impl FnMut(&mut Action)) {
-    each_block(body, &mut |block| block.statements.iter_mut().for_each(|statement| visit(&mut statement.action)));
+    each_block(body, &mut |block| {
+        block.statements.iter_mut().for_each(|statement| visit(&mut statement.action))
+    });
 }
 
 fn change_uses(body: &mut Block, mut change: impl FnMut(ValueId) -> ValueId) {
@@ -80,20 +88,32 @@ fn defined(block: &Block) -> Vec<ValueId> {
 
 impl Sizes {
     pub(super) fn of(program: &Program) -> Sizes {
-        let (all, mut ranks, mut operands) = (defined(&program.body), SecondaryMap::<ValueId, usize>::new(), 0);
+        let (all, mut ranks, mut operands) =
+            (defined(&program.body), SecondaryMap::<ValueId, usize>::new(), 0);
         (2..).zip(&all).for_each(|(rank, &id)| ranks[id] = rank);
         change_uses(&mut program.body.clone(), |id| {
             operands += ranks[id].max(usize::from(program.values[id].literal > Some(1)));
             id
         });
-        let oddity = |id: &ValueId| if program.values[*id].ty == Type::I32 { 0 } else { program.values[*id].ty.bytes() as usize };
-        Sizes { statements: program.size(), variables: all.len(), unusual_types: all.iter().map(oddity).sum(), operands }
+        let oddity = |id: &ValueId| {
+            if program.values[*id].ty == Type::I32 { 0 } else { program.values[*id].ty.bytes() as usize }
+        };
+        Sizes {
+            statements: program.size(),
+            variables: all.len(),
+            unusual_types: all.iter().map(oddity).sum(),
+            operands,
+        }
     }
 }
 
 /// The block that holds the statement with this number in the order of the text, its place there, and
 /// the values that it can see.
-fn locate<'a>(block: &'a mut Block, number: &mut usize, visible: &mut Vec<ValueId>) -> Option<(&'a mut Block, usize)> {
+fn locate<'a>(
+    block: &'a mut Block,
+    number: &mut usize,
+    visible: &mut Vec<ValueId>,
+) -> Option<(&'a mut Block, usize)> {
     fn size(action: &Action) -> usize {
         1 + action.blocks().flat_map(|block| &block.statements).map(|it| size(&it.action)).sum::<usize>()
     }
@@ -119,7 +139,8 @@ fn locate<'a>(block: &'a mut Block, number: &mut usize, visible: &mut Vec<ValueI
 }
 
 impl Edit {
-    pub(super) const ALL: [Edit; 6] = [Edit::Remove, Edit::Inline, Edit::DropVariable, Edit::Replace, Edit::Simplify, Edit::Retype];
+    pub(super) const ALL: [Edit; 6] =
+        [Edit::Remove, Edit::Inline, Edit::DropVariable, Edit::Replace, Edit::Simplify, Edit::Retype];
 
     /// Applies one variant of the edit at a statement. None once there are no more variants.
     pub(super) fn apply(self, program: &mut Program, mut number: usize, variant: usize) -> Option<()> {
@@ -129,12 +150,15 @@ impl Edit {
         let mut prunes = false;
         match self {
             Edit::Remove => {
-                let count = *[16, 4, 1, 1].get(variant)?;
+                let count = *[32, 8, 1, 1].get(variant)?;
                 prunes = variant < 3;
-                let removed: Vec<Statement> = block.statements.drain(at.saturating_sub(count - 1)..=at).collect();
+                let removed: Vec<Statement> =
+                    block.statements.drain(at.saturating_sub(count - 1)..=at).collect();
                 let gone: Vec<ValueId> = removed.iter().flat_map(|it| it.action.results()).copied().collect();
                 visible.retain(|id| !gone.contains(id));
-                renamed.extend(gone.into_iter().filter_map(|id| Some((id, *stand_ins(values, id, &visible).first()?))));
+                renamed.extend(
+                    gone.into_iter().filter_map(|id| Some((id, *stand_ins(values, id, &visible).first()?))),
+                );
             }
             Edit::Replace => {
                 let id = *block.statements[at].action.results().first()?;
@@ -144,7 +168,9 @@ impl Edit {
             Edit::Inline => inline(block, at, variant, &mut renamed)?,
             Edit::DropVariable => {
                 let (id, initial) = drop_variable(&mut block.statements[at].action, variant)?;
-                renamed.extend(initial.or_else(|| stand_ins(values, id, &visible).first().copied()).map(|new| (id, new)));
+                renamed.extend(
+                    initial.or_else(|| stand_ins(values, id, &visible).first().copied()).map(|new| (id, new)),
+                );
             }
             Edit::Simplify => {
                 let (mut seen, mut is_done) = (0, false);
@@ -159,12 +185,22 @@ impl Edit {
             }
             Edit::Retype => {
                 let old = values[*block.statements[at].action.results().first()?].ty;
-                let new = *[Type::I32, Type::I64, Type::vector(Scalar::I32, old.count().max(2))?].get(variant)?;
-                let retyped = |value: Value| value.literal.map_or(Value { ty: new, ..value }, |bits| Value::literal(new.scalar(), bits));
-                values.values_mut().filter(|value| value.ty == old).for_each(|value| *value = retyped(*value));
+                let new =
+                    *[Type::I32, Type::I64, Type::vector(Scalar::I32, old.count().max(2))?].get(variant)?;
+                let retyped = |value: Value| {
+                    value
+                        .literal
+                        .map_or(Value { ty: new, ..value }, |bits| Value::literal(new.scalar(), bits))
+                };
+                values
+                    .values_mut()
+                    .filter(|value| value.ty == old)
+                    .for_each(|value| *value = retyped(*value));
             }
         }
-        change_uses(&mut program.body, |id| renamed.iter().fold(id, |id, &(old, new)| if id == old { new } else { id }));
+        change_uses(&mut program.body, |id| {
+            renamed.iter().fold(id, |id, &(old, new)| if id == old { new } else { id })
+        });
         while prunes && prune(program) {}
         Some(())
     }
@@ -182,14 +218,23 @@ fn used(body: &Block) -> EntitySet<ValueId> {
 /// Removes the definitions that nothing uses. Returns whether there were any.
 fn prune(program: &mut Program) -> bool {
     let (used, before) = (used(&program.body), program.size());
-    each_block(&mut program.body, &mut |block| block.statements.retain(|it| !matches!(it.action, Action::Define { result, .. } if !used.contains(result))));
+    each_block(&mut program.body, &mut |block| {
+        block
+            .statements
+            .retain(|it| !matches!(it.action, Action::Define { result, .. } if !used.contains(result)))
+    });
     program.size() < before
 }
 
 /// What could be used in place of `id`: two literals, and the first and last few values like it.
 fn stand_ins(values: &mut PrimaryMap<ValueId, Value>, id: ValueId, visible: &[ValueId]) -> Values {
     let Value { ty, uniform, .. } = values[id];
-    let mut alike: Values = visible.iter().rev().copied().filter(|&it| it != id && values[it].ty == ty && (values[it].uniform || !uniform)).collect();
+    let mut alike: Values = visible
+        .iter()
+        .rev()
+        .copied()
+        .filter(|&it| it != id && values[it].ty == ty && (values[it].uniform || !uniform))
+        .collect();
     if alike.len() > 5 {
         alike.drain(3..alike.len() - 2);
     }
@@ -216,9 +261,22 @@ fn inline(block: &mut Block, at: usize, variant: usize, renamed: &mut Vec<(Value
         }
         // One round, without the statements that leave it.
         (Action::Loop(mut it), 0) => {
-            let leaves = |statement: &Statement| statement.action.blocks().find(|side| side.exit.jump != Jump::Yield).cloned();
-            let exits = it.body.statements.iter().filter_map(leaves).map(|side| side.exit).chain([it.body.exit.clone()]);
-            renamed.extend(exits.filter(|exit| exit.jump == Jump::Break).take(1).flat_map(|exit| pairs(&it.results, &exit.values)));
+            let leaves = |statement: &Statement| {
+                statement.action.blocks().find(|side| side.exit.jump != Jump::Yield).cloned()
+            };
+            let exits = it
+                .body
+                .statements
+                .iter()
+                .filter_map(leaves)
+                .map(|side| side.exit)
+                .chain([it.body.exit.clone()]);
+            renamed.extend(
+                exits
+                    .filter(|exit| exit.jump == Jump::Break)
+                    .take(1)
+                    .flat_map(|exit| pairs(&it.results, &exit.values)),
+            );
             renamed.extend(pairs(&it.carried, &it.initial));
             it.body.statements.retain(|statement| leaves(statement).is_none());
             it.body.statements
@@ -235,8 +293,12 @@ fn drop_variable(action: &mut Action, at: usize) -> Option<(ValueId, Option<Valu
         if block.exit.jump == jump {
             block.exit.values.remove(at);
         }
-        let ifs = block.statements.iter_mut().filter(|it| jump != Jump::Yield && matches!(it.action, Action::If(_)));
-        ifs.flat_map(|statement| blocks_of(&mut statement.action)).for_each(|side| drop_from_exits(side, jump, at));
+        let ifs = block
+            .statements
+            .iter_mut()
+            .filter(|it| jump != Jump::Yield && matches!(it.action, Action::If(_)));
+        ifs.flat_map(|statement| blocks_of(&mut statement.action))
+            .for_each(|side| drop_from_exits(side, jump, at));
     }
     let (jump, at, gone) = match action {
         Action::If(it) if at < it.results.len() => (Jump::Yield, at, (it.results.remove(at), None)),
@@ -253,7 +315,9 @@ fn drop_variable(action: &mut Action, at: usize) -> Option<(ValueId, Option<Valu
 
 fn each_address(body: &mut Block, mut visit: impl FnMut(&mut Address)) {
     each_action(body, |action| {
-        if let Action::Store { to: address, .. } | Action::Define { op: Op::Load(address) | Op::LoadFrom { address, .. }, .. } = action {
+        if let Action::Store { to: address, .. }
+        | Action::Define { op: Op::Load(address) | Op::LoadFrom { address, .. }, .. } = action
+        {
             visit(address);
         }
     });
@@ -263,12 +327,17 @@ pub(super) fn without_unused_buffer(program: &Program) -> Option<Program> {
     let (mut program, mut used) = (program.clone(), Vec::new());
     each_address(&mut program.body, |address| used.push(address.buffer));
     let unused = program.buffers.keys().rev().find(|id| !used.contains(id))?;
-    program.buffers = program.buffers.iter().filter(|(id, _)| *id != unused).map(|(_, buffer)| buffer.clone()).collect();
-    each_address(&mut program.body, |address| address.buffer = BufferId::new(address.buffer.index() - usize::from(address.buffer > unused)));
+    program.buffers =
+        program.buffers.iter().filter(|(id, _)| *id != unused).map(|(_, buffer)| buffer.clone()).collect();
+    each_address(&mut program.body, |address| {
+        address.buffer = BufferId::new(address.buffer.index() - usize::from(address.buffer > unused))
+    });
     Some(program)
 }
 
 /// Numbers the values from 0, in the order of the text.
 pub(super) fn tidy(program: &mut Program) {
-    (0..).zip(defined(&program.body)).for_each(|(number, id): (usize, _)| program.names[id] = number.to_string());
+    (0..)
+        .zip(defined(&program.body))
+        .for_each(|(number, id): (usize, _)| program.names[id] = number.to_string());
 }

@@ -11,42 +11,62 @@ use wavecheck_amd::banks::Caps;
 use wavecheck_core::lanes::{LaneMask, WaveSize};
 use wavecheck_core::program::Program;
 use wavecheck_impl::alloc::FastPaths;
+use wavecheck_impl::amd::Options;
 
+use crate::backend::{Backend, Effort, Kind};
 use crate::generate::Case;
 use edits::{Edit, Sizes};
 
 /// Where a cap starts that a case did not have.
 const LOOSE_CAP: u16 = 24;
 
-/// The smallest case found before `deadline` for which `fails` still holds, as it must for `case`.
-pub fn reduce(case: Case, deadline: Instant, fails: impl FnMut(&Case) -> bool) -> Case {
-    let mut reducer = Reducer { best: case, deadline, fails };
+/// The smallest case found before `deadline` that fails with a fault of this kind, as `case` does.
+/// `on_step` is called before each batch of candidates is judged.
+pub fn reduce(case: Case, backend: &Backend, kind: &Kind, deadline: Instant, on_step: impl FnMut()) -> Case {
+    let mut reducer = Reducer { best: case, backend, kind, deadline, on_step };
     // Removing values lowers the pressure, so a fault of spilling stays only if the caps follow.
-    while reducer.sweep(&[0]) || reducer.tighten() && reducer.sweep(&[0]) || reducer.sweep(&[1, 2, 3, 4, 6]) {}
+    while reducer.sweep(&[0]) || reducer.tighten() && reducer.sweep(&[0]) || reducer.sweep(&[1, 2, 3, 4, 6]) {
+    }
     reducer.simplify_options();
     edits::tidy(&mut reducer.best.program);
     reducer.best
 }
 
-struct Reducer<F> {
+struct Reducer<'a, F> {
     best: Case,
+    backend: &'a Backend,
+    kind: &'a Kind,
     deadline: Instant,
-    fails: F,
+    on_step: F,
 }
 
-impl<F: FnMut(&Case) -> bool> Reducer<F> {
-    fn accept(&mut self, candidate: Case) -> bool {
-        let is_better = Instant::now() < self.deadline && (self.fails)(&candidate);
-        if is_better {
-            self.best = candidate;
+impl<F: FnMut()> Reducer<'_, F> {
+    /// Takes the first of `candidates` that fails, and returns what came with it.
+    fn accept_first<T>(&mut self, mut candidates: impl Iterator<Item = (Case, T)>) -> Option<T> {
+        // Whatever is judged after the first that fails is wasted, so batches start small.
+        let mut size = self.backend.batch().min(4);
+        while Instant::now() < self.deadline {
+            (self.on_step)();
+            let (mut cases, mut tags): (Vec<Case>, Vec<T>) = candidates.by_ref().take(size).unzip();
+            let outcomes = self.backend.judge(&cases, Effort::Thorough).ok().filter(|it| !it.is_empty())?;
+            if let Some(at) = outcomes.iter().position(|outcome| outcome.kind() == Some(self.kind)) {
+                self.best = cases.swap_remove(at);
+                return Some(tags.swap_remove(at));
+            }
+            size = self.backend.batch().min(2 * size);
         }
-        is_better
+        None
+    }
+
+    fn accept(&mut self, candidate: Case) -> bool {
+        self.accept_first(std::iter::once((candidate, ()))).is_some()
     }
 
     fn with_options(&mut self, change: impl FnOnce(&mut Case)) -> bool {
         let mut candidate = self.best.clone();
         change(&mut candidate);
-        let is_new = (candidate.options, candidate.program.lanes) != (self.best.options, self.best.program.lanes);
+        let is_new =
+            (candidate.options, candidate.program.lanes) != (self.best.options, self.best.program.lanes);
         is_new && self.accept(candidate)
     }
 
@@ -54,42 +74,22 @@ impl<F: FnMut(&Case) -> bool> Reducer<F> {
     fn sweep(&mut self, drops: &[u16]) -> bool {
         let mut has_shrunk = false;
         for edit in Edit::ALL {
-            // From the end, since later statements use earlier ones.
-            let mut at = self.best.program.size();
-            while at > 0 && Instant::now() < self.deadline {
-                at -= 1;
-                for variant in 0.. {
-                    let mut program = self.best.program.clone();
-                    if edit.apply(&mut program, at, variant).is_none() {
-                        break;
-                    }
-                    if program.validate().is_ok() && Sizes::of(&program) < Sizes::of(&self.best.program) && self.try_with(program, drops) {
-                        has_shrunk = true;
-                        at = (at + usize::from(edit != Edit::Remove)).min(self.best.program.size());
-                        break;
-                    }
-                }
+            let mut end = self.best.program.size();
+            while let Some(at) = self.accept_first(candidates(self.best.clone(), edit, end, drops)) {
+                (has_shrunk, end) = (true, (at + 1).min(self.best.program.size()));
             }
         }
         has_shrunk
     }
 
-    fn try_with(&mut self, program: Program, drops: &[u16]) -> bool {
-        let Caps { vgprs, sgprs } = self.best.options.caps;
-        let lowered = |cap: Option<u16>, by: u16| if by == 0 { Some(cap) } else { cap?.checked_sub(by).map(Some) };
-        let mut caps = drops.iter().flat_map(|&by| [(lowered(vgprs, by), Some(sgprs)), (Some(vgprs), lowered(sgprs, by).filter(|_| by > 0))]);
-        caps.any(|caps| {
-            let (Some(vgprs), Some(sgprs)) = caps else { return false };
-            let mut candidate = Case { program: program.clone(), ..self.best };
-            candidate.options.caps = Caps { vgprs, sgprs };
-            self.accept(candidate)
-        })
-    }
-
     /// Makes each cap as low as still fails.
     fn tighten(&mut self) -> bool {
-        let files: [fn(&mut Case) -> &mut Option<u16>; 2] = [|case| &mut case.options.caps.vgprs, |case| &mut case.options.caps.sgprs];
-        let tightened = files.map(|cap| (1..cap(&mut self.best).unwrap_or(LOOSE_CAP)).any(|low| self.with_options(|case| *cap(case) = Some(low))));
+        let files: [fn(&mut Case) -> &mut Option<u16>; 2] =
+            [|case| &mut case.options.caps.vgprs, |case| &mut case.options.caps.sgprs];
+        let tightened = files.map(|cap| {
+            (1..cap(&mut self.best).unwrap_or(LOOSE_CAP))
+                .any(|low| self.with_options(|case| *cap(case) = Some(low)))
+        });
         tightened.contains(&true)
     }
 
@@ -108,4 +108,32 @@ impl<F: FnMut(&Case) -> bool> Reducer<F> {
             && self.accept(Case { program, ..self.best })
         {}
     }
+}
+
+/// The smaller cases that `edit` makes at each statement before `end`, with that statement's number.
+/// They go from the end, since later statements use earlier ones.
+fn candidates(case: Case, edit: Edit, end: usize, drops: &[u16]) -> impl Iterator<Item = (Case, usize)> {
+    let (Caps { vgprs, sgprs }, size) = (case.options.caps, Sizes::of(&case.program));
+    let lowered = |cap: Option<u16>, by: u16| cap?.checked_sub(by).map(Some);
+    let each_file = |&by: &u16| match by {
+        0 => [Some(Caps { vgprs, sgprs }), None],
+        _ => [
+            lowered(vgprs, by).map(|vgprs| Caps { vgprs, sgprs }),
+            lowered(sgprs, by).map(|sgprs| Caps { vgprs, sgprs }),
+        ],
+    };
+    let all_caps: Vec<Caps> = drops.iter().flat_map(each_file).flatten().collect();
+    (0..end).rev().flat_map(move |at| {
+        let edited = (0..).map_while(|variant| {
+            let mut program = case.program.clone();
+            edit.apply(&mut program, at, variant).map(|()| program)
+        });
+        let smaller = edited.filter(|program| program.validate().is_ok() && Sizes::of(program) < size);
+        let with_caps = |program: Program| {
+            all_caps.iter().map(move |&caps| {
+                (Case { program: program.clone(), options: Options { caps, ..case.options }, ..case }, at)
+            })
+        };
+        smaller.flat_map(with_caps).collect::<Vec<_>>()
+    })
 }

@@ -155,7 +155,9 @@ impl Listing {
                 end += branch.size();
                 let words = i16::try_from((starts[target.index()] as i64 - end as i64) / 4)
                     .map_err(|_| EmitError::BranchTooFar)?;
-                all.push(branch.with_operand(0, Operand::Imm(words.into()))?);
+                let mut branch = *branch;
+                branch.set_operand(0, Operand::Imm(words.into()))?;
+                all.push(branch);
             }
         }
         Ok(all)
@@ -176,10 +178,12 @@ impl Selected {
         location: impl Fn(usize) -> Option<Location>,
     ) -> Result<Option<Inst>, EmitError> {
         let Some(template) = &self.templates[inst] else { return Ok(None) };
-        let mut placed = template.registers.iter().filter_map(|&(n, at)| Some((n, location(at.into())?)));
-        Ok(Some(placed.try_fold(template.inst, |inst, (n, location)| {
-            inst.with_operand(n.into(), register(location))
-        })?))
+        let mut placed = template.inst;
+        for (n, location) in template.registers.iter().filter_map(|&(n, at)| Some((n, location(at.into())?)))
+        {
+            placed.set_operand(n.into(), register(location))?;
+        }
+        Ok(Some(placed))
     }
 }
 

@@ -45,20 +45,20 @@ fn pipe(inst: &Inst) -> Option<Pipe> {
 }
 
 fn registers(inst: &Inst, wave: WaveSize) -> impl Iterator<Item = (Role, Range<u32>)> {
-    inst.opcode.operands().iter().zip(inst.operands()).filter_map(move |(spec, operand)| {
-        let first = match operand {
-            Operand::VgprHigh(register) => Operand::Vgpr(register).code()?,
-            Operand::Vgpr(_) | Operand::Sgpr(_) | Operand::Special(_) => operand.code()?,
-            _ => return None,
-        };
-        Some((spec.role, first..first + spec.ty.dwords(wave)))
-    })
+    inst.opcode
+        .operands()
+        .iter()
+        .enumerate()
+        .filter_map(move |(n, spec)| Some((spec.role, inst.registers(n, wave)?)))
 }
 
 impl State {
     /// Steps over `inst`, and returns what it must wait for.
     fn advance(&mut self, inst: &Inst, wave: WaveSize) -> Counts<Option<u32>> {
         let (own, mut counts) = (pipe(inst), Counts::<Option<u32>>::default());
+        if own.is_none() && self.0.is_empty() {
+            return counts;
+        }
         for (role, registers) in registers(inst, wave) {
             let overtakes = |load: &InFlight| {
                 role == Role::Write && Some(load.pipe) == own && load.pipe != Pipe::ScalarMemory

@@ -27,23 +27,51 @@ pub fn module(target: Target, wave: WaveSize, kernels: &[Kernel]) -> String {
     let mut out = "target triple = \"amdgcn-amd-amdhsa\"\n".to_owned();
     for kernel in kernels {
         let (program, name) = (kernel.program, kernel.name);
-        let mut printer =
-            Printer { program, name, target, wave, body: String::new(), values: SecondaryMap::new(), temporaries: 0, block: 0, blocks: 0, exchanges: false };
+        let mut printer = Printer {
+            program,
+            name,
+            target,
+            wave,
+            body: String::new(),
+            values: SecondaryMap::new(),
+            temporaries: 0,
+            block: 0,
+            blocks: 0,
+            exchanges: false,
+        };
         printer.clear_shared();
         printer.statements(&program.body, &mut Exits::default());
-        let shared = program.buffers.iter().filter(|(_, it)| it.space == Space::Shared).map(|(id, it)| (id.to_string(), it.bytes(wave)));
-        for (buffer, bytes) in shared.chain(printer.exchanges.then(|| ("exchange".to_owned(), 4 * wave.lanes()))) {
-            let _ = write!(out, "\n@{name}.{buffer} = internal addrspace(3) global [{bytes} x i8] poison, align 16\n");
+        let shared = program
+            .buffers
+            .iter()
+            .filter(|(_, it)| it.space == Space::Shared)
+            .map(|(id, it)| (id.to_string(), it.bytes(wave)));
+        for (buffer, bytes) in
+            shared.chain(printer.exchanges.then(|| ("exchange".to_owned(), 4 * wave.lanes())))
+        {
+            let _ = write!(
+                out,
+                "\n@{name}.{buffer} = internal addrspace(3) global [{bytes} x i8] poison, align 16\n"
+            );
         }
         let global = program.buffers.iter().filter(|(_, it)| it.space.is_global());
-        let arguments: Vec<String> = global.map(|(id, _)| format!("ptr addrspace(1) noalias align 16 %{id}")).collect();
+        let arguments: Vec<String> =
+            global.map(|(id, _)| format!("ptr addrspace(1) noalias align 16 %{id}")).collect();
         let caps = [("vgpr", kernel.caps.vgprs), ("sgpr", kernel.caps.sgprs)];
-        let caps: String = caps.into_iter().filter_map(|(file, cap)| Some(format!(" \"amdgpu-num-{file}\"=\"{}\"", cap?))).collect();
-        let _ = write!(out, "\ndefine amdgpu_kernel void @{name}({}) #0{caps} {{\nb0:\n", arguments.join(", "));
-        let _ = write!(out, "  %lane = call i32 @llvm.amdgcn.workitem.id.x()\n{}  ret void\n}}\n", printer.body);
+        let caps: String = caps
+            .into_iter()
+            .filter_map(|(file, cap)| Some(format!(" \"amdgpu-num-{file}\"=\"{}\"", cap?)))
+            .collect();
+        let _ =
+            write!(out, "\ndefine amdgpu_kernel void @{name}({}) #0{caps} {{\nb0:\n", arguments.join(", "));
+        let _ =
+            write!(out, "  %lane = call i32 @llvm.amdgcn.workitem.id.x()\n{}  ret void\n}}\n", printer.body);
     }
     let lanes = wave.lanes();
-    let _ = write!(out, "\nattributes #0 = {{ convergent \"target-cpu\"=\"{target}\" \"target-features\"=\"+wavefrontsize{lanes}\"");
+    let _ = write!(
+        out,
+        "\nattributes #0 = {{ convergent \"target-cpu\"=\"{target}\" \"target-features\"=\"+wavefrontsize{lanes}\""
+    );
     let _ = writeln!(out, " \"amdgpu-flat-work-group-size\"=\"{lanes},{lanes}\" }}");
     out
 }
@@ -70,7 +98,11 @@ fn scalar_name(scalar: Scalar) -> &'static str {
 }
 
 fn type_name(ty: Type) -> String {
-    if ty.is_vector() { format!("<{} x {}>", ty.count(), scalar_name(ty.scalar())) } else { scalar_name(ty.scalar()).to_owned() }
+    if ty.is_vector() {
+        format!("<{} x {}>", ty.count(), scalar_name(ty.scalar()))
+    } else {
+        scalar_name(ty.scalar()).to_owned()
+    }
 }
 
 fn constant(scalar: Scalar, bits: u64) -> Typed {
@@ -141,13 +173,20 @@ impl Printer<'_> {
 
     /// Names the phis of a meeting before its arrivals are known.
     fn declare(&mut self, ids: &[ValueId]) {
-        ids.iter().for_each(|&id| self.values[id] = Typed { ty: type_name(self.program.values[id].ty), text: format!("%v{}", id.index()) });
+        ids.iter().for_each(|&id| {
+            self.values[id] =
+                Typed { ty: type_name(self.program.values[id].ty), text: format!("%v{}", id.index()) }
+        });
     }
 
     /// The label and the phis that start a meeting.
     fn heading(&self, meeting: &Meeting, ids: &[ValueId]) -> String {
         let phi = |(at, &id): (usize, &ValueId)| {
-            let arrivals: Vec<String> = meeting.arrivals.iter().map(|(from, values)| format!("[ {}, %b{from} ]", values[at].text)).collect();
+            let arrivals: Vec<String> = meeting
+                .arrivals
+                .iter()
+                .map(|(from, values)| format!("[ {}, %b{from} ]", values[at].text))
+                .collect();
             format!("  {} = phi {} {}\n", self.values[id].text, self.values[id].ty, arrivals.join(", "))
         };
         format!("b{}:\n{}", meeting.label, ids.iter().enumerate().map(phi).collect::<String>())
@@ -172,11 +211,18 @@ impl Printer<'_> {
     fn statements(&mut self, block: &Block, exits: &mut Exits) {
         for statement in &block.statements {
             match &statement.action {
-                Action::Define { result, op } => self.values[*result] = self.operation(op, self.program.values[*result].ty),
+                Action::Define { result, op } => {
+                    self.values[*result] = self.operation(op, self.program.values[*result].ty)
+                }
                 Action::Store { to, value } => self.store(*to, *value),
                 Action::If(it) => {
                     let [then, otherwise, join] = [(); 3].map(|()| self.meeting());
-                    self.line(format_args!("br {}, label %b{}, label %b{}", self.get(it.condition), then.label, otherwise.label));
+                    self.line(format_args!(
+                        "br {}, label %b{}, label %b{}",
+                        self.get(it.condition),
+                        then.label,
+                        otherwise.label
+                    ));
                     let outer = std::mem::replace(&mut exits.yielded, join);
                     for (start, side) in [(then, &it.then), (otherwise, &it.otherwise)] {
                         self.open(&start, &[]);
@@ -185,7 +231,8 @@ impl Printer<'_> {
                     self.open(&std::mem::replace(&mut exits.yielded, outer), &it.results);
                 }
                 Action::Loop(it) => {
-                    let mut inner = Exits { continued: self.meeting(), broken: self.meeting(), ..Exits::default() };
+                    let mut inner =
+                        Exits { continued: self.meeting(), broken: self.meeting(), ..Exits::default() };
                     self.branch_to(&mut inner.continued, &it.initial);
                     self.declare(&it.carried);
                     let start = self.body.len();

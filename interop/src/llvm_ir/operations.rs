@@ -1,6 +1,8 @@
 //! Each operation in LLVM's terms, with nothing left undefined that the language defines.
 
-use wavecheck_core::program::{Address, Binary, BufferId, Compare, Convert, Op, Scalar, Space, Type, Unary, ValueId, Vote};
+use wavecheck_core::program::{
+    Address, Binary, BufferId, Compare, Convert, Op, Scalar, Space, Type, Unary, ValueId, Vote,
+};
 
 use super::{Printer, Typed, constant, type_name};
 
@@ -50,22 +52,34 @@ impl Printer<'_> {
                 let amount = self.binary("and", b, &constant(scalar, (scalar.bits() - 1).into()));
                 self.binary(keyword, a, &amount)
             }
-            (Op::Unary(Unary::FAbs, _) | Op::Binary(Binary::SMin | Binary::SMax | Binary::UMin | Binary::UMax, ..), _) => {
-                self.call(&name, &overloaded(keyword), &all)
-            }
+            (
+                Op::Unary(Unary::FAbs, _)
+                | Op::Binary(Binary::SMin | Binary::SMax | Binary::UMin | Binary::UMax, ..),
+                _,
+            ) => self.call(&name, &overloaded(keyword), &all),
             (Op::Binary(..), [a, b]) if !scalar.is_float() => self.binary(keyword, a, b),
             (Op::Binary(..) | Op::Fma(..), _) => {
-                let result = if let [a, b] = &all[..] { self.binary(keyword, a, b) } else { self.call(&name, &overloaded(keyword), &all) };
+                let result = if let [a, b] = &all[..] {
+                    self.binary(keyword, a, b)
+                } else {
+                    self.call(&name, &overloaded(keyword), &all)
+                };
                 self.canonical(scalar, result)
             }
             (Op::Compare(Compare::FNe, ..), [a, b]) => self.compare("fcmp une", a, b),
-            (Op::Compare(op, ..), [a, b]) if op.is_float() => self.compare(&format!("fcmp o{}", &keyword[1..]), a, b),
+            (Op::Compare(op, ..), [a, b]) if op.is_float() => {
+                self.compare(&format!("fcmp o{}", &keyword[1..]), a, b)
+            }
             (Op::Compare(..), [a, b]) => self.compare(&format!("icmp {keyword}"), a, b),
             (&Op::Convert(op, _), [a]) => self.convert(op, a, ty),
             (Op::Select { .. }, [condition, if_true, if_false]) => self.select(condition, if_true, if_false),
             (Op::Vector(_), _) => self.vector(&name, &all),
-            (Op::Extract { index, .. }, [vector]) => self.make(&name, format_args!("extractelement {vector}, i32 {index}")),
-            (Op::Insert { index, .. }, [vector, element]) => self.make(&name, format_args!("insertelement {vector}, {element}, i32 {index}")),
+            (Op::Extract { index, .. }, [vector]) => {
+                self.make(&name, format_args!("extractelement {vector}, i32 {index}"))
+            }
+            (Op::Insert { index, .. }, [vector, element]) => {
+                self.make(&name, format_args!("insertelement {vector}, {element}, i32 {index}"))
+            }
             (&Op::Load(address), _) => self.load(address, ty, &lane()),
             (&Op::LoadFrom { address, .. }, [_, owner]) => {
                 let owner = self.lane_number(owner);
@@ -73,11 +87,21 @@ impl Printer<'_> {
             }
             (Op::Ballot(_), _) => self.call("i64", "amdgcn.ballot.i64", &all),
             (&Op::Vote(vote, _), [a]) => {
-                let counted = if vote == Vote::All { self.binary("xor", a, &constant(Scalar::I1, 1)) } else { a.clone() };
+                let counted = if vote == Vote::All {
+                    self.binary("xor", a, &constant(Scalar::I1, 1))
+                } else {
+                    a.clone()
+                };
                 let lanes = self.call("i64", "amdgcn.ballot.i64", &[counted]);
-                self.compare(if vote == Vote::All { "icmp eq" } else { "icmp ne" }, &lanes, &constant(Scalar::I64, 0))
+                self.compare(
+                    if vote == Vote::All { "icmp eq" } else { "icmp ne" },
+                    &lanes,
+                    &constant(Scalar::I64, 0),
+                )
             }
-            (Op::First(_), [a]) => self.by_words(a, ty, |this, word| this.call("i32", "amdgcn.readfirstlane.i32", &[word])),
+            (Op::First(_), [a]) => {
+                self.by_words(a, ty, |this, word| this.call("i32", "amdgcn.readfirstlane.i32", &[word]))
+            }
             (Op::Shuffle { .. }, [value, from]) => {
                 let from = self.lane_number(from);
                 self.by_words(value, ty, |this, word| this.shuffle(word, &from))
@@ -103,21 +127,33 @@ impl Printer<'_> {
 
     fn vector(&mut self, ty: &str, elements: &[Typed]) -> Typed {
         let empty = Typed { ty: ty.to_owned(), text: "poison".to_owned() };
-        (0..).zip(elements).fold(empty, |vector, (index, element)| self.make(ty, format_args!("insertelement {vector}, {element}, i32 {index}")))
+        (0..).zip(elements).fold(empty, |vector, (index, element)| {
+            self.make(ty, format_args!("insertelement {vector}, {element}, i32 {index}"))
+        })
     }
 
     /// Applies `change` to each 32 bits of a value.
-    fn by_words(&mut self, value: &Typed, ty: Type, mut change: impl FnMut(&mut Self, Typed) -> Typed) -> Typed {
+    fn by_words(
+        &mut self,
+        value: &Typed,
+        ty: Type,
+        mut change: impl FnMut(&mut Self, Typed) -> Typed,
+    ) -> Typed {
         let count = ty.bits().div_ceil(32);
-        let (integer, padded, words) = (format!("i{}", ty.bits()), format!("i{}", 32 * count), format!("<{count} x i32>"));
-        let all = [("bitcast", &integer), ("zext", &padded), ("bitcast", &words)].into_iter().fold(value.clone(), |it, (opcode, to)| self.cast(opcode, &it, to));
+        let (integer, padded, words) =
+            (format!("i{}", ty.bits()), format!("i{}", 32 * count), format!("<{count} x i32>"));
+        let all = [("bitcast", &integer), ("zext", &padded), ("bitcast", &words)]
+            .into_iter()
+            .fold(value.clone(), |it, (opcode, to)| self.cast(opcode, &it, to));
         let changed = (0..count).map(|index| {
             let word = self.make("i32", format_args!("extractelement {all}, i32 {index}"));
             change(self, word)
         });
         let changed: Vec<Typed> = changed.collect();
         let all = self.vector(&words, &changed);
-        [("bitcast", &padded), ("trunc", &integer), ("bitcast", &value.ty)].into_iter().fold(all, |it, (opcode, to)| self.cast(opcode, &it, to))
+        [("bitcast", &padded), ("trunc", &integer), ("bitcast", &value.ty)]
+            .into_iter()
+            .fold(all, |it, (opcode, to)| self.cast(opcode, &it, to))
     }
 
     fn lane_number(&mut self, number: &Typed) -> Typed {
@@ -136,7 +172,10 @@ impl Printer<'_> {
             self.store_shared(&value, &own, 4);
             self.make("i32", format_args!("load volatile i32, {theirs}, align 4"))
         };
-        let (running, place) = (self.call("i64", "amdgcn.ballot.i64", &[constant(Scalar::I1, 1)]), self.cast("zext", from, "i64"));
+        let (running, place) = (
+            self.call("i64", "amdgcn.ballot.i64", &[constant(Scalar::I1, 1)]),
+            self.cast("zext", from, "i64"),
+        );
         let from_there_on = self.binary("lshr", &running, &place);
         let is_running = self.cast("trunc", &from_there_on, "i1");
         self.select(&is_running, &exchanged, &word(0))
@@ -150,10 +189,16 @@ impl Printer<'_> {
     fn place(&mut self, id: BufferId, owner: &Typed, in_row: &Typed) -> Typed {
         let buffer = &self.program.buffers[id];
         let base = match buffer.space {
-            Space::Shared => Typed { ty: "ptr addrspace(3)".to_owned(), text: format!("@{}.{id}", self.name) },
+            Space::Shared => {
+                Typed { ty: "ptr addrspace(3)".to_owned(), text: format!("@{}.{id}", self.name) }
+            }
             _ => Typed { ty: "ptr addrspace(1)".to_owned(), text: format!("%{id}") },
         };
-        let row = if buffer.space == Space::Input { word(0) } else { self.binary("mul", owner, &word(buffer.row_bytes)) };
+        let row = if buffer.space == Space::Input {
+            word(0)
+        } else {
+            self.binary("mul", owner, &word(buffer.row_bytes))
+        };
         let offset = self.binary("add", &row, in_row);
         self.pointer(&base, &offset)
     }
@@ -166,7 +211,8 @@ impl Printer<'_> {
 
     fn load(&mut self, address: Address, ty: Type, owner: &Typed) -> Typed {
         let (pointer, name) = (self.address(address, ty, owner), type_name(ty));
-        let volatile = if self.program.buffers[address.buffer].space == Space::Shared { " volatile" } else { "" };
+        let volatile =
+            if self.program.buffers[address.buffer].space == Space::Shared { " volatile" } else { "" };
         self.make(&name, format_args!("load{volatile} {name}, {pointer}, align {}", ty.stride()))
     }
 
@@ -189,7 +235,14 @@ impl Printer<'_> {
     pub(super) fn clear_shared(&mut self) {
         for (id, buffer) in self.program.buffers.iter().filter(|(_, it)| it.space == Space::Shared) {
             let row = self.place(id, &lane(), &word(0));
-            self.store_shared(&Typed { ty: format!("<{} x i32>", buffer.row_bytes / 4), text: "zeroinitializer".to_owned() }, &row, 16);
+            self.store_shared(
+                &Typed {
+                    ty: format!("<{} x i32>", buffer.row_bytes / 4),
+                    text: "zeroinitializer".to_owned(),
+                },
+                &row,
+                16,
+            );
         }
     }
 }

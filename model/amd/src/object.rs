@@ -24,7 +24,15 @@ impl CodeObject {
     /// An image that holds the code of one kernel, and nothing else.
     pub fn of_code(target: Target, code: Vec<u8>, kernel: Kernel) -> CodeObject {
         let all = 0..code.len() as u64;
-        CodeObject { target, image: code, code: all.clone(), writable: 0..0, relocations: Vec::new(), functions: vec![all], kernels: vec![kernel] }
+        CodeObject {
+            target,
+            image: code,
+            code: all.clone(),
+            writable: 0..0,
+            relocations: Vec::new(),
+            functions: vec![all],
+            kernels: vec![kernel],
+        }
     }
 
     pub fn kernel(&self, name: &str) -> Option<&Kernel> {

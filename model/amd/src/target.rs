@@ -64,7 +64,8 @@ impl Target {
     }
 
     pub fn of_each_family() -> impl Iterator<Item = Target> {
-        Target::all().filter(|target| Target::all().find(|first| first.family() == target.family()) == Some(*target))
+        Target::all()
+            .filter(|target| Target::all().find(|first| first.family() == target.family()) == Some(*target))
     }
 
     /// The target that the `e_flags` of a code object name.

@@ -7,8 +7,8 @@ use arbitrary::{Arbitrary, Unstructured};
 use cranelift_entity::EntityRef;
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::problem::{
-    Bank, BankId, BlockId, Class, Constraint, Decision, Kind, Layout, MaskEffect, MaskRef, OccupancyStep, Operand, Part, Problem, RegisterSet, Spills,
-    Value, ValueId,
+    Bank, BankId, BlockId, Class, Constraint, Decision, Kind, Layout, MaskEffect, MaskRef, OccupancyStep,
+    Operand, Part, Problem, RegisterSet, Spills, Value, ValueId,
 };
 use wavecheck_impl::alloc::FastPaths;
 
@@ -34,20 +34,38 @@ impl<'a> Arbitrary<'a> for RawProblem {
         };
         let [has_parts, has_whole_wave, has_calls, is_slow] = [(); 4].map(|()| dice.one_in(3));
         let to_lanes = layout == Layout::Across && dice.one_in(2);
-        let scalars = bank(&mut dice, "s", Layout::Scalar, if to_lanes { Spills::ToLanes(BankId::new(1)) } else { Spills::ToSlots }, 0);
+        let scalars = bank(
+            &mut dice,
+            "s",
+            Layout::Scalar,
+            if to_lanes { Spills::ToLanes(BankId::new(1)) } else { Spills::ToSlots },
+            0,
+        );
         // Whole-wave values and spilled scalars have registers that nothing else may use.
-        let vectors = bank(&mut dice, "v", layout, Spills::ToSlots, 4 * usize::from(to_lanes) + LEAST_REGISTERS * usize::from(has_whole_wave));
+        let vectors = bank(
+            &mut dice,
+            "v",
+            layout,
+            Spills::ToSlots,
+            4 * usize::from(to_lanes) + LEAST_REGISTERS * usize::from(has_whole_wave),
+        );
         let mut problem = Problem::new(wave, [scalars, vectors].into_iter().collect());
-        let destroyed = |bank: &Bank| (0..usize::from(bank.registers) - 6).filter(|_| !dice.one_in(3)).collect::<RegisterSet>();
+        let destroyed = |bank: &Bank| {
+            (0..usize::from(bank.registers) - 6).filter(|_| !dice.one_in(3)).collect::<RegisterSet>()
+        };
         let clobber = problem.banks.values().map(destroyed).collect();
         problem.clobbers.push(clobber);
         let budget = dice.within(0..=80);
-        let mut generator = Generator { dice, problem, values: [Vec::new(), Vec::new()], budget, has_parts, has_calls };
+        let mut generator =
+            Generator { dice, problem, values: [Vec::new(), Vec::new()], budget, has_parts, has_calls };
         generator.declare_values(has_whole_wave && layout == Layout::Across);
         generator.region(0, budget);
         generator.use_some();
         generator.end(Decision::Opaque);
-        Ok(RawProblem { problem: generator.problem, fast_paths: if is_slow { FastPaths::Off } else { FastPaths::On } })
+        Ok(RawProblem {
+            problem: generator.problem,
+            fast_paths: if is_slow { FastPaths::Off } else { FastPaths::On },
+        })
     }
 }
 
@@ -63,7 +81,11 @@ fn bank(dice: &mut Dice, prefix: &'static str, layout: Layout, spills: Spills, e
         allocatable: (reserved..reserved + count).collect(),
         can_swap: dice.one_in(2),
         spills,
-        occupancy: if dice.one_in(2) { vec![OccupancyStep { registers: count as u16, waves: 1 }] } else { Vec::new() },
+        occupancy: if dice.one_in(2) {
+            vec![OccupancyStep { registers: count as u16, waves: 1 }]
+        } else {
+            Vec::new()
+        },
     }
 }
 
@@ -83,9 +105,15 @@ impl Generator<'_, '_> {
         for bank in [0, 1] {
             let register = self.problem.banks[BankId::new(bank)].register_bytes;
             for index in 0..self.dice.within(2..=20) {
-                let bytes = if self.has_parts && self.dice.one_in(4) { register / 2 } else { register * self.dice.pick(&[1, 1, 2, 4, 3, 6]) };
+                let bytes = if self.has_parts && self.dice.one_in(4) {
+                    register / 2
+                } else {
+                    register * self.dice.pick(&[1, 1, 2, 4, 3, 6])
+                };
                 let whole_wave = has_whole_wave && bank == 1 && index % 8 == 1 && bytes <= 2 * register;
-                self.values[bank].push(self.problem.values.push(Value { whole_wave, ..Value::new(BankId::new(bank), bytes) }));
+                self.values[bank].push(
+                    self.problem.values.push(Value { whole_wave, ..Value::new(BankId::new(bank), bytes) }),
+                );
             }
         }
     }
@@ -107,7 +135,8 @@ impl Generator<'_, '_> {
     }
 
     fn link(&mut self, from: BlockId, wave: &[BlockId], lanes: &[BlockId]) {
-        (self.problem.blocks[from].successors, self.problem.blocks[from].lane_successors) = (wave.into(), lanes.into());
+        (self.problem.blocks[from].successors, self.problem.blocks[from].lane_successors) =
+            (wave.into(), lanes.into());
     }
 
     fn region(&mut self, depth: usize, count: usize) {
@@ -132,18 +161,34 @@ impl Generator<'_, '_> {
 
     fn mask(&mut self) -> (Part, Constraint) {
         let (bank, bytes) = (BankId::new(0), self.problem.mask_bytes());
-        (Part::new(self.problem.values.push(Value::new(bank, bytes)), 0, bytes), self.class(bank, bytes.max(4)))
+        (
+            Part::new(self.problem.values.push(Value::new(bank, bytes)), 0, bytes),
+            self.class(bank, bytes.max(4)),
+        )
     }
 
     /// Saves exec, and switches any lanes off if `narrows`.
     fn save_exec(&mut self, (saved, class): (Part, Constraint), narrows: bool) {
         let effects = [MaskEffect::new(MaskRef::Operand(0), [MaskRef::Exec], |[exec]| exec), narrowing()];
-        self.problem.push(Kind::Opaque, &[Operand::write(saved, class)], &effects[..1 + usize::from(narrows)]);
+        self.problem.push(
+            Kind::Opaque,
+            &[Operand::write(saved, class)],
+            &effects[..1 + usize::from(narrows)],
+        );
     }
 
     /// Makes a block that only sets exec to a function of itself and a saved mask.
-    fn set_exec(&mut self, (saved, class): (Part, Constraint), function: fn([u8; 2]) -> u8, decision: Decision) -> BlockId {
-        self.problem.push(Kind::Opaque, &[Operand::read(saved, class)], &[MaskEffect::new(MaskRef::Exec, [MaskRef::Exec, MaskRef::Operand(0)], function)]);
+    fn set_exec(
+        &mut self,
+        (saved, class): (Part, Constraint),
+        function: fn([u8; 2]) -> u8,
+        decision: Decision,
+    ) -> BlockId {
+        self.problem.push(
+            Kind::Opaque,
+            &[Operand::read(saved, class)],
+            &[MaskEffect::new(MaskRef::Exec, [MaskRef::Exec, MaskRef::Operand(0)], function)],
+        );
         self.end(decision)
     }
 
@@ -164,7 +209,8 @@ impl Generator<'_, '_> {
             (between, self.nested(depth, Decision::Opaque, |_| {}))
         });
         let (restore, join) = (self.set_exec(saved, |[_, saved]| saved, Decision::Opaque), self.here());
-        let (after_then, others) = otherwise.map_or((restore, join), |(between, [first, _])| (between, first));
+        let (after_then, others) =
+            otherwise.map_or((restore, join), |(between, [first, _])| (between, first));
         self.link(head, &[after_then, then], &[then, others]);
         self.link(then_last, &[after_then], &[join]);
         self.link(restore, &[join], &[]);

@@ -79,8 +79,8 @@ impl Generator<'_, '_> {
         let (outer, first) = (std::mem::take(&mut self.statements), self.visible.len());
         self.visible.extend(parameters);
         self.depth += 1;
-let (jump, values) = fill(self);
-self.depth -= 1;
+        let (jump, values) = fill(self);
+        self.depth -= 1;
         let block = self.close(first, jump, values);
         self.statements = outer;
         block

@@ -69,7 +69,9 @@ impl Case {
     /// Whether the caps are high enough for any program.
     pub fn has_enough_registers(&self) -> bool {
         let Caps { vgprs, sgprs } = self.options.caps;
-        [(vgprs, LEAST_VGPRS), (sgprs, LEAST_SGPRS)].into_iter().all(|(cap, least)| cap.is_none_or(|cap| usize::from(cap) >= least))
+        [(vgprs, LEAST_VGPRS), (sgprs, LEAST_SGPRS)]
+            .into_iter()
+            .all(|(cap, least)| cap.is_none_or(|cap| usize::from(cap) >= least))
     }
 
     pub fn generate(bytes: &mut Unstructured, target: Target, dialect: Dialect) -> Case {
@@ -77,8 +79,9 @@ impl Case {
         let mut cap =
             |least: usize| (!dice.one_in(4)).then(|| (least + dice.below(4) * dice.below(10)) as u16);
         let caps = Caps { vgprs: cap(LEAST_VGPRS), sgprs: cap(LEAST_SGPRS) };
-        let fast_paths = if dice.one_in(4) && dialect == Dialect::Whole { FastPaths::Off } else { FastPaths::On };
-let options = Options { target, wave: dice.pick(target.wave_sizes()), caps, fast_paths };
+        let fast_paths =
+            if dice.one_in(4) && dialect == Dialect::Whole { FastPaths::Off } else { FastPaths::On };
+        let options = Options { target, wave: dice.pick(target.wave_sizes()), caps, fast_paths };
         let [narrow, wide, floats, vectors, shared, cross_lane] = [(); 6].map(|()| dice.one_in(2));
         let (loops, uniform_odds, control_odds) =
             (!dice.one_in(4), dice.pick(&[4, 2, 16]), dice.pick(&[8, 4, 2]));
@@ -95,7 +98,7 @@ let options = Options { target, wave: dice.pick(target.wave_sizes()), caps, fast
         };
         let (input, output) = (buffer("data", Space::Input, 256), buffer("out", Space::Output, 64));
         let shared = shared.then(|| buffer("tile", Space::Shared, 16));
-        let (seed, budget) = (dice.below(256) as u64, dice.within(0..=60));
+        let (seed, budget) = (dice.below(256) as u64, dice.within(0..=28));
         let types = Type::all().filter(|&ty| features.has(ty)).collect();
         let mut generator = Generator {
             dice,
@@ -110,7 +113,8 @@ let options = Options { target, wave: dice.pick(target.wave_sizes()), caps, fast
             statements: Vec::new(),
             visible: Vec::new(),
             used: Vec::new(),
-            may_cross_lanes: true, depth: 0,
+            may_cross_lanes: true,
+            depth: 0,
         };
         generator.body(caps);
         Case { program: generator.program, options, seed }

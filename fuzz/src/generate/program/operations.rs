@@ -78,8 +78,10 @@ impl Generator<'_, '_> {
 
     pub(super) fn store(&mut self) {
         let ty = Some(self.some_type()).filter(|&ty| ty != Type::I1).unwrap_or(Type::I32);
-        let buffer =
-            self.shared.filter(|_| (self.dialect == Dialect::Whole || self.depth == 0) && self.dice.one_in(2)).unwrap_or(self.output);
+        let buffer = self
+            .shared
+            .filter(|_| (self.dialect == Dialect::Whole || self.depth == 0) && self.dice.one_in(2))
+            .unwrap_or(self.output);
         let (index, value) = (self.operand(Type::I32, false, 0), self.operand(ty, false, 0));
         [index, value].into_iter().for_each(|id| self.mark_used(id));
         self.add(Action::Store { to: Address { buffer, index }, value });

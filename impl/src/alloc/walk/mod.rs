@@ -13,12 +13,12 @@ mod rearrange;
 use smallvec::SmallVec;
 use wavecheck_core::problem::{InstId, Location, Problem};
 
-use super::{AllocError, FastPaths};
 use super::flow::{Flow, Graph, Rank};
 use super::liveness::Liveness;
 use super::plan::Plan;
 use super::regset::{Reg, RegSet};
 use super::steps::{Moment, Piece, Position, Role, StepKind, Stream, Window};
+use super::{AllocError, FastPaths};
 use edges::Joins;
 use evict::Uses;
 use file::File;
@@ -109,7 +109,12 @@ impl<'a> Walk<'a> {
             clobbered,
             is_crowded: live.peak() as usize > usable.len(),
             fast_paths,
-plan: Plan::new(stream, live, if fast_paths == FastPaths::On { preferred } else { RegSet::EMPTY }, clobbered),
+            plan: Plan::new(
+                stream,
+                live,
+                if fast_paths == FastPaths::On { preferred } else { RegSet::EMPTY },
+                clobbered,
+            ),
             joins: Joins::new(graph, live),
             uses: None,
             file: File::new(pieces),

@@ -1,8 +1,11 @@
 //! A decoded instruction, and how to build one.
 
-use wavecheck_core::bits::{BitVec, Field};
+use std::ops::Range;
 
-use super::{Codec, MAX_SLOTS, Modifier, Opcode, Operand, Type, code};
+use wavecheck_core::bits::{BitVec, Field};
+use wavecheck_core::lanes::WaveSize;
+
+use super::{Codec, MAX_SLOTS, Modifier, Opcode, Operand, Special, Type, code};
 use crate::target::Target;
 
 /// An opcode with its operands and modifiers. `B` is a solver's term only in proofs.
@@ -94,7 +97,8 @@ impl Inst {
             inst.values[slot] =
                 if inst.is_fixed(modifier) { layout.slots[slot].base } else { inst.default_of(modifier) };
         }
-        operands.iter().enumerate().try_fold(inst, |inst, (n, &operand)| inst.with_operand(n, operand))
+        operands.iter().enumerate().try_for_each(|(n, &operand)| inst.set_operand(n, operand))?;
+        Ok(inst)
     }
 
     /// A dual-issue pair of two `v_dual_*` instructions.
@@ -114,36 +118,45 @@ impl Inst {
         }))
     }
 
-    /// This instruction with operand `n` replaced.
-    pub fn with_operand(mut self, n: usize, operand: Operand) -> Result<Inst, BuildError> {
+    /// Replaces operand `n`.
+    #[inline]
+    pub fn set_operand(&mut self, n: usize, operand: Operand) -> Result<(), BuildError> {
         let opcode = self.opcode;
-        let (spec, slot) = (opcode.operands()[n], opcode.layout.slots[n]);
-        let refused = BuildError::Operand { opcode, name: spec.name, operand };
-        let mut value = match (operand, spec.ty) {
-            (Operand::Imm(value), Type::Imm(_)) => value as u32,
-            (_, Type::Imm(_)) => return Err(refused),
-            _ => operand.code().ok_or(refused.clone())?,
+        let (spec, slot) = (&opcode.operands()[n], &opcode.layout.slots[n]);
+        let value = match (operand, spec.ty) {
+            (Operand::Imm(value), Type::Imm(_)) => Some(value as u32),
+            (_, Type::Imm(_)) => None,
+            _ => operand.code().filter(|&code| (code == code::OFF) == (slot.base == code::OFF)),
         };
-        if (operand == Operand::Off) != (slot.base == code::OFF) {
-            return Err(refused);
-        }
+        let Some(mut value) = value else {
+            return Err(BuildError::Operand { opcode, name: spec.name, operand });
+        };
         if let (Some((op_sel, bit)), Operand::Vgpr(_) | Operand::VgprHigh(_)) =
             (self.half_selector(n), operand)
         {
             self.values[op_sel] = self.values[op_sel] & !bit | if value & code::HIGH == 0 { 0 } else { bit };
             value &= !code::HIGH;
         }
-        self.values[n] = 0;
-        self.literal = match (operand, self.has_literal()) {
-            (Operand::Literal(word), true) if word != self.literal => {
+        let had_literal = std::mem::take(&mut self.values[n]) == code::LITERAL;
+        match operand {
+            Operand::Literal(word) if word != self.literal && self.has_literal() => {
                 return Err(BuildError::TwoLiterals(opcode));
             }
-            (Operand::Literal(word), _) => word,
-            (_, true) => self.literal,
-            (_, false) => 0,
-        };
+            Operand::Literal(word) => self.literal = word,
+            _ if had_literal && !self.has_literal() => self.literal = 0,
+            _ => {}
+        }
         self.values[n] = value;
-        Ok(self)
+        Ok(())
+    }
+
+    /// The codes of the registers that operand `n` names, if it names any.
+    #[inline]
+    pub fn registers(&self, n: usize, wave: WaveSize) -> Option<Range<u32>> {
+        let (ty, first) = (self.opcode.operands()[n].ty, self.values[n] & !code::HIGH);
+        let is_register =
+            !matches!(ty, Type::Imm(_)) && (first < code::INTS.start || code::VGPRS.contains(&first));
+        (is_register && first != Special::Null as u32).then(|| first..first + ty.dwords(wave))
     }
 
     /// This instruction with a modifier set.

@@ -194,11 +194,15 @@ impl Operand {
             _ => bits,
         };
         let int = Some(bits as i8).filter(|int| (-16..=64).contains(int)).map(Operand::Int);
-        let mut candidates = int
-            .into_iter()
-            .chain(InlineFloat::ALL.map(Operand::Float))
-            .chain([Operand::Literal(literal as u32)]);
-        candidates.find(|operand| operand.bits(ty, wave) == Some(bits))
+        let reads_right = |operand: &Operand| operand.bits(ty, wave) == Some(bits);
+        let others = || {
+            InlineFloat::ALL
+                .into_iter()
+                .map(Operand::Float)
+                .chain([Operand::Literal(literal as u32)])
+                .find(reads_right)
+        };
+        int.filter(reads_right).or_else(others)
     }
 
     /// What a source of type `ty` reads, if this is a constant.
@@ -216,6 +220,7 @@ impl Operand {
     }
 
     /// The operand's [`code`], unless it is an immediate or does not exist.
+    #[inline]
     pub fn code(self) -> Option<u32> {
         let nth = |codes: std::ops::Range<u32>, n: u16| codes.into_iter().nth(n.into());
         match self {

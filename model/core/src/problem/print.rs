@@ -20,13 +20,18 @@ impl Allocation {
 impl Edit {
     pub fn text(&self, problem: &Problem) -> String {
         match *self {
-            Edit::Move { to, from, bytes, lanes } => format!("{} = {}, {bytes} bytes, {lanes:?}", to.name(problem), from.name(problem)),
+            Edit::Move { to, from, bytes, lanes } => {
+                format!("{} = {}, {bytes} bytes, {lanes:?}", to.name(problem), from.name(problem))
+            }
             Edit::Swap { bank, offsets, bytes, lanes } => {
                 let [a, b] = offsets.map(|offset| Location::Register { bank, offset }.name(problem));
                 format!("swap {a} and {b}, {bytes} bytes, {lanes:?}")
             }
             Edit::Repeat { inst, ref locations } => {
-                format!("repeat {inst} in {}", locations.iter().map(|it| it.name(problem)).collect::<Vec<_>>().join(", "))
+                format!(
+                    "repeat {inst} in {}",
+                    locations.iter().map(|it| it.name(problem)).collect::<Vec<_>>().join(", ")
+                )
             }
         }
     }
@@ -35,16 +40,26 @@ impl Edit {
 fn write(out: &mut Formatter<'_>, problem: &Problem, allocation: Option<&Allocation>) -> fmt::Result {
     for bank in problem.banks.values() {
         let allocatable = bank.allocatable.count_ones(..);
-        writeln!(out, "bank {}: {:?}, {allocatable} of {} registers, spills {:?}", bank.prefix, bank.layout, bank.registers, bank.spills)?;
+        writeln!(
+            out,
+            "bank {}: {:?}, {allocatable} of {} registers, spills {:?}",
+            bank.prefix, bank.layout, bank.registers, bank.spills
+        )?;
     }
     for (id, block) in &problem.blocks {
         writeln!(out, "{id}: the wave goes to {:?}, lanes to {:?}", block.successors, block.lane_successors)?;
         for inst in block.insts() {
-            allocation.iter().flat_map(|it| it.edits_before(inst)).try_for_each(|(_, edit)| writeln!(out, "    + {}", edit.text(problem)))?;
+            allocation
+                .iter()
+                .flat_map(|it| it.edits_before(inst))
+                .try_for_each(|(_, edit)| writeln!(out, "    + {}", edit.text(problem)))?;
             write!(out, "  {inst} {:?}", problem.kind(inst))?;
             for (at, it) in problem.operands(inst).iter().enumerate() {
                 write!(out, "{} {}", if at == 0 { ':' } else { ',' }, operand(problem, it))?;
-                allocation.and_then(|it| it.locations(problem, inst)[at]).iter().try_for_each(|it| write!(out, " in {}", it.name(problem)))?;
+                allocation
+                    .and_then(|it| it.locations(problem, inst)[at])
+                    .iter()
+                    .try_for_each(|it| write!(out, " in {}", it.name(problem)))?;
             }
             writeln!(out, "{}", if problem.changes_exec(inst) { "; changes exec" } else { "" })?;
         }

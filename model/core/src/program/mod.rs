@@ -64,7 +64,11 @@ impl Program {
     /// How many statements it has, at any depth.
     pub fn size(&self) -> usize {
         fn size(block: &Block) -> usize {
-            block.statements.iter().map(|statement| 1 + statement.action.blocks().map(size).sum::<usize>()).sum()
+            block
+                .statements
+                .iter()
+                .map(|statement| 1 + statement.action.blocks().map(size).sum::<usize>())
+                .sum()
         }
         size(&self.body)
     }

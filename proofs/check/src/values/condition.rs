@@ -55,7 +55,10 @@ impl Conditions {
     pub(super) fn new() -> Conditions {
         let leaf = |it| Node { bit: Bit::LEAF, if_clear: it, if_set: it };
         let nodes = vec![leaf(Condition::NEVER), leaf(Condition::ALWAYS)];
-        Conditions { nodes, unique: FxHashMap::default(), chosen: FxHashMap::default() }
+        fn roomy<K, V>() -> FxHashMap<K, V> {
+            FxHashMap::with_capacity_and_hasher(512, Default::default())
+        }
+        Conditions { nodes, unique: roomy(), chosen: roomy() }
     }
 
     pub(super) fn is_exhausted(&self) -> bool {

@@ -142,6 +142,7 @@ impl<'a> Search<'a> {
                 }
             }
             for (before, is_empty) in self.entries[block].clone() {
+                exits[before].known.reserve(needs.len());
                 needs
                     .iter()
                     .for_each(|&need| self.cross(need, is_empty, self.order[before], &mut exits[before]));

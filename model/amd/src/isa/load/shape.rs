@@ -146,6 +146,7 @@ fn modifier(declared: &Declared, detail: &str) -> Slot {
     let field = declared.bits;
     match detail.split_at_checked(1) {
         Some(("=", value)) => Slot { base: number(value) as u32, ..UNSTORED },
+        Some(("&", mask)) if number(mask) < 16 => Slot { field: field.only(number(mask) as u32), ..UNSTORED },
         Some(("&", mask)) => Slot { field: field.lowest(number(mask).count_ones() as u8), ..UNSTORED },
         Some((_, bits)) => {
             let mask = bits.chars().filter_map(|bit| bit.to_digit(10)).fold(0, |mask, bit| mask | 1 << bit);

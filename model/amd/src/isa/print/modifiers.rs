@@ -31,6 +31,7 @@ impl Printed<'_> {
                 },
                 _ if value == inst.default_of(modifier) => {}
                 Modifier::Abs | Modifier::Neg => {}
+                Modifier::OpSel if entries.is_empty() => {}
                 Modifier::OpSel | Modifier::OpSelHi | Modifier::NegLo | Modifier::NegHi => {
                     list(
                         out,
