@@ -99,7 +99,8 @@ impl<F: FnMut()> Reducer<'_, F> {
         self.with_options(|case| case.options.caps.sgprs = None);
         self.with_options(|case| case.options.fast_paths = FastPaths::On);
         self.with_options(|case| case.options.wave = case.options.target.default_wave_size());
-        if !self.with_options(|case| case.program.lanes = LaneMask(u64::MAX)) {
+        self.with_options(|case| case.program.lanes = LaneMask(u64::MAX));
+        if self.best.program.lanes != LaneMask(u64::MAX) {
             for lane in (0..WaveSize::W64.lanes()).rev() {
                 self.with_options(|case| case.program.lanes = case.program.lanes - LaneMask::only(lane));
             }

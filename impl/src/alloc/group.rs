@@ -89,7 +89,7 @@ fn can_keep_apart(problem: &Problem, bank: BankId) -> bool {
 
 /// Per-lane values that one block writes whole and then uses up.
 fn transient_values(problem: &Problem) -> SecondaryMap<ValueId, bool> {
-    let mut first_seen: Vec<Option<BlockId>> = vec![None; problem.values.len()];
+    let mut first_seen: Vec<Option<(BlockId, Owners)>> = vec![None; problem.values.len()];
     let mut transient = SecondaryMap::with_capacity(problem.values.len());
     for (id, block) in &problem.blocks {
         for inst in block.insts().filter(|&inst| problem.kind(inst) != Kind::Undefine) {
@@ -97,15 +97,27 @@ fn transient_values(problem: &Problem) -> SecondaryMap<ValueId, bool> {
             let reads = operands.iter().filter(|operand| operand.access.reads());
             for operand in reads.chain(operands.iter().filter(|operand| operand.access.writes())) {
                 let value = problem.values[operand.part.value];
-                let whole = operand.fresh || (operand.part.bytes == value.bytes && !has_gaps(operand));
-                transient[operand.part.value] = match first_seen[operand.part.value.index()].replace(id) {
+                let whole = (operand.fresh || operand.part.bytes == value.bytes) && !has_gaps(operand);
+                let here = (id, owners(operand));
+                transient[operand.part.value] = match first_seen[operand.part.value.index()].replace(here) {
                     None => operand.access.writes() && whole && !value.whole_wave,
-                    Some(last) => last == id && transient[operand.part.value],
+                    Some(last) => last == here && transient[operand.part.value],
                 };
             }
         }
     }
     transient
+}
+
+/// Which lane has which byte, where lanes lie along registers: where the first lane's start, and the pitch.
+type Owners = Option<(i32, u8)>;
+
+fn owners(operand: &Operand) -> Owners {
+    let stride = operand.stride.filter(|_| operand.lanes == Lanes::Running)?;
+    Some((
+        i32::from(operand.part.offset) - i32::from(stride.first_lane) * i32::from(stride.pitch),
+        stride.pitch,
+    ))
 }
 
 /// Whether an operand skips some bytes of its part.

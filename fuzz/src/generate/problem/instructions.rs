@@ -128,6 +128,9 @@ impl Generator<'_, '_> {
             };
             room[bank] = left;
             let mut operand = self.operand(access, part);
+            if is_call && access.writes() {
+                operand = Operand { fresh: true, stride: None, ..operand };
+            }
             let is_alike = |other: &Operand| {
                 let [ours, theirs] = [value, other.part.value].map(|it| self.problem.values[it]);
                 let is_free = operands.iter().all(|it| !matches!(it.constraint, Constraint::Tied(_)));
@@ -137,8 +140,11 @@ impl Generator<'_, '_> {
                     && ours.bank == theirs.bank
                     && part.bytes.is_multiple_of(self.register_bytes(value))
             };
-            if let Some(read) =
-                operands.iter().position(is_alike).filter(|_| access.writes()).filter(|_| self.dice.one_in(2))
+            if let Some(read) = operands
+                .iter()
+                .position(is_alike)
+                .filter(|_| access.writes() && operand.stride.is_none())
+                .filter(|_| self.dice.one_in(2))
             {
                 operand.constraint = Constraint::Tied(read as u16);
             } else if !self.problem.values[value].whole_wave && std::mem::take(&mut may_fix[bank]) {

@@ -16,8 +16,12 @@ impl Builder<'_> {
         let mut pairs: SmallVec<[Pair; 4]> = pairs.map(|pair| (pair[0], pair[1].part)).collect();
         // The pairs run in turn, so a source that could be overwritten first is put aside. That
         // is usually one more name for the same register, and costs nothing.
-        let mut written: SmallVec<[_; 4]> =
-            pairs.iter().zip(0..).map(|((to, _), at)| (to.part.value, at)).collect();
+        // A fresh write undefines the rest of its value before any pair runs.
+        let mut written: SmallVec<[_; 4]> = pairs
+            .iter()
+            .zip(0..)
+            .map(|((to, _), at)| (to.part.value, if to.fresh { 0 } else { at }))
+            .collect();
         written.sort_unstable();
         for ((to, from), at) in pairs.iter_mut().zip(0..) {
             let first_write = written.get(written.partition_point(|&(value, _)| value < from.value));

@@ -15,6 +15,14 @@ use crate::alloc::regset::RegSet;
 impl Builder<'_> {
     pub(super) fn instruction(&mut self, inst: InstId) -> Result<(), AllocError> {
         let operands = self.problem.operands(inst);
+        let keeps_some =
+            |it: &Operand| it.access.writes() && (!self.leaves_no_byte(it) || it.stride.is_some());
+        if matches!(self.problem.kind(inst), Kind::Call(_)) && operands.iter().any(keeps_some) {
+            return Err(AllocError::Unsupported {
+                inst,
+                reason: "a result of a call is only a part of its registers",
+            });
+        }
         if operands.iter().all(|operand| self.fills_its_registers(operand)) {
             self.instruction_step(inst, operands, true);
             return Ok(());
@@ -120,11 +128,15 @@ impl Builder<'_> {
 
     /// Whether no lane needs anything that a write's pieces held before.
     pub(super) fn replaces_its_pieces(&self, write: &Operand) -> bool {
+        self.leaves_no_byte(write) && self.ends_all_lanes(write)
+    }
+
+    /// Whether the lanes that write need nothing that the pieces held before.
+    fn leaves_no_byte(&self, write: &Operand) -> bool {
         let open = self.stream_of(write.part.value);
         let end = write.part.offset + write.part.bytes;
         let ends_evenly = open.split(end).1 == 0 || end == self.values[write.part.value.index()].bytes;
-        let covers = open.split(write.part.offset).1 == 0 && ends_evenly && !has_gaps(write);
-        (covers || write.fresh) && self.ends_all_lanes(write)
+        (open.split(write.part.offset).1 == 0 && ends_evenly || write.fresh) && !has_gaps(write)
     }
 
     /// Whether a write leaves no lane behind that its group must keep.

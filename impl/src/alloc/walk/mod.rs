@@ -243,6 +243,8 @@ impl<'a> Walk<'a> {
             for ((piece, touch), reg) in window.touches().zip(start..) {
                 if window.role.writes() {
                     self.define(piece, reg);
+                } else if self.file.reg(piece).is_none() {
+                    self.outcome.used.insert(reg);
                 }
                 if self.live.dies[touch] {
                     self.file.forget(piece);
