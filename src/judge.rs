@@ -19,6 +19,11 @@ pub trait Origins {
         block.to_string()
     }
 
+    /// Where the front end has names of its own for places.
+    fn location_name(&self, _location: Location) -> Option<String> {
+        None
+    }
+
     /// For an edit that is in the user's file, by its index.
     fn edit_span(&self, _edit: usize) -> Option<Span> {
         None
@@ -164,11 +169,27 @@ impl Judged<'_> {
             .iter()
             .fold(draft, |draft, &site| self.remark(draft, site, "carries the wrong bytes on"));
         let draft = self.remark(draft, lost.reader, &format!("needs {value} in {location}"));
-        if lost.path.len() < 2 {
+        let draft = self
+            .change_of_exec(lost)
+            .into_iter()
+            .fold(draft, |draft, span| draft.at(span, "exec changes here"));
+        let mut blocks: Vec<_> = lost.path.iter().map(|&block| self.origins.block_name(block)).collect();
+        blocks.dedup();
+        if blocks.len() < 2 {
             return draft;
         }
-        let blocks: Vec<_> = lost.path.iter().map(|&block| self.origins.block_name(block)).collect();
         draft.note(format!("in between, the wave runs {}", blocks.join(" -> ")))
+    }
+
+    /// Where the lanes that a move left out can first come back.
+    fn change_of_exec(&self, lost: &LostValue) -> Option<Span> {
+        let at = self.allocation.inst_at(lost.culprit);
+        let changes =
+            |inst: &InstId| self.problem.changes_exec(*inst) && self.origins.inst_span(*inst).is_some();
+        let path = lost.path.iter().flat_map(|&block| self.problem.blocks[block].insts());
+        let change =
+            path.skip_while(|&inst| inst < at).find(changes).filter(|_| lost.loss == Loss::StaleLanes);
+        self.origins.inst_span(change?)
     }
 
     /// Says what `site` does: at its place in the file if it has one, or else in a note.
@@ -208,7 +229,8 @@ impl Judged<'_> {
             }
             Edit::Move { from, .. } => format!("a spill of {}", self.location(from)),
             Edit::Swap { .. } => "a swap".to_owned(),
-            Edit::Repeat { inst, .. } => format!("a repeat of {inst}"),
+            Edit::Destroy { .. } => "added code".to_owned(),
+            Edit::Repeat { .. } => "a repeated instruction".to_owned(),
         }
     }
 
@@ -217,6 +239,6 @@ impl Judged<'_> {
     }
 
     fn location(&self, location: Location) -> String {
-        location.name(self.problem)
+        self.origins.location_name(location).unwrap_or_else(|| location.name(self.problem))
     }
 }

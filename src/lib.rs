@@ -10,6 +10,7 @@ pub use wavecheck_impl as backend;
 pub use wavecheck_interop as interop;
 
 pub mod compare;
+pub mod foreign;
 pub mod judge;
 pub mod kernel;
 pub mod llvm;
@@ -17,3 +18,4 @@ pub mod mir;
 pub mod program;
 pub mod report;
 pub mod statistics;
+pub mod symptom;

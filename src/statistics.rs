@@ -40,6 +40,7 @@ impl Statistics {
                 Edit::Move { to: Location::Register { .. }, .. } => &mut it.reloads,
                 Edit::Move { .. } => &mut it.spills,
                 Edit::Repeat { .. } => &mut it.repeats,
+                Edit::Destroy { .. } => continue,
             } += 1;
         }
         for (bank, used) in problem.banks.values().zip(allocation.used_registers(problem).values()) {

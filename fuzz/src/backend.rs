@@ -83,6 +83,14 @@ pub enum Effort {
     Quick,
     /// All that `verify` does.
     Thorough,
+    /// The same, but no more than it takes to see a fault that this oracle notices.
+    For(Oracle),
+}
+
+impl Effort {
+    fn executes(self) -> bool {
+        self != Effort::Quick && !matches!(self, Effort::For(oracle) if oracle < Oracle::ProblemExecutor)
+    }
 }
 
 impl Backend {
@@ -118,7 +126,7 @@ impl Backend {
 
 fn own(case: &Case, effort: Effort) -> Result<(), Outcome> {
     let selected = amd::select(&case.program, case.options);
-    if effort == Effort::Thorough {
+    if effort != Effort::Quick {
         selected
             .problem
             .validate_for_allocation()
@@ -130,7 +138,10 @@ fn own(case: &Case, effort: Effort) -> Result<(), Outcome> {
         }
         _ => Outcome::fault(Oracle::Compiler, "not-allocated", error),
     })?;
-    judge_allocation(&selected.problem, &allocation, Some(case.seed).filter(|_| effort == Effort::Thorough))?;
+    judge_allocation(&selected.problem, &allocation, Some(case.seed).filter(|_| effort.executes()))?;
+    if matches!(effort, Effort::For(Oracle::Checker | Oracle::ProblemExecutor)) {
+        return Ok(());
+    }
     let object = pipeline::listing(&selected, &allocation)
         .and_then(|listing| pipeline::loaded(&case.program, &listing));
     run(case, &object.map_err(|error| Outcome::fault(Oracle::Compiler, "not-encodable", error))?, 0, effort)
@@ -160,7 +171,7 @@ pub fn judge_allocation(
 
 fn run(case: &Case, object: &CodeObject, kernel: usize, effort: Effort) -> Result<(), Outcome> {
     let mut runner = Runner::new(&case.program, object, kernel);
-    let ran = if effort == Effort::Thorough {
+    let ran = if effort != Effort::Quick {
         runner.run_all(case.seed)
     } else {
         runner.run(case.seed, PALETTES[case.seed as usize % PALETTES.len()])

@@ -34,6 +34,8 @@ def unpacked(package):
 
 
 def release_build():
-    """The path of an optimised wavecheck, built now."""
+    """The path of an optimised wavecheck, built now unless $WAVECHECK names one."""
+    if "WAVECHECK" in os.environ:
+        return Path(os.environ["WAVECHECK"])
     subprocess.run(["cargo", "build", "--quiet", "--release"], cwd=ROOT, check=True)
     return ROOT / "target/release/wavecheck"

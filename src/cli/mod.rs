@@ -2,6 +2,7 @@
 
 mod alloc;
 mod arguments;
+mod check;
 mod compile;
 mod diff;
 mod files;
@@ -27,24 +28,29 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Verify(verify::Verify),
+    Check(check::Check),
     Compile(compile::Compile),
     Alloc(alloc::Alloc),
     Run(run::Run),
     Diff(diff::Diff),
     Fuzz(fuzz::Fuzz),
     Reduce(reduce::Reduce),
+    #[command(hide = true)]
+    StillFails(reduce_ir::StillFails),
 }
 
 impl Command {
     fn run(self) -> anyhow::Result<Status> {
         match self {
             Command::Verify(command) => command.run(),
+            Command::Check(command) => command.run(),
             Command::Compile(command) => command.run(),
             Command::Alloc(command) => command.run(),
             Command::Run(command) => command.run(),
             Command::Diff(command) => command.run(),
             Command::Fuzz(command) => command.run(),
             Command::Reduce(command) => command.run(),
+            Command::StillFails(command) => command.run(),
         }
     }
 }

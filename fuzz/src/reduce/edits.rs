@@ -201,6 +201,7 @@ impl Edit {
         change_uses(&mut program.body, |id| {
             renamed.iter().fold(id, |id, &(old, new)| if id == old { new } else { id })
         });
+        while orphans(program) {}
         while prunes && prune(program) {}
         Some(())
     }
@@ -213,6 +214,32 @@ fn used(body: &Block) -> EntitySet<ValueId> {
         id
     });
     used
+}
+
+/// Removes the operations and stores that use a value which is gone and had no stand-in. Returns
+/// whether there were any.
+fn orphans(program: &mut Program) -> bool {
+    let (mut known, before) = (EntitySet::new(), program.size());
+    defined(&program.body).into_iter().for_each(|id| _ = known.insert(id));
+    let Program { body, values, .. } = program;
+    let mut gone = Vec::new();
+    each_block(body, &mut |block| {
+        block.statements.retain_mut(|Statement { action, .. }| {
+            let mut is_whole = true;
+            if action.blocks().next().is_none() {
+                change_operands(action, &mut |id| {
+                    is_whole &= known.contains(id) || values[id].literal.is_some();
+                    id
+                });
+            }
+            gone.extend(action.results().iter().filter(|_| !is_whole).copied());
+            is_whole
+        })
+    });
+    let literals: Vec<_> =
+        gone.into_iter().filter_map(|id| Some((id, *stand_ins(values, id, &[]).first()?))).collect();
+    change_uses(body, |id| literals.iter().find(|(old, _)| *old == id).map_or(id, |&(_, new)| new));
+    program.size() < before
 }
 
 /// Removes the definitions that nothing uses. Returns whether there were any.

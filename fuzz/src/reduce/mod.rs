@@ -16,17 +16,25 @@ use wavecheck_impl::amd::Options;
 use crate::backend::{Backend, Effort, Kind};
 use crate::generate::Case;
 use edits::{Edit, Sizes};
+use wavecheck_core::seeded::Palette;
 
 /// Where a cap starts that a case did not have.
 const LOOSE_CAP: u16 = 24;
+/// A case of so many statements can be read as it is.
+const SMALL: usize = 10;
+/// How many random steps are tried for each statement beyond those.
+const WANDERING: u64 = 2_000;
 
 /// The smallest case found before `deadline` that fails with a fault of this kind, as `case` does.
 /// `on_step` is called before each batch of candidates is judged.
 pub fn reduce(case: Case, backend: &Backend, kind: &Kind, deadline: Instant, on_step: impl FnMut()) -> Case {
     let mut reducer = Reducer { best: case, backend, kind, deadline, on_step };
     // Removing values lowers the pressure, so a fault of spilling stays only if the caps follow.
-    while reducer.sweep(&[0]) || reducer.tighten() && reducer.sweep(&[0]) || reducer.sweep(&[1, 2, 3, 4, 6]) {
-    }
+    while reducer.sweep(&[0])
+        || reducer.tighten() && reducer.sweep(&[0])
+        || reducer.sweep(&[1, 2, 3, 4, 6])
+        || reducer.wander()
+    {}
     reducer.simplify_options();
     edits::tidy(&mut reducer.best.program);
     reducer.best
@@ -48,7 +56,8 @@ impl<F: FnMut()> Reducer<'_, F> {
         while Instant::now() < self.deadline {
             (self.on_step)();
             let (mut cases, mut tags): (Vec<Case>, Vec<T>) = candidates.by_ref().take(size).unzip();
-            let outcomes = self.backend.judge(&cases, Effort::Thorough).ok().filter(|it| !it.is_empty())?;
+            let outcomes =
+                self.backend.judge(&cases, Effort::For(self.kind.oracle)).ok().filter(|it| !it.is_empty())?;
             if let Some(at) = outcomes.iter().position(|outcome| outcome.kind() == Some(self.kind)) {
                 self.best = cases.swap_remove(at);
                 return Some(tags.swap_remove(at));
@@ -80,6 +89,21 @@ impl<F: FnMut()> Reducer<'_, F> {
             }
         }
         has_shrunk
+    }
+
+    /// A fault can hang on just where each value lies, so that any one edit loses it. This makes
+    /// several at once and changes the caps too, and keeps any failing case that is no longer.
+    fn wander(&mut self) -> bool {
+        let size = self.best.program.size();
+        let mut seeds = 0..WANDERING * size.saturating_sub(SMALL) as u64;
+        while self.best.program.size() == size {
+            let best = self.best.clone();
+            let candidates = seeds.by_ref().filter_map(|seed| Some((stumble(&best, seed)?, ())));
+            if self.accept_first(candidates).is_none() {
+                return false;
+            }
+        }
+        true
     }
 
     /// Makes each cap as low as still fails.
@@ -137,4 +161,30 @@ fn candidates(case: Case, edit: Edit, end: usize, drops: &[u16]) -> impl Iterato
         };
         smaller.flat_map(with_caps).collect::<Vec<_>>()
     })
+}
+
+/// A valid case that is a few random edits away.
+fn stumble(from: &Case, seed: u64) -> Option<Case> {
+    let mut words = (0..).map(|index| Palette::Noise.word(seed, index) as usize);
+    let mut below = |count: usize| words.next().unwrap_or(0) % count.max(1);
+    let mut case = from.clone();
+    for _ in 0..=below(3) {
+        let (edit, at) = (Edit::ALL[below(Edit::ALL.len())], below(case.program.size()));
+        let mut program = case.program.clone();
+        if edit.apply(&mut program, at, below(6)).is_some() && program.validate().is_ok() {
+            case.program = program;
+        }
+    }
+    for cap in [&mut case.options.caps.vgprs, &mut case.options.caps.sgprs] {
+        if below(2) == 0 {
+            *cap =
+                Some((cap.unwrap_or(LOOSE_CAP) + 2).saturating_sub(below(7) as u16).clamp(1, 2 * LOOSE_CAP));
+        }
+    }
+    if below(8) == 0 {
+        let waves = case.options.target.wave_sizes();
+        case.options.wave = waves[below(waves.len())];
+    }
+    (case.program.size() < from.program.size() || case.program.to_string() != from.program.to_string())
+        .then_some(case)
 }

@@ -2,6 +2,8 @@
 
 use wavecheck_amd::banks::{File, VCC};
 
+use super::module::Function;
+
 /// The registers that a callee must give back as it got them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Preserved {
@@ -15,16 +17,19 @@ enum Scalars {
     None,
     /// Those of the C and fast conventions.
     Standard,
+    /// The same before LLVM 21, which gave callers every other eight.
+    Unstriped,
     /// Those of `amdgpu_gfx`.
     Graphics,
 }
 
 impl Preserved {
     /// By the name of a call's register mask.
-    pub(super) fn named(mask: &str) -> Option<Preserved> {
+    fn named(mask: &str, is_striped: bool) -> Option<Preserved> {
         let (name, agprs) = mask.strip_suffix("_gfx90ainsts").map_or((mask, false), |name| (name, true));
         let scalars = match name {
-            "csr_amdgpu" => Scalars::Standard,
+            "csr_amdgpu" if is_striped => Scalars::Standard,
+            "csr_amdgpu" => Scalars::Unstriped,
             "csr_amdgpu_si_gfx" => Scalars::Graphics,
             "csr_amdgpu_noregs" => Scalars::None,
             _ => return None,
@@ -32,24 +37,34 @@ impl Preserved {
         Some(Preserved { scalars, vgprs: scalars != Scalars::None, agprs })
     }
 
-    /// What a function of this calling convention owes its caller.
-    pub(super) fn by_callee(convention: Option<&str>) -> Option<Preserved> {
-        match convention {
-            None => Preserved::named("csr_amdgpu"),
-            Some("amdgpu_gfx") => Preserved::named("csr_amdgpu_si_gfx"),
-            Some(_) => None,
-        }
-    }
-
     pub(super) fn contains(self, file: File, register: u16) -> bool {
         match (file, self.scalars) {
             (File::Scalar, Scalars::Standard) => {
                 matches!(register, 30..40 | 96..VCC) || (48..96).contains(&register) && register % 16 < 8
             }
+            (File::Scalar, Scalars::Unstriped) => (30..VCC).contains(&register),
             (File::Scalar, Scalars::Graphics) => matches!(register, 4..32 | 64..VCC),
             (File::Vector, _) => self.vgprs && register >= 40 && register % 16 >= 8,
             (File::Accumulator, _) => self.agprs && register >= 32,
             (File::Scalar, Scalars::None) | (File::Condition, _) => false,
+        }
+    }
+}
+
+impl Function<'_> {
+    /// What a call with this register mask preserves.
+    pub(super) fn preserved_by(&self, mask: &str) -> Option<Preserved> {
+        // The field was renamed in the release that changed the convention.
+        Preserved::named(mask, self.field(&["hasEHCatchret"]).is_none())
+    }
+
+    /// What it owes its caller. None for a kernel, and for a convention that is not known.
+    pub(super) fn owes(&self) -> Option<Preserved> {
+        match self.attributes.convention {
+            _ if self.is_entry() => None,
+            None => self.preserved_by("csr_amdgpu"),
+            Some("amdgpu_gfx") => self.preserved_by("csr_amdgpu_si_gfx"),
+            Some(_) => None,
         }
     }
 }

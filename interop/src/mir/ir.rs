@@ -2,10 +2,12 @@
 
 use rustc_hash::FxHashMap;
 use wavecheck_core::lanes::WaveSize;
+use wavecheck_core::source::Span;
 
 /// An index of a module's text.
 #[derive(Clone, Debug, Default)]
 pub struct Ir<'a> {
+    text: &'a str,
     /// Each function's `define` line, split at its name.
     definitions: FxHashMap<&'a str, (&'a str, &'a str)>,
     /// What each `attributes #N` lists, by its `#N`.
@@ -32,6 +34,7 @@ impl<'a> Ir<'a> {
         };
         let group = |line: &'a str| line.split_once('=').map(|(name, list)| (name.trim_ascii(), list));
         Ir {
+            text,
             definitions: lines("define").filter_map(definition).collect(),
             groups: lines("attributes").filter_map(group).collect(),
         }
@@ -47,7 +50,38 @@ impl<'a> Ir<'a> {
         let convention = before.split_ascii_whitespace().find(|word| word.starts_with("amdgpu_"));
         let group =
             after.split_ascii_whitespace().find_map(|word| self.groups.get(word.trim_end_matches('{')));
-        Attributes { convention, lists: [after, group.copied().unwrap_or_default()] }
+        let is_local = before.split_ascii_whitespace().any(|word| matches!(word, "internal" | "private"));
+        Attributes { convention, is_local, lists: [after, group.copied().unwrap_or_default()] }
+    }
+
+    /// The lowest number that any function has for an attribute.
+    pub fn least(&self, key: &str) -> Option<u16> {
+        self.definitions.keys().filter_map(|name| self.attributes(name).get(key)?.parse().ok()).min()
+    }
+
+    /// The text with an attribute set on every function that has a group of attributes.
+    pub fn with_attribute(&self, key: &str, value: &str) -> String {
+        let mut groups: Vec<&str> = self
+            .definitions
+            .keys()
+            .map(|name| self.attributes(name).lists[1])
+            .filter(|it| !it.is_empty())
+            .collect();
+        groups.sort_by_key(|group| group.as_ptr());
+        groups.dedup_by_key(|group| group.as_ptr());
+        let (mut changed, mut rest, name) = (String::new(), 0, format!("\"{key}\"="));
+        for group in groups {
+            let span = Span::of(group, self.text);
+            let kept: Vec<&str> = group
+                .trim_end()
+                .trim_end_matches('}')
+                .split(' ')
+                .filter(|word| !word.starts_with(&name))
+                .collect();
+            changed.extend([&self.text[rest..span.start], &kept.join(" "), &name, "\"", value, "\" }"]);
+            rest = span.end;
+        }
+        changed + &self.text[rest..]
     }
 
     /// The `target-cpu` of its functions. If they name several, the first in the alphabet.
@@ -60,6 +94,7 @@ impl<'a> Ir<'a> {
 pub struct Attributes<'a> {
     /// The calling convention if it is one of AMD's own, such as `amdgpu_kernel`.
     pub convention: Option<&'a str>,
+    is_local: bool,
     lists: [&'a str; 2],
 }
 
@@ -69,6 +104,13 @@ impl<'a> Attributes<'a> {
         let quoted = format!("\"{key}\"");
         let (_, after) = self.lists.iter().find_map(|list| list.split_once(&quoted))?;
         Some(after.strip_prefix("=\"").and_then(|value| value.split('"').next()).unwrap_or(&after[..0]))
+    }
+
+    /// Whether LLVM may leave it to this function's callers to save their registers. It does that where
+    /// it compiles the callers afterwards and shows them what was used, but not when it goes through MIR.
+    pub fn may_skip_saving(&self) -> bool {
+        self.is_local
+            && self.lists.iter().any(|list| list.split_ascii_whitespace().any(|word| word == "norecurse"))
     }
 
     /// The entries of `target-features`, such as `+cumode`. Later ones override earlier ones.

@@ -4,8 +4,9 @@ use wavecheck_amd::banks::{Budget, Caps, File};
 use wavecheck_amd::target::Target;
 use wavecheck_core::lanes::WaveSize;
 
+use super::body::{Flags, Register};
 use super::module::Function;
-use super::register::{Bytes, Tuple};
+use super::register::{Bytes, Physical, Tuple};
 
 /// The largest workgroup of a function that states none.
 const DEFAULT_GROUP_SIZE: u16 = 1024;
@@ -15,11 +16,17 @@ const VCC_REGISTERS: u16 = 2;
 const BASE_POINTER: u16 = 34;
 
 impl Function<'_> {
-    pub fn wave(&self, target: Target) -> WaveSize {
-        let names = |mask: &str| self.text.contains(mask);
-        // A file without its IR shows the size only in the width of exec.
-        let by_code = (names("$exec = ") && !names("$exec_lo")).then_some(WaveSize::W64);
-        self.attributes.wave().or(by_code).unwrap_or(target.default_wave_size())
+    /// `usual` is the size of the target's waves, for a function that shows no other.
+    pub fn wave(&self, usual: WaveSize) -> WaveSize {
+        // A size that llc was given as a flag shows only in the width of exec.
+        let mut registers = self.body.insts.iter().flat_map(|inst| self.body.registers(inst));
+        let width = registers.find_map(|it| match it.register {
+            Register::Physical(Physical::Exec(bytes)) if it.flags.contains(Flags::LEADING) => {
+                WaveSize::new(8 * usize::from(bytes.len))
+            }
+            _ => None,
+        });
+        self.attributes.wave().or(width).unwrap_or(usual)
     }
 
     pub(super) fn budget(&self, target: Target, wave: WaveSize, caps: Caps) -> Budget {
@@ -50,6 +57,21 @@ impl Function<'_> {
         let base =
             (!self.is_entry()).then_some(Tuple { file: File::Scalar, bytes: Bytes::dwords(BASE_POINTER, 1) });
         named.chain(base).chain(self.stack_registers())
+    }
+
+    pub(super) fn is_stack_register(&self, tuple: Tuple) -> bool {
+        tuple.file == File::Scalar && self.stack.iter().any(|it| it.bytes.contains(tuple.bytes))
+    }
+
+    /// Whether frame lowering has this register to itself.
+    pub(super) fn is_frame_register(&self, tuple: Tuple) -> bool {
+        let is_pointer = |number: u16| tuple == Tuple { file: File::Scalar, bytes: Bytes::dwords(number, 1) };
+        self.is_stack_register(tuple) || is_pointer(BASE_POINTER - 1) && !self.is_entry()
+    }
+
+    pub(super) fn fixed_stack_offset(&self, number: u32) -> Option<&str> {
+        let mut records = self.field(&["fixedStack"])?.records();
+        records.find(|record| record.get("id").and_then(|id| id.parse().ok()) == Some(number))?.get("offset")
     }
 
     /// The reserved registers that hold something from the start, and that code may therefore read.

@@ -1,11 +1,12 @@
 //! A MIR file: the IR that it came from, and one YAML document for each function.
 
+use rustc_hash::FxHashMap;
 use wavecheck_core::source::{ParseError, Span};
 
 use super::body::Body;
 use super::ir::{Attributes, Ir};
 use super::read_body::read_body;
-use super::register::Physical;
+use super::register::{Physical, Tuple};
 use super::yaml::{self, Field};
 
 /// The functions are read one by one with [`Module::function`], so callers can do that in parallel.
@@ -49,6 +50,17 @@ impl<'a> Module<'a> {
         self.documents.len()
     }
 
+    /// The index of each function, by its name.
+    pub fn indices(&self) -> FxHashMap<&'a str, usize> {
+        let name =
+            |document| yaml::fields(document).flatten().find(|field| field.key == "name").map(Field::scalar);
+        self.documents
+            .iter()
+            .enumerate()
+            .filter_map(|(index, document)| Some((name(document)?, index)))
+            .collect()
+    }
+
     /// Reads the function at `index`, which is below [`Module::function_count`].
     pub fn function(&self, index: usize) -> Result<Function<'a>, ParseError> {
         let (file, text) = (self.text, self.documents[index]);
@@ -60,7 +72,16 @@ impl<'a> Module<'a> {
         let name = field("name").ok_or_else(|| error(&text[..0], "this function has no `name`"))?.scalar();
         let body = field("body").ok_or_else(|| error(name, "this function has no `body`"))?;
         let body = read_body(file, field("registers"), body)?;
-        Ok(Function { name, body, attributes: self.ir.attributes(name), file, text, fields })
+        let function = Function {
+            name,
+            body,
+            attributes: self.ir.attributes(name),
+            file,
+            text,
+            fields,
+            stack: Vec::new(),
+        };
+        Ok(Function { stack: function.stack_registers().collect(), ..function })
     }
 
     /// The file with each function's document replaced by the one of `functions` at its index.
@@ -86,6 +107,8 @@ pub struct Function<'a> {
     file: &'a str,
     pub(super) text: &'a str,
     pub(super) fields: Vec<Field<'a>>,
+    /// What [`Function::stack_registers`] gives.
+    pub(super) stack: Vec<Tuple>,
 }
 
 impl<'a> Function<'a> {

@@ -34,7 +34,13 @@ pub enum Role {
     /// Any other vector ALU instruction. Its scalar result, a comparison or a carry, has a bit for
     /// each lane, and that bit is 0 in lanes that are off.
     VectorAlu,
-    /// Turns on, or works on, lanes that control flow has turned off.
+    /// Saves exec, and turns every lane on.
+    EnterWholeWave,
+    /// Restores exec.
+    LeaveWholeWave,
+    /// Keeps its source in the lanes that ran before that, and gives the others another value.
+    SetInactive,
+    /// Works in some other way on lanes that control flow has turned off.
     WholeWave,
     /// Belongs to a stage before the one at which registers are allocated.
     Unlowered,
@@ -130,7 +136,7 @@ impl Role {
                 Role::VectorMove
             }
             "READLANE_B32" | "READFIRSTLANE_B32" | "WRITELANE_B32" => Role::OneLane,
-            _ if name.starts_with("SET_INACTIVE") => Role::WholeWave,
+            _ if name.starts_with("SET_INACTIVE") => Role::SetInactive,
             // The scalar transcendentals of RDNA 4.
             _ if name.starts_with("S_") => Role::Plain,
             _ => Role::VectorAlu,
@@ -169,6 +175,9 @@ impl Role {
             "COPY" => Role::Copy,
             "IMPLICIT_DEF" => Role::Undefine,
             "KILL" => Role::Kill,
+            "ENTER_STRICT_WWM" => Role::EnterWholeWave,
+            "EXIT_STRICT_WWM" => Role::LeaveWholeWave,
+            "AV_MOV_B32_IMM_PSEUDO" | "AV_MOV_B64_IMM_PSEUDO" => Role::VectorMove,
             "BUNDLE" => Role::Bundle,
             "INLINEASM" | "INLINEASM_BR" => Role::InlineAsm,
             "SI_SPILL_S32_TO_VGPR" => Role::Spill,

@@ -85,6 +85,19 @@ impl fmt::Display for Tuple {
 }
 
 impl Tuple {
+    /// As a part of one file that has the AGPRs after the VGPRs.
+    pub(super) fn together(self) -> Tuple {
+        let past = if self.file == File::Accumulator { super::lower::VGPRS * DWORD } else { return self };
+        Tuple { file: File::Vector, bytes: Bytes { offset: self.bytes.offset + past, ..self.bytes } }
+    }
+
+    /// Undoes [`Tuple::together`].
+    pub(super) fn apart(self) -> Tuple {
+        let offset =
+            self.bytes.offset.checked_sub(super::lower::VGPRS * DWORD).filter(|_| self.file == File::Vector);
+        offset.map_or(self, |offset| Tuple { file: File::Accumulator, bytes: Bytes { offset, ..self.bytes } })
+    }
+
     /// As `Display`, at the speed that millions of operands ask for.
     pub(super) fn write_name(self, out: &mut String) {
         let Tuple { file, bytes } = self;

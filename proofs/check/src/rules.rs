@@ -63,7 +63,7 @@ impl<'a> Rules<'a> {
             Err(BrokenRule { rule: Rule::Reserved, site, part: None, location })
         };
         match *edit {
-            Edit::Move { to, bytes, .. } => written(to, bytes),
+            Edit::Move { to, bytes, .. } | Edit::Destroy { at: to, bytes, .. } => written(to, bytes),
             Edit::Swap { bank, offsets, bytes, .. } => {
                 offsets.into_iter().try_for_each(|offset| written(Location::Register { bank, offset }, bytes))
             }

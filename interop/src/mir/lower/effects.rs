@@ -48,7 +48,12 @@ impl<'a> Lowerer<'a, '_> {
                 let [result, first, second] = masks(self);
                 self.add_effect(inst, result, function, [first, second]);
             }
-            Role::Copy => {
+            Role::EnterWholeWave => {
+                let [result, ..] = masks(self);
+                self.add_effect(inst, result, Bitwise::Move, [exec, Mask::UNKNOWN]);
+                self.add_effect(inst, exec, Bitwise::Or, [Mask::Constant(u8::MAX), exec]);
+            }
+            Role::Copy | Role::LeaveWholeWave => {
                 let [result, source, _] = masks(self);
                 self.add_effect(inst, result, Bitwise::Move, [source, Mask::UNKNOWN]);
             }

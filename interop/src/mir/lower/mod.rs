@@ -8,6 +8,7 @@ mod edges;
 mod effects;
 mod operands;
 mod values;
+mod whole_wave;
 
 use std::ops::Range;
 
@@ -25,11 +26,16 @@ use super::body::{self, Inst, OperandKind, Register};
 use super::convention::Preserved;
 use super::module::Function;
 use super::opcode::{Bitwise, Branch, Role, TERMINATOR_SUFFIX};
+use super::pair::Matching;
 use super::register::{Physical, Tuple};
 use edges::{ExecChange, Segment};
 pub(super) use operands::Binding;
 use operands::Operands;
+pub(super) use values::VGPRS;
 use values::{Name, Values};
+
+/// The frame pointer and the base pointer, which LLVM saves only later, in frame lowering.
+const FRAME_REGISTERS: [u16; 2] = [33, 34];
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LowerError {
@@ -83,17 +89,44 @@ impl Lowered<'_> {
     }
 }
 
+/// The problem of allocating `function`.
 pub fn lower(function: Function<'_>, target: Target, caps: Caps) -> Result<Lowered<'_>, LowerError> {
-    let wave = function.wave(target);
+    let wave = function.wave(target.default_wave_size());
     let mut problem = Problem::new(wave, banks::banks(target, wave, function.budget(target, wave, caps)));
-    for Tuple { file, bytes } in function.reserved() {
-        let allocatable = &mut problem.banks[file.bank()].allocatable;
-        allocatable.grow(bytes.registers().end);
-        allocatable.remove_range(bytes.registers());
-    }
+    function.reserved().for_each(|tuple| reserve(&mut problem, tuple));
+    lower_for(Purpose::Allocating(target), function, problem)
+}
+
+pub(super) fn reserve(problem: &mut Problem, Tuple { file, bytes }: Tuple) {
+    let allocatable = &mut problem.banks[file.bank()].allocatable;
+    allocatable.grow(bytes.registers().end);
+    allocatable.remove_range(bytes.registers());
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Purpose<'p> {
+    /// Constraints must be sure to be enough.
+    Allocating(Target),
+    /// Constraints must be sure to be needed. AGPRs follow the VGPRs in one bank, because LLVM moves a
+    /// value from either to the other.
+    Checking(&'p Matching),
+}
+
+/// `problem` has its banks, and nothing else yet.
+pub(super) fn lower_for<'a>(
+    purpose: Purpose,
+    function: Function<'a>,
+    mut problem: Problem,
+) -> Result<Lowered<'a>, LowerError> {
     let mut lowerer = Lowerer {
         function: &function,
-        values: Values::new(&function, target, &mut problem),
+        purpose,
+        whole_wave: None,
+        values: Values::new(
+            &function,
+            if let Purpose::Allocating(target) = purpose { Some(target) } else { None },
+            &mut problem,
+        ),
         problem,
         origins: PrimaryMap::with_capacity(function.body.insts.len() + function.body.blocks.len()),
         bindings: vec![None; function.body.operands.len()],
@@ -115,6 +148,9 @@ pub fn lower(function: Function<'_>, target: Target, caps: Caps) -> Result<Lower
 
 struct Lowerer<'a, 'f> {
     function: &'f Function<'a>,
+    purpose: Purpose<'f>,
+    /// While every lane is turned on, the mask of those that ran before.
+    whole_wave: Option<Part>,
     problem: Problem,
     values: Values<'a>,
     origins: PrimaryMap<InstId, Origin>,
@@ -150,8 +186,9 @@ impl<'a> Lowerer<'a, '_> {
             let Some((part, constraint)) = self.values.physical(register) else { continue };
             written.push(Operand::write(part, constraint));
         }
-        if !function.is_entry() {
-            let preserved = Preserved::by_callee(function.attributes.convention).ok_or_else(|| {
+        let is_checking = matches!(self.purpose, Purpose::Checking(_));
+        if !(function.is_entry() || is_checking && function.attributes.may_skip_saving()) {
+            let preserved = function.owes().ok_or_else(|| {
                 self.unsupported(function.name, "this function's calling convention is not supported")
             })?;
             let value = self.values.whole_file(&mut self.problem, File::Scalar, Name::Owed);
@@ -163,7 +200,9 @@ impl<'a> Lowerer<'a, '_> {
                 let part = Part::new(value, register * DWORD, DWORD);
                 if is_argument(register) {
                     return Err(self.unsupported(function.name, "an argument is in a callee-saved SGPR"));
-                } else if !self.values.is_stack_register(File::Scalar, part.offset) {
+                } else if !(self.values.is_stack_register(File::Scalar, part.offset)
+                    || is_checking && FRAME_REGISTERS.contains(&register))
+                {
                     written.push(Operand::write(part, Constraint::Fixed(part.offset)));
                     self.owed.push(Operand::read(part, Constraint::Fixed(part.offset)));
                 }
@@ -190,7 +229,8 @@ impl<'a> Lowerer<'a, '_> {
         let terminators = count_from_end(branches, |inst| inst.opcode.ends_with(TERMINATOR_SUFFIX));
         let mut at = block.insts.start;
         while at < branches {
-            let end = at + 1 + body.insts[at + 1..branches].iter().take_while(|inst| inst.bundled).count();
+            let is_whole = |inst: &&Inst| inst.bundled && matches!(self.purpose, Purpose::Allocating(_));
+            let end = at + 1 + body.insts[at + 1..branches].iter().take_while(is_whole).count();
             self.instruction(at..end)?;
             if self.open.change != ExecChange::None && (end < terminators || returns) {
                 self.push(Kind::Branch(Decision::Opaque), end..end);
@@ -255,7 +295,14 @@ impl<'a> Lowerer<'a, '_> {
                     "this function is already allocated: stop llc with `-stop-before=greedy`",
                 ));
             }
-            Role::WholeWave => return Err(self.unsupported(inst.opcode, "whole-wave mode is not supported")),
+            Role::EnterWholeWave | Role::LeaveWholeWave | Role::SetInactive
+                if matches!(self.purpose, Purpose::Checking(_)) =>
+            {
+                return self.whole_wave_instruction(insts.start);
+            }
+            Role::WholeWave | Role::EnterWholeWave | Role::LeaveWholeWave | Role::SetInactive => {
+                return Err(self.unsupported(inst.opcode, "this use of whole-wave mode is not supported"));
+            }
             Role::Branch(_) => {
                 return Err(self.invalid(inst.opcode, "a branch must come at the end of its block"));
             }
@@ -269,6 +316,9 @@ impl<'a> Lowerer<'a, '_> {
             self.push(kind, insts);
             return Ok(());
         }
+        if matches!((self.purpose, inst.role), (Purpose::Checking(_), Role::Kill | Role::Bundle)) {
+            return Ok(());
+        }
         self.gather(insts.clone())?;
         self.add_effects(insts.clone())?;
         let kind = self.kind(inst, insts.clone())?;
@@ -278,14 +328,22 @@ impl<'a> Lowerer<'a, '_> {
 
     fn kind(&mut self, first: &Inst<'a>, insts: Range<usize>) -> Result<Kind, LowerError> {
         let body = &self.function.body;
+        if let Purpose::Checking(matching) = self.purpose
+            && let Some(operation) = matching.operations[insts.start]
+        {
+            return Ok(Kind::Pure(operation));
+        }
         let mut operands = body.insts[insts].iter().flat_map(|inst| body.operands(inst));
         if let Some(mask) = operands.find(|operand| operand.kind == OperandKind::RegisterMask) {
-            let preserved = Preserved::named(mask.text).ok_or_else(|| {
+            let preserved = self.function.preserved_by(mask.text).ok_or_else(|| {
                 self.unsupported(mask.text, "it is not known which registers this call preserves")
             })?;
             return Ok(Kind::Call(self.clobber(preserved)));
         }
-        let Some(constant) = self.constant(first) else { return Ok(Kind::Opaque) };
+        let Some(constant) = self.constant(first).filter(|_| matches!(self.purpose, Purpose::Allocating(_)))
+        else {
+            return Ok(Kind::Opaque);
+        };
         let next = Operation(self.operations.len() as u32);
         Ok(Kind::Pure(*self.operations.entry((first.opcode, constant)).or_insert(next)))
     }
@@ -310,7 +368,11 @@ impl<'a> Lowerer<'a, '_> {
             return known;
         }
         let destroyed = self.problem.banks.iter().map(|(id, bank)| {
-            let lost = (0..bank.registers).filter(|&register| !preserved.contains(File::of(id), register));
+            let is_kept = |register: u16| match register.checked_sub(VGPRS) {
+                Some(agpr) => preserved.contains(File::Accumulator, agpr),
+                None => preserved.contains(File::of(id), register),
+            };
+            let lost = (0..bank.registers).filter(|&register| !is_kept(register));
             lost.map(usize::from).collect::<RegisterSet>()
         });
         let clobber = self.problem.clobbers.push(destroyed.collect());

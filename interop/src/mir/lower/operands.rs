@@ -7,12 +7,16 @@
 use std::ops::Range;
 
 use smallvec::SmallVec;
-use wavecheck_core::problem::{Access, Constraint, Kind, Layout, MaskEffect, Operand, Part};
+use wavecheck_core::problem::{Access, Class, Constraint, Kind, Layout, MaskEffect, Operand, Part};
 
-use super::{LowerError, Lowerer};
+use super::{LowerError, Lowerer, Purpose};
 use crate::mir::body::{self, Flags, Inst, OperandKind, Register, RegisterOperand};
 use crate::mir::opcode::Role;
+use crate::mir::pair::Matching;
 use crate::mir::register::{Bytes, Physical};
+
+/// What is in the names of the opcodes whose result is tied to a source.
+const TIED_OPCODES: [&str; 6] = ["MAC_", "_dpp", "WRITELANE", "PERMLANE", "_D16_HI", "S_BITSET"];
 
 #[derive(Default)]
 pub(super) struct Operands {
@@ -71,6 +75,10 @@ impl<'a> Lowerer<'a, '_> {
                 self.invalid(body.insts[insts.start].opcode, "an instruction has at most 65,535 operands")
             );
         }
+        if let Purpose::Checking(matching) = self.purpose {
+            self.gather_singly(matching, insts.start, &named);
+            return Ok(());
+        }
         // Wholes before their parts, and reads before the results that are tied to them.
         let is_result = |flags: Flags| flags.intersects(Flags::DEF | Flags::INTERNAL);
         named.sort_by_key(|&(_, flags, part, _)| {
@@ -102,6 +110,44 @@ impl<'a> Lowerer<'a, '_> {
             self.bindings[index] = Some(Binding { operand: at as u16, bytes });
         }
         Ok(())
+    }
+
+    /// Gives each register operand one of its own, since another allocator may put any two apart.
+    fn gather_singly(&mut self, matching: &Matching, at: usize, named: &[(usize, Flags, Part, Constraint)]) {
+        let inst = &self.function.body.insts[at];
+        let is_tied =
+            inst.text.contains("(tied-def") || TIED_OPCODES.iter().any(|part| inst.opcode.contains(part));
+        for (position, &(index, flags, part, mut constraint)) in named.iter().enumerate() {
+            let access = match flags.contains(Flags::DEF) {
+                true if flags.contains(Flags::EARLY_CLOBBER) => Access::EarlyWrite,
+                true => Access::Write,
+                false if flags.contains(Flags::UNDEF) => Access::Mention,
+                false => Access::Read,
+            };
+            let is_chosen = access.writes() && matches!(constraint, Constraint::Class(_));
+            if is_chosen && (is_tied || access == Access::EarlyWrite) {
+                let reads = named
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, other)| other.2 == part && !other.1.contains(Flags::DEF));
+                let read = reads.max_by_key(|(_, other)| matching.places[other.0] == matching.places[index]);
+                constraint = read.map_or(constraint, |(read, _)| Constraint::Tied(read as u16));
+            } else if let (Constraint::Fixed(_), Some(_)) =
+                (constraint, matching.operations[at].filter(|_| access.writes()))
+            {
+                // A repeat of it can go anywhere. The reads of the register see that one gets there.
+                let bank = self.problem.values[part.value].bank;
+                constraint = Constraint::Class(
+                    self.problem
+                        .classes
+                        .push(Class::new(1, (0..self.problem.banks[bank].registers.into()).collect())),
+                );
+            }
+            let fresh = is_chosen && flags.contains(Flags::UNDEF);
+            self.operands.list.push(Operand { fresh, ..Operand::new(access, part, constraint) });
+            self.bindings[index] =
+                Some(Binding { operand: position as u16, bytes: Bytes { offset: 0, len: part.bytes } });
+        }
     }
 
     /// If `inst` only gives allocatable registers a new name or undefines them, takes its operands

@@ -9,6 +9,9 @@ use wavecheck_core::problem::{ClassId, Constraint, Part, Problem, Value, ValueId
 use crate::mir::module::Function;
 use crate::mir::register::{Bytes, Physical, RegisterClass, Tuple};
 
+/// Where the AGPRs start, when they are in the bank of the VGPRs.
+pub(in crate::mir) const VGPRS: u16 = 256;
+
 #[derive(Clone, Copy)]
 pub(super) enum Name {
     Virtual(u32),
@@ -30,7 +33,7 @@ impl Name {
                     .then(|| ["lo16", "hi16"][usize::from(part.offset % DWORD / 2)].to_owned());
                 format!("%{number}.{}", indices.into_iter().chain(half).collect::<Vec<_>>().join("_"))
             }
-            Name::Physical(file) => Tuple { file, bytes }.to_string(),
+            Name::Physical(file) => Tuple { file, bytes }.apart().to_string(),
             Name::Owed => format!("the caller's {}", Tuple { file: File::Scalar, bytes }),
             Name::Special(name) => name.to_owned(),
         }
@@ -45,7 +48,8 @@ struct Known {
 }
 
 pub(super) struct Values<'a> {
-    target: Target,
+    /// None when checking.
+    target: Option<Target>,
     pub(super) names: PrimaryMap<ValueId, Name>,
     /// By number: the value, and the index of its class among `known`.
     virtuals: Vec<Option<(ValueId, u16)>>,
@@ -60,7 +64,7 @@ pub(super) struct Values<'a> {
 }
 
 impl<'a> Values<'a> {
-    pub(super) fn new(function: &Function<'a>, target: Target, problem: &mut Problem) -> Values<'a> {
+    pub(super) fn new(function: &Function<'a>, target: Option<Target>, problem: &mut Problem) -> Values<'a> {
         let mut values = Values {
             target,
             names: [Name::Special("$scc"), Name::Special("$m0")].into_iter().collect(),
@@ -86,6 +90,14 @@ impl<'a> Values<'a> {
         problem.values.push(Value::new(file.bank(), problem.banks[file.bank()].bytes() as u16))
     }
 
+    /// A mask that is in no register.
+    pub(super) fn imaginary_mask(&mut self, problem: &mut Problem) -> Part {
+        self.names.push(Name::Special("$exec"));
+        let value =
+            Value { home: Some((banks::M0 + 1) * DWORD), ..Value::new(File::Scalar.bank(), self.mask_bytes) };
+        Part::new(problem.values.push(value), 0, self.mask_bytes)
+    }
+
     pub(super) fn is_stack_register(&self, file: File, offset: u16) -> bool {
         self.stack_registers.iter().any(|it| it.file == file && it.bytes.contains(Bytes { offset, len: 1 }))
     }
@@ -95,7 +107,8 @@ impl<'a> Values<'a> {
         match register {
             Physical::Scc => Some((Part::new(self.scc, 0, 1), Constraint::None)),
             Physical::M0 => Some((Part::new(self.m0, 0, DWORD), Constraint::None)),
-            Physical::Tuple(Tuple { file, bytes }) if !self.is_stack_register(file, bytes.offset) => {
+            Physical::Tuple(tuple) if !self.is_stack_register(tuple.file, tuple.bytes.offset) => {
+                let Tuple { file, bytes } = if self.target.is_some() { tuple } else { tuple.together() };
                 // In wave32 an implicit `$vcc` means its lower half.
                 let is_vcc = file == File::Scalar && bytes.offset == VCC * DWORD;
                 let len = if is_vcc { bytes.len.min(self.mask_bytes) } else { bytes.len };
@@ -128,13 +141,17 @@ impl<'a> Values<'a> {
         let prefers_vcc = is_vector_mask && class.has_vcc;
         let found = made.iter().find(|&&(len, hinted, _)| (len, hinted) == (bytes.len, prefers_vcc));
         let id = found.map(|&(.., id)| id).unwrap_or_else(|| {
-            let mut new = banks::class(self.target, class.file, bytes.len);
+            let mut new = banks::class(self.target.unwrap_or_default(), class.file, bytes.len);
             let is_allowed = |at: u16| class.registers.contains(&at) || class.has_vcc && at >= VCC;
-            new.registers = new.registers.ones().filter(|&register| is_allowed(register as u16)).collect();
+            new.registers = match self.target {
+                Some(_) => new.registers.ones().filter(|&register| is_allowed(register as u16)).collect(),
+                // The allocator widens classes as far as each instruction lets it.
+                None => (0..problem.banks[class.file.bank()].registers.into()).collect(),
+            };
             new.hint = prefers_vcc.then_some(VCC);
             if bytes.len < DWORD && class.file == File::Vector {
                 new.align = bytes.len;
-            } else if bytes.len > DWORD && class.even {
+            } else if bytes.len > DWORD && class.even && (self.target.is_some() || bytes.len == class.bytes) {
                 new.align = new.align.max(2 * DWORD);
             }
             let id = problem.classes.push(new);
@@ -154,9 +171,12 @@ impl<'a> Values<'a> {
         let index = match self.by_name.get(name) {
             Some(&index) => index,
             None => {
-                let class =
-                    RegisterClass::parse(name).filter(|class| self.files[class.file as usize].is_some());
-                let class = class.ok_or_else(|| format!("{} has no register class `{name}`", self.target))?;
+                let file_of =
+                    |file| if (self.target, file) == (None, File::Accumulator) { File::Vector } else { file };
+                let class = RegisterClass::parse(name)
+                    .map(|class| RegisterClass { file: file_of(class.file), ..class });
+                let class = class.filter(|class| self.files[class.file as usize].is_some());
+                let class = class.ok_or_else(|| format!("the target has no register class `{name}`"))?;
                 self.known.push(Known { class, made: Vec::new() });
                 *self.by_name.entry(name).or_insert(self.known.len() as u16 - 1)
             }

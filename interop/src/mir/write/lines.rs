@@ -66,7 +66,7 @@ pub(super) struct Code<'a> {
     pub(super) stack_slots: Range<u32>,
     /// The VGPRs whose lanes hold spilled SGPRs.
     pub(super) hosts: Vec<Tuple>,
-    /// The SGPRs that the function owes its caller and has to put back.
+    /// The registers that the function owes its caller and puts back itself.
     pub(super) restored: Vec<Tuple>,
 }
 
@@ -113,6 +113,7 @@ impl<'a> Code<'a> {
             }
         }
         code.restored = code.restored_registers();
+        code.save_vgprs_for_caller();
         code
     }
 
@@ -131,6 +132,7 @@ impl<'a> Code<'a> {
                 let pair = offsets.map(|offset| tuple(Location::Register { bank, offset }, bytes));
                 self.lines.push((Line::Swap(pair), is_parked));
             }
+            Edit::Destroy { .. } => {}
             Edit::Repeat { inst, ref locations } => {
                 let index = self.lowered.origins[inst].insts.start as usize;
                 self.lines.push((Line::Original { index, inst, repeated_at: Some(locations) }, is_parked));
@@ -162,16 +164,53 @@ impl<'a> Code<'a> {
         }
     }
 
+    /// Does what frame lowering does for other functions: see `Attributes::may_skip_saving`.
+    fn save_vgprs_for_caller(&mut self) {
+        let function = &self.lowered.function;
+        let Some(preserved) = function.owes().filter(|_| function.attributes.may_skip_saving()) else {
+            return;
+        };
+        let written =
+            self.written(File::Vector).filter(|&register| preserved.contains(File::Vector, register));
+        let saved: Vec<(Slot, Tuple)> = (self.stack_slots.end..)
+            .map(Slot::Stack)
+            .zip(written.map(|it| Tuple { file: File::Vector, bytes: Bytes::dwords(it, 1) }))
+            .collect();
+        self.stack_slots.end += saved.len() as u32;
+        self.restored.extend(saved.iter().map(|&(_, tuple)| tuple));
+        let old = std::mem::replace(
+            &mut self.lines,
+            saved.iter().map(|&(slot, from)| (Line::Spill { slot, from }, false)).collect(),
+        );
+        let mut start = 0;
+        for block in &mut self.blocks {
+            for &(line, is_parked) in &old[block.clone()] {
+                if matches!(line, Line::Original { index, .. } if function.body.insts[index].role == Role::Return)
+                {
+                    self.lines.extend(saved.iter().map(|&(slot, to)| (Line::Reload { slot, to }, false)));
+                }
+                self.lines.push((line, is_parked));
+            }
+            *block = std::mem::replace(&mut start, self.lines.len())..self.lines.len();
+        }
+    }
+
+    /// The registers of a file that some line writes.
+    fn written(&self, file: File) -> impl Iterator<Item = u16> + use<> {
+        let mut is_written = [false; 256];
+        let touches = self.lines.iter().flat_map(|&(line, _)| self.touches(line));
+        touches
+            .filter(|touch| touch.writes && touch.tuple.file == file)
+            .for_each(|touch| is_written[touch.tuple.bytes.registers()].fill(true));
+        (0..).zip(is_written).filter(|&(_, is_written)| is_written).map(|(register, _)| register)
+    }
+
     fn restored_registers(&self) -> Vec<Tuple> {
         let Some(value) = self.lowered.owed else { return Vec::new() };
-        let mut is_written = [false; 128];
-        let touches = self.lines.iter().flat_map(|&(line, _)| self.touches(line));
-        for Touch { tuple, .. } in touches.filter(|touch| touch.writes && touch.tuple.file == File::Scalar) {
-            is_written[tuple.bytes.registers()].fill(true);
-        }
+        let written: Vec<u16> = self.written(File::Scalar).collect();
         let entry = self.lowered.problem.insts().keys().next();
         let owed = entry.into_iter().flat_map(|entry| self.lowered.problem.operands(entry)).map(|it| it.part);
-        let owed = owed.filter(|part| part.value == value && is_written[usize::from(part.offset / DWORD)]);
+        let owed = owed.filter(|part| part.value == value && written.contains(&(part.offset / DWORD)));
         owed.map(|part| Tuple { file: File::Scalar, bytes: Bytes { offset: part.offset, len: DWORD } })
             .collect()
     }

@@ -82,6 +82,8 @@ pub enum Edit {
     Move { to: Location, from: Location, bytes: u16, lanes: Lanes },
     /// Exchanges two ranges of a bank that can swap.
     Swap { bank: BankId, offsets: [u16; 2], bytes: u16, lanes: Lanes },
+    /// Fills some registers with something else, as code that another compiler adds may do on the side.
+    Destroy { at: Location, bytes: u16, lanes: Lanes },
     /// Runs a pure instruction again, with its operands at these locations.
     Repeat { inst: InstId, locations: SmallVec<[Location; 2]> },
 }
@@ -117,7 +119,7 @@ impl Allocation {
         }
         for (_, edit) in &self.edits {
             match *edit {
-                Edit::Move { to, bytes, .. } => add(to, bytes.into()),
+                Edit::Move { to, bytes, .. } | Edit::Destroy { at: to, bytes, .. } => add(to, bytes.into()),
                 Edit::Swap { bank, offsets, bytes, .. } => {
                     offsets
                         .into_iter()

@@ -23,6 +23,9 @@ impl Edit {
             Edit::Move { to, from, bytes, lanes } => {
                 format!("{} = {}, {bytes} bytes, {lanes:?}", to.name(problem), from.name(problem))
             }
+            Edit::Destroy { at, bytes, lanes } => {
+                format!("destroy {}, {bytes} bytes, {lanes:?}", at.name(problem))
+            }
             Edit::Swap { bank, offsets, bytes, lanes } => {
                 let [a, b] = offsets.map(|offset| Location::Register { bank, offset }.name(problem));
                 format!("swap {a} and {b}, {bytes} bytes, {lanes:?}")

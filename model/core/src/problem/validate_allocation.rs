@@ -71,6 +71,7 @@ impl Allocation {
                 self.exists(problem, from, bytes.into())?;
                 route(problem, to, from)
             }
+            Edit::Destroy { at, bytes, .. } => self.exists(problem, at, bytes.into()),
             Edit::Swap { bank, offsets, bytes, .. } => {
                 let exists = |offset| self.exists(problem, Location::Register { bank, offset }, bytes.into());
                 offsets.into_iter().try_for_each(exists)?;

@@ -92,6 +92,7 @@ fn shifts(problem: &Problem, allocation: &Allocation) -> PrimaryMap<BankId, u32>
                 numbers[to.bank()] |= to.offset() | from.offset() | usize::from(bytes);
                 exchange([to.bank(), from.bank()]);
             }
+            Edit::Destroy { at, bytes, .. } => numbers[at.bank()] |= at.offset() | usize::from(bytes),
             Edit::Swap { bank, offsets: [a, b], bytes, .. } => numbers[bank] |= usize::from(a | b | bytes),
             Edit::Repeat { ref locations, .. } => {
                 locations.iter().for_each(|it| numbers[it.bank()] |= it.offset())

@@ -70,7 +70,7 @@ impl Search<'_> {
     /// The fault of a move whose target held the right bytes until then.
     fn overwriting_move(&self, site: Site, index: usize) -> (Site, Loss, LostLanes) {
         let (to, lanes) = match self.code.allocation.edits[index].1 {
-            Edit::Move { to, lanes, .. } => (to, lanes),
+            Edit::Move { to, lanes, .. } | Edit::Destroy { at: to, lanes, .. } => (to, lanes),
             Edit::Swap { bank, offsets, lanes, .. } => {
                 (Location::Register { bank, offset: offsets[0] }, lanes)
             }

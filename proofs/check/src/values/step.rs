@@ -246,6 +246,9 @@ impl Search<'_> {
             Contents::Destroyed => (Found::Rubbish, Loss::Call),
             Contents::Rubbish => (Found::Rubbish, Loss::Overwritten),
             Contents::Constant(constant) => (Found::Constant(constant), Loss::Overwritten),
+            Contents::Repeat(inst, byte) if site == Site::Inst(inst) => {
+                (Found::Result(inst, byte), Loss::Overwritten)
+            }
             Contents::Repeat(inst, byte) => (Found::Result(inst, byte), Loss::WrongRepeat),
         };
         self.repeat_is_needed = true;

@@ -86,6 +86,7 @@ impl Writes<'_> {
                     ),
                     (Kind::Undefine, _) => (Meaning::Undefined, Contents::Rubbish),
                     (_, Some(constant)) => (Meaning::Constant(constant), Contents::Constant(constant)),
+                    (Kind::Pure(_), None) => (Meaning::Result(byte), Contents::Repeat(inst, byte)),
                     (_, None) => (Meaning::Result(byte), Contents::Rubbish),
                 };
                 let cell = location.map(|location| (self.numbering.cell(location, byte), contents));
@@ -104,6 +105,7 @@ impl Writes<'_> {
         };
         match *edit {
             Edit::Move { to, from, bytes, lanes } => moved(to, from, bytes, lanes),
+            Edit::Destroy { at, bytes, lanes } => self.fill(at, bytes, lanes, |_| Contents::Rubbish, writes),
             Edit::Swap { bank, offsets, bytes, lanes } => {
                 let [a, b] = offsets.map(|offset| Location::Register { bank, offset });
                 moved(a, b, bytes, lanes);

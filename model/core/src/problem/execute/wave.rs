@@ -79,6 +79,7 @@ impl<'a> Wave<'a> {
     fn edit(&mut self, edit: &Edit) {
         match *edit {
             Edit::Move { to, from, bytes, lanes } => self.store(to, lanes, &self.load(from, bytes)),
+            Edit::Destroy { at, bytes, lanes } => self.store(at, lanes, &vec![Cell::UNDEFINED; bytes.into()]),
             Edit::Swap { bank, offsets, bytes, lanes } => {
                 let [first, second] = offsets.map(|offset| Location::Register { bank, offset });
                 let held = [first, second].map(|location| self.load(location, bytes));

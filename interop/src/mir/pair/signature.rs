@@ -1,0 +1,85 @@
+//! What allocation leaves alone in an instruction.
+
+use std::hash::{Hash, Hasher};
+
+use rustc_hash::FxHasher;
+
+use crate::mir::body::{Flags, Inst, Operand, OperandKind, Register};
+use crate::mir::module::Function;
+use crate::mir::opcode::{Role, TERMINATOR_SUFFIX};
+use crate::mir::register::Physical;
+
+/// What is in the names of opcodes whose result depends on more than their operands.
+const UNREPEATABLE: [&str; 8] =
+    ["GETREG", "TIME", "SENDMSG", "_dpp", "PERMLANE", "MOVREL", "BARRIER", "S_GET_"];
+
+/// Equal for an instruction before allocation and after it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Signature(u64);
+
+fn is_explicit(operand: &&Operand) -> bool {
+    operand.kind != OperandKind::Annotation
+        && operand.register().is_none_or(|it| !it.flags.contains(Flags::IMPLICIT))
+}
+
+/// A register that allocation may have chosen, or that holds a value which it follows.
+pub(super) fn is_general(function: &Function, operand: &Operand) -> bool {
+    operand.register().is_some_and(|it| match it.register {
+        Register::Virtual { .. } => true,
+        Register::Physical(physical) => {
+            physical.tuple().is_some_and(|tuple| !function.is_stack_register(tuple))
+        }
+    })
+}
+
+impl Signature {
+    pub(super) fn of(function: &Function, inst: &Inst) -> Signature {
+        let mut hasher = FxHasher::default();
+        // After allocation LLVM picks the form of a matrix instruction that suits the registers.
+        inst.opcode
+            .split("_vgprcd")
+            .flat_map(|part| part.split("_mac"))
+            .flat_map(str::bytes)
+            .for_each(|byte| hasher.write_u8(byte));
+        for operand in function.body.operands(inst).iter().filter(is_explicit) {
+            match operand.kind {
+                _ if is_general(function, operand) => 0.hash(&mut hasher),
+                OperandKind::Register(_) => operand.text.rsplit('$').next().hash(&mut hasher),
+                OperandKind::Block(number) | OperandKind::Stack(number) => number.hash(&mut hasher),
+                // Reading MIR back renumbers these two.
+                OperandKind::FixedStack(number) => function.fixed_stack_offset(number).hash(&mut hasher),
+                _ if operand.text.starts_with('!') => {}
+                _ => operand.text.hash(&mut hasher),
+            }
+        }
+        Signature(hasher.finish())
+    }
+}
+
+/// Whether an allocator could run `inst` again or leave it out: it has one result, which depends only
+/// on its operands. That is more than LLVM does repeat, and serves only to explain a difference.
+pub(super) fn is_repeatable(function: &Function, inst: &Inst) -> bool {
+    let [result, rest @ ..] = function.body.operands(inst) else { return false };
+    let is_input = |operand: &Operand| {
+        operand.register().is_none_or(|it| {
+            let reads_exec = matches!(it.register, Register::Physical(Physical::Exec(_)))
+                && !it.flags.contains(Flags::IMPLICIT);
+            !it.flags.contains(Flags::DEF) && !reads_exec
+        })
+    };
+    let has_role = match inst.role {
+        Role::VectorAlu => !inst.opcode.starts_with("V_CMP"),
+        Role::VectorMove | Role::Bitwise { .. } => !inst.opcode.ends_with(TERMINATOR_SUFFIX),
+        Role::Plain => {
+            inst.opcode.starts_with("S_")
+                && inst.text.split_once(" :: ").is_none_or(|(_, memory)| memory.contains("invariant load"))
+        }
+        _ => false,
+    };
+    let has_result =
+        result.register().is_some_and(|it| it.flags.contains(Flags::DEF)) && is_general(function, result);
+    has_role
+        && has_result
+        && rest.iter().all(is_input)
+        && !UNREPEATABLE.iter().any(|part| inst.opcode.contains(part))
+}

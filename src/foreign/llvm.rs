@@ -1,0 +1,243 @@
+//! Checks LLVM's register allocation and frame lowering.
+
+use std::time::Instant;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use wavecheck_amd::banks::File;
+use wavecheck_check::{Fault, Verdict};
+use wavecheck_core::problem::{BlockId, Edit, InstId, Lanes, Location, Part, Site};
+use wavecheck_core::source::Span;
+use wavecheck_interop::llc::{Llc, Passes};
+use wavecheck_interop::mir::{self, Function, Ir, Module, Paired, Refusal, Side};
+
+use super::{Checked, Extras};
+use crate::judge::{Judged, Origins};
+use crate::report::{Draft, Report, Source, Status};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stage {
+    Allocation,
+    FrameLowering,
+}
+
+impl Stage {
+    fn name(self) -> &'static str {
+        if self == Stage::Allocation { "allocation" } else { "frame lowering" }
+    }
+
+    pub fn pair<'a>(
+        self,
+        before: Function<'a>,
+        after: Function<'a>,
+        cpu: &str,
+    ) -> Result<Paired<'a>, Refusal> {
+        if self == Stage::Allocation {
+            mir::pair(before, after, cpu)
+        } else {
+            mir::pair_frames(before, after, cpu)
+        }
+    }
+}
+
+/// Two MIR files of the same functions.
+pub struct Files<'a> {
+    pub stage: Stage,
+    pub before: Source<'a>,
+    pub after: Source<'a>,
+    /// The GPU's name, if the files give none.
+    pub cpu: Option<&'a str>,
+    /// The passes between them, if those are known.
+    pub passes: Option<&'a Passes>,
+}
+
+impl Files<'_> {
+    /// Checks the functions in parallel. An error means that a file is not what it should be.
+    pub fn check(&self, extras: Extras) -> Result<Vec<Checked>, Report> {
+        let [before, after] = [self.before, self.after]
+            .map(|source| Module::read(source.text).map_err(|error| Draft::from(error).finish_in(source)));
+        let (before, after) = (before?, after?);
+        let refusal = |message: String| Draft::new(Status::BadInput, "not-a-pair", message).finish();
+        let (ours, theirs) = (before.indices(), after.indices());
+        if let Some(name) = theirs.keys().filter(|name| !ours.contains_key(*name)).min() {
+            return Err(refusal(format!("{} has no function `{name}`", self.before.name)));
+        }
+        let each = |index| {
+            let first = before.function(index).map_err(|error| Draft::from(error).finish_in(self.before))?;
+            let other = theirs
+                .get(first.name)
+                .ok_or_else(|| refusal(format!("{} has no function `{}`", self.after.name, first.name)))?;
+            let second = after.function(*other).map_err(|error| Draft::from(error).finish_in(self.after))?;
+            self.function(first, second, before.target_cpu().or(self.cpu).unwrap_or_default(), extras)
+        };
+        (0..before.function_count()).into_par_iter().map(each).collect::<Vec<_>>().into_iter().collect()
+    }
+
+    fn function(
+        &self,
+        before: Function,
+        after: Function,
+        cpu: &str,
+        extras: Extras,
+    ) -> Result<Checked, Report> {
+        let (name, instructions, started) = (before.name, before.body.insts.len(), Instant::now());
+        let paired = match self.stage.pair(before, after, cpu) {
+            Ok(paired) => paired,
+            Err(Refusal { side, error }) => {
+                let report =
+                    Draft::from(error).finish_in(if side == Side::Before { self.before } else { self.after });
+                let undecided = |report| {
+                    Checked::new(name, self.stage.name(), instructions, started.elapsed(), Some(report))
+                };
+                return if report.status == Status::Undecided { Ok(undecided(report)) } else { Err(report) };
+            }
+        };
+        paired.problem.validate().map_err(|error| {
+            Draft::new(
+                Status::BadInput,
+                "malformed",
+                format!("`{name}` is not a function that llc could have made: {}", error.reason),
+            )
+            .finish()
+        })?;
+        let matching = started.elapsed();
+        let (verdict, checking, mut draft) = extras.judge(name, judged(&paired), self.after.text);
+        let mut pass = None;
+        if let Verdict::Fault(fault) = &verdict {
+            let is_guessed =
+                |site: Site| matches!(site, Site::Edit(index) if paired.guesses.contains(&index));
+            if matches!(fault, Fault::Lost(lost) if is_guessed(lost.culprit) || is_guessed(lost.reader)) {
+                draft = draft
+                    .map(|it| it.excused("unless another instruction was repeated here than was guessed"));
+            }
+            pass = self.passes.and_then(|passes| self.blame(passes, &paired, fault));
+        }
+        let draft = draft.map(|draft| {
+            pass.iter().fold(draft, |draft, pass| draft.note(format!("the pass `{pass}` brought it in")))
+        });
+        Ok(Checked {
+            pass,
+            ..Checked::new(
+                name,
+                self.stage.name(),
+                instructions,
+                matching + checking,
+                draft.map(|it| it.finish_in(self.after)),
+            )
+        })
+    }
+
+    /// Each allocator has its own kind of register, so the place of a fault says whose it is.
+    fn blame(&self, passes: &Passes, paired: &Paired, fault: &Fault) -> Option<String> {
+        let (site, location) = match fault {
+            _ if self.stage == Stage::FrameLowering => return Some(Passes::FRAME_LOWERING.to_owned()),
+            Fault::Malformed(_) => return None,
+            Fault::Broken(broken) => (broken.site, broken.location),
+            Fault::Lost(lost) => (lost.culprit, lost.lost_from),
+        };
+        let edit = if let Site::Edit(index) = site { Some(&paired.allocation.edits[index].1) } else { None };
+        let allocators = passes.allocators();
+        match (edit, location) {
+            (Some(Edit::Destroy { .. }), _) => Some("si-lower-wwm-copies".to_owned()),
+            (Some(Edit::Move { to: Location::Lane { .. }, .. }), _) => {
+                Some("si-lower-sgpr-spills".to_owned())
+            }
+            (Some(Edit::Move { lanes: Lanes::All, .. }), _) => allocators.get(1).cloned(),
+            _ if location.bank() == File::Scalar.bank() => allocators.first().cloned(),
+            _ => allocators.last().cloned(),
+        }
+    }
+}
+
+pub fn judged<'a>(paired: &'a Paired) -> Judged<'a> {
+    Judged { problem: &paired.problem, allocation: &paired.allocation, origins: paired }
+}
+
+/// What llc made of some IR on its way, and what was found in that.
+pub struct CheckedIr {
+    pub functions: Vec<Checked>,
+    /// The passes that change code after allocation and that were not checked.
+    pub unchecked: Vec<String>,
+    /// Each MIR text that reports point into, under its name there.
+    pub texts: Vec<(String, String)>,
+}
+
+/// The GPU that IR is to be built for.
+pub fn cpu_of<'a>(ir: &'a [u8], llc: &'a Llc, asked: Option<&'a str>) -> Option<&'a str> {
+    llc.flag("mcpu").or(asked).or_else(|| Ir::read(std::str::from_utf8(ir).ok()?).target_cpu())
+}
+
+/// Runs llc on `ir`, and checks `stages`. Reports call the MIR files `STEM.before-greedy.mir` and so on.
+pub fn check_ir(
+    stem: &str,
+    ir: &[u8],
+    llc: &Llc,
+    cpu: Option<&str>,
+    stages: &[Stage],
+    extras: Extras,
+) -> Result<CheckedIr, Report> {
+    let refusal = |code, message: &str| Draft::new(Status::BadInput, code, message).finish();
+    let tool = |error| Draft::from(error).finish();
+    // Bitcode keeps its target to itself, but llc shows it in the MIR.
+    let shown = cpu_of(ir, llc, cpu)
+        .is_none()
+        .then(|| llc.mir("gfx900", ir, "-stop-after=verify"))
+        .transpose()
+        .map_err(tool)?;
+    let named = shown
+        .as_deref()
+        .and_then(|mir| Ir::read(mir).target_cpu())
+        .filter(|_| std::str::from_utf8(ir).is_err());
+    let cpu = cpu_of(ir, llc, cpu)
+        .or(named)
+        .ok_or_else(|| refusal("target", "the file names no target: give one with --target"))?;
+    let passes = llc
+        .passes(cpu)
+        .map_err(tool)?
+        .ok_or_else(|| refusal("tool", "with these flags llc runs no register allocator that is known"))?;
+    let mut checked = CheckedIr {
+        functions: Vec::new(),
+        unchecked: passes.after_allocation().into_iter().map(String::from).collect(),
+        texts: Vec::new(),
+    };
+    for &stage in stages {
+        let (first, last) = match stage {
+            Stage::Allocation => (passes.first_of_allocation(), passes.last_of_allocation()),
+            Stage::FrameLowering => (Passes::FRAME_LOWERING.to_owned(), Passes::FRAME_LOWERING.to_owned()),
+        };
+        let text = |when: &str, pass: &str| {
+            llc.mir(cpu, ir, &format!("-stop-{when}={pass}"))
+                .map(|text| (format!("{stem}.{when}-{}.mir", pass.replace(',', "-")), text))
+        };
+        let (before, after) = rayon::join(|| text("before", &first), || text("after", &last));
+        let texts = [before.map_err(tool)?, after.map_err(tool)?];
+        let [before, after] = texts.each_ref().map(|(name, text)| Source { name, text });
+        checked
+            .functions
+            .extend(Files { stage, before, after, cpu: Some(cpu), passes: Some(&passes) }.check(extras)?);
+        checked.texts.extend(texts);
+    }
+    Ok(checked)
+}
+
+impl Origins for Paired<'_> {
+    fn inst_span(&self, inst: InstId) -> Option<Span> {
+        Paired::inst_span(self, inst)
+    }
+
+    fn part_name(&self, part: Part) -> String {
+        Paired::part_name(self, part)
+    }
+
+    fn block_name(&self, block: BlockId) -> String {
+        Paired::block_name(self, block)
+    }
+
+    fn location_name(&self, location: Location) -> Option<String> {
+        Some(Paired::location_name(self, location))
+    }
+
+    fn edit_span(&self, edit: usize) -> Option<Span> {
+        Some(Paired::edit_span(self, edit))
+    }
+}

@@ -1,0 +1,74 @@
+//! Checks the allocations of other compilers.
+
+pub mod llvm;
+
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use wavecheck_check::Verdict;
+
+use crate::judge::Judged;
+use crate::report::{Draft, Report, Status};
+
+/// What the check of one function found.
+#[derive(Clone, Debug, Serialize)]
+pub struct Checked {
+    pub name: String,
+    /// What was checked, such as `allocation`.
+    pub stage: &'static str,
+    pub status: Status,
+    pub instructions: usize,
+    /// Matching and checking, without reading.
+    pub check_seconds: f64,
+    pub report: Option<Report>,
+    /// The pass that brought the fault in, if that is known.
+    pub pass: Option<String>,
+}
+
+impl Checked {
+    fn new(
+        name: &str,
+        stage: &'static str,
+        instructions: usize,
+        time: Duration,
+        report: Option<Report>,
+    ) -> Checked {
+        let status = report.as_ref().map_or(Status::Holds, |report| report.status);
+        Checked {
+            name: name.to_owned(),
+            stage,
+            status,
+            instructions,
+            check_seconds: time.as_secs_f64(),
+            report,
+            pass: None,
+        }
+    }
+}
+
+/// What to do besides checking.
+#[derive(Clone, Copy, Default)]
+pub struct Extras<'a> {
+    /// Whether the problem executor is to look for a run that shows each fault.
+    pub confirms: bool,
+    /// Is shown each function, the text that its spans point into, and the verdict.
+    pub inspect: Option<&'a (dyn Fn(&str, Judged, &str, &Verdict) + Sync)>,
+}
+
+impl Extras<'_> {
+    /// Runs the checker. Returns its verdict, how long that took, and any report.
+    fn judge(self, name: &str, judged: Judged, text: &str) -> (Verdict, Duration, Option<Draft>) {
+        let started = Instant::now();
+        let verdict = wavecheck_check::check(judged.problem, judged.allocation);
+        let (time, draft) = (started.elapsed(), judged.verdict(&verdict));
+        self.inspect.into_iter().for_each(|inspect| inspect(name, judged, text, &verdict));
+        let confirmed = |draft: Draft| match (0..16).find_map(|seed| judged.execute(seed).err()) {
+            Some(_) => draft.note("the problem executor confirms it"),
+            None => draft.note("the problem executor found no run that shows it"),
+        };
+        let draft = draft.map(|draft| {
+            if self.confirms && draft.status() == Status::Fault { confirmed(draft) } else { draft }
+        });
+        (verdict, time, draft.map(|draft| draft.note(format!("in function `{name}`"))))
+    }
+}

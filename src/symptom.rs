@@ -1,0 +1,132 @@
+//! What is wrong with the build of some LLVM IR, in a form that a reducer can look for again.
+
+use serde::{Deserialize, Serialize};
+use wavecheck_amd::banks::Caps;
+use wavecheck_amd::object::CodeObject;
+use wavecheck_amd::target::Target;
+use wavecheck_interop::llc::{self, Llc};
+use wavecheck_interop::tool::Tool;
+
+use crate::compare::{Terms, compare};
+use crate::foreign::Extras;
+use crate::foreign::llvm::{Stage, check_ir, cpu_of};
+use crate::report::{Draft, Report, Status};
+use crate::{kernel, llvm};
+
+/// A way of finding a fault, with no GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Test {
+    /// What `check` does.
+    Check(Stage),
+    /// llc's build stores something else than its build at `-O0`.
+    AgainstUnoptimised,
+    /// What `verify` does.
+    Verify,
+}
+
+/// How the IR is built and run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Setting {
+    pub llc: Llc,
+    /// Needed only if the IR names none.
+    pub cpu: Option<String>,
+    pub max_vgprs: Option<u16>,
+    pub max_sgprs: Option<u16>,
+    pub seed: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Symptom {
+    pub test: Test,
+    /// The kind of fault, such as `stale-lanes`.
+    pub code: String,
+    /// How undefined the original was. A candidate may be no more so.
+    undefined: usize,
+}
+
+impl Symptom {
+    /// The first fault that any test finds. If none does, the first reason for which one could not tell.
+    pub fn of(ir: &[u8], setting: &Setting) -> Result<Option<Symptom>, Report> {
+        let mut obstacle = None;
+        for test in [
+            Test::Check(Stage::Allocation),
+            Test::Check(Stage::FrameLowering),
+            Test::AgainstUnoptimised,
+            Test::Verify,
+        ] {
+            match test.run(ir, setting) {
+                Err(Report { status: Status::Fault, code, .. }) => {
+                    return Ok(Some(Symptom { test, code, undefined: undefinedness(ir)? }));
+                }
+                other => obstacle = obstacle.or(other.err()),
+            }
+        }
+        obstacle.map_or(Ok(None), Err)
+    }
+
+    pub fn is_in(&self, ir: &[u8], setting: &Setting) -> bool {
+        let fails =
+            self.test.run(ir, setting).is_err_and(|it| it.status == Status::Fault && it.code == self.code);
+        // An allocation has to be right whatever the program means.
+        fails
+            && (matches!(self.test, Test::Check(_)) || undefinedness(ir).is_ok_and(|it| it <= self.undefined))
+    }
+}
+
+impl Test {
+    fn run(
+        self,
+        ir: &[u8],
+        Setting { llc, cpu, max_vgprs, max_sgprs, seed }: &Setting,
+    ) -> Result<(), Report> {
+        let target =
+            || crate::mir::choose_target(cpu_of(ir, llc, cpu.as_deref()), None).map_err(Draft::finish);
+        let reports: Vec<Option<Report>> = match self {
+            Test::Check(stage) => {
+                check_ir("candidate", ir, llc, cpu.as_deref(), &[stage], Extras::default())?
+                    .functions
+                    .into_iter()
+                    .map(|it| it.report)
+                    .collect()
+            }
+            Test::AgainstUnoptimised => {
+                let (target, names) = (target()?, ["the build at -O0", "the build with these flags"]);
+                let builds = build(&llc.unoptimised(), target, ir)
+                    .and_then(|plain| Ok([plain, build(llc, target, ir)?]));
+                let compared = builds.and_then(|[plain, asked]| {
+                    compare(&plain, &asked, Terms { names, seed: *seed, excuse: None })
+                });
+                compared.map_err(Draft::finish)?.into_iter().map(|it| it.report).collect()
+            }
+            Test::Verify => {
+                let caps = Caps { vgprs: *max_vgprs, sgprs: *max_sgprs };
+                return llvm::verify(
+                    "candidate",
+                    ir,
+                    &llvm::Options { llc: llc.clone(), target: Some(target()?), caps, seed: *seed },
+                )
+                .map(drop);
+            }
+        };
+        reports.into_iter().flatten().rev().max_by_key(|report| report.status).map_or(Ok(()), Err)
+    }
+}
+
+fn build(llc: &Llc, target: Target, ir: &[u8]) -> Result<CodeObject, Draft> {
+    kernel::read("llc's build", &llc::link(llc.build(target, ir)?)?)
+}
+
+/// Counts what LLVM itself can show to be undefined. The model adds what only a run shows: a reference
+/// build that faults, or that stores undefined bits, is compared with nothing.
+fn undefinedness(ir: &[u8]) -> Result<usize, Report> {
+    let opt = Tool::llvm("opt")
+        .args(["-S", "-passes=function(lint,sroa,instcombine<no-verify-fixpoint>,simplifycfg)"]);
+    let output = opt.run(ir).map_err(|error| Draft::from(error).finish())?;
+    let text = String::from_utf8_lossy(&output.stdout);
+    // A vector is built up from poison.
+    let lines =
+        text.lines().filter(|line| !line.contains("insertelement") && !line.contains("shufflevector"));
+    let words = lines.flat_map(|line| line.split(|c: char| c.is_whitespace() || ",()<>[]".contains(c)));
+    Ok(words.filter(|word| matches!(*word, "poison" | "undef" | "unreachable")).count()
+        + output.stderr.matches("Undefined ").count())
+}
