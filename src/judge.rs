@@ -15,6 +15,11 @@ pub trait Origins {
 
     fn part_name(&self, part: Part) -> String;
 
+    /// For an instruction that is not a line of the file.
+    fn inst_text(&self, _inst: InstId) -> Option<String> {
+        None
+    }
+
     fn block_name(&self, block: BlockId) -> String {
         block.to_string()
     }
@@ -62,7 +67,47 @@ pub fn refusal(error: &AllocError, origins: &dyn Origins) -> Draft {
         .fold(draft, |draft, span| draft.at(span, &remark))
 }
 
+/// The refusal of a build that has no solver.
+pub fn without_z3() -> Draft {
+    Draft::new(Status::BadInput, "no-solver", "this wavecheck was built without Z3")
+        .note("in a checkout, `scripts/prove` installs Z3 and builds with it")
+        .note("with Z3 4.13 or later installed, add `--features smt` to `cargo install`")
+}
+
 impl Judged<'_> {
+    /// Has z3 decide whether any run with at most so many rounds in each loop shows a fault.
+    #[cfg(feature = "smt")]
+    pub fn solve(&self, rounds: u32) -> Result<(), Draft> {
+        use wavecheck_smt::{Equivalence, Outcome, Proof, Settings};
+        self.allocation.validate(self.problem).map_err(|malformed| self.malformed(&malformed))?;
+        let property =
+            Equivalence { problem: self.problem.clone(), allocation: self.allocation.clone(), rounds };
+        match Proof::new(String::new(), property).run(Settings::default()).0 {
+            Outcome::Proved => Ok(()),
+            Outcome::Refuted(run) => {
+                Err(Draft::new(Status::Fault, "refuted", format!("z3 finds a run in which {run}")))
+            }
+            Outcome::Vacuous => Err(Draft::new(Status::Undecided, "vacuous", "z3 finds no run at all")),
+            Outcome::Unknown(why) => {
+                Err(Draft::new(Status::Undecided, "not-solved", format!("z3 could not decide: {why}")))
+            }
+        }
+    }
+
+    #[cfg(not(feature = "smt"))]
+    pub fn solve(&self, _rounds: u32) -> Result<(), Draft> {
+        Err(without_z3())
+    }
+
+    /// The checker, and z3 too if it is given a bound. For a fault, z3 adds a run that shows it.
+    pub fn check_and_solve(&self, rounds: Option<u32>) -> Result<(), Draft> {
+        match (self.check(), rounds.map(|rounds| self.solve(rounds))) {
+            (Err(fault), Some(Err(solved))) => Err(fault.note(solved.message())),
+            (Err(fault), Some(Ok(()))) => Err(fault.note("z3 finds no run that shows it within the bound")),
+            (checked, solved) => checked.and(solved.unwrap_or(Ok(()))),
+        }
+    }
+
     /// Runs the static checker.
     pub fn check(&self) -> Result<(), Draft> {
         self.verdict(&wavecheck_check::check(self.problem, self.allocation)).map_or(Ok(()), Err)
@@ -125,7 +170,7 @@ impl Judged<'_> {
             Rule::Fixed => "is not where the operand is fixed",
             Rule::Home => "is not the value's home",
             Rule::Tie => "is not where the operand that it is tied to is",
-            Rule::EarlyClobber => "is written early, and overlaps an input",
+
             Rule::LateKill => "overlaps an input that is read late",
             Rule::OverlappingResults => "overlaps another result",
             Rule::Reserved => "is reserved",
@@ -147,6 +192,9 @@ impl Judged<'_> {
             }
             Loss::ParkedLanes => {
                 ("is overwritten in lanes that are off", format!("writes {lost_from} in {lanes} too"))
+            }
+            Loss::EarlyWrite => {
+                ("is overwritten too early", format!("writes {lost_from} before it has read its sources"))
             }
             Loss::Call => ("is destroyed by a call", format!("destroys {lost_from}, for {lanes}")),
             Loss::StaleLanes => {
@@ -217,6 +265,26 @@ impl Judged<'_> {
         self.origins.edit_span(index)
     }
 
+    /// One line for a step: its own in `text`, or else what it does. None for one that nobody wrote.
+    pub(crate) fn line(&self, site: Site, text: &str) -> Option<String> {
+        let quoted =
+            |span: Span| Some(text.get(span.range())?.lines().next()?.split(" :: ").next()?.to_owned());
+        match site {
+            Site::Inst(inst)
+                if !self.problem.kind(inst).is_code() || self.allocation.omitted.contains(inst) =>
+            {
+                None
+            }
+            Site::Inst(inst) => self.origins.inst_text(inst).or_else(|| quoted(self.inst_span(site)?)),
+            Site::Edit(index) => {
+                self.edit_span(site).and_then(quoted).or_else(|| match self.allocation.edits[index].1 {
+                    Edit::Move { to, .. } => Some(format!("{} to {}", self.edit(index), self.location(to))),
+                    _ => Some(self.edit(index)),
+                })
+            }
+        }
+    }
+
     fn edit(&self, index: usize) -> String {
         match self.allocation.edits[index].1 {
             Edit::Move { from, to: Location::Register { .. }, .. }
@@ -238,7 +306,7 @@ impl Judged<'_> {
         self.origins.part_name(part)
     }
 
-    fn location(&self, location: Location) -> String {
+    pub(crate) fn location(&self, location: Location) -> String {
         self.origins.location_name(location).unwrap_or_else(|| location.name(self.problem))
     }
 }

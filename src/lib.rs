@@ -8,6 +8,8 @@ pub use wavecheck_core as model;
 pub use wavecheck_fuzz as fuzz;
 pub use wavecheck_impl as backend;
 pub use wavecheck_interop as interop;
+#[cfg(feature = "smt")]
+pub use wavecheck_smt as smt;
 
 pub mod compare;
 pub mod foreign;
@@ -15,6 +17,7 @@ pub mod judge;
 pub mod kernel;
 pub mod llvm;
 pub mod mir;
+pub mod page;
 pub mod program;
 pub mod report;
 pub mod statistics;

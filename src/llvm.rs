@@ -12,18 +12,23 @@ use wavecheck_interop::tool::ToolError;
 use crate::compare::{Comparison, Terms, compare};
 use crate::kernel;
 use crate::mir::{self, Allocated};
+use crate::page::Page;
 use crate::report::{Draft, Report, Source, Status};
 use crate::statistics::Statistics;
 
 const NAMES: [&str; 2] = ["LLVM's build", "wavecheck's build"];
 
-#[derive(Clone, Debug, Default)]
-pub struct Options {
+#[derive(Clone, Default)]
+pub struct Options<'a> {
     pub llc: Llc,
     /// Needed only if the IR names none.
     pub target: Option<Target>,
     pub caps: Caps,
     pub seed: u64,
+    /// The bound on loops, if z3 is to give a second opinion.
+    pub smt_rounds: Option<u32>,
+    /// Gets each function.
+    pub page: Option<&'a Page>,
 }
 
 /// A file whose every function passed the checker and the problem executor.
@@ -88,7 +93,12 @@ fn build(
         .map_err(|error| Draft::from(error).note(format!("in {name}")).finish())?;
     let name = format!("{name} (as MIR from llc -stop-before=greedy)");
     let in_mir = |draft: Draft| draft.finish_in(Source { name: &name, text: &before });
-    let execute = |allocated: &Allocated| Ok(allocated.judged().execute(options.seed)?.fraction());
+    let execute = |allocated: &Allocated| {
+        let title = format!("`{}` of {name}", allocated.lowered.function.name);
+        options.page.into_iter().for_each(|page| page.check_and_add(&title, allocated.judged(), &before));
+        allocated.judged().check_and_solve(options.smt_rounds)?;
+        Ok(allocated.judged().execute(options.seed)?.fraction())
+    };
     let (file, shares) = mir::allocate_and(&before, Some(target), options.caps, execute).map_err(in_mir)?;
     let object = options.llc.finish(target, &file.text).map_err(|error| in_mir(refused_output(error)))?;
     Ok((

@@ -51,10 +51,10 @@ pub struct AllocatedFile {
 
 /// Works on the functions in parallel. `target` is needed only if the file names none.
 pub fn allocate(text: &str, target: Option<Target>, caps: Caps) -> Result<AllocatedFile, Draft> {
-    allocate_and(text, target, caps, |_| Ok(())).map(|(file, _)| file)
+    allocate_and(text, target, caps, |allocated| allocated.judged().check()).map(|(file, _)| file)
 }
 
-/// As [`allocate`], and hands each function to `inspect` once it has passed the checker.
+/// As [`allocate`], but it is for `inspect` to check each function.
 pub fn allocate_and<T: Send>(
     text: &str,
     target: Option<Target>,
@@ -65,10 +65,10 @@ pub fn allocate_and<T: Send>(
     let target = choose_target(module.target_cpu(), target)?;
     let each = |index| {
         let allocated = Allocated::new(&module, index, target, caps)?;
-        allocated.judged().check()?;
+        let inspected = inspect(&allocated)?;
         let Allocated { lowered, allocation, time } = &allocated;
         let statistics = Statistics::new(lowered.function.name, &lowered.problem, allocation, *time);
-        Ok((lowered.write(allocation), (statistics, inspect(&allocated)?)))
+        Ok((lowered.write(allocation), (statistics, inspected)))
     };
     // Collected first, so that the error is that of the first function whatever the threads do.
     let results: Vec<Result<_, Draft>> = (0..module.function_count()).into_par_iter().map(each).collect();

@@ -41,6 +41,11 @@ pub struct Verified {
 impl<'a> Compiled<'a> {
     /// Selects and allocates a valid program. The allocation has passed the checker.
     pub fn new(program: &'a Program, options: Options) -> Result<Compiled<'a>, Draft> {
+        Compiled::unchecked(program, options)
+            .and_then(|compiled| compiled.judged().check().map(|()| compiled))
+    }
+
+    pub fn unchecked(program: &'a Program, options: Options) -> Result<Compiled<'a>, Draft> {
         if !options.target.wave_sizes().contains(&options.wave) {
             return Err(Draft::new(
                 Status::BadInput,
@@ -51,9 +56,7 @@ impl<'a> Compiled<'a> {
         let selected = amd::select(program, options);
         let started = Instant::now();
         let allocation = selected.allocate().map_err(|error| judge::refusal(&error, &selected))?;
-        let compiled = Compiled { program, allocation, time: started.elapsed(), selected };
-        compiled.judged().check()?;
-        Ok(compiled)
+        Ok(Compiled { program, allocation, time: started.elapsed(), selected })
     }
 
     pub fn judged(&self) -> Judged<'_> {
@@ -129,6 +132,10 @@ impl From<EmitError> for Draft {
 impl Origins for Selected {
     fn inst_span(&self, inst: InstId) -> Option<Span> {
         self.spans[inst]
+    }
+
+    fn inst_text(&self, inst: InstId) -> Option<String> {
+        Some(self.text(inst).unwrap_or_else(|| "branch".to_owned()))
     }
 
     fn part_name(&self, part: Part) -> String {

@@ -47,8 +47,8 @@ pub struct Report {
     pub code: String,
     pub message: String,
     /// The first is the place at fault; the others explain it.
-    pub places: Vec<Place>,
-    pub notes: Vec<String>,
+    pub places: Box<[Place]>,
+    pub notes: Box<[String]>,
     /// All of the above as a terminal shows it, with the source lines.
     pub rendered: String,
 }
@@ -91,6 +91,10 @@ impl Draft {
         &self.code
     }
 
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
     pub fn with_status(self, status: Status) -> Draft {
         Draft { status, ..self }
     }
@@ -129,7 +133,7 @@ impl Draft {
             })
             .collect();
         let Draft { status, code, message, notes, .. } = self;
-        Report { status, code, message, places, notes, rendered }
+        Report { status, code, message, places, notes: notes.into(), rendered }
     }
 
     fn diagnostic(&self) -> Diagnostic<()> {

@@ -103,7 +103,13 @@ impl Test {
                 return llvm::verify(
                     "candidate",
                     ir,
-                    &llvm::Options { llc: llc.clone(), target: Some(target()?), caps, seed: *seed },
+                    &llvm::Options {
+                        llc: llc.clone(),
+                        target: Some(target()?),
+                        caps,
+                        seed: *seed,
+                        ..Default::default()
+                    },
                 )
                 .map(drop);
             }

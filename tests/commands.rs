@@ -4,7 +4,7 @@ mod common;
 
 use std::path::PathBuf;
 
-use common::{build_opencl, stderr, stdout, wavecheck};
+use common::{build_opencl, file, stderr, stdout, wavecheck};
 use tempfile::TempDir;
 use wavecheck::amd::target::Target;
 use wavecheck::interop::llc::Llc;
@@ -29,12 +29,6 @@ define amdgpu_kernel void @double(ptr addrspace(1) %p) #0 {
 }
 attributes #0 = { "target-cpu"="gfx1100" }
 "#;
-
-fn file(folder: &TempDir, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
-    let path = folder.path().join(name);
-    std::fs::write(&path, contents).unwrap();
-    path
-}
 
 fn scale(folder: &TempDir, name: &str, flags: &[&str]) -> PathBuf {
     file(folder, name, build_opencl("gfx1100", SCALE, flags))

@@ -12,9 +12,8 @@ use wavecheck_core::problem::execute::{Runs, execute};
 use wavecheck_core::problem::{Allocation, Problem};
 use wavecheck_impl::alloc::AllocError;
 use wavecheck_impl::amd;
-use wavecheck_interop::llc::{self, Llc};
+use wavecheck_interop::llc::Llc;
 use wavecheck_interop::tool::ToolError;
-use wavecheck_interop::{code_object, llvm_ir};
 
 use crate::generate::{Case, Dialect};
 use crate::pipeline::{self, PALETTES, RunFailure, Runner};
@@ -113,7 +112,8 @@ impl Backend {
         let machine = |&at: &usize| (cases[at].options.target.name(), cases[at].options.wave);
         order.sort_by_key(machine);
         for module in order.chunk_by(|a, b| machine(a) == machine(b)) {
-            let judged = by_llc(llc, &module.iter().map(|&at| &cases[at]).collect::<Vec<_>>())?;
+            let judged =
+                crate::llc::judge(llc, &module.iter().map(|&at| &cases[at]).collect::<Vec<_>>(), effort)?;
             module.iter().zip(judged).for_each(|(&at, outcome)| outcomes[at] = outcome);
         }
         Ok(outcomes)
@@ -169,7 +169,7 @@ pub fn judge_allocation(
     executed.map(drop).map_err(|failure| Outcome::fault(Oracle::ProblemExecutor, "wrong-input", failure))
 }
 
-fn run(case: &Case, object: &CodeObject, kernel: usize, effort: Effort) -> Result<(), Outcome> {
+pub(crate) fn run(case: &Case, object: &CodeObject, kernel: usize, effort: Effort) -> Result<(), Outcome> {
     let mut runner = Runner::new(&case.program, object, kernel);
     let ran = if effort != Effort::Quick {
         runner.run_all(case.seed)
@@ -186,63 +186,8 @@ fn run(case: &Case, object: &CodeObject, kernel: usize, effort: Effort) -> Resul
     })
 }
 
-/// The IR of cases for one target and wave size. Their kernels are `k0`, `k1` and so on.
-pub fn llvm_module(cases: &[&Case]) -> String {
-    let names: Vec<String> = (0..cases.len()).map(|at| format!("k{at}")).collect();
-    let kernels = cases.iter().zip(&names).map(|(case, name)| llvm_ir::Kernel {
-        name,
-        program: &case.program,
-        caps: case.options.caps,
-    });
-    llvm_ir::module(cases[0].options.target, cases[0].options.wave, &kernels.collect::<Vec<_>>())
-}
-
-fn by_llc(llc: &Llc, cases: &[&Case]) -> Result<Vec<Outcome>, ToolError> {
-    let options = cases[0].options;
-    let bytes = match llc.build(options.target, llvm_module(cases).as_bytes()).and_then(llc::link) {
-        Ok(bytes) => bytes,
-        Err(error @ (ToolError::Missing { .. } | ToolError::Io { .. })) => return Err(error),
-        Err(error) if cases.len() == 1 => return Ok(vec![refusal(&error)]),
-        // One kernel spoils the module, and halving finds which.
-        Err(_) => {
-            return Ok(cases
-                .chunks(cases.len().div_ceil(2))
-                .map(|half| by_llc(llc, half))
-                .collect::<Result<Vec<_>, _>>()?
-                .concat());
-        }
-    };
-    let object = code_object::read(&bytes);
-    let judge = |(at, case): (usize, &&Case)| {
-        let object = object.as_ref().map_err(|error| Outcome::Undecided(error.to_string()))?;
-        let kernel = object.kernels.iter().position(|kernel| kernel.name == format!("k{at}"));
-        if !(case.options.wave.all() - case.program.lanes).is_empty() {
-            return Err(Outcome::Undecided("LLVM's kernels start with every lane on".to_owned()));
-        }
-        run(
-            case,
-            object,
-            kernel.ok_or_else(|| Outcome::fault(Oracle::Compiler, "no-kernel", "the kernel is missing"))?,
-            Effort::Thorough,
-        )
-    };
-    Ok(cases.iter().enumerate().map(|it| without_panic(|| judge(it))).collect())
-}
-
-fn refusal(error: &ToolError) -> Outcome {
-    let message = error.to_string();
-    match error {
-        _ if message.contains("ran out of registers") || message.contains("no registers from class") => {
-            Outcome::Undecided("llc ran out of registers".to_owned())
-        }
-        ToolError::TimedOut { .. } => Outcome::fault(Oracle::Compiler, "hang", message),
-        ToolError::Crashed { .. } => Outcome::fault(Oracle::Compiler, "crash", message),
-        _ => Outcome::fault(Oracle::Compiler, "refused", message),
-    }
-}
-
 /// Turns a panic into a fault. Panics elsewhere are reported as ever.
-fn without_panic(judge: impl FnOnce() -> Result<(), Outcome>) -> Outcome {
+pub(crate) fn without_panic(judge: impl FnOnce() -> Result<(), Outcome>) -> Outcome {
     thread_local! {
         /// While a case is being judged, what its panic said, if it has had one.
         static CAUGHT: RefCell<Option<Option<Outcome>>> = const { RefCell::new(None) };

@@ -177,7 +177,7 @@ impl Shared {
             lock(&self.tally).rejected += (count - seeds.len()) as u64;
             let effort = if seeds
                 .first()
-                .is_some_and(|seed| seed / campaign.targets.len() as u64 % THOROUGH_ODDS == 0)
+                .is_some_and(|seed| (seed / campaign.targets.len() as u64).is_multiple_of(THOROUGH_ODDS))
             {
                 Effort::Thorough
             } else {

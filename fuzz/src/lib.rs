@@ -4,7 +4,9 @@
 pub mod backend;
 pub mod campaign;
 pub mod corrupt;
+pub mod corrupt_mir;
 pub mod generate;
+pub mod llc;
 pub mod oracles;
 pub mod pipeline;
 pub mod reduce;

@@ -14,9 +14,9 @@ use wavecheck_impl::alloc::parallel::{Serial, serialize};
 use wavecheck_impl::alloc::{allocate, allocate_with};
 use wavecheck_impl::amd::Options;
 use wavecheck_impl::encode::encode;
-use wavecheck_interop::{code_object, mir};
+use wavecheck_interop::{aco, code_object, mir};
 
-use crate::backend::{Backend, Outcome, judge_allocation};
+use crate::backend::{Backend, Oracle, Outcome, judge_allocation};
 use crate::generate::{Case, Instruction, RawProblem};
 
 fn drawn<'a, T: Arbitrary<'a>>(bytes: &'a [u8]) -> T {
@@ -81,14 +81,7 @@ pub fn decode(bytes: &[u8]) {
         assert_eq!(isa::decode(target, wave, &again), Ok(inst));
         assert!(inst.printed(target, wave).to_string().starts_with(inst.opcode.name));
     }
-    let kernel = Kernel {
-        name: String::new(),
-        entry: 0,
-        descriptor: Descriptor::new(wave, 256, 256, 256),
-        arguments: Vec::new(),
-        max_group: 64,
-        required_group: None,
-    };
+    let kernel = Kernel::bare(Descriptor::new(wave, 256, 256, 256));
     run_briefly(&CodeObject::of_code(target, code.to_vec(), kernel));
 }
 
@@ -129,11 +122,35 @@ pub fn parse_mir(bytes: &[u8]) {
         if let Ok(allocation) = allocate(&lowered.problem)
             && judge_allocation(&lowered.problem, &allocation, None).is_ok()
         {
-            assert!(lowered.write(&allocation).contains("body:"));
+            let written = module.with_functions([lowered.write(&allocation).as_str()]);
+            // Any verdict will do, since the text may not be what llc prints.
+            for stage in [mir::Stage::Allocation, mir::Stage::FrameLowering] {
+                let after = mir::Module::read(&written).and_then(|it| it.function(0));
+                let paired = after.ok().and_then(|after| {
+                    stage.pair(lowered.function.clone(), after, "gfx1100", mir::Look::Careful).ok()
+                });
+                paired
+                    .iter()
+                    .filter(|it| it.problem.validate().is_ok())
+                    .for_each(|it| drop(wavecheck_check::check(&it.problem, &it.allocation)));
+            }
         }
     }
 }
 
 pub fn parse_code_object(bytes: &[u8]) {
     code_object::read(bytes).iter().for_each(run_briefly);
+}
+
+/// Text that reads as ACO's dumps gives problems that can be checked.
+pub fn parse_aco(bytes: &[u8]) {
+    for shader in aco::shaders(&String::from_utf8_lossy(bytes)).iter().flatten() {
+        aco::wrong_operand(shader);
+        if let Ok(lowered) = aco::lower(&shader.after, None) {
+            // The executor looks at no constraint, so it may only be asked about what has passed.
+            assert!(
+                !matches!(judge_allocation(&lowered.problem, &lowered.allocation, Some(0)), Err(Outcome::Fault(fault)) if fault.kind.oracle != Oracle::Checker)
+            );
+        }
+    }
 }

@@ -38,5 +38,6 @@ targets! {
     decode => decode,
     parse_wave => parse_wave,
     parse_mir => parse_mir,
+    parse_aco => parse_aco,
     parse_code_object => parse_code_object
 }

@@ -24,6 +24,12 @@ pub fn encode(inst: &Inst, wave: WaveSize, code: &mut Vec<u8>) -> Result<(), Enc
     Ok(())
 }
 
+/// The offset of a branch that ends at `next`, and whether it reaches. `B` must have 64 bits.
+pub fn branch_offset<B: BitVec>(next: B, to: B) -> (B, B::Truth) {
+    let biased = to.wrapping_sub(next).wrapping_add((1 << 17).into());
+    ((biased >> 2).wrapping_sub((1 << 15).into()), biased.below((1 << 18).into()) & biased.masked(3).is(0))
+}
+
 /// The words of `inst`, with zeros past its end, and whether all of it fits them.
 #[inline]
 pub fn pack<B: BitVec>(inst: &Inst<B>, wave: WaveSize) -> ([B; MAX_WORDS], B::Truth) {

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use wavecheck_amd::target::Target;
 
+use crate::mir::Stage;
 use crate::tool::{Tool, ToolError};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -114,12 +115,15 @@ impl Passes {
         }
     }
 
-    pub fn first_of_allocation(&self) -> String {
-        self.instance(*self.allocation.start())
-    }
-
-    pub fn last_of_allocation(&self) -> String {
-        self.instance(*self.allocation.end())
+    /// The flags that stop llc just before a stage, and just after it.
+    pub fn around(&self, stage: Stage) -> [String; 2] {
+        let name = |&at: &usize| {
+            if stage == Stage::Allocation { self.instance(at) } else { Passes::FRAME_LOWERING.to_owned() }
+        };
+        [
+            format!("-stop-before={}", name(self.allocation.start())),
+            format!("-stop-after={}", name(self.allocation.end())),
+        ]
     }
 
     /// The allocators, which take SGPRs, then any whole-wave registers, then VGPRs.

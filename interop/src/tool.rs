@@ -44,6 +44,17 @@ pub enum ToolError {
     Failed { program: String, status: ExitStatus, stderr: String },
 }
 
+impl ToolError {
+    /// All that the program complained of.
+    pub fn stderr(&self) -> &str {
+        if let ToolError::Crashed { stderr, .. } | ToolError::Failed { stderr, .. } = self {
+            stderr
+        } else {
+            ""
+        }
+    }
+}
+
 fn quoted(stderr: &str) -> String {
     stderr
         .lines()

@@ -20,6 +20,20 @@ def locked(name):
         yield
 
 
+def apt_for(package, folder):
+    """apt-get, with lists of its own for a package that is given as NAME/SUITE."""
+    if "/" not in package:
+        return ["apt-get", "-qq"]
+    # apt fetches as another user, who must be able to come in.
+    folder.chmod(0o755)
+    (folder / "lists/partial").mkdir(parents=True)
+    (folder / "suite.list").write_text(f"deb http://deb.debian.org/debian {package.split('/')[1]} main\n")
+    settings = {"Etc::sourcelist": folder / "suite.list", "Etc::sourceparts": "-", "State::lists": folder / "lists", "Cache": folder}
+    apt = ["apt-get", "-qq", *(word for name, value in settings.items() for word in ["-o", f"Dir::{name}={value}"])]
+    subprocess.run([*apt, "update"], check=True, stderr=subprocess.DEVNULL)
+    return apt
+
+
 def unpacked(package):
     """The folder that holds the files of a Debian package."""
     home = TOOLS / "packages" / package.replace("/", "-")
@@ -27,7 +41,7 @@ def unpacked(package):
         if not home.is_dir():
             home.parent.mkdir(exist_ok=True)
             with tempfile.TemporaryDirectory(dir=home.parent) as folder:
-                subprocess.run(["apt-get", "-qq", "download", package], cwd=folder, check=True, stderr=subprocess.DEVNULL)
+                subprocess.run([*apt_for(package, Path(folder)), "download", package], cwd=folder, check=True, stderr=subprocess.DEVNULL)
                 subprocess.run(["dpkg", "--extract", *Path(folder).glob("*.deb"), "files"], cwd=folder, check=True)
                 Path(folder, "files").rename(home)
     return home

@@ -6,11 +6,12 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 use serde_json::json;
 use wavecheck::foreign::llvm::{self, CheckedIr, Files, Stage};
-use wavecheck::foreign::{Checked, Extras};
+use wavecheck::foreign::{Checked, Extras, aco};
+use wavecheck::judge::Judged;
 use wavecheck::report::{Draft, Source, Status};
 
 use super::files;
-use super::flags::{Jobs, LlcFlags};
+use super::flags::{Html, Jobs, LlcFlags};
 
 /// Check another compiler's register allocation, on every path and with no inputs
 ///
@@ -35,6 +36,8 @@ pub(super) struct Check {
     #[arg(long, value_name = "DIR")]
     save_mir: Option<PathBuf>,
     #[command(flatten)]
+    html: Html,
+    #[command(flatten)]
     jobs: Jobs,
     /// Print the results as JSON
     #[arg(long)]
@@ -46,15 +49,29 @@ pub(super) struct Check {
 impl Check {
     pub(super) fn run(self) -> Result<Status> {
         self.jobs.start()?;
-        let extras = Extras { confirms: self.confirm, inspect: None };
-        let (functions, unchecked) = match &self.after {
-            None if files::is_llvm_ir(&self.input) => self.llvm_ir(extras)?,
-            _ if self.llc != LlcFlags::default() || self.save_mir.is_some() => {
-                bail!("llc is run only on LLVM IR")
-            }
-            Some(after) => (self.mir(after, extras)?, Vec::new()),
-            None => bail!("aco"),
-        };
+        let (functions, unchecked) = self.html.with_page(|page| {
+            let draw = |name: &str, judged: Judged, text: &str, verdict: &_| {
+                page.into_iter().for_each(|page| page.add(name, judged, text, verdict))
+            };
+            let extras = Extras { confirms: self.confirm, inspect: Some(&draw) };
+            Ok(match &self.after {
+                None if files::is_llvm_ir(&self.input) => self.llvm_ir(extras)?,
+                _ if self.llc != LlcFlags::default() || self.save_mir.is_some() => {
+                    bail!("llc is run only on LLVM IR")
+                }
+                Some(after) => (self.mir(after, extras)?, Vec::new()),
+                None if self.input.extension().is_some_and(|it| it == "mir") => {
+                    bail!("give the MIR from after allocation too")
+                }
+                None => {
+                    let (name, text) = (self.input.display().to_string(), files::read_text(&self.input)?);
+                    (
+                        aco::check(Source { name: &name, text: &text }, self.target.as_deref(), extras)?,
+                        Vec::new(),
+                    )
+                }
+            })
+        })?;
         let Some(status) = functions.iter().map(|function| function.status).max() else {
             return Err(Draft::new(
                 Status::Undecided,

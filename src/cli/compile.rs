@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use wavecheck::backend::amd;
-use wavecheck::fuzz::backend::llvm_module;
+
 use wavecheck::fuzz::generate::Case;
 use wavecheck::model::program;
 use wavecheck::program::Compiled;
@@ -25,6 +25,9 @@ pub(super) struct Compile {
     /// Give a stage as text, and no code object
     #[arg(long, value_name = "STAGE")]
     emit: Option<Stage>,
+    /// For `--emit llvm`: the seed of a finding. An odd one adds atomics that change no output
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
     #[command(flatten)]
     machine: Machine,
 }
@@ -62,9 +65,11 @@ impl Compile {
             Some(Stage::Allocated) => {
                 compiled().and_then(|it| Ok(amd::Listing::new(&it.selected, &it.allocation)?))?.to_string()
             }
-            Some(Stage::Llvm) => {
-                llvm_module(&[&Case { program: program.clone(), options: self.machine.options(), seed: 0 }])
-            }
+            Some(Stage::Llvm) => wavecheck::fuzz::llc::module(&[&Case {
+                program: program.clone(),
+                options: self.machine.options(),
+                seed: self.seed,
+            }]),
             Some(Stage::Asm) => compiled()?.listing()?.to_string(),
         };
         Ok(text.into_bytes())

@@ -10,6 +10,7 @@ use wavecheck::backend::alloc::FastPaths;
 use wavecheck::fuzz::backend::Backend;
 use wavecheck::interop::llc::Llc;
 use wavecheck::model::lanes::WaveSize;
+use wavecheck::page::Page;
 use wavecheck::program::Options;
 
 /// What to compile for.
@@ -123,6 +124,29 @@ impl Jobs {
     /// Sizes the pool that every parallel iterator then uses.
     pub(super) fn start(self) -> anyhow::Result<()> {
         Ok(rayon::ThreadPoolBuilder::new().num_threads(self.count()).use_current_thread().build_global()?)
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Html {
+    /// Write a web page of the code beside its live ranges, with any fault marked
+    #[arg(long, value_name = "OUT")]
+    html: Option<PathBuf>,
+}
+
+impl Html {
+    /// Hands `work` a page if one is wanted, and writes that however the work ends.
+    pub(super) fn with_page<T>(
+        &self,
+        work: impl FnOnce(Option<&Page>) -> anyhow::Result<T>,
+    ) -> anyhow::Result<T> {
+        let Some(path) = &self.html else { return work(None) };
+        let page = Page::default();
+        let result = work(Some(&page));
+        if !page.is_empty() {
+            super::files::write(path, page.finish().as_bytes())?;
+        }
+        result
     }
 }
 

@@ -9,6 +9,7 @@ mod files;
 mod findings;
 mod flags;
 mod fuzz;
+mod prove;
 mod reduce;
 mod reduce_ir;
 mod run;
@@ -35,6 +36,7 @@ enum Command {
     Diff(diff::Diff),
     Fuzz(fuzz::Fuzz),
     Reduce(reduce::Reduce),
+    Prove(prove::Prove),
     #[command(hide = true)]
     StillFails(reduce_ir::StillFails),
 }
@@ -50,6 +52,7 @@ impl Command {
             Command::Diff(command) => command.run(),
             Command::Fuzz(command) => command.run(),
             Command::Reduce(command) => command.run(),
+            Command::Prove(command) => command.run(),
             Command::StillFails(command) => command.run(),
         }
     }

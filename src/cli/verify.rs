@@ -9,10 +9,11 @@ use serde::Serialize;
 use serde_json::json;
 use wavecheck::fuzz::backend::Backend;
 use wavecheck::fuzz::generate::Case;
+use wavecheck::page::Page;
 use wavecheck::report::{Draft, Report, Source, Status};
 use wavecheck::{llvm, program};
 
-use super::flags::{Compiler, Jobs, Machine};
+use super::flags::{Compiler, Html, Jobs, Machine};
 use super::{diff, files};
 
 /// Compile programs or LLVM IR with wavecheck's back end, and show that the result is right
@@ -28,6 +29,11 @@ pub(super) struct Verify {
     /// Chooses the inputs of the runs
     #[arg(long, default_value_t = 0)]
     seed: u64,
+    /// Also have z3 decide each allocation, for runs with at most so many rounds in each loop [default: 2]
+    #[arg(long, value_name = "ROUNDS", num_args = 0..=1, require_equals = true, default_missing_value = "2", conflicts_with = "backend", value_parser = clap::value_parser!(u32).range(1..))]
+    smt: Option<u32>,
+    #[command(flatten)]
+    html: Html,
     #[command(flatten)]
     jobs: Jobs,
     /// Print the results as JSON
@@ -55,11 +61,12 @@ impl Outcome {
 impl Verify {
     pub(super) fn run(self) -> Result<Status> {
         self.jobs.start()?;
-        let outcomes: Vec<Outcome> = self
-            .files
-            .par_iter()
-            .map(|path| self.verify(path).unwrap_or_else(|error| Outcome::Report(super::report_of(error))))
-            .collect();
+        let outcomes: Vec<Outcome> = self.html.with_page(|page| {
+            let outcome = |path: &PathBuf| {
+                self.verify(path, page).unwrap_or_else(|error| Outcome::Report(super::report_of(error)))
+            };
+            Ok(self.files.par_iter().map(outcome).collect())
+        })?;
         let status = outcomes.iter().map(Outcome::status).max().unwrap_or_default();
         let results = self.files.iter().map(|path| path.display().to_string()).zip(&outcomes);
         if self.json {
@@ -69,11 +76,16 @@ impl Verify {
             files::print(json!({ "status": status, "files": files }))?;
         } else {
             results.into_iter().try_for_each(|(file, outcome)| print(&file, outcome))?;
+            if let Some(rounds) = self.smt.filter(|_| status == Status::Holds) {
+                files::print(format_args!(
+                    "z3 agrees, for all runs with at most {rounds} rounds in each loop"
+                ))?;
+            }
         }
         Ok(status)
     }
 
-    fn verify(&self, path: &Path) -> Result<Outcome> {
+    fn verify(&self, path: &Path, page: Option<&Page>) -> Result<Outcome> {
         let name = path.display().to_string();
         if files::is_llvm_ir(path) {
             anyhow::ensure!(
@@ -90,6 +102,8 @@ impl Verify {
                 target: self.machine.target,
                 caps: self.machine.caps.into(),
                 seed: self.seed,
+                smt_rounds: self.smt,
+                page,
             };
             return Ok(Outcome::Llvm(llvm::verify(&name, &files::read(path)?, &options)?));
         }
@@ -103,7 +117,10 @@ impl Verify {
                 )
                 .map(|()| Outcome::OtherBackend);
             }
-            let verified = program::Compiled::new(&program, self.machine.options())?.verify(self.seed)?;
+            let compiled = program::Compiled::unchecked(&program, self.machine.options())?;
+            page.into_iter().for_each(|page| page.check_and_add(&name, compiled.judged(), &text));
+            compiled.judged().check_and_solve(self.smt)?;
+            let verified = compiled.verify(self.seed)?;
             let idle = || {
                 Draft::new(
                     Status::Undecided,

@@ -3,42 +3,18 @@
 use std::time::Instant;
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+
 use wavecheck_amd::banks::File;
 use wavecheck_check::{Fault, Verdict};
 use wavecheck_core::problem::{BlockId, Edit, InstId, Lanes, Location, Part, Site};
 use wavecheck_core::source::Span;
 use wavecheck_interop::llc::{Llc, Passes};
-use wavecheck_interop::mir::{self, Function, Ir, Module, Paired, Refusal, Side};
+pub use wavecheck_interop::mir::Stage;
+use wavecheck_interop::mir::{Function, Ir, Look, Module, Paired, Refusal, Side};
 
 use super::{Checked, Extras};
 use crate::judge::{Judged, Origins};
 use crate::report::{Draft, Report, Source, Status};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Stage {
-    Allocation,
-    FrameLowering,
-}
-
-impl Stage {
-    fn name(self) -> &'static str {
-        if self == Stage::Allocation { "allocation" } else { "frame lowering" }
-    }
-
-    pub fn pair<'a>(
-        self,
-        before: Function<'a>,
-        after: Function<'a>,
-        cpu: &str,
-    ) -> Result<Paired<'a>, Refusal> {
-        if self == Stage::Allocation {
-            mir::pair(before, after, cpu)
-        } else {
-            mir::pair_frames(before, after, cpu)
-        }
-    }
-}
 
 /// Two MIR files of the same functions.
 pub struct Files<'a> {
@@ -62,13 +38,23 @@ impl Files<'_> {
         if let Some(name) = theirs.keys().filter(|name| !ours.contains_key(*name)).min() {
             return Err(refusal(format!("{} has no function `{name}`", self.before.name)));
         }
-        let each = |index| {
+        let check = |index, look| {
             let first = before.function(index).map_err(|error| Draft::from(error).finish_in(self.before))?;
             let other = theirs
                 .get(first.name)
                 .ok_or_else(|| refusal(format!("{} has no function `{}`", self.after.name, first.name)))?;
             let second = after.function(*other).map_err(|error| Draft::from(error).finish_in(self.after))?;
-            self.function(first, second, before.target_cpu().or(self.cpu).unwrap_or_default(), extras)
+            self.function(first, second, before.target_cpu().or(self.cpu).unwrap_or_default(), look, extras)
+        };
+        let each = |index| {
+            let quick = check(index, Look::Quick)?;
+            if quick.status == Status::Holds || self.stage == Stage::FrameLowering {
+                return Ok(quick);
+            }
+            check(index, Look::Careful).map(|careful| Checked {
+                check_seconds: quick.check_seconds + careful.check_seconds,
+                ..careful
+            })
         };
         (0..before.function_count()).into_par_iter().map(each).collect::<Vec<_>>().into_iter().collect()
     }
@@ -78,10 +64,11 @@ impl Files<'_> {
         before: Function,
         after: Function,
         cpu: &str,
+        look: Look,
         extras: Extras,
     ) -> Result<Checked, Report> {
         let (name, instructions, started) = (before.name, before.body.insts.len(), Instant::now());
-        let paired = match self.stage.pair(before, after, cpu) {
+        let paired = match self.stage.pair(before, after, cpu, look) {
             Ok(paired) => paired,
             Err(Refusal { side, error }) => {
                 let report =
@@ -100,13 +87,11 @@ impl Files<'_> {
             )
             .finish()
         })?;
-        let matching = started.elapsed();
-        let (verdict, checking, mut draft) = extras.judge(name, judged(&paired), self.after.text);
+        let (matching, title) = (started.elapsed(), format!("the {} of `{name}`", self.stage.name()));
+        let (verdict, checking, mut draft) = extras.judge(&title, judged(&paired), self.after.text);
         let mut pass = None;
         if let Verdict::Fault(fault) = &verdict {
-            let is_guessed =
-                |site: Site| matches!(site, Site::Edit(index) if paired.guesses.contains(&index));
-            if matches!(fault, Fault::Lost(lost) if is_guessed(lost.culprit) || is_guessed(lost.reader)) {
+            if fault.sites().any(|site| paired.is_guess(site)) {
                 draft = draft
                     .map(|it| it.excused("unless another instruction was repeated here than was guessed"));
             }
@@ -149,7 +134,7 @@ impl Files<'_> {
     }
 }
 
-pub fn judged<'a>(paired: &'a Paired) -> Judged<'a> {
+fn judged<'a>(paired: &'a Paired) -> Judged<'a> {
     Judged { problem: &paired.problem, allocation: &paired.allocation, origins: paired }
 }
 
@@ -201,15 +186,13 @@ pub fn check_ir(
         texts: Vec::new(),
     };
     for &stage in stages {
-        let (first, last) = match stage {
-            Stage::Allocation => (passes.first_of_allocation(), passes.last_of_allocation()),
-            Stage::FrameLowering => (Passes::FRAME_LOWERING.to_owned(), Passes::FRAME_LOWERING.to_owned()),
+        let text = |stop: &str| {
+            llc.mir(cpu, ir, stop).map(|text| {
+                (format!("{stem}.{}.mir", stop.replace("-stop-", "").replace([',', '='], "-")), text)
+            })
         };
-        let text = |when: &str, pass: &str| {
-            llc.mir(cpu, ir, &format!("-stop-{when}={pass}"))
-                .map(|text| (format!("{stem}.{when}-{}.mir", pass.replace(',', "-")), text))
-        };
-        let (before, after) = rayon::join(|| text("before", &first), || text("after", &last));
+        let [first, last] = passes.around(stage);
+        let (before, after) = rayon::join(|| text(&first), || text(&last));
         let texts = [before.map_err(tool)?, after.map_err(tool)?];
         let [before, after] = texts.each_ref().map(|(name, text)| Source { name, text });
         checked

@@ -1,5 +1,6 @@
 //! Checks the allocations of other compilers.
 
+pub mod aco;
 pub mod llvm;
 
 use std::time::{Duration, Instant};
@@ -46,13 +47,15 @@ impl Checked {
     }
 }
 
+pub type Inspect<'a> = dyn Fn(&str, Judged, &str, &Verdict) + Sync + 'a;
+
 /// What to do besides checking.
 #[derive(Clone, Copy, Default)]
 pub struct Extras<'a> {
     /// Whether the problem executor is to look for a run that shows each fault.
     pub confirms: bool,
     /// Is shown each function, the text that its spans point into, and the verdict.
-    pub inspect: Option<&'a (dyn Fn(&str, Judged, &str, &Verdict) + Sync)>,
+    pub inspect: Option<&'a Inspect<'a>>,
 }
 
 impl Extras<'_> {
@@ -69,6 +72,6 @@ impl Extras<'_> {
         let draft = draft.map(|draft| {
             if self.confirms && draft.status() == Status::Fault { confirmed(draft) } else { draft }
         });
-        (verdict, time, draft.map(|draft| draft.note(format!("in function `{name}`"))))
+        (verdict, time, draft.map(|draft| draft.note(format!("in {name}"))))
     }
 }

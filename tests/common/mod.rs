@@ -20,6 +20,12 @@ pub fn files(folder: impl AsRef<Path>, extension: &str) -> Vec<PathBuf> {
     files
 }
 
+pub fn file(folder: &tempfile::TempDir, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+    let path = folder.path().join(name);
+    std::fs::write(&path, contents).unwrap();
+    path
+}
+
 pub fn text(path: impl AsRef<Path>) -> String {
     std::fs::read_to_string(root().join(path)).unwrap()
 }
@@ -45,8 +51,12 @@ pub fn json(assert: &Assert) -> serde_json::Value {
 
 /// LLVM IR of the real kernels that `scripts/real-kernels` calls `name`. They are fetched if need be.
 pub fn real_kernels(target: &str, name: &str) -> Vec<PathBuf> {
-    let output =
-        Command::new(root().join("scripts/real-kernels")).args(["--mcpu", target, name]).output().unwrap();
+    listed_by("scripts/real-kernels", &["--mcpu", target, name])
+}
+
+/// The paths that a script prints.
+pub fn listed_by(script: &str, arguments: &[&str]) -> Vec<PathBuf> {
+    let output = Command::new(root().join(script)).args(arguments).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let files: Vec<PathBuf> = String::from_utf8(output.stdout).unwrap().lines().map(PathBuf::from).collect();
     assert!(!files.is_empty());

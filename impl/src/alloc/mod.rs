@@ -12,7 +12,7 @@ mod lists;
 mod liveness;
 pub mod parallel;
 mod plan;
-mod regset;
+pub mod regset;
 mod steps;
 mod walk;
 

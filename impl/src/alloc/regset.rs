@@ -2,6 +2,7 @@
 
 use std::ops::{BitAnd, BitOr, Sub};
 
+use wavecheck_core::bits::BitVec;
 use wavecheck_core::problem::RegisterSet;
 
 /// A register's index in its bank.
@@ -9,7 +10,24 @@ pub(super) type Reg = u16;
 
 /// The size of the largest bank that the allocator takes.
 pub(super) const MAX_REGISTERS: usize = 512;
-const WORDS: usize = MAX_REGISTERS / 64;
+pub const WORDS: usize = MAX_REGISTERS / 64;
+
+/// The registers at which `count` members of a set start in a row. The words have 64 bits.
+#[inline]
+pub fn run_starts<B: BitVec>(set: [B; WORDS], count: u16) -> [B; WORDS] {
+    let with_next = |starts: [B; WORDS], at: usize| {
+        starts[at] & (starts[at] >> 1 | starts.get(at + 1).map_or(0.into(), |&above| above << 63))
+    };
+    (1..count).fold(set, |starts, _| std::array::from_fn(|at| with_next(starts, at)))
+}
+
+/// The multiples of a power of two.
+pub fn multiples_of(step: u16) -> [u64; WORDS] {
+    match step {
+        0..64 => [u64::MAX / ((1 << step.max(1)) - 1); WORDS],
+        _ => RegSet::from_iter((0..MAX_REGISTERS as Reg).step_by(step.into())).0,
+    }
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct RegSet([u64; WORDS]);
@@ -22,12 +40,8 @@ impl RegSet {
         (start..start + count).collect()
     }
 
-    /// The multiples of a power of two.
     pub(super) fn multiples_of(step: u16) -> RegSet {
-        match step {
-            0..64 => RegSet([u64::MAX / ((1 << step.max(1)) - 1); WORDS]),
-            _ => (0..MAX_REGISTERS as Reg).step_by(step.into()).collect(),
-        }
+        RegSet(multiples_of(step))
     }
 
     pub(super) fn contains(&self, reg: Reg) -> bool {
@@ -54,13 +68,8 @@ impl RegSet {
         self.0.iter().map(|word| word.count_ones() as usize).sum()
     }
 
-    /// The registers at which `count` members in a row start.
     pub(super) fn run_starts(self, count: u16) -> RegSet {
-        (1..count).fold(self, |starts, _| starts & starts.shifted_down())
-    }
-
-    fn shifted_down(self) -> RegSet {
-        RegSet(std::array::from_fn(|i| self.0[i] >> 1 | self.0.get(i + 1).map_or(0, |above| above << 63)))
+        RegSet(run_starts(self.0, count))
     }
 
     /// The members, lowest first.

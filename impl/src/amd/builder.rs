@@ -413,6 +413,26 @@ fn scc_accesses(operation: &str) -> &'static [Access] {
 }
 
 impl Selected {
+    /// An instruction with names in place of registers. None for a plain jump.
+    pub fn text(&self, inst: InstId) -> Option<String> {
+        let mut names = self.problem.operands(inst).iter().map(|operand| self.name(operand.part));
+        let (mnemonic, operands): (_, Vec<String>) = match (&self.templates[inst], self.problem.kind(inst)) {
+            (template, Kind::Branch(_)) => (template.as_ref()?.inst.opcode.name, Vec::new()),
+            (Some(Template { inst, registers }), _) => {
+                let printed = inst.printed(self.options.target, self.options.wave);
+                let is_register = |n: usize| registers.iter().any(|&(at, _)| usize::from(at) == n);
+                let operand = |n| {
+                    if is_register(n) { names.next().unwrap_or_default() } else { printed.operand_text(n) }
+                };
+                (inst.opcode.name, (0..inst.operands().len()).map(operand).collect())
+            }
+            (None, Kind::Copy) => ("copy", names.collect()),
+            (None, Kind::Undefine) => ("undefine", names.collect()),
+            (None, _) => ("arguments", names.collect()),
+        };
+        Some(format!("{mnemonic} {}", operands.join(", ")).trim_end().to_owned())
+    }
+
     pub fn name(&self, part: Part) -> String {
         let (name, value) = (&self.names[part.value], self.problem.values[part.value]);
         let prefix = self.problem.banks[value.bank].prefix;
@@ -430,32 +450,10 @@ impl fmt::Display for Selected {
                 "{id}:  ; the wave goes to {:?}, lanes to {:?}",
                 block.successors, block.lane_successors
             )?;
-            for inst in block.insts() {
-                let names = self.problem.operands(inst).iter().map(|operand| self.name(operand.part));
-                let (mnemonic, operands): (_, Vec<String>) =
-                    match (&self.templates[inst], self.problem.kind(inst)) {
-                        (Some(Template { inst, .. }), Kind::Branch(_)) => (inst.opcode.name, Vec::new()),
-                        (None, Kind::Branch(_)) => continue,
-                        (Some(Template { inst, registers }), _) => {
-                            let (printed, mut names) =
-                                (inst.printed(self.options.target, self.options.wave), names);
-                            let is_register =
-                                |n: usize| registers.iter().any(|&(at, _)| usize::from(at) == n);
-                            let operand = |n| {
-                                if is_register(n) {
-                                    names.next().unwrap_or_default()
-                                } else {
-                                    printed.operand_text(n)
-                                }
-                            };
-                            (inst.opcode.name, (0..inst.operands().len()).map(operand).collect())
-                        }
-                        (None, Kind::Copy) => ("copy", names.collect()),
-                        (None, Kind::Undefine) => ("undefine", names.collect()),
-                        (None, _) => ("arguments", names.collect()),
-                    };
-                writeln!(out, "  {}", format!("{mnemonic} {}", operands.join(", ")).trim_end())?;
-            }
+            block
+                .insts()
+                .filter_map(|inst| self.text(inst))
+                .try_for_each(|text| writeln!(out, "  {text}"))?;
         }
         Ok(())
     }

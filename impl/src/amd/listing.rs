@@ -4,14 +4,15 @@ use std::fmt;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 use smallvec::SmallVec;
-use wavecheck_amd::banks::{DWORD, File};
+use wavecheck_amd::banks::File;
 use wavecheck_amd::descriptor::Descriptor;
-use wavecheck_amd::isa::{BuildError, Inst, Modifier, Operand};
+use wavecheck_amd::isa::{BuildError, Inst, Operand};
 use wavecheck_core::problem::{Allocation, BlockId, Edit, InstId, Location};
 
 use super::Options;
 use super::builder::Selected;
-use crate::encode::{EncodeError, encode};
+use super::edits::{lower_edit, register};
+use crate::encode::{EncodeError, branch_offset, encode};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum EmitError {
@@ -41,14 +42,6 @@ pub struct Block {
     pub successors: SmallVec<[BlockId; 2]>,
 }
 
-fn register(location: Location) -> Operand {
-    let number = location.offset() as u16 / DWORD;
-    match File::of(location.bank()) {
-        File::Scalar => Operand::from_code(number.into(), 0).unwrap_or(Operand::Sgpr(number)),
-        _ => Operand::Vgpr(number),
-    }
-}
-
 impl Listing {
     /// `allocation` must be a valid one of the problem of `selected`.
     pub fn new(selected: &Selected, allocation: &Allocation) -> Result<Listing, EmitError> {
@@ -68,7 +61,12 @@ impl Listing {
             let mut insts = Vec::new();
             for inst in block.insts() {
                 while let Some((_, edit)) = edits.next_if(|(before, _)| *before == inst) {
-                    insts.extend(listing.edit(selected, edit)?);
+                    match edit {
+                        Edit::Repeat { inst, locations } => {
+                            insts.extend(selected.instruction(*inst, |at| Some(locations[at]))?)
+                        }
+                        _ => insts.extend(lower_edit(options, edit)?),
+                    }
                 }
                 if !allocation.omitted.contains(inst) {
                     insts.extend(selected.instruction(inst, |at| allocation.locations(problem, inst)[at])?);
@@ -79,57 +77,11 @@ impl Listing {
                 branches.extend(insts.pop().map(|branch| (branch, taken)));
             }
             if let Some(&next) = block.successors.last().filter(|next| next.index() != id.index() + 1) {
-                branches.push((listing.build("s_branch", &[Operand::Imm(0)], 0)?, next));
+                branches.push((Inst::build(options.target, "s_branch", &[Operand::Imm(0)], &[])?, next));
             }
             listing.blocks.push(Block { insts, branches, successors: block.successors.clone() });
         }
         Ok(listing)
-    }
-
-    pub(super) fn build(
-        &self,
-        mnemonic: &str,
-        operands: &[Operand],
-        offset: u32,
-    ) -> Result<Inst, BuildError> {
-        Inst::build(self.options.target, mnemonic, operands, &[(Modifier::Offset, offset as i32)])
-    }
-
-    fn edit(&self, selected: &Selected, edit: &Edit) -> Result<Option<Inst>, EmitError> {
-        use Location::{Lane, Register, Slot};
-        let (off, is_scalar) = (Operand::Off, |location: Location| location.bank() == File::Scalar.bank());
-        let built = match *edit {
-            Edit::Repeat { inst, ref locations } => {
-                return selected.instruction(inst, |at| Some(locations[at]));
-            }
-            Edit::Swap { bank, offsets, bytes: DWORD, .. } => {
-                self.build("v_swap_b32", &offsets.map(|offset| register(Register { bank, offset })), 0)
-            }
-            Edit::Move { to, from, bytes: 8, .. } if is_scalar(to) => {
-                self.build("s_mov_b64", &[to, from].map(register), 0)
-            }
-            Edit::Move { to, from, bytes: DWORD, .. } => match (to, from) {
-                (Slot { offset, .. }, _) => {
-                    self.build("scratch_store_b32", &[off, register(from), off], offset)
-                }
-                (_, Slot { offset, .. }) => self.build("scratch_load_b32", &[register(to), off, off], offset),
-                (Lane { lane, .. }, _) => self.build(
-                    "v_writelane_b32",
-                    &[register(to), register(from), Operand::Int(lane as i8)],
-                    0,
-                ),
-                (_, Lane { lane, .. }) => {
-                    self.build("v_readlane_b32", &[register(to), register(from), Operand::Int(lane as i8)], 0)
-                }
-                _ => self.build(
-                    if is_scalar(to) { "s_mov_b32" } else { "v_mov_b32" },
-                    &[to, from].map(register),
-                    0,
-                ),
-            },
-            _ => return Err(EmitError::Edit(edit.clone())),
-        };
-        Ok(Some(built?))
     }
 
     /// All the instructions in order, with the offsets of the branches filled in.
@@ -153,10 +105,10 @@ impl Listing {
             let mut end = start + block.insts.iter().map(Inst::size).sum::<usize>();
             for (branch, target) in &block.branches {
                 end += branch.size();
-                let words = i16::try_from((starts[target.index()] as i64 - end as i64) / 4)
-                    .map_err(|_| EmitError::BranchTooFar)?;
+                let (words, reaches) = branch_offset(end as u64, starts[target.index()] as u64);
+                reaches.then_some(()).ok_or(EmitError::BranchTooFar)?;
                 let mut branch = *branch;
-                branch.set_operand(0, Operand::Imm(words.into()))?;
+                branch.set_operand(0, Operand::Imm(words as i32))?;
                 all.push(branch);
             }
         }

@@ -5,6 +5,7 @@
 //! [`Listing::assemble`] encodes them.
 
 mod builder;
+mod edits;
 mod listing;
 mod select;
 mod waits;
@@ -17,6 +18,7 @@ use wavecheck_core::problem::Allocation;
 use crate::alloc::{AllocError, FastPaths, allocate_with};
 
 pub use builder::Selected;
+pub use edits::lower_edit;
 pub use listing::{EmitError, Listing};
 pub use select::select;
 

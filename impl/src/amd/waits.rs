@@ -129,10 +129,12 @@ impl Listing {
             for inst in &self.blocks[id].insts {
                 let counts = entries[id].advance(inst, wave);
                 if counts != Counts::default() {
-                    insts.push(self.build(
+                    let target = self.options.target;
+                    insts.push(Inst::build(
+                        target,
                         "s_waitcnt",
-                        &[Operand::Imm(self.options.target.table().wait_for(counts) as i32)],
-                        0,
+                        &[Operand::Imm(target.table().wait_for(counts) as i32)],
+                        &[],
                     )?);
                 }
                 insts.push(*inst);

@@ -200,7 +200,7 @@ fn file_header(target: Target) -> FileHeader {
         e_type: elf::ET_DYN,
         e_machine: elf::EM_AMDGPU,
         e_entry: 0,
-        e_flags: FileFlags(target.elf_machine().into()),
+        e_flags: FileFlags(target.elf_machine()),
     }
 }
 

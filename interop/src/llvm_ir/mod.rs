@@ -20,6 +20,9 @@ pub struct Kernel<'a> {
     pub name: &'a str,
     pub program: &'a Program,
     pub caps: Caps,
+    /// Whether each store of an `i32` also adds it to a counter that nothing reads. That changes no
+    /// output, and brings in the whole-wave code with which LLVM combines atomics.
+    pub has_atomics: bool,
 }
 
 /// A module of valid programs that all start with every lane on.
@@ -38,6 +41,7 @@ pub fn module(target: Target, wave: WaveSize, kernels: &[Kernel]) -> String {
             block: 0,
             blocks: 0,
             exchanges: false,
+            has_atomics: kernel.has_atomics,
         };
         printer.clear_shared();
         printer.statements(&program.body, &mut Exits::default());
@@ -46,8 +50,9 @@ pub fn module(target: Target, wave: WaveSize, kernels: &[Kernel]) -> String {
             .iter()
             .filter(|(_, it)| it.space == Space::Shared)
             .map(|(id, it)| (id.to_string(), it.bytes(wave)));
-        for (buffer, bytes) in
-            shared.chain(printer.exchanges.then(|| ("exchange".to_owned(), 4 * wave.lanes())))
+        for (buffer, bytes) in shared
+            .chain(printer.exchanges.then(|| ("exchange".to_owned(), 4 * wave.lanes())))
+            .chain(kernel.has_atomics.then(|| ("counter".to_owned(), 4)))
         {
             let _ = write!(
                 out,
@@ -142,6 +147,7 @@ struct Printer<'a> {
     blocks: usize,
     /// Whether lanes hand values over through shared memory.
     exchanges: bool,
+    has_atomics: bool,
 }
 
 impl Printer<'_> {

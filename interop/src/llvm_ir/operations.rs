@@ -219,6 +219,10 @@ impl Printer<'_> {
     pub(super) fn store(&mut self, to: Address, value: ValueId) {
         let ty = self.program.values[value].ty;
         let (pointer, value) = (self.address(to, ty, &lane()), self.get(value));
+        if self.has_atomics && ty == Type::I32 {
+            let name = self.name;
+            self.make("i32", format_args!("atomicrmw add ptr addrspace(3) @{name}.counter, {value} syncscope(\"workgroup\") monotonic"));
+        }
         match self.program.buffers[to.buffer].space {
             Space::Shared => self.store_shared(&value, &pointer, ty.stride()),
             _ => self.line(format_args!("store {value}, {pointer}, align {}", ty.stride())),

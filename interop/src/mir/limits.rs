@@ -69,6 +69,15 @@ impl Function<'_> {
         self.is_stack_register(tuple) || is_pointer(BASE_POINTER - 1) && !self.is_entry()
     }
 
+    /// The VGPRs that are set aside for values of the whole wave.
+    pub(super) fn whole_wave_registers(&self) -> Vec<Tuple> {
+        let names = self
+            .field(&["machineFunctionInfo", "wwmReservedRegs"])
+            .into_iter()
+            .flat_map(|field| field.text.split(['\'', '$']));
+        names.filter_map(|name| Physical::parse(name)?.tuple()).collect()
+    }
+
     pub(super) fn fixed_stack_offset(&self, number: u32) -> Option<&str> {
         let mut records = self.field(&["fixedStack"])?.records();
         records.find(|record| record.get("id").and_then(|id| id.parse().ok()) == Some(number))?.get("offset")

@@ -20,4 +20,4 @@ mod yaml;
 pub use ir::{Attributes, Ir};
 pub use lower::{LowerError, Lowered, lower};
 pub use module::{Function, Module};
-pub use pair::{Paired, Refusal, Side, pair, pair_frames};
+pub use pair::{Look, Paired, Refusal, Side, Stage};

@@ -162,6 +162,10 @@ impl Physical {
             "vcc" => vcc(VCC, 2),
             "vcc_lo" => vcc(VCC, 1),
             "vcc_hi" => vcc(VCC + 1, 1),
+            "vcc_lo_lo16" | "vcc_hi_lo16" => Physical::Tuple(Tuple {
+                file: File::Scalar,
+                bytes: Bytes { len: 2, ..Physical::parse(&name[..6])?.tuple()?.bytes },
+            }),
             _ if name.ends_with("cnt") || OTHERS.iter().any(|other| name.starts_with(other)) => {
                 Physical::Other
             }

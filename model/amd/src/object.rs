@@ -63,6 +63,18 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    /// One that starts at address 0, and takes no arguments.
+    pub fn bare(descriptor: Descriptor) -> Kernel {
+        Kernel {
+            name: String::new(),
+            entry: 0,
+            descriptor,
+            arguments: Vec::new(),
+            max_group: 64,
+            required_group: None,
+        }
+    }
+
     /// The arguments that the caller must give.
     pub fn explicit_arguments(&self) -> impl Iterator<Item = &Argument> {
         self.arguments.iter().filter(|argument| !matches!(argument.kind, ArgumentKind::Hidden(_)))

@@ -38,6 +38,16 @@ pub trait BitVec:
     /// Unsigned `<`.
     fn below(self, other: Self) -> Self::Truth;
     fn select(condition: Self::Truth, then: Self, otherwise: Self) -> Self;
+    /// The low bits of a constant, as many as the vector has.
+    fn wide(bits: u64) -> Self;
+    /// The number, if it depends on no unknown.
+    fn known(self) -> Option<u64>;
+
+    /// The same number wherever `condition` holds. A term may become simpler.
+    #[inline]
+    fn given(self, _condition: Self::Truth) -> Self {
+        self
+    }
 
     #[inline]
     fn is(self, constant: u32) -> Self::Truth {
@@ -82,13 +92,40 @@ macro_rules! machine_integers {
 
             #[inline]
             fn select(condition: bool, then: Self, otherwise: Self) -> Self {
-                if condition { then } else { otherwise }
+                if condition { then } else { otherwise } }
+
+            #[inline]
+            fn wide(bits: u64) -> Self {
+                bits as $integer
+            }
+
+            #[inline]
+            fn known(self) -> Option<u64> {
+                Some(self.into())
             }
         }
     )*};
 }
 
 machine_integers!(u32, u64);
+
+/// Whether two ranges, each a start and a length that is not zero, have anything in common.
+#[inline]
+pub fn overlap<B: BitVec>([a, a_len]: [B; 2], [b, b_len]: [B; 2]) -> B::Truth {
+    a.below(b.wrapping_add(b_len)) & b.below(a.wrapping_add(a_len))
+}
+
+/// The first of the units of `1 << shift` bytes that a range touches, and the one after the last.
+#[inline]
+pub fn units_touched<B: BitVec>([start, len]: [B; 2], shift: u32) -> [B; 2] {
+    [start >> shift, start.wrapping_add(len).wrapping_add(((1 << shift) - 1).into()) >> shift]
+}
+
+/// `align` is a power of two.
+#[inline]
+pub fn is_aligned<B: BitVec>(offset: B, align: u32) -> B::Truth {
+    offset.masked(align - 1).is(0)
+}
 
 /// Where the bits of a value lie in an instruction's 32-bit words. Bit 32 is the second word's lowest.
 ///

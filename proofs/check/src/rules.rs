@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use cranelift_entity::PrimaryMap;
+use wavecheck_core::bits;
 use wavecheck_core::problem::{
     Access, Allocation, BankId, Constraint, Edit, Location, Operand, Problem, RegisterSet, Site,
 };
@@ -99,7 +100,7 @@ impl<'a> Rules<'a> {
                 .or_else(|| (operand.excess > 0).then(reserved).flatten()),
             Constraint::Class(class) => {
                 let class = &self.problem.classes[class];
-                unless(offset & usize::from(class.align - 1) == 0, Rule::Alignment)
+                unless(bits::is_aligned(offset as u32, class.align.into()), Rule::Alignment)
                     .or(unless(covers(&class.registers, registers.clone()), Rule::Class))
                     .or(unless(
                         class.max_registers.is_none_or(|most| registers.len() <= most.into()),
@@ -129,18 +130,20 @@ fn overlap(operands: &[Operand], locations: &[Location], index: usize) -> Option
         |operand: &Operand| !matches!(operand.constraint, Constraint::Fixed(_) | Constraint::None);
     operands.iter().zip(locations).enumerate().find_map(|(other_index, (other, other_at))| {
         let overlaps = at.bank() == other_at.bank()
-            && at.offset() < other_at.offset() + other.extent()
-            && other_at.offset() < at.offset() + result.extent();
+            && bits::overlap(
+                [at.offset() as u32, result.extent() as u32],
+                [other_at.offset() as u32, other.extent() as u32],
+            );
         // An overlap that the problem itself dictates is not the allocation's doing.
         if !overlaps || other_index == index || !is_chosen(result) && !is_chosen(other) {
             return None;
         }
-        let is_tied = result.constraint == Constraint::Tied(other_index as u16);
+
         let are_same_bytes = result.part.value == other.part.value
             && at.offset() + other.part.range().start == other_at.offset() + result.part.range().start;
         match other.access {
             Access::LateRead => Some(Rule::LateKill),
-            Access::Read if result.access == Access::EarlyWrite && !is_tied => Some(Rule::EarlyClobber),
+
             Access::Write | Access::EarlyWrite if !are_same_bytes => Some(Rule::OverlappingResults),
             _ => None,
         }

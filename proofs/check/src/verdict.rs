@@ -20,6 +20,16 @@ pub enum Fault {
 }
 
 impl Fault {
+    /// The steps that it is about.
+    pub fn sites(&self) -> impl Iterator<Item = Site> {
+        let sites = match self {
+            Fault::Malformed(malformed) => [malformed.site, None],
+            Fault::Broken(broken) => [Some(broken.site), None],
+            Fault::Lost(lost) => [Some(lost.culprit), Some(lost.reader)],
+        };
+        sites.into_iter().flatten()
+    }
+
     /// The kind of fault, as reports name it.
     pub fn code(&self) -> &'static str {
         match self {
@@ -30,7 +40,7 @@ impl Fault {
                 Rule::Span => "too-many-registers",
                 Rule::Fixed | Rule::Home => "not-in-place",
                 Rule::Tie => "broken-tie",
-                Rule::EarlyClobber => "early-clobber",
+
                 Rule::LateKill => "late-kill",
                 Rule::OverlappingResults => "overlapping-results",
                 Rule::Reserved => "reserved-register",
@@ -39,6 +49,7 @@ impl Fault {
                 Loss::Overwritten => "overwritten",
                 Loss::ParkedLanes => "parked-lanes",
                 Loss::Call => "call-clobber",
+                Loss::EarlyWrite => "early-clobber",
                 Loss::StaleLanes => "stale-lanes",
                 Loss::NeverArrives => "never-arrives",
                 Loss::WrongRepeat => "wrong-repeat",
@@ -65,7 +76,6 @@ pub enum Rule {
     Fixed,
     Home,
     Tie,
-    EarlyClobber,
     LateKill,
     OverlappingResults,
     Reserved,
@@ -102,6 +112,8 @@ pub enum Loss {
     ParkedLanes,
     /// The culprit is a call that destroys the register.
     Call,
+    /// The reader itself writes there before it has read all its sources.
+    EarlyWrite,
     /// The culprit moves the value while lanes that need it are off.
     StaleLanes,
     /// The culprit makes the value, and nothing takes it to where it is read.

@@ -6,9 +6,9 @@ use wavecheck_core::bits::{BitVec, Truth};
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_impl::encode::pack;
 
-use crate::property::{Claim, Proof, Property};
+use crate::property::{Claim, Proof, Property, all};
 
-pub fn proofs(target: Target) -> Vec<Proof> {
+pub(crate) fn proofs(target: Target) -> Vec<Proof> {
     let mut families = Vec::<Family>::new();
     for (opcode, &wave) in
         target.table().rows().flat_map(|opcode| target.wave_sizes().iter().map(move |wave| (opcode, wave)))
@@ -36,10 +36,6 @@ pub fn proofs(target: Target) -> Vec<Proof> {
 struct Family {
     rows: Vec<Opcode>,
     wave: WaveSize,
-}
-
-fn all<T: Truth>(truths: impl IntoIterator<Item = T>) -> T {
-    truths.into_iter().fold(true.into(), |all, truth| all & truth)
 }
 
 fn slot_name(opcode: Opcode, slot: usize) -> String {
@@ -125,7 +121,7 @@ impl Family {
 impl Property for Family {
     const IS_WIDE: bool = false;
 
-    fn claim<B: BitVec>(&self, input: &mut dyn FnMut(&str) -> B) -> Claim<B::Truth> {
+    fn claim<B: BitVec>(&self, input: &mut dyn FnMut(&str) -> B) -> Result<Claim<B::Truth>, String> {
         let (first, mut conclusions) = (self.rows[0], Vec::new());
         let mut conclude = |what: &str, holds| conclusions.push((format!("in `{first}` {what}"), holds));
         let mut values = [B::from(0); MAX_SLOTS];
@@ -153,6 +149,6 @@ impl Property for Family {
 
         // The claim would be empty if nothing could be encoded or decoded.
         let witness: [B; MAX_WORDS] = std::array::from_fn(|at| input(&format!("witness{at}")));
-        Claim { assumed: unpack(first, self.wave, &witness).1, conclusions }
+        Ok(Claim { assumed: unpack(first, self.wave, &witness).1, conclusions })
     }
 }

@@ -3,8 +3,32 @@
 //! A [`Property`] is ordinary Rust that calls the shipping code, generic over its bit vectors. Run on
 //! terms it gives the query, and run on numbers it replays a counterexample.
 
-pub mod encodings;
+mod allocation;
+mod distinct;
+mod encodings;
+mod machine;
+mod masks;
+mod moves;
+mod operands;
+mod overlap;
 mod property;
+mod sharing;
+mod sweep;
 mod term;
 
+use wavecheck_amd::target::Target;
+
+pub use allocation::Equivalence;
 pub use property::{Claim, Outcome, Proof, Property, Settings};
+
+/// Every proof that is about no one program.
+pub fn proofs() -> Vec<Proof> {
+    let of_targets = [encodings::proofs, distinct::proofs, moves::proofs, masks::proofs]
+        .into_iter()
+        .flat_map(|of| Target::of_each_family().flat_map(of));
+    [operands::proofs(), overlap::proofs(), sharing::proofs()]
+        .into_iter()
+        .flatten()
+        .chain(of_targets)
+        .collect()
+}

@@ -1,11 +1,15 @@
 //! Properties, and what z3 says of them.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
-use wavecheck_core::bits::BitVec;
+use wavecheck_core::bits::{BitVec, Truth};
 use z3::{Params, SatResult, Solver};
 
 use crate::term::{self, Fact, Term};
+
+/// The name of the input that is a mask with only the followed lane.
+pub(crate) const LANE: &str = "lane_mask";
 
 /// What must hold, for the inputs that meet the assumptions.
 pub struct Claim<T> {
@@ -19,13 +23,17 @@ pub trait Property: Send + Sync + 'static {
     /// Whether its bit vectors have 64 bits, and not 32.
     const IS_WIDE: bool;
 
-    /// `input` gives the unknown of each name. The names asked for must not depend on the answers.
-    fn claim<B: BitVec>(&self, input: &mut dyn FnMut(&str) -> B) -> Claim<B::Truth>;
+    /// `input` gives the unknown of each name. The names asked for must not depend on the answers. An
+    /// error says why no claim can be made.
+    fn claim<B: BitVec>(&self, input: &mut dyn FnMut(&str) -> B) -> Result<Claim<B::Truth>, String>;
+}
 
-    /// More about a counterexample, in the subject's own terms.
-    fn describe(&self, _input: &dyn Fn(&str) -> u64) -> Option<String> {
-        None
-    }
+pub(crate) fn all<T: Truth>(truths: impl IntoIterator<Item = T>) -> T {
+    truths.into_iter().fold(true.into(), |all, truth| all & truth)
+}
+
+pub(crate) fn same<T: Truth>(a: T, b: T) -> T {
+    a.implies(b) & b.implies(a)
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,6 +82,16 @@ impl Proof {
         Proof { name, prover: Box::new(prover) }
     }
 
+    /// The proof that the property does not hold.
+    pub(crate) fn negated(self) -> Proof {
+        let prover = move |settings| match (self.prover)(settings) {
+            (Outcome::Proved, query) => (Outcome::Refuted("it holds, where it should not".to_owned()), query),
+            (Outcome::Refuted(_), query) => (Outcome::Proved, query),
+            other => other,
+        };
+        Proof { name: self.name, prover: Box::new(prover) }
+    }
+
     /// The outcome, and the query if the settings ask for it. The claim holds if that is unsatisfiable.
     pub fn run(&self, settings: Settings) -> (Outcome, Option<String>) {
         (self.prover)(settings)
@@ -82,17 +100,21 @@ impl Proof {
 
 fn prove<P: Property, const BITS: u32, Number>(property: &P, settings: Settings) -> (Outcome, Option<String>)
 where
-    Number: BitVec<Truth = bool> + TryFrom<u64>,
+    Number: BitVec<Truth = bool>,
 {
     let mut inputs = Vec::<(String, Term<BITS>)>::new();
-    let mut known = std::collections::HashMap::new();
-    let Claim { assumed, conclusions } = property.claim(&mut |name| {
+    let mut known = HashMap::new();
+    let claim = property.claim(&mut |name| {
         *known.entry(name.to_owned()).or_insert_with(|| {
             inputs.push((name.to_owned(), Term::unknown(name)));
             inputs[inputs.len() - 1].1
         })
     });
-    let holds = conclusions.iter().fold(Fact::Known(true), |all, &(_, holds)| all & holds);
+    let Claim { assumed, conclusions } = match claim {
+        Ok(claim) => claim,
+        Err(why) => return (Outcome::Unknown(why), None),
+    };
+    let holds = Fact::all(conclusions.iter().map(|&(_, holds)| holds));
     let [possible, broken] = [assumed, assumed & !holds].map(|fact| solver(fact, settings));
     let query = settings.keeps_query.then(|| format!("(set-logic QF_BV)\n{}", broken.to_smt2()));
     let unknown = |solver: &Solver| Outcome::Unknown(solver.get_reason_unknown().unwrap_or_default());
@@ -106,7 +128,7 @@ where
                     |term: Term<BITS>| model.eval(&term.node(), true).and_then(|it| it.as_u64()).unwrap_or(0);
                 replay::<P, Number>(
                     property,
-                    &inputs.into_iter().map(|(name, term)| (name, value(term))).collect::<Vec<_>>(),
+                    inputs.into_iter().map(|(name, term)| (name, value(term))).collect(),
                 )
             }
             _ => unknown(&broken),
@@ -123,28 +145,37 @@ fn solver(fact: Fact, settings: Settings) -> Solver {
     solver
 }
 
-fn replay<P: Property, Number: BitVec<Truth = bool> + TryFrom<u64>>(
+/// Runs the concrete code on a counterexample, after clearing each input that it can do without.
+fn replay<P: Property, Number: BitVec<Truth = bool>>(
     property: &P,
-    values: &[(String, u64)],
+    mut values: Vec<(String, u64)>,
 ) -> Outcome {
-    let by_name: std::collections::HashMap<&str, u64> =
-        values.iter().map(|(name, value)| (name.as_str(), *value)).collect();
-    let input = |name: &str| by_name.get(name).copied().unwrap_or(0);
-    let Claim { assumed, conclusions } =
-        property.claim(&mut |name| Number::try_from(input(name)).unwrap_or(0.into()));
-    let Some((what, _)) = conclusions.into_iter().find(|&(_, holds)| assumed && !holds) else {
+    let broken = |values: &[(String, u64)]| {
+        let by_name: HashMap<&str, u64> =
+            values.iter().map(|(name, value)| (name.as_str(), *value)).collect();
+        let claim = property.claim(&mut |name| Number::wide(by_name.get(name).copied().unwrap_or(0))).ok()?;
+        claim.conclusions.into_iter().find(|&(_, holds)| claim.assumed && !holds).map(|(what, _)| what)
+    };
+    let Some(mut what) = broken(&values) else {
         return Outcome::Unknown("z3's counterexample does not fail on the concrete code".to_owned());
     };
-    let listed = || {
-        let shown = values
-            .iter()
-            .filter(|(_, value)| *value != 0)
-            .map(|(name, value)| format!("{name} = {value:#x}"));
-        shown.chain(["all else 0".to_owned()]).collect::<Vec<_>>().join(", ")
-    };
+    values.retain(|(_, value)| *value != 0);
+    let mut count = values.len();
+    while count > 0 {
+        for start in (0..values.len()).step_by(count).rev() {
+            let fewer = [&values[..start], &values[values.len().min(start + count)..]].concat();
+            if let Some(still) = broken(&fewer) {
+                (values, what) = (fewer, still);
+            }
+        }
+        count /= 2;
+    }
+    let shown = values.iter().map(|(name, value)| {
+        if name == LANE { format!("lane {}", value.trailing_zeros()) } else { format!("{name} = {value:#x}") }
+    });
     Outcome::Refuted(format!(
         "it is not so that {what}, for {}",
-        property.describe(&input).unwrap_or_else(listed)
+        shown.chain(["all else 0".to_owned()]).collect::<Vec<_>>().join(", ")
     ))
 }
 
@@ -161,12 +192,12 @@ mod tests {
     impl Property for Avoids {
         const IS_WIDE: bool = false;
 
-        fn claim<B: BitVec>(&self, input: &mut dyn FnMut(&str) -> B) -> Claim<B::Truth> {
+        fn claim<B: BitVec>(&self, input: &mut dyn FnMut(&str) -> B) -> Result<Claim<B::Truth>, String> {
             let x = input("x");
-            Claim {
+            Ok(Claim {
                 assumed: x.below(self.limit.into()),
                 conclusions: vec![("x is allowed".to_owned(), !x.is(self.forbidden))],
-            }
+            })
         }
     }
 

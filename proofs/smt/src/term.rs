@@ -4,6 +4,7 @@
 //! which keeps out of the query all that the tables already decide.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::ops::{BitAnd, BitOr, BitXor, Not, Shl, Shr};
 
 use wavecheck_core::bits::{BitVec, Truth};
@@ -13,12 +14,15 @@ use z3::ast::{BV, Bool};
 thread_local! {
     static VECTORS: RefCell<Vec<BV>> = const { RefCell::new(Vec::new()) };
     static FACTS: RefCell<Vec<Bool>> = const { RefCell::new(Vec::new()) };
+    /// For each term that is a choice: its condition, and what it is if that holds.
+    static CHOICES: RefCell<HashMap<u32, (Bool, BV)>> = RefCell::default();
 }
 
 /// Ends the life of every term and fact that this thread has made.
 pub(crate) fn forget_all() {
     VECTORS.take();
     FACTS.take();
+    CHOICES.take();
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,6 +45,10 @@ fn keep<T>(arena: &mut Vec<T>, node: T) -> u32 {
 impl Fact {
     fn new(node: Bool) -> Fact {
         Fact::Node(FACTS.with_borrow_mut(|arena| keep(arena, node)))
+    }
+
+    pub(crate) fn all(facts: impl Iterator<Item = Fact>) -> Fact {
+        Fact::new(Bool::and(&facts.filter(|&it| it != Fact::Known(true)).map(Fact::node).collect::<Vec<_>>()))
     }
 
     pub(crate) fn node(self) -> Bool {
@@ -103,6 +111,10 @@ impl<const BITS: u32> Term<BITS> {
 
     pub(crate) fn unknown(name: &str) -> Self {
         Term::new(BV::new_const(name, BITS))
+    }
+
+    fn new_or_known(node: BV) -> Self {
+        node.as_u64().map_or_else(|| Term::new(node), Term::Known)
     }
 
     fn new(node: BV) -> Self {
@@ -209,11 +221,36 @@ impl<const BITS: u32> BitVec for Term<BITS> {
         self.test(other, u64::lt, |a, b| a.bvult(b))
     }
 
+    fn wide(bits: u64) -> Self {
+        Term::Known(bits & Self::ONES)
+    }
+
+    fn given(self, condition: Fact) -> Self {
+        CHOICES.with_borrow(|choices| match self {
+            Term::Node(index)
+                if let Some((own, then)) = choices.get(&index)
+                    && *own == condition.node() =>
+            {
+                Term::new_or_known(then.clone())
+            }
+            _ => self,
+        })
+    }
+
+    fn known(self) -> Option<u64> {
+        if let Term::Known(bits) = self { Some(bits) } else { None }
+    }
+
     fn select(condition: Fact, then: Self, otherwise: Self) -> Self {
         match condition {
             Fact::Known(false) => otherwise,
             _ if condition == Fact::Known(true) || then == otherwise => then,
-            _ => Term::new(condition.node().ite(&then.node(), &otherwise.node())),
+            _ => {
+                let node = condition.node().ite(&then.node(), &otherwise.node());
+                let index = VECTORS.with_borrow_mut(|arena| keep(arena, node));
+                CHOICES.with_borrow_mut(|choices| choices.insert(index, (condition.node(), then.node())));
+                Term::Node(index)
+            }
         }
     }
 }

@@ -100,7 +100,7 @@ impl Walk<'_> {
         // A reloaded piece can always be dropped again, so it takes no room from a result.
         let needed = held.len() + (reloaded.len() + early).max(written.saturating_sub(freed));
         for _ in self.usable.len()..needed {
-            self.evict_furthest(self.file.occupied() & self.usable - read);
+            self.evict_furthest(self.file.occupied() & (self.usable - read));
         }
     }
 

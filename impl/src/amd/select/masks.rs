@@ -65,7 +65,7 @@ impl Selector<'_> {
     }
 
     /// All lanes if `scc` is `wanted`, and otherwise none.
-    fn from_scc(&mut self, wanted: bool) -> Src {
+    fn mask_of_scc(&mut self, wanted: bool) -> Src {
         let (result, all, none) = (self.new_mask(), self.all_lanes(), Src::Const(0));
         let operands = if wanted { [result, all, none] } else { [result, none, all] };
         self.code.emit(&format!("s_cselect_b{}", self.wave().lanes()), &operands, Extras::default());
@@ -83,7 +83,7 @@ impl Selector<'_> {
 
     pub(super) fn vote(&mut self, of_all: bool, mask: Src) -> Src {
         self.logic(if of_all { Logic::AND_NOT } else { Logic::AND }, &[Src::EXEC, mask]);
-        self.from_scc(!of_all)
+        self.mask_of_scc(!of_all)
     }
 
     pub(super) fn compare(&mut self, op: Compare, ty: Scalar, mut sources: [Src; 2]) -> Src {
@@ -100,7 +100,7 @@ impl Selector<'_> {
         if is_scalar && kind != 'f' && ty != Scalar::I64 {
             let relation = if relation == "ne" { "lg" } else { relation };
             self.code.emit(&format!("s_cmp_{relation}_{kind}32"), &sources, Extras::default());
-            return self.from_scc(true);
+            return self.mask_of_scc(true);
         }
         let bits = if kind == 'f' { ty.bits() } else { ty.bits().max(32) };
         let bytes = self.code.selected.problem.mask_bytes();

@@ -313,7 +313,11 @@ impl<'a> Lowerer<'a, '_> {
         if insts.len() == 1
             && let Some(kind) = self.renaming(inst)?
         {
-            self.push(kind, insts);
+            self.push(kind, insts.clone());
+            if let (Some(rest), Purpose::Checking(_)) = (self.operands.left_undefined.take(), self.purpose) {
+                self.operands.list.push(Operand::write(rest, Constraint::None));
+                self.push(Kind::Undefine, insts.end..insts.end);
+            }
             return Ok(());
         }
         if matches!((self.purpose, inst.role), (Purpose::Checking(_), Role::Kill | Role::Bundle)) {
@@ -382,7 +386,7 @@ impl<'a> Lowerer<'a, '_> {
 
     /// Adds the instruction whose operands are in hand.
     fn push(&mut self, kind: Kind, insts: Range<usize>) {
-        let Operands { list, effects } = &mut self.operands;
+        let Operands { list, effects, .. } = &mut self.operands;
         self.open.has_lane_operand |= list.iter().any(|operand| self.problem.is_masked(operand));
         self.problem.push(kind, list, effects);
         self.origins.push(Origin { block: self.block as u32, insts: insts.start as u32..insts.end as u32 });

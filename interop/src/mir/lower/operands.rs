@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use smallvec::SmallVec;
+use wavecheck_amd::banks::DWORD;
 use wavecheck_core::problem::{Access, Class, Constraint, Kind, Layout, MaskEffect, Operand, Part};
 
 use super::{LowerError, Lowerer, Purpose};
@@ -22,6 +23,8 @@ const TIED_OPCODES: [&str; 6] = ["MAC_", "_dpp", "WRITELANE", "PERMLANE", "_D16_
 pub(super) struct Operands {
     pub(super) list: Vec<Operand>,
     pub(super) effects: Vec<MaskEffect>,
+    /// The upper half of the target of a copy from 16 bits.
+    pub(super) left_undefined: Option<Part>,
 }
 
 /// Where a register operand of the text is within an operand of the problem.
@@ -144,7 +147,16 @@ impl<'a> Lowerer<'a, '_> {
                 );
             }
             let fresh = is_chosen && flags.contains(Flags::UNDEF);
-            self.operands.list.push(Operand { fresh, ..Operand::new(access, part, constraint) });
+            let is_narrow =
+                access == Access::Read && part.bytes == 2 * DWORD && matching.narrow.contains(&at);
+            self.operands.list.push(Operand {
+                fresh,
+                ..Operand::new(
+                    access,
+                    if is_narrow { Part { bytes: DWORD, ..part } } else { part },
+                    constraint,
+                )
+            });
             self.bindings[index] =
                 Some(Binding { operand: position as u16, bytes: Bytes { offset: 0, len: part.bytes } });
         }
@@ -189,6 +201,8 @@ impl<'a> Lowerer<'a, '_> {
         }
         // With true 16-bit registers the sides can differ in size, and then the low half is meant.
         let bytes = from.map_or(to.bytes, |(from, _)| from.bytes.min(to.bytes));
+        self.operands.left_undefined =
+            (bytes < to.bytes).then(|| Part::new(to.value, to.offset + bytes, to.bytes - bytes));
         let fresh = flags.contains(Flags::UNDEF) || to.bytes == self.problem.values[to.value].bytes;
         self.operands.list.push(Operand { fresh, ..Operand::write(Part { bytes, ..to }, Constraint::None) });
         self.operands

@@ -10,8 +10,8 @@ use wavecheck_amd::banks::DWORD;
 use wavecheck_core::problem::{Edit, Lanes, Location, Operation};
 
 use super::signature::{Signature, is_general, is_repeatable};
-use super::steps::{Reader, Slots, Step};
-use super::{Extra, ExtraKind, Matching, Refusal, Side, location};
+use super::steps::{Reader, Slots, Step, Steps};
+use super::{Extra, ExtraKind, Look, Matching, Refusal, Side, location};
 use crate::mir::body::{Flags, Inst, Operand, Register};
 use crate::mir::module::Function;
 use crate::mir::opcode::Role;
@@ -26,6 +26,9 @@ enum Name {
     Virtual(u32, u16),
     Physical(Location),
 }
+
+/// A dword, as the instruction of the first function with this index reads it.
+type Wanted = (Name, usize);
 
 /// The dwords that an operand of the first function names, if its width is `len`.
 fn names(operand: &Operand, len: u16) -> impl Iterator<Item = Name> {
@@ -52,13 +55,13 @@ struct Aligner<'a, 'f> {
     /// Made when the two first differ.
     index: Option<Index>,
     /// What the rest of the block reads from each place.
-    wanted: FxHashMap<Location, Name>,
+    wanted: FxHashMap<Location, Wanted>,
 }
 
 #[derive(Default)]
 struct Index {
     repeatable: FxHashMap<Signature, Vec<usize>>,
-    /// The copies and the repeatable instructions that write each register.
+    /// The instructions that write each register.
     writers: FxHashMap<Name, SmallVec<[usize; 1]>>,
 }
 
@@ -75,7 +78,21 @@ fn is_kept(function: &Function, inst: &Inst) -> bool {
     }
 }
 
-pub(super) fn align(before: &Function, after: &Function, slots: &Slots) -> Result<Matching, Refusal> {
+fn is_constant(function: &Function, inst: &Inst) -> bool {
+    function
+        .body
+        .operands(inst)
+        .iter()
+        .skip(1)
+        .all(|it| it.text.starts_with("implicit") || !is_general(function, it))
+}
+
+pub(super) fn align(
+    before: &Function,
+    after: &Function,
+    slots: &Slots,
+    look: Look,
+) -> Result<Matching, Refusal> {
     let (insts, operands) = (before.body.insts.len(), before.body.operands.len());
     let mut aligner = Aligner {
         before,
@@ -90,7 +107,7 @@ pub(super) fn align(before: &Function, after: &Function, slots: &Slots) -> Resul
             partners: vec![None; insts],
             operations: vec![None; insts],
             places: vec![None; operands],
-            extras: Vec::new(),
+            ..Matching::default()
         },
         operations: FxHashMap::default(),
         index: None,
@@ -98,27 +115,71 @@ pub(super) fn align(before: &Function, after: &Function, slots: &Slots) -> Resul
     };
     let exec_copy = after.info_register("sgprForEXECCopy").and_then(|it| it.tuple());
     let mut reader = Reader { function: after, slots, exec_copy, lanes: Lanes::Running };
-    for block in 0..before.body.blocks.len() {
-        let first_extra = aligner.matching.extras.len();
-        aligner.block(block, reader.block(block)?)?;
-        aligner.matching.extras[first_extra..].reverse();
+    let blocks: Vec<Steps> =
+        (0..before.body.blocks.len()).map(|block| reader.block(block)).collect::<Result<_, _>>()?;
+    let is_literal = look == Look::Quick
+        && blocks.iter().enumerate().all(|(block, steps)| aligner.is_unchanged(block, steps));
+    let mut wanted_on_entry = vec![FxHashMap::default(); blocks.len()];
+    for (block, steps) in blocks.into_iter().enumerate().rev() {
+        aligner.wanted.clear();
+        aligner
+            .wanted
+            .extend(before.body.blocks[block].successors.iter().flat_map(|&next| &wanted_on_entry[next]));
+        aligner.block(block, steps, is_literal)?;
+        if look == Look::Careful {
+            wanted_on_entry[block] = aligner.wanted.clone();
+        }
     }
+    aligner.matching.extras.reverse();
     Ok(aligner.matching)
 }
 
 impl Aligner<'_, '_> {
-    fn block(&mut self, block: usize, steps: SmallVec<[(usize, Step); 16]>) -> Result<(), Refusal> {
+    fn is_unchanged(&self, block: usize, steps: &Steps) -> bool {
+        let theirs = steps
+            .iter()
+            .filter(|(_, step)| matches!(step, Step::Inst))
+            .map(|&(line, _)| Signature::of(self.after, &self.after.body.insts[line]));
+        self.signatures[self.before.body.blocks[block].insts.clone()].iter().flatten().copied().eq(theirs)
+    }
+
+    fn block(&mut self, block: usize, steps: Steps, is_literal: bool) -> Result<(), Refusal> {
         let insts = self.before.body.blocks[block].insts.clone();
         let mut pending: Vec<usize> = insts.clone().filter(|&at| self.signatures[at].is_some()).collect();
-        let mut next = insts.end;
-        self.wanted.clear();
+        // The last match: its line, the instruction after it, and how many extras there were.
+        let (mut next, mut married) = (insts.end, None);
         for (line, step) in steps.into_iter().rev() {
             let kind = match step {
                 Step::Edit(edit) => {
                     self.follow(&edit);
                     ExtraKind::Edit(edit)
                 }
+                Step::Inst if is_literal => {
+                    next = pending.pop().unwrap_or(next);
+                    self.marry(next, line);
+                    continue;
+                }
                 Step::Inst => match self.explain(line, &pending, next)? {
+                    // Of two lines for one instruction, the earlier is the original.
+                    Explanation::Repeat { of, .. }
+                        if let Some((later, after, first_extra)) = married.filter(|_| of == next) =>
+                    {
+                        let extras = &mut self.matching.extras;
+                        extras.insert(
+                            first_extra,
+                            Extra {
+                                before: (block, after),
+                                line: later,
+                                kind: ExtraKind::Repeat { of, is_guess: false },
+                            },
+                        );
+                        extras[first_extra..].iter_mut().for_each(|extra| extra.before.1 = after);
+                        married = Some((line, after, extras.len()));
+                        self.make_pure(of);
+                        self.marry(of, line);
+                        self.want_inputs(of, line);
+                        continue;
+                    }
                     Explanation::Repeat { of, is_guess } => {
                         self.make_pure(of);
                         self.want_inputs(of, line);
@@ -126,8 +187,10 @@ impl Aligner<'_, '_> {
                     }
                     Explanation::Is(position) => {
                         pending.drain(position + 1..).try_for_each(|dropped| self.drop_inst(dropped))?;
+                        married = Some((line, next, self.matching.extras.len()));
                         next = pending.remove(position);
                         self.marry(next, line);
+                        self.want_inputs(next, line);
                         continue;
                     }
                 },
@@ -146,15 +209,8 @@ impl Aligner<'_, '_> {
         let result = self.after.body.operands(inst).first().and_then(Operand::tuple);
         let wanted = result
             .and_then(|it| dwords(location(it), it.bytes.len).find_map(|at| self.wanted.get(&at).copied()));
-        let writes_wanted = |at: usize| wanted.is_none_or(|wanted| self.written_by(at).contains(&wanted));
-        let is_constant = self
-            .after
-            .body
-            .operands(inst)
-            .iter()
-            .skip(1)
-            .filter(|it| !it.text.starts_with("implicit"))
-            .all(|it| !is_general(self.after, it));
+        let writes_wanted = |at: usize| wanted.is_none_or(|(name, _)| self.written_by(at).contains(&name));
+        let is_constant = is_constant(self.after, inst);
         if let Some(last) = last.filter(|&last| {
             !is_constant && writes_wanted(pending[last])
                 || !is_repeatable(before, &before.body.insts[pending[last]])
@@ -192,12 +248,24 @@ impl Aligner<'_, '_> {
         if is_constant {
             return Ok(Explanation::Repeat { of: latest, is_guess: false });
         }
-        Ok(match (wanted.and_then(|wanted| self.maker(wanted, signature, next)), nearest(&self.signatures)) {
-            (Some(of), Some(position)) if pending[position] == of => Explanation::Is(position),
-            (Some(of), _) => Explanation::Repeat { of, is_guess: false },
-            (None, Some(position)) => Explanation::Is(position),
-            (None, None) => Explanation::Repeat { of: latest, is_guess: count > 1 },
+        Ok(match (wanted.and_then(|wanted| self.maker(wanted, signature)), nearest(&self.signatures)) {
+            (Some(of), Some(position))
+                if pending[position] == of
+                    && pending[position + 1..].iter().all(|&at| self.may_be_dropped(at)) =>
+            {
+                Explanation::Is(position)
+            }
+            (Some(of), _) if is_repeatable(before, &before.body.insts[of]) => {
+                Explanation::Repeat { of, is_guess: false }
+            }
+            (_, Some(position)) => Explanation::Is(position),
+            (_, None) => Explanation::Repeat { of: latest, is_guess: count > 1 },
         })
+    }
+
+    /// Whether there is a sign that the allocator had no need of an instruction.
+    fn may_be_dropped(&self, at: usize) -> bool {
+        self.matching.operations[at].is_some() || is_constant(self.before, &self.before.body.insts[at])
     }
 
     fn width(&self, operand: &Operand) -> u16 {
@@ -223,7 +291,7 @@ impl Aligner<'_, '_> {
                 signature
                     .into_iter()
                     .for_each(|signature| index.repeatable.entry(signature).or_default().push(at));
-                if signature.is_some() || inst.role == Role::Copy {
+                if self.before.body.registers(inst).next().is_some_and(|it| it.flags.contains(Flags::DEF)) {
                     self.written_by(at)
                         .into_iter()
                         .for_each(|name| index.writers.entry(name).or_default().push(at));
@@ -235,24 +303,29 @@ impl Aligner<'_, '_> {
     }
 
     /// The instruction with this signature whose result `wanted` is, or is a copy of.
-    fn maker(&self, wanted: Name, signature: Signature, next: usize) -> Option<usize> {
-        let (mut pending, writers) = (vec![wanted], &self.index.as_ref()?.writers);
+    fn maker(&self, wanted: Wanted, signature: Signature) -> Option<usize> {
+        let (mut pending, writers, body) = (vec![wanted], &self.index.as_ref()?.writers, &self.before.body);
         for _ in 0..MAX_COPIES {
-            let name = pending.pop()?;
+            let (name, reader) = pending.pop()?;
             let all = writers.get(&name).map_or(&[][..], |all| all);
-            let (earlier, later) = all.split_at(all.partition_point(|&at| at < next));
-            if let Some(&at) =
-                earlier.iter().rev().chain(later).find(|&&at| self.signatures[at] == Some(signature))
-            {
+            let (earlier, later) = all.split_at(all.partition_point(|&at| at < reader));
+            // A write earlier in the reader's own block is the only one that can reach it.
+            let start =
+                body.blocks[body.blocks.partition_point(|block| block.insts.end <= reader)].insts.start;
+            let count = if earlier.last().is_some_and(|&at| at >= start) { 1 } else { all.len() };
+            let reaching = earlier.iter().rev().chain(later).copied().take(count);
+            if let Some(at) = reaching.clone().find(|&at| self.signatures[at] == Some(signature)) {
                 return Some(at);
             }
-            for &copy in later.iter().chain(earlier).filter(|&&at| self.signatures[at].is_none()) {
+            let first = pending.len();
+            for copy in reaching.filter(|&at| body.insts[at].role == Role::Copy) {
                 let (source, place) = (
-                    self.before.body.operands(&self.before.body.insts[copy]).get(1)?,
+                    body.operands(&body.insts[copy]).get(1)?,
                     self.written_by(copy).iter().position(|&it| it == name)?,
                 );
-                pending.extend(names(source, self.width(source)).nth(place));
+                pending.extend(names(source, self.width(source)).nth(place).map(|name| (name, copy)));
             }
+            pending[first..].reverse();
         }
         None
     }
@@ -285,7 +358,6 @@ impl Aligner<'_, '_> {
             .iter_mut()
             .zip(theirs.operands(&theirs.insts[line]))
             .for_each(|(place, operand)| *place = operand.tuple());
-        self.want_inputs(at, line);
     }
 
     fn want_inputs(&mut self, at: usize, line: usize) {
@@ -298,7 +370,9 @@ impl Aligner<'_, '_> {
             dwords(location(tuple), tuple.bytes.len).for_each(|at| _ = self.wanted.remove(&at));
         }
         for (operand, _, tuple @ Tuple { bytes, .. }) in pairs.filter(|&(_, writes, _)| !writes) {
-            self.wanted.extend(dwords(location(tuple), bytes.len).zip(names(operand, bytes.len)));
+            self.wanted.extend(
+                dwords(location(tuple), bytes.len).zip(names(operand, bytes.len).map(|name| (name, at))),
+            );
         }
     }
 

@@ -8,24 +8,54 @@
 //! checker then follows every value through it.
 
 mod align;
+mod demand;
 mod frames;
 mod signature;
 mod steps;
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+use rustc_hash::FxHashSet;
 use wavecheck_amd::banks::{self, Budget, DWORD, File};
 use wavecheck_amd::target::Target;
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::problem::{
-    Allocation, Bank, BankId, BlockId, Constraint, Edit, InstId, Location, Operation, Part, Problem,
+    Allocation, Bank, BankId, BlockId, Constraint, Edit, InstId, Location, Operation, Part, Problem, Site,
 };
 use wavecheck_core::source::{ParseError, Span};
 
 use super::lower::{LowerError, Lowered, Purpose, VGPRS, lower_for, reserve};
 use super::module::Function;
 use super::register::{Bytes, Tuple};
-pub use frames::pair_frames;
+
 use steps::Slots;
+
+/// What lies between the two functions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Stage {
+    Allocation,
+    FrameLowering,
+}
+
+impl Stage {
+    pub fn name(self) -> &'static str {
+        if self == Stage::Allocation { "allocation" } else { "frame lowering" }
+    }
+
+    /// `cpu` is the GPU's name, such as `gfx942`.
+    pub fn pair<'a>(
+        self,
+        before: Function<'a>,
+        after: Function<'a>,
+        cpu: &str,
+        look: Look,
+    ) -> Result<Paired<'a>, Refusal> {
+        if self == Stage::Allocation {
+            pair(before, after, cpu, look)
+        } else {
+            frames::pair_frames(before, after, cpu)
+        }
+    }
+}
 
 /// Which file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,6 +90,8 @@ pub(super) struct Matching {
     pub(super) operations: Vec<Option<Operation>>,
     /// The register of each operand of those that have partners.
     pub(super) places: Vec<Option<Tuple>>,
+    /// The instructions that ignore the upper halves of their 64-bit sources.
+    pub(super) narrow: FxHashSet<usize>,
     /// What else the second function has, in order.
     extras: Vec<Extra>,
 }
@@ -90,7 +122,7 @@ pub struct Paired<'a> {
     inst_lines: SecondaryMap<InstId, Option<u32>>,
     edit_lines: Vec<u32>,
     /// The edits that repeat an instruction which could only be guessed.
-    pub guesses: Vec<usize>,
+    guesses: Vec<usize>,
     /// The position of the block of the text that each block is a part of.
     blocks: PrimaryMap<BlockId, u32>,
     names: Box<dyn Fn(Part) -> String + Send + Sync + 'a>,
@@ -100,6 +132,10 @@ pub struct Paired<'a> {
 impl Paired<'_> {
     fn span(&self, line: u32) -> Span {
         self.after.span(self.after.body.insts[line as usize].text)
+    }
+
+    pub fn is_guess(&self, site: Site) -> bool {
+        matches!(site, Site::Edit(index) if self.guesses.contains(&index))
     }
 
     pub fn inst_span(&self, inst: InstId) -> Option<Span> {
@@ -120,20 +156,23 @@ impl Paired<'_> {
     }
 
     pub fn location_name(&self, location: Location) -> String {
-        let register = |offset: u16| match File::of(location.bank()) {
-            File::Condition => "$scc".to_owned(),
-            File::Scalar if offset == banks::M0 * DWORD => "$m0".to_owned(),
-            file => Tuple {
-                file,
-                bytes: Bytes { offset, len: if offset.is_multiple_of(DWORD) { DWORD } else { 2 } },
-            }
-            .apart()
-            .to_string(),
-        };
+        let register = |offset| register_name(File::of(location.bank()), offset);
         match location {
             Location::Register { offset, .. } => register(offset),
             Location::Lane { offset, lane, .. } => format!("lane {lane} of {}", register(offset)),
             Location::Slot { offset, .. } => self.slots.name(offset),
+        }
+    }
+}
+
+fn register_name(file: File, offset: u16) -> String {
+    match file {
+        File::Condition => "$scc".to_owned(),
+        File::Scalar if offset == banks::M0 * DWORD => "$m0".to_owned(),
+        _ => {
+            Tuple { file, bytes: Bytes { offset, len: if offset.is_multiple_of(DWORD) { DWORD } else { 2 } } }
+                .apart()
+                .to_string()
         }
     }
 }
@@ -179,11 +218,22 @@ fn same_blocks(before: &Function, after: &Function) -> Result<(), Refusal> {
     })
 }
 
-/// `cpu` is the GPU's name, such as `gfx942`.
-pub fn pair<'a>(before: Function<'a>, after: Function<'a>, cpu: &str) -> Result<Paired<'a>, Refusal> {
+/// How hard the two functions are looked at. A fault stands only if the careful look shows it too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Look {
+    /// Lines that are alike and in the same order are taken to be the same.
+    Quick,
+    /// Each line is known by what its result is used for, and idle bits of sources are left out.
+    Careful,
+}
+
+fn pair<'a>(before: Function<'a>, after: Function<'a>, cpu: &str, look: Look) -> Result<Paired<'a>, Refusal> {
     same_blocks(&before, &after)?;
     let slots = Slots::of(&after);
-    let matching = align::align(&before, &after, &slots)?;
+    let mut matching = align::align(&before, &after, &slots, look)?;
+    if look == Look::Careful {
+        matching.narrow = demand::with_idle_upper_halves(&before.body);
+    }
     let wave = before.wave(usual_wave(cpu));
     let mut problem = Problem::new(wave, any_banks(wave));
     before.stack_registers().for_each(|tuple| reserve(&mut problem, tuple));
@@ -206,10 +256,14 @@ pub fn pair<'a>(before: Function<'a>, after: Function<'a>, cpu: &str) -> Result<
         names: Box::new(|_| String::new()),
         slots,
     };
-    paired.allocation.slot_bytes[File::Vector.bank()] = paired.slots.bytes();
+    for file in [File::Scalar, File::Vector] {
+        paired.allocation.slot_bytes[file.bank()] = paired.slots.bytes(&paired.after)?;
+    }
     paired.place_operands(&lowered, &matching)?;
     paired.place_edits(&lowered, matching.extras)?;
-    paired.problem = lowered.problem.clone();
+    // The names need only the values.
+    paired.problem.values.clone_from(&lowered.problem.values);
+    std::mem::swap(&mut paired.problem, &mut lowered.problem);
     lowered.function.body = Default::default();
     Ok(Paired { names: Box::new(move |part| lowered.name(part)), ..paired })
 }

@@ -64,7 +64,8 @@ pub(super) fn is_repeatable(function: &Function, inst: &Inst) -> bool {
         operand.register().is_none_or(|it| {
             let reads_exec = matches!(it.register, Register::Physical(Physical::Exec(_)))
                 && !it.flags.contains(Flags::IMPLICIT);
-            !it.flags.contains(Flags::DEF) && !reads_exec
+            let is_tied = result.register().is_some_and(|result| result.register == it.register);
+            !it.flags.contains(Flags::DEF) && !reads_exec && !is_tied
         })
     };
     let has_role = match inst.role {

@@ -1,55 +1,79 @@
 //! Sorts the lines of an allocated function into the edits that they are, and the rest.
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+
 use wavecheck_amd::banks::{DWORD, File};
-use wavecheck_core::problem::{Edit, Lanes, Location};
+use wavecheck_core::problem::{Allocation, Edit, Lanes, Location};
 
 use super::signature::is_general;
 use super::{Refusal, Side, location};
-use crate::mir::body::{Flags, Inst, Operand, OperandKind, Register};
+use crate::mir::body::{Flags, Inst, Operand, Register};
 use crate::mir::module::Function;
 use crate::mir::opcode::Role;
 use crate::mir::register::{Physical, Tuple};
 
-/// The spill slots, end to end.
+/// Stack objects, end to end.
 #[derive(Default)]
 pub(super) struct Slots {
-    /// Each one's number and where it starts, in rising order.
-    starts: Vec<(u32, u32)>,
-    by_number: FxHashMap<u32, u32>,
+    /// Each one's name and where it starts, in rising order.
+    starts: Vec<(String, u32)>,
+    by_name: FxHashMap<String, u32>,
     bytes: u32,
+    /// Where the spill slots end, and other objects start.
+    spill_bytes: u32,
 }
 
 impl Slots {
+    /// The spill slots of a function.
     pub(super) fn of(function: &Function) -> Slots {
         let mut slots = Slots::default();
         let records = function.field(&["stack"]).into_iter().flat_map(|field| field.records());
         for record in records.filter(|record| record.get("type") == Some("spill-slot")) {
-            let [Some(id), Some(size)] = ["id", "size"].map(|key| record.get(key)?.parse::<u32>().ok())
-            else {
-                continue;
-            };
-            slots.starts.push((id, slots.bytes));
-            slots.by_number.insert(id, slots.bytes);
-            slots.bytes =
-                slots.bytes.saturating_add(size.min(u16::MAX.into()).next_multiple_of(DWORD.into()));
+            if let (Some(id), Some(Ok(size))) = (record.get("id"), record.get("size").map(str::parse)) {
+                slots.start_of(&format!("%stack.{id}"), size);
+            }
         }
-        slots
+        Slots { spill_bytes: slots.bytes, ..slots }
     }
 
-    pub(super) fn bytes(&self) -> u32 {
-        self.bytes
+    pub(super) fn is_spill_slot(&self, name: &str) -> bool {
+        self.by_name.get(name).is_some_and(|&start| start < self.spill_bytes)
+    }
+
+    /// Adds the object if it is new.
+    pub(super) fn start_of(&mut self, name: &str, size: u16) -> u32 {
+        self.by_name.get(name).copied().unwrap_or_else(|| {
+            let start = self.bytes;
+            self.starts.push((name.to_owned(), start));
+            self.by_name.insert(name.to_owned(), start);
+            self.bytes = start.saturating_add(u32::from(size).next_multiple_of(DWORD.into()));
+            start
+        })
+    }
+
+    pub(super) fn bytes(&self, function: &Function) -> Result<u32, Refusal> {
+        let too_many = || {
+            Refusal::unsupported(
+                Side::After,
+                function,
+                function.name,
+                "this function has over 1 MiB of spill slots",
+            )
+        };
+        Some(self.bytes).filter(|&bytes| bytes <= Allocation::MAX_SLOT_BYTES).ok_or_else(too_many)
     }
 
     pub(super) fn name(&self, offset: u32) -> String {
         match self.starts[..self.starts.partition_point(|&(_, start)| start <= offset)].last() {
-            Some(&(id, start)) if start == offset => format!("%stack.{id}"),
-            Some(&(id, start)) => format!("%stack.{id}+{}", offset - start),
+            Some((name, start)) if *start == offset => name.clone(),
+            Some((name, start)) => format!("{name}+{}", offset - start),
             None => format!("byte {offset} of the spill slots"),
         }
     }
 }
+
+/// Each step of a block, with its line.
+pub(super) type Steps = Vec<(usize, Step)>;
 
 pub(super) enum Step {
     Edit(Edit),
@@ -76,9 +100,8 @@ pub(super) struct Reader<'a, 'f> {
 }
 
 impl Reader<'_, '_> {
-    /// Each step of a block, with its line.
-    pub(super) fn block(&mut self, position: usize) -> Result<SmallVec<[(usize, Step); 16]>, Refusal> {
-        let (body, mut steps) = (&self.function.body, SmallVec::new());
+    pub(super) fn block(&mut self, position: usize) -> Result<Steps, Refusal> {
+        let (body, mut steps) = (&self.function.body, Steps::new());
         for line in body.blocks[position].insts.clone() {
             let inst = &body.insts[line];
             if let Some(operand) = body
@@ -108,13 +131,6 @@ impl Reader<'_, '_> {
         };
         let moved = |to, from, bytes, lanes| Some(Some(Step::Edit(Edit::Move { to, from, bytes, lanes })));
         let lanes = if inst.opcode.contains("_WWM_") { Lanes::All } else { self.lanes };
-        let slot = |slot: &Operand, offset: &Operand| {
-            let OperandKind::Stack(number) = slot.kind else { return None };
-            Some(Location::Slot {
-                bank: File::Vector.bank(),
-                offset: self.slots.by_number.get(&number)?.checked_add(offset.number()?)?,
-            })
-        };
         let lane = |host: &Operand, lane: &Operand| {
             Some(Location::Lane {
                 bank: File::Vector.bank(),
@@ -140,9 +156,13 @@ impl Reader<'_, '_> {
             (Role::Reload, "SI_RESTORE_S32_FROM_VGPR", [to, host, number, ..]) => {
                 moved(location(to.tuple()?), lane(host, number)?, DWORD, lanes)
             }
-            (Role::Spill | Role::Reload, _, [register, place, _, offset, ..]) => {
-                let (tuple, slot) =
-                    (register.tuple().filter(|it| it.file != File::Scalar)?, slot(place, offset)?);
+            (Role::Spill | Role::Reload, _, [register, place, rest @ ..]) => {
+                let tuple = register.tuple()?;
+                let offset = if tuple.file == File::Scalar { 0 } else { rest.get(1)?.number()? };
+                let slot = Location::Slot {
+                    bank: location(tuple).bank(),
+                    offset: self.slots.by_name.get(place.text)?.checked_add(offset)?,
+                };
                 let (to, from) =
                     if inst.role == Role::Spill { (slot, location(tuple)) } else { (location(tuple), slot) };
                 moved(to, from, tuple.bytes.len, lanes)

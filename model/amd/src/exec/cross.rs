@@ -93,7 +93,7 @@ impl Wave {
         let address = self.read(address, lane).field(0, 7).defined();
         let own_half = lane as u64 & 32;
         address
-            .map_or(Value::UNDEFINED, |address| Value::new((address + offset) / 4 & low_bits(5) | own_half))
+            .map_or(Value::UNDEFINED, |address| Value::new(((address + offset) / 4) & low_bits(5) | own_half))
     }
 
     fn lane_bits(&self, number: &Source) -> Value {

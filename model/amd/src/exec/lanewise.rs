@@ -9,6 +9,8 @@ use half::f16;
 use wavecheck_core::registers::{BLOCK_LANES, Block};
 use wavecheck_core::value::{Spread, Value, low_bits};
 
+use super::form::Form;
+
 /// How an operation understands the bits of an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Kind {
@@ -131,6 +133,8 @@ pub(super) struct Meaning {
     pub(super) result: Kind,
     pub(super) reads_flag: bool,
     pub(super) writes_flag: bool,
+    /// For an operation that can also be applied to unknowns.
+    pub(super) form: Option<Form>,
     spread: Spread,
     /// The bits of each source that say where others go, as a shift's amount does.
     steering: [u32; 3],
@@ -165,6 +169,10 @@ impl Meaning {
         Meaning { reads_flag: false, ..self }
     }
 
+    pub(super) fn with_flag_out(self) -> Meaning {
+        Meaning { writes_flag: true, ..self }
+    }
+
     pub(super) fn without_flag_out(self) -> Meaning {
         Meaning { writes_flag: false, ..self }
     }
@@ -194,8 +202,26 @@ pub(super) fn flagged<A: Operand, B: Operand, C: Operand, R: Operand>(
         result: R::KIND,
         reads_flag: true,
         writes_flag: true,
+        form: None,
         spread: Spread::Everywhere,
         steering: [0; 3],
+    }
+}
+
+/// `form` gives a constant, so that the loop over the lanes is compiled for that one alone.
+pub(super) fn formed<A: Operand, B: Operand, R: Operand>(
+    form: impl Fn() -> Form + Send + Sync + 'static,
+) -> Meaning {
+    let (own, tests) = (form(), R::KIND.width == 0);
+    let meaning = flagged(move |a: A, b: B, (), flag| {
+        let (bits, flag) = form().apply(a.encode(), b.encode(), flag, low_bits(A::KIND.width));
+        (R::decode(bits), flag)
+    });
+    Meaning {
+        form: Some(own),
+        reads_flag: matches!(own, Form::FirstIfFlag | Form::SecondIfFlag),
+        writes_flag: tests,
+        ..meaning
     }
 }
 

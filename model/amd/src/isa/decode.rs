@@ -31,6 +31,11 @@ pub fn decode(target: Target, wave: WaveSize, bytes: &[u8]) -> Result<Inst, Deco
     }
 }
 
+/// Where a branch that ends at `next` goes. Its offset is extended by the sign.
+pub fn branch_target<B: BitVec>(next: B, offset: B) -> B {
+    next.wrapping_add(offset << 2)
+}
+
 /// Reads `words` as an instruction of this row, and says whether they are one.
 #[inline]
 pub fn unpack<B: BitVec>(opcode: Opcode, wave: WaveSize, words: &[B; MAX_WORDS]) -> (Inst<B>, B::Truth) {

@@ -2,6 +2,7 @@
 //!
 //! Everything here is made from the files in `tables/`, which `docs/instruction-tables.md` describes.
 
+pub mod constant;
 mod decode;
 mod inst;
 mod load;
@@ -10,7 +11,7 @@ mod print;
 mod row;
 mod table;
 
-pub use decode::{DecodeError, decode, unpack};
+pub use decode::{DecodeError, branch_target, decode, unpack};
 pub use inst::{BuildError, Inst};
 pub use operand::{InlineFloat, Notation, Operand, Special, Type, code};
 pub use print::Printed;

@@ -1,8 +1,9 @@
 //! Operands, their types, and the numbers that stand for them inside an instruction.
 
-use half::f16;
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::value::low_bits;
+
+use super::constant;
 
 /// What an instruction reads or writes. A tuple is named by its first register: the row's
 /// [`Type`] says how many follow.
@@ -73,18 +74,21 @@ impl InlineFloat {
         Self::InverseTwoPi,
     ];
 
-    /// What an operand of type `ty` reads. 16-bit integer operations get the low half of an `f32`.
-    pub fn bits(self, ty: Type) -> u64 {
-        let inverse_two_pi = f64::from_bits(0x3fc4_5f30_6dc9_c882);
-        let value = [0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, inverse_two_pi][self as usize];
-        let single = (value as f32).to_bits();
+    /// What an operand of type `ty` reads for each. 16-bit integer operations get the low half of an `f32`.
+    pub(super) fn all_bits(ty: Type) -> [u64; 9] {
+        let of = |[half, one, two, four, inverse_two_pi]: [u64; 5], sign: u64| {
+            [half, half | sign, one, one | sign, two, two | sign, four, four | sign, inverse_two_pi]
+        };
+        let singles = of([0x3f00_0000, 0x3f80_0000, 0x4000_0000, 0x4080_0000, 0x3e22_f983], 1 << 31);
         match ty {
-            Type::F16 | Type::PackedF16 => f16::from_f64(value).to_bits().into(),
+            Type::F16 | Type::PackedF16 => of([0x3800, 0x3c00, 0x4000, 0x4400, 0x3118], 1 << 15),
             // The hardware's 1 / 2π is cut short, not rounded.
-            Type::Bf16 | Type::PackedBf16 => (single >> 16).into(),
-            Type::B64 | Type::I64 | Type::F64 => value.to_bits(),
-            Type::B16 => (single & 0xffff).into(),
-            _ => single.into(),
+            Type::Bf16 | Type::PackedBf16 => singles.map(|bits| bits >> 16),
+            Type::B64 | Type::I64 | Type::F64 => {
+                of([0x3fe0 << 48, 0x3ff0 << 48, 0x4000 << 48, 0x4010 << 48, 0x3fc4_5f30_6dc9_c882], 1 << 63)
+            }
+            Type::B16 => singles.map(|bits| bits & 0xffff),
+            _ => singles,
         }
     }
 }
@@ -187,36 +191,19 @@ impl Operand {
 
     /// The cheapest operand that a source of type `ty` reads as `bits`, if there is one.
     pub fn constant(bits: u64, ty: Type, wave: WaveSize) -> Option<Operand> {
-        let literal = match ty.in_wave(wave) {
-            Type::F64 => bits >> 32,
-            // Signed and unsigned operations extend such a literal alike.
-            Type::B64 => bits & 0x7fff_ffff,
-            _ => bits,
-        };
-        let int = Some(bits as i8).filter(|int| (-16..=64).contains(int)).map(Operand::Int);
-        let reads_right = |operand: &Operand| operand.bits(ty, wave) == Some(bits);
-        let others = || {
-            InlineFloat::ALL
-                .into_iter()
-                .map(Operand::Float)
-                .chain([Operand::Literal(literal as u32)])
-                .find(reads_right)
-        };
-        int.filter(reads_right).or_else(others)
+        let (code, literal, fits) = constant::choose(bits, ty, wave);
+        Operand::from_code(code as u32, literal as u32).filter(|_| fits)
     }
 
     /// What a source of type `ty` reads, if this is a constant.
     pub fn bits(self, ty: Type, wave: WaveSize) -> Option<u64> {
-        let bits = match (self, ty.in_wave(wave)) {
-            (Operand::Int(int), _) => int as u64,
-            (Operand::Imm(int), _) => int as u64,
-            (Operand::Float(float), ty) => float.bits(ty),
-            (Operand::Literal(word), Type::F64) => u64::from(word) << 32,
-            (Operand::Literal(word), Type::I64) => word as i32 as u64,
-            (Operand::Literal(word), _) => word.into(),
+        let literal = match self {
+            Operand::Imm(int) => return Some(int as u64 & low_bits(ty.bits(wave))),
+            Operand::Literal(word) => word,
+            Operand::Int(_) | Operand::Float(_) => 0,
             _ => return None,
         };
-        Some(bits & low_bits(ty.bits(wave)))
+        Some(constant::read(self.code()?.into(), literal.into(), ty, wave))
     }
 
     /// The operand's [`code`], unless it is an immediate or does not exist.

@@ -12,7 +12,7 @@ pub struct Inst {
     pub(super) effects: Range<u32>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     /// Anything that allocation must keep as it is. A function's arguments are the fixed results of
     /// a first instruction of this kind.
@@ -46,7 +46,7 @@ impl Kind {
 pub struct Operation(pub u32);
 
 /// How a branch picks among its block's successors.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Decision {
     /// In some way that depends on what it reads. Also for a jump, a fall-through and a return.
     Opaque,

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use cranelift_entity::entity_impl;
 
+use crate::bits;
+
 /// Registers of one bank, by index.
 pub type RegisterSet = fixedbitset::FixedBitSet;
 
@@ -52,8 +54,9 @@ impl Bank {
 
     /// The registers that `bytes` bytes from `offset` on lie in.
     pub fn registers_at(&self, offset: usize, bytes: usize) -> Range<usize> {
-        let shift = self.register_bytes.trailing_zeros();
-        offset >> shift..(offset + bytes + usize::from(self.register_bytes) - 1) >> shift
+        let [first, end] =
+            bits::units_touched([offset as u64, bytes as u64], self.register_bytes.trailing_zeros());
+        first as usize..end as usize
     }
 }
 

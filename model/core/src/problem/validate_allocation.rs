@@ -97,7 +97,7 @@ impl Allocation {
         let end = location.offset() + bytes;
         require(bytes > 0, "an edit moves no bytes")?;
         if let Location::Slot { bank: id, .. } = location {
-            require(bank.spills == Spills::ToSlots, "the bank has no spill memory")?;
+            require(bank.spills != Spills::Never, "the bank has no spill memory")?;
             return require(end <= self.slot_bytes[id] as usize, "the slot lies outside the spill memory");
         }
         if let Location::Lane { lane, .. } = location {

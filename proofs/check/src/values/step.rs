@@ -1,6 +1,8 @@
 //! Carries the needs backward over one instruction or edit.
 
-use wavecheck_core::problem::{Edit, InstId, Kind, Layout, Location, Operand, Part, Site};
+use wavecheck_core::problem::{
+    Access, Constraint, Edit, InstId, Kind, Layout, Location, Operand, Part, Site,
+};
 
 use super::Search;
 use super::condition::Condition;
@@ -43,6 +45,7 @@ impl Search<'_> {
                 .iter()
                 .zip(locations)
                 .for_each(|(operand, &at)| self.read(Site::Inst(inst), operand, at));
+            self.back_over_early_writes(inst);
         }
     }
 
@@ -58,20 +61,73 @@ impl Search<'_> {
         }
     }
 
-    fn read(&mut self, site: Site, operand: &Operand, location: Location) {
-        let numbering = self.code.numbering;
-        for (byte, reach) in self.code.pieces(operand).filter(|_| operand.access.reads()) {
-            let (when, lane) = match reach {
-                Reach::RunningLanes => (self.masks.on, None),
-                Reach::IfRunning(lane) => (self.masks.on, Some(lane)),
-                _ => (Condition::ALWAYS, None),
+    /// A source that lies under an early result must be undefined there, unless the two are tied, or the
+    /// problem itself puts both there.
+    fn back_over_early_writes(&mut self, inst: InstId) {
+        let (problem, site) = (self.code.problem, Site::Inst(inst));
+        let operands = (0..).zip(
+            problem.operands(inst).iter().zip(self.code.allocation.locations(problem, inst).iter().flatten()),
+        );
+        let is_chosen =
+            |operand: &Operand| !matches!(operand.constraint, Constraint::Fixed(_) | Constraint::None);
+        for (_, (result, &at)) in operands.clone().filter(|(_, (it, _))| it.access == Access::EarlyWrite) {
+            let is_exposed = |index, source: &Operand| {
+                source.access.reads()
+                    && result.constraint != Constraint::Tied(index)
+                    && (is_chosen(result) || is_chosen(source))
             };
-            let part =
-                Part::new(operand.part.value, operand.part.offset + byte, numbering.bytes(location.bank()));
-            let trace = self.traces.start(Event::Read { site, part, location: location.plus(byte) });
-            let (wanted, found) =
-                (Wanted::Grain(numbering.grain(part, 0)), Found::Cell(numbering.cell(location, byte)));
-            self.add(Need { claim: Claim::Equal { wanted, found, lane }, when, trace });
+            for (_, (source, &from)) in operands
+                .clone()
+                .filter(|&(index, (it, from))| is_exposed(index, it) && from.bank() == at.bank())
+            {
+                for (byte, reach) in self.code.pieces(source).filter(|&(byte, _)| {
+                    (at.offset()..at.offset() + result.extent()).contains(&from.plus(byte).offset())
+                }) {
+                    let mut it = self.need_of_read(site, source, from, byte, reach);
+                    it.need.trace = self.traces.extend(
+                        it.need.trace,
+                        Event::Replaced { site, loss: Loss::EarlyWrite, lanes: lanes_of(reach) },
+                    );
+                    self.add(Pending { found: Found::Rubbish, ..it }.into_need());
+                }
+            }
+        }
+    }
+
+    fn read(&mut self, site: Site, operand: &Operand, location: Location) {
+        if operand.access.reads() {
+            for (byte, reach) in self.code.pieces(operand) {
+                let need = self.need_of_read(site, operand, location, byte, reach).need;
+                self.add(need);
+            }
+        }
+    }
+
+    #[inline]
+    fn need_of_read(
+        &mut self,
+        site: Site,
+        operand: &Operand,
+        location: Location,
+        byte: u16,
+        reach: Reach,
+    ) -> Pending {
+        let numbering = self.code.numbering;
+        let (when, lane) = match reach {
+            Reach::RunningLanes => (self.masks.on, None),
+            Reach::IfRunning(lane) => (self.masks.on, Some(lane)),
+            _ => (Condition::ALWAYS, None),
+        };
+        let part =
+            Part::new(operand.part.value, operand.part.offset + byte, numbering.bytes(location.bank()));
+        let trace = self.traces.start(Event::Read { site, part, location: location.plus(byte) });
+        let (wanted, found) =
+            (Wanted::Grain(numbering.grain(part, 0)), Found::Cell(numbering.cell(location, byte)));
+        Pending {
+            wanted,
+            found,
+            lane,
+            need: Need { claim: Claim::Equal { wanted, found, lane }, when, trace },
         }
     }
 

@@ -5,7 +5,8 @@ use std::cmp::Ordering;
 use half::f16;
 
 use crate::exec::float::{Float, is_in_class};
-use crate::exec::lanewise::{Meaning, Operand, test};
+use crate::exec::form::Form;
+use crate::exec::lanewise::{Meaning, Operand, formed, test};
 
 const LESS: u8 = 1;
 const EQUAL: u8 = 2;
@@ -16,6 +17,8 @@ const UNORDERED: u8 = 8;
 pub(super) fn compare(name: &str) -> Option<Meaning> {
     let (relation, ty) = name.split_once('_')?;
     Some(match (relation, ty) {
+        ("eq", "i32" | "u32") => formed::<u32, u32, ()>(|| Form::Equal),
+        ("ne" | "lg", "i32" | "u32") => formed::<u32, u32, ()>(|| Form::Different),
         ("class", "f16") => test(|x: f16, mask: u16| is_in_class(x, mask.into())),
         ("class", "f32") => test(is_in_class::<f32>),
         ("class", "f64") => test(is_in_class::<f64>),

@@ -1,7 +1,8 @@
 //! Vector operations on integers and on plain bits.
 
 use super::{extract, found};
-use crate::exec::lanewise::{Meaning, Operand, flagged, flagging, map1, map2, map3};
+use crate::exec::form::Form;
+use crate::exec::lanewise::{Meaning, Operand, flagged, flagging, formed, map1, map2, map3};
 
 fn low_24(a: u32) -> u64 {
     u64::from(a & 0xff_ffff)
@@ -22,25 +23,25 @@ pub(super) fn integer(name: &str) -> Option<Meaning> {
 /// Each bit of the result comes from one bit of each operand.
 fn bits(name: &str) -> Option<Meaning> {
     Some(match name {
-        "mov_b16" => map1(|a: u16| a),
-        "mov_b32" => map1(|a: u32| a),
-        "mov_b64" => map1(|a: u64| a),
-        "not_b16" => map1(|a: u16| !a),
-        "not_b32" => map1(|a: u32| !a),
-        "and_b16" => map2(|a: u16, b: u16| a & b),
-        "and_b32" => map2(|a: u32, b: u32| a & b),
-        "or_b16" => map2(|a: u16, b: u16| a | b),
-        "or_b32" => map2(|a: u32, b: u32| a | b),
-        "xor_b16" => map2(|a: u16, b: u16| a ^ b),
-        "xor_b32" => map2(|a: u32, b: u32| a ^ b),
-        "xnor_b32" => map2(|a: u32, b: u32| !(a ^ b)),
+        "mov_b16" => formed::<u16, (), u16>(|| Form::Move),
+        "mov_b32" => formed::<u32, (), u32>(|| Form::Move),
+        "mov_b64" => formed::<u64, (), u64>(|| Form::Move),
+        "not_b16" => formed::<u16, (), u16>(|| Form::Not),
+        "not_b32" => formed::<u32, (), u32>(|| Form::Not),
+        "and_b16" => formed::<u16, u16, u16>(|| Form::And),
+        "and_b32" => formed::<u32, u32, u32>(|| Form::And),
+        "or_b16" => formed::<u16, u16, u16>(|| Form::Or),
+        "or_b32" => formed::<u32, u32, u32>(|| Form::Or),
+        "xor_b16" => formed::<u16, u16, u16>(|| Form::Xor),
+        "xor_b32" => formed::<u32, u32, u32>(|| Form::Xor),
+        "xnor_b32" => formed::<u32, u32, u32>(|| Form::Xnor),
         "or3_b32" => map3(|a: u32, b: u32, c: u32| a | b | c),
         "xor3_b32" => map3(|a: u32, b: u32, c: u32| a ^ b ^ c),
         "and_or_b32" => map3(|a: u32, b: u32, c: u32| a & b | c),
         "bfi_b32" => map3(|mask: u32, a: u32, b: u32| mask & a | !mask & b),
         "bfrev_b32" => map1(u32::reverse_bits),
-        "cndmask_b16" => flagged(|a: u16, b: u16, (), on| (if on { b } else { a }, false)).without_flag_out(),
-        "cndmask_b32" => flagged(|a: u32, b: u32, (), on| (if on { b } else { a }, false)).without_flag_out(),
+        "cndmask_b16" => formed::<u16, u16, u16>(|| Form::SecondIfFlag),
+        "cndmask_b32" => formed::<u32, u32, u32>(|| Form::SecondIfFlag),
         "pack_b32_f16" => map2(|a: u16, b: u16| u32::from(a) | u32::from(b) << 16),
         "cvt_u32_u16" => map1(|a: u16| u32::from(a)),
         "cvt_i32_i16" => map1(|a: i16| i32::from(a)),

@@ -1,10 +1,9 @@
 //! Scalar operations. Their flag is `scc`.
 
-use std::ops::{BitAnd, BitOr, BitXor, Not};
-
 use super::compare::compare;
 use super::{extract, found};
-use crate::exec::lanewise::{Meaning, Operand, flagged, flagging, map1, map2, test};
+use crate::exec::form::Form;
+use crate::exec::lanewise::{Meaning, Operand, flagged, flagging, formed, map1, map2, test};
 
 /// By a name without its `s_`. An operation that updates its result reads it as its last source.
 pub(in crate::exec) fn scalar(name: &str) -> Option<Meaning> {
@@ -67,25 +66,22 @@ fn nonzero<A: Operand, B: Operand, R: Operand>(f: impl Fn(A, B) -> R + Send + Sy
 }
 
 /// The functions of two masks, which also combine a source with exec.
-pub(in crate::exec) fn logic<T>(name: &str) -> Option<Meaning>
-where
-    T: Operand + BitAnd<Output = T> + BitOr<Output = T> + BitXor<Output = T> + Not<Output = T>,
-{
+pub(in crate::exec) fn logic<T: Operand>(name: &str) -> Option<Meaning> {
     let meaning = match name {
-        "not" => nonzero(|a: T, ()| !a),
-        "and" => nonzero(|a: T, b: T| a & b),
-        "or" => nonzero(|a: T, b: T| a | b),
-        "xor" => nonzero(|a: T, b: T| a ^ b),
-        "nand" => nonzero(|a: T, b: T| !(a & b)),
-        "nor" => nonzero(|a: T, b: T| !(a | b)),
-        "xnor" => nonzero(|a: T, b: T| !(a ^ b)),
-        "and_not0" => nonzero(|a: T, b: T| !a & b),
-        "and_not1" => nonzero(|a: T, b: T| a & !b),
-        "or_not0" => nonzero(|a: T, b: T| !a | b),
-        "or_not1" => nonzero(|a: T, b: T| a | !b),
+        "not" => formed::<T, (), T>(|| Form::Not),
+        "and" => formed::<T, T, T>(|| Form::And),
+        "or" => formed::<T, T, T>(|| Form::Or),
+        "xor" => formed::<T, T, T>(|| Form::Xor),
+        "nand" => formed::<T, T, T>(|| Form::Nand),
+        "nor" => formed::<T, T, T>(|| Form::Nor),
+        "xnor" => formed::<T, T, T>(|| Form::Xnor),
+        "and_not0" => formed::<T, T, T>(|| Form::AndNotFirst),
+        "and_not1" => formed::<T, T, T>(|| Form::AndNotSecond),
+        "or_not0" => formed::<T, T, T>(|| Form::OrNotFirst),
+        "or_not1" => formed::<T, T, T>(|| Form::OrNotSecond),
         _ => return None,
     };
-    Some(meaning.bitwise())
+    Some(meaning.bitwise().with_flag_out())
 }
 
 macro_rules! unsigned {
@@ -95,10 +91,8 @@ macro_rules! unsigned {
             let bit = |index: u32| (1 as $ty) << (index % BITS);
             let quads = |a: $ty| (0..BITS / 4).filter(move |quad| a >> (4 * quad) & 15 != 0);
             Some(match stem {
-                "mov" => map1(|a: $ty| a).bitwise(),
-                "cselect" | "cmov" => flagged(|a: $ty, b: $ty, (), scc| (if scc { a } else { b }, false))
-                    .without_flag_out()
-                    .bitwise(),
+                "mov" => formed::<$ty, (), $ty>(|| Form::Move).bitwise(),
+                "cselect" | "cmov" => formed::<$ty, $ty, $ty>(|| Form::FirstIfFlag).bitwise(),
                 "lshl" => nonzero(<$ty>::wrapping_shl).shifting(),
                 "lshr" => nonzero(<$ty>::wrapping_shr).shifting(),
                 "bfe" => nonzero(|a: $ty, b: u32| extract!($ty, a, b, b >> 16 & 127)).shifting(),

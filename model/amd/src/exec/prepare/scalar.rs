@@ -6,7 +6,7 @@ use super::Decoded;
 use crate::exec::meanings;
 use crate::exec::step::{Action, Condition, EXEC, Place, SCC, Scalar, Source, VCC};
 use crate::exec::stop::Cause;
-use crate::isa::{Modifier, Operand};
+use crate::isa::{Modifier, Operand, branch_target};
 
 /// Hints, cache control, and waits for what the model does at once.
 const IDLE: [&str; 17] = [
@@ -39,8 +39,7 @@ impl Decoded {
             Some(Operand::Imm(immediate)) => immediate,
             _ => 0,
         };
-        let branch =
-            |when| Action::Branch { when, to: self.next.wrapping_add_signed(4 * i64::from(immediate)) };
+        let branch = |when| Action::Branch { when, to: branch_target(self.next, immediate as u64) };
         let branch_if = |register, width, zero| {
             branch(Some(Condition { register: Source::new(Place::Scalar(register), width), zero }))
         };

@@ -1,0 +1,124 @@
+//! Tries programs on llc: its allocation and frame lowering go to the checker, and its code is run.
+
+use rustc_hash::FxHashMap;
+use wavecheck_check::Verdict;
+use wavecheck_interop::llc::{self, Llc};
+use wavecheck_interop::mir::{Look, Module, Stage};
+use wavecheck_interop::tool::ToolError;
+use wavecheck_interop::{code_object, llvm_ir};
+
+use crate::backend::{Effort, Oracle, Outcome, run, without_panic};
+use crate::generate::Case;
+
+/// The IR of cases for one target and wave size. Their kernels are `k0`, `k1` and so on.
+pub fn module(cases: &[&Case]) -> String {
+    let names: Vec<String> = (0..cases.len()).map(|at| format!("k{at}")).collect();
+    let kernels = cases.iter().zip(&names).map(|(case, name)| llvm_ir::Kernel {
+        name,
+        program: &case.program,
+        caps: case.options.caps,
+        has_atomics: case.seed % 2 == 1,
+    });
+    llvm_ir::module(cases[0].options.target, cases[0].options.wave, &kernels.collect::<Vec<_>>())
+}
+
+/// One outcome for each of some cases that share their target and wave size.
+pub(crate) fn judge(llc: &Llc, cases: &[&Case], effort: Effort) -> Result<Vec<Outcome>, ToolError> {
+    match together(llc, cases, effort) {
+        Err(error @ (ToolError::Missing { .. } | ToolError::Io { .. })) => Err(error),
+        Err(error) if cases.len() == 1 => Ok(vec![refusal(&error)]),
+        // One kernel spoils the module. If llc does not say which, halving finds it.
+        Err(error) => {
+            let message = error.stderr();
+            let is_named = |at: usize| message.contains(&format!("function 'k{at}'"));
+            let (named, others): (Vec<usize>, Vec<usize>) =
+                (0..cases.len()).partition(|&at| is_named(at) && is_out_of_registers(message));
+            let mut outcomes = vec![refusal(&error); cases.len()];
+            for part in others.chunks(if named.is_empty() { cases.len().div_ceil(2) } else { cases.len() }) {
+                let judged = judge(llc, &part.iter().map(|&at| cases[at]).collect::<Vec<_>>(), effort)?;
+                part.iter().zip(judged).for_each(|(&at, outcome)| outcomes[at] = outcome);
+            }
+            Ok(outcomes)
+        }
+        outcomes => outcomes,
+    }
+}
+
+fn together(llc: &Llc, cases: &[&Case], effort: Effort) -> Result<Vec<Outcome>, ToolError> {
+    let (target, ir) = (cases[0].options.target, module(cases));
+    let is_wanted =
+        |is_static: bool| !matches!(effort, Effort::For(oracle) if (oracle == Oracle::Checker) != is_static);
+    let bytes = is_wanted(false).then(|| llc.build(target, ir.as_bytes()).and_then(llc::link)).transpose()?;
+    let mut found = FxHashMap::default();
+    if let Some(passes) = is_wanted(true).then(|| llc.passes(target.name())).transpose()?.flatten() {
+        for stage in [Stage::FrameLowering, Stage::Allocation] {
+            let [before, after] =
+                passes.around(stage).map(|stop| llc.mir(target.name(), ir.as_bytes(), &stop));
+            check(stage, [&before?, &after?], llc.flag("mcpu").unwrap_or(target.name()), &mut found);
+        }
+    }
+    let object = bytes.as_deref().map(code_object::read);
+    let judge = |(at, case): (usize, &&Case)| {
+        let name = format!("k{at}");
+        let checked = found.get(&name).cloned().map_or(Ok(()), Err);
+        let (Some(object), false) = (&object, matches!(checked, Err(Outcome::Fault(_)))) else {
+            return checked;
+        };
+        let object = object.as_ref().map_err(|error| Outcome::Undecided(error.to_string()))?;
+        if !(case.options.wave.all() - case.program.lanes).is_empty() {
+            return Err(Outcome::Undecided("LLVM's kernels start with every lane on".to_owned()));
+        }
+        let kernel = object.kernels.iter().position(|kernel| kernel.name == name);
+        run(
+            case,
+            object,
+            kernel.ok_or_else(|| Outcome::fault(Oracle::Compiler, "no-kernel", "the kernel is missing"))?,
+            Effort::Thorough,
+        )
+        .and(checked)
+    };
+    Ok(cases.iter().enumerate().map(|it| without_panic(|| judge(it))).collect())
+}
+
+/// Adds the outcome of each function that does not hold.
+fn check(stage: Stage, texts: [&str; 2], cpu: &str, found: &mut FxHashMap<String, Outcome>) {
+    let [Ok(before), Ok(after)] = texts.map(Module::read) else { return };
+    for (name, index) in before.indices() {
+        let outcome = without_panic(|| {
+            let undecided = |why: &dyn ToString| Outcome::Undecided(why.to_string());
+            let [before, after] =
+                [&before, &after].map(|module| module.function(index).map_err(|error| undecided(&error)));
+            let paired = stage
+                .pair(before?, after?, cpu, Look::Careful)
+                .map_err(|refusal| undecided(&refusal.error))?;
+            match wavecheck_check::check(&paired.problem, &paired.allocation) {
+                Verdict::Holds => Ok(()),
+                Verdict::Fault(fault) if fault.sites().any(|site| paired.is_guess(site)) => {
+                    Err(undecided(&"a repeated instruction could only be guessed"))
+                }
+                Verdict::Fault(fault) => Err(Outcome::fault(
+                    Oracle::Checker,
+                    fault.code(),
+                    format!("llc's {} does not pass `wavecheck check`", stage.name()),
+                )),
+                Verdict::Undecided(why) => Err(undecided(&why)),
+            }
+        });
+        found.extend((outcome != Outcome::Holds).then(|| (name.to_owned(), outcome)));
+    }
+}
+
+fn is_out_of_registers(message: &str) -> bool {
+    ["ran out of registers", "no registers from class", "cannot find enough VGPRs"]
+        .iter()
+        .any(|it| message.contains(it))
+}
+
+fn refusal(error: &ToolError) -> Outcome {
+    match error {
+        _ if is_out_of_registers(error.stderr()) => Outcome::Undecided("llc ran out of registers".to_owned()),
+        ToolError::TimedOut { .. } => Outcome::fault(Oracle::Compiler, "hang", error),
+        ToolError::Crashed { .. } => Outcome::fault(Oracle::Compiler, "crash", error),
+        _ => Outcome::fault(Oracle::Compiler, "refused", error),
+    }
+}

@@ -1,0 +1,46 @@
+//! Whether the allocator's renaming keeps what each instruction reads.
+//!
+//! ACO gives a value a new name whenever it moves it, by a copy or a phi of its own. Every such name
+//! must stand for one name of its input, and every other instruction must read what it read there.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use wavecheck_core::source::Span;
+
+use super::read::{Inst, Shader};
+
+/// The first instruction that reads another value than it did before allocation.
+pub fn wrong_operand(Shader { before, after }: &Shader) -> Option<Span> {
+    let before = before.as_ref()?;
+    let results = |inst: &Inst| {
+        inst.results.iter().map(|(_, temp)| temp.number).filter(|&it| it > 0).collect::<Vec<_>>()
+    };
+    let old: FxHashSet<u32> = before.blocks.iter().flat_map(|block| &block.insts).flat_map(results).collect();
+    let is_added = |inst: &Inst| {
+        (inst.is_phi() || inst.opcode == "p_parallelcopy")
+            && inst.results.iter().any(|(_, it)| it.number > 0 && !old.contains(&it.number))
+    };
+    let mut origins: FxHashMap<u32, u32> = old.iter().map(|&number| (number, number)).collect();
+    // A phi's first operand comes from an earlier block.
+    for inst in after.blocks.iter().flat_map(|block| &block.insts).filter(|inst| is_added(inst)) {
+        for ((_, result), source) in inst.results.iter().zip(&inst.operands) {
+            origins
+                .extend(source.and_then(|it| origins.get(&it.number)).map(|&origin| (result.number, origin)));
+        }
+    }
+    let reads = |inst: &Inst| {
+        let mut all: Vec<u32> =
+            inst.operands.iter().flatten().filter_map(|it| origins.get(&it.number).copied()).collect();
+        // A shorter encoding may have the sources in another order.
+        all.sort_unstable();
+        all.dedup();
+        all
+    };
+    before.blocks.iter().zip(&after.blocks).find_map(|(input, output)| {
+        let key = |inst: &Inst| (results(inst).into_iter().find(|it| old.contains(it)), reads(inst));
+        let known: FxHashSet<_> = input.insts.iter().map(key).collect();
+        let is_right = |inst: &&Inst| {
+            if is_added(inst) { !inst.is_phi() || reads(inst).len() <= 1 } else { known.contains(&key(inst)) }
+        };
+        output.insts.iter().find(|inst| !is_right(inst)).map(|inst| Span::of(inst.text, after.file))
+    })
+}

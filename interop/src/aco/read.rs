@@ -1,0 +1,216 @@
+//! Finds ACO's dumps in a RADV log, and reads them.
+
+use wavecheck_core::source::{ParseError, Span};
+
+const BEFORE: &str = "After Spilling:";
+const AFTER: &str = "After RA:";
+/// ACO's numbers for the scalar registers that have names. Its VGPRs follow from 256 on.
+const NAMED: [(&str, u16); 8] = [
+    ("vcc", 106),
+    ("vcc_lo", 106),
+    ("vcc_hi", 107),
+    ("m0", 124),
+    ("null", 125),
+    ("exec", EXEC),
+    ("exec_lo", EXEC),
+    ("exec_hi", 127),
+];
+pub(super) const EXEC: u16 = 126;
+pub(super) const SCC: u16 = 253;
+pub(super) const FIRST_VGPR: u16 = 256;
+
+pub struct Shader<'a> {
+    /// The allocator's input, if the log has it.
+    pub before: Option<Dump<'a>>,
+    pub after: Dump<'a>,
+}
+
+pub struct Dump<'a> {
+    pub(super) file: &'a str,
+    pub(super) heading: &'a str,
+    pub(super) blocks: Vec<Block<'a>>,
+}
+
+#[derive(Default)]
+pub(super) struct Block<'a> {
+    pub(super) logical_predecessors: Vec<usize>,
+    pub(super) linear_predecessors: Vec<usize>,
+    pub(super) insts: Vec<Inst<'a>>,
+}
+
+pub(super) struct Inst<'a> {
+    pub(super) text: &'a str,
+    pub(super) opcode: &'a str,
+    pub(super) results: Vec<(Class, Temp)>,
+    /// None for a constant, and for what is undefined.
+    pub(super) operands: Vec<Option<Temp>>,
+}
+
+/// A name in SSA form. Number 0 is only a register.
+#[derive(Clone, Copy)]
+pub(super) struct Temp {
+    pub(super) number: u32,
+    /// The byte at which it starts, counted over all of ACO's registers.
+    pub(super) place: Option<u16>,
+    pub(super) is_late: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Class {
+    pub(super) is_vector: bool,
+    /// A linear VGPR belongs to the whole wave.
+    pub(super) is_linear: bool,
+    pub(super) bytes: u16,
+}
+
+impl Dump<'_> {
+    pub fn instructions(&self) -> usize {
+        self.blocks.iter().map(|block| block.insts.len()).sum()
+    }
+
+    pub(super) fn error(&self, place: &str, message: &str) -> ParseError {
+        ParseError::new(Span::of(place, self.file), message)
+    }
+}
+
+impl Inst<'_> {
+    pub(super) fn is_phi(&self) -> bool {
+        matches!(self.opcode, "p_phi" | "p_linear_phi")
+    }
+}
+
+/// Whatever else the log holds is passed over.
+pub fn shaders(file: &str) -> Result<Vec<Shader<'_>>, ParseError> {
+    let (mut lines, mut before, mut shaders) = (file.lines(), None, Vec::new());
+    while let Some(line) = lines.next() {
+        match line.trim_end() {
+            BEFORE => before = Some(dump(file, line, &mut lines)?),
+            AFTER => shaders.push(Shader { before: before.take(), after: dump(file, line, &mut lines)? }),
+            _ => {}
+        }
+    }
+    let advice = "there is no `After RA:` in this file: run RADV with RADV_DEBUG=nocache,shaders ACO_DEBUG=validatera,liveinfo";
+    if shaders.is_empty() { Err(ParseError::new(0..0, advice)) } else { Ok(shaders) }
+}
+
+fn dump<'a>(
+    file: &'a str,
+    heading: &'a str,
+    lines: &mut impl Iterator<Item = &'a str>,
+) -> Result<Dump<'a>, ParseError> {
+    let mut dump = Dump { file, heading, blocks: Vec::new() };
+    for line in lines.take_while(|line| !line.trim().is_empty()) {
+        let (text, count) = (line.trim(), dump.blocks.len());
+        let refusal = |message: &str| ParseError::new(Span::of(text, file), message);
+        match (block_number(text), dump.blocks.last_mut()) {
+            (Some(number), _) if number == count => dump.blocks.push(Block::default()),
+            (Some(_), _) => {
+                return Err(refusal("the blocks are out of order, as when threads write to one log at once"));
+            }
+            (_, Some(block)) if text.starts_with("/*") => {
+                let listed = |key| {
+                    Some(
+                        text.split_once(key)?
+                            .1
+                            .split('/')
+                            .next()?
+                            .split(',')
+                            .filter_map(|it| block_number(it.trim()))
+                            .collect(),
+                    )
+                };
+                (block.logical_predecessors, block.linear_predecessors) = listed("logical preds:")
+                    .zip(listed("linear preds:"))
+                    .ok_or_else(|| refusal("expected the block's predecessors"))?;
+            }
+            (_, Some(block))
+                if line.starts_with(['\t', ' '])
+                    && !text.starts_with("live ")
+                    && !text.starts_with("demand:") =>
+            {
+                block
+                    .insts
+                    .push(instruction(text).ok_or_else(|| refusal("this is not an instruction of ACO"))?);
+            }
+            _ => {}
+        }
+    }
+    let mut predecessors = dump
+        .blocks
+        .iter()
+        .flat_map(|block| block.logical_predecessors.iter().chain(&block.linear_predecessors));
+    let ends = |inst: &Inst| {
+        ["s_endpgm", "s_setpc_b64", "p_jump_to_epilog", "p_end_with_regs"].contains(&inst.opcode)
+    };
+    if predecessors.any(|&it| it >= dump.blocks.len())
+        || !dump.blocks.last().is_some_and(|block| block.insts.iter().any(ends))
+    {
+        return Err(dump.error(heading, "this dump is cut short"));
+    }
+    Ok(dump)
+}
+
+fn block_number(text: &str) -> Option<usize> {
+    text.strip_prefix("BB")?.parse().ok()
+}
+
+fn instruction(line: &str) -> Option<Inst<'_>> {
+    // With `liveinfo`, the demand for registers comes first.
+    let text = if line.starts_with('(') { line.split_once(')')?.1.trim_start() } else { line };
+    let (results, rest) = text.split_once(" = ").unwrap_or(("", text));
+    let (opcode, operands) = rest.split_once(' ').unwrap_or((rest, ""));
+    let result = |text: &str| {
+        let (class, name) = text.trim().split_once(": ")?;
+        Some((self::class(class)?, temp(name)??))
+    };
+    let results = results.split_terminator(", ").map(result).collect::<Option<_>>()?;
+    let operands = operands.split(", ").map(temp).collect::<Option<_>>()?;
+    opcode.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_').then_some(Inst {
+        text,
+        opcode,
+        results,
+        operands,
+    })
+}
+
+fn class(text: &str) -> Option<Class> {
+    let (file, size) = text.split_at_checked(text.find(|it: char| it.is_ascii_digit())?)?;
+    let bytes = size.strip_suffix('b').map_or_else(
+        || size.parse::<u8>().map(|dwords| 4 * u16::from(dwords)),
+        |bytes| bytes.parse::<u8>().map(u16::from),
+    );
+    matches!(file, "s" | "v" | "lv").then_some(Class {
+        is_vector: file != "s",
+        is_linear: file == "lv",
+        bytes: bytes.ok().filter(|&it| it > 0)?,
+    })
+}
+
+/// None if it cannot be read, and an empty option if the operand names nothing.
+fn temp(text: &str) -> Option<Option<Temp>> {
+    let Some((flags, name)) = text.split_once('%') else { return Some(None) };
+    let name = name.split([' ', ')', '|', '*', '.']).next()?;
+    let (number, place) =
+        name.split_once(':').map_or((name, None), |(number, register)| (number, Some(register)));
+    let place = match place {
+        Some(register) => Some(self::place(register)?),
+        None => None,
+    };
+    Some(Some(Temp { number: number.parse().ok()?, place, is_late: flags.contains("(latekill)") }))
+}
+
+/// Reads such as `s[4-7]`, `v[2][16:32]` or `vcc`.
+fn place(text: &str) -> Option<u16> {
+    let Some((file, rest)) = text.split_once('[') else {
+        return NAMED
+            .into_iter()
+            .chain([("scc", SCC)])
+            .find(|(name, _)| *name == text)
+            .map(|(_, register)| 4 * register);
+    };
+    let first = |text: &str| text.split(['-', ':', ']']).next()?.parse::<u8>().ok().map(u16::from);
+    let byte = rest
+        .split_once('[')
+        .map_or(Some(0), |(_, bits)| first(bits).filter(|&bit| bit < 32).map(|bit| bit / 8))?;
+    matches!(file, "s" | "v").then_some(4 * (first(rest)? + if file == "v" { FIRST_VGPR } else { 0 }) + byte)
+}

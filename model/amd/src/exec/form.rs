@@ -1,0 +1,49 @@
+//! The operations that moves and mask sequences are made of, written once for numbers and for terms.
+
+use wavecheck_core::bits::BitVec;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Form {
+    Move,
+    Not,
+    And,
+    Or,
+    Xor,
+    Nand,
+    Nor,
+    Xnor,
+    AndNotFirst,
+    AndNotSecond,
+    OrNotFirst,
+    OrNotSecond,
+    FirstIfFlag,
+    SecondIfFlag,
+    Equal,
+    Different,
+}
+
+impl Form {
+    /// The result and the flag. `ones` has a bit set for each bit of the operands.
+    #[inline(always)]
+    pub(super) fn apply<B: BitVec>(self, a: B, b: B, flag: B::Truth, ones: B) -> (B, B::Truth) {
+        let result = match self {
+            Form::Move => a,
+            Form::Not => a ^ ones,
+            Form::And => a & b,
+            Form::Or => a | b,
+            Form::Xor => a ^ b,
+            Form::Nand => a & b ^ ones,
+            Form::Nor => (a | b) ^ ones,
+            Form::Xnor => a ^ b ^ ones,
+            Form::AndNotFirst => !a & b,
+            Form::AndNotSecond => a & !b,
+            Form::OrNotFirst => a ^ ones | b,
+            Form::OrNotSecond => a | b ^ ones,
+            Form::FirstIfFlag => B::select(flag, a, b),
+            Form::SecondIfFlag => B::select(flag, b, a),
+            Form::Equal => return (0.into(), a.equals(b)),
+            Form::Different => return (0.into(), !a.equals(b)),
+        };
+        (result, !result.is(0))
+    }
+}

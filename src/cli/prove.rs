@@ -1,0 +1,125 @@
+//! `wavecheck prove`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use wavecheck::report::Status;
+
+use super::flags::Jobs;
+
+/// Prove the encodings, the moves and the mask sequences with z3
+#[derive(Args)]
+pub(super) struct Prove {
+    /// Run only the proofs that have this in their names
+    filter: Option<String>,
+    /// Write each query to this folder, as SMT-LIB. A claim holds if its query is unsatisfiable
+    #[arg(long, value_name = "DIR")]
+    emit_smt2: Option<PathBuf>,
+    /// Stop at the first proof that does not hold
+    #[arg(long)]
+    first: bool,
+    /// The seconds after which z3 gives a query up
+    #[arg(long, value_name = "N", default_value_t = 120)]
+    patience: u32,
+    #[command(flatten)]
+    jobs: Jobs,
+    /// Print each proof's outcome as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[cfg(not(feature = "smt"))]
+impl Prove {
+    pub(super) fn run(self) -> Result<Status> {
+        Err(wavecheck::judge::without_z3().finish().into())
+    }
+}
+
+#[cfg(feature = "smt")]
+mod with_z3 {
+    use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+    use std::time::{Duration, Instant};
+
+    use anyhow::{Context, ensure};
+    use indicatif::ProgressBar;
+    use rayon::prelude::*;
+    use serde::Serialize;
+    use serde_json::json;
+    use wavecheck::smt::{Outcome, Proof, Settings};
+
+    use super::super::files;
+    use super::{Prove, Result, Status};
+
+    #[derive(Serialize)]
+    struct Row<'a> {
+        name: &'a str,
+        outcome: &'static str,
+        detail: String,
+        seconds: f64,
+        #[serde(skip)]
+        status: Status,
+    }
+
+    impl Prove {
+        pub(in crate::cli) fn run(self) -> Result<Status> {
+            self.jobs.start()?;
+            let (started, mut proofs) = (Instant::now(), wavecheck::smt::proofs());
+            proofs.retain(|proof| proof.name.contains(self.filter.as_deref().unwrap_or_default()));
+            ensure!(
+                !proofs.is_empty(),
+                "no proof has that in its name; they start with encoding/, overlap/, moves/, masks/ or sharing/"
+            );
+            let (progress, has_failed) = (ProgressBar::new(proofs.len() as u64), AtomicBool::new(false));
+            let wanted =
+                proofs.par_iter().with_max_len(1).filter(|_| !(self.first && has_failed.load(Relaxed)));
+            let rows = wanted.map(|proof| {
+                let row = self.prove(proof)?;
+                has_failed.fetch_or(row.status != Status::Holds, Relaxed);
+                progress.inc(1);
+                Ok(row)
+            });
+            let rows: Vec<Row> = rows.collect::<Result<_>>()?;
+            progress.finish_and_clear();
+            let (status, seconds) = (
+                rows.iter().map(|row| row.status).max().unwrap_or_default(),
+                started.elapsed().as_secs_f64(),
+            );
+            if self.json {
+                return files::print(json!({ "status": status, "seconds": seconds, "proofs": rows }))
+                    .map(|()| status);
+            }
+            for Row { name, outcome, detail, .. } in rows.iter().filter(|row| row.status != Status::Holds) {
+                files::print(format_args!("{name}: {outcome}: {detail}"))?;
+            }
+            let counts = ["proved", "refuted", "vacuous", "unknown"]
+                .map(|it| format!("{} {it}", rows.iter().filter(|row| row.outcome == it).count()));
+            files::print(format_args!("{}, in {seconds:.1} s", counts.join(", "))).map(|()| status)
+        }
+
+        fn prove<'a>(&self, proof: &'a Proof) -> Result<Row<'a>> {
+            let started = Instant::now();
+            let (outcome, query) = proof.run(Settings {
+                timeout: Duration::from_secs(self.patience.into()),
+                keeps_query: self.emit_smt2.is_some(),
+            });
+            if let Some((folder, query)) = self.emit_smt2.as_ref().zip(query) {
+                std::fs::create_dir_all(folder)
+                    .with_context(|| format!("cannot make the folder {}", folder.display()))?;
+                files::write(
+                    &folder.join(format!("{}.smt2", proof.name.replace('/', "."))),
+                    query.as_bytes(),
+                )?;
+            }
+            let (status, outcome, detail) = match outcome {
+                Outcome::Proved => (Status::Holds, "proved", String::new()),
+                Outcome::Refuted(counterexample) => (Status::Fault, "refuted", counterexample),
+                Outcome::Vacuous => {
+                    (Status::Undecided, "vacuous", "no input meets its assumptions".to_owned())
+                }
+                Outcome::Unknown(why) => (Status::Undecided, "unknown", why),
+            };
+            Ok(Row { name: &proof.name, outcome, detail, seconds: started.elapsed().as_secs_f64(), status })
+        }
+    }
+}

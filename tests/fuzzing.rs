@@ -1,0 +1,123 @@
+//! Campaigns, the reducer, and what they have found.
+
+mod common;
+
+use std::num::NonZeroU64;
+use std::path::Path;
+use std::time::Duration;
+
+use common::{file, json, stderr, wavecheck};
+use tempfile::TempDir;
+use wavecheck::fuzz::backend::Backend;
+use wavecheck::fuzz::campaign::{Campaign, Shard};
+
+/// Runs the command in a finding's first line.
+fn replay(path: &Path) -> assert_cmd::assert::Assert {
+    let text = common::text(path);
+    let command = text.lines().find_map(|line| line.split_once(" replay: wavecheck ")).unwrap().1;
+    wavecheck("").args(shlex::split(command).unwrap()).assert()
+}
+
+#[test]
+fn a_campaign_is_clean_and_rejects_nothing() {
+    let folder = TempDir::new().unwrap();
+    let totals = json(&wavecheck("fuzz --json --programs 2000 --out").arg(folder.path()).assert().success());
+    assert_eq!([&totals["programs"], &totals["rejected"]], [2000, 0]);
+}
+
+#[test]
+fn shards_split_the_seeds_with_no_overlap() {
+    let of_shard = |index| {
+        let (shard, targets, never) =
+            (Shard { index, count: NonZeroU64::new(3).unwrap() }, Vec::new(), Duration::MAX);
+        let campaign = Campaign {
+            backend: Backend::Own,
+            targets,
+            first_seed: 100,
+            seeds: 20,
+            shard,
+            duration: never,
+            stops_at_first: false,
+            jobs: 1,
+            patience: never,
+        };
+        (0..).map_while(move |n| campaign.seed(n))
+    };
+    let mut seeds: Vec<u64> = (0..3).flat_map(of_shard).collect();
+    seeds.sort_unstable();
+    assert!(seeds.into_iter().eq(100..120));
+    assert!(stderr(&wavecheck("fuzz --shard 3/3").assert().code(2)).contains("0 to 2"));
+}
+
+#[test]
+fn regressions_hold() {
+    common::files("corpus/regressions", "wave").iter().for_each(|path| drop(replay(path).success()));
+}
+
+#[test]
+fn the_findings_still_fail() {
+    let files = [common::files("corpus/findings", "wave"), common::files("corpus/findings", "ll")].concat();
+    files.iter().for_each(|path| drop(replay(path).code(1)));
+}
+
+/// An llc that turns every `xor` into an `or`.
+fn faulty_llc(folder: &TempDir) -> String {
+    use std::os::unix::fs::PermissionsExt;
+    let script =
+        "#!/bin/sh\ncase \"$*\" in *-O0*) cat ;; *) sed 's/= xor i32/= or i32/' ;; esac | llc-22 \"$@\"\n";
+    let path = file(folder, "llc", script);
+    std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o755)).unwrap();
+    path.display().to_string()
+}
+
+#[test]
+fn a_faulty_llc_is_caught_and_its_finding_is_small_and_replays() {
+    let folder = TempDir::new().unwrap();
+    let run = wavecheck("fuzz --backend llc --json --first --programs 8 --target gfx1100 --llc")
+        .arg(faulty_llc(&folder))
+        .arg("--out")
+        .arg(folder.path())
+        .assert()
+        .code(1);
+    let totals = json(&run);
+    let (path, finding) = totals["findings"].as_object().unwrap().iter().next().unwrap();
+    assert!(finding["code"] == "wrong-result" && finding["statements"].as_u64() <= Some(6), "{finding}");
+    assert!(common::text(path).contains("= xor "));
+    replay(path.as_ref()).code(1);
+    assert_eq!(common::files(folder.path(), "wave").len(), 1);
+}
+
+#[test]
+fn ir_is_reduced_and_stays_defined() {
+    let folder = TempDir::new().unwrap();
+    let program = "output out[16]\n%a: i32 = load out[0]\n%b: i32 = load out[1]\n%c: i32 = mul %a, 77\n%d: i32 = xor %c, %b\nstore out[2], %d\nstore out[3], %c";
+    let (input, output) = (folder.path().join("k.ll"), folder.path().join("reduced.ll"));
+    wavecheck("compile - --emit llvm -o").arg(&input).write_stdin(program).assert().success();
+    let said = stderr(
+        &wavecheck("reduce --seconds 20 --llc")
+            .arg(faulty_llc(&folder))
+            .arg("-o")
+            .args([&output, &input])
+            .assert()
+            .success(),
+    );
+    let reduced = common::text(&output);
+    assert!(
+        said.contains("still different-stores") && reduced.contains("xor") && !reduced.contains("mul "),
+        "{said}{reduced}"
+    );
+    assert!(!reduced.contains("poison") && !reduced.contains(" undef"));
+}
+
+#[test]
+fn what_does_not_fail_is_not_reduced() {
+    assert!(
+        stderr(&wavecheck("reduce corpus/programs/collatz.wave -o -").assert().code(2))
+            .contains("nothing to keep")
+    );
+}
+
+#[test]
+fn every_planted_fault_still_fits_the_source() {
+    assert_cmd::Command::new(common::root().join("scripts/planted-faults")).arg("--check").assert().success();
+}
