@@ -7,7 +7,7 @@ use wavecheck_amd::exec::Cause;
 use wavecheck_core::problem::{Allocation, InstId, Part};
 use wavecheck_core::program::Program;
 use wavecheck_core::source::Span;
-use wavecheck_fuzz::backend::{Backend, Outcome};
+use wavecheck_fuzz::backend::{Backend, Oracle, Outcome};
 use wavecheck_fuzz::generate::Case;
 use wavecheck_fuzz::pipeline::{self, RunFailure, Runner};
 pub use wavecheck_impl::amd::Options;
@@ -101,7 +101,12 @@ impl<'a> Compiled<'a> {
 pub fn verify_on(backend: &Backend, case: &Case) -> Result<(), Draft> {
     match backend.judge_one(case)? {
         Outcome::Holds => Ok(()),
-        Outcome::Fault(fault) => Err(Draft::new(Status::Fault, fault.kind.code, fault.message)),
+        Outcome::Fault(fault) => {
+            let draft = Draft::new(Status::Fault, fault.kind.code, fault.message);
+            let advice =
+                "`compile --emit llvm` with the same flags gives the IR, and `check` on that shows the lines";
+            Err(if fault.kind.oracle == Oracle::Checker { draft.note(advice) } else { draft })
+        }
         Outcome::Undecided(why) => Err(Draft::new(Status::Undecided, "not-judged", why)),
     }
 }

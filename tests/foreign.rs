@@ -216,7 +216,7 @@ fn reduce_keeps_a_fault_of_check() {
     let folder = TempDir::new().unwrap();
     let padded = common::text(MISCOMPILES[2][0]).replacen(
         "  ret",
-        "  %x = load volatile i32, ptr addrspace(1) null\n  %y = mul i32 %x, %x\n  ret",
+        "  %pad = load volatile i32, ptr addrspace(1) null\n  %more = mul i32 %pad, %pad\n  ret",
         1,
     );
     let (input, output) = (file(&folder, "padded.ll", padded), folder.path().join("reduced.ll"));

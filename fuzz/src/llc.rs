@@ -7,7 +7,7 @@ use wavecheck_interop::mir::{Look, Module, Stage};
 use wavecheck_interop::tool::ToolError;
 use wavecheck_interop::{code_object, llvm_ir};
 
-use crate::backend::{Effort, Oracle, Outcome, run, without_panic};
+use crate::backend::{Effort, Fault, Oracle, Outcome, run, without_panic};
 use crate::generate::Case;
 
 /// The IR of cases for one target and wave size. Their kernels are `k0`, `k1` and so on.
@@ -61,21 +61,25 @@ fn together(llc: &Llc, cases: &[&Case], effort: Effort) -> Result<Vec<Outcome>, 
     let judge = |(at, case): (usize, &&Case)| {
         let name = format!("k{at}");
         let checked = found.get(&name).cloned().map_or(Ok(()), Err);
-        let (Some(object), false) = (&object, matches!(checked, Err(Outcome::Fault(_)))) else {
-            return checked;
-        };
+        let Some(object) = &object else { return checked };
         let object = object.as_ref().map_err(|error| Outcome::Undecided(error.to_string()))?;
         if !(case.options.wave.all() - case.program.lanes).is_empty() {
             return Err(Outcome::Undecided("LLVM's kernels start with every lane on".to_owned()));
         }
         let kernel = object.kernels.iter().position(|kernel| kernel.name == name);
-        run(
-            case,
-            object,
-            kernel.ok_or_else(|| Outcome::fault(Oracle::Compiler, "no-kernel", "the kernel is missing"))?,
-            Effort::Thorough,
-        )
-        .and(checked)
+        let kernel =
+            kernel.ok_or_else(|| Outcome::fault(Oracle::Compiler, "no-kernel", "the kernel is missing"))?;
+        match (checked, run(case, object, kernel, Effort::Thorough)) {
+            (Err(Outcome::Fault(Fault { kind, message })), ran) => {
+                let shown = if let Err(Outcome::Fault(run)) = ran {
+                    format!("and on the model {}", run.message)
+                } else {
+                    "though no run showed it".to_owned()
+                };
+                Err(Outcome::Fault(Fault { kind, message: format!("{message}, {shown}") }))
+            }
+            (checked, ran) => ran.and(checked),
+        }
     };
     Ok(cases.iter().enumerate().map(|it| without_panic(|| judge(it))).collect())
 }
@@ -84,13 +88,12 @@ fn together(llc: &Llc, cases: &[&Case], effort: Effort) -> Result<Vec<Outcome>, 
 fn check(stage: Stage, texts: [&str; 2], cpu: &str, found: &mut FxHashMap<String, Outcome>) {
     let [Ok(before), Ok(after)] = texts.map(Module::read) else { return };
     for (name, index) in before.indices() {
-        let outcome = without_panic(|| {
+        let judge = |look| {
             let undecided = |why: &dyn ToString| Outcome::Undecided(why.to_string());
             let [before, after] =
                 [&before, &after].map(|module| module.function(index).map_err(|error| undecided(&error)));
-            let paired = stage
-                .pair(before?, after?, cpu, Look::Careful)
-                .map_err(|refusal| undecided(&refusal.error))?;
+            let paired =
+                stage.pair(before?, after?, cpu, look).map_err(|refusal| undecided(&refusal.error))?;
             match wavecheck_check::check(&paired.problem, &paired.allocation) {
                 Verdict::Holds => Ok(()),
                 Verdict::Fault(fault) if fault.sites().any(|site| paired.is_guess(site)) => {
@@ -103,7 +106,8 @@ fn check(stage: Stage, texts: [&str; 2], cpu: &str, found: &mut FxHashMap<String
                 )),
                 Verdict::Undecided(why) => Err(undecided(&why)),
             }
-        });
+        };
+        let outcome = without_panic(|| judge(Look::Quick).or_else(|_| judge(Look::Careful)));
         found.extend((outcome != Outcome::Holds).then(|| (name.to_owned(), outcome)));
     }
 }

@@ -52,9 +52,8 @@ pub enum Role {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Branch {
     Always,
-    IfNoLaneRuns,
-    IfSomeLaneRuns,
-    /// On scc or vcc.
+    OnExec { if_empty: bool },
+    OnVcc { if_empty: bool },
     Otherwise,
 }
 
@@ -146,8 +145,12 @@ impl Role {
     fn of_scalar(name: &str) -> Role {
         match name {
             "BRANCH" | "SETPC_B64" => Role::Branch(Branch::Always),
-            "CBRANCH_EXECZ" => Role::Branch(Branch::IfNoLaneRuns),
-            "CBRANCH_EXECNZ" => Role::Branch(Branch::IfSomeLaneRuns),
+            "CBRANCH_EXECZ" | "CBRANCH_EXECNZ" => {
+                Role::Branch(Branch::OnExec { if_empty: !name.ends_with("NZ") })
+            }
+            "CBRANCH_VCCZ" | "CBRANCH_VCCNZ" => {
+                Role::Branch(Branch::OnVcc { if_empty: !name.ends_with("NZ") })
+            }
             "SETPC_B64_return" => Role::Return,
             "MOV_B64_IMM_PSEUDO" => Role::Bitwise { function: Bitwise::Move, bytes: 8 },
             _ if name.starts_with("CBRANCH_") => Role::Branch(Branch::Otherwise),

@@ -126,6 +126,8 @@ impl Equivalence {
             let mut has_grown = false;
             for inst in problem.insts().keys().rev() {
                 let value = |index: usize| problem.operands(inst)[index].part.value;
+                has_grown |= matches!(problem.kind(inst), Kind::Branch(Decision::FirstIfEmpty { .. }))
+                    && masks.insert(value(0));
                 let effects = problem
                     .effects(inst)
                     .iter()
@@ -253,10 +255,17 @@ impl<B: BitVec> Run<'_, B> {
             self.instruction(inst, here);
         }
         let ways = problem.blocks[block].successors.len() as u32;
-        if problem.blocks[block].insts().next_back().map(|it| problem.kind(it))
-            == Some(Kind::Branch(Decision::FirstIfNoLaneRuns))
-        {
-            return Ok(vec![here.state[EXEC].is(0), !here.state[EXEC].is(0)]);
+        let tested = problem.blocks[block].insts().next_back().and_then(|branch| {
+            match (problem.kind(branch), problem.operands(branch)) {
+                (Kind::Branch(Decision::FirstIfNoLaneRuns), _) => Some(here.state[EXEC]),
+                (Kind::Branch(Decision::FirstIfEmpty { .. }), [Operand { part, .. }, ..]) => {
+                    Some(*self.at(&mut here.state, Place::Mask(part.value, part.offset)))
+                }
+                _ => None,
+            }
+        });
+        if let Some(mask) = tested {
+            return Ok(vec![mask.is(0), !mask.is(0)]);
         }
         let way = if ways > 1 { self.unknown(&format!("way from {block}")) } else { 0.into() };
         Ok((0..ways)

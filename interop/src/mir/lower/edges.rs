@@ -26,7 +26,7 @@ pub(super) struct Segment {
     pub(super) block: usize,
     pub(super) ends_block: bool,
     pub(super) change: ExecChange,
-    /// The block of the text that the wave goes to only when exec is empty.
+    /// The block of the text that the wave goes to only when exec is empty, or, for the checker, `vcc`.
     pub(super) empty_edge: Option<usize>,
     pub(super) has_lane_operand: bool,
 }

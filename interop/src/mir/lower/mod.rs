@@ -6,6 +6,7 @@
 
 mod edges;
 mod effects;
+mod flags;
 mod operands;
 mod values;
 mod whole_wave;
@@ -29,6 +30,7 @@ use super::opcode::{Bitwise, Branch, Role, TERMINATOR_SUFFIX};
 use super::pair::Matching;
 use super::register::{Physical, Tuple};
 use edges::{ExecChange, Segment};
+use flags::FlagRegisters;
 pub(super) use operands::Binding;
 use operands::Operands;
 pub(super) use values::VGPRS;
@@ -122,6 +124,8 @@ pub(super) fn lower_for<'a>(
         function: &function,
         purpose,
         whole_wave: None,
+        flags: matches!(purpose, Purpose::Checking(matching) if matching.follows_flags)
+            .then(|| FlagRegisters::of(&function.body)),
         values: Values::new(
             &function,
             if let Purpose::Allocating(target) = purpose { Some(target) } else { None },
@@ -151,6 +155,7 @@ struct Lowerer<'a, 'f> {
     purpose: Purpose<'f>,
     /// While every lane is turned on, the mask of those that ran before.
     whole_wave: Option<Part>,
+    flags: Option<FlagRegisters>,
     problem: Problem,
     values: Values<'a>,
     origins: PrimaryMap<InstId, Origin>,
@@ -263,18 +268,27 @@ impl<'a> Lowerer<'a, '_> {
             OperandKind::Block(target) => Some(target as usize),
             _ => None,
         });
-        self.open.empty_edge =
-            match (lines.first().map(|line| line.role), &body.blocks[self.block].successors[..]) {
-                (Some(Role::Branch(Branch::IfNoLaneRuns)), &[a, b]) => {
-                    [a, b].into_iter().find(|&it| Some(it) == target)
-                }
-                (Some(Role::Branch(Branch::IfSomeLaneRuns)), &[a, b]) => {
-                    [a, b].into_iter().find(|&it| Some(it) != target)
-                }
-                _ => None,
-            };
-        let decision =
-            if self.open.empty_edge.is_some() { Decision::FirstIfNoLaneRuns } else { Decision::Opaque };
+        let block = &body.blocks[self.block];
+        let on_vcc = self.flags.as_ref().filter(|_| {
+            self.operands.list.first().is_some_and(|it| it.part.bytes == self.problem.mask_bytes())
+        });
+        let (decision, is_taken_if_empty) = match (lines.first().map(|line| line.role), on_vcc) {
+            (Some(Role::Branch(Branch::OnExec { if_empty })), _) => (Decision::FirstIfNoLaneRuns, if_empty),
+            (Some(Role::Branch(Branch::OnVcc { if_empty })), Some(flags)) => (
+                Decision::FirstIfEmpty {
+                    is_flag: flags.leave_one_in_vcc(body, &body.insts[block.insts.clone()]),
+                },
+                if_empty,
+            ),
+            _ => (Decision::Opaque, false),
+        };
+        let has_two_ways = decision != Decision::Opaque && block.successors.len() == 2;
+        self.open.empty_edge = block
+            .successors
+            .iter()
+            .copied()
+            .find(|&it| has_two_ways && (Some(it) == target) == is_taken_if_empty);
+        let decision = if self.open.empty_edge.is_some() { decision } else { Decision::Opaque };
         self.push(Kind::Branch(decision), insts);
         Ok(())
     }

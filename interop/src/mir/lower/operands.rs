@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use smallvec::SmallVec;
-use wavecheck_amd::banks::DWORD;
+
 use wavecheck_core::problem::{Access, Class, Constraint, Kind, Layout, MaskEffect, Operand, Part};
 
 use super::{LowerError, Lowerer, Purpose};
@@ -120,6 +120,8 @@ impl<'a> Lowerer<'a, '_> {
         let inst = &self.function.body.insts[at];
         let is_tied =
             inst.text.contains("(tied-def") || TIED_OPCODES.iter().any(|part| inst.opcode.contains(part));
+        let is_mask =
+            |position: usize| inst.opcode.starts_with("V_CNDMASK") && named[position + 1..].is_empty();
         for (position, &(index, flags, part, mut constraint)) in named.iter().enumerate() {
             let access = match flags.contains(Flags::DEF) {
                 true if flags.contains(Flags::EARLY_CLOBBER) => Access::EarlyWrite,
@@ -147,13 +149,15 @@ impl<'a> Lowerer<'a, '_> {
                 );
             }
             let fresh = is_chosen && flags.contains(Flags::UNDEF);
-            let is_narrow =
-                access == Access::Read && part.bytes == 2 * DWORD && matching.narrow.contains(&at);
+            let is_narrow = access == Access::Read
+                && !flags.contains(Flags::IMPLICIT)
+                && !is_mask(position)
+                && matching.narrow.contains(&(at, part.bytes / 2));
             self.operands.list.push(Operand {
                 fresh,
                 ..Operand::new(
                     access,
-                    if is_narrow { Part { bytes: DWORD, ..part } } else { part },
+                    if is_narrow { Part { bytes: part.bytes / 2, ..part } } else { part },
                     constraint,
                 )
             });

@@ -209,7 +209,12 @@ impl Aligner<'_, '_> {
         let result = self.after.body.operands(inst).first().and_then(Operand::tuple);
         let wanted = result
             .and_then(|it| dwords(location(it), it.bytes.len).find_map(|at| self.wanted.get(&at).copied()));
-        let writes_wanted = |at: usize| wanted.is_none_or(|(name, _)| self.written_by(at).contains(&name));
+        // Several blocks may follow and want different things, so what one of them wants is only a hint.
+        let block_of = |at: usize| before.body.blocks.partition_point(|block| block.insts.end <= at);
+        let is_elsewhere = |reader: usize| pending.last().is_some_and(|&at| block_of(at) != block_of(reader));
+        let writes_wanted = |at: usize| {
+            wanted.is_none_or(|(name, reader)| is_elsewhere(reader) || self.written_by(at).contains(&name))
+        };
         let is_constant = is_constant(self.after, inst);
         if let Some(last) = last.filter(|&last| {
             !is_constant && writes_wanted(pending[last])

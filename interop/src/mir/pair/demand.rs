@@ -1,32 +1,59 @@
-//! Finds the 64-bit sources whose upper halves cannot matter.
+//! Finds the sources whose upper halves cannot matter.
 //!
 //! When LLVM widens a value without caring for the new bits, its coalescer may give those the name of
 //! some other value. Its live intervals remember that they are undefined, and its allocator uses that,
 //! but MIR does not show it. What MIR does show is that nothing depends on them.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wavecheck_amd::banks::DWORD;
 
-use crate::mir::body::{Body, Flags, Operand, Register};
+use crate::mir::body::{Body, Flags, Inst, Operand, Register};
 use crate::mir::register::{Bytes, Physical};
 
-/// The lower half of what these give comes from the lower halves of their sources.
-const UPWARD: [&str; 10] = [
-    "COPY",
-    "S_LSHL_B64",
-    "S_ADD_U64",
-    "S_SUB_U64",
-    "S_MUL_U64",
-    "V_LSHLREV_B64",
-    "V_LSHL_ADD_U64",
-    "V_ADD_U64",
-    "V_MAD_U64_U32",
-    "V_MAD_I64_I32",
+/// The lower half of what these give comes from the lower halves of their sources. By the size of a half.
+const UPWARD: [(u16, &[&str]); 2] = [
+    (
+        2,
+        &[
+            "V_AND_B32",
+            "V_OR_B32",
+            "V_XOR_B32",
+            "V_NOT_B32",
+            "V_ADD_U32",
+            "V_SUB_U32",
+            "V_ADD3_U32",
+            "V_MUL_LO_U32",
+            "V_LSHLREV_B32",
+            "V_CNDMASK_B32",
+            "V_READFIRSTLANE_B32",
+            "S_AND_B32",
+            "S_OR_B32",
+            "S_XOR_B32",
+            "S_ADD_I32",
+            "S_SUB_I32",
+            "S_MUL_I32",
+            "S_LSHL_B32",
+            "S_CSELECT_B32",
+        ],
+    ),
+    (
+        4,
+        &[
+            "S_LSHL_B64",
+            "S_ADD_U64",
+            "S_SUB_U64",
+            "S_MUL_U64",
+            "V_LSHLREV_B64",
+            "V_LSHL_ADD_U64",
+            "V_ADD_U64",
+            "V_MAD_U64_U32",
+            "V_MAD_I64_I32",
+        ],
+    ),
 ];
-const MAX_DEPTH: usize = 6;
+const MAX_DEPTH: usize = 4;
 
-/// Each instruction that has such sources, by its index.
-pub(super) fn with_idle_upper_halves(body: &Body) -> FxHashSet<usize> {
+/// Each instruction that needs only a half of its sources of some size, with the size of that half.
+pub(super) fn with_idle_upper_halves(body: &Body) -> FxHashSet<(usize, u16)> {
     let mut accesses = FxHashMap::<u32, Vec<usize>>::default();
     for (at, inst) in body.insts.iter().enumerate() {
         for register in body.registers(inst) {
@@ -36,9 +63,10 @@ pub(super) fn with_idle_upper_halves(body: &Body) -> FxHashSet<usize> {
         }
     }
     let demand = Demand { body, accesses };
-    (0..body.insts.len())
-        .filter(|&at| body.insts[at].opcode != "COPY" && !demand.needs(at, DWORD, 0))
-        .collect()
+    let all = (0..body.insts.len())
+        .filter(|&at| body.insts[at].opcode != "COPY")
+        .flat_map(|at| UPWARD.map(|(half, _)| (at, half)));
+    all.filter(|&(at, half)| !demand.needs(at, Bytes { offset: half, len: half }, 0)).collect()
 }
 
 struct Demand<'a, 'b> {
@@ -47,29 +75,29 @@ struct Demand<'a, 'b> {
     accesses: FxHashMap<u32, Vec<usize>>,
 }
 
-/// Where an operand has the dword at `offset` of a virtual register, if it has it.
-fn place_in(operand: &Operand, register: u32, offset: u16) -> Option<u16> {
-    match operand.register()?.register {
-        Register::Virtual { number, part } if number == register => {
-            let Bytes { offset: start, len } = part.unwrap_or(Bytes { offset: 0, len: u16::MAX });
-            start
-                .saturating_sub(offset)
-                .lt(&DWORD)
-                .then(|| offset.saturating_sub(start))
-                .filter(|&it| it < len)
+/// How many of the lowest bits of its source an instruction looks at, if a constant limits that.
+fn bits_used(inst: &Inst, sources: &[Operand]) -> Option<u32> {
+    let number = |at: usize| sources.get(at)?.text.parse::<u32>().ok();
+    let is = |names: &[&str]| names.iter().any(|name| inst.opcode.starts_with(name));
+    match () {
+        () if is(&["S_BFE_"]) => number(1).map(|field| (field & 63) + (field >> 16 & 127)),
+        () if is(&["V_BFE_"]) => number(1)?.checked_add(number(2)?),
+        () if is(&["V_AND_B32", "S_AND_B32"]) => {
+            number(0).or(number(1)).map(|mask| u32::BITS - mask.leading_zeros())
         }
-        _ => None,
+        () if is(&["V_LSHLREV_B32"]) => number(0).map(|by| u32::BITS - by % 32),
+        () if is(&["S_LSHL_B32"]) => number(1).map(|by| u32::BITS - by % 32),
+        () => is(&["S_SEXT_I32_", "S_PACK_LL_"]).then_some(16),
     }
 }
 
 impl Demand<'_, '_> {
-    /// Whether an instruction needs the dword at `offset` of its sources.
-    fn needs(&self, at: usize, offset: u16, depth: usize) -> bool {
+    /// Whether an instruction needs these bytes of its sources.
+    fn needs(&self, at: usize, bytes: Bytes, depth: usize) -> bool {
         let inst = &self.body.insts[at];
         let [result, sources @ ..] = self.body.operands(inst) else { return true };
-        if let ("S_BFE_I64" | "S_BFE_U64", [_, field, ..]) = (inst.opcode, sources) {
-            return offset == 0
-                || !field.text.parse::<u32>().is_ok_and(|field| (field & 63) + (field >> 16 & 127) <= 32);
+        if bits_used(inst, sources).is_some_and(|bits| bits <= 8 * u32::from(bytes.offset)) {
+            return false;
         }
         let is_second_result = |it: &Operand| {
             it.register().is_some_and(|it| {
@@ -78,34 +106,54 @@ impl Demand<'_, '_> {
                     && it.register != Register::Physical(Physical::Other)
             })
         };
-        let passes_on =
-            UPWARD.iter().any(|it| inst.opcode.starts_with(it)) && (offset == DWORD || inst.opcode == "COPY");
+        let is_upward = |&(half, names): &(u16, &[&str])| {
+            bytes == Bytes { offset: half, len: half }
+                && names.iter().any(|name| inst.opcode.starts_with(name))
+        };
+        let passes_on = inst.opcode == "COPY"
+            || UPWARD.iter().any(is_upward)
+                && !inst.opcode.ends_with("sdwa")
+                && !sources.iter().any(is_second_result);
         match result.register().map(|it| it.register) {
-            Some(Register::Virtual { number, part })
-                if passes_on && depth < MAX_DEPTH && !sources.iter().any(is_second_result) =>
-            {
-                self.is_read(number, part.map_or(0, |it| it.offset) + offset, at, depth + 1)
-            }
+            Some(Register::Virtual { number, part }) if passes_on && depth < MAX_DEPTH => self.is_read(
+                number,
+                Bytes { offset: part.map_or(0, |it| it.offset) + bytes.offset, ..bytes },
+                at,
+                depth + 1,
+            ),
             _ => true,
         }
     }
 
-    /// Whether anything needs a dword that the instruction at `written` writes.
-    fn is_read(&self, register: u32, offset: u16, written: usize, depth: usize) -> bool {
+    /// Whether anything needs some bytes that the instruction at `written` writes.
+    fn is_read(&self, register: u32, bytes: Bytes, written: usize, depth: usize) -> bool {
         let all = &self.accesses[&register];
-        let places = |at: usize, writes: bool| {
-            let operands = self.body.operands(&self.body.insts[at]).iter();
-            let named = operands
-                .filter(move |it| it.register().is_some_and(|it| it.flags.contains(Flags::DEF) == writes));
-            named.filter_map(move |it| place_in(it, register, offset))
+        let parts = |at: usize, writes: bool| {
+            let registers = self
+                .body
+                .registers(&self.body.insts[at])
+                .filter(move |it| it.flags.contains(Flags::DEF) == writes);
+            registers.filter_map(move |it| match it.register {
+                Register::Virtual { number, part } if number == register => {
+                    Some(part.unwrap_or(Bytes { offset: 0, len: u16::MAX }))
+                }
+                _ => None,
+            })
         };
-        let reads = |&at: &usize| places(at, false).any(|place| self.needs(at, place, depth));
+        let reads = |&at: &usize| {
+            let mut touching =
+                parts(at, false).filter(|part| part.offset < bytes.end() && bytes.offset < part.end());
+            touching.any(|part| {
+                !part.contains(bytes)
+                    || self.needs(at, Bytes { offset: bytes.offset - part.offset, ..bytes }, depth)
+            })
+        };
         let end =
             self.body.blocks[self.body.blocks.partition_point(|block| block.insts.end <= written)].insts.end;
         let later = &all[all.partition_point(|&at| at <= written)..all.partition_point(|&at| at < end)];
         later
             .iter()
-            .position(|&at| places(at, true).next().is_some())
+            .position(|&at| parts(at, true).any(|part| part.contains(bytes)))
             .map_or(&all[..], |rewritten| &later[..=rewritten])
             .iter()
             .any(reads)

@@ -90,8 +90,9 @@ pub(super) struct Matching {
     pub(super) operations: Vec<Option<Operation>>,
     /// The register of each operand of those that have partners.
     pub(super) places: Vec<Option<Tuple>>,
-    /// The instructions that ignore the upper halves of their 64-bit sources.
-    pub(super) narrow: FxHashSet<usize>,
+    /// The instructions that need only a half of some sources, each with the size of that half.
+    pub(super) narrow: FxHashSet<(usize, u16)>,
+    pub(super) follows_flags: bool,
     /// What else the second function has, in order.
     extras: Vec<Extra>,
 }
@@ -223,7 +224,7 @@ fn same_blocks(before: &Function, after: &Function) -> Result<(), Refusal> {
 pub enum Look {
     /// Lines that are alike and in the same order are taken to be the same.
     Quick,
-    /// Each line is known by what its result is used for, and idle bits of sources are left out.
+    /// Each line is known by what its result is used for, idle bits of sources are left out, and flags are followed.
     Careful,
 }
 
@@ -232,7 +233,7 @@ fn pair<'a>(before: Function<'a>, after: Function<'a>, cpu: &str, look: Look) ->
     let slots = Slots::of(&after);
     let mut matching = align::align(&before, &after, &slots, look)?;
     if look == Look::Careful {
-        matching.narrow = demand::with_idle_upper_halves(&before.body);
+        (matching.narrow, matching.follows_flags) = (demand::with_idle_upper_halves(&before.body), true);
     }
     let wave = before.wave(usual_wave(cpu));
     let mut problem = Problem::new(wave, any_banks(wave));

@@ -156,13 +156,21 @@ impl Meaning {
         Meaning { steering, ..self.bitwise() }
     }
 
-    /// The second source is an amount to shift by, or the place of a field.
+    /// The second source is an amount to shift by.
     pub(super) fn shifting(self) -> Meaning {
-        self.steered_by([0, 0x7f_003f, 0])
+        let amount = self.sources[0].width - 1;
+        self.steered_by([0, amount, 0])
+    }
+
+    /// The second source has the place and the width of a field.
+    pub(super) fn extracting(self) -> Meaning {
+        let place = self.sources[0].width - 1;
+        self.steered_by([0, 0x7f << 16 | place, 0])
     }
 
     pub(super) fn shifting_first(self) -> Meaning {
-        self.steered_by([0x3f, 0, 0])
+        let amount = self.sources[1].width - 1;
+        self.steered_by([amount, 0, 0])
     }
 
     pub(super) fn without_flag_in(self) -> Meaning {

@@ -52,6 +52,8 @@ pub enum Decision {
     Opaque,
     /// The first if no lane runs, otherwise the second.
     FirstIfNoLaneRuns,
+    /// The first if its first operand, a mask, has no lane. `is_flag` promises that it has all running lanes or none.
+    FirstIfEmpty { is_flag: bool },
 }
 
 /// A range of a value's bytes.

@@ -280,7 +280,17 @@ impl Problem {
             "it has a branch before its end",
         )?;
         let two_ways = decision == Decision::Opaque || block.successors.len() == 2;
-        require(two_ways, "it branches on exec, but does not have two successors")?;
+        require(two_ways, "it branches on a mask, but does not have two successors")?;
+        let is_mask = |it: &Operand| {
+            it.access.reads()
+                && it.part.bytes == self.mask_bytes()
+                && self.layout(it.part.value) == Layout::Scalar
+        };
+        require(
+            !matches!(decision, Decision::FirstIfEmpty { .. })
+                || self.operands(last).first().is_some_and(is_mask),
+            "its branch reads no mask",
+        )?;
         let fixed = |operand: &Operand| matches!(operand.constraint, Constraint::Fixed(_) | Constraint::None);
         require(
             block.successors.is_empty() || self.operands(last).iter().all(fixed),

@@ -5,7 +5,9 @@
 
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
-use wavecheck_core::problem::{InstId, Kind, Layout, MaskEffect, MaskRef, Part, Problem, ValueId};
+use wavecheck_core::problem::{
+    BlockId, Decision, InstId, Kind, Layout, MaskEffect, MaskRef, Part, Problem, ValueId,
+};
 
 use super::condition::{Bit, Condition, Conditions, Substitution};
 
@@ -74,6 +76,19 @@ impl<'a> Masks<'a> {
             }
         }
         (!pairs.is_empty()).then(|| Substitution::new(pairs))
+    }
+
+    /// What holds for the lane when the wave leaves `block` for the successor with this index.
+    pub(super) fn on_edge(&mut self, block: BlockId, way: usize) -> Condition {
+        let Some(branch) = self.problem.blocks[block].insts().next_back() else { return Condition::ALWAYS };
+        match (self.problem.kind(branch), way) {
+            (Kind::Branch(Decision::FirstIfNoLaneRuns), 0) => self.off,
+            (Kind::Branch(Decision::FirstIfEmpty { is_flag }), _) if way == 0 || is_flag => {
+                let bit = self.bit_of(self.problem.operands(branch)[0].part);
+                if way == 0 { self.conditions.not(bit) } else { self.conditions.or(self.off, bit) }
+            }
+            _ => Condition::ALWAYS,
+        }
     }
 
     fn result_of(&mut self, inst: InstId, effect: &MaskEffect) -> Condition {

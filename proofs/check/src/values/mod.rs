@@ -11,8 +11,8 @@
 //! be reached under its condition. Should that get to the entry, it can, and the allocation is wrong.
 //! So a spill on the wrong side of an exec change fails by itself, with no pattern written for it.
 //!
-//! Of the problem's edges only the wave's are used, and the one thing taken from a branch is that
-//! the lane is off where no lane runs. Nothing is shared with the allocator, not even liveness.
+//! Of the problem's edges only the wave's are used, and all that is taken from a branch is what it
+//! shows of the lane's bit in the mask that it tests. Nothing is shared with the allocator, not even liveness.
 
 mod cells;
 mod condition;
@@ -27,7 +27,7 @@ use std::collections::BTreeSet;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
-use wavecheck_core::problem::{Allocation, BlockId, Decision, Kind, Problem};
+use wavecheck_core::problem::{Allocation, BlockId, Problem};
 
 use crate::verdict::{Fault, Undecided, Verdict};
 use cells::Numbering;
@@ -70,8 +70,8 @@ struct Search<'a> {
     explains: bool,
     /// The blocks in postorder, in which order most needs reach a block before it is searched.
     order: Vec<BlockId>,
-    /// The edges into each block: the source's place in `order`, and whether no lane runs on the edge.
-    entries: SecondaryMap<BlockId, Vec<(usize, bool)>>,
+    /// The edges into each block: the source's place in `order`, and which of its successors the block is.
+    entries: SecondaryMap<BlockId, Vec<(usize, usize)>>,
     /// Those of the step in hand.
     writes: Vec<Write>,
     taken: Vec<Need>,
@@ -92,12 +92,11 @@ impl<'a> Search<'a> {
         let (problem, order) = (code.problem, postorder(code.problem));
         let mut entries = SecondaryMap::<BlockId, Vec<_>>::new();
         for (rank, &id) in order.iter().enumerate() {
-            let block = &problem.blocks[id];
-            let tests_exec = block.insts().next_back().map(|it| problem.kind(it))
-                == Some(Kind::Branch(Decision::FirstIfNoLaneRuns));
-            (0..)
-                .zip(&block.successors)
-                .for_each(|(at, &next)| entries[next].push((rank, tests_exec && at == 0)));
+            problem.blocks[id]
+                .successors
+                .iter()
+                .enumerate()
+                .for_each(|(way, &next)| entries[next].push((rank, way)));
         }
         Search {
             masks: Masks::new(problem),
@@ -141,11 +140,12 @@ impl<'a> Search<'a> {
                     Claim::Equal { .. } | Claim::Unreachable => return Ok(Some(need.trace)),
                 }
             }
-            for (before, is_empty) in self.entries[block].clone() {
+            for (before, way) in self.entries[block].clone() {
+                let on_edge = self.masks.on_edge(self.order[before], way);
                 exits[before].known.reserve(needs.len());
                 needs
                     .iter()
-                    .for_each(|&need| self.cross(need, is_empty, self.order[before], &mut exits[before]));
+                    .for_each(|&need| self.cross(need, on_edge, self.order[before], &mut exits[before]));
                 queue.extend((!exits[before].pending.is_empty()).then_some(before));
             }
         }
@@ -179,11 +179,9 @@ impl<'a> Search<'a> {
     }
 
     /// Hands a need to the end of `before`, unless it is known there already.
-    fn cross(&mut self, mut need: Need, no_lane_runs: bool, before: BlockId, exit: &mut Exit) {
+    fn cross(&mut self, mut need: Need, on_edge: Condition, before: BlockId, exit: &mut Exit) {
         let conditions = &mut self.masks.conditions;
-        if no_lane_runs {
-            need.when = conditions.and(self.masks.off, need.when);
-        }
+        need.when = conditions.and(need.when, on_edge);
         if need.when == Condition::NEVER {
             return;
         }

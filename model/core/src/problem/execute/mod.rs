@@ -114,8 +114,11 @@ fn run(
         }
         let Some(left) = steps_left.checked_sub(block.insts().len()) else { return Ok(false) };
         steps_left = left;
-        at = match block.insts().next_back().map(|branch| problem.kind(branch)) {
-            Some(Kind::Branch(Decision::FirstIfNoLaneRuns)) => {
+        at = match block.insts().next_back().map(|branch| (problem.kind(branch), problem.operands(branch))) {
+            Some((Kind::Branch(Decision::FirstIfEmpty { .. }), [mask, ..])) => {
+                block.successors[usize::from(wave.mask(mask) != 0)]
+            }
+            Some((Kind::Branch(Decision::FirstIfNoLaneRuns), _)) => {
                 block.successors[usize::from(!wave.exec().is_empty())]
             }
             _ => choices.successor(at),

@@ -48,6 +48,10 @@ impl<'a> Wave<'a> {
         self.exec
     }
 
+    pub(super) fn mask(&self, operand: &Operand) -> u64 {
+        self.gather(|byte| self.value(operand, byte))
+    }
+
     /// Runs the edits before `inst`, and then `inst`.
     pub(super) fn step(&mut self, inst: InstId, choices: &mut Choices) -> Result<(), Mismatch> {
         self.allocation.edits_before(inst).iter().for_each(|(_, edit)| self.edit(edit));
