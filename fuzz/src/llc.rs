@@ -50,17 +50,26 @@ fn together(llc: &Llc, cases: &[&Case], effort: Effort) -> Result<Vec<Outcome>, 
         |is_static: bool| !matches!(effort, Effort::For(oracle) if (oracle == Oracle::Checker) != is_static);
     let bytes = is_wanted(false).then(|| llc.build(target, ir.as_bytes()).and_then(llc::link)).transpose()?;
     let mut found = FxHashMap::default();
-    if let Some(passes) = is_wanted(true).then(|| llc.passes(target.name())).transpose()?.flatten() {
-        for stage in [Stage::FrameLowering, Stage::Allocation] {
-            let [before, after] =
-                passes.around(stage).map(|stop| llc.mir(target.name(), ir.as_bytes(), &stop));
-            check(stage, [&before?, &after?], llc.flag("mcpu").unwrap_or(target.name()), &mut found);
+    let mut unchecked = None;
+    match is_wanted(true).then(|| llc.passes(target.name())).transpose()? {
+        Some(Some(passes)) => {
+            for stage in [Stage::FrameLowering, Stage::Allocation] {
+                let [before, after] =
+                    passes.around(stage).map(|stop| llc.mir(target.name(), ir.as_bytes(), &stop));
+                let cpu = llc.flag("mcpu").unwrap_or(target.name());
+                unchecked = unchecked.or(check(stage, [&before?, &after?], cpu, &mut found).err());
+            }
         }
+        Some(None) => {
+            unchecked = Some("with these flags llc runs no register allocator that is known".to_owned())
+        }
+        None => {}
     }
     let object = bytes.as_deref().map(code_object::read);
     let judge = |(at, case): (usize, &&Case)| {
         let name = format!("k{at}");
-        let checked = found.get(&name).cloned().map_or(Ok(()), Err);
+        let checked =
+            found.get(&name).cloned().or(unchecked.clone().map(Outcome::Undecided)).map_or(Ok(()), Err);
         let Some(object) = &object else { return checked };
         let object = object.as_ref().map_err(|error| Outcome::Undecided(error.to_string()))?;
         if !(case.options.wave.all() - case.program.lanes).is_empty() {
@@ -84,9 +93,15 @@ fn together(llc: &Llc, cases: &[&Case], effort: Effort) -> Result<Vec<Outcome>, 
     Ok(cases.iter().enumerate().map(|it| without_panic(|| judge(it))).collect())
 }
 
-/// Adds the outcome of each function that does not hold.
-fn check(stage: Stage, texts: [&str; 2], cpu: &str, found: &mut FxHashMap<String, Outcome>) {
-    let [Ok(before), Ok(after)] = texts.map(Module::read) else { return };
+/// Adds the outcome of each function that does not hold. An error says why none could be checked.
+fn check(
+    stage: Stage,
+    texts: [&str; 2],
+    cpu: &str,
+    found: &mut FxHashMap<String, Outcome>,
+) -> Result<(), String> {
+    let [before, after] = texts.map(|text| Module::read(text).map_err(|error| error.to_string()));
+    let (before, after) = (before?, after?);
     for (name, index) in before.indices() {
         let judge = |look| {
             let undecided = |why: &dyn ToString| Outcome::Undecided(why.to_string());
@@ -110,6 +125,7 @@ fn check(stage: Stage, texts: [&str; 2], cpu: &str, found: &mut FxHashMap<String
         let outcome = without_panic(|| judge(Look::Quick).or_else(|_| judge(Look::Careful)));
         found.extend((outcome != Outcome::Holds).then(|| (name.to_owned(), outcome)));
     }
+    Ok(())
 }
 
 fn is_out_of_registers(message: &str) -> bool {
