@@ -302,8 +302,18 @@ impl Judged<'_> {
         }
     }
 
+    /// Faults are found in the smallest pieces that any value has. One that is never cut so fine is
+    /// named by its whole register.
     fn part(&self, part: Part) -> String {
-        self.origins.part_name(part)
+        let unit = self.problem.banks[self.problem.values[part.value].bank].register_bytes;
+        let mut uses =
+            self.problem.all_operands().iter().map(|it| it.part).filter(|it| it.value == part.value);
+        let is_whole = part.bytes < unit && uses.all(|it| (it.offset | it.bytes).is_multiple_of(unit));
+        self.origins.part_name(if is_whole {
+            Part::new(part.value, part.offset / unit * unit, unit)
+        } else {
+            part
+        })
     }
 
     pub(crate) fn location(&self, location: Location) -> String {

@@ -174,3 +174,15 @@ fn a_program_that_never_ends_is_undecided() {
     let endless = "loop {\n  if false {\n    break\n  }\n  continue\n}";
     assert!(stderr(&wavecheck("verify -").write_stdin(endless).assert().code(3)).contains("did not end"));
 }
+
+#[test]
+fn line_ends_and_a_byte_order_mark_change_nothing() {
+    let (folder, clean) = (TempDir::new().unwrap(), common::text("corpus/programs/collatz.wave"));
+    let compiled = |text: String| {
+        stdout(&wavecheck("compile --emit asm -o -").arg(file(&folder, "p.wave", text)).assert().success())
+    };
+    let expected = compiled(clean.clone());
+    for text in [clean.replace('\n', "\r\n"), clean.replace('\n', "\r"), format!("\u{feff}{clean}")] {
+        assert_eq!(compiled(text), expected);
+    }
+}

@@ -224,3 +224,21 @@ fn reduce_keeps_a_fault_of_check() {
     assert!(!common::text(&output).contains("mul i32"));
     wavecheck("check --target gfx942").arg(&output).assert().code(1);
 }
+
+/// llc knows that this callee saves nothing, and that the caller need not keep v40 from it.
+#[test]
+fn a_callee_that_saves_no_registers_holds() {
+    let ir = r#"
+        define internal fastcc void @g() noinline norecurse nounwind {
+          call void asm sideeffect "", "~{v40},~{s48}"()
+          ret void
+        }
+        define amdgpu_kernel void @k(ptr addrspace(1) %p) {
+          %x = load volatile i32, ptr addrspace(1) %p
+          call fastcc void @g()
+          store volatile i32 %x, ptr addrspace(1) %p
+          ret void
+        }"#;
+    let folder = TempDir::new().unwrap();
+    wavecheck("check --target gfx942").arg(file(&folder, "call.ll", ir)).assert().success();
+}

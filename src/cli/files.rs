@@ -36,7 +36,7 @@ pub(super) fn read_object(path: &Path) -> Result<CodeObject> {
 }
 
 pub(super) fn is_llvm_ir(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "ll" || extension == "bc")
+    path.extension().is_some_and(|extension| ["ll", "bc"].iter().any(|it| extension.eq_ignore_ascii_case(it)))
 }
 
 pub(super) fn complain(report: &Report) {

@@ -15,7 +15,7 @@ use super::{files, findings, reduce_ir};
 
 /// Shrink a failing program or LLVM IR, and keep its fault
 ///
-/// Give the flags under which it fails. A finding of `fuzz` has them in its first line, and needs none.
+/// Give the flags under which it fails. A finding of `fuzz` has them in its first line, and needs none, unless it names an llc or flags for llc.
 #[derive(Args)]
 pub(super) struct Reduce {
     #[arg(short, long)]

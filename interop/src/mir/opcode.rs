@@ -1,5 +1,7 @@
 //! All that allocation has to know about LLVM's opcodes. It is the same for every AMDGPU target.
 
+use wavecheck_amd::exec::Form;
+
 /// What an opcode does, as far as its operands do not show it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -21,12 +23,12 @@ pub enum Role {
     VectorMove,
     /// A scalar operation on each bit by itself, `bytes` wide.
     Bitwise {
-        function: Bitwise,
+        function: Form,
         bytes: u16,
     },
     /// Sets exec to the function of its source and exec, and gives the old exec.
     SaveExec {
-        function: Bitwise,
+        function: Form,
         bytes: u16,
     },
     /// Reads or writes one lane, whatever exec is, and so its scalar result is no lane mask.
@@ -57,62 +59,24 @@ pub enum Branch {
     Otherwise,
 }
 
-/// A function of at most two masks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Bitwise {
-    Move,
-    Not,
-    And,
-    Or,
-    Xor,
-    Nand,
-    Nor,
-    Xnor,
-    AndNotFirst,
-    AndNotSecond,
-    OrNotFirst,
-    OrNotSecond,
-    /// The first if scc is set, otherwise the second.
-    Select,
-}
-
-impl Bitwise {
-    fn named(name: &str) -> Option<Bitwise> {
-        Some(match name {
-            "MOV" => Bitwise::Move,
-            "NOT" => Bitwise::Not,
-            "AND" => Bitwise::And,
-            "OR" => Bitwise::Or,
-            "XOR" => Bitwise::Xor,
-            "NAND" => Bitwise::Nand,
-            "NOR" => Bitwise::Nor,
-            "XNOR" => Bitwise::Xnor,
-            "ANDN1" => Bitwise::AndNotFirst,
-            "ANDN2" => Bitwise::AndNotSecond,
-            "ORN1" => Bitwise::OrNotFirst,
-            "ORN2" => Bitwise::OrNotSecond,
-            "CSELECT" => Bitwise::Select,
-            _ => return None,
-        })
-    }
-
-    pub fn apply(self, first: u8, second: u8, scc: u8) -> u8 {
-        match self {
-            Bitwise::Move => first,
-            Bitwise::Not => !first,
-            Bitwise::And => first & second,
-            Bitwise::Or => first | second,
-            Bitwise::Xor => first ^ second,
-            Bitwise::Nand => !(first & second),
-            Bitwise::Nor => !(first | second),
-            Bitwise::Xnor => !(first ^ second),
-            Bitwise::AndNotFirst => !first & second,
-            Bitwise::AndNotSecond => first & !second,
-            Bitwise::OrNotFirst => !first | second,
-            Bitwise::OrNotSecond => first | !second,
-            Bitwise::Select => scc & first | !scc & second,
-        }
-    }
+/// The function of at most two masks that has this name.
+fn form_named(name: &str) -> Option<Form> {
+    Some(match name {
+        "MOV" => Form::Move,
+        "NOT" => Form::Not,
+        "AND" => Form::And,
+        "OR" => Form::Or,
+        "XOR" => Form::Xor,
+        "NAND" => Form::Nand,
+        "NOR" => Form::Nor,
+        "XNOR" => Form::Xnor,
+        "ANDN1" => Form::AndNotFirst,
+        "ANDN2" => Form::AndNotSecond,
+        "ORN1" => Form::OrNotFirst,
+        "ORN2" => Form::OrNotSecond,
+        "CSELECT" => Form::FirstIfFlag,
+        _ => return None,
+    })
 }
 
 /// What marks a scalar instruction as one of a block's terminators.
@@ -152,7 +116,7 @@ impl Role {
                 Role::Branch(Branch::OnVcc { if_empty: !name.ends_with("NZ") })
             }
             "SETPC_B64_return" => Role::Return,
-            "MOV_B64_IMM_PSEUDO" => Role::Bitwise { function: Bitwise::Move, bytes: 8 },
+            "MOV_B64_IMM_PSEUDO" => Role::Bitwise { function: Form::Move, bytes: 8 },
             _ if name.starts_with("CBRANCH_") => Role::Branch(Branch::Otherwise),
             _ if name.starts_with("ENDPGM") => Role::Return,
             _ => {
@@ -167,8 +131,8 @@ impl Role {
             .map(|name| (name, 4))
             .or(name.strip_suffix("_B64").map(|name| (name, 8)))?;
         Some(match name.strip_suffix("_SAVEEXEC") {
-            Some(name) => Role::SaveExec { function: Bitwise::named(name)?, bytes },
-            None => Role::Bitwise { function: Bitwise::named(name)?, bytes },
+            Some(name) => Role::SaveExec { function: form_named(name)?, bytes },
+            None => Role::Bitwise { function: form_named(name)?, bytes },
         })
     }
 

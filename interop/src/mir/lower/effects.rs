@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
+use wavecheck_amd::exec::Form;
 use wavecheck_core::problem::{Layout, MaskEffect, MaskRef};
 
 use super::edges::ExecChange;
 use super::{LowerError, Lowerer};
 use crate::mir::body::{Flags, Inst, OperandKind, Register, RegisterOperand};
-use crate::mir::opcode::{Bitwise, Role, TERMINATOR_SUFFIX};
+use crate::mir::opcode::{Role, TERMINATOR_SUFFIX};
 use crate::mir::register::Physical;
 
 /// What an operand of the text is as a lane mask.
@@ -30,9 +31,9 @@ impl Mask {
     }
 }
 
-fn effect(result: MaskRef, function: Bitwise, [first, second]: [Mask; 2]) -> MaskEffect {
+fn effect(result: MaskRef, function: Form, [first, second]: [Mask; 2]) -> MaskEffect {
     let inputs = [first.reference(), second.reference(), MaskRef::Unknown];
-    MaskEffect::new(result, inputs, |[a, b, scc]| function.apply(first.column(a), second.column(b), scc))
+    MaskEffect::new(result, inputs, |[a, b, scc]| function.table(first.column(a), second.column(b), scc))
 }
 
 impl<'a> Lowerer<'a, '_> {
@@ -50,16 +51,16 @@ impl<'a> Lowerer<'a, '_> {
             }
             Role::EnterWholeWave => {
                 let [result, ..] = masks(self);
-                self.add_effect(inst, result, Bitwise::Move, [exec, Mask::UNKNOWN]);
-                self.add_effect(inst, exec, Bitwise::Or, [Mask::Constant(u8::MAX), exec]);
+                self.add_effect(inst, result, Form::Move, [exec, Mask::UNKNOWN]);
+                self.add_effect(inst, exec, Form::Or, [Mask::Constant(u8::MAX), exec]);
             }
             Role::Copy | Role::LeaveWholeWave => {
                 let [result, source, _] = masks(self);
-                self.add_effect(inst, result, Bitwise::Move, [source, Mask::UNKNOWN]);
+                self.add_effect(inst, result, Form::Move, [source, Mask::UNKNOWN]);
             }
             Role::SaveExec { function, bytes } if bytes == mask_bytes => {
                 let [result, source, _] = masks(self);
-                self.add_effect(inst, result, Bitwise::Move, [exec, Mask::UNKNOWN]);
+                self.add_effect(inst, result, Form::Move, [exec, Mask::UNKNOWN]);
                 self.add_effect(inst, exec, function, [source, exec]);
             }
             Role::VectorAlu => {
@@ -67,7 +68,7 @@ impl<'a> Lowerer<'a, '_> {
                 for (index, _) in
                     results.filter(|(_, it)| it.register().is_some_and(|it| it.flags.contains(Flags::DEF)))
                 {
-                    self.add_effect(inst, self.mask(inst, index), Bitwise::And, [exec, Mask::UNKNOWN]);
+                    self.add_effect(inst, self.mask(inst, index), Form::And, [exec, Mask::UNKNOWN]);
                 }
             }
             _ => {}
@@ -88,18 +89,18 @@ impl<'a> Lowerer<'a, '_> {
         }
     }
 
-    fn add_effect(&mut self, inst: &Inst<'a>, result: Mask, function: Bitwise, inputs: [Mask; 2]) {
+    fn add_effect(&mut self, inst: &Inst<'a>, result: Mask, function: Form, inputs: [Mask; 2]) {
         let result = result.reference();
         if result == MaskRef::Unknown || self.operands.effects.iter().any(|effect| effect.result == result) {
             return;
         }
         if result == MaskRef::Exec {
             let change = match function {
-                Bitwise::Or => ExecChange::Widens,
-                Bitwise::And | Bitwise::AndNotFirst | Bitwise::AndNotSecond => ExecChange::Narrows,
+                Form::Or => ExecChange::Widens,
+                Form::And | Form::AndNotFirst | Form::AndNotSecond => ExecChange::Narrows,
                 // An `if` ends its block with a move to exec, and a waterfall loop is followed by one.
-                Bitwise::Move if inst.opcode.ends_with(TERMINATOR_SUFFIX) => ExecChange::Narrows,
-                Bitwise::Move => ExecChange::Widens,
+                Form::Move if inst.opcode.ends_with(TERMINATOR_SUFFIX) => ExecChange::Narrows,
+                Form::Move => ExecChange::Widens,
                 _ => ExecChange::Any,
             };
             self.open.change = if self.open.change == ExecChange::None { change } else { ExecChange::Any };

@@ -5,9 +5,10 @@
 
 use rustc_hash::FxHashSet;
 use wavecheck_amd::banks::{DWORD, File, VCC};
+use wavecheck_amd::exec::Form;
 
 use crate::mir::body::{Body, Flags, Inst, Operand, OperandKind, Register};
-use crate::mir::opcode::{Bitwise, Role};
+use crate::mir::opcode::Role;
 use crate::mir::register::Physical;
 
 /// The virtual registers that may hold something else than 0 or -1.
@@ -54,10 +55,7 @@ impl FlagRegisters {
                 .any(|it| it.flags.contains(Flags::DEF) && (is_vcc(it.register) || is_exec(it.register)))
         };
         insts.iter().rfind(writes).is_some_and(|inst| match (inst.role, body.operands(inst)) {
-            (
-                Role::Bitwise { function: Bitwise::And | Bitwise::AndNotSecond, .. },
-                [result, exec, flag, ..],
-            ) => {
+            (Role::Bitwise { function: Form::And | Form::AndNotSecond, .. }, [result, exec, flag, ..]) => {
                 result.register().is_some_and(|it| is_vcc(it.register))
                     && exec.register().is_some_and(|it| is_exec(it.register))
                     && self.is_flag(flag)

@@ -16,6 +16,7 @@ use std::ops::Range;
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 use wavecheck_amd::banks::{self, Caps, DWORD, File};
+use wavecheck_amd::exec::Form;
 use wavecheck_amd::target::Target;
 use wavecheck_core::problem::{
     BlockId, ClobberId, Constraint, Decision, InstId, Kind, Operand, Operation, Part, Problem, RegisterSet,
@@ -26,7 +27,7 @@ use wavecheck_core::source::{ParseError, Span};
 use super::body::{self, Inst, OperandKind, Register};
 use super::convention::Preserved;
 use super::module::Function;
-use super::opcode::{Bitwise, Branch, Role, TERMINATOR_SUFFIX};
+use super::opcode::{Branch, Role, TERMINATOR_SUFFIX};
 use super::pair::Matching;
 use super::register::{Physical, Tuple};
 use edges::{ExecChange, Segment};
@@ -368,7 +369,7 @@ impl<'a> Lowerer<'a, '_> {
 
     /// The immediate that `inst` moves to a virtual register, if that is all it does.
     fn constant(&self, inst: &Inst<'a>) -> Option<&'a str> {
-        let is_move = matches!(inst.role, Role::VectorMove | Role::Bitwise { function: Bitwise::Move, .. });
+        let is_move = matches!(inst.role, Role::VectorMove | Role::Bitwise { function: Form::Move, .. });
         let [_, source, rest @ ..] = self.function.body.operands(inst) else { return None };
         let is_exec = |operand: &body::Operand| {
             operand.register().is_some_and(|it| matches!(it.register, Register::Physical(Physical::Exec(_))))

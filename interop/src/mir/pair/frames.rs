@@ -11,6 +11,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavecheck_amd::banks::{self, DWORD, File};
+use wavecheck_amd::exec::Form;
 use wavecheck_core::problem::{
     Access, Allocation, BlockId, Constraint, Decision, Edit, InstId, Kind, Lanes, Location, Operand, Part,
     Problem, Value, ValueId,
@@ -21,7 +22,7 @@ use super::steps::Slots;
 use super::{Paired, Refusal, any_banks, location, register_name, same_blocks, usual_wave};
 use crate::mir::body::{Flags, Inst, OperandKind, Register};
 use crate::mir::module::Function;
-use crate::mir::opcode::{Bitwise, Role};
+use crate::mir::opcode::Role;
 use crate::mir::register::{Bytes, Physical, Tuple};
 
 /// The files that are followed. Each has one value, in this order, and the spill slots come after.
@@ -99,7 +100,7 @@ fn is_move(inst: &Inst) -> bool {
             | Role::Spill
             | Role::Reload
             | Role::VectorMove
-            | Role::Bitwise { function: Bitwise::Move, .. }
+            | Role::Bitwise { function: Form::Move, .. }
     ) || inst.opcode.starts_with("V_ACCVGPR")
 }
 
@@ -335,8 +336,7 @@ impl Builder<'_, '_> {
                 matches!(it.register, Register::Physical(Physical::Exec(_))) && it.flags.contains(Flags::DEF)
             });
             if writes_exec {
-                has_only_parked_lanes =
-                    matches!(line.inst.role, Role::SaveExec { function: Bitwise::Xor, .. });
+                has_only_parked_lanes = matches!(line.inst.role, Role::SaveExec { function: Form::Xor, .. });
             } else if has_only_parked_lanes
                 || matches!(line.inst.role, Role::Spill | Role::Undefine | Role::Kill | Role::Bundle)
             {

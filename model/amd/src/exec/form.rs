@@ -3,7 +3,7 @@
 use wavecheck_core::bits::BitVec;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Form {
+pub enum Form {
     Move,
     Not,
     And,
@@ -45,5 +45,11 @@ impl Form {
             Form::Different => return (0.into(), !a.equals(b)),
         };
         (result, !result.is(0))
+    }
+
+    /// The result's truth table, from those of the operands and the flag.
+    pub fn table(self, a: u8, b: u8, flag: u8) -> u8 {
+        let with = |flag| self.apply::<u32>(a.into(), b.into(), flag, u8::MAX.into()).0 as u8;
+        flag & with(true) | !flag & with(false)
     }
 }

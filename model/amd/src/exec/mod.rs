@@ -35,6 +35,7 @@ use wavecheck_core::memory::{Bytes, Memory};
 
 pub use self::launch::{Given, Launch};
 pub use self::stop::{Cause, Sink, Site, Space, Stop};
+pub use form::Form;
 
 use self::launch::Dispatch;
 use self::step::{Access, Action, Address, Step};

@@ -18,7 +18,7 @@ fn first_token(mut text: &str) -> &str {
     loop {
         text = text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
         match text.strip_prefix('#') {
-            Some(comment) => text = comment.trim_start_matches(|c| c != '\n'),
+            Some(comment) => text = comment.trim_start_matches(|c| c != '\n' && c != '\r'),
             None => break,
         }
     }
