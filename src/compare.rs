@@ -144,9 +144,8 @@ impl Pair<'_> {
     }
 
     fn run(&self, builds: &mut [Executable; 2], trial: Trial, seed: u64) -> Outcome {
-        let mut memory = Memory::seeded(Seeded::new(seed, trial.palette));
-        let launch = self.launch(trial, seed, &mut memory);
-        let mut memories = [memory.clone(), memory];
+        let mut memories = [0, 1].map(|_| Memory::seeded(Seeded::new(seed, trial.palette)));
+        let [launch, _] = memories.each_mut().map(|memory| self.launch(trial, seed, memory));
         let stopped = |side: usize, stop: Stop| Draft::from(stop).note(format!("in {}", self.names[side]));
         if let Err(stop) = builds[0].run(&launch, &mut memories[0]) {
             return Outcome::Void(stopped(0, stop).with_status(Status::Undecided));

@@ -9,10 +9,14 @@ use crate::report::{Draft, Status};
 
 /// `name` is what the user calls the file.
 pub fn read(name: &str, bytes: &[u8]) -> Result<CodeObject, Draft> {
-    code_object::read(bytes).map_err(|error| match error {
+    code_object::read(bytes).map_err(|error| refusal(name, error))
+}
+
+pub fn refusal(name: &str, error: ReadError) -> Draft {
+    match error {
         ReadError::Malformed { .. } => Draft::new(Status::BadInput, "malformed", format!("{name}: {error}")),
         _ => Draft::new(Status::Undecided, "unsupported", format!("{name}: {error}")),
-    })
+    }
 }
 
 /// The kernel called `name`, or the only one.

@@ -12,6 +12,7 @@ pub use wavecheck_interop as interop;
 pub use wavecheck_smt as smt;
 
 pub mod compare;
+pub mod disassembly;
 pub mod foreign;
 pub mod judge;
 pub mod kernel;

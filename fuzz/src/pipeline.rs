@@ -120,7 +120,9 @@ impl<'a> Runner<'a> {
         // No statement takes anywhere near this many instructions, so more means a loop that never ends.
         self.executable.run(&Launch { step_limit: 100_000 + 2_000 * statements, ..launch }, &mut memory)?;
 
-        let words = |bytes| <[u8]>::as_chunks::<4>(bytes).0.iter().map(|&word| u32::from_le_bytes(word));
+        fn words(bytes: &[u8]) -> impl Iterator<Item = u32> {
+            bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word))
+        }
         let mut changed = 0;
         for &(buffer, address) in &addresses {
             let (row, stored) = (
@@ -128,7 +130,7 @@ impl<'a> Runner<'a> {
                 memory.contents(address).unwrap_or_default(),
             );
             if let Some((at, (expected, found))) =
-                words(&expected[buffer]).zip(words(stored)).enumerate().find(|(_, (a, b))| a != b)
+                words(&expected[buffer]).zip(words(&stored)).enumerate().find(|(_, (a, b))| a != b)
             {
                 return Err(RunFailure::Different {
                     buffer,
@@ -138,7 +140,7 @@ impl<'a> Runner<'a> {
                     found,
                 });
             }
-            changed += words(&before[buffer]).zip(words(stored)).filter(|(old, new)| old != new).count();
+            changed += words(&before[buffer]).zip(words(&stored)).filter(|(old, new)| old != new).count();
         }
         Ok(changed)
     }

@@ -46,7 +46,7 @@ pub fn pack<B: BitVec>(inst: &Inst<B>, wave: WaveSize) -> ([B; MAX_WORDS], B::Tr
 
 #[inline]
 fn put<B: BitVec>(slot: &Slot, value: B, wave: WaveSize, words: &mut [B; MAX_WORDS]) -> B::Truth {
-    let plain = value.wrapping_sub(slot.base.into());
+    let plain = slot.renumbered(value).wrapping_sub(slot.base.into());
     let (stored, fits) = match slot.codec {
         Codec::Plain => (plain, true.into()),
         Codec::Signed(sign) => (value.wrapping_add(sign.into()) ^ sign.into(), true.into()),
@@ -54,6 +54,8 @@ fn put<B: BitVec>(slot: &Slot, value: B, wave: WaveSize, words: &mut [B; MAX_WOR
             let high = plain.wrapping_sub((code::HIGH - code::HIGH_IN_NUMBER).into());
             (B::select(value.masked(code::HIGH).is(0), plain, high), true.into())
         }
+        Codec::Accumulator => (plain.masked(!(code::AGPRS.start - code::VGPRS.start)), true.into()),
+        Codec::Flipped => (plain ^ code::VGPRS.start.into(), true.into()),
         // The operand that holds that bit comes earlier, so it is in the words by now.
         Codec::OppositeOf(bit) => {
             (plain.masked(!1), (plain ^ words[usize::from(bit / 32)] >> u32::from(bit % 32)).masked(1).is(1))

@@ -2,4 +2,5 @@
 
 pub mod alloc;
 pub mod amd;
+pub mod asm;
 pub mod encode;

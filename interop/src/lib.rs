@@ -1,6 +1,7 @@
 //! The formats and programs of other GPU tools: MIR, code objects, llc and lld.
 
 pub mod aco;
+pub mod assembly;
 pub mod code_object;
 pub mod llc;
 pub mod llvm_ir;

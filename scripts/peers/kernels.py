@@ -21,6 +21,7 @@ SOURCES = {
 HASHES = ["m00000_a3-optimized", "m00500-optimized", "m01700_a3-optimized", "m01800-optimized", "m03200-pure", "m17400_a3-optimized"]
 SETS = {
     "benchmark": ["piglit-execute", "piglit-math", "hashcat"],
+    "piglit": ["piglit-execute", "piglit:tests/cl/program/execute/builtin/atomic/*.cl", "piglit:generated_tests/cl/builtin/int/*.cl", "piglit:generated_tests/cl/builtin/math/*.cl"],
     "piglit-execute": ["piglit:tests/cl/program/execute/*.cl"],
     "piglit-math": ["piglit:generated_tests/cl/builtin/math/builtin-float-[a-l]*.cl"],
     "hashcat": [f"hashcat:{name}.cl" for name in HASHES],
@@ -36,16 +37,16 @@ def sources(name):
     return [(path, macros) for path in sorted((unpacked(package) / folder).glob(pattern))]
 
 
-def to_ir(source, macros, target, flags=()):
+def to_ir(source, macros, target, flags=(), level=2):
     """Optimised IR with libclc linked in, or None if clang refuses the source."""
     clang = ["clang-22", "-x", "cl", "-cl-std=CL1.2", "-target", "amdgcn-amd-amdhsa", f"-mcpu={target}", "-nogpulib"]
     # The library must be linked before anything is optimised, so opt does that afterwards.
     linked = ["-Xclang", "-disable-llvm-passes", "-Xclang", "-mlink-builtin-bitcode", "-Xclang", "/usr/lib/clc/amdgcn-amd-amdhsa.bc"]
     defined = [f"-D{name}={value}" for name, value in macros.items()]
-    front = subprocess.run([*clang, *linked, *defined, *flags, "-O2", "-w", f"-I{source.parent}", "-c", "-emit-llvm", source, "-o", "-"], capture_output=True)
+    front = subprocess.run([*clang, *linked, *defined, *flags, f"-O{level}", "-w", f"-I{source.parent}", "-c", "-emit-llvm", source, "-o", "-"], capture_output=True)
     if front.returncode:
         return None
-    opt = ["opt-22", f"-mcpu={target}", "-amdgpu-internalize-symbols", "-passes=default<O2>", "-S"]
+    opt = ["opt-22", f"-mcpu={target}", "-amdgpu-internalize-symbols", f"-passes=default<O{level}>" if level else "-passes=always-inline,globaldce", "-S"]
     return subprocess.run(opt, input=front.stdout, stdout=subprocess.PIPE, check=True).stdout
 
 

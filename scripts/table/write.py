@@ -6,7 +6,7 @@ from .probe import PER_OPERAND, used_bits
 
 
 def operand_text(operand):
-    parts = [operand.role + operand.name, operand.type + ".h" * operand.half, operand.classes]
+    parts = ["*" * operand.twice + operand.role + operand.name, operand.type + ".h" * operand.half, operand.classes]
     text = ":".join(filter(None, parts))
     return f"({text})" if operand.hidden else text
 
@@ -14,7 +14,8 @@ def operand_text(operand):
 def modifier_text(row, field):
     name, mask = field.name, row.modifiers.get(field.name)
     if mask is None:
-        return f"{name}=1" * row.fixed.get(name, 0)
+        value = row.fixed.get(name)
+        return "" if not value else f"set={field.put(0, value):#x}" if "hidden" in field.options else f"{name}={value}"
     # Some instructions show `op_sel` only as the halves that their operands name.
     if name == "op_sel" and name not in row.listed:
         return f"{name}&{mask:#x}"
@@ -23,7 +24,7 @@ def modifier_text(row, field):
         if mask & 8:
             bits[-1] = 3
         return name + "[" + "".join(str(bit) if mask >> bit & 1 else "." for bit in bits) + "]"
-    return name if mask + 1 == 1 << len(field.places) else f"{name}&{mask:#x}"
+    return "!" * (name in row.always or name == "dim") + (name if mask + 1 == 1 << len(field.places) else f"{name}&{mask:#x}")
 
 
 def spare_bits(row):
@@ -32,7 +33,7 @@ def spare_bits(row):
     used = format.key_mask | used_bits(row) | format.partner
     for field in format.modifiers:
         mask = row.modifiers.get(field.name, row.fixed.get(field.name, 0))
-        used |= sum(1 << place for n, place in enumerate(field.places) if mask >> n & 1)
+        used |= sum(1 << place for n, place in enumerate(field.places) if mask >> n & 1 and place is not None)
     return row.bits % (1 << format.width) & ~used
 
 
@@ -42,12 +43,12 @@ def shape_text(row):
     return " ".join(filter(None, ["shape", *map(operand_text, row.operands), *modifiers, spare]))
 
 
-def table_text(target, rows, names):
+def table_text(target, rows, facts, names):
     lines = [f"# Made by `scripts/make-table {target}`. docs/instruction-tables.md gives the syntax."]
     for format, own in itertools.groupby(rows, lambda row: row.format):
         shapes = {}
         for row in own:
-            operation = row.name.replace("v_dual_", "v_")
+            operation = facts.operation(row.name)
             line = f"  {row.opcode} {row.mnemonic}" + f" {operation}" * (operation != row.name)
             shapes.setdefault(shape_text(row), []).append(line)
         lines += ["", f"format {format.name}"]

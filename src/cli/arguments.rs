@@ -46,7 +46,7 @@ const PREFIXES: [(Kind, &str, &[usize]); 4] = [
 ];
 
 /// One element of a buffer. A float that JSON has no number for is `null` there.
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(untagged)]
 pub(super) enum Number {
     Signed(i64),

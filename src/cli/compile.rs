@@ -49,15 +49,16 @@ enum Stage {
 impl Compile {
     pub(super) fn run(self) -> Result<Status> {
         let (name, text) = (self.input.display().to_string(), files::read_text(&self.input)?);
-        let bytes =
-            self.compile(&text).map_err(|draft| draft.finish_in(Source { name: &name, text: &text }))?;
+        let bytes = self
+            .compile(&text, self.machine.options()?)
+            .map_err(|draft| draft.finish_in(Source { name: &name, text: &text }))?;
         files::write(self.output.as_deref().unwrap_or("-".as_ref()), &bytes)?;
         Ok(Status::Holds)
     }
 
-    fn compile(&self, text: &str) -> Result<Vec<u8>, Draft> {
+    fn compile(&self, text: &str, options: amd::Options) -> Result<Vec<u8>, Draft> {
         let program = program::parse(text)?;
-        let compiled = || Compiled::new(&program, self.machine.options());
+        let compiled = || Compiled::new(&program, options);
         let text = match self.emit {
             None => return compiled()?.code_object(),
             Some(Stage::Program) => program.to_string(),
@@ -65,11 +66,9 @@ impl Compile {
             Some(Stage::Allocated) => {
                 compiled().and_then(|it| Ok(amd::Listing::new(&it.selected, &it.allocation)?))?.to_string()
             }
-            Some(Stage::Llvm) => wavecheck::fuzz::llc::module(&[&Case {
-                program: program.clone(),
-                options: self.machine.options(),
-                seed: self.seed,
-            }]),
+            Some(Stage::Llvm) => {
+                wavecheck::fuzz::llc::module(&[&Case { program: program.clone(), options, seed: self.seed }])
+            }
             Some(Stage::Asm) => compiled()?.listing()?.to_string(),
         };
         Ok(text.into_bytes())

@@ -34,8 +34,10 @@ pub(super) struct Diff {
 impl Diff {
     pub(super) fn run(self) -> Result<Status> {
         self.jobs.start()?;
-        let (mut reference, mut other) =
-            (files::read_object(&self.reference)?, files::read_object(&self.other)?);
+        let (mut reference, mut other) = (
+            files::read_object(&self.reference, Default::default())?,
+            files::read_object(&self.other, Default::default())?,
+        );
         for object in [&mut reference, &mut other].into_iter().filter(|_| self.kernel.is_some()) {
             object.kernels = vec![
                 wavecheck::kernel::choose(object, self.kernel.as_deref()).map_err(Draft::finish)?.clone(),

@@ -6,7 +6,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use wavecheck::amd::object::CodeObject;
+use wavecheck::interop::assembly;
 use wavecheck::report::{Draft, Report};
+
+use super::flags::Gpu;
 
 /// The file name that stands for standard input or output.
 const STANDARD_STREAM: &str = "-";
@@ -31,8 +34,17 @@ pub(super) fn read_text(path: &Path) -> Result<String> {
     Ok(text)
 }
 
-pub(super) fn read_object(path: &Path) -> Result<CodeObject> {
-    Ok(wavecheck::kernel::read(&path.display().to_string(), &read(path)?).map_err(Draft::finish)?)
+/// `gpu` is for assembly text that does not say what it is for.
+pub(super) fn read_object(path: &Path, gpu: Gpu) -> Result<CodeObject> {
+    let bytes = match path.extension() {
+        Some(extension) if ["s", "asm"].iter().any(|it| extension.eq_ignore_ascii_case(it)) => {
+            let text = read_text(path)?;
+            let (target, wave) = gpu.of_assembly(&text)?;
+            assembly::build(&text, target, wave).map_err(|error| Draft::from(error).finish())?
+        }
+        _ => read(path)?,
+    };
+    Ok(wavecheck::kernel::read(&path.display().to_string(), &bytes).map_err(Draft::finish)?)
 }
 
 pub(super) fn is_llvm_ir(path: &Path) -> bool {

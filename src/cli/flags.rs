@@ -8,20 +8,47 @@ use clap::{Args, ValueEnum};
 use wavecheck::amd::target::Target;
 use wavecheck::backend::alloc::FastPaths;
 use wavecheck::fuzz::backend::Backend;
+use wavecheck::interop::assembly;
 use wavecheck::interop::llc::Llc;
 use wavecheck::model::lanes::WaveSize;
 use wavecheck::page::Page;
 use wavecheck::program::Options;
 
-/// What to compile for.
 #[derive(Args, Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Machine {
+pub(super) struct Gpu {
     /// The GPU [default: the one that the file names, or gfx1100]
     #[arg(long)]
     pub(super) target: Option<Target>,
     /// Lanes in a wave [default: the target's own]
     #[arg(long, value_name = "32|64", value_parser = wave_size)]
     pub(super) wave: Option<WaveSize>,
+}
+
+impl Gpu {
+    /// The flags win over what a file says, which is given here.
+    pub(super) fn choose(
+        self,
+        target: Option<Target>,
+        wave: Option<WaveSize>,
+    ) -> anyhow::Result<(Target, WaveSize)> {
+        let target = self.target.or(target).unwrap_or_default();
+        let wave = self.wave.or(wave).unwrap_or(target.default_wave_size());
+        anyhow::ensure!(target.wave_sizes().contains(&wave), "{target} has no {wave}");
+        Ok((target, wave))
+    }
+
+    pub(super) fn of_assembly(self, text: &str) -> anyhow::Result<(Target, WaveSize)> {
+        let target = assembly::target_id(text).filter(|_| self.target.is_none());
+        let target = target.and_then(|id| id.split(':').next()).map(str::parse).transpose()?;
+        self.choose(target, assembly::wave(text))
+    }
+}
+
+/// What to compile for.
+#[derive(Args, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Machine {
+    #[command(flatten)]
+    pub(super) gpu: Gpu,
     #[command(flatten)]
     pub(super) caps: Caps,
     /// Allocate without the short cuts, as a quarter of the fuzzer's cases do
@@ -30,15 +57,10 @@ pub(super) struct Machine {
 }
 
 impl Machine {
-    pub(super) fn options(self) -> Options {
-        let target = self.target.unwrap_or_default();
+    pub(super) fn options(self) -> anyhow::Result<Options> {
+        let (target, wave) = self.gpu.choose(None, None)?;
         let fast_paths = if self.no_fast_paths { FastPaths::Off } else { FastPaths::On };
-        Options {
-            target,
-            wave: self.wave.unwrap_or(target.default_wave_size()),
-            caps: self.caps.into(),
-            fast_paths,
-        }
+        Ok(Options { target, wave, caps: self.caps.into(), fast_paths })
     }
 }
 

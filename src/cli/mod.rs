@@ -2,9 +2,12 @@
 
 mod alloc;
 mod arguments;
+mod asm;
 mod check;
 mod compile;
 mod diff;
+mod disasm;
+mod expected;
 mod files;
 mod findings;
 mod flags;
@@ -34,6 +37,8 @@ enum Command {
     Alloc(alloc::Alloc),
     Run(run::Run),
     Diff(diff::Diff),
+    Asm(asm::Asm),
+    Disasm(disasm::Disasm),
     Fuzz(fuzz::Fuzz),
     Reduce(reduce::Reduce),
     Prove(prove::Prove),
@@ -50,6 +55,8 @@ impl Command {
             Command::Alloc(command) => command.run(),
             Command::Run(command) => command.run(),
             Command::Diff(command) => command.run(),
+            Command::Asm(command) => command.run(),
+            Command::Disasm(command) => command.run(),
             Command::Fuzz(command) => command.run(),
             Command::Reduce(command) => command.run(),
             Command::Prove(command) => command.run(),

@@ -51,7 +51,7 @@ impl Reduce {
             .map_err(|error| Draft::from(error).finish_in(Source { name: &name, text: &text }))?;
         let Subject { machine, seed, compiler, .. } = self.subject_of(&text)?;
         let (backend, case) =
-            (compiler.backend()?, Case { program, options: machine.options(), seed: seed.unwrap_or(0) });
+            (compiler.backend()?, Case { program, options: machine.options()?, seed: seed.unwrap_or(0) });
         let fault = match backend.judge_one(&case)? {
             Outcome::Fault(fault) => fault,
             Outcome::Holds => bail!("{name} does not fail with these flags, so there is nothing to keep"),

@@ -10,12 +10,14 @@ use wavecheck::model::memory::Memory;
 use wavecheck::report::{Draft, Status};
 
 use super::arguments::{Argument, Array, Element};
+use super::expected::{Expected, Outcome};
 use super::files;
+use super::flags::{Gpu, Jobs};
 
 /// Run a kernel on the model, and print its buffers
 #[derive(Args)]
 pub(super) struct Run {
-    /// A code object
+    /// A code object, or a `.s` file with its kernel directives
     object: PathBuf,
     /// The kernel, if there are several
     #[arg(long, short, value_name = "NAME")]
@@ -26,6 +28,9 @@ pub(super) struct Run {
     /// Work items in each workgroup
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
     group: Sizes,
+    /// The global id of the first work item
+    #[arg(long, value_name = "X[,Y[,Z]]", value_delimiter = ',', num_args = 1)]
+    offset: Vec<u64>,
     /// An argument: `i32=7`, `u32[64]`, `f32[3]=1,2,3`, `u32[64]=iota`, `@file.npy`, `shared[256]` or `{i32=1;f32=2}`
     #[arg(long = "arg", value_name = "A")]
     arguments: Vec<String>,
@@ -35,6 +40,15 @@ pub(super) struct Run {
     /// Give up after this many instructions
     #[arg(long, value_name = "N", default_value_t = Launch::DEFAULT_STEP_LIMIT)]
     max_steps: u64,
+    #[command(flatten)]
+    expected: Expected,
+    /// Print exec and the changed registers for each instruction, to standard error
+    #[arg(long)]
+    trace: bool,
+    #[command(flatten)]
+    gpu: Gpu,
+    #[command(flatten)]
+    jobs: Jobs,
     /// Print the buffers as JSON
     #[arg(long)]
     json: bool,
@@ -57,7 +71,8 @@ fn sizes(text: &str) -> Result<Sizes> {
 
 impl Run {
     pub(super) fn run(self) -> Result<Status> {
-        let object = files::read_object(&self.object)?;
+        anyhow::ensure!(self.offset.len() <= 3, "there are at most three dimensions");
+        let object = files::read_object(&self.object, self.gpu)?;
         let kernel = wavecheck::kernel::choose(&object, self.kernel.as_deref()).map_err(Draft::finish)?;
         let (mut memory, mut buffers, mut given) = (Memory::default(), Vec::new(), Vec::new());
         for (index, text) in self.arguments.iter().enumerate() {
@@ -65,8 +80,9 @@ impl Run {
                 Argument::Value(bytes) => Given::Bytes(bytes),
                 Argument::Shared(bytes) => Given::Shared(bytes),
                 Argument::Buffer(Array { element, bytes }) => {
+                    let first = (!self.expected.is_empty()).then(|| bytes.clone());
                     let address = memory.add(format!("argument {index}"), bytes);
-                    buffers.push((index, element, address));
+                    buffers.push((index, element, address, first));
                     Given::address(address)
                 }
             });
@@ -74,17 +90,38 @@ impl Run {
         let plain = Launch::new(self.grid.each, self.group.each, given);
         let launch = Launch {
             dimensions: self.grid.dimensions,
+            offset: std::array::from_fn(|n| self.offset.get(n).copied().unwrap_or(0)),
             dynamic_shared: self.shared,
             step_limit: self.max_steps,
+            jobs: self.jobs.count(),
             ..plain
         };
-        let steps = Executable::new(&object, kernel)
-            .run(&launch, &mut memory)
-            .map_err(|stop| Draft::from(stop).finish())?;
+        let mut executable = Executable::new(&object, kernel);
+        if self.trace {
+            executable.trace(files::remark);
+        }
+        let steps = executable.run(&launch, &mut memory).map_err(|stop| Draft::from(stop).finish())?;
 
-        let buffers = buffers
-            .into_iter()
-            .map(|(index, element, address)| (index, element, memory.contents(address).unwrap_or_default()));
+        let outcome = |(index, element, address, first): (_, _, _, Option<Vec<u8>>)| {
+            let bytes = memory.contents(address).unwrap_or_default();
+            Outcome {
+                index,
+                has_changed: first.is_some_and(|first| first != bytes),
+                array: Array { element, bytes },
+            }
+        };
+        let outcomes: Vec<Outcome> = buffers.into_iter().map(outcome).collect();
+        if !self.expected.is_empty() {
+            let count = self.expected.compare(&outcomes)?;
+            return match self.json {
+                true => {
+                    files::print(json!({ "status": Status::Holds, "instructions": steps, "compared": count }))
+                }
+                false => files::print(format_args!("all {count} values are as expected")),
+            }
+            .map(|()| Status::Holds);
+        }
+        let buffers = outcomes.iter().map(|it| (it.index, it.array.element, &it.array.bytes[..]));
         if self.json {
             let entry = |(index, element, bytes): (usize, Element, &[u8])| json!({ "argument": index, "type": element.name(), "values": element.numbers(bytes).collect::<Vec<_>>() });
             files::print(

@@ -89,7 +89,7 @@ impl Verify {
         let name = path.display().to_string();
         if files::is_llvm_ir(path) {
             anyhow::ensure!(
-                self.machine.wave.is_none(),
+                self.machine.gpu.wave.is_none(),
                 "{name}: LLVM IR states its own wave size, so --wave cannot be given"
             );
             anyhow::ensure!(
@@ -99,7 +99,7 @@ impl Verify {
             let llc = self.compiler.llc.llc();
             let options = llvm::Options {
                 llc,
-                target: self.machine.target,
+                target: self.machine.gpu.target,
                 caps: self.machine.caps.into(),
                 seed: self.seed,
                 smt_rounds: self.smt,
@@ -107,17 +107,15 @@ impl Verify {
             };
             return Ok(Outcome::Llvm(llvm::verify(&name, &files::read(path)?, &options)?));
         }
-        let (text, backend) = (files::read_text(path)?, self.compiler.backend()?);
+        let (text, backend, options) =
+            (files::read_text(path)?, self.compiler.backend()?, self.machine.options()?);
         let verify = || -> Result<_, Draft> {
             let program = wavecheck::model::program::parse(&text)?;
             if let Backend::Llc(_) = backend {
-                return program::verify_on(
-                    &backend,
-                    &Case { program, options: self.machine.options(), seed: self.seed },
-                )
-                .map(|()| Outcome::OtherBackend);
+                return program::verify_on(&backend, &Case { program, options, seed: self.seed })
+                    .map(|()| Outcome::OtherBackend);
             }
-            let compiled = program::Compiled::unchecked(&program, self.machine.options())?;
+            let compiled = program::Compiled::unchecked(&program, options)?;
             page.into_iter().for_each(|page| page.check_and_add(&name, compiled.judged(), &text));
             compiled.judged().check_and_solve(self.smt)?;
             let verified = compiled.verify(self.seed)?;

@@ -5,7 +5,8 @@ use std::fmt;
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::SmallVec;
 use wavecheck_amd::banks::{self, Budget, DWORD, File};
-use wavecheck_amd::isa::{self, Codec, Inst, Modifier, Opcode, Role, code};
+use wavecheck_amd::isa::{self, Codec, Inst, Modifier, Opcode, Role, Slot, code};
+use wavecheck_core::bits::Field;
 use wavecheck_core::problem::{
     Access, BlockId, ClassId, Constraint, Decision, InstId, Kind, MaskEffect, MaskRef, Operand, Operation,
     Part, Problem, Value, ValueId,
@@ -300,17 +301,18 @@ impl Builder {
 
     /// The first row that takes the operands as they are, or else the most general one.
     fn form(&self, mnemonic: &str, operands: &[Src]) -> Opcode {
-        let rows = self.selected.options.target.table().opcodes(mnemonic).filter(|row| {
-            let slots = &row.layout.slots;
-            let is_plain = !row.format.contains("DPP")
-                && row.position("vcc").is_none()
-                && slots.iter().all(|slot| slot.codec != Codec::Half);
-            is_plain
-                && row.operands().len() == operands.len()
+        let rows = self.selected.options.target.table().doing(mnemonic).iter().copied().filter(|row| {
+            let (slots, specs) = (&row.layout.slots, row.operands());
+            let is_named = |(slot, &src): (&Slot, &Src)| match src {
+                Src::Named(operand) if slot.field == Field::NONE => operand.code() == Some(slot.base),
+                _ => slot.field != Field::NONE && src != Src::OFF,
+            };
+            specs.len() == operands.len()
+                && !row.is_extended()
+                && slots.iter().zip(operands).all(is_named)
                 && slots
                     .iter()
-                    .zip(operands)
-                    .all(|(slot, &src)| (slot.base == code::OFF) == (src == Src::OFF))
+                    .all(|slot| slot.codec == Codec::Plain || matches!(slot.codec, Codec::Signed(_)))
         });
         let rows: SmallVec<[Opcode; 4]> = rows.collect();
         let suits = |row: &&Opcode| (0..operands.len()).all(|n| self.takes(**row, n, operands[n]));

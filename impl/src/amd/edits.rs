@@ -2,7 +2,9 @@
 
 use smallvec::{SmallVec, smallvec};
 use wavecheck_amd::banks::{DWORD, File};
-use wavecheck_amd::isa::{Inst, Modifier, Operand};
+use wavecheck_amd::descriptor::Descriptor;
+use wavecheck_amd::isa::{BuildError, Inst, Modifier, Operand, code};
+use wavecheck_amd::target::Target;
 use wavecheck_core::problem::{Edit, Lanes, Location};
 
 use super::{EmitError, Options};
@@ -16,8 +18,8 @@ pub(super) fn register(location: Location) -> Operand {
     }
 }
 
-/// They change what the edit names and nothing else, not even `scc`. Only a slot that is too far
-/// for an offset takes `m0`, which selection never uses.
+/// They change what the edit names and nothing else, not even `scc`. Only a slot that an offset
+/// alone cannot reach takes `m0`, which selection never uses.
 pub fn lower_edit(options: Options, edit: &Edit) -> Result<SmallVec<[Inst; 2]>, EmitError> {
     use Location::{Lane, Register, Slot};
     let build = |mnemonic, operands: &[Operand]| Inst::build(options.target, mnemonic, operands, &[]);
@@ -49,14 +51,38 @@ pub fn lower_edit(options: Options, edit: &Edit) -> Result<SmallVec<[Inst; 2]>, 
     Ok(smallvec![inst?])
 }
 
+/// What a kernel that uses scratch must do first, where the hardware does not.
+pub(super) fn set_up_scratch(target: Target) -> Result<Vec<Inst>, BuildError> {
+    const HARDWARE_REGISTERS: [i32; 2] = [20, 21];
+    let [base, offset] = Descriptor::SCRATCH_SGPRS;
+    let (is_rdna, [low, high]) = (target.family().is_rdna(), [base, base + 1].map(Operand::Sgpr));
+    let sum = if is_rdna {
+        [low, high]
+    } else {
+        [0, 1].map(|half| Operand::Sgpr(code::FLAT_SCRATCH as u16 + half))
+    };
+    let build = |operation, operands: &[Operand]| Inst::build(target, operation, operands, &[]);
+    let added = [
+        build("s_add_u32", &[sum[0], low, Operand::Sgpr(offset)]),
+        build("s_addc_u32", &[sum[1], high, Operand::Int(0)]),
+    ];
+    let halves = HARDWARE_REGISTERS.into_iter().zip(sum).filter(|_| is_rdna);
+    added
+        .into_iter()
+        .chain(
+            halves.map(|(register, half)| build("s_setreg_b32", &[Operand::Imm(register | 31 << 11), half])),
+        )
+        .collect()
+}
+
 fn at_slot(
     Options { target, wave, .. }: Options,
     mnemonic: &str,
     [a, b]: [Operand; 2],
     offset: u32,
 ) -> Result<SmallVec<[Inst; 2]>, EmitError> {
-    let near = Inst::build(target, mnemonic, &[a, b, Operand::Off], &[(Modifier::Offset, offset as i32)])?;
-    if pack(&near, wave).1 {
+    let near = Inst::build(target, mnemonic, &[a, b, Operand::Off], &[(Modifier::Offset, offset as i32)]);
+    if let Some(near) = near.ok().filter(|near| pack(near, wave).1) {
         return Ok(smallvec![near]);
     }
     Ok(smallvec![

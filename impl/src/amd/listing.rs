@@ -5,13 +5,13 @@ use std::fmt;
 use cranelift_entity::{EntityRef, PrimaryMap};
 use smallvec::SmallVec;
 use wavecheck_amd::banks::File;
-use wavecheck_amd::descriptor::Descriptor;
+use wavecheck_amd::descriptor::{Descriptor, Setting};
 use wavecheck_amd::isa::{BuildError, Inst, Operand};
 use wavecheck_core::problem::{Allocation, BlockId, Edit, InstId, Location};
 
 use super::Options;
 use super::builder::Selected;
-use super::edits::{lower_edit, register};
+use super::edits::{lower_edit, register, set_up_scratch};
 use crate::encode::{EncodeError, branch_offset, encode};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -50,15 +50,17 @@ impl Listing {
         let [sgprs, vgprs] =
             [File::Scalar, File::Vector].map(|file| problem.banks[file.bank()].size_with(&used[file.bank()]));
         let descriptor = Descriptor::new(
+            options.target,
             options.wave,
-            vgprs,
+            [sgprs, vgprs],
             selected.shared_bytes,
             allocation.slot_bytes[File::Vector.bank()],
         );
         let mut listing = Listing { options, blocks: PrimaryMap::new(), sgprs, vgprs, descriptor };
         let mut edits = allocation.edits.iter().peekable();
         for (id, block) in &problem.blocks {
-            let mut insts = Vec::new();
+            let sets_up = id.index() == 0 && descriptor.has(Setting::FLAT_SCRATCH_INIT);
+            let mut insts = if sets_up { set_up_scratch(options.target)? } else { Vec::new() };
             for inst in block.insts() {
                 while let Some((_, edit)) = edits.next_if(|(before, _)| *before == inst) {
                     match edit {

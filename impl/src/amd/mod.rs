@@ -8,6 +8,7 @@ mod builder;
 mod edits;
 mod listing;
 mod select;
+mod spacing;
 mod waits;
 
 use wavecheck_amd::banks::Caps;

@@ -3,13 +3,12 @@
 //! A counter says how many operations are left. Where they complete in order, a load is done once
 //! no more are left than were issued after it. Scalar loads complete in any order, so they need zero.
 
-use std::ops::Range;
-
 use cranelift_entity::{EntityRef, SecondaryMap};
 use wavecheck_amd::isa::{BuildError, Counts, Inst, Operand, Role};
-use wavecheck_core::lanes::WaveSize;
+use wavecheck_amd::target::Target;
 use wavecheck_core::problem::BlockId;
 
+use super::Options;
 use super::listing::Listing;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,54 +34,46 @@ struct State(Vec<InFlight>);
 /// The pipe in which `inst` takes a place that a load's wait depends on.
 fn pipe(inst: &Inst) -> Option<Pipe> {
     match inst.opcode.format {
-        "SMEM" => Some(Pipe::ScalarMemory),
+        format if format.starts_with("SMEM") => Some(Pipe::ScalarMemory),
         "DS" => Some(Pipe::Shared),
-        // Stores have a counter of their own.
+        // Where stores are counted too, leaving them out only makes a wait longer.
         format => (format.starts_with("GLOBAL") || format.starts_with("SCRATCH"))
             .then_some(Pipe::VectorMemory)
             .filter(|_| inst.named("vdst").is_some()),
     }
 }
 
-fn registers(inst: &Inst, wave: WaveSize) -> impl Iterator<Item = (Role, Range<u32>)> {
-    inst.opcode
-        .operands()
-        .iter()
-        .enumerate()
-        .filter_map(move |(n, spec)| Some((spec.role, inst.registers(n, wave)?)))
-}
-
 impl State {
-    /// Steps over `inst`, and returns what it must wait for.
-    fn advance(&mut self, inst: &Inst, wave: WaveSize) -> Counts<Option<u32>> {
-        let (own, mut counts) = (pipe(inst), Counts::<Option<u32>>::default());
+    /// Steps over `inst`, and returns what it must wait for in each pipe.
+    fn advance(&mut self, inst: &Inst, Options { target, wave, .. }: Options) -> [Option<u32>; 3] {
+        let (own, mut counts) = (pipe(inst), [None::<u32>; 3]);
         if own.is_none() && self.0.is_empty() {
             return counts;
         }
-        for (role, registers) in registers(inst, wave) {
+        for (role, registers) in inst.all_registers(wave) {
             let overtakes = |load: &InFlight| {
                 role == Role::Write && Some(load.pipe) == own && load.pipe != Pipe::ScalarMemory
             };
             for load in self.0.iter().filter(|load| registers.contains(&load.register) && !overtakes(load)) {
-                let count = if load.pipe == Pipe::VectorMemory {
-                    &mut counts.vector_memory
-                } else {
-                    &mut counts.shared_and_scalar
-                };
+                let count = &mut counts[load.pipe as usize];
                 *count = Some(count.map_or(load.younger, |count| count.min(load.younger)));
             }
         }
-        self.0.retain(|load| match load.pipe {
-            Pipe::VectorMemory => counts.vector_memory.is_none_or(|left| load.younger < left),
-            Pipe::Shared => counts.shared_and_scalar.is_none_or(|left| load.younger < left),
-            Pipe::ScalarMemory => counts.shared_and_scalar != Some(0),
+        if !target.family().has_separate_waits() {
+            let least = counts[1..].iter().flatten().min().copied();
+            counts[1..].fill(least);
+        }
+        self.0.retain(|load| match (load.pipe, counts[load.pipe as usize]) {
+            (Pipe::ScalarMemory, count) => count != Some(0),
+            (_, count) => count.is_none_or(|left| load.younger < left),
         });
         if let Some(pipe) = own {
             self.0
                 .iter_mut()
                 .filter(|load| load.pipe == pipe && pipe != Pipe::ScalarMemory)
                 .for_each(|load| load.younger += 1);
-            for register in registers(inst, wave)
+            for register in inst
+                .all_registers(wave)
                 .filter(|(role, _)| *role != Role::Read)
                 .flat_map(|(_, registers)| registers)
             {
@@ -105,7 +96,7 @@ impl State {
 
 impl Listing {
     pub fn insert_waits(&mut self) -> Result<(), BuildError> {
-        let wave = self.options.wave;
+        let options = self.options;
         let mut entries = SecondaryMap::<BlockId, State>::new();
         let mut is_stale = vec![true; self.blocks.len()];
         while let Some(at) = is_stale.iter().position(|&is_stale| is_stale) {
@@ -115,7 +106,7 @@ impl Listing {
                 }
                 let mut state = entries[id].clone();
                 for inst in &block.insts {
-                    state.advance(inst, wave);
+                    state.advance(inst, options);
                 }
                 for (&next, &load) in
                     block.successors.iter().flat_map(|next| state.0.iter().map(move |load| (next, load)))
@@ -127,20 +118,31 @@ impl Listing {
         for id in self.blocks.keys() {
             let mut insts = Vec::new();
             for inst in &self.blocks[id].insts {
-                let counts = entries[id].advance(inst, wave);
-                if counts != Counts::default() {
-                    let target = self.options.target;
-                    insts.push(Inst::build(
-                        target,
-                        "s_waitcnt",
-                        &[Operand::Imm(target.table().wait_for(counts) as i32)],
-                        &[],
-                    )?);
-                }
+                push_waits(options.target, entries[id].advance(inst, options), &mut insts)?;
                 insts.push(*inst);
             }
             self.blocks[id].insts = insts;
         }
-        Ok(())
+        self.insert_wait_states()
+    }
+}
+
+fn push_waits(target: Target, counts: [Option<u32>; 3], insts: &mut Vec<Inst>) -> Result<(), BuildError> {
+    const LARGEST_COUNT: u32 = 62;
+    let mut push = |operation, count: u32| {
+        Inst::build(target, operation, &[Operand::Imm(count as i32)], &[]).map(|it| insts.push(it))
+    };
+    match counts {
+        [None, None, None] => Ok(()),
+        _ if target.family().has_separate_waits() => {
+            let mut waits = ["s_wait_loadcnt", "s_wait_dscnt", "s_wait_kmcnt"].into_iter().zip(counts);
+            waits.try_for_each(|(operation, count)| {
+                count.map_or(Ok(()), |count| push(operation, count.min(LARGEST_COUNT)))
+            })
+        }
+        [vector_memory, shared_and_scalar, _] => push(
+            "s_waitcnt",
+            target.table().wait_for(Counts { vector_memory, export: None, shared_and_scalar }),
+        ),
     }
 }

@@ -1,10 +1,12 @@
 //! AMDGPU code objects for the HSA runtime, versions 4 to 6: ELF shared objects with a descriptor for
 //! each kernel and a note of metadata. They are specified under "ELF Code Object" in LLVM's AMDGPUUsage.
 
+mod code;
 mod metadata;
 mod reader;
 mod writer;
 
+pub use code::{Code, Function, code_in};
 pub use reader::{ReadError, read};
 pub use writer::{CompiledKernel, write};
 

@@ -5,7 +5,7 @@ use object::elf::{self, FileFlags, ProgramFlags, SectionFlags, SectionType, Symb
 use object::write::elf::{FileHeader, ProgramHeader, SectionHeader, Sym, Writer};
 use wavecheck_amd::descriptor::{Descriptor, Setting};
 use wavecheck_amd::object::Argument;
-use wavecheck_amd::target::Target;
+use wavecheck_amd::target::{Family, Target};
 
 use super::metadata::{ArgumentEntry, KernelEntry, Metadata};
 use super::{NOTE_METADATA, NOTE_OWNER, OS_ABI_HSA, TRIPLE};
@@ -17,6 +17,7 @@ const CODE_ALIGN: u64 = 256;
 /// Instruction fetch runs up to three cache lines ahead, and must find `s_code_end` there.
 const PREFETCH_BYTES: usize = 3 * 128;
 const CODE_END: u32 = 0xbf9f_0000;
+const NOP: u32 = 0xbf80_0000;
 const SEGMENTS: u32 = 5;
 /// The null symbol, the function and its descriptor.
 const SYMBOLS: u32 = 3;
@@ -46,6 +47,17 @@ pub fn write(kernel: &CompiledKernel<'_>) -> Vec<u8> {
     bytes
 }
 
+/// The code is not written to be replayed after a page fault, and does not care about ECC.
+fn features(target: Target) -> u32 {
+    const XNACK_OFF: u32 = 0x200;
+    const ANY_ECC: u32 = 0x400;
+    match target.family() {
+        family if family.is_rdna() => 0,
+        Family::Gfx900 => XNACK_OFF,
+        _ => XNACK_OFF | ANY_ECC,
+    }
+}
+
 fn argument_bytes(kernel: &CompiledKernel<'_>) -> u64 {
     kernel.arguments.iter().map(|argument| u64::from(argument.offset + argument.size)).max().unwrap_or(0)
 }
@@ -65,7 +77,8 @@ fn note(kernel: &CompiledKernel<'_>, symbol: &str) -> Vec<u8> {
         sgprs: kernel.sgprs,
         vgprs: kernel.vgprs,
     };
-    let target = format!("{TRIPLE}{}", kernel.target);
+    let target =
+        format!("{TRIPLE}{}{}", kernel.target, if kernel.target.family().is_rdna() { "" } else { ":xnack-" });
     let metadata =
         rmp_serde::to_vec_named(&Metadata { kernels: vec![entry], target, version: METADATA_VERSION })
             .expect("the metadata is plain data");
@@ -75,8 +88,8 @@ fn note(kernel: &CompiledKernel<'_>, symbol: &str) -> Vec<u8> {
     note
 }
 
-fn padded_code(code: &[u8]) -> Vec<u8> {
-    let padding = CODE_END.to_le_bytes().into_iter().cycle();
+fn padded_code(target: Target, code: &[u8]) -> Vec<u8> {
+    let padding = if target.family().is_rdna() { CODE_END } else { NOP }.to_le_bytes().into_iter().cycle();
     code.iter().copied().chain(padding).take(code.len().next_multiple_of(128) + PREFETCH_BYTES).collect()
 }
 
@@ -125,7 +138,7 @@ impl Part {
 
 /// `object`'s writer takes two passes in the same order: one reserves room, and one fills it.
 fn write_elf(kernel: &CompiledKernel<'_>, symbol: &str, bytes: &mut Vec<u8>) -> object::write::Result<()> {
-    let (note_bytes, code) = (note(kernel, symbol), padded_code(kernel.code));
+    let (note_bytes, code) = (note(kernel, symbol), padded_code(kernel.target, kernel.code));
     let names = [kernel.name.as_bytes(), symbol.as_bytes()];
     let writer = &mut Writer::new(Endianness::Little, true, bytes);
 
@@ -200,7 +213,7 @@ fn file_header(target: Target) -> FileHeader {
         e_type: elf::ET_DYN,
         e_machine: elf::EM_AMDGPU,
         e_entry: 0,
-        e_flags: FileFlags(target.elf_machine()),
+        e_flags: FileFlags(target.elf_machine() | features(target)),
     }
 }
 

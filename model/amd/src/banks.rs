@@ -111,7 +111,10 @@ pub fn class(target: Target, file: File, bytes: u16) -> Class {
             Class::new(bytes.next_power_of_two().max(DWORD), with_vcc(first(target.sgprs()), WaveSize::W64))
         }
         File::Scalar => Class::new(4 * DWORD, first(target.sgprs())),
-        File::Vector | File::Accumulator => Class::new(DWORD, first(target.vgprs())),
+        File::Vector | File::Accumulator => {
+            let is_even = bytes > DWORD && target.family().has_unified_vgprs();
+            Class::new(DWORD << u16::from(is_even), first(target.vgprs()))
+        }
         File::Condition => Class::new(1, first(1)),
     }
 }

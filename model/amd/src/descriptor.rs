@@ -2,8 +2,12 @@
 //!
 //! The layout is that of "Kernel Descriptor" in LLVM's AMDGPUUsage.
 
+use std::ops::Range;
+
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::value::low_bits;
+
+use crate::target::{Family, Target};
 
 /// A bit field of a [`Descriptor`].
 #[derive(Clone, Copy, Debug)]
@@ -13,6 +17,7 @@ pub struct Setting {
     width: u32,
 }
 
+const RSRC3: usize = 44;
 const RSRC1: usize = 48;
 const RSRC2: usize = 52;
 const PROPERTIES: usize = 56;
@@ -24,7 +29,10 @@ impl Setting {
     pub const ARGUMENT_BYTES: Setting = Setting::at(8, 0, 32);
     /// From the descriptor to the first instruction, in two's complement.
     pub const ENTRY_OFFSET: Setting = Setting::at(16, 0, 64);
+    /// Where the AGPRs start in a unified file, in fours, less one.
+    const ACCUMULATOR_OFFSET: Setting = Setting::at(RSRC3, 0, 6);
     const VGPR_GRANULES: Setting = Setting::at(RSRC1, 0, 6);
+    const SGPR_GRANULES: Setting = Setting::at(RSRC1, 6, 4);
     /// Two bits each: rounding of f32, rounding of f16 and f64, and denormals of the same two.
     pub const FLOAT_MODE: Setting = Setting::at(RSRC1, 12, 8);
     pub const DX10_CLAMP: Setting = Setting::at(RSRC1, 21, 1);
@@ -35,6 +43,8 @@ impl Setting {
     pub const USER_SGPRS: Setting = Setting::at(RSRC2, 1, 5);
     pub const GROUP_ID: [Setting; 3] =
         [Setting::at(RSRC2, 7, 1), Setting::at(RSRC2, 8, 1), Setting::at(RSRC2, 9, 1)];
+    /// A register that describes the workgroup follows those.
+    pub const GROUP_INFO: Setting = Setting::at(RSRC2, 10, 1);
     /// The last dimension for which a lane gets its id in the workgroup.
     pub const LAST_ITEM_ID: Setting = Setting::at(RSRC2, 11, 2);
     pub const SCRATCH_BUFFER: Setting = Setting::at(PROPERTIES, 0, 1);
@@ -63,21 +73,37 @@ impl Descriptor {
     /// gfx1100 starts a wave of 32 lanes rightly only if it is given at least 16 SGPRs.
     pub const GROUP_ID_SGPR: u16 = 15;
 
+    /// Where a kernel from [`Descriptor::new`] that must set up its scratch finds the address for that,
+    /// and its wave's offset from there.
+    pub const SCRATCH_SGPRS: [u16; 2] = [2, Self::GROUP_ID_SGPR + 1];
+
     /// A descriptor whose waves start with the address of the arguments in `s[0:1]`, the workgroup's x id
     /// in [`Descriptor::GROUP_ID_SGPR`] and the lane's x id in `v0`. Floats round to nearest and keep
-    /// denormals.
-    pub fn new(wave: WaveSize, vgprs: u16, shared_bytes: u32, private_bytes: u32) -> Descriptor {
-        let granules = usize::from(vgprs).div_ceil(vgpr_granule(wave)).max(1);
+    /// denormals. `registers` are the counts of SGPRs and VGPRs.
+    pub fn new(
+        target: Target,
+        wave: WaveSize,
+        registers: [u16; 2],
+        shared_bytes: u32,
+        private_bytes: u32,
+    ) -> Descriptor {
+        let ([sgprs, vgprs], family) = (registers, target.family());
+        let granules = |count: u16, granule| u64::from(count.div_ceil(granule).max(1) - 1);
+        // `vcc`, `xnack_mask` and `flat_scratch` come on top.
+        let all_sgprs = sgprs.max(Self::SCRATCH_SGPRS[1] + 1) + 6;
         let settings = [
             (Setting::SHARED_BYTES, shared_bytes.into()),
             (Setting::PRIVATE_BYTES, private_bytes.into()),
             (Setting::SCRATCH, (private_bytes > 0).into()),
+            (Setting::FLAT_SCRATCH_INIT, (private_bytes > 0 && !family.sets_up_scratch()).into()),
             (Setting::WAVE32, (wave == WaveSize::W32).into()),
-            (Setting::VGPR_GRANULES, granules as u64 - 1),
+            (Setting::VGPR_GRANULES, granules(vgprs, target.descriptor_vgpr_granule(wave))),
+            (Setting::SGPR_GRANULES, if family.is_rdna() { 0 } else { granules(all_sgprs, 8) }),
+            (Setting::ACCUMULATOR_OFFSET, if family.has_unified_vgprs() { granules(vgprs, 4) } else { 0 }),
             (Setting::FLOAT_MODE, 0xf0),
-            (Setting::DX10_CLAMP, 1),
-            (Setting::IEEE_MODE, 1),
-            (Setting::MEMORY_ORDERED, 1),
+            (Setting::DX10_CLAMP, (family < Family::Gfx1201).into()),
+            (Setting::IEEE_MODE, (family < Family::Gfx1201).into()),
+            (Setting::MEMORY_ORDERED, family.is_rdna().into()),
             (Setting::ARGUMENT_POINTER, 1),
             (Setting::USER_SGPRS, Self::GROUP_ID_SGPR.into()),
             (Setting::GROUP_ID[0], 1),
@@ -107,16 +133,21 @@ impl Descriptor {
         if self.has(Setting::WAVE32) { WaveSize::W32 } else { WaveSize::W64 }
     }
 
-    /// How many VGPRs each wave is given.
-    pub fn vgprs(&self) -> usize {
-        (self.get(Setting::VGPR_GRANULES) as usize + 1) * vgpr_granule(self.wave())
+    /// Where the VGPRs and the AGPRs that each wave is given lie among all its vector registers.
+    pub fn vector_files(&self, target: Target) -> [Range<usize>; 2] {
+        let given = (self.get(Setting::VGPR_GRANULES) as usize + 1)
+            * usize::from(target.descriptor_vgpr_granule(self.wave()));
+        let (vgprs, all) = match target.family() {
+            family if family.has_unified_vgprs() => {
+                (given.min(4 * (self.get(Setting::ACCUMULATOR_OFFSET) as usize + 1)), given)
+            }
+            family if family.has_agprs() => (given, 2 * given),
+            _ => (given, given),
+        };
+        [0..vgprs, vgprs..all]
     }
 
     fn word(&self, byte: usize) -> u64 {
         u64::from_le_bytes(std::array::from_fn(|n| self.0[byte + n]))
     }
-}
-
-fn vgpr_granule(wave: WaveSize) -> usize {
-    if wave == WaveSize::W32 { 8 } else { 4 }
 }

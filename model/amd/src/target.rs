@@ -6,16 +6,27 @@ use std::str::FromStr;
 use wavecheck_core::lanes::WaveSize;
 
 use crate::isa::{self, Table};
+use Family::*;
 
 /// One GPU, such as `gfx1101`. The default is `gfx1100`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Target(u8);
 
-/// GPUs that share an instruction table.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// GPUs that share an instruction table. Those that share a feature are mostly neighbours.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Family {
-    /// RDNA 3.
+    /// Vega.
+    Gfx900,
+    Gfx906,
+    /// CDNA 1 to 4.
+    Gfx908,
+    Gfx90a,
+    Gfx942,
+    Gfx950,
+    /// RDNA 2 to 4.
+    Gfx1030,
     Gfx1100,
+    Gfx1201,
 }
 
 struct Chip {
@@ -32,29 +43,82 @@ const fn chip(name: &'static str, family: Family, elf_machine: u32, vgprs: (u16,
     Chip { name, family, elf_machine, vgpr_file: vgprs.0, vgpr_granule: vgprs.1 }
 }
 
-const CHIPS: [Chip; 4] = [
-    chip("gfx1100", Family::Gfx1100, 0x41, (1536, 24)),
-    chip("gfx1101", Family::Gfx1100, 0x46, (1536, 24)),
-    chip("gfx1102", Family::Gfx1100, 0x47, (1024, 16)),
-    chip("gfx1103", Family::Gfx1100, 0x44, (1024, 16)),
+/// The first of each family stands for it.
+const CHIPS: [Chip; 22] = [
+    chip("gfx1100", Gfx1100, 0x41, (1536, 24)),
+    chip("gfx1101", Gfx1100, 0x46, (1536, 24)),
+    chip("gfx1102", Gfx1100, 0x47, (1024, 16)),
+    chip("gfx1103", Gfx1100, 0x44, (1024, 16)),
+    chip("gfx900", Gfx900, 0x2c, (512, 8)),
+    chip("gfx902", Gfx900, 0x2d, (512, 8)),
+    chip("gfx909", Gfx900, 0x31, (512, 8)),
+    chip("gfx90c", Gfx900, 0x32, (512, 8)),
+    chip("gfx906", Gfx906, 0x2f, (512, 8)),
+    chip("gfx908", Gfx908, 0x30, (512, 8)),
+    chip("gfx90a", Gfx90a, 0x3f, (1024, 16)),
+    chip("gfx942", Gfx942, 0x4c, (1024, 16)),
+    chip("gfx950", Gfx950, 0x4f, (1024, 16)),
+    chip("gfx1030", Gfx1030, 0x36, (1024, 16)),
+    chip("gfx1031", Gfx1030, 0x37, (1024, 16)),
+    chip("gfx1032", Gfx1030, 0x38, (1024, 16)),
+    chip("gfx1033", Gfx1030, 0x39, (1024, 16)),
+    chip("gfx1034", Gfx1030, 0x3e, (1024, 16)),
+    chip("gfx1035", Gfx1030, 0x3d, (1024, 16)),
+    chip("gfx1036", Gfx1030, 0x45, (1024, 16)),
+    chip("gfx1201", Gfx1201, 0x4e, (1536, 24)),
+    chip("gfx1200", Gfx1201, 0x48, (1536, 24)),
 ];
 
-/// What the members of a family have in common.
-struct Limits {
-    wave_sizes: &'static [WaveSize],
-    sgprs: u16,
-    vgprs: u16,
-    waves_per_simd: u16,
-    shared_bytes: u32,
-}
+impl Family {
+    /// The others run waves of 64 lanes only, have no `null`, and take no literal in a long instruction.
+    pub fn is_rdna(self) -> bool {
+        self >= Gfx1030
+    }
 
-const GFX1100_LIMITS: Limits = Limits {
-    wave_sizes: &[WaveSize::W32, WaveSize::W64],
-    sgprs: 106,
-    vgprs: 256,
-    waves_per_simd: 16,
-    shared_bytes: 64 << 10,
-};
+    /// How many SGPRs a wave can name, without `vcc`.
+    pub fn sgprs(self) -> u16 {
+        if self.is_rdna() { 106 } else { 102 }
+    }
+
+    pub fn has_agprs(self) -> bool {
+        (Gfx908..=Gfx950).contains(&self)
+    }
+
+    /// The AGPRs follow the VGPRs in one file, and every tuple of either starts at an even register.
+    pub fn has_unified_vgprs(self) -> bool {
+        (Gfx90a..=Gfx950).contains(&self)
+    }
+
+    /// A lane's three ids are in `v0`, and not in a register each.
+    pub fn packs_item_ids(self) -> bool {
+        self.has_unified_vgprs() || self >= Gfx1100
+    }
+
+    /// Otherwise a kernel must point `flat_scratch` at its scratch memory itself.
+    pub fn sets_up_scratch(self) -> bool {
+        matches!(self, Gfx942 | Gfx950 | Gfx1100 | Gfx1201)
+    }
+
+    /// A store takes a place among the loads that `vmcnt` counts.
+    pub fn counts_stores_with_loads(self) -> bool {
+        !self.is_rdna()
+    }
+
+    /// Shared and scalar memory have a counter and a wait instruction each.
+    pub fn has_separate_waits(self) -> bool {
+        self >= Gfx1201
+    }
+
+    /// The workgroup's ids are in `ttmp9` and `ttmp7`.
+    pub fn has_group_ids_in_ttmps(self) -> bool {
+        self >= Gfx1201
+    }
+
+    /// `m0` has the code 124 and `null` 125, where later families have them the other way round.
+    pub(crate) fn has_m0_first(self) -> bool {
+        self < Gfx1100
+    }
+}
 
 impl Target {
     pub const GFX1100: Target = Target(0);
@@ -75,12 +139,6 @@ impl Target {
 
     fn chip(self) -> &'static Chip {
         &CHIPS[usize::from(self.0)]
-    }
-
-    fn limits(self) -> &'static Limits {
-        match self.family() {
-            Family::Gfx1100 => &GFX1100_LIMITS,
-        }
     }
 
     /// The name that LLVM's `-mcpu` takes.
@@ -104,7 +162,7 @@ impl Target {
 
     /// The wave sizes that the target runs, the default first.
     pub fn wave_sizes(self) -> &'static [WaveSize] {
-        self.limits().wave_sizes
+        if self.family().is_rdna() { &[WaveSize::W32, WaveSize::W64] } else { &[WaveSize::W64] }
     }
 
     pub fn default_wave_size(self) -> WaveSize {
@@ -113,37 +171,37 @@ impl Target {
 
     /// How many SGPRs a wave can name, without `vcc`.
     pub fn sgprs(self) -> u16 {
-        self.limits().sgprs
+        self.family().sgprs()
     }
 
     /// How many VGPRs a wave can name.
     pub fn vgprs(self) -> u16 {
-        self.limits().vgprs
+        256
     }
 
     /// The most shared memory (LDS) that a workgroup can have.
     pub fn shared_bytes(self) -> u32 {
-        self.limits().shared_bytes
+        if self.family() == Gfx950 { 160 << 10 } else { 64 << 10 }
     }
 
     /// How many different SGPRs and literals one instruction that does `operation` can read.
     pub fn constant_bus(self, operation: &str) -> usize {
         match operation {
             "v_lshlrev_b64" | "v_lshrrev_b64" | "v_ashrrev_i64" => 1,
-            _ if operation.starts_with("v_") => 2,
+            _ if operation.starts_with("v_") => 1 + usize::from(self.family().is_rdna()),
             _ => usize::MAX,
         }
     }
 
     /// How many neighbouring lanes `ds_bpermute_b32` can reach.
     pub fn permute_lanes(self) -> usize {
-        32
+        if matches!(self.family(), Gfx1030 | Gfx1100) { 32 } else { 64 }
     }
 
-    /// How many SIMDs the waves of one workgroup are spread over: those of a pair of compute units,
-    /// or of one.
+    /// How many SIMDs the waves of one workgroup are spread over. In RDNA those are a pair of compute
+    /// units', or one's.
     pub fn simds_per_group(self, in_one_unit: bool) -> u16 {
-        if in_one_unit { 2 } else { 4 }
+        if in_one_unit && self.family().is_rdna() { 2 } else { 4 }
     }
 
     /// A wave is given its VGPRs in multiples of this.
@@ -153,13 +211,18 @@ impl Target {
 
     /// The unit in which a kernel descriptor counts VGPRs.
     pub fn descriptor_vgpr_granule(self, wave: WaveSize) -> u16 {
-        per_wave(8, wave)
+        per_wave(if self.family().has_unified_vgprs() { 16 } else { 8 }, wave)
     }
 
     /// How many waves that use `vgprs` registers each fit on one SIMD.
     pub fn occupancy(self, wave: WaveSize, vgprs: u16) -> u16 {
+        let most = match self.family() {
+            family if family.is_rdna() => 16,
+            family if family.has_unified_vgprs() => 8,
+            _ => 10,
+        };
         let given = vgprs.clamp(1, self.vgprs()).next_multiple_of(self.vgpr_granule(wave));
-        (per_wave(self.chip().vgpr_file, wave) / given).min(self.limits().waves_per_simd)
+        (per_wave(self.chip().vgpr_file, wave) / given).min(most)
     }
 
     /// The VGPR counts, in rising order, past which one more register costs a wave or does not exist.

@@ -203,8 +203,10 @@ impl Field {
     }
 
     /// The bits of the words that the field takes.
-    pub fn word_mask(&self) -> u128 {
-        self.runs().fold(0, |mask, run| mask | u128::from(run.ones()) << run.at)
+    pub fn word_mask<const WORDS: usize>(&self) -> [u32; WORDS] {
+        let mut words = [0; WORDS];
+        self.runs().for_each(|run| words[usize::from(run.at / 32)] |= run.ones() << (run.at % 32));
+        words
     }
 
     #[inline]
@@ -243,6 +245,6 @@ mod tests {
     #[test]
     fn a_part_of_a_field_keeps_its_bits_in_place() {
         let part = SPLIT.only(0b110);
-        assert_eq!((part.value_mask(), part.word_mask()), (0b110, 1 << 60 | 1 << 14));
+        assert_eq!((part.value_mask(), part.word_mask()), (0b110, [1 << 14, 1 << 28]));
     }
 }

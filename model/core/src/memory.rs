@@ -1,21 +1,17 @@
 //! Memory: bytes that know whether they are defined, and a global address space of bounded buffers.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::seeded::{Seeded, Writer};
 use crate::value::Value;
 
-/// A run of bytes, such as a buffer, a workgroup's shared memory or a lane's scratch.
+/// A run of bytes, such as a workgroup's shared memory or a lane's scratch.
 #[derive(Clone, Debug, Default)]
 pub struct Bytes {
     bits: Vec<u8>,
     undefined: Vec<u8>,
-}
-
-impl From<Vec<u8>> for Bytes {
-    fn from(bits: Vec<u8>) -> Bytes {
-        Bytes { undefined: vec![0; bits.len()], bits }
-    }
 }
 
 impl Bytes {
@@ -67,12 +63,59 @@ pub enum Refusal {
     Undefined,
 }
 
-#[derive(Clone, Debug)]
+/// The bytes of a buffer, which are all defined. Workgroups that run in parallel share them.
+#[derive(Debug)]
+struct Words {
+    words: Vec<AtomicU32>,
+    size: u64,
+}
+
+impl Words {
+    fn new(mut bytes: Vec<u8>) -> Words {
+        let size = bytes.len() as u64;
+        bytes.resize(bytes.len().next_multiple_of(4), 0);
+        Words {
+            words: bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word).into()).collect(),
+            size,
+        }
+    }
+
+    #[inline]
+    fn has(&self, offset: u64, size: usize) -> bool {
+        offset <= self.size && size as u64 <= self.size - offset
+    }
+
+    #[inline]
+    fn load(&self, offset: u64, size: usize) -> u64 {
+        let word = |offset: u64| u64::from(self.words[offset as usize / 4].load(Relaxed));
+        if size == 4 && offset.is_multiple_of(4) {
+            return word(offset);
+        }
+        (offset..offset + size as u64).rev().fold(0, |bits, at| bits << 8 | word(at) >> (at % 4 * 8) & 0xff)
+    }
+
+    #[inline]
+    fn store(&self, offset: u64, size: usize, bits: u64) {
+        if size == 4 && offset.is_multiple_of(4) {
+            return self.words[offset as usize / 4].store(bits as u32, Relaxed);
+        }
+        for (at, byte) in (offset..).zip(bits.to_le_bytes()).take(size) {
+            let (word, shift) = (&self.words[at as usize / 4], at % 4 * 8);
+            word.fetch_xor((word.load(Relaxed) ^ u32::from(byte) << shift) & 0xff << shift, Relaxed);
+        }
+    }
+}
+
+#[derive(Debug)]
 struct Buffer {
     name: String,
     /// `None` for a buffer without bounds, which lies in seeded memory.
-    bytes: Option<Bytes>,
+    bytes: Option<Words>,
     writable: Range<u64>,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Each buffer starts in the middle of its own window of addresses. So an address finds its buffer
@@ -81,16 +124,17 @@ const WINDOW_BITS: u32 = 38;
 const HALF_WINDOW: u64 = 1 << (WINDOW_BITS - 1);
 
 /// The global address space.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Memory {
     buffers: Vec<Buffer>,
-    seeded: Option<Seeded>,
+    seeded: Option<Mutex<Seeded>>,
+    atomics: Mutex<()>,
 }
 
 impl Memory {
     /// Memory in which every address outside the bounded buffers can be read and written.
     pub fn seeded(seeded: Seeded) -> Memory {
-        Memory { buffers: Vec::new(), seeded: Some(seeded) }
+        Memory { seeded: Some(seeded.into()), ..Memory::default() }
     }
 
     /// Adds a buffer, and returns its address.
@@ -100,7 +144,7 @@ impl Memory {
 
     /// Adds a buffer that takes stores at the `writable` offsets only.
     pub fn add_protected(&mut self, name: impl Into<String>, contents: Vec<u8>, writable: Range<u64>) -> u64 {
-        self.push(Buffer { name: name.into(), bytes: Some(contents.into()), writable })
+        self.push(Buffer { name: name.into(), bytes: Some(Words::new(contents)), writable })
     }
 
     /// Names a part of seeded memory, far from every other buffer, and returns its address.
@@ -127,13 +171,22 @@ impl Memory {
     }
 
     /// All the bytes of the bounded buffer at `address`.
-    pub fn contents(&self, address: u64) -> Option<&[u8]> {
-        Some(&self.buffers.get(Self::locate(address).0)?.bytes.as_ref()?.bits)
+    pub fn contents(&self, address: u64) -> Option<Vec<u8>> {
+        let Words { words, size } = self.buffers.get(Self::locate(address).0)?.bytes.as_ref()?;
+        let mut bytes =
+            words.iter().map(|word| word.load(Relaxed).to_le_bytes()).collect::<Vec<_>>().into_flattened();
+        bytes.truncate(*size as usize);
+        Some(bytes)
     }
 
     /// The seeded part, with its record of stores.
-    pub fn seeded_part(&self) -> Option<&Seeded> {
-        self.seeded.as_ref()
+    pub fn seeded_part(&self) -> Option<MutexGuard<'_, Seeded>> {
+        self.seeded.as_ref().map(locked)
+    }
+
+    /// While this is held, no other thread does an atomic operation.
+    pub fn for_atomics(&self) -> MutexGuard<'_, ()> {
+        locked(&self.atomics)
     }
 
     /// Loads `size` bytes, at most 8.
@@ -141,8 +194,10 @@ impl Memory {
     pub fn load(&self, address: u64, size: usize) -> Result<Value, Refusal> {
         let (index, offset) = Self::locate(address);
         match self.buffers.get(index) {
-            Some(Buffer { bytes: Some(bytes), .. }) => bytes.load(offset, size),
-            _ => self.seeded.as_ref().map(|seeded| seeded.load(address, size)),
+            Some(Buffer { bytes: Some(bytes), .. }) => {
+                bytes.has(offset, size).then(|| Value::new(bytes.load(offset, size)))
+            }
+            _ => self.seeded_part().map(|seeded| seeded.load(address, size)),
         }
         .ok_or(Refusal::OutOfBounds)
     }
@@ -150,18 +205,18 @@ impl Memory {
     /// Stores the low `size` bytes of `value`. A bounded buffer refuses undefined bits; seeded memory
     /// records them, for whoever compares two runs to judge.
     #[inline]
-    pub fn store(&mut self, address: u64, size: usize, value: Value, writer: Writer) -> Result<(), Refusal> {
+    pub fn store(&self, address: u64, size: usize, value: Value, writer: Writer) -> Result<(), Refusal> {
         let (index, offset) = Self::locate(address);
-        let Some(Buffer { bytes: Some(bytes), writable, .. }) = self.buffers.get_mut(index) else {
-            self.seeded.as_mut().ok_or(Refusal::OutOfBounds)?.store(address, size, value, writer);
+        let Some(Buffer { bytes: Some(bytes), writable, .. }) = self.buffers.get(index) else {
+            self.seeded_part().ok_or(Refusal::OutOfBounds)?.store(address, size, value, writer);
             return Ok(());
         };
-        bytes.range(offset, size).ok_or(Refusal::OutOfBounds)?;
+        bytes.has(offset, size).then_some(()).ok_or(Refusal::OutOfBounds)?;
         if offset < writable.start || offset + size as u64 > writable.end {
             return Err(Refusal::ReadOnly);
         }
-        value.field(0, 8 * size as u32).defined().ok_or(Refusal::Undefined)?;
-        bytes.store(offset, size, value).ok_or(Refusal::OutOfBounds)
+        bytes.store(offset, size, value.field(0, 8 * size as u32).defined().ok_or(Refusal::Undefined)?);
+        Ok(())
     }
 
     /// An address in words, as in `byte 256 of argument 1 (256 bytes)`.
@@ -169,7 +224,7 @@ impl Memory {
         let (index, offset) = Self::locate(address);
         match self.buffers.get(index) {
             Some(Buffer { name, bytes: Some(bytes), .. }) => {
-                format!("byte {} of {name} ({} bytes)", offset as i64, bytes.size())
+                format!("byte {} of {name} ({} bytes)", offset as i64, bytes.size)
             }
             Some(Buffer { name, .. }) => format!("byte {} of {name}", offset as i64),
             None => format!("address {address:#x}"),
@@ -185,7 +240,7 @@ mod tests {
     fn a_buffer_refuses_what_it_must() {
         let mut memory = Memory::default();
         let base = memory.add_protected("table", vec![1, 2, 3, 4, 5, 6], 4..6);
-        let mut store = |offset, value| memory.store(base + offset, 2, value, Writer::default());
+        let store = |offset, value| memory.store(base + offset, 2, value, Writer::default());
         assert_eq!(store(3, Value::new(0)), Err(Refusal::ReadOnly));
         assert_eq!(store(5, Value::new(0)), Err(Refusal::OutOfBounds));
         assert_eq!(store(4, Value { bits: 0, undefined: 0x100 }), Err(Refusal::Undefined));

@@ -38,6 +38,11 @@ struct Family {
     wave: WaveSize,
 }
 
+fn bits_in_slots(opcode: Opcode) -> [u32; MAX_WORDS] {
+    let masks = opcode.layout.slots.iter().map(|slot| slot.field.word_mask::<MAX_WORDS>());
+    masks.fold([0; MAX_WORDS], |all, mask| std::array::from_fn(|at| all[at] | mask[at]))
+}
+
 fn slot_name(opcode: Opcode, slot: usize) -> String {
     let operands = opcode.operands();
     let name = operands
@@ -59,8 +64,9 @@ fn is_meant<B: BitVec>(slot: &Slot, value: B, wave: WaveSize) -> B::Truth {
 
 impl Family {
     fn packs_like(&self, opcode: Opcode, wave: WaveSize) -> bool {
-        let key =
-            |slot: &Slot, wave| (slot.field, slot.codec, slot.base, slot.takes_literal, slot.legal(wave));
+        let key = |slot: &Slot, wave| {
+            (slot.field, slot.codec, slot.base, slot.has_m0_first, slot.takes_literal, slot.legal(wave))
+        };
         let (ours, theirs) = (self.rows[0].layout, opcode.layout);
         ours.fixed == theirs.fixed
             && ours.slots.iter().map(|it| key(it, self.wave)).eq(theirs.slots.iter().map(|it| key(it, wave)))
@@ -103,9 +109,9 @@ impl Family {
         let layout = opcode.layout;
         let (inst, is_legal) = unpack(opcode, self.wave, words);
         let (again, fits) = pack(&inst, self.wave);
-        let in_slots = layout.slots.iter().fold(0, |all, slot| all | slot.field.word_mask());
-        let is_canonical = all((0..layout.words)
-            .map(|at| words[at].masked(!(in_slots >> (32 * at)) as u32).is(opcode.pattern[at])));
+        let in_slots = bits_in_slots(opcode);
+        let is_canonical =
+            all((0..layout.words).map(|at| words[at].masked(!in_slots[at]).is(opcode.pattern[at])));
         let same = all((0..layout.words).map(|at| again[at].equals(words[at])));
         let same_literal = words
             .get(layout.words)
@@ -137,14 +143,11 @@ impl Property for Family {
         );
 
         // With these two, what holds for the first row holds for the others.
-        let masks = first.layout.slots.iter().map(|slot| slot.field.word_mask());
-        let in_slots = masks.clone().fold(0, |all, mask| all | mask);
-        conclude(
-            "no two fields overlap",
-            (masks.map(u128::count_ones).sum::<u32>() == in_slots.count_ones()).into(),
-        );
-        let is_apart =
-            |row: &Opcode| (0..MAX_WORDS).all(|at| row.pattern[at] & (in_slots >> (32 * at)) as u32 == 0);
+        let masks = first.layout.slots.iter().map(|slot| slot.field.word_mask::<MAX_WORDS>());
+        let in_slots = bits_in_slots(first);
+        let count = |words: [u32; MAX_WORDS]| words.map(u32::count_ones).into_iter().sum::<u32>();
+        conclude("no two fields overlap", (masks.map(count).sum::<u32>() == count(in_slots)).into());
+        let is_apart = |row: &Opcode| (0..MAX_WORDS).all(|at| row.pattern[at] & in_slots[at] == 0);
         conclude("and its like no fixed bit lies in a field", self.rows.iter().all(is_apart).into());
 
         // The claim would be empty if nothing could be encoded or decoded.

@@ -54,7 +54,7 @@ impl Code<'_> {
         input: &mut dyn FnMut(&str) -> B,
     ) -> Result<Guarded<B>, String> {
         let Options { target, wave, .. } = self.options;
-        let descriptor = Descriptor::new(wave, target.vgprs(), 0, 0);
+        let descriptor = Descriptor::new(target, wave, [target.sgprs(), target.vgprs()], 0, 0);
         let object = CodeObject::of_code(target, self.bytes.to_vec(), Kernel::bare(descriptor));
         let machine =
             OneLane::new(&object, &descriptor, lane, self.addresses).map_err(|cause| cause.to_string())?;

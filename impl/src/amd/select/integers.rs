@@ -119,7 +119,12 @@ impl Selector<'_> {
             Binary::Add | Binary::Sub => {
                 let (carry, stem) = (self.new_mask(), op.keyword());
                 let low = self.make(file, &format!("v_{stem}_co_u32"), &[carry, a_low, b_low]);
-                [low, self.make(file, &format!("v_{stem}_co_ci_u32"), &[Src::NULL, a_high, b_high, carry])]
+                let unused = if self.code.selected.options.target.family().is_rdna() {
+                    Src::NULL
+                } else {
+                    self.new_mask()
+                };
+                [low, self.make(file, &format!("v_{stem}_co_ci_u32"), &[unused, a_high, b_high, carry])]
             }
             Binary::Mul => {
                 let [low, carried] = self.full_product(file, a_low, b_low);

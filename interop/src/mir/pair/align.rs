@@ -159,7 +159,7 @@ impl Aligner<'_, '_> {
                     self.marry(next, line);
                     continue;
                 }
-                Step::Inst => match self.explain(line, &pending, next)? {
+                Step::Inst => match self.explain(line, &pending, next, insts.end)? {
                     // Of two lines for one instruction, the earlier is the original.
                     Explanation::Repeat { of, .. }
                         if let Some((later, after, first_extra)) = married.filter(|_| of == next) =>
@@ -201,7 +201,13 @@ impl Aligner<'_, '_> {
     }
 
     /// `pending` are the instructions that are not matched yet, and `next` is the last that was.
-    fn explain(&mut self, line: usize, pending: &[usize], next: usize) -> Result<Explanation, Refusal> {
+    fn explain(
+        &mut self,
+        line: usize,
+        pending: &[usize],
+        next: usize,
+        block_end: usize,
+    ) -> Result<Explanation, Refusal> {
         let (before, inst) = (self.before, &self.after.body.insts[line]);
         let signature = Signature::of(self.after, inst);
         let last =
@@ -253,19 +259,24 @@ impl Aligner<'_, '_> {
         if is_constant {
             return Ok(Explanation::Repeat { of: latest, is_guess: false });
         }
-        Ok(match (wanted.and_then(|wanted| self.maker(wanted, signature)), nearest(&self.signatures)) {
-            (Some(of), Some(position))
-                if pending[position] == of
-                    && pending[position + 1..].iter().all(|&at| self.may_be_dropped(at)) =>
-            {
-                Explanation::Is(position)
-            }
-            (Some(of), _) if is_repeatable(before, &before.body.insts[of]) => {
-                Explanation::Repeat { of, is_guess: false }
-            }
-            (_, Some(position)) => Explanation::Is(position),
-            (_, None) => Explanation::Repeat { of: latest, is_guess: count > 1 },
-        })
+        Ok(
+            match (
+                wanted.and_then(|wanted| self.maker(self.seen_from(wanted, block_end), signature)),
+                nearest(&self.signatures),
+            ) {
+                (Some(of), Some(position))
+                    if pending[position] == of
+                        && pending[position + 1..].iter().all(|&at| self.may_be_dropped(at)) =>
+                {
+                    Explanation::Is(position)
+                }
+                (Some(of), _) if is_repeatable(before, &before.body.insts[of]) => {
+                    Explanation::Repeat { of, is_guess: false }
+                }
+                (_, Some(position)) => Explanation::Is(position),
+                (_, None) => Explanation::Repeat { of: latest, is_guess: count > 1 },
+            },
+        )
     }
 
     /// Whether there is a sign that the allocator had no need of an instruction.
@@ -307,12 +318,22 @@ impl Aligner<'_, '_> {
         self.index.insert(index)
     }
 
+    /// What another block reads comes from this one, which ends at `end`, if it is written here.
+    fn seen_from(&self, (name, reader): Wanted, end: usize) -> Wanted {
+        let blocks = &self.before.body.blocks;
+        let insts = &blocks[blocks.partition_point(|block| block.insts.end < end)].insts;
+        let writers = self.index.as_ref().and_then(|index| index.writers.get(&name));
+        let is_written_here = writers.is_some_and(|all| all.iter().any(|at| insts.contains(at)));
+        (name, if is_written_here && !insts.contains(&reader) { end - 1 } else { reader })
+    }
+
     /// The instruction with this signature whose result `wanted` is, or is a copy of.
     fn maker(&self, wanted: Wanted, signature: Signature) -> Option<usize> {
         let (mut pending, writers, body) = (vec![wanted], &self.index.as_ref()?.writers, &self.before.body);
         for _ in 0..MAX_COPIES {
             let (name, reader) = pending.pop()?;
             let all = writers.get(&name).map_or(&[][..], |all| all);
+
             let (earlier, later) = all.split_at(all.partition_point(|&at| at < reader));
             // A write earlier in the reader's own block is the only one that can reach it.
             let start =

@@ -6,7 +6,7 @@ use wavecheck_core::registers::{File, RegisterBytes};
 use wavecheck_core::seeded::Writer;
 use wavecheck_core::value::Value;
 
-use super::step::{Access, Address, Source, Transfer};
+use super::step::{Access, Address, Piece, Source, Transfer};
 use super::stop::{Cause, Sink, Space, Stop};
 use super::wave::{Pipe, Surroundings, Wave, require};
 
@@ -33,11 +33,22 @@ impl Location {
         let address = if self.space == Space::Global { address } else { u64::from(address as u32) };
         (offset.unsigned_abs() + size as u64 <= self.allowed).then_some(address)
     }
+
+    #[inline]
+    fn in_shared(self, piece: &Piece) -> Option<u64> {
+        (self.space == Space::Shared).then(|| self.at(piece.offset, piece.size)).flatten()
+    }
 }
 
 impl Wave {
     pub(super) fn access(&mut self, access: &Access, around: &mut Surroundings<'_>) -> Result<(), Stop> {
-        let mut shared_lanes = LaneMask::NONE;
+        let (mut shared_lanes, memory) = (LaneMask::NONE, around.memory);
+        let _exclusive = if let Transfer::Atomic { old_to, .. } = access.transfer {
+            around.races.note_atomic(old_to.is_some());
+            (access.space != Some(Space::Shared)).then(|| memory.for_atomics())
+        } else {
+            None
+        };
         for lane in self.exec().iter() {
             let location = self.locate(access, lane)?;
             if location.space == Space::Shared {
@@ -52,8 +63,8 @@ impl Wave {
             self.issue(Pipe::Shared, into.clone(), shared_lanes)?;
         }
         let uses_vector_memory = access.space.map_or(!other_lanes.is_empty(), |space| space != Space::Shared);
-        // Stores have a counter of their own, on which no register depends.
-        if uses_vector_memory && into.is_some() {
+        // Elsewhere stores have a counter of their own, on which no register depends.
+        if uses_vector_memory && (into.is_some() || access.is_counted) {
             self.issue(Pipe::VectorMemory, into, other_lanes)?;
         }
         Ok(())
@@ -70,6 +81,12 @@ impl Wave {
             Transfer::Load(pieces) => {
                 for piece in pieces {
                     let value = self.load(at, piece.offset, piece.size, around)?;
+                    if let Some(address) = at.in_shared(piece) {
+                        around
+                            .races
+                            .note_load(address, piece.size)
+                            .map_err(|race| race.in_lane(Some(at.lane)))?;
+                    }
                     let value = if piece.signed { value.sign_extend(8 * piece.size as u32) } else { value };
                     self.write(piece.register, at.lane, value);
                 }
@@ -77,6 +94,15 @@ impl Wave {
             Transfer::Store(pieces) => {
                 for piece in pieces {
                     let value = self.read(&piece.register.as_source(), at.lane);
+                    if let Some(address) = at.in_shared(piece) {
+                        let old = self.load(at, piece.offset, piece.size, around)?;
+                        let changed = (old.bits ^ value.bits) & !(old.undefined & value.undefined)
+                            | old.undefined ^ value.undefined;
+                        around
+                            .races
+                            .note_store(address, piece.size, changed)
+                            .map_err(|race| race.in_lane(Some(at.lane)))?;
+                    }
                     self.store(at, piece.offset, piece.size, value, around)?;
                 }
             }
@@ -103,9 +129,16 @@ impl Wave {
     fn locate(&self, access: &Access, lane: usize) -> Result<Location, Stop> {
         let (address, allowed) = match access.address {
             Address::Sum(ref terms) => (self.sum(terms, Some(lane))?, u64::MAX),
-            Address::Buffer { descriptor, index, offset, scalar_offset } => {
-                let index = self.sum(&[index], Some(lane))?;
-                self.locate_in_buffer(descriptor, index, self.sum(&[offset, scalar_offset], Some(lane))?)?
+            Address::Buffer { descriptor, chooses_check, index, offset, scalar_offset } => {
+                let [index, offset, scalar_offset] = [index, offset, scalar_offset]
+                    .map(|it| (it.width > 0).then(|| self.sum(&[it], Some(lane))).transpose());
+                return self.locate_in_buffer(
+                    descriptor,
+                    chooses_check,
+                    index?,
+                    [offset?, scalar_offset?].map(Option::unwrap_or_default),
+                    lane,
+                );
             }
         };
         let space = access.space.unwrap_or(match address & !u64::from(u32::MAX) {
@@ -116,24 +149,40 @@ impl Wave {
         Ok(Location { space, lane, address, allowed })
     }
 
-    /// The address, and how many bytes the descriptor allows from there.
-    fn locate_in_buffer(&self, descriptor: usize, index: u64, offset: u64) -> Result<(u64, u64), Stop> {
+    fn locate_in_buffer(
+        &self,
+        descriptor: usize,
+        chooses_check: bool,
+        index: Option<u64>,
+        [own_offset, scalar_offset]: [u64; 2],
+        lane: usize,
+    ) -> Result<Location, Stop> {
         let field = |half: usize, start, width| {
             require(self.scalars.get(descriptor + 2 * half, 64).field(start, width), Sink::Address, None)
         };
-        let (base, stride, swizzle) = (field(0, 0, 48)?, field(0, 48, 14)?, field(0, 62, 2)?);
-        let (records, add_lane, range_check) = (field(1, 0, 32)?, field(1, 55, 1)?, field(1, 60, 2)?);
-        if swizzle != 0 || add_lane != 0 {
-            return Err(Cause::Unsupported("a swizzled buffer".into()).into());
+        let (base, stride, is_swizzled) = (field(0, 0, 48)?, field(0, 48, 14)?, field(0, 63, 1)? != 0);
+        let (records, adds_lane, offset) =
+            (field(1, 0, 32)?, field(1, 55, 1)? != 0, own_offset + scalar_offset);
+        match (is_swizzled, adds_lane, index) {
+            (false, false, _) => {}
+            // This is how scratch is reached. The base and the scalar offset count the bytes of all lanes.
+            (true, true, None) => {
+                let address =
+                    own_offset + u64::from((base + scalar_offset) as u32) / self.size.lanes() as u64;
+                return Ok(Location { space: Space::Scratch, lane, address, allowed: u64::MAX });
+            }
+            _ => return Err(Cause::Unsupported("a swizzled buffer".into()).into()),
         }
-        let allowed = match range_check {
+        let by_instruction = if index.is_some() && stride != 0 { 1 } else { 3 };
+        let index = index.unwrap_or(0);
+        let allowed = match if chooses_check { field(1, 60, 2)? } else { by_instruction } {
             0 if index < records => stride.saturating_sub(offset),
             1 if index < records => u64::MAX,
             2 if records != 0 => u64::MAX,
             3 => records.saturating_sub(offset),
             _ => 0,
         };
-        Ok((base + index * stride + offset, allowed))
+        Ok(Location { space: Space::Global, lane, address: base + index * stride + offset, allowed })
     }
 
     #[inline]
@@ -192,9 +241,10 @@ impl Wave {
         address: &[Source],
         into: usize,
         words: usize,
+        narrow: Option<(u32, bool)>,
         around: &Surroundings<'_>,
     ) -> Result<(), Stop> {
-        let start = self.sum(address, None)? & !3;
+        let start = self.sum(address, None)? & !u64::from(narrow.map_or(3, |(width, _)| width / 8 - 1));
         around
             .memory
             .load(start, 1)
@@ -205,6 +255,11 @@ impl Wave {
                 let byte = |n: u32| load(4 * word + n as usize, 1).unwrap_or(Value::UNDEFINED);
                 (0..4).fold(Value::default(), |value, n| value.with_field(8 * n, 8, byte(n)))
             });
+            let value = match narrow {
+                Some((width, true)) => value.field(0, width).sign_extend(width),
+                Some((width, false)) => value.field(0, width),
+                None => value,
+            };
             self.write_scalar(Some(into + word), 32, value)?;
         }
         let into = RegisterBytes { file: File::Scalar, bytes: 4 * into..4 * (into + words) };

@@ -9,7 +9,7 @@ use wavecheck_core::registers::BLOCK_LANES;
 use wavecheck_core::value::{Value, low_bits};
 
 use super::float::round_to_half;
-use super::lanewise::{Column, Kind, Operand};
+use super::lanewise::{Column, Kind, Meaning, Operand};
 use super::step::{Compute, Destination, Place, Source};
 use super::stop::{Cause, Stop};
 use super::wave::Wave;
@@ -29,13 +29,41 @@ impl FloatMode {
         self.0 = Value::new(self.0).with_field(start, width, Value::new(bits)).bits;
     }
 
-    fn rounds_to_nearest(self) -> bool {
-        self.0 & 0xf == 0
-    }
-
     fn flushes(self, kind: Kind, keep: u64) -> bool {
         kind.float && self.0 >> if kind.width == 32 { 4 } else { 6 } & keep == 0
     }
+
+    /// For a scalar operation on floats.
+    pub(super) fn apply(self, meaning: &Meaning, mut inputs: [Value; 4]) -> Result<[Value; 2], Cause> {
+        self.check_rounding(meaning)?;
+        let flush = |value: &mut Value, kind, keep| {
+            value.bits = if self.flushes(kind, keep) { flushed(kind, value.bits) } else { value.bits }
+        };
+        inputs
+            .iter_mut()
+            .zip(meaning.sources)
+            .for_each(|(input, kind)| flush(input, kind, FloatMode::KEEP_INPUT));
+        let mut outputs = meaning.apply(inputs);
+        flush(&mut outputs[0], meaning.result, FloatMode::KEEP_OUTPUT);
+        Ok(outputs)
+    }
+
+    fn check_rounding(self, meaning: &Meaning) -> Result<(), Cause> {
+        let is_known = !meaning.result.float || self.0 & 0xf == 0;
+        if is_known { Ok(()) } else { Err(Cause::Unsupported("rounding other than to nearest".into())) }
+    }
+}
+
+/// A denormal becomes zero, and keeps its sign.
+#[inline]
+fn flushed(kind: Kind, bits: u64) -> u64 {
+    let digits = match kind.width {
+        16 => f16::MANTISSA_DIGITS,
+        32 => f32::MANTISSA_DIGITS,
+        _ => f64::MANTISSA_DIGITS,
+    };
+    let sign = 1 << (kind.width - 1);
+    if bits & !sign <= low_bits(digits - 1) { bits & sign } else { bits }
 }
 
 /// Room for the operands of one instruction, kept so that no step has to clear any.
@@ -79,9 +107,7 @@ impl Wave {
     }
 
     fn check_mode(&self, part: &Compute) -> Result<(), Cause> {
-        if part.meaning.result.float && !self.mode.rounds_to_nearest() {
-            return Err(Cause::Unsupported("rounding other than to nearest".into()));
-        }
+        self.mode.check_rounding(&part.meaning)?;
         if part.scale.is_some() && !self.mode.flushes(part.meaning.result, FloatMode::KEEP_OUTPUT) {
             return Err(Cause::Unsupported("an output modifier while denormals are kept".into()));
         }
@@ -150,15 +176,7 @@ impl Wave {
 
     fn flush(&self, kind: Kind, keep: u64, column: &mut Column) {
         if self.mode.flushes(kind, keep) {
-            let sign = 1 << (kind.width - 1);
-            let fraction = low_bits(
-                match kind.width {
-                    16 => f16::MANTISSA_DIGITS,
-                    32 => f32::MANTISSA_DIGITS,
-                    _ => f64::MANTISSA_DIGITS,
-                } - 1,
-            );
-            map_column(column, kind.width, |bits| if bits & !sign <= fraction { bits & sign } else { bits });
+            map_column(column, kind.width, |bits| flushed(kind, bits));
         }
     }
 

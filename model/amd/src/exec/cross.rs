@@ -1,7 +1,7 @@
 //! Operations that move values between lanes.
 
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::value::{Value, low_bits};
+use wavecheck_core::value::Value;
 
 use super::step::{Cross, Destination, Route, Shuffle, Source};
 use super::stop::{Sink, Stop};
@@ -38,6 +38,18 @@ impl Wave {
                 to,
                 through_shared,
             ),
+            Cross::Exchange { registers: [first, second], distance } => {
+                let pairs = (0..64).filter(|lane| lane & distance != 0).map(|lane| (lane, lane - distance));
+                for (high, low) in pairs {
+                    let [a, b] = [self.vectors[first].get(high), self.vectors[second].get(low)];
+                    for (register, lane, value) in [(first, high, b), (second, low, a)] {
+                        if self.exec().contains(lane) {
+                            self.vectors[register].set(lane, value);
+                        }
+                    }
+                }
+                Ok(())
+            }
             Cross::Scatter { ref from, ref address, offset, to } => {
                 let mut inboxes = [Value::default(); 64];
                 for lane in self.exec().iter() {
@@ -90,10 +102,11 @@ impl Wave {
     }
 
     fn addressed_lane(&self, address: &Source, offset: u64, lane: usize) -> Value {
-        let address = self.read(address, lane).field(0, 7).defined();
-        let own_half = lane as u64 & 32;
-        address
-            .map_or(Value::UNDEFINED, |address| Value::new(((address + offset) / 4) & low_bits(5) | own_half))
+        let address = self.read(address, lane).field(0, 8).defined();
+        let within = self.permute_lanes.min(self.size.lanes()) as u64 - 1;
+        address.map_or(Value::UNDEFINED, |address| {
+            Value::new(((address + offset) / 4) & within | lane as u64 & !within)
+        })
     }
 
     fn lane_bits(&self, number: &Source) -> Value {

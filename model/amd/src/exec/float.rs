@@ -112,6 +112,60 @@ fn pick<F: Float>(a: F, b: F, a_wins: bool) -> F {
     if a.is_signalling() || !b.is_signalling() && (a_wins || b.wide().is_nan()) { a } else { b }
 }
 
+/// `min_num` and `max_num` pass over any NaN. `minimum` and `maximum` give one.
+pub(super) fn extreme<F: Float>(name: &str) -> impl Fn(F, F) -> F + use<F> {
+    let (is_least, spreads_nan) = (name.starts_with("min"), name.ends_with("mum"));
+    move |a, b| match (a.wide().is_nan(), b.wide().is_nan()) {
+        (false, false) if is_least => min(a, b),
+        (false, false) => max(a, b),
+        (is_a, _) if is_a == spreads_nan => a,
+        _ => b,
+    }
+}
+
+/// `a * b + c` with two roundings. It takes every denormal for zero, whatever the mode.
+pub(super) fn unfused<F: Float>(a: F, b: F, c: F) -> F {
+    let rounded = |wide| without_denormal(F::narrow(wide));
+    let [a, b, c] = [a, b, c].map(|it| without_denormal(it).wide());
+    rounded(rounded(a * b).wide() + c)
+}
+
+fn without_denormal<F: Float>(x: F) -> F {
+    if x.is_denormal() { F::narrow(0.0_f64.copysign(x.wide())) } else { x }
+}
+
+/// The fraction of 2 / π, 64 bits at a time.
+const TWO_OVER_PI: [u64; 19] = [
+    0xa2f9_836e_4e44_1529,
+    0xfc27_57d1_f534_ddc0,
+    0xdb62_9599_3c43_9041,
+    0xfe51_63ab_debb_c561,
+    0xb724_6e3a_424d_d2e0,
+    0x0649_2eea_09d1_921c,
+    0xfe1d_eb1c_b129_a73e,
+    0xe882_35f5_2ebb_4484,
+    0xe99c_7026_b45f_7e41,
+    0x3991_d639_8353_39f4,
+    0x9c84_5f8b_bdf9_283b,
+    0x1ff8_97ff_de05_980f,
+    0xef2f_118b_5a0a_6d1f,
+    0x6d36_7ecf_27cb_09b7,
+    0x4f46_3f66_9e5f_ea2d,
+    0x7527_bac7_ebe5_f17b,
+    0x3d07_39f7_8a52_92ea,
+    0x6bfb_5fb1_1f8d_5d08,
+    0x5603_3046_fc7b_6bab,
+];
+
+/// The `segment`th 53 bits of 2 / π among those that matter when `x` is multiplied by it.
+pub(super) fn segment_of_two_over_pi(x: f64, segment: u32) -> f64 {
+    let skipped = (segment % 32) as i32 * 53 + (x.exponent() - 1077).max(0);
+    // The hardware has 1,201 bits.
+    let bit = |at: i32| if at < 1201 { TWO_OVER_PI[at as usize / 64] >> (63 - at % 64) & 1 } else { 0 };
+    let bits = (skipped..skipped + 53).fold(0, |bits, at| bits << 1 | bit(at));
+    libm::ldexp(bits as f64, -53 - skipped + if x.exponent() >= 1968 { 128 } else { 0 })
+}
+
 pub(super) fn median<F: Float>(a: F, b: F, c: F) -> F {
     if [a, b, c].iter().any(|it| it.wide().is_nan()) {
         min(min(a, b), c)
@@ -156,8 +210,7 @@ pub(super) fn is_in_class<F: Float>(x: F, mask: u32) -> bool {
 /// A function that the hardware only approximates. The model gives the exact result, rounded. As in
 /// the hardware, an `f32` denormal counts as zero on the way in and on the way out.
 pub(super) fn approximated<F: Float>(x: F, exact: impl Fn(f64) -> f64) -> F {
-    let flushed =
-        |x: F| if F::KIND.width == 32 && x.is_denormal() { F::narrow(0.0_f64.copysign(x.wide())) } else { x };
+    let flushed = |x: F| if F::KIND.width == 32 { without_denormal(x) } else { x };
     flushed(F::narrow(exact(flushed(x).wide())))
 }
 

@@ -11,10 +11,12 @@ use super::compute::FloatMode;
 use super::stop::Cause;
 use super::wave::Wave;
 use crate::descriptor::Setting;
+use crate::isa::code;
 use crate::object::{ArgumentKind, CodeObject, Kernel};
+use crate::target::Target;
 
 const MAX_GROUP: u32 = 1024;
-const MAX_SHARED_BYTES: u64 = 64 << 10;
+
 const MAX_PRIVATE_BYTES: u64 = 256 << 10;
 /// What each lane gets on top of its fixed scratch if the kernel recurses or calls through pointers.
 const DYNAMIC_STACK_BYTES: u64 = 16 << 10;
@@ -51,6 +53,8 @@ pub struct Launch {
     pub dynamic_shared: u32,
     /// The most instructions that all waves together may run.
     pub step_limit: u64,
+    /// How many workgroups run at once. With one, every run is the same.
+    pub jobs: usize,
 }
 
 impl Launch {
@@ -59,13 +63,13 @@ impl Launch {
     pub fn new(grid: [u32; 3], group: [u32; 3], arguments: Vec<Given>) -> Launch {
         let dimensions = grid.iter().rposition(|&size| size > 1).map_or(1, |last| last as u16 + 1);
         let step_limit = Self::DEFAULT_STEP_LIMIT;
-        Launch { grid, group, dimensions, offset: [0; 3], arguments, dynamic_shared: 0, step_limit }
+        Launch { grid, group, dimensions, offset: [0; 3], arguments, dynamic_shared: 0, step_limit, jobs: 1 }
     }
 
-    /// The ids of the workgroups, with x running fastest.
-    pub(super) fn groups(&self) -> impl Iterator<Item = [u32; 3]> {
-        let [xs, ys, zs] = std::array::from_fn(|n| self.grid[n].div_ceil(self.group[n]));
-        (0..zs).flat_map(move |z| (0..ys).flat_map(move |y| (0..xs).map(move |x| [x, y, z])))
+    /// The id of the workgroup with this number, if there is one. x runs fastest.
+    pub(super) fn group_id(&self, number: u64) -> Option<[u32; 3]> {
+        let [xs, ys, zs] = std::array::from_fn(|n| u64::from(self.grid[n].div_ceil(self.group[n])));
+        (number / xs / ys < zs).then(|| [number % xs, number / xs % ys, number / xs / ys].map(|id| id as u32))
     }
 
     fn check(&self, kernel: &Kernel) -> Result<(), String> {
@@ -107,8 +111,9 @@ impl Launch {
 
 /// A launch that has been checked, with the code, the arguments and the packet in memory.
 pub(super) struct Dispatch<'a> {
+    target: Target,
     kernel: &'a Kernel,
-    launch: &'a Launch,
+    pub(super) launch: &'a Launch,
     pub(super) image: u64,
     arguments: u64,
     packet: u64,
@@ -128,9 +133,10 @@ impl<'a> Dispatch<'a> {
         let (block, shared_bytes) = argument_block(kernel, launch)?;
         let private_bytes = descriptor.get(Setting::PRIVATE_BYTES)
             + descriptor.get(Setting::DYNAMIC_STACK) * DYNAMIC_STACK_BYTES;
-        for (name, bytes, most) in
-            [("shared", shared_bytes, MAX_SHARED_BYTES), ("scratch", private_bytes, MAX_PRIVATE_BYTES)]
-        {
+        for (name, bytes, most) in [
+            ("shared", shared_bytes, object.target.shared_bytes().into()),
+            ("scratch", private_bytes, MAX_PRIVATE_BYTES),
+        ] {
             if bytes > most {
                 return Err(Cause::BadLaunch(format!(
                     "{bytes} bytes of {name} memory are needed, but there are {most}"
@@ -140,8 +146,16 @@ impl<'a> Dispatch<'a> {
         let private_bytes = if descriptor.has(Setting::SCRATCH) { private_bytes } else { 0 };
         let image = load_image(object, memory);
         let arguments = memory.add_protected("the arguments", block, 0..0);
-        let mut dispatch =
-            Dispatch { kernel, launch, image, arguments, packet: 0, shared_bytes, private_bytes };
+        let mut dispatch = Dispatch {
+            target: object.target,
+            kernel,
+            launch,
+            image,
+            arguments,
+            packet: 0,
+            shared_bytes,
+            private_bytes,
+        };
         dispatch.packet = memory.add_protected("the dispatch packet", dispatch.packet_bytes(), 0..0);
         Ok(dispatch)
     }
@@ -169,50 +183,64 @@ impl<'a> Dispatch<'a> {
         let (items, size) = (shape.iter().product::<u32>() as usize, descriptor.wave());
         let start = |first: usize| {
             let lanes = LaneMask::first(size.lanes().min(items - first));
-            let mut wave =
-                Wave::new(size, lanes, descriptor.vgprs(), FloatMode(descriptor.get(Setting::FLOAT_MODE)));
+            let mut wave = Wave::new(
+                size,
+                lanes,
+                descriptor.vector_files(self.target)[1].end,
+                FloatMode(descriptor.get(Setting::FLOAT_MODE)),
+            );
             wave.pc = self.kernel.entry;
             wave.scratch = vec![Bytes::undefined(self.private_bytes as usize); size.lanes()];
-            self.fill_scalars(&mut wave, id);
-            lanes
-                .iter()
-                .for_each(|lane| wave.vectors[0].set(lane, self.item_id((first + lane) as u32, shape)));
+            wave.permute_lanes = self.target.permute_lanes();
+            self.fill_scalars(&mut wave, id, first / size.lanes());
+            lanes.iter().for_each(|lane| self.fill_item_ids(&mut wave, lane, (first + lane) as u32, shape));
             wave
         };
         (0..items).step_by(size.lanes()).map(start).collect()
     }
 
-    fn fill_scalars(&self, wave: &mut Wave, id: [u32; 3]) {
-        let descriptor = &self.kernel.descriptor;
-        // What the model has no use for takes its registers, and leaves them undefined.
+    fn fill_scalars(&self, wave: &mut Wave, id: [u32; 3], number: usize) {
+        let (descriptor, family) = (&self.kernel.descriptor, self.target.family());
+        // Each wave has scratch of its own, so that starts at 0 for all. Its buffer is swizzled by lane.
         let user = [
-            (Setting::SCRATCH_BUFFER, 4, None),
-            (Setting::DISPATCH_POINTER, 2, Some(self.packet)),
-            (Setting::QUEUE_POINTER, 2, Some(0)),
-            (Setting::ARGUMENT_POINTER, 2, Some(self.arguments)),
-            (Setting::DISPATCH_ID, 2, Some(0)),
-            (Setting::FLAT_SCRATCH_INIT, 2, None),
-            (Setting::PRIVATE_SIZE, 1, Some(self.private_bytes)),
+            (Setting::SCRATCH_BUFFER, 2, 1 << 63),
+            (Setting::SCRATCH_BUFFER, 2, 1 << 55 | u64::from(u32::MAX)),
+            (Setting::DISPATCH_POINTER, 2, self.packet),
+            (Setting::QUEUE_POINTER, 2, 0),
+            (Setting::ARGUMENT_POINTER, 2, self.arguments),
+            (Setting::DISPATCH_ID, 2, 0),
+            (Setting::FLAT_SCRATCH_INIT, 2, 0),
+            (Setting::PRIVATE_SIZE, 1, self.private_bytes),
         ];
         let mut next = 0;
         for (_, count, value) in user.into_iter().filter(|&(setting, ..)| descriptor.has(setting)) {
-            value.into_iter().for_each(|value| wave.scalars.set(next, 32 * count as u32, Value::new(value)));
+            wave.scalars.set(next, 32 * count as u32, Value::new(value));
             next += count;
         }
-        let wanted = id.into_iter().zip(Setting::GROUP_ID).filter(|&(_, setting)| descriptor.has(setting));
-        for (register, (id, _)) in (descriptor.get(Setting::USER_SGPRS) as usize..).zip(wanted) {
-            wave.scalars.set(register, 32, Value::new(id.into()));
+        let [x, y, z] = id.map(u64::from);
+        if family.has_group_ids_in_ttmps() {
+            let ttmps = (code::TTMPS.start as usize + 7..).zip([y | z << 16, (number as u64) << 25, x]);
+            return ttmps.for_each(|(register, bits)| wave.scalars.set(register, 32, Value::new(bits)));
+        }
+        let ids = Setting::GROUP_ID.into_iter().zip([x, y, z].map(Value::new));
+        let scratch_offset = (!family.sets_up_scratch()).then_some((Setting::SCRATCH, Value::new(0)));
+        let system = ids.chain([(Setting::GROUP_INFO, Value::UNDEFINED)]).chain(scratch_offset);
+        let wanted = system.filter(|&(setting, _)| descriptor.has(setting));
+        for (register, (_, value)) in (descriptor.get(Setting::USER_SGPRS) as usize..).zip(wanted) {
+            wave.scalars.set(register, 32, value);
         }
     }
 
-    /// The ids of the `item`th work item of a workgroup, ten bits each.
-    fn item_id(&self, item: u32, [width, height, _]: [u32; 3]) -> Value {
-        let ids = [item % width, item / width % height, item / width / height];
-        let wanted = ids
-            .into_iter()
-            .zip([0, 10, 20])
-            .take(self.kernel.descriptor.get(Setting::LAST_ITEM_ID) as usize + 1);
-        Value::new(wanted.map(|(id, shift)| u64::from(id) << shift).sum())
+    /// For the `item`th work item of a workgroup.
+    fn fill_item_ids(&self, wave: &mut Wave, lane: usize, item: u32, [width, height, _]: [u32; 3]) {
+        let ids = [item % width, item / width % height, item / width / height].map(u64::from);
+        let wanted = ids.into_iter().take(self.kernel.descriptor.get(Setting::LAST_ITEM_ID) as usize + 1);
+        if self.target.family().packs_item_ids() {
+            wave.vectors[0]
+                .set(lane, Value::new(wanted.zip([0, 10, 20]).map(|(id, shift)| id << shift).sum()));
+        } else {
+            wave.vectors.iter_mut().zip(wanted).for_each(|(register, id)| register.set(lane, Value::new(id)));
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Runs a kernel of a code object.
 //!
 //! An instruction is decoded when it is first reached, and made into a step that has no encoding left in
-//! it. Workgroups run one after another. The waves of one take turns, each running up to its next barrier.
+//! it. Workgroups can run in parallel. The waves of one take turns, each running up to its next barrier.
 //!
 //! ```no_run
 //! # use wavecheck_amd::{exec::{Executable, Given, Launch}, object::CodeObject};
@@ -22,20 +22,25 @@ mod float;
 mod form;
 mod lanewise;
 mod launch;
+mod matrix;
 mod meanings;
 pub mod one_lane;
 mod prepare;
+mod races;
 mod step;
 mod stop;
+mod trace;
 mod wave;
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use wavecheck_core::memory::{Bytes, Memory};
 
+pub use self::form::Form;
 pub use self::launch::{Given, Launch};
 pub use self::stop::{Cause, Sink, Site, Space, Stop};
-pub use form::Form;
+pub use self::trace::{Change, Traced};
 
 use self::launch::Dispatch;
 use self::step::{Access, Action, Address, Step};
@@ -59,27 +64,68 @@ pub struct Executable<'a> {
     /// For each word of code: 0, or one more than the index of the step that starts there.
     step_at: Vec<u32>,
     steps: Vec<Step>,
+    tracer: Option<Box<dyn FnMut(Traced) + 'a>>,
 }
+
+/// What the threads of a launch share.
+#[derive(Default)]
+struct Tally {
+    next_group: AtomicU64,
+    steps: AtomicU64,
+}
+
+/// A number of a workgroup that no launch reaches.
+const STOPPED: u64 = 1 << 63;
 
 impl<'a> Executable<'a> {
     pub fn new(object: &'a CodeObject, kernel: &'a Kernel) -> Executable<'a> {
         let words = (object.code.end - object.code.start).div_ceil(4);
-        Executable { object, kernel, step_at: vec![0; words as usize], steps: Vec::new() }
+        Executable { object, kernel, step_at: vec![0; words as usize], steps: Vec::new(), tracer: None }
+    }
+
+    /// Hands each instruction that runs from now on to `tracer`. Workgroups then run one after another.
+    pub fn trace(&mut self, tracer: impl FnMut(Traced) + 'a) {
+        self.tracer = Some(Box::new(tracer));
     }
 
     /// Runs every workgroup, and returns how many instructions the waves ran. The code object and the
     /// arguments are added to `memory` as buffers.
     pub fn run(&mut self, launch: &Launch, memory: &mut Memory) -> Result<u64, Stop> {
         let dispatch = Dispatch::new(self.object, self.kernel, launch, memory)?;
-        let mut around = Surroundings::new(memory, dispatch.image, launch.step_limit);
-        let mut numbers = 0..;
-        for id in launch.groups() {
-            let mut waves = dispatch.waves(id);
-            waves.iter_mut().zip(&mut numbers).for_each(|(wave, number)| wave.number = number);
-            around.shared = Bytes::undefined(dispatch.shared_bytes as usize);
-            self.run_group(id, waves, &mut around)?;
+        let (object, kernel, memory, tally) = (self.object, self.kernel, &*memory, Tally::default());
+        let helpers = (1..launch.jobs as u64)
+            .take_while(|&n| self.tracer.is_none() && launch.group_id(n).is_some())
+            .count();
+        let help = || Executable::new(object, kernel).run_groups(&dispatch, memory, &tally);
+        let stops = std::thread::scope(|scope| {
+            let helpers: Vec<_> = (0..helpers).map(|_| scope.spawn(help)).collect();
+            let own = self.run_groups(&dispatch, memory, &tally);
+            let theirs = helpers
+                .into_iter()
+                .map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            theirs.chain([own]).filter_map(Result::err).min_by_key(|(number, _)| *number)
+        });
+        stops.map_or(Ok(tally.steps.into_inner()), |(_, stop)| Err(stop))
+    }
+
+    /// Takes workgroups until none is left. A stop comes with its workgroup's number.
+    fn run_groups(&mut self, dispatch: &Dispatch, memory: &Memory, tally: &Tally) -> Result<(), (u64, Stop)> {
+        let mut around = Surroundings::new(memory, dispatch.image, dispatch.launch.step_limit);
+        loop {
+            let number = tally.next_group.fetch_add(1, Relaxed);
+            let Some(id) = dispatch.launch.group_id(number).filter(|_| number < STOPPED) else {
+                return Ok(());
+            };
+            let (mut waves, before) = (dispatch.waves(id), tally.steps.load(Relaxed));
+            (0..).zip(&mut waves).for_each(|(at, wave)| wave.number = (number as u32) << 5 | at);
+            (around.shared, around.steps) = (Bytes::undefined(dispatch.shared_bytes as usize), before);
+            around.races.watch(if waves.len() > 1 { around.shared.size() } else { 0 });
+            if let Err(stop) = self.run_group(id, waves, &mut around) {
+                tally.next_group.fetch_or(STOPPED, Relaxed);
+                return Err((number, stop));
+            }
+            tally.steps.fetch_add(around.steps - before, Relaxed);
         }
-        Ok(around.steps)
     }
 
     /// A wave that has ended no longer holds the others at a barrier.
@@ -91,28 +137,64 @@ impl<'a> Executable<'a> {
     ) -> Result<(), Stop> {
         let mut waves: Vec<_> = waves.into_iter().map(Some).collect();
         while waves.iter().any(Option::is_some) {
+            around.races.pass_barrier();
             for (index, slot) in waves.iter_mut().enumerate() {
                 let Some(wave) = slot else { continue };
-                let progress = self.run_wave(wave, around).map_err(|stop| {
-                    let site =
-                        Site { address: wave.pc, instruction: self.text_at(wave.pc), group, wave: index };
-                    Stop { site: Some(Box::new(site)), ..stop }
-                })?;
+                around.races.start_turn(index);
+                let site = |this: &Self, address| Site {
+                    address,
+                    instruction: this.text_at(address),
+                    group,
+                    wave: index,
+                };
+                let progress = match self.tracer {
+                    Some(_) => self.run_traced(wave, around, site),
+                    None => self.run_wave(wave, around, around.step_limit),
+                };
+                let progress = progress.and_then(|it| it.ok_or(Cause::StepLimit(around.step_limit).into()));
+                let progress =
+                    progress.map_err(|stop| Stop { site: Some(Box::new(site(self, wave.pc))), ..stop })?;
                 slot.take_if(|_| progress == Progress::Ended);
             }
         }
         Ok(())
     }
 
-    fn run_wave(&mut self, wave: &mut Wave, around: &mut Surroundings<'_>) -> Result<Progress, Stop> {
-        while around.steps < around.step_limit {
+    /// Says why it paused, unless the launch has run `limit` instructions first.
+    fn run_wave(
+        &mut self,
+        wave: &mut Wave,
+        around: &mut Surroundings<'_>,
+        limit: u64,
+    ) -> Result<Option<Progress>, Stop> {
+        while around.steps < limit {
             around.steps += 1;
             match wave.step(self.fetch(wave.pc)?, around)? {
                 Progress::Running => {}
-                paused => return Ok(paused),
+                paused => return Ok(Some(paused)),
             }
         }
-        Err(Cause::StepLimit(around.step_limit).into())
+        Ok(None)
+    }
+
+    fn run_traced(
+        &mut self,
+        wave: &mut Wave,
+        around: &mut Surroundings<'_>,
+        site: impl Fn(&Self, u64) -> Site,
+    ) -> Result<Option<Progress>, Stop> {
+        let (mut progress, [_, agprs]) = (None, self.kernel.descriptor.vector_files(self.object.target));
+        while progress.is_none() && around.steps < around.step_limit {
+            let before = wave.clone();
+            progress = self.run_wave(wave, around, around.steps + 1)?;
+            let traced = Traced {
+                site: site(self, before.pc),
+                exec: before.exec(),
+                changes: trace::changes(&before, wave, agprs.start),
+            };
+            self.tracer.iter_mut().for_each(|tracer| tracer(traced.clone()));
+        }
+        Ok(progress)
     }
 
     #[inline]
@@ -137,7 +219,10 @@ impl<'a> Executable<'a> {
     /// build finds whatever its compiler happened to put next.
     pub fn has_indexed_private_data(&self) -> bool {
         self.steps.iter().any(|step| match &step.action {
-            Action::Indexed { .. } => true,
+            Action::Indexed { .. } | Action::IndexedScalar { .. } | Action::SetIndexMode(_) => true,
+            Action::Access(Access { address: Address::Buffer { offset, .. }, .. }) => {
+                offset.width > 0 && self.kernel.descriptor.has(Setting::SCRATCH_BUFFER)
+            }
             Action::Access(Access { space: Some(Space::Scratch), address: Address::Sum(terms), .. }) => {
                 terms.iter().any(|term| term.bytes().is_some())
             }

@@ -10,8 +10,8 @@ use super::access::SCRATCH_APERTURE;
 use super::lanewise::Meaning;
 use super::prepare;
 use super::step::{
-    Access, Action, Address, Compute, Cross, Destination, EXEC, Place, SCALARS, SCC, Scalar, Source, Step,
-    Transfer,
+    Access, Action, Address, Compute, Cross, Destination, EXEC, Place, Rest, SCALARS, SCC, Scalar, Source,
+    Step, Transfer,
 };
 use super::stop::{Cause, Space};
 use crate::descriptor::Descriptor;
@@ -101,7 +101,7 @@ impl<'a, B: BitVec> OneLane<'a, B> {
         let exec = self.read(state, &Source::new(Place::Scalar(EXEC), self.lanes))?;
         let on = !(exec & self.lane).is(0);
         match &self.steps[at].1.action {
-            Action::Nothing | Action::Wait { .. } | Action::End | Action::Branch { when: None, .. } => {}
+            Action::Nothing | Action::Wait(_) | Action::End | Action::Branch { when: None, .. } => {}
             Action::Branch { when: Some(condition), .. } => {
                 let is_zero = self.read(state, &condition.register)?.is(0);
                 return Ok(if condition.zero { is_zero } else { !is_zero });
@@ -127,7 +127,7 @@ impl<'a, B: BitVec> OneLane<'a, B> {
                 );
             }
             Action::Access(access) => self.access(access, state, on)?,
-            Action::ScalarLoad { address, into, words } => {
+            Action::ScalarLoad { address, into, words, narrow: None } => {
                 let start = self.sum(true.into(), state, address)?;
                 for word in 0..*words {
                     let value =
@@ -147,7 +147,7 @@ impl<'a, B: BitVec> OneLane<'a, B> {
     /// For a use that has no effect unless `on` holds.
     fn read_where(&self, on: B::Truth, state: &[B], source: &Source) -> Result<B, Cause> {
         let first = match source.place {
-            _ if source.abs || source.neg || source.widen => return unsupported(),
+            _ if source.abs || source.neg || source.widen || source.part.is_some() => return unsupported(),
             Place::Constant(bits) => return Ok(B::wide(bits >> source.start & low_bits(source.width))),
             Place::Scalar(register) => Cell::Scalar(register).index(),
             Place::Vector(register) => Cell::Vector(register).index(),
@@ -205,12 +205,16 @@ impl<'a, B: BitVec> OneLane<'a, B> {
     ) -> Result<(), Cause> {
         let on = !(exec & self.lane).is(0);
         let outcome = |part: &Compute| match part {
-            Compute { shuffle: None, scale: None, clamp: false, .. } => self.apply(
-                &part.meaning,
-                &part.sources,
-                [!(self.read(state, &part.flags_from)? & self.lane).is(0), on],
-                state,
-            ),
+            Compute { shuffle: None, scale: None, clamp: false, result, .. }
+                if result.is_none_or(|it| it.rest == Rest::Kept) =>
+            {
+                self.apply(
+                    &part.meaning,
+                    &part.sources,
+                    [!(self.read(state, &part.flags_from)? & self.lane).is(0), on],
+                    state,
+                )
+            }
             _ => unsupported(),
         };
         for (part, (value, flag)) in

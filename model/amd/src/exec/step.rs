@@ -7,6 +7,7 @@ use wavecheck_core::registers::{File, RegisterBytes};
 use wavecheck_core::value::Value;
 
 use super::lanewise::Meaning;
+use super::matrix::Matrix;
 use super::stop::{Cause, Space};
 
 /// The scalar file holds the SGPRs, and these above them.
@@ -38,6 +39,17 @@ pub(super) enum Action {
     /// Two operations that both read before either writes: a dual instruction, or the halves of a packed one.
     Pair(Box<[Compute; 2]>),
     Cross(Cross),
+    Matrix(Box<Matrix>),
+    /// Two actions, one after the other.
+    Both(Box<[Action; 2]>),
+    /// Says which operands of the moves that follow get M0 added: bit 0 for the source, bit 3 for the result.
+    SetIndexMode(u8),
+    /// A scalar move in which M0 is added to the number of one register.
+    IndexedScalar {
+        from: Source,
+        to: usize,
+        index_to: bool,
+    },
     /// A move in which M0 is added to the number of either register.
     Indexed {
         from: Source,
@@ -50,12 +62,11 @@ pub(super) enum Action {
         address: SmallVec<[Source; 3]>,
         into: usize,
         words: usize,
+        /// For less than a word: how many bits, and whether their sign is extended.
+        narrow: Option<(u32, bool)>,
     },
-    /// Waits until at most so many operations of each counter are left.
-    Wait {
-        vector_memory: Option<u64>,
-        shared_and_scalar: Option<u64>,
-    },
+    /// Waits until at most so many operations are left in each [`Pipe`](super::wave::Pipe).
+    Wait([Option<u64>; 3]),
     Branch {
         when: Option<Condition>,
         to: u64,
@@ -69,7 +80,12 @@ pub(super) enum Action {
     SetMode {
         start: u32,
         width: u32,
-        bits: u64,
+        bits: Source,
+    },
+    GetMode {
+        start: u32,
+        width: u32,
+        to: Option<usize>,
     },
     Barrier,
     End,
@@ -99,17 +115,19 @@ pub(super) struct Source {
     pub(super) neg: bool,
     /// The bits are an `f16`, and the operation takes an `f32`.
     pub(super) widen: bool,
+    /// Only so many bits are taken, and their sign is extended or not.
+    pub(super) part: Option<(u8, bool)>,
 }
 
 impl Source {
     pub(super) const NONE: Source = Source::new(Place::Constant(0), 0);
 
     pub(super) const fn new(place: Place, width: u32) -> Source {
-        Source { place, start: 0, width, abs: false, neg: false, widen: false }
+        Source { place, start: 0, width, abs: false, neg: false, widen: false, part: None }
     }
 
     pub(super) fn is_plain(&self) -> bool {
-        self.width >= 32 && !(self.abs || self.neg)
+        self.width >= 32 && !(self.abs || self.neg) && self.part.is_none()
     }
 
     /// The bytes that it reads, unless it is a constant.
@@ -120,7 +138,11 @@ impl Source {
             Place::Constant(_) => return None,
         };
         let first = 4 * register + self.start as usize / 8;
-        Some(RegisterBytes { file, bytes: first..first + self.width.div_ceil(8) as usize })
+        Some(RegisterBytes {
+            file,
+            bytes: first
+                ..first + self.part.map_or(self.width, |(width, _)| width.into()).div_ceil(8) as usize,
+        })
     }
 
     /// The operand, given all that its place holds.
@@ -128,7 +150,14 @@ impl Source {
     pub(super) fn select(&self, held: Value) -> Value {
         let sign = (1_u64 << 63).checked_shr(64 - self.width).unwrap_or(0);
         let (cleared, flipped) = (u64::from(self.abs) * sign, u64::from(self.neg) * sign);
-        let mut value = held.field(self.start, self.width).rearrange(|bits| bits & !cleared);
+        let taken = match self.part {
+            Some((width, true)) => {
+                held.field(self.start, width.into()).sign_extend(width.into()).field(0, self.width)
+            }
+            Some((width, false)) => held.field(self.start, self.width.min(width.into())),
+            None => held.field(self.start, self.width),
+        };
+        let mut value = taken.rearrange(|bits| bits & !cleared);
         value.bits ^= flipped;
         if !self.widen {
             return value;
@@ -138,12 +167,22 @@ impl Source {
     }
 }
 
-/// Bits of a vector register, or a pair of them. The other bits keep their values.
+/// Bits of a vector register, or a pair of them.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Destination {
     pub(super) register: usize,
     pub(super) start: u32,
     pub(super) width: u32,
+    pub(super) rest: Rest,
+}
+
+/// What becomes of the bits of a register that are not written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Rest {
+    Zero,
+    /// Those above get the sign, and those below zero.
+    Sign,
+    Kept,
 }
 
 pub(super) struct Scalar {
@@ -201,6 +240,11 @@ pub(super) enum Cross {
         to: usize,
         through_shared: bool,
     },
+    /// The lanes of the first register that have the bit `distance` swap with those of the second that do not.
+    Exchange {
+        registers: [usize; 2],
+        distance: usize,
+    },
     /// Each lane writes to the lane at a byte address. Lanes that nobody writes to get zero.
     Scatter {
         from: Source,
@@ -213,7 +257,7 @@ pub(super) enum Cross {
 /// Which lane a [`Cross::Gather`] reads.
 pub(super) enum Route {
     Fixed(Box<Shuffle>),
-    /// The lane at a byte address, four bytes a lane, in the same 32 lanes.
+    /// The lane at a byte address, four bytes a lane, among those that the crossbar joins.
     Addressed {
         address: Source,
         offset: u64,
@@ -233,6 +277,8 @@ pub(super) struct Access {
     pub(super) space: Option<Space>,
     pub(super) address: Address,
     pub(super) transfer: Transfer,
+    /// Even a store takes a place in the queue of the loads.
+    pub(super) is_counted: bool,
 }
 
 pub(super) enum Address {
@@ -240,6 +286,8 @@ pub(super) enum Address {
     /// Through the four scalar registers of a buffer descriptor.
     Buffer {
         descriptor: usize,
+        /// The descriptor says how its range is checked, and not the instruction.
+        chooses_check: bool,
         index: Source,
         offset: Source,
         scalar_offset: Source,
@@ -269,7 +317,7 @@ pub(super) struct Piece {
 
 impl Destination {
     pub(super) const fn whole(register: usize) -> Destination {
-        Destination { register, start: 0, width: 32 }
+        Destination { register, start: 0, width: 32, rest: Rest::Kept }
     }
 
     /// The same bits, to be read.

@@ -49,6 +49,10 @@ pub enum Cause {
     InFlight { register: String, load: u64 },
     #[error("{register} lies beyond the {given} registers that the wave has")]
     NoSuchRegister { register: String, given: usize },
+    #[error(
+        "byte {byte} of shared memory is used here and by wave {wave}, with a store but no barrier between"
+    )]
+    Race { byte: u64, wave: u32 },
     #[error("control reaches a place where there is no instruction")]
     NoInstruction,
     #[error("the kernel traps")]
@@ -76,6 +80,7 @@ impl Cause {
             Cause::ReadOnly { .. } => "read-only",
             Cause::InFlight { .. } => "missing-wait",
             Cause::NoSuchRegister { .. } => "no-such-register",
+            Cause::Race { .. } => "missing-barrier",
             Cause::NoInstruction => "no-instruction",
             Cause::Trap => "trap",
             Cause::Unsupported(_) => "unsupported",

@@ -6,13 +6,18 @@ use wavecheck_core::registers::{File, Load, Queue, RegisterBytes, ScalarFile, Ve
 use wavecheck_core::value::Value;
 
 use super::compute::{FloatMode, Workspace};
-use super::step::{Action, Condition, Destination, EXEC, M0, Place, SCALARS, SCC, Scalar, Source, Step, VCC};
+use super::form::Form;
+use super::races::Races;
+use super::step::{
+    Action, Compute, Condition, Destination, EXEC, M0, Place, Rest, SCALARS, SCC, Scalar, Source, Step, VCC,
+};
 use super::stop::{Cause, Sink, Stop};
 
 /// What the waves of a workgroup have in common.
 pub(super) struct Surroundings<'a> {
-    pub(super) memory: &'a mut Memory,
+    pub(super) memory: &'a Memory,
     pub(super) shared: Bytes,
+    pub(super) races: Races,
     /// Where the code object lies in `memory`.
     pub(super) image: u64,
     workspace: Workspace,
@@ -22,10 +27,11 @@ pub(super) struct Surroundings<'a> {
 }
 
 impl Surroundings<'_> {
-    pub(super) fn new(memory: &mut Memory, image: u64, step_limit: u64) -> Surroundings<'_> {
+    pub(super) fn new(memory: &Memory, image: u64, step_limit: u64) -> Surroundings<'_> {
         Surroundings {
             memory,
             shared: Bytes::default(),
+            races: Races::default(),
             image,
             workspace: Workspace::default(),
             steps: 0,
@@ -50,6 +56,7 @@ pub(super) enum Progress {
     Ended,
 }
 
+#[derive(Clone)]
 pub(super) struct Wave {
     pub(super) size: WaveSize,
     /// Its number in the launch.
@@ -60,6 +67,9 @@ pub(super) struct Wave {
     /// One for each lane.
     pub(super) scratch: Vec<Bytes>,
     pub(super) mode: FloatMode,
+    /// How many neighbouring lanes the crossbar of shared memory joins.
+    pub(super) permute_lanes: usize,
+    index_mode: u8,
     queues: [Queue; 3],
 }
 
@@ -83,6 +93,8 @@ impl Wave {
             vectors,
             scratch: Vec::new(),
             mode,
+            permute_lanes: size.lanes(),
+            index_mode: 0,
             queues: Default::default(),
         }
     }
@@ -120,8 +132,16 @@ impl Wave {
     #[inline]
     pub(super) fn write(&mut self, to: Destination, lane: usize, value: Value) {
         let register = &mut self.vectors[to.register];
-        let merged =
-            if to.width < 32 { register.get(lane).with_field(to.start, to.width, value) } else { value };
+        let merged = match to.rest {
+            _ if to.width >= 32 => value,
+            Rest::Kept => register.get(lane).with_field(to.start, to.width, value),
+            Rest::Zero => Value::default().with_field(to.start, to.width, value),
+            Rest::Sign => Value::default().with_field(
+                to.start,
+                32 - to.start,
+                value.field(0, to.width).sign_extend(to.width),
+            ),
+        };
         register.set(lane, merged);
         if to.width > 32 {
             self.vectors[to.register + 1].set(lane, value.field(32, 32));
@@ -151,11 +171,20 @@ impl Wave {
     #[inline]
     pub(super) fn step(&mut self, step: &Step, around: &mut Surroundings<'_>) -> Result<Progress, Stop> {
         if self.queues.iter().any(Queue::has_loads) {
-            let lanes = if matches!(step.action, Action::Cross(_)) { self.size.all() } else { self.exec() };
+            let lanes = if matches!(step.action, Action::Cross(_) | Action::Matrix(_)) {
+                self.size.all()
+            } else {
+                self.exec()
+            };
             step.touches.iter().try_for_each(|bytes| self.check_arrived(bytes, lanes, None))?;
         }
-        let (mut next, mut progress) = (step.next, Progress::Running);
-        match &step.action {
+        self.act(&step.action, step.next, around)
+    }
+
+    #[inline]
+    fn act(&mut self, action: &Action, after: u64, around: &mut Surroundings<'_>) -> Result<Progress, Stop> {
+        let (mut next, mut progress) = (after, Progress::Running);
+        match action {
             Action::Nothing => {}
             Action::Scalar(scalar) => self.scalar(scalar)?,
             Action::SaveExec { save, then } => {
@@ -164,19 +193,24 @@ impl Wave {
                 self.scalar(then)?;
                 self.write_scalar(*save, width, old)?;
             }
+            Action::Vector(compute) if self.index_mode != 0 => self.in_index_mode(compute)?,
             Action::Vector(compute) => self.compute(std::array::from_ref(compute), &mut around.workspace)?,
             Action::Pair(pair) => self.compute(pair, &mut around.workspace)?,
             Action::Cross(cross) => self.cross(cross)?,
+            Action::Matrix(matrix) => self.multiply(matrix),
+            Action::Both(both) => self.both(both, around)?,
+            Action::SetIndexMode(mode) => self.index_mode = *mode,
+            Action::IndexedScalar { from, to, index_to } => {
+                self.indexed_scalar_move(*from, *to, *index_to)?
+            }
             Action::Indexed { from, to, index_from, index_to } => {
-                self.indexed_move(*from, *to, *index_from, *index_to)?;
+                self.indexed_move(*from, *to, self.scalars.get(M0, 32), [*index_from, *index_to])?;
             }
             Action::Access(access) => self.access(access, around)?,
-            Action::ScalarLoad { address, into, words } => {
-                self.scalar_load(address, *into, *words, around)?
+            Action::ScalarLoad { address, into, words, narrow } => {
+                self.scalar_load(address, *into, *words, *narrow, around)?
             }
-            Action::Wait { vector_memory, shared_and_scalar } => {
-                self.wait(*vector_memory, *shared_and_scalar)
-            }
+            Action::Wait(counts) => self.wait(*counts),
             Action::Branch { when, to } => {
                 if when.as_ref().map_or(Ok(true), |condition| self.holds(condition))? {
                     next = *to;
@@ -186,9 +220,16 @@ impl Wave {
                 if let Some(to) = to {
                     next = require(self.read_uniform(to), Sink::Branch, None)?.wrapping_sub(around.image);
                 }
-                self.write_scalar(*link, 64, Value::new(around.image + step.next))?;
+                self.write_scalar(*link, 64, Value::new(around.image + after))?;
             }
-            Action::SetMode { start, width, bits } => self.mode.set(*start, *width, *bits),
+            Action::SetMode { start, width, bits } => self.mode.set(
+                *start,
+                *width,
+                require(self.read_uniform(bits).field(0, *width), Sink::Branch, None)?,
+            ),
+            Action::GetMode { start, width, to } => {
+                self.write_scalar(*to, 32, Value::new(self.mode.0).field(*start, *width))?
+            }
             Action::Barrier => progress = Progress::AtBarrier,
             Action::End => progress = Progress::Ended,
             Action::Stop(cause) => return Err(cause.clone().into()),
@@ -197,11 +238,17 @@ impl Wave {
         Ok(progress)
     }
 
+    #[inline(never)]
+    fn both(&mut self, both: &[Action; 2], around: &mut Surroundings<'_>) -> Result<(), Stop> {
+        both.iter().try_for_each(|action| self.act(action, self.pc, around).map(drop))
+    }
+
     #[inline]
     fn scalar(&mut self, Scalar { meaning, sources: [a, b, c], result }: &Scalar) -> Result<(), Stop> {
         let scc = if meaning.reads_flag { self.scalars.get(SCC, 1) } else { Value::default() };
-        let [value, scc] =
-            meaning.apply([self.read_uniform(a), self.read_uniform(b), self.read_uniform(c), scc]);
+        let inputs = [self.read_uniform(a), self.read_uniform(b), self.read_uniform(c), scc];
+        let is_float = meaning.result.float || meaning.sources[0].float;
+        let [value, scc] = if is_float { self.mode.apply(meaning, inputs)? } else { meaning.apply(inputs) };
         if meaning.writes_flag {
             self.scalars.set(SCC, 1, scc);
         }
@@ -218,14 +265,37 @@ impl Wave {
         Ok(zero == condition.zero)
     }
 
+    #[cold]
+    fn in_index_mode(&mut self, compute: &Compute) -> Result<(), Stop> {
+        let is_move = compute.meaning.form == Some(Form::Move) && compute.shuffle.is_none();
+        let to = compute.result.filter(|to| is_move && to.width == 32);
+        let to = to.ok_or_else(|| Cause::Unsupported("indexing of anything but a move".into()))?;
+        let indexed = [1, 8].map(|bit| self.index_mode & bit != 0);
+        self.indexed_move(compute.sources[0], to.register, self.scalars.get(M0, 8), indexed)
+    }
+
+    fn indexed_scalar_move(&mut self, mut from: Source, mut to: usize, index_to: bool) -> Result<(), Stop> {
+        let index = require(self.scalars.get(M0, 32), Sink::Address, None)? as u32;
+        let register = match &mut from.place {
+            Place::Scalar(register) if !index_to => register,
+            _ => &mut to,
+        };
+        *register = index.wrapping_add(*register as u32) as usize;
+        if *register + from.width as usize / 32 > VCC {
+            return Err(Cause::NoSuchRegister { register: format!("s{register}"), given: VCC }.into());
+        }
+        from.bytes().iter().try_for_each(|bytes| self.check_arrived(bytes, self.size.all(), None))?;
+        self.write_scalar(Some(to), from.width, self.read_uniform(&from))
+    }
+
     fn indexed_move(
         &mut self,
         mut from: Source,
         to: usize,
-        index_from: bool,
-        index_to: bool,
+        index: Value,
+        [index_from, index_to]: [bool; 2],
     ) -> Result<(), Stop> {
-        let (exec, index) = (self.exec(), self.scalars.get(M0, 32));
+        let exec = self.exec();
         if exec.is_empty() {
             return Ok(());
         }
@@ -250,9 +320,9 @@ impl Wave {
         Ok(())
     }
 
-    fn wait(&mut self, vector_memory: Option<u64>, shared_and_scalar: Option<u64>) {
-        let all_scalar = shared_and_scalar.filter(|&count| count == 0);
-        for (queue, count) in self.queues.iter_mut().zip([vector_memory, shared_and_scalar, all_scalar]) {
+    fn wait(&mut self, [vector_memory, shared, scalar]: [Option<u64>; 3]) {
+        let all_scalar = scalar.filter(|&count| count == 0);
+        for (queue, count) in self.queues.iter_mut().zip([vector_memory, shared, all_scalar]) {
             count.into_iter().for_each(|count| queue.wait(count));
         }
     }

@@ -12,7 +12,7 @@ const LAST_POSITIVE: u32 = code::INTS.start + 64;
 /// What a source of type `ty` reads, given the code of an inline constant or of the literal.
 #[inline]
 pub fn read<B: BitVec>(code: B, literal: B, ty: Type, wave: WaveSize) -> B {
-    let (ty, sign) = (ty.in_wave(wave), B::from(1 << 31));
+    let (ty, sign) = (ty.of_constants(wave), B::from(1 << 31));
     let literal = match ty {
         Type::F64 => literal << 32,
         Type::I64 => (literal ^ sign).wrapping_sub(sign),
@@ -33,13 +33,14 @@ pub fn read<B: BitVec>(code: B, literal: B, ty: Type, wave: WaveSize) -> B {
 /// The code and the literal that a source of type `ty` reads as `bits`, and whether there are any.
 #[inline]
 pub fn choose<B: BitVec>(bits: B, ty: Type, wave: WaveSize) -> (B, B, B::Truth) {
-    let literal = match ty.in_wave(wave) {
+    let ty = ty.of_constants(wave);
+    let literal = match ty {
         Type::F64 => bits >> 32,
         // Signed and unsigned operations extend such a literal alike.
         Type::B64 => bits.masked(0x7fff_ffff),
         _ => bits.masked(u32::MAX),
     };
-    let floats = code::FLOATS.zip(InlineFloat::all_bits(ty.in_wave(wave)));
+    let floats = code::FLOATS.zip(InlineFloat::all_bits(ty));
     let code = floats.rev().fold(code::LITERAL.into(), |other, (own, float)| {
         B::select(bits.equals(B::wide(float)), own.into(), other)
     });

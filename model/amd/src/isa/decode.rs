@@ -19,11 +19,13 @@ pub fn decode(target: Target, wave: WaveSize, bytes: &[u8]) -> Result<Inst, Deco
     let (whole, _) = bytes.as_chunks::<4>();
     let words: [u32; MAX_WORDS] =
         std::array::from_fn(|at| whole.get(at).copied().map_or(0, u32::from_le_bytes));
-    let mut rows = target.table().candidates(words[0]).filter(|&opcode| has_pattern(opcode, &words));
-    match rows.find_map(|opcode| Some(unpack(opcode, wave, &words)).filter(|(_, is_legal)| *is_legal)) {
+    let mut rows = target.table().candidates(&words).filter(|&opcode| has_pattern(opcode, &words));
+    match rows.find_map(|opcode| {
+        Some(unpack(opcode, wave, &words)).filter(|(inst, is_legal)| *is_legal && inst.check_image().is_ok())
+    }) {
         Some((inst, _)) if inst.size() <= bytes.len() => Ok(inst),
-        None if whole.len() >= MAX_WORDS
-            || !whole.is_empty() && target.table().candidates(words[0]).next().is_none() =>
+        None if whole.len() >= 3
+            || !whole.is_empty() && target.table().candidates(&words).next().is_none() =>
         {
             Err(DecodeError::Unknown(words[0]))
         }
@@ -63,7 +65,7 @@ fn has_pattern<B: BitVec>(opcode: Opcode, words: &[B; MAX_WORDS]) -> B::Truth {
 fn value_in<B: BitVec>(slot: &Slot, words: &[B; MAX_WORDS]) -> B {
     let stored = slot.field.get(words);
     let value = stored.wrapping_add(slot.base.into());
-    match slot.codec {
+    slot.renumbered(match slot.codec {
         Codec::Plain => value,
         Codec::Signed(sign) => (stored ^ sign.into()).wrapping_sub(sign.into()),
         Codec::Half => {
@@ -71,5 +73,7 @@ fn value_in<B: BitVec>(slot: &Slot, words: &[B; MAX_WORDS]) -> B {
             B::select(is_high, value.wrapping_add((code::HIGH - code::HIGH_IN_NUMBER).into()), value)
         }
         Codec::OppositeOf(bit) => value | (!words[usize::from(bit / 32)] >> u32::from(bit % 32)).masked(1),
-    }
+        Codec::Accumulator => value | value.masked(code::VGPRS.start) << 1,
+        Codec::Flipped => value ^ code::VGPRS.start.into(),
+    })
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use wavecheck_core::bits::{BitVec, Field};
 use wavecheck_core::lanes::WaveSize;
 
-use super::{Codec, MAX_SLOTS, Modifier, Opcode, Operand, Special, Type, code};
+use super::{Codec, MAX_SLOTS, Modifier, Opcode, Operand, Role, Special, Type, code};
 use crate::target::Target;
 
 /// An opcode with its operands and modifiers. `B` is a solver's term only in proofs.
@@ -45,7 +45,7 @@ impl<B: BitVec> Inst<B> {
 }
 
 impl Inst {
-    /// Builds an instruction as an assembler would: of the rows with this mnemonic, such as the
+    /// Builds an instruction as an assembler would: of the rows that do this operation, such as the
     /// addressing modes of a load, it takes the one that suits the operands and modifiers.
     ///
     /// ```
@@ -57,18 +57,18 @@ impl Inst {
     /// ```
     pub fn build(
         target: Target,
-        mnemonic: &str,
+        operation: &str,
         operands: &[Operand],
         modifiers: &[(Modifier, i32)],
     ) -> Result<Inst, BuildError> {
         let mut first_error = None;
-        for opcode in target.table().opcodes(mnemonic) {
+        for &opcode in target.table().doing(operation) {
             match Inst::exactly(opcode, operands, modifiers) {
                 Ok(inst) => return Ok(inst),
                 Err(error) => first_error.get_or_insert(error),
             };
         }
-        Err(first_error.unwrap_or_else(|| BuildError::UnknownMnemonic(mnemonic.to_owned(), target)))
+        Err(first_error.unwrap_or_else(|| BuildError::UnknownMnemonic(operation.to_owned(), target)))
     }
 
     /// Like [`Inst::new`], but a modifier that the row fixes must be asked for.
@@ -92,13 +92,20 @@ impl Inst {
         if operands.len() != layout.operands.len() {
             return Err(BuildError::OperandCount { opcode, given: operands.len() });
         }
-        let mut inst = Inst { opcode, values: [0; MAX_SLOTS], literal: 0 };
-        for (slot, &modifier) in (operands.len()..).zip(&layout.modifiers) {
+        let mut inst = Inst::blank(opcode);
+        operands.iter().enumerate().try_for_each(|(n, &operand)| inst.set_operand(n, operand))?;
+        Ok(inst)
+    }
+
+    /// An instruction of this row whose modifiers have their defaults, and whose operands are not set yet.
+    #[inline]
+    pub fn blank(opcode: Opcode) -> Inst {
+        let (layout, mut inst) = (opcode.layout, Inst { opcode, values: [0; MAX_SLOTS], literal: 0 });
+        for (slot, &modifier) in (layout.operands.len()..).zip(&layout.modifiers) {
             inst.values[slot] =
                 if inst.is_fixed(modifier) { layout.slots[slot].base } else { inst.default_of(modifier) };
         }
-        operands.iter().enumerate().try_for_each(|(n, &operand)| inst.set_operand(n, operand))?;
-        Ok(inst)
+        inst
     }
 
     /// A dual-issue pair of two `v_dual_*` instructions.
@@ -126,7 +133,9 @@ impl Inst {
         let value = match (operand, spec.ty) {
             (Operand::Imm(value), Type::Imm(_)) => Some(value as u32),
             (_, Type::Imm(_)) => None,
-            _ => operand.code().filter(|&code| (code == code::OFF) == (slot.base == code::OFF)),
+            _ => operand.code().filter(|&code| {
+                if slot.field == Field::NONE { code == slot.base } else { code != code::OFF }
+            }),
         };
         let Some(mut value) = value else {
             return Err(BuildError::Operand { opcode, name: spec.name, operand });
@@ -154,9 +163,16 @@ impl Inst {
     #[inline]
     pub fn registers(&self, n: usize, wave: WaveSize) -> Option<Range<u32>> {
         let (ty, first) = (self.opcode.operands()[n].ty, self.values[n] & !code::HIGH);
-        let is_register =
-            !matches!(ty, Type::Imm(_)) && (first < code::INTS.start || code::VGPRS.contains(&first));
+        let is_register = !matches!(ty, Type::Imm(_))
+            && (first < code::INTS.start || (code::VGPRS.start..code::AGPRS.end).contains(&first));
         (is_register && first != Special::Null as u32).then(|| first..first + ty.dwords(wave))
+    }
+
+    /// Those of each operand that names any, with what is done to them.
+    #[inline]
+    pub fn all_registers(&self, wave: WaveSize) -> impl Iterator<Item = (Role, Range<u32>)> {
+        let operands = self.opcode.operands().iter().enumerate();
+        operands.filter_map(move |(n, spec)| Some((spec.role, self.registers(n, wave)?)))
     }
 
     /// This instruction with a modifier set.
@@ -221,12 +237,16 @@ impl Inst {
         let all_set = match modifier {
             Modifier::RowMask | Modifier::BankMask => true,
             Modifier::OpSelHi => !self.opcode.has(Modifier::Abs),
+            Modifier::DstSel | Modifier::Src0Sel | Modifier::Src1Sel => return 6,
+            Modifier::DstUnused => return 2,
+            Modifier::DataFormat => return 1,
             _ => false,
         };
         layout.slot_of(modifier).filter(|_| all_set).map_or(0, |slot| layout.slots[slot].field.value_mask())
     }
 
-    fn is_fixed(&self, modifier: Modifier) -> bool {
+    /// Whether the row has this modifier with one value only.
+    pub fn is_fixed(&self, modifier: Modifier) -> bool {
         let layout = self.opcode.layout;
         layout.slot_of(modifier).is_some_and(|slot| layout.slots[slot].field == Field::default())
     }

@@ -14,6 +14,7 @@ pub enum Operand {
     Vgpr(u16),
     /// The high half of a VGPR: `v1.h`.
     VgprHigh(u16),
+    Agpr(u16),
     /// One of the trap handler's SGPRs.
     Ttmp(u16),
     Special(Special),
@@ -43,7 +44,34 @@ pub enum Special {
     SharedLimit = 236,
     PrivateBase = 237,
     PrivateLimit = 238,
+    ExitingWave = 239,
+    Vccz = 251,
+    Execz = 252,
     Scc = 253,
+    LdsDirect = 254,
+}
+
+impl Special {
+    pub const ALL: [Special; 15] = {
+        use Special::*;
+        [
+            VccLo,
+            VccHi,
+            Null,
+            M0,
+            ExecLo,
+            ExecHi,
+            SharedBase,
+            SharedLimit,
+            PrivateBase,
+            PrivateLimit,
+            ExitingWave,
+            Vccz,
+            Execz,
+            Scc,
+            LdsDirect,
+        ]
+    };
 }
 
 /// The floating-point constants that need no literal.
@@ -105,6 +133,8 @@ pub enum Type {
     PackedB16,
     PackedF16,
     PackedBf16,
+    /// Two 32-bit values in a pair of registers. A constant has 32 bits.
+    PackedB32,
     /// A literal is extended with zeros.
     B64,
     /// A literal is extended with its sign.
@@ -113,6 +143,11 @@ pub enum Type {
     F64,
     /// Three or more registers.
     Dwords(u8),
+    /// A matrix, which takes so many registers in wave32 and in wave64.
+    PerWave([u8; 2]),
+    /// These two count as one register, until [`Inst::tuples`](super::Inst::tuples) says more.
+    ImageData,
+    ImageAddress,
     /// One bit for each lane: one SGPR in wave32, two in wave64.
     Mask,
     /// An [`Operand::Imm`].
@@ -136,6 +171,12 @@ pub enum Notation {
     Hwreg,
     Sendmsg,
     Version,
+    /// A signed count of bytes.
+    Displacement,
+    IndexMode,
+    Attribute,
+    Parameter,
+    Export,
 }
 
 impl Type {
@@ -143,7 +184,9 @@ impl Type {
         match self {
             Type::B16 | Type::F16 | Type::Bf16 => 16,
             Type::B32 | Type::PackedB16 | Type::PackedF16 | Type::PackedBf16 | Type::Imm(_) => 32,
-            Type::B64 | Type::I64 | Type::F64 => 64,
+            Type::ImageData | Type::ImageAddress => 32,
+            Type::PackedB32 | Type::B64 | Type::I64 | Type::F64 => 64,
+            Type::PerWave(counts) => 32 * u32::from(counts[usize::from(wave == WaveSize::W64)]),
             Type::Dwords(count) => 32 * u32::from(count),
             Type::Mask => wave.lanes() as u32,
         }
@@ -154,11 +197,11 @@ impl Type {
         self.bits(wave).div_ceil(32)
     }
 
-    /// A mask reads constants as an integer of the wave's size does.
-    pub(crate) fn in_wave(self, wave: WaveSize) -> Type {
+    /// The type of at most 64 bits that reads constants as this one does.
+    pub fn of_constants(self, wave: WaveSize) -> Type {
         match (self, wave) {
             (Type::Mask, WaveSize::W64) => Type::B64,
-            (Type::Mask, _) => Type::B32,
+            (Type::Mask | Type::PackedB32 | Type::Dwords(_) | Type::PerWave(_), _) => Type::B32,
             _ => self,
         }
     }
@@ -170,12 +213,16 @@ pub mod code {
     use std::ops::Range;
 
     pub const SGPRS: Range<u32> = 0..106;
+    /// Before RDNA, the last four of those codes are these two pairs.
+    pub const FLAT_SCRATCH: u32 = 102;
+    pub const XNACK_MASK: u32 = 104;
     pub const TTMPS: Range<u32> = 108..124;
     /// 0 to 64, then -1 to -16.
     pub const INTS: Range<u32> = 128..209;
     pub const FLOATS: Range<u32> = 240..249;
     pub const LITERAL: u32 = 255;
     pub const VGPRS: Range<u32> = 256..512;
+    pub const AGPRS: Range<u32> = 768..1024;
     /// Added to a VGPR's code for its high half.
     pub const HIGH: u32 = 1 << 10;
     /// What stands for that in a format that has no `op_sel`.
@@ -214,6 +261,7 @@ impl Operand {
             Operand::Sgpr(n) => nth(code::SGPRS, n),
             Operand::Vgpr(n) => nth(code::VGPRS, n),
             Operand::VgprHigh(n) => nth(code::VGPRS, n).map(|low| low + code::HIGH),
+            Operand::Agpr(n) => nth(code::AGPRS, n),
             Operand::Ttmp(n) => nth(code::TTMPS, n),
             Operand::Special(special) => Some(special as u32),
             Operand::Int(int @ 0..=64) => nth(code::INTS, int as u16),
@@ -228,21 +276,21 @@ impl Operand {
     /// The operand with this [`code`], in an instruction whose literal is `literal`.
     #[inline]
     pub fn from_code(number: u32, literal: u32) -> Option<Operand> {
-        use Special::*;
         let index =
             |codes: std::ops::Range<u32>| codes.contains(&number).then(|| (number - codes.start) as u16);
         let int = |n: u16| Operand::Int(if n <= 64 { n as i8 } else { 64 - n as i8 });
-        let specials =
-            [VccLo, VccHi, Null, M0, ExecLo, ExecHi, SharedBase, SharedLimit, PrivateBase, PrivateLimit, Scc];
         (index(code::VGPRS).map(Operand::Vgpr))
             .or_else(|| index(code::SGPRS).map(Operand::Sgpr))
             .or_else(|| index(code::INTS).map(int))
             .or_else(|| (number == code::LITERAL).then_some(Operand::Literal(literal)))
-            .or_else(|| specials.into_iter().find(|&special| special as u32 == number).map(Operand::Special))
+            .or_else(|| {
+                Special::ALL.into_iter().find(|&special| special as u32 == number).map(Operand::Special)
+            })
             .or_else(|| index(code::FLOATS).map(|n| Operand::Float(InlineFloat::ALL[usize::from(n)])))
             .or_else(|| {
                 index(code::VGPRS.start + code::HIGH..code::VGPRS.end + code::HIGH).map(Operand::VgprHigh)
             })
+            .or_else(|| index(code::AGPRS).map(Operand::Agpr))
             .or_else(|| index(code::TTMPS).map(Operand::Ttmp))
             .or_else(|| (number == code::OFF).then_some(Operand::Off))
     }

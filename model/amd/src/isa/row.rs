@@ -6,7 +6,7 @@ use std::ops::{Deref, Range};
 use wavecheck_core::bits::{BitVec, Field};
 use wavecheck_core::lanes::WaveSize;
 
-use super::Type;
+use super::{Modifier, Special, Spelling, Type};
 
 /// A row of a table. It is as cheap to copy and to compare as a pointer.
 #[derive(Clone, Copy)]
@@ -58,8 +58,10 @@ pub struct Row {
     pub index: usize,
     /// The mnemonic without its suffix.
     pub name: &'static str,
-    /// `_e32`, `_e64`, `_dpp`, `_e64_dpp` or nothing.
+    /// `_e32`, `_e64`, `_dpp`, `_e64_dpp`, `_sdwa` or nothing.
     pub suffix: &'static str,
+    /// The suffix that names this row's form, which LLVM prints only where there are several forms.
+    pub(super) implied_suffix: &'static str,
     /// The name of what the instruction does, which is the same on every target and in every
     /// format: `v_add_f32` for `v_add_f32_e64_dpp` and `v_dual_add_f32` too.
     pub operation: &'static str,
@@ -83,20 +85,14 @@ impl Row {
         self.operands().iter().position(|operand| operand.name == name)
     }
 
-    /// The suffix that names this row's form, which LLVM prints only where there are several forms.
-    pub(super) fn implied_suffix(&self) -> &'static str {
-        match (self.format.starts_with("VOP3"), self.format.contains("DPP")) {
-            _ if !self.format.starts_with("VOP") => "",
-            (false, false) => "_e32",
-            (false, true) => "_dpp",
-            (true, false) => "_e64",
-            (true, true) => "_e64_dpp",
-        }
-    }
-
     /// Whether it is an instruction by itself, and not half of a pair.
     pub fn stands_alone(&self) -> bool {
         !self.format.starts_with("VOPD_")
+    }
+
+    /// Whether it has a word of DPP or SDWA.
+    pub fn is_extended(&self) -> bool {
+        self.implied_suffix.ends_with("dpp") || self.implied_suffix == "_sdwa"
     }
 
     pub fn has(&self, modifier: Modifier) -> bool {
@@ -105,9 +101,9 @@ impl Row {
 }
 
 /// The most words that an instruction takes, with its literal.
-pub const MAX_WORDS: usize = 3;
+pub const MAX_WORDS: usize = 5;
 /// The most operands and modifiers that a row has.
-pub const MAX_SLOTS: usize = 16;
+pub const MAX_SLOTS: usize = 18;
 
 /// The operands and modifiers of a row, and where they lie. Many rows share one.
 #[derive(Debug)]
@@ -117,8 +113,10 @@ pub struct Layout {
     pub operands: Vec<OperandSpec>,
     /// In the order in which they are written.
     pub modifiers: Vec<Modifier>,
-    /// For each modifier that is written as a list, the bit of each entry. A `.` is always zero.
-    pub lists: Vec<&'static str>,
+    /// One for each of those.
+    pub spellings: Vec<Spelling>,
+    /// The slot of each of [`Modifier::ALL`].
+    pub(super) places: [Option<u8>; Modifier::ALL.len()],
     /// One for each operand, then one for each modifier.
     pub slots: Vec<Slot>,
     /// The bits that must be as in the row's pattern. Those of an operand that the row lacks need
@@ -126,10 +124,17 @@ pub struct Layout {
     pub fixed: [u32; MAX_WORDS],
 }
 
+impl Default for Layout {
+    fn default() -> Layout {
+        let (operands, modifiers, spellings, slots, fixed) = Default::default();
+        Layout { words: 0, operands, modifiers, spellings, places: [None; _], slots, fixed }
+    }
+}
+
 impl Layout {
     #[inline]
     pub fn slot_of(&self, modifier: Modifier) -> Option<usize> {
-        Some(self.operands.len() + self.modifiers.iter().position(|&own| own == modifier)?)
+        self.places[modifier as usize].map(usize::from)
     }
 }
 
@@ -146,6 +151,10 @@ pub struct OperandSpec {
     pub half: bool,
     /// It is not written in assembly.
     pub hidden: bool,
+    /// It is written twice, as the pairs of a compressed export are.
+    pub twice: bool,
+    /// For an image's data or address: the sizes of its tuples under each setting of the modifiers.
+    pub(super) sizes: &'static str,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -163,6 +172,8 @@ pub struct Slot {
     pub codec: Codec,
     /// Added to what the field holds. It is the whole value when the field has no bits.
     pub base: u32,
+    /// The field has the codes of `m0` and `null` the other way round.
+    pub has_m0_first: bool,
     /// The legal values in wave32 and in wave64. With none, all that fit are legal.
     pub(super) legal: [&'static [Values]; 2],
     /// The operand may be a literal.
@@ -173,6 +184,13 @@ impl Slot {
     #[inline]
     pub fn legal(&self, wave: WaveSize) -> &'static [Values] {
         self.legal[usize::from(wave == WaveSize::W64)]
+    }
+
+    /// Between a code and what the field calls it, in either direction.
+    #[inline]
+    pub fn renumbered<B: BitVec>(&self, code: B) -> B {
+        let is_either = self.has_m0_first.then(|| (code >> 1).is(Special::M0 as u32 >> 1));
+        is_either.map_or(code, |is_either| B::select(is_either, code ^ 1.into(), code))
     }
 
     /// Whether `value` is legal here. It may still be too wide for the field.
@@ -201,77 +219,8 @@ pub enum Codec {
     Half,
     /// The lowest bit is not stored: it is the opposite of this bit of the words.
     OppositeOf(u8),
-}
-
-macro_rules! modifiers {
-    ($($(#[$doc:meta])* $variant:ident $name:literal,)*) => {
-        /// A part of an instruction that is not an operand. One that a row lacks reads as zero.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        pub enum Modifier {
-            $($(#[$doc])* $variant,)*
-        }
-
-        impl Modifier {
-            /// The name in a table.
-            pub fn name(self) -> &'static str {
-                match self {
-                    $(Modifier::$variant => $name,)*
-                }
-            }
-
-            pub fn named(name: &str) -> Option<Modifier> {
-                match name {
-                    $($name => Some(Modifier::$variant),)*
-                    _ => None,
-                }
-            }
-        }
-    };
-}
-
-modifiers! {
-    /// Bit `n` clears the sign of source `n`.
-    Abs "abs",
-    /// Bit `n` flips the sign of source `n`, after `Abs`.
-    Neg "neg",
-    /// Bit `n` flips the sign of the low half of packed source `n`.
-    NegLo "neg_lo",
-    NegHi "neg_hi",
-    /// Bit `n` picks the high half of source `n`, and bit 3 that of the result. In a packed
-    /// operation it picks the half that feeds the low result.
-    OpSel "op_sel",
-    /// Bit `n` picks the half of source `n` that feeds the high result; all are set by default.
-    /// In `v_fma_mix*` it marks an `f16` source, and none is set by default.
-    OpSelHi "op_sel_hi",
-    Clamp "clamp",
-    /// 1, 2 and 3 multiply the result by 2, 4 and 0.5.
-    Omod "omod",
-    /// In bytes. It may be negative in scalar, global and scratch accesses.
-    Offset "offset",
-    /// The offsets of a two-address LDS access, in elements.
-    Offset0 "offset0",
-    Offset1 "offset1",
-    /// The lane pattern of `ds_swizzle_b32`.
-    Swizzle "swizzle",
-    Gds "gds",
-    /// On an atomic, this asks for the old value.
-    Glc "glc",
-    Slc "slc",
-    Dlc "dlc",
-    Idxen "idxen",
-    Offen "offen",
-    Tfe "tfe",
-    /// How a typed buffer access converts its data.
-    DataFormat "data_format",
-    /// Which lane each lane of a row of 16 reads `src0` from.
-    DppCtrl "dpp_ctrl",
-    /// Three bits for each lane of a group of 8: the lane that it reads `src0` from.
-    Dpp8 "dpp8",
-    /// All are set by default.
-    RowMask "row_mask",
-    /// All are set by default.
-    BankMask "bank_mask",
-    BoundCtrl "bound_ctrl",
-    /// Lanes that are off may be read.
-    Fi "fi",
+    /// The code of a VGPR stands for the AGPR of that number.
+    Accumulator,
+    /// The bit that marks a VGPR is stored inverted.
+    Flipped,
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavecheck_core::bits::Field;
 
-use super::{Opcode, load};
+use super::{MAX_WORDS, Opcode, load};
 use crate::target::Family;
 
 pub struct Table {
@@ -15,11 +15,15 @@ pub struct Table {
     /// For each value of a first word's top bits, the groups that may start so.
     pub(super) groups_by_prefix: Vec<SmallVec<[u8; 8]>>,
     /// The names of the values of immediates, by their set and value.
-    pub(super) names: FxHashMap<(&'static str, u32), &'static str>,
+    pub(super) names: FxHashMap<(&'static str, u32), String>,
     /// Where `s_waitcnt` has each count.
-    pub(super) counts: Counts<Field>,
-    pub(super) by_name: OnceLock<FxHashMap<&'static str, SmallVec<[Opcode; 4]>>>,
+    pub counts: Counts<Field>,
+    pub(super) by_name: OnceLock<Index>,
+    pub(super) by_operation: OnceLock<Index>,
+    pub(super) family: Family,
 }
+
+type Index = FxHashMap<&'static str, SmallVec<[Opcode; 4]>>;
 
 /// The rows of one format.
 pub(super) struct Group {
@@ -48,20 +52,21 @@ impl<T> Counts<T> {
 }
 
 pub(crate) fn table_of(family: Family) -> &'static Table {
-    macro_rules! table {
-        ($name:literal) => {{
-            static TABLE: LazyLock<Table> = LazyLock::new(|| {
-                load::table(
-                    include_str!(concat!("../../tables/", $name, ".formats")),
-                    include_str!(concat!("../../tables/", $name, ".rows")),
-                )
-            });
-            &TABLE
-        }};
+    macro_rules! tables {
+        ($($family:ident $name:literal),*) => {
+            match family {$(
+                Family::$family => {
+                    const ROWS: &str = include_str!(concat!("../../tables/gfx", $name, ".rows"));
+                    static TABLE: LazyLock<Table> = LazyLock::new(|| load::table(Family::$family, $name, ROWS));
+                    &TABLE
+                }
+            )*}
+        };
     }
-    match family {
-        Family::Gfx1100 => table!("gfx1100"),
-    }
+    tables!(
+        Gfx900 "900", Gfx906 "906", Gfx908 "908", Gfx90a "90a", Gfx942 "942", Gfx950 "950",
+        Gfx1030 "1030", Gfx1100 "1100", Gfx1201 "1201"
+    )
 }
 
 impl Table {
@@ -70,43 +75,65 @@ impl Table {
         self.rows.iter().copied()
     }
 
-    /// The rows that go by `mnemonic`. Without a suffix such as `_e64`, the shortest form comes first.
-    pub fn opcodes(&self, mnemonic: &str) -> impl Iterator<Item = Opcode> {
-        let by_name = self.by_name.get_or_init(|| {
-            let mut by_name = FxHashMap::<_, SmallVec<[Opcode; 4]>>::default();
-            self.rows()
-                .filter(|row| row.halves.is_none())
-                .for_each(|row| by_name.entry(row.name).or_default().push(row));
-            by_name
-                .values_mut()
-                .for_each(|rows| rows.sort_by_key(|row| (row.format.contains("DPP"), row.layout.words)));
-            by_name
-        });
-        let (name, suffix) = load::split_suffix(mnemonic);
-        let suits =
-            move |row: &Opcode| suffix.is_empty() || suffix == row.suffix || suffix == row.implied_suffix();
-        by_name.get(name).into_iter().flatten().copied().filter(suits)
+    /// The rows that do `operation`, whatever this family calls them. The shortest form comes first.
+    pub fn doing(&self, operation: &str) -> &[Opcode] {
+        let index =
+            self.by_operation.get_or_init(|| self.index(|row| row.stands_alone().then_some(row.operation)));
+        index.get(operation).map_or(&[], |rows| rows)
     }
 
-    /// The first of [`Table::opcodes`].
-    pub fn opcode(&self, mnemonic: &str) -> Option<Opcode> {
-        self.opcodes(mnemonic).next()
-    }
-
-    /// The row that issues `x` and `y` together, whichever halves they were found as.
-    pub fn pair(&self, x: Opcode, y: Opcode) -> Option<Opcode> {
-        self.rows()
-            .find(|row| row.halves.is_some_and(|halves| halves.map(|half| half.name) == [x.name, y.name]))
-    }
-
-    /// The rows that an instruction with this first word may be.
+    /// The rows that go by `mnemonic`, or else those that do the operation of that name. Without a
+    /// suffix such as `_e64`, the shortest form comes first.
     #[inline]
-    pub(super) fn candidates(&self, word: u32) -> impl Iterator<Item = Opcode> {
+    pub fn opcodes(&self, mnemonic: &str) -> impl Iterator<Item = Opcode> + Clone {
+        let (name, suffix) = load::split_suffix(mnemonic);
+        let rows = self.by_name.get_or_init(|| self.index(|row| Some(row.name))).get(name);
+        let suits =
+            move |row: &Opcode| suffix.is_empty() || suffix == row.implied_suffix || suffix == row.suffix;
+        rows.map_or_else(|| self.doing(name), |rows| rows).iter().copied().filter(suits)
+    }
+
+    fn index(&self, key: fn(Opcode) -> Option<&'static str>) -> Index {
+        let mut index = Index::default();
+        for (key, row) in
+            self.rows().filter(|row| row.halves.is_none()).filter_map(|row| Some((key(row)?, row)))
+        {
+            index.entry(key).or_default().push(row);
+        }
+        index.values_mut().for_each(|rows| rows.sort_by_key(|row| (row.is_extended(), row.layout.words)));
+        index
+    }
+
+    /// The name of a value in one of the table's sets.
+    pub fn name_of(&self, set: &'static str, value: u32) -> Option<&str> {
+        self.names.get(&(set, value)).map(String::as_str)
+    }
+
+    /// Each value of a set, with its name.
+    pub fn names(&self, set: &str) -> impl Iterator<Item = (u32, &str)> {
+        self.names.iter().filter(move |((own, _), _)| *own == set).map(|((_, value), name)| (*value, &**name))
+    }
+
+    /// Whether a message has an operation and a stream, above four bits for itself.
+    pub fn has_message_operations(&self) -> bool {
+        self.family < Family::Gfx1100
+    }
+
+    /// The row that issues `x`, a first half, together with `y`, a second.
+    pub fn pair(&self, x: Opcode, y: Opcode) -> Option<Opcode> {
+        let words = std::array::from_fn(|at| x.pattern[at] | y.pattern[at]);
+        self.candidates(&words).find(|row| row.halves == Some([x, y]))
+    }
+
+    /// The rows that an instruction with these words may be.
+    #[inline]
+    pub(super) fn candidates(&self, words: &[u32; MAX_WORDS]) -> impl Iterator<Item = Opcode> {
+        let word = words[0];
         let groups = self.groups_by_prefix[(word >> (32 - PREFIX_BITS)) as usize]
             .iter()
             .map(|&at| &self.groups[usize::from(at)]);
         let groups = groups.filter(move |group| word & group.mark.0 == group.mark.1);
-        groups.flat_map(move |group| &group.by_opcode[group.opcode.get(&[word]) as usize]).copied()
+        groups.flat_map(move |group| &group.by_opcode[group.opcode.get(words) as usize]).copied()
     }
 
     /// The immediate of an `s_waitcnt` that waits until at most so many operations are left.

@@ -78,16 +78,23 @@ impl<'a> Masks<'a> {
         (!pairs.is_empty()).then(|| Substitution::new(pairs))
     }
 
-    /// What holds for the lane when the wave leaves `block` for the successor with this index.
-    pub(super) fn on_edge(&mut self, block: BlockId, way: usize) -> Condition {
-        let Some(branch) = self.problem.blocks[block].insts().next_back() else { return Condition::ALWAYS };
+    /// What holds when the wave leaves `block` for the successor with this index: for any lane, and
+    /// for at least one.
+    pub(super) fn on_edge(&mut self, block: BlockId, way: usize) -> [Condition; 2] {
+        let Some(branch) = self.problem.blocks[block].insts().next_back() else {
+            return [Condition::ALWAYS; 2];
+        };
         match (self.problem.kind(branch), way) {
-            (Kind::Branch(Decision::FirstIfNoLaneRuns), 0) => self.off,
+            (Kind::Branch(Decision::FirstIfNoLaneRuns), 0) => [self.off; 2],
             (Kind::Branch(Decision::FirstIfEmpty { is_flag }), _) if way == 0 || is_flag => {
                 let bit = self.bit_of(self.problem.operands(branch)[0].part);
-                if way == 0 { self.conditions.not(bit) } else { self.conditions.or(self.off, bit) }
+                if way == 0 {
+                    [self.conditions.not(bit); 2]
+                } else {
+                    [self.conditions.or(self.off, bit), bit]
+                }
             }
-            _ => Condition::ALWAYS,
+            _ => [Condition::ALWAYS; 2],
         }
     }
 

@@ -27,7 +27,7 @@ use std::collections::BTreeSet;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
-use wavecheck_core::problem::{Allocation, BlockId, Problem};
+use wavecheck_core::problem::{Allocation, BlockId, Layout, Problem};
 
 use crate::verdict::{Fault, Undecided, Verdict};
 use cells::Numbering;
@@ -179,7 +179,22 @@ impl<'a> Search<'a> {
     }
 
     /// Hands a need to the end of `before`, unless it is known there already.
-    fn cross(&mut self, mut need: Need, on_edge: Condition, before: BlockId, exit: &mut Exit) {
+    fn cross(
+        &mut self,
+        mut need: Need,
+        [for_any, for_one]: [Condition; 2],
+        before: BlockId,
+        exit: &mut Exit,
+    ) {
+        // A scalar that is needed whatever the lane does is the same in all, so any one lane can speak for it.
+        let is_scalar = |grain| {
+            let problem = self.code.problem;
+            problem.banks[problem.values[self.code.numbering.value_of(grain)].bank].layout == Layout::Scalar
+        };
+        let is_of_the_wave = for_any != for_one
+            && need.when == Condition::ALWAYS
+            && matches!(need.claim, Claim::Equal { wanted: Wanted::Grain(grain), .. } if is_scalar(grain));
+        let on_edge = if is_of_the_wave { for_one } else { for_any };
         let conditions = &mut self.masks.conditions;
         need.when = conditions.and(need.when, on_edge);
         if need.when == Condition::NEVER {

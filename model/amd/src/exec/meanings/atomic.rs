@@ -1,7 +1,10 @@
 //! Atomic operations: from the value in memory and the data to the new value in memory.
 
+use half::f16;
+
 use super::integers::extreme;
-use crate::exec::lanewise::{Meaning, map2, map3};
+use crate::exec::float::round_to_half;
+use crate::exec::lanewise::{Meaning, Operand, map2, map3};
 
 macro_rules! unsigned {
     ($ty:ty, $stem:expr) => {
@@ -10,10 +13,12 @@ macro_rules! unsigned {
             "cmpswap" | "cmpstore" => {
                 map3(|old: $ty, new: $ty, expected: $ty| if old == expected { new } else { old })
             }
+            "cmpst" => map3(|old: $ty, expected: $ty, new: $ty| if old == expected { new } else { old }),
+            "cond_sub" => map2(|old: $ty, data: $ty| old.checked_sub(data).unwrap_or(old)),
             "add" => map2(<$ty>::wrapping_add),
             "sub" => map2(<$ty>::wrapping_sub),
             "rsub" => map2(|old: $ty, data: $ty| data.wrapping_sub(old)),
-            "csub" => map2(<$ty>::saturating_sub),
+            "csub" | "sub_clamp" => map2(<$ty>::saturating_sub),
             "and" => map2(|old: $ty, data: $ty| old & data).bitwise(),
             "or" => map2(|old: $ty, data: $ty| old | data).bitwise(),
             "xor" => map2(|old: $ty, data: $ty| old ^ data).bitwise(),
@@ -32,9 +37,15 @@ pub(in crate::exec) fn atomic(stem: &str, ty: &str) -> Option<Meaning> {
         "b64" | "u64" => unsigned!(u64, stem),
         "i32" => return extreme::<i32>(stem),
         "i64" => return extreme::<i64>(stem),
-        "f32" | "f64" if matches!(stem, "add" | "min" | "max") => {
+        "f32" | "f64" if matches!(stem, "add" | "min" | "max" | "min_num" | "max_num") => {
             return super::vector(&format!("{stem}_{ty}"));
         }
+        "f16" if stem == "pk_add" => map2(|old: u32, data: u32| {
+            let sum = |shift: u32| {
+                [old, data].iter().map(|it| f64::from(f16::from_bits((it >> shift) as u16))).sum()
+            };
+            (round_to_half(sum(0)).encode() | round_to_half(sum(16)).encode() << 16) as u32
+        }),
         _ => return None,
     })
 }

@@ -1,6 +1,6 @@
 //! Vector operations on floats.
 
-use half::f16;
+use half::{bf16, f16};
 
 use crate::exec::float::{self, Float, approximated, round_to_half};
 use crate::exec::lanewise::{Meaning, Operand, flagged, map1, map2, map3};
@@ -35,13 +35,30 @@ fn arithmetic<F: Float>(stem: &str) -> Option<Meaning> {
         "fma_dx9_zero" | "fmac_dx9_zero" => {
             map3(move |a, b, c: F| if has_zero(a, b) { c } else { F::fma(a, b, c) })
         }
+        "fma_legacy" => map3(F::fma),
+        "mad" | "mac" | "madak" | "madmk" | "mad_legacy" => map3(float::unfused::<F>),
+        "mad_dx9_zero" | "mac_dx9_zero" => {
+            map3(move |a, b, c: F| if has_zero(a, b) { c } else { float::unfused(a, b, c) })
+        }
+        "min_num" | "max_num" | "minimum" | "maximum" => map2(float::extreme::<F>(stem)),
+        "min3_num" | "max3_num" | "minimum3" | "maximum3" => {
+            let extreme = float::extreme::<F>(&stem.replace('3', ""));
+            map3(move |a, b, c| extreme(extreme(a, b), c))
+        }
+        "minmax_num" | "maxmin_num" | "minimummaximum" | "maximumminimum" => {
+            let mut both =
+                if stem.ends_with("_num") { ["min_num", "max_num"] } else { ["minimum", "maximum"] };
+            both.rotate_left(usize::from(stem.starts_with("max")));
+            let [first, second] = both.map(float::extreme::<F>);
+            map3(move |a, b, c| second(first(a, b), c))
+        }
         "min" => map2(float::min::<F>),
         "max" => map2(float::max::<F>),
         "min3" => map3(|a: F, b, c| float::min(float::min(a, b), c)),
         "max3" => map3(|a: F, b, c| float::max(float::max(a, b), c)),
         "minmax" => map3(|a: F, b, c| float::max(float::min(a, b), c)),
         "maxmin" => map3(|a: F, b, c| float::min(float::max(a, b), c)),
-        "med3" => map3(float::median::<F>),
+        "med3" | "med3_num" => map3(float::median::<F>),
         "floor" => unary::<F>(f64::floor),
         "ceil" => unary::<F>(f64::ceil),
         "trunc" => unary::<F>(f64::trunc),
@@ -55,15 +72,15 @@ fn arithmetic<F: Float>(stem: &str) -> Option<Meaning> {
         "rcp" | "rcp_iflag" => inexact(f64::recip),
         "rsq" => inexact(|a| a.sqrt().recip()),
         "sqrt" => inexact(f64::sqrt),
-        "exp" => inexact(libm::exp2),
-        "log" => inexact(libm::log2),
+        "exp" | "exp_legacy" => inexact(libm::exp2),
+        "log" | "log_legacy" => inexact(libm::log2),
         "sin" => unary::<F>(float::sin_of_turns),
         "cos" => unary::<F>(|turns| float::sin_of_turns(0.25 - (turns - turns.round()).abs())),
         "div_scale" => flagged(|a: F, b, c, _| float::div_scale(a, b, c)).without_flag_in(),
         "div_fmas" => {
             flagged(|a: F, b, c, scaled| (float::div_fmas(a, b, c, scaled), false)).without_flag_out()
         }
-        "div_fixup" => map3(float::div_fixup::<F>),
+        "div_fixup" | "div_fixup_legacy" => map3(float::div_fixup::<F>),
         _ => return None,
     })
 }
@@ -101,8 +118,27 @@ fn conversion(name: &str) -> Option<Meaning> {
         "cvt_pk_rtz_f16_f32" => map2(|a, b| {
             (float::truncate_to_half(a).encode() | float::truncate_to_half(b).encode() << 16) as u32
         }),
+        "cvt_pk_f16_f32" => map2(|a: f32, b: f32| {
+            (round_to_half(a.into()).encode() | round_to_half(b.into()).encode() << 16) as u32
+        }),
+        "cvt_pk_bf16_f32" => map2(|a: f32, b: f32| {
+            let [low, high] = [a, b].map(|it| u32::from(bf16::from_f32(f32::decode(it.encode())).to_bits()));
+            low | high << 16
+        }),
+        "cvt_f32_bf16" => map1(|a: u16| u32::from(a) << 16).bitwise(),
+        "cvt_off_f32_i4" => map1(|a: i32| (a << 28 >> 28) as f32 / 16.0),
+        "trig_preop_f64" => map2(float::segment_of_two_over_pi),
+        "mad_mix_f32" => map3(float::unfused::<f32>),
+        "mad_mixlo_f16" | "mad_mixhi_f16" => {
+            map3(|a: f32, b, c| round_to_half(float::unfused(a, b, c).into()))
+        }
         "fma_mix_f32" => map3(f32::fma),
         "fma_mixlo_f16" | "fma_mixhi_f16" => map3(move |a, b, c| round_to_half(fused(a, b, c))),
+        "dot2_f32_bf16" | "dot2acc_f32_bf16" => map3(|a: u32, b: u32, c: f32| {
+            let [a, b] =
+                [a, b].map(|pair| [pair << 16, pair & !0xffff].map(|bits| f32::from_bits(bits).wide()));
+            (a[0] * b[0] + a[1] * b[1] + c.wide()) as f32
+        }),
         "dot2_f32_f16" | "dot2acc_f32_f16" => map3(move |a, b, c: f32| {
             let ([a_low, a_high], [b_low, b_high]) = (halves(a), halves(b));
             (a_low * b_low + a_high * b_high + c.wide()) as f32

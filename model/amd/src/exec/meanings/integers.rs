@@ -24,7 +24,7 @@ pub(super) fn integer(name: &str) -> Option<Meaning> {
 fn bits(name: &str) -> Option<Meaning> {
     Some(match name {
         "mov_b16" => formed::<u16, (), u16>(|| Form::Move),
-        "mov_b32" => formed::<u32, (), u32>(|| Form::Move),
+        "mov_b32" | "accvgpr_b32" => formed::<u32, (), u32>(|| Form::Move),
         "mov_b64" => formed::<u64, (), u64>(|| Form::Move),
         "not_b16" => formed::<u16, (), u16>(|| Form::Not),
         "not_b32" => formed::<u32, (), u32>(|| Form::Not),
@@ -95,8 +95,11 @@ fn sum(name: &str) -> Option<Meaning> {
     Some(match name {
         "add_nc_u16" | "add_nc_i16" | "add_u16" | "add_i16" => map2(u16::wrapping_add),
         "sub_nc_u16" | "sub_nc_i16" | "sub_u16" | "sub_i16" => map2(u16::wrapping_sub),
+        "subrev_nc_u16" => map2(|a: u16, b: u16| b.wrapping_sub(a)),
         "mul_lo_u16" => map2(u16::wrapping_mul),
-        "mad_u16" | "mad_i16" => map3(|a: u16, b: u16, c: u16| a.wrapping_mul(b).wrapping_add(c)),
+        "mad_u16" | "mad_i16" | "mad_legacy_u16" | "mad_legacy_i16" => {
+            map3(|a: u16, b: u16, c: u16| a.wrapping_mul(b).wrapping_add(c))
+        }
         "add_nc_u32" | "add_nc_i32" => map2(u32::wrapping_add),
         "sub_nc_u32" | "sub_nc_i32" => map2(u32::wrapping_sub),
         "subrev_nc_u32" => map2(|a: u32, b: u32| b.wrapping_sub(a)),
@@ -111,6 +114,12 @@ fn sum(name: &str) -> Option<Meaning> {
         "lshl_add_u32" => {
             map3(|a: u32, by: u32, c: u32| a.wrapping_shl(by).wrapping_add(c)).steered_by([0, 31, 0])
         }
+        "lshl_add_u64" => {
+            map3(|a: u64, by: u32, c: u64| (a << (by % 8)).wrapping_add(c)).steered_by([0, 7, 0])
+        }
+        "add_nc_u64" => map2(u64::wrapping_add),
+        "sub_nc_u64" => map2(u64::wrapping_sub),
+        "mul_u64" => map2(u64::wrapping_mul),
         "add_lshl_u32" => {
             map3(|a: u32, b: u32, by: u32| a.wrapping_add(b).wrapping_shl(by)).steered_by([0, 0, 31])
         }
@@ -152,9 +161,18 @@ fn other(name: &str) -> Option<Meaning> {
             c.wrapping_add((a & 0xffff).abs_diff(b & 0xffff) + (a >> 16).abs_diff(b >> 16))
         }),
         "sad_u32" => map3(|a: u32, b: u32, c: u32| c.wrapping_add(a.abs_diff(b))),
-        "dot4_u32_u8" => map3(move |a, b, c: u32| {
-            bytes(a, b).fold(c, |sum, (a, b)| sum.wrapping_add(u32::from(a) * u32::from(b)))
+        "dot4_u32_u8" | "dot8_u32_u4" => dot_product(name.ends_with('8'), [false; 2]),
+        "dot4_i32_i8" | "dot4c_i32_i8" | "dot8_i32_i4" | "dot8c_i32_i4" => {
+            dot_product(name.ends_with('8'), [true; 2])
+        }
+        "lerp_u8" => map3(|a: u32, b: u32, c: u32| {
+            let mean = |at: usize| {
+                ([a, b, c & 0x0101_0101].iter().map(|it| it >> (8 * at) & 0xff).sum::<u32>() / 2) as u8
+            };
+            u32::from_le_bytes(std::array::from_fn(mean))
         }),
+        "ashr_pk_i8_i32" => shifted_bytes(-128, 127),
+        "ashr_pk_u8_i32" => shifted_bytes(0, 255),
         "cvt_pk_u16_u32" => map2(move |a: u32, b: u32| packed(a.min(0xffff) as u16, b.min(0xffff) as u16)),
         "cvt_pk_i16_i32" => map2(move |a: i32, b: i32| {
             packed(a.clamp(-0x8000, 0x7fff) as u16, b.clamp(-0x8000, 0x7fff) as u16)
@@ -170,6 +188,44 @@ fn other(name: &str) -> Option<Meaning> {
             _ => return None,
         },
     })
+}
+
+fn shifted_bytes(least: i32, most: i32) -> Meaning {
+    map3(move |a: i32, b: i32, by: u32| {
+        u16::from_le_bytes([a, b].map(|it| it.wrapping_shr(by).clamp(least, most) as u8))
+    })
+}
+
+/// Of bytes or else of nibbles, which are signed or not in each factor.
+pub(in crate::exec) fn dot_product(of_bytes: bool, signed: [bool; 2]) -> Meaning {
+    let width = if of_bytes { 8 } else { 4 };
+    let part = move |word: u32, start: u32, is_signed| {
+        if is_signed {
+            extract!(i32, word as i32, start, width)
+        } else {
+            extract!(u32, word, start, width) as i32
+        }
+    };
+    map3(move |a, b, c: i32| {
+        (0..32)
+            .step_by(width as usize)
+            .fold(c, |sum, at| sum.wrapping_add(part(a, at, signed[0]) * part(b, at, signed[1])))
+    })
+}
+
+/// Bit `4a + 2b + c` of the table is the result for those bits of the sources.
+pub(in crate::exec) fn of_truth_table(table: u8, is_short: bool) -> Meaning {
+    let apply = move |a: u32, b: u32, c: u32| {
+        let literal = |source: u32, row: u8, bit: u8| if row & bit == 0 { !source } else { source };
+        let rows = (0..8).filter(|row| table >> row & 1 == 1);
+        rows.fold(0, |all, row| all | literal(a, row, 4) & literal(b, row, 2) & literal(c, row, 1))
+    };
+    if is_short {
+        map3(move |a: u16, b: u16, c: u16| apply(a.into(), b.into(), c.into()) as u16)
+    } else {
+        map3(apply)
+    }
+    .bitwise()
 }
 
 pub(super) fn extreme<T: Operand + Ord>(stem: &str) -> Option<Meaning> {
@@ -199,6 +255,7 @@ pub(in crate::exec) fn saturating(name: &str) -> Option<Meaning> {
         "subrev_nc_u32" => map2(|a: u32, b: u32| b.saturating_sub(a)),
         "add_co_u32" => flagging(|a: u32, b: u32| (a.saturating_add(b), a.checked_add(b).is_none())),
         "sub_co_u32" => flagging(|a: u32, b: u32| (a.saturating_sub(b), a < b)),
+        "subrev_nc_u16" => map2(|a: u16, b: u16| b.saturating_sub(a)),
         _ => return None,
     })
 }

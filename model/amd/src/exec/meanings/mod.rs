@@ -9,7 +9,7 @@ mod integers;
 mod scalar;
 
 pub(super) use atomic::atomic;
-pub(super) use integers::saturating;
+pub(super) use integers::{dot_product, of_truth_table, saturating};
 pub(super) use scalar::{logic, scalar};
 
 use super::lanewise::Meaning;

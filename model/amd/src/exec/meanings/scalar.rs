@@ -1,5 +1,7 @@
 //! Scalar operations. Their flag is `scc`.
 
+use half::f16;
+
 use super::compare::compare;
 use super::{extract, found};
 use crate::exec::form::Form;
@@ -25,7 +27,7 @@ pub(in crate::exec) fn scalar(name: &str) -> Option<Meaning> {
         "addc_u32" => flagged(|a: u32, b: u32, (), carry| a.carrying_add(b, carry)).upward(),
         "subb_u32" => flagged(|a: u32, b: u32, (), borrow| a.borrowing_sub(b, borrow)).upward(),
         "mul_i32" | "mulk_i32" => map2(u32::wrapping_mul).upward(),
-        "mul_hi_u32" | "mul_hi_i32" => return super::vector(name),
+        "mul_hi_u32" | "mul_hi_i32" | "add_nc_u64" | "sub_nc_u64" | "mul_u64" => return super::vector(name),
         "min_i32" => flagging(|a: i32, b: i32| (a.min(b), a < b)),
         "min_u32" => flagging(|a: u32, b: u32| (a.min(b), a < b)),
         "max_i32" => flagging(|a: i32, b: i32| (a.max(b), a >= b)),
@@ -47,6 +49,10 @@ pub(in crate::exec) fn scalar(name: &str) -> Option<Meaning> {
                 .bitwise()
         }
         "cls_i32" => return super::vector(name),
+        "cvt_hi_f32_f16" => map1(|a: u32| f16::from_bits((a >> 16) as u16).to_f32()),
+        _ if name.starts_with("cvt_") || name.ends_with("_f32") || name.ends_with("_f16") => {
+            return super::vector(name);
+        }
         _ => match name.rsplit_once('_')? {
             (stem, "b32" | "u32") => return logic::<u32>(stem).or_else(|| unsigned_32(stem)),
             (stem, "b64" | "u64") => return logic::<u64>(stem).or_else(|| unsigned_64(stem)),
@@ -100,6 +106,7 @@ macro_rules! unsigned {
                 "brev" => map1(<$ty>::reverse_bits).bitwise(),
                 "bcnt0_i32" => nonzero(|a: $ty, ()| a.count_zeros()),
                 "bcnt1_i32" => nonzero(|a: $ty, ()| a.count_ones()),
+                "ff0_i32" => map1(|a: $ty| found(a.trailing_ones(), BITS)),
                 "ctz_i32" => map1(|a: $ty| found(a.trailing_zeros(), BITS)),
                 "clz_i32" => map1(|a: $ty| found(a.leading_zeros(), BITS)),
                 "bitset0" => map2(move |index: u32, a: $ty| a & !bit(index)).shifting_first(),

@@ -48,6 +48,10 @@ impl Decoded {
                 read_inactive: flag(0),
                 zero_fill: flag(1),
             })?,
+            "permlane16_swap_b32" | "permlane32_swap_b32" => Cross::Exchange {
+                registers: [self.vgpr("vdst")?, self.vgpr("src0")?],
+                distance: if name.contains("16") { 16 } else { 32 },
+            },
             "permlane64_b32" if self.wave == WaveSize::W32 => return Some(Action::Nothing),
             "permlane64_b32" => gather(Route::Fixed(Box::new(Shuffle {
                 read_inactive: true,
@@ -119,6 +123,12 @@ fn within_quad(choices: u32, lane: u32) -> u32 {
 fn dpp_source(control: u32, lane: u32) -> Option<u32> {
     let (row, at, count) = (lane & !15, lane & 15, control & 15);
     let in_row = match control {
+        0x130 => return Some(lane + 1).filter(|&from| from < 64),
+        0x134 => return Some((lane + 1) % 64),
+        0x138 => return lane.checked_sub(1),
+        0x13c => return Some((lane + 63) % 64),
+        0x142 => return row.checked_sub(1),
+        0x143 => return (lane >= 32).then_some(31),
         0..0x100 => within_quad(control, at),
         0x100..0x110 => Some(at + count).filter(|&from| from < 16)?,
         0x110..0x120 => at.checked_sub(count)?,

@@ -6,6 +6,9 @@ use crate::exec::step::{Access, Action, Address, Destination, Piece, Place, Sour
 use crate::exec::stop::Space;
 use crate::isa::Modifier;
 
+const CACHE_CONTROL: [&str; 9] =
+    ["gl0_inv", "gl1_inv", "inv", "invl2", "wb", "wbinv", "wbl2", "wbinvl1", "wbinvl1_vol"];
+
 /// What a name such as `d16_hi_i8` says of an element.
 #[derive(Clone, Copy)]
 struct Element {
@@ -38,7 +41,11 @@ impl Element {
             offset: offset + 4 * word as i64,
             size: self.bytes.min(4),
             signed: self.signed,
-            register: Destination { register: first_register + word, start: self.start, width: self.width },
+            register: Destination {
+                start: self.start,
+                width: self.width,
+                ..Destination::whole(first_register + word)
+            },
         })
     }
 }
@@ -47,7 +54,8 @@ impl Decoded {
     pub(super) fn memory(&self, segment: &str, name: &str) -> Option<Action> {
         let sum = || Some(Address::Sum([self.whole("vaddr")?, self.whole("saddr")?]));
         let (space, address) = match segment {
-            "buffer" if name.ends_with("_inv") => return Some(Action::Nothing),
+            _ if CACHE_CONTROL.contains(&name) => return Some(Action::Nothing),
+            _ if self.inst.modifier(Modifier::Lds) != 0 => return None,
             "buffer" => (Some(Space::Global), self.buffer_address()?),
             "global" => (Some(Space::Global), sum()?),
             "scratch" => (Some(Space::Scratch), sum()?),
@@ -62,17 +70,15 @@ impl Decoded {
             ("load", element) => Transfer::Load(pieces(element, result?)?),
             ("store", element) => Transfer::Store(pieces(element, self.vgpr("vdata")?)?),
             ("atomic", name) => {
-                let (stem, ty) = name.split_once('_')?;
+                let (stem, ty) = name.rsplit_once('_')?;
                 let meaning = meanings::atomic(stem, ty)?;
                 let (width, data) = (meaning.result.width, self.vgpr("vdata")?);
                 let data = [1, 2].map(|n| {
                     Source::new(Place::Vector(data + (n - 1) * width as usize / 32), meaning.sources[n].width)
                 });
-                let old_to = (self.inst.modifier(Modifier::Glc) != 0).then_some(Destination {
-                    register: result?,
-                    start: 0,
-                    width,
-                });
+                let old_to = result
+                    .filter(|_| self.inst.modifier(Modifier::Glc) != 0)
+                    .map(|it| Destination { width, ..Destination::whole(it) });
                 Transfer::Atomic {
                     meaning,
                     offset,
@@ -82,7 +88,12 @@ impl Decoded {
             }
             _ => return None,
         };
-        Some(Action::Access(Access { space, address, transfer }))
+        Some(Action::Access(Access {
+            space,
+            address,
+            transfer,
+            is_counted: self.target.family().counts_stores_with_loads(),
+        }))
     }
 
     fn buffer_address(&self) -> Option<Address> {
@@ -96,6 +107,7 @@ impl Decoded {
             (self.sgpr("srsrc").filter(|_| !reports_faults)?, self.whole("soffset")?);
         Some(Address::Buffer {
             descriptor,
+            chooses_check: self.target.family().is_rdna(),
             index: part(indexed, false),
             offset: part(has_offset, indexed),
             scalar_offset,
@@ -120,12 +132,14 @@ impl Decoded {
             };
             if verb == "load" { Transfer::Load(pieces) } else { Transfer::Store(pieces) }
         } else {
-            let meaning = meanings::atomic(verb, rest.trim_start_matches("rtn_"))?;
+            let name = name.replace("_rtn", "");
+            let (stem, ty) = name.rsplit_once('_')?;
+            let meaning = meanings::atomic(stem, ty)?;
             let (data, old_to) =
                 ([self.whole("data0")?, self.whole("data1")?], self.destination(meaning.result.width));
             Transfer::Atomic { meaning, offset: offset(Modifier::Offset), data, old_to }
         };
         let address = Address::Sum([self.whole("vaddr")?, Source::NONE]);
-        Some(Action::Access(Access { space: Some(Space::Shared), address, transfer }))
+        Some(Action::Access(Access { space: Some(Space::Shared), address, transfer, is_counted: true }))
     }
 }

@@ -1,19 +1,20 @@
 //! From a decoded instruction to a step.
 
 mod cross;
+mod matrix;
 mod memory;
 mod scalar;
 mod vector;
 
 use smallvec::SmallVec;
 use wavecheck_core::lanes::WaveSize;
-use wavecheck_core::registers::{File, RegisterBytes};
+use wavecheck_core::registers::RegisterBytes;
 
 use super::access::{SCRATCH_APERTURE, SHARED_APERTURE, loaded_bytes};
-use super::step::{Action, Destination, Place, SCC, Source, Step};
+use super::step::{Action, Destination, Place, Rest, SCC, Source, Step};
 use super::stop::Cause;
 use crate::descriptor::Descriptor;
-use crate::isa::{self, DecodeError, Inst, Modifier, Operand, Role, Special};
+use crate::isa::{self, DecodeError, Inst, Modifier, Operand, Role, Special, code};
 use crate::object::CodeObject;
 use crate::target::Target;
 
@@ -33,17 +34,20 @@ pub(super) fn step_at(object: &CodeObject, descriptor: &Descriptor, address: u64
         }
         DecodeError::CutShort => Cause::NoInstruction,
     })?;
-    let decoded =
-        Decoded { inst, target: object.target, wave: descriptor.wave(), next: address + inst.size() as u64 };
-    let registers = decoded.registers();
-    let beyond =
-        |it: &&(Role, RegisterBytes)| it.1.file == File::Vector && it.1.bytes.end > 4 * descriptor.vgprs();
-    if let Some((_, RegisterBytes { bytes, .. })) = registers.iter().find(beyond) {
-        return Err(Cause::NoSuchRegister {
-            register: format!("v{}", (bytes.end - 1) / 4),
-            given: descriptor.vgprs(),
-        });
+    let (files, wave) = (descriptor.vector_files(object.target), descriptor.wave());
+    let next = address + inst.size() as u64;
+    let decoded = Decoded { inst, target: object.target, wave, first_agpr: files[1].start, next };
+    for (_, registers) in inst.all_registers(wave).filter(|(_, it)| it.start >= code::VGPRS.start) {
+        let (file, last) =
+            (usize::from(registers.start >= code::AGPRS.start), (registers.end as usize - 1) % 256);
+        if last >= files[file].len() {
+            return Err(Cause::NoSuchRegister {
+                register: format!("{}{last}", ["v", "a"][file]),
+                given: files[file].len(),
+            });
+        }
     }
+    let registers = decoded.registers();
     let action = decoded.action().ok_or_else(|| Cause::Unsupported(format!("`{}`", inst.opcode)))?;
     let loads = match &action {
         Action::Access(access) => loaded_bytes(&access.transfer).is_some(),
@@ -64,6 +68,8 @@ struct Decoded {
     inst: Inst,
     target: Target,
     wave: WaveSize,
+    /// The place of `a0` among the vector registers.
+    first_agpr: usize,
     next: u64,
 }
 
@@ -76,6 +82,8 @@ impl Decoded {
         }
         match self.inst.opcode.operation.split_once('_')? {
             ("s", name) => self.scalar(name),
+            ("v", name) if name.starts_with("mfma_") || name.starts_with("wmma_") => self.matrix(name),
+            ("v", name) if let Some(name) = name.strip_prefix("s_") => self.scalar_function(name),
             ("v", name) => self.cross(name).or_else(|| self.vector(name)),
             ("ds", name) if self.inst.modifier(Modifier::Gds) == 0 => {
                 self.through_shared(name).or_else(|| self.shared(name))
@@ -110,11 +118,12 @@ impl Decoded {
         let operand = self.inst.operand(n);
         Some(match operand {
             Operand::Vgpr(register) | Operand::VgprHigh(register) => Place::Vector(register.into()),
+            Operand::Agpr(register) => Place::Vector(self.first_agpr + usize::from(register)),
             Operand::Special(Special::Null) | Operand::Off => Place::Constant(0),
             Operand::Special(Special::SharedBase) => Place::Constant(SHARED_APERTURE),
             Operand::Special(Special::PrivateBase) => Place::Constant(SCRATCH_APERTURE),
-            Operand::Special(Special::SharedLimit | Special::PrivateLimit) => return None,
             Operand::Special(Special::Scc) => Place::Scalar(SCC),
+            Operand::Special(special) if special as u32 >= code::INTS.start => return None,
             Operand::Sgpr(_) | Operand::Ttmp(_) | Operand::Special(_) => {
                 Place::Scalar(operand.code()? as usize)
             }
@@ -132,7 +141,27 @@ impl Decoded {
     /// Operand `n`, read as `width` bits.
     fn source(&self, n: usize, width: u32) -> Option<Source> {
         let [abs, neg] = [Modifier::Abs, Modifier::Neg].map(|modifier| self.inst.operand_has(n, modifier));
-        Some(Source { start: self.start(n, width), abs, neg, ..Source::new(self.place(n)?, width) })
+        let source = Source { start: self.start(n, width), abs, neg, ..Source::new(self.place(n)?, width) };
+        let select = [Modifier::Src0Sel, Modifier::Src1Sel].into_iter().zip(["src0", "src1"]);
+        let select = select
+            .filter(|it| it.1 == self.inst.opcode.operands()[n].name)
+            .find_map(|it| self.selected(it.0));
+        let is_signed = self.inst.operand_has(n, Modifier::Sext);
+        Some(select.map_or(source, |(start, width)| Source {
+            start,
+            part: Some((width as u8, is_signed)),
+            ..source
+        }))
+    }
+
+    /// The first bit and the width of the byte or half that SDWA picks, if it picks one.
+    fn selected(&self, modifier: Modifier) -> Option<(u32, u32)> {
+        match self.inst.modifier(modifier) as u32 {
+            _ if !self.inst.opcode.has(modifier) => None,
+            byte @ 0..4 => Some((8 * byte, 8)),
+            half @ 4..6 => Some((16 * (half - 4), 16)),
+            _ => None,
+        }
     }
 
     fn named(&self, name: &str, width: u32) -> Option<Source> {
@@ -155,10 +184,21 @@ impl Decoded {
     }
 
     fn destination(&self, width: u32) -> Option<Destination> {
-        Some(Destination {
-            register: self.vgpr("vdst")?,
-            start: self.start(self.position("vdst")?, width),
-            width,
+        let (opcode, whole) = (self.inst.opcode, Destination::whole(self.vgpr("vdst")?));
+        // Before RDNA, only operations that can pick a half or that accumulate leave the other half alone.
+        let clears = || {
+            let is_fused = ["mac_", "madak", "madmk"].iter().any(|it| opcode.operation.contains(it));
+            opcode.has(Modifier::DstSel)
+                || !(self.target.family().is_rdna() || opcode.has(Modifier::OpSel) || is_fused)
+        };
+        Some(match self.selected(Modifier::DstSel) {
+            Some((start, width)) => {
+                let rest =
+                    [Rest::Zero, Rest::Sign, Rest::Kept][self.inst.modifier(Modifier::DstUnused) as usize];
+                Destination { start, width, rest, ..whole }
+            }
+            None if width == 16 && clears() => whole,
+            None => Destination { start: self.start(self.position("vdst")?, width), width, ..whole },
         })
     }
 

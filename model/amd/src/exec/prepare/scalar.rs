@@ -1,37 +1,55 @@
 //! Scalar instructions: arithmetic, control flow, waits and loads.
 
 use smallvec::smallvec;
+use wavecheck_core::value::Value;
 
 use super::Decoded;
+use crate::exec::access::{SCRATCH_APERTURE, SHARED_APERTURE};
 use crate::exec::meanings;
-use crate::exec::step::{Action, Condition, EXEC, Place, SCC, Scalar, Source, VCC};
+use crate::exec::step::{Action, Condition, EXEC, M0, Place, SCC, Scalar, Source, VCC};
 use crate::exec::stop::Cause;
 use crate::isa::{Modifier, Operand, branch_target};
+use crate::target::Family;
 
 /// Hints, cache control, and waits for what the model does at once.
-const IDLE: [&str; 17] = [
+const IDLE: [&str; 27] = [
     "nop",
     "clause",
     "delay_alu",
     "waitcnt_depctr",
     "waitcnt_vscnt",
     "waitcnt_expcnt",
+    "wait_storecnt",
+    "wait_expcnt",
+    "wait_samplecnt",
+    "wait_bvhcnt",
     "sleep",
     "wakeup",
     "setprio",
     "set_inst_prefetch_distance",
+    "inst_prefetch",
     "icache_inv",
     "dcache_inv",
+    "dcache_inv_vol",
+    "dcache_wb",
     "gl1_inv",
     "version",
     "incperflevel",
     "decperflevel",
     "wait_event",
+    "prefetch_data",
+    "prefetch_inst",
+    "prefetch_inst_pc_rel",
 ];
 /// The message that gives a wave's VGPRs back just before it ends.
 const DEALLOCATE_VGPRS: i32 = 3;
 /// The number of the MODE register, and how many of its low bits the model has.
 const MODE: (u32, u32) = (1, 8);
+/// The registers that say where the apertures are, and where scratch is.
+const MEMORY_BASES: u32 = 15;
+const FLAT_SCRATCH: [u32; 2] = [20, 21];
+/// The barrier that a whole workgroup meets at.
+const WORKGROUP: Operand = Operand::Int(-1);
 
 impl Decoded {
     pub(super) fn scalar(&self, name: &str) -> Option<Action> {
@@ -43,24 +61,42 @@ impl Decoded {
         let branch_if = |register, width, zero| {
             branch(Some(Condition { register: Source::new(Place::Scalar(register), width), zero }))
         };
-        let count = Some(immediate as u64);
+        let (count, constant) = (Some(immediate as u64), |bits| Source::new(Place::Constant(bits), 32));
+        let [register, start, width] =
+            [immediate & 63, immediate >> 6 & 31, (immediate >> 11) + 1].map(|it| it as u32);
+        let is_mode = register == MODE.0 && start + width <= MODE.1;
+        let set = |to, from| {
+            Some(Action::Scalar(Scalar {
+                meaning: meanings::scalar("mov_b32")?,
+                sources: [from, Source::NONE, Source::NONE],
+                result: to,
+            }))
+        };
         Some(match name {
             _ if IDLE.contains(&name) => Action::Nothing,
             "sendmsg" if immediate == DEALLOCATE_VGPRS => Action::Nothing,
             "endpgm" => Action::End,
             "barrier" => Action::Barrier,
+            "barrier_signal" if self.inst.named("src0") == Some(WORKGROUP) => Action::Nothing,
+            "barrier_wait" if immediate as i16 == -1 => Action::Barrier,
             "trap" | "sethalt" => Action::Stop(Cause::Trap),
             "code_end" => Action::Stop(Cause::NoInstruction),
             "waitcnt" => {
                 let counts = self.target.table().waits_of(immediate as u32);
-                Action::Wait {
-                    vector_memory: counts.vector_memory.map(u64::from),
-                    shared_and_scalar: counts.shared_and_scalar.map(u64::from),
-                }
+                Action::Wait(
+                    [counts.vector_memory, counts.shared_and_scalar, counts.shared_and_scalar]
+                        .map(|it| it.map(u64::from)),
+                )
             }
-            "waitcnt_vmcnt" => Action::Wait { vector_memory: count, shared_and_scalar: None },
-            "waitcnt_lgkmcnt" => Action::Wait { vector_memory: None, shared_and_scalar: count },
-            "wait_idle" => Action::Wait { vector_memory: Some(0), shared_and_scalar: Some(0) },
+            "waitcnt_vmcnt" | "wait_loadcnt" => Action::Wait([count, None, None]),
+            "waitcnt_lgkmcnt" => Action::Wait([None, count, count]),
+            "wait_dscnt" => Action::Wait([None, count, None]),
+            "wait_kmcnt" => Action::Wait([None, None, count]),
+            "wait_loadcnt_dscnt" => {
+                Action::Wait([count.map(|it| it >> 8 & 63), count.map(|it| it & 63), None])
+            }
+            "wait_storecnt_dscnt" => Action::Wait([None, count.map(|it| it & 63), None]),
+            "wait_idle" => Action::Wait([Some(0); 3]),
             "branch" => branch(None),
             "cbranch_scc0" | "cbranch_scc1" => branch_if(SCC, 1, name.ends_with('0')),
             "cbranch_vccz" | "cbranch_vccnz" => branch_if(VCC, self.mask_width(), !name.ends_with("nz")),
@@ -69,17 +105,31 @@ impl Decoded {
             "setpc_b64" | "swappc_b64" => {
                 Action::Jump { link: self.sgpr("sdst"), to: Some(self.named("src0", 64)?) }
             }
-            "round_mode" => Action::SetMode { start: 0, width: 4, bits: immediate as u64 },
-            "denorm_mode" => Action::SetMode { start: 4, width: 4, bits: immediate as u64 },
-            "setreg_imm32_b32" => {
-                let [register, start, width] =
-                    [immediate & 63, immediate >> 6 & 31, (immediate >> 11) + 1].map(|it| it as u32);
-                (register == MODE.0 && start + width <= MODE.1).then_some(Action::SetMode {
-                    start,
-                    width,
-                    bits: self.inst.literal.into(),
-                })?
+            "round_mode" => Action::SetMode { start: 0, width: 4, bits: constant(immediate as u64) },
+            "denorm_mode" => Action::SetMode { start: 4, width: 4, bits: constant(immediate as u64) },
+            "setreg_imm32_b32" | "setreg_b32" if is_mode => {
+                Action::SetMode { start, width, bits: self.source(1, 32)? }
             }
+            // Each wave has scratch of its own, wherever the kernel says that it is.
+            "setreg_b32" if FLAT_SCRATCH.contains(&register) && !self.target.family().sets_up_scratch() => {
+                Action::Nothing
+            }
+            "getreg_b32" if is_mode => Action::GetMode { start, width, to: self.sgpr("sdst") },
+            "getreg_b32" if register == MEMORY_BASES && self.target.family() < Family::Gfx1201 => {
+                let bases = Value::new(SHARED_APERTURE >> 32 | SCRATCH_APERTURE >> 48);
+                set(self.sgpr("sdst"), constant(bases.field(start, width).bits))?
+            }
+            "set_gpr_idx_on" => Action::Both(Box::new([
+                set(Some(M0), self.named("src0", 8)?)?,
+                Action::SetIndexMode(immediate as u8),
+            ])),
+            "set_gpr_idx_idx" => set(Some(M0), self.named("src0", 8)?)?,
+            "set_gpr_idx_mode" | "set_gpr_idx_off" => Action::SetIndexMode(immediate as u8),
+            "movrels_b32" | "movrels_b64" | "movreld_b32" | "movreld_b64" => Action::IndexedScalar {
+                from: self.whole("src0")?,
+                to: self.sgpr("sdst")?,
+                index_to: name.starts_with("movreld"),
+            },
             _ if name.starts_with("load_") => {
                 let offset =
                     Source::new(Place::Constant(i64::from(self.inst.modifier(Modifier::Offset)) as u64), 64);
@@ -88,10 +138,21 @@ impl Decoded {
                     address: smallvec![self.whole("sbase")?, self.whole("soffset")?, offset],
                     into: self.sgpr("sdst")?,
                     words,
+                    narrow: (!name.starts_with("load_b"))
+                        .then(|| (if name.ends_with('8') { 8 } else { 16 }, name.starts_with("load_i"))),
                 }
             }
             _ => return self.save_exec(name).or_else(|| self.scalar_arithmetic(name)),
         })
+    }
+
+    /// A transcendental function of one scalar.
+    pub(super) fn scalar_function(&self, name: &str) -> Option<Action> {
+        let is_plain = [Modifier::Clamp, Modifier::Omod].into_iter().all(|it| self.inst.modifier(it) == 0);
+        let meaning = meanings::vector(name).filter(|_| is_plain)?;
+        let sources =
+            self.sources(meaning.sources.map(|kind| kind.width), |n, width| self.source(n, width))?;
+        Some(Action::Scalar(Scalar { meaning, sources, result: self.sgpr("sdst") }))
     }
 
     fn save_exec(&self, name: &str) -> Option<Action> {

@@ -2,7 +2,7 @@
 
 use wavecheck_core::bits::Field;
 
-use super::{number, statements};
+use super::{Words, number, statements};
 
 pub(super) struct Formats(Vec<Format>);
 
@@ -23,7 +23,9 @@ pub(super) enum Half {
 pub(super) struct Declared {
     name: &'static str,
     pub(super) bits: Field,
-    pub(super) options: Vec<&'static str>,
+    /// Its highest bit is stored inverted.
+    pub(super) is_flipped: bool,
+    options: Vec<&'static str>,
 }
 
 impl Declared {
@@ -38,32 +40,68 @@ impl Declared {
 }
 
 impl Formats {
-    pub(super) fn read(text: &'static str) -> Formats {
-        let mut all = Formats(Vec::new());
-        for mut words in statements(text) {
-            let (Some(first), Some(second)) = (words.next(), words.next()) else {
-                panic!("a line is cut short")
-            };
-            if let "format" | "part" = first {
-                let mut format = Format { name: second, fields: Vec::new(), half: None };
-                for parent in words {
-                    let (name, distance) = parent.split_once('+').unwrap_or((parent, "0"));
-                    let moved = |it: &Declared| Declared {
-                        bits: it.bits.moved(number(distance) as u8),
-                        ..it.clone()
-                    };
-                    all.named(name).fields.iter().for_each(|field| format.declare(moved(field)));
-                }
-                all.0.push(format);
-                continue;
+    /// Keeps what applies to `family`, such as `90a`.
+    pub(super) fn read(text: &'static str, family: &str) -> Formats {
+        let mut lines = statements(text).map(Vec::from_iter);
+        let families = lines.next().expect("the first line lists the families");
+        let place = |name| families.iter().position(|it| *it == name);
+        let covers = |span: &'static str| {
+            let (first, last) = span.split_once('-').unwrap_or((span, span));
+            place(first) <= place(family) && (last.is_empty() || place(family) <= place(last))
+        };
+        let (mut all, mut format_applies) = (Formats(Vec::new()), false);
+        for mut words in lines {
+            let guard = words.pop_if(|word| word.starts_with('@'));
+            let applies = guard.is_none_or(|guard| guard[1..].split(',').any(covers));
+            if let "format" | "part" = words[0] {
+                format_applies = applies;
             }
-            let format = all.0.last_mut().expect("a field comes before its format");
-            match first {
-                "half" => format.half = Some(if second == "first" { Half::First } else { Half::Second }),
-                name => format.declare(Declared { name, bits: places(second), options: words.collect() }),
+            if applies && format_applies {
+                all.add(&words);
             }
         }
         all
+    }
+
+    fn add(&mut self, words: &[&'static str]) {
+        let (fields, rest) = match *words {
+            ["format" | "part", name, ref parents @ ..] => {
+                let fields = self.inherited(parents);
+                self.0.push(Format { name, fields: Vec::new(), half: None });
+                (fields, &[][..])
+            }
+            ["with", ref parents @ ..] => (self.inherited(parents), &[][..]),
+            ["half" | "without" | "only" | "implies" | "reorder", ..] => (Vec::new(), words),
+            [name, bits, ref options @ ..] => {
+                let is_flipped = bits.contains('~');
+                (vec![Declared { name, bits: places(bits), is_flipped, options: options.to_vec() }], &[][..])
+            }
+            _ => panic!("a line is cut short"),
+        };
+        let format = self.0.last_mut().expect("a field comes before its format");
+        for field in fields {
+            format.fields.retain(|old| old.name != field.name);
+            format.fields.push(field);
+        }
+        match *rest {
+            ["half", which, ..] => {
+                format.half = Some(if which == "first" { Half::First } else { Half::Second })
+            }
+            ["without", ref names @ ..] => format.fields.retain(|field| !names.contains(&field.name)),
+            _ => {}
+        }
+    }
+
+    fn inherited(&self, parents: &[&str]) -> Vec<Declared> {
+        let of = |parent: &&str| {
+            let (name, distance) = parent.split_once('+').unwrap_or((parent, "0"));
+            let distance = number(distance) as u8;
+            self.named(name)
+                .fields
+                .iter()
+                .map(move |it| Declared { bits: it.bits.moved(distance), ..it.clone() })
+        };
+        parents.iter().flat_map(of).collect()
     }
 
     pub(super) fn named(&self, name: &str) -> &Format {
@@ -79,11 +117,6 @@ impl Formats {
 }
 
 impl Format {
-    fn declare(&mut self, field: Declared) {
-        self.fields.retain(|old| old.name != field.name);
-        self.fields.push(field);
-    }
-
     pub(super) fn find(&self, name: &str) -> Option<&Declared> {
         self.fields.iter().find(|field| field.name == name)
     }
@@ -94,34 +127,41 @@ impl Format {
 
     /// The length without a literal.
     pub(super) fn words(&self) -> usize {
-        let bits = self.fields.iter().fold(0, |all, field| all | field.bits.word_mask());
-        (u128::BITS - bits.leading_zeros()).div_ceil(32) as usize
+        self.bits_of(|_| true).0.iter().rposition(|&word| word != 0).map_or(0, |last| last + 1)
     }
 
-    /// The bits of the fields that hold operands.
-    pub(super) fn operand_bits(&self) -> u128 {
-        let operands = self.fields.iter().filter(|field| field.has("operand") || field.has("vgpr"));
-        operands.fold(0, |all, field| all | field.bits.word_mask())
+    /// The bits of the fields that hold operands, save one that can also announce another word.
+    pub(super) fn operand_bits(&self) -> Words {
+        let announces = |field: &Declared| field.name == "src0" && self.words() == 1;
+        self.bits_of(|field| field.has("operand") && !announces(field) || field.has("vgpr"))
+    }
+
+    fn bits_of(&self, is_chosen: impl Fn(&Declared) -> bool) -> Words {
+        let chosen = self.fields.iter().filter(|field| is_chosen(field));
+        chosen.fold(Words::default(), |all, field| all | Words(field.bits.word_mask()))
     }
 
     /// The bits that have one value in every instruction of the format, and those values.
-    pub(super) fn mark(&self) -> (u128, u128) {
-        let marks =
-            self.fields.iter().filter_map(|field| Some((field.bits, number(field.after("=")?[0]) as u32)));
-        marks.fold((0, 0), |(mask, all), (bits, value)| (mask | bits.word_mask(), all | placed(bits, value)))
+    pub(super) fn mark(&self) -> (Words, Words) {
+        let marks = self
+            .fields
+            .iter()
+            .filter_map(|field| Some(placed(field.bits, number(field.after("=")?[0]) as u32)));
+        (self.bits_of(|field| field.has("=")), marks.fold(Words::default(), |all, mark| all | mark))
     }
 }
 
-/// The bits of the words in which `field` holds `value`.
-pub(super) fn placed(field: Field, value: u32) -> u128 {
-    let mut words = [0; 4];
-    assert!(field.put(&mut words, value), "{value} does not fit its field");
-    words.iter().rev().fold(0, |all, &word| all << 32 | u128::from(word))
+/// The words in which `field` holds `value`.
+pub(super) fn placed(field: Field, value: u32) -> Words {
+    let mut words = Words::default();
+    assert!(field.put(&mut words.0, value), "{value} does not fit its field");
+    words
 }
 
 /// Reads runs of bits such as `60:59,14`, lowest part of the value first. A `_` is a bit that is not stored.
 fn places(text: &str) -> Field {
-    let runs = text.split(',').map(|run| (run != "_").then(|| run.split_once(':').unwrap_or((run, run))));
+    let runs = text.split(',').map(|run| run.trim_start_matches('~'));
+    let runs = runs.map(|run| (run != "_").then(|| run.split_once(':').unwrap_or((run, run))));
     let (field, _) = runs.fold((Field::default(), 0), |(field, to), run| {
         let Some([high, low]) = run.map(|(high, low)| [high, low].map(|bit| number(bit) as u8)) else {
             return (field, to + 1);

@@ -13,11 +13,13 @@ use wavecheck_core::bits::Field;
 
 use super::table::{Counts, Group, PREFIX_BITS, Table};
 use super::{Layout, MAX_WORDS, Opcode, Row};
+use crate::target::Family;
 use formats::{Format, Formats, Half};
 use shape::Shapes;
 
-pub(super) fn table(formats: &'static str, rows: &'static str) -> Table {
-    let formats = Formats::read(formats);
+/// `name` is the family's in the file of formats.
+pub(super) fn table(family: Family, name: &str, rows: &'static str) -> Table {
+    let formats = Formats::read(include_str!("../../../tables/formats"), name);
     let count = |name| formats.named("WAITCNT").field(name).bits;
     let mut table = Table {
         rows: Vec::new(),
@@ -30,8 +32,10 @@ pub(super) fn table(formats: &'static str, rows: &'static str) -> Table {
             shared_and_scalar: count("lgkmcnt"),
         },
         by_name: OnceLock::new(),
+        by_operation: OnceLock::new(),
+        family,
     };
-    let (mut shapes, mut halves) = (Shapes::default(), [Vec::new(), Vec::new()]);
+    let (mut shapes, mut halves) = (Shapes::new(family), [Vec::new(), Vec::new()]);
     let (mut format, mut shape) = (None, None);
     for mut words in statements(rows) {
         let mut next = || words.next().expect("a line is cut short");
@@ -43,9 +47,12 @@ pub(super) fn table(formats: &'static str, rows: &'static str) -> Table {
                     .extend(named.half.is_none().then(|| Group::new(named, named.field("opcode").bits)));
             }
             "shape" => shape = format.map(|format| shapes.read(format, words)),
-            "name" => drop(table.names.insert((next(), number(next()) as u32), next())),
+            "name" => {
+                let key = (next(), number(next()) as u32);
+                table.names.insert(key, Vec::from_iter(words).join(" "));
+            }
             opcode => {
-                let (format, (layout, mut pattern)) =
+                let (format, (layout, Words(mut pattern))) =
                     format.zip(shape).expect("a row comes before its shape");
                 assert!(
                     format.field("opcode").bits.put(&mut pattern, number(opcode) as u32),
@@ -57,6 +64,7 @@ pub(super) fn table(formats: &'static str, rows: &'static str) -> Table {
                     index: 0,
                     name,
                     suffix,
+                    implied_suffix: implied_suffix(format.name),
                     operation,
                     format: format.name,
                     halves: None,
@@ -91,8 +99,33 @@ fn number(text: &str) -> u128 {
     u128::from_str_radix(digits, radix).unwrap_or_else(|_| panic!("`{text}` is not a number"))
 }
 
-fn words_of(bits: u128) -> [u32; MAX_WORDS] {
-    std::array::from_fn(|word| (bits >> (32 * word)) as u32)
+/// The bits of an instruction.
+#[derive(Clone, Copy, Default)]
+struct Words([u32; MAX_WORDS]);
+
+impl From<u128> for Words {
+    fn from(bits: u128) -> Words {
+        Words(std::array::from_fn(|word| bits.unbounded_shr(32 * word as u32) as u32))
+    }
+}
+
+impl std::ops::BitOr for Words {
+    type Output = Words;
+
+    fn bitor(self, other: Words) -> Words {
+        Words(std::array::from_fn(|word| self.0[word] | other.0[word]))
+    }
+}
+
+fn implied_suffix(format: &str) -> &'static str {
+    match (format.starts_with("VOP3"), format.contains("DPP")) {
+        _ if format.contains("SDWA") => "_sdwa",
+        _ if !format.starts_with("VOP") && format != "VINTRP" => "",
+        (false, false) => "_e32",
+        (false, true) => "_dpp",
+        (true, false) => "_e64",
+        (true, true) => "_e64_dpp",
+    }
 }
 
 pub(super) fn split_suffix(mnemonic: &str) -> (&str, &str) {
@@ -108,10 +141,10 @@ fn pair(x: Opcode, y: Opcode) -> Row {
     let layout = Layout {
         words: x.layout.words.max(y.layout.words),
         operands: [x.operands(), y.operands()].concat(),
-        modifiers: Vec::new(),
-        lists: Vec::new(),
+
         slots: [&x.layout.slots[..], &y.layout.slots].concat(),
         fixed: both(|half| half.layout.fixed, |x, y| x & y),
+        ..Layout::default()
     };
     let pattern = both(|half| half.pattern, |x, y| x | y);
     let layout = Box::leak(Box::new(layout));
@@ -119,6 +152,7 @@ fn pair(x: Opcode, y: Opcode) -> Row {
         index: 0,
         name: x.name,
         suffix: "",
+        implied_suffix: "",
         operation: x.operation,
         format: "VOPD",
         halves: Some([x, y]),
@@ -131,7 +165,7 @@ impl Group {
     fn new(format: &Format, opcode: Field) -> Group {
         let (mask, value) = format.mark();
         Group {
-            mark: (mask as u32, value as u32),
+            mark: (mask.0[0], value.0[0]),
             opcode,
             by_opcode: vec![SmallVec::new(); opcode.value_mask() as usize + 1],
         }

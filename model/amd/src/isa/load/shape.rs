@@ -7,59 +7,74 @@ use wavecheck_core::bits::Field;
 use wavecheck_core::lanes::WaveSize;
 
 use super::formats::{Declared, Format, placed};
-use super::{number, words_of};
+use super::{Words, number};
 use crate::isa::{
-    Codec, Layout, MAX_WORDS, Modifier, Notation, OperandSpec, Role, Slot, Special, Type, Values, code,
+    Codec, Layout, Modifier, Notation, OperandSpec, Role, Slot, Special, Spelling, Type, Values, code,
 };
+use crate::target::Family;
 
-/// Keeps one copy of each list of legal values.
-#[derive(Default)]
 pub(super) struct Shapes {
+    family: Family,
+    /// One copy of each list of legal values.
     legal: FxHashMap<(&'static str, u32, bool), &'static [Values]>,
 }
 
-const UNSTORED: Slot =
-    Slot { field: Field::NONE, codec: Codec::Plain, base: 0, legal: [&[]; 2], takes_literal: false };
+const UNSTORED: Slot = Slot {
+    field: Field::NONE,
+    codec: Codec::Plain,
+    base: 0,
+    has_m0_first: false,
+    legal: [&[]; 2],
+    takes_literal: false,
+};
 
 impl Shapes {
+    pub(super) fn new(family: Family) -> Shapes {
+        Shapes { family, legal: FxHashMap::default() }
+    }
+
     /// Returns the layout, and the pattern of its rows without their opcodes.
     pub(super) fn read(
         &mut self,
         format: &Format,
         words: impl Iterator<Item = &'static str>,
-    ) -> (&'static Layout, [u32; MAX_WORDS]) {
-        let ((_, mut pattern), mut ignored) = (format.mark(), format.operand_bits());
-        let mut layout = Layout {
-            words: format.words(),
-            operands: Vec::new(),
-            modifiers: Vec::new(),
-            lists: Vec::new(),
-            slots: Vec::new(),
-            fixed: [0; MAX_WORDS],
-        };
+    ) -> (&'static Layout, Words) {
+        let ((marked, mut pattern), mut ignored) = (format.mark(), format.operand_bits());
+        let mut layout = Layout { words: format.words(), ..Layout::default() };
         for word in words {
-            if let Some(spare) = word.strip_prefix("spare=") {
-                (pattern, ignored) = (pattern | number(spare), ignored | number(spare));
+            if let Some(bits) = word.strip_prefix("set=") {
+                pattern = pattern | number(bits).into();
+            } else if let Some(bits) = word.strip_prefix("spare=") {
+                (pattern, ignored) = (pattern | number(bits).into(), ignored | number(bits).into());
             } else if word.contains(':') {
                 let (operand, slot) = self.operand(format, word);
                 layout.operands.push(operand);
                 layout.slots.push(slot);
             } else {
-                let (name, detail) = word.split_at(word.find(['=', '&', '[']).unwrap_or(word.len()));
-                let declared = format.field(name);
-                pattern |=
-                    detail.strip_prefix('=').map_or(0, |value| placed(declared.bits, number(value) as u32));
+                let text = word.trim_start_matches('!');
+                let (name, detail) = text.split_at(text.find(['=', '&', '[']).unwrap_or(text.len()));
+                let (declared, name) = (format.field(name), name.split('.').next().unwrap_or(name));
+                if let Some(value) = detail.strip_prefix('=') {
+                    pattern = pattern | placed(declared.bits, number(value) as u32);
+                }
                 layout
                     .modifiers
                     .push(Modifier::named(name).unwrap_or_else(|| panic!("{name} is no modifier")));
-                layout.lists.push(detail.strip_prefix('[').map_or("", |list| list.trim_end_matches(']')));
+                layout.spellings.push(Spelling {
+                    name: declared.after("as").map_or(name, |words| words[0]),
+                    list: detail.strip_prefix('[').map_or("", |list| list.trim_end_matches(']')),
+                    always: text != word,
+                });
                 layout.slots.push(modifier(declared, detail));
             }
         }
-        let whole = u128::MAX >> (128 - 32 * layout.words) & !ignored;
+        let free = layout.slots.iter().fold(ignored, |free, slot| free | Words(slot.field.word_mask()));
         layout.fixed =
-            words_of(layout.slots.iter().fold(whole, |fixed, slot| fixed & !slot.field.word_mask()));
-        (Box::leak(Box::new(layout)), words_of(pattern))
+            std::array::from_fn(|at| if at < layout.words { !free.0[at] | marked.0[at] } else { 0 });
+        layout.places = Modifier::ALL
+            .map(|it| layout.modifiers.iter().position(|&own| own == it))
+            .map(|at| at.map(|at| (layout.operands.len() + at) as u8));
+        (Box::leak(Box::new(layout)), pattern)
     }
 
     /// Reads such as `=vdst:f16.h:v`, or `(vcc:mask:vcc)` for one that is not written.
@@ -70,30 +85,51 @@ impl Shapes {
             b'+' => Role::ReadWrite,
             _ => Role::Read,
         };
-        let mut parts = text.trim_start_matches(['=', '+']).split(':');
-        let [name, type_name, classes] = std::array::from_fn(|_| parts.next().unwrap_or_default());
-        let (ty, half) = (ty(type_name.trim_end_matches(".h")), type_name.ends_with(".h"));
-        let modifier_bit =
-            ["src0", "src1", "src2", "vdst"].iter().position(|it| *it == name).map(|bit| bit as u8);
-        let operand = OperandSpec { name, role, ty, modifier_bit, half, hidden: word != text };
+        let mut parts = text.trim_start_matches(['=', '+', '*']).split(':');
+        let [name, full_type, classes] = std::array::from_fn(|_| parts.next().unwrap_or_default());
+        let (type_name, detail) = full_type.split_once('.').unwrap_or((full_type, ""));
+        let (ty, half) = (ty(type_name), detail == "h");
+        let operand = OperandSpec {
+            name,
+            role,
+            ty,
+            modifier_bit: match name {
+                "src0" | "scale0" => Some(0),
+                "src1" | "scale1" => Some(1),
+                "src2" => Some(2),
+                "vdst" => Some(3),
+                _ => None,
+            },
+            half,
+            hidden: word != text,
+            twice: text.starts_with('*'),
+            sizes: if half { "" } else { detail },
+        };
         let slot = match (name, classes) {
             (_, "off") => Slot { base: code::OFF, ..UNSTORED },
             (_, "vcc") => Slot { base: Special::VccLo as u32, ..UNSTORED },
+            (_, "null") => Slot { base: Special::Null as u32, ..UNSTORED },
             ("k", _) => Slot { base: code::LITERAL, takes_literal: true, ..UNSTORED },
             (_, "") => {
                 let field = format.field(name).bits;
-                let is_signed = matches!(type_name, "signed" | "branch");
+                let is_signed = matches!(type_name, "signed" | "branch" | "displacement");
                 Slot { field, codec: if is_signed { signed(field) } else { Codec::Plain }, ..UNSTORED }
             }
             _ => {
                 let declared = format.field(name);
                 let in_number = half && format.find("op_sel").is_none();
-                let opposite =
-                    declared.after("opposite-of").map(|bit| Codec::OppositeOf(number(bit[0]) as u8));
+                let codec = match declared.after("opposite-of") {
+                    Some(bit) => Codec::OppositeOf(number(bit[0]) as u8),
+                    None if in_number => Codec::Half,
+                    None if declared.is_flipped => Codec::Flipped,
+                    None if classes.contains(['g', 'G']) => Codec::Accumulator,
+                    None => Codec::Plain,
+                };
                 Slot {
                     field: declared.bits,
-                    codec: opposite.unwrap_or(if in_number { Codec::Half } else { Codec::Plain }),
+                    codec,
                     base: if declared.has("vgpr") { code::VGPRS.start } else { 0 },
+                    has_m0_first: self.family.has_m0_first() && classes.contains(['m', 'n']),
                     legal: [WaveSize::W32, WaveSize::W64]
                         .map(|wave| self.legal(classes, ty.dwords(wave), in_number)),
                     takes_literal: classes.contains('k'),
@@ -104,36 +140,52 @@ impl Shapes {
     }
 
     fn legal(&mut self, classes: &'static str, dwords: u32, half_in_number: bool) -> &'static [Values] {
+        let sgprs = self.family.sgprs().into();
         self.legal.entry((classes, dwords, half_in_number)).or_insert_with(|| {
-            classes
-                .chars()
-                .flat_map(|class| values_of(class, dwords, half_in_number))
-                .collect::<Vec<_>>()
-                .leak()
+            let mut all: Vec<Values> =
+                classes.chars().flat_map(|class| values_of(class, dwords, half_in_number, sgprs)).collect();
+            // Every operand of every instruction is tested against these, so fewer is faster.
+            all.sort_by_key(|it| it.range.start);
+            all.dedup_by(|next, last| {
+                let joins =
+                    next.step == last.step && last.range.end.next_multiple_of(last.step) == next.range.start;
+                last.range.end = if joins { next.range.end } else { last.range.end };
+                joins
+            });
+            all.leak()
         })
     }
 }
 
-fn values_of(class: char, dwords: u32, half_in_number: bool) -> Vec<Values> {
+fn values_of(class: char, dwords: u32, half_in_number: bool, sgprs: u32) -> Vec<Values> {
     let each = |range: Range<u32>| Values { range, step: 1 };
-    let tuples = |range: Range<u32>, step| Values { range: range.start..range.end + 1 - dwords, step };
+    let tuples = |range: Range<u32>, step| {
+        let fits = range.len() as u32 >= dwords;
+        Vec::from_iter(fits.then(|| Values { range: range.start..range.end + 1 - dwords, step }))
+    };
     let scalars = |range| tuples(range, dwords.next_power_of_two().min(4));
     let from = |first: Special, count: u32| first as u32..first as u32 + count;
     let first_half = code::VGPRS.start..code::VGPRS.start + code::HIGH_IN_NUMBER;
+    let step = 1 + u32::from(class.is_uppercase());
     match class {
         'v' if half_in_number => {
             vec![each(first_half.start + code::HIGH..first_half.end + code::HIGH), each(first_half)]
         }
-        'v' => vec![tuples(code::VGPRS, 1)],
-        's' if dwords > code::TTMPS.len() as u32 => vec![scalars(code::SGPRS)],
-        's' => vec![scalars(code::SGPRS), scalars(code::TTMPS)],
-        'c' => vec![scalars(from(Special::VccLo, 2))],
-        'e' => vec![scalars(from(Special::ExecLo, 2))],
+        'v' | 'V' => tuples(code::VGPRS, step),
+        'g' | 'G' => tuples(code::AGPRS, step),
+        's' => [scalars(0..sgprs), scalars(code::TTMPS)].concat(),
+        'x' => scalars(code::FLAT_SCRATCH..code::XNACK_MASK),
+        'y' => scalars(code::XNACK_MASK..code::SGPRS.end),
+        'c' => scalars(from(Special::VccLo, 2)),
+        'e' => scalars(from(Special::ExecLo, dwords.min(2))),
+        'h' => scalars(from(Special::ExecHi, 1)),
+        'm' => scalars(from(Special::M0, 1)),
         'n' => vec![each(from(Special::Null, 1))],
-        'm' if dwords == 1 => vec![each(from(Special::M0, 1))],
-        'm' => Vec::new(),
         'a' => vec![each(from(Special::SharedBase, 4))],
+        'p' => vec![each(from(Special::ExitingWave, 1))],
+        'u' => vec![each(from(Special::Vccz, 2))],
         'z' => vec![each(from(Special::Scc, 1))],
+        'l' => vec![each(from(Special::LdsDirect, 1))],
         'i' => vec![each(code::INTS)],
         'f' => vec![each(code::FLOATS)],
         'k' => vec![each(code::LITERAL..code::LITERAL + 1)],
@@ -183,7 +235,15 @@ fn ty(name: &str) -> Type {
         "b64" => Type::B64,
         "i64" => Type::I64,
         "f64" => Type::F64,
+        "pk_b32" => Type::PackedB32,
+        "data" => Type::ImageData,
+        "addr" => Type::ImageAddress,
         "mask" => Type::Mask,
+        "displacement" => Type::Imm(Notation::Displacement),
+        "index_mode" => Type::Imm(Notation::IndexMode),
+        "attribute" => Type::Imm(Notation::Attribute),
+        "parameter" => Type::Imm(Notation::Parameter),
+        "export" => Type::Imm(Notation::Export),
         "decimal" => Type::Imm(Notation::Decimal),
         "hex" | "signed" => Type::Imm(Notation::Hex),
         "small" => Type::Imm(Notation::Small),
@@ -195,6 +255,12 @@ fn ty(name: &str) -> Type {
         "hwreg" => Type::Imm(Notation::Hwreg),
         "sendmsg" => Type::Imm(Notation::Sendmsg),
         "version" => Type::Imm(Notation::Version),
-        _ => Type::Dwords((number(&name[1..]) / 32) as u8),
+        _ => {
+            let dwords = |bits| (number(bits) / 32) as u8;
+            match name[1..].split_once('/') {
+                Some((narrow, wide)) => Type::PerWave([narrow, wide].map(dwords)),
+                None => Type::Dwords(dwords(&name[1..])),
+            }
+        }
     }
 }

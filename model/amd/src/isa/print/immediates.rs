@@ -2,103 +2,95 @@
 
 use std::fmt::{self, Write};
 
-use super::{Printed, decimal};
+use super::{Printed, decimal, hex, signed_hex};
 use crate::isa::Notation;
+use crate::isa::syntax::{CHANNELS, COUNTERS, DELAY_PARTS, DEPENDENCIES, VERSION_FLAGS};
 
-/// The counters of `s_waitcnt_depctr`, each with its first bit and its largest value.
-const DEPENDENCIES: [(&str, u32, u32); 7] = [
-    ("hold_cnt", 7, 1),
-    ("sa_sdst", 0, 1),
-    ("va_vdst", 12, 15),
-    ("va_sdst", 9, 7),
-    ("va_ssrc", 8, 1),
-    ("va_vcc", 1, 1),
-    ("vm_vsrc", 2, 7),
-];
-
-const DELAYS: [&str; 12] = [
-    "NO_DEP",
-    "VALU_DEP_1",
-    "VALU_DEP_2",
-    "VALU_DEP_3",
-    "VALU_DEP_4",
-    "TRANS32_DEP_1",
-    "TRANS32_DEP_2",
-    "TRANS32_DEP_3",
-    "FMA_ACCUM_CYCLE_1",
-    "SALU_CYCLE_1",
-    "SALU_CYCLE_2",
-    "SALU_CYCLE_3",
-];
-const SKIPS: [&str; 6] = ["SAME", "NEXT", "SKIP_1", "SKIP_2", "SKIP_3", "SKIP_4"];
+fn call<W: Write>(
+    out: &mut W,
+    before: &str,
+    name: &str,
+    argument: impl FnOnce(&mut W) -> fmt::Result,
+) -> fmt::Result {
+    [before, name, "("].into_iter().try_for_each(|part| out.write_str(part))?;
+    argument(out)?;
+    out.write_char(')')
+}
 
 /// Writes the counters that wait, or all of them if none does.
-fn counters<'a>(
-    out: &mut impl Write,
-    prefix: &str,
-    all: impl Iterator<Item = (&'a str, u32, u32)> + Clone,
-) -> fmt::Result {
+fn counters<'a>(out: &mut impl Write, all: impl Iterator<Item = (&'a str, u32, u32)> + Clone) -> fmt::Result {
     let waits = |&(_, count, most): &(&str, u32, u32)| count != most;
-    let none_waits = !all.clone().any(|it| waits(&it));
-    let mut separator = "";
+    let (none_waits, mut separator) = (!all.clone().any(|it| waits(&it)), "");
     let mut shown = all.filter(|it| none_waits || waits(it));
     shown.try_for_each(|(name, count, _)| {
-        write!(out, "{}{prefix}{name}({count})", std::mem::replace(&mut separator, " "))
+        call(out, std::mem::replace(&mut separator, " "), name, |out| decimal(out, count))
     })
 }
 
 impl Printed<'_> {
     /// A value with bits that its notation cannot show is written as a number.
-    pub(super) fn immediate(&self, notation: Notation, value: u32, out: &mut impl Write) -> fmt::Result {
-        let table = self.target.table();
-        let named = |set, value| table.names.get(&(set, value));
+    pub(super) fn immediate(&self, notation: Notation, whole: u32, out: &mut impl Write) -> fmt::Result {
+        let (table, value) = (self.target.table(), whole & 0xffff);
+        let named = |value| table.name_of(notation.names(), value);
         let counts = table.counts.into_array();
-        let delay = [
-            ("instid0", &DELAYS[..], value & 15),
-            ("instskip", &SKIPS, value >> 4 & 7),
-            ("instid1", &DELAYS, value >> 7),
-        ];
+        let delay =
+            DELAY_PARTS.map(|(name, start, most, names)| (name, names, (value >> start & most) as usize));
         match notation {
             Notation::Decimal | Notation::Optional | Notation::Branch => decimal(out, value),
             Notation::Small if value <= 64 => decimal(out, value),
+            Notation::Displacement => signed_hex(out, whole as i32),
+            Notation::Attribute => write!(out, "attr{}{}", value & 63, CHANNELS[value as usize >> 6 & 3]),
             Notation::Waitcnt
-                if counts.iter().fold(value, |rest, field| rest & !field.word_mask() as u32) == 0 =>
+                if counts.iter().fold(value, |rest, field| rest & !field.word_mask::<1>()[0]) == 0 =>
             {
-                let all = ["vmcnt", "expcnt", "lgkmcnt"].into_iter().zip(counts);
-                counters(out, "", all.map(|(name, field)| (name, field.get(&[value]), field.value_mask())))
+                let all = COUNTERS.into_iter().zip(counts);
+                counters(out, all.map(|(name, field)| (name, field.get(&[value]), field.value_mask())))
             }
             Notation::Depctr if value & 0x60 == 0 => counters(
                 out,
-                "depctr_",
                 DEPENDENCIES.into_iter().map(|(name, start, most)| (name, value >> start & most, most)),
             ),
             Notation::Delay if value == 0 => decimal(out, value),
-            Notation::Delay if delay.iter().all(|(_, names, index)| (*index as usize) < names.len()) => {
+            Notation::Delay if delay.iter().all(|(_, names, index)| *index < names.len()) => {
                 let mut separator = "";
                 let mut shown = delay.into_iter().filter(|&(.., index)| index != 0);
                 shown.try_for_each(|(name, names, index)| {
-                    write!(
-                        out,
-                        "{}{name}({})",
-                        std::mem::replace(&mut separator, " | "),
-                        names[index as usize]
-                    )
+                    call(out, std::mem::replace(&mut separator, " | "), name, |out| {
+                        out.write_str(names[index])
+                    })
                 })
             }
-            Notation::Hwreg => {
-                out.write_str("hwreg(")?;
-                match named("hwreg", value & 63) {
+            Notation::Hwreg => call(out, "", "hwreg", |out| {
+                match named(value & 63) {
                     Some(name) => out.write_str(name)?,
                     None => decimal(out, value & 63)?,
                 }
                 match (value >> 6 & 31, (value >> 11) + 1) {
-                    (0, 32) => out.write_char(')'),
-                    (start, width) => write!(out, ", {start}, {width})"),
+                    (0, 32) => Ok(()),
+                    (start, width) => write!(out, ", {start}, {width}"),
                 }
+            }),
+            Notation::Sendmsg => match (named(value), table.has_message_operations()) {
+                (Some(name), _) => call(out, "", "sendmsg", |out| out.write_str(name)),
+                (_, true) if value & !0x37f == 0 => {
+                    write!(out, "sendmsg({}, {}, {})", value & 15, value >> 4 & 7, value >> 8)
+                }
+                (_, false) if value < 256 => write!(out, "sendmsg({value}, 0, 0)"),
+                _ => decimal(out, value),
+            },
+            Notation::Version if value & 0x1f00 == 0 => {
+                let flags = VERSION_FLAGS.iter().filter(|(_, bit)| value & bit != 0);
+                (1..flags.clone().count()).try_for_each(|_| out.write_char('('))?;
+                match named(value & 0xff) {
+                    Some(name) => out.write_str(name)?,
+                    None => decimal(out, value & 0xff)?,
+                }
+                flags.zip(["", ")", ")"]).try_for_each(|((name, _), close)| write!(out, "{close}|{name}"))
             }
-            Notation::Sendmsg if let Some(name) = named("sendmsg", value) => write!(out, "sendmsg({name})"),
-            Notation::Version if let Some(name) = named("version", value) => out.write_str(name),
-            _ => write!(out, "{value:#x}"),
+            Notation::IndexMode | Notation::Parameter | Notation::Export if let Some(name) = named(value) => {
+                out.write_str(name)
+            }
+            _ => hex(out, value),
         }
     }
 }

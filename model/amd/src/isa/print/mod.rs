@@ -8,7 +8,9 @@ use std::fmt::{self, Write};
 use wavecheck_core::lanes::WaveSize;
 
 use super::{InlineFloat, Inst, Modifier, Notation, Operand, Special, Type};
-use crate::target::Target;
+use crate::isa::code;
+use crate::isa::syntax::BELOW_VCC;
+use crate::target::{Family, Target};
 
 /// An instruction, with what its text depends on.
 #[derive(Clone, Copy)]
@@ -34,8 +36,15 @@ fn decimal(out: &mut impl Write, number: impl itoa::Integer) -> fmt::Result {
     out.write_str(itoa::Buffer::new().format(number))
 }
 
+fn hex(out: &mut impl Write, number: u32) -> fmt::Result {
+    out.write_str("0x")?;
+    let mut digits = (0..=(number | 1).ilog2() / 4).rev().map(|place| number >> (4 * place) & 15);
+    digits.try_for_each(|digit| out.write_char(b"0123456789abcdef"[digit as usize].into()))
+}
+
 fn signed_hex(out: &mut impl Write, number: i32) -> fmt::Result {
-    write!(out, "{}{:#x}", if number < 0 { "-" } else { "" }, number.unsigned_abs())
+    out.write_str(if number < 0 { "-" } else { "" })?;
+    hex(out, number.unsigned_abs())
 }
 
 impl Printed<'_> {
@@ -54,8 +63,12 @@ impl Printed<'_> {
             if spec.hidden || spec.ty == Type::Imm(Notation::Optional) && inst.values[n] == 0 {
                 continue;
             }
-            out.write_str(std::mem::replace(&mut separator, ", "))?;
-            match self.offset_as_operand().filter(|_| spec.name == "soffset") {
+            out.write_str(separator)?;
+            separator = if spec.ty == Type::Imm(Notation::Export) { " " } else { ", " };
+            if spec.twice {
+                self.operand(n, out).and(out.write_str(separator))?;
+            }
+            match (spec.name == "soffset").then(|| self.offset_as_operand()).flatten() {
                 Some(offset) => signed_hex(out, offset)?,
                 None => self.signed_operand(n, out)?,
             }
@@ -72,7 +85,8 @@ impl Printed<'_> {
     fn offset_as_operand(&self) -> Option<i32> {
         let inst = self.inst;
         let has_none = inst.opcode.format == "SMEM" && inst.named("soffset") == Some(Operand::NULL);
-        Some(inst.modifier(Modifier::Offset)).filter(|&offset| has_none && offset != 0)
+        let shows_zero = !matches!(self.target.family(), Family::Gfx1030 | Family::Gfx1100);
+        Some(inst.modifier(Modifier::Offset)).filter(|&offset| has_none && (offset != 0 || shows_zero))
     }
 
     fn signed_operand(&self, n: usize, out: &mut impl Write) -> fmt::Result {
@@ -85,7 +99,8 @@ impl Printed<'_> {
         let is_constant =
             matches!(inst.operand(n), Operand::Int(_) | Operand::Float(_) | Operand::Literal(_));
         let (open, close) = match (neg, abs) {
-            (false, false) => ("", ""),
+            _ if inst.operand_has(n, Modifier::Sext) => ("sext(", ")"),
+            (false, false) => return self.operand(n, out),
             (false, true) => ("|", "|"),
             (true, true) => ("-|", "|"),
             (true, false) if is_constant => ("neg(", ")"),
@@ -100,12 +115,16 @@ impl Printed<'_> {
         let spec = &self.inst.opcode.operands()[n];
         let dwords = spec.ty.dwords(self.wave) as u16;
         match (self.inst.operand(n), spec.ty) {
-            (Operand::Imm(_), Type::Imm(notation)) => {
-                self.immediate(notation, self.inst.values[n] & 0xffff, out)
-            }
+            (_, Type::Imm(notation)) => self.immediate(notation, self.inst.values[n], out),
+            (_, Type::ImageData | Type::ImageAddress) => self.tuples(n, out),
             (Operand::Imm(value), _) => decimal(out, value),
+            (Operand::Sgpr(first), _) if first >= self.target.sgprs() => {
+                let at = usize::from(first) - code::FLAT_SCRATCH as usize;
+                out.write_str(BELOW_VCC[at / 2][if dwords > 1 { 2 } else { at % 2 }])
+            }
             (Operand::Sgpr(first), _) => registers(out, "s", first, dwords),
             (Operand::Ttmp(first), _) => registers(out, "ttmp", first, dwords),
+            (Operand::Agpr(first), _) => registers(out, "a", first, dwords),
             (Operand::Vgpr(first), _) => {
                 registers(out, "v", first, dwords).and(out.write_str(if spec.half { ".l" } else { "" }))
             }
@@ -113,7 +132,8 @@ impl Printed<'_> {
             (Operand::Special(special), _) => out.write_str(special.name(dwords > 1)),
             (Operand::Int(value), _) => decimal(out, value),
             (Operand::Float(float), ty) => {
-                out.write_str(float.text(dwords > 1 && ty != Type::Dwords(dwords as u8)))
+                let is_double = ty.of_constants(self.wave).bits(self.wave) == 64;
+                out.write_str(float.text(is_double || dwords > 2 && self.inst.opcode.name.contains("f64")))
             }
             (literal @ Operand::Literal(word), ty) => {
                 let bits = literal.bits(ty, self.wave).unwrap_or_default();
@@ -123,11 +143,26 @@ impl Printed<'_> {
                 if could_be_inline && spec.name != "k" {
                     write!(out, "lit({word:#x})")
                 } else {
-                    write!(out, "{word:#x}")
+                    hex(out, word)
                 }
             }
             (Operand::Off, _) => out.write_str("off"),
         }
+    }
+
+    fn tuples(&self, n: usize, out: &mut impl Write) -> fmt::Result {
+        let tuples = self.inst.tuples(n);
+        let (mut before, close) = if tuples.len() > 1 { ("[", "]") } else { ("", "") };
+        for (first, size) in tuples {
+            out.write_str(std::mem::replace(&mut before, ", "))?;
+            registers(
+                out,
+                if code::AGPRS.contains(&first) { "a" } else { "v" },
+                first as u16 % 256,
+                size as u16,
+            )?;
+        }
+        out.write_str(close)
     }
 }
 
@@ -144,7 +179,7 @@ fn registers(out: &mut impl Write, prefix: &str, first: u16, count: u16) -> fmt:
 }
 
 impl Special {
-    pub(super) fn name(self, is_pair: bool) -> &'static str {
+    pub fn name(self, is_pair: bool) -> &'static str {
         match self {
             Special::VccLo if is_pair => "vcc",
             Special::VccLo => "vcc_lo",
@@ -158,7 +193,11 @@ impl Special {
             Special::SharedLimit => "src_shared_limit",
             Special::PrivateBase => "src_private_base",
             Special::PrivateLimit => "src_private_limit",
+            Special::ExitingWave => "src_pops_exiting_wave_id",
+            Special::Vccz => "src_vccz",
+            Special::Execz => "src_execz",
             Special::Scc => "src_scc",
+            Special::LdsDirect => "src_lds_direct",
         }
     }
 }

@@ -1,0 +1,111 @@
+//! Finds the code in a file: a code object, linked or not, or the offload bundles of a host's library.
+
+use object::elf::EM_AMDGPU;
+use object::read::elf::ElfFile64;
+use object::{FileFlags, LittleEndian, Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
+use wavecheck_amd::descriptor::Descriptor;
+use wavecheck_amd::target::Target;
+use wavecheck_core::lanes::WaveSize;
+
+use super::reader::{ReadError, malformed};
+
+const ELF: &[u8] = b"\x7fELF";
+const BUNDLE: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+const COMPRESSED_BUNDLE: &[u8] = b"CCOB";
+
+/// The code of one code object.
+pub struct Code<'a> {
+    /// Or the number of a GPU that is not known.
+    pub target: Result<Target, u32>,
+    pub functions: Vec<Function<'a>>,
+}
+
+/// The code from one symbol to the next.
+pub struct Function<'a> {
+    /// Empty for what comes before the first symbol.
+    pub name: &'a str,
+    pub address: u64,
+    pub bytes: &'a [u8],
+    /// As its descriptor says, or else the first in the code object.
+    pub wave: Option<WaveSize>,
+}
+
+/// None if the file is neither ELF nor a bundle.
+pub fn code_in(file: &[u8]) -> Option<Result<Vec<Code<'_>>, ReadError>> {
+    let is_for_gpu = ElfFile64::<LittleEndian>::parse(file)
+        .is_ok_and(|elf| elf.elf_header().e_machine.get(LittleEndian) == EM_AMDGPU);
+    [ELF, BUNDLE, COMPRESSED_BUNDLE].iter().any(|magic| file.starts_with(magic)).then(|| {
+        if is_for_gpu {
+            return Ok(vec![code_of(file).map_err(|error| malformed(0, error))?]);
+        }
+        let mut all = Vec::new();
+        for start in memchr::memmem::find_iter(file, BUNDLE) {
+            // A program that reads bundles has the magic among its strings.
+            for entry in
+                entries(&file[start..]).unwrap_or_default().into_iter().filter(|it| it.starts_with(ELF))
+            {
+                all.push(
+                    code_of(entry)
+                        .map_err(|error| malformed(start as u64, format!("in this bundle: {error}")))?,
+                );
+            }
+        }
+        match (all.is_empty(), memchr::memmem::find(file, COMPRESSED_BUNDLE)) {
+            (false, _) => Ok(all),
+            (_, Some(_)) => Err(ReadError::Unsupported(
+                "its bundles are compressed; unpack them with clang-offload-bundler".into(),
+            )),
+            _ => Err(malformed(0, "this file is damaged, or holds no code for an AMD GPU")),
+        }
+    })
+}
+
+/// After the magic comes a count, and for each entry its offset, its size and a name with its length.
+fn entries(bundle: &[u8]) -> Option<Vec<&[u8]>> {
+    let number = |at: usize| usize::try_from(u64::from_le_bytes(*bundle.get(at..)?.first_chunk()?)).ok();
+    let mut at = BUNDLE.len() + 8;
+    let entry = |_| {
+        let bytes = bundle.get(number(at)?..)?.get(..number(at + 8)?)?;
+        at = (at + 24).checked_add(number(at + 16)?)?;
+        Some(bytes)
+    };
+    (0..number(BUNDLE.len())?).map(entry).collect()
+}
+
+fn code_of(bytes: &[u8]) -> object::Result<Code<'_>> {
+    let elf = ElfFile64::<LittleEndian>::parse(bytes)?;
+    let machine = if let FileFlags::Elf { e_flags, .. } = elf.flags() { e_flags.0 & 0xff } else { 0 };
+    let symbols = || elf.symbols().chain(elf.dynamic_symbols());
+    let wave_of = |symbol: object::read::elf::ElfSymbol64<'_, '_, LittleEndian>| {
+        let section = elf.section_by_index(symbol.section_index()?).ok()?;
+        let bytes = section.data_range(symbol.address(), Descriptor::BYTES as u64).ok()??;
+        Some(Descriptor(bytes.try_into().ok()?).wave())
+    };
+    let descriptors = symbols().filter_map(|it| Some((it.name().ok()?.strip_suffix(".kd")?, wave_of(it)?)));
+    let waves: std::collections::BTreeMap<&str, WaveSize> = descriptors.collect();
+    let mut functions = Vec::new();
+    for section in elf.sections().filter(|section| section.kind() == SectionKind::Text) {
+        let own = symbols()
+            .filter(|it| it.section_index() == Some(section.index()) && it.kind() != SymbolKind::Section);
+        let mut starts: Vec<(u64, &str)> =
+            own.map(|it| Ok((it.address(), it.name()?))).collect::<object::Result<_>>()?;
+        starts.push((section.address(), ""));
+        starts.sort_by_key(|&(address, _)| address);
+        starts.dedup_by_key(|&mut (address, _)| address);
+        let ends = starts
+            .iter()
+            .skip(1)
+            .map(|&(address, _)| address)
+            .chain([section.address().saturating_add(section.size())]);
+        for (&(address, name), end) in starts.iter().zip(ends) {
+            let bytes = section.data_range(address, end.saturating_sub(address))?.unwrap_or_default();
+            functions.push(Function {
+                name,
+                address,
+                bytes,
+                wave: waves.get(name).or(waves.values().next()).copied(),
+            });
+        }
+    }
+    Ok(Code { target: Target::from_elf_flags(machine).ok_or(machine), functions })
+}

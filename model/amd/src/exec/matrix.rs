@@ -1,0 +1,113 @@
+//! Matrix multiplication across the lanes of a wave: MFMA and WMMA. Exec has no effect on it.
+//!
+//! Each element of the result is summed in `f64` and rounded once. Hardware rounds along the way.
+
+use half::{bf16, f16};
+use wavecheck_core::value::Value;
+
+use super::float::round_to_half;
+use super::lanewise::Operand;
+use super::step::{Destination, Place, Source};
+use super::wave::Wave;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Element {
+    F16,
+    Bf16,
+    F32,
+    F64,
+    Integer { width: u32, signed: bool },
+}
+
+impl Element {
+    pub(super) fn width(self) -> u32 {
+        match self {
+            Element::F16 | Element::Bf16 => 16,
+            Element::F32 => 32,
+            Element::F64 => 64,
+            Element::Integer { width, .. } => width,
+        }
+    }
+
+    fn decode(self, value: Value) -> f64 {
+        match self {
+            Element::F16 => f16::decode(value.bits).into(),
+            Element::Bf16 => bf16::from_bits(value.bits as u16).into(),
+            Element::F32 => f32::decode(value.bits).into(),
+            Element::F64 => f64::decode(value.bits),
+            Element::Integer { width, signed: true } => value.sign_extend(width).bits as i32 as f64,
+            Element::Integer { .. } => value.bits as f64,
+        }
+    }
+
+    fn encode(self, sum: f64, saturates: bool) -> u64 {
+        match self {
+            Element::F16 => round_to_half(sum).encode(),
+            Element::Bf16 => bf16::from_f64(sum).to_bits().into(),
+            Element::F32 => (sum as f32).encode(),
+            Element::F64 => sum.encode(),
+            Element::Integer { .. } if saturates => (sum as i32).encode(),
+            Element::Integer { .. } => (sum as i64 as i32).encode(),
+        }
+    }
+}
+
+/// Where an element is: its lane, and its first bit among that lane's registers.
+pub(super) type Seat = (usize, u32);
+
+/// `D = A × B + C`, in one block or in several.
+pub(super) struct Matrix {
+    /// A and B, with their elements.
+    pub(super) factors: [(Place, Element); 2],
+    pub(super) addend: Place,
+    pub(super) result: (usize, Element),
+    pub(super) saturates: bool,
+    /// How many products each sum has.
+    pub(super) depth: usize,
+    /// The elements of each row of A, one row after another. The columns of B have the same seats.
+    pub(super) rows: Vec<Seat>,
+    /// For each element of C and D: its seat, its row of A, and its column of B.
+    pub(super) sums: Vec<(Seat, usize, usize)>,
+}
+
+impl Wave {
+    pub(super) fn multiply(&mut self, matrix: &Matrix) {
+        let read = |place: Place, element: Element, (lane, bit): Seat| {
+            let source = match place {
+                Place::Vector(first) => Source {
+                    start: bit % 32,
+                    ..Source::new(Place::Vector(first + bit as usize / 32), element.width())
+                },
+                _ => Source::new(place, element.width()),
+            };
+            let value = self.read(&source, lane);
+            value.defined().map(|_| element.decode(value))
+        };
+        let [a, b] = matrix.factors.map(|(place, element)| {
+            let row = |seats: &[Seat]| seats.iter().map(|&seat| read(place, element, seat)).collect();
+            matrix.rows.chunks(matrix.depth).map(row).collect::<Vec<Option<Vec<f64>>>>()
+        });
+        let (first, element) = matrix.result;
+        let sum = |&(seat, row, column): &(Seat, usize, usize)| {
+            let products = a[row].as_ref()?.iter().zip(b[column].as_ref()?);
+            let addend = read(matrix.addend, element, seat)?;
+            Some(match element {
+                Element::F64 => products.fold(addend, |sum, (a, b)| a.mul_add(*b, sum)),
+                _ => products.fold(addend, |sum, (a, b)| sum + a * b),
+            })
+        };
+        let sums: Vec<Option<f64>> = matrix.sums.iter().map(sum).collect();
+        for (&((lane, bit), ..), sum) in matrix.sums.iter().zip(sums) {
+            let to = Destination {
+                start: bit % 32,
+                width: element.width(),
+                ..Destination::whole(first + bit as usize / 32)
+            };
+            self.write(
+                to,
+                lane,
+                sum.map_or(Value::UNDEFINED, |sum| Value::new(element.encode(sum, matrix.saturates))),
+            );
+        }
+    }
+}
