@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 use wavecheck_amd::exec::{Executable, Given, Launch, Stop};
 use wavecheck_amd::object::{Argument, ArgumentKind, CodeObject, Kernel};
+use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::memory::Memory;
 use wavecheck_core::seeded::{Palette, Seeded};
 
@@ -23,19 +24,23 @@ struct Trial {
     palette: Palette,
     /// The size of a workgroup. One work item runs alone, and so cannot race with any other.
     width: u32,
+    groups: u32,
     step_limit: u64,
 }
 
-/// A width of 48 leaves some lanes off from the start, in either wave size.
-const TRIALS: [(Palette, u32); 8] = [
-    (Palette::Zero, 1),
-    (Palette::TinyPositive, 1),
-    (Palette::Floats, 1),
-    (Palette::Noise, 1),
-    (Palette::Tiny, 4),
-    (Palette::TinyPositive, 48),
-    (Palette::Floats, 48),
-    (Palette::Noise, 48),
+/// A width of 48 leaves some lanes off from the start, in either wave size. A kernel that ignores the
+/// id of its workgroup races with itself unless there is only one.
+const TRIALS: [(Palette, u32, u32); 10] = [
+    (Palette::Zero, 1, 1),
+    (Palette::TinyPositive, 1, 1),
+    (Palette::Floats, 1, 1),
+    (Palette::Noise, 1, 1),
+    (Palette::Tiny, 4, 2),
+    (Palette::TinyPositive, 48, 2),
+    (Palette::Floats, 48, 2),
+    (Palette::Noise, 48, 2),
+    (Palette::Noise, 64, 1),
+    (Palette::TinyPositive, 64, 1),
 ];
 
 /// What one trial showed.
@@ -55,6 +60,8 @@ pub struct Comparison {
     pub status: Status,
     /// How many stored words were compared and found equal.
     pub words: usize,
+    /// How many trials showed nothing, because the first build faulted or work items raced.
+    pub void_trials: usize,
     /// How many of the second build's instructions ran, and how many it has.
     pub reached: usize,
     pub instructions: usize,
@@ -105,7 +112,8 @@ impl Pair<'_> {
     fn compare(&self, seed: u64) -> Comparison {
         let mut builds = [0, 1].map(|side| Executable::new(self.objects[side], self.kernels[side]));
         let (mut words, mut void, mut different) = (0, None, None::<Draft>);
-        let trials = TRIALS.map(|(palette, width)| Trial { palette, width, step_limit: STEP_LIMIT });
+        let trials =
+            TRIALS.map(|(palette, width, groups)| Trial { palette, width, groups, step_limit: STEP_LIMIT });
         let mut outcomes: Vec<Outcome> = (0..)
             .zip(trials)
             .map(|(number, trial)| {
@@ -119,6 +127,7 @@ impl Pair<'_> {
         {
             outcomes.push(self.run(&mut builds, Trial { step_limit: PATIENT_STEP_LIMIT, ..trials[1] }, seed));
         }
+        let void_trials = outcomes.iter().filter(|it| matches!(it, Outcome::Void(_))).count();
         for outcome in outcomes {
             match outcome {
                 Outcome::Same(equal) => words += equal,
@@ -137,6 +146,7 @@ impl Pair<'_> {
             kernel: name.clone(),
             status: report.as_ref().map_or(Status::Holds, |report| report.status),
             words,
+            void_trials,
             reached: coverage.reached,
             instructions: coverage.instructions,
             report,
@@ -172,7 +182,7 @@ impl Pair<'_> {
         let [first, second] = self.kernels;
         let width = trial.width.min(first.max_group).min(second.max_group);
         let group = first.required_group.unwrap_or([width, 1, 1]);
-        let grid = [group[0].saturating_mul(if trial.width == 1 { 1 } else { 2 }), group[1], group[2]];
+        let grid = [group[0].saturating_mul(trial.groups), group[1], group[2]];
         let given = |(index, argument): (usize, &Argument)| match argument.kind {
             ArgumentKind::Buffer => Given::address(memory.add_unbounded(format!("argument {index}"))),
             ArgumentKind::Shared { .. } => Given::Shared(SHARED_BYTES),
@@ -206,10 +216,10 @@ impl Pair<'_> {
         addresses.dedup();
         let words = addresses.iter().map(|&address| (address, first.word(address), second.word(address)));
         // What the first build leaves undefined, the second may store anything for.
-        let mut different = words
+        let different = words
             .clone()
             .filter(|(_, a, b)| (a.value.bits ^ b.value.bits | b.value.undefined) & !a.value.undefined != 0);
-        let Some((address, a, b)) = different.next() else {
+        let Some((address, a, b)) = different.clone().next() else {
             return Outcome::Same(words.filter(|(_, a, _)| a.value.undefined != u32::MAX.into()).count());
         };
         if words.into_iter().any(|(_, a, b)| a.contested || b.contested) {
@@ -236,10 +246,12 @@ impl Pair<'_> {
                 })
             },
         );
-        Outcome::Different(draft.note(format!(
-            "{} of {} words differ",
-            1 + different.count(),
-            addresses.len()
-        )))
+        let writers =
+            different.clone().flat_map(|(_, a, b)| a.writers.into_iter().chain(b.writers).flatten());
+        let lanes: LaneMask = writers.map(|by| usize::from(by.lane)).collect();
+        let (count, all, width) = (different.count(), addresses.len(), lanes.0.count_ones());
+        Outcome::Different(
+            draft.note(format!("{count} of {all} words differ, in {width} lanes: {:#x}", lanes.0)),
+        )
     }
 }

@@ -13,7 +13,7 @@ use wavecheck::interop::tool::Tool;
 const SPILL: &str = "corpus/findings/spill-before-exec-restore.ll";
 
 /// The file, the flags, the kind of fault, its line, and its pass.
-const MISCOMPILES: [[&str; 5]; 3] = [
+const MISCOMPILES: [[&str; 5]; 4] = [
     [SPILL, "--llc llc-19 -- -O2 -mcpu=gfx900", "stale-lanes", "SI_SPILL_V32_SAVE killed $vgpr9", "greedy,1"],
     [
         "corpus/findings/whole-wave-reload.ll",
@@ -27,6 +27,13 @@ const MISCOMPILES: [[&str; 5]; 3] = [
         "-- -mcpu=gfx942",
         "overwritten",
         "$sgpr1 = S_ADD_I32 $sgpr32",
+        "prologepilog",
+    ],
+    [
+        "corpus/findings/scratch-buffer-over-the-arguments.ll",
+        "-- -mcpu=gfx900",
+        "overwritten",
+        "$sgpr8 = S_ADD_U32",
         "prologepilog",
     ],
 ];
@@ -241,4 +248,23 @@ fn a_callee_that_saves_no_registers_holds() {
         }"#;
     let folder = TempDir::new().unwrap();
     wavecheck("check --target gfx942").arg(file(&folder, "call.ll", ir)).assert().success();
+}
+
+#[test]
+fn a_return_address_that_is_not_restored_is_a_fault() {
+    let ir = "declare void @other()\ndefine internal fastcc void @f() norecurse nounwind {\ncall void @other()\nret void\n}\n\
+        define amdgpu_kernel void @k() {\ncall fastcc void @f()\nret void\n}";
+    let folder = TempDir::new().unwrap();
+    wavecheck("check --target gfx942 --save-mir")
+        .arg(folder.path())
+        .arg(file(&folder, "f.ll", ir))
+        .assert()
+        .success();
+    let after = common::text(folder.path().join("f.after-virtregrewriter-2.mir"));
+    let broken: String =
+        after.split_inclusive('\n').filter(|line| !line.contains("$sgpr30 = SI_RESTORE")).collect();
+    wavecheck("check")
+        .args([folder.path().join("f.before-greedy.mir"), file(&folder, "broken.mir", broken)])
+        .assert()
+        .code(1);
 }

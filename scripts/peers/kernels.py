@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from .packages import TOOLS, locked, unpacked
 
+TARGETS = ["gfx900", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"]
 # What hashcat's host program would define for a brute-force attack on one device.
 HASHCAT_MACROS = {
     "KERNEL_STATIC": 1, "_unroll": 1, "INCLUDE_PATH": ".", "XM2S(x)": "#x", "M2S(x)": "XM2S(x)",

@@ -15,9 +15,9 @@ WORDS = {"true": 1, "false": 0, "infinity": math.inf, "+infinity": math.inf, "-i
 
 def sections(source):
     """The settings of the file, and those of each test on top of them."""
-    comment = re.search(r"/\*!(.*?)!\*/", source, re.S)[1].replace("\\\n", " ")
+    comment = re.sub(r"\\[ \t]*\n", " ", re.sub("#.*", "", re.search(r"/\*!(.*?)!\*/", source, re.S)[1]))
     found = []
-    for line in (line.split("#")[0].strip() for line in comment.splitlines()):
+    for line in map(str.strip, comment.splitlines()):
         key, _, value = (part.strip() for part in line.partition(":"))
         if line.startswith("["):
             found.append({"arg_in": [], "arg_out": []})

@@ -10,8 +10,8 @@ MAX_BYTES = 24
 
 
 class Llvm:
-    def __init__(self, target):
-        self.target = target
+    def __init__(self, target, features=""):
+        self.target, self.features = target, features
         self.waves = (32, 64) if target.startswith("gfx1") else (64,)
         # The library, unlike llvm-mc, says where each instruction ends and which ones it refuses.
         self.library = ctypes.CDLL("libLLVM-22.so")
@@ -21,7 +21,7 @@ class Llvm:
         create.restype = ctypes.c_void_p
         self.contexts = {
             wave: ctypes.c_void_p(
-                create(b"amdgcn-amd-amdhsa", target.encode(), b"+wavefrontsize%d" % wave, None, 0, None, None)
+                create(b"amdgcn-amd-amdhsa", target.encode(), f"+wavefrontsize{wave}{features}".encode(), None, 0, None, None)
             )
             for wave in self.waves
         }
@@ -43,7 +43,7 @@ class Llvm:
     def assemble(self, texts):
         """Maps each of the texts that llvm-mc accepts to its bits. `refusals` then says why it refused the others."""
         texts = sorted({text for text in texts if text and "/*" not in text})
-        command = ["llvm-mc-22", "-triple=amdgcn-amd-amdhsa", f"-mcpu={self.target}", "-show-encoding"]
+        command = ["llvm-mc-22", "-triple=amdgcn-amd-amdhsa", f"-mcpu={self.target}", f"-mattr={self.features}", "-show-encoding"]
         result = subprocess.run(command, input="".join(f"L{n}: {text}\n" for n, text in enumerate(texts, 1)), capture_output=True, text=True)
         refused = {int(line): why for line, why in re.findall(r"^<stdin>:(\d+):\d+: error: (.*)", result.stderr, re.M)}
         self.refusals = {texts[line - 1]: why for line, why in refused.items()}

@@ -69,7 +69,11 @@ impl Diff {
 
 pub(super) fn summary(it: &Comparison) -> String {
     let verdict = match &it.report {
-        None => format!("both builds store the same {} words", it.words),
+        None if it.void_trials == 0 => format!("both builds store the same {} words", it.words),
+        None => format!(
+            "both builds store the same {} words, but {} trials showed nothing",
+            it.words, it.void_trials
+        ),
         Some(report) if report.status == Status::Fault => report.message.clone(),
         Some(report) => format!("undecided: {}", report.message),
     };

@@ -63,6 +63,12 @@ pub fn listed_by(script: &str, arguments: &[&str]) -> Vec<PathBuf> {
     files
 }
 
+/// Runs a script on the command that is being tested. It must succeed.
+pub fn script(name: &str, arguments: &[&str]) -> String {
+    let mut command = assert_cmd::Command::new(root().join("scripts").join(name));
+    stdout(&command.env("WAVECHECK", env!("CARGO_BIN_EXE_wavecheck")).args(arguments).assert().success())
+}
+
 /// A code object of OpenCL C that needs no library.
 pub fn build_opencl(target: &str, source: &str, flags: &[&str]) -> Vec<u8> {
     let clang = wavecheck::interop::tool::Tool::llvm("clang")

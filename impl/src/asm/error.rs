@@ -44,7 +44,17 @@ impl Misfit {
 
     /// Of two that stop at one place, the one that names a rule says more.
     pub(super) fn merit(&self) -> (usize, bool) {
-        (self.at, !matches!(self.why, Why::Expected(_) | Why::Class(..) | Why::Modifier(_) | Why::Width(..)))
+        (
+            self.at,
+            !matches!(
+                self.why,
+                Why::Expected(_)
+                    | Why::Class(..)
+                    | Why::Modifier(_)
+                    | Why::Width(..)
+                    | Why::Rule(Rule::ImageModifiers)
+            ),
+        )
     }
 
     pub(super) fn into_error(self, text: &str) -> ParseError {

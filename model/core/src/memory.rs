@@ -202,6 +202,17 @@ impl Memory {
         .ok_or(Refusal::OutOfBounds)
     }
 
+    /// The words of the bounded buffer that `address` is in, and the address of the first. For a store,
+    /// it must take stores everywhere.
+    #[inline]
+    pub fn words_around(&self, address: u64, for_store: bool) -> Option<(&[AtomicU32], u64)> {
+        let (index, offset) = Self::locate(address);
+        let Buffer { bytes, writable, .. } = self.buffers.get(index)?;
+        let Words { words, size } = bytes.as_ref()?;
+        let is_allowed = !for_store || writable.start == 0 && writable.end >= *size;
+        is_allowed.then(|| (&words[..*size as usize / 4], address.wrapping_sub(offset)))
+    }
+
     /// Stores the low `size` bytes of `value`. A bounded buffer refuses undefined bits; seeded memory
     /// records them, for whoever compares two runs to judge.
     #[inline]

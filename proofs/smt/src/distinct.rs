@@ -26,7 +26,7 @@ pub(crate) fn proofs(target: Target) -> Vec<Proof> {
         let is_rival = |other: &Opcode| {
             (0..MAX_WORDS).all(|word| (row.pattern[word] ^ other.pattern[word]) & common(*other, word) == 0)
         };
-        for other in rows[..at].iter().copied().filter(is_rival) {
+        for other in rows[..at].iter().copied().filter(is_rival).filter(|&other| !row.is_prefix_of(other)) {
             let own = |it: Opcode| {
                 (
                     std::ptr::from_ref(it.layout),

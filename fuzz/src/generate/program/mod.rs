@@ -23,6 +23,8 @@ use super::Dice;
 /// The fewest registers that every program can be compiled with.
 const LEAST_VGPRS: usize = 10;
 const LEAST_SGPRS: usize = 12;
+/// With fewer, LLVM puts that buffer over a kernel's inputs, which would hide every other fault.
+const LEAST_SGPRS_WITH_A_SCRATCH_BUFFER: usize = 34;
 
 /// A program with all that is needed to run it.
 #[derive(Clone, Debug)]
@@ -76,9 +78,11 @@ impl Case {
 
     pub fn generate(bytes: &mut Unstructured, target: Target, dialect: Dialect) -> Case {
         let mut dice = Dice(bytes);
+        let has_scratch_buffer = dialect == Dialect::Llvm && !target.family().sets_up_scratch();
+        let least_sgprs = if has_scratch_buffer { LEAST_SGPRS_WITH_A_SCRATCH_BUFFER } else { LEAST_SGPRS };
         let mut cap =
             |least: usize| (!dice.one_in(4)).then(|| (least + dice.below(4) * dice.below(10)) as u16);
-        let caps = Caps { vgprs: cap(LEAST_VGPRS), sgprs: cap(LEAST_SGPRS) };
+        let caps = Caps { vgprs: cap(LEAST_VGPRS), sgprs: cap(least_sgprs) };
         let fast_paths =
             if dice.one_in(4) && dialect == Dialect::Whole { FastPaths::Off } else { FastPaths::On };
         let options = Options { target, wave: dice.pick(target.wave_sizes()), caps, fast_paths };

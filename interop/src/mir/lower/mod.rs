@@ -193,7 +193,12 @@ impl<'a> Lowerer<'a, '_> {
             written.push(Operand::write(part, constraint));
         }
         let is_checking = matches!(self.purpose, Purpose::Checking(_));
-        if !(function.is_entry() || is_checking && function.attributes.may_skip_saving()) {
+        // A function that need not save its caller's registers must still restore those that it does save.
+        let is_owed = |register| match self.purpose {
+            Purpose::Checking(matching) if function.attributes.may_skip_saving() => matching.saves(register),
+            _ => true,
+        };
+        if !function.is_entry() {
             let preserved = function.owes().ok_or_else(|| {
                 self.unsupported(function.name, "this function's calling convention is not supported")
             })?;
@@ -202,7 +207,9 @@ impl<'a> Lowerer<'a, '_> {
                 let mut arguments = function.body.blocks[0].live_ins.iter().filter_map(|(it, _)| it.tuple());
                 arguments.any(|it| it.file == File::Scalar && it.bytes.registers().contains(&register.into()))
             };
-            for register in (0..banks::VCC).filter(|&register| preserved.contains(File::Scalar, register)) {
+            for register in (0..banks::VCC)
+                .filter(|&register| preserved.contains(File::Scalar, register) && is_owed(register))
+            {
                 let part = Part::new(value, register * DWORD, DWORD);
                 if is_argument(register) {
                     return Err(self.unsupported(function.name, "an argument is in a callee-saved SGPR"));

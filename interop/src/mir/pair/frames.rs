@@ -129,11 +129,19 @@ struct Builder<'a, 'f> {
 
 /// `before` and `after` are a function just before `prologepilog` and just after it.
 pub(super) fn pair_frames<'a>(
-    before: Function<'a>,
-    after: Function<'a>,
+    mut before: Function<'a>,
+    mut after: Function<'a>,
     cpu: &str,
 ) -> Result<Paired<'a>, Refusal> {
     same_blocks(&before, &after)?;
+    // Frame lowering may set up its own registers as it likes, unless a kernel's inputs arrive in them.
+    let entry = before.body.blocks.first().filter(|_| before.is_entry());
+    let inputs: Vec<Tuple> =
+        entry.iter().flat_map(|it| &it.live_ins).filter_map(|(it, _)| it.tuple()).collect();
+    let holds_input = |own: &Tuple| {
+        inputs.iter().any(|it| it != own && it.file == own.file && own.bytes.contains(it.bytes))
+    };
+    [&mut before, &mut after].into_iter().for_each(|function| function.stack.retain(|own| !holds_input(own)));
     let wave = before.wave(usual_wave(cpu));
     let mut problem = Problem::new(wave, any_banks(wave));
     for bank in FILES.map(File::bank) {

@@ -97,6 +97,25 @@ pub(super) struct Matching {
     extras: Vec<Extra>,
 }
 
+impl Matching {
+    /// Whether the second function stores what its caller left in this SGPR, before it does anything else.
+    pub(super) fn saves(&self, register: u16) -> bool {
+        let (own, first) = (
+            Location::Register { bank: File::Scalar.bank(), offset: register * DWORD },
+            self.partners.iter().position(Option::is_some),
+        );
+        let covers = |at: Location, bytes| (0..bytes).step_by(DWORD.into()).any(|byte| at.plus(byte) == own);
+        let mut opening = self.extras.iter().take_while(|it| it.before.0 == 0 && Some(it.before.1) <= first);
+        let is_source = opening.find_map(|extra| match extra.kind {
+            ExtraKind::Edit(Edit::Move { to, bytes, .. }) if covers(to, bytes) => Some(false),
+            ExtraKind::Edit(Edit::Move { from, bytes, .. }) => covers(from, bytes).then_some(true),
+            ExtraKind::Edit(_) => None,
+            ExtraKind::Repeat { .. } => Some(false),
+        });
+        is_source == Some(true)
+    }
+}
+
 struct Extra {
     /// The block, and the instruction of the first function that it comes before. That may be the block's end.
     before: (usize, usize),

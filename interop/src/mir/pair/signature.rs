@@ -32,6 +32,12 @@ pub(super) fn is_general(function: &Function, operand: &Operand) -> bool {
     })
 }
 
+/// For a scalar load: whether its memory never changes, so that it can be repeated.
+fn reads_fixed_memory(inst: &Inst) -> Option<bool> {
+    let text = Some(inst.text).filter(|_| inst.role == Role::Plain && inst.opcode.starts_with("S_"))?;
+    text.split_once(" :: ").map(|(_, memory)| memory.contains("invariant load"))
+}
+
 impl Signature {
     pub(super) fn of(function: &Function, inst: &Inst) -> Signature {
         let mut hasher = FxHasher::default();
@@ -52,6 +58,7 @@ impl Signature {
                 _ => operand.text.hash(&mut hasher),
             }
         }
+        reads_fixed_memory(inst).hash(&mut hasher);
         Signature(hasher.finish())
     }
 }
@@ -71,10 +78,7 @@ pub(super) fn is_repeatable(function: &Function, inst: &Inst) -> bool {
     let has_role = match inst.role {
         Role::VectorAlu => !inst.opcode.starts_with("V_CMP"),
         Role::VectorMove | Role::Bitwise { .. } => !inst.opcode.ends_with(TERMINATOR_SUFFIX),
-        Role::Plain => {
-            inst.opcode.starts_with("S_")
-                && inst.text.split_once(" :: ").is_none_or(|(_, memory)| memory.contains("invariant load"))
-        }
+        Role::Plain => inst.opcode.starts_with("S_") && reads_fixed_memory(inst) != Some(false),
         _ => false,
     };
     let has_result =

@@ -1,11 +1,14 @@
 //! Loads, stores and atomic operations. Lanes take their turns from the lowest to the highest.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::memory::Refusal;
-use wavecheck_core::registers::{File, RegisterBytes};
+use wavecheck_core::memory::{Memory, Refusal};
+use wavecheck_core::registers::{BLOCK_LANES, File, RegisterBytes};
 use wavecheck_core::seeded::Writer;
 use wavecheck_core::value::Value;
 
+use super::lanewise::Column;
 use super::step::{Access, Address, Piece, Source, Transfer};
 use super::stop::{Cause, Sink, Space, Stop};
 use super::wave::{Pipe, Surroundings, Wave, require};
@@ -49,7 +52,8 @@ impl Wave {
         } else {
             None
         };
-        for lane in self.exec().iter() {
+        let is_done = self.access_whole_words(access, memory).is_some();
+        for lane in if is_done { LaneMask::NONE } else { self.exec() }.iter() {
             let location = self.locate(access, lane)?;
             if location.space == Space::Shared {
                 shared_lanes = shared_lanes | LaneMask::only(lane);
@@ -68,6 +72,55 @@ impl Wave {
             self.issue(Pipe::VectorMemory, into, other_lanes)?;
         }
         Ok(())
+    }
+
+    /// The usual access, a block of lanes at a time: defined, aligned words that all lie in one buffer.
+    /// For any other it does nothing.
+    fn access_whole_words(&mut self, access: &Access, memory: &Memory) -> Option<()> {
+        let (
+            Address::Sum(terms),
+            None | Some(Space::Global),
+            Transfer::Load(pieces) | Transfer::Store(pieces),
+        ) = (&access.address, access.space, &access.transfer)
+        else {
+            return None;
+        };
+        let (exec, stores, mut column) =
+            (self.exec(), matches!(access.transfer, Transfer::Store(_)), Column::default());
+        let (mut addresses, mut doubtful) =
+            ([[pieces.first()?.offset as u64; BLOCK_LANES]; 2], LaneMask::NONE);
+        let blocks = || (0..2).filter(|&block| exec.in_block(block) != 0);
+        for (term, block) in terms.iter().flat_map(|term| blocks().map(move |block| (term, block))) {
+            doubtful = doubtful | self.gather(term, block, &mut column);
+            let sums = addresses[block].iter_mut().enumerate();
+            sums.for_each(|(lane, sum)| *sum = sum.wrapping_add(column.get(lane, term.width)));
+        }
+        let (words, start) = memory.words_around(addresses.as_flattened()[exec.lowest()?], stores)?;
+        // The rotation sends an address that is not a multiple of 4 far out of range.
+        let places =
+            addresses.map(|block| block.map(|address| address.wrapping_sub(start).rotate_right(2) as usize));
+        let (places, room) = (places.as_flattened(), words.len().checked_sub(pieces.len())?);
+        let stored =
+            pieces.iter().filter(|_| stores).map(|piece| self.vectors[piece.register.register].doubtful());
+        let is_defined = (stored.fold(doubtful, |all, lanes| all | lanes) & exec).is_empty();
+        (is_defined && pieces[0].size == 4 && exec.iter().all(|lane| places[lane] <= room)).then_some(())?;
+
+        for (piece, words) in pieces.iter().zip((0..).map(|at| &words[at..])) {
+            let register = &mut self.vectors[piece.register.register];
+            if stores {
+                exec.iter().for_each(|lane| {
+                    words[places[lane]].store(register.block(lane / BLOCK_LANES)[lane % BLOCK_LANES], Relaxed)
+                });
+                continue;
+            }
+            for block in blocks() {
+                let load = |lane: usize| {
+                    words.get(places[block * BLOCK_LANES + lane]).map_or(0, |word| word.load(Relaxed))
+                };
+                register.set_block(block, exec, &std::array::from_fn(load));
+            }
+        }
+        Some(())
     }
 
     #[inline]

@@ -153,7 +153,7 @@ impl Wave {
 
     /// Fills `column`, and returns the lanes in which the source may have undefined bits.
     #[inline]
-    fn gather(&self, source: &Source, block: usize, column: &mut Column) -> LaneMask {
+    pub(super) fn gather(&self, source: &Source, block: usize, column: &mut Column) -> LaneMask {
         let Place::Vector(register) = source.place else {
             let value = self.read_uniform(source);
             column.low.fill(value.bits as u32);

@@ -90,6 +90,11 @@ impl Row {
         !self.format.starts_with("VOPD_")
     }
 
+    /// Whether `longer` is by design this instruction followed by another. The decoder takes the longer.
+    pub fn is_prefix_of(&self, longer: Opcode) -> bool {
+        self.name == "v_mfma_ld_scale_b32" && longer.format == "VOP3P_SCALED"
+    }
+
     /// Whether it has a word of DPP or SDWA.
     pub fn is_extended(&self) -> bool {
         self.implied_suffix.ends_with("dpp") || self.implied_suffix == "_sdwa"

@@ -114,6 +114,8 @@ impl Printed<'_> {
     fn operand(&self, n: usize, out: &mut impl Write) -> fmt::Result {
         let spec = &self.inst.opcode.operands()[n];
         let dwords = spec.ty.dwords(self.wave) as u16;
+        // For gfx12, LLVM 22 leaves halves to `op_sel`.
+        let names_halves = spec.half && self.target.family() != Family::Gfx1201;
         match (self.inst.operand(n), spec.ty) {
             (_, Type::Imm(notation)) => self.immediate(notation, self.inst.values[n], out),
             (_, Type::ImageData | Type::ImageAddress) => self.tuples(n, out),
@@ -126,9 +128,19 @@ impl Printed<'_> {
             (Operand::Ttmp(first), _) => registers(out, "ttmp", first, dwords),
             (Operand::Agpr(first), _) => registers(out, "a", first, dwords),
             (Operand::Vgpr(first), _) => {
-                registers(out, "v", first, dwords).and(out.write_str(if spec.half { ".l" } else { "" }))
+                registers(out, "v", first, dwords).and(out.write_str(if names_halves { ".l" } else { "" }))
             }
-            (Operand::VgprHigh(first), _) => registers(out, "v", first, 1).and(out.write_str(".h")),
+            (Operand::VgprHigh(first), _) => {
+                let layout = self.inst.opcode.layout;
+                let is_listed = layout
+                    .slot_of(Modifier::OpSel)
+                    .is_some_and(|at| !layout.spellings[at - layout.operands.len()].list.is_empty());
+                registers(out, "v", first, 1).and(out.write_str(if names_halves || !is_listed {
+                    ".h"
+                } else {
+                    ""
+                }))
+            }
             (Operand::Special(special), _) => out.write_str(special.name(dwords > 1)),
             (Operand::Int(value), _) => decimal(out, value),
             (Operand::Float(float), ty) => {
