@@ -4,7 +4,7 @@ use arbitrary::{Arbitrary, Unstructured};
 use wavecheck_amd::banks::Caps;
 use wavecheck_amd::descriptor::Descriptor;
 use wavecheck_amd::exec::{Executable, Launch};
-use wavecheck_amd::isa;
+use wavecheck_amd::isa::{self, Rule};
 use wavecheck_amd::object::{CodeObject, Kernel};
 use wavecheck_amd::target::Target;
 use wavecheck_core::memory::Memory;
@@ -13,6 +13,7 @@ use wavecheck_core::seeded::{Palette, Seeded};
 use wavecheck_impl::alloc::parallel::{Serial, serialize};
 use wavecheck_impl::alloc::{allocate, allocate_with};
 use wavecheck_impl::amd::Options;
+use wavecheck_impl::asm::assemble;
 use wavecheck_impl::encode::encode;
 use wavecheck_interop::{aco, code_object, mir};
 
@@ -66,7 +67,8 @@ pub fn parallel_copy(bytes: &[u8]) {
 pub fn encode_then_decode(bytes: &[u8]) {
     let (Instruction { target, wave, inst }, mut code) = (drawn(bytes), Vec::new());
     encode(&inst, wave, &mut code).expect("the operands are legal");
-    assert_eq!(isa::decode(target, wave, &code), Ok(inst));
+    let is_no_image = matches!(inst.check_rules(target, wave), Err(Rule::ImageModifiers | Rule::PastTheEnd));
+    assert_eq!(isa::decode(target, wave, &code).ok(), Some(inst).filter(|_| !is_no_image));
 }
 
 /// Whatever decodes can be printed, encoded again and run, and nothing panics.
@@ -140,6 +142,17 @@ pub fn parse_mir(bytes: &[u8]) {
 
 pub fn parse_code_object(bytes: &[u8]) {
     code_object::read(bytes).iter().for_each(run_briefly);
+    let functions =
+        code_object::code_in(bytes).into_iter().flatten().flatten().flat_map(|code| code.functions);
+    functions.for_each(|function| assert!(function.bytes.len() <= bytes.len()));
+}
+
+/// Any text assembles, or gives errors that point into it. Its length picks the target.
+pub fn parse_assembly(bytes: &[u8]) {
+    let (text, targets) = (String::from_utf8_lossy(bytes), Vec::from_iter(Target::of_each_family()));
+    let target = targets[bytes.len() % targets.len()];
+    let errors = assemble(target, target.default_wave_size(), &text).err().unwrap_or_default();
+    assert!(errors.iter().all(|error| text.get(error.span.range()).is_some()));
 }
 
 /// Text that reads as ACO's dumps gives problems that can be checked.

@@ -39,5 +39,6 @@ targets! {
     parse_wave => parse_wave,
     parse_mir => parse_mir,
     parse_aco => parse_aco,
+    parse_assembly => parse_assembly,
     parse_code_object => parse_code_object
 }
