@@ -90,7 +90,7 @@ impl Table {
         let rows = self.by_name.get_or_init(|| self.index(|row| Some(row.name))).get(name);
         let suits =
             move |row: &Opcode| suffix.is_empty() || suffix == row.implied_suffix || suffix == row.suffix;
-        rows.unwrap_or_else(|| self.doing(name)).iter().copied().filter(suits)
+        rows.map(SmallVec::as_slice).unwrap_or_else(|| self.doing(name)).iter().copied().filter(suits)
     }
 
     fn index(&self, key: fn(Opcode) -> Option<&'static str>) -> Index {
