@@ -5,7 +5,7 @@ use std::fmt;
 use std::time::Duration;
 
 use serde::Serialize;
-use wavecheck_core::problem::{Allocation, Edit, Location, Problem};
+use wavecheck_core::problem::{Allocation, Edit, Location, Problem, Spills};
 
 /// The figures of one function.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -35,6 +35,16 @@ impl Statistics {
         };
         for (_, edit) in &allocation.edits {
             *match edit {
+                Edit::Move { to, from, .. }
+                    if problem.banks[from.bank()].spills == Spills::ToBank(to.bank()) =>
+                {
+                    &mut it.spills
+                }
+                Edit::Move { to, from, .. }
+                    if problem.banks[to.bank()].spills == Spills::ToBank(from.bank()) =>
+                {
+                    &mut it.reloads
+                }
                 Edit::Move { to: Location::Register { .. }, from: Location::Register { .. }, .. }
                 | Edit::Swap { .. } => &mut it.copies,
                 Edit::Move { to: Location::Register { .. }, .. } => &mut it.reloads,
@@ -43,9 +53,15 @@ impl Statistics {
                 Edit::Destroy { .. } => continue,
             } += 1;
         }
-        for (bank, used) in problem.banks.values().zip(allocation.used_registers(problem).values()) {
-            let count = bank.size_with(used);
-            it.registers.extend((count > 0).then_some((bank.prefix, count)));
+        let used = allocation.used_registers(problem);
+        for (id, bank) in &problem.banks {
+            let own = bank.size_with(&used[id]);
+            it.registers.extend((own > 0).then_some((bank.prefix, own)));
+            let before = bank.follows.filter(|_| own > 0);
+            let count = own
+                + before.map_or(0, |(first, align)| {
+                    problem.banks[first].size_with(&used[first]).next_multiple_of(align)
+                });
             let waves = bank.occupancy.iter().find(|step| step.registers >= count).map(|step| step.waves);
             it.occupancy = [it.occupancy, waves].into_iter().flatten().min();
         }
@@ -62,6 +78,7 @@ impl fmt::Display for Statistics {
             "registers: {}",
             if registers.is_empty() { "none".to_owned() } else { registers.join(", ") }
         )?;
+        self.occupancy.iter().try_for_each(|waves| write!(out, "; occupancy: {waves}"))?;
         let edits = [
             (self.copies, "copies"),
             (self.spills, "spills"),

@@ -19,15 +19,8 @@ const GRF_BYTES: u16 = 32;
 fn interleaving(registers: u16) -> Problem {
     let all = || (0..usize::from(registers)).collect::<RegisterSet>();
     let bank = |prefix, layout, register_bytes, spills| Bank {
-        prefix,
-        layout,
-        register_bytes,
-        registers,
-        numbered: registers,
-        allocatable: all(),
-        can_swap: false,
         spills,
-        occupancy: Vec::new(),
+        ..Bank::new(prefix, layout, register_bytes, registers)
     };
     let banks =
         [bank("r", Layout::Along, GRF_BYTES, Spills::ToSlots), bank("f", Layout::Scalar, 2, Spills::Never)];

@@ -24,6 +24,14 @@ pub fn module(cases: &[&Case]) -> String {
 
 /// One outcome for each of some cases that share their target and wave size.
 pub(crate) fn judge(llc: &Llc, cases: &[&Case], effort: Effort) -> Result<Vec<Outcome>, ToolError> {
+    if let Some(why) = cases.iter().find_map(|case| llvm_ir::obstacle(&case.program, case.options.wave)) {
+        let [_, _, ..] = cases else { return Ok(vec![Outcome::Undecided(why.to_owned())]) };
+        return Ok(cases
+            .chunks(1)
+            .map(|one| judge(llc, one, effort))
+            .collect::<Result<Vec<_>, _>>()?
+            .concat());
+    }
     match together(llc, cases, effort) {
         Err(error @ (ToolError::Missing { .. } | ToolError::Io { .. })) => Err(error),
         Err(error) if cases.len() == 1 => Ok(vec![refusal(&error)]),
@@ -72,9 +80,7 @@ fn together(llc: &Llc, cases: &[&Case], effort: Effort) -> Result<Vec<Outcome>, 
             found.get(&name).cloned().or(unchecked.clone().map(Outcome::Undecided)).map_or(Ok(()), Err);
         let Some(object) = &object else { return checked };
         let object = object.as_ref().map_err(|error| Outcome::Undecided(error.to_string()))?;
-        if !(case.options.wave.all() - case.program.lanes).is_empty() {
-            return Err(Outcome::Undecided("LLVM's kernels start with every lane on".to_owned()));
-        }
+
         let kernel = object.kernels.iter().position(|kernel| kernel.name == name);
         let kernel =
             kernel.ok_or_else(|| Outcome::fault(Oracle::Compiler, "no-kernel", "the kernel is missing"))?;

@@ -83,7 +83,7 @@ pub fn decode(bytes: &[u8]) {
         assert_eq!(isa::decode(target, wave, &again), Ok(inst));
         assert!(inst.printed(target, wave).to_string().starts_with(inst.opcode.name));
     }
-    let kernel = Kernel::bare(Descriptor::new(target, wave, [target.sgprs(), target.vgprs()], 256, 256));
+    let kernel = Kernel::bare(Descriptor::new(target, wave, [target.sgprs(), target.vgprs(), 16], 256, 256));
     run_briefly(&CodeObject::of_code(target, code.to_vec(), kernel));
 }
 

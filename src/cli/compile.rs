@@ -66,6 +66,11 @@ impl Compile {
             Some(Stage::Allocated) => {
                 compiled().and_then(|it| Ok(amd::Listing::new(&it.selected, &it.allocation)?))?.to_string()
             }
+            Some(Stage::Llvm)
+                if let Some(why) = wavecheck::interop::llvm_ir::obstacle(&program, options.wave) =>
+            {
+                return Err(Draft::new(Status::Undecided, "unsupported", why));
+            }
             Some(Stage::Llvm) => {
                 wavecheck::fuzz::llc::module(&[&Case { program: program.clone(), options, seed: self.seed }])
             }

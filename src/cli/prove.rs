@@ -68,7 +68,7 @@ mod with_z3 {
             proofs.retain(|proof| proof.name.contains(self.filter.as_deref().unwrap_or_default()));
             ensure!(
                 !proofs.is_empty(),
-                "no proof has that in its name; they start with encoding/, overlap/, moves/, masks/ or sharing/"
+                "no proof has that in its name; they start with encoding/, overlap/, moves/, masks/, combining/ or sharing/"
             );
             let (progress, has_failed) = (ProgressBar::new(proofs.len() as u64), AtomicBool::new(false));
             let wanted =

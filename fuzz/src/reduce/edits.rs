@@ -44,7 +44,7 @@ fn blocks_of(action: &mut Action) -> Vec<&mut Block> {
     match action {
         Action::If(it) => vec![&mut it.then, &mut it.otherwise],
         Action::Loop(it) => vec![&mut it.body],
-        Action::Define { .. } | Action::Store { .. } => Vec::new(),
+        Action::Define { .. } | Action::Store { .. } | Action::Retire { .. } => Vec::new(),
     }
 }
 
@@ -53,6 +53,7 @@ fn change_operands(action: &mut Action, change: &mut impl FnMut(ValueId) -> Valu
     match action {
         Action::Define { op, .. } => *op = op.clone().map_operands(&mut *change),
         Action::Store { to, value } => (to.index, *value) = (change(to.index), change(*value)),
+        Action::Retire { condition, .. } => *condition = change(*condition),
         Action::If(it) => it.condition = change(it.condition),
         Action::Loop(it) => it.initial.iter_mut().for_each(|id| *id = change(*id)),
     }

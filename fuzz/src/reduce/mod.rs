@@ -74,8 +74,8 @@ impl<F: FnMut()> Reducer<'_, F> {
     fn with_options(&mut self, change: impl FnOnce(&mut Case)) -> bool {
         let mut candidate = self.best.clone();
         change(&mut candidate);
-        let is_new =
-            (candidate.options, candidate.program.lanes) != (self.best.options, self.best.program.lanes);
+        let setting = |case: &Case| (case.options, case.program.lanes, case.program.has_helpers);
+        let is_new = setting(&candidate) != setting(&self.best);
         is_new && self.accept(candidate)
     }
 
@@ -124,6 +124,7 @@ impl<F: FnMut()> Reducer<'_, F> {
         self.with_options(|case| case.options.fast_paths = FastPaths::On);
         self.with_options(|case| case.options.wave = case.options.target.default_wave_size());
         self.with_options(|case| case.program.lanes = LaneMask(u64::MAX));
+        self.with_options(|case| case.program.has_helpers = false);
         if self.best.program.lanes != LaneMask(u64::MAX) {
             for lane in (0..WaveSize::W64.lanes()).rev() {
                 self.with_options(|case| case.program.lanes = case.program.lanes - LaneMask::only(lane));

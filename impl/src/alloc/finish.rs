@@ -57,15 +57,19 @@ impl<'a> Assigned<'a> {
         Assigned { stream, outcome, slots }
     }
 
-    /// `hosts` are the registers whose lanes are the slots, where the bank spills to lanes.
+    /// `hosts` are the registers that hold the slots, where the bank spills to another.
     fn edits(&self, problem: &Problem, hosts: &[Reg], edits: &mut Vec<(Moment, Phase, Edit)>) {
         let (bank, lanes) = (self.stream.group.bank, self.stream.group.reach.lanes());
         let bytes = problem.banks[bank].register_bytes;
         let register = |reg: Reg| Location::Register { bank, offset: reg * bytes };
         let slot = |piece: Piece| {
             let index = self.slots[piece as usize];
-            let Spills::ToLanes(host) = problem.banks[bank].spills else {
-                return Location::Slot { bank, offset: index * u32::from(bytes) };
+            let host = match (problem.banks[bank].spills, hosts.get(index as usize)) {
+                (Spills::ToLanes(host), _) => host,
+                (Spills::ToBank(other), Some(reg)) => {
+                    return Location::Register { bank: other, offset: reg * bytes };
+                }
+                _ => return Location::Slot { bank, offset: (index - hosts.len() as u32) * u32::from(bytes) },
             };
             let (at, lane) = (index as usize / problem.wave.lanes(), index as usize % problem.wave.lanes());
             Location::Lane {

@@ -4,17 +4,48 @@
 //! into groups, scalars first, and each group goes through the same passes: its instructions become
 //! steps over register-sized pieces, liveness is found, registers are booked for the hard pieces, and
 //! one walk assigns, moves and spills.
+//!
+//! Another compiler describes its registers and its code, and reads off the answer:
+//!
+//! ```
+//! use wavecheck_core::lanes::WaveSize;
+//! use wavecheck_core::problem::*;
+//! use wavecheck_impl::alloc::allocate;
+//!
+//! // Two registers of four bytes in each lane, for three values that are live at once.
+//! let mut problem = Problem::new(WaveSize::W32, Default::default());
+//! let bank = problem.banks.push(Bank::new("r", Layout::Across, 4, 2));
+//! let any = Constraint::Class(problem.classes.push(Class::new(4, (0..2).collect())));
+//! let [a, b, c] = [(); 3].map(|()| Part::new(problem.values.push(Value::new(bank, 4)), 0, 4));
+//! for value in [a, b, c] {
+//!     problem.push(Kind::Opaque, &[Operand::write(value, any)], &[]);
+//! }
+//! problem.push(Kind::Opaque, &[Operand::read(b, any), Operand::read(c, any)], &[]);
+//! let exit = problem.push(Kind::Branch(Decision::Opaque), &[Operand::read(a, Constraint::Fixed(4))], &[]);
+//! problem.end_block();
+//! problem.validate_for_allocation()?;
+//!
+//! let allocation = allocate(&problem)?;
+//! assert_eq!(allocation.locations(&problem, exit), [Some(Location::Register { bank, offset: 4 })]);
+//! // `a` is needed last, so it waits in a slot. The compiler emits each edit before its instruction.
+//! let edits: Vec<String> = allocation.edits.iter().map(|(_, edit)| edit.text(&problem)).collect();
+//! assert_eq!(edits, ["r.slot0 = r1, 4 bytes, Running", "r1 = r.slot0, 4 bytes, Running"]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod finish;
 mod flow;
 mod group;
 mod lists;
 mod liveness;
+mod pack;
 pub mod parallel;
 mod plan;
 pub mod regset;
 mod steps;
 mod walk;
+
+use std::time::{Duration, Instant};
 
 use cranelift_entity::SecondaryMap;
 use wavecheck_core::problem::{Allocation, BankId, InstId, Part, Problem, Spills};
@@ -61,7 +92,7 @@ impl AllocError {
 struct Taken {
     registers: RegSet,
     slots: u32,
-    /// The registers of another bank whose lanes are those slots.
+    /// The registers of another bank whose lanes are those slots, or that stand for the first of them.
     hosts: Vec<Reg>,
 }
 
@@ -81,9 +112,19 @@ pub fn allocate(problem: &Problem) -> Result<Allocation, AllocError> {
 }
 
 pub fn allocate_with(problem: &Problem, fast_paths: FastPaths) -> Result<Allocation, AllocError> {
-    if problem.banks.values().any(|bank| usize::from(bank.registers) > MAX_REGISTERS) {
+    allocate_timed(problem, fast_paths).map(|(allocation, _)| allocation)
+}
+
+/// Also says how much of the time went into liveness, which some compilers count as a pass of its own.
+pub fn allocate_timed(
+    problem: &Problem,
+    fast_paths: FastPaths,
+) -> Result<(Allocation, Duration), AllocError> {
+    if problem.banks.values().any(|bank| bank.allocatable.len() > MAX_REGISTERS) {
         return Err(AllocError::BankTooLarge);
     }
+    let (packed, mut liveness) = (pack::packed(problem), Duration::ZERO);
+    let problem = packed.as_ref().unwrap_or(problem);
     let flow = Flow::new(problem);
     let Steps { streams, transfers, mut locations } = steps::build(problem, &flow)?;
     let mut taken = SecondaryMap::<BankId, Taken>::new();
@@ -97,7 +138,9 @@ pub fn allocate_with(problem: &Problem, fast_paths: FastPaths) -> Result<Allocat
         for guest in guests(problem, bank) {
             usable = usable - taken[guest].hosts.iter().copied().collect();
         }
+        let started = Instant::now();
         let live = Liveness::new(stream, flow.graph_for(stream.group.reach));
+        liveness += started.elapsed();
         let outcome = Walk::run(problem, &flow, stream, &live, usable, fast_paths, &mut locations)?;
         taken[bank].registers = taken[bank].registers | outcome.used;
         groups.push(Assigned::new(stream, &live, outcome, &mut taken[bank].slots));
@@ -109,11 +152,34 @@ pub fn allocate_with(problem: &Problem, fast_paths: FastPaths) -> Result<Allocat
         .keys()
         .try_for_each(|bank| reserve_hosts(problem, &streams, bank, &mut taken, Choice::Lowest))?;
 
-    let mut allocation = finish::finish(problem, &groups, |bank| &taken[bank].hosts, &transfers, locations);
-    for (id, bank) in problem.banks.iter().filter(|(_, bank)| bank.spills == Spills::ToSlots) {
-        allocation.slot_bytes[id] = taken[id].slots * u32::from(bank.register_bytes);
+    for (id, bank) in &problem.banks {
+        if let (Spills::ToBank(other), slots @ 1..) = (bank.spills, taken[id].slots) {
+            taken[id].hosts =
+                spare_registers(problem, &streams, other, &taken).iter().take(slots as usize).collect();
+            taken[other].registers = taken[other].registers | taken[id].hosts.iter().copied().collect();
+        }
     }
-    Ok(allocation)
+    let mut allocation = finish::finish(problem, &groups, |bank| &taken[bank].hosts, &transfers, locations);
+    for (id, bank) in
+        problem.banks.iter().filter(|(_, bank)| matches!(bank.spills, Spills::ToSlots | Spills::ToBank(_)))
+    {
+        allocation.slot_bytes[id] =
+            (taken[id].slots - taken[id].hosts.len() as u32) * u32::from(bank.register_bytes);
+    }
+    Ok((allocation, liveness))
+}
+
+/// The registers of `bank` that no value has had, and that no instruction can touch.
+fn spare_registers(
+    problem: &Problem,
+    streams: &[Stream],
+    bank: BankId,
+    taken: &SecondaryMap<BankId, Taken>,
+) -> RegSet {
+    let own = streams.iter().filter(|stream| stream.group.bank == bank);
+    own.fold(allocatable(problem, bank) - taken[bank].registers, |open, stream| {
+        open - stream.fixed_registers() - stream.clobbered(problem)
+    })
 }
 
 fn allocatable(problem: &Problem, bank: BankId) -> RegSet {
@@ -145,10 +211,7 @@ fn reserve_hosts(
         Spills::ToLanes(host) if taken[bank].slots > 0 => host,
         _ => return Ok(()),
     };
-    let mut open = allocatable(problem, host) - taken[host].registers;
-    for stream in streams.iter().filter(|stream| stream.group.bank == host) {
-        open = open - stream.fixed_registers() - stream.clobbered(problem);
-    }
+    let mut open = spare_registers(problem, streams, host, taken);
     for other in guests(problem, host).filter(|other| *other != bank) {
         open = open - taken[other].hosts.iter().copied().collect();
     }

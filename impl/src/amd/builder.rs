@@ -1,40 +1,18 @@
 //! Builds an allocation problem together with the machine instructions that it stands for.
 
-use std::fmt;
-
-use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
+use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 use wavecheck_amd::banks::{self, Budget, DWORD, File};
 use wavecheck_amd::isa::{self, Codec, Inst, Modifier, Opcode, Role, Slot, code};
 use wavecheck_core::bits::Field;
 use wavecheck_core::problem::{
-    Access, BlockId, ClassId, Constraint, Decision, InstId, Kind, MaskEffect, MaskRef, Operand, Operation,
-    Part, Problem, Value, ValueId,
+    Access, BlockId, ClassId, Constraint, Decision, InstId, Kind, Lanes, MaskEffect, MaskRef, Operand,
+    Operation, Part, Problem, Value,
 };
 use wavecheck_core::source::Span;
 
-use super::Options;
-
-/// A program after selection.
-pub struct Selected {
-    pub options: Options,
-    pub problem: Problem,
-    /// The machine instruction of each of the problem's that has one.
-    pub(super) templates: SecondaryMap<InstId, Option<Template>>,
-    /// The statement that each instruction comes from.
-    pub spans: SecondaryMap<InstId, Option<Span>>,
-    /// The program's name for each value that has one.
-    pub names: SecondaryMap<ValueId, String>,
-    pub shared_bytes: u32,
-}
-
-/// An instruction whose registers are not chosen yet.
-#[derive(Clone)]
-pub(super) struct Template {
-    pub(super) inst: Inst,
-    /// Each register operand's index in the instruction, and in the problem's instruction.
-    pub(super) registers: SmallVec<[(u8, u8); 4]>,
-}
+use super::template::{Binding, Reach, Template};
+use super::{Options, Selected};
 
 /// An operand during selection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,11 +66,29 @@ pub(super) struct Extras<'a> {
     pub(super) mask_table: Option<u8>,
 }
 
+/// One machine instruction of a sequence.
+pub(super) struct Line {
+    pub(super) mnemonic: String,
+    pub(super) operands: SmallVec<[Src; 5]>,
+    pub(super) modifier: Option<(Modifier, i32)>,
+}
+
+/// What sets one class of operands apart from the others.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct ClassKey {
+    file: File,
+    bytes: u16,
+    /// The alignment of a value that is smaller than a register.
+    stride: Option<u16>,
+    prefers_vcc: bool,
+    lingers: bool,
+}
+
 pub(super) struct Builder {
     pub(super) selected: Selected,
     pub(super) span: Option<Span>,
     scc: Part,
-    classes: Vec<(File, u16, ClassId)>,
+    classes: Vec<(ClassKey, ClassId)>,
     constants: Vec<(File, u64)>,
     labels: PrimaryMap<Label, BlockId>,
     /// For each block, the wave's edges and the lanes'.
@@ -102,7 +98,10 @@ pub(super) struct Builder {
 impl Builder {
     pub(super) fn new(options: Options) -> Builder {
         let Options { target, wave, caps, .. } = options;
-        let mut problem = Problem::new(wave, banks::banks(target, wave, Budget::of(target).within(caps)));
+        let mut budget = Budget::of(target).within(caps);
+        // On gfx908, moves to and from AGPRs have a hazard of three instructions that no rule covers.
+        budget.agprs *= u16::from(target.family().has_unified_vgprs());
+        let mut problem = Problem::new(wave, banks::banks(target, wave, budget));
         let scc = Part::new(problem.values.push(banks::scc()), 0, 1);
         let (templates, spans, names) = Default::default();
         let selected = Selected { options, problem, templates, spans, names, shared_bytes: 0 };
@@ -127,6 +126,12 @@ impl Builder {
 
     pub(super) fn value(&mut self, file: File, bytes: u16) -> Part {
         Part::new(self.selected.problem.values.push(Value::new(file.bank(), bytes)), 0, bytes)
+    }
+
+    pub(super) fn whole_wave_value(&mut self, bytes: u16) -> Part {
+        let part = self.value(File::Vector, bytes);
+        self.selected.problem.values[part.value].whole_wave = true;
+        part
     }
 
     pub(super) fn file(&self, src: Src) -> File {
@@ -154,10 +159,10 @@ impl Builder {
         let reads =
             matches!(branch, Branch::OnScc { .. }).then_some(Operand::read(self.scc, Constraint::None));
         let inst = self.push(Kind::Branch(decision), reads.as_slice(), &[]);
-        self.selected.templates[inst] = mnemonic.map(|mnemonic| {
+        self.selected.templates[inst].extend(mnemonic.map(|mnemonic| {
             let inst = Inst::build(self.selected.options.target, mnemonic, &[isa::Operand::Imm(0)], &[]);
-            Template { inst: inst.expect("every target has these branches"), registers: SmallVec::new() }
-        });
+            Template { inst: inst.expect("every target has these branches"), bindings: SmallVec::new() }
+        }));
         self.labels[next] = BlockId::new(self.selected.problem.end_block().index() + 1);
         self.edges.push([wave.into(), lanes.into()]);
     }
@@ -244,18 +249,50 @@ impl Builder {
         result
     }
 
+    pub(super) fn make_mask(&mut self, mnemonic: &str, sources: &[Src]) -> Src {
+        self.make(File::Scalar, self.selected.problem.mask_bytes(), mnemonic, sources)
+    }
+
+    /// Adds machine instructions that count as one, which has these operands and destroys `scc`. They must
+    /// be legal as they are, and leave exec as they find it.
+    pub(super) fn sequence(&mut self, parts: &[(Access, Part)], lines: &[Line]) {
+        let operand = |&(access, part): &(Access, Part)| {
+            let lanes =
+                if self.selected.problem.values[part.value].whole_wave { Lanes::All } else { Lanes::Running };
+            Operand { lanes, ..Operand::new(access, part, self.class(self.key_of(part))) }
+        };
+        let mut operands: Vec<Operand> = parts.iter().map(operand).collect();
+        operands.push(Operand::write(self.scc, Constraint::None));
+        let binding = |(n, src): (u8, &Src)| {
+            let Src::Reg(part) = src else { return None };
+            let at = parts.iter().position(|(_, whole)| whole.value == part.value)?;
+            Some(Binding { n, at: at as u8, offset: (part.offset - parts[at].1.offset) as u8 })
+        };
+        let template = |Line { mnemonic, operands, modifier }: &Line| Template {
+            inst: self.machine_inst(
+                self.form(mnemonic, operands, modifier.as_slice()),
+                operands,
+                modifier.as_slice(),
+            ),
+            bindings: (0..).zip(operands).filter_map(binding).collect(),
+        };
+        let templates = lines.iter().map(template).collect();
+        let id = self.push(Kind::Opaque, &operands, &[]);
+        self.selected.templates[id] = templates;
+    }
+
     /// Adds an instruction in its shortest form, after moving any source that it cannot take as it is.
     pub(super) fn emit(&mut self, mnemonic: &str, operands: &[Src], extras: Extras) {
         self.add(Kind::Opaque, mnemonic, operands, extras);
     }
 
     fn add(&mut self, kind: Kind, mnemonic: &str, given: &[Src], extras: Extras) {
-        let opcode = self.form(mnemonic, given);
+        let opcode = self.form(mnemonic, given, extras.modifiers);
         let sources = self.legalized(opcode, given);
-        let (mut operands, mut registers) = (SmallVec::<[Operand; 6]>::new(), SmallVec::new());
+        let (mut operands, mut bindings) = (SmallVec::<[Operand; 6]>::new(), SmallVec::new());
         let mut masks = SmallVec::<[MaskRef; 6]>::new();
-        let mut machine = SmallVec::<[isa::Operand; 6]>::new();
-        for (n, (spec, &src)) in (0..).zip(opcode.operands().iter().zip(&sources)) {
+
+        for (n, &src) in (0..).zip(&sources) {
             masks.push(if src == Src::EXEC {
                 MaskRef::Exec
             } else if let Src::Reg(_) = src {
@@ -263,17 +300,9 @@ impl Builder {
             } else {
                 MaskRef::Unknown
             });
-            machine.push(self.machine_operand(src, spec.ty).expect("the sources are legal by now"));
             if let Src::Reg(part) = src {
-                // This one writes the low half of its result before it has read all its sources.
-                let writes =
-                    if opcode.operation == "v_mad_u64_u32" { Access::EarlyWrite } else { Access::Write };
-                registers.push((n, operands.len() as u8));
-                operands.push(Operand::new(
-                    if spec.role == Role::Read { Access::Read } else { writes },
-                    part,
-                    self.class(part),
-                ));
+                bindings.push(Binding { n, at: operands.len() as u8, offset: 0 });
+                operands.push(self.operand(opcode, n.into(), part));
             }
         }
         let mut effects = SmallVec::<[MaskEffect; 1]>::new();
@@ -291,16 +320,47 @@ impl Builder {
                 .iter()
                 .map(|&access| Operand::new(access, self.scc, Constraint::None)),
         );
-        let inst = Inst::new(opcode, &machine).and_then(|plain| {
-            extras.modifiers.iter().try_fold(plain, |inst, &(it, value)| inst.with(it, value))
-        });
-        let id = self.push(kind, &operands, &effects);
-        self.selected.templates[id] =
-            Some(Template { inst: inst.expect("selection names operands as the table does"), registers });
+        let (id, inst) =
+            (self.push(kind, &operands, &effects), self.machine_inst(opcode, &sources, extras.modifiers));
+        self.selected.templates[id].push(Template { inst, bindings });
+    }
+
+    fn operand(&mut self, opcode: Opcode, n: usize, part: Part) -> Operand {
+        let (spec, family) = (&opcode.operands()[n], self.selected.options.target.family());
+        let access = match (spec.role, opcode.operation) {
+            (Role::Read, _) => Access::Read,
+            // This one writes the low half of its result before it has read all its sources.
+            (_, "v_mad_u64_u32") => Access::EarlyWrite,
+            _ => Access::Write,
+        };
+        let stride = (part.bytes < DWORD).then(|| Reach::of(opcode, n).stride(part.bytes));
+        let key = ClassKey {
+            stride,
+            // The short forms have no field for a mask.
+            prefers_vcc: spec.ty == isa::Type::Mask && opcode.operation.starts_with("v_"),
+            lingers: spec.name == "vdata" && part.bytes > 2 * DWORD && !family.is_rdna(),
+            ..self.key_of(part)
+        };
+        let excess = stride.filter(|_| access.writes()).map_or(0, |written| (written - part.bytes) as u8);
+        Operand { excess, ..Operand::new(access, part, self.class(key)) }
+    }
+
+    /// With register 0 for any register.
+    fn machine_inst(&self, opcode: Opcode, sources: &[Src], modifiers: &[(Modifier, i32)]) -> Inst {
+        let operand = |(spec, &src): (&isa::OperandSpec, &Src)| {
+            self.machine_operand(src, spec.ty).expect("the sources are legal by now")
+        };
+        let operands: SmallVec<[isa::Operand; 6]> =
+            opcode.operands().iter().zip(sources).map(operand).collect();
+        let inst = Inst::new(opcode, &operands)
+            .and_then(|plain| modifiers.iter().try_fold(plain, |inst, &(it, value)| inst.with(it, value)));
+        inst.expect("selection names operands as the table does")
     }
 
     /// The first row that takes the operands as they are, or else the most general one.
-    fn form(&self, mnemonic: &str, operands: &[Src]) -> Opcode {
+    fn form(&self, mnemonic: &str, operands: &[Src], modifiers: &[(Modifier, i32)]) -> Opcode {
+        let extension =
+            modifiers.iter().map(|&(it, _)| it).find(|it| matches!(it, Modifier::DppCtrl | Modifier::DstSel));
         let rows = self.selected.options.target.table().doing(mnemonic).iter().copied().filter(|row| {
             let (slots, specs) = (&row.layout.slots, row.operands());
             let is_named = |(slot, &src): (&Slot, &Src)| match src {
@@ -308,11 +368,11 @@ impl Builder {
                 _ => slot.field != Field::NONE && src != Src::OFF,
             };
             specs.len() == operands.len()
-                && !row.is_extended()
+                && extension.map_or(!row.is_extended(), |it| row.has(it))
                 && slots.iter().zip(operands).all(is_named)
                 && slots
                     .iter()
-                    .all(|slot| slot.codec == Codec::Plain || matches!(slot.codec, Codec::Signed(_)))
+                    .all(|slot| matches!(slot.codec, Codec::Plain | Codec::Signed(_) | Codec::Flipped))
         });
         let rows: SmallVec<[Opcode; 4]> = rows.collect();
         let suits = |row: &&Opcode| (0..operands.len()).all(|n| self.takes(**row, n, operands[n]));
@@ -376,17 +436,25 @@ impl Builder {
         sources
     }
 
-    fn class(&mut self, part: Part) -> Constraint {
-        let file = self.file(part.into());
-        let known = self.classes.iter().find(|it| (it.0, it.1) == (file, part.bytes)).map(|it| it.2);
+    fn key_of(&self, part: Part) -> ClassKey {
+        ClassKey {
+            file: self.file(part.into()),
+            bytes: part.bytes,
+            stride: None,
+            prefers_vcc: false,
+            lingers: false,
+        }
+    }
+
+    fn class(&mut self, key: ClassKey) -> Constraint {
+        let known = self.classes.iter().find(|it| it.0 == key).map(|it| it.1);
         Constraint::Class(known.unwrap_or_else(|| {
-            let class = self.selected.problem.classes.push(banks::class(
-                self.selected.options.target,
-                file,
-                part.bytes,
-            ));
-            self.classes.push((file, part.bytes, class));
-            class
+            let mut class = banks::class(self.selected.options.target, key.file, key.bytes);
+            (class.align, class.hint, class.lingers) =
+                (key.stride.unwrap_or(class.align), key.prefers_vcc.then_some(banks::VCC), key.lingers);
+            let id = self.selected.problem.classes.push(class);
+            self.classes.push((key, id));
+            id
         }))
     }
 }
@@ -411,52 +479,5 @@ fn scc_accesses(operation: &str) -> &'static [Access] {
         Some("cselect") => &[Access::Read],
         Some("addc" | "subb") => &[Access::Read, Access::Write],
         Some(_) => &[Access::Write],
-    }
-}
-
-impl Selected {
-    /// An instruction with names in place of registers. None for a plain jump.
-    pub fn text(&self, inst: InstId) -> Option<String> {
-        let mut names = self.problem.operands(inst).iter().map(|operand| self.name(operand.part));
-        let (mnemonic, operands): (_, Vec<String>) = match (&self.templates[inst], self.problem.kind(inst)) {
-            (template, Kind::Branch(_)) => (template.as_ref()?.inst.opcode.name, Vec::new()),
-            (Some(Template { inst, registers }), _) => {
-                let printed = inst.printed(self.options.target, self.options.wave);
-                let is_register = |n: usize| registers.iter().any(|&(at, _)| usize::from(at) == n);
-                let operand = |n| {
-                    if is_register(n) { names.next().unwrap_or_default() } else { printed.operand_text(n) }
-                };
-                (inst.opcode.name, (0..inst.operands().len()).map(operand).collect())
-            }
-            (None, Kind::Copy) => ("copy", names.collect()),
-            (None, Kind::Undefine) => ("undefine", names.collect()),
-            (None, _) => ("arguments", names.collect()),
-        };
-        Some(format!("{mnemonic} {}", operands.join(", ")).trim_end().to_owned())
-    }
-
-    pub fn name(&self, part: Part) -> String {
-        let (name, value) = (&self.names[part.value], self.problem.values[part.value]);
-        let prefix = self.problem.banks[value.bank].prefix;
-        let whole =
-            if name.is_empty() { format!("%{prefix}{}", part.value.index()) } else { format!("%{name}") };
-        if part.bytes == value.bytes { whole } else { format!("{whole}[{:?}]", part.range()) }
-    }
-}
-
-impl fmt::Display for Selected {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (id, block) in &self.problem.blocks {
-            writeln!(
-                out,
-                "{id}:  ; the wave goes to {:?}, lanes to {:?}",
-                block.successors, block.lane_successors
-            )?;
-            block
-                .insts()
-                .filter_map(|inst| self.text(inst))
-                .try_for_each(|text| writeln!(out, "  {text}"))?;
-        }
-        Ok(())
     }
 }

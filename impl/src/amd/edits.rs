@@ -7,16 +7,9 @@ use wavecheck_amd::isa::{BuildError, Inst, Modifier, Operand, code};
 use wavecheck_amd::target::Target;
 use wavecheck_core::problem::{Edit, Lanes, Location};
 
+use super::template::register;
 use super::{EmitError, Options};
 use crate::encode::pack;
-
-pub(super) fn register(location: Location) -> Operand {
-    let number = location.offset() as u16 / DWORD;
-    match File::of(location.bank()) {
-        File::Scalar => Operand::from_code(number.into(), 0).unwrap_or(Operand::Sgpr(number)),
-        _ => Operand::Vgpr(number),
-    }
-}
 
 /// They change what the edit names and nothing else, not even `scc`. Only a slot that an offset
 /// alone cannot reach takes `m0`, which selection never uses.
@@ -24,6 +17,7 @@ pub fn lower_edit(options: Options, edit: &Edit) -> Result<SmallVec<[Inst; 2]>, 
     use Location::{Lane, Register, Slot};
     let build = |mnemonic, operands: &[Operand]| Inst::build(options.target, mnemonic, operands, &[]);
     let (off, is_scalar) = (Operand::Off, |location: Location| location.bank() == File::Scalar.bank());
+    let is_agpr = |location: Location| location.bank() == File::Accumulator.bank();
     let inst = match *edit {
         Edit::Swap { bank, offsets, bytes: DWORD, lanes: Lanes::Running } => {
             build("v_swap_b32", &offsets.map(|offset| register(Register { bank, offset })))
@@ -43,6 +37,16 @@ pub fn lower_edit(options: Options, edit: &Edit) -> Result<SmallVec<[Inst; 2]>, 
             }
             (_, Lane { lane, .. }) => {
                 build("v_readlane_b32", &[register(to), register(from), Operand::Int(lane as i8)])
+            }
+            _ if is_agpr(to) || is_agpr(from) => {
+                let mnemonic = if is_agpr(to) { "v_accvgpr_write_b32" } else { "v_accvgpr_read_b32" };
+                let row = options
+                    .target
+                    .table()
+                    .opcodes(mnemonic)
+                    .next()
+                    .ok_or_else(|| EmitError::Edit(edit.clone()))?;
+                Inst::new(row, &[to, from].map(register))
             }
             _ => build(if is_scalar(to) { "s_mov_b32" } else { "v_mov_b32" }, &[to, from].map(register)),
         },

@@ -9,9 +9,9 @@ use wavecheck_amd::descriptor::{Descriptor, Setting};
 use wavecheck_amd::isa::{BuildError, Inst, Operand};
 use wavecheck_core::problem::{Allocation, BlockId, Edit, InstId, Location};
 
-use super::Options;
-use super::builder::Selected;
-use super::edits::{lower_edit, register, set_up_scratch};
+use super::edits::{lower_edit, set_up_scratch};
+use super::shorten::shortened;
+use super::{Options, Selected};
 use crate::encode::{EncodeError, branch_offset, encode};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -30,6 +30,7 @@ pub struct Listing {
     pub options: Options,
     pub blocks: PrimaryMap<BlockId, Block>,
     pub sgprs: u16,
+    /// With any AGPRs.
     pub vgprs: u16,
     pub descriptor: Descriptor,
 }
@@ -42,20 +43,27 @@ pub struct Block {
     pub successors: SmallVec<[BlockId; 2]>,
 }
 
+impl Block {
+    pub fn with_branches(&self) -> impl Iterator<Item = &Inst> {
+        self.insts.iter().chain(self.branches.iter().map(|(inst, _)| inst))
+    }
+}
+
 impl Listing {
     /// `allocation` must be a valid one of the problem of `selected`.
     pub fn new(selected: &Selected, allocation: &Allocation) -> Result<Listing, EmitError> {
         let (options, problem) = (selected.options, &selected.problem);
         let used = allocation.used_registers(problem);
-        let [sgprs, vgprs] =
-            [File::Scalar, File::Vector].map(|file| problem.banks[file.bank()].size_with(&used[file.bank()]));
+        let [sgprs, vgprs, agprs] = [File::Scalar, File::Vector, File::Accumulator]
+            .map(|file| problem.banks[file.bank()].size_with(&used[file.bank()]));
         let descriptor = Descriptor::new(
             options.target,
             options.wave,
-            [sgprs, vgprs],
+            [sgprs, vgprs, agprs],
             selected.shared_bytes,
             allocation.slot_bytes[File::Vector.bank()],
         );
+        let vgprs = options.target.vector_registers(vgprs, agprs);
         let mut listing = Listing { options, blocks: PrimaryMap::new(), sgprs, vgprs, descriptor };
         let mut edits = allocation.edits.iter().peekable();
         for (id, block) in &problem.blocks {
@@ -65,13 +73,13 @@ impl Listing {
                 while let Some((_, edit)) = edits.next_if(|(before, _)| *before == inst) {
                     match edit {
                         Edit::Repeat { inst, locations } => {
-                            insts.extend(selected.instruction(*inst, |at| Some(locations[at]))?)
+                            selected.place(*inst, |at| Some(locations[at]), &mut insts)?
                         }
                         _ => insts.extend(lower_edit(options, edit)?),
                     }
                 }
                 if !allocation.omitted.contains(inst) {
-                    insts.extend(selected.instruction(inst, |at| allocation.locations(problem, inst)[at])?);
+                    selected.place(inst, |at| allocation.locations(problem, inst)[at], &mut insts)?;
                 }
             }
             let mut branches = SmallVec::new();
@@ -88,14 +96,7 @@ impl Listing {
 
     /// All the instructions in order, with the offsets of the branches filled in.
     pub fn instructions(&self) -> Result<Vec<Inst>, EmitError> {
-        let size = |block: &Block| {
-            block
-                .insts
-                .iter()
-                .chain(block.branches.iter().map(|(inst, _)| inst))
-                .map(Inst::size)
-                .sum::<usize>()
-        };
+        let size = |block: &Block| block.with_branches().map(Inst::size).sum::<usize>();
         let starts: Vec<usize> = self
             .blocks
             .values()
@@ -125,19 +126,18 @@ impl Listing {
 }
 
 impl Selected {
-    /// The machine instruction of `inst`, if it has one, with its operands where `location` says.
-    fn instruction(
+    /// Adds the machine instructions of `inst`, with its operands where `location` says.
+    fn place(
         &self,
         inst: InstId,
         location: impl Fn(usize) -> Option<Location>,
-    ) -> Result<Option<Inst>, EmitError> {
-        let Some(template) = &self.templates[inst] else { return Ok(None) };
-        let mut placed = template.inst;
-        for (n, location) in template.registers.iter().filter_map(|&(n, at)| Some((n, location(at.into())?)))
-        {
-            placed.set_operand(n.into(), register(location))?;
+        insts: &mut Vec<Inst>,
+    ) -> Result<(), EmitError> {
+        for template in &self.templates[inst] {
+            let placed = template.placed(self.options.target, &location)?;
+            insts.push(shortened(&placed, self.options).unwrap_or(placed));
         }
-        Ok(Some(placed))
+        Ok(())
     }
 }
 

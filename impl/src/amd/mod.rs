@@ -5,10 +5,14 @@
 //! [`Listing::assemble`] encodes them.
 
 mod builder;
+mod dependencies;
 mod edits;
 mod listing;
 mod select;
+mod selected;
+mod shorten;
 mod spacing;
+mod template;
 mod waits;
 
 use wavecheck_amd::banks::Caps;
@@ -18,10 +22,10 @@ use wavecheck_core::problem::Allocation;
 
 use crate::alloc::{AllocError, FastPaths, allocate_with};
 
-pub use builder::Selected;
 pub use edits::lower_edit;
 pub use listing::{EmitError, Listing};
 pub use select::select;
+pub use selected::Selected;
 
 /// What to compile for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,94 +1,74 @@
-//! Makes each instruction wait for the loads whose registers it touches, and for no more.
-//!
-//! A counter says how many operations are left. Where they complete in order, a load is done once
-//! no more are left than were issued after it. Scalar loads complete in any order, so they need zero.
+//! Makes each instruction wait for the operations in flight whose registers it touches, and for no more.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-use wavecheck_amd::isa::{BuildError, Counts, Inst, Operand, Role};
-use wavecheck_amd::target::Target;
+use wavecheck_amd::isa::{BuildError, Inst, Role};
+use wavecheck_amd::timing::{Halves, Order, Ticket, Timing, Waits, touches};
+use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::problem::BlockId;
 
-use super::Options;
 use super::listing::Listing;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Pipe {
-    VectorMemory,
-    Shared,
-    ScalarMemory,
-}
-
-/// A register that a load may still be on its way to.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// Registers that an operation may still hold.
+#[derive(Clone, Copy)]
 struct InFlight {
-    /// By its operand code.
-    register: u32,
-    pipe: Pipe,
-    /// At least so many operations have entered the pipe since.
+    halves: Halves,
+    ticket: Ticket,
+    /// At least so many operations have been counted since.
     younger: u32,
 }
 
 #[derive(Clone, Default)]
 struct State(Vec<InFlight>);
 
-/// The pipe in which `inst` takes a place that a load's wait depends on.
-fn pipe(inst: &Inst) -> Option<Pipe> {
-    match inst.opcode.format {
-        format if format.starts_with("SMEM") => Some(Pipe::ScalarMemory),
-        "DS" => Some(Pipe::Shared),
-        // Where stores are counted too, leaving them out only makes a wait longer.
-        format => (format.starts_with("GLOBAL") || format.starts_with("SCRATCH"))
-            .then_some(Pipe::VectorMemory)
-            .filter(|_| inst.named("vdst").is_some()),
-    }
-}
-
 impl State {
-    /// Steps over `inst`, and returns what it must wait for in each pipe.
-    fn advance(&mut self, inst: &Inst, Options { target, wave, .. }: Options) -> [Option<u32>; 3] {
-        let (own, mut counts) = (pipe(inst), [None::<u32>; 3]);
+    /// Steps over `inst`, and returns what it must wait for.
+    fn advance(&mut self, inst: &Inst, timing: &Timing, wave: WaveSize) -> Waits {
+        let (facts, mut waits) = (timing.facts(inst.opcode), Waits::default());
+        let own = facts.tickets(inst).next();
         if own.is_none() && self.0.is_empty() {
-            return counts;
+            return waits;
         }
-        for (role, registers) in inst.all_registers(wave) {
-            let overtakes = |load: &InFlight| {
-                role == Role::Write && Some(load.pipe) == own && load.pipe != Pipe::ScalarMemory
+        if let Some(given) = facts.waits(inst, timing.target) {
+            self.0.retain(|held| !given.end(held.ticket, held.younger));
+        }
+        let touches = touches(inst, facts, wave);
+        for touch in &touches {
+            let is_safe = |held: &InFlight| match touch.role {
+                Role::Read => held.ticket.holds_sources,
+                Role::Write => matches!(held.ticket.order, Order::Written(_)) && own == Some(held.ticket),
+                Role::ReadWrite => false,
             };
-            for load in self.0.iter().filter(|load| registers.contains(&load.register) && !overtakes(load)) {
-                let count = &mut counts[load.pipe as usize];
-                *count = Some(count.map_or(load.younger, |count| count.min(load.younger)));
-            }
-        }
-        if !target.family().has_separate_waits() {
-            let least = counts[1..].iter().flatten().min().copied();
-            counts[1..].fill(least);
-        }
-        self.0.retain(|load| match (load.pipe, counts[load.pipe as usize]) {
-            (Pipe::ScalarMemory, count) => count != Some(0),
-            (_, count) => count.is_none_or(|left| load.younger < left),
-        });
-        if let Some(pipe) = own {
-            self.0
-                .iter_mut()
-                .filter(|load| load.pipe == pipe && pipe != Pipe::ScalarMemory)
-                .for_each(|load| load.younger += 1);
-            for register in inst
-                .all_registers(wave)
-                .filter(|(role, _)| *role != Role::Read)
-                .flat_map(|(_, registers)| registers)
+            // Two halves of a register are not always written apart, so each counts as the whole.
+            let whole = Halves { start: touch.halves.start & !1, end: touch.halves.end.next_multiple_of(2) };
+            for held in
+                self.0.iter().filter(|held| held.halves.shared_with(whole).is_some() && !is_safe(held))
             {
-                self.add(InFlight { register, pipe, younger: 0 });
+                waits = waits.with(
+                    held.ticket.counter,
+                    if held.ticket.order == Order::Any { 0 } else { held.younger },
+                );
             }
         }
-        counts
+        self.0.retain(|held| !waits.end(held.ticket, held.younger));
+        for ticket in facts.tickets(inst) {
+            let older = self
+                .0
+                .iter_mut()
+                .filter(|held| held.ticket.counter == ticket.counter && ticket.order != Order::Any);
+            older.for_each(|held| held.younger += 1);
+            for touch in touches.iter().filter(|it| (it.role == Role::Read) == ticket.holds_sources) {
+                self.add(InFlight { halves: touch.halves, ticket, younger: 0 });
+            }
+        }
+        waits
     }
 
     /// Returns whether that is news.
-    fn add(&mut self, load: InFlight) -> bool {
-        match self.0.iter_mut().find(|known| (known.register, known.pipe) == (load.register, load.pipe)) {
-            Some(known) if known.younger <= load.younger => return false,
-            Some(known) => *known = load,
-            None => self.0.push(load),
+    fn add(&mut self, new: InFlight) -> bool {
+        match self.0.iter_mut().find(|known| (known.halves, known.ticket) == (new.halves, new.ticket)) {
+            Some(known) if known.younger <= new.younger => return false,
+            Some(known) => *known = new,
+            None => self.0.push(new),
         }
         true
     }
@@ -96,7 +76,7 @@ impl State {
 
 impl Listing {
     pub fn insert_waits(&mut self) -> Result<(), BuildError> {
-        let options = self.options;
+        let (timing, wave) = (Timing::of(self.options.target), self.options.wave);
         let mut entries = SecondaryMap::<BlockId, State>::new();
         let mut is_stale = vec![true; self.blocks.len()];
         while let Some(at) = is_stale.iter().position(|&is_stale| is_stale) {
@@ -105,8 +85,8 @@ impl Listing {
                     continue;
                 }
                 let mut state = entries[id].clone();
-                for inst in &block.insts {
-                    state.advance(inst, options);
+                for inst in block.with_branches() {
+                    state.advance(inst, timing, wave);
                 }
                 for (&next, &load) in
                     block.successors.iter().flat_map(|next| state.0.iter().map(move |load| (next, load)))
@@ -115,34 +95,17 @@ impl Listing {
                 }
             }
         }
-        for id in self.blocks.keys() {
-            let mut insts = Vec::new();
-            for inst in &self.blocks[id].insts {
-                push_waits(options.target, entries[id].advance(inst, options), &mut insts)?;
-                insts.push(*inst);
+        for (id, block) in &mut self.blocks {
+            let mut insts = Vec::with_capacity(block.insts.len() + 4);
+            for (at, inst) in block.with_branches().enumerate() {
+                let waits = entries[id].advance(inst, timing, wave);
+                if !waits.is_empty() {
+                    insts.extend(waits.instructions(timing.target)?);
+                }
+                insts.extend(block.insts.get(at));
             }
-            self.blocks[id].insts = insts;
+            block.insts = insts;
         }
         self.insert_wait_states()
-    }
-}
-
-fn push_waits(target: Target, counts: [Option<u32>; 3], insts: &mut Vec<Inst>) -> Result<(), BuildError> {
-    const LARGEST_COUNT: u32 = 62;
-    let mut push = |operation, count: u32| {
-        Inst::build(target, operation, &[Operand::Imm(count as i32)], &[]).map(|it| insts.push(it))
-    };
-    match counts {
-        [None, None, None] => Ok(()),
-        _ if target.family().has_separate_waits() => {
-            let mut waits = ["s_wait_loadcnt", "s_wait_dscnt", "s_wait_kmcnt"].into_iter().zip(counts);
-            waits.try_for_each(|(operation, count)| {
-                count.map_or(Ok(()), |count| push(operation, count.min(LARGEST_COUNT)))
-            })
-        }
-        [vector_memory, shared_and_scalar, _] => push(
-            "s_waitcnt",
-            target.table().wait_for(Counts { vector_memory, export: None, shared_and_scalar }),
-        ),
     }
 }

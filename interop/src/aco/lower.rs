@@ -75,19 +75,9 @@ pub fn lower(dump: &Dump, cpu: Option<&str>) -> Result<Lowered, LowerError> {
     if dump.blocks.len() > MAX_BLOCKS {
         return Err(LowerError::Unsupported(dump.error(dump.heading, "this shader has over 8,000 blocks")));
     }
-    let bank = |(prefix, layout, registers): (_, _, u16)| {
-        let allocatable = (0..registers.into()).collect();
-        Bank {
-            prefix,
-            layout,
-            register_bytes: 4,
-            registers,
-            numbered: registers,
-            allocatable,
-            can_swap: false,
-            spills: Spills::Never,
-            occupancy: Vec::new(),
-        }
+    let bank = |(prefix, layout, registers)| Bank {
+        spills: Spills::Never,
+        ..Bank::new(prefix, layout, 4, registers)
     };
     let mut problem = Problem::new(WaveSize::W64, PrimaryMap::from_iter(BANKS.map(bank)));
     let classes =

@@ -12,7 +12,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use wavecheck_amd::banks::Caps;
 use wavecheck_amd::target::Target;
 use wavecheck_core::lanes::WaveSize;
-use wavecheck_core::program::{Action, Block, Jump, Program, Scalar, Space, Type, ValueId};
+use wavecheck_core::program::{Action, Block, Jump, Op, Program, Scalar, Space, Type, ValueId};
 
 /// One kernel of a module.
 pub struct Kernel<'a> {
@@ -25,7 +25,26 @@ pub struct Kernel<'a> {
     pub has_atomics: bool,
 }
 
-/// A module of valid programs that all start with every lane on.
+/// Why LLVM's kernels cannot stand for `program`, if they cannot.
+pub fn obstacle(program: &Program, wave: WaveSize) -> Option<&'static str> {
+    let is_foreign = |action: &Action| {
+        matches!(
+            action,
+            Action::Retire { .. }
+                | Action::Define { op: Op::IsHelper | Op::Quad { .. } | Op::Combine { .. }, .. }
+        )
+    };
+    if program.lanes & wave.all() != wave.all() {
+        Some("LLVM's kernels start with every lane on")
+    } else {
+        program
+            .body
+            .has(is_foreign)
+            .then_some("helper lanes, quads, reductions and scans are not printed as LLVM IR")
+    }
+}
+
+/// A module of valid programs that have no [`obstacle`].
 pub fn module(target: Target, wave: WaveSize, kernels: &[Kernel]) -> String {
     let mut out = "target triple = \"amdgcn-amd-amdhsa\"\n".to_owned();
     for kernel in kernels {
@@ -221,6 +240,7 @@ impl Printer<'_> {
                     self.values[*result] = self.operation(op, self.program.values[*result].ty)
                 }
                 Action::Store { to, value } => self.store(*to, *value),
+                Action::Retire { .. } => unreachable!("that is an obstacle"),
                 Action::If(it) => {
                     let [then, otherwise, join] = [(); 3].map(|()| self.meeting());
                     self.line(format_args!(

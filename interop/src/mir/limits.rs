@@ -1,6 +1,6 @@
 //! The registers that a function may use, as LLVM's `GCNSubtarget` works them out.
 
-use wavecheck_amd::banks::{Budget, Caps, File};
+use wavecheck_amd::banks::{AGPR_ALIGN, Budget, Caps, File};
 use wavecheck_amd::target::Target;
 use wavecheck_core::lanes::WaveSize;
 
@@ -42,12 +42,26 @@ impl Function<'_> {
         let fewest = steps.next();
         let for_occupancy = steps.filter(|&vgprs| target.occupancy(wave, vgprs) >= waves).last().or(fewest);
         let sgprs = number("amdgpu-num-sgpr", 0).map(|sgprs| sgprs.saturating_sub(VCC_REGISTERS));
-        let limits = [
-            Caps { vgprs: for_occupancy, sgprs: None },
-            Caps { vgprs: number("amdgpu-num-vgpr", 0), sgprs },
-            caps,
-        ];
-        limits.into_iter().fold(Budget::of(target), Budget::within)
+        let all = Budget::of(target);
+        let mut budget = all.within(Caps { vgprs: for_occupancy, sgprs });
+        if target.family().has_unified_vgprs() {
+            // The attribute counts each of the two files that these targets have as one.
+            let together = if waves > 1 { budget.vgprs } else { all.vgprs + all.agprs };
+            let together =
+                number("amdgpu-num-vgpr", 0).map_or(together, |each| together.min(each.saturating_mul(2)));
+            let asked = self
+                .attributes
+                .get("amdgpu-agpr-alloc")
+                .and_then(|it| it.split(',').next()?.parse::<u16>().ok());
+            let kept = asked.map_or(together / 2, |agprs| {
+                agprs.min(all.agprs).next_multiple_of(AGPR_ALIGN).min(together)
+            });
+            budget.vgprs = (together - kept).min(all.vgprs);
+            budget.agprs = (together - budget.vgprs).min(all.agprs);
+        } else {
+            budget = budget.within(Caps { vgprs: number("amdgpu-num-vgpr", 0), sgprs: None });
+        }
+        budget.within(caps)
     }
 
     /// The registers that later passes count on having.

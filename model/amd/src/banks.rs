@@ -12,6 +12,8 @@ pub const DWORD: u16 = 4;
 pub const VCC: u16 = 106;
 /// Where `m0` is in the scalar bank. Its operand code differs between targets.
 pub const M0: u16 = 125;
+/// In a unified file, the AGPRs start at a multiple of this.
+pub const AGPR_ALIGN: u16 = 4;
 const SCALAR_REGISTERS: u16 = 128;
 
 /// The banks of every AMD problem, in their order.
@@ -50,18 +52,27 @@ pub struct Budget {
 impl Budget {
     /// Every register that the target has.
     pub fn of(target: Target) -> Budget {
-        Budget { sgprs: target.sgprs(), vgprs: target.vgprs(), agprs: 0 }
+        Budget {
+            sgprs: target.sgprs(),
+            vgprs: target.vgprs(),
+            agprs: if target.family().has_agprs() { target.vgprs() } else { 0 },
+        }
     }
 
     pub fn within(self, caps: Caps) -> Budget {
         let least = |most: u16, cap: Option<u16>| cap.map_or(most, |cap| cap.min(most));
-        Budget { sgprs: least(self.sgprs, caps.sgprs), vgprs: least(self.vgprs, caps.vgprs), ..self }
+        Budget {
+            sgprs: least(self.sgprs, caps.sgprs),
+            vgprs: least(self.vgprs, caps.vgprs),
+            agprs: least(self.agprs, caps.vgprs),
+        }
     }
 }
 
 /// Limits from the user, on top of the target's and the function's own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Caps {
+    /// Also of the AGPRs.
     pub vgprs: Option<u16>,
     pub sgprs: Option<u16>,
 }
@@ -70,38 +81,35 @@ pub struct Caps {
 pub fn banks(target: Target, wave: WaveSize, budget: Budget) -> PrimaryMap<BankId, Bank> {
     let most = Budget::of(target);
     let vector = |prefix, registers: u16, allowed: u16| Bank {
-        prefix,
-        layout: Layout::Across,
-        register_bytes: DWORD,
-        registers,
-        numbered: registers,
         allocatable: first(allowed.min(registers)),
-        can_swap: false,
-        spills: Spills::ToSlots,
-        occupancy: Vec::new(),
+        ..Bank::new(prefix, Layout::Across, DWORD, registers)
     };
     let step = |registers| OccupancyStep { registers, waves: target.occupancy(wave, registers) };
     let scalar = Bank {
-        layout: Layout::Scalar,
         numbered: VCC,
         allocatable: with_vcc(first(budget.sgprs.min(most.sgprs)), wave),
         // The one way to swap two SGPRs is three `s_xor`, which destroy `scc`.
         spills: Spills::ToLanes(File::Vector.bank()),
-        ..vector("s", SCALAR_REGISTERS, 0)
+        ..Bank::new("s", Layout::Scalar, DWORD, SCALAR_REGISTERS)
     };
     let vgprs = Bank {
         can_swap: true,
         occupancy: target.occupancy_steps(wave).map(step).collect(),
+        spills: if budget.agprs > 0 { Spills::ToBank(File::Accumulator.bank()) } else { Spills::ToSlots },
         ..vector("v", most.vgprs, budget.vgprs)
     };
+    let mut agprs = Bank { occupancy: vgprs.occupancy.clone(), ..vector("a", most.agprs, budget.agprs) };
+    if target.family().has_unified_vgprs() {
+        agprs.occupancy.push(step(most.vgprs + most.agprs));
+        agprs.follows = Some((File::Vector.bank(), AGPR_ALIGN));
+    }
     let condition = Bank {
-        layout: Layout::Scalar,
-        register_bytes: 1,
         numbered: 0,
+        allocatable: first(0),
         spills: Spills::Never,
-        ..vector("scc", 1, 0)
+        ..Bank::new("scc", Layout::Scalar, 1, 1)
     };
-    [scalar, vgprs, vector("a", most.agprs, budget.agprs), condition].into_iter().collect()
+    [scalar, vgprs, agprs, condition].into_iter().collect()
 }
 
 /// Where an ordinary operand of `bytes` bytes may be.

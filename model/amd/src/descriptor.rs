@@ -79,15 +79,15 @@ impl Descriptor {
 
     /// A descriptor whose waves start with the address of the arguments in `s[0:1]`, the workgroup's x id
     /// in [`Descriptor::GROUP_ID_SGPR`] and the lane's x id in `v0`. Floats round to nearest and keep
-    /// denormals. `registers` are the counts of SGPRs and VGPRs.
+    /// denormals. `registers` are the counts of SGPRs, VGPRs and AGPRs.
     pub fn new(
         target: Target,
         wave: WaveSize,
-        registers: [u16; 2],
+        registers: [u16; 3],
         shared_bytes: u32,
         private_bytes: u32,
     ) -> Descriptor {
-        let ([sgprs, vgprs], family) = (registers, target.family());
+        let ([sgprs, vgprs, agprs], family) = (registers, target.family());
         let granules = |count: u16, granule| u64::from(count.div_ceil(granule).max(1) - 1);
         // `vcc`, `xnack_mask` and `flat_scratch` come on top.
         let all_sgprs = sgprs.max(Self::SCRATCH_SGPRS[1] + 1) + 6;
@@ -97,7 +97,10 @@ impl Descriptor {
             (Setting::SCRATCH, (private_bytes > 0).into()),
             (Setting::FLAT_SCRATCH_INIT, (private_bytes > 0 && !family.sets_up_scratch()).into()),
             (Setting::WAVE32, (wave == WaveSize::W32).into()),
-            (Setting::VGPR_GRANULES, granules(vgprs, target.descriptor_vgpr_granule(wave))),
+            (
+                Setting::VGPR_GRANULES,
+                granules(target.vector_registers(vgprs, agprs), target.descriptor_vgpr_granule(wave)),
+            ),
             (Setting::SGPR_GRANULES, if family.is_rdna() { 0 } else { granules(all_sgprs, 8) }),
             (Setting::ACCUMULATOR_OFFSET, if family.has_unified_vgprs() { granules(vgprs, 4) } else { 0 }),
             (Setting::FLOAT_MODE, 0xf0),

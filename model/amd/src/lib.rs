@@ -8,3 +8,4 @@ pub mod exec;
 pub mod isa;
 pub mod object;
 pub mod target;
+pub mod timing;

@@ -70,6 +70,8 @@ const CHIPS: [Chip; 22] = [
 ];
 
 impl Family {
+    pub(crate) const COUNT: usize = Gfx1201 as usize + 1;
+
     /// The others run waves of 64 lanes only, have no `null`, and take no literal in a long instruction.
     pub fn is_rdna(self) -> bool {
         self >= Gfx1030
@@ -97,6 +99,16 @@ impl Family {
     /// Otherwise a kernel must point `flat_scratch` at its scratch memory itself.
     pub fn sets_up_scratch(self) -> bool {
         matches!(self, Gfx942 | Gfx950 | Gfx1100 | Gfx1201)
+    }
+
+    /// An operand can be any byte or half of a register, by SDWA. Later families can name each half.
+    pub fn has_sdwa(self) -> bool {
+        self < Gfx1100
+    }
+
+    /// Where memory has error correction, a load of one half of a register clears the other.
+    pub fn loads_keep_halves(self) -> bool {
+        self == Gfx900 || self.is_rdna()
     }
 
     /// A store takes a place among the loads that `vmcnt` counts.
@@ -214,6 +226,15 @@ impl Target {
         per_wave(if self.family().has_unified_vgprs() { 16 } else { 8 }, wave)
     }
 
+    /// How many vector registers a wave takes up with so many VGPRs and AGPRs.
+    pub fn vector_registers(self, vgprs: u16, agprs: u16) -> u16 {
+        if agprs > 0 && self.family().has_unified_vgprs() {
+            vgprs.max(1).next_multiple_of(crate::banks::AGPR_ALIGN) + agprs
+        } else {
+            vgprs.max(agprs)
+        }
+    }
+
     /// How many waves that use `vgprs` registers each fit on one SIMD.
     pub fn occupancy(self, wave: WaveSize, vgprs: u16) -> u16 {
         let most = match self.family() {
@@ -221,8 +242,8 @@ impl Target {
             family if family.has_unified_vgprs() => 8,
             _ => 10,
         };
-        let given = vgprs.clamp(1, self.vgprs()).next_multiple_of(self.vgpr_granule(wave));
-        (per_wave(self.chip().vgpr_file, wave) / given).min(most)
+        let given = vgprs.max(1).next_multiple_of(self.vgpr_granule(wave));
+        (per_wave(self.chip().vgpr_file, wave) / given).clamp(1, most)
     }
 
     /// The VGPR counts, in rising order, past which one more register costs a wave or does not exist.

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::{BitAnd, BitOr, BitXor, Sub};
 
+use crate::bits::BitVec;
+
 /// How many lanes run in lockstep.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum WaveSize {
@@ -74,6 +76,11 @@ impl LaneMask {
         LaneMask((lanes as u64) << (32 * block))
     }
 
+    /// Every lane of each quad that has one of these. A quad is four neighbouring lanes.
+    pub fn whole_quads(self) -> LaneMask {
+        LaneMask(whole_quads(self.0))
+    }
+
     pub fn lowest(self) -> Option<usize> {
         (!self.is_empty()).then_some(self.0.trailing_zeros() as usize)
     }
@@ -86,6 +93,14 @@ impl LaneMask {
             Some(lane)
         })
     }
+}
+
+/// [`LaneMask::whole_quads`], on numbers or on terms.
+#[inline]
+pub fn whole_quads<B: BitVec>(mask: B) -> B {
+    let pairs = mask | mask >> 1;
+    let firsts = (pairs | pairs >> 2) & B::wide(u64::MAX / 15);
+    firsts | firsts << 1 | firsts << 2 | firsts << 3
 }
 
 impl FromIterator<usize> for LaneMask {
@@ -156,6 +171,10 @@ mod tests {
         fn a_mask_is_the_set_of_its_lanes(bits: u64) -> bool {
             let mask = LaneMask(bits);
             mask.iter().collect::<LaneMask>() == mask && mask.iter().count() == mask.count()
+        }
+
+        fn a_quad_is_whole_if_it_has_a_lane(bits: u64) -> bool {
+            (0..64).all(|lane| LaneMask(bits).whole_quads().contains(lane) == (bits >> (lane & !3) & 15 != 0))
         }
 
         fn a_branch_splits_the_running_lanes(running: u64, taken: u64) -> bool {

@@ -4,6 +4,7 @@
 //! terms it gives the query, and run on numbers it replays a counterexample.
 
 mod allocation;
+mod combining;
 mod distinct;
 mod encodings;
 mod machine;
@@ -23,7 +24,7 @@ pub use property::{Claim, Outcome, Proof, Property, Settings};
 
 /// Every proof that is about no one program.
 pub fn proofs() -> Vec<Proof> {
-    let of_targets = [encodings::proofs, distinct::proofs, moves::proofs, masks::proofs]
+    let of_targets = [encodings::proofs, distinct::proofs, moves::proofs, masks::proofs, combining::proofs]
         .into_iter()
         .flat_map(|of| Target::of_each_family().flat_map(of));
     [operands::proofs(), overlap::proofs(), sharing::proofs()]

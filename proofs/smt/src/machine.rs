@@ -1,5 +1,6 @@
 //! Machine code on unknown registers, as one arbitrary lane sees it.
 
+use wavecheck_amd::banks::Budget;
 use wavecheck_amd::descriptor::Descriptor;
 use wavecheck_amd::exec::one_lane::{Cell, OneLane};
 use wavecheck_amd::object::{CodeObject, Kernel};
@@ -46,6 +47,19 @@ pub(crate) struct Code<'a> {
 }
 
 impl Code<'_> {
+    fn machine<B: BitVec>(&self, lane: B) -> Result<OneLane<'_, B>, String> {
+        let Options { target, wave, .. } = self.options;
+        let Budget { sgprs, vgprs, agprs } = Budget::of(target);
+        let descriptor = Descriptor::new(target, wave, [sgprs, vgprs, agprs], 0, 0);
+        let object = CodeObject::of_code(target, self.bytes.to_vec(), Kernel::bare(descriptor));
+        OneLane::new(&object, &descriptor, lane, self.addresses).map_err(|cause| cause.to_string())
+    }
+
+    /// Each lane's state after code that has no branch and no comparison.
+    pub(crate) fn run_in_all_lanes<B: BitVec>(&self, states: Vec<Vec<B>>) -> Result<Vec<Vec<B>>, String> {
+        self.machine(B::from(1))?.run_in_all_lanes(states).map_err(|cause| cause.to_string())
+    }
+
     /// The state after the code, and when it ends within the bound.
     pub(crate) fn run<B: BitVec>(
         &self,
@@ -53,11 +67,7 @@ impl Code<'_> {
         state: Vec<B>,
         input: &mut dyn FnMut(&str) -> B,
     ) -> Result<Guarded<B>, String> {
-        let Options { target, wave, .. } = self.options;
-        let descriptor = Descriptor::new(target, wave, [target.sgprs(), target.vgprs()], 0, 0);
-        let object = CodeObject::of_code(target, self.bytes.to_vec(), Kernel::bare(descriptor));
-        let machine =
-            OneLane::new(&object, &descriptor, lane, self.addresses).map_err(|cause| cause.to_string())?;
+        let machine = self.machine(lane)?;
         let mut count = 0;
         let ended = sweep(&machine.successors(), self.rounds, state, |at, here| {
             let mut others = || {

@@ -69,7 +69,8 @@ fn kinds(Options { target, wave, .. }: Options) -> Vec<(&'static str, Vec<Edit>)
         bytes: DWORD,
         lanes: Lanes::Running,
     };
-    vec![
+    let agprs = if target.family().has_unified_vgprs() { registers(File::Accumulator) } else { Vec::new() };
+    let mut kinds = vec![
         ("scalar", moves(&scalars, &scalars, DWORD)),
         ("scalar-pair", moves(&pairs, &pairs, 2 * DWORD)),
         ("vector", moves(&vectors, &vectors, DWORD)),
@@ -79,7 +80,14 @@ fn kinds(Options { target, wave, .. }: Options) -> Vec<(&'static str, Vec<Edit>)
         ("from-lane", moves(&scalars, &lanes, DWORD)),
         ("spill", moves(&slots, &vectors, DWORD)),
         ("reload", moves(&vectors, &slots, DWORD)),
-    ]
+    ];
+    if !agprs.is_empty() {
+        kinds.extend([
+            ("to-agpr", moves(&agprs, &vectors, DWORD)),
+            ("from-agpr", moves(&vectors, &agprs, DWORD)),
+        ]);
+    }
+    kinds
 }
 
 struct Moves {
@@ -92,6 +100,7 @@ fn cell(location: Location) -> Cell {
     match location {
         Location::Slot { offset, .. } => Cell::Word(SLOTS.partition_point(|&it| it < offset)),
         _ if location.bank() == File::Scalar.bank() => Cell::Scalar(register),
+        _ if location.bank() == File::Accumulator.bank() => Cell::Vector(Cell::FIRST_AGPR + register),
         _ => Cell::Vector(register),
     }
 }

@@ -74,8 +74,19 @@ impl Generator<'_, '_> {
                 self.problem.push(Kind::Undefine, &[Operand::write(part, Constraint::None)], &[]);
             }
             11 => self.constant(bank),
+            6 | 7 if self.has_parts => self.narrow(bank),
             _ => self.opaque(),
         }
+    }
+
+    /// A new value that leaves room for others in its register.
+    fn narrow(&mut self, bank: usize) {
+        let id = BankId::new(bank);
+        let value = self.problem.values.push(Value::new(id, self.problem.banks[id].register_bytes / 2));
+        let part = self.part(value);
+        let result = self.operand(Access::Write, part);
+        self.problem.push(Kind::Opaque, &[result], &[]);
+        self.values[bank].push(value);
     }
 
     /// A new value, so that it is written only here and can be repeated.

@@ -50,6 +50,10 @@ impl<'a> Arbitrary<'a> for RawProblem {
             4 * usize::from(to_lanes) + LEAST_REGISTERS * usize::from(has_whole_wave),
         );
         let mut problem = Problem::new(wave, [scalars, vectors].into_iter().collect());
+        if dice.one_in(4) {
+            let spare = bank(&mut dice, "a", layout, Spills::Never, 0);
+            problem.banks[BankId::new(1)].spills = Spills::ToBank(problem.banks.push(spare));
+        }
         let destroyed = |bank: &Bank| {
             (0..usize::from(bank.registers) - 6).filter(|_| !dice.one_in(3)).collect::<RegisterSet>()
         };
@@ -73,11 +77,6 @@ fn bank(dice: &mut Dice, prefix: &'static str, layout: Layout, spills: Spills, e
     let count = LEAST_REGISTERS + extra + dice.below(4) * dice.below(8);
     let reserved = WIDEST * dice.below(2);
     Bank {
-        prefix,
-        layout,
-        register_bytes: if layout == Layout::Along { 32 } else { 4 },
-        registers: (reserved + count) as u16,
-        numbered: (reserved + count) as u16,
         allocatable: (reserved..reserved + count).collect(),
         can_swap: dice.one_in(2),
         spills,
@@ -86,6 +85,7 @@ fn bank(dice: &mut Dice, prefix: &'static str, layout: Layout, spills: Spills, e
         } else {
             Vec::new()
         },
+        ..Bank::new(prefix, layout, if layout == Layout::Along { 32 } else { 4 }, (reserved + count) as u16)
     }
 }
 

@@ -2,8 +2,8 @@
 
 use wavecheck_amd::banks::Caps;
 use wavecheck_core::program::{
-    Action, Address, Binary, Block, Compare, Convert, Exit, If, Jump, Loop, Op, Scalar, Type, Value, ValueId,
-    Values,
+    Action, Address, Binary, Block, Compare, Convert, Exit, If, Jump, Loop, Op, Retire, Scalar, Type, Value,
+    ValueId, Values,
 };
 
 use super::{Dialect, Generator};
@@ -65,6 +65,8 @@ impl Generator<'_, '_> {
             if context.depth < MAX_DEPTH && self.dice.one_in(self.features.control_odds) {
                 let may_loop = self.features.loops && context.loop_depth < MAX_LOOP_DEPTH;
                 if may_loop && self.dice.one_in(3) { self.repetition(context) } else { self.branch(context) }
+            } else if self.features.retires && self.dice.one_in(8) {
+                self.retire();
             } else if self.dice.one_in(8) {
                 self.store();
             } else {
@@ -72,6 +74,16 @@ impl Generator<'_, '_> {
                 self.produce(ty, uniform, 0);
             }
         }
+    }
+
+    /// Few lanes go at a time, so that some are left to show what follows.
+    fn retire(&mut self) {
+        let uniform = self.dice.one_in(8);
+        let [a, b] = [self.condition(uniform), self.fresh(Type::I1, uniform)];
+        let condition = self.define(Type::I1, uniform, Op::Binary(Binary::And, a, b));
+        self.mark_used(condition);
+        let how = self.dice.pick(Retire::ALL);
+        self.add(Action::Retire { how, condition });
     }
 
     /// Makes a block of what `fill` adds. It returns the block's exit.

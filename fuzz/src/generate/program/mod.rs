@@ -52,6 +52,10 @@ struct Features {
     floats: bool,
     vectors: bool,
     cross_lane: bool,
+    /// Demotions and discards.
+    retires: bool,
+    /// Reductions and scans.
+    combines: bool,
     loops: bool,
     /// One in so many values is uniform.
     uniform_odds: usize,
@@ -71,7 +75,7 @@ impl Case {
     /// Whether the caps are high enough for any program.
     pub fn has_enough_registers(&self) -> bool {
         let Caps { vgprs, sgprs } = self.options.caps;
-        [(vgprs, LEAST_VGPRS), (sgprs, LEAST_SGPRS)]
+        [(vgprs, LEAST_VGPRS + usize::from(whole_wave_vgprs(&self.program))), (sgprs, LEAST_SGPRS)]
             .into_iter()
             .all(|(cap, least)| cap.is_none_or(|cap| usize::from(cap) >= least))
     }
@@ -82,21 +86,32 @@ impl Case {
         let least_sgprs = if has_scratch_buffer { LEAST_SGPRS_WITH_A_SCRATCH_BUFFER } else { LEAST_SGPRS };
         let mut cap =
             |least: usize| (!dice.one_in(4)).then(|| (least + dice.below(4) * dice.below(10)) as u16);
-        let caps = Caps { vgprs: cap(LEAST_VGPRS), sgprs: cap(least_sgprs) };
+        let mut caps = Caps { vgprs: cap(LEAST_VGPRS), sgprs: cap(least_sgprs) };
         let fast_paths =
             if dice.one_in(4) && dialect == Dialect::Whole { FastPaths::Off } else { FastPaths::On };
-        let options = Options { target, wave: dice.pick(target.wave_sizes()), caps, fast_paths };
+        let wave = dice.pick(target.wave_sizes());
         let [narrow, wide, floats, vectors, shared, cross_lane] = [(); 6].map(|()| dice.one_in(2));
         let (loops, uniform_odds, control_odds) =
             (!dice.one_in(4), dice.pick(&[4, 2, 16]), dice.pick(&[8, 4, 2]));
-        let features =
-            Features { narrow, wide, floats, vectors, cross_lane, loops, uniform_odds, control_odds };
+        let [retires, combines, has_helpers] = [(); 3].map(|()| dialect == Dialect::Whole && dice.one_in(4));
+        let features = Features {
+            retires,
+            combines,
+            narrow,
+            wide,
+            floats,
+            vectors,
+            cross_lane,
+            loops,
+            uniform_odds,
+            control_odds,
+        };
         let lanes = match dice.below(8) {
             5 if dialect == Dialect::Whole => LaneMask(dice.bits()),
             6 if dialect == Dialect::Whole => LaneMask::first(dice.below(64)),
             _ => LaneMask(u64::MAX),
         };
-        let mut program = Program { lanes, ..Program::default() };
+        let mut program = Program { lanes, has_helpers, ..Program::default() };
         let mut buffer = |name: &str, space, row_bytes| {
             program.buffers.push(Buffer { name: name.to_owned(), space, row_bytes, span: Span::default() })
         };
@@ -121,7 +136,17 @@ impl Case {
             depth: 0,
         };
         generator.body(caps);
-        Case { program: generator.program, options, seed }
+        caps.vgprs = caps.vgprs.map(|cap| cap + whole_wave_vgprs(&generator.program));
+        Case { program: generator.program, options: Options { target, wave, caps, fast_paths }, seed }
+    }
+}
+
+/// How many VGPRs a program may need besides, which no per-lane value can use.
+fn whole_wave_vgprs(program: &Program) -> u16 {
+    if program.body.has(|action| matches!(action, Action::Define { op: Op::Combine { .. }, .. })) {
+        6
+    } else {
+        0
     }
 }
 

@@ -1,7 +1,8 @@
 //! Operations, and values for their operands.
 
 use wavecheck_core::program::{
-    Action, Address, Binary, Compare, Convert, Op, Scalar, Type, Unary, ValueId, Vote, has_signature,
+    Action, Address, Binary, Compare, Convert, Op, Over, Quad, Scalar, Type, Unary, ValueId, Vote,
+    has_signature,
 };
 
 use super::{Dialect, Generator};
@@ -100,6 +101,14 @@ impl Generator<'_, '_> {
         let data = |buffer| Address { buffer, index: any };
         // Each has stand-ins for operands, with their types and whether they may be divergent anyway.
         let (op, types, free): (Op, Vec<Type>, usize) = match self.dice.below(20) {
+            3 | 4 if self.features.combines && [Type::I1, Type::I32, Type::I64].contains(&ty) => {
+                let (over, cluster) = if uniform {
+                    (Over::All, Op::WHOLE_WAVE)
+                } else {
+                    (self.dice.pick(Over::ALL), Op::WHOLE_WAVE >> self.dice.below(7))
+                };
+                (Op::Combine { over, op: self.dice.pick(Binary::ALL), value: any, cluster }, vec![ty], 1)
+            }
             0..5 => (Op::Binary(self.dice.pick(Binary::ALL), any, any), vec![ty, ty], 0),
             5 => (Op::Unary(self.dice.pick(Unary::ALL), any), vec![ty], 0),
             6 if ty.scalar().is_float() => (Op::Fma(any, any, any), vec![ty; 3], 0),
@@ -145,6 +154,14 @@ impl Generator<'_, '_> {
             16 if crosses && ty == Type::I64 => (Op::Ballot(any), vec![Type::I1], 1),
             16 | 17 if crosses => (Op::First(any), vec![ty], 1),
             18 if crosses => (Op::Shuffle { value: any, lane: any }, vec![ty, Type::I32], 1),
+            19 if crosses && !uniform && self.dialect == Dialect::Whole => match ty {
+                Type::I1 => (Op::IsHelper, Vec::new(), 0),
+                _ => (
+                    Op::Quad { op: self.dice.pick(Quad::ALL), value: any, index: self.dice.below(4) as u8 },
+                    vec![ty],
+                    0,
+                ),
+            },
             19 if self.dice.one_in(8) => (Op::WaveSize, Vec::new(), 0),
             _ => (Op::Copy(any), vec![ty], 0),
         };

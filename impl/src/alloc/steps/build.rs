@@ -107,7 +107,13 @@ impl<'a> Builder<'a> {
                 windows: Vec::with_capacity(problem.all_operands().len()),
                 pieces: Vec::with_capacity(problem.values.len() * 2),
                 block_starts: vec![0],
-                shapes: vec![Shape { starts: RegSet::ALL, count: 1, fixed: None, hint: None }],
+                shapes: vec![Shape {
+                    starts: RegSet::ALL,
+                    count: 1,
+                    fixed: None,
+                    hint: None,
+                    lingers: false,
+                }],
                 calls: Vec::new(),
                 touches: 0,
             };

@@ -192,6 +192,7 @@ pub(super) struct Shape {
     pub(super) count: u16,
     pub(super) fixed: Option<Reg>,
     pub(super) hint: Option<Reg>,
+    pub(super) lingers: bool,
 }
 
 impl Shape {

@@ -284,7 +284,8 @@ impl OpenStream {
             Constraint::None | Constraint::Tied(_) => (RegSet::ALL, None, None),
         };
         self.shapes_made[key].push(shapes.len() as u32);
-        self.stream.shapes.push(Shape { starts, count, fixed, hint });
+        let lingers = matches!(constraint, Constraint::Class(class) if problem.classes[class].lingers);
+        self.stream.shapes.push(Shape { starts, count, fixed, hint, lingers });
         self.stream.shapes.len() as u32 - 1
     }
 

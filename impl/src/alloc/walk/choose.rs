@@ -29,7 +29,12 @@ impl Walk<'_> {
         let end = self.end_of(window.pieces());
         let open = self.spared_by_calls(open, end);
         let hints = [self.plan.hint_of_partner(stream, window.first), shape.hint];
-        let starts = shape.starts & open.run_starts(count);
+        let mut starts = shape.starts & open.run_starts(count);
+        if self.step < self.lingering.1 {
+            starts = Some(starts & (open - self.lingering.0).run_starts(count))
+                .filter(|it| !it.is_empty())
+                .unwrap_or(starts);
+        }
         let mut hints = hints.into_iter().flatten().filter(|&hint| starts.contains(hint));
         hints.find(|&hint| self.free_until(hint, count) >= end).or_else(|| {
             let demanding = &stream.shapes[stream.pieces[window.first as usize].shape as usize];

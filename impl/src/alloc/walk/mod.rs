@@ -23,6 +23,9 @@ use edges::Joins;
 use evict::Uses;
 use file::File;
 
+/// For how many steps an operand lingers.
+const LINGERING_STEPS: u32 = 2;
+
 /// What the walk adds to the code, before slots have places.
 #[derive(Clone, Copy)]
 pub(super) enum Action {
@@ -73,6 +76,8 @@ pub(super) struct Walk<'a> {
     joins: Joins,
     uses: Option<Uses>,
     file: File,
+    /// Registers that the hardware may still be reading, and the step from which it no longer does.
+    lingering: (RegSet, u32),
     block: Rank,
     step: u32,
     outcome: Outcome,
@@ -118,6 +123,7 @@ impl<'a> Walk<'a> {
             joins: Joins::new(graph, live),
             uses: None,
             file: File::new(pieces),
+            lingering: (RegSet::EMPTY, 0),
             block: 0,
             step: 0,
             outcome: Outcome {
@@ -238,6 +244,9 @@ impl<'a> Walk<'a> {
         let register_bytes = self.problem.banks[bank].register_bytes;
         for (window, &start) in windows.iter().zip(starts).filter(|(window, _)| window.role != Role::Undefine)
         {
+            if window.count > 1 && self.stream.shapes[window.shape as usize].lingers {
+                self.lingering = (RegSet::run(start, window.count), self.step + LINGERING_STEPS + 1);
+            }
             let offset = start * register_bytes + window.skew;
             self.locations[window.operand as usize] = Some(Location::Register { bank, offset });
             for ((piece, touch), reg) in window.touches().zip(start..) {

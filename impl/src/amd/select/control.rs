@@ -8,9 +8,10 @@
 use smallvec::SmallVec;
 use wavecheck_amd::banks::File;
 use wavecheck_core::problem::Part;
-use wavecheck_core::program::{Action, Block, Exit, If, Jump, Jumps, Loop, Type, ValueId};
+use wavecheck_core::program::{Action, Block, Exit, If, Jump, Jumps, Loop, Statement, Type, ValueId};
 
 use super::Selector;
+use super::helpers::statements_with_helpers;
 use super::masks::Logic;
 use crate::amd::builder::{Branch, Label, Src};
 
@@ -38,39 +39,62 @@ struct OpenLoop<'a> {
 
 impl Selector<'_> {
     pub(super) fn body(&mut self) {
-        let (end, lanes) = (self.code.label(), self.program.lanes & self.wave().all());
-        if lanes != self.wave().all() {
-            self.logic_into(Src::EXEC, Logic::AND, &[Src::EXEC, Src::Const(lanes.0)]);
-            self.go_on_unless_empty(end, true);
-        }
-        self.statements(&self.program.body, Region { skip: end, is_parted: false, innermost: None });
+        let (end, program) = (self.code.label(), self.program);
+        let region = Region { skip: end, is_parted: false, innermost: None };
+        let (whole_quad, exact) = program.body.statements.split_at(statements_with_helpers(program));
+        self.start_lanes(!whole_quad.is_empty(), end);
+        self.run_of(whole_quad, region);
+        self.drop_helpers(end);
+        self.run_of(exact, region);
+        self.code.span = Some(program.body.exit.span);
         self.code.end_block(Branch::Jump(end), &[end], end);
         let nothing = self.code.label();
         self.code.end_block(Branch::End, &[], nothing);
     }
 
-    /// Ends a block that changed exec. `has_lanes` says whether lanes ran in that block.
-    fn go_on_unless_empty(&mut self, empty: Label, has_lanes: bool) {
+    /// Ends a block that has switched lanes off.
+    pub(super) fn go_on_unless_empty(&mut self, empty: Label) {
         let running = self.code.label();
-        self.code.end_block(
-            Branch::OnExec { empty, running },
-            has_lanes.then_some(running).as_slice(),
-            running,
-        );
+        self.code.end_block(Branch::OnExec { empty, running }, &[running], running);
     }
 
     fn statements(&mut self, block: &Block, region: Region) {
-        for statement in &block.statements {
-            self.code.span = Some(statement.span);
-            match &statement.action {
-                Action::Define { result, op } => self.define(*result, op),
-                Action::Store { to, value } => self.store(*to, *value),
-                Action::If(it) if self.program.values[it.condition].uniform => self.uniform_if(it, region),
-                Action::If(it) => self.divergent_if(it, region),
-                Action::Loop(it) => self.repetition(it),
-            }
-        }
+        self.run_of(&block.statements, region);
         self.code.span = Some(block.exit.span);
+    }
+
+    fn run_of(&mut self, statements: &[Statement], region: Region) {
+        let stores = |it: &Statement| matches!(it.action, Action::Store { .. });
+        for run in statements.chunk_by(|a, b| stores(a) && stores(b)) {
+            let emit = |this: &mut Self| run.iter().for_each(|statement| this.statement(statement, region));
+            if stores(&run[0]) { self.in_exact_mode(emit) } else { emit(self) }
+        }
+    }
+
+    fn statement(&mut self, statement: &Statement, region: Region) {
+        self.code.span = Some(statement.span);
+        match &statement.action {
+            Action::Define { result, op } => self.define(*result, op),
+            Action::Store { to, value } => self.store(*to, *value),
+            Action::Retire { how, condition } => self.retire(*how, self.get(*condition), region.skip),
+            Action::If(it) if self.program.values[it.condition].uniform => self.uniform_if(it, region),
+            Action::If(it) => self.divergent_if(it, region),
+            Action::Loop(it) => self.repetition(it, region.skip),
+        }
+    }
+
+    /// Whether lanes can stop for good in `block`.
+    fn ends_lanes(&self, block: &Block) -> bool {
+        self.alive.is_some() && block.has(Action::retires)
+    }
+
+    /// Ends a block that has restored exec. Unless lanes `may_be_gone`, some are sure to run at `next`.
+    fn resume(&mut self, may_be_gone: bool, skip: Label, next: Label) {
+        self.code.end_block(
+            if may_be_gone { Branch::OnExec { empty: skip, running: next } } else { Branch::Jump(next) },
+            &[],
+            next,
+        );
     }
 
     fn uniform_if(&mut self, it: &If, region: Region) {
@@ -104,21 +128,20 @@ impl Selector<'_> {
         if has_else {
             let through = self.logic(Logic::MOVE, &[Src::EXEC]);
             self.logic_into(Src::EXEC, Logic::MOVE, &[std::mem::replace(&mut waiting, through)]);
+            if self.ends_lanes(&it.then) {
+                self.keep_alive_lanes();
+            }
             self.code.end_block(Branch::OnExec { empty: end, running: otherwise }, &[], otherwise);
             self.side(it, &it.otherwise, Region { skip: end, is_parted: true, ..region }, join);
         }
         self.code.span = span;
         self.logic_into(Src::EXEC, Logic::OR, &[Src::EXEC, waiting]);
+        let ends_lanes = self.ends_lanes(&it.then) || self.ends_lanes(&it.otherwise);
+        if ends_lanes {
+            self.keep_alive_lanes();
+        }
         let loses_lanes = [&it.then, &it.otherwise].into_iter().any(|side| self.program.jumps(side).any());
-        self.code.end_block(
-            if loses_lanes {
-                Branch::OnExec { empty: region.skip, running: join }
-            } else {
-                Branch::Jump(join)
-            },
-            &[],
-            join,
-        );
+        self.resume(loses_lanes || ends_lanes, region.skip, join);
     }
 
     /// One side of a divergent `if`. The wave goes on at the region's `skip`.
@@ -132,13 +155,14 @@ impl Selector<'_> {
         }
     }
 
-    fn repetition(&mut self, it: &Loop) {
-        let (jumps, span) = (self.program.jumps(&it.body), self.code.span);
+    fn repetition(&mut self, it: &Loop, skip: Label) {
+        let (jumps, span, ends_lanes) =
+            (self.program.jumps(&it.body), self.code.span, self.ends_lanes(&it.body));
         let [header, latch, restore, after] = [(); 4].map(|()| self.code.label());
         self.declare(&it.results);
         self.declare(&it.carried);
         self.assign(&it.carried, &it.initial, false);
-        let entered = jumps.is_divergent().then(|| self.logic(Logic::MOVE, &[Src::EXEC]));
+        let entered = (jumps.is_divergent() || ends_lanes).then(|| self.logic(Logic::MOVE, &[Src::EXEC]));
         self.code.end_block(Branch::Jump(header), &[header], header);
 
         let continued = jumps.divergent_continue.then(|| self.logic(Logic::MOVE, &[Src::Const(0)]));
@@ -155,11 +179,17 @@ impl Selector<'_> {
         self.code.span = span;
         if let Some(continued) = continued {
             self.logic_into(Src::EXEC, Logic::MOVE, &[continued]);
+            if ends_lanes {
+                self.keep_alive_lanes();
+            }
             self.code.end_block(Branch::OnExec { empty: restore, running: header }, &[], restore);
         }
         if let Some(entered) = entered {
             self.logic_into(Src::EXEC, Logic::MOVE, &[entered]);
-            self.code.end_block(Branch::Jump(after), &[], after);
+            if ends_lanes {
+                self.keep_alive_lanes();
+            }
+            self.resume(ends_lanes, skip, after);
         }
     }
 
@@ -197,6 +227,7 @@ impl Selector<'_> {
 
     /// `keeps_others` says that lanes which are off have their own bits in the masks.
     fn assign(&mut self, targets: &[ValueId], sources: &[ValueId], keeps_others: bool) {
+        self.widen(sources);
         let pair = |(&target, &source): (&ValueId, &ValueId)| {
             let (Src::Reg(to), from) = (self.get(target), self.get(source)) else {
                 unreachable!("a variable is declared")

@@ -8,25 +8,30 @@ use crate::amd::builder::{Extras, Src};
 
 const ONES: Src = Src::Const(u32::MAX as u64);
 
+/// The scalar and the vector instruction for an operation on 32 bits.
+pub(super) fn word_mnemonics(op: Binary) -> [&'static str; 2] {
+    match op {
+        Binary::Add => ["s_add_i32", "v_add_nc_u32"],
+        Binary::Sub => ["s_sub_u32", "v_sub_nc_u32"],
+        Binary::Mul => ["s_mul_i32", "v_mul_lo_u32"],
+        Binary::And => ["s_and_b32", "v_and_b32"],
+        Binary::Or => ["s_or_b32", "v_or_b32"],
+        Binary::Xor => ["s_xor_b32", "v_xor_b32"],
+        Binary::Shl => ["s_lshl_b32", "v_lshlrev_b32"],
+        Binary::LShr => ["s_lshr_b32", "v_lshrrev_b32"],
+        Binary::AShr => ["s_ashr_i32", "v_ashrrev_i32"],
+        Binary::SMin => ["s_min_i32", "v_min_i32"],
+        Binary::SMax => ["s_max_i32", "v_max_i32"],
+        Binary::UMin => ["s_min_u32", "v_min_u32"],
+        Binary::UMax => ["s_max_u32", "v_max_u32"],
+        Binary::FAdd | Binary::FSub | Binary::FMul => unreachable!("these are not on integers"),
+    }
+}
+
 impl Selector<'_> {
     /// An operation on 32 bits.
     pub(super) fn word(&mut self, op: Binary, file: File, a: Src, b: Src) -> Src {
-        let (scalar, vector) = match op {
-            Binary::Add => ("s_add_u32", "v_add_nc_u32"),
-            Binary::Sub => ("s_sub_u32", "v_sub_nc_u32"),
-            Binary::Mul => ("s_mul_i32", "v_mul_lo_u32"),
-            Binary::And => ("s_and_b32", "v_and_b32"),
-            Binary::Or => ("s_or_b32", "v_or_b32"),
-            Binary::Xor => ("s_xor_b32", "v_xor_b32"),
-            Binary::Shl => ("s_lshl_b32", "v_lshlrev_b32"),
-            Binary::LShr => ("s_lshr_b32", "v_lshrrev_b32"),
-            Binary::AShr => ("s_ashr_i32", "v_ashrrev_i32"),
-            Binary::SMin => ("s_min_i32", "v_min_i32"),
-            Binary::SMax => ("s_max_i32", "v_max_i32"),
-            Binary::UMin => ("s_min_u32", "v_min_u32"),
-            Binary::UMax => ("s_max_u32", "v_max_u32"),
-            Binary::FAdd | Binary::FSub | Binary::FMul => unreachable!("these are not on integers"),
-        };
+        let [scalar, vector] = word_mnemonics(op);
         // The short vector forms take a scalar only as their first source, and shifts have the amount there.
         let swaps = is_shift(op) || op != Binary::Sub && self.code.file(b) == File::Scalar;
         match file {

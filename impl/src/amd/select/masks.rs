@@ -103,8 +103,7 @@ impl Selector<'_> {
             return self.mask_of_scc(true);
         }
         let bits = if kind == 'f' { ty.bits() } else { ty.bits().max(32) };
-        let bytes = self.code.selected.problem.mask_bytes();
-        self.code.make(File::Scalar, bytes, &format!("v_cmp_{relation}_{kind}{bits}"), &sources)
+        self.code.make_mask(&format!("v_cmp_{relation}_{kind}{bits}"), &sources)
     }
 
     /// The dwords `if_set` where `mask` holds, and `if_clear` elsewhere.

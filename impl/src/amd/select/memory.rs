@@ -98,8 +98,27 @@ impl Selector<'_> {
         Part { bytes, ..result }.into()
     }
 
+    /// Loads 8 or 16 bits into one half of a register, where the target leaves the other alone.
+    pub(super) fn load_narrow(&mut self, ty: Type, address: Address) -> Part {
+        let (offset, bits) = (self.offset(File::Vector, ty, address, self.lane), ty.bits());
+        let result = self.code.value(File::Vector, ty.bytes() as u16);
+        let [global, shared] = match self.code.selected.options.target.family().loads_keep_halves() {
+            true => [format!("d16_{}", if bits == 8 { "u8" } else { "b16" }), format!("u{bits}_d16")],
+            false => [(); 2].map(|()| format!("u{bits}")),
+        };
+        match self.places[address.buffer.index()] {
+            Place::Global(base) => {
+                self.access(&format!("global_load_{global}"), &[result.into(), offset, base], 0)
+            }
+            Place::Shared(start) => {
+                self.access(&format!("ds_load_{shared}"), &[result.into(), offset], start)
+            }
+        }
+        result
+    }
+
     pub(super) fn store(&mut self, to: Address, value: ValueId) {
-        let (ty, data) = (self.ty(value), self.get(value));
+        let (ty, data) = (self.ty(value), self.own_bytes(value));
         let offset = self.offset(File::Vector, ty, to, self.lane);
         match self.places[to.buffer.index()] {
             Place::Global(base) => {

@@ -2,13 +2,16 @@
 //!
 //! A uniform value lives in SGPRs and a divergent one in VGPRs. An `i1` of either kind is a lane mask
 //! as wide as the wave, and means something only in the lanes that run. A scalar of fewer than 32
-//! bits has a register to itself, with zeros above it.
+//! bits is computed in a register of its own with zeros above it, unless `narrow` knows better.
 
+mod combine;
 mod control;
 mod floats;
+mod helpers;
 mod integers;
 mod masks;
 mod memory;
+mod narrow;
 mod vectors;
 
 use cranelift_entity::SecondaryMap;
@@ -17,8 +20,8 @@ use wavecheck_amd::banks::{DWORD, File};
 use wavecheck_core::problem::{Constraint, Kind, Operand, Part};
 use wavecheck_core::program::{Convert, Op, Program, Type, ValueId, Vote};
 
-use super::Options;
-use super::builder::{Builder, Selected, Src};
+use super::builder::{Builder, Src};
+use super::{Options, Selected};
 use masks::Logic;
 use memory::Place;
 
@@ -36,6 +39,9 @@ pub fn select(program: &Program, options: Options) -> Selected {
         places: Vec::new(),
         lane: lane.into(),
         exchange: None,
+        narrow: SecondaryMap::new(),
+        real: None,
+        alive: None,
     };
     selector.set_up_buffers(arguments.into());
     selector.body();
@@ -51,6 +57,12 @@ struct Selector<'a> {
     lane: Src,
     /// Where in shared memory lanes hand values to each other, once that is needed.
     exchange: Option<u32>,
+    /// The bytes of the values that are kept narrow.
+    narrow: SecondaryMap<ValueId, Option<Part>>,
+    /// In whole-quad mode, the lanes that are no helpers.
+    real: Option<Src>,
+    /// The lanes that have not stopped for good, if any can.
+    alive: Option<Src>,
 }
 
 type Dwords = SmallVec<[Src; 4]>;
@@ -121,8 +133,17 @@ impl Selector<'_> {
     }
 
     fn define(&mut self, result: ValueId, op: &Op) {
+        if self.define_narrow(result, op).is_some() {
+            return;
+        }
+        self.widen(&op.operands());
         let (ty, file) = (self.ty(result), self.file(result));
         let src = match *op {
+            Op::IsHelper => self.is_helper(),
+            Op::Quad { op, value, index } => self.quad(op, index, &self.dwords(value)),
+            Op::Combine { over, op, value, cluster } => {
+                self.combine(over, op, ty.scalar(), self.get(value), cluster)
+            }
             Op::LaneId => self.lane,
             Op::WaveSize => Src::Const(self.code.selected.options.wave.lanes() as u64),
             Op::Copy(a) | Op::Convert(Convert::Bitcast, a) => self.get(a),

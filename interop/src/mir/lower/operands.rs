@@ -14,7 +14,7 @@ use super::{LowerError, Lowerer, Purpose};
 use crate::mir::body::{self, Flags, Inst, OperandKind, Register, RegisterOperand};
 use crate::mir::opcode::Role;
 use crate::mir::pair::Matching;
-use crate::mir::register::{Bytes, Physical, RegisterClass};
+use crate::mir::register::{Bytes, Physical};
 
 /// What is in the names of the opcodes whose result is tied to a source.
 const TIED_OPCODES: [&str; 6] = ["MAC_", "_dpp", "WRITELANE", "PERMLANE", "_D16_HI", "S_BITSET"];
@@ -56,12 +56,7 @@ impl<'a> Lowerer<'a, '_> {
                     (number, part),
                     is_vector_mask,
                 );
-                resolved.map(Some).map_err(|message| {
-                    match self.function.body.class(number).and_then(RegisterClass::parse) {
-                        Some(_) => self.unsupported(text, "AGPRs are not allocated yet"),
-                        None => self.invalid(text, message),
-                    }
-                })
+                resolved.map(Some).map_err(|message| self.invalid(text, message))
             }
         }
     }

@@ -82,7 +82,7 @@ impl<'a> Code<'a> {
             .filter_map(|record| record.get("id")?.parse::<u32>().ok()?.checked_add(1))
             .max()
             .unwrap_or(0);
-        let slots = allocation.slot_bytes[File::Vector.bank()] / u32::from(DWORD);
+        let slots = allocation.slot_bytes.values().sum::<u32>() / u32::from(DWORD);
         let mut code = Code {
             lowered,
             allocation,
@@ -151,8 +151,15 @@ impl<'a> Code<'a> {
     fn slot(&mut self, location: Location) -> Option<Slot> {
         match location {
             Location::Register { .. } => None,
-            Location::Slot { offset, .. } => {
-                Some(Slot::Stack(self.stack_slots.start.saturating_add(offset / u32::from(DWORD))))
+            Location::Slot { bank, offset } => {
+                let before: u32 = self
+                    .allocation
+                    .slot_bytes
+                    .iter()
+                    .take_while(|(other, _)| *other < bank)
+                    .map(|(_, bytes)| bytes)
+                    .sum();
+                Some(Slot::Stack(self.stack_slots.start.saturating_add((before + offset) / u32::from(DWORD))))
             }
             Location::Lane { lane, .. } => {
                 let host = tuple(location, DWORD);
@@ -170,12 +177,11 @@ impl<'a> Code<'a> {
         let Some(preserved) = function.owes().filter(|_| function.attributes.may_skip_saving()) else {
             return;
         };
-        let written =
-            self.written(File::Vector).filter(|&register| preserved.contains(File::Vector, register));
-        let saved: Vec<(Slot, Tuple)> = (self.stack_slots.end..)
-            .map(Slot::Stack)
-            .zip(written.map(|it| Tuple { file: File::Vector, bytes: Bytes::dwords(it, 1) }))
-            .collect();
+        let written = [File::Vector, File::Accumulator].into_iter().flat_map(|file| {
+            let owed = self.written(file).filter(move |&register| preserved.contains(file, register));
+            owed.map(move |register| Tuple { file, bytes: Bytes::dwords(register, 1) })
+        });
+        let saved: Vec<(Slot, Tuple)> = (self.stack_slots.end..).map(Slot::Stack).zip(written).collect();
         self.stack_slots.end += saved.len() as u32;
         self.restored.extend(saved.iter().map(|&(_, tuple)| tuple));
         let old = std::mem::replace(

@@ -36,6 +36,10 @@ impl Code<'_> {
     }
 }
 
+fn spill_stem(register: Tuple) -> &'static str {
+    if register.file == File::Accumulator { "SI_SPILL_A32_" } else { "SI_SPILL_V32_" }
+}
+
 impl Printer<'_> {
     fn text(&mut self, text: &str) -> &mut Self {
         self.out.push_str(text);
@@ -104,10 +108,18 @@ impl Printer<'_> {
                 self.name(to).text(" = SI_RESTORE_S32_FROM_VGPR ").name(host).text(", ").number(lane.into());
             }
             Line::Spill { slot: Slot::Stack(slot), from } => {
-                self.text("SI_SPILL_V32_SAVE ").read(from).text(", ").stack_access(slot, "store (s32) into");
+                self.text(spill_stem(from))
+                    .text("SAVE ")
+                    .read(from)
+                    .text(", ")
+                    .stack_access(slot, "store (s32) into");
             }
             Line::Reload { slot: Slot::Stack(slot), to } => {
-                self.name(to).text(" = SI_SPILL_V32_RESTORE ").stack_access(slot, "load (s32) from");
+                self.name(to)
+                    .text(" = ")
+                    .text(spill_stem(to))
+                    .text("RESTORE ")
+                    .stack_access(slot, "load (s32) from");
             }
         }
         self.text("\n");

@@ -1,11 +1,13 @@
 //! The operations that moves and mask sequences are made of, written once for numbers and for terms.
 
 use wavecheck_core::bits::BitVec;
+use wavecheck_core::lanes::whole_quads;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
     Move,
     Not,
+    WholeQuads,
     And,
     Or,
     Xor,
@@ -29,6 +31,7 @@ impl Form {
         let result = match self {
             Form::Move => a,
             Form::Not => a ^ ones,
+            Form::WholeQuads => whole_quads(a),
             Form::And => a & b,
             Form::Or => a | b,
             Form::Xor => a ^ b,

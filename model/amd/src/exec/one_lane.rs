@@ -1,17 +1,18 @@
 //! Runs moves and mask sequences for one arbitrary lane, on numbers or on a solver's terms.
 //!
-//! The steps and the [`Form`](super::form::Form)s are those that every run uses. Scalars and masks are
+//! The steps and the [`Form`]s are those that every run uses. Scalars and masks are
 //! whole, vector registers and memory are the one lane's, and what other lanes compute is unknown.
 
 use wavecheck_core::bits::{BitVec, Truth};
 use wavecheck_core::value::low_bits;
 
 use super::access::SCRATCH_APERTURE;
+use super::form::Form;
 use super::lanewise::Meaning;
 use super::prepare;
 use super::step::{
-    Access, Action, Address, Compute, Cross, Destination, EXEC, Place, Rest, SCALARS, SCC, Scalar, Source,
-    Step, Transfer,
+    Access, Action, Address, Compute, Cross, Destination, EXEC, Place, Rest, Route, SCALARS, SCC, Scalar,
+    Source, Step, Transfer,
 };
 use super::stop::{Cause, Space};
 use crate::descriptor::Descriptor;
@@ -33,6 +34,8 @@ pub enum Cell {
 
 impl Cell {
     pub const EXEC: Cell = Cell::Scalar(EXEC);
+    /// With every register in use, the AGPRs are the vector cells from this one on.
+    pub const FIRST_AGPR: usize = VECTORS / 2;
     pub const SCC: Cell = Cell::Scalar(SCC);
 
     pub fn all(words: usize) -> impl Iterator<Item = Cell> {
@@ -138,6 +141,61 @@ impl<'a, B: BitVec> OneLane<'a, B> {
             _ => return unsupported(),
         }
         Ok(true.into())
+    }
+
+    /// Runs code that has no branch in every lane, each with a state of its own.
+    pub fn run_in_all_lanes(mut self, mut states: Vec<Vec<B>>) -> Result<Vec<Vec<B>>, Cause> {
+        for at in 0..self.steps.len() {
+            if self.cross(at, &mut states)? {
+                continue;
+            }
+            for (lane, state) in (0..).zip(&mut states) {
+                let mut is_whole = true;
+                self.lane = B::from(1) << lane;
+                self.step(at, state, &mut || {
+                    is_whole = false;
+                    0.into()
+                })?;
+                if !is_whole || matches!(self.steps[at].1.action, Action::Branch { .. }) {
+                    return unsupported();
+                }
+            }
+        }
+        Ok(states)
+    }
+
+    /// Runs a step if it is one that reads fixed other lanes, and says whether it is.
+    fn cross(&self, at: usize, states: &mut [Vec<B>]) -> Result<bool, Cause> {
+        let (source, shuffle, to) = match &self.steps[at].1.action {
+            Action::Vector(Compute {
+                shuffle: Some(shuffle),
+                sources: [from, ..],
+                result: Some(to),
+                meaning,
+                ..
+            }) if meaning.form == Some(Form::Move) => (from, shuffle, *to),
+            Action::Cross(Cross::Gather { from, route: Route::Fixed(shuffle), to, .. }) => {
+                (from, shuffle, Destination::whole(*to))
+            }
+            Action::Cross(Cross::ReadLane { from, lane: Some(lane), to }) => {
+                let Some(lane) = self.read(&states[0], lane)?.known() else { return unsupported() };
+                let value = self.read(&states[lane as usize % states.len()], from)?;
+                states.iter_mut().for_each(|state| write_scalar(state, *to, 32, value));
+                return Ok(true);
+            }
+            _ => return Ok(false),
+        };
+        let exec = self.read(&states[0], &Source::new(Place::Scalar(EXEC), self.lanes))?;
+        let is_on = |lane: usize| !(exec >> lane as u32).masked(1).is(0);
+        let values = states.iter().map(|state| self.read(state, source)).collect::<Result<Vec<B>, _>>()?;
+        for (lane, state) in states.iter_mut().enumerate().filter(|(lane, _)| shuffle.enabled.contains(*lane))
+        {
+            let from = shuffle.from[lane].map(usize::from).filter(|&from| from < values.len());
+            let can_read = from.map_or(false.into(), |from| is_on(from) | shuffle.read_inactive.into());
+            let value = B::select(can_read, values[from.unwrap_or(0)], 0.into());
+            write_vector(state, to, is_on(lane) & (can_read | shuffle.zero_fill.into()), value);
+        }
+        Ok(true)
     }
 
     fn read(&self, state: &[B], source: &Source) -> Result<B, Cause> {

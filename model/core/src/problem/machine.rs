@@ -39,9 +39,30 @@ pub struct Bank {
     pub spills: Spills,
     /// By rising register count. Empty if this bank does not limit occupancy.
     pub occupancy: Vec<OccupancyStep>,
+    /// A bank whose registers come first in the same file, and the multiple to which their count is
+    /// rounded up. This bank's occupancy steps then count both.
+    pub follows: Option<(BankId, u16)>,
 }
 
 impl Bank {
+    /// A bank whose registers can all be allocated, cannot be swapped, and are spilled to slots.
+    pub fn new(prefix: &'static str, layout: Layout, register_bytes: u16, registers: u16) -> Bank {
+        let mut allocatable = RegisterSet::with_capacity(registers.into());
+        allocatable.insert_range(..);
+        Bank {
+            prefix,
+            layout,
+            register_bytes,
+            registers,
+            numbered: registers,
+            allocatable,
+            can_swap: false,
+            spills: Spills::ToSlots,
+            occupancy: Vec::new(),
+            follows: None,
+        }
+    }
+
     /// The size of all its registers.
     pub fn bytes(&self) -> usize {
         usize::from(self.registers) * usize::from(self.register_bytes)
@@ -78,6 +99,8 @@ pub enum Spills {
     ToSlots,
     /// To single lanes of another bank's registers.
     ToLanes(BankId),
+    /// To the registers that a bank of the same layout has to spare, and then to slots.
+    ToBank(BankId),
 }
 
 /// A function that uses at most `registers` lets `waves` run side by side.
@@ -98,10 +121,13 @@ pub struct Class {
     pub max_registers: Option<u8>,
     /// A first register that gives better code, such as `vcc` for a carry. It binds nobody.
     pub hint: Option<u16>,
+    /// The hardware goes on reading the operand for a moment, as it does the data of a wide store,
+    /// so the next results had best go elsewhere. That binds nobody either.
+    pub lingers: bool,
 }
 
 impl Class {
     pub fn new(align: u16, registers: RegisterSet) -> Class {
-        Class { align, registers, max_registers: None, hint: None }
+        Class { align, registers, max_registers: None, hint: None, lingers: false }
     }
 }

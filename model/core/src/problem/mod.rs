@@ -173,6 +173,10 @@ impl Problem {
         &self.operands
     }
 
+    pub fn all_operands_mut(&mut self) -> &mut [Operand] {
+        &mut self.operands
+    }
+
     /// Where the operands of `inst` are among [`Problem::all_operands`].
     pub fn operand_indices(&self, inst: InstId) -> Range<usize> {
         let Range { start, end } = self.insts[inst].operands;

@@ -122,6 +122,17 @@ impl Problem {
         let last = bank.allocatable.maximum();
         require(last < Some(bank.registers.into()), "an allocatable register does not exist")?;
         require(bank.occupancy.is_sorted_by_key(|step| step.registers), "its occupancy steps do not rise")?;
+        require(
+            bank.follows.is_none_or(|(first, align)| self.banks.is_valid(first) && align > 0),
+            "it follows a bank that does not exist",
+        )?;
+        if let Spills::ToBank(other) = bank.spills {
+            let is_alike = |it: &Bank| (it.layout, it.register_bytes) == (bank.layout, bank.register_bytes);
+            require(
+                other != id && self.banks.get(other).is_some_and(is_alike),
+                "it spills to no other bank that is like it",
+            )?;
+        }
         if let Spills::ToLanes(host) = bank.spills {
             let host = self.banks.get(host).ok_or("it spills to a bank that does not exist")?;
             require(bank.layout == Layout::Scalar, "only a scalar bank can spill to lanes")?;

@@ -3,8 +3,8 @@
 use cranelift_entity::{EntityRef, PrimaryMap};
 
 use super::{
-    Action, Address, Block, Buffer, BufferId, Convert, Jump, Loop, Op, Program, Space, Type, ValueId, Vote,
-    arithmetic,
+    Action, Address, Block, Buffer, BufferId, Convert, Jump, Loop, Op, Over, Program, Retire, Space, Type,
+    ValueId, Vote, arithmetic,
 };
 use crate::lanes::{LaneMask, WaveSize};
 use crate::seeded::Palette;
@@ -37,8 +37,9 @@ impl Program {
             .values
             .values()
             .flat_map(|value| std::iter::repeat_n(value.literal.unwrap_or(0).into(), wave.lanes()));
-        let mut run = Run { program: self, wave, contents, values: values.collect(), steps: 0 };
-        run.block(&self.body, self.lanes & wave.all(), &[], &mut Round::default())?;
+        let (real, alive) = (self.lanes & wave.all(), self.first_lanes(wave));
+        let mut run = Run { program: self, wave, contents, values: values.collect(), real, alive, steps: 0 };
+        run.block(&self.body, alive, &[], &mut Round::default())?;
         Ok(run.steps)
     }
 }
@@ -49,6 +50,9 @@ struct Run<'a> {
     contents: &'a mut Contents,
     /// Each value in each lane.
     values: Vec<u128>,
+    /// The lanes that have not stopped for good, and those of them that are no helpers.
+    alive: LaneMask,
+    real: LaneMask,
     steps: u64,
 }
 
@@ -69,13 +73,22 @@ impl<'a> Run<'a> {
         round: &mut Round<'a>,
     ) -> Result<LaneMask, StepLimit> {
         for statement in &block.statements {
+            lanes = lanes & self.alive;
             if lanes.is_empty() {
                 return Ok(lanes);
             }
             self.count_step()?;
             match &statement.action {
                 Action::Define { result, op } => self.define(*result, op, lanes),
-                Action::Store { to, value } => lanes.iter().for_each(|lane| self.store(*to, *value, lane)),
+                Action::Store { to, value } => {
+                    (lanes & self.real).iter().for_each(|lane| self.store(*to, *value, lane))
+                }
+                Action::Retire { how, condition } => {
+                    let chosen = self.holding(*condition, lanes);
+                    self.real = self.real - chosen;
+                    let stopped = if *how == Retire::Discard { chosen } else { LaneMask::NONE };
+                    self.alive = (self.alive - stopped) & self.real.whole_quads();
+                }
                 Action::If(it) => {
                     let chosen = self.holding(it.condition, lanes);
                     lanes = self.block(&it.then, chosen, &it.results, round)?
@@ -88,7 +101,7 @@ impl<'a> Run<'a> {
                         self.count_step()?;
                         let mut round = Round { of: Some(it), continued: LaneMask::NONE };
                         self.block(&it.body, running, &[], &mut round)?;
-                        running = round.continued;
+                        running = round.continued & self.alive;
                     }
                 }
             }
@@ -173,7 +186,23 @@ impl<'a> Run<'a> {
             Op::Shuffle { value, lane: from } if lanes.contains(lane_number(from)) => {
                 self.get(value, lane_number(from))
             }
-            Op::Shuffle { .. } => 0,
+            Op::Quad { op, value, index } if lanes.contains(op.source(lane, index)) => {
+                self.get(value, op.source(lane, index))
+            }
+            Op::Shuffle { .. } | Op::Quad { .. } => 0,
+            Op::IsHelper => (!self.real.contains(lane)).into(),
+            Op::Combine { over, op, value, cluster } => {
+                let first = lane - lane % usize::from(cluster);
+                let end = match over {
+                    Over::All => first + usize::from(cluster),
+                    Over::UpToOwn => lane + 1,
+                    Over::BelowOwn => lane,
+                };
+                let others = (lanes & LaneMask::first(end)) - LaneMask::first(first);
+                let combine =
+                    |sum, other| arithmetic::binary(op, element, sum, self.get(value, other) as u64);
+                others.iter().fold(op.identity(element).unwrap_or(0), combine).into()
+            }
             Op::Ballot(_) | Op::Vote(..) => unreachable!("these are the same for all lanes"),
         }
     }

@@ -19,7 +19,7 @@ use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::SmallVec;
 
 pub use interpret::{Contents, StepLimit};
-pub use op::{Address, Binary, Compare, Convert, Op, Unary, Vote};
+pub use op::{Address, Binary, Compare, Convert, Op, Over, Quad, Unary, Vote};
 pub use text::parse;
 pub use types::{Scalar, Type};
 pub use validate::has_signature;
@@ -46,6 +46,8 @@ pub type Values = SmallVec<[ValueId; 4]>;
 pub struct Program {
     /// The lanes that run the body, as far as the wave has them. That may be none.
     pub lanes: LaneMask,
+    /// Whether the other lanes of their quads run too, as helpers. A helper does all but store.
+    pub has_helpers: bool,
     pub buffers: PrimaryMap<BufferId, Buffer>,
     pub values: PrimaryMap<ValueId, Value>,
     /// What the text calls each value, without the `%`. Empty for a value that goes by its number.
@@ -71,6 +73,11 @@ impl Program {
                 .sum()
         }
         size(&self.body)
+    }
+
+    /// The lanes that start: those of [`Program::lanes`], and their helpers.
+    pub fn first_lanes(&self, wave: WaveSize) -> LaneMask {
+        wave.all() & if self.has_helpers { self.lanes.whole_quads() } else { self.lanes }
     }
 
     /// The jumps in `block` that belong to the loop around it.
@@ -117,6 +124,7 @@ impl Default for Program {
     fn default() -> Program {
         Program {
             lanes: LaneMask(u64::MAX),
+            has_helpers: false,
             buffers: PrimaryMap::new(),
             values: PrimaryMap::new(),
             names: SecondaryMap::new(),
@@ -187,6 +195,13 @@ pub struct Block {
     pub exit: Exit,
 }
 
+impl Block {
+    /// Whether `test` holds for a statement at any depth.
+    pub fn has(&self, test: fn(&Action) -> bool) -> bool {
+        self.statements.iter().any(|statement| statement.action.has(test))
+    }
+}
+
 /// All running lanes finish a statement before any starts the next.
 #[derive(Clone, Debug)]
 pub struct Statement {
@@ -205,17 +220,39 @@ pub enum Action {
         to: Address,
         value: ValueId,
     },
+    /// Befalls the running lanes in which the `i1` condition holds. Then each quad that has only
+    /// helpers left stops for good, also where its lanes are waiting for their turn.
+    Retire {
+        how: Retire,
+        condition: ValueId,
+    },
     If(Box<If>),
     Loop(Box<Loop>),
 }
 
+keywords! { Retire {
+    /// They go on as helpers.
+    Demote "demote",
+    /// They stop for good.
+    Discard "discard",
+} }
+
 impl Action {
+    /// Whether `test` holds for it, or for a statement inside it.
+    pub fn has(&self, test: fn(&Action) -> bool) -> bool {
+        test(self) || self.blocks().any(|block| block.has(test))
+    }
+
+    pub fn retires(&self) -> bool {
+        matches!(self, Action::Retire { .. })
+    }
+
     /// The blocks that it holds.
     pub fn blocks(&self) -> impl Iterator<Item = &Block> {
         let blocks = match self {
             Action::If(it) => [Some(&it.then), Some(&it.otherwise)],
             Action::Loop(it) => [Some(&it.body), None],
-            Action::Define { .. } | Action::Store { .. } => [None; 2],
+            Action::Define { .. } | Action::Store { .. } | Action::Retire { .. } => [None; 2],
         };
         blocks.into_iter().flatten()
     }
@@ -224,7 +261,7 @@ impl Action {
     pub fn results(&self) -> &[ValueId] {
         match self {
             Action::Define { result, .. } => std::slice::from_ref(result),
-            Action::Store { .. } => &[],
+            Action::Store { .. } | Action::Retire { .. } => &[],
             Action::If(it) => &it.results,
             Action::Loop(it) => &it.results,
         }

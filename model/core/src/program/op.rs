@@ -6,7 +6,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{BufferId, ValueId, Values};
+use super::{BufferId, Scalar, ValueId, Values};
 
 /// Declares an enum together with the word for each variant in the text form.
 macro_rules! keywords {
@@ -83,6 +83,24 @@ pub enum Op {
     Shuffle {
         value: ValueId,
         lane: ValueId,
+    },
+    /// An `i1` that holds in helper lanes. Never uniform.
+    IsHelper,
+    /// `value`, of any type but `i1`, as another lane of the quad has it. All zero bits if that lane
+    /// is not running. `index` is below 4. Never uniform.
+    Quad {
+        op: Quad,
+        value: ValueId,
+        index: u8,
+    },
+    /// `op` over `value`, as some running lanes of the cluster have it. That is an `i32` or an `i64`,
+    /// or an `i1` for `And`, `Or` and `Xor`. Can be uniform only as a reduction of the whole wave.
+    Combine {
+        over: Over,
+        op: Binary,
+        value: ValueId,
+        /// How many neighbouring lanes make a cluster: a power of two up to [`Op::WHOLE_WAVE`].
+        cluster: u8,
     },
 }
 
@@ -161,6 +179,47 @@ keywords! {
     Vote { Any "any", All "all" }
 }
 
+keywords! {
+    /// Which lane of its quad a lane reads.
+    Quad {
+        /// The one whose number is its own, xor the index.
+        Swap "quad_swap",
+        /// The one with the index.
+        Broadcast "quad_broadcast",
+    }
+}
+
+keywords! {
+    /// Which lanes of its cluster a lane combines.
+    Over {
+        All "reduce",
+        /// Itself and those below it.
+        UpToOwn "scan",
+        /// Those below it. With none, the result is [`Binary::identity`].
+        BelowOwn "scan_exclusive",
+    }
+}
+
+impl Quad {
+    pub fn source(self, lane: usize, index: u8) -> usize {
+        (if self == Quad::Swap { lane } else { lane & !3 }) ^ usize::from(index)
+    }
+}
+
+impl Binary {
+    /// The operand that changes nothing, for the operations that can combine lanes in any order.
+    pub fn identity(self, ty: Scalar) -> Option<u64> {
+        Some(match self {
+            Binary::Add | Binary::Or | Binary::Xor | Binary::UMax => 0,
+            Binary::Mul => 1,
+            Binary::And | Binary::UMin => ty.mask(),
+            Binary::SMin => ty.mask() / 2,
+            Binary::SMax => ty.mask() / 2 + 1,
+            _ => return None,
+        })
+    }
+}
+
 impl Compare {
     pub fn is_float(self) -> bool {
         self.keyword().starts_with('f')
@@ -168,6 +227,22 @@ impl Compare {
 }
 
 impl Op {
+    /// The cluster that has every lane, in any wave size.
+    pub const WHOLE_WAVE: u8 = 64;
+
+    /// Whether one lane's result can depend on which others run, or on what they hold.
+    pub fn crosses_lanes(&self) -> bool {
+        matches!(
+            self,
+            Op::Ballot(_)
+                | Op::Vote(..)
+                | Op::First(_)
+                | Op::Shuffle { .. }
+                | Op::Quad { .. }
+                | Op::Combine { .. }
+        )
+    }
+
     pub fn keyword(&self) -> &'static str {
         match *self {
             Op::LaneId => "lane_id",
@@ -188,6 +263,9 @@ impl Op {
             Op::Vote(op, _) => op.keyword(),
             Op::First(_) => "first",
             Op::Shuffle { .. } => "shuffle",
+            Op::IsHelper => "is_helper",
+            Op::Quad { op, .. } => op.keyword(),
+            Op::Combine { over, .. } => over.keyword(),
         }
     }
 
@@ -204,7 +282,7 @@ impl Op {
 
     fn operands_mut(&mut self) -> SmallVec<[&mut ValueId; 4]> {
         match self {
-            Op::LaneId | Op::WaveSize => smallvec![],
+            Op::LaneId | Op::WaveSize | Op::IsHelper => smallvec![],
             Op::Copy(a)
             | Op::Unary(_, a)
             | Op::Convert(_, a)
@@ -212,6 +290,8 @@ impl Op {
             | Op::Load(Address { index: a, .. })
             | Op::Ballot(a)
             | Op::Vote(_, a)
+            | Op::Quad { value: a, .. }
+            | Op::Combine { value: a, .. }
             | Op::First(a) => smallvec![a],
             Op::Binary(_, a, b)
             | Op::Compare(_, a, b)

@@ -3,8 +3,8 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::{
-    Action, Address, Binary, Block, Convert, Exit, If, Jump, Loop, Op, Program, Scalar, Space, Type, Unary,
-    ValueId,
+    Action, Address, Binary, Block, Convert, Exit, If, Jump, Loop, Op, Over, Program, Scalar, Space, Type,
+    Unary, ValueId,
 };
 use crate::source::{ParseError, Span};
 
@@ -85,6 +85,7 @@ impl<'a> Validator<'a> {
             match &statement.action {
                 Action::Define { result, op } => at(span, self.op(*result, op))?,
                 Action::Store { to, value } => at(span, self.store(*to, *value))?,
+                Action::Retire { condition, .. } => at(span, self.is(*condition, Type::I1))?,
                 Action::If(it) => {
                     at(span, self.branch(it))?;
                     [&it.then, &it.otherwise].into_iter().try_for_each(|side| {
@@ -205,7 +206,14 @@ impl<'a> Validator<'a> {
             Op::Load(address) if space(address) != Space::Input => {
                 self.divergent(&[result], "each lane has its own row")
             }
-            Op::LaneId | Op::LoadFrom { .. } => self.divergent(&[result], "it differs between lanes"),
+            Op::Quad { index: 4.., .. } => Err("a quad has the lanes 0 to 3".to_owned()),
+            Op::Combine { cluster, .. } if !cluster.is_power_of_two() || cluster > Op::WHOLE_WAVE => {
+                Err(format!("a cluster's size is a power of two up to {}", Op::WHOLE_WAVE))
+            }
+            Op::Combine { over: Over::All, cluster: Op::WHOLE_WAVE, .. } => Ok(()),
+            Op::LaneId | Op::LoadFrom { .. } | Op::IsHelper | Op::Quad { .. } | Op::Combine { .. } => {
+                self.divergent(&[result], "it differs between lanes")
+            }
             Op::Ballot(_) | Op::Vote(..) | Op::First(_) => Ok(()),
             Op::Shuffle { lane, .. } => self.follows(result, &[lane]),
             _ => self.follows(result, &operands),
@@ -259,8 +267,14 @@ pub fn has_signature(op: &Op, operands: &[Type], result: Type) -> bool {
         }
         (Op::Load(_) | Op::LoadFrom { .. }, _) => is_data && operands.iter().all(|&ty| ty == Type::I32),
         (Op::Ballot(_), _) => (operands, result) == (&[Type::I1], Type::I64),
-        (Op::Vote(..), _) => all_alike && !is_data,
-        (Op::First(_), _) => all_alike && is_data,
+        (Op::Vote(..) | Op::IsHelper, _) => all_alike && !is_data,
+        (&Op::Combine { op, value, .. }, _) => {
+            all_alike
+                && [Type::I1, Type::I32, Type::I64].contains(&result)
+                && op.identity(result.scalar()).is_some()
+                && has_signature(&Op::Binary(op, value, value), operands, result)
+        }
+        (Op::First(_) | Op::Quad { .. }, _) => all_alike && is_data,
         (Op::Shuffle { .. }, _) => is_data && operands == [result, Type::I32],
         (Op::Compare(..) | Op::Convert(..) | Op::Extract { .. }, _) => false,
     }

@@ -60,6 +60,8 @@ impl<'a, B: BitVec> Lane<'a, B> {
                 Action::Store { to, value } => {
                     *self.word(*to) = B::select(on, self.get(*value), *self.word(*to))
                 }
+                // Only stores show, and a helper has none.
+                Action::Retire { condition, .. } => on = on & self.get(*condition).is(0),
                 Action::If(it) => {
                     let holds = !self.get(it.condition).is(0);
                     on = self.block(&it.then, on & holds, &it.results, jumps)
@@ -102,6 +104,8 @@ impl<'a, B: BitVec> Lane<'a, B> {
             Op::Select { condition, if_true, if_false } => {
                 B::select(self.get(condition).is(0), self.get(if_false), self.get(if_true))
             }
+            // The shapes never use its result.
+            Op::Vote(..) => 0.into(),
             _ => unreachable!("the shapes have no other operation"),
         }
     }

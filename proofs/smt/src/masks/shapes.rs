@@ -15,6 +15,8 @@ const FEEDS: usize = 2 * ROUNDS as usize;
 enum Shape {
     If(Test, &'static str, Option<&'static str>),
     Loop(Test),
+    /// By this keyword.
+    Retire(&'static str),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,7 +49,19 @@ pub(super) fn all() -> Vec<(String, String)> {
             ifs(&[("yield", Some("yield")), ("continue", None)]).map(|middle| vec![outer, middle, inner]),
         );
     }
+    for (outer, retire) in
+        plain().chain(loops()).flat_map(|outer| ["demote", "discard"].map(|how| (outer, Shape::Retire(how))))
+    {
+        nests.push(vec![outer, retire]);
+        if let Shape::Loop(_) = outer {
+            nests.extend(
+                ifs(&[("yield", Some("yield")), ("continue", None)])
+                    .map(|middle| vec![outer, middle, retire]),
+            );
+        }
+    }
     let name = |shape: &Shape| match *shape {
+        Shape::Retire(how) => how.to_owned(),
         Shape::If(test, then, otherwise) => format!(
             "{}if-{then}{}",
             prefix(test, "uniform-"),
@@ -99,6 +113,10 @@ impl Writer {
         writer.block(nest, feed);
         writer.line("}");
         writer.mark(feed.divergent);
+        if let Some(Shape::Retire(_)) = nest.last() {
+            // This keeps the helpers going to the end.
+            writer.define("i1", &format!("any {entered}"));
+        }
         writer.text
     }
 
@@ -161,6 +179,11 @@ impl Writer {
                 if !has_result {
                     return self.mark(feed.divergent);
                 }
+            }
+            Shape::Retire(how) => {
+                let condition = self.test(Test::Divergent, feed);
+                self.line(&format!("{how} {condition}"));
+                return self.mark(feed.divergent);
             }
             Shape::Loop(test) => self.repetition(&result, test, inner, feed),
         }

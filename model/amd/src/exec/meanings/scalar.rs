@@ -113,9 +113,7 @@ macro_rules! unsigned {
                 "bitset1" => map2(move |index: u32, a: $ty| a | bit(index)).shifting_first(),
                 "bitcmp0" => test(move |a: $ty, index: u32| a & bit(index) == 0).shifting(),
                 "bitcmp1" => test(move |a: $ty, index: u32| a & bit(index) != 0).shifting(),
-                "wqm" => {
-                    nonzero(move |a: $ty, ()| quads(a).fold(0 as $ty, |all, quad| all | 15 << (4 * quad)))
-                }
+                "wqm" => formed::<$ty, (), $ty>(|| Form::WholeQuads).with_flag_out(),
                 "quadmask" => nonzero(move |a: $ty, ()| quads(a).fold(0 as $ty, |all, quad| all | 1 << quad)),
                 _ => return None,
             })

@@ -6,8 +6,8 @@ use super::literal;
 use super::tokens::Tokens;
 use crate::lanes::LaneMask;
 use crate::program::{
-    Action, Address, Binary, Block, Buffer, BufferId, Compare, Convert, Exit, If, Jump, Loop, Op, Program,
-    Scalar, Space, Statement, Type, Unary, Value, ValueId, Values, Vote,
+    Action, Address, Binary, Block, Buffer, BufferId, Compare, Convert, Exit, If, Jump, Loop, Op, Over,
+    Program, Quad, Retire, Scalar, Space, Statement, Type, Unary, Value, ValueId, Values, Vote,
 };
 use crate::source::ParseError;
 
@@ -62,6 +62,10 @@ impl<'a> Parser<'a> {
                 self.program.lanes = LaneMask(self.tokens.read("a mask of 64 bits", literal::unsigned)?);
                 continue;
             }
+            if self.tokens.eat("helpers") {
+                self.program.has_helpers = true;
+                continue;
+            }
             let Some(space) = Space::from_keyword(first) else { return Ok(()) };
             self.tokens.take();
             let name = self
@@ -101,7 +105,9 @@ impl<'a> Parser<'a> {
 
     fn statements(&mut self, targets: Targets) -> Parsed<Block> {
         let mut statements = Vec::new();
-        while matches!(self.tokens.peek(), "store" | "if" | "loop") || self.tokens.peek().starts_with('%') {
+        while matches!(self.tokens.peek(), "store" | "if" | "loop" | "demote" | "discard")
+            || self.tokens.peek().starts_with('%')
+        {
             statements.push(self.statement(targets)?);
         }
         let first = self.tokens.peek();
@@ -137,7 +143,10 @@ impl<'a> Parser<'a> {
             ("if", _) => self.branch(Targets { yielded: &results, ..targets })?,
             ("loop", _) => self.repetition(&results)?,
             ("store", []) => Action::Store { to: self.address()?, value: self.next_operand(None)? },
-            (_, &[result]) if keyword != "store" => {
+            (_, []) if let Some(how) = Retire::from_keyword(keyword) => {
+                Action::Retire { how, condition: self.operand(Some(Type::I1))? }
+            }
+            (_, &[result]) if keyword != "store" && Retire::from_keyword(keyword).is_none() => {
                 Action::Define { result, op: self.op(keyword, self.program.values[result].ty)? }
             }
             _ => {
@@ -183,6 +192,7 @@ impl<'a> Parser<'a> {
         Ok(match keyword {
             "lane_id" => Op::LaneId,
             "wave_size" => Op::WaveSize,
+            "is_helper" => Op::IsHelper,
             "copy" => Op::Copy(self.operand(same)?),
             "fma" => Op::Fma(self.operand(same)?, self.next_operand(same)?, self.next_operand(same)?),
             "select" => Op::Select {
@@ -208,6 +218,18 @@ impl<'a> Parser<'a> {
             "ballot" => Op::Ballot(self.operand(None)?),
             "first" => Op::First(self.operand(same)?),
             "shuffle" => Op::Shuffle { value: self.operand(same)?, lane: self.next_operand(index)? },
+            _ if let Some(op) = Quad::from_keyword(keyword) => {
+                Op::Quad { op, value: self.operand(same)?, index: self.element_index()? }
+            }
+            _ if let Some(over) = Over::from_keyword(keyword) => {
+                let (op, value) = (
+                    self.tokens.read("an operation such as `add`", Binary::from_keyword)?,
+                    self.operand(same)?,
+                );
+                let size =
+                    self.tokens.eat(",").then(|| self.tokens.read("a cluster's size", |it| it.parse().ok()));
+                Op::Combine { over, op, value, cluster: size.transpose()?.unwrap_or(Op::WHOLE_WAVE) }
+            }
             _ if let Some(op) = Unary::from_keyword(keyword) => Op::Unary(op, self.operand(same)?),
             _ if let Some(op) = Binary::from_keyword(keyword) => {
                 Op::Binary(op, self.operand(same)?, self.next_operand(same)?)

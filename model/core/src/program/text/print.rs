@@ -11,6 +11,9 @@ impl Display for Program {
         if !has_all_lanes {
             writeln!(out, "lanes {:#x}", self.lanes.0)?;
         }
+        if self.has_helpers {
+            writeln!(out, "helpers")?;
+        }
         self.buffers
             .values()
             .try_for_each(|it| writeln!(out, "{} {}[{}]", it.space.keyword(), it.name, it.row_bytes))?;
@@ -70,6 +73,9 @@ impl Program {
                 Action::Store { to, value } => {
                     writeln!(out, "store {}, {}", self.place(*to), self.name(*value))?
                 }
+                Action::Retire { how, condition } => {
+                    writeln!(out, "{} {}", how.keyword(), self.name(*condition))?
+                }
                 Action::If(it) => {
                     writeln!(out, "if {} {{", self.name(it.condition))?;
                     self.write_block(out, &it.then, depth + 1)?;
@@ -101,7 +107,15 @@ impl Program {
 
     fn operands(&self, op: &Op) -> String {
         match *op {
-            Op::Extract { vector, index } => format!("{}, {index}", self.name(vector)),
+            Op::Combine { op, value, cluster: Op::WHOLE_WAVE, .. } => {
+                format!("{} {}", op.keyword(), self.name(value))
+            }
+            Op::Combine { op, value, cluster, .. } => {
+                format!("{} {}, {cluster}", op.keyword(), self.name(value))
+            }
+            Op::Extract { vector, index } | Op::Quad { value: vector, index, .. } => {
+                format!("{}, {index}", self.name(vector))
+            }
             Op::Insert { vector, index, element } => {
                 format!("{}, {index}, {}", self.name(vector), self.name(element))
             }

@@ -1,0 +1,138 @@
+//! The registers that an instruction reads and writes, down to halves.
+
+use std::fmt;
+
+use smallvec::SmallVec;
+use wavecheck_core::lanes::WaveSize;
+
+use super::Facts;
+use crate::isa::{Inst, Modifier, Opcode, Operand, Role, Special, Type, code};
+use crate::target::Family;
+
+/// Halves of registers: `2 * n` is the low one of the register whose operand code is `n`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Halves {
+    pub start: u16,
+    pub end: u16,
+}
+
+impl Halves {
+    pub(super) fn registers(first: u32, count: u32) -> Halves {
+        Halves { start: 2 * first as u16, end: 2 * (first + count) as u16 }
+    }
+
+    pub(super) fn of(special: Special, count: u32) -> Halves {
+        Halves::registers(special as u32, count)
+    }
+
+    #[inline]
+    pub fn shared_with(self, other: Halves) -> Option<Halves> {
+        let (start, end) = (self.start.max(other.start), self.end.min(other.end));
+        (start < end).then_some(Halves { start, end })
+    }
+
+    pub fn is_vector(self) -> bool {
+        u32::from(self.start / 2) >= code::VGPRS.start
+    }
+}
+
+/// The name of the first register.
+impl fmt::Display for Halves {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match Operand::from_code((self.start / 2).into(), 0) {
+            Some(Operand::Sgpr(number)) => write!(out, "s{number}"),
+            Some(Operand::Vgpr(number)) => write!(out, "v{number}"),
+            Some(Operand::Agpr(number)) => write!(out, "a{number}"),
+            Some(Operand::Ttmp(number)) => write!(out, "ttmp{number}"),
+            Some(Operand::Special(Special::VccLo | Special::VccHi)) => out.write_str("vcc"),
+            Some(Operand::Special(Special::ExecLo | Special::ExecHi)) => out.write_str("exec"),
+            Some(Operand::Special(Special::M0)) => out.write_str("m0"),
+            _ => out.write_str("the hardware register"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Touch {
+    pub role: Role,
+    pub halves: Halves,
+    /// The operand's name. Empty for a register that the instruction does not name.
+    pub field: &'static str,
+}
+
+/// What a row's operands do not show.
+#[derive(Clone, Copy)]
+pub(super) enum Implicit {
+    Nothing,
+    WritesExec,
+    ReadsVcc,
+    /// It loads or stores just this half of its data.
+    Half(u16),
+    /// It loads some of a register, and does not read the rest that it keeps.
+    KeepsUnread,
+}
+
+impl Implicit {
+    pub(super) fn of(family: Family, row: Opcode) -> Implicit {
+        let has = |word| row.operation.split('_').any(|it| it == word);
+        let is_narrow = ["b8", "u8", "i8", "b16", "u16", "x"].into_iter().any(has);
+        match row.operation {
+            _ if has("cmpx") => Implicit::WritesExec,
+            "s_cbranch_vccz" | "s_cbranch_vccnz" => Implicit::ReadsVcc,
+            _ if has("load") && has("d16") && !(is_narrow && family.loads_keep_halves()) => {
+                Implicit::KeepsUnread
+            }
+            _ if is_narrow && (has("d16") || has("store") && !has("format")) => {
+                Implicit::Half(has("hi").into())
+            }
+            _ => Implicit::Nothing,
+        }
+    }
+}
+
+#[inline]
+pub fn touches(inst: &Inst, facts: &Facts, wave: WaveSize) -> SmallVec<[Touch; 6]> {
+    let mut all = SmallVec::new();
+    let half =
+        |whole: Halves, which: u16| Halves { start: whole.start + which, end: whole.start + which + 1 };
+    for (n, spec) in inst.opcode.operands().iter().enumerate() {
+        let mut touch = |role, halves| all.push(Touch { role, halves, field: spec.name });
+        if let Type::ImageData | Type::ImageAddress = spec.ty {
+            inst.tuples(n).for_each(|(first, count)| touch(spec.role, Halves::registers(first, count)));
+            continue;
+        }
+        let Some(registers) = inst.registers(n, wave) else { continue };
+        let whole = Halves::registers(registers.start, registers.len() as u32);
+        let unread = if spec.role == Role::Read { Role::Read } else { Role::Write };
+        match facts.implicit {
+            _ if spec.half && whole.is_vector() => {
+                touch(spec.role, half(whole, matches!(inst.operand(n), Operand::VgprHigh(_)).into()))
+            }
+            _ if spec.role != Role::Read && inst.modifier(Modifier::Lds) != 0 => {}
+            Implicit::Half(which) if matches!(spec.name, "vdst" | "vdata" | "data0") => {
+                touch(unread, half(whole, which))
+            }
+            Implicit::KeepsUnread => touch(unread, whole),
+            _ if spec.role == Role::Write
+                && inst.opcode.has(Modifier::DstSel)
+                && keeps_the_rest(inst)
+                && whole.is_vector() =>
+            {
+                touch(Role::ReadWrite, whole)
+            }
+            _ => touch(spec.role, whole),
+        }
+    }
+    let unnamed =
+        |role, special| Touch { role, halves: Halves::of(special, Type::Mask.dwords(wave)), field: "" };
+    match facts.implicit {
+        Implicit::WritesExec => all.push(unnamed(Role::Write, Special::ExecLo)),
+        Implicit::ReadsVcc => all.push(unnamed(Role::Read, Special::VccLo)),
+        _ => {}
+    }
+    all
+}
+
+fn keeps_the_rest(inst: &Inst) -> bool {
+    !inst.has_default(Modifier::DstSel) && inst.has_default(Modifier::DstUnused)
+}
