@@ -51,13 +51,11 @@ pub fn refusal(error: &AllocError, origins: &dyn Origins) -> Draft {
         }
         _ => Draft::new(Status::BadInput, "out-of-registers", error),
     };
+    let names =
+        |parts: &[Part]| parts.iter().map(|&part| origins.part_name(part)).collect::<Vec<_>>().join(", ");
     let remark = match error {
-        AllocError::DoesNotFit { parts, .. } => {
-            format!(
-                "needs {} at once",
-                parts.iter().map(|&part| origins.part_name(part)).collect::<Vec<_>>().join(", ")
-            )
-        }
+        AllocError::DoesNotFit { parts, .. } => format!("needs {} at once", names(parts)),
+        AllocError::Crowded { live, .. } => format!("live here: {}", names(live)),
         _ => String::new(),
     };
     error

@@ -11,9 +11,11 @@ pub use wavecheck_interop as interop;
 #[cfg(feature = "smt")]
 pub use wavecheck_smt as smt;
 
+pub mod aco;
 pub mod compare;
 pub mod disassembly;
 pub mod foreign;
+pub mod hazards;
 pub mod judge;
 pub mod kernel;
 pub mod llvm;

@@ -133,7 +133,9 @@ fn own(case: &Case, effort: Effort) -> Result<(), Outcome> {
             .map_err(|error| Outcome::fault(Oracle::Compiler, "invalid-problem", error))?;
     }
     let allocation = selected.allocate().map_err(|error| match error {
-        AllocError::DoesNotFit { .. } | AllocError::CannotSpill { .. } if !case.has_enough_registers() => {
+        AllocError::DoesNotFit { .. } | AllocError::CannotSpill { .. } | AllocError::Crowded { .. }
+            if !case.has_enough_registers() =>
+        {
             Outcome::Undecided(error.to_string())
         }
         _ => Outcome::fault(Oracle::Compiler, "not-allocated", error),

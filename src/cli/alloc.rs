@@ -6,18 +6,19 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::json;
 use wavecheck::amd::target::Target;
+use wavecheck::judge::Judged;
 use wavecheck::mir::{Allocated, allocate_and};
 use wavecheck::report::{Source, Status};
 
 use super::files;
 use super::flags::{Caps, Html, Jobs};
 
-/// Allocate the registers of LLVM machine IR, and check the result
+/// Allocate the registers of LLVM machine IR or of ACO's shaders, and check the result
 #[derive(Args)]
 pub(super) struct Alloc {
-    /// From `llc -stop-before=greedy`
+    /// From `llc -stop-before=greedy`, or a RADV log with ACO's dumps
     input: PathBuf,
-    /// For `llc -start-after=virtregrewriter,2`
+    /// MIR for `llc -start-after=virtregrewriter,2`, or a listing of the shaders
     #[arg(short, long)]
     output: PathBuf,
     /// The GPU, if the file does not name one
@@ -42,6 +43,9 @@ impl Alloc {
         );
         self.jobs.start()?;
         let (name, text) = (self.input.display().to_string(), files::read_text(&self.input)?);
+        if wavecheck::interop::aco::is_log(&text) {
+            return self.shaders(Source { name: &name, text: &text });
+        }
         let (allocated, _) = self.html.with_page(|page| {
             let check = |it: &Allocated| {
                 page.into_iter()
@@ -59,5 +63,34 @@ impl Alloc {
             )?;
         }
         Ok(Status::Holds)
+    }
+
+    fn shaders(&self, log: Source) -> Result<Status> {
+        ensure!(self.caps == Caps::default(), "ACO has spilled these shaders already, so they take no caps");
+        let results = self.html.with_page(|page| {
+            let check = |name: &str, judged: Judged| {
+                page.into_iter().for_each(|page| page.check_and_add(name, judged, log.text));
+                judged.check()
+            };
+            Ok(wavecheck::aco::allocate(log.text, self.target.map(Target::name), check)
+                .map_err(|draft| draft.finish_in(log))?)
+        })?;
+        let (mut shaders, mut status) = (Vec::new(), Status::Holds);
+        for result in results {
+            match result.map_err(|draft| draft.finish_in(log)) {
+                Ok(shader) => shaders.push(shader),
+                Err(report) if report.status == Status::Undecided => {
+                    files::complain(&report);
+                    status = report.status;
+                }
+                Err(report) => return Err(report.into()),
+            }
+        }
+        files::write(&self.output, String::from_iter(shaders.iter().map(|it| &*it.listing)).as_bytes())?;
+        if self.json {
+            let seconds: f64 = shaders.iter().map(|it| it.alloc_seconds).sum();
+            files::print(json!({ "status": status, "alloc_seconds": seconds, "functions": shaders }))?;
+        }
+        Ok(status)
     }
 }

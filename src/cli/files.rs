@@ -34,21 +34,30 @@ pub(super) fn read_text(path: &Path) -> Result<String> {
     Ok(text)
 }
 
-/// `gpu` is for assembly text that does not say what it is for.
+/// The bytes of a binary file, or of the code object of assembly text. `gpu` is for text that does not say what it is for.
+pub(super) fn read_code(path: &Path, gpu: Gpu) -> Result<Vec<u8>> {
+    if !is_assembly(path) {
+        return read(path);
+    }
+    let text = read_text(path)?;
+    let (target, wave) = gpu.of_assembly(&text)?;
+    Ok(assembly::build(&text, target, wave).map_err(|error| Draft::from(error).finish())?)
+}
+
 pub(super) fn read_object(path: &Path, gpu: Gpu) -> Result<CodeObject> {
-    let bytes = match path.extension() {
-        Some(extension) if ["s", "asm"].iter().any(|it| extension.eq_ignore_ascii_case(it)) => {
-            let text = read_text(path)?;
-            let (target, wave) = gpu.of_assembly(&text)?;
-            assembly::build(&text, target, wave).map_err(|error| Draft::from(error).finish())?
-        }
-        _ => read(path)?,
-    };
-    Ok(wavecheck::kernel::read(&path.display().to_string(), &bytes).map_err(Draft::finish)?)
+    Ok(wavecheck::kernel::read(&path.display().to_string(), &read_code(path, gpu)?).map_err(Draft::finish)?)
+}
+
+fn has_extension(path: &Path, any: [&str; 2]) -> bool {
+    path.extension().is_some_and(|extension| any.iter().any(|it| extension.eq_ignore_ascii_case(it)))
+}
+
+pub(super) fn is_assembly(path: &Path) -> bool {
+    has_extension(path, ["s", "asm"])
 }
 
 pub(super) fn is_llvm_ir(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| ["ll", "bc"].iter().any(|it| extension.eq_ignore_ascii_case(it)))
+    has_extension(path, ["ll", "bc"])
 }
 
 pub(super) fn complain(report: &Report) {

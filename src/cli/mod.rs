@@ -12,6 +12,8 @@ mod files;
 mod findings;
 mod flags;
 mod fuzz;
+mod hazards;
+mod mapped;
 mod prove;
 mod reduce;
 mod reduce_ir;
@@ -37,6 +39,7 @@ enum Command {
     Alloc(alloc::Alloc),
     Run(run::Run),
     Diff(diff::Diff),
+    Hazards(hazards::Hazards),
     Asm(asm::Asm),
     Disasm(disasm::Disasm),
     Fuzz(fuzz::Fuzz),
@@ -55,6 +58,7 @@ impl Command {
             Command::Alloc(command) => command.run(),
             Command::Run(command) => command.run(),
             Command::Diff(command) => command.run(),
+            Command::Hazards(command) => command.run(),
             Command::Asm(command) => command.run(),
             Command::Disasm(command) => command.run(),
             Command::Fuzz(command) => command.run(),

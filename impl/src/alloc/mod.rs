@@ -45,16 +45,17 @@ pub mod regset;
 mod steps;
 mod walk;
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use cranelift_entity::SecondaryMap;
-use wavecheck_core::problem::{Allocation, BankId, InstId, Part, Problem, Spills};
+use wavecheck_core::problem::{Allocation, BankId, InstId, Part, Problem, Spills, ValueId};
 
 use finish::Assigned;
 use flow::Flow;
 use liveness::Liveness;
 use regset::{MAX_REGISTERS, Reg, RegSet};
-use steps::{Steps, Stream};
+use steps::{Piece, Steps, Stream, Window};
 use walk::Walk;
 
 /// Why a problem has no allocation.
@@ -67,6 +68,9 @@ pub enum AllocError {
     DoesNotFit { inst: InstId, prefix: &'static str, registers: usize, parts: Vec<Part> },
     #[error("the `{prefix}` registers do not suffice, and there is nowhere to spill them")]
     CannotSpill { prefix: &'static str },
+    /// A bank that is never spilled has too few registers for what is `live` at the instruction.
+    #[error("the `{prefix}` registers cannot hold all that is live here, and cannot be spilled")]
+    Crowded { inst: InstId, prefix: &'static str, live: Vec<Part> },
     #[error("a bank has more than {MAX_REGISTERS} registers")]
     BankTooLarge,
 }
@@ -75,9 +79,35 @@ impl AllocError {
     /// The instruction at fault, if one is.
     pub fn inst(&self) -> Option<InstId> {
         match *self {
-            AllocError::Unsupported { inst, .. } | AllocError::DoesNotFit { inst, .. } => Some(inst),
+            AllocError::Unsupported { inst, .. }
+            | AllocError::DoesNotFit { inst, .. }
+            | AllocError::Crowded { inst, .. } => Some(inst),
             AllocError::CannotSpill { .. } | AllocError::BankTooLarge => None,
         }
+    }
+
+    /// The same error, about a problem in which the instructions have other numbers.
+    pub fn renumbered(mut self, number: impl FnOnce(InstId) -> InstId) -> AllocError {
+        if let AllocError::Unsupported { inst, .. }
+        | AllocError::DoesNotFit { inst, .. }
+        | AllocError::Crowded { inst, .. } = &mut self
+        {
+            *inst = number(*inst);
+        }
+        self
+    }
+
+    /// Where a piece first had to be spilled, with the pieces that were live there.
+    fn crowded(problem: &Problem, stream: &Stream, (inst, pieces): &(InstId, Vec<Piece>)) -> AllocError {
+        let owns = |window: &&Window| window.pieces().any(|piece| pieces.contains(&piece));
+        let operands = stream
+            .windows
+            .iter()
+            .filter(owns)
+            .filter_map(|it| problem.all_operands().get(it.operand as usize));
+        let values: BTreeSet<ValueId> = operands.map(|it| it.part.value).collect();
+        let live = values.into_iter().map(|value| Part::new(value, 0, problem.values[value].bytes)).collect();
+        AllocError::Crowded { inst: *inst, prefix: problem.banks[stream.group.bank].prefix, live }
     }
 
     fn does_not_fit(problem: &Problem, inst: InstId, bank: BankId, registers: usize) -> AllocError {
@@ -141,10 +171,13 @@ pub fn allocate_timed(
         let started = Instant::now();
         let live = Liveness::new(stream, flow.graph_for(stream.group.reach));
         liveness += started.elapsed();
-        let outcome = Walk::run(problem, &flow, stream, &live, usable, fast_paths, &mut locations)?;
+        let mut outcome = Walk::run(problem, &flow, stream, &live, usable, fast_paths, &mut locations)?;
         taken[bank].registers = taken[bank].registers | outcome.used;
+        let first_crowd = outcome.first_crowd.take();
         groups.push(Assigned::new(stream, &live, outcome, &mut taken[bank].slots));
-        reserve_hosts(problem, &streams, bank, &mut taken, Choice::Highest)?;
+        let explained =
+            |error| first_crowd.map_or(error, |crowd| AllocError::crowded(problem, stream, &crowd));
+        reserve_hosts(problem, &streams, bank, &mut taken, Choice::Highest).map_err(explained)?;
     }
     // Now that the hosts' bank is assigned, they can move down to where they add least to its size.
     problem

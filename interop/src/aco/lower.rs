@@ -1,4 +1,4 @@
-//! Makes a problem and its allocation of a shader as ACO prints it after allocating.
+//! Makes a problem of a shader as ACO prints it, and an allocation too if ACO has made one.
 //!
 //! The wave follows the linear edges. ACO's exec masks are not followed: its allocator may rely on the
 //! logical edges, so each block gets a mask of the lanes that are waiting to run it, which the blocks
@@ -9,14 +9,16 @@ use rustc_hash::FxHashMap;
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::problem::{
     Access, Allocation, Bank, BankId, BlockId, Class, ClassId, Constraint, Decision, InstId, Kind, Lanes,
-    Layout, Location, MaskEffect, MaskRef, Operand, Part, Problem, Spills, Value, ValueId,
+    Layout, Location, MaskEffect, MaskRef, OccupancyStep, Operand, Part, Problem, Spills, Value, ValueId,
 };
 use wavecheck_core::source::{ParseError, Span};
 
-use super::read::{self, Dump, EXEC, FIRST_VGPR, Inst, SCC, Temp};
+use super::moves::{self, Classes, Move, Origin};
+use super::read::{self, Dump, EXEC, FIRST_VGPR, Inst, SCC, Temp, VCC};
 use crate::mir::LowerError;
 
 const MAX_BLOCKS: usize = 8000;
+const GFX9_SGPRS: u16 = 102;
 const MASK_BYTES: u16 = 8;
 /// The banks: ACO's scalar registers, its VGPRs, and the masks that are in no dump.
 const BANKS: [(&str, Layout, u16); 3] = [
@@ -57,7 +59,17 @@ impl Lowered {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    /// Constraints must be sure to be enough. A register in the dump is one that is fixed.
+    Allocating,
+    /// Constraints must be sure to be needed.
+    Checking,
+}
+
 struct Lowerer<'a> {
+    purpose: Purpose,
+    sizes: Classes,
     dump: &'a Dump<'a>,
     is_gfx9: bool,
     lowered: Lowered,
@@ -66,12 +78,18 @@ struct Lowerer<'a> {
     waiting: Vec<Part>,
     /// By the logarithm of their alignment.
     classes: [ClassId; 5],
+    /// For the masks that comparisons give, by whether they have two registers.
+    mask_classes: [ClassId; 2],
     /// Those of the instruction in hand.
     operands: Vec<Operand>,
 }
 
 /// `cpu` is the GPU's name, which no dump gives. Without it, each result is taken to write as few bytes as on any.
 pub fn lower(dump: &Dump, cpu: Option<&str>) -> Result<Lowered, LowerError> {
+    lower_for(Purpose::Checking, dump, cpu)
+}
+
+pub(super) fn lower_for(purpose: Purpose, dump: &Dump, cpu: Option<&str>) -> Result<Lowered, LowerError> {
     if dump.blocks.len() > MAX_BLOCKS {
         return Err(LowerError::Unsupported(dump.error(dump.heading, "this shader has over 8,000 blocks")));
     }
@@ -80,8 +98,18 @@ pub fn lower(dump: &Dump, cpu: Option<&str>) -> Result<Lowered, LowerError> {
         ..Bank::new(prefix, layout, 4, registers)
     };
     let mut problem = Problem::new(WaveSize::W64, PrimaryMap::from_iter(BANKS.map(bank)));
-    let classes =
-        std::array::from_fn(|shift| problem.classes.push(Class::new(1 << shift, (0..256).collect())));
+    let is_gfx9 = cpu.is_some_and(|cpu| cpu.starts_with("gfx9"));
+    if purpose == Purpose::Allocating {
+        let (scalars, sgprs) = (&mut problem.banks[BankId::new(0)], if is_gfx9 { GFX9_SGPRS } else { VCC });
+        (scalars.numbered, scalars.allocatable) =
+            (VCC, (0..sgprs).chain(VCC..VCC + 2).map(usize::from).collect());
+        let vectors = &mut problem.banks[BankId::new(1)];
+        (vectors.can_swap, vectors.occupancy) =
+            (true, vec![OccupancyStep { registers: vectors.registers, waves: 1 }]);
+    }
+    let any = |align| Class::new(align, (0..256).collect());
+    let classes = std::array::from_fn(|shift| problem.classes.push(any(1 << shift)));
+    let mask_classes = [4, 8].map(|align| problem.classes.push(Class { hint: Some(VCC), ..any(align) }));
     let mask =
         |block| Value { home: Some(block as u16 * MASK_BYTES), ..Value::new(BankId::new(2), MASK_BYTES) };
     let waiting = (0..dump.blocks.len())
@@ -93,8 +121,10 @@ pub fn lower(dump: &Dump, cpu: Option<&str>) -> Result<Lowered, LowerError> {
         spans: SecondaryMap::new(),
         numbers: SecondaryMap::new(),
     };
-    let is_gfx9 = cpu.is_some_and(|cpu| cpu.starts_with("gfx9"));
     let mut lowerer = Lowerer {
+        purpose,
+        sizes: moves::classes(dump),
+        mask_classes,
         dump,
         is_gfx9,
         lowered,
@@ -217,6 +247,8 @@ impl Lowerer<'_> {
         self.push(Kind::Branch(Decision::Opaque), &[], None);
         let id = self.lowered.problem.end_block();
         self.lowered.problem.blocks[id].successors = linear.iter().map(|&next| BlockId::new(next)).collect();
+        self.lowered.problem.blocks[id].lane_successors =
+            logical.iter().map(|&next| BlockId::new(next)).collect();
         Ok(())
     }
 
@@ -237,6 +269,10 @@ impl Lowerer<'_> {
             _ => return Ok(()),
         };
         let phis = block.insts.iter().filter(|inst| inst.opcode == opcode);
+        if self.purpose == Purpose::Allocating {
+            let arrivals: Vec<_> = phis.filter_map(|phi| Some((phi, phi.arrival(at)?))).collect();
+            return self.moves(&arrivals);
+        }
         let source = |phi: &Inst| phi.operands.get(at).copied().flatten();
         // All read before any writes, and each has its own line in a report.
         for phi in phis.clone() {
@@ -244,11 +280,7 @@ impl Lowerer<'_> {
             self.push(Kind::Opaque, &[], Some(phi));
         }
         for phi in phis {
-            let is_undefined = phi
-                .text
-                .split_once(opcode)
-                .and_then(|(_, rest)| rest.split(", ").nth(at))
-                .is_some_and(|it| it.contains("undef"));
+            let is_undefined = phi.operand_text(at).contains("undef");
             phi.results.iter().try_for_each(|&(class, temp)| self.write(phi, class, temp))?;
             if is_undefined {
                 let first = self.lowered.allocation.locations.len() - self.operands.len();
@@ -260,7 +292,89 @@ impl Lowerer<'_> {
         Ok(())
     }
 
+    /// Adds moves that happen at once, each with its instruction.
+    fn moves(&mut self, moves: &[(&Inst, Move)]) -> Result<(), ParseError> {
+        let part = |this: &Self, (temp, offset): (Temp, u16), bytes| {
+            this.values.get(&temp.number).map(|&(value, _)| Part::new(value, offset, bytes))
+        };
+        let ends = |this: &Self, it: &Move| match it.from {
+            Origin::Temp(from, offset) => [part(this, it.to, it.bytes), part(this, (from, offset), it.bytes)],
+            _ => [part(this, it.to, it.bytes), None],
+        };
+        // In this order no copy overwrites what a later one reads.
+        for banks in [[1, 1], [1, 0], [0, 0]] {
+            let pairs =
+                moves.iter().filter_map(|(_, it)| ends(self, it).into_iter().collect::<Option<Vec<Part>>>());
+            let own = pairs.filter(|pair| {
+                pair.iter().map(|it| self.lowered.problem.values[it.value].bank.index()).eq(banks)
+            });
+            let operands: Vec<Operand> = own
+                .flat_map(|pair| {
+                    [Operand::write(pair[0], Constraint::None), Operand::read(pair[1], Constraint::None)]
+                })
+                .collect();
+            operands.iter().for_each(|&it| self.unplaced(it));
+            if !operands.is_empty() {
+                self.push(Kind::Copy, &[], Some(moves[0].0));
+            }
+        }
+        for (inst, it) in moves {
+            let (kind, operand) = match (ends(self, it), it.from) {
+                ([Some(to), None], Origin::Undefined) => {
+                    (Kind::Undefine, Operand::write(to, Constraint::None))
+                }
+                ([Some(to), None], _) => (
+                    Kind::Opaque,
+                    Operand::write(
+                        to,
+                        Constraint::Class(
+                            self.classes[(to.offset | to.bytes).trailing_zeros().min(2) as usize],
+                        ),
+                    ),
+                ),
+                ([None, Some(from)], _) => (
+                    Kind::Opaque,
+                    Operand::read(
+                        from,
+                        Constraint::Class(self.classes[from.bytes.trailing_zeros().min(3) as usize]),
+                    ),
+                ),
+                _ => continue,
+            };
+            self.unplaced(operand);
+            self.push(kind, &[], Some(inst));
+        }
+        Ok(())
+    }
+
+    fn unplaced(&mut self, operand: Operand) {
+        let is_linear = self.lowered.problem.values[operand.part.value].whole_wave;
+        self.operands.push(Operand { lanes: if is_linear { Lanes::All } else { Lanes::Running }, ..operand });
+        self.lowered.allocation.locations.push(None);
+    }
+
     fn instruction(&mut self, inst: &Inst) -> Result<(), ParseError> {
+        let is_free = |temp: &Temp| temp.place.is_none() && temp.number > 0;
+        let is_plain = self.purpose == Purpose::Allocating
+            && inst.results.iter().all(|it| is_free(&it.1))
+            && inst.operands.iter().flatten().all(is_free);
+        // A vector register can go to a scalar one only by being read.
+        let reads_lanes = inst.results.iter().any(|it| !it.0.is_vector)
+            && inst
+                .operands
+                .iter()
+                .flatten()
+                .any(|it| self.sizes.get(&it.number).is_some_and(|it| it.is_vector));
+        if let Some(moves) = (is_plain && !reads_lanes).then(|| inst.moves(&self.sizes)).flatten() {
+            if let ("p_create_vector", Some(&(value, class))) =
+                (inst.opcode, inst.results.first().and_then(|it| self.values.get(&it.1.number)))
+                && moves.iter().any(|it| it.bytes % 4 != 0)
+            {
+                self.unplaced(Operand::write(Part::new(value, 0, class.bytes), Constraint::None));
+                self.push(Kind::Undefine, &[], Some(inst));
+            }
+            return self.moves(&moves.into_iter().map(|it| (inst, it)).collect::<Vec<_>>());
+        }
         let mut tie = None;
         for (position, temp) in
             inst.operands.iter().enumerate().filter_map(|(position, temp)| Some((position, (*temp)?)))
@@ -303,16 +417,14 @@ impl Lowerer<'_> {
         class: read::Class,
         temp: Temp,
     ) -> Result<(), ParseError> {
-        let place = temp
-            .place
-            .ok_or_else(|| self.dump.error(inst.text, &format!("%{} has no register", temp.number)))?;
-        if (EXEC - 1..EXEC + 2).contains(&(place / 4)) {
+        if temp.place.is_some_and(|place| (EXEC - 1..EXEC + 2).contains(&(place / 4))) {
             return Ok(());
         }
         let written = if access.writes() { self.bytes_written(inst, class.bytes) } else { class.bytes };
         let align = match class.bytes {
+            _ if class.is_vector && self.purpose == Purpose::Allocating => 4,
             _ if class.is_vector => 1 << written.trailing_zeros().min(2),
-            _ if inst.opcode.starts_with("p_") => 4,
+            _ if inst.opcode.starts_with("p_") && self.purpose == Purpose::Checking => 4,
             8 => 8,
             bytes => {
                 if bytes >= 16 {
@@ -322,21 +434,28 @@ impl Lowerer<'_> {
                 }
             }
         };
-        let plain = Operand::new(
-            access,
-            Part::new(value, 0, class.bytes),
-            Constraint::Class(self.classes[u16::ilog2(align) as usize]),
-        );
-        self.operands.push(Operand {
+        let offset = temp.place.map(|place| place % (4 * FIRST_VGPR));
+        let constraint = match offset.filter(|_| self.purpose == Purpose::Allocating) {
+            Some(offset) => Constraint::Fixed(offset),
+            None if access.writes() && inst.opcode.starts_with("v_cmp") && !class.is_vector => {
+                Constraint::Class(self.mask_classes[usize::from(align > 4)])
+            }
+            None => Constraint::Class(self.classes[u16::ilog2(align) as usize]),
+        };
+        self.unplaced(Operand {
             excess: (written - class.bytes) as u8,
-            lanes: if class.is_linear { Lanes::All } else { Lanes::Running },
-            ..plain
+            ..Operand::new(access, Part::new(value, 0, class.bytes), constraint)
         });
-        let bank = BankId::new((place >= 4 * FIRST_VGPR).into());
-        self.lowered
-            .allocation
-            .locations
-            .push(Some(Location::Register { bank, offset: place % (4 * FIRST_VGPR) }));
+        if self.purpose == Purpose::Checking {
+            let place = temp
+                .place
+                .ok_or_else(|| self.dump.error(inst.text, &format!("%{} has no register", temp.number)))?;
+            let location = Location::Register {
+                bank: BankId::new((place >= 4 * FIRST_VGPR).into()),
+                offset: place % (4 * FIRST_VGPR),
+            };
+            self.lowered.allocation.locations.last_mut().into_iter().for_each(|last| *last = Some(location));
+        }
         Ok(())
     }
 

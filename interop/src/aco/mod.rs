@@ -1,9 +1,13 @@
 //! What ACO, the compiler of Mesa's RADV, prints around register allocation.
 
+mod input;
 mod lower;
+mod moves;
 mod origins;
 mod read;
 
+pub use input::Input;
 pub use lower::{Lowered, lower};
+pub use moves::Cost;
 pub use origins::wrong_operand;
-pub use read::{Dump, Shader, shaders};
+pub use read::{Dump, Shader, is_log, shaders};

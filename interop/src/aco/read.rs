@@ -6,8 +6,8 @@ const BEFORE: &str = "After Spilling:";
 const AFTER: &str = "After RA:";
 /// ACO's numbers for the scalar registers that have names. Its VGPRs follow from 256 on.
 const NAMED: [(&str, u16); 8] = [
-    ("vcc", 106),
-    ("vcc_lo", 106),
+    ("vcc", VCC),
+    ("vcc_lo", VCC),
     ("vcc_hi", 107),
     ("m0", 124),
     ("null", 125),
@@ -15,6 +15,7 @@ const NAMED: [(&str, u16); 8] = [
     ("exec_lo", EXEC),
     ("exec_hi", 127),
 ];
+pub(super) const VCC: u16 = 106;
 pub(super) const EXEC: u16 = 126;
 pub(super) const SCC: u16 = 253;
 pub(super) const FIRST_VGPR: u16 = 256;
@@ -74,9 +75,19 @@ impl Dump<'_> {
 }
 
 impl Inst<'_> {
+    pub(super) fn operand_text(&self, n: usize) -> &str {
+        self.text.split_once(self.opcode).and_then(|(_, rest)| rest.split(", ").nth(n)).unwrap_or_default()
+    }
+
     pub(super) fn is_phi(&self) -> bool {
         matches!(self.opcode, "p_phi" | "p_linear_phi")
     }
+}
+
+/// Whether `file` has any of ACO's dumps.
+pub fn is_log(file: &str) -> bool {
+    let starts_line = |at: usize| file[..at].ends_with('\n') || at == 0;
+    memchr::memmem::find_iter(file.as_bytes(), AFTER).any(starts_line)
 }
 
 /// Whatever else the log holds is passed over.
@@ -173,7 +184,7 @@ fn instruction(line: &str) -> Option<Inst<'_>> {
     })
 }
 
-fn class(text: &str) -> Option<Class> {
+pub(super) fn class(text: &str) -> Option<Class> {
     let (file, size) = text.split_at_checked(text.find(|it: char| it.is_ascii_digit())?)?;
     let bytes = size.strip_suffix('b').map_or_else(
         || size.parse::<u8>().map(|dwords| 4 * u16::from(dwords)),

@@ -32,11 +32,20 @@ pub struct Function<'a> {
 
 /// None if the file is neither ELF nor a bundle.
 pub fn code_in(file: &[u8]) -> Option<Result<Vec<Code<'_>>, ReadError>> {
+    cut_at(file, |kind| kind != SymbolKind::Section)
+}
+
+/// As [`code_in`], but a label within a function does not start a new one.
+pub fn functions_in(file: &[u8]) -> Option<Result<Vec<Code<'_>>, ReadError>> {
+    cut_at(file, |kind| kind == SymbolKind::Text)
+}
+
+fn cut_at(file: &[u8], is_start: fn(SymbolKind) -> bool) -> Option<Result<Vec<Code<'_>>, ReadError>> {
     let is_for_gpu = ElfFile64::<LittleEndian>::parse(file)
         .is_ok_and(|elf| elf.elf_header().e_machine.get(LittleEndian) == EM_AMDGPU);
     [ELF, BUNDLE, COMPRESSED_BUNDLE].iter().any(|magic| file.starts_with(magic)).then(|| {
         if is_for_gpu {
-            return Ok(vec![code_of(file).map_err(|error| malformed(0, error))?]);
+            return Ok(vec![code_of(file, is_start).map_err(|error| malformed(0, error))?]);
         }
         let mut all = Vec::new();
         for start in memchr::memmem::find_iter(file, BUNDLE) {
@@ -45,7 +54,7 @@ pub fn code_in(file: &[u8]) -> Option<Result<Vec<Code<'_>>, ReadError>> {
                 entries(&file[start..]).unwrap_or_default().into_iter().filter(|it| it.starts_with(ELF))
             {
                 all.push(
-                    code_of(entry)
+                    code_of(entry, is_start)
                         .map_err(|error| malformed(start as u64, format!("in this bundle: {error}")))?,
                 );
             }
@@ -72,7 +81,7 @@ fn entries(bundle: &[u8]) -> Option<Vec<&[u8]>> {
     (0..number(BUNDLE.len())?).map(entry).collect()
 }
 
-fn code_of(bytes: &[u8]) -> object::Result<Code<'_>> {
+fn code_of(bytes: &[u8], is_start: fn(SymbolKind) -> bool) -> object::Result<Code<'_>> {
     let elf = ElfFile64::<LittleEndian>::parse(bytes)?;
     let machine = if let FileFlags::Elf { e_flags, .. } = elf.flags() { e_flags.0 & 0xff } else { 0 };
     let symbols = || elf.symbols().chain(elf.dynamic_symbols());
@@ -85,8 +94,7 @@ fn code_of(bytes: &[u8]) -> object::Result<Code<'_>> {
     let waves: std::collections::BTreeMap<&str, WaveSize> = descriptors.collect();
     let mut functions = Vec::new();
     for section in elf.sections().filter(|section| section.kind() == SectionKind::Text) {
-        let own = symbols()
-            .filter(|it| it.section_index() == Some(section.index()) && it.kind() != SymbolKind::Section);
+        let own = symbols().filter(|it| it.section_index() == Some(section.index()) && is_start(it.kind()));
         let mut starts: Vec<(u64, &str)> =
             own.map(|it| Ok((it.address(), it.name()?))).collect::<object::Result<_>>()?;
         starts.push((section.address(), ""));

@@ -6,7 +6,7 @@ mod metadata;
 mod reader;
 mod writer;
 
-pub use code::{Code, Function, code_in};
+pub use code::{Code, Function, code_in, functions_in};
 pub use reader::{ReadError, read};
 pub use writer::{CompiledKernel, write};
 

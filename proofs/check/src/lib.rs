@@ -1,5 +1,6 @@
-//! Static checks of one register allocation, with no solver.
+//! Static checks of one result, with no solver: a register allocation, or the waits in machine code.
 
+pub mod hazards;
 mod rules;
 mod values;
 mod verdict;

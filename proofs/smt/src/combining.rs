@@ -1,7 +1,7 @@
 //! The whole-wave sequences of reductions and scans bring each lane the values that it should get.
 //!
-//! They are run in all lanes, under any exec mask, with `xor` as the operation. That is linear, so it is enough
-//! that one lane at a time, which may be any, has a value: one that arrived twice would cancel.
+//! They are run in all lanes, under any exec mask, with `xor` as the operation. Each of 32 lanes at a time has
+//! a bit of its own in the value, so a result shows whose values came, and one that came twice would cancel.
 
 use wavecheck_amd::banks::File;
 use wavecheck_amd::exec::one_lane::Cell;
@@ -12,7 +12,7 @@ use wavecheck_core::problem::Lanes;
 use wavecheck_core::program::{self, Op, Over};
 use wavecheck_impl::amd::{self, Listing, Options};
 
-use crate::machine::{Code, any_lane, any_state, name};
+use crate::machine::{Code, any_state, name};
 use crate::property::{Claim, Proof, Property, all};
 
 const ARGUMENTS: u32 = 0x1000;
@@ -27,10 +27,10 @@ pub(crate) fn proofs(target: Target) -> Vec<Proof> {
         let clusters = (0..=Op::WHOLE_WAVE.ilog2()).map(|shift| 1 << shift).filter(|&it| it <= wave.lanes());
         for cluster in clusters.filter(|&it| it == wave.lanes() || target == Target::default()) {
             let name = format!("combining/{target}/wave{wave}/{}-of-{cluster}", over.keyword());
-            proofs.push(Proof::new(
-                name,
-                Combining { options: Options { wave, ..Options::new(target) }, over, cluster },
-            ));
+            let options = Options { wave, ..Options::new(target) };
+            proofs.extend((0..wave.lanes() / 32).map(|block| {
+                Proof::new(format!("{name}/{block}"), Combining { options, over, cluster, block })
+            }));
         }
     }
     proofs
@@ -40,6 +40,8 @@ struct Combining {
     options: Options,
     over: Over,
     cluster: usize,
+    /// Which 32 lanes have values.
+    block: usize,
 }
 
 impl Combining {
@@ -79,21 +81,17 @@ impl Property for Combining {
     fn claim<B: BitVec>(&self, input: &mut dyn FnMut(&str) -> B) -> Result<Claim<B::Truth>, String> {
         let ((bytes, whole_wave), wave) =
             (self.compile().map_err(|error| error.to_string())?, self.options.wave);
-        let ((holder, assumed), value, old) =
-            (any_lane(wave, input), input("value").masked(u32::MAX), input("out[1]").masked(u32::MAX));
+        let [bits, old] = ["bits", "out[1]"].map(|name| input(name).masked(u32::MAX));
         let (mut start, exec) = (any_state(0, input), Cell::EXEC.index());
         let running = (start[exec] | start[exec + 1] << 32) & B::wide(wave.all().0);
         // Each lane has memory of its own, so 0 serves as the number of any.
         [(Cell::Scalar(0), ARGUMENTS), (Cell::Scalar(1), 0), (Cell::Vector(0), 0)]
             .into_iter()
             .for_each(|(cell, bits)| start[cell.index()] = bits.into());
-        let has = |mask: B, lanes: LaneMask| !(mask & B::wide(lanes.0)).is(0);
+
         let of_lane = |lane| {
-            [
-                &start[..],
-                &[ROW.into(), 0.into(), B::select(has(holder, LaneMask::only(lane)), value, 0.into()), old],
-            ]
-            .concat()
+            [&start[..], &[ROW.into(), 0.into(), bits.masked(LaneMask::only(lane).in_block(self.block)), old]]
+                .concat()
         };
 
         let addresses = [ARGUMENTS, ARGUMENTS + 4, ROW, ROW + 4].map(u64::from);
@@ -101,10 +99,9 @@ impl Property for Combining {
         let mut conclusions = Vec::new();
         for (lane, end) in code.run_in_all_lanes((0..wave.lanes()).map(of_lane).collect())?.iter().enumerate()
         {
-            let (on, sum) = (
-                has(running, LaneMask::only(lane)),
-                B::select(has(holder & running, self.sources(lane)), value, 0.into()),
-            );
+            let on = (running >> lane as u32).masked(1).is(1);
+            let sum =
+                (bits & running >> (32 * self.block as u32)).masked(self.sources(lane).in_block(self.block));
             conclusions.push((
                 format!("lane {lane} stores what the program does"),
                 end[Cell::Word(3).index()].equals(B::select(on, sum, old)),
@@ -122,6 +119,6 @@ impl Property for Combining {
                     .map(|cell| (format!("{} is restored", name(*cell)), kept(cell))),
             );
         }
-        Ok(Claim { assumed, conclusions })
+        Ok(Claim { assumed: true.into(), conclusions })
     }
 }

@@ -111,6 +111,10 @@ impl Walk<'_> {
     /// Makes sure that `piece`, now in `from`, can be had again.
     pub(super) fn save(&mut self, piece: Piece, from: Reg) {
         if !self.file.place(piece).saved && self.repeatable(piece).is_none() {
+            let held = self.file.occupied().iter().map(|reg| self.file.owner(reg));
+            self.outcome.first_crowd.get_or_insert_with(|| {
+                (self.stream.steps[self.step as usize].moment.inst, held.chain([piece]).collect())
+            });
             self.outcome.spilled[piece as usize] = true;
             if self.stream.pieces[piece as usize].writes > 1 {
                 self.emit(Action::Store { piece, from });

@@ -52,6 +52,8 @@ pub(super) struct Outcome {
     pub(super) spilled: Vec<bool>,
     pub(super) omitted: Vec<InstId>,
     pub(super) used: RegSet,
+    /// Where the first piece was spilled, and the pieces that had registers then.
+    pub(super) first_crowd: Option<(InstId, Vec<Piece>)>,
 }
 
 /// The first register of each of a step's windows.

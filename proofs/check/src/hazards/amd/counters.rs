@@ -1,0 +1,174 @@
+//! Follows each memory operation forward, until a wait shows that it is done.
+
+use wavecheck_amd::isa::{Operand, Role};
+use wavecheck_amd::timing::{Counter, Halves, Order, Ticket, Unit, Waits};
+
+use super::{Code, Leaves};
+use crate::hazards::{Findings, Hazard};
+
+const ELSE_SIDE: &str = "unless the two run in different lanes, on the two sides of a branch";
+
+/// Registers that an operation holds on some path.
+#[derive(Clone, Copy)]
+struct Held {
+    by: usize,
+    halves: Halves,
+    ticket: Ticket,
+    /// The fewest operations that any such path has counted since.
+    younger: u32,
+    /// If on all such paths exec has been turned over to other lanes: how many `if`s are open since.
+    turned: Option<u8>,
+}
+
+#[derive(Clone, Default)]
+struct State(Vec<Held>);
+
+/// What a scalar instruction does to exec in structured control flow.
+#[derive(Clone, Copy)]
+enum Nesting {
+    If,
+    Else,
+    End,
+}
+
+fn nesting(code: &Code, at: usize) -> Option<Nesting> {
+    let inst = &code.lines[at].inst;
+    let (stem, is_exec) =
+        (inst.opcode.operation.rsplit_once('_')?.0, |name| inst.named(name) == Some(Operand::EXEC));
+    match stem {
+        "s_and_saveexec" => Some(Nesting::If),
+        "s_and_not1_saveexec" => Some(Nesting::Else),
+        "s_and_not1" if is_exec("sdst") && is_exec("src1") => Some(Nesting::Else),
+        "s_or" | "s_mov" if is_exec("sdst") => Some(Nesting::End),
+        _ => None,
+    }
+}
+
+impl State {
+    /// Steps over an instruction. Each race goes to `report`, and is then taken to be mended.
+    fn step(&mut self, code: &Code, at: usize, report: &mut impl FnMut(Held, Halves, Role)) {
+        let line = &code.lines[at];
+        let own = line.facts.tickets(&line.inst).next();
+        if self.0.is_empty() && own.is_none() {
+            return;
+        }
+        if let Some(waits) = line.facts.waits(&line.inst, code.target) {
+            self.0.retain(|held| !waits.end(held.ticket, held.younger));
+        }
+        let touches = code.touches(at);
+        for touch in &touches {
+            let races = |held: &Held| {
+                let is_in_turn = touch.role == Role::Write
+                    && own == Some(held.ticket)
+                    && matches!(held.ticket.order, Order::Written(_));
+                let is_shared_read = touch.role == Role::Read && held.ticket.holds_sources;
+                held.halves
+                    .shared_with(touch.halves)
+                    .filter(|_| !is_in_turn && !is_shared_read)
+                    .map(|halves| (*held, halves))
+            };
+            while let Some((held, halves)) =
+                self.0.iter().filter_map(races).min_by_key(|(it, _)| (it.turned, it.younger))
+            {
+                report(held, halves, touch.role);
+                let waits = mending(held);
+                self.0.retain(|other| !waits.end(other.ticket, other.younger));
+            }
+        }
+        for ticket in line.facts.tickets(&line.inst) {
+            let counted = self
+                .0
+                .iter_mut()
+                .filter(|it| it.ticket.counter == ticket.counter && ticket.order != Order::Any);
+            counted.for_each(|it| it.younger += 1);
+            for touch in touches.iter().filter(|it| (it.role == Role::Read) == ticket.holds_sources) {
+                // Whatever waits for the later of two also waits for the earlier.
+                self.0.retain(|it| (it.halves, it.ticket) != (touch.halves, ticket));
+                self.0.push(Held { by: at, halves: touch.halves, ticket, younger: 0, turned: None });
+            }
+        }
+        if line.leaves == Leaves::ByCall {
+            self.0.clear();
+        } else if let Some(change) =
+            (line.facts.unit == Unit::Scalar && !self.0.is_empty()).then(|| nesting(code, at)).flatten()
+        {
+            for held in self.0.iter_mut().filter(|it| it.halves.is_vector()) {
+                held.turned = match change {
+                    Nesting::If => held.turned.map(|open| open.saturating_add(1)),
+                    Nesting::Else => held.turned.or(Some(0)),
+                    Nesting::End => held.turned.and_then(|open| open.checked_sub(1)),
+                };
+            }
+        }
+    }
+
+    fn join(&mut self, other: &State) -> bool {
+        let mut has_changed = false;
+        for new in &other.0 {
+            match self
+                .0
+                .iter_mut()
+                .find(|it| (it.by, it.halves, it.ticket) == (new.by, new.halves, new.ticket))
+            {
+                Some(known) if known.younger <= new.younger && known.turned <= new.turned => continue,
+                Some(known) => {
+                    (known.younger, known.turned) =
+                        (known.younger.min(new.younger), known.turned.min(new.turned))
+                }
+                None => self.0.push(*new),
+            }
+            has_changed = true;
+        }
+        has_changed
+    }
+}
+
+fn mending(held: Held) -> Waits {
+    Waits::default().with(held.ticket.counter, if held.ticket.order == Order::Any { 0 } else { held.younger })
+}
+
+fn counter_name(code: &Code, counter: Counter) -> &'static str {
+    let names = match code.target.family().has_separate_waits() {
+        true => ["loadcnt", "samplecnt", "bvhcnt", "dscnt", "kmcnt", "expcnt"],
+        false => ["vmcnt", "vmcnt", "vmcnt", "lgkmcnt", "lgkmcnt", "expcnt"],
+    };
+    names[counter as usize]
+}
+
+pub(super) fn check(code: &Code, findings: &mut Findings) {
+    let mut is_clean = true;
+    let run = |block: &crate::hazards::graph::Block, state: &mut State| {
+        block.insts.clone().for_each(|at| state.step(code, at, &mut |_, _, _| is_clean = false));
+        is_clean &= state.0.is_empty() || code.lines[block.insts.end - 1].leaves != Leaves::ToUnknown;
+    };
+    let entries = code.graph.flow(run, State::join);
+    for (block, entry) in code.graph.blocks.iter().zip(&entries).filter(|_| !is_clean) {
+        let mut state = entry.clone();
+        for at in block.insts.clone() {
+            state.step(code, at, &mut |held, halves, role| {
+                let is_held = |block: usize| {
+                    entries[block].0.iter().any(|it| it.by == held.by && it.younger <= held.younger)
+                };
+                let waits = mending(held).instructions(code.target).unwrap_or_default();
+                findings.hazards.push(Hazard {
+                    code: "missing-wait",
+                    rule: counter_name(code, held.ticket.counter),
+                    register: halves.to_string(),
+                    first: code.place(held.by),
+                    second: code.place(at),
+                    overwrites: role == Role::Write || held.ticket.holds_sources,
+                    path: code.offsets(code.graph.path(held.by, at, is_held)),
+                    mend: waits.iter().map(|it| code.text(it)).collect(),
+                    doubt: held.turned.map(|_| ELSE_SIDE),
+                });
+            });
+        }
+        let last = &code.lines[block.insts.end - 1];
+        if let (Leaves::ToUnknown, Some(held)) = (last.leaves, state.0.first()) {
+            findings.undecided.push((
+                last.offset,
+                format!("{} is in flight at a jump to code that is not known", held.halves),
+            ));
+        }
+    }
+}

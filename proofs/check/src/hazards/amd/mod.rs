@@ -1,0 +1,143 @@
+//! Missing waits in the code of one function for an AMD GPU.
+
+mod counters;
+mod wait_states;
+
+use smallvec::{SmallVec, smallvec};
+use wavecheck_amd::isa::{self, Inst, Notation, Operand, Type};
+use wavecheck_amd::target::Target;
+use wavecheck_amd::timing::{Facts, Timing, Touch, touches};
+use wavecheck_core::lanes::WaveSize;
+
+use super::graph::{Graph, Transfer};
+use super::{Findings, Place};
+
+struct Code {
+    timing: &'static Timing,
+    target: Target,
+    wave: WaveSize,
+    lines: Vec<Line>,
+    graph: Graph,
+}
+
+struct Line {
+    offset: usize,
+    inst: Inst,
+    facts: &'static Facts,
+    leaves: Leaves,
+}
+
+/// How an instruction hands over to code that is not here.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Leaves {
+    Not,
+    /// A function that is called waits for everything first.
+    ByCall,
+    ToUnknown,
+}
+
+/// Checks a function that starts with nothing in flight.
+pub fn check(target: Target, wave: WaveSize, bytes: &[u8]) -> Findings {
+    let (timing, mut findings) = (Timing::of(target), Findings::default());
+    let (mut lines, mut offset, mut gaps) = (Vec::with_capacity(bytes.len() / 6), 0, Vec::new());
+    while offset < bytes.len() {
+        match isa::decode(target, wave, &bytes[offset..]) {
+            Ok(inst) => {
+                lines.push(Line { offset, inst, facts: timing.facts(inst.opcode), leaves: Leaves::Not });
+                offset += inst.size();
+            }
+            Err(error) => {
+                gaps.push((lines.len(), offset, error));
+                offset += 4;
+            }
+        }
+    }
+    let transfers: Vec<Transfer> = (0..lines.len())
+        .filter_map(|at| Some((at, successors(&mut lines, at, bytes.len(), &mut findings)?)))
+        .collect();
+    // What follows the end of a path may be data, unless a branch leads there.
+    let is_reached = |next: usize| {
+        transfers
+            .binary_search_by_key(&next.wrapping_sub(1), |it| it.0)
+            .map_or(true, |at| transfers[at].1.contains(&next))
+    };
+    findings.undecided.extend(
+        gaps.into_iter().find(|gap| is_reached(gap.0)).map(|(_, offset, error)| (offset, error.to_string())),
+    );
+    findings.instructions = lines.len();
+
+    let code = Code { timing, target, wave, graph: Graph::new(lines.len(), &transfers), lines };
+    counters::check(&code, &mut findings);
+    wait_states::check(&code, &mut findings);
+    findings.hazards.sort_by_key(|it| it.second.offset);
+    findings
+}
+
+/// None if the next instruction follows, and no other.
+fn successors(
+    lines: &mut [Line],
+    at: usize,
+    size: usize,
+    findings: &mut Findings,
+) -> Option<SmallVec<[usize; 2]>> {
+    let (Line { offset, inst, .. }, next) = (&lines[at], (at + 1 < lines.len()).then_some(at + 1));
+    inst.opcode.format.starts_with("SOP").then_some(())?;
+    let (offset, end) = (*offset, (offset + inst.size()) as u64);
+    let (to, goes_on) = match inst.opcode.operation {
+        "s_swappc_b64" | "s_call_b64" => {
+            lines[at].leaves = Leaves::ByCall;
+            return None;
+        }
+        "s_setpc_b64" | "s_rfe_b64" => (far_target(&lines[..=at]), false),
+        "s_code_end" => return Some(SmallVec::new()),
+        name if name.starts_with("s_endpgm") => return Some(SmallVec::new()),
+        name => {
+            let n = inst.opcode.operands().iter().position(|it| it.ty == Type::Imm(Notation::Branch))?;
+            (Some(isa::branch_target(end, inst.values[n] as i32 as u64)), name != "s_branch")
+        }
+    };
+    let mut targets = smallvec![];
+    match to.map(|to| (to, lines.binary_search_by_key(&to, |it| it.offset as u64))) {
+        Some((_, Ok(target))) => targets.push(target),
+        Some((to, Err(_))) if to < size as u64 => {
+            findings.undecided.push((offset, "a branch leads to no instruction".to_owned()))
+        }
+        // A jump to another function is a tail call.
+        Some(_) if lines[at].inst.opcode.operation == "s_setpc_b64" => lines[at].leaves = Leaves::ByCall,
+        _ => lines[at].leaves = Leaves::ToUnknown,
+    }
+    targets.extend(next.filter(|_| goes_on));
+    Some(targets)
+}
+
+/// Where the last of `lines` jumps, if those before it add a constant to the program counter.
+fn far_target(lines: &[Line]) -> Option<u64> {
+    const LONGEST_SEQUENCE: usize = 10;
+    let (jump, before) = lines.split_last()?;
+    let register = jump.inst.named("src0");
+    let mut writers =
+        before.iter().rev().take(LONGEST_SEQUENCE).filter(|it| it.inst.named("sdst") == register);
+    let (add, start) = (writers.next()?, writers.next()?);
+    let is_sum = [start.inst.opcode.operation, add.inst.opcode.operation] == ["s_getpc_b64", "s_add_u32"]
+        && add.inst.named("src0") == register;
+    let distance = Operand::bits(add.inst.named("src1").filter(|_| is_sum)?, Type::B32, WaveSize::W64)?;
+    Some((start.offset as u64 + 4).wrapping_add(distance as i32 as u64))
+}
+
+impl Code {
+    fn touches(&self, at: usize) -> SmallVec<[Touch; 6]> {
+        touches(&self.lines[at].inst, self.lines[at].facts, self.wave)
+    }
+
+    fn text(&self, inst: &Inst) -> String {
+        inst.printed(self.target, self.wave).to_string()
+    }
+
+    fn place(&self, at: usize) -> Place {
+        Place { offset: self.lines[at].offset, text: self.text(&self.lines[at].inst) }
+    }
+
+    fn offsets(&self, insts: Vec<usize>) -> Vec<usize> {
+        insts.into_iter().map(|at| self.lines[at].offset).collect()
+    }
+}

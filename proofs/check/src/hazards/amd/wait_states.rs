@@ -1,0 +1,93 @@
+//! Looks back from each instruction, along every path, for one that must be further away.
+
+use rustc_hash::FxHashSet;
+use wavecheck_amd::isa::Role;
+use wavecheck_amd::timing::{Halves, Rule, RuleSet, Unit, wait_states};
+
+use super::Code;
+use crate::hazards::{Findings, Hazard};
+
+/// The most wait states that one `s_nop` gives on every target.
+const LONGEST_NOP: u32 = 8;
+
+pub(super) fn check(code: &Code, findings: &mut Findings) {
+    let started = code.lines.iter().fold(RuleSet::default(), |all, line| all | line.facts.as_first);
+    let mut search = Search { code, pending: Vec::new(), seen: FxHashSet::default() };
+    for (index, block) in code.graph.blocks.iter().enumerate().filter(|_| !started.is_empty()) {
+        for at in block.insts.clone() {
+            let rules = code.lines[at].facts.as_second & started;
+            findings.hazards.extend((!rules.is_empty()).then(|| search.worst(index, at, rules)).flatten());
+        }
+    }
+}
+
+struct Search<'a> {
+    code: &'a Code,
+    /// A block, the end of its part that is still to be looked at, and the wait states after that.
+    pending: Vec<(usize, usize, u32)>,
+    seen: FxHashSet<(usize, u32)>,
+}
+
+impl Search<'_> {
+    /// The hazard that takes the most wait states to mend.
+    fn worst(&mut self, block: usize, second: usize, rules: RuleSet) -> Option<Hazard> {
+        let (code, all) = (self.code, &self.code.timing.rules);
+        let reach = rules.among(all).map(Rule::reach).max()?;
+        // No family has rules of both kinds.
+        let vector_only = rules.among(all).any(|it| it.counts_vector_only);
+        let (mut touches, mut worst) = (None, None::<(u32, &Rule, usize, Halves)>);
+        self.seen.clear();
+        self.pending.push((block, second, 0));
+        while let Some((block, end, mut between)) = self.pending.pop() {
+            for first in (code.graph.blocks[block].insts.start..end).rev() {
+                let (line, mut own) = (&code.lines[first], None);
+                for rule in (line.facts.as_first & rules).among(all) {
+                    let lacking = rule.states(&line.inst).saturating_sub(between);
+                    if lacking > worst.map_or(0, |(most, ..)| most) {
+                        let ours = (&line.inst, &own.get_or_insert_with(|| code.touches(first))[..]);
+                        let theirs = (
+                            &code.lines[second].inst,
+                            &touches.get_or_insert_with(|| code.touches(second))[..],
+                        );
+                        worst =
+                            rule.binds(ours, theirs).map(|halves| (lacking, rule, first, halves)).or(worst);
+                    }
+                }
+                between += if vector_only {
+                    (line.facts.unit == Unit::Vector).into()
+                } else {
+                    wait_states(&line.inst)
+                };
+                if between >= reach {
+                    break;
+                }
+            }
+            for &before in code.graph.blocks[block].predecessors.iter().filter(|_| between < reach) {
+                if self.seen.insert((before, between)) {
+                    self.pending.push((before, code.graph.blocks[before].insts.end, between));
+                }
+            }
+        }
+        let (lacking, rule, first, halves) = worst?;
+        let nops = (0..lacking)
+            .step_by(LONGEST_NOP as usize)
+            .map(|given| format!("s_nop {}", (lacking - given).min(LONGEST_NOP) - 1));
+        Some(Hazard {
+            code: "missing-wait-states",
+            rule: rule.name,
+            register: halves.to_string(),
+            first: code.place(first),
+            second: code.place(second),
+            overwrites: touches?
+                .iter()
+                .filter(|it| it.halves.shared_with(halves).is_some())
+                .map(|it| it.role)
+                .eq([Role::Write]),
+            path: code.offsets(code.graph.path(first, second, |block| {
+                block == code.graph.block_of(second) || self.seen.iter().any(|it| it.0 == block)
+            })),
+            mend: if vector_only { "v_nop".to_owned() } else { nops.collect::<Vec<_>>().join("; ") },
+            doubt: None,
+        })
+    }
+}

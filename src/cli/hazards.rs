@@ -1,0 +1,125 @@
+//! `wavecheck hazards`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use indicatif::{ProgressBar, ProgressStyle};
+use rayon::prelude::*;
+use serde_json::json;
+use wavecheck::amd::target::Target;
+use wavecheck::check::hazards::amd;
+use wavecheck::hazards::{Origin, Summary};
+use wavecheck::interop::code_object::{Code, Function, functions_in};
+use wavecheck::kernel;
+use wavecheck::report::{Draft, Report, Status};
+
+use super::flags::{Gpu, Jobs};
+use super::mapped::Mapped;
+use super::{files, report_of};
+
+/// Find missing waits on every path of machine code, without running it
+///
+/// In a library, `--target` picks the code objects for one GPU.
+#[derive(Args)]
+pub(super) struct Hazards {
+    /// Code objects, libraries with offload bundles, `.s` files or raw code
+    #[arg(required = true)]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    gpu: Gpu,
+    #[command(flatten)]
+    jobs: Jobs,
+    /// Print the results as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Hazards {
+    pub(super) fn run(self) -> Result<Status> {
+        self.jobs.start()?;
+        let (mut status, mut results) = (Status::Holds, Vec::new());
+        for path in &self.files {
+            let (name, mut summary) = (path.display().to_string(), Summary::default());
+            let refusal = self.check(path, &mut summary).err().map(report_of);
+            let reports: Vec<Report> =
+                summary.drafts().into_iter().map(Draft::finish).chain(refusal).collect();
+            let own = reports.iter().map(|it| it.status).max().unwrap_or_default();
+            status = status.max(own);
+            if self.json {
+                results.push(json!({ "file": name, "status": own, "checked": summary, "reports": reports }));
+                continue;
+            }
+            reports.iter().for_each(files::complain);
+            let verdict = if own == Status::Holds { "no wait is missing" } else { "see above" };
+            files::print(format_args!(
+                "{name}: {} instructions in {} functions; {verdict}",
+                summary.instructions, summary.functions
+            ))?;
+        }
+        if self.json {
+            files::print(json!({ "status": status, "files": results }))?;
+        }
+        Ok(status)
+    }
+
+    fn check(&self, path: &Path, summary: &mut Summary) -> Result<()> {
+        let (name, file) = (path.display().to_string(), Mapped::code(path, self.gpu)?);
+        let mut objects =
+            match functions_in(&file).transpose().map_err(|error| kernel::refusal(&name, error).finish())? {
+                Some(objects) => objects,
+                None => {
+                    let functions = vec![Function { name: "", address: 0, bytes: &file, wave: None }];
+                    vec![Code { target: Ok(self.gpu.choose(None, None)?.0), functions }]
+                }
+            };
+        objects.retain(|code| self.gpu.target.is_none_or(|asked| code.target == Ok(asked)));
+        let total: usize = objects.iter().flat_map(|code| &code.functions).map(|it| it.bytes.len()).sum();
+        ensure!(
+            total > 0,
+            "{name} has no code{}",
+            if self.gpu.target.is_some() { " for that target" } else { "" }
+        );
+
+        let progress = ProgressBar::new(total as u64)
+            .with_style(ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}")?);
+        let mut unknown = None;
+        for code in &objects {
+            match code.target {
+                Ok(target) => self.check_functions(target, &code.functions, &progress, summary)?,
+                Err(machine) => unknown = Some(machine),
+            }
+            file.release();
+        }
+        progress.finish_and_clear();
+        let why =
+            |machine| format!("a code object in {name} is for GPU number {machine:#x}, which is not known");
+        unknown.map_or(Ok(()), |machine| {
+            Err(Draft::new(Status::Undecided, "unsupported", why(machine)).finish().into())
+        })
+    }
+
+    fn check_functions(
+        &self,
+        target: Target,
+        functions: &[Function],
+        progress: &ProgressBar,
+        summary: &mut Summary,
+    ) -> Result<()> {
+        let check = |function: &Function| {
+            let findings =
+                amd::check(target, self.gpu.choose(Some(target), function.wave)?.1, function.bytes);
+            progress.inc(function.bytes.len() as u64);
+            anyhow::Ok(findings)
+        };
+        for (function, findings) in
+            functions.iter().zip(functions.par_iter().map(check).collect::<Result<Vec<_>>>()?)
+        {
+            summary.add(
+                Origin { function: function.name, target: target.name(), address: function.address },
+                &findings,
+            );
+        }
+        Ok(())
+    }
+}
