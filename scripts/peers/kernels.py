@@ -24,6 +24,7 @@ SETS = {
     "benchmark": ["piglit-execute", "piglit-math", "hashcat"],
     "piglit": ["piglit-execute", "piglit:tests/cl/program/execute/builtin/atomic/*.cl", "piglit:generated_tests/cl/builtin/int/*.cl", "piglit:generated_tests/cl/builtin/math/*.cl"],
     "piglit-execute": ["piglit:tests/cl/program/execute/*.cl"],
+    "piglit-int": ["piglit:generated_tests/cl/builtin/int/*.cl"],
     "piglit-math": ["piglit:generated_tests/cl/builtin/math/builtin-float-[a-l]*.cl"],
     "hashcat": [f"hashcat:{name}.cl" for name in HASHES],
 }
