@@ -5,9 +5,10 @@
 
 use rayon::prelude::*;
 use serde::Serialize;
-use wavecheck_amd::exec::{Executable, Given, Launch, Stop};
+use wavecheck_amd::exec::Executable;
 use wavecheck_amd::object::{Argument, ArgumentKind, CodeObject, Kernel};
 use wavecheck_core::lanes::LaneMask;
+use wavecheck_core::launch::{Given, Launch, Stop};
 use wavecheck_core::memory::Memory;
 use wavecheck_core::seeded::{Palette, Seeded};
 

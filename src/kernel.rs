@@ -1,7 +1,7 @@
 //! Code objects: reading them, and saying why a run of one stopped.
 
-use wavecheck_amd::exec::{Cause, Stop};
 use wavecheck_amd::object::{CodeObject, Kernel};
+use wavecheck_core::launch::{Cause, Stop};
 use wavecheck_interop::code_object::{self, ReadError};
 use wavecheck_interop::tool::ToolError;
 

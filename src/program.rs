@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
-use wavecheck_amd::exec::Cause;
+use wavecheck_core::launch::Cause;
 use wavecheck_core::problem::{Allocation, InstId, Part};
 use wavecheck_core::program::Program;
 use wavecheck_core::source::Span;

@@ -5,9 +5,9 @@ use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
-use wavecheck_amd::exec::Cause;
 use wavecheck_amd::object::CodeObject;
 use wavecheck_check::Verdict;
+use wavecheck_core::launch::Cause;
 use wavecheck_core::problem::execute::{Runs, execute};
 use wavecheck_core::problem::{Allocation, Problem};
 use wavecheck_impl::alloc::AllocError;

@@ -3,10 +3,11 @@
 use arbitrary::{Arbitrary, Unstructured};
 use wavecheck_amd::banks::Caps;
 use wavecheck_amd::descriptor::Descriptor;
-use wavecheck_amd::exec::{Executable, Launch};
+use wavecheck_amd::exec::Executable;
 use wavecheck_amd::isa::{self, Rule};
 use wavecheck_amd::object::{CodeObject, Kernel};
 use wavecheck_amd::target::Target;
+use wavecheck_core::launch::Launch;
 use wavecheck_core::memory::Memory;
 use wavecheck_core::program;
 use wavecheck_core::seeded::{Palette, Seeded};

@@ -1,8 +1,9 @@
 //! Compiles a program and holds every stage against the model.
 
-use wavecheck_amd::exec::{Executable, Given, Launch, Stop};
+use wavecheck_amd::exec::Executable;
 use wavecheck_amd::object::{Argument, ArgumentKind, CodeObject, Kernel};
 use wavecheck_core::lanes::WaveSize;
+use wavecheck_core::launch::{Given, Launch, Stop};
 use wavecheck_core::memory::Memory;
 use wavecheck_core::problem::Allocation;
 use wavecheck_core::program::{Buffer, BufferId, Contents, Program, Space, StepLimit};

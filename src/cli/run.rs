@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::json;
-use wavecheck::amd::exec::{Executable, Given, Launch};
+use wavecheck::amd::exec::Executable;
+use wavecheck::model::launch::{Given, Launch};
 use wavecheck::model::memory::Memory;
 use wavecheck::report::{Draft, Status};
 

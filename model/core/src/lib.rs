@@ -4,6 +4,7 @@
 
 pub mod bits;
 pub mod lanes;
+pub mod launch;
 pub mod memory;
 pub mod problem;
 pub mod program;

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use wavecheck_core::lanes::LaneMask;
+use wavecheck_core::launch::{Cause, Sink, Space, Stop};
 use wavecheck_core::memory::{Memory, Refusal};
 use wavecheck_core::registers::{BLOCK_LANES, File, RegisterBytes};
 use wavecheck_core::seeded::Writer;
@@ -10,7 +11,6 @@ use wavecheck_core::value::Value;
 
 use super::lanewise::Column;
 use super::step::{Access, Address, Piece, Source, Transfer};
-use super::stop::{Cause, Sink, Space, Stop};
 use super::wave::{Pipe, Surroundings, Wave, require};
 
 /// The flat addresses at which shared and scratch memory appear. Each takes 2^32 bytes.

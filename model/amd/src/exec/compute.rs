@@ -5,13 +5,13 @@
 
 use half::f16;
 use wavecheck_core::lanes::LaneMask;
+use wavecheck_core::launch::{Cause, Stop};
 use wavecheck_core::registers::BLOCK_LANES;
 use wavecheck_core::value::{Value, low_bits};
 
 use super::float::round_to_half;
 use super::lanewise::{Column, Kind, Meaning, Operand};
 use super::step::{Compute, Destination, Place, Source};
-use super::stop::{Cause, Stop};
 use super::wave::Wave;
 
 /// The low byte of the MODE register: two bits each for the rounding of f32, the rounding of f16 and f64,

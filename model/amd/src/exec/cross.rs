@@ -1,10 +1,10 @@
 //! Operations that move values between lanes.
 
 use wavecheck_core::lanes::LaneMask;
+use wavecheck_core::launch::{Sink, Stop};
 use wavecheck_core::value::Value;
 
 use super::step::{Cross, Destination, Route, Shuffle, Source};
-use super::stop::{Sink, Stop};
 use super::wave::{Pipe, Wave, require};
 
 /// What each lane is to be given. `None` leaves a lane alone.

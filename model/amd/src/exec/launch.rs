@@ -3,12 +3,12 @@
 //! This follows "Initial Kernel Execution State" in LLVM's AMDGPUUsage, and the HSA dispatch packet.
 
 use wavecheck_core::lanes::LaneMask;
+use wavecheck_core::launch::{Cause, Given, Launch};
 use wavecheck_core::memory::{Bytes, Memory};
 use wavecheck_core::value::Value;
 
 use super::access::{SCRATCH_APERTURE, SHARED_APERTURE};
 use super::compute::FloatMode;
-use super::stop::Cause;
 use super::wave::Wave;
 use crate::descriptor::Setting;
 use crate::isa::code;
@@ -22,90 +22,21 @@ const MAX_PRIVATE_BYTES: u64 = 256 << 10;
 const DYNAMIC_STACK_BYTES: u64 = 16 << 10;
 const PACKET_BYTES: usize = 64;
 
-/// The value of one of a kernel's arguments.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Given {
-    /// A number, a vector, a struct or an address, least significant byte first.
-    Bytes(Vec<u8>),
-    /// So many bytes of shared memory, for a pointer into it.
-    Shared(u32),
-}
-
-impl Given {
-    pub fn address(address: u64) -> Given {
-        Given::Bytes(address.to_le_bytes().to_vec())
-    }
-}
-
-/// How to run a kernel.
-#[derive(Clone, Debug)]
-pub struct Launch {
-    /// Work items in each dimension. The last workgroups are smaller if `group` does not divide it.
-    pub grid: [u32; 3],
-    pub group: [u32; 3],
-    /// How many of the dimensions the kernel is told that there are.
-    pub dimensions: u16,
-    /// The global id of the first work item.
-    pub offset: [u64; 3],
-    /// One for each of [`Kernel::explicit_arguments`].
-    pub arguments: Vec<Given>,
-    /// Bytes of shared memory after the kernel's own, as for HIP's `extern __shared__`.
-    pub dynamic_shared: u32,
-    /// The most instructions that all waves together may run.
-    pub step_limit: u64,
-    /// How many workgroups run at once. With one, every run is the same.
-    pub jobs: usize,
-}
-
-impl Launch {
-    pub const DEFAULT_STEP_LIMIT: u64 = 200_000_000;
-
-    pub fn new(grid: [u32; 3], group: [u32; 3], arguments: Vec<Given>) -> Launch {
-        let dimensions = grid.iter().rposition(|&size| size > 1).map_or(1, |last| last as u16 + 1);
-        let step_limit = Self::DEFAULT_STEP_LIMIT;
-        Launch { grid, group, dimensions, offset: [0; 3], arguments, dynamic_shared: 0, step_limit, jobs: 1 }
-    }
-
-    /// The id of the workgroup with this number, if there is one. x runs fastest.
-    pub(super) fn group_id(&self, number: u64) -> Option<[u32; 3]> {
-        let [xs, ys, zs] = std::array::from_fn(|n| u64::from(self.grid[n].div_ceil(self.group[n])));
-        (number / xs / ys < zs).then(|| [number % xs, number / xs % ys, number / xs / ys].map(|id| id as u32))
-    }
-
-    fn check(&self, kernel: &Kernel) -> Result<(), String> {
-        let items = self.group.iter().fold(1, |items: u32, &size| items.saturating_mul(size));
-        let (most, wanted) = (kernel.max_group.min(MAX_GROUP), kernel.explicit_arguments().count());
-        if items == 0 || self.grid.contains(&0) {
-            return Err("the grid and the workgroup need at least one work item in each dimension".into());
-        }
-        if items > most {
-            return Err(format!("the kernel allows {most} work items in a workgroup, not {items}"));
-        }
-        if let Some([x, y, z]) = kernel.required_group.filter(|&required| required != self.group) {
-            return Err(format!("the kernel requires a workgroup of {x},{y},{z}"));
-        }
-        if self.arguments.len() != wanted {
-            return Err(format!("the kernel takes {wanted} arguments, not {}", self.arguments.len()));
-        }
-        Ok(())
-    }
-
-    /// The value of a hidden argument. Those that point to services of the runtime are null.
-    fn hidden(&self, name: &str, dynamic_shared: u64) -> u64 {
-        let axis = name
-            .rsplit_once('_')
-            .and_then(|(stem, axis)| Some((stem, ["x", "y", "z"].iter().position(|&name| name == axis)?)));
-        match axis.unwrap_or((name, 0)) {
-            ("block_count", n) => (self.grid[n] / self.group[n]).into(),
-            ("group_size", n) => self.group[n].into(),
-            ("remainder", n) => (self.grid[n] % self.group[n]).into(),
-            ("global_offset", n) => self.offset[n],
-            ("grid_dims", _) => self.dimensions.into(),
-            ("dynamic_lds_size", _) => dynamic_shared,
-            ("shared_base", _) => SHARED_APERTURE >> 32,
-            ("private_base", _) => SCRATCH_APERTURE >> 32,
-            _ => 0,
-        }
+/// The value of a hidden argument. Those that point to services of the runtime are null.
+fn hidden(launch: &Launch, name: &str, dynamic_shared: u64) -> u64 {
+    let axis = name
+        .rsplit_once('_')
+        .and_then(|(stem, axis)| Some((stem, ["x", "y", "z"].iter().position(|&name| name == axis)?)));
+    match axis.unwrap_or((name, 0)) {
+        ("block_count", n) => (launch.grid[n] / launch.group[n]).into(),
+        ("group_size", n) => launch.group[n].into(),
+        ("remainder", n) => (launch.grid[n] % launch.group[n]).into(),
+        ("global_offset", n) => launch.offset[n],
+        ("grid_dims", _) => launch.dimensions.into(),
+        ("dynamic_lds_size", _) => dynamic_shared,
+        ("shared_base", _) => SHARED_APERTURE >> 32,
+        ("private_base", _) => SCRATCH_APERTURE >> 32,
+        _ => 0,
     }
 }
 
@@ -128,7 +59,11 @@ impl<'a> Dispatch<'a> {
         launch: &'a Launch,
         memory: &mut Memory,
     ) -> Result<Dispatch<'a>, Cause> {
-        launch.check(kernel).map_err(Cause::BadLaunch)?;
+        launch.check(
+            kernel.max_group.min(MAX_GROUP),
+            kernel.required_group,
+            kernel.explicit_arguments().count(),
+        )?;
         let descriptor = &kernel.descriptor;
         let (block, shared_bytes) = argument_block(kernel, launch)?;
         let private_bytes = descriptor.get(Setting::PRIVATE_BYTES)
@@ -178,8 +113,7 @@ impl<'a> Dispatch<'a> {
 
     /// The waves of the workgroup `id`, about to run their first instruction.
     pub(super) fn waves(&self, id: [u32; 3]) -> Vec<Wave> {
-        let (Launch { grid, group, .. }, descriptor) = (self.launch, &self.kernel.descriptor);
-        let shape: [u32; 3] = std::array::from_fn(|n| group[n].min(grid[n] - id[n] * group[n]));
+        let (shape, descriptor) = (self.launch.shape(id), &self.kernel.descriptor);
         let (items, size) = (shape.iter().product::<u32>() as usize, descriptor.wave());
         let start = |first: usize| {
             let lanes = LaneMask::first(size.lanes().min(items - first));
@@ -232,8 +166,8 @@ impl<'a> Dispatch<'a> {
     }
 
     /// For the `item`th work item of a workgroup.
-    fn fill_item_ids(&self, wave: &mut Wave, lane: usize, item: u32, [width, height, _]: [u32; 3]) {
-        let ids = [item % width, item / width % height, item / width / height].map(u64::from);
+    fn fill_item_ids(&self, wave: &mut Wave, lane: usize, item: u32, shape: [u32; 3]) {
+        let ids = Launch::item_id(item, shape).map(u64::from);
         let wanted = ids.into_iter().take(self.kernel.descriptor.get(Setting::LAST_ITEM_ID) as usize + 1);
         if self.target.family().packs_item_ids() {
             wave.vectors[0]
@@ -287,7 +221,7 @@ fn argument_block(kernel: &Kernel, launch: &Launch) -> Result<(Vec<u8>, u64), Ca
         if let ArgumentKind::Hidden(name) = &argument.kind {
             put(
                 &mut block[argument.offset as usize..][..argument.size as usize],
-                launch.hidden(name, shared - fixed_shared),
+                hidden(launch, name, shared - fixed_shared),
             );
         }
     }

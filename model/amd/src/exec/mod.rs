@@ -4,9 +4,9 @@
 //! it. Workgroups can run in parallel. The waves of one take turns, each running up to its next barrier.
 //!
 //! ```no_run
-//! # use wavecheck_amd::{exec::{Executable, Given, Launch}, object::CodeObject};
-//! # use wavecheck_core::memory::Memory;
-//! # fn example(object: &CodeObject) -> Result<(), wavecheck_amd::exec::Stop> {
+//! # use wavecheck_amd::{exec::Executable, object::CodeObject};
+//! # use wavecheck_core::{launch::{Given, Launch, Stop}, memory::Memory};
+//! # fn example(object: &CodeObject) -> Result<(), Stop> {
 //! let mut memory = Memory::default();
 //! let output = memory.add("the output", vec![0; 256]);
 //! let launch = Launch::new([64, 1, 1], [64, 1, 1], vec![Given::address(output)]);
@@ -26,36 +26,22 @@ mod matrix;
 mod meanings;
 pub mod one_lane;
 mod prepare;
-mod races;
 mod step;
-mod stop;
 mod trace;
 mod wave;
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use wavecheck_core::launch::{Cause, Coverage, Groups, Launch, Site, Space, Stop, Traced};
 use wavecheck_core::memory::{Bytes, Memory};
 
 pub use self::form::Form;
-pub use self::launch::{Given, Launch};
-pub use self::stop::{Cause, Sink, Site, Space, Stop};
-pub use self::trace::{Change, Traced};
 
 use self::launch::Dispatch;
 use self::step::{Access, Action, Address, Step};
 use self::wave::{Progress, Surroundings, Wave};
 use crate::descriptor::Setting;
 use crate::object::{CodeObject, Kernel};
-
-/// How much of a kernel has run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Coverage {
-    /// The instructions that some wave has reached.
-    pub reached: usize,
-    /// The instructions of the kernel, and of the functions that it has called.
-    pub instructions: usize,
-}
 
 /// A kernel, with those of its instructions that have been reached so far.
 pub struct Executable<'a> {
@@ -66,16 +52,6 @@ pub struct Executable<'a> {
     steps: Vec<Step>,
     tracer: Option<Box<dyn FnMut(Traced) + 'a>>,
 }
-
-/// What the threads of a launch share.
-#[derive(Default)]
-struct Tally {
-    next_group: AtomicU64,
-    steps: AtomicU64,
-}
-
-/// A number of a workgroup that no launch reaches.
-const STOPPED: u64 = 1 << 63;
 
 impl<'a> Executable<'a> {
     pub fn new(object: &'a CodeObject, kernel: &'a Kernel) -> Executable<'a> {
@@ -92,40 +68,21 @@ impl<'a> Executable<'a> {
     /// arguments are added to `memory` as buffers.
     pub fn run(&mut self, launch: &Launch, memory: &mut Memory) -> Result<u64, Stop> {
         let dispatch = Dispatch::new(self.object, self.kernel, launch, memory)?;
-        let (object, kernel, memory, tally) = (self.object, self.kernel, &*memory, Tally::default());
-        let helpers = (1..launch.jobs as u64)
-            .take_while(|&n| self.tracer.is_none() && launch.group_id(n).is_some())
-            .count();
-        let help = || Executable::new(object, kernel).run_groups(&dispatch, memory, &tally);
-        let stops = std::thread::scope(|scope| {
-            let helpers: Vec<_> = (0..helpers).map(|_| scope.spawn(help)).collect();
-            let own = self.run_groups(&dispatch, memory, &tally);
-            let theirs = helpers
-                .into_iter()
-                .map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            theirs.chain([own]).filter_map(Result::err).min_by_key(|(number, _)| *number)
-        });
-        stops.map_or(Ok(tally.steps.into_inner()), |(_, stop)| Err(stop))
+        let (object, kernel, memory) = (self.object, self.kernel, &*memory);
+        let help = |groups: &Groups| Executable::new(object, kernel).run_groups(&dispatch, memory, groups);
+        let jobs = if self.tracer.is_some() { 1 } else { launch.jobs };
+        Groups::share(launch, jobs, |groups| self.run_groups(&dispatch, memory, groups), help)
     }
 
-    /// Takes workgroups until none is left. A stop comes with its workgroup's number.
-    fn run_groups(&mut self, dispatch: &Dispatch, memory: &Memory, tally: &Tally) -> Result<(), (u64, Stop)> {
+    fn run_groups(&mut self, dispatch: &Dispatch, memory: &Memory, groups: &Groups) {
         let mut around = Surroundings::new(memory, dispatch.image, dispatch.launch.step_limit);
-        loop {
-            let number = tally.next_group.fetch_add(1, Relaxed);
-            let Some(id) = dispatch.launch.group_id(number).filter(|_| number < STOPPED) else {
-                return Ok(());
-            };
-            let (mut waves, before) = (dispatch.waves(id), tally.steps.load(Relaxed));
-            (0..).zip(&mut waves).for_each(|(at, wave)| wave.number = (number as u32) << 5 | at);
-            (around.shared, around.steps) = (Bytes::undefined(dispatch.shared_bytes as usize), before);
+        groups.take_all(|group| {
+            let mut waves = dispatch.waves(group.id);
+            (0..).zip(&mut waves).for_each(|(at, wave)| wave.number = (group.number as u32) << 5 | at);
+            (around.shared, around.steps) = (Bytes::undefined(dispatch.shared_bytes as usize), group.steps);
             around.races.watch(if waves.len() > 1 { around.shared.size() } else { 0 });
-            if let Err(stop) = self.run_group(id, waves, &mut around) {
-                tally.next_group.fetch_or(STOPPED, Relaxed);
-                return Err((number, stop));
-            }
-            tally.steps.fetch_add(around.steps - before, Relaxed);
-        }
+            self.run_group(group.id, waves, &mut around).map(|()| around.steps)
+        });
     }
 
     /// A wave that has ended no longer holds the others at a barrier.

@@ -4,6 +4,7 @@
 //! whole, vector registers and memory are the one lane's, and what other lanes compute is unknown.
 
 use wavecheck_core::bits::{BitVec, Truth};
+use wavecheck_core::launch::{Cause, Space};
 use wavecheck_core::value::low_bits;
 
 use super::access::SCRATCH_APERTURE;
@@ -13,7 +14,6 @@ use super::step::{
     Access, Action, Address, Compute, Cross, Destination, EXEC, Place, Rest, SCALARS, SCC, Scalar, Source,
     Step, Transfer,
 };
-use super::stop::{Cause, Space};
 use crate::descriptor::Descriptor;
 use crate::object::CodeObject;
 

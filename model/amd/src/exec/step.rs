@@ -3,12 +3,12 @@
 use half::f16;
 use smallvec::SmallVec;
 use wavecheck_core::lanes::LaneMask;
+use wavecheck_core::launch::{Cause, Space};
 use wavecheck_core::registers::{File, RegisterBytes};
 use wavecheck_core::value::Value;
 
 use super::lanewise::Meaning;
 use super::matrix::Matrix;
-use super::stop::{Cause, Space};
 
 /// The scalar file holds the SGPRs, and these above them.
 pub(super) const VCC: usize = 106;

@@ -1,17 +1,16 @@
 //! The state of one wave, and what each step does to it.
 
 use wavecheck_core::lanes::{LaneMask, WaveSize};
+use wavecheck_core::launch::{Cause, Races, Sink, Stop};
 use wavecheck_core::memory::{Bytes, Memory};
 use wavecheck_core::registers::{File, Load, Queue, RegisterBytes, ScalarFile, VectorRegister};
 use wavecheck_core::value::Value;
 
 use super::compute::{FloatMode, Workspace};
 use super::form::Form;
-use super::races::Races;
 use super::step::{
     Action, Compute, Condition, Destination, EXEC, M0, Place, Rest, SCALARS, SCC, Scalar, Source, Step, VCC,
 };
-use super::stop::{Cause, Sink, Stop};
 
 /// What the waves of a workgroup have in common.
 pub(super) struct Surroundings<'a> {

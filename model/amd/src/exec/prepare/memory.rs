@@ -1,9 +1,10 @@
 //! Loads, stores and atomic operations. Their names say what they move.
 
+use wavecheck_core::launch::Space;
+
 use super::Decoded;
 use crate::exec::meanings;
 use crate::exec::step::{Access, Action, Address, Destination, Piece, Place, Source, Transfer};
-use crate::exec::stop::Space;
 use crate::isa::Modifier;
 
 const CACHE_CONTROL: [&str; 9] =

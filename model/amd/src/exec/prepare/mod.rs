@@ -8,11 +8,11 @@ mod vector;
 
 use smallvec::SmallVec;
 use wavecheck_core::lanes::WaveSize;
+use wavecheck_core::launch::Cause;
 use wavecheck_core::registers::RegisterBytes;
 
 use super::access::{SCRATCH_APERTURE, SHARED_APERTURE, loaded_bytes};
 use super::step::{Action, Destination, Place, Rest, SCC, Source, Step};
-use super::stop::Cause;
 use crate::descriptor::Descriptor;
 use crate::isa::{self, DecodeError, Inst, Modifier, Operand, Role, Special, code};
 use crate::object::CodeObject;

@@ -1,13 +1,13 @@
 //! Scalar instructions: arithmetic, control flow, waits and loads.
 
 use smallvec::smallvec;
+use wavecheck_core::launch::Cause;
 use wavecheck_core::value::Value;
 
 use super::Decoded;
 use crate::exec::access::{SCRATCH_APERTURE, SHARED_APERTURE};
 use crate::exec::meanings;
 use crate::exec::step::{Action, Condition, EXEC, M0, Place, SCC, Scalar, Source, VCC};
-use crate::exec::stop::Cause;
 use crate::isa::{Modifier, Operand, branch_target};
 use crate::target::Family;
 

@@ -6,9 +6,9 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Space {
     Global,
-    /// The workgroup's local data share.
+    /// What the waves of a workgroup share.
     Shared,
-    /// One lane's private memory.
+    /// The private memory of one lane or wave.
     Scratch,
 }
 
@@ -47,6 +47,9 @@ pub enum Cause {
     ReadOnly { place: String },
     #[error("{register} is used while the load at {load:#x} is still in flight")]
     InFlight { register: String, load: u64 },
+    /// A scoreboard was not told to wait. `did` is `writes` or `reads`.
+    #[error("{register} is used with no wait for the instruction at {earlier:#x}, which {did} it")]
+    NotAwaited { register: String, earlier: u64, did: &'static str },
     #[error("{register} lies beyond the {given} registers that the wave has")]
     NoSuchRegister { register: String, given: usize },
     #[error(
@@ -78,7 +81,7 @@ impl Cause {
             Cause::Undefined(Sink::Branch) => "undefined-branch",
             Cause::OutOfBounds { .. } => "out-of-bounds",
             Cause::ReadOnly { .. } => "read-only",
-            Cause::InFlight { .. } => "missing-wait",
+            Cause::InFlight { .. } | Cause::NotAwaited { .. } => "missing-wait",
             Cause::NoSuchRegister { .. } => "no-such-register",
             Cause::Race { .. } => "missing-barrier",
             Cause::NoInstruction => "no-instruction",
@@ -88,7 +91,7 @@ impl Cause {
         }
     }
 
-    pub(super) fn in_lane(self, lane: Option<usize>) -> Stop {
+    pub fn in_lane(self, lane: Option<usize>) -> Stop {
         Stop { cause: Box::new(self), lane, site: None }
     }
 }
@@ -96,7 +99,7 @@ impl Cause {
 /// An instruction, and the wave that was running it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Site {
-    /// As llvm-objdump prints it.
+    /// As the vendor's disassembler prints it.
     pub address: u64,
     pub instruction: String,
     pub group: [u32; 3],

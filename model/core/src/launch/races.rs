@@ -6,7 +6,7 @@
 use super::stop::Cause;
 
 /// A set of the waves of a workgroup.
-type Waves = u32;
+type Waves = u64;
 
 #[derive(Clone, Copy, Default)]
 struct Uses {
@@ -19,7 +19,7 @@ struct Uses {
 
 /// Its default watches nothing, as for a workgroup of one wave.
 #[derive(Default)]
-pub(super) struct Races {
+pub struct Races {
     bytes: Vec<Uses>,
     interval: u32,
     wave: Waves,
@@ -31,25 +31,25 @@ pub(super) struct Races {
 
 impl Races {
     /// For a new workgroup.
-    pub(super) fn watch(&mut self, bytes: usize) {
+    pub fn watch(&mut self, bytes: usize) {
         self.bytes.resize(bytes, Uses::default());
     }
 
-    pub(super) fn pass_barrier(&mut self) {
+    pub fn pass_barrier(&mut self) {
         (self.interval, self.released) = (self.interval.wrapping_add(1), 0);
     }
 
-    pub(super) fn start_turn(&mut self, wave: usize) {
+    pub fn start_turn(&mut self, wave: usize) {
         (self.wave, self.followed) = (1 << wave, 1 << wave);
     }
 
-    pub(super) fn note_atomic(&mut self, is_read: bool) {
+    pub fn note_atomic(&mut self, is_read: bool) {
         self.released |= self.wave;
         self.followed |= if is_read { self.released } else { 0 };
     }
 
     #[inline]
-    pub(super) fn note_load(&mut self, address: u64, size: usize) -> Result<(), Cause> {
+    pub fn note_load(&mut self, address: u64, size: usize) -> Result<(), Cause> {
         let (wave, followed) = (self.wave, self.followed);
         self.visit(address, size, |_, uses| {
             uses.readers |= wave;
@@ -59,7 +59,7 @@ impl Races {
 
     /// `changed` has a bit set in each byte that gets another value.
     #[inline]
-    pub(super) fn note_store(&mut self, address: u64, size: usize, changed: u64) -> Result<(), Cause> {
+    pub fn note_store(&mut self, address: u64, size: usize, changed: u64) -> Result<(), Cause> {
         let (wave, followed) = (self.wave, self.followed);
         self.visit(address, size, |byte, uses| {
             if changed >> (8 * byte) & 0xff == 0 {

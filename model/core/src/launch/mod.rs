@@ -1,0 +1,97 @@
+//! What the models of all vendors share: how a kernel is started, and how its run can end.
+
+mod groups;
+mod races;
+mod stop;
+mod trace;
+
+pub use groups::{Group, Groups};
+pub use races::Races;
+pub use stop::{Cause, Sink, Site, Space, Stop};
+pub use trace::{Change, Traced};
+
+/// How much of a kernel has run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Coverage {
+    /// The instructions that some wave has reached.
+    pub reached: usize,
+    /// The instructions of the kernel, and of the functions that it has called.
+    pub instructions: usize,
+}
+
+/// The value of one of a kernel's arguments.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Given {
+    /// A number, a vector, a struct or an address, least significant byte first.
+    Bytes(Vec<u8>),
+    /// So many bytes of shared memory, for a pointer into it.
+    Shared(u32),
+}
+
+impl Given {
+    pub fn address(address: u64) -> Given {
+        Given::Bytes(address.to_le_bytes().to_vec())
+    }
+}
+
+/// How to run a kernel.
+#[derive(Clone, Debug)]
+pub struct Launch {
+    /// Work items in each dimension. The last workgroups are smaller if `group` does not divide it.
+    pub grid: [u32; 3],
+    pub group: [u32; 3],
+    /// How many of the dimensions the kernel is told that there are.
+    pub dimensions: u16,
+    /// The global id of the first work item.
+    pub offset: [u64; 3],
+    /// One for each argument in the kernel's source.
+    pub arguments: Vec<Given>,
+    /// Bytes of shared memory after the kernel's own, as for HIP's `extern __shared__`.
+    pub dynamic_shared: u32,
+    /// The most instructions that all waves together may run.
+    pub step_limit: u64,
+    /// How many workgroups run at once. With one, every run is the same.
+    pub jobs: usize,
+}
+
+impl Launch {
+    pub const DEFAULT_STEP_LIMIT: u64 = 200_000_000;
+
+    pub fn new(grid: [u32; 3], group: [u32; 3], arguments: Vec<Given>) -> Launch {
+        let dimensions = grid.iter().rposition(|&size| size > 1).map_or(1, |last| last as u16 + 1);
+        let step_limit = Self::DEFAULT_STEP_LIMIT;
+        Launch { grid, group, dimensions, offset: [0; 3], arguments, dynamic_shared: 0, step_limit, jobs: 1 }
+    }
+
+    /// The id of the workgroup with this number, if there is one. x runs fastest.
+    fn group_id(&self, number: u64) -> Option<[u32; 3]> {
+        let [xs, ys, zs] = std::array::from_fn(|n| u64::from(self.grid[n].div_ceil(self.group[n])));
+        (number / xs / ys < zs).then(|| [number % xs, number / xs % ys, number / xs / ys].map(|id| id as u32))
+    }
+
+    /// How many work items the workgroup `id` has in each dimension.
+    pub fn shape(&self, id: [u32; 3]) -> [u32; 3] {
+        std::array::from_fn(|n| self.group[n].min(self.grid[n] - id[n] * self.group[n]))
+    }
+
+    /// The local id of the `item`th work item of a workgroup of this shape.
+    pub fn item_id(item: u32, [width, height, _]: [u32; 3]) -> [u32; 3] {
+        [item % width, item / width % height, item / width / height]
+    }
+
+    /// Whether it suits a kernel that allows `most` work items in a workgroup and takes `wanted` arguments.
+    pub fn check(&self, most: u32, required_group: Option<[u32; 3]>, wanted: usize) -> Result<(), Cause> {
+        let items = self.group.iter().fold(1, |items: u32, &size| items.saturating_mul(size));
+        Err(Cause::BadLaunch(if items == 0 || self.grid.contains(&0) {
+            "the grid and the workgroup need at least one work item in each dimension".into()
+        } else if items > most {
+            format!("the kernel allows {most} work items in a workgroup, not {items}")
+        } else if let Some([x, y, z]) = required_group.filter(|&required| required != self.group) {
+            format!("the kernel requires a workgroup of {x},{y},{z}")
+        } else if self.arguments.len() != wanted {
+            format!("the kernel takes {wanted} arguments, not {}", self.arguments.len())
+        } else {
+            return Ok(());
+        }))
+    }
+}
