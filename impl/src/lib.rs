@@ -3,4 +3,5 @@
 pub mod alloc;
 pub mod amd;
 pub mod asm;
+mod control;
 pub mod encode;

@@ -1,18 +1,18 @@
 //! Builds an allocation problem together with the machine instructions that it stands for.
 
-use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 use wavecheck_amd::banks::{self, Budget, DWORD, File};
 use wavecheck_amd::isa::{self, Codec, Inst, Modifier, Opcode, Role, Slot, code};
 use wavecheck_core::bits::Field;
 use wavecheck_core::problem::{
-    Access, BlockId, ClassId, Constraint, Decision, InstId, Kind, Lanes, MaskEffect, MaskRef, Operand,
-    Operation, Part, Problem, Value,
+    Access, ClassId, Constraint, InstId, Kind, Lanes, MaskEffect, MaskRef, Operand, Operation, Part, Problem,
+    Value,
 };
 use wavecheck_core::source::Span;
 
 use super::template::{Binding, Reach, Template};
 use super::{Options, Selected};
+use crate::control::{Blocks, Branch, Label, mask_effect};
 
 /// An operand during selection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,19 +43,6 @@ impl From<Part> for Src {
     fn from(part: Part) -> Src {
         Src::Reg(part)
     }
-}
-
-/// A block that may not have been made yet.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Label(u32);
-entity_impl!(Label);
-
-/// Where the wave goes from a block.
-pub(super) enum Branch {
-    Jump(Label),
-    OnExec { empty: Label, running: Label },
-    OnScc { clear: Label, set: Label },
-    End,
 }
 
 /// What an instruction does besides reading and writing its operands.
@@ -90,9 +77,7 @@ pub(super) struct Builder {
     scc: Part,
     classes: Vec<(ClassKey, ClassId)>,
     constants: Vec<(File, u64)>,
-    labels: PrimaryMap<Label, BlockId>,
-    /// For each block, the wave's edges and the lanes'.
-    edges: Vec<[SmallVec<[Label; 2]>; 2]>,
+    pub(super) blocks: Blocks,
 }
 
 impl Builder {
@@ -111,16 +96,12 @@ impl Builder {
             scc,
             classes: Vec::new(),
             constants: Vec::new(),
-            labels: PrimaryMap::new(),
-            edges: Vec::new(),
+            blocks: Blocks::default(),
         }
     }
 
     pub(super) fn finish(mut self) -> Selected {
-        for (block, edges) in self.selected.problem.blocks.values_mut().zip(self.edges) {
-            [block.successors, block.lane_successors] =
-                edges.map(|labels| labels.into_iter().map(|label| self.labels[label]).collect());
-        }
+        self.blocks.connect(&mut self.selected.problem);
         self.selected
     }
 
@@ -142,29 +123,22 @@ impl Builder {
         }
     }
 
-    pub(super) fn label(&mut self) -> Label {
-        self.labels.push(BlockId::new(0))
-    }
-
     /// Ends the open block, and opens the one that `next` names. Running lanes go on at `lanes`.
     pub(super) fn end_block(&mut self, branch: Branch, lanes: &[Label], next: Label) {
-        let (decision, mnemonic, wave): (_, _, &[Label]) = match branch {
-            Branch::Jump(to) => (Decision::Opaque, None, &[to]),
-            Branch::OnExec { empty, running } => {
-                (Decision::FirstIfNoLaneRuns, Some("s_cbranch_execz"), &[empty, running])
-            }
-            Branch::OnScc { clear, set } => (Decision::Opaque, Some("s_cbranch_scc0"), &[clear, set]),
-            Branch::End => (Decision::Opaque, Some("s_endpgm"), &[]),
+        let mnemonic = match branch {
+            Branch::Jump(_) => None,
+            Branch::OnExec { .. } => Some("s_cbranch_execz"),
+            Branch::OnFlag { .. } => Some("s_cbranch_scc0"),
+            Branch::End => Some("s_endpgm"),
         };
         let reads =
-            matches!(branch, Branch::OnScc { .. }).then_some(Operand::read(self.scc, Constraint::None));
-        let inst = self.push(Kind::Branch(decision), reads.as_slice(), &[]);
+            matches!(branch, Branch::OnFlag { .. }).then_some(Operand::read(self.scc, Constraint::None));
+        let inst = self.push(Kind::Branch(branch.decision()), reads.as_slice(), &[]);
         self.selected.templates[inst].extend(mnemonic.map(|mnemonic| {
             let inst = Inst::build(self.selected.options.target, mnemonic, &[isa::Operand::Imm(0)], &[]);
             Template { inst: inst.expect("every target has these branches"), bindings: SmallVec::new() }
         }));
-        self.labels[next] = BlockId::new(self.selected.problem.end_block().index() + 1);
-        self.edges.push([wave.into(), lanes.into()]);
+        self.blocks.end(&mut self.selected.problem, branch, lanes, next);
     }
 
     pub(super) fn push(&mut self, kind: Kind, operands: &[Operand], effects: &[MaskEffect]) -> InstId {
@@ -307,7 +281,8 @@ impl Builder {
         }
         let mut effects = SmallVec::<[MaskEffect; 1]>::new();
         if let Some(table) = extras.mask_table {
-            effects.push(mask_effect(table, &masks, &sources, self.selected.options.wave.all().0));
+            let constant = |n| if let Some(&Src::Const(bits)) = sources.get(n) { Some(bits) } else { None };
+            effects.push(mask_effect(table, &masks, constant, self.selected.options.wave));
         } else if let Some(at) =
             opcode.operands().iter().position(|spec| spec.ty == isa::Type::Mask && spec.role == Role::Write)
         {
@@ -457,20 +432,6 @@ impl Builder {
             id
         }))
     }
-}
-
-/// `masks` and `sources` have the result first. A constant mask is folded into the table.
-fn mask_effect(table: u8, masks: &[MaskRef], sources: &[Src], all_lanes: u64) -> MaskEffect {
-    let input = |n: usize| masks.get(n).copied().unwrap_or(MaskRef::Unknown);
-    let column = |n: usize, own: u8| match sources.get(n) {
-        Some(Src::Const(0)) => 0,
-        Some(&Src::Const(bits)) if bits == all_lanes => u8::MAX,
-        _ => own,
-    };
-    MaskEffect::new(masks[0], [input(1), input(2)], |[a, b]| {
-        let (a, b) = (column(1, a), column(2, b));
-        (0..8).fold(0, |result, row| result | (table >> ((a >> row & 1) + 2 * (b >> row & 1)) & 1) << row)
-    })
 }
 
 fn scc_accesses(operation: &str) -> &'static [Access] {

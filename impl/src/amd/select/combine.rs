@@ -12,9 +12,9 @@ use wavecheck_core::problem::{Access, Part};
 use wavecheck_core::program::{Binary, Compare, Over, Quad, Scalar, Unary};
 
 use super::integers::word_mnemonics;
-use super::masks::Logic;
 use super::{Dwords, Selector};
 use crate::amd::builder::{Extras, Line, Src};
+use crate::control::{Logic, Select};
 
 /// Controls of DPP that reverse each 8 lanes, and each 16.
 const HALF_MIRROR: i32 = 0x141;
@@ -198,7 +198,7 @@ impl Selector<'_> {
 
     /// Each lane cuts the bits of the lanes that it combines out of a ballot.
     fn combine_truths(&mut self, over: Over, op: Binary, truth: Src, cluster: u64) -> Src {
-        let witnesses = if op == Binary::And { self.logic(Logic::NOT, &[truth]) } else { truth };
+        let witnesses = if op == Binary::And { self.logic(Logic::Not, &[truth]) } else { truth };
         let (mut bits, last) = (self.ballot(witnesses), Src::Const(cluster - 1));
         let is_everyones = over == Over::All && cluster == self.wave().lanes() as u64;
         let file = if is_everyones { File::Scalar } else { File::Vector };

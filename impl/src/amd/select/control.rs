@@ -1,241 +1,99 @@
-//! Control flow, and the exec masks that it needs.
-//!
-//! A divergent `if` runs its sides one after the other, each with its own lanes, and then runs on
-//! with the lanes that came through either. A lane that breaks or continues is simply switched off:
-//! the loop switches it on again, for the next round or at its end. Whenever exec goes empty the wave
-//! skips ahead, so no statement ever runs without a lane.
+//! The instructions with which control flow is lowered.
 
 use smallvec::SmallVec;
 use wavecheck_amd::banks::File;
+use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::problem::Part;
-use wavecheck_core::program::{Action, Block, Exit, If, Jump, Jumps, Loop, Statement, Type, ValueId};
+use wavecheck_core::program::{Address, Op, ValueId};
+use wavecheck_core::source::Span;
 
 use super::Selector;
-use super::helpers::statements_with_helpers;
-use super::masks::Logic;
-use crate::amd::builder::{Branch, Label, Src};
+use crate::amd::builder::{Extras, Src};
+use crate::control::{Assigned, Branch, Label, Logic, Select};
 
-/// What the statements of a block are inside of.
-#[derive(Clone, Copy)]
-struct Region<'a> {
-    /// Where the wave goes if no lane is left running.
-    skip: Label,
-    /// Whether other lanes of the innermost loop's round are waiting for their side of an `if`.
-    is_parted: bool,
-    innermost: Option<&'a OpenLoop<'a>>,
-}
+impl Select for Selector<'_> {
+    type Mask = Src;
+    const EXEC: Src = Src::EXEC;
 
-struct OpenLoop<'a> {
-    source: &'a Loop,
-    jumps: Jumps,
-    header: Label,
-    /// Where the wave goes once every lane has broken.
-    done: Label,
-    /// Where those lanes run again.
-    after: Label,
-    /// The lanes that have continued in this round, if they do not all continue together.
-    continued: Option<Src>,
-}
-
-impl Selector<'_> {
-    pub(super) fn body(&mut self) {
-        let (end, program) = (self.code.label(), self.program);
-        let region = Region { skip: end, is_parted: false, innermost: None };
-        let (whole_quad, exact) = program.body.statements.split_at(statements_with_helpers(program));
-        self.start_lanes(!whole_quad.is_empty(), end);
-        self.run_of(whole_quad, region);
-        self.drop_helpers(end);
-        self.run_of(exact, region);
-        self.code.span = Some(program.body.exit.span);
-        self.code.end_block(Branch::Jump(end), &[end], end);
-        let nothing = self.code.label();
-        self.code.end_block(Branch::End, &[], nothing);
+    fn constant(lanes: LaneMask) -> Src {
+        Src::Const(lanes.0)
     }
 
-    /// Ends a block that has switched lanes off.
-    pub(super) fn go_on_unless_empty(&mut self, empty: Label) {
-        let running = self.code.label();
-        self.code.end_block(Branch::OnExec { empty, running }, &[running], running);
+    fn mask_of(&self, id: ValueId) -> Src {
+        self.get(id)
     }
 
-    fn statements(&mut self, block: &Block, region: Region) {
-        self.run_of(&block.statements, region);
-        self.code.span = Some(block.exit.span);
+    fn new_mask(&mut self) -> Src {
+        self.code.value(File::Scalar, self.code.selected.problem.mask_bytes()).into()
     }
 
-    fn run_of(&mut self, statements: &[Statement], region: Region) {
-        let stores = |it: &Statement| matches!(it.action, Action::Store { .. });
-        for run in statements.chunk_by(|a, b| stores(a) && stores(b)) {
-            let emit = |this: &mut Self| run.iter().for_each(|statement| this.statement(statement, region));
-            if stores(&run[0]) { self.in_exact_mode(emit) } else { emit(self) }
-        }
-    }
-
-    fn statement(&mut self, statement: &Statement, region: Region) {
-        self.code.span = Some(statement.span);
-        match &statement.action {
-            Action::Define { result, op } => self.define(*result, op),
-            Action::Store { to, value } => self.store(*to, *value),
-            Action::Retire { how, condition } => self.retire(*how, self.get(*condition), region.skip),
-            Action::If(it) if self.program.values[it.condition].uniform => self.uniform_if(it, region),
-            Action::If(it) => self.divergent_if(it, region),
-            Action::Loop(it) => self.repetition(it, region.skip),
-        }
-    }
-
-    /// Whether lanes can stop for good in `block`.
-    fn ends_lanes(&self, block: &Block) -> bool {
-        self.alive.is_some() && block.has(Action::retires)
-    }
-
-    /// Ends a block that has restored exec. Unless lanes `may_be_gone`, some are sure to run at `next`.
-    fn resume(&mut self, may_be_gone: bool, skip: Label, next: Label) {
-        self.code.end_block(
-            if may_be_gone { Branch::OnExec { empty: skip, running: next } } else { Branch::Jump(next) },
-            &[],
-            next,
-        );
-    }
-
-    fn uniform_if(&mut self, it: &If, region: Region) {
-        let [then, otherwise, join] = [(); 3].map(|()| self.code.label());
-        self.declare(&it.results);
-        self.test(self.get(it.condition));
-        self.code.end_block(Branch::OnScc { clear: otherwise, set: then }, &[then, otherwise], then);
-        for (side, next) in [(&it.then, otherwise), (&it.otherwise, join)] {
-            self.statements(side, region);
-            if side.exit.jump == Jump::Yield {
-                self.assign(&it.results, &side.exit.values, false);
-                self.code.end_block(Branch::Jump(join), &[join], next);
-            } else {
-                self.jump(&side.exit, region, next);
-            }
-        }
-    }
-
-    fn divergent_if(&mut self, it: &If, region: Region) {
-        let [then, between, otherwise, end, join] = [(); 5].map(|()| self.code.label());
-        let has_else = !(it.otherwise.statements.is_empty()
-            && it.otherwise.exit.jump == Jump::Yield
-            && it.results.is_empty());
-        let (condition, span) = (self.get(it.condition), self.code.span);
-        self.declare(&it.results);
-        let mut waiting = self.logic(Logic::AND_NOT, &[Src::EXEC, condition]);
-        self.logic_into(Src::EXEC, Logic::AND, &[Src::EXEC, condition]);
-        let (after_then, others) = if has_else { (between, otherwise) } else { (end, join) };
-        self.code.end_block(Branch::OnExec { empty: after_then, running: then }, &[then, others], then);
-        self.side(it, &it.then, Region { skip: after_then, is_parted: true, ..region }, join);
-        if has_else {
-            let through = self.logic(Logic::MOVE, &[Src::EXEC]);
-            self.logic_into(Src::EXEC, Logic::MOVE, &[std::mem::replace(&mut waiting, through)]);
-            if self.ends_lanes(&it.then) {
-                self.keep_alive_lanes();
-            }
-            self.code.end_block(Branch::OnExec { empty: end, running: otherwise }, &[], otherwise);
-            self.side(it, &it.otherwise, Region { skip: end, is_parted: true, ..region }, join);
-        }
-        self.code.span = span;
-        self.logic_into(Src::EXEC, Logic::OR, &[Src::EXEC, waiting]);
-        let ends_lanes = self.ends_lanes(&it.then) || self.ends_lanes(&it.otherwise);
-        if ends_lanes {
-            self.keep_alive_lanes();
-        }
-        let loses_lanes = [&it.then, &it.otherwise].into_iter().any(|side| self.program.jumps(side).any());
-        self.resume(loses_lanes || ends_lanes, region.skip, join);
-    }
-
-    /// One side of a divergent `if`. The wave goes on at the region's `skip`.
-    fn side(&mut self, it: &If, side: &Block, region: Region, join: Label) {
-        self.statements(side, region);
-        if side.exit.jump == Jump::Yield {
-            self.assign(&it.results, &side.exit.values, true);
-            self.code.end_block(Branch::Jump(region.skip), &[join], region.skip);
-        } else {
-            self.jump(&side.exit, region, region.skip);
-        }
-    }
-
-    fn repetition(&mut self, it: &Loop, skip: Label) {
-        let (jumps, span, ends_lanes) =
-            (self.program.jumps(&it.body), self.code.span, self.ends_lanes(&it.body));
-        let [header, latch, restore, after] = [(); 4].map(|()| self.code.label());
-        self.declare(&it.results);
-        self.declare(&it.carried);
-        self.assign(&it.carried, &it.initial, false);
-        let entered = (jumps.is_divergent() || ends_lanes).then(|| self.logic(Logic::MOVE, &[Src::EXEC]));
-        self.code.end_block(Branch::Jump(header), &[header], header);
-
-        let continued = jumps.divergent_continue.then(|| self.logic(Logic::MOVE, &[Src::Const(0)]));
-        let done = if entered.is_some() { restore } else { after };
-        let open = OpenLoop { source: it, jumps, header, done, after, continued };
-        let region = Region {
-            skip: if continued.is_some() { latch } else { done },
-            is_parted: false,
-            innermost: Some(&open),
+    /// All but a move also set `scc` if the result has any lane.
+    fn logic_into(&mut self, result: Src, logic: Logic, sources: &[Src]) {
+        let stem = match logic {
+            Logic::Move => "mov",
+            Logic::Not => "not",
+            Logic::And => "and",
+            Logic::Or => "or",
+            Logic::AndNot => "and_not1",
+            Logic::Xor => "xor",
         };
-        self.statements(&it.body, region);
-        self.jump(&it.body.exit, region, region.skip);
-
-        self.code.span = span;
-        if let Some(continued) = continued {
-            self.logic_into(Src::EXEC, Logic::MOVE, &[continued]);
-            if ends_lanes {
-                self.keep_alive_lanes();
-            }
-            self.code.end_block(Branch::OnExec { empty: restore, running: header }, &[], restore);
-        }
-        if let Some(entered) = entered {
-            self.logic_into(Src::EXEC, Logic::MOVE, &[entered]);
-            if ends_lanes {
-                self.keep_alive_lanes();
-            }
-            self.resume(ends_lanes, skip, after);
-        }
+        let extras = Extras { mask_table: Some(logic as u8), ..Extras::default() };
+        self.code.emit(&format!("s_{stem}_b{}", self.wave().lanes()), &[&[result], sources].concat(), extras);
     }
 
-    /// Ends a block with a `break` or a `continue`, and opens `next`.
-    fn jump(&mut self, exit: &Exit, region: Region, next: Label) {
-        let open = region.innermost.expect("a valid program jumps only inside loops");
-        let (lanes, wave) = if exit.jump == Jump::Break {
-            self.assign(&open.source.results, &exit.values, open.jumps.is_divergent());
-            (open.after, open.done)
-        } else {
-            self.assign(&open.source.carried, &exit.values, open.jumps.divergent_continue);
-            open.continued
-                .into_iter()
-                .for_each(|continued| self.logic_into(continued, Logic::OR, &[continued, Src::EXEC]));
-            (open.header, open.header)
+    fn whole_quads(&mut self, mask: Src) -> Src {
+        self.code.make_mask(&format!("s_wqm_b{}", self.wave().lanes()), &[mask])
+    }
+
+    fn test(&mut self, mask: Src) {
+        self.logic(Logic::And, &[mask, Src::EXEC]);
+    }
+
+    fn label(&mut self) -> Label {
+        self.code.blocks.label()
+    }
+
+    fn end_block(&mut self, branch: Branch, lanes: &[Label], next: Label) {
+        self.code.end_block(branch, lanes, next);
+    }
+
+    fn span(&mut self) -> &mut Option<Span> {
+        &mut self.code.span
+    }
+
+    fn define(&mut self, result: ValueId, op: &Op) {
+        self.operation(result, op);
+    }
+
+    fn define_mask(&mut self, result: ValueId, mask: Src) {
+        self.bind(result, mask);
+    }
+
+    fn store(&mut self, to: Address, value: ValueId) {
+        self.store_in_row(to, value);
+    }
+
+    fn declare(&mut self, id: ValueId) {
+        let part = self.code.value(self.file(id), self.bytes(self.ty(id)));
+        // A scalar is live along the wave's edges, some of which skip every assignment.
+        if self.file(id) == File::Scalar {
+            self.code.undefine(part);
+        }
+        self.bind(id, part.into());
+    }
+
+    fn assign(&mut self, pairs: &[(ValueId, Assigned<Src>)]) {
+        let pair = |&(target, from): &(ValueId, Assigned<Src>)| {
+            let Src::Reg(to) = self.get(target) else { unreachable!("a variable is declared") };
+            match from {
+                Assigned::Mask(mask) => (to, mask),
+                Assigned::Value(source) => {
+                    self.widen(&[source]);
+                    (to, self.get(source))
+                }
+            }
         };
-        let leaves_others = region.is_parted || open.continued.is_some();
-        if leaves_others {
-            self.logic_into(Src::EXEC, Logic::MOVE, &[Src::Const(0)]);
-        }
-        self.code.end_block(Branch::Jump(if leaves_others { region.skip } else { wave }), &[lanes], next);
-    }
-
-    /// Makes the variables that exits assign.
-    fn declare(&mut self, ids: &[ValueId]) {
-        for &id in ids {
-            let part = self.code.value(self.file(id), self.bytes(self.ty(id)));
-            // A scalar is live along the wave's edges, some of which skip every assignment.
-            if self.file(id) == File::Scalar {
-                self.code.undefine(part);
-            }
-            self.bind(id, part.into());
-        }
-    }
-
-    /// `keeps_others` says that lanes which are off have their own bits in the masks.
-    fn assign(&mut self, targets: &[ValueId], sources: &[ValueId], keeps_others: bool) {
-        self.widen(sources);
-        let pair = |(&target, &source): (&ValueId, &ValueId)| {
-            let (Src::Reg(to), from) = (self.get(target), self.get(source)) else {
-                unreachable!("a variable is declared")
-            };
-            let is_merged = keeps_others && self.ty(target) == Type::I1;
-            (to, if is_merged { self.blend(Src::EXEC, from, to.into()) } else { from })
-        };
-        let pairs: SmallVec<[(Part, Src); 4]> = targets.iter().zip(sources).map(pair).collect();
+        let pairs: SmallVec<[(Part, Src); 4]> = pairs.iter().map(pair).collect();
         self.code.copy(&pairs);
     }
 }

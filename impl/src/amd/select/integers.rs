@@ -5,6 +5,7 @@ use wavecheck_core::program::{Binary, Compare, Convert, Scalar, Type, Unary, Val
 
 use super::Selector;
 use crate::amd::builder::{Extras, Src};
+use crate::control::Select;
 
 const ONES: Src = Src::Const(u32::MAX as u64);
 

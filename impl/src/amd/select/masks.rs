@@ -2,31 +2,11 @@
 
 use wavecheck_amd::banks::{DWORD, File};
 use wavecheck_core::lanes::WaveSize;
-use wavecheck_core::program::{Binary, Compare, Scalar};
+use wavecheck_core::program::{Compare, Scalar};
 
 use super::{Dwords, Selector};
 use crate::amd::builder::{Extras, Src};
-
-/// A scalar instruction on whole masks, with its truth table: bit `a + 2b` is the result for `a` and `b`.
-#[derive(Clone, Copy)]
-pub(super) struct Logic(&'static str, u8);
-
-impl Logic {
-    pub(super) const MOVE: Logic = Logic("mov", 0b1010);
-    pub(super) const NOT: Logic = Logic("not", 0b0101);
-    pub(super) const AND: Logic = Logic("and", 0b1000);
-    pub(super) const OR: Logic = Logic("or", 0b1110);
-    pub(super) const AND_NOT: Logic = Logic("and_not1", 0b0010);
-    const XOR: Logic = Logic("xor", 0b0110);
-
-    pub(super) fn of(op: Binary) -> Logic {
-        match op {
-            Binary::And => Logic::AND,
-            Binary::Or => Logic::OR,
-            _ => Logic::XOR,
-        }
-    }
-}
+use crate::control::{Logic, Select};
 
 impl Selector<'_> {
     pub(super) fn wave(&self) -> WaveSize {
@@ -35,33 +15,6 @@ impl Selector<'_> {
 
     pub(super) fn all_lanes(&self) -> Src {
         Src::Const(self.wave().all().0)
-    }
-
-    pub(super) fn new_mask(&mut self) -> Src {
-        self.code.value(File::Scalar, self.code.selected.problem.mask_bytes()).into()
-    }
-
-    pub(super) fn logic(&mut self, logic: Logic, sources: &[Src]) -> Src {
-        let result = self.new_mask();
-        self.logic_into(result, logic, sources);
-        result
-    }
-
-    /// All but a move also set `scc` if the result has any lane.
-    pub(super) fn logic_into(&mut self, result: Src, Logic(stem, table): Logic, sources: &[Src]) {
-        let extras = Extras { mask_table: Some(table), ..Extras::default() };
-        self.code.emit(&format!("s_{stem}_b{}", self.wave().lanes()), &[&[result], sources].concat(), extras);
-    }
-
-    /// `if_set` in the lanes of `mask`, and `if_clear` in the others.
-    pub(super) fn blend(&mut self, mask: Src, if_set: Src, if_clear: Src) -> Src {
-        let sides = [self.logic(Logic::AND, &[if_set, mask]), self.logic(Logic::AND_NOT, &[if_clear, mask])];
-        self.logic(Logic::OR, &sides)
-    }
-
-    /// Sets `scc` if `mask` has a running lane.
-    pub(super) fn test(&mut self, mask: Src) {
-        self.logic(Logic::AND, &[mask, Src::EXEC]);
     }
 
     /// All lanes if `scc` is `wanted`, and otherwise none.
@@ -73,7 +26,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn ballot(&mut self, mask: Src) -> Src {
-        let running = self.logic(Logic::AND, &[mask, Src::EXEC]);
+        let running = self.logic(Logic::And, &[mask, Src::EXEC]);
         if self.wave() == WaveSize::W64 {
             running
         } else {
@@ -82,7 +35,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn vote(&mut self, of_all: bool, mask: Src) -> Src {
-        self.logic(if of_all { Logic::AND_NOT } else { Logic::AND }, &[Src::EXEC, mask]);
+        self.logic(if of_all { Logic::AndNot } else { Logic::And }, &[Src::EXEC, mask]);
         self.mask_of_scc(!of_all)
     }
 

@@ -6,9 +6,9 @@ use wavecheck_amd::isa::Modifier;
 use wavecheck_core::problem::Part;
 use wavecheck_core::program::{Address, Binary, Compare, Scalar, Space, Type, ValueId};
 
-use super::masks::Logic;
 use super::{Dwords, Selector};
 use crate::amd::builder::{Extras, Src};
+use crate::control::{Logic, Select};
 
 const POINTER_BYTES: u16 = 8;
 
@@ -117,7 +117,7 @@ impl Selector<'_> {
         result
     }
 
-    pub(super) fn store(&mut self, to: Address, value: ValueId) {
+    pub(super) fn store_in_row(&mut self, to: Address, value: ValueId) {
         let (ty, data) = (self.ty(value), self.own_bytes(value));
         let offset = self.offset(File::Vector, ty, to, self.lane);
         match self.places[to.buffer.index()] {
@@ -153,7 +153,7 @@ impl Selector<'_> {
             result
         });
         let exchanged: Dwords = exchanged.collect();
-        let running = self.logic(Logic::MOVE, &[Src::EXEC]);
+        let running = self.logic(Logic::Move, &[Src::EXEC]);
         let from_there_on = self.code.make(File::Vector, 2 * DWORD, "v_lshrrev_b64", &[from, running]);
         let bit = self.word(Binary::And, File::Vector, from_there_on.dword(0), Src::Const(1));
         let is_running = self.compare(Compare::Ne, Scalar::I32, [bit, Src::Const(0)]);

@@ -7,7 +7,6 @@
 mod combine;
 mod control;
 mod floats;
-mod helpers;
 mod integers;
 mod masks;
 mod memory;
@@ -22,7 +21,7 @@ use wavecheck_core::program::{Convert, Op, Program, Type, ValueId, Vote};
 
 use super::builder::{Builder, Src};
 use super::{Options, Selected};
-use masks::Logic;
+use crate::control::{Logic, Select, lower};
 use memory::Place;
 
 /// `program` must be valid.
@@ -40,11 +39,9 @@ pub fn select(program: &Program, options: Options) -> Selected {
         lane: lane.into(),
         exchange: None,
         narrow: SecondaryMap::new(),
-        real: None,
-        alive: None,
     };
     selector.set_up_buffers(arguments.into());
-    selector.body();
+    lower(program, options.wave, &mut selector);
     selector.code.finish()
 }
 
@@ -59,10 +56,6 @@ struct Selector<'a> {
     exchange: Option<u32>,
     /// The bytes of the values that are kept narrow.
     narrow: SecondaryMap<ValueId, Option<Part>>,
-    /// In whole-quad mode, the lanes that are no helpers.
-    real: Option<Src>,
-    /// The lanes that have not stopped for good, if any can.
-    alive: Option<Src>,
 }
 
 type Dwords = SmallVec<[Src; 4]>;
@@ -132,14 +125,14 @@ impl Selector<'_> {
         self.joined(File::Scalar, &dwords)
     }
 
-    fn define(&mut self, result: ValueId, op: &Op) {
+    fn operation(&mut self, result: ValueId, op: &Op) {
         if self.define_narrow(result, op).is_some() {
             return;
         }
         self.widen(&op.operands());
         let (ty, file) = (self.ty(result), self.file(result));
         let src = match *op {
-            Op::IsHelper => self.is_helper(),
+            Op::IsHelper => unreachable!("the lowering of control flow keeps track of helpers"),
             Op::Quad { op, value, index } => self.quad(op, index, &self.dwords(value)),
             Op::Combine { over, op, value, cluster } => {
                 self.combine(over, op, ty.scalar(), self.get(value), cluster)
@@ -147,7 +140,7 @@ impl Selector<'_> {
             Op::LaneId => self.lane,
             Op::WaveSize => Src::Const(self.code.selected.options.wave.lanes() as u64),
             Op::Copy(a) | Op::Convert(Convert::Bitcast, a) => self.get(a),
-            Op::Unary(_, a) if ty == Type::I1 => self.logic(Logic::NOT, &[self.get(a)]),
+            Op::Unary(_, a) if ty == Type::I1 => self.logic(Logic::Not, &[self.get(a)]),
             Op::Binary(op, a, b) if ty == Type::I1 => self.logic(Logic::of(op), &[self.get(a), self.get(b)]),
             Op::Unary(op, a) => self.unary(op, ty.scalar(), file, self.get(a)),
             Op::Binary(op, a, b) if ty.scalar().is_float() => {

@@ -9,9 +9,7 @@
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::program::{Action, Program, Retire, Statement};
 
-use super::Selector;
-use super::masks::Logic;
-use crate::amd::builder::{Branch, Label, Src};
+use super::{Branch, Label, Logic, Lowering, Select};
 
 /// How many of the outermost statements run in whole-quad mode.
 pub(super) fn statements_with_helpers(program: &Program) -> usize {
@@ -22,60 +20,60 @@ pub(super) fn statements_with_helpers(program: &Program) -> usize {
     has_any.then(|| program.body.statements.iter().rposition(notices)).flatten().map_or(0, |last| last + 1)
 }
 
-impl Selector<'_> {
+impl<S: Select> Lowering<'_, S> {
     /// Switches off the lanes that do not start.
     pub(super) fn start_lanes(&mut self, is_whole_quad: bool, end: Label) {
-        let (all, real) = (self.wave().all(), self.program.lanes & self.wave().all());
-        let first: LaneMask = if is_whole_quad { self.program.first_lanes(self.wave()) } else { real };
+        let (all, real) = (self.wave.all(), self.program.lanes & self.wave.all());
+        let first: LaneMask = if is_whole_quad { self.program.first_lanes(self.wave) } else { real };
         if first != all {
-            self.logic_into(Src::EXEC, Logic::AND, &[Src::EXEC, Src::Const(first.0)]);
+            self.code.logic_into(S::EXEC, Logic::And, &[S::EXEC, S::constant(first)]);
             self.go_on_unless_empty(end);
         }
-        self.real = is_whole_quad.then(|| self.logic(Logic::AND, &[Src::EXEC, Src::Const(real.0)]));
-        self.alive = self.program.body.has(Action::retires).then(|| self.logic(Logic::MOVE, &[Src::EXEC]));
+        self.real = is_whole_quad.then(|| self.code.logic(Logic::And, &[S::EXEC, S::constant(real)]));
+        self.alive = self.program.body.has(Action::retires).then(|| self.code.logic(Logic::Move, &[S::EXEC]));
     }
 
     pub(super) fn drop_helpers(&mut self, end: Label) {
         if let Some(real) = self.real.take() {
-            self.logic_into(Src::EXEC, Logic::AND, &[Src::EXEC, real]);
+            self.code.logic_into(S::EXEC, Logic::And, &[S::EXEC, real]);
             self.go_on_unless_empty(end);
         }
     }
 
-    pub(super) fn is_helper(&mut self) -> Src {
-        self.real.map_or(Src::Const(0), |real| self.logic(Logic::NOT, &[real]))
+    pub(super) fn is_helper(&mut self) -> S::Mask {
+        self.real.map_or(S::constant(LaneMask::NONE), |real| self.code.logic(Logic::Not, &[real]))
     }
 
     /// Has `emit` add code that only real lanes run.
     pub(super) fn in_exact_mode(&mut self, emit: impl FnOnce(&mut Self)) {
         let Some(real) = self.real else { return emit(self) };
         let [exact, restore, after] = [(); 3].map(|()| self.code.label());
-        let saved = self.logic(Logic::MOVE, &[Src::EXEC]);
-        self.logic_into(Src::EXEC, Logic::AND, &[Src::EXEC, real]);
+        let saved = self.code.logic(Logic::Move, &[S::EXEC]);
+        self.code.logic_into(S::EXEC, Logic::And, &[S::EXEC, real]);
         self.code.end_block(Branch::OnExec { empty: restore, running: exact }, &[exact, after], exact);
         emit(self);
         self.code.end_block(Branch::Jump(restore), &[after], restore);
-        self.logic_into(Src::EXEC, Logic::MOVE, &[saved]);
+        self.code.logic_into(S::EXEC, Logic::Move, &[saved]);
         self.code.end_block(Branch::Jump(after), &[], after);
     }
 
     /// The wave goes to `skip` if no running lane is left.
-    pub(super) fn retire(&mut self, how: Retire, condition: Src, skip: Label) {
+    pub(super) fn retire(&mut self, how: Retire, condition: S::Mask, skip: Label) {
         let alive = self.alive.expect("it is there in any program that retires lanes");
-        let chosen = self.logic(Logic::AND, &[condition, Src::EXEC]);
+        let chosen = self.code.logic(Logic::And, &[condition, S::EXEC]);
         if how == Retire::Discard || self.real.is_none() {
-            self.logic_into(alive, Logic::AND_NOT, &[alive, chosen]);
+            self.code.logic_into(alive, Logic::AndNot, &[alive, chosen]);
         }
         if let Some(real) = self.real {
-            self.logic_into(real, Logic::AND_NOT, &[real, chosen]);
-            let quads = self.code.make_mask(&format!("s_wqm_b{}", self.wave().lanes()), &[real]);
-            self.logic_into(alive, Logic::AND, &[alive, quads]);
+            self.code.logic_into(real, Logic::AndNot, &[real, chosen]);
+            let quads = self.code.whole_quads(real);
+            self.code.logic_into(alive, Logic::And, &[alive, quads]);
         }
         self.keep_alive_lanes();
         self.go_on_unless_empty(skip);
     }
 
     pub(super) fn keep_alive_lanes(&mut self) {
-        self.alive.into_iter().for_each(|alive| self.logic_into(Src::EXEC, Logic::AND, &[Src::EXEC, alive]));
+        self.alive.into_iter().for_each(|alive| self.code.logic_into(S::EXEC, Logic::And, &[S::EXEC, alive]));
     }
 }
