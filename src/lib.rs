@@ -10,6 +10,7 @@ pub use wavecheck_impl as backend;
 pub use wavecheck_interop as interop;
 #[cfg(feature = "smt")]
 pub use wavecheck_smt as smt;
+pub use wavecheck_xe as xe;
 
 pub mod compare;
 pub mod disassembly;

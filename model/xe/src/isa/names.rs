@@ -1,0 +1,176 @@
+//! The small sets of choices in an instruction: the code and the name of each, and who has it.
+
+use std::ops::RangeInclusive;
+
+use crate::target::Target;
+
+/// One of a set of choices, each with a number and a name in IGA's syntax.
+pub trait Named: Copy + 'static {
+    const ALL: &[Self];
+
+    /// The bits of its field are the low ones of this. The others tell apart choices that share those.
+    fn number(self) -> u32;
+    fn from_number(number: u32) -> Option<Self>;
+    fn name(self) -> &'static str;
+    fn from_name(name: &[u8]) -> Option<Self>;
+    fn targets(self) -> RangeInclusive<Target>;
+
+    fn is_on(self, target: Target) -> bool {
+        self.targets().contains(&target)
+    }
+}
+
+/// Declares an enum with a line for each choice: `Variant = number, "name"`, and the targets if not all.
+macro_rules! named {
+    ($(#[$about:meta])* $set:ident {
+        $($(#[$doc:meta])* $choice:ident = $number:literal, $name:literal $(, $targets:expr)?;)*
+    }) => {
+        $(#[$about])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[repr(u8)]
+        pub enum $set { $($(#[$doc])* $choice = $number),* }
+
+        impl $crate::isa::Named for $set {
+            const ALL: &[$set] = &[$($set::$choice),*];
+
+            #[inline]
+            fn number(self) -> u32 {
+                self as u32
+            }
+
+            #[inline]
+            fn from_number(number: u32) -> Option<$set> {
+                match number { $($number => Some($set::$choice),)* _ => None }
+            }
+
+            #[inline]
+            fn name(self) -> &'static str {
+                match self { $($set::$choice => $name),* }
+            }
+
+            #[inline]
+            fn from_name(name: &[u8]) -> Option<$set> {
+                #![allow(non_upper_case_globals)]
+                $(const $choice: &[u8] = $name.as_bytes();)*
+                match name { $($choice => Some($set::$choice),)* _ => None }
+            }
+
+            #[inline]
+            fn targets(self) -> std::ops::RangeInclusive<$crate::target::Target> {
+                use $crate::target::Target::*;
+                match self { $($set::$choice => { let [first, ..] = [$($targets,)? Gen12Lp..=XeHpc]; first })* }
+            }
+        }
+
+        impl std::fmt::Display for $set {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad($crate::isa::Named::name(*self))
+            }
+        }
+    };
+}
+pub(super) use named;
+
+named! {
+    /// The test that a condition modifier makes.
+    Condition {
+        Eq = 1, "eq";
+        Ne = 2, "ne";
+        Gt = 3, "gt";
+        Ge = 4, "ge";
+        Lt = 5, "lt";
+        Le = 6, "le";
+        Overflow = 8, "ov";
+        Unordered = 9, "un";
+    }
+}
+
+named! {
+    /// Which bits of the flag decide for a channel.
+    PredicateControl {
+        /// The channel's own.
+        Sequential = 1, "";
+        AnyV = 2, "anyv", Gen12Lp..=XeHpg;
+        AllV = 3, "allv", Gen12Lp..=XeHpg;
+        Any2H = 4, "any2h", Gen12Lp..=XeHpg;
+        All2H = 5, "all2h", Gen12Lp..=XeHpg;
+        Any4H = 6, "any4h", Gen12Lp..=XeHpg;
+        All4H = 7, "all4h", Gen12Lp..=XeHpg;
+        Any8H = 8, "any8h", Gen12Lp..=XeHpg;
+        All8H = 9, "all8h", Gen12Lp..=XeHpg;
+        Any16H = 10, "any16h", Gen12Lp..=XeHpg;
+        All16H = 11, "all16h", Gen12Lp..=XeHpg;
+        Any32H = 12, "any32h", Gen12Lp..=XeHpg;
+        All32H = 13, "all32h", Gen12Lp..=XeHpg;
+        /// Those of all the instruction's channels.
+        Any = 0x12, "any", XeHpc..=XeHpc;
+        All = 0x13, "all", XeHpc..=XeHpc;
+    }
+}
+
+named! {
+    MathFn {
+        Inv = 1, "inv";
+        Log = 2, "log";
+        Exp = 3, "exp";
+        Sqrt = 4, "sqt";
+        Rsqrt = 5, "rsqt";
+        Sin = 6, "sin";
+        Cos = 7, "cos";
+        /// The quotient, and the remainder in the next register.
+        IntDiv = 11, "idiv", Gen12Lp..=XeHp;
+        IntQuotient = 12, "iqot", Gen12Lp..=XeHp;
+        IntRemainder = 13, "irem", Gen12Lp..=XeHp;
+        /// The first steps of correctly rounded division and square root, which `madm` goes on with.
+        InvMacro = 14, "invm";
+        RsqrtMacro = 15, "rsqtm";
+    }
+}
+
+impl MathFn {
+    pub fn is_macro(self) -> bool {
+        matches!(self, MathFn::InvMacro | MathFn::RsqrtMacro)
+    }
+
+    pub fn sources(self) -> usize {
+        1 + usize::from((MathFn::IntDiv as u8..=MathFn::InvMacro as u8).contains(&(self as u8)))
+    }
+}
+
+named! {
+    SyncFn {
+        Nop = 0, "nop";
+        /// `.src` for each token of a mask, or for all if the source is `null`.
+        AllRead = 2, "allrd";
+        /// The same for `.dst`.
+        AllWritten = 3, "allwr";
+        Fence = 13, "fence", XeHpc..=XeHpc;
+        Barrier = 14, "bar";
+        Host = 15, "host";
+    }
+}
+
+named! {
+    /// The shared function that a message goes to.
+    Sfid {
+        Null = 0, "null";
+        Ugml = 1, "ugml", XeHpg..=XeHpc;
+        Sampler = 2, "smpl";
+        Gateway = 3, "gtwy";
+        Dc2 = 4, "dc2";
+        RenderCache = 5, "rc";
+        Urb = 6, "urb";
+        ThreadSpawner = 7, "ts", Gen12Lp..=XeHp;
+        Btd = 0x17, "btd", XeHpg..=XeHpc;
+        Vme = 8, "vme", Gen12Lp..=XeHp;
+        Rta = 0x18, "rta", XeHpg..=XeHpc;
+        DcReadOnly = 9, "dcro";
+        Dc0 = 10, "dc0";
+        PixelInterpolator = 11, "pixi";
+        Dc1 = 12, "dc1";
+        Cre = 13, "cre", Gen12Lp..=XeHp;
+        Tgm = 0x1d, "tgm", XeHpg..=XeHpc;
+        Slm = 14, "slm", XeHpg..=XeHpc;
+        Ugm = 15, "ugm", XeHpg..=XeHpc;
+    }
+}

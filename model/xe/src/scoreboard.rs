@@ -1,0 +1,161 @@
+//! The rules of the software scoreboard, as facts about single instructions.
+//!
+//! Hardware does not track which registers are in flight. An instruction either runs in an in-order
+//! [`Pipe`], and is waited for by its distance in that pipe, or out of order, and is waited for by its
+//! token. The executor, the annotator and the hazard checker each do their own bookkeeping with these facts.
+//!
+//! - A read after a write needs a wait. So does a write after a read or a write, unless both are in one
+//!   pipe.
+//! - One out-of-order [`Queue`] reads sources in the order of issue. So a write after a read needs no wait
+//!   within it, and a wait for a later token of the queue frees the sources of the earlier ones.
+//! - Only the registers of [`is_tracked`] count.
+
+use crate::isa::{Detail, Form, Inst, Operand, PipeName, Reg, Sfid, SyncFn, TokenUse, Type};
+use crate::target::Target;
+
+/// Gen12LP has only `Integer`, and only XeHPC has `Math`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Pipe {
+    Float,
+    Integer,
+    Long,
+    Math,
+}
+
+/// An out-of-order unit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Queue {
+    Send(Sfid),
+    Math,
+    Systolic,
+}
+
+/// Where an instruction runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unit {
+    /// It advances that pipe's count.
+    InOrder(Pipe),
+    OutOfOrder(Queue),
+    /// `sync`, which only waits.
+    None,
+}
+
+impl Pipe {
+    pub const ALL: [Pipe; 4] = [Pipe::Float, Pipe::Integer, Pipe::Long, Pipe::Math];
+
+    /// An instruction more than this many back in its own pipe has finished. The latest is 1 back.
+    ///
+    /// For XeHPC's long pipe iga64 has 12, where IGC and nGEN have 14. A checker takes this smaller number,
+    /// and code that is generated takes [`Pipe::safe_depth`].
+    pub fn depth(self, target: Target) -> u8 {
+        if (self, target) == (Pipe::Long, Target::XeHpc) { 12 } else { self.safe_depth() }
+    }
+
+    pub fn safe_depth(self) -> u8 {
+        match self {
+            Pipe::Float | Pipe::Integer => 10,
+            Pipe::Long => 14,
+            Pipe::Math => 18,
+        }
+    }
+
+    /// How a distance names this pipe outright.
+    pub fn name(self, target: Target) -> PipeName {
+        match self {
+            _ if target == Target::Gen12Lp => PipeName::Inferred,
+            Pipe::Float => PipeName::Float,
+            Pipe::Integer => PipeName::Integer,
+            Pipe::Long => PipeName::Long,
+            Pipe::Math => PipeName::Math,
+        }
+    }
+}
+
+/// Branches and `nop` count in the integer pipe, as iga64 has it.
+pub fn unit(target: Target, inst: &Inst) -> Unit {
+    let result = inst.dst.ty();
+    Unit::InOrder(match (inst.op.form(), inst.detail) {
+        (Form::Sync, _) => return Unit::None,
+        (_, Detail::Send(message)) => return Unit::OutOfOrder(Queue::Send(message.sfid)),
+        (Form::Dpas, _) => return Unit::OutOfOrder(Queue::Systolic),
+        (Form::Math, _) if target == Target::XeHpc => Pipe::Math,
+        (Form::Math, _) => return Unit::OutOfOrder(Queue::Math),
+        _ if target == Target::Gen12Lp => Pipe::Integer,
+        _ if result.is_some_and(|ty| is_long(target, ty)) => Pipe::Long,
+        _ if target < Target::XeHpc && source_types(inst).any(|ty| is_long(target, ty)) => Pipe::Long,
+        _ if result.is_some_and(Type::is_float) => Pipe::Float,
+        _ => Pipe::Integer,
+    })
+}
+
+fn is_long(target: Target, ty: Type) -> bool {
+    ty == Type::Df || target < Target::XeHpc && matches!(ty, Type::Q | Type::Uq)
+}
+
+fn source_types(inst: &Inst) -> impl Iterator<Item = Type> {
+    inst.src.iter().filter_map(Operand::ty)
+}
+
+/// The pipe that a plain `@n` on `inst` means. It need not be the one that `inst` runs in.
+pub fn inferred_pipe(target: Target, inst: &Inst) -> Pipe {
+    if target == Target::Gen12Lp {
+        Pipe::Integer
+    } else if source_types(inst).any(|ty| is_long(target, ty)) {
+        Pipe::Long
+    } else if source_types(inst).all(Type::is_float) && source_types(inst).next().is_some() {
+        Pipe::Float
+    } else {
+        Pipe::Integer
+    }
+}
+
+/// For each pipe of [`Pipe::ALL`], the `n` such that `inst` starts only when the `n`-th latest instruction
+/// there, and all before it, have finished.
+pub fn distance_waits(target: Target, inst: &Inst) -> [Option<u8>; 4] {
+    let Some(distance) = inst.swsb.distance else { return [None; 4] };
+    Pipe::ALL.map(|pipe| {
+        let is_meant = match distance.pipe {
+            PipeName::All => true,
+            PipeName::Inferred => pipe == inferred_pipe(target, inst),
+            name => name == pipe.name(target),
+        };
+        is_meant.then_some(distance.count)
+    })
+}
+
+/// Masks of the tokens whose owners an instruction waits for before it starts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct TokenWaits {
+    /// Until they have read their sources. This has all of `finished`.
+    pub read: u32,
+    pub finished: u32,
+}
+
+pub fn token_waits(inst: &Inst) -> TokenWaits {
+    let listed = if let Operand::Imm { bits, .. } = inst.src[0] { bits as u32 } else { u32::MAX };
+    let (mut read, mut finished) = match inst.detail {
+        Detail::Sync(SyncFn::AllRead) => (listed, 0),
+        Detail::Sync(SyncFn::AllWritten) => (0, listed),
+        _ => (0, 0),
+    };
+    if let Some(token) = inst.swsb.token {
+        *(if token.usage == TokenUse::Src { &mut read } else { &mut finished }) |= 1 << (token.id & 31);
+    }
+    TokenWaits { read: read | finished, finished }
+}
+
+/// The token that `inst` becomes the owner of.
+pub fn owned_token(inst: &Inst) -> Option<u8> {
+    inst.swsb.token.filter(|token| token.usage == TokenUse::Set).map(|token| token.id)
+}
+
+/// Whether software must wait for this register. Hardware looks after flags, accumulators and `a0`.
+pub fn is_tracked(reg: Reg) -> bool {
+    matches!(reg, Reg::Grf(_))
+}
+
+/// Whether `inst` names `cr0`, `sr0` or `ce`, so that it and the next instruction should wait for all pipes.
+pub fn touches_thread_state(inst: &Inst) -> bool {
+    let mut regs = inst.src.iter().chain([&inst.dst]).filter_map(|operand| operand.as_reg()?.reg());
+    regs.any(|reg| matches!(reg, Reg::Control | Reg::State(_) | Reg::ChannelEnable))
+}
