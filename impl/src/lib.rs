@@ -5,3 +5,4 @@ pub mod amd;
 pub mod asm;
 mod control;
 pub mod encode;
+pub mod target;

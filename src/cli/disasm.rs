@@ -59,7 +59,9 @@ impl Disasm {
                 output.add(Lines { target, wave, bytes: &bytes, address: None })?;
             }
             Some(mut objects) => {
-                objects.retain(|code| self.gpu.target.is_none_or(|asked| code.target == Ok(asked)));
+                objects.retain(|code| {
+                    self.gpu.target.is_none_or(|asked| code.target.map(Into::into) == Ok(asked))
+                });
                 ensure!(!objects.is_empty(), "{name} has no code for that target");
                 for code in objects {
                     let Ok(target) = code.target.inspect_err(|machine| {

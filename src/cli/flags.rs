@@ -5,14 +5,16 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use wavecheck::amd::target::Target;
+use wavecheck::amd::target as amd;
 use wavecheck::backend::alloc::FastPaths;
+use wavecheck::backend::target::Target;
 use wavecheck::fuzz::backend::Backend;
 use wavecheck::interop::assembly;
 use wavecheck::interop::llc::Llc;
 use wavecheck::model::lanes::WaveSize;
 use wavecheck::page::Page;
 use wavecheck::program::Options;
+use wavecheck::xe::target as xe;
 
 #[derive(Args, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Gpu {
@@ -20,24 +22,42 @@ pub(super) struct Gpu {
     #[arg(long)]
     pub(super) target: Option<Target>,
     /// Lanes in a wave [default: the target's own]
-    #[arg(long, value_name = "32|64", value_parser = wave_size)]
+    #[arg(long, visible_alias = "simd", value_name = "8|16|32|64", value_parser = wave_size)]
     pub(super) wave: Option<WaveSize>,
 }
 
 impl Gpu {
-    /// The flags win over what a file says, which is given here.
-    pub(super) fn choose(
-        self,
-        target: Option<Target>,
-        wave: Option<WaveSize>,
-    ) -> anyhow::Result<(Target, WaveSize)> {
-        let target = self.target.or(target).unwrap_or_default();
-        let wave = self.wave.or(wave).unwrap_or(target.default_wave_size());
-        anyhow::ensure!(target.wave_sizes().contains(&wave), "{target} has no {wave}");
-        Ok((target, wave))
+    /// The target, if one is given and it is Intel's.
+    pub(super) fn intel(self) -> Option<xe::Target> {
+        if let Some(Target::Xe(target)) = self.target { Some(target) } else { None }
     }
 
-    pub(super) fn of_assembly(self, text: &str) -> anyhow::Result<(Target, WaveSize)> {
+    /// The target if one is given, for work that only AMD's can do.
+    pub(super) fn amd(self) -> anyhow::Result<Option<amd::Target>> {
+        if let Some(target) = self.intel() {
+            anyhow::bail!("this input needs an AMD target, and {target} is Intel's");
+        }
+        Ok(if let Some(Target::Amd(target)) = self.target { Some(target) } else { None })
+    }
+
+    /// `wave` is what a file says. The flag wins over it.
+    fn wave_on(self, target: Target, wave: Option<WaveSize>) -> anyhow::Result<WaveSize> {
+        let wave = self.wave.or(wave).unwrap_or(target.default_wave_size());
+        anyhow::ensure!(target.wave_sizes().contains(&wave), "{target} has no waves of {wave} lanes");
+        Ok(wave)
+    }
+
+    /// For AMD's code. The flags win over what a file says, which is given here.
+    pub(super) fn choose(
+        self,
+        target: Option<amd::Target>,
+        wave: Option<WaveSize>,
+    ) -> anyhow::Result<(amd::Target, WaveSize)> {
+        let target = self.amd()?.or(target).unwrap_or_default();
+        Ok((target, self.wave_on(target.into(), wave)?))
+    }
+
+    pub(super) fn of_assembly(self, text: &str) -> anyhow::Result<(amd::Target, WaveSize)> {
         let target = assembly::target_id(text).filter(|_| self.target.is_none());
         let target = target.and_then(|id| id.split(':').next()).map(str::parse).transpose()?;
         self.choose(target, assembly::wave(text))
@@ -174,9 +194,5 @@ impl Html {
 
 /// The value parser of `--wave`.
 pub(super) fn wave_size(text: &str) -> Result<WaveSize, &'static str> {
-    match text {
-        "32" => Ok(WaveSize::W32),
-        "64" => Ok(WaveSize::W64),
-        _ => Err("a wave has 32 or 64 lanes"),
-    }
+    text.parse().ok().and_then(WaveSize::new).ok_or("a wave has 8, 16, 32 or 64 lanes")
 }

@@ -132,7 +132,7 @@ pub(super) fn reduce(command: &Reduce) -> Result<Status> {
     let (subject, deadline) =
         (&command.subject, Instant::now() + Duration::from_secs(command.seconds.into()));
     let (name, caps) = (subject.input.display(), subject.machine.caps);
-    let cpu = subject.machine.gpu.target.map(|target| target.name().to_owned());
+    let cpu = subject.machine.gpu.amd()?.map(|target| target.name().to_owned());
     let setting = Setting {
         llc: subject.compiler.llc.llc(),
         cpu,

@@ -99,7 +99,7 @@ impl Verify {
             let llc = self.compiler.llc.llc();
             let options = llvm::Options {
                 llc,
-                target: self.machine.gpu.target,
+                target: self.machine.gpu.amd()?,
                 caps: self.machine.caps.into(),
                 seed: self.seed,
                 smt_rounds: self.smt,
