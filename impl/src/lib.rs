@@ -3,4 +3,6 @@
 pub mod alloc;
 pub mod amd;
 pub mod asm;
+mod control;
 pub mod encode;
+pub mod target;
