@@ -7,3 +7,4 @@ pub mod llc;
 pub mod llvm_ir;
 pub mod mir;
 pub mod tool;
+pub mod zebin;

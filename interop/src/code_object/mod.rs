@@ -7,6 +7,7 @@ mod reader;
 mod writer;
 
 pub use code::{Code, Function, code_in};
+pub(crate) use reader::malformed;
 pub use reader::{ReadError, read};
 pub use writer::{CompiledKernel, write};
 
@@ -20,5 +21,5 @@ const TRIPLE: &str = "amdgcn-amd-amdhsa--";
 
 /// The most bytes that an image and a block of arguments may take when loaded.
 /// These keep a few corrupt bytes from asking for all the memory there is.
-const MAX_IMAGE_BYTES: u64 = 1 << 28;
+pub(crate) const MAX_IMAGE_BYTES: u64 = 1 << 28;
 const MAX_ARGUMENT_BYTES: u64 = 1 << 20;

@@ -32,7 +32,7 @@ pub enum ReadError {
     Unsupported(String),
 }
 
-pub(super) fn malformed(offset: u64, cause: impl Display) -> ReadError {
+pub(crate) fn malformed(offset: u64, cause: impl Display) -> ReadError {
     ReadError::Malformed { offset, cause: cause.to_string() }
 }
 
