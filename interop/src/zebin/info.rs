@@ -107,7 +107,10 @@ impl SourceArgument {
         match &*self.address_qualifier {
             "__global" | "__constant" => Argument::Buffer,
             "__local" => Argument::Shared { align: 1 },
-            _ => Argument::Value { bytes: size.parse().unwrap_or(0).min(MAX_PAYLOAD_BYTES), type_name: name.to_owned() },
+            _ => Argument::Value {
+                bytes: size.parse().unwrap_or(0).min(MAX_PAYLOAD_BYTES),
+                type_name: name.to_owned(),
+            },
         }
     }
 }
@@ -119,7 +122,8 @@ impl Info {
         let simd = WaveSize::new(simd_size).filter(|&it| it < WaveSize::W64);
         let mut kernel = Kernel::new(&entry.name, code, simd.unwrap_or(WaveSize::W8), grf_count);
         kernel.obstacle = simd.is_none().then(|| format!("a kernel whose SIMD size is {simd_size}"));
-        (kernel.shared_bytes, kernel.required_group) = (slm_size, required_work_group_size.filter(|it| *it != [0; 3]));
+        (kernel.shared_bytes, kernel.required_group) =
+            (slm_size, required_work_group_size.filter(|it| *it != [0; 3]));
         // Only this list has the arguments that the code never uses.
         if let Some(source) = self.kernels_misc_info.iter().find(|it| it.name == entry.name) {
             kernel.arguments = source.args_info.iter().map(SourceArgument::argument).collect();
@@ -132,7 +136,11 @@ impl Info {
             }
         }
         for memory in &entry.per_thread_memory_buffers {
-            let bytes = memory.size.saturating_mul(if memory.is_simt_thread { kernel.simd.lanes() as u32 } else { 1 });
+            let bytes = memory.size.saturating_mul(if memory.is_simt_thread {
+                kernel.simd.lanes() as u32
+            } else {
+                1
+            });
             match &*memory.r#type {
                 "scratch" if kernel.scratch_bytes == 0 => kernel.scratch_bytes = bytes,
                 "global" if kernel.private_bytes == 0 => kernel.private_bytes = bytes,
@@ -159,11 +167,15 @@ impl Payload {
         kernel.arguments.resize(kernel.arguments.len().max(index + 1), unknown);
         match (&*self.arg_type, &*self.addrspace, &mut kernel.arguments[index]) {
             ("arg_bypointer", "local", it) => *it = Argument::Shared { align: self.slm_alignment.max(1) },
-            ("arg_bypointer", "global" | "constant", it) if self.addrmode != "bindless" => *it = Argument::Buffer,
+            ("arg_bypointer", "global" | "constant", it) if self.addrmode != "bindless" => {
+                *it = Argument::Buffer
+            }
             ("buffer_address", _, it) => *it = Argument::Buffer,
             ("arg_byvalue", _, Argument::Value { bytes, .. }) => *bytes = (*bytes).max(from + self.size),
             ("arg_byvalue", ..) => {}
-            ("arg_bypointer", space, _) => kernel.obstacle = Some(format!("a {} {space} argument", self.addrmode)),
+            ("arg_bypointer", space, _) => {
+                kernel.obstacle = Some(format!("a {} {space} argument", self.addrmode))
+            }
             (other, ..) => _ = kernel.obstacle.get_or_insert_with(|| format!("the payload `{other}`")),
         }
         kernel.payload.push(PayloadEntry { place, content: Content::Argument { index, from } });

@@ -36,7 +36,10 @@ pub fn read(bytes: &[u8]) -> Result<Module, ReadError> {
     let (_, section) = file.section(INFO_SECTION)?;
     let start = section.sh_offset(LE);
     let info: Info = serde_norway::from_slice(file.data(section)?).map_err(|error| {
-        malformed(start + error.location().map_or(0, |at| at.index() as u64), format!("in {INFO_SECTION}: {error}"))
+        malformed(
+            start + error.location().map_or(0, |at| at.index() as u64),
+            format!("in {INFO_SECTION}: {error}"),
+        )
     })?;
     let entries = info.kernels.iter().filter(|entry| entry.name != FUNCTION_HOLDER);
     let kernels = entries.map(|entry| file.kernel(&info, entry, start)).collect::<Result<_, _>>()?;
@@ -53,7 +56,9 @@ struct File<'a> {
 
 impl<'a> File<'a> {
     fn section(&self, name: &str) -> Result<(SectionIndex, &'a SectionHeader64<LE>), ReadError> {
-        self.sections.section_by_name(LE, name.as_bytes()).ok_or_else(|| malformed(0, format!("there is no section {name:?}")))
+        self.sections
+            .section_by_name(LE, name.as_bytes())
+            .ok_or_else(|| malformed(0, format!("there is no section {name:?}")))
     }
 
     fn data(&self, section: &SectionHeader64<LE>) -> Result<&'a [u8], ReadError> {
@@ -66,10 +71,14 @@ impl<'a> File<'a> {
         let notes = section.notes(LE, self.bytes).map_err(|error| broken(&error))?;
         let mut notes = notes.into_iter().flatten().map_while(Result::ok);
         let note = notes.find(|note| note.name() == NOTE_OWNER && note.n_type(LE) == NOTE_PRODUCT);
-        let product = note.and_then(|note| note.desc().first_chunk()).ok_or_else(|| broken(&"no note names the GPU"))?;
+        let product = note
+            .and_then(|note| note.desc().first_chunk())
+            .ok_or_else(|| broken(&"no note names the GPU"))?;
         let product = u32::from_le_bytes(*product);
         let known = PRODUCTS.iter().find(|it| it.0 == product).map(|it| it.1);
-        known.ok_or_else(|| ReadError::Unsupported(format!("there is no model of Intel's product family {product}")))
+        known.ok_or_else(|| {
+            ReadError::Unsupported(format!("there is no model of Intel's product family {product}"))
+        })
     }
 
     fn segments(&mut self) -> Result<Vec<Segment>, ReadError> {
@@ -80,7 +89,9 @@ impl<'a> File<'a> {
                 continue;
             }
             let size = section.sh_size(LE);
-            room = room.checked_sub(size).ok_or_else(|| malformed(section.sh_offset(LE), format!("the data has more than {MAX_IMAGE_BYTES} bytes")))?;
+            room = room.checked_sub(size).ok_or_else(|| {
+                malformed(section.sh_offset(LE), format!("the data has more than {MAX_IMAGE_BYTES} bytes"))
+            })?;
             let mut bytes = self.data(section)?.to_vec();
             bytes.resize(size as usize, 0);
             segments.push(Segment { is_writable: name.ends_with(".global"), name: name.into_owned(), bytes });
@@ -98,7 +109,8 @@ impl<'a> File<'a> {
         let padded = self.data(section)?;
         let size = symbol(entry.name.as_bytes()).map_or(padded.len(), |symbol| symbol.st_size(LE) as usize);
         let wrong = |offset, cause: &str| malformed(offset, format!("kernel {:?} {cause}", entry.name));
-        let code = padded.get(..size).ok_or_else(|| wrong(section.sh_offset(LE), "is longer than its section"))?;
+        let code =
+            padded.get(..size).ok_or_else(|| wrong(section.sh_offset(LE), "is longer than its section"))?;
         let mut kernel = info.kernel(entry, code.to_vec()).map_err(|cause| wrong(info_start, &cause))?;
         let start = symbol(ENTRY).map_or(0, |symbol| symbol.st_value(LE));
         if start >= size as u64 || !start.is_multiple_of(8) {
@@ -110,7 +122,9 @@ impl<'a> File<'a> {
     }
 
     fn add_relocations(&self, code: SectionIndex, kernel: &mut Kernel) -> Result<(), ReadError> {
-        for section in self.sections.iter().filter(|it| [elf::SHT_REL, elf::SHT_RELA].contains(&it.sh_type(LE))) {
+        for section in
+            self.sections.iter().filter(|it| [elf::SHT_REL, elf::SHT_RELA].contains(&it.sh_type(LE)))
+        {
             let (patched, broken) = (section.info_link(LE), |error| malformed(section.sh_offset(LE), error));
             if self.loaded.contains(&patched) {
                 kernel.obstacle = Some("addresses in a program's data".to_owned());
@@ -135,7 +149,12 @@ impl<'a> File<'a> {
                 if place.saturating_add(part.len() as u64) > kernel.code.len() as u64 {
                     return Err(malformed(section.sh_offset(LE), "a relocation lies outside its code"));
                 }
-                kernel.relocations.push(Relocation { place: place as u32, part, segment, offset: symbol.st_value(LE) });
+                kernel.relocations.push(Relocation {
+                    place: place as u32,
+                    part,
+                    segment,
+                    offset: symbol.st_value(LE),
+                });
             }
         }
         Ok(())

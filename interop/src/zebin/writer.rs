@@ -2,12 +2,16 @@
 
 use object::elf::{self, SectionType};
 use object::write::{Object, Symbol, SymbolSection};
-use object::{Architecture, BinaryFormat, Endianness, SectionFlags, SectionKind, SymbolFlags, SymbolKind, SymbolScope};
+use object::{
+    Architecture, BinaryFormat, Endianness, SectionFlags, SectionKind, SymbolFlags, SymbolKind, SymbolScope,
+};
 use wavecheck_xe::object::Kernel;
 use wavecheck_xe::target::Target;
 
 use super::info::{Binding, Environment, Info, KernelInfo, Payload, ThreadMemory};
-use super::{CODE_PREFIX, INFO_SECTION, INFO_TYPE, MACHINE, NOTE_OWNER, NOTE_PRODUCT, NOTE_SECTION, PRODUCTS};
+use super::{
+    CODE_PREFIX, INFO_SECTION, INFO_TYPE, MACHINE, NOTE_OWNER, NOTE_PRODUCT, NOTE_SECTION, PRODUCTS,
+};
 
 const INFO_VERSION: &str = "1.20";
 const ABI_VERSION: u8 = 1;
@@ -31,7 +35,8 @@ pub fn write(target: Target, kernel: &Kernel) -> Vec<u8> {
         id
     };
     let padded = [&kernel.code[..], &[0; PREFETCH_BYTES]].concat();
-    let code = add(&format!("{CODE_PREFIX}{}", kernel.name), SectionKind::Text, elf::SHT_PROGBITS, padded, 16);
+    let code =
+        add(&format!("{CODE_PREFIX}{}", kernel.name), SectionKind::Text, elf::SHT_PROGBITS, padded, 16);
     let text = serde_norway::to_string(&info(kernel)).expect("these types all have a form in YAML");
     add(INFO_SECTION, SectionKind::Other, INFO_TYPE, format!("---\n{text}...\n").into_bytes(), 1);
     add(NOTE_SECTION, SectionKind::Note, elf::SHT_NOTE, product_note(target), 4);
@@ -66,7 +71,12 @@ fn info(kernel: &Kernel) -> Info {
         access_type: "readwrite".into(),
         ..Payload::default()
     };
-    let scratch = ThreadMemory { r#type: "scratch".into(), usage: "spill_fill_space".into(), size: kernel.scratch_bytes, is_simt_thread: false };
+    let scratch = ThreadMemory {
+        r#type: "scratch".into(),
+        usage: "spill_fill_space".into(),
+        size: kernel.scratch_bytes,
+        is_simt_thread: false,
+    };
     let entry = KernelInfo {
         name: kernel.name.clone(),
         execution_env: Environment {
@@ -76,7 +86,11 @@ fn info(kernel: &Kernel) -> Info {
             required_work_group_size: kernel.required_group,
         },
         payload_arguments: kernel.bindings.iter().map(surface).collect(),
-        binding_table_indices: kernel.bindings.iter().map(|&(bti_value, arg_index)| Binding { bti_value, arg_index }).collect(),
+        binding_table_indices: kernel
+            .bindings
+            .iter()
+            .map(|&(bti_value, arg_index)| Binding { bti_value, arg_index })
+            .collect(),
         per_thread_memory_buffers: (scratch.size > 0).then_some(scratch).into_iter().collect(),
         ..KernelInfo::default()
     };

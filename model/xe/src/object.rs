@@ -66,7 +66,10 @@ pub struct PayloadEntry {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Content {
     /// An argument's value or address, from this byte of it on.
-    Argument { index: usize, from: u32 },
+    Argument {
+        index: usize,
+        from: u32,
+    },
     /// How far into its surface a buffer starts.
     BufferOffset,
     GlobalOffset,
@@ -79,7 +82,7 @@ pub enum Content {
     PrivateBase,
 }
 
-/// Bytes of the code that get a part of an address, added to what they hold.
+/// Bytes of the code that get a part of an address.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Relocation {
     pub place: u32,
