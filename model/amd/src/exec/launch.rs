@@ -3,7 +3,7 @@
 //! This follows "Initial Kernel Execution State" in LLVM's AMDGPUUsage, and the HSA dispatch packet.
 
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Cause, Given, Launch};
+use wavecheck_core::launch::{Cause, Launch};
 use wavecheck_core::memory::{Bytes, Memory};
 use wavecheck_core::value::Value;
 
@@ -199,22 +199,12 @@ fn argument_block(kernel: &Kernel, launch: &Launch) -> Result<(Vec<u8>, u64), Ca
     let mut shared = fixed_shared + u64::from(launch.dynamic_shared);
     for (index, (argument, given)) in kernel.explicit_arguments().zip(&launch.arguments).enumerate() {
         let place = &mut block[argument.offset as usize..][..argument.size as usize];
-        let wrong = |what: String| Err(Cause::BadLaunch(format!("argument {index} {what}")));
-        match (&argument.kind, given) {
-            (ArgumentKind::Opaque(kind), _) => {
+        match &argument.kind {
+            ArgumentKind::Opaque(kind) => {
                 return Err(Cause::Unsupported(format!("an argument of kind {kind:?}")));
             }
-            (ArgumentKind::Shared { align }, Given::Shared(bytes)) => {
-                shared = shared.next_multiple_of((*align).into());
-                put(place, shared);
-                shared += u64::from(*bytes);
-            }
-            (ArgumentKind::Shared { .. }, _) => return wrong("needs a block of shared memory".into()),
-            (_, Given::Shared(_)) => return wrong("does not point to shared memory".into()),
-            (_, Given::Bytes(bytes)) if bytes.len() == place.len() => place.copy_from_slice(bytes),
-            (_, Given::Bytes(bytes)) => {
-                return wrong(format!("takes {} bytes, not {}", place.len(), bytes.len()));
-            }
+            ArgumentKind::Shared { align } => put(place, given.place_in_shared(index, *align, &mut shared)?),
+            _ => place.copy_from_slice(given.bytes(index, place.len())?),
         }
     }
     for argument in &kernel.arguments {

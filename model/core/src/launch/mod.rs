@@ -32,6 +32,25 @@ impl Given {
     pub fn address(address: u64) -> Given {
         Given::Bytes(address.to_le_bytes().to_vec())
     }
+
+    /// Its bytes, for argument `index`, which takes `size` of them.
+    pub fn bytes(&self, index: usize, size: usize) -> Result<&[u8], Cause> {
+        Err(Cause::BadLaunch(match self {
+            Given::Bytes(bytes) if bytes.len() == size => return Ok(bytes),
+            Given::Bytes(bytes) => format!("argument {index} takes {size} bytes, not {}", bytes.len()),
+            Given::Shared(_) => format!("argument {index} does not point to shared memory"),
+        }))
+    }
+
+    /// Where its block starts, for argument `index`. `used` counts the bytes of shared memory so far.
+    pub fn place_in_shared(&self, index: usize, align: u32, used: &mut u64) -> Result<u64, Cause> {
+        let Given::Shared(bytes) = *self else {
+            return Err(Cause::BadLaunch(format!("argument {index} needs a block of shared memory")));
+        };
+        let start = used.next_multiple_of(align.into());
+        *used = start + u64::from(bytes);
+        Ok(start)
+    }
 }
 
 /// How to run a kernel.

@@ -56,6 +56,8 @@ pub enum Cause {
         "byte {byte} of shared memory is used here and by wave {wave}, with a store but no barrier between"
     )]
     Race { byte: u64, wave: u32 },
+    #[error("the message needs more registers than its {part} has")]
+    ShortMessage { part: &'static str },
     #[error("control reaches a place where there is no instruction")]
     NoInstruction,
     #[error("the kernel traps")]
@@ -84,6 +86,7 @@ impl Cause {
             Cause::InFlight { .. } | Cause::NotAwaited { .. } => "missing-wait",
             Cause::NoSuchRegister { .. } => "no-such-register",
             Cause::Race { .. } => "missing-barrier",
+            Cause::ShortMessage { .. } => "short-message",
             Cause::NoInstruction => "no-instruction",
             Cause::Trap => "trap",
             Cause::Unsupported(_) => "unsupported",
