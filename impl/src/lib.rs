@@ -4,3 +4,4 @@ pub mod alloc;
 pub mod amd;
 pub mod asm;
 pub mod encode;
+pub mod xe;

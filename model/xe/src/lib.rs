@@ -3,5 +3,6 @@
 #![forbid(unsafe_code)]
 
 pub mod isa;
+pub mod region;
 pub mod scoreboard;
 pub mod target;

@@ -1,22 +1,21 @@
 //! The small sets of choices in an instruction: the code and the name of each, and who has it.
 
-use std::ops::RangeInclusive;
-
 use crate::target::Target;
 
 /// One of a set of choices, each with a number and a name in IGA's syntax.
 pub trait Named: Copy + 'static {
     const ALL: &[Self];
+    /// For each target, a bit for the number of each choice that it has.
+    const NUMBERS: [u128; 4];
 
     /// The bits of its field are the low ones of this. The others tell apart choices that share those.
     fn number(self) -> u32;
     fn from_number(number: u32) -> Option<Self>;
     fn name(self) -> &'static str;
     fn from_name(name: &[u8]) -> Option<Self>;
-    fn targets(self) -> RangeInclusive<Target>;
 
     fn is_on(self, target: Target) -> bool {
-        self.targets().contains(&target)
+        Self::NUMBERS[target as usize] >> self.number() & 1 == 1
     }
 }
 
@@ -32,6 +31,19 @@ macro_rules! named {
 
         impl $crate::isa::Named for $set {
             const ALL: &[$set] = &[$($set::$choice),*];
+            const NUMBERS: [u128; 4] = {
+                use $crate::target::Target::*;
+                let mut sets = [0; 4];
+                $(
+                    let targets = &[$($targets,)? Gen12Lp..=XeHpc][0];
+                    let mut target = *targets.start() as usize;
+                    while target <= *targets.end() as usize {
+                        sets[target] |= 1 << $number;
+                        target += 1;
+                    }
+                )*
+                sets
+            };
 
             #[inline]
             fn number(self) -> u32 {
@@ -53,12 +65,6 @@ macro_rules! named {
                 #![allow(non_upper_case_globals)]
                 $(const $choice: &[u8] = $name.as_bytes();)*
                 match name { $($choice => Some($set::$choice),)* _ => None }
-            }
-
-            #[inline]
-            fn targets(self) -> std::ops::RangeInclusive<$crate::target::Target> {
-                use $crate::target::Target::*;
-                match self { $($set::$choice => { let [first, ..] = [$($targets,)? Gen12Lp..=XeHpc]; first })* }
             }
         }
 

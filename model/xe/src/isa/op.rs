@@ -117,8 +117,38 @@ impl Op {
         matches!(self.form(), Form::Jump | Form::Fork | Form::Call)
     }
 
+    #[inline]
+    pub fn takes_predicate(self) -> bool {
+        !matches!(self, Illegal | Nop | Sync | Else | Endif | Csel | Dpas | Dpasw)
+    }
+
+    /// Of the opcodes that compute.
+    #[inline]
+    pub(super) fn takes_saturation(self) -> bool {
+        !(self.is_bitwise()
+            || self.moves_bits()
+            || matches!(self, Addc | Cmp | Cmpn | Frc | Mach | Macl | Rol | Ror))
+    }
+
+    /// Of the opcodes that compute.
+    #[inline]
+    pub(super) fn takes_condition(self) -> bool {
+        !(self.moves_bits() || matches!(self, Mach | Macl | Movi | Math | Srnd))
+    }
+
+    /// Whether sources can be negated and made absolute. Of the opcodes that compute.
+    #[inline]
+    pub(super) fn takes_source_modifiers(self) -> bool {
+        !(self.moves_bits() || matches!(self, Addc | Subb | Rol | Ror | Dp4a | Bfn | Srnd))
+    }
+
+    #[inline]
+    fn moves_bits(self) -> bool {
+        matches!(self, Bfi1 | Bfi2 | Bfe | Bfrev | Cbit | Fbh | Fbl)
+    }
+
     /// On these a source's negation is a bitwise not, and is written `~`.
     pub fn is_bitwise(self) -> bool {
-        matches!(self, Not | And | Or | Xor)
+        matches!(self, Not | And | Or | Xor | Bfn)
     }
 }

@@ -1,5 +1,8 @@
-//! Operands: registers, types and strides.
+//! Operands: their types, places and strides.
 
+use wavecheck_core::bits::BitVec;
+
+use super::Reg;
 use super::names::named;
 
 named! {
@@ -66,32 +69,6 @@ impl Type {
     }
 }
 
-/// A general register, or one of the architecture's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Reg {
-    Grf(u8),
-    Null,
-    /// `a0`.
-    Address,
-    /// Before XeHPC, numbers 8 to 15 are written `mme0` to `mme7`.
-    Acc(u8),
-    Flag(u8),
-    /// `ce`, the channels that are on.
-    ChannelEnable,
-    Message(u8),
-    StackPointer,
-    /// `sr0` and `sr1`.
-    State(u8),
-    /// `cr0`.
-    Control,
-    Notification,
-    Ip,
-    ThreadDependency,
-    Timestamp,
-    FlowControl(u8),
-    Debug,
-}
-
 /// Where an operand's first element is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Base {
@@ -125,10 +102,17 @@ impl Strides {
     }
 
     /// `<vertical;horizontal>`, as the first two of three sources have it. The width is implied.
-    pub const fn ternary(vertical: u8, horizontal: u8) -> Strides {
-        let width = if horizontal == 0 { vertical } else { vertical / horizontal };
-        Strides::new(vertical, if width == 0 { 1 } else { width }, horizontal)
+    pub fn ternary(vertical: u8, horizontal: u8) -> Strides {
+        Strides::new(vertical, implied_width::<u32>(vertical.into(), horizontal.into()) as u8, horizontal)
     }
+}
+
+/// `vertical / horizontal`, or `vertical` if there is no horizontal stride, and at least one.
+#[inline]
+pub(super) fn implied_width<B: BitVec>(vertical: B, horizontal: B) -> B {
+    let width =
+        B::select(horizontal.is(4), vertical >> 2, B::select(horizontal.is(2), vertical >> 1, vertical));
+    B::select(width.is(0), 1.into(), width)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

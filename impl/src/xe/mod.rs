@@ -1,0 +1,3 @@
+//! The back end for Intel GPUs.
+
+pub mod encode;
