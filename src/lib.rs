@@ -12,9 +12,11 @@ pub use wavecheck_interop as interop;
 pub use wavecheck_smt as smt;
 pub use wavecheck_xe as xe;
 
+pub mod aco;
 pub mod compare;
 pub mod disassembly;
 pub mod foreign;
+pub mod hazards;
 pub mod judge;
 pub mod kernel;
 pub mod llvm;

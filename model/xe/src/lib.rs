@@ -4,5 +4,6 @@
 
 pub mod isa;
 pub mod object;
+pub mod region;
 pub mod scoreboard;
 pub mod target;
