@@ -5,10 +5,8 @@
 
 use rayon::prelude::*;
 use serde::Serialize;
-use wavecheck_amd::exec::Executable;
-use wavecheck_amd::object::{Argument, ArgumentKind, CodeObject, Kernel};
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Given, Launch, Stop};
+use wavecheck_core::launch::{Given, Kernels, Launch, Parameter, Run, Signature, Stop};
 use wavecheck_core::memory::Memory;
 use wavecheck_core::seeded::{Palette, Seeded};
 
@@ -79,39 +77,62 @@ pub struct Terms<'a> {
     pub excuse: Option<&'a str>,
 }
 
+fn refusal(message: String) -> Draft {
+    Draft::new(Status::BadInput, "not-comparable", message)
+}
+
 /// Compares each kernel of `reference` with its namesake.
-pub fn compare(reference: &CodeObject, other: &CodeObject, terms: Terms) -> Result<Vec<Comparison>, Draft> {
-    let Terms { names, seed, excuse } = terms;
-    let refusal = |message| Draft::new(Status::BadInput, "not-comparable", message);
-    for (from, to, name) in [(reference, other, names[1]), (other, reference, names[0])] {
-        if let Some(kernel) = from.kernels.iter().find(|kernel| to.kernel(&kernel.name).is_none()) {
-            return Err(refusal(format!("{name} has no kernel `{}`", kernel.name)));
+pub fn compare(reference: &dyn Kernels, other: &dyn Kernels, terms: Terms) -> Result<Vec<Comparison>, Draft> {
+    let names = reference.names();
+    if let Some(extra) = other.names().iter().find(|name| !names.contains(name)) {
+        return Err(refusal(format!("{} has no kernel `{extra}`", terms.names[0])));
+    }
+    compare_named(reference, other, &names, terms)
+}
+
+pub fn compare_named(
+    reference: &dyn Kernels,
+    other: &dyn Kernels,
+    kernels: &[&str],
+    terms: Terms,
+) -> Result<Vec<Comparison>, Draft> {
+    let (Terms { names, seed, excuse }, objects) = (terms, [reference, other]);
+    let pair = |name: &&str| {
+        let find = |side: usize| {
+            objects[side]
+                .position(name)
+                .ok_or_else(|| refusal(format!("{} has no kernel `{name}`", names[side])))
+        };
+        let indices = [find(0)?, find(1)?];
+        let kernels = [0, 1].map(|side| objects[side].signature(indices[side]));
+        let layout = |kernel: &Signature| {
+            let unnamed = |&it: &Parameter| match it {
+                Parameter::Buffer => Parameter::Buffer,
+                Parameter::Shared => Parameter::Shared,
+                Parameter::Value { bytes, .. } => Parameter::Value { bytes, type_name: "" },
+            };
+            kernel.parameters.iter().map(unnamed).collect::<Vec<_>>()
+        };
+        if layout(&kernels[0]) != layout(&kernels[1]) {
+            return Err(refusal(format!("the two builds of `{name}` take different arguments")));
         }
-    }
-    let pairs: Vec<_> =
-        reference.kernels.iter().filter_map(|kernel| Some([kernel, other.kernel(&kernel.name)?])).collect();
-    let layout = |kernel: &Kernel| {
-        kernel.explicit_arguments().map(|it| (it.size, it.kind.clone())).collect::<Vec<_>>()
+        Ok(Pair { objects, indices, kernels, names, excuse })
     };
-    if let Some([kernel, _]) = pairs.iter().find(|[a, b]| layout(a) != layout(b)) {
-        return Err(refusal(format!("the two builds of `{}` take different arguments", kernel.name)));
-    }
-    Ok(pairs
-        .into_par_iter()
-        .map(|kernels| Pair { objects: [reference, other], kernels, names, excuse }.compare(seed))
-        .collect())
+    let pairs: Vec<Pair> = kernels.iter().map(pair).collect::<Result<_, _>>()?;
+    Ok(pairs.into_par_iter().map(|pair| pair.compare(seed)).collect())
 }
 
 struct Pair<'a> {
-    objects: [&'a CodeObject; 2],
-    kernels: [&'a Kernel; 2],
+    objects: [&'a dyn Kernels; 2],
+    indices: [usize; 2],
+    kernels: [Signature<'a>; 2],
     names: [&'a str; 2],
     excuse: Option<&'a str>,
 }
 
 impl Pair<'_> {
     fn compare(&self, seed: u64) -> Comparison {
-        let mut builds = [0, 1].map(|side| Executable::new(self.objects[side], self.kernels[side]));
+        let mut builds = [0, 1].map(|side| self.objects[side].executable(self.indices[side]));
         let (mut words, mut void, mut different) = (0, None, None::<Draft>);
         let trials =
             TRIALS.map(|(palette, width, groups)| Trial { palette, width, groups, step_limit: STEP_LIMIT });
@@ -139,12 +160,12 @@ impl Pair<'_> {
             }
         }
         let nothing = || Draft::new(Status::Undecided, "no-stores", "it stores nothing on these inputs");
-        let name = &self.kernels[0].name;
+        let name = self.kernels[0].name;
         let draft = different.or_else(|| (words == 0).then(|| void.unwrap_or_else(nothing)));
         let report = draft.map(|draft| draft.note(format!("in kernel `{name}`, with seed {seed}")).finish());
         let coverage = builds[1].coverage();
         Comparison {
-            kernel: name.clone(),
+            kernel: name.to_owned(),
             status: report.as_ref().map_or(Status::Holds, |report| report.status),
             words,
             void_trials,
@@ -154,7 +175,7 @@ impl Pair<'_> {
         }
     }
 
-    fn run(&self, builds: &mut [Executable; 2], trial: Trial, seed: u64) -> Outcome {
+    fn run(&self, builds: &mut [Box<dyn Run + '_>; 2], trial: Trial, seed: u64) -> Outcome {
         let mut memories = [0, 1].map(|_| Memory::seeded(Seeded::new(seed, trial.palette)));
         let [launch, _] = memories.each_mut().map(|memory| self.launch(trial, seed, memory));
         let stopped = |side: usize, stop: Stop| Draft::from(stop).note(format!("in {}", self.names[side]));
@@ -180,18 +201,16 @@ impl Pair<'_> {
     }
 
     fn launch(&self, trial: Trial, seed: u64, memory: &mut Memory) -> Launch {
-        let [first, second] = self.kernels;
+        let [first, second] = &self.kernels;
         let width = trial.width.min(first.max_group).min(second.max_group);
         let group = first.required_group.unwrap_or([width, 1, 1]);
         let grid = [group[0].saturating_mul(trial.groups), group[1], group[2]];
-        let given = |(index, argument): (usize, &Argument)| match argument.kind {
-            ArgumentKind::Buffer => Given::address(memory.add_unbounded(format!("argument {index}"))),
-            ArgumentKind::Shared { .. } => Given::Shared(SHARED_BYTES),
-            _ => {
+        let given = |(index, argument): (usize, &Parameter)| match *argument {
+            Parameter::Buffer => Given::address(memory.add_unbounded(format!("argument {index}"))),
+            Parameter::Shared => Given::Shared(SHARED_BYTES),
+            Parameter::Value { bytes, type_name } => {
                 // Integers are mostly counts and indices, which had better be small.
-                let is_float = ["float", "double", "half"]
-                    .iter()
-                    .any(|it| argument.type_name.as_ref().is_some_and(|ty| ty.starts_with(it)));
+                let is_float = ["float", "double", "half"].iter().any(|it| type_name.starts_with(it));
                 let palette = match trial.palette {
                     Palette::Zero | Palette::Tiny if !is_float => trial.palette,
                     _ if is_float => Palette::Floats,
@@ -199,12 +218,12 @@ impl Pair<'_> {
                 };
                 let words =
                     (0..).flat_map(|word| palette.word(seed, (index as u64) << 32 | word).to_le_bytes());
-                Given::Bytes(words.take(argument.size as usize).collect())
+                Given::Bytes(words.take(bytes as usize).collect())
             }
         };
         Launch {
             step_limit: trial.step_limit,
-            ..Launch::new(grid, group, first.explicit_arguments().enumerate().map(given).collect())
+            ..Launch::new(grid, group, first.parameters.iter().enumerate().map(given).collect())
         }
     }
 

@@ -1,15 +1,25 @@
 //! Code objects: reading them, and saying why a run of one stopped.
 
-use wavecheck_amd::object::{CodeObject, Kernel};
-use wavecheck_core::launch::{Cause, Stop};
+use wavecheck_amd::object::CodeObject;
+use wavecheck_core::launch::{Cause, Kernels, Stop};
 use wavecheck_interop::code_object::{self, ReadError};
 use wavecheck_interop::tool::ToolError;
+use wavecheck_interop::zebin;
 
 use crate::report::{Draft, Status};
 
 /// `name` is what the user calls the file.
 pub fn read(name: &str, bytes: &[u8]) -> Result<CodeObject, Draft> {
     code_object::read(bytes).map_err(|error| refusal(name, error))
+}
+
+/// A code object or a zebin.
+pub fn read_any(name: &str, bytes: &[u8]) -> Result<Box<dyn Kernels>, Draft> {
+    Ok(if zebin::is_zebin(bytes) {
+        Box::new(zebin::read(bytes).map_err(|error| refusal(name, error))?)
+    } else {
+        Box::new(read(name, bytes)?)
+    })
 }
 
 pub fn refusal(name: &str, error: ReadError) -> Draft {
@@ -19,15 +29,15 @@ pub fn refusal(name: &str, error: ReadError) -> Draft {
     }
 }
 
-/// The kernel called `name`, or the only one.
-pub fn choose<'a>(object: &'a CodeObject, name: Option<&str>) -> Result<&'a Kernel, Draft> {
-    let message = match (name, &object.kernels[..]) {
-        (None, [only]) => return Ok(only),
-        (Some(name), _) if let Some(kernel) = object.kernel(name) => return Ok(kernel),
+/// The index of the kernel called `name`, or of the only one.
+pub fn choose(object: &dyn Kernels, name: Option<&str>) -> Result<usize, Draft> {
+    let names = object.names();
+    let message = match (name, &names[..]) {
+        (None, [_]) => return Ok(0),
+        (Some(name), _) if let Some(kernel) = object.position(name) => return Ok(kernel),
         (Some(name), _) => format!("there is no kernel `{name}`"),
         (None, _) => "name a kernel with --kernel".to_owned(),
     };
-    let names: Vec<&str> = object.kernels.iter().map(|kernel| kernel.name.as_str()).collect();
     Err(Draft::new(Status::BadInput, "kernel", message)
         .note(format!("the kernels are: {}", names.join(", "))))
 }

@@ -5,9 +5,8 @@ use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
-use wavecheck_amd::object::CodeObject;
 use wavecheck_check::Verdict;
-use wavecheck_core::launch::Cause;
+use wavecheck_core::launch::{Cause, Kernels};
 use wavecheck_core::problem::execute::{Runs, execute};
 use wavecheck_core::problem::{Allocation, Problem};
 use wavecheck_impl::alloc::AllocError;
@@ -171,7 +170,7 @@ pub fn judge_allocation(
     executed.map(drop).map_err(|failure| Outcome::fault(Oracle::ProblemExecutor, "wrong-input", failure))
 }
 
-pub(crate) fn run(case: &Case, object: &CodeObject, kernel: usize, effort: Effort) -> Result<(), Outcome> {
+pub(crate) fn run(case: &Case, object: &dyn Kernels, kernel: usize, effort: Effort) -> Result<(), Outcome> {
     let mut runner = Runner::new(&case.program, object, kernel);
     let ran = if effort != Effort::Quick {
         runner.run_all(case.seed)

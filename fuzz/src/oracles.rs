@@ -7,7 +7,7 @@ use wavecheck_amd::exec::Executable;
 use wavecheck_amd::isa::{self, Rule};
 use wavecheck_amd::object::{CodeObject, Kernel};
 use wavecheck_amd::target::Target;
-use wavecheck_core::launch::Launch;
+use wavecheck_core::launch::{Launch, Run};
 use wavecheck_core::memory::Memory;
 use wavecheck_core::program;
 use wavecheck_core::seeded::{Palette, Seeded};

@@ -1,9 +1,8 @@
 //! Compiles a program and holds every stage against the model.
 
-use wavecheck_amd::exec::Executable;
 use wavecheck_amd::object::{Argument, ArgumentKind, CodeObject, Kernel};
 use wavecheck_core::lanes::WaveSize;
-use wavecheck_core::launch::{Given, Launch, Stop};
+use wavecheck_core::launch::{Given, Kernels, Launch, Run, Stop};
 use wavecheck_core::memory::Memory;
 use wavecheck_core::problem::Allocation;
 use wavecheck_core::program::{Buffer, BufferId, Contents, Program, Space, StepLimit};
@@ -87,14 +86,13 @@ pub enum RunFailure {
 pub struct Runner<'a> {
     program: &'a Program,
     wave: WaveSize,
-    pub executable: Executable<'a>,
+    pub executable: Box<dyn Run<'a> + 'a>,
 }
 
 impl<'a> Runner<'a> {
     /// `kernel` is the index of the program's kernel in `object`.
-    pub fn new(program: &'a Program, object: &'a CodeObject, kernel: usize) -> Runner<'a> {
-        let kernel = &object.kernels[kernel];
-        Runner { program, wave: kernel.descriptor.wave(), executable: Executable::new(object, kernel) }
+    pub fn new(program: &'a Program, object: &'a dyn Kernels, kernel: usize) -> Runner<'a> {
+        Runner { program, wave: object.signature(kernel).wave, executable: object.executable(kernel) }
     }
 
     /// Runs on each kind of input. Returns how many words of output the program changed.

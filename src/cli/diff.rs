@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use serde_json::json;
-use wavecheck::compare::{Comparison, Terms, compare};
+use wavecheck::compare::{Comparison, Terms, compare, compare_named};
 use wavecheck::report::{Draft, Status};
 
 use super::files;
@@ -14,9 +14,9 @@ use super::flags::Jobs;
 /// Run two builds of the same kernels on seeded memory, and compare what they store
 #[derive(Args)]
 pub(super) struct Diff {
-    /// The code object that is trusted
+    /// The code object or zebin that is trusted
     reference: PathBuf,
-    /// The code object to hold against it
+    /// The one to hold against it
     other: PathBuf,
     /// Compare only this kernel
     #[arg(long, short, value_name = "NAME")]
@@ -34,22 +34,17 @@ pub(super) struct Diff {
 impl Diff {
     pub(super) fn run(self) -> Result<Status> {
         self.jobs.start()?;
-        let (mut reference, mut other) = (
-            files::read_object(&self.reference, Default::default())?,
-            files::read_object(&self.other, Default::default())?,
-        );
-        for object in [&mut reference, &mut other].into_iter().filter(|_| self.kernel.is_some()) {
-            object.kernels = vec![
-                wavecheck::kernel::choose(object, self.kernel.as_deref()).map_err(Draft::finish)?.clone(),
-            ];
-        }
+        let [reference, other] =
+            [&self.reference, &self.other].map(|path| files::read_object(path, Default::default()));
+        let (reference, other) = (reference?, other?);
         let names = [&self.reference, &self.other].map(|path| path.display().to_string());
-        let kernels = compare(
-            &reference,
-            &other,
-            Terms { names: [&names[0], &names[1]], seed: self.seed, excuse: None },
-        )
-        .map_err(Draft::finish)?;
+        let terms = Terms { names: [&names[0], &names[1]], seed: self.seed, excuse: None };
+        let kernels = match self.kernel.as_deref() {
+            Some(name) => wavecheck::kernel::choose(&*reference, Some(name))
+                .and_then(|_| compare_named(&*reference, &*other, &[name], terms)),
+            None => compare(&*reference, &*other, terms),
+        };
+        let kernels = kernels.map_err(Draft::finish)?;
         let Some(status) = kernels.iter().map(|kernel| kernel.status).max() else {
             return Err(Draft::new(Status::Undecided, "no-kernels", "there is no kernel to compare")
                 .finish()

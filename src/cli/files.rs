@@ -5,8 +5,8 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use wavecheck::amd::object::CodeObject;
 use wavecheck::interop::assembly;
+use wavecheck::model::launch::Kernels;
 use wavecheck::report::{Draft, Report};
 
 use super::flags::Gpu;
@@ -44,8 +44,9 @@ pub(super) fn read_code(path: &Path, gpu: Gpu) -> Result<Vec<u8>> {
     Ok(assembly::build(&text, target, wave).map_err(|error| Draft::from(error).finish())?)
 }
 
-pub(super) fn read_object(path: &Path, gpu: Gpu) -> Result<CodeObject> {
-    Ok(wavecheck::kernel::read(&path.display().to_string(), &read_code(path, gpu)?).map_err(Draft::finish)?)
+pub(super) fn read_object(path: &Path, gpu: Gpu) -> Result<Box<dyn Kernels>> {
+    Ok(wavecheck::kernel::read_any(&path.display().to_string(), &read_code(path, gpu)?)
+        .map_err(Draft::finish)?)
 }
 
 fn has_extension(path: &Path, any: [&str; 2]) -> bool {

@@ -73,7 +73,7 @@ impl Hazards {
                     vec![Code { target: Ok(self.gpu.choose(None, None)?.0), functions }]
                 }
             };
-        objects.retain(|code| self.gpu.target.is_none_or(|asked| code.target == Ok(asked)));
+        objects.retain(|code| self.gpu.target.is_none_or(|asked| code.target.map(Into::into) == Ok(asked)));
         let total: usize = objects.iter().flat_map(|code| &code.functions).map(|it| it.bytes.len()).sum();
         ensure!(
             total > 0,

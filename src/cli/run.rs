@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::json;
-use wavecheck::amd::exec::Executable;
 use wavecheck::model::launch::{Given, Launch};
 use wavecheck::model::memory::Memory;
 use wavecheck::report::{Draft, Status};
@@ -18,7 +17,7 @@ use super::flags::{Gpu, Jobs};
 /// Run a kernel on the model, and print its buffers
 #[derive(Args)]
 pub(super) struct Run {
-    /// A code object, or a `.s` file with its kernel directives
+    /// A code object, a zebin, or AMD's `.s` file with its kernel directives
     object: PathBuf,
     /// The kernel, if there are several
     #[arg(long, short, value_name = "NAME")]
@@ -74,7 +73,7 @@ impl Run {
     pub(super) fn run(self) -> Result<Status> {
         anyhow::ensure!(self.offset.len() <= 3, "there are at most three dimensions");
         let object = files::read_object(&self.object, self.gpu)?;
-        let kernel = wavecheck::kernel::choose(&object, self.kernel.as_deref()).map_err(Draft::finish)?;
+        let kernel = wavecheck::kernel::choose(&*object, self.kernel.as_deref()).map_err(Draft::finish)?;
         let (mut memory, mut buffers, mut given) = (Memory::default(), Vec::new(), Vec::new());
         for (index, text) in self.arguments.iter().enumerate() {
             given.push(match Argument::parse(text).with_context(|| format!("in the argument `{text}`"))? {
@@ -97,9 +96,9 @@ impl Run {
             jobs: self.jobs.count(),
             ..plain
         };
-        let mut executable = Executable::new(&object, kernel);
+        let mut executable = object.executable(kernel);
         if self.trace {
-            executable.trace(files::remark);
+            executable.trace(Box::new(files::remark));
         }
         let steps = executable.run(&launch, &mut memory).map_err(|stop| Draft::from(stop).finish())?;
 

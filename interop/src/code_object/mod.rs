@@ -6,8 +6,8 @@ mod metadata;
 mod reader;
 mod writer;
 
-pub(crate) use reader::malformed;
 pub use code::{Code, Function, code_in, functions_in};
+pub(crate) use reader::malformed;
 pub use reader::{ReadError, read};
 pub use writer::{CompiledKernel, write};
 

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod exec;
 pub mod isa;
 pub mod object;
 pub mod region;

@@ -5,7 +5,7 @@
 //!
 //! ```no_run
 //! # use wavecheck_amd::{exec::Executable, object::CodeObject};
-//! # use wavecheck_core::{launch::{Given, Launch, Stop}, memory::Memory};
+//! # use wavecheck_core::{launch::{Given, Launch, Run, Stop}, memory::Memory};
 //! # fn example(object: &CodeObject) -> Result<(), Stop> {
 //! let mut memory = Memory::default();
 //! let output = memory.add("the output", vec![0; 256]);
@@ -32,7 +32,9 @@ mod wave;
 
 use std::ops::Range;
 
-use wavecheck_core::launch::{Cause, Coverage, Groups, Launch, Site, Space, Stop, Traced};
+use wavecheck_core::launch::{
+    Cause, Coverage, Groups, Kernels, Launch, Parameter, Run, Signature, Site, Space, Stop, Traced,
+};
 use wavecheck_core::memory::{Bytes, Memory};
 
 pub use self::form::Form;
@@ -41,7 +43,7 @@ use self::launch::Dispatch;
 use self::step::{Access, Action, Address, Step};
 use self::wave::{Progress, Surroundings, Wave};
 use crate::descriptor::Setting;
-use crate::object::{CodeObject, Kernel};
+use crate::object::{ArgumentKind, CodeObject, Kernel};
 
 /// A kernel, with those of its instructions that have been reached so far.
 pub struct Executable<'a> {
@@ -57,21 +59,6 @@ impl<'a> Executable<'a> {
     pub fn new(object: &'a CodeObject, kernel: &'a Kernel) -> Executable<'a> {
         let words = (object.code.end - object.code.start).div_ceil(4);
         Executable { object, kernel, step_at: vec![0; words as usize], steps: Vec::new(), tracer: None }
-    }
-
-    /// Hands each instruction that runs from now on to `tracer`. Workgroups then run one after another.
-    pub fn trace(&mut self, tracer: impl FnMut(Traced) + 'a) {
-        self.tracer = Some(Box::new(tracer));
-    }
-
-    /// Runs every workgroup, and returns how many instructions the waves ran. The code object and the
-    /// arguments are added to `memory` as buffers.
-    pub fn run(&mut self, launch: &Launch, memory: &mut Memory) -> Result<u64, Stop> {
-        let dispatch = Dispatch::new(self.object, self.kernel, launch, memory)?;
-        let (object, kernel, memory) = (self.object, self.kernel, &*memory);
-        let help = |groups: &Groups| Executable::new(object, kernel).run_groups(&dispatch, memory, groups);
-        let jobs = if self.tracer.is_some() { 1 } else { launch.jobs };
-        Groups::share(launch, jobs, |groups| self.run_groups(&dispatch, memory, groups), help)
     }
 
     fn run_groups(&mut self, dispatch: &Dispatch, memory: &Memory, groups: &Groups) {
@@ -172,9 +159,30 @@ impl<'a> Executable<'a> {
             .unwrap_or_else(|| "?".to_owned())
     }
 
-    /// Whether a run has indexed registers or scratch by a value. Past the end of an array there, each
-    /// build finds whatever its compiler happened to put next.
-    pub fn has_indexed_private_data(&self) -> bool {
+    fn count_instructions(&self, function: &Range<u64>) -> usize {
+        let size = |address| {
+            prepare::decode_at(self.object, self.kernel.descriptor.wave(), address).map_or(4, |i| i.size())
+        };
+        let addresses =
+            std::iter::successors(Some(function.start), |&address| Some(address + size(address) as u64));
+        addresses.take_while(|&address| address < function.end.min(self.object.code.end)).count()
+    }
+}
+
+impl<'a> Run<'a> for Executable<'a> {
+    fn trace(&mut self, tracer: Box<dyn FnMut(Traced) + 'a>) {
+        self.tracer = Some(tracer);
+    }
+
+    fn run(&mut self, launch: &Launch, memory: &mut Memory) -> Result<u64, Stop> {
+        let dispatch = Dispatch::new(self.object, self.kernel, launch, memory)?;
+        let (object, kernel, memory) = (self.object, self.kernel, &*memory);
+        let help = |groups: &Groups| Executable::new(object, kernel).run_groups(&dispatch, memory, groups);
+        let jobs = if self.tracer.is_some() { 1 } else { launch.jobs };
+        Groups::share(launch, jobs, |groups| self.run_groups(&dispatch, memory, groups), help)
+    }
+
+    fn has_indexed_private_data(&self) -> bool {
         self.steps.iter().any(|step| match &step.action {
             Action::Indexed { .. } | Action::IndexedScalar { .. } | Action::SetIndexMode(_) => true,
             Action::Access(Access { address: Address::Buffer { offset, .. }, .. }) => {
@@ -188,8 +196,7 @@ impl<'a> Executable<'a> {
         })
     }
 
-    /// What all runs so far have reached.
-    pub fn coverage(&self) -> Coverage {
+    fn coverage(&self) -> Coverage {
         let CodeObject { code, functions, .. } = self.object;
         let reached = |address: u64| self.step_at[(address - code.start) as usize / 4] != 0;
         let entered = functions
@@ -198,13 +205,33 @@ impl<'a> Executable<'a> {
         let instructions: usize = entered.map(|function| self.count_instructions(function)).sum();
         Coverage { reached: self.steps.len(), instructions: instructions.max(self.steps.len()) }
     }
+}
 
-    fn count_instructions(&self, function: &Range<u64>) -> usize {
-        let size = |address| {
-            prepare::decode_at(self.object, self.kernel.descriptor.wave(), address).map_or(4, |i| i.size())
-        };
-        let addresses =
-            std::iter::successors(Some(function.start), |&address| Some(address + size(address) as u64));
-        addresses.take_while(|&address| address < function.end.min(self.object.code.end)).count()
+impl Kernels for CodeObject {
+    fn names(&self) -> Vec<&str> {
+        self.kernels.iter().map(|kernel| &*kernel.name).collect()
+    }
+
+    fn signature(&self, kernel: usize) -> Signature<'_> {
+        let kernel = &self.kernels[kernel];
+        let parameters = kernel.explicit_arguments().map(|argument| match argument.kind {
+            ArgumentKind::Buffer => Parameter::Buffer,
+            ArgumentKind::Shared { .. } => Parameter::Shared,
+            _ => Parameter::Value {
+                bytes: argument.size,
+                type_name: argument.type_name.as_deref().unwrap_or_default(),
+            },
+        });
+        Signature {
+            name: &kernel.name,
+            wave: kernel.descriptor.wave(),
+            max_group: kernel.max_group,
+            required_group: kernel.required_group,
+            parameters: parameters.collect(),
+        }
+    }
+
+    fn executable<'a>(&'a self, kernel: usize) -> Box<dyn Run<'a> + 'a> {
+        Box::new(Executable::new(self, &self.kernels[kernel]))
     }
 }

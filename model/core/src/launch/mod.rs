@@ -1,11 +1,13 @@
 //! What the models of all vendors share: how a kernel is started, and how its run can end.
 
 mod groups;
+mod kernels;
 mod races;
 mod stop;
 mod trace;
 
 pub use groups::{Group, Groups};
+pub use kernels::{Kernels, Parameter, Run, Signature};
 pub use races::Races;
 pub use stop::{Cause, Sink, Site, Space, Stop};
 pub use trace::{Change, Traced};

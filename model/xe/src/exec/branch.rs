@@ -1,0 +1,123 @@
+//! Branches, and the execution mask that they keep.
+//!
+//! A channel that is switched off is *parked* at an address, and is on again when the thread arrives there.
+//! UIP is mostly where channels park, and JIP is where the thread goes when none is left.
+
+use wavecheck_core::lanes::LaneMask;
+use wavecheck_core::launch::{Cause, Sink, Stop};
+use wavecheck_core::value::{Value, low_bits};
+
+use super::thread::{Thread, unsupported};
+use crate::isa::{Inst, Op, Operand, Options};
+
+pub(super) struct Flow {
+    /// The address of the next instruction.
+    pub(super) next: u64,
+    pub(super) on: u32,
+    parked: u32,
+    /// Where each parked channel waits.
+    waits_at: [u64; 32],
+}
+
+impl Flow {
+    pub(super) fn new(entry: u64, on: u32) -> Flow {
+        Flow { next: entry, on, parked: 0, waits_at: [0; 32] }
+    }
+
+    #[inline]
+    pub(super) fn arrive(&mut self, address: u64) {
+        let woken = self.waiting_at(address);
+        (self.next, self.on, self.parked) = (address, self.on | woken, self.parked & !woken);
+    }
+
+    #[inline]
+    fn waiting_at(&self, address: u64) -> u32 {
+        let parked = LaneMask(self.parked.into()).iter();
+        parked.filter(|&channel| self.waits_at[channel] == address).collect::<LaneMask>().0 as u32
+    }
+
+    fn park(&mut self, channels: u32, address: u64) {
+        LaneMask(channels.into()).iter().for_each(|channel| self.waits_at[channel] = address);
+        (self.on, self.parked) = (self.on & !channels, self.parked | channels);
+    }
+}
+
+impl Thread {
+    /// Returns the address of the instruction that runs next.
+    pub(super) fn branch(&mut self, inst: &Inst) -> Result<u64, Stop> {
+        let (here, is_uniform) = (self.flow.next, inst.exec_size == 1);
+        let after = here + inst.size() as u64;
+        // A branch of one channel decides for all.
+        let own = if is_uniform {
+            u32::MAX
+        } else {
+            (low_bits(inst.exec_size.into()) << inst.channel_offset) as u32
+        };
+        let running = self.flow.on & own;
+        let (passing, is_taken) = if is_uniform || inst.op == Op::Jmpi {
+            let holds = !self.chosen(inst, LaneMask::only(0))?.is_empty();
+            (if holds { running } else { 0 }, holds)
+        } else {
+            let chosen = self.chosen(inst, LaneMask(u64::from(running) >> inst.channel_offset))?;
+            ((chosen.0 << inst.channel_offset) as u32, !chosen.is_empty())
+        };
+        let (jip, uip) = (self.destination(&inst.src[0])?, self.destination(&inst.src[1])?);
+        let goes_back = inst.options.contains(Options::BRANCH_CONTROL);
+        let (parked, place, jump) = match inst.op {
+            Op::Jmpi => (0, after, is_taken.then_some(jip)),
+            Op::If | Op::Else if goes_back => return Err(unsupported(format!("`{}.b`", inst.op))),
+            Op::If => (running & !passing, jip, (passing == 0).then_some(jip)),
+            Op::Else => (running, uip, (self.flow.waiting_at(after) & own == 0).then_some(jip)),
+            Op::Endif | Op::Join => (0, after, (self.flow.on == 0).then_some(jip)),
+            Op::While => (running & !passing, after, (passing != 0).then_some(jip)),
+            Op::Goto if uip <= here => (running & !passing, after, (passing != 0).then_some(uip)),
+            Op::Goto | Op::Cont | Op::Halt => (passing, uip, (passing == running).then_some(jip)),
+            // UIP is the `while`, which is never compacted.
+            Op::Break => (
+                passing,
+                uip.wrapping_add(Inst::new(Op::While, 1).size() as u64),
+                (passing == running).then_some(jip),
+            ),
+            Op::Call if is_taken => {
+                self.link(&inst.dst, after, passing)?;
+                (running & !passing, after, Some(jip))
+            }
+            Op::Call => (0, after, None),
+            Op::Ret => {
+                let [back, called] = self.link_of(&inst.src[0])?;
+                let has_left = called as u32 & !(passing | self.flow.waiting_at(back)) == 0;
+                (passing, back, has_left.then_some(back))
+            }
+            other => return Err(unsupported(format!("`{other}`"))),
+        };
+        self.flow.park(parked, place);
+        Ok(jump.unwrap_or(after))
+    }
+
+    fn destination(&mut self, operand: &Operand) -> Result<u64, Cause> {
+        let offset = match *operand {
+            Operand::Label(offset) => offset,
+            _ => self.dword_of(operand, 0)? as i32,
+        };
+        Ok(self.flow.next.wrapping_add_signed(offset.into()))
+    }
+
+    fn dword_of(&mut self, operand: &Operand, index: usize) -> Result<u64, Cause> {
+        let Operand::Reg(register) = operand else { return Ok(0) };
+        let place = self.registers.element(register, index)?;
+        self.registers.read(place, 4).defined().ok_or(Cause::Undefined(Sink::Branch))
+    }
+
+    /// A call leaves the address to return to, and the channels that made it.
+    fn link(&mut self, operand: &Operand, back: u64, channels: u32) -> Result<(), Cause> {
+        let Operand::Reg(register) = operand else { return Err(Cause::NoInstruction) };
+        for (index, dword) in [back, channels.into()].into_iter().enumerate() {
+            self.registers.write(self.registers.element(register, index)?, 4, Value::new(dword));
+        }
+        Ok(())
+    }
+
+    fn link_of(&mut self, operand: &Operand) -> Result<[u64; 2], Cause> {
+        Ok([self.dword_of(operand, 0)?, self.dword_of(operand, 1)?])
+    }
+}

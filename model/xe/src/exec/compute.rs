@@ -1,0 +1,110 @@
+//! The masked loop: an instruction reads its regions in every channel that is on, and then writes.
+
+use wavecheck_core::lanes::LaneMask;
+use wavecheck_core::launch::{Cause, Stop};
+use wavecheck_core::value::Value;
+
+use super::alu::{Alu, Results};
+use super::floats::Mode;
+use super::thread::{Thread, in_channel, unsupported};
+use crate::isa::{Inst, Op, Operand, Reg, Type};
+
+/// The `channel`th element of an immediate, which may pack several.
+fn immediate(ty: Type, bits: u64, channel: usize) -> u64 {
+    let nibble = bits >> (4 * (channel % 8)) & 15;
+    match ty {
+        Type::Uv => nibble,
+        Type::V => (nibble ^ 8).wrapping_sub(8) & 0xffff,
+        // A sign, three bits of exponent with the bias 3, and four of fraction.
+        Type::Vf => match bits >> (8 * (channel % 4)) & 0xff {
+            zero @ (0 | 0x80) => zero << 24,
+            byte => (byte & 0x80) << 24 | ((byte & 0x7f) + (124 << 4)) << 19,
+        },
+        _ => bits,
+    }
+}
+
+impl Thread {
+    pub(super) fn compute(&mut self, inst: &Inst) -> Result<(), Stop> {
+        let mode =
+            self.registers.control().defined().ok_or_else(|| unsupported("an undefined mode in `cr0`"))?;
+        let alu = Alu::new(self.target, inst, Mode(mode as u32))?;
+        let predicate = self.predicate(inst)?;
+        let allowed = if alu.selects() { u64::MAX } else { predicate.bits | predicate.undefined };
+        let channels = self.enabled(inst) & LaneMask(allowed);
+        let mut results = [Results::default(); 32];
+        for channel in channels.iter() {
+            let holds = predicate.field(channel as u32, 1);
+            let sources =
+                self.sources(inst, &alu, holds, channel).map_err(|cause| in_channel(cause, inst, channel))?;
+            results[channel] = match holds.defined() {
+                Some(_) => alu.channel(sources),
+                // Nobody knows whether the channel writes.
+                None => {
+                    Results { value: Value::UNDEFINED, flag: Value::UNDEFINED, accumulated: Value::UNDEFINED }
+                }
+            };
+        }
+        let mut flags = Value::default();
+        for channel in channels.iter() {
+            self.keep(inst, &alu, results[channel], channel)
+                .map_err(|cause| in_channel(cause, inst, channel))?;
+            flags =
+                flags.with_field(u32::from(inst.channel_offset) + channel as u32, 1, results[channel].flag);
+        }
+        if alu.sets_flag() {
+            self.registers.set_flag(inst.flag, (channels.0 << inst.channel_offset) as u32, flags)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn sources(
+        &mut self,
+        inst: &Inst,
+        alu: &Alu,
+        predicate: Value,
+        channel: usize,
+    ) -> Result<[Value; 3], Cause> {
+        let mut values = [Value::default(); 3];
+        for (value, operand) in values.iter_mut().zip(&inst.src) {
+            *value = match operand {
+                Operand::Reg(it) if it.reg() == Some(Reg::Null) => Value::UNDEFINED.field(0, it.ty.bits()),
+                Operand::Reg(it) => {
+                    self.registers.read(self.registers.element(it, channel)?, it.ty.bytes() as usize)
+                }
+                &Operand::Imm { ty, bits } => Value::new(immediate(ty, bits, channel)),
+                Operand::None | Operand::Label(_) => break,
+            };
+        }
+        if alu.selects() {
+            values[2] = predicate;
+        } else if matches!(inst.op, Op::Mac | Op::Mach | Op::Macl) {
+            let (place, size) = self.implicit_accumulator(alu, channel)?;
+            values[2] = match alu.result {
+                Type::D | Type::Ud => self.registers.accumulated(place),
+                ty if ty.is_signed() => self.registers.peek(place, size).sign_extend(ty.bits()),
+                _ => self.registers.peek(place, size),
+            };
+        }
+        Ok(values)
+    }
+
+    /// The place and size of a channel's element in `acc0`, whatever the channel offset is.
+    fn implicit_accumulator(&self, alu: &Alu, channel: usize) -> Result<(usize, usize), Cause> {
+        let size = alu.result.bytes() as usize;
+        Ok((self.registers.place(Reg::Acc(0), channel * size, size)?, size))
+    }
+
+    #[inline]
+    fn keep(&mut self, inst: &Inst, alu: &Alu, results: Results, channel: usize) -> Result<(), Cause> {
+        if alu.accumulates() {
+            let (place, size) = self.implicit_accumulator(alu, channel)?;
+            self.registers.write(place, size, results.accumulated);
+        }
+        if let Some(to) = inst.dst.as_reg().filter(|it| it.reg() != Some(Reg::Null)) {
+            self.registers.write(self.registers.element(to, channel)?, to.ty.bytes() as usize, results.value);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,232 @@
+//! Floating point, in the modes of `cr0`.
+//!
+//! An operation gives its nearest `f64` and on which side of that the true result lies. That is enough to
+//! round once, in any direction, to any of the formats.
+
+use half::f16;
+
+use crate::isa::{MathFn, Op, Type};
+
+/// `cr0.0`.
+#[derive(Clone, Copy)]
+pub(super) struct Mode(pub(super) u32);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Rounding {
+    Nearest,
+    Up,
+    Down,
+    TowardZero,
+}
+
+/// The true result is `nearest + rest`, where only the sign of `rest` counts.
+#[derive(Clone, Copy)]
+pub(super) struct Exact {
+    pub(super) nearest: f64,
+    rest: f64,
+}
+
+impl From<f64> for Exact {
+    fn from(nearest: f64) -> Exact {
+        Exact { nearest, rest: 0.0 }
+    }
+}
+
+impl From<i128> for Exact {
+    fn from(integer: i128) -> Exact {
+        let nearest = integer as f64;
+        Exact { nearest, rest: (integer - nearest as i128) as f64 }
+    }
+}
+
+impl Exact {
+    /// Between 0 and 1. A NaN becomes 0.
+    pub(super) fn saturated(self) -> Exact {
+        match self.nearest {
+            1.0.. if self.nearest > 1.0 || self.rest >= 0.0 => 1.0.into(),
+            nearest if nearest > 0.0 => self,
+            _ => 0.0.into(),
+        }
+    }
+
+    /// Makes the last bit 1 if anything is lost, so that rounding to a much shorter format gives what
+    /// rounding once would (Boldo and Melquiond, 2008).
+    fn to_odd(self) -> f64 {
+        let Exact { nearest, rest } = self;
+        match nearest.to_bits() & 1 {
+            0 if rest > 0.0 => nearest.next_up(),
+            0 if rest < 0.0 => nearest.next_down(),
+            _ => nearest,
+        }
+    }
+}
+
+/// Knuth's sum without error.
+fn sum(a: f64, b: f64) -> Exact {
+    let nearest = a + b;
+    let b_part = nearest - a;
+    Exact { nearest, rest: (a - (nearest - b_part)) + (b - b_part) }
+}
+
+fn product(a: f64, b: f64) -> Exact {
+    Exact { nearest: a * b, rest: a.mul_add(b, -(a * b)) }
+}
+
+/// `a * b + c`. The rest follows Boldo and Muller, 2011.
+fn fused(a: f64, b: f64, c: f64) -> Exact {
+    let (nearest, product) = (a.mul_add(b, c), product(a, b));
+    let low = sum(c, product.rest);
+    let high = sum(product.nearest, low.nearest);
+    Exact { nearest, rest: (high.nearest - nearest) + high.rest + low.rest }
+}
+
+fn value(ty: Type, bits: u64) -> f64 {
+    match ty {
+        Type::Hf => f16::from_bits(bits as u16).to_f64_const(),
+        Type::Df => f64::from_bits(bits),
+        _ => f32::from_bits(bits as u32).into(),
+    }
+}
+
+impl Mode {
+    fn rounding(self) -> Rounding {
+        [Rounding::Nearest, Rounding::Up, Rounding::Down, Rounding::TowardZero][self.0 as usize >> 4 & 3]
+    }
+
+    /// Makes a denormal zero, unless the mode keeps those of this type.
+    fn flushed(self, ty: Type, bits: u64) -> u64 {
+        let (keeps, least_normal) = match ty {
+            Type::Hf => (1 << 10, 1 << 10),
+            Type::Df => (1 << 6, 1 << 52),
+            _ => (1 << 7, 1 << 23),
+        };
+        let sign = 1 << (ty.bits() - 1);
+        if self.0 & keeps == 0 && bits & !sign < least_normal { bits & sign } else { bits }
+    }
+
+    pub(super) fn decode(self, ty: Type, bits: u64) -> f64 {
+        value(ty, self.flushed(ty, bits))
+    }
+
+    pub(super) fn encode(self, ty: Type, exact: Exact) -> u64 {
+        let nearest = match ty {
+            Type::Hf => f16::from_f64_const(exact.to_odd()).to_bits().into(),
+            Type::Df => exact.nearest.to_bits(),
+            _ => (exact.to_odd() as f32).to_bits().into(),
+        };
+        let (rounded, is_negative) = (value(ty, nearest), nearest >> (ty.bits() - 1) == 1);
+        let lost = if rounded == exact.nearest { exact.rest } else { exact.nearest - rounded };
+        let goes_up = match self.rounding() {
+            Rounding::Nearest => return self.flushed(ty, nearest),
+            Rounding::Up => true,
+            Rounding::Down => false,
+            Rounding::TowardZero => is_negative,
+        };
+        let is_on_wrong_side = if goes_up { lost > 0.0 } else { lost < 0.0 };
+        let step = if goes_up == is_negative { -1 } else { 1 };
+        self.flushed(ty, nearest.wrapping_add_signed(if is_on_wrong_side { step } else { 0 }))
+    }
+
+    /// What an operation of [`arithmetic`] gives. A NaN among the sources is passed on, made quiet.
+    pub(super) fn apply(self, operation: Operation, sources: [f64; 3]) -> Exact {
+        const QUIET: u64 = 1 << 51;
+        let exact = (operation.apply)(sources);
+        match exact.nearest {
+            nearest if nearest.is_nan() => {
+                let first = sources.into_iter().find(|it| it.is_nan()).unwrap_or(f64::NAN);
+                f64::from_bits(first.to_bits() | QUIET).into()
+            }
+            // An overflow lies short of infinity.
+            nearest
+                if nearest.is_infinite()
+                    && operation.is_sum_or_product
+                    && sources.iter().all(|it| it.is_finite()) =>
+            {
+                Exact { nearest, rest: -nearest }
+            }
+            // Terms that cancel give -0 when rounding down, so only a sum of +0s is +0.
+            0.0 if operation.is_sum && exact.rest == 0.0 && self.rounding() == Rounding::Down => {
+                let [a, b, c] = sources;
+                (-(operation.apply)([-a, -b, c]).nearest).into()
+            }
+            _ => exact,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Operation {
+    apply: fn([f64; 3]) -> Exact,
+    is_sum: bool,
+    is_sum_or_product: bool,
+}
+
+/// `mac` has the accumulator as its third source. What hardware approximates is exact here, then rounded.
+pub(super) fn arithmetic(op: Op, function: Option<MathFn>) -> Option<Operation> {
+    let apply: fn([f64; 3]) -> Exact = match (op, function) {
+        (Op::Add, _) => |[a, b, _]| sum(a, b),
+        (Op::Mul, _) => |[a, b, _]| product(a, b),
+        (Op::Mad, _) => |[a, b, c]| fused(b, c, a),
+        (Op::Mac, _) => |[a, b, c]| fused(a, b, c),
+        (Op::Frc, _) => |[a, ..]| sum(a, -a.floor()),
+        (Op::Rndd, _) => |[a, ..]| a.floor().into(),
+        (Op::Rndu, _) => |[a, ..]| a.ceil().into(),
+        (Op::Rnde, _) => |[a, ..]| a.round_ties_even().into(),
+        (Op::Rndz, _) => |[a, ..]| a.trunc().into(),
+        (_, Some(MathFn::Inv)) => |[a, ..]| a.recip().into(),
+        (_, Some(MathFn::Log)) => |[a, ..]| libm::log2(a).into(),
+        (_, Some(MathFn::Exp)) => |[a, ..]| libm::exp2(a).into(),
+        (_, Some(MathFn::Sqrt | MathFn::RsqrtMacro)) => |[a, ..]| a.sqrt().into(),
+        (_, Some(MathFn::Rsqrt)) => |[a, ..]| a.sqrt().recip().into(),
+        (_, Some(MathFn::Sin)) => |[a, ..]| libm::sin(a).into(),
+        (_, Some(MathFn::Cos)) => |[a, ..]| libm::cos(a).into(),
+        (_, Some(MathFn::InvMacro)) => {
+            |[a, b, _]| Exact { nearest: a / b, rest: (-(a / b)).mul_add(b, a) / b }
+        }
+        _ => return None,
+    };
+    let is_sum = matches!(op, Op::Add | Op::Mad);
+    Some(Operation { apply, is_sum, is_sum_or_product: is_sum || matches!(op, Op::Mul | Op::Mac) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const KEEPS_DENORMALS: u32 = 0x4c0;
+
+    fn in_each_direction(ty: Type, op: Op, sources: [f64; 3]) -> [f64; 4] {
+        [0, 1, 2, 3].map(|rounding| {
+            let mode = Mode(KEEPS_DENORMALS | rounding << 4);
+            value(ty, mode.encode(ty, mode.apply(arithmetic(op, None).unwrap(), sources)))
+        })
+    }
+
+    #[test]
+    fn a_result_is_rounded_once_in_the_direction_of_the_mode() {
+        for (ty, epsilon) in
+            [(Type::Hf, f16::EPSILON.to_f64()), (Type::F, f32::EPSILON.into()), (Type::Df, f64::EPSILON)]
+        {
+            let (above, below) = (1.0 + epsilon, 1.0 - epsilon / 2.0);
+            assert_eq!(in_each_direction(ty, Op::Add, [1.0, 1e-30, 0.0]), [1.0, above, 1.0, 1.0]);
+            assert_eq!(in_each_direction(ty, Op::Mad, [-1.0, 1e-20, 1e-20]), [-1.0, -below, -1.0, -below]);
+        }
+        let most = f64::from(f32::MAX);
+        assert_eq!(
+            in_each_direction(Type::F, Op::Mul, [most, 2.0, 0.0]),
+            [f64::INFINITY, f64::INFINITY, most, most]
+        );
+        assert_eq!(
+            in_each_direction(Type::F, Op::Add, [1.0, -1.0, 0.0]).map(f64::is_sign_negative),
+            [false, false, true, false]
+        );
+    }
+
+    #[test]
+    fn denormals_are_zero_unless_the_mode_keeps_them() {
+        assert_eq!(
+            [0, KEEPS_DENORMALS].map(|mode| Mode(mode).encode(Type::F, (-1e-45).into())),
+            [1 << 31, 1 << 31 | 1]
+        );
+    }
+}

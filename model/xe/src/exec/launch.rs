@@ -1,0 +1,178 @@
+//! What the runtime and the hardware set up before a kernel's first instruction.
+//!
+//! `r0` has the workgroup's id. Local ids follow from `r1` on, 16 bits each and with each dimension in
+//! registers of its own, and then the payload. After Gen12LP a prologue fetches those from memory. The model
+//! fills the registers itself, and starts after the prologue.
+
+use wavecheck_core::launch::{Cause, Given, Group, Launch};
+use wavecheck_core::memory::{Bytes, Memory};
+use wavecheck_core::value::low_bits;
+
+use super::access::PRIVATE_BASE;
+use super::branch::Flow;
+use super::pending::Pending;
+use super::registers::Registers;
+use super::thread::Thread;
+use crate::object::{Argument, Content, Kernel, Module, PayloadEntry, Segment};
+use crate::target::Target;
+
+const MAX_THREAD_MEMORY_BYTES: u32 = 2 << 20;
+/// Which dwords of `r0` have the workgroup's id.
+const GROUP_ID_DWORDS: [usize; 3] = [1, 6, 7];
+
+/// A launch that has been checked, with the program's data in memory.
+pub(super) struct Dispatch<'a> {
+    target: Target,
+    kernel: &'a Kernel,
+    pub(super) launch: &'a Launch,
+    /// With the addresses of that data filled in.
+    pub(super) code: Vec<u8>,
+    arguments: Vec<Vec<u8>>,
+    pub(super) surfaces: Vec<(u8, u64)>,
+    pub(super) shared_bytes: u64,
+}
+
+impl<'a> Dispatch<'a> {
+    pub(super) fn new(
+        module: &Module,
+        kernel: &'a Kernel,
+        launch: &'a Launch,
+        memory: &mut Memory,
+    ) -> Result<Dispatch<'a>, Cause> {
+        if let Some(obstacle) = &kernel.obstacle {
+            return Err(Cause::Unsupported(obstacle.clone()));
+        }
+        launch.check(kernel.max_group(), kernel.required_group, kernel.arguments.len())?;
+        let (target, (arguments, shared_bytes)) = (module.target, argument_values(kernel, launch)?);
+        let shared_limit = if target == Target::XeHpc { 128 << 10 } else { 64 << 10 };
+        for (what, needed, most) in [
+            ("bytes of shared memory", shared_bytes, shared_limit),
+            ("bytes of scratch memory", kernel.scratch_bytes.into(), MAX_THREAD_MEMORY_BYTES),
+            ("bytes of private memory", kernel.private_bytes.into(), MAX_THREAD_MEMORY_BYTES),
+            ("registers", kernel.registers.into(), target.most_registers()),
+        ] {
+            if needed > most.into() {
+                return Err(Cause::BadLaunch(format!("{needed} {what} are needed, but there are {most}")));
+            }
+        }
+        let surface = |&(index, argument): &(u8, usize)| {
+            Some((index, u64::from_le_bytes(*arguments.get(argument)?.first_chunk()?)))
+        };
+        let surfaces = kernel.bindings.iter().filter_map(surface).collect();
+        Ok(Dispatch {
+            target,
+            kernel,
+            launch,
+            code: linked(module, kernel, memory),
+            arguments,
+            surfaces,
+            shared_bytes,
+        })
+    }
+
+    /// The threads of a workgroup, about to run their first instruction.
+    pub(super) fn threads(&self, group: Group) -> Vec<Thread> {
+        let (shape, simd) = (self.launch.shape(group.id), self.kernel.simd.lanes() as u32);
+        let (common, items) = (self.common_registers(group.id, shape), shape.iter().product::<u32>());
+        let start = |index: u32| {
+            let (first, mut registers) = (index * simd, common.clone());
+            let channels = simd.min(items - first);
+            (0..channels).for_each(|channel| {
+                self.fill_local_id(&mut registers, channel as usize, Launch::item_id(first + channel, shape))
+            });
+            Thread {
+                target: self.target,
+                number: (group.number as u32) << 6 | index,
+                flow: Flow::new(self.kernel.entry.into(), low_bits(channels) as u32),
+                registers,
+                pending: Pending::new(self.target),
+                scratch: Bytes::undefined(self.kernel.scratch_bytes as usize),
+                private: Bytes::undefined(self.kernel.private_bytes as usize),
+                has_signalled: false,
+            }
+        };
+        (0..items.div_ceil(simd)).map(start).collect()
+    }
+
+    fn common_registers(&self, id: [u32; 3], shape: [u32; 3]) -> Registers {
+        let mut registers = Registers::new(self.target, self.kernel.registers);
+        let size = registers.register_bytes();
+        let mut header = vec![0; size];
+        GROUP_ID_DWORDS
+            .into_iter()
+            .zip(id)
+            .for_each(|(dword, id)| header[4 * dword..][..4].copy_from_slice(&id.to_le_bytes()));
+        registers.fill(0, &header);
+        let start = size + (self.kernel.local_id_bytes as usize).next_multiple_of(size);
+        for PayloadEntry { place, content } in &self.kernel.payload {
+            let mut bytes = self.content(*content, shape);
+            bytes.resize(place.len(), 0);
+            registers.fill(start + place.start as usize, &bytes);
+        }
+        registers
+    }
+
+    fn content(&self, content: Content, shape: [u32; 3]) -> Vec<u8> {
+        let Launch { grid, group, offset, dimensions, .. } = *self.launch;
+        let dwords = match content {
+            Content::Argument { index, from } => {
+                return self
+                    .arguments
+                    .get(index)
+                    .and_then(|it| it.get(from as usize..))
+                    .unwrap_or_default()
+                    .to_vec();
+            }
+            Content::PrivateBase => return PRIVATE_BASE.to_le_bytes().to_vec(),
+            Content::BufferOffset => [0; 3],
+            Content::GlobalOffset => offset.map(|it| it as u32),
+            Content::GlobalSize => grid,
+            Content::GroupCount => std::array::from_fn(|n| grid[n].div_ceil(group[n])),
+            Content::LocalSize => shape,
+            Content::EnqueuedLocalSize => group,
+            Content::Dimensions => [dimensions.into(), 0, 0],
+        };
+        dwords.map(u32::to_le_bytes).concat()
+    }
+
+    fn fill_local_id(&self, registers: &mut Registers, channel: usize, id: [u32; 3]) {
+        let size = registers.register_bytes();
+        let dimensions = (0..self.kernel.local_id_bytes as usize)
+            .step_by((2 * self.kernel.simd.lanes()).next_multiple_of(size));
+        dimensions
+            .zip(id)
+            .for_each(|(start, id)| registers.fill(size + start + 2 * channel, &(id as u16).to_le_bytes()));
+    }
+}
+
+fn linked(module: &Module, kernel: &Kernel, memory: &mut Memory) -> Vec<u8> {
+    let add = |segment: &Segment| {
+        memory.add_protected(
+            format!("`{}`", segment.name),
+            segment.bytes.clone(),
+            0..if segment.is_writable { u64::MAX } else { 0 },
+        )
+    };
+    let addresses: Vec<u64> = module.segments.iter().map(add).collect();
+    let mut code = kernel.code.clone();
+    for it in &kernel.relocations {
+        let address = addresses[it.segment].wrapping_add(it.offset).to_le_bytes();
+        code[it.place as usize..][..it.part.len()].copy_from_slice(&address[it.part.clone()]);
+    }
+    code
+}
+
+/// The bytes of each argument, and how many bytes of shared memory a workgroup needs with them.
+fn argument_values(kernel: &Kernel, launch: &Launch) -> Result<(Vec<Vec<u8>>, u64), Cause> {
+    let mut shared = u64::from(kernel.shared_bytes) + u64::from(launch.dynamic_shared);
+    let value = |(index, (argument, given)): (usize, (&Argument, &Given))| match *argument {
+        Argument::Buffer => given.bytes(index, 8).map(<[u8]>::to_vec),
+        Argument::Value { bytes, .. } => given.bytes(index, bytes as usize).map(<[u8]>::to_vec),
+        Argument::Shared { align } => {
+            Ok(given.place_in_shared(index, align, &mut shared)?.to_le_bytes().to_vec())
+        }
+    };
+    let values =
+        kernel.arguments.iter().zip(&launch.arguments).enumerate().map(value).collect::<Result<_, _>>()?;
+    Ok((values, shared))
+}

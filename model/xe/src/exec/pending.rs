@@ -1,0 +1,138 @@
+//! The instructions that may still be in flight, by the rules of [`crate::scoreboard`].
+//!
+//! The model finishes each instruction at once. Its registers stay unusable for as long as the slowest
+//! hardware could need them, which is until a wait proves that it is done.
+
+use std::collections::VecDeque;
+
+use smallvec::SmallVec;
+use wavecheck_core::launch::Cause;
+
+use crate::isa::Inst;
+use crate::scoreboard::{self, Pipe, Queue, Unit};
+use crate::target::Target;
+
+/// Bytes of the general registers: for some runs of 64, the run's number and a bit for each byte.
+#[derive(Clone, Default)]
+pub(super) struct ByteSet(SmallVec<[(u16, u64); 4]>);
+
+impl ByteSet {
+    /// `size` is at most 8.
+    #[inline]
+    pub(super) fn add(&mut self, place: usize, size: usize) {
+        let bits = ((1_u128 << size) - 1) << (place % 64);
+        self.add_to_run((place / 64) as u16, bits as u64);
+        if bits >> 64 != 0 {
+            self.add_to_run((place / 64) as u16 + 1, (bits >> 64) as u64);
+        }
+    }
+
+    #[inline]
+    fn add_to_run(&mut self, run: u16, bits: u64) {
+        match self.0.iter_mut().rfind(|it| it.0 == run) {
+            Some((_, known)) => *known |= bits,
+            None => self.0.push((run, bits)),
+        }
+    }
+
+    #[inline]
+    fn shared_byte(&self, other: &ByteSet) -> Option<usize> {
+        self.0.iter().find_map(|&(run, ours)| {
+            let (_, theirs) = other.0.iter().find(|it| it.0 == run && it.1 & ours != 0)?;
+            Some(usize::from(run) * 64 + (ours & theirs).trailing_zeros() as usize)
+        })
+    }
+}
+
+/// What the channels that were on have touched.
+#[derive(Clone, Default)]
+pub(super) struct Footprint {
+    pub(super) reads: ByteSet,
+    pub(super) writes: ByteSet,
+}
+
+struct Issued {
+    address: u64,
+    touched: Footprint,
+}
+
+struct Unordered {
+    issued: Issued,
+    queue: Queue,
+    /// As a mask. Nothing can wait for an instruction that has none.
+    token: u32,
+}
+
+pub(super) struct Pending {
+    target: Target,
+    /// For each of [`Pipe::ALL`], the latest first.
+    pipes: [VecDeque<Issued>; 4],
+    /// The oldest first.
+    unordered: Vec<Unordered>,
+}
+
+impl Pending {
+    pub(super) fn new(target: Target) -> Pending {
+        Pending { target, pipes: Default::default(), unordered: Vec::new() }
+    }
+
+    /// Does the waits of `inst`, sees that they are enough for what it has touched, and puts it in flight.
+    pub(super) fn issue(&mut self, inst: &Inst, address: u64, touched: Footprint) -> Result<(), Cause> {
+        self.wait(inst);
+        let unit = scoreboard::unit(self.target, inst);
+        self.check(unit, &touched)?;
+        let issued = Issued { address, touched };
+        match unit {
+            Unit::InOrder(pipe) => {
+                self.pipes[pipe as usize].truncate(usize::from(pipe.depth(self.target)) - 1);
+                self.pipes[pipe as usize].push_front(issued);
+            }
+            Unit::OutOfOrder(queue) => {
+                let token = scoreboard::owned_token(inst).map_or(0, |token| 1 << (token & 31));
+                // Or else a loop could pile up instructions without a token for ever.
+                self.unordered.retain(|it| it.issued.address != address);
+                self.unordered.push(Unordered { issued, queue, token });
+            }
+            Unit::None => {}
+        }
+        Ok(())
+    }
+
+    fn wait(&mut self, inst: &Inst) {
+        for (pipe, distance) in self.pipes.iter_mut().zip(scoreboard::distance_waits(self.target, inst)) {
+            distance.into_iter().for_each(|count| pipe.truncate(usize::from(count).saturating_sub(1)));
+        }
+        let waits = scoreboard::token_waits(inst);
+        for at in 0..self.unordered.len() {
+            let Unordered { queue, token, .. } = self.unordered[at];
+            if waits.read & token != 0 {
+                let earlier = self.unordered[..=at].iter_mut().filter(|it| it.queue == queue);
+                earlier.for_each(|it| it.issued.touched.reads = ByteSet::default());
+            }
+        }
+        self.unordered.retain(|it| waits.finished & it.token == 0);
+    }
+
+    fn check(&self, unit: Unit, now: &Footprint) -> Result<(), Cause> {
+        let in_order = Pipe::ALL
+            .into_iter()
+            .zip(&self.pipes)
+            .flat_map(|(pipe, all)| all.iter().map(move |it| (Unit::InOrder(pipe), it)));
+        let unordered = self.unordered.iter().map(|it| (Unit::OutOfOrder(it.queue), &it.issued));
+        for (theirs, Issued { address, touched }) in in_order.chain(unordered) {
+            let writes_in_order = theirs == unit && matches!(unit, Unit::InOrder(_));
+            let clashes = [
+                (true, &touched.writes, &now.reads, "writes"),
+                (!writes_in_order, &touched.writes, &now.writes, "writes"),
+                (theirs != unit, &touched.reads, &now.writes, "reads"),
+            ];
+            for (needs_wait, earlier, later, did) in clashes {
+                if needs_wait && let Some(byte) = earlier.shared_byte(later) {
+                    let register = format!("r{}", byte / self.target.register_bytes() as usize);
+                    return Err(Cause::NotAwaited { register, earlier: *address, did });
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,232 @@
+//! Carries out a message: between its payload in registers, and memory.
+
+use wavecheck_core::lanes::LaneMask;
+use wavecheck_core::launch::{Cause, Sink, Stop};
+use wavecheck_core::value::{Spread, Value};
+
+use super::access::Place;
+use super::message::{self, Access, Action, Atomic, BlockStart, Request, Scattered, Shape};
+use super::thread::{Surroundings, Thread, in_channel, unsupported};
+use crate::isa::{Descriptor, Inst, Message, Operand, Reg, Sfid};
+
+/// Some whole registers of a message.
+#[derive(Clone, Copy)]
+struct Run {
+    reg: Reg,
+    bytes: usize,
+}
+
+impl Run {
+    fn new(operand: &Operand, bytes: usize) -> Run {
+        match operand.as_reg().and_then(|it| it.reg()) {
+            Some(reg @ Reg::Grf(_)) => Run { reg, bytes },
+            _ => Run { reg: Reg::Null, bytes: 0 },
+        }
+    }
+}
+
+struct Payload {
+    /// The two sources make one sequence of bytes.
+    sources: [Run; 2],
+    response: Run,
+}
+
+impl Thread {
+    pub(super) fn send(
+        &mut self,
+        inst: &Inst,
+        message: &Message,
+        around: &mut Surroundings,
+    ) -> Result<(), Stop> {
+        let (desc, ex_desc) = (self.descriptor(message.desc)?, self.descriptor(message.ex_desc)?);
+        let known = Message { desc: Descriptor::Imm(desc), ..*message };
+        let register_bytes = self.registers.register_bytes();
+        let run = |operand, length: Option<u8>| {
+            Run::new(operand, usize::from(length.unwrap_or(0)) * register_bytes)
+        };
+        let second = message.src1_len.or(Some((ex_desc >> 6 & 31) as u8));
+        let payload = Payload {
+            sources: [run(&inst.src[0], known.src0_len()), run(&inst.src[1], second)],
+            response: run(&inst.dst, known.dst_len()),
+        };
+        if inst.ends_thread() && matches!(message.sfid, Sfid::ThreadSpawner | Sfid::Gateway) {
+            return Ok(self.note_header(&payload)?);
+        }
+        let request = message::request(message.sfid, desc, ex_desc, inst.exec_size.into(), register_bytes);
+        let request =
+            request.ok_or_else(|| unsupported(format!("the message {desc:#010x} to `{}`", message.sfid)))?;
+        let channels = self.chosen(inst, self.enabled(inst))?;
+        match request {
+            _ if channels.is_empty() => {}
+            Request::SignalBarrier => {
+                self.note_header(&payload)?;
+                self.has_signalled = true;
+            }
+            Request::Fence => (0..payload.response.bytes)
+                .step_by(8)
+                .try_for_each(|at| self.respond(&payload, at, 8, Value::UNDEFINED))?,
+            Request::Access(access) => match access.shape {
+                Shape::Block { start, bytes, skip } => {
+                    self.block(&access, &payload, (start, bytes, skip), around)?
+                }
+                Shape::Scattered(shape) => self.scatter(inst, &access, &shape, &payload, channels, around)?,
+            },
+        }
+        Ok(())
+    }
+
+    fn descriptor(&self, descriptor: Descriptor) -> Result<u32, Cause> {
+        let value = match descriptor {
+            Descriptor::Imm(bits) => return Ok(bits),
+            Descriptor::Reg(dword) => {
+                self.registers.peek(self.registers.place(Reg::Address, 4 * usize::from(dword), 4)?, 4)
+            }
+        };
+        value.defined().map(|bits| bits as u32).ok_or(Cause::Undefined(Sink::Address))
+    }
+
+    /// Reads a header whose contents the model has no use for, so that the scoreboard sees it.
+    fn note_header(&mut self, payload: &Payload) -> Result<(), Cause> {
+        (0..32).step_by(8).try_for_each(|at| self.payload(payload, at, 8).map(drop))
+    }
+
+    fn payload(&mut self, payload: &Payload, at: usize, size: usize) -> Result<Value, Cause> {
+        let [first, second] = payload.sources;
+        let (run, at) = if at < first.bytes { (first, at) } else { (second, at - first.bytes) };
+        if at + size > run.bytes {
+            return Err(Cause::ShortMessage { part: "payload" });
+        }
+        Ok(self.registers.read(self.registers.place(run.reg, at, size)?, size))
+    }
+
+    /// Without a destination, a load is a prefetch and an atomic operation returns nothing.
+    fn respond(&mut self, payload: &Payload, at: usize, size: usize, value: Value) -> Result<(), Cause> {
+        match payload.response {
+            Run { reg: Reg::Null, .. } => {}
+            Run { bytes, .. } if at + size > bytes => return Err(Cause::ShortMessage { part: "response" }),
+            Run { reg, .. } => self.registers.write(self.registers.place(reg, at, size)?, size, value),
+        }
+        Ok(())
+    }
+
+    fn address(&mut self, payload: &Payload, at: usize, size: usize) -> Result<u64, Cause> {
+        self.payload(payload, at, size)?.defined().ok_or(Cause::Undefined(Sink::Address))
+    }
+
+    fn block(
+        &mut self,
+        access: &Access,
+        payload: &Payload,
+        (start, bytes, skip): (BlockStart, usize, usize),
+        around: &mut Surroundings,
+    ) -> Result<(), Cause> {
+        let start = match start {
+            BlockStart::InPayload { at, size, scale } => self.address(payload, at, size)?.wrapping_mul(scale),
+            BlockStart::Fixed(start) => self.note_header(payload).map(|()| start)?,
+        };
+        aligned(start, 4)?;
+        let data_at = access.data_at.unwrap_or(payload.sources[0].bytes) + skip;
+        for at in (0..bytes).step_by(4) {
+            let place =
+                Place { surface: access.surface, address: start.wrapping_add(at as u64), size: 4, lane: 0 };
+            if access.action == Action::Store {
+                let value = self.payload(payload, data_at + at, 4)?;
+                self.store(place, value, around)?;
+                continue;
+            }
+            let value = match self.load(place, around) {
+                // Compilers round a block's size up, and never look at the excess.
+                Err(Cause::OutOfBounds { .. }) if at > 0 => self.load_what_is_there(place, around),
+                loaded => loaded?,
+            };
+            self.respond(payload, skip + at, 4, value)?;
+        }
+        Ok(())
+    }
+
+    fn scatter(
+        &mut self,
+        inst: &Inst,
+        access: &Access,
+        shape: &Scattered,
+        payload: &Payload,
+        channels: LaneMask,
+        around: &mut Surroundings,
+    ) -> Result<(), Stop> {
+        let channels = channels & LaneMask::first(shape.channels);
+        // The response may lie over the payload, so all of that is read first.
+        let mut responses = Vec::new();
+        for channel in channels.iter() {
+            let lane = usize::from(inst.channel_offset) + channel;
+            self.in_one_channel(access, shape, payload, (channel, lane as u8), around, &mut responses)
+                .map_err(|cause| in_channel(cause, inst, channel))?;
+        }
+        Ok(responses
+            .into_iter()
+            .try_for_each(|(at, value)| self.respond(payload, at, shape.slot_bytes, value))?)
+    }
+
+    /// Adds to `responses` each value that the channel gets, with its place in the response.
+    fn in_one_channel(
+        &mut self,
+        access: &Access,
+        shape: &Scattered,
+        payload: &Payload,
+        (channel, lane): (usize, u8),
+        around: &mut Surroundings,
+        responses: &mut Vec<(usize, Value)>,
+    ) -> Result<(), Cause> {
+        let start = self.address(payload, channel * shape.address_bytes, shape.address_bytes)?;
+        aligned(start, shape.align)?;
+        let (size, data_at) = (shape.element_bytes, access.data_at.unwrap_or(payload.sources[0].bytes));
+        let array_bytes =
+            (shape.channels * shape.slot_bytes).next_multiple_of(self.registers.register_bytes());
+        let slot = |array: usize| array * array_bytes + channel * shape.slot_bytes;
+        let rest = if shape.extends { Value::new(0) } else { Value::UNDEFINED };
+        for (array, component) in LaneMask(shape.components).iter().enumerate() {
+            let place = Place {
+                surface: access.surface,
+                address: start.wrapping_add((component * size) as u64),
+                size,
+                lane,
+            };
+            let loaded = match access.action {
+                Action::Load if payload.response.reg == Reg::Null => continue,
+                Action::Load => self.load(place, around)?,
+                Action::Store => {
+                    let value = self.payload(payload, data_at + slot(array), size)?;
+                    self.store(place, value, around)?;
+                    continue;
+                }
+                Action::Atomic(op) => {
+                    let mut operands = [Value::default(); 2];
+                    for (n, operand) in operands.iter_mut().enumerate().take(op.operands()) {
+                        *operand = self.payload(payload, data_at + slot(n), size)?;
+                    }
+                    self.update(place, payload.response.reg != Reg::Null, around, |old| {
+                        updated(op, old, operands, size)
+                    })?
+                }
+            };
+            responses.push((slot(array), rest.with_field(0, 8 * size as u32, loaded)));
+        }
+        Ok(())
+    }
+}
+
+fn updated(op: Atomic, old: Value, [a, b]: [Value; 2], size: usize) -> Value {
+    let apply = |bits| [op.apply(bits, 8 * size as u32)];
+    let spread = if matches!(op, Atomic::Store | Atomic::And | Atomic::Or) {
+        Spread::Bitwise
+    } else {
+        Spread::Everywhere
+    };
+    let ([bits], [undefined]) = (apply([old, a, b].map(|it| it.bits)), spread.undefined([old, a, b], apply));
+    Value { bits, undefined }
+}
+
+fn aligned(address: u64, align: u64) -> Result<(), Cause> {
+    let what =
+        || Cause::Unsupported(format!("an address that is not a multiple of {align}, in this message"));
+    address.is_multiple_of(align).then_some(()).ok_or_else(what)
+}

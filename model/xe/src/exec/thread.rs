@@ -1,0 +1,130 @@
+//! One hardware thread, and which of its channels an instruction reaches.
+
+use wavecheck_core::lanes::LaneMask;
+use wavecheck_core::launch::{Cause, Races, Sink, Stop};
+use wavecheck_core::memory::{Bytes, Memory};
+use wavecheck_core::value::{Value, low_bits};
+
+use super::branch::Flow;
+use super::pending::Pending;
+use super::registers::Registers;
+use crate::isa::{Detail, Flag, Inst, Op, PredicateControl, SyncFn};
+use crate::target::Target;
+
+pub(super) struct Thread {
+    pub(super) target: Target,
+    /// Its number in the launch.
+    pub(super) number: u32,
+    pub(super) flow: Flow,
+    pub(super) registers: Registers,
+    pub(super) pending: Pending,
+    pub(super) scratch: Bytes,
+    pub(super) private: Bytes,
+    pub(super) has_signalled: bool,
+}
+
+/// What the threads of a workgroup share.
+pub(super) struct Surroundings<'a> {
+    pub(super) memory: &'a Memory,
+    /// Each index of the binding table, with the address of its buffer.
+    pub(super) surfaces: &'a [(u8, u64)],
+    pub(super) shared: Bytes,
+    pub(super) races: Races,
+    pub(super) steps: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Progress {
+    Running,
+    AtBarrier,
+    Ended,
+}
+
+impl Thread {
+    pub(super) fn step(&mut self, inst: &Inst, around: &mut Surroundings) -> Result<Progress, Stop> {
+        let (address, mut progress) = (self.flow.next, Progress::Running);
+        let mut next = address + inst.size() as u64;
+        self.registers.show_channels(self.flow.on);
+        match inst.detail {
+            Detail::Send(message) => self.send(inst, &message, around)?,
+            Detail::Sync(SyncFn::Barrier) if std::mem::take(&mut self.has_signalled) => {
+                progress = Progress::AtBarrier
+            }
+            Detail::Sync(SyncFn::Barrier) => {
+                return Err(unsupported("a wait at a barrier that the thread has not signalled"));
+            }
+            Detail::Sync(SyncFn::Host) => return Err(unsupported("a wait for the host")),
+            Detail::Sync(_) => {}
+            _ if inst.op == Op::Nop => {}
+            _ if inst.op == Op::Illegal => return Err(Cause::NoInstruction.into()),
+            _ if inst.op.is_branch() => next = self.branch(inst)?,
+            _ => self.compute(inst)?,
+        }
+        self.pending.issue(inst, address, std::mem::take(&mut self.registers.touched))?;
+        self.flow.arrive(next);
+        Ok(if inst.ends_thread() { Progress::Ended } else { progress })
+    }
+
+    /// Those of the instruction's channels that the execution mask allows. Its first channel is bit 0.
+    pub(super) fn enabled(&self, inst: &Inst) -> LaneMask {
+        let on = if inst.no_mask { u64::MAX } else { u64::from(self.flow.on) >> inst.channel_offset };
+        LaneMask(on & low_bits(inst.exec_size.into()))
+    }
+
+    /// A bit for each of the instruction's channels. All hold if it has no predicate.
+    pub(super) fn predicate(&self, inst: &Inst) -> Result<Value, Cause> {
+        use PredicateControl::*;
+        let Some(predicate) = inst.predicate else { return Ok(Value::new(u64::MAX)) };
+        let (own, first) = (self.registers.flag(inst.flag)?, u32::from(inst.channel_offset));
+        let channels = low_bits(inst.exec_size.into()) << first;
+        let in_groups = |size: u32, wants_all| {
+            let groups = (0..32).step_by(size as usize);
+            groups.fold(Value::default(), |all, at| {
+                all.with_field(at, size, vote(own, low_bits(size) << at, wants_all))
+            })
+        };
+        let holds = match predicate.control {
+            Sequential => own,
+            control @ (Any | All) => vote(own, channels, control == All),
+            control @ (AnyV | AllV) => {
+                let pair = own.with_field(32, 32, self.registers.flag(Flag(inst.flag.0 ^ 2))?);
+                (0..32).fold(Value::default(), |all, at| {
+                    all.with_field(at, 1, vote(pair, (1 | 1 << 32) << at, control == AllV))
+                })
+            }
+            // From `any2h` on they come in pairs, each for groups of twice the size.
+            control => {
+                in_groups(2 << ((control as u8 - Any2H as u8) / 2), (control as u8 - Any2H as u8) % 2 == 1)
+            }
+        };
+        let holds = holds.field(first, 32);
+        Ok(Value { bits: if predicate.inverted { !holds.bits } else { holds.bits }, ..holds })
+    }
+
+    /// Those of `enabled` whose predicate holds, for an instruction that cannot go on in doubt.
+    pub(super) fn chosen(&self, inst: &Inst, enabled: LaneMask) -> Result<LaneMask, Stop> {
+        let holds = self.predicate(inst)?;
+        match (LaneMask(holds.undefined) & enabled).lowest() {
+            Some(channel) => Err(in_channel(Cause::Undefined(Sink::Branch), inst, channel)),
+            None => Ok(LaneMask(holds.bits) & enabled),
+        }
+    }
+}
+
+/// Whether any of the `chosen` bits is set, or all are, in every bit of the result.
+fn vote(flag: Value, chosen: u64, wants_all: bool) -> Value {
+    let witnesses = (if wants_all { !flag.bits } else { flag.bits }) & chosen & !flag.undefined;
+    match witnesses {
+        0 if flag.undefined & chosen != 0 => Value::UNDEFINED,
+        _ => Value::new(if (witnesses == 0) == wants_all { u64::MAX } else { 0 }),
+    }
+}
+
+pub(super) fn unsupported(what: impl ToString) -> Stop {
+    Cause::Unsupported(what.to_string()).into()
+}
+
+/// A stop in the `channel`th channel of `inst`.
+pub(super) fn in_channel(cause: Cause, inst: &Inst, channel: usize) -> Stop {
+    cause.in_lane((inst.exec_size > 1).then_some(usize::from(inst.channel_offset) + channel))
+}
