@@ -153,13 +153,18 @@ pub fn allocate_timed(
     if problem.banks.values().any(|bank| bank.allocatable.len() > MAX_REGISTERS) {
         return Err(AllocError::BankTooLarge);
     }
-    let (packed, mut liveness) = (pack::packed(problem), Duration::ZERO);
+    let packed = pack::packed(problem);
     let problem = packed.as_ref().unwrap_or(problem);
     let flow = Flow::new(problem);
     let Steps { streams, transfers, mut locations } = steps::build(problem, &flow)?;
     let mut taken = SecondaryMap::<BankId, Taken>::new();
     let mut groups = Vec::new();
-    for stream in streams.iter().filter(|stream| !stream.windows.is_empty()) {
+    let started = Instant::now();
+    let used = streams.iter().filter(|stream| !stream.windows.is_empty());
+    let lives: Vec<_> =
+        used.map(|stream| (stream, Liveness::new(stream, flow.graph_for(stream.group.reach)))).collect();
+    let liveness = started.elapsed();
+    for (at, (stream, live)) in lives.iter().enumerate() {
         let bank = stream.group.bank;
         let others = streams.iter().filter(|other| other.group.bank == bank && other.group != stream.group);
         let mut usable = others.fold(allocatable(problem, bank) - taken[bank].registers, |usable, other| {
@@ -168,13 +173,15 @@ pub fn allocate_timed(
         for guest in guests(problem, bank) {
             usable = usable - taken[guest].hosts.iter().copied().collect();
         }
-        let started = Instant::now();
-        let live = Liveness::new(stream, flow.graph_for(stream.group.reach));
-        liveness += started.elapsed();
-        let mut outcome = Walk::run(problem, &flow, stream, &live, usable, fast_paths, &mut locations)?;
+        // Whole-wave values go above the others where there is room, so as not to cut their registers in two.
+        if let Some((_, later)) = lives.get(at + 1).filter(|(next, _)| next.group.bank == bank) {
+            let above = usable - allocatable(problem, bank).lowest_few(later.peak() as usize);
+            usable = if above.len() >= 2 * live.peak() as usize { above } else { usable };
+        }
+        let mut outcome = Walk::run(problem, &flow, stream, live, usable, fast_paths, &mut locations)?;
         taken[bank].registers = taken[bank].registers | outcome.used;
         let first_crowd = outcome.first_crowd.take();
-        groups.push(Assigned::new(stream, &live, outcome, &mut taken[bank].slots));
+        groups.push(Assigned::new(stream, live, outcome, &mut taken[bank].slots));
         let explained =
             |error| first_crowd.map_or(error, |crowd| AllocError::crowded(problem, stream, &crowd));
         reserve_hosts(problem, &streams, bank, &mut taken, Choice::Highest).map_err(explained)?;

@@ -103,8 +103,9 @@ impl Plan {
     ) {
         let starts = stream.bundle_starts(bundle.clone(), allowed);
         let members = || bundle.clone().zip(0..);
-        let preferred =
-            members().filter_map(|(piece, at)| self.hint_of_partner(stream, piece)?.checked_sub(at));
+        let preferred = members()
+            .flat_map(|(piece, at)| self.hints_of_partners(stream, piece).map(|hint| hint?.checked_sub(at)))
+            .flatten();
         let class_hint = stream.shapes[stream.pieces[bundle.start as usize].shape as usize].hint;
         let preferred: smallvec::SmallVec<[Reg; 4]> =
             preferred.chain(class_hint).filter(|&start| starts.contains(start)).collect();
@@ -120,12 +121,16 @@ impl Plan {
         }
     }
 
-    /// The register planned for something that `piece` is copied or tied to.
-    pub(super) fn hint_of_partner(&self, stream: &Stream, piece: Piece) -> Option<Reg> {
-        let partner =
-            |&piece: &Piece| Some(stream.pieces[piece as usize].partner).filter(|&it| it != NO_PIECE);
-        let partners = std::iter::successors(partner(&piece), partner);
-        partners.take(PARTNER_LINKS).find_map(|partner| self.hints[partner as usize])
+    /// The registers planned for something that `piece` is copied or tied to, and from.
+    pub(super) fn hints_of_partners(&self, stream: &Stream, piece: Piece) -> [Option<Reg>; 2] {
+        [0, 1].map(|way| {
+            let partner = |&piece: &Piece| {
+                Some(stream.pieces[piece as usize].partners[way]).filter(|&it| it != NO_PIECE)
+            };
+            std::iter::successors(partner(&piece), partner)
+                .take(PARTNER_LINKS)
+                .find_map(|partner| self.hints[partner as usize])
+        })
     }
 
     /// The position from which `reg` is next spoken for. `now` must not fall between calls.

@@ -86,6 +86,16 @@ impl RegSet {
         })
     }
 
+    /// Its `count` lowest members.
+    pub(super) fn lowest_few(mut self, mut count: usize) -> RegSet {
+        for word in &mut self.0 {
+            let own = word.count_ones() as usize;
+            let rest = if own > count { (0..count).fold(*word, |rest, _| rest & (rest - 1)) } else { 0 };
+            (*word, count) = (*word ^ rest, count.saturating_sub(own));
+        }
+        self
+    }
+
     pub(super) fn lowest(self) -> Option<Reg> {
         self.iter().next()
     }

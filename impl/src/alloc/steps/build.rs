@@ -61,7 +61,7 @@ impl OpenStream {
         let pieces = &mut self.stream.pieces;
         let first = pieces.len();
         let unknown = PieceInfo {
-            partner: NO_PIECE,
+            partners: [NO_PIECE; 2],
             shape: ANYWHERE,
             fixed: None,
             writes: 0,

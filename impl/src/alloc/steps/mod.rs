@@ -126,7 +126,7 @@ pub(super) struct Moment {
 pub(super) enum StepKind {
     /// The group's operands of an instruction.
     Inst,
-    /// The same, of an instruction that can be repeated to make its one piece again.
+    /// The same, of an instruction that can be repeated to make its pieces again.
     Constant,
     /// The same, of the next of [`Stream::calls`].
     Call,
@@ -207,8 +207,8 @@ pub(super) const ANYWHERE: u32 = 0;
 
 #[derive(Clone, Copy)]
 pub(super) struct PieceInfo {
-    /// A piece that this one is copied or tied to, or failing that, from.
-    pub(super) partner: Piece,
+    /// A piece that this one is copied or tied to, and one that it is copied or tied from.
+    pub(super) partners: [Piece; 2],
     /// The shape of the most demanding window that starts at this piece.
     pub(super) shape: u32,
     /// The register that the first fixed window puts it in.

@@ -73,7 +73,7 @@ impl Builder<'_> {
 
     fn is_constant(&self, operands: &[Operand]) -> bool {
         let [result] = operands else { return false };
-        result.part.bytes == self.stream_of(result.part.value).register_bytes
+        self.values[result.part.value.index()].home.is_none()
             && self.stream_of(result.part.value).stream.group.reach != Reach::AllLanes
             && self.fills_its_registers(result)
     }
@@ -325,9 +325,9 @@ impl OpenStream {
     pub(super) fn pair(&mut self, to: Piece, from: Piece) {
         let pieces = &mut self.stream.pieces;
         if to != from && !self.blank.contains(&from) {
-            pieces[from as usize].partner = to;
-            if pieces[to as usize].partner == NO_PIECE {
-                pieces[to as usize].partner = from;
+            pieces[from as usize].partners[0] = to;
+            if pieces[to as usize].partners[1] == NO_PIECE {
+                pieces[to as usize].partners[1] = from;
             }
         }
     }

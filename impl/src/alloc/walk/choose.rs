@@ -28,7 +28,8 @@ impl Walk<'_> {
         }
         let end = self.end_of(window.pieces());
         let open = self.spared_by_calls(open, end);
-        let hints = [self.plan.hint_of_partner(stream, window.first), shape.hint];
+        let [onward, back] = self.plan.hints_of_partners(stream, window.first);
+        let hints = [onward, back, shape.hint];
         let mut starts = shape.starts & open.run_starts(count);
         if self.step < self.lingering.1 {
             starts = Some(starts & (open - self.lingering.0).run_starts(count))
@@ -64,19 +65,13 @@ impl Walk<'_> {
         self.plan.hints[piece as usize]
     }
 
-    /// The lowest run that nobody has booked before `end`, or else the one that is booked latest.
+    /// Of the runs that nobody has booked before `end`, the one that is booked soonest after, which
+    /// leaves the longer gaps to longer lives. Failing that, the one that is booked latest.
     fn least_wanted(&mut self, starts: RegSet, count: u16, end: Position) -> Option<Reg> {
-        let mut best = None;
-        for start in starts.iter() {
+        starts.iter().min_by_key(|&start| {
             let until = self.free_until(start, count);
-            if until >= end {
-                return Some(start);
-            }
-            if best.is_none_or(|(latest, _)| until > latest) {
-                best = Some((until, start));
-            }
-        }
-        best.map(|(_, start)| start)
+            (until < end, until.abs_diff(end))
+        })
     }
 
     fn free_until(&mut self, start: Reg, count: u16) -> Position {

@@ -7,7 +7,7 @@ use wavecheck_core::problem::InstId;
 use super::{Action, Walk};
 use crate::alloc::lists::Lists;
 use crate::alloc::regset::{Reg, RegSet};
-use crate::alloc::steps::{Piece, Position, Step, StepKind, Stream};
+use crate::alloc::steps::{Piece, Position, Step, StepKind, Stream, Window};
 
 /// How much further away a use counts for each loop that must end first.
 const LOOP_EXIT: u64 = 1 << 24;
@@ -81,31 +81,38 @@ impl Walk<'_> {
     pub(super) fn evict_furthest(&mut self, candidates: RegSet) -> Option<Reg> {
         let reg = candidates.iter().max_by_key(|&reg| self.eviction_merit(self.file.owner(reg)))?;
         let piece = self.file.owner(reg);
-        self.omit_if_unread(piece);
+        self.note_if_unread(piece);
         self.save(piece, reg);
         self.file.lift(piece);
         Some(reg)
     }
 
-    /// A constant that loses its register before anything has read it need not be made there.
-    fn omit_if_unread(&mut self, piece: Piece) {
-        let (Some(inst), Some(definition)) =
-            (self.repeatable(piece), self.outcome.definitions[piece as usize])
+    fn note_if_unread(&mut self, piece: Piece) {
+        let (Some(_), Some(definition), now) =
+            (self.repeatable(piece), self.outcome.definitions[piece as usize], self.now())
         else {
             return;
         };
         let is_in_this_block = self.stream.steps_of(self.block).contains(&definition.step);
-        if self.is_stored_when_written(piece) {
-            return;
-        }
-        let now = self.now();
         let (behind, ahead) = self.uses_around(piece);
         if is_in_this_block
             && behind.last().is_none_or(|&read| read < definition.step * 2)
             && ahead.first() != Some(&now)
         {
-            self.outcome.omitted.push(inst);
+            self.outcome.unread.push(piece);
         }
+    }
+
+    /// A constant that loses all its registers before anything has read it need not be made there.
+    pub(super) fn omit_unread_constants(&mut self) {
+        let mut unread = std::mem::take(&mut self.outcome.unread);
+        unread.retain(|&piece| !self.outcome.spilled[piece as usize]);
+        unread.sort_unstable();
+        let constants =
+            unread.iter().filter_map(|&piece| self.repeatable(piece).filter(|(_, made)| made.first == piece));
+        let whole =
+            constants.filter(|(_, made)| made.pieces().all(|piece| unread.binary_search(&piece).is_ok()));
+        self.outcome.omitted = whole.map(|(inst, _)| inst).collect();
     }
 
     /// Makes sure that `piece`, now in `from`, can be had again.
@@ -123,13 +130,22 @@ impl Walk<'_> {
         self.file.mark_saved(piece);
     }
 
-    pub(super) fn reload(&mut self, piece: Piece, to: Reg) {
-        match self.repeatable(piece) {
-            Some(inst) => self.emit(Action::Repeat { inst, to }),
-            None => {
-                self.outcome.spilled[piece as usize] = true;
-                self.emit(Action::Reload { piece, to });
-            }
+    /// Brings each piece to its register. A constant is made again if all of it is wanted in one place.
+    pub(super) fn reload(&mut self, mut wanted: &[(Reg, Piece)]) {
+        while let [(to, piece), ..] = *wanted {
+            let is_whole = |(_, made): &(InstId, Window)| {
+                self.stream.shapes[made.shape as usize].starts.contains(to)
+                    && (to..).zip(made.pieces()).eq(wanted.iter().copied().take(made.count.into()))
+            };
+            let (action, count) = match self.repeatable(piece).filter(is_whole) {
+                Some((inst, made)) => (Action::Repeat { inst, to }, made.count),
+                None => {
+                    self.outcome.spilled[piece as usize] = true;
+                    (Action::Reload { piece, to }, 1)
+                }
+            };
+            self.emit(action);
+            wanted = &wanted[count.into()..];
         }
     }
 
@@ -137,8 +153,8 @@ impl Walk<'_> {
         self.outcome.spilled[piece as usize] && self.stream.pieces[piece as usize].writes == 1
     }
 
-    /// The instruction that makes `piece` from nothing, in whatever register it may be wanted.
-    fn repeatable(&self, piece: Piece) -> Option<InstId> {
+    /// The instruction that makes `piece` from nothing, with all that it makes.
+    fn repeatable(&self, piece: Piece) -> Option<(InstId, Window)> {
         let info = &self.stream.pieces[piece as usize];
         let step = self.outcome.definitions[piece as usize]
             .filter(|_| info.writes == 1 && info.fixed.is_none())?
@@ -146,7 +162,6 @@ impl Walk<'_> {
         let Step { kind: StepKind::Constant, moment, .. } = self.stream.steps[step as usize] else {
             return None;
         };
-        let shape = &self.stream.shapes[self.stream.windows_of(step).last()?.shape as usize];
-        (self.usable - shape.starts).is_empty().then_some(moment.inst)
+        Some((moment.inst, *self.stream.windows_of(step).last()?))
     }
 }

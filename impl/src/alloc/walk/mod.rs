@@ -26,6 +26,9 @@ use file::File;
 /// For how many steps an operand lingers.
 const LINGERING_STEPS: u32 = 2;
 
+/// One register in this many is spent beyond need, where it costs no occupancy: it saves many moves.
+const SLACK: usize = 33;
+
 /// What the walk adds to the code, before slots have places.
 #[derive(Clone, Copy)]
 pub(super) enum Action {
@@ -50,6 +53,8 @@ pub(super) struct Outcome {
     pub(super) definitions: Vec<Option<Definition>>,
     /// The pieces that need a slot. One that is written once is stored there, and has no `Store`.
     pub(super) spilled: Vec<bool>,
+    /// The constants that lost their registers before anything read them.
+    pub(super) unread: Vec<Piece>,
     pub(super) omitted: Vec<InstId>,
     pub(super) used: RegSet,
     /// Where the first piece was spilled, and the pieces that had registers then.
@@ -101,7 +106,14 @@ impl<'a> Walk<'a> {
             usable
         } else {
             let spared = if stream.calls.is_empty() { RegSet::EMPTY } else { usable - clobbered };
-            usable.iter().take(live.peak() as usize).collect::<RegSet>() | spared
+            let peak = live.peak() as usize;
+            let step = problem.banks[stream.group.bank]
+                .occupancy
+                .iter()
+                .map(|it| usize::from(it.registers))
+                .find(|&it| it >= peak)
+                .unwrap_or(peak);
+            usable.lowest_few((peak + peak / SLACK).min(step)) | spared
         };
         let pieces = stream.pieces.len();
         let mut walk = Walk {
@@ -135,6 +147,7 @@ impl<'a> Walk<'a> {
             },
         };
         stream.blocks().try_for_each(|block| walk.walk_block(block))?;
+        walk.omit_unread_constants();
         walk.outcome.used = walk.outcome.used | walk.file.ever_used();
         Ok(walk.outcome)
     }
@@ -299,7 +312,7 @@ impl<'a> Walk<'a> {
         match source {
             Some(source) if source == reg => {}
             Some(source) => self.emit(Action::Move { to: reg, from: source }),
-            None => self.reload(from, reg),
+            None => self.reload(&[(reg, from)]),
         }
         if source_dies {
             self.file.forget(from);

@@ -89,10 +89,14 @@ impl Walk<'_> {
                 parked = piece_from(from);
                 parked.into_iter().for_each(|piece| self.save(piece, from));
             }
-            (Serial::Unpark(to), None) => parked.into_iter().for_each(|piece| self.reload(piece, to)),
+            (Serial::Unpark(to), None) => parked.into_iter().for_each(|piece| self.reload(&[(to, piece)])),
         });
-        for delivery in deliveries.iter().filter(|delivery| delivery.from.is_none()) {
-            self.reload(delivery.piece, delivery.to);
-        }
+        self.reload(
+            &deliveries
+                .iter()
+                .filter(|it| it.from.is_none())
+                .map(|it| (it.to, it.piece))
+                .collect::<SmallVec<[_; 16]>>(),
+        );
     }
 }

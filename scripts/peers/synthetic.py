@@ -1,0 +1,56 @@
+"""Made-up LLVM IR of any length and depth. It keeps 24 values live under a cap of 16 VGPRs, so it spills throughout."""
+
+LIVE = 24
+
+
+class Kernel:
+    def __init__(self):
+        self.lines, self.count, self.block = ["entry:"], 0, "entry"
+        lane = self.value("call i32 @llvm.amdgcn.workitem.id.x()")
+        self.row = self.value(f"getelementptr i32, ptr addrspace(1) %out, i32 {lane}")
+        self.live = [self.value(f"load volatile i32, ptr addrspace(1) {self.row}") for _ in range(LIVE)]
+
+    def name(self):
+        self.count += 1
+        return f"n{self.count}"
+
+    def value(self, text):
+        name = "%" + self.name()
+        self.lines.append(f"{name} = {text}")
+        return name
+
+    def branch(self, how, to):
+        self.lines += [f"br {how}", f"{to}:"]
+        self.block = to
+
+    def mix(self, steps):
+        for step in range(steps):
+            at = step % LIVE
+            self.live[at] = self.value(f"{['xor', 'mul', 'sub'][self.count % 3]} i32 {self.live[at]}, {self.live[at - 5]}")
+
+    def test(self):
+        return self.value(f"icmp ult i32 {self.live[0]}, {self.live[1]}")
+
+    def divergent_if(self):
+        head, then, join, old = self.block, self.name(), self.name(), list(self.live)
+        self.branch(f"i1 {self.test()}, label %{then}, label %{join}", then)
+        self.mix(16 * LIVE)
+        self.branch(f"label %{join}", join)
+        self.live = [self.value(f"phi i32 [{a}, %{head}], [{b}, %{then}]") for a, b in zip(old, self.live)]
+
+    def divergent_loops(self, depth):
+        before, head, end, old = self.block, self.name(), self.name(), self.live
+        self.branch(f"label %{head}", head)
+        first, self.live = len(self.lines), [self.value("phi i32") for _ in old]
+        self.mix(LIVE)
+        if depth > 1:
+            self.divergent_loops(depth - 1)
+        self.mix(LIVE)
+        for at, (a, b) in enumerate(zip(old, self.live)):
+            self.lines[first + at] += f" [{a}, %{before}], [{b}, %{self.block}]"
+        self.branch(f"i1 {self.test()}, label %{head}, label %{end}", end)
+
+    def text(self):
+        stores = [f"store volatile i32 {it}, ptr addrspace(1) {self.row}" for it in self.live]
+        head = ['target triple = "amdgcn-amd-amdhsa"', 'define amdgpu_kernel void @k(ptr addrspace(1) %out) "amdgpu-num-vgpr"="16" {']
+        return "\n".join([*head, *self.lines, *stores, "ret void", "}"])
