@@ -5,8 +5,10 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::liveness::{Interval, Liveness};
-use super::regset::{MAX_REGISTERS, Reg, RegSet};
+use super::regset::{Reg, RegSet};
 use super::steps::{NO_PIECE, Piece, Position, Stream};
 
 /// How many copies and ties are followed in search of a hint.
@@ -15,13 +17,15 @@ const PARTNER_LINKS: usize = 4;
 pub(super) struct Plan {
     pub(super) hints: Vec<Option<Reg>>,
     bookings: Vec<Bookings>,
+    /// The registers that may have a booking ahead.
+    pub(super) booked: RegSet,
 }
 
 /// When one register is spoken for.
 #[derive(Clone, Default)]
 struct Bookings {
     /// Disjoint and rising.
-    intervals: Vec<Interval>,
+    intervals: SmallVec<[Interval; 4]>,
     /// Those before this index ended before the time last asked about.
     passed: usize,
 }
@@ -56,10 +60,8 @@ impl Bookings {
 impl Plan {
     /// Plans within `registers`, and keeps what lives across a call out of `clobbered`.
     pub(super) fn new(stream: &Stream, live: &Liveness, registers: RegSet, clobbered: RegSet) -> Plan {
-        let mut plan = Plan {
-            hints: vec![None; stream.pieces.len()],
-            bookings: vec![Bookings::default(); MAX_REGISTERS],
-        };
+        let mut plan =
+            Plan { hints: vec![None; stream.pieces.len()], bookings: Vec::new(), booked: RegSet::EMPTY };
         let mut bundles = Vec::new();
         let mut next = 0;
         while next < stream.pieces.len() as Piece {
@@ -87,10 +89,21 @@ impl Plan {
     fn book_fixed(&mut self, stream: &Stream, live: &Liveness, piece: Piece) {
         let Some(reg) = stream.pieces[piece as usize].fixed else { return };
         self.hints[piece as usize] = Some(reg);
-        let bookings = &mut self.bookings[usize::from(reg)];
-        if bookings.has_room(0, &live.segments[piece]) {
-            bookings.book(&live.segments[piece]);
+        if self.has_room(reg, 0, &live.segments[piece]) {
+            self.book(reg, &live.segments[piece]);
         }
+    }
+
+    fn has_room(&mut self, reg: Reg, now: Position, segments: &[Interval]) -> bool {
+        self.bookings.get_mut(usize::from(reg)).is_none_or(|bookings| bookings.has_room(now, segments))
+    }
+
+    fn book(&mut self, reg: Reg, segments: &[Interval]) {
+        if self.bookings.len() <= reg.into() {
+            self.bookings.resize(usize::from(reg) + 1, Bookings::default());
+        }
+        self.booked.insert(reg);
+        self.bookings[usize::from(reg)].book(segments);
     }
 
     fn book_bundle(
@@ -107,17 +120,15 @@ impl Plan {
             .flat_map(|(piece, at)| self.hints_of_partners(stream, piece).map(|hint| hint?.checked_sub(at)))
             .flatten();
         let class_hint = stream.shapes[stream.pieces[bundle.start as usize].shape as usize].hint;
-        let preferred: smallvec::SmallVec<[Reg; 4]> =
+        let preferred: SmallVec<[Reg; 4]> =
             preferred.chain(class_hint).filter(|&start| starts.contains(start)).collect();
         let found = preferred.into_iter().chain(starts.iter()).find(|&start| {
-            members().all(|(piece, at)| {
-                self.bookings[usize::from(start + at)].has_room(now, &live.segments[piece])
-            })
+            members().all(|(piece, at)| self.has_room(start + at, now, &live.segments[piece]))
         });
         let Some(start) = found else { return };
         for (piece, at) in members() {
             self.hints[piece as usize] = Some(start + at);
-            self.bookings[usize::from(start + at)].book(&live.segments[piece]);
+            self.book(start + at, &live.segments[piece]);
         }
     }
 
@@ -135,6 +146,10 @@ impl Plan {
 
     /// The position from which `reg` is next spoken for. `now` must not fall between calls.
     pub(super) fn free_until(&mut self, reg: Reg, now: Position) -> Position {
-        self.bookings[usize::from(reg)].ahead(now).first().map_or(Position::MAX, |booked| booked.start)
+        let next = self.bookings.get_mut(usize::from(reg)).and_then(|bookings| bookings.ahead(now).first());
+        if next.is_none() {
+            self.booked.remove(reg);
+        }
+        next.map_or(Position::MAX, |booked| booked.start)
     }
 }

@@ -152,7 +152,8 @@ impl<'a, 's> Cursor<'a, 's> {
     #[inline]
     fn operations(&mut self, weakest: u8, depth: u32) -> Result<i64, Misfit> {
         type Operator = fn(i64, i64) -> Option<i64>;
-let mut value = self.term(depth)?; loop {
+        let mut value = self.term(depth)?;
+        loop {
             let (length, strength, apply): (_, u8, Operator) = match self.peek() {
                 b'+' => (1, 0, |a, b| Some(a.wrapping_add(b))),
                 b'-' => (1, 0, |a, b| Some(a.wrapping_sub(b))),

@@ -65,13 +65,23 @@ impl Walk<'_> {
         self.plan.hints[piece as usize]
     }
 
-    /// Of the runs that nobody has booked before `end`, the one that is booked soonest after, which
-    /// leaves the longer gaps to longer lives. Failing that, the one that is booked latest.
+    /// A run that nobody has booked before `end`, or else the one that is booked latest.
+    ///
+    /// Where registers are rationed, it is the one booked soonest after `end`, which leaves longer gaps to
+    /// longer lives. Elsewhere it is the lowest.
     fn least_wanted(&mut self, starts: RegSet, count: u16, end: Position) -> Option<Reg> {
-        starts.iter().min_by_key(|&start| {
+        let unbooked = starts & (RegSet::ALL - self.plan.booked).run_starts(count);
+        let mut best = unbooked.lowest().map(|start| (false, Position::MAX, start));
+        for start in (starts - unbooked).iter() {
             let until = self.free_until(start, count);
-            (until < end, until.abs_diff(end))
-        })
+            if !self.is_rationed && until >= end {
+                return unbooked.lowest().into_iter().chain([start]).min();
+            }
+            let misfit =
+                (until < end, if until == Position::MAX { until } else { until.abs_diff(end) }, start);
+            best = Some(best.map_or(misfit, |best| best.min(misfit)));
+        }
+        best.map(|(.., start)| start)
     }
 
     fn free_until(&mut self, start: Reg, count: u16) -> Position {

@@ -74,6 +74,8 @@ pub(super) struct Walk<'a> {
     usable: RegSet,
     /// The usable registers that the walk tries to get by with, since more would cost occupancy.
     preferred: RegSet,
+    /// Whether `preferred` is no more than the function needs.
+    is_rationed: bool,
     /// What any call destroys.
     clobbered: RegSet,
     /// Whether more pieces are ever live than there are registers.
@@ -102,7 +104,8 @@ impl<'a> Walk<'a> {
     ) -> Result<Outcome, AllocError> {
         let graph = flow.graph_for(stream.group.reach);
         let clobbered = stream.clobbered(problem);
-        let preferred = if problem.banks[stream.group.bank].occupancy.is_empty() {
+        let is_rationed = !problem.banks[stream.group.bank].occupancy.is_empty();
+        let preferred = if !is_rationed {
             usable
         } else {
             let spared = if stream.calls.is_empty() { RegSet::EMPTY } else { usable - clobbered };
@@ -125,6 +128,7 @@ impl<'a> Walk<'a> {
             locations,
             usable,
             preferred,
+            is_rationed,
             clobbered,
             is_crowded: live.peak() as usize > usable.len(),
             fast_paths,
