@@ -28,7 +28,8 @@ impl Walk<'_> {
         }
         let end = self.end_of(window.pieces());
         let open = self.spared_by_calls(open, end);
-        let hints = [self.plan.hint_of_partner(stream, window.first), shape.hint];
+        let [onward, back] = self.plan.hints_of_partners(stream, window.first);
+        let hints = [onward, back, shape.hint];
         let mut starts = shape.starts & open.run_starts(count);
         if self.step < self.lingering.1 {
             starts = Some(starts & (open - self.lingering.0).run_starts(count))
@@ -64,19 +65,23 @@ impl Walk<'_> {
         self.plan.hints[piece as usize]
     }
 
-    /// The lowest run that nobody has booked before `end`, or else the one that is booked latest.
+    /// A run that nobody has booked before `end`, or else the one that is booked latest.
+    ///
+    /// Where registers are rationed, it is the one booked soonest after `end`, which leaves longer gaps to
+    /// longer lives. Elsewhere it is the lowest.
     fn least_wanted(&mut self, starts: RegSet, count: u16, end: Position) -> Option<Reg> {
-        let mut best = None;
-        for start in starts.iter() {
+        let unbooked = starts & (RegSet::ALL - self.plan.booked).run_starts(count);
+        let mut best = unbooked.lowest().map(|start| (false, Position::MAX, start));
+        for start in (starts - unbooked).iter() {
             let until = self.free_until(start, count);
-            if until >= end {
-                return Some(start);
+            if !self.is_rationed && until >= end {
+                return unbooked.lowest().into_iter().chain([start]).min();
             }
-            if best.is_none_or(|(latest, _)| until > latest) {
-                best = Some((until, start));
-            }
+            let misfit =
+                (until < end, if until == Position::MAX { until } else { until.abs_diff(end) }, start);
+            best = Some(best.map_or(misfit, |best| best.min(misfit)));
         }
-        best.map(|(_, start)| start)
+        best.map(|(.., start)| start)
     }
 
     fn free_until(&mut self, start: Reg, count: u16) -> Position {
