@@ -171,7 +171,10 @@ impl Payload {
                 *it = Argument::Buffer
             }
             ("buffer_address", _, it) => *it = Argument::Buffer,
-            ("arg_byvalue", _, Argument::Value { bytes, .. }) => *bytes = (*bytes).max(from + self.size),
+            // A narrow value takes a whole dword here, so the size in the source goes first.
+            ("arg_byvalue", _, Argument::Value { bytes, type_name }) if type_name.is_empty() => {
+                *bytes = (*bytes).max(from + self.size)
+            }
             ("arg_byvalue", ..) => {}
             ("arg_bypointer", space, _) => {
                 kernel.obstacle = Some(format!("a {} {space} argument", self.addrmode))

@@ -162,6 +162,13 @@ impl<'a> Alu<'a> {
 
     #[cold]
     fn spread_doubt(&self, mut sources: [Value; 3], results: &mut Results) {
+        // Compilers compare any register with itself, to learn which channels are on.
+        if matches!(self.inst.op, Op::Cmp | Op::Xor)
+            && self.inst.src[0] == self.inst.src[1]
+            && !self.sources[0].ty.is_float()
+        {
+            return;
+        }
         let moved = |n: usize| match self.sources[n] {
             _ if self.inst.saturate => Spread::Everywhere,
             Source { ty, .. } if ty.is_float() || self.result.is_float() => {

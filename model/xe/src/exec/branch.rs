@@ -43,8 +43,8 @@ impl Flow {
 }
 
 impl Thread {
-    /// Returns the address of the instruction that runs next.
-    pub(super) fn branch(&mut self, inst: &Inst) -> Result<u64, Stop> {
+    /// Returns where the thread jumps, if it does.
+    pub(super) fn branch(&mut self, inst: &Inst) -> Result<Option<u64>, Stop> {
         let (here, is_uniform) = (self.flow.next, inst.exec_size == 1);
         let after = here + inst.size() as u64;
         // A branch of one channel decides for all.
@@ -91,7 +91,7 @@ impl Thread {
             other => return Err(unsupported(format!("`{other}`"))),
         };
         self.flow.park(parked, place);
-        Ok(jump.unwrap_or(after))
+        Ok(jump)
     }
 
     fn destination(&mut self, operand: &Operand) -> Result<u64, Cause> {

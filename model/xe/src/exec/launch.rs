@@ -103,7 +103,9 @@ impl<'a> Dispatch<'a> {
             .zip(id)
             .for_each(|(dword, id)| header[4 * dword..][..4].copy_from_slice(&id.to_le_bytes()));
         registers.fill(0, &header);
-        let start = size + (self.kernel.local_id_bytes as usize).next_multiple_of(size);
+        // On Gen12LP each thread gets a register of its own data even if it has none.
+        let own = (self.kernel.local_id_bytes as usize).max(usize::from(self.target == Target::Gen12Lp));
+        let start = size + own.next_multiple_of(size);
         for PayloadEntry { place, content } in &self.kernel.payload {
             let mut bytes = self.content(*content, shape);
             bytes.resize(place.len(), 0);

@@ -98,6 +98,12 @@ impl Pending {
         Ok(())
     }
 
+    /// A branch that is taken lets the in-order pipes run empty. ocloc's code relies on that: it counts
+    /// distances in the order of the text, and has no wait for what comes round a loop.
+    pub(super) fn note_jump(&mut self) {
+        self.pipes.iter_mut().for_each(VecDeque::clear);
+    }
+
     fn wait(&mut self, inst: &Inst) {
         for (pipe, distance) in self.pipes.iter_mut().zip(scoreboard::distance_waits(self.target, inst)) {
             distance.into_iter().for_each(|count| pipe.truncate(usize::from(count).saturating_sub(1)));

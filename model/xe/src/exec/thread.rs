@@ -43,7 +43,7 @@ pub(super) enum Progress {
 impl Thread {
     pub(super) fn step(&mut self, inst: &Inst, around: &mut Surroundings) -> Result<Progress, Stop> {
         let (address, mut progress) = (self.flow.next, Progress::Running);
-        let mut next = address + inst.size() as u64;
+        let mut jump = None;
         self.registers.show_channels(self.flow.on);
         match inst.detail {
             Detail::Send(message) => self.send(inst, &message, around)?,
@@ -57,11 +57,14 @@ impl Thread {
             Detail::Sync(_) => {}
             _ if inst.op == Op::Nop => {}
             _ if inst.op == Op::Illegal => return Err(Cause::NoInstruction.into()),
-            _ if inst.op.is_branch() => next = self.branch(inst)?,
+            _ if inst.op.is_branch() => jump = self.branch(inst)?,
             _ => self.compute(inst)?,
         }
         self.pending.issue(inst, address, std::mem::take(&mut self.registers.touched))?;
-        self.flow.arrive(next);
+        if jump.is_some() {
+            self.pending.note_jump();
+        }
+        self.flow.arrive(jump.unwrap_or(address + inst.size() as u64));
         Ok(if inst.ends_thread() { Progress::Ended } else { progress })
     }
 
