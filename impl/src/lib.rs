@@ -6,3 +6,4 @@ pub mod asm;
 mod control;
 pub mod encode;
 pub mod target;
+pub mod xe;

@@ -2,6 +2,9 @@
 
 #![forbid(unsafe_code)]
 
+pub mod exec;
 pub mod isa;
+pub mod object;
+pub mod region;
 pub mod scoreboard;
 pub mod target;
