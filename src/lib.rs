@@ -16,6 +16,7 @@ pub mod aco;
 pub mod compare;
 pub mod disassembly;
 pub mod foreign;
+pub mod generated;
 pub mod hazards;
 pub mod judge;
 pub mod kernel;

@@ -26,7 +26,7 @@ mod with_z3 {
     #[test]
     fn every_proof_holds() {
         let results = common::json(&wavecheck("prove --json").assert().success());
-        for family in ["encoding/", "overlap/", "moves/", "masks/", "sharing/"] {
+        for family in ["encoding/", "overlap/", "moves/", "masks/", "sharing/", "values/"] {
             assert!(
                 results["proofs"]
                     .as_array()

@@ -10,3 +10,4 @@ pub mod llc;
 pub mod oracles;
 pub mod pipeline;
 pub mod reduce;
+mod values;

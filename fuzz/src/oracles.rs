@@ -48,6 +48,11 @@ pub fn allocator(bytes: &[u8]) {
     }
 }
 
+/// Any sequence of calls on register values gives what a set of bytes does.
+pub fn values(bytes: &[u8]) {
+    crate::values::agree_with_model(&mut Unstructured::new(bytes)).expect("it takes any bytes");
+}
+
 /// Register `n` is to get what register `bytes[n]` has.
 pub fn parallel_copy(bytes: &[u8]) {
     let wanted: Vec<u16> =

@@ -34,6 +34,7 @@ targets! {
     pipeline => pipeline,
     allocator => allocator,
     parallel_copy => parallel_copy,
+    values => values,
     encode => encode_then_decode,
     decode => decode,
     parse_wave => parse_wave,

@@ -3,7 +3,9 @@
 pub mod alloc;
 pub mod amd;
 pub mod asm;
+pub mod builder;
 mod control;
 pub mod encode;
 pub mod target;
+pub mod values;
 pub mod xe;

@@ -6,10 +6,10 @@ use wavecheck_core::bits::BitVec;
 use wavecheck_core::problem::RegisterSet;
 
 /// A register's index in its bank.
-pub(super) type Reg = u16;
+pub(crate) type Reg = u16;
 
 /// The size of the largest bank that the allocator takes.
-pub(super) const MAX_REGISTERS: usize = 512;
+pub(crate) const MAX_REGISTERS: usize = 512;
 pub const WORDS: usize = MAX_REGISTERS / 64;
 
 /// The registers at which `count` members of a set start in a row. The words have 64 bits.
@@ -30,13 +30,13 @@ pub fn multiples_of(step: u16) -> [u64; WORDS] {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct RegSet([u64; WORDS]);
+pub(crate) struct RegSet([u64; WORDS]);
 
 impl RegSet {
     pub(super) const EMPTY: RegSet = RegSet([0; WORDS]);
     pub(super) const ALL: RegSet = RegSet([u64::MAX; WORDS]);
 
-    pub(super) fn run(start: Reg, count: u16) -> RegSet {
+    pub(crate) fn run(start: Reg, count: u16) -> RegSet {
         (start..start + count).collect()
     }
 
@@ -44,7 +44,7 @@ impl RegSet {
         RegSet(multiples_of(step))
     }
 
-    pub(super) fn contains(&self, reg: Reg) -> bool {
+    pub(crate) fn contains(&self, reg: Reg) -> bool {
         self.0.get(usize::from(reg / 64)).is_some_and(|word| word >> (reg % 64) & 1 == 1)
     }
 
@@ -52,11 +52,11 @@ impl RegSet {
         (0..count).all(|index| self.contains(start.saturating_add(index)))
     }
 
-    pub(super) fn insert(&mut self, reg: Reg) {
+    pub(crate) fn insert(&mut self, reg: Reg) {
         self.0[usize::from(reg / 64)] |= 1 << (reg % 64);
     }
 
-    pub(super) fn remove(&mut self, reg: Reg) {
+    pub(crate) fn remove(&mut self, reg: Reg) {
         self.0[usize::from(reg / 64)] &= !(1 << (reg % 64));
     }
 
@@ -64,16 +64,16 @@ impl RegSet {
         self.0.iter().fold(0, |all, word| all | word) == 0
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.0.iter().map(|word| word.count_ones() as usize).sum()
     }
 
-    pub(super) fn run_starts(self, count: u16) -> RegSet {
+    pub(crate) fn run_starts(self, count: u16) -> RegSet {
         RegSet(run_starts(self.0, count))
     }
 
     /// The members, lowest first.
-    pub(super) fn iter(self) -> impl Iterator<Item = Reg> {
+    pub(crate) fn iter(self) -> impl Iterator<Item = Reg> {
         let (mut index, mut word) = (0, self.0[0]);
         std::iter::from_fn(move || {
             while word == 0 {

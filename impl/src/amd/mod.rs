@@ -7,12 +7,12 @@
 mod builder;
 mod dependencies;
 mod edits;
-mod listing;
+pub(crate) mod listing;
 mod select;
 mod selected;
 mod shorten;
 mod spacing;
-mod template;
+pub(crate) mod template;
 mod waits;
 
 use wavecheck_amd::target::Target;

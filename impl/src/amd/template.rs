@@ -8,8 +8,8 @@ use wavecheck_amd::target::Target;
 use wavecheck_core::problem::Location;
 
 /// The values of an SDWA selector that pick the first byte and the first half.
-pub(super) const BYTE_0: i32 = 0;
-pub(super) const WORD_0: i32 = 4;
+pub(crate) const BYTE_0: i32 = 0;
+pub(crate) const WORD_0: i32 = 4;
 
 #[derive(Clone)]
 pub(super) struct Template {
@@ -27,7 +27,7 @@ pub(super) struct Binding {
 
 /// How an operand can reach a part of a register.
 #[derive(Clone, Copy)]
-pub(super) enum Reach {
+pub(crate) enum Reach {
     /// Any byte or half, by this SDWA selector.
     Selected(Modifier),
     /// Any byte, by the next operand, which is a number of bits.
@@ -41,7 +41,7 @@ pub(super) enum Reach {
 }
 
 impl Reach {
-    pub(super) fn of(opcode: Opcode, n: usize) -> Reach {
+    pub(crate) fn of(opcode: Opcode, n: usize) -> Reach {
         let spec = &opcode.operands()[n];
         match spec.name {
             _ if spec.half => Reach::NamedHalf,
@@ -94,7 +94,7 @@ impl Template {
     }
 }
 
-fn at_byte(mut inst: Inst, n: usize, byte: u8, target: Target) -> Result<Inst, BuildError> {
+pub(crate) fn at_byte(mut inst: Inst, n: usize, byte: u8, target: Target) -> Result<Inst, BuildError> {
     let (opcode, operand) = (inst.opcode, inst.operand(n));
     let refusal = BuildError::Operand { opcode, name: opcode.operands()[n].name, operand };
     match (Reach::of(opcode, n), operand) {

@@ -35,6 +35,11 @@ impl<'a, 's> Cursor<'a, 's> {
         cursor
     }
 
+    /// At the start of another text, with the same symbols.
+    pub(super) fn on(self, text: &'a str) -> Self {
+        Cursor::new(text, 0, self.symbols)
+    }
+
     #[inline]
     pub(super) fn peek_at(&self, ahead: usize) -> u8 {
         self.text.as_bytes().get(self.at + ahead).copied().unwrap_or(b'\n')

@@ -19,6 +19,8 @@ pub(super) enum Why {
     Expected(&'static str),
     #[error("{0} has no such instruction")]
     UnknownMnemonic(Target),
+    #[error("`{0}` takes {1} operands, not {2}")]
+    OperandCount(Opcode, usize, usize),
     #[error("`{1}` of `{0}` cannot be {2}")]
     Class(Opcode, &'static str, &'static str),
     #[error("`{1}` of `{0}` takes {2} register{s}", s = if *.2 == 1 { "" } else { "s" })]

@@ -138,16 +138,22 @@ impl Reading<'_, '_> {
         }
     }
 
-    /// A number for a slot. Sixteen bits of an operand can be given with a sign or without.
     pub(super) fn number_in(&mut self, slot: usize) -> Result<u32, Misfit> {
+        let (start, number) = (self.cursor.at, self.cursor.expression()?);
+        self.stored(slot, number).map_err(|why| self.cursor.refuse(start, why))
+    }
+
+    /// A number as a slot has it. Sixteen bits of an operand can be given with a sign or without.
+    pub(super) fn stored(&self, slot: usize, number: i64) -> Result<u32, Why> {
         let layout = self.opcode().layout;
         let (codec, mask) = (layout.slots[slot].codec, layout.slots[slot].field.value_mask());
         let is_either = mask == 0xffff && slot < layout.operands.len();
-        Ok(match codec {
-            Codec::Signed(_) if is_either => self.cursor.within(-0x8000..=0xffff)? as i16 as u32,
-            Codec::Signed(sign) => self.cursor.within(-i64::from(sign)..=i64::from(sign) - 1)? as u32,
-            _ if is_either => self.cursor.within(-0x8000..=0xffff)? as u32 & mask,
-            _ => self.cursor.at_most(mask)?,
-        })
+        let (least, most, value) = match codec {
+            Codec::Signed(_) if is_either => (-0x8000, 0xffff, number as i16 as u32),
+            Codec::Signed(sign) => (-i64::from(sign), i64::from(sign) - 1, number as u32),
+            _ if is_either => (-0x8000, 0xffff, number as u32 & mask),
+            _ => (0, mask.into(), number as u32),
+        };
+        if (least..=most).contains(&number) { Ok(value) } else { Err(Why::Range(least, most)) }
     }
 }

@@ -34,15 +34,7 @@ pub(super) fn read<'a>(
     let read = |start, mnemonic: &str, cursor: Cursor<'a, '_>, is_second: bool| {
         let mut best = Misfit::new(start, Why::UnknownMnemonic(target));
         for opcode in target.table().opcodes(mnemonic).filter(|row| (row.format == "VOPD_Y") == is_second) {
-            let mut reading = Reading {
-                target,
-                wave,
-                cursor,
-                inst: Inst::blank(opcode),
-                label: None,
-                given: 0,
-                tuples: [0; 2],
-            };
+            let mut reading = Reading::new(target, wave, opcode, cursor);
             match reading.read(start) {
                 Ok(()) => return Ok((reading.inst, reading.label, reading.cursor.at)),
                 Err(misfit) if misfit.merit() > best.merit() => best = misfit,
@@ -75,15 +67,29 @@ pub(super) fn read<'a>(
     encode(&inst, wave, code).map(|()| (inst, label)).map_err(|_| cursor.refuse(start, why))
 }
 
-impl Reading<'_, '_> {
+impl<'a, 's> Reading<'a, 's> {
+    #[inline]
+    pub(super) fn new(target: Target, wave: WaveSize, opcode: Opcode, cursor: Cursor<'a, 's>) -> Self {
+        Reading { target, wave, cursor, inst: Inst::blank(opcode), label: None, given: 0, tuples: [0; 2] }
+    }
+
+    /// Returns whether operand `n` is one that is not written.
+    #[inline]
+    pub(super) fn fill_if_hidden(&mut self, n: usize) -> bool {
+        let layout = self.opcode().layout;
+        if layout.operands[n].hidden {
+            self.inst.values[n] |= layout.slots[n].base;
+        }
+        layout.operands[n].hidden
+    }
+
     pub(super) fn opcode(&self) -> Opcode {
         self.inst.opcode
     }
 
     fn read(&mut self, start: usize) -> Result<(), Misfit> {
         for (n, spec) in self.opcode().operands().iter().enumerate() {
-            if spec.hidden {
-                self.inst.values[n] |= self.opcode().layout.slots[n].base;
+            if self.fill_if_hidden(n) {
                 continue;
             }
             match spec.ty {
@@ -107,14 +113,11 @@ impl Reading<'_, '_> {
         if !self.opcode().stands_alone() {
             return Ok(());
         }
-        while !self.cursor.is_at_end() {
-            self.modifier()?;
-            self.cursor.eat(b',');
-        }
+        self.modifiers()?;
         self.finish().map_err(|why| self.cursor.refuse(start, why))
     }
 
-    fn finish(&self) -> Result<(), Why> {
+    pub(super) fn finish(&self) -> Result<(), Why> {
         let (inst, layout) = (&self.inst, self.opcode().layout);
         for (slot, &modifier) in (layout.operands.len()..).zip(&layout.modifiers) {
             let is_needed = || {

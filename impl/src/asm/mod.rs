@@ -7,6 +7,7 @@
 mod cursor;
 mod directives;
 mod error;
+pub(crate) mod given;
 mod immediates;
 mod instruction;
 mod modifiers;

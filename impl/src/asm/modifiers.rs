@@ -7,7 +7,15 @@ use super::error::{Misfit, Why};
 use super::instruction::Reading;
 
 impl Reading<'_, '_> {
-    pub(super) fn modifier(&mut self) -> Result<(), Misfit> {
+    pub(super) fn modifiers(&mut self) -> Result<(), Misfit> {
+        while !self.cursor.is_at_end() {
+            self.modifier()?;
+            self.cursor.eat(b',');
+        }
+        Ok(())
+    }
+
+    fn modifier(&mut self) -> Result<(), Misfit> {
         let (before, layout) = (self.cursor, self.opcode().layout);
         let (name, start) = (self.cursor.word(), before.at);
         let unknown = self.cursor.refuse(start, Why::Modifier(self.opcode()));
@@ -74,6 +82,11 @@ impl Reading<'_, '_> {
         let (start, slot) = (self.cursor.at, self.opcode().layout.slot_of(modifier));
         let value = slot.map_or(Ok(0), |slot| self.number_in(slot))?;
         self.set(modifier, value).map_err(|why| self.cursor.refuse(start, why))
+    }
+
+    pub(super) fn set_number(&mut self, modifier: Modifier, number: i64) -> Result<(), Why> {
+        let slot = self.opcode().layout.slot_of(modifier).filter(|_| !self.inst.is_fixed(modifier));
+        self.set(modifier, slot.map_or(Ok(number as u32), |slot| self.stored(slot, number))?)
     }
 
     /// Reads such as `[0,1,2,3]` into one number, the first entry lowest.

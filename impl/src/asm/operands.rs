@@ -8,6 +8,7 @@ use wavecheck_core::value::low_bits;
 
 use super::error::{Misfit, Why};
 use super::instruction::Reading;
+use crate::values::Literal;
 
 impl Reading<'_, '_> {
     pub(super) fn operand(&mut self, n: usize) -> Result<(), Misfit> {
@@ -41,7 +42,7 @@ impl Reading<'_, '_> {
         placed.map_err(|why| self.cursor.refuse(start, why))
     }
 
-    fn set_sign(&mut self, n: usize, modifier: Modifier) -> Result<(), Why> {
+    pub(super) fn set_sign(&mut self, n: usize, modifier: Modifier) -> Result<(), Why> {
         let layout = self.opcode().layout;
         let place = layout.slot_of(modifier).zip(layout.operands[n].modifier_bit);
         let (slot, bit) = place
@@ -51,7 +52,7 @@ impl Reading<'_, '_> {
         Ok(())
     }
 
-    fn is_offset(&self, n: usize) -> bool {
+    pub(super) fn is_offset(&self, n: usize) -> bool {
         let opcode = self.opcode();
         opcode.format == "SMEM" && opcode.operands()[n].name == "soffset" && opcode.has(Modifier::Offset)
     }
@@ -64,7 +65,7 @@ impl Reading<'_, '_> {
 
     /// `count` is how many registers the line names, or 0 if it may be any number.
     #[inline]
-    fn place(&mut self, n: usize, operand: Operand, count: u32) -> Result<(), Why> {
+    pub(super) fn place(&mut self, n: usize, operand: Operand, count: u32) -> Result<(), Why> {
         let opcode = self.opcode();
         let (spec, slot) = (&opcode.operands()[n], &opcode.layout.slots[n]);
         let class = |what| Why::Class(opcode, spec.name, what);
@@ -159,30 +160,45 @@ impl Reading<'_, '_> {
         found.inspect(|_| self.cursor = cursor)
     }
 
-    /// The cheapest operand for a number, unless that is in `lit()`.
     fn constant(&mut self, n: usize, is_in_bars: bool) -> Result<Operand, Misfit> {
-        let (spec, start) = (&self.opcode().operands()[n], self.cursor.at);
-        let (ty, is_forced) = (spec.ty.of_constants(self.wave), self.cursor.eat_text("lit("));
-        let width = ty.bits(self.wave);
-        let inline =
-            |bits| Operand::constant(bits, ty, self.wave).filter(|it| !matches!(it, Operand::Literal(_)));
-        let (as_inline, word) = match self.cursor.float() {
-            Some(float) if self.opcode().name.contains("f64") && matches!(spec.ty, Type::Dwords(_)) => {
-                (Operand::constant(float.to_bits(), Type::F64, self.wave), None)
-            }
-            Some(float) => {
-                let [as_inline, literal] = float_bits(float, ty);
-                (inline(as_inline), u32::try_from(literal).ok())
-            }
+        let (start, is_forced) = (self.cursor.at, self.cursor.eat_text("lit("));
+        let number = match self.cursor.float() {
+            Some(float) => Literal::Float(float),
             None => {
                 let int = if is_in_bars { self.cursor.term(0) } else { self.cursor.expression() };
-                let int = int.map_err(|misfit| {
+                Literal::Int(int.map_err(|misfit| {
                     if misfit.at == start {
                         self.cursor.refuse(start, Why::Expected("an operand"))
                     } else {
                         misfit
                     }
-                })?;
+                })?)
+            }
+        };
+        if is_forced {
+            self.cursor.expect(b')', "`)`")?;
+        }
+        self.constant_for(n, number, is_forced).map_err(|why| self.cursor.refuse(start, why))
+    }
+
+    /// The cheapest operand for a number, unless it is forced to be a literal, as by `lit()`.
+    pub(super) fn constant_for(&self, n: usize, number: Literal, is_forced: bool) -> Result<Operand, Why> {
+        let spec = &self.opcode().operands()[n];
+        let ty = spec.ty.of_constants(self.wave);
+        let width = ty.bits(self.wave);
+        let inline =
+            |bits| Operand::constant(bits, ty, self.wave).filter(|it| !matches!(it, Operand::Literal(_)));
+        let (as_inline, word) = match number {
+            Literal::Float(float)
+                if self.opcode().name.contains("f64") && matches!(spec.ty, Type::Dwords(_)) =>
+            {
+                (Operand::constant(float.to_bits(), Type::F64, self.wave), None)
+            }
+            Literal::Float(float) => {
+                let [as_inline, literal] = float_bits(float, ty);
+                (inline(as_inline), u32::try_from(literal).ok())
+            }
+            Literal::Int(int) => {
                 let literal_width = width.min(32);
                 let fits = (-1 << (literal_width - 1)..1 << literal_width).contains(&int);
                 let word = fits.then_some((int as u64 & low_bits(literal_width)) as u32);
@@ -197,14 +213,8 @@ impl Reading<'_, '_> {
                 )
             }
         };
-        if is_forced {
-            self.cursor.expect(b')', "`)`")?;
-        }
         let why = Why::Other("this constant is not inline, and does not fit a literal of its operand's type");
-        as_inline
-            .filter(|_| !is_forced && spec.name != "k")
-            .or(word.map(Operand::Literal))
-            .ok_or(self.cursor.refuse(start, why))
+        as_inline.filter(|_| !is_forced && spec.name != "k").or(word.map(Operand::Literal)).ok_or(why)
     }
 
     /// One tuple, or a list of them in brackets. Whether their sizes are right depends on modifiers.

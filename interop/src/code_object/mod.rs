@@ -4,11 +4,13 @@
 mod code;
 mod metadata;
 mod reader;
+mod text;
 mod writer;
 
 pub use code::{Code, Function, code_in, functions_in};
 pub(crate) use reader::malformed;
 pub use reader::{ReadError, read};
+pub use text::write_text;
 pub use writer::{CompiledKernel, write};
 
 use object::elf::{NoteType, OsAbi};

@@ -58,11 +58,11 @@ fn features(target: Target) -> u32 {
     }
 }
 
-fn argument_bytes(kernel: &CompiledKernel<'_>) -> u64 {
+pub(super) fn argument_bytes(kernel: &CompiledKernel<'_>) -> u64 {
     kernel.arguments.iter().map(|argument| u64::from(argument.offset + argument.size)).max().unwrap_or(0)
 }
 
-fn note(kernel: &CompiledKernel<'_>, symbol: &str) -> Vec<u8> {
+pub(super) fn metadata(kernel: &CompiledKernel<'_>, symbol: &str) -> Metadata {
     let entry = KernelEntry {
         name: kernel.name.to_owned(),
         symbol: symbol.to_owned(),
@@ -79,9 +79,11 @@ fn note(kernel: &CompiledKernel<'_>, symbol: &str) -> Vec<u8> {
     };
     let target =
         format!("{TRIPLE}{}{}", kernel.target, if kernel.target.family().is_rdna() { "" } else { ":xnack-" });
-    let metadata =
-        rmp_serde::to_vec_named(&Metadata { kernels: vec![entry], target, version: METADATA_VERSION })
-            .expect("the metadata is plain data");
+    Metadata { kernels: vec![entry], target, version: METADATA_VERSION }
+}
+
+fn note(kernel: &CompiledKernel<'_>, symbol: &str) -> Vec<u8> {
+    let metadata = rmp_serde::to_vec_named(&metadata(kernel, symbol)).expect("the metadata is plain data");
     let header = [NOTE_OWNER.len() as u32 + 1, metadata.len() as u32, NOTE_METADATA.0].map(u32::to_le_bytes);
     let mut note = [header.as_flattened(), NOTE_OWNER, &[0, 0], &metadata].concat();
     note.resize(note.len().next_multiple_of(4), 0);

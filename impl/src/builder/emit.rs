@@ -1,0 +1,203 @@
+//! One instruction: its placeholders get registers, the table takes it, and its operands' roles are checked.
+
+use std::panic::Location;
+
+use smallvec::SmallVec;
+use wavecheck_amd::isa::{self, Inst, Modifier, Role, Type};
+
+use super::{BuildError, Builder, Origin};
+use crate::asm::given::{Adjustment, Given, Refusal, fit};
+use crate::values::{AsOperand, Literal, Operand, Special, Storage, Value};
+
+const FOREIGN: &str = "it belongs to another kernel";
+
+/// What follows an instruction's operands. Both forms convert to this.
+#[derive(Clone, Copy, Debug)]
+pub enum Modifiers<'a> {
+    /// Such as `&[(Modifier::Offset, 16)]`.
+    Values(&'a [(Modifier, i32)]),
+    /// LLVM's syntax, such as `"row_shr:1 bound_ctrl:1"`.
+    Text(&'a str),
+}
+
+impl<'a> From<&'a str> for Modifiers<'a> {
+    fn from(text: &'a str) -> Self {
+        Modifiers::Text(text)
+    }
+}
+
+impl<'a, const N: usize> From<&'a [(Modifier, i32); N]> for Modifiers<'a> {
+    fn from(values: &'a [(Modifier, i32); N]) -> Self {
+        Modifiers::Values(values)
+    }
+}
+
+/// An instruction as the generator gave it.
+struct Call<'a> {
+    origin: Origin,
+    mnemonic: &'a str,
+    operands: &'a [Operand<'a>],
+    modifiers: Modifiers<'a>,
+}
+
+impl Call<'_> {
+    #[cold]
+    fn refuse(&self, operand: Option<usize>, why: impl Into<String>) -> BuildError {
+        let operand = operand.map(|at| (at, self.operands[at].to_string()));
+        BuildError::Instruction {
+            origin: self.origin,
+            mnemonic: self.mnemonic.to_owned(),
+            operand,
+            why: why.into(),
+        }
+    }
+
+    /// Each operand that is a value, with its index and with what `inst` does to it.
+    fn values(&self, inst: &Inst) -> impl Iterator<Item = (usize, &Value, Role)> + Clone {
+        let written = inst.opcode.operands().iter().filter(|spec| !spec.hidden);
+        self.operands.iter().zip(written).enumerate().filter_map(|(at, pair)| match pair {
+            (Operand::Value(value), spec) => Some((at, *value, spec.role)),
+            _ => None,
+        })
+    }
+}
+
+impl Builder {
+    /// Adds an instruction. The mnemonic and the order of the operands are those of LLVM's syntax. Without
+    /// a suffix such as `_e64`, the shortest form that takes the operands is chosen. gfx1100's name for an
+    /// operation works on every target that has it.
+    ///
+    /// A placeholder that it writes gets its registers now.
+    #[track_caller]
+    pub fn emit(&mut self, mnemonic: &str, operands: &[&dyn AsOperand]) -> Result<(), BuildError> {
+        self.emit_with(mnemonic, operands, &[])
+    }
+
+    /// As [`Builder::emit`], with modifiers.
+    #[track_caller]
+    pub fn emit_with<'a>(
+        &mut self,
+        mnemonic: &str,
+        operands: &[&dyn AsOperand],
+        modifiers: impl Into<Modifiers<'a>>,
+    ) -> Result<(), BuildError> {
+        self.emit_from(Location::caller(), mnemonic, operands, modifiers.into())
+    }
+
+    fn emit_from(
+        &mut self,
+        origin: Origin,
+        mnemonic: &str,
+        operands: &[&dyn AsOperand],
+        modifiers: Modifiers,
+    ) -> Result<(), BuildError> {
+        let operands: SmallVec<[Operand; 6]> = operands.iter().map(|it| it.as_operand()).collect();
+        let call = Call { origin, mnemonic, operands: &operands, modifiers };
+        let placeholders: SmallVec<[&Value; 2]> = (operands.iter())
+            .filter_map(|it| if let Operand::Value(value) = it { Some(*value) } else { None })
+            .filter(|value| value.is_placeholder() && value.pool().is(&self.pool))
+            .collect();
+        // Which row fits depends on the registers, and only the row says what is written.
+        let inst = self.pool.attempt(|| {
+            self.checked(&call, &placeholders)
+                .inspect_err(|_| placeholders.iter().for_each(|it| it.deallocate()))
+        })?;
+        match operands.first() {
+            Some(Operand::Label(label)) => self.flow.branch(inst, label),
+            _ => self.flow.push(inst),
+        }
+        self.origins.push((inst.opcode, origin));
+        self.history.note(self.origins.len(), call.values(&inst).map(|(_, value, role)| (value, role)));
+        Ok(())
+    }
+
+    fn checked(&self, call: &Call, placeholders: &[&Value]) -> Result<Inst, BuildError> {
+        placeholders.iter().try_for_each(|it| it.allocate())?;
+        let mut given = SmallVec::<[Given; 6]>::new();
+        for (at, &operand) in call.operands.iter().enumerate() {
+            given.push(self.lowered(operand).map_err(|why| call.refuse(Some(at), why))?);
+        }
+        let inst = fit(self.config.target, self.config.wave, call.mnemonic, &given, call.modifiers)
+            .map_err(|Refusal { operand, why }| call.refuse(operand, why))?;
+        for (at, value, role) in call.values(&inst) {
+            if role != Role::Read && value.is_read_only() {
+                return Err(call.refuse(Some(at), "it is read-only, and this writes it"));
+            } else if role != Role::Write && placeholders.iter().any(|it| it.identity() == value.identity()) {
+                placeholders.iter().for_each(|it| it.deallocate());
+                return Err(call.refuse(Some(at), "this reads it, and nothing has written or allocated it"));
+            }
+        }
+        if leaves_the_kernel(&inst) {
+            return Err(call.refuse(None, "only branches to labels can be followed, to insert the waits"));
+        }
+        if let Some(Operand::Label(label)) = call.operands.first() {
+            self.check_loop(label)?;
+        }
+        Ok(inst)
+    }
+
+    #[inline]
+    fn lowered<'a>(&self, operand: Operand<'a>) -> Result<Given<'a>, &'static str> {
+        Ok(match operand {
+            Operand::Value(value) if value.pool().is(&self.pool) => registers(value)?,
+            Operand::Shared(it) if it.pool().is(&self.pool) => {
+                Given::Number(Literal::Int(it.offset().into()))
+            }
+            Operand::Label(label) if self.flow.has(label) => Given::Label,
+            Operand::Value(_) | Operand::Shared(_) | Operand::Label(_) => return Err(FOREIGN),
+            Operand::Literal(number) => Given::Number(number),
+            Operand::Text(text) => Given::Text(text),
+            Operand::Special(special) => {
+                let (named, mask) = (isa::Operand::Special, Type::Mask.dwords(self.config.wave));
+                let (first, count) = match special {
+                    Special::Vcc => (isa::Operand::VCC, mask),
+                    Special::VccLo => (isa::Operand::VCC, 1),
+                    Special::VccHi => (named(isa::Special::VccHi), 1),
+                    Special::Exec => (isa::Operand::EXEC, mask),
+                    Special::ExecLo => (isa::Operand::EXEC, 1),
+                    Special::ExecHi => (named(isa::Special::ExecHi), 1),
+                    Special::Scc => (named(isa::Special::Scc), 0),
+                    Special::M0 => (isa::Operand::M0, 1),
+                    Special::Ttmp(number) => (isa::Operand::Ttmp(number), 1),
+                    Special::Null => (isa::Operand::NULL, 0),
+                    Special::Off => (isa::Operand::Off, 0),
+                };
+                Given::Registers(first, count, Adjustment::default())
+            }
+        })
+    }
+}
+
+#[inline]
+fn registers(value: &Value) -> Result<Given<'static>, &'static str> {
+    let first = value
+        .first_of_run()
+        .ok_or("an operand's registers must follow one another: ask for `contiguous` ones")?;
+    if value.is_negated() && value.data_type().is_integer() {
+        return Err("negation flips a float's sign bit, and this is an integer");
+    }
+    let first = match value.storage() {
+        Storage::Scalar => isa::Operand::Sgpr(first),
+        Storage::Accumulator => isa::Operand::Agpr(first),
+        _ => isa::Operand::Vgpr(first),
+    };
+    let adjustment = Adjustment {
+        is_negated: value.is_negated(),
+        field: value.field(),
+        is_signed: value.data_type().is_signed(),
+    };
+    Ok(Given::Registers(first, value.register_count() as u32, adjustment))
+}
+
+fn leaves_the_kernel(inst: &Inst) -> bool {
+    const JUMPS: [&str; 7] = [
+        "s_setpc",
+        "s_swappc",
+        "s_call",
+        "s_rfe",
+        "s_subvector_loop",
+        "s_cbranch_i_fork",
+        "s_cbranch_g_fork",
+    ];
+    inst.opcode.format.starts_with("SOP") && JUMPS.iter().any(|it| inst.opcode.operation.starts_with(it))
+}
