@@ -1,3 +1,4 @@
 //! The back end for Intel GPUs.
 
+pub mod asm;
 pub mod encode;

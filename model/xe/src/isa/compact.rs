@@ -46,13 +46,14 @@ impl Compaction {
     pub fn of(target: Target, op: Op) -> Option<&'static Compaction> {
         static ALL: [OnceLock<[Compaction; 3]>; 4] = [const { OnceLock::new() }; 4];
         let form = match op.form() {
-            Form::Sync | Form::Unary | Form::Binary | Form::Math => 0,
-            Form::Ternary => 1,
-            Form::Dpas => 2,
-            Form::Bare | Form::Send | Form::Jump | Form::Fork | Form::Call => return None,
+            Form::Sync | Form::Unary | Form::Binary => 0,
+            Form::Ternary if op == Op::Madm && target < Target::XeHpc => return None,
+            Form::Dpas if target == Target::XeHpc => 2,
+            Form::Ternary | Form::Dpas => 1,
+            Form::Bare | Form::Math | Form::Send | Form::Jump | Form::Fork | Form::Call => return None,
         };
         let all = ALL[target as usize].get_or_init(|| FORMS.map(|form| Compaction::load(target, form)));
-        Some(&all[form]).filter(|it| !it.tables.is_empty())
+        Some(&all[form])
     }
 
     fn load(target: Target, form: &str) -> Compaction {

@@ -119,7 +119,7 @@ impl Op {
 
     #[inline]
     pub fn takes_predicate(self) -> bool {
-        !matches!(self, Illegal | Nop | Sync | Else | Endif | Csel | Dpas | Dpasw)
+        !matches!(self, Illegal | Nop | Sync | Else | Endif | Csel | Dpas | Dpasw | Srnd)
     }
 
     /// Of the opcodes that compute.
@@ -127,13 +127,13 @@ impl Op {
     pub(super) fn takes_saturation(self) -> bool {
         !(self.is_bitwise()
             || self.moves_bits()
-            || matches!(self, Addc | Cmp | Cmpn | Frc | Mach | Macl | Rol | Ror))
+            || matches!(self, Addc | Cmp | Cmpn | Frc | Mach | Macl | Madm | Rol | Ror))
     }
 
     /// Of the opcodes that compute.
     #[inline]
     pub(super) fn takes_condition(self) -> bool {
-        !(self.moves_bits() || matches!(self, Mach | Macl | Movi | Math | Srnd))
+        !(self.moves_bits() || matches!(self, Mach | Macl | Madm | Movi | Math | Srnd))
     }
 
     /// Whether sources can be negated and made absolute. Of the opcodes that compute.

@@ -22,8 +22,6 @@ named! {
         Df = 11, "df";
         Bf = 13, "bf", XeHp..=XeHpc;
         Tf32 = 14, "tf32", XeHpc..=XeHpc;
-        /// The accumulator's own precision.
-        Nf = 15, "nf", Gen12Lp..=XeHpg;
         /// Immediates only: eight numbers of 4 bits, unsigned or signed, or four floats of 8 bits.
         Uv = 0x10, "uv";
         V = 0x14, "v";
@@ -47,7 +45,7 @@ impl Type {
             Ub | B | Bf8 => 8,
             Uw | W | Hf | Bf | Uv | V => 16,
             Ud | D | F | Tf32 | Vf => 32,
-            Uq | Q | Df | Nf => 64,
+            Uq | Q | Df => 64,
         }
     }
 

@@ -184,7 +184,7 @@ impl Line<'_> {
             self.put("(sat)");
         }
         if operand.negate {
-            self.name(if inst.op.is_bitwise() { "~" } else { "-" });
+            self.name(if inst.op.is_bitwise() && !operand.abs { "~" } else { "-" });
         }
         if operand.abs {
             self.put("(abs)");
@@ -232,8 +232,8 @@ impl Line<'_> {
                     }
                 };
                 if shows_zero || offset != 0 {
-                    let step = reg.subregister_bytes(self.target, operand.ty);
-                    self.put(".").small(offset >> step.trailing_zeros());
+                    let step = reg.subregister_bits(self.target, operand.ty);
+                    self.put(".").small((u32::from(offset) << 3 >> step.trailing_zeros()) as u8);
                 }
             }
         }

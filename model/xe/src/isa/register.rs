@@ -139,13 +139,13 @@ impl Reg {
         }
     }
 
-    /// How many bytes one step of the subregister number is, in an operand of type `ty`.
+    /// How many bits one step of the subregister number is, in an operand of type `ty`.
     #[inline]
-    pub fn subregister_bytes(self, target: Target, ty: Type) -> u32 {
+    pub fn subregister_bits(self, target: Target, ty: Type) -> u32 {
         match self {
-            Reg::Grf(_) => ty.bytes(),
-            _ if UNTYPED_KINDS >> (self.number() >> 4 & 15) & 1 == 1 => target.register_bytes() / 32,
-            _ => ty.bytes(),
+            Reg::Grf(_) => ty.bits(),
+            _ if UNTYPED_KINDS >> (self.number() >> 4 & 15) & 1 == 1 => target.register_bytes() / 4,
+            _ => ty.bits(),
         }
     }
 }

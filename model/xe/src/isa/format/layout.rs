@@ -43,8 +43,10 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
     #[inline(always)]
     pub(super) fn instruction(&mut self) {
         let form = self.op.form();
-        self.annotation();
-        self.plain(Slot::BREAKPOINT, BREAKPOINT);
+        if self.op != Op::Illegal {
+            self.annotation();
+            self.plain(Slot::BREAKPOINT, BREAKPOINT);
+        }
         if form == Form::Bare {
             return self.implied(Slot::EXEC_SIZE, 1);
         }
@@ -187,7 +189,7 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
         }
         self.payload(DST);
         self.payload(SRC0);
-        self.payload(SRC1);
+        let (has_src1, src1) = self.payload(SRC1);
         if !self.choice(Slot::DESC_IS_REG, DESC_IS_REG) {
             self.descriptor();
         }
@@ -200,7 +202,11 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
         };
         self.implied(Slot::HAS_SRC1_LEN, u32::from(has_length));
         if has_length {
-            self.plain(Slot::SRC1_LEN, SRC1_LEN);
+            let length = self.plain(Slot::SRC1_LEN, SRC1_LEN);
+            self.require(
+                Slot::SRC1_LEN,
+                src1.wrapping_add(length).within(0..257) & (has_src1 | length.is(0)),
+            );
         }
     }
 

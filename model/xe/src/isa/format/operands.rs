@@ -17,9 +17,9 @@ pub(super) struct Place {
     /// 0 for the destination, and 1 for the first source.
     index: u8,
     start: u8,
-    /// With one or two sources: the type, and the lowest bit of the offset on XeHPC.
+    /// With one or two sources: the type, and the lowest bit of the offset on XeHPC, which src1 lacks.
     ty: u8,
-    odd_byte: u8,
+    odd_byte: Option<u8>,
     /// With three sources: the type and the vertical stride.
     short_ty: u8,
     short_vertical: Field,
@@ -35,7 +35,7 @@ pub(super) const DST: Place = Place {
     index: 0,
     start: 48,
     ty: 36,
-    odd_byte: 33,
+    odd_byte: Some(33),
     short_ty: 36,
     short_vertical: Field::NONE,
     modifiers: [0; 2],
@@ -45,7 +45,7 @@ pub(super) const SRC0: Place = Place {
     index: 1,
     start: 64,
     ty: 40,
-    odd_byte: 87,
+    odd_byte: Some(87),
     short_ty: 40,
     short_vertical: split(35, 43),
     modifiers: [44, 44],
@@ -55,7 +55,7 @@ pub(super) const SRC1: Place = Place {
     index: 2,
     start: 96,
     ty: 88,
-    odd_byte: 119,
+    odd_byte: None,
     short_ty: 88,
     short_vertical: split(83, 91),
     modifiers: [120, 86],
@@ -92,8 +92,8 @@ pub(super) const fn set(types: &[Type]) -> u128 {
 }
 
 const INTEGERS: u128 = set(&[Ub, Uw, Ud, Uq, B, W, D, Q]);
-const IN_REGISTERS: u128 = INTEGERS | set(&[Hf, F, Df, Bf]);
-const OF_16_BITS: u128 = set(&[Uw, W, Hf, Bf]);
+const IN_REGISTERS: u128 = INTEGERS | set(&[Hf, F, Df]);
+const OF_16_BITS: u128 = set(&[Uw, W, Hf]);
 const OF_32_BITS: u128 = set(&[Ud, D, F, Uv, V, Vf]);
 const OF_64_BITS: u128 = set(&[Uq, Q, Df]);
 
@@ -120,7 +120,9 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
     #[inline(always)]
     fn register_types(&self, place: Place) -> u128 {
         self.types(match self.op {
-            Op::Mov => IN_REGISTERS | const { set(&[Bf8, Tf32]) },
+            Op::Mov => IN_REGISTERS | const { set(&[Bf, Bf8, Tf32]) },
+            Op::Add | Op::Cmp | Op::Mac | Op::Mul | Op::Sel => IN_REGISTERS | const { set(&[Bf]) },
+            Op::Macl => const { set(&[Ud, D]) },
             Op::Srnd if place.index == 0 => const { set(&[Hf, Bf8]) },
             Op::Srnd => const { set(&[Hf, F]) },
             _ => IN_REGISTERS,
@@ -139,10 +141,11 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
 
     /// A general register, or `null` where that is allowed.
     #[inline(always)]
-    fn general_register(&mut self, place: Place, may_be_null: bool) {
+    fn general_register(&mut self, place: Place, may_be_null: bool) -> (B::Truth, B) {
         let is_general = self.plain(place.slot(Slot::IS_GENERAL), place.field(2, 1, 0)).is(1);
         let number = self.plain(place.slot(Slot::NUMBER), place.field(8, 8, 0));
         self.require(place.slot(Slot::NUMBER), is_general | number.is(0) & may_be_null.into());
+        (is_general, number)
     }
 
     /// The offset of a direct operand, which is a whole number of elements.
@@ -166,7 +169,7 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
     /// A direct or an indirect register, with one or two sources.
     #[inline(always)]
     fn base(&mut self, place: Place, is_indirect: bool, ty: B) {
-        let with_odd_byte = |field: Field| field.and(place.odd_byte..place.odd_byte + 1, 0);
+        let with_odd_byte = |field: Field| place.odd_byte.map_or(field, |bit| field.and(bit..bit + 1, 0));
         let is_wide = self.target == Target::XeHpc;
         if is_indirect {
             self.plain(place.slot(Slot::NUMBER), place.field(12, 4, 0));
@@ -192,6 +195,15 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
             return false;
         }
         self.choice(slot, bit)
+    }
+
+    #[inline(always)]
+    fn never_immediate(&mut self, place: Place) {
+        self.listed(
+            place.slot(Slot::IS_IMMEDIATE),
+            Field::bits(place.is_immediate..place.is_immediate + 1),
+            &[0],
+        );
     }
 
     #[inline(always)]
@@ -243,7 +255,7 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
     pub(super) fn source(&mut self, place: Place, is_last: bool, is_macro: bool) -> bool {
         let slot = place.slot(Slot::IS_IMMEDIATE);
         if !is_last || is_macro {
-            self.listed(slot, Field::bits(place.is_immediate..place.is_immediate + 1), &[0]);
+            self.never_immediate(place);
         } else if self.choice(slot, place.is_immediate) {
             return self.immediate(place);
         }
@@ -274,12 +286,12 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
         // The high half of 64 bits lies over the second source's type and the function of `math`.
         let has_room = place.index == 1 && self.op != Op::Math;
         let types = match self.op {
-            Op::Srnd => const { set(&[Hf, F]) },
-            _ if has_room => (OF_16_BITS | OF_32_BITS | OF_64_BITS) & !const { set(&[Bf]) },
-            _ => (OF_16_BITS | OF_32_BITS) & !const { set(&[Bf]) },
+            Op::Macl => const { set(&[Ud, D]) },
+            _ if has_room => OF_16_BITS | OF_32_BITS | OF_64_BITS,
+            _ => OF_16_BITS | OF_32_BITS,
         };
         let ty = self.long_type(place, types);
-        if self.branch(is_in(ty, OF_16_BITS)) {
+        if types & OF_16_BITS != 0 && self.branch(is_in(ty, OF_16_BITS)) {
             let value = self.plain(place.slot(Slot::NUMBER), Field::bits(96..112));
             self.filler(Field::bits(112..128), value);
             return false;
@@ -310,8 +322,8 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
 
     #[inline(always)]
     pub(super) fn ternary_operands(&mut self) {
-        const TYPES: u128 = IN_REGISTERS | set(&[Nf]);
-        let ty = self.short_destination_type(TYPES);
+        let types = IN_REGISTERS | if self.op == Op::Mad { const { set(&[Bf]) } } else { 0 };
+        let ty = self.short_destination_type(types);
         if self.op == Op::Madm {
             self.macro_acc(DST);
         } else {
@@ -323,9 +335,9 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
             self.listed(Slot::VERTICAL, DST.field(0, 1, 0), &[1, 2]);
             self.implied(Slot::WIDTH, 1);
         }
-        self.ternary_source(SRC0, ty, TYPES);
-        self.ternary_source(SRC1, ty, TYPES);
-        self.ternary_source(SRC2, ty, TYPES);
+        self.ternary_source(SRC0, ty, types);
+        self.ternary_source(SRC1, ty, types);
+        self.ternary_source(SRC2, ty, types);
     }
 
     #[inline(always)]
@@ -334,9 +346,9 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
         let slot = place.slot(Slot::IS_IMMEDIATE);
         if place.index != SRC1.index {
             if self.op == Op::Madm {
-                self.listed(slot, Field::bits(place.is_immediate..place.is_immediate + 1), &[0]);
+                self.never_immediate(place);
             } else if self.choice(slot, place.is_immediate) {
-                self.require(place.slot(Slot::TYPE), is_in(ty, OF_16_BITS & !const { set(&[Bf]) }));
+                self.require(place.slot(Slot::TYPE), is_in(ty, OF_16_BITS));
                 self.plain(place.slot(Slot::NUMBER), place.field(0, 16, 0));
                 return;
             }
@@ -379,25 +391,26 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
             self.short_offset(place, ty, false.into());
             self.packed(place);
         }
-        self.listed(SRC0.slot(Slot::IS_IMMEDIATE), Field::bits(46..48), &[0]);
+        self.never_immediate(SRC0);
+        self.never_immediate(SRC2);
     }
 
-    /// An operand of `send`.
+    /// An operand of `send`. Gives whether it is not `null`, and its number.
     #[inline(always)]
-    pub(super) fn payload(&mut self, place: Place) {
+    pub(super) fn payload(&mut self, place: Place) -> (B::Truth, B) {
         self.implied(place.slot(Slot::PRESENCE), DATA);
-        self.general_register(place, true);
         self.packed(place);
+        self.general_register(place, true)
     }
 
     /// The source of `sync`: `null`, or else a flag or an immediate where its function takes one.
     #[inline(always)]
     pub(super) fn sync_source(&mut self, takes_immediate: B::Truth, takes_flag: B::Truth) {
         self.implied(SRC0.slot(Slot::PRESENCE), DATA);
+        self.never_immediate(SRC1);
         if self.choice(SRC0.slot(Slot::IS_IMMEDIATE), SRC0.is_immediate) {
             self.require(SRC0.slot(Slot::IS_IMMEDIATE), takes_immediate);
-            self.implied(SRC0.slot(Slot::TYPE), Ud.number());
-            self.filler(Field::bits(SRC0.ty..SRC0.ty + 4), Ud.number());
+            self.named(SRC0.slot(Slot::TYPE), Field::bits(SRC0.ty..SRC0.ty + 4), const { set(&[Ud]) });
             self.plain(SRC0.slot(Slot::NUMBER), LAST_WORD);
             return;
         }
@@ -416,7 +429,12 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
     pub(super) fn pointer(&mut self, place: Place) {
         self.implied(place.slot(Slot::PRESENCE), DATA);
         self.implied(place.slot(Slot::TYPE), D.number());
-        let is_untyped = self.register(place);
+        let is_untyped = if self.op == Op::Brc {
+            self.general_register(place, false);
+            false.into()
+        } else {
+            self.register(place)
+        };
         self.short_offset(place, D.number().into(), is_untyped);
         self.packed(place);
     }

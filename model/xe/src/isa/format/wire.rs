@@ -147,7 +147,7 @@ impl<'a, B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'a, B, O, PACKS> {
         self.coded(
             slot,
             field,
-            |value| value.masked(field.value_mask()),
+            |value| value.masked(u32::MAX >> field.value_mask().leading_zeros()),
             |code| (code ^ sign).wrapping_sub(sign),
         );
     }

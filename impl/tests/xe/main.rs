@@ -1,0 +1,4 @@
+//! Intel's encoding, regions and scoreboard.
+
+mod iga;
+mod syntax;
