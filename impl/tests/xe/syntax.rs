@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use wavecheck_impl::xe::asm::assemble;
 use wavecheck_impl::xe::encode::{encode, is_compactable};
-use wavecheck_xe::isa::{Inst, Named, Op, Operand, Options, decode, size_of_next};
+use wavecheck_xe::isa::{Flag, Inst, Named, Op, Operand, Options, decode, size_of_next};
 use wavecheck_xe::target::Target;
 
 use crate::iga;
@@ -44,8 +44,13 @@ fn generated(target: Target) -> (Vec<Inst>, Vec<u8>) {
         if inst.size() == 8 {
             compacted.extend(&word.to_le_bytes()[..8]);
         }
-        // A compacted instruction can have unused bits set, without which it is in no table.
-        inst.options.set(Options::COMPACTED, inst.size() == 8 && is_compactable(target, &inst));
+        // A compacted instruction can have bits set that its text leaves out, without which it is in no table.
+        let is_plain = Inst { exec_size: 1, channel_offset: 0, flag: Flag(0), ..inst } == inst;
+        let stays_compacted =
+            inst.size() == 8 && is_compactable(target, &inst) && (inst.op != Op::Sync || is_plain);
+        inst.options.set(Options::COMPACTED, stays_compacted);
+        // iga64 gives every `jmpi` this, whatever the text says.
+        inst.no_mask |= inst.op == Op::Jmpi;
         inst
     };
     let mut insts: Vec<Inst> = (0..count()).map(&mut step).collect();
