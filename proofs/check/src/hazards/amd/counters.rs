@@ -3,9 +3,10 @@
 use wavecheck_amd::isa::{Operand, Role};
 use wavecheck_amd::timing::{Counter, Halves, Order, Ticket, Unit, Waits};
 
-use super::{Code, Leaves};
+use super::{Code, Leaves, Line};
 use crate::hazards::{Findings, Hazard};
 
+const RETURN_ADDRESS: Operand = Operand::Sgpr(30);
 const ELSE_SIDE: &str = "unless the two run in different lanes, on the two sides of a branch";
 
 /// Registers that an operation holds on some path.
@@ -135,7 +136,28 @@ fn counter_name(code: &Code, counter: Counter) -> &'static str {
     names[counter as usize]
 }
 
+/// Callers count on a function to wait for their operations, before it does anything else.
+fn ignores_its_caller(code: &Code) -> bool {
+    let returns = |line: &Line| {
+        line.inst.opcode.operation == "s_setpc_b64"
+            && (line.leaves == Leaves::ByCall || line.inst.named("src0") == Some(RETURN_ADDRESS))
+    };
+    let is_drained = |counter| {
+        let mut first = code.lines.iter().map_while(|line| line.facts.waits(&line.inst, code.target));
+        first.any(|waits| waits.get(counter) == Some(0))
+    };
+    ![Counter::Load, Counter::Shared, Counter::Scalar].into_iter().all(is_drained)
+        && code.lines.iter().any(|line| line.leaves != Leaves::Not && returns(line))
+}
+
 pub(super) fn check(code: &Code, findings: &mut Findings) {
+    if ignores_its_caller(code) {
+        findings.undecided.push((
+            0,
+            "a function does not start by waiting for what its caller may have in flight".to_owned(),
+        ));
+    }
+
     let mut is_clean = true;
     let run = |block: &crate::hazards::graph::Block, state: &mut State| {
         block.insts.clone().for_each(|at| state.step(code, at, &mut |_, _, _| is_clean = false));

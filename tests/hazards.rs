@@ -1,0 +1,75 @@
+//! `wavecheck hazards` on AMD code: each rule fires without its wait, and not with it.
+
+mod common;
+
+use common::{file, json, script, stderr, wavecheck};
+
+fn run(target: &str, code: &str, flags: &str) -> assert_cmd::assert::Assert {
+    let folder = tempfile::tempdir().unwrap();
+    let path = file(&folder, "code.s", code.replace("; ", "\n") + "\ns_endpgm\n");
+    wavecheck(&format!("hazards --target {target} {flags}")).arg(path).assert()
+}
+
+/// `code` has `WAIT` where `enough` mends it, and `too_little` does not.
+fn needs(target: &str, code: &str, too_little: &str, enough: &str) {
+    let report = stderr(&run(target, &code.replace("WAIT", too_little), "").code(1));
+    assert!(!enough.contains("cnt") || report.contains(&format!("`{enough}`")), "{report}");
+    run(target, &code.replace("WAIT", enough), "").success();
+}
+
+#[test]
+fn loads_end_in_order_and_scalar_loads_in_any() {
+    let loads = "global_load_b32 v0, v[4:5], off; global_load_b32 v1, v[4:5], off; WAIT";
+    needs("gfx1100", &format!("{loads}; v_mov_b32 v2, v0"), "", "s_waitcnt vmcnt(1)");
+    needs("gfx1100", &format!("{loads}; v_mov_b32 v1, 0"), "s_waitcnt vmcnt(1)", "s_waitcnt vmcnt(0)");
+    needs("gfx1201", &format!("{loads}; v_mov_b32 v2, v0"), "s_wait_dscnt 0", "s_wait_loadcnt 0x1");
+    let scalar = "s_load_dword s0, s[4:5], 0; s_load_dword s1, s[4:5], 4; WAIT; s_mov_b32 s2, s0";
+    needs("gfx900", scalar, "s_waitcnt lgkmcnt(1)", "s_waitcnt lgkmcnt(0)");
+}
+
+#[test]
+fn stores_take_a_place_among_the_loads_only_before_rdna() {
+    let code =
+        "global_load_dword v0, v[4:5], off; global_store_dword v[4:5], v1, off; WAIT; v_mov_b32 v2, v0";
+    needs("gfx942", code, "s_waitcnt vmcnt(2)", "s_waitcnt vmcnt(1)");
+    needs("gfx1030", code, "s_waitcnt vmcnt(1)", "s_waitcnt vmcnt(0)");
+}
+
+#[test]
+fn every_path_is_followed() {
+    let skipped =
+        "ds_read_b32 v0, v1; s_cbranch_scc1 join; s_waitcnt lgkmcnt(0); join:; WAIT; v_mov_b32 v2, v0";
+    needs("gfx900", skipped, "", "s_waitcnt lgkmcnt(0)");
+    let around = "again:; WAIT; v_mov_b32 v2, v0; ds_read_b32 v0, v1; s_cbranch_scc1 again";
+    needs("gfx900", around, "", "s_waitcnt lgkmcnt(0)");
+}
+
+#[test]
+fn wait_states_are_counted() {
+    needs("gfx900", "v_mov_b32 v0, 1; WAIT; v_mov_b32_dpp v1, v0 row_shr:1", "s_nop 0", "s_nop 1");
+    let matrix = "v_mfma_f32_16x16x16_f16 v[0:3], v[4:5], v[6:7], 0; WAIT; v_mov_b32 v8, v3";
+    needs("gfx942", matrix, "s_nop 5", "s_nop 6");
+    run("gfx1030", "v_mov_b32 v0, 1; v_mov_b32_dpp v1, v0 row_shr:1", "").success();
+}
+
+#[test]
+fn a_function_that_leaves_waits_to_its_caller_is_undecided() {
+    let (entry, back) = ("s_waitcnt vmcnt(0) lgkmcnt(0)", "s_setpc_b64 s[30:31]");
+    run("gfx900", &format!("{entry}; v_mov_b32 v0, v1; {back}"), "").success();
+    run("gfx900", &format!("v_mov_b32 v0, v1; {back}"), "").code(3);
+    run("gfx900", &format!("{entry}; ds_read_b32 v0, v1; {back}"), "").code(3);
+}
+
+#[test]
+fn repeats_of_one_cause_are_reported_once() {
+    let results = json(&run("gfx900", &"ds_read_b32 v0, v1; v_mov_b32 v2, v0; ".repeat(3), "--json").code(1));
+    let reports = results["files"][0]["reports"].as_array().unwrap();
+    assert_eq!(reports.len(), 1);
+    assert!(reports[0].to_string().contains("and 2 more"));
+}
+
+#[test]
+fn real_code_raises_no_alarm_until_a_wait_is_weakened() {
+    script("bench-hazards", &["--mcpu=gfx1100", "piglit-execute"]);
+    script("weaken-waits", &["--mcpu=gfx1100", "--count=60"]);
+}
