@@ -49,8 +49,33 @@ pub struct Function {
     pub executed: f64,
 }
 
+/// The same IR, built with LLVM's allocator and with wavecheck's.
+pub struct Builds {
+    pub functions: Vec<Function>,
+    /// LLVM's and then wavecheck's, or else why LLVM's own cannot be linked.
+    pub objects: Result<[CodeObject; 2], String>,
+}
+
 /// Allocates `ir`, checks and executes each function, lets llc finish, and runs the two builds.
 pub fn verify(name: &str, ir: &[u8], options: &Options) -> Result<Verified, Report> {
+    let Builds { functions, objects } = builds(name, ir, options)?;
+    let [theirs, ours] = match objects {
+        Ok(objects) => objects,
+        Err(why) => return Ok(Verified { functions, kernels: Vec::new(), not_run: Some(why) }),
+    };
+    // Inline assembly can read a register that it does not declare, and so see into the allocation.
+    let has_assembly = std::str::from_utf8(ir).is_ok_and(|text| text.contains(" asm "));
+    let excuse = has_assembly.then_some("but its inline assembly may depend on the choice of registers");
+    let kernels = compare(&theirs, &ours, Terms { names: NAMES, seed: options.seed, excuse })
+        .map_err(|draft| draft.note(format!("in {name}")).finish())?;
+    match kernels.iter().find_map(|it| it.report.as_ref().filter(|report| report.status == Status::Fault)) {
+        Some(report) => Err(report.clone()),
+        None => Ok(Verified { functions, kernels, not_run: None }),
+    }
+}
+
+/// All of [`verify`] but the runs.
+pub fn builds(name: &str, ir: &[u8], options: &Options) -> Result<Builds, Report> {
     let in_file = |draft: Draft| draft.note(format!("in {name}")).finish();
     let text = std::str::from_utf8(ir).unwrap_or_default();
     let target = mir::choose_target(Ir::read(text).target_cpu(), options.target).map_err(in_file)?;
@@ -58,7 +83,7 @@ pub fn verify(name: &str, ir: &[u8], options: &Options) -> Result<Verified, Repo
     let (functions, ours) = ours?;
     let theirs = match llc::link(theirs.map_err(|error| in_file(error.into()))?) {
         Err(error @ ToolError::Failed { .. }) => {
-            return Ok(Verified { functions, kernels: Vec::new(), not_run: Some(error.to_string()) });
+            return Ok(Builds { functions, objects: Err(error.to_string()) });
         }
         linked => kernel::read(NAMES[0], &linked.map_err(|error| in_file(error.into()))?).map_err(in_file)?,
     };
@@ -66,19 +91,8 @@ pub fn verify(name: &str, ir: &[u8], options: &Options) -> Result<Verified, Repo
         .map_err(refused_output)
         .and_then(|bytes| kernel::read(NAMES[1], &bytes))
         .map_err(in_file)?;
-    // Inline assembly can read a register that it does not declare, and so see into the allocation.
-    let excuse =
-        text.contains(" asm ").then_some("but its inline assembly may depend on the choice of registers");
-    let kernels = compare(
-        &theirs,
-        &with_user_sgprs_of(&theirs, ours),
-        Terms { names: NAMES, seed: options.seed, excuse },
-    )
-    .map_err(in_file)?;
-    match kernels.iter().find_map(|it| it.report.as_ref().filter(|report| report.status == Status::Fault)) {
-        Some(report) => Err(report.clone()),
-        None => Ok(Verified { functions, kernels, not_run: None }),
-    }
+    let ours = with_user_sgprs_of(&theirs, ours);
+    Ok(Builds { functions, objects: Ok([theirs, ours]) })
 }
 
 fn build(

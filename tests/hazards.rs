@@ -61,6 +61,13 @@ fn a_function_that_leaves_waits_to_its_caller_is_undecided() {
 }
 
 #[test]
+fn words_that_do_not_decode_matter_only_where_a_path_leads() {
+    run("gfx942", "s_endpgm; s_nop 0; .long 0", "").success();
+    run("gfx942", "s_nop 0; .long 0", "").code(3);
+    run("gfx942", "s_cbranch_scc1 past; s_endpgm; past:; s_nop 0; .long 0", "").code(3);
+}
+
+#[test]
 fn repeats_of_one_cause_are_reported_once() {
     let results = json(&run("gfx900", &"ds_read_b32 v0, v1; v_mov_b32 v2, v0; ".repeat(3), "--json").code(1));
     let reports = results["files"][0]["reports"].as_array().unwrap();

@@ -55,11 +55,16 @@ pub fn check(target: Target, wave: WaveSize, bytes: &[u8]) -> Findings {
     let transfers: Vec<Transfer> = (0..lines.len())
         .filter_map(|at| Some((at, successors(&mut lines, at, bytes.len(), &mut findings)?)))
         .collect();
-    // What follows the end of a path may be data, unless a branch leads there.
+    // What follows the end of a path, after any padding, may be data, unless a branch leads there.
+    gaps.dedup_by_key(|gap| gap.0);
     let is_reached = |next: usize| {
-        transfers
-            .binary_search_by_key(&next.wrapping_sub(1), |it| it.0)
-            .map_or(true, |at| transfers[at].1.contains(&next))
+        let padding =
+            next - lines[..next].iter().rev().take_while(|it| it.inst.opcode.operation == "s_nop").count();
+        let falls_in = transfers
+            .binary_search_by_key(&padding.wrapping_sub(1), |it| it.0)
+            .map_or(true, |at| transfers[at].1.contains(&padding));
+        falls_in
+            || padding < next && transfers.iter().flat_map(|it| &it.1).any(|to| (padding..next).contains(to))
     };
     findings.undecided.extend(
         gaps.into_iter().find(|gap| is_reached(gap.0)).map(|(_, offset, error)| (offset, error.to_string())),

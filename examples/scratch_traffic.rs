@@ -1,0 +1,90 @@
+//! Builds LLVM IR with LLVM's allocator and with wavecheck's, runs both on the inputs of `diff`, and
+//! prints how many dwords each moved to and from scratch. A run that either does not finish is left out.
+//!
+//! usage: cargo run --release --example scratch_traffic < K.ll
+
+use std::io::Read;
+use std::sync::Arc;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use anyhow::{Error, Result};
+use wavecheck::compare::{Terms, compare_named};
+use wavecheck::llvm;
+use wavecheck::model::launch::{Coverage, Kernels, Launch, Run, Signature, Stop, Traced};
+use wavecheck::model::memory::Memory;
+
+/// A build, with the count of each of its runs that came to an end.
+struct Counted<'a>(&'a dyn Kernels, Mutex<Vec<Option<u64>>>);
+
+struct CountedRun<'a> {
+    inner: Box<dyn Run<'a> + 'a>,
+    dwords: Arc<AtomicU64>,
+    counts: &'a Mutex<Vec<Option<u64>>>,
+}
+
+fn scratch_dwords(step: &Traced) -> u64 {
+    let mnemonic = step.site.instruction.split(' ').next().filter(|it| it.starts_with("scratch_"));
+    mnemonic.map_or(0, |name| match name.rsplit('_').next() {
+        Some("b64" | "dwordx2") => 2,
+        Some("b96" | "dwordx3") => 3,
+        Some("b128" | "dwordx4") => 4,
+        _ => 1,
+    })
+}
+
+impl Kernels for Counted<'_> {
+    fn names(&self) -> Vec<&str> {
+        self.0.names()
+    }
+
+    fn signature(&self, kernel: usize) -> Signature<'_> {
+        self.0.signature(kernel)
+    }
+
+    fn executable<'a>(&'a self, kernel: usize) -> Box<dyn Run<'a> + 'a> {
+        let mut run =
+            CountedRun { inner: self.0.executable(kernel), dwords: Arc::default(), counts: &self.1 };
+        let dwords = run.dwords.clone();
+        run.trace(Box::new(move |step| _ = dwords.fetch_add(scratch_dwords(&step), Relaxed)));
+        Box::new(run)
+    }
+}
+
+impl<'a> Run<'a> for CountedRun<'a> {
+    fn run(&mut self, launch: &Launch, memory: &mut Memory) -> Result<u64, Stop> {
+        let (outcome, dwords) = (self.inner.run(launch, memory), self.dwords.swap(0, Relaxed));
+        self.counts.lock().expect("no holder panics").push(outcome.is_ok().then_some(dwords));
+        outcome
+    }
+
+    fn trace(&mut self, tracer: Box<dyn FnMut(Traced) + 'a>) {
+        self.inner.trace(tracer);
+    }
+
+    fn coverage(&self) -> Coverage {
+        self.inner.coverage()
+    }
+
+    fn has_indexed_private_data(&self) -> bool {
+        self.inner.has_indexed_private_data()
+    }
+}
+
+fn main() -> Result<()> {
+    let (mut ir, mut totals) = (Vec::new(), [0; 2]);
+    std::io::stdin().read_to_end(&mut ir)?;
+    let objects = llvm::builds("the input", &ir, &Default::default())?.objects.map_err(Error::msg)?;
+    for kernel in objects[0].names() {
+        let builds = objects.each_ref().map(|object| Counted(object, Mutex::default()));
+        let terms = Terms { names: ["LLVM's build", "wavecheck's build"], seed: 0, excuse: None };
+        compare_named(&builds[0], &builds[1], &[kernel], terms).map_err(|draft| draft.finish())?;
+        let [theirs, ours] = builds.map(|it| it.1.into_inner().expect("no holder panics"));
+        // The second build runs only where the first came to an end.
+        for (theirs, ours) in theirs.into_iter().flatten().zip(ours) {
+            totals = ours.map_or(totals, |ours| [totals[0] + theirs, totals[1] + ours]);
+        }
+    }
+    println!("{} {}", totals[0], totals[1]);
+    Ok(())
+}

@@ -1,0 +1,47 @@
+//! What the allocator does with each kind of register file and each front end.
+
+mod common;
+
+use common::{json, listed_by, stdout, wavecheck};
+use wavecheck::backend::alloc::{AllocError, allocate};
+use wavecheck::model::lanes::WaveSize;
+use wavecheck::model::problem::*;
+
+#[test]
+fn acos_own_input_is_allocated_in_no_more_registers_than_aco_may_use() {
+    let folder = tempfile::tempdir().unwrap();
+    for log in listed_by("scripts/aco-dumps", &["--mcpu=gfx1030", "--wave=64", "corpus", "spill"]) {
+        let listing = folder.path().join("listing");
+        let results =
+            json(&wavecheck("alloc --json --target gfx1030 -o").args([&listing, &log]).assert().success());
+        for shader in results["functions"].as_array().unwrap() {
+            assert!((1..=256).contains(&shader["cost"]["vgprs"].as_u64().unwrap()));
+        }
+        assert!(common::text(listing).contains("s_endpgm"));
+    }
+}
+
+#[test]
+fn agprs_take_spills_before_memory_does() {
+    let code = |target: &str| {
+        stdout(&wavecheck(&format!("compile corpus/programs/pressure-in-loop.wave --max-vgprs 16 --emit asm -o - --target {target}")).assert().success())
+    };
+    assert!(code("gfx900").contains("scratch_store"));
+    assert!(code("gfx942").contains("v_accvgpr_write") && !code("gfx942").contains("scratch_store"));
+}
+
+#[test]
+fn a_bank_that_cannot_spill_names_what_is_live() {
+    let mut problem = Problem::new(WaveSize::W32, Default::default());
+    let bank = problem.banks.push(Bank { spills: Spills::Never, ..Bank::new("r", Layout::Across, 4, 2) });
+    let any = Constraint::Class(problem.classes.push(Class::new(4, (0..2).collect())));
+    let parts = [(); 3].map(|()| Part::new(problem.values.push(Value::new(bank, 4)), 0, 4));
+    let writes = parts.map(|part| problem.push(Kind::Opaque, &[Operand::write(part, any)], &[]));
+    for part in parts {
+        problem.push(Kind::Opaque, &[Operand::read(part, any)], &[]);
+    }
+    problem.push(Kind::Branch(Decision::Opaque), &[], &[]);
+    problem.end_block();
+    let crowded = AllocError::Crowded { inst: writes[2], prefix: "r", live: parts[..2].to_vec() };
+    assert_eq!(allocate(&problem).unwrap_err(), crowded);
+}
