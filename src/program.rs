@@ -9,10 +9,12 @@ use wavecheck_core::program::Program;
 use wavecheck_core::source::Span;
 use wavecheck_fuzz::backend::{Backend, Oracle, Outcome};
 use wavecheck_fuzz::generate::Case;
-use wavecheck_fuzz::pipeline::{self, RunFailure, Runner};
-pub use wavecheck_impl::amd::Options;
-use wavecheck_impl::amd::{self, EmitError, Listing, Selected};
+use wavecheck_fuzz::pipeline::{RunFailure, Runner};
+use wavecheck_fuzz::stages::{EmitError, KERNEL, Listing, Selected};
+pub use wavecheck_impl::target::Options;
+use wavecheck_impl::target::Target;
 
+use crate::hazards::{Origin, Summary};
 use crate::judge::{self, Judged, Origins};
 use crate::kernel;
 use crate::report::{Draft, Status};
@@ -23,6 +25,7 @@ pub struct Compiled<'a> {
     pub program: &'a Program,
     pub selected: Selected,
     pub allocation: Allocation,
+    target: Target,
     time: Duration,
 }
 
@@ -53,41 +56,51 @@ impl<'a> Compiled<'a> {
                 format!("{} has no waves of {} lanes", options.target, options.wave.lanes()),
             ));
         }
-        let selected = amd::select(program, options);
+        let selected = Selected::new(program, options);
         let started = Instant::now();
         let allocation = selected.allocate().map_err(|error| judge::refusal(&error, &selected))?;
-        Ok(Compiled { program, allocation, time: started.elapsed(), selected })
+        Ok(Compiled { program, allocation, target: options.target, time: started.elapsed(), selected })
     }
 
     pub fn judged(&self) -> Judged<'_> {
-        Judged { problem: &self.selected.problem, allocation: &self.allocation, origins: &self.selected }
+        Judged { problem: self.selected.problem(), allocation: &self.allocation, origins: &self.selected }
     }
 
+    /// The final instructions, with their waits.
     pub fn listing(&self) -> Result<Listing, Draft> {
-        Ok(pipeline::listing(&self.selected, &self.allocation)?)
+        Ok(self.selected.listing(&self.allocation)?.with_waits()?)
     }
 
-    /// A loadable code object. Its kernel is `main`.
+    /// A loadable code object, or a zebin for an Intel target. Its kernel is `main`.
     pub fn code_object(&self) -> Result<Vec<u8>, Draft> {
-        Ok(pipeline::code_object(self.program, &self.listing()?)?)
+        Ok(self.listing()?.code(self.program)?.file())
     }
 
-    /// Executes the allocation, and then runs the code object beside the interpreter.
+    /// Looks for missing waits in the final code.
+    pub fn check_waits(&self) -> Result<(), Draft> {
+        let mut summary = Summary::default();
+        let origin = Origin { function: KERNEL, target: self.target.name(), address: 0 };
+        summary.add(origin, &self.listing()?.code(self.program)?.hazards());
+        summary.drafts().into_iter().rev().max_by_key(Draft::status).map_or(Ok(()), Err)
+    }
+
+    /// Executes the allocation, checks the waits, and then runs the code object beside the interpreter.
     pub fn verify(&self, seed: u64) -> Result<Verified, Draft> {
         self.judged().execute(seed)?;
+        self.check_waits()?;
         self.run(seed)
     }
 
     /// Runs the code object beside the interpreter, on several kinds of input.
     pub fn run(&self, seed: u64) -> Result<Verified, Draft> {
-        let object = kernel::read("the compiled program", &self.code_object()?)?;
-        let mut runner = Runner::new(self.program, &object, 0);
+        let object = kernel::read_any("the compiled program", &self.code_object()?)?;
+        let mut runner = Runner::new(self.program, &*object, 0);
         let words = runner
             .run_all(seed)
             .map_err(|failure| run_failure(self.program, failure).note(format!("with seed {seed}")))?;
         let coverage = runner.executable.coverage();
         let statistics =
-            Statistics::new(pipeline::KERNEL, &self.selected.problem, &self.allocation, self.time);
+            Statistics::new(KERNEL, self.selected.problem(), &self.allocation, self.time);
         Ok(Verified {
             statistics,
             words,
@@ -136,7 +149,7 @@ impl From<EmitError> for Draft {
 
 impl Origins for Selected {
     fn inst_span(&self, inst: InstId) -> Option<Span> {
-        self.spans[inst]
+        self.span(inst)
     }
 
     fn inst_text(&self, inst: InstId) -> Option<String> {

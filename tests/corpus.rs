@@ -14,7 +14,7 @@ use wavecheck::program::{Compiled, Options};
 use wavecheck::report::{Source, Status};
 
 const CAPPED: Options = Options {
-    target: Target::GFX1100,
+    target: wavecheck::backend::target::Target::Amd(Target::GFX1100),
     wave: WaveSize::W32,
     caps: Caps { vgprs: Some(16), sgprs: None },
     fast_paths: FastPaths::On,
@@ -63,7 +63,7 @@ fn caught_three_ways(name: &str, choose: impl Fn(&Compiled) -> Option<Corruption
     let (text, program) = read(name);
     let mut compiled = Compiled::new(&program, CAPPED).unwrap();
     compiled.allocation =
-        choose(&compiled).unwrap().applied(&compiled.selected.problem, &compiled.allocation);
+        choose(&compiled).unwrap().applied(compiled.selected.problem(), &compiled.allocation);
     let faults = [compiled.judged().check().err(), compiled.judged().execute(0).err(), compiled.run(0).err()]
         .map(Option::unwrap);
     assert!(faults.iter().all(|fault| fault.status() == Status::Fault));
@@ -84,7 +84,7 @@ fn a_dropped_copy_is_caught() {
 #[test]
 fn a_spill_above_an_exec_restore_is_caught() {
     let report = caught_three_ways("pressure-at-join", |Compiled { selected, allocation, .. }| {
-        Corruption::across_exec(&selected.problem, allocation).into_iter().rfind(|&corruption| {
+        Corruption::across_exec(selected.problem(), allocation).into_iter().rfind(|&corruption| {
             matches!(corruption, Corruption::AcrossExec { edit, change }
                 if matches!(allocation.edits[edit], (before, Edit::Move { to: Location::Slot { .. }, .. }) if change < before))
         })
@@ -105,9 +105,9 @@ fn the_checker_rejects_whatever_the_executor_shows_to_be_wrong() {
             Compiled::new(&program, Options { caps: Caps { vgprs: Some(10), sgprs: Some(12) }, ..CAPPED })
                 .unwrap();
         let right = compiled.allocation.clone();
-        for kind in Corruption::kinds(&compiled.selected.problem, &right) {
+        for kind in Corruption::kinds(compiled.selected.problem(), &right) {
             for corruption in kind.iter().step_by(kind.len().div_ceil(20)) {
-                compiled.allocation = corruption.applied(&compiled.selected.problem, &right);
+                compiled.allocation = corruption.applied(compiled.selected.problem(), &right);
                 if compiled.judged().execute(0).is_err() {
                     assert_eq!(
                         compiled.judged().check().map_err(|it| it.status()),

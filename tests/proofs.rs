@@ -62,10 +62,10 @@ mod with_z3 {
                 let mut compiled = Some(Compiled::new(&case.program, case.options).unwrap())
                     .filter(|_| case.program.size() < 80)?;
                 if number % 2 == 1 {
-                    let kinds = Corruption::kinds(&compiled.selected.problem, &compiled.allocation);
+                    let kinds = Corruption::kinds(compiled.selected.problem(), &compiled.allocation);
                     let kind = &kinds[number as usize / 2 % kinds.len()];
                     compiled.allocation = kind[case.seed as usize % kind.len()]
-                        .applied(&compiled.selected.problem, &compiled.allocation);
+                        .applied(compiled.selected.problem(), &compiled.allocation);
                     compiled.judged().execute(0).err()?;
                 }
                 let solved = compiled.judged().solve(2);

@@ -6,21 +6,24 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
 use wavecheck_check::Verdict;
+use wavecheck_check::hazards::Findings;
 use wavecheck_core::launch::{Cause, Kernels};
 use wavecheck_core::problem::execute::{Runs, execute};
 use wavecheck_core::problem::{Allocation, Problem};
 use wavecheck_impl::alloc::AllocError;
-use wavecheck_impl::amd;
+use wavecheck_impl::target::Target;
 use wavecheck_interop::llc::Llc;
 use wavecheck_interop::tool::ToolError;
 
 use crate::generate::{Case, Dialect};
-use crate::pipeline::{self, PALETTES, RunFailure, Runner};
+use crate::pipeline::{PALETTES, RunFailure, Runner};
+use crate::stages::Selected;
 
 #[derive(Clone, Debug)]
 pub enum Backend {
     Own,
     Llc(Llc),
+    Ocloc,
 }
 
 /// What noticed a fault.
@@ -30,6 +33,8 @@ pub enum Oracle {
     Compiler,
     Checker,
     ProblemExecutor,
+    /// The search for missing waits.
+    Hazards,
     /// The model met something that no kernel may do.
     Model,
     /// The code stores something else than the program does.
@@ -38,7 +43,7 @@ pub enum Oracle {
 
 impl fmt::Display for Oracle {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(["compiler", "checker", "executor", "model", "interpreter"][*self as usize])
+        out.write_str(["compiler", "checker", "executor", "hazard check", "model", "interpreter"][*self as usize])
     }
 }
 
@@ -96,6 +101,10 @@ impl Backend {
         if let Backend::Own = self { Dialect::Whole } else { Dialect::Llvm }
     }
 
+    pub fn has(&self, target: Target) -> bool {
+        !matches!((self, target), (Backend::Llc(_), Target::Xe(_)) | (Backend::Ocloc, Target::Amd(_)))
+    }
+
     /// How many cases are best judged at once.
     pub fn batch(&self) -> usize {
         if let Backend::Own = self { 1 } else { 64 }
@@ -103,16 +112,20 @@ impl Backend {
 
     /// One outcome for each case. An error means that the compiler could not be run at all.
     pub fn judge(&self, cases: &[Case], effort: Effort) -> Result<Vec<Outcome>, ToolError> {
-        let Backend::Llc(llc) = self else {
+        if let Backend::Own = self {
             return Ok(cases.iter().map(|case| without_panic(|| own(case, effort))).collect());
-        };
+        }
         let mut outcomes = vec![Outcome::Holds; cases.len()];
         let mut order: Vec<usize> = (0..cases.len()).collect();
         let machine = |&at: &usize| (cases[at].options.target.name(), cases[at].options.wave);
         order.sort_by_key(machine);
         for module in order.chunk_by(|a, b| machine(a) == machine(b)) {
-            let judged =
-                crate::llc::judge(llc, &module.iter().map(|&at| &cases[at]).collect::<Vec<_>>(), effort)?;
+            let alike: Vec<&Case> = module.iter().map(|&at| &cases[at]).collect();
+            let judged = match (self, alike[0].options.target) {
+                (Backend::Llc(llc), Target::Amd(target)) => crate::llc::judge(llc, target, &alike, effort)?,
+                (Backend::Ocloc, Target::Xe(target)) => crate::ocloc::judge(target, &alike)?,
+                (_, target) => vec![Outcome::Undecided(format!("this compiler has no {target}")); alike.len()],
+            };
             module.iter().zip(judged).for_each(|(&at, outcome)| outcomes[at] = outcome);
         }
         Ok(outcomes)
@@ -124,11 +137,9 @@ impl Backend {
 }
 
 fn own(case: &Case, effort: Effort) -> Result<(), Outcome> {
-    let selected = amd::select(&case.program, case.options);
+    let selected = Selected::new(&case.program, case.options);
     if effort != Effort::Quick {
-        selected
-            .problem
-            .validate_for_allocation()
+        selected.problem().validate_for_allocation()
             .map_err(|error| Outcome::fault(Oracle::Compiler, "invalid-problem", error))?;
     }
     let allocation = selected.allocate().map_err(|error| match error {
@@ -139,13 +150,32 @@ fn own(case: &Case, effort: Effort) -> Result<(), Outcome> {
         }
         _ => Outcome::fault(Oracle::Compiler, "not-allocated", error),
     })?;
-    judge_allocation(&selected.problem, &allocation, Some(case.seed).filter(|_| effort.executes()))?;
+    judge_allocation(selected.problem(), &allocation, Some(case.seed).filter(|_| effort.executes()))?;
     if matches!(effort, Effort::For(Oracle::Checker | Oracle::ProblemExecutor)) {
         return Ok(());
     }
-    let object = pipeline::listing(&selected, &allocation)
-        .and_then(|listing| pipeline::loaded(&case.program, &listing));
-    run(case, &object.map_err(|error| Outcome::fault(Oracle::Compiler, "not-encodable", error))?, 0, effort)
+    let code = selected.listing(&allocation).and_then(|it| it.with_waits()?.code(&case.program));
+    let code = code.map_err(|error| Outcome::fault(Oracle::Compiler, "not-encodable", error))?;
+    without_hazard(code.hazards())?;
+    if effort == Effort::For(Oracle::Hazards) { Ok(()) } else { run(case, &*code.loaded(), 0, effort) }
+}
+
+pub(crate) fn without_hazard(findings: Findings) -> Result<(), Outcome> {
+    if let Some(it) = findings.hazards.iter().find(|it| it.doubt.is_none()) {
+        let message = format!("`{}` at {:#x} uses {} while `{}` at {:#x} may still have it", it.second.text, it.second.offset, it.register, it.first.text, it.first.offset);
+        return Err(Outcome::fault(Oracle::Hazards, it.code, message));
+    }
+    let doubt = findings.hazards.iter().find_map(|it| it.doubt).map(str::to_owned);
+    doubt.or(findings.undecided.into_iter().next().map(|(_, why)| why)).map_or(Ok(()), |why| Err(Outcome::Undecided(why)))
+}
+
+/// The fault of an outside compiler that gives no code for a valid program.
+pub(crate) fn refusal(error: &ToolError) -> Outcome {
+    match error {
+        ToolError::TimedOut { .. } => Outcome::fault(Oracle::Compiler, "hang", error),
+        ToolError::Crashed { .. } => Outcome::fault(Oracle::Compiler, "crash", error),
+        _ => Outcome::fault(Oracle::Compiler, "refused", error),
+    }
 }
 
 /// Runs the checker, and the problem executor too if it is given a seed.

@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use arbitrary::Unstructured;
-use wavecheck_amd::target::Target;
+use wavecheck_impl::target::Target;
 use wavecheck_interop::tool::ToolError;
 
 use crate::backend::{Backend, Effort, Fault, Kind, Oracle, Outcome};

@@ -7,6 +7,8 @@ pub mod corrupt;
 pub mod corrupt_mir;
 pub mod generate;
 pub mod llc;
+pub mod ocloc;
 pub mod oracles;
 pub mod pipeline;
 pub mod reduce;
+pub mod stages;

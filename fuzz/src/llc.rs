@@ -1,17 +1,18 @@
 //! Tries programs on llc: its allocation and frame lowering go to the checker, and its code is run.
 
 use rustc_hash::FxHashMap;
+use wavecheck_amd::target::Target;
 use wavecheck_check::Verdict;
 use wavecheck_interop::llc::{self, Llc};
 use wavecheck_interop::mir::{Look, Module, Stage};
 use wavecheck_interop::tool::ToolError;
 use wavecheck_interop::{code_object, llvm_ir};
 
-use crate::backend::{Effort, Fault, Oracle, Outcome, run, without_panic};
+use crate::backend::{self, Effort, Fault, Oracle, Outcome, run, without_panic};
 use crate::generate::Case;
 
 /// The IR of cases for one target and wave size. Their kernels are `k0`, `k1` and so on.
-pub fn module(cases: &[&Case]) -> String {
+pub fn module(target: Target, cases: &[&Case]) -> String {
     let names: Vec<String> = (0..cases.len()).map(|at| format!("k{at}")).collect();
     let kernels = cases.iter().zip(&names).map(|(case, name)| llvm_ir::Kernel {
         name,
@@ -19,20 +20,20 @@ pub fn module(cases: &[&Case]) -> String {
         caps: case.options.caps,
         has_atomics: case.seed % 2 == 1,
     });
-    llvm_ir::module(cases[0].options.target, cases[0].options.wave, &kernels.collect::<Vec<_>>())
+    llvm_ir::module(target, cases[0].options.wave, &kernels.collect::<Vec<_>>())
 }
 
 /// One outcome for each of some cases that share their target and wave size.
-pub(crate) fn judge(llc: &Llc, cases: &[&Case], effort: Effort) -> Result<Vec<Outcome>, ToolError> {
+pub(crate) fn judge(llc: &Llc, target: Target, cases: &[&Case], effort: Effort) -> Result<Vec<Outcome>, ToolError> {
     if let Some(why) = cases.iter().find_map(|case| llvm_ir::obstacle(&case.program, case.options.wave)) {
         let [_, _, ..] = cases else { return Ok(vec![Outcome::Undecided(why.to_owned())]) };
         return Ok(cases
             .chunks(1)
-            .map(|one| judge(llc, one, effort))
+            .map(|one| judge(llc, target, one, effort))
             .collect::<Result<Vec<_>, _>>()?
             .concat());
     }
-    match together(llc, cases, effort) {
+    match together(llc, target, cases, effort) {
         Err(error @ (ToolError::Missing { .. } | ToolError::Io { .. })) => Err(error),
         Err(error) if cases.len() == 1 => Ok(vec![refusal(&error)]),
         // One kernel spoils the module. If llc does not say which, halving finds it.
@@ -43,7 +44,7 @@ pub(crate) fn judge(llc: &Llc, cases: &[&Case], effort: Effort) -> Result<Vec<Ou
                 (0..cases.len()).partition(|&at| is_named(at) && is_out_of_registers(message));
             let mut outcomes = vec![refusal(&error); cases.len()];
             for part in others.chunks(if named.is_empty() { cases.len().div_ceil(2) } else { cases.len() }) {
-                let judged = judge(llc, &part.iter().map(|&at| cases[at]).collect::<Vec<_>>(), effort)?;
+                let judged = judge(llc, target, &part.iter().map(|&at| cases[at]).collect::<Vec<_>>(), effort)?;
                 part.iter().zip(judged).for_each(|(&at, outcome)| outcomes[at] = outcome);
             }
             Ok(outcomes)
@@ -52,8 +53,8 @@ pub(crate) fn judge(llc: &Llc, cases: &[&Case], effort: Effort) -> Result<Vec<Ou
     }
 }
 
-fn together(llc: &Llc, cases: &[&Case], effort: Effort) -> Result<Vec<Outcome>, ToolError> {
-    let (target, ir) = (cases[0].options.target, module(cases));
+fn together(llc: &Llc, target: Target, cases: &[&Case], effort: Effort) -> Result<Vec<Outcome>, ToolError> {
+    let ir = module(target, cases);
     let is_wanted =
         |is_static: bool| !matches!(effort, Effort::For(oracle) if (oracle == Oracle::Checker) != is_static);
     let bytes = is_wanted(false).then(|| llc.build(target, ir.as_bytes()).and_then(llc::link)).transpose()?;
@@ -141,10 +142,5 @@ fn is_out_of_registers(message: &str) -> bool {
 }
 
 fn refusal(error: &ToolError) -> Outcome {
-    match error {
-        _ if is_out_of_registers(error.stderr()) => Outcome::Undecided("llc ran out of registers".to_owned()),
-        ToolError::TimedOut { .. } => Outcome::fault(Oracle::Compiler, "hang", error),
-        ToolError::Crashed { .. } => Outcome::fault(Oracle::Compiler, "crash", error),
-        _ => Outcome::fault(Oracle::Compiler, "refused", error),
-    }
+    if is_out_of_registers(error.stderr()) { Outcome::Undecided("llc ran out of registers".to_owned()) } else { backend::refusal(error) }
 }

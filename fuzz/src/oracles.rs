@@ -13,7 +13,7 @@ use wavecheck_core::program;
 use wavecheck_core::seeded::{Palette, Seeded};
 use wavecheck_impl::alloc::parallel::{Serial, serialize};
 use wavecheck_impl::alloc::{allocate, allocate_with};
-use wavecheck_impl::amd::Options;
+use wavecheck_impl::target::Options;
 use wavecheck_impl::asm::assemble;
 use wavecheck_impl::encode::encode;
 use wavecheck_interop::{aco, code_object, mir};
@@ -106,7 +106,7 @@ pub fn parse_wave(bytes: &[u8]) {
             let printed = program.to_string();
             assert_eq!(program::parse(&printed).map(|it| it.to_string()), Ok(printed));
             let outcome =
-                Backend::Own.judge_one(&Case { program, options: Options::new(Target::default()), seed: 0 });
+                Backend::Own.judge_one(&Case { program, options: Options::new(Target::default().into()), seed: 0 });
             assert_eq!(outcome.expect("it needs no tool").kind(), None);
         }
     }

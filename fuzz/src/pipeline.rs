@@ -1,72 +1,12 @@
-//! Compiles a program and holds every stage against the model.
+//! Runs compiled code on the model, beside the interpreter.
 
-use wavecheck_amd::object::{Argument, ArgumentKind, CodeObject, Kernel};
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::launch::{Given, Kernels, Launch, Run, Stop};
 use wavecheck_core::memory::Memory;
-use wavecheck_core::problem::Allocation;
 use wavecheck_core::program::{Buffer, BufferId, Contents, Program, Space, StepLimit};
 use wavecheck_core::seeded::Palette;
-use wavecheck_impl::amd::{EmitError, Listing, Selected};
-use wavecheck_interop::code_object::{self, CompiledKernel};
 
-/// The name of the kernel in a compiled program.
-pub const KERNEL: &str = "main";
 pub const PALETTES: [Palette; 4] = [Palette::Noise, Palette::Tiny, Palette::TinyPositive, Palette::Floats];
-const POINTER_BYTES: u32 = 8;
-
-/// The machine code of an allocation, with its waits.
-pub fn listing(selected: &Selected, allocation: &Allocation) -> Result<Listing, EmitError> {
-    let mut listing = Listing::new(selected, allocation)?;
-    listing.insert_waits()?;
-    Ok(listing)
-}
-
-/// Hands `then` the kernel, which takes the address of each global buffer of `program`.
-fn with_kernel<T>(
-    program: &Program,
-    listing: &Listing,
-    then: fn(&CompiledKernel) -> T,
-) -> Result<T, EmitError> {
-    let buffers = program.buffers.values().filter(|buffer| buffer.space.is_global());
-    let argument = |index| Argument {
-        offset: index * POINTER_BYTES,
-        size: POINTER_BYTES,
-        kind: ArgumentKind::Buffer,
-        type_name: None,
-    };
-    Ok(then(&CompiledKernel {
-        target: listing.options.target,
-        name: KERNEL,
-        code: &listing.assemble()?,
-        descriptor: listing.descriptor,
-        arguments: &(0..buffers.count() as u32).map(argument).collect::<Vec<_>>(),
-        max_group: listing.options.wave.lanes() as u32,
-        sgprs: listing.sgprs,
-        vgprs: listing.vgprs,
-    }))
-}
-
-/// The bytes of a code object.
-pub fn code_object(program: &Program, listing: &Listing) -> Result<Vec<u8>, EmitError> {
-    with_kernel(program, listing, code_object::write)
-}
-
-/// What loading those bytes gives, without the detour.
-pub fn loaded(program: &Program, listing: &Listing) -> Result<CodeObject, EmitError> {
-    with_kernel(program, listing, |it| {
-        let (name, arguments) = (it.name.to_owned(), it.arguments.to_vec());
-        let kernel = Kernel {
-            name,
-            entry: 0,
-            descriptor: it.descriptor,
-            arguments,
-            max_group: it.max_group,
-            required_group: None,
-        };
-        CodeObject::of_code(it.target, it.code.to_vec(), kernel)
-    })
-}
 
 /// Why a run of compiled code did not show that it is right.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

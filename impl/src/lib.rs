@@ -5,5 +5,6 @@ pub mod amd;
 pub mod asm;
 mod control;
 pub mod encode;
+pub mod selected;
 pub mod target;
 pub mod xe;

@@ -6,5 +6,7 @@ pub mod code_object;
 pub mod llc;
 pub mod llvm_ir;
 pub mod mir;
+pub mod ocloc;
+pub mod opencl;
 pub mod tool;
 pub mod zebin;

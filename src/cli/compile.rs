@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use wavecheck::backend::amd;
-
+use wavecheck::backend::target::{Options, Target};
+use wavecheck::fuzz::{llc, ocloc};
+use wavecheck::interop::{llvm_ir, opencl};
 use wavecheck::fuzz::generate::Case;
 use wavecheck::model::program;
 use wavecheck::program::Compiled;
@@ -14,7 +15,7 @@ use wavecheck::report::{Draft, Source, Status};
 use super::files;
 use super::flags::Machine;
 
-/// Compile a program to a code object, whose kernel is `main`
+/// Compile a program to a code object, or for Intel to a zebin. Its kernel is `main`
 #[derive(Args)]
 pub(super) struct Compile {
     /// A `.wave` program
@@ -44,6 +45,8 @@ enum Stage {
     Asm,
     /// The program as LLVM IR, as `--backend llc` builds it
     Llvm,
+    /// The program as OpenCL C, as `--backend ocloc` builds it
+    Opencl,
 }
 
 impl Compile {
@@ -56,23 +59,29 @@ impl Compile {
         Ok(Status::Holds)
     }
 
-    fn compile(&self, text: &str, options: amd::Options) -> Result<Vec<u8>, Draft> {
+    fn compile(&self, text: &str, options: Options) -> Result<Vec<u8>, Draft> {
         let program = program::parse(text)?;
         let compiled = || Compiled::new(&program, options);
+        let case = || Case { program: program.clone(), options, seed: self.seed };
+        let printable = |obstacle: Option<&str>| obstacle.map_or(Ok(()), |why| Err(Draft::new(Status::Undecided, "unsupported", why)));
         let text = match self.emit {
             None => return compiled()?.code_object(),
             Some(Stage::Program) => program.to_string(),
             Some(Stage::Selected) => compiled()?.selected.to_string(),
-            Some(Stage::Allocated) => {
-                compiled().and_then(|it| Ok(amd::Listing::new(&it.selected, &it.allocation)?))?.to_string()
-            }
-            Some(Stage::Llvm)
-                if let Some(why) = wavecheck::interop::llvm_ir::obstacle(&program, options.wave) =>
-            {
-                return Err(Draft::new(Status::Undecided, "unsupported", why));
-            }
+            Some(Stage::Allocated) => compiled().and_then(|it| Ok(it.selected.listing(&it.allocation)?))?.to_string(),
             Some(Stage::Llvm) => {
-                wavecheck::fuzz::llc::module(&[&Case { program: program.clone(), options, seed: self.seed }])
+                let Target::Amd(target) = options.target else {
+                    return Err(Draft::new(Status::BadInput, "target", "LLVM IR needs an AMD target"));
+                };
+                printable(llvm_ir::obstacle(&program, options.wave))?;
+                llc::module(target, &[&case()])
+            }
+            Some(Stage::Opencl) => {
+                let Target::Xe(_) = options.target else {
+                    return Err(Draft::new(Status::BadInput, "target", "OpenCL C needs an Intel target"));
+                };
+                printable(opencl::obstacle(&program, options.wave))?;
+                ocloc::source(&[&case()])
             }
             Some(Stage::Asm) => compiled()?.listing()?.to_string(),
         };

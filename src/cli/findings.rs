@@ -23,6 +23,9 @@ fn command(path: &Path, case: &Case, backend: &Backend) -> Vec<String> {
     add("--max-vgprs", options.caps.vgprs.map(|cap| cap.to_string()));
     add("--max-sgprs", options.caps.sgprs.map(|cap| cap.to_string()));
     words.extend((options.fast_paths == FastPaths::Off).then(|| "--no-fast-paths".to_owned()));
+    if let Backend::Ocloc = backend {
+        words.extend(["--backend", "ocloc"].map(String::from));
+    }
     if let Backend::Llc(llc) = backend {
         words.extend(["--backend", "llc"].map(String::from));
         words.extend(llc.program.iter().flat_map(|program| ["--llc".to_owned(), text(program.as_os_str())]));

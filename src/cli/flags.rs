@@ -78,7 +78,8 @@ pub(super) struct Machine {
 
 impl Machine {
     pub(super) fn options(self) -> anyhow::Result<Options> {
-        let (target, wave) = self.gpu.choose(None, None)?;
+        let target = self.gpu.target.unwrap_or_default();
+        let wave = self.gpu.wave_on(target, None)?;
         let fast_paths = if self.no_fast_paths { FastPaths::Off } else { FastPaths::On };
         Ok(Options { target, wave, caps: self.caps.into(), fast_paths })
     }
@@ -114,6 +115,7 @@ pub(super) struct Compiler {
 enum BackendName {
     Own,
     Llc,
+    Ocloc,
 }
 
 impl Compiler {
@@ -121,17 +123,36 @@ impl Compiler {
         self.backend == Some(BackendName::Llc)
     }
 
+    pub(super) fn is_ocloc(&self) -> bool {
+        self.backend == Some(BackendName::Ocloc)
+    }
+
     pub(super) fn is_customised(&self) -> bool {
         self.llc != LlcFlags::default()
     }
 
-    /// The back end for programs.
-    pub(super) fn backend(&self) -> anyhow::Result<Backend> {
+    /// The back end for programs, which must have these targets.
+    pub(super) fn backend(&self, targets: &[Target]) -> anyhow::Result<Backend> {
         anyhow::ensure!(
             self.is_llc() || !self.is_customised(),
             "for programs, --llc and its flags need --backend llc"
         );
-        Ok(if self.is_llc() { Backend::Llc(self.llc.llc()) } else { Backend::Own })
+        let backend = match self.backend {
+            Some(BackendName::Llc) => Backend::Llc(self.llc.llc()),
+            Some(BackendName::Ocloc) => Backend::Ocloc,
+            Some(BackendName::Own) | None => Backend::Own,
+        };
+        match targets.iter().find(|&&target| !backend.has(target)) {
+            Some(target) => anyhow::bail!("this back end has no {target}: llc takes AMD's targets, and ocloc Intel's"),
+            None => Ok(backend),
+        }
+    }
+
+    /// The back end and the options for one program.
+    pub(super) fn for_machine(&self, machine: Machine) -> anyhow::Result<(Backend, Options)> {
+        anyhow::ensure!(!self.is_ocloc() || machine.caps == Caps::default(), "ocloc takes no caps on registers");
+        let options = machine.options()?;
+        Ok((self.backend(&[options.target])?, options))
     }
 }
 

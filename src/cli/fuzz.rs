@@ -11,7 +11,7 @@ use clap::Args;
 use indicatif::ProgressBar;
 use serde::Serialize;
 use serde_json::json;
-use wavecheck::amd::target::Target;
+use wavecheck::backend::target::Target;
 use wavecheck::fuzz::backend::Backend;
 use wavecheck::fuzz::campaign::{Campaign, Event, Finding, Shard, Tally};
 use wavecheck::report::Status;
@@ -43,7 +43,7 @@ pub(super) struct Fuzz {
     /// The seconds after which a case is a hang, and after which its reduction stops
     #[arg(long, value_name = "N", default_value_t = 30)]
     patience: u32,
-    /// The GPUs to compile for [default: one of each family]
+    /// The GPUs to compile for [default: one of each family that the back end has]
     #[arg(long = "target", value_delimiter = ',')]
     targets: Vec<Target>,
     #[command(flatten)]
@@ -73,14 +73,14 @@ struct Saved {
 
 impl Fuzz {
     pub(super) fn run(self) -> Result<Status> {
-        let (backend, started) = (self.compiler.backend()?, Instant::now());
+        let (backend, started) = (self.compiler.backend(&self.targets)?, Instant::now());
         std::fs::create_dir_all(&self.out)
             .with_context(|| format!("cannot make the folder {}", self.out.display()))?;
         let seconds = self.seconds.or(self.programs.is_none().then_some(60));
         let campaign = Campaign {
             backend: backend.clone(),
             targets: if self.targets.is_empty() {
-                Target::of_each_family().collect()
+                Target::of_each_family().filter(|&target| backend.has(target)).collect()
             } else {
                 self.targets.clone()
             },

@@ -44,14 +44,15 @@ pub(super) struct Subject {
 impl Reduce {
     pub(super) fn run(self) -> Result<Status> {
         if files::is_llvm_ir(&self.subject.input) {
+            anyhow::ensure!(!self.subject.compiler.is_ocloc(), "--backend ocloc takes only `.wave` programs");
             return reduce_ir::reduce(&self);
         }
         let (name, text) = (self.subject.input.display().to_string(), files::read_text(&self.subject.input)?);
         let program = program::parse(&text)
             .map_err(|error| Draft::from(error).finish_in(Source { name: &name, text: &text }))?;
         let Subject { machine, seed, compiler, .. } = self.subject_of(&text)?;
-        let (backend, case) =
-            (compiler.backend()?, Case { program, options: machine.options()?, seed: seed.unwrap_or(0) });
+        let (backend, options) = compiler.for_machine(machine)?;
+ let case = Case { program, options, seed: seed.unwrap_or(0) };
         let fault = match backend.judge_one(&case)? {
             Outcome::Fault(fault) => fault,
             Outcome::Holds => bail!("{name} does not fail with these flags, so there is nothing to keep"),

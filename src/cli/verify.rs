@@ -96,6 +96,7 @@ impl Verify {
                 !self.compiler.is_llc(),
                 "{name}: `wavecheck check` is the command that judges llc on LLVM IR"
             );
+            anyhow::ensure!(!self.compiler.is_ocloc(), "{name}: --backend ocloc takes only `.wave` programs");
             let llc = self.compiler.llc.llc();
             let options = llvm::Options {
                 llc,
@@ -107,11 +108,10 @@ impl Verify {
             };
             return Ok(Outcome::Llvm(llvm::verify(&name, &files::read(path)?, &options)?));
         }
-        let (text, backend, options) =
-            (files::read_text(path)?, self.compiler.backend()?, self.machine.options()?);
+        let (text, (backend, options)) = (files::read_text(path)?, self.compiler.for_machine(self.machine)?);
         let verify = || -> Result<_, Draft> {
             let program = wavecheck::model::program::parse(&text)?;
-            if let Backend::Llc(_) = backend {
+            if !matches!(backend, Backend::Own) {
                 return program::verify_on(&backend, &Case { program, options, seed: self.seed })
                     .map(|()| Outcome::OtherBackend);
             }

@@ -11,7 +11,7 @@ use wavecheck_amd::banks::Caps;
 use wavecheck_core::lanes::{LaneMask, WaveSize};
 use wavecheck_core::program::Program;
 use wavecheck_impl::alloc::FastPaths;
-use wavecheck_impl::amd::Options;
+use wavecheck_impl::target::Options;
 
 use crate::backend::{Backend, Effort, Kind};
 use crate::generate::Case;

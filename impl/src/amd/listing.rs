@@ -7,12 +7,13 @@ use smallvec::SmallVec;
 use wavecheck_amd::banks::File;
 use wavecheck_amd::descriptor::{Descriptor, Setting};
 use wavecheck_amd::isa::{BuildError, Inst, Operand};
-use wavecheck_core::problem::{Allocation, BlockId, Edit, InstId, Location};
+use wavecheck_core::problem::{Allocation, BlockId, Edit};
 
 use super::edits::{lower_edit, set_up_scratch};
 use super::shorten::shortened;
 use super::{Options, Selected};
 use crate::encode::{EncodeError, branch_offset, encode};
+use crate::selected::Piece;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum EmitError {
@@ -65,23 +66,19 @@ impl Listing {
         );
         let vgprs = options.target.vector_registers(vgprs, agprs);
         let mut listing = Listing { options, blocks: PrimaryMap::new(), sgprs, vgprs, descriptor };
-        let mut edits = allocation.edits.iter().peekable();
         for (id, block) in &problem.blocks {
             let sets_up = id.index() == 0 && descriptor.has(Setting::FLAT_SCRATCH_INIT);
             let mut insts = if sets_up { set_up_scratch(options.target)? } else { Vec::new() };
-            for inst in block.insts() {
-                while let Some((_, edit)) = edits.next_if(|(before, _)| *before == inst) {
-                    match edit {
-                        Edit::Repeat { inst, locations } => {
-                            selected.place(*inst, |at| Some(locations[at]), &mut insts)?
-                        }
-                        _ => insts.extend(lower_edit(options, edit)?),
+            selected.pieces(allocation, block.insts(), |piece| {
+                match piece {
+                    Piece::Placed(template, location) => {
+                        let placed = template.placed(options.target, &location)?;
+                        insts.push(shortened(&placed, options).unwrap_or(placed));
                     }
+                    Piece::Edit(edit) => insts.extend(lower_edit(options, edit)?),
                 }
-                if !allocation.omitted.contains(inst) {
-                    selected.place(inst, |at| allocation.locations(problem, inst)[at], &mut insts)?;
-                }
-            }
+                Ok::<_, EmitError>(())
+            })?;
             let mut branches = SmallVec::new();
             if let [taken, _] = block.successors[..] {
                 branches.extend(insts.pop().map(|branch| (branch, taken)));
@@ -122,22 +119,6 @@ impl Listing {
         let mut code = Vec::new();
         self.instructions()?.iter().try_for_each(|inst| encode(inst, self.options.wave, &mut code))?;
         Ok(code)
-    }
-}
-
-impl Selected {
-    /// Adds the machine instructions of `inst`, with its operands where `location` says.
-    fn place(
-        &self,
-        inst: InstId,
-        location: impl Fn(usize) -> Option<Location>,
-        insts: &mut Vec<Inst>,
-    ) -> Result<(), EmitError> {
-        for template in &self.templates[inst] {
-            let placed = template.placed(self.options.target, &location)?;
-            insts.push(shortened(&placed, self.options).unwrap_or(placed));
-        }
-        Ok(())
     }
 }
 

@@ -16,19 +16,10 @@ mod template;
 mod waits;
 
 use wavecheck_amd::target::Target;
-use wavecheck_core::problem::Allocation;
-
-use crate::alloc::{AllocError, allocate_with};
 
 pub use edits::lower_edit;
 pub use listing::{EmitError, Listing};
 pub use select::select;
-pub use selected::Selected;
 
 pub type Options = crate::target::Options<Target>;
-
-impl Selected {
-    pub fn allocate(&self) -> Result<Allocation, AllocError> {
-        allocate_with(&self.problem, self.options.fast_paths)
-    }
-}
+pub type Selected = crate::selected::Selected<Target>;

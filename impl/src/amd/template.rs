@@ -12,7 +12,7 @@ pub(super) const BYTE_0: i32 = 0;
 pub(super) const WORD_0: i32 = 4;
 
 #[derive(Clone)]
-pub(super) struct Template {
+pub struct Template {
     pub(super) inst: Inst,
     pub(super) bindings: SmallVec<[Binding; 4]>,
 }

@@ -9,14 +9,13 @@ mod operations;
 
 use arbitrary::{Arbitrary, Unstructured};
 use wavecheck_amd::banks::Caps;
-use wavecheck_amd::target::Target;
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::program::{
     Action, Buffer, BufferId, Op, Program, Scalar, Space, Statement, Type, Value, ValueId,
 };
 use wavecheck_core::source::Span;
 use wavecheck_impl::alloc::FastPaths;
-use wavecheck_impl::amd::Options;
+use wavecheck_impl::target::{Options, Target};
 
 use super::Dice;
 
@@ -39,7 +38,7 @@ pub struct Case {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
     Whole,
-    /// LLVM's kernels start with every lane on, and it does not say which lanes run together in a
+    /// For llc and ocloc. LLVM's kernels start with every lane on, and it does not say which lanes run together in a
     /// block that leaves a loop or goes round it, or which side of an `if` runs first.
     Llvm,
 }
@@ -75,14 +74,14 @@ impl Case {
     /// Whether the caps are high enough for any program.
     pub fn has_enough_registers(&self) -> bool {
         let Caps { vgprs, sgprs } = self.options.caps;
-        [(vgprs, LEAST_VGPRS + usize::from(whole_wave_vgprs(&self.program))), (sgprs, LEAST_SGPRS)]
+        [(vgprs, LEAST_VGPRS + usize::from(whole_wave_vgprs(&self.program, self.options.target))), (sgprs, LEAST_SGPRS)]
             .into_iter()
             .all(|(cap, least)| cap.is_none_or(|cap| usize::from(cap) >= least))
     }
 
     pub fn generate(bytes: &mut Unstructured, target: Target, dialect: Dialect) -> Case {
         let mut dice = Dice(bytes);
-        let has_scratch_buffer = dialect == Dialect::Llvm && !target.family().sets_up_scratch();
+        let has_scratch_buffer = dialect == Dialect::Llvm && matches!(target, Target::Amd(it) if !it.family().sets_up_scratch());
         let least_sgprs = if has_scratch_buffer { LEAST_SGPRS_WITH_A_SCRATCH_BUFFER } else { LEAST_SGPRS };
         let mut cap =
             |least: usize| (!dice.one_in(4)).then(|| (least + dice.below(4) * dice.below(10)) as u16);
@@ -136,14 +135,18 @@ impl Case {
             depth: 0,
         };
         generator.body(caps);
-        caps.vgprs = caps.vgprs.map(|cap| cap + whole_wave_vgprs(&generator.program));
+        caps.vgprs = caps.vgprs.map(|cap| cap + whole_wave_vgprs(&generator.program, target));
+        // ocloc takes no caps, so they have only steered the pressure.
+        if let (Dialect::Llvm, Target::Xe(_)) = (dialect, target) {
+            caps = Caps::default();
+        }
         Case { program: generator.program, options: Options { target, wave, caps, fast_paths }, seed }
     }
 }
 
 /// How many VGPRs a program may need besides, which no per-lane value can use.
-fn whole_wave_vgprs(program: &Program) -> u16 {
-    if program.body.has(|action| matches!(action, Action::Define { op: Op::Combine { .. }, .. })) {
+fn whole_wave_vgprs(program: &Program, target: Target) -> u16 {
+    if matches!(target, Target::Amd(_)) && program.body.has(|action| matches!(action, Action::Define { op: Op::Combine { .. }, .. })) {
         6
     } else {
         0

@@ -116,7 +116,7 @@ impl<'a> Alu<'a> {
         let function = if let Detail::Math(function) = inst.detail { Some(function) } else { None };
         let has_floats = inst.src.iter().filter_map(Operand::ty).any(Type::is_float);
         let meaning = match (inst.op, inst.condition) {
-            (_, Some(Condition::Overflow)) if !inst.is_macro() => None,
+            (_, Some(Condition::Overflow)) => None,
             (Op::Mov, _) => Some(Meaning::Move),
             (Op::Sel, None) => Some(Meaning::Select),
             (Op::Sel, Some(condition)) => inst.predicate.is_none().then_some(Meaning::Extreme(condition)),
@@ -137,7 +137,7 @@ impl<'a> Alu<'a> {
     }
 
     pub(super) fn sets_flag(&self) -> bool {
-        self.inst.condition.is_some() && !matches!(self.meaning, Meaning::SelectOn(_) | Meaning::Extreme(_))
+        self.inst.is_macro() || self.inst.condition.is_some() && !matches!(self.meaning, Meaning::SelectOn(_) | Meaning::Extreme(_))
     }
 
     pub(super) fn accumulates(&self) -> bool {
@@ -251,7 +251,7 @@ impl<'a> Alu<'a> {
         };
         let flag = match self.inst.condition {
             // The first step of a macro gives the final result here, and says so.
-            Some(_) if self.inst.is_macro() => true,
+            _ if self.inst.is_macro() => true,
             Some(condition) => holds(condition, self.decode(self.result, value).order(Number::Integer(0))),
             None => false,
         };

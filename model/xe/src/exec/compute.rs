@@ -9,9 +9,11 @@ use super::floats::Mode;
 use super::thread::{Thread, in_channel, unsupported};
 use crate::isa::{Inst, Op, Operand, Reg, Type};
 
-/// The `channel`th element of an immediate, which may pack several.
-fn immediate(ty: Type, bits: u64, channel: usize) -> u64 {
-    let nibble = bits >> (4 * (channel % 8)) & 15;
+/// What an immediate, which may pack several elements, gives a channel. Packed integers are spread over
+/// words, so a destination of dwords gets every other one. ocloc's code relies on that.
+fn immediate(ty: Type, bits: u64, channel: usize, to: &Operand) -> u64 {
+    let pitch = to.as_reg().map_or(0, |it| it.ty.bytes() as usize * usize::from(it.strides.vertical.unwrap_or(1)));
+    let nibble = bits >> (4 * (channel * (pitch / 2).max(1) % 8)) & 15;
     match ty {
         Type::Uv => nibble,
         Type::V => (nibble ^ 8).wrapping_sub(8) & 0xffff,
@@ -73,7 +75,7 @@ impl Thread {
                 Operand::Reg(it) => {
                     self.registers.read(self.registers.element(it, channel)?, it.ty.bytes() as usize)
                 }
-                &Operand::Imm { ty, bits } => Value::new(immediate(ty, bits, channel)),
+                &Operand::Imm { ty, bits } => Value::new(immediate(ty, bits, channel, &inst.dst)),
                 Operand::None | Operand::Label(_) => break,
             };
         }

@@ -1,0 +1,43 @@
+//! Tries programs on ocloc: its code is searched for missing waits, and run.
+
+use wavecheck_interop::tool::ToolError;
+use wavecheck_interop::{ocloc, opencl, zebin};
+use wavecheck_xe::target::Target;
+
+use crate::backend::{Effort, Oracle, Outcome, refusal, run, without_hazard, without_panic};
+use crate::generate::Case;
+
+/// The OpenCL C of some cases. Their kernels are `k0`, `k1` and so on.
+pub fn source(cases: &[&Case]) -> String {
+    let kernel = |(at, case): (usize, &&Case)| opencl::kernel(&format!("k{at}"), &case.program, case.options.wave);
+    std::iter::once(opencl::PRELUDE.to_owned()).chain(cases.iter().enumerate().map(kernel)).collect()
+}
+
+/// One outcome for each of some cases for `target`.
+pub(crate) fn judge(target: Target, cases: &[&Case]) -> Result<Vec<Outcome>, ToolError> {
+    let obstacle = cases.iter().find_map(|case| opencl::obstacle(&case.program, case.options.wave));
+    let failure = match obstacle.map_or_else(|| Ok(ocloc::build(target, &source(cases))), Err) {
+        Ok(Ok(bytes)) => return Ok(outcomes(&bytes, cases)),
+        Ok(Err(error @ (ToolError::Missing { .. } | ToolError::Io { .. }))) => return Err(error),
+        Ok(Err(error)) => refusal(&error),
+        Err(why) => Outcome::Undecided(why.to_owned()),
+    };
+    if cases.len() == 1 {
+        return Ok(vec![failure]);
+    }
+    // One kernel spoils the module, and halving finds it.
+    let halves = cases.chunks(cases.len().div_ceil(2)).map(|half| judge(target, half));
+    Ok(halves.collect::<Result<Vec<_>, _>>()?.concat())
+}
+
+fn outcomes(bytes: &[u8], cases: &[&Case]) -> Vec<Outcome> {
+    let module = zebin::read(bytes);
+    let judge = |(at, case): (usize, &&Case)| {
+        let module = module.as_ref().map_err(|error| Outcome::Undecided(error.to_string()))?;
+        let kernel = module.kernels.iter().position(|kernel| kernel.name == format!("k{at}"));
+        let kernel = kernel.ok_or_else(|| Outcome::fault(Oracle::Compiler, "no-kernel", "the kernel is missing"))?;
+        run(case, module, kernel, Effort::Thorough)?;
+        without_hazard(wavecheck_check::hazards::xe::check(module.target, &module.kernels[kernel].code))
+    };
+    cases.iter().enumerate().map(|it| without_panic(|| judge(it))).collect()
+}
