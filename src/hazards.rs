@@ -29,7 +29,8 @@ impl Summary {
     pub fn add(&mut self, origin: Origin, findings: &Findings) {
         self.functions += 1;
         self.instructions += findings.instructions;
-        let mnemonic = |text: &str| text.split(' ').next().unwrap_or_default().to_owned();
+        let mnemonic =
+            |text: &str| text.split(' ').find(|word| !word.starts_with('(')).unwrap_or_default().to_owned();
         for it in &findings.hazards {
             let cause = format!("{} {} {} {:?}", origin.target, it.rule, mnemonic(&it.first.text), it.doubt);
             self.count(cause, || draft(origin, it));

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use wavecheck::backend::asm::assemble;
+use wavecheck::backend::xe;
 use wavecheck::report::{Draft, Source, Status};
 
 use super::files;
@@ -12,7 +13,7 @@ use super::flags::Gpu;
 
 const MOST_ERRORS: usize = 20;
 
-/// Assemble text in LLVM's syntax to raw code
+/// Assemble text to raw code: LLVM's syntax for AMD, and IGA's for Intel
 #[derive(Args)]
 pub(super) struct Asm {
     input: PathBuf,
@@ -25,8 +26,14 @@ pub(super) struct Asm {
 impl Asm {
     pub(super) fn run(self) -> Result<Status> {
         let (name, text) = (self.input.display().to_string(), files::read_text(&self.input)?);
-        let (target, wave) = self.gpu.of_assembly(&text)?;
-        let errors = match assemble(target, wave, &text) {
+        let code = match self.gpu.intel() {
+            Some(target) => xe::asm::assemble(target, &text),
+            None => {
+                let (target, wave) = self.gpu.of_assembly(&text)?;
+                assemble(target, wave, &text)
+            }
+        };
+        let errors = match code {
             Ok(code) => return files::write(&self.output, &code).map(|()| Status::Holds),
             Err(errors) => errors,
         };

@@ -9,14 +9,16 @@ use wavecheck::disassembly::Lines;
 use wavecheck::interop::code_object::code_in;
 use wavecheck::kernel;
 use wavecheck::report::Status;
+use wavecheck::xe::isa::Listing;
+use wavecheck::xe::object::Module;
 
-use super::files;
 use super::flags::Gpu;
+use super::{files, intel};
 
 /// Text is written out in pieces of about this size.
 const PIECE_BYTES: usize = 1 << 16;
 
-/// Disassemble raw code, a code object, or the offload bundles in a library
+/// Disassemble raw code, a code object, a zebin, or the offload bundles in a library
 ///
 /// In a library, `--target` picks the code objects for one GPU.
 #[derive(Args)]
@@ -43,6 +45,31 @@ impl Output {
         Ok(())
     }
 
+    fn add_intel(&mut self, mut listing: Listing) -> Result<()> {
+        self.flush()?;
+        let mut text = Vec::with_capacity(2 * PIECE_BYTES);
+        while let Some(is_instruction) = listing.write_next(&mut text) {
+            self.undecoded += usize::from(!is_instruction);
+            if text.len() >= PIECE_BYTES {
+                files::write(Path::new("-"), &text)?;
+                text.clear();
+            }
+        }
+        files::write(Path::new("-"), &text)
+    }
+
+    /// Labels are numbered on from one kernel to the next, so that the whole text assembles.
+    fn add_module(&mut self, module: &Module) -> Result<()> {
+        writeln!(self.text, "// {}", module.target)?;
+        let mut first_label = 0;
+        for kernel in &module.kernels {
+            writeln!(self.text, "// {}", kernel.name.escape_debug())?;
+            self.add_intel(Listing::new(module.target, &kernel.code, first_label))?;
+            first_label += kernel.code.len() + 16;
+        }
+        Ok(())
+    }
+
     fn flush(&mut self) -> Result<()> {
         files::write(Path::new("-"), self.text.as_bytes()).map(|()| self.text.clear())
     }
@@ -53,7 +80,13 @@ impl Disasm {
         let (name, bytes, mut output) =
             (self.input.display().to_string(), files::read(&self.input)?, Output::default());
         let mut status = Status::Holds;
-        match code_in(&bytes).transpose().map_err(|error| kernel::refusal(&name, error).finish())? {
+        let module = intel::module(&name, &bytes, self.gpu)?;
+        let objects = if module.is_some() { None } else { code_in(&bytes) };
+        match objects.transpose().map_err(|error| kernel::refusal(&name, error).finish())? {
+            None if let Some(module) = module => output.add_module(&module)?,
+            None if let Some(target) = self.gpu.intel() => {
+                output.add_intel(Listing::new(target, &bytes, 0))?
+            }
             None => {
                 let (target, wave) = self.gpu.choose(None, None)?;
                 output.add(Lines { target, wave, bytes: &bytes, address: None })?;

@@ -8,22 +8,23 @@ use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 use serde_json::json;
 use wavecheck::amd::target::Target;
-use wavecheck::check::hazards::amd;
+use wavecheck::check::hazards::{amd, xe};
 use wavecheck::hazards::{Origin, Summary};
 use wavecheck::interop::code_object::{Code, Function, functions_in};
 use wavecheck::kernel;
 use wavecheck::report::{Draft, Report, Status};
+use wavecheck::xe::target::Target as IntelTarget;
 
 use super::flags::{Gpu, Jobs};
 use super::mapped::Mapped;
-use super::{files, report_of};
+use super::{files, intel, report_of};
 
 /// Find missing waits on every path of machine code, without running it
 ///
 /// In a library, `--target` picks the code objects for one GPU.
 #[derive(Args)]
 pub(super) struct Hazards {
-    /// Code objects, libraries with offload bundles, `.s` files or raw code
+    /// Code objects, zebins, libraries with offload bundles, `.s` files or raw code
     #[arg(required = true)]
     files: Vec<PathBuf>,
     #[command(flatten)]
@@ -65,9 +66,17 @@ impl Hazards {
 
     fn check(&self, path: &Path, summary: &mut Summary) -> Result<()> {
         let (name, file) = (path.display().to_string(), Mapped::code(path, self.gpu)?);
+        if let Some(module) = intel::module(&name, &file, self.gpu)? {
+            let kernels: Vec<_> =
+                module.kernels.iter().map(|it| (it.name.as_str(), it.code.as_slice())).collect();
+            return check_intel(&name, module.target, &kernels, summary);
+        }
         let mut objects =
             match functions_in(&file).transpose().map_err(|error| kernel::refusal(&name, error).finish())? {
                 Some(objects) => objects,
+                None if let Some(target) = self.gpu.intel() => {
+                    return check_intel(&name, target, &[("", &file)], summary);
+                }
                 None => {
                     let functions = vec![Function { name: "", address: 0, bytes: &file, wave: None }];
                     vec![Code { target: Ok(self.gpu.choose(None, None)?.0), functions }]
@@ -81,9 +90,7 @@ impl Hazards {
             if self.gpu.target.is_some() { " for that target" } else { "" }
         );
 
-        let progress = ProgressBar::new(total as u64)
-            .with_style(ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}")?);
-        let mut unknown = None;
+        let (progress, mut unknown) = (progress_bar(total)?, None);
         for code in &objects {
             match code.target {
                 Ok(target) => self.check_functions(target, &code.functions, &progress, summary)?,
@@ -122,4 +129,31 @@ impl Hazards {
         }
         Ok(())
     }
+}
+
+/// `kernels` are names with their code.
+fn check_intel(
+    name: &str,
+    target: IntelTarget,
+    kernels: &[(&str, &[u8])],
+    summary: &mut Summary,
+) -> Result<()> {
+    let total: usize = kernels.iter().map(|(_, code)| code.len()).sum();
+    ensure!(total > 0, "{name} has no code");
+    let progress = progress_bar(total)?;
+    let check = |&(_, code): &(&str, &[u8])| {
+        let findings = xe::check(target, code);
+        progress.inc(code.len() as u64);
+        findings
+    };
+    for (&(function, _), findings) in kernels.iter().zip(kernels.par_iter().map(check).collect::<Vec<_>>()) {
+        summary.add(Origin { function, target: target.name(), address: 0 }, &findings);
+    }
+    progress.finish_and_clear();
+    Ok(())
+}
+
+fn progress_bar(bytes: usize) -> Result<ProgressBar> {
+    Ok(ProgressBar::new(bytes as u64)
+        .with_style(ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}")?))
 }

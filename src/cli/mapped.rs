@@ -7,8 +7,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use memmap2::Mmap;
 
-use super::files;
 use super::flags::Gpu;
+use super::{files, intel};
 
 pub(super) enum Mapped {
     File(Mmap),
@@ -18,6 +18,9 @@ pub(super) enum Mapped {
 impl Mapped {
     /// Assembly text is assembled first.
     pub(super) fn code(path: &Path, gpu: Gpu) -> Result<Mapped> {
+        if let Some(target) = gpu.intel().filter(|_| files::is_assembly(path)) {
+            return intel::assembled(path, target).map(Mapped::Bytes);
+        }
         if files::is_assembly(path) || !path.is_file() {
             return files::read_code(path, gpu).map(Mapped::Bytes);
         }

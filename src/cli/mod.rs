@@ -13,6 +13,7 @@ mod findings;
 mod flags;
 mod fuzz;
 mod hazards;
+mod intel;
 mod mapped;
 mod prove;
 mod reduce;

@@ -8,7 +8,7 @@
 //!   pipe.
 //! - One out-of-order [`Queue`] reads sources in the order of issue. So a write after a read needs no wait
 //!   within it, and a wait for a later token of the queue frees the sources of the earlier ones.
-//! - Only the registers of [`is_tracked`] count.
+//! - Only the registers of a [`File`] count.
 
 use crate::isa::{Detail, Form, Inst, Operand, PipeName, Reg, Sfid, SyncFn, TokenUse, Type};
 use crate::target::Target;
@@ -149,9 +149,66 @@ pub fn owned_token(inst: &Inst) -> Option<u8> {
     inst.swsb.token.filter(|token| token.usage == TokenUse::Set).map(|token| token.id)
 }
 
-/// Whether software must wait for this register. Hardware looks after flags, accumulators and `a0`.
-pub fn is_tracked(reg: Reg) -> bool {
-    matches!(reg, Reg::Grf(_))
+/// The registers that software must wait for. Hardware looks after the flags.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum File {
+    General,
+    Accumulator,
+    Address,
+}
+
+impl File {
+    pub fn of(reg: Reg) -> Option<File> {
+        match reg {
+            Reg::Grf(_) => Some(File::General),
+            Reg::Acc(_) => Some(File::Accumulator),
+            Reg::Address => Some(File::Address),
+            _ => None,
+        }
+    }
+}
+
+/// How an instruction depends on an earlier one that touches the same byte.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dependence {
+    ReadAfterWrite,
+    WriteAfterWrite,
+    WriteAfterRead,
+}
+
+impl Dependence {
+    pub fn between(first_writes: bool, second_writes: bool) -> Option<Dependence> {
+        match (first_writes, second_writes) {
+            (true, false) => Some(Dependence::ReadAfterWrite),
+            (true, true) => Some(Dependence::WriteAfterWrite),
+            (false, true) => Some(Dependence::WriteAfterRead),
+            (false, false) => None,
+        }
+    }
+
+    /// Whether iga64 waits for it. Code that is generated does.
+    pub fn may_need_wait(self, file: File, earlier: Unit, later: Unit) -> bool {
+        let is_in_one_pipe = earlier == later && matches!(later, Unit::InOrder(_));
+        !is_in_one_pipe || self == Dependence::ReadAfterWrite && file != File::Accumulator
+    }
+
+    /// Whether IGC, which knows the hardware best, waits for it too. Only then is a missing wait a fault.
+    pub fn needs_wait(self, file: File, earlier: Unit, later: Unit) -> bool {
+        let is_exempt = match file {
+            File::General => earlier == later && self == Dependence::WriteAfterRead,
+            File::Accumulator => false,
+            File::Address => false,
+        };
+        !is_exempt && self.may_need_wait(file, earlier, later)
+    }
+}
+
+impl Unit {
+    /// Whether an instruction may still be in flight once the thread has jumped. ocloc's code has no waits
+    /// for in-order results that come round a loop.
+    pub fn outlasts_jump(self) -> bool {
+        matches!(self, Unit::OutOfOrder(_)) || std::env::var("NOJUMP").is_ok()
+    }
 }
 
 /// Whether `inst` names `cr0`, `sr0` or `ce`, so that it and the next instruction should wait for all pipes.

@@ -51,15 +51,29 @@ impl Graph {
     /// state to another and says whether that changed it. Every block runs, also one that nothing leads to.
     pub(super) fn flow<S: Clone + Default>(
         &self,
-        mut run: impl FnMut(&Block, &mut S),
+        run: impl FnMut(&Block, &mut S),
         join: impl Fn(&mut S, &S) -> bool,
+    ) -> Vec<S> {
+        self.flow_by_edge(run, |entry, state, _| join(entry, state))
+    }
+
+    /// The same, where `join` is also told whether the edge leads elsewhere than to the next block.
+    pub(super) fn flow_by_edge<S: Clone + Default>(
+        &self,
+        mut run: impl FnMut(&Block, &mut S),
+        join: impl Fn(&mut S, &S, bool) -> bool,
     ) -> Vec<S> {
         let (mut entries, mut stale) =
             (vec![S::default(); self.blocks.len()], BTreeSet::from_iter(0..self.blocks.len()));
         while let Some(at) = stale.pop_first() {
             let mut state = entries[at].clone();
             run(&self.blocks[at], &mut state);
-            stale.extend(self.blocks[at].successors.iter().filter(|&&next| join(&mut entries[next], &state)));
+            stale.extend(
+                self.blocks[at]
+                    .successors
+                    .iter()
+                    .filter(|&&next| join(&mut entries[next], &state, next != at + 1)),
+            );
         }
         entries
     }

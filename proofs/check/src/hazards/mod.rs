@@ -2,6 +2,7 @@
 
 pub mod amd;
 mod graph;
+pub mod xe;
 
 /// An instruction, by its offset in the code that was checked.
 #[derive(Clone, Debug, PartialEq, Eq)]

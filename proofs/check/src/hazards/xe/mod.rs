@@ -1,0 +1,187 @@
+//! Missing waits in the code of one kernel for an Intel GPU.
+//!
+//! What may be unfinished is carried forward over the thread's edges, by the rules of
+//! [`wavecheck_xe::scoreboard`]. Every channel is taken to be on.
+
+mod bytes;
+mod pending;
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+use wavecheck_xe::isa::{self, Distance, Form, Inst, Op, Swsb, SyncFn, TokenUse};
+use wavecheck_xe::scoreboard::{self, Dependence, TokenWaits, Unit};
+use wavecheck_xe::target::Target;
+
+use super::graph::{Graph, Transfer};
+use super::{Findings, Hazard, Place};
+use bytes::{Touch, Touches};
+use pending::{Pending, Unfinished};
+
+struct Line {
+    offset: usize,
+    inst: Inst,
+    unit: Unit,
+    touches: Touches,
+    /// What it waits for.
+    distances: [Option<u8>; 4],
+    tokens: TokenWaits,
+    /// As a mask.
+    own_token: u32,
+}
+
+impl Line {
+    fn new(target: Target, offset: usize, inst: Inst) -> Line {
+        Line {
+            offset,
+            inst,
+            unit: scoreboard::unit(target, &inst),
+            touches: bytes::touches(target, &inst),
+            distances: scoreboard::distance_waits(target, &inst),
+            tokens: scoreboard::token_waits(&inst),
+            own_token: scoreboard::owned_token(&inst).map_or(0, |token| 1 << token),
+        }
+    }
+
+    fn writes(&self) -> bool {
+        self.touches.iter().any(|touch| touch.is_write)
+    }
+}
+
+struct Code {
+    target: Target,
+    lines: Vec<Line>,
+    graph: Graph,
+}
+
+/// Checks a kernel, with the functions in it, that starts with nothing in flight.
+pub fn check(target: Target, bytes: &[u8]) -> Findings {
+    let (mut findings, mut lines, mut offset) =
+        (Findings::default(), Vec::with_capacity(bytes.len() / 12), 0);
+    while offset < bytes.len() {
+        let inst = isa::decode(target, &bytes[offset..])
+            .inspect(|_| findings.instructions += 1)
+            .unwrap_or_else(|why| {
+                findings.undecided.push((offset, why.to_string()));
+                Inst::new(Op::Illegal, 1)
+            });
+        lines.push(Line::new(target, offset, inst));
+        offset += isa::size_of_next(&bytes[offset..]);
+    }
+    let transfers: Vec<Transfer> = (0..lines.len())
+        .filter_map(|at| Some((at, successors(&lines, at, bytes.len(), &mut findings)?)))
+        .collect();
+    let code = Code { target, graph: Graph::new(lines.len(), &transfers), lines };
+    findings.hazards = code.hazards();
+    findings
+}
+
+/// None if the next instruction follows, and no other.
+fn successors(
+    lines: &[Line],
+    at: usize,
+    size: usize,
+    findings: &mut Findings,
+) -> Option<SmallVec<[usize; 2]>> {
+    let Line { offset, inst, .. } = &lines[at];
+    let successors = inst.successors(*offset);
+    if !inst.op.is_branch() && successors.next.is_some() {
+        return None;
+    }
+    let mut targets = SmallVec::new();
+    for to in successors.known().filter(|&to| to != size as i64) {
+        match lines.binary_search_by_key(&to, |line| line.offset as i64) {
+            Ok(target) => targets.push(target),
+            Err(_) => findings.undecided.push((*offset, "a branch leads to no instruction".to_owned())),
+        }
+    }
+    // A return goes back to the calls that leave their address where it finds its own.
+    let is_caller =
+        |call: &Inst| inst.op == Op::Ret && call.op.form() == Form::Call && call.dst == inst.src[0];
+    let known = targets.len();
+    if successors.is_unknown {
+        targets.extend((1..lines.len()).filter(|&after| is_caller(&lines[after - 1].inst)));
+        if targets.len() == known {
+            findings.undecided.push((*offset, "a branch goes to an address in a register".to_owned()));
+        }
+    }
+    Some(targets)
+}
+
+impl Code {
+    fn hazards(&self) -> Vec<Hazard> {
+        let (target, lines) = (self.target, &self.lines[..]);
+        let entries = self.graph.flow_by_edge(
+            |block, pending: &mut Pending| {
+                for number in block.insts.clone() {
+                    pending.wait(lines, &lines[number]);
+                    pending.issue(target, lines, number);
+                }
+            },
+            |entry, pending, has_jumped| entry.join(lines, pending, has_jumped),
+        );
+        // One missing wait is one report, however many instructions go on to use the register.
+        let (mut hazards, mut reported) = (Vec::new(), FxHashSet::default());
+        for (block, mut pending) in self.graph.blocks.iter().zip(entries.iter().cloned()) {
+            for number in block.insts.clone() {
+                pending.wait(lines, &lines[number]);
+                for earlier in &pending.0 {
+                    if let Some(pair) = self.clash(earlier, &lines[number])
+                        && reported.insert((earlier.line, pair.iter().all(|touch| touch.is_certain)))
+                    {
+                        hazards.push(self.hazard(earlier, number, pair, &entries));
+                    }
+                }
+                pending.issue(target, lines, number);
+            }
+        }
+        hazards
+    }
+
+    /// Two touches that race: certain ones if there are any, and of those a write first.
+    fn clash(&self, earlier: &Unfinished, line: &Line) -> Option<[Touch; 2]> {
+        let first = &self.lines[earlier.line];
+        let live = first.touches.iter().filter(|touch| touch.is_write || earlier.read_by.is_some());
+        let pairs = live.flat_map(|&a| line.touches.iter().filter(move |b| a.meets(b)).map(move |&b| [a, b]));
+        let races = |[a, b]: &[Touch; 2]| {
+            Dependence::between(a.is_write, b.is_write)
+                .is_some_and(|it| it.needs_wait(a.file, first.unit, line.unit))
+        };
+        pairs.filter(races).max_by_key(|[a, b]| (a.is_certain && b.is_certain, a.is_write))
+    }
+
+    fn hazard(&self, earlier: &Unfinished, second: usize, [a, b]: [Touch; 2], entries: &[Pending]) -> Hazard {
+        let sync = |swsb| Inst { swsb, ..Inst::sync(SyncFn::Nop) }.printed(self.target).to_string();
+        let first = &self.lines[earlier.line];
+        let (rule, mend) = match (first.unit, scoreboard::owned_token(&first.inst)) {
+            (Unit::InOrder(pipe), _) => (
+                "distance",
+                sync(Swsb::NONE.with_distance(pipe.name(self.target), earlier.distance.min(Distance::MOST))),
+            ),
+            (_, token) => {
+                let usage = if a.is_write { TokenUse::Dst } else { TokenUse::Src };
+                let rule = if token.is_some() { "token" } else { "token, once the first has `$0`" };
+                (rule, sync(Swsb::NONE.with_token(token.unwrap_or(0), usage)))
+            }
+        };
+        let is_open = |block: usize| entries[block].0.iter().any(|it| it.line == earlier.line);
+        let place =
+            |line: &Line| Place { offset: line.offset, text: line.inst.printed(self.target).to_string() };
+        Hazard {
+            code: "missing-wait",
+            rule,
+            register: a.name().or(b.name()).unwrap_or_else(|| "a register".to_owned()),
+            first: place(first),
+            second: place(&self.lines[second]),
+            overwrites: b.is_write,
+            path: self
+                .graph
+                .path(earlier.line, second, is_open)
+                .into_iter()
+                .map(|at| self.lines[at].offset)
+                .collect(),
+            mend,
+            doubt: (!(a.is_certain && b.is_certain))
+                .then_some("which registers it touches depends on a value in a0"),
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! The instructions that some path may have left unfinished.
+
+use wavecheck_xe::scoreboard::{Queue, Unit};
+use wavecheck_xe::target::Target;
+
+use super::Line;
+
+/// One instruction, as far behind as it is on any path.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Unfinished {
+    pub(super) line: usize,
+    /// In an in-order pipe, how many back it is.
+    pub(super) distance: u8,
+    /// Out of order, the tokens that show on every path that it has finished.
+    pub(super) finished_by: u32,
+    /// The same for having read its sources. `None` once it has.
+    pub(super) read_by: Option<u32>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Pending(pub(super) Vec<Unfinished>);
+
+impl Pending {
+    /// Does the waits of `line`.
+    pub(super) fn wait(&mut self, lines: &[Line], line: &Line) {
+        self.0.retain_mut(|it| match lines[it.line].unit {
+            Unit::InOrder(pipe) => line.distances[pipe as usize].is_none_or(|count| it.distance < count),
+            _ => {
+                it.read_by = it.read_by.filter(|tokens| tokens & line.tokens.read == 0);
+                it.finished_by & line.tokens.finished == 0
+                    && (it.read_by.is_some() || lines[it.line].writes())
+            }
+        });
+    }
+
+    /// Puts the line with this number in flight.
+    pub(super) fn issue(&mut self, target: Target, lines: &[Line], number: usize) {
+        let Line { unit, own_token, .. } = lines[number];
+        self.0.retain_mut(|it| match unit {
+            _ if it.line == number => false,
+            _ if lines[it.line].unit != unit => true,
+            Unit::InOrder(pipe) => {
+                it.distance += 1;
+                it.distance <= pipe.depth(target)
+            }
+            _ => {
+                it.read_by = it.read_by.map(|tokens| tokens | own_token);
+                it.finished_by |= if unit == Unit::OutOfOrder(Queue::Systolic) { own_token } else { 0 };
+                true
+            }
+        });
+        if unit != Unit::None && !lines[number].touches.is_empty() {
+            self.0.push(Unfinished {
+                line: number,
+                distance: 1,
+                finished_by: own_token,
+                read_by: Some(own_token),
+            });
+        }
+    }
+
+    /// Adds what another path leaves, and says whether that changes anything.
+    pub(super) fn join(&mut self, lines: &[Line], other: &Pending, has_jumped: bool) -> bool {
+        let mut is_changed = false;
+        for &new in other.0.iter().filter(|it| !has_jumped || lines[it.line].unit.outlasts_jump()) {
+            let Some(old) = self.0.iter_mut().find(|it| it.line == new.line) else {
+                self.0.push(new);
+                is_changed = true;
+                continue;
+            };
+            let both = Unfinished {
+                line: new.line,
+                distance: old.distance.min(new.distance),
+                finished_by: old.finished_by & new.finished_by,
+                read_by: old.read_by.into_iter().chain(new.read_by).reduce(|a, b| a & b),
+            };
+            is_changed |= std::mem::replace(old, both) != both;
+        }
+        is_changed
+    }
+}
