@@ -99,8 +99,7 @@ impl<'a> Compiled<'a> {
             .run_all(seed)
             .map_err(|failure| run_failure(self.program, failure).note(format!("with seed {seed}")))?;
         let coverage = runner.executable.coverage();
-        let statistics =
-            Statistics::new(KERNEL, self.selected.problem(), &self.allocation, self.time);
+        let statistics = Statistics::new(KERNEL, self.selected.problem(), &self.allocation, self.time);
         Ok(Verified {
             statistics,
             words,

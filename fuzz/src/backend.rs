@@ -43,7 +43,9 @@ pub enum Oracle {
 
 impl fmt::Display for Oracle {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(["compiler", "checker", "executor", "hazard check", "model", "interpreter"][*self as usize])
+        out.write_str(
+            ["compiler", "checker", "executor", "hazard check", "model", "interpreter"][*self as usize],
+        )
     }
 }
 
@@ -124,7 +126,9 @@ impl Backend {
             let judged = match (self, alike[0].options.target) {
                 (Backend::Llc(llc), Target::Amd(target)) => crate::llc::judge(llc, target, &alike, effort)?,
                 (Backend::Ocloc, Target::Xe(target)) => crate::ocloc::judge(target, &alike)?,
-                (_, target) => vec![Outcome::Undecided(format!("this compiler has no {target}")); alike.len()],
+                (_, target) => {
+                    vec![Outcome::Undecided(format!("this compiler has no {target}")); alike.len()]
+                }
             };
             module.iter().zip(judged).for_each(|(&at, outcome)| outcomes[at] = outcome);
         }
@@ -139,7 +143,9 @@ impl Backend {
 fn own(case: &Case, effort: Effort) -> Result<(), Outcome> {
     let selected = Selected::new(&case.program, case.options);
     if effort != Effort::Quick {
-        selected.problem().validate_for_allocation()
+        selected
+            .problem()
+            .validate_for_allocation()
             .map_err(|error| Outcome::fault(Oracle::Compiler, "invalid-problem", error))?;
     }
     let allocation = selected.allocate().map_err(|error| match error {
@@ -162,11 +168,16 @@ fn own(case: &Case, effort: Effort) -> Result<(), Outcome> {
 
 pub(crate) fn without_hazard(findings: Findings) -> Result<(), Outcome> {
     if let Some(it) = findings.hazards.iter().find(|it| it.doubt.is_none()) {
-        let message = format!("`{}` at {:#x} uses {} while `{}` at {:#x} may still have it", it.second.text, it.second.offset, it.register, it.first.text, it.first.offset);
+        let message = format!(
+            "`{}` at {:#x} uses {} while `{}` at {:#x} may still have it",
+            it.second.text, it.second.offset, it.register, it.first.text, it.first.offset
+        );
         return Err(Outcome::fault(Oracle::Hazards, it.code, message));
     }
     let doubt = findings.hazards.iter().find_map(|it| it.doubt).map(str::to_owned);
-    doubt.or(findings.undecided.into_iter().next().map(|(_, why)| why)).map_or(Ok(()), |why| Err(Outcome::Undecided(why)))
+    doubt
+        .or(findings.undecided.into_iter().next().map(|(_, why)| why))
+        .map_or(Ok(()), |why| Err(Outcome::Undecided(why)))
 }
 
 /// The fault of an outside compiler that gives no code for a valid program.

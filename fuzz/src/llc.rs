@@ -24,7 +24,12 @@ pub fn module(target: Target, cases: &[&Case]) -> String {
 }
 
 /// One outcome for each of some cases that share their target and wave size.
-pub(crate) fn judge(llc: &Llc, target: Target, cases: &[&Case], effort: Effort) -> Result<Vec<Outcome>, ToolError> {
+pub(crate) fn judge(
+    llc: &Llc,
+    target: Target,
+    cases: &[&Case],
+    effort: Effort,
+) -> Result<Vec<Outcome>, ToolError> {
     if let Some(why) = cases.iter().find_map(|case| llvm_ir::obstacle(&case.program, case.options.wave)) {
         let [_, _, ..] = cases else { return Ok(vec![Outcome::Undecided(why.to_owned())]) };
         return Ok(cases
@@ -44,7 +49,8 @@ pub(crate) fn judge(llc: &Llc, target: Target, cases: &[&Case], effort: Effort) 
                 (0..cases.len()).partition(|&at| is_named(at) && is_out_of_registers(message));
             let mut outcomes = vec![refusal(&error); cases.len()];
             for part in others.chunks(if named.is_empty() { cases.len().div_ceil(2) } else { cases.len() }) {
-                let judged = judge(llc, target, &part.iter().map(|&at| cases[at]).collect::<Vec<_>>(), effort)?;
+                let judged =
+                    judge(llc, target, &part.iter().map(|&at| cases[at]).collect::<Vec<_>>(), effort)?;
                 part.iter().zip(judged).for_each(|(&at, outcome)| outcomes[at] = outcome);
             }
             Ok(outcomes)
@@ -142,5 +148,9 @@ fn is_out_of_registers(message: &str) -> bool {
 }
 
 fn refusal(error: &ToolError) -> Outcome {
-    if is_out_of_registers(error.stderr()) { Outcome::Undecided("llc ran out of registers".to_owned()) } else { backend::refusal(error) }
+    if is_out_of_registers(error.stderr()) {
+        Outcome::Undecided("llc ran out of registers".to_owned())
+    } else {
+        backend::refusal(error)
+    }
 }

@@ -9,7 +9,8 @@ use crate::generate::Case;
 
 /// The OpenCL C of some cases. Their kernels are `k0`, `k1` and so on.
 pub fn source(cases: &[&Case]) -> String {
-    let kernel = |(at, case): (usize, &&Case)| opencl::kernel(&format!("k{at}"), &case.program, case.options.wave);
+    let kernel =
+        |(at, case): (usize, &&Case)| opencl::kernel(&format!("k{at}"), &case.program, case.options.wave);
     std::iter::once(opencl::PRELUDE.to_owned()).chain(cases.iter().enumerate().map(kernel)).collect()
 }
 
@@ -35,7 +36,8 @@ fn outcomes(bytes: &[u8], cases: &[&Case]) -> Vec<Outcome> {
     let judge = |(at, case): (usize, &&Case)| {
         let module = module.as_ref().map_err(|error| Outcome::Undecided(error.to_string()))?;
         let kernel = module.kernels.iter().position(|kernel| kernel.name == format!("k{at}"));
-        let kernel = kernel.ok_or_else(|| Outcome::fault(Oracle::Compiler, "no-kernel", "the kernel is missing"))?;
+        let kernel =
+            kernel.ok_or_else(|| Outcome::fault(Oracle::Compiler, "no-kernel", "the kernel is missing"))?;
         run(case, module, kernel, Effort::Thorough)?;
         without_hazard(wavecheck_check::hazards::xe::check(module.target, &module.kernels[kernel].code))
     };

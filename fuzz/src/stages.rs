@@ -104,10 +104,23 @@ impl Listing {
         Ok(match self {
             Listing::Amd(listing) => {
                 let buffers = program.buffers.values().filter(|buffer| buffer.space.is_global());
-                let argument = |index| Argument { offset: index * POINTER_BYTES, size: POINTER_BYTES, kind: ArgumentKind::Buffer, type_name: None };
-                Code::Amd { bytes: listing.assemble()?, arguments: (0..buffers.count() as u32).map(argument).collect(), listing }
+                let argument = |index| Argument {
+                    offset: index * POINTER_BYTES,
+                    size: POINTER_BYTES,
+                    kind: ArgumentKind::Buffer,
+                    type_name: None,
+                };
+                Code::Amd {
+                    bytes: listing.assemble()?,
+                    arguments: (0..buffers.count() as u32).map(argument).collect(),
+                    listing,
+                }
             }
-            Listing::Xe(it) => Code::Xe(Module { target: it.options.target, kernels: vec![it.kernel(KERNEL, program)?], segments: Vec::new() }),
+            Listing::Xe(it) => Code::Xe(Module {
+                target: it.options.target,
+                kernels: vec![it.kernel(KERNEL, program)?],
+                segments: Vec::new(),
+            }),
         })
     }
 }
@@ -116,7 +129,9 @@ impl Code {
     /// Looks for missing waits on every path.
     pub fn hazards(&self) -> Findings {
         match self {
-            Code::Amd { listing, bytes, .. } => hazards::amd::check(listing.options.target, listing.options.wave, bytes),
+            Code::Amd { listing, bytes, .. } => {
+                hazards::amd::check(listing.options.target, listing.options.wave, bytes)
+            }
             Code::Xe(module) => hazards::xe::check(module.target, &module.kernels[0].code),
         }
     }
@@ -143,7 +158,8 @@ impl Code {
         match self {
             Code::Amd { listing: amd::Listing { options, descriptor, .. }, bytes, arguments } => {
                 let (name, max_group) = (KERNEL.to_owned(), options.wave.lanes() as u32);
-                let kernel = Kernel { name, entry: 0, descriptor, arguments, max_group, required_group: None };
+                let kernel =
+                    Kernel { name, entry: 0, descriptor, arguments, max_group, required_group: None };
                 Box::new(CodeObject::of_code(options.target, bytes, kernel))
             }
             Code::Xe(module) => Box::new(module),

@@ -58,9 +58,9 @@ impl<T: Vendor> Selected<T> {
         for inst in insts {
             while let Some((_, edit)) = edits.next_if(|(before, _)| *before == inst) {
                 match edit {
-                    Edit::Repeat { inst, locations } => {
-                        self.templates[*inst].iter().try_for_each(|it| add(Piece::Placed(it, &|at| Some(locations[at]))))?
-                    }
+                    Edit::Repeat { inst, locations } => self.templates[*inst]
+                        .iter()
+                        .try_for_each(|it| add(Piece::Placed(it, &|at| Some(locations[at]))))?,
                     _ => add(Piece::Edit(edit))?,
                 }
             }
@@ -84,7 +84,8 @@ impl<T: Vendor> Selected<T> {
     }
 
     pub(crate) fn with_operands(&self, mnemonic: &str, inst: InstId) -> String {
-        let names: Vec<String> = self.problem.operands(inst).iter().map(|operand| self.name(operand.part)).collect();
+        let names: Vec<String> =
+            self.problem.operands(inst).iter().map(|operand| self.name(operand.part)).collect();
         format!("{mnemonic} {}", names.join(", "))
     }
 

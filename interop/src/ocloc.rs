@@ -16,7 +16,16 @@ pub fn build(target: Target, source: &str) -> Result<Vec<u8>, ToolError> {
     let input = folder.path().join("kernels.cl");
     fs::write(&input, source).map_err(broken)?;
     Tool::new(PROGRAM, "intel-opencl-icd")
-        .args(["compile", "-q", "-device", target.ocloc_device(), "--format", "zebin", "-options", "-w -cl-std=CL3.0"])
+        .args([
+            "compile",
+            "-q",
+            "-device",
+            target.ocloc_device(),
+            "--format",
+            "zebin",
+            "-options",
+            "-w -cl-std=CL3.0",
+        ])
         .args(["-output", "built", "-output_no_suffix", "-out_dir"])
         .args([folder.path(), "-file".as_ref(), &input])
         .run("")?;

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use wavecheck::backend::target::{Options, Target};
+use wavecheck::fuzz::generate::Case;
 use wavecheck::fuzz::{llc, ocloc};
 use wavecheck::interop::{llvm_ir, opencl};
-use wavecheck::fuzz::generate::Case;
 use wavecheck::model::program;
 use wavecheck::program::Compiled;
 use wavecheck::report::{Draft, Source, Status};
@@ -63,12 +63,16 @@ impl Compile {
         let program = program::parse(text)?;
         let compiled = || Compiled::new(&program, options);
         let case = || Case { program: program.clone(), options, seed: self.seed };
-        let printable = |obstacle: Option<&str>| obstacle.map_or(Ok(()), |why| Err(Draft::new(Status::Undecided, "unsupported", why)));
+        let printable = |obstacle: Option<&str>| {
+            obstacle.map_or(Ok(()), |why| Err(Draft::new(Status::Undecided, "unsupported", why)))
+        };
         let text = match self.emit {
             None => return compiled()?.code_object(),
             Some(Stage::Program) => program.to_string(),
             Some(Stage::Selected) => compiled()?.selected.to_string(),
-            Some(Stage::Allocated) => compiled().and_then(|it| Ok(it.selected.listing(&it.allocation)?))?.to_string(),
+            Some(Stage::Allocated) => {
+                compiled().and_then(|it| Ok(it.selected.listing(&it.allocation)?))?.to_string()
+            }
             Some(Stage::Llvm) => {
                 let Target::Amd(target) = options.target else {
                     return Err(Draft::new(Status::BadInput, "target", "LLVM IR needs an AMD target"));

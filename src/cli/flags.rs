@@ -143,14 +143,19 @@ impl Compiler {
             Some(BackendName::Own) | None => Backend::Own,
         };
         match targets.iter().find(|&&target| !backend.has(target)) {
-            Some(target) => anyhow::bail!("this back end has no {target}: llc takes AMD's targets, and ocloc Intel's"),
+            Some(target) => {
+                anyhow::bail!("this back end has no {target}: llc takes AMD's targets, and ocloc Intel's")
+            }
             None => Ok(backend),
         }
     }
 
     /// The back end and the options for one program.
     pub(super) fn for_machine(&self, machine: Machine) -> anyhow::Result<(Backend, Options)> {
-        anyhow::ensure!(!self.is_ocloc() || machine.caps == Caps::default(), "ocloc takes no caps on registers");
+        anyhow::ensure!(
+            !self.is_ocloc() || machine.caps == Caps::default(),
+            "ocloc takes no caps on registers"
+        );
         let options = machine.options()?;
         Ok((self.backend(&[options.target])?, options))
     }

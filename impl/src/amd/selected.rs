@@ -20,7 +20,8 @@ impl Vendor for Target {
         let mut names = selected.problem.operands(id).iter().map(|operand| selected.name(operand.part));
         let printed = inst.printed(selected.options.target, selected.options.wave);
         let is_register = |n: usize| bindings.iter().any(|it| usize::from(it.n) == n);
-        let operand = |n| if is_register(n) { names.next().unwrap_or_default() } else { printed.operand_text(n) };
+        let operand =
+            |n| if is_register(n) { names.next().unwrap_or_default() } else { printed.operand_text(n) };
         let operands: Vec<String> = (0..inst.operands().len()).map(operand).collect();
         format!("{} {}", inst.opcode.name, operands.join(", ")).trim_end().to_owned()
     }

@@ -73,15 +73,20 @@ impl Geometry {
     }
 
     pub(super) fn base(self, address: u16) -> Base {
-        Base::Direct { reg: Reg::Grf((address / self.register_bytes) as u8), offset: (address % self.register_bytes) as u8 }
+        Base::Direct {
+            reg: Reg::Grf((address / self.register_bytes) as u8),
+            offset: (address % self.register_bytes) as u8,
+        }
     }
 }
 
 /// In the order of [`File`].
 pub(super) fn banks(options: Options) -> PrimaryMap<BankId, Bank> {
     let geometry = Geometry::of(options);
-    let rows = (geometry.registers * geometry.register_bytes - geometry.start_of(File::Rows)) / geometry.row_bytes();
-    let most_rows = options.caps.vgprs.map(|cap| cap.saturating_mul((geometry.lanes / geometry.row_lanes).into()));
+    let rows =
+        (geometry.registers * geometry.register_bytes - geometry.start_of(File::Rows)) / geometry.row_bytes();
+    let most_rows =
+        options.caps.vgprs.map(|cap| cap.saturating_mul((geometry.lanes / geometry.row_lanes).into()));
     let capped = |cap: Option<u16>, mut bank: Bank| {
         bank.allocatable.remove_range(usize::from(cap.unwrap_or(u16::MAX).min(bank.registers))..);
         bank

@@ -7,10 +7,13 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 use wavecheck_core::problem::{
-    Access, Class, ClassId, Constraint, Kind, Lanes, MaskEffect, Operand, Operation, Part, Problem, Stride, Value,
+    Access, Class, ClassId, Constraint, Kind, Lanes, MaskEffect, Operand, Operation, Part, Problem, Stride,
+    Value,
 };
 use wavecheck_core::source::Span;
-use wavecheck_xe::isa::{self, Flag, Form, Inst, Op, Predicate, PredicateControl, Reg, RegOperand, Strides, Type};
+use wavecheck_xe::isa::{
+    self, Flag, Form, Inst, Op, Predicate, PredicateControl, Reg, RegOperand, Strides, Type,
+};
 
 use super::banks::{self, DWORD, File, Geometry};
 use super::operand::{Src, View, number};
@@ -20,7 +23,8 @@ use crate::control::Blocks;
 
 pub(super) const EXEC: Flag = Flag(0);
 pub(super) const CONDITION: Flag = Flag(2);
-pub(super) const IF_SET: Option<Predicate> = Some(Predicate { control: PredicateControl::Sequential, inverted: false });
+pub(super) const IF_SET: Option<Predicate> =
+    Some(Predicate { control: PredicateControl::Sequential, inverted: false });
 
 /// Which lanes the instructions on rows are for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -79,7 +83,11 @@ pub(super) struct Builder {
 impl Builder {
     pub(super) fn new(options: Options) -> Builder {
         let mut problem = Problem::new(options.wave, banks::banks(options));
-        let condition = Part::new(problem.values.push(Value { home: Some(0), ..Value::new(File::Flag.bank(), DWORD) }), 0, DWORD);
+        let condition = Part::new(
+            problem.values.push(Value { home: Some(0), ..Value::new(File::Flag.bank(), DWORD) }),
+            0,
+            DWORD,
+        );
         let (templates, spans, names) = Default::default();
         Builder {
             selected: Selected { options, problem, templates, spans, names, shared_bytes: 0 },
@@ -121,7 +129,8 @@ impl Builder {
 
     /// The bytes that `lanes`, which lie in one row, have of a dword.
     pub(super) fn of_lanes(&self, rows: [Part; 2], lanes: &Range<u8>) -> Part {
-        let (row, within) = (rows[usize::from(lanes.start / self.geometry.row_lanes)], lanes.start % self.geometry.row_lanes);
+        let (row, within) =
+            (rows[usize::from(lanes.start / self.geometry.row_lanes)], lanes.start % self.geometry.row_lanes);
         Part::new(row.value, row.offset + u16::from(within) * DWORD, lanes.len() as u16 * DWORD)
     }
 
@@ -132,7 +141,9 @@ impl Builder {
 
     /// Gives each part the bytes of another, in all lanes and all at once.
     pub(super) fn copy(&mut self, pairs: &[(Part, Part)]) {
-        let operands = pairs.iter().flat_map(|&(to, from)| [Operand::write(to, Constraint::None), Operand::read(from, Constraint::None)]);
+        let operands = pairs.iter().flat_map(|&(to, from)| {
+            [Operand::write(to, Constraint::None), Operand::read(from, Constraint::None)]
+        });
         if !pairs.is_empty() {
             self.push(Kind::Copy, Draft { operands: operands.collect(), ..Draft::default() }, &[]);
         }
@@ -142,7 +153,8 @@ impl Builder {
     pub(super) fn joined(&mut self, parts: &[Part]) -> Part {
         let [first, _, ..] = *parts else { return parts[0] };
         let whole = self.value(File::Rows, first.bytes * parts.len() as u16);
-        let pair = |(index, &part): (u16, &Part)| (Part::new(whole.value, index * part.bytes, part.bytes), part);
+        let pair =
+            |(index, &part): (u16, &Part)| (Part::new(whole.value, index * part.bytes, part.bytes), part);
         self.copy(&(0..).zip(parts).map(pair).collect::<SmallVec<[_; 4]>>());
         whole
     }
@@ -157,7 +169,9 @@ impl Builder {
         let known = self.classes.iter().find(|it| (it.0, it.1) == (file, align)).map(|it| it.2);
         Constraint::Class(known.unwrap_or_else(|| {
             let problem = &mut self.selected.problem;
-            let id = problem.classes.push(Class::new(align, (0..problem.banks[file.bank()].registers.into()).collect()));
+            let id = problem
+                .classes
+                .push(Class::new(align, (0..problem.banks[file.bank()].registers.into()).collect()));
             self.classes.push((file, align, id));
             id
         }))
@@ -169,10 +183,20 @@ impl Builder {
     }
 
     /// `element` bytes in each dword of `part`, from `byte` on. Its first dword is that of lane `first_lane`.
-    pub(super) fn strided(&mut self, access: Access, part: Part, [byte, element, first_lane]: [u8; 3]) -> Operand {
-        let part = Part::new(part.value, part.offset + u16::from(byte), part.bytes - DWORD + u16::from(element));
+    pub(super) fn strided(
+        &mut self,
+        access: Access,
+        part: Part,
+        [byte, element, first_lane]: [u8; 3],
+    ) -> Operand {
+        let part =
+            Part::new(part.value, part.offset + u16::from(byte), part.bytes - DWORD + u16::from(element));
         let lanes = if self.reach == Reach::Running { Lanes::Running } else { Lanes::All };
-        Operand { lanes, stride: Some(Stride { element, pitch: DWORD as u8, first_lane }), ..Operand::new(access, part, self.class(File::Rows, 1)) }
+        Operand {
+            lanes,
+            stride: Some(Stride { element, pitch: DWORD as u8, first_lane }),
+            ..Operand::new(access, part, self.class(File::Rows, 1))
+        }
     }
 
     /// The bits that `lanes` have in `f1`.
@@ -182,14 +206,25 @@ impl Builder {
     }
 
     /// `view` as an operand of an instruction for `lanes`.
-    pub(super) fn bind(&mut self, draft: &mut Draft, op: Op, access: Access, view: View, lanes: &Range<u8>) -> Bound {
-        let (size, spread) = (view.ty.bytes() as u16, Strides::linear((DWORD / view.ty.bytes() as u16) as u8));
+    pub(super) fn bind(
+        &mut self,
+        draft: &mut Draft,
+        op: Op,
+        access: Access,
+        view: View,
+        lanes: &Range<u8>,
+    ) -> Bound {
+        let (size, spread) =
+            (view.ty.bytes() as u16, Strides::linear((DWORD / view.ty.bytes() as u16) as u8));
         let single = if access.writes() { spread } else { Strides::SCALAR };
         let (reg, strides, operand) = match view.src {
             Src::Const(_) => return (view.immediate(op.is_bitwise()).unwrap_or_default(), None),
-            Src::Exec => (Reg::Flag(EXEC.0 / 2), if access.writes() { Strides::PACKED } else { single }, None),
+            Src::Exec => {
+                (Reg::Flag(EXEC.0 / 2), if access.writes() { Strides::PACKED } else { single }, None)
+            }
             Src::Rows(rows) => {
-                let operand = self.strided(access, self.of_lanes(rows, lanes), [view.byte, size as u8, lanes.start]);
+                let operand =
+                    self.strided(access, self.of_lanes(rows, lanes), [view.byte, size as u8, lanes.start]);
                 (Reg::Grf(0), spread, Some(operand))
             }
             Src::Scalar(whole) => {
@@ -201,10 +236,17 @@ impl Builder {
                     _ => size,
                 };
                 let excess = if access.writes() { (size - part.bytes) as u8 } else { 0 };
-                (Reg::Grf(0), single, Some(Operand { excess, ..Operand::new(access, part, self.class(File::Scalar, align)) }))
+                (
+                    Reg::Grf(0),
+                    single,
+                    Some(Operand { excess, ..Operand::new(access, part, self.class(File::Scalar, align)) }),
+                )
             }
         };
-        (RegOperand { negate: view.negate, ..RegOperand::new(reg, 0, strides, view.ty) }.into(), operand.and_then(|it| draft.bind(it)))
+        (
+            RegOperand { negate: view.negate, ..RegOperand::new(reg, 0, strides, view.ty) }.into(),
+            operand.and_then(|it| draft.bind(it)),
+        )
     }
 
     /// `inst` for `lanes`, under exec unless it has a use of its own for the flag.
@@ -215,17 +257,27 @@ impl Builder {
     }
 
     /// The operands of `inst` for `lanes`. Without a destination it only sets `f1`.
-    pub(super) fn draft(&mut self, inst: Inst, to: Option<View>, sources: &[View], lanes: &Range<u8>) -> Draft {
+    pub(super) fn draft(
+        &mut self,
+        inst: Inst,
+        to: Option<View>,
+        sources: &[View],
+        lanes: &Range<u8>,
+    ) -> Draft {
         let (mut draft, ty) = (Draft::default(), sources[0].ty);
         let null = (register(Reg::Null, Strides::linear(DWORD as u8 / ty.bytes() as u8), ty), None);
         let mut operands = SmallVec::<[Bound; 4]>::new();
         operands.push(to.map_or(null, |to| self.bind(&mut draft, inst.op, Access::Write, to, lanes)));
-        if inst.flag == CONDITION && let Some(result) = draft.operands.first_mut().filter(|it| it.stride.is_some()) {
+        if inst.flag == CONDITION
+            && let Some(result) = draft.operands.first_mut().filter(|it| it.stride.is_some())
+        {
             result.lanes = Lanes::All;
         }
         for (n, &source) in sources.iter().enumerate() {
             let mut bound = self.bind(&mut draft, inst.op, Access::Read, source, lanes);
-            if let (isa::Operand::Reg(it), Form::Ternary, 0 | 1, Src::Rows(_)) = (&mut bound.0, inst.op.form(), n, source.src) {
+            if let (isa::Operand::Reg(it), Form::Ternary, 0 | 1, Src::Rows(_)) =
+                (&mut bound.0, inst.op.form(), n, source.src)
+            {
                 it.strides = Strides::ternary(8, DWORD as u8 / it.ty.bytes() as u8);
             }
             operands.push(bound);
@@ -242,7 +294,9 @@ impl Builder {
     /// Only the last of one or two sources can be an immediate.
     pub(super) fn legalized(&mut self, op: Op, sources: &[View]) -> SmallVec<[View; 3]> {
         let may_be_immediate = |n: usize| n + 1 == sources.len() && op.form() != Form::Ternary;
-        let legal = |(n, &view): (usize, &View)| if may_be_immediate(n) { view } else { View { src: self.in_register(view.src), ..view } };
+        let legal = |(n, &view): (usize, &View)| {
+            if may_be_immediate(n) { view } else { View { src: self.in_register(view.src), ..view } }
+        };
         sources.iter().enumerate().map(legal).collect()
     }
 
@@ -259,7 +313,14 @@ impl Builder {
         self.emit_after(file, inst, to, sources, |_, _| {});
     }
 
-    fn emit_after(&mut self, file: File, inst: Inst, to: Option<View>, sources: &[View], prepare: impl Fn(&mut Self, &Range<u8>)) {
+    fn emit_after(
+        &mut self,
+        file: File,
+        inst: Inst,
+        to: Option<View>,
+        sources: &[View],
+        prepare: impl Fn(&mut Self, &Range<u8>),
+    ) {
         let sources = self.legalized(inst.op, sources);
         if file == File::Scalar {
             let draft = self.draft(inst, to, &sources, &(0..1));

@@ -27,11 +27,19 @@ impl Slots {
         let Edit::Move { to, from, bytes, .. } = *edit else { return None };
         let (geometry, is_scalar) = (self.geometry, to.bank() == File::Scalar.bank());
         (bytes == if is_scalar { DWORD } else { geometry.row_bytes() }).then_some(())?;
-        let (base, staging) = (|location| geometry.base(geometry.address(location)), Base::Direct { reg: STAGING, offset: 0 });
+        let (base, staging) =
+            (|location| geometry.base(geometry.address(location)), Base::Direct { reg: STAGING, offset: 0 });
         let moved = |to, from| {
-            let operand = |base, strides| Operand::Reg(RegOperand { base, ..RegOperand::new(Reg::Null, 0, strides, Type::Ud) });
+            let operand = |base, strides| {
+                Operand::Reg(RegOperand { base, ..RegOperand::new(Reg::Null, 0, strides, Type::Ud) })
+            };
             let source = operand(from, if is_scalar { Strides::SCALAR } else { Strides::PACKED });
-            Inst { exec_size: (bytes / DWORD) as u8, dst: operand(to, Strides::PACKED), src: [source, Operand::None, Operand::None], ..scalar(Op::Mov) }
+            Inst {
+                exec_size: (bytes / DWORD) as u8,
+                dst: operand(to, Strides::PACKED),
+                src: [source, Operand::None, Operand::None],
+                ..scalar(Op::Mov)
+            }
         };
         let (direction, register, offset) = match (to, from) {
             (Location::Slot { offset, .. }, _) => (Direction::Store, base(from), offset),

@@ -5,19 +5,25 @@ use std::fmt;
 use cranelift_entity::EntityRef;
 use wavecheck_core::problem::{Allocation, BlockId, Decision, Edit, Kind};
 use wavecheck_core::program::Program;
-use wavecheck_xe::isa::{self, Condition, Flag, Inst, Op, Operand, Predicate, PredicateControl, Reg, Strides, Type};
+use wavecheck_xe::isa::{
+    self, Condition, Flag, Inst, Op, Operand, Predicate, PredicateControl, Reg, Strides, Type,
+};
 use wavecheck_xe::object::{Argument, Kernel};
 use wavecheck_xe::target::Target;
 
+use super::annotate::{AnnotateError, annotate};
 use super::banks::{Geometry, HEADER};
 use super::builder::{CONDITION, EXEC, register, scalar};
 use super::edits::Slots;
 use super::encode::{EncodeError, encode};
+use super::layout::compact;
 use super::{Options, Selected, messages};
 use crate::selected::Piece;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum EmitError {
+    #[error(transparent)]
+    Annotate(#[from] AnnotateError),
     #[error(transparent)]
     Encode(#[from] EncodeError),
     #[error("the target has no instruction that does {0:?}")]
@@ -37,22 +43,35 @@ impl Listing {
         let (options, problem) = (selected.options, &selected.problem);
         let geometry = Geometry::of(options);
         let slots = Slots::new(geometry, allocation);
-        let mut listing = Listing { options, insts: Vec::new(), shared_bytes: selected.shared_bytes, scratch_bytes: slots.bytes };
+        let mut listing = Listing {
+            options,
+            insts: Vec::new(),
+            shared_bytes: selected.shared_bytes,
+            scratch_bytes: slots.bytes,
+        };
         // Each jump, by its index, with the block that it goes to.
         let (mut starts, mut jumps) = (Vec::new(), Vec::<(usize, BlockId)>::new());
         for (id, block) in &problem.blocks {
             starts.push(listing.insts.len());
             selected.pieces(allocation, block.insts(), |piece| {
                 match piece {
-                    Piece::Placed(template, location) => listing.insts.push(template.placed(geometry, location)),
-                    Piece::Edit(edit) => listing.insts.extend(slots.lower(edit).ok_or_else(|| EmitError::Edit(edit.clone()))?),
+                    Piece::Placed(template, location) => {
+                        listing.insts.push(template.placed(geometry, location))
+                    }
+                    Piece::Edit(edit) => {
+                        listing.insts.extend(slots.lower(edit).ok_or_else(|| EmitError::Edit(edit.clone()))?)
+                    }
                 }
                 Ok::<_, EmitError>(())
             })?;
             match (&block.successors[..], block.insts().next_back().map(|inst| problem.kind(inst))) {
                 ([], _) => listing.end_thread(geometry),
                 (&[taken, _], kind) => {
-                    let jump = if kind == Some(Kind::Branch(Decision::FirstIfNoLaneRuns)) { listing.if_no_lane_runs() } else { unless(CONDITION, PredicateControl::Sequential) };
+                    let jump = if kind == Some(Kind::Branch(Decision::FirstIfNoLaneRuns)) {
+                        listing.if_no_lane_runs()
+                    } else {
+                        unless(CONDITION, PredicateControl::Sequential)
+                    };
                     jumps.push((listing.insts.len(), taken));
                     listing.insts.push(jump);
                 }
@@ -75,11 +94,18 @@ impl Listing {
         const SPARE: Flag = Flag(4);
         let lanes = self.options.wave.lanes();
         if self.options.target < Target::XeHpc {
-            return unless(EXEC, [PredicateControl::Any8H, PredicateControl::Any16H, PredicateControl::Any32H][lanes / 16]);
+            return unless(
+                EXEC,
+                [PredicateControl::Any8H, PredicateControl::Any16H, PredicateControl::Any32H][lanes / 16],
+            );
         }
         // There a predicate sees only the channels of its own instruction.
         let ty = if lanes == 32 { Type::Ud } else { Type::Uw };
-        let src = [register(Reg::Flag(EXEC.0 / 2), Strides::SCALAR, ty), Operand::Imm { ty, bits: 0 }, Operand::None];
+        let src = [
+            register(Reg::Flag(EXEC.0 / 2), Strides::SCALAR, ty),
+            Operand::Imm { ty, bits: 0 },
+            Operand::None,
+        ];
         let dst = register(Reg::Null, Strides::PACKED, ty);
         self.insts.push(Inst { condition: Some(Condition::Ne), flag: SPARE, dst, src, ..scalar(Op::Cmp) });
         unless(SPARE, PredicateControl::Sequential)
@@ -89,7 +115,17 @@ impl Listing {
         let last = Reg::Grf((self.options.target.registers() - 1) as u8);
         let [dst, header] = [last, HEADER].map(|reg| register(reg, Strides::PACKED, Type::Ud));
         let (exec_size, src) = (geometry.register_bytes as u8 / 4, [header, Operand::None, Operand::None]);
-        self.insts.extend([Inst { exec_size, dst, src, ..scalar(Op::Mov) }, messages::end_of_thread(self.options.target, last)]);
+        self.insts.extend([
+            Inst { exec_size, dst, src, ..scalar(Op::Mov) },
+            messages::end_of_thread(self.options.target, last),
+        ]);
+    }
+
+    /// Annotates the instructions for the scoreboard, and compacts those that then can be.
+    pub fn insert_waits(&mut self) -> Result<(), EmitError> {
+        let target = self.options.target;
+        self.insts = compact(target, &annotate(target, &self.insts)?).map_err(AnnotateError::from)?;
+        Ok(())
     }
 
     pub fn assemble(&self) -> Result<Vec<u8>, EmitError> {

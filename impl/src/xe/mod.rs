@@ -4,14 +4,17 @@
 //! [`Listing::new`] makes machine instructions of both, [`Listing::insert_waits`] annotates them for the
 //! scoreboard, and [`Listing::kernel`] encodes them.
 
+pub mod annotate;
 pub mod asm;
 mod banks;
 mod builder;
 mod edits;
 pub mod encode;
+pub mod layout;
 mod listing;
 mod messages;
 mod operand;
+pub mod region;
 mod select;
 mod template;
 

@@ -75,6 +75,9 @@ impl View {
             Type::Ub => Type::Uw,
             ty => ty,
         };
-        Some(wavecheck_xe::isa::Operand::Imm { ty, bits: u64::from(self.constant(is_bitwise)?) & low_bits(ty.bits()) })
+        Some(wavecheck_xe::isa::Operand::Imm {
+            ty,
+            bits: u64::from(self.constant(is_bitwise)?) & low_bits(ty.bits()),
+        })
     }
 }

@@ -9,7 +9,9 @@ use std::fmt::Write;
 
 use cranelift_entity::EntityRef;
 use wavecheck_core::lanes::WaveSize;
-use wavecheck_core::program::{Action, Address, Block, Jump, Loop, Op, Program, Scalar, Space, Type, ValueId};
+use wavecheck_core::program::{
+    Action, Address, Block, Jump, Loop, Op, Program, Scalar, Space, Type, ValueId,
+};
 
 /// What the kernels need before them.
 pub const PRELUDE: &str = include_str!("prelude.cl");
@@ -28,7 +30,9 @@ pub fn obstacle(program: &Program, wave: WaveSize) -> Option<&'static str> {
     if crate::llvm_ir::obstacle(program, wave).is_some() {
         Some("lanes that start off, helper lanes, quads, reductions and scans are not printed as OpenCL C")
     } else {
-        (exchanges && inner.any(|block| shares(program, block))).then_some("OpenCL C has no barrier for some lanes only, which a store to shared memory would need")
+        (exchanges && inner.any(|block| shares(program, block))).then_some(
+            "OpenCL C has no barrier for some lanes only, which a store to shared memory would need",
+        )
     }
 }
 
@@ -37,14 +41,18 @@ pub fn kernel(name: &str, program: &Program, wave: WaveSize) -> String {
     let global = program.buffers.iter().filter(|(_, it)| it.space.is_global());
     let arguments: Vec<String> = global.map(|(id, _)| format!("global uchar *restrict {id}")).collect();
     let mut printer = Printer { program, wave, depth: 0, text: String::new() };
-    printer.line(format!("\n__attribute__((intel_reqd_sub_group_size({wave}), reqd_work_group_size({wave}, 1, 1)))"));
+    printer.line(format!(
+        "\n__attribute__((intel_reqd_sub_group_size({wave}), reqd_work_group_size({wave}, 1, 1)))"
+    ));
     printer.line(format!("kernel void {name}({}) {{", arguments.join(", ")));
     printer.depth += 1;
     printer.line("uint lane = get_sub_group_local_id();");
     for (id, buffer) in program.buffers.iter().filter(|(_, it)| it.space == Space::Shared) {
         let row = buffer.row_bytes;
         printer.line(format!("local uchar {id}[{}] __attribute__((aligned(16)));", buffer.bytes(wave)));
-        printer.line(format!("for (uint at = 0; at < {row}; at += 4) AT(local, uint, {id} + lane * {row} + at) = 0;"));
+        printer.line(format!(
+            "for (uint at = 0; at < {row}; at += 4) AT(local, uint, {id} + lane * {row} + at) = 0;"
+        ));
         printer.line(BARRIER);
     }
     printer.block(&program.body, &[], None);
@@ -93,7 +101,11 @@ impl Printer<'_> {
     /// The address space, and a pointer to `address` in the row of the lane `owner`.
     fn pointer(&self, address: Address, ty: Type, owner: &str) -> (&'static str, String) {
         let (id, buffer) = (address.buffer, &self.program.buffers[address.buffer]);
-        let row = if buffer.space == Space::Input { String::new() } else { format!(" + {owner} * {}", buffer.row_bytes) };
+        let row = if buffer.space == Space::Input {
+            String::new()
+        } else {
+            format!(" + {owner} * {}", buffer.row_bytes)
+        };
         let space = if buffer.space.is_global() { "global" } else { "local" };
         (space, format!("{id}{row} + {} * {} % {}", self.get(address.index), ty.stride(), buffer.row_bytes))
     }
@@ -104,7 +116,9 @@ impl Printer<'_> {
 
     /// All at once.
     fn assign(&mut self, targets: &[ValueId], sources: &[ValueId]) {
-        let held = (0..).zip(sources).map(|(at, &id)| format!("{} t{at} = {}; ", type_name(self.ty(id)), self.get(id)));
+        let held = (0..)
+            .zip(sources)
+            .map(|(at, &id)| format!("{} t{at} = {}; ", type_name(self.ty(id)), self.get(id)));
         let given = (0..).zip(targets).map(|(at, &id)| format!("{} = t{at}; ", self.get(id)));
         if !targets.is_empty() {
             self.line(format!("{{ {}}}", held.chain(given).collect::<String>()));
@@ -116,10 +130,16 @@ impl Printer<'_> {
         let (space, pointer) = self.pointer(to, ty, "lane");
         let store = match ty.count() {
             // In memory, OpenCL's vectors of three have a fourth element.
-            3 => (0..3).map(|at| format!("AT({space}, uint, {pointer} + {}) = {value}.s{at}; ", 4 * at)).collect(),
+            3 => (0..3)
+                .map(|at| format!("AT({space}, uint, {pointer} + {}) = {value}.s{at}; ", 4 * at))
+                .collect(),
             _ => format!("AT({space}, {}, {pointer}) = {value}; ", type_name(ty)),
         };
-        self.line(if space == "local" && self.depth == 1 { format!("{BARRIER} {store}{BARRIER}") } else { store.trim_end().to_owned() });
+        self.line(if space == "local" && self.depth == 1 {
+            format!("{BARRIER} {store}{BARRIER}")
+        } else {
+            store.trim_end().to_owned()
+        });
     }
 
     fn nested(&mut self, head: String, block: &Block, results: &[ValueId], innermost: Option<&Loop>) {
@@ -135,13 +155,23 @@ impl Printer<'_> {
             match &statement.action {
                 Action::Define { result, op } => {
                     let ty = self.ty(*result);
-                    self.line(format!("{} {} = {};", type_name(ty), self.get(*result), self.expression(op, ty)));
+                    self.line(format!(
+                        "{} {} = {};",
+                        type_name(ty),
+                        self.get(*result),
+                        self.expression(op, ty)
+                    ));
                 }
                 Action::Store { to, value } => self.store(*to, *value),
                 Action::Retire { .. } => unreachable!("this is an obstacle"),
                 Action::If(it) => {
                     self.declare(&it.results);
-                    self.nested(format!("if ({}) {{", self.get(it.condition)), &it.then, &it.results, innermost);
+                    self.nested(
+                        format!("if ({}) {{", self.get(it.condition)),
+                        &it.then,
+                        &it.results,
+                        innermost,
+                    );
                     self.nested("} else {".to_owned(), &it.otherwise, &it.results, innermost);
                     self.line("}");
                 }
@@ -157,7 +187,10 @@ impl Printer<'_> {
         let Some(open) = innermost.filter(|_| block.exit.jump != Jump::Yield) else {
             return self.assign(results, &block.exit.values);
         };
-        self.assign(if block.exit.jump == Jump::Break { &open.results } else { &open.carried }, &block.exit.values);
+        self.assign(
+            if block.exit.jump == Jump::Break { &open.results } else { &open.carried },
+            &block.exit.values,
+        );
         self.line(format!("{};", block.exit.jump.keyword()));
     }
 }

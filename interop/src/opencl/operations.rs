@@ -38,7 +38,9 @@ impl Printer<'_> {
     /// Applies an operation on words to all of a value.
     fn by_words(&self, id: ValueId, on_word: impl Fn(String) -> String) -> String {
         made_of(self.ty(id), |index| match (self.element(id, index), self.scalar(id)) {
-            (wide, Scalar::I64) => format!("upsample({}, {})", on_word(format!("{wide} >> 32")), on_word(wide)),
+            (wide, Scalar::I64) => {
+                format!("upsample({}, {})", on_word(format!("{wide} >> 32")), on_word(wide))
+            }
             (narrow, ty) => format!("({}){}", scalar_name(ty), on_word(narrow)),
         })
     }
@@ -63,20 +65,28 @@ impl Printer<'_> {
             Op::Copy(a) => self.get(a),
             Op::Unary(op, a) => self.unary(op, element, a),
             Op::Binary(op, a, b) => self.binary(op, element, a, b),
-            Op::Fma(a, b, c) => format!("of_{}(fma({}))", float_name(element), [a, b, c].map(|it| self.float(it)).join(", ")),
+            Op::Fma(a, b, c) => {
+                format!("of_{}(fma({}))", float_name(element), [a, b, c].map(|it| self.float(it)).join(", "))
+            }
             Op::Compare(op, a, b) => self.compare(op, [a, b]),
             Op::Convert(op, a) => self.convert(op, ty, a),
-            Op::Select { condition, if_true, if_false } => format!("{} ? {} : {}", self.get(condition), self.get(if_true), self.get(if_false)),
+            Op::Select { condition, if_true, if_false } => {
+                format!("{} ? {} : {}", self.get(condition), self.get(if_true), self.get(if_false))
+            }
             Op::Vector(ref elements) => made_of(ty, |at| self.get(elements[usize::from(at)])),
             Op::Extract { vector, index } => self.element(vector, index),
-            Op::Insert { vector, index, element } => made_of(ty, |at| if at == index { self.get(element) } else { self.element(vector, at) }),
+            Op::Insert { vector, index, element } => {
+                made_of(ty, |at| if at == index { self.get(element) } else { self.element(vector, at) })
+            }
             Op::Load(address) => self.load(address, ty, "lane"),
             Op::LoadFrom { address, lane } => self.load(address, ty, &self.lane_number(lane)),
             Op::Ballot(a) => format!("BALLOT({})", self.get(a)),
             Op::Vote(Vote::Any, a) => format!("sub_group_non_uniform_any({})", self.get(a)),
             Op::Vote(Vote::All, a) => format!("sub_group_non_uniform_all({})", self.get(a)),
             Op::First(a) => self.by_words(a, |word| format!("FIRST({word})")),
-            Op::Shuffle { value, lane } => self.by_words(value, |word| format!("SHUFFLE({word}, {})", self.lane_number(lane))),
+            Op::Shuffle { value, lane } => {
+                self.by_words(value, |word| format!("SHUFFLE({word}, {})", self.lane_number(lane)))
+            }
             Op::IsHelper | Op::Quad { .. } | Op::Combine { .. } => unreachable!("this is an obstacle"),
         }
     }
@@ -107,8 +117,12 @@ impl Printer<'_> {
             Binary::Shl => shift(self.unsigned(a), "<<"),
             Binary::LShr => shift(self.unsigned(a), ">>"),
             Binary::AShr => shift(self.signed(a), ">>"),
-            Binary::SMin | Binary::SMax => format!("{}({}, {})", &op.keyword()[1..], self.signed(a), self.signed(b)),
-            Binary::UMin | Binary::UMax => format!("{}({}, {})", &op.keyword()[1..], self.get(a), self.get(b)),
+            Binary::SMin | Binary::SMax => {
+                format!("{}({}, {})", &op.keyword()[1..], self.signed(a), self.signed(b))
+            }
+            Binary::UMin | Binary::UMax => {
+                format!("{}({}, {})", &op.keyword()[1..], self.get(a), self.get(b))
+            }
             Binary::FAdd => float("+"),
             Binary::FSub => float("-"),
             Binary::FMul => float("*"),

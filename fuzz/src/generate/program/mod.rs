@@ -74,14 +74,18 @@ impl Case {
     /// Whether the caps are high enough for any program.
     pub fn has_enough_registers(&self) -> bool {
         let Caps { vgprs, sgprs } = self.options.caps;
-        [(vgprs, LEAST_VGPRS + usize::from(whole_wave_vgprs(&self.program, self.options.target))), (sgprs, LEAST_SGPRS)]
-            .into_iter()
-            .all(|(cap, least)| cap.is_none_or(|cap| usize::from(cap) >= least))
+        [
+            (vgprs, LEAST_VGPRS + usize::from(whole_wave_vgprs(&self.program, self.options.target))),
+            (sgprs, LEAST_SGPRS),
+        ]
+        .into_iter()
+        .all(|(cap, least)| cap.is_none_or(|cap| usize::from(cap) >= least))
     }
 
     pub fn generate(bytes: &mut Unstructured, target: Target, dialect: Dialect) -> Case {
         let mut dice = Dice(bytes);
-        let has_scratch_buffer = dialect == Dialect::Llvm && matches!(target, Target::Amd(it) if !it.family().sets_up_scratch());
+        let has_scratch_buffer =
+            dialect == Dialect::Llvm && matches!(target, Target::Amd(it) if !it.family().sets_up_scratch());
         let least_sgprs = if has_scratch_buffer { LEAST_SGPRS_WITH_A_SCRATCH_BUFFER } else { LEAST_SGPRS };
         let mut cap =
             |least: usize| (!dice.one_in(4)).then(|| (least + dice.below(4) * dice.below(10)) as u16);
@@ -146,7 +150,9 @@ impl Case {
 
 /// How many VGPRs a program may need besides, which no per-lane value can use.
 fn whole_wave_vgprs(program: &Program, target: Target) -> u16 {
-    if matches!(target, Target::Amd(_)) && program.body.has(|action| matches!(action, Action::Define { op: Op::Combine { .. }, .. })) {
+    if matches!(target, Target::Amd(_))
+        && program.body.has(|action| matches!(action, Action::Define { op: Op::Combine { .. }, .. }))
+    {
         6
     } else {
         0

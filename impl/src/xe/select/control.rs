@@ -30,14 +30,18 @@ impl Select for Selector<'_> {
     }
 
     fn logic_into(&mut self, result: Src, logic: Logic, sources: &[Src]) {
-        let (op, ty) = (match logic {
-            Logic::Move => Op::Mov,
-            Logic::Not => Op::Not,
-            Logic::And | Logic::AndNot => Op::And,
-            Logic::Or => Op::Or,
-            Logic::Xor => Op::Xor,
-        }, self.mask_type());
-        let view = |(n, src): (usize, &Src)| View { negate: n == 1 && logic == Logic::AndNot, ..src.view(ty) };
+        let (op, ty) = (
+            match logic {
+                Logic::Move => Op::Mov,
+                Logic::Not => Op::Not,
+                Logic::And | Logic::AndNot => Op::And,
+                Logic::Or => Op::Or,
+                Logic::Xor => Op::Xor,
+            },
+            self.mask_type(),
+        );
+        let view =
+            |(n, src): (usize, &Src)| View { negate: n == 1 && logic == Logic::AndNot, ..src.view(ty) };
         let mut views: SmallVec<[View; 2]> = sources.iter().enumerate().map(view).collect();
         // A flag can only be the first source, and an immediate only the last.
         views.sort_by_key(|it| (it.src != Src::Exec, matches!(it.src, Src::Const(_))));
@@ -53,8 +57,12 @@ impl Select for Selector<'_> {
             }
             _ => MaskRef::Unknown,
         };
-        let masks: SmallVec<[MaskRef; 3]> = std::iter::once(operand(result, true)).chain(sources.iter().map(|&it| operand(it, false))).collect();
-        let constant = |n: usize| if let Some(&Src::Const(bits)) = sources.get(n - 1) { Some(bits.into()) } else { None };
+        let masks: SmallVec<[MaskRef; 3]> = std::iter::once(operand(result, true))
+            .chain(sources.iter().map(|&it| operand(it, false)))
+            .collect();
+        let constant = |n: usize| {
+            if let Some(&Src::Const(bits)) = sources.get(n - 1) { Some(bits.into()) } else { None }
+        };
         let effect = mask_effect(logic as u8, &masks, constant, self.code.selected.options.wave);
         self.code.push(Kind::Opaque, draft, &[effect]);
     }
@@ -115,7 +123,9 @@ impl Select for Selector<'_> {
         for dword in &dwords {
             match *dword {
                 Src::Scalar(part) => self.code.undefine(part),
-                Src::Rows(rows) => self.code.groups().for_each(|lanes| self.code.undefine(self.code.of_lanes(rows, &lanes))),
+                Src::Rows(rows) => {
+                    self.code.groups().for_each(|lanes| self.code.undefine(self.code.of_lanes(rows, &lanes)))
+                }
                 _ => {}
             }
         }
@@ -130,7 +140,8 @@ impl Select for Selector<'_> {
                 Assigned::Value(source) => self.dwords(source),
             })
         };
-        let mut moves: Vec<(Src, Src)> = pairs.iter().flat_map(dwords).filter(|(to, from)| to != from).collect();
+        let mut moves: Vec<(Src, Src)> =
+            pairs.iter().flat_map(dwords).filter(|(to, from)| to != from).collect();
         for at in 0..moves.len() {
             let from = moves[at].1;
             if from.file() == File::Rows && moves[..at].iter().any(|&(earlier, _)| earlier == from) {

@@ -25,7 +25,9 @@ impl Selector<'_> {
 
     /// `src` in the lanes that run, and `filler` in the others.
     fn filled(&mut self, src: Src, filler: Src) -> Src {
-        let result = self.within(Reach::All, |this| this.code.make_in(File::Rows, scalar(Op::Mov), Type::Ud, &[filler.ud()]));
+        let result = self.within(Reach::All, |this| {
+            this.code.make_in(File::Rows, scalar(Op::Mov), Type::Ud, &[filler.ud()])
+        });
         self.code.emit(File::Rows, scalar(Op::Mov), Some(result.ud()), &[src.ud()]);
         result
     }
@@ -46,14 +48,29 @@ impl Selector<'_> {
         for lanes in groups {
             let mut draft = Draft::default();
             // The hardware reads a table while it writes the first half of a result.
-            let to = code.bind(&mut draft, Op::Mov, if file == File::Rows { Access::EarlyWrite } else { Access::Write }, result.ud(), &lanes);
+            let to = code.bind(
+                &mut draft,
+                Op::Mov,
+                if file == File::Rows { Access::EarlyWrite } else { Access::Write },
+                result.ud(),
+                &lanes,
+            );
             let offsets = code.bind(&mut draft, Op::Add, Access::Read, offset.view(Type::Uw), &lanes);
-            let table = if file == File::Rows { code.whole(Access::Read, table) } else { code.strided(Access::Read, table, [0, DWORD as u8, 0]) };
+            let table = if file == File::Rows {
+                code.whole(Access::Read, table)
+            } else {
+                code.strided(Access::Read, table, [0, DWORD as u8, 0])
+            };
             let start = (isa::Operand::Imm { ty: Type::Uw, bits: 0 }, draft.bind(table));
-            let [add, fetch] = [Op::Add, Op::Mov].map(scalar).map(|it| if file == File::Rows { code.for_lanes(it, &lanes) } else { it });
+            let [add, fetch] = [Op::Add, Op::Mov]
+                .map(scalar)
+                .map(|it| if file == File::Rows { code.for_lanes(it, &lanes) } else { it });
             draft.add(add, &[(register(Reg::Address, Strides::PACKED, Type::Uw), None), offsets, start]);
             let strides = Strides { vertical: (file == File::Scalar).then_some(0), ..Strides::SCALAR };
-            let source = RegOperand { base: Base::Indirect { address: 0, offset: 0 }, ..RegOperand::new(Reg::Null, 0, strides, Type::Ud) };
+            let source = RegOperand {
+                base: Base::Indirect { address: 0, offset: 0 },
+                ..RegOperand::new(Reg::Null, 0, strides, Type::Ud)
+            };
             draft.add(fetch, &[to, (source.into(), None)]);
             code.push(Kind::Opaque, draft, &[]);
         }
@@ -63,7 +80,8 @@ impl Selector<'_> {
     /// Moves a region of `row`, which starts at its `first` dword, to those of `to`'s `lanes`.
     fn move_region(&mut self, to: Src, lanes: std::ops::Range<u8>, row: Part, first: u8, strides: Strides) {
         let (code, mut draft) = (&mut self.code, Draft::default());
-        let inst = if to.file() == File::Rows { code.for_lanes(scalar(Op::Mov), &lanes) } else { scalar(Op::Mov) };
+        let inst =
+            if to.file() == File::Rows { code.for_lanes(scalar(Op::Mov), &lanes) } else { scalar(Op::Mov) };
         let to = code.bind(&mut draft, Op::Mov, Access::Write, to.ud(), &lanes);
         let source = RegOperand::new(Reg::Grf(0), first * DWORD as u8, strides, Type::Ud);
         let from = (source.into(), draft.bind(code.whole(Access::Read, row)));
@@ -94,7 +112,9 @@ impl Selector<'_> {
         let fetch = |&dword: &Src| {
             let table = self.filled(dword, Src::Const(0));
             // One lane's dword may be that of a lane that is off.
-            self.within(if offset.file() == File::Rows { Reach::Running } else { Reach::All }, |this| this.gather(table, offset))
+            self.within(if offset.file() == File::Rows { Reach::Running } else { Reach::All }, |this| {
+                this.gather(table, offset)
+            })
         };
         dwords.iter().map(fetch).collect()
     }
@@ -109,21 +129,35 @@ impl Selector<'_> {
             let [table, rows] = [table, result].map(|it| self.code.in_rows(it));
             for lanes in self.code.groups() {
                 self.code.undefine(self.code.of_lanes(rows, &lanes));
-                self.move_region(result, lanes.clone(), self.code.of_lanes(table, &lanes), index, Strides::new(4, 4, 0));
+                self.move_region(
+                    result,
+                    lanes.clone(),
+                    self.code.of_lanes(table, &lanes),
+                    index,
+                    Strides::new(4, 4, 0),
+                );
             }
             result
         };
         dwords.iter().map(broadcast).collect()
     }
 
-    pub(super) fn combine(&mut self, over: Over, op: Binary, ty: Scalar, value: &[Src], cluster: u8) -> Dwords {
+    pub(super) fn combine(
+        &mut self,
+        over: Over,
+        op: Binary,
+        ty: Scalar,
+        value: &[Src],
+        cluster: u8,
+    ) -> Dwords {
         if ty == Scalar::I1 {
             let bits = self.choose(File::Rows, value[0], &[Src::Const(u32::MAX)], &[Src::Const(0)]);
             let combined = self.combine(over, op, Scalar::I32, &bits, cluster);
             return smallvec![self.compare(Compare::Ne, Scalar::I32, &combined, &[Src::Const(0)])];
         }
         let identity = constant(ty, op.identity(ty).unwrap_or(0));
-        let mut total: Dwords = value.iter().zip(&identity).map(|(&own, &filler)| self.filled(own, filler)).collect();
+        let mut total: Dwords =
+            value.iter().zip(&identity).map(|(&own, &filler)| self.filled(own, filler)).collect();
         let mut prefix = if over == Over::BelowOwn { identity } else { total.clone() };
         let cluster = cluster.min(self.code.geometry.lanes);
         self.within(Reach::All, |this| {

@@ -23,7 +23,11 @@ impl Selector<'_> {
         // An immediate has no modifier.
         let b = if op == Binary::FSub { self.code.in_register(b) } else { b };
         let [a, b] = [a, b].map(|it| it.view(machine_type(ty, true)));
-        self.float(if op == Binary::FMul { Op::Mul } else { Op::Add }, ty, &[a, View { negate: op == Binary::FSub, ..b }])
+        self.float(
+            if op == Binary::FMul { Op::Mul } else { Op::Add },
+            ty,
+            &[a, View { negate: op == Binary::FSub, ..b }],
+        )
     }
 
     pub(super) fn fma(&mut self, ty: Scalar, [a, b, c]: [Src; 3]) -> Src {
@@ -33,6 +37,10 @@ impl Selector<'_> {
     pub(super) fn float_convert(&mut self, op: Convert, from: Scalar, to: Scalar, a: Src) -> Src {
         let is_signed = matches!(op, Convert::SToF | Convert::FToS);
         let source = [a.view(machine_type(from, is_signed))];
-        if op == Convert::FConvert { self.float(Op::Mov, to, &source) } else { self.code.make(Op::Mov, machine_type(to, is_signed), &source) }
+        if op == Convert::FConvert {
+            self.float(Op::Mov, to, &source)
+        } else {
+            self.code.make(Op::Mov, machine_type(to, is_signed), &source)
+        }
     }
 }

@@ -40,7 +40,12 @@ impl Selector<'_> {
         let (ty, is_signed) = (self.ty(from).scalar(), op == Convert::SExt);
         let low = match ty {
             _ if op == Convert::Trunc => return smallvec![self.get(from)],
-            Scalar::I1 => self.choose(file, self.get(from), &[Src::Const(if is_signed { u32::MAX } else { 1 })], &[Src::Const(0)])[0],
+            Scalar::I1 => self.choose(
+                file,
+                self.get(from),
+                &[Src::Const(if is_signed { u32::MAX } else { 1 })],
+                &[Src::Const(0)],
+            )[0],
             _ => self.widened(self.get(from).view(machine_type(ty, is_signed))),
         };
         match (to, is_signed) {
@@ -91,12 +96,20 @@ impl Selector<'_> {
             Binary::Xor => self.dword(Op::Xor, first, b.ud()),
             Binary::Shl | Binary::LShr | Binary::AShr => {
                 // The hardware takes the amount modulo 32, whatever the type.
-                let amount = if ty.bits() < 32 { self.dword(Op::And, b.ud(), number(ty.bits() - 1)) } else { b };
-                let shift = if op == Binary::Shl { Op::Shl } else if is_signed { Op::Asr } else { Op::Shr };
+                let amount =
+                    if ty.bits() < 32 { self.dword(Op::And, b.ud(), number(ty.bits() - 1)) } else { b };
+                let shift = if op == Binary::Shl {
+                    Op::Shl
+                } else if is_signed {
+                    Op::Asr
+                } else {
+                    Op::Shr
+                };
                 self.dword(shift, first, amount.ud())
             }
             _ => {
-                let condition = if matches!(op, Binary::SMin | Binary::UMin) { Condition::Lt } else { Condition::Ge };
+                let condition =
+                    if matches!(op, Binary::SMin | Binary::UMin) { Condition::Lt } else { Condition::Ge };
                 let sources = [first, self.number(b, ty, is_signed)];
                 let extreme = Inst { condition: Some(condition), flag: CONDITION, ..scalar(Op::Sel) };
                 self.code.make_in(file_of(&sources), extreme, machine_type(Scalar::I32, is_signed), &sources)
@@ -136,7 +149,8 @@ impl Selector<'_> {
             Binary::And | Binary::Or | Binary::Xor => return each(self)[..].into(),
             Binary::Add | Binary::Sub => {
                 let [low, high] = each(self);
-                let has_carry = if op == Binary::Add { [low.ud(), a[0].ud()] } else { [a[0].ud(), b[0].ud()] };
+                let has_carry =
+                    if op == Binary::Add { [low.ud(), a[0].ud()] } else { [a[0].ud(), b[0].ud()] };
                 let carried = self.narrow(op, Scalar::I32, high, Src::Const(1));
                 self.compare_in_flag(file, Condition::Lt, has_carry);
                 return smallvec![low, self.by_flag(file, &[carried], &[high])[0]];
@@ -161,13 +175,23 @@ impl Selector<'_> {
 
     /// Bits go from the *giving* half to the *taking* one.
     fn wide_shift(&mut self, op: Binary, file: File, [low, high]: [Src; 2], amount: Src) -> Dwords {
-        let ([giving, taking], [forth, back]) = if op == Binary::Shl { ([low, high], [Op::Shl, Op::Shr]) } else { ([high, low], [Op::Shr, Op::Shl]) };
+        let ([giving, taking], [forth, back]) = if op == Binary::Shl {
+            ([low, high], [Op::Shl, Op::Shr])
+        } else {
+            ([high, low], [Op::Shr, Op::Shl])
+        };
         let given = self.narrow(op, Scalar::I32, giving, amount);
         // Two shifts, since one by 32 would be one by 0.
-        let (by_one, rest) = (self.dword(back, giving.ud(), number(1)), self.dword(Op::Xor, amount.ud(), number(31)));
-        let (crossing, kept) = (self.dword(back, by_one.ud(), rest.ud()), self.dword(forth, taking.ud(), amount.ud()));
+        let (by_one, rest) =
+            (self.dword(back, giving.ud(), number(1)), self.dword(Op::Xor, amount.ud(), number(31)));
+        let (crossing, kept) =
+            (self.dword(back, by_one.ud(), rest.ud()), self.dword(forth, taking.ud(), amount.ud()));
         let taken = self.dword(Op::Or, kept.ud(), crossing.ud());
-        let emptied = if op == Binary::AShr { self.dword(Op::Asr, high.view(Type::D), number(31)) } else { Src::Const(0) };
+        let emptied = if op == Binary::AShr {
+            self.dword(Op::Asr, high.view(Type::D), number(31))
+        } else {
+            Src::Const(0)
+        };
         let whole_half = self.dword(Op::And, amount.ud(), number(32));
         self.compare_in_flag(file, Condition::Eq, [whole_half.ud(), number(0)]);
         let mut result = self.by_flag(file, &[given, taken], &[emptied, given]);

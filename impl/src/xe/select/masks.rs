@@ -21,7 +21,9 @@ impl Selector<'_> {
     }
 
     pub(super) fn scalar_part(&mut self, src: Src) -> Part {
-        let Src::Scalar(part) = self.code.in_register(src) else { unreachable!("a uniform value is a scalar or a constant") };
+        let Src::Scalar(part) = self.code.in_register(src) else {
+            unreachable!("a uniform value is a scalar or a constant")
+        };
         part
     }
 
@@ -44,13 +46,22 @@ impl Selector<'_> {
         let witnesses = if of_all { self.logic(Logic::Not, &[mask]) } else { mask };
         self.test(witnesses);
         let (all, none) = ([self.all_lanes()], [Src::Const(0)]);
-        let chosen = if of_all { self.by_flag(File::Scalar, &none, &all) } else { self.by_flag(File::Scalar, &all, &none) };
+        let chosen = if of_all {
+            self.by_flag(File::Scalar, &none, &all)
+        } else {
+            self.by_flag(File::Scalar, &all, &none)
+        };
         Src::Scalar(self.mask_in_register(chosen[0]))
     }
 
     /// Sets the bit of each lane in `f1`, or only the first bit for scalars.
     pub(super) fn compare_in_flag(&mut self, file: File, condition: Condition, sources: [View; 2]) {
-        self.code.emit(file, Inst { condition: Some(condition), flag: CONDITION, ..scalar(Op::Cmp) }, None, &sources);
+        self.code.emit(
+            file,
+            Inst { condition: Some(condition), flag: CONDITION, ..scalar(Op::Cmp) },
+            None,
+            &sources,
+        );
     }
 
     /// Moves a mask to `f1`, or from there.
@@ -101,12 +112,20 @@ impl Selector<'_> {
     /// The dwords `if_set` where `f1` is set, and `if_clear` elsewhere.
     pub(super) fn by_flag(&mut self, file: File, if_set: &[Src], if_clear: &[Src]) -> Dwords {
         let select = Inst { predicate: IF_SET, flag: CONDITION, ..scalar(Op::Sel) };
-        if_set.iter().zip(if_clear).map(|(a, b)| self.code.make_in(file, select, Type::Ud, &[a.ud(), b.ud()])).collect()
+        if_set
+            .iter()
+            .zip(if_clear)
+            .map(|(a, b)| self.code.make_in(file, select, Type::Ud, &[a.ud(), b.ud()]))
+            .collect()
     }
 
     /// The dwords `if_set` where `mask` holds, and `if_clear` elsewhere.
     pub(super) fn choose(&mut self, file: File, mask: Src, if_set: &[Src], if_clear: &[Src]) -> Dwords {
-        if file == File::Scalar { self.test(mask) } else { self.exchange_with_flag(Access::Read, mask) }
+        if file == File::Scalar {
+            self.test(mask)
+        } else {
+            self.exchange_with_flag(Access::Read, mask)
+        }
         self.by_flag(file, if_set, if_clear)
     }
 }

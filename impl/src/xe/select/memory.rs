@@ -53,7 +53,11 @@ impl Selector<'_> {
 
     /// `src` modulo a power of two.
     fn modulo(&mut self, src: Src, count: u32) -> Src {
-        if let Src::Const(bits) = src { Src::Const(bits % count) } else { self.narrow(Binary::And, Scalar::I32, src, Src::Const(count - 1)) }
+        if let Src::Const(bits) = src {
+            Src::Const(bits % count)
+        } else {
+            self.narrow(Binary::And, Scalar::I32, src, Src::Const(count - 1))
+        }
     }
 
     fn sum(&mut self, a: Src, b: Src) -> Src {
@@ -80,7 +84,9 @@ impl Selector<'_> {
     /// For the lanes of each row, these dwords one after another.
     fn payload(&mut self, dwords: &[Src]) -> Src {
         let dwords: SmallVec<[[Part; 2]; 4]> = dwords.iter().map(|&it| self.code.in_rows(it)).collect();
-        self.code.rows(|code, lanes| code.joined(&dwords.iter().map(|&it| code.of_lanes(it, &lanes)).collect::<SmallVec<[_; 4]>>()))
+        self.code.rows(|code, lanes| {
+            code.joined(&dwords.iter().map(|&it| code.of_lanes(it, &lanes)).collect::<SmallVec<[_; 4]>>())
+        })
     }
 
     /// `data` is what [`Selector::payload`] gives.
@@ -90,17 +96,23 @@ impl Selector<'_> {
         let (offsets, data) = (code.in_rows(offset), code.in_rows(data));
         for (lanes, data) in code.groups().zip(data) {
             let mut draft = Draft::default();
-            let offsets = code.strided(Access::Read, code.of_lanes(offsets, &lanes), [0, DWORD as u8, lanes.start]);
-            let data = code.whole(if direction == Direction::Load { Access::Write } else { Access::Read }, data);
+            let offsets =
+                code.strided(Access::Read, code.of_lanes(offsets, &lanes), [0, DWORD as u8, lanes.start]);
+            let data =
+                code.whole(if direction == Direction::Load { Access::Write } else { Access::Read }, data);
             let [offsets, data] = [offsets, data].map(|it| (whole(Reg::Grf(0)), draft.bind(it)));
             let null = (whole(Reg::Null), None);
-            draft.add(code.for_lanes(message, &lanes), &if direction == Direction::Load { [data, offsets, null] } else { [null, offsets, data] });
+            draft.add(
+                code.for_lanes(message, &lanes),
+                &if direction == Direction::Load { [data, offsets, null] } else { [null, offsets, data] },
+            );
             code.push(Kind::Opaque, draft, &[]);
         }
     }
 
     pub(super) fn load(&mut self, ty: program::Type, address: Address, owner: Src) -> Dwords {
-        let (offset, surface) = (self.offset(ty, address, owner), self.places[address.buffer.index()].surface);
+        let (offset, surface) =
+            (self.offset(ty, address, owner), self.places[address.buffer.index()].surface);
         let (count, row_bytes) = (ty.bytes().div_ceil(4) as u16, self.code.geometry.row_bytes());
         let load = |this: &mut Self| {
             let data = this.code.rows(|code, _| code.value(File::Rows, count * row_bytes));

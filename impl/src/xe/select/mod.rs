@@ -42,18 +42,22 @@ fn start_thread(code: &mut Builder) -> Src {
     const KEEP_DENORMALS: u64 = 0x4c0;
     let (mut draft, immediate) = (Draft::default(), |ty, bits| (isa::Operand::Imm { ty, bits }, None));
     let whole = |reg, strides, ty| (register(reg, strides, ty), None);
-    let [control, mode] = [Strides::PACKED, Strides::SCALAR].map(|strides| whole(Reg::Control, strides, Type::Ud));
+    let [control, mode] =
+        [Strides::PACKED, Strides::SCALAR].map(|strides| whole(Reg::Control, strides, Type::Ud));
     draft.add(scalar(isa::Op::Or), &[control, mode, immediate(Type::Uw, KEEP_DENORMALS)]);
     let all = immediate(Type::Ud, code.selected.options.wave.all().0);
     draft.add(scalar(isa::Op::Mov), &[whole(Reg::Flag(0), Strides::PACKED, Type::Ud), all]);
-    let (eight, first_eight) = (|op| Inst { exec_size: 8, ..scalar(op) }, whole(STAGING, Strides::PACKED, Type::Uw));
+    let (eight, first_eight) =
+        (|op| Inst { exec_size: 8, ..scalar(op) }, whole(STAGING, Strides::PACKED, Type::Uw));
     draft.add(eight(isa::Op::Mov), &[first_eight, immediate(Type::Uv, 0x7654_3210)]);
     let lane = code.rows(|code, lanes| {
         let row = code.value(File::Rows, code.geometry.row_bytes());
         let at = draft.bind(code.whole(Access::Write, row));
         for first in lanes.clone().step_by(8) {
-            let to = RegOperand::new(Reg::Grf(0), (first - lanes.start) * DWORD as u8, Strides::PACKED, Type::Ud);
-            draft.add(eight(isa::Op::Add), &[(to.into(), at), first_eight, immediate(Type::Uw, first.into())]);
+            let to =
+                RegOperand::new(Reg::Grf(0), (first - lanes.start) * DWORD as u8, Strides::PACKED, Type::Ud);
+            draft
+                .add(eight(isa::Op::Add), &[(to.into(), at), first_eight, immediate(Type::Uw, first.into())]);
         }
         row
     });
@@ -136,20 +140,36 @@ impl Selector<'_> {
             Op::WaveSize => smallvec![Src::Const(self.code.geometry.lanes.into())],
             Op::Copy(a) | Op::Convert(Convert::Bitcast, a) => self.dwords(a),
             Op::Unary(_, a) if is_mask => smallvec![self.logic(Logic::Not, &[self.get(a)])],
-            Op::Binary(op, a, b) if is_mask => smallvec![self.logic(Logic::of(op), &[self.get(a), self.get(b)])],
+            Op::Binary(op, a, b) if is_mask => {
+                smallvec![self.logic(Logic::of(op), &[self.get(a), self.get(b)])]
+            }
             Op::Unary(op, a) if element.is_float() => smallvec![self.change_sign(op, element, self.get(a))],
             Op::Unary(op, a) => self.unary(op, element, &self.dwords(a)),
-            Op::Binary(op, a, b) if element.is_float() => smallvec![self.float_binary(op, element, self.get(a), self.get(b))],
+            Op::Binary(op, a, b) if element.is_float() => {
+                smallvec![self.float_binary(op, element, self.get(a), self.get(b))]
+            }
             Op::Binary(op, a, b) => self.binary(op, element, &self.dwords(a), &self.dwords(b)),
             Op::Fma(a, b, c) => smallvec![self.fma(element, [a, b, c].map(|it| self.get(it)))],
-            Op::Compare(op, a, b) => smallvec![self.compare(op, self.ty(a).scalar(), &self.dwords(a), &self.dwords(b))],
-            Op::Convert(op @ (Convert::ZExt | Convert::SExt | Convert::Trunc), a) => self.resize(op, a, element, file),
-            Op::Convert(op, a) => smallvec![self.float_convert(op, self.ty(a).scalar(), element, self.get(a))],
-            Op::Select { condition, if_true, if_false } if is_mask => smallvec![self.blend(self.get(condition), self.get(if_true), self.get(if_false))],
-            Op::Select { condition, if_true, if_false } => self.choose(file, self.get(condition), &self.dwords(if_true), &self.dwords(if_false)),
+            Op::Compare(op, a, b) => {
+                smallvec![self.compare(op, self.ty(a).scalar(), &self.dwords(a), &self.dwords(b))]
+            }
+            Op::Convert(op @ (Convert::ZExt | Convert::SExt | Convert::Trunc), a) => {
+                self.resize(op, a, element, file)
+            }
+            Op::Convert(op, a) => {
+                smallvec![self.float_convert(op, self.ty(a).scalar(), element, self.get(a))]
+            }
+            Op::Select { condition, if_true, if_false } if is_mask => {
+                smallvec![self.blend(self.get(condition), self.get(if_true), self.get(if_false))]
+            }
+            Op::Select { condition, if_true, if_false } => {
+                self.choose(file, self.get(condition), &self.dwords(if_true), &self.dwords(if_false))
+            }
             Op::Vector(ref elements) => self.vector(element, elements),
             Op::Extract { vector, index } => self.extract(element, &self.dwords(vector), index),
-            Op::Insert { vector, index, element: new } => self.insert(element, self.dwords(vector), index, &self.dwords(new)),
+            Op::Insert { vector, index, element: new } => {
+                self.insert(element, self.dwords(vector), index, &self.dwords(new))
+            }
             Op::Load(address) => self.load(ty, address, self.lane),
             Op::LoadFrom { address, lane } => {
                 let owner = self.lane_number(self.get(lane));
@@ -160,7 +180,9 @@ impl Selector<'_> {
             Op::First(a) => self.first(&self.dwords(a)),
             Op::Shuffle { value, lane } => self.shuffle(&self.dwords(value), self.get(lane)),
             Op::Quad { op, value, index } => self.quad(op, index, &self.dwords(value)),
-            Op::Combine { over, op, value, cluster } => self.combine(over, op, element, &self.dwords(value), cluster),
+            Op::Combine { over, op, value, cluster } => {
+                self.combine(over, op, element, &self.dwords(value), cluster)
+            }
         };
         // A uniform result may have been made in every lane.
         let dwords = if file == File::Scalar { self.first(&dwords) } else { dwords };

@@ -27,7 +27,11 @@ impl Selector<'_> {
     pub(super) fn extract(&mut self, element: Scalar, vector: &[Src], index: u8) -> Dwords {
         match place(element, index) {
             (dword, 0) => vector[dword..][..element.bits().div_ceil(32) as usize].into(),
-            (dword, within) => smallvec![self.code.make(Op::Mov, Type::Ud, &[vector[dword].element(raw_type(element), within)])],
+            (dword, within) => smallvec![self.code.make(
+                Op::Mov,
+                Type::Ud,
+                &[vector[dword].element(raw_type(element), within)]
+            )],
         }
     }
 
@@ -43,7 +47,8 @@ impl Selector<'_> {
 
     /// A copy of `dword` with some of its elements replaced.
     fn with_elements(&mut self, element: Scalar, dword: Src, replaced: &[(u8, Src)]) -> Src {
-        let (ty, file) = (raw_type(element), replaced.iter().fold(dword.file(), |file, it| file.max(it.1.file())));
+        let (ty, file) =
+            (raw_type(element), replaced.iter().fold(dword.file(), |file, it| file.max(it.1.file())));
         let result = self.code.make_in(file, scalar(Op::Mov), Type::Ud, &[dword.ud()]);
         for &(index, new) in replaced {
             // Only a move between bytes may write an odd byte, and no immediate is one.

@@ -137,7 +137,9 @@ impl<'a> Alu<'a> {
     }
 
     pub(super) fn sets_flag(&self) -> bool {
-        self.inst.is_macro() || self.inst.condition.is_some() && !matches!(self.meaning, Meaning::SelectOn(_) | Meaning::Extreme(_))
+        self.inst.is_macro()
+            || self.inst.condition.is_some()
+                && !matches!(self.meaning, Meaning::SelectOn(_) | Meaning::Extreme(_))
     }
 
     pub(super) fn accumulates(&self) -> bool {

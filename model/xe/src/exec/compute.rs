@@ -12,7 +12,8 @@ use crate::isa::{Inst, Op, Operand, Reg, Type};
 /// What an immediate, which may pack several elements, gives a channel. Packed integers are spread over
 /// words, so a destination of dwords gets every other one. ocloc's code relies on that.
 fn immediate(ty: Type, bits: u64, channel: usize, to: &Operand) -> u64 {
-    let pitch = to.as_reg().map_or(0, |it| it.ty.bytes() as usize * usize::from(it.strides.vertical.unwrap_or(1)));
+    let pitch =
+        to.as_reg().map_or(0, |it| it.ty.bytes() as usize * usize::from(it.strides.vertical.unwrap_or(1)));
     let nibble = bits >> (4 * (channel * (pitch / 2).max(1) % 8)) & 15;
     match ty {
         Type::Uv => nibble,
