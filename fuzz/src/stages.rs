@@ -96,7 +96,10 @@ impl Selected {
 
 impl Listing {
     pub fn with_waits(mut self) -> Result<Listing, EmitError> {
-        either!(&mut self, it => it.insert_waits()?);
+        match &mut self {
+            Listing::Amd(it) => it.insert_waits().map_err(amd::EmitError::from)?,
+            Listing::Xe(it) => it.insert_waits()?,
+        }
         Ok(self)
     }
 
