@@ -26,14 +26,18 @@ impl Slots {
     pub(super) fn lower(self, edit: &Edit) -> Option<SmallVec<[Inst; 2]>> {
         let Edit::Move { to, from, bytes, .. } = *edit else { return None };
         let (geometry, is_scalar) = (self.geometry, to.bank() == File::Scalar.bank());
-        (bytes == if is_scalar { DWORD } else { geometry.row_bytes() }).then_some(())?;
+        // Two neighbouring scalars may be copied at once.
+        let is_pair = is_scalar
+            && bytes == 2 * DWORD
+            && matches!((to, from), (Location::Register { .. }, Location::Register { .. }));
+        (is_pair || bytes == if is_scalar { DWORD } else { geometry.row_bytes() }).then_some(())?;
         let (base, staging) =
             (|location| geometry.base(geometry.address(location)), Base::Direct { reg: STAGING, offset: 0 });
         let moved = |to, from| {
             let operand = |base, strides| {
                 Operand::Reg(RegOperand { base, ..RegOperand::new(Reg::Null, 0, strides, Type::Ud) })
             };
-            let source = operand(from, if is_scalar { Strides::SCALAR } else { Strides::PACKED });
+            let source = operand(from, if bytes == DWORD { Strides::SCALAR } else { Strides::PACKED });
             Inst {
                 exec_size: (bytes / DWORD) as u8,
                 dst: operand(to, Strides::PACKED),
