@@ -64,8 +64,8 @@ impl Walk<'_> {
         destroyed: RegSet,
         starts: &mut Starts,
     ) -> Result<(), AllocError> {
-        let dying = self.dying(windows);
-        self.make_room(windows, &dying);
+        let mut dying = self.dying(windows);
+        self.make_room(windows, &mut dying);
         let mut demands = self.place(windows, &dying, Demands::default(), starts)?;
         self.preferred = self.preferred | ((demands.filled | demands.written) & self.usable);
         demands.written = demands.written | destroyed;
@@ -79,8 +79,9 @@ impl Walk<'_> {
         reads.filter(|&(_, touch)| self.live.dies[touch]).map(|(piece, _)| piece).collect()
     }
 
-    /// Evicts until what stays and what comes fit the registers by count.
-    fn make_room(&mut self, windows: &[Window], dying: &[Piece]) {
+    /// Evicts until the reads fit the registers by count, and then the results. A piece that is read
+    /// can make way for a result, and then joins `dying`.
+    fn make_room(&mut self, windows: &[Window], dying: &mut SmallVec<[Piece; 16]>) {
         let (mut read, mut reloaded) = (RegSet::EMPTY, SmallVec::<[Piece; 16]>::new());
         let (mut early, mut written) = (0, 0);
         for window in windows {
@@ -95,12 +96,27 @@ impl Walk<'_> {
                 }
             }
         }
-        let held = self.file.occupied() & self.usable;
-        let freed = (read & held).iter().filter(|&reg| dying.contains(&self.file.owner(reg))).count();
-        // A reloaded piece can always be dropped again, so it takes no room from a result.
-        let needed = held.len() + (reloaded.len() + early).max(written.saturating_sub(freed));
-        for _ in self.usable.len()..needed {
+        for _ in self.usable.len()..(self.file.occupied() & self.usable).len() + reloaded.len() + early {
             self.evict_furthest(self.file.occupied() & (self.usable - read));
+        }
+        let held = self.file.occupied() & self.usable;
+        let present = || held.iter().map(|reg| self.file.owner(reg)).chain(reloaded.iter().copied());
+        if held.len() + reloaded.len() + written <= self.usable.len() {
+            return;
+        }
+        let mut staying: SmallVec<[Piece; 64]> = present().filter(|piece| !dying.contains(piece)).collect();
+        for _ in self.usable.len()..staying.len() + written {
+            let Some(at) = (0..staying.len()).max_by_key(|&at| self.eviction_merit(staying[at])) else {
+                break;
+            };
+            let piece = staying.swap_remove(at);
+            match self.file.reg(piece) {
+                Some(reg) if !read.contains(reg) => self.evict(reg),
+                reg => {
+                    reg.into_iter().for_each(|reg| self.save(piece, reg));
+                    dying.push(piece);
+                }
+            }
         }
     }
 
@@ -186,7 +202,9 @@ impl Walk<'_> {
             let occupant = self.file.is_occupied(reg).then(|| self.file.owner(reg));
             let is_filled = read.is_some() && read != occupant && !demands.filled.contains(reg);
             let is_lost = |occupant: Piece| request.write.is_some() && !dying.contains(&occupant);
-            let displaces = occupant.is_some_and(|occupant| is_filled || is_lost(occupant));
+            let arriving = || demands.wanted.iter().find(|it| it.0 == reg).map(|it| it.1);
+            let displaces = occupant.is_some_and(|occupant| is_filled || is_lost(occupant))
+                || demands.filled.contains(reg) && arriving().is_some_and(is_lost);
             let hint =
                 request.write.or(request.read).and_then(|window| self.plan.hints[piece(window) as usize]);
             MOVE * (u32::from(is_filled) + u32::from(displaces))

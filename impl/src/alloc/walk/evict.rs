@@ -51,10 +51,12 @@ impl Walk<'_> {
         ahead.get(ahead.partition_point(|&it| it < positions.start)).is_some_and(|&it| it < positions.end)
     }
 
+    /// A read by the step in hand does not count.
     fn next_use_distance(&mut self, piece: Piece) -> u64 {
         let (stream, flow, block, now) = (self.stream, self.flow, self.block, self.now());
         let (behind, ahead) = self.uses_around(piece);
-        let next = ahead.first().copied().unwrap_or(Position::MAX);
+        let next = ahead.iter().copied().find(|&it| it > now).unwrap_or(Position::MAX);
+        let current = ahead.first().filter(|&&it| it == now);
         let mut exits = 0;
         for around in flow.loops_around(block) {
             let (start, end) =
@@ -62,7 +64,8 @@ impl Walk<'_> {
             if next < end {
                 break;
             }
-            if let Some(&again) = behind.get(behind.partition_point(|&position| position < start)) {
+            if let Some(&again) = behind.get(behind.partition_point(|&position| position < start)).or(current)
+            {
                 return exits + u64::from(end - now) + u64::from(again - start);
             }
             exits += LOOP_EXIT;
@@ -80,11 +83,15 @@ impl Walk<'_> {
     /// Frees one of `candidates`, which are occupied.
     pub(super) fn evict_furthest(&mut self, candidates: RegSet) -> Option<Reg> {
         let reg = candidates.iter().max_by_key(|&reg| self.eviction_merit(self.file.owner(reg)))?;
+        self.evict(reg);
+        Some(reg)
+    }
+
+    pub(super) fn evict(&mut self, reg: Reg) {
         let piece = self.file.owner(reg);
         self.note_if_unread(piece);
         self.save(piece, reg);
         self.file.lift(piece);
-        Some(reg)
     }
 
     fn note_if_unread(&mut self, piece: Piece) {
