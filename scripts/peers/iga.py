@@ -1,6 +1,7 @@
 """Intel's assembler and disassembler, iga64."""
 
 import re
+import struct
 import subprocess
 import tempfile
 from pathlib import Path
@@ -34,3 +35,14 @@ def disassemble(target, code, *flags):
 def lines(text):
     """The lines of a listing, without comments and with single spaces."""
     return [line for raw in text.splitlines() if (line := " ".join(re.sub("//.*", "", raw).split()))]
+
+
+def kernels(zebin):
+    """The code of each kernel in a zebin file, by name, as iga64 takes it: without its section's padding."""
+    data = zebin.read_bytes()
+    (table,), (count, names) = struct.unpack_from("<Q", data, 40), struct.unpack_from("<HH", data, 60)
+    sections = [struct.unpack_from("<IIQQQQ", data, table + 64 * n) for n in range(count)]
+    name = lambda at: data[(start := sections[names][4] + at) : data.index(0, start)].decode()
+    symbols = [symbol for _, kind, _, _, start, size in sections if kind == 2 for symbol in struct.iter_unpack("<IBBHQQ", data[start : start + size])]
+    own = [(name(at), sections[n], size) for at, _, _, n, _, size in symbols if n < count and name(sections[n][0]) == f".text.{name(at)}"]
+    return {kernel: data[section[4] : section[4] + size] for kernel, section, size in own if size}

@@ -8,8 +8,8 @@ use wavecheck::backend::asm::assemble;
 use wavecheck::backend::xe;
 use wavecheck::report::{Draft, Source, Status};
 
-use super::files;
 use super::flags::Gpu;
+use super::{files, intel};
 
 const MOST_ERRORS: usize = 20;
 
@@ -21,6 +21,9 @@ pub(super) struct Asm {
     output: PathBuf,
     #[command(flatten)]
     gpu: Gpu,
+    /// Work out the scoreboard annotations, in place of any in the text (Intel)
+    #[arg(long)]
+    auto_deps: bool,
 }
 
 impl Asm {
@@ -34,6 +37,10 @@ impl Asm {
             }
         };
         let errors = match code {
+            Ok(code) if self.auto_deps => {
+                return files::write(&self.output, &intel::annotated(&code, self.gpu)?)
+                    .map(|()| Status::Holds);
+            }
             Ok(code) => return files::write(&self.output, &code).map(|()| Status::Holds),
             Err(errors) => errors,
         };

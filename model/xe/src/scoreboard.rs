@@ -197,17 +197,18 @@ impl Dependence {
         let is_exempt = match file {
             File::General => earlier == later && self == Dependence::WriteAfterRead,
             File::Accumulator => false,
-            File::Address => false,
+            // IGC uses `a0` straight after writing it, and writes it straight after a `send` that names it.
+            File::Address => true,
         };
         !is_exempt && self.may_need_wait(file, earlier, later)
     }
 }
 
 impl Unit {
-    /// Whether an instruction may still be in flight once the thread has jumped. ocloc's code has no waits
-    /// for in-order results that come round a loop.
+    /// Whether an instruction may still be in flight once the thread has jumped. ocloc's code has no
+    /// waits for in-order results on the far side of a jump.
     pub fn outlasts_jump(self) -> bool {
-        matches!(self, Unit::OutOfOrder(_)) || std::env::var("NOJUMP").is_ok()
+        matches!(self, Unit::OutOfOrder(_))
     }
 }
 

@@ -50,3 +50,13 @@ pub fn decode(target: Target, bytes: &[u8]) -> Result<Inst, DecodeError> {
     inst.options.set(Options::COMPACTED, is_compacted);
     Ok(inst)
 }
+
+pub fn decode_all(target: Target, mut code: &[u8]) -> Result<Vec<Inst>, DecodeError> {
+    let mut insts = Vec::new();
+    while !code.is_empty() {
+        let inst = decode(target, code)?;
+        code = &code[inst.size()..];
+        insts.push(inst);
+    }
+    Ok(insts)
+}

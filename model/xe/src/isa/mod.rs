@@ -16,7 +16,7 @@ mod register;
 mod swsb;
 
 pub use access::{Access, Place};
-pub use decode::{DecodeError, decode, size_of_next};
+pub use decode::{DecodeError, decode, decode_all, size_of_next};
 pub use flow::Successors;
 pub use inst::{Descriptor, Detail, Flag, Inst, Message, Options, Predicate};
 pub use listing::Listing;

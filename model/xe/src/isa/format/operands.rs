@@ -219,7 +219,11 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
         let acc =
             self.coded(slot, place.field(3, 4, 0), |it| it.wrapping_sub(one), |it| it.wrapping_add(one));
         self.require(slot, acc.within(1..NO_MACRO_ACC + 2));
-        self.general_register(place, true);
+        if self.op == Op::Madm {
+            self.register(place);
+        } else {
+            self.general_register(place, true);
+        }
         self.packed(place);
     }
 

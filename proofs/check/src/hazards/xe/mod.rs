@@ -4,15 +4,15 @@
 //! [`wavecheck_xe::scoreboard`]. Every channel is taken to be on.
 
 mod bytes;
+mod edges;
 mod pending;
 
 use rustc_hash::FxHashSet;
-use smallvec::SmallVec;
-use wavecheck_xe::isa::{self, Distance, Form, Inst, Op, Swsb, SyncFn, TokenUse};
+use wavecheck_xe::isa::{self, Distance, Inst, Op, Swsb, SyncFn, TokenUse};
 use wavecheck_xe::scoreboard::{self, Dependence, TokenWaits, Unit};
 use wavecheck_xe::target::Target;
 
-use super::graph::{Graph, Transfer};
+use super::graph::Graph;
 use super::{Findings, Hazard, Place};
 use bytes::{Touch, Touches};
 use pending::{Pending, Unfinished};
@@ -67,44 +67,10 @@ pub fn check(target: Target, bytes: &[u8]) -> Findings {
         lines.push(Line::new(target, offset, inst));
         offset += isa::size_of_next(&bytes[offset..]);
     }
-    let transfers: Vec<Transfer> = (0..lines.len())
-        .filter_map(|at| Some((at, successors(&lines, at, bytes.len(), &mut findings)?)))
-        .collect();
+    let transfers = edges::transfers(&lines, bytes.len(), &mut findings.undecided);
     let code = Code { target, graph: Graph::new(lines.len(), &transfers), lines };
     findings.hazards = code.hazards();
     findings
-}
-
-/// None if the next instruction follows, and no other.
-fn successors(
-    lines: &[Line],
-    at: usize,
-    size: usize,
-    findings: &mut Findings,
-) -> Option<SmallVec<[usize; 2]>> {
-    let Line { offset, inst, .. } = &lines[at];
-    let successors = inst.successors(*offset);
-    if !inst.op.is_branch() && successors.next.is_some() {
-        return None;
-    }
-    let mut targets = SmallVec::new();
-    for to in successors.known().filter(|&to| to != size as i64) {
-        match lines.binary_search_by_key(&to, |line| line.offset as i64) {
-            Ok(target) => targets.push(target),
-            Err(_) => findings.undecided.push((*offset, "a branch leads to no instruction".to_owned())),
-        }
-    }
-    // A return goes back to the calls that leave their address where it finds its own.
-    let is_caller =
-        |call: &Inst| inst.op == Op::Ret && call.op.form() == Form::Call && call.dst == inst.src[0];
-    let known = targets.len();
-    if successors.is_unknown {
-        targets.extend((1..lines.len()).filter(|&after| is_caller(&lines[after - 1].inst)));
-        if targets.len() == known {
-            findings.undecided.push((*offset, "a branch goes to an address in a register".to_owned()));
-        }
-    }
-    Some(targets)
 }
 
 impl Code {
