@@ -4,6 +4,7 @@ use arbitrary::{Arbitrary, Unstructured};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use wavecheck::fuzz::generate::{Case, SEED_BYTES, bytes_of};
+use wavecheck::fuzz::stages::Listing;
 use wavecheck::interop::tool::Tool;
 use wavecheck::model::program;
 use wavecheck::program::Compiled;
@@ -52,6 +53,8 @@ fn llvm_mc_agrees_with_every_instruction_that_is_emitted() {
     for seed in 0..400 {
         let Case { program, options, .. } = case(&bytes_of(seed));
         let listing = Compiled::new(&program, options).and_then(|it| it.listing()).unwrap();
+        let Listing::Amd(listing) = listing else { continue };
+        let options = listing.options;
         let (text, code) = by_machine.entry((options.target, options.wave.lanes())).or_default();
         text.extend(
             listing
