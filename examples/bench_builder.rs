@@ -21,7 +21,7 @@ fn generate(target: Target) -> Result<Kernel> {
     let matrix = k.argument(&entry.arguments, "matrix", Pointer)?;
     let stride = k.argument(&entry.arguments, "stride", U32)?;
     let (multiply, sums, factor_size) = match target.family().has_agprs() {
-        true => ("v_mfma_f32_16x16x16f16", pool.accumulator(F32, 4), 2),
+        true => ("v_mfma_f32_16x16x16_f16", pool.accumulator(F32, 4), 2),
         false => ("v_wmma_f32_16x16x16_f16", pool.vector(F32, 8), 8),
     };
     let sums: Vec<_> = (0..4).map(|_| sums.clone().contiguous().placeholder()).collect::<Result<_, _>>()?;

@@ -5,14 +5,15 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use wavecheck::backend::asm::assemble;
+use wavecheck::backend::xe;
 use wavecheck::report::{Draft, Source, Status};
 
-use super::files;
 use super::flags::Gpu;
+use super::{files, intel};
 
 const MOST_ERRORS: usize = 20;
 
-/// Assemble text in LLVM's syntax to raw code
+/// Assemble text to raw code: LLVM's syntax for AMD, and IGA's for Intel
 #[derive(Args)]
 pub(super) struct Asm {
     input: PathBuf,
@@ -20,13 +21,26 @@ pub(super) struct Asm {
     output: PathBuf,
     #[command(flatten)]
     gpu: Gpu,
+    /// Work out the scoreboard annotations, in place of any in the text (Intel)
+    #[arg(long)]
+    auto_deps: bool,
 }
 
 impl Asm {
     pub(super) fn run(self) -> Result<Status> {
         let (name, text) = (self.input.display().to_string(), files::read_text(&self.input)?);
-        let (target, wave) = self.gpu.of_assembly(&text)?;
-        let errors = match assemble(target, wave, &text) {
+        let code = match self.gpu.intel() {
+            Some(target) => xe::asm::assemble(target, &text),
+            None => {
+                let (target, wave) = self.gpu.of_assembly(&text)?;
+                assemble(target, wave, &text)
+            }
+        };
+        let errors = match code {
+            Ok(code) if self.auto_deps => {
+                return files::write(&self.output, &intel::annotated(&code, self.gpu)?)
+                    .map(|()| Status::Holds);
+            }
             Ok(code) => return files::write(&self.output, &code).map(|()| Status::Holds),
             Err(errors) => errors,
         };

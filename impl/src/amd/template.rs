@@ -12,7 +12,7 @@ pub(crate) const BYTE_0: i32 = 0;
 pub(crate) const WORD_0: i32 = 4;
 
 #[derive(Clone)]
-pub(super) struct Template {
+pub struct Template {
     pub(super) inst: Inst,
     pub(super) bindings: SmallVec<[Binding; 4]>,
 }
