@@ -44,7 +44,7 @@ pub fn pack<B: BitVec>(inst: &Inst<B>, wave: WaveSize) -> ([B; MAX_WORDS], B::Tr
     (words, fits & (inst.has_literal() | inst.literal.is(0)))
 }
 
-#[inline]
+#[inline(always)]
 fn put<B: BitVec>(slot: &Slot, value: B, wave: WaveSize, words: &mut [B; MAX_WORDS]) -> B::Truth {
     let plain = slot.renumbered(value).wrapping_sub(slot.base.into());
     let (stored, fits) = match slot.codec {

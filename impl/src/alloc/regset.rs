@@ -48,7 +48,7 @@ impl RegSet {
         self.0.get(usize::from(reg / 64)).is_some_and(|word| word >> (reg % 64) & 1 == 1)
     }
 
-    pub(super) fn contains_run(&self, start: Reg, count: u16) -> bool {
+    pub(crate) fn contains_run(&self, start: Reg, count: u16) -> bool {
         (0..count).all(|index| self.contains(start.saturating_add(index)))
     }
 
@@ -68,7 +68,7 @@ impl RegSet {
         self.0.iter().map(|word| word.count_ones() as usize).sum()
     }
 
-    pub(crate) fn run_starts(self, count: u16) -> RegSet {
+    pub(super) fn run_starts(self, count: u16) -> RegSet {
         RegSet(run_starts(self.0, count))
     }
 

@@ -48,6 +48,17 @@ impl Block {
     pub fn with_branches(&self) -> impl Iterator<Item = &Inst> {
         self.insts.iter().chain(self.branches.iter().map(|(inst, _)| inst))
     }
+
+    /// Puts each before the instruction of that index, or last if there is none. They must be in order.
+    pub(super) fn insert(&mut self, added: &[(usize, Inst)]) {
+        let mut end = self.insts.len();
+        self.insts.extend(added.iter().map(|(_, inst)| inst));
+        for (earlier, &(at, inst)) in added.iter().enumerate().rev() {
+            let at = at.min(end);
+            self.insts.copy_within(at..end, at + earlier + 1);
+            (self.insts[at + earlier], end) = (inst, at);
+        }
+    }
 }
 
 impl Listing {
@@ -93,32 +104,40 @@ impl Listing {
 
     /// All the instructions in order, with the offsets of the branches filled in.
     pub fn instructions(&self) -> Result<Vec<Inst>, EmitError> {
-        let size = |block: &Block| block.with_branches().map(Inst::size).sum::<usize>();
-        let starts: Vec<usize> = self
-            .blocks
-            .values()
-            .scan(0, |at, block| Some(std::mem::replace(at, *at + size(block))))
-            .collect();
         let mut all = Vec::new();
-        for (block, start) in self.blocks.values().zip(&starts) {
-            all.extend(&block.insts);
-            let mut end = start + block.insts.iter().map(Inst::size).sum::<usize>();
-            for (branch, target) in &block.branches {
-                end += branch.size();
-                let (words, reaches) = branch_offset(end as u64, starts[target.index()] as u64);
-                reaches.then_some(()).ok_or(EmitError::BranchTooFar)?;
-                let mut branch = *branch;
-                branch.set_operand(0, Operand::Imm(words as i32))?;
-                all.push(branch);
-            }
-        }
+        self.visit(|insts| {
+            all.extend(insts);
+            Ok(())
+        })?;
         Ok(all)
     }
 
     pub fn assemble(&self) -> Result<Vec<u8>, EmitError> {
-        let mut code = Vec::new();
-        self.instructions()?.iter().try_for_each(|inst| encode(inst, self.options.wave, &mut code))?;
+        let mut code = Vec::with_capacity(self.blocks.values().map(|block| 8 * block.insts.len()).sum());
+        self.visit(|insts| insts.iter().try_for_each(|inst| encode(inst, self.options.wave, &mut code)))?;
         Ok(code)
+    }
+
+    fn visit(&self, mut each: impl FnMut(&[Inst]) -> Result<(), EncodeError>) -> Result<(), EmitError> {
+        let mut starts = vec![0];
+        // Only branches need addresses.
+        if self.blocks.values().any(|block| !block.branches.is_empty()) {
+            for (at, block) in self.blocks.values().enumerate() {
+                starts.push(starts[at] + block.with_branches().map(Inst::size).sum::<usize>());
+            }
+        }
+        for (id, block) in &self.blocks {
+            each(&block.insts)?;
+            for (at, &(mut branch, target)) in block.branches.iter().enumerate() {
+                let later: usize = block.branches[at + 1..].iter().map(|(inst, _)| inst.size()).sum();
+                let (words, reaches) =
+                    branch_offset((starts[id.index() + 1] - later) as u64, starts[target.index()] as u64);
+                reaches.then_some(()).ok_or(EmitError::BranchTooFar)?;
+                branch.set_operand(0, Operand::Imm(words as i32))?;
+                each(&[branch])?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -1,102 +1,99 @@
 //! Supplies the wait states that the rules ask for. Those still owed at the end of a block are given there.
 
-use smallvec::SmallVec;
-use wavecheck_amd::isa::{BuildError, Inst, Operand};
-use wavecheck_amd::timing::{RuleSet, Timing, Touch, Unit, touches, wait_states};
+use wavecheck_amd::isa::{BuildError, Inst, Opcode, Operand};
+use wavecheck_amd::timing::{Halves, Rule, RuleSet, Timing, Unit, touches, wait_states};
+use wavecheck_core::lanes::WaveSize;
 
-use super::Options;
 use super::listing::Listing;
 
 /// What one `s_nop` gives on every target.
 const LONGEST_NOP: u32 = 8;
 
-/// An instruction that some rule may still bind to a later one.
-struct Recent {
-    inst: Inst,
-    touches: SmallVec<[Touch; 6]>,
-    rules: RuleSet,
-    /// The wait states since, by all instructions and by vector instructions.
-    passed: [u32; 2],
+/// Registers by which a rule may still bind an instruction to a later one.
+struct Held {
+    rule: &'static Rule,
+    first: Opcode,
+    halves: Halves,
+    /// When it is over, by the rule's clock.
+    until: u32,
 }
 
 struct Spacer {
     timing: &'static Timing,
-    recent: Vec<Recent>,
-    insts: Vec<Inst>,
+    wave: WaveSize,
+    /// The rules whose second instruction is somewhere in the code.
+    possible: RuleSet,
+    held: Vec<Held>,
+    /// The wait states so far, by all instructions and by vector instructions.
+    clocks: [u32; 2],
+    /// Each with the index of the instruction that it goes before.
+    nops: Vec<(usize, Inst)>,
 }
 
-impl Recent {
-    /// How many more wait states of each kind are owed to `next`, or to any instruction if there is none.
-    fn owed(&self, timing: &Timing, next: Option<(&Inst, &[Touch])>) -> [u32; 2] {
-        let (mut owed, rules) =
-            ([0; 2], next.map_or(self.rules, |(inst, _)| self.rules & timing.facts(inst.opcode).as_second));
-        for rule in rules.among(&timing.rules) {
-            let kind = usize::from(rule.counts_vector_only);
-            let left = rule.states(&self.inst).saturating_sub(self.passed[kind]);
-            if left > owed[kind]
-                && next.is_none_or(|next| rule.binds((&self.inst, &self.touches), next).is_some())
-            {
-                owed[kind] = left;
-            }
-        }
-        owed
-    }
+fn clock(rule: &Rule) -> usize {
+    rule.counts_vector_only.into()
 }
 
 impl Spacer {
-    fn settle(&mut self, next: Option<(&Inst, &[Touch])>) -> Result<(), BuildError> {
-        let (timing, target) = (self.timing, self.timing.target);
-        let most = |[a, b]: [u32; 2], [c, d]: [u32; 2]| [a.max(c), b.max(d)];
-        let [mut states, vector] = self.recent.iter().map(|it| it.owed(timing, next)).fold([0; 2], most);
-        for _ in 0..vector {
-            self.push(Inst::build(target, "v_nop", &[], &[])?);
+    /// Waits, before instruction `at`, until all that is in its way is over.
+    #[inline]
+    fn settle(&mut self, at: usize, is_in_the_way: impl Fn(&Held) -> bool) -> Result<(), BuildError> {
+        let (target, mut due) = (self.timing.target, self.clocks);
+        for it in &self.held {
+            if it.until > due[clock(it.rule)] && is_in_the_way(it) {
+                due[clock(it.rule)] = it.until;
+            }
         }
-        while let count @ 1.. = states.min(LONGEST_NOP) {
-            self.push(Inst::build(target, "s_nop", &[Operand::Imm(count as i32 - 1)], &[])?);
-            states -= count;
+        while self.clocks[0] < due[0] || self.clocks[1] < due[1] {
+            let nop = match due[0].saturating_sub(self.clocks[0]).min(LONGEST_NOP) {
+                0 => Inst::build(target, "v_nop", &[], &[])?,
+                count => Inst::build(target, "s_nop", &[Operand::Imm(count as i32 - 1)], &[])?,
+            };
+            self.pass(&nop, self.timing.facts(nop.opcode).unit);
+            self.nops.push((at, nop));
         }
         Ok(())
     }
 
-    fn push(&mut self, inst: Inst) {
-        let (timing, is_vector) = (self.timing, self.timing.facts(inst.opcode).unit == Unit::Vector);
-        self.recent.retain_mut(|it| {
-            it.passed = [it.passed[0] + wait_states(&inst), it.passed[1] + u32::from(is_vector)];
-            it.owed(timing, None) != [0; 2]
-        });
-        self.insts.push(inst);
+    fn pass(&mut self, inst: &Inst, unit: Unit) {
+        self.clocks = [self.clocks[0] + wait_states(inst), self.clocks[1] + u32::from(unit == Unit::Vector)];
+        self.held.retain(|it| it.until > self.clocks[clock(it.rule)]);
+    }
+
+    fn step(&mut self, at: usize, inst: &Inst) -> Result<(), BuildError> {
+        let facts = self.timing.facts(inst.opcode);
+        let started = facts.as_first & self.possible;
+        if started.is_empty() && (facts.as_second.is_empty() || self.held.is_empty()) {
+            self.pass(inst, facts.unit);
+            return Ok(());
+        }
+        let own = (inst, &touches(inst, facts, self.wave)[..]);
+        self.settle(at, |it| {
+            facts.as_second.contains(it.rule) && it.rule.meets(it.first, it.halves, own).is_some()
+        })?;
+        self.pass(inst, facts.unit);
+        for rule in started.among(&self.timing.rules) {
+            rule.for_each_held(own, |halves| {
+                let until = self.clocks[clock(rule)] + rule.states(inst, facts);
+                self.held.push(Held { rule, first: inst.opcode, halves, until });
+            });
+        }
+        Ok(())
     }
 }
 
 impl Listing {
     pub(super) fn insert_wait_states(&mut self) -> Result<(), BuildError> {
-        let (Options { target, wave, .. }, timing) = (self.options, Timing::of(self.options.target));
+        let (timing, wave) = (Timing::of(self.options.target), self.options.wave);
         self.insert_dependency_waits()?;
         let all = self.blocks.values().flat_map(|block| &block.insts);
         let possible = all.fold(RuleSet::default(), |all, inst| all | timing.facts(inst.opcode).as_second);
         for block in self.blocks.values_mut().filter(|_| !possible.is_empty()) {
-            let mut spacer = Spacer {
-                timing: Timing::of(target),
-                recent: Vec::new(),
-                insts: Vec::with_capacity(block.insts.len()),
-            };
-            for &inst in &block.insts {
-                let (facts, touches) =
-                    (timing.facts(inst.opcode), touches(&inst, timing.facts(inst.opcode), wave));
-                spacer.settle(Some((&inst, &touches)))?;
-                spacer.push(inst);
-                let rules = (facts.as_first & possible).started_by(&timing.rules, &inst, &touches);
-                spacer.recent.extend((!rules.is_empty()).then_some(Recent {
-                    inst,
-                    touches,
-                    rules,
-                    passed: [0; 2],
-                }));
-            }
-            if !block.successors.is_empty() {
-                spacer.settle(None)?;
-            }
-            block.insts = spacer.insts;
+            let mut spacer =
+                Spacer { timing, wave, possible, held: Vec::new(), clocks: [0; 2], nops: Vec::new() };
+            block.insts.iter().enumerate().try_for_each(|(at, inst)| spacer.step(at, inst))?;
+            spacer.settle(block.insts.len(), |_| !block.successors.is_empty())?;
+            block.insert(&spacer.nops);
         }
         Ok(())
     }

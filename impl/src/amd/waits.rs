@@ -78,6 +78,8 @@ impl Listing {
     pub fn insert_waits(&mut self) -> Result<(), BuildError> {
         let (timing, wave) = (Timing::of(self.options.target), self.options.wave);
         let mut entries = SecondaryMap::<BlockId, State>::new();
+        // From each block's latest visit, which is the one with all that can be in flight at its start.
+        let mut needed = SecondaryMap::<BlockId, Vec<(usize, Inst)>>::new();
         let mut is_stale = vec![true; self.blocks.len()];
         while let Some(at) = is_stale.iter().position(|&is_stale| is_stale) {
             for (id, block) in self.blocks.iter().skip(at) {
@@ -85,8 +87,13 @@ impl Listing {
                     continue;
                 }
                 let mut state = entries[id].clone();
-                for inst in block.with_branches() {
-                    state.advance(inst, timing, wave);
+                needed[id].clear();
+                for (at, inst) in block.with_branches().enumerate() {
+                    let waits = state.advance(inst, timing, wave);
+                    if !waits.is_empty() {
+                        needed[id]
+                            .extend(waits.instructions(timing.target)?.into_iter().map(|wait| (at, wait)));
+                    }
                 }
                 for (&next, &load) in
                     block.successors.iter().flat_map(|next| state.0.iter().map(move |load| (next, load)))
@@ -95,17 +102,7 @@ impl Listing {
                 }
             }
         }
-        for (id, block) in &mut self.blocks {
-            let mut insts = Vec::with_capacity(block.insts.len() + 4);
-            for (at, inst) in block.with_branches().enumerate() {
-                let waits = entries[id].advance(inst, timing, wave);
-                if !waits.is_empty() {
-                    insts.extend(waits.instructions(timing.target)?);
-                }
-                insts.extend(block.insts.get(at));
-            }
-            block.insts = insts;
-        }
+        self.blocks.iter_mut().for_each(|(id, block)| block.insert(&needed[id]));
         self.insert_wait_states()
     }
 }

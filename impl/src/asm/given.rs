@@ -1,6 +1,7 @@
 //! Makes an instruction of operands that a program hands over, by the same rules as for a line of text.
 
-use wavecheck_amd::isa::{Inst, Modifier, Notation, Operand, Role, Type};
+use smallvec::SmallVec;
+use wavecheck_amd::isa::{Inst, Modifier, Notation, Opcode, Operand, Role, Type};
 use wavecheck_amd::target::Target;
 use wavecheck_core::lanes::WaveSize;
 
@@ -35,8 +36,8 @@ pub(crate) struct Adjustment {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
     Mnemonic,
-    Count,
     Operand(usize),
+    Count,
     Modifiers,
     Adjustment(usize),
     Rules,
@@ -48,7 +49,8 @@ pub(crate) struct Refusal {
     pub(crate) why: String,
 }
 
-/// The shortest form that fits. If none does, the refusal is that of the row that got furthest.
+/// The shortest form that fits.
+#[inline]
 pub(crate) fn fit(
     target: Target,
     wave: WaveSize,
@@ -56,48 +58,87 @@ pub(crate) fn fit(
     operands: &[Given],
     modifiers: Modifiers,
 ) -> Result<Inst, Refusal> {
-    let (symbols, mut best) = (Symbols::default(), (Stage::Mnemonic, Why::UnknownMnemonic(target)));
-    let merit = |(stage, why): (Stage, Why)| (stage, Misfit::new(0, why).merit());
-    for opcode in target.table().opcodes(mnemonic) {
+    let symbols = Symbols::default();
+    let has_agprs = operands.iter().any(|it| matches!(it, Given::Registers(Operand::Agpr(_), ..)));
+    for opcode in
+        target.table().opcodes(mnemonic).filter(|&row| !has_agprs || takes_agprs(row, wave, operands))
+    {
         let mut reading = Reading::new(target, wave, opcode, Cursor::new("", 0, &symbols));
-        match reading.take(operands, modifiers) {
-            Ok(()) => return Ok(reading.inst),
-            Err(failure) if merit(failure) > merit(best) => best = failure,
-            Err(_) => {}
+        if reading.take(operands, modifiers).is_ok() {
+            return Ok(reading.inst);
         }
     }
-    let operand = if let Stage::Operand(at) | Stage::Adjustment(at) = best.0 { Some(at) } else { None };
-    Err(Refusal { operand, why: best.1.to_string() })
+    Err(refusal(target, wave, mnemonic, operands, modifiers))
+}
+
+/// A quick test that most wrong rows fail, since many differ only in where they take AGPRs.
+#[inline]
+fn takes_agprs(row: Opcode, wave: WaveSize, operands: &[Given]) -> bool {
+    let slots = row.operands().iter().zip(&row.layout.slots).filter(|(spec, _)| !spec.hidden);
+    slots.zip(operands).all(|((_, slot), operand)| match *operand {
+        Given::Registers(first @ Operand::Agpr(_), ..) => {
+            first.code().is_some_and(|it| slot.allows(it, wave))
+        }
+        _ => true,
+    })
+}
+
+/// That of the row that gets furthest.
+#[cold]
+fn refusal(
+    target: Target,
+    wave: WaveSize,
+    mnemonic: &str,
+    operands: &[Given],
+    modifiers: Modifiers,
+) -> Refusal {
+    let (symbols, merit) = (Symbols::default(), |(stage, why)| (stage, Misfit::new(0, why).merit()));
+    let failures = target.table().opcodes(mnemonic).filter_map(|opcode| {
+        Reading::new(target, wave, opcode, Cursor::new("", 0, &symbols)).take(operands, modifiers).err()
+    });
+    let unknown = (Stage::Mnemonic, Why::UnknownMnemonic(target));
+    let (stage, why) = failures.fold(unknown, |best, it| if merit(it) > merit(best) { it } else { best });
+    let operand = if let Stage::Operand(at) | Stage::Adjustment(at) = stage { Some(at) } else { None };
+    Refusal { operand, why: why.to_string() }
 }
 
 impl<'a> Reading<'a, '_> {
     fn take(&mut self, operands: &[Given<'a>], modifiers: Modifiers<'a>) -> Result<(), (Stage, Why)> {
-        let opcode = self.opcode();
-        let written = || opcode.operands().iter().enumerate().filter(|(_, spec)| !spec.hidden);
-        let (count, is_optional) = (written().count(), |n: usize| {
-            written().nth(n).is_some_and(|(_, spec)| spec.ty == Type::Imm(Notation::Optional))
-        });
-        if count != operands.len() && !(count == operands.len() + 1 && is_optional(operands.len())) {
-            return Err((Stage::Count, Why::OperandCount(opcode, count, operands.len())));
+        let (opcode, mut count) = (self.opcode(), 0);
+        let miscounted = || {
+            let wanted = opcode.operands().iter().filter(|spec| !spec.hidden).count();
+            (Stage::Count, Why::OperandCount(opcode, wanted, operands.len()))
+        };
+        let mut adjusted = SmallVec::<[(usize, usize); 2]>::new();
+        for (n, spec) in opcode.operands().iter().enumerate() {
+            match operands.get(count) {
+                _ if self.fill_if_hidden(n) => continue,
+                None if spec.ty == Type::Imm(Notation::Optional) => continue,
+                None => return Err(miscounted()),
+                Some(operand) => self.take_operand(n, operand).map_err(|why| (Stage::Operand(count), why))?,
+            }
+            if matches!(operands[count], Given::Registers(_, _, it) if it.is_negated || it.field.is_some()) {
+                adjusted.push((count, n));
+            }
+            count += 1;
         }
-        let numbered = || written().map(|(n, _)| n).zip(operands).enumerate();
-        for (at, (n, &operand)) in numbered() {
-            self.take_operand(n, operand).map_err(|why| (Stage::Operand(at), why))?;
+        if count != operands.len() {
+            return Err(miscounted());
         }
         self.take_modifiers(modifiers).map_err(|why| (Stage::Modifiers, why))?;
-        for (at, (n, operand)) in numbered() {
-            if let Given::Registers(_, _, adjustment) = *operand {
+        for &(at, n) in &adjusted {
+            if let Given::Registers(_, _, adjustment) = operands[at] {
                 self.adjust(n, adjustment).map_err(|why| (Stage::Adjustment(at), why))?;
             }
         }
-        self.check_whole().map_err(|why| (Stage::Rules, why))
+        self.check_whole(modifiers).map_err(|why| (Stage::Rules, why))
     }
 
     #[inline]
-    fn take_operand(&mut self, n: usize, operand: Given<'a>) -> Result<(), Why> {
+    fn take_operand(&mut self, n: usize, operand: &Given<'a>) -> Result<(), Why> {
         let (opcode, spec) = (self.opcode(), &self.opcode().operands()[n]);
         let class = |what| Err(Why::Class(opcode, spec.name, what));
-        match (operand, spec.ty) {
+        match (*operand, spec.ty) {
             (Given::Label, Type::Imm(Notation::Branch)) => Ok(()),
             (_, Type::Imm(Notation::Branch)) => class("anything but a label, since waits move the code"),
             (Given::Label, _) => class("a label"),
@@ -150,7 +191,6 @@ impl<'a> Reading<'a, '_> {
         if self.cursor.at == text.len() { Ok(()) } else { Err(Why::Expected("the end of the text")) }
     }
 
-    #[inline]
     fn adjust(
         &mut self,
         n: usize,
@@ -204,12 +244,17 @@ impl<'a> Reading<'a, '_> {
         if is_reached { Ok(()) } else { Err(refusal) }
     }
 
-    fn check_whole(&mut self) -> Result<(), Why> {
+    fn check_whole(&self, modifiers: Modifiers) -> Result<(), Why> {
         if !self.opcode().stands_alone() {
             return Err(Why::Other("this is half of a dual-issue pair"));
         }
-        (0..self.opcode().operands().len()).for_each(|n| _ = self.fill_if_hidden(n));
         self.finish()?;
-        if pack(&self.inst, self.wave).1 { Ok(()) } else { Err(Why::Other("a field cannot hold its value")) }
+        // Operands and numbers have been held against their fields one by one, but not all that text can say.
+        match modifiers {
+            Modifiers::Text(_) if !pack(&self.inst, self.wave).1 => {
+                Err(Why::Other("a field cannot hold its value"))
+            }
+            _ => Ok(()),
+        }
     }
 }

@@ -3,8 +3,9 @@
 use std::panic::Location;
 
 use smallvec::SmallVec;
-use wavecheck_amd::isa::{self, Inst, Modifier, Role, Type};
+use wavecheck_amd::isa::{self, Inst, Modifier, Role, Type, code};
 
+use super::loops::Use;
 use super::{BuildError, Builder, Origin};
 use crate::asm::given::{Adjustment, Given, Refusal, fit};
 use crate::values::{AsOperand, Literal, Operand, Special, Storage, Value};
@@ -37,10 +38,25 @@ struct Call<'a> {
     origin: Origin,
     mnemonic: &'a str,
     operands: &'a [Operand<'a>],
+    /// Those of the operands that had no registers before it.
+    placeholders: &'a [&'a Value],
     modifiers: Modifiers<'a>,
 }
 
 impl Call<'_> {
+    #[inline]
+    fn check_role(&self, at: usize, value: &Value, role: Role) -> Result<(), BuildError> {
+        if role != Role::Read && value.is_read_only() {
+            return Err(self.refuse(Some(at), "it is read-only, and this writes it"));
+        } else if role != Role::Write && self.placeholders.iter().any(|it| it.identity() == value.identity())
+        {
+            // The error is to show it as it was given.
+            value.deallocate();
+            return Err(self.refuse(Some(at), "this reads it, and nothing has written or allocated it"));
+        }
+        Ok(())
+    }
+
     #[cold]
     fn refuse(&self, operand: Option<usize>, why: impl Into<String>) -> BuildError {
         let operand = operand.map(|at| (at, self.operands[at].to_string()));
@@ -50,15 +66,6 @@ impl Call<'_> {
             operand,
             why: why.into(),
         }
-    }
-
-    /// Each operand that is a value, with its index and with what `inst` does to it.
-    fn values(&self, inst: &Inst) -> impl Iterator<Item = (usize, &Value, Role)> + Clone {
-        let written = inst.opcode.operands().iter().filter(|spec| !spec.hidden);
-        self.operands.iter().zip(written).enumerate().filter_map(|(at, pair)| match pair {
-            (Operand::Value(value), spec) => Some((at, *value, spec.role)),
-            _ => None,
-        })
     }
 }
 
@@ -91,49 +98,54 @@ impl Builder {
         operands: &[&dyn AsOperand],
         modifiers: Modifiers,
     ) -> Result<(), BuildError> {
-        let operands: SmallVec<[Operand; 6]> = operands.iter().map(|it| it.as_operand()).collect();
-        let call = Call { origin, mnemonic, operands: &operands, modifiers };
-        let placeholders: SmallVec<[&Value; 2]> = (operands.iter())
-            .filter_map(|it| if let Operand::Value(value) = it { Some(*value) } else { None })
-            .filter(|value| value.is_placeholder() && value.pool().is(&self.pool))
-            .collect();
-        // Which row fits depends on the registers, and only the row says what is written.
-        let inst = self.pool.attempt(|| {
-            self.checked(&call, &placeholders)
-                .inspect_err(|_| placeholders.iter().for_each(|it| it.deallocate()))
-        })?;
-        match operands.first() {
-            Some(Operand::Label(label)) => self.flow.branch(inst, label),
-            _ => self.flow.push(inst),
+        let (mut all, mut placeholders) = (SmallVec::<[Operand; 6]>::new(), SmallVec::<[&Value; 2]>::new());
+        for operand in operands.iter().map(|it| it.as_operand()) {
+            all.push(operand);
+            if let Operand::Value(value) = operand
+                && value.is_placeholder()
+                && value.pool().is(&self.pool)
+            {
+                placeholders.push(value);
+            }
         }
-        self.origins.push((inst.opcode, origin));
-        self.history.note(self.origins.len(), call.values(&inst).map(|(_, value, role)| (value, role)));
-        Ok(())
+        let call = Call { origin, mnemonic, operands: &all, placeholders: &placeholders, modifiers };
+        let peaks = (!placeholders.is_empty()).then(|| self.pool.peaks());
+        self.add(&call).inspect_err(|_| {
+            placeholders.iter().for_each(|it| it.deallocate());
+            peaks.into_iter().for_each(|it| self.pool.restore_peaks(it));
+        })
     }
 
-    fn checked(&self, call: &Call, placeholders: &[&Value]) -> Result<Inst, BuildError> {
-        placeholders.iter().try_for_each(|it| it.allocate())?;
+    #[inline]
+    fn add(&mut self, call: &Call) -> Result<(), BuildError> {
+        // Which row fits depends on the registers, and only the row says what is written.
+        for placeholder in call.placeholders {
+            placeholder.allocate()?;
+        }
         let mut given = SmallVec::<[Given; 6]>::new();
         for (at, &operand) in call.operands.iter().enumerate() {
             given.push(self.lowered(operand).map_err(|why| call.refuse(Some(at), why))?);
         }
-        let inst = fit(self.config.target, self.config.wave, call.mnemonic, &given, call.modifiers)
-            .map_err(|Refusal { operand, why }| call.refuse(operand, why))?;
-        for (at, value, role) in call.values(&inst) {
-            if role != Role::Read && value.is_read_only() {
-                return Err(call.refuse(Some(at), "it is read-only, and this writes it"));
-            } else if role != Role::Write && placeholders.iter().any(|it| it.identity() == value.identity()) {
-                placeholders.iter().for_each(|it| it.deallocate());
-                return Err(call.refuse(Some(at), "this reads it, and nothing has written or allocated it"));
+        let fitted = fit(self.config.target, self.config.wave, call.mnemonic, &given, call.modifiers);
+        let inst = fitted.as_ref().map_err(|Refusal { operand, why }| call.refuse(*operand, why))?;
+        let mut uses = SmallVec::<[Use; 6]>::new();
+        let written = inst.opcode.operands().iter().zip(&inst.values).filter(|(spec, _)| !spec.hidden);
+        for (at, (operand, (spec, &first))) in call.operands.iter().zip(written).enumerate() {
+            if let Operand::Value(value) = operand {
+                call.check_role(at, value, spec.role)?;
+                uses.push(Use { value, role: spec.role, first: first & !code::HIGH });
             }
         }
-        if leaves_the_kernel(&inst) {
+        if leaves_the_kernel(inst) {
             return Err(call.refuse(None, "only branches to labels can be followed, to insert the waits"));
         }
-        if let Some(Operand::Label(label)) = call.operands.first() {
-            self.check_loop(label)?;
+        match call.operands.first() {
+            Some(Operand::Label(label)) => self.check_loop(label).map(|()| self.flow.branch(*inst, label))?,
+            _ => self.flow.push(inst),
         }
-        Ok(inst)
+        self.origins.push((inst.opcode, call.origin));
+        self.history.note(self.origins.len(), &uses);
+        Ok(())
     }
 
     #[inline]
@@ -199,5 +211,6 @@ fn leaves_the_kernel(inst: &Inst) -> bool {
         "s_cbranch_i_fork",
         "s_cbranch_g_fork",
     ];
-    inst.opcode.format.starts_with("SOP") && JUMPS.iter().any(|it| inst.opcode.operation.starts_with(it))
+    matches!(inst.opcode.format, "SOP1" | "SOP2" | "SOPK")
+        && JUMPS.iter().any(|it| inst.opcode.operation.starts_with(it))
 }

@@ -1,11 +1,12 @@
 //! What a wave starts with, and the kernel's arguments.
 
 use wavecheck_amd::descriptor::{Descriptor, Setting};
-use wavecheck_amd::isa::Role;
+use wavecheck_amd::isa::{Role, code};
 use wavecheck_amd::object::{Argument, ArgumentKind};
 
+use super::loops::Use;
 use super::{BuildError, Builder, Config};
-use crate::values::{DataType, Request, Special, Value};
+use crate::values::{DataType, Kind, Request, Special, Value};
 
 const AXES: [&str; 3] = ["x", "y", "z"];
 /// Where the three ids of a work item share a register, each has so many bits.
@@ -74,7 +75,9 @@ impl Builder {
             return Err(BuildError::Config(why));
         }
         value.allocate_at(first);
-        self.history.note(0, [(&value, Role::Write)].into_iter());
+        let file = if value.kind() == Kind::Vector { code::VGPRS } else { code::SGPRS };
+        self.history
+            .note(0, &[Use { value: &value, role: Role::Write, first: file.start + u32::from(first) }]);
         Ok(value)
     }
 

@@ -69,8 +69,8 @@ impl Flow {
     }
 
     #[inline]
-    pub(super) fn push(&mut self, inst: Inst) {
-        self.open.push(inst);
+    pub(super) fn push(&mut self, inst: &Inst) {
+        self.open.push(*inst);
         if inst.opcode.operation.starts_with("s_endpgm") {
             self.close(None, false);
         }

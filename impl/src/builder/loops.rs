@@ -3,16 +3,31 @@
 //! A generator runs once through code that a wave runs many times. So the last use in the generator need
 //! not be the last on the GPU, and ownership alone cannot see that.
 
-use wavecheck_amd::isa::Role;
+use std::ops::Range;
+
+use wavecheck_amd::isa::{Role, code};
 
 use super::{BuildError, Builder};
 use crate::values::{Label, Name, Storage, Value};
 
-/// The most registers in one file.
-const FILE: usize = 256;
+/// An operand that is a value.
+#[derive(Clone, Copy)]
+pub(super) struct Use<'a> {
+    pub(super) value: &'a Value,
+    pub(super) role: Role,
+    /// The [`code`] of its first register.
+    pub(super) first: u32,
+}
+
+impl Use<'_> {
+    fn codes(self) -> Range<usize> {
+        self.first as usize..self.first as usize + self.value.register_count()
+    }
+}
 
 /// Who wrote each register last, and what has been read across a label. Instructions count from 1.
 pub(super) struct History {
+    /// By the register's code.
     writes: Vec<Write>,
     /// In the order of the reads.
     carried: Vec<Carried>,
@@ -22,29 +37,24 @@ pub(super) struct History {
 
 #[derive(Clone, Copy, Default)]
 struct Write {
-    value: Option<u64>,
+    identity: u64,
     at: usize,
-    /// The latest label that it is known to be carried across.
-    carried_across: Option<usize>,
+    /// The latest read of it that has been noted as carried.
+    noted_at: usize,
 }
 
 /// A read of what was written before some label.
 struct Carried {
     name: Name,
     storage: Storage,
-    register: u16,
+    code: usize,
     write: Write,
-    read_at: usize,
 }
 
 impl Default for History {
     fn default() -> History {
-        History { writes: vec![Write::default(); 3 * FILE], carried: Vec::new(), label: None }
+        History { writes: vec![Write::default(); code::AGPRS.end as usize], carried: Vec::new(), label: None }
     }
-}
-
-fn slot(storage: Storage, register: u16) -> usize {
-    storage as usize * FILE + usize::from(register)
 }
 
 impl History {
@@ -54,34 +64,25 @@ impl History {
 
     /// Takes in instruction `at`. What a wave starts with is written at 0.
     #[inline]
-    pub(super) fn note<'a>(&mut self, at: usize, operands: impl Iterator<Item = (&'a Value, Role)> + Clone) {
+    pub(super) fn note(&mut self, at: usize, operands: &[Use]) {
         if let Some(label) = self.label {
-            operands
-                .clone()
-                .filter(|(_, role)| *role != Role::Write)
-                .for_each(|(value, _)| self.read(value, at, label));
+            operands.iter().filter(|it| it.role != Role::Write).for_each(|&it| self.read(it, at, label));
         }
-        for (value, _) in operands.filter(|(_, role)| *role != Role::Read) {
-            let write = Write { value: Some(value.identity()), at, carried_across: None };
-            value.registers().for_each(|register| self.writes[slot(value.storage(), register)] = write);
+        for it in operands.iter().filter(|it| it.role != Role::Read) {
+            self.writes[it.codes()].fill(Write { identity: it.value.identity(), at, noted_at: 0 });
         }
     }
 
-    fn read(&mut self, value: &Value, read_at: usize, label: usize) {
-        let storage = value.storage();
-        for register in value.registers() {
-            let write = &mut self.writes[slot(storage, register)];
-            if write.at <= label
-                && write.carried_across != Some(label)
-                && write.value == Some(value.identity())
-            {
-                write.carried_across = Some(label);
+    #[inline]
+    fn read(&mut self, operand @ Use { value, .. }: Use, at: usize, label: usize) {
+        for (code, write) in operand.codes().zip(&mut self.writes[operand.codes()]) {
+            if write.at.max(write.noted_at) <= label && write.identity == value.identity() {
+                write.noted_at = at;
                 self.carried.push(Carried {
                     name: value.known_as(),
-                    storage,
-                    register,
+                    storage: value.storage(),
+                    code,
                     write: *write,
-                    read_at,
                 });
             }
         }
@@ -93,12 +94,12 @@ impl Builder {
     pub(super) fn check_loop(&self, label: &Label) -> Result<(), BuildError> {
         let Some(top) = self.flow.position(label) else { return Ok(()) };
         let History { writes, carried, .. } = &self.history;
-        for it in &carried[carried.partition_point(|it| it.read_at <= top)..] {
-            let (latest, register) = (writes[slot(it.storage, it.register)], u32::from(it.register));
-            if it.write.at <= top && latest.value != it.write.value {
-                let [read, overwritten] = [it.read_at, latest.at].map(|at| self.origins[at - 1].1);
+        for it in &carried[carried.partition_point(|it| it.write.noted_at <= top)..] {
+            let (latest, number) = (writes[it.code], it.code as u32 % code::VGPRS.start);
+            if it.write.at <= top && latest.identity != it.write.identity {
+                let [read, overwritten] = [it.write.noted_at, latest.at].map(|at| self.origins[at - 1].1);
                 let (value, label) = (it.name.to_string(), label.to_string());
-                let register = it.storage.place(register..register + 1).to_string();
+                let register = it.storage.place(number..number + 1).to_string();
                 return Err(BuildError::DroppedInLoop { value, label, register, read, overwritten });
             }
         }

@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use smallvec::SmallVec;
 
@@ -35,8 +34,7 @@ impl Allocation {
         shape: Shape,
         name: Name,
     ) -> Rc<Allocation> {
-        static COUNT: AtomicU64 = AtomicU64::new(0);
-        let (identity, name) = (COUNT.fetch_add(1, Ordering::Relaxed), RefCell::new(name));
+        let (identity, name) = (pool.next_identity(), RefCell::new(name));
         let (is_read_only, registers) = Default::default();
         Rc::new(Allocation { pool, storage, placement, shape, identity, name, is_read_only, registers })
     }

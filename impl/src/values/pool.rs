@@ -1,6 +1,6 @@
 //! The registers and the shared memory of one kernel, and which of them are free.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 
 use wavecheck_amd::banks::{Budget, Caps};
@@ -41,6 +41,7 @@ pub struct Pool(pub(super) Rc<State>);
 
 pub(super) struct State {
     wave: WaveSize,
+    requests: Cell<u64>,
     /// In the order of [`Storage`].
     pub(super) files: [RefCell<RegisterFile>; 3],
     pub(super) shared: RefCell<SharedMemory>,
@@ -68,7 +69,7 @@ impl Pool {
             RefCell::new(RegisterFile { fit, free: RegSet::run(0, size), peak: 0, holders })
         };
         let shared = RefCell::new(SharedMemory::new(target.shared_bytes()));
-        Pool(Rc::new(State { wave, files: [sgprs, vgprs, agprs].map(file), shared }))
+        Pool(Rc::new(State { wave, requests: Cell::new(0), files: [sgprs, vgprs, agprs].map(file), shared }))
     }
 
     /// Asks for `count` elements in SGPRs.
@@ -119,16 +120,23 @@ impl Pool {
         Usage { current: limit - file.free.len() as u32, peak: file.peak.into(), limit }
     }
 
+    /// It is never 0.
+    pub(super) fn next_identity(&self) -> u64 {
+        self.0.requests.update(|count| count + 1);
+        self.0.requests.get()
+    }
+
     pub(crate) fn is(&self, other: &Pool) -> bool {
         Rc::ptr_eq(&self.0, &other.0)
     }
 
-    /// Registers that `attempt` takes do not count toward the peak if it fails. It must then give them back.
-    pub(crate) fn attempt<T, E>(&self, attempt: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
-        let peaks = self.0.files.each_ref().map(|file| file.borrow().peak);
-        attempt().inspect_err(|_| {
-            self.0.files.iter().zip(peaks).for_each(|(it, peak)| it.borrow_mut().peak = peak)
-        })
+    pub(crate) fn peaks(&self) -> [Reg; 3] {
+        self.0.files.each_ref().map(|file| file.borrow().peak)
+    }
+
+    /// For when all that was taken since has been given back unused.
+    pub(crate) fn restore_peaks(&self, peaks: [Reg; 3]) {
+        self.0.files.iter().zip(peaks).for_each(|(file, peak)| file.borrow_mut().peak = peak);
     }
 }
 
@@ -138,12 +146,14 @@ impl RegisterFile {
         let (mut free, mut found) = (self.free, Registers::new());
         while let width @ 1.. = shape.chunk.min(shape.size - found.len() as Reg) {
             let suits = |&start: &Reg| has_phase(u32::from(start), shape.alignment, shape.phase);
-            let starts = || free.run_starts(width).iter().filter(suits);
+            let starts = || free.iter().filter(suits).filter(|&start| free.contains_run(start, width));
             let fills = |&start: &Reg| !free.contains(start.wrapping_sub(1)) && !free.contains(start + width);
             let perfect = (self.fit == Fit::Perfect).then(|| starts().find(fills)).flatten();
             let start = perfect.or_else(|| starts().next())?;
-            free = free - RegSet::run(start, width);
-            found.extend(start..start + width);
+            for register in start..start + width {
+                free.remove(register);
+                found.push(register);
+            }
         }
         Some(found)
     }

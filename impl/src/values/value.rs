@@ -33,14 +33,13 @@ pub struct Value {
 }
 
 impl Value {
+    #[inline]
     pub(super) fn of(allocation: Rc<Allocation>, data_type: DataType) -> Value {
-        Value {
-            indices: (0..allocation.shape.size).collect(),
-            allocation,
-            data_type,
-            field: None,
-            is_negated: false,
-        }
+        let indices = match allocation.shape.size {
+            size @ ..=8 => Registers::from_buf_and_len([0, 1, 2, 3, 4, 5, 6, 7], size.into()),
+            size => (0..size).collect(),
+        };
+        Value { allocation, indices, data_type, field: None, is_negated: false }
     }
 
     /// Scalar, vector or accumulator.
@@ -183,7 +182,7 @@ impl Value {
         self.allocation.name.borrow().clone()
     }
 
-    /// The same for all its views and for the parts of a split, and for no other value.
+    /// The same for all its views and for the parts of a split, and for no other value of its pool. It is not 0.
     pub(crate) fn identity(&self) -> u64 {
         self.allocation.identity
     }

@@ -50,6 +50,10 @@ pub struct Facts {
     tickets: [Option<Ticket>; 2],
     wait: Option<counters::Wait>,
     implicit: touches::Implicit,
+    /// One for each operand.
+    ports: Vec<touches::Port>,
+    /// Of a matrix operation: with wide factors, and with narrow ones.
+    passes: [i32; 2],
 }
 
 /// The rules of one family, and the facts of each row that has been asked about.
@@ -81,6 +85,8 @@ impl Timing {
                 tickets: counters::tickets(family, row, unit),
                 wait: counters::Wait::of(row),
                 implicit: touches::Implicit::of(family, row),
+                ports: row.operands().iter().map(|it| touches::Port::named(it.name)).collect(),
+                passes: [false, true].map(|is_narrow| rules::passes(family, row, is_narrow)),
             }
         })
     }

@@ -2,9 +2,8 @@
 
 use std::ops::{BitAnd, BitOr};
 
-use smallvec::SmallVec;
-
-use super::{Halves, Touch, Unit};
+use super::touches::Port;
+use super::{Facts, Halves, Touch, Unit};
 use crate::isa::{Inst, Modifier, Opcode, Operand, Role, Special, code};
 use crate::target::{Family, Target};
 
@@ -18,6 +17,8 @@ pub struct Rule {
     pub source: &'static str,
     /// Whether only vector instructions count as wait states.
     pub counts_vector_only: bool,
+    /// Its place among those of its family.
+    index: usize,
     family: Family,
     sides: [Side; 2],
     adds_passes: bool,
@@ -37,7 +38,7 @@ enum Registers {
         are_vector: bool,
         unless: Option<Role>,
     },
-    Field(&'static str),
+    Field(Port),
     Factors,
     Named(Special, u32),
     M0IfUsed,
@@ -71,14 +72,12 @@ impl RuleSet {
         self.0 == 0
     }
 
-    /// Those in which `first`, which is of the right kind for all, has any registers.
-    pub fn started_by(self, rules: &[Rule], first: &Inst, touches: &[Touch]) -> RuleSet {
-        let starts = |at: &usize| {
-            self.0 >> at & 1 == 1 && !rules[*at].sides[0].registers.of(first, touches).is_empty()
-        };
-        RuleSet((0..rules.len()).filter(starts).map(|at| 1 << at).sum())
+    #[inline]
+    pub fn contains(self, rule: &Rule) -> bool {
+        self.0 >> rule.index & 1 == 1
     }
 
+    #[inline]
     pub fn among(mut self, rules: &[Rule]) -> impl Iterator<Item = &Rule> {
         std::iter::from_fn(move || {
             let at = self.0.trailing_zeros() as usize;
@@ -126,12 +125,11 @@ fn is_kind(family: Family, kind: &str, row: Opcode, unit: Unit) -> bool {
 }
 
 /// For how many times four cycles a matrix operation keeps its unit busy.
-fn passes(family: Family, inst: &Inst) -> i32 {
-    let (name, is) = (inst.opcode.name, |kind| is_kind(family, kind, inst.opcode, Unit::Vector));
-    let has_narrow_factors = || [Modifier::Cbsz, Modifier::Blgp].iter().all(|&it| inst.modifier(it) >= 2);
+pub(super) fn passes(family: Family, row: Opcode, has_narrow_factors: bool) -> i32 {
+    let (name, is) = (row.name, |kind| is_kind(family, kind, row, Unit::Vector));
     let is_twice_as_fast = match name {
         _ if family < Family::Gfx942 || !is("xdl") => false,
-        _ if name.ends_with("f8f6f4") => has_narrow_factors(),
+        _ if name.ends_with("f8f6f4") => has_narrow_factors,
         _ => !name.contains("_2b_") && !name.contains("_4b_"),
     };
     match (is("dgemm"), is("4x4")) {
@@ -154,24 +152,40 @@ impl Rule {
         self.states.unsigned_abs() + 16 * u32::from(self.adds_passes)
     }
 
-    /// How many must follow `first`.
-    pub fn states(&self, first: &Inst) -> u32 {
-        (self.states + if self.adds_passes { passes(self.family, first) } else { 0 }).max(0) as u32
+    /// How many must follow `first`, whose row has these facts.
+    #[inline]
+    pub fn states(&self, first: &Inst, facts: &Facts) -> u32 {
+        let is_narrow = || [Modifier::Cbsz, Modifier::Blgp].iter().all(|&it| first.modifier(it) >= 2);
+        (self.states + if self.adds_passes { facts.passes[usize::from(is_narrow())] } else { 0 }).max(0)
+            as u32
     }
 
     /// The register by which it binds two instructions of the right kinds, if it does.
     #[inline]
     pub fn binds(&self, first: (&Inst, &[Touch]), second: (&Inst, &[Touch])) -> Option<Halves> {
-        let (ours, theirs) =
-            (self.sides[0].registers.of(first.0, first.1), self.sides[1].registers.of(second.0, second.1));
-        let pairs = ours.iter().flat_map(|&a| theirs.iter().map(move |&b| (a, b)));
-        let shared = pairs
-            .filter(|(a, b)| self.exception != Exception::SameTuple || a != b)
-            .find_map(|(a, b)| a.shared_with(b));
-        shared.filter(|_| {
-            self.exception != Exception::SameOperation
-                || first.0.opcode.operation != second.0.opcode.operation
-        })
+        self.sides[0].registers.find(first, |held| self.meets(first.0.opcode, held, second))
+    }
+
+    /// Hands `each` the registers by which it may bind `first`, which is of the right kind.
+    #[inline]
+    pub fn for_each_held(&self, first: (&Inst, &[Touch]), mut each: impl FnMut(Halves)) {
+        self.sides[0].registers.find(first, |held| {
+            each(held);
+            None
+        });
+    }
+
+    /// The part of what an instruction of the row `first` holds by which it binds `second`, if it does.
+    #[inline]
+    pub fn meets(&self, first: Opcode, held: Halves, second: (&Inst, &[Touch])) -> Option<Halves> {
+        let is_excepted = |theirs| match self.exception {
+            Exception::None => false,
+            Exception::SameTuple => theirs == held,
+            Exception::SameOperation => first.operation == second.0.opcode.operation,
+        };
+        self.sides[1]
+            .registers
+            .find(second, |theirs| held.shared_with(theirs).filter(|_| !is_excepted(theirs)))
     }
 }
 
@@ -182,7 +196,7 @@ impl Registers {
             "vectors" => touched(None),
             "vector-results" | "scalar-results" => touched(Some(Role::Read)),
             "vector-sources" | "scalar-sources" => touched(Some(Role::Write)),
-            "src0" | "src1" | "src2" => Registers::Field(word),
+            "src0" | "src1" | "src2" => Registers::Field(Port::named(word)),
             "factors" => Registers::Factors,
             "exec" => Registers::Named(Special::ExecLo, 2),
             "vcc" => Registers::Named(Special::VccLo, 2),
@@ -195,43 +209,49 @@ impl Registers {
         }
     }
 
-    #[inline]
-    fn of(self, inst: &Inst, touches: &[Touch]) -> SmallVec<[Halves; 6]> {
-        let only = |halves: Option<Halves>| halves.into_iter().collect();
-        let test = |it: &&Touch| match self {
-            Registers::Touched { are_vector, unless } => {
-                it.halves.is_vector() == are_vector && Some(it.role) != unless
-            }
-            // A sparse matrix operation adds to its result, and has an index in the addend's place.
-            Registers::Field("src2") if inst.opcode.name.starts_with("v_smfmac") => it.field == "vdst",
-            Registers::Field(name) => it.field == name,
-            Registers::Factors => matches!(it.field, "src0" | "src1"),
-            // The read of a scalar offset delays a buffer access for long enough.
-            Registers::WideData => {
-                it.field == "vdata"
-                    && it.role != Role::Write
-                    && it.halves.end - it.halves.start > 4
-                    && inst.opcode.format != "MIMG"
-                    && touches.iter().all(|it| it.field != "soffset")
-            }
-            _ => {
-                it.field == "vdst"
-                    && (!inst.has_default(Modifier::DstSel) && inst.opcode.has(Modifier::DstSel)
-                        || inst.modifier(Modifier::OpSel) & 8 != 0)
-            }
-        };
+    /// The first answer that `look` gives for these registers of an instruction.
+    #[inline(always)]
+    fn find(
+        self,
+        (inst, touches): (&Inst, &[Touch]),
+        mut look: impl FnMut(Halves) -> Option<Halves>,
+    ) -> Option<Halves> {
+        let mut all = touches.iter();
         match self {
-            Registers::Named(special, count) => only(Some(Halves::of(special, count))),
+            Registers::Touched { are_vector, unless } => all
+                .filter(|it| it.halves.is_vector() == are_vector && Some(it.role) != unless)
+                .find_map(|it| look(it.halves)),
+            Registers::Field(port) => {
+                // A sparse matrix operation adds to its result, and has an index in the addend's place.
+                let is_sparse = port == Port::Source(2) && inst.opcode.name.starts_with("v_smfmac");
+                let port = if is_sparse { Port::Result } else { port };
+                all.filter(|it| it.port == port).find_map(|it| look(it.halves))
+            }
+            Registers::Factors => {
+                all.filter(|it| matches!(it.port, Port::Source(0 | 1))).find_map(|it| look(it.halves))
+            }
+            Registers::Named(special, count) => look(Halves::of(special, count)),
             Registers::M0IfUsed => {
                 let is_used = [Modifier::Lds, Modifier::Gds].iter().any(|&it| inst.modifier(it) != 0)
                     || inst.opcode.name.contains("_lds_");
-                only(is_used.then(|| Halves::of(Special::M0, 1)))
+                is_used.then(|| Halves::of(Special::M0, 1)).and_then(look)
             }
-            Registers::Hardware => only(match inst.named("simm") {
-                Some(Operand::Imm(bits)) => Some(Halves::registers(code::OFF + 1 + (bits as u32 & 63), 1)),
+            Registers::Hardware => match inst.named("simm") {
+                Some(Operand::Imm(bits)) => look(Halves::registers(code::OFF + 1 + (bits as u32 & 63), 1)),
                 _ => None,
-            }),
-            _ => touches.iter().filter(test).map(|it| it.halves).collect(),
+            },
+            Registers::WideData => {
+                let data = all.find(|it| it.port == Port::Data && it.role != Role::Write)?.halves;
+                // The read of a scalar offset delays a buffer access for long enough.
+                let is_delayed =
+                    inst.opcode.format == "MIMG" || touches.iter().any(|it| it.port == Port::ScalarOffset);
+                (data.end - data.start > 4 && !is_delayed).then_some(data).and_then(look)
+            }
+            Registers::PartialResults => {
+                let is_partial = inst.opcode.has(Modifier::DstSel) && !inst.has_default(Modifier::DstSel)
+                    || inst.modifier(Modifier::OpSel) & 8 != 0;
+                all.filter(|it| is_partial && it.port == Port::Result).find_map(|it| look(it.halves))
+            }
         }
     }
 }
@@ -241,7 +261,11 @@ pub(super) fn of(family: Family) -> Vec<Rule> {
     let rules = lines.map(|line| {
         read(line, family).unwrap_or_else(|| panic!("the table of wait states cannot have `{line}`"))
     });
-    let rules: Vec<Rule> = rules.filter_map(|(applies, rule)| applies.then_some(rule)).collect();
+    let rules: Vec<Rule> = rules
+        .filter(|(applies, _)| *applies)
+        .enumerate()
+        .map(|(index, (_, rule))| Rule { index, ..rule })
+        .collect();
     assert!(rules.len() < u64::BITS as usize);
     rules
 }
@@ -262,6 +286,7 @@ fn read(line: &'static str, family: Family) -> Option<(bool, Rule)> {
         name,
         source,
         counts_vector_only: distance.ends_with('v'),
+        index: 0,
         family,
         sides: [side(first)?, side(second)?],
         adds_passes: distance.starts_with('P'),

@@ -56,8 +56,34 @@ impl fmt::Display for Halves {
 pub struct Touch {
     pub role: Role,
     pub halves: Halves,
-    /// The operand's name. Empty for a register that the instruction does not name.
-    pub field: &'static str,
+    pub(super) port: Port,
+}
+
+/// The operands that a rule singles out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Port {
+    Result,
+    Source(u8),
+    /// What a vector memory instruction moves, and what one for shared memory does.
+    Data,
+    SharedData,
+    ScalarOffset,
+    Other,
+}
+
+impl Port {
+    pub(super) fn named(field: &str) -> Port {
+        match field {
+            "vdst" => Port::Result,
+            "src0" => Port::Source(0),
+            "src1" => Port::Source(1),
+            "src2" => Port::Source(2),
+            "vdata" => Port::Data,
+            "data0" => Port::SharedData,
+            "soffset" => Port::ScalarOffset,
+            _ => Port::Other,
+        }
+    }
 }
 
 /// What a row's operands do not show.
@@ -90,13 +116,13 @@ impl Implicit {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn touches(inst: &Inst, facts: &Facts, wave: WaveSize) -> SmallVec<[Touch; 6]> {
     let mut all = SmallVec::new();
     let half =
         |whole: Halves, which: u16| Halves { start: whole.start + which, end: whole.start + which + 1 };
-    for (n, spec) in inst.opcode.operands().iter().enumerate() {
-        let mut touch = |role, halves| all.push(Touch { role, halves, field: spec.name });
+    for (n, (spec, &port)) in inst.opcode.operands().iter().zip(&facts.ports).enumerate() {
+        let mut touch = |role, halves| all.push(Touch { role, halves, port });
         if let Type::ImageData | Type::ImageAddress = spec.ty {
             inst.tuples(n).for_each(|(first, count)| touch(spec.role, Halves::registers(first, count)));
             continue;
@@ -109,7 +135,7 @@ pub fn touches(inst: &Inst, facts: &Facts, wave: WaveSize) -> SmallVec<[Touch; 6
                 touch(spec.role, half(whole, matches!(inst.operand(n), Operand::VgprHigh(_)).into()))
             }
             _ if spec.role != Role::Read && inst.modifier(Modifier::Lds) != 0 => {}
-            Implicit::Half(which) if matches!(spec.name, "vdst" | "vdata" | "data0") => {
+            Implicit::Half(which) if matches!(port, Port::Result | Port::Data | Port::SharedData) => {
                 touch(unread, half(whole, which))
             }
             Implicit::KeepsUnread => touch(unread, whole),
@@ -123,8 +149,11 @@ pub fn touches(inst: &Inst, facts: &Facts, wave: WaveSize) -> SmallVec<[Touch; 6
             _ => touch(spec.role, whole),
         }
     }
-    let unnamed =
-        |role, special| Touch { role, halves: Halves::of(special, Type::Mask.dwords(wave)), field: "" };
+    let unnamed = |role, special| Touch {
+        role,
+        halves: Halves::of(special, Type::Mask.dwords(wave)),
+        port: Port::Other,
+    };
     match facts.implicit {
         Implicit::WritesExec => all.push(unnamed(Role::Write, Special::ExecLo)),
         Implicit::ReadsVcc => all.push(unnamed(Role::Read, Special::VccLo)),

@@ -42,7 +42,7 @@ impl Search<'_> {
             for first in (code.graph.blocks[block].insts.start..end).rev() {
                 let (line, mut own) = (&code.lines[first], None);
                 for rule in (line.facts.as_first & rules).among(all) {
-                    let lacking = rule.states(&line.inst).saturating_sub(between);
+                    let lacking = rule.states(&line.inst, line.facts).saturating_sub(between);
                     if lacking > worst.map_or(0, |(most, ..)| most) {
                         let ours = (&line.inst, &own.get_or_insert_with(|| code.touches(first))[..]);
                         let theirs = (
