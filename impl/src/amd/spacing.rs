@@ -35,14 +35,19 @@ fn clock(rule: &Rule) -> usize {
 }
 
 impl Spacer {
-    /// Waits, before instruction `at`, until all that is in its way is over.
+    /// Waits, before instruction `at`, until all that is in its way is over. Forgets what was over already.
     #[inline]
     fn settle(&mut self, at: usize, is_in_the_way: impl Fn(&Held) -> bool) -> Result<(), BuildError> {
         let (target, mut due) = (self.timing.target, self.clocks);
-        for it in &self.held {
-            if it.until > due[clock(it.rule)] && is_in_the_way(it) {
+        let mut index = 0;
+        while let Some(it) = self.held.get(index) {
+            if it.until <= self.clocks[clock(it.rule)] {
+                self.held.swap_remove(index);
+                continue;
+            } else if it.until > due[clock(it.rule)] && is_in_the_way(it) {
                 due[clock(it.rule)] = it.until;
             }
+            index += 1;
         }
         while self.clocks[0] < due[0] || self.clocks[1] < due[1] {
             let nop = match due[0].saturating_sub(self.clocks[0]).min(LONGEST_NOP) {
@@ -57,7 +62,6 @@ impl Spacer {
 
     fn pass(&mut self, inst: &Inst, unit: Unit) {
         self.clocks = [self.clocks[0] + wait_states(inst), self.clocks[1] + u32::from(unit == Unit::Vector)];
-        self.held.retain(|it| it.until > self.clocks[clock(it.rule)]);
     }
 
     fn step(&mut self, at: usize, inst: &Inst) -> Result<(), BuildError> {

@@ -1,6 +1,9 @@
 //! Makes each instruction wait for the operations in flight whose registers it touches, and for no more.
 
+use std::collections::hash_map::Entry;
+
 use cranelift_entity::{EntityRef, SecondaryMap};
+use rustc_hash::FxHashMap;
 use wavecheck_amd::isa::{BuildError, Inst, Role};
 use wavecheck_amd::timing::{Halves, Order, Ticket, Timing, Waits, touches};
 use wavecheck_core::lanes::WaveSize;
@@ -80,6 +83,7 @@ impl Listing {
         let mut entries = SecondaryMap::<BlockId, State>::new();
         // From each block's latest visit, which is the one with all that can be in flight at its start.
         let mut needed = SecondaryMap::<BlockId, Vec<(usize, Inst)>>::new();
+        let mut built = FxHashMap::<Waits, Vec<Inst>>::default();
         let mut is_stale = vec![true; self.blocks.len()];
         while let Some(at) = is_stale.iter().position(|&is_stale| is_stale) {
             for (id, block) in self.blocks.iter().skip(at) {
@@ -91,8 +95,11 @@ impl Listing {
                 for (at, inst) in block.with_branches().enumerate() {
                     let waits = state.advance(inst, timing, wave);
                     if !waits.is_empty() {
-                        needed[id]
-                            .extend(waits.instructions(timing.target)?.into_iter().map(|wait| (at, wait)));
+                        let insts = match built.entry(waits) {
+                            Entry::Occupied(known) => known.into_mut(),
+                            Entry::Vacant(new) => new.insert(waits.instructions(timing.target)?),
+                        };
+                        needed[id].extend(insts.iter().map(|&wait| (at, wait)));
                     }
                 }
                 for (&next, &load) in

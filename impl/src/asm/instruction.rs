@@ -2,6 +2,7 @@
 
 use wavecheck_amd::isa::{Inst, Modifier, Notation, Opcode, Type};
 use wavecheck_amd::target::Target;
+use wavecheck_core::bits::Field;
 use wavecheck_core::lanes::WaveSize;
 
 use super::cursor::Cursor;
@@ -122,7 +123,7 @@ impl<'a, 's> Reading<'a, 's> {
         for (slot, &modifier) in (layout.operands.len()..).zip(&layout.modifiers) {
             let is_needed = || {
                 matches!(modifier, Modifier::DppCtrl | Modifier::Dpp8 | Modifier::Dim)
-                    || inst.is_fixed(modifier)
+                    || layout.slots[slot].field == Field::NONE
             };
             if self.given >> slot & 1 == 0 && is_needed() {
                 return Err(Why::MissingModifier(

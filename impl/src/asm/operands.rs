@@ -64,8 +64,25 @@ impl Reading<'_, '_> {
     }
 
     /// `count` is how many registers the line names, or 0 if it may be any number.
-    #[inline]
+    #[inline(always)]
     pub(super) fn place(&mut self, n: usize, operand: Operand, count: u32) -> Result<(), Why> {
+        let layout = self.opcode().layout;
+        let (spec, slot) = (&layout.operands[n], &layout.slots[n]);
+        // Nearly every operand is a whole register that fits.
+        if let Operand::Vgpr(_) | Operand::Sgpr(_) | Operand::Agpr(_) = operand
+            && let Some(code) = operand.code()
+            && slot.field != Field::NONE
+            && !spec.half
+            && count == spec.ty.dwords(self.wave)
+            && slot.legal(self.wave).iter().rev().any(|it| it.contains(code))
+        {
+            self.inst.values[n] = code;
+            return Ok(());
+        }
+        self.place_any(n, operand, count)
+    }
+
+    fn place_any(&mut self, n: usize, operand: Operand, count: u32) -> Result<(), Why> {
         let opcode = self.opcode();
         let (spec, slot) = (&opcode.operands()[n], &opcode.layout.slots[n]);
         let class = |what| Why::Class(opcode, spec.name, what);

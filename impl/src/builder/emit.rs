@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use wavecheck_amd::isa::{self, Inst, Modifier, Role, Type, code};
 
 use super::loops::Use;
-use super::{BuildError, Builder, Origin};
+use super::{BuildError, Builder, Config, Origin};
 use crate::asm::given::{Adjustment, Given, Refusal, fit};
 use crate::values::{AsOperand, Literal, Operand, Special, Storage, Value};
 
@@ -37,35 +37,55 @@ impl<'a, const N: usize> From<&'a [(Modifier, i32); N]> for Modifiers<'a> {
 struct Call<'a> {
     origin: Origin,
     mnemonic: &'a str,
-    operands: &'a [Operand<'a>],
-    /// Those of the operands that had no registers before it.
-    placeholders: &'a [&'a Value],
+    operands: &'a [&'a dyn AsOperand],
     modifiers: Modifiers<'a>,
+    /// The placeholders that it has given registers to, each with the peak of its file before that.
+    allocated: SmallVec<[(&'a Value, u32); 2]>,
 }
 
 impl Call<'_> {
     #[inline]
-    fn check_role(&self, at: usize, value: &Value, role: Role) -> Result<(), BuildError> {
+    fn check_role(&self, at: usize, value: &Value, role: Role) -> Result<(), Misuse> {
+        let is_new = || self.allocated.iter().any(|(it, _)| it.identity() == value.identity());
         if role != Role::Read && value.is_read_only() {
-            return Err(self.refuse(Some(at), "it is read-only, and this writes it"));
-        } else if role != Role::Write && self.placeholders.iter().any(|it| it.identity() == value.identity())
-        {
-            // The error is to show it as it was given.
-            value.deallocate();
-            return Err(self.refuse(Some(at), "this reads it, and nothing has written or allocated it"));
+            Err(Misuse::of(at, "it is read-only, and this writes it"))
+        } else if role != Role::Write && is_new() {
+            Err(Misuse::of(at, "this reads it, and nothing has written or allocated it"))
+        } else {
+            Ok(())
         }
-        Ok(())
+    }
+
+    /// Gives back what it has allocated, so that the error shows the operands as they were given.
+    #[cold]
+    fn undo(&self, misuse: Misuse) -> BuildError {
+        self.allocated.iter().rev().for_each(|&(value, peak)| value.deallocate(peak));
+        match misuse {
+            Misuse::Other(error) => *error,
+            Misuse::Refused(Refusal { operand, why }) => BuildError::Instruction {
+                origin: self.origin,
+                mnemonic: self.mnemonic.to_owned(),
+                operand: operand.map(|at| (at, self.operands[at].as_operand().to_string())),
+                why,
+            },
+        }
+    }
+}
+
+enum Misuse {
+    Refused(Refusal),
+    Other(Box<BuildError>),
+}
+
+impl Misuse {
+    #[cold]
+    fn of(operand: impl Into<Option<usize>>, why: &str) -> Misuse {
+        Misuse::Refused(Refusal { operand: operand.into(), why: why.to_owned() })
     }
 
     #[cold]
-    fn refuse(&self, operand: Option<usize>, why: impl Into<String>) -> BuildError {
-        let operand = operand.map(|at| (at, self.operands[at].to_string()));
-        BuildError::Instruction {
-            origin: self.origin,
-            mnemonic: self.mnemonic.to_owned(),
-            operand,
-            why: why.into(),
-        }
+    fn other(error: impl Into<BuildError>) -> Misuse {
+        Misuse::Other(Box::new(error.into()))
     }
 }
 
@@ -88,67 +108,51 @@ impl Builder {
         operands: &[&dyn AsOperand],
         modifiers: impl Into<Modifiers<'a>>,
     ) -> Result<(), BuildError> {
-        self.emit_from(Location::caller(), mnemonic, operands, modifiers.into())
+        let (origin, modifiers) = (Location::caller(), modifiers.into());
+        let mut call = Call { origin, mnemonic, operands, modifiers, allocated: SmallVec::new() };
+        self.add(&mut call).map_err(|misuse| call.undo(misuse))
     }
 
-    fn emit_from(
-        &mut self,
-        origin: Origin,
-        mnemonic: &str,
-        operands: &[&dyn AsOperand],
-        modifiers: Modifiers,
-    ) -> Result<(), BuildError> {
-        let (mut all, mut placeholders) = (SmallVec::<[Operand; 6]>::new(), SmallVec::<[&Value; 2]>::new());
-        for operand in operands.iter().map(|it| it.as_operand()) {
-            all.push(operand);
-            if let Operand::Value(value) = operand
-                && value.is_placeholder()
-                && value.pool().is(&self.pool)
-            {
-                placeholders.push(value);
+    fn add(&mut self, call: &mut Call) -> Result<(), Misuse> {
+        let (mut given, mut label) = (SmallVec::<[Given; 6]>::new(), None);
+        for (at, operand) in call.operands.iter().enumerate() {
+            let operand = operand.as_operand();
+            match operand {
+                // Which row fits depends on the registers, and only the row says what is written.
+                Operand::Value(value) if value.is_placeholder() && value.pool().is(&self.pool) => {
+                    call.allocated.push((value, self.pool.peak(value.storage())));
+                    value.allocate().map_err(Misuse::other)?;
+                }
+                Operand::Label(it) => label = Some(it),
+                _ => {}
             }
+            given.push(self.lowered(operand).map_err(|why| Misuse::of(at, why))?);
         }
-        let call = Call { origin, mnemonic, operands: &all, placeholders: &placeholders, modifiers };
-        let peaks = (!placeholders.is_empty()).then(|| self.pool.peaks());
-        self.add(&call).inspect_err(|_| {
-            placeholders.iter().for_each(|it| it.deallocate());
-            peaks.into_iter().for_each(|it| self.pool.restore_peaks(it));
-        })
-    }
-
-    #[inline]
-    fn add(&mut self, call: &Call) -> Result<(), BuildError> {
-        // Which row fits depends on the registers, and only the row says what is written.
-        for placeholder in call.placeholders {
-            placeholder.allocate()?;
-        }
-        let mut given = SmallVec::<[Given; 6]>::new();
-        for (at, &operand) in call.operands.iter().enumerate() {
-            given.push(self.lowered(operand).map_err(|why| call.refuse(Some(at), why))?);
-        }
-        let fitted = fit(self.config.target, self.config.wave, call.mnemonic, &given, call.modifiers);
-        let inst = fitted.as_ref().map_err(|Refusal { operand, why }| call.refuse(*operand, why))?;
+        let Config { target, wave, .. } = self.config;
+        let inst = &fit(target, wave, call.mnemonic, &given, call.modifiers).map_err(Misuse::Refused)?;
         let mut uses = SmallVec::<[Use; 6]>::new();
         let written = inst.opcode.operands().iter().zip(&inst.values).filter(|(spec, _)| !spec.hidden);
         for (at, (operand, (spec, &first))) in call.operands.iter().zip(written).enumerate() {
-            if let Operand::Value(value) = operand {
+            if let Operand::Value(value) = operand.as_operand() {
                 call.check_role(at, value, spec.role)?;
                 uses.push(Use { value, role: spec.role, first: first & !code::HIGH });
             }
         }
         if leaves_the_kernel(inst) {
-            return Err(call.refuse(None, "only branches to labels can be followed, to insert the waits"));
+            return Err(Misuse::of(None, "only branches to labels can be followed, to insert the waits"));
         }
-        match call.operands.first() {
-            Some(Operand::Label(label)) => self.check_loop(label).map(|()| self.flow.branch(*inst, label))?,
-            _ => self.flow.push(inst),
+        match label {
+            Some(label) => {
+                self.check_loop(label).map(|()| self.flow.branch(*inst, label)).map_err(Misuse::other)?
+            }
+            None => self.flow.push(inst),
         }
         self.origins.push((inst.opcode, call.origin));
         self.history.note(self.origins.len(), &uses);
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn lowered<'a>(&self, operand: Operand<'a>) -> Result<Given<'a>, &'static str> {
         Ok(match operand {
             Operand::Value(value) if value.pool().is(&self.pool) => registers(value)?,
@@ -180,7 +184,7 @@ impl Builder {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn registers(value: &Value) -> Result<Given<'static>, &'static str> {
     let first = value
         .first_of_run()

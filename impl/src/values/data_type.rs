@@ -19,7 +19,9 @@ macro_rules! data_types {
 
             /// The size of one element.
             pub fn bits(self) -> u32 {
-                [$($bits),*][self as usize]
+                match self {
+                    $(DataType::$name => $bits,)*
+                }
             }
 
             /// The type of the parts of a packed type.
@@ -28,7 +30,9 @@ macro_rules! data_types {
             }
 
             fn class(self) -> Class {
-                [$(Class::$class),*][self as usize]
+                match self {
+                    $(DataType::$name => Class::$class,)*
+                }
             }
         }
     };

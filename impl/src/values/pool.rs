@@ -130,13 +130,9 @@ impl Pool {
         Rc::ptr_eq(&self.0, &other.0)
     }
 
-    pub(crate) fn peaks(&self) -> [Reg; 3] {
-        self.0.files.each_ref().map(|file| file.borrow().peak)
-    }
-
-    /// For when all that was taken since has been given back unused.
-    pub(crate) fn restore_peaks(&self, peaks: [Reg; 3]) {
-        self.0.files.iter().zip(peaks).for_each(|(file, peak)| file.borrow_mut().peak = peak);
+    /// Of a register file.
+    pub(crate) fn peak(&self, storage: Storage) -> u32 {
+        self.0.files[storage as usize].borrow().peak.into()
     }
 }
 

@@ -95,8 +95,9 @@ impl Value {
     #[inline]
     pub(crate) fn first_of_run(&self) -> Option<Reg> {
         let all = self.allocation.registers.borrow();
-        let first = *all.get(usize::from(self.indices[0]))?;
-        self.indices.iter().zip(first..).all(|(&at, next)| all[usize::from(at)] == next).then_some(first)
+        let (all, (&first, rest)) = (&all[..], self.indices.split_first()?);
+        let first = *all.get(usize::from(first))?;
+        rest.iter().zip(first + 1..).all(|(&at, next)| all[usize::from(at)] == next).then_some(first)
     }
 
     /// Whether it has no registers yet.
@@ -187,8 +188,9 @@ impl Value {
         self.allocation.identity
     }
 
-    /// Undoes [`Value::allocate`], before any instruction has named the registers.
-    pub(crate) fn deallocate(&self) {
+    /// Undoes [`Value::allocate`], before any instruction has named the registers. `peak` is the one before it.
+    pub(crate) fn deallocate(&self, peak: u32) {
+        self.allocation.file().borrow_mut().peak = peak as Reg;
         self.allocation.give_back();
     }
 

@@ -6,8 +6,6 @@
 
 use std::ops::{BitAnd, BitOr, BitXor, Not, Range, Shl, Shr};
 
-use crate::value::low_bits;
-
 /// A truth value, which may depend on unknowns.
 pub trait Truth:
     Copy + From<bool> + BitAnd<Output = Self> + BitOr<Output = Self> + Not<Output = Self>
@@ -132,6 +130,8 @@ pub fn is_aligned<B: BitVec>(offset: B, align: u32) -> B::Truth {
 /// A field is up to four runs of bits. The default field has none, and holds only zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Field {
+    /// The bits of a value that the runs hold. It comes first, since it tells most fields apart.
+    value_mask: u32,
     runs: [Run; 4],
     len: u8,
 }
@@ -145,13 +145,14 @@ struct Run {
 }
 
 impl Run {
-    fn ones(self) -> u32 {
-        low_bits(self.width.into()) as u32
+    #[inline]
+    const fn ones(self) -> u32 {
+        ((1_u64 << self.width) - 1) as u32
     }
 }
 
 impl Field {
-    pub const NONE: Field = Field { runs: [Run { at: 0, to: 0, width: 0 }; 4], len: 0 };
+    pub const NONE: Field = Field { value_mask: 0, runs: [Run { at: 0, to: 0, width: 0 }; 4], len: 0 };
 
     /// A field of adjacent bits, which must lie in one word.
     pub const fn bits(bits: Range<u8>) -> Field {
@@ -162,6 +163,7 @@ impl Field {
     pub const fn and(mut self, bits: Range<u8>, to: u8) -> Field {
         assert!(bits.start < bits.end && bits.start / 32 == (bits.end - 1) / 32, "a run lies in one word");
         self.runs[self.len as usize] = Run { at: bits.start, to, width: bits.end - bits.start };
+        self.value_mask |= self.runs[self.len as usize].ones() << to;
         self.len += 1;
         self
     }
@@ -198,8 +200,9 @@ impl Field {
     }
 
     /// The bits of a value that the field can hold.
+    #[inline]
     pub fn value_mask(&self) -> u32 {
-        self.runs().fold(0, |mask, run| mask | run.ones() << run.to)
+        self.value_mask
     }
 
     /// The bits of the words that the field takes.
@@ -218,7 +221,7 @@ impl Field {
     }
 
     /// Writes `value` into the field, which must still be clear, and says whether all of it fits.
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn put<B: BitVec>(&self, words: &mut [B], value: B) -> B::Truth {
         for run in self.runs() {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use wavecheck_core::bits::{BitVec, Field};
 use wavecheck_core::lanes::WaveSize;
 
-use super::{Codec, MAX_SLOTS, Modifier, Opcode, Operand, Role, Special, Type, code};
+use super::{Codec, MAX_SLOTS, Modifier, Opcode, Operand, Role, Slot, Special, Type, code};
 use crate::target::Target;
 
 /// An opcode with its operands and modifiers. `B` is a solver's term only in proofs.
@@ -102,8 +102,8 @@ impl Inst {
     pub fn blank(opcode: Opcode) -> Inst {
         let (layout, mut inst) = (opcode.layout, Inst { opcode, values: [0; MAX_SLOTS], literal: 0 });
         for (slot, &modifier) in (layout.operands.len()..).zip(&layout.modifiers) {
-            inst.values[slot] =
-                if inst.is_fixed(modifier) { layout.slots[slot].base } else { inst.default_of(modifier) };
+            let Slot { field, base, .. } = layout.slots[slot];
+            inst.values[slot] = if field == Field::NONE { base } else { inst.default_of(modifier) };
         }
         inst
     }
@@ -232,6 +232,7 @@ impl Inst {
     }
 
     /// The value of a modifier that assembly text leaves out.
+    #[inline]
     pub(super) fn default_of(&self, modifier: Modifier) -> u32 {
         let layout = self.opcode.layout;
         let all_set = match modifier {

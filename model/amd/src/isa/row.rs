@@ -202,8 +202,7 @@ impl Slot {
     #[inline]
     pub fn allows<B: BitVec>(&self, value: B, wave: WaveSize) -> B::Truth {
         let legal = self.legal(wave);
-        let is_among = |it: &Values| value.within(it.range.clone()) & value.masked(it.step - 1).is(0);
-        legal.iter().fold(legal.is_empty().into(), |any, values| any | is_among(values))
+        legal.iter().fold(legal.is_empty().into(), |any, values| any | values.contains(value))
     }
 }
 
@@ -212,6 +211,13 @@ impl Slot {
 pub struct Values {
     pub range: Range<u32>,
     pub step: u32,
+}
+
+impl Values {
+    #[inline]
+    pub fn contains<B: BitVec>(&self, value: B) -> B::Truth {
+        value.within(self.range.clone()) & value.masked(self.step - 1).is(0)
+    }
 }
 
 /// How the bits of a field stand for a value.

@@ -40,6 +40,10 @@ impl Inst {
     }
 
     fn check_constant_bus(&self, target: Target, wave: WaveSize) -> Result<(), Rule> {
+        let values = &self.values[..self.opcode.operands().len()];
+        if values.iter().filter(|&&value| value < code::VGPRS.start).count() < 2 {
+            return Ok(());
+        }
         let mut scalars = SmallVec::<[(u32, u32); 4]>::new();
         for (spec, &value) in self.opcode.operands().iter().zip(&self.values) {
             let is_free = value >= code::VGPRS.start

@@ -96,7 +96,7 @@ pub(super) fn tickets(family: Family, row: Opcode, unit: Unit) -> [Option<Ticket
 }
 
 /// For each counter, how many operations may be left.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Waits([Option<u32>; Counter::ALL.len()]);
 
 /// How a row says what it waits for.

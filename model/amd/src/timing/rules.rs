@@ -2,9 +2,11 @@
 
 use std::ops::{BitAnd, BitOr};
 
+use wavecheck_core::lanes::WaveSize;
+
 use super::touches::Port;
 use super::{Facts, Halves, Touch, Unit};
-use crate::isa::{Inst, Modifier, Opcode, Operand, Role, Special, code};
+use crate::isa::{Inst, Modifier, Opcode, Operand, Role, Slot, Special, code};
 use crate::target::{Family, Target};
 
 const TABLE: &str = include_str!("../../tables/wait-states");
@@ -63,7 +65,9 @@ impl RuleSet {
         let has = |rule: &Rule| {
             let (kinds, is) =
                 (rule.sides[side].kinds.split(','), |kind| is_kind(rule.family, kind, row, unit));
-            kinds.clone().any(is) && !kinds.filter_map(|it| it.strip_prefix('-')).any(is)
+            kinds.clone().any(is)
+                && !kinds.filter_map(|it| it.strip_prefix('-')).any(is)
+                && !rule.sides[side].registers.are_never_in(row)
         };
         RuleSet(rules.iter().enumerate().map(|(at, rule)| u64::from(has(rule)) << at).sum())
     }
@@ -206,6 +210,23 @@ impl Registers {
             "wide-data" => Registers::WideData,
             "partial-results" => Registers::PartialResults,
             _ => panic!("the table of wait states has the unknown registers `{word}`"),
+        }
+    }
+
+    /// It is only to save time, so it need not know every case.
+    fn are_never_in(self, row: Opcode) -> bool {
+        match self {
+            Registers::Touched { are_vector: false, unless: Some(Role::Read) } => {
+                let is_vector = |slot: &Slot| {
+                    let legal = slot.legal(WaveSize::W64);
+                    !legal.is_empty() && legal.iter().all(|it| it.range.start >= code::VGPRS.start)
+                };
+                let mut operands = row.operands().iter().zip(&row.layout.slots);
+                !row.operation.contains("cmpx")
+                    && operands.all(|(spec, slot)| spec.role == Role::Read || is_vector(slot))
+            }
+            Registers::PartialResults => !row.has(Modifier::DstSel) && !row.has(Modifier::OpSel),
+            _ => false,
         }
     }
 

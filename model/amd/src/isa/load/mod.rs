@@ -128,6 +128,7 @@ fn implied_suffix(format: &str) -> &'static str {
     }
 }
 
+#[inline]
 pub(super) fn split_suffix(mnemonic: &str) -> (&str, &str) {
     let suffix =
         ["_e64_dpp", "_e32", "_e64", "_dpp", "_sdwa"].into_iter().find(|suffix| mnemonic.ends_with(suffix));
