@@ -1,7 +1,7 @@
 //! From instructions to bytes. What does not fit is refused, never cut short.
 
 use wavecheck_xe::isa::compact::Compaction;
-use wavecheck_xe::isa::format::{self, FirstMisfit, Slot, Values, Words};
+use wavecheck_xe::isa::format::{self, FirstMisfit, OPCODE, Slot, Values, Words};
 use wavecheck_xe::isa::{Inst, Named, Op, Options};
 use wavecheck_xe::target::Target;
 
@@ -43,7 +43,8 @@ fn full_words(target: Target, inst: &Inst) -> Result<Words, EncodeError> {
     }
     let (mut values, mut misfit) = (Values::default(), FirstMisfit::default());
     values.set(inst);
-    let words = format::pack(target, inst.op, &mut values, &mut misfit);
+    let mut words = format::pack(target, inst.op, &mut values, &mut misfit);
+    let _ = OPCODE.put(&mut words, inst.op.number());
     misfit.0.map_or(Ok(words), |slot| Err(EncodeError::Misfit(inst.op, target, slot)))
 }
 

@@ -16,6 +16,7 @@ mod property;
 mod sharing;
 mod sweep;
 mod term;
+mod xe;
 
 use wavecheck_amd::target::Target;
 
@@ -27,7 +28,7 @@ pub fn proofs() -> Vec<Proof> {
     let of_targets = [encodings::proofs, distinct::proofs, moves::proofs, masks::proofs, combining::proofs]
         .into_iter()
         .flat_map(|of| Target::of_each_family().flat_map(of));
-    [operands::proofs(), overlap::proofs(), sharing::proofs()]
+    [operands::proofs(), overlap::proofs(), sharing::proofs(), xe::proofs()]
         .into_iter()
         .flatten()
         .chain(of_targets)

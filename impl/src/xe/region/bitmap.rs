@@ -14,10 +14,9 @@ pub const WINDOW: u32 = 128;
 pub struct Bitmap<B = u64>(pub [B; 2]);
 
 impl<B: BitVec> Bitmap<B> {
-    /// `rows` rows of `width` elements, which must lie within the window. Sizes and steps count bytes.
-    pub fn grid(element: B, (width, step): (u32, B), (rows, row_step): (u32, B)) -> Bitmap<B> {
-        let beyond = Bitmap([B::wide(u64::MAX); 2]).shifted(element);
-        Bitmap(beyond.0.map(|word| !word)).repeated(width, step).repeated(rows, row_step)
+    /// The first `len` bytes.
+    pub fn filled(len: B) -> Bitmap<B> {
+        Bitmap(Bitmap([B::wide(u64::MAX); 2]).shifted(len).0.map(|word| !word))
     }
 
     /// Whether two bitmaps, each with the place where it starts, have a byte in common.
@@ -31,13 +30,11 @@ impl<B: BitVec> Bitmap<B> {
     }
 
     /// `times` copies, `step` apart, in as many steps as `times` has bits.
-    fn repeated(mut self, times: u32, step: B) -> Bitmap<B> {
+    pub fn repeated(mut self, times: u32, step: u32) -> Bitmap<B> {
         let mut copies = 1;
         while copies < times {
             let more = copies.min(times - copies);
-            let bits = (0..=more.ilog2()).filter(|bit| more >> bit & 1 == 1);
-            let moved =
-                self.shifted(bits.fold(0.into(), |distance: B, bit| distance.wrapping_add(step << bit)));
+            let moved = self.shifted((more * step).into());
             (self, copies) = (Bitmap([self.0[0] | moved.0[0], self.0[1] | moved.0[1]]), copies + more);
         }
         self
@@ -75,9 +72,9 @@ impl Footprint {
         let (span, width) = (super::span(shape), shape.width.min(count));
         if span.len() <= WINDOW as usize && count.is_multiple_of(width) {
             // A grid is the same set of bytes from whichever corner it is walked.
-            let step = |stride: i32| u64::from(stride.unsigned_abs()) * u64::from(element_bytes);
-            let (row, rows) = ((width, step(shape.horizontal)), (count / width, step(shape.vertical)));
-            return self.0.push((span.start, Bitmap::grid(element_bytes.into(), row, rows)));
+            let step = |stride: i32| stride.unsigned_abs().saturating_mul(element_bytes);
+            let row = Bitmap::filled(element_bytes.into()).repeated(width, step(shape.horizontal));
+            return self.0.push((span.start, row.repeated(count / width, step(shape.vertical))));
         }
         if count == 1 {
             self.add(Shape::span(offset, WINDOW));

@@ -50,7 +50,7 @@ impl Observer<u32> for FirstMisfit {
     }
 }
 
-/// The words of an instruction. They mean nothing unless all that `observer` is told holds.
+/// The words of an instruction, but for its opcode. They mean nothing unless all that `observer` is told holds.
 #[inline]
 pub fn pack<B: BitVec>(
     target: Target,
@@ -58,8 +58,7 @@ pub fn pack<B: BitVec>(
     values: &mut Values<B>,
     observer: &mut impl Observer<B>,
 ) -> Words<B> {
-    let words = [(op as u32).into(), 0.into(), 0.into(), 0.into()];
-    let mut wire = Wire::<B, _, true>::new(target, op, words, values, observer);
+    let mut wire = Wire::<B, _, true>::new(target, op, [0.into(); 4], values, observer);
     wire.instruction();
     wire.refuse_leftovers();
     wire.words
