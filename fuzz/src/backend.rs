@@ -107,6 +107,14 @@ impl Backend {
         !matches!((self, target), (Backend::Llc(_), Target::Xe(_)) | (Backend::Ocloc, Target::Amd(_)))
     }
 
+    /// One of each family of one vendor.
+    pub fn default_targets(&self) -> Vec<Target> {
+        match self {
+            Backend::Ocloc => wavecheck_xe::target::Target::ALL.map(Target::Xe).into(),
+            _ => wavecheck_amd::target::Target::of_each_family().map(Target::Amd).collect(),
+        }
+    }
+
     /// How many cases are best judged at once.
     pub fn batch(&self) -> usize {
         if let Backend::Own = self { 1 } else { 64 }

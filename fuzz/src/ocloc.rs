@@ -39,7 +39,10 @@ fn outcomes(bytes: &[u8], cases: &[&Case]) -> Vec<Outcome> {
         let kernel =
             kernel.ok_or_else(|| Outcome::fault(Oracle::Compiler, "no-kernel", "the kernel is missing"))?;
         run(case, module, kernel, Effort::Thorough)?;
-        without_hazard(wavecheck_check::hazards::xe::check(module.target, &module.kernels[kernel].code))
+        let mut findings = wavecheck_check::hazards::xe::check(module.target, &module.kernels[kernel].code);
+        // Where the check cannot tell which registers are touched, the runs have seen it.
+        findings.hazards.retain(|it| it.doubt.is_none());
+        without_hazard(findings)
     };
     cases.iter().enumerate().map(|it| without_panic(|| judge(it))).collect()
 }

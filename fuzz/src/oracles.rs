@@ -3,11 +3,10 @@
 use arbitrary::{Arbitrary, Unstructured};
 use wavecheck_amd::banks::Caps;
 use wavecheck_amd::descriptor::Descriptor;
-use wavecheck_amd::exec::Executable;
 use wavecheck_amd::isa::{self, Rule};
 use wavecheck_amd::object::{CodeObject, Kernel};
 use wavecheck_amd::target::Target;
-use wavecheck_core::launch::{Launch, Run};
+use wavecheck_core::launch::{Given, Kernels, Launch, Parameter};
 use wavecheck_core::memory::Memory;
 use wavecheck_core::program;
 use wavecheck_core::seeded::{Palette, Seeded};
@@ -16,7 +15,7 @@ use wavecheck_impl::alloc::{allocate, allocate_with};
 use wavecheck_impl::asm::assemble;
 use wavecheck_impl::encode::encode;
 use wavecheck_impl::target::Options;
-use wavecheck_interop::{aco, code_object, mir};
+use wavecheck_interop::{aco, code_object, mir, zebin};
 
 use crate::backend::{Backend, Oracle, Outcome, judge_allocation};
 use crate::generate::{Case, Instruction, RawProblem};
@@ -88,12 +87,19 @@ pub fn decode(bytes: &[u8]) {
     run_briefly(&CodeObject::of_code(target, code.to_vec(), kernel));
 }
 
-fn run_briefly(object: &CodeObject) {
-    for kernel in object.kernels.iter().take(4) {
-        let launch = Launch { step_limit: 200, ..Launch::new([3, 1, 1], [3, 1, 1], Vec::new()) };
+fn run_briefly(object: &dyn Kernels) {
+    for kernel in 0..object.names().len().min(4) {
+        let mut memory = Memory::seeded(Seeded::new(0, Palette::Tiny));
+        let given = |parameter: &Parameter| match *parameter {
+            Parameter::Buffer => Given::address(memory.add_unbounded("an argument")),
+            Parameter::Shared => Given::Shared(256),
+            Parameter::Value { bytes, .. } => Given::Bytes(vec![1; bytes as usize]),
+        };
+        let arguments = object.signature(kernel).parameters.iter().map(given).collect();
         // Any stop will do.
-        let _ =
-            Executable::new(object, kernel).run(&launch, &mut Memory::seeded(Seeded::new(0, Palette::Tiny)));
+        let _ = object
+            .executable(kernel)
+            .run(&Launch { step_limit: 200, ..Launch::new([3, 1, 1], [3, 1, 1], arguments) }, &mut memory);
     }
 }
 
@@ -145,7 +151,8 @@ pub fn parse_mir(bytes: &[u8]) {
 }
 
 pub fn parse_code_object(bytes: &[u8]) {
-    code_object::read(bytes).iter().for_each(run_briefly);
+    code_object::read(bytes).iter().for_each(|it| run_briefly(it));
+    zebin::read(bytes).iter().for_each(|it| run_briefly(it));
     let functions =
         code_object::code_in(bytes).into_iter().flatten().flatten().flat_map(|code| code.functions);
     functions.for_each(|function| assert!(function.bytes.len() <= bytes.len()));

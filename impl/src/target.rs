@@ -21,10 +21,6 @@ impl Target {
         amd::Target::all().map(Target::Amd).chain(xe::Target::ALL.map(Target::Xe))
     }
 
-    pub fn of_each_family() -> impl Iterator<Item = Target> {
-        amd::Target::of_each_family().map(Target::Amd).chain(xe::Target::ALL.map(Target::Xe))
-    }
-
     pub fn name(self) -> &'static str {
         match self {
             Target::Amd(target) => target.name(),

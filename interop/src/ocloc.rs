@@ -24,10 +24,11 @@ pub fn build(target: Target, source: &str) -> Result<Vec<u8>, ToolError> {
             "--format",
             "zebin",
             "-options",
-            "-w -cl-std=CL3.0",
+            "-w -cl-std=CL2.0",
         ])
         .args(["-output", "built", "-output_no_suffix", "-out_dir"])
         .args([folder.path(), "-file".as_ref(), &input])
+        .complaining_on_stdout()
         .run("")?;
     fs::read(folder.path().join("built")).map_err(broken)
 }

@@ -20,6 +20,7 @@ pub struct Tool {
     package: String,
     arguments: Vec<OsString>,
     timeout: Duration,
+    complains_on_stdout: bool,
 }
 
 /// What a program printed before it succeeded.
@@ -72,6 +73,7 @@ impl Tool {
             package: package.into(),
             arguments: Vec::new(),
             timeout: DEFAULT_TIMEOUT,
+            complains_on_stdout: false,
         }
     }
 
@@ -98,6 +100,11 @@ impl Tool {
         Tool { timeout, ..self }
     }
 
+    /// For a program that prints its errors to standard output, so that a failure quotes that too.
+    pub fn complaining_on_stdout(self) -> Tool {
+        Tool { complains_on_stdout: true, ..self }
+    }
+
     /// Runs the program with `input` as its standard input. Any exit status but 0 is an error.
     pub fn run(&self, input: impl Into<Vec<u8>>) -> Result<Output, ToolError> {
         let program = self.program.display().to_string();
@@ -109,10 +116,15 @@ impl Tool {
             .spawn();
         match spawned.and_then(|child| converse(child, input.into(), self.timeout)) {
             Ok(Some((status, output))) if status.success() => Ok(output),
-            Ok(Some((status, Output { stderr, .. }))) => Err(match status.code() {
-                Some(_) => ToolError::Failed { program, status, stderr },
-                None => ToolError::Crashed { program, status, stderr },
-            }),
+            Ok(Some((status, Output { stdout, mut stderr }))) => {
+                if self.complains_on_stdout {
+                    stderr.insert_str(0, &String::from_utf8_lossy(&stdout));
+                }
+                Err(match status.code() {
+                    Some(_) => ToolError::Failed { program, status, stderr },
+                    None => ToolError::Crashed { program, status, stderr },
+                })
+            }
             Ok(None) => Err(ToolError::TimedOut { program, timeout: self.timeout }),
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
                 Err(ToolError::Missing { program, package: self.package.clone() })

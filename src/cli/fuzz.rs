@@ -43,7 +43,7 @@ pub(super) struct Fuzz {
     /// The seconds after which a case is a hang, and after which its reduction stops
     #[arg(long, value_name = "N", default_value_t = 30)]
     patience: u32,
-    /// The GPUs to compile for [default: one of each family that the back end has]
+    /// The GPUs to compile for [default: one of each of AMD's families, or of Intel's for ocloc]
     #[arg(long = "target", value_delimiter = ',')]
     targets: Vec<Target>,
     #[command(flatten)]
@@ -79,11 +79,7 @@ impl Fuzz {
         let seconds = self.seconds.or(self.programs.is_none().then_some(60));
         let campaign = Campaign {
             backend: backend.clone(),
-            targets: if self.targets.is_empty() {
-                Target::of_each_family().filter(|&target| backend.has(target)).collect()
-            } else {
-                self.targets.clone()
-            },
+            targets: if self.targets.is_empty() { backend.default_targets() } else { self.targets.clone() },
             first_seed: self.seed,
             seeds: self.programs.unwrap_or(u64::MAX),
             shard: self.shard,

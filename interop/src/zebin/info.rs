@@ -1,6 +1,6 @@
 //! The part of `.ze_info` that a launch needs.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_xe::object::{Argument, Content, Kernel, PayloadEntry};
 
@@ -19,76 +19,64 @@ const HIDDEN: [(&str, Content); 8] = [
     ("private_base_stateless", Content::PrivateBase),
 ];
 
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Info {
-    pub(super) version: String,
     pub(super) kernels: Vec<KernelInfo>,
-    #[serde(skip_serializing)]
-    pub(super) kernels_misc_info: Vec<SourceInfo>,
-}
-
-#[derive(Default, Deserialize, Serialize)]
-#[serde(default)]
-pub(super) struct KernelInfo {
-    pub(super) name: String,
-    pub(super) execution_env: Environment,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(super) payload_arguments: Vec<Payload>,
-    #[serde(skip_serializing)]
-    pub(super) per_thread_payload_arguments: Vec<Payload>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(super) binding_table_indices: Vec<Binding>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(super) per_thread_memory_buffers: Vec<ThreadMemory>,
-}
-
-#[derive(Default, Deserialize, Serialize)]
-#[serde(default)]
-pub(super) struct Environment {
-    pub(super) grf_count: u32,
-    pub(super) simd_size: usize,
-    pub(super) slm_size: u32,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) required_work_group_size: Option<[u32; 3]>,
-}
-
-#[derive(Default, Deserialize, Serialize)]
-#[serde(default)]
-pub(super) struct Payload {
-    pub(super) arg_type: String,
-    pub(super) offset: u32,
-    pub(super) size: u32,
-    pub(super) arg_index: usize,
-    pub(super) addrmode: String,
-    pub(super) addrspace: String,
-    pub(super) access_type: String,
-    #[serde(skip_serializing)]
-    pub(super) slm_alignment: u32,
-    #[serde(skip_serializing)]
-    pub(super) source_offset: u32,
-}
-
-#[derive(Deserialize, Serialize)]
-pub(super) struct Binding {
-    pub(super) bti_value: u8,
-    pub(super) arg_index: usize,
-}
-
-#[derive(Default, Deserialize, Serialize)]
-#[serde(default)]
-pub(super) struct ThreadMemory {
-    pub(super) r#type: String,
-    pub(super) usage: String,
-    pub(super) size: u32,
-    /// The size is that for one work item.
-    #[serde(skip_serializing)]
-    pub(super) is_simt_thread: bool,
+    kernels_misc_info: Vec<SourceInfo>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct SourceInfo {
+pub(super) struct KernelInfo {
+    pub(super) name: String,
+    execution_env: Environment,
+    payload_arguments: Vec<Payload>,
+    per_thread_payload_arguments: Vec<Payload>,
+    binding_table_indices: Vec<Binding>,
+    per_thread_memory_buffers: Vec<ThreadMemory>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Environment {
+    grf_count: u32,
+    simd_size: usize,
+    slm_size: u32,
+    required_work_group_size: Option<[u32; 3]>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Payload {
+    arg_type: String,
+    offset: u32,
+    size: u32,
+    arg_index: usize,
+    addrmode: String,
+    addrspace: String,
+    slm_alignment: u32,
+    source_offset: u32,
+}
+
+#[derive(Deserialize)]
+struct Binding {
+    bti_value: u8,
+    arg_index: usize,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ThreadMemory {
+    r#type: String,
+    size: u32,
+    /// The size is that for one work item.
+    is_simt_thread: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct SourceInfo {
     name: String,
     args_info: Vec<SourceArgument>,
 }

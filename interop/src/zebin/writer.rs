@@ -8,7 +8,6 @@ use object::{
 use wavecheck_xe::object::Kernel;
 use wavecheck_xe::target::Target;
 
-use super::info::{Binding, Environment, Info, KernelInfo, Payload, ThreadMemory};
 use super::{
     CODE_PREFIX, INFO_SECTION, INFO_TYPE, MACHINE, NOTE_OWNER, NOTE_PRODUCT, NOTE_SECTION, PRODUCTS,
 };
@@ -22,7 +21,7 @@ const MACHINE_AT: usize = 18;
 const PREFETCH_BYTES: usize = 128;
 
 /// The bytes of a zebin that holds `kernel`, whose arguments are all buffers in the binding table and which
-/// has no payload.
+/// has no payload. Its name is made of letters, digits and `_`.
 pub fn write(target: Target, kernel: &Kernel) -> Vec<u8> {
     // The library knows no Intel GPU, so the header is put right afterwards.
     let mut file = Object::new(BinaryFormat::Elf, Architecture::X86_64, Endianness::Little);
@@ -37,8 +36,7 @@ pub fn write(target: Target, kernel: &Kernel) -> Vec<u8> {
     let padded = [&kernel.code[..], &[0; PREFETCH_BYTES]].concat();
     let code =
         add(&format!("{CODE_PREFIX}{}", kernel.name), SectionKind::Text, elf::SHT_PROGBITS, padded, 16);
-    let text = serde_norway::to_string(&info(kernel)).expect("these types all have a form in YAML");
-    add(INFO_SECTION, SectionKind::Other, INFO_TYPE, format!("---\n{text}...\n").into_bytes(), 1);
+    add(INFO_SECTION, SectionKind::Other, INFO_TYPE, info(kernel).into_bytes(), 1);
     add(NOTE_SECTION, SectionKind::Note, elf::SHT_NOTE, product_note(target), 4);
     file.add_symbol(Symbol {
         name: kernel.name.clone().into_bytes(),
@@ -62,37 +60,40 @@ fn product_note(target: Target) -> Vec<u8> {
     [header.as_flattened(), NOTE_OWNER, &[0], &product.to_le_bytes()].concat()
 }
 
-fn info(kernel: &Kernel) -> Info {
-    let surface = |&(_, arg_index): &(u8, usize)| Payload {
-        arg_type: "arg_bypointer".into(),
-        arg_index,
-        addrmode: "stateful".into(),
-        addrspace: "global".into(),
-        access_type: "readwrite".into(),
-        ..Payload::default()
+/// Intel's runtime reads only a part of YAML, in which a list must be indented under its key.
+fn info(kernel: &Kernel) -> String {
+    let Kernel { name, registers, simd, shared_bytes, scratch_bytes, .. } = kernel;
+    let mut lines = vec![
+        format!("---\nversion: '{INFO_VERSION}'\nkernels:\n  - name: {name}\n    execution_env:"),
+        format!("      grf_count: {registers}\n      simd_size: {simd}\n      slm_size: {shared_bytes}"),
+    ];
+    lines.extend(
+        kernel.required_group.map(|[x, y, z]| format!("      required_work_group_size: [ {x}, {y}, {z} ]")),
+    );
+    let mut list = |key: &str, entries: Vec<Vec<String>>| {
+        lines.extend((!entries.is_empty()).then(|| format!("    {key}:")));
+        lines.extend(entries.iter().map(|fields| format!("      - {}", fields.join("\n        "))));
     };
-    let scratch = ThreadMemory {
-        r#type: "scratch".into(),
-        usage: "spill_fill_space".into(),
-        size: kernel.scratch_bytes,
-        is_simt_thread: false,
-    };
-    let entry = KernelInfo {
-        name: kernel.name.clone(),
-        execution_env: Environment {
-            grf_count: kernel.registers,
-            simd_size: kernel.simd.lanes(),
-            slm_size: kernel.shared_bytes,
-            required_work_group_size: kernel.required_group,
-        },
-        payload_arguments: kernel.bindings.iter().map(surface).collect(),
-        binding_table_indices: kernel
-            .bindings
-            .iter()
-            .map(|&(bti_value, arg_index)| Binding { bti_value, arg_index })
-            .collect(),
-        per_thread_memory_buffers: (scratch.size > 0).then_some(scratch).into_iter().collect(),
-        ..KernelInfo::default()
-    };
-    Info { version: INFO_VERSION.into(), kernels: vec![entry], ..Info::default() }
+    let with = |fixed: &[&str], own: String| fixed.iter().map(|&it| it.to_owned()).chain([own]).collect();
+    let surface = [
+        "arg_type: arg_bypointer",
+        "offset: 0",
+        "size: 0",
+        "addrmode: stateful",
+        "addrspace: global",
+        "access_type: readwrite",
+    ];
+    let bindings = kernel.bindings.iter();
+    list(
+        "payload_arguments",
+        bindings.clone().map(|(_, at)| with(&surface, format!("arg_index: {at}"))).collect(),
+    );
+    list(
+        "binding_table_indices",
+        bindings.map(|(index, at)| vec![format!("bti_value: {index}"), format!("arg_index: {at}")]).collect(),
+    );
+    let scratch = (*scratch_bytes > 0)
+        .then(|| with(&["type: scratch", "usage: spill_fill_space"], format!("size: {scratch_bytes}")));
+    list("per_thread_memory_buffers", scratch.into_iter().collect());
+    lines.join("\n") + "\n...\n"
 }

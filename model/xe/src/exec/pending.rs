@@ -1,7 +1,8 @@
 //! The instructions that may still be in flight, by the rules of [`crate::scoreboard`].
 //!
 //! The model finishes each instruction at once. Its registers stay unusable for as long as the slowest
-//! hardware could need them, which is until a wait proves that it is done.
+//! hardware could need them, which is until a wait proves that it is done. Only the general registers are
+//! watched.
 
 use std::collections::VecDeque;
 
@@ -9,7 +10,7 @@ use smallvec::SmallVec;
 use wavecheck_core::launch::Cause;
 
 use crate::isa::Inst;
-use crate::scoreboard::{self, Pipe, Queue, Unit};
+use crate::scoreboard::{self, Dependence, File, Pipe, Queue, Unit};
 use crate::target::Target;
 
 /// Bytes of the general registers: for some runs of 64, the run's number and a bit for each byte.
@@ -98,10 +99,9 @@ impl Pending {
         Ok(())
     }
 
-    /// A branch that is taken lets the in-order pipes run empty. ocloc's code relies on that: it counts
-    /// distances in the order of the text, and has no wait for what comes round a loop.
     pub(super) fn note_jump(&mut self) {
-        self.pipes.iter_mut().for_each(VecDeque::clear);
+        let emptied = Pipe::ALL.into_iter().filter(|&pipe| !Unit::InOrder(pipe).outlasts_jump());
+        emptied.for_each(|pipe| self.pipes[pipe as usize].clear());
     }
 
     fn wait(&mut self, inst: &Inst) {
@@ -126,14 +126,15 @@ impl Pending {
             .flat_map(|(pipe, all)| all.iter().map(move |it| (Unit::InOrder(pipe), it)));
         let unordered = self.unordered.iter().map(|it| (Unit::OutOfOrder(it.queue), &it.issued));
         for (theirs, Issued { address, touched }) in in_order.chain(unordered) {
-            let writes_in_order = theirs == unit && matches!(unit, Unit::InOrder(_));
             let clashes = [
-                (true, &touched.writes, &now.reads, "writes"),
-                (!writes_in_order, &touched.writes, &now.writes, "writes"),
-                (theirs != unit, &touched.reads, &now.writes, "reads"),
+                (Dependence::ReadAfterWrite, &touched.writes, &now.reads, "writes"),
+                (Dependence::WriteAfterWrite, &touched.writes, &now.writes, "writes"),
+                (Dependence::WriteAfterRead, &touched.reads, &now.writes, "reads"),
             ];
-            for (needs_wait, earlier, later, did) in clashes {
-                if needs_wait && let Some(byte) = earlier.shared_byte(later) {
+            for (dependence, earlier, later, did) in clashes {
+                if dependence.needs_wait(File::General, theirs, unit)
+                    && let Some(byte) = earlier.shared_byte(later)
+                {
                     let register = format!("r{}", byte / self.target.register_bytes() as usize);
                     return Err(Cause::NotAwaited { register, earlier: *address, did });
                 }
