@@ -18,10 +18,23 @@ const PRIVATE_REACH: u64 = 1 << 33;
 
 #[derive(Clone, Copy)]
 pub(super) struct Place {
-    pub(super) surface: Surface,
-    pub(super) address: u64,
-    pub(super) size: usize,
-    pub(super) lane: u8,
+    surface: Surface,
+    address: u64,
+    size: usize,
+    lane: u8,
+}
+
+impl Place {
+    pub(super) fn new(surface: Surface, address: u64, size: usize, lane: u8) -> Place {
+        // IGC sets this bit so that the first byte of shared memory has an address that is not null.
+        const NOT_NULL: u64 = 1 << 28;
+        Place {
+            surface,
+            address: if surface == Surface::Shared { address & !NOT_NULL } else { address },
+            size,
+            lane,
+        }
+    }
 }
 
 enum Found<'a> {

@@ -127,8 +127,7 @@ impl Thread {
         aligned(start, 4)?;
         let data_at = access.data_at.unwrap_or(payload.sources[0].bytes) + skip;
         for at in (0..bytes).step_by(4) {
-            let place =
-                Place { surface: access.surface, address: start.wrapping_add(at as u64), size: 4, lane: 0 };
+            let place = Place::new(access.surface, start.wrapping_add(at as u64), 4, 0);
             if access.action == Action::Store {
                 let value = self.payload(payload, data_at + at, 4)?;
                 self.store(place, value, around)?;
@@ -184,12 +183,7 @@ impl Thread {
         let slot = |array: usize| array * array_bytes + channel * shape.slot_bytes;
         let rest = if shape.extends { Value::new(0) } else { Value::UNDEFINED };
         for (array, component) in LaneMask(shape.components).iter().enumerate() {
-            let place = Place {
-                surface: access.surface,
-                address: start.wrapping_add((component * size) as u64),
-                size,
-                lane,
-            };
+            let place = Place::new(access.surface, start.wrapping_add((component * size) as u64), size, lane);
             let loaded = match access.action {
                 Action::Load if payload.response.reg == Reg::Null => continue,
                 Action::Load => self.load(place, around)?,
