@@ -8,6 +8,9 @@ from pathlib import Path
 
 # What iga64 calls each target.
 PLATFORMS = {"gen12lp": "12p1", "xehp": "12p5", "xehpg": "12p71", "xehpc": "12p72"}
+# The real kernels that the scripts take unless told otherwise, as scripts/real-kernels names them.
+HASHES = ["m00000_a3-optimized", "m00500-optimized", "m01700_a3-optimized", "m03200-pure"]
+KERNELS = ["piglit-execute", "piglit-int", *(f"hashcat:{name}.cl" for name in HASHES)]
 
 
 class Refusal(Exception):

@@ -1,4 +1,6 @@
 //! Intel's encoding, regions and scoreboard.
 
 mod iga;
+mod pitfalls;
+mod regions;
 mod syntax;
