@@ -8,14 +8,15 @@ use wavecheck::model::lanes::WaveSize;
 use wavecheck::model::problem::*;
 
 #[test]
-fn acos_own_input_is_allocated_in_no_more_registers_than_aco_may_use() {
+fn acos_own_input_is_allocated_in_about_as_many_registers() {
     let folder = tempfile::tempdir().unwrap();
     for log in listed_by("scripts/aco-dumps", &["--mcpu=gfx1030", "--wave=64", "corpus", "spill"]) {
         let listing = folder.path().join("listing");
         let results =
             json(&wavecheck("alloc --json --target gfx1030 -o").args([&listing, &log]).assert().success());
         for shader in results["functions"].as_array().unwrap() {
-            assert!((1..=256).contains(&shader["cost"]["vgprs"].as_u64().unwrap()));
+            let [ours, theirs] = ["cost", "cost_by_aco"].map(|side| shader[side]["vgprs"].as_u64().unwrap());
+            assert!(0 < ours && ours <= theirs + 3, "{shader}");
         }
         assert!(common::text(listing).contains("s_endpgm"));
     }
@@ -28,6 +29,20 @@ fn agprs_take_spills_before_memory_does() {
     };
     assert!(code("gfx900").contains("scratch_store"));
     assert!(code("gfx942").contains("v_accvgpr_write") && !code("gfx942").contains("scratch_store"));
+}
+
+#[test]
+fn a_copy_of_what_does_not_change_takes_no_register() {
+    let mut problem = Problem::new(WaveSize::W32, Default::default());
+    let bank = problem.banks.push(Bank::new("r", Layout::Across, 4, 1));
+    let [source, copy] = [(); 2].map(|()| Part::new(problem.values.push(Value::new(bank, 4)), 0, 4));
+    let any = Constraint::None;
+    problem.push(Kind::Opaque, &[Operand::write(source, any)], &[]);
+    problem.push(Kind::Copy, &[Operand::write(copy, any), Operand::read(source, any)], &[]);
+    problem.push(Kind::Opaque, &[Operand::read(copy, any), Operand::read(source, any)], &[]);
+    problem.push(Kind::Branch(Decision::Opaque), &[], &[]);
+    problem.end_block();
+    assert!(allocate(&problem).unwrap().edits.is_empty());
 }
 
 #[test]

@@ -174,11 +174,13 @@ pub fn allocate_timed(
             usable = usable - taken[guest].hosts.iter().copied().collect();
         }
         // Whole-wave values go above the others where there is room, so as not to cut their registers in two.
-        if let Some((_, later)) = lives.get(at + 1).filter(|(next, _)| next.group.bank == bank) {
-            let above = usable - allocatable(problem, bank).lowest_few(later.peak() as usize);
-            usable = if above.len() >= 2 * live.peak() as usize { above } else { usable };
-        }
-        let mut outcome = Walk::run(problem, &flow, stream, live, usable, fast_paths, &mut locations)?;
+        let later = lives.get(at + 1).filter(|(next, _)| next.group.bank == bank);
+        let above =
+            later.map(|(_, later)| usable - allocatable(problem, bank).lowest_few(later.peak() as usize));
+        let mut walk = |usable| Walk::run(problem, &flow, stream, live, usable, fast_paths, &mut locations);
+        let apart =
+            above.filter(|above| above.len() >= 2 * live.peak() as usize).and_then(|above| walk(above).ok());
+        let mut outcome = apart.map_or_else(|| walk(usable), Ok)?;
         taken[bank].registers = taken[bank].registers | outcome.used;
         let first_crowd = outcome.first_crowd.take();
         groups.push(Assigned::new(stream, live, outcome, &mut taken[bank].slots));

@@ -6,6 +6,7 @@ use wavecheck_core::problem::{
     BankId, BlockId, InstId, Kind, Location, MaskRef, Operand, Part, Problem, ValueId,
 };
 
+use super::copies::Span;
 use super::{ANYWHERE, Moment, NO_PIECE, Piece, PieceInfo, Shape, Step, StepKind, Stream, Transfer};
 use crate::alloc::AllocError;
 use crate::alloc::flow::Flow;
@@ -35,6 +36,8 @@ pub(super) struct Builder<'a> {
     pub(super) transfers: Vec<Transfer>,
     pub(super) locations: Vec<Option<Location>>,
     pub(super) moment: Moment,
+    /// For each of the problem's values. Empty until the first copy.
+    pub(super) spans: Vec<Span>,
 }
 
 /// A stream, and what is needed only while it grows.
@@ -50,7 +53,7 @@ pub(super) struct OpenStream {
 #[derive(Clone, Copy)]
 pub(super) struct ValuePieces {
     /// Pieces are numbered at a value's first touch, which keeps neighbours in time close in memory.
-    first: Piece,
+    pub(super) first: Piece,
     pub(super) bytes: u16,
     pub(super) group: u8,
     pub(super) home: Option<u16>,
@@ -135,6 +138,7 @@ impl<'a> Builder<'a> {
             transfers: Vec::new(),
             locations,
             moment: Moment { inst: InstId::new(0), serial: 0 },
+            spans: Vec::new(),
         }
     }
 
@@ -155,7 +159,7 @@ impl<'a> Builder<'a> {
                 return Err(AllocError::Unsupported { inst, reason });
             }
             match kind {
-                Kind::Copy => self.copy(inst),
+                Kind::Copy => self.copy(block, inst),
                 Kind::Undefine => self.undefine(inst),
                 Kind::Branch(_) if branches => self.add_windows(inst, problem.operands(inst)),
                 _ => self.instruction(inst)?,

@@ -2,18 +2,71 @@
 
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
-use wavecheck_core::problem::{Constraint, InstId, Lanes, Operand, Part};
+use wavecheck_core::problem::{BlockId, Constraint, InstId, Lanes, Operand, Part, Problem};
 
 use super::build::Builder;
-use super::{Piece, Role, StepKind, Transfer, Window};
+use super::{NO_PIECE, Piece, Role, StepKind, Transfer, Window};
+use crate::alloc::group::Reach;
 
 /// A write, and the part that it gets.
 type Pair = (Operand, Part);
 
+/// The numbers of the first and the last instruction that read a value, and of those that write it.
+#[derive(Clone, Copy)]
+pub(super) struct Span {
+    reads: [u32; 2],
+    writes: [u32; 2],
+}
+
+fn spans(problem: &Problem) -> Vec<Span> {
+    const NEVER: [u32; 2] = [u32::MAX, 0];
+    let mut spans = vec![Span { reads: NEVER, writes: NEVER }; problem.values.len()];
+    for (inst, at) in problem.insts().keys().zip(0..) {
+        for operand in problem.operands(inst) {
+            let span = &mut spans[operand.part.value.index()];
+            let ends = if operand.access.writes() { &mut span.writes } else { &mut span.reads };
+            *ends = [ends[0].min(at), at];
+        }
+    }
+    spans
+}
+
 impl Builder<'_> {
-    pub(super) fn copy(&mut self, inst: InstId) {
+    /// Makes `to` one more name for the piece of `from`, if it is needed only within this block, where neither changes.
+    fn alias(&mut self, block: BlockId, inst: InstId, to: &Operand, from: Part) -> bool {
+        let [target, source] = [to.part.value, from.value].map(|value| self.values[value.index()]);
+        let open = self.stream_of(from.value);
+        let (register, skew) = open.split(from.offset);
+        let is_plain = target.group == source.group
+            && target.home.or(source.home).is_none()
+            && source.first != NO_PIECE
+            && open.stream.group.reach != Reach::AllLanes
+            && (skew, from.bytes, target.bytes, to.stride)
+                == (0, open.register_bytes, open.register_bytes, None);
+        if !is_plain {
+            return false;
+        }
+        if self.spans.is_empty() {
+            self.spans = spans(self.problem);
+        }
+        let ([own, other], at) =
+            ([to.part.value, from.value].map(|value| self.spans[value.index()]), inst.index() as u32);
+        let is_local = self.problem.blocks[block]
+            .insts()
+            .next_back()
+            .is_some_and(|end| own.reads[1] <= end.index() as u32);
+        let is_steady = is_local && own.writes == [at; 2] && own.reads[0] > at && other.writes[1] < at;
+        if is_steady {
+            self.values[to.part.value.index()].first = source.first + Piece::from(register);
+        }
+        is_steady
+    }
+
+    pub(super) fn copy(&mut self, block: BlockId, inst: InstId) {
         let pairs = self.problem.operands(inst).chunks_exact(2);
         let mut pairs: SmallVec<[Pair; 4]> = pairs.map(|pair| (pair[0], pair[1].part)).collect();
+        let is_alone = pairs.len() == 1;
+        pairs.retain(|(to, from)| !self.alias(block, inst, to, *from));
         // The pairs run in turn, so a source that could be overwritten first is put aside. That
         // is usually one more name for the same register, and costs nothing.
         // A fresh write undefines the rest of its value before any pair runs.
@@ -38,7 +91,6 @@ impl Builder<'_> {
         self.close_steps(StepKind::Transfer);
         for &(to, from) in &pairs {
             // Several fresh writes may fill one register, and must not wipe each other.
-            let is_alone = pairs.len() == 1;
             self.copy_pair(Operand { fresh: to.fresh && is_alone, ..to }, from);
         }
     }
