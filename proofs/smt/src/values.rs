@@ -9,6 +9,9 @@ use wavecheck_impl::values::arithmetic::{has_phase, locate_field, segment_bits, 
 
 use crate::property::{Claim, Proof, Property, same};
 
+/// The bits of an address in the largest shared memory.
+const ADDRESSES: u32 = (1 << 18) - 1;
+
 pub(crate) fn proofs() -> Vec<Proof> {
     let aligned = (0..u32::BITS).flat_map(|shift| {
         let name = |what| format!("values/{what}-{}", 1_u32 << shift);
@@ -70,7 +73,8 @@ impl Property for Gap {
     const IS_WIDE: bool = false;
 
     fn claim<B: BitVec>(&self, input: &mut dyn FnMut(&str) -> B) -> Result<Claim<B::Truth>, String> {
-        let [first, end, size, other] = ["gap.start", "gap.end", "size", "other"].map(input);
+        let [first, end, other] = ["gap.start", "gap.end", "other"].map(|it| input(it).masked(ADDRESSES));
+        let size = input("size");
         let (start, fits) = start_in_gap([first, end], size, 1 << self.shift);
         let suits =
             |it: B| rounded_down(it, self.shift).equals(it) & !it.below(first) & ends_by(it, size, end);
