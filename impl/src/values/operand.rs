@@ -189,6 +189,8 @@ operands! {
     Special: it => Operand::Special(*it);
     Label: it => Operand::Label(it);
     str, String: it => Operand::Text(it);
-    i8, u8, i16, u16, i32, u32, i64, u64, usize: it => Operand::Literal(Literal::Int(*it as i64));
-    f16, bf16, f32, f64: it => Operand::Literal(Literal::Float((*it).into()));
+    i64: it => Operand::Literal(Literal::Int(*it));
+    f64: it => Operand::Literal(Literal::Float(*it));
+    i8, u8, i16, u16, i32, u32, u64, usize: it => Operand::Literal(Literal::Int(*it as i64));
+    f16, bf16, f32: it => Operand::Literal(Literal::Float((*it).into()));
 }

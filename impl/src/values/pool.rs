@@ -65,7 +65,7 @@ impl Pool {
     pub fn new(target: Target, wave: WaveSize, caps: Caps, fit: Fit) -> Pool {
         let Budget { sgprs, vgprs, agprs } = Budget::of(target).within(caps);
         let file = |size: Reg| {
-            let holders = vec![Weak::new(); size.into()];
+            let holders = (0..size).map(|_| Weak::new()).collect();
             RefCell::new(RegisterFile { fit, free: RegSet::run(0, size), peak: 0, holders })
         };
         let shared = RefCell::new(SharedMemory::new(target.shared_bytes()));
