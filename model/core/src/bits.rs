@@ -145,6 +145,7 @@ struct Run {
 }
 
 impl Run {
+    #[inline(always)]
     fn ones(self) -> u32 {
         low_bits(self.width.into()) as u32
     }
@@ -154,11 +155,13 @@ impl Field {
     pub const NONE: Field = Field { runs: [Run { at: 0, to: 0, width: 0 }; 4], len: 0 };
 
     /// A field of adjacent bits, which must lie in one word.
+    #[inline(always)]
     pub const fn bits(bits: Range<u8>) -> Field {
         Field::NONE.and(bits, 0)
     }
 
     /// This field, and also `bits`, which hold the value from its bit `to` on.
+    #[inline(always)]
     pub const fn and(mut self, bits: Range<u8>, to: u8) -> Field {
         assert!(bits.start < bits.end && bits.start / 32 == (bits.end - 1) / 32, "a run lies in one word");
         self.runs[self.len as usize] = Run { at: bits.start, to, width: bits.end - bits.start };
@@ -192,33 +195,41 @@ impl Field {
         high.runs().fold(self, |field, run| field.and(run.at..run.at + run.width, width + run.to))
     }
 
-    #[inline]
+    #[inline(always)]
     fn runs(&self) -> impl Iterator<Item = Run> {
-        self.runs.iter().take(self.len.into()).copied()
+        self.runs[..usize::from(self.len).min(4)].iter().copied()
     }
 
     /// The bits of a value that the field can hold.
+    #[inline(always)]
     pub fn value_mask(&self) -> u32 {
-        self.runs().fold(0, |mask, run| mask | run.ones() << run.to)
+        // Unused runs are empty. With no loop, this is a constant wherever the field is.
+        let [a, b, c, d] = self.runs;
+        a.ones() << a.to | b.ones() << b.to | c.ones() << c.to | d.ones() << d.to
     }
 
     /// The bits of the words that the field takes.
+    #[inline(always)]
     pub fn word_mask<const WORDS: usize>(&self) -> [u32; WORDS] {
         let mut words = [0; WORDS];
-        self.runs().for_each(|run| words[usize::from(run.at / 32)] |= run.ones() << (run.at % 32));
+        for run in self.runs() {
+            words[usize::from(run.at / 32)] |= run.ones() << (run.at % 32);
+        }
         words
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get<B: BitVec>(&self, words: &[B]) -> B {
-        self.runs().fold(0.into(), |value, run| {
+        let mut value = B::from(0);
+        for run in self.runs() {
             let word = words[usize::from(run.at / 32)];
-            value | (word >> u32::from(run.at % 32)).masked(run.ones()) << run.to.into()
-        })
+            value = value | (word >> u32::from(run.at % 32)).masked(run.ones()) << run.to.into();
+        }
+        value
     }
 
     /// Writes `value` into the field, which must still be clear, and says whether all of it fits.
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn put<B: BitVec>(&self, words: &mut [B], value: B) -> B::Truth {
         for run in self.runs() {

@@ -2,6 +2,7 @@
 //!
 //! Both directions are generic over their bit vectors, for the proofs.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use wavecheck_core::bits::{BitVec, Field};
@@ -21,8 +22,7 @@ struct Table {
 /// How the instructions of one form are compacted on one target.
 pub struct Compaction {
     tables: Vec<Table>,
-    /// Fields that are only moved: where they are in the compacted instruction, and in the full one.
-    moved: Vec<(Field, Field)>,
+    is_xehpc: bool,
     /// With one or two sources, an immediate takes the place of the second one's register and index.
     takes_immediate: bool,
 }
@@ -57,16 +57,30 @@ impl Compaction {
     }
 
     fn load(target: Target, form: &str) -> Compaction {
-        let (annotation, dst) = if target == Target::XeHpc { (8..18, 32..40) } else { (8..16, 16..24) };
-        let takes_immediate = form == FORMS[0];
-        let mut moved = vec![(0..7, 0..7), (7..8, 30..31), (annotation.clone(), annotation)];
-        moved.extend([(dst, 56..64), (40..48, 72..80), (56..64, 104..112)]);
-        moved.extend((!takes_immediate).then_some((48..56, 120..128)));
         let own = TEXTS[target as usize].split("\ntable ").filter_map(|text| text.strip_prefix(form));
         Compaction {
             tables: own.map(|text| Table::read(text).expect("the tables are well formed")).collect(),
-            moved: moved.into_iter().map(|(short, full)| (Field::bits(short), Field::bits(full))).collect(),
-            takes_immediate,
+            is_xehpc: target == Target::XeHpc,
+            takes_immediate: form == FORMS[0],
+        }
+    }
+
+    /// Copies what needs no table: the annotation, the opcode, the breakpoint and the registers' numbers.
+    #[inline(always)]
+    fn moved<B: BitVec, const EXPANDS: bool>(&self, from: &[B], to: &mut [B]) {
+        if self.is_xehpc {
+            copy::<B, EXPANDS>(8..18, 8..18, from, to);
+            copy::<B, EXPANDS>(32..40, 56..64, from, to);
+        } else {
+            copy::<B, EXPANDS>(8..16, 8..16, from, to);
+            copy::<B, EXPANDS>(16..24, 56..64, from, to);
+        }
+        copy::<B, EXPANDS>(0..7, 0..7, from, to);
+        copy::<B, EXPANDS>(7..8, 30..31, from, to);
+        copy::<B, EXPANDS>(40..48, 72..80, from, to);
+        copy::<B, EXPANDS>(56..64, 104..112, from, to);
+        if !self.takes_immediate {
+            copy::<B, EXPANDS>(48..56, 120..128, from, to);
         }
     }
 
@@ -74,9 +88,7 @@ impl Compaction {
     #[inline]
     pub fn expand<B: BitVec>(&self, short: [B; 2]) -> (Words<B>, B::Truth) {
         let (mut full, mut is_valid) = ([B::from(0); 4], B::Truth::from(true));
-        for (from, to) in &self.moved {
-            let _ = to.put(&mut full, from.get(&short));
-        }
+        self.moved::<B, true>(&short, &mut full);
         let mut overlaid = B::Truth::from(true);
         for table in &self.tables {
             let (entry, exists) = table.entry(table.index.get(&short));
@@ -98,9 +110,7 @@ impl Compaction {
         plain[3] = B::select(has_immediate, 0.into(), full[3]);
         let mut short = [B::from(0); 2];
         let _ = COMPACTED.put(&mut short, 1.into());
-        for (to, from) in &self.moved {
-            let _ = to.put(&mut short, from.get(&plain));
-        }
+        self.moved::<B, false>(&plain, &mut short);
         let last = B::select(has_immediate, 0.into(), u32::MAX.into());
         for table in &self.tables {
             let _ = table.index.put(&mut short, table.find(&plain, last));
@@ -118,6 +128,13 @@ impl Compaction {
         let ty = B::select(which.masked(1).is(1), TYPES[0].get(full), TYPES[1].get(full));
         (!which.is(0) & self.takes_immediate.into(), ty)
     }
+}
+
+/// Copies a field between its bits in a compacted instruction and those in a full one.
+#[inline(always)]
+fn copy<B: BitVec, const EXPANDS: bool>(short: Range<u8>, full: Range<u8>, from: &[B], to: &mut [B]) {
+    let (source, destination) = if EXPANDS { (short, full) } else { (full, short) };
+    let _ = Field::bits(destination).put(to, Field::bits(source).get(from));
 }
 
 /// The last word of a full instruction from an immediate's 12 bits, and whether its type can have so few.

@@ -71,6 +71,15 @@ impl Place {
         Field::NONE.and(self.start + at..self.start + at + width, to)
     }
 
+    /// An offset on XeHPC, whose lowest bit is elsewhere.
+    #[inline(always)]
+    const fn wide_offset(self, at: u8, width: u8) -> Field {
+        match self.odd_byte {
+            Some(bit) => self.field(at, width, 1).and(bit..bit + 1, 0),
+            None => self.field(at, width, 1),
+        }
+    }
+
     #[inline(always)]
     pub(super) const fn stride(self) -> Field {
         self.field(0, 2, 0)
@@ -169,18 +178,17 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
     /// A direct or an indirect register, with one or two sources.
     #[inline(always)]
     fn base(&mut self, place: Place, is_indirect: bool, ty: B) {
-        let with_odd_byte = |field: Field| place.odd_byte.map_or(field, |bit| field.and(bit..bit + 1, 0));
         let is_wide = self.target == Target::XeHpc;
         if is_indirect {
             self.plain(place.slot(Slot::NUMBER), place.field(12, 4, 0));
             match is_wide {
-                true => self.signed(place.slot(Slot::OFFSET), with_odd_byte(place.field(2, 10, 1))),
+                true => self.signed(place.slot(Slot::OFFSET), place.wide_offset(2, 10)),
                 false => self.signed(place.slot(Slot::OFFSET), place.field(2, 10, 0)),
             }
         } else {
             let is_untyped = self.register(place);
             match is_wide {
-                true => self.offset(place, with_odd_byte(place.field(3, 5, 1)), ty, is_untyped),
+                true => self.offset(place, place.wide_offset(3, 5), ty, is_untyped),
                 false => self.offset(place, place.field(3, 5, 0), ty, is_untyped),
             }
         }

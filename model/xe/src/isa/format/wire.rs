@@ -29,6 +29,16 @@ pub(super) fn lookup<B: BitVec>(table: &[u32], index: B) -> B {
     }
 }
 
+/// Where `table` has `value`, or 0.
+#[inline(always)]
+fn place_in<B: BitVec>(table: &[u32], value: B) -> B {
+    let mut place = B::from(0);
+    for (at, &it) in table.iter().enumerate() {
+        place = B::select(value.is(it), (at as u32).into(), place);
+    }
+    place
+}
+
 /// Packing takes each value out of its slot, so that what is left at the end has no place in the format.
 pub(super) struct Wire<'a, B, O, const PACKS: bool> {
     pub(super) target: Target,
@@ -74,8 +84,8 @@ impl<'a, B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'a, B, O, PACKS> {
 
     #[inline(always)]
     pub(super) fn read(&mut self, field: Field) -> B {
-        let mask: Words = field.word_mask();
-        self.carried = std::array::from_fn(|at| self.carried[at] | mask[at]);
+        let ([a, b, c, d], known) = (field.word_mask(), self.carried);
+        self.carried = [known[0] | a, known[1] | b, known[2] | c, known[3] | d];
         field.get(&self.words)
     }
 
@@ -121,12 +131,7 @@ impl<'a, B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'a, B, O, PACKS> {
     /// Carries a value whose code is its place in `table`.
     #[inline(always)]
     pub(super) fn listed(&mut self, slot: Slot, field: Field, table: &[u32]) -> B {
-        let place = |value: B| {
-            (0..)
-                .zip(table)
-                .fold(0.into(), |rest, (at, &it): (u32, _)| B::select(value.is(it), at.into(), rest))
-        };
-        let value = self.coded(slot, field, place, |code| lookup(table, code));
+        let value = self.coded(slot, field, |value| place_in(table, value), |code| lookup(table, code));
         self.require(slot, !value.is(RESERVED));
         value
     }
