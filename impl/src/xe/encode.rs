@@ -17,7 +17,8 @@ pub enum EncodeError {
 
 /// Appends the bytes of `inst` to `code`: 8 if it has [`Options::COMPACTED`], and otherwise 16.
 pub fn encode(target: Target, inst: &Inst, code: &mut Vec<u8>) -> Result<(), EncodeError> {
-    let full = full_words(target, inst)?;
+    let (full, error) = full_words(target, inst);
+    error.map_or(Ok(()), Err)?;
     if inst.options.contains(Options::COMPACTED) {
         let short = compacted(target, inst.op, full).ok_or(EncodeError::Compaction(inst.op, target))?;
         code.extend_from_slice(short.map(u32::to_le_bytes).as_flattened());
@@ -29,25 +30,29 @@ pub fn encode(target: Target, inst: &Inst, code: &mut Vec<u8>) -> Result<(), Enc
 
 /// Whether the target has an encoding for `inst`, compacted or not.
 pub fn fits(target: Target, inst: &Inst) -> bool {
-    full_words(target, inst).is_ok()
+    full_words(target, inst).1.is_none()
 }
 
 /// Whether `inst` could have [`Options::COMPACTED`]. A branch never can.
 pub fn is_compactable(target: Target, inst: &Inst) -> bool {
-    full_words(target, inst).is_ok_and(|full| compacted(target, inst.op, full).is_some())
+    let (full, error) = full_words(target, inst);
+    error.is_none() && compacted(target, inst.op, full).is_some()
 }
 
-fn full_words(target: Target, inst: &Inst) -> Result<Words, EncodeError> {
+/// The words mean nothing if there is an error.
+#[inline(always)]
+fn full_words(target: Target, inst: &Inst) -> (Words, Option<EncodeError>) {
     if !inst.op.is_on(target) {
-        return Err(EncodeError::Opcode(inst.op, target));
+        return ([0; 4], Some(EncodeError::Opcode(inst.op, target)));
     }
     let (mut values, mut misfit) = (Values::default(), FirstMisfit::default());
     values.set(inst);
     let mut words = format::pack(target, inst.op, &mut values, &mut misfit);
     let _ = OPCODE.put(&mut words, inst.op.number());
-    misfit.0.map_or(Ok(words), |slot| Err(EncodeError::Misfit(inst.op, target, slot)))
+    (words, misfit.0.map(|slot| EncodeError::Misfit(inst.op, target, slot)))
 }
 
+#[inline(always)]
 fn compacted(target: Target, op: Op, full: Words) -> Option<[u32; 2]> {
     let (short, fits) = Compaction::of(target, op)?.compact(full);
     fits.then_some(short)

@@ -38,6 +38,9 @@ impl<'a> Cursor<'a> {
     /// Skips spaces and comments, and gives the next byte.
     #[inline(always)]
     pub(super) fn skip(&mut self) -> u8 {
+        if let next @ b'0'.. = self.peek() {
+            return next;
+        }
         // Listings are mostly spaces, so they are passed eight at a time.
         while let Some(&eight) = self.rest().first_chunk::<8>() {
             let spaces = (u64::from_le_bytes(eight) ^ u64::from_le_bytes([b' '; 8])).trailing_zeros() / 8;
@@ -111,7 +114,15 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub(super) fn word(&mut self) -> &'a [u8] {
-        self.take_while(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        const IS_PART: [bool; 256] = {
+            let (mut table, mut byte) = ([false; 256], 0_u8);
+            while byte < 128 {
+                table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+                byte += 1;
+            }
+            table
+        };
+        self.take_while(|byte| IS_PART[usize::from(byte)])
     }
 
     /// A decimal number up to 255, after any spaces.
@@ -120,7 +131,8 @@ impl<'a> Cursor<'a> {
         if !self.peek().is_ascii_digit() && !self.skip().is_ascii_digit() {
             return Err(self.expected("a number"));
         }
-        let (start, mut number) = (self.at, 0_u32);
+        let (start, mut number) = (self.at, u32::from(self.peek() - b'0'));
+        self.at += 1;
         while self.peek().is_ascii_digit() {
             number = (number * 10 + u32::from(self.peek() - b'0')).min(256);
             self.at += 1;

@@ -5,6 +5,7 @@ use wavecheck_xe::isa::*;
 use wavecheck_xe::target::Target;
 
 use super::cursor::{Cursor, Parsed};
+use super::operand::Context;
 
 /// The names of JIP and UIP, where they are not numbers.
 pub(super) type Labels = [Option<Span>; 2];
@@ -162,9 +163,10 @@ impl<'c, 'a> Reader<'c, 'a> {
     fn operands(&mut self, sources: usize) -> Parsed<()> {
         self.cursor.skip();
         self.inst.saturate = self.cursor.eat_text("(sat)");
-        self.inst.dst = self.cursor.data(self.target, &self.inst, 0)?.into();
-        for at in 0..sources {
-            self.inst.src[at] = self.cursor.source(self.target, &self.inst, at + 1)?;
+        let context = Context::of(self.target, &self.inst);
+        self.cursor.operand(context, 0, &mut self.inst.dst)?;
+        for (at, source) in self.inst.src[..sources].iter_mut().enumerate() {
+            self.cursor.operand(context, at + 1, source)?;
         }
         Ok(())
     }

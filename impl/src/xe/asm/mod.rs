@@ -18,7 +18,7 @@ use instruction::{Labels, Reader};
 
 /// The code of `text`, or an error for each line that is wrong.
 pub fn assemble(target: Target, text: &str) -> Result<Vec<u8>, Vec<ParseError>> {
-    let (code, labels, branches) = Default::default();
+    let (code, (labels, branches)) = (Vec::with_capacity(text.len() / 4), Default::default());
     let (mut assembler, mut cursor, mut errors) =
         (Assembler { target, text, code, labels, branches }, Cursor::new(text), Vec::new());
     while !cursor.is_done() {

@@ -1,9 +1,25 @@
 //! Register operands.
 
-use wavecheck_xe::isa::{Base, Form, Inst, Operand, Reg, RegOperand, Strides, Type};
+use wavecheck_xe::isa::{Base, Form, Inst, Op, Operand, Reg, RegOperand, Strides, Type};
 use wavecheck_xe::target::Target;
 
 use super::cursor::{Cursor, Parsed};
+
+/// What the notation of an operand depends on.
+#[derive(Clone, Copy)]
+pub(super) struct Context {
+    target: Target,
+    op: Op,
+    exec_size: u8,
+    is_macro: bool,
+}
+
+impl Context {
+    #[inline(always)]
+    pub(super) fn of(target: Target, inst: &Inst) -> Context {
+        Context { target, op: inst.op, exec_size: inst.exec_size, is_macro: inst.is_macro() }
+    }
+}
 
 impl Cursor<'_> {
     #[inline(always)]
@@ -47,38 +63,36 @@ impl Cursor<'_> {
         Ok(RegOperand::new(reg, self.offset(start, target, reg, number, ty)?, Strides::PACKED, ty).into())
     }
 
-    /// A source of an instruction that computes. `at` is 1 for the first.
+    /// An operand of an instruction that computes. `at` is 0 for the destination, and 1 for the first source.
+    ///
+    /// It is written in place, since handing it back takes a third as long as reading it.
     #[inline(always)]
-    pub(super) fn source(&mut self, target: Target, inst: &Inst, at: usize) -> Parsed<Operand> {
-        let sign = self.skip();
-        let (start, negate) = (self.at, self.eat(b'-') || self.eat(b'~'));
-        if self.peek() != b'r' && self.is_at_literal() && sign != b'~' {
-            return self.immediate(start, negate);
+    pub(super) fn operand(&mut self, context: Context, at: usize, operand: &mut Operand) -> Parsed<()> {
+        let (first, mut negate, mut abs) = (self.skip(), false, false);
+        if first != b'r' && at > 0 {
+            let start = self.at;
+            negate = self.eat(b'-') || self.eat(b'~');
+            if self.is_at_literal() && first != b'~' {
+                return self.immediate(start, negate).map(|immediate| *operand = immediate);
+            }
+            abs = self.eat_text("(abs)");
+            if negate && (first == b'~') != (context.op.is_bitwise() && !abs) {
+                return Err(self.error_since(
+                    start,
+                    "bitwise operations invert with `~`, and the others negate with `-`",
+                ));
+            }
         }
-        let abs = self.eat_text("(abs)");
-        if negate && (sign == b'~') != (inst.op.is_bitwise() && !abs) {
-            return Err(
-                self.error_since(start, "bitwise operations invert with `~`, and the others negate with `-`")
-            );
-        }
-        Ok(RegOperand { negate, abs, ..self.data(target, inst, at)? }.into())
-    }
-
-    /// A register with its strides and its type. `at` is 0 for the destination.
-    #[inline(always)]
-    pub(super) fn data(&mut self, target: Target, inst: &Inst, at: usize) -> Parsed<RegOperand> {
         let start = self.at;
         if self.eat_text("r[") {
-            return self.indirect(inst, at);
+            return self.indirect(context, at).map(|own| *operand = RegOperand { negate, abs, ..own }.into());
         }
         let (reg, number) = (self.register()?, self.subregister()?);
         let macro_acc = if self.peek() == b'.' { Some(self.macro_acc()?) } else { None };
-        let strides = self.strides(inst, at, number.is_some() && macro_acc.is_none())?;
-        let ty = self.ty()?;
-        Ok(RegOperand {
-            macro_acc,
-            ..RegOperand::new(reg, self.offset(start, target, reg, number, ty)?, strides, ty)
-        })
+        let (strides, ty) = (self.strides(context, at, number.is_some())?, self.ty()?);
+        let base = Base::Direct { reg, offset: self.offset(start, context.target, reg, number, ty)? };
+        *operand = Operand::Reg(RegOperand { base, strides, ty, negate, abs, macro_acc });
+        Ok(())
     }
 
     fn macro_acc(&mut self) -> Parsed<u8> {
@@ -92,12 +106,12 @@ impl Cursor<'_> {
     }
 
     /// What follows `r[`.
-    fn indirect(&mut self, inst: &Inst, at: usize) -> Parsed<RegOperand> {
+    fn indirect(&mut self, context: Context, at: usize) -> Parsed<RegOperand> {
         let address = self.address_register()?;
         let offset =
             if self.eat_token(b',') || self.eat(b'+') || self.peek() == b'-' { self.integer()? } else { 0 };
         self.expect(b']')?;
-        let (strides, ty) = (self.strides(inst, at, false)?, self.ty()?);
+        let (strides, ty) = (self.strides(context, at, false)?, self.ty()?);
         Ok(RegOperand {
             base: Base::Indirect { address, offset },
             ..RegOperand::new(Reg::Null, 0, strides, ty)
@@ -115,11 +129,13 @@ impl Cursor<'_> {
 
     /// If there are none, a source with a subregister is scalar, as in iga64.
     #[inline(always)]
-    fn strides(&mut self, inst: &Inst, at: usize, has_subregister: bool) -> Parsed<Strides> {
-        let form = inst.op.form();
+    fn strides(&mut self, context: Context, at: usize, has_subregister: bool) -> Parsed<Strides> {
+        let form = context.op.form();
         if !self.eat(b'<') {
-            let is_scalar =
-                at > 0 && form != Form::Dpas && !inst.is_macro() && (has_subregister || inst.exec_size == 1);
+            let is_scalar = at > 0
+                && form != Form::Dpas
+                && !context.is_macro
+                && (has_subregister || context.exec_size == 1);
             return Ok(if is_scalar { Strides::SCALAR } else { Strides::PACKED });
         }
         let first = self.small()?;

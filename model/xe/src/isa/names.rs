@@ -50,7 +50,7 @@ macro_rules! named {
                 self as u32
             }
 
-            #[inline]
+            #[inline(always)]
             fn from_number(number: u32) -> Option<$set> {
                 match number { $($number => Some($set::$choice),)* _ => None }
             }
@@ -60,7 +60,7 @@ macro_rules! named {
                 match self { $($set::$choice => $name),* }
             }
 
-            #[inline]
+            #[inline(always)]
             fn from_name(name: &[u8]) -> Option<$set> {
                 #![allow(non_upper_case_globals)]
                 $(const $choice: &[u8] = $name.as_bytes();)*
