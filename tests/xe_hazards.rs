@@ -62,6 +62,18 @@ fn an_overwrite_needs_a_wait_only_across_units() {
 }
 
 #[test]
+fn a_write_of_cr0_waits_for_all_and_all_wait_for_it() {
+    let text = |first: &str, second: &str| {
+        format!(
+            "mov (8) r1:f r2:f; or (1) cr0.0:ud cr0.0:ud 0x4C0:uw {{{first}}}; mov (8) r3:f r2:f {{{second}}}"
+        )
+    };
+    assert_holds(XeHp, &text("A@1", "A@1"));
+    assert_eq!(mends(XeHp, &text("", "A@1")), ["{F@1}"]);
+    assert_eq!(mends(XeHp, &text("A@1", "F@1")), ["{I@1}"]);
+}
+
+#[test]
 fn a_wait_for_sources_is_not_one_for_the_result() {
     assert_eq!(mends(XeHp, &format!("{LOAD} {{$1}}; mov (8) r2:d r4:d {{$1.src}}")), ["{$1.dst}"]);
     assert_holds(XeHp, &format!("{LOAD} {{$1}}; sync.allwr ($0,$1); mov (8) r2:d r4:d"));

@@ -155,6 +155,8 @@ pub enum File {
     General,
     Accumulator,
     Address,
+    /// `cr0`, which has a rule of its own: see [`touches_thread_state`].
+    Control,
 }
 
 impl File {
@@ -196,7 +198,7 @@ impl Dependence {
     pub fn needs_wait(self, file: File, earlier: Unit, later: Unit) -> bool {
         let is_exempt = match file {
             File::General => earlier == later && self == Dependence::WriteAfterRead,
-            File::Accumulator => false,
+            File::Accumulator | File::Control => false,
             // IGC uses `a0` straight after writing it, and writes it straight after a `send` that names it.
             File::Address => true,
         };

@@ -66,6 +66,10 @@ fn add(all: &mut Touches, like: Touch, first: u8, region: Region, size: u32) {
 }
 
 impl Touch {
+    pub(super) fn of_control(is_write: bool) -> Touch {
+        Touch { file: File::Control, register: Some(0), bytes: u64::MAX, is_write, is_certain: true }
+    }
+
     pub(super) fn meets(&self, other: &Touch) -> bool {
         self.file == other.file
             && self.bytes & other.bytes != 0
@@ -77,6 +81,7 @@ impl Touch {
             File::General => "r",
             File::Accumulator => "acc",
             File::Address => "a",
+            File::Control => "cr",
         };
         Some(format!("{letters}{}", self.register?))
     }

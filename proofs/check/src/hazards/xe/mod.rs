@@ -8,7 +8,7 @@ mod edges;
 mod pending;
 
 use rustc_hash::FxHashSet;
-use wavecheck_xe::isa::{self, Distance, Inst, Op, Swsb, SyncFn, TokenUse};
+use wavecheck_xe::isa::{self, Distance, Inst, Op, Reg, Swsb, SyncFn, TokenUse};
 use wavecheck_xe::scoreboard::{self, Dependence, TokenWaits, Unit};
 use wavecheck_xe::target::Target;
 
@@ -22,6 +22,7 @@ struct Line {
     inst: Inst,
     unit: Unit,
     touches: Touches,
+    writes_control: bool,
     /// What it waits for.
     distances: [Option<u8>; 4],
     tokens: TokenWaits,
@@ -36,6 +37,7 @@ impl Line {
             inst,
             unit: scoreboard::unit(target, &inst),
             touches: bytes::touches(target, &inst),
+            writes_control: inst.dst.as_reg().is_some_and(|it| it.reg() == Some(Reg::Control)),
             distances: scoreboard::distance_waits(target, &inst),
             tokens: scoreboard::token_waits(&inst),
             own_token: scoreboard::owned_token(&inst).map_or(0, |token| 1 << token),
@@ -106,6 +108,13 @@ impl Code {
     /// Two touches that race: certain ones if there are any, and of those a write first.
     fn clash(&self, earlier: &Unfinished, line: &Line) -> Option<[Touch; 2]> {
         let first = &self.lines[earlier.line];
+        // `cr0` has the modes of arithmetic, so it changes only when the pipes are empty, and nothing overtakes that.
+        if (first.writes_control || line.writes_control)
+            && matches!(first.unit, Unit::InOrder(_))
+            && line.unit != Unit::None
+        {
+            return Some([first.writes_control, line.writes_control].map(Touch::of_control));
+        }
         let live = first.touches.iter().filter(|touch| touch.is_write || earlier.read_by.is_some());
         let pairs = live.flat_map(|&a| line.touches.iter().filter(move |b| a.meets(b)).map(move |&b| [a, b]));
         let races = |[a, b]: &[Touch; 2]| {

@@ -49,7 +49,7 @@ impl Pending {
                 true
             }
         });
-        if unit != Unit::None && !lines[number].touches.is_empty() {
+        if unit != Unit::None && (!lines[number].touches.is_empty() || lines[number].writes_control) {
             self.0.push(Unfinished {
                 line: number,
                 distance: 1,
