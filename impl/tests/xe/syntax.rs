@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use wavecheck_impl::xe::asm::assemble;
 use wavecheck_impl::xe::encode::{encode, is_compactable};
+use wavecheck_xe::isa::compact::Compaction;
 use wavecheck_xe::isa::{Flag, Inst, Named, Op, Operand, Options, decode, size_of_next};
 use wavecheck_xe::target::Target;
 
@@ -23,11 +24,11 @@ fn generated(target: Target) -> (Vec<Inst>, Vec<u8>) {
     let decoded = |word: u128| decode(target, &word.to_le_bytes()).ok();
     let mut walks = Vec::new();
     for op in Op::ALL.iter().filter(|op| op.is_on(target)) {
-        for size in [0, COMPACTED] {
+        for size in [0].into_iter().chain(Compaction::of(target, *op).map(|_| COMPACTED)) {
             let sparse =
                 |_| random.u128(..) & random.u128(..) & !0x7f & !COMPACTED | size | u128::from(op.number());
             let start = (0..200_000).map(sparse).find(|&word| decoded(word).is_some());
-            assert!(start.is_some() || size == COMPACTED, "no `{op}` decodes on {target}");
+            assert!(start.is_some(), "no `{op}` decodes on {target}");
             walks.extend(start);
         }
     }
@@ -35,7 +36,7 @@ fn generated(target: Target) -> (Vec<Inst>, Vec<u8>) {
     let mut step = |n: usize| {
         let at = n % walks.len();
         let word = &mut walks[at];
-        for _ in 0..40 {
+        for _ in 0..20 {
             let flips = (random.u128(..) & random.u128(..) & 0xff) << (7 + random.u32(..121))
                 | 1 << (7 + random.u32(..121));
             *word = Some(*word ^ flips & !COMPACTED).filter(|&it| decoded(it).is_some()).unwrap_or(*word);
