@@ -11,7 +11,7 @@ use crate::xe::region::{Footprint, Shape};
 /// What the scoreboard needs to know of an instruction.
 pub(super) struct Step {
     unit: Unit,
-    token: Option<u8>,
+    pub(super) token: Option<u8>,
     advances_pipe: bool,
     touches_thread_state: bool,
     touches: SmallVec<[Touch; 3]>,
@@ -101,6 +101,12 @@ impl Flight {
             self.note(number, ISSUED);
         }
         waits
+    }
+
+    /// One of the tokens that an instruction would have to wait for here.
+    pub(super) fn awaited_token(&self, steps: &[Step], number: usize) -> Option<u8> {
+        let Waits { finished, read, .. } = self.waits_of(steps, &steps[number]);
+        [finished, read].into_iter().find(|&mask| mask != 0).map(|mask| mask.trailing_zeros() as u8)
     }
 
     fn waits_of(&self, steps: &[Step], step: &Step) -> Waits {

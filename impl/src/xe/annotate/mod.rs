@@ -1,6 +1,6 @@
 //! Writes the software scoreboard's annotations, for code with any branches and loops.
 //!
-//! Out-of-order instructions get their tokens in turn. What may be in flight is then carried forward over
+//! Out-of-order instructions get their tokens first. What may be in flight is then carried forward over
 //! the thread's edges until it grows no more, and each instruction waits for what it clashes with. A wait
 //! that does not fit its instruction goes on a `sync` before it.
 //!
@@ -35,13 +35,8 @@ pub enum AnnotateError {
 pub fn annotate(target: Target, insts: &[Inst]) -> Result<Vec<Inst>, AnnotateError> {
     let blocks = blocks(insts)?;
     let mut plain: Vec<Inst> = insts.iter().map(|&inst| Inst { swsb: Swsb::NONE, ..inst }).collect();
-    let owners = plain
-        .iter_mut()
-        .filter(|it| matches!(scoreboard::unit(target, it), Unit::OutOfOrder(_)) && !it.ends_thread());
-    for (inst, token) in owners.zip((0..target.tokens()).cycle()) {
-        inst.swsb = Swsb::NONE.with_token(token, TokenUse::Set);
-    }
-    let steps: Vec<Step> = plain.iter().map(|inst| Step::of(target, inst)).collect();
+    let mut steps: Vec<Step> = plain.iter().map(|inst| Step::of(target, inst)).collect();
+    give_tokens(target, &mut plain, &mut steps);
 
     let mut waits = vec![Waits::default(); insts.len()];
     let (mut entries, mut stale) =
@@ -54,6 +49,19 @@ pub fn annotate(target: Target, insts: &[Inst]) -> Result<Vec<Inst>, AnnotateErr
         stale.extend(successors.iter().filter(|&&next| entries[next].add(&flight)));
     }
     Ok(rewritten(&plain, |number, result| waits[number].write(target, plain[number], result))?)
+}
+
+/// Any choice is right, since the waits are worked out afterwards, so this goes by the order of the text.
+fn give_tokens(target: Target, insts: &mut [Inst], steps: &mut [Step]) {
+    let (mut flight, mut turns) = (Flight::default(), (0..target.tokens()).cycle());
+    for (number, inst) in insts.iter_mut().enumerate() {
+        if matches!(scoreboard::unit(target, inst), Unit::OutOfOrder(_)) && !inst.ends_thread() {
+            // Taking the token of an instruction that it depends on is a wait that needs no `sync`.
+            let token = flight.awaited_token(steps, number).or_else(|| turns.next()).unwrap_or(0);
+            (inst.swsb, steps[number].token) = (Swsb::NONE.with_token(token, TokenUse::Set), Some(token));
+        }
+        flight.issue(steps, number);
+    }
 }
 
 struct Block {
