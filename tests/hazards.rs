@@ -57,6 +57,11 @@ fn a_function_that_leaves_waits_to_its_caller_is_undecided() {
     let (entry, back) = ("s_waitcnt vmcnt(0) lgkmcnt(0)", "s_setpc_b64 s[30:31]");
     run("gfx900", &format!("{entry}; v_mov_b32 v0, v1; {back}"), "").success();
     run("gfx900", &format!("v_mov_b32 v0, v1; {back}"), "").code(3);
+    let folder = tempfile::tempdir().unwrap();
+    wavecheck("hazards --target gfx900")
+        .arg(file(&folder, "tail-call.s", "s_setpc_b64 s[4:5]"))
+        .assert()
+        .code(3);
     run("gfx900", &format!("{entry}; ds_read_b32 v0, v1; {back}"), "").code(3);
 }
 

@@ -93,6 +93,7 @@ fn an_illegal_operand_is_refused_by_its_rule() {
         ("gfx1100", "global_load_b64 v0, v[2:3], off", "takes 2 registers"),
         ("gfx1100", "v_dual_mov_b32 v0, v1 :: v_dual_mov_b32 v2, v2", "one must be even"),
         ("gfx1100", "v_dual_mov_b32 v0, v1 :: v_dual_mov_b32 v1, v5", "different banks"),
+        ("gfx1201", "v_dual_mov_b32 v0, v1 :: v_dual_add_f32 v1, v5, v2", "different banks"),
         ("gfx1030", "image_load v0, v1, s[0:7] dmask:0x3 dim:1D", "takes 2 registers"),
         ("gfx1100", "v_mov_b32 v0, 0x100000000", "does not fit a literal"),
         ("gfx1100", "v_mfma_f32_4x4x1f32 v0, v0, v0, 0", "gfx1100 has no such instruction"),

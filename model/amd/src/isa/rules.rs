@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use wavecheck_core::lanes::WaveSize;
 
 use super::{Inst, Role, Special, Type, code};
-use crate::target::Target;
+use crate::target::{Family, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Rule {
@@ -25,6 +25,12 @@ impl Inst {
                 let code = half.values[half.opcode.position(name)?];
                 code::VGPRS.contains(&code).then_some(code % 4)
             };
+            // From gfx12 on, the second of two moves takes its source by another port.
+            if target.family() >= Family::Gfx1201
+                && halves.iter().all(|it| it.opcode.operation == "v_mov_b32")
+            {
+                return Ok(());
+            }
             let [x, y] = &halves;
             // `v_dual_fmamk_f32` reads its second register as a third source.
             let is_second =

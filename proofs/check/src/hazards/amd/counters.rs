@@ -138,9 +138,12 @@ fn counter_name(code: &Code, counter: Counter) -> &'static str {
 
 /// Callers count on a function to wait for their operations, before it does anything else.
 fn ignores_its_caller(code: &Code) -> bool {
+    let is_kernel = || code.lines.iter().any(|line| line.inst.opcode.operation == "s_endpgm");
     let returns = |line: &Line| {
         line.inst.opcode.operation == "s_setpc_b64"
-            && (line.leaves == Leaves::ByCall || line.inst.named("src0") == Some(RETURN_ADDRESS))
+            && (line.leaves == Leaves::ByCall
+                || line.inst.named("src0") == Some(RETURN_ADDRESS)
+                || !is_kernel())
     };
     let is_drained = |counter| {
         let mut first = code.lines.iter().map_while(|line| line.facts.waits(&line.inst, code.target));
