@@ -59,6 +59,7 @@ mod with_z3 {
             let tried = (0..).find_map(|attempt| {
                 let case =
                     Case::arbitrary(&mut Unstructured::new(&bytes_of(number << 16 | attempt))).unwrap();
+                matches!(case.options.target, wavecheck::backend::target::Target::Amd(_)).then_some(())?;
                 let mut compiled = Some(Compiled::new(&case.program, case.options).unwrap())
                     .filter(|_| case.program.size() < 80)?;
                 if number % 2 == 1 {

@@ -174,7 +174,7 @@ fn own(case: &Case, effort: Effort) -> Result<(), Outcome> {
     if effort == Effort::For(Oracle::Hazards) { Ok(()) } else { run(case, &*code.loaded(), 0, effort) }
 }
 
-pub(crate) fn without_hazard(findings: Findings) -> Result<(), Outcome> {
+fn without_hazard(findings: Findings) -> Result<(), Outcome> {
     if let Some(it) = findings.hazards.iter().find(|it| it.doubt.is_none()) {
         let message = format!(
             "`{}` at {:#x} uses {} while `{}` at {:#x} may still have it",

@@ -1,10 +1,13 @@
-//! Tries programs on ocloc: its code is searched for missing waits, and run.
+//! Tries programs on ocloc, and runs its code.
+//!
+//! Only the runs watch the scoreboard. ocloc leaves waits out on paths that a uniform condition rules out,
+//! and the search for hazards cannot tell those from real ones.
 
 use wavecheck_interop::tool::ToolError;
 use wavecheck_interop::{ocloc, opencl, zebin};
 use wavecheck_xe::target::Target;
 
-use crate::backend::{Effort, Oracle, Outcome, refusal, run, without_hazard, without_panic};
+use crate::backend::{Effort, Oracle, Outcome, refusal, run, without_panic};
 use crate::generate::Case;
 
 /// The OpenCL C of some cases. Their kernels are `k0`, `k1` and so on.
@@ -38,11 +41,7 @@ fn outcomes(bytes: &[u8], cases: &[&Case]) -> Vec<Outcome> {
         let kernel = module.kernels.iter().position(|kernel| kernel.name == format!("k{at}"));
         let kernel =
             kernel.ok_or_else(|| Outcome::fault(Oracle::Compiler, "no-kernel", "the kernel is missing"))?;
-        run(case, module, kernel, Effort::Thorough)?;
-        let mut findings = wavecheck_check::hazards::xe::check(module.target, &module.kernels[kernel].code);
-        // Where the check cannot tell which registers are touched, the runs have seen it.
-        findings.hazards.retain(|it| it.doubt.is_none());
-        without_hazard(findings)
+        run(case, module, kernel, Effort::Thorough)
     };
     cases.iter().enumerate().map(|it| without_panic(|| judge(it))).collect()
 }

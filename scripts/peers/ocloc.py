@@ -32,7 +32,7 @@ def zebin(source, macros, target):
     if not path.exists() and not log.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            command = ["ocloc", "compile", "-q", "-file", source, "-device", DEVICES[target], "--format", "zebin"]
+            command = ["ocloc", "compile", "-file", source, "-device", DEVICES[target], "--format", "zebin"]
             command += ["-output", "built", "-output_no_suffix", "-options", " ".join(["-w", f"-I {source.parent}", *options(source, macros)])]
             done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
             if done.returncode:

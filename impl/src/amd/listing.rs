@@ -72,7 +72,7 @@ impl Listing {
             selected.pieces(allocation, block.insts(), |piece| {
                 match piece {
                     Piece::Placed(template, location) => {
-                        let placed = template.placed(options.target, &location)?;
+                        let placed = template.placed(options.target, location)?;
                         insts.push(shortened(&placed, options).unwrap_or(placed));
                     }
                     Piece::Edit(edit) => insts.extend(lower_edit(options, edit)?),

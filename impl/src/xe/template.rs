@@ -1,7 +1,7 @@
 //! Machine instructions whose registers are not known yet.
 
 use wavecheck_core::problem::{InstId, Location};
-use wavecheck_xe::isa::{Base, Inst, Operand};
+use wavecheck_xe::isa::{Base, Inst, Op, Operand};
 use wavecheck_xe::target::Target;
 
 use super::Selected;
@@ -43,8 +43,10 @@ impl Vendor for Target {
         let Inst { op, exec_size, channel_offset, condition, dst, src, .. } = last.inst;
         let name = |at: u8| selected.name(selected.problem.operands(inst)[usize::from(at)].part);
         let operand = |(operand, binding): (&Operand, Option<u8>)| match (*operand, binding) {
+            (Operand::Reg(_), Some(at)) if op == Op::Send => Some(name(at)),
             (Operand::Reg(it), Some(at)) => {
-                Some(format!("{}{}:{}", if it.negate { "-" } else { "" }, name(at), it.ty))
+                let sign = if op.is_bitwise() { "~" } else { "-" };
+                Some(format!("{}{}:{}", if it.negate { sign } else { "" }, name(at), it.ty))
             }
             (Operand::Reg(it), None) => Some(it.reg().map_or("r[a0]".to_owned(), |reg| {
                 let (letters, number) = reg.name(selected.options.target);

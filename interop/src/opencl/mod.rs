@@ -61,10 +61,10 @@ pub fn kernel(name: &str, program: &Program, wave: WaveSize) -> String {
 
 fn scalar_name(scalar: Scalar) -> &'static str {
     match scalar.bits() {
-        1 => "bool",
         8 => "uchar",
         16 => "ushort",
-        32 => "uint",
+        // ocloc 22.43 crashes on a `bool` in some loops and branches, which would hide other faults.
+        1 | 32 => "uint",
         _ => "ulong",
     }
 }

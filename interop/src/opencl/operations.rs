@@ -81,8 +81,8 @@ impl Printer<'_> {
             Op::Load(address) => self.load(address, ty, "lane"),
             Op::LoadFrom { address, lane } => self.load(address, ty, &self.lane_number(lane)),
             Op::Ballot(a) => format!("BALLOT({})", self.get(a)),
-            Op::Vote(Vote::Any, a) => format!("sub_group_non_uniform_any({})", self.get(a)),
-            Op::Vote(Vote::All, a) => format!("sub_group_non_uniform_all({})", self.get(a)),
+            Op::Vote(Vote::Any, a) => format!("!!sub_group_non_uniform_any({})", self.get(a)),
+            Op::Vote(Vote::All, a) => format!("!!sub_group_non_uniform_all({})", self.get(a)),
             Op::First(a) => self.by_words(a, |word| format!("FIRST({word})")),
             Op::Shuffle { value, lane } => {
                 self.by_words(value, |word| format!("SHUFFLE({word}, {})", self.lane_number(lane)))

@@ -71,7 +71,7 @@ impl Thread {
             Op::Endif | Op::Join => (0, after, (self.flow.on == 0).then_some(jip)),
             Op::While => (running & !passing, after, (passing != 0).then_some(jip)),
             Op::Goto if uip <= here => (running & !passing, after, (passing != 0).then_some(uip)),
-            Op::Goto | Op::Cont | Op::Halt => (passing, uip, (passing == running).then_some(jip)),
+            Op::Goto | Op::Cont => (passing, uip, (passing == running).then_some(jip)),
             // UIP is the `while`, which is never compacted.
             Op::Break => (
                 passing,
