@@ -12,3 +12,4 @@ pub mod oracles;
 pub mod pipeline;
 pub mod reduce;
 pub mod stages;
+mod values;
