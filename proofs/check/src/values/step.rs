@@ -224,9 +224,9 @@ impl Search<'_> {
         let hit = Pending { need: Need { when: reached, ..it.need }, ..it };
         self.back_over_some(site, hit, at, value.or(new_value), cell.or(new_cell));
         it.need.when = missed;
-        if let (Some((_, Contents::Move(from))), true) =
-            (write.cell, self.explains && missed != Condition::NEVER)
-        {
+        // A move to one lane misses the others by design, not because they are off.
+        let is_masked = missed != Condition::NEVER && write.reach == Reach::RunningLanes;
+        if let (Some((_, Contents::Move(from))), true) = (write.cell, self.explains && is_masked) {
             let instead = self.moved(it, write.reach, from).into_need();
             it.need.trace = self.traces.extend(it.need.trace, Event::Missed { site, instead });
         }
