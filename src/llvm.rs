@@ -52,8 +52,8 @@ pub struct Function {
 /// Allocates `ir`, checks and executes each function, lets llc finish, and runs the two builds.
 pub fn verify(name: &str, ir: &[u8], options: &Options) -> Result<Verified, Report> {
     let in_file = |draft: Draft| draft.note(format!("in {name}")).finish();
-    let text = std::str::from_utf8(ir).unwrap_or_default();
-    let target = mir::choose_target(Ir::read(text).target_cpu(), options.target).map_err(in_file)?;
+    let text = options.llc.readable(ir).map_err(|error| in_file(error.into()))?;
+    let target = mir::choose_target(Ir::read(&text).target_cpu(), options.target).map_err(in_file)?;
     let (ours, theirs) = rayon::join(|| build(name, ir, target, options), || options.llc.build(target, ir));
     let (functions, ours) = ours?;
     let theirs = match llc::link(theirs.map_err(|error| in_file(error.into()))?) {
@@ -90,7 +90,7 @@ fn build(
     let before = options
         .llc
         .before_allocation(target, ir)
-        .map_err(|error| Draft::from(error).note(format!("in {name}")).finish())?;
+        .map_err(|error| Draft::from(error.in_file(name)).note(format!("in {name}")).finish())?;
     let name = format!("{name} (as MIR from llc -stop-before=greedy)");
     let in_mir = |draft: Draft| draft.finish_in(Source { name: &name, text: &before });
     let execute = |allocated: &Allocated| {

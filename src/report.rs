@@ -20,14 +20,20 @@ pub enum Status {
     Fault,
 }
 
-impl From<Status> for ExitCode {
-    fn from(status: Status) -> ExitCode {
-        ExitCode::from(match status {
+impl Status {
+    pub fn exit_code(self) -> u8 {
+        match self {
             Status::Holds => 0,
             Status::Fault => 1,
             Status::BadInput => 2,
             Status::Undecided => 3,
-        })
+        }
+    }
+}
+
+impl From<Status> for ExitCode {
+    fn from(status: Status) -> ExitCode {
+        status.exit_code().into()
     }
 }
 
@@ -125,6 +131,7 @@ impl Draft {
         let file = SimpleFile::new(source.name, source.text);
         let rendered = term::emit_into_string(&Config::default(), &file, &self.diagnostic())
             .unwrap_or_else(|_| format!("{}: {}\n", source.name, self.message));
+        let rendered = rendered.split_inclusive('\n').flat_map(printable).collect();
         let places = (self.remarks.into_iter())
             .filter_map(|(span, remark)| {
                 let at = file.location((), span.start).ok()?;
@@ -152,6 +159,19 @@ impl Draft {
             .with_labels(labels.collect())
             .with_notes(self.notes.clone())
     }
+}
+
+/// Reports quote their input, which may have endless lines, or codes that a terminal would obey.
+fn printable(line: &str) -> impl Iterator<Item = char> {
+    const MAX_LINE_BYTES: usize = 2000;
+    const CONTROL_PICTURES: u32 = 0x2400;
+    let (kept, rest) = line.split_at(line.floor_char_boundary(MAX_LINE_BYTES));
+    let shown = |c: char| {
+        char::from_u32(CONTROL_PICTURES + u32::from(c))
+            .filter(|_| c < ' ' && !matches!(c, '\n' | '\t'))
+            .unwrap_or(c)
+    };
+    kept.chars().map(shown).chain(if rest.is_empty() { "" } else { "…\n" }.chars())
 }
 
 impl From<ParseError> for Draft {

@@ -79,11 +79,13 @@ impl Test {
         ir: &[u8],
         Setting { llc, cpu, max_vgprs, max_sgprs, seed }: &Setting,
     ) -> Result<(), Report> {
-        let target =
-            || crate::mir::choose_target(cpu_of(ir, llc, cpu.as_deref()), None).map_err(Draft::finish);
+        let target = || {
+            let named = cpu_of(ir, llc, cpu.as_deref()).map_err(Draft::from);
+            named.and_then(|it| crate::mir::choose_target(it.as_deref(), None)).map_err(Draft::finish)
+        };
         let reports: Vec<Option<Report>> = match self {
             Test::Check(stage) => {
-                check_ir("candidate", ir, llc, cpu.as_deref(), &[stage], Extras::default())?
+                check_ir("candidate", "candidate", ir, llc, cpu.as_deref(), &[stage], Extras::default())?
                     .functions
                     .into_iter()
                     .map(|it| it.report)

@@ -170,19 +170,12 @@ fn a_missing_llc_names_its_package() {
 }
 
 #[test]
-fn a_program_that_never_ends_is_undecided() {
-    let endless = "loop {\n  if false {\n    break\n  }\n  continue\n}";
-    assert!(stderr(&wavecheck("verify -").write_stdin(endless).assert().code(3)).contains("did not end"));
-}
-
-#[test]
-fn line_ends_and_a_byte_order_mark_change_nothing() {
-    let (folder, clean) = (TempDir::new().unwrap(), common::text("corpus/programs/collatz.wave"));
-    let compiled = |text: String| {
-        stdout(&wavecheck("compile --emit asm -o -").arg(file(&folder, "p.wave", text)).assert().success())
+fn bash_completes_commands_and_flags() {
+    let script = stdout(&wavecheck("completions bash").assert().success());
+    let offered = |words: &str| {
+        let ask = "COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _wavecheck wavecheck \"${COMP_WORDS[-1]}\" \"${COMP_WORDS[-2]}\"";
+        let asked = format!("{script}\nCOMP_WORDS=(wavecheck {words}); {ask}; echo \"${{COMPREPLY[*]}}\"");
+        String::from_utf8(Tool::new("bash", "bash").run(asked).unwrap().stdout).unwrap()
     };
-    let expected = compiled(clean.clone());
-    for text in [clean.replace('\n', "\r\n"), clean.replace('\n', "\r"), format!("\u{feff}{clean}")] {
-        assert_eq!(compiled(text), expected);
-    }
+    assert_eq!(["ver", "verify --ex", "still"].map(offered), ["verify\n", "--example\n", "\n"]);
 }

@@ -184,6 +184,8 @@ impl Shared {
                 Effort::Quick
             };
             let outcomes = campaign.backend.judge(&cases, effort)?;
+            // All are told before any is reduced, so that an interrupt loses none.
+            let mut found = Vec::new();
             for ((seed, case), outcome) in seeds.into_iter().zip(cases).zip(outcomes) {
                 let Some(fault) = self.count(&case, outcome) else { continue };
                 let found_after = self.started.elapsed();
@@ -194,6 +196,9 @@ impl Shared {
                     fault
                 };
                 tell(Event::Found(Finding { seed, case: case.clone(), fault: fault.clone(), found_after }));
+                found.push(Finding { seed, case, fault, found_after });
+            }
+            for Finding { seed, case, fault, found_after } in found {
                 let case =
                     reduce(case, &campaign.backend, &fault.kind, Instant::now() + campaign.patience, || {
                         _ = begin(None)

@@ -1,5 +1,6 @@
 //! LLVM's code generator, stopped and resumed around register allocation.
 
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
@@ -52,6 +53,12 @@ impl Llc {
     /// The MIR of `ir` at a place such as `-stop-before=greedy`.
     pub fn mir(&self, cpu: &str, ir: &[u8], stop: &str) -> Result<String, ToolError> {
         Ok(String::from_utf8_lossy(&self.tool(cpu).arg(stop).run(ir)?.stdout).into_owned())
+    }
+
+    /// Text in which to look up the functions of `ir` and their attributes. For bitcode, llc prints it.
+    pub fn readable<'a>(&self, ir: &'a [u8]) -> Result<Cow<'a, str>, ToolError> {
+        // Given a GPU, llc would name it in every function that names none.
+        str::from_utf8(ir).map(Cow::from).or_else(|_| self.mir("", ir, "-stop-after=verify").map(Cow::from))
     }
 
     /// Asks llc which passes it runs with these flags. None if they allocate no registers.

@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::OnceLock;
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -12,6 +13,14 @@ use std::time::{Duration, Instant};
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 /// How much of a program's standard error a message repeats.
 const QUOTED_LINES: usize = 12;
+const MAX_OUTPUT_BYTES: u64 = 2 << 30;
+
+static CHOSEN_TIMEOUT: OnceLock<Duration> = OnceLock::new();
+
+/// Sets the timeout of every [`Tool`] that is not given its own. The first choice stands.
+pub fn choose_timeout(timeout: Duration) {
+    CHOSEN_TIMEOUT.get_or_init(|| timeout);
+}
 
 /// An outside program with its arguments.
 #[derive(Clone, Debug)]
@@ -45,6 +54,14 @@ pub enum ToolError {
 }
 
 impl ToolError {
+    /// Has the program's complaints about its standard input name the file that this came from.
+    pub fn in_file(mut self, name: impl ToString) -> ToolError {
+        if let ToolError::Crashed { stderr, .. } | ToolError::Failed { stderr, .. } = &mut self {
+            *stderr = stderr.replace("<stdin>", &name.to_string());
+        }
+        self
+    }
+
     /// All that the program complained of.
     pub fn stderr(&self) -> &str {
         if let ToolError::Crashed { stderr, .. } | ToolError::Failed { stderr, .. } = self {
@@ -71,7 +88,7 @@ impl Tool {
             program: program.into(),
             package: package.into(),
             arguments: Vec::new(),
-            timeout: DEFAULT_TIMEOUT,
+            timeout: *CHOSEN_TIMEOUT.get().unwrap_or(&DEFAULT_TIMEOUT),
         }
     }
 
@@ -109,6 +126,9 @@ impl Tool {
             .spawn();
         match spawned.and_then(|child| converse(child, input.into(), self.timeout)) {
             Ok(Some((status, output))) if status.success() => Ok(output),
+            Ok(Some((status, _))) if was_interrupted(status) => {
+                Err(ToolError::Io { program, cause: io::ErrorKind::Interrupted.into() })
+            }
             Ok(Some((status, Output { stderr, .. }))) => Err(match status.code() {
                 Some(_) => ToolError::Failed { program, status, stderr },
                 None => ToolError::Crashed { program, status, stderr },
@@ -119,6 +139,14 @@ impl Tool {
             }
             Err(cause) => Err(ToolError::Io { program, cause }),
         }
+    }
+}
+
+/// Ctrl-C reaches the program too, and is no crash of its own.
+fn was_interrupted(status: ExitStatus) -> bool {
+    cfg_select! {
+        unix => { const SIGINT: i32 = 2; std::os::unix::process::ExitStatusExt::signal(&status) == Some(SIGINT) }
+        _ => false,
     }
 }
 
@@ -151,8 +179,11 @@ fn drain(pipe: Option<impl Read + Send + 'static>) -> Receiver<io::Result<Vec<u8
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || {
         let mut bytes = Vec::new();
-        let read = pipe.map_or(Ok(0), |mut pipe| pipe.read_to_end(&mut bytes));
-        sender.send(read.map(|_| bytes))
+        let read = pipe.map_or(Ok(0), |pipe| pipe.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes));
+        let endless = || io::Error::other(format!("it prints more than {} GiB", MAX_OUTPUT_BYTES >> 30));
+        sender.send(
+            read.and_then(|count| if (count as u64) < MAX_OUTPUT_BYTES { Ok(bytes) } else { Err(endless()) }),
+        )
     });
     receiver
 }
@@ -182,6 +213,10 @@ mod tests {
         let failure = shell("echo why >&2; exit 4").run("").unwrap_err();
         assert_eq!(failure.to_string(), "sh failed (exit status: 4)\n  why");
         assert!(matches!(shell("kill -9 $$").run(""), Err(ToolError::Crashed { .. })));
+        assert!(matches!(
+            shell("exec env --default-signal=INT sh -c 'kill -INT $$'").run(""),
+            Err(ToolError::Io { .. })
+        ));
         let slow = shell("exec sleep 60").timeout(Duration::from_millis(50));
         assert!(matches!(slow.run(""), Err(ToolError::TimedOut { .. })));
     }

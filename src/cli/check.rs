@@ -60,7 +60,7 @@ impl Check {
                     bail!("llc is run only on LLVM IR")
                 }
                 Some(after) => (self.mir(after, extras)?, Vec::new()),
-                None if self.input.extension().is_some_and(|it| it == "mir") => {
+                None if files::is_mir(&self.input) => {
                     bail!("give the MIR from after allocation too")
                 }
                 None => {
@@ -125,17 +125,19 @@ impl Check {
             .join(self.input.file_stem().unwrap_or_default());
         let stages = [Stage::Allocation, Stage::FrameLowering];
         let CheckedIr { functions, unchecked, texts } = llvm::check_ir(
+            &self.input.display().to_string(),
             &stem.display().to_string(),
-            &files::read(&self.input)?,
+            &files::read_ir(&self.input)?,
             &self.llc.llc(),
             self.target.as_deref(),
             &stages,
             extras,
         )?;
         if let Some(folder) = &self.save_mir {
-            std::fs::create_dir_all(folder)
-                .with_context(|| format!("cannot make the folder {}", folder.display()))?;
-            texts.iter().try_for_each(|(name, text)| files::write(name.as_ref(), text.as_bytes()))?;
+            let made = std::fs::create_dir_all(folder)
+                .with_context(|| format!("cannot make the folder {}", folder.display()));
+            let save = |(name, text): &(String, String)| files::write(name.as_ref(), text.as_bytes());
+            files::carry_on(made.and_then(|()| texts.iter().try_for_each(save)));
         }
         Ok((functions, unchecked))
     }

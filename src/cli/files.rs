@@ -1,37 +1,83 @@
-//! Reading what the user names, and writing results whole or not at all.
+//! Reading what the user names. A file's kind is told by its extension, and a pipe's by its contents.
 
-use std::fs;
-use std::io::{self, Read, Write};
-use std::path::Path;
+mod output;
 
-use anyhow::{Context, Result};
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Result, anyhow};
 use wavecheck::interop::assembly;
 use wavecheck::model::launch::Kernels;
-use wavecheck::report::{Draft, Report};
+use wavecheck::report::Draft;
 
 use super::flags::Gpu;
+pub(super) use output::{carry_on, complain, print, remark, status_of_output, write, write_finding};
 
 /// The file name that stands for standard input or output.
 const STANDARD_STREAM: &str = "-";
+/// The file name of a program that is built in.
+pub(super) const EXAMPLE: &str = "example:collatz";
+const MAX_INPUT_BYTES: u64 = 2 << 30;
+const BITCODE: &[u8] = b"BC\xc0\xde";
 
 pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if path == STANDARD_STREAM {
-        io::stdin().read_to_end(&mut bytes)
-    } else {
-        fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes))
+    /// A pipe can be read only once, but is looked at before it is used.
+    static PIPES: Mutex<BTreeMap<PathBuf, Result<Vec<u8>, String>>> = Mutex::new(BTreeMap::new());
+    if path == EXAMPLE {
+        return Ok(include_bytes!("../../corpus/programs/collatz.wave").to_vec());
     }
-    .with_context(|| format!("cannot read {}", path.display()))?;
+    let load = || load(path).map_err(|error| format!("cannot read {}: {error}", path.display()));
+    if is_pipe(path) {
+        PIPES
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(path.to_owned())
+            .or_insert_with(load)
+            .clone()
+    } else {
+        load()
+    }
+    .map_err(|message| anyhow!(message))
+}
+
+fn is_pipe(path: &Path) -> bool {
+    path == STANDARD_STREAM || path.exists() && !path.is_file()
+}
+
+fn load(path: &Path) -> io::Result<Vec<u8>> {
+    let within_limit = |size: u64| match size {
+        ..=MAX_INPUT_BYTES => Ok(size as usize),
+        _ => Err(io::Error::other(format!("an input has at most {} GiB", MAX_INPUT_BYTES >> 30))),
+    };
+    let (source, size): (Box<dyn Read>, _) = if path == STANDARD_STREAM {
+        (Box::new(io::stdin()), 0)
+    } else {
+        (Box::new(File::open(path)?), path.metadata()?.len())
+    };
+    let mut bytes = Vec::with_capacity(within_limit(size)?);
+    within_limit(source.take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes)? as u64)?;
     Ok(bytes)
 }
 
+/// With no byte-order mark, and with `\n` at the ends of lines.
 pub(super) fn read_text(path: &Path) -> Result<String> {
-    let mut text =
-        String::from_utf8(read(path)?).with_context(|| format!("{} is not UTF-8 text", path.display()))?;
+    let mut text = String::from_utf8(read(path)?).map_err(|error| {
+        let line = error.as_bytes()[..error.utf8_error().valid_up_to()].split(|&byte| byte == b'\n').count();
+        anyhow!("{}:{line}: this is not UTF-8 text", path.display())
+    })?;
     if text.starts_with('\u{feff}') {
         text.remove(0);
     }
-    Ok(text)
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
+}
+
+/// LLVM IR, as bitcode or as text.
+pub(super) fn read_ir(path: &Path) -> Result<Vec<u8>> {
+    let bytes = read(path)?;
+    if bytes.starts_with(BITCODE) { Ok(bytes) } else { read_text(path).map(String::into_bytes) }
 }
 
 /// The bytes of a binary file, or of the code object of assembly text. `gpu` is for text that does not say what it is for.
@@ -41,7 +87,8 @@ pub(super) fn read_code(path: &Path, gpu: Gpu) -> Result<Vec<u8>> {
     }
     let text = read_text(path)?;
     let (target, wave) = gpu.of_assembly(&text)?;
-    Ok(assembly::build(&text, target, wave).map_err(|error| Draft::from(error).finish())?)
+    Ok(assembly::build(&text, target, wave)
+        .map_err(|error| Draft::from(error.in_file(path.display())).finish())?)
 }
 
 pub(super) fn read_object(path: &Path, gpu: Gpu) -> Result<Box<dyn Kernels>> {
@@ -49,51 +96,30 @@ pub(super) fn read_object(path: &Path, gpu: Gpu) -> Result<Box<dyn Kernels>> {
         .map_err(Draft::finish)?)
 }
 
-fn has_extension(path: &Path, any: [&str; 2]) -> bool {
-    path.extension().is_some_and(|extension| any.iter().any(|it| extension.eq_ignore_ascii_case(it)))
+fn is_of_kind(path: &Path, extensions: &[&str], has_contents: fn(&[u8]) -> bool) -> bool {
+    path.extension().is_some_and(|own| extensions.iter().any(|it| own.eq_ignore_ascii_case(it)))
+        || is_pipe(path) && read(path).is_ok_and(|bytes| has_contents(&bytes))
 }
 
+fn has_line_starting(bytes: &[u8], start: &[u8]) -> bool {
+    bytes
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(bytes)
+        .split(|&byte| byte == b'\n')
+        .any(|line| line.starts_with(start))
+}
+
+/// Triton calls its assembly `.amdgcn`.
 pub(super) fn is_assembly(path: &Path) -> bool {
-    has_extension(path, ["s", "asm"])
+    is_of_kind(path, &["s", "asm", "amdgcn"], |bytes| !bytes.contains(&0) && str::from_utf8(bytes).is_ok())
 }
 
 pub(super) fn is_llvm_ir(path: &Path) -> bool {
-    has_extension(path, ["ll", "bc"])
+    is_of_kind(path, &["ll", "bc"], |bytes| {
+        bytes.starts_with(BITCODE) || has_line_starting(bytes, b"define ")
+    })
 }
 
-pub(super) fn complain(report: &Report) {
-    remark(report.rendered.trim_end());
-}
-
-/// Writes a line to standard error.
-pub(super) fn remark(line: impl std::fmt::Display) {
-    // With that closed there is nobody left to tell; the status still says it.
-    let _ = writeln!(io::stderr(), "{line}");
-}
-
-/// Writes a line to standard output. Unlike `println!`, it does not panic on a closed pipe.
-pub(super) fn print(line: impl std::fmt::Display) -> Result<()> {
-    writeln!(io::stdout(), "{line}").context("cannot write to standard output")
-}
-
-/// Replaces `path` with `bytes`. If that fails, what was there before is untouched.
-pub(super) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    if path == STANDARD_STREAM {
-        io::stdout().write_all(bytes)
-    } else if path.exists() && !path.is_file() {
-        // A device or a pipe must be written to, not replaced.
-        fs::write(path, bytes)
-    } else {
-        replace(&path.canonicalize().unwrap_or_else(|_| path.to_owned()), bytes)
-    }
-    .with_context(|| format!("cannot write {}", path.display()))
-}
-
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    // Made with `File::create_new`, so that it has a new file's permissions, not a secret's.
-    let mut draft = tempfile::Builder::new()
-        .make_in(path.parent().unwrap_or(Path::new(".")), |path| fs::File::create_new(path))?;
-    draft.write_all(bytes)?;
-    draft.persist(path)?;
-    Ok(())
+pub(super) fn is_mir(path: &Path) -> bool {
+    is_of_kind(path, &["mir"], |bytes| has_line_starting(bytes, b"machineFunctionInfo:"))
 }

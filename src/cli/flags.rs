@@ -186,7 +186,7 @@ impl Html {
         let page = Page::default();
         let result = work(Some(&page));
         if !page.is_empty() {
-            super::files::write(path, page.finish().as_bytes())?;
+            super::files::carry_on(super::files::write(path, page.finish().as_bytes()));
         }
         result
     }

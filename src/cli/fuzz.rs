@@ -92,6 +92,7 @@ impl Fuzz {
             jobs: self.jobs.count(),
             patience: Duration::from_secs(self.patience.into()),
         };
+        wavecheck::interop::tool::choose_timeout(campaign.patience);
         let (progress, mut saved) = (ProgressBar::new_spinner(), BTreeMap::new());
         let tally = campaign.run(|event| {
             match event {
@@ -174,7 +175,7 @@ impl Fuzz {
 }
 
 fn save(path: &Path, finding: &Finding, backend: &Backend) -> Result<()> {
-    files::write(path, findings::text(path, &finding.case, backend, &finding.fault).as_bytes())
+    files::write_finding(path, &findings::text(path, &finding.case, backend, &finding.fault))
 }
 
 fn summary(tally: &Tally, time: Duration) -> String {

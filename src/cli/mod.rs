@@ -5,6 +5,7 @@ mod arguments;
 mod asm;
 mod check;
 mod compile;
+mod completions;
 mod diff;
 mod disasm;
 mod expected;
@@ -14,13 +15,19 @@ mod flags;
 mod fuzz;
 mod hazards;
 mod mapped;
+mod memory;
 mod prove;
 mod reduce;
 mod reduce_ir;
 mod run;
+mod signals;
 mod verify;
 
+use std::io;
+use std::time::Duration;
+
 use clap::{Parser, Subcommand};
+use wavecheck::interop::tool;
 use wavecheck::report::{Draft, Report, Status};
 
 /// Shows whether a GPU back end is right, with no GPU.
@@ -29,6 +36,9 @@ use wavecheck::report::{Draft, Report, Status};
 struct Arguments {
     #[command(subcommand)]
     command: Command,
+    /// Give up on llc or another outside program after this long [default: 600, or the patience of `fuzz`]
+    #[arg(long, global = true, value_name = "SECONDS", display_order = 100, value_parser = clap::value_parser!(u32).range(1..))]
+    tool_timeout: Option<u32>,
 }
 
 #[derive(Subcommand)]
@@ -45,6 +55,7 @@ enum Command {
     Fuzz(fuzz::Fuzz),
     Reduce(reduce::Reduce),
     Prove(prove::Prove),
+    Completions(completions::Completions),
     #[command(hide = true)]
     StillFails(reduce_ir::StillFails),
 }
@@ -64,6 +75,7 @@ impl Command {
             Command::Fuzz(command) => command.run(),
             Command::Reduce(command) => command.run(),
             Command::Prove(command) => command.run(),
+            Command::Completions(command) => command.run(),
             Command::StillFails(command) => command.run(),
         }
     }
@@ -76,9 +88,24 @@ fn report_of(error: anyhow::Error) -> Report {
         .unwrap_or_else(|error| Draft::new(Status::BadInput, "input", format!("{error:#}")).finish())
 }
 
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
 pub(crate) fn main() -> Status {
-    Arguments::parse().command.run().map_err(report_of).unwrap_or_else(|report| {
-        files::complain(&report);
-        report.status
-    })
+    let Arguments { command, tool_timeout } = Arguments::parse();
+    if let Some(seconds) = tool_timeout {
+        tool::choose_timeout(Duration::from_secs(seconds.into()));
+    }
+    let status = match command.run() {
+        Ok(status) => status,
+        // The work is cut short, so it is no pass, but whoever closed the pipe needs no message.
+        Err(error) if is_closed_pipe(&error) => Status::BadInput,
+        Err(error) => {
+            let report = report_of(error);
+            files::complain(&report);
+            report.status
+        }
+    };
+    status.max(files::status_of_output())
 }

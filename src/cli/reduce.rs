@@ -63,7 +63,7 @@ impl Reduce {
             (case.program.size(), Instant::now() + Duration::from_secs(self.seconds.into()));
         let case = wavecheck::fuzz::reduce::reduce(case, &backend, &fault.kind, deadline, || {});
         let fault = if let Outcome::Fault(last) = backend.judge_one(&case)? { last } else { fault };
-        files::write(&self.output, findings::text(&self.output, &case, &backend, &fault).as_bytes())?;
+        files::write_finding(&self.output, &findings::text(&self.output, &case, &backend, &fault))?;
         files::remark(format_args!(
             "{name}: from {before} statements to {}, and still {}",
             case.program.size(),

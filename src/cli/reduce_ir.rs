@@ -141,7 +141,7 @@ pub(super) fn reduce(command: &Reduce) -> Result<Status> {
         seed: subject.seed.unwrap_or(0),
     };
     // This gives bitcode as text, and text in the form that the candidates have.
-    let ir = String::from_utf8(Tool::llvm("opt").arg("-S").run(files::read(&subject.input)?)?.stdout)
+    let ir = String::from_utf8(Tool::llvm("opt").arg("-S").run(files::read_ir(&subject.input)?)?.stdout)
         .context("opt did not print text")?;
     let Some(symptom) = Symptom::of(ir.as_bytes(), &setting)? else {
         bail!("{name} does not fail with these flags, so there is nothing to keep");
@@ -161,7 +161,7 @@ pub(super) fn reduce(command: &Reduce) -> Result<Status> {
     }
     job.round(TIDYING, STEADY, folder.path(), deadline)?;
     let reduced = files::read_text(&job.best)?;
-    files::write(&command.output, reduced.as_bytes())?;
+    files::write_finding(&command.output, &reduced)?;
     files::remark(format_args!(
         "{name}: from {} instructions to {}, and still {}",
         instructions(&ir),

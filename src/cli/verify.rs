@@ -22,8 +22,11 @@ use super::{diff, files};
 /// is allocated by wavecheck, checked, executed, finished by llc, and run beside LLVM's own build.
 #[derive(Args)]
 pub(super) struct Verify {
-    #[arg(required = true)]
+    #[arg(required_unless_present = "example", default_value_if("example", "true", files::EXAMPLE))]
     files: Vec<PathBuf>,
+    /// Verify a program that is built in. `wavecheck compile example:collatz --emit program` shows it
+    #[arg(long, conflicts_with = "files")]
+    example: bool,
     #[command(flatten)]
     machine: Machine,
     /// Chooses the inputs of the runs
@@ -105,7 +108,7 @@ impl Verify {
                 smt_rounds: self.smt,
                 page,
             };
-            return Ok(Outcome::Llvm(llvm::verify(&name, &files::read(path)?, &options)?));
+            return Ok(Outcome::Llvm(llvm::verify(&name, &files::read_ir(path)?, &options)?));
         }
         let (text, backend, options) =
             (files::read_text(path)?, self.compiler.backend()?, self.machine.options()?);

@@ -11,6 +11,7 @@ use wavecheck_core::source::Span;
 use wavecheck_interop::llc::{Llc, Passes};
 pub use wavecheck_interop::mir::Stage;
 use wavecheck_interop::mir::{Function, Ir, Look, Module, Paired, Refusal, Side};
+use wavecheck_interop::tool::ToolError;
 
 use super::{Checked, Extras};
 use crate::judge::{Judged, Origins};
@@ -148,12 +149,16 @@ pub struct CheckedIr {
 }
 
 /// The GPU that IR is to be built for.
-pub fn cpu_of<'a>(ir: &'a [u8], llc: &'a Llc, asked: Option<&'a str>) -> Option<&'a str> {
-    llc.flag("mcpu").or(asked).or_else(|| Ir::read(std::str::from_utf8(ir).ok()?).target_cpu())
+pub fn cpu_of(ir: &[u8], llc: &Llc, asked: Option<&str>) -> Result<Option<String>, ToolError> {
+    match llc.flag("mcpu").or(asked) {
+        Some(cpu) => Ok(Some(cpu.to_owned())),
+        None => Ok(Ir::read(&llc.readable(ir)?).target_cpu().map(String::from)),
+    }
 }
 
-/// Runs llc on `ir`, and checks `stages`. Reports call the MIR files `STEM.before-greedy.mir` and so on.
+/// Runs llc on the `ir` of the file `name`, and checks `stages`. Reports call the MIR files `STEM.before-greedy.mir` and so on.
 pub fn check_ir(
+    name: &str,
     stem: &str,
     ir: &[u8],
     llc: &Llc,
@@ -162,19 +167,9 @@ pub fn check_ir(
     extras: Extras,
 ) -> Result<CheckedIr, Report> {
     let refusal = |code, message: &str| Draft::new(Status::BadInput, code, message).finish();
-    let tool = |error| Draft::from(error).finish();
-    // Bitcode keeps its target to itself, but llc shows it in the MIR.
-    let shown = cpu_of(ir, llc, cpu)
-        .is_none()
-        .then(|| llc.mir("gfx900", ir, "-stop-after=verify"))
-        .transpose()
-        .map_err(tool)?;
-    let named = shown
-        .as_deref()
-        .and_then(|mir| Ir::read(mir).target_cpu())
-        .filter(|_| std::str::from_utf8(ir).is_err());
-    let cpu = cpu_of(ir, llc, cpu)
-        .or(named)
+    let tool = |error: ToolError| Draft::from(error.in_file(name)).finish();
+    let cpu = &cpu_of(ir, llc, cpu)
+        .map_err(tool)?
         .ok_or_else(|| refusal("target", "the file names no target: give one with --target"))?;
     let passes = llc
         .passes(cpu)

@@ -23,6 +23,8 @@ const IDLE: [&str; 12] = [
     ".amdhsa_code_object_version",
 ];
 const LARGEST_ALIGNMENT_POWER: i64 = 16;
+/// Padding is the one way in which a short text makes much code.
+const MAX_PADDED_BYTES: usize = 1 << 28;
 
 pub(super) fn definition<'a>(name: &'a str, cursor: &mut Cursor<'a, '_>) -> Result<(&'a str, i64), Misfit> {
     let value = cursor.expression()?;
@@ -49,10 +51,18 @@ impl<'a> Assembler<'a> {
             ".quad" => self.data(8, cursor)?,
             ".p2align" => {
                 let size = self.code.len().next_multiple_of(1 << cursor.within(0..=LARGEST_ALIGNMENT_POWER)?);
+                if size > MAX_PADDED_BYTES {
+                    return Err(Misfit::new(
+                        start,
+                        Why::Other("padding may take the code to at most 256 MiB"),
+                    ));
+                }
                 self.code.resize(self.code.len().next_multiple_of(4).min(size), 0);
                 let nop =
                     Inst::build(self.target, "s_nop", &[Operand::Imm(0)], &[]).expect("every target has it");
-                while self.code.len() < size && encode(&nop, self.wave, &mut self.code).is_ok() {}
+                let mut word = Vec::new();
+                encode(&nop, self.wave, &mut word).expect("its operand fits");
+                self.code.extend(word.repeat((size - self.code.len()) / word.len()));
             }
             _ if IDLE.contains(&name) => return Ok(None),
             _ => {

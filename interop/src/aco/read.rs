@@ -86,18 +86,20 @@ impl Inst<'_> {
 
 /// Whether `file` has any of ACO's dumps.
 pub fn is_log(file: &str) -> bool {
-    let starts_line = |at: usize| file[..at].ends_with('\n') || at == 0;
-    memchr::memmem::find_iter(file.as_bytes(), AFTER).any(starts_line)
+    let ends_line =
+        |at: usize| file[at + AFTER.len()..].lines().next().is_none_or(|rest| rest.trim().is_empty());
+    memchr::memmem::find_iter(file.as_bytes(), AFTER).any(ends_line)
 }
 
 /// Whatever else the log holds is passed over.
 pub fn shaders(file: &str) -> Result<Vec<Shader<'_>>, ParseError> {
     let (mut lines, mut before, mut shaders) = (file.lines(), None, Vec::new());
     while let Some(line) = lines.next() {
-        match line.trim_end() {
-            BEFORE => before = Some(dump(file, line, &mut lines)?),
-            AFTER => shaders.push(Shader { before: before.take(), after: dump(file, line, &mut lines)? }),
-            _ => {}
+        // A heading may follow other output that did not end its line.
+        if line.trim_end().ends_with(BEFORE) {
+            before = Some(dump(file, line, &mut lines)?);
+        } else if line.trim_end().ends_with(AFTER) {
+            shaders.push(Shader { before: before.take(), after: dump(file, line, &mut lines)? });
         }
     }
     let advice = "there is no `After RA:` in this file: run RADV with RADV_DEBUG=nocache,shaders ACO_DEBUG=validatera,liveinfo";
@@ -118,7 +120,7 @@ fn dump<'a>(
             (Some(_), _) => {
                 return Err(refusal("the blocks are out of order, as when threads write to one log at once"));
             }
-            (_, Some(block)) if text.starts_with("/*") => {
+            (_, Some(block)) if text.contains("/* logical preds:") => {
                 let listed = |key| {
                     Some(
                         text.split_once(key)?
@@ -143,6 +145,11 @@ fn dump<'a>(
                     .insts
                     .push(instruction(text).ok_or_else(|| refusal("this is not an instruction of ACO"))?);
             }
+            _ if hides_instruction(line) => {
+                return Err(refusal(
+                    "other output is mixed into this line: send standard error to a file of its own",
+                ));
+            }
             _ => {}
         }
     }
@@ -159,6 +166,13 @@ fn dump<'a>(
         return Err(dump.error(heading, "this dump is cut short"));
     }
     Ok(dump)
+}
+
+/// Whether an instruction follows something else in `line`. To pass over it would change the shader.
+fn hides_instruction(line: &str) -> bool {
+    line.split_once('\t')
+        .and_then(|(_, rest)| instruction(rest.trim()))
+        .is_some_and(|inst| inst.opcode.contains('_'))
 }
 
 fn block_number(text: &str) -> Option<usize> {

@@ -7,7 +7,7 @@ use wavecheck_amd::descriptor::Descriptor;
 use wavecheck_amd::target::Target;
 use wavecheck_core::lanes::WaveSize;
 
-use super::reader::{ReadError, malformed};
+use super::reader::{ReadError, malformed, without_sections};
 
 const ELF: &[u8] = b"\x7fELF";
 const BUNDLE: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
@@ -41,10 +41,14 @@ pub fn functions_in(file: &[u8]) -> Option<Result<Vec<Code<'_>>, ReadError>> {
 }
 
 fn cut_at(file: &[u8], is_start: fn(SymbolKind) -> bool) -> Option<Result<Vec<Code<'_>>, ReadError>> {
-    let is_for_gpu = ElfFile64::<LittleEndian>::parse(file)
-        .is_ok_and(|elf| elf.elf_header().e_machine.get(LittleEndian) == EM_AMDGPU);
+    let for_gpu = ElfFile64::<LittleEndian>::parse(file)
+        .ok()
+        .filter(|elf| elf.elf_header().e_machine.get(LittleEndian) == EM_AMDGPU);
     [ELF, BUNDLE, COMPRESSED_BUNDLE].iter().any(|magic| file.starts_with(magic)).then(|| {
-        if is_for_gpu {
+        if let Some(elf) = for_gpu {
+            if elf.sections().next().is_none() {
+                return Err(without_sections());
+            }
             return Ok(vec![code_of(file, is_start).map_err(|error| malformed(0, error))?]);
         }
         let mut all = Vec::new();

@@ -36,6 +36,10 @@ pub(crate) fn malformed(offset: u64, cause: impl Display) -> ReadError {
     ReadError::Malformed { offset, cause: cause.to_string() }
 }
 
+pub(super) fn without_sections() -> ReadError {
+    ReadError::Unsupported("a code object without section headers cannot be read".into())
+}
+
 /// Loads a linked code object. It needs its dynamic symbols only, so it may be stripped.
 pub fn read(bytes: &[u8]) -> Result<CodeObject, ReadError> {
     let file = File::open(bytes)?;
@@ -127,9 +131,7 @@ impl<'a> File<'a> {
         let segments = header.program_headers(LE, bytes).map_err(|e| malformed(header.e_phoff(LE), e))?;
         let sections = header.sections(LE, bytes).map_err(|e| malformed(header.e_shoff(LE), e))?;
         if sections.is_empty() {
-            return Err(ReadError::Unsupported(
-                "a code object without section headers cannot be loaded".into(),
-            ));
+            return Err(without_sections());
         }
         Ok(File { bytes, header, segments, sections })
     }

@@ -30,9 +30,14 @@ struct Node {
 
 /// Past this many remembered results the answers mean nothing, and [`Conditions::is_exhausted`].
 const MAX_RESULTS: usize = 1 << 22;
+/// The same for a condition that tests more bits in a row. The operations recurse once for each.
+const MAX_HEIGHT: u16 = 2000;
 
 pub(super) struct Conditions {
     nodes: Vec<Node>,
+    /// For each node, the most bits that are tested from it to a leaf.
+    heights: Vec<u16>,
+    is_too_high: bool,
     unique: FxHashMap<Node, Condition>,
     chosen: FxHashMap<[Condition; 3], Condition>,
 }
@@ -58,11 +63,11 @@ impl Conditions {
         fn roomy<K, V>() -> FxHashMap<K, V> {
             FxHashMap::with_capacity_and_hasher(512, Default::default())
         }
-        Conditions { nodes, unique: roomy(), chosen: roomy() }
+        Conditions { nodes, heights: vec![0; 2], is_too_high: false, unique: roomy(), chosen: roomy() }
     }
 
     pub(super) fn is_exhausted(&self) -> bool {
-        self.chosen.len() > MAX_RESULTS
+        self.is_too_high || self.chosen.len() > MAX_RESULTS
     }
 
     pub(super) fn is_set(&mut self, bit: Bit) -> Condition {
@@ -156,6 +161,9 @@ impl Conditions {
             return node.if_set;
         }
         *self.unique.entry(node).or_insert_with(|| {
+            let height = 1 + self.heights[node.if_clear.0 as usize].max(self.heights[node.if_set.0 as usize]);
+            self.is_too_high |= height > MAX_HEIGHT;
+            self.heights.push(height);
             self.nodes.push(node);
             Condition(self.nodes.len() as u32 - 1)
         })
@@ -165,6 +173,23 @@ impl Conditions {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_condition_too_high_for_the_stack_exhausts_them() {
+        let exhausts = |count: u32| {
+            let (mut all, mut chain) = (Conditions::new(), Condition::ALWAYS);
+            for bit in (0..count).rev().map(Bit) {
+                let bit = all.is_set(bit);
+                chain = all.and(bit, chain);
+            }
+            all.not(chain);
+            all.is_exhausted()
+        };
+        assert_eq!(
+            [MAX_HEIGHT.into(), u32::from(MAX_HEIGHT) + 1, 100_000].map(exhausts),
+            [false, true, true]
+        );
+    }
 
     #[test]
     fn restoring_exec_undoes_narrowing_it() {
