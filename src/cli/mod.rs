@@ -14,6 +14,7 @@ mod findings;
 mod flags;
 mod fuzz;
 mod hazards;
+mod intel;
 mod mapped;
 mod memory;
 mod prove;
