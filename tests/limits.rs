@@ -84,6 +84,18 @@ fn input_past_a_limit_is_refused_under_a_memory_cap() {
 }
 
 #[test]
+fn a_system_that_gives_no_thread_causes_no_panic() {
+    let folder = TempDir::new().unwrap();
+    file(&folder, "k.ll", IR);
+    let without_threads =
+        |words| shell(&folder, &format!("{MEMORY_CAP}; RUST_MIN_STACK=4000000000 wavecheck {words}"));
+    says(without_threads("check k.ll --jobs 1"), 2, "cannot run llc");
+    says(without_threads("fuzz --programs 1"), 2, "cannot run a thread");
+    shell(&folder, "wavecheck compile example:collatz -o k.hsaco").success();
+    without_threads("run k.hsaco --grid 2 --group 1 --arg u32[8] --jobs 2").success();
+}
+
+#[test]
 fn the_deepest_nesting_and_long_chains_fit_a_small_stack() {
     let folder = TempDir::new().unwrap();
     let chain = |ty: &str, first: &str, link: &str| {

@@ -113,7 +113,8 @@ impl Campaign {
             is_over: false.into(),
             tally: Mutex::default(),
         });
-        let mut workers: Vec<Activity> = (0..jobs).map(|_| shared.spawn(&sender)).collect();
+        let mut workers: Vec<Activity> =
+            (0..jobs).map(|_| shared.spawn(&sender)).collect::<Result<_, _>>()?;
         let mut watch = || loop {
             let is_idle = workers.iter().all(|activity| lock(activity).is_none());
             match events.recv_timeout(if is_idle { Duration::ZERO } else { TICK }) {
@@ -130,7 +131,7 @@ impl Campaign {
                     seed.and_then(|seed| shared.hang(seed))
                         .into_iter()
                         .try_for_each(|finding| observe(Event::Reduced(finding)))?;
-                    *activity = shared.spawn(&sender);
+                    *activity = shared.spawn(&sender)?;
                 }
             }
         };
@@ -144,17 +145,17 @@ impl Campaign {
 type Message = Option<Result<Event, ToolError>>;
 
 impl Shared {
-    fn spawn(self: &Arc<Shared>, sender: &Sender<Message>) -> Activity {
+    fn spawn(self: &Arc<Shared>, sender: &Sender<Message>) -> Result<Activity, ToolError> {
         let activity = Arc::new(Mutex::new(Some((Instant::now(), None))));
         let (shared, sender, own) = (self.clone(), sender.clone(), activity.clone());
-        thread::spawn(move || {
+        let spawned = thread::Builder::new().spawn(move || {
             // Nobody listens once the campaign has failed, and then there is nothing to tell.
             let error = shared.work(&own, &|event| drop(sender.send(Some(Ok(event))))).err();
             drop(sender.send(error.map(Err)));
             lock(&own).take();
             drop(sender.send(None));
         });
-        activity
+        spawned.map(|_| activity).map_err(|cause| ToolError::Io { program: "a thread".to_owned(), cause })
     }
 
     fn work(&self, activity: &Activity, tell: &impl Fn(Event)) -> Result<(), ToolError> {

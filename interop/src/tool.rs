@@ -156,9 +156,9 @@ fn converse(mut child: Child, input: Vec<u8>, timeout: Duration) -> io::Result<O
     let left = || timeout.saturating_sub(started.elapsed());
     if let Some(mut stdin) = child.stdin.take() {
         // A program may stop reading early; its exit status tells whether that was a failure.
-        thread::spawn(move || stdin.write_all(&input));
+        thread::Builder::new().spawn(move || stdin.write_all(&input))?;
     }
-    let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
+    let (stdout, stderr) = (drain(child.stdout.take())?, drain(child.stderr.take())?);
     if let (Ok(stdout), Ok(stderr)) = (stdout.recv_timeout(left()), stderr.recv_timeout(left())) {
         // The pipes close as the program ends, so this loop is short.
         while !left().is_zero() {
@@ -175,17 +175,17 @@ fn converse(mut child: Child, input: Vec<u8>, timeout: Duration) -> io::Result<O
 }
 
 /// Reads `pipe` on a thread of its own, so that a full pipe never blocks the program.
-fn drain(pipe: Option<impl Read + Send + 'static>) -> Receiver<io::Result<Vec<u8>>> {
+fn drain(pipe: Option<impl Read + Send + 'static>) -> io::Result<Receiver<io::Result<Vec<u8>>>> {
     let (sender, receiver) = mpsc::channel();
-    thread::spawn(move || {
+    thread::Builder::new().spawn(move || {
         let mut bytes = Vec::new();
         let read = pipe.map_or(Ok(0), |pipe| pipe.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes));
         let endless = || io::Error::other(format!("it prints more than {} GiB", MAX_OUTPUT_BYTES >> 30));
         sender.send(
             read.and_then(|count| if (count as u64) < MAX_OUTPUT_BYTES { Ok(bytes) } else { Err(endless()) }),
         )
-    });
-    receiver
+    })?;
+    Ok(receiver)
 }
 
 #[cfg(test)]

@@ -37,7 +37,8 @@ impl Groups<'_> {
         let groups = Groups { launch, next: 0.into(), steps: 0.into(), stops: Mutex::default() };
         std::thread::scope(|scope| {
             for _ in (1..jobs as u64).map_while(|number| launch.group_id(number)) {
-                scope.spawn(|| help(&groups));
+                // Where the system gives no thread, the others do its share.
+                let _ = std::thread::Builder::new().spawn_scoped(scope, || help(&groups));
             }
             own(&groups);
         });

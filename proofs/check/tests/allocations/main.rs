@@ -5,7 +5,7 @@
 mod sketch;
 
 use sketch::Sketch;
-use wavecheck_check::{Fault, Loss, Verdict, check};
+use wavecheck_check::{Fault, Loss, Undecided, Verdict, check};
 use wavecheck_core::problem::Layout;
 use wavecheck_core::problem::execute::{Runs, execute};
 
@@ -127,8 +127,8 @@ fn a_value_is_followed_through_moves_and_copies() {
         op >x@v0; op >y@v1; swap v0 v1; op x@v1 y@v0 => holds
         op >x@v0; swap v0 v1; op x@v0 => overwritten at `swap v0 v1`
         op >x@v0; destroy v0; op x@v0 => overwritten at `destroy v0`
-        op >x@v1; call; op x@v1 => call-clobber at `call`
-        op >x@v0 >y@v2; call >z@v1; op x@v0 y@v2 z@v1 => holds
+        op >x@v2; call; op x@v2 => call-clobber at `call`
+        op >x@v1 >y@v3; call >z@v2; op x@v1 y@v3 z@v2 => holds
         op >x@v0; copy >y x; op y@v0 x@v0 => holds
         op >x@v0; copy >y x; op y@v1 => never-arrives
         op >x@v0 >y@v1; copy >x y >y x; op x@v1 y@v0 => holds
@@ -151,6 +151,16 @@ fn each_byte_is_followed_by_itself() {
         op >x@v0+2/bytes=2; op >y@v0/bytes=2/excess=2; op x@v0+2/bytes=2 => overwritten
         op >x@v0; op x@v0/from=1 => overwritten at `op >x@v0`
         op >x@v0; op x@v0+1 => never-arrives
+        op >x@v0; op x@v0/from=1/bytes=1 => overwritten
+        op >x@v0; op x@v0+1/bytes=1 => overwritten
+        op >x@v0; op >x@v0/bytes=1/excess=1; op x@v0 => overwritten
+        op >x@v0; move v1+1 v0+1; op x@v1 => never-arrives
+        op >x@v0; move v1+1 v0+1 1; op x@v1 => never-arrives
+        op >x@v0; swap v0+1 v2+1; op x@v2 => never-arrives
+        op >x@v0; swap v0 v1+1 1; op x@v1 => never-arrives
+        op >x@v0; move v1 v0; destroy v0+3 1; destroy v0 3; op x@v1 => holds
+        op >X@s0; move v0 s0; copy >y X; op y@v0+2/bytes=2 => overwritten
+        op >X@s0; move v0 s0; destroy s0+1 1; copy >y X; op y@v0 => holds
         op >x@v0; move v1 v0 3; op x@v1 => never-arrives
         op >x@v0; move v1+1 v0; op x@v1 => overwritten at `op >x@v0`
         op >x@v0; move v1 v0+1; op x@v1 => overwritten at `op >x@v0`
@@ -177,6 +187,10 @@ fn a_move_reaches_only_the_lanes_that_are_on() {
         op >x@v0; narrow >M@s0; move v1 v0 all; restore M@s0; op x@v1 => holds
         op >x@v0; narrow >M@s0; move v1 v0; flip M@s0; move v1 v0; restore M@s0; op x@v1 => holds
         op >x@v0; narrow >M@s0; move v1 v2; restore M@s0; op x@v1 => never-arrives
+        op >x@v0; narrow >M@s0; move v1 v0; op x@v1; flip M@s0; op x@v1 => stale-lanes
+        op >x@v0; narrow >M@s0; move v1 v0; restore M@s0; narrow >M@s0; op x@v1 => stale-lanes
+        op >x@v0; narrow >M@s0; move v1 v0; narrow >N@s1; restore N@s1; restore M@s0; op x@v1 => stale-lanes
+        op >x@v0/all; move v1 v0; scramble; op x@v1 => stale-lanes
         op >x@v0; narrow >M@s0; op >y@v0; flip M@s0; op x@v0 => holds
         op >x@v0; narrow >M@s0; op >y@v0/all; flip M@s0; op x@v0 => parked-lanes at `op >y@v0/all` in the lanes that are off here
         op >x@v0; narrow >M@s0; move v0 v1 all; flip M@s0; op x@v0 => parked-lanes at `move v0 v1 all`
@@ -200,6 +214,8 @@ fn a_mask_is_known_until_it_is_written() {
     ];
     let unknown = [
         ("op >M@s0;", "M@s0"),
+        ("op >M@s0 M@s0;", "M@s0"),
+        ("", "?M@s0"),
         ("op >M@s0+2/from=2/bytes=2;", "M@s0"),
         ("op >M@s0/bytes=2;", "M@s0"),
         ("op >N@s0; copy >M N;", "M@s0"),
@@ -221,13 +237,15 @@ fn a_branch_shows_something_of_the_lanes() {
         op >x@v0; if_idle 2 1; destroy v0 all; op x@v0; go; op x@v0 => overwritten
         op >x@v0 >M@s0; if_empty M@s0/fixed=0 1 2; destroy v0; keep M@s0; op x@v0; go; op => holds
         op >x@v0 >M@s0; if_empty M@s0/fixed=0 2 1; destroy v0; keep M@s0; op x@v0; go; op => overwritten
-        op >x@v0 >M@s0; if_empty M@s0/fixed=0 2 1; destroy v0; flip M@s0; flip M@s0; go; op => holds
         op >x@v0 >M@s0; if_empty M@s0/fixed=0 2 1; destroy v0; go 2; if_empty M@s0/fixed=0 4 3; op x@v0; go; op => overwritten
         op >x@v0; save >M@s0; if_clear M@s0/fixed=0 2 1; destroy v0; go 2; if_clear M@s0/fixed=0 3 4; op x@v0; go; op => holds
         op >X@s1; save >M@s0; if_clear M@s0/fixed=0 1 2; destroy s1; go 2; if_clear M@s0/fixed=0 4 3; op X@s1; go; op => holds
         op >x@v0; go 1; op x@v0; go 2; op >y@v1; go 1 3; op => holds
         op >x@v0; go 1; op x@v0; go 2; op >y@v0; go 1 3; op => overwritten at `op >y@v0`
         op >x@v0; go 2; op >y@v0; go 2; op x@v0 => holds
+        op >x@v0 >M@s0; if_empty M@s0/fixed=0 2 1; destroy v0; drop M@s0; op x@v0; go; op => overwritten
+        op >x@v0; narrow >M@s1; save >F@s0; if_clear F@s0/fixed=0 2 1; move v1 v0; restore M@s1; op x@v1; go; op => stale-lanes
+        op >X@s2; narrow >M@s1; save >F@s0; if_clear F@s0/fixed=0 2 1; flip M@s1; copy >y X; op y@v1; go; op => never-arrives
     ");
 }
 
@@ -242,6 +260,7 @@ fn a_scalar_keeps_to_its_lane() {
         op >X@s0; move v0.lane1 s0; move v1 v0 all; move s2 v1.lane1; op X@s2 => holds
         op >X@s0; move v0.lane1 s0; move v1 v0; move s2 v1.lane1; op X@s2 => stale-lanes
         op >X@s0; move v0 s0 all; move s2 v0.lane1; op X@s2 => holds
+        op >X@s0; op >Y@s0; move v0 s0 all; move s2 v0.lane1; op X@s2 => overwritten at `op >Y@s0` in the whole wave
         op >x@v0/all; move s0 v0.lane1; move v1 s0; op x@v1 => undecided at `op >x@v0/all`
     ");
 }
@@ -252,6 +271,10 @@ fn a_repeat_stands_for_a_result_while_its_inputs_are_unchanged() {
         "
         f >x; repeat 0 v1; op x@v1 => holds
         f >x; op x@v1 => never-arrives at `f >x`
+        f >x@v1 omitted; op x@v1 => never-arrives
+        f >x@v7 omitted => holds
+        op >a@v0; f >x@v1 a@v2 omitted => holds
+        op >a@v0; f >x a; narrow >M@s0; copy >a a; flip M@s0; repeat 1 v1 v0; op x@v1 => holds
         f >x; g >y; repeat 1 v1; op x@v1 => overwritten at `repeat 1 v1`
         f >x; f >y@v1; op x@v1 => holds
         f >y@v1; f >x; op x@v1 => holds
@@ -281,6 +304,7 @@ fn lanes_along_a_register_have_their_own_bytes() {
         Layout::Along,
         "
         op >x@v0/pitch=2; op >y@v0+1/pitch=2/bytes=3; op x@v0/pitch=2 => holds
+        op >x@v0; op >x@v1/pitch=2/all; op x@v1 => never-arrives
         op >x@v0/pitch=2; op >y@v0/pitch=2; op x@v0/pitch=2 => overwritten at `op >y@v0/pitch=2` in lane
         op >x@v0/pitch=1; narrow >M@s0; op >y@v0/pitch=1; flip M@s0; op x@v0/pitch=1 => holds
         op >x@v0/pitch=1; narrow >M@s0; op >y@v0/pitch=2; flip M@s0; op x@v0/pitch=1 => overwritten
@@ -307,4 +331,14 @@ fn a_loss_names_the_way_from_its_culprit_to_its_reader() {
     assert_eq!(Vec::from_iter(lost.path.iter().map(|block| block.as_u32())), [0, 1, 2]);
     assert_eq!([lost.lost_from, lost.location].map(|it| it.name(&sketch.problem)), ["v1", "v5"]);
     assert_eq!(lost.part.range(), 4..8);
+}
+
+#[test]
+fn a_condition_on_too_many_masks_is_undecided() {
+    let steps = Vec::from_iter((0..2001).map(|n| format!("keep M{n}@s0")));
+    // The second half has the checker number the masks in the order that is quickest.
+    let backward = Vec::from_iter(steps.iter().rev().cloned());
+    let text = format!("{}; op x@v0; {}", steps.join(";"), backward.join(";"));
+    let sketch = Sketch::new(Layout::Across, &text);
+    assert_eq!(check(&sketch.problem, &sketch.allocation), Verdict::Undecided(Undecided::TooComplex));
 }

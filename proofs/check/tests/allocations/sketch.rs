@@ -4,7 +4,7 @@
 //! bytes, and an operand is the first four unless it says otherwise. Names in capitals are scalars.
 //! Before a name, `>` is a write, `!` an early write, `~` a late read and `?` a mention. Words after
 //! `/` change the operand. Each bank has eight registers: the last is reserved, and a call destroys
-//! the second. `f` and `g` are pure, and are left out if their result has no place.
+//! the third. `f` and `g` are pure, and are left out if their result has no place or they end in `omitted`.
 
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::problem::*;
@@ -33,7 +33,7 @@ impl<'a> Sketch<'a> {
             banks[0].spills = Spills::ToLanes(BankId::from_u32(1));
         }
         let mut problem = Problem::new(WaveSize::W32, banks.into_iter().collect());
-        problem.clobbers.push(problem.banks.keys().map(|_| [1].into_iter().collect()).collect());
+        problem.clobbers.push(problem.banks.keys().map(|_| [2].into_iter().collect()).collect());
         let mut sketch =
             Sketch { problem, allocation: Allocation::default(), names: Vec::new(), steps: Vec::new() };
         sketch.problem.banks.keys().for_each(|bank| sketch.allocation.slot_bytes[bank] = 16);
@@ -99,14 +99,17 @@ impl<'a> Sketch<'a> {
             "narrow" => vec![save, MaskEffect::new(Exec, [Exec, Unknown], |[exec, chosen]| exec & chosen)],
             "flip" => vec![MaskEffect::new(Exec, [Exec, Operand(0)], |[exec, saved]| saved & !exec)],
             "keep" => vec![MaskEffect::new(Exec, [Exec, Operand(0)], |[exec, mask]| exec & mask)],
+            "drop" => vec![MaskEffect::new(Exec, [Exec, Operand(0)], |[exec, mask]| exec & !mask)],
+            "scramble" => vec![MaskEffect::new(Exec, [Unknown, Unknown], |[a, b]| a ^ b)],
             "restore" => vec![MaskEffect::new(Exec, [Operand(0)], |[saved]| saved)],
             _ => Vec::new(),
         };
         let (successors, operands): (Vec<&str>, Vec<&str>) =
             words.iter().partition(|it| it.starts_with(char::is_numeric));
-        let operands: Vec<_> = operands.into_iter().map(|it| self.operand(kind, it)).collect();
+        let operands: Vec<_> =
+            operands.into_iter().filter(|it| *it != "omitted").map(|it| self.operand(kind, it)).collect();
         let inst = self.problem.push(kind, &operands, &effects);
-        if matches!(kind, Kind::Pure(_)) && !words[0].contains('@') {
+        if matches!(kind, Kind::Pure(_)) && !words[0].contains('@') || words.contains(&"omitted") {
             self.allocation.omitted.insert(inst);
         }
         if let Kind::Branch(_) = kind {
