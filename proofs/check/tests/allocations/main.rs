@@ -190,7 +190,7 @@ fn a_move_reaches_only_the_lanes_that_are_on() {
         op >x@v0; narrow >M@s0; move v1 v0; op x@v1; flip M@s0; op x@v1 => stale-lanes
         op >x@v0; narrow >M@s0; move v1 v0; restore M@s0; narrow >M@s0; op x@v1 => stale-lanes
         op >x@v0; narrow >M@s0; move v1 v0; narrow >N@s1; restore N@s1; restore M@s0; op x@v1 => stale-lanes
-        op >x@v0/all; move v1 v0; scramble; op x@v1 => stale-lanes
+        op >x@v0/all; move v1 v0; scramble >N@s0; drop N@s0; op x@v1 => stale-lanes
         op >x@v0; narrow >M@s0; op >y@v0; flip M@s0; op x@v0 => holds
         op >x@v0; narrow >M@s0; op >y@v0/all; flip M@s0; op x@v0 => parked-lanes at `op >y@v0/all` in the lanes that are off here
         op >x@v0; narrow >M@s0; move v0 v1 all; flip M@s0; op x@v0 => parked-lanes at `move v0 v1 all`
@@ -215,7 +215,6 @@ fn a_mask_is_known_until_it_is_written() {
     let unknown = [
         ("op >M@s0;", "M@s0"),
         ("op >M@s0 M@s0;", "M@s0"),
-        ("", "?M@s0"),
         ("op >M@s0+2/from=2/bytes=2;", "M@s0"),
         ("op >M@s0/bytes=2;", "M@s0"),
         ("op >N@s0; copy >M N;", "M@s0"),

@@ -100,7 +100,9 @@ impl<'a> Sketch<'a> {
             "flip" => vec![MaskEffect::new(Exec, [Exec, Operand(0)], |[exec, saved]| saved & !exec)],
             "keep" => vec![MaskEffect::new(Exec, [Exec, Operand(0)], |[exec, mask]| exec & mask)],
             "drop" => vec![MaskEffect::new(Exec, [Exec, Operand(0)], |[exec, mask]| exec & !mask)],
-            "scramble" => vec![MaskEffect::new(Exec, [Unknown, Unknown], |[a, b]| a ^ b)],
+            "scramble" => {
+                [Exec, Operand(0)].map(|mask| MaskEffect::new(mask, [Unknown], |[any]| any)).to_vec()
+            }
             "restore" => vec![MaskEffect::new(Exec, [Operand(0)], |[saved]| saved)],
             _ => Vec::new(),
         };
