@@ -183,6 +183,17 @@ fn plain_assembly() {
 }
 
 #[test]
+fn intels_assembly_and_zebins() {
+    let zebin =
+        on("compile example:collatz --target xehp -o -", "-", "").success().get_output().stdout.clone();
+    let text = result("disasm FILE", "-", &zebin);
+    however_it_is_saved("asm FILE --target xehp -o -", "asm", "//", &text);
+    however_it_is_saved("hazards FILE --target xehp", "asm", "//", &text);
+    let ran = result("run FILE --grid 3 --group 3 --arg u32[12]", "-", &zebin);
+    assert_eq!(ran, "argument 0: u32[12]=0,0,0,0,1,0,0,0,7,0,0,0\n");
+}
+
+#[test]
 fn a_radv_log_with_other_output() {
     let log = radv_log();
     let expected = however_it_is_saved("check FILE", "aco", "WARNING:", &log.repeat(2));

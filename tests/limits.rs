@@ -148,17 +148,23 @@ fn a_kernel_that_never_ends_is_undecided() {
 #[test]
 fn cut_and_corrupt_files_end_with_a_status_and_a_reason() {
     let mir = "parse_mir/corpus/tuples.mir";
-    let allocated = wavecheck("alloc - -o - --target gfx1100").write_stdin(sample(mir)).assert().success();
+    let made = |command: &str, input| {
+        wavecheck(command).write_stdin(input).assert().success().get_output().stdout.clone()
+    };
+    let zebin = || made("compile example:collatz --target xehp -o -", Vec::new());
     let object = || sample("parse_code_object/corpus/if-else.hsaco");
     let cases = [
         ("verify -".to_owned(), sample("parse_wave/corpus/nested-loops.wave")),
         ("alloc - -o - --target gfx1100".to_owned(), sample(mir)),
-        (format!("check fuzz/tests/__fuzz__/{mir} -"), allocated.get_output().stdout.clone()),
+        (format!("check fuzz/tests/__fuzz__/{mir} -"), made("alloc - -o - --target gfx1100", sample(mir))),
         ("check -".to_owned(), sample("parse_aco/corpus/half-loop.aco")),
         ("asm - -o -".to_owned(), sample("parse_assembly/corpus/collatz-gfx1100.s")),
         ("run - --grid 1 --group 1 --arg u32[64] --arg u32[64] --max-steps 1000".to_owned(), object()),
         ("disasm -".to_owned(), object()),
         ("hazards -".to_owned(), object()),
+        ("run - --grid 1 --group 1 --arg u32[64] --max-steps 1000".to_owned(), zebin()),
+        ("hazards -".to_owned(), zebin()),
+        ("asm - -o - --target xehp --auto-deps".to_owned(), made("disasm -", zebin())),
     ];
     cases.par_iter().for_each(|(command, whole)| {
         let mut refused = 0;
