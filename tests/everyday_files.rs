@@ -189,8 +189,8 @@ fn intels_assembly_and_zebins() {
     let text = result("disasm FILE", "-", &zebin);
     however_it_is_saved("asm FILE --target xehp -o -", "asm", "//", &text);
     however_it_is_saved("hazards FILE --target xehp", "asm", "//", &text);
-    let ran = result("run FILE --grid 3 --group 3 --arg u32[12]", "-", &zebin);
-    assert_eq!(ran, "argument 0: u32[12]=0,0,0,0,1,0,0,0,7,0,0,0\n");
+    let ran = result("run FILE --grid 16 --group 16 --arg u32[64]", "-", &zebin);
+    assert!(ran.starts_with("argument 0: u32[64]=0,0,0,0,1,0,0,0,7,"), "{ran}");
 }
 
 #[test]

@@ -162,7 +162,7 @@ fn cut_and_corrupt_files_end_with_a_status_and_a_reason() {
         ("run - --grid 1 --group 1 --arg u32[64] --arg u32[64] --max-steps 1000".to_owned(), object()),
         ("disasm -".to_owned(), object()),
         ("hazards -".to_owned(), object()),
-        ("run - --grid 1 --group 1 --arg u32[64] --max-steps 1000".to_owned(), zebin()),
+        ("run - --grid 16 --group 16 --arg u32[64] --max-steps 1000".to_owned(), zebin()),
         ("hazards -".to_owned(), zebin()),
         ("asm - -o - --target xehp --auto-deps".to_owned(), made("disasm -", zebin())),
     ];
