@@ -94,3 +94,52 @@ fn at_slot(
         Inst::build(target, mnemonic, &[a, b, Operand::M0], &[])?
     ])
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn printed(target: Target, insts: &[Inst]) -> String {
+        Vec::from_iter(insts.iter().map(|it| it.printed(target, target.default_wave_size()).to_string()))
+            .join("; ")
+    }
+
+    /// The model does not follow the base of scratch, so no run would notice. These are llc's sequences.
+    #[test]
+    fn scratch_is_set_up_as_llvm_does_it() {
+        let [gfx900, gfx1030] = ["gfx900", "gfx1030"]
+            .map(|name| name.parse().unwrap())
+            .map(|it| printed(it, &set_up_scratch(it).unwrap()));
+        assert_eq!(gfx900, "s_add_u32 flat_scratch_lo, s2, s16; s_addc_u32 flat_scratch_hi, s3, 0");
+        assert_eq!(
+            gfx1030,
+            "s_add_u32 s2, s2, s16; s_addc_u32 s3, s3, 0; s_setreg_b32 hwreg(HW_REG_FLAT_SCR_LO), s2; s_setreg_b32 hwreg(HW_REG_FLAT_SCR_HI), s3"
+        );
+    }
+
+    #[test]
+    fn each_route_has_its_instruction() {
+        let [s, v, a] = [File::Scalar, File::Vector, File::Accumulator]
+            .map(|file| move |number: u16| Location::Register { bank: file.bank(), offset: DWORD * number });
+        let (bank, lanes, target) = (File::Vector.bank(), Lanes::Running, "gfx942".parse().unwrap());
+        let (slot, lane) =
+            (|offset| Location::Slot { bank, offset }, Location::Lane { bank, offset: 4, lane: 7 });
+        let moved = |to, from, bytes| Edit::Move { to, from, bytes, lanes };
+        for (edit, expected) in [
+            (moved(s(1), s(2), 4), Some("s_mov_b32 s1, s2")),
+            (moved(s(2), s(4), 8), Some("s_mov_b64 s[2:3], s[4:5]")),
+            (moved(v(1), s(2), 4), Some("v_mov_b32_e32 v1, s2")),
+            (moved(v(2), v(4), 8), None),
+            (moved(a(1), v(2), 4), Some("v_accvgpr_write_b32 a1, v2")),
+            (moved(v(1), a(2), 4), Some("v_accvgpr_read_b32 v1, a2")),
+            (moved(lane, s(2), 4), Some("v_writelane_b32 v1, s2, 7")),
+            (moved(s(2), lane, 4), Some("v_readlane_b32 s2, v1, 7")),
+            (moved(slot(8), v(2), 4), Some("scratch_store_dword off, v2, off offset:8")),
+            (moved(v(2), slot(0x4000), 4), Some("s_mov_b32 m0, 0x4000; scratch_load_dword v2, off, m0")),
+            (Edit::Swap { bank, offsets: [4, 8], bytes: 4, lanes }, Some("v_swap_b32 v1, v2")),
+        ] {
+            let lowered = lower_edit(Options::new(target), &edit).ok();
+            assert_eq!(lowered.map(|insts| printed(target, &insts)).as_deref(), expected);
+        }
+    }
+}

@@ -341,3 +341,11 @@ fn a_condition_on_too_many_masks_is_undecided() {
     let sketch = Sketch::new(Layout::Across, &text);
     assert_eq!(check(&sketch.problem, &sketch.allocation), Verdict::Undecided(Undecided::TooComplex));
 }
+
+/// Nothing says that a mention finds its value, though the executor takes it so.
+#[test]
+fn a_mask_that_is_only_mentioned_is_not_known() {
+    let sketch =
+        Sketch::new(Layout::Across, "op >x@v0/all; move v1 v0; narrow >M@s0; restore ?M@s1; op x@v1");
+    assert!(matches!(check(&sketch.problem, &sketch.allocation), Verdict::Fault(Fault::Lost(_))));
+}
