@@ -62,14 +62,14 @@ mod tests {
         for (shuffle, can_swap) in (0..5_u16.pow(5)).flat_map(|it| [(it, false), (it, true)]) {
             let wanted: [Reg; 5] = std::array::from_fn(|to| shuffle / 5_u16.pow(to as u32) % 5);
             let moves: Vec<_> = (0..).zip(wanted).filter(|(to, from)| to != from).collect();
-            let (mut held, mut parked) = ([0, 1, 2, 3, 4], Reg::MAX);
+            let (mut held, mut parked) = ([0, 1, 2, 3, 4], None);
             serialize(&moves, can_swap, |serial| match serial {
                 Serial::Move { to, from } => held[usize::from(to)] = held[usize::from(from)],
                 Serial::Swap([a, b]) => held.swap(a.into(), b.into()),
-                Serial::Park(from) => parked = held[usize::from(from)],
-                Serial::Unpark(to) => held[usize::from(to)] = parked,
+                Serial::Park(from) => assert_eq!(parked.replace(held[usize::from(from)]), None),
+                Serial::Unpark(to) => held[usize::from(to)] = parked.take().unwrap(),
             });
-            assert_eq!(held, wanted);
+            assert_eq!((held, parked), (wanted, None));
         }
     }
 }
