@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::OnceLock;
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -12,6 +13,14 @@ use std::time::{Duration, Instant};
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 /// How much of a program's standard error a message repeats.
 const QUOTED_LINES: usize = 12;
+const MAX_OUTPUT_BYTES: u64 = 2 << 30;
+
+static CHOSEN_TIMEOUT: OnceLock<Duration> = OnceLock::new();
+
+/// Sets the timeout of every [`Tool`] that is not given its own. The first choice stands.
+pub fn choose_timeout(timeout: Duration) {
+    CHOSEN_TIMEOUT.get_or_init(|| timeout);
+}
 
 /// An outside program with its arguments.
 #[derive(Clone, Debug)]
@@ -46,6 +55,14 @@ pub enum ToolError {
 }
 
 impl ToolError {
+    /// Has the program's complaints about its standard input name the file that this came from.
+    pub fn in_file(mut self, name: impl ToString) -> ToolError {
+        if let ToolError::Crashed { stderr, .. } | ToolError::Failed { stderr, .. } = &mut self {
+            *stderr = stderr.replace("<stdin>", &name.to_string());
+        }
+        self
+    }
+
     /// All that the program complained of.
     pub fn stderr(&self) -> &str {
         if let ToolError::Crashed { stderr, .. } | ToolError::Failed { stderr, .. } = self {
@@ -72,7 +89,7 @@ impl Tool {
             program: program.into(),
             package: package.into(),
             arguments: Vec::new(),
-            timeout: DEFAULT_TIMEOUT,
+            timeout: *CHOSEN_TIMEOUT.get().unwrap_or(&DEFAULT_TIMEOUT),
             complains_on_stdout: false,
         }
     }
@@ -116,6 +133,9 @@ impl Tool {
             .spawn();
         match spawned.and_then(|child| converse(child, input.into(), self.timeout)) {
             Ok(Some((status, output))) if status.success() => Ok(output),
+            Ok(Some((status, _))) if was_interrupted(status) => {
+                Err(ToolError::Io { program, cause: io::ErrorKind::Interrupted.into() })
+            }
             Ok(Some((status, Output { stdout, mut stderr }))) => {
                 if self.complains_on_stdout {
                     stderr.insert_str(0, &String::from_utf8_lossy(&stdout));
@@ -134,15 +154,23 @@ impl Tool {
     }
 }
 
+/// Ctrl-C reaches the program too, and is no crash of its own.
+fn was_interrupted(status: ExitStatus) -> bool {
+    cfg_select! {
+        unix => { const SIGINT: i32 = 2; std::os::unix::process::ExitStatusExt::signal(&status) == Some(SIGINT) }
+        _ => false,
+    }
+}
+
 /// Feeds `child` and waits for it. If time runs out, ends it and gives `None`.
 fn converse(mut child: Child, input: Vec<u8>, timeout: Duration) -> io::Result<Option<(ExitStatus, Output)>> {
     let started = Instant::now();
     let left = || timeout.saturating_sub(started.elapsed());
     if let Some(mut stdin) = child.stdin.take() {
         // A program may stop reading early; its exit status tells whether that was a failure.
-        thread::spawn(move || stdin.write_all(&input));
+        thread::Builder::new().spawn(move || stdin.write_all(&input))?;
     }
-    let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
+    let (stdout, stderr) = (drain(child.stdout.take())?, drain(child.stderr.take())?);
     if let (Ok(stdout), Ok(stderr)) = (stdout.recv_timeout(left()), stderr.recv_timeout(left())) {
         // The pipes close as the program ends, so this loop is short.
         while !left().is_zero() {
@@ -159,14 +187,17 @@ fn converse(mut child: Child, input: Vec<u8>, timeout: Duration) -> io::Result<O
 }
 
 /// Reads `pipe` on a thread of its own, so that a full pipe never blocks the program.
-fn drain(pipe: Option<impl Read + Send + 'static>) -> Receiver<io::Result<Vec<u8>>> {
+fn drain(pipe: Option<impl Read + Send + 'static>) -> io::Result<Receiver<io::Result<Vec<u8>>>> {
     let (sender, receiver) = mpsc::channel();
-    thread::spawn(move || {
+    thread::Builder::new().spawn(move || {
         let mut bytes = Vec::new();
-        let read = pipe.map_or(Ok(0), |mut pipe| pipe.read_to_end(&mut bytes));
-        sender.send(read.map(|_| bytes))
-    });
-    receiver
+        let read = pipe.map_or(Ok(0), |pipe| pipe.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes));
+        let endless = || io::Error::other(format!("it prints more than {} GiB", MAX_OUTPUT_BYTES >> 30));
+        sender.send(
+            read.and_then(|count| if (count as u64) < MAX_OUTPUT_BYTES { Ok(bytes) } else { Err(endless()) }),
+        )
+    })?;
+    Ok(receiver)
 }
 
 #[cfg(test)]
@@ -194,6 +225,10 @@ mod tests {
         let failure = shell("echo why >&2; exit 4").run("").unwrap_err();
         assert_eq!(failure.to_string(), "sh failed (exit status: 4)\n  why");
         assert!(matches!(shell("kill -9 $$").run(""), Err(ToolError::Crashed { .. })));
+        assert!(matches!(
+            shell("exec env --default-signal=INT sh -c 'kill -INT $$'").run(""),
+            Err(ToolError::Io { .. })
+        ));
         let slow = shell("exec sleep 60").timeout(Duration::from_millis(50));
         assert!(matches!(slow.run(""), Err(ToolError::TimedOut { .. })));
     }
