@@ -17,7 +17,7 @@ fn blocks(page: &str, language: &str) -> Vec<String> {
 
 /// Each `$` line of a `console` block runs, and prints the lines under it in their order. `...` stands for any text.
 #[test]
-fn each_session_goes_as_it_is_shown() {
+fn each_example_goes_as_it_is_shown() {
     let program = PathBuf::from(env!("CARGO_BIN_EXE_wavecheck"));
     let path = format!("{}:{}", program.parent().unwrap().display(), std::env::var("PATH").unwrap());
     let mut count = 0;
