@@ -94,7 +94,7 @@ fn ir_is_reduced_and_stays_defined() {
     let (input, output) = (folder.path().join("k.ll"), folder.path().join("reduced.ll"));
     wavecheck("compile - --emit llvm -o").arg(&input).write_stdin(program).assert().success();
     let said = stderr(
-        &wavecheck("reduce --seconds 20 --llc")
+        &wavecheck("reduce --llc")
             .arg(faulty_llc(&folder))
             .arg("-o")
             .args([&output, &input])

@@ -230,18 +230,26 @@ fn a_closed_pipe_changes_no_verdict_and_is_passed_over_in_silence() {
 
 #[test]
 fn an_llc_that_crashes_or_hangs_is_undecided_in_a_check_and_a_finding_in_a_campaign() {
-    for (script, cause, code) in [
-        ("echo oh >&2; kill -SEGV $$", "crashed", "crash-"),
-        ("exec sleep 600", "did not finish within 1s", "hang-"),
+    for (script, seconds, cause, code) in [
+        ("echo oh >&2; kill -SEGV $$", 600, "crashed", "crash-"),
+        ("exec sleep 600", 1, "did not finish within 1s", "hang-"),
     ] {
         let folder = TempDir::new().unwrap();
         file(&folder, "k.ll", IR);
         mock_llc(&folder, script);
         for command in ["check --save-mir saved", "verify"] {
-            says(shell(&folder, &format!("wavecheck {command} k.ll --llc ./llc --tool-timeout 1")), 3, cause);
+            says(
+                shell(&folder, &format!("wavecheck {command} k.ll --llc ./llc --tool-timeout {seconds}")),
+                3,
+                cause,
+            );
         }
         assert_eq!(names_in(&folder), ["k.ll", "llc"]);
-        shell(&folder, "wavecheck fuzz --backend llc --llc ./llc --programs 1 --patience 1").code(1);
+        shell(
+            &folder,
+            &format!("wavecheck fuzz --backend llc --llc ./llc --programs 1 --patience {seconds}"),
+        )
+        .code(1);
         let findings = names_in(folder.path().join("findings"));
         assert!(matches!(&findings[..], [only] if only.starts_with(code)), "{findings:?}");
     }

@@ -156,6 +156,8 @@ fn each_byte_is_followed_by_itself() {
         op >x@v0; op >x@v0/bytes=1/excess=1; op x@v0 => overwritten
         op >x@v0; move v1+1 v0+1; op x@v1 => never-arrives
         op >x@v0; move v1+1 v0+1 1; op x@v1 => never-arrives
+        op >x@v0; move v1 v0+1 1; op x@v1 => never-arrives
+        op >x@v1; destroy v0+3 3; op x@v1 => overwritten
         op >x@v0; swap v0+1 v2+1; op x@v2 => never-arrives
         op >x@v0; swap v0 v1+1 1; op x@v1 => never-arrives
         op >x@v0; move v1 v0; destroy v0+3 1; destroy v0 3; op x@v1 => holds
