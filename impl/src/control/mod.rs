@@ -121,3 +121,20 @@ struct Lowering<'a, S: Select> {
     /// The lanes that have not stopped for good, if any can.
     alive: Option<S::Mask>,
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// An effect that switched every lane off would let any allocation pass, so no run would notice.
+    #[test]
+    fn an_effect_computes_its_logic_and_folds_whole_constants() {
+        let (masks, [a, b, _]) = ([MaskRef::Exec, MaskRef::Exec, MaskRef::Operand(0)], MaskEffect::COLUMNS);
+        let table = |logic: Logic, second| {
+            mask_effect(logic as u8, &masks, |n| Option::filter(second, |_| n == 2), WaveSize::W32).table
+        };
+        let all = [Logic::Move, Logic::Not, Logic::And, Logic::Or, Logic::AndNot, Logic::Xor];
+        assert_eq!(all.map(|logic| table(logic, None)), [a, !a, a & b, a | b, a & !b, a ^ b]);
+        assert_eq!([0, 0xffff_ffff, 0xffff].map(|bits| table(Logic::And, Some(bits))), [0, a, a & b]);
+    }
+}

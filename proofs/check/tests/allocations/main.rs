@@ -252,12 +252,11 @@ fn a_branch_shows_something_of_the_lanes() {
 
 #[test]
 fn a_need_that_grows_in_a_loop_is_followed_again() {
-    let before = "op >x@v0 >z@v3; copy >y z; narrow >M@s0; move v1 v0; go 1";
-    for reads in ["x@v1 y@v3", "y@v3 x@v1"] {
-        for latch in ["restore M@s0; copy >y z", "copy >y z; restore M@s0"] {
-            expect(&format!("{before}; op {reads}; go 2; {latch}; go 1 3; op => stale-lanes"));
-        }
-    }
+    let before = "op >x@v0 >z@v3; copy >y z >w z; narrow >M@s0; move v1 v0; go 1";
+    // The copy makes the needs come round in another order.
+    expect(&format!(
+        "{before}; op x@v1 y@v3 w@v3; go 2; restore M@s0; copy >x x >y z >w u; go 1 3; op => stale-lanes"
+    ));
 }
 
 #[test]
