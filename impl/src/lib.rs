@@ -3,8 +3,10 @@
 pub mod alloc;
 pub mod amd;
 pub mod asm;
+pub mod builder;
 mod control;
 pub mod encode;
 pub mod selected;
 pub mod target;
+pub mod values;
 pub mod xe;
