@@ -6,7 +6,7 @@ use fastrand::Rng;
 use wavecheck_impl::xe::asm::assemble;
 use wavecheck_impl::xe::encode::{encode, is_compactable};
 use wavecheck_xe::isa::compact::Compaction;
-use wavecheck_xe::isa::{Flag, Inst, Named, Op, Operand, Options, decode, size_of_next};
+use wavecheck_xe::isa::{Flag, Inst, MathFn, Named, Op, Operand, Options, decode, size_of_next};
 use wavecheck_xe::target::Target;
 
 use crate::iga;
@@ -25,21 +25,25 @@ fn generated(target: Target) -> (Vec<Inst>, Vec<u8>) {
     let mut walks = Vec::new();
     for op in Op::ALL.iter().filter(|op| op.is_on(target)) {
         for size in [0].into_iter().chain(Compaction::of(target, *op).map(|_| COMPACTED)) {
-            let sparse =
-                |_| random.u128(..) & random.u128(..) & !0x7f & !COMPACTED | size | u128::from(op.number());
-            let start = (0..200_000).map(sparse).find(|&word| decoded(word).is_some());
-            assert!(start.is_some(), "no `{op}` decodes on {target}");
-            walks.extend(start);
+            // Each function of `math` has its own format, which a walk would seldom come upon.
+            let functions = MathFn::ALL.iter().filter(|it| *op == Op::Math && it.is_on(target));
+            let own = functions.map(|it| (0xf << 92, u128::from(it.number()) << 92));
+            for (mask, bits) in own.chain((*op != Op::Math).then_some((0, 0))) {
+                let (fixed, bits) = (mask | 0x7f | COMPACTED, bits | size | u128::from(op.number()));
+                let sparse = |_| random.u128(..) & random.u128(..) & !fixed | bits;
+                let start = (0..10_000_000).map(sparse).find(|&word| decoded(word).is_some());
+                walks.push((start.unwrap_or_else(|| panic!("no `{op}` decodes on {target}")), fixed));
+            }
         }
     }
     let mut compacted = Vec::new();
     let mut step = |n: usize| {
         let at = n % walks.len();
-        let word = &mut walks[at];
+        let (word, fixed) = &mut walks[at];
         for _ in 0..20 {
             let flips = (random.u128(..) & random.u128(..) & 0xff) << (7 + random.u32(..121))
                 | 1 << (7 + random.u32(..121));
-            *word = Some(*word ^ flips & !COMPACTED).filter(|&it| decoded(it).is_some()).unwrap_or(*word);
+            *word = Some(*word ^ flips & !*fixed).filter(|&it| decoded(it).is_some()).unwrap_or(*word);
         }
         let mut inst = decoded(*word).unwrap();
         if inst.size() == 8 {

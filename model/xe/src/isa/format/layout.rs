@@ -50,11 +50,11 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
         if form == Form::Bare {
             return self.implied(Slot::EXEC_SIZE, 1);
         }
-        self.channels();
+        let size = self.channels();
         match form {
             Form::Bare => {}
             Form::Sync => self.sync(),
-            Form::Unary | Form::Binary | Form::Math => self.one_or_two_sources(form),
+            Form::Unary | Form::Binary | Form::Math => self.one_or_two_sources(form, size),
             Form::Ternary => self.three_sources(),
             Form::Dpas => self.dpas(),
             Form::Send => self.send(),
@@ -68,30 +68,30 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
         T::NUMBERS[self.target as usize]
     }
 
-    /// Which channels run. XeHPC's wider scoreboard field has moved and narrowed these.
+    /// Which channels run. Gives how many. XeHPC's wider scoreboard field has moved and narrowed these.
     #[inline(always)]
-    fn channels(&mut self) {
+    fn channels(&mut self) -> B {
+        self.plain(Slot::NO_MASK, NO_MASK);
+        self.plain(Slot::ATOMIC, ATOMIC);
         if self.target == Target::XeHpc {
             self.channels_in(
                 Field::bits(18..21),
                 Field::NONE.and(24..26, 3),
                 Field::bits(21..24),
                 Field::bits(26..28),
-            );
+            )
         } else {
             self.channels_in(
                 Field::bits(16..19),
                 Field::NONE.and(19..22, 2),
                 Field::bits(22..24),
                 Field::bits(24..28),
-            );
+            )
         }
-        self.plain(Slot::NO_MASK, NO_MASK);
-        self.plain(Slot::ATOMIC, ATOMIC);
     }
 
     #[inline(always)]
-    fn channels_in(&mut self, size: Field, offset: Field, flag: Field, predicate: Field) {
+    fn channels_in(&mut self, size: Field, offset: Field, flag: Field, predicate: Field) -> B {
         let size = self.listed(Slot::EXEC_SIZE, size, &EXEC_SIZES);
         self.require(Slot::EXEC_SIZE, size.is(1) | (self.op != Op::Jmpi).into());
         self.plain(Slot::CHANNEL_OFFSET, offset);
@@ -100,6 +100,7 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
             self.named(Slot::PREDICATE, predicate, self.choices::<PredicateControl>() | 1);
             self.plain(Slot::INVERTED, INVERTED);
         }
+        size
     }
 
     #[inline(always)]
@@ -127,7 +128,7 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
     }
 
     #[inline(always)]
-    fn one_or_two_sources(&mut self, form: Form) {
+    fn one_or_two_sources(&mut self, form: Form, size: B) {
         let (mut is_binary, mut is_macro) = (form == Form::Binary, false);
         if form == Form::Math {
             let function = self.function::<MathFn>(form);
@@ -142,6 +143,11 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
         let has_long_immediate = self.source(SRC0, !is_binary, is_macro);
         if is_binary {
             self.source(SRC1, true, is_macro);
+        }
+        if is_macro {
+            let stride = B::select(size.is(1), 0.into(), 1.into());
+            self.filler(SRC0.vertical(), stride);
+            self.filler(SRC1.vertical(), stride.masked(is_binary.into()));
         }
         self.result_modifiers(!has_long_immediate);
     }

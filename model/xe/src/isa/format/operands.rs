@@ -80,6 +80,12 @@ impl Place {
         }
     }
 
+    /// With one or two sources. Before XeHPC a fourth bit follows.
+    #[inline(always)]
+    pub(super) const fn vertical(self) -> Field {
+        self.field(20, 3, 0)
+    }
+
     #[inline(always)]
     pub(super) const fn stride(self) -> Field {
         self.field(0, 2, 0)
@@ -275,16 +281,13 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
         self.modifiers(place, place.modifiers[0]);
         let is_indirect = self.is_indirect(place, place.start + 16);
         if is_macro {
-            self.filler(place.field(20, 3, 0), 1);
             self.macro_acc(place);
             return false;
         }
         self.base(place, is_indirect, ty);
         let slot = place.slot(Slot::VERTICAL);
         let vertical = match self.target {
-            Target::XeHpc => {
-                self.listed(slot, place.field(20, 3, 0), &[0, 1, 2, 4, 8, 16, 32, ROW_PER_ADDRESS])
-            }
+            Target::XeHpc => self.listed(slot, place.vertical(), &[0, 1, 2, 4, 8, 16, 32, ROW_PER_ADDRESS]),
             _ => self.listed(slot, place.field(20, 4, 0), &VERTICALS),
         };
         self.require(slot, !vertical.is(ROW_PER_ADDRESS) | is_indirect.into());
