@@ -31,8 +31,13 @@ fn generated(target: Target) -> (Vec<Inst>, Vec<u8>) {
             for (mask, bits) in own.chain((*op != Op::Math).then_some((0, 0))) {
                 let (fixed, bits) = (mask | 0x7f | COMPACTED, bits | size | u128::from(op.number()));
                 let sparse = |_| random.u128(..) & random.u128(..) & !fixed | bits;
-                let start = (0..10_000_000).map(sparse).find(|&word| decoded(word).is_some());
-                walks.push((start.unwrap_or_else(|| panic!("no `{op}` decodes on {target}")), fixed));
+                let start = (0..1_000_000).map(sparse).find(|&word| decoded(word).is_some());
+                // No table has the types of `srnd`.
+                assert!(
+                    start.is_some() || (*op, size) == (Op::Srnd, COMPACTED),
+                    "no `{op}` decodes on {target}"
+                );
+                walks.extend(start.map(|start| (start, fixed)));
             }
         }
     }
