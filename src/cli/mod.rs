@@ -5,6 +5,7 @@ mod arguments;
 mod asm;
 mod check;
 mod compile;
+mod completions;
 mod diff;
 mod disasm;
 mod expected;
@@ -15,13 +16,19 @@ mod fuzz;
 mod hazards;
 mod intel;
 mod mapped;
+mod memory;
 mod prove;
 mod reduce;
 mod reduce_ir;
 mod run;
+mod signals;
 mod verify;
 
+use std::io;
+use std::time::Duration;
+
 use clap::{Parser, Subcommand};
+use wavecheck::interop::tool;
 use wavecheck::report::{Draft, Report, Status};
 
 /// Shows whether a GPU back end is right, with no GPU.
@@ -30,6 +37,9 @@ use wavecheck::report::{Draft, Report, Status};
 struct Arguments {
     #[command(subcommand)]
     command: Command,
+    /// Give up on llc or another outside program after this long [default: 600, or the patience of `fuzz`]
+    #[arg(long, global = true, value_name = "SECONDS", display_order = 100, value_parser = clap::value_parser!(u32).range(1..))]
+    tool_timeout: Option<u32>,
 }
 
 #[derive(Subcommand)]
@@ -46,6 +56,7 @@ enum Command {
     Fuzz(fuzz::Fuzz),
     Reduce(reduce::Reduce),
     Prove(prove::Prove),
+    Completions(completions::Completions),
     #[command(hide = true)]
     StillFails(reduce_ir::StillFails),
 }
@@ -65,6 +76,7 @@ impl Command {
             Command::Fuzz(command) => command.run(),
             Command::Reduce(command) => command.run(),
             Command::Prove(command) => command.run(),
+            Command::Completions(command) => command.run(),
             Command::StillFails(command) => command.run(),
         }
     }
@@ -77,9 +89,24 @@ fn report_of(error: anyhow::Error) -> Report {
         .unwrap_or_else(|error| Draft::new(Status::BadInput, "input", format!("{error:#}")).finish())
 }
 
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
 pub(crate) fn main() -> Status {
-    Arguments::parse().command.run().map_err(report_of).unwrap_or_else(|report| {
-        files::complain(&report);
-        report.status
-    })
+    let Arguments { command, tool_timeout } = Arguments::parse();
+    if let Some(seconds) = tool_timeout {
+        tool::choose_timeout(Duration::from_secs(seconds.into()));
+    }
+    let status = match command.run() {
+        Ok(status) => status,
+        // The work is cut short, so it is no pass, but whoever closed the pipe needs no message.
+        Err(error) if is_closed_pipe(&error) => Status::BadInput,
+        Err(error) => {
+            let report = report_of(error);
+            files::complain(&report);
+            report.status
+        }
+    };
+    status.max(files::status_of_output())
 }
