@@ -216,10 +216,13 @@ impl Aligner<'_, '_> {
         let wanted = result
             .and_then(|it| dwords(location(it), it.bytes.len).find_map(|at| self.wanted.get(&at).copied()));
         // Several blocks may follow and want different things, so what one of them wants is only a hint.
+        // It counts against an instruction that was repeated elsewhere, and so may be gone from here.
         let block_of = |at: usize| before.body.blocks.partition_point(|block| block.insts.end <= at);
         let is_elsewhere = |reader: usize| pending.last().is_some_and(|&at| block_of(at) != block_of(reader));
         let writes_wanted = |at: usize| {
-            wanted.is_none_or(|(name, reader)| is_elsewhere(reader) || self.written_by(at).contains(&name))
+            wanted.is_none_or(|(name, reader)| {
+                is_elsewhere(reader) && !self.may_be_dropped(at) || self.written_by(at).contains(&name)
+            })
         };
         let is_constant = is_constant(self.after, inst);
         if let Some(last) = last.filter(|&last| {
