@@ -12,7 +12,7 @@ use wavecheck_core::problem::{Edit, Lanes, Location, Operation};
 use super::signature::{Signature, is_general, is_repeatable};
 use super::steps::{Reader, Slots, Step, Steps};
 use super::{Extra, ExtraKind, Look, Matching, Refusal, Side, location};
-use crate::mir::body::{Flags, Inst, Operand, Register};
+use crate::mir::body::{Body, Flags, Inst, Operand, Register};
 use crate::mir::module::Function;
 use crate::mir::opcode::Role;
 use crate::mir::register::{Bytes, RegisterClass, Tuple};
@@ -115,23 +115,44 @@ pub(super) fn align(
     };
     let exec_copy = after.info_register("sgprForEXECCopy").and_then(|it| it.tuple());
     let mut reader = Reader { function: after, slots, exec_copy, lanes: Lanes::Running };
-    let blocks: Vec<Steps> =
+    let mut blocks: Vec<Steps> =
         (0..before.body.blocks.len()).map(|block| reader.block(block)).collect::<Result<_, _>>()?;
     let is_literal = look == Look::Quick
         && blocks.iter().enumerate().all(|(block, steps)| aligner.is_unchanged(block, steps));
     let mut wanted_on_entry = vec![FxHashMap::default(); blocks.len()];
-    for (block, steps) in blocks.into_iter().enumerate().rev() {
+    let order = if look == Look::Careful {
+        successors_first(&before.body)
+    } else {
+        (0..blocks.len()).rev().collect()
+    };
+    for block in order {
         aligner.wanted.clear();
         aligner
             .wanted
             .extend(before.body.blocks[block].successors.iter().flat_map(|&next| &wanted_on_entry[next]));
-        aligner.block(block, steps, is_literal)?;
+        aligner.block(block, std::mem::take(&mut blocks[block]), is_literal)?;
         if look == Look::Careful {
             wanted_on_entry[block] = aligner.wanted.clone();
         }
     }
     aligner.matching.extras.reverse();
+    aligner.matching.extras.sort_by_key(|extra| extra.before.0);
     Ok(aligner.matching)
+}
+
+/// Each block after those that follow it, loops aside. LLVM's own order may put a use above its definition.
+fn successors_first(body: &Body) -> Vec<usize> {
+    let (mut order, mut is_seen) = (Vec::new(), vec![false; body.blocks.len()]);
+    let mut pending: Vec<(usize, bool)> = (0..body.blocks.len()).rev().map(|block| (block, false)).collect();
+    while let Some((block, is_done)) = pending.pop() {
+        if is_done {
+            order.push(block);
+        } else if !std::mem::replace(&mut is_seen[block], true) {
+            pending.push((block, true));
+            pending.extend(body.blocks[block].successors.iter().map(|&next| (next, false)));
+        }
+    }
+    order
 }
 
 impl Aligner<'_, '_> {
