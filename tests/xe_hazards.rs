@@ -114,6 +114,17 @@ fn a_join_is_not_skipped_by_the_channels_that_wait_there() {
 }
 
 #[test]
+fn a_race_between_the_two_sides_of_a_branch_is_undecided() {
+    let text = |side: &str, after: &str| {
+        format!(
+            "(f0.0) goto (8) A A; {LOAD} {{$1}}; goto (8) A B; A: join (8) B; {side}; B: join (8) C; C: {after}"
+        )
+    };
+    assert_eq!(mends(XeHpg, &text("mov (8) r5:d r4:d", "nop")), ["?{$1.dst}"]);
+    assert_eq!(mends(XeHpg, &text("nop", "mov (8) r5:d r4:d")), ["{$1.dst}"]);
+}
+
+#[test]
 fn an_indirect_operand_may_touch_anything() {
     assert_eq!(mends(XeHp, &format!("{LOAD} {{$1}}; mov (1) r5:d r[a0.0]:d")), ["?{$1.dst}"]);
 }

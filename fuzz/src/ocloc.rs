@@ -1,7 +1,7 @@
 //! Tries programs on ocloc, and runs its code.
 //!
 //! Only the runs watch the scoreboard. ocloc leaves waits out on paths that a uniform condition rules out,
-//! and the search for hazards cannot tell those from real ones.
+//! and the search for hazards would leave those programs undecided.
 
 use wavecheck_interop::tool::ToolError;
 use wavecheck_interop::{ocloc, opencl, zebin};

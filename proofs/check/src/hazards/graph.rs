@@ -78,6 +78,18 @@ impl Graph {
         entries
     }
 
+    /// Whether some way leads from one instruction to another, by edges between blocks that `allows`.
+    pub(super) fn leads(&self, first: usize, second: usize, allows: impl Fn(usize, usize) -> bool) -> bool {
+        let (from, to) = (self.block_of(first), self.block_of(second));
+        let (mut seen, mut pending) = (BTreeSet::new(), vec![from]);
+        while let Some(at) = pending.pop() {
+            pending.extend(
+                self.blocks[at].successors.iter().filter(|&&next| allows(at, next) && seen.insert(next)),
+            );
+        }
+        from == to && first < second || seen.contains(&to)
+    }
+
     /// The first instruction of each block on a shortest way between two instructions, through the
     /// blocks that `is_open` allows.
     pub(super) fn path(&self, first: usize, second: usize, is_open: impl Fn(usize) -> bool) -> Vec<usize> {

@@ -8,7 +8,7 @@ mod edges;
 mod pending;
 
 use rustc_hash::FxHashSet;
-use wavecheck_xe::isa::{self, Distance, Inst, Op, Reg, Swsb, SyncFn, TokenUse};
+use wavecheck_xe::isa::{self, Distance, Inst, Op, Operand, Reg, Swsb, SyncFn, TokenUse};
 use wavecheck_xe::scoreboard::{self, Dependence, TokenWaits, Unit};
 use wavecheck_xe::target::Target;
 
@@ -124,6 +124,20 @@ impl Code {
         pairs.filter(races).max_by_key(|[a, b]| (a.is_certain && b.is_certain, a.is_write))
     }
 
+    /// Whether an edge leads from one side of an `if` to the other. With a uniform condition no thread takes it.
+    fn turns_to_other_side(&self, from: usize, to: usize) -> bool {
+        let (Line { offset, inst, .. }, landing) = (
+            &self.lines[self.graph.blocks[from].insts.end - 1],
+            &self.lines[self.graph.blocks[to].insts.start],
+        );
+        let ends_a_side = inst.op == Op::Else || inst.op == Op::Goto && inst.predicate.is_none();
+        let Operand::Label(meeting) = inst.src[1] else { return false };
+        ends_a_side
+            && landing.offset > *offset
+            && (landing.offset as i64) < inst.label_target(*offset, meeting)
+            && landing.inst.op != Op::Endif
+    }
+
     fn hazard(&self, earlier: &Unfinished, second: usize, [a, b]: [Touch; 2], entries: &[Pending]) -> Hazard {
         let sync = |swsb| Inst { swsb, ..Inst::sync(SyncFn::Nop) }.printed(self.target).to_string();
         let first = &self.lines[earlier.line];
@@ -139,6 +153,13 @@ impl Code {
             }
         };
         let is_open = |block: usize| entries[block].0.iter().any(|it| it.line == earlier.line);
+        let stays_on_its_side = |from, to| is_open(to) && !self.turns_to_other_side(from, to);
+        let doubt = if !(a.is_certain && b.is_certain) {
+            Some("which registers it touches depends on a value in a0")
+        } else {
+            (!self.graph.leads(earlier.line, second, stays_on_its_side))
+                .then_some("unless all channels take the same side of a branch between the two")
+        };
         let place =
             |line: &Line| Place { offset: line.offset, text: line.inst.printed(self.target).to_string() };
         Hazard {
@@ -155,8 +176,7 @@ impl Code {
                 .map(|at| self.lines[at].offset)
                 .collect(),
             mend,
-            doubt: (!(a.is_certain && b.is_certain))
-                .then_some("which registers it touches depends on a value in a0"),
+            doubt,
         }
     }
 }
