@@ -14,6 +14,9 @@ use wavecheck::llvm;
 use wavecheck::model::launch::{Coverage, Kernels, Launch, Run, Signature, Stop, Traced};
 use wavecheck::model::memory::Memory;
 
+/// Tracing is slow, so a longer run is left out.
+const STEP_LIMIT: u64 = 100_000;
+
 /// A build, with the count of each of its runs that came to an end.
 struct Counted<'a>(&'a dyn Kernels, Mutex<Vec<Option<u64>>>);
 
@@ -53,6 +56,7 @@ impl Kernels for Counted<'_> {
 
 impl<'a> Run<'a> for CountedRun<'a> {
     fn run(&mut self, launch: &Launch, memory: &mut Memory) -> Result<u64, Stop> {
+        let launch = &Launch { step_limit: STEP_LIMIT, ..launch.clone() };
         let (outcome, dwords) = (self.inner.run(launch, memory), self.dwords.swap(0, Relaxed));
         self.counts.lock().expect("no holder panics").push(outcome.is_ok().then_some(dwords));
         outcome
