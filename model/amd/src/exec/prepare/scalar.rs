@@ -63,7 +63,7 @@ impl Decoded {
         };
         let (count, constant) = (Some(immediate as u64), |bits| Source::new(Place::Constant(bits), 32));
         let [register, start, width] =
-            [immediate & 63, immediate >> 6 & 31, (immediate >> 11) + 1].map(|it| it as u32);
+            [immediate & 63, immediate >> 6 & 31, (immediate >> 11 & 31) + 1].map(|it| it as u32);
         let is_mode = register == MODE.0 && start + width <= MODE.1;
         let set = |to, from| {
             Some(Action::Scalar(Scalar {
