@@ -1,5 +1,7 @@
 """Made-up LLVM IR of any length and depth. It keeps 24 values live under a cap of 16 VGPRs, so it spills throughout."""
 
+import re
+
 LIVE = 24
 
 
@@ -54,3 +56,23 @@ class Kernel:
         stores = [f"store volatile i32 {it}, ptr addrspace(1) {self.row}" for it in self.live]
         head = ['target triple = "amdgcn-amd-amdhsa"', 'define amdgpu_kernel void @k(ptr addrspace(1) %out) "amdgpu-num-vgpr"="16" {']
         return "\n".join([*head, *self.lines, *stores, "ret void", "}"])
+
+
+def with_more_ifs(mir, count):
+    """The MIR of two `divergent_if`s, with the second repeated. llc's passes before allocation take too long on so many."""
+    start, second, end = re.split(r"(?m)^(?=  bb\.[24]\b)", mir)
+    registers = lambda text: set(map(int, re.findall(r"%(\d+)", text[text.index("  bb.") :])))
+    own, stride = registers(second) - registers(start), max(registers(start) | registers(second) | registers(end)) + 1
+    # Each join restores the mask that the `if` before it saved.
+    first_mask, second_mask = (int(re.search(r"S_OR_B\d+ \$exec\w*, %(\d+)", text)[1]) for text in (second, end))
+
+    def repeat(text, n):
+        def register(found):
+            number = int(found[1])
+            if number == first_mask and n > 0:
+                return f"%{second_mask + (n - 1) * stride}"
+            return f"%{number + n * stride * (number in own)}"
+
+        return re.sub(r"%(\d+)", register, re.sub(r"bb\.(\d+)(\.n\d+)?", lambda it: f"bb.{int(it[1]) + 2 * n}", text))
+
+    return start + "".join(repeat(second, n) for n in range(count - 1)) + repeat(end, count - 2)
