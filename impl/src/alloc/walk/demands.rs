@@ -146,11 +146,12 @@ impl Walk<'_> {
         let mut attempt = |thrifty: bool| {
             let mut demands = Demands { wanted: demands.wanted.clone(), ..demands };
             for request in &requests {
-                let mut legal = self.legal_starts(request, &demands);
                 let start = if thrifty {
-                    legal.min_by_key(|&start| self.cost(request, start, dying, &demands))
+                    self.cheapest_start(request, dying, &demands)
                 } else {
-                    legal.next()
+                    self.legal_starts(request, &demands)
+                        .iter()
+                        .find(|&start| self.can_fill(request, start, &demands))
                 }?;
                 self.claim(request, start, &mut demands);
                 starts[request.index] = start;
@@ -167,7 +168,30 @@ impl Walk<'_> {
         Ok(demands)
     }
 
-    fn legal_starts(&self, request: &Request, demands: &Demands) -> std::vec::IntoIter<Reg> {
+    fn cheapest_start(&self, request: &Request, dying: &[Piece], demands: &Demands) -> Option<Reg> {
+        let legal = self.legal_starts(request, demands);
+        if legal.len() == 1 {
+            return legal.lowest().filter(|&start| self.can_fill(request, start, demands));
+        }
+        let cheapest = |starts: RegSet| {
+            let starts = starts.iter().filter(|&start| self.can_fill(request, start, demands));
+            starts.map(|start| (self.cost(request, start, dying, demands), start)).min()
+        };
+        // Any other start costs at least `GROWTH`.
+        let preferred = legal & self.preferred.run_starts(request.window().count);
+        let best = cheapest(preferred);
+        let other =
+            if best.is_some_and(|(cost, _)| cost < GROWTH) { None } else { cheapest(legal - preferred) };
+        best.into_iter().chain(other).min().map(|(_, start)| start)
+    }
+
+    /// Whether no other piece is wanted in the registers that a read from `start` on takes.
+    fn can_fill(&self, request: &Request, start: Reg, demands: &Demands) -> bool {
+        let mut pieces = request.read.into_iter().flat_map(Window::pieces).zip(start..);
+        pieces.all(|(piece, reg)| demands.allows(reg, piece) || !self.file.is_defined(piece))
+    }
+
+    fn legal_starts(&self, request: &Request, demands: &Demands) -> RegSet {
         let window = request.window();
         let shape = &self.stream.shapes[window.shape as usize];
         let mut open = self.usable;
@@ -183,15 +207,13 @@ impl Walk<'_> {
         }
         let starts =
             if shape.fixed.is_some() { shape.starts } else { shape.starts & open.run_starts(window.count) };
-        let can_fill = |&start: &Reg| {
-            let mut pieces = request.read.into_iter().flat_map(Window::pieces).zip(start..);
-            pieces.all(|(piece, reg)| !self.file.is_defined(piece) || demands.allows(reg, piece))
-        };
         // A read that lies well already is the common case, and needs no search.
         let resting =
             request.read.filter(|_| request.write.is_none()).and_then(|read| self.resting_start(read));
-        let resting = resting.filter(|start| window.count == 1 && starts.contains(*start) && can_fill(start));
-        resting.map_or_else(|| starts.iter().filter(can_fill).collect(), |start| vec![start]).into_iter()
+        let suits = |&start: &Reg| {
+            window.count == 1 && starts.contains(start) && self.can_fill(request, start, demands)
+        };
+        resting.filter(suits).map_or(starts, |start| RegSet::run(start, 1))
     }
 
     fn cost(&self, request: &Request, start: Reg, dying: &[Piece], demands: &Demands) -> u32 {

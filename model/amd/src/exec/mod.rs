@@ -45,6 +45,9 @@ use self::wave::{Progress, Surroundings, Wave};
 use crate::descriptor::Setting;
 use crate::object::{ArgumentKind, CodeObject, Kernel};
 
+/// Steps are large, so room for this many is made at once.
+const USUAL_STEPS: u64 = 1024;
+
 /// A kernel, with those of its instructions that have been reached so far.
 pub struct Executable<'a> {
     object: &'a CodeObject,
@@ -58,7 +61,8 @@ pub struct Executable<'a> {
 impl<'a> Executable<'a> {
     pub fn new(object: &'a CodeObject, kernel: &'a Kernel) -> Executable<'a> {
         let words = (object.code.end - object.code.start).div_ceil(4);
-        Executable { object, kernel, step_at: vec![0; words as usize], steps: Vec::new(), tracer: None }
+        let steps = Vec::with_capacity(words.min(USUAL_STEPS) as usize);
+        Executable { object, kernel, step_at: vec![0; words as usize], steps, tracer: None }
     }
 
     fn run_groups(&mut self, dispatch: &Dispatch, memory: &Memory, groups: &Groups) {

@@ -26,19 +26,22 @@ impl Program {
             let word = |at: u64| {
                 if buffer.space.is_global() { palette.word(seed, (id.index() as u64) << 32 | at) } else { 0 }
             };
-            (0..buffer.bytes(wave) as u64 / 4).flat_map(|at| word(at).to_le_bytes()).collect()
+            (0..buffer.bytes(wave) as u64 / 4)
+                .map(|at| word(at).to_le_bytes())
+                .collect::<Vec<_>>()
+                .into_flattened()
         };
         self.buffers.iter().map(fill).collect()
     }
 
     /// Runs a valid program on buffers of the right sizes. Returns how many statements ran.
     pub fn interpret(&self, wave: WaveSize, contents: &mut Contents) -> Result<u64, StepLimit> {
-        let values = self
-            .values
-            .values()
-            .flat_map(|value| std::iter::repeat_n(value.literal.unwrap_or(0).into(), wave.lanes()));
+        let mut values = vec![0; self.values.len() * wave.lanes()];
+        for (lanes, value) in values.chunks_mut(wave.lanes()).zip(self.values.values()) {
+            value.literal.into_iter().for_each(|bits| lanes.fill(bits.into()));
+        }
         let (real, alive) = (self.lanes & wave.all(), self.first_lanes(wave));
-        let mut run = Run { program: self, wave, contents, values: values.collect(), real, alive, steps: 0 };
+        let mut run = Run { program: self, wave, contents, values, real, alive, steps: 0 };
         run.block(&self.body, alive, &[], &mut Round::default())?;
         Ok(run.steps)
     }

@@ -139,7 +139,8 @@ impl<'a> Validator<'a> {
     }
 
     fn follows(&self, result: ValueId, sources: &[ValueId]) -> Rule {
-        let divergent = sources.iter().find(|&&id| !self.program.values[id].uniform);
+        let uniform = |id: ValueId| self.program.values[id].uniform;
+        let divergent = sources.iter().find(|&&id| uniform(result) && !uniform(id));
         divergent
             .map_or(Ok(()), |&id| self.divergent(&[result], &format!("{} is not", self.program.name(id))))
     }

@@ -1,6 +1,7 @@
 //! Conditions on one lane's mask bits, as reduced ordered binary decision diagrams (Bryant, 1986).
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 /// A Boolean function. Equal functions have equal handles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -33,41 +34,59 @@ const MAX_RESULTS: usize = 1 << 22;
 /// The same for a condition that tests more bits in a row. The operations recurse once for each.
 const MAX_HEIGHT: u16 = 2000;
 
+/// A node, with what is remembered of it.
+#[derive(Clone, Copy)]
+struct Entry {
+    node: Node,
+    /// The most bits that are tested from it to a leaf.
+    height: u16,
+    /// What the substitution with this number made of it.
+    composed: (u32, Condition),
+    closed: Option<Condition>,
+}
+
 pub(super) struct Conditions {
-    nodes: Vec<Node>,
-    /// For each node, the most bits that are tested from it to a leaf.
-    heights: Vec<u16>,
+    entries: Vec<Entry>,
     is_too_high: bool,
     unique: FxHashMap<Node, Condition>,
     chosen: FxHashMap<[Condition; 3], Condition>,
+    /// Needs come in runs with one condition, so the same choice is often asked for again.
+    last_chosen: ([Condition; 3], Condition),
+    substitutions: u32,
 }
 
 /// Conditions to put in the place of some bits, all at once.
 pub(super) struct Substitution {
-    pairs: Vec<(Bit, Condition)>,
-    composed: FxHashMap<Condition, Condition>,
-    closed: FxHashMap<Condition, Condition>,
+    pairs: Pairs,
+    number: u32,
 }
 
-impl Substitution {
-    /// The first pair for a bit is the one that counts.
-    pub(super) fn new(pairs: Vec<(Bit, Condition)>) -> Substitution {
-        Substitution { pairs, composed: FxHashMap::default(), closed: FxHashMap::default() }
-    }
-}
+/// The first pair for a bit is the one that counts.
+pub(super) type Pairs = SmallVec<[(Bit, Condition); 4]>;
 
 impl Conditions {
     pub(super) fn new() -> Conditions {
-        let leaf = |it| Node { bit: Bit::LEAF, if_clear: it, if_set: it };
-        let nodes = vec![leaf(Condition::NEVER), leaf(Condition::ALWAYS)];
+        let leaf = |it| Entry {
+            node: Node { bit: Bit::LEAF, if_clear: it, if_set: it },
+            height: 0,
+            composed: (0, it),
+            closed: Some(it),
+        };
         fn roomy<K, V>() -> FxHashMap<K, V> {
             FxHashMap::with_capacity_and_hasher(512, Default::default())
         }
-        Conditions { nodes, heights: vec![0; 2], is_too_high: false, unique: roomy(), chosen: roomy() }
+        Conditions {
+            entries: vec![leaf(Condition::NEVER), leaf(Condition::ALWAYS)],
+            is_too_high: false,
+            unique: roomy(),
+            chosen: roomy(),
+            last_chosen: ([Condition::NEVER; 3], Condition::NEVER),
+            substitutions: 0,
+        }
     }
 
     pub(super) fn is_exhausted(&self) -> bool {
-        self.is_too_high || self.chosen.len() > MAX_RESULTS
+        self.is_too_high || self.chosen.len().max(self.entries.len()) > MAX_RESULTS
     }
 
     pub(super) fn is_set(&mut self, bit: Bit) -> Condition {
@@ -87,21 +106,31 @@ impl Conditions {
     }
 
     /// `yes` where `test` holds, and `no` elsewhere.
+    #[inline]
     pub(super) fn choose(&mut self, test: Condition, yes: Condition, no: Condition) -> Condition {
         let yes = if yes == test { Condition::ALWAYS } else { yes };
         let no = if no == test { Condition::NEVER } else { no };
         match (test, yes, no) {
-            (Condition::ALWAYS, ..) => return yes,
-            (Condition::NEVER, ..) => return no,
-            (_, Condition::ALWAYS, Condition::NEVER) => return test,
-            _ if yes == no || self.is_exhausted() => return yes,
-            _ => {}
+            (Condition::ALWAYS, ..) => yes,
+            (Condition::NEVER, ..) => no,
+            (_, Condition::ALWAYS, Condition::NEVER) => test,
+            _ if yes == no => yes,
+            _ if self.last_chosen.0 == [test, yes, no] => self.last_chosen.1,
+            _ => {
+                self.last_chosen = ([test, yes, no], self.choose_by_first_bit([test, yes, no]));
+                self.last_chosen.1
+            }
         }
-        let key = [test, yes, no];
+    }
+
+    fn choose_by_first_bit(&mut self, key: [Condition; 3]) -> Condition {
+        if self.is_exhausted() {
+            return Condition::NEVER;
+        }
         if let Some(&known) = self.chosen.get(&key) {
             return known;
         }
-        let nodes = key.map(|it| self.nodes[it.0 as usize]);
+        let nodes = key.map(|it| self.entry(it).node);
         let bit = nodes[0].bit.min(nodes[1].bit).min(nodes[2].bit);
         let mut side = |pick: fn(Node) -> Condition| {
             let [test, yes, no] =
@@ -114,46 +143,54 @@ impl Conditions {
         result
     }
 
-    /// Where `condition` holds after the substitution, for some values of the free bits.
-    pub(super) fn substitute(&mut self, condition: Condition, substitution: &mut Substitution) -> Condition {
-        let composed = self.compose(condition, substitution);
-        self.close(composed, substitution)
+    pub(super) fn substitution(&mut self, pairs: Pairs) -> Substitution {
+        self.substitutions += 1;
+        Substitution { pairs, number: self.substitutions }
     }
 
-    fn compose(&mut self, condition: Condition, substitution: &mut Substitution) -> Condition {
-        let Node { bit, if_clear, if_set } = self.nodes[condition.0 as usize];
+    /// Where `condition` holds after the substitution, for some values of the free bits.
+    pub(super) fn substitute(&mut self, condition: Condition, substitution: &Substitution) -> Condition {
+        let composed = self.compose(condition, substitution);
+        self.close(composed)
+    }
+
+    fn compose(&mut self, condition: Condition, substitution: &Substitution) -> Condition {
+        let Entry { node: Node { bit, if_clear, if_set }, composed, .. } = *self.entry(condition);
+        if composed.0 == substitution.number {
+            return composed.1;
+        }
         if substitution.pairs.iter().all(|&(replaced, _)| replaced < bit) {
             return condition;
         }
-        if let Some(&known) = substitution.composed.get(&condition) {
-            return known;
-        }
         let replacement =
             substitution.pairs.iter().find(|&&(replaced, _)| replaced == bit).map(|&(_, it)| it);
-        let test = replacement.unwrap_or_else(|| self.is_set(bit));
         let (yes, no) = (self.compose(if_set, substitution), self.compose(if_clear, substitution));
-        let result = self.choose(test, yes, no);
-        substitution.composed.insert(condition, result);
+        let result = if replacement.is_none() && (yes, no) == (if_set, if_clear) {
+            condition
+        } else {
+            let test = replacement.unwrap_or_else(|| self.is_set(bit));
+            self.choose(test, yes, no)
+        };
+        self.entry(condition).composed = (substitution.number, result);
         result
     }
 
     /// Free bits come last, and whatever is not a leaf can be made to hold.
-    fn close(&mut self, condition: Condition, substitution: &mut Substitution) -> Condition {
-        let Node { bit, if_clear, if_set } = self.nodes[condition.0 as usize];
-        if bit >= Bit::FIRST_FREE {
-            return if condition == Condition::NEVER { Condition::NEVER } else { Condition::ALWAYS };
-        }
-        if let Some(&known) = substitution.closed.get(&condition) {
-            return known;
-        }
-        let node = Node {
-            bit,
-            if_clear: self.close(if_clear, substitution),
-            if_set: self.close(if_set, substitution),
+    fn close(&mut self, condition: Condition) -> Condition {
+        let Entry { node: Node { bit, if_clear, if_set }, closed, .. } = *self.entry(condition);
+        let result = match closed {
+            Some(known) => return known,
+            None if bit >= Bit::FIRST_FREE => Condition::ALWAYS,
+            None => match [self.close(if_clear), self.close(if_set)] {
+                sides if sides == [if_clear, if_set] => condition,
+                [if_clear, if_set] => self.node(Node { bit, if_clear, if_set }),
+            },
         };
-        let result = self.node(node);
-        substitution.closed.insert(condition, result);
-        result
+        *self.entry(condition).closed.insert(result)
+    }
+
+    fn entry(&mut self, condition: Condition) -> &mut Entry {
+        &mut self.entries[condition.0 as usize]
     }
 
     fn node(&mut self, node: Node) -> Condition {
@@ -161,11 +198,11 @@ impl Conditions {
             return node.if_set;
         }
         *self.unique.entry(node).or_insert_with(|| {
-            let height = 1 + self.heights[node.if_clear.0 as usize].max(self.heights[node.if_set.0 as usize]);
+            let [clear, set] = [node.if_clear, node.if_set].map(|it| self.entries[it.0 as usize].height);
+            let height = 1 + clear.max(set);
             self.is_too_high |= height > MAX_HEIGHT;
-            self.heights.push(height);
-            self.nodes.push(node);
-            Condition(self.nodes.len() as u32 - 1)
+            self.entries.push(Entry { node, height, composed: (0, Condition::NEVER), closed: None });
+            Condition(self.entries.len() as u32 - 1)
         })
     }
 }
@@ -197,11 +234,11 @@ mod tests {
         let [exec, saved, free] = [Bit(0), Bit(1), Bit::FIRST_FREE].map(|bit| all.is_set(bit));
         let restored = all.or(exec, saved);
         let narrowed = all.and(exec, free);
-        let mut narrow = Substitution::new(vec![(Bit(0), narrowed), (Bit(1), exec)]);
-        assert_eq!(all.substitute(restored, &mut narrow), exec);
+        let narrow = all.substitution([(Bit(0), narrowed), (Bit(1), exec)][..].into());
+        assert_eq!(all.substitute(restored, &narrow), exec);
         let off = all.not(exec);
-        assert_eq!(all.substitute(off, &mut narrow), Condition::ALWAYS);
+        assert_eq!(all.substitute(off, &narrow), Condition::ALWAYS);
         let unsaved = all.choose(saved, Condition::NEVER, exec);
-        assert_eq!(all.substitute(unsaved, &mut narrow), Condition::NEVER);
+        assert_eq!(all.substitute(unsaved, &narrow), Condition::NEVER);
     }
 }

@@ -9,7 +9,7 @@ use wavecheck_core::problem::{
     BlockId, Decision, InstId, Kind, Layout, MaskEffect, MaskRef, Part, Problem, ValueId,
 };
 
-use super::condition::{Bit, Condition, Conditions, Substitution};
+use super::condition::{Bit, Condition, Conditions, Pairs, Substitution};
 
 const EXEC: Bit = Bit(0);
 
@@ -21,6 +21,7 @@ pub(super) struct Masks<'a> {
     pub(super) off: Condition,
     /// The masks in each value, by their offsets.
     bits: SecondaryMap<ValueId, SmallVec<[(u16, Bit); 1]>>,
+    /// It counts down. Inner masks are met last and change most, which is cheapest near a diagram's root.
     next_bit: Bit,
     next_free: Bit,
 }
@@ -36,7 +37,7 @@ impl<'a> Masks<'a> {
             on,
             off,
             bits: SecondaryMap::new(),
-            next_bit: Bit(1),
+            next_bit: Bit(Bit::FIRST_FREE.0 - 1),
             next_free: Bit::FIRST_FREE,
         }
     }
@@ -45,7 +46,7 @@ impl<'a> Masks<'a> {
     pub(super) fn before(&mut self, inst: InstId) -> Option<Substitution> {
         let (problem, mask_bytes) = (self.problem, self.problem.mask_bytes());
         let effect_on = |result| problem.effects(inst).iter().find(|effect| effect.result == result);
-        let mut pairs = Vec::new();
+        let mut pairs = Pairs::new();
         self.next_free = Bit::FIRST_FREE;
         if let Some(effect) = effect_on(MaskRef::Exec) {
             pairs.push((EXEC, self.result_of(inst, effect)));
@@ -75,7 +76,7 @@ impl<'a> Masks<'a> {
                 pairs.push((bit, self.free()));
             }
         }
-        (!pairs.is_empty()).then(|| Substitution::new(pairs))
+        (!pairs.is_empty()).then(|| self.conditions.substitution(pairs))
     }
 
     /// What holds when the wave leaves `block` for the successor with this index: for any lane, and
@@ -99,9 +100,9 @@ impl<'a> Masks<'a> {
     }
 
     fn result_of(&mut self, inst: InstId, effect: &MaskEffect) -> Condition {
-        let mut rows: Vec<Condition> = (0..8)
-            .map(|row| if effect.table >> row & 1 == 1 { Condition::ALWAYS } else { Condition::NEVER })
-            .collect();
+        let mut rows: [Condition; 8] = std::array::from_fn(|row| {
+            if effect.table >> row & 1 == 1 { Condition::ALWAYS } else { Condition::NEVER }
+        });
         for (column, input) in effect.inputs.into_iter().enumerate() {
             let input = match input {
                 _ if !effect.uses(column) => Condition::NEVER,
@@ -112,7 +113,9 @@ impl<'a> Masks<'a> {
                 },
                 MaskRef::Unknown => self.free(),
             };
-            rows = rows.chunks(2).map(|pair| self.conditions.choose(input, pair[1], pair[0])).collect();
+            for row in 0..4 >> column {
+                rows[row] = self.conditions.choose(input, rows[2 * row + 1], rows[2 * row]);
+            }
         }
         rows[0]
     }
@@ -126,7 +129,7 @@ impl<'a> Masks<'a> {
             bits.iter().find(|&&(offset, _)| offset == mask.offset).map(|&(_, bit)| bit).unwrap_or_else(
                 || {
                     bits.push((mask.offset, self.next_bit));
-                    self.next_bit.0 += 1;
+                    self.next_bit.0 -= 1;
                     bits[bits.len() - 1].1
                 },
             );

@@ -16,6 +16,7 @@
 
 mod cells;
 mod condition;
+mod exit;
 mod explain;
 mod masks;
 mod needs;
@@ -26,12 +27,13 @@ mod writes;
 use std::collections::BTreeSet;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-use rustc_hash::FxHashMap;
+
 use wavecheck_core::problem::{Allocation, BlockId, Layout, Problem};
 
 use crate::verdict::{Fault, Undecided, Verdict};
 use cells::Numbering;
 use condition::Condition;
+use exit::Exit;
 use masks::Masks;
 use needs::{Claim, Need, Needs, Wanted};
 use trace::{Event, TraceId, Traces};
@@ -72,19 +74,12 @@ struct Search<'a> {
     order: Vec<BlockId>,
     /// The edges into each block: the source's place in `order`, and which of its successors the block is.
     entries: SecondaryMap<BlockId, Vec<(usize, usize)>>,
+    /// The first place in `order` of a block that goes back round a loop. None before it leads to a loop.
+    first_latch: usize,
     /// Those of the step in hand.
     writes: Vec<Write>,
     taken: Vec<Need>,
     repeat_is_needed: bool,
-}
-
-/// The needs at the end of one block.
-#[derive(Clone, Default)]
-struct Exit {
-    /// Each claim's condition so far, and its place among `pending`.
-    known: FxHashMap<Claim, (Condition, u32)>,
-    pending: Vec<Need>,
-    was_searched: bool,
 }
 
 impl<'a> Search<'a> {
@@ -98,7 +93,11 @@ impl<'a> Search<'a> {
                 .enumerate()
                 .for_each(|(way, &next)| entries[next].push((rank, way)));
         }
+        let latches = order.iter().enumerate().flat_map(|(rank, &id)| {
+            entries[id].iter().map(|&(source, _)| source).filter(move |&source| source <= rank)
+        });
         Search {
+            first_latch: latches.min().unwrap_or(usize::MAX),
             masks: Masks::new(problem),
             traces: Traces::default(),
             needs: Needs::new(code.numbering),
@@ -116,7 +115,8 @@ impl<'a> Search<'a> {
     fn run(&mut self, start: Start) -> Result<Option<TraceId>, Undecided> {
         let (problem, allocation) = (self.code.problem, self.code.allocation);
         self.needs.restart(!self.explains);
-        let mut exits = vec![Exit::default(); self.order.len()];
+        let mut exits: Vec<Exit> =
+            (0..self.order.len()).map(|rank| Exit::new(rank >= self.first_latch)).collect();
         let is_seeded = |rank: &usize| match start {
             Start::AllReads => true,
             Start::BeforeEdit(index, _) => self.order[*rank] == problem.block_of(allocation.edits[index].0),
@@ -142,21 +142,18 @@ impl<'a> Search<'a> {
             }
             for (before, way) in self.entries[block].clone() {
                 let on_edge = self.masks.on_edge(self.order[before], way);
-                exits[before].known.reserve(needs.len());
+
                 needs
                     .iter()
                     .for_each(|&need| self.cross(need, on_edge, self.order[before], &mut exits[before]));
-                queue.extend((!exits[before].pending.is_empty()).then_some(before));
+                queue.extend(exits[before].has_pending().then_some(before));
             }
         }
         doubt.map_or(Ok(None), Err)
     }
 
     fn back_over_block(&mut self, block: BlockId, exit: &mut Exit, start: Start) -> Vec<Need> {
-        let is_first = !std::mem::replace(&mut exit.was_searched, true);
-        std::mem::take(&mut exit.pending)
-            .into_iter()
-            .for_each(|need| self.needs.add(need, &mut self.masks.conditions));
+        let is_first = exit.hand_over(&mut self.needs, &mut self.masks.conditions);
         let (insts, edits) = (self.code.problem.blocks[block].insts(), &self.code.allocation.edits);
         let mut edit = self.code.problem.blocks[block]
             .insts()
@@ -200,21 +197,10 @@ impl<'a> Search<'a> {
         if need.when == Condition::NEVER {
             return;
         }
-        let (known, at) = exit.known.entry(need.claim).or_insert((Condition::NEVER, u32::MAX));
-        let all = conditions.or(*known, need.when);
-        if std::mem::replace(known, all) == all {
-            return;
-        }
-        if self.explains {
+        if !self.explains {
+            exit.merge(need, conditions);
+        } else if let Some(need) = exit.keep_apart(need, conditions) {
             need.trace = self.traces.extend(need.trace, Event::Entered(before));
-            return exit.pending.push(need);
-        }
-        match exit.pending.get_mut(*at as usize).filter(|pending| pending.claim == need.claim) {
-            Some(pending) => pending.when = all,
-            None => {
-                *at = exit.pending.len() as u32;
-                exit.pending.push(Need { when: all, ..need });
-            }
         }
     }
 }

@@ -142,8 +142,8 @@ impl Needs {
     }
 
     pub(super) fn take_all(&mut self) -> Vec<Need> {
-        let mut all = std::mem::take(&mut self.all);
-        all.retain(|need| need.when != Condition::NEVER);
+        let mut all = Vec::with_capacity(self.all.len());
+        all.extend(self.all.drain(..).filter(|need| need.when != Condition::NEVER));
         all.iter().for_each(|need| self.for_each_list(need.claim, SmallVec::clear));
         self.gaps.clear();
         all

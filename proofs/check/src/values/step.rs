@@ -31,8 +31,8 @@ impl Search<'_> {
     pub(super) fn back_over_inst(&mut self, inst: InstId, with_reads: bool) {
         let (problem, allocation) = (self.code.problem, self.code.allocation);
         // Exec masks an instruction as it was before it, so the conditions go back first.
-        if let Some(mut substitution) = self.masks.before(inst) {
-            self.needs.change_conditions(|when| self.masks.conditions.substitute(when, &mut substitution));
+        if let Some(substitution) = self.masks.before(inst) {
+            self.needs.change_conditions(|when| self.masks.conditions.substitute(when, &substitution));
         }
         self.writes.clear();
         self.code.of_inst(inst, &mut self.writes);
