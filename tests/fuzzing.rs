@@ -38,6 +38,7 @@ fn shards_split_the_seeds_with_no_overlap() {
             shard,
             duration: never,
             stops_at_first: false,
+            kept_per_kind: 3,
             jobs: 1,
             patience: never,
         };

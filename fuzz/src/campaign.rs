@@ -16,8 +16,6 @@ use crate::backend::{Backend, Effort, Fault, Kind, Oracle, Outcome};
 use crate::generate::{Case, bytes_of};
 use crate::reduce::reduce;
 
-/// Different faults can be of one kind, so a few of each are reduced before the rest are only counted.
-const REDUCED_PER_KIND: u64 = 3;
 /// One case in so many gets the slow oracles too.
 const THOROUGH_ODDS: u64 = 64;
 const TICK: Duration = Duration::from_millis(100);
@@ -40,6 +38,8 @@ pub struct Campaign {
     /// Reducing a finding may go on after this.
     pub duration: Duration,
     pub stops_at_first: bool,
+    /// Different faults can be of one kind, so this many of each are reduced before the rest are only counted.
+    pub kept_per_kind: u64,
     pub jobs: usize,
     /// How long a case may take before it counts as a hang, and how long it may be reduced.
     pub patience: Duration,
@@ -225,7 +225,7 @@ impl Shared {
         let seen = tally.faults.entry(fault.kind.clone()).or_default();
         *seen += 1;
         let was_over = self.campaign.stops_at_first && self.is_over.swap(true, Relaxed);
-        (*seen <= REDUCED_PER_KIND && !was_over).then_some(fault)
+        (*seen <= self.campaign.kept_per_kind && !was_over).then_some(fault)
     }
 
     fn hang(&self, seed: u64) -> Option<Finding> {

@@ -40,6 +40,9 @@ pub(super) struct Fuzz {
     /// Stop at the first finding
     #[arg(long)]
     first: bool,
+    /// Save and reduce this many findings of each kind, and only count the rest
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u64).range(1..))]
+    per_kind: u64,
     /// The seconds after which a case is a hang, and after which its reduction stops
     #[arg(long, value_name = "N", default_value_t = 30)]
     patience: u32,
@@ -85,6 +88,7 @@ impl Fuzz {
             shard: self.shard,
             duration: seconds.map_or(Duration::MAX, |seconds| Duration::from_secs(seconds.into())),
             stops_at_first: self.first,
+            kept_per_kind: self.per_kind,
             jobs: self.jobs.count(),
             patience: Duration::from_secs(self.patience.into()),
         };
