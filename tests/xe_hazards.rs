@@ -145,6 +145,34 @@ fn the_command_tells_a_fault_from_what_it_cannot_follow() {
     assert!(run(".byte 127, 0, 0, 32, 0, 0, 0, 0", 3).contains("no opcode 0x7f"));
 }
 
+/// The annotation of each instruction that `text` becomes.
+fn annotations(target: Target, text: &str) -> Vec<String> {
+    let plain = decode_all(target, &assemble(target, text).unwrap()).unwrap();
+    let short = |inst: &Inst| {
+        let line = inst.printed(target).to_string();
+        let annotation = line.split_once('{').map_or("", |it| it.1.trim_end_matches('}'));
+        format!("{} {annotation}", inst.op).trim_end().to_owned()
+    };
+    annotate(target, &plain).unwrap().iter().map(short).collect()
+}
+
+#[test]
+fn a_token_with_no_room_is_awaited_earlier_by_the_same_channels() {
+    let with = |other: &str| {
+        annotations(XeHpg, &format!("{LOAD}\nmov (8) r6:f r7:f\n{other} r9:d 0:d\nadd (8) r8:d r4:d r6:d"))
+    };
+    assert_eq!(with("mov (8)"), ["send $0", "mov", "mov $0.dst", "add F@1"]);
+    assert_eq!(with("mov (8|M8)"), ["send $0", "mov $0.dst", "mov", "add F@1"]);
+    assert_eq!(with("(f0.0) mov (8)"), ["send $0", "mov $0.dst", "mov", "add F@1"]);
+}
+
+#[test]
+fn a_sync_for_some_sources_takes_all() {
+    let stores = "send.dc0 (8) null r2 r3 0x40 0x020308FE\nsend.dc0 (8) null r4 r5 0x40 0x020308FE";
+    let text = format!("mov (8) r9:d 0:d\n{stores}\nadd (8) r3:d r9:d 1:d\nadd (8) r5:d r3:d 1:d");
+    assert_eq!(annotations(Gen12Lp, &text), ["mov", "send $0", "send $1", "sync", "add @1", "add @1"]);
+}
+
 /// Few registers, so that most instructions depend on others. Each line has a label for the branches.
 fn any_code() -> impl Strategy<Value = String> {
     const LINES: usize = 40;

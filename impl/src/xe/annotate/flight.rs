@@ -74,7 +74,12 @@ const HAS_READ: u8 = 2;
 
 impl Flight {
     /// Puts an instruction in flight, and gives what it must first wait for.
-    pub(super) fn issue(&mut self, steps: &[Step], number: usize) -> Waits {
+    pub(super) fn issue(
+        &mut self,
+        steps: &[Step],
+        number: usize,
+        needs_sync: impl Fn(Waits) -> bool,
+    ) -> Waits {
         let step = &steps[number];
         let mut waits = self.waits_of(steps, step);
         if steps[number.saturating_sub(1)..=number].iter().any(|step| step.touches_thread_state) {
@@ -84,6 +89,11 @@ impl Flight {
         let finished = waits.finished | step.token.map_or(0, |token| 1 << token);
         (waits.finished, waits.read) =
             (waits.finished & !step.token.map_or(0, |token| 1 << token), waits.read & !finished);
+        // Sources are read long before results come. So a `sync` for some may as well wait for all, and spare later ones.
+        if waits.read != 0 && needs_sync(waits) {
+            let unread = self.0.iter().filter(|it| it.1 == ISSUED).filter_map(|it| steps[it.0].token);
+            waits.read |= unread.fold(0, |mask, token| mask | 1 << token) & !finished;
+        }
         self.0.retain_mut(|(earlier, progress)| match (steps[*earlier].unit, steps[*earlier].token) {
             (Unit::InOrder(pipe), _) => {
                 let is_awaited = waits.distance_in(pipe).is_some_and(|distance| distance <= *progress);

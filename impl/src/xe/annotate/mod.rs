@@ -2,7 +2,7 @@
 //!
 //! Out-of-order instructions get their tokens first. What may be in flight is then carried forward over
 //! the thread's edges until it grows no more, and each instruction waits for what it clashes with. A wait
-//! that does not fit its instruction goes on a `sync` before it.
+//! that does not fit its instruction goes on one shortly before, or else on a `sync`.
 //!
 //! Where Intel's tools disagree, or rely on more than they document, this takes the safe side: branches and
 //! `nop` advance no distance, a jump drains no pipe, and no unit is trusted to read its sources in order.
@@ -44,11 +44,43 @@ pub fn annotate(target: Target, insts: &[Inst]) -> Result<Vec<Inst>, AnnotateErr
     while let Some(at) = stale.pop_first() {
         let (mut flight, Block { insts, successors }) = (entries[at].clone(), &blocks[at]);
         for number in insts.clone() {
-            waits[number] = flight.issue(&steps, number);
+            waits[number] = flight.issue(&steps, number, |waits| waits.need_sync(target, plain[number]));
         }
         stale.extend(successors.iter().filter(|&&next| entries[next].add(&flight)));
     }
+    for Block { insts, .. } in blocks {
+        wait_early(target, &plain[insts.clone()], &mut waits[insts]);
+    }
     Ok(rewritten(&plain, |number, result| waits[number].write(target, plain[number], result))?)
+}
+
+/// Hands the tokens that would take a `sync` to instructions shortly before, where those have room.
+fn wait_early(target: Target, insts: &[Inst], waits: &mut [Waits]) {
+    /// Further back, the stall could cost more than the `sync`.
+    const REACH: usize = 4;
+    for at in 1..insts.len() {
+        for token in waits[at].tokens() {
+            if !waits[at].need_sync(target, insts[at]) {
+                break;
+            }
+            let before = (at.saturating_sub(REACH)..at).rev();
+            let mut after_owner = before.take_while(|&it| scoreboard::owned_token(&insts[it]) != Some(token));
+            let has_room = |&it: &usize| {
+                runs_whenever(&insts[it], &insts[at])
+                    && !waits[it].with_token_of(waits[at], token).need_sync(target, insts[it])
+            };
+            if let Some(taker) = after_owner.find(has_room) {
+                (waits[taker], waits[at]) =
+                    (waits[taker].with_token_of(waits[at], token), waits[at].without(token));
+            }
+        }
+    }
+}
+
+/// Hardware may skip the wait of an instruction with no channel on, so `earlier` must have one if `later` has.
+fn runs_whenever(earlier: &Inst, later: &Inst) -> bool {
+    let channels = |inst: &Inst| (inst.no_mask, inst.channel_offset, inst.exec_size);
+    earlier.predicate.is_none() && (earlier.no_mask || channels(earlier) == channels(later))
 }
 
 /// Any choice is right, since the waits are worked out afterwards, so this goes by the order of the text.
@@ -60,7 +92,7 @@ fn give_tokens(target: Target, insts: &mut [Inst], steps: &mut [Step]) {
             let token = flight.awaited_token(steps, number).or_else(|| turns.next()).unwrap_or(0);
             (inst.swsb, steps[number].token) = (Swsb::NONE.with_token(token, TokenUse::Set), Some(token));
         }
-        flight.issue(steps, number);
+        flight.issue(steps, number, |waits| waits.need_sync(target, *inst));
     }
 }
 

@@ -1,5 +1,6 @@
 //! Fits the waits of one instruction into its own annotation and as few `sync`s as it takes.
 
+use wavecheck_core::lanes::LaneMask;
 use wavecheck_xe::isa::{Distance, Inst, Op, Operand, PipeName, Swsb, SyncFn, TokenUse, Type};
 use wavecheck_xe::scoreboard::{Pipe, inferred_pipe};
 use wavecheck_xe::target::Target;
@@ -27,6 +28,26 @@ impl Waits {
         } else {
             self.distances[pipe as usize]
         }
+    }
+
+    pub(super) fn tokens(self) -> impl Iterator<Item = u8> {
+        LaneMask((self.finished | self.read).into()).iter().map(|token| token as u8)
+    }
+
+    /// These, and what `other` waits for of `token`.
+    pub(super) fn with_token_of(self, other: Waits, token: u8) -> Waits {
+        let finished = self.finished | other.finished & 1 << token;
+        Waits { finished, read: (self.read | other.read & 1 << token) & !finished, ..self }
+    }
+
+    pub(super) fn without(self, token: u8) -> Waits {
+        Waits { finished: self.finished & !(1 << token), read: self.read & !(1 << token), ..self }
+    }
+
+    /// Whether these are more than `inst` has room for.
+    pub(super) fn need_sync(mut self, target: Target, mut inst: Inst) -> bool {
+        self.move_onto(target, &mut inst);
+        self != Waits::default()
     }
 
     /// Adds `inst` to `code`, after any `sync` that it needs.
