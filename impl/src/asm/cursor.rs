@@ -54,18 +54,24 @@ impl<'a, 's> Cursor<'a, 's> {
     #[inline]
     pub(super) fn advance(&mut self, bytes: usize) {
         self.at += bytes;
+        self.skip_spaces();
+        if self.peek() == b'/' {
+            self.skip_block_comments();
+        }
+    }
+
+    #[inline]
+    fn skip_spaces(&mut self) {
         while let b' ' | b'\t' = self.peek() {
             self.at += 1;
-        }
-        if self.peek() == b'/' {
-            self.skip_block_comment();
         }
     }
 
     #[cold]
-    fn skip_block_comment(&mut self) {
-        if let Some(length) = self.text[self.at..].strip_prefix("/*").and_then(|rest| rest.find("*/")) {
-            self.advance(length + 4);
+    fn skip_block_comments(&mut self) {
+        while let Some(length) = self.text[self.at..].strip_prefix("/*").and_then(|rest| rest.find("*/")) {
+            self.at += length + 4;
+            self.skip_spaces();
         }
     }
 

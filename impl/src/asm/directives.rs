@@ -41,7 +41,10 @@ impl<'a> Assembler<'a> {
     ) -> Result<Option<(&'a str, i64)>, Misfit> {
         match name {
             ".set" | ".equ" => {
-                let name = cursor.word();
+                let (expected, name) = (cursor.expected("a symbol's name"), cursor.word());
+                if !name.starts_with(|c: char| !c.is_ascii_digit()) {
+                    return Err(expected);
+                }
                 cursor.expect(b',', "`,`")?;
                 return definition(name, cursor).map(Some);
             }

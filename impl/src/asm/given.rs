@@ -151,7 +151,7 @@ impl<'a> Reading<'a, '_> {
             }
             (_, Type::Imm(_)) => class("anything but an integer"),
             (Given::Registers(first, count, _), Type::ImageData | Type::ImageAddress) => {
-                self.tuples[n] = count.into();
+                self.add_tuple(n, count)?;
                 self.place(n, first, 0)
             }
             (Given::Registers(first, count, _), _) => self.place(n, first, count),

@@ -115,3 +115,49 @@ impl<'a> Assembler<'a> {
         failed.filter_map(|(span, result)| Some(ParseError::new(span, result.err()?))).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn words(text: &str) -> Result<Vec<u32>, String> {
+        let code = assemble(Target::GFX1100, WaveSize::W32, text).map_err(|errors| errors[0].to_string())?;
+        Ok(code.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect())
+    }
+
+    /// The words are those of llvm-mc 22.
+    #[test]
+    fn a_minus_is_a_modifier_only_where_llvm_takes_it_for_one() {
+        let cases: [(&str, &[u32]); 7] = [
+            ("v_cndmask_b32 v0, -n, v1, vcc_lo", &[0x0200_02c4]),
+            ("v_add_f32 v0, -n, v1", &[0x0600_02c4]),
+            ("s_add_i32 s0, s0, -n", &[0x8100_c400]),
+            ("s_load_b32 s0, s[0:1], -n", &[0xf400_0000, 0xf81f_fffc]),
+            ("v_add_f32 v0, - v2, v1", &[0xd503_0000, 0x2002_0302]),
+            ("v_add_f32 v0, -vcc_lo, v1", &[0xd503_0000, 0x2002_026a]),
+            ("v_add_f32 v0, -abs(v1), v1", &[0xd503_0100, 0x2002_0301]),
+        ];
+        for (line, expected) in cases {
+            assert_eq!(words(&format!("n = 4\n{line}")).as_deref(), Ok(expected), "{line}");
+        }
+    }
+
+    #[test]
+    fn what_would_turn_into_something_else_is_refused() {
+        for (line, why) in [
+            ("v_add_f32 v0, -neg(v1), v1", "expected a number"),
+            ("s_load_b32 s0, s[0:1], neg(4", "expected a number"),
+            ("v_add_f32 v0, 1e50, v1", "does not fit a literal"),
+            ("v_pk_add_f16 v0, 70000.0, v1", "does not fit a literal"),
+            ("image_load v[0:3], [v0, v[1:17]], s[0:7] dmask:0xf dim:2D", "at most 16 registers"),
+            (".set 5, 3", "a symbol's name"),
+        ] {
+            assert!(words(line).is_err_and(|said| said.contains(why)), "{line}: {:?}", words(line));
+        }
+    }
+
+    #[test]
+    fn many_comments_in_a_row_take_no_stack() {
+        assert_eq!(words(&format!("s_nop {}0", "/**/ ".repeat(100_000))), Ok(vec![0xbf80_0000]));
+    }
+}

@@ -17,14 +17,14 @@ impl Reading<'_, '_> {
         if let Some((register, count)) = self.register()? {
             return self.place(n, register, count).map_err(|why| self.cursor.refuse(start, why));
         }
-        let cursor = &mut self.cursor;
-        let is_signed =
-            cursor.peek() == b'-' && (cursor.peek_at(1) == b'|' || cursor.peek_at(1).is_ascii_lowercase());
-        let (minus, neg) = (is_signed && cursor.eat(b'-'), cursor.eat_text("neg("));
+        if self.is_offset(n) {
+            return self.offset_as_operand(n);
+        }
+        let (minus, cursor) = (self.eat_negation()?, &mut self.cursor);
+        let neg = cursor.eat_text("neg(");
         let (sext, abs, bars) = (cursor.eat_text("sext("), cursor.eat_text("abs("), cursor.eat(b'|'));
         let (operand, count) = match self.register()? {
             Some(register) => register,
-            None if self.is_offset(n) => return self.offset_as_operand(n),
             None => (self.constant(n, bars)?, 0),
         };
         if bars {
@@ -40,6 +40,18 @@ impl Reading<'_, '_> {
             .place(n, operand, count)
             .and_then(|()| given.try_for_each(|(modifier, _)| self.set_sign(n, modifier)));
         placed.map_err(|why| self.cursor.refuse(start, why))
+    }
+
+    /// Takes a `-` that is a modifier. One before a number or a symbol belongs to the expression.
+    fn eat_negation(&mut self) -> Result<bool, Misfit> {
+        let before = self.cursor;
+        if !self.cursor.eat(b'-') {
+            return Ok(false);
+        }
+        let after = self.cursor;
+        let is_modifier = self.cursor.eat(b'|') || self.cursor.eat_text("abs(") || self.register()?.is_some();
+        self.cursor = if is_modifier { after } else { before };
+        Ok(is_modifier)
     }
 
     pub(super) fn set_sign(&mut self, n: usize, modifier: Modifier) -> Result<(), Why> {
@@ -212,8 +224,8 @@ impl Reading<'_, '_> {
                 (Operand::constant(float.to_bits(), Type::F64, self.wave), None)
             }
             Literal::Float(float) => {
-                let [as_inline, literal] = float_bits(float, ty);
-                (inline(as_inline), u32::try_from(literal).ok())
+                let (as_inline, literal) = float_bits(float, ty);
+                (inline(as_inline), literal)
             }
             Literal::Int(int) => {
                 let literal_width = width.min(32);
@@ -253,7 +265,7 @@ impl Reading<'_, '_> {
                         .refuse(start, Why::Class(self.opcode(), "vaddr", "so long a list")));
                 }
             }
-            self.tuples[n] = self.tuples[n] << 4 | u64::from(count);
+            self.add_tuple(n, count).map_err(|why| self.cursor.refuse(start, why))?;
             if !is_list || self.cursor.eat(b']') {
                 break;
             }
@@ -261,18 +273,33 @@ impl Reading<'_, '_> {
         }
         Ok(())
     }
+
+    /// A longer tuple would run over into the size of the one before, and could pass for two.
+    pub(super) fn add_tuple(&mut self, n: usize, count: u32) -> Result<(), Why> {
+        if count > 16 {
+            return Err(Why::Other("an image's tuple has at most 16 registers"));
+        }
+        self.tuples[n] = self.tuples[n] << 4 | u64::from(count);
+        Ok(())
+    }
 }
 
-/// The bits that an inline constant would have to have, and those of a literal.
-fn float_bits(float: f64, ty: Type) -> [u64; 2] {
-    let [half, single] = [u64::from(f16::from_f64(float).to_bits()), (float as f32).to_bits().into()];
+/// The bits that an inline constant would have to have, and those of a literal if one can hold the number.
+fn float_bits(float: f64, ty: Type) -> (u64, Option<u32>) {
+    const INVERSE_TWO_PI: u32 = 0x3e22_f983;
+    let literal = |bits: u32, is_finite: bool| (is_finite || !float.is_finite()).then_some(bits);
+    let (half, single, double) = (f16::from_f64(float), (float as f32).to_bits(), float.to_bits());
+    let as_half = literal(half.to_bits().into(), half.is_finite());
     match ty {
-        Type::F16 | Type::PackedF16 => [half; 2],
-        // The hardware's 1 / 2π is cut short, not rounded.
-        Type::Bf16 | Type::PackedBf16 => [single >> 16, bf16::from_f64(float).to_bits().into()],
-        Type::B16 => [if single == 0x3e22_f983 { single & 0xffff } else { single }, half],
-        Type::F64 if float.to_bits() as u32 == 0 => [float.to_bits(), float.to_bits() >> 32],
-        Type::F64 | Type::B64 | Type::I64 => [float.to_bits(), u64::MAX],
-        _ => [single; 2],
+        Type::F16 | Type::PackedF16 => (half.to_bits().into(), as_half),
+        Type::Bf16 | Type::PackedBf16 => {
+            let rounded = bf16::from_f64(float);
+            // The hardware's 1 / 2π is cut short, not rounded.
+            ((single >> 16).into(), literal(rounded.to_bits().into(), rounded.is_finite()))
+        }
+        Type::B16 => (u64::from(if single == INVERSE_TWO_PI { single & 0xffff } else { single }), as_half),
+        Type::F64 => (double, (double as u32 == 0).then_some((double >> 32) as u32)),
+        Type::B64 | Type::I64 => (double, None),
+        _ => (single.into(), literal(single, (float as f32).is_finite())),
     }
 }
