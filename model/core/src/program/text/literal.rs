@@ -20,7 +20,7 @@ pub(super) fn is_literal(text: &str) -> bool {
 pub(super) fn natural_type(text: &str) -> Scalar {
     match text {
         "true" | "false" => Scalar::I1,
-        _ if !text.starts_with("0x") && text.contains(['.', 'e']) => Scalar::F32,
+        _ if !text.trim_start_matches('-').starts_with("0x") && text.contains(['.', 'e']) => Scalar::F32,
         _ => Scalar::I32,
     }
 }
@@ -53,4 +53,15 @@ pub(super) fn write(out: &mut impl fmt::Write, bits: u64, ty: Scalar) -> fmt::Re
     };
     out.write_str(&text)?;
     if natural_type(&text) == ty { Ok(()) } else { write!(out, ":{}", ty.keyword()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hexadecimal_e_is_no_exponent() {
+        assert_eq!(["0xe", "-0xe", "-1e3"].map(natural_type), [Scalar::I32, Scalar::I32, Scalar::F32]);
+        assert_eq!(bits("-0xe", Scalar::I32), Some(0xffff_fff2));
+    }
 }
