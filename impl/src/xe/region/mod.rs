@@ -68,7 +68,8 @@ fn span(shape: Shape) -> Range<i32> {
 
 /// The shape whose elements start at these bytes, if there is one. It has one row if it can.
 fn fitted(element_bytes: u32, starts: &[i32]) -> Option<Shape> {
-    let (&offset, count, size) = (starts.first()?, starts.len() as u32, element_bytes as i32);
+    let (&offset, count, size) =
+        (starts.first().filter(|_| element_bytes > 0)?, starts.len() as u32, element_bytes as i32);
     let stride_to = |n: u32| starts.get(n as usize).map_or(0, |start| (start - offset) / size);
     let horizontal = if count == 1 { 1 } else { stride_to(1) };
     let width =
@@ -274,5 +275,16 @@ impl Region {
             }
         }
         Some(result)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn elements_of_no_bytes_form_no_region() {
+        assert_eq!(Region::from_bitmap(0b11, 0), None);
+        assert_eq!(Region::whole(0, 2).append(&Region::whole(0, 2)), None);
     }
 }
