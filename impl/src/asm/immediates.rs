@@ -6,56 +6,32 @@ use wavecheck_amd::isa::{Codec, Notation};
 use super::error::{Misfit, Why};
 use super::instruction::Reading;
 
+/// Such as `attr3.y`.
+fn attribute(word: &str) -> Option<u32> {
+    (0..).zip(CHANNELS).find_map(|(channel, name): (u32, &str)| {
+        let number: u32 = word.strip_prefix("attr")?.strip_suffix(name)?.parse().ok()?;
+        (number < 64).then_some(number | channel << 6)
+    })
+}
+
 impl Reading<'_, '_> {
     pub(super) fn immediate(&mut self, n: usize, notation: Notation) -> Result<u32, Misfit> {
-        let (before, table) = (self.cursor, self.target.table());
-        let word = self.cursor.word();
+        let (before, word) = (self.cursor, self.cursor.word());
         match notation {
-            Notation::Waitcnt if self.cursor.peek() == b'(' => {
-                let fields = table.counts.into_array();
-                let all = fields.iter().fold(0, |all, field| all | field.word_mask::<1>()[0]);
+            Notation::Waitcnt | Notation::Depctr | Notation::Delay if self.cursor.peek() == b'(' => {
                 self.cursor = before;
-                self.calls(COUNTERS, all, |this, which, rest| {
-                    let (field, mut word) = (fields[which], [rest & !fields[which].word_mask::<1>()[0]]);
-                    _ = field.put(&mut word, this.cursor.at_most(field.value_mask())?);
-                    Ok(word[0])
-                })
+                match notation {
+                    Notation::Waitcnt => self.counts(),
+                    Notation::Depctr => self.dependencies(),
+                    _ => self.delay(),
+                }
             }
-            Notation::Depctr if self.cursor.peek() == b'(' => {
-                let all = DEPENDENCIES.iter().fold(0, |all, (_, start, most)| all | most << start);
-                self.cursor = before;
-                self.calls(DEPENDENCIES.map(|it| it.0), all, |this, which, rest| {
-                    let (_, start, most) = DEPENDENCIES[which];
-                    Ok(rest & !(most << start) | this.cursor.at_most(most)? << start)
-                })
-            }
-            Notation::Delay if self.cursor.peek() == b'(' => {
-                self.cursor = before;
-                self.calls(DELAY_PARTS.map(|it| it.0), 0, |this, which, rest| {
-                    let (_, start, _, names) = DELAY_PARTS[which];
-                    Ok(rest | this.cursor.one_of(names.iter().copied())? << start)
-                })
-            }
-            Notation::Hwreg if word == "hwreg" && self.cursor.eat(b'(') => {
-                let register = self.named(notation).map_or_else(|| self.cursor.at_most(63), Ok)?;
-                let start = if self.cursor.eat(b',') { self.cursor.at_most(31)? } else { 0 };
-                let width = if self.cursor.eat(b',') { self.cursor.within(1..=32)? as u32 } else { 32 };
-                self.cursor.expect(b')', "`)`").map(|()| register | start << 6 | (width - 1) << 11)
-            }
+            Notation::Hwreg if word == "hwreg" && self.cursor.eat(b'(') => self.hardware_register(),
             Notation::Sendmsg if word == "sendmsg" && self.cursor.eat(b'(') => {
                 let message = self.named(notation).map_or_else(|| self.message_by_numbers(), Ok)?;
                 self.cursor.expect(b')', "`)`").map(|()| message)
             }
-            Notation::Attribute => {
-                let attribute = |(channel, name): (u32, &str)| {
-                    let number: u32 = word.strip_prefix("attr")?.strip_suffix(name)?.parse().ok()?;
-                    (number < 64).then_some(number | channel << 6)
-                };
-                (0..)
-                    .zip(CHANNELS)
-                    .find_map(attribute)
-                    .ok_or(before.expected("an attribute, such as `attr0.x`"))
-            }
+            Notation::Attribute => attribute(word).ok_or(before.expected("an attribute, such as `attr0.x`")),
             Notation::Branch
                 if word.starts_with(|c: char| !c.is_ascii_digit()) && self.cursor.is_at_end() =>
             {
@@ -70,6 +46,40 @@ impl Reading<'_, '_> {
                 }
             }
         }
+    }
+
+    /// A counter that is not named keeps its largest value, which is no wait.
+    fn counts(&mut self) -> Result<u32, Misfit> {
+        let fields = self.target.table().counts.into_array();
+        let all = fields.iter().fold(0, |all, field| all | field.word_mask::<1>()[0]);
+        self.calls(COUNTERS, all, |this, which, rest| {
+            let (field, mut word) = (fields[which], [rest & !fields[which].word_mask::<1>()[0]]);
+            _ = field.put(&mut word, this.cursor.at_most(field.value_mask())?);
+            Ok(word[0])
+        })
+    }
+
+    fn dependencies(&mut self) -> Result<u32, Misfit> {
+        let all = DEPENDENCIES.iter().fold(0, |all, (_, start, most)| all | most << start);
+        self.calls(DEPENDENCIES.map(|it| it.0), all, |this, which, rest| {
+            let (_, start, most) = DEPENDENCIES[which];
+            Ok(rest & !(most << start) | this.cursor.at_most(most)? << start)
+        })
+    }
+
+    fn delay(&mut self) -> Result<u32, Misfit> {
+        self.calls(DELAY_PARTS.map(|it| it.0), 0, |this, which, rest| {
+            let (_, start, _, names) = DELAY_PARTS[which];
+            Ok(rest | this.cursor.one_of(names.iter().copied())? << start)
+        })
+    }
+
+    /// What follows `hwreg(`.
+    fn hardware_register(&mut self) -> Result<u32, Misfit> {
+        let register = self.named(Notation::Hwreg).map_or_else(|| self.cursor.at_most(63), Ok)?;
+        let start = if self.cursor.eat(b',') { self.cursor.at_most(31)? } else { 0 };
+        let width = if self.cursor.eat(b',') { self.cursor.within(1..=32)? as u32 } else { 32 };
+        self.cursor.expect(b')', "`)`").map(|()| register | start << 6 | (width - 1) << 11)
     }
 
     /// Reads such as `vmcnt(0) & lgkmcnt(1)`. `argument` is told which name it follows, and the value so far.

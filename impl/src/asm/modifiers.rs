@@ -152,27 +152,21 @@ impl Reading<'_, '_> {
 
     /// The pattern has what is anded, ored and xored into a lane's number, five bits each.
     fn swizzle(&mut self) -> Result<u32, Misfit> {
-        let kind = self.cursor.one_of([
-            "QUAD_PERM",
-            "SWAP",
-            "REVERSE",
-            "BROADCAST",
-            "FFT",
-            "ROTATE",
-            "BITMASK_PERM",
-        ])?;
+        const KINDS: [&str; 7] =
+            ["QUAD_PERM", "SWAP", "REVERSE", "BROADCAST", "FFT", "ROTATE", "BITMASK_PERM"];
+        let kind = KINDS[self.cursor.one_of(KINDS)? as usize];
         self.cursor.expect(b',', "`,`")?;
         let pattern = match kind {
-            0 => 0x8000 | self.entries(4, 2)?,
-            1 => 31 | self.group(1, 16)? << 10,
-            2 => 31 | (self.group(2, 32)? - 1) << 10,
-            3 => {
+            "QUAD_PERM" => 0x8000 | self.entries(4, 2)?,
+            "SWAP" => 31 | self.group(1, 16)? << 10,
+            "REVERSE" => 31 | (self.group(2, 32)? - 1) << 10,
+            "BROADCAST" => {
                 let group = self.group(2, 32)?;
                 self.cursor.expect(b',', "`,`")?;
                 (32 - group) | self.cursor.at_most(group - 1)? << 5
             }
-            4 => 0xe000 | self.cursor.at_most(31)?,
-            5 => {
+            "FFT" => 0xe000 | self.cursor.at_most(31)?,
+            "ROTATE" => {
                 let direction = self.cursor.at_most(1)?;
                 self.cursor.expect(b',', "`,`")?;
                 0xc000 | direction << 10 | self.cursor.at_most(31)? << 5

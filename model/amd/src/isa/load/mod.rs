@@ -11,30 +11,17 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavecheck_core::bits::Field;
 
+use super::syntax::COUNTERS;
 use super::table::{Counts, Group, PREFIX_BITS, Table};
 use super::{Layout, MAX_WORDS, Opcode, Row};
 use crate::target::Family;
-use formats::{Format, Formats, Half};
+use formats::{Format, Formats, Half, placed};
 use shape::Shapes;
 
 /// `name` is the family's in the file of formats.
 pub(super) fn table(family: Family, name: &str, rows: &'static str) -> Table {
     let formats = Formats::read(include_str!("../../../tables/formats"), name);
-    let count = |name| formats.named("WAITCNT").field(name).bits;
-    let mut table = Table {
-        rows: Vec::new(),
-        groups: Vec::new(),
-        groups_by_prefix: Vec::new(),
-        names: FxHashMap::default(),
-        counts: Counts {
-            vector_memory: count("vmcnt"),
-            export: count("expcnt"),
-            shared_and_scalar: count("lgkmcnt"),
-        },
-        by_name: OnceLock::new(),
-        by_operation: OnceLock::new(),
-        family,
-    };
+    let mut table = Table::empty(family, formats.named("WAITCNT"));
     let (mut shapes, mut halves) = (Shapes::new(family), [Vec::new(), Vec::new()]);
     let (mut format, mut shape) = (None, None);
     for mut words in statements(rows) {
@@ -52,25 +39,9 @@ pub(super) fn table(family: Family, name: &str, rows: &'static str) -> Table {
                 table.names.insert(key, Vec::from_iter(words).join(" "));
             }
             opcode => {
-                let (format, (layout, Words(mut pattern))) =
-                    format.zip(shape).expect("a row comes before its shape");
-                assert!(
-                    format.field("opcode").bits.put(&mut pattern, number(opcode) as u32),
-                    "an opcode is too wide"
-                );
-                let (name, suffix) = split_suffix(next());
-                let operation = words.next().unwrap_or(name);
-                let row = Row {
-                    index: 0,
-                    name,
-                    suffix,
-                    implied_suffix: implied_suffix(format.name),
-                    operation,
-                    format: format.name,
-                    halves: None,
-                    pattern,
-                    layout,
-                };
+                let (format, shape) = format.zip(shape).expect("a row comes before its shape");
+                let mnemonic = next();
+                let row = row(format, shape, number(opcode) as u32, mnemonic, words.next());
                 match format.half {
                     Some(half) => halves[half as usize].push(table.add(row)),
                     None => table.add_decodable(row),
@@ -135,6 +106,28 @@ pub(super) fn split_suffix(mnemonic: &str) -> (&str, &str) {
     mnemonic.split_at(mnemonic.len() - suffix.map_or(0, str::len))
 }
 
+/// Without an `operation`, it does what its name says.
+fn row(
+    format: &Format,
+    (layout, pattern): (&'static Layout, Words),
+    opcode: u32,
+    mnemonic: &'static str,
+    operation: Option<&'static str>,
+) -> Row {
+    let (name, suffix) = split_suffix(mnemonic);
+    Row {
+        index: 0,
+        name,
+        suffix,
+        implied_suffix: implied_suffix(format.name),
+        operation: operation.unwrap_or(name),
+        format: format.name,
+        halves: None,
+        pattern: (pattern | placed(format.field("opcode").bits, opcode)).0,
+        layout,
+    }
+}
+
 fn pair(x: Opcode, y: Opcode) -> Row {
     let both = |part: fn(Opcode) -> [u32; MAX_WORDS], join: fn(u32, u32) -> u32| {
         std::array::from_fn(|at| join(part(x)[at], part(y)[at]))
@@ -174,6 +167,21 @@ impl Group {
 }
 
 impl Table {
+    /// `counts` is the format of the immediate of `s_waitcnt`.
+    fn empty(family: Family, counts: &Format) -> Table {
+        let [vector_memory, export, shared_and_scalar] = COUNTERS.map(|name| counts.field(name).bits);
+        Table {
+            rows: Vec::new(),
+            groups: Vec::new(),
+            groups_by_prefix: Vec::new(),
+            names: FxHashMap::default(),
+            counts: Counts { vector_memory, export, shared_and_scalar },
+            by_name: OnceLock::new(),
+            by_operation: OnceLock::new(),
+            family,
+        }
+    }
+
     fn add(&mut self, row: Row) -> Opcode {
         self.rows.push(Opcode(Box::leak(Box::new(Row { index: self.rows.len(), ..row }))));
         self.rows[self.rows.len() - 1]

@@ -115,28 +115,31 @@ impl Shapes {
                 let is_signed = matches!(type_name, "signed" | "branch" | "displacement");
                 Slot { field, codec: if is_signed { signed(field) } else { Codec::Plain }, ..UNSTORED }
             }
-            _ => {
-                let declared = format.field(name);
-                let in_number = half && format.find("op_sel").is_none();
-                let codec = match declared.after("opposite-of") {
-                    Some(bit) => Codec::OppositeOf(number(bit[0]) as u8),
-                    None if in_number => Codec::Half,
-                    None if declared.is_flipped => Codec::Flipped,
-                    None if classes.contains(['g', 'G']) => Codec::Accumulator,
-                    None => Codec::Plain,
-                };
-                Slot {
-                    field: declared.bits,
-                    codec,
-                    base: if declared.has("vgpr") { code::VGPRS.start } else { 0 },
-                    has_m0_first: self.family.has_m0_first() && classes.contains(['m', 'n']),
-                    legal: [WaveSize::W32, WaveSize::W64]
-                        .map(|wave| self.legal(classes, ty.dwords(wave), in_number)),
-                    takes_literal: classes.contains('k'),
-                }
-            }
+            _ => self.of_classes(format, &operand, classes),
         };
         (operand, slot)
+    }
+
+    /// The slot of an operand that can be the registers and constants of `classes`.
+    fn of_classes(&mut self, format: &Format, operand: &OperandSpec, classes: &'static str) -> Slot {
+        let declared = format.field(operand.name);
+        let in_number = operand.half && format.find("op_sel").is_none();
+        let codec = match declared.after("opposite-of") {
+            Some(bit) => Codec::OppositeOf(number(bit[0]) as u8),
+            None if in_number => Codec::Half,
+            None if declared.is_flipped => Codec::Flipped,
+            None if classes.contains(['g', 'G']) => Codec::Accumulator,
+            None => Codec::Plain,
+        };
+        Slot {
+            field: declared.bits,
+            codec,
+            base: if declared.has("vgpr") { code::VGPRS.start } else { 0 },
+            has_m0_first: self.family.has_m0_first() && classes.contains(['m', 'n']),
+            legal: [WaveSize::W32, WaveSize::W64]
+                .map(|wave| self.legal(classes, operand.ty.dwords(wave), in_number)),
+            takes_literal: classes.contains('k'),
+        }
     }
 
     fn legal(&mut self, classes: &'static str, dwords: u32, half_in_number: bool) -> &'static [Values] {

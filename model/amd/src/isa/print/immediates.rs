@@ -27,14 +27,24 @@ fn counters<'a>(out: &mut impl Write, all: impl Iterator<Item = (&'a str, u32, u
     })
 }
 
+fn delay(out: &mut impl Write, value: u32) -> fmt::Result {
+    let parts = DELAY_PARTS.map(|(name, start, most, names)| (name, names, (value >> start & most) as usize));
+    if value == 0 {
+        return decimal(out, value);
+    } else if parts.iter().any(|(_, names, index)| *index >= names.len()) {
+        return hex(out, value);
+    }
+    let mut separator = "";
+    parts.into_iter().filter(|&(.., index)| index != 0).try_for_each(|(name, names, index)| {
+        call(out, std::mem::replace(&mut separator, " | "), name, |out| out.write_str(names[index]))
+    })
+}
+
 impl Printed<'_> {
     /// A value with bits that its notation cannot show is written as a number.
     pub(super) fn immediate(&self, notation: Notation, whole: u32, out: &mut impl Write) -> fmt::Result {
         let (table, value) = (self.target.table(), whole & 0xffff);
-        let named = |value| table.name_of(notation.names(), value);
         let counts = table.counts.into_array();
-        let delay =
-            DELAY_PARTS.map(|(name, start, most, names)| (name, names, (value >> start & most) as usize));
         match notation {
             Notation::Decimal | Notation::Optional | Notation::Branch => decimal(out, value),
             Notation::Small if value <= 64 => decimal(out, value),
@@ -50,47 +60,52 @@ impl Printed<'_> {
                 out,
                 DEPENDENCIES.into_iter().map(|(name, start, most)| (name, value >> start & most, most)),
             ),
-            Notation::Delay if value == 0 => decimal(out, value),
-            Notation::Delay if delay.iter().all(|(_, names, index)| *index < names.len()) => {
-                let mut separator = "";
-                let mut shown = delay.into_iter().filter(|&(.., index)| index != 0);
-                shown.try_for_each(|(name, names, index)| {
-                    call(out, std::mem::replace(&mut separator, " | "), name, |out| {
-                        out.write_str(names[index])
-                    })
-                })
-            }
+            Notation::Delay => delay(out, value),
             Notation::Hwreg => call(out, "", "hwreg", |out| {
-                match named(value & 63) {
-                    Some(name) => out.write_str(name)?,
-                    None => decimal(out, value & 63)?,
-                }
+                self.name_or_number(notation, value & 63, out)?;
                 match (value >> 6 & 31, (value >> 11) + 1) {
                     (0, 32) => Ok(()),
                     (start, width) => write!(out, ", {start}, {width}"),
                 }
             }),
-            Notation::Sendmsg => match (named(value), table.has_message_operations()) {
-                (Some(name), _) => call(out, "", "sendmsg", |out| out.write_str(name)),
-                (_, true) if value & !0x37f == 0 => {
-                    write!(out, "sendmsg({}, {}, {})", value & 15, value >> 4 & 7, value >> 8)
-                }
-                (_, false) if value < 256 => write!(out, "sendmsg({value}, 0, 0)"),
-                _ => decimal(out, value),
-            },
-            Notation::Version if value & 0x1f00 == 0 => {
-                let flags = VERSION_FLAGS.iter().filter(|(_, bit)| value & bit != 0);
-                (1..flags.clone().count()).try_for_each(|_| out.write_char('('))?;
-                match named(value & 0xff) {
-                    Some(name) => out.write_str(name)?,
-                    None => decimal(out, value & 0xff)?,
-                }
-                flags.zip(["", ")", ")"]).try_for_each(|((name, _), close)| write!(out, "{close}|{name}"))
-            }
-            Notation::IndexMode | Notation::Parameter | Notation::Export if let Some(name) = named(value) => {
+            Notation::Sendmsg => self.message(value, out),
+            Notation::Version if value & 0x1f00 == 0 => self.version(value, out),
+            Notation::IndexMode | Notation::Parameter | Notation::Export
+                if let Some(name) = self.name_of(notation, value) =>
+            {
                 out.write_str(name)
             }
             _ => hex(out, value),
         }
+    }
+
+    fn name_of(&self, notation: Notation, value: u32) -> Option<&'static str> {
+        self.target.table().name_of(notation.names(), value)
+    }
+
+    fn name_or_number(&self, notation: Notation, value: u32, out: &mut impl Write) -> fmt::Result {
+        match self.name_of(notation, value) {
+            Some(name) => out.write_str(name),
+            None => decimal(out, value),
+        }
+    }
+
+    fn message(&self, value: u32, out: &mut impl Write) -> fmt::Result {
+        match (self.name_of(Notation::Sendmsg, value), self.target.table().has_message_operations()) {
+            (Some(name), _) => call(out, "", "sendmsg", |out| out.write_str(name)),
+            (_, true) if value & !0x37f == 0 => {
+                write!(out, "sendmsg({}, {}, {})", value & 15, value >> 4 & 7, value >> 8)
+            }
+            (_, false) if value < 256 => write!(out, "sendmsg({value}, 0, 0)"),
+            _ => decimal(out, value),
+        }
+    }
+
+    /// LLVM prints an expression, with each `|` but the last in parentheses.
+    fn version(&self, value: u32, out: &mut impl Write) -> fmt::Result {
+        let flags = VERSION_FLAGS.iter().filter(|(_, bit)| value & bit != 0);
+        (1..flags.clone().count()).try_for_each(|_| out.write_char('('))?;
+        self.name_or_number(Notation::Version, value & 0xff, out)?;
+        flags.zip(["", ")", ")"]).try_for_each(|((name, _), close)| write!(out, "{close}|{name}"))
     }
 }

@@ -221,30 +221,33 @@ impl<'a> Parser<'a> {
             _ if let Some(op) = Quad::from_keyword(keyword) => {
                 Op::Quad { op, value: self.operand(same)?, index: self.element_index()? }
             }
-            _ if let Some(over) = Over::from_keyword(keyword) => {
-                let (op, value) = (
-                    self.tokens.read("an operation such as `add`", Binary::from_keyword)?,
-                    self.operand(same)?,
-                );
-                let size =
-                    self.tokens.eat(",").then(|| self.tokens.read("a cluster's size", |it| it.parse().ok()));
-                Op::Combine { over, op, value, cluster: size.transpose()?.unwrap_or(Op::WHOLE_WAVE) }
-            }
+            _ if let Some(over) = Over::from_keyword(keyword) => self.combination(over, ty)?,
             _ if let Some(op) = Unary::from_keyword(keyword) => Op::Unary(op, self.operand(same)?),
             _ if let Some(op) = Binary::from_keyword(keyword) => {
                 Op::Binary(op, self.operand(same)?, self.next_operand(same)?)
             }
             _ if let Some(op) = Convert::from_keyword(keyword) => Op::Convert(op, self.operand(None)?),
             _ if let Some(op) = Vote::from_keyword(keyword) => Op::Vote(op, self.operand(None)?),
-            _ if let Some(op) = Compare::from_keyword(keyword) => {
-                let (a, (), b) = (self.raw()?, self.tokens.expect(",")?, self.raw()?);
-                let ty = [a, b].into_iter().find_map(|it| {
-                    if let Raw::Value(id) = it { Some(self.program.values[id].ty) } else { None }
-                });
-                Op::Compare(op, self.typed(a, ty)?, self.typed(b, ty)?)
-            }
+            _ if let Some(op) = Compare::from_keyword(keyword) => self.comparison(op)?,
             _ => return Err(self.tokens.error(keyword, format!("there is no operation `{keyword}`"))),
         })
+    }
+
+    fn combination(&mut self, over: Over, ty: Type) -> Parsed<Op> {
+        let op = self.tokens.read("an operation such as `add`", Binary::from_keyword)?;
+        let value = self.operand(Some(ty))?;
+        let size = self.tokens.eat(",").then(|| self.tokens.read("a cluster's size", |it| it.parse().ok()));
+        Ok(Op::Combine { over, op, value, cluster: size.transpose()?.unwrap_or(Op::WHOLE_WAVE) })
+    }
+
+    /// A literal takes the type of the other side, even if that comes later.
+    fn comparison(&mut self, op: Compare) -> Parsed<Op> {
+        let (a, (), b) = (self.raw()?, self.tokens.expect(",")?, self.raw()?);
+        let ty = match (a, b) {
+            (Raw::Value(id), _) | (_, Raw::Value(id)) => Some(self.program.values[id].ty),
+            _ => None,
+        };
+        Ok(Op::Compare(op, self.typed(a, ty)?, self.typed(b, ty)?))
     }
 
     fn element_index(&mut self) -> Parsed<u8> {
