@@ -16,6 +16,13 @@ pub(super) enum Direction {
     Store,
 }
 
+impl Direction {
+    /// Its bit in the descriptors of `dc0` and `dc1`.
+    fn in_data_port(self) -> u32 {
+        u32::from(self == Direction::Store) << 17
+    }
+}
+
 /// `lengths` are the registers of the addresses and of the data.
 fn send(sfid: Sfid, function: u32, ex_desc: u32, direction: Direction, [addresses, data]: [u8; 2]) -> Inst {
     let (response, src1_len) = if direction == Direction::Load { (data, 0) } else { (0, data) };
@@ -45,39 +52,47 @@ pub(super) fn access(
     surface: Option<u8>,
     ty: ValueType,
 ) -> Inst {
-    let (dwords, is_store) = (ty.bytes().div_ceil(4), u32::from(direction == Direction::Store));
-    let lengths = [1, dwords as u8].map(|rows| rows * geometry.row_registers());
-    if target >= Target::XeHpg {
-        const OFFSETS_OF_32_BITS: u32 = 2 << 7;
-        const BINDING_TABLE: u32 = 3 << 29;
-        let size = match ty.bytes() {
-            1 => 4,
-            2 => 5,
-            _ => 2,
-        };
-        let function = (dwords - 1) << 12 | size << 9 | OFFSETS_OF_32_BITS | is_store << 2;
-        return match surface {
-            Some(index) => {
-                send(Sfid::Ugm, function | BINDING_TABLE, u32::from(index) << 24, direction, lengths)
-            }
-            None => send(Sfid::Slm, function, 0, direction, lengths),
-        };
+    let (sfid, function, ex_desc) = if target >= Target::XeHpg {
+        by_load_store_cache(direction, surface, ty.bytes())
+    } else {
+        by_data_port(geometry, direction, surface, ty.bytes())
+    };
+    let lengths = [1, ty.bytes().div_ceil(4) as u8].map(|rows| rows * geometry.row_registers());
+    send(sfid, function, ex_desc, direction, lengths)
+}
+
+/// The shared function, the descriptor without its lengths, and the extended descriptor.
+type Request = (Sfid, u32, u32);
+
+fn by_load_store_cache(direction: Direction, surface: Option<u8>, bytes: u32) -> Request {
+    const STORE: u32 = 4;
+    const OFFSETS_OF_32_BITS: u32 = 2 << 7;
+    const DWORDS: u32 = 2 << 9;
+    const BYTES_IN_DWORDS: u32 = 4 << 9;
+    const WORDS_IN_DWORDS: u32 = 5 << 9;
+    const BINDING_TABLE: u32 = 3 << 29;
+    let elements = match bytes {
+        1 => BYTES_IN_DWORDS,
+        2 => WORDS_IN_DWORDS,
+        _ => DWORDS | (bytes / 4 - 1) << 12,
+    };
+    let function = elements | OFFSETS_OF_32_BITS | if direction == Direction::Store { STORE } else { 0 };
+    match surface {
+        Some(index) => (Sfid::Ugm, function | BINDING_TABLE, u32::from(index) << 24),
+        None => (Sfid::Slm, function, 0),
     }
-    let (common, is_wide) =
-        (is_store << 17 | u32::from(surface.unwrap_or(SHARED_SURFACE)), geometry.row_lanes == 16);
-    if ty.bytes() < 4 {
-        const BYTE_SCATTERED: u32 = 4 << 14;
-        return send(
-            Sfid::Dc0,
-            common | BYTE_SCATTERED | ty.bytes().ilog2() << 10 | u32::from(is_wide) << 8,
-            0,
-            direction,
-            lengths,
-        );
-    }
+}
+
+fn by_data_port(geometry: Geometry, direction: Direction, surface: Option<u8>, bytes: u32) -> Request {
+    const BYTE_SCATTERED: u32 = 4 << 14;
     const UNTYPED: u32 = 1 << 14;
-    let (simd, left_out) = (if is_wide { 1 } else { 2 }, 15 << dwords & 15);
-    send(Sfid::Dc1, common | UNTYPED | simd << 12 | left_out << 8, 0, direction, lengths)
+    let common = direction.in_data_port() | u32::from(surface.unwrap_or(SHARED_SURFACE));
+    let is_wide = geometry.row_lanes == 16;
+    if bytes < 4 {
+        return (Sfid::Dc0, common | BYTE_SCATTERED | bytes.ilog2() << 10 | u32::from(is_wide) << 8, 0);
+    }
+    let (simd, left_out) = (if is_wide { 1 } else { 2 }, 15 << (bytes / 4) & 15);
+    (Sfid::Dc1, common | UNTYPED | simd << 12 | left_out << 8, 0)
 }
 
 /// Moves `bytes` bytes between `first` and the registers after it, and scratch memory. None if the
@@ -91,10 +106,8 @@ pub(super) fn scratch(
 ) -> Option<Inst> {
     const SCRATCH_WITH_HEADER: u32 = 3 << 18;
     let start = Some(offset / HWORD).filter(|&start| start < 1 << 12)?;
-    let function = SCRATCH_WITH_HEADER
-        | u32::from(direction == Direction::Store) << 17
-        | (u32::from(bytes) / HWORD).ilog2() << 12
-        | start;
+    let function =
+        SCRATCH_WITH_HEADER | direction.in_data_port() | (u32::from(bytes) / HWORD).ilog2() << 12 | start;
     let mut inst =
         send(Sfid::Dc0, function, 0, direction, [1, bytes.div_ceil(geometry.register_bytes) as u8]);
     *(if direction == Direction::Load { &mut inst.dst } else { &mut inst.src[1] }) = Operand::whole(first);

@@ -7,7 +7,7 @@
 
 use wavecheck_amd::banks::{DWORD, File};
 use wavecheck_amd::isa::{self, Modifier, Special};
-use wavecheck_core::lanes::LaneMask;
+use wavecheck_core::lanes::{LaneMask, WaveSize};
 use wavecheck_core::problem::{Access, Part};
 use wavecheck_core::program::{Binary, Compare, Over, Quad, Scalar, Unary};
 
@@ -31,6 +31,9 @@ fn swizzle(and: usize, or: usize, xor: usize) -> i32 {
 
 struct Sequence {
     lines: Vec<Line>,
+    wave: WaveSize,
+    /// The lanes that were on at the start.
+    saved: Src,
     op: Binary,
     dwords: u16,
     /// What each lane has combined so far, and what it gets from another.
@@ -52,6 +55,40 @@ impl Sequence {
                 operands.iter().map(|it| if *it == self.carry { *it } else { it.dword(index) }).collect();
             self.lines.push(Line { mnemonic: mnemonic.to_owned(), operands, modifier });
         }
+    }
+
+    fn on_masks(&mut self, stem: &str, operands: &[Src]) {
+        self.add(&format!("s_{stem}_b{}", self.wave), operands);
+    }
+
+    /// The total starts as `source` in the lanes that were on, and as `identity` in the others.
+    fn switch_all_lanes_on(&mut self, source: Src, identity: Src) {
+        self.on_masks("or_saveexec", &[self.saved, Src::Const(self.wave.all().0)]);
+        self.each_dword("v_mov_b32", &[self.total, identity], None);
+        for index in 0..self.dwords {
+            let [total, source] = [self.total, source].map(|it| it.dword(index));
+            self.add("v_cndmask_b32", &[total, total, source, self.saved]);
+        }
+    }
+
+    /// An exclusive scan builds up its `result` beside the total.
+    fn round(&mut self, over: Over, distance: usize, result: Src) {
+        self.fetch(over != Over::All, distance);
+        if over == Over::All {
+            return self.absorb(self.total);
+        }
+        let lanes = self.wave.lanes();
+        let upper: LaneMask = (0..lanes).filter(|lane| lane & distance != 0).collect();
+        for (block, half) in [Special::ExecLo, Special::ExecHi].into_iter().enumerate().take(lanes / 32) {
+            let half = Src::Named(isa::Operand::Special(half));
+            self.add("s_mov_b32", &[half, Src::Const(upper.in_block(block).into())]);
+        }
+        self.absorb(self.total);
+        if over == Over::BelowOwn {
+            self.on_masks("and", &[Src::EXEC, Src::EXEC, self.saved]);
+            self.absorb(result);
+        }
+        self.on_masks("mov", &[Src::EXEC, Src::Const(self.wave.all().0)]);
     }
 
     /// Gives every lane of `to` what one lane has of the total.
@@ -130,7 +167,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn combine(&mut self, over: Over, op: Binary, ty: Scalar, value: Src, cluster: u8) -> Src {
-        let (lanes, cluster) = (self.wave().lanes(), usize::from(cluster).min(self.wave().lanes()));
+        let cluster = usize::from(cluster).min(self.wave().lanes());
         if ty == Scalar::I1 {
             return self.combine_truths(over, op, value, cluster as u64);
         }
@@ -142,6 +179,8 @@ impl Selector<'_> {
         let term = ((op, ty) == (Binary::Mul, Scalar::I64)).then(|| self.code.whole_wave_value(DWORD));
         let mut code = Sequence {
             lines: Vec::new(),
+            wave: self.wave(),
+            saved: saved.into(),
             op,
             dwords: bytes / DWORD,
             total: total.into(),
@@ -150,38 +189,15 @@ impl Selector<'_> {
             carry: carry.into(),
         };
 
-        let (identity, sized) =
-            (Src::Const(op.identity(ty).unwrap_or(0)), |stem| format!("s_{stem}_b{lanes}"));
+        let identity = Src::Const(op.identity(ty).unwrap_or(0));
         if over == Over::BelowOwn {
             code.each_dword("v_mov_b32", &[result.into(), identity], None);
         }
-        code.add(&sized("or_saveexec"), &[saved.into(), self.all_lanes()]);
-        code.each_dword("v_mov_b32", &[code.total, identity], None);
-        for index in 0..code.dwords {
-            let [total, source] = [code.total, source.into()].map(|it| it.dword(index));
-            code.add("v_cndmask_b32", &[total, total, source, saved.into()]);
-        }
+        code.switch_all_lanes_on(source.into(), identity);
         for distance in (0..cluster.ilog2()).map(|round| 1 << round) {
-            code.fetch(over != Over::All, distance);
-            if over == Over::All {
-                code.absorb(code.total);
-                continue;
-            }
-            let upper: LaneMask = (0..lanes).filter(|lane| lane & distance != 0).collect();
-            for (block, half) in [Special::ExecLo, Special::ExecHi].into_iter().enumerate().take(lanes / 32) {
-                code.add(
-                    "s_mov_b32",
-                    &[Src::Named(isa::Operand::Special(half)), Src::Const(upper.in_block(block).into())],
-                );
-            }
-            code.absorb(code.total);
-            if over == Over::BelowOwn {
-                code.add(&sized("and"), &[Src::EXEC, Src::EXEC, saved.into()]);
-                code.absorb(result.into());
-            }
-            code.add(&sized("mov"), &[Src::EXEC, self.all_lanes()]);
+            code.round(over, distance, result.into());
         }
-        code.add(&sized("mov"), &[Src::EXEC, saved.into()]);
+        code.on_masks("mov", &[Src::EXEC, code.saved]);
         if over != Over::BelowOwn {
             code.each_dword("v_mov_b32", &[result.into(), code.total], None);
         }

@@ -101,13 +101,9 @@ impl Inst {
     fn add_implicit(&self, target: Target, all: &mut Accesses) {
         let written = |access: Access| Access { is_write: true, ..access };
         if let Some(Predicate { control, .. }) = self.predicate {
-            let group = match control as u8 {
-                code @ 4..=13 => 1 << (code / 2 - 1),
-                _ => 1,
-            };
             match control {
                 PredicateControl::AnyV | PredicateControl::AllV => all.push(read(Reg::Flag(0), 0, 8)),
-                _ => all.push(self.flag_bytes(group)),
+                _ => all.push(self.flag_bytes(control.group().map_or(1, |(size, _)| size))),
             }
         }
         // On `sel` and `csel` the condition chooses, and is not kept.

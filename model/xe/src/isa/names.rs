@@ -114,6 +114,15 @@ named! {
     }
 }
 
+impl PredicateControl {
+    /// For `any2h` to `all32h`: how many neighbouring bits decide together, and whether all must be set.
+    pub(crate) fn group(self) -> Option<(u32, bool)> {
+        let place =
+            (self as u8).checked_sub(Self::Any2H as u8).filter(|_| self as u8 <= Self::All32H as u8)?;
+        Some((2 << (place / 2), place % 2 == 1))
+    }
+}
+
 named! {
     MathFn {
         Inv = 1, "inv";

@@ -44,7 +44,12 @@ impl Inst {
 
     /// Adds it to a listing, in columns. `label` gives the `n` of the label `Ln` at a target, if there is one.
     #[inline]
-    pub fn write_line(&self, target: Target, text: &mut Vec<u8>, label: impl Fn(i32) -> Option<usize>) {
+    pub(super) fn write_line(
+        &self,
+        target: Target,
+        text: &mut Vec<u8>,
+        label: impl Fn(i32) -> Option<usize>,
+    ) {
         Line { inst: self, target, start: Some(text.len()), text }.instruction(label);
     }
 }
