@@ -43,7 +43,10 @@ impl Corruption {
     }
 
     pub fn shortened(problem: &Problem, allocation: &Allocation) -> Vec<Corruption> {
-        let is_wide = |edit: &Edit| matches!(*edit, Edit::Move { to, bytes, .. } if bytes > problem.banks[to.bank()].register_bytes);
+        let is_wide = |edit: &Edit| match *edit {
+            Edit::Move { to, bytes, .. } => bytes > problem.banks[to.bank()].register_bytes,
+            _ => false,
+        };
         allocation
             .edits
             .iter()
@@ -57,7 +60,12 @@ impl Corruption {
     pub fn across_exec(problem: &Problem, allocation: &Allocation) -> Vec<Corruption> {
         let changes: Vec<InstId> =
             problem.insts().keys().filter(|&inst| problem.changes_exec(inst)).collect();
-        let is_per_lane = |edit: &Edit| matches!(*edit, Edit::Move { to: to @ (Location::Register { .. } | Location::Slot { .. }), .. } if problem.banks[to.bank()].layout == Layout::Across);
+        let is_per_lane = |edit: &Edit| match *edit {
+            Edit::Move { to: Location::Register { bank, .. } | Location::Slot { bank, .. }, .. } => {
+                problem.banks[bank].layout == Layout::Across
+            }
+            _ => false,
+        };
         let moves = allocation.edits.iter().enumerate().filter(|(_, (_, edit))| is_per_lane(edit));
         let moved = moves.flat_map(|(edit, (before, _))| {
             let next = changes.partition_point(|change| change < before);
