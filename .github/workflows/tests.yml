@@ -25,6 +25,6 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
-      # The checkout belongs to another user than the container's.
-      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      # The checkout belongs to another user than the container's, and git clones no such repository.
+      - run: chown -R "$(id -u)" .
       - run: scripts/check-install
