@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+BUILDS = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
 TOOLS = Path(os.environ.get("WAVECHECK_TOOLS", ROOT / "target/tools"))
 
 
@@ -52,4 +53,4 @@ def release_build():
     if "WAVECHECK" in os.environ:
         return Path(os.environ["WAVECHECK"])
     subprocess.run(["cargo", "build", "--quiet", "--release"], cwd=ROOT, check=True)
-    return ROOT / "target/release/wavecheck"
+    return BUILDS / "release/wavecheck"
