@@ -9,6 +9,9 @@ use wavecheck_core::problem::{
 
 use crate::judge::Judged;
 
+/// A bank, and an index in it.
+pub(super) type Register = (BankId, usize);
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Track {
     Register(BankId, usize),
@@ -32,6 +35,12 @@ pub(super) struct Stretch {
     pub(super) is_written: bool,
     /// Whether it goes on past its last row.
     pub(super) is_live_out: bool,
+}
+
+impl Stretch {
+    pub(super) fn register(&self) -> Option<Register> {
+        if let Track::Register(bank, index) = self.track { Some((bank, index)) } else { None }
+    }
 }
 
 impl Row {
