@@ -13,7 +13,7 @@ use wavecheck_core::program::Program;
 use wavecheck_impl::alloc::FastPaths;
 use wavecheck_impl::target::Options;
 
-use crate::backend::{Backend, Effort, Kind};
+use crate::backend::{Backend, Effort, Fault, Kind, Outcome};
 use crate::generate::Case;
 use edits::{Edit, Sizes};
 use wavecheck_core::seeded::Palette;
@@ -28,7 +28,19 @@ const WANDERING: u64 = 2_000;
 /// The smallest case found before `deadline` that fails with a fault of this kind, as `case` does.
 /// `on_step` is called before each batch of candidates is judged.
 pub fn reduce(case: Case, backend: &Backend, kind: &Kind, deadline: Instant, on_step: impl FnMut()) -> Case {
-    let mut reducer = Reducer { best: case, backend, kind, deadline, on_step };
+    reduce_and_tell(case, backend, kind, deadline, on_step, |_, _| {})
+}
+
+/// As [`reduce`], but `on_smaller` is shown each case that becomes the smallest so far, with its fault.
+pub fn reduce_and_tell(
+    case: Case,
+    backend: &Backend,
+    kind: &Kind,
+    deadline: Instant,
+    on_step: impl FnMut(),
+    mut on_smaller: impl FnMut(&Case, &Fault),
+) -> Case {
+    let mut reducer = Reducer { best: case, backend, kind, deadline, on_step, on_smaller: &mut on_smaller };
     // Removing values lowers the pressure, so a fault of spilling stays only if the caps follow.
     while reducer.sweep(&[0])
         || reducer.tighten() && reducer.sweep(&[0])
@@ -46,6 +58,7 @@ struct Reducer<'a, F> {
     kind: &'a Kind,
     deadline: Instant,
     on_step: F,
+    on_smaller: &'a mut dyn FnMut(&Case, &Fault),
 }
 
 impl<F: FnMut()> Reducer<'_, F> {
@@ -58,8 +71,11 @@ impl<F: FnMut()> Reducer<'_, F> {
             let (mut cases, mut tags): (Vec<Case>, Vec<T>) = candidates.by_ref().take(size).unzip();
             let outcomes =
                 self.backend.judge(&cases, Effort::For(self.kind.oracle)).ok().filter(|it| !it.is_empty())?;
-            if let Some(at) = outcomes.iter().position(|outcome| outcome.kind() == Some(self.kind)) {
+            if let Some(at) = outcomes.iter().position(|outcome| outcome.kind() == Some(self.kind))
+                && let Outcome::Fault(fault) = &outcomes[at]
+            {
                 self.best = cases.swap_remove(at);
+                (self.on_smaller)(&self.best, fault);
                 return Some(tags.swap_remove(at));
             }
             size = self.backend.batch().min(2 * size);
