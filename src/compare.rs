@@ -10,7 +10,7 @@ use wavecheck_core::launch::{Given, Kernels, Launch, Parameter, Run, Signature, 
 use wavecheck_core::memory::Memory;
 use wavecheck_core::seeded::{Palette, Seeded};
 
-use crate::report::{Draft, Report, Status};
+use crate::report::{Draft, OnFault, Report, Status};
 
 /// What each pointer into shared memory gets.
 const SHARED_BYTES: u32 = 4096;
@@ -82,46 +82,56 @@ fn refusal(message: String) -> Draft {
 }
 
 /// Compares each kernel of `reference` with its namesake.
-pub fn compare(reference: &dyn Kernels, other: &dyn Kernels, terms: Terms) -> Result<Vec<Comparison>, Draft> {
+pub fn compare(
+    reference: &dyn Kernels,
+    other: &dyn Kernels,
+    terms: Terms,
+    on_fault: OnFault,
+) -> Result<Vec<Comparison>, Draft> {
     let names = reference.names();
     if let Some(extra) = other.names().iter().find(|name| !names.contains(name)) {
         return Err(refusal(format!("{} has no kernel `{extra}`", terms.names[0])));
     }
-    compare_named(reference, other, &names, terms)
+    compare_each([reference, other], &names, terms, on_fault)
 }
 
+/// Compares only the kernels that have these names.
 pub fn compare_named(
     reference: &dyn Kernels,
     other: &dyn Kernels,
     kernels: &[&str],
     terms: Terms,
 ) -> Result<Vec<Comparison>, Draft> {
-    let (Terms { names, seed, excuse }, objects) = (terms, [reference, other]);
-    let pair = |name: &&str| {
-        let find = |side: usize| {
-            objects[side]
-                .position(name)
-                .ok_or_else(|| refusal(format!("{} has no kernel `{name}`", names[side])))
-        };
-        let indices = [find(0)?, find(1)?];
-        let kernels = [0, 1].map(|side| objects[side].signature(indices[side]));
-        let layout = |kernel: &Signature| {
-            let unnamed = |&it: &Parameter| match it {
-                Parameter::Buffer => Parameter::Buffer,
-                Parameter::Shared => Parameter::Shared,
-                Parameter::Value { bytes, .. } => Parameter::Value { bytes, type_name: "" },
-            };
-            kernel.parameters.iter().map(unnamed).collect::<Vec<_>>()
-        };
-        if layout(&kernels[0]) != layout(&kernels[1]) {
-            return Err(refusal(format!("the two builds of `{name}` take different arguments")));
-        }
-        Ok(Pair { objects, indices, kernels, names, excuse })
-    };
-    let pairs: Vec<Pair> = kernels.iter().map(pair).collect::<Result<_, _>>()?;
-    Ok(pairs.into_par_iter().map(|pair| pair.compare(seed)).collect())
+    compare_each([reference, other], kernels, terms, OnFault::default())
 }
 
+fn compare_each(
+    objects: [&dyn Kernels; 2],
+    kernels: &[&str],
+    terms: Terms,
+    on_fault: OnFault,
+) -> Result<Vec<Comparison>, Draft> {
+    let pairs: Vec<Pair> =
+        kernels.iter().map(|name| Pair::new(objects, name, terms)).collect::<Result<_, _>>()?;
+    let compare = |pair: Pair| {
+        let comparison = pair.compare(terms.seed);
+        comparison.report.iter().for_each(|report| on_fault.tell(report));
+        comparison
+    };
+    Ok(pairs.into_par_iter().map(compare).collect())
+}
+
+/// A kernel's parameters, without the names of their types.
+fn layout(kernel: &Signature) -> Vec<Parameter<'static>> {
+    let unnamed = |&it: &Parameter| match it {
+        Parameter::Buffer => Parameter::Buffer,
+        Parameter::Shared => Parameter::Shared,
+        Parameter::Value { bytes, .. } => Parameter::Value { bytes, type_name: "" },
+    };
+    kernel.parameters.iter().map(unnamed).collect()
+}
+
+/// The two builds of one kernel.
 struct Pair<'a> {
     objects: [&'a dyn Kernels; 2],
     indices: [usize; 2],
@@ -130,7 +140,25 @@ struct Pair<'a> {
     excuse: Option<&'a str>,
 }
 
-impl Pair<'_> {
+impl<'a> Pair<'a> {
+    fn new(
+        objects: [&'a dyn Kernels; 2],
+        name: &str,
+        Terms { names, excuse, .. }: Terms<'a>,
+    ) -> Result<Pair<'a>, Draft> {
+        let find = |side: usize| {
+            objects[side]
+                .position(name)
+                .ok_or_else(|| refusal(format!("{} has no kernel `{name}`", names[side])))
+        };
+        let indices = [find(0)?, find(1)?];
+        let kernels = [0, 1].map(|side| objects[side].signature(indices[side]));
+        if layout(&kernels[0]) != layout(&kernels[1]) {
+            return Err(refusal(format!("the two builds of `{name}` take different arguments")));
+        }
+        Ok(Pair { objects, indices, kernels, names, excuse })
+    }
+
     fn compare(&self, seed: u64) -> Comparison {
         let mut builds = [0, 1].map(|side| self.objects[side].executable(self.indices[side]));
         let (mut words, mut void, mut different) = (0, None, None::<Draft>);

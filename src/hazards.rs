@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use wavecheck_check::hazards::{Findings, Hazard};
+use wavecheck_check::hazards::{Findings, Hazard, Place};
 
 use crate::report::{Draft, Status};
+use crate::source_lines::SourceLines;
 
 /// Where some code is.
 #[derive(Clone, Copy)]
@@ -22,7 +23,22 @@ pub struct Summary {
     pub functions: usize,
     pub instructions: usize,
     #[serde(skip)]
-    causes: BTreeMap<String, (usize, usize, Draft)>,
+    causes: BTreeMap<String, Cause>,
+}
+
+/// The first finding of its kind.
+struct Cause {
+    finding: Finding,
+    /// Its function's address, and the words that name that function.
+    base: u64,
+    within: String,
+    order: usize,
+    count: usize,
+}
+
+enum Finding {
+    Hazard(Hazard),
+    NotFollowed { offset: usize, why: String },
 }
 
 impl Summary {
@@ -32,29 +48,35 @@ impl Summary {
         let mnemonic =
             |text: &str| text.split(' ').find(|word| !word.starts_with('(')).unwrap_or_default().to_owned();
         for it in &findings.hazards {
-            let cause = format!("{} {} {} {:?}", origin.target, it.rule, mnemonic(&it.first.text), it.doubt);
-            self.count(cause, || draft(origin, it));
+            let kind = format!("{} {} {} {:?}", origin.target, it.rule, mnemonic(&it.first.text), it.doubt);
+            self.count(kind, origin, || Finding::Hazard(it.clone()));
         }
         for (offset, why) in &findings.undecided {
-            let place = format!("at {:#x}{}", origin.address.wrapping_add(*offset as u64), within(origin));
-            self.count(why.clone(), || Draft::new(Status::Undecided, "not-followed", why).note(place));
+            self.count(why.clone(), origin, || Finding::NotFollowed { offset: *offset, why: why.clone() });
         }
     }
 
-    fn count(&mut self, cause: String, draft: impl FnOnce() -> Draft) {
+    fn count(&mut self, kind: String, origin: Origin, finding: impl FnOnce() -> Finding) {
         let order = self.causes.len();
-        self.causes.entry(cause).or_insert_with(|| (order, 0, draft())).1 += 1;
+        let first =
+            || Cause { finding: finding(), base: origin.address, within: within(origin), order, count: 0 };
+        self.causes.entry(kind).or_insert_with(first).count += 1;
+    }
+
+    pub fn holds(&self) -> bool {
+        self.causes.is_empty()
     }
 
     /// One for each cause, in the order in which they were found.
     pub fn drafts(&self) -> Vec<Draft> {
+        self.drafts_in(&SourceLines::default())
+    }
+
+    /// As [`Summary::drafts`], but an instruction that has a line is shown there, and not by its address.
+    pub fn drafts_in(&self, lines: &SourceLines) -> Vec<Draft> {
         let mut causes: Vec<_> = self.causes.values().collect();
-        causes.sort_by_key(|(order, ..)| order);
-        let counted = |(_, count, draft): &(usize, usize, Draft)| match count {
-            1 => draft.clone(),
-            _ => draft.clone().note(format!("and {} more of this kind", count - 1)),
-        };
-        causes.into_iter().map(counted).collect()
+        causes.sort_by_key(|cause| cause.order);
+        causes.into_iter().map(|cause| cause.draft(lines)).collect()
     }
 }
 
@@ -66,19 +88,52 @@ fn within(Origin { function, target, .. }: Origin) -> String {
     }
 }
 
-fn draft(origin: Origin, it: &Hazard) -> Draft {
-    let (deed, address) = (if it.overwrites { "overwritten" } else { "read" }, |offset: usize| {
-        format!("{:#x}", origin.address.wrapping_add(offset as u64))
-    });
-    let path: Vec<String> = it.path.iter().map(|&offset| address(offset)).collect();
-    let mut draft =
-        Draft::new(Status::Fault, it.code, format!("{} is {deed} too early{}", it.register, within(origin)))
-            .note(format!("{}: `{}` may still have it", address(it.first.offset), it.first.text));
-    if !path.is_empty() {
-        draft = draft.note(format!("the wave goes on through {}", path.join(" -> ")));
+impl Cause {
+    fn address(&self, offset: usize) -> u64 {
+        self.base.wrapping_add(offset as u64)
     }
-    let draft = draft
-        .note(format!("{}: `{}` has it {deed}", address(it.second.offset), it.second.text))
-        .note(format!("`{}` before that would mend it ({})", it.mend, it.rule));
-    it.doubt.into_iter().fold(draft, Draft::excused)
+
+    fn draft(&self, lines: &SourceLines) -> Draft {
+        let draft = match &self.finding {
+            Finding::Hazard(hazard) => self.hazard(hazard, lines),
+            Finding::NotFollowed { offset, why } => {
+                let (draft, address) =
+                    (Draft::new(Status::Undecided, "not-followed", why), self.address(*offset));
+                match lines.span(address) {
+                    Some(span) => draft.at(span, "").note(self.within.trim_start()),
+                    None => draft.note(format!("at {address:#x}{}", self.within)),
+                }
+            }
+        };
+        match self.count - 1 {
+            0 => draft,
+            more => draft.note(format!("and {more} more of this kind")),
+        }
+    }
+
+    fn hazard(&self, it: &Hazard, lines: &SourceLines) -> Draft {
+        let deed = if it.overwrites { "overwritten" } else { "read" };
+        let draft =
+            Draft::new(Status::Fault, it.code, format!("{} is {deed} too early{}", it.register, self.within));
+        let first = format!("`{}` may still have it", it.first.text);
+        let second = format!("`{}` has it {deed}", it.second.text);
+        let span = |offset| lines.span(self.address(offset));
+        let draft = if let Some((from, to)) = span(it.first.offset).zip(span(it.second.offset)) {
+            let blocks = it.path.iter().filter_map(|&offset| span(offset));
+            blocks.fold(draft.at(to, second).at(from, first), |draft, block| {
+                draft.at(block, "the wave goes on here")
+            })
+        } else {
+            let address = |offset| format!("{:#x}", self.address(offset));
+            let note = |place: &Place, remark| format!("{}: {remark}", address(place.offset));
+            let path = Vec::from_iter(it.path.iter().map(|&offset| address(offset))).join(" -> ");
+            let path = (!path.is_empty()).then(|| format!("the wave goes on through {path}"));
+            [Some(note(&it.first, first)), path, Some(note(&it.second, second))]
+                .into_iter()
+                .flatten()
+                .fold(draft, Draft::note)
+        };
+        let draft = draft.note(format!("`{}` before that would mend it ({})", it.mend, it.rule));
+        it.doubt.into_iter().fold(draft, Draft::excused)
+    }
 }

@@ -133,7 +133,7 @@ impl Judged<'_> {
         }
     }
 
-    pub fn fault(&self, fault: &Fault) -> Draft {
+    fn fault(&self, fault: &Fault) -> Draft {
         match fault {
             Fault::Malformed(malformed) => self.malformed(malformed),
             Fault::Broken(broken) => self.broken(fault.code(), broken),
@@ -142,7 +142,7 @@ impl Judged<'_> {
     }
 
     /// The report of a failed run of the problem executor.
-    pub fn failure(&self, failure: &Failure) -> Draft {
+    fn failure(&self, failure: &Failure) -> Draft {
         let mismatch = match failure {
             Failure::Malformed(malformed) => return self.malformed(malformed),
             Failure::Mismatch(mismatch) => mismatch,
@@ -168,7 +168,6 @@ impl Judged<'_> {
             Rule::Fixed => "is not where the operand is fixed",
             Rule::Home => "is not the value's home",
             Rule::Tie => "is not where the operand that it is tied to is",
-
             Rule::LateKill => "overlaps an input that is read late",
             Rule::OverlappingResults => "overlaps another result",
             Rule::Reserved => "is reserved",

@@ -25,5 +25,6 @@ pub mod mir;
 pub mod page;
 pub mod program;
 pub mod report;
+pub mod source_lines;
 pub mod statistics;
 pub mod symptom;

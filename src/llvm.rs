@@ -13,7 +13,7 @@ use crate::compare::{Comparison, Terms, compare};
 use crate::kernel;
 use crate::mir::{self, Allocated};
 use crate::page::Page;
-use crate::report::{Draft, Report, Source, Status};
+use crate::report::{Draft, OnFault, Report, Source, Status};
 use crate::statistics::Statistics;
 
 const NAMES: [&str; 2] = ["LLVM's build", "wavecheck's build"];
@@ -29,6 +29,7 @@ pub struct Options<'a> {
     pub smt_rounds: Option<u32>,
     /// Gets each function.
     pub page: Option<&'a Page>,
+    pub on_fault: OnFault<'a>,
 }
 
 /// A file whose every function passed the checker and the problem executor.
@@ -66,17 +67,19 @@ pub fn verify(name: &str, ir: &[u8], options: &Options) -> Result<Verified, Repo
     // Inline assembly can read a register that it does not declare, and so see into the allocation.
     let has_assembly = std::str::from_utf8(ir).is_ok_and(|text| text.contains(" asm "));
     let excuse = has_assembly.then_some("but its inline assembly may depend on the choice of registers");
-    let kernels = compare(&theirs, &ours, Terms { names: NAMES, seed: options.seed, excuse })
-        .map_err(|draft| draft.note(format!("in {name}")).finish())?;
+    let tell = |report: &Report| options.on_fault.tell(&report.clone().in_file(name));
+    let kernels =
+        compare(&theirs, &ours, Terms { names: NAMES, seed: options.seed, excuse }, OnFault(Some(&tell)))
+            .map_err(|draft| draft.finish().in_file(name))?;
     match kernels.iter().find_map(|it| it.report.as_ref().filter(|report| report.status == Status::Fault)) {
-        Some(report) => Err(report.clone()),
+        Some(report) => Err(report.clone().in_file(name)),
         None => Ok(Verified { functions, kernels, not_run: None }),
     }
 }
 
 /// All of [`verify`] but the runs.
 pub fn builds(name: &str, ir: &[u8], options: &Options) -> Result<Builds, Report> {
-    let in_file = |draft: Draft| draft.note(format!("in {name}")).finish();
+    let in_file = |draft: Draft| draft.finish().in_file(name);
     let text = options.llc.readable(ir).map_err(|error| in_file(error.into()))?;
     let target = mir::choose_target(Ir::read(&text).target_cpu(), options.target).map_err(in_file)?;
     let (ours, theirs) = rayon::join(|| build(name, ir, target, options), || options.llc.build(target, ir));
@@ -104,17 +107,20 @@ fn build(
     let before = options
         .llc
         .before_allocation(target, ir)
-        .map_err(|error| Draft::from(error.in_file(name)).note(format!("in {name}")).finish())?;
+        .map_err(|error| Draft::from(error.in_file(name)).finish().in_file(name))?;
     let name = format!("{name} (as MIR from llc -stop-before=greedy)");
-    let in_mir = |draft: Draft| draft.finish_in(Source { name: &name, text: &before });
+    let in_mir = |draft: Draft| draft.finish_in(Source { name: &name, text: &before }).in_file(&name);
+    // LLVM's own build may take much longer, so a fault is told before that is waited for.
+    let tell = |draft: &Draft| options.on_fault.tell(&in_mir(draft.clone()));
     let execute = |allocated: &Allocated| {
         let title = format!("`{}` of {name}", allocated.lowered.function.name);
         options.page.into_iter().for_each(|page| page.check_and_add(&title, allocated.judged(), &before));
-        allocated.judged().check_and_solve(options.smt_rounds)?;
-        Ok(allocated.judged().execute(options.seed)?.fraction())
+        allocated.judged().check_and_solve(options.smt_rounds).inspect_err(tell)?;
+        Ok(allocated.judged().execute(options.seed).inspect_err(tell)?.fraction())
     };
     let (file, shares) = mir::allocate_and(&before, Some(target), options.caps, execute).map_err(in_mir)?;
-    let object = options.llc.finish(target, &file.text).map_err(|error| in_mir(refused_output(error)))?;
+    let object =
+        options.llc.finish(target, &file.text).map_err(refused_output).inspect_err(tell).map_err(in_mir)?;
     Ok((
         file.functions
             .into_iter()

@@ -49,12 +49,9 @@ pub struct AllocatedFile {
     pub functions: Vec<Statistics>,
 }
 
-/// Works on the functions in parallel. `target` is needed only if the file names none.
-pub fn allocate(text: &str, target: Option<Target>, caps: Caps) -> Result<AllocatedFile, Draft> {
-    allocate_and(text, target, caps, |allocated| allocated.judged().check()).map(|(file, _)| file)
-}
-
-/// As [`allocate`], but it is for `inspect` to check each function.
+/// Works on the functions in parallel, and has `inspect` check each. `target` is needed only if the file names none.
+///
+/// The error is the first fault in the file, or else the first of any kind.
 pub fn allocate_and<T: Send>(
     text: &str,
     target: Option<Target>,
@@ -70,8 +67,13 @@ pub fn allocate_and<T: Send>(
         let statistics = Statistics::new(lowered.function.name, &lowered.problem, allocation, *time);
         Ok((lowered.write(allocation), (statistics, inspected)))
     };
-    // Collected first, so that the error is that of the first function whatever the threads do.
+    // Collected first, so that the error is the same whatever the threads do.
     let results: Vec<Result<_, Draft>> = (0..module.function_count()).into_par_iter().map(each).collect();
+    if let Some(fault) =
+        results.iter().filter_map(|it| it.as_ref().err()).find(|it| it.status() == Status::Fault)
+    {
+        return Err(fault.clone());
+    }
     let (documents, (functions, inspected)): (Vec<_>, (Vec<_>, Vec<_>)) =
         results.into_iter().collect::<Result<_, _>>()?;
     Ok((
@@ -81,7 +83,7 @@ pub fn allocate_and<T: Send>(
 }
 
 /// The target of a file that may name one itself.
-pub fn choose_target(named: Option<&str>, asked: Option<Target>) -> Result<Target, Draft> {
+pub(crate) fn choose_target(named: Option<&str>, asked: Option<Target>) -> Result<Target, Draft> {
     let refusal = |message: String| Draft::new(Status::BadInput, "target", message);
     match (named.map(str::parse::<Target>), asked) {
         (Some(Err(unknown)), _) => Err(refusal(format!("the file is for an {unknown}"))),

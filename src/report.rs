@@ -59,6 +59,30 @@ pub struct Report {
     pub rendered: String,
 }
 
+impl Report {
+    /// Names the file, unless the report points into one.
+    pub fn in_file(self, name: &str) -> Report {
+        if !self.places.is_empty() {
+            return self;
+        }
+        let draft = Draft { notes: self.notes.into(), ..Draft::new(self.status, self.code, self.message) };
+        draft.note(format!("in {name}")).finish()
+    }
+}
+
+/// Is shown each fault as soon as it is certain, on any thread, for a caller that may not live to see the result.
+#[derive(Clone, Copy, Default)]
+pub struct OnFault<'a>(pub Option<&'a (dyn Fn(&Report) + Sync)>);
+
+impl OnFault<'_> {
+    /// Passes over a report that is no fault.
+    pub fn tell(self, report: &Report) {
+        if let Some(listener) = self.0.filter(|_| report.status == Status::Fault) {
+            listener(report);
+        }
+    }
+}
+
 /// A remark on one place in a file. Lines and columns count from 1.
 #[derive(Clone, Debug, Serialize)]
 pub struct Place {

@@ -9,9 +9,12 @@ use wavecheck_interop::tool::Tool;
 
 use crate::compare::{Terms, compare};
 use crate::foreign::Extras;
-use crate::foreign::llvm::{Stage, check_ir, cpu_of};
-use crate::report::{Draft, Report, Status};
+use crate::foreign::llvm::{IrFile, Stage, cpu_of};
+use crate::report::{Draft, OnFault, Report, Status};
 use crate::{kernel, llvm};
+
+/// What reports call the IR.
+const CANDIDATE: &str = "candidate";
 
 /// A way of finding a fault, with no GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,35 +88,24 @@ impl Test {
         };
         let reports: Vec<Option<Report>> = match self {
             Test::Check(stage) => {
-                check_ir("candidate", "candidate", ir, llc, cpu.as_deref(), &[stage], Extras::default())?
-                    .functions
-                    .into_iter()
-                    .map(|it| it.report)
-                    .collect()
+                let file = IrFile { name: CANDIDATE, stem: CANDIDATE, ir, llc, cpu: cpu.as_deref() };
+                let checked = file.check(&[stage], Extras::default(), OnFault::default())?;
+                checked.functions.into_iter().map(|it| it.report).collect()
             }
             Test::AgainstUnoptimised => {
                 let (target, names) = (target()?, ["the build at -O0", "the build with these flags"]);
                 let builds = build(&llc.unoptimised(), target, ir)
                     .and_then(|plain| Ok([plain, build(llc, target, ir)?]));
                 let compared = builds.and_then(|[plain, asked]| {
-                    compare(&plain, &asked, Terms { names, seed: *seed, excuse: None })
+                    compare(&plain, &asked, Terms { names, seed: *seed, excuse: None }, OnFault::default())
                 });
                 compared.map_err(Draft::finish)?.into_iter().map(|it| it.report).collect()
             }
             Test::Verify => {
                 let caps = Caps { vgprs: *max_vgprs, sgprs: *max_sgprs };
-                return llvm::verify(
-                    "candidate",
-                    ir,
-                    &llvm::Options {
-                        llc: llc.clone(),
-                        target: Some(target()?),
-                        caps,
-                        seed: *seed,
-                        ..Default::default()
-                    },
-                )
-                .map(drop);
+                let (llc, target) = (llc.clone(), Some(target()?));
+                let options = llvm::Options { llc, target, caps, seed: *seed, ..Default::default() };
+                return llvm::verify(CANDIDATE, ir, &options).map(drop);
             }
         };
         reports.into_iter().flatten().rev().max_by_key(|report| report.status).map_or(Ok(()), Err)

@@ -4,8 +4,10 @@ mod common;
 
 use common::{json, listed_by, stdout, wavecheck};
 use wavecheck::backend::alloc::{AllocError, allocate};
+use wavecheck::mir::allocate_and;
 use wavecheck::model::lanes::WaveSize;
 use wavecheck::model::problem::*;
+use wavecheck::report::{Draft, Status};
 
 #[test]
 fn acos_own_input_is_allocated_in_about_as_many_registers() {
@@ -59,4 +61,15 @@ fn a_bank_that_cannot_spill_names_what_is_live() {
     problem.end_block();
     let crowded = AllocError::Crowded { inst: writes[2], prefix: "r", live: parts[..2].to_vec() };
     assert_eq!(allocate(&problem).unwrap_err(), crowded);
+}
+
+#[test]
+fn a_fault_in_a_later_function_outweighs_an_undecided_one() {
+    let first = common::text("fuzz/tests/__fuzz__/parse_mir/corpus/tuples.mir");
+    let both = first.clone() + &first.replace(" k0\n", " k1\n");
+    let judged = allocate_and(&both, "gfx1100".parse().ok(), Default::default(), |allocated| {
+        let name = allocated.lowered.function.name;
+        Err::<(), _>(Draft::new(if name == "k0" { Status::Undecided } else { Status::Fault }, "test", name))
+    });
+    assert_eq!(judged.err().map(|it| it.status()), Some(Status::Fault));
 }

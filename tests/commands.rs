@@ -163,6 +163,18 @@ fn malformed_input_is_refused_with_its_place_and_leaves_the_output_alone() {
 }
 
 #[test]
+fn a_file_for_another_command_is_named_as_that() {
+    let ir = "corpus/findings/whole-wave-reload.ll";
+    for (words, advice) in [
+        ("check corpus/programs/collatz.wave".to_owned(), "`wavecheck verify`"),
+        (format!("check {ir} {ir}"), "one file at a time"),
+        (format!("alloc {ir} -o -"), "-stop-before=greedy"),
+    ] {
+        assert!(stderr(&wavecheck(&words).assert().code(2)).contains(advice), "{words}");
+    }
+}
+
+#[test]
 fn a_missing_llc_names_its_package() {
     let folder = TempDir::new().unwrap();
     let run = wavecheck("verify").arg(file(&folder, "k.ll", IR)).env("PATH", folder.path()).assert().code(2);

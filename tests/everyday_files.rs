@@ -170,6 +170,12 @@ fn a_compilers_assembly() {
     assert!(refusal("asm FILE -o -", "k.s", &text).contains("`run` takes whole kernels"));
     let line = 1 + text.lines().position(|line| line.contains("s_endpgm")).unwrap();
     assert!(refusal(RUN, "k.s", text.replace("s_endpgm", "s_end")).contains(&format!("k.s:{line}:")));
+    let line = 1 + text.lines().position(|line| line.contains("global_load")).unwrap();
+    let hasty = text.replace("s_waitcnt lgkmcnt(0)", "s_nop 0");
+    for command in [RUN, "hazards FILE"] {
+        let said = stderr(&on(command, "k.s", &hasty).code(1));
+        assert!(said.contains(&format!("k.s:{line}:")), "{said}");
+    }
 }
 
 #[test]

@@ -15,6 +15,8 @@ use wavecheck::model::seeded::Palette;
 const MEMORY_CAP: &str = "ulimit -v 1000000";
 /// No file can grow, as on a full disk.
 const NO_ROOM: &str = "trap '' XFSZ; ulimit -f 0";
+/// In a mock of llc. It stays until the command has ended, as an llc that hangs would.
+const INTERRUPT: &str = "kill -INT $PPID; while kill -0 $PPID; do sleep 0.05; done; exit 1";
 const START: &str = "output out[16]\n%x: i32 = lane_id\n%c: i1 = ne %x, 7\n";
 const IR: &str = "define amdgpu_kernel void @k() \"target-cpu\"=\"gfx1100\" {\n  ret void\n}\n";
 
@@ -31,6 +33,13 @@ fn says(run: Assert, status: i32, cause: &str) -> String {
     let said = stderr(&run.code(status));
     assert!(said.contains(cause), "{said}");
     said
+}
+
+/// What a command that Ctrl-C ended has put on standard error. It must have left no part of a result.
+#[track_caller]
+fn interrupted(run: Assert) -> String {
+    assert_eq!((run.get_output().status.signal(), &*stdout(&run)), (Some(2), ""), "{}", stderr(&run));
+    stderr(&run)
 }
 
 fn mock_llc(folder: &TempDir, script: &str) {
@@ -209,6 +218,7 @@ fn a_fault_is_told_whichever_output_fails() {
         let said = says(shell(&folder, &format!("wavecheck check log {failing}")), 1, "error[overwritten]");
         assert!(said.contains("No space left"), "{said}");
     }
+    shell(&folder, "wavecheck check log &>/dev/full").code(1);
     mock_llc(&folder, "kill -SEGV $$");
     let fuzz = "wavecheck fuzz --backend llc --llc ./llc --programs 1";
     assert!(
@@ -267,4 +277,69 @@ fn an_interrupted_campaign_keeps_all_that_it_has_seen() {
     for name in findings {
         shell(&folder, &format!("wavecheck compile findings/{name} --emit program")).success();
     }
+}
+
+#[test]
+fn an_interrupted_verify_tells_the_faults_so_far() {
+    let folder = TempDir::new().unwrap();
+    for name in ["first.wave", "second.wave"] {
+        file(&folder, name, START.to_owned() + "store out[0], %x");
+    }
+    file(&folder, "third.wave", "output out[16]\nstore out[0], 123456789");
+    mock_llc(&folder, &format!("if grep -q 123456789; then {INTERRUPT}; fi; kill -SEGV $$"));
+    for flags in ["", "--json"] {
+        let words = "verify second.wave first.wave third.wave --jobs 1 --backend llc --llc ./llc";
+        let said = interrupted(shell(&folder, &format!("wavecheck {words} {flags}")));
+        assert_eq!(said.matches("error[crash]").count(), 2, "{said}");
+        assert!(said.contains("in first.wave") && said.contains("in second.wave"), "{said}");
+    }
+}
+
+#[test]
+fn a_wrong_allocation_is_told_whatever_becomes_of_llc_afterwards() {
+    let folder = TempDir::new().unwrap();
+    file(&folder, "k.ll", common::text("corpus/findings/spill-before-exec-restore.ll"));
+    let check = |then: &str| {
+        mock_llc(
+            &folder,
+            &format!("case \"$*\" in *before=prologepilog*) {then};; esac; exec llc-19 \"$@\""),
+        );
+        shell(&folder, "wavecheck check k.ll --target gfx900 --llc ./llc")
+    };
+    assert!(says(check("kill -SEGV $$"), 1, "error[stale-lanes]").contains("crashed"));
+    assert_eq!(interrupted(check(INTERRUPT)).matches("error[stale-lanes]").count(), 1);
+}
+
+#[test]
+fn hazards_that_wait_for_the_json_outlive_an_interrupt_and_a_lack_of_memory() {
+    let folder = TempDir::new().unwrap();
+    file(&folder, "k.s", common::text("corpus/hazards/early-sum.s"));
+    // The pipe opens for writing once the command has got to it.
+    let line = "mkfifo next; (exec 3>next; kill -INT $$; while kill -0 $$; do sleep 0.05; done) &>/dev/null & \
+                wavecheck hazards --json k.s next";
+    assert!(interrupted(shell(&folder, line)).contains("v1 is read too early"));
+    let starved =
+        shell(&folder, &format!("{MEMORY_CAP}; wavecheck hazards --json --jobs 1 k.s - </dev/zero"));
+    assert!(says(starved, 1, "v1 is read too early").contains("more memory"));
+}
+
+#[test]
+fn an_interrupted_reduction_leaves_its_smallest_case() {
+    let folder = TempDir::new().unwrap();
+    let stores = (0..4).map(|word| format!("store out[{word}], %x\n"));
+    file(&folder, "p.wave", START.to_owned() + &String::from_iter(stores));
+    // Every build crashes, so every candidate is taken.
+    let reduce = |output: &str, is_time: &str| {
+        mock_llc(&folder, &format!("if {is_time}; then {INTERRUPT}; fi; kill -SEGV $$"));
+        interrupted(shell(&folder, &format!("wavecheck reduce p.wave --backend llc --llc ./llc -o {output}")))
+    };
+    let has_shrunk = "echo >>calls; [ -f small.wave ] && ! grep -q 'out.3' small.wave";
+    assert_eq!(reduce("small.wave", has_shrunk), "");
+    assert_eq!(names_in(&folder), ["calls", "llc", "p.wave", "small.wave"]);
+    shell(&folder, "wavecheck compile small.wave --emit program").success();
+    let saved = common::text(folder.path().join("small.wave"));
+    assert!(saved.starts_with("# replay: wavecheck verify") && !saved.contains("out[3]"), "{saved}");
+    // At the same call of llc, a pipe's case is the same.
+    let said = reduce("-", "echo >>again; cmp -s calls again");
+    assert!(said.ends_with(&(saved.replace("small.wave", "-").trim_end().to_owned() + "\n")), "{said}");
 }

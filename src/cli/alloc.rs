@@ -41,6 +41,10 @@ impl Alloc {
             !(self.json && self.output.as_os_str() == "-"),
             "the MIR and the JSON cannot both go to standard output"
         );
+        ensure!(
+            !files::is_llvm_ir(&self.input),
+            "this is LLVM IR: give the MIR that `llc -stop-before=greedy` makes of it"
+        );
         self.jobs.start()?;
         let (name, text) = (self.input.display().to_string(), files::read_text(&self.input)?);
         if wavecheck::interop::aco::is_log(&text) {
@@ -58,9 +62,9 @@ impl Alloc {
         files::write(&self.output, allocated.text.as_bytes())?;
         if self.json {
             let seconds: f64 = allocated.functions.iter().map(|function| function.alloc_seconds).sum();
-            files::print(
+            files::say(
                 json!({ "status": Status::Holds, "alloc_seconds": seconds, "functions": allocated.functions }),
-            )?;
+            );
         }
         Ok(Status::Holds)
     }
@@ -89,7 +93,7 @@ impl Alloc {
         files::write(&self.output, String::from_iter(shaders.iter().map(|it| &*it.listing)).as_bytes())?;
         if self.json {
             let seconds: f64 = shaders.iter().map(|it| it.alloc_seconds).sum();
-            files::print(json!({ "status": status, "alloc_seconds": seconds, "functions": shaders }))?;
+            files::say(json!({ "status": status, "alloc_seconds": seconds, "functions": shaders }));
         }
         Ok(status)
     }

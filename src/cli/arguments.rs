@@ -108,7 +108,7 @@ impl Element {
             .take(self.bytes))
     }
 
-    pub(super) fn numbers(self, bytes: &[u8]) -> impl Iterator<Item = Number> {
+    fn numbers(self, bytes: &[u8]) -> impl Iterator<Item = Number> {
         bytes.chunks_exact(self.bytes).map(move |bytes| {
             let (bits, spare) =
                 (bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)), 64 - 8 * self.bytes);
@@ -189,6 +189,10 @@ fn structure(fields: &str) -> Result<Vec<u8>> {
 }
 
 impl Array {
+    pub(super) fn numbers(&self) -> impl Iterator<Item = Number> {
+        self.element.numbers(&self.bytes)
+    }
+
     pub(super) fn read(path: &Path) -> Result<Array> {
         let (file, name) = (files::read(path)?, path.display());
         let mut data = &file[..];
@@ -201,7 +205,10 @@ impl Array {
             TypeChar::Float => Kind::Float,
             _ => bail!("{name} does not hold integers or floats"),
         };
-        let element = Element::named(&Element { kind, bytes: ty.size_field() as usize % 64 }.name())?;
+        let element =
+            Element::all().find(|it| it.kind == kind && it.bytes as u64 == ty.size_field()).with_context(
+                || format!("{name} holds numbers of {} bytes, for which there is no type", ty.size_field()),
+            )?;
         ensure!(ty.endianness() != Endianness::Big, "{name} is big-endian");
         ensure!(header.order() == Order::C || header.shape().len() < 2, "{name} is in Fortran order");
         let size =

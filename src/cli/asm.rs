@@ -16,7 +16,9 @@ const MOST_ERRORS: usize = 20;
 /// Assemble text to raw code: LLVM's syntax for AMD, and IGA's for Intel
 #[derive(Args)]
 pub(super) struct Asm {
+    /// Instructions and labels, with no kernel directives
     input: PathBuf,
+    /// Where the raw code goes
     #[arg(long, short)]
     output: PathBuf,
     #[command(flatten)]

@@ -8,8 +8,8 @@ use serde_json::json;
 use wavecheck::compare::{Comparison, Terms, compare, compare_named};
 use wavecheck::report::{Draft, Status};
 
-use super::files;
 use super::flags::Jobs;
+use super::{files, signals};
 
 /// Run two builds of the same kernels on seeded memory, and compare what they store
 #[derive(Args)]
@@ -42,7 +42,7 @@ impl Diff {
         let kernels = match self.kernel.as_deref() {
             Some(name) => wavecheck::kernel::choose(&*reference, Some(name))
                 .and_then(|_| compare_named(&*reference, &*other, &[name], terms)),
-            None => compare(&*reference, &*other, terms),
+            None => compare(&*reference, &*other, terms, signals::hold_faults()),
         };
         let kernels = kernels.map_err(Draft::finish)?;
         let Some(status) = kernels.iter().map(|kernel| kernel.status).max() else {
@@ -51,11 +51,11 @@ impl Diff {
                 .into());
         };
         if self.json {
-            files::print(json!({ "status": status, "kernels": kernels }))?;
+            files::say(json!({ "status": status, "kernels": kernels }));
             return Ok(status);
         }
         for kernel in &kernels {
-            files::print(format_args!("{}: {}", kernel.kernel, summary(kernel)))?;
+            files::say(format_args!("{}: {}", kernel.kernel, summary(kernel)));
             kernel.report.iter().filter(|report| report.status == Status::Fault).for_each(files::complain);
         }
         Ok(status)

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use clap::Args;
 use wavecheck::disassembly::Lines;
-use wavecheck::interop::code_object::code_in;
+use wavecheck::interop::code_object::{Code, code_in};
 use wavecheck::kernel;
 use wavecheck::report::Status;
 use wavecheck::xe::isa::Listing;
@@ -23,6 +23,7 @@ const PIECE_BYTES: usize = 1 << 16;
 /// In a library, `--target` picks the code objects for one GPU.
 #[derive(Args)]
 pub(super) struct Disasm {
+    /// Raw code needs --target, unless it is for gfx1100
     input: PathBuf,
     #[command(flatten)]
     gpu: Gpu,
@@ -32,6 +33,7 @@ pub(super) struct Disasm {
 struct Output {
     text: String,
     undecoded: usize,
+    has_unknown_gpu: bool,
 }
 
 impl Output {
@@ -70,6 +72,27 @@ impl Output {
         Ok(())
     }
 
+    fn add_code(&mut self, code: Code, gpu: Gpu) -> Result<()> {
+        let target = match code.target {
+            Ok(target) => target,
+            Err(machine) => {
+                files::remark(format_args!(
+                    "undecided: a code object is for GPU number {machine:#x}, which is not known"
+                ));
+                self.has_unknown_gpu = true;
+                return Ok(());
+            }
+        };
+        writeln!(self.text, "// {target}")?;
+        for function in code.functions {
+            let (_, wave) = gpu.choose(Some(target), function.wave)?;
+            let colon = if function.name.is_empty() { "" } else { ":" };
+            writeln!(self.text, "{}{colon}", function.name.escape_debug())?;
+            self.add(Lines { target, wave, bytes: function.bytes, address: Some(function.address) })?;
+        }
+        Ok(())
+    }
+
     fn flush(&mut self) -> Result<()> {
         files::write(Path::new("-"), self.text.as_bytes()).map(|()| self.text.clear())
     }
@@ -77,61 +100,33 @@ impl Output {
 
 impl Disasm {
     pub(super) fn run(self) -> Result<Status> {
-        let (name, bytes, mut output) =
-            (self.input.display().to_string(), files::read(&self.input)?, Output::default());
-        let mut status = Status::Holds;
-        let module = intel::module(&name, &bytes, self.gpu)?;
-        let objects = if module.is_some() { None } else { code_in(&bytes) };
-        match objects.transpose().map_err(|error| kernel::refusal(&name, error).finish())? {
-            None if let Some(module) = module => output.add_module(&module)?,
-            None if let Some(target) = self.gpu.intel() => {
-                output.add_intel(Listing::new(target, &bytes, 0))?
-            }
-            None => {
-                let (target, wave) = self.gpu.choose(None, None)?;
-                output.add(Lines { target, wave, bytes: &bytes, address: None })?;
-            }
-            Some(mut objects) => {
-                objects.retain(|code| {
-                    self.gpu.target.is_none_or(|asked| code.target.map(Into::into) == Ok(asked))
-                });
-                ensure!(!objects.is_empty(), "{name} has no code for that target");
-                for code in objects {
-                    let Ok(target) = code.target.inspect_err(|machine| {
-                        files::remark(format_args!(
-                            "undecided: a code object is for GPU number {machine:#x}, which is not known"
-                        ))
-                    }) else {
-                        status = Status::Undecided;
-                        continue;
-                    };
-                    writeln!(output.text, "// {target}")?;
-                    for function in code.functions {
-                        let (_, wave) = self.gpu.choose(Some(target), function.wave)?;
-                        writeln!(
-                            output.text,
-                            "{}{}",
-                            function.name.escape_debug(),
-                            if function.name.is_empty() { "" } else { ":" }
-                        )?;
-                        output.add(Lines {
-                            target,
-                            wave,
-                            bytes: function.bytes,
-                            address: Some(function.address),
-                        })?;
-                    }
-                }
-            }
-        }
+        let mut output = Output::default();
+        self.list(&files::read(&self.input)?, &mut output)?;
         output.flush()?;
         if output.undecoded > 0 {
             files::remark(format_args!(
                 "undecided: {} words are no instructions, and are given as data",
                 output.undecoded
             ));
-            status = Status::Undecided;
         }
-        Ok(status)
+        Ok(if output.undecoded > 0 || output.has_unknown_gpu { Status::Undecided } else { Status::Holds })
+    }
+
+    fn list(&self, bytes: &[u8], output: &mut Output) -> Result<()> {
+        let name = self.input.display().to_string();
+        if let Some(module) = intel::module(&name, bytes, self.gpu)? {
+            return output.add_module(&module);
+        }
+        if let Some(objects) = code_in(bytes) {
+            let mut objects = objects.map_err(|error| kernel::refusal(&name, error).finish())?;
+            objects.retain(|code| self.gpu.picks(code));
+            ensure!(!objects.is_empty(), "{name} has no code for that target");
+            return objects.into_iter().try_for_each(|code| output.add_code(code, self.gpu));
+        }
+        if let Some(target) = self.gpu.intel() {
+            return output.add_intel(Listing::new(target, bytes, 0));
+        }
+        let (target, wave) = self.gpu.choose(None, None)?;
+        output.add(Lines { target, wave, bytes, address: None })
     }
 }

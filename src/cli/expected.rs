@@ -74,8 +74,7 @@ impl Expected {
             expected.bytes.len(),
             expected.element.name()
         );
-        let pairs =
-            || array.element.numbers(&array.bytes).zip(expected.element.numbers(&expected.bytes)).enumerate();
+        let pairs = || array.numbers().zip(expected.numbers()).enumerate();
         let mut different = pairs().filter(|&(_, (found, wanted))| !self.agree(found, wanted));
         let Some((at, (found, wanted))) = different.next() else { return Ok(pairs().count()) };
         let count = 1 + different.count();

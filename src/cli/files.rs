@@ -11,10 +11,14 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Result, anyhow};
 use wavecheck::interop::assembly;
 use wavecheck::model::launch::Kernels;
-use wavecheck::report::Draft;
+use wavecheck::report::{Draft, Source};
+use wavecheck::source_lines::SourceLines;
 
 use super::flags::Gpu;
-pub(super) use output::{carry_on, complain, print, remark, status_of_output, write, write_finding};
+pub(super) use output::{
+    carry_on, complain, is_replaceable, make_folder, print, remark, say, status_of_output, write,
+    write_finding,
+};
 
 /// The file name that stands for standard input or output.
 const STANDARD_STREAM: &str = "-";
@@ -91,6 +95,30 @@ pub(super) fn read_code(path: &Path, gpu: Gpu) -> Result<Vec<u8>> {
         .map_err(|error| Draft::from(error.in_file(path.display())).finish())?)
 }
 
+/// Assembly text for an AMD target, with the line of each instruction.
+pub(super) struct Assembly {
+    name: String,
+    text: String,
+    pub(super) lines: SourceLines,
+}
+
+impl Assembly {
+    /// This assembles the file again, and so is for when there is something to report. Any other kind of file has no lines.
+    pub(super) fn of(path: &Path, gpu: Gpu) -> Assembly {
+        let read = || {
+            let text = is_assembly(path).then(|| read_text(path))?.ok()?;
+            let (target, wave) = gpu.of_assembly(&text).ok()?;
+            Some((SourceLines::of_assembly(&text, target, wave)?, text))
+        };
+        let (lines, text) = read().unwrap_or_default();
+        Assembly { name: path.display().to_string(), text, lines }
+    }
+
+    pub(super) fn source(&self) -> Source<'_> {
+        Source { name: &self.name, text: &self.text }
+    }
+}
+
 pub(super) fn read_object(path: &Path, gpu: Gpu) -> Result<Box<dyn Kernels>> {
     Ok(wavecheck::kernel::read_any(&path.display().to_string(), &read_code(path, gpu)?)
         .map_err(Draft::finish)?)
@@ -118,6 +146,10 @@ pub(super) fn is_llvm_ir(path: &Path) -> bool {
     is_of_kind(path, &["ll", "bc"], |bytes| {
         bytes.starts_with(BITCODE) || has_line_starting(bytes, b"define ")
     })
+}
+
+pub(super) fn is_program(path: &Path) -> bool {
+    path == EXAMPLE || is_of_kind(path, &["wave"], |_| false)
 }
 
 pub(super) fn is_mir(path: &Path) -> bool {

@@ -10,6 +10,7 @@ use wavecheck::backend::alloc::FastPaths;
 use wavecheck::backend::target::Target;
 use wavecheck::fuzz::backend::Backend;
 use wavecheck::interop::assembly;
+use wavecheck::interop::code_object::Code;
 use wavecheck::interop::llc::Llc;
 use wavecheck::model::lanes::WaveSize;
 use wavecheck::page::Page;
@@ -38,6 +39,11 @@ impl Gpu {
             anyhow::bail!("this input needs an AMD target, and {target} is Intel's");
         }
         Ok(if let Some(Target::Amd(target)) = self.target { Some(target) } else { None })
+    }
+
+    /// Whether a code object of a library is asked for.
+    pub(super) fn picks(self, code: &Code) -> bool {
+        self.target.is_none_or(|asked| code.target.map(Into::into) == Ok(asked))
     }
 
     /// `wave` is what a file says. The flag wins over it.

@@ -15,9 +15,10 @@ use wavecheck::kernel;
 use wavecheck::report::{Draft, Report, Status};
 use wavecheck::xe::target::Target as IntelTarget;
 
+use super::files::Assembly;
 use super::flags::{Gpu, Jobs};
 use super::mapped::Mapped;
-use super::{files, intel, report_of};
+use super::{files, intel, report_of, signals};
 
 /// Find missing waits on every path of machine code, without running it
 ///
@@ -43,8 +44,7 @@ impl Hazards {
         for path in &self.files {
             let (name, mut summary) = (path.display().to_string(), Summary::default());
             let refusal = self.check(path, &mut summary).err().map(report_of);
-            let reports: Vec<Report> =
-                summary.drafts().into_iter().map(Draft::finish).chain(refusal).collect();
+            let reports: Vec<Report> = self.reports(path, &summary).into_iter().chain(refusal).collect();
             let own = reports.iter().map(|it| it.status).max().unwrap_or_default();
             status = status.max(own);
             if self.json {
@@ -52,16 +52,29 @@ impl Hazards {
                 continue;
             }
             reports.iter().for_each(files::complain);
+            signals::release(&name);
             let verdict = if own == Status::Holds { "no wait is missing" } else { "see above" };
-            files::print(format_args!(
+            files::say(format_args!(
                 "{name}: {} instructions in {} functions; {verdict}",
                 summary.instructions, summary.functions
-            ))?;
+            ));
         }
         if self.json {
-            files::print(json!({ "status": status, "files": results }))?;
+            files::say(json!({ "status": status, "files": results }));
         }
         Ok(status)
+    }
+
+    fn reports(&self, path: &Path, summary: &Summary) -> Vec<Report> {
+        if summary.holds() {
+            return Vec::new();
+        }
+        let assembly = Assembly::of(path, self.gpu);
+        summary
+            .drafts_in(&assembly.lines)
+            .into_iter()
+            .map(|draft| draft.finish_in(assembly.source()))
+            .collect()
     }
 
     fn check(&self, path: &Path, summary: &mut Summary) -> Result<()> {
@@ -82,7 +95,7 @@ impl Hazards {
                     vec![Code { target: Ok(self.gpu.choose(None, None)?.0), functions }]
                 }
             };
-        objects.retain(|code| self.gpu.target.is_none_or(|asked| code.target.map(Into::into) == Ok(asked)));
+        objects.retain(|code| self.gpu.picks(code));
         let total: usize = objects.iter().flat_map(|code| &code.functions).map(|it| it.bytes.len()).sum();
         ensure!(
             total > 0,
@@ -96,6 +109,7 @@ impl Hazards {
                 Ok(target) => self.check_functions(target, &code.functions, &progress, summary)?,
                 Err(machine) => unknown = Some(machine),
             }
+            hold_faults(&name, summary);
             file.release();
         }
         progress.finish_and_clear();
@@ -149,8 +163,18 @@ fn check_intel(
     for (&(function, _), findings) in kernels.iter().zip(kernels.par_iter().map(check).collect::<Vec<_>>()) {
         summary.add(Origin { function, target: target.name(), address: 0 }, &findings);
     }
+    hold_faults(name, summary);
     progress.finish_and_clear();
     Ok(())
+}
+
+/// A library has many code objects, and JSON waits for the last file.
+fn hold_faults(name: &str, summary: &Summary) {
+    let faults = summary.drafts().into_iter().filter(|draft| draft.status() == Status::Fault);
+    let text: String = faults.map(|draft| draft.finish().in_file(name).rendered).collect();
+    if !text.is_empty() {
+        signals::hold(name, text);
+    }
 }
 
 fn progress_bar(bytes: usize) -> Result<ProgressBar> {

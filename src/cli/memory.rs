@@ -1,4 +1,4 @@
-//! The program's allocator. When memory runs out it says so and ends as undecided, where Rust would abort.
+//! The program's allocator. When memory runs out it says so and ends with a status, where Rust would abort.
 #![expect(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout};
@@ -42,5 +42,6 @@ fn give_up() -> ! {
     // Standard error has no buffer, so this allocates nothing.
     let _ =
         io::stderr().write_all(b"warning[memory]: undecided: this needs more memory than the system gives\n");
-    std::process::exit(Status::Undecided.exit_code().into())
+    let status = if super::signals::tell_findings() { Status::Fault } else { Status::Undecided };
+    std::process::exit(status.exit_code().into())
 }

@@ -38,17 +38,19 @@ impl Prove {
 
 #[cfg(feature = "smt")]
 mod with_z3 {
+    use std::collections::BTreeSet;
+    use std::fmt;
     use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
     use std::time::{Duration, Instant};
 
-    use anyhow::{Context, ensure};
+    use anyhow::ensure;
     use indicatif::ProgressBar;
     use rayon::prelude::*;
     use serde::Serialize;
     use serde_json::json;
     use wavecheck::smt::{Outcome, Proof, Settings};
 
-    use super::super::files;
+    use super::super::{files, signals};
     use super::{Prove, Result, Status};
 
     #[derive(Serialize)]
@@ -61,55 +63,70 @@ mod with_z3 {
         status: Status,
     }
 
+    impl fmt::Display for Row<'_> {
+        fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+            write!(out, "{}: {}: {}", self.name, self.outcome, self.detail)
+        }
+    }
+
     impl Prove {
         pub(in crate::cli) fn run(self) -> Result<Status> {
             self.jobs.start()?;
-            let (started, mut proofs) = (Instant::now(), wavecheck::smt::proofs());
-            proofs.retain(|proof| proof.name.contains(self.filter.as_deref().unwrap_or_default()));
-            ensure!(
-                !proofs.is_empty(),
-                "no proof has that in its name; they start with encoding/, overlap/, moves/, masks/, combining/ or sharing/"
-            );
+            let (started, proofs) = (Instant::now(), self.chosen()?);
             let (progress, has_failed) = (ProgressBar::new(proofs.len() as u64), AtomicBool::new(false));
             let wanted =
                 proofs.par_iter().with_max_len(1).filter(|_| !(self.first && has_failed.load(Relaxed)));
             let rows = wanted.map(|proof| {
-                let row = self.prove(proof)?;
+                let row = self.prove(proof);
+                if row.status == Status::Fault {
+                    signals::hold(row.name, row.to_string());
+                }
                 has_failed.fetch_or(row.status != Status::Holds, Relaxed);
                 progress.inc(1);
-                Ok(row)
+                row
             });
-            let rows: Vec<Row> = rows.collect::<Result<_>>()?;
+            let rows: Vec<Row> = rows.collect();
             progress.finish_and_clear();
             let (status, seconds) = (
                 rows.iter().map(|row| row.status).max().unwrap_or_default(),
                 started.elapsed().as_secs_f64(),
             );
             if self.json {
-                return files::print(json!({ "status": status, "seconds": seconds, "proofs": rows }))
-                    .map(|()| status);
+                files::say(json!({ "status": status, "seconds": seconds, "proofs": rows }));
+                return Ok(status);
             }
-            for Row { name, outcome, detail, .. } in rows.iter().filter(|row| row.status != Status::Holds) {
-                files::print(format_args!("{name}: {outcome}: {detail}"))?;
-            }
+            rows.iter().filter(|row| row.status != Status::Holds).for_each(files::say);
             let counts = ["proved", "refuted", "vacuous", "unknown"]
                 .map(|it| format!("{} {it}", rows.iter().filter(|row| row.outcome == it).count()));
-            files::print(format_args!("{}, in {seconds:.1} s", counts.join(", "))).map(|()| status)
+            files::say(format_args!("{}, in {seconds:.1} s", counts.join(", ")));
+            Ok(status)
         }
 
-        fn prove<'a>(&self, proof: &'a Proof) -> Result<Row<'a>> {
+        fn chosen(&self) -> Result<Vec<Proof>> {
+            let filter = self.filter.as_deref().unwrap_or_default();
+            let (chosen, others): (Vec<_>, Vec<_>) =
+                wavecheck::smt::proofs().into_iter().partition(|proof| proof.name.contains(filter));
+            let families =
+                BTreeSet::from_iter(others.iter().filter_map(|it| it.name.split_inclusive('/').next()));
+            ensure!(
+                !chosen.is_empty(),
+                "no proof has that in its name; they start with {}",
+                Vec::from_iter(families).join(", ")
+            );
+            Ok(chosen)
+        }
+
+        fn prove<'a>(&self, proof: &'a Proof) -> Row<'a> {
             let started = Instant::now();
             let (outcome, query) = proof.run(Settings {
                 timeout: Duration::from_secs(self.patience.into()),
                 keeps_query: self.emit_smt2.is_some(),
             });
             if let Some((folder, query)) = self.emit_smt2.as_ref().zip(query) {
-                std::fs::create_dir_all(folder)
-                    .with_context(|| format!("cannot make the folder {}", folder.display()))?;
-                files::write(
-                    &folder.join(format!("{}.smt2", proof.name.replace('/', "."))),
-                    query.as_bytes(),
-                )?;
+                let path = folder.join(format!("{}.smt2", proof.name.replace('/', ".")));
+                files::carry_on(
+                    files::make_folder(folder).and_then(|()| files::write(&path, query.as_bytes())),
+                );
             }
             let (status, outcome, detail) = match outcome {
                 Outcome::Proved => (Status::Holds, "proved", String::new()),
@@ -119,7 +136,7 @@ mod with_z3 {
                 }
                 Outcome::Unknown(why) => (Status::Undecided, "unknown", why),
             };
-            Ok(Row { name: &proof.name, outcome, detail, seconds: started.elapsed().as_secs_f64(), status })
+            Row { name: &proof.name, outcome, detail, seconds: started.elapsed().as_secs_f64(), status }
         }
     }
 }

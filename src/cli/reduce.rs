@@ -5,19 +5,24 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use clap::{Args, Parser};
-use wavecheck::fuzz::backend::Outcome;
+use wavecheck::fuzz::backend::{Fault, Outcome};
 use wavecheck::fuzz::generate::Case;
+use wavecheck::fuzz::reduce::reduce_and_tell;
 use wavecheck::model::program;
 use wavecheck::report::{Draft, Source, Status};
 
 use super::flags::{Compiler, Machine};
-use super::{files, findings, reduce_ir};
+use super::{files, findings, reduce_ir, signals};
+
+/// The subject under which a case is held.
+const SMALLEST_CASE: &str = "smallest case";
 
 /// Shrink a failing program or LLVM IR, and keep its fault
 ///
 /// Give the flags under which it fails. A finding of `fuzz` has them in its first line, and needs none, unless it names an llc or flags for llc.
 #[derive(Args)]
 pub(super) struct Reduce {
+    /// Where the smallest case goes. A file always has the smallest so far
     #[arg(short, long)]
     pub(super) output: PathBuf,
     /// Stop after this long, with the smallest case so far
@@ -62,15 +67,31 @@ impl Reduce {
         };
         let (before, deadline) =
             (case.program.size(), Instant::now() + Duration::from_secs(self.seconds.into()));
-        let case = wavecheck::fuzz::reduce::reduce(case, &backend, &fault.kind, deadline, || {});
-        let fault = if let Outcome::Fault(last) = backend.judge_one(&case)? { last } else { fault };
-        files::write_finding(&self.output, &findings::text(&self.output, &case, &backend, &fault))?;
+        let finding = |case: &Case, fault: &Fault| findings::text(&self.output, case, &backend, fault);
+        let save = |case: &Case, fault: &Fault| self.save_progress(finding(case, fault));
+        save(&case, &fault);
+        let case = reduce_and_tell(case, &backend, &fault.kind, deadline, || {}, save);
+        let fault = if let Ok(Outcome::Fault(last)) = backend.judge_one(&case) { last } else { fault };
+        self.save_result(&finding(&case, &fault))?;
         files::remark(format_args!(
             "{name}: from {before} statements to {}, and still {}",
             case.program.size(),
             fault.kind.code
         ));
         Ok(Status::Holds)
+    }
+
+    /// Keeps the smallest case so far from an interrupt: in the output if that can be, and else for standard error.
+    pub(super) fn save_progress(&self, text: String) {
+        if files::is_replaceable(&self.output) && files::write(&self.output, text.as_bytes()).is_ok() {
+            signals::release(SMALLEST_CASE);
+        } else {
+            signals::hold(SMALLEST_CASE, text);
+        }
+    }
+
+    pub(super) fn save_result(&self, text: &str) -> Result<()> {
+        files::write_finding(&self.output, text).map(|()| signals::release(SMALLEST_CASE))
     }
 
     /// The flags that were given, or else those of the file's own command.

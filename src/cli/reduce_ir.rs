@@ -24,16 +24,17 @@ const REMOVING: &str = "strip-debug-info,functions,function-bodies,simplify-cond
                         unreachable-basic-blocks,basic-blocks,simplify-cfg,instructions,simplify-instructions,operands-skip";
 const TIDYING: &str =
     "functions,global-variables,metadata,named-metadata,arguments,module-data,instruction-flags";
-/// How far the caps are lowered for a candidate, in sixteenths or at least in registers.
-const STEADY: &[[u16; 2]] = &[[0, 0]];
-const FOLLOWING: &[[u16; 2]] = &[[0, 0], [1, 0], [2, 0], [0, 2]];
 
-/// What the test needs to know.
+/// How far each of [`CAPS`] is lowered for a candidate, in sixteenths or at least in registers.
+type Lowering = [u16; 2];
+const STEADY: &[Lowering] = &[[0, 0]];
+const FOLLOWING: &[Lowering] = &[[0, 0], [1, 0], [2, 0], [0, 2]];
+
+/// What the test needs to know, besides the lowerings to try.
 #[derive(Serialize, Deserialize)]
 struct Job {
     symptom: Symptom,
     setting: Setting,
-    drops: Vec<[u16; 2]>,
     /// Always holds the smallest IR that is known to fail.
     best: PathBuf,
 }
@@ -47,8 +48,8 @@ pub(super) struct StillFails {
 
 impl StillFails {
     pub(super) fn run(self) -> Result<Status> {
-        let job: Job = serde_json::from_slice(&files::read(&self.job)?)?;
-        Ok(if job.accepts(&files::read_text(&self.candidate)?, &job.drops)? {
+        let (job, drops): (Job, Vec<Lowering>) = serde_json::from_slice(&files::read(&self.job)?)?;
+        Ok(if job.accepts(&files::read_text(&self.candidate)?, &drops)? {
             Status::Holds
         } else {
             Status::Undecided
@@ -57,7 +58,7 @@ impl StillFails {
 }
 
 impl Job {
-    fn accepts(&self, candidate: &str, drops: &[[u16; 2]]) -> Result<bool> {
+    fn accepts(&self, candidate: &str, drops: &[Lowering]) -> Result<bool> {
         let best = files::read_text(&self.best)?;
         let caps = CAPS.map(|(key, _)| Ir::read(&best).least(key));
         for drop in drops {
@@ -80,13 +81,12 @@ impl Job {
     }
 
     /// One run of llvm-reduce. Returns whether it removed an instruction.
-    fn round(&mut self, passes: &str, drops: &[[u16; 2]], folder: &Path, deadline: Instant) -> Result<bool> {
+    fn round(&self, passes: &str, drops: &[Lowering], folder: &Path, deadline: Instant) -> Result<bool> {
         let ([job, input, output], before) = (
             ["job.json", "input.ll", "output.ll"].map(|name| folder.join(name)),
             files::read_text(&self.best)?,
         );
-        self.drops = drops.to_vec();
-        files::write(&job, &serde_json::to_vec(self)?)?;
+        files::write(&job, &serde_json::to_vec(&(self, drops))?)?;
         files::write(&input, before.as_bytes())?;
         let tool = Tool::llvm("llvm-reduce")
             .arg("--test")
@@ -148,20 +148,25 @@ pub(super) fn reduce(command: &Reduce) -> Result<Status> {
     };
     let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
     // An interrupted run leaves its best so far in the output, where that is a file.
-    let is_file = command.output.as_os_str() != "-" && (command.output.is_file() || !command.output.exists());
+    let is_file = files::is_replaceable(&command.output);
     let best = if is_file { command.output.clone() } else { folder.path().join("best.ll") };
     files::write(&best, ir.as_bytes())?;
-    let mut job = Job { symptom, setting, drops: Vec::new(), best };
+    let job = Job { symptom, setting, best };
+    let round = |passes, drops| {
+        let has_shrunk = job.round(passes, drops, folder.path(), deadline)?;
+        command.save_progress(files::read_text(&job.best)?);
+        anyhow::Ok(has_shrunk)
+    };
     loop {
-        while job.round(REMOVING, STEADY, folder.path(), deadline)? {}
+        while round(REMOVING, STEADY)? {}
         job.tighten(deadline)?;
-        if !job.round(REMOVING, FOLLOWING, folder.path(), deadline)? {
+        if !round(REMOVING, FOLLOWING)? {
             break;
         }
     }
-    job.round(TIDYING, STEADY, folder.path(), deadline)?;
+    round(TIDYING, STEADY)?;
     let reduced = files::read_text(&job.best)?;
-    files::write_finding(&command.output, &reduced)?;
+    command.save_result(&reduced)?;
     files::remark(format_args!(
         "{name}: from {} instructions to {}, and still {}",
         instructions(&ir),

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::json;
-use wavecheck::model::launch::{Given, Launch};
+use wavecheck::model::launch::{Given, Launch, Stop};
 use wavecheck::model::memory::Memory;
-use wavecheck::report::{Draft, Status};
+use wavecheck::report::{Draft, Report, Status};
 
 use super::arguments::{Argument, Array, Element};
 use super::expected::{Expected, Outcome};
-use super::files;
+use super::files::{self, Assembly};
 use super::flags::{Gpu, Jobs};
 
 /// Run a kernel on the model, and print its buffers
@@ -69,75 +69,96 @@ fn sizes(text: &str) -> Result<Sizes> {
     })
 }
 
+/// An argument that points to memory.
+struct Buffer {
+    index: usize,
+    element: Element,
+    address: u64,
+    /// What it held before the run, if it matters whether that changes.
+    before: Option<Vec<u8>>,
+}
+
+impl Buffer {
+    fn outcome(self, memory: &Memory) -> Outcome {
+        let bytes = memory.contents(self.address).unwrap_or_default();
+        let has_changed = self.before.is_some_and(|before| before != bytes);
+        Outcome { index: self.index, has_changed, array: Array { element: self.element, bytes } }
+    }
+}
+
 impl Run {
     pub(super) fn run(self) -> Result<Status> {
         anyhow::ensure!(self.offset.len() <= 3, "there are at most three dimensions");
         let object = files::read_object(&self.object, self.gpu)?;
         let kernel = wavecheck::kernel::choose(&*object, self.kernel.as_deref()).map_err(Draft::finish)?;
-        let (mut memory, mut buffers, mut given) = (Memory::default(), Vec::new(), Vec::new());
-        for (index, text) in self.arguments.iter().enumerate() {
-            given.push(match Argument::parse(text).with_context(|| format!("in the argument `{text}`"))? {
-                Argument::Value(bytes) => Given::Bytes(bytes),
-                Argument::Shared(bytes) => Given::Shared(bytes),
-                Argument::Buffer(Array { element, bytes }) => {
-                    let first = (!self.expected.is_empty()).then(|| bytes.clone());
-                    let address = memory.add(format!("argument {index}"), bytes);
-                    buffers.push((index, element, address, first));
-                    Given::address(address)
-                }
-            });
-        }
-        let plain = Launch::new(self.grid.each, self.group.each, given);
+        let mut memory = Memory::default();
+        let (given, buffers) = self.load_arguments(&mut memory)?;
         let launch = Launch {
             dimensions: self.grid.dimensions,
             offset: std::array::from_fn(|n| self.offset.get(n).copied().unwrap_or(0)),
             dynamic_shared: self.shared,
             step_limit: self.max_steps,
             jobs: self.jobs.count(),
-            ..plain
+            ..Launch::new(self.grid.each, self.group.each, given)
         };
         let mut executable = object.executable(kernel);
         if self.trace {
             executable.trace(Box::new(files::remark));
         }
-        let steps = executable.run(&launch, &mut memory).map_err(|stop| Draft::from(stop).finish())?;
-
-        let outcome = |(index, element, address, first): (_, _, _, Option<Vec<u8>>)| {
-            let bytes = memory.contents(address).unwrap_or_default();
-            Outcome {
-                index,
-                has_changed: first.is_some_and(|first| first != bytes),
-                array: Array { element, bytes },
-            }
-        };
-        let outcomes: Vec<Outcome> = buffers.into_iter().map(outcome).collect();
-        if !self.expected.is_empty() {
-            let count = self.expected.compare(&outcomes)?;
-            return match self.json {
-                true => {
-                    files::print(json!({ "status": Status::Holds, "instructions": steps, "compared": count }))
-                }
-                false => files::print(format_args!("all {count} values are as expected")),
-            }
-            .map(|()| Status::Holds);
+        let steps = executable.run(&launch, &mut memory).map_err(|stop| self.report(stop))?;
+        let outcomes: Vec<Outcome> = buffers.into_iter().map(|buffer| buffer.outcome(&memory)).collect();
+        if self.expected.is_empty() {
+            self.print(&outcomes, steps);
+            return Ok(Status::Holds);
         }
-        let buffers = outcomes.iter().map(|it| (it.index, it.array.element, &it.array.bytes[..]));
+        let count = self.expected.compare(&outcomes)?;
         if self.json {
-            let entry = |(index, element, bytes): (usize, Element, &[u8])| json!({ "argument": index, "type": element.name(), "values": element.numbers(bytes).collect::<Vec<_>>() });
-            files::print(
-                json!({ "status": Status::Holds, "instructions": steps, "buffers": buffers.map(entry).collect::<Vec<_>>() }),
-            )?;
+            files::say(json!({ "status": Status::Holds, "instructions": steps, "compared": count }));
         } else {
-            for (index, element, bytes) in buffers {
-                let numbers: Vec<String> = element.numbers(bytes).map(|number| number.to_string()).collect();
-                files::print(format_args!(
-                    "argument {index}: {}[{}]={}",
-                    element.name(),
-                    numbers.len(),
-                    numbers.join(",")
-                ))?;
-            }
+            files::say(format_args!("all {count} values are as expected"));
         }
         Ok(Status::Holds)
+    }
+
+    fn load_arguments(&self, memory: &mut Memory) -> Result<(Vec<Given>, Vec<Buffer>)> {
+        let (mut given, mut buffers) = (Vec::new(), Vec::new());
+        for (index, text) in self.arguments.iter().enumerate() {
+            given.push(match Argument::parse(text).with_context(|| format!("in the argument `{text}`"))? {
+                Argument::Value(bytes) => Given::Bytes(bytes),
+                Argument::Shared(bytes) => Given::Shared(bytes),
+                Argument::Buffer(Array { element, bytes }) => {
+                    let before = (!self.expected.is_empty()).then(|| bytes.clone());
+                    let address = memory.add(format!("argument {index}"), bytes);
+                    buffers.push(Buffer { index, element, address, before });
+                    Given::address(address)
+                }
+            });
+        }
+        Ok((given, buffers))
+    }
+
+    /// For assembly text, it shows the instruction's line.
+    fn report(&self, stop: Stop) -> Report {
+        let assembly = Assembly::of(&self.object, self.gpu);
+        let span = stop.site.as_ref().and_then(|site| assembly.lines.span(site.address));
+        span.into_iter()
+            .fold(Draft::from(stop), |draft, span| draft.at(span, ""))
+            .finish_in(assembly.source())
+    }
+
+    fn print(&self, outcomes: &[Outcome], steps: u64) {
+        if self.json {
+            let entry = |Outcome { index, array, .. }: &Outcome| {
+                let values = Vec::from_iter(array.numbers());
+                json!({ "argument": index, "type": array.element.name(), "values": values })
+            };
+            let buffers = Vec::from_iter(outcomes.iter().map(entry));
+            return files::say(json!({ "status": Status::Holds, "instructions": steps, "buffers": buffers }));
+        }
+        for Outcome { index, array, .. } in outcomes {
+            let (name, numbers) =
+                (array.element.name(), Vec::from_iter(array.numbers().map(|it| it.to_string())));
+            files::say(format_args!("argument {index}: {name}[{}]={}", numbers.len(), numbers.join(",")));
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -14,7 +14,7 @@ use wavecheck::report::{Draft, Report, Source, Status};
 use wavecheck::{llvm, program};
 
 use super::flags::{Compiler, Html, Jobs, Machine};
-use super::{diff, files};
+use super::{diff, files, report_of, signals};
 
 /// Compile programs or LLVM IR with wavecheck's back end, and show that the result is right
 ///
@@ -22,6 +22,7 @@ use super::{diff, files};
 /// is allocated by wavecheck, checked, executed, finished by llc, and run beside LLVM's own build.
 #[derive(Args)]
 pub(super) struct Verify {
+    /// `.wave` programs, or LLVM IR
     #[arg(required_unless_present = "example", default_value_if("example", "true", files::EXAMPLE))]
     files: Vec<PathBuf>,
     /// Verify a program that is built in. `wavecheck compile example:collatz --emit program` shows it
@@ -64,112 +65,107 @@ impl Outcome {
 impl Verify {
     pub(super) fn run(self) -> Result<Status> {
         self.jobs.start()?;
-        let outcomes: Vec<Outcome> = self.html.with_page(|page| {
-            let outcome = |path: &PathBuf| {
-                self.verify(path, page).unwrap_or_else(|error| Outcome::Report(super::report_of(error)))
-            };
-            Ok(self.files.par_iter().map(outcome).collect())
-        })?;
+        let outcomes: Vec<Outcome> = self
+            .html
+            .with_page(|page| Ok(self.files.par_iter().map(|path| self.verify(path, page)).collect()))?;
         let status = outcomes.iter().map(Outcome::status).max().unwrap_or_default();
         let results = self.files.iter().map(|path| path.display().to_string()).zip(&outcomes);
         if self.json {
             let files: Vec<_> = results
                 .map(|(file, it)| json!({ "file": file, "status": it.status(), "result": it }))
                 .collect();
-            files::print(json!({ "status": status, "files": files }))?;
-        } else {
-            results.into_iter().try_for_each(|(file, outcome)| print(&file, outcome))?;
-            if let Some(rounds) = self.smt.filter(|_| status == Status::Holds) {
-                files::print(format_args!(
-                    "z3 agrees, for all runs with at most {rounds} rounds in each loop"
-                ))?;
-            }
+            files::say(json!({ "status": status, "files": files }));
+            return Ok(status);
+        }
+        results.for_each(|(file, outcome)| print(&file, outcome));
+        if let Some(rounds) = self.smt.filter(|_| status == Status::Holds) {
+            files::say(format_args!("z3 agrees, for all runs with at most {rounds} rounds in each loop"));
         }
         Ok(status)
     }
 
-    fn verify(&self, path: &Path, page: Option<&Page>) -> Result<Outcome> {
+    fn verify(&self, path: &Path, page: Option<&Page>) -> Outcome {
+        let verified =
+            if files::is_llvm_ir(path) { self.llvm_ir(path, page) } else { self.program(path, page) };
+        let verified = verified.map_err(report_of).inspect_err(|report| signals::hold_faults().tell(report));
+        verified.unwrap_or_else(Outcome::Report)
+    }
+
+    fn llvm_ir(&self, path: &Path, page: Option<&Page>) -> Result<Outcome> {
         let name = path.display().to_string();
-        if files::is_llvm_ir(path) {
-            anyhow::ensure!(
-                self.machine.gpu.wave.is_none(),
-                "{name}: LLVM IR states its own wave size, so --wave cannot be given"
-            );
-            anyhow::ensure!(
-                !self.compiler.is_llc(),
-                "{name}: `wavecheck check` is the command that judges llc on LLVM IR"
-            );
-            anyhow::ensure!(!self.compiler.is_ocloc(), "{name}: --backend ocloc takes only `.wave` programs");
-            let llc = self.compiler.llc.llc();
-            let options = llvm::Options {
-                llc,
-                target: self.machine.gpu.amd()?,
-                caps: self.machine.caps.into(),
-                seed: self.seed,
-                smt_rounds: self.smt,
-                page,
-            };
-            return Ok(Outcome::Llvm(llvm::verify(&name, &files::read_ir(path)?, &options)?));
-        }
-        let (text, (backend, options)) = (files::read_text(path)?, self.compiler.for_machine(self.machine)?);
+        ensure!(
+            self.machine.gpu.wave.is_none(),
+            "{name}: LLVM IR states its own wave size, so --wave cannot be given"
+        );
+        ensure!(
+            !self.compiler.is_llc(),
+            "{name}: `wavecheck check` is the command that judges llc on LLVM IR"
+        );
+        ensure!(!self.compiler.is_ocloc(), "{name}: --backend ocloc takes only `.wave` programs");
+        let options = llvm::Options {
+            llc: self.compiler.llc.llc(),
+            target: self.machine.gpu.amd()?,
+            caps: self.machine.caps.into(),
+            seed: self.seed,
+            smt_rounds: self.smt,
+            page,
+            on_fault: signals::hold_faults(),
+        };
+        Ok(Outcome::Llvm(llvm::verify(&name, &files::read_ir(path)?, &options)?))
+    }
+
+    fn program(&self, path: &Path, page: Option<&Page>) -> Result<Outcome> {
+        let (name, text) = (path.display().to_string(), files::read_text(path)?);
+        let (backend, options) = self.compiler.for_machine(self.machine)?;
         let verify = || -> Result<_, Draft> {
             let program = wavecheck::model::program::parse(&text)?;
             if !matches!(backend, Backend::Own) {
-                return program::verify_on(&backend, &Case { program, options, seed: self.seed })
-                    .map(|()| Outcome::OtherBackend);
+                program::verify_on(&backend, &Case { program, options, seed: self.seed })?;
+                return Ok(Outcome::OtherBackend);
             }
             let compiled = program::Compiled::unchecked(&program, options)?;
             page.into_iter().for_each(|page| page.check_and_add(&name, compiled.judged(), &text));
             compiled.judged().check_and_solve(self.smt)?;
             let verified = compiled.verify(self.seed)?;
-            let idle = || {
-                Draft::new(
-                    Status::Undecided,
-                    "no-stores",
-                    format!("{name} changes no output, so running it shows nothing"),
-                )
-            };
-            if verified.words == 0 { Err(idle()) } else { Ok(Outcome::Program(verified)) }
+            if verified.words == 0 {
+                let why = "the program changes no output, so running it shows nothing";
+                return Err(Draft::new(Status::Undecided, "no-stores", why));
+            }
+            Ok(Outcome::Program(verified))
         };
-        Ok(verify().map_err(|draft| draft.finish_in(Source { name: &name, text: &text }))?)
+        Ok(verify().map_err(|draft| draft.finish_in(Source { name: &name, text: &text }).in_file(&name))?)
     }
 }
 
-fn print(file: &str, outcome: &Outcome) -> Result<()> {
+fn print(file: &str, outcome: &Outcome) {
     match outcome {
         Outcome::Report(report) => files::complain(report),
         Outcome::OtherBackend => {
-            files::print(format_args!("{file}: holds. That build stores what the interpreter does"))?
+            files::say(format_args!("{file}: holds. That build stores what the interpreter does"))
         }
-        Outcome::Program(it) => files::print(format_args!(
+        Outcome::Program(it) => files::say(format_args!(
             "{file}: holds. {}; {} of {} instructions ran, and stored {} words as the interpreter does",
             it.statistics, it.reached, it.machine_instructions, it.words
-        ))?,
-        Outcome::Llvm(llvm::Verified { functions, kernels, not_run }) => {
-            let compared = kernels.iter().filter(|kernel| kernel.status == Status::Holds).count();
-            files::print(format_args!(
-                "{file}: holds. {} functions pass the checker and the problem executor; {compared} of {} kernels were compared with LLVM's",
-                functions.len(),
-                kernels.len()
-            ))?;
-            not_run.iter().try_for_each(|why| {
-                files::print(format_args!(
-                    "  undecided: no kernel was run, since {}",
-                    why.replace('\n', "\n  ")
-                ))
-            })?;
-            for function in functions {
-                let (statistics, share) = (&function.statistics, (100.0 * function.executed).floor());
-                files::print(format_args!(
-                    "  {}: {statistics}; the executor ran {share}% of it",
-                    statistics.name
-                ))?;
-                let comparison = kernels.iter().filter(|kernel| kernel.kernel == statistics.name);
-                comparison
-                    .into_iter()
-                    .try_for_each(|it| files::print(format_args!("    {}", diff::summary(it))))?;
-            }
+        )),
+        Outcome::Llvm(verified) => print_llvm(file, verified),
+    }
+}
+
+fn print_llvm(file: &str, llvm::Verified { functions, kernels, not_run }: &llvm::Verified) {
+    let compared = kernels.iter().filter(|kernel| kernel.status == Status::Holds).count();
+    files::say(format_args!(
+        "{file}: holds. {} functions pass the checker and the problem executor; {compared} of {} kernels were compared with LLVM's",
+        functions.len(),
+        kernels.len()
+    ));
+    if let Some(why) = not_run {
+        files::say(format_args!("  undecided: no kernel was run, since {}", why.replace('\n', "\n  ")));
+    }
+    for llvm::Function { statistics, executed } in functions {
+        let share = (100.0 * executed).floor();
+        files::say(format_args!("  {}: {statistics}; the executor ran {share}% of it", statistics.name));
+        for comparison in kernels.iter().filter(|kernel| kernel.kernel == statistics.name) {
+            files::say(format_args!("    {}", diff::summary(comparison)));
         }
     }
-    Ok(())
 }

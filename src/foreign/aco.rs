@@ -9,10 +9,15 @@ use wavecheck_interop::aco::{self, Lowered, Shader};
 
 use super::{Checked, Extras};
 use crate::judge::{Judged, Origins};
-use crate::report::{Draft, Report, Source, Status};
+use crate::report::{Draft, OnFault, Report, Source, Status};
 
 /// Checks the shaders in parallel. They have no names, and so go by their numbers.
-pub fn check(log: Source, cpu: Option<&str>, extras: Extras) -> Result<Vec<Checked>, Report> {
+pub fn check(
+    log: Source,
+    cpu: Option<&str>,
+    extras: Extras,
+    on_fault: OnFault,
+) -> Result<Vec<Checked>, Report> {
     let shaders = aco::shaders(log.text).map_err(|error| Draft::from(error).finish_in(log))?;
     let each = |(index, shader): (usize, &Shader)| {
         let (name, started) = (format!("shader {}", index + 1), Instant::now());
@@ -31,6 +36,7 @@ pub fn check(log: Source, cpu: Option<&str>, extras: Extras) -> Result<Vec<Check
         };
         let report =
             draft.or_else(|| aco::wrong_operand(shader).map(renamed)).map(|draft| draft.finish_in(log));
+        report.iter().for_each(|report| on_fault.tell(report));
         Ok(Checked::new(&name, "allocation", shader.after.instructions(), started.elapsed(), report))
     };
     shaders.par_iter().enumerate().map(each).collect::<Vec<_>>().into_iter().collect()

@@ -1,9 +1,8 @@
 //! Checks LLVM's register allocation and frame lowering.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
-
 use wavecheck_amd::banks::File;
 use wavecheck_check::{Fault, Verdict};
 use wavecheck_core::problem::{BlockId, Edit, InstId, Lanes, Location, Part, Site};
@@ -15,7 +14,7 @@ use wavecheck_interop::tool::ToolError;
 
 use super::{Checked, Extras};
 use crate::judge::{Judged, Origins};
-use crate::report::{Draft, Report, Source, Status};
+use crate::report::{Draft, OnFault, Report, Source, Status};
 
 /// Two MIR files of the same functions.
 pub struct Files<'a> {
@@ -31,6 +30,11 @@ pub struct Files<'a> {
 impl Files<'_> {
     /// Checks the functions in parallel. An error means that a file is not what it should be.
     pub fn check(&self, extras: Extras) -> Result<Vec<Checked>, Report> {
+        self.check_and_tell(extras, OnFault::default())
+    }
+
+    /// As [`Files::check`], but each fault is also told as it is found.
+    pub fn check_and_tell(&self, extras: Extras, on_fault: OnFault) -> Result<Vec<Checked>, Report> {
         let [before, after] = [self.before, self.after]
             .map(|source| Module::read(source.text).map_err(|error| Draft::from(error).finish_in(source)));
         let (before, after) = (before?, after?);
@@ -48,14 +52,13 @@ impl Files<'_> {
             self.function(first, second, before.target_cpu().or(self.cpu).unwrap_or_default(), look, extras)
         };
         let each = |index| {
-            let quick = check(index, Look::Quick)?;
-            if quick.status == Status::Holds || self.stage == Stage::FrameLowering {
-                return Ok(quick);
+            let mut checked = check(index, Look::Quick)?;
+            if checked.status != Status::Holds && self.stage == Stage::Allocation {
+                let careful = check(index, Look::Careful)?;
+                checked = Checked { check_seconds: checked.check_seconds + careful.check_seconds, ..careful };
             }
-            check(index, Look::Careful).map(|careful| Checked {
-                check_seconds: quick.check_seconds + careful.check_seconds,
-                ..careful
-            })
+            checked.report.iter().for_each(|report| on_fault.tell(report));
+            Ok(checked)
         };
         (0..before.function_count()).into_par_iter().map(each).collect::<Vec<_>>().into_iter().collect()
     }
@@ -149,53 +152,74 @@ pub struct CheckedIr {
 }
 
 /// The GPU that IR is to be built for.
-pub fn cpu_of(ir: &[u8], llc: &Llc, asked: Option<&str>) -> Result<Option<String>, ToolError> {
+pub(crate) fn cpu_of(ir: &[u8], llc: &Llc, asked: Option<&str>) -> Result<Option<String>, ToolError> {
     match llc.flag("mcpu").or(asked) {
         Some(cpu) => Ok(Some(cpu.to_owned())),
         None => Ok(Ir::read(&llc.readable(ir)?).target_cpu().map(String::from)),
     }
 }
 
-/// Runs llc on the `ir` of the file `name`, and checks `stages`. Reports call the MIR files `STEM.before-greedy.mir` and so on.
-pub fn check_ir(
-    name: &str,
-    stem: &str,
-    ir: &[u8],
-    llc: &Llc,
-    cpu: Option<&str>,
-    stages: &[Stage],
-    extras: Extras,
-) -> Result<CheckedIr, Report> {
-    let refusal = |code, message: &str| Draft::new(Status::BadInput, code, message).finish();
-    let tool = |error: ToolError| Draft::from(error.in_file(name)).finish();
-    let cpu = &cpu_of(ir, llc, cpu)
-        .map_err(tool)?
-        .ok_or_else(|| refusal("target", "the file names no target: give one with --target"))?;
-    let passes = llc
-        .passes(cpu)
-        .map_err(tool)?
-        .ok_or_else(|| refusal("tool", "with these flags llc runs no register allocator that is known"))?;
-    let mut checked = CheckedIr {
-        functions: Vec::new(),
-        unchecked: passes.after_allocation().into_iter().map(String::from).collect(),
-        texts: Vec::new(),
-    };
-    for &stage in stages {
-        let text = |stop: &str| {
-            llc.mir(cpu, ir, stop).map(|text| {
-                (format!("{stem}.{}.mir", stop.replace("-stop-", "").replace([',', '='], "-")), text)
-            })
+/// LLVM IR, and how llc is to build it.
+pub struct IrFile<'a> {
+    pub name: &'a str,
+    /// Reports call the MIR files `STEM.before-greedy.mir` and so on.
+    pub stem: &'a str,
+    pub ir: &'a [u8],
+    pub llc: &'a Llc,
+    /// The GPU's name, if neither llc's flags nor the IR are to choose it.
+    pub cpu: Option<&'a str>,
+}
+
+impl IrFile<'_> {
+    /// Runs llc, and checks each of `stages`.
+    pub fn check(&self, stages: &[Stage], extras: Extras, on_fault: OnFault) -> Result<CheckedIr, Report> {
+        let refusal = |code, message: &str| Draft::new(Status::BadInput, code, message).finish();
+        let tool = |error: ToolError| Draft::from(error.in_file(self.name)).finish();
+        let cpu = &cpu_of(self.ir, self.llc, self.cpu)
+            .map_err(tool)?
+            .ok_or_else(|| refusal("target", "the file names no target: give one with --target"))?;
+        let passes = (self.llc.passes(cpu).map_err(tool)?).ok_or_else(|| {
+            refusal("tool", "with these flags llc runs no register allocator that is known")
+        })?;
+        let unchecked = passes.after_allocation().into_iter().map(String::from).collect();
+        let mut checked = CheckedIr { functions: Vec::new(), unchecked, texts: Vec::new() };
+        for &stage in stages {
+            let outcome = self.mir_around(stage, cpu, &passes).map_err(tool).and_then(|texts| {
+                let [before, after] = texts.each_ref().map(|(name, text)| Source { name, text });
+                let files = Files { stage, before, after, cpu: Some(cpu), passes: Some(&passes) };
+                Ok((files.check_and_tell(extras, on_fault)?, texts))
+            });
+            match outcome {
+                Ok((functions, texts)) => {
+                    checked.functions.extend(functions);
+                    checked.texts.extend(texts);
+                }
+                // A wrong allocation may well be what llc fails on later, and that must not hide it.
+                Err(report) if checked.functions.iter().any(|it| it.status == Status::Fault) => {
+                    let stopped = Checked::new(self.name, stage.name(), 0, Duration::ZERO, Some(report));
+                    checked.functions.push(Checked { status: Status::Undecided, ..stopped });
+                }
+                Err(report) => return Err(report),
+            }
+        }
+        Ok(checked)
+    }
+
+    /// The MIR from before a stage and from after it, each under its name.
+    fn mir_around(
+        &self,
+        stage: Stage,
+        cpu: &str,
+        passes: &Passes,
+    ) -> Result<[(String, String); 2], ToolError> {
+        let named_text = |stop: &str| {
+            let name = format!("{}.{}.mir", self.stem, stop.replace("-stop-", "").replace([',', '='], "-"));
+            self.llc.mir(cpu, self.ir, stop).map(|text| (name, text))
         };
         let [first, last] = passes.around(stage);
-        let (before, after) = rayon::join(|| text(&first), || text(&last));
-        let texts = [before.map_err(tool)?, after.map_err(tool)?];
-        let [before, after] = texts.each_ref().map(|(name, text)| Source { name, text });
-        checked
-            .functions
-            .extend(Files { stage, before, after, cpu: Some(cpu), passes: Some(&passes) }.check(extras)?);
-        checked.texts.extend(texts);
+        let (before, after) = rayon::join(|| named_text(&first), || named_text(&last));
+        Ok([before?, after?])
     }
-    Ok(checked)
 }
 
 impl Origins for Paired<'_> {

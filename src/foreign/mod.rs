@@ -11,6 +11,9 @@ use wavecheck_check::Verdict;
 use crate::judge::Judged;
 use crate::report::{Draft, Report, Status};
 
+/// How many seeds the problem executor tries for a run that shows a fault.
+const CONFIRMING_SEEDS: u64 = 16;
+
 /// What the check of one function found.
 #[derive(Clone, Debug, Serialize)]
 pub struct Checked {
@@ -65,7 +68,8 @@ impl Extras<'_> {
         let verdict = wavecheck_check::check(judged.problem, judged.allocation);
         let (time, draft) = (started.elapsed(), judged.verdict(&verdict));
         self.inspect.into_iter().for_each(|inspect| inspect(name, judged, text, &verdict));
-        let confirmed = |draft: Draft| match (0..16).find_map(|seed| judged.execute(seed).err()) {
+        let confirmed = |draft: Draft| match (0..CONFIRMING_SEEDS).find_map(|seed| judged.execute(seed).err())
+        {
             Some(_) => draft.note("the problem executor confirms it"),
             None => draft.note("the problem executor found no run that shows it"),
         };

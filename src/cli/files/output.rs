@@ -28,6 +28,8 @@ pub(crate) fn carry_on(written: Result<()>) {
 }
 
 pub(crate) fn complain(report: &Report) {
+    // Ctrl-C ends llc too, which must not be reported as a failure of its own.
+    signals::obey();
     remark(report.rendered.trim_end());
 }
 
@@ -38,16 +40,31 @@ pub(crate) fn remark(line: impl Display) {
 }
 
 /// Writes a line to standard output, or else to standard error. A reader that has left, as `head` does, wants no more.
-pub(crate) fn print(line: impl Display) -> Result<()> {
-    match writeln!(io::stdout(), "{line}") {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            if !HAS_FAILED.load(Relaxed) {
-                carry_on(Err(error).context("cannot write to standard output"));
-            }
-            Ok(writeln!(io::stderr(), "{line}")?)
+pub(crate) fn say(line: impl Display) {
+    signals::obey();
+    if let Err(error) = writeln!(io::stdout(), "{line}")
+        && error.kind() != io::ErrorKind::BrokenPipe
+    {
+        if !HAS_FAILED.load(Relaxed) {
+            carry_on(Err(error).context("cannot write to standard output"));
         }
-        _ => Ok(()),
+        remark(line);
     }
+}
+
+/// [`say`], for a caller that chains results. It never fails.
+pub(crate) fn print(line: impl Display) -> Result<()> {
+    say(line);
+    Ok(())
+}
+
+/// Whether `path` is a file or can be made one, and so can be written more than once.
+pub(crate) fn is_replaceable(path: &Path) -> bool {
+    !super::is_pipe(path)
+}
+
+pub(crate) fn make_folder(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))
 }
 
 /// Replaces `path` with `bytes`. If that fails, what was there before is untouched.
@@ -59,11 +76,10 @@ pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
             .and_then(|()| stream.flush())
             .context("cannot write to standard output");
     }
-    if path.exists() && !path.is_file() {
-        // A device or a pipe must be written to, not replaced.
-        fs::write(path, bytes)
-    } else {
+    if is_replaceable(path) {
         signals::deferred(|| replace(&path.canonicalize().unwrap_or_else(|_| path.to_owned()), bytes))
+    } else {
+        fs::write(path, bytes)
     }
     .with_context(|| format!("cannot write {}", path.display()))
 }

@@ -1,0 +1,80 @@
+//! Which line of some AMD assembly text each instruction came from.
+//!
+//! Only LLVM's assembler knows that, since the text may have macros. So the text is assembled once more with
+//! a `.loc` before each instruction, and the answer is read from the line table. `llvm-mc -g` would not do:
+//! it yields to the `.loc`s in a compiler's output, which name the lines of another file.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use wavecheck_amd::target::Target;
+use wavecheck_core::lanes::WaveSize;
+use wavecheck_core::source::Span;
+use wavecheck_interop::assembly;
+use wavecheck_interop::code_object::functions_in;
+use wavecheck_interop::tool::Tool;
+
+/// The statements of a text, by their addresses in the code object that [`assembly::build`] makes of it.
+#[derive(Default)]
+pub struct SourceLines(BTreeMap<u64, Span>);
+
+impl SourceLines {
+    /// None if the assembler makes no code of the marked text, or other code than of the text itself.
+    pub fn of_assembly(text: &str, target: Target, wave: WaveSize) -> Option<SourceLines> {
+        let (marked_text, statements) = marked(text);
+        let [plain, marked] = [text, &marked_text].map(|text| assembly::build(text, target, wave).ok());
+        let (plain, marked) = (plain?, marked?);
+        if code(&plain)? != code(&marked)? {
+            return None;
+        }
+        let table = Tool::llvm("llvm-dwarfdump").args(["--debug-line", "-"]).run(marked).ok()?.stdout;
+        let row = |row: &str| {
+            let mut cells = row.split_whitespace();
+            let address = u64::from_str_radix(cells.next()?.strip_prefix("0x")?, 16).ok()?;
+            let number: usize = cells.next()?.parse().ok()?;
+            Some((address, *statements.get(number.checked_sub(1)?)?))
+        };
+        // A macro's first instruction has the same address as its use, and comes later in the table.
+        let table = String::from_utf8_lossy(&table);
+        Some(SourceLines(table.lines().filter(|it| !it.ends_with("end_sequence")).filter_map(row).collect()))
+    }
+
+    /// The instruction that starts at `address`. One from a macro is in the macro's body.
+    pub fn span(&self, address: u64) -> Option<Span> {
+        self.0.get(&address).copied()
+    }
+}
+
+fn code(object: &[u8]) -> Option<Vec<(u64, &[u8])>> {
+    let functions = functions_in(object)?.ok()?.into_iter().flat_map(|code| code.functions);
+    Some(functions.map(|it| (it.address, it.bytes)).collect())
+}
+
+/// The text with `.loc`s of ours in place of its own, and the statement that each one's number stands for, from 1 on.
+fn marked(text: &str) -> (String, Vec<Span>) {
+    let (mut marked, mut statements) = (".file 1 \"statements\"\n".to_owned(), Vec::new());
+    let mut is_metadata = false;
+    for line in text.lines() {
+        let statement = statement(line);
+        match statement.split_whitespace().next().unwrap_or_default() {
+            ".loc" | ".file" => continue,
+            ".amdgpu_metadata" => is_metadata = true,
+            ".end_amdgpu_metadata" => is_metadata = false,
+            word if !is_metadata && word.starts_with(char::is_alphabetic) && !statement.contains('=') => {
+                statements.push(Span::of(statement, text));
+                let _ = writeln!(marked, ".loc 1 {}", statements.len());
+            }
+            _ => {}
+        }
+        let _ = writeln!(marked, "{line}");
+    }
+    (marked, statements)
+}
+
+/// A line without its label and its comment.
+fn statement(line: &str) -> &str {
+    let end = [line.find(';'), line.find("//")].into_iter().flatten().min().unwrap_or(line.len());
+    let code = line[..end].trim();
+    let labelled = code.split_once(':').filter(|(label, _)| !label.contains(char::is_whitespace));
+    labelled.map_or(code, |(_, rest)| rest.trim_start())
+}
