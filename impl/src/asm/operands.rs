@@ -1,9 +1,9 @@
 //! Reads registers and constants, with their signs.
 
-use half::{bf16, f16};
 use wavecheck_amd::isa::syntax::BELOW_VCC;
 use wavecheck_amd::isa::{Modifier, Operand, Special, Type, code};
 use wavecheck_core::bits::Field;
+use wavecheck_core::float::{round_to_bfloat, round_to_half};
 use wavecheck_core::value::low_bits;
 
 use super::error::{Misfit, Why};
@@ -288,12 +288,12 @@ impl Reading<'_, '_> {
 fn float_bits(float: f64, ty: Type) -> (u64, Option<u32>) {
     const INVERSE_TWO_PI: u32 = 0x3e22_f983;
     let literal = |bits: u32, is_finite: bool| (is_finite || !float.is_finite()).then_some(bits);
-    let (half, single, double) = (f16::from_f64(float), (float as f32).to_bits(), float.to_bits());
+    let (half, single, double) = (round_to_half(float), (float as f32).to_bits(), float.to_bits());
     let as_half = literal(half.to_bits().into(), half.is_finite());
     match ty {
         Type::F16 | Type::PackedF16 => (half.to_bits().into(), as_half),
         Type::Bf16 | Type::PackedBf16 => {
-            let rounded = bf16::from_f64(float);
+            let rounded = round_to_bfloat(float);
             // The hardware's 1 / 2π is cut short, not rounded.
             ((single >> 16).into(), literal(rounded.to_bits().into(), rounded.is_finite()))
         }

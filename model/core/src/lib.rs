@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 pub mod bits;
+pub mod float;
 pub mod lanes;
 pub mod launch;
 pub mod memory;

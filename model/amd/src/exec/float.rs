@@ -1,12 +1,9 @@
 //! Floating-point operations that take more than a line. They follow the pseudocode of AMD's manuals.
 
 use half::f16;
+pub(super) use wavecheck_core::float::round_to_half;
 
 use super::lanewise::Operand;
-
-pub(super) fn round_to_half(x: f64) -> f16 {
-    f16::from_f64_const(x)
-}
 
 /// A format whose values an `f64` holds exactly.
 pub(super) trait Float: Operand + PartialOrd {

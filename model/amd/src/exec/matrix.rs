@@ -3,6 +3,7 @@
 //! Each element of the result is summed in `f64` and rounded once. Hardware rounds along the way.
 
 use half::{bf16, f16};
+use wavecheck_core::float::round_to_bfloat;
 use wavecheck_core::value::Value;
 
 use super::float::round_to_half;
@@ -43,7 +44,7 @@ impl Element {
     fn encode(self, sum: f64, saturates: bool) -> u64 {
         match self {
             Element::F16 => round_to_half(sum).encode(),
-            Element::Bf16 => bf16::from_f64(sum).to_bits().into(),
+            Element::Bf16 => round_to_bfloat(sum).to_bits().into(),
             Element::F32 => (sum as f32).encode(),
             Element::F64 => sum.encode(),
             Element::Integer { .. } if saturates => (sum as i32).encode(),

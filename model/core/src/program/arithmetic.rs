@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use half::f16;
 
 use super::{Binary, Compare, Convert, Scalar, Unary};
+use crate::float::round_to_half;
 
 fn number(ty: Scalar, bits: u64) -> f64 {
     if ty == Scalar::F16 {
@@ -18,7 +19,7 @@ fn number(ty: Scalar, bits: u64) -> f64 {
 fn rounded(ty: Scalar, number: f64) -> u64 {
     match ty {
         _ if number.is_nan() => ty.nan(),
-        Scalar::F16 => f16::from_f64_const(number).to_bits().into(),
+        Scalar::F16 => round_to_half(number).to_bits().into(),
         _ => (number as f32).to_bits().into(),
     }
 }

@@ -4,6 +4,7 @@
 //! round once, in any direction, to any of the formats.
 
 use half::f16;
+use wavecheck_core::float::round_to_half;
 
 use crate::isa::{MathFn, Op, Type};
 
@@ -110,7 +111,7 @@ impl Mode {
 
     pub(super) fn encode(self, ty: Type, exact: Exact) -> u64 {
         let nearest = match ty {
-            Type::Hf => f16::from_f64_const(exact.to_odd()).to_bits().into(),
+            Type::Hf => round_to_half(exact.to_odd()).to_bits().into(),
             Type::Df => exact.nearest.to_bits(),
             _ => (exact.to_odd() as f32).to_bits().into(),
         };

@@ -4,6 +4,7 @@ use std::fmt;
 
 use half::f16;
 
+use crate::float::round_to_half;
 use crate::program::Scalar;
 
 /// Decimal, or hexadecimal after `0x`.
@@ -32,7 +33,7 @@ pub(super) fn bits(text: &str, ty: Scalar) -> Option<u64> {
         (Scalar::I1, _) => text.parse::<bool>().ok().map(u64::from),
         (Scalar::F32, _) if !text.starts_with("0x") => Some(finite()?.to_bits().into()),
         (Scalar::F16, _) if !text.starts_with("0x") => {
-            Some(f16::from_f64(text.parse().ok()?)).filter(|it| it.is_finite()).map(|it| it.to_bits().into())
+            Some(round_to_half(text.parse().ok()?)).filter(|it| it.is_finite()).map(|it| it.to_bits().into())
         }
         (_, Some(size)) => unsigned(size)
             .filter(|&size| size <= ty.mask() / 2 + 1)
