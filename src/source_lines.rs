@@ -1,6 +1,6 @@
-//! Which line of some AMD assembly text each instruction came from.
+//! Which line of some assembly text each instruction came from.
 //!
-//! Only LLVM's assembler knows that, since the text may have macros. So the text is assembled once more with
+//! For AMD only LLVM's assembler knows that, since the text may have macros. So the text is assembled once more with
 //! a `.loc` before each instruction, and the answer is read from the line table. `llvm-mc -g` would not do:
 //! it yields to the `.loc`s in a compiler's output, which name the lines of another file.
 
@@ -14,7 +14,7 @@ use wavecheck_interop::assembly;
 use wavecheck_interop::code_object::functions_in;
 use wavecheck_interop::tool::Tool;
 
-/// The statements of a text, by their addresses in the code object that [`assembly::build`] makes of it.
+/// The statements of a text, by their addresses in its code: for AMD, in the object that [`assembly::build`] makes.
 #[derive(Default)]
 pub struct SourceLines(BTreeMap<u64, Span>);
 
@@ -37,6 +37,12 @@ impl SourceLines {
         // A macro's first instruction has the same address as its use, and comes later in the table.
         let table = String::from_utf8_lossy(&table);
         Some(SourceLines(table.lines().filter(|it| !it.ends_with("end_sequence")).filter_map(row).collect()))
+    }
+
+    /// None if the text has errors.
+    pub fn of_intel(text: &str, target: wavecheck_xe::target::Target) -> Option<SourceLines> {
+        let statements = wavecheck_impl::xe::asm::statements(target, text).ok()?;
+        Some(SourceLines(statements.into_iter().map(|(address, span)| (address as u64, span)).collect()))
     }
 
     /// The instruction that starts at `address`. One from a macro is in the macro's body.

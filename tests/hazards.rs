@@ -36,6 +36,14 @@ fn stores_take_a_place_among_the_loads_only_before_rdna() {
 }
 
 #[test]
+fn a_count_in_a_register_is_undecided() {
+    let code = "global_load_dword v0, v[4:5], off; s_waitcnt_vmcnt COUNT, 0; v_mov_b32 v2, v0";
+    run("gfx1030", &code.replace("COUNT", "null"), "").success();
+    let report = stderr(&run("gfx1030", &code.replace("COUNT", "s0"), "").code(3));
+    assert!(report.contains("count from a register"), "{report}");
+}
+
+#[test]
 fn every_path_is_followed() {
     let skipped =
         "ds_read_b32 v0, v1; s_cbranch_scc1 join; s_waitcnt lgkmcnt(0); join:; WAIT; v_mov_b32 v2, v0";

@@ -139,7 +139,8 @@ fn the_command_tells_a_fault_from_what_it_cannot_follow() {
         )
     };
     run("mov (8) r1:d r2:d\nmov (8) r3:d r1:d {I@1}", 0);
-    assert!(run("mov (8) r1:d r2:d\nmov (8) r3:d r1:d", 1).contains("r1 is read too early"));
+    let report = run("L0:\nmov (8) r1:d r2:d // first\n\nmov (8) r3:d r1:d", 1);
+    assert!(report.contains("r1 is read too early") && report.contains("k.s:4:1"), "{report}");
     assert!(run("mov (8) r1:d", 2).contains("expected a register"));
     assert!(run("jmpi r4.0", 3).contains("address in a register"));
     assert!(run(".byte 127, 0, 0, 32, 0, 0, 0, 0", 3).contains("no opcode 0x7f"));

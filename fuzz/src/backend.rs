@@ -198,7 +198,7 @@ pub(crate) fn refusal(error: &ToolError) -> Outcome {
 }
 
 /// Runs the checker, and the problem executor too if it is given a seed.
-pub fn judge_allocation(
+pub(crate) fn judge_allocation(
     problem: &Problem,
     allocation: &Allocation,
     seed: Option<u64>,
@@ -219,7 +219,20 @@ pub fn judge_allocation(
     executed.map(drop).map_err(|failure| Outcome::fault(Oracle::ProblemExecutor, "wrong-input", failure))
 }
 
-pub(crate) fn run(case: &Case, object: &dyn Kernels, kernel: usize, effort: Effort) -> Result<(), Outcome> {
+/// Runs one kernel of what an outside compiler has built, if that could be read.
+pub(crate) fn run_named(
+    case: &Case,
+    object: Result<&impl Kernels, &impl ToString>,
+    name: &str,
+) -> Result<(), Outcome> {
+    let object = object.map_err(|error| Outcome::Undecided(error.to_string()))?;
+    let kernel = object.names().iter().position(|&it| it == name);
+    let kernel =
+        kernel.ok_or_else(|| Outcome::fault(Oracle::Compiler, "no-kernel", "the kernel is missing"))?;
+    run(case, object, kernel, Effort::Thorough)
+}
+
+fn run(case: &Case, object: &dyn Kernels, kernel: usize, effort: Effort) -> Result<(), Outcome> {
     let mut runner = Runner::new(&case.program, object, kernel);
     let ran = if effort != Effort::Quick {
         runner.run_all(case.seed)

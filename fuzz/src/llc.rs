@@ -8,7 +8,7 @@ use wavecheck_interop::mir::{Look, Module, Stage};
 use wavecheck_interop::tool::ToolError;
 use wavecheck_interop::{code_object, llvm_ir};
 
-use crate::backend::{self, Effort, Fault, Oracle, Outcome, run, without_panic};
+use crate::backend::{self, Effort, Fault, Oracle, Outcome, run_named, without_panic};
 use crate::generate::Case;
 
 /// The IR of cases for one target and wave size. Their kernels are `k0`, `k1` and so on.
@@ -86,12 +86,7 @@ fn together(llc: &Llc, target: Target, cases: &[&Case], effort: Effort) -> Resul
         let checked =
             found.get(&name).cloned().or(unchecked.clone().map(Outcome::Undecided)).map_or(Ok(()), Err);
         let Some(object) = &object else { return checked };
-        let object = object.as_ref().map_err(|error| Outcome::Undecided(error.to_string()))?;
-
-        let kernel = object.kernels.iter().position(|kernel| kernel.name == name);
-        let kernel =
-            kernel.ok_or_else(|| Outcome::fault(Oracle::Compiler, "no-kernel", "the kernel is missing"))?;
-        match (checked, run(case, object, kernel, Effort::Thorough)) {
+        match (checked, run_named(case, object.as_ref(), &name)) {
             (Err(Outcome::Fault(Fault { kind, message })), ran) => {
                 let shown = if let Err(Outcome::Fault(run)) = ran {
                     format!("and on the model {}", run.message)
@@ -106,7 +101,8 @@ fn together(llc: &Llc, target: Target, cases: &[&Case], effort: Effort) -> Resul
     Ok(cases.iter().enumerate().map(|it| without_panic(|| judge(it))).collect())
 }
 
-/// Adds the outcome of each function that does not hold. An error says why none could be checked.
+/// Adds the outcome of each function that does not hold, though no doubt in place of a fault. An error says
+/// why none could be checked.
 fn check(
     stage: Stage,
     texts: [&str; 2],
@@ -136,7 +132,10 @@ fn check(
             }
         };
         let outcome = without_panic(|| judge(Look::Quick).or_else(|_| judge(Look::Careful)));
-        found.extend((outcome != Outcome::Holds).then(|| (name.to_owned(), outcome)));
+        let has_fault = matches!(found.get(name), Some(Outcome::Fault(_)));
+        if outcome.kind().is_some() || outcome != Outcome::Holds && !has_fault {
+            found.insert(name.to_owned(), outcome);
+        }
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use wavecheck_interop::tool::ToolError;
 use wavecheck_interop::{ocloc, opencl, zebin};
 use wavecheck_xe::target::Target;
 
-use crate::backend::{Effort, Oracle, Outcome, refusal, run, without_panic};
+use crate::backend::{Outcome, refusal, run_named, without_panic};
 use crate::generate::Case;
 
 /// The OpenCL C of some cases. Their kernels are `k0`, `k1` and so on.
@@ -36,12 +36,6 @@ pub(crate) fn judge(target: Target, cases: &[&Case]) -> Result<Vec<Outcome>, Too
 
 fn outcomes(bytes: &[u8], cases: &[&Case]) -> Vec<Outcome> {
     let module = zebin::read(bytes);
-    let judge = |(at, case): (usize, &&Case)| {
-        let module = module.as_ref().map_err(|error| Outcome::Undecided(error.to_string()))?;
-        let kernel = module.kernels.iter().position(|kernel| kernel.name == format!("k{at}"));
-        let kernel =
-            kernel.ok_or_else(|| Outcome::fault(Oracle::Compiler, "no-kernel", "the kernel is missing"))?;
-        run(case, module, kernel, Effort::Thorough)
-    };
+    let judge = |(at, case): (usize, &&Case)| run_named(case, module.as_ref(), &format!("k{at}"));
     cases.iter().enumerate().map(|it| without_panic(|| judge(it))).collect()
 }

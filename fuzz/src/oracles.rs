@@ -6,6 +6,8 @@ use wavecheck_amd::descriptor::Descriptor;
 use wavecheck_amd::isa::{self, Rule};
 use wavecheck_amd::object::{CodeObject, Kernel};
 use wavecheck_amd::target::Target;
+use wavecheck_check::hazards;
+use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::launch::{Given, Kernels, Launch, Parameter};
 use wavecheck_core::memory::Memory;
 use wavecheck_core::program;
@@ -15,7 +17,9 @@ use wavecheck_impl::alloc::{allocate, allocate_with};
 use wavecheck_impl::asm::assemble;
 use wavecheck_impl::encode::encode;
 use wavecheck_impl::target::Options;
+use wavecheck_impl::xe as intel;
 use wavecheck_interop::{aco, code_object, mir, zebin};
+use wavecheck_xe as xe;
 
 use crate::backend::{Backend, Oracle, Outcome, judge_allocation};
 use crate::generate::{Case, Instruction, RawProblem};
@@ -79,6 +83,26 @@ pub fn encode_then_decode(bytes: &[u8]) {
 /// Whatever decodes can be printed, encoded again and run, and nothing panics.
 pub fn decode(bytes: &[u8]) {
     let Some((&choice, code)) = bytes.split_first() else { return };
+    decode_amd(choice, code);
+    decode_intel(intel_target(choice.into()), code);
+}
+
+fn intel_target(choice: usize) -> xe::target::Target {
+    xe::target::Target::ALL[choice % xe::target::Target::ALL.len()]
+}
+
+fn decode_intel(target: xe::target::Target, code: &[u8]) {
+    if let Ok(inst) = xe::isa::decode(target, code) {
+        let (text, mut again) = (inst.printed(target).to_string(), Vec::new());
+        intel::encode::encode(target, &inst, &mut again).unwrap_or_else(|error| panic!("{text}: {error}"));
+        assert_eq!(xe::isa::decode(target, &again), Ok(inst), "{text}");
+    }
+    hazards::xe::check(target, code);
+    let kernels = vec![xe::object::Kernel::new("k", code.to_vec(), WaveSize::W16, 128)];
+    run_briefly(&xe::object::Module { target, kernels, segments: Vec::new() });
+}
+
+fn decode_amd(choice: u8, code: &[u8]) {
     let target = Target::all().cycle().nth((choice / 2).into()).unwrap_or_default();
     let wave = target.wave_sizes()[usize::from(choice) % target.wave_sizes().len()];
     if let Ok(inst) = isa::decode(target, wave, code) {
@@ -88,6 +112,7 @@ pub fn decode(bytes: &[u8]) {
         assert_eq!(isa::decode(target, wave, &again), Ok(inst));
         assert!(inst.printed(target, wave).to_string().starts_with(inst.opcode.name));
     }
+    hazards::amd::check(target, wave, code);
     let kernel = Kernel::bare(Descriptor::new(target, wave, [target.sgprs(), target.vgprs(), 16], 256, 256));
     run_briefly(&CodeObject::of_code(target, code.to_vec(), kernel));
 }
@@ -163,12 +188,13 @@ pub fn parse_code_object(bytes: &[u8]) {
     functions.for_each(|function| assert!(function.bytes.len() <= bytes.len()));
 }
 
-/// Any text assembles, or gives errors that point into it. Its length picks the target.
+/// Any text assembles, or gives errors that point into it. Its length picks a target of each vendor.
 pub fn parse_assembly(bytes: &[u8]) {
     let (text, targets) = (String::from_utf8_lossy(bytes), Vec::from_iter(Target::of_each_family()));
     let target = targets[bytes.len() % targets.len()];
     let errors = assemble(target, target.default_wave_size(), &text).err().unwrap_or_default();
-    assert!(errors.iter().all(|error| text.get(error.span.range()).is_some()));
+    let others = intel::asm::assemble(intel_target(bytes.len()), &text).err().unwrap_or_default();
+    assert!(errors.iter().chain(&others).all(|error| text.get(error.span.range()).is_some()));
 }
 
 /// Text that reads as ACO's dumps gives problems that can be checked.

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use half::{bf16, f16};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 use serde::Serialize;
+use wavecheck::model::float::{round_to_bfloat, round_to_half};
 
 use super::files;
 
@@ -94,10 +95,8 @@ impl Element {
             (Some(digits), ..) => i128::from_str_radix(digits, 16).ok().and_then(|bits| within(bits, 0)),
             (_, Kind::Signed, _) => text.parse().ok().and_then(|number| within(number, -(1 << (width - 1)))),
             (_, Kind::Unsigned, _) => text.parse().ok().and_then(|number| within(number, 0)),
-            (_, Kind::Brain, _) => text.parse().ok().map(|number| bf16::from_f64(number).to_bits().into()),
-            (_, Kind::Float, 2) => {
-                text.parse().ok().map(|number| f16::from_f64_const(number).to_bits().into())
-            }
+            (_, Kind::Brain, _) => text.parse().ok().map(|number| round_to_bfloat(number).to_bits().into()),
+            (_, Kind::Float, 2) => text.parse().ok().map(|number| round_to_half(number).to_bits().into()),
             (_, Kind::Float, 4) => text.parse().ok().map(|number: f32| number.to_bits().into()),
             (_, Kind::Float, _) => text.parse().ok().map(f64::to_bits),
         };

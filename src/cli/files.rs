@@ -16,8 +16,7 @@ use wavecheck::source_lines::SourceLines;
 
 use super::flags::Gpu;
 pub(super) use output::{
-    carry_on, complain, is_replaceable, make_folder, print, remark, say, status_of_output, write,
-    write_finding,
+    carry_on, complain, is_replaceable, make_folder, remark, say, status_of_output, write, write_finding,
 };
 
 /// The file name that stands for standard input or output.
@@ -95,7 +94,7 @@ pub(super) fn read_code(path: &Path, gpu: Gpu) -> Result<Vec<u8>> {
         .map_err(|error| Draft::from(error.in_file(path.display())).finish())?)
 }
 
-/// Assembly text for an AMD target, with the line of each instruction.
+/// Assembly text, with the line of each instruction.
 pub(super) struct Assembly {
     name: String,
     text: String,
@@ -107,8 +106,14 @@ impl Assembly {
     pub(super) fn of(path: &Path, gpu: Gpu) -> Assembly {
         let read = || {
             let text = is_assembly(path).then(|| read_text(path))?.ok()?;
-            let (target, wave) = gpu.of_assembly(&text).ok()?;
-            Some((SourceLines::of_assembly(&text, target, wave)?, text))
+            let lines = match gpu.intel() {
+                Some(target) => SourceLines::of_intel(&text, target),
+                None => gpu
+                    .of_assembly(&text)
+                    .ok()
+                    .and_then(|(target, wave)| SourceLines::of_assembly(&text, target, wave)),
+            };
+            Some((lines?, text))
         };
         let (lines, text) = read().unwrap_or_default();
         Assembly { name: path.display().to_string(), text, lines }

@@ -77,8 +77,7 @@ struct Saved {
 impl Fuzz {
     pub(super) fn run(self) -> Result<Status> {
         let (backend, started) = (self.compiler.backend(&self.targets)?, Instant::now());
-        std::fs::create_dir_all(&self.out)
-            .with_context(|| format!("cannot make the folder {}", self.out.display()))?;
+        files::make_folder(&self.out)?;
         let seconds = self.seconds.or(self.programs.is_none().then_some(60));
         let campaign = Campaign {
             backend: backend.clone(),
@@ -104,7 +103,7 @@ impl Fuzz {
             anyhow::Ok(())
         });
         progress.finish_and_clear();
-        self.conclude(&tally?, &saved, started.elapsed())
+        Ok(self.conclude(&tally?, &saved, started.elapsed()))
     }
 
     fn unreduced(&self, finding: &Finding) -> PathBuf {
@@ -142,7 +141,7 @@ impl Fuzz {
         Ok(())
     }
 
-    fn conclude(&self, tally: &Tally, saved: &BTreeMap<PathBuf, Saved>, time: Duration) -> Result<Status> {
+    fn conclude(&self, tally: &Tally, saved: &BTreeMap<PathBuf, Saved>, time: Duration) -> Status {
         let status = match tally {
             Tally { faults, .. } if !faults.is_empty() => Status::Fault,
             Tally { programs: 0, .. } => Status::Undecided,
@@ -152,25 +151,19 @@ impl Fuzz {
             let findings: BTreeMap<_, _> =
                 saved.iter().map(|(path, it)| (path.display().to_string(), it)).collect();
             let Tally { programs, statements, rejected, undecided, .. } = tally;
-            files::print(json!({
+            files::say(json!({
                 "status": status, "programs": programs, "statements": statements, "rejected": rejected, "undecided": undecided,
-                "faults": tally.faults.values().sum::<u64>(), "findings": findings, "seconds": time.as_secs_f64(),
-            }))?;
-            return Ok(status);
+                "faults": tally.faults.values().sum::<u64>(), "findings": findings, "seconds": time.as_secs_f64()}));
+            return status;
         }
-        files::print(summary(tally, time))?;
-        tally.undecided.iter().try_for_each(|(reason, count)| {
-            files::print(format_args!("undecided, {count} times: {reason}"))
-        })?;
-        saved.iter().try_for_each(|(path, it)| {
-            files::print(format_args!(
-                "{}: {} statements, caught by the {}",
-                path.display(),
-                it.statements,
-                it.oracle
-            ))
-        })?;
-        Ok(status)
+        files::say(summary(tally, time));
+        for (reason, count) in &tally.undecided {
+            files::say(format_args!("undecided, {count} times: {reason}"));
+        }
+        for (path, Saved { statements, oracle, .. }) in saved {
+            files::say(format_args!("{}: {statements} statements, caught by the {oracle}", path.display()));
+        }
+        status
     }
 }
 

@@ -150,7 +150,7 @@ pub fn allocate_timed(
     problem: &Problem,
     fast_paths: FastPaths,
 ) -> Result<(Allocation, Duration), AllocError> {
-    if problem.banks.values().any(|bank| bank.allocatable.len() > MAX_REGISTERS) {
+    if problem.banks.values().any(|bank| bank.allocatable.len().max(bank.registers.into()) > MAX_REGISTERS) {
         return Err(AllocError::BankTooLarge);
     }
     let packed = pack::packed(problem);

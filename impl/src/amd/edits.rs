@@ -3,6 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 use wavecheck_amd::banks::{DWORD, File};
 use wavecheck_amd::descriptor::Descriptor;
+use wavecheck_amd::isa::syntax::HardwareBits;
 use wavecheck_amd::isa::{BuildError, Inst, Modifier, Operand, code};
 use wavecheck_amd::target::Target;
 use wavecheck_core::problem::{Edit, Lanes, Location};
@@ -57,7 +58,7 @@ pub fn lower_edit(options: Options, edit: &Edit) -> Result<SmallVec<[Inst; 2]>, 
 
 /// What a kernel that uses scratch must do first, where the hardware does not.
 pub(super) fn set_up_scratch(target: Target) -> Result<Vec<Inst>, BuildError> {
-    const HARDWARE_REGISTERS: [i32; 2] = [20, 21];
+    const HARDWARE_REGISTERS: [u32; 2] = [20, 21];
     let [base, offset] = Descriptor::SCRATCH_SGPRS;
     let (is_rdna, [low, high]) = (target.family().is_rdna(), [base, base + 1].map(Operand::Sgpr));
     let sum = if is_rdna {
@@ -70,12 +71,11 @@ pub(super) fn set_up_scratch(target: Target) -> Result<Vec<Inst>, BuildError> {
         build("s_add_u32", &[sum[0], low, Operand::Sgpr(offset)]),
         build("s_addc_u32", &[sum[1], high, Operand::Int(0)]),
     ];
+    let whole = |register| Operand::Imm(HardwareBits { register, start: 0, width: 32 }.immediate() as i32);
     let halves = HARDWARE_REGISTERS.into_iter().zip(sum).filter(|_| is_rdna);
     added
         .into_iter()
-        .chain(
-            halves.map(|(register, half)| build("s_setreg_b32", &[Operand::Imm(register | 31 << 11), half])),
-        )
+        .chain(halves.map(|(register, half)| build("s_setreg_b32", &[whole(register), half])))
         .collect()
 }
 

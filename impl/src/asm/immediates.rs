@@ -1,6 +1,8 @@
 //! Reads the immediates that have a notation of their own.
 
-use wavecheck_amd::isa::syntax::{CHANNELS, COUNTERS, DELAY_PARTS, DEPENDENCIES, VERSION_FLAGS};
+use wavecheck_amd::isa::syntax::{
+    CHANNELS, COUNTERS, DELAY_PARTS, DEPENDENCIES, HardwareBits, VERSION_FLAGS,
+};
 use wavecheck_amd::isa::{Codec, Notation};
 
 use super::error::{Misfit, Why};
@@ -79,7 +81,7 @@ impl Reading<'_, '_> {
         let register = self.named(Notation::Hwreg).map_or_else(|| self.cursor.at_most(63), Ok)?;
         let start = if self.cursor.eat(b',') { self.cursor.at_most(31)? } else { 0 };
         let width = if self.cursor.eat(b',') { self.cursor.within(1..=32)? as u32 } else { 32 };
-        self.cursor.expect(b')', "`)`").map(|()| register | start << 6 | (width - 1) << 11)
+        self.cursor.expect(b')', "`)`").map(|()| HardwareBits { register, start, width }.immediate())
     }
 
     /// Reads such as `vmcnt(0) & lgkmcnt(1)`. `argument` is told which name it follows, and the value so far.

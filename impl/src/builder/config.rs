@@ -1,13 +1,11 @@
 //! What a kernel is built for.
 
 use wavecheck_amd::banks::Caps;
-use wavecheck_amd::target::Target;
+use wavecheck_amd::target::{MAX_GROUP, Target};
 use wavecheck_core::lanes::WaveSize;
 
 use super::BuildError;
 use crate::values::Fit;
-
-const MAX_GROUP: u32 = 1024;
 
 /// Who makes instructions wait for loads, and keeps apart those that the hardware does not.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

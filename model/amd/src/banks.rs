@@ -4,14 +4,15 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::problem::{Bank, BankId, Class, Layout, OccupancyStep, RegisterSet, Spills, Value};
 
+use crate::isa::Special;
 use crate::target::Target;
 
 /// The size of one register, in each lane.
 pub const DWORD: u16 = 4;
 /// The first of the two scalar registers that make up `vcc`.
-pub const VCC: u16 = 106;
+pub const VCC: u16 = Special::VccLo as u16;
 /// Where `m0` is in the scalar bank. Its operand code differs between targets.
-pub const M0: u16 = 125;
+pub const M0: u16 = Special::M0 as u16;
 /// In a unified file, the AGPRs start at a multiple of this.
 pub const AGPR_ALIGN: u16 = 4;
 const SCALAR_REGISTERS: u16 = 128;

@@ -8,6 +8,9 @@ use wavecheck_core::lanes::WaveSize;
 use crate::isa::{self, Table};
 use Family::*;
 
+/// The most work items that a workgroup can have.
+pub const MAX_GROUP: u32 = 1024;
+
 /// One GPU, such as `gfx1101`. The default is `gfx1100`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Target(u8);
@@ -112,7 +115,7 @@ impl Family {
     }
 
     /// A store takes a place among the loads that `vmcnt` counts.
-    pub fn counts_stores_with_loads(self) -> bool {
+    pub(crate) fn counts_stores_with_loads(self) -> bool {
         !self.is_rdna()
     }
 
@@ -217,12 +220,12 @@ impl Target {
     }
 
     /// A wave is given its VGPRs in multiples of this.
-    pub fn vgpr_granule(self, wave: WaveSize) -> u16 {
+    fn vgpr_granule(self, wave: WaveSize) -> u16 {
         per_wave(self.chip().vgpr_granule, wave)
     }
 
     /// The unit in which a kernel descriptor counts VGPRs.
-    pub fn descriptor_vgpr_granule(self, wave: WaveSize) -> u16 {
+    pub(crate) fn descriptor_vgpr_granule(self, wave: WaveSize) -> u16 {
         per_wave(if self.family().has_unified_vgprs() { 16 } else { 8 }, wave)
     }
 

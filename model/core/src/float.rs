@@ -1,7 +1,8 @@
-//! Rounds an `f64` to the formats of 16 bits: once, to nearest, and ties to even.
+//! What it takes to round once: results that keep what an `f64` loses, and rounding to the formats of 16 bits.
 
 use half::{bf16, f16};
 
+/// To nearest, and ties to even.
 #[inline]
 pub fn round_to_half(x: f64) -> f16 {
     f16::from_f64_const(with_sticky_bit(x))
@@ -17,6 +18,67 @@ pub fn round_to_bfloat(x: f64) -> bf16 {
 fn with_sticky_bit(x: f64) -> f64 {
     let bits = x.to_bits();
     f64::from_bits(bits | u64::from(bits as u32 != 0) << 32)
+}
+
+/// The true result is `nearest + rest`, where only the sign of `rest` counts.
+#[derive(Clone, Copy)]
+pub struct Exact {
+    pub nearest: f64,
+    pub rest: f64,
+}
+
+impl From<f64> for Exact {
+    fn from(nearest: f64) -> Exact {
+        Exact { nearest, rest: 0.0 }
+    }
+}
+
+impl From<i128> for Exact {
+    fn from(integer: i128) -> Exact {
+        let nearest = integer as f64;
+        Exact { nearest, rest: (integer - nearest as i128) as f64 }
+    }
+}
+
+impl Exact {
+    /// Between 0 and 1. A NaN becomes 0.
+    pub fn saturated(self) -> Exact {
+        match self.nearest {
+            1.0.. if self.nearest > 1.0 || self.rest >= 0.0 => 1.0.into(),
+            nearest if nearest > 0.0 => self,
+            _ => 0.0.into(),
+        }
+    }
+
+    /// Makes the last bit 1 if anything is lost, so that rounding to a much shorter format gives what
+    /// rounding once would (Boldo and Melquiond, 2008).
+    #[inline]
+    pub fn to_odd(self) -> f64 {
+        let Exact { nearest, rest } = self;
+        let (is_inexact, is_too_large) = (rest.abs() > 0.0, (rest < 0.0) != nearest.is_sign_negative());
+        let toward_zero = nearest.to_bits().wrapping_sub(is_too_large.into());
+        if is_inexact { f64::from_bits(toward_zero | 1) } else { nearest }
+    }
+}
+
+/// Knuth's sum without error.
+#[inline]
+pub fn sum(a: f64, b: f64) -> Exact {
+    let nearest = a + b;
+    let b_part = nearest - a;
+    Exact { nearest, rest: (a - (nearest - b_part)) + (b - b_part) }
+}
+
+pub fn product(a: f64, b: f64) -> Exact {
+    Exact { nearest: a * b, rest: a.mul_add(b, -(a * b)) }
+}
+
+/// `a * b + c`. The rest follows Boldo and Muller, 2011.
+pub fn fused(a: f64, b: f64, c: f64) -> Exact {
+    let (nearest, product) = (a.mul_add(b, c), product(a, b));
+    let low = sum(c, product.rest);
+    let high = sum(product.nearest, low.nearest);
+    Exact { nearest, rest: (high.nearest - nearest) + high.rest + low.rest }
 }
 
 #[cfg(test)]

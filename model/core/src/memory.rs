@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use crate::launch::{Cause, Sink, Space};
 use crate::seeded::{Seeded, Writer};
 use crate::value::Value;
 
@@ -61,6 +62,17 @@ pub enum Refusal {
     ReadOnly,
     /// The value to be stored has undefined bits.
     Undefined,
+}
+
+impl Refusal {
+    /// `place` names the address.
+    pub fn cause(self, space: Space, place: String) -> Cause {
+        match self {
+            Refusal::OutOfBounds => Cause::OutOfBounds { space, place },
+            Refusal::ReadOnly => Cause::ReadOnly { place },
+            Refusal::Undefined => Cause::Undefined(Sink::Store),
+        }
+    }
 }
 
 /// The bytes of a buffer, which are all defined. Workgroups that run in parallel share them.

@@ -59,12 +59,12 @@ impl Target {
     }
 
     /// How many general registers a kernel can ask for.
-    pub fn most_registers(self) -> u32 {
+    pub(crate) fn most_registers(self) -> u32 {
         if self == Gen12Lp { 128 } else { 256 }
     }
 
     /// How many flag registers of 32 bits there are.
-    pub fn flag_registers(self) -> u8 {
+    pub(crate) fn flag_registers(self) -> u8 {
         if self == XeHpc { 4 } else { 2 }
     }
 
@@ -74,7 +74,7 @@ impl Target {
     }
 
     /// How many scoreboard tokens an instruction can name.
-    pub fn encodable_tokens(self) -> u8 {
+    pub(crate) fn encodable_tokens(self) -> u8 {
         if self == XeHpc { 32 } else { 16 }
     }
 

@@ -52,12 +52,6 @@ pub(crate) fn say(line: impl Display) {
     }
 }
 
-/// [`say`], for a caller that chains results. It never fails.
-pub(crate) fn print(line: impl Display) -> Result<()> {
-    say(line);
-    Ok(())
-}
-
 /// Whether `path` is a file or can be made one, and so can be written more than once.
 pub(crate) fn is_replaceable(path: &Path) -> bool {
     !super::is_pipe(path)

@@ -72,7 +72,7 @@ impl<'a> Arbitrary<'a> for Case {
 
 impl Case {
     /// Whether the caps are high enough for any program.
-    pub fn has_enough_registers(&self) -> bool {
+    pub(crate) fn has_enough_registers(&self) -> bool {
         let Caps { vgprs, sgprs } = self.options.caps;
         [
             (vgprs, LEAST_VGPRS + usize::from(whole_wave_vgprs(&self.program, self.options.target))),

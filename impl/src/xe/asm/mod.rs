@@ -7,6 +7,8 @@ mod instruction;
 mod literal;
 mod operand;
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 use wavecheck_core::source::{ParseError, Span};
 use wavecheck_xe::isa::{Inst, Named, Op, Operand};
@@ -18,15 +20,41 @@ use instruction::{Labels, Reader};
 
 /// The code of `text`, or an error for each line that is wrong.
 pub fn assemble(target: Target, text: &str) -> Result<Vec<u8>, Vec<ParseError>> {
+    assemble_and_tell(target, text, |_, _| {})
+}
+
+/// The address of each instruction of `text`, and where it stands there.
+pub fn statements(target: Target, text: &str) -> Result<Vec<(usize, Span)>, Vec<ParseError>> {
+    let mut all = Vec::new();
+    assemble_and_tell(target, text, |address, read| all.push((address, without_comment(text, read))))?;
+    Ok(all)
+}
+
+fn without_comment(text: &str, read: Range<usize>) -> Span {
+    let length = text[read.clone()].split("//").next().unwrap_or_default().trim_end().len();
+    Span::from(read.start..read.start + length)
+}
+
+/// `tell` gets the address of each statement that gives code, and the text that was read for it.
+fn assemble_and_tell(
+    target: Target,
+    text: &str,
+    mut tell: impl FnMut(usize, Range<usize>),
+) -> Result<Vec<u8>, Vec<ParseError>> {
     let (code, (labels, branches)) = (Vec::with_capacity(text.len() / 4), Default::default());
     let (mut assembler, mut cursor, mut errors) =
         (Assembler { target, text, code, labels, branches }, Cursor::new(text), Vec::new());
     while !cursor.is_done() {
         if cursor.is_at_end_of_statement() {
             cursor.at += 1;
-        } else if let Err(error) = assembler.statement(&mut cursor) {
+            continue;
+        }
+        let (address, start) = (assembler.code.len(), cursor.at);
+        if let Err(error) = assembler.statement(&mut cursor) {
             errors.push(*error);
             cursor.skip_line();
+        } else if assembler.code.len() > address {
+            tell(address, start..cursor.at);
         }
     }
     for branch in std::mem::take(&mut assembler.branches) {
@@ -69,9 +97,10 @@ impl<'a> Assembler<'a> {
         }
         let address = self.code.len();
         if let Err(why) = encode(self.target, &reader.inst, &mut self.code) {
-            let end =
-                start + self.text[start..cursor.at].split("//").next().unwrap_or_default().trim_end().len();
-            return Err(Box::new(ParseError::new(start..end, why.to_string())));
+            return Err(Box::new(ParseError::new(
+                without_comment(self.text, start..cursor.at),
+                why.to_string(),
+            )));
         }
         if reader.labels != [None; 2] {
             self.branches.push((reader.inst, address, reader.labels));

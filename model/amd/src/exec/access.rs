@@ -149,11 +149,9 @@ impl Wave {
                     let value = self.read(&piece.register.as_source(), at.lane);
                     if let Some(address) = at.in_shared(piece) {
                         let old = self.load(at, piece.offset, piece.size, around)?;
-                        let changed = (old.bits ^ value.bits) & !(old.undefined & value.undefined)
-                            | old.undefined ^ value.undefined;
                         around
                             .races
-                            .note_store(address, piece.size, changed)
+                            .note_store(address, piece.size, old, value)
                             .map_err(|race| race.in_lane(Some(at.lane)))?;
                     }
                     self.store(at, piece.offset, piece.size, value, around)?;
@@ -280,11 +278,7 @@ impl Wave {
                 format!("byte {} of scratch ({} bytes)", address as i32, self.scratch[0].size())
             }
         };
-        match refusal {
-            Refusal::OutOfBounds => Cause::OutOfBounds { space, place },
-            Refusal::ReadOnly => Cause::ReadOnly { place },
-            Refusal::Undefined => Cause::Undefined(Sink::Store),
-        }
+        refusal.cause(space, place)
     }
 
     /// Compilers widen a scalar load past the end of its data where alignment makes that safe. So only

@@ -85,15 +85,10 @@ impl Float for f64 {
     }
 }
 
-/// A sum whose last bit is set if it is inexact, so that rounding it again to a much shorter format
-/// gives what rounding once would (Boldo and Melquiond, 2008).
+/// A sum that can be rounded again to a much shorter format.
 #[inline]
 pub(super) fn sum_to_odd(a: f64, b: f64) -> f64 {
-    let sum = a + b;
-    let b_part = sum - a;
-    let error = (a - (sum - b_part)) + (b - b_part);
-    let (is_inexact, is_too_large) = (error.abs() > 0.0, (error < 0.0) != (sum < 0.0));
-    f64::from_bits(if is_inexact { (sum.to_bits() - u64::from(is_too_large)) | 1 } else { sum.to_bits() })
+    wavecheck_core::float::sum(a, b).to_odd()
 }
 
 /// A quiet NaN loses to a number, and -0 is less than 0.

@@ -13,9 +13,7 @@ use super::wave::Wave;
 use crate::descriptor::Setting;
 use crate::isa::code;
 use crate::object::{ArgumentKind, CodeObject, Kernel};
-use crate::target::Target;
-
-const MAX_GROUP: u32 = 1024;
+use crate::target::{MAX_GROUP, Target};
 
 const MAX_PRIVATE_BYTES: u64 = 256 << 10;
 /// What each lane gets on top of its fixed scratch if the kernel recurses or calls through pointers.
@@ -120,7 +118,7 @@ impl<'a> Dispatch<'a> {
             let mut wave = Wave::new(
                 size,
                 lanes,
-                descriptor.vector_files(self.target)[1].end,
+                descriptor.vector_files(self.target)[1].clone(),
                 FloatMode(descriptor.get(Setting::FLOAT_MODE)),
             );
             wave.pc = self.kernel.entry;

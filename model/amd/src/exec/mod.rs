@@ -33,7 +33,8 @@ mod wave;
 use std::ops::Range;
 
 use wavecheck_core::launch::{
-    Cause, Coverage, Groups, Kernels, Launch, Parameter, Run, Signature, Site, Space, Stop, Traced,
+    Cause, Coverage, Groups, Kernels, Launch, Parameter, Progress, Run, Signature, Site, Space, Stop, Traced,
+    take_turns,
 };
 use wavecheck_core::memory::{Bytes, Memory};
 
@@ -41,7 +42,7 @@ pub use self::form::Form;
 
 use self::launch::Dispatch;
 use self::step::{Access, Action, Address, Step};
-use self::wave::{Progress, Surroundings, Wave};
+use self::wave::{Surroundings, Wave};
 use crate::descriptor::Setting;
 use crate::object::{ArgumentKind, CodeObject, Kernel};
 
@@ -76,36 +77,26 @@ impl<'a> Executable<'a> {
         });
     }
 
-    /// A wave that has ended no longer holds the others at a barrier.
     fn run_group(
         &mut self,
         group: [u32; 3],
         waves: Vec<Wave>,
         around: &mut Surroundings<'_>,
     ) -> Result<(), Stop> {
-        let mut waves: Vec<_> = waves.into_iter().map(Some).collect();
-        while waves.iter().any(Option::is_some) {
-            around.races.pass_barrier();
-            for (index, slot) in waves.iter_mut().enumerate() {
-                let Some(wave) = slot else { continue };
-                around.races.start_turn(index);
-                let site = |this: &Self, address| Site {
-                    address,
-                    instruction: this.text_at(address),
-                    group,
-                    wave: index,
-                };
-                let progress = match self.tracer {
-                    Some(_) => self.run_traced(wave, around, site),
-                    None => self.run_wave(wave, around, around.step_limit),
-                };
-                let progress = progress.and_then(|it| it.ok_or(Cause::StepLimit(around.step_limit).into()));
-                let progress =
-                    progress.map_err(|stop| Stop { site: Some(Box::new(site(self, wave.pc))), ..stop })?;
-                slot.take_if(|_| progress == Progress::Ended);
-            }
-        }
-        Ok(())
+        take_turns(waves, around, |index, wave, around| {
+            let site = |this: &Self, address| Site {
+                address,
+                instruction: this.text_at(address),
+                group,
+                wave: index,
+            };
+            let progress = match self.tracer {
+                Some(_) => self.run_traced(wave, around, site),
+                None => self.run_wave(wave, around, around.step_limit),
+            };
+            let progress = progress.and_then(|it| it.ok_or(Cause::StepLimit(around.step_limit).into()));
+            progress.map_err(|stop| Stop { site: Some(Box::new(site(self, wave.pc))), ..stop })
+        })
     }
 
     /// Says why it paused, unless the launch has run `limit` instructions first.
@@ -131,14 +122,14 @@ impl<'a> Executable<'a> {
         around: &mut Surroundings<'_>,
         site: impl Fn(&Self, u64) -> Site,
     ) -> Result<Option<Progress>, Stop> {
-        let (mut progress, [_, agprs]) = (None, self.kernel.descriptor.vector_files(self.object.target));
+        let mut progress = None;
         while progress.is_none() && around.steps < around.step_limit {
             let before = wave.clone();
             progress = self.run_wave(wave, around, around.steps + 1)?;
             let traced = Traced {
                 site: site(self, before.pc),
                 exec: before.exec(),
-                changes: trace::changes(&before, wave, agprs.start),
+                changes: trace::changes(&before, wave),
             };
             self.tracer.iter_mut().for_each(|tracer| tracer(traced.clone()));
         }

@@ -9,11 +9,12 @@ use wavecheck_core::value::Value;
 
 use super::lanewise::Meaning;
 use super::matrix::Matrix;
+use crate::isa::Special;
 
 /// The scalar file holds the SGPRs, and these above them.
-pub(super) const VCC: usize = 106;
-pub(super) const M0: usize = 125;
-pub(super) const EXEC: usize = 126;
+pub(super) const VCC: usize = Special::VccLo as usize;
+pub(super) const M0: usize = Special::M0 as usize;
+pub(super) const EXEC: usize = Special::ExecLo as usize;
 pub(super) const SCC: usize = 128;
 pub(super) const SCALARS: usize = 130;
 

@@ -6,8 +6,7 @@ use wavecheck_core::value::Value;
 use super::step::{EXEC, M0, SCALARS, SCC, VCC};
 use super::wave::Wave;
 
-/// `first_agpr` is the place of `a0` among the vector registers.
-pub(super) fn changes(before: &Wave, after: &Wave, first_agpr: usize) -> Vec<Change> {
+pub(super) fn changes(before: &Wave, after: &Wave) -> Vec<Change> {
     let differing = |lane, old: Value, new: Value| {
         let [old, new] = [old, new].map(|value| value.defined().map(|bits| bits as u32));
         (old != new).then_some((lane, new))
@@ -32,8 +31,7 @@ pub(super) fn changes(before: &Wave, after: &Wave, first_agpr: usize) -> Vec<Cha
         let values: Vec<_> = (0..after.size.lanes())
             .filter_map(|lane| differing(Some(lane), old.get(lane), new.get(lane)))
             .collect();
-        let register = if at < first_agpr { format!("v{at}") } else { format!("a{}", at - first_agpr) };
-        (!values.is_empty()).then_some(Change { register, values })
+        (!values.is_empty()).then(|| Change { register: after.vector_name(at), values })
     });
     scalars.chain(vectors).collect()
 }

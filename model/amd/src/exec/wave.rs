@@ -1,7 +1,9 @@
 //! The state of one wave, and what each step does to it.
 
+use std::ops::Range;
+
 use wavecheck_core::lanes::{LaneMask, WaveSize};
-use wavecheck_core::launch::{Cause, Races, Sink, Stop};
+use wavecheck_core::launch::{Cause, Progress, Races, Sink, Stop};
 use wavecheck_core::memory::{Bytes, Memory};
 use wavecheck_core::registers::{File, Load, Queue, RegisterBytes, ScalarFile, VectorRegister};
 use wavecheck_core::value::Value;
@@ -48,11 +50,10 @@ pub(super) enum Pipe {
     ScalarMemory,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Progress {
-    Running,
-    AtBarrier,
-    Ended,
+impl AsMut<Races> for Surroundings<'_> {
+    fn as_mut(&mut self) -> &mut Races {
+        &mut self.races
+    }
 }
 
 #[derive(Clone)]
@@ -63,6 +64,8 @@ pub(super) struct Wave {
     pub(super) pc: u64,
     pub(super) scalars: ScalarFile,
     pub(super) vectors: Vec<VectorRegister>,
+    /// The place of `a0` among those.
+    first_agpr: usize,
     /// One for each lane.
     pub(super) scratch: Vec<Bytes>,
     pub(super) mode: FloatMode,
@@ -79,17 +82,18 @@ pub(super) fn require(value: Value, sink: Sink, lane: Option<usize>) -> Result<u
 }
 
 impl Wave {
-    /// A wave in which exec holds `lanes`, and every other register is undefined.
-    pub(super) fn new(size: WaveSize, lanes: LaneMask, vgprs: usize, mode: FloatMode) -> Wave {
+    /// A wave in which exec holds `lanes`, and every other register is undefined. `agprs` follow its VGPRs.
+    pub(super) fn new(size: WaveSize, lanes: LaneMask, agprs: Range<usize>, mode: FloatMode) -> Wave {
         let mut scalars = ScalarFile::new(SCALARS);
         scalars.set(EXEC, 64, Value::new(lanes.0));
-        let vectors = vec![VectorRegister::default(); vgprs];
+        let vectors = vec![VectorRegister::default(); agprs.end];
         Wave {
             size,
             number: 0,
             pc: 0,
             scalars,
             vectors,
+            first_agpr: agprs.start,
             scratch: Vec::new(),
             mode,
             permute_lanes: size.lanes(),
@@ -341,6 +345,10 @@ impl Wave {
         Ok(())
     }
 
+    pub(super) fn vector_name(&self, register: usize) -> String {
+        register.checked_sub(self.first_agpr).map_or_else(|| format!("v{register}"), |it| format!("a{it}"))
+    }
+
     fn check_arrived(
         &self,
         bytes: &RegisterBytes,
@@ -354,7 +362,7 @@ impl Wave {
             return Ok(());
         };
         let (register, lane) = match bytes.file {
-            File::Vector => (format!("v{register}"), (load.lanes & lanes).lowest()),
+            File::Vector => (self.vector_name(register), (load.lanes & lanes).lowest()),
             File::Scalar if register & !1 == VCC => ("vcc".to_owned(), None),
             File::Scalar => (format!("s{register}"), None),
         };

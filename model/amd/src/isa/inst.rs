@@ -170,7 +170,7 @@ impl Inst {
 
     /// Those of each operand that names any, with what is done to them.
     #[inline]
-    pub fn all_registers(&self, wave: WaveSize) -> impl Iterator<Item = (Role, Range<u32>)> {
+    pub(crate) fn all_registers(&self, wave: WaveSize) -> impl Iterator<Item = (Role, Range<u32>)> {
         let operands = self.opcode.operands().iter().enumerate();
         operands.filter_map(move |(n, spec)| Some((spec.role, self.registers(n, wave)?)))
     }
@@ -217,7 +217,7 @@ impl Inst {
 
     /// Whether the bit of operand `n` is set in `Abs`, `Neg`, `NegLo`, `NegHi`, `OpSel` or `OpSelHi`.
     #[inline]
-    pub fn operand_has(&self, n: usize, modifier: Modifier) -> bool {
+    pub(crate) fn operand_has(&self, n: usize, modifier: Modifier) -> bool {
         self.opcode.operands()[n].modifier_bit.is_some_and(|bit| self.modifier(modifier) >> bit & 1 == 1)
     }
 

@@ -18,6 +18,28 @@ pub const DEPENDENCIES: [(&str, u32, u32); 7] = [
     ("depctr_vm_vsrc", 2, 7),
 ];
 
+/// Some bits of a hardware register, as `hwreg(...)` names them.
+#[derive(Clone, Copy)]
+pub struct HardwareBits {
+    pub register: u32,
+    pub start: u32,
+    pub width: u32,
+}
+
+impl HardwareBits {
+    pub fn of(immediate: u32) -> HardwareBits {
+        HardwareBits {
+            register: immediate & 63,
+            start: immediate >> 6 & 31,
+            width: (immediate >> 11 & 31) + 1,
+        }
+    }
+
+    pub fn immediate(self) -> u32 {
+        self.register | self.start << 6 | (self.width - 1) << 11
+    }
+}
+
 const DELAYS: &[&str] = &[
     "NO_DEP",
     "VALU_DEP_1",

@@ -105,7 +105,7 @@ impl Table {
     }
 
     /// The name of a value in one of the table's sets.
-    pub fn name_of(&self, set: &'static str, value: u32) -> Option<&str> {
+    pub(crate) fn name_of(&self, set: &'static str, value: u32) -> Option<&str> {
         self.names.get(&(set, value)).map(String::as_str)
     }
 

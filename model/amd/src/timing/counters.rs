@@ -127,6 +127,12 @@ impl Wait {
     }
 }
 
+/// Whether `inst` is a wait to whose count a register adds, as `s_waitcnt_vmcnt s0, 0` is.
+pub fn counts_in_a_register(inst: &Inst) -> bool {
+    inst.opcode.operation.starts_with("s_waitcnt_")
+        && inst.operands().any(|it| !matches!(it, Operand::Imm(_) | Operand::NULL))
+}
+
 impl Waits {
     pub fn get(self, counter: Counter) -> Option<u32> {
         self.0[counter as usize]

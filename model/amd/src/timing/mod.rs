@@ -9,7 +9,7 @@ mod touches;
 
 use std::sync::OnceLock;
 
-pub use counters::{Counter, Order, Ticket, Waits};
+pub use counters::{Counter, Order, Ticket, Waits, counts_in_a_register};
 pub use rules::{Rule, RuleSet, wait_states};
 pub use touches::{Halves, Touch, touches};
 

@@ -6,6 +6,7 @@ use wavecheck_core::lanes::WaveSize;
 
 use super::touches::Port;
 use super::{Facts, Halves, Touch, Unit};
+use crate::isa::syntax::HardwareBits;
 use crate::isa::{Inst, Modifier, Opcode, Operand, Role, Slot, Special, code};
 use crate::target::{Family, Target};
 
@@ -258,7 +259,9 @@ impl Registers {
                 is_used.then(|| Halves::of(Special::M0, 1)).and_then(look)
             }
             Registers::Hardware => match inst.named("simm") {
-                Some(Operand::Imm(bits)) => look(Halves::registers(code::OFF + 1 + (bits as u32 & 63), 1)),
+                Some(Operand::Imm(bits)) => {
+                    look(Halves::registers(code::OFF + 1 + HardwareBits::of(bits as u32).register, 1))
+                }
                 _ => None,
             },
             Registers::WideData => {

@@ -5,12 +5,14 @@ mod kernels;
 mod races;
 mod stop;
 mod trace;
+mod turns;
 
 pub use groups::{Group, Groups};
 pub use kernels::{Kernels, Parameter, Run, Signature};
 pub use races::Races;
 pub use stop::{Cause, Sink, Site, Space, Stop};
 pub use trace::{Change, Traced};
+pub use turns::{Progress, take_turns};
 
 /// How much of a kernel has run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

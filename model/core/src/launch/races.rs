@@ -4,6 +4,7 @@
 //! also order waves: one that reads an atomic's result is taken to follow all that have done one.
 
 use super::stop::Cause;
+use crate::value::Value;
 
 /// A set of the waves of a workgroup.
 type Waves = u64;
@@ -35,11 +36,11 @@ impl Races {
         self.bytes.resize(bytes, Uses::default());
     }
 
-    pub fn pass_barrier(&mut self) {
+    pub(super) fn pass_barrier(&mut self) {
         (self.interval, self.released) = (self.interval.wrapping_add(1), 0);
     }
 
-    pub fn start_turn(&mut self, wave: usize) {
+    pub(super) fn start_turn(&mut self, wave: usize) {
         (self.wave, self.followed) = (1 << wave, 1 << wave);
     }
 
@@ -57,9 +58,11 @@ impl Races {
         })
     }
 
-    /// `changed` has a bit set in each byte that gets another value.
     #[inline]
-    pub fn note_store(&mut self, address: u64, size: usize, changed: u64) -> Result<(), Cause> {
+    pub fn note_store(&mut self, address: u64, size: usize, old: Value, new: Value) -> Result<(), Cause> {
+        // Bits that stay undefined are no change: nothing may depend on them.
+        let changed =
+            (old.bits ^ new.bits) & !(old.undefined & new.undefined) | old.undefined ^ new.undefined;
         let (wave, followed) = (self.wave, self.followed);
         self.visit(address, size, |byte, uses| {
             if changed >> (8 * byte) & 0xff == 0 {

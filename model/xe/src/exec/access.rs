@@ -3,7 +3,7 @@
 //! Hardware answers an access outside a bound surface with zeros, or drops it. No language allows one, so
 //! here it is a fault.
 
-use wavecheck_core::launch::{Cause, Sink, Space};
+use wavecheck_core::launch::{Cause, Space};
 use wavecheck_core::memory::{Bytes, Refusal};
 use wavecheck_core::seeded::Writer;
 use wavecheck_core::value::Value;
@@ -52,12 +52,7 @@ fn beyond(bytes: &Bytes, space: Space, name: &str, offset: u64) -> Cause {
 
 impl Surroundings<'_> {
     fn refusal(&self, refusal: Refusal, address: u64) -> Cause {
-        let place = self.memory.describe(address);
-        match refusal {
-            Refusal::OutOfBounds => Cause::OutOfBounds { space: Space::Global, place },
-            Refusal::ReadOnly => Cause::ReadOnly { place },
-            Refusal::Undefined => Cause::Undefined(Sink::Store),
-        }
+        refusal.cause(Space::Global, self.memory.describe(address))
     }
 }
 
@@ -130,11 +125,7 @@ impl Thread {
     ) -> Result<(), Cause> {
         if place.surface == Surface::Shared {
             let old = self.fetch(place, around)?;
-            around.races.note_store(
-                place.address,
-                place.size,
-                old.bits ^ value.bits | old.undefined | value.undefined,
-            )?;
+            around.races.note_store(place.address, place.size, old, value)?;
         }
         self.put(place, value, around)
     }

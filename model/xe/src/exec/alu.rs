@@ -2,10 +2,11 @@
 
 use std::cmp::Ordering;
 
+use wavecheck_core::float::Exact;
 use wavecheck_core::launch::Cause;
 use wavecheck_core::value::{Spread, Value, low_bits};
 
-use super::floats::{self, Exact, Mode};
+use super::floats::{self, Mode};
 use super::integers::{self, Context};
 use crate::isa::{Condition, Detail, Inst, Op, Operand, Options, Reg, Type};
 use crate::target::Target;

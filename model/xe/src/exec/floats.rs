@@ -4,7 +4,7 @@
 //! round once, in any direction, to any of the formats.
 
 use half::f16;
-use wavecheck_core::float::round_to_half;
+use wavecheck_core::float::{Exact, fused, product, round_to_half, sum};
 
 use crate::isa::{MathFn, Op, Type};
 
@@ -18,67 +18,6 @@ enum Rounding {
     Up,
     Down,
     TowardZero,
-}
-
-/// The true result is `nearest + rest`, where only the sign of `rest` counts.
-#[derive(Clone, Copy)]
-pub(super) struct Exact {
-    pub(super) nearest: f64,
-    rest: f64,
-}
-
-impl From<f64> for Exact {
-    fn from(nearest: f64) -> Exact {
-        Exact { nearest, rest: 0.0 }
-    }
-}
-
-impl From<i128> for Exact {
-    fn from(integer: i128) -> Exact {
-        let nearest = integer as f64;
-        Exact { nearest, rest: (integer - nearest as i128) as f64 }
-    }
-}
-
-impl Exact {
-    /// Between 0 and 1. A NaN becomes 0.
-    pub(super) fn saturated(self) -> Exact {
-        match self.nearest {
-            1.0.. if self.nearest > 1.0 || self.rest >= 0.0 => 1.0.into(),
-            nearest if nearest > 0.0 => self,
-            _ => 0.0.into(),
-        }
-    }
-
-    /// Makes the last bit 1 if anything is lost, so that rounding to a much shorter format gives what
-    /// rounding once would (Boldo and Melquiond, 2008).
-    fn to_odd(self) -> f64 {
-        let Exact { nearest, rest } = self;
-        match nearest.to_bits() & 1 {
-            0 if rest > 0.0 => nearest.next_up(),
-            0 if rest < 0.0 => nearest.next_down(),
-            _ => nearest,
-        }
-    }
-}
-
-/// Knuth's sum without error.
-fn sum(a: f64, b: f64) -> Exact {
-    let nearest = a + b;
-    let b_part = nearest - a;
-    Exact { nearest, rest: (a - (nearest - b_part)) + (b - b_part) }
-}
-
-fn product(a: f64, b: f64) -> Exact {
-    Exact { nearest: a * b, rest: a.mul_add(b, -(a * b)) }
-}
-
-/// `a * b + c`. The rest follows Boldo and Muller, 2011.
-fn fused(a: f64, b: f64, c: f64) -> Exact {
-    let (nearest, product) = (a.mul_add(b, c), product(a, b));
-    let low = sum(c, product.rest);
-    let high = sum(product.nearest, low.nearest);
-    Exact { nearest, rest: (high.nearest - nearest) + high.rest + low.rest }
 }
 
 fn value(ty: Type, bits: u64) -> f64 {

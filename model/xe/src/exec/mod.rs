@@ -18,12 +18,13 @@ mod thread;
 
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::launch::{
-    Cause, Coverage, Group, Groups, Kernels, Launch, Parameter, Races, Run, Signature, Site, Stop, Traced,
+    Cause, Coverage, Group, Groups, Kernels, Launch, Parameter, Progress, Races, Run, Signature, Site, Stop,
+    Traced, take_turns,
 };
 use wavecheck_core::memory::{Bytes, Memory};
 
 use self::launch::Dispatch;
-use self::thread::{Progress, Surroundings, Thread};
+use self::thread::{Surroundings, Thread};
 use crate::isa::{self, Inst};
 use crate::object::{Argument, Kernel, Module};
 
@@ -44,9 +45,8 @@ impl<'a> Executable<'a> {
         Executable { module, kernel, reached: vec![None; kernel.code.len() / SLOT_BYTES], tracer: None }
     }
 
-    /// A thread that has ended no longer holds the others at a barrier.
     fn run_group(&mut self, dispatch: &Dispatch, memory: &Memory, group: Group) -> Result<u64, Stop> {
-        let mut threads: Vec<_> = dispatch.threads(group).into_iter().map(Some).collect();
+        let threads = dispatch.threads(group);
         let shared = Bytes::undefined(dispatch.shared_bytes as usize);
         let mut around = Surroundings {
             memory,
@@ -56,23 +56,16 @@ impl<'a> Executable<'a> {
             steps: group.steps,
         };
         around.races.watch(if threads.len() > 1 { around.shared.size() } else { 0 });
-        while threads.iter().any(Option::is_some) {
-            around.races.pass_barrier();
-            for (wave, slot) in threads.iter_mut().enumerate() {
-                let Some(thread) = slot else { continue };
-                around.races.start_turn(wave);
-                let site = |this: &Self, address| Site {
-                    address,
-                    instruction: this.text_at(address),
-                    group: group.id,
-                    wave,
-                };
-                let progress = self.run_thread(thread, dispatch, &mut around, site);
-                let progress = progress
-                    .map_err(|stop| Stop { site: Some(Box::new(site(self, thread.flow.next))), ..stop })?;
-                slot.take_if(|_| progress == Progress::Ended);
-            }
-        }
+        take_turns(threads, &mut around, |wave, thread, around| {
+            let site = |this: &Self, address| Site {
+                address,
+                instruction: this.text_at(address),
+                group: group.id,
+                wave,
+            };
+            let progress = self.run_thread(thread, dispatch, around, site);
+            progress.map_err(|stop| Stop { site: Some(Box::new(site(self, thread.flow.next))), ..stop })
+        })?;
         Ok(around.steps)
     }
 

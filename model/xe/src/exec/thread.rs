@@ -1,7 +1,7 @@
 //! One hardware thread, and which of its channels an instruction reaches.
 
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Cause, Races, Sink, Stop};
+use wavecheck_core::launch::{Cause, Progress, Races, Sink, Stop};
 use wavecheck_core::memory::{Bytes, Memory};
 use wavecheck_core::value::{Value, low_bits};
 
@@ -33,11 +33,10 @@ pub(super) struct Surroundings<'a> {
     pub(super) steps: u64,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Progress {
-    Running,
-    AtBarrier,
-    Ended,
+impl AsMut<Races> for Surroundings<'_> {
+    fn as_mut(&mut self) -> &mut Races {
+        &mut self.races
+    }
 }
 
 impl Thread {
@@ -95,10 +94,7 @@ impl Thread {
                     all.with_field(at, 1, vote(pair, (1 | 1 << 32) << at, control == AllV))
                 })
             }
-            // From `any2h` on they come in pairs, each for groups of twice the size.
-            control => {
-                in_groups(2 << ((control as u8 - Any2H as u8) / 2), (control as u8 - Any2H as u8) % 2 == 1)
-            }
+            control => control.group().map_or(own, |(size, wants_all)| in_groups(size, wants_all)),
         };
         let holds = holds.field(first, 32);
         Ok(Value { bits: if predicate.inverted { !holds.bits } else { holds.bits }, ..holds })

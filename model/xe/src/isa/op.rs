@@ -118,7 +118,7 @@ impl Op {
     }
 
     #[inline]
-    pub fn takes_predicate(self) -> bool {
+    pub(crate) fn takes_predicate(self) -> bool {
         !matches!(self, Illegal | Nop | Sync | Else | Endif | Csel | Dpas | Dpasw | Srnd)
     }
 

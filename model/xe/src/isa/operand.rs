@@ -157,11 +157,6 @@ impl Operand {
         Operand::Reg(RegOperand::new(reg, 0, Strides::PACKED, Type::Ub))
     }
 
-    /// A register that holds the target of a branch, or takes a return address.
-    pub const fn pointer(reg: Reg, offset: u8) -> Operand {
-        Operand::Reg(RegOperand::new(reg, offset, Strides::PACKED, Type::D))
-    }
-
     #[inline]
     pub fn as_reg(&self) -> Option<&RegOperand> {
         if let Operand::Reg(operand) = self { Some(operand) } else { None }

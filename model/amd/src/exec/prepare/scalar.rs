@@ -8,8 +8,10 @@ use super::Decoded;
 use crate::exec::access::{SCRATCH_APERTURE, SHARED_APERTURE};
 use crate::exec::meanings;
 use crate::exec::step::{Action, Condition, EXEC, M0, Place, SCC, Scalar, Source, VCC};
+use crate::isa::syntax::HardwareBits;
 use crate::isa::{Modifier, Operand, branch_target};
 use crate::target::Family;
+use crate::timing::counts_in_a_register;
 
 /// Hints, cache control, and waits for what the model does at once.
 const IDLE: [&str; 27] = [
@@ -57,30 +59,21 @@ impl Decoded {
             Some(Operand::Imm(immediate)) => immediate,
             _ => 0,
         };
-        let branch = |when| Action::Branch { when, to: branch_target(self.next, immediate as u64) };
-        let branch_if = |register, width, zero| {
-            branch(Some(Condition { register: Source::new(Place::Scalar(register), width), zero }))
-        };
-        let (count, constant) = (Some(immediate as u64), |bits| Source::new(Place::Constant(bits), 32));
-        let [register, start, width] =
-            [immediate & 63, immediate >> 6 & 31, (immediate >> 11 & 31) + 1].map(|it| it as u32);
-        let is_mode = register == MODE.0 && start + width <= MODE.1;
-        let set = |to, from| {
-            Some(Action::Scalar(Scalar {
-                meaning: meanings::scalar("mov_b32")?,
-                sources: [from, Source::NONE, Source::NONE],
-                result: to,
-            }))
-        };
+        match name {
+            _ if IDLE.contains(&name) => Some(Action::Nothing),
+            _ if name.starts_with("wait") => self.wait(name, immediate),
+            _ if name.starts_with("load_") => self.scalar_load(name),
+            _ => (self.control(name, immediate))
+                .or_else(|| self.setting(name, immediate))
+                .or_else(|| self.save_exec(name))
+                .or_else(|| self.scalar_arithmetic(name)),
+        }
+    }
+
+    fn wait(&self, name: &str, immediate: i32) -> Option<Action> {
+        let count = Some(immediate as u64);
         Some(match name {
-            _ if IDLE.contains(&name) => Action::Nothing,
-            "sendmsg" if immediate == DEALLOCATE_VGPRS => Action::Nothing,
-            "endpgm" => Action::End,
-            "barrier" => Action::Barrier,
-            "barrier_signal" if self.inst.named("src0") == Some(WORKGROUP) => Action::Nothing,
-            "barrier_wait" if immediate as i16 == -1 => Action::Barrier,
-            "trap" | "sethalt" => Action::Stop(Cause::Trap),
-            "code_end" => Action::Stop(Cause::NoInstruction),
+            _ if counts_in_a_register(&self.inst) => return None,
             "waitcnt" => {
                 let counts = self.target.table().waits_of(immediate as u32);
                 Action::Wait(
@@ -97,6 +90,23 @@ impl Decoded {
             }
             "wait_storecnt_dscnt" => Action::Wait([None, count.map(|it| it & 63), None]),
             "wait_idle" => Action::Wait([Some(0); 3]),
+            _ => return None,
+        })
+    }
+
+    fn control(&self, name: &str, immediate: i32) -> Option<Action> {
+        let branch = |when| Action::Branch { when, to: branch_target(self.next, immediate as u64) };
+        let branch_if = |register, width, zero| {
+            branch(Some(Condition { register: Source::new(Place::Scalar(register), width), zero }))
+        };
+        Some(match name {
+            "sendmsg" if immediate == DEALLOCATE_VGPRS => Action::Nothing,
+            "endpgm" => Action::End,
+            "barrier" => Action::Barrier,
+            "barrier_signal" if self.inst.named("src0") == Some(WORKGROUP) => Action::Nothing,
+            "barrier_wait" if immediate as i16 == -1 => Action::Barrier,
+            "trap" | "sethalt" => Action::Stop(Cause::Trap),
+            "code_end" => Action::Stop(Cause::NoInstruction),
             "branch" => branch(None),
             "cbranch_scc0" | "cbranch_scc1" => branch_if(SCC, 1, name.ends_with('0')),
             "cbranch_vccz" | "cbranch_vccnz" => branch_if(VCC, self.mask_width(), !name.ends_with("nz")),
@@ -105,6 +115,23 @@ impl Decoded {
             "setpc_b64" | "swappc_b64" => {
                 Action::Jump { link: self.sgpr("sdst"), to: Some(self.named("src0", 64)?) }
             }
+            _ => return None,
+        })
+    }
+
+    /// What reads or writes a hardware register, or has to do with indexing.
+    fn setting(&self, name: &str, immediate: i32) -> Option<Action> {
+        let constant = |bits| Source::new(Place::Constant(bits), 32);
+        let HardwareBits { register, start, width } = HardwareBits::of(immediate as u32);
+        let is_mode = register == MODE.0 && start + width <= MODE.1;
+        let set = |to, from| {
+            Some(Action::Scalar(Scalar {
+                meaning: meanings::scalar("mov_b32")?,
+                sources: [from, Source::NONE, Source::NONE],
+                result: to,
+            }))
+        };
+        Some(match name {
             "round_mode" => Action::SetMode { start: 0, width: 4, bits: constant(immediate as u64) },
             "denorm_mode" => Action::SetMode { start: 4, width: 4, bits: constant(immediate as u64) },
             "setreg_imm32_b32" | "setreg_b32" if is_mode => {
@@ -130,19 +157,19 @@ impl Decoded {
                 to: self.sgpr("sdst")?,
                 index_to: name.starts_with("movreld"),
             },
-            _ if name.starts_with("load_") => {
-                let offset =
-                    Source::new(Place::Constant(i64::from(self.inst.modifier(Modifier::Offset)) as u64), 64);
-                let words = self.inst.opcode.operands()[0].ty.dwords(self.wave) as usize;
-                Action::ScalarLoad {
-                    address: smallvec![self.whole("sbase")?, self.whole("soffset")?, offset],
-                    into: self.sgpr("sdst")?,
-                    words,
-                    narrow: (!name.starts_with("load_b"))
-                        .then(|| (if name.ends_with('8') { 8 } else { 16 }, name.starts_with("load_i"))),
-                }
-            }
-            _ => return self.save_exec(name).or_else(|| self.scalar_arithmetic(name)),
+            _ => return None,
+        })
+    }
+
+    fn scalar_load(&self, name: &str) -> Option<Action> {
+        let offset = Source::new(Place::Constant(i64::from(self.inst.modifier(Modifier::Offset)) as u64), 64);
+        let words = self.inst.opcode.operands()[0].ty.dwords(self.wave) as usize;
+        Some(Action::ScalarLoad {
+            address: smallvec![self.whole("sbase")?, self.whole("soffset")?, offset],
+            into: self.sgpr("sdst")?,
+            words,
+            narrow: (!name.starts_with("load_b"))
+                .then(|| (if name.ends_with('8') { 8 } else { 16 }, name.starts_with("load_i"))),
         })
     }
 

@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use super::{Printed, decimal, hex, signed_hex};
 use crate::isa::Notation;
-use crate::isa::syntax::{CHANNELS, COUNTERS, DELAY_PARTS, DEPENDENCIES, VERSION_FLAGS};
+use crate::isa::syntax::{CHANNELS, COUNTERS, DELAY_PARTS, DEPENDENCIES, HardwareBits, VERSION_FLAGS};
 
 fn call<W: Write>(
     out: &mut W,
@@ -62,8 +62,9 @@ impl Printed<'_> {
             ),
             Notation::Delay => delay(out, value),
             Notation::Hwreg => call(out, "", "hwreg", |out| {
-                self.name_or_number(notation, value & 63, out)?;
-                match (value >> 6 & 31, (value >> 11) + 1) {
+                let HardwareBits { register, start, width } = HardwareBits::of(value);
+                self.name_or_number(notation, register, out)?;
+                match (start, width) {
                     (0, 32) => Ok(()),
                     (start, width) => write!(out, ", {start}, {width}"),
                 }

@@ -6,7 +6,7 @@ mod wait_states;
 use smallvec::{SmallVec, smallvec};
 use wavecheck_amd::isa::{self, Inst, Notation, Operand, Type};
 use wavecheck_amd::target::Target;
-use wavecheck_amd::timing::{Facts, Timing, Touch, touches};
+use wavecheck_amd::timing::{Facts, Timing, Touch, counts_in_a_register, touches};
 use wavecheck_core::lanes::WaveSize;
 
 use super::graph::{Graph, Transfer};
@@ -43,6 +43,9 @@ pub fn check(target: Target, wave: WaveSize, bytes: &[u8]) -> Findings {
     while offset < bytes.len() {
         match isa::decode(target, wave, &bytes[offset..]) {
             Ok(inst) => {
+                if counts_in_a_register(&inst) {
+                    findings.undecided.push((offset, "a wait takes its count from a register".to_owned()));
+                }
                 lines.push(Line { offset, inst, facts: timing.facts(inst.opcode), leaves: Leaves::Not });
                 offset += inst.size();
             }
