@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::opcode::Role;
-use super::register::{Bytes, Physical};
+use super::register::{Bytes, Physical, Tuple};
 
 /// Every text in it is a slice of the file, so `Span::of` gives its place.
 #[derive(Clone, Debug, Default)]
@@ -31,6 +31,11 @@ impl<'a> Body<'a> {
     /// The register operands of `inst`.
     pub fn registers(&self, inst: &Inst<'a>) -> impl Iterator<Item = RegisterOperand> + Clone {
         self.operands(inst).iter().filter_map(Operand::register)
+    }
+
+    /// The position of the block that has the instruction with this index.
+    pub(super) fn block_of(&self, inst: usize) -> usize {
+        self.blocks.partition_point(|block| block.insts.end <= inst)
     }
 
     pub fn class(&self, virtual_register: u32) -> Option<&'a str> {
@@ -79,6 +84,25 @@ impl Operand<'_> {
             _ => None,
         }
     }
+
+    /// The general physical registers that it names.
+    pub(super) fn tuple(&self) -> Option<Tuple> {
+        if let Register::Physical(physical) = self.register()?.register { physical.tuple() } else { None }
+    }
+
+    pub(super) fn is_exec(&self) -> bool {
+        self.register().is_some_and(RegisterOperand::is_exec)
+    }
+
+    pub(super) fn is_explicit(&self) -> bool {
+        self.kind != OperandKind::Annotation
+            && self.register().is_none_or(|it| !it.flags.contains(Flags::IMPLICIT))
+    }
+
+    /// Its value, if it is an immediate that is not negative.
+    pub(super) fn number(&self) -> Option<u32> {
+        self.text.parse().ok()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,6 +127,12 @@ pub enum OperandKind {
 pub struct RegisterOperand {
     pub register: Register,
     pub flags: Flags,
+}
+
+impl RegisterOperand {
+    pub(super) fn is_exec(self) -> bool {
+        matches!(self.register, Register::Physical(Physical::Exec(_)))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -54,8 +54,10 @@ impl Preserved {
 impl Function<'_> {
     /// What a call with this register mask preserves.
     pub(super) fn preserved_by(&self, mask: &str) -> Option<Preserved> {
-        // The field was renamed in the release that changed the convention.
-        Preserved::named(mask, self.field(&["hasEHCatchret"]).is_none())
+        // The release that changed the convention renamed a field and changed the data layout.
+        // With `-simplify-mir` the field is left out.
+        let has = |key| self.field(&[key]).is_some();
+        Preserved::named(mask, has("hasEHContTarget") || !has("hasEHCatchret") && !self.has_old_layout)
     }
 
     /// What it owes its caller. None for a kernel, and for a convention that is not known.

@@ -12,6 +12,8 @@ pub struct Ir<'a> {
     definitions: FxHashMap<&'a str, (&'a str, &'a str)>,
     /// What each `attributes #N` lists, by its `#N`.
     groups: FxHashMap<&'a str, &'a str>,
+    /// Whether it has the data layout of LLVM 20 and earlier.
+    pub(super) has_old_layout: bool,
 }
 
 impl<'a> Ir<'a> {
@@ -37,6 +39,7 @@ impl<'a> Ir<'a> {
             text,
             definitions: lines("define").filter_map(definition).collect(),
             groups: lines("attributes").filter_map(group).collect(),
+            has_old_layout: lines("target datalayout").next().is_some_and(|it| it.contains("-p8:128:128-")),
         }
     }
 

@@ -76,6 +76,7 @@ impl<'a> Module<'a> {
             name,
             body,
             attributes: self.ir.attributes(name),
+            has_old_layout: self.ir.has_old_layout,
             file,
             text,
             fields,
@@ -104,6 +105,8 @@ pub struct Function<'a> {
     pub body: Body<'a>,
     /// Those of the IR function of the same name.
     pub attributes: Attributes<'a>,
+    /// That of the module's [`Ir`].
+    pub(super) has_old_layout: bool,
     file: &'a str,
     pub(super) text: &'a str,
     pub(super) fields: Vec<Field<'a>>,

@@ -29,6 +29,10 @@ impl Bytes {
         self.offset <= other.offset && other.end() <= self.end()
     }
 
+    pub(super) fn overlaps(self, other: Bytes) -> bool {
+        self.offset < other.end() && other.offset < self.end()
+    }
+
     /// The numbers of the registers that these bytes touch.
     pub fn registers(self) -> Range<usize> {
         usize::from(self.offset / DWORD)..usize::from(self.end().div_ceil(DWORD))

@@ -76,9 +76,7 @@ impl<'a> Lowerer<'a, '_> {
         // A copy of exec claims to write it, only so that the scheduler leaves the copy in place.
         let claims = if inst.role == Role::Copy { Flags::IMPLICIT } else { Flags::empty() };
         let writes_exec = |it: RegisterOperand| {
-            matches!(it.register, Register::Physical(Physical::Exec(_)))
-                && it.flags.contains(Flags::DEF)
-                && !it.flags.intersects(claims)
+            it.is_exec() && it.flags.contains(Flags::DEF) && !it.flags.intersects(claims)
         };
         let is_followed = self.operands.effects.iter().any(|effect| effect.result == MaskRef::Exec);
         match body.insts[insts].iter().find(|inst| body.registers(inst).any(writes_exec)) {

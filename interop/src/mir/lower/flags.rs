@@ -7,9 +7,8 @@ use rustc_hash::FxHashSet;
 use wavecheck_amd::banks::{DWORD, File, VCC};
 use wavecheck_amd::exec::Form;
 
-use crate::mir::body::{Body, Flags, Inst, Operand, OperandKind, Register};
+use crate::mir::body::{Body, Flags, Inst, Operand, Register};
 use crate::mir::opcode::Role;
-use crate::mir::register::Physical;
 
 /// The virtual registers that may hold something else than 0 or -1.
 pub(super) struct FlagRegisters(FxHashSet<u32>);
@@ -20,11 +19,7 @@ impl FlagRegisters {
         loop {
             let count = flags.0.len();
             for inst in &body.insts {
-                let mut sources = body
-                    .operands(inst)
-                    .iter()
-                    .skip(1)
-                    .filter(|it| !it.text.starts_with("implicit") && it.kind != OperandKind::Annotation);
+                let mut sources = body.operands(inst).iter().skip(1).filter(|it| it.is_explicit());
                 let keeps = matches!(inst.role, Role::Copy | Role::Undefine | Role::Bitwise { .. })
                     && sources.all(|it| flags.is_flag(it));
                 let results = body.registers(inst).filter(|it| it.flags.contains(Flags::DEF));
@@ -48,17 +43,16 @@ impl FlagRegisters {
 
     /// Whether `vcc` has all running lanes or none after these instructions.
     pub(super) fn leave_one_in_vcc(&self, body: &Body, insts: &[Inst]) -> bool {
-        let is_vcc = |register| matches!(register, Register::Physical(Physical::Tuple(it)) if it.file == File::Scalar && it.bytes.offset >= VCC * DWORD);
-        let is_exec = |register| matches!(register, Register::Physical(Physical::Exec(_)));
+        let is_vcc = |operand: &Operand| {
+            operand.tuple().is_some_and(|it| it.file == File::Scalar && it.bytes.offset >= VCC * DWORD)
+        };
         let writes = |inst: &&Inst| {
-            body.registers(inst)
-                .any(|it| it.flags.contains(Flags::DEF) && (is_vcc(it.register) || is_exec(it.register)))
+            let mut operands = body.operands(inst).iter().filter(|it| is_vcc(it) || it.is_exec());
+            operands.any(|it| it.register().is_some_and(|it| it.flags.contains(Flags::DEF)))
         };
         insts.iter().rfind(writes).is_some_and(|inst| match (inst.role, body.operands(inst)) {
             (Role::Bitwise { function: Form::And | Form::AndNotSecond, .. }, [result, exec, flag, ..]) => {
-                result.register().is_some_and(|it| is_vcc(it.register))
-                    && exec.register().is_some_and(|it| is_exec(it.register))
-                    && self.is_flag(flag)
+                is_vcc(result) && exec.is_exec() && self.is_flag(flag)
             }
             _ => false,
         })

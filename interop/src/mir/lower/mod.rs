@@ -24,12 +24,12 @@ use wavecheck_core::problem::{
 };
 use wavecheck_core::source::{ParseError, Span};
 
-use super::body::{self, Inst, OperandKind, Register};
+use super::body::{Inst, OperandKind};
 use super::convention::Preserved;
 use super::module::Function;
 use super::opcode::{Branch, Role, TERMINATOR_SUFFIX};
 use super::pair::Matching;
-use super::register::{Physical, Tuple};
+use super::register::Tuple;
 use edges::{ExecChange, Segment};
 use flags::FlagRegisters;
 pub(super) use operands::Binding;
@@ -195,6 +195,7 @@ impl<'a> Lowerer<'a, '_> {
         let is_checking = matches!(self.purpose, Purpose::Checking(_));
         // A function that need not save its caller's registers must still restore those that it does save.
         let is_owed = |register| match self.purpose {
+            Purpose::Checking(matching) if matching.holds_exec(register) => false,
             Purpose::Checking(matching) if function.attributes.may_skip_saving() => matching.saves(register),
             _ => true,
         };
@@ -290,7 +291,9 @@ impl<'a> Lowerer<'a, '_> {
             ),
             _ => (Decision::Opaque, false),
         };
-        let has_two_ways = decision != Decision::Opaque && block.successors.len() == 2;
+        // Another conditional branch may lead to the same block, whatever the mask is.
+        let is_alone = lines.iter().skip(1).all(|line| line.role == Role::Branch(Branch::Always));
+        let has_two_ways = decision != Decision::Opaque && block.successors.len() == 2 && is_alone;
         self.open.empty_edge = block
             .successors
             .iter()
@@ -342,8 +345,14 @@ impl<'a> Lowerer<'a, '_> {
             }
             return Ok(());
         }
-        if matches!((self.purpose, inst.role), (Purpose::Checking(_), Role::Kill | Role::Bundle)) {
-            return Ok(());
+        match (self.purpose, inst.role) {
+            (Purpose::Checking(_), Role::Kill | Role::Bundle) => return Ok(()),
+            (Purpose::Checking(matching), Role::Copy | Role::Undefine)
+                if !matching.has_partner(insts.start) =>
+            {
+                return Err(self.unsupported(inst.text, "this writes more than its first operand"));
+            }
+            _ => {}
         }
         self.gather(insts.clone())?;
         self.add_effects(insts.clone())?;
@@ -378,10 +387,8 @@ impl<'a> Lowerer<'a, '_> {
     fn constant(&self, inst: &Inst<'a>) -> Option<&'a str> {
         let is_move = matches!(inst.role, Role::VectorMove | Role::Bitwise { function: Form::Move, .. });
         let [_, source, rest @ ..] = self.function.body.operands(inst) else { return None };
-        let is_exec = |operand: &body::Operand| {
-            operand.register().is_some_and(|it| matches!(it.register, Register::Physical(Physical::Exec(_))))
-        };
-        let is_plain = rest.iter().all(|operand| operand.kind == OperandKind::Annotation || is_exec(operand));
+        let is_plain =
+            rest.iter().all(|operand| operand.kind == OperandKind::Annotation || operand.is_exec());
         let has_one_result =
             matches!(self.operands.list[..], [Operand { constraint: Constraint::Class(_), .. }]);
         let is_repeatable =

@@ -14,10 +14,31 @@ use super::{LowerError, Lowerer, Purpose};
 use crate::mir::body::{self, Flags, Inst, OperandKind, Register, RegisterOperand};
 use crate::mir::opcode::Role;
 use crate::mir::pair::Matching;
-use crate::mir::register::{Bytes, Physical};
+use crate::mir::register::Bytes;
 
 /// What is in the names of the opcodes whose result is tied to a source.
-const TIED_OPCODES: [&str; 6] = ["MAC_", "_dpp", "WRITELANE", "PERMLANE", "_D16_HI", "S_BITSET"];
+const TIED_OPCODES: [&str; 20] = [
+    "MAC_",
+    "_dpp",
+    "WRITELANE",
+    "PERMLANE",
+    "_D16_HI",
+    "BYTE_D16",
+    "SHORT_D16",
+    "8_D16",
+    "U16_D16",
+    "_MIXLO_",
+    "_MIXHI_",
+    "V_DOT2C_",
+    "V_DOT4C_",
+    "V_DOT8C_",
+    "BUFFER_ATOMIC_",
+    "IMAGE_ATOMIC_",
+    "INDIRECT_REG_WRITE",
+    "S_BITSET",
+    "S_ADDK_",
+    "S_MULK_",
+];
 
 #[derive(Default)]
 pub(super) struct Operands {
@@ -73,6 +94,10 @@ impl<'a> Lowerer<'a, '_> {
                 }
             }
         }
+        // A block may end with no instruction, as it does where the IR has `unreachable`.
+        if named.is_empty() {
+            return Ok(());
+        }
         if named.len() > usize::from(u16::MAX) {
             return Err(
                 self.invalid(body.insts[insts.start].opcode, "an instruction has at most 65,535 operands")
@@ -119,7 +144,7 @@ impl<'a> Lowerer<'a, '_> {
     fn gather_singly(&mut self, matching: &Matching, at: usize, named: &[(usize, Flags, Part, Constraint)]) {
         let inst = &self.function.body.insts[at];
         let is_tied =
-            inst.text.contains("(tied-def") || TIED_OPCODES.iter().any(|part| inst.opcode.contains(part));
+            || inst.text.contains("(tied-def") || TIED_OPCODES.iter().any(|part| inst.opcode.contains(part));
         let is_mask =
             |position: usize| inst.opcode.starts_with("V_CNDMASK") && named[position + 1..].is_empty();
         for (position, &(index, flags, part, mut constraint)) in named.iter().enumerate() {
@@ -130,12 +155,13 @@ impl<'a> Lowerer<'a, '_> {
                 false => Access::Read,
             };
             let is_chosen = access.writes() && matches!(constraint, Constraint::Class(_));
-            if is_chosen && (is_tied || access == Access::EarlyWrite) {
+            if is_chosen {
                 let reads = named
                     .iter()
                     .enumerate()
                     .filter(|(_, other)| other.2 == part && !other.1.contains(Flags::DEF));
                 let read = reads.max_by_key(|(_, other)| matching.places[other.0] == matching.places[index]);
+                let read = read.filter(|_| access == Access::EarlyWrite || is_tied());
                 constraint = read.map_or(constraint, |(read, _)| Constraint::Tied(read as u16));
             } else if let (Constraint::Fixed(_), Some(_)) =
                 (constraint, matching.operations[at].filter(|_| access.writes()))
@@ -169,12 +195,12 @@ impl<'a> Lowerer<'a, '_> {
     /// If `inst` only gives allocatable registers a new name or undefines them, takes its operands
     /// in hand and says which.
     pub(super) fn renaming(&mut self, inst: &Inst<'a>) -> Result<Option<Kind>, LowerError> {
-        let is_idle = |operand: &body::Operand| match operand.kind {
-            OperandKind::Register(RegisterOperand {
-                register: Register::Physical(Physical::Exec(_)),
-                flags,
-            }) => flags == Flags::IMPLICIT,
-            kind => kind == OperandKind::Annotation,
+        let is_checking = matches!(self.purpose, Purpose::Checking(_));
+        let is_idle = |operand: &body::Operand| match operand.register() {
+            // An implicit read keeps a register alive for LLVM, and becomes no code.
+            Some(it) if is_checking => it.flags.contains(Flags::IMPLICIT) && !it.flags.contains(Flags::DEF),
+            Some(it) => it.is_exec() && it.flags == Flags::IMPLICIT,
+            None => operand.kind == OperandKind::Annotation,
         };
         let operands = self.function.body.operands(inst);
         let count = match inst.role {

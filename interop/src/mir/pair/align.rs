@@ -7,10 +7,11 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavecheck_amd::banks::DWORD;
-use wavecheck_core::problem::{Edit, Lanes, Location, Operation};
+use wavecheck_core::problem::{Edit, Location, Operation};
 
-use super::signature::{Signature, is_general, is_repeatable};
-use super::steps::{Reader, Slots, Step, Steps};
+use super::signature::{Signature, is_general, is_repeatable, starts_with_general};
+use super::slots::Slots;
+use super::steps::{Reader, Step, Steps};
 use super::{Extra, ExtraKind, Look, Matching, Refusal, Side, location};
 use crate::mir::body::{Body, Flags, Inst, Operand, Register};
 use crate::mir::module::Function;
@@ -67,13 +68,10 @@ struct Index {
 
 /// Whether the second function has a line for this one.
 fn is_kept(function: &Function, inst: &Inst) -> bool {
-    let operands = function.body.operands(inst);
-    let is_plain =
-        |count: usize| operands.len() >= count && operands[..count].iter().all(|it| is_general(function, it));
     match inst.role {
         Role::Debug | Role::Bundle | Role::Kill => false,
-        Role::Undefine => !is_plain(1),
-        Role::Copy => !is_plain(2),
+        Role::Undefine => !starts_with_general(function, inst, 1),
+        Role::Copy => !starts_with_general(function, inst, 2),
         _ => true,
     }
 }
@@ -113,10 +111,10 @@ pub(super) fn align(
         index: None,
         wanted: FxHashMap::default(),
     };
-    let exec_copy = after.info_register("sgprForEXECCopy").and_then(|it| it.tuple());
-    let mut reader = Reader { function: after, slots, exec_copy, lanes: Lanes::Running };
+    let mut reader = Reader::new(after, slots);
     let mut blocks: Vec<Steps> =
         (0..before.body.blocks.len()).map(|block| reader.block(block)).collect::<Result<_, _>>()?;
+    aligner.matching.exec_copy = reader.used_exec_copy();
     let is_literal = look == Look::Quick
         && blocks.iter().enumerate().all(|(block, steps)| aligner.is_unchanged(block, steps));
     let mut wanted_on_entry = vec![FxHashMap::default(); blocks.len()];
@@ -238,8 +236,9 @@ impl Aligner<'_, '_> {
             .and_then(|it| dwords(location(it), it.bytes.len).find_map(|at| self.wanted.get(&at).copied()));
         // Several blocks may follow and want different things, so what one of them wants is only a hint.
         // It counts against an instruction that was repeated elsewhere, and so may be gone from here.
-        let block_of = |at: usize| before.body.blocks.partition_point(|block| block.insts.end <= at);
-        let is_elsewhere = |reader: usize| pending.last().is_some_and(|&at| block_of(at) != block_of(reader));
+        let is_elsewhere = |reader: usize| {
+            pending.last().is_some_and(|&at| before.body.block_of(at) != before.body.block_of(reader))
+        };
         let writes_wanted = |at: usize| {
             wanted.is_none_or(|(name, reader)| {
                 is_elsewhere(reader) && !self.may_be_dropped(at) || self.written_by(at).contains(&name)
@@ -360,8 +359,7 @@ impl Aligner<'_, '_> {
 
             let (earlier, later) = all.split_at(all.partition_point(|&at| at < reader));
             // A write earlier in the reader's own block is the only one that can reach it.
-            let start =
-                body.blocks[body.blocks.partition_point(|block| block.insts.end <= reader)].insts.start;
+            let start = body.blocks[body.block_of(reader)].insts.start;
             let count = if earlier.last().is_some_and(|&at| at >= start) { 1 } else { all.len() };
             let reaching = earlier.iter().rev().chain(later).copied().take(count);
             if let Some(at) = reaching.clone().find(|&at| self.signatures[at] == Some(signature)) {

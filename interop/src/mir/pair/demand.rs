@@ -75,11 +75,24 @@ struct Demand<'a, 'b> {
     accesses: FxHashMap<u32, Vec<usize>>,
 }
 
+fn is_sdwa(inst: &Inst) -> bool {
+    inst.opcode.ends_with("sdwa")
+}
+
+/// Whether a sum saturates, so that each of its bits depends on all those of its sources.
+fn is_clamped(inst: &Inst, sources: &[Operand]) -> bool {
+    ["V_ADD_U", "V_SUB_U", "V_MAD_"].iter().any(|name| inst.opcode.starts_with(name))
+        && inst.opcode.ends_with("_e64")
+        && sources.iter().rfind(|it| it.is_explicit()).and_then(Operand::number) == Some(1)
+}
+
 /// How many of the lowest bits of its source an instruction looks at, if a constant limits that.
 fn bits_used(inst: &Inst, sources: &[Operand]) -> Option<u32> {
-    let number = |at: usize| sources.get(at)?.text.parse::<u32>().ok();
+    let number = |at: usize| sources.get(at)?.number();
     let is = |names: &[&str]| names.iter().any(|name| inst.opcode.starts_with(name));
     match () {
+        // Its immediates are modifiers and selectors.
+        () if is_sdwa(inst) => None,
         () if is(&["S_BFE_"]) => number(1).map(|field| (field & 63) + (field >> 16 & 127)),
         () if is(&["V_BFE_"]) => number(1)?.checked_add(number(2)?),
         () if is(&["V_AND_B32", "S_AND_B32"]) => {
@@ -112,7 +125,8 @@ impl Demand<'_, '_> {
         };
         let passes_on = inst.opcode == "COPY"
             || UPWARD.iter().any(is_upward)
-                && !inst.opcode.ends_with("sdwa")
+                && !is_sdwa(inst)
+                && !is_clamped(inst, sources)
                 && !sources.iter().any(is_second_result);
         match result.register().map(|it| it.register) {
             Some(Register::Virtual { number, part }) if passes_on && depth < MAX_DEPTH => self.is_read(
@@ -141,15 +155,13 @@ impl Demand<'_, '_> {
             })
         };
         let reads = |&at: &usize| {
-            let mut touching =
-                parts(at, false).filter(|part| part.offset < bytes.end() && bytes.offset < part.end());
+            let mut touching = parts(at, false).filter(|part| part.overlaps(bytes));
             touching.any(|part| {
                 !part.contains(bytes)
                     || self.needs(at, Bytes { offset: bytes.offset - part.offset, ..bytes }, depth)
             })
         };
-        let end =
-            self.body.blocks[self.body.blocks.partition_point(|block| block.insts.end <= written)].insts.end;
+        let end = self.body.blocks[self.body.block_of(written)].insts.end;
         let later = &all[all.partition_point(|&at| at <= written)..all.partition_point(|&at| at < end)];
         later
             .iter()

@@ -18,8 +18,10 @@ use wavecheck_core::problem::{
 };
 
 use super::signature::Signature;
-use super::steps::Slots;
-use super::{Paired, Refusal, any_banks, location, register_name, same_blocks, usual_wave};
+use super::slots::Slots;
+use super::{
+    Paired, Refusal, Side, all_allocated, any_banks, location, register_name, same_blocks, usual_wave,
+};
 use crate::mir::body::{Flags, Inst, OperandKind, Register};
 use crate::mir::module::Function;
 use crate::mir::opcode::Role;
@@ -134,6 +136,8 @@ pub(super) fn pair_frames<'a>(
     cpu: &str,
 ) -> Result<Paired<'a>, Refusal> {
     same_blocks(&before, &after)?;
+    all_allocated(Side::Before, &before)?;
+    all_allocated(Side::After, &after)?;
     // Frame lowering may set up its own registers as it likes, unless a kernel's inputs arrive in them.
     let entry = before.body.blocks.first().filter(|_| before.is_entry());
     let inputs: Vec<Tuple> =
@@ -340,9 +344,8 @@ impl Builder<'_, '_> {
         let mut has_only_parked_lanes = false;
         for at in lines.clone() {
             let line = &self.theirs[at];
-            let writes_exec = self.after.body.registers(line.inst).any(|it| {
-                matches!(it.register, Register::Physical(Physical::Exec(_))) && it.flags.contains(Flags::DEF)
-            });
+            let writes_exec =
+                self.after.body.registers(line.inst).any(|it| it.is_exec() && it.flags.contains(Flags::DEF));
             if writes_exec {
                 has_only_parked_lanes = matches!(line.inst.role, Role::SaveExec { function: Form::Xor, .. });
             } else if has_only_parked_lanes

@@ -11,6 +11,7 @@ mod align;
 mod demand;
 mod frames;
 mod signature;
+mod slots;
 mod steps;
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
@@ -23,11 +24,12 @@ use wavecheck_core::problem::{
 };
 use wavecheck_core::source::{ParseError, Span};
 
+use super::body::Register;
 use super::lower::{LowerError, Lowered, Purpose, VGPRS, lower_for, reserve};
 use super::module::Function;
 use super::register::{Bytes, Tuple};
 
-use steps::Slots;
+use slots::Slots;
 
 /// What lies between the two functions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -93,11 +95,22 @@ pub(super) struct Matching {
     /// The instructions that need only a half of some sources, each with the size of that half.
     pub(super) narrow: FxHashSet<(usize, u16)>,
     pub(super) follows_flags: bool,
+    /// The registers in which the second function saves exec, if it does.
+    exec_copy: Option<Tuple>,
     /// What else the second function has, in order.
     extras: Vec<Extra>,
 }
 
 impl Matching {
+    pub(super) fn has_partner(&self, inst: usize) -> bool {
+        self.partners[inst].is_some()
+    }
+
+    /// Whether the second function saves exec in this SGPR. Frame lowering then keeps it for the caller.
+    pub(super) fn holds_exec(&self, register: u16) -> bool {
+        self.exec_copy.is_some_and(|it| it.bytes.registers().contains(&register.into()))
+    }
+
     /// Whether the second function stores what its caller left in this SGPR, before it does anything else.
     pub(super) fn saves(&self, register: u16) -> bool {
         let (own, first) = (
@@ -238,6 +251,18 @@ fn same_blocks(before: &Function, after: &Function) -> Result<(), Refusal> {
     })
 }
 
+fn all_allocated(side: Side, function: &Function) -> Result<(), Refusal> {
+    let mut operands = function.body.operands.iter();
+    match operands.find(|it| it.register().is_some_and(|it| matches!(it.register, Register::Virtual { .. })))
+    {
+        Some(operand) => {
+            let message = "this register is not allocated: stop llc after its last allocator";
+            Err(Refusal::invalid(side, function, operand.text, message))
+        }
+        None => Ok(()),
+    }
+}
+
 /// How hard the two functions are looked at. A fault stands only if the careful look shows it too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Look {
@@ -249,6 +274,7 @@ pub enum Look {
 
 fn pair<'a>(before: Function<'a>, after: Function<'a>, cpu: &str, look: Look) -> Result<Paired<'a>, Refusal> {
     same_blocks(&before, &after)?;
+    all_allocated(Side::After, &after)?;
     let slots = Slots::of(&after);
     let mut matching = align::align(&before, &after, &slots, look)?;
     if look == Look::Careful {
@@ -256,7 +282,8 @@ fn pair<'a>(before: Function<'a>, after: Function<'a>, cpu: &str, look: Look) ->
     }
     let wave = before.wave(usual_wave(cpu));
     let mut problem = Problem::new(wave, any_banks(wave));
-    before.stack_registers().for_each(|tuple| reserve(&mut problem, tuple));
+    let frame_pointer = before.info_register("frameOffsetReg").and_then(|it| it.tuple());
+    before.stack_registers().chain(frame_pointer).for_each(|tuple| reserve(&mut problem, tuple));
     let mut lowered = lower_for(Purpose::Checking(&matching), before, problem)
         .map_err(|error| Refusal { side: Side::Before, error })?;
 
@@ -358,6 +385,12 @@ impl Paired<'_> {
         };
         let body = &lowered.function.body;
         for Extra { before: (block, at), line, kind } in extras {
+            let branch = first_at(block + 1, 0) - 1;
+            if at > origins[branch].insts.start as usize {
+                let (text, message) =
+                    (self.after.body.insts[line].text, "this comes after a branch or a return");
+                return Err(Refusal::unsupported(Side::After, &self.after, text, message));
+            }
             // The entry and the cuts in a block go first, but its branch must stay last. An edit runs under
             // the exec that the text shows, so it goes before any change of exec that is in no file.
             let imaginary = (first_at(block, at)..origins.len()).take_while(|&inst| {
@@ -365,7 +398,7 @@ impl Paired<'_> {
                     origins[inst].block as usize == block && origins[inst].insts == (at as u32..at as u32);
                 is_here && lowered.problem.effects(InstId::new(inst)).is_empty()
             });
-            let before = (first_at(block, at) + imaginary.count()).min(first_at(block + 1, 0) - 1);
+            let before = (first_at(block, at) + imaginary.count()).min(branch);
             let edit = match kind {
                 ExtraKind::Edit(edit) => edit,
                 ExtraKind::Repeat { of, is_guess } => {

@@ -7,7 +7,6 @@ use rustc_hash::FxHasher;
 use crate::mir::body::{Flags, Inst, Operand, OperandKind, Register};
 use crate::mir::module::Function;
 use crate::mir::opcode::{Role, TERMINATOR_SUFFIX};
-use crate::mir::register::Physical;
 
 /// What is in the names of opcodes whose result depends on more than their operands.
 const UNREPEATABLE: [&str; 8] =
@@ -17,11 +16,6 @@ const UNREPEATABLE: [&str; 8] =
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Signature(u64);
 
-fn is_explicit(operand: &&Operand) -> bool {
-    operand.kind != OperandKind::Annotation
-        && operand.register().is_none_or(|it| !it.flags.contains(Flags::IMPLICIT))
-}
-
 /// A register that allocation may have chosen, or that holds a value which it follows.
 pub(super) fn is_general(function: &Function, operand: &Operand) -> bool {
     operand.register().is_some_and(|it| match it.register {
@@ -30,6 +24,12 @@ pub(super) fn is_general(function: &Function, operand: &Operand) -> bool {
             physical.tuple().is_some_and(|tuple| !function.is_stack_register(tuple))
         }
     })
+}
+
+/// Whether the first `count` operands of `inst` are all such registers.
+pub(super) fn starts_with_general(function: &Function, inst: &Inst, count: usize) -> bool {
+    let first = function.body.operands(inst).get(..count);
+    first.is_some_and(|first| first.iter().all(|it| is_general(function, it)))
 }
 
 /// For a scalar load: whether its memory never changes, so that it can be repeated.
@@ -47,9 +47,10 @@ impl Signature {
             .flat_map(|part| part.split("_mac"))
             .flat_map(str::bytes)
             .for_each(|byte| hasher.write_u8(byte));
-        for operand in function.body.operands(inst).iter().filter(is_explicit) {
+        for operand in function.body.operands(inst).iter().filter(|it| it.is_explicit()) {
+            std::mem::discriminant(&operand.kind).hash(&mut hasher);
             match operand.kind {
-                _ if is_general(function, operand) => 0.hash(&mut hasher),
+                _ if is_general(function, operand) => {}
                 OperandKind::Register(_) => operand.text.rsplit('$').next().hash(&mut hasher),
                 OperandKind::Block(number) | OperandKind::Stack(number) => number.hash(&mut hasher),
                 // Reading MIR back renumbers these two.
@@ -69,8 +70,7 @@ pub(super) fn is_repeatable(function: &Function, inst: &Inst) -> bool {
     let [result, rest @ ..] = function.body.operands(inst) else { return false };
     let is_input = |operand: &Operand| {
         operand.register().is_none_or(|it| {
-            let reads_exec = matches!(it.register, Register::Physical(Physical::Exec(_)))
-                && !it.flags.contains(Flags::IMPLICIT);
+            let reads_exec = it.is_exec() && !it.flags.contains(Flags::IMPLICIT);
             let is_tied = result.register().is_some_and(|result| result.register == it.register);
             !it.flags.contains(Flags::DEF) && !reads_exec && !is_tied
         })

@@ -1,0 +1,200 @@
+//! What is made of small functions before and after allocation. The problem executor is the judge.
+
+use wavecheck_amd::banks::File;
+use wavecheck_core::problem::Constraint;
+use wavecheck_core::problem::execute::{Runs, execute};
+use wavecheck_interop::mir::{Look, LowerError, Module, Paired, Stage};
+
+const KERNEL: &str = "machineFunctionInfo:\n  isEntryFunction: true\n  sgprForEXECCopy: '$sgpr10_sgpr11'\n";
+const CALLEE: &str =
+    "machineFunctionInfo:\n  frameOffsetReg: '$sgpr33'\n  sgprForEXECCopy: '$sgpr36_sgpr37'\n";
+const OPEN: &str =
+    "$sgpr10_sgpr11 = S_OR_SAVEEXEC_B64 -1, implicit-def $exec, implicit-def $scc, implicit $exec";
+const CLOSE: &str = "$exec = S_MOV_B64 $sgpr10_sgpr11";
+
+#[derive(Debug, PartialEq, Eq)]
+enum Outcome {
+    Right,
+    Wrong,
+    Undecided,
+    Invalid,
+}
+
+/// A file whose function has these fields and these lines, with `;` between them.
+fn file(fields: &str, lines: &str) -> String {
+    format!("---\nname: f\n{fields}body: |\n  bb.0:\n    {}\n", lines.replace(';', "\n    "))
+}
+
+fn pair(stage: Stage, files: &[String; 2]) -> Result<Paired<'_>, LowerError> {
+    let [before, after] = files.each_ref().map(|text| Module::read(text).unwrap().function(0).unwrap());
+    stage.pair(before, after, "gfx900", Look::Careful).map_err(|refusal| refusal.error)
+}
+
+fn outcome(stage: Stage, files: [String; 2]) -> Outcome {
+    let Paired { problem, allocation, .. } = match pair(stage, &files) {
+        Ok(paired) => paired,
+        Err(LowerError::Unsupported(_)) => return Outcome::Undecided,
+        Err(LowerError::Invalid(_)) => return Outcome::Invalid,
+    };
+    problem.validate().unwrap();
+    let is_right =
+        (0..8).all(|seed| execute(&problem, &allocation, Runs { seed, ..Runs::default() }).is_ok());
+    if is_right { Outcome::Right } else { Outcome::Wrong }
+}
+
+fn allocated(fields: &str, before: &str, after: &str) -> Outcome {
+    outcome(Stage::Allocation, [before, after].map(|lines| file(fields, lines)))
+}
+
+#[test]
+fn the_last_block_need_not_end_in_a_terminator() {
+    assert_eq!(allocated(KERNEL, "S_NOP 0", "S_NOP 0"), Outcome::Right);
+    assert_eq!(allocated(CALLEE, "", ""), Outcome::Right);
+}
+
+#[test]
+fn only_moves_run_while_the_allocator_has_every_lane_on() {
+    let before = "liveins: $vgpr0; %0:vgpr_32 = COPY $vgpr0; S_NOP 0, implicit %0";
+    let check = |open: &str, close: &str| {
+        allocated(KERNEL, before, &format!("{open}; $vgpr1 = COPY $vgpr0; {close}; S_NOP 0, implicit $vgpr1"))
+    };
+    assert_eq!(check(OPEN, CLOSE), Outcome::Right);
+    assert_eq!(check("$sgpr10_sgpr11 = S_MOV_B64 $exec; $exec = S_MOV_B64 -1", CLOSE), Outcome::Right);
+    assert_eq!(check(OPEN, ""), Outcome::Undecided);
+    assert_eq!(check(&OPEN.replace("_OR_", "_XOR_"), CLOSE), Outcome::Undecided);
+    assert_eq!(check(OPEN, &format!("$sgpr11 = COPY $sgpr0; {CLOSE}")), Outcome::Undecided);
+    assert_eq!(allocated(KERNEL, "S_NOP 0", &format!("S_NOP 0; {OPEN}")), Outcome::Undecided);
+}
+
+#[test]
+fn saving_exec_destroys_the_registers_that_it_goes_to() {
+    let check = |register: &str| {
+        let after = format!("{register} = S_GETREG_B32 1; {OPEN}; {CLOSE}; S_NOP 0, implicit {register}");
+        allocated(KERNEL, "%0:sgpr_32 = S_GETREG_B32 1; S_NOP 0, implicit %0", &after)
+    };
+    assert_eq!(["$sgpr9", "$sgpr11"].map(check), [Outcome::Right, Outcome::Wrong]);
+    // It is for frame lowering to keep them for a caller.
+    let after = format!("{OPEN}; {CLOSE}; SI_RETURN").replace("sgpr10_sgpr11", "sgpr36_sgpr37");
+    assert_eq!(allocated(CALLEE, "SI_RETURN", &after), Outcome::Right);
+}
+
+#[test]
+fn a_copy_after_a_branch_is_not_taken_to_come_before_it() {
+    let branch = "S_CBRANCH_SCC1 %bb.2, implicit undef $scc";
+    let before = format!("%0:sgpr_32 = S_GETREG_B32 1; {branch}; bb.1:; bb.2:; S_NOP 0, implicit %0");
+    let check = |end: String| {
+        allocated(
+            KERNEL,
+            &before,
+            &format!("$sgpr0 = S_GETREG_B32 1; {end}; bb.1:; bb.2:; S_NOP 0, implicit $sgpr1"),
+        )
+    };
+    assert_eq!(check(format!("$sgpr1 = COPY $sgpr0; {branch}")), Outcome::Right);
+    assert_eq!(check(format!("{branch}; $sgpr1 = COPY $sgpr0")), Outcome::Undecided);
+}
+
+#[test]
+fn an_edge_that_two_branches_take_says_nothing_of_exec() {
+    let branches = "S_CBRANCH_EXECZ %bb.2, implicit $exec; S_CBRANCH_SCC1 %bb.2, implicit undef $scc";
+    let before = format!(
+        "%0:vgpr_32 = V_MOV_B32_e32 1, implicit $exec; {branches}; bb.1:; bb.2:; S_NOP 0, implicit %0"
+    );
+    let after = format!(
+        "$vgpr0 = V_MOV_B32_e32 1, implicit $exec; {branches}; bb.1:; $vgpr1 = COPY $vgpr0; bb.2:; S_NOP 0, implicit $vgpr1"
+    );
+    assert_eq!(allocated(KERNEL, &before, &after), Outcome::Wrong);
+}
+
+#[test]
+fn the_first_stack_object_is_not_taken_for_a_register() {
+    let before = "liveins: $sgpr4; %0:vgpr_32 = V_MOV_B32_e32 %stack.0; %1:vgpr_32 = V_MOV_B32_e32 $sgpr4;
+        S_NOP 0, implicit %1; S_NOP 1, implicit %0";
+    let after = "$vgpr0 = V_MOV_B32_e32 $sgpr4; S_NOP 0, implicit $vgpr0;
+        $vgpr0 = V_MOV_B32_e32 %stack.0; S_NOP 1, implicit $vgpr0";
+    assert_eq!(allocated(KERNEL, before, after), Outcome::Right);
+    assert_eq!(
+        allocated(KERNEL, "%0:vgpr_32 = V_MOV_B32_e32 %stack.0", "$vgpr0 = V_MOV_B32_e32 $vgpr7"),
+        Outcome::Undecided
+    );
+}
+
+#[test]
+fn an_upper_half_is_idle_only_if_nothing_depends_on_it() {
+    let check = |maker: &str, reader: &str| {
+        let lines = format!(
+            "$vgpr1 = DS_READ_B32 $vgpr2; %1:vreg_64 = {maker}; %2:vgpr_32 = {reader}; S_NOP 0, implicit %2"
+        );
+        let before = format!("liveins: $vgpr0_vgpr1, $vgpr2; %0:vreg_64 = COPY $vgpr0_vgpr1; {lines}");
+        let places = [
+            ("%0", "$vgpr0_vgpr1"),
+            ("%1:vreg_64", "$vgpr2_vgpr3"),
+            ("%1.sub0", "$vgpr2"),
+            ("%1.sub1", "$vgpr3"),
+            ("%2:vgpr_32", "$vgpr0"),
+            ("%2", "$vgpr0"),
+        ];
+        allocated(
+            KERNEL,
+            &before,
+            &places.iter().fold(lines, |text, (name, place)| text.replace(name, place)),
+        )
+    };
+    let (shift, low) = ("V_LSHLREV_B64_e64 3, %0", "V_NOT_B32_e32 %1.sub0");
+    assert_eq!(check(shift, low), Outcome::Right);
+    assert_eq!(check(shift, "V_AND_B32_sdwa 0, %1.sub1, 0, $vgpr1, 0, 6, 0, 5, 6"), Outcome::Wrong);
+    assert_eq!(check("V_ADD_U64_e64 1, %0, 0", low), Outcome::Right);
+    assert_eq!(check("V_ADD_U64_e64 1, %0, 1", low), Outcome::Wrong);
+}
+
+#[test]
+fn a_spill_must_fit_its_slot() {
+    let check = |size: u32| {
+        let fields = format!("{KERNEL}stack:\n  - {{ id: 0, type: spill-slot, size: {size} }}\n");
+        allocated(&fields, "S_NOP 0", "SI_SPILL_V64_SAVE $vgpr0_vgpr1, %stack.0, $sgpr32, 0; S_NOP 0")
+    };
+    assert_eq!([8, 4].map(check), [Outcome::Right, Outcome::Undecided]);
+}
+
+#[test]
+fn a_copy_with_more_operands_is_no_fault() {
+    let check = |more: &str| {
+        let before = format!("liveins: $vgpr0; %0:vgpr_32 = COPY $vgpr0, {more}; S_NOP 0, implicit %0");
+        allocated(KERNEL, &before, &format!("$vgpr2 = COPY $vgpr0, {more}; S_NOP 0, implicit $vgpr2"))
+    };
+    assert_eq!(["implicit $vgpr1", "implicit-def $vgpr1"].map(check), [Outcome::Right, Outcome::Undecided]);
+}
+
+#[test]
+fn the_data_layout_tells_the_convention_where_no_field_does() {
+    let call = "$sgpr30_sgpr31 = SI_CALL undef $sgpr0_sgpr1, 0, csr_amdgpu";
+    let before = format!("%0:sgpr_32 = S_GETREG_B32 1; {call}; S_NOP 0, implicit %0");
+    let after = format!("$sgpr40 = S_GETREG_B32 1; {call}; S_NOP 0, implicit $sgpr40");
+    let check = |layout: &str| {
+        let module =
+            |lines: &String| format!("--- |\n  target datalayout = \"{layout}\"\n{}", file(KERNEL, lines));
+        outcome(Stage::Allocation, [&before, &after].map(module))
+    };
+    assert_eq!(["e-p8:128:128-A5", "e-p8:128:128:128:48-A5"].map(check), [Outcome::Right, Outcome::Wrong]);
+}
+
+#[test]
+fn a_load_of_a_low_half_is_tied() {
+    let files =
+        ["%0:vgpr_32 = DS_READ_U16_D16 $vgpr1, 0, 0, %0", "$vgpr5 = DS_READ_U16_D16 $vgpr1, 0, 0, $vgpr0"]
+            .map(|lines| file(KERNEL, lines));
+    let problem = pair(Stage::Allocation, &files).unwrap().problem;
+    assert_eq!(problem.all_operands()[0].constraint, Constraint::Tied(2));
+}
+
+#[test]
+fn the_frame_pointer_is_reserved() {
+    let files = ["SI_RETURN"; 2].map(|lines| file(CALLEE, lines));
+    let problem = pair(Stage::Allocation, &files).unwrap().problem;
+    assert!(!problem.banks[File::Scalar.bank()].allocatable.contains(33));
+}
+
+#[test]
+fn frame_lowering_has_no_virtual_registers() {
+    let files = ["%0:sgpr_32 = S_GETREG_B32 1", "$sgpr3 = S_GETREG_B32 1"].map(|lines| file(KERNEL, lines));
+    assert_eq!(outcome(Stage::FrameLowering, files), Outcome::Invalid);
+}
