@@ -118,7 +118,7 @@ impl Tool {
     }
 
     /// For a program that prints its errors to standard output, so that a failure quotes that too.
-    pub fn complaining_on_stdout(self) -> Tool {
+    pub(crate) fn complaining_on_stdout(self) -> Tool {
         Tool { complains_on_stdout: true, ..self }
     }
 

@@ -3,9 +3,9 @@
 use std::fmt::Write;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
-use wavecheck_core::problem::{Allocation, BankId, Edit, InstId, Kind, Location, Problem};
+use wavecheck_core::problem::{Allocation, Edit, InstId, Kind, Location, Problem};
 
-use super::lower::{self, Lowered, Purpose};
+use super::lower::{self, File, Lowered, Purpose};
 use super::moves::Cost;
 use super::read::Dump;
 use crate::mir::LowerError;
@@ -30,7 +30,7 @@ impl Input {
             .values
             .values_mut()
             .filter(|it| it.home.is_some())
-            .for_each(|mask| (mask.bank, mask.home) = (BankId::new(0), None));
+            .for_each(|mask| (mask.bank, mask.home) = (File::Scalar.bank(), None));
         let mut twins = PrimaryMap::new();
         for block in full.blocks.values() {
             // The last moves of a block come while its lanes still run.
@@ -45,9 +45,7 @@ impl Input {
             (problem.blocks[id].successors, problem.blocks[id].lane_successors) =
                 (block.successors.clone(), block.lane_successors.clone());
         }
-        problem.validate_for_allocation().map_err(|error| {
-            dump.error(dump.heading, &format!("ACO could not have printed this: {}", error.reason))
-        })?;
+        problem.validate_for_allocation().map_err(|error| dump.impossible(error.reason))?;
         Ok(Input { problem, checkable, twins })
     }
 
@@ -76,8 +74,8 @@ impl Input {
 impl Lowered {
     pub fn cost(&self) -> Cost {
         let used = self.allocation.used_registers(&self.problem);
-        let [sgprs, vgprs] =
-            [0, 1].map(BankId::new).map(|bank| self.problem.banks[bank].size_with(&used[bank]));
+        let [sgprs, vgprs] = [File::Scalar.bank(), File::Vector.bank()]
+            .map(|bank| self.problem.banks[bank].size_with(&used[bank]));
         let dwords = |(_, edit): &(InstId, Edit)| match *edit {
             Edit::Move { bytes, .. } => usize::from(bytes.div_ceil(4)),
             _ => 2,

@@ -22,7 +22,7 @@ pub(super) enum Origin {
 pub(super) type Classes = FxHashMap<u32, Class>;
 
 pub(super) fn classes(dump: &Dump) -> Classes {
-    let results = dump.blocks.iter().flat_map(|block| &block.insts).flat_map(|inst| &inst.results);
+    let results = dump.insts().flat_map(|inst| &inst.results);
     results.filter(|(_, temp)| temp.number > 0).map(|&(class, temp)| (temp.number, class)).collect()
 }
 
@@ -114,7 +114,7 @@ impl Dump<'_> {
     /// That of ACO's own allocation, if this is a dump from after it.
     pub fn cost(&self) -> Cost {
         let (classes, mut cost) = (classes(self), Cost::default());
-        for inst in self.blocks.iter().flat_map(|block| &block.insts) {
+        for inst in self.insts() {
             for (class, place) in inst.results.iter().filter_map(|(class, temp)| Some((class, temp.place?))) {
                 match (place / 4, (place + class.bytes).div_ceil(4)) {
                     (read::FIRST_VGPR.., end) => cost.vgprs = cost.vgprs.max(end - read::FIRST_VGPR),

@@ -14,14 +14,14 @@ pub fn wrong_operand(Shader { before, after }: &Shader) -> Option<Span> {
     let results = |inst: &Inst| {
         inst.results.iter().map(|(_, temp)| temp.number).filter(|&it| it > 0).collect::<Vec<_>>()
     };
-    let old: FxHashSet<u32> = before.blocks.iter().flat_map(|block| &block.insts).flat_map(results).collect();
+    let old: FxHashSet<u32> = before.insts().flat_map(results).collect();
     let is_added = |inst: &Inst| {
         (inst.is_phi() || inst.opcode == "p_parallelcopy")
             && inst.results.iter().any(|(_, it)| it.number > 0 && !old.contains(&it.number))
     };
     let mut origins: FxHashMap<u32, u32> = old.iter().map(|&number| (number, number)).collect();
     // A phi's first operand comes from an earlier block.
-    for inst in after.blocks.iter().flat_map(|block| &block.insts).filter(|inst| is_added(inst)) {
+    for inst in after.insts().filter(|inst| is_added(inst)) {
         for ((_, result), source) in inst.results.iter().zip(&inst.operands) {
             origins
                 .extend(source.and_then(|it| origins.get(&it.number)).map(|&origin| (result.number, origin)));

@@ -5,17 +5,20 @@ use wavecheck_core::source::{ParseError, Span};
 const BEFORE: &str = "After Spilling:";
 const AFTER: &str = "After RA:";
 /// ACO's numbers for the scalar registers that have names. Its VGPRs follow from 256 on.
-const NAMED: [(&str, u16); 8] = [
+const NAMED: [(&str, u16); 9] = [
     ("vcc", VCC),
     ("vcc_lo", VCC),
-    ("vcc_hi", 107),
-    ("m0", 124),
-    ("null", 125),
+    ("vcc_hi", VCC + 1),
+    ("m0", M0),
+    ("null", NULL),
     ("exec", EXEC),
     ("exec_lo", EXEC),
-    ("exec_hi", 127),
+    ("exec_hi", EXEC + 1),
+    ("scc", SCC),
 ];
 pub(super) const VCC: u16 = 106;
+pub(super) const M0: u16 = 124;
+pub(super) const NULL: u16 = 125;
 pub(super) const EXEC: u16 = 126;
 pub(super) const SCC: u16 = 253;
 pub(super) const FIRST_VGPR: u16 = 256;
@@ -64,9 +67,18 @@ pub(super) struct Class {
     pub(super) bytes: u16,
 }
 
-impl Dump<'_> {
+impl<'a> Dump<'a> {
     pub fn instructions(&self) -> usize {
         self.blocks.iter().map(|block| block.insts.len()).sum()
+    }
+
+    pub(super) fn insts(&self) -> impl Iterator<Item = &Inst<'a>> {
+        self.blocks.iter().flat_map(|block| &block.insts)
+    }
+
+    /// The error of a dump whose problem is not valid.
+    pub(super) fn impossible(&self, reason: &str) -> ParseError {
+        self.error(self.heading, &format!("ACO could not have printed this: {reason}"))
     }
 
     pub(super) fn error(&self, place: &str, message: &str) -> ParseError {
@@ -121,19 +133,8 @@ fn dump<'a>(
                 return Err(refusal("the blocks are out of order, as when threads write to one log at once"));
             }
             (_, Some(block)) if text.contains("/* logical preds:") => {
-                let listed = |key| {
-                    Some(
-                        text.split_once(key)?
-                            .1
-                            .split('/')
-                            .next()?
-                            .split(',')
-                            .filter_map(|it| block_number(it.trim()))
-                            .collect(),
-                    )
-                };
-                (block.logical_predecessors, block.linear_predecessors) = listed("logical preds:")
-                    .zip(listed("linear preds:"))
+                (block.logical_predecessors, block.linear_predecessors) = listed(text, "logical preds:")
+                    .zip(listed(text, "linear preds:"))
                     .ok_or_else(|| refusal("expected the block's predecessors"))?;
             }
             (_, Some(block))
@@ -173,6 +174,12 @@ fn hides_instruction(line: &str) -> bool {
     line.split_once('\t')
         .and_then(|(_, rest)| instruction(rest.trim()))
         .is_some_and(|inst| inst.opcode.contains('_'))
+}
+
+/// The blocks that follow `key` in a block's comment.
+fn listed(comment: &str, key: &str) -> Option<Vec<usize>> {
+    let list = comment.split_once(key)?.1.split('/').next()?;
+    Some(list.split(',').filter_map(|it| block_number(it.trim())).collect())
 }
 
 fn block_number(text: &str) -> Option<usize> {
@@ -227,11 +234,7 @@ fn temp(text: &str) -> Option<Option<Temp>> {
 /// Reads such as `s[4-7]`, `v[2][16:32]` or `vcc`.
 fn place(text: &str) -> Option<u16> {
     let Some((file, rest)) = text.split_once('[') else {
-        return NAMED
-            .into_iter()
-            .chain([("scc", SCC)])
-            .find(|(name, _)| *name == text)
-            .map(|(_, register)| 4 * register);
+        return NAMED.into_iter().find(|(name, _)| *name == text).map(|(_, register)| 4 * register);
     };
     let first = |text: &str| text.split(['-', ':', ']']).next()?.parse::<u8>().ok().map(u16::from);
     let byte = rest

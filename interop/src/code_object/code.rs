@@ -41,36 +41,38 @@ pub fn functions_in(file: &[u8]) -> Option<Result<Vec<Code<'_>>, ReadError>> {
 }
 
 fn cut_at(file: &[u8], is_start: fn(SymbolKind) -> bool) -> Option<Result<Vec<Code<'_>>, ReadError>> {
+    if ![ELF, BUNDLE, COMPRESSED_BUNDLE].iter().any(|magic| file.starts_with(magic)) {
+        return None;
+    }
     let for_gpu = ElfFile64::<LittleEndian>::parse(file)
         .ok()
         .filter(|elf| elf.elf_header().e_machine.get(LittleEndian) == EM_AMDGPU);
-    [ELF, BUNDLE, COMPRESSED_BUNDLE].iter().any(|magic| file.starts_with(magic)).then(|| {
-        if let Some(elf) = for_gpu {
-            if elf.sections().next().is_none() {
-                return Err(without_sections());
-            }
-            return Ok(vec![code_of(file, is_start).map_err(|error| malformed(0, error))?]);
-        }
-        let mut all = Vec::new();
-        for start in memchr::memmem::find_iter(file, BUNDLE) {
-            // A program that reads bundles has the magic among its strings.
-            for entry in
-                entries(&file[start..]).unwrap_or_default().into_iter().filter(|it| it.starts_with(ELF))
-            {
-                all.push(
-                    code_of(entry, is_start)
-                        .map_err(|error| malformed(start as u64, format!("in this bundle: {error}")))?,
-                );
-            }
-        }
-        match (all.is_empty(), memchr::memmem::find(file, COMPRESSED_BUNDLE)) {
-            (false, _) => Ok(all),
-            (_, Some(_)) => Err(ReadError::Unsupported(
-                "its bundles are compressed; unpack them with clang-offload-bundler".into(),
-            )),
-            _ => Err(malformed(0, "this file is damaged, or holds no code for an AMD GPU")),
-        }
+    Some(match for_gpu {
+        Some(elf) if elf.sections().next().is_none() => Err(without_sections()),
+        Some(_) => code_of(file, is_start).map(|code| vec![code]).map_err(|error| malformed(0, error)),
+        None => code_in_bundles(file, is_start),
     })
+}
+
+fn code_in_bundles(file: &[u8], is_start: fn(SymbolKind) -> bool) -> Result<Vec<Code<'_>>, ReadError> {
+    let mut all = Vec::new();
+    for start in memchr::memmem::find_iter(file, BUNDLE) {
+        // A program that reads bundles has the magic among its strings.
+        let entries = entries(&file[start..]).unwrap_or_default();
+        for entry in entries.into_iter().filter(|it| it.starts_with(ELF)) {
+            let broken = |error| malformed(start as u64, format!("in this bundle: {error}"));
+            all.push(code_of(entry, is_start).map_err(broken)?);
+        }
+    }
+    if !all.is_empty() {
+        Ok(all)
+    } else if memchr::memmem::find(file, COMPRESSED_BUNDLE).is_some() {
+        Err(ReadError::Unsupported(
+            "its bundles are compressed; unpack them with clang-offload-bundler".into(),
+        ))
+    } else {
+        Err(malformed(0, "this file is damaged, or holds no code for an AMD GPU"))
+    }
 }
 
 /// After the magic comes a count, and for each entry its offset, its size and a name with its length.

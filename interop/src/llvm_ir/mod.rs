@@ -47,50 +47,7 @@ pub fn obstacle(program: &Program, wave: WaveSize) -> Option<&'static str> {
 /// A module of valid programs that have no [`obstacle`].
 pub fn module(target: Target, wave: WaveSize, kernels: &[Kernel]) -> String {
     let mut out = "target triple = \"amdgcn-amd-amdhsa\"\n".to_owned();
-    for kernel in kernels {
-        let (program, name) = (kernel.program, kernel.name);
-        let mut printer = Printer {
-            program,
-            name,
-            target,
-            wave,
-            body: String::new(),
-            values: SecondaryMap::new(),
-            temporaries: 0,
-            block: 0,
-            blocks: 0,
-            exchanges: false,
-            has_atomics: kernel.has_atomics,
-        };
-        printer.clear_shared();
-        printer.statements(&program.body, &mut Exits::default());
-        let shared = program
-            .buffers
-            .iter()
-            .filter(|(_, it)| it.space == Space::Shared)
-            .map(|(id, it)| (id.to_string(), it.bytes(wave)));
-        for (buffer, bytes) in shared
-            .chain(printer.exchanges.then(|| ("exchange".to_owned(), 4 * wave.lanes())))
-            .chain(kernel.has_atomics.then(|| ("counter".to_owned(), 4)))
-        {
-            let _ = write!(
-                out,
-                "\n@{name}.{buffer} = internal addrspace(3) global [{bytes} x i8] poison, align 16\n"
-            );
-        }
-        let global = program.buffers.iter().filter(|(_, it)| it.space.is_global());
-        let arguments: Vec<String> =
-            global.map(|(id, _)| format!("ptr addrspace(1) noalias align 16 %{id}")).collect();
-        let caps = [("vgpr", kernel.caps.vgprs), ("sgpr", kernel.caps.sgprs)];
-        let caps: String = caps
-            .into_iter()
-            .filter_map(|(file, cap)| Some(format!(" \"amdgpu-num-{file}\"=\"{}\"", cap?)))
-            .collect();
-        let _ =
-            write!(out, "\ndefine amdgpu_kernel void @{name}({}) #0{caps} {{\nb0:\n", arguments.join(", "));
-        let _ =
-            write!(out, "  %lane = call i32 @llvm.amdgcn.workitem.id.x()\n{}  ret void\n}}\n", printer.body);
-    }
+    kernels.iter().for_each(|kernel| print_kernel(&mut out, target, wave, kernel));
     let lanes = wave.lanes();
     let _ = write!(
         out,
@@ -98,6 +55,49 @@ pub fn module(target: Target, wave: WaveSize, kernels: &[Kernel]) -> String {
     );
     let _ = writeln!(out, " \"amdgpu-flat-work-group-size\"=\"{lanes},{lanes}\" }}");
     out
+}
+
+fn print_kernel(out: &mut String, target: Target, wave: WaveSize, kernel: &Kernel) {
+    let (program, name) = (kernel.program, kernel.name);
+    let mut printer = Printer {
+        program,
+        name,
+        target,
+        wave,
+        body: String::new(),
+        values: SecondaryMap::new(),
+        temporaries: 0,
+        block: 0,
+        blocks: 0,
+        exchanges: false,
+        has_atomics: kernel.has_atomics,
+    };
+    printer.clear_shared();
+    printer.statements(&program.body, &mut Exits::default());
+    let shared = program
+        .buffers
+        .iter()
+        .filter(|(_, it)| it.space == Space::Shared)
+        .map(|(id, it)| (id.to_string(), it.bytes(wave)));
+    for (buffer, bytes) in shared
+        .chain(printer.exchanges.then(|| ("exchange".to_owned(), 4 * wave.lanes())))
+        .chain(kernel.has_atomics.then(|| ("counter".to_owned(), 4)))
+    {
+        let _ = write!(
+            out,
+            "\n@{name}.{buffer} = internal addrspace(3) global [{bytes} x i8] poison, align 16\n"
+        );
+    }
+    let global = program.buffers.iter().filter(|(_, it)| it.space.is_global());
+    let arguments: Vec<String> =
+        global.map(|(id, _)| format!("ptr addrspace(1) noalias align 16 %{id}")).collect();
+    let caps = [("vgpr", kernel.caps.vgprs), ("sgpr", kernel.caps.sgprs)];
+    let caps: String = caps
+        .into_iter()
+        .filter_map(|(file, cap)| Some(format!(" \"amdgpu-num-{file}\"=\"{}\"", cap?)))
+        .collect();
+    let _ = write!(out, "\ndefine amdgpu_kernel void @{name}({}) #0{caps} {{\nb0:\n", arguments.join(", "));
+    let _ = write!(out, "  %lane = call i32 @llvm.amdgcn.workitem.id.x()\n{}  ret void\n}}\n", printer.body);
 }
 
 /// An operand with its type.

@@ -111,7 +111,7 @@ impl<'a> Attributes<'a> {
 
     /// Whether LLVM may leave it to this function's callers to save their registers. It does that where
     /// it compiles the callers afterwards and shows them what was used, but not when it goes through MIR.
-    pub fn may_skip_saving(&self) -> bool {
+    pub(super) fn may_skip_saving(&self) -> bool {
         self.is_local
             && self.lists.iter().any(|list| list.split_ascii_whitespace().any(|word| word == "norecurse"))
     }

@@ -1,19 +1,17 @@
 //! The registers that a function may use, as LLVM's `GCNSubtarget` works them out.
 
-use wavecheck_amd::banks::{AGPR_ALIGN, Budget, Caps, File};
+use wavecheck_amd::banks::{AGPR_ALIGN, Budget, Caps};
 use wavecheck_amd::target::Target;
 use wavecheck_core::lanes::WaveSize;
 
 use super::body::{Flags, Register};
 use super::module::Function;
-use super::register::{Bytes, Physical, Tuple};
+use super::register::Physical;
 
 /// The largest workgroup of a function that states none.
 const DEFAULT_GROUP_SIZE: u16 = 1024;
 /// `amdgpu-num-sgpr` counts `vcc`.
 const VCC_REGISTERS: u16 = 2;
-/// Frame lowering takes this SGPR if it realigns the stack of a called function.
-const BASE_POINTER: u16 = 34;
 
 impl Function<'_> {
     /// `usual` is the size of the target's waves, for a function that shows no other.
@@ -62,43 +60,5 @@ impl Function<'_> {
             budget = budget.within(Caps { vgprs: number("amdgpu-num-vgpr", 0), sgprs: None });
         }
         budget.within(caps)
-    }
-
-    /// The registers that later passes count on having.
-    pub(super) fn reserved(&self) -> impl Iterator<Item = Tuple> {
-        let keys = ["frameOffsetReg", "sgprForEXECCopy", "longBranchReservedReg", "vgprForAGPRCopy"];
-        let named = keys.into_iter().filter_map(|key| self.info_register(key)?.tuple());
-        let base =
-            (!self.is_entry()).then_some(Tuple { file: File::Scalar, bytes: Bytes::dwords(BASE_POINTER, 1) });
-        named.chain(base).chain(self.stack_registers())
-    }
-
-    pub(super) fn is_stack_register(&self, tuple: Tuple) -> bool {
-        tuple.file == File::Scalar && self.stack.iter().any(|it| it.bytes.contains(tuple.bytes))
-    }
-
-    /// Whether frame lowering has this register to itself.
-    pub(super) fn is_frame_register(&self, tuple: Tuple) -> bool {
-        let is_pointer = |number: u16| tuple == Tuple { file: File::Scalar, bytes: Bytes::dwords(number, 1) };
-        self.is_stack_register(tuple) || is_pointer(BASE_POINTER - 1) && !self.is_entry()
-    }
-
-    /// The VGPRs that are set aside for values of the whole wave.
-    pub(super) fn whole_wave_registers(&self) -> Vec<Tuple> {
-        let names = self
-            .field(&["machineFunctionInfo", "wwmReservedRegs"])
-            .into_iter()
-            .flat_map(|field| field.text.split(['\'', '$']));
-        names.filter_map(|name| Physical::parse(name)?.tuple()).collect()
-    }
-
-    pub(super) fn fixed_stack_offset(&self, number: u32) -> Option<&str> {
-        let mut records = self.field(&["fixedStack"])?.records();
-        records.find(|record| record.get("id").and_then(|id| id.parse().ok()) == Some(number))?.get("offset")
-    }
-
-    /// The reserved registers that hold something from the start, and that code may therefore read.
-    pub(super) fn stack_registers(&self) -> impl Iterator<Item = Tuple> {
-        ["stackPtrOffsetReg", "scratchRSrcReg"].into_iter().filter_map(|key| self.info_register(key)?.tuple())
     }
 }

@@ -6,6 +6,7 @@
 
 pub mod body;
 mod convention;
+mod frame;
 mod ir;
 mod limits;
 mod lower;

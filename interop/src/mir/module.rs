@@ -6,7 +6,7 @@ use wavecheck_core::source::{ParseError, Span};
 use super::body::Body;
 use super::ir::{Attributes, Ir};
 use super::read_body::read_body;
-use super::register::{Physical, Tuple};
+use super::register::Tuple;
 use super::yaml::{self, Field};
 
 /// The functions are read one by one with [`Module::function`], so callers can do that in parallel.
@@ -128,17 +128,12 @@ impl<'a> Function<'a> {
     }
 
     /// The value of `key` under `machineFunctionInfo`.
-    pub fn info(&self, key: &str) -> Option<&'a str> {
+    pub(super) fn info(&self, key: &str) -> Option<&'a str> {
         self.field(&["machineFunctionInfo", key]).map(Field::scalar)
     }
 
-    /// The register that `key` under `machineFunctionInfo` names.
-    pub fn info_register(&self, key: &str) -> Option<Physical> {
-        Physical::parse(self.info(key)?.strip_prefix('$')?)
-    }
-
     /// Whether the hardware starts it, as it does a kernel. It then has no caller to save registers for.
-    pub fn is_entry(&self) -> bool {
+    pub(super) fn is_entry(&self) -> bool {
         self.info("isEntryFunction") == Some("true")
     }
 }

@@ -162,7 +162,7 @@ impl Role {
     }
 
     /// Whether the next block runs after one that ends with such an instruction.
-    pub fn falls_through(self) -> bool {
+    pub(super) fn falls_through(self) -> bool {
         !matches!(self, Role::Return | Role::Branch(Branch::Always))
     }
 }

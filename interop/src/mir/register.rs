@@ -5,9 +5,11 @@ use std::ops::Range;
 
 use wavecheck_amd::banks::{DWORD, File, VCC};
 
+/// How many VGPRs LLVM names. It names as many AGPRs, which follow them when both are in one bank.
+pub(super) const VGPRS: u16 = 256;
 /// The files whose registers go by a number, each with its prefix and how many there are.
 const NUMBERED: [(File, &str, u16); 3] =
-    [(File::Vector, "vgpr", 256), (File::Scalar, "sgpr", VCC), (File::Accumulator, "agpr", 256)];
+    [(File::Vector, "vgpr", VGPRS), (File::Scalar, "sgpr", VCC), (File::Accumulator, "agpr", VGPRS)];
 
 /// A range of bytes, in a register file or in a virtual register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -89,16 +91,21 @@ impl fmt::Display for Tuple {
 }
 
 impl Tuple {
+    pub(super) const SCC: Tuple = Tuple { file: File::Condition, bytes: Bytes { offset: 0, len: 1 } };
+
+    pub(super) fn sgpr(number: u16) -> Tuple {
+        Tuple { file: File::Scalar, bytes: Bytes::dwords(number, 1) }
+    }
+
     /// As a part of one file that has the AGPRs after the VGPRs.
     pub(super) fn together(self) -> Tuple {
-        let past = if self.file == File::Accumulator { super::lower::VGPRS * DWORD } else { return self };
+        let past = if self.file == File::Accumulator { VGPRS * DWORD } else { return self };
         Tuple { file: File::Vector, bytes: Bytes { offset: self.bytes.offset + past, ..self.bytes } }
     }
 
     /// Undoes [`Tuple::together`].
     pub(super) fn apart(self) -> Tuple {
-        let offset =
-            self.bytes.offset.checked_sub(super::lower::VGPRS * DWORD).filter(|_| self.file == File::Vector);
+        let offset = self.bytes.offset.checked_sub(VGPRS * DWORD).filter(|_| self.file == File::Vector);
         offset.map_or(self, |offset| Tuple { file: File::Accumulator, bytes: Bytes { offset, ..self.bytes } })
     }
 
@@ -224,7 +231,7 @@ impl RegisterClass {
             File::Scalar if has("ccr") => 0..30,
             File::Scalar => 0..VCC,
             _ if has("lo128") => 0..128,
-            _ => 0..256,
+            _ => 0..VGPRS,
         };
         let has_vcc = file == File::Scalar && !has("sgpr") && bits <= 64;
         Some(RegisterClass { file, bytes: bits / 8, registers, has_vcc, even: has("align2") })

@@ -4,8 +4,10 @@
 //! each file, with fixed operands. The SGPRs that a function owes its caller are another, written at
 //! the entry and read at each return, so saving them is ordinary spilling and is checked as such.
 
+mod blocks;
 mod edges;
 mod effects;
+mod entry;
 mod flags;
 mod operands;
 mod values;
@@ -15,30 +17,25 @@ use std::ops::Range;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
-use wavecheck_amd::banks::{self, Caps, DWORD, File};
+use wavecheck_amd::banks::{self, Caps, File};
 use wavecheck_amd::exec::Form;
 use wavecheck_amd::target::Target;
 use wavecheck_core::problem::{
-    BlockId, ClobberId, Constraint, Decision, InstId, Kind, Operand, Operation, Part, Problem, RegisterSet,
-    ValueId,
+    BlockId, ClobberId, Constraint, InstId, Kind, Operand, Operation, Part, Problem, RegisterSet, ValueId,
 };
 use wavecheck_core::source::{ParseError, Span};
 
 use super::body::{Inst, OperandKind};
 use super::convention::Preserved;
 use super::module::Function;
-use super::opcode::{Branch, Role, TERMINATOR_SUFFIX};
+use super::opcode::{Role, TERMINATOR_SUFFIX};
 use super::pair::Matching;
-use super::register::Tuple;
-use edges::{ExecChange, Segment};
+use super::register::{Tuple, VGPRS};
+use edges::Segment;
 use flags::FlagRegisters;
 pub(super) use operands::Binding;
 use operands::Operands;
-pub(super) use values::VGPRS;
-use values::{Name, Values};
-
-/// The frame pointer and the base pointer, which LLVM saves only later, in frame lowering.
-const FRAME_REGISTERS: [u16; 2] = [33, 34];
+use values::{Names, Values};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LowerError {
@@ -61,7 +58,7 @@ pub struct Lowered<'a> {
     pub(super) parked_in: SecondaryMap<BlockId, bool>,
     /// The value of the SGPRs that the function owes its caller.
     pub(super) owed: Option<ValueId>,
-    names: PrimaryMap<ValueId, Name>,
+    pub(super) names: Names,
 }
 
 /// What an instruction of the problem stands for.
@@ -82,13 +79,17 @@ impl Lowered<'_> {
 
     /// What the text calls these bytes.
     pub fn name(&self, part: Part) -> String {
-        self.names[part.value].of_part(part, self.problem.values[part.value].bytes)
+        self.names.of(&self.problem, part)
     }
 
     /// Such as `bb.3`. Several blocks of the problem can share one.
     pub fn block_name(&self, block: BlockId) -> String {
-        let position = self.problem.blocks[block].insts().next().map_or(0, |inst| self.origins[inst].block);
-        format!("bb.{}", self.function.body.blocks[position as usize].number)
+        format!("bb.{}", self.function.body.blocks[self.position(block) as usize].number)
+    }
+
+    /// That of the block of the text which `block` is a part of.
+    pub(super) fn position(&self, block: BlockId) -> u32 {
+        self.problem.blocks[block].insts().next().map_or(0, |inst| self.origins[inst].block)
     }
 }
 
@@ -113,6 +114,12 @@ pub(super) enum Purpose<'p> {
     /// Constraints must be sure to be needed. AGPRs follow the VGPRs in one bank, because LLVM moves a
     /// value from either to the other.
     Checking(&'p Matching),
+}
+
+impl Purpose<'_> {
+    fn is_checking(self) -> bool {
+        matches!(self, Purpose::Checking(_))
+    }
 }
 
 /// `problem` has its banks, and nothing else yet.
@@ -181,129 +188,6 @@ impl<'a> Lowerer<'a, '_> {
         LowerError::Unsupported(ParseError::new(self.function.span(place), message))
     }
 
-    /// The instruction that writes the arguments.
-    fn entry(&mut self) -> Result<(), LowerError> {
-        let function = self.function;
-        if let Some(block) = function.body.blocks.iter().find(|block| block.successors.contains(&0)) {
-            return Err(self.invalid(block.label, "this block branches to the function's entry"));
-        }
-        let mut written = Vec::new();
-        for &(register, _) in &function.body.blocks[0].live_ins {
-            let Some((part, constraint)) = self.values.physical(register) else { continue };
-            written.push(Operand::write(part, constraint));
-        }
-        let is_checking = matches!(self.purpose, Purpose::Checking(_));
-        // A function that need not save its caller's registers must still restore those that it does save.
-        let is_owed = |register| match self.purpose {
-            Purpose::Checking(matching) if matching.holds_exec(register) => false,
-            Purpose::Checking(matching) if function.attributes.may_skip_saving() => matching.saves(register),
-            _ => true,
-        };
-        if !function.is_entry() {
-            let preserved = function.owes().ok_or_else(|| {
-                self.unsupported(function.name, "this function's calling convention is not supported")
-            })?;
-            let value = self.values.whole_file(&mut self.problem, File::Scalar, Name::Owed);
-            let is_argument = |register: u16| {
-                let mut arguments = function.body.blocks[0].live_ins.iter().filter_map(|(it, _)| it.tuple());
-                arguments.any(|it| it.file == File::Scalar && it.bytes.registers().contains(&register.into()))
-            };
-            for register in (0..banks::VCC)
-                .filter(|&register| preserved.contains(File::Scalar, register) && is_owed(register))
-            {
-                let part = Part::new(value, register * DWORD, DWORD);
-                if is_argument(register) {
-                    return Err(self.unsupported(function.name, "an argument is in a callee-saved SGPR"));
-                } else if !(self.values.is_stack_register(File::Scalar, part.offset)
-                    || is_checking && FRAME_REGISTERS.contains(&register))
-                {
-                    written.push(Operand::write(part, Constraint::Fixed(part.offset)));
-                    self.owed.push(Operand::read(part, Constraint::Fixed(part.offset)));
-                }
-            }
-        }
-        self.operands.list = written;
-        self.push(Kind::Opaque, 0..0);
-        Ok(())
-    }
-
-    fn lower_block(&mut self, position: usize) -> Result<(), LowerError> {
-        let body = &self.function.body;
-        let block = &body.blocks[position];
-        self.block = position;
-        let count_from_end = |end: usize, test: fn(&Inst) -> bool| {
-            end - body.insts[block.insts.start..end].iter().rev().take_while(|inst| test(inst)).count()
-        };
-        let returns = block.successors.is_empty()
-            && body.insts[block.insts.clone()].last().is_some_and(|last| last.role == Role::Return);
-        let branches = match returns {
-            true => block.insts.end - 1,
-            false => count_from_end(block.insts.end, |inst| matches!(inst.role, Role::Branch(_))),
-        };
-        let terminators = count_from_end(branches, |inst| inst.opcode.ends_with(TERMINATOR_SUFFIX));
-        let mut at = block.insts.start;
-        while at < branches {
-            let is_whole = |inst: &&Inst| inst.bundled && matches!(self.purpose, Purpose::Allocating(_));
-            let end = at + 1 + body.insts[at + 1..branches].iter().take_while(is_whole).count();
-            self.instruction(at..end)?;
-            if self.open.change != ExecChange::None && (end < terminators || returns) {
-                self.push(Kind::Branch(Decision::Opaque), end..end);
-                self.end_segment(false);
-            }
-            at = end;
-        }
-        self.branch(branches..block.insts.end, returns)?;
-        self.end_segment(true);
-        Ok(())
-    }
-
-    fn end_segment(&mut self, ends_block: bool) {
-        self.problem.end_block();
-        self.segments.push(Segment { block: self.block, ends_block, ..std::mem::take(&mut self.open) });
-    }
-
-    fn branch(&mut self, insts: Range<usize>, returns: bool) -> Result<(), LowerError> {
-        let body = &self.function.body;
-        self.gather(insts.clone())?;
-        let lines = &body.insts[insts.clone()];
-        let is_loose = |operand: &Operand| !returns && matches!(operand.constraint, Constraint::Class(_));
-        if self.operands.list.iter().any(|operand| operand.access.writes() || is_loose(operand)) {
-            return Err(self.unsupported(lines[0].text, "a branch with such operands is not supported"));
-        }
-        if returns {
-            self.operands.list.extend(&self.owed);
-        }
-        let target = lines.first().and_then(|line| match body.operands(line).first()?.kind {
-            OperandKind::Block(target) => Some(target as usize),
-            _ => None,
-        });
-        let block = &body.blocks[self.block];
-        let on_vcc = self.flags.as_ref().filter(|_| {
-            self.operands.list.first().is_some_and(|it| it.part.bytes == self.problem.mask_bytes())
-        });
-        let (decision, is_taken_if_empty) = match (lines.first().map(|line| line.role), on_vcc) {
-            (Some(Role::Branch(Branch::OnExec { if_empty })), _) => (Decision::FirstIfNoLaneRuns, if_empty),
-            (Some(Role::Branch(Branch::OnVcc { if_empty })), Some(flags)) => (
-                Decision::FirstIfEmpty {
-                    is_flag: flags.leave_one_in_vcc(body, &body.insts[block.insts.clone()]),
-                },
-                if_empty,
-            ),
-            _ => (Decision::Opaque, false),
-        };
-        // Another conditional branch may lead to the same block, whatever the mask is.
-        let is_alone = lines.iter().skip(1).all(|line| line.role == Role::Branch(Branch::Always));
-        let has_two_ways = decision != Decision::Opaque && block.successors.len() == 2 && is_alone;
-        self.open.empty_edge = block
-            .successors
-            .iter()
-            .copied()
-            .find(|&it| has_two_ways && (Some(it) == target) == is_taken_if_empty);
-        let decision = if self.open.empty_edge.is_some() { decision } else { Decision::Opaque };
-        self.push(Kind::Branch(decision), insts);
-        Ok(())
-    }
-
     fn instruction(&mut self, insts: Range<usize>) -> Result<(), LowerError> {
         let inst = &self.function.body.insts[insts.start];
         match inst.role {
@@ -320,9 +204,7 @@ impl<'a> Lowerer<'a, '_> {
                     "this function is already allocated: stop llc with `-stop-before=greedy`",
                 ));
             }
-            Role::EnterWholeWave | Role::LeaveWholeWave | Role::SetInactive
-                if matches!(self.purpose, Purpose::Checking(_)) =>
-            {
+            Role::EnterWholeWave | Role::LeaveWholeWave | Role::SetInactive if self.purpose.is_checking() => {
                 return self.whole_wave_instruction(insts.start);
             }
             Role::WholeWave | Role::EnterWholeWave | Role::LeaveWholeWave | Role::SetInactive => {
@@ -375,8 +257,7 @@ impl<'a> Lowerer<'a, '_> {
             })?;
             return Ok(Kind::Call(self.clobber(preserved)));
         }
-        let Some(constant) = self.constant(first).filter(|_| matches!(self.purpose, Purpose::Allocating(_)))
-        else {
+        let Some(constant) = self.constant(first).filter(|_| !self.purpose.is_checking()) else {
             return Ok(Kind::Opaque);
         };
         let next = Operation(self.operations.len() as u32);

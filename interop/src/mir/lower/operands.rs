@@ -195,7 +195,7 @@ impl<'a> Lowerer<'a, '_> {
     /// If `inst` only gives allocatable registers a new name or undefines them, takes its operands
     /// in hand and says which.
     pub(super) fn renaming(&mut self, inst: &Inst<'a>) -> Result<Option<Kind>, LowerError> {
-        let is_checking = matches!(self.purpose, Purpose::Checking(_));
+        let is_checking = self.purpose.is_checking();
         let is_idle = |operand: &body::Operand| match operand.register() {
             // An implicit read keeps a register alive for LLVM, and becomes no code.
             Some(it) if is_checking => it.flags.contains(Flags::IMPLICIT) && !it.flags.contains(Flags::DEF),

@@ -9,9 +9,6 @@ use wavecheck_core::problem::{ClassId, Constraint, Part, Problem, Value, ValueId
 use crate::mir::module::Function;
 use crate::mir::register::{Bytes, Physical, RegisterClass, Tuple};
 
-/// Where the AGPRs start, when they are in the bank of the VGPRs.
-pub(in crate::mir) const VGPRS: u16 = 256;
-
 #[derive(Clone, Copy)]
 pub(super) enum Name {
     Virtual(u32),
@@ -21,10 +18,14 @@ pub(super) enum Name {
     Special(&'static str),
 }
 
-impl Name {
-    pub(super) fn of_part(self, part: Part, value_bytes: u16) -> String {
-        let bytes = Bytes { offset: part.offset, len: part.bytes };
-        match self {
+pub(in crate::mir) struct Names(PrimaryMap<ValueId, Name>);
+
+impl Names {
+    /// What the text calls these bytes.
+    pub(in crate::mir) fn of(&self, problem: &Problem, part: Part) -> String {
+        let (bytes, value_bytes) =
+            (Bytes { offset: part.offset, len: part.bytes }, problem.values[part.value].bytes);
+        match self.0[part.value] {
             Name::Virtual(number) if part.bytes == value_bytes => format!("%{number}"),
             Name::Virtual(number) => {
                 let indices: Vec<String> = bytes.registers().map(|index| format!("sub{index}")).collect();
@@ -50,7 +51,7 @@ struct Known {
 pub(super) struct Values<'a> {
     /// None when checking.
     target: Option<Target>,
-    pub(super) names: PrimaryMap<ValueId, Name>,
+    pub(super) names: Names,
     /// By number: the value, and the index of its class among `known`.
     virtuals: Vec<Option<(ValueId, u16)>>,
     known: Vec<Known>,
@@ -67,7 +68,7 @@ impl<'a> Values<'a> {
     pub(super) fn new(function: &Function<'a>, target: Option<Target>, problem: &mut Problem) -> Values<'a> {
         let mut values = Values {
             target,
-            names: [Name::Special("$scc"), Name::Special("$m0")].into_iter().collect(),
+            names: Names([Name::Special("$scc"), Name::Special("$m0")].into_iter().collect()),
             virtuals: vec![None; function.body.classes.len()],
             known: Vec::new(),
             by_name: FxHashMap::default(),
@@ -86,19 +87,19 @@ impl<'a> Values<'a> {
     }
 
     pub(super) fn whole_file(&mut self, problem: &mut Problem, file: File, name: Name) -> ValueId {
-        self.names.push(name);
+        self.names.0.push(name);
         problem.values.push(Value::new(file.bank(), problem.banks[file.bank()].bytes() as u16))
     }
 
     /// A mask that is in no register.
     pub(super) fn imaginary_mask(&mut self, problem: &mut Problem) -> Part {
-        self.names.push(Name::Special("$exec"));
+        self.names.0.push(Name::Special("$exec"));
         let value =
             Value { home: Some((banks::M0 + 1) * DWORD), ..Value::new(File::Scalar.bank(), self.mask_bytes) };
         Part::new(problem.values.push(value), 0, self.mask_bytes)
     }
 
-    pub(super) fn is_stack_register(&self, file: File, offset: u16) -> bool {
+    fn is_stack_register(&self, file: File, offset: u16) -> bool {
         self.stack_registers.iter().any(|it| it.file == file && it.bytes.contains(Bytes { offset, len: 1 }))
     }
 
@@ -182,7 +183,7 @@ impl<'a> Values<'a> {
             }
         };
         let class = &self.known[usize::from(index)].class;
-        self.names.push(Name::Virtual(number));
+        self.names.0.push(Name::Virtual(number));
         let value = problem.values.push(Value::new(class.file.bank(), class.bytes));
         Ok(*self.virtuals[number as usize].insert((value, index)))
     }

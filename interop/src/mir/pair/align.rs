@@ -4,43 +4,23 @@
 //! just before a use, or dropped one whose uses it all served so. The use says which instruction that
 //! is: it is matched already, and wants a certain value in the register that the line writes.
 
+use std::cell::OnceCell;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavecheck_amd::banks::DWORD;
 use wavecheck_core::problem::{Edit, Location, Operation};
 
+use super::makers::{Makers, Wanted, names, written_by};
+use super::matching::{Extra, ExtraKind, Matching};
 use super::signature::{Signature, is_general, is_repeatable, starts_with_general};
 use super::slots::Slots;
 use super::steps::{Reader, Step, Steps};
-use super::{Extra, ExtraKind, Look, Matching, Refusal, Side, location};
-use crate::mir::body::{Body, Flags, Inst, Operand, Register};
+use super::{Look, Refusal, Side, location};
+use crate::mir::body::{Body, Flags, Inst, Operand};
 use crate::mir::module::Function;
 use crate::mir::opcode::Role;
-use crate::mir::register::{Bytes, RegisterClass, Tuple};
-
-/// How many copies are followed back from a use to the instruction that made its value.
-const MAX_COPIES: usize = 16;
-
-/// One dword of a register of the first function.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Name {
-    Virtual(u32, u16),
-    Physical(Location),
-}
-
-/// A dword, as the instruction of the first function with this index reads it.
-type Wanted = (Name, usize);
-
-/// The dwords that an operand of the first function names, if its width is `len`.
-fn names(operand: &Operand, len: u16) -> impl Iterator<Item = Name> {
-    let register = operand.register().map(|it| it.register);
-    (0..len).step_by(DWORD.into()).filter_map(move |byte| match register? {
-        Register::Virtual { number, part } => {
-            Some(Name::Virtual(number, (part.map_or(0, |it| it.offset) + byte) / DWORD))
-        }
-        Register::Physical(physical) => Some(Name::Physical(location(physical.tuple()?).plus(byte))),
-    })
-}
+use crate::mir::register::Tuple;
 
 fn dwords(first: Location, bytes: u16) -> impl Iterator<Item = Location> {
     (0..bytes).step_by(DWORD.into()).map(move |byte| first.plus(byte))
@@ -50,20 +30,13 @@ struct Aligner<'a, 'f> {
     before: &'f Function<'a>,
     after: &'f Function<'a>,
     /// For each instruction of the first function that the second should have.
-    signatures: Vec<Option<Signature>>,
+    signatures: &'f [Option<Signature>],
     matching: Matching,
     operations: FxHashMap<Signature, Operation>,
     /// Made when the two first differ.
-    index: Option<Index>,
+    makers: OnceCell<Makers<'a, 'f>>,
     /// What the rest of the block reads from each place.
     wanted: FxHashMap<Location, Wanted>,
-}
-
-#[derive(Default)]
-struct Index {
-    repeatable: FxHashMap<Signature, Vec<usize>>,
-    /// The instructions that write each register.
-    writers: FxHashMap<Name, SmallVec<[usize; 1]>>,
 }
 
 /// Whether the second function has a line for this one.
@@ -92,15 +65,12 @@ pub(super) fn align(
     look: Look,
 ) -> Result<Matching, Refusal> {
     let (insts, operands) = (before.body.insts.len(), before.body.operands.len());
+    let signature = |inst| is_kept(before, inst).then(|| Signature::of(before, inst));
+    let signatures: Vec<_> = before.body.insts.iter().map(signature).collect();
     let mut aligner = Aligner {
         before,
         after,
-        signatures: before
-            .body
-            .insts
-            .iter()
-            .map(|inst| is_kept(before, inst).then(|| Signature::of(before, inst)))
-            .collect(),
+        signatures: &signatures,
         matching: Matching {
             partners: vec![None; insts],
             operations: vec![None; insts],
@@ -108,7 +78,7 @@ pub(super) fn align(
             ..Matching::default()
         },
         operations: FxHashMap::default(),
-        index: None,
+        makers: OnceCell::new(),
         wanted: FxHashMap::default(),
     };
     let mut reader = Reader::new(after, slots);
@@ -184,14 +154,8 @@ impl Aligner<'_, '_> {
                         if let Some((later, after, first_extra)) = married.filter(|_| of == next) =>
                     {
                         let extras = &mut self.matching.extras;
-                        extras.insert(
-                            first_extra,
-                            Extra {
-                                before: (block, after),
-                                line: later,
-                                kind: ExtraKind::Repeat { of, is_guess: false },
-                            },
-                        );
+                        let kind = ExtraKind::Repeat { of, is_guess: false };
+                        extras.insert(first_extra, Extra { before: (block, after), line: later, kind });
                         extras[first_extra..].iter_mut().for_each(|extra| extra.before.1 = after);
                         married = Some((line, after, extras.len()));
                         self.make_pure(of);
@@ -221,161 +185,71 @@ impl Aligner<'_, '_> {
 
     /// `pending` are the instructions that are not matched yet, and `next` is the last that was.
     fn explain(
-        &mut self,
+        &self,
         line: usize,
         pending: &[usize],
         next: usize,
         block_end: usize,
     ) -> Result<Explanation, Refusal> {
-        let (before, inst) = (self.before, &self.after.body.insts[line]);
-        let signature = Signature::of(self.after, inst);
-        let last =
-            pending.len().checked_sub(1).filter(|&last| self.signatures[pending[last]] == Some(signature));
+        let inst = &self.after.body.insts[line];
+        let (signature, is_constant) = (Signature::of(self.after, inst), is_constant(self.after, inst));
         let result = self.after.body.operands(inst).first().and_then(Operand::tuple);
         let wanted = result
             .and_then(|it| dwords(location(it), it.bytes.len).find_map(|at| self.wanted.get(&at).copied()));
-        // Several blocks may follow and want different things, so what one of them wants is only a hint.
-        // It counts against an instruction that was repeated elsewhere, and so may be gone from here.
-        let is_elsewhere = |reader: usize| {
-            pending.last().is_some_and(|&at| before.body.block_of(at) != before.body.block_of(reader))
-        };
-        let writes_wanted = |at: usize| {
-            wanted.is_none_or(|(name, reader)| {
-                is_elsewhere(reader) && !self.may_be_dropped(at) || self.written_by(at).contains(&name)
-            })
-        };
-        let is_constant = is_constant(self.after, inst);
-        if let Some(last) = last.filter(|&last| {
-            !is_constant && writes_wanted(pending[last])
-                || !is_repeatable(before, &before.body.insts[pending[last]])
-        }) {
-            return Ok(Explanation::Is(last));
+        if let Some(&last) = pending.last()
+            && self.signatures[last] == Some(signature)
+            && (!is_constant && wanted.is_none_or(|it| self.may_make(last, it)) || !self.is_repeatable(last))
+        {
+            return Ok(Explanation::Is(pending.len() - 1));
         }
-        // Only repeatable instructions can have been dropped on the way to this one.
-        let nearest = |signatures: &[Option<Signature>]| {
-            let is_end = |&position: &usize| {
-                signatures[pending[position]] == Some(signature)
-                    || !is_repeatable(before, &before.body.insts[pending[position]])
-            };
-            (0..pending.len())
-                .rev()
-                .find(is_end)
-                .filter(|&position| signatures[pending[position]] == Some(signature))
+        let makers = self.makers.get_or_init(|| Makers::new(self.before, self.signatures));
+        let Some(candidates) = makers.repeatable(signature) else {
+            let message = "the function had no such instruction here before allocation";
+            let unmatched = || Refusal::unsupported(Side::After, self.after, inst.text, message);
+            return self.nearest(pending, signature).map(Explanation::Is).ok_or_else(unmatched);
         };
-        let candidates = self
-            .index()
-            .repeatable
-            .get(&signature)
-            .map(|all| (all[all.partition_point(|&at| at < next).saturating_sub(1)], all.len()));
-        let Some((latest, count)) = candidates else {
-            let unmatched = || {
-                Refusal::unsupported(
-                    Side::After,
-                    self.after,
-                    inst.text,
-                    "the function had no such instruction here before allocation",
-                )
-            };
-            return nearest(&self.signatures).map(Explanation::Is).ok_or_else(unmatched);
-        };
+        let latest = candidates[candidates.partition_point(|&at| at < next).saturating_sub(1)];
         // Constants are all alike, so each is taken for a repeat, and its original for dropped.
         if is_constant {
             return Ok(Explanation::Repeat { of: latest, is_guess: false });
         }
-        Ok(
-            match (
-                wanted.and_then(|wanted| self.maker(self.seen_from(wanted, block_end), signature)),
-                nearest(&self.signatures),
-            ) {
-                (Some(of), Some(position))
-                    if pending[position] == of
-                        && pending[position + 1..].iter().all(|&at| self.may_be_dropped(at)) =>
-                {
-                    Explanation::Is(position)
-                }
-                (Some(of), _) if is_repeatable(before, &before.body.insts[of]) => {
-                    Explanation::Repeat { of, is_guess: false }
-                }
-                (_, Some(position)) => Explanation::Is(position),
-                (_, None) => Explanation::Repeat { of: latest, is_guess: count > 1 },
-            },
-        )
+        let maker = wanted.and_then(|wanted| makers.of(makers.seen_from(wanted, block_end), signature));
+        Ok(match (maker, self.nearest(pending, signature)) {
+            (Some(of), Some(position))
+                if pending[position] == of
+                    && pending[position + 1..].iter().all(|&at| self.may_be_dropped(at)) =>
+            {
+                Explanation::Is(position)
+            }
+            (Some(of), _) if self.is_repeatable(of) => Explanation::Repeat { of, is_guess: false },
+            (_, Some(position)) => Explanation::Is(position),
+            (_, None) => Explanation::Repeat { of: latest, is_guess: candidates.len() > 1 },
+        })
+    }
+
+    /// Whether nothing speaks against the instruction `at` as the one that gives what is wanted.
+    fn may_make(&self, at: usize, (name, reader): Wanted) -> bool {
+        let body = &self.before.body;
+        // Several blocks may follow and want different things, so what one of them wants is only a hint.
+        // It counts against an instruction that was repeated elsewhere, and so may be gone from here.
+        body.block_of(at) != body.block_of(reader) && !self.may_be_dropped(at)
+            || written_by(body, at).contains(&name)
+    }
+
+    /// The position of the last pending instruction with this signature, if all after it can have been dropped.
+    fn nearest(&self, pending: &[usize], signature: Signature) -> Option<usize> {
+        let is_alike = |at: usize| self.signatures[at] == Some(signature);
+        let position = pending.iter().rposition(|&at| is_alike(at) || !self.is_repeatable(at))?;
+        is_alike(pending[position]).then_some(position)
+    }
+
+    fn is_repeatable(&self, at: usize) -> bool {
+        is_repeatable(self.before, &self.before.body.insts[at])
     }
 
     /// Whether there is a sign that the allocator had no need of an instruction.
     fn may_be_dropped(&self, at: usize) -> bool {
         self.matching.operations[at].is_some() || is_constant(self.before, &self.before.body.insts[at])
-    }
-
-    fn width(&self, operand: &Operand) -> u16 {
-        match operand.register().map(|it| it.register) {
-            Some(Register::Virtual { part: Some(Bytes { len, .. }), .. }) => len,
-            Some(Register::Virtual { number, .. }) => {
-                self.before.body.class(number).and_then(RegisterClass::parse).map_or(DWORD, |it| it.bytes)
-            }
-            _ => operand.tuple().map_or(0, |it| it.bytes.len),
-        }
-    }
-
-    fn written_by(&self, at: usize) -> SmallVec<[Name; 4]> {
-        let result = self.before.body.operands(&self.before.body.insts[at]).first();
-        result.into_iter().flat_map(|result| names(result, self.width(result))).collect()
-    }
-
-    fn index(&mut self) -> &Index {
-        let index = self.index.take().unwrap_or_else(|| {
-            let mut index = Index::default();
-            for (at, inst) in self.before.body.insts.iter().enumerate() {
-                let signature = self.signatures[at].filter(|_| is_repeatable(self.before, inst));
-                signature
-                    .into_iter()
-                    .for_each(|signature| index.repeatable.entry(signature).or_default().push(at));
-                if self.before.body.registers(inst).next().is_some_and(|it| it.flags.contains(Flags::DEF)) {
-                    self.written_by(at)
-                        .into_iter()
-                        .for_each(|name| index.writers.entry(name).or_default().push(at));
-                }
-            }
-            index
-        });
-        self.index.insert(index)
-    }
-
-    /// What another block reads comes from this one, which ends at `end`, if it is written here.
-    fn seen_from(&self, (name, reader): Wanted, end: usize) -> Wanted {
-        let blocks = &self.before.body.blocks;
-        let insts = &blocks[blocks.partition_point(|block| block.insts.end < end)].insts;
-        let writers = self.index.as_ref().and_then(|index| index.writers.get(&name));
-        let is_written_here = writers.is_some_and(|all| all.iter().any(|at| insts.contains(at)));
-        (name, if is_written_here && !insts.contains(&reader) { end - 1 } else { reader })
-    }
-
-    /// The instruction with this signature whose result `wanted` is, or is a copy of.
-    fn maker(&self, wanted: Wanted, signature: Signature) -> Option<usize> {
-        let (mut pending, writers, body) = (vec![wanted], &self.index.as_ref()?.writers, &self.before.body);
-        for _ in 0..MAX_COPIES {
-            let (name, reader) = pending.pop()?;
-            let all = writers.get(&name).map_or(&[][..], |all| all);
-
-            let (earlier, later) = all.split_at(all.partition_point(|&at| at < reader));
-            // A write earlier in the reader's own block is the only one that can reach it.
-            let start = body.blocks[body.block_of(reader)].insts.start;
-            let count = if earlier.last().is_some_and(|&at| at >= start) { 1 } else { all.len() };
-            let reaching = earlier.iter().rev().chain(later).copied().take(count);
-            if let Some(at) = reaching.clone().find(|&at| self.signatures[at] == Some(signature)) {
-                return Some(at);
-            }
-            let first = pending.len();
-            for copy in reaching.filter(|&at| body.insts[at].role == Role::Copy) {
-                let (source, place) = (
-                    body.operands(&body.insts[copy]).get(1)?,
-                    self.written_by(copy).iter().position(|&it| it == name)?,
-                );
-                pending.extend(names(source, self.width(source)).nth(place).map(|name| (name, copy)));
-            }
-            pending[first..].reverse();
-        }
-        None
     }
 
     fn make_pure(&mut self, at: usize) {
@@ -385,13 +259,13 @@ impl Aligner<'_, '_> {
     }
 
     fn drop_inst(&mut self, at: usize) -> Result<(), Refusal> {
-        let inst = &self.before.body.insts[at];
-        if !is_repeatable(self.before, inst) {
+        if !self.is_repeatable(at) {
+            let message = "the allocated function does not have this instruction";
             return Err(Refusal::unsupported(
                 Side::Before,
                 self.before,
-                inst.text,
-                "the allocated function does not have this instruction",
+                self.before.body.insts[at].text,
+                message,
             ));
         }
         self.make_pure(at);

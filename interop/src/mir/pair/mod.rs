@@ -8,27 +8,27 @@
 //! checker then follows every value through it.
 
 mod align;
+mod allocation;
 mod demand;
 mod frames;
+mod makers;
+mod matching;
 mod signature;
 mod slots;
 mod steps;
 
-use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
-use rustc_hash::FxHashSet;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use wavecheck_amd::banks::{self, Budget, DWORD, File};
 use wavecheck_amd::target::Target;
 use wavecheck_core::lanes::WaveSize;
-use wavecheck_core::problem::{
-    Allocation, Bank, BankId, BlockId, Constraint, Edit, InstId, Location, Operation, Part, Problem, Site,
-};
+use wavecheck_core::problem::{Allocation, Bank, BankId, BlockId, InstId, Location, Part, Problem, Site};
 use wavecheck_core::source::{ParseError, Span};
 
 use super::body::Register;
-use super::lower::{LowerError, Lowered, Purpose, VGPRS, lower_for, reserve};
+use super::lower::LowerError;
 use super::module::Function;
-use super::register::{Bytes, Tuple};
-
+use super::register::{Bytes, Tuple, VGPRS};
+pub(super) use matching::Matching;
 use slots::Slots;
 
 /// What lies between the two functions.
@@ -52,9 +52,9 @@ impl Stage {
         look: Look,
     ) -> Result<Paired<'a>, Refusal> {
         if self == Stage::Allocation {
-            pair(before, after, cpu, look)
+            allocation::pair(before, after, cpu, look)
         } else {
-            frames::pair_frames(before, after, cpu)
+            frames::pair(before, after, cpu)
         }
     }
 }
@@ -83,68 +83,8 @@ impl Refusal {
     }
 }
 
-/// How the instructions of the first function, each by its index, fare in the second.
-#[derive(Default)]
-pub(super) struct Matching {
-    /// The instruction that each has become.
-    partners: Vec<Option<u32>>,
-    /// Set for those that are repeated or left out.
-    pub(super) operations: Vec<Option<Operation>>,
-    /// The register of each operand of those that have partners.
-    pub(super) places: Vec<Option<Tuple>>,
-    /// The instructions that need only a half of some sources, each with the size of that half.
-    pub(super) narrow: FxHashSet<(usize, u16)>,
-    pub(super) follows_flags: bool,
-    /// The registers in which the second function saves exec, if it does.
-    exec_copy: Option<Tuple>,
-    /// What else the second function has, in order.
-    extras: Vec<Extra>,
-}
-
-impl Matching {
-    pub(super) fn has_partner(&self, inst: usize) -> bool {
-        self.partners[inst].is_some()
-    }
-
-    /// Whether the second function saves exec in this SGPR. Frame lowering then keeps it for the caller.
-    pub(super) fn holds_exec(&self, register: u16) -> bool {
-        self.exec_copy.is_some_and(|it| it.bytes.registers().contains(&register.into()))
-    }
-
-    /// Whether the second function stores what its caller left in this SGPR, before it does anything else.
-    pub(super) fn saves(&self, register: u16) -> bool {
-        let (own, first) = (
-            Location::Register { bank: File::Scalar.bank(), offset: register * DWORD },
-            self.partners.iter().position(Option::is_some),
-        );
-        let covers = |at: Location, bytes| (0..bytes).step_by(DWORD.into()).any(|byte| at.plus(byte) == own);
-        let mut opening = self.extras.iter().take_while(|it| it.before.0 == 0 && Some(it.before.1) <= first);
-        let is_source = opening.find_map(|extra| match extra.kind {
-            ExtraKind::Edit(Edit::Move { to, bytes, .. }) if covers(to, bytes) => Some(false),
-            ExtraKind::Edit(Edit::Move { from, bytes, .. }) => covers(from, bytes).then_some(true),
-            ExtraKind::Edit(_) => None,
-            ExtraKind::Repeat { .. } => Some(false),
-        });
-        is_source == Some(true)
-    }
-}
-
-struct Extra {
-    /// The block, and the instruction of the first function that it comes before. That may be the block's end.
-    before: (usize, usize),
-    /// The instruction of the second function.
-    line: usize,
-    kind: ExtraKind,
-}
-
-enum ExtraKind {
-    Edit(Edit),
-    /// Of this instruction. It is a guess if nothing near reads the result.
-    Repeat {
-        of: usize,
-        is_guess: bool,
-    },
-}
+/// Says what the first file calls some bytes of a value.
+type Namer = dyn Fn(&Problem, Part) -> String + Send + Sync;
 
 /// A problem, its allocation, and the way back from both to the second file.
 pub struct Paired<'a> {
@@ -158,7 +98,7 @@ pub struct Paired<'a> {
     guesses: Vec<usize>,
     /// The position of the block of the text that each block is a part of.
     blocks: PrimaryMap<BlockId, u32>,
-    names: Box<dyn Fn(Part) -> String + Send + Sync + 'a>,
+    names: Box<Namer>,
     slots: Slots,
 }
 
@@ -181,7 +121,7 @@ impl Paired<'_> {
 
     /// What the first file calls these bytes.
     pub fn part_name(&self, part: Part) -> String {
-        (self.names)(part)
+        (self.names)(&self.problem, part)
     }
 
     pub fn block_name(&self, block: BlockId) -> String {
@@ -251,6 +191,7 @@ fn same_blocks(before: &Function, after: &Function) -> Result<(), Refusal> {
     })
 }
 
+/// Refuses a function that has a virtual register.
 fn all_allocated(side: Side, function: &Function) -> Result<(), Refusal> {
     let mut operands = function.body.operands.iter();
     match operands.find(|it| it.register().is_some_and(|it| matches!(it.register, Register::Virtual { .. })))
@@ -270,153 +211,4 @@ pub enum Look {
     Quick,
     /// Each line is known by what its result is used for, idle bits of sources are left out, and flags are followed.
     Careful,
-}
-
-fn pair<'a>(before: Function<'a>, after: Function<'a>, cpu: &str, look: Look) -> Result<Paired<'a>, Refusal> {
-    same_blocks(&before, &after)?;
-    all_allocated(Side::After, &after)?;
-    let slots = Slots::of(&after);
-    let mut matching = align::align(&before, &after, &slots, look)?;
-    if look == Look::Careful {
-        (matching.narrow, matching.follows_flags) = (demand::with_idle_upper_halves(&before.body), true);
-    }
-    let wave = before.wave(usual_wave(cpu));
-    let mut problem = Problem::new(wave, any_banks(wave));
-    let frame_pointer = before.info_register("frameOffsetReg").and_then(|it| it.tuple());
-    before.stack_registers().chain(frame_pointer).for_each(|tuple| reserve(&mut problem, tuple));
-    let mut lowered = lower_for(Purpose::Checking(&matching), before, problem)
-        .map_err(|error| Refusal { side: Side::Before, error })?;
-
-    let mut paired = Paired {
-        problem: Problem::new(wave, PrimaryMap::new()),
-        allocation: Allocation::default(),
-        after,
-        inst_lines: SecondaryMap::new(),
-        edit_lines: Vec::new(),
-        guesses: Vec::new(),
-        blocks: lowered
-            .problem
-            .blocks
-            .values()
-            .filter_map(|block| Some(lowered.origins[block.insts().next()?].block))
-            .collect(),
-        names: Box::new(|_| String::new()),
-        slots,
-    };
-    for file in [File::Scalar, File::Vector] {
-        paired.allocation.slot_bytes[file.bank()] = paired.slots.bytes(&paired.after)?;
-    }
-    paired.place_operands(&lowered, &matching)?;
-    paired.place_edits(&lowered, matching.extras)?;
-    // The names need only the values.
-    paired.problem.values.clone_from(&lowered.problem.values);
-    std::mem::swap(&mut paired.problem, &mut lowered.problem);
-    lowered.function.body = Default::default();
-    Ok(Paired { names: Box::new(move |part| lowered.name(part)), ..paired })
-}
-
-impl Paired<'_> {
-    /// Where the operands of `inst` are, given the register of each operand of its text.
-    fn locations(
-        &self,
-        lowered: &Lowered,
-        inst: InstId,
-        place: impl Fn(usize) -> Option<Tuple>,
-    ) -> Option<Vec<Location>> {
-        let (problem, body, lines) = (&lowered.problem, &lowered.function.body, &lowered.origins[inst].insts);
-        let operands = problem.operands(inst);
-        let dictated = operands.iter().map(|operand| {
-            let value = problem.values[operand.part.value];
-            let offset = if let Constraint::Fixed(offset) = operand.constraint {
-                offset
-            } else {
-                value.home? + operand.part.offset
-            };
-            Some(Location::Register { bank: value.bank, offset })
-        });
-        let mut locations: Vec<Option<Location>> = dictated.collect();
-        for index in body.insts[lines.start as usize..lines.end as usize]
-            .iter()
-            .flat_map(|it| body.operand_indices(it))
-        {
-            if let (Some(binding), Some(tuple)) = (lowered.bindings[index], place(index)) {
-                // In wave32 an implicit `$vcc` stands for its lower half.
-                let fits =
-                    tuple.bytes.len == binding.bytes.len || locations[usize::from(binding.operand)].is_some();
-                locations[usize::from(binding.operand)] = Some(location(tuple)).filter(|_| fits);
-            }
-        }
-        locations.into_iter().collect()
-    }
-
-    fn place_operands(&mut self, lowered: &Lowered, matching: &Matching) -> Result<(), Refusal> {
-        for (inst, data) in lowered.problem.insts() {
-            let (lines, count) = (&lowered.origins[inst].insts, lowered.problem.operands(inst).len());
-            let line = lines.clone().find_map(|at| matching.partners[at as usize]);
-            self.inst_lines[inst] = line;
-            if !data.kind.is_code() || line.is_none() && !lines.is_empty() {
-                if data.kind.is_code() {
-                    self.allocation.omitted.insert(inst);
-                }
-                self.allocation.locations.extend(std::iter::repeat_n(None, count));
-                continue;
-            }
-            let locations = self
-                .locations(lowered, inst, |index| matching.places[index])
-                .ok_or_else(|| self.misfit(line.unwrap_or(0) as usize))?;
-            self.allocation.locations.extend(locations.into_iter().map(Some));
-        }
-        Ok(())
-    }
-
-    fn misfit(&self, line: usize) -> Refusal {
-        Refusal::invalid(
-            Side::After,
-            &self.after,
-            self.after.body.insts[line].text,
-            "a register here is not as wide as it was before allocation",
-        )
-    }
-
-    fn place_edits(&mut self, lowered: &Lowered, extras: Vec<Extra>) -> Result<(), Refusal> {
-        let origins = lowered.origins.values().as_slice();
-        let first_at = |block: usize, at: usize| {
-            origins.partition_point(|it| (it.block as usize, it.insts.start as usize) < (block, at))
-        };
-        let body = &lowered.function.body;
-        for Extra { before: (block, at), line, kind } in extras {
-            let branch = first_at(block + 1, 0) - 1;
-            if at > origins[branch].insts.start as usize {
-                let (text, message) =
-                    (self.after.body.insts[line].text, "this comes after a branch or a return");
-                return Err(Refusal::unsupported(Side::After, &self.after, text, message));
-            }
-            // The entry and the cuts in a block go first, but its branch must stay last. An edit runs under
-            // the exec that the text shows, so it goes before any change of exec that is in no file.
-            let imaginary = (first_at(block, at)..origins.len()).take_while(|&inst| {
-                let is_here =
-                    origins[inst].block as usize == block && origins[inst].insts == (at as u32..at as u32);
-                is_here && lowered.problem.effects(InstId::new(inst)).is_empty()
-            });
-            let before = (first_at(block, at) + imaginary.count()).min(branch);
-            let edit = match kind {
-                ExtraKind::Edit(edit) => edit,
-                ExtraKind::Repeat { of, is_guess } => {
-                    self.guesses.extend(is_guess.then_some(self.edit_lines.len()));
-                    let inst = InstId::new(origins.partition_point(|it| it.insts.end as usize <= of));
-                    let (first, theirs) = (
-                        body.operand_indices(&body.insts[of]).start,
-                        self.after.body.operands(&self.after.body.insts[line]),
-                    );
-                    let locations = self
-                        .locations(lowered, inst, |index| theirs.get(index - first)?.tuple())
-                        .ok_or_else(|| self.misfit(line))?;
-                    Edit::Repeat { inst, locations: locations.into() }
-                }
-            };
-            self.allocation.edits.push((InstId::new(before), edit));
-            self.edit_lines.push(line as u32);
-        }
-        Ok(())
-    }
 }

@@ -12,8 +12,6 @@ use crate::mir::module::Function;
 use crate::mir::opcode::Role;
 use crate::mir::register::{Bytes, Tuple};
 
-const SCC: Tuple = Tuple { file: File::Condition, bytes: Bytes { offset: 0, len: 1 } };
-
 /// Each step of a block, with its line.
 pub(super) type Steps = Vec<(usize, Step)>;
 
@@ -43,7 +41,7 @@ pub(super) struct Reader<'a, 'f> {
 
 impl<'a, 'f> Reader<'a, 'f> {
     pub(super) fn new(function: &'f Function<'a>, slots: &'f Slots) -> Self {
-        let exec_copy = function.info_register("sgprForEXECCopy").and_then(|it| it.tuple());
+        let exec_copy = function.exec_copy();
         Reader { function, slots, exec_copy, has_saved_exec: false, bracket: Bracket::Closed }
     }
 
@@ -143,7 +141,7 @@ impl<'a, 'f> Reader<'a, 'f> {
         let is_save = matches!(inst.role, Role::SaveExec { .. });
         let (bracket, written) = match (self.bracket, function, is_save) {
             (Bracket::Closed, Form::Or, true) if to_copy && source.text == "-1" => {
-                (Bracket::Open, [Some(copy), Some(SCC)])
+                (Bracket::Open, [Some(copy), Some(Tuple::SCC)])
             }
             // Where scc is live, that takes two moves.
             (Bracket::Closed, Form::Move, false) if to_copy && source.is_exec() => {

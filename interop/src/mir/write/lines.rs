@@ -9,7 +9,7 @@ use wavecheck_core::problem::{Allocation, ClobberId, Edit, InstId, Kind, Locatio
 use crate::mir::body::{Flags, Register};
 use crate::mir::lower::Lowered;
 use crate::mir::opcode::Role;
-use crate::mir::register::{Bytes, Tuple};
+use crate::mir::register::{Bytes, Tuple, VGPRS};
 
 /// One instruction of the output.
 #[derive(Clone, Copy)]
@@ -203,7 +203,7 @@ impl<'a> Code<'a> {
 
     /// The registers of a file that some line writes.
     fn written(&self, file: File) -> impl Iterator<Item = u16> + use<> {
-        let mut is_written = [false; 256];
+        let mut is_written = [false; VGPRS as usize];
         let touches = self.lines.iter().flat_map(|&(line, _)| self.touches(line));
         touches
             .filter(|touch| touch.writes && touch.tuple.file == file)

@@ -86,7 +86,7 @@ impl Code<'_> {
         }
         // Anything else that seems live at the entry is read, but undefined.
         live_ins[0] = Halves::default();
-        let arguments = blocks[0].live_ins.iter().filter_map(|(register, _)| register.tuple());
+        let arguments = self.lowered.function.arguments();
         arguments.chain(self.restored.iter().copied()).for_each(|tuple| live_ins[0].insert(tuple));
         live_ins
     }

@@ -1,0 +1,71 @@
+//! The registers and stack objects that a function starts with, or sets aside for later passes.
+
+use wavecheck_amd::banks::File;
+
+use super::module::Function;
+use super::register::{Physical, Tuple};
+
+/// Frame lowering takes these SGPRs in a called function, the second if it realigns the stack. It also
+/// saves them for the caller.
+pub(super) const FRAME_POINTER: u16 = 33;
+pub(super) const BASE_POINTER: u16 = 34;
+
+impl Function<'_> {
+    /// The general registers that are live into the entry.
+    pub(super) fn arguments(&self) -> impl Iterator<Item = Tuple> {
+        self.body.blocks[0].live_ins.iter().filter_map(|(register, _)| register.tuple())
+    }
+
+    /// The general registers that `key` under `machineFunctionInfo` names.
+    fn info_tuple(&self, key: &str) -> Option<Tuple> {
+        Physical::parse(self.info(key)?.strip_prefix('$')?)?.tuple()
+    }
+
+    pub(super) fn frame_pointer(&self) -> Option<Tuple> {
+        self.info_tuple("frameOffsetReg")
+    }
+
+    /// Where the allocator may save exec, to turn every lane on for copies of its own.
+    pub(super) fn exec_copy(&self) -> Option<Tuple> {
+        self.info_tuple("sgprForEXECCopy")
+    }
+
+    /// The reserved registers that hold something from the start, and that code may therefore read.
+    pub(super) fn stack_registers(&self) -> impl Iterator<Item = Tuple> {
+        ["stackPtrOffsetReg", "scratchRSrcReg"].into_iter().filter_map(|key| self.info_tuple(key))
+    }
+
+    /// The registers that later passes count on having.
+    pub(super) fn reserved(&self) -> impl Iterator<Item = Tuple> {
+        let scratch = ["longBranchReservedReg", "vgprForAGPRCopy"].map(|key| self.info_tuple(key));
+        let base = (!self.is_entry()).then(|| Tuple::sgpr(BASE_POINTER));
+        [self.frame_pointer(), self.exec_copy(), base]
+            .into_iter()
+            .chain(scratch)
+            .flatten()
+            .chain(self.stack_registers())
+    }
+
+    pub(super) fn is_stack_register(&self, tuple: Tuple) -> bool {
+        tuple.file == File::Scalar && self.stack.iter().any(|it| it.bytes.contains(tuple.bytes))
+    }
+
+    /// Whether frame lowering has this register to itself.
+    pub(super) fn is_frame_register(&self, tuple: Tuple) -> bool {
+        self.is_stack_register(tuple) || tuple == Tuple::sgpr(FRAME_POINTER) && !self.is_entry()
+    }
+
+    /// The VGPRs that are set aside for values of the whole wave.
+    pub(super) fn whole_wave_registers(&self) -> Vec<Tuple> {
+        let names = self
+            .field(&["machineFunctionInfo", "wwmReservedRegs"])
+            .into_iter()
+            .flat_map(|field| field.text.split(['\'', '$']));
+        names.filter_map(|name| Physical::parse(name)?.tuple()).collect()
+    }
+
+    pub(super) fn fixed_stack_offset(&self, number: u32) -> Option<&str> {
+        let mut records = self.field(&["fixedStack"])?.records();
+        records.find(|record| record.get("id").and_then(|id| id.parse().ok()) == Some(number))?.get("offset")
+    }
+}

@@ -1,0 +1,54 @@
+//! What a function gets from its caller: its arguments, and the SGPRs that it must give back.
+
+use wavecheck_amd::banks::{DWORD, File, VCC};
+use wavecheck_core::problem::{Constraint, Kind, Operand, Part};
+
+use super::values::Name;
+use super::{LowerError, Lowerer, Purpose};
+use crate::mir::frame::{BASE_POINTER, FRAME_POINTER};
+use crate::mir::register::Tuple;
+
+impl Lowerer<'_, '_> {
+    /// Adds the instruction that writes both.
+    pub(super) fn entry(&mut self) -> Result<(), LowerError> {
+        let function = self.function;
+        if let Some(block) = function.body.blocks.iter().find(|block| block.successors.contains(&0)) {
+            return Err(self.invalid(block.label, "this block branches to the function's entry"));
+        }
+        let live_ins = function.body.blocks[0].live_ins.iter();
+        let arguments = live_ins.filter_map(|&(register, _)| self.values.physical(register));
+        self.operands.list = arguments.map(|(part, constraint)| Operand::write(part, constraint)).collect();
+        if !function.is_entry() {
+            self.take_owed()?;
+        }
+        self.push(Kind::Opaque, 0..0);
+        Ok(())
+    }
+
+    fn take_owed(&mut self) -> Result<(), LowerError> {
+        let (function, purpose) = (self.function, self.purpose);
+        let preserved = function.owes().ok_or_else(|| {
+            self.unsupported(function.name, "this function's calling convention is not supported")
+        })?;
+        // A function that need not save its caller's registers must still restore those that it does save.
+        let is_owed = |register| match purpose {
+            Purpose::Checking(matching) if matching.holds_exec(register) => false,
+            Purpose::Checking(matching) if function.attributes.may_skip_saving() => matching.saves(register),
+            _ => true,
+        };
+        let value = self.values.whole_file(&mut self.problem, File::Scalar, Name::Owed);
+        for register in (0..VCC).filter(|&it| preserved.contains(File::Scalar, it) && is_owed(it)) {
+            let own = Tuple::sgpr(register);
+            if function.arguments().any(|it| it.file == own.file && it.bytes.overlaps(own.bytes)) {
+                return Err(self.unsupported(function.name, "an argument is in a callee-saved SGPR"));
+            }
+            let is_saved_later = purpose.is_checking() && [FRAME_POINTER, BASE_POINTER].contains(&register);
+            if !function.is_stack_register(own) && !is_saved_later {
+                let part = Part::new(value, register * DWORD, DWORD);
+                self.operands.list.push(Operand::write(part, Constraint::Fixed(part.offset)));
+                self.owed.push(Operand::read(part, Constraint::Fixed(part.offset)));
+            }
+        }
+        Ok(())
+    }
+}

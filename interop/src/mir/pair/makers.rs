@@ -1,0 +1,122 @@
+//! Finds the instruction that made what another one reads, in a function before allocation.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use wavecheck_amd::banks::DWORD;
+use wavecheck_core::problem::Location;
+
+use super::location;
+use super::signature::{Signature, is_repeatable};
+use crate::mir::body::{Body, Flags, Operand, Register};
+use crate::mir::module::Function;
+use crate::mir::opcode::Role;
+use crate::mir::register::{Bytes, RegisterClass};
+
+/// How many copies are followed back from a use to the instruction that made its value.
+const MAX_COPIES: usize = 16;
+
+/// One dword of a register of the first function.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Name {
+    Virtual(u32, u16),
+    Physical(Location),
+}
+
+/// A dword, as the instruction of the first function with this index reads it.
+pub(super) type Wanted = (Name, usize);
+
+/// The dwords that an operand of the first function names, if its width is `len`.
+pub(super) fn names(operand: &Operand, len: u16) -> impl Iterator<Item = Name> {
+    let register = operand.register().map(|it| it.register);
+    (0..len).step_by(DWORD.into()).filter_map(move |byte| match register? {
+        Register::Virtual { number, part } => {
+            Some(Name::Virtual(number, (part.map_or(0, |it| it.offset) + byte) / DWORD))
+        }
+        Register::Physical(physical) => Some(Name::Physical(location(physical.tuple()?).plus(byte))),
+    })
+}
+
+fn width(body: &Body, operand: &Operand) -> u16 {
+    match operand.register().map(|it| it.register) {
+        Some(Register::Virtual { part: Some(Bytes { len, .. }), .. }) => len,
+        Some(Register::Virtual { number, .. }) => {
+            body.class(number).and_then(RegisterClass::parse).map_or(DWORD, |it| it.bytes)
+        }
+        _ => operand.tuple().map_or(0, |it| it.bytes.len),
+    }
+}
+
+/// The dwords of the first result of the instruction with this index.
+pub(super) fn written_by(body: &Body, at: usize) -> SmallVec<[Name; 4]> {
+    let result = body.operands(&body.insts[at]).first();
+    result.into_iter().flat_map(|result| names(result, width(body, result))).collect()
+}
+
+pub(super) struct Makers<'a, 'f> {
+    body: &'f Body<'a>,
+    signatures: &'f [Option<Signature>],
+    repeatable: FxHashMap<Signature, Vec<usize>>,
+    /// The instructions that write each register.
+    writers: FxHashMap<Name, SmallVec<[usize; 1]>>,
+}
+
+impl<'a, 'f> Makers<'a, 'f> {
+    pub(super) fn new(function: &'f Function<'a>, signatures: &'f [Option<Signature>]) -> Self {
+        let body = &function.body;
+        let mut makers =
+            Makers { body, signatures, repeatable: FxHashMap::default(), writers: FxHashMap::default() };
+        for (at, inst) in body.insts.iter().enumerate() {
+            if let Some(signature) = signatures[at].filter(|_| is_repeatable(function, inst)) {
+                makers.repeatable.entry(signature).or_default().push(at);
+            }
+            if body.registers(inst).next().is_some_and(|it| it.flags.contains(Flags::DEF)) {
+                written_by(body, at)
+                    .into_iter()
+                    .for_each(|name| makers.writers.entry(name).or_default().push(at));
+            }
+        }
+        makers
+    }
+
+    /// The instructions with this signature that can be repeated, in order. None if there are none.
+    pub(super) fn repeatable(&self, signature: Signature) -> Option<&[usize]> {
+        self.repeatable.get(&signature).map(Vec::as_slice)
+    }
+
+    fn writers(&self, name: Name) -> &[usize] {
+        self.writers.get(&name).map_or(&[], |all| all)
+    }
+
+    /// What another block reads comes from the one that ends at `end`, if it is written there.
+    pub(super) fn seen_from(&self, (name, reader): Wanted, end: usize) -> Wanted {
+        let blocks = &self.body.blocks;
+        let insts = &blocks[blocks.partition_point(|block| block.insts.end < end)].insts;
+        let is_written_here = self.writers(name).iter().any(|at| insts.contains(at));
+        (name, if is_written_here && !insts.contains(&reader) { end - 1 } else { reader })
+    }
+
+    /// The instruction with this signature whose result `wanted` is, or is a copy of.
+    pub(super) fn of(&self, wanted: Wanted, signature: Signature) -> Option<usize> {
+        let (mut pending, body) = (vec![wanted], self.body);
+        for _ in 0..MAX_COPIES {
+            let (name, reader) = pending.pop()?;
+            let all = self.writers(name);
+            let (earlier, later) = all.split_at(all.partition_point(|&at| at < reader));
+            // A write earlier in the reader's own block is the only one that can reach it.
+            let start = body.blocks[body.block_of(reader)].insts.start;
+            let count = if earlier.last().is_some_and(|&at| at >= start) { 1 } else { all.len() };
+            let reaching = earlier.iter().rev().chain(later).copied().take(count);
+            if let Some(at) = reaching.clone().find(|&at| self.signatures[at] == Some(signature)) {
+                return Some(at);
+            }
+            let first = pending.len();
+            for copy in reaching.filter(|&at| body.insts[at].role == Role::Copy) {
+                let source = body.operands(&body.insts[copy]).get(1)?;
+                let place = written_by(body, copy).iter().position(|&it| it == name)?;
+                pending.extend(names(source, width(body, source)).nth(place).map(|name| (name, copy)));
+            }
+            pending[first..].reverse();
+        }
+        None
+    }
+}
