@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 /// An instruction after which the next one need not run, with the numbers of those that can.
@@ -78,38 +79,43 @@ impl Graph {
         entries
     }
 
-    /// Whether some way leads from one instruction to another, by edges between blocks that `allows`.
-    pub(super) fn leads(&self, first: usize, second: usize, allows: impl Fn(usize, usize) -> bool) -> bool {
-        let (from, to) = (self.block_of(first), self.block_of(second));
-        let (mut seen, mut pending) = (BTreeSet::new(), vec![from]);
-        while let Some(at) = pending.pop() {
-            pending.extend(
-                self.blocks[at].successors.iter().filter(|&&next| allows(at, next) && seen.insert(next)),
-            );
-        }
-        from == to && first < second || seen.contains(&to)
-    }
-
-    /// The first instruction of each block on a shortest way between two instructions, through the
-    /// blocks that `is_open` allows.
-    pub(super) fn path(&self, first: usize, second: usize, is_open: impl Fn(usize) -> bool) -> Vec<usize> {
+    /// The first instruction of each block on a shortest way from one instruction to another, after the
+    /// first one's own. None if the edges between blocks that `allows` give no way.
+    pub(super) fn path(
+        &self,
+        first: usize,
+        second: usize,
+        allows: impl Fn(usize, usize) -> bool,
+    ) -> Option<Vec<usize>> {
         let (from, to) = (self.block_of(first), self.block_of(second));
         if from == to && first < second {
-            return Vec::new();
+            return Some(Vec::new());
         }
-        let (mut came_from, mut queue) = (rustc_hash::FxHashMap::default(), VecDeque::from([from]));
-        while let Some(at) = queue.pop_front().filter(|_| !came_from.contains_key(&to)) {
-            for &next in self.blocks[at].successors.iter().filter(|&&next| is_open(next)) {
+        let (mut came_from, mut queue) = (FxHashMap::default(), VecDeque::from([from]));
+        while !came_from.contains_key(&to) {
+            let at = queue.pop_front()?;
+            for &next in self.blocks[at].successors.iter().filter(|&&next| allows(at, next)) {
                 came_from.entry(next).or_insert_with(|| {
                     queue.push_back(next);
                     at
                 });
             }
         }
-        let back =
-            std::iter::successors(Some(to), |at| came_from.get(at).copied().filter(|&before| before != from));
+        let back = std::iter::successors(Some(to), |at| Some(came_from[at]).filter(|&before| before != from));
         let mut path: Vec<usize> = back.map(|block| self.blocks[block].insts.start).collect();
         path.reverse();
-        path
+        Some(path)
+    }
+
+    /// A [`Graph::path`] for a report, through the blocks that `is_open` allows. If they give none, it has
+    /// only the block of the second instruction.
+    pub(super) fn shown_path(
+        &self,
+        first: usize,
+        second: usize,
+        is_open: impl Fn(usize) -> bool,
+    ) -> Vec<usize> {
+        let last = || vec![self.blocks[self.block_of(second)].insts.start];
+        self.path(first, second, |_, next| is_open(next)).unwrap_or_else(last)
     }
 }

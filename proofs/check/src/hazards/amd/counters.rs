@@ -4,6 +4,7 @@ use wavecheck_amd::isa::{Operand, Role};
 use wavecheck_amd::timing::{Counter, Halves, Order, Ticket, Unit, Waits};
 
 use super::{Code, Leaves, Line};
+use crate::hazards::graph::Block;
 use crate::hazards::{Findings, Hazard};
 
 const RETURN_ADDRESS: Operand = Operand::Sgpr(30);
@@ -93,13 +94,17 @@ impl State {
         } else if let Some(change) =
             (line.facts.unit == Unit::Scalar && !self.0.is_empty()).then(|| nesting(code, at)).flatten()
         {
-            for held in self.0.iter_mut().filter(|it| it.halves.is_vector()) {
-                held.turned = match change {
-                    Nesting::If => held.turned.map(|open| open.saturating_add(1)),
-                    Nesting::Else => held.turned.or(Some(0)),
-                    Nesting::End => held.turned.and_then(|open| open.checked_sub(1)),
-                };
-            }
+            self.turn(change);
+        }
+    }
+
+    fn turn(&mut self, change: Nesting) {
+        for held in self.0.iter_mut().filter(|it| it.halves.is_vector()) {
+            held.turned = match change {
+                Nesting::If => held.turned.map(|open| open.saturating_add(1)),
+                Nesting::Else => held.turned.or(Some(0)),
+                Nesting::End => held.turned.and_then(|open| open.checked_sub(1)),
+            };
         }
     }
 
@@ -162,7 +167,7 @@ pub(super) fn check(code: &Code, findings: &mut Findings) {
     }
 
     let mut is_clean = true;
-    let run = |block: &crate::hazards::graph::Block, state: &mut State| {
+    let run = |block: &Block, state: &mut State| {
         block.insts.clone().for_each(|at| state.step(code, at, &mut |_, _, _| is_clean = false));
         is_clean &= state.0.is_empty() || code.lines[block.insts.end - 1].leaves != Leaves::ToUnknown;
     };
@@ -182,7 +187,7 @@ pub(super) fn check(code: &Code, findings: &mut Findings) {
                     first: code.place(held.by),
                     second: code.place(at),
                     overwrites: role == Role::Write || held.ticket.holds_sources,
-                    path: code.offsets(code.graph.path(held.by, at, is_held)),
+                    path: code.offsets(code.graph.shown_path(held.by, at, is_held)),
                     mend: waits.iter().map(|it| code.text(it)).collect(),
                     doubt: held.turned.map(|_| ELSE_SIDE),
                 });

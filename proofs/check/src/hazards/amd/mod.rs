@@ -55,20 +55,9 @@ pub fn check(target: Target, wave: WaveSize, bytes: &[u8]) -> Findings {
     let transfers: Vec<Transfer> = (0..lines.len())
         .filter_map(|at| Some((at, successors(&mut lines, at, bytes.len(), &mut findings)?)))
         .collect();
-    // What follows the end of a path, after any padding, may be data, unless a branch leads there.
     gaps.dedup_by_key(|gap| gap.0);
-    let is_reached = |next: usize| {
-        let padding =
-            next - lines[..next].iter().rev().take_while(|it| it.inst.opcode.operation == "s_nop").count();
-        let falls_in = transfers
-            .binary_search_by_key(&padding.wrapping_sub(1), |it| it.0)
-            .map_or(true, |at| transfers[at].1.contains(&padding));
-        falls_in
-            || padding < next && transfers.iter().flat_map(|it| &it.1).any(|to| (padding..next).contains(to))
-    };
-    findings.undecided.extend(
-        gaps.into_iter().find(|gap| is_reached(gap.0)).map(|(_, offset, error)| (offset, error.to_string())),
-    );
+    let reached = gaps.into_iter().find(|&(next, ..)| is_gap_reached(&lines[..next], &transfers));
+    findings.undecided.extend(reached.map(|(_, offset, error)| (offset, error.to_string())));
     findings.instructions = lines.len();
 
     let code = Code { timing, target, wave, graph: Graph::new(lines.len(), &transfers), lines };
@@ -76,6 +65,17 @@ pub fn check(target: Target, wave: WaveSize, bytes: &[u8]) -> Findings {
     wait_states::check(&code, &mut findings);
     findings.hazards.sort_by_key(|it| it.second.offset);
     findings
+}
+
+/// Whether a path leads to the words after `before`, which are no instruction. What follows the end of a
+/// path, after any padding, may be data.
+fn is_gap_reached(before: &[Line], transfers: &[Transfer]) -> bool {
+    let nops = before.iter().rev().take_while(|it| it.inst.opcode.operation == "s_nop").count();
+    let padding = before.len() - nops..before.len();
+    let falls_in = transfers
+        .binary_search_by_key(&padding.start.wrapping_sub(1), |it| it.0)
+        .map_or(true, |at| transfers[at].1.contains(&padding.start));
+    falls_in || nops > 0 && transfers.iter().flat_map(|it| &it.1).any(|to| padding.contains(to))
 }
 
 /// None if the next instruction follows, and no other.

@@ -21,6 +21,11 @@ pub(super) fn check(code: &Code, findings: &mut Findings) {
     }
 }
 
+fn nops(states: u32) -> String {
+    let nop = |given| format!("s_nop {}", u32::min(states - given, LONGEST_NOP) - 1);
+    (0..states).step_by(LONGEST_NOP as usize).map(nop).collect::<Vec<_>>().join("; ")
+}
+
 struct Search<'a> {
     code: &'a Code,
     /// A block, the end of its part that is still to be looked at, and the wait states after that.
@@ -69,9 +74,6 @@ impl Search<'_> {
             }
         }
         let (lacking, rule, first, halves) = worst?;
-        let nops = (0..lacking)
-            .step_by(LONGEST_NOP as usize)
-            .map(|given| format!("s_nop {}", (lacking - given).min(LONGEST_NOP) - 1));
         Some(Hazard {
             code: "missing-wait-states",
             rule: rule.name,
@@ -83,10 +85,10 @@ impl Search<'_> {
                 .filter(|it| it.halves.shared_with(halves).is_some())
                 .map(|it| it.role)
                 .eq([Role::Write]),
-            path: code.offsets(code.graph.path(first, second, |block| {
+            path: code.offsets(code.graph.shown_path(first, second, |block| {
                 block == code.graph.block_of(second) || self.seen.iter().any(|it| it.0 == block)
             })),
-            mend: if vector_only { "v_nop".to_owned() } else { nops.collect::<Vec<_>>().join("; ") },
+            mend: if vector_only { "v_nop".to_owned() } else { nops(lacking) },
             doubt: None,
         })
     }

@@ -157,7 +157,9 @@ impl Code {
         let doubt = if !(a.is_certain && b.is_certain) {
             Some("which registers it touches depends on a value in a0")
         } else {
-            (!self.graph.leads(earlier.line, second, stays_on_its_side))
+            self.graph
+                .path(earlier.line, second, stays_on_its_side)
+                .is_none()
                 .then_some("unless all channels take the same side of a branch between the two")
         };
         let place =
@@ -171,7 +173,7 @@ impl Code {
             overwrites: b.is_write,
             path: self
                 .graph
-                .path(earlier.line, second, is_open)
+                .shown_path(earlier.line, second, is_open)
                 .into_iter()
                 .map(|at| self.lines[at].offset)
                 .collect(),
