@@ -24,17 +24,17 @@ impl Property for Branches {
         let (next, to, other) = (input("next"), input("target"), input("other_offset"));
         let (offset, fits) = branch_offset(next, to);
         let is_16_bits = |offset: B| offset.below(0x8000.into()) | (!offset).below(0x8000.into());
-        let conclusions = vec![
+        let conclusions = [
             (
-                "a branch that is taken lands on its target".to_owned(),
+                "a branch that is taken lands on its target",
                 fits.implies(is_16_bits(offset) & branch_target(next, offset).equals(to)),
             ),
             (
-                "no branch within reach is refused".to_owned(),
+                "no branch within reach is refused",
                 (is_16_bits(other) & branch_target(next, other).equals(to)).implies(fits),
             ),
         ];
-        Ok(Claim { assumed: true.into(), conclusions })
+        Ok(Claim::new(true.into(), conclusions))
     }
 }
 
@@ -51,17 +51,11 @@ impl Property for Constants {
         let is_inline = |code: B| code.within(code::INTS) | code.within(code::FLOATS);
         let none_is_inline = all(code::INTS.chain(code::FLOATS).map(|code| !reads(code.into(), 0.into())));
         let is_whole = (is_inline(chosen) | chosen.is(code::LITERAL)) & (literal >> 32).is(0);
-        let conclusions = vec![
-            (
-                "a constant that is taken reads back whole".to_owned(),
-                fits.implies(is_whole & reads(chosen, literal)),
-            ),
-            (
-                "a constant is inline exactly if it can be".to_owned(),
-                same(fits & is_inline(chosen), !none_is_inline),
-            ),
-            ("no constant of 32 bits is refused".to_owned(), fits | (ty.bits(wave) > 32).into()),
+        let conclusions = [
+            ("a constant that is taken reads back whole", fits.implies(is_whole & reads(chosen, literal))),
+            ("a constant is inline exactly if it can be", same(fits & is_inline(chosen), !none_is_inline)),
+            ("no constant of 32 bits is refused", fits | (ty.bits(wave) > 32).into()),
         ];
-        Ok(Claim { assumed: true.into(), conclusions })
+        Ok(Claim::new(true.into(), conclusions))
     }
 }

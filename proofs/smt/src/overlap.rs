@@ -34,17 +34,11 @@ impl Property for Bytes {
     fn claim<B: BitVec>(&self, input: &mut dyn FnMut(&str) -> B) -> Result<Claim<B::Truth>, String> {
         let ((a, is_a), (b, is_b), byte) = (any_range("a", input), any_range("b", input), input("byte"));
         let overlap = bits::overlap(a, b);
-        let conclusions = vec![
-            (
-                "ranges with a byte in common overlap".to_owned(),
-                (has(a, byte) & has(b, byte)).implies(overlap),
-            ),
-            (
-                "ranges that overlap have a byte in common".to_owned(),
-                overlap.implies(has(a, b[0]) | has(b, a[0])),
-            ),
+        let conclusions = [
+            ("ranges with a byte in common overlap", (has(a, byte) & has(b, byte)).implies(overlap)),
+            ("ranges that overlap have a byte in common", overlap.implies(has(a, b[0]) | has(b, a[0]))),
         ];
-        Ok(Claim { assumed: is_a & is_b, conclusions })
+        Ok(Claim::new(is_a & is_b, conclusions))
     }
 }
 
@@ -63,17 +57,17 @@ impl Property for Registers {
             [register << self.shift, B::from(1 << self.shift)],
         );
         let is_multiple = (range[0] >> self.shift << self.shift).equals(range[0]);
-        let conclusions = vec![
+        let conclusions = [
             (
-                "the registers of an operand are those that hold a byte of it".to_owned(),
+                "the registers of an operand are those that hold a byte of it",
                 same(is_named, has(range, own[0]) | has(own, range[0])),
             ),
             (
-                "an offset is aligned if and only if it is a multiple".to_owned(),
+                "an offset is aligned if and only if it is a multiple",
                 same(bits::is_aligned(range[0], 1 << self.shift), is_multiple),
             ),
         ];
-        Ok(Claim { assumed, conclusions })
+        Ok(Claim::new(assumed, conclusions))
     }
 }
 

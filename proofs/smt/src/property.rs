@@ -18,6 +18,12 @@ pub struct Claim<T> {
     pub conclusions: Vec<(String, T)>,
 }
 
+impl<T> Claim<T> {
+    pub(crate) fn new<const N: usize>(assumed: T, conclusions: [(&str, T); N]) -> Claim<T> {
+        Claim { assumed, conclusions: conclusions.map(|(what, holds)| (what.to_owned(), holds)).into() }
+    }
+}
+
 /// A statement about all values of some inputs.
 pub trait Property: Send + Sync + 'static {
     /// Whether its bit vectors have 64 bits, and not 32.

@@ -29,13 +29,6 @@ pub(crate) fn proofs() -> Vec<Proof> {
     aligned.chain(segments).chain([Proof::new("values/bitfield".to_owned(), Field)]).collect()
 }
 
-fn claim<T, const N: usize>(assumed: T, conclusions: [(&str, T); N]) -> Result<Claim<T>, String> {
-    Ok(Claim {
-        assumed,
-        conclusions: conclusions.into_iter().map(|(what, holds)| (what.to_owned(), holds)).collect(),
-    })
-}
-
 /// The greatest multiple of `1 << shift` that is not above `number`.
 fn rounded_down<B: BitVec>(number: B, shift: u32) -> B {
     number >> shift << shift
@@ -58,10 +51,10 @@ impl Property for Phase {
         let ([start, phase], alignment) = (["start", "phase"].map(input), 1 << self.shift);
         let remainder = start.wrapping_sub(rounded_down(start, self.shift));
         let is_exact = same(has_phase(start, alignment, phase), remainder.equals(phase));
-        claim(
+        Ok(Claim::new(
             phase.below(alignment.into()),
             [("a start is taken exactly if start % alignment == phase", is_exact)],
-        )
+        ))
     }
 }
 
@@ -78,7 +71,7 @@ impl Property for Gap {
         let (start, fits) = start_in_gap([first, end], size, 1 << self.shift);
         let suits =
             |it: B| rounded_down(it, self.shift).equals(it) & !it.below(first) & ends_by(it, size, end);
-        claim(
+        Ok(Claim::new(
             !end.below(first),
             [
                 ("a block is aligned and lies in its gap", fits.implies(suits(start))),
@@ -87,7 +80,7 @@ impl Property for Gap {
                     suits(other).implies(fits & !other.below(start)),
                 ),
             ],
-        )
+        ))
     }
 }
 
@@ -103,7 +96,7 @@ impl Property for Field {
         let last = first.wrapping_add(width).wrapping_sub(1.into());
         let is_valid = !width.is(0) & ends_by(offset, width, size) & (first >> 5).equals(last >> 5);
         let is_there = (register << 5).wrapping_add(start).equals(first) & register.below((1 << 27).into());
-        claim(
+        Ok(Claim::new(
             ends_by(base, size, u32::MAX.into()),
             [
                 (
@@ -113,7 +106,7 @@ impl Property for Field {
                 ("a field starts at the bit that was asked for", fits.implies(is_there)),
                 ("a field ends in its register", fits.implies(ends_by(start, width, 32.into()))),
             ],
-        )
+        ))
     }
 }
 
@@ -130,7 +123,7 @@ impl Property for Segments {
         let (segment, is_taken) =
             (bit >> self.shift, !bit.below(offset) & bit.wrapping_sub(offset).below(width));
         let is_counted = end.below((1 << (u32::BITS - self.shift)).into());
-        claim(
+        Ok(Claim::new(
             true.into(),
             [
                 (
@@ -142,6 +135,6 @@ impl Property for Segments {
                     is_valid.implies(same(is_taken, !segment.below(first) & segment.below(end))),
                 ),
             ],
-        )
+        ))
     }
 }

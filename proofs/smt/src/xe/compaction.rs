@@ -39,6 +39,6 @@ impl Property for RoundTrip {
             ),
         ];
         let assumed = self.0.expand(std::array::from_fn(|at| input(&format!("witness{at}")))).1;
-        Ok(Claim { assumed, conclusions: conclusions.map(|(what, holds)| (what.to_owned(), holds)).into() })
+        Ok(Claim::new(assumed, conclusions))
     }
 }
