@@ -47,7 +47,12 @@ impl Function<'_> {
     }
 
     pub(super) fn is_stack_register(&self, tuple: Tuple) -> bool {
-        tuple.file == File::Scalar && self.stack.iter().any(|it| it.bytes.contains(tuple.bytes))
+        self.stack_register_with(tuple).is_some()
+    }
+
+    /// The one of [`Function::stack_registers`] that `tuple` is, or is a part of.
+    pub(super) fn stack_register_with(&self, tuple: Tuple) -> Option<Tuple> {
+        self.stack.iter().copied().find(|it| tuple.file == File::Scalar && it.bytes.contains(tuple.bytes))
     }
 
     /// Whether frame lowering has this register to itself.

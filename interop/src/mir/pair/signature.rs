@@ -51,6 +51,13 @@ impl Signature {
             std::mem::discriminant(&operand.kind).hash(&mut hasher);
             match operand.kind {
                 _ if is_general(function, operand) => {}
+                // Frame lowering moves the scratch buffer's descriptor, so these go by their size.
+                _ if let Some(part) = operand.tuple()
+                    && let Some(whole) = function.stack_register_with(part) =>
+                {
+                    [whole.bytes.len, part.bytes.offset - whole.bytes.offset, part.bytes.len]
+                        .hash(&mut hasher)
+                }
                 OperandKind::Register(_) => operand.text.rsplit('$').next().hash(&mut hasher),
                 OperandKind::Block(number) | OperandKind::Stack(number) => number.hash(&mut hasher),
                 // Reading MIR back renumbers these two.

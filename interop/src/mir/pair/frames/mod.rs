@@ -204,21 +204,24 @@ impl Builder<'_, '_> {
             if writes { &self.theirs[at].writes } else { &self.theirs[at].reads }
         });
         let has_memory = |line: &Line| line.inst.text.contains(" :: ");
-        let is_alike = |&at: &usize| {
-            self.is_in_slot(&self.theirs[at]) == matches!(ours.inst.role, Role::Spill | Role::Reload)
+        let is_spill = matches!(ours.inst.role, Role::Spill | Role::Reload);
+        // Scalars get to the stack and back through the lanes of a borrowed VGPR.
+        let goes_through_lanes =
+            is_spill && missing.iter().all(|&it| file_of(it) == File::Scalar) && !missing.is_empty();
+        let is_alike = |&at: &usize| match goes_through_lanes {
+            true => self.theirs[at].inst.role == ours.inst.role,
+            false => self.is_in_slot(&self.theirs[at]) == is_spill,
         };
+        let may_complete = |at: usize| goes_through_lanes || has_memory(&self.theirs[at]) == has_memory(ours);
         let is_same = |&at: &usize| {
             self.theirs[at].inst.opcode == ours.inst.opcode && missing.iter().all(|it| side(at).contains(it))
         };
         let first = candidates.clone().filter(is_alike).find(is_same).or_else(|| {
-            candidates
-                .clone()
-                .filter(|&at| is_alike(&at) && has_memory(&self.theirs[at]) == has_memory(ours))
-                .find(|&at| {
-                    let count = missing.len();
-                    missing.retain(|it| !side(at).contains(it));
-                    missing.is_empty() && (count > 0 || has_memory(ours))
-                })
+            candidates.clone().filter(|&at| is_alike(&at) && may_complete(at)).find(|&at| {
+                let count = missing.len();
+                missing.retain(|it| !side(at).contains(it));
+                missing.is_empty() && (count > 0 || has_memory(ours))
+            })
         })?;
         // An address may be worked out in several steps, in the register of the result.
         let goes_on = |line: &Line| {
