@@ -27,19 +27,26 @@ pub fn wrong_operand(Shader { before, after }: &Shader) -> Option<Span> {
                 .extend(source.and_then(|it| origins.get(&it.number)).map(|&origin| (result.number, origin)));
         }
     }
-    let reads = |inst: &Inst| {
-        let mut all: Vec<u32> =
-            inst.operands.iter().flatten().filter_map(|it| origins.get(&it.number).copied()).collect();
-        // A shorter encoding may have the sources in another order.
+    let reads = |inst: &Inst| -> Vec<u32> {
+        inst.operands.iter().flatten().filter_map(|it| origins.get(&it.number).copied()).collect()
+    };
+    let in_any_order = |inst: &Inst| {
+        let mut all = reads(inst);
         all.sort_unstable();
         all.dedup();
         all
     };
+    let key = |inst: &Inst| (results(inst).into_iter().find(|it| old.contains(it)), in_any_order(inst));
     before.blocks.iter().zip(&after.blocks).find_map(|(input, output)| {
-        let key = |inst: &Inst| (results(inst).into_iter().find(|it| old.contains(it)), reads(inst));
-        let known: FxHashSet<_> = input.insts.iter().map(key).collect();
+        let mut known = FxHashMap::<_, Vec<&Inst>>::default();
+        input.insts.iter().for_each(|inst| known.entry(key(inst)).or_default().push(inst));
         let is_right = |inst: &&Inst| {
-            if is_added(inst) { !inst.is_phi() || reads(inst).len() <= 1 } else { known.contains(&key(inst)) }
+            if is_added(inst) {
+                return !inst.is_phi() || in_any_order(inst).len() <= 1;
+            }
+            // The opcode of a shorter encoding may have the sources in another order.
+            let is_original = |it: &&Inst| it.opcode != inst.opcode || reads(it) == reads(inst);
+            known.get(&key(inst)).is_some_and(|alike| alike.iter().any(is_original))
         };
         output.insts.iter().find(|inst| !is_right(inst)).map(|inst| Span::of(inst.text, after.file))
     })

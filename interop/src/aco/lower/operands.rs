@@ -69,7 +69,9 @@ impl Lowerer<'_> {
         class: read::Class,
         temp: Temp,
     ) -> Result<(), ParseError> {
-        if temp.place.is_some_and(|place| (NULL..EXEC + 2).contains(&(place / 4))) {
+        // Exec is not followed, but a value that is put in it or read from it must get where it is needed.
+        let is_followed = temp.number > 0 && self.purpose == Purpose::Checking;
+        if !is_followed && temp.place.is_some_and(|place| (NULL..EXEC + 2).contains(&(place / 4))) {
             return Ok(());
         }
         let written = if access.writes() { self.bytes_written(inst, class.bytes) } else { class.bytes };

@@ -1,0 +1,35 @@
+//! What is made of small dumps of ACO.
+
+use wavecheck_core::problem::execute::{Runs, execute};
+use wavecheck_interop::aco::{lower, shaders, wrong_operand};
+
+/// A dump of one block, which has these lines with `;` between them.
+fn dump(heading: &str, lines: &str) -> String {
+    let start = "v1: %1:v[0], v1: %2:v[1], s2: %3:s[0-1] = p_startpgm";
+    let lines = format!("{start};{lines};s_endpgm").replace(';', "\n\t");
+    format!("{heading}\nBB0\n/* logical preds: / linear preds: / kind: uniform, */\n\t{lines}\n\n")
+}
+
+#[test]
+fn sources_change_places_only_with_the_opcode() {
+    let is_wrong = |after: &str| {
+        let log = dump("After Spilling:", "v1: %4 = v_sub_f32 %1, %2") + &dump("After RA:", after);
+        wrong_operand(&shaders(&log).unwrap()[0]).is_some()
+    };
+    assert!(!is_wrong("v1: %4:v[2] = v_sub_f32 %1:v[0], %2:v[1]"));
+    assert!(!is_wrong("v1: %4:v[2] = v_subrev_f32 %2:v[1], %1:v[0]"));
+    assert!(is_wrong("v1: %4:v[2] = v_sub_f32 %2:v[1], %1:v[0]"));
+}
+
+#[test]
+fn a_value_is_followed_into_exec_and_out_of_it() {
+    let is_right = |[to, from]: [&str; 2]| {
+        let log = dump("After RA:", &format!("s2: %4:{to} = s_not_b64 %3:s[0-1];s_nop %4:{from}"));
+        let lowered = lower(&shaders(&log).unwrap()[0].after, None).unwrap();
+        execute(&lowered.problem, &lowered.allocation, Runs::default()).is_ok()
+    };
+    assert_eq!(
+        [["exec", "exec"], ["exec", "s[8-9]"], ["s[8-9]", "exec"]].map(is_right),
+        [true, false, false]
+    );
+}
