@@ -36,6 +36,11 @@ fn a_library_gives_the_code_of_the_target_that_is_asked_for() {
         bundle.resize(bundle.len().next_multiple_of(8).max(4096), 0);
         bundle.extend(entry);
     }
+    for (other, cause) in [(&bundle[..100], "cut short"), (b"CCOB\x02\0\x01\0", "compressed")] {
+        let path = file(&folder, "two", [&bundle, other].concat());
+        let report = stderr(&wavecheck("hazards").arg(path).assert().failure());
+        assert!(report.contains(cause), "{report}");
+    }
     let path = file(&folder, "bundle", bundle);
     let both = stdout(&wavecheck("disasm").arg(&path).assert().success());
     assert!(

@@ -92,7 +92,9 @@ fn intel_target(choice: usize) -> xe::target::Target {
 }
 
 fn decode_intel(target: xe::target::Target, code: &[u8]) {
-    if let Ok(inst) = xe::isa::decode(target, code) {
+    if let Ok(mut inst) = xe::isa::decode(target, code) {
+        // Some compacted words have bits that mean nothing, and iga64 cannot compact their text again either.
+        inst.options.set(xe::isa::Options::COMPACTED, false);
         let (text, mut again) = (inst.printed(target).to_string(), Vec::new());
         intel::encode::encode(target, &inst, &mut again).unwrap_or_else(|error| panic!("{text}: {error}"));
         assert_eq!(xe::isa::decode(target, &again), Ok(inst), "{text}");

@@ -33,3 +33,28 @@ fn a_value_is_followed_into_exec_and_out_of_it() {
         [true, false, false]
     );
 }
+
+#[test]
+fn no_instruction_is_dropped_and_no_fixed_register_is_left() {
+    let is_wrong = |after: &str| {
+        let before = "s1: %4:m0 = s_mov_b32 1;ds_write_b32 %1, %2, %4:m0;ds_write_b32 %1, %2, %4:m0";
+        let log = dump("After Spilling:", before) + &dump("After RA:", after);
+        wrong_operand(&shaders(&log).unwrap()[0]).is_some()
+    };
+    let with = |register: &str, stores: usize| {
+        format!("s1: %4:{register} = s_mov_b32 1")
+            + &format!(";ds_write_b32 %1:v[0], %2:v[1], %4:{register}").repeat(stores)
+    };
+    assert_eq!(
+        [with("m0", 2), with("m0", 1), with("m0", 3), with("s[9]", 2)].map(|it| is_wrong(&it)),
+        [false, true, true, true]
+    );
+}
+
+#[test]
+fn the_registers_of_the_trap_handler_are_reserved() {
+    let log = dump("After RA:", "s_nop");
+    let problem = lower(&shaders(&log).unwrap()[0].after, None).unwrap().problem;
+    let scalars = &problem.banks.values().next().unwrap().allocatable;
+    assert_eq!([107, 108, 123, 124].map(|it| scalars.contains(it)), [true, false, false, true]);
+}

@@ -222,3 +222,38 @@ fn a_scalar_reload_from_the_stack_goes_through_lanes() {
     };
     assert_eq!(["$vgpr1", "$vgpr0"].map(check), [Outcome::Right, Outcome::Wrong]);
 }
+
+#[test]
+fn a_line_that_frame_lowering_drops_is_undecided() {
+    let check =
+        |after| outcome(Stage::FrameLowering, ["S_BARRIER; S_NOP 0", after].map(|it| file(KERNEL, it)));
+    assert_eq!(["S_BARRIER; S_NOP 0", "S_NOP 0"].map(check), [Outcome::Right, Outcome::Undecided]);
+}
+
+#[test]
+fn a_repeat_is_undecided_where_the_mode_may_have_changed() {
+    let check = |between: &str| {
+        let convert = "V_CVT_F32_I32_e32 77777777, implicit $mode, implicit $exec";
+        let before = format!("%0:vgpr_32 = {convert}; S_NOP 1, implicit %0; {between}; S_NOP 2, implicit %0");
+        let after = format!(
+            "$vgpr0 = {convert}; S_NOP 1, implicit $vgpr0; {between}; $vgpr1 = {convert}; S_NOP 2, implicit $vgpr1"
+        );
+        allocated(KERNEL, &before, &after)
+    };
+    let lines = ["S_NOP 0", "S_ROUND_MODE 1, implicit-def $mode, implicit $mode"];
+    assert_eq!(lines.map(check), [Outcome::Right, Outcome::Undecided]);
+}
+
+#[test]
+fn only_some_opcodes_take_agprs() {
+    let may_have_agpr = |opcode: &str| {
+        let files = ["%0:av_32", "$vgpr0"].map(|it| file(KERNEL, &format!("{it} = {opcode} 1, 2")));
+        let problem = pair(Stage::Allocation, &files).unwrap().problem;
+        let is_wide = |it: Constraint| matches!(it, Constraint::Class(id) if problem.classes[id].registers.contains(256));
+        problem.all_operands().iter().any(|it| is_wide(it.constraint))
+    };
+    assert_eq!(
+        ["V_ADD_U32_e64", "V_MFMA_F32_4X4X1F32_e64", "DS_READ_B32"].map(may_have_agpr),
+        [false, true, true]
+    );
+}

@@ -30,12 +30,19 @@ pub fn check(
             Draft::new(
                 Status::Fault,
                 "wrong-operand",
-                "an instruction reads another value than it did before allocation",
+                "allocation has dropped this instruction, or changed what it reads or a register that was fixed",
             )
             .at(span, "")
         };
-        let report =
-            draft.or_else(|| aco::wrong_operand(shader).map(renamed)).map(|draft| draft.finish_in(log));
+        let without_input = || {
+            let why = format!(
+                "{name} has no `After Spilling:`, so it cannot be held against the allocator's input"
+            );
+            let advice = "add `liveinfo` to ACO_DEBUG";
+            shader.before.is_none().then(|| Draft::new(Status::Undecided, "unsupported", why).note(advice))
+        };
+        let draft = draft.or_else(|| aco::wrong_operand(shader).map(renamed)).or_else(without_input);
+        let report = draft.map(|draft| draft.finish_in(log));
         report.iter().for_each(|report| on_fault.tell(report));
         Ok(Checked::new(&name, "allocation", shader.after.instructions(), started.elapsed(), report))
     };

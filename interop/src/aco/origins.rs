@@ -8,7 +8,8 @@ use wavecheck_core::source::Span;
 
 use super::read::{Inst, Shader};
 
-/// The first instruction that reads another value than it did before allocation.
+/// The first instruction that reads another value than it did before allocation, that has left a register
+/// which was fixed, or that is gone.
 pub fn wrong_operand(Shader { before, after }: &Shader) -> Option<Span> {
     let before = before.as_ref()?;
     let results = |inst: &Inst| {
@@ -40,14 +41,26 @@ pub fn wrong_operand(Shader { before, after }: &Shader) -> Option<Span> {
     before.blocks.iter().zip(&after.blocks).find_map(|(input, output)| {
         let mut known = FxHashMap::<_, Vec<&Inst>>::default();
         input.insts.iter().for_each(|inst| known.entry(key(inst)).or_default().push(inst));
-        let is_right = |inst: &&Inst| {
+        let mut is_right = |inst: &Inst| {
             if is_added(inst) {
                 return !inst.is_phi() || in_any_order(inst).len() <= 1;
             }
             // The opcode of a shorter encoding may have the sources in another order.
-            let is_original = |it: &&Inst| it.opcode != inst.opcode || reads(it) == reads(inst);
-            known.get(&key(inst)).is_some_and(|alike| alike.iter().any(is_original))
+            let is_original =
+                |it: &&Inst| it.opcode != inst.opcode || reads(it) == reads(inst) && keeps_fixed(it, inst);
+            let Some(alike) = known.get_mut(&key(inst)) else { return false };
+            alike.iter().position(is_original).map(|at| alike.remove(at)).is_some()
         };
-        output.insts.iter().find(|inst| !is_right(inst)).map(|inst| Span::of(inst.text, after.file))
+        let wrong = output.insts.iter().find(|inst| !is_right(inst));
+        let gone =
+            || known.into_values().flatten().filter(|it| !it.is_phi()).min_by_key(|it| it.text.as_ptr());
+        wrong.or_else(gone).map(|inst| Span::of(inst.text, after.file))
     })
+}
+
+/// Whether each operand and result that had a register before allocation still has that one.
+fn keeps_fixed(before: &Inst, after: &Inst) -> bool {
+    let operands = before.operands.iter().zip(&after.operands).filter_map(|(old, new)| old.zip(*new));
+    let results = before.results.iter().zip(&after.results).map(|(old, new)| (old.1, new.1));
+    operands.chain(results).all(|(old, new)| old.place.is_none() || old.place == new.place)
 }

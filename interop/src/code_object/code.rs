@@ -55,24 +55,27 @@ fn cut_at(file: &[u8], is_start: fn(SymbolKind) -> bool) -> Option<Result<Vec<Co
 }
 
 fn code_in_bundles(file: &[u8], is_start: fn(SymbolKind) -> bool) -> Result<Vec<Code<'_>>, ReadError> {
+    // A program that reads bundles has their magic among its strings, but no header after it.
+    let has_header = |at: usize| matches!(file[at + COMPRESSED_BUNDLE.len()..], [1..=3, 0, 0..=1, 0, ..]);
+    if memchr::memmem::find_iter(file, COMPRESSED_BUNDLE).any(has_header) {
+        return Err(ReadError::Unsupported(
+            "it has compressed bundles; unpack them with clang-offload-bundler".into(),
+        ));
+    }
+    let has_count = |at: &usize| matches!(file[at + BUNDLE.len()..], [1..=255, 0, 0, 0, 0, 0, 0, 0, ..]);
     let mut all = Vec::new();
-    for start in memchr::memmem::find_iter(file, BUNDLE) {
-        // A program that reads bundles has the magic among its strings.
-        let entries = entries(&file[start..]).unwrap_or_default();
+    for start in memchr::memmem::find_iter(file, BUNDLE).filter(has_count) {
+        let entries = entries(&file[start..])
+            .ok_or_else(|| malformed(start as u64, "this bundle is damaged or cut short"))?;
         for entry in entries.into_iter().filter(|it| it.starts_with(ELF)) {
             let broken = |error| malformed(start as u64, format!("in this bundle: {error}"));
             all.push(code_of(entry, is_start).map_err(broken)?);
         }
     }
-    if !all.is_empty() {
-        Ok(all)
-    } else if memchr::memmem::find(file, COMPRESSED_BUNDLE).is_some() {
-        Err(ReadError::Unsupported(
-            "its bundles are compressed; unpack them with clang-offload-bundler".into(),
-        ))
-    } else {
-        Err(malformed(0, "this file is damaged, or holds no code for an AMD GPU"))
+    if all.is_empty() {
+        return Err(malformed(0, "this file is damaged, or holds no code for an AMD GPU"));
     }
+    Ok(all)
 }
 
 /// After the magic comes a count, and for each entry its offset, its size and a name with its length.

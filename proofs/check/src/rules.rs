@@ -143,7 +143,6 @@ fn overlap(operands: &[Operand], locations: &[Location], index: usize) -> Option
             && at.offset() + other.part.range().start == other_at.offset() + result.part.range().start;
         match other.access {
             Access::LateRead => Some(Rule::LateKill),
-
             Access::Write | Access::EarlyWrite if !are_same_bytes => Some(Rule::OverlappingResults),
             _ => None,
         }

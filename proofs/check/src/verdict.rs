@@ -40,7 +40,6 @@ impl Fault {
                 Rule::Span => "too-many-registers",
                 Rule::Fixed | Rule::Home => "not-in-place",
                 Rule::Tie => "broken-tie",
-
                 Rule::LateKill => "late-kill",
                 Rule::OverlappingResults => "overlapping-results",
                 Rule::Reserved => "reserved-register",

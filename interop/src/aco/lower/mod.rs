@@ -18,7 +18,7 @@ use wavecheck_core::problem::{
 use wavecheck_core::source::Span;
 
 use super::moves::{self, Classes};
-use super::read::{self, Dump, Inst, M0, SCC, Temp, VCC};
+use super::read::{self, Dump, EXEC, Inst, M0, SCC, Temp, VCC};
 use crate::mir::LowerError;
 
 const MAX_BLOCKS: usize = 8000;
@@ -149,6 +149,9 @@ fn banks(purpose: Purpose, is_gfx9: bool) -> PrimaryMap<BankId, Bank> {
         let vectors = &mut banks[File::Vector.bank()];
         vectors.can_swap = true;
         vectors.occupancy = vec![OccupancyStep { registers: vectors.registers, waves: 1 }];
+    } else {
+        banks[File::Scalar.bank()].allocatable =
+            (0..VCC + 2).chain(M0..EXEC + 2).chain([SCC]).map(usize::from).collect();
     }
     banks
 }

@@ -84,7 +84,9 @@ impl Lowerer<'_> {
             _ => 4,
         };
         let offset = temp.place.map(|place| place % (4 * FIRST_VGPR));
-        let constraint = match offset.filter(|_| self.purpose == Purpose::Allocating) {
+        // Some arguments arrive in registers that the allocator may not choose.
+        let is_fixed = self.purpose == Purpose::Allocating || temp.number == 0 || inst.opcode == "p_startpgm";
+        let constraint = match offset.filter(|_| is_fixed) {
             Some(offset) => Constraint::Fixed(offset),
             None if access.writes() && inst.opcode.starts_with("v_cmp") && !class.is_vector => {
                 Constraint::Class(self.mask_classes[usize::from(align > 4)])

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use wavecheck_core::problem::{Access, Class, Constraint, Kind, Layout, MaskEffect, Operand, Part};
 
+use super::values::Use;
 use super::{LowerError, Lowerer, Purpose};
 use crate::mir::body::{self, Flags, Inst, OperandKind, Register, RegisterOperand};
 use crate::mir::opcode::Role;
@@ -40,6 +41,9 @@ const TIED_OPCODES: [&str; 20] = [
     "S_MULK_",
 ];
 
+/// What is in the names of the only vector ALU opcodes that can take an AGPR.
+const OPCODES_WITH_AGPRS: [&str; 3] = ["MFMA", "ACCVGPR", "INDIRECT_REG"];
+
 #[derive(Default)]
 pub(super) struct Operands {
     pub(super) list: Vec<Operand>,
@@ -65,18 +69,21 @@ impl<'a> Lowerer<'a, '_> {
         &mut self,
         text: &str,
         it: RegisterOperand,
-        role: Role,
+        inst: &Inst,
     ) -> Result<Option<(Part, Constraint)>, LowerError> {
         match it.register {
             Register::Physical(physical) => Ok(self.values.physical(physical)),
             Register::Virtual { number, part } => {
-                let is_vector_mask = role == Role::VectorAlu && it.flags.contains(Flags::DEF);
-                let resolved = self.values.virtual_register(
-                    self.function,
-                    &mut self.problem,
-                    (number, part),
-                    is_vector_mask,
-                );
+                let is_alu = inst.role == Role::VectorAlu;
+                let used = Use {
+                    is_vector_mask: is_alu && it.flags.contains(Flags::DEF),
+                    takes_agprs: !is_alu
+                        || it.flags.contains(Flags::IMPLICIT)
+                        || !self.purpose.is_checking()
+                        || OPCODES_WITH_AGPRS.iter().any(|part| inst.opcode.contains(part)),
+                };
+                let resolved =
+                    self.values.virtual_register(self.function, &mut self.problem, (number, part), used);
                 resolved.map(Some).map_err(|message| self.invalid(text, message))
             }
         }
@@ -89,7 +96,7 @@ impl<'a> Lowerer<'a, '_> {
         for inst in &body.insts[insts.clone()] {
             for (index, operand) in body.operand_indices(inst).zip(body.operands(inst)) {
                 let Some(register) = operand.register() else { continue };
-                if let Some((part, constraint)) = self.resolve(operand.text, register, inst.role)? {
+                if let Some((part, constraint)) = self.resolve(operand.text, register, inst)? {
                     named.push((index, register.flags, part, constraint));
                 }
             }
@@ -216,7 +223,7 @@ impl<'a> Lowerer<'a, '_> {
             else {
                 return Ok(None);
             };
-            match self.resolve(operand.text, register, inst.role)? {
+            match self.resolve(operand.text, register, inst)? {
                 Some((_, Constraint::None)) | None => return Ok(None),
                 Some((part, Constraint::Fixed(_))) if index == 0 => {
                     ends.push((part, register.flags - Flags::UNDEF))

@@ -7,7 +7,7 @@ use wavecheck_amd::target::Target;
 use wavecheck_core::problem::{ClassId, Constraint, Part, Problem, Value, ValueId};
 
 use crate::mir::module::Function;
-use crate::mir::register::{Bytes, Physical, RegisterClass, Tuple};
+use crate::mir::register::{Bytes, Physical, RegisterClass, Tuple, VGPRS};
 
 #[derive(Clone, Copy)]
 pub(super) enum Name {
@@ -44,8 +44,16 @@ impl Names {
 /// One of LLVM's register classes, with the problem's classes made from it so far.
 struct Known {
     class: RegisterClass,
-    /// By the operand's size, and by whether it would rather be in `vcc`.
-    made: Vec<(u16, bool, ClassId)>,
+    /// By the operand's size and its use.
+    made: Vec<(u16, Use, ClassId)>,
+}
+
+/// What an operand's instruction asks of its register, beyond the register's class.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Use {
+    /// A scalar here is the mask result of a vector instruction.
+    pub(super) is_vector_mask: bool,
+    pub(super) takes_agprs: bool,
 }
 
 pub(super) struct Values<'a> {
@@ -122,13 +130,12 @@ impl<'a> Values<'a> {
         }
     }
 
-    /// `is_vector_mask` says that a scalar here is the mask result of a vector instruction.
     pub(super) fn virtual_register(
         &mut self,
         function: &Function<'a>,
         problem: &mut Problem,
         (number, part): (u32, Option<Bytes>),
-        is_vector_mask: bool,
+        used: Use,
     ) -> Result<(Part, Constraint), String> {
         let (value, class) = match self.virtuals.get(number as usize).copied().flatten() {
             Some(known) => known,
@@ -139,24 +146,26 @@ impl<'a> Values<'a> {
         if bytes.end() > class.bytes {
             return Err(format!("%{number} has only {} bits, and so no such part", class.bytes * 8));
         }
-        let prefers_vcc = is_vector_mask && class.has_vcc;
-        let found = made.iter().find(|&&(len, hinted, _)| (len, hinted) == (bytes.len, prefers_vcc));
+        let found = made.iter().find(|&&(len, known, _)| (len, known) == (bytes.len, used));
         let id = found.map(|&(.., id)| id).unwrap_or_else(|| {
             let mut new = banks::class(self.target.unwrap_or_default(), class.file, bytes.len);
             let is_allowed = |at: u16| class.registers.contains(&at) || class.has_vcc && at >= VCC;
             new.registers = match self.target {
                 Some(_) => new.registers.ones().filter(|&register| is_allowed(register as u16)).collect(),
                 // The allocator widens classes as far as each instruction lets it.
-                None => (0..problem.banks[class.file.bank()].registers.into()).collect(),
+                None if used.takes_agprs || class.file == File::Scalar => {
+                    (0..problem.banks[class.file.bank()].registers.into()).collect()
+                }
+                None => (0..VGPRS.into()).collect(),
             };
-            new.hint = prefers_vcc.then_some(VCC);
+            new.hint = (used.is_vector_mask && class.has_vcc).then_some(VCC);
             if bytes.len < DWORD && class.file == File::Vector {
                 new.align = bytes.len;
             } else if bytes.len > DWORD && class.even && (self.target.is_some() || bytes.len == class.bytes) {
                 new.align = new.align.max(2 * DWORD);
             }
             let id = problem.classes.push(new);
-            made.push((bytes.len, prefers_vcc, id));
+            made.push((bytes.len, used, id));
             id
         });
         Ok((Part::new(value, bytes.offset, bytes.len), Constraint::Class(id)))

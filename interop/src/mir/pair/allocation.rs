@@ -1,6 +1,8 @@
 //! Puts a function beside itself after allocation. The first is the problem, and the second says where
 //! its operands are and what its edits are.
 
+use std::cell::OnceCell;
+
 use cranelift_entity::{EntityRef, SecondaryMap};
 use wavecheck_amd::banks::File;
 use wavecheck_core::problem::{Allocation, Constraint, Edit, InstId, Location, Problem};
@@ -40,6 +42,7 @@ pub(super) fn pair<'a>(
         inst_lines: SecondaryMap::new(),
         edit_lines: Vec::new(),
         guesses: Vec::new(),
+        changes_mode: OnceCell::new(),
     };
     for file in [File::Scalar, File::Vector] {
         placer.allocation.slot_bytes[file.bank()] = slots.bytes(&after)?;
@@ -92,6 +95,7 @@ struct Placer<'a, 'f> {
     inst_lines: SecondaryMap<InstId, Option<u32>>,
     edit_lines: Vec<u32>,
     guesses: Vec<usize>,
+    changes_mode: OnceCell<bool>,
 }
 
 impl Placer<'_, '_> {
@@ -158,6 +162,12 @@ impl Placer<'_, '_> {
     /// The edit by which `line` of the second function repeats the instruction `of` of the first.
     fn repeat(&self, of: usize, line: usize) -> Result<Edit, Refusal> {
         let (ours, theirs) = (&self.lowered.function.body, &self.after.body);
+        let changes_mode = || theirs.insts.iter().any(|it| it.text.contains("implicit-def $mode"));
+        let text = theirs.insts[line].text;
+        if text.contains("implicit $mode") && *self.changes_mode.get_or_init(changes_mode) {
+            let message = "this repeats an instruction that reads `$mode`, in a function that changes it";
+            return Err(Refusal::unsupported(Side::After, self.after, text, message));
+        }
         let origins = self.lowered.origins.values().as_slice();
         let inst = InstId::new(origins.partition_point(|it| it.insts.end as usize <= of));
         let (first, operands) =

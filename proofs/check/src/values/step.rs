@@ -39,13 +39,7 @@ impl Search<'_> {
         self.back_over_changed_inputs(inst);
         self.back_over_writes(Site::Inst(inst));
         if with_reads && problem.kind(inst).is_code() && !allocation.omitted.contains(inst) {
-            let locations = allocation.locations(problem, inst).iter().flatten();
-            problem
-                .operands(inst)
-                .iter()
-                .zip(locations)
-                .for_each(|(operand, &at)| self.read(Site::Inst(inst), operand, at));
-            self.back_over_early_writes(inst);
+            self.read_all(Site::Inst(inst), inst, allocation.locations(problem, inst).iter().flatten());
         }
     }
 
@@ -56,27 +50,38 @@ impl Search<'_> {
         self.repeat_is_needed = false;
         self.back_over_writes(Site::Edit(index));
         if let (Edit::Repeat { inst, locations }, true) = (edit, self.repeat_is_needed) {
-            let operands = self.code.problem.operands(*inst).iter();
-            operands.zip(locations).for_each(|(operand, &at)| self.read(Site::Edit(index), operand, at));
+            self.read_all(Site::Edit(index), *inst, locations.iter());
         }
+    }
+
+    /// Adds the needs of `inst`, or of a repeat of it, with its operands at `locations`.
+    fn read_all<'a>(
+        &mut self,
+        site: Site,
+        inst: InstId,
+        locations: impl Iterator<Item = &'a Location> + Clone,
+    ) {
+        let operands = self.code.problem.operands(inst).iter().zip(locations.copied());
+        operands.clone().for_each(|(operand, at)| self.read(site, operand, at));
+        self.back_over_early_writes(site, (0..).zip(operands));
     }
 
     /// A source that lies under an early result must be undefined there, unless the two are tied, or the
     /// problem itself puts both there.
-    fn back_over_early_writes(&mut self, inst: InstId) {
-        let (problem, site) = (self.code.problem, Site::Inst(inst));
-        let operands = (0..).zip(
-            problem.operands(inst).iter().zip(self.code.allocation.locations(problem, inst).iter().flatten()),
-        );
+    fn back_over_early_writes<'a>(
+        &mut self,
+        site: Site,
+        operands: impl Iterator<Item = (u16, (&'a Operand, Location))> + Clone,
+    ) {
         let is_chosen =
             |operand: &Operand| !matches!(operand.constraint, Constraint::Fixed(_) | Constraint::None);
-        for (_, (result, &at)) in operands.clone().filter(|(_, (it, _))| it.access == Access::EarlyWrite) {
+        for (_, (result, at)) in operands.clone().filter(|(_, (it, _))| it.access == Access::EarlyWrite) {
             let is_exposed = |index, source: &Operand| {
                 source.access.reads()
                     && result.constraint != Constraint::Tied(index)
                     && (is_chosen(result) || is_chosen(source))
             };
-            for (_, (source, &from)) in operands
+            for (_, (source, from)) in operands
                 .clone()
                 .filter(|&(index, (it, from))| is_exposed(index, it) && from.bank() == at.bank())
             {
@@ -153,13 +158,12 @@ impl Search<'_> {
                     },
                 )
             };
-            let Some(written) = problem.operands(inst).iter().filter(|it| it.access.writes()).find(is_input)
-            else {
-                self.add(need);
-                continue;
-            };
-            let reach = self.code.pieces(written).next().map_or(Reach::Scalar, |(_, reach)| reach);
-            let [changed, kept] = self.sides(need.when, reach, lane.filter(|_| written.stride.is_none()));
+            let (mut changed, mut kept) = (Condition::NEVER, need.when);
+            for written in problem.operands(inst).iter().filter(|it| it.access.writes()).filter(is_input) {
+                let reach = self.code.pieces(written).next().map_or(Reach::Scalar, |(_, reach)| reach);
+                let [reached, missed] = self.sides(kept, reach, lane.filter(|_| written.stride.is_none()));
+                (changed, kept) = (self.masks.conditions.or(changed, reached), missed);
+            }
             self.add(Need { when: kept, ..need });
             if problem.kind(inst) == Kind::Copy {
                 self.doubt(Need { when: changed, ..need }, Undecided::InputCopied(Site::Inst(inst)));

@@ -300,6 +300,9 @@ fn a_repeat_stands_for_a_result_while_its_inputs_are_unchanged() {
         op >a@v0; f >x a; op >a@v0+2/from=2/bytes=2; repeat 1 v1 v0; op x@v1 => wrong-repeat
         op >a@v0; f >x a; op >a@v0/from=4/fresh; repeat 1 v1 v0; op x@v1 => wrong-repeat
         op >a@v0; f >x a; narrow >M@s0; op >a@v0; flip M@s0; repeat 1 v1 v0; op x@v1 => holds
+        op >a@v0; f !x a; repeat 1 v1 v0; op x@v1 => holds
+        op >a@v0; f !x a; repeat 1 v0 v0; op x@v0 => early-clobber at `repeat 1 v0 v0`
+        op >a@v0 >B@s1; f >x a B; narrow >M@s0; op >a@v0 >B@s1; flip M@s0; repeat 1 v1 v0 s1; op x@v1 => wrong-repeat
         op >a@v0; f >x a; copy >a a; repeat 1 v1 v0; op x@v1 => undecided at `copy >a a`
         op >a@v0; f >x a; f >y@v1 a@v0; op x@v1 => holds
         op >a@v0; f >x a; g >y@v1 a@v0; op x@v1 => overwritten at `g >y@v1 a@v0`

@@ -76,13 +76,17 @@ pub(super) fn pair<'a>(
         edit_lines: Vec::new(),
     };
     builder.push(Kind::Opaque, &[], &arguments.into_iter().map(part_of).collect::<Parts>(), None);
-    (0..before.body.blocks.len()).for_each(|block| builder.block(block));
+    (0..before.body.blocks.len()).try_for_each(|block| builder.block(block))?;
     let Builder { problem, mut allocation, inst_lines, edit_lines, slots, .. } = builder;
     allocation.slot_bytes[File::Vector.bank()] = slots.bytes(&after)?;
     let blocks = (0..before.body.blocks.len() as u32).collect();
     let (names, guesses) = (Box::new(name), Vec::new());
     drop((ours, theirs));
     Ok(Paired { problem, allocation, after, inst_lines, edit_lines, guesses, blocks, names, slots })
+}
+
+fn has_memory(line: &Line) -> bool {
+    line.inst.text.contains(" :: ")
 }
 
 fn name(_: &Problem, part: Part) -> String {
@@ -142,7 +146,7 @@ impl Builder<'_, '_> {
         Some(())
     }
 
-    fn block(&mut self, position: usize) {
+    fn block(&mut self, position: usize) -> Result<(), Refusal> {
         let (originals, theirs) = (&self.ours[self.before.body.blocks[position].insts.clone()], self.theirs);
         let mut rest = self.after.body.blocks[position].insts.clone();
         let same = |ours: &Line, rest: &Range<usize>| {
@@ -169,6 +173,15 @@ impl Builder<'_, '_> {
             } else {
                 same(line, &rest)
             };
+            // An address may be folded into its use, and some lines only speak to LLVM.
+            let may_vanish = matches!(line.inst.role, Role::Kill | Role::Undefine)
+                || self.is_rewritten(line)
+                    && (!has_memory(line) || matches!(line.inst.role, Role::Spill | Role::Reload));
+            if found.is_none() && !may_vanish {
+                let message =
+                    "frame lowering has dropped this line, or changed it in a way that is not known";
+                return Err(Refusal::unsupported(Side::Before, self.before, line.inst.text, message));
+            }
             floor = found.map_or(floor, |found| found + 1);
             if self.spill(line).is_some() {
                 continue;
@@ -188,6 +201,7 @@ impl Builder<'_, '_> {
         let id = self.problem.end_block();
         self.problem.blocks[id].successors =
             self.before.body.blocks[position].successors.iter().map(|&next| BlockId::new(next)).collect();
+        Ok(())
     }
 
     fn is_in_slot(&self, line: &Line) -> bool {
@@ -203,7 +217,7 @@ impl Builder<'_, '_> {
         let (mut missing, side) = (general(if writes { &ours.writes } else { &ours.reads }), |at: usize| {
             if writes { &self.theirs[at].writes } else { &self.theirs[at].reads }
         });
-        let has_memory = |line: &Line| line.inst.text.contains(" :: ");
+
         let is_spill = matches!(ours.inst.role, Role::Spill | Role::Reload);
         // Scalars get to the stack and back through the lanes of a borrowed VGPR.
         let goes_through_lanes =
