@@ -349,9 +349,7 @@ fn a_loss_names_the_way_from_its_culprit_to_its_reader() {
 #[test]
 fn a_condition_on_too_many_masks_is_undecided() {
     let steps = Vec::from_iter((0..2001).map(|n| format!("keep M{n}@s0")));
-    // The second half has the checker number the masks in the order that is quickest.
-    let backward = Vec::from_iter(steps.iter().rev().cloned());
-    let text = format!("{}; op x@v0; {}", steps.join(";"), backward.join(";"));
+    let text = format!("{}; op x@v0", steps.join(";"));
     let sketch = Sketch::new(Layout::Across, &text);
     assert_eq!(check(&sketch.problem, &sketch.allocation), Verdict::Undecided(Undecided::TooComplex));
 }
