@@ -164,12 +164,21 @@ fn own(case: &Case, effort: Effort) -> Result<(), Outcome> {
         }
         _ => Outcome::fault(Oracle::Compiler, "not-allocated", error),
     })?;
+    let emit = || {
+        let code = selected.listing(&allocation).and_then(|it| it.with_waits()?.code(&case.program));
+        code.map_err(|error| Outcome::fault(Oracle::Compiler, "not-encodable", error))
+    };
+    // Most candidates of a reduction run well, and then the slower oracles have nothing to add.
+    if matches!(effort, Effort::For(Oracle::Model | Oracle::Interpreter))
+        && run(case, &*emit()?.loaded(), 0, effort).is_ok()
+    {
+        return Ok(());
+    }
     judge_allocation(selected.problem(), &allocation, Some(case.seed).filter(|_| effort.executes()))?;
     if matches!(effort, Effort::For(Oracle::Checker | Oracle::ProblemExecutor)) {
         return Ok(());
     }
-    let code = selected.listing(&allocation).and_then(|it| it.with_waits()?.code(&case.program));
-    let code = code.map_err(|error| Outcome::fault(Oracle::Compiler, "not-encodable", error))?;
+    let code = emit()?;
     without_hazard(code.hazards())?;
     if effort == Effort::For(Oracle::Hazards) { Ok(()) } else { run(case, &*code.loaded(), 0, effort) }
 }
