@@ -33,16 +33,16 @@ pub(super) fn table(family: Family, name: &str, rows: &'static str) -> Table {
                     .groups
                     .extend(named.half.is_none().then(|| Group::new(named, named.field("opcode").bits)));
             }
-            "shape" => shape = format.map(|format| shapes.read(format, words)),
+            "shape" => shape = format.map(|format| Shared::new(format, shapes.read(format, words))),
             "name" => {
                 let key = (next(), number(next()) as u32);
                 table.names.insert(key, Vec::from_iter(words).join(" "));
             }
             opcode => {
-                let (format, shape) = format.zip(shape).expect("a row comes before its shape");
+                let shape = shape.as_ref().expect("a row comes before its shape");
                 let mnemonic = next();
-                let row = row(format, shape, number(opcode) as u32, mnemonic, words.next());
-                match format.half {
+                let row = shape.row(number(opcode) as u32, mnemonic, words.next());
+                match shape.format.half {
                     Some(half) => halves[half as usize].push(table.add(row)),
                     None => table.add_decodable(row),
                 }
@@ -60,9 +60,12 @@ pub(super) fn table(family: Family, name: &str, rows: &'static str) -> Table {
 }
 
 /// The words of each line that has any.
-fn statements(text: &'static str) -> impl Iterator<Item = std::str::SplitAsciiWhitespace<'static>> {
-    let lines = text.lines().map(|line| line.split_once('#').map_or(line, |(before, _)| before));
-    lines.filter(|line| !line.trim_ascii().is_empty()).map(str::split_ascii_whitespace)
+fn statements(text: &'static str) -> impl Iterator<Item = impl Iterator<Item = &'static str>> {
+    // Every short run reads a table, and `str::lines` is slow on lines so short.
+    let (ends, mut start) = (memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]), 0);
+    let lines = ends.map(move |end| text[std::mem::replace(&mut start, end + 1)..end].trim_ascii());
+    let words = |line: &'static str| line.split_ascii_whitespace().take_while(|word| !word.starts_with('#'));
+    lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(words)
 }
 
 fn number(text: &str) -> u128 {
@@ -106,25 +109,35 @@ pub(super) fn split_suffix(mnemonic: &str) -> (&str, &str) {
     mnemonic.split_at(mnemonic.len() - suffix.map_or(0, str::len))
 }
 
-/// Without an `operation`, it does what its name says.
-fn row(
-    format: &Format,
-    (layout, pattern): (&'static Layout, Words),
-    opcode: u32,
-    mnemonic: &'static str,
-    operation: Option<&'static str>,
-) -> Row {
-    let (name, suffix) = split_suffix(mnemonic);
-    Row {
-        index: 0,
-        name,
-        suffix,
-        implied_suffix: implied_suffix(format.name),
-        operation: operation.unwrap_or(name),
-        format: format.name,
-        halves: None,
-        pattern: (pattern | placed(format.field("opcode").bits, opcode)).0,
-        layout,
+/// What the rows of one shape have in common.
+struct Shared<'a> {
+    format: &'a Format,
+    layout: &'static Layout,
+    pattern: Words,
+    opcode: Field,
+    implied_suffix: &'static str,
+}
+
+impl Shared<'_> {
+    fn new<'a>(format: &'a Format, (layout, pattern): (&'static Layout, Words)) -> Shared<'a> {
+        let (opcode, implied_suffix) = (format.field("opcode").bits, implied_suffix(format.name));
+        Shared { format, layout, pattern, opcode, implied_suffix }
+    }
+
+    /// Without an `operation`, it does what its name says.
+    fn row(&self, opcode: u32, mnemonic: &'static str, operation: Option<&'static str>) -> Row {
+        let (name, suffix) = split_suffix(mnemonic);
+        Row {
+            index: 0,
+            name,
+            suffix,
+            implied_suffix: self.implied_suffix,
+            operation: operation.unwrap_or(name),
+            format: self.format.name,
+            halves: None,
+            pattern: (self.pattern | placed(self.opcode, opcode)).0,
+            layout: self.layout,
+        }
     }
 }
 
@@ -135,7 +148,6 @@ fn pair(x: Opcode, y: Opcode) -> Row {
     let layout = Layout {
         words: x.layout.words.max(y.layout.words),
         operands: [x.operands(), y.operands()].concat(),
-
         slots: [&x.layout.slots[..], &y.layout.slots].concat(),
         fixed: both(|half| half.layout.fixed, |x, y| x & y),
         ..Layout::default()
