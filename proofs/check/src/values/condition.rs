@@ -181,10 +181,10 @@ impl Conditions {
         let result = match closed {
             Some(known) => return known,
             None if bit >= Bit::FIRST_FREE => Condition::ALWAYS,
-            None => match [self.close(if_clear), self.close(if_set)] {
-                sides if sides == [if_clear, if_set] => condition,
-                [if_clear, if_set] => self.node(Node { bit, if_clear, if_set }),
-            },
+            None => {
+                let node = Node { bit, if_clear: self.close(if_clear), if_set: self.close(if_set) };
+                self.node(node)
+            }
         };
         *self.entry(condition).closed.insert(result)
     }
@@ -226,6 +226,41 @@ mod tests {
             [MAX_HEIGHT.into(), u32::from(MAX_HEIGHT) + 1, 100_000].map(exhausts),
             [false, true, true]
         );
+    }
+
+    #[test]
+    fn too_many_nodes_exhaust_them() {
+        let mut all = Conditions::new();
+        let exhausts = |more: usize| {
+            all.entries.resize(MAX_RESULTS + more, all.entries[0]);
+            all.is_exhausted()
+        };
+        assert_eq!([0, 1, 2].map(exhausts), [false, true, true]);
+    }
+
+    #[test]
+    fn a_bit_is_replaced_below_those_that_stay() {
+        let mut all = Conditions::new();
+        let [a, b, c] = [0, 1, 2].map(|bit| all.is_set(Bit(bit)));
+        let (before, after) = (all.and(a, b), all.and(a, c));
+        let substitution = all.substitution([(Bit(1), c)][..].into());
+        assert_eq!([before, after].map(|it| all.substitute(it, &substitution)), [after; 2]);
+    }
+
+    #[test]
+    fn a_plain_or_repeated_choice_is_not_looked_up() {
+        let mut all = Conditions::new();
+        let [a, b] = [0, 1].map(|bit| all.is_set(Bit(bit)));
+        let both = all.and(a, b);
+        all.chosen.clear();
+        let same = [
+            all.and(a, b),
+            all.and(both, Condition::ALWAYS),
+            all.and(Condition::ALWAYS, both),
+            all.or(Condition::NEVER, both),
+        ];
+        assert_eq!(same, [both; 4]);
+        assert!(all.chosen.is_empty());
     }
 
     #[test]

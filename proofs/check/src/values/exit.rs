@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::condition::{Condition, Conditions};
-use super::needs::{Claim, Need, Needs, Wanted};
+use super::needs::{Claim, Need, Wanted};
 
 #[derive(Default)]
 pub(super) struct Exit {
@@ -27,9 +27,9 @@ impl Exit {
     }
 
     /// Starts a search of the block with what is pending. Says whether it is the first.
-    pub(super) fn hand_over(&mut self, needs: &mut Needs, conditions: &mut Conditions) -> bool {
+    pub(super) fn hand_over(&mut self, add: impl FnMut(Need)) -> bool {
         let (pending, is_first) = (std::mem::take(&mut self.pending), !self.was_searched);
-        pending.iter().for_each(|&need| needs.add(need, conditions));
+        pending.iter().copied().for_each(add);
         if is_first && self.may_recur {
             self.unlisted = pending;
         }
@@ -77,4 +77,32 @@ fn learn<'a>(
     let entry = known.entry(need.claim).or_insert(NEW);
     let all = conditions.or(entry.0, need.when);
     (std::mem::replace(&mut entry.0, all) != all).then_some(entry)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::condition::Bit;
+    use super::super::needs::tests::need;
+    use super::*;
+
+    #[test]
+    fn a_later_search_gets_only_what_is_new_as_one_need_for_each_claim() {
+        let mut conditions = Conditions::new();
+        let [a, b, c] = [0, 1, 2].map(|bit| conditions.is_set(Bit(bit)));
+        let any = [b, c].into_iter().fold(a, |any, it| conditions.or(any, it));
+        let mut search = |exit: &mut Exit, needs: &[(u32, Condition)]| {
+            needs.iter().for_each(|&(cell, when)| exit.merge(need(cell, when), &mut conditions));
+            let mut given = Vec::new();
+            exit.hand_over(|need| given.push(need.when));
+            given
+        };
+        let exit = &mut Exit::new(true);
+        assert_eq!(search(exit, &[(0, a), (1, a)]), [a, a]);
+        assert_eq!(search(exit, &[(0, a), (1, b), (2, c), (1, c)]), [any, c]);
+        assert_eq!(search(exit, &[(0, a), (1, b), (2, c)]), []);
+
+        let exit = &mut Exit::new(false);
+        search(exit, &[(0, a)]);
+        assert!(exit.unlisted.is_empty());
+    }
 }

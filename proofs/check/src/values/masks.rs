@@ -105,7 +105,6 @@ impl<'a> Masks<'a> {
         });
         for (column, input) in effect.inputs.into_iter().enumerate() {
             let input = match input {
-                _ if !effect.uses(column) => Condition::NEVER,
                 MaskRef::Exec => self.on,
                 MaskRef::Operand(index) => match self.problem.operands(inst)[usize::from(index)] {
                     operand if operand.access.reads() => self.bit_of(operand.part),

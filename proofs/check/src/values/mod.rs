@@ -100,7 +100,7 @@ impl<'a> Search<'a> {
             first_latch: latches.min().unwrap_or(usize::MAX),
             masks: Masks::new(problem),
             traces: Traces::default(),
-            needs: Needs::new(code.numbering),
+            needs: Needs::new(code.numbering.grains, code.numbering.cells),
             explains: false,
             code,
             order,
@@ -122,15 +122,16 @@ impl<'a> Search<'a> {
             Start::BeforeEdit(index, _) => self.order[*rank] == problem.block_of(allocation.edits[index].0),
         };
         let mut queue: BTreeSet<usize> = (0..self.order.len()).filter(is_seeded).collect();
-        let (mut doubt, mut crossings, mut rank) = (None, 0, 0);
+        let (mut doubt, mut rank) = (None, 0);
+        let mut budget = if self.explains { EXPLAINING_BUDGET } else { usize::MAX };
         // Sweeping on, and not starting again after each back edge, keeps nested loops cheap.
         while let Some(&next) = queue.range(rank..).next().or(queue.first()) {
             rank = next;
             queue.remove(&rank);
             let block = self.order[rank];
             let needs = self.back_over_block(block, &mut exits[rank], start);
-            crossings += needs.len();
-            if self.masks.conditions.is_exhausted() || self.explains && crossings > EXPLAINING_BUDGET {
+            budget = budget.checked_sub(needs.len()).ok_or(Undecided::TooComplex)?;
+            if self.masks.conditions.is_exhausted() {
                 return Err(Undecided::TooComplex);
             }
             for need in needs.iter().filter(|_| block.index() == 0) {
@@ -153,7 +154,7 @@ impl<'a> Search<'a> {
     }
 
     fn back_over_block(&mut self, block: BlockId, exit: &mut Exit, start: Start) -> Vec<Need> {
-        let is_first = exit.hand_over(&mut self.needs, &mut self.masks.conditions);
+        let is_first = exit.hand_over(|need| self.needs.add(need, &mut self.masks.conditions));
         let (insts, edits) = (self.code.problem.blocks[block].insts(), &self.code.allocation.edits);
         let mut edit = self.code.problem.blocks[block]
             .insts()

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use wavecheck_core::problem::{InstId, Operation};
 
-use super::cells::{Cell, Grain, Numbering};
+use super::cells::{Cell, Grain};
 use super::condition::{Condition, Conditions};
 use super::trace::TraceId;
 
@@ -65,12 +65,12 @@ pub(super) struct Needs {
 }
 
 impl Needs {
-    pub(super) fn new(numbering: &Numbering) -> Needs {
+    pub(super) fn new(grains: usize, cells: usize) -> Needs {
         Needs {
             all: Vec::new(),
             gaps: Vec::new(),
-            by_grain: vec![SmallVec::new(); numbering.grains],
-            by_cell: vec![SmallVec::new(); numbering.cells],
+            by_grain: vec![SmallVec::new(); grains],
+            by_cell: vec![SmallVec::new(); cells],
             results: SmallVec::new(),
             merges: true,
         }
@@ -165,5 +165,35 @@ impl Needs {
                 new => self.all[index].when = new,
             }
         }
+    }
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use wavecheck_core::problem::BlockId;
+
+    use super::super::condition::Bit;
+    use super::super::trace::{Event, Traces};
+    use super::*;
+
+    /// That the first grain is in this cell.
+    pub(in crate::values) fn need(cell: u32, when: Condition) -> Need {
+        let claim =
+            Claim::Equal { wanted: Wanted::Grain(Grain(0)), found: Found::Cell(Cell(cell)), lane: None };
+        Need { claim, when, trace: Traces::default().start(Event::Entered(BlockId::from_u32(0))) }
+    }
+
+    #[test]
+    fn needs_with_one_claim_stay_apart_only_to_be_explained() {
+        let mut conditions = Conditions::new();
+        let [a, b] = [0, 1].map(|bit| conditions.is_set(Bit(bit)));
+        let either = conditions.or(a, b);
+        let kept = |merges| {
+            let mut needs = Needs::new(1, 1);
+            needs.restart(merges);
+            [a, b, a].into_iter().for_each(|when| needs.add(need(0, when), &mut conditions));
+            Vec::from_iter(needs.take_all().iter().map(|it| it.when))
+        };
+        assert_eq!([true, false].map(kept), [vec![either], vec![a, b]]);
     }
 }

@@ -172,6 +172,7 @@ fn each_byte_is_followed_by_itself() {
         op >x@v0; destroy v0+1 1; op x@v0 => overwritten
         op >x@v1; swap v0+1 v3+1; op x@v1 => overwritten
         op >x@v1; swap v0+1 v3; op x@v1 => overwritten
+        op >x@v0; op >x@v0/bytes=2/excess=2; op x@v0 => overwritten
         op >x@v0; swap v0 v1 1; op x@v1 => never-arrives
         op >x@v1; f >y@v3; repeat 1 v0+1; op x@v1 => overwritten
         op >x@v0+1/bytes=1/excess=1; op >y@v2; move v0+2 v2 1; op x@v0+1/bytes=1 => holds
@@ -303,6 +304,7 @@ fn a_repeat_stands_for_a_result_while_its_inputs_are_unchanged() {
         op >a@v0; f !x a; repeat 1 v1 v0; op x@v1 => holds
         op >a@v0; f !x a; repeat 1 v0 v0; op x@v0 => early-clobber at `repeat 1 v0 v0`
         op >a@v0 >B@s1; f >x a B; narrow >M@s0; op >a@v0 >B@s1; flip M@s0; repeat 1 v1 v0 s1; op x@v1 => wrong-repeat
+        op >a@v0; f >x a; copy >b a; op >a@v2; copy >a b; repeat 1 v1 v0; op x@v1 => undecided at `copy >a b`
         op >a@v0; f >x a; copy >a a; repeat 1 v1 v0; op x@v1 => undecided at `copy >a a`
         op >a@v0; f >x a; f >y@v1 a@v0; op x@v1 => holds
         op >a@v0; f >x a; g >y@v1 a@v0; op x@v1 => overwritten at `g >y@v1 a@v0`
@@ -344,6 +346,16 @@ fn a_loss_names_the_way_from_its_culprit_to_its_reader() {
     assert_eq!(Vec::from_iter(lost.path.iter().map(|block| block.as_u32())), [0, 1, 2]);
     assert_eq!([lost.lost_from, lost.location].map(|it| it.name(&sketch.problem)), ["v1", "v5"]);
     assert_eq!(lost.part.range(), 4..8);
+}
+
+#[test]
+fn of_two_reads_a_loss_names_the_one_that_fails() {
+    let text = "op >x@v0; narrow >M@s0; move v1 v0; op x@v1; flip M@s0; op ~x@v1";
+    let sketch = Sketch::new(Layout::Across, text);
+    let Verdict::Fault(Fault::Lost(lost)) = check(&sketch.problem, &sketch.allocation) else {
+        panic!("nothing is lost")
+    };
+    assert_eq!(sketch.text_of(lost.reader), "op ~x@v1");
 }
 
 #[test]
