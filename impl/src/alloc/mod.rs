@@ -188,19 +188,7 @@ pub fn allocate_timed(
             |error| first_crowd.map_or(error, |crowd| AllocError::crowded(problem, stream, &crowd));
         reserve_hosts(problem, &streams, bank, &mut taken, Choice::Highest).map_err(explained)?;
     }
-    // Now that the hosts' bank is assigned, they can move down to where they add least to its size.
-    problem
-        .banks
-        .keys()
-        .try_for_each(|bank| reserve_hosts(problem, &streams, bank, &mut taken, Choice::Lowest))?;
-
-    for (id, bank) in &problem.banks {
-        if let (Spills::ToBank(other), slots @ 1..) = (bank.spills, taken[id].slots) {
-            taken[id].hosts =
-                spare_registers(problem, &streams, other, &taken).iter().take(slots as usize).collect();
-            taken[other].registers = taken[other].registers | taken[id].hosts.iter().copied().collect();
-        }
-    }
+    settle_hosts(problem, &streams, &mut taken)?;
     let mut allocation = finish::finish(problem, &groups, |bank| &taken[bank].hosts, &transfers, locations);
     for (id, bank) in
         problem.banks.iter().filter(|(_, bank)| matches!(bank.spills, Spills::ToSlots | Spills::ToBank(_)))
@@ -209,6 +197,25 @@ pub fn allocate_timed(
             (taken[id].slots - taken[id].hosts.len() as u32) * u32::from(bank.register_bytes);
     }
     Ok((allocation, liveness))
+}
+
+/// Gives slots their registers in other banks, once all values have theirs.
+fn settle_hosts(
+    problem: &Problem,
+    streams: &[Stream],
+    taken: &mut SecondaryMap<BankId, Taken>,
+) -> Result<(), AllocError> {
+    // Now that the hosts' bank is assigned, they can move down to where they add least to its size.
+    problem.banks.keys().try_for_each(|bank| reserve_hosts(problem, streams, bank, taken, Choice::Lowest))?;
+
+    for (id, bank) in &problem.banks {
+        if let (Spills::ToBank(other), slots @ 1..) = (bank.spills, taken[id].slots) {
+            taken[id].hosts =
+                spare_registers(problem, streams, other, taken).iter().take(slots as usize).collect();
+            taken[other].registers = taken[other].registers | taken[id].hosts.iter().copied().collect();
+        }
+    }
+    Ok(())
 }
 
 /// The registers of `bank` that no value has had, and that no instruction can touch.

@@ -320,6 +320,8 @@ fn lanes_along_a_register_have_their_own_bytes() {
         "
         op >x@v0/pitch=2; op >y@v0+1/pitch=2/bytes=3; op x@v0/pitch=2 => holds
         op >x@v0; op >x@v1/pitch=2/all; op x@v1 => never-arrives
+        op >x@v0; op >x@v1/pitch=3/all; op x@v1/bytes=2 => never-arrives
+        op >x@v0; op >x@v1/pitch=2/all/excess=1; op x@v1 => never-arrives
         op >x@v0/pitch=2; op >y@v0/pitch=2; op x@v0/pitch=2 => overwritten at `op >y@v0/pitch=2` in lane
         op >x@v0/pitch=1; narrow >M@s0; op >y@v0/pitch=1; flip M@s0; op x@v0/pitch=1 => holds
         op >x@v0/pitch=1; narrow >M@s0; op >y@v0/pitch=2; flip M@s0; op x@v0/pitch=1 => overwritten
