@@ -97,3 +97,86 @@ impl Select for Selector<'_> {
         self.code.copy(&pairs);
     }
 }
+
+/// What no run shows: code that is right but longer, and where it is said to come from.
+#[cfg(test)]
+mod tests {
+    use wavecheck_amd::target::Target;
+    use wavecheck_core::problem::Kind;
+    use wavecheck_core::program::parse;
+
+    use crate::amd::{Options, Selected, select};
+
+    const START: &str = "input data[16]\noutput out[16]\n%l: i32 = lane_id\n%c: i1 = ult %l, 5\n";
+
+    fn selected(body: &str) -> Selected {
+        select(&parse(&format!("{START}{body}\n")).unwrap(), Options::new(Target::GFX1100))
+    }
+
+    fn mnemonics(body: &str) -> Vec<String> {
+        let selected = selected(body);
+        let lines = selected.problem.insts().keys().filter_map(|inst| selected.text(inst));
+        lines.map(|line| line.split(' ').next().unwrap().to_owned()).collect()
+    }
+
+    fn count(body: &str, start: &str) -> usize {
+        mnemonics(body).iter().filter(|it| it.starts_with(start)).count()
+    }
+
+    #[test]
+    fn exec_is_tested_only_where_it_may_have_gone_empty() {
+        let plain = "if %c {\nstore out[0], %l\n}";
+        assert_eq!(count(plain, "s_cbranch_execz"), 1);
+        assert_eq!(count(&format!("{plain}\ndiscard %c"), "s_cbranch_execz"), 2);
+    }
+
+    #[test]
+    fn helpers_are_dropped_after_their_last_use() {
+        let body = "demote %c\n%f: i32 = first %l\nstore out[0], %f";
+        assert_eq!(
+            mnemonics(body).iter().rfind(|it| it.starts_with("s_") && !it.contains("endpgm")).unwrap(),
+            "s_cbranch_execz"
+        );
+        assert_eq!(count(body, "s_cbranch_execz"), 2);
+    }
+
+    #[test]
+    fn a_side_that_only_leaves_the_loop_parks_its_lanes() {
+        let body = "loop {\nif %c {\n} else {\nbreak\n}\nbreak\n}";
+        assert_eq!(count(body, "s_cbranch_execz"), 3);
+    }
+
+    #[test]
+    fn only_a_scalar_variable_starts_undefined() {
+        let undefines = |ty: &str, value: &str| {
+            let body = format!("%v: {ty} = if %c {{\nyield {value}\n}} else {{\nyield {value}\n}}");
+            selected(&body).problem.insts().values().filter(|it| it.kind == Kind::Undefine).count()
+        };
+        assert_eq!([undefines("i1", "%c"), undefines("i32", "%l")], [1, 0]);
+    }
+
+    #[test]
+    fn uniform_numbers_are_compared_by_the_unit_that_can() {
+        let compares = |ty: &str, op: &str| {
+            let body = format!("%u: uniform {ty} = load data[0]\n%d: uniform i1 = {op} %u, %u");
+            mnemonics(&body).into_iter().rfind(|it| it.contains("_cmp_")).unwrap()
+        };
+        assert_eq!(compares("i32", "slt"), "s_cmp_lt_i32");
+        assert!(compares("f32", "flt").starts_with("v_cmp_lt_f32"));
+        let extends = |op: &str| {
+            count(&format!("%u: uniform i8 = trunc 7:i32\n%d: uniform i1 = {op} %u, %u"), "s_sext")
+        };
+        assert_eq!([extends("slt"), extends("ult")], [2, 0]);
+    }
+
+    #[test]
+    fn an_instruction_knows_its_statement() {
+        let selected = selected("");
+        let compare = selected
+            .problem
+            .insts()
+            .keys()
+            .find(|&it| selected.text(it).is_some_and(|it| it.starts_with("v_cmp")));
+        assert!(START[selected.spans[compare.unwrap()].unwrap().range()].contains("%c"));
+    }
+}

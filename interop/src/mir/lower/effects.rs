@@ -73,6 +73,15 @@ impl<'a> Lowerer<'a, '_> {
             }
             _ => {}
         }
+        let has = |mask: MaskRef, is_result: bool| !matches!(mask, MaskRef::Operand(at) if self.operands.list[usize::from(at)].access.writes() != is_result);
+        if !self
+            .operands
+            .effects
+            .iter()
+            .all(|it| has(it.result, true) && it.used_inputs().all(|input| has(input, false)))
+        {
+            return Err(self.invalid(inst.text, "this opcode has one result, and then its sources"));
+        }
         // A copy of exec claims to write it, only so that the scheduler leaves the copy in place.
         let claims = if inst.role == Role::Copy { Flags::IMPLICIT } else { Flags::empty() };
         let writes_exec = |it: RegisterOperand| {
