@@ -73,13 +73,7 @@ impl<'a> Lowerer<'a, '_> {
             }
             _ => {}
         }
-        let has = |mask: MaskRef, is_result: bool| !matches!(mask, MaskRef::Operand(at) if self.operands.list[usize::from(at)].access.writes() != is_result);
-        if !self
-            .operands
-            .effects
-            .iter()
-            .all(|it| has(it.result, true) && it.used_inputs().all(|input| has(input, false)))
-        {
+        if !self.operands.effects.iter().all(|effect| self.has_right_sides(effect)) {
             return Err(self.invalid(inst.text, "this opcode has one result, and then its sources"));
         }
         // A copy of exec claims to write it, only so that the scheduler leaves the copy in place.
@@ -94,6 +88,16 @@ impl<'a> Lowerer<'a, '_> {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Whether the result of `effect` is written, and none of its inputs.
+    fn has_right_sides(&self, effect: &MaskEffect) -> bool {
+        let is_written = |mask| match mask {
+            MaskRef::Operand(at) => Some(self.operands.list[usize::from(at)].access.writes()),
+            _ => None,
+        };
+        is_written(effect.result) != Some(false)
+            && effect.used_inputs().all(|it| is_written(it) != Some(true))
     }
 
     fn add_effect(&mut self, inst: &Inst<'a>, result: Mask, function: Form, inputs: [Mask; 2]) {
