@@ -258,8 +258,9 @@ mod tests {
             all.and(both, Condition::ALWAYS),
             all.and(Condition::ALWAYS, both),
             all.or(Condition::NEVER, both),
+            all.choose(a, both, both),
         ];
-        assert_eq!(same, [both; 4]);
+        assert_eq!(same, [both; 5]);
         assert!(all.chosen.is_empty());
     }
 

@@ -89,7 +89,8 @@ mod tests {
     fn a_later_search_gets_only_what_is_new_as_one_need_for_each_claim() {
         let mut conditions = Conditions::new();
         let [a, b, c] = [0, 1, 2].map(|bit| conditions.is_set(Bit(bit)));
-        let any = [b, c].into_iter().fold(a, |any, it| conditions.or(any, it));
+        let either = conditions.or(a, b);
+        let any = conditions.or(either, c);
         let mut search = |exit: &mut Exit, needs: &[(u32, Condition)]| {
             needs.iter().for_each(|&(cell, when)| exit.merge(need(cell, when), &mut conditions));
             let mut given = Vec::new();
@@ -100,6 +101,7 @@ mod tests {
         assert_eq!(search(exit, &[(0, a), (1, a)]), [a, a]);
         assert_eq!(search(exit, &[(0, a), (1, b), (2, c), (1, c)]), [any, c]);
         assert_eq!(search(exit, &[(0, a), (1, b), (2, c)]), []);
+        assert_eq!(search(exit, &[(0, b)]), [either]);
 
         let exit = &mut Exit::new(false);
         search(exit, &[(0, a)]);
