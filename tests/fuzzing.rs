@@ -111,6 +111,14 @@ fn ir_is_reduced_and_stays_defined() {
 }
 
 #[test]
+fn a_finding_gives_all_its_flags_but_those_for_llc() {
+    let command = "reduce corpus/findings/exec-saved-over-the-scratch-buffer.wave --seconds 0 -o -";
+    assert!(stderr(&wavecheck(command).assert().code(2)).contains("names an llc"));
+    let kept = common::stdout(&wavecheck(&format!("{command} --llc llc-19")).assert().success());
+    assert!(kept.contains("--max-sgprs 40 --backend llc --llc llc-19\n# reserved-register"), "{kept}");
+}
+
+#[test]
 fn what_does_not_fail_is_not_reduced() {
     assert!(
         stderr(&wavecheck("reduce corpus/programs/collatz.wave -o -").assert().code(2))

@@ -137,6 +137,11 @@ impl Compiler {
         self.llc != LlcFlags::default()
     }
 
+    /// This, with the back end of `other` if it names none itself.
+    pub(super) fn or_backend_of(&self, other: &Compiler) -> Compiler {
+        Compiler { backend: self.backend.or(other.backend), llc: self.llc.clone() }
+    }
+
     /// The back end for programs, which must have these targets.
     pub(super) fn backend(&self, targets: &[Target]) -> anyhow::Result<Backend> {
         anyhow::ensure!(

@@ -19,7 +19,7 @@ const SMALLEST_CASE: &str = "smallest case";
 
 /// Shrink a failing program or LLVM IR, and keep its fault
 ///
-/// Give the flags under which it fails. A finding of `fuzz` has them in its first line, and needs none, unless it names an llc or flags for llc.
+/// Give the flags under which it fails. A finding of `fuzz` has them in its first line, and needs none, but for any llc and flags for llc that it names.
 #[derive(Args)]
 pub(super) struct Reduce {
     /// Where the smallest case goes. A file always has the smallest so far
@@ -97,17 +97,15 @@ impl Reduce {
     /// The flags that were given, or else those of the file's own command.
     fn subject_of(&self, text: &str) -> Result<Subject> {
         let given = &self.subject;
-        let is_bare = given.machine == Machine::default()
-            && given.seed.is_none()
-            && given.compiler == Compiler::default();
+        let is_bare = given.machine == Machine::default() && given.seed.is_none();
         let Some(words) = findings::replay_arguments(text).filter(|_| is_bare) else {
             return Ok(given.clone());
         };
         let subject = Subject::try_parse_from(["verify".to_owned()].into_iter().chain(words))?;
         // A file must not choose which program is run, or what that is told to do.
-        if subject.compiler.is_customised() {
+        if subject.compiler.is_customised() && given.compiler == Compiler::default() {
             bail!("this finding names an llc or its flags: give those of its first line on the command line");
         }
-        Ok(subject)
+        Ok(Subject { compiler: given.compiler.or_backend_of(&subject.compiler), ..subject })
     }
 }
