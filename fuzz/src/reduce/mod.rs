@@ -10,13 +10,14 @@ use std::time::Instant;
 use wavecheck_amd::banks::Caps;
 use wavecheck_core::lanes::{LaneMask, WaveSize};
 use wavecheck_core::program::Program;
+use wavecheck_core::seeded::Palette;
 use wavecheck_impl::alloc::FastPaths;
 use wavecheck_impl::target::Options;
 
-use crate::backend::{Backend, Effort, Fault, Kind, Outcome};
+use crate::backend::{Backend, Effort, Fault, Kind, Oracle, Outcome};
 use crate::generate::Case;
+use crate::pipeline::PALETTES;
 use edits::{Edit, Sizes};
-use wavecheck_core::seeded::Palette;
 
 /// Where a cap starts that a case did not have.
 const LOOSE_CAP: u16 = 24;
@@ -24,6 +25,9 @@ const LOOSE_CAP: u16 = 24;
 const SMALL: usize = 10;
 /// How many random steps are tried for each statement beyond those.
 const WANDERING: u64 = 2_000;
+
+/// How many times as long as the first case a candidate may run.
+const LONGER: u64 = 16;
 
 /// The smallest case found before `deadline` that fails with a fault of this kind, as `case` does.
 /// `on_step` is called before each batch of candidates is judged.
@@ -40,7 +44,13 @@ pub fn reduce_and_tell(
     on_step: impl FnMut(),
     mut on_smaller: impl FnMut(&Case, &Fault),
 ) -> Case {
-    let mut reducer = Reducer { best: case, backend, kind, deadline, on_step, on_smaller: &mut on_smaller };
+    let runs = matches!(kind.oracle, Oracle::Model | Oracle::Interpreter);
+    let step_limit = runs
+        .then(|| steps(&case, Program::STEP_LIMIT))
+        .flatten()
+        .map(|steps| (LONGER * steps).min(Program::STEP_LIMIT));
+    let mut reducer =
+        Reducer { best: case, backend, kind, deadline, step_limit, on_step, on_smaller: &mut on_smaller };
     // Removing values lowers the pressure, so a fault of spilling stays only if the caps follow.
     while reducer.sweep(&[0])
         || reducer.tighten() && reducer.sweep(&[0])
@@ -57,13 +67,19 @@ struct Reducer<'a, F> {
     backend: &'a Backend,
     kind: &'a Kind,
     deadline: Instant,
+    /// An edit can make a loop endless, and to see that out takes as long as thousands of candidates.
+    step_limit: Option<u64>,
     on_step: F,
     on_smaller: &'a mut dyn FnMut(&Case, &Fault),
 }
 
 impl<F: FnMut()> Reducer<'_, F> {
     /// Takes the first of `candidates` that fails, and returns what came with it.
-    fn accept_first<T>(&mut self, mut candidates: impl Iterator<Item = (Case, T)>) -> Option<T> {
+    fn accept_first<T>(&mut self, candidates: impl Iterator<Item = (Case, T)>) -> Option<T> {
+        let (limit, deadline) = (self.step_limit, self.deadline);
+        let in_time = candidates.take_while(|_| Instant::now() < deadline);
+        let mut candidates =
+            in_time.filter(|(case, _)| limit.is_none_or(|limit| steps(case, limit).is_some()));
         // Whatever is judged after the first that fails is wasted, so batches start small.
         let mut size = self.backend.batch().min(4);
         while Instant::now() < self.deadline {
@@ -150,6 +166,14 @@ impl<F: FnMut()> Reducer<'_, F> {
             && self.accept(Case { program, ..self.best })
         {}
     }
+}
+
+/// The most statements that a run of `case` takes, unless that is over `limit`.
+fn steps(Case { program, options, seed }: &Case, limit: u64) -> Option<u64> {
+    PALETTES.into_iter().try_fold(1, |most, palette| {
+        let mut contents = program.contents(options.wave, *seed, palette);
+        Some(program.interpret_within(limit, options.wave, &mut contents).ok()?.max(most))
+    })
 }
 
 /// The smaller cases that `edit` makes at each statement before `end`, with that statement's number.

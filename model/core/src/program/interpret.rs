@@ -36,12 +36,22 @@ impl Program {
 
     /// Runs a valid program on buffers of the right sizes. Returns how many statements ran.
     pub fn interpret(&self, wave: WaveSize, contents: &mut Contents) -> Result<u64, StepLimit> {
+        self.interpret_within(Program::STEP_LIMIT, wave, contents)
+    }
+
+    /// The same, in at most `limit` statements.
+    pub fn interpret_within(
+        &self,
+        limit: u64,
+        wave: WaveSize,
+        contents: &mut Contents,
+    ) -> Result<u64, StepLimit> {
         let mut values = vec![0; self.values.len() * wave.lanes()];
         for (lanes, value) in values.chunks_mut(wave.lanes()).zip(self.values.values()) {
             value.literal.into_iter().for_each(|bits| lanes.fill(bits.into()));
         }
         let (real, alive) = (self.lanes & wave.all(), self.first_lanes(wave));
-        let mut run = Run { program: self, wave, contents, values, real, alive, steps: 0 };
+        let mut run = Run { program: self, wave, contents, values, real, alive, steps: 0, limit };
         run.block(&self.body, alive, &[], &mut Round::default())?;
         Ok(run.steps)
     }
@@ -57,6 +67,7 @@ struct Run<'a> {
     alive: LaneMask,
     real: LaneMask,
     steps: u64,
+    limit: u64,
 }
 
 /// One round of the innermost loop.
@@ -123,7 +134,7 @@ impl<'a> Run<'a> {
 
     fn count_step(&mut self) -> Result<(), StepLimit> {
         self.steps += 1;
-        if self.steps > Program::STEP_LIMIT { Err(StepLimit(Program::STEP_LIMIT)) } else { Ok(()) }
+        if self.steps > self.limit { Err(StepLimit(self.limit)) } else { Ok(()) }
     }
 
     fn get(&self, id: ValueId, lane: usize) -> u128 {
