@@ -257,3 +257,19 @@ fn only_some_opcodes_take_agprs() {
         [false, true, true]
     );
 }
+
+#[test]
+fn exec_may_be_saved_in_stack_registers_that_a_kernel_is_done_with() {
+    let destroyed = |field: &str, later: &str| {
+        let fields = format!("{KERNEL}  {field}\n");
+        let files = ["S_NOP 0".to_owned(), format!("S_NOP 0; {OPEN}; {CLOSE}")]
+            .map(|first| file(&fields, &format!("{first}; bb.1:; {later}; S_ENDPGM 0")));
+        // One edit is that of scc.
+        pair(Stage::Allocation, &files).unwrap().allocation.edits.len() - 1
+    };
+    let (pointer, descriptor) =
+        ("stackPtrOffsetReg: '$sgpr10'", "scratchRSrcReg: '$sgpr8_sgpr9_sgpr10_sgpr11'");
+    let store = "BUFFER_STORE_DWORD_OFFSET 0 :: (store (s32), addrspace 5)";
+    assert_eq!([store, "S_NOP 1, implicit $sgpr10"].map(|later| destroyed(pointer, later)), [1, 2]);
+    assert_eq!(["S_NOP 1", store].map(|later| destroyed(descriptor, later)), [0, 2]);
+}

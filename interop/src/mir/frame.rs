@@ -2,7 +2,9 @@
 
 use wavecheck_amd::banks::File;
 
+use super::body::Inst;
 use super::module::Function;
+use super::opcode::Role;
 use super::register::{Physical, Tuple};
 
 /// Frame lowering takes these SGPRs in a called function, the second if it realigns the stack. It also
@@ -53,6 +55,33 @@ impl Function<'_> {
     /// The one of [`Function::stack_registers`] that `tuple` is, or is a part of.
     pub(super) fn stack_register_with(&self, tuple: Tuple) -> Option<Tuple> {
         self.stack.iter().copied().find(|it| tuple.file == File::Scalar && it.bytes.contains(tuple.bytes))
+    }
+
+    /// Whether `register` is part of one of [`Function::stack_registers`], which a kernel has no more use for
+    /// from `line` of the block at `position` on. Under a cap, LLVM sets those aside for copies of exec as well.
+    pub(super) fn is_done_with_stack_register(&self, register: Tuple, position: usize, line: usize) -> bool {
+        let Some(whole) = self.stack_register_with(register).filter(|_| self.is_entry()) else {
+            return false;
+        };
+        let is_descriptor = self.info_tuple("scratchRSrcReg") == Some(whole);
+        // A kernel's spills name the stack pointer, but frame lowering gives them plain offsets.
+        let needs_it = |inst: &Inst| {
+            let names_it = || self.body.operands(inst).iter().any(|it| it.tuple() == Some(whole));
+            inst.opcode.contains("CALL")
+                || is_descriptor && inst.text.contains("addrspace 5")
+                || !matches!(inst.role, Role::Spill | Role::Reload) && names_it()
+        };
+        let blocks = &self.body.blocks;
+        let (mut pending, mut is_seen) = (vec![(position, line)], vec![false; blocks.len()]);
+        while let Some((at, start)) = pending.pop() {
+            if self.body.insts[start..blocks[at].insts.end].iter().any(needs_it) {
+                return false;
+            }
+            let unseen =
+                blocks[at].successors.iter().filter(|&&next| !std::mem::replace(&mut is_seen[next], true));
+            pending.extend(unseen.map(|&next| (next, blocks[next].insts.start)));
+        }
+        true
     }
 
     /// Whether frame lowering has this register to itself.

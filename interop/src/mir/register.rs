@@ -91,6 +91,14 @@ impl fmt::Display for Tuple {
 }
 
 impl Tuple {
+    /// Each register by itself.
+    pub(super) fn registers(self) -> impl Iterator<Item = Tuple> {
+        let (Tuple { file, bytes }, len) = (self, self.bytes.len.min(DWORD));
+        (bytes.offset..bytes.end())
+            .step_by(DWORD.into())
+            .map(move |offset| Tuple { file, bytes: Bytes { offset, len } })
+    }
+
     pub(super) const SCC: Tuple = Tuple { file: File::Condition, bytes: Bytes { offset: 0, len: 1 } };
 
     pub(super) fn sgpr(number: u16) -> Tuple {

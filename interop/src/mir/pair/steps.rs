@@ -59,7 +59,9 @@ impl<'a, 'f> Reader<'a, 'f> {
             if let Some(written) = self.follow_bracket(inst) {
                 let destroy =
                     |it: Tuple| Edit::Destroy { at: location(it), bytes: it.bytes.len, lanes: Lanes::All };
-                steps.extend(written.into_iter().flatten().map(|it| (line, Step::Edit(destroy(it)))));
+                let registers = written.into_iter().flatten().flat_map(Tuple::registers);
+                let lost = registers.filter(|&it| !function.is_done_with_stack_register(it, position, line));
+                steps.extend(lost.map(|it| (line, Step::Edit(destroy(it)))));
                 continue;
             }
             let Some(step) = self.step(inst).ok_or_else(|| refusal(inst.text, "this cannot be followed"))?
