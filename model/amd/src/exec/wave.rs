@@ -184,7 +184,7 @@ impl Wave {
         self.act(&step.action, step.next, around)
     }
 
-    #[inline]
+    #[inline(always)]
     fn act(&mut self, action: &Action, after: u64, around: &mut Surroundings<'_>) -> Result<Progress, Stop> {
         let (mut next, mut progress) = (after, Progress::Running);
         match action {
