@@ -41,6 +41,13 @@ pub enum Oracle {
     Interpreter,
 }
 
+impl Oracle {
+    /// Whether it needs the machine code to be run.
+    pub(crate) fn runs_code(self) -> bool {
+        matches!(self, Oracle::Model | Oracle::Interpreter)
+    }
+}
+
 impl fmt::Display for Oracle {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(
@@ -169,7 +176,7 @@ fn own(case: &Case, effort: Effort) -> Result<(), Outcome> {
         code.map_err(|error| Outcome::fault(Oracle::Compiler, "not-encodable", error))
     };
     // Most candidates of a reduction run well, and then the slower oracles have nothing to add.
-    if matches!(effort, Effort::For(Oracle::Model | Oracle::Interpreter))
+    if matches!(effort, Effort::For(oracle) if oracle.runs_code())
         && run(case, &*emit()?.loaded(), 0, effort).is_ok()
     {
         return Ok(());

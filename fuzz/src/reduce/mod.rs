@@ -14,7 +14,7 @@ use wavecheck_core::seeded::Palette;
 use wavecheck_impl::alloc::FastPaths;
 use wavecheck_impl::target::Options;
 
-use crate::backend::{Backend, Effort, Fault, Kind, Oracle, Outcome};
+use crate::backend::{Backend, Effort, Fault, Kind, Outcome};
 use crate::generate::Case;
 use crate::pipeline::PALETTES;
 use edits::{Edit, Sizes};
@@ -44,11 +44,8 @@ pub fn reduce_and_tell(
     on_step: impl FnMut(),
     mut on_smaller: impl FnMut(&Case, &Fault),
 ) -> Case {
-    let runs = matches!(kind.oracle, Oracle::Model | Oracle::Interpreter);
-    let step_limit = runs
-        .then(|| steps(&case, Program::STEP_LIMIT))
-        .flatten()
-        .map(|steps| (LONGER * steps).min(Program::STEP_LIMIT));
+    let first_steps = if kind.oracle.runs_code() { steps(&case, Program::STEP_LIMIT) } else { None };
+    let step_limit = first_steps.map(|steps| (LONGER * steps).min(Program::STEP_LIMIT));
     let mut reducer =
         Reducer { best: case, backend, kind, deadline, step_limit, on_step, on_smaller: &mut on_smaller };
     // Removing values lowers the pressure, so a fault of spilling stays only if the caps follow.

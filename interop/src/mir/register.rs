@@ -91,18 +91,18 @@ impl fmt::Display for Tuple {
 }
 
 impl Tuple {
+    pub(super) const SCC: Tuple = Tuple { file: File::Condition, bytes: Bytes { offset: 0, len: 1 } };
+
+    pub(super) fn sgpr(number: u16) -> Tuple {
+        Tuple { file: File::Scalar, bytes: Bytes::dwords(number, 1) }
+    }
+
     /// Each register by itself.
     pub(super) fn registers(self) -> impl Iterator<Item = Tuple> {
         let (Tuple { file, bytes }, len) = (self, self.bytes.len.min(DWORD));
         (bytes.offset..bytes.end())
             .step_by(DWORD.into())
             .map(move |offset| Tuple { file, bytes: Bytes { offset, len } })
-    }
-
-    pub(super) const SCC: Tuple = Tuple { file: File::Condition, bytes: Bytes { offset: 0, len: 1 } };
-
-    pub(super) fn sgpr(number: u16) -> Tuple {
-        Tuple { file: File::Scalar, bytes: Bytes::dwords(number, 1) }
     }
 
     /// As a part of one file that has the AGPRs after the VGPRs.

@@ -116,6 +116,11 @@ impl<'a> Rules<'a> {
     }
 }
 
+/// Whether the allocation picks the operand's place, and not the problem.
+pub(crate) fn is_chosen(operand: &Operand) -> bool {
+    !matches!(operand.constraint, Constraint::Fixed(_) | Constraint::None)
+}
+
 fn covers(set: &RegisterSet, mut registers: Range<usize>) -> bool {
     registers.all(|register| set.contains(register))
 }
@@ -126,8 +131,6 @@ fn overlap(operands: &[Operand], locations: &[Location], index: usize) -> Option
     if !result.access.writes() {
         return None;
     }
-    let is_chosen =
-        |operand: &Operand| !matches!(operand.constraint, Constraint::Fixed(_) | Constraint::None);
     operands.iter().zip(locations).enumerate().find_map(|(other_index, (other, other_at))| {
         let overlaps = at.bank() == other_at.bank()
             && bits::overlap(

@@ -27,7 +27,6 @@ mod writes;
 use std::collections::BTreeSet;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-
 use wavecheck_core::problem::{Allocation, BlockId, Layout, Problem};
 
 use crate::verdict::{Fault, Undecided, Verdict};
@@ -143,7 +142,6 @@ impl<'a> Search<'a> {
             }
             for (before, way) in self.entries[block].clone() {
                 let on_edge = self.masks.on_edge(self.order[before], way);
-
                 needs
                     .iter()
                     .for_each(|&need| self.cross(need, on_edge, self.order[before], &mut exits[before]));

@@ -9,6 +9,7 @@ use super::condition::Condition;
 use super::needs::{Claim, Found, Need, Wanted};
 use super::trace::Event;
 use super::writes::{Contents, Meaning, Reach, Write};
+use crate::rules::is_chosen;
 use crate::verdict::{Loss, LostLanes, Undecided};
 
 /// What is known of an [`Claim::Equal`] need partway through a step.
@@ -73,8 +74,6 @@ impl Search<'_> {
         site: Site,
         operands: impl Iterator<Item = (u16, (&'a Operand, Location))> + Clone,
     ) {
-        let is_chosen =
-            |operand: &Operand| !matches!(operand.constraint, Constraint::Fixed(_) | Constraint::None);
         for (_, (result, at)) in operands.clone().filter(|(_, (it, _))| it.access == Access::EarlyWrite) {
             let is_exposed = |index, source: &Operand| {
                 source.access.reads()

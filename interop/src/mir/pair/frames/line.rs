@@ -58,7 +58,7 @@ pub(super) fn lines<'a, 'f>(function: &'f Function<'a>) -> Vec<Line<'a, 'f>> {
             |flags: Flags, tuple| !flags.contains(Flags::IMPLICIT) || !is_move(inst) && !surrounds(tuple);
         let (mut reads, mut writes) = (Parts::new(), Parts::new());
         for it in registers.filter(|it| it.flags.contains(Flags::DEF) || !it.flags.contains(Flags::UNDEF)) {
-            let whole = part_of(match it.register {
+            let whole = match it.register {
                 Register::Physical(Physical::Scc) => Tuple::SCC,
                 Register::Physical(Physical::M0) => Tuple::sgpr(banks::M0),
                 Register::Physical(Physical::Tuple(tuple))
@@ -69,11 +69,8 @@ pub(super) fn lines<'a, 'f>(function: &'f Function<'a>) -> Vec<Line<'a, 'f>> {
                     tuple
                 }
                 _ => continue,
-            });
-            let dwords = whole
-                .range()
-                .step_by(DWORD.into())
-                .map(|offset| Part::new(whole.value, offset as u16, whole.bytes.min(DWORD)));
+            };
+            let dwords = whole.registers().map(part_of);
             if it.flags.contains(Flags::DEF) { writes.extend(dwords) } else { reads.extend(dwords) }
         }
         Line { inst, signature: Signature::of(function, inst), reads, writes }
