@@ -10,6 +10,7 @@ mod frame;
 mod ir;
 mod limits;
 mod lower;
+pub mod machine;
 mod module;
 pub mod opcode;
 mod pair;

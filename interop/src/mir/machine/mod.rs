@@ -1,0 +1,1 @@
+//! Runs allocated MIR symbolically, to check frame lowering.
