@@ -1,11 +1,14 @@
 //! What a job concluded, in a form that prints like a compiler's diagnostic or as JSON.
 
+mod text;
+
 use std::process::ExitCode;
 
 use codespan_reporting::diagnostic::{Diagnostic, Label, Severity};
 use codespan_reporting::files::{Files, SimpleFile};
 use codespan_reporting::term::{self, Config};
 use serde::Serialize;
+pub use text::{printable, printable_lines, printable_message};
 use wavecheck_core::source::{ParseError, Span};
 
 /// How a job ended. The order is by weight: several jobs end as the greatest of theirs.
@@ -67,6 +70,17 @@ impl Report {
         }
         let draft = Draft { notes: self.notes.into(), ..Draft::new(self.status, self.code, self.message) };
         draft.note(format!("in {name}")).finish()
+    }
+
+    /// Adds a note after the others.
+    pub fn with_note(self, note: impl ToString) -> Report {
+        let (note, rendered) = (note.to_string(), self.rendered.trim_end());
+        // Notes line up with the margin of the source lines, whose width is that of their numbers.
+        let margin =
+            rendered.lines().find_map(|line| line.find('┌').filter(|&at| line[..at].trim().is_empty()));
+        let rendered =
+            format!("{rendered}\n{:1$}= {2}\n\n", "", margin.unwrap_or(1), printable_message(&note));
+        Report { rendered, notes: self.notes.into_iter().chain([note]).collect(), ..self }
     }
 }
 
@@ -152,10 +166,11 @@ impl Draft {
 
     /// The report, with its remarks placed in `source`.
     pub fn finish_in(self, source: Source<'_>) -> Report {
-        let file = SimpleFile::new(source.name, source.text);
+        let file = SimpleFile::new(printable(source.name), source.text);
         let rendered = term::emit_into_string(&Config::default(), &file, &self.diagnostic())
             .unwrap_or_else(|_| format!("{}: {}\n", source.name, self.message));
-        let rendered = rendered.split_inclusive('\n').flat_map(printable).collect();
+        let rendered =
+            printable_lines(&String::from_iter(rendered.split_inclusive('\n').flat_map(shortened)));
         let places = (self.remarks.into_iter())
             .filter_map(|(span, remark)| {
                 let at = file.location((), span.start).ok()?;
@@ -170,7 +185,7 @@ impl Draft {
     fn diagnostic(&self) -> Diagnostic<()> {
         let labels = self.remarks.iter().enumerate().map(|(index, (span, remark))| {
             let label = if index == 0 { Label::primary } else { Label::secondary };
-            label((), span.range()).with_message(remark)
+            label((), span.range()).with_message(printable(remark))
         });
         let (severity, message) = match self.status {
             Status::Holds => (Severity::Note, self.message.clone()),
@@ -179,23 +194,17 @@ impl Draft {
         };
         Diagnostic::new(severity)
             .with_code(&self.code)
-            .with_message(message)
+            .with_message(printable_message(&message))
             .with_labels(labels.collect())
-            .with_notes(self.notes.clone())
+            .with_notes(self.notes.iter().map(|note| printable_message(note)).collect())
     }
 }
 
-/// Reports quote their input, which may have endless lines, or codes that a terminal would obey.
-fn printable(line: &str) -> impl Iterator<Item = char> {
+/// Reports quote their input, which may have endless lines.
+fn shortened(line: &str) -> [&str; 2] {
     const MAX_LINE_BYTES: usize = 2000;
-    const CONTROL_PICTURES: u32 = 0x2400;
     let (kept, rest) = line.split_at(line.floor_char_boundary(MAX_LINE_BYTES));
-    let shown = |c: char| {
-        char::from_u32(CONTROL_PICTURES + u32::from(c))
-            .filter(|_| c < ' ' && !matches!(c, '\n' | '\t'))
-            .unwrap_or(c)
-    };
-    kept.chars().map(shown).chain(if rest.is_empty() { "" } else { "…\n" }.chars())
+    [kept, if rest.is_empty() { "" } else { "…\n" }]
 }
 
 impl From<ParseError> for Draft {

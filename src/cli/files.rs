@@ -1,6 +1,7 @@
 //! Reading what the user names. A file's kind is told by its extension, and a pipe's by its contents.
 
 mod output;
+mod protection;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -8,7 +9,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use wavecheck::interop::assembly;
 use wavecheck::model::launch::Kernels;
 use wavecheck::report::{Draft, Source};
@@ -18,6 +19,8 @@ use super::flags::Gpu;
 pub(super) use output::{
     carry_on, complain, is_replaceable, make_folder, remark, say, status_of_output, write, write_finding,
 };
+
+pub(super) use protection::{check_command_line, inherit_output, protect};
 
 /// The file name that stands for standard input or output.
 const STANDARD_STREAM: &str = "-";
@@ -32,6 +35,7 @@ pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
     if path == EXAMPLE {
         return Ok(include_bytes!("../../corpus/programs/collatz.wave").to_vec());
     }
+    protect(path);
     let load = || load(path).map_err(|error| format!("cannot read {}: {error}", path.display()));
     if is_pipe(path) {
         PIPES
@@ -65,12 +69,18 @@ fn load(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// With no byte-order mark, and with `\n` at the ends of lines.
+/// With no byte-order mark, and with `\n` at the ends of lines. A byte that is no UTF-8 becomes U+FFFD, which is
+/// harmless in a comment and an error nearly anywhere else.
 pub(super) fn read_text(path: &Path) -> Result<String> {
-    let mut text = String::from_utf8(read(path)?).map_err(|error| {
-        let line = error.as_bytes()[..error.utf8_error().valid_up_to()].split(|&byte| byte == b'\n').count();
-        anyhow!("{}:{line}: this is not UTF-8 text", path.display())
-    })?;
+    let mut text = match String::from_utf8(read(path)?) {
+        Ok(text) => text,
+        Err(error) if error.as_bytes().contains(&0) => {
+            let line =
+                error.as_bytes()[..error.utf8_error().valid_up_to()].split(|&byte| byte == b'\n').count();
+            bail!("{}:{line}: this is not UTF-8 text, but binary or UTF-16", path.display())
+        }
+        Err(error) => String::from_utf8_lossy(error.as_bytes()).into_owned(),
+    };
     if text.starts_with('\u{feff}') {
         text.remove(0);
     }
@@ -129,8 +139,13 @@ pub(super) fn read_object(path: &Path, gpu: Gpu) -> Result<Box<dyn Kernels>> {
         .map_err(Draft::finish)?)
 }
 
+/// In lower case, and empty if there is none.
+pub(super) fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
+}
+
 fn is_of_kind(path: &Path, extensions: &[&str], has_contents: fn(&[u8]) -> bool) -> bool {
-    path.extension().is_some_and(|own| extensions.iter().any(|it| own.eq_ignore_ascii_case(it)))
+    extensions.contains(&extension(path).as_str())
         || is_pipe(path) && read(path).is_ok_and(|bytes| has_contents(&bytes))
 }
 
@@ -142,9 +157,14 @@ fn has_line_starting(bytes: &[u8], start: &[u8]) -> bool {
         .any(|line| line.starts_with(start))
 }
 
+/// Machine code is full of the bytes that ASCII has as controls.
+pub(super) fn is_text(bytes: &[u8]) -> bool {
+    bytes.iter().all(|&byte| byte >= b' ' || byte.is_ascii_whitespace() || byte == 0x1b)
+}
+
 /// Triton calls its assembly `.amdgcn`.
 pub(super) fn is_assembly(path: &Path) -> bool {
-    is_of_kind(path, &["s", "asm", "amdgcn"], |bytes| !bytes.contains(&0) && str::from_utf8(bytes).is_ok())
+    is_of_kind(path, &["s", "asm", "amdgcn"], is_text)
 }
 
 pub(super) fn is_llvm_ir(path: &Path) -> bool {

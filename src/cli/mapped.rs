@@ -24,6 +24,7 @@ impl Mapped {
         if files::is_assembly(path) || !path.is_file() {
             return files::read_code(path, gpu).map(Mapped::Bytes);
         }
+        files::protect(path);
         // SAFETY: the map is only read. Like any linker, this trusts that nobody rewrites the file meanwhile.
         #[expect(unsafe_code)]
         let map = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });

@@ -27,7 +27,7 @@ mod verify;
 use std::io;
 use std::time::Duration;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use wavecheck::interop::tool;
 use wavecheck::report::{Draft, Report, Status};
 
@@ -94,11 +94,16 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
 }
 
 pub(crate) fn main() -> Status {
-    let Arguments { command, tool_timeout } = Arguments::parse();
+    let matches = Arguments::command().get_matches();
+    let Arguments { command, tool_timeout } =
+        Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    // On a system that gives no thread, the work is still worth doing.
+    let _ = signals::watch();
     if let Some(seconds) = tool_timeout {
         tool::choose_timeout(Duration::from_secs(seconds.into()));
     }
-    let status = match command.run() {
+    let allowed = matches.subcommand().map_or(Ok(()), |(name, own)| files::check_command_line(name, own));
+    let status = match allowed.and_then(|()| command.run()) {
         Ok(status) => status,
         // The work is cut short, so it is no pass, but whoever closed the pipe needs no message.
         Err(error) if is_closed_pipe(&error) => Status::BadInput,
@@ -108,5 +113,7 @@ pub(crate) fn main() -> Status {
             report.status
         }
     };
+    signals::obey();
+    tool::end_all();
     status.max(files::status_of_output())
 }

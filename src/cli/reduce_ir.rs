@@ -49,6 +49,7 @@ pub(super) struct StillFails {
 impl StillFails {
     pub(super) fn run(self) -> Result<Status> {
         let (job, drops): (Job, Vec<Lowering>) = serde_json::from_slice(&files::read(&self.job)?)?;
+        files::inherit_output(&job.best);
         Ok(if job.accepts(&files::read_text(&self.candidate)?, &drops)? {
             Status::Holds
         } else {

@@ -1,15 +1,16 @@
-//! Writes results whole or not at all, and never lets a failure to write hide a fault.
+//! All that commands print or write. A file is written whole or not at all, a failure to write hides no fault, and
+//! what is printed is only text.
 
 use std::fmt::Display;
 use std::fs;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context, Result};
-use wavecheck::report::{Draft, Report, Status};
+use wavecheck::report::{Draft, Report, Status, printable, printable_lines, printable_message};
 
-use super::STANDARD_STREAM;
+use super::{STANDARD_STREAM, protection};
 use crate::cli::signals;
 
 static HAS_FAILED: AtomicBool = AtomicBool::new(false);
@@ -28,20 +29,25 @@ pub(crate) fn carry_on(written: Result<()>) {
 }
 
 pub(crate) fn complain(report: &Report) {
-    // Ctrl-C ends llc too, which must not be reported as a failure of its own.
-    signals::obey();
-    remark(report.rendered.trim_end());
+    write_to_stderr(&printable_lines(report.rendered.trim_end()));
 }
 
-/// Writes a line to standard error.
+/// Writes a line to standard error, with any indented lines under it.
 pub(crate) fn remark(line: impl Display) {
-    // With that closed there is nobody left to tell; the status still says it.
-    let _ = writeln!(io::stderr(), "{line}");
+    write_to_stderr(&printable_message(&line.to_string()));
 }
 
-/// Writes a line to standard output, or else to standard error. A reader that has left, as `head` does, wants no more.
+fn write_to_stderr(text: &str) {
+    signals::obey();
+    // With that closed there is nobody left to tell; the status still says it.
+    let _ = writeln!(io::stderr(), "{text}");
+}
+
+/// Writes one line to standard output, or else to standard error. A reader that has left, as `head` does, wants no more.
 pub(crate) fn say(line: impl Display) {
     signals::obey();
+    let line = line.to_string();
+    let line = printable(&line);
     if let Err(error) = writeln!(io::stdout(), "{line}")
         && error.kind() != io::ErrorKind::BrokenPipe
     {
@@ -64,25 +70,35 @@ pub(crate) fn make_folder(folder: &Path) -> Result<()> {
 /// Replaces `path` with `bytes`. If that fails, what was there before is untouched.
 pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     if path == STANDARD_STREAM {
-        let mut stream = io::stdout().lock();
-        return stream
-            .write_all(bytes)
-            .and_then(|()| stream.flush())
-            .context("cannot write to standard output");
+        return write_to_stdout(bytes).context("cannot write to standard output");
     }
     if is_replaceable(path) {
-        signals::deferred(|| replace(&path.canonicalize().unwrap_or_else(|_| path.to_owned()), bytes))
+        protection::allow(path)?;
+        signals::deferred(|| replace(&protection::destination(path), bytes))
     } else {
         fs::write(path, bytes)
     }
     .with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// A pipe or a file gets the very bytes, since another program is to read them.
+fn write_to_stdout(bytes: &[u8]) -> io::Result<()> {
+    let mut stream = io::stdout().lock();
+    if stream.is_terminal() {
+        stream.write_all(printable_lines(&String::from_utf8_lossy(bytes)).as_bytes())?;
+    } else {
+        stream.write_all(bytes)?;
+    }
+    stream.flush()
+}
+
 /// As [`write`], but the error is a fault that holds the whole text, since that may have taken hours to find.
 pub(crate) fn write_finding(path: &Path, text: &str) -> Result<()> {
-    let unsaved =
-        |error| Draft::new(Status::Fault, "unsaved", format!("{error:#}. This is the finding:\n{text}"));
-    Ok(write(path, text.as_bytes()).map_err(|error| unsaved(error).finish())?)
+    write(path, text.as_bytes()).map_err(|error| {
+        let report =
+            Draft::new(Status::Fault, "unsaved", format!("{error:#}. This is the finding:")).finish();
+        Report { rendered: report.rendered + text, ..report }.into()
+    })
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {

@@ -1,13 +1,22 @@
 //! The one way to run an outside program.
 
+pub mod clock;
+mod guard;
+
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::OnceLock;
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use clock::Instant;
+use guard::ProcessGroup;
+pub use guard::{TemporaryFolder, end_all, suspend_all};
+use rustix::process::Signal;
 
 /// Long enough for llc to compile the largest real kernels on a busy machine.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
@@ -29,6 +38,8 @@ pub struct Tool {
     package: String,
     arguments: Vec<OsString>,
     timeout: Duration,
+    working_folder: Option<PathBuf>,
+    temporary_folder: Option<PathBuf>,
     complains_on_stdout: bool,
 }
 
@@ -90,6 +101,8 @@ impl Tool {
             package: package.into(),
             arguments: Vec::new(),
             timeout: *CHOSEN_TIMEOUT.get().unwrap_or(&DEFAULT_TIMEOUT),
+            working_folder: None,
+            temporary_folder: None,
             complains_on_stdout: false,
         }
     }
@@ -97,7 +110,8 @@ impl Tool {
     /// A program of LLVM 22, by its name without the version: `llc`, `llvm-mc`, `clang`, `ld.lld`.
     pub fn llvm(name: &str) -> Tool {
         let package = match name {
-            "clang" | "clang-offload-bundler" => "clang-22",
+            "clang" => "clang-22",
+            "clang-offload-bundler" => "clang-tools-22",
             "ld.lld" => "lld-22",
             _ => "llvm-22",
         };
@@ -113,8 +127,18 @@ impl Tool {
         self
     }
 
+    /// Time for which this process is suspended does not count.
     pub fn timeout(self, timeout: Duration) -> Tool {
         Tool { timeout, ..self }
+    }
+
+    pub(crate) fn working_in(self, folder: impl Into<PathBuf>) -> Tool {
+        Tool { working_folder: Some(folder.into()), ..self }
+    }
+
+    /// For a program that makes temporary files, which it cannot remove if it is killed.
+    pub fn temporary_files_in(self, folder: impl Into<PathBuf>) -> Tool {
+        Tool { temporary_folder: Some(folder.into()), ..self }
     }
 
     /// For a program that prints its errors to standard output, so that a failure quotes that too.
@@ -123,17 +147,13 @@ impl Tool {
     }
 
     /// Runs the program with `input` as its standard input. Any exit status but 0 is an error.
+    /// Nothing that the program started outlives this call.
     pub fn run(&self, input: impl Into<Vec<u8>>) -> Result<Output, ToolError> {
         let program = self.program.display().to_string();
-        let spawned = Command::new(&self.program)
-            .args(&self.arguments)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn();
-        match spawned.and_then(|child| converse(child, input.into(), self.timeout)) {
+        match self.converse(input.into()) {
             Ok(Some((status, output))) if status.success() => Ok(output),
-            Ok(Some((status, _))) if was_interrupted(status) => {
+            // Somebody has asked it to stop, which is no crash of its own.
+            Ok(Some((status, _))) if status.signal() == Some(Signal::INT.as_raw()) => {
                 Err(ToolError::Io { program, cause: io::ErrorKind::Interrupted.into() })
             }
             Ok(Some((status, Output { stdout, mut stderr }))) => {
@@ -152,38 +172,55 @@ impl Tool {
             Err(cause) => Err(ToolError::Io { program, cause }),
         }
     }
-}
 
-/// Ctrl-C reaches the program too, and is no crash of its own.
-fn was_interrupted(status: ExitStatus) -> bool {
-    cfg_select! {
-        unix => { const SIGINT: i32 = 2; std::os::unix::process::ExitStatusExt::signal(&status) == Some(SIGINT) }
-        _ => false,
+    /// Feeds the program and waits for it. If time runs out, ends it and gives `None`.
+    fn converse(&self, input: Vec<u8>) -> io::Result<Option<(ExitStatus, Output)>> {
+        let mut command = Command::new(&self.program);
+        command.args(&self.arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.envs(self.temporary_folder.iter().map(|folder| ("TMPDIR", folder)));
+        if let Some(folder) = &self.working_folder {
+            command.current_dir(folder);
+        }
+        let group = ProcessGroup::new().map_err(|cause| io::Error::other(format!("/bin/sh: {cause}")))?;
+        let mut child = group.spawn(&mut command)?;
+        let outcome = outcome(&mut child, input, Instant::now() + self.timeout);
+        if let Ok(Some(_)) = outcome {
+            group.finish();
+        } else {
+            drop(group);
+            child.kill()?;
+            child.wait()?;
+        }
+        outcome
     }
 }
 
-/// Feeds `child` and waits for it. If time runs out, ends it and gives `None`.
-fn converse(mut child: Child, input: Vec<u8>, timeout: Duration) -> io::Result<Option<(ExitStatus, Output)>> {
-    let started = Instant::now();
-    let left = || timeout.saturating_sub(started.elapsed());
+fn outcome(child: &mut Child, input: Vec<u8>, deadline: Instant) -> io::Result<Option<(ExitStatus, Output)>> {
     if let Some(mut stdin) = child.stdin.take() {
         // A program may stop reading early; its exit status tells whether that was a failure.
         thread::Builder::new().spawn(move || stdin.write_all(&input))?;
     }
-    let (stdout, stderr) = (drain(child.stdout.take())?, drain(child.stderr.take())?);
-    if let (Ok(stdout), Ok(stderr)) = (stdout.recv_timeout(left()), stderr.recv_timeout(left())) {
-        // The pipes close as the program ends, so this loop is short.
-        while !left().is_zero() {
-            if let Some(status) = child.try_wait()? {
-                let stderr = String::from_utf8_lossy(&stderr?).into_owned();
-                return Ok(Some((status, Output { stdout: stdout?, stderr })));
-            }
-            thread::sleep(Duration::from_micros(200));
+    let pipes = [drain(child.stdout.take())?, drain(child.stderr.take())?];
+    let [Some(stdout), Some(stderr)] = pipes.map(|pipe| receive(&pipe, deadline)) else { return Ok(None) };
+    let output = Output { stdout: stdout?, stderr: String::from_utf8_lossy(&stderr?).into_owned() };
+    // The pipes close as the program ends, so this loop is short.
+    while Instant::now() < deadline {
+        if let Some(status) = child.try_wait()? {
+            return Ok(Some((status, output)));
+        }
+        thread::sleep(Duration::from_micros(200));
+    }
+    Ok(None)
+}
+
+fn receive<T>(receiver: &Receiver<T>, deadline: Instant) -> Option<T> {
+    while Instant::now() < deadline {
+        match receiver.recv_timeout(clock::TICK) {
+            Err(RecvTimeoutError::Timeout) => {}
+            received => return received.ok(),
         }
     }
-    child.kill()?;
-    child.wait()?;
-    Ok(None)
+    None
 }
 
 /// Reads `pipe` on a thread of its own, so that a full pipe never blocks the program.
