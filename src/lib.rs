@@ -28,3 +28,4 @@ pub mod report;
 pub mod source_lines;
 pub mod statistics;
 pub mod symptom;
+pub mod target;

@@ -49,7 +49,11 @@ impl Files<'_> {
                 .get(first.name)
                 .ok_or_else(|| refusal(format!("{} has no function `{}`", self.after.name, first.name)))?;
             let second = after.function(*other).map_err(|error| Draft::from(error).finish_in(self.after))?;
-            self.function(first, second, before.target_cpu().or(self.cpu).unwrap_or_default(), look, extras)
+            let cpu = before.target_cpu().or(self.cpu).unwrap_or("generic");
+            if self.stage == Stage::FrameLowering {
+                return super::frames::check_function(first, second, cpu, [self.before, self.after], extras);
+            }
+            self.function(first, second, cpu, look, extras)
         };
         let each = |index| {
             let mut checked = check(index, Look::Quick)?;
@@ -63,7 +67,7 @@ impl Files<'_> {
         (0..before.function_count()).into_par_iter().map(each).collect::<Vec<_>>().into_iter().collect()
     }
 
-    fn function(
+    pub(super) fn function(
         &self,
         before: Function,
         after: Function,

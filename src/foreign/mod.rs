@@ -1,6 +1,7 @@
 //! Checks the allocations of other compilers.
 
 pub mod aco;
+mod frames;
 pub mod llvm;
 
 use std::time::{Duration, Instant};

@@ -1,0 +1,26 @@
+//! Checks LLVM's frame lowering.
+
+use wavecheck_interop::mir::{Function, Look, Stage};
+
+use super::llvm::Files;
+use super::{Checked, Extras};
+use crate::report::{Report, Source};
+
+/// What the output says of a function that is proved.
+pub(super) const PROVES: &str = "no added instruction destroys a live register, lane or scc";
+/// What the output says that this leaves open.
+pub(super) const LEAVES_OPEN: &[&str] = &["stack addresses"];
+
+/// `cpu` is a processor such as `gfx803`, or `generic` or `generic-hsa` where llc was given none. `files` are
+/// those of `before` and `after`. An error means that a file is not what it should be.
+pub(super) fn check_function(
+    before: Function,
+    after: Function,
+    cpu: &str,
+    files: [Source; 2],
+    extras: Extras,
+) -> Result<Checked, Report> {
+    let files =
+        Files { stage: Stage::FrameLowering, before: files[0], after: files[1], cpu: None, passes: None };
+    files.function(before, after, cpu, Look::Quick, extras)
+}
