@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::opcode::Role;
-use super::register::{Bytes, Physical, Tuple};
+use super::opcode::{Role, TERMINATOR_SUFFIX};
+use super::register::{Bytes, Physical, RegisterClass, Tuple};
 
 /// Every text in it is a slice of the file, so `Span::of` gives its place.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +15,8 @@ pub struct Body<'a> {
     pub(super) operands: Vec<Operand<'a>>,
     /// The class of each virtual register that has one, by number.
     pub(super) classes: Vec<Option<&'a str>>,
+    /// The virtual registers that go by a name. They have the last numbers.
+    pub(super) named: Vec<&'a str>,
 }
 
 impl<'a> Body<'a> {
@@ -40,6 +42,36 @@ impl<'a> Body<'a> {
 
     pub fn class(&self, virtual_register: u32) -> Option<&'a str> {
         *self.classes.get(virtual_register as usize)?
+    }
+
+    /// Such as `%7`.
+    pub(super) fn virtual_name(&self, number: u32) -> String {
+        match (number as usize + self.named.len())
+            .checked_sub(self.classes.len())
+            .and_then(|at| self.named.get(at))
+        {
+            Some(name) => format!("%{name}"),
+            None => format!("%{number}"),
+        }
+    }
+
+    /// The bytes that an operand names, in its virtual register or in its file of general registers.
+    pub(super) fn bytes(&self, operand: &Operand) -> Option<Bytes> {
+        match operand.register()?.register {
+            Register::Virtual { number, part } => {
+                let whole = Bytes { offset: 0, len: RegisterClass::parse(self.class(number)?)?.bytes };
+                Some(part.unwrap_or(whole)).filter(|&part| whole.contains(part))
+            }
+            Register::Physical(physical) => physical.tuple().map(|it| it.bytes),
+        }
+    }
+
+    /// Where the terminators of a block start: its branches, and the changes of exec that go with them.
+    pub(super) fn first_terminator(&self, block: &Block) -> usize {
+        let ends_block = |inst: &&Inst| {
+            matches!(inst.role, Role::Branch(_) | Role::Return) || inst.opcode.ends_with(TERMINATOR_SUFFIX)
+        };
+        block.insts.end - self.insts[block.insts.clone()].iter().rev().take_while(ends_block).count()
     }
 }
 
@@ -70,6 +102,13 @@ pub struct Inst<'a> {
     pub(super) operands: Range<u32>,
 }
 
+impl<'a> Inst<'a> {
+    /// What it says of the memory that it touches.
+    pub(super) fn memory(&self) -> Option<&'a str> {
+        self.text.split_once(" :: ").map(|(_, memory)| memory)
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Operand<'a> {
     /// With its flags.
@@ -92,6 +131,19 @@ impl Operand<'_> {
 
     pub(super) fn is_exec(&self) -> bool {
         self.register().is_some_and(RegisterOperand::is_exec)
+    }
+
+    /// The same with the whole of its virtual register.
+    pub(super) fn without_subregister(&self) -> Option<Self> {
+        let RegisterOperand { register: Register::Virtual { number, .. }, flags } = self.register()? else {
+            return None;
+        };
+        let register = Register::Virtual { number, part: None };
+        Some(Operand { kind: OperandKind::Register(RegisterOperand { register, flags }), ..*self })
+    }
+
+    pub(super) fn has(&self, flags: Flags) -> bool {
+        self.register().is_some_and(|it| it.flags.contains(flags))
     }
 
     pub(super) fn is_explicit(&self) -> bool {

@@ -7,6 +7,7 @@
 pub mod body;
 mod convention;
 mod frame;
+mod halves;
 mod ir;
 mod limits;
 mod lower;
@@ -16,6 +17,8 @@ pub mod opcode;
 mod pair;
 mod read_body;
 pub mod register;
+mod stand_ins;
+mod undefined;
 mod write;
 mod yaml;
 

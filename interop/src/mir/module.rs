@@ -1,12 +1,15 @@
 //! A MIR file: the IR that it came from, and one YAML document for each function.
 
-use rustc_hash::FxHashMap;
+use std::borrow::Cow;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 use wavecheck_core::source::{ParseError, Span};
 
 use super::body::Body;
 use super::ir::{Attributes, Ir};
 use super::read_body::read_body;
 use super::register::Tuple;
+use super::undefined::Undefined;
 use super::yaml::{self, Field};
 
 /// The functions are read one by one with [`Module::function`], so callers can do that in parallel.
@@ -14,7 +17,42 @@ use super::yaml::{self, Field};
 pub struct Module<'a> {
     text: &'a str,
     ir: Ir<'a>,
-    documents: Vec<&'a str>,
+    documents: Vec<Document<'a>>,
+}
+
+/// A machine function that is not read yet.
+#[derive(Clone, Copy, Debug)]
+struct Document<'a> {
+    text: &'a str,
+    /// As the file spells it, or `@N` if it has none.
+    name: &'a str,
+    /// Its index among the IR's.
+    definition: Option<usize>,
+}
+
+fn identify<'a>(file: &'a str, ir: &Ir<'a>, texts: Vec<&'a str>) -> Result<Vec<Document<'a>>, ParseError> {
+    let name_of = |text: &'a str| {
+        let name = yaml::fields(text).flatten().find(|field| field.key == "name");
+        name.ok_or_else(|| ParseError::new(Span::of(&text[..0], file), "this function has no `name`"))
+    };
+    let names: Vec<Field> = texts.iter().copied().map(name_of).collect::<Result<_, _>>()?;
+    let strings: Vec<Cow<str>> = names.iter().map(|name| name.string()).collect();
+    let definitions = ir.definitions_of(&strings);
+    // Where the order does not tell which is which, they still need names to be paired by.
+    let mut spare_names = ir.all_unnamed();
+    let document = |((text, name), definition): ((_, Field<'a>), Option<usize>)| {
+        let number = match definition {
+            Some(definition) => ir.unnamed(definition),
+            None => name.scalar().is_empty().then(|| spare_names.next()).flatten(),
+        };
+        Document { text, name: number.unwrap_or(name.scalar()), definition }
+    };
+    let documents: Vec<_> = texts.into_iter().zip(names).zip(definitions).map(document).collect();
+    let mut seen = FxHashSet::default();
+    match documents.iter().find(|it| !seen.insert(it.name)) {
+        Some(it) => Err(ParseError::new(Span::of(it.name, file), "there is already a function of this name")),
+        None => Ok(documents),
+    }
 }
 
 impl<'a> Module<'a> {
@@ -34,7 +72,11 @@ impl<'a> Module<'a> {
                 "the file ends before its first machine function",
             ));
         }
-        Ok(Module { text, ir, documents })
+        Ok(Module { text, documents: identify(text, &ir, documents)?, ir })
+    }
+
+    pub fn ir(&self) -> &Ir<'a> {
+        &self.ir
     }
 
     pub fn text(&self) -> &'a str {
@@ -52,35 +94,35 @@ impl<'a> Module<'a> {
 
     /// The index of each function, by its name.
     pub fn indices(&self) -> FxHashMap<&'a str, usize> {
-        let name =
-            |document| yaml::fields(document).flatten().find(|field| field.key == "name").map(Field::scalar);
-        self.documents
-            .iter()
-            .enumerate()
-            .filter_map(|(index, document)| Some((name(document)?, index)))
-            .collect()
+        self.documents.iter().enumerate().map(|(index, document)| (document.name, index)).collect()
     }
 
     /// Reads the function at `index`, which is below [`Module::function_count`].
     pub fn function(&self, index: usize) -> Result<Function<'a>, ParseError> {
-        let (file, text) = (self.text, self.documents[index]);
+        let (file, Document { text, name, definition }) = (self.text, self.documents[index]);
         let error = |place: &str, message: &str| ParseError::new(Span::of(place, file), message);
         let fields: Vec<Field> = yaml::fields(text)
             .collect::<Result<_, _>>()
             .map_err(|line| error(line, "expected `key: value`"))?;
         let field = |key| fields.iter().copied().find(|field| field.key == key);
-        let name = field("name").ok_or_else(|| error(&text[..0], "this function has no `name`"))?.scalar();
         let body = field("body").ok_or_else(|| error(name, "this function has no `body`"))?;
-        let body = read_body(file, field("registers"), body)?;
+        let body = read_body(file, field("registers"), field("stack"), body)?;
+        let attributes = match definition {
+            Some(definition) => self.ir.attributes_at(definition),
+            None if self.ir.defines_functions() => Attributes::UNKNOWN,
+            None => Attributes::default(),
+        };
         let function = Function {
             name,
             body,
-            attributes: self.ir.attributes(name),
+            attributes,
             has_old_layout: self.ir.has_old_layout,
             file,
             text,
             fields,
             stack: Vec::new(),
+            stand_ins: Vec::new(),
+            undefined: Undefined::default(),
         };
         Ok(Function { stack: function.stack_registers().collect(), ..function })
     }
@@ -90,7 +132,7 @@ impl<'a> Module<'a> {
         let mut pieces = Vec::new();
         let mut rest = Span::of(self.text.trim_start_matches('\u{feff}'), self.text).start;
         for (document, function) in self.documents.iter().zip(functions) {
-            let span = Span::of(document, self.text);
+            let span = Span::of(document.text, self.text);
             pieces.extend([&self.text[rest..span.start], function]);
             rest = span.end;
         }
@@ -112,6 +154,10 @@ pub struct Function<'a> {
     pub(super) fields: Vec<Field<'a>>,
     /// What [`Function::stack_registers`] gives.
     pub(super) stack: Vec<Tuple>,
+    /// What [`Function::give_virtual_registers_places`] gave each virtual register.
+    pub(super) stand_ins: Vec<(u32, Tuple)>,
+    /// What [`Function::learn_undefined`] has found.
+    pub(super) undefined: Undefined,
 }
 
 impl<'a> Function<'a> {

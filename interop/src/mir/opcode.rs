@@ -33,8 +33,7 @@ pub enum Role {
     },
     /// Reads or writes one lane, whatever exec is, and so its scalar result is no lane mask.
     OneLane,
-    /// Any other vector ALU instruction. Its scalar result, a comparison or a carry, has a bit for
-    /// each lane, and that bit is 0 in lanes that are off.
+    /// Any other vector ALU instruction.
     VectorAlu,
     /// Saves exec, and turns every lane on.
     EnterWholeWave,
@@ -49,6 +48,8 @@ pub enum Role {
     Branch(Branch),
     /// Ends the function: a return, a tail call or the end of the program.
     Return,
+    /// Not one of LLVM's that are known here, so it may do anything.
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,6 +82,64 @@ fn form_named(name: &str) -> Option<Form> {
 
 /// What marks a scalar instruction as one of a block's terminators.
 pub(super) const TERMINATOR_SUFFIX: &str = "_term";
+
+/// How the names of memory, export and parameter instructions start. They touch only the lanes that run.
+const MEMORY_FAMILIES: [&str; 12] = [
+    "GLOBAL_",
+    "DS_",
+    "BUFFER_",
+    "FLAT_",
+    "SCRATCH_",
+    "TBUFFER_",
+    "IMAGE_",
+    "EXP",
+    "LDS_",
+    "CLUSTER_",
+    "TENSOR_",
+    "SI_BLOCK_SPILL_",
+];
+
+/// The pseudo-instructions that are left at allocation, and that do no more to registers than their operands show.
+const PLAIN_PSEUDOS: [&str; 30] = [
+    "ADJCALLSTACKDOWN",
+    "ADJCALLSTACKUP",
+    "ANNOTATION_LABEL",
+    "ARITH_FENCE",
+    "ATOMIC_FENCE",
+    "CFI_INSTRUCTION",
+    "EH_LABEL",
+    "FAKE_USE",
+    "FPTRUNC_ROUND_F16_F32_PSEUDO",
+    "FPTRUNC_ROUND_F16_F32_PSEUDO_fake16_e32",
+    "FPTRUNC_ROUND_F16_F32_PSEUDO_t16_e64",
+    "FPTRUNC_ROUND_F32_F64_PSEUDO",
+    "GC_LABEL",
+    "IGLP_OPT",
+    "INIT_UNDEF",
+    "JUMP_TABLE_DEBUG_INFO",
+    "LIFETIME_END",
+    "LIFETIME_START",
+    "MEMBARRIER",
+    "PSEUDO_PROBE",
+    "RELOC_NONE",
+    "SCHED_BARRIER",
+    "SCHED_GROUP_BARRIER",
+    "SI_CALL",
+    "SI_EARLY_TERMINATE_SCC0",
+    "SI_ILLEGAL_COPY",
+    "SI_MASKED_UNREACHABLE",
+    "SI_PC_ADD_REL_OFFSET",
+    "SI_PC_ADD_REL_OFFSET64",
+    "WAVE_BARRIER",
+];
+
+/// Whether the scalar result of a [`Role::VectorAlu`] opcode is a comparison or a carry. That has a bit for
+/// each lane, which is 0 in lanes that are off.
+pub(super) fn gives_lane_mask(opcode: &str) -> bool {
+    const FAMILIES: [&str; 6] =
+        ["V_CMP", "V_ADDC_", "V_SUBB", "V_DIV_SCALE_", "V_MAD_U64_U32", "V_MAD_I64_I32"];
+    FAMILIES.iter().any(|family| opcode.starts_with(family)) || opcode.contains("_CO_")
+}
 
 impl Role {
     pub fn of(opcode: &str) -> Role {
@@ -157,7 +216,8 @@ impl Role {
             _ if starts(&["SI_SPILL_"]) => Role::Reload,
             _ if starts(&["SI_RETURN", "SI_TCRETURN", "SI_CS_CHAIN_TC"]) => Role::Return,
             _ if starts(&["ENTER_STRICT_", "EXIT_STRICT_", "WWM_COPY", "SI_WHOLE_WAVE_"]) => Role::WholeWave,
-            _ => Role::Plain,
+            _ if starts(&MEMORY_FAMILIES) || PLAIN_PSEUDOS.contains(&opcode) => Role::Plain,
+            _ => Role::Unknown,
         }
     }
 

@@ -28,9 +28,12 @@ const ANNOTATIONS: [&str; 9] = [
 pub(super) fn read_body<'a>(
     file: &'a str,
     registers: Option<Field<'a>>,
+    stack: Option<Field<'a>>,
     body: Field<'a>,
 ) -> Result<Body<'a>, ParseError> {
-    let mut reader = Reader { file, body: Body::default(), open_bundle: None, block_operands: Vec::new() };
+    let objects = stack.into_iter().flat_map(Field::records);
+    let object_names = objects.filter_map(|it| Some((it.get("id")?, it.string("name")?.len()))).collect();
+    let mut reader = Reader { file, object_names, ..Reader::default() };
     for record in registers.into_iter().flat_map(Field::records) {
         let (Some(id), Some(class)) = (record.get("id"), record.get("class")) else {
             return Err(reader.error(record.0, "a virtual register needs an `id` and a `class`"));
@@ -54,15 +57,21 @@ pub(super) fn read_body<'a>(
         return Err(reader.error(body.key, "the body has no block"));
     }
     reader.link_blocks()?;
+    reader.number_named_registers();
     Ok(reader.body)
 }
 
+#[derive(Default)]
 struct Reader<'a> {
     file: &'a str,
     body: Body<'a>,
     open_bundle: Option<&'a str>,
     /// The operands that hold a block's number until all positions are known, each with its block.
     block_operands: Vec<(usize, usize)>,
+    /// How long the name of each stack object is. llc prints it with no quotes, whatever is in it.
+    object_names: FxHashMap<&'a str, usize>,
+    /// The index in [`Body::named`] of each virtual register that goes by a name, and its class.
+    named: FxHashMap<&'a str, (u32, Option<&'a str>)>,
 }
 
 impl<'a> Reader<'a> {
@@ -123,7 +132,7 @@ impl<'a> Reader<'a> {
             }
         };
         let bundled = self.open_bundle.is_some();
-        if self.operands(opcode.1)?.ends_with('{') {
+        if self.operands(opcode.0, opcode.1)?.ends_with('{') {
             self.open_bundle = Some(line);
         }
         let operands = first..self.body.operands.len() as u32;
@@ -138,13 +147,17 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads the operands after an opcode, and gives what follows them.
-    fn operands(&mut self, mut rest: &'a str) -> Result<&'a str, ParseError> {
+    fn operands(&mut self, opcode: &str, mut rest: &'a str) -> Result<&'a str, ParseError> {
         let is_end = |rest: &str| matches!(rest.as_bytes(), [] | [b':', b':', ..] | [b'{' | b';', ..]);
         if is_end(rest) {
             return Ok(rest);
         }
+        // GlobalISel may give a call an IR value as its callee's symbol, which prints as a register does.
+        let is_call = opcode == "SI_CALL" || opcode.starts_with("SI_TCRETURN");
+        let symbol = is_call.then_some(self.body.operands.len() + 1);
         loop {
-            rest = match self.register(rest, Flags::empty())? {
+            let is_symbol = symbol == Some(self.body.operands.len()) && rest.starts_with('%');
+            rest = match if is_symbol { None } else { self.register(rest, Flags::empty())? } {
                 Some(after) => after,
                 None => self.other_operand(rest)?,
             };
@@ -162,7 +175,9 @@ impl<'a> Reader<'a> {
         let mut rest = text;
         let (register, after) = loop {
             match rest.as_bytes() {
-                [b'%', b'0'..=b'9', ..] => break self.virtual_register(&rest[1..])?,
+                [b'%', first, ..] if first.is_ascii_digit() || names_register(&rest[1..]) => {
+                    break self.virtual_register(&rest[1..])?;
+                }
                 [b'$', ..] => {
                     let (name, after) = word(&rest[1..]);
                     let physical = Physical::parse(name).ok_or_else(|| {
@@ -176,9 +191,7 @@ impl<'a> Reader<'a> {
                 }
                 _ if rest.len() == text.len() => return Ok(None),
                 _ => {
-                    return Err(
-                        self.error(rest, "expected a numbered or physical register after these flags")
-                    );
+                    return Err(self.error(rest, "expected a register after these flags"));
                 }
             }
         };
@@ -194,8 +207,10 @@ impl<'a> Reader<'a> {
 
     /// Reads the `7.sub0:vreg_64` after a `%`.
     fn virtual_register(&mut self, text: &'a str) -> Result<(Register, &'a str), ParseError> {
-        let (number, mut rest) = digits(text);
-        let number = self.virtual_number(number)?;
+        let (name, mut rest) = word(text);
+        let is_named = !name.starts_with(|it: char| it.is_ascii_digit());
+        let number =
+            if is_named { MAX_VIRTUAL_REGISTERS + self.named(name).0 } else { self.virtual_number(name)? };
         let mut part = None;
         if let Some(index) = rest.strip_prefix('.') {
             let name;
@@ -203,16 +218,56 @@ impl<'a> Reader<'a> {
             part = Some(Bytes::of_subregister(name).ok_or_else(|| self.error(name, "unknown subregister"))?);
         }
         if let Some(class) = rest.strip_prefix(':') {
-            let name;
-            (name, rest) = word(class);
-            self.set_class(number, name);
+            let class_name;
+            (class_name, rest) = word(class);
+            if is_named {
+                self.named(name).1 = Some(class_name);
+            } else {
+                self.set_class(number, class_name);
+            }
         }
         Ok((Register::Virtual { number, part }, rest))
     }
 
+    fn named(&mut self, name: &'a str) -> &mut (u32, Option<&'a str>) {
+        self.named.entry(name).or_insert_with(|| {
+            self.body.named.push(name);
+            (self.body.named.len() as u32 - 1, None)
+        })
+    }
+
+    /// Until all numbered registers are known, those with names are counted from [`MAX_VIRTUAL_REGISTERS`].
+    fn number_named_registers(&mut self) {
+        let Body { operands, classes, named, .. } = &mut self.body;
+        if named.is_empty() {
+            return;
+        }
+        let mut numbers = Vec::from_iter(operands.iter_mut().filter_map(|operand| match &mut operand.kind {
+            OperandKind::Register(RegisterOperand { register: Register::Virtual { number, .. }, .. }) => {
+                Some(number)
+            }
+            _ => None,
+        }));
+        let numbered = numbers.iter().map(|it| **it).filter(|&it| it < MAX_VIRTUAL_REGISTERS);
+        let first = numbered.map(|it| it + 1).fold(classes.len() as u32, u32::max);
+        numbers.retain(|it| **it >= MAX_VIRTUAL_REGISTERS);
+        numbers.into_iter().for_each(|it| *it = *it - MAX_VIRTUAL_REGISTERS + first);
+        classes.resize(first as usize, None);
+        classes.extend(named.iter().map(|name| self.named[name].1));
+    }
+
+    /// The length of the `%stack.0.name` that starts `text`, if a stack object with a name does.
+    fn named_object_length(&self, text: &str) -> Option<usize> {
+        let (number, rest) = digits(text.strip_prefix("%stack.")?);
+        let after = rest.strip_prefix('.')?.get(*self.object_names.get(number)?..)?;
+        Some(text.len() - after.len()).filter(|_| after.is_empty() || after.starts_with([',', ' ']))
+    }
+
     fn other_operand(&mut self, rest: &'a str) -> Result<&'a str, ParseError> {
-        let length =
-            operand_length(rest).ok_or_else(|| self.error(rest, "a quote or bracket is never closed"))?;
+        let length = self
+            .named_object_length(rest)
+            .or_else(|| operand_length(rest))
+            .ok_or_else(|| self.error(rest, "a quote or bracket is never closed"))?;
         let text = rest[..length].trim_ascii_end();
         let numbered = |prefix| text.strip_prefix(prefix).map(|after| self.number(digits(after).0, text));
         let kind = match text.as_bytes() {
@@ -224,11 +279,6 @@ impl<'a> Reader<'a> {
                 let number = number?;
                 self.block_operands.push((self.body.operands.len(), self.body.blocks.len() - 1));
                 OperandKind::Block(number)
-            }
-            [b'%', ..]
-                if !["%ir", "%const.", "%jump-table.", "%subreg."].iter().any(|p| text.starts_with(p)) =>
-            {
-                return Err(self.error(text, "virtual registers must go by number, as llc prints them"));
             }
             _ if ["csr_", "amdgpu_", "CustomRegMask"].iter().any(|p| text.starts_with(p)) => {
                 OperandKind::RegisterMask
@@ -308,6 +358,14 @@ fn digits(text: &str) -> (&str, &str) {
 
 fn word(text: &str) -> (&str, &str) {
     split_while(text, |byte| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-')
+}
+
+/// Whether what follows a `%` is the name of a virtual register, and not a reference such as `%stack.0`.
+fn names_register(text: &str) -> bool {
+    const REFERENCES: [&str; 8] =
+        ["stack", "bb", "fixed-stack", "ir", "ir-block", "const", "jump-table", "subreg"];
+    let (name, rest) = word(text);
+    !(name.is_empty() || rest.starts_with('.') && REFERENCES.contains(&name))
 }
 
 fn register_flag(text: &str) -> (Option<Flags>, &str) {

@@ -5,11 +5,15 @@ use std::ops::Range;
 
 use wavecheck_amd::banks::{DWORD, File, VCC};
 
-/// How many VGPRs LLVM names. It names as many AGPRs, which follow them when both are in one bank.
-pub(super) const VGPRS: u16 = 256;
+/// How many VGPRs LLVM names. Only gfx1250 has more than [`LOW_VGPRS`].
+pub(super) const VGPRS: u16 = 1024;
+/// Those that an instruction can name by itself. No convention has a callee save any other.
+pub(super) const LOW_VGPRS: u16 = 256;
+/// They follow the VGPRs when both are in one bank.
+pub(super) const AGPRS: u16 = 256;
 /// The files whose registers go by a number, each with its prefix and how many there are.
 const NUMBERED: [(File, &str, u16); 3] =
-    [(File::Vector, "vgpr", VGPRS), (File::Scalar, "sgpr", VCC), (File::Accumulator, "agpr", VGPRS)];
+    [(File::Vector, "vgpr", VGPRS), (File::Scalar, "sgpr", VCC), (File::Accumulator, "agpr", AGPRS)];
 
 /// A range of bytes, in a register file or in a virtual register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -65,9 +69,18 @@ impl Bytes {
         (bytes.len <= DWORD).then_some(Bytes { offset: bytes.offset + 2 * half as u16, len: 2 })
     }
 
-    /// The bytes that a subregister index such as `sub1_sub2` or `hi16` picks.
+    /// The bytes that a subregister index such as `sub1_sub2` or `hi16` picks. TableGen names those that it
+    /// composes by their halves, as in `lo16_hi16_sub1_lo16_sub1_hi16`.
     pub(super) fn of_subregister(name: &str) -> Option<Bytes> {
-        Bytes::parse(name, "sub", 32)
+        let ends = name.match_indices("16_").map(|(at, _)| at + 2);
+        let ends = ends.filter(|&end| name[..end].ends_with("lo16") || name[..end].ends_with("hi16"));
+        let mut start = 0;
+        let mut parts = (ends.chain([name.len()]))
+            .map(|end| Bytes::parse(&name[std::mem::replace(&mut start, end + 1)..end], "sub", 32));
+        let first = parts.next()??;
+        parts.try_fold(first, |all, next| {
+            next.filter(|next| next.offset == all.end()).map(|next| Bytes { len: all.len + next.len, ..all })
+        })
     }
 }
 
@@ -113,7 +126,11 @@ impl Tuple {
 
     /// Undoes [`Tuple::together`].
     pub(super) fn apart(self) -> Tuple {
-        let offset = self.bytes.offset.checked_sub(VGPRS * DWORD).filter(|_| self.file == File::Vector);
+        let offset = self
+            .bytes
+            .offset
+            .checked_sub(VGPRS * DWORD)
+            .filter(|&offset| self.file == File::Vector && offset < AGPRS * DWORD);
         offset.map_or(self, |offset| Tuple { file: File::Accumulator, bytes: Bytes { offset, ..self.bytes } })
     }
 
@@ -229,7 +246,7 @@ impl RegisterClass {
             "areg" | "agpr" => File::Accumulator,
             _ => return None,
         };
-        let bits = words().find_map(|word| word.parse::<u16>().ok())?;
+        let bits = words().find_map(|word| word.strip_prefix("lo").unwrap_or(word).parse::<u16>().ok())?;
         if !(bits == 16 || bits % 32 == 0 && (32..=1024).contains(&bits)) || has("ttmp") {
             return None;
         }
@@ -239,7 +256,8 @@ impl RegisterClass {
             File::Scalar if has("ccr") => 0..30,
             File::Scalar => 0..VCC,
             _ if has("lo128") => 0..128,
-            _ => 0..VGPRS,
+            File::Vector if !has("lo256") => 0..VGPRS,
+            _ => 0..LOW_VGPRS,
         };
         let has_vcc = file == File::Scalar && !has("sgpr") && bits <= 64;
         Some(RegisterClass { file, bytes: bits / 8, registers, has_vcc, even: has("align2") })
@@ -252,9 +270,17 @@ mod tests {
 
     #[test]
     fn tuples_print_as_they_were_named() {
-        for name in
-            ["sgpr0", "sgpr4_sgpr5_sgpr6", "vgpr255", "vgpr3_hi16", "agpr2_lo16", "vcc", "vcc_lo", "vcc_hi"]
-        {
+        for name in [
+            "sgpr0",
+            "sgpr4_sgpr5_sgpr6",
+            "vgpr255",
+            "vgpr1023",
+            "vgpr3_hi16",
+            "agpr2_lo16",
+            "vcc",
+            "vcc_lo",
+            "vcc_hi",
+        ] {
             let tuple = Physical::parse(name).and_then(Physical::tuple).unwrap();
             assert_eq!(tuple.to_string(), format!("${name}"));
         }
@@ -272,6 +298,10 @@ mod tests {
         assert_eq!(Bytes::of_subregister("sub2_sub3"), Some(Bytes { offset: 8, len: 8 }));
         assert_eq!(Bytes::of_subregister("hi16"), Some(Bytes { offset: 2, len: 2 }));
         assert_eq!(Bytes::of_subregister("sub1_hi16"), Some(Bytes { offset: 6, len: 2 }));
+        assert_eq!(Bytes::of_subregister("sub15_sub16_sub17"), Some(Bytes { offset: 60, len: 12 }));
+        assert_eq!(Bytes::of_subregister("lo16_hi16_sub1_lo16_sub1_hi16"), Some(Bytes { offset: 0, len: 8 }));
+        assert_eq!(Bytes::of_subregister("sub16_lo16_sub16_hi16"), Some(Bytes { offset: 64, len: 4 }));
+        assert_eq!(Bytes::of_subregister("lo16_sub1_lo16"), None);
     }
 
     #[test]

@@ -4,6 +4,8 @@
 //! and would lose the positions that errors and the writer need. llc's layout is simple: block
 //! mappings with one key a line, and lists whose items are flow mappings.
 
+use std::borrow::Cow;
+
 use memchr::{memchr, memmem};
 
 /// A key of a block mapping, with everything that is indented under it.
@@ -19,6 +21,11 @@ pub(super) struct Field<'a> {
 impl<'a> Field<'a> {
     pub(super) fn scalar(self) -> &'a str {
         unquoted(self.value)
+    }
+
+    /// [`Field::scalar`] with its escapes undone.
+    pub(super) fn string(self) -> Cow<'a, str> {
+        unescaped(self.value)
     }
 
     /// The field called `key` of the mapping under this one.
@@ -44,30 +51,51 @@ pub(super) struct Record<'a>(pub(super) &'a str);
 
 impl<'a> Record<'a> {
     pub(super) fn get(self, key: &str) -> Option<&'a str> {
+        self.value(key).map(unquoted)
+    }
+
+    /// [`Record::get`] with its escapes undone.
+    pub(super) fn string(self, key: &str) -> Option<Cow<'a, str>> {
+        self.value(key).map(unescaped)
+    }
+
+    fn value(self, key: &str) -> Option<&'a str> {
         let mut rest = self.0;
         loop {
             let (entry, after) = rest.split_at(find_unquoted(rest, b','));
             if let Some(value) = entry.trim_ascii_start().strip_prefix(key).and_then(|v| v.strip_prefix(':'))
             {
-                return Some(unquoted(value));
+                return Some(value);
             }
             rest = after.get(1..)?;
         }
     }
 }
 
-/// Where `wanted` first stands outside single quotes, or else the length.
+/// Where `wanted` first stands outside quotes, or else the length.
 fn find_unquoted(text: &str, wanted: u8) -> usize {
-    let mut quoted = false;
-    let found = memchr::memchr2_iter(wanted, b'\'', text.as_bytes()).find(|&at| {
-        quoted ^= text.as_bytes()[at] == b'\'';
-        !quoted && text.as_bytes()[at] == wanted
-    });
-    found.unwrap_or(text.len())
+    let (bytes, mut quote) = (text.as_bytes(), None);
+    let is_escaped = |at: usize| bytes[..at].iter().rev().take_while(|&&it| it == b'\\').count() % 2 == 1;
+    for at in memchr::memchr3_iter(wanted, b'\'', b'"', bytes) {
+        match (quote, bytes[at]) {
+            (None, byte) if byte == wanted => return at,
+            (None, byte) => quote = Some(byte),
+            (Some(b'"'), _) if is_escaped(at) => {}
+            (Some(open), byte) => quote = quote.filter(|_| byte != open),
+        }
+    }
+    text.len()
 }
 
 fn unquoted(text: &str) -> &str {
-    text.trim_ascii().trim_matches(['\'', '"'])
+    let text = text.trim_ascii();
+    ['\'', '"'].into_iter().find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote)).unwrap_or(text)
+}
+
+fn unescaped(text: &str) -> Cow<'_, str> {
+    let plain = unquoted(text);
+    let parsed = plain.contains(['\\', '\'']).then(|| serde_norway::from_str::<String>(text).ok());
+    parsed.flatten().map_or(plain.into(), Cow::from)
 }
 
 /// The first line with its ending, and the rest.

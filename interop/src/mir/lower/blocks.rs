@@ -25,7 +25,11 @@ impl Lowerer<'_, '_> {
         };
         let terminators = count_from_end(branches, |inst| inst.opcode.ends_with(TERMINATOR_SUFFIX));
         let mut at = block.insts.start;
+        let first_terminator = body.first_terminator(block);
         while at < branches {
+            if at == first_terminator {
+                self.undefine_at_exit(at)?;
+            }
             let is_whole = |inst: &&Inst| inst.bundled && !self.purpose.is_checking();
             let end = at + 1 + body.insts[at + 1..branches].iter().take_while(is_whole).count();
             self.instruction(at..end)?;
@@ -34,6 +38,9 @@ impl Lowerer<'_, '_> {
                 self.end_segment(false);
             }
             at = end;
+        }
+        if branches == first_terminator {
+            self.undefine_at_exit(branches)?;
         }
         self.branch(branches..block.insts.end, returns)?;
         self.end_segment(true);
@@ -54,6 +61,7 @@ impl Lowerer<'_, '_> {
             return Err(self.unsupported(lines[0].text, "a branch with such operands is not supported"));
         }
         if returns {
+            self.leave_out_unread(insts.start);
             self.operands.list.extend(&self.owed);
         }
         let target = lines.first().and_then(|line| match body.operands(line).first()?.kind {

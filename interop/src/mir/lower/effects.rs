@@ -8,7 +8,7 @@ use wavecheck_core::problem::{Layout, MaskEffect, MaskRef};
 use super::edges::ExecChange;
 use super::{LowerError, Lowerer};
 use crate::mir::body::{Flags, Inst, OperandKind, Register, RegisterOperand};
-use crate::mir::opcode::{Role, TERMINATOR_SUFFIX};
+use crate::mir::opcode::{Role, TERMINATOR_SUFFIX, gives_lane_mask};
 use crate::mir::register::Physical;
 
 /// What an operand of the text is as a lane mask.
@@ -63,7 +63,7 @@ impl<'a> Lowerer<'a, '_> {
                 self.add_effect(inst, result, Form::Move, [exec, Mask::UNKNOWN]);
                 self.add_effect(inst, exec, function, [source, exec]);
             }
-            Role::VectorAlu => {
+            Role::VectorAlu if gives_lane_mask(inst.opcode) => {
                 let results = body.operands(inst).iter().enumerate();
                 for (index, _) in
                     results.filter(|(_, it)| it.register().is_some_and(|it| it.flags.contains(Flags::DEF)))

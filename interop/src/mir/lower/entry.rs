@@ -6,7 +6,7 @@ use wavecheck_core::problem::{Constraint, Kind, Operand, Part};
 use super::values::Name;
 use super::{LowerError, Lowerer, Purpose};
 use crate::mir::frame::{BASE_POINTER, FRAME_POINTER};
-use crate::mir::register::Tuple;
+use crate::mir::register::{Physical, Tuple};
 
 impl Lowerer<'_, '_> {
     /// Adds the instruction that writes both.
@@ -18,14 +18,17 @@ impl Lowerer<'_, '_> {
         let live_ins = function.body.blocks[0].live_ins.iter();
         let arguments = live_ins.filter_map(|&(register, _)| self.values.physical(register));
         self.operands.list = arguments.map(|(part, constraint)| Operand::write(part, constraint)).collect();
-        if !function.is_entry() {
-            self.take_owed()?;
-        }
+        let owed_arguments = if function.is_entry() { Vec::new() } else { self.take_owed()? };
         self.push(Kind::Opaque, 0..0);
+        if !owed_arguments.is_empty() {
+            self.operands.list = owed_arguments;
+            self.push(Kind::Copy, 0..0);
+        }
         Ok(())
     }
 
-    fn take_owed(&mut self) -> Result<(), LowerError> {
+    /// Gives the operands of a copy, for those of the SGPRs that are arguments too.
+    fn take_owed(&mut self) -> Result<Vec<Operand>, LowerError> {
         let (function, purpose) = (self.function, self.purpose);
         let preserved = function.owes().ok_or_else(|| {
             self.unsupported(function.name, "this function's calling convention is not supported")
@@ -37,18 +40,29 @@ impl Lowerer<'_, '_> {
             _ => true,
         };
         let value = self.values.whole_file(&mut self.problem, File::Scalar, Name::Owed);
+        let mut copy = Vec::new();
         for register in (0..VCC).filter(|&it| preserved.contains(File::Scalar, it) && is_owed(it)) {
-            let own = Tuple::sgpr(register);
-            if function.arguments().any(|it| it.file == own.file && it.bytes.overlaps(own.bytes)) {
+            let (own, part) = (Tuple::sgpr(register), Part::new(value, register * DWORD, DWORD));
+            let is_argument =
+                function.arguments().any(|it| it.file == own.file && it.bytes.overlaps(own.bytes));
+            if is_argument && !purpose.is_checking() {
                 return Err(self.unsupported(function.name, "an argument is in a callee-saved SGPR"));
             }
             let is_saved_later = purpose.is_checking() && [FRAME_POINTER, BASE_POINTER].contains(&register);
-            if !function.is_stack_register(own) && !is_saved_later {
-                let part = Part::new(value, register * DWORD, DWORD);
+            let Some((argument, _)) = self.values.physical(Physical::Tuple(own)).filter(|_| !is_saved_later)
+            else {
+                continue;
+            };
+            if is_argument {
+                copy.extend([
+                    Operand::write(part, Constraint::None),
+                    Operand::read(argument, Constraint::None),
+                ]);
+            } else {
                 self.operands.list.push(Operand::write(part, Constraint::Fixed(part.offset)));
-                self.owed.push(Operand::read(part, Constraint::Fixed(part.offset)));
             }
+            self.owed.push(Operand::read(part, Constraint::Fixed(part.offset)));
         }
-        Ok(())
+        Ok(copy)
     }
 }

@@ -10,6 +10,7 @@ mod effects;
 mod entry;
 mod flags;
 mod operands;
+mod unread;
 mod values;
 mod whole_wave;
 
@@ -30,7 +31,8 @@ use super::convention::Preserved;
 use super::module::Function;
 use super::opcode::{Role, TERMINATOR_SUFFIX};
 use super::pair::Matching;
-use super::register::{Tuple, VGPRS};
+use super::register::{LOW_VGPRS, Tuple, VGPRS};
+use super::stand_ins::FIRST_STAND_INS;
 use edges::Segment;
 use flags::FlagRegisters;
 pub(super) use operands::Binding;
@@ -105,6 +107,12 @@ pub(super) fn reserve(problem: &mut Problem, Tuple { file, bytes }: Tuple) {
     let allocatable = &mut problem.banks[file.bank()].allocatable;
     allocatable.grow(bytes.registers().end);
     allocatable.remove_range(bytes.registers());
+}
+
+pub(super) fn register_set(registers: Range<u16>) -> RegisterSet {
+    let mut set = RegisterSet::with_capacity(registers.end.into());
+    set.insert_range(usize::from(registers.start)..);
+    set
 }
 
 #[derive(Clone, Copy)]
@@ -210,6 +218,7 @@ impl<'a> Lowerer<'a, '_> {
             Role::WholeWave | Role::EnterWholeWave | Role::LeaveWholeWave | Role::SetInactive => {
                 return Err(self.unsupported(inst.opcode, "this use of whole-wave mode is not supported"));
             }
+            Role::Unknown => return Err(self.unsupported(inst.opcode, "this opcode is not known")),
             Role::Branch(_) => {
                 return Err(self.invalid(inst.opcode, "a branch must come at the end of its block"));
             }
@@ -237,6 +246,7 @@ impl<'a> Lowerer<'a, '_> {
             _ => {}
         }
         self.gather(insts.clone())?;
+        self.leave_out_unread(insts.start);
         self.add_effects(insts.clone())?;
         let kind = self.kind(inst, insts.clone())?;
         self.push(kind, insts);
@@ -281,10 +291,15 @@ impl<'a> Lowerer<'a, '_> {
         if let Some(&(_, known)) = self.clobbers.iter().find(|(it, _)| *it == preserved) {
             return known;
         }
+        // A call costs the checker time for each register that it destroys.
+        let has_high_vgprs = matches!(self.purpose, Purpose::Checking(matching) if matching.has_high_vgprs);
         let destroyed = self.problem.banks.iter().map(|(id, bank)| {
-            let is_kept = |register: u16| match register.checked_sub(VGPRS) {
-                Some(agpr) => preserved.contains(File::Accumulator, agpr),
-                None => preserved.contains(File::of(id), register),
+            let file = File::of(id);
+            let is_kept = |register: u16| match register {
+                _ if FIRST_STAND_INS.get(file as usize).is_some_and(|&first| register >= first) => true,
+                ..LOW_VGPRS => preserved.contains(file, register),
+                LOW_VGPRS..VGPRS => !has_high_vgprs,
+                _ => preserved.contains(File::Accumulator, register - VGPRS),
             };
             let lost = (0..bank.registers).filter(|&register| !is_kept(register));
             lost.map(usize::from).collect::<RegisterSet>()

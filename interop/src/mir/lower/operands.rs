@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use wavecheck_core::problem::{Access, Class, Constraint, Kind, Layout, MaskEffect, Operand, Part};
 
 use super::values::Use;
-use super::{LowerError, Lowerer, Purpose};
+use super::{LowerError, Lowerer, Purpose, register_set};
 use crate::mir::body::{self, Flags, Inst, OperandKind, Register, RegisterOperand};
 use crate::mir::opcode::Role;
 use crate::mir::pair::Matching;
@@ -152,8 +152,6 @@ impl<'a> Lowerer<'a, '_> {
         let inst = &self.function.body.insts[at];
         let is_tied =
             || inst.text.contains("(tied-def") || TIED_OPCODES.iter().any(|part| inst.opcode.contains(part));
-        let is_mask =
-            |position: usize| inst.opcode.starts_with("V_CNDMASK") && named[position + 1..].is_empty();
         for (position, &(index, flags, part, mut constraint)) in named.iter().enumerate() {
             let access = match flags.contains(Flags::DEF) {
                 true if flags.contains(Flags::EARLY_CLOBBER) => Access::EarlyWrite,
@@ -178,22 +176,11 @@ impl<'a> Lowerer<'a, '_> {
                 constraint = Constraint::Class(
                     self.problem
                         .classes
-                        .push(Class::new(1, (0..self.problem.banks[bank].registers.into()).collect())),
+                        .push(Class::new(1, register_set(0..self.problem.banks[bank].registers))),
                 );
             }
             let fresh = is_chosen && flags.contains(Flags::UNDEF);
-            let is_narrow = access == Access::Read
-                && !flags.contains(Flags::IMPLICIT)
-                && !is_mask(position)
-                && matching.narrow.contains(&(at, part.bytes / 2));
-            self.operands.list.push(Operand {
-                fresh,
-                ..Operand::new(
-                    access,
-                    if is_narrow { Part { bytes: part.bytes / 2, ..part } } else { part },
-                    constraint,
-                )
-            });
+            self.operands.list.push(Operand { fresh, ..Operand::new(access, part, constraint) });
             self.bindings[index] =
                 Some(Binding { operand: position as u16, bytes: Bytes { offset: 0, len: part.bytes } });
         }

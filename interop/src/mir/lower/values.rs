@@ -6,12 +6,17 @@ use wavecheck_amd::banks::{self, DWORD, File, VCC};
 use wavecheck_amd::target::Target;
 use wavecheck_core::problem::{ClassId, Constraint, Part, Problem, Value, ValueId};
 
+use super::register_set;
 use crate::mir::module::Function;
-use crate::mir::register::{Bytes, Physical, RegisterClass, Tuple, VGPRS};
+use crate::mir::register::{AGPRS, Bytes, Physical, RegisterClass, Tuple, VGPRS};
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) enum Name {
     Virtual(u32),
+    /// A virtual register that goes by a name, with its `%`.
+    Named(String),
+    /// What one operand reads of these bytes of another value.
+    Read(Part),
     Physical(File),
     /// The SGPRs that the function owes its caller.
     Owed,
@@ -25,14 +30,21 @@ impl Names {
     pub(in crate::mir) fn of(&self, problem: &Problem, part: Part) -> String {
         let (bytes, value_bytes) =
             (Bytes { offset: part.offset, len: part.bytes }, problem.values[part.value].bytes);
+        let of_virtual = |name: &str| {
+            if part.bytes == value_bytes {
+                return name.to_owned();
+            }
+            let indices: Vec<String> = bytes.registers().map(|index| format!("sub{index}")).collect();
+            let indices = if value_bytes > DWORD { indices } else { Vec::new() };
+            let half = (part.bytes < DWORD)
+                .then(|| ["lo16", "hi16"][usize::from(part.offset % DWORD / 2)].to_owned());
+            format!("{name}.{}", indices.into_iter().chain(half).collect::<Vec<_>>().join("_"))
+        };
         match self.0[part.value] {
-            Name::Virtual(number) if part.bytes == value_bytes => format!("%{number}"),
-            Name::Virtual(number) => {
-                let indices: Vec<String> = bytes.registers().map(|index| format!("sub{index}")).collect();
-                let indices = if value_bytes > DWORD { indices } else { Vec::new() };
-                let half = (part.bytes < DWORD)
-                    .then(|| ["lo16", "hi16"][usize::from(part.offset % DWORD / 2)].to_owned());
-                format!("%{number}.{}", indices.into_iter().chain(half).collect::<Vec<_>>().join("_"))
+            Name::Virtual(number) => of_virtual(&format!("%{number}")),
+            Name::Named(ref name) => of_virtual(name),
+            Name::Read(whole) => {
+                self.of(problem, Part::new(whole.value, whole.offset + part.offset, part.bytes))
             }
             Name::Physical(file) => Tuple { file, bytes }.apart().to_string(),
             Name::Owed => format!("the caller's {}", Tuple { file: File::Scalar, bytes }),
@@ -99,6 +111,13 @@ impl<'a> Values<'a> {
         problem.values.push(Value::new(file.bank(), problem.banks[file.bank()].bytes() as u16))
     }
 
+    /// A new value as large as `part`, which reports call by that one's name.
+    pub(super) fn read_of(&mut self, problem: &mut Problem, part: Part) -> Part {
+        self.names.0.push(Name::Read(part));
+        let value = Value::new(problem.values[part.value].bank, part.bytes);
+        Part::new(problem.values.push(value), 0, part.bytes)
+    }
+
     /// A mask that is in no register.
     pub(super) fn imaginary_mask(&mut self, problem: &mut Problem) -> Part {
         self.names.0.push(Name::Special("$exec"));
@@ -144,7 +163,11 @@ impl<'a> Values<'a> {
         let Known { class, made } = &mut self.known[usize::from(class)];
         let bytes = part.unwrap_or(Bytes { offset: 0, len: class.bytes });
         if bytes.end() > class.bytes {
-            return Err(format!("%{number} has only {} bits, and so no such part", class.bytes * 8));
+            return Err(format!(
+                "{} has only {} bits, and so no such part",
+                function.body.virtual_name(number),
+                class.bytes * 8
+            ));
         }
         let found = made.iter().find(|&&(len, known, _)| (len, known) == (bytes.len, used));
         let id = found.map(|&(.., id)| id).unwrap_or_else(|| {
@@ -153,10 +176,13 @@ impl<'a> Values<'a> {
             new.registers = match self.target {
                 Some(_) => new.registers.ones().filter(|&register| is_allowed(register as u16)).collect(),
                 // The allocator widens classes as far as each instruction lets it.
-                None if used.takes_agprs || class.file == File::Scalar => {
-                    (0..problem.banks[class.file.bank()].registers.into()).collect()
+                None => {
+                    let mut all = register_set(0..problem.banks[class.file.bank()].registers);
+                    if class.file == File::Vector && !used.takes_agprs {
+                        all.remove_range(VGPRS.into()..usize::from(VGPRS + AGPRS));
+                    }
+                    all
                 }
-                None => (0..VGPRS.into()).collect(),
             };
             new.hint = (used.is_vector_mask && class.has_vcc).then_some(VCC);
             if bytes.len < DWORD && class.file == File::Vector {
@@ -171,13 +197,26 @@ impl<'a> Values<'a> {
         Ok((Part::new(value, bytes.offset, bytes.len), Constraint::Class(id)))
     }
 
+    pub(super) fn whole_virtual_register(
+        &mut self,
+        function: &Function<'a>,
+        problem: &mut Problem,
+        number: u32,
+    ) -> Result<Part, String> {
+        let used = Use { is_vector_mask: false, takes_agprs: true };
+        self.virtual_register(function, problem, (number, None), used).map(|(part, _)| part)
+    }
+
     fn add_virtual(
         &mut self,
         function: &Function<'a>,
         problem: &mut Problem,
         number: u32,
     ) -> Result<(ValueId, u16), String> {
-        let name = function.body.class(number).ok_or_else(|| format!("%{number} has no register class"))?;
+        let name = function
+            .body
+            .class(number)
+            .ok_or_else(|| format!("{} has no register class", function.body.virtual_name(number)))?;
         let index = match self.by_name.get(name) {
             Some(&index) => index,
             None => {
@@ -192,7 +231,12 @@ impl<'a> Values<'a> {
             }
         };
         let class = &self.known[usize::from(index)].class;
-        self.names.0.push(Name::Virtual(number));
+        let has_names = !function.body.named.is_empty();
+        self.names.0.push(if has_names {
+            Name::Named(function.body.virtual_name(number))
+        } else {
+            Name::Virtual(number)
+        });
         let value = problem.values.push(Value::new(class.file.bank(), class.bytes));
         Ok(*self.virtuals[number as usize].insert((value, index)))
     }

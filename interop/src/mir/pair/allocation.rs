@@ -12,9 +12,10 @@ use super::slots::Slots;
 use super::{
     Look, Paired, Refusal, Side, align, all_allocated, any_banks, demand, location, same_blocks, usual_wave,
 };
+use crate::mir::body::Operand;
 use crate::mir::lower::{Lowered, Purpose, lower_for, reserve};
 use crate::mir::module::Function;
-use crate::mir::register::Tuple;
+use crate::mir::register::{LOW_VGPRS, Tuple, VGPRS};
 
 pub(super) fn pair<'a>(
     before: Function<'a>,
@@ -27,10 +28,20 @@ pub(super) fn pair<'a>(
     let slots = Slots::of(&after);
     let mut matching = align::align(&before, &after, &slots, look)?;
     if look == Look::Careful {
-        (matching.narrow, matching.follows_flags) = (demand::with_idle_upper_halves(&before.body), true);
+        (matching.unread, matching.follows_flags) = (demand::unread_halves(&before), true);
     }
+    let is_high = |it: Tuple| {
+        it.file == File::Vector && (LOW_VGPRS..VGPRS).contains(&(it.bytes.registers().end as u16 - 1))
+    };
+    matching.has_high_vgprs = after.body.operands.iter().filter_map(Operand::tuple).any(is_high);
     let wave = before.wave(usual_wave(cpu));
     let mut problem = Problem::new(wave, any_banks(wave));
+    for (_, Tuple { file, bytes }) in &after.stand_ins {
+        let bank = &mut problem.banks[file.bank()];
+        bank.registers = bank.registers.max(bytes.registers().end as u16);
+        bank.allocatable.grow(bank.registers.into());
+        bank.allocatable.insert_range(bytes.registers());
+    }
     before.stack_registers().chain(before.frame_pointer()).for_each(|tuple| reserve(&mut problem, tuple));
     let lowered = lower_for(Purpose::Checking(&matching), before, problem)
         .map_err(|error| Refusal { side: Side::Before, error })?;

@@ -10,7 +10,6 @@ use super::signature::{Signature, is_repeatable};
 use crate::mir::body::{Body, Flags, Operand, Register};
 use crate::mir::module::Function;
 use crate::mir::opcode::Role;
-use crate::mir::register::{Bytes, RegisterClass};
 
 /// How many copies are followed back from a use to the instruction that made its value.
 const MAX_COPIES: usize = 16;
@@ -37,13 +36,7 @@ pub(super) fn names(operand: &Operand, len: u16) -> impl Iterator<Item = Name> {
 }
 
 fn width(body: &Body, operand: &Operand) -> u16 {
-    match operand.register().map(|it| it.register) {
-        Some(Register::Virtual { part: Some(Bytes { len, .. }), .. }) => len,
-        Some(Register::Virtual { number, .. }) => {
-            body.class(number).and_then(RegisterClass::parse).map_or(DWORD, |it| it.bytes)
-        }
-        _ => operand.tuple().map_or(0, |it| it.bytes.len),
-    }
+    body.bytes(operand).map_or(0, |it| it.len)
 }
 
 /// The dwords of the first result of the instruction with this index.

@@ -1,9 +1,10 @@
 //! What became of each instruction of a function in allocation, and what was added.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 use wavecheck_amd::banks::{DWORD, File};
 use wavecheck_core::problem::{Edit, Location, Operation};
 
+use crate::mir::halves::Halves;
 use crate::mir::register::Tuple;
 
 /// How the instructions of the first function, each by its index, fare in the second.
@@ -15,8 +16,10 @@ pub(in crate::mir) struct Matching {
     pub(in crate::mir) operations: Vec<Option<Operation>>,
     /// The register of each operand of those that have partners.
     pub(in crate::mir) places: Vec<Option<Tuple>>,
-    /// The instructions that need only a half of some sources, each with the size of that half.
-    pub(in crate::mir) narrow: FxHashSet<(usize, u16)>,
+    /// What cannot matter of some sources, by the index of the operand.
+    pub(in crate::mir) unread: FxHashMap<usize, Halves>,
+    /// Whether the second function names a VGPR that only gfx1250 has.
+    pub(in crate::mir) has_high_vgprs: bool,
     pub(in crate::mir) follows_flags: bool,
     /// The registers in which the second function saves exec, if it does.
     pub(super) exec_copy: Option<Tuple>,

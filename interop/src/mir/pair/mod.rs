@@ -25,10 +25,11 @@ use wavecheck_core::problem::{Allocation, Bank, BankId, BlockId, InstId, Locatio
 use wavecheck_core::source::{ParseError, Span};
 
 use super::body::Register;
-use super::lower::LowerError;
+use super::lower::{LowerError, register_set};
 use super::module::Function;
-use super::register::{Bytes, Tuple, VGPRS};
+use super::register::{AGPRS, Bytes, Tuple, VGPRS};
 pub(super) use matching::Matching;
+pub(super) use signature::Signature;
 use slots::Slots;
 
 /// What lies between the two functions.
@@ -129,7 +130,10 @@ impl Paired<'_> {
     }
 
     pub fn location_name(&self, location: Location) -> String {
-        let register = |offset| register_name(File::of(location.bank()), offset);
+        let register = |offset| {
+            let file = File::of(location.bank());
+            self.after.virtual_register_at(file, offset).unwrap_or_else(|| register_name(file, offset))
+        };
         match location {
             Location::Register { offset, .. } => register(offset),
             Location::Lane { offset, lane, .. } => format!("lane {lane} of {}", register(offset)),
@@ -159,10 +163,10 @@ fn usual_wave(cpu: &str) -> WaveSize {
 fn any_banks(wave: WaveSize) -> PrimaryMap<BankId, Bank> {
     let mut banks = banks::banks(Target::default(), wave, Budget::of(Target::default()));
     for (file, registers, allocatable) in
-        [(File::Scalar, banks::M0 + 3, banks::VCC + 2), (File::Vector, 2 * VGPRS, 2 * VGPRS)]
+        [(File::Scalar, banks::M0 + 3, banks::VCC + 2), (File::Vector, VGPRS + AGPRS, VGPRS + AGPRS)]
     {
         let bank = &mut banks[file.bank()];
-        (bank.registers, bank.allocatable) = (registers, (0..allocatable.into()).collect());
+        (bank.registers, bank.allocatable) = (registers, register_set(0..allocatable));
         bank.occupancy.clear();
     }
     banks

@@ -9,12 +9,12 @@ use crate::mir::module::Function;
 use crate::mir::opcode::{Role, TERMINATOR_SUFFIX};
 
 /// What is in the names of opcodes whose result depends on more than their operands.
-const UNREPEATABLE: [&str; 8] =
-    ["GETREG", "TIME", "SENDMSG", "_dpp", "PERMLANE", "MOVREL", "BARRIER", "S_GET_"];
+const UNREPEATABLE: [&str; 11] =
+    ["MFMA", "WMMA", "SWAP", "GETREG", "TIME", "SENDMSG", "_dpp", "PERMLANE", "MOVREL", "BARRIER", "S_GET_"];
 
 /// Equal for an instruction before allocation and after it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Signature(u64);
+pub(in crate::mir) struct Signature(u64);
 
 /// A register that allocation may have chosen, or that holds a value which it follows.
 pub(super) fn is_general(function: &Function, operand: &Operand) -> bool {
@@ -34,12 +34,13 @@ pub(super) fn starts_with_general(function: &Function, inst: &Inst, count: usize
 
 /// For a scalar load: whether its memory never changes, so that it can be repeated.
 fn reads_fixed_memory(inst: &Inst) -> Option<bool> {
-    let text = Some(inst.text).filter(|_| inst.role == Role::Plain && inst.opcode.starts_with("S_"))?;
-    text.split_once(" :: ").map(|(_, memory)| memory.contains("invariant load"))
+    let inst = Some(inst).filter(|it| it.role == Role::Plain && it.opcode.starts_with("S_"))?;
+    let is_access = ["LOAD", "ATOMIC"].iter().any(|part| inst.opcode.contains(part));
+    inst.memory().map(|memory| memory.contains("invariant load")).or(is_access.then_some(false))
 }
 
 impl Signature {
-    pub(super) fn of(function: &Function, inst: &Inst) -> Signature {
+    pub(in crate::mir) fn of(function: &Function, inst: &Inst) -> Signature {
         let mut hasher = FxHasher::default();
         // After allocation LLVM picks the form of a matrix instruction that suits the registers.
         inst.opcode
@@ -48,7 +49,7 @@ impl Signature {
             .flat_map(str::bytes)
             .for_each(|byte| hasher.write_u8(byte));
         for operand in function.body.operands(inst).iter().filter(|it| it.is_explicit()) {
-            std::mem::discriminant(&operand.kind).hash(&mut hasher);
+            (std::mem::discriminant(&operand.kind), operand.has(Flags::DEF)).hash(&mut hasher);
             match operand.kind {
                 _ if is_general(function, operand) => {}
                 // Frame lowering moves the scratch buffer's descriptor, so these go by their size.

@@ -88,7 +88,7 @@ impl<'a, 'f> Reader<'a, 'f> {
     /// None if the line cannot be followed, and an empty option if it does nothing.
     fn step(&self, inst: &Inst) -> Option<Option<Step>> {
         let is_plain = |count| starts_with_general(self.function, inst, count);
-        let is_whole_wave = self.bracket == Bracket::Open || inst.opcode.contains("_WWM_");
+        let is_whole_wave = self.bracket == Bracket::Open || inst.opcode.contains("WWM_");
         let lanes = if is_whole_wave { Lanes::All } else { Lanes::Running };
         let moved = |to, from, bytes| Some(Some(Step::Edit(Edit::Move { to, from, bytes, lanes })));
         let lane = |host: &Operand, lane: &Operand| {
@@ -101,12 +101,14 @@ impl<'a, 'f> Reader<'a, 'f> {
         match (inst.role, inst.opcode, self.function.body.operands(inst)) {
             (Role::Debug | Role::Bundle | Role::Kill, ..) => Some(None),
             (Role::Undefine, ..) if is_plain(1) => Some(None),
-            (Role::Copy, _, [to, from, ..]) if is_plain(2) => {
+            (Role::Copy, _, [to, from, ..]) | (_, "WWM_COPY", [to, from, ..]) if is_plain(2) => {
                 let (is_undefined, to, from) =
                     (from.register()?.flags.contains(Flags::UNDEF), to.tuple()?, from.tuple()?);
                 match (to.file, from.file) {
                     _ if is_undefined => Some(None),
                     (File::Scalar, File::Vector | File::Accumulator) => Some(Some(Step::Inst)),
+                    // The sides differ in size only where one is a true 16-bit register.
+                    _ if to.bytes.len != from.bytes.len && to.bytes.len.max(from.bytes.len) > DWORD => None,
                     _ => moved(location(to), location(from), to.bytes.len.min(from.bytes.len)),
                 }
             }

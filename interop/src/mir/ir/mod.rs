@@ -1,19 +1,39 @@
 //! The little of LLVM IR that bears on allocation: each function's convention and attributes.
 
+mod order;
+mod symbol;
+
 use rustc_hash::FxHashMap;
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::source::Span;
+
+use symbol::Symbol;
 
 /// An index of a module's text.
 #[derive(Clone, Debug, Default)]
 pub struct Ir<'a> {
     text: &'a str,
-    /// Each function's `define` line, split at its name.
-    definitions: FxHashMap<&'a str, (&'a str, &'a str)>,
+    definitions: Vec<Definition<'a>>,
+    indices: FxHashMap<Symbol<'a>, usize>,
+    triple: Option<&'a str>,
     /// What each `attributes #N` lists, by its `#N`.
     groups: FxHashMap<&'a str, &'a str>,
     /// Whether it has the data layout of LLVM 20 and earlier.
     pub(super) has_old_layout: bool,
+}
+
+/// A function's `define` line.
+#[derive(Clone, Debug)]
+struct Definition<'a> {
+    before_name: &'a str,
+    symbol: Symbol<'a>,
+    after_name: &'a str,
+}
+
+impl Definition<'_> {
+    fn is_local(&self) -> bool {
+        self.before_name.split_ascii_whitespace().any(|word| matches!(word, "internal" | "private"))
+    }
 }
 
 impl<'a> Ir<'a> {
@@ -27,17 +47,16 @@ impl<'a> Ir<'a> {
             })
         };
         let definition = |line: &'a str| {
-            let (before, rest) = line.split_once('@')?;
-            let (name, after) = match rest.strip_prefix('"') {
-                Some(quoted) => quoted.split_once('"')?,
-                None => rest.split_once('(')?,
-            };
-            Some((name, (before, after)))
+            let (before_name, rest) = line.split_at(line.find('@')?);
+            Symbol::read(rest).map(|(symbol, after_name)| Definition { before_name, symbol, after_name })
         };
         let group = |line: &'a str| line.split_once('=').map(|(name, list)| (name.trim_ascii(), list));
+        let definitions: Vec<_> = lines("define").filter_map(definition).collect();
         Ir {
             text,
-            definitions: lines("define").filter_map(definition).collect(),
+            indices: definitions.iter().enumerate().map(|(index, it)| (it.symbol.clone(), index)).collect(),
+            definitions,
+            triple: lines("target triple").next().and_then(|line| line.split('"').nth(1)),
             groups: lines("attributes").filter_map(group).collect(),
             has_old_layout: lines("target datalayout").next().is_some_and(|it| it.contains("-p8:128:128-")),
         }
@@ -49,27 +68,34 @@ impl<'a> Ir<'a> {
 
     /// Empty if there is no such function.
     pub fn attributes(&self, function: &str) -> Attributes<'a> {
-        let Some(&(before, after)) = self.definitions.get(function) else { return Attributes::default() };
-        let convention = before.split_ascii_whitespace().find(|word| word.starts_with("amdgpu_"));
+        let index = self.indices.get(&Symbol::Named(function.into()));
+        index.map_or_else(Attributes::default, |&index| self.attributes_at(index))
+    }
+
+    pub(super) fn attributes_at(&self, definition: usize) -> Attributes<'a> {
+        let definition = &self.definitions[definition];
+        let Definition { before_name, after_name, .. } = *definition;
+        let convention = before_name.split_ascii_whitespace().find(|word| word.starts_with("amdgpu_"));
         let group =
-            after.split_ascii_whitespace().find_map(|word| self.groups.get(word.trim_end_matches('{')));
-        let is_local = before.split_ascii_whitespace().any(|word| matches!(word, "internal" | "private"));
-        Attributes { convention, is_local, lists: [after, group.copied().unwrap_or_default()] }
+            after_name.split_ascii_whitespace().find_map(|word| self.groups.get(word.trim_end_matches('{')));
+        let lists = [after_name, group.copied().unwrap_or_default()];
+        Attributes { convention, is_local: definition.is_local(), lists }
+    }
+
+    /// Those of each function that it defines.
+    pub fn functions(&self) -> impl Iterator<Item = Attributes<'a>> {
+        (0..self.definitions.len()).map(|index| self.attributes_at(index))
     }
 
     /// The lowest number that any function has for an attribute.
     pub fn least(&self, key: &str) -> Option<u16> {
-        self.definitions.keys().filter_map(|name| self.attributes(name).get(key)?.parse().ok()).min()
+        self.functions().filter_map(|it| it.get(key)?.parse().ok()).min()
     }
 
     /// The text with an attribute set on every function that has a group of attributes.
     pub fn with_attribute(&self, key: &str, value: &str) -> String {
-        let mut groups: Vec<&str> = self
-            .definitions
-            .keys()
-            .map(|name| self.attributes(name).lists[1])
-            .filter(|it| !it.is_empty())
-            .collect();
+        let mut groups: Vec<&str> =
+            self.functions().map(|it| it.lists[1]).filter(|it| !it.is_empty()).collect();
         groups.sort_by_key(|group| group.as_ptr());
         groups.dedup_by_key(|group| group.as_ptr());
         let (mut changed, mut rest, name) = (String::new(), 0, format!("\"{key}\"="));
@@ -89,7 +115,11 @@ impl<'a> Ir<'a> {
 
     /// The `target-cpu` of its functions. If they name several, the first in the alphabet.
     pub fn target_cpu(&self) -> Option<&'a str> {
-        self.definitions.keys().filter_map(|name| self.attributes(name).get("target-cpu")).min()
+        self.functions().filter_map(|it| it.get("target-cpu")).min()
+    }
+
+    pub fn triple(&self) -> Option<&'a str> {
+        self.triple
     }
 }
 
@@ -102,6 +132,10 @@ pub struct Attributes<'a> {
 }
 
 impl<'a> Attributes<'a> {
+    /// Those of a machine function that cannot be found in the IR beside it.
+    pub(super) const UNKNOWN: Attributes<'a> =
+        Attributes { convention: Some("unknown"), is_local: false, lists: [""; 2] };
+
     /// The value of the attribute `"key"="value"`, which is empty for a bare `"key"`.
     pub fn get(&self, key: &str) -> Option<&'a str> {
         let quoted = format!("\"{key}\"");
