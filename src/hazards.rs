@@ -1,10 +1,18 @@
 //! Missing waits in whole files, as reports.
 
-use std::collections::BTreeMap;
+mod limits;
 
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use limits::not_checked;
+use rayon::prelude::*;
 use serde::Serialize;
-use wavecheck_check::hazards::{Findings, Hazard, Place};
+use wavecheck_amd::target::Target;
+use wavecheck_check::hazards::{Findings, Hazard, Place, amd};
+use wavecheck_core::lanes::WaveSize;
+use wavecheck_interop::code_object::{self, Function, ReadError};
 
+use crate::kernel;
 use crate::report::{Draft, Status};
 use crate::source_lines::SourceLines;
 
@@ -22,6 +30,8 @@ pub struct Origin<'a> {
 pub struct Summary {
     pub functions: usize,
     pub instructions: usize,
+    /// The names of their GPUs.
+    pub targets: BTreeSet<String>,
     #[serde(skip)]
     causes: BTreeMap<String, Cause>,
 }
@@ -41,9 +51,47 @@ enum Finding {
     NotFollowed { offset: usize, why: String },
 }
 
+/// Checks every function of a code object, linked or not.
+pub fn of_object(bytes: &[u8]) -> Result<Summary, Draft> {
+    let check = || -> Result<Summary, ReadError> {
+        let ((target, _), bytes) = (code_object::target_id(bytes)?, code_object::with_jumps_resolved(bytes)?);
+        let functions = code_object::functions(&bytes)?.into_iter();
+        let functions = functions.map(|it| (it.wave.unwrap_or(target.default_wave_size()), it));
+        let mut summary = Summary::default();
+        summary.check(target, &Vec::from_iter(functions), |_| {});
+        Ok(summary)
+    };
+    check().map_err(|error| kernel::refusal("the code object", error))
+}
+
 impl Summary {
+    /// Checks AMD's functions side by side, and adds them. `on_checked` is told the bytes of each.
+    pub fn check(
+        &mut self,
+        target: Target,
+        functions: &[(WaveSize, Function)],
+        on_checked: impl Fn(usize) + Sync,
+    ) {
+        let check = |(wave, function): &(WaveSize, Function)| {
+            let findings = amd::check(target, *wave, function.bytes);
+            on_checked(function.bytes.len());
+            findings
+        };
+        for ((_, function), findings) in
+            functions.iter().zip(functions.par_iter().map(check).collect::<Vec<_>>())
+        {
+            self.add(
+                Origin { function: function.name, target: target.name(), address: function.address },
+                &findings,
+            );
+        }
+    }
+
     pub fn add(&mut self, origin: Origin, findings: &Findings) {
         self.functions += 1;
+        if !self.targets.contains(origin.target) {
+            self.targets.insert(origin.target.to_owned());
+        }
         self.instructions += findings.instructions;
         let mnemonic =
             |text: &str| text.split(' ').find(|word| !word.starts_with('(')).unwrap_or_default().to_owned();

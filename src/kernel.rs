@@ -1,7 +1,9 @@
 //! Code objects: reading them, and saying why a run of one stopped.
 
+use std::collections::BTreeMap;
+
 use wavecheck_amd::object::CodeObject;
-use wavecheck_core::launch::{Cause, Kernels, Stop};
+use wavecheck_core::launch::{Cause, Kernels, Run, Signature, Stop};
 use wavecheck_interop::code_object::{self, ReadError};
 use wavecheck_interop::tool::ToolError;
 use wavecheck_interop::zebin;
@@ -25,7 +27,51 @@ pub fn read_any(name: &str, bytes: &[u8]) -> Result<Box<dyn Kernels>, Draft> {
 pub fn refusal(name: &str, error: ReadError) -> Draft {
     match error {
         ReadError::Malformed { .. } => Draft::new(Status::BadInput, "malformed", format!("{name}: {error}")),
+        ReadError::Damaged(_) => Draft::new(Status::Undecided, "damaged", format!("{name}: {error}")),
         _ => Draft::new(Status::Undecided, "unsupported", format!("{name}: {error}")),
+    }
+}
+
+/// The kernels of several objects, such as the translation units of a library, as those of one.
+pub struct Library {
+    objects: Vec<Box<dyn Kernels>>,
+    kernels: Vec<Member>,
+}
+
+struct Member {
+    name: String,
+    object: usize,
+    kernel: usize,
+}
+
+impl Library {
+    /// A second kernel called `k` becomes `k#2`, so that each can be named.
+    pub fn new(objects: Vec<Box<dyn Kernels>>) -> Library {
+        let (mut kernels, mut counts) = (Vec::new(), BTreeMap::new());
+        for (object, contents) in objects.iter().enumerate() {
+            for (kernel, name) in contents.names().into_iter().enumerate() {
+                let count = *counts.entry(name).and_modify(|count| *count += 1).or_insert(1);
+                let name = if count == 1 { name.to_owned() } else { format!("{name}#{count}") };
+                kernels.push(Member { name, object, kernel });
+            }
+        }
+        Library { objects, kernels }
+    }
+}
+
+impl Kernels for Library {
+    fn names(&self) -> Vec<&str> {
+        self.kernels.iter().map(|member| member.name.as_str()).collect()
+    }
+
+    fn signature(&self, kernel: usize) -> Signature<'_> {
+        let Member { name, object, kernel } = &self.kernels[kernel];
+        Signature { name, ..self.objects[*object].signature(*kernel) }
+    }
+
+    fn executable<'a>(&'a self, kernel: usize) -> Box<dyn Run<'a> + 'a> {
+        let Member { object, kernel, .. } = self.kernels[kernel];
+        self.objects[object].executable(kernel)
     }
 }
 

@@ -7,24 +7,37 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use wavecheck_amd::target::Target;
-use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::source::Span;
-use wavecheck_interop::assembly;
-use wavecheck_interop::code_object::functions_in;
+use wavecheck_interop::assembly::{Assembler, MAIN_FILE, lines_with_origins};
+use wavecheck_interop::code_object::functions;
 use wavecheck_interop::tool::Tool;
 
-/// The statements of a text, by their addresses in its code: for AMD, in the object that [`assembly::build`] makes.
+/// The statements of a text, by their addresses in its code: for AMD, in the object that [`Assembler::build`] makes.
 #[derive(Default)]
 pub struct SourceLines(BTreeMap<u64, Span>);
 
 impl SourceLines {
-    /// None if the assembler makes no code of the marked text, or other code than of the text itself.
-    pub fn of_assembly(text: &str, target: Target, wave: WaveSize) -> Option<SourceLines> {
-        let (marked_text, statements) = marked(text);
-        let [plain, marked] = [text, &marked_text].map(|text| assembly::build(text, target, wave).ok());
-        let (plain, marked) = (plain?, marked?);
-        if code(&plain)? != code(&marked)? {
+    /// `object` is what `assembler` has built of `text`, or of its `preprocessed` form if there is one. None if it makes
+    /// no code of the marked text, or other code.
+    pub fn of_assembly(
+        text: &str,
+        preprocessed: Option<&str>,
+        assembler: &Assembler,
+        object: &[u8],
+    ) -> Option<SourceLines> {
+        let written = Vec::from_iter(text.lines());
+        let (marked_text, statements) = match preprocessed {
+            None => marked(written.iter().map(|&line| (line, Some(line))), text),
+            Some(preprocessed) => {
+                let lines = lines_with_origins(preprocessed).map(|(origin, line)| {
+                    let own = written.get(origin.line.wrapping_sub(1)).filter(|_| origin.file == MAIN_FILE);
+                    (line, own.copied())
+                });
+                marked(lines, text)
+            }
+        };
+        let marked = assembler.build(&marked_text).ok()?;
+        if code(object)? != code(&marked)? {
             return None;
         }
         let table = Tool::llvm("llvm-dwarfdump").args(["--debug-line", "-"]).run(marked).ok()?.stdout;
@@ -52,22 +65,26 @@ impl SourceLines {
 }
 
 fn code(object: &[u8]) -> Option<Vec<(u64, &[u8])>> {
-    let functions = functions_in(object)?.ok()?.into_iter().flat_map(|code| code.functions);
-    Some(functions.map(|it| (it.address, it.bytes)).collect())
+    Some(functions(object).ok()?.into_iter().map(|it| (it.address, it.bytes)).collect())
 }
 
-/// The text with `.loc`s of ours in place of its own, and the statement that each one's number stands for, from 1 on.
-fn marked(text: &str) -> (String, Vec<Span>) {
+/// The lines with `.loc`s of ours in place of their own, and the statement that each one's number stands for, from 1 on.
+/// Each line comes with the line of `text` that it was made of, if there is one.
+fn marked<'a>(lines: impl Iterator<Item = (&'a str, Option<&'a str>)>, text: &str) -> (String, Vec<Span>) {
     let (mut marked, mut statements) = (".file 1 \"statements\"\n".to_owned(), Vec::new());
     let mut is_metadata = false;
-    for line in text.lines() {
-        let statement = statement(line);
-        match statement.split_whitespace().next().unwrap_or_default() {
+    for (line, written) in lines {
+        let code = statement(line);
+        match code.split_whitespace().next().unwrap_or_default() {
             ".loc" | ".file" => continue,
             ".amdgpu_metadata" => is_metadata = true,
             ".end_amdgpu_metadata" => is_metadata = false,
-            word if !is_metadata && word.starts_with(char::is_alphabetic) && !statement.contains('=') => {
-                statements.push(Span::of(statement, text));
+            word if !is_metadata
+                && word.starts_with(char::is_alphabetic)
+                && !code.contains('=')
+                && let Some(written) = written =>
+            {
+                statements.push(Span::of(statement(written), text));
                 let _ = writeln!(marked, ".loc 1 {}", statements.len());
             }
             _ => {}

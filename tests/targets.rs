@@ -25,7 +25,7 @@ fn values(run: &assert_cmd::assert::Assert, buffer: usize) -> Vec<f64> {
 fn each_target_has_llvms_number() {
     for target in Target::all() {
         let object = Llc::default().build(target, b"define void @f() { ret void }").unwrap();
-        assert_eq!(code_object::code_in(&object).unwrap().unwrap()[0].target, Ok(target));
+        assert_eq!(code_object::target_id(&object).unwrap().0, target);
     }
 }
 

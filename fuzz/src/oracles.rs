@@ -18,6 +18,7 @@ use wavecheck_impl::asm::assemble;
 use wavecheck_impl::encode::encode;
 use wavecheck_impl::target::Options;
 use wavecheck_impl::xe as intel;
+use wavecheck_interop::container::{self, Contents};
 use wavecheck_interop::{aco, code_object, mir, zebin};
 use wavecheck_xe as xe;
 
@@ -185,9 +186,14 @@ pub fn parse_mir(bytes: &[u8]) {
 pub fn parse_code_object(bytes: &[u8]) {
     code_object::read(bytes).iter().for_each(|it| run_briefly(it));
     zebin::read(bytes).iter().for_each(|it| run_briefly(it));
-    let functions =
-        code_object::code_in(bytes).into_iter().flatten().flatten().flat_map(|code| code.functions);
-    functions.for_each(|function| assert!(function.bytes.len() <= bytes.len()));
+    let Ok(()) = container::for_each_entry(bytes, |entry| {
+        if let Contents::CodeObject(object) = entry.contents {
+            let resolved = code_object::with_jumps_resolved(object).unwrap_or_default();
+            let functions = code_object::labelled_code(&resolved).into_iter().flatten();
+            functions.for_each(|function| assert!(function.bytes.len() <= object.len()));
+        }
+        Ok::<_, std::convert::Infallible>(())
+    });
 }
 
 /// Any text assembles, or gives errors that point into it. Its length picks a target of each vendor.

@@ -3,6 +3,7 @@
 pub mod aco;
 pub mod assembly;
 pub mod code_object;
+pub mod container;
 pub mod llc;
 pub mod llvm_ir;
 pub mod mir;

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 use clap::Args;
-use wavecheck::backend::asm::assemble;
-use wavecheck::backend::xe;
-use wavecheck::report::{Draft, Source, Status};
+use wavecheck::backend::{asm, xe};
+use wavecheck::model::source::ParseError;
+use wavecheck::report::{Draft, Report, Source, Status};
 
-use super::flags::Gpu;
+use super::code::{Text, TextFlags};
 use super::{files, intel};
 
 const MOST_ERRORS: usize = 20;
@@ -22,7 +22,7 @@ pub(super) struct Asm {
     #[arg(long, short)]
     output: PathBuf,
     #[command(flatten)]
-    gpu: Gpu,
+    flags: TextFlags,
     /// Work out the scoreboard annotations, in place of any in the text (Intel)
     #[arg(long)]
     auto_deps: bool,
@@ -30,29 +30,35 @@ pub(super) struct Asm {
 
 impl Asm {
     pub(super) fn run(self) -> Result<Status> {
-        let (name, text) = (self.input.display().to_string(), files::read_text(&self.input)?);
-        let code = match self.gpu.intel() {
-            Some(target) => xe::asm::assemble(target, &text),
-            None => {
-                let (target, wave) = self.gpu.of_assembly(&text)?;
-                assemble(target, wave, &text)
+        let name = self.input.display().to_string();
+        let code = if let Some(target) = self.flags.intel() {
+            let text = files::read_text(&self.input)?;
+            let report = |error| Draft::from(error).finish_in(Source { name: &name, text: &text });
+            match xe::asm::assemble(target, &text) {
+                Ok(code) if self.auto_deps => intel::annotated(&code, target)?,
+                Ok(code) => code,
+                Err(errors) => return Ok(complain(errors, report)),
+            }
+        } else {
+            ensure!(!self.auto_deps, "--auto-deps needs an Intel target");
+            let (text, target) = Text::flattened(&self.input, &self.flags)?;
+            match asm::assemble(target, self.flags.wave(&name, target.into(), None)?, text.as_str()) {
+                Ok(code) => code,
+                Err(errors) => return Ok(complain(errors, |error| text.report(error))),
             }
         };
-        let errors = match code {
-            Ok(code) if self.auto_deps => {
-                return files::write(&self.output, &intel::annotated(&code, self.gpu)?)
-                    .map(|()| Status::Holds);
-            }
-            Ok(code) => return files::write(&self.output, &code).map(|()| Status::Holds),
-            Err(errors) => errors,
-        };
-        let rest = errors.len().saturating_sub(MOST_ERRORS);
-        for error in errors.into_iter().take(MOST_ERRORS) {
-            files::complain(&Draft::from(error).finish_in(Source { name: &name, text: &text }));
+        if code.is_empty() {
+            bail!(Draft::new(Status::Undecided, "no-code", format!("{name} has no GPU code")).finish());
         }
-        if rest > 0 {
-            files::remark(format_args!("and {rest} more errors"));
-        }
-        Ok(Status::BadInput)
+        files::write(&self.output, &code).map(|()| Status::Holds)
     }
+}
+
+fn complain(errors: Vec<ParseError>, report: impl Fn(ParseError) -> Report) -> Status {
+    let rest = errors.len().saturating_sub(MOST_ERRORS);
+    errors.into_iter().take(MOST_ERRORS).for_each(|error| files::complain(&report(error)));
+    if rest > 0 {
+        files::remark(format_args!("and {rest} more errors"));
+    }
+    Status::BadInput
 }

@@ -8,6 +8,7 @@ use serde_json::json;
 use wavecheck::compare::{Comparison, Terms, compare, compare_named};
 use wavecheck::report::{Draft, Status};
 
+use super::code::Reading;
 use super::flags::Jobs;
 use super::{files, signals};
 
@@ -25,6 +26,8 @@ pub(super) struct Diff {
     #[arg(long, default_value_t = 0)]
     seed: u64,
     #[command(flatten)]
+    reading: Reading,
+    #[command(flatten)]
     jobs: Jobs,
     /// Print the results as JSON
     #[arg(long)]
@@ -35,7 +38,7 @@ impl Diff {
     pub(super) fn run(self) -> Result<Status> {
         self.jobs.start()?;
         let [reference, other] =
-            [&self.reference, &self.other].map(|path| files::read_object(path, Default::default()));
+            [&self.reference, &self.other].map(|path| self.reading.open(path)?.kernels());
         let (reference, other) = (reference?, other?);
         let names = [&self.reference, &self.other].map(|path| path.display().to_string());
         let terms = Terms { names: [&names[0], &names[1]], seed: self.seed, excuse: None };

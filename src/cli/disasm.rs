@@ -3,41 +3,44 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use clap::Args;
+use wavecheck::amd::target::Target as AmdTarget;
+use wavecheck::backend::target::Target;
 use wavecheck::disassembly::Lines;
-use wavecheck::interop::code_object::{Code, code_in};
-use wavecheck::kernel;
+use wavecheck::interop::code_object::labelled_code;
 use wavecheck::report::Status;
 use wavecheck::xe::isa::Listing;
 use wavecheck::xe::object::Module;
+use wavecheck::xe::target::Target as IntelTarget;
 
-use super::flags::Gpu;
-use super::{files, intel};
+use super::code::{CodeFile, Reading, Unit};
+use super::files;
 
 /// Text is written out in pieces of about this size.
 const PIECE_BYTES: usize = 1 << 16;
 
-/// Disassemble raw code, a code object, a zebin, or the offload bundles in a library
+/// Disassemble the GPU code in a file
 ///
 /// In a library, `--target` picks the code objects for one GPU.
 #[derive(Args)]
 pub(super) struct Disasm {
-    /// Raw code needs --target, unless it is for gfx1100
+    /// A code object, zebin, bundle, library, executable or archive; assembly text; or raw code
     input: PathBuf,
     #[command(flatten)]
-    gpu: Gpu,
+    reading: Reading,
 }
 
 #[derive(Default)]
 struct Output {
     text: String,
+    has_code: bool,
     undecoded: usize,
-    has_unknown_gpu: bool,
 }
 
 impl Output {
     fn add(&mut self, mut lines: Lines) -> Result<()> {
+        self.has_code |= !lines.bytes.is_empty();
         while let Some(is_instruction) = lines.write_next(&mut self.text) {
             self.undecoded += usize::from(!is_instruction);
             if self.text.len() >= PIECE_BYTES {
@@ -47,7 +50,9 @@ impl Output {
         Ok(())
     }
 
-    fn add_intel(&mut self, mut listing: Listing) -> Result<()> {
+    fn add_intel(&mut self, target: IntelTarget, code: &[u8], first_label: usize) -> Result<()> {
+        let mut listing = Listing::new(target, code, first_label);
+        self.has_code |= !code.is_empty();
         self.flush()?;
         let mut text = Vec::with_capacity(2 * PIECE_BYTES);
         while let Some(is_instruction) = listing.write_next(&mut text) {
@@ -66,26 +71,17 @@ impl Output {
         let mut first_label = 0;
         for kernel in &module.kernels {
             writeln!(self.text, "// {}", kernel.name.escape_debug())?;
-            self.add_intel(Listing::new(module.target, &kernel.code, first_label))?;
+            self.add_intel(module.target, &kernel.code, first_label)?;
             first_label += kernel.code.len() + 16;
         }
         Ok(())
     }
 
-    fn add_code(&mut self, code: Code, gpu: Gpu) -> Result<()> {
-        let target = match code.target {
-            Ok(target) => target,
-            Err(machine) => {
-                files::remark(format_args!(
-                    "undecided: a code object is for GPU number {machine:#x}, which is not known"
-                ));
-                self.has_unknown_gpu = true;
-                return Ok(());
-            }
-        };
+    fn add_code_object(&mut self, file: &CodeFile, target: AmdTarget, bytes: &[u8]) -> Result<()> {
+        let functions = labelled_code(bytes)?;
         writeln!(self.text, "// {target}")?;
-        for function in code.functions {
-            let (_, wave) = gpu.choose(Some(target), function.wave)?;
+        for function in functions {
+            let wave = file.wave(target, function.wave)?;
             let colon = if function.name.is_empty() { "" } else { ":" };
             writeln!(self.text, "{}{colon}", function.name.escape_debug())?;
             self.add(Lines { target, wave, bytes: function.bytes, address: Some(function.address) })?;
@@ -100,33 +96,27 @@ impl Output {
 
 impl Disasm {
     pub(super) fn run(self) -> Result<Status> {
-        let mut output = Output::default();
-        self.list(&files::read(&self.input)?, &mut output)?;
-        output.flush()?;
+        let (file, mut output, mut unread) = (self.reading.open(&self.input)?, Output::default(), Vec::new());
+        let listed = file.for_each_unit(&mut unread, |unit| match unit {
+            Unit::CodeObject(target, bytes) => output.add_code_object(&file, target, bytes),
+            Unit::Zebin(module) => output.add_module(&module),
+            Unit::Raw(Target::Xe(target), bytes) => output.add_intel(target, bytes, 0),
+            Unit::Raw(Target::Amd(target), bytes) => {
+                output.add(Lines { target, wave: file.wave(target, None)?, bytes, address: None })
+            }
+        });
+        let listed = listed.and_then(|()| output.flush());
+        unread.iter().for_each(files::complain);
+        listed?;
+        if !output.has_code && unread.is_empty() {
+            bail!(file.nothing_found());
+        }
         if output.undecoded > 0 {
             files::remark(format_args!(
                 "undecided: {} words are no instructions, and are given as data",
                 output.undecoded
             ));
         }
-        Ok(if output.undecoded > 0 || output.has_unknown_gpu { Status::Undecided } else { Status::Holds })
-    }
-
-    fn list(&self, bytes: &[u8], output: &mut Output) -> Result<()> {
-        let name = self.input.display().to_string();
-        if let Some(module) = intel::module(&name, bytes, self.gpu)? {
-            return output.add_module(&module);
-        }
-        if let Some(objects) = code_in(bytes) {
-            let mut objects = objects.map_err(|error| kernel::refusal(&name, error).finish())?;
-            objects.retain(|code| self.gpu.picks(code));
-            ensure!(!objects.is_empty(), "{name} has no code for that target");
-            return objects.into_iter().try_for_each(|code| output.add_code(code, self.gpu));
-        }
-        if let Some(target) = self.gpu.intel() {
-            return output.add_intel(Listing::new(target, bytes, 0));
-        }
-        let (target, wave) = self.gpu.choose(None, None)?;
-        output.add(Lines { target, wave, bytes, address: None })
+        Ok(if output.undecoded > 0 || !unread.is_empty() { Status::Undecided } else { Status::Holds })
     }
 }

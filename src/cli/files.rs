@@ -10,12 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, anyhow, bail};
-use wavecheck::interop::assembly;
-use wavecheck::model::launch::Kernels;
-use wavecheck::report::{Draft, Source};
-use wavecheck::source_lines::SourceLines;
 
-use super::flags::Gpu;
 pub(super) use output::{
     carry_on, complain, is_replaceable, make_folder, remark, say, status_of_output, write, write_finding,
 };
@@ -23,7 +18,7 @@ pub(super) use output::{
 pub(super) use protection::{check_command_line, inherit_output, protect};
 
 /// The file name that stands for standard input or output.
-const STANDARD_STREAM: &str = "-";
+pub(super) const STANDARD_STREAM: &str = "-";
 /// The file name of a program that is built in.
 pub(super) const EXAMPLE: &str = "example:collatz";
 const MAX_INPUT_BYTES: u64 = 2 << 30;
@@ -91,52 +86,6 @@ pub(super) fn read_text(path: &Path) -> Result<String> {
 pub(super) fn read_ir(path: &Path) -> Result<Vec<u8>> {
     let bytes = read(path)?;
     if bytes.starts_with(BITCODE) { Ok(bytes) } else { read_text(path).map(String::into_bytes) }
-}
-
-/// The bytes of a binary file, or of the code object of assembly text. `gpu` is for text that does not say what it is for.
-pub(super) fn read_code(path: &Path, gpu: Gpu) -> Result<Vec<u8>> {
-    if !is_assembly(path) {
-        return read(path);
-    }
-    let text = read_text(path)?;
-    let (target, wave) = gpu.of_assembly(&text)?;
-    Ok(assembly::build(&text, target, wave)
-        .map_err(|error| Draft::from(error.in_file(path.display())).finish())?)
-}
-
-/// Assembly text, with the line of each instruction.
-pub(super) struct Assembly {
-    name: String,
-    text: String,
-    pub(super) lines: SourceLines,
-}
-
-impl Assembly {
-    /// This assembles the file again, and so is for when there is something to report. Any other kind of file has no lines.
-    pub(super) fn of(path: &Path, gpu: Gpu) -> Assembly {
-        let read = || {
-            let text = is_assembly(path).then(|| read_text(path))?.ok()?;
-            let lines = match gpu.intel() {
-                Some(target) => SourceLines::of_intel(&text, target),
-                None => gpu
-                    .of_assembly(&text)
-                    .ok()
-                    .and_then(|(target, wave)| SourceLines::of_assembly(&text, target, wave)),
-            };
-            Some((lines?, text))
-        };
-        let (lines, text) = read().unwrap_or_default();
-        Assembly { name: path.display().to_string(), text, lines }
-    }
-
-    pub(super) fn source(&self) -> Source<'_> {
-        Source { name: &self.name, text: &self.text }
-    }
-}
-
-pub(super) fn read_object(path: &Path, gpu: Gpu) -> Result<Box<dyn Kernels>> {
-    Ok(wavecheck::kernel::read_any(&path.display().to_string(), &read_code(path, gpu)?)
-        .map_err(Draft::finish)?)
 }
 
 /// In lower case, and empty if there is none.

@@ -9,8 +9,6 @@ use wavecheck::amd::target as amd;
 use wavecheck::backend::alloc::FastPaths;
 use wavecheck::backend::target::Target;
 use wavecheck::fuzz::backend::Backend;
-use wavecheck::interop::assembly;
-use wavecheck::interop::code_object::Code;
 use wavecheck::interop::llc::Llc;
 use wavecheck::model::lanes::WaveSize;
 use wavecheck::page::Page;
@@ -41,32 +39,11 @@ impl Gpu {
         Ok(if let Some(Target::Amd(target)) = self.target { Some(target) } else { None })
     }
 
-    /// Whether a code object of a library is asked for.
-    pub(super) fn picks(self, code: &Code) -> bool {
-        self.target.is_none_or(|asked| code.target.map(Into::into) == Ok(asked))
-    }
-
     /// `wave` is what a file says. The flag wins over it.
     fn wave_on(self, target: Target, wave: Option<WaveSize>) -> anyhow::Result<WaveSize> {
         let wave = self.wave.or(wave).unwrap_or(target.default_wave_size());
         anyhow::ensure!(target.wave_sizes().contains(&wave), "{target} has no waves of {wave} lanes");
         Ok(wave)
-    }
-
-    /// For AMD's code. The flags win over what a file says, which is given here.
-    pub(super) fn choose(
-        self,
-        target: Option<amd::Target>,
-        wave: Option<WaveSize>,
-    ) -> anyhow::Result<(amd::Target, WaveSize)> {
-        let target = self.amd()?.or(target).unwrap_or_default();
-        Ok((target, self.wave_on(target.into(), wave)?))
-    }
-
-    pub(super) fn of_assembly(self, text: &str) -> anyhow::Result<(amd::Target, WaveSize)> {
-        let target = assembly::target_id(text).filter(|_| self.target.is_none());
-        let target = target.and_then(|id| id.split(':').next()).map(str::parse).transpose()?;
-        self.choose(target, assembly::wave(text))
     }
 }
 

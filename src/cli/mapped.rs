@@ -7,8 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use memmap2::Mmap;
 
-use super::flags::Gpu;
-use super::{files, intel};
+use super::files;
 
 pub(super) enum Mapped {
     File(Mmap),
@@ -16,13 +15,9 @@ pub(super) enum Mapped {
 }
 
 impl Mapped {
-    /// Assembly text is assembled first.
-    pub(super) fn code(path: &Path, gpu: Gpu) -> Result<Mapped> {
-        if let Some(target) = gpu.intel().filter(|_| files::is_assembly(path)) {
-            return intel::assembled(path, target).map(Mapped::Bytes);
-        }
-        if files::is_assembly(path) || !path.is_file() {
-            return files::read_code(path, gpu).map(Mapped::Bytes);
+    pub(super) fn open(path: &Path) -> Result<Mapped> {
+        if path == files::STANDARD_STREAM || !path.is_file() {
+            return files::read(path).map(Mapped::Bytes);
         }
         files::protect(path);
         // SAFETY: the map is only read. Like any linker, this trusts that nobody rewrites the file meanwhile.
@@ -33,7 +28,6 @@ impl Mapped {
 
     /// Lets go of the pages that have been read. They come back if they are read again.
     pub(super) fn release(&self) {
-        #[cfg(unix)]
         if let Mapped::File(map) = self {
             // SAFETY: no page was written, so each comes back as it was. A refusal only costs memory.
             #[expect(unsafe_code)]

@@ -4,6 +4,7 @@ mod alloc;
 mod arguments;
 mod asm;
 mod check;
+mod code;
 mod compile;
 mod completions;
 mod diff;
@@ -97,8 +98,7 @@ pub(crate) fn main() -> Status {
     let matches = Arguments::command().get_matches();
     let Arguments { command, tool_timeout } =
         Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    // On a system that gives no thread, the work is still worth doing.
-    let _ = signals::watch();
+    tool::before_each_start(signals::watch);
     if let Some(seconds) = tool_timeout {
         tool::choose_timeout(Duration::from_secs(seconds.into()));
     }

@@ -10,9 +10,10 @@ use wavecheck::model::memory::Memory;
 use wavecheck::report::{Draft, Report, Status};
 
 use super::arguments::{Argument, Array, Element};
+use super::code::{CodeFile, Reading};
 use super::expected::{Expected, Outcome};
-use super::files::{self, Assembly};
-use super::flags::{Gpu, Jobs};
+use super::files;
+use super::flags::Jobs;
 
 /// Run a kernel on the model, and print its buffers
 #[derive(Args)]
@@ -46,7 +47,7 @@ pub(super) struct Run {
     #[arg(long)]
     trace: bool,
     #[command(flatten)]
-    gpu: Gpu,
+    reading: Reading,
     #[command(flatten)]
     jobs: Jobs,
     /// Print the buffers as JSON
@@ -89,7 +90,8 @@ impl Buffer {
 impl Run {
     pub(super) fn run(self) -> Result<Status> {
         anyhow::ensure!(self.offset.len() <= 3, "there are at most three dimensions");
-        let object = files::read_object(&self.object, self.gpu)?;
+        let file = self.reading.open(&self.object)?;
+        let object = file.kernels()?;
         let kernel = wavecheck::kernel::choose(&*object, self.kernel.as_deref()).map_err(Draft::finish)?;
         let mut memory = Memory::default();
         let (given, buffers) = self.load_arguments(&mut memory)?;
@@ -105,7 +107,7 @@ impl Run {
         if self.trace {
             executable.trace(Box::new(files::remark));
         }
-        let steps = executable.run(&launch, &mut memory).map_err(|stop| self.report(stop))?;
+        let steps = executable.run(&launch, &mut memory).map_err(|stop| Run::report(&file, stop))?;
         let outcomes: Vec<Outcome> = buffers.into_iter().map(|buffer| buffer.outcome(&memory)).collect();
         if self.expected.is_empty() {
             self.print(&outcomes, steps);
@@ -138,8 +140,8 @@ impl Run {
     }
 
     /// For assembly text, it shows the instruction's line.
-    fn report(&self, stop: Stop) -> Report {
-        let assembly = Assembly::of(&self.object, self.gpu);
+    fn report(file: &CodeFile, stop: Stop) -> Report {
+        let assembly = file.source_lines();
         let span = stop.site.as_ref().and_then(|site| assembly.lines.span(site.address));
         span.into_iter()
             .fold(Draft::from(stop), |draft, span| draft.at(span, ""))

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, Once, PoisonError, mpsc};
 use std::thread;
 use std::time::Duration;
 
@@ -32,8 +32,14 @@ fn findings() -> MutexGuard<'static, Findings> {
     FINDINGS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Starts the thread that acts on signals. Without it, they keep their usual effect.
-pub(super) fn watch() -> io::Result<()> {
+/// From here on a thread acts on signals. Until there is something to lose they keep their usual effect, which costs nothing.
+pub(super) fn watch() {
+    static STARTED: Once = Once::new();
+    // On a system that gives no thread, the work is still worth doing.
+    STARTED.call_once(|| drop(start_watching()));
+}
+
+fn start_watching() -> io::Result<()> {
     let (sender, receiver) = mpsc::channel::<Signals>();
     // A handler cannot be taken back, so none is installed until the thread is there.
     thread::Builder::new().spawn(move || {
@@ -94,6 +100,7 @@ fn tell(findings: &Findings) -> bool {
 
 /// A request to end that comes during `work` takes effect after it.
 pub(super) fn deferred(work: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    watch();
     let findings = findings();
     let result = work();
     drop(findings);
@@ -103,6 +110,7 @@ pub(super) fn deferred(work: impl FnOnce() -> io::Result<()>) -> io::Result<()> 
 
 /// Has `text` printed if the program is cut short. It replaces any earlier text on the same subject.
 pub(super) fn hold(subject: &str, text: String) {
+    watch();
     findings().insert(subject.to_owned(), printable_lines(&text));
     obey();
 }
@@ -137,7 +145,6 @@ mod tests {
         const FOLDER: &str = "WAVECHECK_TEST_FOLDER";
         if let Some(folder) = std::env::var_os(FOLDER) {
             let touch = |name| std::fs::write(std::path::Path::new(&folder).join(name), "");
-            watch().unwrap();
             deferred(|| low_level::raise(SIGTERM).and_then(|()| touch("during"))).unwrap();
             return touch("after").unwrap();
         }

@@ -147,6 +147,10 @@ impl Reading<'_, '_> {
             let first = self.cursor.within(0..=last)?;
             let end = if self.cursor.eat(b':') { self.cursor.within(first..=last)? } else { first };
             self.cursor.expect(b']', "`]`")?;
+            let is_one_vgpr = before.peek() == b'v' && end == first;
+            if is_one_vgpr && self.cursor.peek() == b'.' && self.cursor.one_of([".l", ".h"])? == 1 {
+                return Ok(Some((Operand::VgprHigh(first as u16), 1)));
+            }
             return Ok(Some((make(first as u16), (end - first + 1) as u32)));
         }
         let word = self.cursor.word();

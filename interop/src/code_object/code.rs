@@ -1,24 +1,28 @@
-//! Finds the code in a file: a code object, linked or not, or the offload bundles of a host's library.
+//! The code of a code object, linked or not, cut at its symbols.
 
-use object::elf::EM_AMDGPU;
-use object::read::elf::ElfFile64;
-use object::{FileFlags, LittleEndian, Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use object::elf::{EM_AMDGPU, RelocationType, SymbolType};
+use object::read::elf::{ElfFile64, ElfSection64, ElfSymbol64};
+use object::{
+    LittleEndian as LE, Object, ObjectKind, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget,
+    SectionKind, SymbolKind,
+};
 use wavecheck_amd::descriptor::Descriptor;
 use wavecheck_amd::target::Target;
 use wavecheck_core::lanes::WaveSize;
 
 use super::reader::{ReadError, malformed, without_sections};
 
-const ELF: &[u8] = b"\x7fELF";
-const BUNDLE: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
-const COMPRESSED_BUNDLE: &[u8] = b"CCOB";
+type Elf<'a> = ElfFile64<'a, LE>;
 
-/// The code of one code object.
-pub struct Code<'a> {
-    /// Or the number of a GPU that is not known.
-    pub target: Result<Target, u32>,
-    pub functions: Vec<Function<'a>>,
-}
+/// `STT_AMDGPU_HSA_KERNEL`: in version 2 of the format, a kernel's code starts with a header.
+const KERNEL_WITH_HEADER: SymbolType = SymbolType(10);
+const RELOCATION_REL32: RelocationType = RelocationType(4);
+const RELOCATION_REL32_LO: RelocationType = RelocationType(10);
+const RELOCATION_REL32_HI: RelocationType = RelocationType(11);
+const RELOCATION_REL16: RelocationType = RelocationType(14);
 
 /// The code from one symbol to the next.
 pub struct Function<'a> {
@@ -26,103 +30,161 @@ pub struct Function<'a> {
     pub name: &'a str,
     pub address: u64,
     pub bytes: &'a [u8],
-    /// As its descriptor says, or else the first in the code object.
+    /// As its kernel's descriptor says, or else all the descriptors of the code object.
     pub wave: Option<WaveSize>,
 }
 
-/// None if the file is neither ELF nor a bundle.
-pub fn code_in(file: &[u8]) -> Option<Result<Vec<Code<'_>>, ReadError>> {
-    cut_at(file, |kind| kind != SymbolKind::Section)
+/// Whether these bytes start as an ELF file for an AMD GPU does.
+pub fn is_code_object(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"\x7fELF\x02\x01") && bytes.get(18..20) == Some(&EM_AMDGPU.0.to_le_bytes())
 }
 
-/// As [`code_in`], but a label within a function does not start a new one.
-pub fn functions_in(file: &[u8]) -> Option<Result<Vec<Code<'_>>, ReadError>> {
-    cut_at(file, |kind| kind == SymbolKind::Text)
+fn broken(error: object::Error) -> ReadError {
+    malformed(0, error)
 }
 
-fn cut_at(file: &[u8], is_start: fn(SymbolKind) -> bool) -> Option<Result<Vec<Code<'_>>, ReadError>> {
-    if ![ELF, BUNDLE, COMPRESSED_BUNDLE].iter().any(|magic| file.starts_with(magic)) {
-        return None;
-    }
-    let for_gpu = ElfFile64::<LittleEndian>::parse(file)
-        .ok()
-        .filter(|elf| elf.elf_header().e_machine.get(LittleEndian) == EM_AMDGPU);
-    Some(match for_gpu {
-        Some(elf) if elf.sections().next().is_none() => Err(without_sections()),
-        Some(_) => code_of(file, is_start).map(|code| vec![code]).map_err(|error| malformed(0, error)),
-        None => code_in_bundles(file, is_start),
-    })
+fn parse(bytes: &[u8]) -> Result<Elf<'_>, ReadError> {
+    let elf = Elf::parse(bytes).map_err(broken)?;
+    if elf.sections().next().is_none() { Err(without_sections()) } else { Ok(elf) }
 }
 
-fn code_in_bundles(file: &[u8], is_start: fn(SymbolKind) -> bool) -> Result<Vec<Code<'_>>, ReadError> {
-    // A program that reads bundles has their magic among its strings, but no header after it.
-    let has_header = |at: usize| matches!(file[at + COMPRESSED_BUNDLE.len()..], [1..=3, 0, 0..=1, 0, ..]);
-    if memchr::memmem::find_iter(file, COMPRESSED_BUNDLE).any(has_header) {
-        return Err(ReadError::Unsupported(
-            "it has compressed bundles; unpack them with clang-offload-bundler".into(),
-        ));
-    }
-    let has_count = |at: &usize| matches!(file[at + BUNDLE.len()..], [1..=255, 0, 0, 0, 0, 0, 0, 0, ..]);
-    let mut all = Vec::new();
-    for start in memchr::memmem::find_iter(file, BUNDLE).filter(has_count) {
-        let entries = entries(&file[start..])
-            .ok_or_else(|| malformed(start as u64, "this bundle is damaged or cut short"))?;
-        for entry in entries.into_iter().filter(|it| it.starts_with(ELF)) {
-            let broken = |error| malformed(start as u64, format!("in this bundle: {error}"));
-            all.push(code_of(entry, is_start).map_err(broken)?);
+/// The size of the code object that `bytes` start with.
+pub(crate) fn size_of(bytes: &[u8]) -> Result<usize, String> {
+    let elf = parse(bytes).map_err(|error| error.to_string())?;
+    let header = elf.elf_header();
+    let table = (header.e_shoff.get(LE), size_of_val(elf.elf_section_table().iter().as_slice()) as u64);
+    let parts = elf.sections().filter_map(|section| section.file_range()).chain([table]);
+    Ok(parts.map(|(offset, size)| offset.saturating_add(size)).fold(0, u64::max).min(bytes.len() as u64)
+        as usize)
+}
+
+/// The GPU that the header names, with any setting that the code needs: `gfx90a:xnack-`, say.
+pub fn target_id(bytes: &[u8]) -> Result<(Target, String), ReadError> {
+    const FIRST_ABI_WITH_SETTINGS: u8 = 2;
+    let header = *parse(bytes)?.elf_header();
+    let flags = header.e_flags.get(LE).0;
+    let target = Target::from_elf_flags(flags).ok_or(ReadError::UnknownGpu(flags as u8))?;
+    let mut id = target.to_string();
+    if header.e_ident.os_abi == super::OS_ABI_HSA && header.e_ident.abi_version >= FIRST_ABI_WITH_SETTINGS {
+        for (name, shift) in [(":sramecc", 10), (":xnack", 8)] {
+            // The first two values say that the GPU has no such setting, and that either will do.
+            let sign = [None, None, Some("-"), Some("+")][(flags >> shift & 3) as usize];
+            id.extend(sign.into_iter().flat_map(|sign| [name, sign]));
         }
     }
-    if all.is_empty() {
-        return Err(malformed(0, "this file is damaged, or holds no code for an AMD GPU"));
-    }
-    Ok(all)
+    Ok((target, id))
 }
 
-/// After the magic comes a count, and for each entry its offset, its size and a name with its length.
-fn entries(bundle: &[u8]) -> Option<Vec<&[u8]>> {
-    let number = |at: usize| usize::try_from(u64::from_le_bytes(*bundle.get(at..)?.first_chunk()?)).ok();
-    let mut at = BUNDLE.len() + 8;
-    let entry = |_| {
-        let bytes = bundle.get(number(at)?..)?.get(..number(at + 8)?)?;
-        at = (at + 24).checked_add(number(at + 16)?)?;
-        Some(bytes)
-    };
-    (0..number(BUNDLE.len())?).map(entry).collect()
+pub fn is_linked(bytes: &[u8]) -> Result<bool, ReadError> {
+    Ok(parse(bytes)?.kind() != ObjectKind::Relocatable)
 }
 
-fn code_of(bytes: &[u8], is_start: fn(SymbolKind) -> bool) -> object::Result<Code<'_>> {
-    let elf = ElfFile64::<LittleEndian>::parse(bytes)?;
-    let machine = if let FileFlags::Elf { e_flags, .. } = elf.flags() { e_flags.0 & 0xff } else { 0 };
-    let symbols = || elf.symbols().chain(elf.dynamic_symbols());
-    let wave_of = |symbol: object::read::elf::ElfSymbol64<'_, '_, LittleEndian>| {
+/// The wave size of each kernel, by its name.
+pub fn kernel_waves(bytes: &[u8]) -> Result<BTreeMap<&str, WaveSize>, ReadError> {
+    Ok(waves(&parse(bytes)?))
+}
+
+fn symbols<'a, 'f>(elf: &'f Elf<'a>) -> impl Iterator<Item = ElfSymbol64<'a, 'f, LE>> {
+    elf.symbols().chain(elf.dynamic_symbols())
+}
+
+fn waves<'a>(elf: &Elf<'a>) -> BTreeMap<&'a str, WaveSize> {
+    let kernel = |symbol: ElfSymbol64<'a, '_, LE>| {
+        let name = symbol.name().ok()?.strip_suffix(".kd")?;
         let section = elf.section_by_index(symbol.section_index()?).ok()?;
         let bytes = section.data_range(symbol.address(), Descriptor::BYTES as u64).ok()??;
-        Some(Descriptor(bytes.try_into().ok()?).wave())
+        Some((name, Descriptor(bytes.try_into().ok()?).wave()))
     };
-    let descriptors = symbols().filter_map(|it| Some((it.name().ok()?.strip_suffix(".kd")?, wave_of(it)?)));
-    let waves: std::collections::BTreeMap<&str, WaveSize> = descriptors.collect();
-    let mut functions = Vec::new();
-    for section in elf.sections().filter(|section| section.kind() == SectionKind::Text) {
-        let own = symbols().filter(|it| it.section_index() == Some(section.index()) && is_start(it.kind()));
-        let mut starts: Vec<(u64, &str)> =
-            own.map(|it| Ok((it.address(), it.name()?))).collect::<object::Result<_>>()?;
-        starts.push((section.address(), ""));
-        starts.sort_by_key(|&(address, _)| address);
-        starts.dedup_by_key(|&mut (address, _)| address);
-        let ends = starts
-            .iter()
-            .skip(1)
-            .map(|&(address, _)| address)
-            .chain([section.address().saturating_add(section.size())]);
-        for (&(address, name), end) in starts.iter().zip(ends) {
-            let bytes = section.data_range(address, end.saturating_sub(address))?.unwrap_or_default();
-            functions.push(Function {
-                name,
-                address,
-                bytes,
-                wave: waves.get(name).or(waves.values().next()).copied(),
-            });
+    symbols(elf).filter_map(kernel).collect()
+}
+
+/// Cut at every label.
+pub fn labelled_code(bytes: &[u8]) -> Result<Vec<Function<'_>>, ReadError> {
+    cut(bytes, true)
+}
+
+/// Cut at functions and kernels. To follow the jumps of an unlinked object, give it [`with_jumps_resolved`].
+pub fn functions(bytes: &[u8]) -> Result<Vec<Function<'_>>, ReadError> {
+    cut(bytes, false)
+}
+
+fn code_sections<'a, 'f>(elf: &'f Elf<'a>) -> impl Iterator<Item = ElfSection64<'a, 'f, LE>> {
+    elf.sections().filter(|section| section.kind() == SectionKind::Text)
+}
+
+fn cut(bytes: &[u8], cuts_at_labels: bool) -> Result<Vec<Function<'_>>, ReadError> {
+    let elf = parse(bytes)?;
+    let waves = waves(&elf);
+    let common_wave = waves.values().next().copied().filter(|first| waves.values().all(|it| it == first));
+    // Where each part of a section starts, whether that is only a label, and its name.
+    let mut starts = BTreeMap::<usize, Vec<(u64, bool, &str)>>::new();
+    for symbol in symbols(&elf) {
+        if symbol.elf_symbol().st_type() == KERNEL_WITH_HEADER {
+            return Err(ReadError::Unsupported("kernels of code object version 2 cannot be read".into()));
+        }
+        let Some(section) = symbol.section_index().filter(|_| symbol.kind() != SymbolKind::Section) else {
+            continue;
+        };
+        let name = symbol.name().map_err(broken)?;
+        let is_label = symbol.kind() != SymbolKind::Text && !waves.contains_key(name);
+        if cuts_at_labels || !is_label {
+            starts.entry(section.0).or_default().push((symbol.address(), is_label, name));
         }
     }
-    Ok(Code { target: Target::from_elf_flags(machine).ok_or(machine), functions })
+    let mut functions = Vec::new();
+    for section in code_sections(&elf) {
+        let (code, base) = (section.data().map_err(broken)?, section.address());
+        let mut starts = starts.remove(&section.index().0).unwrap_or_default();
+        starts.retain(|&(address, ..)| address.wrapping_sub(base) < code.len() as u64 && address >= base);
+        starts.push((base, true, ""));
+        starts.sort_by_key(|&(address, is_label, _)| (address, is_label));
+        starts.dedup_by_key(|&mut (address, ..)| address);
+        let ends = starts.iter().skip(1).map(|&(address, ..)| (address - base) as usize).chain([code.len()]);
+        let mut wave = common_wave;
+        for (&(address, is_label, name), end) in starts.iter().zip(ends) {
+            if !is_label {
+                wave = waves.get(name).copied().or(common_wave);
+            }
+            functions.push(Function { name, address, bytes: &code[(address - base) as usize..end], wave });
+        }
+    }
+    functions.retain(|function| !function.bytes.is_empty());
+    Ok(functions)
+}
+
+/// Fills in the relative addresses in the code of an unlinked object. Left blank, a jump would lead to itself, and
+/// what follows it would go unseen. A symbol of another section or object is taken to be far away.
+pub fn with_jumps_resolved(bytes: &[u8]) -> Result<Cow<'_, [u8]>, ReadError> {
+    const FAR: i64 = 1 << 30;
+    let (elf, mut resolved) = (parse(bytes)?, Cow::from(bytes));
+    for section in code_sections(&elf).filter(|_| elf.kind() == ObjectKind::Relocatable) {
+        let (start, size) = section.file_range().unwrap_or_default();
+        for (place, relocation) in section.relocations() {
+            let (RelocationTarget::Symbol(symbol), RelocationFlags::Elf { r_type }) =
+                (relocation.target(), relocation.flags())
+            else {
+                continue;
+            };
+            let symbol = elf.symbol_by_index(symbol).map_err(broken)?;
+            let distance = match symbol.section_index() == Some(section.index()) {
+                true => (symbol.address().wrapping_sub(place) as i64).wrapping_add(relocation.addend()),
+                false => FAR,
+            };
+            let field: &[u8] = match r_type {
+                RELOCATION_REL32 | RELOCATION_REL32_LO => &(distance as i32).to_le_bytes(),
+                RELOCATION_REL32_HI => &((distance >> 32) as i32).to_le_bytes(),
+                RELOCATION_REL16 => &i16::try_from(distance.wrapping_sub(4) / 4)
+                    .map_err(|_| {
+                        ReadError::Unsupported("a branch leaves its section: link the object".into())
+                    })?
+                    .to_le_bytes(),
+                _ => continue,
+            };
+            let code = resolved.to_mut().get_mut(start as usize..).and_then(|it| it.get_mut(..size as usize));
+            code.and_then(|code| code.get_mut(place as usize..)?.get_mut(..field.len()))
+                .ok_or_else(|| malformed(start, "a relocation lies outside its section"))?
+                .copy_from_slice(field);
+        }
+    }
+    Ok(resolved)
 }

@@ -1,16 +1,23 @@
-//! AMDGPU code objects for the HSA runtime, versions 4 to 6: ELF shared objects with a descriptor for
+//! AMDGPU code objects for the HSA runtime, versions 3 to 6: ELF shared objects with a descriptor for
 //! each kernel and a note of metadata. They are specified under "ELF Code Object" in LLVM's AMDGPUUsage.
 
 mod code;
+mod declared;
 mod metadata;
 mod reader;
 mod text;
 mod writer;
 
-pub use code::{Code, Function, code_in, functions_in};
+pub(crate) use code::size_of;
+pub use code::{
+    Function, functions, is_code_object, is_linked, kernel_waves, labelled_code, target_id,
+    with_jumps_resolved,
+};
+pub use declared::{Declared, declared, id_after_triple};
 pub(crate) use reader::malformed;
 pub use reader::{ReadError, read};
 pub use text::write_text;
+pub(crate) use writer::turns_xnack_off;
 pub use writer::{CompiledKernel, write};
 
 use object::elf::{NoteType, OsAbi};

@@ -10,17 +10,16 @@ use object::{LittleEndian as LE, SymbolIndex};
 use rustc_hash::FxHashMap;
 use wavecheck_amd::descriptor::{Descriptor, Setting};
 use wavecheck_amd::object::{Argument, CodeObject, Kernel, Relocation};
-use wavecheck_amd::target::Target;
 
 use super::metadata::{KernelEntry, Metadata};
-use super::{MAX_ARGUMENT_BYTES, MAX_IMAGE_BYTES, NOTE_METADATA, NOTE_OWNER, OS_ABI_HSA, TRIPLE};
+use super::{MAX_ARGUMENT_BYTES, MAX_IMAGE_BYTES, NOTE_METADATA, NOTE_OWNER, OS_ABI_HSA};
 
 type Header = FileHeader64<LE>;
 
 const RELOCATION_ABS64: RelocationType = RelocationType(3);
 const RELOCATION_RELATIVE64: RelocationType = RelocationType(13);
-/// The header's ABI version is 2 for version 4 of the format, and counts on from there.
-const ABI_VERSIONS: Range<u8> = 2..5;
+/// The header's ABI version is 1 for version 3 of the format, and counts on from there.
+const ABI_VERSIONS: Range<u8> = 1..5;
 
 /// Why a code object could not be loaded.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -30,6 +29,12 @@ pub enum ReadError {
     /// The file may be right, but needs something that is not modelled.
     #[error("{0}")]
     Unsupported(String),
+    /// By its `EF_AMDGPU_MACH`.
+    #[error("there is no model of its GPU, which has the number {0:#x} in the ELF header")]
+    UnknownGpu(u8),
+    /// An entry of a bundle or an archive, whose other entries may be sound.
+    #[error("this is damaged: {0}")]
+    Damaged(String),
 }
 
 pub(crate) fn malformed(offset: u64, cause: impl Display) -> ReadError {
@@ -46,7 +51,7 @@ pub fn read(bytes: &[u8]) -> Result<CodeObject, ReadError> {
     let (metadata, note) = file.metadata()?;
     let symbols = file.symbols()?;
     let mut object = CodeObject {
-        target: target(&metadata.target)?,
+        target: super::target_id(bytes)?.0,
         image: file.image()?,
         code: file.extent(|segment| segment.p_flags(LE).0 & elf::PF_X.0 != 0),
         writable: file.extent(|segment| segment.p_flags(LE).0 & elf::PF_W.0 != 0),
@@ -61,15 +66,6 @@ pub fn read(bytes: &[u8]) -> Result<CodeObject, ReadError> {
         object.kernels.push(kernel.map_err(|cause| malformed(note, format!("kernel {name:?} {cause}")))?);
     }
     Ok(object)
-}
-
-/// The processor in a name such as `amdgcn-amd-amdhsa--gfx90a:xnack-`.
-fn target(id: &str) -> Result<Target, ReadError> {
-    let processor =
-        id.split(':').next().and_then(|id| id.rsplit_once("-gfx")).map(|(_, n)| format!("gfx{n}"));
-    let unknown =
-        || ReadError::Unsupported(format!("there is no model of {:?}", id.trim_start_matches(TRIPLE)));
-    processor.and_then(|name| name.parse().ok()).ok_or_else(unknown)
 }
 
 fn kernel(
@@ -125,7 +121,7 @@ impl<'a> File<'a> {
         }
         if header.e_ident.os_abi != OS_ABI_HSA || !ABI_VERSIONS.contains(&header.e_ident.abi_version) {
             return Err(ReadError::Unsupported(
-                "only HSA code objects of versions 4 to 6 can be loaded".into(),
+                "only HSA code objects of versions 3 to 6 can be loaded".into(),
             ));
         }
         let segments = header.program_headers(LE, bytes).map_err(|e| malformed(header.e_phoff(LE), e))?;

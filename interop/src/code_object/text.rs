@@ -11,8 +11,10 @@ use super::writer::{argument_bytes, metadata};
 /// A whole `.s` file. `body` is the text of the kernel's code.
 pub fn write_text(kernel: &CompiledKernel<'_>, body: impl Display) -> String {
     let (name, metadata) = (kernel.name, metadata(kernel, &format!("{}.kd", kernel.name)));
-    let (target, yaml) =
-        (&metadata.target, serde_norway::to_string(&metadata).expect("the metadata is plain data"));
+    let (target, yaml) = (
+        metadata.target.as_deref().unwrap_or_default(),
+        serde_norway::to_string(&metadata).expect("the metadata is plain data"),
+    );
     let directives =
         String::from_iter(directives(kernel).map(|(name, value)| format!("  .amdhsa_{name} {value}\n")));
     format!(

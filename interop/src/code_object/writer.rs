@@ -78,8 +78,8 @@ pub(super) fn metadata(kernel: &CompiledKernel<'_>, symbol: &str) -> Metadata {
         vgprs: kernel.vgprs,
     };
     let target =
-        format!("{TRIPLE}{}{}", kernel.target, if kernel.target.family().is_rdna() { "" } else { ":xnack-" });
-    Metadata { kernels: vec![entry], target, version: METADATA_VERSION }
+        format!("{TRIPLE}{}{}", kernel.target, if turns_xnack_off(kernel.target) { ":xnack-" } else { "" });
+    Metadata { kernels: vec![entry], target: Some(target), version: METADATA_VERSION }
 }
 
 fn note(kernel: &CompiledKernel<'_>, symbol: &str) -> Vec<u8> {
@@ -242,4 +242,9 @@ fn write_dynamic(writer: &mut Writer<'_>, dynsym: u64, hash: u64, dynstr: u64) -
     ];
     writer.write_align_dynamic();
     tags.into_iter().try_for_each(|(tag, value)| writer.write_dynamic(tag, value))
+}
+
+/// Whether what is written for `target` says that it must run without XNACK. RDNA has no such setting.
+pub(crate) fn turns_xnack_off(target: Target) -> bool {
+    !target.family().is_rdna()
 }

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
@@ -45,6 +45,13 @@ fn shells() -> MutexGuard<'static, BTreeMap<(Duty, u32), Child>> {
     SHELLS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+static BEFORE_EACH: OnceLock<fn()> = OnceLock::new();
+
+/// Has `prepare` called before any program is started or folder made: to handle signals only from then on, say.
+pub fn before_each_start(prepare: fn()) {
+    BEFORE_EACH.get_or_init(|| prepare);
+}
+
 struct Guard {
     duty: Duty,
     id: u32,
@@ -52,6 +59,7 @@ struct Guard {
 
 impl Guard {
     fn start(duty: Duty, script: &str, folder: Option<&Path>) -> io::Result<Guard> {
+        BEFORE_EACH.get().into_iter().for_each(|prepare| prepare());
         let mut command = Command::new("/bin/sh");
         command.args(["-c", &format!("{PREAMBLE}; {script}"), "wavecheck-guard"]).args(folder);
         let shell = command.stdin(Stdio::piped()).stdout(Stdio::null()).process_group(0).spawn()?;

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use clock::Instant;
 use guard::ProcessGroup;
-pub use guard::{TemporaryFolder, end_all, suspend_all};
+pub use guard::{TemporaryFolder, before_each_start, end_all, suspend_all};
 use rustix::process::Signal;
 
 /// Long enough for llc to compile the largest real kernels on a busy machine.

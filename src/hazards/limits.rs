@@ -1,0 +1,38 @@
+//! What the hazard check does not look at, which a pass must be read with.
+
+use wavecheck_amd::target::Family;
+use wavecheck_impl::target::Target;
+
+/// For the GPUs of these names, each once.
+pub fn not_checked<'a>(targets: impl IntoIterator<Item = &'a str>) -> Vec<&'static str> {
+    let mut all = Vec::new();
+    for limit in targets.into_iter().filter_map(|name| name.parse().ok()).flat_map(limits) {
+        if !all.contains(&limit) {
+            all.push(limit);
+        }
+    }
+    all
+}
+
+fn limits(target: Target) -> Vec<&'static str> {
+    let mut limits = vec!["the order of memory (stores, fences and barriers)"];
+    match target {
+        Target::Amd(target) => {
+            limits.push("registers indexed by m0");
+            if target.family().is_rdna() {
+                limits.extend(["what s_waitcnt_depctr and s_wait_alu guard", "v_cmpx before v_permlane"]);
+            } else {
+                limits.push("clauses replayed under XNACK");
+            }
+            if target.family() == Family::Gfx908 {
+                limits.push("a vector write that reaches a memory access through an AGPR move");
+            }
+        }
+        Target::Xe(_) => limits.extend([
+            "waits skipped when no channel is on",
+            "flags, sr0, ce and the accumulators of math macros",
+            "tokens above the thread's limit",
+        ]),
+    }
+    limits
+}
