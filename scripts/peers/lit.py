@@ -36,8 +36,6 @@ def llc_flags(command: str) -> list[str] | None:
 def runs(test: Path, turn: int = 0) -> list[list[str]]:
     """The distinct flags of a test's runs. Which is first goes by its name and `turn`, so that targets vary."""
     text = test.read_text(errors="replace")
-    if re.search(r"^\W*XFAIL: \*", text, re.MULTILINE):
-        return []
     found = [flags for flags in map(llc_flags, commands(text)) if flags is not None]
     names_triple = re.search(r'^target triple = "amdgcn', text, re.MULTILINE)
     distinct = [list(flags) for flags in dict.fromkeys(map(tuple, found)) if names_triple or "amdgcn" in " ".join(flags)]

@@ -30,7 +30,7 @@ use super::body::{Inst, OperandKind};
 use super::convention::Preserved;
 use super::module::Function;
 use super::opcode::{Role, TERMINATOR_SUFFIX};
-use super::pair::Matching;
+use super::pair::{Matching, is_identity_copy};
 use super::register::{LOW_VGPRS, Tuple, VGPRS};
 use super::stand_ins::FIRST_STAND_INS;
 use edges::Segment;
@@ -215,6 +215,9 @@ impl<'a> Lowerer<'a, '_> {
             Role::EnterWholeWave | Role::LeaveWholeWave | Role::SetInactive if self.purpose.is_checking() => {
                 return self.whole_wave_instruction(insts.start);
             }
+            Role::Plain | Role::WholeWave if self.enters_whole_quad_mode(inst) => {
+                return Err(self.unsupported(inst.opcode, "whole-quad mode is not supported"));
+            }
             Role::WholeWave | Role::EnterWholeWave | Role::LeaveWholeWave | Role::SetInactive => {
                 return Err(self.unsupported(inst.opcode, "this use of whole-wave mode is not supported"));
             }
@@ -238,6 +241,7 @@ impl<'a> Lowerer<'a, '_> {
         }
         match (self.purpose, inst.role) {
             (Purpose::Checking(_), Role::Kill | Role::Bundle) => return Ok(()),
+            (Purpose::Checking(_), Role::Copy) if is_identity_copy(self.function, inst) => return Ok(()),
             (Purpose::Checking(matching), Role::Copy | Role::Undefine)
                 if !matching.has_partner(insts.start) =>
             {
@@ -251,6 +255,11 @@ impl<'a> Lowerer<'a, '_> {
         let kind = self.kind(inst, insts.clone())?;
         self.push(kind, insts);
         Ok(())
+    }
+
+    fn enters_whole_quad_mode(&self, inst: &Inst<'a>) -> bool {
+        let sets_exec = || self.function.body.operands(inst).first().is_some_and(|it| it.is_exec());
+        inst.opcode == "ENTER_STRICT_WQM" || inst.opcode.starts_with("S_WQM_") && sets_exec()
     }
 
     fn kind(&mut self, first: &Inst<'a>, insts: Range<usize>) -> Result<Kind, LowerError> {

@@ -126,8 +126,8 @@ impl<'a> Values<'a> {
         Part::new(problem.values.push(value), 0, self.mask_bytes)
     }
 
-    fn is_stack_register(&self, file: File, offset: u16) -> bool {
-        self.stack_registers.iter().any(|it| it.file == file && it.bytes.contains(Bytes { offset, len: 1 }))
+    fn is_stack_register(&self, Tuple { file, bytes }: Tuple) -> bool {
+        self.stack_registers.iter().any(|it| it.file == file && it.bytes.contains(bytes))
     }
 
     /// None for a register that allocation has nothing to do with.
@@ -135,7 +135,7 @@ impl<'a> Values<'a> {
         match register {
             Physical::Scc => Some((Part::new(self.scc, 0, 1), Constraint::None)),
             Physical::M0 => Some((Part::new(self.m0, 0, DWORD), Constraint::None)),
-            Physical::Tuple(tuple) if !self.is_stack_register(tuple.file, tuple.bytes.offset) => {
+            Physical::Tuple(tuple) if !self.is_stack_register(tuple) => {
                 let Tuple { file, bytes } = if self.target.is_some() { tuple } else { tuple.together() };
                 // In wave32 an implicit `$vcc` means its lower half.
                 let is_vcc = file == File::Scalar && bytes.offset == VCC * DWORD;

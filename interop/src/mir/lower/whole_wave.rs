@@ -1,6 +1,6 @@
 //! Whole-wave mode, for checking. Turning every lane on is an ordinary change of exec.
 
-use wavecheck_core::problem::{Constraint, Kind, Lanes, MaskEffect, MaskRef, Operand};
+use wavecheck_core::problem::{Constraint, Kind, Lanes, Layout, MaskEffect, MaskRef, Operand};
 
 use super::{LowerError, Lowerer};
 use crate::mir::opcode::Role;
@@ -32,6 +32,7 @@ impl Lowerer<'_, '_> {
         self.gather(at..at + 1)?;
         self.add_effects(at..at + 1)?;
         if role == Role::SetInactive {
+            self.read_inactive_value(at);
             for result in self
                 .operands
                 .list
@@ -47,6 +48,22 @@ impl Lowerer<'_, '_> {
         }
         self.push(Kind::Opaque, at..at + 1);
         Ok(())
+    }
+
+    /// The second source of `V_SET_INACTIVE` is for the lanes that are off.
+    fn read_inactive_value(&mut self, at: usize) {
+        let body = &self.function.body;
+        let inst = &body.insts[at];
+        // From LLVM 20 on, each source follows its modifiers.
+        let has_modifiers = body.operands(inst).iter().filter(|it| it.is_explicit()).count() > 3;
+        let index = body.operand_indices(inst).nth(if has_modifiers { 4 } else { 2 });
+        if let Some(binding) = index.and_then(|index| self.bindings[index]) {
+            let source = &mut self.operands.list[usize::from(binding.operand)];
+            if self.problem.layout(source.part.value) == Layout::Across {
+                source.lanes = Lanes::All;
+                self.problem.values[source.part.value].whole_wave = true;
+            }
+        }
     }
 
     /// Adds an instruction that is in no file, just before the one at `at`.

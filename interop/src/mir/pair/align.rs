@@ -13,7 +13,7 @@ use wavecheck_core::problem::{Edit, Location, Operation};
 
 use super::makers::{Makers, Wanted, names, written_by};
 use super::matching::{Extra, ExtraKind, Matching};
-use super::signature::{Signature, is_general, is_repeatable, starts_with_general};
+use super::signature::{Signature, is_general, is_identity_copy, is_repeatable, starts_with_general};
 use super::slots::Slots;
 use super::steps::{Reader, Step, Steps};
 use super::{Look, Refusal, Side, location};
@@ -44,7 +44,7 @@ fn is_kept(function: &Function, inst: &Inst) -> bool {
     match inst.role {
         Role::Debug | Role::Bundle | Role::Kill => false,
         Role::Undefine => !starts_with_general(function, inst, 1),
-        Role::Copy => !starts_with_general(function, inst, 2),
+        Role::Copy => !starts_with_general(function, inst, 2) && !is_identity_copy(function, inst),
         _ => true,
     }
 }

@@ -148,7 +148,7 @@ impl Demand<'_, '_> {
     fn is_unused(&self, result: &Operand) -> bool {
         match virtual_part(&self.function.body, result) {
             Some((number, part)) => self.needed(number).within(part) == Halves::NONE,
-            None => result.has(Flags::DEAD),
+            None => result.has(Flags::DEAD) || result.text.ends_with("$sgpr_null"),
         }
     }
 

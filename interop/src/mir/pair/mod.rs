@@ -29,7 +29,7 @@ use super::lower::{LowerError, register_set};
 use super::module::Function;
 use super::register::{AGPRS, Bytes, Tuple, VGPRS};
 pub(super) use matching::Matching;
-pub(super) use signature::Signature;
+pub(super) use signature::{Signature, is_identity_copy};
 use slots::Slots;
 
 /// What lies between the two functions.

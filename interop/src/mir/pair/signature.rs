@@ -32,6 +32,12 @@ pub(super) fn starts_with_general(function: &Function, inst: &Inst, count: usize
     first.is_some_and(|first| first.iter().all(|it| is_general(function, it)))
 }
 
+/// Whether `inst` only copies some general registers to themselves. The rewriter drops that.
+pub(in crate::mir) fn is_identity_copy(function: &Function, inst: &Inst) -> bool {
+    let is_same = |to: &Operand, from: &Operand| to.tuple().is_some() && to.tuple() == from.tuple();
+    inst.role == Role::Copy && matches!(function.body.operands(inst), [to, from] if is_same(to, from))
+}
+
 /// For a scalar load: whether its memory never changes, so that it can be repeated.
 fn reads_fixed_memory(inst: &Inst) -> Option<bool> {
     let inst = Some(inst).filter(|it| it.role == Role::Plain && it.opcode.starts_with("S_"))?;

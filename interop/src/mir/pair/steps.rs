@@ -4,7 +4,7 @@ use wavecheck_amd::banks::{DWORD, File};
 use wavecheck_amd::exec::Form;
 use wavecheck_core::problem::{Edit, Lanes, Location};
 
-use super::signature::starts_with_general;
+use super::signature::{is_identity_copy, starts_with_general};
 use super::slots::Slots;
 use super::{Refusal, Side, location};
 use crate::mir::body::{Flags, Inst, Operand};
@@ -100,6 +100,7 @@ impl<'a, 'f> Reader<'a, 'f> {
         };
         match (inst.role, inst.opcode, self.function.body.operands(inst)) {
             (Role::Debug | Role::Bundle | Role::Kill, ..) => Some(None),
+            (Role::Copy, ..) if !is_plain(2) && is_identity_copy(self.function, inst) => Some(None),
             (Role::Undefine, ..) if is_plain(1) => Some(None),
             (Role::Copy, _, [to, from, ..]) | (_, "WWM_COPY", [to, from, ..]) if is_plain(2) => {
                 let (is_undefined, to, from) =

@@ -1,5 +1,8 @@
 //! What is made of small functions before and after allocation. The problem executor is the judge.
 
+mod reading;
+mod unread;
+
 use wavecheck_amd::banks::File;
 use wavecheck_core::problem::Constraint;
 use wavecheck_core::problem::execute::{Runs, execute};
@@ -31,7 +34,11 @@ fn pair(stage: Stage, files: &[String; 2]) -> Result<Paired<'_>, LowerError> {
 }
 
 fn outcome(stage: Stage, files: [String; 2]) -> Outcome {
-    let Paired { problem, allocation, .. } = match pair(stage, &files) {
+    executed(pair(stage, &files))
+}
+
+fn executed(paired: Result<Paired, LowerError>) -> Outcome {
+    let Paired { problem, allocation, .. } = match paired {
         Ok(paired) => paired,
         Err(LowerError::Unsupported(_)) => return Outcome::Undecided,
         Err(LowerError::Invalid(_)) => return Outcome::Invalid,
@@ -249,7 +256,7 @@ fn only_some_opcodes_take_agprs() {
     let may_have_agpr = |opcode: &str| {
         let files = ["%0:av_32", "$vgpr0"].map(|it| file(KERNEL, &format!("{it} = {opcode} 1, 2")));
         let problem = pair(Stage::Allocation, &files).unwrap().problem;
-        let is_wide = |it: Constraint| matches!(it, Constraint::Class(id) if problem.classes[id].registers.contains(256));
+        let is_wide = |it: Constraint| matches!(it, Constraint::Class(id) if problem.classes[id].registers.contains(1024));
         problem.all_operands().iter().any(|it| is_wide(it.constraint))
     };
     assert_eq!(
