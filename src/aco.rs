@@ -4,9 +4,11 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 use serde::Serialize;
+use wavecheck_core::source::ParseError;
 use wavecheck_impl::alloc::{FastPaths, allocate_timed};
 use wavecheck_interop::aco::{self, Cost, Input, Shader};
 
+use crate::foreign::aco::cut_short;
 use crate::judge::{self, Judged};
 use crate::report::{Draft, Status};
 
@@ -30,7 +32,8 @@ pub fn allocate(
     cpu: Option<&str>,
     inspect: impl Fn(&str, Judged) -> Result<(), Draft> + Sync,
 ) -> Result<Vec<Result<Allocated, Draft>>, Draft> {
-    let each = |(index, shader): (usize, &Shader)| {
+    let each = |(index, shader): (usize, &Result<Shader, ParseError>)| {
+        let shader = shader.as_ref().map_err(cut_short)?;
         let name = format!("shader {}", index + 1);
         let lacking = || {
             Draft::new(
@@ -60,5 +63,5 @@ pub fn allocate(
             name,
         })
     };
-    Ok(aco::shaders(log)?.par_iter().enumerate().map(each).collect())
+    Ok(aco::read_log(log)?.par_iter().enumerate().map(each).collect())
 }

@@ -7,11 +7,14 @@ use wavecheck_amd::banks::Caps;
 use wavecheck_amd::target::Target;
 use wavecheck_core::problem::{Allocation, BlockId, InstId, Part};
 use wavecheck_core::source::Span;
+use wavecheck_interop::llc::{PaddingLost, with_padding_recorded};
 use wavecheck_interop::mir::{self, LowerError, Lowered, Module};
 
+use crate::foreign::no_functions;
 use crate::judge::{Judged, Origins};
 use crate::report::{Draft, Status};
 use crate::statistics::Statistics;
+use crate::target::{self, Claim};
 
 /// One function with its allocation.
 pub struct Allocated<'a> {
@@ -44,12 +47,15 @@ impl<'a> Allocated<'a> {
 
 /// A MIR file with all its functions allocated and checked.
 pub struct AllocatedFile {
-    /// What `llc -start-after=virtregrewriter,2` takes.
+    /// What llc takes with `-start-after` its last rewriter.
     pub text: String,
     pub functions: Vec<Statistics>,
+    /// Set if llc will describe a kernel wrongly when it resumes from `text`.
+    pub padding_lost: Option<PaddingLost>,
 }
 
 /// Works on the functions in parallel, and has `inspect` check each. `target` is needed only if the file names none.
+/// A file with no function is undecided.
 ///
 /// The error is the first fault in the file, or else the first of any kind.
 pub fn allocate_and<T: Send>(
@@ -59,13 +65,27 @@ pub fn allocate_and<T: Send>(
     inspect: impl Fn(&Allocated) -> Result<T, Draft> + Sync,
 ) -> Result<(AllocatedFile, Vec<T>), Draft> {
     let module = Module::read(text)?;
-    let target = choose_target(module.target_cpu(), target)?;
+    let asked = Claim::of(target.map(Target::name), "--target");
+    let gpu = target::resolve(target::gpu_claims(module.ir(), "the file").chain(asked))?;
+    if module.function_count() == 0 {
+        return Err(no_functions("the file"));
+    }
+    let target: Target = gpu.ok_or_else(target::unnamed)?.modelled()?;
     let each = |index| {
         let allocated = Allocated::new(&module, index, target, caps)?;
         let inspected = inspect(&allocated)?;
         let Allocated { lowered, allocation, time } = &allocated;
         let statistics = Statistics::new(lowered.function.name, &lowered.problem, allocation, *time);
-        Ok((lowered.write(allocation), (statistics, inspected)))
+        let document = lowered.write(allocation);
+        // Only a kernel's user SGPRs are padded.
+        let is_kernel = lowered.function.attributes.convention.is_none_or(|it| it == "amdgpu_kernel");
+        let padded = if is_kernel && lowered.function.is_entry() {
+            with_padding_recorded(&document)
+        } else {
+            Ok(None)
+        };
+        let padding_lost = padded.as_ref().err().copied();
+        Ok(((padded.ok().flatten().unwrap_or(document), padding_lost), (statistics, inspected)))
     };
     // Collected first, so that the error is the same whatever the threads do.
     let results: Vec<Result<_, Draft>> = (0..module.function_count()).into_par_iter().map(each).collect();
@@ -76,23 +96,9 @@ pub fn allocate_and<T: Send>(
     }
     let (documents, (functions, inspected)): (Vec<_>, (Vec<_>, Vec<_>)) =
         results.into_iter().collect::<Result<_, _>>()?;
-    Ok((
-        AllocatedFile { text: module.with_functions(documents.iter().map(String::as_str)), functions },
-        inspected,
-    ))
-}
-
-/// The target of a file that may name one itself.
-pub(crate) fn choose_target(named: Option<&str>, asked: Option<Target>) -> Result<Target, Draft> {
-    let refusal = |message: String| Draft::new(Status::BadInput, "target", message);
-    match (named.map(str::parse::<Target>), asked) {
-        (Some(Err(unknown)), _) => Err(refusal(format!("the file is for an {unknown}"))),
-        (Some(Ok(named)), Some(asked)) if named != asked => {
-            Err(refusal(format!("the file is for {named}, not for {asked}")))
-        }
-        (Some(Ok(target)), _) | (None, Some(target)) => Ok(target),
-        (None, None) => Err(refusal("the file names no target: give one with --target".to_owned())),
-    }
+    let text = module.with_functions(documents.iter().map(|(document, _)| document.as_str()));
+    let padding_lost = documents.iter().find_map(|&(_, lost)| lost);
+    Ok((AllocatedFile { text, functions, padding_lost }, inspected))
 }
 
 impl From<LowerError> for Draft {

@@ -9,7 +9,7 @@ use wavecheck_core::program::Program;
 use wavecheck_core::source::Span;
 use wavecheck_fuzz::backend::{Backend, Oracle, Outcome};
 use wavecheck_fuzz::generate::Case;
-use wavecheck_fuzz::pipeline::{RunFailure, Runner};
+use wavecheck_fuzz::pipeline::{RunFailure, Runner, changes_output};
 use wavecheck_fuzz::stages::{EmitError, KERNEL, Listing, Selected};
 pub use wavecheck_impl::target::Options;
 use wavecheck_impl::target::Target;
@@ -112,7 +112,8 @@ impl<'a> Compiled<'a> {
 /// Builds a program with another compiler, and runs that beside the interpreter.
 pub fn verify_on(backend: &Backend, case: &Case) -> Result<(), Draft> {
     match backend.judge_one(case)? {
-        Outcome::Holds => Ok(()),
+        Outcome::Holds if changes_output(&case.program, case.options.wave, case.seed) => Ok(()),
+        Outcome::Holds => Err(no_stores()),
         Outcome::Fault(fault) => {
             let draft = Draft::new(Status::Fault, fault.kind.code, fault.message);
             let advice =
@@ -121,6 +122,11 @@ pub fn verify_on(backend: &Backend, case: &Case) -> Result<(), Draft> {
         }
         Outcome::Undecided(why) => Err(Draft::new(Status::Undecided, "not-judged", why)),
     }
+}
+
+/// The report of a program whose build has no fault, but could hardly have shown one.
+pub fn no_stores() -> Draft {
+    Draft::new(Status::Undecided, "no-stores", "the program changes no output, so running it shows nothing")
 }
 
 fn run_failure(program: &Program, failure: RunFailure) -> Draft {

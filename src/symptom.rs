@@ -9,8 +9,9 @@ use wavecheck_interop::tool::Tool;
 
 use crate::compare::{Terms, compare};
 use crate::foreign::Extras;
-use crate::foreign::llvm::{IrFile, Stage, cpu_of};
+use crate::foreign::llvm::{IrFile, Stage};
 use crate::report::{Draft, OnFault, Report, Status};
+use crate::target::{Build, Gpus};
 use crate::{kernel, llvm};
 
 /// What reports call the IR.
@@ -82,9 +83,9 @@ impl Test {
         ir: &[u8],
         Setting { llc, cpu, max_vgprs, max_sgprs, seed }: &Setting,
     ) -> Result<(), Report> {
-        let target = || {
-            let named = cpu_of(ir, llc, cpu.as_deref()).map_err(Draft::from);
-            named.and_then(|it| crate::mir::choose_target(it.as_deref(), None)).map_err(Draft::finish)
+        let setup = || {
+            let build = Build::of(CANDIDATE, ir, llc, cpu.as_deref(), Gpus::One);
+            build.and_then(|build| Ok((build.target()?, build.llc))).map_err(Draft::finish)
         };
         let reports: Vec<Option<Report>> = match self {
             Test::Check(stage) => {
@@ -93,9 +94,9 @@ impl Test {
                 checked.functions.into_iter().map(|it| it.report).collect()
             }
             Test::AgainstUnoptimised => {
-                let (target, names) = (target()?, ["the build at -O0", "the build with these flags"]);
+                let ((target, llc), names) = (setup()?, ["the build at -O0", "the build with these flags"]);
                 let builds = build(&llc.unoptimised(), target, ir)
-                    .and_then(|plain| Ok([plain, build(llc, target, ir)?]));
+                    .and_then(|plain| Ok([plain, build(&llc, target, ir)?]));
                 let compared = builds.and_then(|[plain, asked]| {
                     compare(&plain, &asked, Terms { names, seed: *seed, excuse: None }, OnFault::default())
                 });
@@ -103,8 +104,9 @@ impl Test {
             }
             Test::Verify => {
                 let caps = Caps { vgprs: *max_vgprs, sgprs: *max_sgprs };
-                let (llc, target) = (llc.clone(), Some(target()?));
-                let options = llvm::Options { llc, target, caps, seed: *seed, ..Default::default() };
+                let (target, llc) = setup()?;
+                let options =
+                    llvm::Options { llc, target: Some(target), caps, seed: *seed, ..Default::default() };
                 return llvm::verify(CANDIDATE, ir, &options).map(drop);
             }
         };

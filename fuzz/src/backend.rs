@@ -7,11 +7,12 @@ use std::sync::Once;
 
 use wavecheck_check::Verdict;
 use wavecheck_check::hazards::Findings;
+use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::launch::{Cause, Kernels};
 use wavecheck_core::problem::execute::{Runs, execute};
 use wavecheck_core::problem::{Allocation, Problem};
 use wavecheck_impl::alloc::AllocError;
-use wavecheck_impl::target::Target;
+use wavecheck_impl::target::{Options, Target};
 use wavecheck_interop::llc::Llc;
 use wavecheck_interop::tool::ToolError;
 
@@ -114,11 +115,36 @@ impl Backend {
         !matches!((self, target), (Backend::Llc(_), Target::Xe(_)) | (Backend::Ocloc, Target::Amd(_)))
     }
 
-    /// One of each family of one vendor.
+    /// The wave sizes of `target` that it builds for. llc's flags may leave only one, or none.
+    pub fn wave_sizes(&self, target: Target) -> Vec<WaveSize> {
+        let mut sizes = target.wave_sizes().to_vec();
+        if let Backend::Llc(llc) = self {
+            let flags = llc.read_flags();
+            let is_for_target = flags.cpu.as_ref().is_none_or(|cpu| cpu == target.name());
+            sizes.retain(|&size| is_for_target && flags.waves().all(|asked| asked == size));
+        }
+        sizes
+    }
+
+    /// One of each family of one vendor, of those that it builds for.
     pub fn default_targets(&self) -> Vec<Target> {
-        match self {
+        let all: Vec<Target> = match self {
             Backend::Ocloc => wavecheck_xe::target::Target::ALL.map(Target::Xe).into(),
             _ => wavecheck_amd::target::Target::of_each_family().map(Target::Amd).collect(),
+        };
+        all.into_iter().filter(|&target| !self.wave_sizes(target).is_empty()).collect()
+    }
+
+    /// What programs and oracles leave out for this compiler.
+    pub fn omits(&self) -> Option<&'static str> {
+        match self {
+            Backend::Own => None,
+            Backend::Llc(_) => Some(
+                "initial exec masks, helper lanes, reductions and scans, and waits on paths that no run takes",
+            ),
+            Backend::Ocloc => Some(
+                "initial exec masks, helper lanes, reductions and scans, and registers and waits on paths that no run takes",
+            ),
         }
     }
 
@@ -138,7 +164,13 @@ impl Backend {
         order.sort_by_key(machine);
         for module in order.chunk_by(|a, b| machine(a) == machine(b)) {
             let alike: Vec<&Case> = module.iter().map(|&at| &cases[at]).collect();
-            let judged = match (self, alike[0].options.target) {
+            let Options { target, wave, .. } = alike[0].options;
+            let judged = match (self, target) {
+                _ if !self.wave_sizes(target).contains(&wave) => {
+                    let why =
+                        format!("with its flags this compiler builds no waves of {wave} lanes for {target}");
+                    vec![Outcome::Undecided(why); alike.len()]
+                }
                 (Backend::Llc(llc), Target::Amd(target)) => crate::llc::judge(llc, target, &alike, effort)?,
                 (Backend::Ocloc, Target::Xe(target)) => crate::ocloc::judge(target, &alike)?,
                 (_, target) => {

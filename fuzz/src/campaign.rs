@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use arbitrary::Unstructured;
 use wavecheck_impl::target::Target;
 use wavecheck_interop::tool::ToolError;
+use wavecheck_interop::tool::clock::Instant;
 
 use crate::backend::{Backend, Effort, Fault, Kind, Oracle, Outcome};
 use crate::generate::{Case, bytes_of};
@@ -30,6 +31,7 @@ pub struct Shard {
 #[derive(Clone, Debug)]
 pub struct Campaign {
     pub backend: Backend,
+    /// The back end must build for each.
     pub targets: Vec<Target>,
     pub first_seed: u64,
     /// How many seeds all shards have together.
@@ -55,6 +57,13 @@ pub struct Tally {
     /// How many cases were undecided, for each reason.
     pub undecided: BTreeMap<String, u64>,
     pub faults: BTreeMap<Kind, u64>,
+}
+
+impl Tally {
+    /// Whether there were verdicts, and on at least half of the cases.
+    pub fn is_mostly_decided(&self) -> bool {
+        self.programs > 0 && self.programs >= self.rejected + self.undecided.values().sum::<u64>()
+    }
 }
 
 pub struct Finding {
@@ -91,7 +100,8 @@ impl Campaign {
     /// The case that a seed stands for, whatever the shard.
     pub fn case(&self, seed: u64) -> Case {
         let target = self.targets[(seed % self.targets.len() as u64) as usize];
-        Case::generate(&mut Unstructured::new(&bytes_of(seed)), target, self.backend.dialect())
+        let (waves, dialect) = (self.backend.wave_sizes(target), self.backend.dialect());
+        Case::generate_for_waves(&mut Unstructured::new(&bytes_of(seed)), target, &waves, dialect)
     }
 
     /// The `n`th seed of this shard.

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use wavecheck_amd::target::Target;
 use wavecheck_check::Verdict;
-use wavecheck_interop::llc::{self, Llc};
+use wavecheck_interop::llc::{self, Llc, SetupError};
 use wavecheck_interop::mir::{Look, Module, Stage};
 use wavecheck_interop::tool::ToolError;
 use wavecheck_interop::{code_object, llvm_ir};
@@ -63,21 +63,22 @@ fn together(llc: &Llc, target: Target, cases: &[&Case], effort: Effort) -> Resul
     let ir = module(target, cases);
     let is_wanted =
         |is_static: bool| !matches!(effort, Effort::For(oracle) if (oracle == Oracle::Checker) != is_static);
-    let bytes = is_wanted(false).then(|| llc.build(target, ir.as_bytes()).and_then(llc::link)).transpose()?;
+    let built = is_wanted(false).then(|| llc.build(target, ir.as_bytes())).transpose()?;
+    let emits_nothing = built.as_ref().is_some_and(Vec::is_empty) && llc.read_flags().has_new_pass_manager;
+    let bytes = built.filter(|_| !emits_nothing).map(llc::link).transpose()?;
     let mut found = FxHashMap::default();
-    let mut unchecked = None;
-    match is_wanted(true).then(|| llc.passes(target.name())).transpose()? {
-        Some(Some(passes)) => {
+    let mut unchecked =
+        emits_nothing.then(|| "under -enable-new-pm this llc emits no code to run".to_owned());
+    match is_wanted(true).then(|| llc.passes(target.name())) {
+        Some(Ok(passes)) => {
             for stage in [Stage::FrameLowering, Stage::Allocation] {
                 let [before, after] =
                     passes.around(stage).map(|stop| llc.mir(target.name(), ir.as_bytes(), &stop));
-                let cpu = llc.flag("mcpu").unwrap_or(target.name());
-                unchecked = unchecked.or(check(stage, [&before?, &after?], cpu, &mut found).err());
+                unchecked = unchecked.or(check(stage, [&before?, &after?], target.name(), &mut found).err());
             }
         }
-        Some(None) => {
-            unchecked = Some("with these flags llc runs no register allocator that is known".to_owned())
-        }
+        Some(Err(SetupError::Tool(error))) => return Err(error),
+        Some(Err(error)) => unchecked = Some(error.to_string()),
         None => {}
     }
     let object = bytes.as_deref().map(code_object::read);

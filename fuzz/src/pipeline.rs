@@ -23,6 +23,16 @@ pub enum RunFailure {
     Different { buffer: BufferId, lane: usize, byte: usize, expected: u32, found: u32 },
 }
 
+/// Whether the interpreter changes an output on any of the inputs of [`Runner::run_all`]. If not, runs show nothing.
+pub fn changes_output(program: &Program, wave: WaveSize, seed: u64) -> bool {
+    PALETTES.into_iter().any(|palette| {
+        let before = program.contents(wave, seed, palette);
+        let mut after = before.clone();
+        let mut outputs = program.buffers.iter().filter(|(_, buffer)| buffer.space == Space::Output);
+        program.interpret(wave, &mut after).is_ok() && outputs.any(|(id, _)| before[id] != after[id])
+    })
+}
+
 /// Runs a build of one program beside the interpreter.
 pub struct Runner<'a> {
     program: &'a Program,

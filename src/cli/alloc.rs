@@ -8,7 +8,7 @@ use serde_json::json;
 use wavecheck::amd::target::Target;
 use wavecheck::judge::Judged;
 use wavecheck::mir::{Allocated, allocate_and};
-use wavecheck::report::{Source, Status};
+use wavecheck::report::{Draft, Source, Status};
 
 use super::files;
 use super::flags::{Caps, Html, Jobs};
@@ -59,6 +59,10 @@ impl Alloc {
             Ok(allocate_and(&text, self.target, self.caps.into(), check)
                 .map_err(|draft| draft.finish_in(Source { name: &name, text: &text }))?)
         })?;
+        if let Some(lost) = allocated.padding_lost {
+            let advice = "make the MIR with llc 22, whose MIR can hold the padding of a kernel's user SGPRs";
+            return Err(Draft::new(Status::Undecided, "unsupported", lost).note(advice).finish().into());
+        }
         files::write(&self.output, allocated.text.as_bytes())?;
         if self.json {
             let seconds: f64 = allocated.functions.iter().map(|function| function.alloc_seconds).sum();
@@ -90,7 +94,9 @@ impl Alloc {
                 Err(report) => return Err(report.into()),
             }
         }
-        files::write(&self.output, String::from_iter(shaders.iter().map(|it| &*it.listing)).as_bytes())?;
+        if !shaders.is_empty() {
+            files::write(&self.output, String::from_iter(shaders.iter().map(|it| &*it.listing)).as_bytes())?;
+        }
         if self.json {
             let seconds: f64 = shaders.iter().map(|it| it.alloc_seconds).sum();
             files::say(json!({ "status": status, "alloc_seconds": seconds, "functions": shaders }));

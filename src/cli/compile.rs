@@ -61,6 +61,9 @@ impl Compile {
 
     fn compile(&self, text: &str, options: Options) -> Result<Vec<u8>, Draft> {
         let program = program::parse(text)?;
+        if program.size() == 0 && program.buffers.is_empty() {
+            return Err(Draft::new(Status::Undecided, "no-functions", "the program has nothing in it"));
+        }
         let compiled = || Compiled::new(&program, options);
         let case = || Case { program: program.clone(), options, seed: self.seed };
         let printable = |obstacle: Option<&str>| {

@@ -13,6 +13,8 @@ use wavecheck::interop::llc::Llc;
 use wavecheck::model::lanes::WaveSize;
 use wavecheck::page::Page;
 use wavecheck::program::Options;
+use wavecheck::report::Draft;
+use wavecheck::target::ProgramTarget;
 use wavecheck::xe::target as xe;
 
 #[derive(Args, Clone, Copy, Default, PartialEq, Eq)]
@@ -119,8 +121,13 @@ impl Compiler {
         Compiler { backend: self.backend.or(other.backend), llc: self.llc.clone() }
     }
 
-    /// The back end for programs, which must have these targets.
-    pub(super) fn backend(&self, targets: &[Target]) -> anyhow::Result<Backend> {
+    /// The back end for programs, and the targets and wave size that these flags name together with `--target`
+    /// and `--wave`. The targets are empty if none is named.
+    pub(super) fn backend(
+        &self,
+        targets: &[Target],
+        wave: Option<WaveSize>,
+    ) -> anyhow::Result<(Backend, Vec<Target>, Option<WaveSize>)> {
         anyhow::ensure!(
             self.is_llc() || !self.is_customised(),
             "for programs, --llc and its flags need --backend llc"
@@ -130,12 +137,15 @@ impl Compiler {
             Some(BackendName::Ocloc) => Backend::Ocloc,
             Some(BackendName::Own) | None => Backend::Own,
         };
-        match targets.iter().find(|&&target| !backend.has(target)) {
-            Some(target) => {
-                anyhow::bail!("this back end has no {target}: llc takes AMD's targets, and ocloc Intel's")
-            }
-            None => Ok(backend),
+        if let Some(target) = targets.iter().find(|&&target| !backend.has(target)) {
+            anyhow::bail!("this back end has no {target}: llc takes AMD's targets, and ocloc Intel's");
         }
+        let Backend::Llc(llc) = backend else { return Ok((backend, targets.to_vec(), wave)) };
+        let amd = |&target| if let Target::Amd(target) = target { Some(target) } else { None };
+        let asked: Vec<amd::Target> = targets.iter().filter_map(amd).collect();
+        let ProgramTarget { llc, targets, wave } =
+            ProgramTarget::of(&llc, &asked, wave).map_err(Draft::finish)?;
+        Ok((Backend::Llc(llc), targets.into_iter().map(Target::Amd).collect(), wave))
     }
 
     /// The back end and the options for one program.
@@ -144,8 +154,13 @@ impl Compiler {
             !self.is_ocloc() || machine.caps == Caps::default(),
             "ocloc takes no caps on registers"
         );
-        let options = machine.options()?;
-        Ok((self.backend(&[options.target])?, options))
+        let (backend, targets, wave) = self.backend(machine.gpu.target.as_slice(), machine.gpu.wave)?;
+        let options = Machine { gpu: Gpu { target: targets.first().copied(), wave }, ..machine }.options()?;
+        anyhow::ensure!(
+            backend.has(options.target),
+            "ocloc needs one of Intel's targets: give one with --target"
+        );
+        Ok((backend, options))
     }
 }
 

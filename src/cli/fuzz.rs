@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
@@ -14,7 +14,9 @@ use serde_json::json;
 use wavecheck::backend::target::Target;
 use wavecheck::fuzz::backend::Backend;
 use wavecheck::fuzz::campaign::{Campaign, Event, Finding, Shard, Tally};
+use wavecheck::interop::tool::clock::Instant;
 use wavecheck::report::Status;
+use wavecheck::target::ProgramTarget;
 
 use super::flags::{Compiler, Jobs};
 use super::{files, findings};
@@ -44,7 +46,7 @@ pub(super) struct Fuzz {
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u64).range(1..))]
     per_kind: u64,
     /// The seconds after which a case is a hang, and after which its reduction stops
-    #[arg(long, value_name = "N", default_value_t = 30)]
+    #[arg(long, value_name = "N", default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
     patience: u32,
     /// The GPUs to compile for [default: one of each of AMD's families, or of Intel's for ocloc]
     #[arg(long = "target", value_delimiter = ',')]
@@ -76,12 +78,16 @@ struct Saved {
 
 impl Fuzz {
     pub(super) fn run(self) -> Result<Status> {
-        let (backend, started) = (self.compiler.backend(&self.targets)?, Instant::now());
+        let patience = Duration::from_secs(self.patience.into());
+        wavecheck::interop::tool::choose_timeout(patience);
+        let (backend, targets, _) = self.compiler.backend(&self.targets, None)?;
+        let targets = if targets.is_empty() { default_targets(&backend) } else { targets };
+        let started = Instant::now();
         files::make_folder(&self.out)?;
         let seconds = self.seconds.or(self.programs.is_none().then_some(60));
         let campaign = Campaign {
             backend: backend.clone(),
-            targets: if self.targets.is_empty() { backend.default_targets() } else { self.targets.clone() },
+            targets,
             first_seed: self.seed,
             seeds: self.programs.unwrap_or(u64::MAX),
             shard: self.shard,
@@ -89,9 +95,8 @@ impl Fuzz {
             stops_at_first: self.first,
             kept_per_kind: self.per_kind,
             jobs: self.jobs.count(),
-            patience: Duration::from_secs(self.patience.into()),
+            patience,
         };
-        wavecheck::interop::tool::choose_timeout(campaign.patience);
         let (progress, mut saved) = (ProgressBar::new_spinner(), BTreeMap::new());
         let tally = campaign.run(|event| {
             match event {
@@ -103,7 +108,7 @@ impl Fuzz {
             anyhow::Ok(())
         });
         progress.finish_and_clear();
-        Ok(self.conclude(&tally?, &saved, started.elapsed()))
+        Ok(self.conclude(&backend, &tally?, &saved, started.elapsed()))
     }
 
     fn unreduced(&self, finding: &Finding) -> PathBuf {
@@ -141,11 +146,17 @@ impl Fuzz {
         Ok(())
     }
 
-    fn conclude(&self, tally: &Tally, saved: &BTreeMap<PathBuf, Saved>, time: Duration) -> Status {
+    fn conclude(
+        &self,
+        backend: &Backend,
+        tally: &Tally,
+        saved: &BTreeMap<PathBuf, Saved>,
+        time: Duration,
+    ) -> Status {
         let status = match tally {
             Tally { faults, .. } if !faults.is_empty() => Status::Fault,
-            Tally { programs: 0, .. } => Status::Undecided,
-            _ => Status::Holds,
+            _ if tally.is_mostly_decided() => Status::Holds,
+            _ => Status::Undecided,
         };
         if self.json {
             let findings: BTreeMap<_, _> =
@@ -153,18 +164,33 @@ impl Fuzz {
             let Tally { programs, statements, rejected, undecided, .. } = tally;
             files::say(json!({
                 "status": status, "programs": programs, "statements": statements, "rejected": rejected, "undecided": undecided,
-                "faults": tally.faults.values().sum::<u64>(), "findings": findings, "seconds": time.as_secs_f64()}));
+                "faults": tally.faults.values().sum::<u64>(), "findings": findings, "not_checked": backend.omits(), "seconds": time.as_secs_f64()}));
             return status;
         }
         files::say(summary(tally, time));
         for (reason, count) in &tally.undecided {
             files::say(format_args!("undecided, {count} times: {reason}"));
         }
+        if status == Status::Undecided {
+            files::say("undecided: too few cases reached a verdict for the campaign to count as a pass");
+        }
+        if let Some(omitted) = backend.omits() {
+            files::say(format_args!("not checked: {omitted}"));
+        }
         for (path, Saved { statements, oracle, .. }) in saved {
             files::say(format_args!("{}: {statements} statements, caught by the {oracle}", path.display()));
         }
         status
     }
+}
+
+/// Without those that an older llc lacks.
+fn default_targets(backend: &Backend) -> Vec<Target> {
+    let is_known = |target: &Target| match (backend, target) {
+        (Backend::Llc(llc), &Target::Amd(target)) => ProgramTarget::has(llc, target),
+        _ => true,
+    };
+    backend.default_targets().into_iter().filter(is_known).collect()
 }
 
 fn save(path: &Path, finding: &Finding, backend: &Backend) -> Result<()> {

@@ -1,13 +1,15 @@
 //! `wavecheck reduce`.
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::{Args, Parser};
 use wavecheck::fuzz::backend::{Fault, Outcome};
 use wavecheck::fuzz::generate::Case;
+use wavecheck::fuzz::pipeline::changes_output;
 use wavecheck::fuzz::reduce::reduce_and_tell;
+use wavecheck::interop::tool::clock::Instant;
 use wavecheck::model::program;
 use wavecheck::report::{Draft, Source, Status};
 
@@ -60,6 +62,9 @@ impl Reduce {
         let case = Case { program, options, seed: seed.unwrap_or(0) };
         let fault = match backend.judge_one(&case)? {
             Outcome::Fault(fault) => fault,
+            Outcome::Holds if !changes_output(&case.program, options.wave, case.seed) => {
+                return Err(wavecheck::program::no_stores().finish().into());
+            }
             Outcome::Holds => bail!("{name} does not fail with these flags, so there is nothing to keep"),
             Outcome::Undecided(why) => {
                 return Err(Draft::new(Status::Undecided, "no-fault", why).finish().into());

@@ -4,13 +4,14 @@
 //! therefore also tries a candidate under lower caps, and saves whatever fails, with its caps.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use serde::{Deserialize, Serialize};
 use wavecheck::interop::mir::Ir;
-use wavecheck::interop::tool::{Tool, ToolError};
+use wavecheck::interop::tool::clock::Instant;
+use wavecheck::interop::tool::{TemporaryFolder, Tool, ToolError};
 use wavecheck::report::Status;
 use wavecheck::symptom::{Setting, Symptom};
 
@@ -90,6 +91,7 @@ impl Job {
         files::write(&job, &serde_json::to_vec(&(self, drops))?)?;
         files::write(&input, before.as_bytes())?;
         let tool = Tool::llvm("llvm-reduce")
+            .temporary_files_in(folder)
             .arg("--test")
             .arg(std::env::current_exe()?)
             .args(["--test-arg", "still-fails", "--test-arg"])
@@ -133,6 +135,10 @@ pub(super) fn reduce(command: &Reduce) -> Result<Status> {
     let (subject, deadline) =
         (&command.subject, Instant::now() + Duration::from_secs(command.seconds.into()));
     let (name, caps) = (subject.input.display(), subject.machine.caps);
+    ensure!(
+        subject.machine.gpu.wave.is_none(),
+        "LLVM IR states its own wave size, so --wave cannot be given"
+    );
     let cpu = subject.machine.gpu.amd()?.map(|target| target.name().to_owned());
     let setting = Setting {
         llc: subject.compiler.llc.llc(),
@@ -147,7 +153,7 @@ pub(super) fn reduce(command: &Reduce) -> Result<Status> {
     let Some(symptom) = Symptom::of(ir.as_bytes(), &setting)? else {
         bail!("{name} does not fail with these flags, so there is nothing to keep");
     };
-    let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let folder = TemporaryFolder::new().context("cannot make a temporary folder")?;
     // An interrupted run leaves its best so far in the output, where that is a file.
     let is_file = files::is_replaceable(&command.output);
     let best = if is_file { command.output.clone() } else { folder.path().join("best.ll") };

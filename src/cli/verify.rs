@@ -13,13 +13,14 @@ use wavecheck::page::Page;
 use wavecheck::report::{Draft, Report, Source, Status};
 use wavecheck::{llvm, program};
 
+use super::check::counted;
 use super::flags::{Compiler, Html, Jobs, Machine};
 use super::{diff, files, report_of, signals};
 
 /// Compile programs or LLVM IR with wavecheck's back end, and show that the result is right
 ///
 /// A `.wave` program is compiled, checked, and run beside the interpreter. LLVM IR (`.ll` or `.bc`)
-/// is allocated by wavecheck, checked, executed, finished by llc, and run beside LLVM's own build.
+/// is allocated by wavecheck, checked, executed, finished by llc, searched for hazards, and run beside LLVM's own build.
 #[derive(Args)]
 pub(super) struct Verify {
     /// `.wave` programs, or LLVM IR
@@ -128,8 +129,7 @@ impl Verify {
             compiled.judged().check_and_solve(self.smt)?;
             let verified = compiled.verify(self.seed)?;
             if verified.words == 0 {
-                let why = "the program changes no output, so running it shows nothing";
-                return Err(Draft::new(Status::Undecided, "no-stores", why));
+                return Err(program::no_stores());
             }
             Ok(Outcome::Program(verified))
         };
@@ -154,13 +154,18 @@ fn print(file: &str, outcome: &Outcome) {
 fn print_llvm(file: &str, llvm::Verified { functions, kernels, not_run }: &llvm::Verified) {
     let compared = kernels.iter().filter(|kernel| kernel.status == Status::Holds).count();
     files::say(format_args!(
-        "{file}: holds. {} functions pass the checker and the problem executor; {compared} of {} kernels were compared with LLVM's",
-        functions.len(),
-        kernels.len()
+        "{file}: holds. allocation and hazards: {} proved; {compared} of {} compared with LLVM's build",
+        counted(functions.len(), "function"),
+        counted(kernels.len(), "kernel")
     ));
     if let Some(why) = not_run {
-        files::say(format_args!("  undecided: no kernel was run, since {}", why.replace('\n', "\n  ")));
+        format!("undecided: no kernel was run, since {why}")
+            .lines()
+            .for_each(|line| files::say(format_args!("  {line}")));
     }
+    files::say(
+        "  not checked: llc's passes before allocation, and its later ones beyond the waits and these runs",
+    );
     for llvm::Function { statistics, executed } in functions {
         let share = (100.0 * executed).floor();
         files::say(format_args!("  {}: {statistics}; the executor ran {share}% of it", statistics.name));

@@ -1,15 +1,30 @@
 //! Checks ACO's register allocation, from a RADV log.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 use wavecheck_core::problem::{BlockId, InstId, Location, Part};
-use wavecheck_core::source::Span;
+use wavecheck_core::source::{ParseError, Span};
 use wavecheck_interop::aco::{self, Lowered, Shader};
 
-use super::{Checked, Extras};
+use super::{Checked, Extras, Scope, allocation};
 use crate::judge::{Judged, Origins};
 use crate::report::{Draft, OnFault, Report, Source, Status};
+use crate::target::{self, Claim};
+
+const STAGE: &str = "allocation";
+
+/// What is proved of a shader that holds. `cpu` is the value of `--target`.
+pub fn scope(cpu: Option<&str>) -> Scope {
+    let widths = cpu.is_none().then_some("gfx9's wider writes of 16-bit results, for which give --target");
+    let leaves_open = ["ACO's exec masks", "its spilling and other passes"].into_iter().chain(widths);
+    Scope { proves: allocation::PROVES, leaves_open: leaves_open.collect() }
+}
+
+/// The report of a shader that the log has only the beginning of.
+pub(crate) fn cut_short(place: &ParseError) -> Draft {
+    Draft::new(Status::Undecided, "cut-short", &place.message).at(place.span, "")
+}
 
 /// Checks the shaders in parallel. They have no names, and so go by their numbers.
 pub fn check(
@@ -18,9 +33,19 @@ pub fn check(
     extras: Extras,
     on_fault: OnFault,
 ) -> Result<Vec<Checked>, Report> {
-    let shaders = aco::shaders(log.text).map_err(|error| Draft::from(error).finish_in(log))?;
-    let each = |(index, shader): (usize, &Shader)| {
+    let gpu = target::resolve(Claim::of(cpu, "--target"))
+        .and_then(|gpu| gpu.map(target::TargetId::known_to_llvm).transpose())
+        .map_err(Draft::finish)?;
+    let cpu = gpu.as_ref().map(|gpu| gpu.processor.as_str());
+    let shaders = aco::read_log(log.text).map_err(|error| Draft::from(error).finish_in(log))?;
+    let each = |(index, shader): (usize, &Result<Shader, ParseError>)| {
         let (name, started) = (format!("shader {}", index + 1), Instant::now());
+        let shader = match shader {
+            Ok(shader) => shader,
+            Err(cut) => {
+                return Ok(Checked::new(&name, STAGE, 0, Duration::ZERO, Some(cut_short(cut).finish_in(log))));
+            }
+        };
         let draft = match aco::lower(&shader.after, cpu).map_err(Draft::from) {
             Ok(lowered) => extras.judge(&name, judged(&lowered), log.text).2,
             Err(draft) if draft.status() == Status::Undecided => Some(draft),
@@ -44,7 +69,7 @@ pub fn check(
         let draft = draft.or_else(|| aco::wrong_operand(shader).map(renamed)).or_else(without_input);
         let report = draft.map(|draft| draft.finish_in(log));
         report.iter().for_each(|report| on_fault.tell(report));
-        Ok(Checked::new(&name, "allocation", shader.after.instructions(), started.elapsed(), report))
+        Ok(Checked::new(&name, STAGE, shader.after.instructions(), started.elapsed(), report))
     };
     shaders.par_iter().enumerate().map(each).collect::<Vec<_>>().into_iter().collect()
 }

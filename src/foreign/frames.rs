@@ -1,8 +1,10 @@
 //! Checks LLVM's frame lowering.
 
+use std::time::Instant;
+
 use wavecheck_interop::mir::{Function, Look, Stage};
 
-use super::llvm::Files;
+use super::allocation::{Attempt, Subject};
 use super::{Checked, Extras};
 use crate::report::{Report, Source};
 
@@ -20,7 +22,11 @@ pub(super) fn check_function(
     files: [Source; 2],
     extras: Extras,
 ) -> Result<Checked, Report> {
-    let files =
-        Files { stage: Stage::FrameLowering, before: files[0], after: files[1], cpu: None, passes: None };
-    files.function(before, after, cpu, Look::Quick, extras)
+    let (name, instructions, started) = (before.name, before.body.insts.len(), Instant::now());
+    let attempt = Attempt::new(Stage::FrameLowering, [before, after], cpu, Look::Quick);
+    Subject { stage: Stage::FrameLowering, name, instructions, files }.conclude(
+        attempt,
+        started.elapsed(),
+        extras,
+    )
 }

@@ -1,7 +1,10 @@
 //! Checks the allocations of other compilers.
 
 pub mod aco;
+mod allocation;
+mod blame;
 mod frames;
+mod ir;
 pub mod llvm;
 
 use std::time::{Duration, Instant};
@@ -26,8 +29,11 @@ pub struct Checked {
     /// Matching and checking, without reading.
     pub check_seconds: f64,
     pub report: Option<Report>,
-    /// The pass that brought the fault in, if that is known.
+    /// The pass before which the fault is absent and after which it is present, if one was seen to be that.
+    /// An allocator counts as one pass with the rewriter that applies its assignment.
     pub pass: Option<String>,
+    /// The shortest run of passes of which the same was seen.
+    pub passes: Vec<String>,
 }
 
 impl Checked {
@@ -47,8 +53,21 @@ impl Checked {
             check_seconds: time.as_secs_f64(),
             report,
             pass: None,
+            passes: Vec::new(),
         }
     }
+}
+
+/// What a stage proves of a function that holds, and what it leaves open.
+#[derive(Clone, Debug)]
+pub struct Scope {
+    pub proves: &'static str,
+    pub leaves_open: Vec<&'static str>,
+}
+
+/// The report of a file that has nothing to give a verdict on.
+pub fn no_functions(file: &str) -> Draft {
+    Draft::new(Status::Undecided, "no-functions", format!("{file} has no function to check"))
 }
 
 pub type Inspect<'a> = dyn Fn(&str, Judged, &str, &Verdict) + Sync + 'a;
@@ -67,8 +86,14 @@ impl Extras<'_> {
     fn judge(self, name: &str, judged: Judged, text: &str) -> (Verdict, Duration, Option<Draft>) {
         let started = Instant::now();
         let verdict = wavecheck_check::check(judged.problem, judged.allocation);
-        let (time, draft) = (started.elapsed(), judged.verdict(&verdict));
-        self.inspect.into_iter().for_each(|inspect| inspect(name, judged, text, &verdict));
+        let (time, draft) = (started.elapsed(), self.describe(name, judged, text, &verdict));
+        (verdict, time, draft)
+    }
+
+    /// The report of a verdict that stands, unless it holds.
+    fn describe(self, name: &str, judged: Judged, text: &str, verdict: &Verdict) -> Option<Draft> {
+        let draft = judged.verdict(verdict);
+        self.inspect.into_iter().for_each(|inspect| inspect(name, judged, text, verdict));
         let confirmed = |draft: Draft| match (0..CONFIRMING_SEEDS).find_map(|seed| judged.execute(seed).err())
         {
             Some(_) => draft.note("the problem executor confirms it"),
@@ -77,6 +102,6 @@ impl Extras<'_> {
         let draft = draft.map(|draft| {
             if self.confirms && draft.status() == Status::Fault { confirmed(draft) } else { draft }
         });
-        (verdict, time, draft.map(|draft| draft.note(format!("in {name}"))))
+        draft.map(|draft| draft.note(format!("in {name}")))
     }
 }

@@ -5,14 +5,14 @@
 
 mod edits;
 
-use std::time::Instant;
-
 use wavecheck_amd::banks::Caps;
 use wavecheck_core::lanes::{LaneMask, WaveSize};
 use wavecheck_core::program::Program;
 use wavecheck_core::seeded::Palette;
 use wavecheck_impl::alloc::FastPaths;
 use wavecheck_impl::target::Options;
+
+use wavecheck_interop::tool::clock::Instant;
 
 use crate::backend::{Backend, Effort, Fault, Kind, Outcome};
 use crate::generate::Case;

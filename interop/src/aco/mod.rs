@@ -1,13 +1,15 @@
 //! What ACO, the compiler of Mesa's RADV, prints around register allocation.
 
 mod input;
+mod log;
 mod lower;
 mod moves;
 mod origins;
 mod read;
 
 pub use input::Input;
+pub use log::{is_log, read_log, shaders};
 pub use lower::{Lowered, lower};
 pub use moves::Cost;
 pub use origins::wrong_operand;
-pub use read::{Dump, Shader, is_log, shaders};
+pub use read::{Dump, Shader};

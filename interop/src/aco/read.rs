@@ -1,9 +1,9 @@
-//! Finds ACO's dumps in a RADV log, and reads them.
+//! Reads one of ACO's dumps.
 
 use wavecheck_core::source::{ParseError, Span};
 
-const BEFORE: &str = "After Spilling:";
-const AFTER: &str = "After RA:";
+/// The instructions with which a program ends.
+pub(super) const ENDINGS: [&str; 4] = ["s_endpgm", "s_setpc_b64", "p_jump_to_epilog", "p_end_with_regs"];
 /// ACO's numbers for the scalar registers that have names. Its VGPRs follow from 256 on.
 const NAMED: [(&str, u16); 9] = [
     ("vcc", VCC),
@@ -76,6 +76,16 @@ impl<'a> Dump<'a> {
         self.blocks.iter().flat_map(|block| &block.insts)
     }
 
+    /// Whether it has every block that it names, and ends the program.
+    pub(super) fn is_whole(&self) -> bool {
+        let mut predecessors = self
+            .blocks
+            .iter()
+            .flat_map(|block| block.logical_predecessors.iter().chain(&block.linear_predecessors));
+        let ends = |block: &Block| block.insts.iter().any(|inst| ENDINGS.contains(&inst.opcode));
+        predecessors.all(|&it| it < self.blocks.len()) && self.blocks.last().is_some_and(ends)
+    }
+
     /// The error of a dump whose problem is not valid.
     pub(super) fn impossible(&self, reason: &str) -> ParseError {
         self.error(self.heading, &format!("ACO could not have printed this: {reason}"))
@@ -96,29 +106,8 @@ impl Inst<'_> {
     }
 }
 
-/// Whether `file` has any of ACO's dumps.
-pub fn is_log(file: &str) -> bool {
-    let ends_line =
-        |at: usize| file[at + AFTER.len()..].lines().next().is_none_or(|rest| rest.trim().is_empty());
-    memchr::memmem::find_iter(file.as_bytes(), AFTER).any(ends_line)
-}
-
-/// Whatever else the log holds is passed over.
-pub fn shaders(file: &str) -> Result<Vec<Shader<'_>>, ParseError> {
-    let (mut lines, mut before, mut shaders) = (file.lines(), None, Vec::new());
-    while let Some(line) = lines.next() {
-        // A heading may follow other output that did not end its line.
-        if line.trim_end().ends_with(BEFORE) {
-            before = Some(dump(file, line, &mut lines)?);
-        } else if line.trim_end().ends_with(AFTER) {
-            shaders.push(Shader { before: before.take(), after: dump(file, line, &mut lines)? });
-        }
-    }
-    let advice = "there is no `After RA:` in this file: run RADV with RADV_DEBUG=nocache,shaders ACO_DEBUG=validatera,liveinfo";
-    if shaders.is_empty() { Err(ParseError::new(0..0, advice)) } else { Ok(shaders) }
-}
-
-fn dump<'a>(
+/// Reads the dump under `heading`, up to an empty line.
+pub(super) fn dump<'a>(
     file: &'a str,
     heading: &'a str,
     lines: &mut impl Iterator<Item = &'a str>,
@@ -153,18 +142,6 @@ fn dump<'a>(
             }
             _ => {}
         }
-    }
-    let mut predecessors = dump
-        .blocks
-        .iter()
-        .flat_map(|block| block.logical_predecessors.iter().chain(&block.linear_predecessors));
-    let ends = |inst: &Inst| {
-        ["s_endpgm", "s_setpc_b64", "p_jump_to_epilog", "p_end_with_regs"].contains(&inst.opcode)
-    };
-    if predecessors.any(|&it| it >= dump.blocks.len())
-        || !dump.blocks.last().is_some_and(|block| block.insts.iter().any(ends))
-    {
-        return Err(dump.error(heading, "this dump is cut short"));
     }
     Ok(dump)
 }

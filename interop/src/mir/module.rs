@@ -83,11 +83,6 @@ impl<'a> Module<'a> {
         self.text
     }
 
-    /// The GPU that the file's IR names.
-    pub fn target_cpu(&self) -> Option<&'a str> {
-        self.ir.target_cpu()
-    }
-
     pub fn function_count(&self) -> usize {
         self.documents.len()
     }
@@ -179,7 +174,7 @@ impl<'a> Function<'a> {
     }
 
     /// Whether the hardware starts it, as it does a kernel. It then has no caller to save registers for.
-    pub(super) fn is_entry(&self) -> bool {
+    pub fn is_entry(&self) -> bool {
         self.info("isEntryFunction") == Some("true")
     }
 }

@@ -9,7 +9,7 @@ mod operations;
 
 use arbitrary::{Arbitrary, Unstructured};
 use wavecheck_amd::banks::Caps;
-use wavecheck_core::lanes::LaneMask;
+use wavecheck_core::lanes::{LaneMask, WaveSize};
 use wavecheck_core::program::{
     Action, Buffer, BufferId, Op, Program, Scalar, Space, Statement, Type, Value, ValueId,
 };
@@ -83,6 +83,16 @@ impl Case {
     }
 
     pub fn generate(bytes: &mut Unstructured, target: Target, dialect: Dialect) -> Case {
+        Case::generate_for_waves(bytes, target, target.wave_sizes(), dialect)
+    }
+
+    /// `waves` are some of the target's wave sizes, and at least one.
+    pub fn generate_for_waves(
+        bytes: &mut Unstructured,
+        target: Target,
+        waves: &[WaveSize],
+        dialect: Dialect,
+    ) -> Case {
         let mut dice = Dice(bytes);
         let has_scratch_buffer =
             dialect == Dialect::Llvm && matches!(target, Target::Amd(it) if !it.family().sets_up_scratch());
@@ -92,7 +102,7 @@ impl Case {
         let mut caps = Caps { vgprs: cap(LEAST_VGPRS), sgprs: cap(least_sgprs) };
         let fast_paths =
             if dice.one_in(4) && dialect == Dialect::Whole { FastPaths::Off } else { FastPaths::On };
-        let wave = dice.pick(target.wave_sizes());
+        let wave = dice.pick(waves);
         let [narrow, wide, floats, vectors, shared, cross_lane] = [(); 6].map(|()| dice.one_in(2));
         let (loops, uniform_odds, control_odds) =
             (!dice.one_in(4), dice.pick(&[4, 2, 16]), dice.pick(&[8, 4, 2]));

@@ -113,11 +113,6 @@ impl<'a> Ir<'a> {
         changed + &self.text[rest..]
     }
 
-    /// The `target-cpu` of its functions. If they name several, the first in the alphabet.
-    pub fn target_cpu(&self) -> Option<&'a str> {
-        self.functions().filter_map(|it| it.get("target-cpu")).min()
-    }
-
     pub fn triple(&self) -> Option<&'a str> {
         self.triple
     }

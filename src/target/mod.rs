@@ -1,9 +1,13 @@
 //! The one target of a run, from all that name one: the file, `--target` and llc's flags.
 
+mod llc;
+
 use std::fmt;
 use std::str::FromStr;
 
 use crate::report::{Draft, Status};
+pub use llc::{Build, Gpus, ProgramTarget};
+pub(crate) use llc::{generic_gpu, gpu_claims};
 
 /// AMD's product names, each with its processor, from the table of processors in LLVM's `AMDGPUUsage`.
 const ALIASES: [(&str, &str); 18] = [
@@ -35,7 +39,7 @@ const PROCESSORS: &str = "generic generic-hsa gfx600 gfx601 gfx602 gfx700 gfx701
     gfx9-generic gfx9-4-generic gfx10-1-generic gfx10-3-generic gfx11-generic gfx12-generic";
 
 /// The features that a target id can set.
-pub(crate) const ID_FEATURES: [&str; 2] = ["sramecc", "xnack"];
+const ID_FEATURES: [&str; 2] = ["sramecc", "xnack"];
 
 /// What one source says of the target.
 #[derive(Clone, Debug)]

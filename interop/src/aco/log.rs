@@ -1,0 +1,73 @@
+//! Finds the shaders in a RADV log, and those that it has only the beginning of.
+
+use wavecheck_core::source::{ParseError, Span};
+
+use super::read::{Dump, ENDINGS, Shader, dump};
+
+const BEFORE: &str = "After Spilling:";
+const AFTER: &str = "After RA:";
+/// What starts a shader's NIR, and ACO's dump from before it spills.
+const EARLIER: [&str; 2] = ["shader: MESA_SHADER_", "After Instruction Selection:"];
+const DISASSEMBLY: &str = "disasm:";
+
+/// A heading may follow other output that did not end its line.
+fn is_heading(line: &str, heading: &str) -> bool {
+    line.trim_end().ends_with(heading)
+}
+
+/// Whether `file` has any of ACO's dumps.
+pub fn is_log(file: &str) -> bool {
+    [AFTER, BEFORE].into_iter().any(|heading| {
+        let ends_line =
+            |at: usize| file[at + heading.len()..].lines().next().is_none_or(|it| it.trim().is_empty());
+        memchr::memmem::find_iter(file.as_bytes(), heading).any(ends_line)
+    })
+}
+
+/// The shaders of a log that must have all of each.
+pub fn shaders(file: &str) -> Result<Vec<Shader<'_>>, ParseError> {
+    read_log(file)?.into_iter().collect()
+}
+
+/// Each shader, or else where it is cut short. Whatever else the log holds is passed over.
+pub fn read_log(file: &str) -> Result<Vec<Result<Shader<'_>, ParseError>>, ParseError> {
+    let cut = |place: &str, message: &str| ParseError::new(Span::of(place, file), message);
+    let unallocated = |input: Dump| {
+        cut(input.heading, "ACO did not finish allocating this shader, or the log is cut short")
+    };
+    let (mut lines, mut shaders) = (file.lines(), Vec::new());
+    // The allocator's input, and the first line of any other part that has yet to end.
+    let (mut before, mut open) = (None::<Dump>, None::<&str>);
+    while let Some(line) = lines.next() {
+        let is_input = is_heading(line, BEFORE);
+        if is_input || is_heading(line, AFTER) {
+            let (input, read) = (before.take(), dump(file, line, &mut lines));
+            let (earlier, input) = if is_input { (input, None) } else { (None, input) };
+            shaders.extend(earlier.map(unallocated).map(Err));
+            let has_all = |it: &Dump| {
+                it.is_whole() && input.as_ref().is_none_or(|of| of.blocks.len() <= it.blocks.len())
+            };
+            match read {
+                Ok(read) if is_input && has_all(&read) => before = Some(read),
+                Ok(after) if has_all(&after) => shaders.push(Ok(Shader { before: input, after })),
+                Err(error) if file[error.span.range().end..].contains('\n') => return Err(error),
+                // The last line of a log that is cut may be any part of one.
+                Ok(_) | Err(_) => shaders.push(Err(cut(line, "this dump is cut short"))),
+            }
+            open = None;
+        } else if line.trim() == DISASSEMBLY || EARLIER.iter().any(|start| line.starts_with(start)) {
+            open = Some(line);
+        } else if open.is_some_and(|it| it.trim() == DISASSEMBLY) {
+            open = open.filter(|_| !line.is_empty() && !ENDINGS.iter().any(|end| line.contains(end)));
+        }
+    }
+    let last = file.rsplit('\n').next().filter(|last| {
+        !last.is_empty() && [BEFORE, AFTER].iter().chain(&EARLIER).any(|heading| heading.starts_with(last))
+    });
+    let unended = open.or(last).map(|line| cut(line, "the log ends inside this shader"));
+    shaders.extend(before.map(unallocated).or(unended).map(Err));
+    let advice = "there is no `After RA:` in this file: run RADV with RADV_DEBUG=nocache,shaders ACO_DEBUG=validatera,liveinfo";
+    // A log that goes on to machine code with no dump was made with the wrong settings.
+    let has_no_dumps = shaders.is_empty() || !is_log(file) && file.contains(DISASSEMBLY);
+    if has_no_dumps { Err(ParseError::new(0..0, advice)) } else { Ok(shaders) }
+}

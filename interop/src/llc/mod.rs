@@ -1,0 +1,150 @@
+//! LLVM's code generator, stopped and resumed around register allocation.
+
+mod flags;
+mod passes;
+mod user_sgprs;
+
+use std::borrow::Cow;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use wavecheck_amd::target::Target;
+
+use crate::mir::Stage;
+use crate::tool::{Tool, ToolError};
+pub use flags::{Flags, WAVE_FEATURES};
+pub use passes::{Pass, Passes};
+pub use user_sgprs::{PaddingLost, with_padding_recorded};
+
+/// The triple where neither the flags nor the file give one.
+pub const DEFAULT_TRIPLE: &str = "amdgcn-amd-amdhsa";
+/// How bitcode starts: bare, and in its wrapper.
+const BITCODE: [&[u8]; 2] = [b"BC\xc0\xde", b"\xde\xc0\x17\x0b"];
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Llc {
+    /// `llc-22`, if none is given.
+    pub program: Option<PathBuf>,
+    pub flags: Vec<OsString>,
+}
+
+/// Why llc is of no use with its flags.
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    #[error(transparent)]
+    Tool(#[from] ToolError),
+    /// llc itself only warns of this, and builds for another machine than was meant.
+    #[error("unknown target `{0}`: this llc has no such GPU")]
+    UnknownGpu(String),
+    #[error("unknown feature `{0}`: this llc has no such `-mattr`")]
+    UnknownFeature(String),
+    #[error("with these flags llc runs no register allocator that is known")]
+    NoAllocator,
+}
+
+impl Llc {
+    /// The same with more flags, which override its own.
+    pub fn with(&self, flags: impl IntoIterator<Item = impl Into<OsString>>) -> Llc {
+        let flags = self.flags.iter().cloned().chain(flags.into_iter().map(Into::into));
+        Llc { program: self.program.clone(), flags: flags.collect() }
+    }
+
+    pub fn read_flags(&self) -> Flags {
+        Flags::read(&self.flags)
+    }
+
+    /// `cpu` is a GPU's name, or empty for llc's generic one. A `-mcpu` among the flags overrides it.
+    fn flags_for(&self, cpu: &str) -> Flags {
+        let mut flags = self.read_flags();
+        flags.cpu = flags.cpu.or((!cpu.is_empty()).then(|| cpu.to_owned()));
+        flags.triple = flags.triple.or(flags.arch.is_none().then(|| DEFAULT_TRIPLE.to_owned()));
+        flags
+    }
+
+    fn tool(&self, flags: &Flags) -> Tool {
+        let tool =
+            self.program.as_ref().map_or_else(|| Tool::llvm("llc"), |program| Tool::new(program, "llvm-22"));
+        // With its input named, llc refuses a file among the flags, which it would otherwise build in place of ours.
+        tool.args(["-", "-o", "-"]).args(flags.machine()).args(&flags.start).args(&flags.others)
+    }
+
+    /// The same llc at `-O0`, for the same machine.
+    pub fn unoptimised(&self) -> Llc {
+        Llc { program: self.program.clone(), flags: Vec::new() }
+            .with(self.read_flags().machine())
+            .with(["-O0"])
+    }
+
+    /// The MIR of `ir` at a place such as `-stop-before=greedy`.
+    pub fn mir(&self, cpu: &str, ir: &[u8], stop: &str) -> Result<String, ToolError> {
+        let printed = self.tool(&self.flags_for(cpu)).arg(stop).run(ir)?.stdout;
+        Ok(String::from_utf8(printed)
+            .unwrap_or_else(|it| String::from_utf8_lossy(it.as_bytes()).into_owned()))
+    }
+
+    /// Text in which to look up the triple of `ir`, its functions and their attributes. For bitcode, llc prints it.
+    pub fn readable<'a>(&self, ir: &'a [u8]) -> Result<Cow<'a, str>, ToolError> {
+        if !BITCODE.iter().any(|magic| ir.starts_with(magic)) {
+            return Ok(String::from_utf8_lossy(ir));
+        }
+        // Given a triple or a GPU, llc would put that in the text. This pass is its first.
+        let flags = ["-march=amdgcn", "-O0", "-stop-before=pre-isel-intrinsic-lowering"];
+        let printed = self.tool(&Flags::default()).args(flags).run(ir)?.stdout;
+        Ok(String::from_utf8_lossy(&printed).into_owned().into())
+    }
+
+    /// Asks llc which passes it runs with these flags. That builds an empty module, and so also tries the flags.
+    pub fn passes(&self, cpu: &str) -> Result<Passes, SetupError> {
+        let flags = self.flags_for(cpu);
+        let listing =
+            if flags.has_new_pass_manager { "-print-pipeline-passes" } else { "-debug-pass=Arguments" };
+        let output = self.tool(&flags).arg(listing).run("")?;
+        let unknown = |kind: &str| {
+            let warning = format!("' is not a recognized {kind}");
+            output
+                .stderr
+                .lines()
+                .find_map(|line| Some(line.split_once(&warning)?.0.strip_prefix('\'')?.to_owned()))
+        };
+        if let Some(error) = unknown("processor")
+            .map(SetupError::UnknownGpu)
+            .or(unknown("feature").map(SetupError::UnknownFeature))
+        {
+            return Err(error);
+        }
+        let passes = if flags.has_new_pass_manager {
+            Passes::of_new_manager(&String::from_utf8_lossy(&output.stdout))
+        } else {
+            Passes::of_legacy_manager(&output.stderr)
+        };
+        passes.ok_or(SetupError::NoAllocator)
+    }
+
+    /// The relocatable object that LLVM makes of `ir` by itself. It is empty under a pass manager that emits no code.
+    pub fn build(&self, target: Target, ir: &[u8]) -> Result<Vec<u8>, ToolError> {
+        Ok(self.tool(&self.flags_for(target.name())).arg("-filetype=obj").run(ir)?.stdout)
+    }
+
+    /// The relocatable object of MIR whose registers are allocated. LLVM's verifier checks it on the way.
+    pub fn resume(&self, target: Target, passes: &Passes, mir: &str) -> Result<Vec<u8>, ToolError> {
+        let flags = Flags { start: vec![passes.start_after_allocation()], ..self.flags_for(target.name()) };
+        Ok(self.tool(&flags).args(["-x=mir", "-verify-machineinstrs", "-filetype=obj"]).run(mir)?.stdout)
+    }
+
+    /// The MIR of `ir` as the register allocator gets it, for a caller that does not have the passes.
+    pub fn before_allocation(&self, target: Target, ir: &[u8]) -> Result<String, SetupError> {
+        let [before, _] = self.passes(target.name())?.around(Stage::Allocation);
+        Ok(self.mir(target.name(), ir, &before)?)
+    }
+
+    /// As [`Llc::resume`], for a caller that does not have the passes.
+    pub fn finish(&self, target: Target, mir: &str) -> Result<Vec<u8>, SetupError> {
+        Ok(self.resume(target, &self.passes(target.name())?, mir)?)
+    }
+}
+
+/// Makes a loadable code object of a relocatable one.
+pub fn link(object: Vec<u8>) -> Result<Vec<u8>, ToolError> {
+    Ok(Tool::llvm("ld.lld").args(["-shared", "/dev/stdin", "-o", "-"]).run(object)?.stdout)
+}

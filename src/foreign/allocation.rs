@@ -1,0 +1,178 @@
+//! Checks LLVM's register allocation of one function.
+
+use std::time::{Duration, Instant};
+
+use wavecheck_check::{Fault, Verdict};
+use wavecheck_core::problem::{BlockId, InstId, Location, Part};
+use wavecheck_core::source::Span;
+use wavecheck_interop::mir::{Function, Look, Paired, Refusal, Side, Stage};
+
+use super::{Checked, Extras};
+use crate::judge::{Judged, Origins};
+use crate::report::{Draft, Report, Source, Status};
+
+pub(super) const PROVES: &str = "every read gets its value, on every path and in every lane";
+pub(super) const LEAVES_OPEN: &[&str] =
+    &["the register classes of single opcodes, which -verify-machineinstrs checks"];
+
+/// What stays the same about a fault from one pass to the next.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct FaultKey {
+    code: &'static str,
+    /// The value that it concerns, by its name before allocation.
+    value: Option<String>,
+}
+
+/// A function with a fault, as it was before allocation.
+pub(super) struct Faulty<'a> {
+    pub(super) before: Function<'a>,
+    pub(super) cpu: String,
+    pub(super) key: FaultKey,
+}
+
+/// The checker's verdict on one matching of two functions.
+pub(super) struct Attempt<'a> {
+    paired: Paired<'a>,
+    verdict: Verdict,
+}
+
+impl<'a> Attempt<'a> {
+    /// An error's side says which file it points into.
+    pub(super) fn new(
+        stage: Stage,
+        [before, after]: [Function<'a>; 2],
+        cpu: &str,
+        look: Look,
+    ) -> Result<Attempt<'a>, (Side, Draft)> {
+        let name = before.name;
+        let paired =
+            stage.pair(before, after, cpu, look).map_err(|Refusal { side, error }| (side, error.into()))?;
+        paired.problem.validate().map_err(|error| {
+            let why = format!("`{name}` is not a function that llc could have made: {}", error.reason);
+            (Side::Before, Draft::new(Status::BadInput, "malformed", why))
+        })?;
+        let verdict = wavecheck_check::check(&paired.problem, &paired.allocation);
+        Ok(Attempt { paired, verdict })
+    }
+
+    pub(super) fn holds(&self) -> bool {
+        matches!(self.verdict, Verdict::Holds)
+    }
+
+    fn rests_on_a_guess(&self) -> bool {
+        matches!(&self.verdict, Verdict::Fault(fault) if fault.sites().any(|site| self.paired.is_guess(site)))
+    }
+
+    /// None unless there is certainly a fault.
+    pub(super) fn fault(&self) -> Option<FaultKey> {
+        let Verdict::Fault(fault) = &self.verdict else { return None };
+        let part = match fault {
+            Fault::Malformed(_) => None,
+            Fault::Broken(broken) => broken.part,
+            Fault::Lost(lost) => Some(lost.part),
+        };
+        let whole = |part: Part| Part::new(part.value, 0, self.paired.problem.values[part.value].bytes);
+        let value = part.map(|part| self.paired.part_name(whole(part)));
+        (!self.rests_on_a_guess()).then(|| FaultKey { code: fault.code(), value })
+    }
+}
+
+/// A function at one stage, until its verdict is known.
+pub(super) struct Subject<'a> {
+    pub(super) stage: Stage,
+    pub(super) name: &'a str,
+    pub(super) instructions: usize,
+    pub(super) files: [Source<'a>; 2],
+}
+
+impl Subject<'_> {
+    /// An error means that a file is not what it should be.
+    pub(super) fn conclude(
+        &self,
+        attempt: Result<Attempt, (Side, Draft)>,
+        time: Duration,
+        extras: Extras,
+    ) -> Result<Checked, Report> {
+        let [before, after] = self.files;
+        let report = match attempt {
+            Ok(attempt) => {
+                let Attempt { paired, verdict } = &attempt;
+                let judged =
+                    Judged { problem: &paired.problem, allocation: &paired.allocation, origins: paired };
+                let title = format!("the {} of `{}`", self.stage.name(), self.name);
+                let mut draft = extras.describe(&title, judged, after.text, verdict);
+                if attempt.rests_on_a_guess() {
+                    draft = draft.map(|it| {
+                        it.excused("unless another instruction was repeated here than was guessed")
+                    });
+                }
+                draft.map(|draft| draft.finish_in(after))
+            }
+            Err((side, draft)) => {
+                let report = draft.finish_in(if side == Side::Before { before } else { after });
+                if report.status != Status::Undecided {
+                    return Err(report);
+                }
+                Some(report)
+            }
+        };
+        Ok(Checked::new(self.name, self.stage.name(), self.instructions, time, report))
+    }
+}
+
+/// Each attempt is slower than the one before it, and is made only if that did not hold. `read_again` gives the
+/// functions anew, and `learn_undefined` tells the first which of its bytes are undefined, if that can be known.
+pub(super) fn check_function<'a>(
+    functions: [Function<'a>; 2],
+    read_again: impl FnOnce() -> Result<[Function<'a>; 2], Report>,
+    learn_undefined: impl FnOnce(&mut Function<'a>) -> bool,
+    cpu: &str,
+    files: [Source<'a>; 2],
+    extras: Extras,
+) -> Result<(Checked, Option<Faulty<'a>>), Report> {
+    let (name, instructions) = (functions[0].name, functions[0].body.insts.len());
+    let mut time = Duration::ZERO;
+    let mut attempt = |functions, look| {
+        let started = Instant::now();
+        let attempt = Attempt::new(Stage::Allocation, functions, cpu, look);
+        time += started.elapsed();
+        attempt
+    };
+    let (mut last, mut faulty) = (attempt(functions, Look::Quick), None);
+    if !last.as_ref().is_ok_and(Attempt::holds) {
+        let [mut before, after] = read_again()?;
+        last = attempt([before.clone(), after.clone()], Look::Careful);
+        if last.as_ref().is_ok_and(|it| it.fault().is_some()) && learn_undefined(&mut before) {
+            last = attempt([before.clone(), after], Look::Careful);
+        }
+        faulty = last.as_ref().ok().and_then(Attempt::fault).map(|key| Faulty {
+            before,
+            cpu: cpu.to_owned(),
+            key,
+        });
+    }
+    let subject = Subject { stage: Stage::Allocation, name, instructions, files };
+    Ok((subject.conclude(last, time, extras)?, faulty))
+}
+
+impl Origins for Paired<'_> {
+    fn inst_span(&self, inst: InstId) -> Option<Span> {
+        Paired::inst_span(self, inst)
+    }
+
+    fn part_name(&self, part: Part) -> String {
+        Paired::part_name(self, part)
+    }
+
+    fn block_name(&self, block: BlockId) -> String {
+        Paired::block_name(self, block)
+    }
+
+    fn location_name(&self, location: Location) -> Option<String> {
+        Some(Paired::location_name(self, location))
+    }
+
+    fn edit_span(&self, edit: usize) -> Option<Span> {
+        Some(Paired::edit_span(self, edit))
+    }
+}

@@ -1,0 +1,56 @@
+//! Which kernels can run inline assembly, which may read a register that it does not declare.
+
+use std::collections::{HashMap, HashSet};
+
+use wavecheck_interop::mir::Function;
+
+/// What one function does that can lead to inline assembly.
+pub(super) struct Calls {
+    name: String,
+    has_assembly: bool,
+    /// None stands for a call through a pointer.
+    callees: Vec<Option<String>>,
+    is_callable: bool,
+}
+
+impl Calls {
+    pub(super) fn of(function: &Function) -> Calls {
+        let body = &function.body;
+        let calls = body
+            .insts
+            .iter()
+            .filter(|inst| ["SI_CALL", "SI_TCRETURN"].iter().any(|it| inst.opcode.starts_with(it)));
+        let callees = calls.map(|call| {
+            let symbol = body.operands(call).iter().find_map(|operand| operand.text.strip_prefix('@'));
+            symbol.map(|name| name.trim_matches('"').to_owned())
+        });
+        Calls {
+            name: function.name.to_owned(),
+            has_assembly: body.insts.iter().any(|inst| inst.opcode.starts_with("INLINEASM")),
+            callees: callees.collect(),
+            is_callable: !function.is_entry(),
+        }
+    }
+}
+
+/// The names of the functions that have inline assembly, or may call one that has.
+pub(super) fn reaching(functions: &[Calls]) -> HashSet<String> {
+    let names: HashSet<&str> = functions.iter().map(|it| it.name.as_str()).collect();
+    let mut callers = HashMap::<Option<&str>, Vec<&Calls>>::new();
+    for caller in functions {
+        // An alias may stand for any function, as a pointer may.
+        for callee in caller.callees.iter().map(|callee| callee.as_deref().filter(|it| names.contains(it))) {
+            callers.entry(callee).or_default().push(caller);
+        }
+    }
+    let (mut pending, mut found) =
+        (Vec::from_iter(functions.iter().filter(|it| it.has_assembly)), HashSet::new());
+    while let Some(function) = pending.pop() {
+        found.insert(function.name.clone());
+        pending.extend(callers.remove(&Some(function.name.as_str())).into_iter().flatten());
+        if function.is_callable {
+            pending.extend(callers.remove(&None).into_iter().flatten());
+        }
+    }
+    found
+}

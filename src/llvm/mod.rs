@@ -1,0 +1,228 @@
+//! Verifies wavecheck's allocator on LLVM IR, beside LLVM's own build.
+
+mod inline_assembly;
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+use wavecheck_amd::banks::Caps;
+use wavecheck_amd::descriptor::Setting;
+use wavecheck_amd::object::CodeObject;
+use wavecheck_amd::target::Target;
+use wavecheck_interop::llc::{self, Llc};
+use wavecheck_interop::mir::Stage;
+use wavecheck_interop::tool::ToolError;
+
+use crate::compare::{Comparison, Terms, compare};
+use crate::mir::{self, Allocated};
+use crate::page::Page;
+use crate::report::{Draft, OnFault, Report, Source, Status};
+use crate::statistics::Statistics;
+use crate::target::{Build, Gpus};
+use crate::{hazards, kernel};
+use inline_assembly::Calls;
+
+const NAMES: [&str; 2] = ["LLVM's build", "wavecheck's build"];
+
+#[derive(Clone, Default)]
+pub struct Options<'a> {
+    pub llc: Llc,
+    /// Needed only if neither the IR nor llc's flags name one. They must not name another.
+    pub target: Option<Target>,
+    pub caps: Caps,
+    pub seed: u64,
+    /// The bound on loops, if z3 is to give a second opinion.
+    pub smt_rounds: Option<u32>,
+    /// Gets each function.
+    pub page: Option<&'a Page>,
+    pub on_fault: OnFault<'a>,
+}
+
+/// A file whose every function passed the checker, the problem executor and the hazard check.
+#[derive(Clone, Debug, Serialize)]
+pub struct Verified {
+    pub functions: Vec<Function>,
+    /// The proof does not hinge on these, so one that compared nothing takes nothing from it.
+    pub kernels: Vec<Comparison>,
+    /// Why there are none, if LLVM's own build cannot be linked or loaded.
+    pub not_run: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Function {
+    #[serde(flatten)]
+    pub statistics: Statistics,
+    /// The share of its instructions that the problem executor ran.
+    pub executed: f64,
+}
+
+/// The same IR, built with LLVM's allocator and with wavecheck's.
+pub struct Builds {
+    pub functions: Vec<Function>,
+    /// LLVM's and then wavecheck's, or else why LLVM's own cannot be linked or loaded.
+    pub objects: Result<[CodeObject; 2], String>,
+    /// wavecheck's build, linked if it can be.
+    file: Vec<u8>,
+    reach_assembly: HashSet<String>,
+}
+
+/// Allocates `ir`, checks and executes each function, lets llc finish, looks for hazards, and runs the two builds.
+pub fn verify(name: &str, ir: &[u8], options: &Options) -> Result<Verified, Report> {
+    let in_file = |draft: Draft| draft.finish().in_file(name);
+    let Builds { functions, objects, file, reach_assembly } = builds(name, ir, options)?;
+    let drafts = hazards::of_object(&file).map_err(in_file)?.drafts();
+    let hazard = drafts
+        .into_iter()
+        .rev()
+        .max_by_key(Draft::status)
+        .map(|it| in_file(it.note(format!("in {}", NAMES[1]))));
+    hazard.iter().for_each(|report| options.on_fault.tell(report));
+    let (kernels, not_run) = match objects {
+        Ok([theirs, ours]) => {
+            let terms = Terms { names: NAMES, seed: options.seed, excuse: None };
+            let tell = |report: &Report| {
+                if reach_assembly.is_empty() {
+                    options.on_fault.tell(&report.clone().in_file(name));
+                }
+            };
+            (compare(&theirs, &ours, terms, OnFault(Some(&tell))).map_err(in_file)?, None)
+        }
+        Err(why) => (Vec::new(), Some(why)),
+    };
+    let differences = kernels.iter().filter_map(|kernel| {
+        let report = kernel.report.clone().filter(|report| report.status == Status::Fault)?;
+        Some(if reach_assembly.contains(&kernel.kernel) { excused(report) } else { report }.in_file(name))
+    });
+    match hazard.into_iter().chain(differences).rev().max_by_key(|report| report.status) {
+        Some(report) => Err(report),
+        None => Ok(Verified { functions, kernels, not_run }),
+    }
+}
+
+/// Builds that differ are never a pass, even where both may be right.
+fn excused(report: Report) -> Report {
+    let draft = Draft::new(report.status, report.code, report.message)
+        .excused("but the kernel reaches inline assembly, which may depend on the choice of registers");
+    report.notes.iter().fold(draft, Draft::note).finish()
+}
+
+/// All of [`verify`] but the hazard check and the runs.
+pub fn builds(name: &str, ir: &[u8], options: &Options) -> Result<Builds, Report> {
+    let in_file = |draft: Draft| draft.finish().in_file(name);
+    let job = Job::new(name, ir, options).map_err(in_file)?;
+    let (ours, theirs) = rayon::join(|| job.own_build(), || job.emitter.llc.build(job.target, ir));
+    let OwnBuild { functions, object, reach_assembly, has_lost_padding } = ours?;
+    let theirs = match llc::link(theirs.map_err(|error| in_file(error.in_file(name).into()))?) {
+        Ok(linked) => kernel::read(NAMES[0], &linked).map_err(|draft| draft.message().to_owned()),
+        Err(error @ ToolError::Failed { .. }) => Err(error.to_string()),
+        Err(error) => return Err(in_file(error.into())),
+    };
+    let theirs = match theirs {
+        Ok(theirs) => theirs,
+        Err(why) => return Ok(Builds { functions, objects: Err(why), file: object, reach_assembly }),
+    };
+    let file = llc::link(object).map_err(refused_output).map_err(in_file)?;
+    let ours = kernel::read(NAMES[1], &file).map_err(in_file)?;
+    let ours = if has_lost_padding { with_user_sgprs_of(&theirs, ours) } else { ours };
+    Ok(Builds { functions, objects: Ok([theirs, ours]), file, reach_assembly })
+}
+
+struct Job<'a> {
+    name: &'a str,
+    ir: &'a [u8],
+    options: &'a Options<'a>,
+    target: Target,
+    /// The llc that makes the allocator's input, and the one that makes objects.
+    selector: Build,
+    emitter: Build,
+}
+
+struct OwnBuild {
+    functions: Vec<Function>,
+    object: Vec<u8>,
+    reach_assembly: HashSet<String>,
+    has_lost_padding: bool,
+}
+
+impl<'a> Job<'a> {
+    fn new(name: &'a str, ir: &'a [u8], options: &'a Options) -> Result<Job<'a>, Draft> {
+        let selector = Build::of(name, ir, &options.llc, options.target.map(Target::name), Gpus::One)?;
+        if !selector.has_functions {
+            // What seems empty may be no IR at all, which is for llc to say.
+            let [stop, _] = selector.passes.around(Stage::Allocation);
+            selector.mir(ir, &stop).map_err(|error| error.in_file(name))?;
+            return Err(crate::foreign::no_functions("the file"));
+        }
+        let mut emitter = selector.clone();
+        // LLVM 22's new pass manager has no pass that emits code.
+        if selector.llc.read_flags().has_new_pass_manager {
+            emitter.llc = selector.llc.with(["-enable-new-pm=false"]);
+            emitter.passes = emitter.llc.passes("")?;
+        }
+        Ok(Job { name, ir, options, target: selector.target()?, selector, emitter })
+    }
+
+    fn own_build(&self) -> Result<OwnBuild, Report> {
+        let Job { name, options, .. } = *self;
+        let [stop, _] = self.selector.passes.around(Stage::Allocation);
+        let before = (self.selector.mir(self.ir, &stop))
+            .map_err(|error| Draft::from(error.in_file(name)).finish().in_file(name))?;
+        let name = format!("{name} (as MIR from llc {stop})");
+        let in_mir = |draft: Draft| draft.finish_in(Source { name: &name, text: &before }).in_file(&name);
+        // LLVM's own build may take much longer, so a fault is told before that is waited for.
+        let tell = |draft: &Draft| options.on_fault.tell(&in_mir(draft.clone()));
+        let execute = |allocated: &Allocated| {
+            let title = format!("`{}` of {name}", allocated.lowered.function.name);
+            options.page.into_iter().for_each(|page| page.check_and_add(&title, allocated.judged(), &before));
+            allocated.judged().check_and_solve(options.smt_rounds).inspect_err(tell)?;
+            let coverage = allocated.judged().execute(options.seed).inspect_err(tell)?;
+            Ok((coverage.fraction(), Calls::of(&allocated.lowered.function)))
+        };
+        let (file, seen) =
+            mir::allocate_and(&before, Some(self.target), options.caps, execute).map_err(in_mir)?;
+        let (shares, calls): (Vec<f64>, Vec<Calls>) = seen.into_iter().unzip();
+        let functions = file.functions.into_iter().zip(shares);
+        Ok(OwnBuild {
+            object: self.finish(&file.text).inspect_err(tell).map_err(in_mir)?,
+            functions: functions.map(|(statistics, executed)| Function { statistics, executed }).collect(),
+            reach_assembly: inline_assembly::reaching(&calls),
+            has_lost_padding: file.padding_lost.is_some(),
+        })
+    }
+
+    /// That llc refuses an allocation is wavecheck's fault only if llc takes back one of its own.
+    fn finish(&self, mir: &str) -> Result<Vec<u8>, Draft> {
+        let resume = |mir: &str| self.emitter.llc.resume(self.target, &self.emitter.passes, mir);
+        let [_, stop] = self.emitter.passes.around(Stage::Allocation);
+        resume(mir).map_err(refused_output).map_err(|draft| {
+            // llc prints this operand in wave32, and its own parser refuses it.
+            let own =
+                || resume(&self.emitter.mir(self.ir, &stop)?.replace("implicit $vcc_lo", "implicit $vcc"));
+            if draft.status() == Status::Fault && own().is_err() {
+                draft.excused("but llc cannot resume from its own allocation either")
+            } else {
+                draft
+            }
+        })
+    }
+}
+
+fn refused_output(error: ToolError) -> Draft {
+    match error {
+        ToolError::Failed { .. } | ToolError::Crashed { .. } => {
+            Draft::new(Status::Fault, "refused-output", error)
+        }
+        _ => error.into(),
+    }
+}
+
+/// For an llc whose MIR cannot hold the padding of a kernel's user SGPRs.
+fn with_user_sgprs_of(reference: &CodeObject, mut resumed: CodeObject) -> CodeObject {
+    for kernel in &mut resumed.kernels {
+        if let Some(original) = reference.kernel(&kernel.name) {
+            kernel.descriptor =
+                kernel.descriptor.with(Setting::USER_SGPRS, original.descriptor.get(Setting::USER_SGPRS));
+        }
+    }
+    resumed
+}
