@@ -8,10 +8,9 @@ use std::cell::OnceCell;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use wavecheck_amd::banks::DWORD;
 use wavecheck_core::problem::{Edit, Location, Operation};
 
-use super::makers::{Makers, Wanted, names, written_by};
+use super::makers::{Makers, Unit, Wanted};
 use super::matching::{Extra, ExtraKind, Matching};
 use super::signature::{Signature, is_general, is_identity_copy, is_repeatable, starts_with_general};
 use super::slots::Slots;
@@ -22,15 +21,12 @@ use crate::mir::module::Function;
 use crate::mir::opcode::Role;
 use crate::mir::register::Tuple;
 
-fn dwords(first: Location, bytes: u16) -> impl Iterator<Item = Location> {
-    (0..bytes).step_by(DWORD.into()).map(move |byte| first.plus(byte))
-}
-
 struct Aligner<'a, 'f> {
     before: &'f Function<'a>,
     after: &'f Function<'a>,
     /// For each instruction of the first function that the second should have.
     signatures: &'f [Option<Signature>],
+    unit: Unit,
     matching: Matching,
     operations: FxHashMap<Signature, Operation>,
     /// Made when the two first differ.
@@ -71,6 +67,7 @@ pub(super) fn align(
         before,
         after,
         signatures: &signatures,
+        unit: Unit::of(&after.body),
         matching: Matching {
             partners: vec![None; insts],
             operations: vec![None; insts],
@@ -194,15 +191,16 @@ impl Aligner<'_, '_> {
         let inst = &self.after.body.insts[line];
         let (signature, is_constant) = (Signature::of(self.after, inst), is_constant(self.after, inst));
         let result = self.after.body.operands(inst).first().and_then(Operand::tuple);
-        let wanted = result
-            .and_then(|it| dwords(location(it), it.bytes.len).find_map(|at| self.wanted.get(&at).copied()));
+        let wanted = result.and_then(|it| {
+            self.unit.locations(location(it), it.bytes.len).find_map(|at| self.wanted.get(&at).copied())
+        });
         if let Some(&last) = pending.last()
             && self.signatures[last] == Some(signature)
             && (!is_constant && wanted.is_none_or(|it| self.may_make(last, it)) || !self.is_repeatable(last))
         {
             return Ok(Explanation::Is(pending.len() - 1));
         }
-        let makers = self.makers.get_or_init(|| Makers::new(self.before, self.signatures));
+        let makers = self.makers.get_or_init(|| Makers::new(self.before, self.signatures, self.unit));
         let Some(candidates) = makers.repeatable(signature) else {
             let message = "the function had no such instruction here before allocation";
             let unmatched = || Refusal::unsupported(Side::After, self.after, inst.text, message);
@@ -233,7 +231,7 @@ impl Aligner<'_, '_> {
         // Several blocks may follow and want different things, so what one of them wants is only a hint.
         // It counts against an instruction that was repeated elsewhere, and so may be gone from here.
         body.block_of(at) != body.block_of(reader) && !self.may_be_dropped(at)
-            || written_by(body, at).contains(&name)
+            || self.unit.written_by(body, at).contains(&name)
     }
 
     /// The position of the last pending instruction with this signature, if all after it can have been dropped.
@@ -289,19 +287,23 @@ impl Aligner<'_, '_> {
             Some((ours, ours.register()?.flags.contains(Flags::DEF), theirs.tuple()?))
         });
         for (_, _, tuple) in pairs.clone().filter(|&(_, writes, _)| writes) {
-            dwords(location(tuple), tuple.bytes.len).for_each(|at| _ = self.wanted.remove(&at));
+            self.unit.locations(location(tuple), tuple.bytes.len).for_each(|at| _ = self.wanted.remove(&at));
         }
         for (operand, _, tuple @ Tuple { bytes, .. }) in pairs.filter(|&(_, writes, _)| !writes) {
             self.wanted.extend(
-                dwords(location(tuple), bytes.len).zip(names(operand, bytes.len).map(|name| (name, at))),
+                self.unit
+                    .locations(location(tuple), bytes.len)
+                    .zip(self.unit.names(operand, bytes.len).map(|name| (name, at))),
             );
         }
     }
 
     fn follow(&mut self, edit: &Edit) {
         if let Edit::Move { to, from, bytes, .. } = *edit {
-            let moved: SmallVec<[_; 4]> = dwords(to, bytes)
-                .zip(dwords(from, bytes))
+            let moved: SmallVec<[_; 4]> = self
+                .unit
+                .locations(to, bytes)
+                .zip(self.unit.locations(from, bytes))
                 .filter_map(|(to, from)| Some((from, self.wanted.remove(&to)?)))
                 .collect();
             self.wanted.extend(moved);

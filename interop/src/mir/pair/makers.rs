@@ -8,45 +8,62 @@ use wavecheck_core::problem::Location;
 use super::location;
 use super::signature::{Signature, is_repeatable};
 use crate::mir::body::{Body, Flags, Operand, Register};
+use crate::mir::halves::HALF;
 use crate::mir::module::Function;
 use crate::mir::opcode::Role;
 
 /// How many copies are followed back from a use to the instruction that made its value.
 const MAX_COPIES: usize = 16;
 
-/// One dword of a register of the first function.
+/// One [`Unit`] of a register of the first function.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Name {
+    /// With its offset in bytes.
     Virtual(u32, u16),
     Physical(Location),
 }
 
-/// A dword, as the instruction of the first function with this index reads it.
+/// A unit, as the instruction of the first function with this index reads it.
 pub(super) type Wanted = (Name, usize);
 
-/// The dwords that an operand of the first function names, if its width is `len`.
-pub(super) fn names(operand: &Operand, len: u16) -> impl Iterator<Item = Name> {
-    let register = operand.register().map(|it| it.register);
-    (0..len).step_by(DWORD.into()).filter_map(move |byte| match register? {
-        Register::Virtual { number, part } => {
-            Some(Name::Virtual(number, (part.map_or(0, |it| it.offset) + byte) / DWORD))
-        }
-        Register::Physical(physical) => Some(Name::Physical(location(physical.tuple()?).plus(byte))),
-    })
-}
+/// How many bytes are followed as one: a dword, or a half where there are true 16-bit registers.
+#[derive(Clone, Copy)]
+pub(super) struct Unit(u16);
 
-fn width(body: &Body, operand: &Operand) -> u16 {
-    body.bytes(operand).map_or(0, |it| it.len)
-}
+impl Unit {
+    pub(super) fn of(allocated: &Body) -> Unit {
+        let has_halves = allocated.operands.iter().filter_map(Operand::tuple).any(|it| it.bytes.len == HALF);
+        Unit(if has_halves { HALF } else { DWORD })
+    }
 
-/// The dwords of the first result of the instruction with this index.
-pub(super) fn written_by(body: &Body, at: usize) -> SmallVec<[Name; 4]> {
-    let result = body.operands(&body.insts[at]).first();
-    result.into_iter().flat_map(|result| names(result, width(body, result))).collect()
+    pub(super) fn locations(self, first: Location, bytes: u16) -> impl Iterator<Item = Location> {
+        (0..bytes).step_by(self.0.into()).map(move |byte| first.plus(byte))
+    }
+
+    /// Those that an operand of the first function names, if its width is `len`.
+    pub(super) fn names(self, operand: &Operand, len: u16) -> impl Iterator<Item = Name> {
+        let register = operand.register().map(|it| it.register);
+        (0..len).step_by(self.0.into()).filter_map(move |byte| match register? {
+            Register::Virtual { number, part } => {
+                Some(Name::Virtual(number, part.map_or(0, |it| it.offset) + byte))
+            }
+            Register::Physical(physical) => Some(Name::Physical(location(physical.tuple()?).plus(byte))),
+        })
+    }
+
+    fn all_names(self, body: &Body, operand: &Operand) -> impl Iterator<Item = Name> {
+        self.names(operand, body.bytes(operand).map_or(0, |it| it.len))
+    }
+
+    /// Those of the first result of the instruction with this index.
+    pub(super) fn written_by(self, body: &Body, at: usize) -> SmallVec<[Name; 4]> {
+        body.operands(&body.insts[at]).first().into_iter().flat_map(|it| self.all_names(body, it)).collect()
+    }
 }
 
 pub(super) struct Makers<'a, 'f> {
     body: &'f Body<'a>,
+    unit: Unit,
     signatures: &'f [Option<Signature>],
     repeatable: FxHashMap<Signature, Vec<usize>>,
     /// The instructions that write each register.
@@ -54,16 +71,21 @@ pub(super) struct Makers<'a, 'f> {
 }
 
 impl<'a, 'f> Makers<'a, 'f> {
-    pub(super) fn new(function: &'f Function<'a>, signatures: &'f [Option<Signature>]) -> Self {
+    pub(super) fn new(function: &'f Function<'a>, signatures: &'f [Option<Signature>], unit: Unit) -> Self {
         let body = &function.body;
-        let mut makers =
-            Makers { body, signatures, repeatable: FxHashMap::default(), writers: FxHashMap::default() };
+        let mut makers = Makers {
+            body,
+            unit,
+            signatures,
+            repeatable: FxHashMap::default(),
+            writers: FxHashMap::default(),
+        };
         for (at, inst) in body.insts.iter().enumerate() {
             if let Some(signature) = signatures[at].filter(|_| is_repeatable(function, inst)) {
                 makers.repeatable.entry(signature).or_default().push(at);
             }
             if body.registers(inst).next().is_some_and(|it| it.flags.contains(Flags::DEF)) {
-                written_by(body, at)
+                unit.written_by(body, at)
                     .into_iter()
                     .for_each(|name| makers.writers.entry(name).or_default().push(at));
             }
@@ -105,8 +127,8 @@ impl<'a, 'f> Makers<'a, 'f> {
             let first = pending.len();
             for copy in reaching.filter(|&at| body.insts[at].role == Role::Copy) {
                 let source = body.operands(&body.insts[copy]).get(1)?;
-                let place = written_by(body, copy).iter().position(|&it| it == name)?;
-                pending.extend(names(source, width(body, source)).nth(place).map(|name| (name, copy)));
+                let place = self.unit.written_by(body, copy).iter().position(|&it| it == name)?;
+                pending.extend(self.unit.all_names(body, source).nth(place).map(|name| (name, copy)));
             }
             pending[first..].reverse();
         }

@@ -58,7 +58,6 @@ type Twins = (usize, Option<Half>, Option<Half>);
 struct Walk<'w> {
     early: &'w Snapshot<'w, 'w>,
     late: &'w Snapshot<'w, 'w>,
-    predecessors: Vec<Vec<usize>>,
     seen: FxHashSet<Twins>,
     /// Which twins on entry to a later block each one is needed for.
     needed_for: FxHashMap<Twins, Vec<Twins>>,
@@ -68,13 +67,8 @@ struct Walk<'w> {
 
 impl<'w> Walk<'w> {
     fn new(early: &'w Snapshot, late: &'w Snapshot) -> Walk<'w> {
-        let blocks = &late.function.body.blocks;
-        let mut predecessors = vec![Vec::new(); blocks.len()];
-        for (position, block) in blocks.iter().enumerate() {
-            block.successors.iter().for_each(|&next| predecessors[next].push(position));
-        }
         let (seen, needed_for, defined) = Default::default();
-        Walk { early, late, predecessors, seen, needed_for, defined }
+        Walk { early, late, seen, needed_for, defined }
     }
 
     fn undefined(mut self) -> Undefined {
@@ -130,7 +124,7 @@ impl<'w> Walk<'w> {
             }
             let is_argument = block == 0 && !matches!(theirs, Some((Whole::Virtual(_), _)));
             defined.extend((is_argument || theirs.is_none()).then_some(twins));
-            for &before in &self.predecessors[block] {
+            for &before in &self.late.origins.predecessors[block] {
                 let source = self.source_in(before, twins);
                 defined.extend((source == Source::Defined).then_some(twins));
                 if let Some(earlier) = source.twins() {
@@ -155,7 +149,7 @@ impl<'w> Walk<'w> {
         let mut exits = BTreeMap::<(usize, u32), [Halves; 2]>::new();
         for &twins @ (block, ours, _) in &self.seen {
             let Some((Whole::Virtual(number), half)) = ours else { continue };
-            for &before in &self.predecessors[block] {
+            for &before in &self.late.origins.predecessors[block] {
                 let [reached, needed] = exits.entry((before, number)).or_default();
                 *reached = *reached | Halves::only(half.into());
                 if self.is_defined(self.source_in(before, twins)) {

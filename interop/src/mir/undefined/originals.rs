@@ -21,6 +21,7 @@ pub(super) struct Snapshot<'a, 'f> {
 
 /// What the coalescer and the scheduler leave alone in an instruction.
 type Key<'a> = (Signature, Option<&'a str>);
+type Groups<'a> = FxHashMap<Key<'a>, Vec<usize>>;
 
 impl<'a> Snapshot<'a, '_> {
     fn key(&self, at: usize) -> Option<Key<'a>> {
@@ -31,8 +32,8 @@ impl<'a> Snapshot<'a, '_> {
     }
 
     /// The instructions of a block that are alike, in their order.
-    fn groups(&self, block: usize) -> FxHashMap<Key<'a>, Vec<usize>> {
-        let mut groups = FxHashMap::<_, Vec<_>>::default();
+    fn groups(&self, block: usize) -> Groups<'a> {
+        let mut groups = Groups::default();
         for at in self.function.body.blocks[block].insts.clone() {
             self.key(at).into_iter().for_each(|key| groups.entry(key).or_default().push(at));
         }
@@ -55,37 +56,70 @@ fn keeps_order(inst: &Inst) -> bool {
 }
 
 /// For each instruction of `late`, those of `early` that it can be, in order. None are given where that is not known.
-pub(super) fn originals(early: &Snapshot, late: &Snapshot) -> Vec<Vec<usize>> {
-    let mut originals = vec![Vec::new(); late.function.body.insts.len()];
-    let mut is_accounted_for = vec![false; early.function.body.insts.len()];
-    for (position, block) in late.function.body.blocks.iter().enumerate() {
-        let (mut theirs, ours) = (early.groups(position), late.groups(position));
-        // Where the counts differ, some pass has added, dropped or changed such an instruction.
-        theirs.retain(|key, group| ours.get(key).is_some_and(|it| it.len() == group.len()));
-        theirs.values().flatten().for_each(|&at| is_accounted_for[at] = true);
-        for at in block.insts.clone() {
-            let Some((key, group)) = late.key(at).and_then(|key| Some((key, theirs.get(&key)?))) else {
-                continue;
-            };
-            let differ = |(theirs, ours): (&Origin, &Origin)| match (*theirs, *ours) {
-                (Origin::Made(theirs), Origin::Made(ours)) => {
-                    let makers: &Vec<usize> = &originals[ours];
-                    is_accounted_for[theirs] && !makers.is_empty() && makers.binary_search(&theirs).is_err()
+pub(super) fn originals<'a>(early: &Snapshot<'a, '_>, late: &Snapshot<'a, '_>) -> Vec<Vec<usize>> {
+    let mut search = Search {
+        originals: vec![Vec::new(); late.function.body.insts.len()],
+        is_accounted_for: vec![false; early.function.body.insts.len()],
+    };
+    let blocks = 0..late.function.body.blocks.len();
+    blocks.clone().for_each(|block| search.start(early.groups(block), late.groups(block), late));
+    // A block may come before one that makes its sources, so the second round can rule out more.
+    blocks.clone().chain(blocks).for_each(|block| search.narrow(block, early, late));
+    search.originals
+}
+
+struct Search {
+    originals: Vec<Vec<usize>>,
+    /// Whether each instruction of the early function is among some of those.
+    is_accounted_for: Vec<bool>,
+}
+
+impl Search {
+    fn start<'a>(&mut self, theirs: Groups<'a>, ours: Groups<'a>, late: &Snapshot) {
+        for (key, ours) in ours {
+            // Where the counts differ, some pass has added, dropped or changed such an instruction.
+            let Some(theirs) = theirs.get(&key).filter(|it| it.len() == ours.len()) else { continue };
+            let is_ordered = keeps_order(&late.function.body.insts[ours[0]]);
+            if is_ordered || ours.len() <= MAX_ALIKE {
+                for (&at, &same_turn) in ours.iter().zip(theirs) {
+                    self.originals[at] = if is_ordered { vec![same_turn] } else { theirs.clone() };
+                    self.is_accounted_for[same_turn] = true;
                 }
-                _ => false,
-            };
-            let has_same_sources = |&other: &usize| {
-                !early.sources(other).zip(late.sources(at)).flat_map(|(a, b)| a.iter().zip(b)).any(differ)
-            };
-            originals[at] = if keeps_order(&late.function.body.insts[at]) {
-                let nth = group[ours[&key].partition_point(|&it| it < at)];
-                Some(nth).filter(has_same_sources).into_iter().collect()
-            } else if group.len() <= MAX_ALIKE {
-                group.iter().copied().filter(has_same_sources).collect()
-            } else {
-                Vec::new()
-            };
+            }
         }
     }
-    originals
+
+    /// Rules out the originals that read something else.
+    fn narrow(&mut self, block: usize, early: &Snapshot, late: &Snapshot) {
+        let (mut their_roots, mut our_roots) = (FxHashMap::default(), FxHashMap::default());
+        for at in late.function.body.blocks[block].insts.clone() {
+            if self.originals[at].len() < 2 {
+                continue;
+            }
+            let mut is_among = |(&theirs, &ours): (&Origin, &Origin)| {
+                let theirs = their_roots.entry(theirs).or_insert_with(|| early.origins.roots(block, theirs));
+                let ours = our_roots.entry(ours).or_insert_with(|| late.origins.roots(block, ours));
+                theirs.iter().all(|&theirs| self.may_be_among(theirs, ours))
+            };
+            let mut has_same_sources = |other: usize| {
+                early
+                    .sources(other)
+                    .zip(late.sources(at))
+                    .flat_map(|(a, b)| a.iter().zip(b))
+                    .all(&mut is_among)
+            };
+            self.originals[at] =
+                self.originals[at].iter().copied().filter(|&it| has_same_sources(it)).collect();
+        }
+    }
+
+    /// Whether a root of the early function may have become one of these of the late one.
+    fn may_be_among(&self, theirs: Origin, ours: &[Origin]) -> bool {
+        let may_be = |&ours: &Origin| match (theirs, ours) {
+            (_, Origin::Made(ours)) if self.originals[ours].is_empty() => true,
+            (Origin::Made(theirs), Origin::Made(ours)) => self.originals[ours].binary_search(&theirs).is_ok(),
+            _ => theirs == ours,
+        };
+        matches!(theirs, Origin::Made(theirs) if !self.is_accounted_for[theirs]) || ours.iter().any(may_be)
+    }
 }

@@ -1,6 +1,6 @@
 //! Follows each half of each register through the copies of a block, back to where it comes from.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 use wavecheck_amd::banks::File;
 
@@ -18,7 +18,7 @@ pub(super) enum Whole {
 /// A half of a register, by its index there.
 pub(super) type Half = (Whole, u16);
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Origin {
     Undefined,
     /// It is what this half was when the block was entered.
@@ -34,6 +34,7 @@ pub(super) struct Origins {
     pub(super) sources: Vec<Operands>,
     /// For each block, what it leaves in the halves that it writes.
     exits: Vec<FxHashMap<Half, Origin>>,
+    pub(super) predecessors: Vec<Vec<usize>>,
 }
 
 fn halves(body: &Body, operand: &Operand) -> impl Iterator<Item = Half> + use<> {
@@ -47,8 +48,13 @@ fn halves(body: &Body, operand: &Operand) -> impl Iterator<Item = Half> + use<> 
 
 impl Origins {
     pub(super) fn of(body: &Body) -> Origins {
-        let mut origins = Origins { sources: vec![smallvec![]; body.operands.len()], exits: Vec::new() };
-        for block in &body.blocks {
+        let mut origins = Origins {
+            sources: vec![smallvec![]; body.operands.len()],
+            exits: Vec::new(),
+            predecessors: vec![Vec::new(); body.blocks.len()],
+        };
+        for (position, block) in body.blocks.iter().enumerate() {
+            block.successors.iter().for_each(|&next| origins.predecessors[next].push(position));
             let mut state = FxHashMap::default();
             for at in block.insts.clone() {
                 let inst = &body.insts[at];
@@ -65,6 +71,22 @@ impl Origins {
 
     pub(super) fn at_exit(&self, block: usize, half: Half) -> Origin {
         self.exits[block].get(&half).copied().unwrap_or(Origin::Entry(half))
+    }
+
+    /// Follows an origin in `block` back over all paths, to the instructions and the arguments that it may be.
+    pub(super) fn roots(&self, block: usize, origin: Origin) -> Vec<Origin> {
+        let (mut roots, mut pending, mut seen) = (Vec::new(), vec![(block, origin)], FxHashSet::default());
+        while let Some((block, origin)) = pending.pop() {
+            match origin {
+                Origin::Made(_) => roots.push(origin),
+                Origin::Entry((Whole::File(_), _)) if block == 0 => roots.push(origin),
+                Origin::Entry(half) if seen.insert((block, half)) => {
+                    pending.extend(self.predecessors[block].iter().map(|&it| (it, self.at_exit(it, half))));
+                }
+                Origin::Entry(_) | Origin::Undefined => {}
+            }
+        }
+        roots
     }
 
     fn read(&mut self, body: &Body, inst: &Inst, state: &FxHashMap<Half, Origin>) {
