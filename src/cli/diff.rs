@@ -2,29 +2,51 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::json;
-use wavecheck::compare::{Comparison, Terms, compare, compare_named};
+use wavecheck::compare::search::{self, Fixed};
+use wavecheck::compare::{self, Comparison, Options};
+use wavecheck::model::launch::{Kernels, Scalar};
+use wavecheck::model::seeded::Contents;
 use wavecheck::report::{Draft, Status};
 
+use super::arguments::{Argument, Array, Sizes, sizes};
 use super::code::Reading;
 use super::flags::Jobs;
 use super::{files, signals};
 
-/// Run two builds of the same kernels on seeded memory, and compare what they store
+/// Search for inputs on which two builds of the same kernels store different values
 #[derive(Args)]
 pub(super) struct Diff {
-    /// The code object or zebin that is trusted
+    /// The code object or zebin that is taken to be right
     reference: PathBuf,
     /// The one to hold against it
     other: PathBuf,
     /// Compare only this kernel
     #[arg(long, short, value_name = "NAME")]
     kernel: Option<String>,
-    /// Chooses the contents of memory and the arguments
+    /// Chooses the inputs
     #[arg(long, default_value_t = 0)]
     seed: u64,
+    /// Fix the work items in all
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
+    grid: Option<Sizes>,
+    /// Fix the work items in each workgroup
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
+    group: Option<Sizes>,
+    /// Fix the next argument, or argument N, as `run` takes it: `i32=7`, `2=i32=7`. `_` leaves one to the search
+    #[arg(long = "arg", value_name = "[N=]A")]
+    arguments: Vec<String>,
+    /// Fix the bytes of dynamic shared memory [default: all there is, for a kernel that reaches for some]
+    #[arg(long, value_name = "BYTES")]
+    shared: Option<u32>,
+    /// Leave an input out if the first build runs this many instructions on it [default: 300000]
+    #[arg(long, value_name = "N")]
+    max_steps: Option<u64>,
+    /// Allow nothing for rounding or overflow, as between builds of the same optimised IR
+    #[arg(long)]
+    exact: bool,
     #[command(flatten)]
     reading: Reading,
     #[command(flatten)]
@@ -41,13 +63,22 @@ impl Diff {
             [&self.reference, &self.other].map(|path| self.reading.open(path)?.kernels());
         let (reference, other) = (reference?, other?);
         let names = [&self.reference, &self.other].map(|path| path.display().to_string());
-        let terms = Terms { names: [&names[0], &names[1]], seed: self.seed, excuse: None };
-        let kernels = match self.kernel.as_deref() {
-            Some(name) => wavecheck::kernel::choose(&*reference, Some(name))
-                .and_then(|_| compare_named(&*reference, &*other, &[name], terms)),
-            None => compare(&*reference, &*other, terms, signals::hold_faults()),
+        let options = Options {
+            names: [&names[0], &names[1]],
+            kernel: self.kernel.as_deref(),
+            seed: self.seed,
+            fixed: Fixed {
+                grid: self.grid.map(|it| it.each),
+                group: self.group.map(|it| it.each),
+                arguments: self.fixed_arguments(&*reference)?,
+            },
+            dynamic_shared: self.shared,
+            step_limit: self.max_steps,
+            is_exact: self.exact,
+            on_fault: signals::hold_faults(),
+            ..Options::default()
         };
-        let kernels = kernels.map_err(Draft::finish)?;
+        let kernels = compare::kernels(&*reference, &*other, &options).map_err(Draft::finish)?;
         let Some(status) = kernels.iter().map(|kernel| kernel.status).max() else {
             return Err(Draft::new(Status::Undecided, "no-kernels", "there is no kernel to compare")
                 .finish()
@@ -59,21 +90,76 @@ impl Diff {
         }
         for kernel in &kernels {
             files::say(format_args!("{}: {}", kernel.kernel, summary(kernel)));
-            kernel.report.iter().filter(|report| report.status == Status::Fault).for_each(files::complain);
+            kernel.report.iter().for_each(files::complain);
         }
         Ok(status)
     }
+
+    fn fixed_arguments(&self, object: &dyn Kernels) -> Result<Vec<Option<search::Argument>>> {
+        if self.arguments.is_empty() {
+            return Ok(Vec::new());
+        }
+        let kernel = wavecheck::kernel::choose(object, self.kernel.as_deref()).map_err(Draft::finish)?;
+        let kernel = object.signature(kernel);
+        let (mut fixed, mut next) = (vec![None; kernel.parameters.len()], 0);
+        for text in &self.arguments {
+            let numbered = text.split_once('=').and_then(|(index, rest)| Some((index.parse().ok()?, rest)));
+            let (index, text): (usize, _) = numbered.unwrap_or((next, text));
+            ensure!(
+                index < fixed.len(),
+                "`{}` has no argument {index}: it takes {}",
+                kernel.name,
+                fixed.len()
+            );
+            ensure!(fixed[index].is_none(), "argument {index} is given twice");
+            if text != "_" {
+                fixed[index] = Some(for_search(Argument::read(text, index, &kernel)?));
+            }
+            next = index + 1;
+        }
+        Ok(fixed)
+    }
 }
 
+fn for_search(argument: Argument) -> search::Argument {
+    match argument {
+        Argument::Value(Array { element, bytes }) => search::Argument::Value { element, bytes },
+        Argument::Struct(bytes) => search::Argument::Value { element: Scalar::Unsigned(1), bytes },
+        Argument::Shared(bytes) => search::Argument::Shared(bytes),
+        Argument::Buffer(Array { bytes, .. }) => {
+            search::Argument::Buffer(Contents::Bytes { bytes: bytes.into(), is_bounded: true })
+        }
+    }
+}
+
+fn inputs(count: usize) -> String {
+    format!("{count} input{}", if count == 1 { "" } else { "s" })
+}
+
+/// What was compared, and what was not.
 pub(super) fn summary(it: &Comparison) -> String {
     let verdict = match &it.report {
-        None if it.void_trials == 0 => format!("both builds store the same {} words", it.words),
-        None => format!(
-            "both builds store the same {} words, but {} trials showed nothing",
-            it.words, it.void_trials
-        ),
-        Some(report) if report.status == Status::Fault => report.message.clone(),
-        Some(report) => format!("undecided: {}", report.message),
+        None => {
+            let rounded = (it.rounded_words > 0)
+                .then(|| format!(", {} of them only but for rounding", it.rounded_words));
+            format!(
+                "both builds store the same {} words on {}{}",
+                it.words,
+                inputs(it.inputs),
+                rounded.unwrap_or_default()
+            )
+        }
+        Some(report) if report.status == Status::Undecided => format!("undecided: {}", report.message),
+        Some(report) => return report.message.clone(),
     };
-    format!("{verdict}; {} of {} instructions ran", it.reached, it.instructions)
+    let left_out = it
+        .left_out
+        .iter()
+        .map(|(reason, &count)| format!("; left out {} on which {}", inputs(count), reason.clause()));
+    format!(
+        "{verdict}; {} of {} instructions ran{}",
+        it.reached,
+        it.instructions,
+        String::from_iter(left_out)
+    )
 }

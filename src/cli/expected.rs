@@ -70,9 +70,9 @@ impl Expected {
             (array.element, array.bytes.len()) == (expected.element, expected.bytes.len()),
             "argument {index} has {} bytes of {}, but {path} has {} of {}",
             array.bytes.len(),
-            array.element.name(),
+            array.element,
             expected.bytes.len(),
-            expected.element.name()
+            expected.element
         );
         let pairs = || array.numbers().zip(expected.numbers()).enumerate();
         let mut different = pairs().filter(|&(_, (found, wanted))| !self.agree(found, wanted));

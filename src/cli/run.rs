@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
 use serde_json::json;
-use wavecheck::model::launch::{Given, Launch, Stop};
+use wavecheck::model::launch::{Given, Launch, Scalar, Signature, Stop};
 use wavecheck::model::memory::Memory;
 use wavecheck::report::{Draft, Report, Status};
 
-use super::arguments::{Argument, Array, Element};
+use super::arguments::{Argument, Array, Sizes, sizes};
 use super::code::{CodeFile, Reading};
 use super::expected::{Expected, Outcome};
 use super::files;
@@ -55,25 +55,10 @@ pub(super) struct Run {
     json: bool,
 }
 
-#[derive(Clone, Copy)]
-struct Sizes {
-    each: [u32; 3],
-    dimensions: u16,
-}
-
-fn sizes(text: &str) -> Result<Sizes> {
-    let given = text.split(',').map(|size| size.trim().parse()).collect::<Result<Vec<u32>, _>>()?;
-    anyhow::ensure!(given.len() <= 3, "there are at most three dimensions");
-    Ok(Sizes {
-        each: std::array::from_fn(|n| given.get(n).copied().unwrap_or(1)),
-        dimensions: given.len() as u16,
-    })
-}
-
 /// An argument that points to memory.
 struct Buffer {
     index: usize,
-    element: Element,
+    element: Scalar,
     address: u64,
     /// What it held before the run, if it matters whether that changes.
     before: Option<Vec<u8>>,
@@ -94,7 +79,7 @@ impl Run {
         let object = file.kernels()?;
         let kernel = wavecheck::kernel::choose(&*object, self.kernel.as_deref()).map_err(Draft::finish)?;
         let mut memory = Memory::default();
-        let (given, buffers) = self.load_arguments(&mut memory)?;
+        let (given, buffers) = self.load_arguments(&object.signature(kernel), &mut memory)?;
         let launch = Launch {
             dimensions: self.grid.dimensions,
             offset: std::array::from_fn(|n| self.offset.get(n).copied().unwrap_or(0)),
@@ -122,11 +107,11 @@ impl Run {
         Ok(Status::Holds)
     }
 
-    fn load_arguments(&self, memory: &mut Memory) -> Result<(Vec<Given>, Vec<Buffer>)> {
+    fn load_arguments(&self, kernel: &Signature, memory: &mut Memory) -> Result<(Vec<Given>, Vec<Buffer>)> {
         let (mut given, mut buffers) = (Vec::new(), Vec::new());
         for (index, text) in self.arguments.iter().enumerate() {
-            given.push(match Argument::parse(text).with_context(|| format!("in the argument `{text}`"))? {
-                Argument::Value(bytes) => Given::Bytes(bytes),
+            given.push(match Argument::read(text, index, kernel)? {
+                Argument::Value(Array { bytes, .. }) | Argument::Struct(bytes) => Given::Bytes(bytes),
                 Argument::Shared(bytes) => Given::Shared(bytes),
                 Argument::Buffer(Array { element, bytes }) => {
                     let before = (!self.expected.is_empty()).then(|| bytes.clone());
@@ -152,14 +137,13 @@ impl Run {
         if self.json {
             let entry = |Outcome { index, array, .. }: &Outcome| {
                 let values = Vec::from_iter(array.numbers());
-                json!({ "argument": index, "type": array.element.name(), "values": values })
+                json!({ "argument": index, "type": array.element.to_string(), "values": values })
             };
             let buffers = Vec::from_iter(outcomes.iter().map(entry));
             return files::say(json!({ "status": Status::Holds, "instructions": steps, "buffers": buffers }));
         }
         for Outcome { index, array, .. } in outcomes {
-            let (name, numbers) =
-                (array.element.name(), Vec::from_iter(array.numbers().map(|it| it.to_string())));
+            let (name, numbers) = (array.element, Vec::from_iter(array.numbers().map(|it| it.to_string())));
             files::say(format_args!("argument {index}: {name}[{}]={}", numbers.len(), numbers.join(",")));
         }
     }

@@ -43,7 +43,13 @@ pub fn check(
         let shader = match shader {
             Ok(shader) => shader,
             Err(cut) => {
-                return Ok(Checked::new(&name, STAGE, 0, Duration::ZERO, Some(cut_short(cut).finish_in(log))));
+                return Ok(Checked::new(
+                    &name,
+                    STAGE,
+                    0,
+                    Duration::ZERO,
+                    Some(cut_short(cut).finish_in(log)),
+                ));
             }
         };
         let draft = match aco::lower(&shader.after, cpu).map_err(Draft::from) {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::launch::{Cause, Sink, Space};
-use crate::seeded::{Seeded, Writer};
+use crate::seeded::{Accessor, Contents, Seeded};
 use crate::value::Value;
 
 /// A run of bytes, such as a workgroup's shared memory or a lane's scratch.
@@ -121,8 +121,10 @@ impl Words {
 #[derive(Debug)]
 struct Buffer {
     name: String,
-    /// `None` for a buffer without bounds, which lies in seeded memory.
+    /// `None` for a buffer that lies in seeded memory.
     bytes: Option<Words>,
+    /// `None` for one without bounds.
+    size: Option<u64>,
     writable: Range<u64>,
 }
 
@@ -156,12 +158,22 @@ impl Memory {
 
     /// Adds a buffer that takes stores at the `writable` offsets only.
     pub fn add_protected(&mut self, name: impl Into<String>, contents: Vec<u8>, writable: Range<u64>) -> u64 {
-        self.push(Buffer { name: name.into(), bytes: Some(Words::new(contents)), writable })
+        let size = Some(contents.len() as u64);
+        self.push(Buffer { name: name.into(), bytes: Some(Words::new(contents)), size, writable })
     }
 
     /// Names a part of seeded memory, far from every other buffer, and returns its address.
     pub fn add_unbounded(&mut self, name: impl Into<String>) -> u64 {
-        self.push(Buffer { name: name.into(), bytes: None, writable: 0..u64::MAX })
+        self.push(Buffer { name: name.into(), bytes: None, size: None, writable: 0..u64::MAX })
+    }
+
+    /// Gives a part of seeded memory a name and contents of its own, and returns its address.
+    pub fn add_seeded(&mut self, name: impl Into<String>, contents: Contents) -> u64 {
+        let size = contents.bound();
+        if let Some(mut seeded) = self.seeded_part() {
+            seeded.fill(self.buffers.len(), contents);
+        }
+        self.push(Buffer { name: name.into(), bytes: None, size, writable: 0..u64::MAX })
     }
 
     /// The address that the next buffer will have.
@@ -177,7 +189,7 @@ impl Memory {
 
     /// The index of the buffer whose window holds `address`, and the offset from its start.
     #[inline]
-    fn locate(address: u64) -> (usize, u64) {
+    pub fn locate(address: u64) -> (usize, u64) {
         let window = (address >> WINDOW_BITS) as usize;
         (window.wrapping_sub(1), (address % (2 * HALF_WINDOW)).wrapping_sub(HALF_WINDOW))
     }
@@ -192,8 +204,13 @@ impl Memory {
     }
 
     /// The seeded part, with its record of stores.
-    pub fn seeded_part(&self) -> Option<MutexGuard<'_, Seeded>> {
+    fn seeded_part(&self) -> Option<MutexGuard<'_, Seeded>> {
         self.seeded.as_ref().map(locked)
+    }
+
+    /// Takes the seeded part away. The buffers keep their names.
+    pub fn take_seeded(&mut self) -> Option<Seeded> {
+        self.seeded.take().map(|it| it.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// While this is held, no other thread does an atomic operation.
@@ -204,14 +221,27 @@ impl Memory {
     /// Loads `size` bytes, at most 8.
     #[inline]
     pub fn load(&self, address: u64, size: usize) -> Result<Value, Refusal> {
+        self.load_by(address, size, None)
+    }
+
+    /// As [`Memory::load`], for a load that can race with others.
+    #[inline]
+    pub fn load_by(&self, address: u64, size: usize, by: Option<Accessor>) -> Result<Value, Refusal> {
         let (index, offset) = Self::locate(address);
         match self.buffers.get(index) {
             Some(Buffer { bytes: Some(bytes), .. }) => {
                 bytes.has(offset, size).then(|| Value::new(bytes.load(offset, size)))
             }
-            _ => self.seeded_part().map(|seeded| seeded.load(address, size)),
+            _ => self.seeded_at(address, size).map(|mut seeded| seeded.load(address, size, by)),
         }
         .ok_or(Refusal::OutOfBounds)
+    }
+
+    /// The seeded part, unless the access leaves a buffer in it that has bounds.
+    fn seeded_at(&self, address: u64, size: usize) -> Option<MutexGuard<'_, Seeded>> {
+        let (index, offset) = Self::locate(address);
+        let bound = self.buffers.get(index).and_then(|buffer| buffer.size);
+        self.seeded_part().filter(|_| bound.is_none_or(|bound| offset.saturating_add(size as u64) <= bound))
     }
 
     /// The words of the bounded buffer that `address` is in, and the address of the first. For a store,
@@ -228,10 +258,10 @@ impl Memory {
     /// Stores the low `size` bytes of `value`. A bounded buffer refuses undefined bits; seeded memory
     /// records them, for whoever compares two runs to judge.
     #[inline]
-    pub fn store(&self, address: u64, size: usize, value: Value, writer: Writer) -> Result<(), Refusal> {
+    pub fn store(&self, address: u64, size: usize, value: Value, by: Accessor) -> Result<(), Refusal> {
         let (index, offset) = Self::locate(address);
         let Some(Buffer { bytes: Some(bytes), writable, .. }) = self.buffers.get(index) else {
-            self.seeded_part().ok_or(Refusal::OutOfBounds)?.store(address, size, value, writer);
+            self.seeded_at(address, size).ok_or(Refusal::OutOfBounds)?.store(address, size, value, by);
             return Ok(());
         };
         bytes.has(offset, size).then_some(()).ok_or(Refusal::OutOfBounds)?;
@@ -246,8 +276,8 @@ impl Memory {
     pub fn describe(&self, address: u64) -> String {
         let (index, offset) = Self::locate(address);
         match self.buffers.get(index) {
-            Some(Buffer { name, bytes: Some(bytes), .. }) => {
-                format!("byte {} of {name} ({} bytes)", offset as i64, bytes.size)
+            Some(Buffer { name, size: Some(size), .. }) => {
+                format!("byte {} of {name} ({size} bytes)", offset as i64)
             }
             Some(Buffer { name, .. }) => format!("byte {} of {name}", offset as i64),
             None => format!("address {address:#x}"),
@@ -263,7 +293,7 @@ mod tests {
     fn a_buffer_refuses_what_it_must() {
         let mut memory = Memory::default();
         let base = memory.add_protected("table", vec![1, 2, 3, 4, 5, 6], 4..6);
-        let store = |offset, value| memory.store(base + offset, 2, value, Writer::default());
+        let store = |offset, value| memory.store(base + offset, 2, value, Accessor::default());
         assert_eq!(store(3, Value::new(0)), Err(Refusal::ReadOnly));
         assert_eq!(store(5, Value::new(0)), Err(Refusal::OutOfBounds));
         assert_eq!(store(4, Value { bits: 0, undefined: 0x100 }), Err(Refusal::Undefined));

@@ -1,4 +1,4 @@
-//! Loads, stores and atomic operations. Lanes take their turns from the lowest to the highest.
+//! Loads, stores and atomic operations. Lanes take their turns in the launch's order.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -6,7 +6,7 @@ use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::launch::{Cause, Sink, Space, Stop};
 use wavecheck_core::memory::{Memory, Refusal};
 use wavecheck_core::registers::{BLOCK_LANES, File, RegisterBytes};
-use wavecheck_core::seeded::Writer;
+use wavecheck_core::seeded::Accessor;
 use wavecheck_core::value::Value;
 
 use super::lanewise::Column;
@@ -26,6 +26,7 @@ struct Location {
     /// How many bytes from here a buffer descriptor allows. Beyond them loads give zero, and stores
     /// are dropped.
     allowed: u64,
+    is_atomic: bool,
 }
 
 impl Location {
@@ -48,12 +49,13 @@ impl Wave {
         let (mut shared_lanes, memory) = (LaneMask::NONE, around.memory);
         let _exclusive = if let Transfer::Atomic { old_to, .. } = access.transfer {
             around.races.note_atomic(old_to.is_some());
+            self.monitor.iter().for_each(|monitor| monitor.note_atomic(old_to.is_some()));
             (access.space != Some(Space::Shared)).then(|| memory.for_atomics())
         } else {
             None
         };
         let is_done = self.access_whole_words(access, memory).is_some();
-        for lane in if is_done { LaneMask::NONE } else { self.exec() }.iter() {
+        for lane in self.order.lanes(if is_done { LaneMask::NONE } else { self.exec() }) {
             let location = self.locate(access, lane)?;
             if location.space == Space::Shared {
                 shared_lanes = shared_lanes | LaneMask::only(lane);
@@ -159,9 +161,13 @@ impl Wave {
             }
             Transfer::Atomic { meaning, offset, data, old_to } => {
                 let size = meaning.result.width as usize / 8;
+                let at = Location { is_atomic: true, ..at };
                 let old = self.load(at, *offset, size, around)?;
                 let [first, second] = data.map(|source| self.read(&source, at.lane));
-                let [new, _] = meaning.apply([old, first, second, Value::default()]);
+                let [mut new, _] = meaning.apply([old, first, second, Value::default()]);
+                if let Some(monitor) = &self.monitor {
+                    new.bits = meaning.monitored(monitor, [old, first, second].map(|it| it.bits), new.bits);
+                }
                 self.store(at, *offset, size, new, around)?;
                 old_to.iter().for_each(|&to| self.write(to, at.lane, old));
             }
@@ -197,7 +203,7 @@ impl Wave {
             SCRATCH_APERTURE => Space::Scratch,
             _ => Space::Global,
         });
-        Ok(Location { space, lane, address, allowed })
+        Ok(Location { space, lane, address, allowed, is_atomic: false })
     }
 
     fn locate_in_buffer(
@@ -220,7 +226,13 @@ impl Wave {
             (true, true, None) => {
                 let address =
                     own_offset + u64::from((base + scalar_offset) as u32) / self.size.lanes() as u64;
-                return Ok(Location { space: Space::Scratch, lane, address, allowed: u64::MAX });
+                return Ok(Location {
+                    space: Space::Scratch,
+                    lane,
+                    address,
+                    allowed: u64::MAX,
+                    is_atomic: false,
+                });
             }
             _ => return Err(Cause::Unsupported("a swizzled buffer".into()).into()),
         }
@@ -233,14 +245,20 @@ impl Wave {
             3 => records.saturating_sub(offset),
             _ => 0,
         };
-        Ok(Location { space: Space::Global, lane, address: base + index * stride + offset, allowed })
+        Ok(Location {
+            space: Space::Global,
+            lane,
+            address: base + index * stride + offset,
+            allowed,
+            is_atomic: false,
+        })
     }
 
     #[inline]
     fn load(&self, at: Location, offset: i64, size: usize, around: &Surroundings<'_>) -> Result<Value, Stop> {
         let Some(address) = at.at(offset, size) else { return Ok(Value::default()) };
         match at.space {
-            Space::Global => around.memory.load(address, size),
+            Space::Global => around.memory.load_by(address, size, Some(self.accessor(at, around))),
             Space::Shared => around.shared.load(address, size).ok_or(Refusal::OutOfBounds),
             Space::Scratch => self.scratch[at.lane].load(address, size).ok_or(Refusal::OutOfBounds),
         }
@@ -258,13 +276,17 @@ impl Wave {
         around: &mut Surroundings<'_>,
     ) -> Result<(), Stop> {
         let Some(address) = at.at(offset, size) else { return Ok(()) };
-        let writer = Writer { instruction: self.pc, wave: self.number, lane: at.lane as u8 };
         match at.space {
-            Space::Global => around.memory.store(address, size, value, writer),
+            Space::Global => around.memory.store(address, size, value, self.accessor(at, around)),
             Space::Shared => around.shared.store(address, size, value).ok_or(Refusal::OutOfBounds),
             Space::Scratch => self.scratch[at.lane].store(address, size, value).ok_or(Refusal::OutOfBounds),
         }
         .map_err(|refusal| self.refused(refusal, at.space, address, around).in_lane(Some(at.lane)))
+    }
+
+    #[inline]
+    fn accessor(&self, at: Location, around: &Surroundings<'_>) -> Accessor {
+        Accessor { is_atomic: at.is_atomic, ..around.races.accessor(self.group, self.pc, at.lane) }
     }
 
     #[cold]
@@ -296,7 +318,8 @@ impl Wave {
             .memory
             .load(start, 1)
             .map_err(|refusal| self.refused(refusal, Space::Global, start, around))?;
-        let load = |offset: usize, size| around.memory.load(start.wrapping_add(offset as u64), size);
+        let by = self.exec().lowest().map(|lane| around.races.accessor(self.group, self.pc, lane));
+        let load = |offset: usize, size| around.memory.load_by(start.wrapping_add(offset as u64), size, by);
         for word in 0..words {
             let value = load(4 * word, 4).unwrap_or_else(|_| {
                 let byte = |n: u32| load(4 * word + n as usize, 1).unwrap_or(Value::UNDEFINED);

@@ -140,6 +140,17 @@ impl Wave {
             meaning.function.block(columns, LaneMask(flags.bits).in_block(block), &mut outcome.values);
         outcome.flags.bits |= (LaneMask::from_block(block, new_flags) & written).0;
         (outcome.written, outcome.doubtful) = (written, doubtful & written);
+        if let Some(monitor) = &self.monitor {
+            let width = meaning.result.width;
+            for lane in written.iter().map(|lane| lane % BLOCK_LANES) {
+                let sources = [0, 1, 2].map(|n| columns[n].get(lane, meaning.sources[n].width));
+                outcome.values.set(
+                    lane,
+                    width,
+                    meaning.monitored(monitor, sources, outcome.values.get(lane, width)),
+                );
+            }
+        }
         if part.clamp || part.scale.is_some() {
             modify_result(part, &mut outcome.values);
         }

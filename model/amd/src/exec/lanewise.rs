@@ -10,6 +10,7 @@ use wavecheck_core::registers::{BLOCK_LANES, Block};
 use wavecheck_core::value::{Spread, Value, low_bits};
 
 use super::form::Form;
+use super::monitored::Latitude;
 
 /// How an operation understands the bits of an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,6 +136,7 @@ pub(super) struct Meaning {
     pub(super) writes_flag: bool,
     /// For an operation that can also be applied to unknowns.
     pub(super) form: Option<Form>,
+    pub(super) latitude: Latitude,
     spread: Spread,
     /// The bits of each source that say where others go, as a shift's amount does.
     steering: [u32; 3],
@@ -171,6 +173,10 @@ impl Meaning {
     pub(super) fn shifting_first(self) -> Meaning {
         let amount = self.sources[1].width - 1;
         self.steered_by([amount, 0, 0])
+    }
+
+    pub(super) fn with_latitude(self, latitude: Latitude) -> Meaning {
+        Meaning { latitude, ..self }
     }
 
     pub(super) fn without_flag_in(self) -> Meaning {
@@ -211,6 +217,7 @@ pub(super) fn flagged<A: Operand, B: Operand, C: Operand, R: Operand>(
         reads_flag: true,
         writes_flag: true,
         form: None,
+        latitude: Latitude::None,
         spread: Spread::Everywhere,
         steering: [0; 3],
     }

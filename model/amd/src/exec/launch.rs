@@ -121,7 +121,8 @@ impl<'a> Dispatch<'a> {
                 descriptor.vector_files(self.target)[1].clone(),
                 FloatMode(descriptor.get(Setting::FLOAT_MODE)),
             );
-            wave.pc = self.kernel.entry;
+            (wave.pc, wave.order, wave.monitor) =
+                (self.kernel.entry, self.launch.order, self.launch.monitor.clone());
             wave.scratch = vec![Bytes::undefined(self.private_bytes as usize); size.lanes()];
             wave.permute_lanes = self.target.permute_lanes();
             self.fill_scalars(&mut wave, id, first / size.lanes());

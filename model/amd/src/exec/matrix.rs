@@ -4,6 +4,7 @@
 
 use half::{bf16, f16};
 use wavecheck_core::float::round_to_bfloat;
+use wavecheck_core::launch::Scalar;
 use wavecheck_core::value::Value;
 
 use super::float::round_to_half;
@@ -27,6 +28,14 @@ impl Element {
             Element::F32 => 32,
             Element::F64 => 64,
             Element::Integer { width, .. } => width,
+        }
+    }
+
+    fn format(self) -> Option<Scalar> {
+        match self {
+            Element::Integer { .. } => None,
+            Element::Bf16 => Some(Scalar::BFloat),
+            _ => Some(Scalar::Float(self.width() as u8 / 8)),
         }
     }
 
@@ -92,23 +101,24 @@ impl Wave {
         let sum = |&(seat, row, column): &(Seat, usize, usize)| {
             let products = a[row].as_ref()?.iter().zip(b[column].as_ref()?);
             let addend = read(matrix.addend, element, seat)?;
-            Some(match element {
-                Element::F64 => products.fold(addend, |sum, (a, b)| a.mul_add(*b, sum)),
-                _ => products.fold(addend, |sum, (a, b)| sum + a * b),
-            })
+            let sum = match element {
+                Element::F64 => products.clone().fold(addend, |sum, (a, b)| a.mul_add(*b, sum)),
+                _ => products.clone().fold(addend, |sum, (a, b)| sum + a * b),
+            };
+            let bits = element.encode(sum, matrix.saturates);
+            Some(self.monitor.as_ref().zip(element.format()).map_or(bits, |(monitor, format)| {
+                let terms = products.map(|(a, b)| a * b).chain([addend]).filter(|term| *term != 0.0);
+                monitor.rounded_sum(format, bits, &Vec::from_iter(terms))
+            }))
         };
-        let sums: Vec<Option<f64>> = matrix.sums.iter().map(sum).collect();
+        let sums: Vec<Option<u64>> = matrix.sums.iter().map(sum).collect();
         for (&((lane, bit), ..), sum) in matrix.sums.iter().zip(sums) {
             let to = Destination {
                 start: bit % 32,
                 width: element.width(),
                 ..Destination::whole(first + bit as usize / 32)
             };
-            self.write(
-                to,
-                lane,
-                sum.map_or(Value::UNDEFINED, |sum| Value::new(element.encode(sum, matrix.saturates))),
-            );
+            self.write(to, lane, sum.map_or(Value::UNDEFINED, Value::new));
         }
     }
 }

@@ -24,8 +24,10 @@ mod lanewise;
 mod launch;
 mod matrix;
 mod meanings;
+mod monitored;
 pub mod one_lane;
 mod prepare;
+mod signature;
 mod step;
 mod trace;
 mod wave;
@@ -33,8 +35,8 @@ mod wave;
 use std::ops::Range;
 
 use wavecheck_core::launch::{
-    Cause, Coverage, Groups, Kernels, Launch, Parameter, Progress, Run, Signature, Site, Space, Stop, Traced,
-    take_turns,
+    Cause, Constant, Coverage, Groups, Kernels, Launch, Order, Progress, Run, Signature, Site, Space, Stop,
+    Traced, take_turns,
 };
 use wavecheck_core::memory::{Bytes, Memory};
 
@@ -44,7 +46,7 @@ use self::launch::Dispatch;
 use self::step::{Access, Action, Address, Step};
 use self::wave::{Surroundings, Wave};
 use crate::descriptor::Setting;
-use crate::object::{ArgumentKind, CodeObject, Kernel};
+use crate::object::{CodeObject, Kernel};
 
 /// Steps are large, so room for this many is made at once.
 const USUAL_STEPS: u64 = 1024;
@@ -56,6 +58,8 @@ pub struct Executable<'a> {
     /// For each word of code: 0, or one more than the index of the step that starts there.
     step_at: Vec<u32>,
     steps: Vec<Step>,
+    /// For each step, whether it has run since [`Run::take_visited`].
+    visited: Vec<bool>,
     tracer: Option<Box<dyn FnMut(Traced) + 'a>>,
 }
 
@@ -63,17 +67,24 @@ impl<'a> Executable<'a> {
     pub fn new(object: &'a CodeObject, kernel: &'a Kernel) -> Executable<'a> {
         let words = (object.code.end - object.code.start).div_ceil(4);
         let steps = Vec::with_capacity(words.min(USUAL_STEPS) as usize);
-        Executable { object, kernel, step_at: vec![0; words as usize], steps, tracer: None }
+        Executable {
+            object,
+            kernel,
+            step_at: vec![0; words as usize],
+            steps,
+            visited: Vec::new(),
+            tracer: None,
+        }
     }
 
     fn run_groups(&mut self, dispatch: &Dispatch, memory: &Memory, groups: &Groups) {
         let mut around = Surroundings::new(memory, dispatch.image, dispatch.launch.step_limit);
         groups.take_all(|group| {
             let mut waves = dispatch.waves(group.id);
-            (0..).zip(&mut waves).for_each(|(at, wave)| wave.number = (group.number as u32) << 5 | at);
+            waves.iter_mut().for_each(|wave| wave.group = group.number as u32);
             (around.shared, around.steps) = (Bytes::undefined(dispatch.shared_bytes as usize), group.steps);
             around.races.watch(if waves.len() > 1 { around.shared.size() } else { 0 });
-            self.run_group(group.id, waves, &mut around).map(|()| around.steps)
+            self.run_group(group.id, waves, dispatch.launch.order, &mut around).map(|()| around.steps)
         });
     }
 
@@ -81,9 +92,10 @@ impl<'a> Executable<'a> {
         &mut self,
         group: [u32; 3],
         waves: Vec<Wave>,
+        order: Order,
         around: &mut Surroundings<'_>,
     ) -> Result<(), Stop> {
-        take_turns(waves, around, |index, wave, around| {
+        take_turns(waves, order, around, |index, wave, around| {
             let site = |this: &Self, address| Site {
                 address,
                 instruction: this.text_at(address),
@@ -143,8 +155,10 @@ impl<'a> Executable<'a> {
         let slot = self.step_at.get_mut(word as usize).ok_or(Cause::NoInstruction)?;
         if *slot == 0 {
             self.steps.push(prepare::step_at(self.object, &self.kernel.descriptor, address)?);
+            self.visited.push(false);
             *slot = self.steps.len() as u32;
         }
+        self.visited[*slot as usize - 1] = true;
         Ok(&self.steps[*slot as usize - 1])
     }
 
@@ -175,6 +189,14 @@ impl<'a> Run<'a> for Executable<'a> {
         let help = |groups: &Groups| Executable::new(object, kernel).run_groups(&dispatch, memory, groups);
         let jobs = if self.tracer.is_some() { 1 } else { launch.jobs };
         Groups::share(launch, jobs, |groups| self.run_groups(&dispatch, memory, groups), help)
+    }
+
+    fn take_visited(&mut self) -> Vec<usize> {
+        (0..self.visited.len()).filter(|&step| std::mem::take(&mut self.visited[step])).collect()
+    }
+
+    fn constants(&self, instruction: usize) -> Vec<Constant> {
+        self.steps[instruction].action.constants()
     }
 
     fn has_indexed_private_data(&self) -> bool {
@@ -208,22 +230,7 @@ impl Kernels for CodeObject {
     }
 
     fn signature(&self, kernel: usize) -> Signature<'_> {
-        let kernel = &self.kernels[kernel];
-        let parameters = kernel.explicit_arguments().map(|argument| match argument.kind {
-            ArgumentKind::Buffer => Parameter::Buffer,
-            ArgumentKind::Shared { .. } => Parameter::Shared,
-            _ => Parameter::Value {
-                bytes: argument.size,
-                type_name: argument.type_name.as_deref().unwrap_or_default(),
-            },
-        });
-        Signature {
-            name: &kernel.name,
-            wave: kernel.descriptor.wave(),
-            max_group: kernel.max_group,
-            required_group: kernel.required_group,
-            parameters: parameters.collect(),
-        }
+        signature::of(self.target, &self.kernels[kernel])
     }
 
     fn executable<'a>(&'a self, kernel: usize) -> Box<dyn Run<'a> + 'a> {

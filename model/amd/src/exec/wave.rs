@@ -1,9 +1,10 @@
 //! The state of one wave, and what each step does to it.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use wavecheck_core::lanes::{LaneMask, WaveSize};
-use wavecheck_core::launch::{Cause, Progress, Races, Sink, Stop};
+use wavecheck_core::launch::{Cause, Monitor, Order, Progress, Races, Sink, Stop};
 use wavecheck_core::memory::{Bytes, Memory};
 use wavecheck_core::registers::{File, Load, Queue, RegisterBytes, ScalarFile, VectorRegister};
 use wavecheck_core::value::Value;
@@ -59,8 +60,10 @@ impl AsMut<Races> for Surroundings<'_> {
 #[derive(Clone)]
 pub(super) struct Wave {
     pub(super) size: WaveSize,
-    /// Its number in the launch.
-    pub(super) number: u32,
+    /// Its workgroup's number in the launch.
+    pub(super) group: u32,
+    pub(super) order: Order,
+    pub(super) monitor: Option<Arc<Monitor>>,
     pub(super) pc: u64,
     pub(super) scalars: ScalarFile,
     pub(super) vectors: Vec<VectorRegister>,
@@ -89,7 +92,9 @@ impl Wave {
         let vectors = vec![VectorRegister::default(); agprs.end];
         Wave {
             size,
-            number: 0,
+            group: 0,
+            order: Order::Ascending,
+            monitor: None,
             pc: 0,
             scalars,
             vectors,
@@ -251,7 +256,11 @@ impl Wave {
         let scc = if meaning.reads_flag { self.scalars.get(SCC, 1) } else { Value::default() };
         let inputs = [self.read_uniform(a), self.read_uniform(b), self.read_uniform(c), scc];
         let is_float = meaning.result.float || meaning.sources[0].float;
-        let [value, scc] = if is_float { self.mode.apply(meaning, inputs)? } else { meaning.apply(inputs) };
+        let [mut value, scc] =
+            if is_float { self.mode.apply(meaning, inputs)? } else { meaning.apply(inputs) };
+        if let Some(monitor) = &self.monitor {
+            value.bits = meaning.monitored(monitor, [0, 1, 2].map(|n| inputs[n].bits), value.bits);
+        }
         if meaning.writes_flag {
             self.scalars.set(SCC, 1, scc);
         }

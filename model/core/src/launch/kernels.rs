@@ -13,6 +13,41 @@ pub struct Signature<'a> {
     pub max_group: u32,
     pub required_group: Option<[u32; 3]>,
     pub parameters: Vec<Parameter<'a>>,
+    /// For each parameter, the name of the type that it points to. Empty if the file does not give one.
+    pub pointees: Vec<&'a str>,
+    /// In how many dimensions it is told its work item's id or its workgroup's.
+    pub dimensions: usize,
+    /// The bytes of shared memory that the GPU has beyond the kernel's own.
+    pub spare_shared: u32,
+    pub dynamic_shared: DynamicShared,
+    pub assumptions: Assumptions,
+}
+
+/// Whether a kernel uses shared memory whose size the launch gives. No file says how much.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum DynamicShared {
+    Never,
+    /// It has shared memory of its own, and nothing says that it wants more.
+    Unlikely,
+    IfAccessed,
+}
+
+/// What a kernel's compiler is likely to have taken for granted, though the file does not say so.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Assumptions {
+    /// Every workgroup is one row of [`Signature::max_group`] work items.
+    pub has_full_groups: bool,
+    /// Integer arguments may be positive multiples of 16, and the host sizes the grid to cover the tiles.
+    pub is_triton: bool,
+}
+
+/// A number in an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Constant {
+    pub bits: u64,
+    pub width: u32,
+    pub is_float: bool,
+    pub is_compared: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +83,12 @@ pub trait Run<'a> {
 
     /// What all runs so far have reached.
     fn coverage(&self) -> Coverage;
+
+    /// The instructions that have run since the last call, each by a small number of its own.
+    fn take_visited(&mut self) -> Vec<usize>;
+
+    /// The constants of an instruction that has run.
+    fn constants(&self, instruction: usize) -> Vec<Constant>;
 
     /// Whether a run may have indexed registers or private memory by a value. Past the end of an array
     /// there, each build finds whatever its compiler happened to put next.

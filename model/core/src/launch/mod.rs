@@ -2,17 +2,25 @@
 
 mod groups;
 mod kernels;
+mod monitor;
 mod races;
+mod scalar;
 mod stop;
 mod trace;
 mod turns;
 
+use std::sync::Arc;
+
 pub use groups::{Group, Groups};
-pub use kernels::{Kernels, Parameter, Run, Signature};
+pub use kernels::{Assumptions, Constant, DynamicShared, Kernels, Parameter, Run, Signature};
+pub use monitor::{Event, Monitor};
 pub use races::Races;
+pub use scalar::Scalar;
 pub use stop::{Cause, Sink, Site, Space, Stop};
 pub use trace::{Change, Traced};
 pub use turns::{Progress, take_turns};
+
+use crate::lanes::LaneMask;
 
 /// How much of a kernel has run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -57,6 +65,32 @@ impl Given {
     }
 }
 
+/// The order in which workgroups, the waves of one, and the lanes of a memory instruction take their turns.
+/// Hardware promises none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Order {
+    #[default]
+    Ascending,
+    Descending,
+}
+
+impl Order {
+    /// Which of `count` goes in this turn.
+    pub fn nth(self, turn: u64, count: u64) -> u64 {
+        if self == Order::Ascending { turn } else { count - 1 - turn }
+    }
+
+    #[inline]
+    pub fn lanes(self, mut left: LaneMask) -> impl Iterator<Item = usize> {
+        std::iter::from_fn(move || {
+            let lane =
+                if self == Order::Ascending { left.lowest()? } else { left.0.checked_ilog2()? as usize };
+            left = left - LaneMask::only(lane);
+            Some(lane)
+        })
+    }
+}
+
 /// How to run a kernel.
 #[derive(Clone, Debug)]
 pub struct Launch {
@@ -75,6 +109,8 @@ pub struct Launch {
     pub step_limit: u64,
     /// How many workgroups run at once. With one, every run is the same.
     pub jobs: usize,
+    pub order: Order,
+    pub monitor: Option<Arc<Monitor>>,
 }
 
 impl Launch {
@@ -83,13 +119,25 @@ impl Launch {
     pub fn new(grid: [u32; 3], group: [u32; 3], arguments: Vec<Given>) -> Launch {
         let dimensions = grid.iter().rposition(|&size| size > 1).map_or(1, |last| last as u16 + 1);
         let step_limit = Self::DEFAULT_STEP_LIMIT;
-        Launch { grid, group, dimensions, offset: [0; 3], arguments, dynamic_shared: 0, step_limit, jobs: 1 }
+        Launch {
+            grid,
+            group,
+            dimensions,
+            offset: [0; 3],
+            arguments,
+            dynamic_shared: 0,
+            step_limit,
+            jobs: 1,
+            order: Order::Ascending,
+            monitor: None,
+        }
     }
 
-    /// The id of the workgroup with this number, if there is one. x runs fastest.
+    /// The id of the workgroup that has this turn, if there is one. x runs fastest.
     fn group_id(&self, number: u64) -> Option<[u32; 3]> {
         let [xs, ys, zs] = std::array::from_fn(|n| u64::from(self.grid[n].div_ceil(self.group[n])));
-        (number / xs / ys < zs).then(|| [number % xs, number / xs % ys, number / xs / ys].map(|id| id as u32))
+        let ids = [(number % xs, xs), (number / xs % ys, ys), (number / xs / ys, zs)];
+        (ids[2].0 < zs).then(|| ids.map(|(turn, count)| self.order.nth(turn, count) as u32))
     }
 
     /// How many work items the workgroup `id` has in each dimension.

@@ -4,6 +4,7 @@
 //! also order waves: one that reads an atomic's result is taken to follow all that have done one.
 
 use super::stop::Cause;
+use crate::seeded::Accessor;
 use crate::value::Value;
 
 /// A set of the waves of a workgroup.
@@ -38,6 +39,19 @@ impl Races {
 
     pub(super) fn pass_barrier(&mut self) {
         (self.interval, self.released) = (self.interval.wrapping_add(1), 0);
+    }
+
+    /// The running wave, as one who accesses global memory.
+    pub fn accessor(&self, group: u32, instruction: u64, lane: usize) -> Accessor {
+        let (wave, barriers) = (self.wave.trailing_zeros() as u8, self.interval);
+        Accessor {
+            instruction: instruction as u32,
+            group,
+            barriers,
+            wave,
+            lane: lane as u8,
+            is_atomic: false,
+        }
     }
 
     pub(super) fn start_turn(&mut self, wave: usize) {

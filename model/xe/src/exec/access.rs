@@ -5,7 +5,7 @@
 
 use wavecheck_core::launch::{Cause, Space};
 use wavecheck_core::memory::{Bytes, Refusal};
-use wavecheck_core::seeded::Writer;
+use wavecheck_core::seeded::Accessor;
 use wavecheck_core::value::Value;
 
 use super::message::Surface;
@@ -22,6 +22,7 @@ pub(super) struct Place {
     address: u64,
     size: usize,
     lane: u8,
+    is_atomic: bool,
 }
 
 impl Place {
@@ -33,6 +34,7 @@ impl Place {
             address: if surface == Surface::Shared { address & !NOT_NULL } else { address },
             size,
             lane,
+            is_atomic: false,
         }
     }
 }
@@ -77,27 +79,32 @@ impl Thread {
         })
     }
 
+    fn accessor(&self, place: Place, around: &Surroundings) -> Accessor {
+        let by = around.races.accessor(self.group, self.flow.next, place.lane.into());
+        Accessor { is_atomic: place.is_atomic, ..by }
+    }
+
     fn fetch(&mut self, place: Place, around: &mut Surroundings) -> Result<Value, Cause> {
+        let by = self.accessor(place, around);
         match self.find(place, around)? {
             Found::Local(bytes, space, name, offset) => {
                 bytes.load(offset, place.size).ok_or_else(|| beyond(bytes, space, name, offset))
             }
             Found::Global(address) => {
-                around.memory.load(address, place.size).map_err(|it| around.refusal(it, address))
+                around.memory.load_by(address, place.size, Some(by)).map_err(|it| around.refusal(it, address))
             }
         }
     }
 
     fn put(&mut self, place: Place, value: Value, around: &mut Surroundings) -> Result<(), Cause> {
-        let writer = Writer { instruction: self.flow.next, wave: self.number, lane: place.lane };
+        let by = self.accessor(place, around);
         match self.find(place, around)? {
             Found::Local(bytes, space, name, offset) => {
                 bytes.store(offset, place.size, value).ok_or_else(|| beyond(bytes, space, name, offset))
             }
-            Found::Global(address) => around
-                .memory
-                .store(address, place.size, value, writer)
-                .map_err(|it| around.refusal(it, address)),
+            Found::Global(address) => {
+                around.memory.store(address, place.size, value, by).map_err(|it| around.refusal(it, address))
+            }
         }
     }
 
@@ -140,6 +147,8 @@ impl Thread {
     ) -> Result<Value, Cause> {
         let _alone = around.memory.for_atomics();
         around.races.note_atomic(is_read);
+        self.monitor.iter().for_each(|monitor| monitor.note_atomic(is_read));
+        let place = Place { is_atomic: true, ..place };
         let old = self.fetch(place, around)?;
         self.put(place, new(old), around).map(|()| old)
     }

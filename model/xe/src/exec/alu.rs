@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use wavecheck_core::float::Exact;
-use wavecheck_core::launch::Cause;
+use wavecheck_core::launch::{Cause, Monitor, Scalar};
 use wavecheck_core::value::{Spread, Value, low_bits};
 
 use super::floats::{self, Mode};
@@ -149,13 +149,47 @@ impl<'a> Alu<'a> {
     }
 
     #[inline]
-    pub(super) fn channel(&self, sources: [Value; 3]) -> Results {
+    pub(super) fn channel(&self, sources: [Value; 3], monitor: Option<&Monitor>) -> Results {
         let [value, flag, accumulated] = self.on_bits(sources.map(|it| it.bits)).map(Value::new);
         let mut results = Results { value, flag, accumulated };
+        if let Some(monitor) = monitor {
+            results.value.bits = self.monitored(monitor, sources.map(|it| it.bits), value.bits);
+        }
         if sources.iter().any(|it| it.undefined != 0) || self.divides_by(sources[1]) {
             self.spread_doubt(sources, &mut results);
         }
         results
+    }
+
+    /// The result to go on with, in place of `result`.
+    #[cold]
+    fn monitored(&self, monitor: &Monitor, bits: [u64; 3], result: u64) -> u64 {
+        let (op, width, numbers) =
+            (self.inst.op, self.result.bits(), [0, 1, 2].map(|n| self.number(n, bits[n])));
+        match self.meaning {
+            Meaning::Integer(operation)
+                if width >= 32
+                    && matches!(
+                        op,
+                        Op::Add | Op::Add3 | Op::Mul | Op::Mad | Op::Macl | Op::Mach | Op::Shl
+                    ) =>
+            {
+                monitor.note_integer((operation.apply)(self.context(), numbers.map(Number::integer)), width);
+            }
+            Meaning::Float(_)
+                if self.result.is_float()
+                    && matches!(op, Op::Add | Op::Mul | Op::Mad | Op::Mac | Op::Math) =>
+            {
+                let count = self.inst.src.iter().filter_map(Operand::ty).count();
+                return monitor.rounded(
+                    Scalar::Float(width as u8 / 8),
+                    result,
+                    &numbers.map(Number::float)[..count],
+                );
+            }
+            _ => {}
+        }
+        result
     }
 
     /// Whether it divides integers by zero, for which the model knows no result.

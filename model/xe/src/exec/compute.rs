@@ -41,7 +41,7 @@ impl Thread {
             let sources =
                 self.sources(inst, &alu, holds, channel).map_err(|cause| in_channel(cause, inst, channel))?;
             results[channel] = match holds.defined() {
-                Some(_) => alu.channel(sources),
+                Some(_) => alu.channel(sources, self.monitor.as_deref()),
                 // Nobody knows whether the channel writes.
                 None => {
                     Results { value: Value::UNDEFINED, flag: Value::UNDEFINED, accumulated: Value::UNDEFINED }

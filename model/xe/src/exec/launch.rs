@@ -20,6 +20,10 @@ const MAX_THREAD_MEMORY_BYTES: u32 = 2 << 20;
 /// Which dwords of `r0` have the workgroup's id.
 const GROUP_ID_DWORDS: [usize; 3] = [1, 6, 7];
 
+pub(super) fn shared_limit(target: Target) -> u32 {
+    if target == Target::XeHpc { 128 << 10 } else { 64 << 10 }
+}
+
 /// A launch that has been checked, with the program's data in memory.
 pub(super) struct Dispatch<'a> {
     target: Target,
@@ -44,9 +48,8 @@ impl<'a> Dispatch<'a> {
         }
         launch.check(kernel.max_group(), kernel.required_group, kernel.arguments.len())?;
         let (target, (arguments, shared_bytes)) = (module.target, argument_values(kernel, launch)?);
-        let shared_limit = if target == Target::XeHpc { 128 << 10 } else { 64 << 10 };
         for (what, needed, most) in [
-            ("bytes of shared memory", shared_bytes, shared_limit),
+            ("bytes of shared memory", shared_bytes, shared_limit(target)),
             ("bytes of scratch memory", kernel.scratch_bytes.into(), MAX_THREAD_MEMORY_BYTES),
             ("bytes of private memory", kernel.private_bytes.into(), MAX_THREAD_MEMORY_BYTES),
             ("registers", kernel.registers.into(), target.most_registers()),
@@ -82,7 +85,9 @@ impl<'a> Dispatch<'a> {
             });
             Thread {
                 target: self.target,
-                number: (group.number as u32) << 6 | index,
+                group: group.number as u32,
+                order: self.launch.order,
+                monitor: self.launch.monitor.clone(),
                 flow: Flow::new(self.kernel.entry.into(), low_bits(channels) as u32),
                 registers,
                 pending: Pending::new(self.target),

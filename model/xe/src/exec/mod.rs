@@ -18,8 +18,8 @@ mod thread;
 
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::launch::{
-    Cause, Coverage, Group, Groups, Kernels, Launch, Parameter, Progress, Races, Run, Signature, Site, Stop,
-    Traced, take_turns,
+    Assumptions, Cause, Constant, Coverage, DynamicShared, Group, Groups, Kernels, Launch, Parameter,
+    Progress, Races, Run, Signature, Site, Stop, Traced, take_turns,
 };
 use wavecheck_core::memory::{Bytes, Memory};
 
@@ -37,12 +37,15 @@ pub struct Executable<'a> {
     kernel: &'a Kernel,
     /// For each slot of the code, the instruction that starts there.
     reached: Vec<Option<Inst>>,
+    /// For each slot, whether its instruction has run since [`Run::take_visited`].
+    visited: Vec<bool>,
     tracer: Option<Box<dyn FnMut(Traced) + 'a>>,
 }
 
 impl<'a> Executable<'a> {
     pub fn new(module: &'a Module, kernel: &'a Kernel) -> Executable<'a> {
-        Executable { module, kernel, reached: vec![None; kernel.code.len() / SLOT_BYTES], tracer: None }
+        let slots = kernel.code.len() / SLOT_BYTES;
+        Executable { module, kernel, reached: vec![None; slots], visited: vec![false; slots], tracer: None }
     }
 
     fn run_group(&mut self, dispatch: &Dispatch, memory: &Memory, group: Group) -> Result<u64, Stop> {
@@ -56,7 +59,7 @@ impl<'a> Executable<'a> {
             steps: group.steps,
         };
         around.races.watch(if threads.len() > 1 { around.shared.size() } else { 0 });
-        take_turns(threads, &mut around, |wave, thread, around| {
+        take_turns(threads, dispatch.launch.order, &mut around, |wave, thread, around| {
             let site = |this: &Self, address| Site {
                 address,
                 instruction: this.text_at(address),
@@ -102,7 +105,8 @@ impl<'a> Executable<'a> {
             .ok()
             .filter(|start| start.is_multiple_of(SLOT_BYTES))
             .ok_or(Cause::NoInstruction)?;
-        match self.reached.get_mut(start / SLOT_BYTES).ok_or(Cause::NoInstruction)? {
+        *self.visited.get_mut(start / SLOT_BYTES).ok_or(Cause::NoInstruction)? = true;
+        match &mut self.reached[start / SLOT_BYTES] {
             Some(inst) => Ok(inst),
             slot => {
                 let decoded = isa::decode(self.module.target, &code[start..]);
@@ -147,6 +151,24 @@ impl<'a> Run<'a> for Executable<'a> {
         )
     }
 
+    fn take_visited(&mut self) -> Vec<usize> {
+        (0..self.visited.len()).filter(|&slot| std::mem::take(&mut self.visited[slot])).collect()
+    }
+
+    fn constants(&self, instruction: usize) -> Vec<Constant> {
+        let Some(inst) = &self.reached[instruction] else { return Vec::new() };
+        let constant = |operand: &isa::Operand| match *operand {
+            isa::Operand::Imm { ty, bits } => Some(Constant {
+                bits,
+                width: ty.bits(),
+                is_float: ty.is_float(),
+                is_compared: inst.condition.is_some(),
+            }),
+            _ => None,
+        };
+        inst.src.iter().filter_map(constant).collect()
+    }
+
     fn has_indexed_private_data(&self) -> bool {
         let is_indirect = |operand: &isa::Operand| operand.as_reg().is_some_and(|it| it.reg().is_none());
         let indexes = |inst: &Inst| inst.src.iter().chain([&inst.dst]).any(is_indirect);
@@ -184,6 +206,11 @@ impl Kernels for Module {
             max_group: kernel.max_group(),
             required_group: kernel.required_group,
             parameters: parameters.collect(),
+            pointees: vec![""; kernel.arguments.len()],
+            dimensions: 3,
+            spare_shared: launch::shared_limit(self.target).saturating_sub(kernel.shared_bytes),
+            dynamic_shared: DynamicShared::Never,
+            assumptions: Assumptions::default(),
         }
     }
 

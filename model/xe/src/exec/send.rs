@@ -155,7 +155,7 @@ impl Thread {
         let channels = channels & LaneMask::first(shape.channels);
         // The response may lie over the payload, so all of that is read first.
         let mut responses = Vec::new();
-        for channel in channels.iter() {
+        for channel in self.order.lanes(channels) {
             let lane = usize::from(inst.channel_offset) + channel;
             self.in_one_channel(access, shape, payload, (channel, lane as u8), around, &mut responses)
                 .map_err(|cause| in_channel(cause, inst, channel))?;

@@ -1,7 +1,9 @@
 //! One hardware thread, and which of its channels an instruction reaches.
 
+use std::sync::Arc;
+
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Cause, Progress, Races, Sink, Stop};
+use wavecheck_core::launch::{Cause, Monitor, Order, Progress, Races, Sink, Stop};
 use wavecheck_core::memory::{Bytes, Memory};
 use wavecheck_core::value::{Value, low_bits};
 
@@ -13,8 +15,10 @@ use crate::target::Target;
 
 pub(super) struct Thread {
     pub(super) target: Target,
-    /// Its number in the launch.
-    pub(super) number: u32,
+    /// Its workgroup's number in the launch.
+    pub(super) group: u32,
+    pub(super) order: Order,
+    pub(super) monitor: Option<Arc<Monitor>>,
     pub(super) flow: Flow,
     pub(super) registers: Registers,
     pub(super) pending: Pending,

@@ -6,20 +6,27 @@ mod atomic;
 mod compare;
 mod floats;
 mod integers;
+mod latitude;
 mod scalar;
 
 pub(super) use atomic::atomic;
 pub(super) use integers::{dot_product, of_truth_table, saturating};
-pub(super) use scalar::{logic, scalar};
+pub(super) use scalar::logic;
 
+use self::latitude::latitude;
 use super::lanewise::Meaning;
 
 /// The meaning of a vector operation, without its `v_`.
 pub(super) fn vector(name: &str) -> Option<Meaning> {
     match name.strip_prefix("cmp_").or(name.strip_prefix("cmpx_")) {
         Some(comparison) => compare::compare(comparison),
-        None => integers::integer(name).or_else(|| floats::float(name)),
+        None => Some(integers::integer(name).or_else(|| floats::float(name))?.with_latitude(latitude(name))),
     }
+}
+
+/// The meaning of a scalar operation, without its `s_`.
+pub(super) fn scalar(name: &str) -> Option<Meaning> {
+    Some(scalar::scalar(name)?.with_latitude(latitude(name)))
 }
 
 /// `width` bits of `value` from bit `start` on, extended by the sign if the type has one.

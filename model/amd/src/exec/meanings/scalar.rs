@@ -8,7 +8,7 @@ use crate::exec::form::Form;
 use crate::exec::lanewise::{Meaning, Operand, flagged, flagging, formed, map1, map2, test};
 
 /// By a name without its `s_`. An operation that updates its result reads it as its last source.
-pub(in crate::exec) fn scalar(name: &str) -> Option<Meaning> {
+pub(super) fn scalar(name: &str) -> Option<Meaning> {
     if let Some(comparison) = name.strip_prefix("cmp_").or(name.strip_prefix("cmpk_")) {
         return compare(comparison);
     }

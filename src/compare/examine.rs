@@ -1,0 +1,199 @@
+//! Decides whether a difference is a fault.
+//!
+//! The inputs are made up, so a kernel may well do things on them that its language leaves open. Each
+//! such excuse needs evidence from a run of that very input.
+
+use wavecheck_core::launch::{Cause, Event, Order, Parameter, Scalar, Space, Stop};
+
+use super::build::{Manner, Ran, Scrutiny};
+use super::search::{Input, Magnitude, Shape, volume};
+use super::stores::{self, Difference};
+use super::trial::{Agreement, Outcome, Pair, Reason};
+use crate::report::{Draft, Status};
+
+/// So many workgroups cover a square of that size, in tiles of 16 by 16.
+const MOST_TILES: u32 = 256;
+const LARGEST_COVERED: f64 = 256.0;
+const PAST_AN_ARRAY: &str = "but the inputs may have led it past the end of a private array";
+
+impl Pair<'_> {
+    /// For an input that the first build gets through, and on which the second differs or stops.
+    pub(super) fn examine(&mut self, input: &Input, manners: [Manner; 2]) -> Outcome {
+        let watched = |side: usize| Manner { scrutiny: Scrutiny::Watched, ..manners[side] };
+        let first = self.builds[0].run(input, watched(0));
+        if first.seeded.conflicts().is_some_and(|it| it.race().is_some()) {
+            return Outcome::Void(Reason::Race, None);
+        }
+        let step_limit = manners[1].step_limit;
+        let second = self.builds[1].run(input, watched(1));
+        let runs = [&first, &second];
+        let mut found = match second.cause() {
+            None => stores::differences(&first.seeded, &second.seeded, &self.padding),
+            Some(Cause::StepLimit(_)) => self.strays(runs),
+            Some(_) => Vec::new(),
+        };
+        if second.steps.is_ok() {
+            found = stores::uncontested(found, runs);
+            if found.is_empty() {
+                return Outcome::Void(Reason::Race, None);
+            }
+            if !self.is_exact && runs.iter().any(|run| run.has_seen(Event::Rounding)) {
+                let rounded = found.len();
+                found = self.beyond_rounding(found, input, runs, manners);
+                if found.is_empty() {
+                    return Outcome::Same(Agreement { rounded, ..Agreement::of([first, second]) });
+                }
+            }
+        }
+        if let Some(reason) = self.excuse(input, runs, manners) {
+            return Outcome::Void(reason, None);
+        }
+        if second.steps.is_ok() && self.is_grid_too_small(&found, input, runs, manners[0]) {
+            return Outcome::Void(Reason::Uncovered, None);
+        }
+        let ends = format!("{} runs to its end on the same input", self.names[0]);
+        let mut draft = match &second.steps {
+            Err(stop) if found.is_empty() && matches!(*stop.cause, Cause::StepLimit(_)) => {
+                let needs = first.steps.as_ref().map_or(0, |steps| *steps);
+                let message = format!("{} does not end within {step_limit} instructions", self.names[1]);
+                let draft = Draft::new(Status::Fault, "no-end", message).note(format!("{ends}, in {needs}"));
+                stop.place().into_iter().fold(draft, Draft::note)
+            }
+            Err(stop) if found.is_empty() => self.stopped(1, stop).note(ends),
+            _ => stores::report(&found, runs, self.names),
+        };
+        if manners[1].order == Order::Descending {
+            draft = draft
+                .note(format!("{} does so only if its work items run in descending order", self.names[1]));
+        }
+        self.unless_overrun(draft, input, manners)
+    }
+
+    fn excuse(&mut self, input: &Input, runs: [&Ran; 2], manners: [Manner; 2]) -> Option<Reason> {
+        let either = |event| runs.iter().any(|run| run.has_seen(event));
+        if runs[1].steps.as_ref().is_err_and(|stop| self.races_within_a_wave(stop)) {
+            return Some(Reason::Race);
+        }
+        if self.depends_on_order(input, runs, manners) {
+            return Some(Reason::AtomicOrder);
+        }
+        if self.is_exact {
+            return None;
+        }
+        // Small numbers overflow only in kernels that mean them to, such as hashes.
+        let is_large = match input.magnitude() {
+            Magnitude::Guessed => !either(Event::Rounding),
+            magnitude => magnitude == Magnitude::Large,
+        };
+        if is_large && either(Event::SignedOverflow) && !self.takes_only_unsigned()
+            || either(Event::FloatOverflow)
+        {
+            return Some(Reason::Overflow);
+        }
+        if runs[0].has_seen(Event::DivisionByZero) {
+            return Some(Reason::DivisionByZero);
+        }
+        let is_triton = self.builds.iter().all(|build| build.signature.assumptions.is_triton);
+        (is_triton && !input.is_aligned(16.0)).then_some(Reason::Unaligned)
+    }
+
+    fn takes_only_unsigned(&self) -> bool {
+        let kernel = &self.builds[0].signature;
+        let names =
+            kernel.parameters.iter().zip(&kernel.pointees).map(|(parameter, pointee)| match parameter {
+                Parameter::Value { type_name, .. } => type_name,
+                _ => pointee,
+            });
+        // Narrower types are promoted to `int`.
+        names.map(|name| Scalar::of_opencl(name)).all(|it| matches!(it, Some((Scalar::Unsigned(4..), _))))
+    }
+
+    /// Races on shared memory show only between waves. Two that race in the second build may be one in the first.
+    fn races_within_a_wave(&self, stop: &Stop) -> bool {
+        let (Cause::Race { wave: rival, .. }, Some(site)) = (&*stop.cause, &stop.site) else { return false };
+        let [wide, narrow] = [0, 1].map(|side| self.builds[side].signature.wave.lanes());
+        self.builds[1].own_group.is_none() && *rival as usize * narrow / wide == site.wave * narrow / wide
+    }
+
+    /// Whether the order of the work items changes what the first build stores.
+    fn depends_on_order(&mut self, input: &Input, runs: [&Ran; 2], manners: [Manner; 2]) -> bool {
+        let has_atomics = runs[0].has_seen(Event::Atomic);
+        let is_reordered = manners[1].order == Order::Descending;
+        if input.shape.items() == 1 || is_reordered && has_atomics {
+            return is_reordered;
+        }
+        // A build that does not read what its atomic operations return shows that the source does not.
+        let are_read = runs.iter().all(|run| run.has_seen(Event::AtomicRead));
+        // A compiler may join a wave's atomic operations into one, whose lanes then have no order to change.
+        if are_read && volume(input.shape.groups()) == 1 {
+            return true;
+        }
+        (0..=usize::from(are_read)).any(|side| {
+            let reordered =
+                self.builds[side].run(input, Manner { order: Order::Descending, ..manners[side] });
+            let changed = stores::differences(&runs[side].seeded, &reordered.seeded, &self.padding);
+            reordered.steps.is_ok() != runs[side].steps.is_ok()
+                || !stores::uncontested(changed, [runs[side]; 2]).is_empty()
+        })
+    }
+
+    /// Builds with tiles of different sizes store the same words only once the grid covers the problem in both.
+    fn is_grid_too_small(
+        &mut self,
+        found: &[Difference],
+        input: &Input,
+        runs: [&Ran; 2],
+        manner: Manner,
+    ) -> bool {
+        let is_in = |run: &Ran, it: &Difference| run.seeded.is_stored(it.address);
+        if !self.may_grow_grid || found.iter().any(|it| runs.iter().all(|run| is_in(run, it))) {
+            return false;
+        }
+        if input.integers().any(|size| size > LARGEST_COVERED) {
+            return true;
+        }
+        (0..2).all(|side| {
+            let axes = self.builds[side].signature.dimensions.min(2);
+            let (mut larger, mut stored) = (input.clone(), runs[side].seeded.stored().count());
+            let mut missing = Vec::from_iter(found.iter().filter(|it| !is_in(runs[side], it)));
+            while !missing.is_empty() && volume(larger.shape.groups()) < MOST_TILES {
+                larger.shape.grid[..axes].iter_mut().for_each(|size| *size *= 2);
+                let ran =
+                    self.builds[side].run(&larger, Manner { step_limit: 16 * manner.step_limit, ..manner });
+                missing.retain(|it| !is_in(&ran, it));
+                if std::mem::replace(&mut stored, ran.seeded.stored().count()) == stored {
+                    break;
+                }
+            }
+            missing.is_empty()
+        })
+    }
+
+    /// Past the end of a private or constant array, each build finds whatever its compiler put next.
+    fn unless_overrun(&mut self, draft: Draft, input: &Input, manners: [Manner; 2]) -> Outcome {
+        let indexes = self.builds.each_ref().map(|build| build.executable.has_indexed_private_data());
+        let is_least = input.magnitude() <= Magnitude::Least;
+        if self.is_brief && indexes[0] && !(is_least && input.shape.items() == 1) {
+            return Outcome::Finding(draft.excused(PAST_AN_ARRAY));
+        }
+        let mut probes = input.exaggerated();
+        if self.may_grow_group && input.shape.items() > 2 && indexes.contains(&true) {
+            let group = [self.builds[0].signature.max_group.min(self.builds[1].signature.max_group), 1, 1];
+            probes.push(Input { shape: Shape::of_groups([2, 1, 1], group), ..input.unbounded() });
+        }
+        let mut overruns = |side: usize, spaces: &[Space]| {
+            probes.iter().any(|probe| match self.builds[side].run(probe, manners[0]).cause() {
+                Some(Cause::OutOfBounds { space, .. }) => spaces.contains(space),
+                cause => matches!(cause, Some(Cause::NoSuchRegister { .. })),
+            })
+        };
+        if overruns(0, &[Space::Scratch, Space::Global]) {
+            return Outcome::Void(Reason::Overrun, None);
+        }
+        // The first build may hold the array in registers and select among them, where an overrun leaves no
+        // trace. And the remainder of a negative number is just below an array, however large the number is.
+        let is_in_doubt = indexes[1] && !indexes[0] && overruns(1, &[Space::Scratch])
+            || indexes == [true; 2] && input.magnitude() >= Magnitude::Signed;
+        Outcome::Finding(if is_in_doubt { draft.excused(PAST_AN_ARRAY) } else { draft })
+    }
+}

@@ -1,0 +1,224 @@
+//! Searches for inputs that exercise a kernel. It runs nothing, and knows nothing of what is compared.
+//!
+//! Random bits find little: as a size they make a loop endless, and as an index they miss every guard. So
+//! inputs are made of sizes near those of the launch, edge values, and the kernel's own constants, each
+//! plus and minus one. The caller says what each input reached. Those that reach new code, or show that
+//! a size of workgroup suits the kernel, are kept and varied.
+
+mod arguments;
+mod dice;
+mod input;
+mod numbers;
+mod shapes;
+
+use wavecheck_core::launch::{Constant, Parameter, Scalar, Signature};
+use wavecheck_core::seeded::mix;
+
+use self::arguments::{Counts, Data, Theme};
+use self::dice::Dice;
+pub use self::input::{Argument, Input, Magnitude, Shape, volume};
+use self::numbers::Constants;
+
+/// The most that a pointer into shared memory gets.
+const SHARED_BYTES: u32 = 16 << 10;
+/// How many work items a launch has in each of its dimensions, until that proves too slow.
+const FIRST_REACH: u32 = 384;
+
+/// What the user has chosen. The rest is searched for.
+#[derive(Clone, Debug, Default)]
+pub struct Fixed {
+    pub grid: Option<[u32; 3]>,
+    pub group: Option<[u32; 3]>,
+    /// By the parameter's index. It may end early.
+    pub arguments: Vec<Option<Argument>>,
+}
+
+/// A parameter, with the type of its elements if that is known.
+#[derive(Clone, Copy, Debug)]
+pub enum Slot {
+    Buffer(Option<Scalar>),
+    /// It gets so many bytes.
+    Shared(u32),
+    Value {
+        bytes: usize,
+        element: Option<Scalar>,
+    },
+}
+
+/// The inputs that a kernel can take.
+#[derive(Clone, Debug)]
+pub struct Space {
+    pub slots: Vec<Slot>,
+    pub max_group: u32,
+    pub required_group: Option<[u32; 3]>,
+    /// Each size of the grid is a multiple of these too.
+    pub grid_multiple: [u32; 3],
+    /// How many dimensions are worth using.
+    pub dimensions: usize,
+    /// Integers are then mostly positive multiples of 16.
+    pub is_triton: bool,
+    pub fixed: Fixed,
+}
+
+impl Space {
+    pub fn of(kernel: &Signature, fixed: Fixed) -> Space {
+        let pointers = kernel.parameters.iter().filter(|it| **it == Parameter::Shared).count() as u32;
+        // One share more is left for padding.
+        let share = (kernel.spare_shared / (pointers + 1)).min(SHARED_BYTES) & !15;
+        let element = |name: &str| Scalar::of_opencl(name).map(|(element, _)| element);
+        let slot = |(parameter, pointee): (&Parameter, &&str)| match *parameter {
+            Parameter::Buffer => Slot::Buffer(element(pointee)),
+            Parameter::Shared => Slot::Shared(share),
+            Parameter::Value { bytes, type_name } => {
+                let bytes = bytes as usize;
+                Slot::Value {
+                    bytes,
+                    element: element(type_name).filter(|it| bytes.is_multiple_of(it.bytes())),
+                }
+            }
+        };
+        let full_group = kernel.assumptions.has_full_groups.then_some([kernel.max_group, 1, 1]);
+        Space {
+            slots: kernel.parameters.iter().zip(&kernel.pointees).map(slot).collect(),
+            max_group: kernel.max_group,
+            required_group: kernel.required_group.or(full_group),
+            grid_multiple: [1; 3],
+            dimensions: kernel.dimensions,
+            is_triton: kernel.assumptions.is_triton,
+            fixed,
+        }
+    }
+}
+
+/// What running an input showed of the input itself.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Feedback {
+    pub reached_new_code: bool,
+    /// The kernel stored something, all of it defined, and no two work items stored to one place.
+    pub is_clean: bool,
+    /// It took more than its share of the time.
+    pub is_slow: bool,
+}
+
+/// An endless sequence of inputs, which follows from the seed and the feedback.
+pub struct Search {
+    space: Space,
+    dice: Dice,
+    constants: Constants,
+    /// How many inputs there have been.
+    numbered: usize,
+    kept: Vec<Input>,
+    /// The workgroups that gave a clean run, each with the number of dimensions of its grid.
+    suitable: Vec<([u32; 3], usize)>,
+    reach: u32,
+}
+
+impl Search {
+    pub fn new(space: Space, seed: u64) -> Search {
+        let (constants, kept, suitable) = Default::default();
+        Search { space, dice: Dice(mix(seed)), constants, numbered: 0, kept, suitable, reach: FIRST_REACH }
+    }
+
+    /// Adds a constant of one of up to eight builds.
+    pub fn learn(&mut self, build: usize, constant: Constant) {
+        self.constants.add(build, constant);
+    }
+
+    /// How many different constants the kernel has been seen to compare with. Each deserves some inputs.
+    pub fn compared_constants(&self) -> usize {
+        self.constants.compared()
+    }
+
+    pub fn next_input(&mut self) -> Input {
+        self.numbered += 1;
+        if let Some(&(group, groups)) = shapes::OPENING.get(self.numbered - 1) {
+            return self.opening(group, groups);
+        }
+        if let Some(kept) = self.dice.among(&self.kept).cloned().filter(|_| self.dice.one_in(3)) {
+            return self.varied(kept);
+        }
+        let shape = match self.dice.among(&self.suitable).copied().filter(|_| self.dice.one_in(2)) {
+            Some((group, dimensions)) => self.with_new_groups(group, dimensions),
+            None => self.new_shape(),
+        };
+        let theme = self.new_theme(shape);
+        self.input(shape, theme)
+    }
+
+    /// The input on which the kernel has least to do.
+    pub fn least_input(&mut self) -> Input {
+        let theme =
+            Theme { data: Data::Tiny, counts: Counts::Tiny, is_whole: false, guess: Scalar::Signed(4) };
+        self.input(self.allowed([1; 3], [1; 3]), theme)
+    }
+
+    pub fn tell(&mut self, input: &Input, feedback: Feedback) {
+        let Shape { grid, group } = input.shape;
+        let launch = (group, grid.iter().rposition(|&size| size > 1).map_or(1, |last| last + 1));
+        let is_first_to_suit = feedback.is_clean && volume(group) > 1 && !self.suitable.contains(&launch);
+        self.suitable.extend(is_first_to_suit.then_some(launch));
+        if feedback.is_slow {
+            self.reach =
+                if input.magnitude() < Magnitude::Large { (self.reach * 2 / 3).max(8) } else { self.reach };
+        }
+        if feedback.reached_new_code || is_first_to_suit && !feedback.is_slow {
+            self.kept.push(input.clone());
+        }
+    }
+
+    fn is_past_opening(&self) -> bool {
+        self.numbered > shapes::OPENING.len()
+    }
+
+    /// A plain input, on which most kernels do their usual work.
+    fn opening(&mut self, group: [u32; 3], groups: [u32; 3]) -> Input {
+        let flattened =
+            |sizes: [u32; 3]| [0, 1, 2].map(|n| if n < self.space.dimensions { sizes[n] } else { 1 });
+        let shape = self.allowed(flattened(group), flattened(groups));
+        let is_odd = self.numbered % 2 == 1;
+        let width = i64::from(shape.grid[0].min(2 * self.reach));
+        let theme = Theme {
+            data: [Data::Tiny, Data::Least, Data::Natural]
+                .get(self.numbered - 1)
+                .copied()
+                .unwrap_or(Data::Natural),
+            counts: match self.numbered {
+                1 => Counts::Tiny,
+                2 => Counts::Least,
+                _ => Counts::Alike(width - i64::from(is_odd)),
+            },
+            is_whole: is_odd,
+            guess: if self.numbered % 3 == 1 && self.numbered > 1 {
+                Scalar::Float(4)
+            } else {
+                Scalar::Signed(4)
+            },
+        };
+        self.input(shape, theme)
+    }
+
+    fn input(&mut self, shape: Shape, theme: Theme) -> Input {
+        let arguments =
+            (0..self.space.slots.len()).map(|index| self.new_argument(index, shape, theme)).collect();
+        Input { shape, arguments, seed: self.dice.bits() }
+    }
+
+    /// Keeps most of what led the kernel where it went, so as to get further from there.
+    fn varied(&mut self, mut input: Input) -> Input {
+        if self.dice.one_in(4) {
+            input.shape = self.new_shape();
+        }
+        let mut theme = self.new_theme(input.shape);
+        if self.dice.one_in(2) {
+            (theme.data, theme.counts) = (Data::Constants, Counts::Constants);
+        }
+        let count = input.arguments.len();
+        let surely = self.dice.between(0, count as i64 - 1) as usize;
+        for index in 0..count {
+            if index == surely || self.dice.one_in(4) {
+                input.arguments[index] = self.new_argument(index, input.shape, theme);
+            }
+        }
+        input
+    }
+}

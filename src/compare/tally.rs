@@ -1,0 +1,155 @@
+//! Spends a budget of inputs on one kernel, and sums up what they showed.
+
+use std::collections::BTreeMap;
+
+use super::search::{Feedback, Input, Magnitude, Search};
+use super::trial::{Agreement, Outcome, Pair, Reason};
+use super::{Comparison, Options};
+use crate::report::{Draft, Status};
+
+const STEP_LIMIT: u64 = 300_000;
+const PATIENT_STEP_LIMIT: u64 = 50_000_000;
+/// Large numbers often make a loop endless, so they get only a few times what small ones have needed.
+const LEAST_STEP_LIMIT: u64 = 10_000;
+
+/// Counts of inputs, and an amount of work that is about one for each instruction that runs.
+struct Budget {
+    least: usize,
+    /// There are more while they reach new code, and for each constant that the kernel compares with.
+    usual: usize,
+    most: usize,
+    work: u64,
+}
+
+const THOROUGH: Budget = Budget { least: 12, usual: 96, most: 600, work: 2_000_000 };
+const BRIEF: Budget = Budget { least: 4, usual: 10, most: 20, work: 300_000 };
+
+#[derive(Default)]
+struct Tally {
+    inputs: usize,
+    compared: usize,
+    words: usize,
+    rounded: usize,
+    /// Whether work items were compared together, and not only each alone.
+    has_compared_several: bool,
+    left_out: BTreeMap<Reason, usize>,
+    /// The first stop of the first build.
+    stop: Option<Draft>,
+    /// The weightiest.
+    finding: Option<Draft>,
+}
+
+impl Tally {
+    fn count(&mut self, input: &Input, agreement: &Agreement) {
+        self.compared += 1;
+        self.words += agreement.words;
+        self.rounded += agreement.rounded;
+        self.has_compared_several |= agreement.words > 0 && input.shape.items() > 1;
+    }
+
+    /// Why the kernel does not hold, if it does not.
+    fn verdict(&mut self) -> Option<Draft> {
+        let hidden = self.left_out.keys().find(|reason| reason.hides_a_difference());
+        let doubt = hidden.filter(|_| !self.has_compared_several).map(|reason| {
+            let message = format!("no launch of several work items could be compared: {}", reason.clause());
+            Draft::new(Status::Undecided, if *reason == Reason::Race { "race" } else { "left-out" }, message)
+        });
+        let nothing = || Draft::new(Status::Undecided, "no-stores", "it stores nothing on these inputs");
+        self.finding
+            .take()
+            .or(doubt)
+            .or_else(|| (self.words == 0).then(|| self.stop.take().unwrap_or_else(nothing)))
+    }
+}
+
+impl Pair<'_> {
+    pub(super) fn compare(&mut self, mut search: Search, options: &Options) -> Comparison {
+        let name = self.builds[0].signature.name;
+        let excuse = options.excuse.and_then(|excuse| excuse(name));
+        let budget = if options.is_brief { BRIEF } else { THOROUGH };
+        let (mut tally, mut last_new, mut longest) = (Tally::default(), 0, 0);
+        loop {
+            let wanted = (budget.usual + budget.usual / 16 * search.compared_constants())
+                .max(last_new + budget.usual / 2);
+            let is_over = tally.inputs >= wanted.min(budget.most)
+                || tally.inputs >= budget.least && self.work() > budget.work;
+            // A kernel that is long whatever its inputs are has its trip counts built in, and will end.
+            let is_long =
+                tally.left_out.get(&Reason::StepLimit) == Some(&tally.inputs) && options.step_limit.is_none();
+            let is_patient = is_long && tally.inputs == BRIEF.least;
+            if is_over && !is_patient {
+                break;
+            }
+            let input = if is_patient { search.least_input() } else { search.next_input() };
+            let step_limit = options.step_limit.unwrap_or(match input.magnitude() {
+                _ if is_patient => PATIENT_STEP_LIMIT,
+                Magnitude::Guessed | Magnitude::Large => (2 * longest).clamp(LEAST_STEP_LIMIT, STEP_LIMIT),
+                _ => STEP_LIMIT,
+            });
+            tally.inputs += 1;
+            let (before, mut feedback) = ([self.builds[0].work, self.work()], Feedback::default());
+            match self.trial(&input, step_limit, !options.is_brief && tally.inputs % 4 == 3) {
+                Outcome::Same(agreement) => {
+                    tally.count(&input, &agreement);
+                    longest = longest.max(self.builds[0].work - before[0]);
+                    feedback.is_clean = agreement.is_clean;
+                    for (side, visited) in agreement.visited.iter().enumerate() {
+                        for constants in self.builds[side].cover(visited) {
+                            (feedback.reached_new_code, last_new) = (true, tally.inputs);
+                            constants.into_iter().for_each(|constant| search.learn(side, constant));
+                        }
+                    }
+                }
+                Outcome::Void(reason, stop) => {
+                    *tally.left_out.entry(reason).or_default() += 1;
+                    tally.stop =
+                        tally.stop.take().or(stop.map(|it| self.located(it, &input, tally.inputs, options)));
+                }
+                Outcome::Finding(draft) => {
+                    let is_final = draft.status() > Status::Undecided;
+                    let draft = match excuse {
+                        Some(excuse) if draft.status() == Status::Fault => draft.excused(excuse),
+                        _ => draft,
+                    };
+                    if tally.finding.as_ref().is_none_or(|it| it.status() < draft.status()) {
+                        tally.finding = Some(self.located(draft, &input, tally.inputs, options));
+                    }
+                    if is_final {
+                        break;
+                    }
+                }
+            }
+            feedback.is_slow = self.work() - before[1] > budget.work / 32;
+            search.tell(&input, feedback);
+            let is_stuck = tally.inputs >= BRIEF.least - 1 && tally.words == 0;
+            self.builds.iter_mut().for_each(|build| build.is_stuck |= is_stuck);
+        }
+        let report = tally
+            .verdict()
+            .map(|draft| draft.note(format!("in kernel `{name}`, with seed {}", options.seed)).finish());
+        let reached = self.builds[1].covered();
+        Comparison {
+            kernel: name.to_owned(),
+            status: report.as_ref().map_or(Status::Holds, |report| report.status),
+            inputs: tally.compared,
+            words: tally.words,
+            rounded_words: tally.rounded,
+            void_trials: tally.left_out.values().sum(),
+            left_out: tally.left_out,
+            reached,
+            instructions: self.builds[1].executable.coverage().instructions.max(reached),
+            report,
+        }
+    }
+
+    /// Adds the input to a report.
+    fn located(&self, draft: Draft, input: &Input, number: usize, options: &Options) -> Draft {
+        let shared = self.builds.iter().filter_map(|build| build.dynamic_shared).min();
+        let shared = shared.map(|bytes| format!(" --shared {bytes}")).unwrap_or_default();
+        let mut draft = draft.note(format!("on input {number}: {input}{shared}"));
+        if let Some(([x, y, z], _)) = self.builds[1].own_group {
+            draft = draft.note(format!("{} has workgroups of {x},{y},{z}", options.names[1]));
+        }
+        input.buffers().fold(draft, Draft::note)
+    }
+}
