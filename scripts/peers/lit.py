@@ -41,3 +41,12 @@ def runs(test: Path, turn: int = 0) -> list[list[str]]:
     distinct = [list(flags) for flags in dict.fromkeys(map(tuple, found)) if names_triple or "amdgcn" in " ".join(flags)]
     first = (zlib.crc32(test.name.encode()) + turn) % max(len(distinct), 1)
     return distinct[first:] + distinct[:first]
+
+
+def with_flags(flags: list[str], others: list[str]) -> list[str]:
+    """`flags`, with `others` in place of those of the same name."""
+
+    def name(flag: str) -> str:
+        return re.sub(r"=.*|(?<=^O)\d", "", flag.lstrip("-"))
+
+    return [flag for flag in flags if name(flag) not in map(name, others)] + others
