@@ -3,7 +3,9 @@
 use rustc_hash::FxHashMap;
 use wavecheck_amd::target::Target;
 use wavecheck_check::Verdict;
+use wavecheck_check::frames::{self, Failure};
 use wavecheck_interop::llc::{self, Llc, SetupError};
+use wavecheck_interop::mir::machine::frame_lowering;
 use wavecheck_interop::mir::{Look, Module, Stage};
 use wavecheck_interop::tool::ToolError;
 use wavecheck_interop::{code_object, llvm_ir};
@@ -117,6 +119,21 @@ fn check(
             let undecided = |why: &dyn ToString| Outcome::Undecided(why.to_string());
             let [before, after] =
                 [&before, &after].map(|module| module.function(index).map_err(|error| undecided(&error)));
+            let fault = |code| {
+                Outcome::fault(
+                    Oracle::Checker,
+                    code,
+                    format!("llc's {} does not pass `wavecheck check`", stage.name()),
+                )
+            };
+            if stage == Stage::FrameLowering {
+                let lowering =
+                    frame_lowering(&before?, &after?, cpu).map_err(|refusal| undecided(&refusal.error))?;
+                return frames::check(&lowering).map_err(|failure| match failure {
+                    Failure::Fault(found) => fault(found.code()),
+                    Failure::Undecided(why) => undecided(&why),
+                });
+            }
             let paired =
                 stage.pair(before?, after?, cpu, look).map_err(|refusal| undecided(&refusal.error))?;
             match wavecheck_check::check(&paired.problem, &paired.allocation) {
@@ -124,11 +141,7 @@ fn check(
                 Verdict::Fault(fault) if fault.sites().any(|site| paired.is_guess(site)) => {
                     Err(undecided(&"a repeated instruction could only be guessed"))
                 }
-                Verdict::Fault(fault) => Err(Outcome::fault(
-                    Oracle::Checker,
-                    fault.code(),
-                    format!("llc's {} does not pass `wavecheck check`", stage.name()),
-                )),
+                Verdict::Fault(found) => Err(fault(found.code())),
                 Verdict::Undecided(why) => Err(undecided(&why)),
             }
         };

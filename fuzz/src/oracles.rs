@@ -169,16 +169,13 @@ pub fn parse_mir(bytes: &[u8]) {
         {
             let written = module.with_functions([lowered.write(&allocation).as_str()]);
             // Any verdict will do, since the text may not be what llc prints.
-            for stage in [mir::Stage::Allocation, mir::Stage::FrameLowering] {
-                let after = mir::Module::read(&written).and_then(|it| it.function(0));
-                let paired = after.ok().and_then(|after| {
-                    stage.pair(lowered.function.clone(), after, "gfx1100", mir::Look::Careful).ok()
-                });
-                paired
-                    .iter()
-                    .filter(|it| it.problem.validate().is_ok())
-                    .for_each(|it| drop(wavecheck_check::check(&it.problem, &it.allocation)));
-            }
+            let Ok(after) = mir::Module::read(&written).and_then(|it| it.function(0)) else { continue };
+            let lowering = mir::machine::frame_lowering(&after, &after, "gfx1100");
+            lowering.iter().for_each(|it| drop(wavecheck_check::frames::check(it)));
+            let paired =
+                mir::Stage::Allocation.pair(lowered.function.clone(), after, "gfx1100", mir::Look::Careful);
+            let valid = paired.iter().filter(|it| it.problem.validate().is_ok());
+            valid.for_each(|it| drop(wavecheck_check::check(&it.problem, &it.allocation)));
         }
     }
 }

@@ -1,17 +1,21 @@
-//! Checks LLVM's frame lowering.
+//! Checks LLVM's frame lowering, and puts what is found into the words and places of the user's files.
 
 use std::time::Instant;
 
-use wavecheck_interop::mir::{Function, Look, Stage};
+use wavecheck_amd::machine::{FrameLowering, Registers};
+use wavecheck_check::LostLanes;
+use wavecheck_check::frames::{self, Failure, Fault, Held, LayoutRule, Mismatch, Undecided};
+use wavecheck_interop::llc::Passes;
+use wavecheck_interop::mir::{Function, Refusal, Side, Stage, machine};
 
-use super::allocation::{Attempt, Subject};
-use super::{Checked, Extras};
-use crate::report::{Report, Source};
+use super::{Checked, blame};
+use crate::report::{Draft, Report, Source, Status};
 
 /// What the output says of a function that is proved.
-pub(super) const PROVES: &str = "no added instruction destroys a live register, lane or scc";
+pub(super) const PROVES: &str = "instructions keep their inputs and exec, stack objects have addresses of their own, and callers get their registers back";
 /// What the output says that this leaves open.
-pub(super) const LEAVES_OPEN: &[&str] = &["stack addresses"];
+pub(super) const LEAVES_OPEN: &[&str] =
+    &["the callee-saved registers of internal functions whose saves LLVM leaves to their callers"];
 
 /// `cpu` is a processor such as `gfx803`, or `generic` or `generic-hsa` where llc was given none. `files` are
 /// those of `before` and `after`. An error means that a file is not what it should be.
@@ -20,13 +24,139 @@ pub(super) fn check_function(
     after: Function,
     cpu: &str,
     files: [Source; 2],
-    extras: Extras,
+    passes: Option<&Passes>,
 ) -> Result<Checked, Report> {
-    let (name, instructions, started) = (before.name, before.body.insts.len(), Instant::now());
-    let attempt = Attempt::new(Stage::FrameLowering, [before, after], cpu, Look::Quick);
-    Subject { stage: Stage::FrameLowering, name, instructions, files }.conclude(
-        attempt,
-        started.elapsed(),
-        extras,
-    )
+    let (started, stage) = (Instant::now(), Stage::FrameLowering);
+    let mut is_inherited = false;
+    let finding = match machine::frame_lowering(&before, &after, cpu) {
+        Ok(lowering) => frames::check(&lowering).err().map(|failure| {
+            is_inherited = matches!(failure, Failure::Fault(Fault::NotRestored { is_inherited: true, .. }));
+            Wording { lowering: &lowering, before: &before, after: &after }.failure(&failure)
+        }),
+        Err(Refusal { side, error }) => Some((side, Draft::from(error))),
+    };
+    let report = finding.map(|(side, draft)| {
+        let draft = draft.note(format!("in the {} of `{}`", stage.name(), before.name));
+        draft.finish_in(files[usize::from(side == Side::After)])
+    });
+    if let Some(report) = report.as_ref().filter(|it| it.status == Status::BadInput) {
+        return Err(report.clone());
+    }
+    let mut checked =
+        Checked::new(before.name, stage.name(), before.body.insts.len(), started.elapsed(), report);
+    if let Some(passes) = passes.filter(|_| checked.status == Status::Fault && !is_inherited) {
+        blame::on_pass(&mut checked, &passes.of(stage)[0]);
+    }
+    Ok(checked)
+}
+
+struct Wording<'a, 'f> {
+    lowering: &'f FrameLowering<'a>,
+    before: &'f Function<'a>,
+    after: &'f Function<'a>,
+}
+
+impl Wording<'_, '_> {
+    /// The report, and the file that it points into.
+    fn failure(&self, failure: &Failure) -> (Side, Draft) {
+        let why = match *failure {
+            Failure::Fault(ref fault) => return (Side::After, self.fault(fault)),
+            Failure::Undecided(why) => why,
+        };
+        let draft = Draft::new(Status::Undecided, "not-followed", why);
+        match why {
+            Undecided::Dropped(inst) | Undecided::TakesFrameRegister(inst) => {
+                (Side::Before, draft.at(self.before.span(self.lowering.before.insts[inst].text), ""))
+            }
+            Undecided::UnknownInsertion(inst) => (Side::After, self.at(draft, inst, "")),
+            Undecided::InactiveLanes { inst, .. } => {
+                (Side::After, self.at(draft, inst, "they have changed by here"))
+            }
+            Undecided::UndeclaredLiveIn { inst } => (Side::After, self.at(draft, inst, "it is read here")),
+            Undecided::TooComplex => (Side::After, draft),
+        }
+    }
+
+    fn fault(&self, fault: &Fault) -> Draft {
+        let draft = Draft::new(Status::Fault, fault.code(), fault.message(self.lowering));
+        match *fault {
+            Fault::WrongInput(ref mismatch) => self.mismatch(draft, mismatch, "needs"),
+            Fault::NotRestored { ref mismatch, is_inherited } => {
+                let draft = self.mismatch(draft, mismatch, "owes the caller");
+                if is_inherited { draft.note("it is lost before frame lowering already") } else { draft }
+            }
+            Fault::WrongAddress { inst, expected, found } => self.at(
+                draft,
+                inst,
+                format!("this accesses {}, and not {}", self.held(found), self.held(expected)),
+            ),
+            Fault::StrayAccess { inst, address, .. } => {
+                self.at(draft, inst, format!("this accesses {}", self.held(address)))
+            }
+            Fault::OffsetTooWide { inst } => {
+                let range = &self.lowering.abi.immediates;
+                self.at(draft, inst, format!("the offset must be from {} to {}", range.start(), range.end()))
+            }
+            Fault::UncoveredFrame { inst, stack_pointer, .. }
+            | Fault::MisalignedStack { inst, stack_pointer } => self.at(
+                draft,
+                inst,
+                format!(
+                    "this takes stack from {}, which is {}",
+                    self.lowering.abi.stack_pointer,
+                    self.held(stack_pointer)
+                ),
+            ),
+            Fault::Misplaced { object, rule } => {
+                let other = if let LayoutRule::Overlaps(other) | LayoutRule::LeavesBlock(other) = rule {
+                    Some(other)
+                } else {
+                    None
+                };
+                let objects =
+                    [Some(object), other].into_iter().flatten().map(|it| &self.lowering.frame.objects[it]);
+                let placed = objects.filter_map(|it| Some((self.after.span(it.text?), &it.name)));
+                placed.fold(draft, |draft, (span, name)| draft.at(span, format!("{name} is put here")))
+            }
+        }
+    }
+
+    fn mismatch(&self, draft: Draft, mismatch: &Mismatch, verb: &str) -> Draft {
+        let &Mismatch { inst, register, lanes, expected, found, writer } = mismatch;
+        let lanes = match lanes {
+            LostLanes::All => String::new(),
+            LostLanes::Running => " in the active lanes".to_owned(),
+            LostLanes::Off => " in the inactive lanes".to_owned(),
+            LostLanes::One(lane) => format!(" in lane {lane}"),
+        };
+        let name = |register: Registers| register.to_string();
+        let place = register.map_or("its immediate".to_owned(), name);
+        let wanted = if expected == Held::Other {
+            "the value that it had before".to_owned()
+        } else {
+            self.held(expected)
+        };
+        let draft = self.at(draft, inst, format!("this {verb} {wanted}, in {place}{lanes}"));
+        let draft = writer
+            .into_iter()
+            .fold(draft, |draft, writer| self.at(draft, writer, format!("{place} is last written here")));
+        if found == Held::Other { draft } else { draft.note(format!("{place} holds {}", self.held(found))) }
+    }
+
+    fn held(&self, held: Held) -> String {
+        match held {
+            Held::Constant(constant) => constant.cast_signed().to_string(),
+            Held::Entry(register) => format!("the value of {register} at entry"),
+            Held::StackPointer(0) => "the incoming stack pointer".to_owned(),
+            Held::StackPointer(offset) => format!("the incoming stack pointer {offset:+}"),
+            Held::FrameAddress(offset) => format!("byte {offset} of the frame"),
+            Held::Result(inst) => format!("the result of {}", self.lowering.after.insts[inst].opcode[0]),
+            Held::Other => "an address that is not known".to_owned(),
+        }
+    }
+
+    fn at(&self, draft: Draft, inst: usize, remark: impl ToString) -> Draft {
+        let text = self.lowering.after.insts.get(inst).map_or(self.after.name, |it| it.text);
+        draft.at(self.after.span(text), remark)
+    }
 }

@@ -7,7 +7,7 @@ use wavecheck_interop::mir::{Function, Module};
 
 use super::allocation::{self, Faulty};
 pub use super::ir::{CheckedIr, IrFile};
-use super::{Checked, Extras, Scope, blame, frames};
+use super::{Checked, Extras, Scope, frames};
 use crate::report::{Draft, OnFault, Report, Source, Status};
 use crate::target::{self, Claim};
 
@@ -82,7 +82,7 @@ impl<'a> Files<'a> {
                     files,
                     extras,
                 )?,
-                Stage::FrameLowering => (self.check_frames(functions, cpu, extras)?, None),
+                Stage::FrameLowering => (self.check_frames(functions, cpu)?, None),
             };
             checked.report.iter().for_each(|report| on_fault.tell(report));
             Ok((checked, faulty))
@@ -91,17 +91,8 @@ impl<'a> Files<'a> {
         (0..before.function_count()).into_par_iter().map(each).collect::<Vec<_>>().into_iter().collect()
     }
 
-    fn check_frames(
-        &self,
-        [before, after]: [Function; 2],
-        cpu: &str,
-        extras: Extras,
-    ) -> Result<Checked, Report> {
-        let mut checked = frames::check_function(before, after, cpu, [self.before, self.after], extras)?;
-        if let Some(passes) = self.passes.filter(|_| checked.status == Status::Fault) {
-            blame::on_pass(&mut checked, &passes.of(Stage::FrameLowering)[0]);
-        }
-        Ok(checked)
+    fn check_frames(&self, [before, after]: [Function; 2], cpu: &str) -> Result<Checked, Report> {
+        frames::check_function(before, after, cpu, [self.before, self.after], self.passes)
     }
 
     /// llc writes its `-mcpu` into each function that names no GPU, so none here means its generic one.

@@ -3,6 +3,7 @@
 use wavecheck_amd::banks::{File, VCC};
 
 use super::module::Function;
+use super::register::LOW_VGPRS;
 
 /// The registers that a callee must give back as it got them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +38,11 @@ impl Preserved {
         Some(Preserved { scalars, vgprs: scalars != Scalars::None, agprs })
     }
 
+    /// The same on gfx90a and later, whose callees keep AGPRs too.
+    pub(super) fn with_agprs(self) -> Preserved {
+        Preserved { agprs: self.vgprs, ..self }
+    }
+
     pub(super) fn contains(self, file: File, register: u16) -> bool {
         match (file, self.scalars) {
             (File::Scalar, Scalars::Standard) => {
@@ -44,7 +50,7 @@ impl Preserved {
             }
             (File::Scalar, Scalars::Unstriped) => (30..VCC).contains(&register),
             (File::Scalar, Scalars::Graphics) => matches!(register, 4..32 | 64..VCC),
-            (File::Vector, _) => self.vgprs && register >= 40 && register % 16 >= 8,
+            (File::Vector, _) => self.vgprs && (40..LOW_VGPRS).contains(&register) && register % 16 >= 8,
             (File::Accumulator, _) => self.agprs && register >= 32,
             (File::Scalar, Scalars::None) | (File::Condition, _) => false,
         }

@@ -84,11 +84,6 @@ impl Function<'_> {
         true
     }
 
-    /// Whether frame lowering has this register to itself.
-    pub(super) fn is_frame_register(&self, tuple: Tuple) -> bool {
-        self.is_stack_register(tuple) || tuple == Tuple::sgpr(FRAME_POINTER) && !self.is_entry()
-    }
-
     /// The VGPRs that are set aside for values of the whole wave.
     pub(super) fn whole_wave_registers(&self) -> Vec<Tuple> {
         let names = self

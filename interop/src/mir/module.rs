@@ -112,6 +112,7 @@ impl<'a> Module<'a> {
             body,
             attributes,
             has_old_layout: self.ir.has_old_layout,
+            triple: self.ir.triple(),
             file,
             text,
             fields,
@@ -144,6 +145,7 @@ pub struct Function<'a> {
     pub attributes: Attributes<'a>,
     /// That of the module's [`Ir`].
     pub(super) has_old_layout: bool,
+    pub(super) triple: Option<&'a str>,
     file: &'a str,
     pub(super) text: &'a str,
     pub(super) fields: Vec<Field<'a>>,

@@ -201,43 +201,6 @@ fn the_frame_pointer_is_reserved() {
 }
 
 #[test]
-fn frame_lowering_has_no_virtual_registers() {
-    let files = ["%0:sgpr_32 = S_GETREG_B32 1", "$sgpr3 = S_GETREG_B32 1"].map(|lines| file(KERNEL, lines));
-    assert_eq!(outcome(Stage::FrameLowering, files), Outcome::Invalid);
-}
-
-#[test]
-fn frame_lowering_may_move_the_scratch_descriptor() {
-    let with_descriptor = |registers: &str| {
-        let lines = format!("$sgpr0_sgpr1_sgpr2_sgpr3 = COPY {registers}; S_NOP 0, implicit $sgpr0");
-        file(&format!("{KERNEL}  scratchRSrcReg: '{registers}'\n"), &lines)
-    };
-    let files = ["$sgpr96_sgpr97_sgpr98_sgpr99", "$sgpr36_sgpr37_sgpr38_sgpr39"].map(with_descriptor);
-    assert_eq!(outcome(Stage::FrameLowering, files), Outcome::Right);
-}
-
-#[test]
-fn a_scalar_reload_from_the_stack_goes_through_lanes() {
-    let fields = format!("{KERNEL}stack:\n  - {{ id: 0, type: spill-slot, size: 8 }}\n");
-    let before = "$sgpr4_sgpr5 = SI_SPILL_S64_RESTORE %stack.0 :: (load (s64) from %stack.0)";
-    let after = "$vgpr0 = SCRATCH_LOAD_DWORD_ST 0, 0 :: (load (s32) from %stack.0);
-        $sgpr4 = SI_RESTORE_S32_FROM_VGPR $vgpr0, 0; $sgpr5 = SI_RESTORE_S32_FROM_VGPR $vgpr0, 1";
-    let check = |live: &str| {
-        let around =
-            |lines| format!("liveins: {live}; {lines}; S_NOP 0, implicit $sgpr4_sgpr5, implicit {live}");
-        outcome(Stage::FrameLowering, [before, after].map(|lines| file(&fields, &around(lines))))
-    };
-    assert_eq!(["$vgpr1", "$vgpr0"].map(check), [Outcome::Right, Outcome::Wrong]);
-}
-
-#[test]
-fn a_line_that_frame_lowering_drops_is_undecided() {
-    let check =
-        |after| outcome(Stage::FrameLowering, ["S_BARRIER; S_NOP 0", after].map(|it| file(KERNEL, it)));
-    assert_eq!(["S_BARRIER; S_NOP 0", "S_NOP 0"].map(check), [Outcome::Right, Outcome::Undecided]);
-}
-
-#[test]
 fn a_repeat_is_undecided_where_the_mode_may_have_changed() {
     let check = |between: &str| {
         let convert = "V_CVT_F32_I32_e32 77777777, implicit $mode, implicit $exec";

@@ -6,6 +6,7 @@ pub mod banks;
 pub mod descriptor;
 pub mod exec;
 pub mod isa;
+pub mod machine;
 pub mod object;
 pub mod target;
 pub mod timing;

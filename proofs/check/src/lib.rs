@@ -1,6 +1,8 @@
-//! Static checks of one result, with no solver: a register allocation, or the waits in machine code.
+//! Static checks of one result, with no solver: a register allocation, a frame lowering, or the waits in machine code.
 
+pub mod frames;
 pub mod hazards;
+mod order;
 mod rules;
 mod values;
 mod verdict;

@@ -1,1 +1,122 @@
-//! Runs allocated MIR symbolically, to check frame lowering.
+//! Reads MIR from around `prologepilog` as the machine IR that frame lowering is checked on.
+
+mod abi;
+mod access;
+mod arithmetic;
+mod inst;
+mod objects;
+mod operand;
+
+use rustc_hash::FxHashMap;
+use wavecheck_amd::machine::{self, Block, FrameLowering, RegisterMask, Registers};
+
+use super::body;
+use super::module::Function;
+use super::opcode::Role;
+use super::pair::{Refusal, Side, all_allocated, same_blocks};
+use abi::Processor;
+use objects::Objects;
+
+/// `cpu` is a processor such as `gfx803`, `gfx11-generic` or `generic`.
+pub fn frame_lowering<'a>(
+    before: &Function<'a>,
+    after: &Function<'a>,
+    cpu: &str,
+) -> Result<FrameLowering<'a>, Refusal> {
+    same_blocks(before, after)?;
+    all_allocated(Side::Before, before)?;
+    all_allocated(Side::After, after)?;
+    let abi = abi::read(before, after, Processor::named(cpu))?;
+    let objects = Objects::read(before, after)?;
+    let mut reader = Reader {
+        side: Side::Before,
+        function: before,
+        abi: &abi,
+        objects: &objects,
+        masks: Vec::new(),
+        mask_indices: FxHashMap::default(),
+    };
+    let first = reader.function()?;
+    (reader.side, reader.function) = (Side::After, after);
+    let (second, masks) = (reader.function()?, reader.masks);
+    let whole_wave: RegisterMask = before.whole_wave_registers().into_iter().map(Registers::from).collect();
+    let moved =
+        before.exec_copy().map(Registers::from).into_iter().chain(abi.descriptor.map(|[before, _]| before));
+    let renamable = whole_wave.iter().chain(moved).collect();
+    let takes_frame_register = takes_frame_register(&first, &second, &abi, objects.has_dynamic);
+    Ok(FrameLowering {
+        takes_frame_register,
+        before: first,
+        after: second,
+        frame: objects.frame,
+        abi,
+        masks,
+        whole_wave,
+        renamable,
+    })
+}
+
+/// Inline assembly can name such a register, and `llvm.stackrestore` can be given a pointer that was never saved.
+fn takes_frame_register(
+    before: &machine::Function,
+    after: &machine::Function,
+    abi: &machine::Abi,
+    has_dynamic_objects: bool,
+) -> Option<usize> {
+    let prologue = after.insts[after.blocks[0].insts.clone()]
+        .iter()
+        .filter(|inst| inst.text.contains(" = frame-setup "));
+    let pointers = prologue
+        .filter_map(|inst| inst.results.first().copied())
+        .chain([abi.stack_pointer, abi.frame_pointer]);
+    let reserved: Vec<Registers> =
+        pointers.chain(abi.descriptor.map(|[before, _]| before)).chain([Registers::FLAT_SCRATCH]).collect();
+    before.insts.iter().position(|inst| match Role::of(inst.opcode[0]) {
+        Role::InlineAsm => reserved.iter().any(|&it| inst.writes(it)),
+        _ => !has_dynamic_objects && inst.writes(abi.stack_pointer),
+    })
+}
+
+struct Reader<'a, 'f> {
+    side: Side,
+    function: &'f Function<'a>,
+    abi: &'f machine::Abi,
+    objects: &'f Objects<'a>,
+    masks: Vec<RegisterMask>,
+    mask_indices: FxHashMap<&'a str, usize>,
+}
+
+impl<'a> Reader<'a, '_> {
+    fn function(&mut self) -> Result<machine::Function<'a>, Refusal> {
+        let body = &self.function.body;
+        let mut function =
+            machine::Function { insts: Vec::with_capacity(body.insts.len()), ..Default::default() };
+        for block in &body.blocks {
+            let first = function.insts.len();
+            for inst in body.insts[block.insts.clone()].iter().filter(|inst| !is_annotation(inst)) {
+                function.insts.push(self.inst(inst)?);
+            }
+            let live_ins = block
+                .live_ins
+                .iter()
+                .flat_map(|&(register, text)| operand::live_in(register, text))
+                .collect();
+            function.blocks.push(Block {
+                insts: first..function.insts.len(),
+                successors: block.successors.clone(),
+                live_ins,
+            });
+        }
+        Ok(function)
+    }
+
+    fn unsupported(&self, place: &str, message: &str) -> Refusal {
+        Refusal::unsupported(self.side, self.function, place, message)
+    }
+}
+
+/// Whether the line is for a debugger or for LLVM itself, and does nothing to any value.
+fn is_annotation(inst: &body::Inst) -> bool {
+    matches!(inst.role, Role::Debug | Role::Bundle)
+        || ["CFI_INSTRUCTION", "LIFETIME_START", "LIFETIME_END"].contains(&inst.opcode)
+}

@@ -10,7 +10,6 @@
 mod align;
 mod allocation;
 mod demand;
-mod frames;
 mod makers;
 mod matching;
 mod signature;
@@ -52,11 +51,7 @@ impl Stage {
         cpu: &str,
         look: Look,
     ) -> Result<Paired<'a>, Refusal> {
-        if self == Stage::Allocation {
-            allocation::pair(before, after, cpu, look)
-        } else {
-            frames::pair(before, after, cpu)
-        }
+        allocation::pair(before, after, cpu, look)
     }
 }
 
@@ -75,7 +70,7 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    fn unsupported(side: Side, function: &Function, place: &str, message: &str) -> Refusal {
+    pub(super) fn unsupported(side: Side, function: &Function, place: &str, message: &str) -> Refusal {
         Refusal { side, error: LowerError::Unsupported(ParseError::new(function.span(place), message)) }
     }
 
@@ -177,7 +172,7 @@ fn location(tuple: Tuple) -> Location {
     Location::Register { bank: file.bank(), offset: bytes.offset }
 }
 
-fn same_blocks(before: &Function, after: &Function) -> Result<(), Refusal> {
+pub(super) fn same_blocks(before: &Function, after: &Function) -> Result<(), Refusal> {
     let (ours, theirs) = (&before.body.blocks, &after.body.blocks);
     let differs = ours
         .iter()
@@ -196,7 +191,7 @@ fn same_blocks(before: &Function, after: &Function) -> Result<(), Refusal> {
 }
 
 /// Refuses a function that has a virtual register.
-fn all_allocated(side: Side, function: &Function) -> Result<(), Refusal> {
+pub(super) fn all_allocated(side: Side, function: &Function) -> Result<(), Refusal> {
     let mut operands = function.body.operands.iter();
     match operands.find(|it| it.register().is_some_and(|it| matches!(it.register, Register::Virtual { .. })))
     {

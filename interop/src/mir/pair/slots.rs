@@ -16,8 +16,6 @@ pub(super) struct Slots {
     starts: Vec<(String, u32)>,
     by_name: FxHashMap<String, Range<u32>>,
     bytes: u32,
-    /// Where the spill slots end, and other objects start.
-    spill_bytes: u32,
 }
 
 impl Slots {
@@ -30,11 +28,7 @@ impl Slots {
                 slots.start_of(&format!("%stack.{id}"), size);
             }
         }
-        Slots { spill_bytes: slots.bytes, ..slots }
-    }
-
-    pub(super) fn is_spill_slot(&self, name: &str) -> bool {
-        self.by_name.get(name).is_some_and(|it| it.start < self.spill_bytes)
+        slots
     }
 
     /// Where some bytes of an object are. None if it is not known, or too small for them.

@@ -1,0 +1,154 @@
+//! A function's contract, from its convention, its processor and what its MIR declares.
+
+use std::ops::RangeInclusive;
+
+use wavecheck_amd::machine::{
+    Abi, Caller, DescriptorSource, RegisterFile, RegisterMask, Registers, ScratchSetup,
+};
+use wavecheck_core::lanes::WaveSize;
+
+use super::inst::preserved_registers;
+use crate::mir::frame::FRAME_POINTER;
+use crate::mir::module::Function;
+use crate::mir::pair::{Refusal, Side};
+use crate::mir::register::Physical;
+
+const RETURN_ADDRESS: Registers = Registers::new(RegisterFile::Sgpr, 30, 2);
+const STACK_POINTER: Registers = Registers::new(RegisterFile::Sgpr, 32, 1);
+/// Where a callee finds the scratch buffer's descriptor.
+const DESCRIPTOR: Registers = Registers::new(RegisterFile::Sgpr, 0, 4);
+
+/// What frames depend on, of any processor that llc has.
+#[derive(Clone, Copy)]
+pub(super) struct Processor {
+    generation: u8,
+    has_callee_saved_agprs: bool,
+}
+
+impl Processor {
+    pub(super) fn named(cpu: &str) -> Processor {
+        let name = cpu.strip_prefix("gfx").unwrap_or(if cpu == "generic-hsa" { "700" } else { "600" });
+        let major =
+            name.split_once('-').map_or(name.get(..name.len().saturating_sub(2)), |(major, _)| Some(major));
+        let has_callee_saved_agprs = ["90a", "94", "95", "9-4"].iter().any(|it| name.starts_with(it));
+        Processor { generation: major.and_then(|it| it.parse().ok()).unwrap_or(6), has_callee_saved_agprs }
+    }
+
+    /// The widths of the `offset` fields of MUBUF and of scratch instructions, from the ISA guides.
+    fn immediates(self, is_buffer: bool) -> RangeInclusive<i64> {
+        let bits = match (self.generation, is_buffer) {
+            (12.., _) => 23,
+            (10, false) => 11,
+            _ => 12,
+        };
+        (if is_buffer { 0 } else { -(1 << bits) })..=(1 << bits) - 1
+    }
+}
+
+/// What every callee gives back, whatever its convention.
+pub(super) fn always_preserved(has_descriptor: bool) -> impl Iterator<Item = Registers> {
+    let frame_pointer = Registers::new(RegisterFile::Sgpr, FRAME_POINTER, 1);
+    [STACK_POINTER, frame_pointer, Registers::FLAT_SCRATCH]
+        .into_iter()
+        .chain(has_descriptor.then_some(DESCRIPTOR))
+}
+
+fn registers(name: Option<&str>) -> Option<Registers> {
+    Physical::parse(name?.strip_prefix('$')?)?.tuple().map(Registers::from)
+}
+
+pub(super) fn read(before: &Function, after: &Function, processor: Processor) -> Result<Abi, Refusal> {
+    let unsupported = |message| Refusal::unsupported(Side::Before, before, before.name, message);
+    let wave =
+        before.wave(after.wave(if processor.generation >= 10 { WaveSize::W32 } else { WaveSize::W64 }));
+    let descriptor = match [before, after].map(|it| registers(it.info("scratchRSrcReg"))) {
+        [Some(before), Some(after)]
+            if [before, after]
+                .iter()
+                .all(|it| it.bytes == DESCRIPTOR.bytes && it.file == DESCRIPTOR.file) =>
+        {
+            Some([before, after])
+        }
+        [None, None] => None,
+        _ => return Err(unsupported("this function's `scratchRSrcReg` is not four SGPRs in both files")),
+    };
+    let caller = if before.is_entry() {
+        Caller::Hardware(scratch_setup(before, processor, descriptor.is_none()))
+    } else {
+        let preserved = owed(before, after, processor)
+            .ok_or_else(|| unsupported("this function's calling convention is not supported"))?;
+        Caller::Function {
+            preserved: preserved
+                .iter()
+                .chain(always_preserved(descriptor.is_some()))
+                .chain([RETURN_ADDRESS])
+                .collect(),
+        }
+    };
+    let pointer = |key, usual| {
+        registers(before.info(key)).map_or(Registers::new(RegisterFile::Sgpr, usual, 1), |it| it.dword(0))
+    };
+    Ok(Abi {
+        wave,
+        stack_pointer: pointer("stackPtrOffsetReg", STACK_POINTER.number()),
+        frame_pointer: pointer("frameOffsetReg", FRAME_POINTER),
+        descriptor,
+        immediates: processor.immediates(descriptor.is_some()),
+        caller,
+    })
+}
+
+fn owed(before: &Function, after: &Function, processor: Processor) -> Option<RegisterMask> {
+    let preserved = before.owes()?;
+    let mut slots = after.field(&["stack"]).into_iter().flat_map(|field| field.records());
+    let saves_any = slots.any(|slot| slot.get("callee-saved-register").is_some_and(|it| !it.is_empty()));
+    if before.attributes.may_skip_saving() && !saves_any {
+        return Some(RegisterMask::default());
+    }
+    Some(preserved_registers(if processor.has_callee_saved_agprs {
+        preserved.with_agprs()
+    } else {
+        preserved
+    }))
+}
+
+fn scratch_setup(function: &Function, processor: Processor, has_flat_scratch: bool) -> ScratchSetup {
+    let argument = |key| {
+        registers(function.field(&["machineFunctionInfo", "argumentInfo", key])?.records().next()?.get("reg"))
+    };
+    let convention = function.attributes.convention.unwrap_or_default();
+    let table =
+        function.triple.is_some_and(|triple| triple.split('-').any(|part| part == "amdpal")).then(|| {
+            // Merged shaders have eight system SGPRs first. Before gfx8 a scalar load counts its offset in dwords.
+            let is_merged = processor.generation >= 9 && ["amdgpu_hs", "amdgpu_gs"].contains(&convention);
+            let offset = if convention == "amdgpu_cs" {
+                16 >> if processor.generation < 8 { 2 } else { 0 }
+            } else {
+                0
+            };
+            let high = function.attributes.get("amdgpu-git-ptr-high").and_then(|text| {
+                match text.strip_prefix("0x") {
+                    Some(digits) => u32::from_str_radix(digits, 16).ok(),
+                    None => text.parse().ok(),
+                }
+            });
+            let low = Registers::new(RegisterFile::Sgpr, if is_merged { 8 } else { 0 }, 1);
+            DescriptorSource::Table { low, high: high.filter(|&it| it != u32::MAX), offset }
+        });
+    let implicit = argument("implicitBufferPtr").map(match convention {
+        "amdgpu_cs" | "amdgpu_kernel" => DescriptorSource::Preloaded,
+        _ => DescriptorSource::Indirect,
+    });
+    let preloaded = argument("privateSegmentBuffer").map(DescriptorSource::Preloaded);
+    let wave_offset = argument("privateSegmentWaveByteOffset");
+    let flat_scratch = match table {
+        Some(table) => Some(table).filter(|_| has_flat_scratch && wave_offset.is_some()),
+        None => argument("flatScratchInit").map(DescriptorSource::Preloaded),
+    };
+    ScratchSetup {
+        wave_offset,
+        descriptor: table.or(preloaded).or(implicit).unwrap_or(DescriptorSource::Relocated),
+        flat_scratch,
+        is_flat_scratch_a_pointer: processor.generation >= 9,
+    }
+}

@@ -1,0 +1,172 @@
+//! Runs a block of both functions, and keeps them in step at each original instruction.
+
+use smallvec::SmallVec;
+use wavecheck_amd::machine::{Access, Effect, Inst, RegisterMask, Registers, Source};
+
+use super::evaluate::Machine;
+use super::matching::is_same;
+use super::state::{InactiveWrite, Side};
+use super::term::{Node, Sort, Term, Terms};
+use super::value::{Lanes, Value};
+use super::verdict::{Failure, Fault, Undecided};
+
+/// An original instruction's result that is a longer sum is given a name, or terms would grow with the function.
+const MAX_ADDENDS: usize = 3;
+
+pub(super) struct Lockstep<'a, 'f> {
+    pub(super) machine: Machine<'a, 'f>,
+    pub(super) latest_partners: &'f [Option<u32>],
+    /// The vector registers in whose inactive lanes the first function may keep values without naming those lanes.
+    pub(super) ordinary: RegisterMask,
+    pub(super) doubt: Option<Undecided>,
+}
+
+impl<'a> Lockstep<'a, '_> {
+    pub(super) fn run_block(&mut self, block: usize) -> Result<(), Failure> {
+        let lowering = self.machine.lowering;
+        let mut theirs = lowering.after.blocks[block].insts.clone();
+        self.machine.active = [Term::UNKNOWN; 2];
+        self.machine.follow_exec();
+        for ours in lowering.before.blocks[block].insts.clone() {
+            let Some(latest) = self.latest_partners[ours] else {
+                self.machine.evaluate(Side::Before, ours)?;
+                continue;
+            };
+            // An inserted instruction may look just like an original one. Its inputs tell them apart.
+            let inst = &lowering.before.insts[ours];
+            while theirs.start < latest as usize
+                && !(is_same(inst, &lowering.after.insts[theirs.start], &lowering.renamable)
+                    && self.machine.compare_inputs(inst, theirs.start).is_ok())
+            {
+                self.machine.evaluate(Side::After, theirs.start)?;
+                theirs.start += 1;
+            }
+            self.machine.compare_inputs(inst, theirs.start)?;
+            self.run_pair(inst, theirs.start)?;
+            theirs.start += 1;
+        }
+        let last = theirs.end.saturating_sub(1);
+        theirs.try_for_each(|index| self.machine.evaluate(Side::After, index))?;
+        self.check_inactive_lanes(last);
+        Ok(())
+    }
+
+    fn run_pair(&mut self, before: &Inst<'a>, index: usize) -> Result<(), Failure> {
+        match before.effect {
+            // No lane waits at a return but the caller's, which the contract covers.
+            Effect::Return | Effect::TailCall => self.machine.check_contract(before, index)?,
+            _ => self.check_inactive_lanes(index),
+        }
+        let machine = &mut self.machine;
+        let after = machine.inst(Side::After, index);
+        let results = machine.shared_results(index);
+        if let Effect::Call(mask) = before.effect {
+            machine.check_top(index)?;
+            machine.clobber(&machine.lowering.masks[mask]);
+        }
+        machine.write_results(Side::Before, before, &results);
+        machine.write_results(Side::After, after, &results);
+        machine.undefine(before);
+        if before.writes(Registers::EXEC) {
+            machine.follow_exec();
+        }
+        machine.storage.inactive_writes.clear();
+        machine.inactive_loads.clear();
+        Ok(())
+    }
+
+    /// A masked write does not end the life of a value in an inactive lane, and no live-in list shows that value.
+    /// So inserted code must leave the inactive lanes of an ordinary register as they were, wherever a lane may wait.
+    fn check_inactive_lanes(&mut self, inst: usize) {
+        let machine = &mut self.machine;
+        let (writes, loads) = (
+            std::mem::take(&mut machine.storage.inactive_writes),
+            std::mem::take(&mut machine.inactive_loads),
+        );
+        if writes.is_empty() || machine.entry_value(Registers::EXEC) == machine.active[0] {
+            return;
+        }
+        let first_write = |side, unit| writes.iter().find(|it| (it.side, it.unit) == (side, unit));
+        let storage = &machine.storage;
+        for &InactiveWrite { side, unit, .. } in &writes {
+            let register = storage
+                .units
+                .registers
+                .get(unit)
+                .filter(|&&it| side == Side::After && self.ordinary.contains(it));
+            let (Some(&register), Some(first), None) =
+                (register, first_write(side, unit), first_write(Side::Before, unit))
+            else {
+                continue;
+            };
+            let mut cells = storage.values.pairs([first.old, storage.state.get(side, unit)]);
+            // Lanes that were saved before exec last changed are other lanes.
+            let last_load = loads.iter().rfind(|[to, _]| *to == unit);
+            let is_stale = last_load.is_some_and(|&[_, from]| first_write(side, from).is_none());
+            if is_stale
+                || cells.any(|(_, [old, new])| old.inactive != new.inactive || new.inactive == Term::UNKNOWN)
+            {
+                self.doubt.get_or_insert(Undecided::InactiveLanes { inst, register });
+            }
+        }
+    }
+}
+
+impl<'a> Machine<'a, '_> {
+    /// WWM turns every lane on, but the lanes that control flow has on stay the same.
+    fn follow_exec(&mut self) {
+        if self.lanes(Side::Before) != Lanes::All {
+            self.active = self.exec(Side::Before);
+        }
+    }
+
+    /// Whether the second function's instruction with this index gets what `before` does.
+    fn compare_inputs(&mut self, before: &Inst<'a>, index: usize) -> Result<(), Fault> {
+        let (after, abi) = (self.inst(Side::After, index), &self.lowering.abi);
+        let hidden: &[Registers] = match before.effect {
+            Effect::Call(_) => &[abi.exec(), abi.stack_pointer, Registers::FLAT_SCRATCH],
+            _ => &[abi.exec()],
+        };
+        for registers in hidden.iter().map(|&it| Source::Registers(it)) {
+            self.compare_source(registers, registers, index)?;
+        }
+        let mut sources = before.sources.iter().zip(&after.sources);
+        if let Effect::Access(_) = before.effect {
+            self.compare_addresses(before, index)?;
+            sources.nth(Access::DATA - 1);
+        }
+        sources.try_for_each(|(&ours, &theirs)| self.compare_source(ours, theirs, index))
+    }
+
+    /// With equal inputs, a pair has equal results. They are worked out where they can be, since exec and the
+    /// stack pointer may come of them.
+    fn shared_results(&mut self, index: usize) -> SmallVec<[Value; 4]> {
+        let inst = self.inst(Side::After, index);
+        let known = self.results(Side::After, inst).unwrap_or_default();
+        let dwords = inst.results.iter().flat_map(|result| result.dwords());
+        let result = |(at, register): (usize, Registers)| {
+            let name = Node::Result { inst: index as u32, index: at as u32, sort: Sort::of(register) };
+            let named = |terms: &mut Terms<'a>, [term]: [Term; 1]| {
+                if term == Term::UNKNOWN || terms.as_sum(term).1.len() > MAX_ADDENDS {
+                    terms.add(name.clone())
+                } else {
+                    term
+                }
+            };
+            self.storage.values.map([known.get(at).copied().unwrap_or(Value::UNKNOWN)], named)
+        };
+        dwords.enumerate().map(result).collect()
+    }
+
+    fn clobber(&mut self, preserved: &RegisterMask) {
+        for side in Side::BOTH {
+            for unit in 0..self.storage.units.registers.len() {
+                let piece = self.storage.units.registers[unit];
+                if !preserved.contains(piece) {
+                    let lanes = self.lanes_of(side, piece);
+                    self.storage.write_unit(side, piece.into(), side.absent(), lanes);
+                }
+            }
+        }
+    }
+}
