@@ -7,7 +7,7 @@ use wavecheck_amd::target::Target;
 use wavecheck_interop::llc::{self, Llc};
 use wavecheck_interop::tool::Tool;
 
-use crate::compare::{Terms, compare};
+use crate::compare;
 use crate::foreign::Extras;
 use crate::foreign::llvm::{IrFile, Stage};
 use crate::report::{Draft, OnFault, Report, Status};
@@ -98,7 +98,11 @@ impl Test {
                 let builds = build(&llc.unoptimised(), target, ir)
                     .and_then(|plain| Ok([plain, build(&llc, target, ir)?]));
                 let compared = builds.and_then(|[plain, asked]| {
-                    compare(&plain, &asked, Terms { names, seed: *seed, excuse: None }, OnFault::default())
+                    compare::kernels(
+                        &plain,
+                        &asked,
+                        &compare::Options { names, seed: *seed, ..Default::default() },
+                    )
                 });
                 compared.map_err(Draft::finish)?.into_iter().map(|it| it.report).collect()
             }

@@ -52,7 +52,8 @@ fn shards_split_the_seeds_with_no_overlap() {
 
 #[test]
 fn regressions_hold() {
-    common::files("corpus/regressions", "wave").iter().for_each(|path| drop(replay(path).success()));
+    let files = ["wave", "ll"].map(|extension| common::files("corpus/regressions", extension)).concat();
+    files.iter().for_each(|path| drop(replay(path).success()));
 }
 
 #[test]

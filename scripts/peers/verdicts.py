@@ -56,9 +56,10 @@ def check(wavecheck: Path, words: Sequence[str | Path], seconds: int | None = No
 
 
 def compiles(source: Path, flags: Sequence[str], seconds: int | None = None) -> bool:
-    """Whether llc by itself gets through a file."""
+    """Whether llc by itself gets through a file. It only warns of a GPU or a feature that it does not have."""
+    command = ["llc-22", *flags, str(source), "-o", os.devnull]
     try:
-        command = ["llc-22", *flags, str(source), "-o", os.devnull]
-        return subprocess.run(command, capture_output=True, timeout=seconds, env=QUICK_CRASHES, check=False).returncode == 0
+        done = subprocess.run(command, capture_output=True, timeout=seconds, env=QUICK_CRASHES, check=False)
     except subprocess.TimeoutExpired:
         return False
+    return done.returncode == 0 and b"is not a recognized" not in done.stderr

@@ -29,6 +29,10 @@ impl Halves {
         Halves(1_u64.unbounded_shl(half as u32))
     }
 
+    pub(super) fn contains(self, half: usize) -> bool {
+        self & Halves::only(half) != Halves::NONE
+    }
+
     /// Those up to the highest of these.
     pub(super) fn and_all_below(self) -> Halves {
         Halves(u64::MAX.unbounded_shr(self.0.leading_zeros()))

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavecheck_core::problem::{Edit, Location, Operation};
 
+use super::demand::unread_halves;
 use super::makers::{Makers, Unit, Wanted};
 use super::matching::{Extra, ExtraKind, Matching};
 use super::signature::{Signature, is_general, is_identity_copy, is_repeatable, starts_with_general};
@@ -17,9 +18,9 @@ use super::slots::Slots;
 use super::steps::{Reader, Step, Steps};
 use super::{Look, Refusal, Side, location};
 use crate::mir::body::{Body, Flags, Inst, Operand};
+use crate::mir::halves::HALF;
 use crate::mir::module::Function;
 use crate::mir::opcode::Role;
-use crate::mir::register::Tuple;
 
 struct Aligner<'a, 'f> {
     before: &'f Function<'a>,
@@ -72,6 +73,8 @@ pub(super) fn align(
             partners: vec![None; insts],
             operations: vec![None; insts],
             places: vec![None; operands],
+            unread: if look == Look::Careful { unread_halves(before) } else { FxHashMap::default() },
+            follows_flags: look == Look::Careful,
             ..Matching::default()
         },
         operations: FxHashMap::default(),
@@ -282,19 +285,20 @@ impl Aligner<'_, '_> {
 
     fn want_inputs(&mut self, at: usize, line: usize) {
         let (ours, theirs) = (&self.before.body, &self.after.body);
-        let pairs = ours.operands(&ours.insts[at]).iter().zip(theirs.operands(&theirs.insts[line]));
-        let pairs = pairs.filter_map(|(ours, theirs)| {
-            Some((ours, ours.register()?.flags.contains(Flags::DEF), theirs.tuple()?))
-        });
-        for (_, _, tuple) in pairs.clone().filter(|&(_, writes, _)| writes) {
+        let named = ours.operand_indices(&ours.insts[at]).zip(theirs.operands(&theirs.insts[line]));
+        let named = named.filter_map(|(index, theirs)| Some((index, &ours.operands[index], theirs.tuple()?)));
+        for (.., tuple) in named.clone().filter(|(_, operand, _)| operand.has(Flags::DEF)) {
             self.unit.locations(location(tuple), tuple.bytes.len).for_each(|at| _ = self.wanted.remove(&at));
         }
-        for (operand, _, tuple @ Tuple { bytes, .. }) in pairs.filter(|&(_, writes, _)| !writes) {
-            self.wanted.extend(
-                self.unit
-                    .locations(location(tuple), bytes.len)
-                    .zip(self.unit.names(operand, bytes.len).map(|name| (name, at))),
-            );
+        // Where nothing is read, the register may hold what a later instruction wants.
+        for (index, operand, tuple) in named.filter(|(_, it, _)| !it.has(Flags::DEF) && !it.has(Flags::UNDEF))
+        {
+            let (first, len) = (location(tuple), tuple.bytes.len);
+            let unread = self.matching.unread.get(&index).copied().unwrap_or_default();
+            let is_read = |at: Location| !unread.contains((at.offset() - first.offset()) / usize::from(HALF));
+            let wanted = self.unit.locations(first, len).zip(self.unit.names(operand, len));
+            self.wanted
+                .extend(wanted.filter(|&(at, _)| is_read(at)).map(|(place, name)| (place, (name, at))));
         }
     }
 

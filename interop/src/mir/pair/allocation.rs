@@ -10,7 +10,7 @@ use wavecheck_core::problem::{Allocation, Constraint, Edit, InstId, Location, Pr
 use super::matching::{Extra, ExtraKind, Matching};
 use super::slots::Slots;
 use super::{
-    Look, Paired, Refusal, Side, align, all_allocated, any_banks, demand, location, same_blocks, usual_wave,
+    Look, Paired, Refusal, Side, align, all_allocated, any_banks, location, same_blocks, usual_wave,
 };
 use crate::mir::body::Operand;
 use crate::mir::lower::{Lowered, Purpose, lower_for, reserve};
@@ -27,9 +27,6 @@ pub(super) fn pair<'a>(
     all_allocated(Side::After, &after)?;
     let slots = Slots::of(&after);
     let mut matching = align::align(&before, &after, &slots, look)?;
-    if look == Look::Careful {
-        (matching.unread, matching.follows_flags) = (demand::unread_halves(&before), true);
-    }
     let is_high = |it: Tuple| {
         it.file == File::Vector && (LOW_VGPRS..VGPRS).contains(&(it.bytes.registers().end as u16 - 1))
     };
