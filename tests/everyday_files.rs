@@ -82,6 +82,14 @@ fn however_it_is_saved(command: &str, extension: &str, comment: &str, clean: &st
     variants.par_iter().for_each(|(how, name, text)| {
         assert_eq!(words(result(command, name, text)), words(expected.clone()), "`{command}` with {how}")
     });
+    let latin1 = [comment.as_bytes(), b" caf\xe9 \xe6\xa0\xb8\n", clean.as_bytes()].concat();
+    for name in [&*plain, "-"] {
+        assert_eq!(
+            words(result(command, name, &latin1)),
+            words(expected.clone()),
+            "`{command}` with Latin-1"
+        );
+    }
     let utf16: Vec<u8> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert!(refusal(command, &plain, utf16).contains(&format!("{plain}:1: this is not UTF-8")));
     expected
@@ -181,10 +189,10 @@ fn a_compilers_assembly() {
 #[test]
 fn plain_assembly() {
     let text = common::text("fuzz/tests/__fuzz__/parse_assembly/corpus/collatz-gfx1100.s");
-    however_it_is_saved("asm FILE -o -", "s", "//", &text);
-    let code = on("asm FILE -o -", "-", &text).success().get_output().stdout.clone();
-    for command in ["disasm FILE", "hazards FILE"] {
-        assert_eq!(result(command, "-", &code), result(command, "k.bin", &code));
+    however_it_is_saved("asm FILE --target gfx1100 -o -", "s", "//", &text);
+    let code = on("asm FILE --target gfx1100 -o -", "-", &text).success().get_output().stdout.clone();
+    for command in ["disasm FILE --target gfx1100", "hazards FILE --target gfx1100"] {
+        assert_eq!(result(&format!("{command} --raw"), "-", &code), result(command, "k.bin", &code));
     }
 }
 

@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::{file, json, script, stderr, wavecheck};
+use common::{file, json, script, stderr, stdout, wavecheck};
 
 fn run(target: &str, code: &str, flags: &str) -> assert_cmd::assert::Assert {
     let folder = tempfile::tempdir().unwrap();
@@ -91,7 +91,8 @@ fn repeats_of_one_cause_are_reported_once() {
 #[test]
 fn assembly_text_is_reported_at_its_own_lines() {
     let places = |text: &str| {
-        let results = json(&wavecheck("hazards --json -").write_stdin(text).assert().code(1));
+        let results =
+            json(&wavecheck("hazards --target gfx1100 --json -").write_stdin(text).assert().code(1));
         let places = results["files"][0]["reports"][0]["places"].as_array().unwrap().iter();
         Vec::from_iter(places.map(|it| ["line", "column"].map(|key| it[key].as_u64().unwrap())))
     };
@@ -109,6 +110,21 @@ fn assembly_text_is_reported_at_its_own_lines() {
         done: v_mov_b32 v2, v0 ; v2 = v0\n\
         s_endpgm\n";
     assert_eq!(places(generated), [[10, 7], [3, 1]]);
+}
+
+#[test]
+fn a_pass_says_what_was_not_checked_on_that_gpu() {
+    for (target, own, other) in [("gfx942", "XNACK", "s_wait_alu"), ("gfx1201", "s_wait_alu", "XNACK")] {
+        let listed = json(&run(target, "", "--json").success())["not_checked"].to_string();
+        for said in [stdout(&run(target, "", "").success()), listed] {
+            assert!(
+                said.contains("the order of memory") && said.contains(own) && !said.contains(other),
+                "{said}"
+            );
+        }
+    }
+    let intel = wavecheck("hazards - --target dg2").write_stdin("mov (8) r1:d r2:d").assert().success();
+    assert!(stdout(&intel).contains("no channel is on"));
 }
 
 #[test]

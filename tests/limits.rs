@@ -79,8 +79,8 @@ fn input_past_a_limit_is_refused_under_a_memory_cap() {
         ("check huge", 2, "at most 2 GiB"),
         ("verify nested.wave", 2, "at most 200 deep"),
         ("verify wide.wave", 2, "65536"),
-        ("asm nested.s -o out", 2, "nested too deeply"),
-        ("asm padded.s -o out", 2, "at most 256 MiB"),
+        ("asm nested.s --target gfx1100 -o out", 2, "nested too deeply"),
+        ("asm padded.s --target gfx1100 -o out", 2, "at most 256 MiB"),
         ("alloc numbered.mir --target gfx1100 -o out", 2, "must be below 8388608"),
         ("run k.hsaco --grid 1 --group 1 --arg u32[4000000000]", 2, "at most 1073741824 bytes"),
         ("run k.hsaco --grid 1 --group 1 --arg u32[268435456]", 3, "more memory"),
@@ -167,7 +167,7 @@ fn cut_and_corrupt_files_end_with_a_status_and_a_reason() {
         ("alloc - -o - --target gfx1100".to_owned(), sample(mir)),
         (format!("check fuzz/tests/__fuzz__/{mir} -"), made("alloc - -o - --target gfx1100", sample(mir))),
         ("check -".to_owned(), sample("parse_aco/corpus/half-loop.aco")),
-        ("asm - -o -".to_owned(), sample("parse_assembly/corpus/collatz-gfx1100.s")),
+        ("asm - -o - --target gfx1100".to_owned(), sample("parse_assembly/corpus/collatz-gfx1100.s")),
         ("run - --grid 1 --group 1 --arg u32[64] --arg u32[64] --max-steps 1000".to_owned(), object()),
         ("disasm -".to_owned(), object()),
         ("hazards -".to_owned(), object()),
@@ -205,7 +205,7 @@ fn a_full_disk_leaves_the_old_output_and_nothing_else() {
         "cannot write out",
     );
     assert_eq!((common::text(output), names_in(&folder)), ("as it was".to_owned(), vec!["out".to_owned()]));
-    for command in ["verify --example", "asm - -o - <<<s_endpgm", "completions bash"] {
+    for command in ["verify --example", "asm - -o - --target gfx1100 <<<s_endpgm", "completions bash"] {
         says(shell(&folder, &format!("wavecheck {command} >/dev/full")), 2, "No space left");
     }
 }
@@ -316,10 +316,12 @@ fn hazards_that_wait_for_the_json_outlive_an_interrupt_and_a_lack_of_memory() {
     file(&folder, "k.s", common::text("corpus/hazards/early-sum.s"));
     // The pipe opens for writing once the command has got to it.
     let line = "mkfifo next; (exec 3>next; kill -INT $$; while kill -0 $$; do sleep 0.05; done) &>/dev/null & \
-                wavecheck hazards --json k.s next";
+                wavecheck hazards --target gfx1100 --json k.s next";
     assert!(interrupted(shell(&folder, line)).contains("v1 is read too early"));
-    let starved =
-        shell(&folder, &format!("{MEMORY_CAP}; wavecheck hazards --json --jobs 1 k.s - </dev/zero"));
+    let starved = shell(
+        &folder,
+        &format!("{MEMORY_CAP}; wavecheck hazards --target gfx1100 --json --jobs 1 k.s - </dev/zero"),
+    );
     assert!(says(starved, 1, "v1 is read too early").contains("more memory"));
 }
 

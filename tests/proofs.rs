@@ -38,6 +38,14 @@ mod with_z3 {
     }
 
     #[test]
+    fn the_command_starts_outside_the_scripts_and_says_what_it_trusts() {
+        let run = wavecheck("prove branch-offsets").env_remove("LD_LIBRARY_PATH").assert().success();
+        assert!(
+            common::stdout(&run).contains("trusted: z3") && common::stdout(&run).contains("not proved: ")
+        );
+    }
+
+    #[test]
     fn queries_are_written_for_other_solvers() {
         let folder = tempfile::TempDir::new().unwrap();
         wavecheck("prove branch-offsets --emit-smt2").arg(folder.path()).assert().success();

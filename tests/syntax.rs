@@ -119,7 +119,8 @@ fn any_bytes_disassemble_to_text_that_gives_them_back() {
     let (folder, bytes) =
         (TempDir::new().unwrap(), [0xbe80_0081_u32, 0xffff_ffff, 0x7e00_0301].map(u32::to_le_bytes).concat());
     let bytes = [&bytes[..], &[7]].concat();
-    let text = stdout(&wavecheck("disasm").arg(file(&folder, "raw", &bytes)).assert().code(3));
+    let text =
+        stdout(&wavecheck("disasm --target gfx1100").arg(file(&folder, "k.bin", &bytes)).assert().code(3));
     assert_eq!(text, "\ts_mov_b32 s0, 1\n\t.long 0xffffffff\n\tv_mov_b32_e32 v0, v1\n\t.byte 0x07\n");
-    wavecheck("asm - -o -").write_stdin(text).assert().success().stdout(bytes);
+    wavecheck("asm - -o - --target gfx1100").write_stdin(text).assert().success().stdout(bytes);
 }

@@ -8,7 +8,7 @@ use wavecheck::backend::{asm, xe};
 use wavecheck::model::source::ParseError;
 use wavecheck::report::{Draft, Report, Source, Status};
 
-use super::code::{Text, TextFlags};
+use super::code::{Text, TextFlags, read_text};
 use super::{files, intel};
 
 const MOST_ERRORS: usize = 20;
@@ -32,7 +32,7 @@ impl Asm {
     pub(super) fn run(self) -> Result<Status> {
         let name = self.input.display().to_string();
         let code = if let Some(target) = self.flags.intel() {
-            let text = files::read_text(&self.input)?;
+            let text = read_text(&self.input)?;
             let report = |error| Draft::from(error).finish_in(Source { name: &name, text: &text });
             match xe::asm::assemble(target, &text) {
                 Ok(code) if self.auto_deps => intel::annotated(&code, target)?,

@@ -64,10 +64,14 @@ fn load(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+pub(super) fn read_text(path: &Path) -> Result<String> {
+    text_of(path, read(path)?)
+}
+
 /// With no byte-order mark, and with `\n` at the ends of lines. A byte that is no UTF-8 becomes U+FFFD, which is
 /// harmless in a comment and an error nearly anywhere else.
-pub(super) fn read_text(path: &Path) -> Result<String> {
-    let mut text = match String::from_utf8(read(path)?) {
+pub(super) fn text_of(path: &Path, bytes: Vec<u8>) -> Result<String> {
+    let mut text = match String::from_utf8(bytes) {
         Ok(text) => text,
         Err(error) if error.as_bytes().contains(&0) => {
             let line =

@@ -53,6 +53,17 @@ mod with_z3 {
     use super::super::{files, signals};
     use super::{Prove, Result, Status};
 
+    /// What every proof rests on, and what none covers.
+    const TRUSTED: [&str; 3] =
+        ["z3 and rustc", "that the tables describe the hardware", "the model's meaning of each instruction"];
+    const NOT_PROVED: [&str; 5] = [
+        "the allocator as a whole",
+        "selection of arithmetic",
+        "wait insertion",
+        "the checker",
+        "Intel's text and field values",
+    ];
+
     #[derive(Serialize)]
     struct Row<'a> {
         name: &'a str,
@@ -92,13 +103,17 @@ mod with_z3 {
                 started.elapsed().as_secs_f64(),
             );
             if self.json {
-                files::say(json!({ "status": status, "seconds": seconds, "proofs": rows }));
+                files::say(
+                    json!({ "status": status, "seconds": seconds, "proofs": rows, "trusted": TRUSTED, "not_proved": NOT_PROVED }),
+                );
                 return Ok(status);
             }
             rows.iter().filter(|row| row.status != Status::Holds).for_each(files::say);
             let counts = ["proved", "refuted", "vacuous", "unknown"]
                 .map(|it| format!("{} {it}", rows.iter().filter(|row| row.outcome == it).count()));
             files::say(format_args!("{}, in {seconds:.1} s", counts.join(", ")));
+            files::say(format_args!("trusted: {}", TRUSTED.join("; ")));
+            files::say(format_args!("not proved: {}", NOT_PROVED.join("; ")));
             Ok(status)
         }
 

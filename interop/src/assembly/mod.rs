@@ -24,6 +24,9 @@ const NEWER_DIRECTIVES: [&str; 4] = [
     ".cfi_llvm_vector_register_mask",
 ];
 
+/// After some errors llvm-mc skips past the line's end in search of one, and never stops if there is no other.
+const POSTLUDE: &str = "\n\n\n";
+
 /// How llvm-mc is run.
 #[derive(Clone, Debug)]
 pub struct Assembler {
@@ -69,7 +72,7 @@ impl Assembler {
             "-o",
             "-",
         ]);
-        Ok(tool.run(prelude + &without_prefetch_sizes(text))?.stdout)
+        Ok(tool.run(prelude + &without_prefetch_sizes(text) + POSTLUDE)?.stdout)
     }
 }
 
@@ -104,7 +107,7 @@ pub fn named_target(text: &str, any: Target, includes: &Includes) -> Result<Opti
     let body = [&format!(r#".print "{MARK}\value""#), ".end"];
     let prelude = String::from_iter(TARGET_DIRECTIVES.map(|name| overriding(name, &body)));
     let tool = llvm_mc("amdhsa", any, includes).arg("-filetype=null").complaining_on_stdout();
-    let printed = match tool.run(prelude + text) {
+    let printed = match tool.run(prelude + text + POSTLUDE) {
         Ok(output) => String::from_utf8_lossy(&output.stdout).into_owned(),
         // That GPU may lack the instructions before the directive. The real run reports any real error.
         Err(ToolError::Failed { stderr, .. }) => stderr,

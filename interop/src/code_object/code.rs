@@ -14,6 +14,7 @@ use wavecheck_amd::target::Target;
 use wavecheck_core::lanes::WaveSize;
 
 use super::reader::{ReadError, malformed, without_sections};
+use super::writer::{CODE_END, NOP};
 
 type Elf<'a> = ElfFile64<'a, LE>;
 
@@ -105,7 +106,16 @@ pub fn labelled_code(bytes: &[u8]) -> Result<Vec<Function<'_>>, ReadError> {
 
 /// Cut at functions and kernels. To follow the jumps of an unlinked object, give it [`with_jumps_resolved`].
 pub fn functions(bytes: &[u8]) -> Result<Vec<Function<'_>>, ReadError> {
-    cut(bytes, false)
+    let mut functions = cut(bytes, false)?;
+    functions.retain(|function| !is_padding(function));
+    Ok(functions)
+}
+
+/// LLVM ends a code section with some lines of the cache for the prefetcher, even if the module has no function.
+fn is_padding(Function { name, bytes, .. }: &Function) -> bool {
+    const CACHE_LINE_BYTES: usize = 64;
+    let is_filler = |word: &[u8]| [CODE_END, NOP].iter().any(|filler| word == filler.to_le_bytes());
+    name.is_empty() && bytes.len() >= CACHE_LINE_BYTES && bytes.chunks(4).all(is_filler)
 }
 
 fn code_sections<'a, 'f>(elf: &'f Elf<'a>) -> impl Iterator<Item = ElfSection64<'a, 'f, LE>> {

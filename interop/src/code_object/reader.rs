@@ -83,13 +83,14 @@ fn kernel(
     if entry.lanes != descriptor.wave().lanes() {
         return Err(format!("has {} lanes, but its descriptor says {}", entry.lanes, descriptor.wave()));
     }
-    if entry.argument_bytes.max(descriptor.get(Setting::ARGUMENT_BYTES)) > MAX_ARGUMENT_BYTES {
-        return Err(format!("has more than {MAX_ARGUMENT_BYTES} bytes of arguments"));
-    }
     let arguments: Vec<Argument> = entry.arguments.into_iter().map(Argument::from).collect();
-    let outside = |a: &Argument| u64::from(a.offset) + u64::from(a.size) > entry.argument_bytes;
-    if let Some(index) = arguments.iter().position(outside) {
-        return Err(format!("has argument {index} outside its {} bytes of arguments", entry.argument_bytes));
+    // Hand-written metadata may list arguments past the size that it gives, so a launch makes room for them all.
+    let ends = arguments.iter().map(|argument| u64::from(argument.offset) + u64::from(argument.size));
+    if ends
+        .chain([entry.argument_bytes, descriptor.get(Setting::ARGUMENT_BYTES)])
+        .any(|end| end > MAX_ARGUMENT_BYTES)
+    {
+        return Err(format!("has more than {MAX_ARGUMENT_BYTES} bytes of arguments"));
     }
     let KernelEntry { name, max_group, required_group, .. } = entry;
     let required_group = required_group.filter(|group| *group != [0; 3]);

@@ -16,8 +16,8 @@ const PAGE: u64 = 0x1000;
 const CODE_ALIGN: u64 = 256;
 /// Instruction fetch runs up to three cache lines ahead, and must find `s_code_end` there.
 const PREFETCH_BYTES: usize = 3 * 128;
-const CODE_END: u32 = 0xbf9f_0000;
-const NOP: u32 = 0xbf80_0000;
+pub(super) const CODE_END: u32 = 0xbf9f_0000;
+pub(super) const NOP: u32 = 0xbf80_0000;
 const SEGMENTS: u32 = 5;
 /// The null symbol, the function and its descriptor.
 const SYMBOLS: u32 = 3;

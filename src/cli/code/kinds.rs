@@ -47,10 +47,11 @@ pub(super) fn is_raw(path: &Path, bytes: &[u8], is_said_to_be: bool) -> Result<b
 }
 
 /// For a file that is named as text.
-pub(super) fn refuse_impostor(name: &str, text: &str) -> Result<()> {
-    match IMPOSTORS.iter().find(|(magic, _)| text.as_bytes().starts_with(magic)) {
-        Some((_, what)) => bail!("{name} is {what}"),
-        None if text.starts_with('\0') => bail!("{name} is no text: it starts with zeros"),
-        None => Ok(()),
+pub(in crate::cli) fn read_text(path: &Path) -> Result<String> {
+    let bytes = files::read(path)?;
+    match IMPOSTORS.iter().find(|(magic, _)| bytes.starts_with(magic)) {
+        Some((_, what)) => bail!("{} is {what}", path.display()),
+        None if bytes.starts_with(&[0; 2]) => bail!("{} is no text: it starts with zeros", path.display()),
+        None => files::text_of(path, bytes),
     }
 }

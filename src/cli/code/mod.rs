@@ -7,7 +7,7 @@ mod text;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 use wavecheck::amd::target as amd;
 use wavecheck::backend::target::Target;
@@ -26,6 +26,7 @@ use wavecheck::xe::target as xe;
 use super::mapped::Mapped;
 use super::{files, flags, intel};
 use assembly::Assembled;
+pub(super) use kinds::read_text;
 pub(super) use text::Text;
 
 /// How to read assembly text.
@@ -105,7 +106,7 @@ impl Reading {
             let form = is_raw.then(|| flags.given().map(Form::Raw).ok_or_else(|| unnamed_target(&name)));
             (bytes, form.transpose()?.unwrap_or(Form::Binary))
         } else if let Some(target) = flags.intel() {
-            let text = files::read_text(path)?;
+            let text = read_text(path)?;
             (
                 Mapped::Bytes(intel::assembled(Source { name: &name, text: &text }, target)?),
                 Form::IntelText(target, text),
@@ -304,9 +305,9 @@ impl CodeFile<'_> {
             bail!(report);
         }
         if objects.is_empty() {
-            return Err(anyhow!(
+            bail!(
                 Draft::new(Status::Undecided, "no-kernels", format!("{} has no kernel", self.name)).finish()
-            ));
+            );
         }
         Ok(Box::new(Library::new(objects)))
     }

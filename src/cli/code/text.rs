@@ -33,12 +33,16 @@ impl Text {
         flags: &TextFlags,
         mut named: impl FnMut(&Text) -> Result<Vec<String>>,
     ) -> Result<(Text, TargetId)> {
-        let (name, original) = (path.display().to_string(), files::read_text(path)?);
-        kinds::refuse_impostor(&name, &original)?;
+        let (name, original) = (path.display().to_string(), kinds::read_text(path)?);
         let includes = Includes::new(Some(path).filter(|path| path.is_file()), &flags.include_folders)
             .context("cannot find the folders of includes")?;
         let mut text = Text { name, original, expanded: None, includes, included: BTreeMap::new() };
         let is_preprocessed = path.extension().is_some_and(|it| it == "S");
+        ensure!(
+            is_preprocessed || flags.definitions.is_empty(),
+            "-D is for `.S` files, and {} is none",
+            text.name
+        );
         let mut prepare = |target| -> Result<TargetId> {
             if is_preprocessed {
                 let expanded =

@@ -111,11 +111,27 @@ impl Printed<'_> {
         out.write_str(close)
     }
 
+    /// For gfx12, LLVM 22 leaves halves to `op_sel`. An instruction with a short form has none in that syntax, so
+    /// only true16's can name a high half of it.
+    fn names_halves(&self) -> bool {
+        let (inst, opcode) = (self.inst, self.inst.opcode);
+        let has_high_half =
+            || (0..opcode.operands().len()).any(|n| matches!(inst.operand(n), Operand::VgprHigh(_)));
+        self.target.family() != Family::Gfx1201
+            || (!self.lists_halves() || opcode.suffix == "_e64") && has_high_half()
+    }
+
+    fn lists_halves(&self) -> bool {
+        let layout = self.inst.opcode.layout;
+        layout
+            .slot_of(Modifier::OpSel)
+            .is_some_and(|at| !layout.spellings[at - layout.operands.len()].list.is_empty())
+    }
+
     fn operand(&self, n: usize, out: &mut impl Write) -> fmt::Result {
         let spec = &self.inst.opcode.operands()[n];
         let dwords = spec.ty.dwords(self.wave) as u16;
-        // For gfx12, LLVM 22 leaves halves to `op_sel`.
-        let names_halves = spec.half && self.target.family() != Family::Gfx1201;
+        let names_halves = spec.half && self.names_halves();
         match (self.inst.operand(n), spec.ty) {
             (_, Type::Imm(notation)) => self.immediate(notation, self.inst.values[n], out),
             (_, Type::ImageData | Type::ImageAddress) => self.tuples(n, out),
@@ -131,15 +147,8 @@ impl Printed<'_> {
                 registers(out, "v", first, dwords).and(out.write_str(if names_halves { ".l" } else { "" }))
             }
             (Operand::VgprHigh(first), _) => {
-                let layout = self.inst.opcode.layout;
-                let is_listed = layout
-                    .slot_of(Modifier::OpSel)
-                    .is_some_and(|at| !layout.spellings[at - layout.operands.len()].list.is_empty());
-                registers(out, "v", first, 1).and(out.write_str(if names_halves || !is_listed {
-                    ".h"
-                } else {
-                    ""
-                }))
+                let is_named = names_halves || !self.lists_halves();
+                registers(out, "v", first, 1).and(out.write_str(if is_named { ".h" } else { "" }))
             }
             (Operand::Special(special), _) => out.write_str(special.name(dwords > 1)),
             (Operand::Int(value), _) => decimal(out, value),
