@@ -49,7 +49,12 @@ fn on(command: &str, name: &str, contents: impl AsRef<[u8]>) -> assert_cmd::asse
 
 /// What a command that succeeds prints, without the file's name.
 fn result(command: &str, name: &str, contents: impl AsRef<[u8]>) -> String {
-    stdout(&on(command, name, contents).success()).replace(&format!("{name}: "), "")
+    let printed = stdout(&on(command, name, contents).success());
+    let unnamed = printed.split_inclusive('\n').map(|line| {
+        let rest = line.strip_prefix(name).filter(|rest| rest.starts_with([':', ',', '\n']));
+        rest.map_or(line, |rest| rest.trim_start_matches([':', ',', ' ']))
+    });
+    unnamed.collect()
 }
 
 fn refusal(command: &str, name: &str, contents: impl AsRef<[u8]>) -> String {
