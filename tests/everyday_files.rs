@@ -117,7 +117,7 @@ fn programs() {
 fn llvm_ir() {
     let bitcode = clang(KERNELS, "-c -emit-llvm");
     for (command, said) in
-        [("verify FILE", "2 of 2 kernels"), ("check FILE", "allocation holds in 4 functions")]
+        [("verify FILE", "2 of 2 kernels"), ("check FILE", "allocation: 4 functions proved")]
     {
         let expected = however_it_is_saved(command, "ll", ";", &IR);
         assert!(expected.contains(said), "{expected}");
@@ -129,9 +129,8 @@ fn llvm_ir() {
 #[test]
 fn bitcode_that_names_no_gpu_is_not_given_one() {
     let bitcode = Tool::llvm("llvm-as").run("define amdgpu_kernel void @k() { ret void }").unwrap().stdout;
-    for command in ["verify FILE", "check FILE"] {
-        assert!(refusal(command, "k.bc", &bitcode).contains("give one with --target"));
-    }
+    assert!(refusal("verify FILE", "k.bc", &bitcode).contains("give one with --target"));
+    assert!(result("check FILE", "k.bc", &bitcode).contains("built for llc's generic GPU"));
 }
 
 #[test]
@@ -155,7 +154,7 @@ fn machine_ir_with_debug_info_and_odd_names_or_without_its_ir() {
         let folder = TempDir::new().unwrap();
         let check = format!("check {} FILE", file(&folder, "before.mir", &before).display());
         for allocated in [after, result("alloc FILE --target gfx1100 -o -", "k.mir", &before)] {
-            assert!(result(&check, "after.mir", allocated).contains("holds in 4 functions"));
+            assert!(result(&check, "after.mir", allocated).contains("allocation: 4 functions proved"));
         }
     }
 }
@@ -216,7 +215,7 @@ fn intels_assembly_and_zebins() {
 fn a_radv_log_with_other_output() {
     let log = radv_log();
     let expected = however_it_is_saved("check FILE", "aco", "WARNING:", &log.repeat(2));
-    assert!(expected.contains("holds in 2 functions"), "{expected}");
+    assert!(expected.contains("allocation: 2 functions proved"), "{expected}");
     let noisy = log
         .replace("\nBB2\n", "\nBB2\n\x1b[33mwarning\x1b[0m: 60 fps\nloading...")
         .replace("After RA:", "\nloading...After RA:");

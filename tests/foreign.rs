@@ -64,7 +64,7 @@ fn real_miscompiles_are_found_at_their_lines() {
 
 #[test]
 fn the_compilers_that_are_right_on_them_hold() {
-    let said = stdout(&wavecheck("check --target gfx900").arg(SPILL).assert().success());
+    let said = stdout(&wavecheck("check --verbose --target gfx900").arg(SPILL).assert().success());
     assert!(said.contains("not checked: ") && said.contains("machine-cp"), "{said}");
     wavecheck("check --llc llc-19 --target gfx942").arg(MISCOMPILES[2][0]).assert().success();
 }

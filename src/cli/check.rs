@@ -10,7 +10,7 @@ use serde::Serialize;
 use wavecheck::foreign::llvm::{self, Files, IrFile};
 use wavecheck::foreign::{Extras, aco, no_functions};
 use wavecheck::judge::Judged;
-use wavecheck::report::{Source, Status};
+use wavecheck::report::{Draft, Source, Status};
 
 use super::flags::{Html, Jobs, LlcFlags};
 use super::{files, signals};
@@ -140,6 +140,13 @@ impl Check {
         let [before, after] = [0, 1].map(|side| Source { name: &names[side], text: &texts[side] });
         let pair = Files { stage: stage.of_llvm(), before, after, cpu: self.target.as_deref(), passes: None };
         let functions = pair.check_and_tell(extras, signals::hold_faults())?;
+        if stage == Stage::Allocation
+            && texts[0] == texts[1]
+            && functions.iter().all(|it| it.status == Status::Holds)
+        {
+            let why = "the two files are the same, so no allocation lies between them";
+            return Err(Draft::new(Status::Undecided, "not-a-pair", why).finish().into());
+        }
         let mut scope = llvm::scope(pair.stage);
         scope.leaves_open.push("the passes before the first file and after the second");
         Ok(Summary { functions, stages: vec![(stage, scope)], llc: None })

@@ -16,7 +16,6 @@ use wavecheck::fuzz::backend::Backend;
 use wavecheck::fuzz::campaign::{Campaign, Event, Finding, Shard, Tally};
 use wavecheck::interop::tool::clock::Instant;
 use wavecheck::report::Status;
-use wavecheck::target::ProgramTarget;
 
 use super::flags::{Compiler, Jobs};
 use super::{files, findings};
@@ -186,11 +185,15 @@ impl Fuzz {
 
 /// Without those that an older llc lacks.
 fn default_targets(backend: &Backend) -> Vec<Target> {
-    let is_known = |target: &Target| match (backend, target) {
-        (Backend::Llc(llc), &Target::Amd(target)) => ProgramTarget::has(llc, target),
-        _ => true,
-    };
-    backend.default_targets().into_iter().filter(is_known).collect()
+    let mut targets = backend.default_targets();
+    // An llc that cannot say has some fault, which the campaign will find.
+    if let Backend::Llc(llc) = backend
+        && let Ok(gpus) = llc.gpus()
+        && targets.iter().any(|target| gpus.iter().any(|gpu| gpu == target.name()))
+    {
+        targets.retain(|target| gpus.iter().any(|gpu| gpu == target.name()));
+    }
+    targets
 }
 
 fn save(path: &Path, finding: &Finding, backend: &Backend) -> Result<()> {

@@ -151,7 +151,8 @@ fn print(file: &str, outcome: &Outcome) {
     }
 }
 
-fn print_llvm(file: &str, llvm::Verified { functions, kernels, not_run }: &llvm::Verified) {
+fn print_llvm(file: &str, verified: &llvm::Verified) {
+    let llvm::Verified { functions, kernels, not_run, unchecked_hazards } = verified;
     let compared = kernels.iter().filter(|kernel| kernel.status == Status::Holds).count();
     files::say(format_args!(
         "{file}: holds. allocation and hazards: {} proved; {compared} of {} compared with LLVM's build",
@@ -166,6 +167,7 @@ fn print_llvm(file: &str, llvm::Verified { functions, kernels, not_run }: &llvm:
     files::say(
         "  not checked: llc's passes before allocation, and its later ones beyond the waits and these runs",
     );
+    files::say(format_args!("  not checked for hazards: {}", unchecked_hazards.join("; ")));
     for llvm::Function { statistics, executed } in functions {
         let share = (100.0 * executed).floor();
         files::say(format_args!("  {}: {statistics}; the executor ran {share}% of it", statistics.name));

@@ -116,7 +116,13 @@ impl IrFile<'_> {
 
     fn failure(&self, build: &Build, error: ToolError) -> Report {
         let draft = Draft::from(error.in_file(self.name));
-        let note = "llc was run past the `-stop-before` or `-stop-after` among its flags";
-        if build.llc.read_flags().has_stop { draft.note(note) } else { draft }.finish()
+        match build.llc.read_flags().stop {
+            // The input is good for all that the user asked of llc.
+            Some(stop) if build.mir(self.ir, &stop).is_ok() => draft
+                .with_status(Status::Undecided)
+                .note(format!("llc gets as far as {stop}, but the check needs more")),
+            _ => draft,
+        }
+        .finish()
     }
 }

@@ -69,10 +69,15 @@ impl<'a> Files<'a> {
             let second = after.function(*other).map_err(|error| Draft::from(error).finish_in(self.after))?;
             Ok([first, second])
         };
-        let generic = target::generic_gpu(after.ir().triple());
+        // llc writes its `-mcpu` into each function of the IR, so IR that names none is for its generic GPU.
+        // Without the IR only allocation can be checked, which is the same on every GPU.
+        let has_ir = after.ir().functions().next().is_some();
+        let unnamed =
+            (has_ir || self.stage == Stage::Allocation).then(|| target::generic_gpu(after.ir().triple()));
         let each = |index| {
             let functions = read(index)?;
-            let cpu = &self.gpu_of(&functions).map_err(Draft::finish)?.unwrap_or_else(|| generic.to_owned());
+            let cpu = self.gpu_of(&functions).map_err(Draft::finish)?.or(unnamed.map(String::from));
+            let cpu = &cpu.ok_or_else(|| target::unnamed().finish())?;
             let (checked, faulty) = match self.stage {
                 Stage::Allocation => allocation::check_function(
                     functions,
@@ -95,7 +100,6 @@ impl<'a> Files<'a> {
         frames::check_function(before, after, cpu, [self.before, self.after], self.passes)
     }
 
-    /// llc writes its `-mcpu` into each function that names no GPU, so none here means its generic one.
     fn gpu_of(&self, functions: &[Function; 2]) -> Result<Option<String>, Draft> {
         let named = functions.iter().zip([self.before, self.after]).map(|(function, file)| {
             Claim::of(function.attributes.get("target-cpu").filter(|it| !it.is_empty()), file.name)

@@ -46,6 +46,8 @@ pub struct Verified {
     pub kernels: Vec<Comparison>,
     /// Why there are none, if LLVM's own build cannot be linked or loaded.
     pub not_run: Option<String>,
+    /// The hazards that the hazard check does not look for.
+    pub unchecked_hazards: Vec<&'static str>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -61,6 +63,7 @@ pub struct Builds {
     pub functions: Vec<Function>,
     /// LLVM's and then wavecheck's, or else why LLVM's own cannot be linked or loaded.
     pub objects: Result<[CodeObject; 2], String>,
+    target: Target,
     /// wavecheck's build, linked if it can be.
     file: Vec<u8>,
     reach_assembly: HashSet<String>,
@@ -69,7 +72,7 @@ pub struct Builds {
 /// Allocates `ir`, checks and executes each function, lets llc finish, looks for hazards, and runs the two builds.
 pub fn verify(name: &str, ir: &[u8], options: &Options) -> Result<Verified, Report> {
     let in_file = |draft: Draft| draft.finish().in_file(name);
-    let Builds { functions, objects, file, reach_assembly } = builds(name, ir, options)?;
+    let Builds { functions, objects, target, file, reach_assembly } = builds(name, ir, options)?;
     let drafts = hazards::of_object(&file).map_err(in_file)?.drafts();
     let hazard = drafts
         .into_iter()
@@ -95,7 +98,12 @@ pub fn verify(name: &str, ir: &[u8], options: &Options) -> Result<Verified, Repo
     });
     match hazard.into_iter().chain(differences).rev().max_by_key(|report| report.status) {
         Some(report) => Err(report),
-        None => Ok(Verified { functions, kernels, not_run }),
+        None => Ok(Verified {
+            functions,
+            kernels,
+            not_run,
+            unchecked_hazards: hazards::not_checked([target.name()]),
+        }),
     }
 }
 
@@ -119,12 +127,20 @@ pub fn builds(name: &str, ir: &[u8], options: &Options) -> Result<Builds, Report
     };
     let theirs = match theirs {
         Ok(theirs) => theirs,
-        Err(why) => return Ok(Builds { functions, objects: Err(why), file: object, reach_assembly }),
+        Err(why) => {
+            return Ok(Builds {
+                functions,
+                objects: Err(why),
+                target: job.target,
+                file: object,
+                reach_assembly,
+            });
+        }
     };
     let file = llc::link(object).map_err(refused_output).map_err(in_file)?;
     let ours = kernel::read(NAMES[1], &file).map_err(in_file)?;
     let ours = if has_lost_padding { with_user_sgprs_of(&theirs, ours) } else { ours };
-    Ok(Builds { functions, objects: Ok([theirs, ours]), file, reach_assembly })
+    Ok(Builds { functions, objects: Ok([theirs, ours]), target: job.target, file, reach_assembly })
 }
 
 struct Job<'a> {

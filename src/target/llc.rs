@@ -115,11 +115,6 @@ impl ProgramTarget {
         Ok(resolved)
     }
 
-    /// Whether llc has this GPU. One that is older than wavecheck may not.
-    pub fn has(llc: &Llc, target: Target) -> bool {
-        !matches!(llc.passes(target.name()), Err(SetupError::UnknownGpu(_)))
-    }
-
     /// Refuses flags that llc does not take, which would otherwise seem a fault of every program.
     fn try_flags(&self, target: Target) -> Result<(), Draft> {
         match self.llc.passes(target.name()) {

@@ -19,8 +19,8 @@ pub struct Flags {
     pub cpu: Option<String>,
     /// Such as `+xnack`, each with its sign.
     pub features: Vec<String>,
-    /// Whether the user has llc stop early, and so has not claimed that it can go on.
-    pub has_stop: bool,
+    /// Where the user has llc stop, such as `-stop-after=legalizer`. It may not be able to go on from there.
+    pub stop: Option<String>,
     pub has_new_pass_manager: bool,
     /// `-start-before` or `-start-after`.
     pub(super) start: Vec<String>,
@@ -63,7 +63,7 @@ impl Flags {
             "march" => self.arch = given,
             "mcpu" => self.cpu = given,
             "mattr" => self.features.extend(value.split(',').filter(|it| !it.is_empty()).map(signed)),
-            "stop-before" | "stop-after" => self.has_stop = true,
+            "stop-before" | "stop-after" => self.stop = Some(format!("-{name}={value}")),
             _ if START.contains(&name) => self.start.push(format!("-{name}={value}")),
             _ => {}
         }
@@ -108,7 +108,7 @@ mod tests {
     #[test]
     fn what_chooses_the_output_is_dropped() {
         let flags = read("-o - -filetype obj - -stop-after=greedy -simplify-mir -enable-new-pm -mcpu");
-        assert!(flags.has_stop && flags.has_new_pass_manager);
+        assert_eq!((flags.stop.as_deref(), flags.has_new_pass_manager), (Some("-stop-after=greedy"), true));
         assert_eq!(flags.others, ["-enable-new-pm", "-mcpu"]);
     }
 }

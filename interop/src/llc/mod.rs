@@ -94,6 +94,13 @@ impl Llc {
         Ok(String::from_utf8_lossy(&printed).into_owned().into())
     }
 
+    /// The GPUs that it has.
+    pub fn gpus(&self) -> Result<Vec<String>, ToolError> {
+        let help = self.tool(&Flags::default()).args(["-march=amdgcn", "-mcpu=help"]).run("")?.stderr;
+        let gpus = help.lines().filter_map(|line| line.split_once(" - Select the "));
+        Ok(gpus.map(|(name, _)| name.trim().to_owned()).collect())
+    }
+
     /// Asks llc which passes it runs with these flags. That builds an empty module, and so also tries the flags.
     pub fn passes(&self, cpu: &str) -> Result<Passes, SetupError> {
         let flags = self.flags_for(cpu);

@@ -69,10 +69,10 @@ impl Summary {
 
     pub(super) fn print(&self, file: &Path, is_verbose: bool) {
         self.functions.iter().flat_map(|function| &function.report).for_each(files::complain);
-        let machine = self.llc.as_ref().map(|llc| format!(", for {}", llc.machine));
-        files::say(format_args!("{}{}", file.display(), machine.unwrap_or_default()));
+        let file = file.display();
+        self.llc.iter().for_each(|llc| files::say(format_args!("{file}: built for {}", llc.machine)));
         for (stage, scope) in &self.stages {
-            files::say(self.verdict(*stage, scope));
+            files::say(format_args!("{file}: {}", self.verdict(*stage, scope)));
             if let Some(llc) = self.llc.as_ref().filter(|_| is_verbose) {
                 files::say(format_args!("  passes: {}", names(llc.passes.of(stage.of_llvm())).join(", ")));
             }
