@@ -12,8 +12,9 @@ use serde::{Deserialize, Serialize};
 use wavecheck::interop::mir::Ir;
 use wavecheck::interop::tool::clock::Instant;
 use wavecheck::interop::tool::{TemporaryFolder, Tool, ToolError};
-use wavecheck::report::Status;
+use wavecheck::report::{Draft, Status};
 use wavecheck::symptom::{Setting, Symptom};
+use wavecheck::target::{Build, Gpus};
 
 use super::files;
 use super::reduce::Reduce;
@@ -147,8 +148,12 @@ pub(super) fn reduce(command: &Reduce) -> Result<Status> {
         max_sgprs: caps.max_sgprs,
         seed: subject.seed.unwrap_or(0),
     };
+    let given = files::read_ir(&subject.input)?;
+    // Each test does this for its candidate, but only here can a conflict name the user's file.
+    Build::of(&name.to_string(), &given, &setting.llc, setting.cpu.as_deref(), Gpus::EachItsOwn)
+        .map_err(Draft::finish)?;
     // This gives bitcode as text, and text in the form that the candidates have.
-    let ir = String::from_utf8(Tool::llvm("opt").arg("-S").run(files::read_ir(&subject.input)?)?.stdout)
+    let ir = String::from_utf8(Tool::llvm("opt").arg("-S").run(given)?.stdout)
         .context("opt did not print text")?;
     let Some(symptom) = Symptom::of(ir.as_bytes(), &setting)? else {
         bail!("{name} does not fail with these flags, so there is nothing to keep");

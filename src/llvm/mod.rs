@@ -13,7 +13,7 @@ use wavecheck_interop::llc::{self, Llc};
 use wavecheck_interop::mir::Stage;
 use wavecheck_interop::tool::ToolError;
 
-use crate::compare::{Comparison, Terms, compare};
+use crate::compare::{self, Comparison};
 use crate::mir::{self, Allocated};
 use crate::page::Page;
 use crate::report::{Draft, OnFault, Report, Source, Status};
@@ -82,18 +82,27 @@ pub fn verify(name: &str, ir: &[u8], options: &Options) -> Result<Verified, Repo
     hazard.iter().for_each(|report| options.on_fault.tell(report));
     let (kernels, not_run) = match objects {
         Ok([theirs, ours]) => {
-            let terms = Terms { names: NAMES, seed: options.seed, excuse: None };
+            // A difference is certain only once it is known whose kernel it is.
             let tell = |report: &Report| {
                 if reach_assembly.is_empty() {
                     options.on_fault.tell(&report.clone().in_file(name));
                 }
             };
-            (compare(&theirs, &ours, terms, OnFault(Some(&tell))).map_err(in_file)?, None)
+            let (seed, on_fault) = (options.seed, OnFault(Some(&tell)));
+            let terms = compare::Options {
+                names: NAMES,
+                seed,
+                is_exact: true,
+                is_brief: true,
+                on_fault,
+                ..Default::default()
+            };
+            (compare::kernels(&theirs, &ours, &terms).map_err(in_file)?, None)
         }
         Err(why) => (Vec::new(), Some(why)),
     };
     let differences = kernels.iter().filter_map(|kernel| {
-        let report = kernel.report.clone().filter(|report| report.status == Status::Fault)?;
+        let report = kernel.report.clone().filter(|report| report.status > Status::Undecided)?;
         Some(if reach_assembly.contains(&kernel.kernel) { excused(report) } else { report }.in_file(name))
     });
     match hazard.into_iter().chain(differences).rev().max_by_key(|report| report.status) {

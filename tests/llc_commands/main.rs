@@ -20,7 +20,7 @@ define amdgpu_kernel void @k(ptr addrspace(1) %p) ATTRIBUTES {
   %lane = call i32 @llvm.amdgcn.workitem.id.x()
   %at = getelementptr i32, ptr addrspace(1) %p, i32 %lane
   %old = load i32, ptr addrspace(1) %at
-  %new = xor i32 %old, 12345
+  %new = xor i32 %old, 305419896
   store i32 %new, ptr addrspace(1) %at
   ret void
 }

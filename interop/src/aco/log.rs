@@ -15,6 +15,13 @@ fn is_heading(line: &str, heading: &str) -> bool {
     line.trim_end().ends_with(heading)
 }
 
+/// Whether `line` starts a part of a shader that is not read, or is the log's end and the start of any heading.
+fn opens_a_part(line: &str, is_unended: bool) -> bool {
+    line.trim() == DISASSEMBLY
+        || EARLIER.iter().any(|start| line.starts_with(start))
+        || is_unended && [BEFORE, AFTER].iter().chain(&EARLIER).any(|heading| heading.starts_with(line))
+}
+
 /// Whether `file` has any of ACO's dumps.
 pub fn is_log(file: &str) -> bool {
     [AFTER, BEFORE].into_iter().any(|heading| {
@@ -55,16 +62,13 @@ pub fn read_log(file: &str) -> Result<Vec<Result<Shader<'_>, ParseError>>, Parse
                 Ok(_) | Err(_) => shaders.push(Err(cut(line, "this dump is cut short"))),
             }
             open = None;
-        } else if line.trim() == DISASSEMBLY || EARLIER.iter().any(|start| line.starts_with(start)) {
+        } else if opens_a_part(line, Span::of(line, file).end == file.len()) {
             open = Some(line);
         } else if open.is_some_and(|it| it.trim() == DISASSEMBLY) {
             open = open.filter(|_| !line.is_empty() && !ENDINGS.iter().any(|end| line.contains(end)));
         }
     }
-    let last = file.rsplit('\n').next().filter(|last| {
-        !last.is_empty() && [BEFORE, AFTER].iter().chain(&EARLIER).any(|heading| heading.starts_with(last))
-    });
-    let unended = open.or(last).map(|line| cut(line, "the log ends inside this shader"));
+    let unended = open.map(|line| cut(line, "the log ends inside this shader"));
     shaders.extend(before.map(unallocated).or(unended).map(Err));
     let advice = "there is no `After RA:` in this file: run RADV with RADV_DEBUG=nocache,shaders ACO_DEBUG=validatera,liveinfo";
     // A log that goes on to machine code with no dump was made with the wrong settings.
