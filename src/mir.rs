@@ -80,7 +80,7 @@ pub fn allocate_and<T: Send>(
         // Only a kernel's user SGPRs are padded.
         let is_kernel = lowered.function.attributes.convention.is_none_or(|it| it == "amdgpu_kernel");
         let padded = if is_kernel && lowered.function.is_entry() {
-            with_padding_recorded(&document)
+            with_padding_recorded(&document, module.ir())
         } else {
             Ok(None)
         };

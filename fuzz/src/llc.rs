@@ -1,12 +1,14 @@
 //! Tries programs on llc: its allocation and frame lowering go to the checker, and its code is run.
 
+use std::cell::LazyCell;
+
 use rustc_hash::FxHashMap;
 use wavecheck_amd::target::Target;
 use wavecheck_check::Verdict;
 use wavecheck_check::frames::{self, Failure};
 use wavecheck_interop::llc::{self, Llc, SetupError};
 use wavecheck_interop::mir::machine::frame_lowering;
-use wavecheck_interop::mir::{Look, Module, Stage};
+use wavecheck_interop::mir::{Function, Look, Module, Stage};
 use wavecheck_interop::tool::ToolError;
 use wavecheck_interop::{code_object, llvm_ir};
 
@@ -73,10 +75,13 @@ fn together(llc: &Llc, target: Target, cases: &[&Case], effort: Effort) -> Resul
         emits_nothing.then(|| "under -enable-new-pm this llc emits no code to run".to_owned());
     match is_wanted(true).then(|| llc.passes(target.name())) {
         Some(Ok(passes)) => {
+            let mir = |stop: &str| llc.mir(target.name(), ir.as_bytes(), stop);
+            let uncoalesced = LazyCell::new(|| mir(&passes.coalescer()?.stop_before()).ok());
             for stage in [Stage::FrameLowering, Stage::Allocation] {
-                let [before, after] =
-                    passes.around(stage).map(|stop| llc.mir(target.name(), ir.as_bytes(), &stop));
-                unchecked = unchecked.or(check(stage, [&before?, &after?], target.name(), &mut found).err());
+                let [before, after] = passes.around(stage).map(|stop| mir(&stop));
+                let checked =
+                    check(stage, [&before?, &after?], || uncoalesced.as_deref(), target.name(), &mut found);
+                unchecked = unchecked.or(checked.err());
             }
         }
         Some(Err(SetupError::Tool(error))) => return Err(error),
@@ -105,17 +110,18 @@ fn together(llc: &Llc, target: Target, cases: &[&Case], effort: Effort) -> Resul
 }
 
 /// Adds the outcome of each function that does not hold, though no doubt in place of a fault. An error says
-/// why none could be checked.
-fn check(
+/// why none could be checked. `uncoalesced` gives the MIR from before the coalescer, which shows what is undefined.
+fn check<'a>(
     stage: Stage,
     texts: [&str; 2],
+    uncoalesced: impl Fn() -> Option<&'a str>,
     cpu: &str,
     found: &mut FxHashMap<String, Outcome>,
 ) -> Result<(), String> {
     let [before, after] = texts.map(|text| Module::read(text).map_err(|error| error.to_string()));
     let (before, after) = (before?, after?);
     for (name, index) in before.indices() {
-        let judge = |look| {
+        let judge = |look, earlier: Option<Function>| {
             let undecided = |why: &dyn ToString| Outcome::Undecided(why.to_string());
             let [before, after] =
                 [&before, &after].map(|module| module.function(index).map_err(|error| undecided(&error)));
@@ -134,8 +140,10 @@ fn check(
                     Failure::Undecided(why) => undecided(&why),
                 });
             }
+            let mut before = before?;
+            earlier.iter().for_each(|earlier| before.learn_undefined(earlier));
             let paired =
-                stage.pair(before?, after?, cpu, look).map_err(|refusal| undecided(&refusal.error))?;
+                stage.pair(before, after?, cpu, look).map_err(|refusal| undecided(&refusal.error))?;
             match wavecheck_check::check(&paired.problem, &paired.allocation) {
                 Verdict::Holds => Ok(()),
                 Verdict::Fault(fault) if fault.sites().any(|site| paired.is_guess(site)) => {
@@ -145,7 +153,14 @@ fn check(
                 Verdict::Undecided(why) => Err(undecided(&why)),
             }
         };
-        let outcome = without_panic(|| judge(Look::Quick).or_else(|_| judge(Look::Careful)));
+        let earlier = || {
+            let module = Module::read(uncoalesced()?).ok()?;
+            module.function(*module.indices().get(name)?).ok()
+        };
+        let outcome = without_panic(|| match judge(Look::Quick, None) {
+            Err(_) if stage == Stage::Allocation => judge(Look::Careful, earlier()),
+            judged => judged,
+        });
         let has_fault = matches!(found.get(name), Some(Outcome::Fault(_)));
         if outcome.kind().is_some() || outcome != Outcome::Holds && !has_fault {
             found.insert(name.to_owned(), outcome);

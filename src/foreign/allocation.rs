@@ -39,14 +39,14 @@ pub(super) struct Attempt<'a> {
 impl<'a> Attempt<'a> {
     /// An error's side says which file it points into.
     pub(super) fn new(
-        stage: Stage,
         [before, after]: [Function<'a>; 2],
         cpu: &str,
         look: Look,
     ) -> Result<Attempt<'a>, (Side, Draft)> {
         let name = before.name;
-        let paired =
-            stage.pair(before, after, cpu, look).map_err(|Refusal { side, error }| (side, error.into()))?;
+        let paired = Stage::Allocation
+            .pair(before, after, cpu, look)
+            .map_err(|Refusal { side, error }| (side, error.into()))?;
         paired.problem.validate().map_err(|error| {
             let why = format!("`{name}` is not a function that llc could have made: {}", error.reason);
             (Side::Before, Draft::new(Status::BadInput, "malformed", why))
@@ -77,46 +77,27 @@ impl<'a> Attempt<'a> {
     }
 }
 
-/// A function at one stage, until its verdict is known.
-pub(super) struct Subject<'a> {
-    pub(super) stage: Stage,
-    pub(super) name: &'a str,
-    pub(super) instructions: usize,
-    pub(super) files: [Source<'a>; 2],
-}
-
-impl Subject<'_> {
-    /// An error means that a file is not what it should be.
-    pub(super) fn conclude(
-        &self,
-        attempt: Result<Attempt, (Side, Draft)>,
-        time: Duration,
-        extras: Extras,
-    ) -> Result<Checked, Report> {
-        let [before, after] = self.files;
-        let report = match attempt {
-            Ok(attempt) => {
-                let Attempt { paired, verdict } = &attempt;
-                let judged =
-                    Judged { problem: &paired.problem, allocation: &paired.allocation, origins: paired };
-                let title = format!("the {} of `{}`", self.stage.name(), self.name);
-                let mut draft = extras.describe(&title, judged, after.text, verdict);
-                if attempt.rests_on_a_guess() {
-                    draft = draft.map(|it| {
-                        it.excused("unless another instruction was repeated here than was guessed")
-                    });
-                }
-                draft.map(|draft| draft.finish_in(after))
-            }
-            Err((side, draft)) => {
-                let report = draft.finish_in(if side == Side::Before { before } else { after });
-                if report.status != Status::Undecided {
-                    return Err(report);
-                }
-                Some(report)
-            }
-        };
-        Ok(Checked::new(self.name, self.stage.name(), self.instructions, time, report))
+/// The report of the last attempt on the function `name`, unless it holds. An error means that a file is not what it should be.
+fn report(
+    name: &str,
+    attempt: Result<Attempt, (Side, Draft)>,
+    [before, after]: [Source; 2],
+    extras: Extras,
+) -> Result<Option<Report>, Report> {
+    match attempt {
+        Ok(attempt) => {
+            let Attempt { paired, verdict } = &attempt;
+            let judged = Judged { problem: &paired.problem, allocation: &paired.allocation, origins: paired };
+            let draft = extras.describe(&format!("the allocation of `{name}`"), judged, after.text, verdict);
+            let doubt = attempt
+                .rests_on_a_guess()
+                .then_some("unless another instruction was repeated here than was guessed");
+            Ok(draft.map(|draft| doubt.into_iter().fold(draft, Draft::excused).finish_in(after)))
+        }
+        Err((side, draft)) => {
+            let report = draft.finish_in(if side == Side::Before { before } else { after });
+            if report.status == Status::Undecided { Ok(Some(report)) } else { Err(report) }
+        }
     }
 }
 
@@ -134,7 +115,7 @@ pub(super) fn check_function<'a>(
     let mut time = Duration::ZERO;
     let mut attempt = |functions, look| {
         let started = Instant::now();
-        let attempt = Attempt::new(Stage::Allocation, functions, cpu, look);
+        let attempt = Attempt::new(functions, cpu, look);
         time += started.elapsed();
         attempt
     };
@@ -151,8 +132,8 @@ pub(super) fn check_function<'a>(
             key,
         });
     }
-    let subject = Subject { stage: Stage::Allocation, name, instructions, files };
-    Ok((subject.conclude(last, time, extras)?, faulty))
+    let report = report(name, last, files, extras)?;
+    Ok((Checked::new(name, Stage::Allocation.name(), instructions, time, report), faulty))
 }
 
 impl Origins for Paired<'_> {

@@ -8,7 +8,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use rayon::prelude::*;
 use wavecheck_interop::llc::Pass;
-use wavecheck_interop::mir::{Function, Look, Module, Stage};
+use wavecheck_interop::mir::{Function, Look, Module};
 
 use super::Checked;
 use super::allocation::{Attempt, Faulty};
@@ -88,7 +88,7 @@ fn look_for(faulty: &Faulty, mut between: Function) -> Sighting {
     if !between.give_virtual_registers_places() {
         return Sighting::Unknown;
     }
-    match Attempt::new(Stage::Allocation, [faulty.before.clone(), between], &faulty.cpu, Look::Careful) {
+    match Attempt::new([faulty.before.clone(), between], &faulty.cpu, Look::Careful) {
         Ok(attempt) if attempt.holds() => Sighting::Absent,
         Ok(attempt) if attempt.fault().as_ref() == Some(&faulty.key) => Sighting::Present,
         _ => Sighting::Unknown,

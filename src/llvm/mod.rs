@@ -1,5 +1,6 @@
 //! Verifies wavecheck's allocator on LLVM IR, beside LLVM's own build.
 
+mod differences;
 mod inline_assembly;
 
 use std::collections::HashSet;
@@ -63,6 +64,8 @@ pub struct Builds {
     pub functions: Vec<Function>,
     /// LLVM's and then wavecheck's, or else why LLVM's own cannot be linked or loaded.
     pub objects: Result<[CodeObject; 2], String>,
+    /// What has made the objects.
+    llc: Llc,
     target: Target,
     /// wavecheck's build, linked if it can be.
     file: Vec<u8>,
@@ -72,7 +75,7 @@ pub struct Builds {
 /// Allocates `ir`, checks and executes each function, lets llc finish, looks for hazards, and runs the two builds.
 pub fn verify(name: &str, ir: &[u8], options: &Options) -> Result<Verified, Report> {
     let in_file = |draft: Draft| draft.finish().in_file(name);
-    let Builds { functions, objects, target, file, reach_assembly } = builds(name, ir, options)?;
+    let Builds { functions, objects, llc, target, file, reach_assembly } = builds(name, ir, options)?;
     let drafts = hazards::of_object(&file).map_err(in_file)?.drafts();
     let hazard = drafts
         .into_iter()
@@ -80,31 +83,27 @@ pub fn verify(name: &str, ir: &[u8], options: &Options) -> Result<Verified, Repo
         .max_by_key(Draft::status)
         .map(|it| in_file(it.note(format!("in {}", NAMES[1]))));
     hazard.iter().for_each(|report| options.on_fault.tell(report));
-    let (kernels, not_run) = match objects {
+    let (kernels, differences, not_run) = match objects {
         Ok([theirs, ours]) => {
-            // A difference is certain only once it is known whose kernel it is.
-            let tell = |report: &Report| {
-                if reach_assembly.is_empty() {
-                    options.on_fault.tell(&report.clone().in_file(name));
-                }
-            };
-            let (seed, on_fault) = (options.seed, OnFault(Some(&tell)));
             let terms = compare::Options {
                 names: NAMES,
-                seed,
+                seed: options.seed,
                 is_exact: true,
                 is_brief: true,
-                on_fault,
                 ..Default::default()
             };
-            (compare::kernels(&theirs, &ours, &terms).map_err(in_file)?, None)
+            let kernels = compare::kernels(&theirs, &ours, &terms).map_err(in_file)?;
+            let build = |flags: &[&str]| {
+                let linked = llc.with(flags).build(target, ir).and_then(llc::link).ok()?;
+                kernel::read(NAMES[0], &linked).ok()
+            };
+            let others = || differences::OTHER_ALLOCATORS.into_iter().filter_map(build).collect();
+            let differences = differences::reports(&kernels, &reach_assembly, &theirs, &terms, others);
+            (kernels, differences, None)
         }
-        Err(why) => (Vec::new(), Some(why)),
+        Err(why) => (Vec::new(), Vec::new(), Some(why)),
     };
-    let differences = kernels.iter().filter_map(|kernel| {
-        let report = kernel.report.clone().filter(|report| report.status > Status::Undecided)?;
-        Some(if reach_assembly.contains(&kernel.kernel) { excused(report) } else { report }.in_file(name))
-    });
+    let differences = differences.into_iter().map(|report| report.in_file(name));
     match hazard.into_iter().chain(differences).rev().max_by_key(|report| report.status) {
         Some(report) => Err(report),
         None => Ok(Verified {
@@ -114,13 +113,6 @@ pub fn verify(name: &str, ir: &[u8], options: &Options) -> Result<Verified, Repo
             unchecked_hazards: hazards::not_checked([target.name()]),
         }),
     }
-}
-
-/// Builds that differ are never a pass, even where both may be right.
-fn excused(report: Report) -> Report {
-    let draft = Draft::new(report.status, report.code, report.message)
-        .excused("but the kernel reaches inline assembly, which may depend on the choice of registers");
-    report.notes.iter().fold(draft, Draft::note).finish()
 }
 
 /// All of [`verify`] but the hazard check and the runs.
@@ -140,6 +132,7 @@ pub fn builds(name: &str, ir: &[u8], options: &Options) -> Result<Builds, Report
             return Ok(Builds {
                 functions,
                 objects: Err(why),
+                llc: job.emitter.llc,
                 target: job.target,
                 file: object,
                 reach_assembly,
@@ -149,7 +142,14 @@ pub fn builds(name: &str, ir: &[u8], options: &Options) -> Result<Builds, Report
     let file = llc::link(object).map_err(refused_output).map_err(in_file)?;
     let ours = kernel::read(NAMES[1], &file).map_err(in_file)?;
     let ours = if has_lost_padding { with_user_sgprs_of(&theirs, ours) } else { ours };
-    Ok(Builds { functions, objects: Ok([theirs, ours]), target: job.target, file, reach_assembly })
+    Ok(Builds {
+        functions,
+        objects: Ok([theirs, ours]),
+        llc: job.emitter.llc,
+        target: job.target,
+        file,
+        reach_assembly,
+    })
 }
 
 struct Job<'a> {

@@ -12,6 +12,10 @@ use super::{Claim, ID_FEATURES, TargetId, agree, refusal, resolve};
 use crate::report::{Draft, Status};
 
 const ARCHITECTURE: &str = "amdgcn";
+/// The calling conventions that llc refuses under HSA, and the triple of a module that has one and names none.
+const SHADERS: [&str; 7] =
+    ["amdgpu_vs", "amdgpu_ls", "amdgpu_hs", "amdgpu_es", "amdgpu_gs", "amdgpu_ps", "amdgpu_cs"];
+const SHADER_TRIPLE: &str = "amdgcn-amd-amdpal";
 
 /// How many GPUs the functions of a module may be for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +58,9 @@ impl Build {
         } else {
             resolve(named.iter().cloned().chain(of_flags))?
         };
-        let triple = module.triple().filter(|_| flags.triple.is_none());
+        let has_shaders = module.functions().any(|it| it.convention.is_some_and(|it| SHADERS.contains(&it)));
+        let for_shaders = (has_shaders && flags.arch.is_none()).then_some(SHADER_TRIPLE);
+        let triple = module.triple().or(for_shaders).filter(|_| flags.triple.is_none());
         let llc = for_gpu(llc, &flags, gpu.as_ref())?.with(triple.map(|it| format!("-mtriple={it}")));
         let passes = llc.passes("")?;
         // llc warns of a GPU that it lacks only once it meets a function for it.

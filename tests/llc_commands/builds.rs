@@ -28,6 +28,20 @@ fn only_a_kernel_that_reaches_inline_assembly_is_excused_and_that_is_no_pass() {
 }
 
 #[test]
+fn a_kernel_that_stores_an_undefined_value_has_no_fault() {
+    let ir = r#"
+        define amdgpu_kernel void @k(ptr addrspace(1) %out, ptr addrspace(1) %in) "target-cpu"="gfx1100" {
+          %any = freeze <2 x i32> poison
+          %at = load <2 x i32>, ptr addrspace(1) %in
+          %zero = icmp eq <2 x i32> %at, zeroinitializer
+          %chosen = select <2 x i1> %zero, <2 x i32> splat (i32 7), <2 x i32> %any
+          store <2 x i32> %chosen, ptr addrspace(1) %out
+          ret void
+        }"#;
+    Folder::with(&[("k.ll", ir)]).says("verify k.ll", 3, "so do LLVM's own builds with two allocators");
+}
+
+#[test]
 fn a_missing_wait_is_found_in_a_function_that_no_kernel_runs() {
     let ir = r#"
         define i32 @load(ptr addrspace(1) %p) "target-cpu"="gfx1100" {

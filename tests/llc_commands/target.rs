@@ -104,10 +104,11 @@ fn the_files_triple_counts() {
     let folder = Folder::with(&[
         ("pal.ll", &with_triple("amdgcn-amd-amdpal", shader)),
         ("host.ll", &with_triple("x86_64-pc-linux-gnu", "define void @f() {\n  ret void\n}\n")),
+        ("bare.ll", shader),
         ("r600.ll", &with_triple("r600--", &kernel(""))),
     ]);
     folder.run_other("llvm-as-22 pal.ll");
-    for file in ["pal.ll", "pal.bc"] {
+    for file in ["pal.ll", "pal.bc", "bare.ll"] {
         folder.says(&format!("check {file} --target gfx1030"), 0, "gfx1030 (amdgcn-amd-amdpal)");
     }
     folder.says("check pal.ll -- -mtriple=amdgcn-mesa-mesa3d", 0, "(amdgcn-mesa-mesa3d)");

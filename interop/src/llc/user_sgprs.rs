@@ -6,8 +6,7 @@
 //! the code does not read them. The one entry of any size is that of preloaded arguments. These GPUs preload
 //! nothing, so the padding is recorded there and changes only the count.
 
-use std::fmt::Write;
-
+use crate::mir::Ir;
 use crate::mir::register::Physical;
 
 /// The entries of `argumentInfo` that llc's reader counts as user SGPRs.
@@ -22,8 +21,8 @@ const USER_INPUTS: [&str; 7] = [
 ];
 /// The first system SGPR of every kernel that has any.
 const GROUP_ID: &str = "workGroupIDX";
-const ARGUMENTS: &str = "\n  argumentInfo:\n";
-const PRELOADED: &str = "\n  numKernargPreloadSGPRs:";
+const ARGUMENTS: &str = "argumentInfo:";
+const PRELOADED: &str = "numKernargPreloadSGPRs:";
 
 /// The MIR comes from an LLVM that has no field in which to record the padding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -32,28 +31,28 @@ const PRELOADED: &str = "\n  numKernargPreloadSGPRs:";
 )]
 pub struct PaddingLost;
 
-/// The MIR document of a kernel with its padding recorded, or none if that needs no change.
-pub fn with_padding_recorded(kernel: &str) -> Result<Option<String>, PaddingLost> {
-    let Some((head, tail)) = kernel.split_once(ARGUMENTS) else { return Ok(None) };
+/// The MIR document of a kernel in the module `ir` with its padding recorded, or none if that needs no change.
+pub fn with_padding_recorded(kernel: &str, ir: &Ir) -> Result<Option<String>, PaddingLost> {
+    let header = || kernel.split_inclusive('\n').take_while(|line| !line.starts_with("body:"));
+    let line_of = |key: &str| header().find(|line| line.trim_start().starts_with(key));
     let registers = |key: &str| {
-        let mut entries = tail.lines().take_while(|line| line.starts_with("    "));
-        let entry = entries.find_map(|line| line.trim_start().strip_prefix(key)?.strip_prefix(':'))?;
-        let name = entry.split_once('$')?.1.split(['\'', '"']).next()?;
+        let name = line_of(&format!("{key}:"))?.split_once('$')?.1.split(['\'', '"']).next()?;
         Some(Physical::parse(name)?.tuple()?.bytes.registers())
     };
-    let field = tail.split_once(PRELOADED).and_then(|(before, rest)| Some((before, rest.split_once('\n')?)));
     let counted: usize = USER_INPUTS.into_iter().filter_map(registers).map(|it| it.len()).sum();
     let padding = registers(GROUP_ID).map_or(0, |id| id.start.saturating_sub(counted));
-    match field {
-        _ if padding == 0 => Ok(None),
-        // The gap holds arguments that really are preloaded, and llc counts those.
-        Some((_, (preloaded, _))) if preloaded.trim() != "0" => Ok(None),
-        Some((between, (_, rest))) => {
-            let mut text =
-                format!("{head}{ARGUMENTS}    firstKernArgPreloadReg: {{ reg: '$sgpr{counted}' }}\n");
-            let _ = write!(text, "{between}{PRELOADED} {padding}\n{rest}");
-            Ok(Some(text))
-        }
-        None => Err(PaddingLost),
+    // Where arguments really are preloaded, they fill the gap, and llc counts them.
+    let preloads =
+        line_of(PRELOADED).is_some_and(|line| line.trim().trim_start_matches(PRELOADED).trim() != "0");
+    let Some(arguments) = line_of(ARGUMENTS).filter(|_| padding > 0 && !preloads) else { return Ok(None) };
+    if ir.has_old_layout {
+        return Err(PaddingLost);
     }
+    let indentation = &arguments[..arguments.len() - arguments.trim_start().len()];
+    let recorded = format!(
+        "{indentation}{PRELOADED} {padding}\n{arguments}{indentation}  firstKernArgPreloadReg: {{ reg: '$sgpr{counted}' }}\n"
+    );
+    let without_zero =
+        line_of(PRELOADED).map_or_else(|| kernel.to_owned(), |line| kernel.replacen(line, "", 1));
+    Ok(Some(without_zero.replacen(arguments, &recorded, 1)))
 }

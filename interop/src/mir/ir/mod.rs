@@ -19,7 +19,7 @@ pub struct Ir<'a> {
     /// What each `attributes #N` lists, by its `#N`.
     groups: FxHashMap<&'a str, &'a str>,
     /// Whether it has the data layout of LLVM 20 and earlier.
-    pub(super) has_old_layout: bool,
+    pub(crate) has_old_layout: bool,
 }
 
 /// A function's `define` line.
