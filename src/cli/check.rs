@@ -175,7 +175,7 @@ impl Check {
             );
         }
         Ok(Summary {
-            stages: stages.into_iter().map(|stage| (stage, llvm::scope(stage.of_llvm()))).collect(),
+            stages: stages.into_iter().map(|stage| (stage, checked.scope(stage.of_llvm()))).collect(),
             llc: Some(LlcRun { machine: checked.machine(), passes: checked.build.passes }),
             functions: checked.functions,
         })

@@ -7,8 +7,8 @@ use wavecheck_interop::llc::{DEFAULT_TRIPLE, Llc, Pass};
 use wavecheck_interop::mir::{Function, Module, Stage};
 use wavecheck_interop::tool::ToolError;
 
-use super::llvm::Files;
-use super::{Checked, Extras, blame};
+use super::llvm::{self, Files};
+use super::{Checked, Extras, Scope, blame};
 use crate::report::{Draft, OnFault, Report, Source, Status};
 use crate::target::{self, Build, Gpus};
 
@@ -33,6 +33,19 @@ pub struct CheckedIr {
 }
 
 impl CheckedIr {
+    /// What is proved of a function that holds at `stage`.
+    pub fn scope(&self, stage: Stage) -> Scope {
+        let mut scope = llvm::scope(stage);
+        // An llc that stops early never learns which registers a callee uses, as one that runs to its end does.
+        let has_calls = self.texts.first().is_some_and(|(_, mir)| mir.contains(" SI_CALL "));
+        if stage == Stage::Allocation && has_calls {
+            scope
+                .leaves_open
+                .push("the allocation of callers under IPRA, which llc uses only when it is not stopped");
+        }
+        scope
+    }
+
     /// The triple and the GPUs that llc has built for.
     pub fn machine(&self) -> String {
         let module = self.texts.first().and_then(|(_, text)| Module::read(text).ok());

@@ -82,7 +82,8 @@ fn a_clean_file_takes_one_run_of_llc_and_two_a_stage() {
 #[test]
 fn the_output_says_what_no_stage_covers() {
     let log = common::text("fuzz/tests/__fuzz__/parse_aco/corpus/half-loop.aco");
-    let folder = Folder::with(&[("k.ll", &kernel_for("gfx942")), ("log", &log)]);
+    let folder = Folder::with(&[("k.ll", &kernel_for("gfx942")), ("log", &log), ("calls.ll", M0_AFTER_CALL)]);
+    folder.says("check calls.ll --target gfx900 --stage allocation", 0, "callers under IPRA");
     assert!(!folder.says("check k.ll --save-mir .", 0, "passes before allocation").contains("machine-cp"));
     folder.says("check k.ll --verbose", 0, "machine-cp");
     let results = common::json(&folder.run("check k.ll --json --stage allocation").success());
