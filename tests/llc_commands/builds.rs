@@ -2,9 +2,9 @@
 
 use crate::{Folder, kernel_for};
 
-/// An llc that turns `xor` into `or` when it resumes from MIR, as a wrong allocation might change a result.
+/// An llc that turns `xor` into `and` when it resumes from MIR, as a wrong allocation might change a result.
 const SPOILING_LLC: &str =
-    "case \"$*\" in *-x=mir*) sed s/V_XOR_B32/V_OR_B32/ ;; *) cat ;; esac | llc-22 \"$@\"";
+    "case \"$*\" in *-x=mir*) sed s/V_XOR_B32/V_AND_B32/ ;; *) cat ;; esac | llc-22 \"$@\"";
 const ASSEMBLY: &str = "
 define void @with_assembly() noinline \"target-cpu\"=\"gfx1100\" {
   call void asm sideeffect \"s_nop 0\", \"\"()
