@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from .packages import TOOLS, locked, unpacked
 
@@ -52,7 +53,7 @@ def to_ir(source, macros, target, flags=(), level=2):
     return subprocess.run(opt, input=front.stdout, stdout=subprocess.PIPE, check=True).stdout
 
 
-def build(target, names):
+def build(target: str, names: list[str]) -> list[Path]:
     folder = TOOLS / "kernels" / target
     folder.mkdir(parents=True, exist_ok=True)
 

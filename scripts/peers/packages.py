@@ -48,7 +48,7 @@ def unpacked(package):
     return home
 
 
-def release_build():
+def release_build() -> Path:
     """The path of an optimised wavecheck, built now unless $WAVECHECK names one."""
     if "WAVECHECK" in os.environ:
         return Path(os.environ["WAVECHECK"])

@@ -124,7 +124,11 @@ pub(super) fn check_function<'a>(
         let [mut before, after] = read_again()?;
         last = attempt([before.clone(), after.clone()], Look::Careful);
         if last.as_ref().is_ok_and(|it| it.fault().is_some()) && learn_undefined(&mut before) {
-            last = attempt([before.clone(), after], Look::Careful);
+            last = attempt([before.clone(), after.clone()], Look::Careful);
+        }
+        if last.as_ref().is_ok_and(|it| !it.holds()) {
+            let in_order = attempt([before.clone(), after], Look::CarefulInOrder);
+            last = if in_order.as_ref().is_ok_and(Attempt::holds) { in_order } else { last };
         }
         faulty = last.as_ref().ok().and_then(Attempt::fault).map(|key| Faulty {
             before,

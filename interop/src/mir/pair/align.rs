@@ -73,8 +73,8 @@ pub(super) fn align(
             partners: vec![None; insts],
             operations: vec![None; insts],
             places: vec![None; operands],
-            unread: if look == Look::Careful { unread_halves(before) } else { FxHashMap::default() },
-            follows_flags: look == Look::Careful,
+            unread: if look == Look::Quick { FxHashMap::default() } else { unread_halves(before) },
+            follows_flags: look != Look::Quick,
             ..Matching::default()
         },
         operations: FxHashMap::default(),
@@ -85,7 +85,7 @@ pub(super) fn align(
     let mut blocks: Vec<Steps> =
         (0..before.body.blocks.len()).map(|block| reader.block(block)).collect::<Result<_, _>>()?;
     aligner.matching.exec_copy = reader.used_exec_copy();
-    let is_literal = look == Look::Quick
+    let is_literal = look != Look::Careful
         && blocks.iter().enumerate().all(|(block, steps)| aligner.is_unchanged(block, steps));
     let mut wanted_on_entry = vec![FxHashMap::default(); blocks.len()];
     let order = if look == Look::Careful {

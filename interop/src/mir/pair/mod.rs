@@ -203,11 +203,13 @@ pub(super) fn all_allocated(side: Side, function: &Function) -> Result<(), Refus
     }
 }
 
-/// How hard the two functions are looked at. A fault stands only if the careful look shows it too.
+/// How hard the two functions are looked at. A fault stands only if every look shows one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Look {
     /// Lines that are alike and in the same order are taken to be the same.
     Quick,
     /// Each line is known by what its result is used for, idle bits of sources are left out, and flags are followed.
     Careful,
+    /// As careful about bits and flags, with lines matched by their order. A line's use can mislead.
+    CarefulInOrder,
 }
