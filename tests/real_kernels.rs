@@ -14,8 +14,15 @@ use wavecheck::report::Status;
 #[test]
 fn piglit_stores_what_llvms_build_does() {
     let files = common::real_kernels("gfx1100", "piglit-execute");
-    let results = common::json(&common::wavecheck("verify --json").args(&files).assert().success());
-    let files = results["files"].as_array().unwrap().iter().map(|file| &file["result"]["llvm"]);
+    let results = common::json(&common::wavecheck("verify --json").args(&files).assert().code(3));
+    let (holding, others): (Vec<_>, Vec<_>) =
+        results["files"].as_array().unwrap().iter().partition(|file| file["status"] == "holds");
+    // One test reads registers in inline assembly without declaring them.
+    assert!(
+        matches!(others[..], [only] if only["result"].to_string().contains("reaches inline assembly")),
+        "{others:?}"
+    );
+    let files = holding.iter().map(|file| &file["result"]["llvm"]);
     let linked: Vec<_> = files.filter(|file| file["not_run"].is_null()).collect();
     let decided = linked
         .iter()
