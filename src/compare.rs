@@ -1,5 +1,6 @@
 //! Runs two builds of the same kernels on inputs that it searches for, and compares what they store.
 
+mod booleans;
 mod build;
 mod examine;
 mod rounding;
@@ -42,9 +43,6 @@ pub struct Comparison {
     pub report: Option<Report>,
 }
 
-/// Gives, for a kernel's name, a reason known to the caller for which its right builds could differ.
-pub type Excuse<'a> = &'a (dyn Fn(&str) -> Option<&'static str> + Sync);
-
 #[derive(Clone, Default)]
 pub struct Options<'a> {
     /// What the user calls the two builds.
@@ -61,8 +59,14 @@ pub struct Options<'a> {
     pub is_exact: bool,
     /// Try few inputs, for a caller whose verdict does not hinge on them.
     pub is_brief: bool,
-    pub excuse: Option<Excuse<'a>>,
     pub on_fault: OnFault<'a>,
+}
+
+impl Options<'_> {
+    fn fixes_anything(&self) -> bool {
+        let Fixed { grid, group, arguments } = &self.fixed;
+        grid.or(*group).is_some() || !arguments.is_empty() || self.dynamic_shared.is_some()
+    }
 }
 
 /// Compares each kernel with its namesake. One that has none, or one with other parameters, is bad input.
@@ -170,18 +174,6 @@ pub fn compare(
     terms: Terms,
     on_fault: OnFault,
 ) -> Result<Vec<Comparison>, Draft> {
-    let (Terms { names, seed, excuse }, is_exact, is_brief) = (terms, true, true);
-    kernels(
-        reference,
-        other,
-        &Options {
-            names,
-            seed,
-            is_exact,
-            is_brief,
-            excuse: Some(&|_| excuse),
-            on_fault,
-            ..Options::default()
-        },
-    )
+    let (Terms { names, seed, .. }, is_exact, is_brief) = (terms, true, true);
+    kernels(reference, other, &Options { names, seed, is_exact, is_brief, on_fault, ..Options::default() })
 }

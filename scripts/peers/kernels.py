@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -31,7 +32,7 @@ SETS = {
 }
 
 
-def sources(name):
+def sources(name: str) -> list[tuple[Path, Mapping[str, object]]]:
     """Each file of a set or a glob, with its macros."""
     if name in SETS:
         return [source for member in SETS[name] for source in sources(member)]
@@ -40,7 +41,7 @@ def sources(name):
     return [(path, macros) for path in sorted((unpacked(package) / folder).glob(pattern))]
 
 
-def to_ir(source, macros, target, flags=(), level=2):
+def to_ir(source: Path, macros: Mapping[str, object], target: str, flags: Sequence[str | Path] = (), level: int = 2) -> bytes | None:
     """Optimised IR with libclc linked in, or None if clang refuses the source."""
     clang = ["clang-22", "-x", "cl", "-cl-std=CL1.2", "-target", "amdgcn-amd-amdhsa", f"-mcpu={target}", "-nogpulib"]
     # The library must be linked before anything is optimised, so opt does that afterwards.

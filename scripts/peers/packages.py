@@ -35,7 +35,7 @@ def apt_for(package, folder):
     return apt
 
 
-def unpacked(package):
+def unpacked(package: str) -> Path:
     """The folder that holds the files of a Debian package."""
     home = TOOLS / "packages" / package.replace("/", "-")
     with locked(home.name):

@@ -22,7 +22,9 @@ pub(super) struct Manner {
 pub(super) enum Scrutiny {
     #[default]
     None,
-    /// Finds races and events.
+    /// Notes events.
+    Monitored,
+    /// Also finds races.
     Watched,
     /// Rounds otherwise, as this seed says.
     Perturbed(u64),
@@ -103,6 +105,7 @@ impl<'a> Build<'a> {
     fn run_once(&mut self, input: &Input, Manner { order, step_limit, scrutiny }: Manner) -> Ran {
         let (seeded, monitor) = match scrutiny {
             Scrutiny::None => (input.seeded(), None),
+            Scrutiny::Monitored => (input.seeded(), Some(Arc::new(Monitor::default()))),
             Scrutiny::Watched => (input.seeded().finding_conflicts(), Some(Arc::new(Monitor::default()))),
             Scrutiny::Perturbed(seed) => (input.seeded(), Some(Arc::new(Monitor::perturbing(seed)))),
         };

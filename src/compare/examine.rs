@@ -19,6 +19,9 @@ const PAST_AN_ARRAY: &str = "but the inputs may have led it past the end of a pr
 impl Pair<'_> {
     /// For an input that the first build gets through, and on which the second differs or stops.
     pub(super) fn examine(&mut self, input: &Input, manners: [Manner; 2]) -> Outcome {
+        if !self.is_exact && self.is_triton() && !input.is_aligned(16.0) {
+            return Outcome::Void(Reason::Unaligned, None);
+        }
         let watched = |side: usize| Manner { scrutiny: Scrutiny::Watched, ..manners[side] };
         let first = self.builds[0].run(input, watched(0));
         if first.seeded.conflicts().is_some_and(|it| it.race().is_some()) {
@@ -38,6 +41,9 @@ impl Pair<'_> {
                 return Outcome::Void(Reason::Race, None);
             }
             if !self.is_exact && runs.iter().any(|run| run.has_seen(Event::Rounding)) {
+                if runs.iter().any(|run| run.has_seen(Event::FloatOverflow)) {
+                    return Outcome::Void(Reason::Overflow, None);
+                }
                 let rounded = found.len();
                 found = self.beyond_rounding(found, input, runs, manners);
                 if found.is_empty() {
@@ -66,7 +72,24 @@ impl Pair<'_> {
             draft = draft
                 .note(format!("{} does so only if its work items run in descending order", self.names[1]));
         }
+        // An optimiser may pick any value for an element that was never written, and the first build then
+        // hides that the source reads one.
+        let is_undefined =
+            |it: &Difference| it.bits & !(second.seeded.word(it.address).undefined as u32) == 0;
+        if !self.is_exact
+            && self.index_private_data() == [false, true]
+            && !found.is_empty()
+            && found.iter().all(is_undefined)
+        {
+            return Outcome::Finding(
+                draft.excused("but it may read an element of a private array that it never wrote"),
+            );
+        }
         self.unless_overrun(draft, input, manners)
+    }
+
+    fn index_private_data(&self) -> [bool; 2] {
+        self.builds.each_ref().map(|build| build.executable.has_indexed_private_data())
     }
 
     fn excuse(&mut self, input: &Input, runs: [&Ran; 2], manners: [Manner; 2]) -> Option<Reason> {
@@ -93,8 +116,11 @@ impl Pair<'_> {
         if runs[0].has_seen(Event::DivisionByZero) {
             return Some(Reason::DivisionByZero);
         }
-        let is_triton = self.builds.iter().all(|build| build.signature.assumptions.is_triton);
-        (is_triton && !input.is_aligned(16.0)).then_some(Reason::Unaligned)
+        (!self.is_triton() && self.agree_on_booleans(input, manners)).then_some(Reason::Boolean)
+    }
+
+    pub(super) fn is_triton(&self) -> bool {
+        self.builds.iter().all(|build| build.signature.assumptions.is_triton)
     }
 
     fn takes_only_unsigned(&self) -> bool {
@@ -125,7 +151,9 @@ impl Pair<'_> {
         // A build that does not read what its atomic operations return shows that the source does not.
         let are_read = runs.iter().all(|run| run.has_seen(Event::AtomicRead));
         // A compiler may join a wave's atomic operations into one, whose lanes then have no order to change.
-        if are_read && volume(input.shape.groups()) == 1 {
+        // Waves of another size then interleave in a way that neither order shows.
+        let [first, second] = self.builds.each_ref().map(|build| build.signature.wave);
+        if are_read && (volume(input.shape.groups()) == 1 || first != second) {
             return true;
         }
         (0..=usize::from(are_read)).any(|side| {
@@ -171,7 +199,7 @@ impl Pair<'_> {
 
     /// Past the end of a private or constant array, each build finds whatever its compiler put next.
     fn unless_overrun(&mut self, draft: Draft, input: &Input, manners: [Manner; 2]) -> Outcome {
-        let indexes = self.builds.each_ref().map(|build| build.executable.has_indexed_private_data());
+        let indexes = self.index_private_data();
         let is_least = input.magnitude() <= Magnitude::Least;
         if self.is_brief && indexes[0] && !(is_least && input.shape.items() == 1) {
             return Outcome::Finding(draft.excused(PAST_AN_ARRAY));
@@ -181,18 +209,25 @@ impl Pair<'_> {
             let group = [self.builds[0].signature.max_group.min(self.builds[1].signature.max_group), 1, 1];
             probes.push(Input { shape: Shape::of_groups([2, 1, 1], group), ..input.unbounded() });
         }
-        let mut overruns = |side: usize, spaces: &[Space]| {
-            probes.iter().any(|probe| match self.builds[side].run(probe, manners[0]).cause() {
-                Some(Cause::OutOfBounds { space, .. }) => spaces.contains(space),
-                cause => matches!(cause, Some(Cause::NoSuchRegister { .. })),
+        let mut overruns = |side: usize, counts_constants: bool| {
+            probes.iter().any(|probe| {
+                let ran =
+                    self.builds[side].run(probe, Manner { scrutiny: Scrutiny::Monitored, ..manners[0] });
+                match ran.cause() {
+                    Some(Cause::OutOfBounds { space: Space::Scratch, .. } | Cause::NoSuchRegister { .. }) => {
+                        true
+                    }
+                    Some(Cause::OutOfBounds { space: Space::Global, .. }) => counts_constants,
+                    _ => counts_constants && ran.has_seen(Event::LoadPastConstants),
+                }
             })
         };
-        if overruns(0, &[Space::Scratch, Space::Global]) {
+        if overruns(0, true) {
             return Outcome::Void(Reason::Overrun, None);
         }
         // The first build may hold the array in registers and select among them, where an overrun leaves no
         // trace. And the remainder of a negative number is just below an array, however large the number is.
-        let is_in_doubt = indexes[1] && !indexes[0] && overruns(1, &[Space::Scratch])
+        let is_in_doubt = indexes[1] && !indexes[0] && overruns(1, false)
             || indexes == [true; 2] && input.magnitude() >= Magnitude::Signed;
         Outcome::Finding(if is_in_doubt { draft.excused(PAST_AN_ARRAY) } else { draft })
     }

@@ -65,8 +65,9 @@ impl Tally {
 impl Pair<'_> {
     pub(super) fn compare(&mut self, mut search: Search, options: &Options) -> Comparison {
         let name = self.builds[0].signature.name;
-        let excuse = options.excuse.and_then(|excuse| excuse(name));
-        let budget = if options.is_brief { BRIEF } else { THOROUGH };
+        let mut budget = if options.is_brief { BRIEF } else { THOROUGH };
+        // Triton's instructions multiply matrices and move whole vectors, and so take several times as long.
+        budget.work /= if self.is_triton() { 3 } else { 1 };
         let (mut tally, mut last_new, mut longest) = (Tally::default(), 0, 0);
         loop {
             let wanted = (budget.usual + budget.usual / 16 * search.compared_constants())
@@ -107,10 +108,9 @@ impl Pair<'_> {
                 }
                 Outcome::Finding(draft) => {
                     let is_final = draft.status() > Status::Undecided;
-                    let draft = match excuse {
-                        Some(excuse) if draft.status() == Status::Fault => draft.excused(excuse),
-                        _ => draft,
-                    };
+                    // A launch that is refused is bad input only if the user had a say in it.
+                    let is_ours = draft.status() == Status::BadInput && !options.fixes_anything();
+                    let draft = if is_ours { draft.with_status(Status::Undecided) } else { draft };
                     if tally.finding.as_ref().is_none_or(|it| it.status() < draft.status()) {
                         tally.finding = Some(self.located(draft, &input, tally.inputs, options));
                     }

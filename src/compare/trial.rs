@@ -27,6 +27,7 @@ pub enum Reason {
     Overflow,
     DivisionByZero,
     Overrun,
+    Boolean,
     Unaligned,
     Uncovered,
     /// Only the second build ran too long.
@@ -50,6 +51,7 @@ impl Reason {
             Reason::Overrun => "they differ but an index may leave a private or constant array",
             Reason::Unaligned => "they differ but Triton may assume multiples of 16",
             Reason::Uncovered => "they differ but the grid may not cover the tiles of both",
+            Reason::Boolean => "they differ but a `bool` may be neither 0 nor 1",
             Reason::Unfinished => "only the second build runs too long",
         }
     }

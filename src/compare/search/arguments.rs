@@ -64,6 +64,7 @@ impl Search {
         let (data, alike) = (self.new_data(), Counts::Alike(self.size(shape)));
         let counts = match data == Data::Least && self.dice.one_in(2) {
             true => Counts::Least,
+            false if matches!(data, Data::Edges | Data::Noise) && self.dice.one_in(3) => Counts::Wild,
             false => self.dice.weighted([
                 (1, Counts::Tiny),
                 (4, alike),
@@ -130,6 +131,11 @@ impl Search {
                 Magnitude::Small,
             ),
             Data::Tiny => (Values::Between(1, 3), Magnitude::Small),
+            // Divisors must stay clear of zero in every lane.
+            Data::Natural if self.is_past_opening() && self.dice.one_in(3) => {
+                let most = if element.is_float() { most } else { self.dice.pick([most, most, SMALL as i32]) };
+                (Values::Between(most / 2 + 1, most + 1), Magnitude::Small)
+            }
             Data::Natural => (Values::Between(0, most), Magnitude::Small),
             Data::Rising => (Values::Rising(self.dice.pick([1, 2, 3])), Magnitude::Small),
             Data::Signed => {
@@ -137,12 +143,16 @@ impl Search {
                 (Values::Between(-most, most), magnitude)
             }
             Data::Constants | Data::Edges => {
-                let mut patterns = Vec::new();
+                // Few patterns make it likely that neighbouring elements hold a given sequence of them.
+                let (mut patterns, is_sparse) = (Vec::new(), self.dice.one_in(3));
                 for _ in 0..self.dice.between(1, 5) {
                     patterns.extend(match data {
                         Data::Edges => [(); 3].map(|()| edge(element, &mut self.dice)),
                         _ => self.constants.around(element, &mut self.dice),
                     });
+                }
+                if is_sparse {
+                    patterns = patterns.into_iter().skip(1).step_by(3).take(2).chain([0]).collect();
                 }
                 let magnitude =
                     patterns.iter().map(|&bits| magnitude(element, bits)).max().unwrap_or_default();
@@ -190,6 +200,7 @@ impl Search {
                 known.unwrap_or(if is_float { Scalar::Float(width) } else { Scalar::Signed(width) });
             let bits = match known.is_none() && element == Scalar::Signed(8) && self.dice.one_in(2) {
                 true => POINTEES + ((((8 * index + bytes.len() / 8) % 256) as u64) << 38),
+                false if known.is_none() && size == 1 && self.dice.one_in(2) => self.dice.pick([0, 1]),
                 false => self.number(element, shape, theme),
             };
             let own = if known.is_none() && is_float { Magnitude::Guessed } else { Magnitude::Least };
@@ -215,7 +226,7 @@ impl Search {
             Counts::Least => self.dice.pick([0, 1, 1]),
             Counts::Constants => {
                 let around = self.constants.around(element, &mut self.dice);
-                return self.dice.pick(around);
+                return around[self.dice.pick([0, 1, 1, 2])];
             }
             Counts::Wild if self.dice.one_in(3) => return Values::Noise.draw(element, self.dice.bits(), 0),
             Counts::Wild => return edge(element, &mut self.dice),
@@ -255,6 +266,14 @@ impl Search {
         };
         // Now and then it must reach the last workgroup, whatever that costs.
         let most = if self.dice.one_in(6) { SMALL as i64 } else { 2 * i64::from(self.reach) };
+        // Most of Triton's problems are of a few tiles. Its work items take many elements each.
+        if self.space.is_triton && self.dice.one_in(2) {
+            return if self.reach == super::FIRST_REACH && self.dice.one_in(4) {
+                4 * size.min(1024)
+            } else {
+                self.dice.between(1, 160)
+            };
+        }
         if size > most { self.dice.between(most / 4, most) } else { size }
     }
 }

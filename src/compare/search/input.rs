@@ -133,7 +133,8 @@ impl Input {
     /// Copies in which the numbers beyond 0 and 1 are far larger. An index that follows them then leaves
     /// not only its array, which no run can see, but all the memory that the array lies in.
     pub fn exaggerated(&self) -> Vec<Input> {
-        const FAR: u64 = 100_003;
+        // Cut to 8 or 16 bits, it is still large and positive.
+        const FAR: u64 = 0x1_7f7f;
         let with = |values: Option<Values>| {
             let (mut input, mut has_changed) = (self.unbounded(), false);
             for (argument, magnitude) in &mut input.arguments {

@@ -111,12 +111,23 @@ pub struct Search {
     /// The workgroups that gave a clean run, each with the number of dimensions of its grid.
     suitable: Vec<([u32; 3], usize)>,
     reach: u32,
+    /// The last input that was hard to find, and how many more are to be made from it.
+    focus: Option<(Input, usize)>,
 }
 
 impl Search {
     pub fn new(space: Space, seed: u64) -> Search {
-        let (constants, kept, suitable) = Default::default();
-        Search { space, dice: Dice(mix(seed)), constants, numbered: 0, kept, suitable, reach: FIRST_REACH }
+        let (constants, kept, suitable, focus) = Default::default();
+        Search {
+            space,
+            dice: Dice(mix(seed)),
+            constants,
+            numbered: 0,
+            kept,
+            suitable,
+            focus,
+            reach: FIRST_REACH,
+        }
     }
 
     /// Adds a constant of one of up to eight builds.
@@ -133,6 +144,16 @@ impl Search {
         self.numbered += 1;
         if let Some(&(group, groups)) = shapes::OPENING.get(self.numbered - 1) {
             return self.opening(group, groups);
+        }
+        if let Some((input, left @ 1..)) = &mut self.focus {
+            *left -= 1;
+            let (index, mut input) = (*left % input.arguments.len().max(1), input.clone());
+            if let Some(argument) = input.arguments.get_mut(index) {
+                let theme =
+                    Theme { data: Data::Constants, counts: Counts::Constants, ..self.new_theme(input.shape) };
+                *argument = self.new_argument(index, input.shape, theme);
+            }
+            return input;
         }
         if let Some(kept) = self.dice.among(&self.kept).cloned().filter(|_| self.dice.one_in(3)) {
             return self.varied(kept);
@@ -161,6 +182,10 @@ impl Search {
             self.reach =
                 if input.magnitude() < Magnitude::Large { (self.reach * 2 / 3).max(8) } else { self.reach };
         }
+        // New code has new constants, which matter only on the way that led to it.
+        if feedback.reached_new_code && self.is_past_opening() && !feedback.is_slow {
+            self.focus = Some((input.clone(), (4 * input.arguments.len()).min(24)));
+        }
         if feedback.reached_new_code || is_first_to_suit && !feedback.is_slow {
             self.kept.push(input.clone());
         }
@@ -176,7 +201,13 @@ impl Search {
             |sizes: [u32; 3]| [0, 1, 2].map(|n| if n < self.space.dimensions { sizes[n] } else { 1 });
         let shape = self.allowed(flattened(group), flattened(groups));
         let is_odd = self.numbered % 2 == 1;
-        let width = i64::from(shape.grid[0].min(2 * self.reach));
+        // The size of Triton's tiles is unknown, and its matrices are costly. A few times 16 make a loop over them run.
+        let tiles = [16, 16, 80, 128, 48, 96, 192, 64];
+        let width = if self.space.is_triton {
+            tiles[(self.numbered - 1) % tiles.len()]
+        } else {
+            shape.grid[0].min(2 * self.reach).into()
+        };
         let theme = Theme {
             data: [Data::Tiny, Data::Least, Data::Natural]
                 .get(self.numbered - 1)
@@ -188,10 +219,12 @@ impl Search {
                 _ => Counts::Alike(width - i64::from(is_odd)),
             },
             is_whole: is_odd,
-            guess: if self.numbered % 3 == 1 && self.numbered > 1 {
-                Scalar::Float(4)
-            } else {
-                Scalar::Signed(4)
+            // Ordinary halves are ordinary numbers to a kernel that reads them as floats or as bytes too.
+            guess: match self.numbered % 3 {
+                _ if self.numbered <= 2 => Scalar::Signed(4),
+                0 => Scalar::Float(2),
+                1 => Scalar::Float(4),
+                _ => Scalar::Signed(4),
             },
         };
         self.input(shape, theme)

@@ -77,7 +77,7 @@ impl Constants {
     pub(super) fn around(&self, element: Scalar, dice: &mut Dice) -> [u64; 3] {
         let bits = match self.choose(element.is_float(), dice) {
             None => edge(element, dice),
-            Some(Constant { bits, width, is_float, .. }) => {
+            Some(Constant { bits, width, is_float, is_compared }) => {
                 let bytes = (width / 8).max(1) as u8;
                 let integer = Scalar::Signed(bytes).decode(bits);
                 match element.is_float() {
@@ -88,7 +88,7 @@ impl Constants {
                     }
                     true => element.encode(integer),
                     // Compilers turn a subtraction, and the check of a range, into an addition.
-                    false if dice.one_in(4) => element.encode(-integer),
+                    false if !is_compared && dice.one_in(3) => element.encode(-integer),
                     false if width == 64 => bits,
                     false => element.encode(integer),
                 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Cause, Sink, Space, Stop};
+use wavecheck_core::launch::{Cause, Event, Sink, Space, Stop};
 use wavecheck_core::memory::{Memory, Refusal};
 use wavecheck_core::registers::{BLOCK_LANES, File, RegisterBytes};
 use wavecheck_core::seeded::Accessor;
@@ -54,7 +54,7 @@ impl Wave {
         } else {
             None
         };
-        let is_done = self.access_whole_words(access, memory).is_some();
+        let is_done = self.monitor.is_none() && self.access_whole_words(access, memory).is_some();
         for lane in self.order.lanes(if is_done { LaneMask::NONE } else { self.exec() }) {
             let location = self.locate(access, lane)?;
             if location.space == Space::Shared {
@@ -257,6 +257,7 @@ impl Wave {
     #[inline]
     fn load(&self, at: Location, offset: i64, size: usize, around: &Surroundings<'_>) -> Result<Value, Stop> {
         let Some(address) = at.at(offset, size) else { return Ok(Value::default()) };
+        self.note_load(address, around);
         match at.space {
             Space::Global => around.memory.load_by(address, size, Some(self.accessor(at, around))),
             Space::Shared => around.shared.load(address, size).ok_or(Refusal::OutOfBounds),
@@ -282,6 +283,13 @@ impl Wave {
             Space::Scratch => self.scratch[at.lane].store(address, size, value).ok_or(Refusal::OutOfBounds),
         }
         .map_err(|refusal| self.refused(refusal, at.space, address, around).in_lane(Some(at.lane)))
+    }
+
+    #[inline]
+    fn note_load(&self, address: u64, around: &Surroundings<'_>) {
+        if around.past_constants.contains(&address) {
+            self.monitor.iter().for_each(|monitor| monitor.note(Event::LoadPastConstants));
+        }
     }
 
     #[inline]
@@ -318,6 +326,7 @@ impl Wave {
             .memory
             .load(start, 1)
             .map_err(|refusal| self.refused(refusal, Space::Global, start, around))?;
+        self.note_load(start, around);
         let by = self.exec().lowest().map(|lane| around.races.accessor(self.group, self.pc, lane));
         let load = |offset: usize, size| around.memory.load_by(start.wrapping_add(offset as u64), size, by);
         for word in 0..words {

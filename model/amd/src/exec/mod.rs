@@ -79,6 +79,10 @@ impl<'a> Executable<'a> {
 
     fn run_groups(&mut self, dispatch: &Dispatch, memory: &Memory, groups: &Groups) {
         let mut around = Surroundings::new(memory, dispatch.image, dispatch.launch.step_limit);
+        if dispatch.launch.monitor.is_some() {
+            let Range { start, end } = monitored::past_constants(self.object);
+            around.past_constants = dispatch.image + start..dispatch.image + end;
+        }
         groups.take_all(|group| {
             let mut waves = dispatch.waves(group.id);
             waves.iter_mut().for_each(|wave| wave.group = group.number as u32);

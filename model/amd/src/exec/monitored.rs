@@ -1,8 +1,11 @@
-//! Shows arithmetic to the launch's [`Monitor`].
+//! Shows a run to the launch's [`Monitor`].
+
+use std::ops::Range;
 
 use wavecheck_core::launch::{Event, Monitor, Scalar};
 
 use super::lanewise::Meaning;
+use crate::object::CodeObject;
 
 /// What languages leave open about an operation.
 #[derive(Clone, Copy)]
@@ -19,6 +22,13 @@ pub(super) enum Latitude {
 /// LLVM divides integers by scaling a float reciprocal with these: just under 2^32 and 2^64, then 2^32 and
 /// 2^-32 between the halves. The sequence is exact, and only as long as nothing in it is perturbed.
 const DIVISION_SCALES: [u32; 4] = [0x4f7f_fffe, 0x5f7f_fffc, 0x4f80_0000, 0x2f80_0000];
+
+/// The linker puts constants before the code, with a page of zeros between. A table may end in some zeros of its own.
+pub(super) fn past_constants(object: &CodeObject) -> Range<u64> {
+    const OWN_ZEROS: u64 = 64;
+    let last = object.image.iter().take(object.code.start as usize).rposition(|&byte| byte != 0);
+    last.map_or(0..0, |last| last as u64 + OWN_ZEROS..object.code.end)
+}
 
 impl Meaning {
     /// The result to go on with, in place of `result`.

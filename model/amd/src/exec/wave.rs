@@ -22,6 +22,8 @@ pub(super) struct Surroundings<'a> {
     pub(super) races: Races,
     /// Where the code object lies in `memory`.
     pub(super) image: u64,
+    /// The addresses in it that follow its constants. Only a launch with a monitor has any.
+    pub(super) past_constants: Range<u64>,
     workspace: Workspace,
     /// How many instructions all waves of the launch have run.
     pub(super) steps: u64,
@@ -35,6 +37,7 @@ impl Surroundings<'_> {
             shared: Bytes::default(),
             races: Races::default(),
             image,
+            past_constants: 0..0,
             workspace: Workspace::default(),
             steps: 0,
             step_limit,

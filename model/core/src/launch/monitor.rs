@@ -22,6 +22,8 @@ pub enum Event {
     Rounding,
     /// Finite operands gave an infinity, which a fused or reordered operation may avoid.
     FloatOverflow,
+    /// A load went to the padding or the code that follows the kernel's constant data.
+    LoadPastConstants,
 }
 
 #[derive(Debug, Default)]
@@ -76,6 +78,11 @@ impl Monitor {
         let is_whole = |it: &f64| it.fract() == 0.0 && it.abs() < (2_u64 << fraction) as f64;
         // Whole numbers that the format holds add and multiply exactly, in any order.
         if is_whole(&result) && operands.iter().all(is_whole) {
+            return bits;
+        }
+        // So do denormals, in a sum. Their product is zero.
+        let is_denormal = |it: &f64| it.abs() < format.decode(1 << fraction);
+        if result != 0.0 && is_denormal(&result) && operands.iter().all(is_denormal) {
             return bits;
         }
         self.note(Event::Rounding);
