@@ -160,20 +160,3 @@ fn pair<'a>(
     };
     Ok((pair, space))
 }
-
-#[derive(Clone, Copy)]
-pub struct Terms<'a> {
-    pub names: [&'a str; 2],
-    pub seed: u64,
-    pub excuse: Option<&'static str>,
-}
-
-pub fn compare(
-    reference: &dyn Kernels,
-    other: &dyn Kernels,
-    terms: Terms,
-    on_fault: OnFault,
-) -> Result<Vec<Comparison>, Draft> {
-    let (Terms { names, seed, .. }, is_exact, is_brief) = (terms, true, true);
-    kernels(reference, other, &Options { names, seed, is_exact, is_brief, on_fault, ..Options::default() })
-}
