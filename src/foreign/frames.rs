@@ -98,7 +98,7 @@ impl Wording<'_, '_> {
                 self.at(draft, inst, format!("the offset must be from {} to {}", range.start(), range.end()))
             }
             Fault::UncoveredFrame { inst, stack_pointer, .. }
-            | Fault::MisalignedStack { inst, stack_pointer } => self.at(
+            | Fault::MisplacedTop { inst, stack_pointer } => self.at(
                 draft,
                 inst,
                 format!(

@@ -8,6 +8,7 @@ use wavecheck_amd::machine::{
 use wavecheck_core::lanes::WaveSize;
 
 use super::inst::preserved_registers;
+use crate::mir::body::Flags;
 use crate::mir::frame::FRAME_POINTER;
 use crate::mir::module::Function;
 use crate::mir::pair::{Refusal, Side};
@@ -100,16 +101,23 @@ pub(super) fn read(before: &Function, after: &Function, processor: Processor) ->
 
 fn owed(before: &Function, after: &Function, processor: Processor) -> Option<RegisterMask> {
     let preserved = before.owes()?;
-    let mut slots = after.field(&["stack"]).into_iter().flat_map(|field| field.records());
-    let saves_any = slots.any(|slot| slot.get("callee-saved-register").is_some_and(|it| !it.is_empty()));
-    if before.attributes.may_skip_saving() && !saves_any {
-        return Some(RegisterMask::default());
-    }
-    Some(preserved_registers(if processor.has_callee_saved_agprs {
+    let preserved = preserved_registers(if processor.has_callee_saved_agprs {
         preserved.with_agprs()
     } else {
         preserved
-    }))
+    });
+    let mut slots = after.field(&["stack"]).into_iter().flat_map(|field| field.records());
+    if !before.attributes.may_skip_saving()
+        || slots.any(|slot| slot.get("callee-saved-register").is_some_and(|it| !it.is_empty()))
+    {
+        return Some(preserved);
+    }
+    // Its callers are told what its own instructions write. An SGPR that it saves all the same is listed as live-in.
+    let results = before.body.operands.iter().filter(|it| it.has(Flags::DEF));
+    let written: RegisterMask = results.filter_map(|it| it.tuple()).map(Registers::from).collect();
+    let saved: RegisterMask =
+        before.arguments().chain(before.whole_wave_registers()).map(Registers::from).collect();
+    Some(preserved.iter().filter(|&it| !written.contains(it) || saved.contains(it)).collect())
 }
 
 fn scratch_setup(function: &Function, processor: Processor, has_flat_scratch: bool) -> ScratchSetup {

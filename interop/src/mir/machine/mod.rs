@@ -8,7 +8,7 @@ mod objects;
 mod operand;
 
 use rustc_hash::FxHashMap;
-use wavecheck_amd::machine::{self, Block, FrameLowering, RegisterMask, Registers};
+use wavecheck_amd::machine::{self, Alu, Block, Effect, FrameLowering, RegisterMask, Registers, TruthTable};
 
 use super::body;
 use super::module::Function;
@@ -43,12 +43,20 @@ pub fn frame_lowering<'a>(
     let moved =
         before.exec_copy().map(Registers::from).into_iter().chain(abi.descriptor.map(|[before, _]| before));
     let renamable = whole_wave.iter().chain(moved).collect();
+    let mut frame = objects.frame;
+    // LLVM sizes scratch memory with room for the padding of a frame that is realigned.
+    let mut prologue = second.insts[second.blocks[0].insts.clone()].iter();
+    if prologue.any(|inst| {
+        inst.effect == Effect::Compute(Alu::Bitwise(TruthTable::AND)) && inst.writes(abi.frame_pointer)
+    }) {
+        frame.bytes = frame.bytes.saturating_add(objects::frame_info(after, "maxAlignment")?);
+    }
     let takes_frame_register = takes_frame_register(&first, &second, &abi, objects.has_dynamic);
     Ok(FrameLowering {
         takes_frame_register,
         before: first,
         after: second,
-        frame: objects.frame,
+        frame,
         abi,
         masks,
         whole_wave,

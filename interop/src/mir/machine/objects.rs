@@ -11,6 +11,8 @@ use crate::mir::opcode::Role;
 use crate::mir::pair::{Refusal, Side};
 use crate::mir::yaml::Record;
 
+const NO_NUMBER: &str = "this is no number, or too large for a frame";
+
 pub(super) struct Objects<'a> {
     pub(super) frame: Frame<'a>,
     /// Whether some are allocated as the function runs.
@@ -28,14 +30,7 @@ struct Entry<'a, 'f> {
 
 impl Entry<'_, '_> {
     fn optional<T: FromStr>(&self, key: &str) -> Result<Option<T>, Refusal> {
-        let refusal = |text| {
-            Refusal::unsupported(
-                self.side,
-                self.function,
-                text,
-                "this is no number, or too large for a frame",
-            )
-        };
+        let refusal = |text| Refusal::unsupported(self.side, self.function, text, NO_NUMBER);
         self.record.get(key).map(|text| text.parse().map_err(|_| refusal(text))).transpose()
     }
 
@@ -56,10 +51,7 @@ fn entries<'a, 'f>(
 
 impl<'a> Objects<'a> {
     pub(super) fn read(before: &Function<'a>, after: &Function<'a>) -> Result<Objects<'a>, Refusal> {
-        let size = after.field(&["frameInfo", "stackSize"]).map_or("0", |field| field.scalar());
-        let bytes = size
-            .parse()
-            .map_err(|_| Refusal::unsupported(Side::After, after, size, "this frame is too large"))?;
+        let bytes = frame_info(after, "stackSize")?;
         let mut objects = Objects {
             frame: Frame { objects: Vec::new(), bytes },
             has_dynamic: false,
@@ -145,4 +137,10 @@ fn addressed(function: &Function) -> FxHashSet<u32> {
     operands
         .filter_map(|it| if let OperandKind::Stack(number) = it.kind { Some(number) } else { None })
         .collect()
+}
+
+/// A number that the lowered function declares of its frame.
+pub(super) fn frame_info(after: &Function, key: &str) -> Result<u32, Refusal> {
+    let Some(text) = after.field(&["frameInfo", key]).map(|field| field.scalar()) else { return Ok(0) };
+    text.parse().map_err(|_| Refusal::unsupported(Side::After, after, text, NO_NUMBER))
 }

@@ -24,6 +24,8 @@ pub(super) struct Layout {
     pub(super) pointers: Pointers,
     /// The base as a lane's address.
     pub(super) lane_base: Term,
+    /// The most bytes that realignment can leave below the base.
+    padding: i64,
     addresses: Vec<Term>,
     /// The bytes from the base that each object with an address may be in, by their starts.
     taken: Vec<(Range<i64>, usize)>,
@@ -37,6 +39,7 @@ impl Default for Layout {
         Layout {
             pointers,
             lane_base: Term::UNKNOWN,
+            padding: 0,
             addresses: Vec::new(),
             taken: Vec::new(),
             grows_at: None,
@@ -66,7 +69,8 @@ impl Machine<'_, '_> {
             .map(|it| terms.with_constant(Alu::ShiftRight, it, abi.scale_log2()));
         let padding = terms.distance(pointers.base, pointers.incoming).expect("the base was chosen so");
         let [least, most] = [padding.start(), padding.end()].map(|it| it >> abi.scale_log2());
-        self.layout = Layout { pointers, lane_base, grows_at: self.first_growth(), ..Layout::default() };
+        self.layout =
+            Layout { pointers, lane_base, padding: most, grows_at: self.first_growth(), ..Layout::default() };
         for (index, object) in frame.objects.iter().enumerate() {
             let (from, offset, slack) = match object.kind {
                 ObjectKind::Fixed { offset } => (incoming, offset, [most, least]),
@@ -142,7 +146,7 @@ impl Machine<'_, '_> {
     }
 
     pub(super) fn is_in_frame(&self, bytes: &Range<i64>) -> bool {
-        0 <= bytes.start && bytes.end <= self.lowering.frame.bytes.into()
+        0 <= bytes.start && self.layout.padding + bytes.end <= self.lowering.frame.bytes.into()
     }
 
     /// Whether the frame up to `end` is safe from callees and dynamic allocations.
@@ -163,14 +167,14 @@ impl Machine<'_, '_> {
         }
     }
 
-    /// Whether a callee can start its frame at `top`.
+    /// Whether a callee can start its frame at `top`. Scratch memory is sized by adding up the declared frames.
     pub(super) fn check_top(&mut self, inst: usize) -> Result<(), Fault> {
-        let (Pointers { base, top, .. }, scale) = (self.layout.pointers, self.lowering.abi.scale_log2());
+        let (Pointers { incoming, top, .. }, scale) = (self.layout.pointers, self.lowering.abi.scale_log2());
         let terms = &mut self.storage.values.terms;
-        if terms.distance(top, base).is_none()
-            || terms.trailing_zeros(top) < Abi::STACK_ALIGNMENT.ilog2() + scale
-        {
-            return Err(Fault::MisalignedStack { inst, stack_pointer: self.held(top) });
+        let taken = terms.distance(top, incoming).map(|it| it.end() >> scale);
+        let is_aligned = terms.trailing_zeros(top) >= Abi::STACK_ALIGNMENT.ilog2() + scale;
+        if !is_aligned || taken.is_none_or(|bytes| bytes > self.lowering.frame.bytes.into()) {
+            return Err(Fault::MisplacedTop { inst, stack_pointer: self.held(top) });
         }
         let ends = self.layout.taken.iter().map(|(bytes, _)| bytes.end);
         self.check_covered(ends.max().unwrap_or(0))

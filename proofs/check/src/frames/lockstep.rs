@@ -32,12 +32,8 @@ impl<'a> Lockstep<'a, '_> {
                 self.machine.evaluate(Side::Before, ours)?;
                 continue;
             };
-            // An inserted instruction may look just like an original one. Its inputs tell them apart.
             let inst = &lowering.before.insts[ours];
-            while theirs.start < latest as usize
-                && !(is_same(inst, &lowering.after.insts[theirs.start], &lowering.renamable)
-                    && self.machine.compare_inputs(inst, theirs.start).is_ok())
-            {
+            while theirs.start < latest as usize && !self.machine.is_partner(inst, theirs.start) {
                 self.machine.evaluate(Side::After, theirs.start)?;
                 theirs.start += 1;
             }
@@ -118,6 +114,15 @@ impl<'a> Machine<'a, '_> {
         if self.lanes(Side::Before) != Lanes::All {
             self.active = self.exec(Side::Before);
         }
+    }
+
+    /// An inserted instruction may look just like an original one. Its address or its inputs tell them apart.
+    fn is_partner(&mut self, before: &Inst<'a>, index: usize) -> bool {
+        is_same(before, self.inst(Side::After, index), &self.lowering.renamable)
+            && match before.effect {
+                Effect::Access(_) => self.compare_addresses(before, index).is_ok(),
+                _ => self.compare_inputs(before, index).is_ok(),
+            }
     }
 
     /// Whether the second function's instruction with this index gets what `before` does.

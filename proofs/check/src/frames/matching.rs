@@ -37,8 +37,11 @@ fn wants_partner(inst: &Inst) -> bool {
 
 /// Whether the two do the same with the same inputs. Their addresses are inputs, however they are made up.
 pub(super) fn is_same(before: &Inst, after: &Inst, renamable: &RegisterMask) -> bool {
+    // No operand of a plain access is implicit or tied, so only its values matter.
+    let is_free = before.effect == Effect::Access(Access { is_plain: true });
     let same_registers = |ours: Registers, theirs: Registers| {
-        ours == theirs || renamable.contains(ours) && (ours.file, ours.bytes) == (theirs.file, theirs.bytes)
+        ours == theirs
+            || (is_free || renamable.contains(ours)) && ours.bytes == theirs.bytes && ours.file == theirs.file
     };
     let same_source = |(ours, theirs): (&Source, &Source)| match (*ours, *theirs) {
         (Source::Registers(ours), Source::Registers(theirs))

@@ -29,8 +29,8 @@ pub enum Fault {
     OffsetTooWide { inst: usize },
     /// The frame goes on for `bytes` past the stack pointer, where `inst` puts something else.
     UncoveredFrame { inst: usize, stack_pointer: Held, bytes: i64 },
-    /// A call finds the stack pointer misaligned.
-    MisalignedStack { inst: usize, stack_pointer: Held },
+    /// A call finds the stack pointer misaligned, or past what the function declares.
+    MisplacedTop { inst: usize, stack_pointer: Held },
     /// The object with this index is put where it cannot be.
     Misplaced { object: usize, rule: LayoutRule },
 }
@@ -105,7 +105,7 @@ impl Fault {
             | Fault::OffsetTooWide { .. } => "wrong-address",
             Fault::WrongInput(_) => "overwritten",
             Fault::NotRestored { .. } => "not-restored",
-            Fault::UncoveredFrame { .. } | Fault::MisalignedStack { .. } => "wrong-stack-pointer",
+            Fault::UncoveredFrame { .. } | Fault::MisplacedTop { .. } => "wrong-stack-pointer",
             Fault::Misplaced { .. } => "misplaced-object",
         }
     }
@@ -131,8 +131,8 @@ impl Fault {
             Fault::UncoveredFrame { bytes, .. } => {
                 format!("the frame reaches {bytes} bytes past the stack pointer")
             }
-            Fault::MisalignedStack { .. } => {
-                "the stack pointer is not an aligned address above the frame".to_owned()
+            Fault::MisplacedTop { .. } => {
+                "the stack pointer is not an aligned address within the declared frame".to_owned()
             }
             Fault::Misplaced { object, rule } => match rule {
                 LayoutRule::Overlaps(other) => format!("{} overlaps {}", name(object), name(other)),
