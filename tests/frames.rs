@@ -98,7 +98,7 @@ fn an_address_may_be_computed_in_any_way() {
 }
 
 #[test]
-fn objects_do_not_overlap_and_keep_their_block() {
+fn objects_do_not_overlap_and_a_large_block_stays_together() {
     let objects = ["offset: 8, size: 8, local-offset: 0", "offset: 16, size: 4, local-offset: 8"];
     let info = format!("fixedStack:\n  - {{ id: 0, offset: 0, size: 8 }}\n{CALLEE}");
     let before = format!("liveins: $vgpr0; {}; SI_RETURN", store("$vgpr0", "%stack.0", 8));
@@ -106,7 +106,8 @@ fn objects_do_not_overlap_and_keep_their_block() {
     Pair::new("gfx942", &info, &objects, &before, &after).with_changes(&[
         ("$sgpr32, 16", "$sgpr32, 8", "wrong-address"),
         ("SADDR $vgpr0", "SADDR $vgpr1", "overwritten"),
-        ("offset: 16", "offset: 20", "misplaced-object"),
+        ("offset: 16", "offset: 20", "holds"),
+        ("local-offset: 8", "local-offset: 8000", "undecided"),
         ("offset: 8, size: 8", "offset: 8, size: 12", "misplaced-object"),
         ("offset: 0, size: 8", "offset: 0, size: 12", "misplaced-object"),
     ]);

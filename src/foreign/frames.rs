@@ -73,7 +73,7 @@ impl Wording<'_, '_> {
                 (Side::After, self.at(draft, inst, "they have changed by here"))
             }
             Undecided::UndeclaredLiveIn { inst } => (Side::After, self.at(draft, inst, "it is read here")),
-            Undecided::TooComplex => (Side::After, draft),
+            Undecided::LocalBlockMoved | Undecided::TooComplex => (Side::After, draft),
         }
     }
 
@@ -108,11 +108,7 @@ impl Wording<'_, '_> {
                 ),
             ),
             Fault::Misplaced { object, rule } => {
-                let other = if let LayoutRule::Overlaps(other) | LayoutRule::LeavesBlock(other) = rule {
-                    Some(other)
-                } else {
-                    None
-                };
+                let other = if let LayoutRule::Overlaps(other) = rule { Some(other) } else { None };
                 let objects =
                     [Some(object), other].into_iter().flatten().map(|it| &self.lowering.frame.objects[it]);
                 let placed = objects.filter_map(|it| Some((self.after.span(it.text?), &it.name)));

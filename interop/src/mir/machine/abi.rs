@@ -24,6 +24,8 @@ const DESCRIPTOR: Registers = Registers::new(RegisterFile::Sgpr, 0, 4);
 pub(super) struct Processor {
     generation: u8,
     has_callee_saved_agprs: bool,
+    /// The hardware sets up flat scratch, and there is no other kind.
+    has_architected_scratch: bool,
 }
 
 impl Processor {
@@ -32,7 +34,9 @@ impl Processor {
         let major =
             name.split_once('-').map_or(name.get(..name.len().saturating_sub(2)), |(major, _)| Some(major));
         let has_callee_saved_agprs = ["90a", "94", "95", "9-4"].iter().any(|it| name.starts_with(it));
-        Processor { generation: major.and_then(|it| it.parse().ok()).unwrap_or(6), has_callee_saved_agprs }
+        let generation = major.and_then(|it| it.parse().ok()).unwrap_or(6);
+        let has_architected_scratch = generation >= 11 || has_callee_saved_agprs && name != "90a";
+        Processor { generation, has_callee_saved_agprs, has_architected_scratch }
     }
 
     /// The widths of the `offset` fields of MUBUF and of scratch instructions, from the ISA guides.
@@ -62,7 +66,13 @@ pub(super) fn read(before: &Function, after: &Function, processor: Processor) ->
     let unsupported = |message| Refusal::unsupported(Side::Before, before, before.name, message);
     let wave =
         before.wave(after.wave(if processor.generation >= 10 { WaveSize::W32 } else { WaveSize::W64 }));
+    let feature = |name| {
+        before.attributes.features().rfind(|it| it.get(1..) == Some(name)).map(|it| it.starts_with('+'))
+    };
+    let has_flat_scratch = feature("architected-flat-scratch").unwrap_or(processor.has_architected_scratch)
+        || processor.generation >= 9 && feature("enable-flat-scratch") == Some(true);
     let descriptor = match [before, after].map(|it| registers(it.info("scratchRSrcReg"))) {
+        _ if has_flat_scratch => None,
         [Some(before), Some(after)]
             if [before, after]
                 .iter()
@@ -74,7 +84,7 @@ pub(super) fn read(before: &Function, after: &Function, processor: Processor) ->
         _ => return Err(unsupported("this function's `scratchRSrcReg` is not four SGPRs in both files")),
     };
     let caller = if before.is_entry() {
-        Caller::Hardware(scratch_setup(before, processor, descriptor.is_none()))
+        Caller::Hardware(scratch_setup(before, processor, has_flat_scratch))
     } else {
         let preserved = owed(before, after, processor)
             .ok_or_else(|| unsupported("this function's calling convention is not supported"))?;
@@ -93,8 +103,9 @@ pub(super) fn read(before: &Function, after: &Function, processor: Processor) ->
         wave,
         stack_pointer: pointer("stackPtrOffsetReg", STACK_POINTER.number()),
         frame_pointer: pointer("frameOffsetReg", FRAME_POINTER),
+        has_flat_scratch,
         descriptor,
-        immediates: processor.immediates(descriptor.is_some()),
+        immediates: processor.immediates(!has_flat_scratch),
         caller,
     })
 }
@@ -125,29 +136,27 @@ fn scratch_setup(function: &Function, processor: Processor, has_flat_scratch: bo
         registers(function.field(&["machineFunctionInfo", "argumentInfo", key])?.records().next()?.get("reg"))
     };
     let convention = function.attributes.convention.unwrap_or_default();
-    let table =
-        function.triple.is_some_and(|triple| triple.split('-').any(|part| part == "amdpal")).then(|| {
-            // Merged shaders have eight system SGPRs first. Before gfx8 a scalar load counts its offset in dwords.
-            let is_merged = processor.generation >= 9 && ["amdgpu_hs", "amdgpu_gs"].contains(&convention);
-            let offset = if convention == "amdgpu_cs" {
-                16 >> if processor.generation < 8 { 2 } else { 0 }
-            } else {
-                0
-            };
-            let high = function.attributes.get("amdgpu-git-ptr-high").and_then(|text| {
-                match text.strip_prefix("0x") {
-                    Some(digits) => u32::from_str_radix(digits, 16).ok(),
-                    None => text.parse().ok(),
-                }
+    let is_for = |system| function.triple.map(|triple| triple.split('-').any(|part| part == system));
+    let table = (is_for("amdpal") == Some(true)).then(|| {
+        // Merged shaders have eight system SGPRs first. Before gfx8 a scalar load counts its offset in dwords.
+        let is_merged = processor.generation >= 9 && ["amdgpu_hs", "amdgpu_gs"].contains(&convention);
+        let offset =
+            if convention == "amdgpu_cs" { 16 >> if processor.generation < 8 { 2 } else { 0 } } else { 0 };
+        let high =
+            function.attributes.get("amdgpu-git-ptr-high").and_then(|text| match text.strip_prefix("0x") {
+                Some(digits) => u32::from_str_radix(digits, 16).ok(),
+                None => text.parse().ok(),
             });
-            let low = Registers::new(RegisterFile::Sgpr, if is_merged { 8 } else { 0 }, 1);
-            DescriptorSource::Table { low, high: high.filter(|&it| it != u32::MAX), offset }
-        });
+        let low = Registers::new(RegisterFile::Sgpr, if is_merged { 8 } else { 0 }, 1);
+        DescriptorSource::Table { low, high: high.filter(|&it| it != u32::MAX), offset }
+    });
     let implicit = argument("implicitBufferPtr").map(match convention {
         "amdgpu_cs" | "amdgpu_kernel" => DescriptorSource::Preloaded,
         _ => DescriptorSource::Indirect,
     });
-    let preloaded = argument("privateSegmentBuffer").map(DescriptorSource::Preloaded);
+    let is_preloaded = ["amdhsa", "mesa3d"].into_iter().any(|system| is_for(system) != Some(false));
+    let preloaded =
+        argument("privateSegmentBuffer").filter(|_| is_preloaded).map(DescriptorSource::Preloaded);
     let wave_offset = argument("privateSegmentWaveByteOffset");
     let flat_scratch = match table {
         Some(table) => Some(table).filter(|_| has_flat_scratch && wave_offset.is_some()),

@@ -60,8 +60,9 @@ pub struct Abi {
     pub wave: WaveSize,
     pub stack_pointer: Registers,
     pub frame_pointer: Registers,
-    /// Those that hold the scratch buffer's descriptor, before lowering and after. None with flat scratch,
-    /// where the stack pointer counts the bytes of one lane and not those of the wave.
+    /// With flat scratch the stack pointer counts the bytes of one lane, and with a buffer those of the wave.
+    pub has_flat_scratch: bool,
+    /// Those that hold the scratch buffer's descriptor, before lowering and after.
     pub descriptor: Option<[Registers; 2]>,
     /// The immediate offsets that a stack access can encode.
     pub immediates: RangeInclusive<i64>,
@@ -107,7 +108,7 @@ impl Abi {
 
     /// How far a lane's offset is shifted in the stack pointer.
     pub fn scale_log2(&self) -> u32 {
-        self.descriptor.map_or(0, |_| self.wave.lanes().ilog2())
+        if self.has_flat_scratch { 0 } else { self.wave.lanes().ilog2() }
     }
 
     pub fn exec(&self) -> Registers {

@@ -6,7 +6,7 @@ use wavecheck_amd::machine::{Abi, Alu, Effect, ObjectKind, StackObject};
 
 use super::evaluate::Machine;
 use super::term::Term;
-use super::verdict::{Fault, LayoutRule};
+use super::verdict::{Fault, LayoutRule, Undecided};
 
 /// What the first function leaves to frame lowering. These are guesses from the prologue, which are then checked.
 #[derive(Clone, Copy, Debug)]
@@ -86,7 +86,6 @@ impl Machine<'_, '_> {
         }
         self.layout.taken.sort_by_key(|(bytes, _)| bytes.start);
         self.check_overlaps()?;
-        self.check_local_block()?;
         frame.objects.iter().enumerate().try_for_each(|(index, object)| self.check_object(index, object))
     }
 
@@ -115,19 +114,20 @@ impl Machine<'_, '_> {
         Ok(())
     }
 
-    fn check_local_block(&self) -> Result<(), Fault> {
-        let mut starts =
-            self.lowering.frame.objects.iter().enumerate().filter_map(|(index, object)| match object.kind {
-                ObjectKind::Local { offset, local_offset: Some(local) } => {
-                    Some((index, i64::from(offset) - i64::from(local)))
-                }
-                _ => None,
-            });
-        let Some((first, start)) = starts.next() else { return Ok(()) };
-        let moved = starts.find(|&(_, own)| own != start);
-        moved.map_or(Ok(()), |(object, _)| {
-            Err(Fault::Misplaced { object, rule: LayoutRule::LeavesBlock(first) })
-        })
+    /// Where an offset in the local block is too large for an immediate, LLVM may reach several objects from one base
+    /// register. MIR does not say whether it has, and if it has not it may lay the objects out anew.
+    pub(super) fn check_local_block(&self) -> Result<(), Undecided> {
+        let block = self.lowering.frame.objects.iter().filter_map(|object| match object.kind {
+            ObjectKind::Local { offset, local_offset: Some(local) } => {
+                Some([offset.into(), local.into(), object.bytes.into()])
+            }
+            _ => None,
+        });
+        let block: Vec<[i64; 3]> = block.collect();
+        let is_large =
+            block.iter().any(|[_, local, bytes]| local + bytes > *self.lowering.abi.immediates.end());
+        let has_moved = block.windows(2).any(|pair| pair[0][0] - pair[0][1] != pair[1][0] - pair[1][1]);
+        if is_large && has_moved { Err(Undecided::LocalBlockMoved) } else { Ok(()) }
     }
 
     fn check_object(&mut self, index: usize, object: &StackObject) -> Result<(), Fault> {

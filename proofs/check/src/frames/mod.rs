@@ -69,7 +69,8 @@ fn run(lowering: &FrameLowering, latest_partners: &[Option<u32>], unlisted: Unli
     let written = lowering.before.insts.iter().flat_map(|inst| &inst.results).chain(&blocks[0].live_ins);
     let ordinary =
         written.flat_map(|it| it.dwords()).filter(|&it| !lowering.whole_wave.contains(it)).collect();
-    let mut lockstep = Lockstep { machine, latest_partners, ordinary, doubt: None };
+    let mut lockstep =
+        Lockstep { doubt: machine.check_local_block().err(), machine, latest_partners, ordinary };
 
     // A loop's head is joined with what it had the round before too, so that equalities only ever go.
     let [mut heads, mut ends]: [Vec<Option<State>>; 2] = [(); 2].map(|()| vec![None; blocks.len()]);

@@ -40,8 +40,6 @@ pub enum LayoutRule {
     Overlaps(usize),
     OutsideFrame,
     Misaligned,
-    /// It has not kept its distance from this other object of its block.
-    LeavesBlock(usize),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -86,6 +84,8 @@ pub enum Undecided {
     InactiveLanes { inst: usize, register: Registers },
     #[error("inserted code overwrites a register that is read, though the live-in lists call it undefined")]
     UndeclaredLiveIn { inst: usize },
+    #[error("objects of the local block have moved apart, and code may reach one from another")]
+    LocalBlockMoved,
     #[error("the values in its loops are too many to follow")]
     TooComplex,
 }
@@ -140,9 +140,6 @@ impl Fault {
                     format!("{} is not within the frame's {} bytes", name(object), lowering.frame.bytes)
                 }
                 LayoutRule::Misaligned => format!("{} is not aligned", name(object)),
-                LayoutRule::LeavesBlock(other) => {
-                    format!("{} has not kept its distance from {}", name(object), name(other))
-                }
             },
         }
     }
