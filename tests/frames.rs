@@ -175,6 +175,24 @@ fn a_realigned_frame_is_covered_and_the_caller_gets_its_registers() {
 }
 
 #[test]
+fn a_dynamic_allocation_starts_above_the_frame() {
+    let allocate = "$sgpr5 = COPY $sgpr32; $sgpr32 = S_ADD_I32 $sgpr5, $sgpr4; S_NOP 0, implicit $sgpr5";
+    let before =
+        format!("liveins: $sgpr4, $vgpr0; {allocate}; {}; SI_RETURN", store("$vgpr0", "%stack.0", 0));
+    let after = format!(
+        "$sgpr6 = COPY $sgpr33; $sgpr33 = COPY $sgpr32; $sgpr32 = S_ADD_I32 $sgpr32, 16; {allocate}; {};
+        $sgpr32 = COPY $sgpr33; $sgpr33 = COPY $sgpr6; SI_RETURN",
+        store("$vgpr0", "$sgpr33", 0)
+    );
+    Pair::new("gfx942", CALLEE, &["offset: 0, size: 16", "type: variable-sized"], &before, &after)
+        .with_changes(&[
+            ("$sgpr32, 16", "$sgpr32, 12", "wrong-stack-pointer"),
+            ("$sgpr32 = COPY $sgpr33", "$sgpr32 = S_ADD_I32 $sgpr32, -16", "not-restored"),
+            ("$vgpr0, $sgpr33", "$vgpr0, $sgpr32", "wrong-address"),
+        ]);
+}
+
+#[test]
 fn a_spill_may_go_to_an_agpr_and_be_undefined_on_some_path() {
     let function = |spill: &str, reload: &str| {
         format!(

@@ -51,7 +51,7 @@ pub fn frame_lowering<'a>(
     }) {
         frame.bytes = frame.bytes.saturating_add(objects::frame_info(after, "maxAlignment")?);
     }
-    let takes_frame_register = takes_frame_register(&first, &second, &abi, objects.has_dynamic);
+    let takes_frame_register = takes_frame_register(&first, &second, &abi, frame.has_dynamic_objects);
     Ok(FrameLowering {
         takes_frame_register,
         before: first,

@@ -15,8 +15,6 @@ const NO_NUMBER: &str = "this is no number, or too large for a frame";
 
 pub(super) struct Objects<'a> {
     pub(super) frame: Frame<'a>,
-    /// Whether some are allocated as the function runs.
-    pub(super) has_dynamic: bool,
     /// By whether it is fixed, and its number.
     indices: FxHashMap<(bool, u32), usize>,
 }
@@ -52,11 +50,8 @@ fn entries<'a, 'f>(
 impl<'a> Objects<'a> {
     pub(super) fn read(before: &Function<'a>, after: &Function<'a>) -> Result<Objects<'a>, Refusal> {
         let bytes = frame_info(after, "stackSize")?;
-        let mut objects = Objects {
-            frame: Frame { objects: Vec::new(), bytes },
-            has_dynamic: false,
-            indices: FxHashMap::default(),
-        };
+        let mut objects =
+            Objects { frame: Frame { bytes, ..Frame::default() }, indices: FxHashMap::default() };
         for (number, entry) in entries(Side::Before, before, "fixedStack")? {
             objects.add(
                 (true, number),
@@ -77,7 +72,7 @@ impl<'a> Objects<'a> {
             let placed = theirs.get(&if is_renumbered { rank as u32 } else { *number });
             let local_offset = entry.optional("local-offset")?;
             let is_dynamic = entry.record.get("type") == Some("variable-sized");
-            objects.has_dynamic |= is_dynamic;
+            objects.frame.has_dynamic_objects |= is_dynamic;
             let has_address = addressed.contains(number) || local_offset.is_some();
             let kind = match placed.filter(|_| has_address && !is_dynamic) {
                 Some(placed) => ObjectKind::Local { offset: placed.number("offset")?, local_offset },

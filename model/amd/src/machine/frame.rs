@@ -31,6 +31,8 @@ pub struct Frame<'a> {
     pub objects: Vec<StackObject<'a>>,
     /// The bytes for each lane that the lowered function declares, and that scratch memory is sized by.
     pub bytes: u32,
+    /// Whether the function allocates more as it runs, from its stack pointer up.
+    pub has_dynamic_objects: bool,
 }
 
 #[derive(Clone, Debug)]

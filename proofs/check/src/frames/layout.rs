@@ -93,8 +93,8 @@ impl Machine<'_, '_> {
         let stack_pointer = self.lowering.abi.stack_pointer;
         let insts = &self.lowering.after.insts;
         let call = insts.iter().position(|inst| matches!(inst.effect, Effect::Call(_)));
-        let allocates = self.lowering.before.insts.iter().any(|inst| inst.writes(stack_pointer));
-        call.or_else(|| insts.iter().position(|inst| allocates && inst.writes(stack_pointer)))
+        let allocates = self.lowering.frame.has_dynamic_objects;
+        call.or_else(|| insts.iter().position(|inst| allocates && inst.reads(stack_pointer)))
     }
 
     fn check_overlaps(&self) -> Result<(), Fault> {
