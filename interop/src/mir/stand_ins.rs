@@ -2,6 +2,8 @@
 //!
 //! Each virtual register gets registers of its own, past those that any GPU has. No call destroys them.
 
+use std::collections::hash_map::Entry;
+
 use rustc_hash::FxHashMap;
 use wavecheck_amd::banks::{DWORD, File};
 
@@ -36,14 +38,14 @@ impl Function<'_> {
             (FxHashMap::<u32, Tuple>::default(), FIRST_STAND_INS.map(|it| it * DWORD));
         for operand in self.body.operands.iter().filter_map(|it| it.register()) {
             let Register::Virtual { number, part } = operand.register else { continue };
-            if !places.contains_key(&number) {
+            if let Entry::Vacant(place) = places.entry(number) {
                 let class = RegisterClass::parse(self.body.class(number)?)?;
                 let file = if class.file == File::Scalar { File::Scalar } else { File::Vector };
                 let end = &mut ends[file as usize];
                 let offset =
                     end.checked_next_multiple_of(if class.bytes > DWORD { TUPLE_ALIGN } else { DWORD })?;
                 *end = offset.checked_add(class.bytes.max(DWORD))?;
-                places.insert(number, Tuple { file, bytes: Bytes { offset, len: class.bytes } });
+                place.insert(Tuple { file, bytes: Bytes { offset, len: class.bytes } });
             }
             if part.is_some_and(|part| part.end() > places[&number].bytes.len) {
                 return None;
