@@ -58,7 +58,8 @@ fn real_miscompiles_are_found_at_their_lines() {
             "{report}"
         );
         assert_eq!([&report["code"], &fault["pass"]], [code, pass]);
-        assert!(report["notes"].to_string().contains("the problem executor confirms it"), "{report}");
+        let is_confirmed = report["notes"].to_string().contains("the problem executor confirms it");
+        assert_eq!(is_confirmed, fault["stage"] == "allocation", "{report}");
     }
 }
 

@@ -39,7 +39,7 @@ pub(super) struct Check {
     /// List llc's passes: those that were checked, and those that were not
     #[arg(long, short)]
     verbose: bool,
-    /// Have the problem executor look for a run that shows each fault
+    /// Have the problem executor look for a run that shows each fault of allocation
     #[arg(long)]
     confirm: bool,
     /// Keep the MIR that llc prints in this folder
@@ -91,7 +91,15 @@ impl Check {
             let draw = |name: &str, judged: Judged, text: &str, verdict: &_| {
                 page.into_iter().for_each(|page| page.add(name, judged, text, verdict))
             };
-            self.check(Extras { confirms: self.confirm, inspect: Some(&draw) })
+            let summary = self.check(Extras { confirms: self.confirm, inspect: Some(&draw) })?;
+            let frames = summary.functions.iter().filter(|it| it.stage == Stage::Frames.of_llvm().name());
+            for (page, function) in frames.filter_map(|function| Some((page?, function))) {
+                page.add_verdict(
+                    &format!("the {} of `{}`", function.stage, function.name),
+                    function.report.as_ref(),
+                );
+            }
+            Ok(summary)
         })?;
         let Some(status) = summary.status() else {
             return Err(no_functions(&self.input.display().to_string()).finish().into());

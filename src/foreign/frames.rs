@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use wavecheck_amd::machine::{FrameLowering, Registers};
+use wavecheck_amd::machine::FrameLowering;
 use wavecheck_check::LostLanes;
 use wavecheck_check::frames::{self, Failure, Fault, Held, LayoutRule, Mismatch, Undecided};
 use wavecheck_interop::llc::Passes;
@@ -20,8 +20,7 @@ pub(super) const LEAVES_OPEN: &[&str] =
 /// `cpu` is a processor such as `gfx803`, or `generic` or `generic-hsa` where llc was given none. `files` are
 /// those of `before` and `after`. An error means that a file is not what it should be.
 pub(super) fn check_function(
-    before: Function,
-    after: Function,
+    [before, after]: [Function; 2],
     cpu: &str,
     files: [Source; 2],
     passes: Option<&Passes>,
@@ -121,28 +120,24 @@ impl Wording<'_, '_> {
         let &Mismatch { inst, register, lanes, expected, found, writer } = mismatch;
         let lanes = match lanes {
             LostLanes::All => String::new(),
-            LostLanes::Running => " in the active lanes".to_owned(),
-            LostLanes::Off => " in the inactive lanes".to_owned(),
-            LostLanes::One(lane) => format!(" in lane {lane}"),
+            LostLanes::Running => ", in the active lanes".to_owned(),
+            LostLanes::Off => ", in the inactive lanes".to_owned(),
+            LostLanes::One(lane) => format!(", in lane {lane}"),
         };
-        let name = |register: Registers| register.to_string();
-        let place = register.map_or("its immediate".to_owned(), name);
-        let wanted = if expected == Held::Other {
-            "the value that it had before".to_owned()
-        } else {
-            self.held(expected)
-        };
-        let draft = self.at(draft, inst, format!("this {verb} {wanted}, in {place}{lanes}"));
+        let place = register.map_or("its immediate".to_owned(), |it| it.to_string());
+        let wanted =
+            if expected == Held::Other { "its value from before".to_owned() } else { self.held(expected) };
         let draft = writer
             .into_iter()
             .fold(draft, |draft, writer| self.at(draft, writer, format!("{place} is last written here")));
+        let draft = self.at(draft, inst, format!("this {verb} {wanted} in {place}{lanes}"));
         if found == Held::Other { draft } else { draft.note(format!("{place} holds {}", self.held(found))) }
     }
 
     fn held(&self, held: Held) -> String {
         match held {
             Held::Constant(constant) => constant.cast_signed().to_string(),
-            Held::Entry(register) => format!("the value of {register} at entry"),
+            Held::Entry(register) => format!("the incoming {register}"),
             Held::StackPointer(0) => "the incoming stack pointer".to_owned(),
             Held::StackPointer(offset) => format!("the incoming stack pointer {offset:+}"),
             Held::FrameAddress(offset) => format!("byte {offset} of the frame"),

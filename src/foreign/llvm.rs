@@ -87,17 +87,13 @@ impl<'a> Files<'a> {
                     files,
                     extras,
                 )?,
-                Stage::FrameLowering => (self.check_frames(functions, cpu)?, None),
+                Stage::FrameLowering => (frames::check_function(functions, cpu, files, self.passes)?, None),
             };
             checked.report.iter().for_each(|report| on_fault.tell(report));
             Ok((checked, faulty))
         };
         // Collected first, so that the error is the same whatever the threads do.
         (0..before.function_count()).into_par_iter().map(each).collect::<Vec<_>>().into_iter().collect()
-    }
-
-    fn check_frames(&self, [before, after]: [Function; 2], cpu: &str) -> Result<Checked, Report> {
-        frames::check_function(before, after, cpu, [self.before, self.after], self.passes)
     }
 
     fn gpu_of(&self, functions: &[Function; 2]) -> Result<Option<String>, Draft> {

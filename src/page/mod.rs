@@ -12,7 +12,7 @@ use html_escape::encode_text as escaped;
 use wavecheck_check::{Fault, Verdict};
 
 use crate::judge::Judged;
-use crate::report::Source;
+use crate::report::{Report, Source};
 use drawing::Drawing;
 
 /// A browser is slow beyond this. Functions that hold are left out once the page has so many rows.
@@ -28,6 +28,17 @@ struct Section {
     html: String,
 }
 
+/// Opens the section of a function, which holds if it has no report.
+fn heading(name: &str, report: Option<&Report>) -> String {
+    let name = escaped(name);
+    match report.map(|it| [&it.message, &it.rendered].map(|text| escaped(text))) {
+        Some([message, rendered]) => format!(
+            "<details open><summary>{name}: <b>{message}</b></summary><pre class=report>{rendered}</pre>"
+        ),
+        None => format!("<details><summary>{name}: holds</summary>"),
+    }
+}
+
 impl Page {
     /// `text` is what the function's spans point into.
     pub fn add(&self, name: &str, judged: Judged, text: &str, verdict: &Verdict) {
@@ -35,16 +46,7 @@ impl Page {
             *verdict == Verdict::Holds,
             judged.verdict(verdict).map(|draft| draft.finish_in(Source { name, text })),
         );
-        let mut html = format!("<details{}><summary>{}: ", if holds { "" } else { " open" }, escaped(name));
-        let _ = match &report {
-            Some(report) => write!(
-                html,
-                "<b>{}</b></summary><pre class=report>{}</pre>",
-                escaped(&report.message),
-                escaped(&report.rendered)
-            ),
-            None => write!(html, "holds</summary>"),
-        };
+        let mut html = heading(name, report.as_ref());
         let rows = if matches!(verdict, Verdict::Fault(Fault::Malformed(_))) {
             Vec::new()
         } else {
@@ -53,10 +55,17 @@ impl Page {
         let anchor = BuildHasherDefault::<DefaultHasher>::new().hash_one(name);
         html.extend((!holds).then(|| format!("<p><a href=#{anchor:x}>Go to the fault</a></p>")));
         Drawing::new(judged, text, verdict, &rows).write(anchor, &mut html);
-        self.0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(name.to_owned(), Section { holds, rows: rows.len(), html: html + "</details>\n" });
+        self.insert(name, Section { holds, rows: rows.len(), html });
+    }
+
+    /// Adds a verdict that is not about live ranges, and so has no drawing.
+    pub fn add_verdict(&self, name: &str, report: Option<&Report>) {
+        self.insert(name, Section { holds: report.is_none(), rows: 1, html: heading(name, report) });
+    }
+
+    fn insert(&self, name: &str, mut section: Section) {
+        section.html += "</details>\n";
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(name.to_owned(), section);
     }
 
     /// Checks a function, and adds it.

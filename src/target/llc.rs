@@ -13,8 +13,19 @@ use crate::report::{Draft, Status};
 
 const ARCHITECTURE: &str = "amdgcn";
 /// The calling conventions that llc refuses under HSA, and the triple of a module that has one and names none.
-const SHADERS: [&str; 7] =
-    ["amdgpu_vs", "amdgpu_ls", "amdgpu_hs", "amdgpu_es", "amdgpu_gs", "amdgpu_ps", "amdgpu_cs"];
+const SHADERS: [&str; 11] = [
+    "amdgpu_vs",
+    "amdgpu_ls",
+    "amdgpu_hs",
+    "amdgpu_es",
+    "amdgpu_gs",
+    "amdgpu_ps",
+    "amdgpu_cs",
+    "amdgpu_cs_chain",
+    "amdgpu_cs_chain_preserve",
+    "amdgpu_gfx",
+    "amdgpu_gfx_whole_wave",
+];
 const SHADER_TRIPLE: &str = "amdgcn-amd-amdpal";
 
 /// How many GPUs the functions of a module may be for.
