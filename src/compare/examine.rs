@@ -77,7 +77,7 @@ impl Pair<'_> {
         let is_undefined =
             |it: &Difference| it.bits & !(second.seeded.word(it.address).undefined as u32) == 0;
         if !self.is_exact
-            && self.index_private_data() == [false, true]
+            && self.index_private_data()[1]
             && !found.is_empty()
             && found.iter().all(is_undefined)
         {
