@@ -8,7 +8,7 @@ use wavecheck_check::Verdict;
 use wavecheck_check::frames::{self, Failure};
 use wavecheck_interop::llc::{self, Llc, SetupError};
 use wavecheck_interop::mir::machine::frame_lowering;
-use wavecheck_interop::mir::{Function, Look, Module, Stage};
+use wavecheck_interop::mir::{Function, Look, Module, Stage, pair};
 use wavecheck_interop::tool::ToolError;
 use wavecheck_interop::{code_object, llvm_ir};
 
@@ -142,8 +142,7 @@ fn check<'a>(
             }
             let mut before = before?;
             earlier.iter().for_each(|earlier| before.learn_undefined(earlier));
-            let paired =
-                stage.pair(before, after?, cpu, look).map_err(|refusal| undecided(&refusal.error))?;
+            let paired = pair(before, after?, cpu, look).map_err(|refusal| undecided(&refusal.error))?;
             match wavecheck_check::check(&paired.problem, &paired.allocation) {
                 Verdict::Holds => Ok(()),
                 Verdict::Fault(fault) if fault.sites().any(|site| paired.is_guess(site)) => {
@@ -158,7 +157,8 @@ fn check<'a>(
             module.function(*module.indices().get(name)?).ok()
         };
         let outcome = without_panic(|| match judge(Look::Quick, None) {
-            Err(_) if stage == Stage::Allocation => judge(Look::Careful, earlier()),
+            Err(_) if stage == Stage::Allocation => judge(Look::Careful, earlier())
+                .or_else(|found| judge(Look::CarefulInOrder, earlier()).map_err(|_| found)),
             judged => judged,
         });
         let has_fault = matches!(found.get(name), Some(Outcome::Fault(_)));

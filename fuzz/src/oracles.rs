@@ -172,8 +172,7 @@ pub fn parse_mir(bytes: &[u8]) {
             let Ok(after) = mir::Module::read(&written).and_then(|it| it.function(0)) else { continue };
             let lowering = mir::machine::frame_lowering(&after, &after, "gfx1100");
             lowering.iter().for_each(|it| drop(wavecheck_check::frames::check(it)));
-            let paired =
-                mir::Stage::Allocation.pair(lowered.function.clone(), after, "gfx1100", mir::Look::Careful);
+            let paired = mir::pair(lowered.function.clone(), after, "gfx1100", mir::Look::Careful);
             let valid = paired.iter().filter(|it| it.problem.validate().is_ok());
             valid.for_each(|it| drop(wavecheck_check::check(&it.problem, &it.allocation)));
         }

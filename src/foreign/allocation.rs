@@ -2,10 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use wavecheck_check::{Fault, Verdict};
+use wavecheck_amd::banks::DWORD;
+use wavecheck_check::{Fault, Loss, Verdict};
 use wavecheck_core::problem::{BlockId, InstId, Location, Part};
 use wavecheck_core::source::Span;
-use wavecheck_interop::mir::{Function, Look, Paired, Refusal, Side, Stage};
+use wavecheck_interop::mir::{Function, Look, Paired, Refusal, Side, Stage, pair};
 
 use super::{Checked, Extras};
 use crate::judge::{Judged, Origins};
@@ -44,9 +45,8 @@ impl<'a> Attempt<'a> {
         look: Look,
     ) -> Result<Attempt<'a>, (Side, Draft)> {
         let name = before.name;
-        let paired = Stage::Allocation
-            .pair(before, after, cpu, look)
-            .map_err(|Refusal { side, error }| (side, error.into()))?;
+        let paired =
+            pair(before, after, cpu, look).map_err(|Refusal { side, error }| (side, error.into()))?;
         paired.problem.validate().map_err(|error| {
             let why = format!("`{name}` is not a function that llc could have made: {}", error.reason);
             (Side::Before, Draft::new(Status::BadInput, "malformed", why))
@@ -61,6 +61,12 @@ impl<'a> Attempt<'a> {
 
     fn rests_on_a_guess(&self) -> bool {
         matches!(&self.verdict, Verdict::Fault(fault) if fault.sites().any(|site| self.paired.is_guess(site)))
+    }
+
+    /// Whether what is lost is an element of a tuple, which the IR may have left poison.
+    fn loses_an_element(&self) -> bool {
+        let Verdict::Fault(Fault::Lost(lost)) = &self.verdict else { return false };
+        self.paired.problem.values[lost.part.value].bytes > DWORD && lost.loss != Loss::StaleLanes
     }
 
     /// None unless there is certainly a fault.
@@ -119,11 +125,12 @@ pub(super) fn check_function<'a>(
         time += started.elapsed();
         attempt
     };
-    let (mut last, mut faulty) = (attempt(functions, Look::Quick), None);
+    let (mut last, mut faulty, mut knows_undefined) = (attempt(functions, Look::Quick), None, false);
     if !last.as_ref().is_ok_and(Attempt::holds) {
         let [mut before, after] = read_again()?;
         last = attempt([before.clone(), after.clone()], Look::Careful);
-        if last.as_ref().is_ok_and(|it| it.fault().is_some()) && learn_undefined(&mut before) {
+        knows_undefined = last.as_ref().is_ok_and(|it| it.fault().is_some()) && learn_undefined(&mut before);
+        if knows_undefined {
             last = attempt([before.clone(), after.clone()], Look::Careful);
         }
         if last.as_ref().is_ok_and(|it| !it.holds()) {
@@ -136,7 +143,11 @@ pub(super) fn check_function<'a>(
             key,
         });
     }
-    let report = report(name, last, files, extras)?;
+    let may_be_poison = !knows_undefined && last.as_ref().is_ok_and(Attempt::loses_an_element);
+    let advice =
+        "MIR does not show whether this element is poison in the IR; `wavecheck check` on the IR can tell";
+    let report =
+        report(name, last, files, extras)?.map(|it| if may_be_poison { it.with_note(advice) } else { it });
     Ok((Checked::new(name, Stage::Allocation.name(), instructions, time, report), faulty))
 }
 

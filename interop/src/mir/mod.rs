@@ -25,4 +25,4 @@ mod yaml;
 pub use ir::{Attributes, Ir};
 pub use lower::{LowerError, Lowered, lower};
 pub use module::{Function, Module};
-pub use pair::{Look, Paired, Refusal, Side, Stage};
+pub use pair::{Look, Paired, Refusal, Side, Stage, pair};

@@ -6,7 +6,7 @@ mod unread;
 use wavecheck_amd::banks::File;
 use wavecheck_core::problem::Constraint;
 use wavecheck_core::problem::execute::{Runs, execute};
-use wavecheck_interop::mir::{Look, LowerError, Module, Paired, Stage};
+use wavecheck_interop::mir::{self, Look, LowerError, Module, Paired};
 
 const KERNEL: &str = "machineFunctionInfo:\n  isEntryFunction: true\n  sgprForEXECCopy: '$sgpr10_sgpr11'\n";
 const CALLEE: &str =
@@ -28,13 +28,13 @@ fn file(fields: &str, lines: &str) -> String {
     format!("---\nname: f\n{fields}body: |\n  bb.0:\n    {}\n", lines.replace(';', "\n    "))
 }
 
-fn pair(stage: Stage, files: &[String; 2]) -> Result<Paired<'_>, LowerError> {
+fn pair(files: &[String; 2]) -> Result<Paired<'_>, LowerError> {
     let [before, after] = files.each_ref().map(|text| Module::read(text).unwrap().function(0).unwrap());
-    stage.pair(before, after, "gfx900", Look::Careful).map_err(|refusal| refusal.error)
+    mir::pair(before, after, "gfx900", Look::Careful).map_err(|refusal| refusal.error)
 }
 
-fn outcome(stage: Stage, files: [String; 2]) -> Outcome {
-    executed(pair(stage, &files))
+fn outcome(files: [String; 2]) -> Outcome {
+    executed(pair(&files))
 }
 
 fn executed(paired: Result<Paired, LowerError>) -> Outcome {
@@ -50,7 +50,7 @@ fn executed(paired: Result<Paired, LowerError>) -> Outcome {
 }
 
 fn allocated(fields: &str, before: &str, after: &str) -> Outcome {
-    outcome(Stage::Allocation, [before, after].map(|lines| file(fields, lines)))
+    outcome([before, after].map(|lines| file(fields, lines)))
 }
 
 #[test]
@@ -179,7 +179,7 @@ fn the_data_layout_tells_the_convention_where_no_field_does() {
     let check = |layout: &str| {
         let module =
             |lines: &String| format!("--- |\n  target datalayout = \"{layout}\"\n{}", file(KERNEL, lines));
-        outcome(Stage::Allocation, [&before, &after].map(module))
+        outcome([&before, &after].map(module))
     };
     assert_eq!(["e-p8:128:128-A5", "e-p8:128:128:128:48-A5"].map(check), [Outcome::Right, Outcome::Wrong]);
 }
@@ -189,14 +189,14 @@ fn a_load_of_a_low_half_is_tied() {
     let files =
         ["%0:vgpr_32 = DS_READ_U16_D16 $vgpr1, 0, 0, %0", "$vgpr5 = DS_READ_U16_D16 $vgpr1, 0, 0, $vgpr0"]
             .map(|lines| file(KERNEL, lines));
-    let problem = pair(Stage::Allocation, &files).unwrap().problem;
+    let problem = pair(&files).unwrap().problem;
     assert_eq!(problem.all_operands()[0].constraint, Constraint::Tied(2));
 }
 
 #[test]
 fn the_frame_pointer_is_reserved() {
     let files = ["SI_RETURN"; 2].map(|lines| file(CALLEE, lines));
-    let problem = pair(Stage::Allocation, &files).unwrap().problem;
+    let problem = pair(&files).unwrap().problem;
     assert!(!problem.banks[File::Scalar.bank()].allocatable.contains(33));
 }
 
@@ -218,7 +218,7 @@ fn a_repeat_is_undecided_where_the_mode_may_have_changed() {
 fn only_some_opcodes_take_agprs() {
     let may_have_agpr = |opcode: &str| {
         let files = ["%0:av_32", "$vgpr0"].map(|it| file(KERNEL, &format!("{it} = {opcode} 1, 2")));
-        let problem = pair(Stage::Allocation, &files).unwrap().problem;
+        let problem = pair(&files).unwrap().problem;
         let is_wide = |it: Constraint| matches!(it, Constraint::Class(id) if problem.classes[id].registers.contains(1024));
         problem.all_operands().iter().any(|it| is_wide(it.constraint))
     };
@@ -235,7 +235,7 @@ fn exec_may_be_saved_in_stack_registers_that_a_kernel_is_done_with() {
         let files = ["S_NOP 0".to_owned(), format!("S_NOP 0; {OPEN}; {CLOSE}")]
             .map(|first| file(&fields, &format!("{first}; bb.1:; {later}; S_ENDPGM 0")));
         // One edit is that of scc.
-        pair(Stage::Allocation, &files).unwrap().allocation.edits.len() - 1
+        pair(&files).unwrap().allocation.edits.len() - 1
     };
     let (pointer, descriptor) =
         ("stackPtrOffsetReg: '$sgpr10'", "scratchRSrcReg: '$sgpr8_sgpr9_sgpr10_sgpr11'");

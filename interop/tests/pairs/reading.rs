@@ -1,6 +1,6 @@
 //! What is in llc's files, what is not known, and functions that are only partly allocated.
 
-use wavecheck_interop::mir::{Look, Module, Stage};
+use wavecheck_interop::mir::{self, Look, Module};
 
 use super::Outcome::{Right, Undecided, Wrong};
 use super::{CALLEE, KERNEL, allocated, executed, file};
@@ -107,7 +107,7 @@ fn registers_that_are_still_virtual_are_followed_too() {
         let files = [&before, after].map(|lines| file(KERNEL, lines));
         let [before, mut after] = files.each_ref().map(|it| Module::read(it).unwrap().function(0).unwrap());
         assert!(after.give_virtual_registers_places());
-        executed(Stage::Allocation.pair(before, after, "gfx900", Look::Careful).map_err(|it| it.error))
+        executed(mir::pair(before, after, "gfx900", Look::Careful).map_err(|it| it.error))
     };
     let with_sgpr = |name| before.replace("%0:sgpr_32", name).replace("%0", name);
     assert_eq!(check(&before), Right);

@@ -1,6 +1,6 @@
 //! Bytes that nothing reads or nothing defined may be lost. All others may not.
 
-use wavecheck_interop::mir::{Look, Module, Stage};
+use wavecheck_interop::mir::{self, Look, Module};
 
 use super::Outcome::{self, Right, Wrong};
 use super::{KERNEL, allocated, executed, file};
@@ -97,7 +97,7 @@ fn coalesced(uncoalesced: &str, lines: &str) -> Outcome {
     let [early, mut before, after] =
         files.each_ref().map(|it| Module::read(it).unwrap().function(0).unwrap());
     before.learn_undefined(&early);
-    executed(Stage::Allocation.pair(before, after, "gfx900", Look::Careful).map_err(|it| it.error))
+    executed(mir::pair(before, after, "gfx900", Look::Careful).map_err(|it| it.error))
 }
 
 #[test]

@@ -17,7 +17,8 @@ use crate::mir::lower::{Lowered, Purpose, lower_for, reserve};
 use crate::mir::module::Function;
 use crate::mir::register::{LOW_VGPRS, Tuple, VGPRS};
 
-pub(super) fn pair<'a>(
+/// `cpu` is the GPU's name, such as `gfx942`.
+pub fn pair<'a>(
     before: Function<'a>,
     after: Function<'a>,
     cpu: &str,

@@ -27,6 +27,7 @@ use super::body::Register;
 use super::lower::{LowerError, register_set};
 use super::module::Function;
 use super::register::{AGPRS, Bytes, Tuple, VGPRS};
+pub use allocation::pair;
 pub(super) use matching::Matching;
 pub(super) use signature::{Signature, is_identity_copy};
 use slots::Slots;
@@ -41,17 +42,6 @@ pub enum Stage {
 impl Stage {
     pub fn name(self) -> &'static str {
         if self == Stage::Allocation { "allocation" } else { "frame lowering" }
-    }
-
-    /// `cpu` is the GPU's name, such as `gfx942`.
-    pub fn pair<'a>(
-        self,
-        before: Function<'a>,
-        after: Function<'a>,
-        cpu: &str,
-        look: Look,
-    ) -> Result<Paired<'a>, Refusal> {
-        allocation::pair(before, after, cpu, look)
     }
 }
 

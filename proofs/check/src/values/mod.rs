@@ -206,20 +206,6 @@ impl<'a> Search<'a> {
 
 /// The blocks that the entry reaches.
 fn postorder(problem: &Problem) -> Vec<BlockId> {
-    let entry = BlockId::new(0);
-    let mut seen = vec![false; problem.blocks.len()];
-    let (mut order, mut path) = (Vec::new(), vec![(entry, problem.blocks[entry].successors.iter())]);
-    while let Some((block, successors)) = path.last_mut() {
-        match successors.next() {
-            Some(&next) if !std::mem::replace(&mut seen[next.index()], true) => {
-                path.push((next, problem.blocks[next].successors.iter()));
-            }
-            Some(_) => {}
-            None => {
-                order.push(*block);
-                path.pop();
-            }
-        }
-    }
-    order
+    let successors = |block| problem.blocks[BlockId::new(block)].successors.iter().map(|next| next.index());
+    crate::order::postorder(problem.blocks.len(), successors).into_iter().map(BlockId::new).collect()
 }
