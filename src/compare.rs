@@ -8,6 +8,7 @@ pub mod search;
 mod stores;
 mod tally;
 mod trial;
+mod variables;
 
 use std::collections::BTreeMap;
 

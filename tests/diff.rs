@@ -42,6 +42,20 @@ fn levels(target: &str, parameters: &str, body: &str) -> [Vec<u8>; 2] {
 }
 
 #[test]
+fn exported_variables_are_compared_too() {
+    let build = |body: &str, level| {
+        let source = format!(
+            "{IDS} global int seen[1024]; global int *global last; kernel void k({INTEGERS}) {{ {body} }}"
+        );
+        build_opencl("gfx1100", &source, &[level, "-fvisibility=default"])
+    };
+    let body = "out[I] = n; if (I < 1024) seen[I] = in[I] ^ 1; if (I == 0) last = &seen[3];";
+    diff(&[build(body, "-O0"), build(body, "-O2")], "").success();
+    let run = diff(&[build(body, "-O2"), build(&body.replace("^ 1", "^ 2"), "-O2")], "").code(1);
+    assert!(stderr(&run).contains("of `seen`"), "{}", stderr(&run));
+}
+
+#[test]
 fn differences_that_few_inputs_show_are_found() {
     for (body, texts) in [
         ("if (I @ n) out[I] = in[I];", ["<", "<="]),

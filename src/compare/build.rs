@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use wavecheck_core::launch::{
     Cause, Constant, DynamicShared, Event, Kernels, Launch, Monitor, Order, Run, Signature, Space, Stop,
+    Variable,
 };
 use wavecheck_core::memory::Memory;
 use wavecheck_core::seeded::Seeded;
@@ -36,6 +37,7 @@ pub(super) struct Ran {
     /// It names the buffers.
     pub(super) memory: Memory,
     pub(super) seeded: Seeded,
+    pub(super) variables: Vec<Variable>,
     pub(super) visited: Vec<usize>,
     monitor: Option<Arc<Monitor>>,
 }
@@ -123,7 +125,14 @@ impl<'a> Build<'a> {
                 Err(stop) if matches!(*stop.cause, Cause::StepLimit(_)) => step_limit,
                 Err(_) => visited.len() as u64,
             };
-        Ran { steps, memory, seeded, visited, monitor: launch.monitor }
+        Ran {
+            variables: self.executable.variables(&memory),
+            steps,
+            memory,
+            seeded,
+            visited,
+            monitor: launch.monitor,
+        }
     }
 
     /// Counts these instructions as compared. Returns the constants of each that is new.

@@ -92,7 +92,7 @@ impl Pair<'_> {
         self.builds.each_ref().map(|build| build.executable.has_indexed_private_data())
     }
 
-    fn excuse(&mut self, input: &Input, runs: [&Ran; 2], manners: [Manner; 2]) -> Option<Reason> {
+    pub(super) fn excuse(&mut self, input: &Input, runs: [&Ran; 2], manners: [Manner; 2]) -> Option<Reason> {
         let either = |event| runs.iter().any(|run| run.has_seen(event));
         if runs[1].steps.as_ref().is_err_and(|stop| self.races_within_a_wave(stop)) {
             return Some(Reason::Race);

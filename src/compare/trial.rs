@@ -6,6 +6,7 @@ use wavecheck_core::launch::{Cause, Order, Stop};
 use super::build::{Build, Manner, Ran};
 use super::search::{Input, Magnitude};
 use super::stores::{self, Padding};
+use super::variables;
 use crate::report::{Draft, Status};
 
 /// An unoptimised build takes some tens of times the instructions of an optimised one.
@@ -70,9 +71,10 @@ impl Agreement {
     pub(super) fn of([first, second]: [Ran; 2]) -> Agreement {
         let count =
             |wanted: fn(u64) -> bool| first.seeded.stored().filter(|it| wanted(it.1.undefined)).count();
-        let words = count(|undefined| undefined != u32::MAX.into());
+        let words = count(|undefined| undefined != u64::from(u32::MAX));
         // Padding can be undefined, but hardly half of all that is stored.
         let is_clean = words > 2 * count(|undefined| undefined != 0) && !first.seeded.has_overlaps();
+        let words = words + first.variables.iter().map(|it| it.changed_words).sum::<usize>();
         Agreement { words, rounded: 0, is_clean, visited: [first.visited, second.visited] }
     }
 }
@@ -142,7 +144,11 @@ impl Pair<'_> {
             Err(stop) if matches!(*stop.cause, Cause::BadLaunch(_) | Cause::Unsupported(_)) => {
                 return Outcome::Finding(self.stopped(1, stop));
             }
-            Ok(_) if self.agree(&first, &second) => {}
+            Ok(_) if self.agree(&first, &second) => {
+                if variables::difference([&first, &second]).is_some() {
+                    return self.examine_variables(input, manners);
+                }
+            }
             _ => return self.examine(input, manners),
         }
         // A race can give the right result in the one order that the model usually runs.

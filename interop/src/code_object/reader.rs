@@ -57,8 +57,10 @@ pub fn read(bytes: &[u8]) -> Result<CodeObject, ReadError> {
         writable: file.extent(|segment| segment.p_flags(LE).0 & elf::PF_W.0 != 0),
         relocations: Vec::new(),
         functions: symbols.functions,
+        variables: symbols.exported,
         kernels: Vec::new(),
     };
+    object.variables.retain(|(_, place)| object.writable.contains(&place.start));
     object.relocations = file.relocations(object.image.len() as u64)?;
     for entry in metadata.kernels {
         let name = entry.name.clone();
@@ -101,6 +103,8 @@ fn kernel(
 struct Symbols<'a> {
     addresses: FxHashMap<&'a [u8], u64>,
     functions: Vec<Range<u64>>,
+    /// The data that the host can name.
+    exported: Vec<(String, Range<u64>)>,
 }
 
 struct File<'a> {
@@ -199,8 +203,11 @@ impl<'a> File<'a> {
                 let name = table.symbol_name(LE, symbol).map_err(|e| malformed(self.offset_of(symbol), e))?;
                 let address = symbol.st_value(LE);
                 symbols.addresses.insert(name, address);
+                let place = address..address.saturating_add(symbol.st_size(LE));
                 if symbol.st_type() == elf::STT_FUNC {
-                    symbols.functions.push(address..address.saturating_add(symbol.st_size(LE)));
+                    symbols.functions.push(place);
+                } else if symbol.st_type() == elf::STT_OBJECT && kind == elf::SHT_DYNSYM {
+                    symbols.exported.push((String::from_utf8_lossy(name).into_owned(), place));
                 }
             }
         }

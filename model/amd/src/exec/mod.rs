@@ -36,7 +36,7 @@ use std::ops::Range;
 
 use wavecheck_core::launch::{
     Cause, Constant, Coverage, Groups, Kernels, Launch, Order, Progress, Run, Signature, Site, Space, Stop,
-    Traced, take_turns,
+    Traced, Variable, take_turns,
 };
 use wavecheck_core::memory::{Bytes, Memory};
 
@@ -61,6 +61,8 @@ pub struct Executable<'a> {
     /// For each step, whether it has run since [`Run::take_visited`].
     visited: Vec<bool>,
     tracer: Option<Box<dyn FnMut(Traced) + 'a>>,
+    /// Where the last run loaded the code object.
+    image: Option<u64>,
 }
 
 impl<'a> Executable<'a> {
@@ -74,6 +76,7 @@ impl<'a> Executable<'a> {
             steps,
             visited: Vec::new(),
             tracer: None,
+            image: None,
         }
     }
 
@@ -189,10 +192,17 @@ impl<'a> Run<'a> for Executable<'a> {
 
     fn run(&mut self, launch: &Launch, memory: &mut Memory) -> Result<u64, Stop> {
         let dispatch = Dispatch::new(self.object, self.kernel, launch, memory)?;
+        self.image = Some(dispatch.image);
         let (object, kernel, memory) = (self.object, self.kernel, &*memory);
         let help = |groups: &Groups| Executable::new(object, kernel).run_groups(&dispatch, memory, groups);
         let jobs = if self.tracer.is_some() { 1 } else { launch.jobs };
         Groups::share(launch, jobs, |groups| self.run_groups(&dispatch, memory, groups), help)
+    }
+
+    fn variables(&self, memory: &Memory) -> Vec<Variable> {
+        let base = self.image.filter(|_| !self.object.variables.is_empty());
+        base.and_then(|base| Some(self.object.variables_in(&memory.contents(base)?, base)))
+            .unwrap_or_default()
     }
 
     fn take_visited(&mut self) -> Vec<usize> {

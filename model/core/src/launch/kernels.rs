@@ -61,6 +61,15 @@ pub enum Parameter<'a> {
     },
 }
 
+/// A global variable that the host can read, as a run has left it.
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: String,
+    /// An address within the file's own image reads as zero, since it differs from build to build.
+    pub bytes: Vec<u8>,
+    pub changed_words: usize,
+}
+
 /// The kernels of one file. Each goes by its index.
 pub trait Kernels: Sync {
     fn names(&self) -> Vec<&str>;
@@ -80,6 +89,11 @@ pub trait Run<'a> {
 
     /// Hands each instruction that runs from now on to `tracer`. Workgroups then run one after another.
     fn trace(&mut self, tracer: Box<dyn FnMut(Traced) + 'a>);
+
+    /// The variables in `memory`, which is that of the last run. A format that does not name them has none.
+    fn variables(&self, _memory: &Memory) -> Vec<Variable> {
+        Vec::new()
+    }
 
     /// What all runs so far have reached.
     fn coverage(&self) -> Coverage;

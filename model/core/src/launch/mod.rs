@@ -12,7 +12,7 @@ mod turns;
 use std::sync::Arc;
 
 pub use groups::{Group, Groups};
-pub use kernels::{Assumptions, Constant, DynamicShared, Kernels, Parameter, Run, Signature};
+pub use kernels::{Assumptions, Constant, DynamicShared, Kernels, Parameter, Run, Signature, Variable};
 pub use monitor::{Event, Monitor};
 pub use races::Races;
 pub use scalar::Scalar;
