@@ -13,7 +13,7 @@ fn virtual_registers_may_go_by_name() {
         let after = format!(
             "$vgpr0 = DS_READ_B32 0; $vgpr1 = DS_READ_B32 4; S_NOP 0, implicit {read}, implicit $vgpr1"
         );
-        allocated(KERNEL, &before, &after)
+        allocated(KERNEL, before, &after)
     };
     assert_eq!(["$vgpr0", "$vgpr1"].map(check), [Right, Wrong]);
 }
