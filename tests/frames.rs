@@ -98,7 +98,7 @@ fn an_address_may_be_computed_in_any_way() {
 }
 
 #[test]
-fn objects_do_not_overlap_and_a_large_block_stays_together() {
+fn objects_do_not_overlap() {
     let objects = ["offset: 8, size: 8, local-offset: 0", "offset: 16, size: 4, local-offset: 8"];
     let info = format!("fixedStack:\n  - {{ id: 0, offset: 0, size: 8 }}\n{CALLEE}");
     let before = format!("liveins: $vgpr0; {}; SI_RETURN", store("$vgpr0", "%stack.0", 8));
@@ -107,10 +107,65 @@ fn objects_do_not_overlap_and_a_large_block_stays_together() {
         ("$sgpr32, 16", "$sgpr32, 8", "wrong-address"),
         ("SADDR $vgpr0", "SADDR $vgpr1", "overwritten"),
         ("offset: 16", "offset: 20", "holds"),
-        ("local-offset: 8", "local-offset: 8000", "undecided"),
         ("offset: 8, size: 8", "offset: 8, size: 12", "misplaced-object"),
         ("offset: 0, size: 8", "offset: 0, size: 12", "misplaced-object"),
     ]);
+}
+
+#[test]
+fn objects_that_share_a_base_register_stay_together() {
+    let objects = ["offset: 0, size: 8, local-offset: 0", "offset: 8, size: 4, local-offset: 8"];
+    let function = |base| {
+        format!("liveins: $vgpr0; $sgpr4 = S_MOV_B32 {base}; {}; SI_RETURN", store("$vgpr0", "$sgpr4", 8))
+    };
+    Pair::new("gfx942", CALLEE, &objects, &function("%stack.0"), &function("$sgpr32")).with_changes(&[(
+        "offset: 8,",
+        "offset: 12,",
+        "undecided",
+    )]);
+}
+
+#[test]
+fn vector_code_stays_on_its_side_of_a_change_of_exec() {
+    let (narrow, widen) = ("$sgpr4_sgpr5 = S_AND_SAVEEXEC_B64 $vcc", "$exec = S_OR_B64 $exec, $sgpr4_sgpr5");
+    let function = |save: &str, address: &str, restore: &str| {
+        format!(
+            "liveins: $vcc; {save}; {narrow}; $vgpr40 = V_NOT_B32_e32 0; {widen}; {address}; {restore}; SI_RETURN implicit $vgpr0"
+        )
+    };
+    let (save, address, restore) =
+        (store("$vgpr40", "$sgpr32", 4), "$vgpr0 = V_MOV_B32_e32 $sgpr32", load("$vgpr40", "$sgpr32", 4));
+    let before = function("", "$vgpr0 = V_MOV_B32_e32 %stack.0", "");
+    Pair::new("gfx942", CALLEE, &["offset: 0, size: 4"], &before, &function(&save, address, &restore))
+        .with_changes(&[
+            (&format!("{widen}; {address}"), &format!("{address}; {widen}"), "stale-lanes"),
+            (&format!("{save}; {narrow}"), &format!("{narrow}; {save}"), "not-restored"),
+            (
+                &format!("{widen}; {address}; {restore}"),
+                &format!("{restore}; {widen}; {address}"),
+                "not-restored",
+            ),
+        ]);
+}
+
+#[test]
+fn a_kernel_may_use_s33_for_something_else() {
+    let function = |address| {
+        format!(
+            "$sgpr33 = S_MOV_B32 16; $vgpr0 = V_MOV_B32_e32 {address}; S_ENDPGM 0, implicit $vgpr0, implicit $sgpr33"
+        )
+    };
+    Pair::new("gfx942", KERNEL, &["offset: 4, size: 4"], &function("%stack.0"), &function("4"))
+        .with_changes(&[("e32 4", "e32 20", "overwritten")]);
+}
+
+#[test]
+fn nothing_is_owed_after_a_trap() {
+    let verdict = |id| {
+        let lines = format!("$sgpr0 = S_GETREG_B32 1; S_TRAP {id}, implicit $sgpr0; SI_RETURN");
+        Pair::new("gfx900", CALLEE, &[], &lines, &lines).verdict()
+    };
+    assert_eq!([2, 3].map(verdict), ["holds", "not-restored"]);
 }
 
 #[test]
@@ -170,7 +225,7 @@ fn a_realigned_frame_is_covered_and_the_caller_gets_its_registers() {
         (&save, &store("$vgpr40", "$sgpr33", 28), "wrong-address"),
         (&save, &store("$vgpr40", "$sgpr33", 36), "not-restored"),
         (&restore, &load("$vgpr40", "$sgpr33", 1 << 12), "wrong-address"),
-        ("stackSize: 64", "stackSize: 48", "wrong-address"),
+        ("stackSize: 64", "stackSize: 48", "wrong-stack-pointer"),
     ]);
 }
 
@@ -186,7 +241,8 @@ fn a_dynamic_allocation_starts_above_the_frame() {
     );
     Pair::new("gfx942", CALLEE, &["offset: 0, size: 16", "type: variable-sized"], &before, &after)
         .with_changes(&[
-            ("$sgpr32, 16", "$sgpr32, 12", "wrong-stack-pointer"),
+            ("$sgpr32, 16", "$sgpr32, 0", "wrong-stack-pointer"),
+            ("$sgpr32, 16", "$sgpr32, 18", "wrong-stack-pointer"),
             ("$sgpr32 = COPY $sgpr33", "$sgpr32 = S_ADD_I32 $sgpr32, -16", "not-restored"),
             ("$vgpr0, $sgpr33", "$vgpr0, $sgpr32", "wrong-address"),
         ]);
@@ -211,6 +267,7 @@ fn a_spill_may_go_to_an_agpr_and_be_undefined_on_some_path() {
         ("e64 $vgpr1", "e64 $vgpr0", "overwritten"),
         ("e64 $agpr5", "e64 $agpr4", "overwritten"),
         ("e64 $agpr5", "e64 $vgpr1", "holds"),
+        ("$scc;", "$scc; $agpr9 = V_ACCVGPR_WRITE_B32_e64 $vgpr1;", "undecided"),
         // Only a later round of the loop that skips the spill reads this.
         ("$vgpr0 = V_NOT", "$agpr5 = V_ACCVGPR_WRITE_B32_e64 $vgpr0; $vgpr0 = V_NOT", "overwritten"),
     ]);

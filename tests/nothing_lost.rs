@@ -16,7 +16,7 @@ const PROGRAM: &str = "corpus/programs/collatz.wave";
 const IR: &str = "define amdgpu_kernel void @k() \"target-cpu\"=\"gfx1100\" {\n  ret void\n}\n";
 /// Starts a child, a grandchild in a process group of its own, and an orphan. Each adds its id to `ids`.
 const FAMILY: &str = "stay='echo $$ >>\"$IDS\"; exec sleep 600'
-    sh -c \"$stay\" & timeout 600 sh -c \"$stay\" & (sh -c \"$stay\" &); echo $$ >>\"$IDS\"; wait";
+    sh -c \"$stay\" & timeout 600 sh -c \"$stay\" & (setsid sh -c \"$stay\" &); echo $$ >>\"$IDS\"; wait";
 
 fn run(folder: &TempDir, words: &str) -> Assert {
     wavecheck(words).current_dir(folder.path()).assert()

@@ -14,8 +14,10 @@ use crate::report::{Draft, Report, Source, Status};
 /// What the output says of a function that is proved.
 pub(super) const PROVES: &str = "instructions keep their inputs and exec, stack objects have addresses of their own, and callers get their registers back";
 /// What the output says that this leaves open.
-pub(super) const LEAVES_OPEN: &[&str] =
-    &["the callee-saved registers of internal functions whose saves LLVM leaves to their callers"];
+pub(super) const LEAVES_OPEN: &[&str] = &[
+    "whether inserted instructions are legal and within the register budget",
+    "the callee-saved registers of internal functions whose saves LLVM leaves to their callers",
+];
 
 /// `cpu` is a processor such as `gfx803`, or `generic` or `generic-hsa` where llc was given none. `files` are
 /// those of `before` and `after`. An error means that a file is not what it should be.
@@ -67,12 +69,14 @@ impl Wording<'_, '_> {
             Undecided::Dropped(inst) | Undecided::TakesFrameRegister(inst) => {
                 (Side::Before, draft.at(self.before.span(self.lowering.before.insts[inst].text), ""))
             }
-            Undecided::UnknownInsertion(inst) => (Side::After, self.at(draft, inst, "")),
+            Undecided::UnknownInsertion(inst) | Undecided::LocalBlockMoved { inst } => {
+                (Side::After, self.at(draft, inst, ""))
+            }
             Undecided::InactiveLanes { inst, .. } => {
                 (Side::After, self.at(draft, inst, "they have changed by here"))
             }
             Undecided::UndeclaredLiveIn { inst } => (Side::After, self.at(draft, inst, "it is read here")),
-            Undecided::LocalBlockMoved | Undecided::TooComplex => (Side::After, draft),
+            Undecided::TooComplex => (Side::After, draft),
         }
     }
 
@@ -117,7 +121,8 @@ impl Wording<'_, '_> {
     }
 
     fn mismatch(&self, draft: Draft, mismatch: &Mismatch, verb: &str) -> Draft {
-        let &Mismatch { inst, register, lanes, expected, found, writer } = mismatch;
+        let &Mismatch { inst, register, lanes, expected, found } = mismatch;
+        let writer = mismatch.last_writer(self.lowering);
         let lanes = match lanes {
             LostLanes::All => String::new(),
             LostLanes::Running => ", in the active lanes".to_owned(),
@@ -142,6 +147,7 @@ impl Wording<'_, '_> {
             Held::StackPointer(offset) => format!("the incoming stack pointer {offset:+}"),
             Held::FrameAddress(offset) => format!("byte {offset} of the frame"),
             Held::Result(inst) => format!("the result of {}", self.lowering.after.insts[inst].opcode[0]),
+            Held::Stale => "that value only in the lanes of another exec".to_owned(),
             Held::Other => "an address that is not known".to_owned(),
         }
     }

@@ -4,6 +4,7 @@
 //! reads a pipe from us and cleans up when that closes. Closing the pipe is also how we clean up ourselves.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -15,18 +16,17 @@ use rustix::process::{Pid, Signal, kill_process_group};
 /// A guard keeps our standard error open, so whoever reads that to its end finds nothing left behind.
 const PREAMBLE: &str = "trap '' HUP INT TERM TSTP; exec 3>&2 2>/dev/null";
 
-/// It is told the program's id, and then whether the program has been waited for, after which the id means nothing.
-/// The group has the descendants whose parents are gone, and Linux lists those that left the group, as `timeout` does.
+/// With the guard's id after it, a variable that marks the program and all that it starts.
+const MARK: &str = "WAVECHECK_GUARD_";
+
+/// It is told if the program has ended by itself. If not, descendants may have left the group, as `timeout` does, and lost
+/// their parents too. Linux still shows their mark, and one may start another while the first are ended.
 const END_PROCESSES: &str = r#"
-    end() {
-        kill -STOP "$1"
-        for list in /proc/"$1"/task/*/children; do
-            children=; read -r children <"$list"
-            for child in $children; do end "$child"; done
-        done
-        kill -KILL "$1"
-    }
-    read -r program && ! read -r waited && end "$program"
+    read -r finished || for round in 1 2 3 4 5; do
+        marked=$(command -p grep -lzx "$1$$=" /proc/[0-9]*/environ)
+        [ -n "$marked" ] || break
+        for file in $marked; do file=${file#/proc/}; kill -KILL "${file%/environ}"; done
+    done
     kill -KILL 0"#;
 
 /// A program that is being ended by another guard may add a file meanwhile.
@@ -58,10 +58,10 @@ struct Guard {
 }
 
 impl Guard {
-    fn start(duty: Duty, script: &str, folder: Option<&Path>) -> io::Result<Guard> {
+    fn start(duty: Duty, script: &str, argument: impl AsRef<OsStr>) -> io::Result<Guard> {
         BEFORE_EACH.get().into_iter().for_each(|prepare| prepare());
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", &format!("{PREAMBLE}; {script}"), "wavecheck-guard"]).args(folder);
+        command.args(["-c", &format!("{PREAMBLE}; {script}"), "wavecheck-guard"]).arg(argument);
         let shell = command.stdin(Stdio::piped()).stdout(Stdio::null()).process_group(0).spawn()?;
         let id = shell.id();
         shells().insert((duty, id), shell);
@@ -93,13 +93,11 @@ pub(super) struct ProcessGroup(Guard);
 
 impl ProcessGroup {
     pub(super) fn new() -> io::Result<ProcessGroup> {
-        Guard::start(Duty::Processes, END_PROCESSES, None).map(ProcessGroup)
+        Guard::start(Duty::Processes, END_PROCESSES, MARK).map(ProcessGroup)
     }
 
     pub(super) fn spawn(&self, command: &mut Command) -> io::Result<Child> {
-        let child = command.process_group(self.0.id as i32).spawn()?;
-        self.0.tell(&format!("{}\n", child.id()));
-        Ok(child)
+        command.process_group(self.0.id as i32).env(format!("{MARK}{}", self.0.id), "").spawn()
     }
 
     /// For when the program has been waited for.
@@ -117,7 +115,7 @@ pub struct TemporaryFolder {
 impl TemporaryFolder {
     pub fn new() -> io::Result<TemporaryFolder> {
         let folder = tempfile::Builder::new().prefix("wavecheck-").tempdir()?;
-        let _guard = Guard::start(Duty::Folder, REMOVE_FOLDER, Some(folder.path()))?;
+        let _guard = Guard::start(Duty::Folder, REMOVE_FOLDER, folder.path())?;
         Ok(TemporaryFolder { path: folder.keep(), _guard })
     }
 

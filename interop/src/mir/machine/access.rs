@@ -45,7 +45,15 @@ pub(super) fn read<'a>(opcode: &'a str, operands: &Operands<'a>) -> Option<([&'a
     // After the cache policy come the swizzle bit of a buffer access, and the old value of a result that is written in part.
     let is_plain = moved.is_some_and(|it| it.file.is_vector() && Some(it.bytes) == bytes)
         && matches!(modifiers, [Source::Constant(_)] | [Source::Constant(_), ZERO]);
-    let sources = address.iter().chain(data).chain(modifiers).copied().collect();
+    // A load that reports failures has its result tied to an implicit source.
+    let tied = operands.implicit_sources.iter().filter(|&it| !is_plain && operands.results.contains(it));
+    let sources = address
+        .iter()
+        .chain(data)
+        .chain(modifiers)
+        .copied()
+        .chain(tied.map(|&it| Source::Registers(it)))
+        .collect();
     Some((
         [stem, tail],
         Meaning { effect: Effect::Access(Access { is_plain }), results: operands.results.clone(), sources },

@@ -29,10 +29,13 @@ impl<'a> Meaning<'a> {
 /// The hardware registers that hold the halves of `flat_scr` on gfx10, as `s_setreg` names all 32 bits of each.
 const FLAT_SCRATCH_IDS: [u16; 2] = [20 | 31 << 11, 21 | 31 << 11];
 
+/// Bit 25 of the mode register, which the prologue of a gfx1250 kernel sets. It bears on no value.
+const REPLAY_MODE: i64 = 1 | 25 << 6;
+
 impl<'a> Reader<'a, '_> {
     pub(super) fn inst(&mut self, inst: &body::Inst<'a>) -> Result<Inst<'a>, Refusal> {
         let operands = self.operands(inst)?;
-        let known = if operands.has_other_result && inst.opcode != "S_SETREG_B32" {
+        let known = if operands.has_other_result && !inst.opcode.starts_with("S_SETREG_") {
             None
         } else {
             self.known(inst, &operands)?
@@ -50,7 +53,10 @@ impl<'a> Reader<'a, '_> {
                 .iter()
                 .filter_map(|it| it.registers())
                 .chain(operands.implicit_sources.iter().copied());
-            reads.chain(results.iter().copied()).any(|other| other.overlaps(*it))
+            reads
+                .chain(results.iter().copied())
+                .chain([self.abi.stack_pointer])
+                .any(|other| other.overlaps(*it))
         };
         let defined =
             operands.results.iter().chain(&operands.implicit_results).filter(|it| !results.contains(it));
@@ -111,6 +117,7 @@ impl<'a> Reader<'a, '_> {
             {
                 whole(Effect::LoadConstant)
             }
+            ("S_SETREG_IMM32_B32", [], &[Source::Constant(1), Source::Constant(REPLAY_MODE)]) => nothing(),
             ("S_SETREG_B32", [], &[value, Source::Constant(id)]) => {
                 let half = FLAT_SCRATCH_IDS.iter().position(|&it| it == id as u16);
                 half.map(|half| {

@@ -17,6 +17,9 @@ use super::pair::{Refusal, Side, all_allocated, same_blocks};
 use abi::Processor;
 use objects::Objects;
 
+/// The id of `llvm.trap`, which does not return though MIR shows a way on.
+const FATAL_TRAP: &str = "2";
+
 /// `cpu` is a processor such as `gfx803`, `gfx11-generic` or `generic`.
 pub fn frame_lowering<'a>(
     before: &Function<'a>,
@@ -101,7 +104,16 @@ impl<'a> Reader<'a, '_> {
             machine::Function { insts: Vec::with_capacity(body.insts.len()), ..Default::default() };
         for block in &body.blocks {
             let first = function.insts.len();
-            for inst in body.insts[block.insts.clone()].iter().filter(|inst| !is_annotation(inst)) {
+            let insts = body.insts[block.insts.clone()].iter().filter(|inst| !is_annotation(inst));
+            // All the successors of a block are entered with one state.
+            let is_jump = |inst: &&body::Inst| matches!(inst.role, Role::Branch(_) | Role::Return);
+            if let Some(late) = insts.clone().skip_while(|inst| !is_jump(inst)).find(|inst| !is_jump(inst)) {
+                return Err(self.unsupported(late.text, "this stands after a branch or a return, and so does not run on every way out of its block"));
+            }
+            let trap = insts.clone().position(|inst| {
+                inst.opcode == "S_TRAP" && body.operands(inst).first().is_some_and(|it| it.text == FATAL_TRAP)
+            });
+            for inst in insts.take(trap.map_or(usize::MAX, |trap| trap + 1)) {
                 function.insts.push(self.inst(inst)?);
             }
             let live_ins = block
@@ -111,7 +123,7 @@ impl<'a> Reader<'a, '_> {
                 .collect();
             function.blocks.push(Block {
                 insts: first..function.insts.len(),
-                successors: block.successors.clone(),
+                successors: if trap.is_some() { Default::default() } else { block.successors.clone() },
                 live_ins,
             });
         }

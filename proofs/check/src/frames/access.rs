@@ -2,33 +2,33 @@
 
 use std::ops::Range;
 
+use wavecheck_amd::banks::DWORD;
 use wavecheck_amd::machine::{Access, Alu, Inst, Registers, Source};
 
 use super::evaluate::Machine;
 use super::state::Side;
 use super::term::Term;
 use super::units::{Place, Space};
-use super::value::Lanes;
-use super::verdict::Fault;
+use super::value::{Lanes, Value};
+use super::verdict::{Fault, Held, Undecided};
 
 impl<'a> Machine<'a, '_> {
-    /// The private address of an access, in the lanes that run.
-    fn address(&mut self, side: Side, inst: &Inst<'a>) -> Term {
-        let [lane, wave, immediate] =
-            [Access::LANE_OFFSET, Access::WAVE_OFFSET, Access::IMMEDIATE].map(|at| {
-                let value = self.read(side, inst.sources[at], 0);
-                self.running(side, value)
-            });
-        let (scale, terms) = (self.lowering.abi.scale_log2(), &mut self.storage.values.terms);
-        // The hardware adds the wave's offset after it has swizzled the rest, so low bits would move each lane to another's.
-        let wave = terms.lifted([wave, Term::ZERO, Term::ZERO], &|terms, [wave, ..]| {
-            if terms.trailing_zeros(wave) >= scale + 2 || scale == 0 {
-                terms.with_constant(Alu::ShiftRight, wave, scale)
-            } else {
-                Term::UNKNOWN
-            }
-        });
-        terms.value(Alu::Add, [lane, wave, immediate])
+    /// The private address of an access, in each lane.
+    fn address(&mut self, side: Side, inst: &Inst<'a>) -> Value {
+        let parts = [Access::LANE_OFFSET, Access::WAVE_OFFSET, Access::IMMEDIATE]
+            .map(|at| self.read(side, inst.sources[at], 0));
+        let scale = self.lowering.abi.scale_log2();
+        self.storage.values.map(parts, |terms, parts| {
+            terms.lifted(parts, &|terms, [lane, wave, immediate]| {
+                // The hardware adds the wave's offset after it has swizzled the rest, so its low bits would move
+                // each lane into another's dword.
+                if scale > 0 && terms.trailing_zeros(wave) < scale + DWORD.ilog2() {
+                    return Term::UNKNOWN;
+                }
+                let wave = terms.with_constant(Alu::ShiftRight, wave, scale);
+                terms.value(Alu::Add, [lane, wave, immediate])
+            })
+        })
     }
 
     /// The registers through which the first function would reach the stack.
@@ -53,17 +53,45 @@ impl<'a> Machine<'a, '_> {
         let is_rewritten = before.sources[Access::BASE] == self.stack_base()
             && parts().take(Access::BASE).any(|(ours, theirs)| ours != theirs);
         if !is_rewritten {
+            if self.layout.has_block_moved
+                && before.sources[Access::BASE] == self.stack_base()
+                && self.leaves_its_object(before)
+            {
+                self.doubt.get_or_insert(Undecided::LocalBlockMoved { inst: index });
+            }
             return parts().try_for_each(|(&ours, &theirs)| self.compare_source(ours, theirs, index));
         }
         self.check_reaches_stack(index)?;
         let [expected, found] = [self.address(Side::Before, before), self.address(Side::After, after)];
-        if found != Term::UNKNOWN && self.storage.values.terms.agree(expected, found) {
+        let lanes = self.lanes(Side::Before);
+        let expected = self.storage.values.merge(Value::UNDEFINED, expected, lanes);
+        let Some((_, [expected, found])) = self.storage.values.disagreement([expected, found]) else {
             return Ok(());
-        }
+        };
         Err(Fault::WrongAddress {
             inst: index,
             expected: self.held_address(expected),
             found: self.held_address(found),
+        })
+    }
+
+    /// Whether an access adds so much to a known address in the frame that it comes to another object. LLVM does that
+    /// to reach several objects of the local block from one base register.
+    fn leaves_its_object(&mut self, access: &Inst<'a>) -> bool {
+        let Source::Constant(immediate) = access.sources[Access::IMMEDIATE] else {
+            return false;
+        };
+        let bases = [Access::LANE_OFFSET, Access::WAVE_OFFSET].map(|at| access.sources[at]);
+        bases.into_iter().filter(|base| base.registers().is_some()).any(|base| {
+            let base = self.read(Side::Before, base, 0).rest.active;
+            let Held::FrameAddress(start) = self.held_address(self.storage.values.terms.unmasked(base))
+            else {
+                return false;
+            };
+            let [from, to] = [0, immediate]
+                .map(|it| i64::from(start) + it)
+                .map(|byte| self.layout.object_in(&(byte..byte + 1)));
+            from != to
         })
     }
 
@@ -75,6 +103,7 @@ impl<'a> Machine<'a, '_> {
             loaded.or_else(|| inst.sources[Access::DATA].named_registers()).expect("a plain access has data");
         self.check_reaches_stack(index)?;
         let address = self.address(Side::After, inst);
+        let address = self.running(Side::After, address);
         let terms = &mut self.storage.values.terms;
         let offset = terms.minus(address, self.layout.lane_base);
         let bytes =

@@ -1,9 +1,7 @@
 //! Holds what the second function has against what it should have, and says what differs.
 
-use std::collections::VecDeque;
-
 use wavecheck_amd::banks::DWORD;
-use wavecheck_amd::machine::{Caller, Effect, FrameLowering, Inst, Registers, Source};
+use wavecheck_amd::machine::{Caller, Effect, Inst, Registers, Source};
 
 use super::evaluate::Machine;
 use super::state::Side;
@@ -79,35 +77,19 @@ impl<'a> Machine<'a, '_> {
         register: Option<Registers>,
         inst: usize,
     ) -> Result<(), Mismatch> {
-        if values[0] == values[1] && values[0] != Value::UNKNOWN {
+        let Some((lanes, [expected, found])) = self.storage.values.disagreement(values) else {
             return Ok(());
-        }
-        let has_lanes = register.is_some_and(|it| it.file.is_vector());
-        let places = self.storage.values.pairs(values).flat_map(|(lane, [ours, theirs])| {
-            let lanes = |rest| if has_lanes { lane.map_or(rest, LostLanes::One) } else { LostLanes::All };
-            [
-                (lanes(LostLanes::Running), ours.active, theirs.active),
-                (lanes(LostLanes::Off), ours.inactive, theirs.inactive),
-            ]
-        });
+        };
+        let lanes = if register.is_some_and(|it| it.file.is_vector()) { lanes } else { LostLanes::All };
         let terms = &self.storage.values.terms;
-        let differs =
-            { places }.find(|&(_, ours, theirs)| ours == Term::UNKNOWN || !terms.agree(ours, theirs));
-        let Some((lanes, expected, found)) = differs else { return Ok(()) };
-        let writer = register.and_then(|register| last_writer(self.lowering, inst, register));
-        Err(Mismatch {
-            inst,
-            register,
-            lanes,
-            expected: self.held(expected),
-            found: self.held(found),
-            writer,
-        })
+        let is_stale = terms.agree(terms.unmasked(expected), terms.unmasked(found)) && found != Term::UNKNOWN;
+        let found = if is_stale { Held::Stale } else { self.held(found) };
+        Err(Mismatch { inst, register, lanes, expected: self.held(expected), found })
     }
 
     pub(super) fn held(&mut self, term: Term) -> Held {
         let terms = &mut self.storage.values.terms;
-        let term = terms.choices(term)[0];
+        let term = terms.unmasked(terms.choices(term)[0]);
         let from_stack = terms.minus(term, self.layout.pointers.incoming);
         match *terms.node(term) {
             Node::Entry(register) => Held::Entry(register),
@@ -128,24 +110,4 @@ impl<'a> Machine<'a, '_> {
         let offset = terms.minus(term, self.layout.lane_base);
         terms.as_constant(offset).map(|offset| Held::FrameAddress(offset.cast_signed()))
     }
-}
-
-/// The nearest instruction before `inst` that writes `register` or destroys it.
-fn last_writer(lowering: &FrameLowering, inst: usize, register: Registers) -> Option<usize> {
-    let function = &lowering.after;
-    let writes = |&at: &usize| {
-        let inst = &function.insts[at];
-        inst.writes(register)
-            || matches!(inst.effect, Effect::Call(mask) if !lowering.masks[mask].contains(register))
-    };
-    let first = function.blocks.partition_point(|block| block.insts.end <= inst);
-    let mut predecessors = function.predecessors();
-    let mut pending = VecDeque::from([(first, inst)]);
-    while let Some((block, end)) = pending.pop_front() {
-        if let Some(found) = (function.blocks[block].insts.start..end).rfind(writes) {
-            return Some(found);
-        }
-        pending.extend(predecessors[block].drain(..).map(|it| (it, function.blocks[it].insts.end)));
-    }
-    None
 }

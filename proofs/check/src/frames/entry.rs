@@ -97,10 +97,14 @@ impl Machine<'_, '_> {
             }
         }
         (self.storage.state, self.storage.inactive_writes) = (entry, Vec::new());
+        self.storage.masked_writes.clear();
         let (unchanged, terms) =
             (self.storage.scalar(Side::After, abi.stack_pointer), &mut self.storage.values.terms);
         let mut is_above = |it: &Term| terms.distance(*it, incoming).is_some_and(|it| *it.start() >= 0);
-        let base = base.filter(&mut is_above).unwrap_or(incoming);
+        // A kernel's frame starts at 0, and its s33 may be an ordinary register.
+        let base = base
+            .filter(|it| matches!(abi.caller, Caller::Function { .. }) && is_above(it))
+            .unwrap_or(incoming);
         let top = top.filter(&mut is_above).unwrap_or(unchanged);
         (Pointers { incoming, base, top }, format.unwrap_or(Term::UNKNOWN))
     }

@@ -24,18 +24,27 @@ pub(super) struct Machine<'a, 'f> {
     pub(super) active: Exec,
     /// The loads of inactive lanes since the functions were last in step: the first units of the register and of the frame.
     pub(super) inactive_loads: Vec<[usize; 2]>,
+    /// The first reason for which the function is undecided, unless it has a fault.
+    pub(super) doubt: Option<Undecided>,
 }
 
 impl<'a, 'f> Machine<'a, 'f> {
     pub(super) fn new(lowering: &'f FrameLowering<'a>) -> Machine<'a, 'f> {
         let (values, units) = (Values::new(), Units::new(lowering));
-        let storage = Storage { values, units, state: State::default(), inactive_writes: Vec::new() };
+        let storage = Storage {
+            values,
+            units,
+            state: State::default(),
+            inactive_writes: Vec::new(),
+            masked_writes: Default::default(),
+        };
         Machine {
             lowering,
             storage,
             layout: Layout::default(),
             active: [Term::UNKNOWN; 2],
             inactive_loads: Vec::new(),
+            doubt: None,
         }
     }
 
@@ -272,7 +281,7 @@ impl<'a, 'f> Machine<'a, 'f> {
     /// The one term that all the lanes which run hold, if there is one.
     pub(super) fn running(&mut self, side: Side, value: Value) -> Term {
         let lanes = self.lanes(side);
-        self.storage.values.only_term(value, lanes).unwrap_or(side.absent().scalar())
+        self.storage.values.only_term(value, lanes).unwrap_or(Term::UNKNOWN)
     }
 
     fn lane_of(&mut self, side: Side, vector: Value, lane: u8) -> Value {

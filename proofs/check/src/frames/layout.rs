@@ -6,7 +6,7 @@ use wavecheck_amd::machine::{Abi, Alu, Effect, ObjectKind, StackObject};
 
 use super::evaluate::Machine;
 use super::term::Term;
-use super::verdict::{Fault, LayoutRule, Undecided};
+use super::verdict::{Fault, LayoutRule};
 
 /// What the first function leaves to frame lowering. These are guesses from the prologue, which are then checked.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +26,8 @@ pub(super) struct Layout {
     pub(super) lane_base: Term,
     /// The most bytes that realignment can leave below the base.
     padding: i64,
+    /// Whether the objects of the local block are at other distances than they were.
+    pub(super) has_block_moved: bool,
     addresses: Vec<Term>,
     /// The bytes from the base that each object with an address may be in, by their starts.
     taken: Vec<(Range<i64>, usize)>,
@@ -40,6 +42,7 @@ impl Default for Layout {
             pointers,
             lane_base: Term::UNKNOWN,
             padding: 0,
+            has_block_moved: false,
             addresses: Vec::new(),
             taken: Vec::new(),
             grows_at: None,
@@ -69,8 +72,14 @@ impl Machine<'_, '_> {
             .map(|it| terms.with_constant(Alu::ShiftRight, it, abi.scale_log2()));
         let padding = terms.distance(pointers.base, pointers.incoming).expect("the base was chosen so");
         let [least, most] = [padding.start(), padding.end()].map(|it| it >> abi.scale_log2());
-        self.layout =
-            Layout { pointers, lane_base, padding: most, grows_at: self.first_growth(), ..Layout::default() };
+        self.layout = Layout {
+            pointers,
+            lane_base,
+            padding: most,
+            has_block_moved: self.has_local_block_moved(),
+            grows_at: self.first_growth(),
+            ..Layout::default()
+        };
         for (index, object) in frame.objects.iter().enumerate() {
             let (from, offset, slack) = match object.kind {
                 ObjectKind::Fixed { offset } => (incoming, offset, [most, least]),
@@ -86,7 +95,8 @@ impl Machine<'_, '_> {
         }
         self.layout.taken.sort_by_key(|(bytes, _)| bytes.start);
         self.check_overlaps()?;
-        frame.objects.iter().enumerate().try_for_each(|(index, object)| self.check_object(index, object))
+        frame.objects.iter().enumerate().try_for_each(|(index, object)| self.check_object(index, object))?;
+        self.layout.grows_at.map_or(Ok(()), |inst| self.check_top(inst))
     }
 
     fn first_growth(&self) -> Option<usize> {
@@ -114,20 +124,14 @@ impl Machine<'_, '_> {
         Ok(())
     }
 
-    /// Where an offset in the local block is too large for an immediate, LLVM may reach several objects from one base
-    /// register. MIR does not say whether it has, and if it has not it may lay the objects out anew.
-    pub(super) fn check_local_block(&self) -> Result<(), Undecided> {
-        let block = self.lowering.frame.objects.iter().filter_map(|object| match object.kind {
+    fn has_local_block_moved(&self) -> bool {
+        let mut starts = self.lowering.frame.objects.iter().filter_map(|object| match object.kind {
             ObjectKind::Local { offset, local_offset: Some(local) } => {
-                Some([offset.into(), local.into(), object.bytes.into()])
+                Some(i64::from(offset) - i64::from(local))
             }
             _ => None,
         });
-        let block: Vec<[i64; 3]> = block.collect();
-        let is_large =
-            block.iter().any(|[_, local, bytes]| local + bytes > *self.lowering.abi.immediates.end());
-        let has_moved = block.windows(2).any(|pair| pair[0][0] - pair[0][1] != pair[1][0] - pair[1][1]);
-        if is_large && has_moved { Err(Undecided::LocalBlockMoved) } else { Ok(()) }
+        starts.next().is_some_and(|first| starts.any(|start| start != first))
     }
 
     fn check_object(&mut self, index: usize, object: &StackObject) -> Result<(), Fault> {
@@ -167,8 +171,8 @@ impl Machine<'_, '_> {
         }
     }
 
-    /// Whether a callee can start its frame at `top`. Scratch memory is sized by adding up the declared frames.
-    pub(super) fn check_top(&mut self, inst: usize) -> Result<(), Fault> {
+    /// Whether a callee or a dynamic allocation can start at `top`. Scratch memory is sized by adding up the declared frames.
+    fn check_top(&mut self, inst: usize) -> Result<(), Fault> {
         let (Pointers { incoming, top, .. }, scale) = (self.layout.pointers, self.lowering.abi.scale_log2());
         let terms = &mut self.storage.values.terms;
         let taken = terms.distance(top, incoming).map(|it| it.end() >> scale);

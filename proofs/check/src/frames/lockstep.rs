@@ -5,10 +5,10 @@ use wavecheck_amd::machine::{Access, Effect, Inst, RegisterMask, Registers, Sour
 
 use super::evaluate::Machine;
 use super::matching::is_same;
-use super::state::{InactiveWrite, Side};
+use super::state::Side;
 use super::term::{Node, Sort, Term, Terms};
-use super::value::{Lanes, Value};
-use super::verdict::{Failure, Fault, Undecided};
+use super::value::Value;
+use super::verdict::{Failure, Fault};
 
 /// An original instruction's result that is a longer sum is given a name, or terms would grow with the function.
 const MAX_ADDENDS: usize = 3;
@@ -18,7 +18,6 @@ pub(super) struct Lockstep<'a, 'f> {
     pub(super) latest_partners: &'f [Option<u32>],
     /// The vector registers in whose inactive lanes the first function may keep values without naming those lanes.
     pub(super) ordinary: RegisterMask,
-    pub(super) doubt: Option<Undecided>,
 }
 
 impl<'a> Lockstep<'a, '_> {
@@ -26,7 +25,7 @@ impl<'a> Lockstep<'a, '_> {
         let lowering = self.machine.lowering;
         let mut theirs = lowering.after.blocks[block].insts.clone();
         self.machine.active = [Term::UNKNOWN; 2];
-        self.machine.follow_exec();
+        self.follow_exec();
         for ours in lowering.before.blocks[block].insts.clone() {
             let Some(latest) = self.latest_partners[ours] else {
                 self.machine.evaluate(Side::Before, ours)?;
@@ -44,6 +43,7 @@ impl<'a> Lockstep<'a, '_> {
         let last = theirs.end.saturating_sub(1);
         theirs.try_for_each(|index| self.machine.evaluate(Side::After, index))?;
         self.check_inactive_lanes(last);
+        self.seal_masked_writes();
         Ok(())
     }
 
@@ -57,70 +57,33 @@ impl<'a> Lockstep<'a, '_> {
         let after = machine.inst(Side::After, index);
         let results = machine.shared_results(index);
         if let Effect::Call(mask) = before.effect {
-            machine.check_top(index)?;
             machine.clobber(&machine.lowering.masks[mask]);
         }
         machine.write_results(Side::Before, before, &results);
         machine.write_results(Side::After, after, &results);
         machine.undefine(before);
-        if before.writes(Registers::EXEC) {
-            machine.follow_exec();
-        }
         machine.storage.inactive_writes.clear();
         machine.inactive_loads.clear();
+        if before.writes(Registers::EXEC) {
+            self.follow_exec();
+        }
         Ok(())
-    }
-
-    /// A masked write does not end the life of a value in an inactive lane, and no live-in list shows that value.
-    /// So inserted code must leave the inactive lanes of an ordinary register as they were, wherever a lane may wait.
-    fn check_inactive_lanes(&mut self, inst: usize) {
-        let machine = &mut self.machine;
-        let (writes, loads) = (
-            std::mem::take(&mut machine.storage.inactive_writes),
-            std::mem::take(&mut machine.inactive_loads),
-        );
-        if writes.is_empty() || machine.entry_value(Registers::EXEC) == machine.active[0] {
-            return;
-        }
-        let first_write = |side, unit| writes.iter().find(|it| (it.side, it.unit) == (side, unit));
-        let storage = &machine.storage;
-        for &InactiveWrite { side, unit, .. } in &writes {
-            let register = storage
-                .units
-                .registers
-                .get(unit)
-                .filter(|&&it| side == Side::After && self.ordinary.contains(it));
-            let (Some(&register), Some(first), None) =
-                (register, first_write(side, unit), first_write(Side::Before, unit))
-            else {
-                continue;
-            };
-            let mut cells = storage.values.pairs([first.old, storage.state.get(side, unit)]);
-            // Lanes that were saved before exec last changed are other lanes.
-            let last_load = loads.iter().rfind(|[to, _]| *to == unit);
-            let is_stale = last_load.is_some_and(|&[_, from]| first_write(side, from).is_none());
-            if is_stale
-                || cells.any(|(_, [old, new])| old.inactive != new.inactive || new.inactive == Term::UNKNOWN)
-            {
-                self.doubt.get_or_insert(Undecided::InactiveLanes { inst, register });
-            }
-        }
     }
 }
 
 impl<'a> Machine<'a, '_> {
-    /// WWM turns every lane on, but the lanes that control flow has on stay the same.
-    fn follow_exec(&mut self) {
-        if self.lanes(Side::Before) != Lanes::All {
-            self.active = self.exec(Side::Before);
-        }
-    }
-
     /// An inserted instruction may look just like an original one. Its address or its inputs tell them apart.
     fn is_partner(&mut self, before: &Inst<'a>, index: usize) -> bool {
-        is_same(before, self.inst(Side::After, index), &self.lowering.renamable)
+        let after = self.inst(Side::After, index);
+        // Any address will do for one that is undefined, so an access must also look as it did.
+        let looks_alike = || {
+            let is_rewritten = before.sources.iter().any(|it| matches!(it, Source::Object(_)));
+            before.results == after.results
+                && (is_rewritten || before.sources[..Access::BASE] == after.sources[..Access::BASE])
+        };
+        is_same(before, after, &self.lowering.renamable)
             && match before.effect {
-                Effect::Access(_) => self.compare_addresses(before, index).is_ok(),
+                Effect::Access(_) => looks_alike() && self.compare_addresses(before, index).is_ok(),
                 _ => self.compare_inputs(before, index).is_ok(),
             }
     }

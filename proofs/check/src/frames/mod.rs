@@ -8,7 +8,8 @@
 //! had at entry. Loops are iterated until the equalities at their heads are stable, which makes those invariants.
 //!
 //! The first function means what MIR does: a write of a vector register ends the life of its old value in the lanes
-//! that are active, and a lane follows the edges of the control-flow graph. Lanes that are inactive are followed apart.
+//! that are active, and a lane follows the edges of the control-flow graph. Both functions must make each such write
+//! under the same exec. Lanes that are inactive are followed apart.
 
 mod access;
 mod arithmetic;
@@ -16,6 +17,7 @@ mod compare;
 mod entry;
 mod evaluate;
 mod join;
+mod lanes;
 mod layout;
 mod liveness;
 mod lockstep;
@@ -69,8 +71,7 @@ fn run(lowering: &FrameLowering, latest_partners: &[Option<u32>], unlisted: Unli
     let written = lowering.before.insts.iter().flat_map(|inst| &inst.results).chain(&blocks[0].live_ins);
     let ordinary =
         written.flat_map(|it| it.dwords()).filter(|&it| !lowering.whole_wave.contains(it)).collect();
-    let mut lockstep =
-        Lockstep { doubt: machine.check_local_block().err(), machine, latest_partners, ordinary };
+    let mut lockstep = Lockstep { machine, latest_partners, ordinary };
 
     // A loop's head is joined with what it had the round before too, so that equalities only ever go.
     let [mut heads, mut ends]: [Vec<Option<State>>; 2] = [(); 2].map(|()| vec![None; blocks.len()]);
@@ -102,5 +103,5 @@ fn run(lowering: &FrameLowering, latest_partners: &[Option<u32>], unlisted: Unli
             pending.extend(blocks[block].successors.iter().map(|&next| ranks[next]));
         }
     }
-    lockstep.doubt.map_or(Ok(()), |doubt| Err(doubt.into()))
+    lockstep.machine.doubt.map_or(Ok(()), |doubt| Err(doubt.into()))
 }

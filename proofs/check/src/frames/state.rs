@@ -2,6 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavecheck_amd::banks::DWORD;
 use wavecheck_amd::machine::Registers;
@@ -10,7 +11,7 @@ use super::term::{Operator, Term, Terms};
 use super::units::{Place, Units};
 use super::value::{Lanes, Value, Values};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Side {
     Before,
     After,
@@ -70,6 +71,8 @@ pub(super) struct Storage<'a> {
     pub(super) state: State,
     /// Those since the two functions were last in step, in order.
     pub(super) inactive_writes: Vec<InactiveWrite>,
+    /// The units that were written in the active lanes only, since those last changed. Each has what it held before.
+    pub(super) masked_writes: FxHashMap<(Side, usize), Value>,
 }
 
 impl Storage<'_> {
@@ -80,7 +83,12 @@ impl Storage<'_> {
     pub(super) fn write_unit(&mut self, side: Side, place: Place, value: Value, lanes: Lanes) {
         let unit = self.units.of(place);
         let (old, lanes) = (self.state.get(side, unit), if place.has_lanes() { lanes } else { Lanes::All });
-        if place.has_lanes() && lanes != Lanes::Active {
+        if lanes == Lanes::Active {
+            self.masked_writes.entry((side, unit)).or_insert(old);
+        } else if place.has_lanes() {
+            if lanes == Lanes::All {
+                self.masked_writes.remove(&(side, unit));
+            }
             self.inactive_writes.push(InactiveWrite { side, unit, old });
         }
         let merged = self.values.merge(old, value, lanes);

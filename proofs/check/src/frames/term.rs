@@ -71,6 +71,8 @@ pub(super) enum Operator {
     Ballot,
     /// Lane `b` of `a`.
     Lane,
+    /// `a` in the lanes of the exec `b`, `c`, and something else in the others.
+    Masked,
     SwapHalves,
     /// The low half of `a` and the high half of `b`.
     JoinHalves,
@@ -153,7 +155,7 @@ impl<'a> Terms<'a> {
             Node::Sum { constant: 0 | 1, addends } if addends.is_empty() => Sort::Bit,
             Node::Sum { addends, .. } => self.widest_sort(addends.iter().map(|it| it.0)).max(Sort::Uniform),
             Node::Apply(operator, arguments) => match (operator, self.widest_sort(*arguments)) {
-                (_, Sort::PerLane) => Sort::PerLane,
+                (Operator::Masked, _) | (_, Sort::PerLane) => Sort::PerLane,
                 (Operator::Flag(_) | Operator::Value(Alu::TestBit), _) => Sort::Bit,
                 _ => Sort::Uniform,
             },
@@ -187,6 +189,14 @@ impl<'a> Terms<'a> {
     /// Whether several terms agree with it.
     pub(super) fn is_open(&self, term: Term) -> bool {
         matches!(self.node(term), Node::Undefined | Node::AnyOf(_))
+    }
+
+    /// What was written, whatever the lanes.
+    pub(super) fn unmasked(&self, mut term: Term) -> Term {
+        while let &Node::Apply(Operator::Masked, [written, ..]) = self.node(term) {
+            term = written;
+        }
+        term
     }
 
     /// Those of an [`Node::AnyOf`], or else the term itself.

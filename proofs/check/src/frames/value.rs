@@ -6,6 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::term::{Term, Terms};
+use crate::LostLanes;
 
 /// What a lane holds if it is active, and what if it is not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -164,6 +165,18 @@ impl<'a> Values<'a> {
                 _ => [active, inactive],
             });
         terms.next().filter(|&first| terms.all(|term| term == first))
+    }
+
+    /// Lanes in which the second value will not do for the first, and what each has there.
+    pub(super) fn disagreement(&self, values: [Value; 2]) -> Option<(LostLanes, [Term; 2])> {
+        let mut places = self.pairs(values).flat_map(|(lane, cells)| {
+            let lanes = |rest| lane.map_or(rest, LostLanes::One);
+            [
+                (lanes(LostLanes::Running), cells.map(|it| it.active)),
+                (lanes(LostLanes::Off), cells.map(|it| it.inactive)),
+            ]
+        });
+        places.find(|&(_, [expected, found])| expected == Term::UNKNOWN || !self.terms.agree(expected, found))
     }
 
     /// The cells of two values, lane by lane.

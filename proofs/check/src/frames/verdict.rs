@@ -1,6 +1,8 @@
 //! What the check of a frame lowering concludes. Instructions go by their indices in the second function.
 
-use wavecheck_amd::machine::{FrameLowering, Registers};
+use std::collections::VecDeque;
+
+use wavecheck_amd::machine::{Effect, FrameLowering, Registers};
 
 use crate::LostLanes;
 
@@ -29,7 +31,7 @@ pub enum Fault {
     OffsetTooWide { inst: usize },
     /// The frame goes on for `bytes` past the stack pointer, where `inst` puts something else.
     UncoveredFrame { inst: usize, stack_pointer: Held, bytes: i64 },
-    /// A call finds the stack pointer misaligned, or past what the function declares.
+    /// A call or a dynamic allocation finds the stack pointer misaligned, or past what the function declares.
     MisplacedTop { inst: usize, stack_pointer: Held },
     /// The object with this index is put where it cannot be.
     Misplaced { object: usize, rule: LayoutRule },
@@ -50,8 +52,28 @@ pub struct Mismatch {
     pub lanes: LostLanes,
     pub expected: Held,
     pub found: Held,
-    /// An instruction that writes the register last, on some path to `inst`.
-    pub writer: Option<usize>,
+}
+
+impl Mismatch {
+    /// The nearest instruction before it that writes the register, or destroys it.
+    pub fn last_writer(&self, lowering: &FrameLowering) -> Option<usize> {
+        let (function, inst, register) = (&lowering.after, self.inst, self.register?);
+        let writes = |&at: &usize| {
+            let inst = &function.insts[at];
+            inst.writes(register)
+                || matches!(inst.effect, Effect::Call(mask) if !lowering.masks[mask].contains(register))
+        };
+        let first = function.blocks.partition_point(|block| block.insts.end <= inst);
+        let mut predecessors = function.predecessors();
+        let mut pending = VecDeque::from([(first, inst)]);
+        while let Some((block, end)) = pending.pop_front() {
+            if let Some(found) = (function.blocks[block].insts.start..end).rfind(writes) {
+                return Some(found);
+            }
+            pending.extend(predecessors[block].drain(..).map(|it| (it, function.blocks[it].insts.end)));
+        }
+        None
+    }
 }
 
 /// What can be said of a value.
@@ -65,6 +87,8 @@ pub enum Held {
     /// A lane's address, so many bytes from the base of the frame.
     FrameAddress(i32),
     Result(usize),
+    /// What is expected, but only in the lanes of another exec.
+    Stale,
     Other,
 }
 
@@ -84,8 +108,10 @@ pub enum Undecided {
     InactiveLanes { inst: usize, register: Registers },
     #[error("inserted code overwrites a register that is read, though the live-in lists call it undefined")]
     UndeclaredLiveIn { inst: usize },
-    #[error("objects of the local block have moved apart, and code may reach one from another")]
-    LocalBlockMoved,
+    #[error(
+        "objects of the local block have moved apart, and this may reach one from the address of another"
+    )]
+    LocalBlockMoved { inst: usize },
     #[error("the values in its loops are too many to follow")]
     TooComplex,
 }
@@ -94,6 +120,7 @@ impl Fault {
     /// The kind of fault, as reports name it.
     pub fn code(&self) -> &'static str {
         match self {
+            Fault::WrongInput(Mismatch { found: Held::Stale, .. }) => "stale-lanes",
             Fault::WrongInput(Mismatch { register: Some(register), .. })
                 if register.overlaps(Registers::EXEC) =>
             {
