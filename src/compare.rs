@@ -3,6 +3,7 @@
 mod booleans;
 mod build;
 mod examine;
+mod overflow;
 mod rounding;
 pub mod search;
 mod stores;

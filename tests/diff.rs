@@ -25,6 +25,13 @@ fn built(target: &str, parameters: &str, body: &str, flags: &[&str]) -> Vec<u8> 
     build_opencl(target, &format!("{IDS} kernel void k({parameters}) {{ {body} }}"), flags)
 }
 
+/// Its metadata has no types.
+fn hip(level: &str, parameters: &str, body: &str) -> Vec<u8> {
+    let source = format!(r#"{IDS} extern "C" __attribute__((global)) void k({parameters}) {{ {body} }}"#);
+    let flags = "-x hip --offload-arch=gfx942 --cuda-device-only --no-gpu-bundle-output -nogpulib -nogpuinc -c -o - -";
+    Tool::llvm("clang").arg(level).args(flags.split(' ')).run(source).unwrap().stdout
+}
+
 fn diff(builds: &[Vec<u8>; 2], flags: &str) -> Assert {
     let folder = TempDir::new().unwrap();
     file(&folder, "a.hsaco", &builds[0]);
@@ -137,6 +144,84 @@ fn what_the_language_leaves_open_is_left_out_and_said() {
 }
 
 #[test]
+fn a_size_that_is_given_the_bits_of_a_float_may_overflow() {
+    let body = "int i = (n * m + Y) * n + I; if (I < n) out[I + 4096 * Y] = in[i - n] + in[i + n * m] - 6.1f * in[i];";
+    let builds = ["-O0", "-O2"].map(|level| hip(level, "float *out, const float *in, int n, int m", body));
+    diff(&builds, "").success();
+}
+
+#[test]
+fn overflow_excuses_neither_unsigned_code_nor_the_second_build_alone() {
+    let hash = "if (I < n) { uint x = in[I]; x ^= x >> @; out[I] = x * 0x85ebca6bu; }";
+    diff(&variants("global uint *out, global const uint *in, int n", hash, ["24", "25"]), "").code(1);
+    let product = "((global long *)out)[I] = (@)in[I] * in[I + 1];";
+    diff(&variants(INTEGERS, product, ["long", "int"]), "").code(1);
+    diff(&variants(INTEGERS, "out[I] = in[I] * 8 + (in[I] >> @);", ["20", "21"]), "").code(1);
+    let [slow, fast] = levels("gfx1100", INTEGERS, "out[I] = in[I] + in[I + 1] > in[I];");
+    diff(&[fast, slow], "").success();
+}
+
+#[test]
+fn a_kernel_that_mostly_needs_an_excuse_is_undecided() {
+    let builds = variants(INTEGERS, "out[I] = n < 0 ? 0 : @ / (in[I] >> 30);", ["I", "I + 1"]);
+    let said = stdout(&diff(&builds, "--arg 1=i32[4096]").code(3));
+    assert!(said.contains("inputs show nothing"), "{said}");
+}
+
+#[test]
+fn a_dropped_atomic_operation_is_a_fault_though_the_sums_agree() {
+    let texts = ["__atomic_fetch_add(out, in[GX], 0)", "*out += in[GX]"];
+    let said = stderr(&diff(&variants(INTEGERS, "if (X == 0) @;", texts), "").code(1));
+    assert!(said.contains("work items of b.hsaco race on byte 0 of argument 0"), "{said}");
+    diff(&levels("gfx1100", INTEGERS, "if (X == 0) *out += in[GX];"), "").success();
+}
+
+/// A workgroup's sum, which one work item of each row adds to the result. `@` stands for a barrier.
+const REDUCTION: &str = "local float s[256]; s[X] = I < n ? in[I] : 0; BARRIER;
+    for (int k = __builtin_amdgcn_workgroup_size_x() / 2; k > 0; k >>= 1) { if (X < k) s[X] += s[X + k]; @; }
+    if (X == 0) __scoped_atomic_fetch_add(out, s[0], __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);";
+const SUMMANDS: &str = "global float *out, global const float *in, int n";
+
+#[test]
+fn floats_may_be_added_atomically_in_any_order() {
+    let builds = levels("gfx1100", SUMMANDS, &REDUCTION.replace('@', "BARRIER"));
+    diff(&builds, "--grid 24,24 --group 8,8 --arg 2=i32=1").success();
+}
+
+#[test]
+fn atomic_operations_do_not_excuse_a_missing_barrier() {
+    let builds = ["BARRIER", ""].map(|text| built("gfx900", SUMMANDS, &REDUCTION.replace('@', text), &[]));
+    assert!(stderr(&diff(&builds, "--grid 256 --group 256").code(1)).contains("missing-barrier"));
+}
+
+#[test]
+fn sizes_of_unknown_type_are_kept_small() {
+    let body = "for (unsigned long i = I; i < n; i += __builtin_amdgcn_grid_size_x()) y[i] += a * x[i] / @;";
+    let build =
+        |text| hip("-O2", "double *y, const double *x, double a, unsigned long n", &body.replace('@', text));
+    diff(&[build("3.0"), build("3.0001")], "").code(1);
+    let found = json(&diff(&[build("3.0"), build("3.0")], "--json").success());
+    assert!(found["kernels"][0]["inputs"].as_u64() > Some(48), "{found}");
+}
+
+#[test]
+fn ties_and_small_and_negative_floats_are_tried() {
+    for (body, texts) in [
+        ("out[I] = @(in[I] * a);", ["__builtin_rintf", "__builtin_roundf"]),
+        (
+            "float s = 0; for (int j = 0; j < 32; j++) s += in[j] * in[j]; out[I] = in[I] / (s + @);",
+            ["1e-6f", "1e-7f"],
+        ),
+        (
+            "float m = @; for (int j = 0; j < 64; j++) m = __builtin_fmaxf(m, in[j]); out[I] = m;",
+            ["-1e30f", "0"],
+        ),
+    ] {
+        diff(&variants(FLOATS, body, texts), "").code(1);
+    }
+}
+
+#[test]
 fn a_narrow_index_past_a_constant_table_is_no_fault() {
     let build = |neighbour: u32, index: &str| {
         let tables =
@@ -165,11 +250,7 @@ fn the_order_of_atomic_operations_is_no_fault() {
 #[test]
 fn a_bool_in_hip_is_0_or_1() {
     let build = |level: &str, test: &str| {
-        let source = format!(
-            r#"{IDS} extern "C" __attribute__((global)) void k(int *out, const bool *mask, bool flag) {{ out[I] = mask[I] {test} flag ? 3 : 4; }}"#
-        );
-        let flags = "-x hip --offload-arch=gfx942 --cuda-device-only --no-gpu-bundle-output -nogpulib -nogpuinc -c -o - -";
-        Tool::llvm("clang").arg(level).args(flags.split(' ')).run(source).unwrap().stdout
+        hip(level, "int *out, const bool *mask, bool flag", &format!("out[I] = mask[I] {test} flag ? 3 : 4;"))
     };
     assert!(
         stdout(&diff(&[build("-O0", "!="), build("-O2", "!=")], "").success()).contains("neither 0 nor 1")

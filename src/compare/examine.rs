@@ -3,7 +3,8 @@
 //! The inputs are made up, so a kernel may well do things on them that its language leaves open. Each
 //! such excuse needs evidence from a run of that very input.
 
-use wavecheck_core::launch::{Cause, Event, Order, Parameter, Scalar, Space, Stop};
+use wavecheck_core::launch::{Cause, Event, Order, Space, Stop};
+use wavecheck_core::seeded::Overlap;
 
 use super::build::{Manner, Ran, Scrutiny};
 use super::search::{Input, Magnitude, Shape, volume};
@@ -45,7 +46,10 @@ impl Pair<'_> {
                     return Outcome::Void(Reason::Overflow, None);
                 }
                 let rounded = found.len();
-                found = self.beyond_rounding(found, input, runs, manners);
+                let Some(beyond) = self.beyond_rounding(found, input, runs, manners) else {
+                    return Outcome::Void(Reason::Race, None);
+                };
+                found = beyond;
                 if found.is_empty() {
                     return Outcome::Same(Agreement { rounded, ..Agreement::of([first, second]) });
                 }
@@ -88,6 +92,30 @@ impl Pair<'_> {
         self.unless_overrun(draft, input, manners)
     }
 
+    /// For an input on which the builds agree, though only the second has work items that overwrite each other.
+    /// The model runs workgroups one after another, so that a load and a store do as well as an atomic operation.
+    pub(super) fn lone_race(&mut self, input: &Input, manners: [Manner; 2]) -> Option<Draft> {
+        let watched = |side: usize| Manner { scrutiny: Scrutiny::Watched, ..manners[side] };
+        let second = self.builds[1].run(input, watched(1));
+        let conflicts = second.seeded.conflicts()?;
+        let word = conflicts.race()?;
+        let byte = (word..word + 4).find(|&byte| conflicts.overlap(byte) == Overlap::Contested)?;
+        let first = self.builds[0].run(input, watched(0));
+        // An exchange whose result is not used may become a plain store. Its order then matters in both builds.
+        let reordered = self.builds[0].run(input, Manner { order: Order::Descending, ..manners[0] });
+        if first.seeded.conflicts()?.race().is_some()
+            || !self.agree(&first, &reordered)
+            || !self.is_exact && self.may_overflow(input, [&first, &second])
+        {
+            return None;
+        }
+        let ([reference, other], store) = (self.names, conflicts.writer(byte)?.instruction);
+        let message = format!("work items of {other} race on {}", second.memory.describe(word));
+        let draft = Draft::new(Status::Fault, "race", message)
+            .note(format!("several load it and store to it, last at {store:#x}, with nothing to order them"));
+        Some(draft.note(format!("they do not race in {reference}")))
+    }
+
     fn index_private_data(&self) -> [bool; 2] {
         self.builds.each_ref().map(|build| build.executable.has_indexed_private_data())
     }
@@ -103,14 +131,7 @@ impl Pair<'_> {
         if self.is_exact {
             return None;
         }
-        // Small numbers overflow only in kernels that mean them to, such as hashes.
-        let is_large = match input.magnitude() {
-            Magnitude::Guessed => !either(Event::Rounding),
-            magnitude => magnitude == Magnitude::Large,
-        };
-        if is_large && either(Event::SignedOverflow) && !self.takes_only_unsigned()
-            || either(Event::FloatOverflow)
-        {
+        if self.may_overflow(input, runs) || either(Event::FloatOverflow) {
             return Some(Reason::Overflow);
         }
         if runs[0].has_seen(Event::DivisionByZero) {
@@ -123,17 +144,6 @@ impl Pair<'_> {
         self.builds.iter().all(|build| build.signature.assumptions.is_triton)
     }
 
-    fn takes_only_unsigned(&self) -> bool {
-        let kernel = &self.builds[0].signature;
-        let names =
-            kernel.parameters.iter().zip(&kernel.pointees).map(|(parameter, pointee)| match parameter {
-                Parameter::Value { type_name, .. } => type_name,
-                _ => pointee,
-            });
-        // Narrower types are promoted to `int`.
-        names.map(|name| Scalar::of_opencl(name)).all(|it| matches!(it, Some((Scalar::Unsigned(4..), _))))
-    }
-
     /// Races on shared memory show only between waves. Two that race in the second build may be one in the first.
     fn races_within_a_wave(&self, stop: &Stop) -> bool {
         let (Cause::Race { wave: rival, .. }, Some(site)) = (&*stop.cause, &stop.site) else { return false };
@@ -143,6 +153,13 @@ impl Pair<'_> {
 
     /// Whether the order of the work items changes what the first build stores.
     fn depends_on_order(&mut self, input: &Input, runs: [&Ran; 2], manners: [Manner; 2]) -> bool {
+        // A fault is no other valid result. Only a wait for another work item may well never end.
+        if runs[1].cause().is_some_and(Cause::is_fault) {
+            return self.builds[0]
+                .run(input, Manner { order: Order::Descending, ..manners[0] })
+                .steps
+                .is_err();
+        }
         let has_atomics = runs[0].has_seen(Event::Atomic);
         let is_reordered = manners[1].order == Order::Descending;
         if input.shape.items() == 1 || is_reordered && has_atomics {

@@ -5,6 +5,7 @@
 //! their rounding perturbed, and each word shows by itself how far it can move. One that no float feeds
 //! does not move, and must be equal.
 
+use wavecheck_core::launch::Cause;
 use wavecheck_core::seeded::Seeded;
 
 use super::build::{Manner, Ran, Scrutiny};
@@ -12,8 +13,8 @@ use super::search::Input;
 use super::stores::Difference;
 use super::trial::Pair;
 
-/// A word on a threshold stays on its side in both builds in about one round of four.
-const ROUNDS: u64 = 12;
+/// A word on a threshold stays on its side in every other round, and only one build may have rounded it.
+const ROUNDS: u64 = 20;
 const SIGN: u32 = 1 << 31;
 
 /// The values that one build has given a word. Floats of one sign are ordered as their bits are.
@@ -42,14 +43,15 @@ impl Envelope {
 }
 
 impl Pair<'_> {
-    /// Those of the differences that are more than rounding can make.
+    /// Those of the differences that are more than rounding can make. `None` if that cannot be told, because
+    /// waves race on shared memory and get away with it only while they store what was there.
     pub(super) fn beyond_rounding(
         &mut self,
         found: Vec<Difference>,
         input: &Input,
         runs: [&Ran; 2],
         manners: [Manner; 2],
-    ) -> Vec<Difference> {
+    ) -> Option<Vec<Difference>> {
         let mut open = Vec::from_iter(found.into_iter().map(|it| (it, [Envelope::EMPTY; 2])));
         for (it, envelopes) in &mut open {
             envelopes.iter_mut().zip(runs).for_each(|(envelope, run)| envelope.add(&run.seeded, it.address));
@@ -62,6 +64,9 @@ impl Pair<'_> {
             let side = (round as usize + usize::from(self.builds[0].work > self.builds[1].work)) % 2;
             let ran = self.builds[side]
                 .run(input, Manner { scrutiny: Scrutiny::Perturbed(round), ..manners[side] });
+            if side == 0 && matches!(ran.cause(), Some(Cause::Race { .. })) {
+                return None;
+            }
             open.retain_mut(|(it, envelopes)| {
                 if ran.steps.is_ok() {
                     envelopes[side].add(&ran.seeded, it.address);
@@ -70,6 +75,6 @@ impl Pair<'_> {
                     || !envelopes[0].meets(envelopes[1])
             });
         }
-        open.into_iter().map(|(it, _)| it).collect()
+        Some(open.into_iter().map(|(it, _)| it).collect())
     }
 }

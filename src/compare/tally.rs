@@ -18,11 +18,18 @@ struct Budget {
     /// There are more while they reach new code, and for each constant that the kernel compares with.
     usual: usize,
     most: usize,
+    /// There are up to twice as many while they have taken less work than this.
+    spare_work: u64,
     work: u64,
+    /// One input counts for at most a 32nd of `work`, since the search learns to avoid its like. This is
+    /// the limit on what they truly take.
+    most_work: u64,
 }
 
-const THOROUGH: Budget = Budget { least: 12, usual: 96, most: 600, work: 2_000_000 };
-const BRIEF: Budget = Budget { least: 4, usual: 10, most: 20, work: 300_000 };
+const THOROUGH: Budget =
+    Budget { least: 12, usual: 96, most: 600, spare_work: 300_000, work: 2_000_000, most_work: 6_000_000 };
+const BRIEF: Budget =
+    Budget { least: 4, usual: 10, most: 20, spare_work: 0, work: 300_000, most_work: 300_000 };
 
 #[derive(Default)]
 struct Tally {
@@ -47,6 +54,21 @@ impl Tally {
         self.has_compared_several |= agreement.words > 0 && input.shape.items() > 1;
     }
 
+    /// A race is seen, but any other excuse is only likely, and one that is needed all the time may well cover
+    /// a fault. Few inputs are large enough to overflow, so that one is suspect sooner.
+    fn excused_too_often(&self) -> Option<Draft> {
+        let excused = || self.left_out.iter().filter(|(reason, _)| **reason > Reason::Race);
+        let differing: usize = excused().map(|(_, count)| count).sum();
+        let all = differing + self.compared;
+        let overflowing = self.left_out.get(&Reason::Overflow).copied().unwrap_or(0);
+        let (reason, _) = excused().max_by_key(|(_, count)| **count)?;
+        (differing > 2 * self.compared || 5 * overflowing > all).then(|| {
+            let message =
+                format!("{differing} of {all} inputs show nothing, most because {}", reason.clause());
+            Draft::new(Status::Undecided, "left-out", message)
+        })
+    }
+
     /// Why the kernel does not hold, if it does not.
     fn verdict(&mut self) -> Option<Draft> {
         let hidden = self.left_out.keys().find(|reason| reason.hides_a_difference());
@@ -54,6 +76,7 @@ impl Tally {
             let message = format!("no launch of several work items could be compared: {}", reason.clause());
             Draft::new(Status::Undecided, if *reason == Reason::Race { "race" } else { "left-out" }, message)
         });
+        let doubt = doubt.or_else(|| self.excused_too_often());
         let nothing = || Draft::new(Status::Undecided, "no-stores", "it stores nothing on these inputs");
         self.finding
             .take()
@@ -67,13 +90,17 @@ impl Pair<'_> {
         let name = self.builds[0].signature.name;
         let mut budget = if options.is_brief { BRIEF } else { THOROUGH };
         // Triton's instructions multiply matrices and move whole vectors, and so take several times as long.
-        budget.work /= if self.is_triton() { 3 } else { 1 };
-        let (mut tally, mut last_new, mut longest) = (Tally::default(), 0, 0);
+        if self.is_triton() {
+            budget.work /= 3;
+            budget.most_work = budget.work;
+        }
+        let (mut tally, mut last_new, mut longest, mut spent) = (Tally::default(), 0, 0, 0);
         loop {
             let wanted = (budget.usual + budget.usual / 16 * search.compared_constants())
                 .max(last_new + budget.usual / 2);
+            let wanted = if self.work() < budget.spare_work { 2 * wanted } else { wanted };
             let is_over = tally.inputs >= wanted.min(budget.most)
-                || tally.inputs >= budget.least && self.work() > budget.work;
+                || tally.inputs >= budget.least && (spent > budget.work || self.work() > budget.most_work);
             // A kernel that is long whatever its inputs are has its trip counts built in, and will end.
             let is_long =
                 tally.left_out.get(&Reason::StepLimit) == Some(&tally.inputs) && options.step_limit.is_none();
@@ -93,7 +120,7 @@ impl Pair<'_> {
                 Outcome::Same(agreement) => {
                     tally.count(&input, &agreement);
                     longest = longest.max(self.builds[0].work - before[0]);
-                    feedback.is_clean = agreement.is_clean;
+                    (feedback.is_clean, feedback.has_stored) = (agreement.is_clean, agreement.words > 0);
                     for (side, visited) in agreement.visited.iter().enumerate() {
                         for constants in self.builds[side].cover(visited) {
                             (feedback.reached_new_code, last_new) = (true, tally.inputs);
@@ -103,6 +130,8 @@ impl Pair<'_> {
                 }
                 Outcome::Void(reason, stop) => {
                     *tally.left_out.entry(reason).or_default() += 1;
+                    feedback.is_endless = reason == Reason::StepLimit;
+                    feedback.may_overflow = reason == Reason::Overflow;
                     tally.stop =
                         tally.stop.take().or(stop.map(|it| self.located(it, &input, tally.inputs, options)));
                 }
@@ -119,7 +148,9 @@ impl Pair<'_> {
                     }
                 }
             }
-            feedback.is_slow = self.work() - before[1] > budget.work / 32;
+            let (work, share) = (self.work() - before[1], budget.work / 32);
+            spent += work.min(share);
+            (feedback.is_slow, feedback.is_very_slow) = (work > share, work > 4 * share);
             search.tell(&input, feedback);
             let is_stuck = tally.inputs >= BRIEF.least - 1 && tally.words == 0;
             self.builds.iter_mut().for_each(|build| build.is_stuck |= is_stuck);

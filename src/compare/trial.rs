@@ -151,6 +151,12 @@ impl Pair<'_> {
             }
             _ => return self.examine(input, manners),
         }
+        if second.seeded.has_overlaps()
+            && !first.seeded.has_overlaps()
+            && let Some(draft) = self.lone_race(input, manners)
+        {
+            return Outcome::Finding(draft);
+        }
         // A race can give the right result in the one order that the model usually runs.
         if reorders && input.shape.items() > 1 && !first.seeded.has_overlaps() {
             manners[1].order = Order::Descending;

@@ -8,7 +8,7 @@ use super::numbers::edge;
 use super::{Search, Slot};
 
 /// Products of two such numbers, and sums of many products, still fit in 32 bits.
-const SMALL: f64 = 4096.0;
+pub(super) const SMALL: f64 = 4096.0;
 /// Where the pointers in a struct point: 2^38 bytes apart, and far from every buffer.
 const POINTEES: u64 = 0x101 << 37;
 
@@ -19,6 +19,9 @@ pub(super) enum Data {
     Tiny,
     Natural,
     Signed,
+    Negative,
+    /// Floats so small that what guards against a division by zero shows.
+    Faint,
     Rising,
     Constants,
     Edges,
@@ -47,6 +50,8 @@ pub(super) struct Theme {
     pub(super) is_whole: bool,
     /// What a buffer of unknown type is taken to hold.
     pub(super) guess: Scalar,
+    /// No argument strays from the theme, and each value of unknown type is an integer.
+    pub(super) is_plain: bool,
 }
 
 fn magnitude(element: Scalar, bits: u64) -> Magnitude {
@@ -73,7 +78,7 @@ impl Search {
                 (2, Counts::Wild),
             ]),
         };
-        Theme { data, counts, is_whole: self.dice.one_in(2), guess: self.new_guess() }
+        Theme { data, counts, is_whole: self.dice.one_in(2), guess: self.new_guess(), is_plain: false }
     }
 
     fn new_data(&mut self) -> Data {
@@ -83,6 +88,8 @@ impl Search {
             (1, Tiny),
             (5, Natural),
             (3, Signed),
+            (1, Negative),
+            (2, Faint),
             (1, Rising),
             (4, Constants),
             (2, Edges),
@@ -115,9 +122,22 @@ impl Search {
         }
     }
 
+    /// Swaps one of the few patterns that a buffer is made of. The other elements stay, such as a header's.
+    pub(super) fn swap_pattern(&mut self, (argument, largest): &mut (Argument, Magnitude)) -> bool {
+        let Argument::Buffer(Contents::Endless { element, values: Values::Among(patterns), .. }) = argument
+        else {
+            return false;
+        };
+        let (mut changed, new) = (patterns.to_vec(), self.constants.around(*element, &mut self.dice)[1]);
+        changed[self.dice.between(0, patterns.len() as i64 - 1) as usize] = new;
+        (*patterns, *largest) = (changed.into(), magnitude(*element, new).max(*largest));
+        true
+    }
+
     fn buffer(&mut self, known: Option<Scalar>, shape: Shape, theme: Theme) -> (Argument, Magnitude) {
         // Indices, masks and data go into one kernel together.
-        let is_apart = theme.data != Data::Least && self.is_past_opening() && self.dice.one_in(4);
+        let is_apart =
+            !theme.is_plain && theme.data != Data::Least && self.is_past_opening() && self.dice.one_in(4);
         let data = if is_apart { self.new_data() } else { theme.data };
         let element = known.unwrap_or_else(|| if is_apart { self.new_guess() } else { theme.guess });
         let are_reals = element.is_float() && !theme.is_whole;
@@ -136,11 +156,18 @@ impl Search {
                 let most = if element.is_float() { most } else { self.dice.pick([most, most, SMALL as i32]) };
                 (Values::Between(most / 2 + 1, most + 1), Magnitude::Small)
             }
-            Data::Natural => (Values::Between(0, most), Magnitude::Small),
+            Data::Faint if element.is_float() => {
+                let scale =
+                    0.5_f64.powi(self.dice.between(6, if element.bytes() == 2 { 10 } else { 24 }) as i32);
+                let real = |seed| element.decode(Values::Reals { are_signed: true }.draw(element, seed, 0));
+                let patterns = [(); 7].map(|()| element.encode(scale * real(self.dice.bits())));
+                (Values::Among(patterns.into()), Magnitude::Small)
+            }
+            Data::Natural | Data::Faint => (Values::Between(0, most), Magnitude::Small),
             Data::Rising => (Values::Rising(self.dice.pick([1, 2, 3])), Magnitude::Small),
-            Data::Signed => {
+            Data::Signed | Data::Negative => {
                 let magnitude = magnitude(element, element.encode(-2.0));
-                (Values::Between(-most, most), magnitude)
+                (Values::Between(-most, if data == Data::Signed { most } else { -most / 2 }), magnitude)
             }
             Data::Constants | Data::Edges => {
                 // Few patterns make it likely that neighbouring elements hold a given sequence of them.
@@ -186,19 +213,24 @@ impl Search {
             let room = 1 << ((size - bytes.len()) | bytes.len() | 8).trailing_zeros();
             let is_struct = known.is_none() && size > 8;
             // The fields of a struct are unknown, and are mostly 32 bits wide.
-            let width = if room == 8 && (is_struct && !self.dice.one_in(3) || self.dice.one_in(4)) {
+            let width = if room == 8
+                && (is_struct && !self.dice.one_in(3) || !theme.is_plain && self.dice.one_in(4))
+            {
                 4
             } else {
                 room
             };
             let is_float = width > 1
+                && !theme.is_plain
                 && theme.counts != Counts::Least
                 && self.dice.one_in(if theme.guess.is_float() { 3 } else { 8 });
             let is_float =
                 is_float && self.is_past_opening() && !(self.space.is_triton && self.dice.one_in(2));
             let element =
                 known.unwrap_or(if is_float { Scalar::Float(width) } else { Scalar::Signed(width) });
-            let bits = match known.is_none() && element == Scalar::Signed(8) && self.dice.one_in(2) {
+            // A pointer by itself would be a buffer, unless it is all that a struct holds.
+            let may_point = known.is_none() && element == Scalar::Signed(8) && (is_struct || !theme.is_plain);
+            let bits = match may_point && self.dice.one_in(if is_struct { 2 } else { 8 }) {
                 true => POINTEES + ((((8 * index + bytes.len() / 8) % 256) as u64) << 38),
                 false if known.is_none() && size == 1 && self.dice.one_in(2) => self.dice.pick([0, 1]),
                 false => self.number(element, shape, theme),
@@ -230,6 +262,10 @@ impl Search {
             }
             Counts::Wild if self.dice.one_in(3) => return Values::Noise.draw(element, self.dice.bits(), 0),
             Counts::Wild => return edge(element, &mut self.dice),
+            // With whole numbers these give ties, which each way of rounding breaks differently.
+            _ if element.is_float() && theme.is_whole && self.is_past_opening() && self.dice.one_in(3) => {
+                return element.encode(self.dice.pick([0.5, 0.5, -0.5, 1.5, 0.25]));
+            }
             _ if element.is_float() && theme.is_whole => self.dice.between(-4, 7),
             _ if element.is_float() => {
                 let are_signed = self.dice.one_in(2);
@@ -250,7 +286,7 @@ impl Search {
     }
 
     /// A size of the problem: such as the launch covers, or falls just short of, or must loop to cover.
-    fn size(&mut self, shape: Shape) -> i64 {
+    pub(super) fn size(&mut self, shape: Shape) -> i64 {
         let Shape { grid: [x, y, z], group } = shape;
         let used = |size: u32| if size > 1 { size } else { x };
         let extent = i64::from(self.dice.pick([x, x, x, used(y), used(z), shape.items(), group[0]]));

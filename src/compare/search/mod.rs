@@ -10,6 +10,7 @@ mod dice;
 mod input;
 mod numbers;
 mod shapes;
+mod sizes;
 
 use wavecheck_core::launch::{Constant, Parameter, Scalar, Signature};
 use wavecheck_core::seeded::mix;
@@ -18,11 +19,15 @@ use self::arguments::{Counts, Data, Theme};
 use self::dice::Dice;
 pub use self::input::{Argument, Input, Magnitude, Shape, volume};
 use self::numbers::Constants;
+use self::sizes::Record;
 
 /// The most that a pointer into shared memory gets.
 const SHARED_BYTES: u32 = 16 << 10;
 /// How many work items a launch has in each of its dimensions, until that proves too slow.
 const FIRST_REACH: u32 = 384;
+const LONG_ROW: u32 = 1100;
+/// So many inputs that overflow are tried again with smaller numbers.
+const MOST_SHRUNK: usize = 6;
 
 /// What the user has chosen. The rest is searched for.
 #[derive(Clone, Debug, Default)]
@@ -98,6 +103,12 @@ pub struct Feedback {
     pub is_clean: bool,
     /// It took more than its share of the time.
     pub is_slow: bool,
+    pub is_very_slow: bool,
+    pub has_stored: bool,
+    /// It ran into the limit on instructions.
+    pub is_endless: bool,
+    /// It showed a difference, which an overflow may explain.
+    pub may_overflow: bool,
 }
 
 /// An endless sequence of inputs, which follows from the seed and the feedback.
@@ -113,12 +124,22 @@ pub struct Search {
     reach: u32,
     /// The last input that was hard to find, and how many more are to be made from it.
     focus: Option<(Input, usize)>,
+    /// One for each parameter.
+    records: Vec<Record>,
+    /// Smaller copies of an input that overflowed, the last first, and how many inputs have had some.
+    smaller: Vec<Input>,
+    shrinkings: usize,
+    is_shrunk: bool,
 }
 
 impl Search {
     pub fn new(space: Space, seed: u64) -> Search {
         let (constants, kept, suitable, focus) = Default::default();
         Search {
+            records: vec![Record::default(); space.slots.len()],
+            smaller: Vec::new(),
+            shrinkings: 0,
+            is_shrunk: false,
             space,
             dice: Dice(mix(seed)),
             constants,
@@ -141,6 +162,14 @@ impl Search {
     }
 
     pub fn next_input(&mut self) -> Input {
+        self.is_shrunk = !self.smaller.is_empty();
+        self.smaller.pop().unwrap_or_else(|| {
+            let input = self.new_input();
+            self.with_small_sizes(input)
+        })
+    }
+
+    fn new_input(&mut self) -> Input {
         self.numbered += 1;
         if let Some(&(group, groups)) = shapes::OPENING.get(self.numbered - 1) {
             return self.opening(group, groups);
@@ -148,12 +177,17 @@ impl Search {
         if let Some((input, left @ 1..)) = &mut self.focus {
             *left -= 1;
             let (index, mut input) = (*left % input.arguments.len().max(1), input.clone());
-            if let Some(argument) = input.arguments.get_mut(index) {
+            if let Some(argument) = input.arguments.get_mut(index)
+                && !(self.dice.one_in(2) && self.swap_pattern(argument))
+            {
                 let theme =
                     Theme { data: Data::Constants, counts: Counts::Constants, ..self.new_theme(input.shape) };
                 *argument = self.new_argument(index, input.shape, theme);
             }
             return input;
+        }
+        if let Some(deepest) = self.focus.as_ref().filter(|_| self.dice.one_in(6)) {
+            return self.varied(deepest.0.clone());
         }
         if let Some(kept) = self.dice.among(&self.kept).cloned().filter(|_| self.dice.one_in(3)) {
             return self.varied(kept);
@@ -168,8 +202,13 @@ impl Search {
 
     /// The input on which the kernel has least to do.
     pub fn least_input(&mut self) -> Input {
-        let theme =
-            Theme { data: Data::Tiny, counts: Counts::Tiny, is_whole: false, guess: Scalar::Signed(4) };
+        let theme = Theme {
+            data: Data::Tiny,
+            counts: Counts::Tiny,
+            is_whole: false,
+            guess: Scalar::Signed(4),
+            is_plain: false,
+        };
         self.input(self.allowed([1; 3], [1; 3]), theme)
     }
 
@@ -178,9 +217,16 @@ impl Search {
         let launch = (group, grid.iter().rposition(|&size| size > 1).map_or(1, |last| last + 1));
         let is_first_to_suit = feedback.is_clean && volume(group) > 1 && !self.suitable.contains(&launch);
         self.suitable.extend(is_first_to_suit.then_some(launch));
-        if feedback.is_slow {
-            self.reach =
-                if input.magnitude() < Magnitude::Large { (self.reach * 2 / 3).max(8) } else { self.reach };
+        self.learn_sizes(input, feedback);
+        if feedback.may_overflow && !self.is_shrunk && self.shrinkings < MOST_SHRUNK {
+            self.shrinkings += 1;
+            self.smaller = self.shrunk(input);
+            self.smaller.reverse();
+        }
+        let is_for_its_numbers =
+            input.magnitude() >= if feedback.is_endless { Magnitude::Guessed } else { Magnitude::Large };
+        if feedback.is_slow && !is_for_its_numbers {
+            self.reach = (self.reach * if feedback.is_very_slow { 1 } else { 2 } / 3).max(8);
         }
         // New code has new constants, which matter only on the way that led to it.
         if feedback.reached_new_code && self.is_past_opening() && !feedback.is_slow {
@@ -219,6 +265,7 @@ impl Search {
                 _ => Counts::Alike(width - i64::from(is_odd)),
             },
             is_whole: is_odd,
+            is_plain: false,
             // Ordinary halves are ordinary numbers to a kernel that reads them as floats or as bytes too.
             guess: match self.numbered % 3 {
                 _ if self.numbered <= 2 => Scalar::Signed(4),
@@ -236,8 +283,25 @@ impl Search {
         Input { shape, arguments, seed: self.dice.bits() }
     }
 
+    /// The same with a row of more than a thousand work items, and with sizes that let them all work.
+    fn lengthened(&mut self, mut input: Input) -> Input {
+        let group = input.shape.group;
+        input.shape = self.allowed(group, [LONG_ROW.div_ceil(volume(group).max(1)), 1, 1]);
+        let counts = Counts::Alike(input.shape.grid[0].min(2 * LONG_ROW).into());
+        let theme = Theme { counts, is_plain: true, ..self.new_theme(input.shape) };
+        for index in 0..input.arguments.len() {
+            if matches!(self.space.slots[index], Slot::Value { .. }) {
+                input.arguments[index] = self.new_argument(index, input.shape, theme);
+            }
+        }
+        input
+    }
+
     /// Keeps most of what led the kernel where it went, so as to get further from there.
     fn varied(&mut self, mut input: Input) -> Input {
+        if self.reach == FIRST_REACH && !self.space.is_triton && self.dice.one_in(10) {
+            return self.lengthened(input);
+        }
         if self.dice.one_in(4) {
             input.shape = self.new_shape();
         }
@@ -248,7 +312,9 @@ impl Search {
         let count = input.arguments.len();
         let surely = self.dice.between(0, count as i64 - 1) as usize;
         for index in 0..count {
-            if index == surely || self.dice.one_in(4) {
+            if (index == surely || self.dice.one_in(4))
+                && !(self.dice.one_in(2) && self.swap_pattern(&mut input.arguments[index]))
+            {
                 input.arguments[index] = self.new_argument(index, input.shape, theme);
             }
         }

@@ -32,6 +32,16 @@ pub struct Monitor {
     perturbation: Option<u64>,
 }
 
+/// Whether the result is the sum, difference or product of two operands, with nothing rounded off. A build
+/// that gets there by steps that do round is perturbed in those.
+fn is_exact(result: f64, operands: &[f64]) -> bool {
+    let is_sum = |a: f64, b: f64| a + b == result && result - a == b && result - b == a;
+    match *operands {
+        [a, b] => is_sum(a, b) || is_sum(a, -b) || result.is_normal() && a.mul_add(b, -result) == 0.0,
+        _ => false,
+    }
+}
+
 impl Monitor {
     pub fn perturbing(seed: u64) -> Monitor {
         Monitor { perturbation: Some(mix(seed)), ..Monitor::default() }
@@ -95,7 +105,7 @@ impl Monitor {
             // No language fixes the sign or the payload.
             return bits ^ noise & (sign | low_bits(fraction - 1));
         }
-        if result.is_infinite() || result == 0.0 && operands.contains(&0.0) {
+        if result.is_infinite() || result == 0.0 && operands.contains(&0.0) || is_exact(result, operands) {
             return bits;
         }
         // Far more than any compiler's error, so that a few runs straddle each threshold that it can cross.

@@ -2,15 +2,17 @@
 
 use crate::exec::monitored::Latitude;
 
-/// By a scalar or a vector operation's name, without its `s_` or `v_`.
+/// By a scalar or a vector operation's name, without its `s_` or `v_`. One that starts a carry chain
+/// is the low half of a wider sum, whose sign is in the high half.
 pub(super) fn latitude(name: &str) -> Latitude {
     Latitude::Overflow(match name {
-        "add_nc_u32" | "add_nc_i32" | "add_co_u32" | "add_co_ci_u32" | "add_u32" | "add_i32" | "addk_i32"
-        | "addc_u32" => |[a, b, _]| a + b,
-        "sub_nc_u32" | "sub_nc_i32" | "sub_co_u32" | "sub_co_ci_u32" | "sub_u32" | "sub_i32" | "subb_u32" => {
+        "add_nc_u32" | "add_nc_i32" | "add_co_ci_u32" | "add_u32" | "add_i32" | "addk_i32" | "addc_u32" => {
+            |[a, b, _]| a + b
+        }
+        "sub_nc_u32" | "sub_nc_i32" | "sub_co_ci_u32" | "sub_u32" | "sub_i32" | "subb_u32" => {
             |[a, b, _]| a - b
         }
-        "subrev_nc_u32" | "subrev_co_u32" | "subrev_co_ci_u32" => |[a, b, _]| b - a,
+        "subrev_nc_u32" | "subrev_co_ci_u32" => |[a, b, _]| b - a,
         "add3_u32" => |[a, b, c]| a + b + c,
         "mul_lo_u32" | "mul_i32" | "mulk_i32" | "mul_u32_u24" | "mul_i32_i24" => |[a, b, _]| a * b,
         "mad_u32_u24" | "mad_i32_i24" | "mad_u64_u32" => |[a, b, c]| a * b + c,
