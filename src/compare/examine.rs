@@ -80,16 +80,18 @@ impl Pair<'_> {
         // hides that the source reads one.
         let is_undefined =
             |it: &Difference| it.bits & !(second.seeded.word(it.address).undefined as u32) == 0;
-        if !self.is_exact
+        let may_be_unwritten = !self.is_exact
             && self.index_private_data()[1]
             && !found.is_empty()
-            && found.iter().all(is_undefined)
-        {
-            return Outcome::Finding(
-                draft.excused("but it may read an element of a private array that it never wrote"),
-            );
+            && found.iter().all(is_undefined);
+        match self.unless_overrun(draft, input, manners) {
+            Outcome::Finding(draft) if may_be_unwritten && draft.status() == Status::Fault => {
+                Outcome::Finding(
+                    draft.excused("but it may read an element of a private array that it never wrote"),
+                )
+            }
+            outcome => outcome,
         }
-        self.unless_overrun(draft, input, manners)
     }
 
     /// For an input on which the builds agree, though only the second has work items that overwrite each other.
