@@ -383,8 +383,11 @@ fn what_cannot_be_followed_is_undecided() {
         ("S_BARRIER", "$sgpr4 = S_GETREG_B32 1; S_BARRIER", "undecided"),
         ("S_BARRIER", "%0:sgpr_32 = S_GETREG_B32 1", "malformed"),
     ]);
-    let reserved = "INLINEASM &\"\", 1, 12, implicit-def $sgpr33; SI_RETURN";
-    assert_eq!(Pair::new("gfx942", CALLEE, &[], reserved, reserved).verdict(), "undecided");
+    let verdict = |kind| {
+        let lines = format!("INLINEASM &\"\", 1, {kind}, implicit-def $sgpr33; SI_RETURN");
+        Pair::new("gfx942", CALLEE, &[], &lines, &lines).verdict()
+    };
+    assert_eq!(["10 /* regdef */", "12 /* clobber */"].map(verdict), ["undecided", "holds"]);
 }
 
 #[test]
@@ -402,6 +405,15 @@ fn real_faults_in_the_contract_are_blamed_only_if_frame_lowering_brings_them_in(
         assert_eq!(fault["report"]["message"], format!("{register} is not restored for the caller"));
         assert_eq!(fault["pass"].as_str(), pass, "{name}");
     }
+}
+
+#[test]
+fn a_scavenged_copy_of_exec_is_found() {
+    let run =
+        common::wavecheck("check corpus/findings/saved-exec-scavenged-for-an-offset.ll -- -O0 -mcpu=gfx900")
+            .assert()
+            .code(1);
+    assert!(common::stderr(&run).contains("error[wrong-exec]"));
 }
 
 #[test]

@@ -126,7 +126,7 @@ fn flags_that_do_not_go_together_are_refused() {
     for (flags, said) in [
         ("--target xehpc --simd 8", "xehpc has no waves of 8 lanes"),
         ("--target xehp --backend llc", "this back end has no xehp"),
-        ("--backend ocloc", "this back end has no gfx1100"),
+        ("--backend ocloc", "ocloc needs one of Intel's targets"),
         ("--target xehp --backend ocloc --max-vgprs 9", "ocloc takes no caps"),
     ] {
         let refused = wavecheck(&format!("verify corpus/programs/gcd.wave {flags}")).assert().code(2);

@@ -201,7 +201,7 @@ impl CodeFile<'_> {
                 Err(Err(other)) => Err(other),
             }
         })?;
-        if !has_found && !others.is_empty() {
+        if !has_found && unread.is_empty() && !others.is_empty() {
             let (name, others) = (&self.name, Vec::from_iter(others).join(", "));
             let why = format!("{name} has no code for that target: it is for {others}");
             bail!(Draft::new(Status::BadInput, "target", why).finish());

@@ -2,12 +2,17 @@
 
 use smallvec::SmallVec;
 use wavecheck_amd::banks::{DWORD, File};
-use wavecheck_amd::machine::{RegisterFile, Registers, Source};
+use wavecheck_amd::machine::{Caller, RegisterFile, Registers, Source};
 
 use super::Reader;
 use crate::mir::body::{Flags, Inst, Operand, OperandKind, Register};
+use crate::mir::opcode::Role;
 use crate::mir::pair::Refusal;
 use crate::mir::register::{Physical, Tuple};
+
+/// The field that says what a group of operands of inline assembly is, in the flags before it.
+const ASM_KIND: i64 = 7;
+const ASM_CLOBBER: i64 = 4;
 
 impl From<Tuple> for Registers {
     fn from(Tuple { file, bytes }: Tuple) -> Registers {
@@ -41,6 +46,11 @@ fn registers(physical: Physical, text: &str) -> Option<Registers> {
             }
         }
     }
+}
+
+/// The flags of inline assembly have a comment after them.
+fn leading_number(text: &str) -> Option<i64> {
+    text.split(' ').next()?.parse().ok()
 }
 
 /// Without the flags before it.
@@ -90,10 +100,19 @@ pub(super) struct Operands<'a> {
 impl<'a> Reader<'a, '_> {
     pub(super) fn operands(&self, inst: &Inst<'a>) -> Result<Operands<'a>, Refusal> {
         let mut sorted = Operands::default();
+        let mut is_clobber = false;
         for operand in self.function.body.operands(inst) {
             let (registers, is_explicit) = (registers_of(operand), operand.is_explicit());
+            if inst.role == Role::InlineAsm && operand.kind == OperandKind::Immediate {
+                is_clobber =
+                    leading_number(operand.text).is_some_and(|flags| flags & ASM_KIND == ASM_CLOBBER);
+            }
             match operand.kind {
                 OperandKind::Annotation => {}
+                // It is undefined for assembly to make use of such a clobber, so right code has kept the register.
+                _ if is_clobber
+                    && operand.has(Flags::DEF)
+                    && registers.is_some_and(|it| self.is_reserved(it)) => {}
                 OperandKind::RegisterMask => sorted.mask = Some(operand.text),
                 // Reading MIR back renumbers its metadata.
                 OperandKind::Other if operand.text.starts_with('!') => {}
@@ -109,6 +128,14 @@ impl<'a> Reader<'a, '_> {
             }
         }
         Ok(sorted)
+    }
+
+    fn is_reserved(&self, registers: Registers) -> bool {
+        let frame_pointer =
+            matches!(self.abi.caller, Caller::Function { .. }).then_some(self.abi.frame_pointer);
+        let reserved =
+            [Some(self.abi.stack_pointer), frame_pointer, self.abi.descriptor.map(|[before, _]| before)];
+        registers.dwords().all(|register| reserved.iter().flatten().any(|it| it.overlaps(register)))
     }
 
     fn source(&self, operand: &Operand<'a>) -> Result<Source<'a>, Refusal> {
@@ -131,13 +158,7 @@ impl<'a> Reader<'a, '_> {
                     self.unsupported(operand.text, "this frame index has not been given an address")
                 })?)
             }
-            // An operand of inline assembly has a comment after its flags.
-            _ => operand
-                .text
-                .split(' ')
-                .next()
-                .and_then(|it| it.parse().ok())
-                .map_or(Source::Named(operand.text), Source::Constant),
+            _ => leading_number(operand.text).map_or(Source::Named(operand.text), Source::Constant),
         })
     }
 }

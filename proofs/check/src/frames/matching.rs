@@ -3,7 +3,7 @@
 //! This is a hint. A pair counts only if [`is_same`] holds and both get equal inputs, and whatever is left
 //! out of a pair is evaluated, so a wrong match cannot make a wrong function pass.
 
-use wavecheck_amd::machine::{Access, Effect, FrameLowering, Inst, RegisterMask, Registers, Source};
+use wavecheck_amd::machine::{Access, Alu, Effect, FrameLowering, Inst, RegisterMask, Registers, Source};
 
 use super::state::Side;
 use super::verdict::Undecided;
@@ -20,11 +20,13 @@ pub(super) fn can_evaluate(side: Side, inst: &Inst) -> bool {
     }
 }
 
-/// Moves are followed on each side by itself, and so is what frame lowering rewrites.
+/// Moves are followed on each side by itself, and so are the additions that frame lowering folds an address into.
 fn wants_partner(inst: &Inst) -> bool {
     match inst.effect {
         _ if !can_evaluate(Side::Before, inst) => true,
-        _ if inst.sources.iter().any(|source| matches!(source, Source::Object(_))) => false,
+        Effect::Compute(Alu::Add | Alu::AddSigned) => {
+            !inst.sources.iter().any(|it| matches!(it, Source::Object(_)))
+        }
         Effect::Move => inst.writes(Registers::EXEC),
         Effect::Nothing
         | Effect::Spill(_)
