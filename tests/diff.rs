@@ -159,6 +159,13 @@ fn overflow_excuses_neither_unsigned_code_nor_the_second_build_alone() {
     diff(&variants(INTEGERS, "out[I] = in[I] * 8 + (in[I] >> @);", ["20", "21"]), "").code(1);
     let [slow, fast] = levels("gfx1100", INTEGERS, "out[I] = in[I] + in[I + 1] > in[I];");
     diff(&[fast, slow], "").success();
+    let cast = "int x = in[I], y = in[I + 1]; out[I] = x + y > x;";
+    diff(&levels("gfx1100", "global int *out, global const uint *in", cast), "").success();
+    diff(
+        &levels("gfx942", "global int *out, global const long *in", "out[I] = in[I] + in[I + 1] > in[I];"),
+        "",
+    )
+    .success();
 }
 
 #[test]

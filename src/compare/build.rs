@@ -29,6 +29,8 @@ pub(super) enum Scrutiny {
     Watched,
     /// Rounds otherwise, as this seed says.
     Perturbed(u64),
+    /// The kernel's own code and data lie farther from its buffers.
+    Displaced,
 }
 
 /// What a run left behind.
@@ -106,7 +108,7 @@ impl<'a> Build<'a> {
 
     fn run_once(&mut self, input: &Input, Manner { order, step_limit, scrutiny }: Manner) -> Ran {
         let (seeded, monitor) = match scrutiny {
-            Scrutiny::None => (input.seeded(), None),
+            Scrutiny::None | Scrutiny::Displaced => (input.seeded(), None),
             Scrutiny::Monitored => (input.seeded(), Some(Arc::new(Monitor::default()))),
             Scrutiny::Watched => (input.seeded().finding_conflicts(), Some(Arc::new(Monitor::default()))),
             Scrutiny::Perturbed(seed) => (input.seeded(), Some(Arc::new(Monitor::perturbing(seed)))),
@@ -115,6 +117,10 @@ impl<'a> Build<'a> {
         let dynamic_shared = self.dynamic_shared.unwrap_or(0);
         let launch =
             Launch { grid, group, order, step_limit, dynamic_shared, monitor, ..input.launch(&mut memory) };
+        if matches!(scrutiny, Scrutiny::Displaced) {
+            // A second set of buffers, which nothing points to.
+            input.launch(&mut memory);
+        }
         let steps = self.executable.run(&launch, &mut memory);
         let seeded = memory.take_seeded().unwrap_or_else(|| input.seeded());
         let visited = self.executable.take_visited();

@@ -61,6 +61,9 @@ impl Pair<'_> {
         if second.steps.is_ok() && self.is_grid_too_small(&found, input, runs, manners[0]) {
             return Outcome::Void(Reason::Uncovered, None);
         }
+        if self.reads_own_image(&found, input, &first, manners[0]) {
+            return Outcome::Void(Reason::Overrun, None);
+        }
         let ends = format!("{} runs to its end on the same input", self.names[0]);
         let mut draft = match &second.steps {
             Err(stop) if found.is_empty() && matches!(*stop.cause, Cause::StepLimit(_)) => {
@@ -116,6 +119,16 @@ impl Pair<'_> {
         let draft = Draft::new(Status::Fault, "race", message)
             .note(format!("several load it and store to it, last at {store:#x}, with nothing to order them"));
         Some(draft.note(format!("they do not race in {reference}")))
+    }
+
+    /// A wild index can lead from a buffer into the kernel's own code and data, which differ between builds.
+    /// What the first stores from there changes when those move.
+    fn reads_own_image(&mut self, found: &[Difference], input: &Input, first: &Ran, manner: Manner) -> bool {
+        !found.is_empty() && {
+            let moved = self.builds[0].run(input, Manner { scrutiny: Scrutiny::Displaced, ..manner });
+            let changes = |it: &Difference| moved.seeded.word(it.address) != first.seeded.word(it.address);
+            moved.steps.is_err() || found.iter().all(changes)
+        }
     }
 
     fn index_private_data(&self) -> [bool; 2] {

@@ -15,24 +15,24 @@ const UNOPTIMISED: u64 = 2;
 impl Pair<'_> {
     pub(super) fn may_overflow(&self, input: &Input, runs: [&Ran; 2]) -> bool {
         let has_floats = runs.iter().any(|run| run.has_seen(Event::Rounding));
-        let (mut has_large_value, mut has_large_buffer) = (false, false);
+        let wraps = runs.map(|run| run.has_seen(Event::SignedOverflow));
+        let steps = runs.map(|run| run.steps.as_ref().ok());
+        // An optimiser that takes an overflow to be impossible removes it: it folds a comparison, or widens an index.
+        let is_optimised_away = (0..2).any(|side| {
+            let is_plainer =
+                steps[side].zip(steps[1 - side]).is_some_and(|(own, other)| *own > UNOPTIMISED * other);
+            wraps[side] && !wraps[1 - side] && is_plainer
+        });
         // Small numbers overflow only in kernels that mean them to, such as hashes.
-        for (index, (argument, magnitude)) in input.arguments.iter().enumerate() {
-            match (argument, magnitude) {
-                _ if self.is_unsigned(index) => {}
-                (Argument::Value { .. }, Magnitude::Guessed | Magnitude::Large) => has_large_value = true,
-                (_, Magnitude::Guessed) => has_large_buffer |= !has_floats,
-                (_, magnitude) => has_large_buffer |= *magnitude == Magnitude::Large,
-            }
-        }
-        let [first, second] = runs.map(|run| run.has_seen(Event::SignedOverflow));
-        // An optimiser can remove an overflow from the first build: it folds a comparison, or widens an
-        // index that is made of sizes.
-        let is_hidden = match runs.map(|run| run.steps.as_ref()) {
-            [Ok(first), Ok(second)] => *second > UNOPTIMISED * first,
-            _ => true,
-        };
-        has_large_value && (first || second) || has_large_buffer && (first || second && is_hidden)
+        input.arguments.iter().enumerate().any(|(index, (argument, magnitude))| match argument {
+            _ if *magnitude < Magnitude::Guessed => false,
+            _ if is_optimised_away => true,
+            _ if self.is_unsigned(index) => false,
+            // Two optimised builds can differ in which of them widens an index that is made of sizes.
+            Argument::Value { .. } => wraps.contains(&true),
+            _ if *magnitude == Magnitude::Guessed && has_floats => false,
+            _ => wraps[0] || wraps[1] && steps[1].is_none(),
+        })
     }
 
     /// Narrower types are promoted to `int`.

@@ -15,6 +15,8 @@ pub(super) enum Latitude {
     Rounding,
     /// Gives the exact result, for operands of 32 bits with signs.
     Overflow(fn([i128; 3]) -> i128),
+    /// The same for 64 bits.
+    WideOverflow(fn([i128; 3]) -> i128),
     /// The reciprocal that an integer division starts with.
     IntegerReciprocal,
 }
@@ -37,6 +39,9 @@ impl Meaning {
             Latitude::None => {}
             Latitude::Overflow(exact) => {
                 monitor.note_integer(exact(sources.map(|it| (it as i32).into())), 32)
+            }
+            Latitude::WideOverflow(exact) => {
+                monitor.note_integer(exact(sources.map(|it| (it as i64).into())), 64)
             }
             Latitude::IntegerReciprocal if sources[0] == 0 => monitor.note(Event::DivisionByZero),
             Latitude::IntegerReciprocal => {}

@@ -105,7 +105,11 @@ impl Monitor {
             // No language fixes the sign or the payload.
             return bits ^ noise & (sign | low_bits(fraction - 1));
         }
-        if result.is_infinite() || result == 0.0 && operands.contains(&0.0) || is_exact(result, operands) {
+        if result.is_infinite() || result == 0.0 && operands.contains(&0.0) {
+            return bits;
+        }
+        // Results are compared by words, and only the range of a whole word tells how far its parts can move.
+        if format == Scalar::Float(4) && is_exact(result, operands) {
             return bits;
         }
         // Far more than any compiler's error, so that a few runs straddle each threshold that it can cross.

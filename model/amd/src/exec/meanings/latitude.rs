@@ -20,6 +20,10 @@ pub(super) fn latitude(name: &str) -> Latitude {
         "lshlrev_b32" => |[by, a, _]| a << (by & 31),
         "lshl_add_u32" => |[a, by, c]| (a << (by & 31)) + c,
         "add_lshl_u32" => |[a, b, by]| (a + b) << (by & 31),
+        "add_nc_u64" => return Latitude::WideOverflow(|[a, b, _]| a + b),
+        "sub_nc_u64" => return Latitude::WideOverflow(|[a, b, _]| a - b),
+        "mul_u64" => return Latitude::WideOverflow(|[a, b, _]| a * b),
+        "lshl_add_u64" => return Latitude::WideOverflow(|[a, by, c]| (a << (by & 7)) + c),
         "rcp_iflag_f32" => return Latitude::IntegerReciprocal,
         _ => return if rounds(name) { Latitude::Rounding } else { Latitude::None },
     })
