@@ -375,6 +375,18 @@ fn an_internal_function_may_leave_only_its_own_writes_to_its_callers() {
 }
 
 #[test]
+fn an_internal_function_owes_a_register_that_it_saves_in_an_agpr() {
+    let lines = "$vgpr40 = V_NOT_B32_e32 0";
+    let after = format!(
+        "liveins: $vgpr40; $agpr0 = V_ACCVGPR_WRITE_B32_e64 $vgpr40, implicit $exec; {lines}; \
+         $vgpr40 = V_ACCVGPR_READ_B32_e64 $agpr0, implicit $exec; SI_RETURN"
+    );
+    let ir = "--- |\n  define internal void @f() norecurse {\n    ret void\n  }\n...\n".to_owned();
+    Pair { ir, ..Pair::new("gfx942", CALLEE, &[], &format!("{lines}; SI_RETURN"), &after) }
+        .with_changes(&[("$vgpr40 = V_ACCVGPR_READ", "$vgpr39 = V_ACCVGPR_READ", "not-restored")]);
+}
+
+#[test]
 fn what_cannot_be_followed_is_undecided() {
     let lines = "S_BARRIER; S_NOP 0; SI_RETURN";
     Pair::new("gfx942", CALLEE, &[], lines, lines).with_changes(&[

@@ -123,11 +123,15 @@ fn owed(before: &Function, after: &Function, processor: Processor) -> Option<Reg
     {
         return Some(preserved);
     }
-    // Its callers are told what its own instructions write. An SGPR that it saves all the same is listed as live-in.
+    // Its callers are told what its own instructions write. A register that it saves all the same is listed as live-in.
     let results = before.body.operands.iter().filter(|it| it.has(Flags::DEF));
     let written: RegisterMask = results.filter_map(|it| it.tuple()).map(Registers::from).collect();
-    let saved: RegisterMask =
-        before.arguments().chain(before.whole_wave_registers()).map(Registers::from).collect();
+    let saved: RegisterMask = before
+        .arguments()
+        .chain(after.arguments())
+        .chain(before.whole_wave_registers())
+        .map(Registers::from)
+        .collect();
     Some(preserved.iter().filter(|&it| !written.contains(it) || saved.contains(it)).collect())
 }
 
