@@ -13,7 +13,6 @@ mod shapes;
 mod sizes;
 
 use wavecheck_core::launch::{Constant, Parameter, Scalar, Signature};
-use wavecheck_core::seeded::mix;
 
 use self::arguments::{Counts, Data, Theme};
 use self::dice::Dice;
@@ -141,7 +140,7 @@ impl Search {
             shrinkings: 0,
             is_shrunk: false,
             space,
-            dice: Dice(mix(seed)),
+            dice: Dice::new(seed),
             constants,
             numbered: 0,
             kept,
