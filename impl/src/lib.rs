@@ -6,6 +6,7 @@ pub mod asm;
 pub mod builder;
 mod control;
 pub mod encode;
+pub mod engine;
 pub mod selected;
 pub mod target;
 pub mod values;

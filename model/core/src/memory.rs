@@ -75,6 +75,23 @@ impl Refusal {
     }
 }
 
+/// Global memory, as a reference executor sees it. An access has at most 8 bytes, least significant first.
+/// `lane` says who makes it: `None` is no work item, as for a scalar load with exec empty.
+pub trait GlobalMemory {
+    fn load(&self, address: u64, size: usize, lane: Option<usize>) -> Result<Value, Refusal>;
+
+    fn store(&self, address: u64, size: usize, value: Value, lane: usize) -> Result<(), Refusal>;
+
+    /// Replaces a value by `new` of it, in one indivisible step, and returns the old one.
+    fn update(&self, address: u64, size: usize, lane: usize, new: Update) -> Result<Value, Refusal>;
+
+    /// An address in words, as in `byte 256 of argument 1 (256 bytes)`.
+    fn describe(&self, address: u64) -> String;
+}
+
+/// What an atomic operation makes of the old value.
+pub type Update<'a> = &'a dyn Fn(Value) -> Value;
+
 /// The bytes of a buffer, which are all defined. Workgroups that run in parallel share them.
 #[derive(Debug)]
 struct Words {
@@ -270,6 +287,13 @@ impl Memory {
         }
         bytes.store(offset, size, value.field(0, 8 * size as u32).defined().ok_or(Refusal::Undefined)?);
         Ok(())
+    }
+
+    /// Replaces a value by `new` of it, and returns the old one.
+    pub fn update(&self, address: u64, size: usize, by: Accessor, new: Update) -> Result<Value, Refusal> {
+        let (_exclusive, by) = (self.for_atomics(), Accessor { is_atomic: true, ..by });
+        let old = self.load_by(address, size, Some(by))?;
+        self.store(address, size, new(old), by).map(|()| old)
     }
 
     /// An address in words, as in `byte 256 of argument 1 (256 bytes)`.

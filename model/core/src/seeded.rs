@@ -61,6 +61,20 @@ pub struct Accessor {
     pub is_atomic: bool,
 }
 
+impl Accessor {
+    /// A lane of the wave whose turn it is.
+    pub fn of(group: &crate::launch::Workgroup, instruction: u64, lane: usize) -> Accessor {
+        Accessor {
+            instruction: instruction as u32,
+            group: group.number as u32,
+            barriers: group.barriers,
+            wave: group.wave as u8,
+            lane: lane as u8,
+            is_atomic: false,
+        }
+    }
+}
+
 /// An aligned 32-bit word that was stored to.
 #[derive(Clone, Copy, Debug)]
 struct StoredWord {

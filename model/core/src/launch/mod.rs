@@ -8,6 +8,7 @@ mod scalar;
 mod stop;
 mod trace;
 mod turns;
+mod workgroup;
 
 use std::sync::Arc;
 
@@ -19,6 +20,7 @@ pub use scalar::Scalar;
 pub use stop::{Cause, Sink, Site, Space, Stop};
 pub use trace::{Change, Traced};
 pub use turns::{Progress, take_turns};
+pub use workgroup::{Executor, Register, Resident, Workgroup};
 
 use crate::lanes::LaneMask;
 
@@ -134,7 +136,7 @@ impl Launch {
     }
 
     /// The id of the workgroup that has this turn, if there is one. x runs fastest.
-    fn group_id(&self, number: u64) -> Option<[u32; 3]> {
+    pub fn group_id(&self, number: u64) -> Option<[u32; 3]> {
         let [xs, ys, zs] = std::array::from_fn(|n| u64::from(self.grid[n].div_ceil(self.group[n])));
         let ids = [(number % xs, xs), (number / xs % ys, ys), (number / xs / ys, zs)];
         (ids[2].0 < zs).then(|| ids.map(|(turn, count)| self.order.nth(turn, count) as u32))

@@ -27,11 +27,20 @@ pub struct Races {
     wave: Waves,
     /// The waves that have done an atomic operation since the last barrier.
     released: Waves,
-    /// Those that the running wave is known to follow, and itself.
-    followed: Waves,
+    /// For each wave, those that it is known to follow, and itself.
+    followed: Vec<Waves>,
 }
 
 impl Races {
+    /// For a workgroup of so many waves, with so many bytes of LDS.
+    pub(super) fn new(waves: usize, bytes: usize) -> Races {
+        Races { bytes: vec![Uses::default(); if waves > 1 { bytes } else { 0 }], ..Races::default() }
+    }
+
+    fn followed(&self) -> Waves {
+        self.wave | self.followed.get(self.wave.trailing_zeros() as usize).unwrap_or(&0)
+    }
+
     /// For a new workgroup.
     pub fn watch(&mut self, bytes: usize) {
         self.bytes.resize(bytes, Uses::default());
@@ -39,6 +48,7 @@ impl Races {
 
     pub(super) fn pass_barrier(&mut self) {
         (self.interval, self.released) = (self.interval.wrapping_add(1), 0);
+        self.followed.clear();
     }
 
     /// The running wave, as one who accesses global memory.
@@ -55,17 +65,20 @@ impl Races {
     }
 
     pub(super) fn start_turn(&mut self, wave: usize) {
-        (self.wave, self.followed) = (1 << wave, 1 << wave);
+        self.wave = 1 << wave;
     }
 
     pub fn note_atomic(&mut self, is_read: bool) {
         self.released |= self.wave;
-        self.followed |= if is_read { self.released } else { 0 };
+        if is_read && !self.bytes.is_empty() {
+            self.followed.resize(Waves::BITS as usize, 0);
+            self.followed[self.wave.trailing_zeros() as usize] |= self.released;
+        }
     }
 
     #[inline]
     pub fn note_load(&mut self, address: u64, size: usize) -> Result<(), Cause> {
-        let (wave, followed) = (self.wave, self.followed);
+        let (wave, followed) = (self.wave, self.followed());
         self.visit(address, size, |_, uses| {
             uses.readers |= wave;
             if uses.writers & followed == 0 { uses.writers } else { 0 }
@@ -77,7 +90,7 @@ impl Races {
         // Bits that stay undefined are no change: nothing may depend on them.
         let changed =
             (old.bits ^ new.bits) & !(old.undefined & new.undefined) | old.undefined ^ new.undefined;
-        let (wave, followed) = (self.wave, self.followed);
+        let (wave, followed) = (self.wave, self.followed());
         self.visit(address, size, |byte, uses| {
             if changed >> (8 * byte) & 0xff == 0 {
                 uses.writers |= if uses.writers == 0 { 0 } else { wave };
