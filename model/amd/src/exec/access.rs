@@ -5,17 +5,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::launch::{Cause, Event, Sink, Space, Stop};
 use wavecheck_core::memory::{Memory, Refusal};
-use wavecheck_core::registers::{BLOCK_LANES, File, RegisterBytes};
+use wavecheck_core::registers::BLOCK_LANES;
 use wavecheck_core::seeded::Accessor;
 use wavecheck_core::value::Value;
 
 use super::lanewise::Column;
-use super::step::{Access, Address, Piece, Source, Transfer};
-use super::wave::{Pipe, Surroundings, Wave, require};
-
-/// The flat addresses at which shared and scratch memory appear. Each takes 2^32 bytes.
-pub(super) const SHARED_APERTURE: u64 = 0x1000_0000 << 32;
-pub(super) const SCRATCH_APERTURE: u64 = 0x2000_0000 << 32;
+use super::step::{Access, Address, MemoryPart, SCRATCH_APERTURE, SHARED_APERTURE, Source, Transfer};
+use super::wave::{Surroundings, Wave, require};
 
 /// Where one lane's access starts.
 #[derive(Clone, Copy)]
@@ -39,7 +35,7 @@ impl Location {
     }
 
     #[inline]
-    fn in_shared(self, piece: &Piece) -> Option<u64> {
+    fn in_shared(self, piece: &MemoryPart) -> Option<u64> {
         (self.space == Space::Shared).then(|| self.at(piece.offset, piece.size)).flatten()
     }
 }
@@ -62,17 +58,7 @@ impl Wave {
             }
             self.transfer(&access.transfer, location, around)?;
         }
-        let into = loaded_bytes(&access.transfer);
-        // A flat access is sure to hold its place only in the queue of a memory that it touches.
-        let other_lanes = self.exec() - shared_lanes;
-        if access.space == Some(Space::Shared) || !shared_lanes.is_empty() {
-            self.issue(Pipe::Shared, into.clone(), shared_lanes)?;
-        }
-        let uses_vector_memory = access.space.map_or(!other_lanes.is_empty(), |space| space != Space::Shared);
-        // Elsewhere stores have a counter of their own, on which no register depends.
-        if uses_vector_memory && (into.is_some() || access.is_counted) {
-            self.issue(Pipe::VectorMemory, into, other_lanes)?;
-        }
+        around.lds_lanes = shared_lanes;
         Ok(())
     }
 
@@ -341,18 +327,6 @@ impl Wave {
             };
             self.write_scalar(Some(into + word), 32, value)?;
         }
-        let into = RegisterBytes { file: File::Scalar, bytes: 4 * into..4 * (into + words) };
-        self.issue(Pipe::ScalarMemory, Some(into), self.size.all())
+        Ok(())
     }
-}
-
-/// The registers that a transfer fills.
-pub(super) fn loaded_bytes(transfer: &Transfer) -> Option<RegisterBytes> {
-    let (first, last) = match transfer {
-        Transfer::Load(pieces) => (pieces.first()?.register, pieces.last()?.register),
-        Transfer::Atomic { old_to, .. } => ((*old_to)?, (*old_to)?),
-        Transfer::Store(_) => return None,
-    };
-    let bytes = first.as_source().bytes()?.bytes.start..last.as_source().bytes()?.bytes.end;
-    Some(RegisterBytes { file: File::Vector, bytes })
 }

@@ -11,7 +11,7 @@ use wavecheck_core::value::{Value, low_bits};
 
 use super::float::round_to_half;
 use super::lanewise::{Column, Kind, Meaning, Operand};
-use super::step::{Compute, Destination, Place, Source};
+use super::step::{Compute, Destination, Source, Storage};
 use super::wave::Wave;
 
 /// The low byte of the MODE register: two bits each for the rounding of f32, the rounding of f16 and f64,
@@ -165,7 +165,7 @@ impl Wave {
     /// Fills `column`, and returns the lanes in which the source may have undefined bits.
     #[inline]
     pub(super) fn gather(&self, source: &Source, block: usize, column: &mut Column) -> LaneMask {
-        let Place::Vector(register) = source.place else {
+        let Storage::Vector(register) = source.storage else {
             let value = self.read_uniform(source);
             column.low.fill(value.bits as u32);
             if source.width > 32 {

@@ -5,7 +5,7 @@ use wavecheck_core::launch::{Sink, Stop};
 use wavecheck_core::value::Value;
 
 use super::step::{Cross, Destination, Route, Shuffle, Source};
-use super::wave::{Pipe, Wave, require};
+use super::wave::{Wave, require};
 
 /// What each lane is to be given. `None` leaves a lane alone.
 type Deliveries = [Option<Value>; 64];
@@ -31,13 +31,11 @@ impl Wave {
                         mask.zip(self.read(plus, lane).defined()).map(|(m, n)| u64::from(m.count_ones()) + n);
                     Some(sum.map_or(Value::UNDEFINED, Value::new))
                 });
-                self.deliver(&counts, to, false)
+                self.deliver(&counts, to)
             }
-            Cross::Gather { ref from, ref route, to, through_shared } => self.deliver(
-                &self.for_active_lanes(|lane| self.routed(route, from, lane)),
-                to,
-                through_shared,
-            ),
+            Cross::Gather { ref from, ref route, to } => {
+                self.deliver(&self.for_active_lanes(|lane| self.routed(route, from, lane)), to)
+            }
             Cross::Exchange { registers: [first, second], distance } => {
                 let pairs = (0..64).filter(|lane| lane & distance != 0).map(|lane| (lane, lane - distance));
                 for (high, low) in pairs {
@@ -57,7 +55,7 @@ impl Wave {
                         require(self.addressed_lane(address, offset, lane), Sink::Address, Some(lane))?;
                     inboxes[target as usize] = self.read(from, lane);
                 }
-                self.deliver(&self.for_active_lanes(|lane| Some(inboxes[lane])), to, true)
+                self.deliver(&self.for_active_lanes(|lane| Some(inboxes[lane])), to)
             }
         }
     }
@@ -121,11 +119,11 @@ impl Wave {
         std::array::from_fn(|lane| self.exec().contains(lane).then(|| f(lane)).flatten())
     }
 
-    fn deliver(&mut self, values: &Deliveries, to: usize, through_shared: bool) -> Result<(), Stop> {
+    fn deliver(&mut self, values: &Deliveries, to: usize) -> Result<(), Stop> {
         let to = Destination::whole(to);
         for (lane, value) in values.iter().enumerate() {
             value.iter().for_each(|&value| self.write(to, lane, value));
         }
-        if through_shared { self.issue(Pipe::Shared, to.as_source().bytes(), self.exec()) } else { Ok(()) }
+        Ok(())
     }
 }

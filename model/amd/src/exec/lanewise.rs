@@ -128,7 +128,7 @@ where
 }
 
 /// What an arithmetic operation does, on any target and in any encoding.
-pub(super) struct Meaning {
+pub struct Meaning {
     pub(super) function: Box<dyn Function>,
     pub(super) sources: [Kind; 3],
     pub(super) result: Kind,

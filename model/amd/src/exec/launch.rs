@@ -7,8 +7,8 @@ use wavecheck_core::launch::{Cause, Launch};
 use wavecheck_core::memory::{Bytes, Memory};
 use wavecheck_core::value::Value;
 
-use super::access::{SCRATCH_APERTURE, SHARED_APERTURE};
 use super::compute::FloatMode;
+use super::step::{SCRATCH_APERTURE, SHARED_APERTURE};
 use super::wave::Wave;
 use crate::descriptor::Setting;
 use crate::isa::code;

@@ -9,28 +9,10 @@ use wavecheck_core::value::Value;
 
 use super::float::round_to_half;
 use super::lanewise::Operand;
-use super::step::{Destination, Place, Source};
+use super::step::{Destination, Element, Matrix, Seat, Source, Storage};
 use super::wave::Wave;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Element {
-    F16,
-    Bf16,
-    F32,
-    F64,
-    Integer { width: u32, signed: bool },
-}
-
 impl Element {
-    pub(super) fn width(self) -> u32 {
-        match self {
-            Element::F16 | Element::Bf16 => 16,
-            Element::F32 => 32,
-            Element::F64 => 64,
-            Element::Integer { width, .. } => width,
-        }
-    }
-
     fn format(self) -> Option<Scalar> {
         match self {
             Element::Integer { .. } => None,
@@ -62,31 +44,13 @@ impl Element {
     }
 }
 
-/// Where an element is: its lane, and its first bit among that lane's registers.
-pub(super) type Seat = (usize, u32);
-
-/// `D = A × B + C`, in one block or in several.
-pub(super) struct Matrix {
-    /// A and B, with their elements.
-    pub(super) factors: [(Place, Element); 2],
-    pub(super) addend: Place,
-    pub(super) result: (usize, Element),
-    pub(super) saturates: bool,
-    /// How many products each sum has.
-    pub(super) depth: usize,
-    /// The elements of each row of A, one row after another. The columns of B have the same seats.
-    pub(super) rows: Vec<Seat>,
-    /// For each element of C and D: its seat, its row of A, and its column of B.
-    pub(super) sums: Vec<(Seat, usize, usize)>,
-}
-
 impl Wave {
     pub(super) fn multiply(&mut self, matrix: &Matrix) {
-        let read = |place: Place, element: Element, (lane, bit): Seat| {
+        let read = |place: Storage, element: Element, (lane, bit): Seat| {
             let source = match place {
-                Place::Vector(first) => Source {
+                Storage::Vector(first) => Source {
                     start: bit % 32,
-                    ..Source::new(Place::Vector(first + bit as usize / 32), element.width())
+                    ..Source::new(Storage::Vector(first + bit as usize / 32), element.width())
                 },
                 _ => Source::new(place, element.width()),
             };

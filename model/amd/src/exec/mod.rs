@@ -26,9 +26,9 @@ mod matrix;
 mod meanings;
 mod monitored;
 pub mod one_lane;
-mod prepare;
+pub mod prepare;
 mod signature;
-mod step;
+pub mod step;
 mod trace;
 mod wave;
 

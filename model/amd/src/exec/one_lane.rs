@@ -7,13 +7,13 @@ use wavecheck_core::bits::{BitVec, Truth};
 use wavecheck_core::launch::{Cause, Space};
 use wavecheck_core::value::low_bits;
 
-use super::access::SCRATCH_APERTURE;
 use super::form::Form;
 use super::lanewise::Meaning;
 use super::prepare;
+use super::step::SCRATCH_APERTURE;
 use super::step::{
-    Access, Action, Address, Compute, Cross, Destination, EXEC, Place, Rest, Route, SCALARS, SCC, Scalar,
-    Source, Step, Transfer,
+    Access, Action, Address, Compute, Cross, Destination, EXEC, Rest, Route, SCALARS, SCC, Scalar, Source,
+    Step, Storage, Transfer,
 };
 use crate::descriptor::Descriptor;
 use crate::object::CodeObject;
@@ -101,7 +101,7 @@ impl<'a, B: BitVec> OneLane<'a, B> {
     /// Runs one step, and says whether the first of its successors follows. `others` gives the bits
     /// that come from other lanes.
     pub fn step(&self, at: usize, state: &mut [B], others: &mut dyn FnMut() -> B) -> Result<B::Truth, Cause> {
-        let exec = self.read(state, &Source::new(Place::Scalar(EXEC), self.lanes))?;
+        let exec = self.read(state, &Source::new(Storage::Scalar(EXEC), self.lanes))?;
         let on = !(exec & self.lane).is(0);
         match &self.steps[at].1.action {
             Action::Nothing | Action::Wait(_) | Action::End | Action::Branch { when: None, .. } => {}
@@ -185,7 +185,7 @@ impl<'a, B: BitVec> OneLane<'a, B> {
             }
             _ => return Ok(false),
         };
-        let exec = self.read(&states[0], &Source::new(Place::Scalar(EXEC), self.lanes))?;
+        let exec = self.read(&states[0], &Source::new(Storage::Scalar(EXEC), self.lanes))?;
         let is_on = |lane: usize| !(exec >> lane as u32).masked(1).is(0);
         let values = states.iter().map(|state| self.read(state, source)).collect::<Result<Vec<B>, _>>()?;
         for (lane, state) in states.iter_mut().enumerate().filter(|(lane, _)| shuffle.enabled.contains(*lane))
@@ -204,13 +204,14 @@ impl<'a, B: BitVec> OneLane<'a, B> {
 
     /// For a use that has no effect unless `on` holds.
     fn read_where(&self, on: B::Truth, state: &[B], source: &Source) -> Result<B, Cause> {
-        let first = match source.place {
+        let first = match source.storage {
             _ if source.abs || source.neg || source.widen || source.part.is_some() => return unsupported(),
-            Place::Constant(bits) => return Ok(B::wide(bits >> source.start & low_bits(source.width))),
-            Place::Scalar(register) => Cell::Scalar(register).index(),
-            Place::Vector(register) => Cell::Vector(register).index(),
+            Storage::Constant(bits) => return Ok(B::wide(bits >> source.start & low_bits(source.width))),
+            Storage::Scalar(register) => Cell::Scalar(register).index(),
+            Storage::Vector(register) => Cell::Vector(register).index(),
         };
-        let dword = |n: usize| state[first + n].given(on | matches!(source.place, Place::Scalar(_)).into());
+        let dword =
+            |n: usize| state[first + n].given(on | matches!(source.storage, Storage::Scalar(_)).into());
         Ok(match source.width {
             33.. => dword(0) | dword(1) << 32,
             32 => dword(0),

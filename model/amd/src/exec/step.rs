@@ -8,26 +8,59 @@ use wavecheck_core::registers::{File, RegisterBytes};
 use wavecheck_core::value::Value;
 
 use super::lanewise::{Kind, Meaning};
-use super::matrix::Matrix;
 use crate::isa::Special;
 
 /// The scalar file holds the SGPRs, and these above them.
-pub(super) const VCC: usize = Special::VccLo as usize;
-pub(super) const M0: usize = Special::M0 as usize;
-pub(super) const EXEC: usize = Special::ExecLo as usize;
-pub(super) const SCC: usize = 128;
-pub(super) const SCALARS: usize = 130;
+pub const VCC: usize = Special::VccLo as usize;
+pub const M0: usize = Special::M0 as usize;
+pub const EXEC: usize = Special::ExecLo as usize;
+pub const SCC: usize = 128;
+pub const SCALARS: usize = 130;
 
-pub(super) struct Step {
-    pub(super) action: Action,
+/// The flat addresses at which LDS and scratch memory appear. Each takes 2^32 bytes.
+pub const SHARED_APERTURE: u64 = 0x1000_0000 << 32;
+pub const SCRATCH_APERTURE: u64 = 0x2000_0000 << 32;
+
+pub struct Step {
+    pub action: Action,
     /// The address of the next instruction.
-    pub(super) next: u64,
+    pub next: u64,
     /// The registers that it reads or writes, into which no load may be in flight. The registers that a
     /// load itself fills are not among them.
-    pub(super) touches: SmallVec<[RegisterBytes; 4]>,
+    pub touches: SmallVec<[RegisterBytes; 4]>,
+    pub issue: Option<Issue>,
 }
 
-pub(super) enum Action {
+/// The places that an instruction takes in the queues, once its action is done.
+pub struct Issue {
+    /// A flat access has two. Each holds `into` in the lanes that went to its memory.
+    pub pipes: SmallVec<[Pipe; 2]>,
+    /// The registers that it fills.
+    pub into: Option<RegisterBytes>,
+    /// Earlier loads in this pipe arrive first, so they alone may be in flight into those registers.
+    pub follows: Option<Pipe>,
+}
+
+/// The queues in which a wave's memory operations wait. Those that end in any order have queues of their
+/// own, which only a wait for zero drains.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pipe {
+    VectorMemory,
+    Lds,
+    UnorderedVectorMemory,
+    UnorderedLds,
+    ScalarMemory,
+}
+
+impl Pipe {
+    pub const COUNT: usize = Pipe::ScalarMemory as usize + 1;
+
+    pub fn is_lds(self) -> bool {
+        matches!(self, Pipe::Lds | Pipe::UnorderedLds)
+    }
+}
+
+pub enum Action {
     /// A hint to the hardware, or an order among accesses that the model keeps anyway.
     Nothing,
     Scalar(Scalar),
@@ -66,8 +99,8 @@ pub(super) enum Action {
         /// For less than a word: how many bits, and whether their sign is extended.
         narrow: Option<(u32, bool)>,
     },
-    /// Waits until at most so many operations are left in each [`Pipe`](super::wave::Pipe).
-    Wait([Option<u64>; 3]),
+    /// Waits until at most so many operations are left in each [`Pipe`].
+    Wait([Option<u64>; Pipe::COUNT]),
     Branch {
         when: Option<Condition>,
         to: u64,
@@ -95,10 +128,10 @@ pub(super) enum Action {
 
 impl Action {
     /// Those of its arithmetic.
-    pub(super) fn constants(&self) -> Vec<Constant> {
+    pub fn constants(&self) -> Vec<Constant> {
         let of = |meaning: &Meaning, sources: &[Source; 3]| {
-            let constant = |(source, kind): (&Source, Kind)| match source.place {
-                Place::Constant(bits) if source.width > 0 => Some(Constant {
+            let constant = |(source, kind): (&Source, Kind)| match source.storage {
+                Storage::Constant(bits) if source.width > 0 => Some(Constant {
                     bits: source.select(Value::new(bits)).bits,
                     width: kind.width,
                     is_float: kind.float,
@@ -119,49 +152,49 @@ impl Action {
 }
 
 /// Holds if `register` is zero, or if it is not.
-pub(super) struct Condition {
-    pub(super) register: Source,
-    pub(super) zero: bool,
+pub struct Condition {
+    pub register: Source,
+    pub zero: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Place {
+pub enum Storage {
     Vector(usize),
     Scalar(usize),
     Constant(u64),
 }
 
-/// Some bits of a place, and what is done to them on the way to an operation.
+/// Some bits of a register or a constant, and what is done to them on the way to an operation.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Source {
-    pub(super) place: Place,
-    pub(super) start: u32,
-    pub(super) width: u32,
-    pub(super) abs: bool,
-    pub(super) neg: bool,
+pub struct Source {
+    pub storage: Storage,
+    pub start: u32,
+    pub width: u32,
+    pub abs: bool,
+    pub neg: bool,
     /// The bits are an `f16`, and the operation takes an `f32`.
-    pub(super) widen: bool,
+    pub widen: bool,
     /// Only so many bits are taken, and their sign is extended or not.
-    pub(super) part: Option<(u8, bool)>,
+    pub part: Option<(u8, bool)>,
 }
 
 impl Source {
-    pub(super) const NONE: Source = Source::new(Place::Constant(0), 0);
+    pub const NONE: Source = Source::new(Storage::Constant(0), 0);
 
-    pub(super) const fn new(place: Place, width: u32) -> Source {
-        Source { place, start: 0, width, abs: false, neg: false, widen: false, part: None }
+    pub const fn new(storage: Storage, width: u32) -> Source {
+        Source { storage, start: 0, width, abs: false, neg: false, widen: false, part: None }
     }
 
-    pub(super) fn is_plain(&self) -> bool {
+    pub fn is_plain(&self) -> bool {
         self.width >= 32 && !(self.abs || self.neg) && self.part.is_none()
     }
 
     /// The bytes that it reads, unless it is a constant.
-    pub(super) fn bytes(&self) -> Option<RegisterBytes> {
-        let (file, register) = match self.place {
-            Place::Vector(register) => (File::Vector, register),
-            Place::Scalar(register) => (File::Scalar, register),
-            Place::Constant(_) => return None,
+    pub fn bytes(&self) -> Option<RegisterBytes> {
+        let (file, register) = match self.storage {
+            Storage::Vector(register) => (File::Vector, register),
+            Storage::Scalar(register) => (File::Scalar, register),
+            Storage::Constant(_) => return None,
         };
         let first = 4 * register + self.start as usize / 8;
         Some(RegisterBytes {
@@ -171,9 +204,9 @@ impl Source {
         })
     }
 
-    /// The operand, given all that its place holds.
+    /// The operand, given all that its storage holds.
     #[inline]
-    pub(super) fn select(&self, held: Value) -> Value {
+    pub fn select(&self, held: Value) -> Value {
         let sign = (1_u64 << 63).checked_shr(64 - self.width).unwrap_or(0);
         let (cleared, flipped) = (u64::from(self.abs) * sign, u64::from(self.neg) * sign);
         let taken = match self.part {
@@ -195,52 +228,52 @@ impl Source {
 
 /// Bits of a vector register, or a pair of them.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Destination {
-    pub(super) register: usize,
-    pub(super) start: u32,
-    pub(super) width: u32,
-    pub(super) rest: Rest,
+pub struct Destination {
+    pub register: usize,
+    pub start: u32,
+    pub width: u32,
+    pub rest: Rest,
 }
 
 /// What becomes of the bits of a register that are not written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Rest {
+pub enum Rest {
     Zero,
     /// Those above get the sign, and those below zero.
     Sign,
     Kept,
 }
 
-pub(super) struct Scalar {
-    pub(super) meaning: Meaning,
-    pub(super) sources: [Source; 3],
-    pub(super) result: Option<usize>,
+pub struct Scalar {
+    pub meaning: Meaning,
+    pub sources: [Source; 3],
+    pub result: Option<usize>,
 }
 
-pub(super) struct Compute {
-    pub(super) meaning: Meaning,
-    pub(super) sources: [Source; 3],
-    pub(super) flags_from: Source,
-    pub(super) result: Option<Destination>,
-    pub(super) flags_to: Option<usize>,
+pub struct Compute {
+    pub meaning: Meaning,
+    pub sources: [Source; 3],
+    pub flags_from: Source,
+    pub result: Option<Destination>,
+    pub flags_to: Option<usize>,
     /// A float result is multiplied by this, and then perhaps clamped to 0..=1.
-    pub(super) scale: Option<f64>,
-    pub(super) clamp: bool,
-    pub(super) shuffle: Option<Box<Shuffle>>,
+    pub scale: Option<f64>,
+    pub clamp: bool,
+    pub shuffle: Option<Box<Shuffle>>,
 }
 
 /// DPP: each lane takes its first source from another lane.
-pub(super) struct Shuffle {
-    pub(super) from: [Option<u8>; 64],
+pub struct Shuffle {
+    pub from: [Option<u8>; 64],
     /// The lanes that may be written at all.
-    pub(super) enabled: LaneMask,
+    pub enabled: LaneMask,
     /// A lane with nothing to read takes zero. Otherwise it is not written.
-    pub(super) zero_fill: bool,
-    pub(super) read_inactive: bool,
+    pub zero_fill: bool,
+    pub read_inactive: bool,
 }
 
 /// An operation that moves values between lanes.
-pub(super) enum Cross {
+pub enum Cross {
     /// Reads the given lane, or else the first that is on.
     ReadLane {
         from: Source,
@@ -259,12 +292,11 @@ pub(super) enum Cross {
         plus: Source,
         to: usize,
     },
-    /// Each lane reads another lane. Through the shared memory's crossbar the result comes late, like a load's.
+    /// Each lane reads another lane.
     Gather {
         from: Source,
         route: Route,
         to: usize,
-        through_shared: bool,
     },
     /// The lanes of the first register that have the bit `distance` swap with those of the second that do not.
     Exchange {
@@ -281,7 +313,7 @@ pub(super) enum Cross {
 }
 
 /// Which lane a [`Cross::Gather`] reads.
-pub(super) enum Route {
+pub enum Route {
     Fixed(Box<Shuffle>),
     /// The lane at a byte address, four bytes a lane, among those that the crossbar joins.
     Addressed {
@@ -298,16 +330,14 @@ pub(super) enum Route {
 }
 
 /// A vector memory instruction.
-pub(super) struct Access {
+pub struct Access {
     /// `None` for a flat address, which says itself what space it is in.
-    pub(super) space: Option<Space>,
-    pub(super) address: Address,
-    pub(super) transfer: Transfer,
-    /// Even a store takes a place in the queue of the loads.
-    pub(super) is_counted: bool,
+    pub space: Option<Space>,
+    pub address: Address,
+    pub transfer: Transfer,
 }
 
-pub(super) enum Address {
+pub enum Address {
     Sum([Source; 2]),
     /// Through the four scalar registers of a buffer descriptor.
     Buffer {
@@ -320,9 +350,9 @@ pub(super) enum Address {
     },
 }
 
-pub(super) enum Transfer {
-    Load(Vec<Piece>),
-    Store(Vec<Piece>),
+pub enum Transfer {
+    Load(Vec<MemoryPart>),
+    Store(Vec<MemoryPart>),
     /// The meaning takes the value in memory and then `data`, and gives the new value in memory.
     Atomic {
         meaning: Meaning,
@@ -334,20 +364,58 @@ pub(super) enum Transfer {
 
 /// Up to four bytes of memory, and the bits of a register that they go to or come from.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Piece {
-    pub(super) offset: i64,
-    pub(super) size: usize,
-    pub(super) signed: bool,
-    pub(super) register: Destination,
+pub struct MemoryPart {
+    pub offset: i64,
+    pub size: usize,
+    pub signed: bool,
+    pub register: Destination,
 }
 
 impl Destination {
-    pub(super) const fn whole(register: usize) -> Destination {
+    pub const fn whole(register: usize) -> Destination {
         Destination { register, start: 0, width: 32, rest: Rest::Kept }
     }
 
     /// The same bits, to be read.
-    pub(super) fn as_source(self) -> Source {
-        Source { start: self.start, ..Source::new(Place::Vector(self.register), self.width) }
+    pub fn as_source(self) -> Source {
+        Source { start: self.start, ..Source::new(Storage::Vector(self.register), self.width) }
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Element {
+    F16,
+    Bf16,
+    F32,
+    F64,
+    Integer { width: u32, signed: bool },
+}
+
+impl Element {
+    pub fn width(self) -> u32 {
+        match self {
+            Element::F16 | Element::Bf16 => 16,
+            Element::F32 => 32,
+            Element::F64 => 64,
+            Element::Integer { width, .. } => width,
+        }
+    }
+}
+
+/// Where an element is: its lane, and its first bit among that lane's registers.
+pub type Seat = (usize, u32);
+
+/// `D = A × B + C`, in one block or in several.
+pub struct Matrix {
+    /// A and B, with their elements.
+    pub factors: [(Storage, Element); 2],
+    pub addend: Storage,
+    pub result: (usize, Element),
+    pub saturates: bool,
+    /// How many products each sum has.
+    pub depth: usize,
+    /// The elements of each row of A, one row after another. The columns of B have the same seats.
+    pub rows: Vec<Seat>,
+    /// For each element of C and D: its seat, its row of A, and its column of B.
+    pub sums: Vec<(Seat, usize, usize)>,
 }

@@ -12,7 +12,8 @@ use wavecheck_core::value::Value;
 use super::compute::{FloatMode, Workspace};
 use super::form::Form;
 use super::step::{
-    Action, Compute, Condition, Destination, EXEC, M0, Place, Rest, SCALARS, SCC, Scalar, Source, Step, VCC,
+    Action, Compute, Condition, Destination, EXEC, Issue, M0, Pipe, Rest, SCALARS, SCC, Scalar, Source, Step,
+    Storage, VCC,
 };
 
 /// What the waves of a workgroup have in common.
@@ -25,6 +26,8 @@ pub(super) struct Surroundings<'a> {
     /// The addresses in it that follow its constants. Only a launch with a monitor has any.
     pub(super) past_constants: Range<u64>,
     workspace: Workspace,
+    /// The lanes of the latest access that went to LDS.
+    pub(super) lds_lanes: LaneMask,
     /// How many instructions all waves of the launch have run.
     pub(super) steps: u64,
     pub(super) step_limit: u64,
@@ -39,19 +42,11 @@ impl Surroundings<'_> {
             image,
             past_constants: 0..0,
             workspace: Workspace::default(),
+            lds_lanes: LaneMask::NONE,
             steps: 0,
             step_limit,
         }
     }
-}
-
-/// The queues in which a wave's memory operations wait.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Pipe {
-    VectorMemory,
-    Shared,
-    /// These loads return in any order, so only a wait for all of them proves anything.
-    ScalarMemory,
 }
 
 impl AsMut<Races> for Surroundings<'_> {
@@ -78,7 +73,7 @@ pub(super) struct Wave {
     /// How many neighbouring lanes the crossbar of shared memory joins.
     pub(super) permute_lanes: usize,
     index_mode: u8,
-    queues: [Queue; 3],
+    queues: [Queue; Pipe::COUNT],
 }
 
 /// The bits of `value`, which is on its way to `sink`.
@@ -123,11 +118,11 @@ impl Wave {
 
     #[inline]
     pub(super) fn read(&self, source: &Source, lane: usize) -> Value {
-        let held = match source.place {
-            Place::Constant(bits) => Value::new(bits),
-            Place::Scalar(register) => self.scalars.get(register, source.width.max(32)),
-            Place::Vector(register) if source.width <= 32 => self.vectors[register].get(lane),
-            Place::Vector(register) => {
+        let held = match source.storage {
+            Storage::Constant(bits) => Value::new(bits),
+            Storage::Scalar(register) => self.scalars.get(register, source.width.max(32)),
+            Storage::Vector(register) if source.width <= 32 => self.vectors[register].get(lane),
+            Storage::Vector(register) => {
                 self.vectors[register].get(lane).with_field(32, 32, self.vectors[register + 1].get(lane))
             }
         };
@@ -189,7 +184,11 @@ impl Wave {
             };
             step.touches.iter().try_for_each(|bytes| self.check_arrived(bytes, lanes, None))?;
         }
-        self.act(&step.action, step.next, around)
+        let Some(issue) = &step.issue else { return self.act(&step.action, step.next, around) };
+        self.act(&step.action, self.pc, around)?;
+        self.issue(issue, around.lds_lanes)?;
+        self.pc = step.next;
+        Ok(Progress::Running)
     }
 
     #[inline(always)]
@@ -221,7 +220,11 @@ impl Wave {
             Action::ScalarLoad { address, into, words, narrow } => {
                 self.scalar_load(address, *into, *words, *narrow, around)?
             }
-            Action::Wait(counts) => self.wait(*counts),
+            Action::Wait(counts) => {
+                for (queue, count) in self.queues.iter_mut().zip(counts) {
+                    count.iter().for_each(|&count| queue.wait(count));
+                }
+            }
             Action::Branch { when, to } => {
                 if when.as_ref().map_or(Ok(true), |condition| self.holds(condition))? {
                     next = *to;
@@ -291,8 +294,8 @@ impl Wave {
 
     fn indexed_scalar_move(&mut self, mut from: Source, mut to: usize, index_to: bool) -> Result<(), Stop> {
         let index = require(self.scalars.get(M0, 32), Sink::Address, None)? as u32;
-        let register = match &mut from.place {
-            Place::Scalar(register) if !index_to => register,
+        let register = match &mut from.storage {
+            Storage::Scalar(register) if !index_to => register,
             _ => &mut to,
         };
         *register = index.wrapping_add(*register as u32) as usize;
@@ -327,7 +330,7 @@ impl Wave {
             let bytes = RegisterBytes { file: File::Vector, bytes: 4 * register..4 * register + 4 };
             self.check_arrived(&bytes, exec, None).map(|()| register)
         };
-        if let Place::Vector(register) = &mut from.place {
+        if let Storage::Vector(register) = &mut from.storage {
             *register = indexed(*register, index_from)?;
         }
         let to = Destination::whole(indexed(to, index_to)?);
@@ -335,25 +338,22 @@ impl Wave {
         Ok(())
     }
 
-    fn wait(&mut self, [vector_memory, shared, scalar]: [Option<u64>; 3]) {
-        let all_scalar = scalar.filter(|&count| count == 0);
-        for (queue, count) in self.queues.iter_mut().zip([vector_memory, shared, all_scalar]) {
-            count.into_iter().for_each(|count| queue.wait(count));
+    /// Puts an operation in its queues. `lds_lanes` are those of a flat access that went to LDS.
+    fn issue(&mut self, issue: &Issue, lds_lanes: LaneMask) -> Result<(), Stop> {
+        let lanes = if issue.pipes[0] == Pipe::ScalarMemory { self.size.all() } else { self.exec() };
+        issue.into.iter().try_for_each(|into| self.check_arrived(into, lanes, issue.follows))?;
+        for &pipe in &issue.pipes {
+            let lanes = match (issue.pipes.len(), pipe.is_lds()) {
+                (1, _) => lanes,
+                (_, true) => lds_lanes,
+                (_, false) => lanes - lds_lanes,
+            };
+            self.queues[pipe as usize].issue(issue.into.clone().map(|into| Load {
+                into,
+                lanes,
+                origin: self.pc,
+            }));
         }
-    }
-
-    /// Puts an operation in a queue. If it loads, no load that could return after it may be in flight
-    /// into the same registers.
-    pub(super) fn issue(
-        &mut self,
-        pipe: Pipe,
-        into: Option<RegisterBytes>,
-        lanes: LaneMask,
-    ) -> Result<(), Stop> {
-        if let Some(into) = &into {
-            self.check_arrived(into, lanes, Some(pipe).filter(|&pipe| pipe != Pipe::ScalarMemory))?;
-        }
-        self.queues[pipe as usize].issue(into.map(|into| Load { into, lanes, origin: self.pc }));
         Ok(())
     }
 

@@ -17,14 +17,7 @@ impl Shuffle {
 impl Decoded {
     pub(super) fn cross(&self, name: &str) -> Option<Action> {
         let source = |name| self.named(name, 32);
-        let gather = |route| {
-            Some(Cross::Gather {
-                from: source("src0")?,
-                route,
-                to: self.vgpr("vdst")?,
-                through_shared: false,
-            })
-        };
+        let gather = |route| Some(Cross::Gather { from: source("src0")?, route, to: self.vgpr("vdst")? });
         let flag = |bit: i32| self.inst.modifier(Modifier::OpSel) >> bit & 1 == 1;
         Some(Action::Cross(match name {
             "readfirstlane_b32" | "readlane_b32" => {
@@ -90,7 +83,7 @@ impl Decoded {
             }
             _ => return None,
         };
-        Some(Action::Cross(Cross::Gather { from, route, to, through_shared: true }))
+        Some(Action::Cross(Cross::Gather { from, route, to }))
     }
 
     /// The instruction's DPP, if it has one.

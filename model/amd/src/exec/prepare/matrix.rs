@@ -1,8 +1,8 @@
 //! Where the elements of MFMA's and WMMA's matrices lie, as in AMD's manuals. Names give the shapes.
 
 use super::Decoded;
-use crate::exec::matrix::{Element, Matrix};
 use crate::exec::step::Action;
+use crate::exec::step::{Element, Matrix};
 use crate::isa::{Modifier, Type};
 use crate::target::Family;
 

@@ -4,7 +4,7 @@ use wavecheck_core::launch::Space;
 
 use super::Decoded;
 use crate::exec::meanings;
-use crate::exec::step::{Access, Action, Address, Destination, Piece, Place, Source, Transfer};
+use crate::exec::step::{Access, Action, Address, Destination, MemoryPart, Source, Storage, Transfer};
 use crate::isa::Modifier;
 
 const CACHE_CONTROL: [&str; 9] =
@@ -37,8 +37,8 @@ impl Element {
         Some(element)
     }
 
-    fn pieces(self, offset: i64, first_register: usize) -> impl Iterator<Item = Piece> {
-        (0..self.bytes.div_ceil(4)).map(move |word| Piece {
+    fn pieces(self, offset: i64, first_register: usize) -> impl Iterator<Item = MemoryPart> {
+        (0..self.bytes.div_ceil(4)).map(move |word| MemoryPart {
             offset: offset + 4 * word as i64,
             size: self.bytes.min(4),
             signed: self.signed,
@@ -75,7 +75,10 @@ impl Decoded {
                 let meaning = meanings::atomic(stem, ty)?;
                 let (width, data) = (meaning.result.width, self.vgpr("vdata")?);
                 let data = [1, 2].map(|n| {
-                    Source::new(Place::Vector(data + (n - 1) * width as usize / 32), meaning.sources[n].width)
+                    Source::new(
+                        Storage::Vector(data + (n - 1) * width as usize / 32),
+                        meaning.sources[n].width,
+                    )
                 });
                 let old_to = result
                     .filter(|_| self.inst.modifier(Modifier::Glc) != 0)
@@ -89,19 +92,14 @@ impl Decoded {
             }
             _ => return None,
         };
-        Some(Action::Access(Access {
-            space,
-            address,
-            transfer,
-            is_counted: self.target.family().counts_stores_with_loads(),
-        }))
+        Some(Action::Access(Access { space, address, transfer }))
     }
 
     fn buffer_address(&self) -> Option<Address> {
         let [indexed, has_offset, reports_faults] =
             [Modifier::Idxen, Modifier::Offen, Modifier::Tfe].map(|it| self.inst.modifier(it) != 0);
         let part = |is_there: bool, skip: bool| match self.vgpr("vaddr").filter(|_| is_there) {
-            Some(first) => Source::new(Place::Vector(first + usize::from(skip)), 32),
+            Some(first) => Source::new(Storage::Vector(first + usize::from(skip)), 32),
             None => Source::NONE,
         };
         let (descriptor, scalar_offset) =
@@ -141,6 +139,6 @@ impl Decoded {
             Transfer::Atomic { meaning, offset: offset(Modifier::Offset), data, old_to }
         };
         let address = Address::Sum([self.whole("vaddr")?, Source::NONE]);
-        Some(Action::Access(Access { space: Some(Space::Shared), address, transfer, is_counted: true }))
+        Some(Action::Access(Access { space: Some(Space::Shared), address, transfer }))
     }
 }

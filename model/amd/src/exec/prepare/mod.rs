@@ -3,31 +3,29 @@
 mod cross;
 mod matrix;
 mod memory;
+mod queues;
 mod scalar;
 mod vector;
 
-use smallvec::SmallVec;
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::launch::Cause;
-use wavecheck_core::registers::RegisterBytes;
 
-use super::access::{SCRATCH_APERTURE, SHARED_APERTURE, loaded_bytes};
-use super::step::{Action, Destination, Place, Rest, SCC, Source, Step};
+use super::step::{Action, Destination, Rest, SCC, SCRATCH_APERTURE, SHARED_APERTURE, Source, Step, Storage};
 use crate::descriptor::Descriptor;
 use crate::isa::{self, DecodeError, Inst, Modifier, Operand, Role, Special, code};
 use crate::object::CodeObject;
 use crate::target::Target;
 
-pub(super) fn decode_at(object: &CodeObject, wave: WaveSize, address: u64) -> Result<Inst, DecodeError> {
+pub fn decode_at(object: &CodeObject, wave: WaveSize, address: u64) -> Result<Inst, DecodeError> {
     let bytes = object.image.get(address as usize..object.code.end as usize).unwrap_or_default();
     isa::decode(object.target, wave, bytes)
 }
 
-pub(super) fn text_at(object: &CodeObject, wave: WaveSize, address: u64) -> Option<String> {
+pub fn text_at(object: &CodeObject, wave: WaveSize, address: u64) -> Option<String> {
     Some(decode_at(object, wave, address).ok()?.printed(object.target, wave).to_string())
 }
 
-pub(super) fn step_at(object: &CodeObject, descriptor: &Descriptor, address: u64) -> Result<Step, Cause> {
+pub fn step_at(object: &CodeObject, descriptor: &Descriptor, address: u64) -> Result<Step, Cause> {
     let inst = decode_at(object, descriptor.wave(), address).map_err(|error| match error {
         DecodeError::Unknown(word) => {
             Cause::Unsupported(format!("the instruction that starts with {word:#010x}"))
@@ -47,19 +45,9 @@ pub(super) fn step_at(object: &CodeObject, descriptor: &Descriptor, address: u64
             });
         }
     }
-    let registers = decoded.registers();
     let action = decoded.action().ok_or_else(|| Cause::Unsupported(format!("`{}`", inst.opcode)))?;
-    let loads = match &action {
-        Action::Access(access) => loaded_bytes(&access.transfer).is_some(),
-        action => matches!(action, Action::ScalarLoad { .. }) || inst.opcode.format == "DS",
-    };
-    let touches =
-        registers.into_iter().filter(|(role, _)| !loads || *role == Role::Read).map(|(_, bytes)| bytes);
-    let mut touches: SmallVec<_> = touches.collect();
-    if let Action::Branch { when: Some(condition), .. } = &action {
-        touches.extend(condition.register.bytes());
-    }
-    Ok(Step { action, next: decoded.next, touches })
+    let (touches, issue) = decoded.in_queues();
+    Ok(Step { action, next, touches, issue })
 }
 
 /// An instruction, and what its meaning depends on. Its methods give `None` for what the model lacks.
@@ -92,15 +80,6 @@ impl Decoded {
         }
     }
 
-    /// The bytes of each register operand.
-    fn registers(&self) -> SmallVec<[(Role, RegisterBytes); 4]> {
-        let bytes = |(n, spec): (usize, &isa::OperandSpec)| {
-            let width = if spec.half { 16 } else { spec.ty.bits(self.wave).max(32) };
-            Some((spec.role, self.source(n, width)?.bytes()?))
-        };
-        self.inst.opcode.operands().iter().enumerate().filter_map(bytes).collect()
-    }
-
     fn mask_width(&self) -> u32 {
         self.wave.lanes() as u32
     }
@@ -109,25 +88,25 @@ impl Decoded {
         self.inst.opcode.position(name)
     }
 
-    fn place(&self, n: usize) -> Option<Place> {
+    fn place(&self, n: usize) -> Option<Storage> {
         self.place_as(n, self.inst.opcode.operands()[n].ty)
     }
 
     /// `ty` says how a constant is read.
-    fn place_as(&self, n: usize, ty: isa::Type) -> Option<Place> {
+    fn place_as(&self, n: usize, ty: isa::Type) -> Option<Storage> {
         let operand = self.inst.operand(n);
         Some(match operand {
-            Operand::Vgpr(register) | Operand::VgprHigh(register) => Place::Vector(register.into()),
-            Operand::Agpr(register) => Place::Vector(self.first_agpr + usize::from(register)),
-            Operand::Special(Special::Null) | Operand::Off => Place::Constant(0),
-            Operand::Special(Special::SharedBase) => Place::Constant(SHARED_APERTURE),
-            Operand::Special(Special::PrivateBase) => Place::Constant(SCRATCH_APERTURE),
-            Operand::Special(Special::Scc) => Place::Scalar(SCC),
+            Operand::Vgpr(register) | Operand::VgprHigh(register) => Storage::Vector(register.into()),
+            Operand::Agpr(register) => Storage::Vector(self.first_agpr + usize::from(register)),
+            Operand::Special(Special::Null) | Operand::Off => Storage::Constant(0),
+            Operand::Special(Special::SharedBase) => Storage::Constant(SHARED_APERTURE),
+            Operand::Special(Special::PrivateBase) => Storage::Constant(SCRATCH_APERTURE),
+            Operand::Special(Special::Scc) => Storage::Scalar(SCC),
             Operand::Special(special) if special as u32 >= code::INTS.start => return None,
             Operand::Sgpr(_) | Operand::Ttmp(_) | Operand::Special(_) => {
-                Place::Scalar(operand.code()? as usize)
+                Storage::Scalar(operand.code()? as usize)
             }
-            constant => Place::Constant(constant.bits(ty, self.wave)?),
+            constant => Storage::Constant(constant.bits(ty, self.wave)?),
         })
     }
 
@@ -175,12 +154,12 @@ impl Decoded {
     }
 
     fn vgpr(&self, name: &str) -> Option<usize> {
-        if let Place::Vector(register) = self.place(self.position(name)?)? { Some(register) } else { None }
+        if let Storage::Vector(register) = self.place(self.position(name)?)? { Some(register) } else { None }
     }
 
     /// The scalar register that the operand called `name` is, unless it is `null`.
     fn sgpr(&self, name: &str) -> Option<usize> {
-        if let Place::Scalar(register) = self.place(self.position(name)?)? { Some(register) } else { None }
+        if let Storage::Scalar(register) = self.place(self.position(name)?)? { Some(register) } else { None }
     }
 
     fn destination(&self, width: u32) -> Option<Destination> {

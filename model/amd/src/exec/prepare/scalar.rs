@@ -5,13 +5,12 @@ use wavecheck_core::launch::Cause;
 use wavecheck_core::value::Value;
 
 use super::Decoded;
-use crate::exec::access::{SCRATCH_APERTURE, SHARED_APERTURE};
 use crate::exec::meanings;
-use crate::exec::step::{Action, Condition, EXEC, M0, Place, SCC, Scalar, Source, VCC};
+use crate::exec::step::{Action, Condition, EXEC, M0, SCC, Scalar, Source, Storage, VCC};
+use crate::exec::step::{SCRATCH_APERTURE, SHARED_APERTURE};
 use crate::isa::syntax::HardwareBits;
 use crate::isa::{Modifier, Operand, branch_target};
 use crate::target::Family;
-use crate::timing::counts_in_a_register;
 
 /// Hints, cache control, and waits for what the model does at once.
 const IDLE: [&str; 27] = [
@@ -61,7 +60,7 @@ impl Decoded {
         };
         match name {
             _ if IDLE.contains(&name) => Some(Action::Nothing),
-            _ if name.starts_with("wait") => self.wait(name, immediate),
+            _ if name.starts_with("wait") => self.wait(),
             _ if name.starts_with("load_") => self.scalar_load(name),
             _ => (self.control(name, immediate))
                 .or_else(|| self.setting(name, immediate))
@@ -70,34 +69,10 @@ impl Decoded {
         }
     }
 
-    fn wait(&self, name: &str, immediate: i32) -> Option<Action> {
-        let count = Some(immediate as u64);
-        Some(match name {
-            _ if counts_in_a_register(&self.inst) => return None,
-            "waitcnt" => {
-                let counts = self.target.table().waits_of(immediate as u32);
-                Action::Wait(
-                    [counts.vector_memory, counts.shared_and_scalar, counts.shared_and_scalar]
-                        .map(|it| it.map(u64::from)),
-                )
-            }
-            "waitcnt_vmcnt" | "wait_loadcnt" => Action::Wait([count, None, None]),
-            "waitcnt_lgkmcnt" => Action::Wait([None, count, count]),
-            "wait_dscnt" => Action::Wait([None, count, None]),
-            "wait_kmcnt" => Action::Wait([None, None, count]),
-            "wait_loadcnt_dscnt" => {
-                Action::Wait([count.map(|it| it >> 8 & 63), count.map(|it| it & 63), None])
-            }
-            "wait_storecnt_dscnt" => Action::Wait([None, count.map(|it| it & 63), None]),
-            "wait_idle" => Action::Wait([Some(0); 3]),
-            _ => return None,
-        })
-    }
-
     fn control(&self, name: &str, immediate: i32) -> Option<Action> {
         let branch = |when| Action::Branch { when, to: branch_target(self.next, immediate as u64) };
         let branch_if = |register, width, zero| {
-            branch(Some(Condition { register: Source::new(Place::Scalar(register), width), zero }))
+            branch(Some(Condition { register: Source::new(Storage::Scalar(register), width), zero }))
         };
         Some(match name {
             "sendmsg" if immediate == DEALLOCATE_VGPRS => Action::Nothing,
@@ -121,7 +96,7 @@ impl Decoded {
 
     /// What reads or writes a hardware register, or has to do with indexing.
     fn setting(&self, name: &str, immediate: i32) -> Option<Action> {
-        let constant = |bits| Source::new(Place::Constant(bits), 32);
+        let constant = |bits| Source::new(Storage::Constant(bits), 32);
         let HardwareBits { register, start, width } = HardwareBits::of(immediate as u32);
         let is_mode = register == MODE.0 && start + width <= MODE.1;
         let set = |to, from| {
@@ -162,7 +137,8 @@ impl Decoded {
     }
 
     fn scalar_load(&self, name: &str) -> Option<Action> {
-        let offset = Source::new(Place::Constant(i64::from(self.inst.modifier(Modifier::Offset)) as u64), 64);
+        let offset =
+            Source::new(Storage::Constant(i64::from(self.inst.modifier(Modifier::Offset)) as u64), 64);
         let words = self.inst.opcode.operands()[0].ty.dwords(self.wave) as usize;
         Some(Action::ScalarLoad {
             address: smallvec![self.whole("sbase")?, self.whole("soffset")?, offset],
@@ -187,7 +163,7 @@ impl Decoded {
         let meaning =
             if size == "b32" { meanings::logic::<u32>(function) } else { meanings::logic::<u64>(function) }?;
         let width = meaning.result.width;
-        let sources = [self.named("src0", width)?, Source::new(Place::Scalar(EXEC), width), Source::NONE];
+        let sources = [self.named("src0", width)?, Source::new(Storage::Scalar(EXEC), width), Source::NONE];
         Some(Action::SaveExec {
             save: self.sgpr("sdst"),
             then: Scalar { meaning, sources, result: Some(EXEC) },

@@ -2,7 +2,7 @@
 
 use super::Decoded;
 use crate::exec::meanings;
-use crate::exec::step::{Action, Compute, Destination, EXEC, Place, Scalar, Source};
+use crate::exec::step::{Action, Compute, Destination, EXEC, Scalar, Source, Storage};
 use crate::isa::{Modifier, Role, Type};
 
 impl Decoded {
@@ -49,7 +49,7 @@ impl Decoded {
             // Before RDNA, such a comparison writes a mask as well as exec.
             _ if name.starts_with("cmpx_") && !self.target.family().is_rdna() => {
                 let (compare, exec) =
-                    (self.compute(&name.replacen('x', "", 1))?, Source::new(Place::Scalar(EXEC), 64));
+                    (self.compute(&name.replacen('x', "", 1))?, Source::new(Storage::Scalar(EXEC), 64));
                 let copy = Scalar {
                     meaning: meanings::scalar("mov_b64")?,
                     sources: [exec, Source::NONE, Source::NONE],
@@ -143,14 +143,14 @@ impl Decoded {
     /// One half of operand `n`, which has two values of `width` bits.
     fn packed_source(&self, n: usize, width: u32, is_high: bool) -> Option<Source> {
         let source = self.source(n, width)?;
-        let place = match source.place {
+        let place = match source.storage {
             _ if width == 16 => return Some(Source { start: 16 * u32::from(is_high), ..source }),
             place if !is_high => place,
-            Place::Vector(register) => Place::Vector(register + 1),
-            Place::Scalar(register) => Place::Scalar(register + 1),
-            Place::Constant(bits) => Place::Constant(bits >> 32),
+            Storage::Vector(register) => Storage::Vector(register + 1),
+            Storage::Scalar(register) => Storage::Scalar(register + 1),
+            Storage::Constant(bits) => Storage::Constant(bits >> 32),
         };
-        Some(Source { place, ..source })
+        Some(Source { storage: place, ..source })
     }
 
     /// An `f32` operation of which each source may be one half of a register.
@@ -158,7 +158,7 @@ impl Decoded {
         let compute = self.compute(name)?;
         let sources = self.sources([32; 3], |n, _| match self.inst.operand_has(n, Modifier::OpSelHi) {
             true => Some(Source { widen: true, ..self.source(n, 16)? }),
-            false => Some(Source { place: self.place_as(n, Type::B32)?, ..self.source(n, 32)? }),
+            false => Some(Source { storage: self.place_as(n, Type::B32)?, ..self.source(n, 32)? }),
         })?;
         let result = Destination { start: if name.contains("mixhi") { 16 } else { 0 }, ..compute.result? };
         Some(Compute { sources, result: Some(result), ..compute })
