@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 pub use includes::{IncludeError, Includes};
 pub use lines::{MAIN_FILE, Origin, directive_arguments, lines_with_origins, misread_line};
-use wavecheck_amd::target::{Family, Target};
+use wavecheck_amd::target::{Feature, Target};
 use wavecheck_core::lanes::WaveSize;
 
 use crate::code_object::turns_xnack_off;
@@ -55,7 +55,7 @@ impl Assembler {
     pub fn assemble(&self, text: &str) -> Result<Vec<u8>, ToolError> {
         let mut features = vec![format!("+wavefrontsize{}", self.wave.lanes())];
         features.extend(self.features.iter().cloned());
-        if matches!(self.target.family(), Family::Gfx1100 | Family::Gfx1201) {
+        if self.target.has(Feature::True16) {
             // With this a 16-bit operand can be `v0.l` as well as `v0`.
             features.push("+real-true16".to_owned());
         }

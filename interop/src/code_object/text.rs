@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use wavecheck_amd::descriptor::{Descriptor, Setting};
+use wavecheck_amd::target::Feature;
 use wavecheck_core::lanes::WaveSize;
 
 use super::CompiledKernel;
@@ -28,7 +29,7 @@ pub fn write_text(kernel: &CompiledKernel<'_>, body: impl Display) -> String {
 
 /// For a descriptor from [`Descriptor::new`] with no scratch memory.
 fn directives(kernel: &CompiledKernel<'_>) -> impl Iterator<Item = (&'static str, u64)> {
-    let (descriptor, family) = (kernel.descriptor, kernel.target.family());
+    let (descriptor, target) = (kernel.descriptor, kernel.target);
     let always = [
         ("group_segment_fixed_size", descriptor.get(Setting::SHARED_BYTES)),
         ("kernarg_size", argument_bytes(kernel)),
@@ -48,6 +49,6 @@ fn directives(kernel: &CompiledKernel<'_>) -> impl Iterator<Item = (&'static str
         ("forward_progress", 0),
     ];
     let first_agpr = ("accum_offset", descriptor.vector_files(kernel.target)[1].start as u64);
-    let own = rdna.into_iter().filter(move |_| family.is_rdna());
-    always.into_iter().chain(own).chain(family.has_unified_vgprs().then_some(first_agpr))
+    let own = rdna.into_iter().filter(move |_| target.has(Feature::WgpMode));
+    always.into_iter().chain(own).chain(target.has(Feature::UnifiedVgprs).then_some(first_agpr))
 }

@@ -5,7 +5,7 @@ use object::elf::{self, FileFlags, ProgramFlags, SectionFlags, SectionType, Symb
 use object::write::elf::{FileHeader, ProgramHeader, SectionHeader, Sym, Writer};
 use wavecheck_amd::descriptor::{Descriptor, Setting};
 use wavecheck_amd::object::Argument;
-use wavecheck_amd::target::{Family, Target};
+use wavecheck_amd::target::{Feature, Target};
 
 use super::metadata::{ArgumentEntry, KernelEntry, Metadata};
 use super::{NOTE_METADATA, NOTE_OWNER, OS_ABI_HSA, TRIPLE};
@@ -51,11 +51,8 @@ pub fn write(kernel: &CompiledKernel<'_>) -> Vec<u8> {
 fn features(target: Target) -> u32 {
     const XNACK_OFF: u32 = 0x200;
     const ANY_ECC: u32 = 0x400;
-    match target.family() {
-        family if family.is_rdna() => 0,
-        Family::Gfx900 => XNACK_OFF,
-        _ => XNACK_OFF | ANY_ECC,
-    }
+    let flag = |feature, bits| if target.has(feature) { bits } else { 0 };
+    flag(Feature::Xnack, XNACK_OFF) | flag(Feature::SramEcc, ANY_ECC)
 }
 
 pub(super) fn argument_bytes(kernel: &CompiledKernel<'_>) -> u64 {
@@ -91,7 +88,7 @@ fn note(kernel: &CompiledKernel<'_>, symbol: &str) -> Vec<u8> {
 }
 
 fn padded_code(target: Target, code: &[u8]) -> Vec<u8> {
-    let padding = if target.family().is_rdna() { CODE_END } else { NOP }.to_le_bytes().into_iter().cycle();
+    let padding = if target.has(Feature::CodeEnd) { CODE_END } else { NOP }.to_le_bytes().into_iter().cycle();
     code.iter().copied().chain(padding).take(code.len().next_multiple_of(128) + PREFETCH_BYTES).collect()
 }
 
@@ -244,7 +241,7 @@ fn write_dynamic(writer: &mut Writer<'_>, dynsym: u64, hash: u64, dynstr: u64) -
     tags.into_iter().try_for_each(|(tag, value)| writer.write_dynamic(tag, value))
 }
 
-/// Whether what is written for `target` says that it must run without XNACK. RDNA has no such setting.
+/// Whether what is written for `target` says that it must run without XNACK.
 pub(crate) fn turns_xnack_off(target: Target) -> bool {
-    !target.family().is_rdna()
+    target.has(Feature::Xnack)
 }

@@ -5,7 +5,7 @@ use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::problem::{Bank, BankId, Class, Layout, OccupancyStep, RegisterSet, Spills, Value};
 
 use crate::isa::Special;
-use crate::target::Target;
+use crate::target::{Feature, Target};
 
 /// The size of one register, in each lane.
 pub const DWORD: u16 = 4;
@@ -56,7 +56,7 @@ impl Budget {
         Budget {
             sgprs: target.sgprs(),
             vgprs: target.vgprs(),
-            agprs: if target.family().has_agprs() { target.vgprs() } else { 0 },
+            agprs: if target.has(Feature::Agprs) { target.vgprs() } else { 0 },
         }
     }
 
@@ -100,7 +100,7 @@ pub fn banks(target: Target, wave: WaveSize, budget: Budget) -> PrimaryMap<BankI
         ..vector("v", most.vgprs, budget.vgprs)
     };
     let mut agprs = Bank { occupancy: vgprs.occupancy.clone(), ..vector("a", most.agprs, budget.agprs) };
-    if target.family().has_unified_vgprs() {
+    if target.has(Feature::UnifiedVgprs) {
         agprs.occupancy.push(step(most.vgprs + most.agprs));
         agprs.follows = Some((File::Vector.bank(), AGPR_ALIGN));
     }
@@ -121,7 +121,7 @@ pub fn class(target: Target, file: File, bytes: u16) -> Class {
         }
         File::Scalar => Class::new(4 * DWORD, first(target.sgprs())),
         File::Vector | File::Accumulator => {
-            let is_even = bytes > DWORD && target.family().has_unified_vgprs();
+            let is_even = bytes > DWORD && target.has(Feature::UnifiedVgprs);
             Class::new(DWORD << u16::from(is_even), first(target.vgprs()))
         }
         File::Condition => Class::new(1, first(1)),

@@ -7,7 +7,7 @@ use std::ops::Range;
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::value::low_bits;
 
-use crate::target::{Family, Target};
+use crate::target::{Feature, Target};
 
 /// A bit field of a [`Descriptor`].
 #[derive(Clone, Copy, Debug)]
@@ -87,7 +87,7 @@ impl Descriptor {
         shared_bytes: u32,
         private_bytes: u32,
     ) -> Descriptor {
-        let ([sgprs, vgprs, agprs], family) = (registers, target.family());
+        let [sgprs, vgprs, agprs] = registers;
         let granules = |count: u16, granule| u64::from(count.div_ceil(granule).max(1) - 1);
         // `vcc`, `xnack_mask` and `flat_scratch` come on top.
         let all_sgprs = sgprs.max(Self::SCRATCH_SGPRS[1] + 1) + 6;
@@ -95,18 +95,27 @@ impl Descriptor {
             (Setting::SHARED_BYTES, shared_bytes.into()),
             (Setting::PRIVATE_BYTES, private_bytes.into()),
             (Setting::SCRATCH, (private_bytes > 0).into()),
-            (Setting::FLAT_SCRATCH_INIT, (private_bytes > 0 && !family.sets_up_scratch()).into()),
+            (
+                Setting::FLAT_SCRATCH_INIT,
+                (private_bytes > 0 && !target.has(Feature::ArchitectedFlatScratch)).into(),
+            ),
             (Setting::WAVE32, (wave == WaveSize::W32).into()),
             (
                 Setting::VGPR_GRANULES,
                 granules(target.vector_registers(vgprs, agprs), target.descriptor_vgpr_granule(wave)),
             ),
-            (Setting::SGPR_GRANULES, if family.is_rdna() { 0 } else { granules(all_sgprs, 8) }),
-            (Setting::ACCUMULATOR_OFFSET, if family.has_unified_vgprs() { granules(vgprs, 4) } else { 0 }),
+            (
+                Setting::SGPR_GRANULES,
+                if target.has(Feature::FixedSgprs) { 0 } else { granules(all_sgprs, 8) },
+            ),
+            (
+                Setting::ACCUMULATOR_OFFSET,
+                if target.has(Feature::UnifiedVgprs) { granules(vgprs, 4) } else { 0 },
+            ),
             (Setting::FLOAT_MODE, 0xf0),
-            (Setting::DX10_CLAMP, (family < Family::Gfx1201).into()),
-            (Setting::IEEE_MODE, (family < Family::Gfx1201).into()),
-            (Setting::MEMORY_ORDERED, family.is_rdna().into()),
+            (Setting::DX10_CLAMP, target.has(Feature::IeeeMode).into()),
+            (Setting::IEEE_MODE, target.has(Feature::IeeeMode).into()),
+            (Setting::MEMORY_ORDERED, target.has(Feature::StoreCounter).into()),
             (Setting::ARGUMENT_POINTER, 1),
             (Setting::USER_SGPRS, Self::GROUP_ID_SGPR.into()),
             (Setting::GROUP_ID[0], 1),
@@ -140,12 +149,10 @@ impl Descriptor {
     pub fn vector_files(&self, target: Target) -> [Range<usize>; 2] {
         let given = (self.get(Setting::VGPR_GRANULES) as usize + 1)
             * usize::from(target.descriptor_vgpr_granule(self.wave()));
-        let (vgprs, all) = match target.family() {
-            family if family.has_unified_vgprs() => {
-                (given.min(4 * (self.get(Setting::ACCUMULATOR_OFFSET) as usize + 1)), given)
-            }
-            family if family.has_agprs() => (given, 2 * given),
-            _ => (given, given),
+        let (vgprs, all) = if target.has(Feature::UnifiedVgprs) {
+            (given.min(4 * (self.get(Setting::ACCUMULATOR_OFFSET) as usize + 1)), given)
+        } else {
+            (given, given << usize::from(target.has(Feature::Agprs)))
         };
         [0..vgprs, vgprs..all]
     }

@@ -1,0 +1,153 @@
+//! What one GPU has and another lacks. Code asks for a feature, and never for a GPU or a generation.
+//!
+//! Which instructions exist is no feature: the instruction table says that. A name in brackets is LLVM's.
+
+macro_rules! features {
+    ($($(#[doc = $doc:literal])+ $name:ident,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Feature {
+            $($(#[doc = $doc])+ $name,)*
+        }
+
+        impl Feature {
+            /// The feature that a data file names, spelled as here.
+            pub fn named(name: &str) -> Option<Feature> {
+                match name {
+                    $(stringify!($name) => Some(Feature::$name),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+features! {
+    // Waves and register files.
+    /// Waves have 32 lanes or 64. Without it they have 64.
+    Wave32,
+    /// A workgroup can spread over two compute units.
+    WgpMode,
+    /// Every wave has 106 SGPRs, whatever its descriptor says. Without it there are 102, and `flat_scratch` and
+    /// `xnack_mask` are operands above them.
+    FixedSgprs,
+    /// Accumulation registers, for matrix instructions.
+    Agprs,
+    /// The AGPRs follow the VGPRs in one file, and every tuple of either starts at an even register.
+    UnifiedVgprs,
+
+    // How a wave starts.
+    /// A lane's three ids are in `v0`, and not in a register each.
+    PackedItemIds,
+    /// The workgroup's ids are in `ttmp9` and `ttmp7`.
+    GroupIdsInTtmps,
+    /// The hardware points `flat_scratch` at the wave's scratch memory. Without it a kernel must.
+    ArchitectedFlatScratch,
+    /// The mode register has the bits `ieee` and `dx10_clamp`.
+    IeeeMode,
+    /// `s_getreg_b32` can read the bases of the LDS and scratch apertures.
+    MemoryBasesRegister,
+
+    // Operands and syntax.
+    /// The operand `null`.
+    NullRegister,
+    /// `m0` has the code 124 and `null` 125. Without it they are the other way round.
+    M0BeforeNull,
+    /// A VOP3 or VOP3P instruction can have a literal.
+    Vop3Literal,
+    /// A vector instruction can read two SGPRs or literals, and not only one.
+    WideConstantBus,
+    /// An operand can be any byte or half of a register.
+    Sdwa,
+    /// An operand can name a half of a VGPR, as in `v0.h`.
+    True16,
+    /// LLVM's text names the low half too, as `v0.l`.
+    NamesLowHalves,
+    /// LLVM's text leaves out a scalar load's offset of 0 after `null`.
+    HidesZeroSmemOffset,
+    /// A message has an operation and a stream, above four bits for itself.
+    MessageOperations,
+    /// The DPP controls from 0x150 are `row_share`. Without it they are `row_newbcast`, if anything.
+    DppRowShare,
+    /// In a VOPD pair of two moves, the second reads its source through another port.
+    VopdMovePort,
+    /// Code is padded with `s_code_end`.
+    CodeEnd,
+
+    // What instructions do.
+    /// `v_cmpx` writes only exec, and no mask beside it. \[NoSdstCMPX\]
+    CmpxWritesOnlyExec,
+    /// Every 16-bit result leaves the other half of its register alone. Without it most clear it.
+    KeepsHighHalf,
+    /// `v_and_b16`, `v_or_b16` and `v_xor_b16` can pick halves by `op_sel`.
+    Bitwise16,
+    /// `ds_bpermute_b32` reaches only the 32 lanes of its half of a wave.
+    HalfWavePermute,
+    /// A buffer's descriptor chooses how its bounds are checked.
+    BufferOobSelect,
+    /// Memory can have error correction, and a d16 load then clears the other half of its register.
+    SramEcc,
+    /// An access that meets a page fault can be replayed.
+    Xnack,
+    /// Each half of the wave holds all of a WMMA's factors. Without it the lanes share them out.
+    WmmaRepeatsFactors,
+    /// The matrix unit of CDNA 3: f32 products have a pipe of their own, and the others take half the passes.
+    Cdna3Matrix,
+    /// The matrix unit of CDNA 4: f64 products take twice the passes.
+    Cdna4Matrix,
+
+    // Counters.
+    /// Stores have a counter of their own. Without it `vmcnt` counts them among the loads. \[Vscnt\]
+    StoreCounter,
+    /// Loads, samples and ray intersections return in order only among their own kind.
+    VmemReturnsByKind,
+    /// A flat access leaves both of its counters in order. \[FlatLgkmVMemCountInOrder\]
+    FlatCountsInOrder,
+    /// LDS, scalar memory, samples and ray intersections have a counter and a wait instruction each.
+    SeparateWaits,
+
+    // Dependencies that the hardware does not see.
+    /// Software keeps dependent instructions apart by wait states. It is the opposite of \[NoDataDepHazard\].
+    WaitStates,
+    /// A store of more than two dwords reads its data after the next instruction has begun.
+    WideStoreHazard,
+    /// A transcendental's result may not have reached the next vector instructions. \[VALUTransUseHazard\]
+    TransUseHazard,
+    /// In waves of 64 lanes, a result that is forwarded across a write of exec may be partly stale.
+    PartialForwardingHazard,
+    /// In waves of 64 lanes, a scalar write may overtake a vector instruction's read of a lane mask.
+    MaskWriteHazard,
+    /// Once a vector instruction has read an SGPR, a later read may miss a write to it.
+    SgprReadHazard,
+    /// `v_permlane` may not see the exec of a `v_cmpx` just before it. \[VcmpxPermlaneHazard\]
+    CmpxPermlaneHazard,
+    /// The errata of RDNA 1, which docs/targets.md lists.
+    Rdna1Errata,
+}
+
+/// A set of features.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Features(u128);
+
+impl Features {
+    pub const NONE: Features = Features(0);
+
+    pub const fn has(self, feature: Feature) -> bool {
+        self.0 >> feature as u32 & 1 == 1
+    }
+
+    pub const fn with(self, features: &[Feature]) -> Features {
+        match features {
+            [] => self,
+            [first, rest @ ..] => Features(self.0 | 1 << *first as u32).with(rest),
+        }
+    }
+
+    pub const fn without(self, features: &[Feature]) -> Features {
+        Features(self.0 & !Features::NONE.with(features).0)
+    }
+
+    /// How many SGPRs a wave can name, without `vcc`.
+    pub const fn sgprs(self) -> u16 {
+        if self.has(Feature::FixedSgprs) { 106 } else { 102 }
+    }
+}
