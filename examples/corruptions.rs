@@ -8,10 +8,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
-use wavecheck::foreign::Extras;
-use wavecheck::foreign::llvm::{Files, Stage};
-use wavecheck::fuzz::corrupt_mir::{KINDS, corrupted};
-use wavecheck::report::{Source, Status};
+use wavecheck_driver::foreign::Extras;
+use wavecheck_driver::foreign::llvm::{Files, Stage};
+use wavecheck_driver::report::{Source, Status};
+use wavecheck_fuzz::corrupt_mir::{KINDS, corrupted};
 
 /// A file for each function of some MIR, with the IR that they share.
 fn functions(path: &str) -> Result<Vec<String>> {
@@ -23,7 +23,7 @@ fn functions(path: &str) -> Result<Vec<String>> {
 /// What `check` says, and whether the executor shows a fault.
 fn judge(before: &str, after: &str) -> (Status, bool) {
     let is_wrong = AtomicBool::new(false);
-    let execute = |_: &str, judged: wavecheck::judge::Judged, _: &str, _: &_| {
+    let execute = |_: &str, judged: wavecheck_driver::judge::Judged, _: &str, _: &_| {
         is_wrong.store(judged.execute(0).is_err(), Relaxed)
     };
     let [before, after] = [before, after].map(|text| Source { name: "", text });

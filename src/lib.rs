@@ -5,27 +5,13 @@
 pub use wavecheck_amd as amd;
 pub use wavecheck_check as check;
 pub use wavecheck_core as model;
+pub use wavecheck_driver::{
+    aco, compare, disassembly, foreign, generated, hazards, judge, kernel, llvm, mir, page, program, report,
+    source_lines, statistics, symptom, target,
+};
 pub use wavecheck_fuzz as fuzz;
 pub use wavecheck_impl as backend;
 pub use wavecheck_interop as interop;
 #[cfg(feature = "smt")]
 pub use wavecheck_smt as smt;
 pub use wavecheck_xe as xe;
-
-pub mod aco;
-pub mod compare;
-pub mod disassembly;
-pub mod foreign;
-pub mod generated;
-pub mod hazards;
-pub mod judge;
-pub mod kernel;
-pub mod llvm;
-pub mod mir;
-pub mod page;
-pub mod program;
-pub mod report;
-pub mod source_lines;
-pub mod statistics;
-pub mod symptom;
-pub mod target;

@@ -3,11 +3,11 @@
 mod common;
 
 use common::{json, listed_by, stdout, wavecheck};
-use wavecheck::backend::alloc::{AllocError, allocate};
-use wavecheck::mir::allocate_and;
-use wavecheck::model::lanes::WaveSize;
-use wavecheck::model::problem::*;
-use wavecheck::report::{Draft, Status};
+use wavecheck_core::lanes::WaveSize;
+use wavecheck_core::problem::*;
+use wavecheck_driver::mir::allocate_and;
+use wavecheck_driver::report::{Draft, Status};
+use wavecheck_impl::alloc::{AllocError, allocate};
 
 #[test]
 fn acos_own_input_is_allocated_in_about_as_many_registers() {

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 
 use common::{build_opencl, file, stderr, stdout, wavecheck};
 use tempfile::TempDir;
-use wavecheck::amd::target::Target;
-use wavecheck::interop::llc::Llc;
-use wavecheck::interop::tool::Tool;
+use wavecheck_amd::target::Target;
+use wavecheck_interop::llc::Llc;
+use wavecheck_interop::tool::Tool;
 
 const SCALE: &str = "
     typedef struct { char shift; float factor; } Settings;

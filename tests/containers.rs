@@ -5,7 +5,7 @@ mod common;
 use assert_cmd::assert::Assert;
 use common::{file, json, stderr, stdout, wavecheck};
 use tempfile::TempDir;
-use wavecheck::interop::tool::Tool;
+use wavecheck_interop::tool::Tool;
 
 const TARGETS: [&str; 2] = ["gfx1100", "gfx942"];
 const LAUNCH: &str = "--grid 2 --group 2 --arg i32[2]=3,4";

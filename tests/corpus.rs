@@ -2,19 +2,19 @@
 
 mod common;
 
-use wavecheck::amd::banks::Caps;
-use wavecheck::amd::target::Target;
-use wavecheck::backend::alloc::FastPaths;
-use wavecheck::fuzz::corrupt::Corruption;
-use wavecheck::model::lanes::WaveSize;
-use wavecheck::model::problem::{Edit, Location};
-use wavecheck::model::program::{self, Program};
-use wavecheck::model::seeded::Palette;
-use wavecheck::program::{Compiled, Options};
-use wavecheck::report::{Source, Status};
+use wavecheck_amd::banks::Caps;
+use wavecheck_amd::target::Target;
+use wavecheck_core::lanes::WaveSize;
+use wavecheck_core::problem::{Edit, Location};
+use wavecheck_core::program::{self, Program};
+use wavecheck_core::seeded::Palette;
+use wavecheck_driver::program::{Compiled, Options};
+use wavecheck_driver::report::{Source, Status};
+use wavecheck_fuzz::corrupt::Corruption;
+use wavecheck_impl::alloc::FastPaths;
 
 const CAPPED: Options = Options {
-    target: wavecheck::backend::target::Target::Amd(Target::GFX1100),
+    target: wavecheck_impl::target::Target::Amd(Target::GFX1100),
     wave: WaveSize::W32,
     caps: Caps { vgprs: Some(16), sgprs: None },
     fast_paths: FastPaths::On,

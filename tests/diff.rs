@@ -6,8 +6,8 @@ mod common;
 use assert_cmd::assert::Assert;
 use common::{build_opencl, file, json, stderr, stdout, wavecheck};
 use tempfile::TempDir;
-use wavecheck::interop::tool::Tool;
-use wavecheck::interop::{llc, ocloc};
+use wavecheck_interop::tool::Tool;
+use wavecheck_interop::{llc, ocloc};
 
 const IDS: &str = r#"
     #define X __builtin_amdgcn_workitem_id_x()

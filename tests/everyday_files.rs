@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 use common::{file, stderr, stdout, wavecheck};
 use rayon::prelude::*;
 use tempfile::TempDir;
-use wavecheck::interop::llc::{Llc, link};
-use wavecheck::interop::tool::Tool;
+use wavecheck_interop::llc::{Llc, link};
+use wavecheck_interop::tool::Tool;
 
 const KERNELS: &str = "
     kernel void shrink(global int *p) { int i = __builtin_amdgcn_workitem_id_x(), x = p[i]; while (x > 9) x /= 3; p[i] = x; }

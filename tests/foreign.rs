@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use common::{file, json, stderr, stdout, wavecheck};
 use rayon::prelude::*;
 use tempfile::TempDir;
-use wavecheck::fuzz::corrupt_mir::{KINDS, corrupted};
-use wavecheck::interop::tool::Tool;
+use wavecheck_fuzz::corrupt_mir::{KINDS, corrupted};
+use wavecheck_interop::tool::Tool;
 
 const SPILL: &str = "corpus/findings/spill-before-exec-restore.ll";
 

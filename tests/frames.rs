@@ -2,9 +2,9 @@
 
 mod common;
 
-use wavecheck::foreign::Extras;
-use wavecheck::foreign::llvm::{Files, Stage};
-use wavecheck::report::Source;
+use wavecheck_driver::foreign::Extras;
+use wavecheck_driver::foreign::llvm::{Files, Stage};
+use wavecheck_driver::report::Source;
 
 const CALLEE: &str = "machineFunctionInfo:\n  stackPtrOffsetReg: '$sgpr32'\n  frameOffsetReg: '$sgpr33'\n";
 const KERNEL: &str = "machineFunctionInfo:\n  isEntryFunction: true\n  stackPtrOffsetReg: '$sgpr32'\n";

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use common::{file, json, stderr, wavecheck};
 use tempfile::TempDir;
-use wavecheck::fuzz::backend::Backend;
-use wavecheck::fuzz::campaign::{Campaign, Shard};
+use wavecheck_driver::backend::Backend;
+use wavecheck_fuzz::campaign::{Campaign, Shard};
 
 /// Runs the command in a finding's first line.
 fn replay(path: &Path) -> assert_cmd::assert::Assert {

@@ -5,13 +5,14 @@ mod common;
 use arbitrary::Unstructured;
 use common::{file, json, stderr, stdout, wavecheck};
 use tempfile::TempDir;
-use wavecheck::backend::target::Target as AnyTarget;
-use wavecheck::backend::xe::asm::assemble;
-use wavecheck::fuzz::generate::{Case, Dialect, bytes_of};
-use wavecheck::interop::tool::Tool;
-use wavecheck::interop::zebin;
-use wavecheck::program::Compiled;
-use wavecheck::xe::target::Target;
+use wavecheck_driver::backend::Dialect;
+use wavecheck_driver::program::Compiled;
+use wavecheck_fuzz::generate::{self, bytes_of};
+use wavecheck_impl::target::Target as AnyTarget;
+use wavecheck_impl::xe::asm::assemble;
+use wavecheck_interop::tool::Tool;
+use wavecheck_interop::zebin;
+use wavecheck_xe::target::Target;
 
 fn intel(program: &str) -> Tool {
     Tool::new(program, if program == "iga64" { "libigc-tools" } else { "intel-opencl-icd" })
@@ -45,7 +46,7 @@ fn iga64_agrees_with_every_instruction_that_is_emitted() {
     let folder = TempDir::new().unwrap();
     for (seed, target) in (0..60).zip(Target::ALL.into_iter().cycle()) {
         let case =
-            Case::generate(&mut Unstructured::new(&bytes_of(seed)), AnyTarget::Xe(target), Dialect::Whole);
+            generate::case(&mut Unstructured::new(&bytes_of(seed)), AnyTarget::Xe(target), Dialect::Whole);
         let text =
             Compiled::new(&case.program, case.options).and_then(|it| it.listing()).unwrap().to_string();
         let (source, code) = (file(&folder, "k.asm", &text), folder.path().join("k.krn"));

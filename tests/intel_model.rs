@@ -4,15 +4,15 @@ mod common;
 
 use common::{file, json, script, stderr, wavecheck};
 use tempfile::TempDir;
-use wavecheck::backend::xe::asm::assemble;
-use wavecheck::interop::ocloc;
-use wavecheck::model::lanes::WaveSize;
-use wavecheck::model::launch::{Given, Launch, Run};
-use wavecheck::model::memory::Memory;
-use wavecheck::model::seeded::Palette;
-use wavecheck::xe::exec::Executable;
-use wavecheck::xe::object::{Argument, Kernel, Module};
-use wavecheck::xe::target::Target;
+use wavecheck_core::lanes::WaveSize;
+use wavecheck_core::launch::{Given, Launch, Run};
+use wavecheck_core::memory::Memory;
+use wavecheck_core::seeded::Palette;
+use wavecheck_impl::xe::asm::assemble;
+use wavecheck_interop::ocloc;
+use wavecheck_xe::exec::Executable;
+use wavecheck_xe::object::{Argument, Kernel, Module};
+use wavecheck_xe::target::Target;
 
 /// Loads `r11` from the buffer, whose offsets it leaves in `r10`. The load has the token 0.
 const START: &str = "
@@ -200,7 +200,7 @@ fn no_damage_to_a_zebin_makes_the_reader_or_the_model_panic() {
             for word in (0..4).map(|index| Palette::Noise.word(seed, index) as usize) {
                 bytes[word / 8 % reach] ^= 1 << (word % 8);
             }
-            wavecheck::fuzz::oracles::parse_code_object(&bytes);
+            wavecheck_fuzz::oracles::parse_code_object(&bytes);
         }
     }
 }

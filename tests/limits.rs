@@ -10,7 +10,7 @@ use assert_cmd::assert::Assert;
 use common::{file, stderr, stdout, wavecheck};
 use rayon::prelude::*;
 use tempfile::TempDir;
-use wavecheck::model::seeded::Palette;
+use wavecheck_core::seeded::Palette;
 
 const MEMORY_CAP: &str = "ulimit -v 1000000";
 /// No file can grow, as on a full disk.

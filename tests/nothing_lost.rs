@@ -209,7 +209,7 @@ fn names_from_files_and_of_files_stay_text() {
     let folder = TempDir::new().unwrap();
     let escaped = String::from_iter(NAME.bytes().map(|byte| format!("\\{byte:02x}")));
     let ir = IR.replace("@k", &format!("@\"{escaped}\""));
-    let llc = wavecheck::interop::tool::Tool::llvm("llc").args([
+    let llc = wavecheck_interop::tool::Tool::llvm("llc").args([
         "-mtriple=amdgcn-amd-amdhsa",
         "-mcpu=gfx1100",
         "-filetype=obj",

@@ -1,17 +1,18 @@
 //! Random programs through the whole back end, held against the checker, the model and llvm-mc.
 
-use arbitrary::{Arbitrary, Unstructured};
+use arbitrary::Unstructured;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use wavecheck::fuzz::generate::{Case, SEED_BYTES, bytes_of};
-use wavecheck::fuzz::stages::Listing;
-use wavecheck::interop::tool::Tool;
-use wavecheck::model::program;
-use wavecheck::program::Compiled;
-use wavecheck::report::Source;
+use wavecheck_core::program;
+use wavecheck_driver::backend::Case;
+use wavecheck_driver::backend::stages::Listing;
+use wavecheck_driver::program::Compiled;
+use wavecheck_driver::report::Source;
+use wavecheck_fuzz::generate::{SEED_BYTES, any_case, bytes_of};
+use wavecheck_interop::tool::Tool;
 
 fn case(bytes: &[u8]) -> Case {
-    Case::arbitrary(&mut Unstructured::new(bytes)).unwrap()
+    any_case(&mut Unstructured::new(bytes))
 }
 
 fn bytes() -> impl Strategy<Value = Vec<u8>> {
@@ -38,7 +39,7 @@ proptest! {
         let read = program::parse(&text).unwrap();
         prop_assert_eq!(read.to_string(), text);
         let [original, read] = [case.program, read].map(|program| {
-            let mut contents = program.contents(wave, case.seed, wavecheck::model::seeded::Palette::Noise);
+            let mut contents = program.contents(wave, case.seed, wavecheck_core::seeded::Palette::Noise);
             program.interpret(wave, &mut contents).unwrap();
             contents
         });

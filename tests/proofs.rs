@@ -14,12 +14,12 @@ fn a_build_without_z3_says_how_to_get_it() {
 
 #[cfg(feature = "smt")]
 mod with_z3 {
-    use arbitrary::{Arbitrary, Unstructured};
+    use arbitrary::Unstructured;
     use rayon::prelude::*;
-    use wavecheck::fuzz::corrupt::Corruption;
-    use wavecheck::fuzz::generate::{Case, bytes_of};
-    use wavecheck::program::Compiled;
-    use wavecheck::report::Status;
+    use wavecheck_driver::program::Compiled;
+    use wavecheck_driver::report::Status;
+    use wavecheck_fuzz::corrupt::Corruption;
+    use wavecheck_fuzz::generate::{any_case, bytes_of};
 
     use super::*;
 
@@ -65,9 +65,8 @@ mod with_z3 {
         let count = std::env::var("AGREEMENT").map_or(100, |count| count.parse().unwrap());
         let compared = (0..count).into_par_iter().map(|number: u64| {
             let tried = (0..).find_map(|attempt| {
-                let case =
-                    Case::arbitrary(&mut Unstructured::new(&bytes_of(number << 16 | attempt))).unwrap();
-                matches!(case.options.target, wavecheck::backend::target::Target::Amd(_)).then_some(())?;
+                let case = any_case(&mut Unstructured::new(&bytes_of(number << 16 | attempt)));
+                matches!(case.options.target, wavecheck_impl::target::Target::Amd(_)).then_some(())?;
                 let mut compiled = Some(Compiled::new(&case.program, case.options).unwrap())
                     .filter(|_| case.program.size() < 80)?;
                 if number % 2 == 1 {

@@ -3,13 +3,13 @@
 mod common;
 
 use rayon::prelude::*;
-use wavecheck::amd::banks::Caps;
-use wavecheck::amd::target::Target;
-use wavecheck::fuzz::corrupt::Corruption;
-use wavecheck::interop::llc::Llc;
-use wavecheck::interop::mir::Module;
-use wavecheck::mir::Allocated;
-use wavecheck::report::Status;
+use wavecheck_amd::banks::Caps;
+use wavecheck_amd::target::Target;
+use wavecheck_driver::mir::Allocated;
+use wavecheck_driver::report::Status;
+use wavecheck_fuzz::corrupt::Corruption;
+use wavecheck_interop::llc::Llc;
+use wavecheck_interop::mir::Module;
 
 #[test]
 fn piglit_stores_what_llvms_build_does() {

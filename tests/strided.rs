@@ -1,10 +1,10 @@
 //! The allocator and the checker on a register file like Intel's, whose lanes lie along the bytes.
 
-use wavecheck::backend::alloc::allocate;
-use wavecheck::check::{Verdict, check};
-use wavecheck::model::lanes::WaveSize;
-use wavecheck::model::problem::execute::{Runs, execute};
-use wavecheck::model::problem::*;
+use wavecheck_check::{Verdict, check};
+use wavecheck_core::lanes::WaveSize;
+use wavecheck_core::problem::execute::{Runs, execute};
+use wavecheck_core::problem::*;
+use wavecheck_impl::alloc::allocate;
 
 const GRF_BYTES: u16 = 32;
 

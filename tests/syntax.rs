@@ -6,9 +6,9 @@ use std::path::Path;
 
 use common::{file, script, stderr, stdout, wavecheck};
 use tempfile::TempDir;
-use wavecheck::amd::target::Target;
-use wavecheck::backend::asm::assemble;
-use wavecheck::interop::tool::Tool;
+use wavecheck_amd::target::Target;
+use wavecheck_impl::asm::assemble;
+use wavecheck_interop::tool::Tool;
 
 #[test]
 fn random_words_are_printed_and_encoded_as_llvm_does() {

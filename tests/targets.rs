@@ -6,10 +6,10 @@ use std::path::PathBuf;
 
 use common::{build_opencl, file, json, script, stderr, stdout, wavecheck};
 use tempfile::TempDir;
-use wavecheck::amd::target::Target;
-use wavecheck::interop::code_object;
-use wavecheck::interop::llc::{self, Llc};
-use wavecheck::interop::tool::Tool;
+use wavecheck_amd::target::Target;
+use wavecheck_interop::code_object;
+use wavecheck_interop::llc::{self, Llc};
+use wavecheck_interop::tool::Tool;
 
 const ITEM: &str = "-DITEM=__builtin_amdgcn_workitem_id_x()";
 

@@ -2,17 +2,17 @@
 
 use anyhow::Result;
 use half::f16;
-use wavecheck::amd::banks::Caps;
-use wavecheck::amd::isa::Modifier::Offset;
-use wavecheck::amd::target::Target;
-use wavecheck::generated::DataType::{
+use wavecheck_amd::banks::Caps;
+use wavecheck_amd::isa::Modifier::Offset;
+use wavecheck_amd::target::Target;
+use wavecheck_core::lanes::WaveSize;
+use wavecheck_driver::generated::DataType::{
     BufferDescriptor, F16, F16x2, F32, F64, I8x4, Pointer, U16x2, U32, U64,
 };
-use wavecheck::generated::{
+use wavecheck_driver::generated::{
     self, Arguments, AsOperand, BuildError, Builder, Config, Entry, Fit, Kernel, Kind, Pool,
 };
-use wavecheck::generated::{Special, Storage, Value, Waits};
-use wavecheck::model::lanes::WaveSize;
+use wavecheck_driver::generated::{Special, Storage, Value, Waits};
 
 fn config(target: &str) -> Config {
     Config::new("test", target.parse().unwrap())

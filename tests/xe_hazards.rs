@@ -3,12 +3,12 @@
 mod common;
 
 use proptest::prelude::*;
-use wavecheck::backend::xe::annotate::annotate;
-use wavecheck::backend::xe::asm::assemble;
-use wavecheck::backend::xe::encode::encode;
-use wavecheck::check::hazards::xe::check;
-use wavecheck::xe::isa::{Inst, Op, decode_all};
-use wavecheck::xe::target::Target::{self, *};
+use wavecheck_check::hazards::xe::check;
+use wavecheck_impl::xe::annotate::annotate;
+use wavecheck_impl::xe::asm::assemble;
+use wavecheck_impl::xe::encode::encode;
+use wavecheck_xe::isa::{Inst, Op, decode_all};
+use wavecheck_xe::target::Target::{self, *};
 
 const LOAD: &str = "send.dc1 (8) r4 r2 null 0x0 0x02106E00";
 
@@ -16,7 +16,7 @@ const LOAD: &str = "send.dc1 (8) r4 r2 null 0x0 0x02106E00";
 fn mends(target: Target, text: &str) -> Vec<String> {
     let findings = check(target, &assemble(target, text).unwrap());
     assert_eq!(findings.undecided, []);
-    let short = |it: &wavecheck::check::hazards::Hazard| {
+    let short = |it: &wavecheck_check::hazards::Hazard| {
         it.mend.replace("sync.nop null ", if it.doubt.is_some() { "?" } else { "" })
     };
     findings.hazards.iter().map(short).collect()

@@ -9,12 +9,12 @@ use std::thread;
 use std::time::Duration;
 
 use arbitrary::Unstructured;
+use wavecheck_driver::backend::{Backend, Case, Effort, Fault, Kind, Oracle, Outcome};
 use wavecheck_impl::target::Target;
 use wavecheck_interop::tool::ToolError;
 use wavecheck_interop::tool::clock::Instant;
 
-use crate::backend::{Backend, Effort, Fault, Kind, Oracle, Outcome};
-use crate::generate::{Case, bytes_of};
+use crate::generate::{bytes_of, case_for_waves};
 use crate::reduce::reduce;
 
 /// One case in so many gets the slow oracles too.
@@ -101,7 +101,7 @@ impl Campaign {
     pub fn case(&self, seed: u64) -> Case {
         let target = self.targets[(seed % self.targets.len() as u64) as usize];
         let (waves, dialect) = (self.backend.wave_sizes(target), self.backend.dialect());
-        Case::generate_for_waves(&mut Unstructured::new(&bytes_of(seed)), target, &waves, dialect)
+        case_for_waves(&mut Unstructured::new(&bytes_of(seed)), target, &waves, dialect)
     }
 
     /// The `n`th seed of this shard.

@@ -12,6 +12,7 @@ use wavecheck_core::launch::{Given, Kernels, Launch, Parameter};
 use wavecheck_core::memory::Memory;
 use wavecheck_core::program;
 use wavecheck_core::seeded::{Palette, Seeded};
+use wavecheck_driver::backend::{Backend, Case, Oracle, Outcome, judge_allocation};
 use wavecheck_impl::alloc::parallel::{Serial, serialize};
 use wavecheck_impl::alloc::{allocate, allocate_with};
 use wavecheck_impl::asm::assemble;
@@ -22,8 +23,7 @@ use wavecheck_interop::container::{self, Contents};
 use wavecheck_interop::{aco, code_object, mir, zebin};
 use wavecheck_xe as xe;
 
-use crate::backend::{Backend, Oracle, Outcome, judge_allocation};
-use crate::generate::{Case, Instruction, RawProblem};
+use crate::generate::{Instruction, RawProblem, any_case};
 
 fn drawn<'a, T: Arbitrary<'a>>(bytes: &'a [u8]) -> T {
     T::arbitrary(&mut Unstructured::new(bytes)).expect("the generators take any bytes")
@@ -31,7 +31,7 @@ fn drawn<'a, T: Arbitrary<'a>>(bytes: &'a [u8]) -> T {
 
 /// A program's code stores what the interpreter does.
 pub fn pipeline(bytes: &[u8]) {
-    let case: Case = drawn(bytes);
+    let case = any_case(&mut Unstructured::new(bytes));
     assert_eq!(case.program.validate(), Ok(()), "the generator made\n{}", case.program);
     let outcome = Backend::Own.judge_one(&case).expect("it needs no tool");
     assert_eq!(outcome, Outcome::Holds, "with {:?} and seed {}:\n{}", case.options, case.seed, case.program);

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::json;
-use wavecheck::amd::target::Target;
-use wavecheck::judge::Judged;
-use wavecheck::mir::{Allocated, allocate_and};
-use wavecheck::report::{Draft, Source, Status};
+use wavecheck_amd::target::Target;
+use wavecheck_driver::judge::Judged;
+use wavecheck_driver::mir::{Allocated, allocate_and};
+use wavecheck_driver::report::{Draft, Source, Status};
 
 use super::files;
 use super::flags::{Caps, Html, Jobs};
@@ -47,7 +47,7 @@ impl Alloc {
         );
         self.jobs.start()?;
         let (name, text) = (self.input.display().to_string(), files::read_text(&self.input)?);
-        if wavecheck::interop::aco::is_log(&text) {
+        if wavecheck_interop::aco::is_log(&text) {
             return self.shaders(Source { name: &name, text: &text });
         }
         let (allocated, _) = self.html.with_page(|page| {
@@ -80,7 +80,7 @@ impl Alloc {
                 page.into_iter().for_each(|page| page.check_and_add(name, judged, log.text));
                 judged.check()
             };
-            Ok(wavecheck::aco::allocate(log.text, self.target.map(Target::name), check)
+            Ok(wavecheck_driver::aco::allocate(log.text, self.target.map(Target::name), check)
                 .map_err(|draft| draft.finish_in(log))?)
         })?;
         let (mut shaders, mut status) = (Vec::new(), Status::Holds);

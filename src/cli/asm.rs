@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use wavecheck::backend::{asm, xe};
-use wavecheck::model::source::ParseError;
-use wavecheck::report::{Draft, Report, Source, Status};
+use wavecheck_core::source::ParseError;
+use wavecheck_driver::report::{Draft, Report, Source, Status};
+use wavecheck_impl::{asm, xe};
 
 use super::code::{Text, TextFlags, read_text};
 use super::{files, intel};

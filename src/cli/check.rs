@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use serde::Serialize;
-use wavecheck::foreign::llvm::{self, Files, IrFile};
-use wavecheck::foreign::{Extras, aco, no_functions};
-use wavecheck::judge::Judged;
-use wavecheck::report::{Draft, Source, Status};
+use wavecheck_driver::foreign::llvm::{self, Files, IrFile};
+use wavecheck_driver::foreign::{Extras, aco, no_functions};
+use wavecheck_driver::judge::Judged;
+use wavecheck_driver::report::{Draft, Source, Status};
 
 use super::flags::{Html, Jobs, LlcFlags};
 use super::{files, signals};

@@ -4,13 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use wavecheck::backend::target::{Options, Target};
-use wavecheck::fuzz::generate::Case;
-use wavecheck::fuzz::{llc, ocloc};
-use wavecheck::interop::{llvm_ir, opencl};
-use wavecheck::model::program;
-use wavecheck::program::Compiled;
-use wavecheck::report::{Draft, Source, Status};
+use wavecheck_core::program;
+use wavecheck_driver::backend::{Case, llc, ocloc};
+use wavecheck_driver::program::Compiled;
+use wavecheck_driver::report::{Draft, Source, Status};
+use wavecheck_impl::target::{Options, Target};
+use wavecheck_interop::{llvm_ir, opencl};
 
 use super::files;
 use super::flags::Machine;

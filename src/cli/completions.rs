@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
-use wavecheck::report::Status;
+use wavecheck_driver::report::Status;
 
 use super::{Arguments, files};
 

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::json;
-use wavecheck::compare::search::{self, Fixed};
-use wavecheck::compare::{self, Comparison, Options};
-use wavecheck::model::launch::{Kernels, Scalar};
-use wavecheck::model::seeded::Contents;
-use wavecheck::report::{Draft, Status};
+use wavecheck_core::launch::{Kernels, Scalar};
+use wavecheck_core::seeded::Contents;
+use wavecheck_driver::compare::search::{self, Fixed};
+use wavecheck_driver::compare::{self, Comparison, Options};
+use wavecheck_driver::report::{Draft, Status};
 
 use super::arguments::{Argument, Array, Sizes, sizes};
 use super::code::Reading;
@@ -99,7 +99,8 @@ impl Diff {
         if self.arguments.is_empty() {
             return Ok(Vec::new());
         }
-        let kernel = wavecheck::kernel::choose(object, self.kernel.as_deref()).map_err(Draft::finish)?;
+        let kernel =
+            wavecheck_driver::kernel::choose(object, self.kernel.as_deref()).map_err(Draft::finish)?;
         let kernel = object.signature(kernel);
         let (mut fixed, mut next) = (vec![None; kernel.parameters.len()], 0);
         for text in &self.arguments {

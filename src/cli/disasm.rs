@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use clap::Args;
-use wavecheck::amd::target::Target as AmdTarget;
-use wavecheck::backend::target::Target;
-use wavecheck::disassembly::Lines;
-use wavecheck::interop::code_object::labelled_code;
-use wavecheck::report::Status;
-use wavecheck::xe::isa::Listing;
-use wavecheck::xe::object::Module;
-use wavecheck::xe::target::Target as IntelTarget;
+use wavecheck_amd::target::Target as AmdTarget;
+use wavecheck_driver::disassembly::Lines;
+use wavecheck_driver::report::Status;
+use wavecheck_impl::target::Target;
+use wavecheck_interop::code_object::labelled_code;
+use wavecheck_xe::isa::Listing;
+use wavecheck_xe::object::Module;
+use wavecheck_xe::target::Target as IntelTarget;
 
 use super::code::{CodeFile, Reading, Unit};
 use super::files;

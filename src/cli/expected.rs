@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use wavecheck::report::{Draft, Status};
+use wavecheck_driver::report::{Draft, Status};
 
 use super::arguments::{Array, Number};
 

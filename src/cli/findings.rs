@@ -4,10 +4,9 @@ use std::ffi::{OsStr, OsString};
 use std::fmt::Write;
 use std::path::Path;
 
-use wavecheck::backend::alloc::FastPaths;
-use wavecheck::fuzz::backend::{Backend, Fault};
-use wavecheck::fuzz::generate::Case;
-use wavecheck::report::printable;
+use wavecheck_driver::backend::{Backend, Case, Fault};
+use wavecheck_driver::report::printable;
+use wavecheck_impl::alloc::FastPaths;
 
 /// What starts the comment that holds the command.
 const REPLAY: &str = "# replay: wavecheck ";

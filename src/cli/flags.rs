@@ -5,17 +5,17 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use wavecheck::amd::target as amd;
-use wavecheck::backend::alloc::FastPaths;
-use wavecheck::backend::target::Target;
-use wavecheck::fuzz::backend::Backend;
-use wavecheck::interop::llc::Llc;
-use wavecheck::model::lanes::WaveSize;
-use wavecheck::page::Page;
-use wavecheck::program::Options;
-use wavecheck::report::Draft;
-use wavecheck::target::ProgramTarget;
-use wavecheck::xe::target as xe;
+use wavecheck_amd::target as amd;
+use wavecheck_core::lanes::WaveSize;
+use wavecheck_driver::backend::Backend;
+use wavecheck_driver::page::Page;
+use wavecheck_driver::program::Options;
+use wavecheck_driver::report::Draft;
+use wavecheck_driver::target::ProgramTarget;
+use wavecheck_impl::alloc::FastPaths;
+use wavecheck_impl::target::Target;
+use wavecheck_interop::llc::Llc;
+use wavecheck_xe::target as xe;
 
 #[derive(Args, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Gpu {
@@ -174,7 +174,7 @@ pub(super) struct Caps {
     pub(super) max_sgprs: Option<u16>,
 }
 
-impl From<Caps> for wavecheck::amd::banks::Caps {
+impl From<Caps> for wavecheck_amd::banks::Caps {
     fn from(caps: Caps) -> Self {
         Self { vgprs: caps.max_vgprs, sgprs: caps.max_sgprs }
     }

@@ -11,11 +11,11 @@ use clap::Args;
 use indicatif::ProgressBar;
 use serde::Serialize;
 use serde_json::json;
-use wavecheck::backend::target::Target;
-use wavecheck::fuzz::backend::Backend;
-use wavecheck::fuzz::campaign::{Campaign, Event, Finding, Shard, Tally};
-use wavecheck::interop::tool::clock::Instant;
-use wavecheck::report::Status;
+use wavecheck_driver::backend::Backend;
+use wavecheck_driver::report::Status;
+use wavecheck_fuzz::campaign::{Campaign, Event, Finding, Shard, Tally};
+use wavecheck_impl::target::Target;
+use wavecheck_interop::tool::clock::Instant;
 
 use super::flags::{Compiler, Jobs};
 use super::{files, findings};
@@ -78,7 +78,7 @@ struct Saved {
 impl Fuzz {
     pub(super) fn run(self) -> Result<Status> {
         let patience = Duration::from_secs(self.patience.into());
-        wavecheck::interop::tool::choose_timeout(patience);
+        wavecheck_interop::tool::choose_timeout(patience);
         let (backend, targets, _) = self.compiler.backend(&self.targets, None)?;
         let targets = if targets.is_empty() { default_targets(&backend) } else { targets };
         let started = Instant::now();

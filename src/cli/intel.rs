@@ -1,12 +1,12 @@
 //! Intel's assembly text.
 
 use anyhow::Result;
-use wavecheck::backend::xe::annotate::{AnnotateError, annotate};
-use wavecheck::backend::xe::asm::assemble;
-use wavecheck::backend::xe::encode::encode;
-use wavecheck::report::{Draft, Source, Status};
-use wavecheck::xe::isa::decode_all;
-use wavecheck::xe::target::Target;
+use wavecheck_driver::report::{Draft, Source, Status};
+use wavecheck_impl::xe::annotate::{AnnotateError, annotate};
+use wavecheck_impl::xe::asm::assemble;
+use wavecheck_impl::xe::encode::encode;
+use wavecheck_xe::isa::decode_all;
+use wavecheck_xe::target::Target;
 
 /// Of several errors it gives the first.
 pub(super) fn assembled(source: Source, target: Target) -> Result<Vec<u8>> {

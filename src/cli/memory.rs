@@ -5,7 +5,7 @@ use std::alloc::{GlobalAlloc, Layout};
 use std::io::{self, Write};
 
 use mimalloc::MiMalloc;
-use wavecheck::report::Status;
+use wavecheck_driver::report::Status;
 
 /// Fuzzing and allocation make many small, short-lived tables, for which the system's allocator is slow.
 struct Allocator;

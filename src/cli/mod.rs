@@ -29,8 +29,8 @@ use std::io;
 use std::time::Duration;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use wavecheck::interop::tool;
-use wavecheck::report::{Draft, Report, Status};
+use wavecheck_driver::report::{Draft, Report, Status};
+use wavecheck_interop::tool;
 
 /// Shows whether a GPU back end is right, with no GPU.
 #[derive(Parser)]

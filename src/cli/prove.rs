@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use wavecheck::report::Status;
+use wavecheck_driver::report::Status;
 
 use super::flags::Jobs;
 
@@ -32,7 +32,7 @@ pub(super) struct Prove {
 #[cfg(not(feature = "smt"))]
 impl Prove {
     pub(super) fn run(self) -> Result<Status> {
-        Err(wavecheck::judge::without_z3().finish().into())
+        Err(wavecheck_driver::judge::without_z3().finish().into())
     }
 }
 
@@ -48,7 +48,7 @@ mod with_z3 {
     use rayon::prelude::*;
     use serde::Serialize;
     use serde_json::json;
-    use wavecheck::smt::{Outcome, Proof, Settings};
+    use wavecheck_smt::{Outcome, Proof, Settings};
 
     use super::super::{files, signals};
     use super::{Prove, Result, Status};
@@ -120,7 +120,7 @@ mod with_z3 {
         fn chosen(&self) -> Result<Vec<Proof>> {
             let filter = self.filter.as_deref().unwrap_or_default();
             let (chosen, others): (Vec<_>, Vec<_>) =
-                wavecheck::smt::proofs().into_iter().partition(|proof| proof.name.contains(filter));
+                wavecheck_smt::proofs().into_iter().partition(|proof| proof.name.contains(filter));
             let families =
                 BTreeSet::from_iter(others.iter().filter_map(|it| it.name.split_inclusive('/').next()));
             ensure!(

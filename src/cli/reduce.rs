@@ -5,13 +5,12 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::{Args, Parser};
-use wavecheck::fuzz::backend::{Fault, Outcome};
-use wavecheck::fuzz::generate::Case;
-use wavecheck::fuzz::pipeline::changes_output;
-use wavecheck::fuzz::reduce::reduce_and_tell;
-use wavecheck::interop::tool::clock::Instant;
-use wavecheck::model::program;
-use wavecheck::report::{Draft, Source, Status};
+use wavecheck_core::program;
+use wavecheck_driver::backend::pipeline::changes_output;
+use wavecheck_driver::backend::{Case, Fault, Outcome};
+use wavecheck_driver::report::{Draft, Source, Status};
+use wavecheck_fuzz::reduce::reduce_and_tell;
+use wavecheck_interop::tool::clock::Instant;
 
 use super::flags::{Compiler, Machine};
 use super::{files, findings, reduce_ir, signals};
@@ -63,7 +62,7 @@ impl Reduce {
         let fault = match backend.judge_one(&case)? {
             Outcome::Fault(fault) => fault,
             Outcome::Holds if !changes_output(&case.program, options.wave, case.seed) => {
-                return Err(wavecheck::program::no_stores().finish().into());
+                return Err(wavecheck_driver::program::no_stores().finish().into());
             }
             Outcome::Holds => bail!("{name} does not fail with these flags, so there is nothing to keep"),
             Outcome::Undecided(why) => {

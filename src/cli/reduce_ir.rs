@@ -9,12 +9,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use serde::{Deserialize, Serialize};
-use wavecheck::interop::mir::Ir;
-use wavecheck::interop::tool::clock::Instant;
-use wavecheck::interop::tool::{TemporaryFolder, Tool, ToolError};
-use wavecheck::report::{Draft, Status};
-use wavecheck::symptom::{Setting, Symptom};
-use wavecheck::target::{Build, Gpus};
+use wavecheck_driver::report::{Draft, Status};
+use wavecheck_driver::symptom::{Setting, Symptom};
+use wavecheck_driver::target::{Build, Gpus};
+use wavecheck_interop::mir::Ir;
+use wavecheck_interop::tool::clock::Instant;
+use wavecheck_interop::tool::{TemporaryFolder, Tool, ToolError};
 
 use super::files;
 use super::reduce::Reduce;

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use serde_json::json;
-use wavecheck::model::launch::{Given, Launch, Scalar, Signature, Stop};
-use wavecheck::model::memory::Memory;
-use wavecheck::report::{Draft, Report, Status};
+use wavecheck_core::launch::{Given, Launch, Scalar, Signature, Stop};
+use wavecheck_core::memory::Memory;
+use wavecheck_driver::report::{Draft, Report, Status};
 
 use super::arguments::{Argument, Array, Sizes, sizes};
 use super::code::{CodeFile, Reading};
@@ -77,7 +77,8 @@ impl Run {
         anyhow::ensure!(self.offset.len() <= 3, "there are at most three dimensions");
         let file = self.reading.open(&self.object)?;
         let object = file.kernels()?;
-        let kernel = wavecheck::kernel::choose(&*object, self.kernel.as_deref()).map_err(Draft::finish)?;
+        let kernel =
+            wavecheck_driver::kernel::choose(&*object, self.kernel.as_deref()).map_err(Draft::finish)?;
         let mut memory = Memory::default();
         let (given, buffers) = self.load_arguments(&object.signature(kernel), &mut memory)?;
         let launch = Launch {

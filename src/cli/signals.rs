@@ -14,8 +14,8 @@ use std::time::Duration;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGTSTP};
 use signal_hook::iterator::Signals;
 use signal_hook::{flag, low_level};
-use wavecheck::interop::tool;
-use wavecheck::report::{OnFault, Report, printable_lines};
+use wavecheck_driver::report::{OnFault, Report, printable_lines};
+use wavecheck_interop::tool;
 
 /// `timeout` sends its signal twice, to the process and to its group. A repeat as soon as this is the same request.
 const ECHO: Duration = Duration::from_millis(10);

@@ -7,11 +7,10 @@ use clap::Args;
 use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::json;
-use wavecheck::fuzz::backend::Backend;
-use wavecheck::fuzz::generate::Case;
-use wavecheck::page::Page;
-use wavecheck::report::{Draft, Report, Source, Status};
-use wavecheck::{llvm, program};
+use wavecheck_driver::backend::{Backend, Case};
+use wavecheck_driver::page::Page;
+use wavecheck_driver::report::{Draft, Report, Source, Status};
+use wavecheck_driver::{llvm, program};
 
 use super::check::counted;
 use super::flags::{Compiler, Html, Jobs, Machine};
@@ -119,7 +118,7 @@ impl Verify {
         let (name, text) = (path.display().to_string(), files::read_text(path)?);
         let (backend, options) = self.compiler.for_machine(self.machine)?;
         let verify = || -> Result<_, Draft> {
-            let program = wavecheck::model::program::parse(&text)?;
+            let program = wavecheck_core::program::parse(&text)?;
             if !matches!(backend, Backend::Own) {
                 program::verify_on(&backend, &Case { program, options, seed: self.seed })?;
                 return Ok(Outcome::OtherBackend);

@@ -71,7 +71,7 @@ pub fn script(name: &str, arguments: &[&str]) -> String {
 
 /// A code object of OpenCL C that needs no library.
 pub fn build_opencl(target: &str, source: &str, flags: &[&str]) -> Vec<u8> {
-    let clang = wavecheck::interop::tool::Tool::llvm("clang")
+    let clang = wavecheck_interop::tool::Tool::llvm("clang")
         .args([
             "-x",
             "cl",
@@ -86,5 +86,5 @@ pub fn build_opencl(target: &str, source: &str, flags: &[&str]) -> Vec<u8> {
             "-",
         ])
         .arg(format!("-mcpu={target}"));
-    wavecheck::interop::llc::link(clang.args(flags).run(source).unwrap().stdout).unwrap()
+    wavecheck_interop::llc::link(clang.args(flags).run(source).unwrap().stdout).unwrap()
 }

@@ -1,7 +1,7 @@
 //! What has nothing in it, or is cut short, is undecided.
 
-use wavecheck::foreign::{Extras, aco};
-use wavecheck::report::{OnFault, Source, Status};
+use wavecheck_driver::foreign::{Extras, aco};
+use wavecheck_driver::report::{OnFault, Source, Status};
 
 use crate::{Folder, common, kernel_for};
 

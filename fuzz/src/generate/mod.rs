@@ -12,7 +12,7 @@ use wavecheck_core::seeded::Palette;
 
 pub use instruction::Instruction;
 pub use problem::RawProblem;
-pub use program::{Case, Dialect};
+pub use program::{any_case, case, case_for_waves};
 
 /// Enough bytes for the largest cases.
 pub const SEED_BYTES: usize = 4096;

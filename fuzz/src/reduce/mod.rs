@@ -9,14 +9,13 @@ use wavecheck_amd::banks::Caps;
 use wavecheck_core::lanes::{LaneMask, WaveSize};
 use wavecheck_core::program::Program;
 use wavecheck_core::seeded::Palette;
+use wavecheck_driver::backend::pipeline::PALETTES;
+use wavecheck_driver::backend::{Backend, Case, Effort, Fault, Kind, Outcome};
 use wavecheck_impl::alloc::FastPaths;
 use wavecheck_impl::target::Options;
 
 use wavecheck_interop::tool::clock::Instant;
 
-use crate::backend::{Backend, Effort, Fault, Kind, Outcome};
-use crate::generate::Case;
-use crate::pipeline::PALETTES;
 use edits::{Edit, Sizes};
 
 /// Where a cap starts that a case did not have.

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use serde_json::{Value, json};
-use wavecheck::foreign::{Checked, Scope};
-use wavecheck::interop::llc::{Pass, Passes};
-use wavecheck::report::Status;
+use wavecheck_driver::foreign::{Checked, Scope};
+use wavecheck_driver::report::Status;
+use wavecheck_interop::llc::{Pass, Passes};
 
 use super::Stage;
 use crate::cli::files;

@@ -4,13 +4,13 @@
 use std::path::Path;
 
 use anyhow::Result;
-use wavecheck::amd::target::Target;
-use wavecheck::interop::assembly::{self, Assembler, TARGET_DIRECTIVES};
-use wavecheck::interop::tool::ToolError;
-use wavecheck::interop::{code_object, llc};
-use wavecheck::model::lanes::WaveSize;
-use wavecheck::report::Draft;
-use wavecheck::source_lines::SourceLines;
+use wavecheck_amd::target::Target;
+use wavecheck_core::lanes::WaveSize;
+use wavecheck_driver::report::Draft;
+use wavecheck_driver::source_lines::SourceLines;
+use wavecheck_interop::assembly::{self, Assembler, TARGET_DIRECTIVES};
+use wavecheck_interop::tool::ToolError;
+use wavecheck_interop::{code_object, llc};
 
 use super::{Text, TextFlags};
 

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use wavecheck::interop::container::Format;
-use wavecheck::report::{Draft, Status};
+use wavecheck_driver::report::{Draft, Status};
+use wavecheck_interop::container::Format;
 
 use crate::cli::files;
 

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use wavecheck::amd::target::Target;
-use wavecheck::backend::target::Target as AnyTarget;
-use wavecheck::interop::assembly::{self, Includes, MAIN_FILE, TARGET_DIRECTIVES};
-use wavecheck::interop::code_object::id_after_triple;
-use wavecheck::interop::tool::ToolError;
-use wavecheck::model::source::{ParseError, Span};
-use wavecheck::report::{Draft, Report, Source, printable};
-use wavecheck::target::TargetId;
+use wavecheck_amd::target::Target;
+use wavecheck_core::source::{ParseError, Span};
+use wavecheck_driver::report::{Draft, Report, Source, printable};
+use wavecheck_driver::target::TargetId;
+use wavecheck_impl::target::Target as AnyTarget;
+use wavecheck_interop::assembly::{self, Includes, MAIN_FILE, TARGET_DIRECTIVES};
+use wavecheck_interop::code_object::id_after_triple;
+use wavecheck_interop::tool::ToolError;
 
 use super::{TextFlags, kinds, unnamed_target};
 use crate::cli::files;

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context, Result};
-use wavecheck::report::{Draft, Report, Status, printable, printable_lines, printable_message};
+use wavecheck_driver::report::{Draft, Report, Status, printable, printable_lines, printable_message};
 
 use super::{STANDARD_STREAM, protection};
 use crate::cli::signals;

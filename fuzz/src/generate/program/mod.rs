@@ -7,41 +7,22 @@
 mod control;
 mod operations;
 
-use arbitrary::{Arbitrary, Unstructured};
+use arbitrary::Unstructured;
 use wavecheck_amd::banks::Caps;
 use wavecheck_core::lanes::{LaneMask, WaveSize};
 use wavecheck_core::program::{
     Action, Buffer, BufferId, Op, Program, Scalar, Space, Statement, Type, Value, ValueId,
 };
 use wavecheck_core::source::Span;
+use wavecheck_driver::backend::case::{LEAST_SGPRS, LEAST_VGPRS, whole_wave_vgprs};
+use wavecheck_driver::backend::{Case, Dialect};
 use wavecheck_impl::alloc::FastPaths;
 use wavecheck_impl::target::{Options, Target};
 
 use super::Dice;
 
-/// The fewest registers that every program can be compiled with.
-const LEAST_VGPRS: usize = 10;
-const LEAST_SGPRS: usize = 12;
 /// With fewer, LLVM puts that buffer over a kernel's inputs, which would hide every other fault.
 const LEAST_SGPRS_WITH_A_SCRATCH_BUFFER: usize = 34;
-
-/// A program with all that is needed to run it.
-#[derive(Clone, Debug)]
-pub struct Case {
-    pub program: Program,
-    pub options: Options,
-    /// Chooses the contents of its buffers.
-    pub seed: u64,
-}
-
-/// What a back end can express.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
-    Whole,
-    /// For llc and ocloc. LLVM's kernels start with every lane on, and it does not say which lanes run together in a
-    /// block that leaves a loop or goes round it, or which side of an `if` runs first.
-    Llvm,
-}
 
 /// Which parts of the language one case uses. Leaving most out makes the rest meet more often.
 #[derive(Clone, Copy)]
@@ -62,111 +43,84 @@ struct Features {
     control_odds: usize,
 }
 
-impl<'a> Arbitrary<'a> for Case {
-    fn arbitrary(bytes: &mut Unstructured<'a>) -> arbitrary::Result<Case> {
-        let targets: Vec<Target> = Target::all().collect();
-        let target = Dice(bytes).pick(&targets);
-        Ok(Case::generate(bytes, target, Dialect::Whole))
-    }
+/// A case in the whole language, for any target.
+pub fn any_case(bytes: &mut Unstructured) -> Case {
+    let targets: Vec<Target> = Target::all().collect();
+    let target = Dice(bytes).pick(&targets);
+    case(bytes, target, Dialect::Whole)
 }
 
-impl Case {
-    /// Whether the caps are high enough for any program.
-    pub(crate) fn has_enough_registers(&self) -> bool {
-        let Caps { vgprs, sgprs } = self.options.caps;
-        [
-            (vgprs, LEAST_VGPRS + usize::from(whole_wave_vgprs(&self.program, self.options.target))),
-            (sgprs, LEAST_SGPRS),
-        ]
-        .into_iter()
-        .all(|(cap, least)| cap.is_none_or(|cap| usize::from(cap) >= least))
-    }
-
-    pub fn generate(bytes: &mut Unstructured, target: Target, dialect: Dialect) -> Case {
-        Case::generate_for_waves(bytes, target, target.wave_sizes(), dialect)
-    }
-
-    /// `waves` are some of the target's wave sizes, and at least one.
-    pub fn generate_for_waves(
-        bytes: &mut Unstructured,
-        target: Target,
-        waves: &[WaveSize],
-        dialect: Dialect,
-    ) -> Case {
-        let mut dice = Dice(bytes);
-        let has_scratch_buffer =
-            dialect == Dialect::Llvm && matches!(target, Target::Amd(it) if !it.family().sets_up_scratch());
-        let least_sgprs = if has_scratch_buffer { LEAST_SGPRS_WITH_A_SCRATCH_BUFFER } else { LEAST_SGPRS };
-        let mut cap =
-            |least: usize| (!dice.one_in(4)).then(|| (least + dice.below(4) * dice.below(10)) as u16);
-        let mut caps = Caps { vgprs: cap(LEAST_VGPRS), sgprs: cap(least_sgprs) };
-        let fast_paths =
-            if dice.one_in(4) && dialect == Dialect::Whole { FastPaths::Off } else { FastPaths::On };
-        let wave = dice.pick(waves);
-        let [narrow, wide, floats, vectors, shared, cross_lane] = [(); 6].map(|()| dice.one_in(2));
-        let (loops, uniform_odds, control_odds) =
-            (!dice.one_in(4), dice.pick(&[4, 2, 16]), dice.pick(&[8, 4, 2]));
-        let [retires, combines, has_helpers] = [(); 3].map(|()| dialect == Dialect::Whole && dice.one_in(4));
-        let features = Features {
-            retires,
-            combines,
-            narrow,
-            wide,
-            floats,
-            vectors,
-            cross_lane,
-            loops,
-            uniform_odds,
-            control_odds,
-        };
-        let lanes = match dice.below(8) {
-            5 if dialect == Dialect::Whole => LaneMask(dice.bits()),
-            6 if dialect == Dialect::Whole => LaneMask::first(dice.below(64)),
-            _ => LaneMask(u64::MAX),
-        };
-        let mut program = Program { lanes, has_helpers, ..Program::default() };
-        let mut buffer = |name: &str, space, row_bytes| {
-            program.buffers.push(Buffer { name: name.to_owned(), space, row_bytes, span: Span::default() })
-        };
-        let (input, output) = (buffer("data", Space::Input, 256), buffer("out", Space::Output, 64));
-        let shared = shared.then(|| buffer("tile", Space::Shared, 16));
-        let (seed, budget) = (dice.below(256) as u64, dice.within(0..=28));
-        let types = Type::all().filter(|&ty| features.has(ty)).collect();
-        let mut generator = Generator {
-            dice,
-            program,
-            features,
-            dialect,
-            types,
-            input,
-            output,
-            shared,
-            budget,
-            statements: Vec::new(),
-            visible: Vec::new(),
-            used: Vec::new(),
-            may_cross_lanes: true,
-            depth: 0,
-        };
-        generator.body(caps);
-        caps.vgprs = caps.vgprs.map(|cap| cap + whole_wave_vgprs(&generator.program, target));
-        // ocloc takes no caps, so they have only steered the pressure.
-        if let (Dialect::Llvm, Target::Xe(_)) = (dialect, target) {
-            caps = Caps::default();
-        }
-        Case { program: generator.program, options: Options { target, wave, caps, fast_paths }, seed }
-    }
+pub fn case(bytes: &mut Unstructured, target: Target, dialect: Dialect) -> Case {
+    case_for_waves(bytes, target, target.wave_sizes(), dialect)
 }
 
-/// How many VGPRs a program may need besides, which no per-lane value can use.
-fn whole_wave_vgprs(program: &Program, target: Target) -> u16 {
-    if matches!(target, Target::Amd(_))
-        && program.body.has(|action| matches!(action, Action::Define { op: Op::Combine { .. }, .. }))
-    {
-        6
-    } else {
-        0
+/// `waves` are some of the target's wave sizes, and at least one.
+pub fn case_for_waves(
+    bytes: &mut Unstructured,
+    target: Target,
+    waves: &[WaveSize],
+    dialect: Dialect,
+) -> Case {
+    let mut dice = Dice(bytes);
+    let has_scratch_buffer =
+        dialect == Dialect::Llvm && matches!(target, Target::Amd(it) if !it.family().sets_up_scratch());
+    let least_sgprs = if has_scratch_buffer { LEAST_SGPRS_WITH_A_SCRATCH_BUFFER } else { LEAST_SGPRS };
+    let mut cap = |least: usize| (!dice.one_in(4)).then(|| (least + dice.below(4) * dice.below(10)) as u16);
+    let mut caps = Caps { vgprs: cap(LEAST_VGPRS), sgprs: cap(least_sgprs) };
+    let fast_paths = if dice.one_in(4) && dialect == Dialect::Whole { FastPaths::Off } else { FastPaths::On };
+    let wave = dice.pick(waves);
+    let [narrow, wide, floats, vectors, shared, cross_lane] = [(); 6].map(|()| dice.one_in(2));
+    let (loops, uniform_odds, control_odds) =
+        (!dice.one_in(4), dice.pick(&[4, 2, 16]), dice.pick(&[8, 4, 2]));
+    let [retires, combines, has_helpers] = [(); 3].map(|()| dialect == Dialect::Whole && dice.one_in(4));
+    let features = Features {
+        retires,
+        combines,
+        narrow,
+        wide,
+        floats,
+        vectors,
+        cross_lane,
+        loops,
+        uniform_odds,
+        control_odds,
+    };
+    let lanes = match dice.below(8) {
+        5 if dialect == Dialect::Whole => LaneMask(dice.bits()),
+        6 if dialect == Dialect::Whole => LaneMask::first(dice.below(64)),
+        _ => LaneMask(u64::MAX),
+    };
+    let mut program = Program { lanes, has_helpers, ..Program::default() };
+    let mut buffer = |name: &str, space, row_bytes| {
+        program.buffers.push(Buffer { name: name.to_owned(), space, row_bytes, span: Span::default() })
+    };
+    let (input, output) = (buffer("data", Space::Input, 256), buffer("out", Space::Output, 64));
+    let shared = shared.then(|| buffer("tile", Space::Shared, 16));
+    let (seed, budget) = (dice.below(256) as u64, dice.within(0..=28));
+    let types = Type::all().filter(|&ty| features.has(ty)).collect();
+    let mut generator = Generator {
+        dice,
+        program,
+        features,
+        dialect,
+        types,
+        input,
+        output,
+        shared,
+        budget,
+        statements: Vec::new(),
+        visible: Vec::new(),
+        used: Vec::new(),
+        may_cross_lanes: true,
+        depth: 0,
+    };
+    generator.body(caps);
+    caps.vgprs = caps.vgprs.map(|cap| cap + whole_wave_vgprs(&generator.program, target));
+    // ocloc takes no caps, so they have only steered the pressure.
+    if let (Dialect::Llvm, Target::Xe(_)) = (dialect, target) {
+        caps = Caps::default();
     }
+    Case { program: generator.program, options: Options { target, wave, caps, fast_paths }, seed }
 }
 
 impl Features {

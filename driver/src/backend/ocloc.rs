@@ -7,8 +7,7 @@ use wavecheck_interop::tool::ToolError;
 use wavecheck_interop::{ocloc, opencl, zebin};
 use wavecheck_xe::target::Target;
 
-use crate::backend::{Outcome, refusal, run_named, without_panic};
-use crate::generate::Case;
+use crate::backend::{Case, Outcome, refusal, run_named, without_panic};
 
 /// The OpenCL C of some cases. Their kernels are `k0`, `k1` and so on.
 pub fn source(cases: &[&Case]) -> String {

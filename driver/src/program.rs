@@ -7,13 +7,12 @@ use wavecheck_core::launch::Cause;
 use wavecheck_core::problem::{Allocation, InstId, Part};
 use wavecheck_core::program::Program;
 use wavecheck_core::source::Span;
-use wavecheck_fuzz::backend::{Backend, Oracle, Outcome};
-use wavecheck_fuzz::generate::Case;
-use wavecheck_fuzz::pipeline::{RunFailure, Runner, changes_output};
-use wavecheck_fuzz::stages::{EmitError, KERNEL, Listing, Selected};
 pub use wavecheck_impl::target::Options;
 use wavecheck_impl::target::Target;
 
+use crate::backend::pipeline::{RunFailure, Runner, changes_output};
+use crate::backend::stages::{EmitError, KERNEL, Listing, Selected};
+use crate::backend::{Backend, Case, Oracle, Outcome};
 use crate::hazards::{Origin, Summary};
 use crate::judge::{self, Judged, Origins};
 use crate::kernel;

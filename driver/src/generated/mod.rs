@@ -2,7 +2,7 @@
 //! model. `docs/generating-kernels.md` is a guide.
 //!
 //! ```
-//! use wavecheck::generated::{self, Arguments, Builder, Config, DataType};
+//! use wavecheck_driver::generated::{self, Arguments, Builder, Config, DataType};
 //!
 //! let (mut k, entry) = Builder::new(Config::new("squares", "gfx1100".parse()?))?;
 //! let (pool, id) = (k.pool(), &entry.item_id[0]);

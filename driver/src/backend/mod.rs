@@ -1,5 +1,11 @@
 //! The compilers that programs are tried on, and what can be wrong with each.
 
+pub mod case;
+pub mod llc;
+pub mod ocloc;
+pub mod pipeline;
+pub mod stages;
+
 use std::cell::RefCell;
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
@@ -16,9 +22,9 @@ use wavecheck_impl::target::{Options, Target};
 use wavecheck_interop::llc::Llc;
 use wavecheck_interop::tool::ToolError;
 
-use crate::generate::{Case, Dialect};
-use crate::pipeline::{PALETTES, RunFailure, Runner};
-use crate::stages::Selected;
+pub use case::{Case, Dialect};
+use pipeline::{PALETTES, RunFailure, Runner};
+use stages::Selected;
 
 #[derive(Clone, Debug)]
 pub enum Backend {
@@ -44,7 +50,7 @@ pub enum Oracle {
 
 impl Oracle {
     /// Whether it needs the machine code to be run.
-    pub(crate) fn runs_code(self) -> bool {
+    pub fn runs_code(self) -> bool {
         matches!(self, Oracle::Model | Oracle::Interpreter)
     }
 }
@@ -171,8 +177,8 @@ impl Backend {
                         format!("with its flags this compiler builds no waves of {wave} lanes for {target}");
                     vec![Outcome::Undecided(why); alike.len()]
                 }
-                (Backend::Llc(llc), Target::Amd(target)) => crate::llc::judge(llc, target, &alike, effort)?,
-                (Backend::Ocloc, Target::Xe(target)) => crate::ocloc::judge(target, &alike)?,
+                (Backend::Llc(llc), Target::Amd(target)) => llc::judge(llc, target, &alike, effort)?,
+                (Backend::Ocloc, Target::Xe(target)) => ocloc::judge(target, &alike)?,
                 (_, target) => {
                     vec![Outcome::Undecided(format!("this compiler has no {target}")); alike.len()]
                 }
@@ -246,7 +252,7 @@ pub(crate) fn refusal(error: &ToolError) -> Outcome {
 }
 
 /// Runs the checker, and the problem executor too if it is given a seed.
-pub(crate) fn judge_allocation(
+pub fn judge_allocation(
     problem: &Problem,
     allocation: &Allocation,
     seed: Option<u64>,

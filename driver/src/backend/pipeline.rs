@@ -6,8 +6,7 @@ use wavecheck_core::memory::Memory;
 use wavecheck_core::program::{Buffer, BufferId, Contents, Program, Space, StepLimit};
 use wavecheck_core::seeded::Palette;
 
-pub(crate) const PALETTES: [Palette; 4] =
-    [Palette::Noise, Palette::Tiny, Palette::TinyPositive, Palette::Floats];
+pub const PALETTES: [Palette; 4] = [Palette::Noise, Palette::Tiny, Palette::TinyPositive, Palette::Floats];
 
 /// Why a run of compiled code did not show that it is right.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

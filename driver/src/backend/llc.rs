@@ -12,8 +12,7 @@ use wavecheck_interop::mir::{Function, Look, Module, Stage, pair};
 use wavecheck_interop::tool::ToolError;
 use wavecheck_interop::{code_object, llvm_ir};
 
-use crate::backend::{self, Effort, Fault, Oracle, Outcome, run_named, without_panic};
-use crate::generate::Case;
+use crate::backend::{self, Case, Effort, Fault, Oracle, Outcome, run_named, without_panic};
 
 /// The IR of cases for one target and wave size. Their kernels are `k0`, `k1` and so on.
 pub fn module(target: Target, cases: &[&Case]) -> String {
