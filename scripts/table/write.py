@@ -43,8 +43,8 @@ def shape_text(row):
     return " ".join(filter(None, ["shape", *map(operand_text, row.operands), *modifiers, spare]))
 
 
-def table_text(target, rows, facts, names):
-    lines = [f"# Made by `scripts/make-table {target}`. docs/instruction-tables.md gives the syntax."]
+def table_text(rows, facts, names):
+    lines = []
     for format, own in itertools.groupby(rows, lambda row: row.format):
         shapes = {}
         for row in own:
