@@ -1,5 +1,7 @@
-//! What the end-to-end tests share. Each test file compiles this by itself, and uses a part of it.
+//! What the end-to-end tests share. Each test binary compiles this by itself, and uses a part of it.
 #![allow(unused, unreachable_pub)]
+
+pub mod manual;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -1,0 +1,29 @@
+//! The end-to-end tests that need other programs, such as llc, clang, ocloc, RADV or Python. `scripts/test` installs
+//! those and runs them.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod allocator;
+mod assembly_text;
+mod cases;
+mod commands;
+mod containers;
+mod diff;
+mod everyday_files;
+mod foreign;
+mod frames;
+mod fuzzing;
+mod hazards;
+mod iga;
+mod intel_back_end;
+mod intel_model;
+mod intel_syntax;
+mod limits;
+mod llc_commands;
+mod manual;
+mod nothing_lost;
+mod pipeline;
+mod real_kernels;
+mod syntax;
+mod targets;
