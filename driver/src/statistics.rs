@@ -13,7 +13,7 @@ pub struct Statistics {
     pub name: String,
     pub instructions: usize,
     /// For each bank by its prefix, how many registers there are up to the last one that is used.
-    pub registers: BTreeMap<&'static str, u16>,
+    pub registers: BTreeMap<String, u16>,
     /// How many waves fit on one SIMD, where registers limit that.
     pub occupancy: Option<u16>,
     pub copies: usize,
@@ -56,7 +56,7 @@ impl Statistics {
         let used = allocation.used_registers(problem);
         for (id, bank) in &problem.banks {
             let own = bank.size_with(&used[id]);
-            it.registers.extend((own > 0).then_some((bank.prefix, own)));
+            it.registers.extend((own > 0).then_some((bank.prefix.to_string(), own)));
             let before = bank.follows.filter(|_| own > 0);
             let count = own
                 + before.map_or(0, |(first, align)| {
