@@ -91,7 +91,7 @@ impl<T: Vendor> Selected<T> {
 
     pub fn name(&self, part: Part) -> String {
         let (name, value) = (&self.names[part.value], self.problem.values[part.value]);
-        let prefix = self.problem.banks[value.bank].prefix;
+        let prefix = &self.problem.banks[value.bank].prefix;
         let whole =
             if name.is_empty() { format!("%{prefix}{}", part.value.index()) } else { format!("%{name}") };
         if part.bytes == value.bytes { whole } else { format!("{whole}[{:?}]", part.range()) }

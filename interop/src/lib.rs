@@ -9,5 +9,8 @@ pub mod llvm_ir;
 pub mod mir;
 pub mod ocloc;
 pub mod opencl;
+pub mod problem;
+mod tokens;
 pub mod tool;
+pub mod wave;
 pub mod zebin;

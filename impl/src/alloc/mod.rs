@@ -65,12 +65,12 @@ pub enum AllocError {
     Unsupported { inst: InstId, reason: &'static str },
     /// The instruction needs more registers at once than a bank has, even with all else spilled.
     #[error("this instruction does not fit the {registers} `{prefix}` registers that it may use")]
-    DoesNotFit { inst: InstId, prefix: &'static str, registers: usize, parts: Vec<Part> },
+    DoesNotFit { inst: InstId, prefix: String, registers: usize, parts: Vec<Part> },
     #[error("the `{prefix}` registers do not suffice, and there is nowhere to spill them")]
-    CannotSpill { prefix: &'static str },
+    CannotSpill { prefix: String },
     /// A bank that is never spilled has too few registers for what is `live` at the instruction.
     #[error("the `{prefix}` registers cannot hold all that is live here, and cannot be spilled")]
-    Crowded { inst: InstId, prefix: &'static str, live: Vec<Part> },
+    Crowded { inst: InstId, prefix: String, live: Vec<Part> },
     #[error("a bank has more than {MAX_REGISTERS} registers")]
     BankTooLarge,
 }
@@ -107,13 +107,13 @@ impl AllocError {
             .filter_map(|it| problem.all_operands().get(it.operand as usize));
         let values: BTreeSet<ValueId> = operands.map(|it| it.part.value).collect();
         let live = values.into_iter().map(|value| Part::new(value, 0, problem.values[value].bytes)).collect();
-        AllocError::Crowded { inst: *inst, prefix: problem.banks[stream.group.bank].prefix, live }
+        AllocError::Crowded { inst: *inst, prefix: problem.banks[stream.group.bank].prefix.to_string(), live }
     }
 
     fn does_not_fit(problem: &Problem, inst: InstId, bank: BankId, registers: usize) -> AllocError {
         let parts = problem.operands(inst).iter().map(|operand| operand.part);
         let parts = parts.filter(|part| problem.values[part.value].bank == bank).collect();
-        AllocError::DoesNotFit { inst, prefix: problem.banks[bank].prefix, registers, parts }
+        AllocError::DoesNotFit { inst, prefix: problem.banks[bank].prefix.to_string(), registers, parts }
     }
 }
 
@@ -254,7 +254,7 @@ fn reserve_hosts(
     taken: &mut SecondaryMap<BankId, Taken>,
     choice: Choice,
 ) -> Result<(), AllocError> {
-    let cannot_spill = AllocError::CannotSpill { prefix: problem.banks[bank].prefix };
+    let cannot_spill = AllocError::CannotSpill { prefix: problem.banks[bank].prefix.to_string() };
     let host = match problem.banks[bank].spills {
         Spills::Never if taken[bank].slots > 0 => return Err(cannot_spill),
         Spills::ToLanes(host) if taken[bank].slots > 0 => host,

@@ -1,5 +1,6 @@
 //! Static checks of one result, with no solver: a register allocation, a frame lowering, or the waits in machine code.
 
+pub mod execute;
 pub mod frames;
 pub mod hazards;
 mod order;

@@ -53,7 +53,7 @@ impl Location {
 
     /// Such as `v7`, `v7+2` for its upper half, `v7.lane3`, or `v.slot16` for byte 16 of spill memory.
     pub fn name(self, problem: &Problem) -> String {
-        let Bank { prefix, register_bytes, .. } = problem.banks[self.bank()];
+        let Bank { ref prefix, register_bytes, .. } = problem.banks[self.bank()];
         let register = |offset: u16| match (offset / register_bytes, offset % register_bytes) {
             (register, 0) => format!("{prefix}{register}"),
             (register, byte) => format!("{prefix}{register}+{byte}"),

@@ -1,5 +1,6 @@
 //! The register files that a problem is to be fitted into.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use cranelift_entity::entity_impl;
@@ -25,7 +26,7 @@ entity_impl!(ClobberId, "clobber");
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Bank {
     /// What stands before a register's number in messages: `v` for `v7`.
-    pub prefix: &'static str,
+    pub prefix: Cow<'static, str>,
     pub layout: Layout,
     /// A power of two.
     pub register_bytes: u16,
@@ -46,11 +47,16 @@ pub struct Bank {
 
 impl Bank {
     /// A bank whose registers can all be allocated, cannot be swapped, and are spilled to slots.
-    pub fn new(prefix: &'static str, layout: Layout, register_bytes: u16, registers: u16) -> Bank {
+    pub fn new(
+        prefix: impl Into<Cow<'static, str>>,
+        layout: Layout,
+        register_bytes: u16,
+        registers: u16,
+    ) -> Bank {
         let mut allocatable = RegisterSet::with_capacity(registers.into());
         allocatable.insert_range(..);
         Bank {
-            prefix,
+            prefix: prefix.into(),
             layout,
             register_bytes,
             registers,
@@ -61,6 +67,11 @@ impl Bank {
             occupancy: Vec::new(),
             follows: None,
         }
+    }
+
+    /// Whether `name` can stand before a register's number.
+    pub fn is_prefix(name: &str) -> bool {
+        !name.is_empty() && name.bytes().all(|c| c.is_ascii_alphabetic() || c == b'_')
     }
 
     /// The size of all its registers.

@@ -79,6 +79,7 @@ fn operand(problem: &Problem, it: &Operand) -> String {
         value.whole_wave.then(|| format!(" whole-wave {:?}", it.lanes)),
         it.stride.map(|stride| format!(" <{};{}>", stride.pitch, stride.element)),
     ];
-    let (prefix, notes) = (problem.banks[value.bank].prefix, notes.into_iter().flatten().collect::<String>());
+    let (prefix, notes) =
+        (&problem.banks[value.bank].prefix, notes.into_iter().flatten().collect::<String>());
     format!("{:?} {prefix}{}[{:?}/{}]{notes}", it.access, it.part.value, it.part.range(), value.bytes)
 }

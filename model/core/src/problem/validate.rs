@@ -112,9 +112,7 @@ impl Problem {
     }
 
     fn bank(&self, id: BankId, bank: &Bank) -> Rule {
-        let is_word =
-            !bank.prefix.is_empty() && bank.prefix.bytes().all(|c| c.is_ascii_alphabetic() || c == b'_');
-        require(is_word, "its prefix is not made of letters")?;
+        require(Bank::is_prefix(&bank.prefix), "its prefix is not made of letters")?;
         let taken = self.banks.iter().any(|(other, it)| other < id && it.prefix == bank.prefix);
         require(!taken, "another bank has its prefix")?;
         require(bank.register_bytes.is_power_of_two(), "its register size is not a power of two")?;
