@@ -6,5 +6,6 @@ pub mod corrupt;
 pub mod corrupt_mir;
 pub mod generate;
 pub mod oracles;
+pub mod problem_text;
 pub mod reduce;
 mod values;

@@ -24,6 +24,7 @@ use wavecheck_interop::{aco, code_object, mir, zebin};
 use wavecheck_xe as xe;
 
 use crate::generate::{Instruction, RawProblem, any_case};
+pub use crate::problem_text::parse_problem;
 
 fn drawn<'a, T: Arbitrary<'a>>(bytes: &'a [u8]) -> T {
     T::arbitrary(&mut Unstructured::new(bytes)).expect("the generators take any bytes")

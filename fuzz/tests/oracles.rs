@@ -38,6 +38,7 @@ targets! {
     encode => encode_then_decode,
     decode => decode,
     parse_wave => parse_wave,
+    parse_problem => parse_problem,
     parse_mir => parse_mir,
     parse_aco => parse_aco,
     parse_assembly => parse_assembly,
