@@ -1,44 +1,17 @@
 //! What a job concluded, in a form that prints like a compiler's diagnostic or as JSON.
 
+mod outcome;
 mod text;
 
-use std::process::ExitCode;
+use std::fmt;
 
-use codespan_reporting::diagnostic::{Diagnostic, Label, Severity};
+use codespan_reporting::diagnostic::{self as codespan, Severity};
 use codespan_reporting::files::{Files, SimpleFile};
 use codespan_reporting::term::{self, Config};
+pub use outcome::{Outcome, Status};
 use serde::Serialize;
-pub use text::{printable, printable_lines, printable_message};
+pub use text::{counted, printable, printable_lines, printable_message};
 use wavecheck_core::source::{ParseError, Span};
-
-/// How a job ended. The order is by weight: several jobs end as the greatest of theirs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Status {
-    #[default]
-    Holds,
-    /// No verdict was reached. This never counts as a pass.
-    Undecided,
-    BadInput,
-    Fault,
-}
-
-impl Status {
-    pub fn exit_code(self) -> u8 {
-        match self {
-            Status::Holds => 0,
-            Status::Fault => 1,
-            Status::BadInput => 2,
-            Status::Undecided => 3,
-        }
-    }
-}
-
-impl From<Status> for ExitCode {
-    fn from(status: Status) -> ExitCode {
-        status.exit_code().into()
-    }
-}
 
 /// A text that reports point into, under the name that the user knows it by.
 #[derive(Clone, Copy, Debug)]
@@ -56,7 +29,7 @@ pub struct Report {
     pub code: String,
     pub message: String,
     /// The first is the place at fault; the others explain it.
-    pub places: Box<[Place]>,
+    pub places: Box<[Label]>,
     pub notes: Box<[String]>,
     /// All of the above as a terminal shows it, with the source lines.
     pub rendered: String,
@@ -68,8 +41,9 @@ impl Report {
         if !self.places.is_empty() {
             return self;
         }
-        let draft = Draft { notes: self.notes.into(), ..Draft::new(self.status, self.code, self.message) };
-        draft.note(format!("in {name}")).finish()
+        let diagnostic =
+            Diagnostic { notes: self.notes.into(), ..Diagnostic::new(self.status, self.code, self.message) };
+        diagnostic.note(format!("in {name}")).finish()
     }
 
     /// Adds a note after the others.
@@ -99,16 +73,16 @@ impl OnFault<'_> {
 
 /// A remark on one place in a file. Lines and columns count from 1.
 #[derive(Clone, Debug, Serialize)]
-pub struct Place {
+pub struct Label {
     pub file: String,
     pub line: usize,
     pub column: usize,
     pub remark: String,
 }
 
-/// A report before it has met the text that it points into.
+/// Builds a [`Report`]. It holds spans, and so needs no source text until it is finished.
 #[derive(Clone, Debug)]
-pub struct Draft {
+pub struct Diagnostic {
     status: Status,
     code: String,
     message: String,
@@ -116,15 +90,20 @@ pub struct Draft {
     notes: Vec<String>,
 }
 
-impl Draft {
-    pub fn new(status: Status, code: impl Into<String>, message: impl ToString) -> Draft {
-        Draft {
+impl Diagnostic {
+    pub fn new(status: Status, code: impl Into<String>, message: impl ToString) -> Diagnostic {
+        Diagnostic {
             status,
             code: code.into(),
             message: message.to_string(),
             remarks: Vec::new(),
             notes: Vec::new(),
         }
+    }
+
+    /// Bad input or usage that has no code of its own.
+    pub fn bad_input(message: impl ToString) -> Diagnostic {
+        Diagnostic::new(Status::BadInput, "input", message)
     }
 
     pub fn status(&self) -> Status {
@@ -139,27 +118,32 @@ impl Draft {
         &self.message
     }
 
-    pub fn with_status(self, status: Status) -> Draft {
-        Draft { status, ..self }
+    pub fn with_status(self, status: Status) -> Diagnostic {
+        Diagnostic { status, ..self }
     }
 
     /// A fault that may not be one, for the reason given.
-    pub fn excused(self, reason: &str) -> Draft {
-        Draft { status: Status::Undecided, message: format!("{}, {reason}", self.message), ..self }
+    pub fn excused(self, reason: &str) -> Diagnostic {
+        Diagnostic { status: Status::Undecided, message: format!("{}, {reason}", self.message), ..self }
     }
 
     /// Adds a remark on `span`. The first one marks the place at fault.
-    pub fn at(mut self, span: Span, remark: impl ToString) -> Draft {
+    pub fn at(mut self, span: Span, remark: impl ToString) -> Diagnostic {
         self.remarks.push((span, remark.to_string()));
         self
     }
 
-    pub fn note(mut self, note: impl ToString) -> Draft {
+    pub fn note(mut self, note: impl ToString) -> Diagnostic {
         self.notes.push(note.to_string());
         self
     }
 
-    /// The report of a draft that has no remarks.
+    /// Adds a note that says what to do about it.
+    pub fn help(self, advice: impl fmt::Display) -> Diagnostic {
+        self.note(format!("help: {advice}"))
+    }
+
+    /// The report of a diagnostic that has no remarks.
     pub fn finish(self) -> Report {
         self.finish_in(Source { name: "", text: "" })
     }
@@ -167,7 +151,7 @@ impl Draft {
     /// The report, with its remarks placed in `source`.
     pub fn finish_in(self, source: Source<'_>) -> Report {
         let file = SimpleFile::new(printable(source.name), source.text);
-        let rendered = term::emit_into_string(&Config::default(), &file, &self.diagnostic())
+        let rendered = term::emit_into_string(&Config::default(), &file, &self.for_codespan())
             .unwrap_or_else(|_| format!("{}: {}\n", source.name, self.message));
         let rendered =
             printable_lines(&String::from_iter(rendered.split_inclusive('\n').flat_map(shortened)));
@@ -175,16 +159,16 @@ impl Draft {
             .filter_map(|(span, remark)| {
                 let at = file.location((), span.start).ok()?;
                 let file = source.name.to_owned();
-                Some(Place { file, line: at.line_number, column: at.column_number, remark })
+                Some(Label { file, line: at.line_number, column: at.column_number, remark })
             })
             .collect();
-        let Draft { status, code, message, notes, .. } = self;
+        let Diagnostic { status, code, message, notes, .. } = self;
         Report { status, code, message, places, notes: notes.into(), rendered }
     }
 
-    fn diagnostic(&self) -> Diagnostic<()> {
+    fn for_codespan(&self) -> codespan::Diagnostic<()> {
         let labels = self.remarks.iter().enumerate().map(|(index, (span, remark))| {
-            let label = if index == 0 { Label::primary } else { Label::secondary };
+            let label = if index == 0 { codespan::Label::primary } else { codespan::Label::secondary };
             label((), span.range()).with_message(printable(remark))
         });
         let (severity, message) = match self.status {
@@ -192,7 +176,7 @@ impl Draft {
             Status::Undecided => (Severity::Warning, format!("undecided: {}", self.message)),
             Status::BadInput | Status::Fault => (Severity::Error, self.message.clone()),
         };
-        Diagnostic::new(severity)
+        codespan::Diagnostic::new(severity)
             .with_code(&self.code)
             .with_message(printable_message(&message))
             .with_labels(labels.collect())
@@ -207,8 +191,17 @@ fn shortened(line: &str) -> [&str; 2] {
     [kept, if rest.is_empty() { "" } else { "…\n" }]
 }
 
-impl From<ParseError> for Draft {
-    fn from(error: ParseError) -> Draft {
-        Draft::new(Status::BadInput, "malformed", error.message).at(error.span, "")
+/// For a diagnostic that has no remarks.
+impl From<Diagnostic> for Report {
+    fn from(diagnostic: Diagnostic) -> Report {
+        diagnostic.finish()
     }
 }
+
+impl From<ParseError> for Diagnostic {
+    fn from(error: ParseError) -> Diagnostic {
+        Diagnostic::new(Status::BadInput, "malformed", error.message).at(error.span, "")
+    }
+}
+
+pub type Draft = Diagnostic;

@@ -12,7 +12,8 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Result, anyhow, bail};
 
 pub(super) use output::{
-    carry_on, complain, is_replaceable, make_folder, remark, say, status_of_output, write, write_finding,
+    carry_on, complain, conclude, is_replaceable, make_folder, remark, say, status_of_output, write,
+    write_finding,
 };
 
 pub(super) use protection::{check_command_line, inherit_output, protect};

@@ -29,7 +29,7 @@ use std::io;
 use std::time::Duration;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use wavecheck_driver::report::{Draft, Report, Status};
+use wavecheck_driver::report::{Draft, Outcome, Report, Status};
 use wavecheck_interop::tool;
 
 /// Shows whether a GPU back end is right, with no GPU.
@@ -63,22 +63,23 @@ enum Command {
 }
 
 impl Command {
-    fn run(self) -> anyhow::Result<Status> {
+    #[allow(clippy::useless_conversion)]
+    fn run(self) -> anyhow::Result<Outcome> {
         match self {
-            Command::Verify(command) => command.run(),
-            Command::Check(command) => command.run(),
-            Command::Compile(command) => command.run(),
-            Command::Alloc(command) => command.run(),
-            Command::Run(command) => command.run(),
-            Command::Diff(command) => command.run(),
-            Command::Hazards(command) => command.run(),
-            Command::Asm(command) => command.run(),
-            Command::Disasm(command) => command.run(),
-            Command::Fuzz(command) => command.run(),
-            Command::Reduce(command) => command.run(),
-            Command::Prove(command) => command.run(),
-            Command::Completions(command) => command.run(),
-            Command::StillFails(command) => command.run(),
+            Command::Verify(command) => command.run().map(Into::into),
+            Command::Check(command) => command.run().map(Into::into),
+            Command::Compile(command) => command.run().map(Into::into),
+            Command::Alloc(command) => command.run().map(Into::into),
+            Command::Run(command) => command.run().map(Into::into),
+            Command::Diff(command) => command.run().map(Into::into),
+            Command::Hazards(command) => command.run().map(Into::into),
+            Command::Asm(command) => command.run().map(Into::into),
+            Command::Disasm(command) => command.run().map(Into::into),
+            Command::Fuzz(command) => command.run().map(Into::into),
+            Command::Reduce(command) => command.run().map(Into::into),
+            Command::Prove(command) => command.run().map(Into::into),
+            Command::Completions(command) => command.run().map(Into::into),
+            Command::StillFails(command) => command.run().map(Into::into),
         }
     }
 }
@@ -94,17 +95,26 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
+/// `WAVECHECK_LOG=debug`, or a filter in `env_logger`'s syntax, traces the passes to standard error.
+fn start_logging() {
+    const FILTER: &str = "WAVECHECK_LOG";
+    if std::env::var_os(FILTER).is_some() {
+        env_logger::Builder::from_env(FILTER).init();
+    }
+}
+
 pub(crate) fn main() -> Status {
     let matches = Arguments::command().get_matches();
     let Arguments { command, tool_timeout } =
         Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    start_logging();
     tool::before_each_start(signals::watch);
     if let Some(seconds) = tool_timeout {
         tool::choose_timeout(Duration::from_secs(seconds.into()));
     }
     let allowed = matches.subcommand().map_or(Ok(()), |(name, own)| files::check_command_line(name, own));
     let status = match allowed.and_then(|()| command.run()) {
-        Ok(status) => status,
+        Ok(outcome) => outcome.status(),
         // The work is cut short, so it is no pass, but whoever closed the pipe needs no message.
         Err(error) if is_closed_pipe(&error) => Status::BadInput,
         Err(error) => {

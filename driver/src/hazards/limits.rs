@@ -1,6 +1,6 @@
 //! What the hazard check does not look at, which a pass must be read with.
 
-use wavecheck_amd::target::Family;
+use wavecheck_amd::target::Feature;
 use wavecheck_impl::target::Target;
 
 /// For the GPUs of these names, each once.
@@ -19,14 +19,17 @@ fn limits(target: Target) -> Vec<&'static str> {
     match target {
         Target::Amd(target) => {
             limits.push("registers indexed by m0");
-            if target.family().is_rdna() {
-                limits.extend(["what s_waitcnt_depctr and s_wait_alu guard", "v_cmpx before v_permlane"]);
-            } else {
-                limits.push("clauses replayed under XNACK");
-            }
-            if target.family() == Family::Gfx908 {
-                limits.push("a vector write that reaches a memory access through an AGPR move");
-            }
+            let by_feature = [
+                (!target.has(Feature::WaitStates), "what s_waitcnt_depctr and s_wait_alu guard"),
+                (!target.has(Feature::WaitStates), "v_cmpx before v_permlane"),
+                (target.has(Feature::Xnack), "clauses replayed under XNACK"),
+                (target.has(Feature::Rdna1Errata), "the errata of RDNA 1"),
+                (
+                    target.has(Feature::Agprs) && !target.has(Feature::UnifiedVgprs),
+                    "a vector write that reaches a memory access through an AGPR move",
+                ),
+            ];
+            limits.extend(by_feature.into_iter().filter(|(applies, _)| *applies).map(|(_, limit)| limit));
         }
         Target::Xe(_) => limits.extend([
             "waits skipped when no channel is on",

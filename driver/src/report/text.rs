@@ -1,7 +1,7 @@
 //! Keeps what comes from files as text: a terminal obeys none of it, and it cannot start a line of its own.
 
 use std::borrow::Cow;
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
 const CONTROL_PICTURES: u32 = 0x2400;
 /// How our own messages go on to another line.
@@ -38,6 +38,11 @@ pub fn printable_message(text: &str) -> String {
 /// As [`printable`], for a whole text, which keeps its lines.
 pub fn printable_lines(text: &str) -> String {
     Vec::from_iter(text.split('\n').map(printable)).join("\n")
+}
+
+/// Such as "1 function" or "2 functions". `noun` takes a plain `s`.
+pub fn counted<N: Display + PartialEq + From<u8>>(count: N, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == N::from(1) { "" } else { "s" })
 }
 
 #[cfg(test)]

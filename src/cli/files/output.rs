@@ -8,7 +8,10 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context, Result};
-use wavecheck_driver::report::{Draft, Report, Status, printable, printable_lines, printable_message};
+use serde::Serialize;
+use wavecheck_driver::report::{
+    Draft, Outcome, Report, Status, printable, printable_lines, printable_message,
+};
 
 use super::{STANDARD_STREAM, protection};
 use crate::cli::signals;
@@ -56,6 +59,16 @@ pub(crate) fn say(line: impl Display) {
         }
         remark(line);
     }
+}
+
+/// Prints what a job came to: as one line of JSON, or else by `print`.
+pub(crate) fn conclude<T: Serialize>(outcome: Outcome<T>, as_json: bool, print: impl FnOnce(&T)) -> Outcome {
+    if as_json {
+        say(serde_json::json!(outcome));
+    } else {
+        print(&outcome.details);
+    }
+    outcome.map(drop)
 }
 
 /// Whether `path` is a file or can be made one, and so can be written more than once.

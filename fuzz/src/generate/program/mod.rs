@@ -9,6 +9,7 @@ mod operations;
 
 use arbitrary::Unstructured;
 use wavecheck_amd::banks::Caps;
+use wavecheck_amd::target::Feature;
 use wavecheck_core::lanes::{LaneMask, WaveSize};
 use wavecheck_core::program::{
     Action, Buffer, BufferId, Op, Program, Scalar, Space, Statement, Type, Value, ValueId,
@@ -62,8 +63,8 @@ pub fn case_for_waves(
     dialect: Dialect,
 ) -> Case {
     let mut dice = Dice(bytes);
-    let has_scratch_buffer =
-        dialect == Dialect::Llvm && matches!(target, Target::Amd(it) if !it.family().sets_up_scratch());
+    let has_scratch_buffer = dialect == Dialect::Llvm
+        && matches!(target, Target::Amd(it) if !it.has(Feature::ArchitectedFlatScratch));
     let least_sgprs = if has_scratch_buffer { LEAST_SGPRS_WITH_A_SCRATCH_BUFFER } else { LEAST_SGPRS };
     let mut cap = |least: usize| (!dice.one_in(4)).then(|| (least + dice.below(4) * dice.below(10)) as u16);
     let mut caps = Caps { vgprs: cap(LEAST_VGPRS), sgprs: cap(least_sgprs) };
