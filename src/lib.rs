@@ -6,12 +6,10 @@ pub use wavecheck_amd as amd;
 pub use wavecheck_check as check;
 pub use wavecheck_core as model;
 pub use wavecheck_driver::{
-    aco, compare, disassembly, foreign, generated, hazards, judge, kernel, llvm, mir, page, program, report,
-    source_lines, statistics, symptom, target,
+    compare, foreign, generated, hazards, judge, kernel, llvm, mir, page, program, report, statistics,
+    symptom, target,
 };
 pub use wavecheck_fuzz as fuzz;
 pub use wavecheck_impl as backend;
 pub use wavecheck_interop as interop;
-#[cfg(feature = "smt")]
-pub use wavecheck_smt as smt;
 pub use wavecheck_xe as xe;

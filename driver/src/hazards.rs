@@ -1,20 +1,22 @@
 //! Missing waits in whole files, as reports.
 
+mod file;
 mod limits;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use file::{FileSummary, Files, Observer, of_file, of_files};
 pub use limits::not_checked;
 use rayon::prelude::*;
 use serde::Serialize;
 use wavecheck_amd::target::Target;
-use wavecheck_check::hazards::{Findings, Hazard, Place, amd};
+use wavecheck_check::hazards::{Findings, Hazard, amd};
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_interop::code_object::{self, Function, ReadError};
 
+use crate::code::SourceLines;
 use crate::kernel;
-use crate::report::{Draft, Status};
-use crate::source_lines::SourceLines;
+use crate::report::{Diagnostic, Status};
 
 /// Where some code is.
 #[derive(Clone, Copy)]
@@ -42,6 +44,8 @@ struct Cause {
     /// Its function's address, and the words that name that function.
     base: u64,
     within: String,
+    /// On AMD a counter guards only what memory returns. Intel's scoreboard guards any result.
+    counts_loads: bool,
     order: usize,
     count: usize,
 }
@@ -52,7 +56,7 @@ enum Finding {
 }
 
 /// Checks every function of a code object, linked or not.
-pub fn of_object(bytes: &[u8]) -> Result<Summary, Draft> {
+pub fn of_object(bytes: &[u8]) -> Result<Summary, Diagnostic> {
     let check = || -> Result<Summary, ReadError> {
         let ((target, _), bytes) = (code_object::target_id(bytes)?, code_object::with_jumps_resolved(bytes)?);
         let functions = code_object::functions(&bytes)?.into_iter();
@@ -106,8 +110,14 @@ impl Summary {
 
     fn count(&mut self, kind: String, origin: Origin, finding: impl FnOnce() -> Finding) {
         let order = self.causes.len();
-        let first =
-            || Cause { finding: finding(), base: origin.address, within: within(origin), order, count: 0 };
+        let first = || Cause {
+            finding: finding(),
+            base: origin.address,
+            within: within(origin),
+            counts_loads: origin.target.parse::<Target>().is_ok(),
+            order,
+            count: 0,
+        };
         self.causes.entry(kind).or_insert_with(first).count += 1;
     }
 
@@ -116,15 +126,15 @@ impl Summary {
     }
 
     /// One for each cause, in the order in which they were found.
-    pub fn drafts(&self) -> Vec<Draft> {
+    pub fn drafts(&self) -> Vec<Diagnostic> {
         self.drafts_in(&SourceLines::default())
     }
 
     /// As [`Summary::drafts`], but an instruction that has a line is shown there, and not by its address.
-    pub fn drafts_in(&self, lines: &SourceLines) -> Vec<Draft> {
+    pub fn drafts_in(&self, lines: &SourceLines) -> Vec<Diagnostic> {
         let mut causes: Vec<_> = self.causes.values().collect();
         causes.sort_by_key(|cause| cause.order);
-        causes.into_iter().map(|cause| cause.draft(lines)).collect()
+        causes.into_iter().map(|cause| cause.diagnostic(lines)).collect()
     }
 }
 
@@ -141,47 +151,55 @@ impl Cause {
         self.base.wrapping_add(offset as u64)
     }
 
-    fn draft(&self, lines: &SourceLines) -> Draft {
-        let draft = match &self.finding {
+    fn diagnostic(&self, lines: &SourceLines) -> Diagnostic {
+        let diagnostic = match &self.finding {
             Finding::Hazard(hazard) => self.hazard(hazard, lines),
             Finding::NotFollowed { offset, why } => {
-                let (draft, address) =
-                    (Draft::new(Status::Undecided, "not-followed", why), self.address(*offset));
+                let (diagnostic, address) =
+                    (Diagnostic::new(Status::Undecided, "not-followed", why), self.address(*offset));
                 match lines.span(address) {
-                    Some(span) => draft.at(span, "").note(self.within.trim_start()),
-                    None => draft.note(format!("at {address:#x}{}", self.within)),
+                    Some(span) => diagnostic.at(span, "").note(self.within.trim_start()),
+                    None => diagnostic.note(format!("at {address:#x}{}", self.within)),
                 }
             }
         };
         match self.count - 1 {
-            0 => draft,
-            more => draft.note(format!("and {more} more of this kind")),
+            0 => diagnostic,
+            more => diagnostic.note(format!("and {more} more of this kind")),
         }
     }
 
-    fn hazard(&self, it: &Hazard, lines: &SourceLines) -> Draft {
-        let deed = if it.overwrites { "overwritten" } else { "read" };
-        let draft =
-            Draft::new(Status::Fault, it.code, format!("{} is {deed} too early{}", it.register, self.within));
-        let first = format!("`{}` may still have it", it.first.text);
-        let second = format!("`{}` has it {deed}", it.second.text);
+    fn hazard(&self, it: &Hazard, lines: &SourceLines) -> Diagnostic {
+        let (register, access) = (&it.register, if it.overwrites { "overwritten" } else { "read" });
+        let diagnostic = Diagnostic::new(
+            Status::Fault,
+            it.code,
+            format!("{register} is {access} too early{}", self.within),
+        );
+        let first = match (it.code, it.overwrites, self.counts_loads) {
+            ("missing-wait-states", ..) => format!("needs wait states before {register} is {access}"),
+            (_, true, _) => format!("access to {register} is outstanding"),
+            (_, false, true) => format!("load of {register} is outstanding"),
+            (_, false, false) => format!("write of {register} is outstanding"),
+        };
+        let second = format!("{register} is {access} here");
         let span = |offset| lines.span(self.address(offset));
-        let draft = if let Some((from, to)) = span(it.first.offset).zip(span(it.second.offset)) {
+        let diagnostic = if let Some((from, to)) = span(it.first.offset).zip(span(it.second.offset)) {
             let blocks = it.path.iter().filter_map(|&offset| span(offset));
-            blocks.fold(draft.at(to, second).at(from, first), |draft, block| {
-                draft.at(block, "the wave goes on here")
+            blocks.fold(diagnostic.at(to, second).at(from, first), |diagnostic, block| {
+                diagnostic.at(block, "the path continues here")
             })
         } else {
             let address = |offset| format!("{:#x}", self.address(offset));
-            let note = |place: &Place, remark| format!("{}: {remark}", address(place.offset));
+            let [first, second] = [(&it.first, first), (&it.second, second)]
+                .map(|(inst, remark)| format!("{}: `{}`: {remark}", address(inst.offset), inst.text));
             let path = Vec::from_iter(it.path.iter().map(|&offset| address(offset))).join(" -> ");
-            let path = (!path.is_empty()).then(|| format!("the wave goes on through {path}"));
-            [Some(note(&it.first, first)), path, Some(note(&it.second, second))]
-                .into_iter()
-                .flatten()
-                .fold(draft, Draft::note)
+            let path = (!path.is_empty()).then(|| format!("the path continues through {path}"));
+            [Some(first), path, Some(second)].into_iter().flatten().fold(diagnostic, Diagnostic::note)
         };
-        let draft = draft.note(format!("`{}` before that would mend it ({})", it.mend, it.rule));
-        it.doubt.into_iter().fold(draft, Draft::excused)
+        let next = if it.overwrites { "write" } else { "read" };
+        let diagnostic =
+            diagnostic.help(format_args!("insert `{}` before the {next} ({})", it.mend, it.rule));
+        it.doubt.into_iter().fold(diagnostic, Diagnostic::excused)
     }
 }

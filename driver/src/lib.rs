@@ -1,9 +1,11 @@
 //! The pipelines that join the model, the back ends, the checkers and other compilers, and every verdict that they reach.
 
-pub mod aco;
+pub mod alloc;
 pub mod backend;
+pub mod check;
+pub mod code;
 pub mod compare;
-pub mod disassembly;
+pub mod compile;
 pub mod foreign;
 pub mod generated;
 pub mod hazards;
@@ -13,8 +15,10 @@ pub mod llvm;
 pub mod mir;
 pub mod page;
 pub mod program;
+#[cfg(feature = "smt")]
+pub mod proofs;
 pub mod report;
-pub mod source_lines;
 pub mod statistics;
 pub mod symptom;
 pub mod target;
+pub mod verify;

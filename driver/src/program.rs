@@ -12,7 +12,7 @@ use wavecheck_impl::target::Target;
 
 use crate::backend::pipeline::{RunFailure, Runner, changes_output};
 use crate::backend::stages::{EmitError, KERNEL, Listing, Selected};
-use crate::backend::{Backend, Case, Oracle, Outcome};
+use crate::backend::{Backend, Case, Fault, Oracle, Outcome};
 use crate::hazards::{Origin, Summary};
 use crate::judge::{self, Judged, Origins};
 use crate::kernel;
@@ -121,6 +121,23 @@ pub fn verify_on(backend: &Backend, case: &Case) -> Result<(), Draft> {
         }
         Outcome::Undecided(why) => Err(Draft::new(Status::Undecided, "not-judged", why)),
     }
+}
+
+/// The fault that a reduction of `case` has to keep. It is an error if there is none.
+pub fn fault_to_keep(name: &str, backend: &Backend, case: &Case) -> Result<Fault, Draft> {
+    match backend.judge_one(case)? {
+        Outcome::Fault(fault) => Ok(fault),
+        Outcome::Holds if changes_output(&case.program, case.options.wave, case.seed) => {
+            Err(nothing_to_keep(name))
+        }
+        Outcome::Holds => Err(no_stores()),
+        Outcome::Undecided(why) => Err(Draft::new(Status::Undecided, "no-fault", why)),
+    }
+}
+
+/// The refusal to reduce a file that holds.
+pub fn nothing_to_keep(name: &str) -> Draft {
+    Draft::bad_input(format!("{name} does not fail with these flags, so there is nothing to keep"))
 }
 
 /// The report of a program whose build has no fault, but could hardly have shown one.

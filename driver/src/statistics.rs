@@ -19,6 +19,7 @@ pub struct Statistics {
     pub copies: usize,
     pub spills: usize,
     pub reloads: usize,
+    /// Rematerializations.
     pub repeats: usize,
     /// Liveness, spilling, assignment and copies, without reading, checking and writing.
     pub alloc_seconds: f64,
@@ -83,7 +84,7 @@ impl fmt::Display for Statistics {
             (self.copies, "copies"),
             (self.spills, "spills"),
             (self.reloads, "reloads"),
-            (self.repeats, "repeats"),
+            (self.repeats, "rematerializations"),
         ];
         edits
             .into_iter()

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use arbitrary::Unstructured;
 use wavecheck_driver::backend::{Backend, Case, Effort, Fault, Kind, Oracle, Outcome};
+use wavecheck_driver::report::{self, Status};
 use wavecheck_impl::target::Target;
 use wavecheck_interop::tool::ToolError;
 use wavecheck_interop::tool::clock::Instant;
@@ -60,9 +61,17 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// Whether there were verdicts, and on at least half of the cases.
-    pub fn is_mostly_decided(&self) -> bool {
-        self.programs > 0 && self.programs >= self.rejected + self.undecided.values().sum::<u64>()
+    /// A campaign passes only if it found no fault, and at least half of its cases reached a verdict.
+    pub fn outcome(self) -> report::Outcome<Tally> {
+        let without_verdict = self.rejected + self.undecided.values().sum::<u64>();
+        let status = if !self.faults.is_empty() {
+            Status::Fault
+        } else if self.programs > 0 && self.programs >= without_verdict {
+            Status::Holds
+        } else {
+            Status::Undecided
+        };
+        report::Outcome::new(status, self)
     }
 }
 

@@ -1,29 +1,22 @@
 //! `wavecheck check`.
 
-mod summary;
-
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use clap::{Args, ValueEnum};
-use serde::Serialize;
-use wavecheck_driver::foreign::llvm::{self, Files, IrFile};
-use wavecheck_driver::foreign::{Extras, aco, no_functions};
-use wavecheck_driver::judge::Judged;
-use wavecheck_driver::report::{Draft, Source, Status};
+use clap::Args;
+use wavecheck_driver::check::{self, Input, Options, Stage, StageSummary, Summary};
+use wavecheck_driver::report::{Outcome, Source, counted};
 
 use super::flags::{Html, Jobs, LlcFlags};
 use super::{files, signals};
-pub(super) use summary::counted;
-use summary::{LlcRun, Summary};
 
 /// Check another compiler's register allocation and frame lowering, on every path and with no inputs
 ///
 /// Give LLVM IR (`.ll` or `.bc`), on which llc is run; or MIR from before and after a stage; or a
-/// RADV log with ACO's dumps.
+/// RADV log with ACO's dumps; or any compiler's allocation as a `.problem`.
 #[derive(Args)]
 pub(super) struct Check {
-    /// LLVM IR, ACO dumps, or MIR from before the stage
+    /// LLVM IR, ACO dumps, problems, or MIR from before the stage
     input: PathBuf,
     /// MIR from after the stage
     after: Option<PathBuf>,
@@ -31,7 +24,7 @@ pub(super) struct Check {
     #[arg(long)]
     target: Option<String>,
     /// What to check [default: for LLVM IR all, and else allocation]
-    #[arg(long = "stage", value_name = "A,B", value_delimiter = ',', value_parser = stage)]
+    #[arg(long = "stage", value_name = "A,B", value_delimiter = ',')]
     stages: Vec<Stage>,
     /// The same as `--stage frames`: the two MIR files are from just before and just after `prologepilog`
     #[arg(long, requires = "after", conflicts_with = "stages")]
@@ -56,136 +49,101 @@ pub(super) struct Check {
     llc: LlcFlags,
 }
 
-/// In the order in which a compiler runs them.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-enum Stage {
-    Allocation,
-    Frames,
-}
-
-impl Stage {
-    fn name(self) -> &'static str {
-        match self {
-            Stage::Allocation => "allocation",
-            Stage::Frames => "frames",
-        }
-    }
-
-    fn of_llvm(self) -> llvm::Stage {
-        match self {
-            Stage::Allocation => llvm::Stage::Allocation,
-            Stage::Frames => llvm::Stage::FrameLowering,
-        }
-    }
-}
-
-fn stage(name: &str) -> Result<Stage, &'static str> {
-    Stage::from_str(name, false).map_err(|_| "the stages that can be checked are `allocation` and `frames`")
-}
-
 impl Check {
-    pub(super) fn run(self) -> Result<Status> {
+    pub(super) fn run(self) -> Result<Outcome> {
         self.jobs.start()?;
-        let summary = self.html.with_page(|page| {
-            let draw = |name: &str, judged: Judged, text: &str, verdict: &_| {
-                page.into_iter().for_each(|page| page.add(name, judged, text, verdict))
+        let outcome = self.html.with_page(|page| {
+            let options = Options {
+                target: self.target.as_deref(),
+                stages: if self.frames { &[Stage::Frames] } else { &self.stages },
+                confirms: self.confirm,
+                page,
+                on_fault: signals::hold_faults(),
             };
-            let summary = self.check(Extras { confirms: self.confirm, inspect: Some(&draw) })?;
-            let frames = summary.functions.iter().filter(|it| it.stage == Stage::Frames.of_llvm().name());
-            for (page, function) in frames.filter_map(|function| Some((page?, function))) {
-                page.add_verdict(
-                    &format!("the {} of `{}`", function.stage, function.name),
-                    function.report.as_ref(),
-                );
-            }
-            Ok(summary)
+            if files::is_llvm_ir(&self.input) { self.llvm_ir(&options) } else { self.dumps(&options) }
         })?;
-        let Some(status) = summary.status() else {
-            return Err(no_functions(&self.input.display().to_string()).finish().into());
-        };
-        if self.json {
-            files::say(summary.json());
-        } else {
-            summary.print(self.after.as_ref().unwrap_or(&self.input), self.verbose);
-        }
-        Ok(status)
+        Ok(files::conclude(outcome, self.json, |summary| self.print(summary)))
     }
 
-    /// Those that were asked for, each once and in order, or else `default`.
-    fn stages(&self, default: &[Stage]) -> Vec<Stage> {
-        let asked = if self.frames { &[Stage::Frames] } else { &self.stages[..] };
-        let chosen = if asked.is_empty() { default } else { asked };
-        Stage::value_variants().iter().copied().filter(|stage| chosen.contains(stage)).collect()
-    }
-
-    fn check(&self, extras: Extras) -> Result<Summary> {
-        if files::is_llvm_ir(&self.input) {
-            ensure!(self.after.is_none(), "LLVM IR is checked one file at a time; only MIR comes as a pair");
-            return self.llvm_ir(extras);
-        }
-        ensure!(!files::is_program(&self.input), "`wavecheck verify` is the command for a `.wave` program");
-        ensure!(self.llc == LlcFlags::default() && self.save_mir.is_none(), "llc is run only on LLVM IR");
-        match (&self.after, &self.stages(&[Stage::Allocation])[..]) {
-            (Some(after), &[stage]) => self.mir(after, stage, extras),
-            (Some(_), _) => bail!("two MIR files have one stage between them: give only that to --stage"),
-            (None, _) if files::is_mir(&self.input) => bail!("give the MIR from after allocation too"),
-            (None, [Stage::Allocation]) => self.aco(extras),
-            (None, _) => bail!("a RADV log has only the stage `allocation`"),
-        }
-    }
-
-    fn aco(&self, extras: Extras) -> Result<Summary> {
-        let (name, text) = (self.input.display().to_string(), files::read_text(&self.input)?);
-        let (log, cpu) = (Source { name: &name, text: &text }, self.target.as_deref());
-        let functions = aco::check(log, cpu, extras, signals::hold_faults())?;
-        Ok(Summary { functions, stages: vec![(Stage::Allocation, aco::scope(cpu))], llc: None })
-    }
-
-    fn mir(&self, after: &Path, stage: Stage, extras: Extras) -> Result<Summary> {
-        let names = [&self.input, after].map(|path| path.display().to_string());
-        let texts = [files::read_text(&self.input)?, files::read_text(after)?];
-        let [before, after] = [0, 1].map(|side| Source { name: &names[side], text: &texts[side] });
-        let pair = Files { stage: stage.of_llvm(), before, after, cpu: self.target.as_deref(), passes: None };
-        let functions = pair.check_and_tell(extras, signals::hold_faults())?;
-        if stage == Stage::Allocation
-            && texts[0] == texts[1]
-            && functions.iter().all(|it| it.status == Status::Holds)
-        {
-            let why = "the two files are the same, so no allocation lies between them";
-            return Err(Draft::new(Status::Undecided, "not-a-pair", why).finish().into());
-        }
-        let mut scope = llvm::scope(pair.stage);
-        scope.leaves_open.push("the passes before the first file and after the second");
-        Ok(Summary { functions, stages: vec![(stage, scope)], llc: None })
-    }
-
-    fn llvm_ir(&self, extras: Extras) -> Result<Summary> {
+    fn llvm_ir(&self, options: &Options) -> Result<Outcome<Summary>> {
+        ensure!(self.after.is_none(), "LLVM IR is checked one file at a time; only MIR comes as a pair");
         let folder = self.save_mir.as_deref();
         let stem = folder.unwrap_or(Path::new("")).join(self.input.file_stem().unwrap_or_default());
-        let file = IrFile {
+        let input = Input::Ir {
             name: &self.input.display().to_string(),
             stem: &stem.display().to_string(),
             ir: &files::read_ir(&self.input)?,
             llc: &self.llc.llc(),
-            cpu: self.target.as_deref(),
         };
-        let stages = self.stages(Stage::value_variants());
-        let checked = file.check(
-            &Vec::from_iter(stages.iter().map(|it| it.of_llvm())),
-            extras,
-            signals::hold_faults(),
-        )?;
+        let outcome = check::check(input, options)?;
         if let Some(folder) = folder {
             let save = |(name, text): &(String, String)| files::write(name.as_ref(), text.as_bytes());
             files::carry_on(
-                files::make_folder(folder).and_then(|()| checked.texts.iter().try_for_each(save)),
+                files::make_folder(folder).and_then(|()| outcome.details.mir.iter().try_for_each(save)),
             );
         }
-        Ok(Summary {
-            stages: stages.into_iter().map(|stage| (stage, checked.scope(stage.of_llvm()))).collect(),
-            llc: Some(LlcRun { machine: checked.machine(), passes: checked.build.passes }),
-            functions: checked.functions,
-        })
+        Ok(outcome)
     }
+
+    /// What a compiler has printed of its own work.
+    fn dumps(&self, options: &Options) -> Result<Outcome<Summary>> {
+        ensure!(!files::is_program(&self.input), "`wavecheck verify` is the command for a `.wave` program");
+        ensure!(self.llc == LlcFlags::default() && self.save_mir.is_none(), "llc is run only on LLVM IR");
+        let (name, text) = (self.input.display().to_string(), files::read_text(&self.input)?);
+        let first = Source { name: &name, text: &text };
+        let input = match (&self.after, files::has_problems(&self.input, &text)) {
+            (Some(_), true) => {
+                bail!("a problem holds its own allocation, so it is checked one file at a time")
+            }
+            (Some(after), false) => {
+                let after = Source { name: &after.display().to_string(), text: &files::read_text(after)? };
+                return Ok(check::check(Input::Mir { before: first, after }, options)?);
+            }
+            (None, true) => Input::Problems(first),
+            (None, false) if files::is_mir(&self.input) => bail!("give the MIR from after allocation too"),
+            (None, false) => Input::RadvLog(first),
+        };
+        Ok(check::check(input, options)?)
+    }
+
+    /// A line for each stage, with what it proved and what it leaves open.
+    fn print(&self, summary: &Summary) {
+        summary.functions.iter().flat_map(|function| &function.report).for_each(files::complain);
+        let file = self.after.as_ref().unwrap_or(&self.input).display();
+        summary.machine.iter().for_each(|machine| files::say(format_args!("{file}: built for {machine}")));
+        for stage in &summary.stages {
+            files::say(format_args!("{file}: {}", counts(stage)));
+            if self.verbose && summary.machine.is_some() {
+                files::say(format_args!("  passes: {}", stage.passes.join(", ")));
+            }
+            if !stage.not_checked.is_empty() {
+                files::say(format_args!("  not checked: {}", stage.not_checked.join("; ")));
+            }
+        }
+        if summary.machine.is_some() {
+            self.print_unchecked(&summary.passes_before_allocation, &summary.unchecked_passes);
+        }
+    }
+
+    fn print_unchecked(&self, earlier: &[String], later: &[String]) {
+        if self.verbose {
+            files::say(format_args!("not checked, before allocation: {}", earlier.join(", ")));
+            files::say(format_args!("not checked: {}", later.join(", ")));
+        } else {
+            let (earlier, later) = (earlier.len(), counted(later.len(), "other"));
+            let passes = if earlier == 1 { "pass" } else { "passes" };
+            files::say(format_args!(
+                "not checked: {earlier} {passes} before allocation and {later} (--verbose lists them)"
+            ));
+        }
+    }
+}
+
+/// Such as "allocation: 2 functions proved (...), 1 with a fault".
+fn counts(stage: &StageSummary) -> String {
+    let others = [(stage.faults, "with a fault"), (stage.undecided, "undecided")];
+    let others = others.iter().filter(|(count, _)| *count > 0).map(|(count, how)| format!(", {count} {how}"));
+    let claim = if stage.proved > 0 { format!(" ({})", stage.proves) } else { String::new() };
+    let proved = counted(stage.proved, "function");
+    format!("{}: {proved} proved{claim}{}", stage.stage.name(), String::from_iter(others))
 }

@@ -4,12 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use wavecheck_core::program;
-use wavecheck_driver::backend::{Case, llc, ocloc};
-use wavecheck_driver::program::Compiled;
-use wavecheck_driver::report::{Draft, Source, Status};
-use wavecheck_impl::target::{Options, Target};
-use wavecheck_interop::{llvm_ir, opencl};
+use wavecheck_driver::compile::Compilation;
+use wavecheck_driver::report::{Diagnostic, Outcome, Source};
+use wavecheck_impl::target::Options;
 
 use super::files;
 use super::flags::Machine;
@@ -36,8 +33,10 @@ pub(super) struct Compile {
 enum Stage {
     /// The program as it was read
     Program,
-    /// Instructions on values, with exec masks
+    /// Instructions on virtual registers, with exec masks
     Selected,
+    /// The allocation problem with its solution, as `check` reads it
+    Problem,
     /// With registers, copies and spills
     Allocated,
     /// With waits: the final code
@@ -49,47 +48,26 @@ enum Stage {
 }
 
 impl Compile {
-    pub(super) fn run(self) -> Result<Status> {
+    pub(super) fn run(self) -> Result<Outcome> {
         let (name, text) = (self.input.display().to_string(), files::read_text(&self.input)?);
         let bytes = self
             .compile(&text, self.machine.options()?)
-            .map_err(|draft| draft.finish_in(Source { name: &name, text: &text }))?;
+            .map_err(|diagnostic| diagnostic.finish_in(Source { name: &name, text: &text }))?;
         files::write(self.output.as_deref().unwrap_or("-".as_ref()), &bytes)?;
-        Ok(Status::Holds)
+        Ok(Outcome::DONE)
     }
 
-    fn compile(&self, text: &str, options: Options) -> Result<Vec<u8>, Draft> {
-        let program = program::parse(text)?;
-        if program.size() == 0 && program.buffers.is_empty() {
-            return Err(Draft::new(Status::Undecided, "no-functions", "the program has nothing in it"));
-        }
-        let compiled = || Compiled::new(&program, options);
-        let case = || Case { program: program.clone(), options, seed: self.seed };
-        let printable = |obstacle: Option<&str>| {
-            obstacle.map_or(Ok(()), |why| Err(Draft::new(Status::Undecided, "unsupported", why)))
-        };
+    fn compile(&self, text: &str, options: Options) -> Result<Vec<u8>, Diagnostic> {
+        let compilation = Compilation::new(text, options)?;
         let text = match self.emit {
-            None => return compiled()?.code_object(),
-            Some(Stage::Program) => program.to_string(),
-            Some(Stage::Selected) => compiled()?.selected.to_string(),
-            Some(Stage::Allocated) => {
-                compiled().and_then(|it| Ok(it.selected.listing(&it.allocation)?))?.to_string()
-            }
-            Some(Stage::Llvm) => {
-                let Target::Amd(target) = options.target else {
-                    return Err(Draft::new(Status::BadInput, "target", "LLVM IR needs an AMD target"));
-                };
-                printable(llvm_ir::obstacle(&program, options.wave))?;
-                llc::module(target, &[&case()])
-            }
-            Some(Stage::Opencl) => {
-                let Target::Xe(_) = options.target else {
-                    return Err(Draft::new(Status::BadInput, "target", "OpenCL C needs an Intel target"));
-                };
-                printable(opencl::obstacle(&program, options.wave))?;
-                ocloc::source(&[&case()])
-            }
-            Some(Stage::Asm) => compiled()?.listing()?.to_string(),
+            None => return compilation.code_object(),
+            Some(Stage::Program) => compilation.program(),
+            Some(Stage::Selected) => compilation.selected()?,
+            Some(Stage::Problem) => compilation.problem()?,
+            Some(Stage::Allocated) => compilation.allocated()?,
+            Some(Stage::Asm) => compilation.assembly()?,
+            Some(Stage::Llvm) => compilation.llvm_ir(self.seed)?,
+            Some(Stage::Opencl) => compilation.opencl(self.seed)?,
         };
         Ok(text.into_bytes())
     }

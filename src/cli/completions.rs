@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
-use wavecheck_driver::report::Status;
+use wavecheck_driver::report::Outcome;
 
 use super::{Arguments, files};
 
@@ -16,7 +16,7 @@ pub(super) struct Completions {
 }
 
 impl Completions {
-    pub(super) fn run(self) -> Result<Status> {
+    pub(super) fn run(self) -> Result<Outcome> {
         // The generator would offer hidden commands too, and panics if it cannot write.
         let (all, mut script) = (Arguments::command(), Vec::new());
         let shown = all.get_subcommands().filter(|command| !command.is_hide_set());
@@ -25,6 +25,6 @@ impl Completions {
             .args(all.get_arguments())
             .subcommands(shown);
         clap_complete::generate(self.shell, &mut command, "wavecheck", &mut script);
-        files::write("-".as_ref(), &script).map(|()| Status::Holds)
+        files::write("-".as_ref(), &script).map(|()| Outcome::DONE)
     }
 }

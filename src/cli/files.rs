@@ -10,6 +10,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, anyhow, bail};
+use wavecheck_driver::code::is_text;
+use wavecheck_interop::problem;
 
 pub(super) use output::{
     carry_on, complain, conclude, is_replaceable, make_folder, remark, say, status_of_output, write,
@@ -111,11 +113,6 @@ fn has_line_starting(bytes: &[u8], start: &[u8]) -> bool {
         .any(|line| line.starts_with(start))
 }
 
-/// Machine code is full of the bytes that ASCII has as controls.
-pub(super) fn is_text(bytes: &[u8]) -> bool {
-    bytes.iter().all(|&byte| byte >= b' ' || byte.is_ascii_whitespace() || byte == 0x1b)
-}
-
 /// Triton calls its assembly `.amdgcn`.
 pub(super) fn is_assembly(path: &Path) -> bool {
     is_of_kind(path, &["s", "asm", "amdgcn"], is_text)
@@ -129,6 +126,15 @@ pub(super) fn is_llvm_ir(path: &Path) -> bool {
 
 pub(super) fn is_program(path: &Path) -> bool {
     path == EXAMPLE || is_of_kind(path, &["wave"], |_| false)
+}
+
+pub(super) fn is_problem(path: &Path) -> bool {
+    is_of_kind(path, &["problem"], |bytes| has_line_starting(bytes, b"wavecheck-problem "))
+}
+
+/// Problems name themselves in their first line, so once a file is read they are known under any name.
+pub(super) fn has_problems(path: &Path, text: &str) -> bool {
+    is_problem(path) || problem::is_problem(text)
 }
 
 pub(super) fn is_mir(path: &Path) -> bool {

@@ -12,7 +12,7 @@ use indicatif::ProgressBar;
 use serde::Serialize;
 use serde_json::json;
 use wavecheck_driver::backend::Backend;
-use wavecheck_driver::report::Status;
+use wavecheck_driver::report::{Outcome, Status, counted};
 use wavecheck_fuzz::campaign::{Campaign, Event, Finding, Shard, Tally};
 use wavecheck_impl::target::Target;
 use wavecheck_interop::tool::clock::Instant;
@@ -76,11 +76,11 @@ struct Saved {
 }
 
 impl Fuzz {
-    pub(super) fn run(self) -> Result<Status> {
+    pub(super) fn run(self) -> Result<Outcome> {
         let patience = Duration::from_secs(self.patience.into());
         wavecheck_interop::tool::choose_timeout(patience);
         let (backend, targets, _) = self.compiler.backend(&self.targets, None)?;
-        let targets = if targets.is_empty() { default_targets(&backend) } else { targets };
+        let targets = if targets.is_empty() { backend.default_targets() } else { targets };
         let started = Instant::now();
         files::make_folder(&self.out)?;
         let seconds = self.seconds.or(self.programs.is_none().then_some(60));
@@ -107,7 +107,7 @@ impl Fuzz {
             anyhow::Ok(())
         });
         progress.finish_and_clear();
-        Ok(self.conclude(&backend, &tally?, &saved, started.elapsed()))
+        Ok(self.conclude(&backend, tally?.outcome(), &saved, started.elapsed()))
     }
 
     fn unreduced(&self, finding: &Finding) -> PathBuf {
@@ -148,52 +148,41 @@ impl Fuzz {
     fn conclude(
         &self,
         backend: &Backend,
-        tally: &Tally,
+        outcome: Outcome<Tally>,
         saved: &BTreeMap<PathBuf, Saved>,
         time: Duration,
-    ) -> Status {
-        let status = match tally {
-            Tally { faults, .. } if !faults.is_empty() => Status::Fault,
-            _ if tally.is_mostly_decided() => Status::Holds,
-            _ => Status::Undecided,
-        };
-        if self.json {
-            let findings: BTreeMap<_, _> =
-                saved.iter().map(|(path, it)| (path.display().to_string(), it)).collect();
-            let Tally { programs, statements, rejected, undecided, .. } = tally;
-            files::say(json!({
-                "status": status, "programs": programs, "statements": statements, "rejected": rejected, "undecided": undecided,
-                "faults": tally.faults.values().sum::<u64>(), "findings": findings, "not_checked": backend.omits(), "seconds": time.as_secs_f64()}));
-            return status;
+    ) -> Outcome {
+        if !self.json {
+            print(backend, &outcome, saved, time);
+            return outcome.map(drop);
         }
-        files::say(summary(tally, time));
-        for (reason, count) in &tally.undecided {
-            files::say(format_args!("undecided, {count} times: {reason}"));
-        }
-        if status == Status::Undecided {
-            files::say("undecided: too few cases reached a verdict for the campaign to count as a pass");
-        }
-        if let Some(omitted) = backend.omits() {
-            files::say(format_args!("not checked: {omitted}"));
-        }
-        for (path, Saved { statements, oracle, .. }) in saved {
-            files::say(format_args!("{}: {statements} statements, caught by the {oracle}", path.display()));
-        }
-        status
+        let findings = BTreeMap::from_iter(saved.iter().map(|(path, it)| (path.display().to_string(), it)));
+        let totals = outcome.map(|Tally { programs, statements, rejected, undecided, faults }| {
+            json!({
+                "programs": programs, "statements": statements, "rejected": rejected, "undecided": undecided,
+                "faults": faults.values().sum::<u64>(), "findings": findings, "not_checked": backend.omits(),
+                "seconds": time.as_secs_f64(),
+            })
+        });
+        files::conclude(totals, true, |_| {})
     }
 }
 
-/// Without those that an older llc lacks.
-fn default_targets(backend: &Backend) -> Vec<Target> {
-    let mut targets = backend.default_targets();
-    // An llc that cannot say has some fault, which the campaign will find.
-    if let Backend::Llc(llc) = backend
-        && let Ok(gpus) = llc.gpus()
-        && targets.iter().any(|target| gpus.iter().any(|gpu| gpu == target.name()))
-    {
-        targets.retain(|target| gpus.iter().any(|gpu| gpu == target.name()));
+fn print(backend: &Backend, outcome: &Outcome<Tally>, saved: &BTreeMap<PathBuf, Saved>, time: Duration) {
+    files::say(summary(&outcome.details, time));
+    for (reason, &count) in &outcome.details.undecided {
+        files::say(format_args!("undecided, {}: {reason}", counted(count, "time")));
     }
-    targets
+    if outcome.status() == Status::Undecided {
+        files::say("undecided: too few cases reached a verdict for the campaign to count as a pass");
+    }
+    if let Some(omitted) = backend.omits() {
+        files::say(format_args!("not checked: {omitted}"));
+    }
+    for (path, Saved { statements, oracle, .. }) in saved {
+        let statements = counted(*statements, "statement");
+        files::say(format_args!("{}: {statements}, caught by the {oracle}", path.display()));
+    }
 }
 
 fn save(path: &Path, finding: &Finding, backend: &Backend) -> Result<()> {
@@ -205,7 +194,9 @@ fn summary(tally: &Tally, time: Duration) -> String {
     let (programs, rejected, rate) =
         (tally.programs, tally.rejected, tally.programs as f64 / time.as_secs_f64());
     format!(
-        "{programs} programs in {:.1} s ({rate:.0} a second): {faults} faults, {undecided} undecided, {rejected} rejected as invalid",
-        time.as_secs_f64()
+        "{} in {:.1} s ({rate:.0} a second): {}, {undecided} undecided, {rejected} rejected as invalid",
+        counted(programs, "program"),
+        time.as_secs_f64(),
+        counted(faults, "fault")
     )
 }

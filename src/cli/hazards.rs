@@ -1,24 +1,16 @@
 //! `wavecheck hazards`.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
-use rayon::prelude::*;
-use serde_json::json;
-use wavecheck_amd::target::Target as AmdTarget;
-use wavecheck_check::hazards::xe;
-use wavecheck_driver::hazards::{Origin, Summary, not_checked};
-use wavecheck_driver::report::{Report, Status};
-use wavecheck_impl::target::Target;
-use wavecheck_interop::code_object::{self, Function};
-use wavecheck_xe::target::Target as IntelTarget;
+use wavecheck_driver::hazards::{self, FileSummary, Observer};
+use wavecheck_driver::report::{Outcome, Report, counted};
 
-use super::code::{CodeFile, Reading, Unit};
+use super::code::Reading;
 use super::flags::Jobs;
-use super::{files, report_of, signals};
+use super::{files, signals};
 
 /// Find missing waits on every path of machine code, without running it
 ///
@@ -37,137 +29,55 @@ pub(super) struct Hazards {
     json: bool,
 }
 
-/// What one file has come to.
-#[derive(Default)]
-struct Outcome {
-    summary: Summary,
-    reports: Vec<Report>,
-    /// Of a GPU that has two wave sizes, the one that was taken where neither the file nor `--wave` said.
-    assumed_lanes: Option<usize>,
-}
-
 impl Hazards {
-    pub(super) fn run(self) -> Result<Status> {
+    pub(super) fn run(self) -> Result<Outcome> {
         self.jobs.start()?;
-        let (mut status, mut results, mut targets) = (Status::Holds, Vec::new(), BTreeSet::new());
-        for path in &self.files {
-            let (name, Outcome { summary, reports, assumed_lanes }) =
-                (path.display().to_string(), self.check(path));
-            let own = reports.iter().map(|it| it.status).max().unwrap_or_default();
-            status = status.max(own);
-            targets.extend(summary.targets.iter().cloned());
-            if self.json {
-                results.push(json!({
-                    "file": name, "status": own, "checked": summary, "assumed_wave": assumed_lanes, "reports": reports
-                }));
-                continue;
+        let outcome = hazards::of_files(self.files.iter().map(|path| self.check(path)).collect());
+        Ok(files::conclude(outcome, self.json, |all| {
+            if !all.not_checked.is_empty() {
+                files::say(format_args!("not checked: {}", all.not_checked.join("; ")));
             }
-            reports.iter().for_each(files::complain);
-            signals::release(&name);
-            let verdict = if own == Status::Holds { "no wait is missing" } else { "see above" };
-            let assumption = assumed_lanes.map(|lanes| format!(" (wave{lanes} assumed: see --wave)"));
-            files::say(format_args!(
-                "{name}: {} instructions in {} functions; {verdict}{}",
-                summary.instructions,
-                summary.functions,
-                assumption.unwrap_or_default()
-            ));
-        }
-        let not_checked = not_checked(targets.iter().map(String::as_str));
-        if self.json {
-            files::say(json!({ "status": status, "files": results, "not_checked": not_checked }));
-        } else if !not_checked.is_empty() {
-            files::say(format_args!("not checked: {}", not_checked.join("; ")));
-        }
-        Ok(status)
+        }))
     }
 
-    fn check(&self, path: &Path) -> Outcome {
-        let file = match self.reading.open(path) {
-            Ok(file) => file,
-            Err(error) => return Outcome { reports: vec![report_of(error)], ..Outcome::default() },
-        };
+    /// Text is printed a file at a time. JSON waits for the last.
+    fn check(&self, path: &Path) -> Outcome<FileSummary> {
+        let (name, file) = (path.display().to_string(), self.reading.open(path));
         let style = ProgressStyle::with_template("{spinner} {bytes} of code").expect("the template is valid");
-        let progress = ProgressBar::no_length().with_style(style);
-        let (mut check, mut unread) =
-            (Check { file: &file, progress, outcome: Outcome::default() }, Vec::new());
-        let checked = file.for_each_unit(&mut unread, |unit| {
-            check.unit(unit).map(|()| hold_faults(&path.display().to_string(), &check.outcome.summary))
-        });
-        check.progress.finish_and_clear();
-        let mut outcome = check.outcome;
-        if !outcome.summary.holds() {
-            let listing = file.source_lines();
-            let drafts = outcome.summary.drafts_in(&listing.lines).into_iter();
-            outcome.reports.extend(drafts.map(|draft| draft.finish_in(listing.source())));
-        }
-        outcome.reports.extend(unread.into_iter().chain(checked.err().map(report_of)));
-        if outcome.summary.instructions == 0 && outcome.reports.is_empty() {
-            outcome.reports.push(file.nothing_found());
+        let progress = Progress { name: &name, bar: ProgressBar::no_length().with_style(style) };
+        let outcome = hazards::of_file(&name, file, &progress);
+        progress.bar.finish_and_clear();
+        if !self.json {
+            print(&outcome.details);
         }
         outcome
     }
 }
 
-/// The check of one file.
-struct Check<'a> {
-    file: &'a CodeFile<'a>,
-    progress: ProgressBar,
-    outcome: Outcome,
+fn print(FileSummary { file, checked, assumed_wave, reports }: &FileSummary) {
+    reports.iter().for_each(files::complain);
+    signals::release(file);
+    let verdict = if reports.is_empty() { "no wait is missing" } else { "see above" };
+    let assumption = assumed_wave.map(|lanes| format!(" (wave{lanes} assumed: see --wave)"));
+    files::say(format_args!(
+        "{file}: {} in {}; {verdict}{}",
+        counted(checked.instructions, "instruction"),
+        counted(checked.functions, "function"),
+        assumption.unwrap_or_default()
+    ));
 }
 
-impl Check<'_> {
-    fn unit(&mut self, unit: Unit) -> Result<()> {
-        match unit {
-            Unit::CodeObject(target, bytes) => {
-                self.amd(target, code_object::functions(&code_object::with_jumps_resolved(bytes)?)?)?
-            }
-            Unit::Raw(Target::Amd(target), bytes) => {
-                self.amd(target, vec![Function { name: "", address: 0, bytes, wave: None }])?
-            }
-            Unit::Zebin(module) => {
-                let kernels = module.kernels.iter().map(|it| (it.name.as_str(), it.code.as_slice()));
-                self.intel(module.target, &Vec::from_iter(kernels))
-            }
-            Unit::Raw(Target::Xe(target), bytes) => self.intel(target, &[("", bytes)]),
-        }
-        Ok(())
-    }
-
-    fn amd(&mut self, target: AmdTarget, functions: Vec<Function>) -> Result<()> {
-        let mut sized = Vec::with_capacity(functions.len());
-        for function in functions {
-            let wave = self.file.wave(target, function.wave)?;
-            if function.wave.is_none() && !self.file.is_wave_given() && target.wave_sizes().len() > 1 {
-                self.outcome.assumed_lanes = Some(wave.lanes());
-            }
-            sized.push((wave, function));
-        }
-        self.outcome.summary.check(target, &sized, |bytes| self.progress.inc(bytes as u64));
-        Ok(())
-    }
-
-    /// `kernels` are names with their code.
-    fn intel(&mut self, target: IntelTarget, kernels: &[(&str, &[u8])]) {
-        let progress = &self.progress;
-        let check = |&(_, code): &(&str, &[u8])| {
-            let findings = xe::check(target, code);
-            progress.inc(code.len() as u64);
-            findings
-        };
-        for (&(function, _), findings) in
-            kernels.iter().zip(kernels.par_iter().map(check).collect::<Vec<_>>())
-        {
-            self.outcome.summary.add(Origin { function, target: target.name(), address: 0 }, &findings);
-        }
-    }
+struct Progress<'a> {
+    name: &'a str,
+    bar: ProgressBar,
 }
 
-/// A library has many code objects, and JSON waits for the last file.
-fn hold_faults(name: &str, summary: &Summary) {
-    let faults = summary.drafts().into_iter().filter(|draft| draft.status() == Status::Fault);
-    let text: String = faults.map(|draft| draft.finish().in_file(name).rendered).collect();
-    if !text.is_empty() {
-        signals::hold(name, text);
+impl Observer for Progress<'_> {
+    fn advance(&self, bytes: usize) {
+        self.bar.inc(bytes as u64);
+    }
+
+    fn found(&self, faults: Vec<Report>) {
+        signals::hold(self.name, faults.into_iter().map(|fault| fault.rendered).collect());
     }
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use memmap2::Mmap;
+use wavecheck_driver::code::Bytes;
 
 use super::files;
 
@@ -25,9 +26,11 @@ impl Mapped {
         let map = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
         map.map(Mapped::File).with_context(|| format!("cannot read {}", path.display()))
     }
+}
 
+impl Bytes for Mapped {
     /// Lets go of the pages that have been read. They come back if they are read again.
-    pub(super) fn release(&self) {
+    fn release(&self) {
         if let Mapped::File(map) = self {
             // SAFETY: no page was written, so each comes back as it was. A refusal only costs memory.
             #[expect(unsafe_code)]

@@ -15,7 +15,6 @@ mod findings;
 mod flags;
 mod fuzz;
 mod hazards;
-mod intel;
 mod mapped;
 mod memory;
 mod prove;

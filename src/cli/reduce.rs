@@ -6,9 +6,9 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use clap::{Args, Parser};
 use wavecheck_core::program;
-use wavecheck_driver::backend::pipeline::changes_output;
-use wavecheck_driver::backend::{Case, Fault, Outcome};
-use wavecheck_driver::report::{Draft, Source, Status};
+use wavecheck_driver::backend::{self, Case, Fault};
+use wavecheck_driver::program::fault_to_keep;
+use wavecheck_driver::report::{Diagnostic, Outcome, Source, counted};
 use wavecheck_fuzz::reduce::reduce_and_tell;
 use wavecheck_interop::tool::clock::Instant;
 
@@ -48,41 +48,34 @@ pub(super) struct Subject {
 }
 
 impl Reduce {
-    pub(super) fn run(self) -> Result<Status> {
+    pub(super) fn run(self) -> Result<Outcome> {
         if files::is_llvm_ir(&self.subject.input) {
             anyhow::ensure!(!self.subject.compiler.is_ocloc(), "--backend ocloc takes only `.wave` programs");
             return reduce_ir::reduce(&self);
         }
         let (name, text) = (self.subject.input.display().to_string(), files::read_text(&self.subject.input)?);
         let program = program::parse(&text)
-            .map_err(|error| Draft::from(error).finish_in(Source { name: &name, text: &text }))?;
+            .map_err(|error| Diagnostic::from(error).finish_in(Source { name: &name, text: &text }))?;
         let Subject { machine, seed, compiler, .. } = self.subject_of(&text)?;
         let (backend, options) = compiler.for_machine(machine)?;
         let case = Case { program, options, seed: seed.unwrap_or(0) };
-        let fault = match backend.judge_one(&case)? {
-            Outcome::Fault(fault) => fault,
-            Outcome::Holds if !changes_output(&case.program, options.wave, case.seed) => {
-                return Err(wavecheck_driver::program::no_stores().finish().into());
-            }
-            Outcome::Holds => bail!("{name} does not fail with these flags, so there is nothing to keep"),
-            Outcome::Undecided(why) => {
-                return Err(Draft::new(Status::Undecided, "no-fault", why).finish().into());
-            }
-        };
+        let fault = fault_to_keep(&name, &backend, &case).map_err(Diagnostic::finish)?;
         let (before, deadline) =
             (case.program.size(), Instant::now() + Duration::from_secs(self.seconds.into()));
         let finding = |case: &Case, fault: &Fault| findings::text(&self.output, case, &backend, fault);
         let save = |case: &Case, fault: &Fault| self.save_progress(finding(case, fault));
         save(&case, &fault);
         let case = reduce_and_tell(case, &backend, &fault.kind, deadline, || {}, save);
-        let fault = if let Ok(Outcome::Fault(last)) = backend.judge_one(&case) { last } else { fault };
+        let fault =
+            if let Ok(backend::Outcome::Fault(last)) = backend.judge_one(&case) { last } else { fault };
         self.save_result(&finding(&case, &fault))?;
         files::remark(format_args!(
-            "{name}: from {before} statements to {}, and still {}",
+            "{name}: from {} to {}, and still {}",
+            counted(before, "statement"),
             case.program.size(),
             fault.kind.code
         ));
-        Ok(Status::Holds)
+        Ok(Outcome::DONE)
     }
 
     /// Keeps the smallest case so far from an interrupt: in the output if that can be, and else for standard error.

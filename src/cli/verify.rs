@@ -5,14 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use clap::Args;
 use rayon::prelude::*;
-use serde::Serialize;
-use serde_json::json;
-use wavecheck_driver::backend::{Backend, Case};
+use wavecheck_driver::llvm;
 use wavecheck_driver::page::Page;
-use wavecheck_driver::report::{Draft, Report, Source, Status};
-use wavecheck_driver::{llvm, program};
+use wavecheck_driver::report::{Outcome, Report, Source, Status, counted};
+use wavecheck_driver::verify::{self, Setup, Verification};
 
-use super::check::counted;
 use super::flags::{Compiler, Html, Jobs, Machine};
 use super::{diff, files, report_of, signals};
 
@@ -47,51 +44,30 @@ pub(super) struct Verify {
     compiler: Compiler,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "kebab-case")]
-enum Outcome {
-    Program(program::Verified),
-    OtherBackend,
-    Llvm(llvm::Verified),
-    Report(Report),
-}
-
-impl Outcome {
-    fn status(&self) -> Status {
-        if let Outcome::Report(report) = self { report.status } else { Status::Holds }
-    }
-}
-
 impl Verify {
-    pub(super) fn run(self) -> Result<Status> {
+    pub(super) fn run(self) -> Result<Outcome> {
         self.jobs.start()?;
-        let outcomes: Vec<Outcome> = self
-            .html
-            .with_page(|page| Ok(self.files.par_iter().map(|path| self.verify(path, page)).collect()))?;
-        let status = outcomes.iter().map(Outcome::status).max().unwrap_or_default();
-        let results = self.files.iter().map(|path| path.display().to_string()).zip(&outcomes);
-        if self.json {
-            let files: Vec<_> = results
-                .map(|(file, it)| json!({ "file": file, "status": it.status(), "result": it }))
-                .collect();
-            files::say(json!({ "status": status, "files": files }));
-            return Ok(status);
-        }
-        results.for_each(|(file, outcome)| print(&file, outcome));
-        if let Some(rounds) = self.smt.filter(|_| status == Status::Holds) {
-            files::say(format_args!("z3 agrees, for all runs with at most {rounds} rounds in each loop"));
-        }
-        Ok(status)
+        let outcome = verify::of_files(self.html.with_page(|page| {
+            let named = |path: &PathBuf| (path.display().to_string(), self.verify(path, page));
+            Ok(self.files.par_iter().map(named).collect())
+        })?);
+        let solved_rounds = self.smt.filter(|_| outcome.status() == Status::Holds);
+        Ok(files::conclude(outcome, self.json, |all| {
+            all.files.iter().for_each(|file| print(&file.details.file, &file.details.result));
+            if let Some(rounds) = solved_rounds {
+                let rounds = counted(rounds, "round");
+                files::say(format_args!("z3 agrees, for all runs with at most {rounds} in each loop"));
+            }
+        }))
     }
 
-    fn verify(&self, path: &Path, page: Option<&Page>) -> Outcome {
+    fn verify(&self, path: &Path, page: Option<&Page>) -> Result<Verification, Report> {
         let verified =
             if files::is_llvm_ir(path) { self.llvm_ir(path, page) } else { self.program(path, page) };
-        let verified = verified.map_err(report_of).inspect_err(|report| signals::hold_faults().tell(report));
-        verified.unwrap_or_else(Outcome::Report)
+        verified.map_err(report_of).inspect_err(|report| signals::hold_faults().tell(report))
     }
 
-    fn llvm_ir(&self, path: &Path, page: Option<&Page>) -> Result<Outcome> {
+    fn llvm_ir(&self, path: &Path, page: Option<&Page>) -> Result<Verification> {
         let name = path.display().to_string();
         ensure!(
             self.machine.gpu.wave.is_none(),
@@ -111,42 +87,35 @@ impl Verify {
             page,
             on_fault: signals::hold_faults(),
         };
-        Ok(Outcome::Llvm(llvm::verify(&name, &files::read_ir(path)?, &options)?))
+        Ok(Verification::Llvm(llvm::verify(&name, &files::read_ir(path)?, &options)?))
     }
 
-    fn program(&self, path: &Path, page: Option<&Page>) -> Result<Outcome> {
+    fn program(&self, path: &Path, page: Option<&Page>) -> Result<Verification> {
+        ensure!(
+            !files::is_problem(path),
+            "`wavecheck check` and `wavecheck alloc` are the commands for a problem"
+        );
         let (name, text) = (path.display().to_string(), files::read_text(path)?);
         let (backend, options) = self.compiler.for_machine(self.machine)?;
-        let verify = || -> Result<_, Draft> {
-            let program = wavecheck_core::program::parse(&text)?;
-            if !matches!(backend, Backend::Own) {
-                program::verify_on(&backend, &Case { program, options, seed: self.seed })?;
-                return Ok(Outcome::OtherBackend);
-            }
-            let compiled = program::Compiled::unchecked(&program, options)?;
-            page.into_iter().for_each(|page| page.check_and_add(&name, compiled.judged(), &text));
-            compiled.judged().check_and_solve(self.smt)?;
-            let verified = compiled.verify(self.seed)?;
-            if verified.words == 0 {
-                return Err(program::no_stores());
-            }
-            Ok(Outcome::Program(verified))
-        };
-        Ok(verify().map_err(|draft| draft.finish_in(Source { name: &name, text: &text }).in_file(&name))?)
+        let setup = Setup { backend, options, seed: self.seed, smt_rounds: self.smt, page };
+        Ok(verify::program(Source { name: &name, text: &text }, &setup)?)
     }
 }
 
-fn print(file: &str, outcome: &Outcome) {
-    match outcome {
-        Outcome::Report(report) => files::complain(report),
-        Outcome::OtherBackend => {
+fn print(file: &str, verification: &Verification) {
+    match verification {
+        Verification::Report(report) => files::complain(report),
+        Verification::OtherBackend => {
             files::say(format_args!("{file}: holds. That build stores what the interpreter does"))
         }
-        Outcome::Program(it) => files::say(format_args!(
-            "{file}: holds. {}; {} of {} instructions ran, and stored {} words as the interpreter does",
-            it.statistics, it.reached, it.machine_instructions, it.words
+        Verification::Program(it) => files::say(format_args!(
+            "{file}: holds. {}; {} of {} ran, and stored {} as the interpreter does",
+            it.statistics,
+            it.reached,
+            counted(it.machine_instructions, "instruction"),
+            counted(it.words, "word")
         )),
-        Outcome::Llvm(verified) => print_llvm(file, verified),
+        Verification::Llvm(verified) => print_llvm(file, verified),
     }
 }
 

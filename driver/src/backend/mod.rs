@@ -132,13 +132,22 @@ impl Backend {
         sizes
     }
 
-    /// One of each family of one vendor, of those that it builds for.
+    /// One for each instruction table of one vendor, of those that it builds for. An older llc lacks some.
     pub fn default_targets(&self) -> Vec<Target> {
         let all: Vec<Target> = match self {
             Backend::Ocloc => wavecheck_xe::target::Target::ALL.map(Target::Xe).into(),
             _ => wavecheck_amd::target::Target::of_each_family().map(Target::Amd).collect(),
         };
-        all.into_iter().filter(|&target| !self.wave_sizes(target).is_empty()).collect()
+        let mut targets =
+            Vec::from_iter(all.into_iter().filter(|&target| !self.wave_sizes(target).is_empty()));
+        // An llc that cannot say has some fault, which the campaign will find.
+        if let Backend::Llc(llc) = self
+            && let Ok(gpus) = llc.gpus()
+            && targets.iter().any(|target| gpus.iter().any(|gpu| gpu == target.name()))
+        {
+            targets.retain(|target| gpus.iter().any(|gpu| gpu == target.name()));
+        }
+        targets
     }
 
     /// What programs and oracles leave out for this compiler.
@@ -231,7 +240,7 @@ fn own(case: &Case, effort: Effort) -> Result<(), Outcome> {
 fn without_hazard(findings: Findings) -> Result<(), Outcome> {
     if let Some(it) = findings.hazards.iter().find(|it| it.doubt.is_none()) {
         let message = format!(
-            "`{}` at {:#x} uses {} while `{}` at {:#x} may still have it",
+            "`{}` at {:#x} uses {} while `{}` at {:#x} is outstanding",
             it.second.text, it.second.offset, it.register, it.first.text, it.first.offset
         );
         return Err(Outcome::fault(Oracle::Hazards, it.code, message));

@@ -6,6 +6,7 @@ mod blame;
 mod frames;
 mod ir;
 pub mod llvm;
+pub mod problems;
 
 use std::time::{Duration, Instant};
 

@@ -4,6 +4,7 @@
 //! stray into a program that fails only because it has become undefined.
 
 mod edits;
+pub mod ir;
 
 use wavecheck_amd::banks::Caps;
 use wavecheck_core::lanes::{LaneMask, WaveSize};

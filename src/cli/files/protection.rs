@@ -20,6 +20,7 @@ enum Kind {
     Program,
     LlvmIr,
     Mir,
+    Problem,
     Assembly,
     OpenCl,
     /// What no command writes.
@@ -35,6 +36,7 @@ impl Kind {
             "wave" => Kind::Program,
             "ll" | "bc" => Kind::LlvmIr,
             "mir" => Kind::Mir,
+            "problem" => Kind::Problem,
             "s" | "asm" | "amdgcn" => Kind::Assembly,
             "cl" => Kind::OpenCl,
             "aco" | "c" | "cc" | "comp" | "cpp" | "cu" | "cxx" | "h" | "hip" | "hpp" | "inc" | "py"
@@ -53,12 +55,14 @@ impl Kind {
             ("compile", "output") => match value("emit").and_then(|stage| stage.to_str()) {
                 None => Kind::Built,
                 Some("program") => Kind::Program,
+                Some("problem") => Kind::Problem,
                 Some("llvm") => Kind::LlvmIr,
                 Some("opencl") => Kind::OpenCl,
                 Some(_) => Kind::Assembly,
             },
             ("reduce", "output") if super::is_llvm_ir(value("input")?.as_ref()) => Kind::LlvmIr,
             ("reduce", "output") => Kind::Program,
+            ("alloc", "output") if super::is_problem(value("input")?.as_ref()) => Kind::Problem,
             ("alloc", "output") => Kind::Mir,
             (_, "output") => Kind::Built,
             _ => return None,

@@ -3,48 +3,51 @@
 
 use std::path::Path;
 
-use anyhow::Result;
 use wavecheck_amd::target::Target;
 use wavecheck_core::lanes::WaveSize;
-use wavecheck_driver::report::Draft;
-use wavecheck_driver::source_lines::SourceLines;
 use wavecheck_interop::assembly::{self, Assembler, TARGET_DIRECTIVES};
 use wavecheck_interop::tool::ToolError;
 use wavecheck_interop::{code_object, llc};
 
-use super::{Text, TextFlags};
+use super::text::Text;
+use super::{Options, SourceLines};
+use crate::report::{Diagnostic, Report};
 
-pub(super) struct Assembled {
+pub(super) struct AssembledText {
     text: Text,
     assembler: Assembler,
 }
 
-impl Assembled {
+impl AssembledText {
     /// Also gives the linked code object.
-    pub(super) fn new(path: &Path, flags: &TextFlags) -> Result<(Vec<u8>, Assembled)> {
+    pub(super) fn new(
+        path: &Path,
+        original: String,
+        options: &Options,
+    ) -> Result<(Vec<u8>, AssembledText), Report> {
         let mut named_target = None;
-        let (text, id) = Text::read(path, flags, |text| {
+        let (text, id) = Text::new(path, original, options, |text| {
             named_target = directive(text)?;
             Ok(Vec::from_iter(
-                named_target.clone().or_else(|| likely_target(text).filter(|_| flags.target.is_none())),
+                named_target.clone().or_else(|| likely_target(text).filter(|_| options.target.is_none())),
             ))
         })?;
-        let target: Target = id.modelled().map_err(Draft::finish)?;
-        let wave = flags.wave(&text.name, target.into(), None)?;
+        let target: Target = id.modelled()?;
+        let wave = options.wave(&text.name, target.into(), None)?;
         let includes = text.includes.clone();
         let mut assembler = Assembler { target, wave, features: id.features, named_target, includes };
         let tool_report = |error| text.tool_report(error);
 
         let mut object = assemble_in_either_wave(&mut assembler, text.as_str()).map_err(tool_report)?;
-        let declared = code_object::declared(&object)?;
+        let declared = code_object::declared(&object).map_err(Diagnostic::bad_input)?;
         // This refuses a likely target that has turned out to be none.
-        text.target(flags, &Vec::from_iter(assembler.named_target.iter().cloned().chain(declared.target)))?;
+        text.target(options, &Vec::from_iter(assembler.named_target.iter().cloned().chain(declared.target)))?;
         if let Some(wave) = declared.wave.filter(|&wave| wave != assembler.wave) {
             assembler.wave = wave;
             object = assembler.assemble(text.as_str()).map_err(tool_report)?;
         }
-        flags.wave(&text.name, target.into(), Some(assembler.wave))?;
-        Ok((llc::link(object).map_err(tool_report)?, Assembled { text, assembler }))
+        options.wave(&text.name, target.into(), Some(assembler.wave))?;
+        Ok((llc::link(object).map_err(tool_report)?, AssembledText { text, assembler }))
     }
 
     pub(super) fn wave(&self) -> WaveSize {
@@ -58,12 +61,11 @@ impl Assembled {
     }
 }
 
-fn directive(text: &Text) -> Result<Option<String>> {
+fn directive(text: &Text) -> Result<Option<String>, Report> {
     if !text.parts().any(|part| TARGET_DIRECTIVES.iter().any(|directive| part.contains(directive))) {
         return Ok(None);
     }
-    Ok(assembly::named_target(text.as_str(), Target::GFX1100, &text.includes)
-        .map_err(|it| text.tool_report(it))?)
+    assembly::named_target(text.as_str(), Target::GFX1100, &text.includes).map_err(|it| text.tool_report(it))
 }
 
 /// What the metadata seems to name, for a text with no directive.

@@ -6,15 +6,15 @@ use rayon::prelude::*;
 use serde::Serialize;
 use wavecheck_core::source::ParseError;
 use wavecheck_impl::alloc::{FastPaths, allocate_timed};
-use wavecheck_interop::aco::{self, Cost, Input, Shader};
+use wavecheck_interop::aco::{self, Cost, Input};
 
 use crate::foreign::aco::cut_short;
 use crate::judge::{self, Judged};
-use crate::report::{Draft, Status};
+use crate::report::{Diagnostic, Status};
 
 /// One shader with wavecheck's allocation.
 #[derive(Serialize)]
-pub struct Allocated {
+pub struct Shader {
     pub name: String,
     pub instructions: usize,
     pub alloc_seconds: f64,
@@ -27,16 +27,16 @@ pub struct Allocated {
 }
 
 /// One result for each shader. `inspect` is shown each allocation by name, and has to check it.
-pub fn allocate(
+pub(super) fn allocate(
     log: &str,
     cpu: Option<&str>,
-    inspect: impl Fn(&str, Judged) -> Result<(), Draft> + Sync,
-) -> Result<Vec<Result<Allocated, Draft>>, Draft> {
-    let each = |(index, shader): (usize, &Result<Shader, ParseError>)| {
+    inspect: impl Fn(&str, Judged) -> Result<(), Diagnostic> + Sync,
+) -> Result<Vec<Result<Shader, Diagnostic>>, Diagnostic> {
+    let each = |(index, shader): (usize, &Result<aco::Shader, ParseError>)| {
         let shader = shader.as_ref().map_err(cut_short)?;
         let name = format!("shader {}", index + 1);
         let lacking = || {
-            Draft::new(
+            Diagnostic::new(
                 Status::BadInput,
                 "malformed",
                 format!("the log has no `After Spilling:` for {name}: add `liveinfo` to ACO_DEBUG"),
@@ -53,7 +53,7 @@ pub fn allocate(
             &name,
             Judged { problem: &lowered.problem, allocation: &lowered.allocation, origins: &lowered },
         )?;
-        Ok(Allocated {
+        Ok(Shader {
             instructions: before.instructions(),
             alloc_seconds: time.as_secs_f64(),
             assignment_seconds: (time - liveness).as_secs_f64(),

@@ -1,0 +1,242 @@
+//! The verdict of `check`: the stages of another compiler, from any input that shows them.
+
+use std::str::FromStr;
+
+use serde::{Serialize, Serializer};
+use wavecheck_interop::llc::{Llc, Pass, Passes};
+
+use crate::foreign::llvm::{self, Files, IrFile};
+use crate::foreign::{Checked, Extras, Scope, aco, no_functions, problems};
+use crate::judge::Judged;
+use crate::page::Page;
+use crate::report::{Diagnostic, OnFault, Outcome, Report, Source, Status};
+
+/// What can be checked, in the order in which a compiler runs them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// Register allocation.
+    Allocation,
+    /// Frame lowering.
+    Frames,
+}
+
+impl Stage {
+    const ALL: [Stage; 2] = [Stage::Allocation, Stage::Frames];
+
+    /// As `--stage` and the JSON spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Stage::Allocation => "allocation",
+            Stage::Frames => "frames",
+        }
+    }
+
+    fn of_llvm(self) -> llvm::Stage {
+        match self {
+            Stage::Allocation => llvm::Stage::Allocation,
+            Stage::Frames => llvm::Stage::FrameLowering,
+        }
+    }
+
+    fn has(self, function: &Checked) -> bool {
+        function.stage == self.of_llvm().name()
+    }
+}
+
+impl FromStr for Stage {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Stage, &'static str> {
+        let stage = Stage::ALL.into_iter().find(|stage| stage.name() == name);
+        stage.ok_or("the stages that can be checked are `allocation` and `frames`")
+    }
+}
+
+impl Serialize for Stage {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Input<'a> {
+    /// LLVM IR, on which llc is run. Reports call its MIR `STEM.before-greedy.mir` and so on.
+    Ir { name: &'a str, stem: &'a str, ir: &'a [u8], llc: &'a Llc },
+    /// MIR from before one stage and from after it.
+    Mir { before: Source<'a>, after: Source<'a> },
+    /// A RADV log with ACO's dumps.
+    RadvLog(Source<'a>),
+    /// Allocation problems as text, each with its allocation.
+    Problems(Source<'a>),
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Options<'a> {
+    /// The GPU, if the input names none.
+    pub target: Option<&'a str>,
+    /// Empty for the default: all for LLVM IR, and else allocation.
+    pub stages: &'a [Stage],
+    /// Whether the problem executor is to look for a run that shows each fault of allocation.
+    pub confirms: bool,
+    /// Gets each function.
+    pub page: Option<&'a Page>,
+    pub on_fault: OnFault<'a>,
+}
+
+#[derive(Serialize)]
+pub struct Summary {
+    /// There is at least one.
+    pub functions: Vec<Checked>,
+    pub check_seconds: f64,
+    pub stages: Vec<StageSummary>,
+    /// The GPUs and the triple that llc built for, if it was run.
+    pub machine: Option<String>,
+    /// llc's passes from allocation on that are in no stage that was checked.
+    pub unchecked_passes: Vec<String>,
+    #[serde(skip)]
+    pub passes_before_allocation: Vec<String>,
+    /// Each MIR text from llc that reports point into, under its name there.
+    #[serde(skip)]
+    pub mir: Vec<(String, String)>,
+}
+
+/// How many functions came to each verdict in one stage, and what a proof there says.
+#[derive(Serialize)]
+pub struct StageSummary {
+    pub stage: Stage,
+    pub proved: usize,
+    pub faults: usize,
+    pub undecided: usize,
+    pub proves: &'static str,
+    pub not_checked: Vec<&'static str>,
+    /// Those of llc, if it was run.
+    #[serde(skip)]
+    pub passes: Vec<String>,
+}
+
+/// Checks every function. An input that has none is undecided.
+pub fn check(input: Input, options: &Options) -> Result<Outcome<Summary>, Report> {
+    let draw = |name: &str, judged: Judged, text: &str, verdict: &_| {
+        options.page.into_iter().for_each(|page| page.add(name, judged, text, verdict))
+    };
+    let job = Job { options, extras: Extras { confirms: options.confirms, inspect: Some(&draw) } };
+    let (name, summary) = match input {
+        Input::Ir { name, stem, ir, llc } => {
+            (name, job.ir(&IrFile { name, stem, ir, llc, cpu: options.target })?)
+        }
+        Input::Mir { before, after } => (before.name, job.mir(before, after)?),
+        Input::RadvLog(log) => (log.name, job.radv_log(log)?),
+        Input::Problems(source) => (source.name, job.problems(source)?),
+    };
+    if let Some(page) = options.page {
+        for function in summary.functions.iter().filter(|function| Stage::Frames.has(function)) {
+            page.add_verdict(
+                &format!("the {} of `{}`", function.stage, function.name),
+                function.report.as_ref(),
+            );
+        }
+    }
+    let statuses = Vec::from_iter(summary.functions.iter().map(|function| function.status));
+    Outcome::worst_of(statuses, summary).ok_or_else(|| no_functions(name).finish())
+}
+
+struct Job<'a> {
+    options: &'a Options<'a>,
+    extras: Extras<'a>,
+}
+
+impl Job<'_> {
+    /// Those that were asked for, each once and in order, or else `default`.
+    fn stages(&self, default: &[Stage]) -> Vec<Stage> {
+        let chosen = if self.options.stages.is_empty() { default } else { self.options.stages };
+        Stage::ALL.into_iter().filter(|stage| chosen.contains(stage)).collect()
+    }
+
+    fn refuse_other_stages(&self, input: &str) -> Result<(), Diagnostic> {
+        match self.stages(&[Stage::Allocation])[..] {
+            [Stage::Allocation] => Ok(()),
+            _ => Err(Diagnostic::bad_input(format!("{input} has only the stage `allocation`"))),
+        }
+    }
+
+    fn radv_log(&self, log: Source) -> Result<Summary, Report> {
+        self.refuse_other_stages("a RADV log")?;
+        let functions = aco::check(log, self.options.target, self.extras, self.options.on_fault)?;
+        Ok(Summary::new(functions, [(Stage::Allocation, aco::scope(self.options.target))], None))
+    }
+
+    fn problems(&self, source: Source) -> Result<Summary, Report> {
+        self.refuse_other_stages("a problem")?;
+        if self.options.target.is_some() {
+            return Err(problems::has_its_own_machine("--target").finish());
+        }
+        let functions = problems::check(source, self.extras, self.options.on_fault)?;
+        Ok(Summary::new(functions, [(Stage::Allocation, problems::scope())], None))
+    }
+
+    fn mir(&self, before: Source, after: Source) -> Result<Summary, Report> {
+        let [stage] = self.stages(&[Stage::Allocation])[..] else {
+            let why = "two MIR files have one stage between them: give only that to --stage";
+            return Err(Diagnostic::bad_input(why).finish());
+        };
+        let pair = Files { stage: stage.of_llvm(), before, after, cpu: self.options.target, passes: None };
+        let functions = pair.check_and_tell(self.extras, self.options.on_fault)?;
+        let all_hold = functions.iter().all(|function| function.status == Status::Holds);
+        if stage == Stage::Allocation && all_hold && before.text == after.text {
+            let why = "the two files are the same, so no allocation lies between them";
+            return Err(Diagnostic::new(Status::Undecided, "not-a-pair", why).finish());
+        }
+        let mut scope = llvm::scope(pair.stage);
+        scope.leaves_open.push("the passes before the first file and after the second");
+        Ok(Summary::new(functions, [(stage, scope)], None))
+    }
+
+    fn ir(&self, file: &IrFile) -> Result<Summary, Report> {
+        let stages = self.stages(&Stage::ALL);
+        let of_llvm = Vec::from_iter(stages.iter().map(|stage| stage.of_llvm()));
+        let checked = file.check(&of_llvm, self.extras, self.options.on_fault)?;
+        let scopes = Vec::from_iter(stages.into_iter().map(|stage| (stage, checked.scope(stage.of_llvm()))));
+        let (machine, passes) = (checked.machine(), &checked.build.passes);
+        Ok(Summary {
+            machine: Some(machine),
+            unchecked_passes: names(passes.later_outside(&of_llvm)),
+            passes_before_allocation: names(passes.before_allocation()),
+            mir: checked.texts,
+            ..Summary::new(checked.functions, scopes, Some(passes))
+        })
+    }
+}
+
+impl Summary {
+    fn new(
+        functions: Vec<Checked>,
+        scopes: impl IntoIterator<Item = (Stage, Scope)>,
+        passes: Option<&Passes>,
+    ) -> Summary {
+        let summarize = |(stage, scope): (Stage, Scope)| {
+            let count = |status| functions.iter().filter(|it| stage.has(it) && it.status == status).count();
+            StageSummary {
+                stage,
+                proved: count(Status::Holds),
+                faults: count(Status::Fault),
+                undecided: count(Status::Undecided),
+                proves: scope.proves,
+                not_checked: scope.leaves_open,
+                passes: names(passes.into_iter().flat_map(|passes| passes.of(stage.of_llvm()))),
+            }
+        };
+        Summary {
+            stages: scopes.into_iter().map(summarize).collect(),
+            check_seconds: functions.iter().map(|function| function.check_seconds).sum(),
+            functions,
+            machine: None,
+            unchecked_passes: Vec::new(),
+            passes_before_allocation: Vec::new(),
+            mir: Vec::new(),
+        }
+    }
+}
+
+fn names<'a>(passes: impl IntoIterator<Item = &'a Pass>) -> Vec<String> {
+    passes.into_iter().map(|pass| pass.name.clone()).collect()
+}
