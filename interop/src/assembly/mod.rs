@@ -78,7 +78,7 @@ impl Assembler {
 
 fn llvm_mc(system: &str, target: Target, includes: &Includes) -> Tool {
     includes
-        .given_to(Tool::llvm("llvm-mc"))
+        .given_to(Tool::llvm_for("llvm-mc", Some(target)))
         .args([format!("-triple=amdgcn-amd-{system}"), format!("-mcpu={target}")])
 }
 
@@ -124,7 +124,7 @@ pub fn preprocess(
     definitions: &[String],
 ) -> Result<String, ToolError> {
     let tool = includes
-        .given_to(Tool::llvm("clang"))
+        .given_to(Tool::llvm_for("clang", target))
         .args(["-E", "-x", "assembler-with-cpp", "--target=amdgcn-amd-amdhsa", "-nogpulib", "-"])
         .args(target.map(|target| format!("-mcpu={target}")))
         .args(definitions.iter().map(|definition| format!("-D{definition}")));

@@ -7,7 +7,7 @@ use wavecheck_amd::target::Feature;
 use wavecheck_core::lanes::WaveSize;
 
 use super::CompiledKernel;
-use super::writer::{argument_bytes, metadata};
+use super::writer::{argument_bytes, code_object_version, metadata};
 
 /// A whole `.s` file. `body` is the text of the kernel's code.
 pub fn write_text(kernel: &CompiledKernel<'_>, body: impl Display) -> String {
@@ -16,10 +16,11 @@ pub fn write_text(kernel: &CompiledKernel<'_>, body: impl Display) -> String {
         metadata.target.as_deref().unwrap_or_default(),
         serde_norway::to_string(&metadata).expect("the metadata is plain data"),
     );
+    let version = code_object_version(kernel.target);
     let directives =
         String::from_iter(directives(kernel).map(|(name, value)| format!("  .amdhsa_{name} {value}\n")));
     format!(
-        ".amdgcn_target \"{target}\"\n.amdhsa_code_object_version 5\n\n\
+        ".amdgcn_target \"{target}\"\n.amdhsa_code_object_version {version}\n\n\
          .text\n.globl {name}\n.protected {name}\n.p2align 8\n.type {name},@function\n\
          {name}:\n{body}.size {name}, .-{name}\n\n\
          .rodata\n.p2align 6\n.amdhsa_kernel {name}\n{directives}.end_amdhsa_kernel\n\n\

@@ -10,7 +10,6 @@ use wavecheck_amd::target::{Feature, Target};
 use super::metadata::{ArgumentEntry, KernelEntry, Metadata};
 use super::{NOTE_METADATA, NOTE_OWNER, OS_ABI_HSA, TRIPLE};
 
-const ABI_VERSION: u8 = 3;
 const METADATA_VERSION: [u32; 2] = [1, 2];
 const PAGE: u64 = 0x1000;
 const CODE_ALIGN: u64 = 256;
@@ -45,6 +44,11 @@ pub fn write(kernel: &CompiledKernel<'_>) -> Vec<u8> {
     let mut bytes = Vec::new();
     write_elf(&kernel, &format!("{name}.kd"), &mut bytes).expect("writing to memory cannot fail");
     bytes
+}
+
+/// The oldest that can name the target, since older runtimes load no newer one. Version 2 was ELF's ABI version 0.
+pub(super) fn code_object_version(target: Target) -> u8 {
+    if target.generic_version() == 0 { 5 } else { 6 }
 }
 
 /// The code is not written to be replayed after a page fault, and does not care about ECC.
@@ -208,11 +212,13 @@ fn write_elf(kernel: &CompiledKernel<'_>, symbol: &str, bytes: &mut Vec<u8>) -> 
 fn file_header(target: Target) -> FileHeader {
     FileHeader {
         os_abi: OS_ABI_HSA,
-        abi_version: ABI_VERSION,
+        abi_version: code_object_version(target) - 2,
         e_type: elf::ET_DYN,
         e_machine: elf::EM_AMDGPU,
         e_entry: 0,
-        e_flags: FileFlags(target.elf_machine() | features(target)),
+        e_flags: FileFlags(
+            target.elf_machine() | features(target) | u32::from(target.generic_version()) << 24,
+        ),
     }
 }
 

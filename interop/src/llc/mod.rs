@@ -24,7 +24,7 @@ const BITCODE: [&[u8]; 2] = [b"BC\xc0\xde", b"\xde\xc0\x17\x0b"];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Llc {
-    /// `llc-22`, if none is given.
+    /// If none is given it is `llc-22`, or an older one for a GPU that LLVM has dropped.
     pub program: Option<PathBuf>,
     pub flags: Vec<OsString>,
 }
@@ -63,8 +63,10 @@ impl Llc {
     }
 
     fn tool(&self, flags: &Flags) -> Tool {
-        let tool =
-            self.program.as_ref().map_or_else(|| Tool::llvm("llc"), |program| Tool::new(program, "llvm-22"));
+        let tool = match &self.program {
+            Some(program) => Tool::new(program, "llvm-22"),
+            None => Tool::llvm_for("llc", flags.cpu.as_ref().and_then(|cpu| cpu.parse().ok())),
+        };
         // With its input named, llc refuses a file among the flags, which it would otherwise build in place of ours.
         tool.args(["-", "-o", "-"]).args(flags.machine()).args(&flags.start).args(&flags.others)
     }

@@ -17,7 +17,9 @@ use clock::Instant;
 use guard::ProcessGroup;
 pub use guard::{TemporaryFolder, before_each_start, end_all, suspend_all};
 use rustix::process::Signal;
+use wavecheck_amd::target::Target;
 
+const LLVM_VERSION: u32 = 22;
 /// Long enough for llc to compile the largest real kernels on a busy machine.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 /// How much of a program's standard error a message repeats.
@@ -109,13 +111,19 @@ impl Tool {
 
     /// A program of LLVM 22, by its name without the version: `llc`, `llvm-mc`, `clang`, `ld.lld`.
     pub fn llvm(name: &str) -> Tool {
+        Tool::llvm_for(name, None)
+    }
+
+    /// The same, or that of an older LLVM if 22 no longer has `target`.
+    pub fn llvm_for(name: &str, target: Option<Target>) -> Tool {
+        let version = target.and_then(Target::older_llvm).unwrap_or(LLVM_VERSION);
         let package = match name {
-            "clang" => "clang-22",
-            "clang-offload-bundler" => "clang-tools-22",
-            "ld.lld" => "lld-22",
-            _ => "llvm-22",
+            "clang" => "clang",
+            "clang-offload-bundler" => "clang-tools",
+            "ld.lld" => "lld",
+            _ => "llvm",
         };
-        Tool::new(format!("{name}-22"), package)
+        Tool::new(format!("{name}-{version}"), format!("{package}-{version}"))
     }
 
     pub fn arg(self, argument: impl AsRef<OsStr>) -> Tool {

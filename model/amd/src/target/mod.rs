@@ -34,9 +34,10 @@ impl Target {
         Target::all().filter(|target| target.name() == target.table_name())
     }
 
-    /// The target that the `e_flags` of a code object name.
+    /// The target that the `e_flags` of a code object name. A later version of a generic target may have other rules.
     pub fn from_elf_flags(flags: u32) -> Option<Target> {
-        Target::all().find(|target| target.elf_machine() == flags & 0xff)
+        let [machine, _, _, version] = flags.to_le_bytes();
+        Target::all().find(|it| it.elf_machine() == machine.into() && version <= it.generic_version())
     }
 
     /// Its place in [`Target::all`].
@@ -198,6 +199,7 @@ mod tests {
             assert_eq!(target.to_string().parse(), Ok(target));
             assert_eq!(Target::from_elf_flags(target.elf_machine() | 0x500), Some(target));
         }
+        assert_eq!(Target::from_elf_flags(0x0200_0054), None);
         assert!("gfx11".parse::<Target>().unwrap_err().to_string().contains("gfx1100, gfx1101"));
     }
 
