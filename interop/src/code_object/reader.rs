@@ -10,6 +10,7 @@ use object::{LittleEndian as LE, SymbolIndex};
 use rustc_hash::FxHashMap;
 use wavecheck_amd::descriptor::{Descriptor, Setting};
 use wavecheck_amd::object::{Argument, CodeObject, Kernel, Relocation};
+use wavecheck_amd::target::Feature;
 
 use super::metadata::{KernelEntry, Metadata};
 use super::{MAX_ARGUMENT_BYTES, MAX_IMAGE_BYTES, NOTE_METADATA, NOTE_OWNER, OS_ABI_HSA};
@@ -50,8 +51,10 @@ pub fn read(bytes: &[u8]) -> Result<CodeObject, ReadError> {
     let file = File::open(bytes)?;
     let (metadata, note) = file.metadata()?;
     let symbols = file.symbols()?;
+    let target = super::target_id(bytes)?.0;
     let mut object = CodeObject {
-        target: super::target_id(bytes)?.0,
+        target,
+        sram_ecc: target.has(Feature::SramEcc) && !file.turns_sram_ecc_off(),
         image: file.image()?,
         code: file.extent(|segment| segment.p_flags(LE).0 & elf::PF_X.0 != 0),
         writable: file.extent(|segment| segment.p_flags(LE).0 & elf::PF_W.0 != 0),
@@ -135,6 +138,15 @@ impl<'a> File<'a> {
             return Err(without_sections());
         }
         Ok(File { bytes, header, segments, sections })
+    }
+
+    /// Code object version 3 has one bit for "on". Later ones have two, for "either", "off" and "on".
+    fn turns_sram_ecc_off(&self) -> bool {
+        let flags = self.header.e_flags.get(LE).0;
+        match self.header.e_ident.abi_version {
+            1 => flags & 0x200 == 0,
+            _ => flags & 0xc00 == 0x800,
+        }
     }
 
     /// Where `part`, which was read from the file, lies in it.

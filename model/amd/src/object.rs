@@ -5,12 +5,14 @@ use std::ops::Range;
 use wavecheck_core::launch::Variable;
 
 use crate::descriptor::Descriptor;
-use crate::target::Target;
+use crate::target::{Feature, Target};
 
 /// A loaded code object. Addresses are offsets into `image`, and equal those that llvm-objdump prints.
 #[derive(Clone, Debug)]
 pub struct CodeObject {
     pub target: Target,
+    /// Whether the code may run with error correction on, where a d16 load clears the other half of its register.
+    pub sram_ecc: bool,
     pub image: Vec<u8>,
     /// The part of the image that holds instructions.
     pub code: Range<u64>,
@@ -30,6 +32,7 @@ impl CodeObject {
         let all = 0..code.len() as u64;
         CodeObject {
             target,
+            sram_ecc: target.has(Feature::SramEcc),
             image: code,
             code: all.clone(),
             writable: 0..0,
