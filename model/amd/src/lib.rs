@@ -5,6 +5,7 @@
 pub mod banks;
 pub mod descriptor;
 pub mod exec;
+pub mod function;
 pub mod isa;
 pub mod machine;
 pub mod object;

@@ -13,6 +13,11 @@ pub trait Truth:
     fn implies(self, other: Self) -> Self {
         !self | other
     }
+
+    #[inline]
+    fn xor(self, other: Self) -> Self {
+        self & !other | !self & other
+    }
 }
 
 impl Truth for bool {}

@@ -1,6 +1,76 @@
-//! What it takes to round once: results that keep what an `f64` loses, and rounding to the formats of 16 bits.
+//! IEEE 754's formats, and what it takes to round once: results that keep what an `f64` loses.
 
 use half::{bf16, f16};
+
+/// A format whose values an `f64` holds exactly.
+pub trait Float: Copy + PartialOrd + 'static {
+    const NAME: &str;
+    const WIDTH: u32;
+    const FRACTION_BITS: u32;
+    const SIGN_BIT: u64 = 1 << (Self::WIDTH - 1);
+    const QUIET_BIT: u64 = 1 << (Self::FRACTION_BITS - 1);
+    const INFINITY_BITS: u64 = Self::SIGN_BIT - (1 << Self::FRACTION_BITS);
+    const NAN_BITS: u64 = Self::INFINITY_BITS | Self::QUIET_BIT;
+    /// The exponent field of an infinity.
+    const TOP_EXPONENT: i32 = (Self::INFINITY_BITS >> Self::FRACTION_BITS) as i32;
+
+    fn decode(bits: u64) -> Self;
+    /// Every NaN becomes the same one, so that no result depends on the host's choice of payload.
+    fn encode(self) -> u64;
+    fn wide(self) -> f64;
+    /// Rounds to nearest.
+    fn narrow(wide: f64) -> Self;
+
+    /// `a * b + c`, rounded once.
+    #[inline]
+    fn fma(a: Self, b: Self, c: Self) -> Self {
+        let [a, b, c] = [a.wide(), b.wide(), c.wide()];
+        // The product of two shorter floats is exact in an `f64`.
+        Self::narrow(if Self::WIDTH == 64 { a.mul_add(b, c) } else { sum(a * b, c).to_odd() })
+    }
+
+    /// The exponent field.
+    fn exponent(self) -> i32 {
+        (self.encode() >> Self::FRACTION_BITS) as i32 & Self::TOP_EXPONENT
+    }
+}
+
+macro_rules! formats {
+    ($($float:ident in $bits:ty, $wide:expr, $narrow:expr;)*) => {$(
+        impl Float for $float {
+            const NAME: &str = stringify!($float);
+            const WIDTH: u32 = <$bits>::BITS;
+            const FRACTION_BITS: u32 = $float::MANTISSA_DIGITS - 1;
+
+            #[inline]
+            fn decode(bits: u64) -> $float {
+                $float::from_bits(bits as $bits)
+            }
+
+            #[inline]
+            fn encode(self) -> u64 {
+                u64::from(if self.is_nan() { Self::NAN_BITS as $bits } else { self.to_bits() })
+            }
+
+            #[inline]
+            fn wide(self) -> f64 {
+                $wide(self)
+            }
+
+            #[inline]
+            fn narrow(wide: f64) -> $float {
+                $narrow(wide)
+            }
+        }
+    )*};
+}
+
+formats! {
+    f16 in u16, f16::to_f64_const, round_to_half;
+    bf16 in u16, bf16::to_f64_const, round_to_bfloat;
+    f32 in u32, f64::from, |wide| wide as f32;
+    f64 in u64, f64::from, f64::from;
+}
 
 /// To nearest, and ties to even.
 #[inline]
@@ -90,6 +160,12 @@ mod tests {
             let tie = (value(below) + value(below + 1)) / 2.0;
             let rounded = [tie.next_down(), tie, tie.next_up()].map(round);
             assert_eq!(rounded, [below, below.next_multiple_of(2), below + 1], "{tie:e}");
+        }
+    }
+
+    quickcheck::quickcheck! {
+        fn an_fma_rounds_once(a: f32, b: f32, c: f32) -> bool {
+            [c, -a * b].into_iter().all(|c| f32::fma(a, b, c).encode() == a.mul_add(b, c).encode())
         }
     }
 

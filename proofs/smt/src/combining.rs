@@ -4,15 +4,16 @@
 //! a bit of its own in the value, so a result shows whose values came, and one that came twice would cancel.
 
 use wavecheck_amd::banks::File;
-use wavecheck_amd::exec::one_lane::Cell;
 use wavecheck_amd::target::Target;
-use wavecheck_core::bits::{BitVec, Truth};
+use wavecheck_core::bits::Truth;
 use wavecheck_core::lanes::LaneMask;
+use wavecheck_core::number::Number;
 use wavecheck_core::problem::Lanes;
 use wavecheck_core::program::{self, Op, Over};
 use wavecheck_impl::amd::{self, Listing, Options};
 
 use crate::machine::{Code, any_state, name};
+use crate::one_lane::Cell;
 use crate::property::{Claim, Proof, Property, all};
 
 const ARGUMENTS: u32 = 0x1000;
@@ -78,7 +79,7 @@ impl Combining {
 impl Property for Combining {
     const IS_WIDE: bool = true;
 
-    fn claim<B: BitVec>(&self, input: &mut dyn FnMut(&str) -> B) -> Result<Claim<B::Truth>, String> {
+    fn claim<B: Number>(&self, input: &mut dyn FnMut(&str) -> B) -> Result<Claim<B::Truth>, String> {
         let ((bytes, whole_wave), wave) =
             (self.compile().map_err(|error| error.to_string())?, self.options.wave);
         let [bits, old] = ["bits", "out[1]"].map(|name| input(name).masked(u32::MAX));

@@ -10,6 +10,7 @@ mod encodings;
 mod machine;
 mod masks;
 mod moves;
+mod one_lane;
 mod operands;
 mod overlap;
 mod property;

@@ -2,12 +2,13 @@
 
 use wavecheck_amd::banks::Budget;
 use wavecheck_amd::descriptor::Descriptor;
-use wavecheck_amd::exec::one_lane::{Cell, OneLane};
 use wavecheck_amd::object::{CodeObject, Kernel};
 use wavecheck_core::bits::BitVec;
 use wavecheck_core::lanes::WaveSize;
+use wavecheck_core::number::Number;
 use wavecheck_impl::amd::Options;
 
+use crate::one_lane::{Cell, OneLane};
 use crate::property::LANE;
 use crate::sweep::{Guarded, sweep};
 
@@ -29,7 +30,7 @@ pub(crate) fn name(cell: Cell) -> String {
     }
 }
 
-pub(crate) fn any_state<B: BitVec>(words: usize, input: &mut dyn FnMut(&str) -> B) -> Vec<B> {
+pub(crate) fn any_state<B: Number>(words: usize, input: &mut dyn FnMut(&str) -> B) -> Vec<B> {
     let contents = |cell| match cell {
         Cell::Strayed => 0.into(),
         Cell::SCC => input(&name(cell)).masked(1),
@@ -47,7 +48,7 @@ pub(crate) struct Code<'a> {
 }
 
 impl Code<'_> {
-    fn machine<B: BitVec>(&self, lane: B) -> Result<OneLane<'_, B>, String> {
+    fn machine<B: Number>(&self, lane: B) -> Result<OneLane<'_, B>, String> {
         let Options { target, wave, .. } = self.options;
         let Budget { sgprs, vgprs, agprs } = Budget::of(target);
         let descriptor = Descriptor::new(target, wave, [sgprs, vgprs, agprs], 0, 0);
@@ -56,12 +57,12 @@ impl Code<'_> {
     }
 
     /// Each lane's state after code that has no branch and no comparison.
-    pub(crate) fn run_in_all_lanes<B: BitVec>(&self, states: Vec<Vec<B>>) -> Result<Vec<Vec<B>>, String> {
+    pub(crate) fn run_in_all_lanes<B: Number>(&self, states: Vec<Vec<B>>) -> Result<Vec<Vec<B>>, String> {
         self.machine(B::from(1))?.run_in_all_lanes(states).map_err(|cause| cause.to_string())
     }
 
     /// The state after the code, and when it ends within the bound.
-    pub(crate) fn run<B: BitVec>(
+    pub(crate) fn run<B: Number>(
         &self,
         lane: B,
         state: Vec<B>,

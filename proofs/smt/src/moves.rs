@@ -1,14 +1,14 @@
 //! Each sequence that is emitted for a copy or a spill moves what it should, and changes nothing else.
 
 use wavecheck_amd::banks::{self, Budget, DWORD, File};
-use wavecheck_amd::exec::one_lane::{Cell, OneLane};
 use wavecheck_amd::target::Target;
-use wavecheck_core::bits::BitVec;
+use wavecheck_core::number::Number;
 use wavecheck_core::problem::{Edit, Lanes, Location};
 use wavecheck_impl::amd::{Options, lower_edit};
 use wavecheck_impl::encode::encode;
 
 use crate::machine::{Code, any_lane, any_state, name};
+use crate::one_lane::{Cell, OneLane};
 use crate::property::{Claim, Proof, Property, all};
 
 /// The offsets of the slots that are tried. They lie on both sides of each limit of an offset field.
@@ -106,7 +106,7 @@ fn cell(location: Location) -> Cell {
 }
 
 /// The state that an edit means, and when the lane can tell: it cannot see what another lane holds.
-fn meant<B: BitVec>(edit: &Edit, before: &[B], lane: B, on: B::Truth) -> (Vec<B>, B::Truth) {
+fn meant<B: Number>(edit: &Edit, before: &[B], lane: B, on: B::Truth) -> (Vec<B>, B::Truth) {
     let (mut after, mut can_tell) = (before.to_vec(), true.into());
     let is_lane = |number: u8| lane.equals(B::from(1) << number.into());
     let mut moved = |to: Location, from: Location| {
@@ -136,7 +136,7 @@ fn meant<B: BitVec>(edit: &Edit, before: &[B], lane: B, on: B::Truth) -> (Vec<B>
 impl Property for Moves {
     const IS_WIDE: bool = true;
 
-    fn claim<B: BitVec>(&self, input: &mut dyn FnMut(&str) -> B) -> Result<Claim<B::Truth>, String> {
+    fn claim<B: Number>(&self, input: &mut dyn FnMut(&str) -> B) -> Result<Claim<B::Truth>, String> {
         let (Options { target, wave, .. }, addresses) =
             (self.options, SLOTS.map(|offset| OneLane::<B>::SCRATCH + u64::from(offset)));
         let ((lane, assumed), before) = (any_lane(wave, input), any_state(SLOTS.len(), input));

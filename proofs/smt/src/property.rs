@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use wavecheck_core::bits::{BitVec, Truth};
+use wavecheck_core::bits::Truth;
+use wavecheck_core::number::Number;
 use z3::{Params, SatResult, Solver};
 
 use crate::term::{self, Fact, Term};
@@ -31,7 +32,7 @@ pub trait Property: Send + Sync + 'static {
 
     /// `input` gives the unknown of each name. The names asked for must not depend on the answers. An
     /// error says why no claim can be made.
-    fn claim<B: BitVec>(&self, input: &mut dyn FnMut(&str) -> B) -> Result<Claim<B::Truth>, String>;
+    fn claim<B: Number>(&self, input: &mut dyn FnMut(&str) -> B) -> Result<Claim<B::Truth>, String>;
 }
 
 pub(crate) fn all<T: Truth>(truths: impl IntoIterator<Item = T>) -> T {
@@ -104,9 +105,12 @@ impl Proof {
     }
 }
 
-fn prove<P: Property, const BITS: u32, Number>(property: &P, settings: Settings) -> (Outcome, Option<String>)
+fn prove<P: Property, const BITS: u32, Concrete>(
+    property: &P,
+    settings: Settings,
+) -> (Outcome, Option<String>)
 where
-    Number: BitVec<Truth = bool>,
+    Concrete: Number<Truth = bool>,
 {
     let mut inputs = Vec::<(String, Term<BITS>)>::new();
     let mut known = HashMap::new();
@@ -122,7 +126,7 @@ where
     };
     let holds = Fact::all(conclusions.iter().map(|&(_, holds)| holds));
     let [possible, broken] = [assumed, assumed & !holds].map(|fact| solver(fact, settings));
-    let query = settings.keeps_query.then(|| format!("(set-logic QF_BV)\n{}", broken.to_smt2()));
+    let query = settings.keeps_query.then(|| format!("(set-logic {})\n{}", term::logic(), broken.to_smt2()));
     let unknown = |solver: &Solver| Outcome::Unknown(solver.get_reason_unknown().unwrap_or_default());
     let outcome = match possible.check() {
         SatResult::Unsat => Outcome::Vacuous,
@@ -132,7 +136,7 @@ where
             (SatResult::Sat, Some(model)) => {
                 let value =
                     |term: Term<BITS>| model.eval(&term.node(), true).and_then(|it| it.as_u64()).unwrap_or(0);
-                replay::<P, Number>(
+                replay::<P, Concrete>(
                     property,
                     inputs.into_iter().map(|(name, term)| (name, value(term))).collect(),
                 )
@@ -144,7 +148,7 @@ where
 }
 
 fn solver(fact: Fact, settings: Settings) -> Solver {
-    let (solver, mut params) = (Solver::new_for_logic("QF_BV").unwrap_or_default(), Params::new());
+    let (solver, mut params) = (Solver::new_for_logic(term::logic()).unwrap_or_default(), Params::new());
     params.set_u32("timeout", settings.timeout.as_millis() as u32);
     solver.set_params(&params);
     solver.assert(fact.node());
@@ -152,14 +156,15 @@ fn solver(fact: Fact, settings: Settings) -> Solver {
 }
 
 /// Runs the concrete code on a counterexample, after clearing each input that it can do without.
-fn replay<P: Property, Number: BitVec<Truth = bool>>(
+fn replay<P: Property, Concrete: Number<Truth = bool>>(
     property: &P,
     mut values: Vec<(String, u64)>,
 ) -> Outcome {
     let broken = |values: &[(String, u64)]| {
         let by_name: HashMap<&str, u64> =
             values.iter().map(|(name, value)| (name.as_str(), *value)).collect();
-        let claim = property.claim(&mut |name| Number::wide(by_name.get(name).copied().unwrap_or(0))).ok()?;
+        let claim =
+            property.claim(&mut |name| Concrete::wide(by_name.get(name).copied().unwrap_or(0))).ok()?;
         claim.conclusions.into_iter().find(|&(_, holds)| claim.assumed && !holds).map(|(what, _)| what)
     };
     let Some(mut what) = broken(&values) else {
@@ -198,7 +203,7 @@ mod tests {
     impl Property for Avoids {
         const IS_WIDE: bool = false;
 
-        fn claim<B: BitVec>(&self, input: &mut dyn FnMut(&str) -> B) -> Result<Claim<B::Truth>, String> {
+        fn claim<B: Number>(&self, input: &mut dyn FnMut(&str) -> B) -> Result<Claim<B::Truth>, String> {
             let x = input("x");
             Ok(Claim {
                 assumed: x.below(self.limit.into()),

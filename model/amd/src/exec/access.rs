@@ -151,8 +151,9 @@ impl Wave {
                 let old = self.load(at, *offset, size, around)?;
                 let [first, second] = data.map(|source| self.read(&source, at.lane));
                 let [mut new, _] = meaning.apply([old, first, second, Value::default()]);
-                if let Some(monitor) = &self.monitor {
-                    new.bits = meaning.monitored(monitor, [old, first, second].map(|it| it.bits), new.bits);
+                if let Some(monitor) = self.monitor.as_ref().filter(|_| meaning.result.float) {
+                    new.bits =
+                        meaning.monitored(false, monitor, [old, first, second].map(|it| it.bits), new.bits);
                 }
                 self.store(at, *offset, size, new, around)?;
                 old_to.iter().for_each(|&to| self.write(to, at.lane, old));

@@ -3,67 +3,28 @@
 //! Values are computed for a whole block at once. Undefined bits are followed afterwards, and only in
 //! the lanes whose sources have any.
 
-use half::f16;
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::launch::{Cause, Stop};
 use wavecheck_core::registers::BLOCK_LANES;
-use wavecheck_core::value::{Value, low_bits};
+use wavecheck_core::value::Value;
 
-use super::float::round_to_half;
-use super::lanewise::{Column, Kind, Meaning, Operand};
+use super::lanewise::Column;
 use super::step::{Compute, Destination, Source, Storage};
 use super::wave::Wave;
-
-/// The low byte of the MODE register: two bits each for the rounding of f32, the rounding of f16 and f64,
-/// and the denormals of the same two.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct FloatMode(pub(super) u64);
+use crate::function::{FloatMode, Inputs, Meaning, modify_output};
 
 impl FloatMode {
-    /// Round to nearest, and keep denormals.
-    const IEEE: FloatMode = FloatMode(0xf0);
-    const KEEP_INPUT: u64 = 1;
-    const KEEP_OUTPUT: u64 = 2;
-
     pub(super) fn set(&mut self, start: u32, width: u32, bits: u64) {
         self.0 = Value::new(self.0).with_field(start, width, Value::new(bits)).bits;
     }
 
-    fn flushes(self, kind: Kind, keep: u64) -> bool {
-        kind.float && self.0 >> if kind.width == 32 { 4 } else { 6 } & keep == 0
-    }
-
-    /// For a scalar operation on floats.
     pub(super) fn apply(self, meaning: &Meaning, mut inputs: [Value; 4]) -> Result<[Value; 2], Cause> {
-        self.check_rounding(meaning)?;
-        let flush = |value: &mut Value, kind, keep| {
-            value.bits = if self.flushes(kind, keep) { flushed(kind, value.bits) } else { value.bits }
-        };
-        inputs
-            .iter_mut()
-            .zip(meaning.sources)
-            .for_each(|(input, kind)| flush(input, kind, FloatMode::KEEP_INPUT));
+        self.check(meaning, false)?;
+        inputs.iter_mut().zip(meaning.sources).for_each(|(it, kind)| it.bits = self.input(kind, it.bits));
         let mut outputs = meaning.apply(inputs);
-        flush(&mut outputs[0], meaning.result, FloatMode::KEEP_OUTPUT);
+        outputs[0].bits = self.output(meaning.result, outputs[0].bits);
         Ok(outputs)
     }
-
-    fn check_rounding(self, meaning: &Meaning) -> Result<(), Cause> {
-        let is_known = !meaning.result.float || self.0 & 0xf == 0;
-        if is_known { Ok(()) } else { Err(Cause::Unsupported("rounding other than to nearest".into())) }
-    }
-}
-
-/// A denormal becomes zero, and keeps its sign.
-#[inline]
-fn flushed(kind: Kind, bits: u64) -> u64 {
-    let digits = match kind.width {
-        16 => f16::MANTISSA_DIGITS,
-        32 => f32::MANTISSA_DIGITS,
-        _ => f64::MANTISSA_DIGITS,
-    };
-    let sign = 1 << (kind.width - 1);
-    if bits & !sign <= low_bits(digits - 1) { bits & sign } else { bits }
 }
 
 /// Room for the operands of one instruction, kept so that no step has to clear any.
@@ -91,7 +52,7 @@ impl Wave {
         room: &mut Workspace,
     ) -> Result<(), Stop> {
         if self.mode != FloatMode::IEEE || parts[0].scale.is_some() {
-            parts.iter().try_for_each(|part| self.check_mode(part))?;
+            parts.iter().try_for_each(|part| self.mode.check(&part.meaning, part.scale.is_some()))?;
         }
         let exec = self.exec();
         room.outcomes[0].flags = Value::default();
@@ -104,14 +65,6 @@ impl Wave {
             }
         }
         self.write_scalar(parts[0].flags_to, self.mask_width(), room.outcomes[0].flags)
-    }
-
-    fn check_mode(&self, part: &Compute) -> Result<(), Cause> {
-        self.mode.check_rounding(&part.meaning)?;
-        if part.scale.is_some() && !self.mode.flushes(part.meaning.result, FloatMode::KEEP_OUTPUT) {
-            return Err(Cause::Unsupported("an output modifier while denormals are kept".into()));
-        }
-        Ok(())
     }
 
     #[inline]
@@ -133,11 +86,19 @@ impl Wave {
             }
         }
         if self.mode != FloatMode::IEEE {
-            (0..3).for_each(|n| self.flush(meaning.sources[n], FloatMode::KEEP_INPUT, &mut columns[n]));
+            for (column, kind) in columns.iter_mut().zip(meaning.sources) {
+                map_column(column, kind.width, |bits| self.mode.input(kind, bits));
+            }
         }
 
-        let new_flags =
-            meaning.function.block(columns, LaneMask(flags.bits).in_block(block), &mut outcome.values);
+        let mut new_flags = 0;
+        for lane in written.iter() {
+            let sources = [0, 1, 2].map(|n| columns[n].get(lane % BLOCK_LANES, 64));
+            let (bits, flag) =
+                meaning.function.apply(Inputs { sources, flag: LaneMask(flags.bits).contains(lane) });
+            outcome.values.set(lane % BLOCK_LANES, 64, bits);
+            new_flags |= u32::from(flag) << (lane % BLOCK_LANES);
+        }
         outcome.flags.bits |= (LaneMask::from_block(block, new_flags) & written).0;
         (outcome.written, outcome.doubtful) = (written, doubtful & written);
         if let Some(monitor) = &self.monitor {
@@ -147,15 +108,19 @@ impl Wave {
                 outcome.values.set(
                     lane,
                     width,
-                    meaning.monitored(monitor, sources, outcome.values.get(lane, width)),
+                    meaning.monitored(false, monitor, sources, outcome.values.get(lane, width)),
                 );
             }
         }
         if part.clamp || part.scale.is_some() {
-            modify_result(part, &mut outcome.values);
+            map_column(&mut outcome.values, meaning.result.width, |bits| {
+                modify_output(meaning.result, part.scale, part.clamp, bits)
+            });
         }
         if self.mode != FloatMode::IEEE {
-            self.flush(meaning.result, FloatMode::KEEP_OUTPUT, &mut outcome.values);
+            map_column(&mut outcome.values, meaning.result.width, |bits| {
+                self.mode.output(meaning.result, bits)
+            });
         }
         if !outcome.doubtful.is_empty() {
             self.follow_undefined(part, flags, outcome);
@@ -183,12 +148,6 @@ impl Wave {
             map_column(column, source.width, |bits| source.select(Value::new(bits)).bits);
         }
         doubtful
-    }
-
-    fn flush(&self, kind: Kind, keep: u64, column: &mut Column) {
-        if self.mode.flushes(kind, keep) {
-            map_column(column, kind.width, |bits| flushed(kind, bits));
-        }
     }
 
     fn follow_undefined(&self, part: &Compute, flags: Value, outcome: &mut Outcome) {
@@ -222,19 +181,4 @@ impl Wave {
 #[inline]
 fn map_column(column: &mut Column, width: u32, f: impl Fn(u64) -> u64) {
     (0..BLOCK_LANES).for_each(|lane| column.set(lane, width, f(column.get(lane, width))));
-}
-
-/// A clamp turns a NaN into zero, as it does under the `DX10_CLAMP` that compilers always set.
-fn modify_result(part: &Compute, values: &mut Column) {
-    let modify = |x: f64| match x * part.scale.unwrap_or(1.0) {
-        x if !part.clamp => x,
-        x if x > 0.0 => x.min(1.0),
-        _ => 0.0,
-    };
-    let width = part.meaning.result.width;
-    map_column(values, width, |bits| match width {
-        16 => round_to_half(modify(f16::decode(bits).into())).encode(),
-        32 => (modify(f32::decode(bits).into()) as f32).encode(),
-        _ => modify(f64::decode(bits)).encode(),
-    });
 }

@@ -7,10 +7,10 @@ use wavecheck_core::launch::{Cause, Launch};
 use wavecheck_core::memory::{Bytes, Memory};
 use wavecheck_core::value::Value;
 
-use super::compute::FloatMode;
 use super::step::{SCRATCH_APERTURE, SHARED_APERTURE};
 use super::wave::Wave;
 use crate::descriptor::Setting;
+use crate::function::FloatMode;
 use crate::isa::code;
 use crate::object::{ArgumentKind, CodeObject, Kernel};
 use crate::target::{MAX_GROUP, Target};

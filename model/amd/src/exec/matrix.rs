@@ -3,12 +3,10 @@
 //! Each element of the result is summed in `f64` and rounded once. Hardware rounds along the way.
 
 use half::{bf16, f16};
-use wavecheck_core::float::round_to_bfloat;
+use wavecheck_core::float::{Float, round_to_bfloat, round_to_half};
 use wavecheck_core::launch::Scalar;
 use wavecheck_core::value::Value;
 
-use super::float::round_to_half;
-use super::lanewise::Operand;
 use super::step::{Destination, Element, Matrix, Seat, Source, Storage};
 use super::wave::Wave;
 
@@ -38,8 +36,8 @@ impl Element {
             Element::Bf16 => round_to_bfloat(sum).to_bits().into(),
             Element::F32 => (sum as f32).encode(),
             Element::F64 => sum.encode(),
-            Element::Integer { .. } if saturates => (sum as i32).encode(),
-            Element::Integer { .. } => (sum as i64 as i32).encode(),
+            Element::Integer { .. } if saturates => (sum as i32 as u32).into(),
+            Element::Integer { .. } => (sum as i64 as u32).into(),
         }
     }
 }

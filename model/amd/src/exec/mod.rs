@@ -18,14 +18,11 @@
 mod access;
 mod compute;
 mod cross;
-mod float;
-mod form;
 mod lanewise;
 mod launch;
 mod matrix;
 mod meanings;
 mod monitored;
-pub mod one_lane;
 pub mod prepare;
 mod signature;
 pub mod step;
@@ -40,7 +37,7 @@ use wavecheck_core::launch::{
 };
 use wavecheck_core::memory::{Bytes, Memory};
 
-pub use self::form::Form;
+pub use crate::function::Logic as Form;
 
 use self::launch::Dispatch;
 use self::step::{Access, Action, Address, Step};

@@ -4,8 +4,12 @@ use std::ops::Range;
 
 use wavecheck_core::launch::{Event, Monitor, Scalar};
 
-use super::lanewise::Meaning;
+use crate::function::{
+    BitOp, FloatOp, Function, Integer, IntegerOp, Meaning, MixedOp, ScalarOp, VectorOp, Width,
+};
 use crate::object::CodeObject;
+
+type Exact = fn([i128; 3]) -> i128;
 
 /// What languages leave open about an operation.
 #[derive(Clone, Copy)]
@@ -14,11 +18,67 @@ pub(super) enum Latitude {
     /// A float result that another build may round otherwise.
     Rounding,
     /// Gives the exact result, for operands of 32 bits with signs.
-    Overflow(fn([i128; 3]) -> i128),
+    Overflow(Exact),
     /// The same for 64 bits.
-    WideOverflow(fn([i128; 3]) -> i128),
+    WideOverflow(Exact),
     /// The reciprocal that an integer division starts with.
     IntegerReciprocal,
+}
+
+impl Latitude {
+    /// A vector instruction that starts a carry chain is the low half of a wider sum, whose sign is in
+    /// the high half. A scalar one is also used alone.
+    fn of(function: Function, is_scalar: bool) -> Latitude {
+        use VectorOp::*;
+        let of_integers = |op| -> Option<Exact> {
+            Some(match op {
+                IntegerOp::Add => |[a, b, _]| a + b,
+                IntegerOp::Sub => |[a, b, _]| a - b,
+                IntegerOp::SubRev => |[a, b, _]| b - a,
+                IntegerOp::Mul => |[a, b, _]| a * b,
+                _ => return None,
+            })
+        };
+        Latitude::Overflow(match function {
+            Function::Integer(op, Integer::U32 | Integer::I32) if let Some(exact) = of_integers(op) => exact,
+            Function::Integer(op, Integer::U64) if let Some(exact) = of_integers(op) => {
+                return Latitude::WideOverflow(exact);
+            }
+            Function::Vector(AddCarryOut | SubBorrowOut) if !is_scalar => return Latitude::None,
+            Function::Vector(AddCarryOut | AddWithCarry) | Function::Scalar(ScalarOp::AddI32) => {
+                |[a, b, _]| a + b
+            }
+            Function::Vector(SubBorrowOut | SubWithBorrow) | Function::Scalar(ScalarOp::SubI32) => {
+                |[a, b, _]| a - b
+            }
+            Function::Vector(SubRevWithBorrow) => |[a, b, _]| b - a,
+            Function::Vector(Add3) => |[a, b, c]| a + b + c,
+            Function::Vector(MulU24 | MulI24) => |[a, b, _]| a * b,
+            Function::Vector(MadU24 | MadI24 | MadU64U32) => |[a, b, c]| a * b + c,
+            Function::ScalarBits(BitOp::Shl, Width::B32) => |[a, by, _]| a << (by & 31),
+            Function::Integer(IntegerOp::ShlRev, Integer::U32) => |[by, a, _]| a << (by & 31),
+            Function::Vector(ShlAddU32) => |[a, by, c]| (a << (by & 31)) + c,
+            Function::Vector(AddShl) => |[a, b, by]| (a + b) << (by & 31),
+            Function::Vector(ShlAddU64) => return Latitude::WideOverflow(|[a, by, c]| (a << (by & 7)) + c),
+            Function::Float(FloatOp::RcpIflag, _) => return Latitude::IntegerReciprocal,
+            _ => return if rounds(function) { Latitude::Rounding } else { Latitude::None },
+        })
+    }
+}
+
+/// `rcp` is left out, since integer divisions use it. A build that divides otherwise has operations that are in.
+fn rounds(function: Function) -> bool {
+    use FloatOp::*;
+    match function {
+        Function::Float(op, _) => match op {
+            Add | Sub | SubRev | Mul | MulDx9Zero | Fma | FmaDx9Zero | Mad | MadDx9Zero => true,
+            Rsq | Sqrt | Exp | Log | Sin | Cos | DivFmas | DivFixup => true,
+            Floor | Ceil | Trunc | RoundEven | Fract | Ldexp | FrexpMant | FrexpExp | Class => false,
+            Rcp | RcpIflag | DivScale => false,
+        },
+        Function::MixedFloat(op) => !matches!(op, MixedOp::TrigPreop | MixedOp::PackedAddF16),
+        _ => false,
+    }
 }
 
 /// LLVM divides integers by scaling a float reciprocal with these: just under 2^32 and 2^64, then 2^32 and
@@ -34,8 +94,14 @@ pub(super) fn past_constants(object: &CodeObject) -> Range<u64> {
 
 impl Meaning {
     /// The result to go on with, in place of `result`.
-    pub(super) fn monitored(&self, monitor: &Monitor, sources: [u64; 3], result: u64) -> u64 {
-        match self.latitude {
+    pub(super) fn monitored(
+        &self,
+        is_scalar: bool,
+        monitor: &Monitor,
+        sources: [u64; 3],
+        result: u64,
+    ) -> u64 {
+        match Latitude::of(self.function, is_scalar) {
             Latitude::None => {}
             Latitude::Overflow(exact) => {
                 monitor.note_integer(exact(sources.map(|it| (it as i32).into())), 32)

@@ -7,7 +7,7 @@ use wavecheck_core::launch::{Cause, Constant, Space};
 use wavecheck_core::registers::{File, RegisterBytes};
 use wavecheck_core::value::Value;
 
-use super::lanewise::{Kind, Meaning};
+use crate::function::{Kind, Meaning};
 use crate::isa::Special;
 
 /// The scalar file holds the SGPRs, and these above them.

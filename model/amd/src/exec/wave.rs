@@ -9,12 +9,12 @@ use wavecheck_core::memory::{Bytes, Memory};
 use wavecheck_core::registers::{File, Load, Queue, RegisterBytes, ScalarFile, VectorRegister};
 use wavecheck_core::value::Value;
 
-use super::compute::{FloatMode, Workspace};
-use super::form::Form;
+use super::compute::Workspace;
 use super::step::{
     Action, Compute, Condition, Destination, EXEC, Issue, M0, Pipe, Rest, SCALARS, SCC, Scalar, Source, Step,
     Storage, VCC,
 };
+use crate::function::{FloatMode, Logic};
 
 /// What the waves of a workgroup have in common.
 pub(super) struct Surroundings<'a> {
@@ -265,7 +265,7 @@ impl Wave {
         let [mut value, scc] =
             if is_float { self.mode.apply(meaning, inputs)? } else { meaning.apply(inputs) };
         if let Some(monitor) = &self.monitor {
-            value.bits = meaning.monitored(monitor, [0, 1, 2].map(|n| inputs[n].bits), value.bits);
+            value.bits = meaning.monitored(true, monitor, [0, 1, 2].map(|n| inputs[n].bits), value.bits);
         }
         if meaning.writes_flag {
             self.scalars.set(SCC, 1, scc);
@@ -285,7 +285,7 @@ impl Wave {
 
     #[cold]
     fn in_index_mode(&mut self, compute: &Compute) -> Result<(), Stop> {
-        let is_move = compute.meaning.form == Some(Form::Move) && compute.shuffle.is_none();
+        let is_move = compute.meaning.function.logic() == Some(Logic::Move) && compute.shuffle.is_none();
         let to = compute.result.filter(|to| is_move && to.width == 32);
         let to = to.ok_or_else(|| Cause::Unsupported("indexing of anything but a move".into()))?;
         let indexed = [1, 8].map(|bit| self.index_mode & bit != 0);

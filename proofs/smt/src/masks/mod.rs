@@ -6,13 +6,13 @@
 mod reference;
 mod shapes;
 
-use wavecheck_amd::exec::one_lane::Cell;
 use wavecheck_amd::target::Target;
-use wavecheck_core::bits::BitVec;
+use wavecheck_core::number::Number;
 use wavecheck_core::program::{self, Program};
 use wavecheck_impl::amd::{self, Listing, Options};
 
 use crate::machine::{Code, any_lane, any_state};
+use crate::one_lane::Cell;
 use crate::property::{Claim, Proof, Property};
 use shapes::{ROUNDS, WORDS};
 
@@ -49,7 +49,7 @@ fn compile(program: &Program, options: Options) -> Result<Vec<u8>, Box<dyn std::
 impl Property for Shape {
     const IS_WIDE: bool = true;
 
-    fn claim<B: BitVec>(&self, input: &mut dyn FnMut(&str) -> B) -> Result<Claim<B::Truth>, String> {
+    fn claim<B: Number>(&self, input: &mut dyn FnMut(&str) -> B) -> Result<Claim<B::Truth>, String> {
         let program = program::parse(&self.text).map_err(|error| error.to_string())?;
         let bytes = compile(&program, self.options).map_err(|error| error.to_string())?;
         let words = |start: u32, count: usize| (0..count as u64).map(move |word| u64::from(start) + 4 * word);

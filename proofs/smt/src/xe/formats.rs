@@ -75,7 +75,7 @@ impl Format {
     }
 
     fn digest(&self) -> Digest {
-        let claim = self.claim(&mut |name| Digest::of(name));
+        let claim = self.round_trips(&mut |name| Digest::of(name));
         Digest::of(
             claim.map(|it| (it.assumed, it.conclusions.into_iter().map(|it| it.1).collect::<Vec<_>>())),
         )
@@ -91,12 +91,8 @@ impl Format {
         let read = format::unpack(self.target, self.op, words, &mut values, &mut guide);
         (values, read, guide.holds)
     }
-}
 
-impl Property for Format {
-    const IS_WIDE: bool = false;
-
-    fn claim<B: BitVec>(&self, input: &mut dyn FnMut(&str) -> B) -> Result<Claim<B::Truth>, String> {
+    fn round_trips<B: BitVec>(&self, input: &mut dyn FnMut(&str) -> B) -> Result<Claim<B::Truth>, String> {
         let mut conclusions = Vec::new();
         let mut conclude = |what: &str, holds| conclusions.push((format!("in `{}` {what}", self.op), holds));
 
@@ -120,5 +116,13 @@ impl Property for Format {
         // The claim would be empty if nothing had this format.
         let (.., assumed) = self.unpack(std::array::from_fn(|at| input(&format!("witness{at}"))));
         Ok(Claim { assumed, conclusions })
+    }
+}
+
+impl Property for Format {
+    const IS_WIDE: bool = false;
+
+    fn claim<B: BitVec>(&self, input: &mut dyn FnMut(&str) -> B) -> Result<Claim<B::Truth>, String> {
+        self.round_trips(input)
     }
 }

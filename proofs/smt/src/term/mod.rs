@@ -1,9 +1,13 @@
-//! z3's terms as [`BitVec`]s.
+//! z3's terms as [`BitVec`]s and as numbers.
 //!
 //! Those must be `Copy`, so a term is an index into an arena of its thread. Constants stay numbers,
 //! which keeps out of the query all that the tables already decide.
 
-use std::cell::RefCell;
+mod number;
+#[cfg(test)]
+mod tests;
+
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::ops::{BitAnd, BitOr, BitXor, Not, Shl, Shr};
 
@@ -16,6 +20,7 @@ thread_local! {
     static FACTS: RefCell<Vec<Bool>> = const { RefCell::new(Vec::new()) };
     /// For each term that is a choice: its condition, and what it is if that holds.
     static CHOICES: RefCell<HashMap<u32, (Bool, BV)>> = RefCell::default();
+    static HAS_FUNCTIONS: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Ends the life of every term and fact that this thread has made.
@@ -23,6 +28,12 @@ pub(crate) fn forget_all() {
     VECTORS.take();
     FACTS.take();
     CHOICES.take();
+    HAS_FUNCTIONS.take();
+}
+
+/// The SMT-LIB logic of this thread's terms.
+pub(crate) fn logic() -> &'static str {
+    if HAS_FUNCTIONS.get() { "QF_UFBV" } else { "QF_BV" }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

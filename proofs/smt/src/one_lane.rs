@@ -1,28 +1,26 @@
-//! Runs moves and mask sequences for one arbitrary lane, on numbers or on a solver's terms.
+//! Runs machine code for one arbitrary lane, on numbers or on a solver's terms.
 //!
-//! The steps and the [`Form`]s are those that every run uses. Scalars and masks are
+//! The steps and the one-lane functions are those that every run uses. Scalars and masks are
 //! whole, vector registers and memory are the one lane's, and what other lanes compute is unknown.
 
-use wavecheck_core::bits::{BitVec, Truth};
-use wavecheck_core::launch::{Cause, Space};
-use wavecheck_core::value::low_bits;
-
-use super::form::Form;
-use super::lanewise::Meaning;
-use super::prepare;
-use super::step::SCRATCH_APERTURE;
-use super::step::{
-    Access, Action, Address, Compute, Cross, Destination, EXEC, Rest, Route, SCALARS, SCC, Scalar, Source,
-    Step, Storage, Transfer,
+use wavecheck_amd::descriptor::{Descriptor, Setting};
+use wavecheck_amd::exec::prepare;
+use wavecheck_amd::exec::step::{
+    Access, Action, Address, Compute, Cross, Destination, EXEC, Rest, Route, SCALARS, SCC, SCRATCH_APERTURE,
+    Scalar, Source, Step, Storage, Transfer,
 };
-use crate::descriptor::Descriptor;
-use crate::object::CodeObject;
+use wavecheck_amd::function::{FloatMode, Inputs, Logic, Meaning};
+use wavecheck_amd::object::CodeObject;
+use wavecheck_core::bits::Truth;
+use wavecheck_core::launch::{Cause, Space};
+use wavecheck_core::number::Number;
+use wavecheck_core::value::low_bits;
 
 const VECTORS: usize = 512;
 
 /// A part of the state. Each holds at most 32 bits of a 64-bit vector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cell {
+pub(crate) enum Cell {
     /// By its number in the scalar bank.
     Scalar(usize),
     Vector(usize),
@@ -33,18 +31,18 @@ pub enum Cell {
 }
 
 impl Cell {
-    pub const EXEC: Cell = Cell::Scalar(EXEC);
+    pub(crate) const EXEC: Cell = Cell::Scalar(EXEC);
     /// With every register in use, the AGPRs are the vector cells from this one on.
-    pub const FIRST_AGPR: usize = VECTORS / 2;
-    pub const SCC: Cell = Cell::Scalar(SCC);
+    pub(crate) const FIRST_AGPR: usize = VECTORS / 2;
+    pub(crate) const SCC: Cell = Cell::Scalar(SCC);
 
-    pub fn all(words: usize) -> impl Iterator<Item = Cell> {
+    pub(crate) fn all(words: usize) -> impl Iterator<Item = Cell> {
         let registers = (0..SCALARS).map(Cell::Scalar).chain((0..VECTORS).map(Cell::Vector));
         registers.chain([Cell::Strayed]).chain((0..words).map(Cell::Word))
     }
 
     /// Its place in [`Cell::all`].
-    pub fn index(self) -> usize {
+    pub(crate) fn index(self) -> usize {
         match self {
             Cell::Scalar(register) => register,
             Cell::Vector(register) => SCALARS + register,
@@ -54,10 +52,11 @@ impl Cell {
     }
 }
 
-pub struct OneLane<'a, B> {
+pub(crate) struct OneLane<'a, B> {
     /// Each with its address.
     steps: Vec<(u64, Step)>,
     lanes: u32,
+    mode: FloatMode,
     /// The mask that has only this lane.
     lane: B,
     addresses: &'a [u64],
@@ -67,12 +66,12 @@ fn unsupported<T>() -> Result<T, Cause> {
     Err(Cause::Unsupported("this instruction, on unknown values".to_owned()))
 }
 
-impl<'a, B: BitVec> OneLane<'a, B> {
+impl<'a, B: Number> OneLane<'a, B> {
     /// Where the lane's scratch memory is among the addresses.
-    pub const SCRATCH: u64 = SCRATCH_APERTURE;
+    pub(crate) const SCRATCH: u64 = SCRATCH_APERTURE;
 
     /// `B` must have 64 bits. Memory is one word at each of `addresses`.
-    pub fn new(
+    pub(crate) fn new(
         object: &CodeObject,
         descriptor: &Descriptor,
         lane: B,
@@ -83,11 +82,12 @@ impl<'a, B: BitVec> OneLane<'a, B> {
             let step = prepare::step_at(object, descriptor, address)?;
             steps.push((std::mem::replace(&mut address, step.next), step));
         }
-        Ok(OneLane { steps, lanes: descriptor.wave().lanes() as u32, lane, addresses })
+        let mode = FloatMode(descriptor.get(Setting::FLOAT_MODE));
+        Ok(OneLane { steps, mode, lanes: descriptor.wave().lanes() as u32, lane, addresses })
     }
 
     /// For each step, those that can follow it: a branch's target first. The end comes after the last.
-    pub fn successors(&self) -> Vec<Vec<usize>> {
+    pub(crate) fn successors(&self) -> Vec<Vec<usize>> {
         let of = |(at, (_, step)): (usize, &(u64, Step))| match step.action {
             Action::End => vec![self.steps.len()],
             Action::Branch { to, .. } => {
@@ -100,7 +100,12 @@ impl<'a, B: BitVec> OneLane<'a, B> {
 
     /// Runs one step, and says whether the first of its successors follows. `others` gives the bits
     /// that come from other lanes.
-    pub fn step(&self, at: usize, state: &mut [B], others: &mut dyn FnMut() -> B) -> Result<B::Truth, Cause> {
+    pub(crate) fn step(
+        &self,
+        at: usize,
+        state: &mut [B],
+        others: &mut dyn FnMut() -> B,
+    ) -> Result<B::Truth, Cause> {
         let exec = self.read(state, &Source::new(Storage::Scalar(EXEC), self.lanes))?;
         let on = !(exec & self.lane).is(0);
         match &self.steps[at].1.action {
@@ -144,7 +149,7 @@ impl<'a, B: BitVec> OneLane<'a, B> {
     }
 
     /// Runs code that has no branch in every lane, each with a state of its own.
-    pub fn run_in_all_lanes(mut self, mut states: Vec<Vec<B>>) -> Result<Vec<Vec<B>>, Cause> {
+    pub(crate) fn run_in_all_lanes(mut self, mut states: Vec<Vec<B>>) -> Result<Vec<Vec<B>>, Cause> {
         for at in 0..self.steps.len() {
             if self.cross(at, &mut states)? {
                 continue;
@@ -173,7 +178,7 @@ impl<'a, B: BitVec> OneLane<'a, B> {
                 result: Some(to),
                 meaning,
                 ..
-            }) if meaning.form == Some(Form::Move) => (from, shuffle, *to),
+            }) if meaning.function.logic() == Some(Logic::Move) => (from, shuffle, *to),
             Action::Cross(Cross::Gather { from, route: Route::Fixed(shuffle), to, .. }) => {
                 (from, shuffle, Destination::whole(*to))
             }
@@ -235,22 +240,17 @@ impl<'a, B: BitVec> OneLane<'a, B> {
         [flag, on]: [B::Truth; 2],
         state: &[B],
     ) -> Result<(B, B::Truth), Cause> {
-        let [a, b, c] = sources.each_ref().map(|source| self.read_where(on, state, source));
-        let [a, b, c] = [a?, b?, c?];
-        let flag_bit = B::select(flag & meaning.reads_flag.into(), 1.into(), 0.into());
-        match (meaning.form, [a, b, c, flag_bit].map(B::known)) {
-            (Some(form), _) => Ok(form.apply(a, b, flag, B::wide(low_bits(sources[0].width)))),
-            (None, [Some(a), Some(b), Some(c), Some(flag)]) => {
-                let [result, flag] = meaning.function.lane([a, b, c, flag]);
-                Ok((B::wide(result), (flag != 0).into()))
-            }
-            _ => unsupported(),
-        }
+        self.mode.check(meaning, false)?;
+        let read = |n: usize| {
+            self.read_where(on, state, &sources[n]).map(|it| self.mode.input(meaning.sources[n], it))
+        };
+        let (result, flag) = meaning.function.apply(Inputs { sources: [read(0)?, read(1)?, read(2)?], flag });
+        Ok((self.mode.output(meaning.result, result), flag))
     }
 
     fn scalar(&self, Scalar { meaning, sources, result }: &Scalar, state: &mut [B]) -> Result<(), Cause> {
         let (value, flag) = self.apply(meaning, sources, [!state[SCC].is(0), true.into()], state)?;
-        write_scalar(state, meaning.writes_flag.then_some(SCC), 32, B::select(flag, 1.into(), 0.into()));
+        write_scalar(state, meaning.writes_flag.then_some(SCC), 32, B::from_truth(flag));
         write_scalar(state, *result, meaning.result.width, value);
         Ok(())
     }
@@ -334,12 +334,12 @@ impl<'a, B: BitVec> OneLane<'a, B> {
     }
 }
 
-fn write_scalar<B: BitVec>(state: &mut [B], register: Option<usize>, width: u32, value: B) {
+fn write_scalar<B: Number>(state: &mut [B], register: Option<usize>, width: u32, value: B) {
     let dwords = register.into_iter().flat_map(|first| first..first + width.div_ceil(32) as usize);
     dwords.zip([0, 32]).for_each(|(register, start)| state[register] = (value >> start).masked(u32::MAX));
 }
 
-fn write_vector<B: BitVec>(state: &mut [B], to: Destination, on: B::Truth, value: B) {
+fn write_vector<B: Number>(state: &mut [B], to: Destination, on: B::Truth, value: B) {
     let written = (low_bits(to.width.min(32)) << to.start) as u32;
     for (old, start) in state[Cell::Vector(to.register).index()..].iter_mut().zip((0..to.width).step_by(32)) {
         let new = if to.width == 32 {

@@ -1,0 +1,97 @@
+//! From an operation's name in the instruction tables to its function. A name means the same on every target.
+//!
+//! The build script includes this file beside `list.rs`.
+
+use super::list::{
+    AtomicOp, BitOp, Conversion, Extreme, FloatOp, Function, Integer, IntegerOp, Logic, MixedOp, NanRule,
+    Precision, Relation, ScalarOp, Test, VectorOp, Width,
+};
+
+/// By a name without its `v_`.
+pub fn vector(name: &str) -> Option<Function> {
+    let comparison = name.strip_prefix("cmp_").or(name.strip_prefix("cmpx_"));
+    Some(match name {
+        "bitop3_b16" => Function::TruthTable(0, Width::B16),
+        "bitop3_b32" => Function::TruthTable(0, Width::B32),
+        "dot4_u32_u8" | "dot4_i32_iu8" => Function::Dot(8, [false; 2]),
+        "dot8_u32_u4" | "dot8_i32_iu4" => Function::Dot(4, [false; 2]),
+        "dot4_i32_i8" | "dot4c_i32_i8" => Function::Dot(8, [true; 2]),
+        "dot8_i32_i4" | "dot8c_i32_i4" => Function::Dot(4, [true; 2]),
+        "mad_mix_f32" => Function::Float(FloatOp::Mad, Precision::F32),
+        "fma_mix_f32" => Function::Float(FloatOp::Fma, Precision::F32),
+        _ if let Some(function) = comparison.and_then(compare) => function,
+        _ if let Some(op) = VectorOp::named(name) => Function::Vector(op),
+        _ if let Some(op) = MixedOp::named(name) => Function::MixedFloat(op),
+        _ if let Some(conversion) = Conversion::named(name) => Function::Convert(conversion),
+        _ => return name.rsplit_once('_').and_then(|(stem, ty)| integer(stem, ty).or(float(stem, ty))),
+    })
+}
+
+/// By a name without its `s_`. An operation that updates its result reads it as its last source.
+pub fn scalar(name: &str) -> Option<Function> {
+    let (stem, ty) = name.rsplit_once('_')?;
+    Some(match name {
+        _ if let Some(test) = name.strip_prefix("cmp_").or(name.strip_prefix("cmpk_")) => compare(test)?,
+        "movk_i32" => Function::Logic(Logic::Move, Width::B32),
+        "cmovk_i32" => Function::Logic(Logic::FirstIfFlag, Width::B32),
+        "add_u32" => Function::Vector(VectorOp::AddCarryOut),
+        "sub_u32" => Function::Vector(VectorOp::SubBorrowOut),
+        "addc_u32" => Function::Vector(VectorOp::AddWithCarry),
+        "subb_u32" => Function::Vector(VectorOp::SubWithBorrow),
+        "mul_i32" | "mulk_i32" => Function::Integer(IntegerOp::Mul, Integer::I32),
+        "mul_hi_u32" | "mul_hi_i32" | "add_nc_u64" | "sub_nc_u64" | "mul_u64" | "cls_i32" => vector(name)?,
+        _ if name.starts_with("cvt_") || Precision::named(ty).is_some() => vector(name)?,
+        _ if let Some(op) = ScalarOp::named(name) => Function::Scalar(op),
+        _ => match (Logic::named(stem), Width::named(ty)?) {
+            (Some(logic @ (Logic::Move | Logic::FirstIfFlag)), width) => Function::Logic(logic, width),
+            (Some(logic), width) => Function::ScalarLogic(logic, width),
+            (None, width) => Function::ScalarBits(BitOp::named(stem)?, width),
+        },
+    })
+}
+
+/// What `s_STEM_saveexec_b32` or `_b64` makes of its source and exec.
+pub fn saveexec(stem: &str, bits: u32) -> Option<Function> {
+    Some(Function::ScalarLogic(Logic::named(stem)?, Width::named(&format!("b{bits}"))?))
+}
+
+/// By the operation's stem and type, such as `add` and `u32`. The first source is the value in memory.
+pub fn atomic(stem: &str, ty: &str) -> Option<Function> {
+    match (stem, ty) {
+        ("pk_add", "f16") => Some(Function::MixedFloat(MixedOp::PackedAddF16)),
+        _ if let Some(op) = AtomicOp::named(stem) => Some(Function::Atomic(op, Width::named(ty)?)),
+        _ => integer(stem, ty).or(float(stem, ty)),
+    }
+}
+
+fn integer(stem: &str, ty: &str) -> Option<Function> {
+    Some(match Integer::named(ty)? {
+        _ if let Some(logic) = Logic::named(stem) => Function::Logic(logic, Width::named(ty)?),
+        ty if let Some(extreme) = Extreme::named(stem) => Function::IntegerExtreme(extreme, ty),
+        ty => Function::Integer(IntegerOp::named(stem)?, ty),
+    })
+}
+
+fn float(stem: &str, ty: &str) -> Option<Function> {
+    let precision = Precision::named(ty)?;
+    let Some(extreme) = Extreme::named(stem.trim_end_matches("_num")) else {
+        return Some(Function::Float(FloatOp::named(stem)?, precision));
+    };
+    let rule = (0..stem.len()).find_map(|start| NanRule::named(&stem[start..]));
+    let rule = rule.filter(|_| extreme != Extreme::Med3).unwrap_or(NanRule::Signalling);
+    Some(Function::FloatExtreme(extreme, rule, precision))
+}
+
+/// By a name such as `lt_i32`.
+fn compare(name: &str) -> Option<Function> {
+    let (relation, ty) = name.split_once('_')?;
+    let test = match (relation, Integer::named(ty)) {
+        ("t", _) => Test::IsNot(Relation::Never),
+        ("u", _) => Test::IsNot(Relation::Ordered),
+        ("ne" | "lg", Some(_)) => Test::IsNot(Relation::Equal),
+        _ if let Some(negated) = relation.strip_prefix('n') => Test::IsNot(Relation::named(negated)?),
+        _ => Test::Is(Relation::named(relation)?),
+    };
+    let of_floats = Precision::named(ty).map(|precision| Function::CompareFloats(test, precision));
+    of_floats.or(Integer::named(ty).map(|ty| Function::CompareIntegers(test, ty)))
+}
