@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 use wavecheck::amd::isa::Modifier::Offset;
-use wavecheck::amd::target::Target;
+use wavecheck::amd::target::{Feature, Target};
 use wavecheck::generated::DataType::{F16x2, F32, Pointer, U32};
 use wavecheck::generated::{self, Builder, Config, Kernel};
 
@@ -20,7 +20,7 @@ fn generate(target: Target) -> Result<Kernel> {
     let (pool, at) = (k.pool(), &entry.item_id[0]);
     let matrix = k.argument(&entry.arguments, "matrix", Pointer)?;
     let stride = k.argument(&entry.arguments, "stride", U32)?;
-    let (multiply, sums, factor_size) = match target.family().has_agprs() {
+    let (multiply, sums, factor_size) = match target.has(Feature::Agprs) {
         true => ("v_mfma_f32_16x16x16_f16", pool.accumulator(F32, 4), 2),
         false => ("v_wmma_f32_16x16x16_f16", pool.vector(F32, 8), 8),
     };

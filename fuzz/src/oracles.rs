@@ -114,7 +114,7 @@ fn decode_amd(choice: u8, code: &[u8]) {
         encode(&inst, wave, &mut again)
             .unwrap_or_else(|error| panic!("{}: {error}", inst.printed(target, wave)));
         assert_eq!(isa::decode(target, wave, &again), Ok(inst));
-        assert!(inst.printed(target, wave).to_string().starts_with(inst.opcode.name));
+        assert!(inst.printed(target, wave).to_string().starts_with(&inst.opcode.name.to_string()));
     }
     hazards::amd::check(target, wave, code);
     let kernel = Kernel::bare(Descriptor::new(target, wave, [target.sgprs(), target.vgprs(), 16], 256, 256));

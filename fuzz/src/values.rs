@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use arbitrary::{Result, Unstructured};
 use wavecheck_amd::banks::Caps;
-use wavecheck_amd::target::Target;
+use wavecheck_amd::target::{Feature, Target};
 use wavecheck_impl::values::{
     Chunk, DataType, Fit, Placement, Pool, SharedValue, Storage, Value, ValueError,
 };
@@ -75,7 +75,7 @@ pub(crate) fn agree_with_model(input: &mut Unstructured) -> Result<()> {
     let fit = *input.choose(&[Fit::First, Fit::Perfect])?;
     let pool = Pool::new(target, target.default_wave_size(), caps, fit);
     let capped = |cap: Option<u16>, most: u16| 4 * u32::from(cap.unwrap_or(most).min(most));
-    let agprs = if target.family().has_agprs() { 256 } else { 0 };
+    let agprs = if target.has(Feature::Agprs) { 256 } else { 0 };
     let sizes = [
         capped(caps.sgprs, target.sgprs()),
         capped(caps.vgprs, 256),

@@ -15,6 +15,7 @@ mod pipeline;
 mod strided;
 mod syntax;
 mod values;
+mod wait_rules;
 #[cfg(not(feature = "smt"))]
 mod without_z3;
 mod xe_hazards;

@@ -2,7 +2,9 @@
 
 use smallvec::SmallVec;
 use wavecheck_amd::banks::{self, Budget, DWORD, File};
-use wavecheck_amd::isa::{self, Inst, Modifier, Opcode, Role};
+use wavecheck_amd::isa::{self, Inst, Modifier, Opcode, Port, Role};
+use wavecheck_amd::op::Unit;
+use wavecheck_amd::target::Feature;
 use wavecheck_core::problem::{
     Access, ClassId, Constraint, InstId, Kind, Lanes, MaskEffect, MaskRef, Operand, Operation, Part, Problem,
     Value,
@@ -84,7 +86,7 @@ impl Builder {
         let Options { target, wave, caps, .. } = options;
         let mut budget = Budget::of(target).within(caps);
         // On gfx908, moves to and from AGPRs have a hazard of three instructions that no rule covers.
-        budget.agprs *= u16::from(target.family().has_unified_vgprs());
+        budget.agprs *= u16::from(target.has(Feature::UnifiedVgprs));
         let mut problem = Problem::new(wave, banks::banks(target, wave, budget));
         let scc = Part::new(problem.values.push(banks::scc()), 0, 1);
         let (templates, spans, names) = Default::default();
@@ -289,30 +291,28 @@ impl Builder {
                 MaskEffect::new(masks[at], [MaskRef::Exec, MaskRef::Unknown], |[on, bit]| on & bit);
             effects.extend((masks[at] != MaskRef::Unknown).then_some(on_and_unknown));
         }
-        operands.extend(
-            scc_accesses(opcode.operation)
-                .iter()
-                .map(|&access| Operand::new(access, self.scc, Constraint::None)),
-        );
+        operands.extend(opcode.op.reads().scc.then(|| Operand::read(self.scc, Constraint::None)));
+        operands.extend(opcode.op.writes().scc.then(|| Operand::write(self.scc, Constraint::None)));
         let (id, inst) =
             (self.push(kind, &operands, &effects), self.machine_inst(opcode, &sources, extras.modifiers));
         self.selected.templates[id].push(Template { inst, bindings });
     }
 
     fn operand(&mut self, opcode: Opcode, n: usize, part: Part) -> Operand {
-        let (spec, family) = (&opcode.operands()[n], self.selected.options.target.family());
-        let access = match (spec.role, opcode.operation) {
-            (Role::Read, _) => Access::Read,
-            // This one writes the low half of its result before it has read all its sources.
-            (_, "v_mad_u64_u32") => Access::EarlyWrite,
+        let (spec, target) = (&opcode.operands()[n], self.selected.options.target);
+        let access = match spec.role {
+            Role::Read => Access::Read,
+            _ if opcode.op.has_early_clobber => Access::EarlyWrite,
             _ => Access::Write,
         };
         let stride = (part.bytes < DWORD).then(|| Reach::of(opcode, n).stride(part.bytes));
         let key = ClassKey {
             stride,
             // The short forms have no field for a mask.
-            prefers_vcc: spec.ty == isa::Type::Mask && opcode.operation.starts_with("v_"),
-            lingers: spec.name == "vdata" && part.bytes > 2 * DWORD && !family.is_rdna(),
+            prefers_vcc: spec.ty == isa::Type::Mask && opcode.op.unit == Unit::Vector,
+            lingers: spec.port == Port::Vdata
+                && part.bytes > 2 * DWORD
+                && target.has(Feature::WideStoreHazard),
             ..self.key_of(part)
         };
         let excess = stride.filter(|_| access.writes()).map_or(0, |written| (written - part.bytes) as u8);
@@ -339,14 +339,5 @@ impl Builder {
             self.classes.push((key, id));
             id
         }))
-    }
-}
-
-fn scc_accesses(operation: &str) -> &'static [Access] {
-    match operation.strip_prefix("s_").and_then(|name| name.split('_').next()) {
-        None | Some("mov" | "mul" | "load" | "sext") => &[],
-        Some("cselect") => &[Access::Read],
-        Some("addc" | "subb") => &[Access::Read, Access::Write],
-        Some(_) => &[Access::Write],
     }
 }

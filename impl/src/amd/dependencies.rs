@@ -3,9 +3,10 @@
 //! This is a cautious form of what LLVM's hazard recognizer and its pass for gfx12's SGPRs do. Whatever
 //! is pending at the end of a block is settled there.
 
-use wavecheck_amd::isa::{BuildError, Inst, Operand, Role, Special, Type};
-use wavecheck_amd::target::Family;
-use wavecheck_amd::timing::{Halves, Timing, Unit, touches};
+use wavecheck_amd::isa::{BuildError, Inst, Operand, Port, Role, Special, Type};
+use wavecheck_amd::op::Unit;
+use wavecheck_amd::target::Feature;
+use wavecheck_amd::timing::{Halves, Timing, touches};
 use wavecheck_core::lanes::WaveSize;
 
 use super::Options;
@@ -37,13 +38,12 @@ impl Listing {
         for block in self.blocks.values_mut() {
             let mut pending = Vec::<Pending>::new();
             for inst in std::mem::take(&mut block.insts) {
-                let facts = timing.facts(inst.opcode);
-                let touches = touches(&inst, facts, wave);
+                let (unit, touches) = (inst.opcode.op.unit, touches(&inst, timing.facts(inst.opcode), wave));
                 let is_due = |it: &&Pending| match it.registers {
                     Some(registers) => touches.iter().any(|touch| {
                         touch.role != Role::Write && touch.halves.shared_with(registers).is_some()
                     }),
-                    None => facts.unit == Unit::Scalar && inst.named("sdst") == Some(Operand::EXEC),
+                    None => unit == Unit::Scalar && inst.named(Port::Sdst) == Some(Operand::EXEC),
                 };
                 let due = pending.iter().filter(is_due).fold(0, |bits, it| bits | it.wait);
                 pending.retain(|it| it.wait & !due != 0);
@@ -52,7 +52,7 @@ impl Listing {
                 for registers in touches.iter().filter(|it| it.role != Role::Read).map(|it| it.halves) {
                     let is_watched = !registers.is_vector()
                         && (registers.start..registers.end).any(|half| watched >> (half / 4) & 1 == 1);
-                    pending.push(match facts.unit {
+                    pending.push(match unit {
                         Unit::Vector if is_watched => {
                             Pending { registers: Some(registers), wait: VECTOR_UNITS_SCALAR_RESULTS }
                         }
@@ -60,7 +60,7 @@ impl Listing {
                             Pending { registers: Some(registers), wait: SCALAR_RESULTS }
                         }
                         Unit::Vector
-                            if target.family() == Family::Gfx1100
+                            if target.has(Feature::PartialForwardingHazard)
                                 && pending.iter().all(|it| it.registers.is_some()) =>
                         {
                             Pending { registers: None, wait: VECTOR_RESULTS }
@@ -78,17 +78,17 @@ impl Listing {
 
     /// A bit for each pair of SGPRs that a vector instruction reads, somewhere, in a way that matters.
     fn watched_pairs(&self) -> Option<u64> {
-        let (Options { target, wave, .. }, timing) = (self.options, Timing::of(self.options.target));
-        let matters: fn(Type) -> bool = match (target.family(), wave) {
-            (Family::Gfx1100, WaveSize::W64) => |ty| ty == Type::Mask,
-            (Family::Gfx1201, _) => |_| true,
+        let Options { target, wave, .. } = self.options;
+        let matters: fn(Type) -> bool = match wave {
+            _ if target.has(Feature::SgprReadHazard) => |_| true,
+            WaveSize::W64 if target.has(Feature::MaskWriteHazard) => |ty| ty == Type::Mask,
             _ => return None,
         };
         let insts = self
             .blocks
             .values()
             .flat_map(|block| &block.insts)
-            .filter(|inst| timing.facts(inst.opcode).unit == Unit::Vector);
+            .filter(|inst| inst.opcode.op.unit == Unit::Vector);
         let read = insts.flat_map(|inst| {
             let sources = inst
                 .opcode

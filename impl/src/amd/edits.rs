@@ -5,7 +5,7 @@ use wavecheck_amd::banks::{DWORD, File};
 use wavecheck_amd::descriptor::Descriptor;
 use wavecheck_amd::isa::syntax::HardwareBits;
 use wavecheck_amd::isa::{BuildError, Inst, Modifier, Operand, code};
-use wavecheck_amd::target::Target;
+use wavecheck_amd::target::{Feature, Target};
 use wavecheck_core::problem::{Edit, Lanes, Location};
 
 use super::template::register;
@@ -60,11 +60,11 @@ pub fn lower_edit(options: Options, edit: &Edit) -> Result<SmallVec<[Inst; 2]>, 
 pub(super) fn set_up_scratch(target: Target) -> Result<Vec<Inst>, BuildError> {
     const HARDWARE_REGISTERS: [u32; 2] = [20, 21];
     let [base, offset] = Descriptor::SCRATCH_SGPRS;
-    let (is_rdna, [low, high]) = (target.family().is_rdna(), [base, base + 1].map(Operand::Sgpr));
-    let sum = if is_rdna {
-        [low, high]
-    } else {
+    let (is_operand, [low, high]) = (!target.has(Feature::FixedSgprs), [base, base + 1].map(Operand::Sgpr));
+    let sum = if is_operand {
         [0, 1].map(|half| Operand::Sgpr(code::FLAT_SCRATCH as u16 + half))
+    } else {
+        [low, high]
     };
     let build = |operation, operands: &[Operand]| Inst::build(target, operation, operands, &[]);
     let added = [
@@ -72,7 +72,7 @@ pub(super) fn set_up_scratch(target: Target) -> Result<Vec<Inst>, BuildError> {
         build("s_addc_u32", &[sum[1], high, Operand::Int(0)]),
     ];
     let whole = |register| Operand::Imm(HardwareBits { register, start: 0, width: 32 }.immediate() as i32);
-    let halves = HARDWARE_REGISTERS.into_iter().zip(sum).filter(|_| is_rdna);
+    let halves = HARDWARE_REGISTERS.into_iter().zip(sum).filter(|_| !is_operand);
     added
         .into_iter()
         .chain(halves.map(|(register, half)| build("s_setreg_b32", &[whole(register), half])))

@@ -30,7 +30,7 @@ impl Builder {
     pub(super) fn form(&self, mnemonic: &str, operands: &[Src], modifiers: &[(Modifier, i32)]) -> Opcode {
         let extension =
             modifiers.iter().map(|&(it, _)| it).find(|it| matches!(it, Modifier::DppCtrl | Modifier::DstSel));
-        let rows = self.selected.options.target.table().doing(mnemonic).iter().copied().filter(|row| {
+        let rows = self.selected.options.target.table().doing(mnemonic).filter(|row| {
             let (slots, specs) = (&row.layout.slots, row.operands());
             let is_named = |(slot, &src): (&Slot, &Src)| match src {
                 Src::Named(operand) if slot.field == Field::NONE => operand.code() == Some(slot.base),
@@ -76,7 +76,7 @@ impl Builder {
     /// An instruction has room for one literal, and a vector one can read only so many scalars.
     pub(super) fn legalized(&mut self, opcode: Opcode, given: &[Src]) -> SmallVec<[Src; 6]> {
         let Options { target, wave, .. } = self.selected.options;
-        let most_scalars = target.constant_bus(opcode.operation);
+        let most_scalars = opcode.op.constant_bus(target);
         let mut sources: SmallVec<[Src; 6]> = given.into();
         let (mut scalars, mut literal) = (SmallVec::<[Src; 3]>::new(), None);
         // A mask comes last, and has no other way in.

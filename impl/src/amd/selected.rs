@@ -12,7 +12,7 @@ impl Vendor for Target {
 
     fn text(selected: &Selected, id: InstId, Template { inst, bindings }: &Template) -> String {
         if let Kind::Branch(_) = selected.problem.kind(id) {
-            return inst.opcode.name.to_owned();
+            return inst.opcode.name.to_string();
         }
         if selected.templates[id].len() > 1 {
             return selected.with_operands("in_whole_wave", id);

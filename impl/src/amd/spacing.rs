@@ -1,7 +1,8 @@
 //! Supplies the wait states that the rules ask for. Those still owed at the end of a block are given there.
 
 use wavecheck_amd::isa::{BuildError, Inst, Opcode, Operand};
-use wavecheck_amd::timing::{Halves, Rule, RuleSet, Timing, Unit, touches, wait_states};
+use wavecheck_amd::op::Unit;
+use wavecheck_amd::timing::{Halves, Rule, RuleSet, Timing, touches, wait_states};
 use wavecheck_core::lanes::WaveSize;
 
 use super::listing::Listing;
@@ -30,10 +31,6 @@ struct Spacer {
     nops: Vec<(usize, Inst)>,
 }
 
-fn clock(rule: &Rule) -> usize {
-    rule.counts_vector_only.into()
-}
-
 impl Spacer {
     /// Waits, before instruction `at`, until all that is in its way is over. Forgets what was over already.
     #[inline]
@@ -41,11 +38,11 @@ impl Spacer {
         let (target, mut due) = (self.timing.target, self.clocks);
         let mut index = 0;
         while let Some(it) = self.held.get(index) {
-            if it.until <= self.clocks[clock(it.rule)] {
+            if it.until <= self.clocks[it.rule.clock()] {
                 self.held.swap_remove(index);
                 continue;
-            } else if it.until > due[clock(it.rule)] && is_in_the_way(it) {
-                due[clock(it.rule)] = it.until;
+            } else if it.until > due[it.rule.clock()] && is_in_the_way(it) {
+                due[it.rule.clock()] = it.until;
             }
             index += 1;
         }
@@ -54,31 +51,34 @@ impl Spacer {
                 0 => Inst::build(target, "v_nop", &[], &[])?,
                 count => Inst::build(target, "s_nop", &[Operand::Imm(count as i32 - 1)], &[])?,
             };
-            self.pass(&nop, self.timing.facts(nop.opcode).unit);
+            self.pass(&nop);
             self.nops.push((at, nop));
         }
         Ok(())
     }
 
-    fn pass(&mut self, inst: &Inst, unit: Unit) {
-        self.clocks = [self.clocks[0] + wait_states(inst), self.clocks[1] + u32::from(unit == Unit::Vector)];
+    fn pass(&mut self, inst: &Inst) {
+        self.clocks = [
+            self.clocks[0] + wait_states(inst),
+            self.clocks[1] + u32::from(inst.opcode.op.unit == Unit::Vector),
+        ];
     }
 
     fn step(&mut self, at: usize, inst: &Inst) -> Result<(), BuildError> {
         let facts = self.timing.facts(inst.opcode);
         let started = facts.as_first & self.possible;
         if started.is_empty() && (facts.as_second.is_empty() || self.held.is_empty()) {
-            self.pass(inst, facts.unit);
+            self.pass(inst);
             return Ok(());
         }
         let own = (inst, &touches(inst, facts, self.wave)[..]);
         self.settle(at, |it| {
             facts.as_second.contains(it.rule) && it.rule.meets(it.first, it.halves, own).is_some()
         })?;
-        self.pass(inst, facts.unit);
+        self.pass(inst);
         for rule in started.among(&self.timing.rules) {
             rule.for_each_held(own, |halves| {
-                let until = self.clocks[clock(rule)] + rule.states(inst, facts);
+                let until = self.clocks[rule.clock()] + rule.states(inst, facts);
                 self.held.push(Held { rule, first: inst.opcode, halves, until });
             });
         }

@@ -3,7 +3,9 @@
 
 use smallvec::SmallVec;
 use wavecheck_amd::banks::{DWORD, File};
-use wavecheck_amd::isa::{BuildError, Inst, Modifier, Opcode, Operand, Role};
+use wavecheck_amd::function::{Function, VectorOp};
+use wavecheck_amd::isa::{BuildError, Inst, Modifier, Opcode, Operand, Port, Role};
+use wavecheck_amd::op::{Kind, Part};
 use wavecheck_amd::target::Target;
 use wavecheck_core::problem::Location;
 
@@ -43,14 +45,16 @@ pub(crate) enum Reach {
 impl Reach {
     pub(crate) fn of(opcode: Opcode, n: usize) -> Reach {
         let spec = &opcode.operands()[n];
-        match spec.name {
+        let is_field_extract =
+            matches!(opcode.op.kind, Kind::Vector(Function::Vector(VectorOp::BfeU32 | VectorOp::BfeI32)));
+        match spec.port {
             _ if spec.half => Reach::NamedHalf,
-            "vdst" if opcode.has(Modifier::DstSel) => Reach::Selected(Modifier::DstSel),
-            "src0" if opcode.has(Modifier::Src0Sel) => Reach::Selected(Modifier::Src0Sel),
-            "src1" if opcode.has(Modifier::Src1Sel) => Reach::Selected(Modifier::Src1Sel),
-            "src0" if opcode.operation.starts_with("v_bfe_") => Reach::BitField,
-            "vdata" | "data0" if spec.role == Role::Read => Reach::TwinHalf,
-            "vdst" if opcode.operation.contains("d16") => Reach::TwinHalf,
+            Port::Vdst if opcode.has(Modifier::DstSel) => Reach::Selected(Modifier::DstSel),
+            Port::Src0 if opcode.has(Modifier::Src0Sel) => Reach::Selected(Modifier::Src0Sel),
+            Port::Src1 if opcode.has(Modifier::Src1Sel) => Reach::Selected(Modifier::Src1Sel),
+            Port::Src0 if is_field_extract => Reach::BitField,
+            Port::Vdata | Port::Data0 if spec.role == Role::Read => Reach::TwinHalf,
+            Port::Vdst if opcode.op.memory().is_some_and(|it| it.part != Part::Whole) => Reach::TwinHalf,
             _ => Reach::Start,
         }
     }
@@ -105,13 +109,8 @@ pub(crate) fn at_byte(mut inst: Inst, n: usize, byte: u8, target: Target) -> Res
         (Reach::BitField, _) => inst.set_operand(n + 1, Operand::Int(8 * byte as i8))?,
         (Reach::NamedHalf, Operand::Vgpr(number)) => inst.set_operand(n, Operand::VgprHigh(number))?,
         (Reach::TwinHalf, _) => {
-            let twin = match opcode.operation {
-                name if name.contains("d16") => name.replace("d16", "d16_hi"),
-                name if name.starts_with("ds_") => format!("{name}_d16_hi"),
-                name => name.replace("store", "store_d16_hi"),
-            };
-            inst.opcode =
-                *target.table().doing(&twin).iter().find(|it| it.format == opcode.format).ok_or(refusal)?;
+            let mut twins = opcode.high_half_form.into_iter().flat_map(|it| target.table().forms_of(it));
+            inst.opcode = twins.find(|it| it.format == opcode.format).ok_or(refusal)?;
         }
         _ => return Err(refusal),
     }

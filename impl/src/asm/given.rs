@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 use wavecheck_amd::isa::{Inst, Modifier, Notation, Opcode, Operand, Role, Type};
+use wavecheck_amd::op::{Access, Data, Direction, Half, Part};
 use wavecheck_amd::target::Target;
 use wavecheck_core::lanes::WaveSize;
 
@@ -217,7 +218,6 @@ impl<'a> Reading<'a, '_> {
     fn select(&mut self, n: usize, BitField { offset, width }: BitField, is_signed: bool) -> Result<(), Why> {
         let (opcode, spec) = (self.opcode(), &self.opcode().operands()[n]);
         let refusal = Why::Class(opcode, spec.name, "this bitfield: copy it to a register of its own first");
-        let has = |word: &str| opcode.operation.split('_').any(|it| it == word);
         let mut byte = (offset / 8) as u8;
         let is_reached = match Reach::of(opcode, n) {
             _ if !matches!(width, 8 | 16) || !offset.is_multiple_of(width) => false,
@@ -227,12 +227,21 @@ impl<'a> Reading<'a, '_> {
             }
             Reach::NamedHalf => width == 16,
             Reach::TwinHalf => {
-                let is_whole = match spec.role {
-                    Role::Read => has("store") && has(if width == 8 { "b8" } else { "b16" }),
-                    _ => width == 16 && !has("format") && self.target.family().loads_keep_halves(),
+                let Some(Access {
+                    part: Part::Half(half),
+                    direction,
+                    data: Some(Data::Bytes { count, .. }),
+                    ..
+                }) = opcode.op.memory()
+                else {
+                    return Err(refusal);
+                };
+                let is_whole = match direction {
+                    Direction::Store => 8 * u32::from(count) == width,
+                    _ => width == 16 && opcode.op.keeps_other_half(self.target),
                 };
                 let is_in_half =
-                    if has("hi") { std::mem::take(&mut byte) == 2 } else { byte.is_multiple_of(2) };
+                    if half == Half::High { std::mem::take(&mut byte) == 2 } else { byte.is_multiple_of(2) };
                 is_whole && is_in_half
             }
             Reach::Start => spec.role == Role::Read && spec.ty.bits(self.wave) == width,

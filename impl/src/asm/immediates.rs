@@ -4,6 +4,7 @@ use wavecheck_amd::isa::syntax::{
     CHANNELS, COUNTERS, DELAY_PARTS, DEPENDENCIES, HardwareBits, VERSION_FLAGS,
 };
 use wavecheck_amd::isa::{Codec, Notation};
+use wavecheck_amd::target::Feature;
 
 use super::error::{Misfit, Why};
 use super::instruction::Reading;
@@ -122,7 +123,7 @@ impl Reading<'_, '_> {
     }
 
     fn message_by_numbers(&mut self) -> Result<u32, Misfit> {
-        let most = if self.target.table().has_message_operations() { [15, 7, 3] } else { [255, 0, 0] };
+        let most = if self.target.has(Feature::MessageOperations) { [15, 7, 3] } else { [255, 0, 0] };
         let mut message = self.cursor.at_most(most[0])?;
         for (most, start) in [(most[1], 4), (most[2], 8)] {
             message |= if self.cursor.eat(b',') { self.cursor.at_most(most)? << start } else { 0 };

@@ -1,6 +1,6 @@
 //! Reads one instruction, by trying the rows that go by its mnemonic.
 
-use wavecheck_amd::isa::{Inst, Modifier, Notation, Opcode, Type};
+use wavecheck_amd::isa::{Inst, Modifier, Notation, Opcode, PairSide, Type};
 use wavecheck_amd::target::Target;
 use wavecheck_core::bits::Field;
 use wavecheck_core::lanes::WaveSize;
@@ -34,7 +34,11 @@ pub(super) fn read<'a>(
 ) -> Result<(Inst, Option<&'a str>), Misfit> {
     let read = |start, mnemonic: &str, cursor: Cursor<'a, '_>, is_second: bool| {
         let mut best = Misfit::new(start, Why::UnknownMnemonic(target));
-        for opcode in target.table().opcodes(mnemonic).filter(|row| (row.format == "VOPD_Y") == is_second) {
+        for opcode in target
+            .table()
+            .opcodes(mnemonic)
+            .filter(|row| (row.pair_side == Some(PairSide::Second)) == is_second)
+        {
             let mut reading = Reading::new(target, wave, opcode, cursor);
             match reading.read(start) {
                 Ok(()) => return Ok((reading.inst, reading.label, reading.cursor.at)),

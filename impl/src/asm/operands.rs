@@ -1,7 +1,9 @@
 //! Reads registers and constants, with their signs.
 
 use wavecheck_amd::isa::syntax::BELOW_VCC;
-use wavecheck_amd::isa::{Modifier, Operand, Special, Type, code};
+use wavecheck_amd::isa::{Modifier, Operand, Port, Special, Type, code};
+use wavecheck_amd::op::Element;
+use wavecheck_amd::target::Feature;
 use wavecheck_core::bits::Field;
 use wavecheck_core::float::{round_to_bfloat, round_to_half};
 use wavecheck_core::value::low_bits;
@@ -66,7 +68,9 @@ impl Reading<'_, '_> {
 
     pub(super) fn is_offset(&self, n: usize) -> bool {
         let opcode = self.opcode();
-        opcode.format == "SMEM" && opcode.operands()[n].name == "soffset" && opcode.has(Modifier::Offset)
+        opcode.offset_replaces_null
+            && opcode.operands()[n].port == Port::Soffset
+            && opcode.has(Modifier::Offset)
     }
 
     /// A scalar load with no offset register has its constant offset in that place, or nothing.
@@ -182,7 +186,8 @@ impl Reading<'_, '_> {
                 .then_some((Operand::Special(special), u32::from(is_sized) << u32::from(!is_single)))
         };
         let below_vcc = |(names, first): (&[&str; 3], u32)| {
-            let at = names.iter().position(|name| *name == word && !self.target.family().is_rdna())? as u32;
+            let at =
+                names.iter().position(|name| *name == word && !self.target.has(Feature::FixedSgprs))? as u32;
             Some((Operand::Sgpr((first + at % 2) as u16), 1 + at / 2))
         };
         let found = (word == "off")
@@ -223,7 +228,8 @@ impl Reading<'_, '_> {
             |bits| Operand::constant(bits, ty, self.wave).filter(|it| !matches!(it, Operand::Literal(_)));
         let (as_inline, word) = match number {
             Literal::Float(float)
-                if self.opcode().name.contains("f64") && matches!(spec.ty, Type::Dwords(_)) =>
+                if self.opcode().op.matrix().is_some_and(|it| it.result == Element::F64)
+                    && matches!(spec.ty, Type::Dwords(_)) =>
             {
                 (Operand::constant(float.to_bits(), Type::F64, self.wave), None)
             }
@@ -247,7 +253,7 @@ impl Reading<'_, '_> {
             }
         };
         let why = Why::Other("this constant is not inline, and does not fit a literal of its operand's type");
-        as_inline.filter(|_| !is_forced && spec.name != "k").or(word.map(Operand::Literal)).ok_or(why)
+        as_inline.filter(|_| !is_forced && spec.port != Port::K).or(word.map(Operand::Literal)).ok_or(why)
     }
 
     /// One tuple, or a list of them in brackets. Whether their sizes are right depends on modifiers.

@@ -4,6 +4,7 @@ use std::panic::Location;
 
 use smallvec::SmallVec;
 use wavecheck_amd::isa::{self, Inst, Modifier, Role, Type, code};
+use wavecheck_amd::op::Control;
 
 use super::loops::Use;
 use super::{BuildError, Builder, Config, Origin};
@@ -206,15 +207,6 @@ fn registers(value: &Value) -> Result<Given<'static>, &'static str> {
 }
 
 fn leaves_the_kernel(inst: &Inst) -> bool {
-    const JUMPS: [&str; 7] = [
-        "s_setpc",
-        "s_swappc",
-        "s_call",
-        "s_rfe",
-        "s_subvector_loop",
-        "s_cbranch_i_fork",
-        "s_cbranch_g_fork",
-    ];
-    matches!(inst.opcode.format, "SOP1" | "SOP2" | "SOPK")
-        && JUMPS.iter().any(|it| inst.opcode.operation.starts_with(it))
+    use Control::{Call, Fork, IndirectFork, ReturnFromTrap, SetPc, SwapPc};
+    matches!(inst.opcode.op.control(), Some(SetPc | SwapPc | Call | ReturnFromTrap | Fork | IndirectFork))
 }

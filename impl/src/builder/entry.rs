@@ -3,6 +3,7 @@
 use wavecheck_amd::descriptor::{Descriptor, Setting};
 use wavecheck_amd::isa::{Role, code};
 use wavecheck_amd::object::{Argument, ArgumentKind};
+use wavecheck_amd::target::Feature;
 
 use super::loops::Use;
 use super::{BuildError, Builder, Config};
@@ -84,7 +85,7 @@ impl Builder {
     #[track_caller]
     fn group_id(&mut self, axis: usize) -> Result<Value, BuildError> {
         let request = self.pool.scalar(DataType::U32, 1).named(&format!("group id {}", AXES[axis]));
-        if !self.config.target.family().has_group_ids_in_ttmps() {
+        if !self.config.target.has(Feature::GroupIdsInTtmps) {
             return self.preloaded(request, Descriptor::GROUP_ID_SGPR + axis as u16);
         }
         let (id, [x, y_and_z]) = (request.placeholder()?, [9, 7].map(Special::Ttmp));
@@ -99,7 +100,7 @@ impl Builder {
     #[track_caller]
     fn item_ids(&mut self) -> Result<Vec<Value>, BuildError> {
         let (dimensions, mut ids) = (self.config.dimensions(), Vec::<Value>::new());
-        let are_packed = dimensions > 1 && self.config.target.family().packs_item_ids();
+        let are_packed = dimensions > 1 && self.config.target.has(Feature::PackedItemIds);
         for (axis, name) in (0..).zip(&AXES[..dimensions]) {
             let request = self.pool.vector(DataType::U32, 1).named(&format!("item id {name}"));
             ids.push(if are_packed && axis > 0 {

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 use wavecheck_amd::isa::Inst;
+use wavecheck_amd::op::Control;
 use wavecheck_core::problem::BlockId;
 
 use super::{BuildError, Builder};
@@ -16,11 +17,11 @@ pub(super) struct Flow {
     blocks: PrimaryMap<BlockId, Block>,
     /// What will be the next block.
     open: Vec<Inst>,
-    labels: Vec<(Rc<str>, Option<Place>)>,
+    labels: Vec<(Rc<str>, Option<LabelSite>)>,
 }
 
 #[derive(Clone, Copy)]
-struct Place {
+struct LabelSite {
     block: BlockId,
     /// How many instructions come before it.
     position: usize,
@@ -52,7 +53,7 @@ impl Builder {
         if !flow.open.is_empty() {
             flow.close(None, true);
         }
-        flow.labels[label.index].1 = Some(Place { block: flow.blocks.next_key(), position });
+        flow.labels[label.index].1 = Some(LabelSite { block: flow.blocks.next_key(), position });
         self.history.pass_label(position);
         Ok(())
     }
@@ -71,13 +72,16 @@ impl Flow {
     #[inline]
     pub(super) fn push(&mut self, inst: &Inst) {
         self.open.push(*inst);
-        if inst.opcode.operation.starts_with("s_endpgm") {
+        if inst.opcode.op.ends_program() {
             self.close(None, false);
         }
     }
 
     pub(super) fn branch(&mut self, inst: Inst, label: &Label) {
-        self.close(Some((inst, BlockId::new(label.index))), inst.opcode.operation != "s_branch");
+        self.close(
+            Some((inst, BlockId::new(label.index))),
+            inst.opcode.op.control() != Some(Control::Branch),
+        );
     }
 
     fn close(&mut self, branch: Option<(Inst, BlockId)>, goes_on: bool) {

@@ -1,6 +1,7 @@
 //! Short sequences that every generator needs, and that differ between register files or targets.
 
 use std::panic::Location;
+use wavecheck_amd::target::Feature;
 
 use wavecheck_amd::isa::Counts;
 
@@ -47,13 +48,13 @@ impl Builder {
         Ok(())
     }
 
-    /// Waits for this wave's accesses to shared memory, and then for the workgroup's other waves. A bare
+    /// Waits for this wave's accesses to LDS, and then for the workgroup's other waves. A bare
     /// `s_barrier` does only the second, and no register shows that the first is needed.
     #[track_caller]
     pub fn barrier(&mut self) -> Result<(), BuildError> {
         const WORKGROUP: i32 = -1;
         let target = self.config.target;
-        if target.family().has_separate_waits() {
+        if target.has(Feature::SeparateWaits) {
             self.emit("s_wait_dscnt", &[&0])?;
             self.emit("s_barrier_signal", &[&WORKGROUP])?;
             return self.emit("s_barrier_wait", &[&WORKGROUP]);

@@ -1,4 +1,4 @@
-//! Registers and shared memory for people who generate kernels by hand.
+//! Registers and LDS for people who generate kernels by hand.
 //!
 //! A [`Pool`] hands out [`Value`]s. A value is a view of some registers, and more views can be cut from
 //! it. The registers go back when the last one is dropped. Nothing is ever moved or spilled. The ideas

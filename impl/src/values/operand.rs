@@ -19,7 +19,7 @@ pub enum Kind {
     Vector,
     /// In AGPRs.
     Accumulator,
-    /// In shared memory. As an operand it is its address, which is a literal.
+    /// In LDS. As an operand it is its address, which is a literal.
     Shared,
     /// In a register that has a name.
     Special,
@@ -116,7 +116,7 @@ impl fmt::Display for Label {
 pub enum Operand<'a> {
     /// Registers from a pool.
     Value(&'a Value),
-    /// The address of some shared memory.
+    /// The address of some LDS.
     Shared(&'a SharedValue),
     /// A number.
     Literal(Literal),

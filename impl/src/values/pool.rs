@@ -1,4 +1,4 @@
-//! The registers and the shared memory of one kernel, and which of them are free.
+//! The registers and the LDS of one kernel, and which of them are free.
 
 use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
@@ -96,7 +96,7 @@ impl Pool {
         self.scalar(DataType::mask(self.0.wave), count)
     }
 
-    /// Asks for `count` elements in shared memory.
+    /// Asks for `count` elements in LDS.
     #[track_caller]
     pub fn shared(&self, data_type: DataType, count: usize) -> SharedRequest {
         SharedRequest::new(self, data_type, count)
@@ -111,7 +111,7 @@ impl Pool {
         Ok(if kind == Kind::Vector { self.vector(data_type, 1) } else { self.scalar(data_type, 1) })
     }
 
-    /// How much of a register file, or of shared memory, is used.
+    /// How much of a register file, or of LDS, is used.
     pub fn usage(&self, storage: Storage) -> Usage {
         let Some(file) = self.0.files.get(storage as usize).map(RefCell::borrow) else {
             return self.0.shared.borrow().usage();

@@ -1,4 +1,4 @@
-//! Values in a workgroup's shared memory, placed by first fit.
+//! Values in a workgroup's LDS, placed by first fit.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -148,7 +148,7 @@ impl Drop for Block {
     }
 }
 
-/// Elements of one type, side by side in shared memory. As an operand it is its address. A clone is one
+/// Elements of one type, side by side in LDS. As an operand it is its address. A clone is one
 /// more view, and the memory is freed when the last is dropped.
 #[derive(Clone)]
 pub struct SharedValue {

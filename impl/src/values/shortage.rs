@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use crate::alloc::regset::Reg;
 
-/// A register file, or shared memory.
+/// A register file, or LDS.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Storage {
     /// The SGPRs.
@@ -16,13 +16,13 @@ pub enum Storage {
     Vector,
     /// The AGPRs, of which only CDNA has any.
     Accumulator,
-    /// A workgroup's shared memory (LDS), which is counted in bytes.
+    /// A workgroup's LDS, which is counted in bytes.
     Shared,
 }
 
 impl Storage {
     fn units(self) -> &'static str {
-        ["SGPRs", "VGPRs", "AGPRs", "bytes of shared memory"][self as usize]
+        ["SGPRs", "VGPRs", "AGPRs", "bytes of LDS"][self as usize]
     }
 
     /// Such as `v3` or `v[0:3]`. It is not empty.
@@ -71,7 +71,7 @@ pub struct Holder {
     pub places: Vec<Range<u32>>,
 }
 
-/// A request for which there is no room. Sizes count registers, or bytes of shared memory.
+/// A request for which there is no room. Sizes count registers, or bytes of LDS.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Shortage {
     /// What has run out.

@@ -9,5 +9,6 @@ pub mod function;
 pub mod isa;
 pub mod machine;
 pub mod object;
+pub mod op;
 pub mod target;
 pub mod timing;

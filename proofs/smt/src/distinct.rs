@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use wavecheck_amd::isa::{MAX_WORDS, Opcode, unpack};
+use wavecheck_amd::isa::{MAX_WORDS, Name, Opcode, unpack};
 use wavecheck_amd::target::Target;
 use wavecheck_core::bits::{BitVec, Truth};
 use wavecheck_core::lanes::WaveSize;
@@ -11,7 +11,7 @@ use crate::property::{Claim, Proof, Property, all, same};
 
 pub(crate) fn proofs(target: Target) -> Vec<Proof> {
     let rows: Vec<Opcode> = target.table().rows().filter(|row| row.stands_alone()).collect();
-    let mut formats = BTreeMap::<&str, Format>::new();
+    let mut formats = BTreeMap::<Name, Format>::new();
     let (mut seen_pairs, mut seen_layouts) = (HashSet::new(), HashSet::new());
     for (at, &row) in rows.iter().enumerate() {
         let format = formats.entry(row.format).or_insert_with(|| Format {

@@ -1,6 +1,7 @@
 //! Integer arithmetic, on either unit.
 
 use wavecheck_amd::banks::{DWORD, File};
+use wavecheck_amd::target::Feature;
 use wavecheck_core::program::{Binary, Compare, Convert, Scalar, Type, Unary, ValueId};
 
 use super::Selector;
@@ -125,7 +126,7 @@ impl Selector<'_> {
             Binary::Add | Binary::Sub => {
                 let (carry, stem) = (self.new_mask(), op.keyword());
                 let low = self.make(file, &format!("v_{stem}_co_u32"), &[carry, a_low, b_low]);
-                let unused = if self.code.selected.options.target.family().is_rdna() {
+                let unused = if self.code.selected.options.target.has(Feature::NullRegister) {
                     Src::NULL
                 } else {
                     self.new_mask()

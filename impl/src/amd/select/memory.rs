@@ -1,8 +1,9 @@
-//! Loads and stores, and the exchanges between lanes that go through shared memory.
+//! Loads and stores, and the exchanges between lanes that go through LDS.
 
 use cranelift_entity::EntityRef;
 use wavecheck_amd::banks::{DWORD, File};
 use wavecheck_amd::isa::Modifier;
+use wavecheck_amd::target::Feature;
 use wavecheck_core::problem::Part;
 use wavecheck_core::program::{Address, Binary, Compare, Scalar, Space, Type, ValueId};
 
@@ -14,7 +15,7 @@ const POINTER_BYTES: u16 = 8;
 
 /// Where a buffer starts.
 #[derive(Clone, Copy)]
-pub(super) enum Place {
+pub(super) enum BufferStart {
     Global(Src),
     Shared(u32),
 }
@@ -27,7 +28,7 @@ impl Selector<'_> {
             if buffer.space.is_global() {
                 let pointer = self.code.value(File::Scalar, POINTER_BYTES).into();
                 self.access("s_load_b64", &[pointer, arguments, Src::NULL], argument);
-                self.places.push(Place::Global(pointer));
+                self.buffer_starts.push(BufferStart::Global(pointer));
                 argument += u32::from(POINTER_BYTES);
                 continue;
             }
@@ -37,7 +38,7 @@ impl Selector<'_> {
             (0..buffer.row_bytes)
                 .step_by(8)
                 .for_each(|offset| self.access("ds_store_b64", &[row, zeros], start + offset));
-            self.places.push(Place::Shared(start));
+            self.buffer_starts.push(BufferStart::Shared(start));
         }
     }
 
@@ -86,14 +87,16 @@ impl Selector<'_> {
         let result =
             self.code.value(file, if file == File::Scalar { bytes.next_power_of_two() } else { bytes });
         let size = if ty.bits() < 32 { format!("u{}", ty.bits()) } else { format!("b{}", 8 * result.bytes) };
-        match self.places[address.buffer.index()] {
-            Place::Global(base) if file == File::Scalar => {
+        match self.buffer_starts[address.buffer.index()] {
+            BufferStart::Global(base) if file == File::Scalar => {
                 self.access(&format!("s_load_{size}"), &[result.into(), base, offset], 0)
             }
-            Place::Global(base) => {
+            BufferStart::Global(base) => {
                 self.access(&format!("global_load_{size}"), &[result.into(), offset, base], 0)
             }
-            Place::Shared(start) => self.access(&format!("ds_load_{size}"), &[result.into(), offset], start),
+            BufferStart::Shared(start) => {
+                self.access(&format!("ds_load_{size}"), &[result.into(), offset], start)
+            }
         }
         Part { bytes, ..result }.into()
     }
@@ -102,15 +105,15 @@ impl Selector<'_> {
     pub(super) fn load_narrow(&mut self, ty: Type, address: Address) -> Part {
         let (offset, bits) = (self.offset(File::Vector, ty, address, self.lane), ty.bits());
         let result = self.code.value(File::Vector, ty.bytes() as u16);
-        let [global, shared] = match self.code.selected.options.target.family().loads_keep_halves() {
+        let [global, shared] = match !self.code.selected.options.target.has(Feature::SramEcc) {
             true => [format!("d16_{}", if bits == 8 { "u8" } else { "b16" }), format!("u{bits}_d16")],
             false => [(); 2].map(|()| format!("u{bits}")),
         };
-        match self.places[address.buffer.index()] {
-            Place::Global(base) => {
+        match self.buffer_starts[address.buffer.index()] {
+            BufferStart::Global(base) => {
                 self.access(&format!("global_load_{global}"), &[result.into(), offset, base], 0)
             }
-            Place::Shared(start) => {
+            BufferStart::Shared(start) => {
                 self.access(&format!("ds_load_{shared}"), &[result.into(), offset], start)
             }
         }
@@ -120,11 +123,13 @@ impl Selector<'_> {
     pub(super) fn store_in_row(&mut self, to: Address, value: ValueId) {
         let (ty, data) = (self.ty(value), self.own_bytes(value));
         let offset = self.offset(File::Vector, ty, to, self.lane);
-        match self.places[to.buffer.index()] {
-            Place::Global(base) => {
+        match self.buffer_starts[to.buffer.index()] {
+            BufferStart::Global(base) => {
                 self.access(&format!("global_store_b{}", ty.bits()), &[offset, data, base], 0)
             }
-            Place::Shared(start) => self.access(&format!("ds_store_b{}", ty.bits()), &[offset, data], start),
+            BufferStart::Shared(start) => {
+                self.access(&format!("ds_store_b{}", ty.bits()), &[offset, data], start)
+            }
         }
     }
 

@@ -22,7 +22,7 @@ use wavecheck_core::program::{Convert, Op, Program, Type, ValueId, Vote};
 use super::builder::{Builder, Src};
 use super::{Options, Selected};
 use crate::control::{Logic, Select, lower};
-use memory::Place;
+use memory::BufferStart;
 
 /// `program` must be valid.
 pub fn select(program: &Program, options: Options) -> Selected {
@@ -35,7 +35,7 @@ pub fn select(program: &Program, options: Options) -> Selected {
         program,
         code,
         values: SecondaryMap::new(),
-        places: Vec::new(),
+        buffer_starts: Vec::new(),
         lane: lane.into(),
         exchange: None,
         narrow: SecondaryMap::new(),
@@ -50,9 +50,9 @@ struct Selector<'a> {
     code: Builder,
     values: SecondaryMap<ValueId, Option<Src>>,
     /// For each buffer.
-    places: Vec<Place>,
+    buffer_starts: Vec<BufferStart>,
     lane: Src,
-    /// Where in shared memory lanes hand values to each other, once that is needed.
+    /// Where in LDS lanes hand values to each other, once that is needed.
     exchange: Option<u32>,
     /// The bytes of the values that are kept narrow.
     narrow: SecondaryMap<ValueId, Option<Part>>,

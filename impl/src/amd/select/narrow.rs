@@ -5,7 +5,7 @@
 
 use wavecheck_amd::banks::File;
 use wavecheck_amd::isa::Modifier;
-use wavecheck_amd::target::Family;
+use wavecheck_amd::target::Feature;
 use wavecheck_core::problem::Part;
 use wavecheck_core::program::{Binary, Convert, Op, Scalar, ValueId};
 
@@ -81,12 +81,12 @@ impl Selector<'_> {
             (Modifier::Sext, if is_signed { BOTH_SOURCES } else { 0 }),
         ];
         let (mnemonic, modifiers) = match op {
-            _ if self.code.selected.options.target.family().has_sdwa() => (wide.to_owned(), &selectors[..]),
+            _ if self.code.selected.options.target.has(Feature::Sdwa) => (wide.to_owned(), &selectors[..]),
             // An operation on halves would compare what lies above a byte too.
             _ if orders && is_byte => return None,
             // LLVM 22 cannot read these back with an upper half on gfx12, where it does not name halves.
             Binary::And | Binary::Or | Binary::Xor
-                if self.code.selected.options.target.family() >= Family::Gfx1201 =>
+                if !self.code.selected.options.target.has(Feature::NamesLowHalves) =>
             {
                 return None;
             }

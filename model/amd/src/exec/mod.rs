@@ -21,7 +21,6 @@ mod cross;
 mod lanewise;
 mod launch;
 mod matrix;
-mod meanings;
 mod monitored;
 pub mod prepare;
 mod signature;

@@ -9,6 +9,7 @@ use wavecheck_core::value::Value;
 
 use crate::function::{Kind, Meaning};
 use crate::isa::Special;
+pub use crate::op::Element;
 
 /// The scalar file holds the SGPRs, and these above them.
 pub const VCC: usize = Special::VccLo as usize;
@@ -379,26 +380,6 @@ impl Destination {
     /// The same bits, to be read.
     pub fn as_source(self) -> Source {
         Source { start: self.start, ..Source::new(Storage::Vector(self.register), self.width) }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Element {
-    F16,
-    Bf16,
-    F32,
-    F64,
-    Integer { width: u32, signed: bool },
-}
-
-impl Element {
-    pub fn width(self) -> u32 {
-        match self {
-            Element::F16 | Element::Bf16 => 16,
-            Element::F32 => 32,
-            Element::F64 => 64,
-            Element::Integer { width, .. } => width,
-        }
     }
 }
 

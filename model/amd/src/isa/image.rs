@@ -1,9 +1,6 @@
 //! The operands of image instructions, whose sizes depend on modifiers.
 
-use super::{Inst, Modifier, Type, code};
-
-/// The names of the hidden operands that hold the registers of an address after its first.
-const MORE: [&str; 3] = ["more0", "more1", "more2"];
+use super::{Inst, Modifier, Port, Type, code};
 
 impl Inst {
     /// How many registers each tuple of an image's data or address has. There is none if the
@@ -30,6 +27,6 @@ impl Inst {
     /// The slot and the first bit that name a tuple of the address, unless it is the first or has no room.
     pub fn place_of_tuple(&self, tuple: usize) -> Option<(usize, u32)> {
         let later = tuple.checked_sub(1)?;
-        Some((self.opcode.position(MORE.get(later / 4)?)?, 8 * (later as u32 % 4)))
+        Some((self.opcode.position(Port::More(u8::try_from(later / 4).ok()?))?, 8 * (later as u32 % 4)))
     }
 }

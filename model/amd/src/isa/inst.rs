@@ -5,7 +5,7 @@ use std::ops::Range;
 use wavecheck_core::bits::{BitVec, Field};
 use wavecheck_core::lanes::WaveSize;
 
-use super::{Codec, MAX_SLOTS, Modifier, Opcode, Operand, Role, Slot, Special, Type, code};
+use super::{Codec, MAX_SLOTS, Modifier, Opcode, Operand, Port, Role, Slot, Special, Type, code};
 use crate::target::Target;
 
 /// An opcode with its operands and modifiers. `B` is a solver's term only in proofs.
@@ -52,7 +52,7 @@ impl Inst {
     /// # use wavecheck_amd::{isa::{Inst, Modifier, Operand::*}, target::Target};
     /// let operands = [Vgpr(0), Vgpr(1), Sgpr(4)];
     /// let load = Inst::build(Target::GFX1100, "global_load_b32", &operands, &[(Modifier::Offset, -8)])?;
-    /// assert_eq!(load.opcode.format, "GLOBAL_SADDR");
+    /// assert_eq!(load.opcode.format.to_string(), "GLOBAL_SADDR");
     /// # Ok::<(), wavecheck_amd::isa::BuildError>(())
     /// ```
     pub fn build(
@@ -62,7 +62,7 @@ impl Inst {
         modifiers: &[(Modifier, i32)],
     ) -> Result<Inst, BuildError> {
         let mut first_error = None;
-        for &opcode in target.table().doing(operation) {
+        for opcode in target.table().doing(operation) {
             match Inst::exactly(opcode, operands, modifiers) {
                 Ok(inst) => return Ok(inst),
                 Err(error) => first_error.get_or_insert(error),
@@ -205,9 +205,9 @@ impl Inst {
         (0..self.opcode.operands().len()).map(|n| self.operand(n))
     }
 
-    /// The operand in the field called `name`.
-    pub fn named(&self, name: &str) -> Option<Operand> {
-        self.opcode.position(name).map(|n| self.operand(n))
+    /// The operand in this field.
+    pub fn named(&self, port: Port) -> Option<Operand> {
+        self.opcode.position(port).map(|n| self.operand(n))
     }
 
     #[inline]

@@ -71,7 +71,7 @@ modifiers! {
     /// All are set by default.
     BankMask "bank_mask",
     BoundCtrl "bound_ctrl",
-    /// Lanes that are off may be read.
+    /// Inactive lanes may be read.
     Fi "fi",
     /// Bit `n` extends source `n` by its sign.
     Sext "sext",
@@ -84,7 +84,7 @@ modifiers! {
     /// The temporal hint. Its bit 0 is in `Glc` where a row has that.
     Th "th",
     Scope "scope",
-    /// The load goes to shared memory.
+    /// The load goes to LDS.
     Lds "lds",
     /// How a matrix operation shares its factors among blocks and lanes, or else their types.
     Cbsz "cbsz",

@@ -6,7 +6,8 @@ use std::ops::{Deref, Range};
 use wavecheck_core::bits::{BitVec, Field};
 use wavecheck_core::lanes::WaveSize;
 
-use super::{Modifier, Special, Spelling, Type};
+use super::{Modifier, Name, PairSide, Special, Spelling, Suffix, Type};
+use crate::op::{Kind, Op};
 
 /// A row of a table. It is as cheap to copy and to compare as a pointer.
 #[derive(Clone, Copy)]
@@ -46,7 +47,7 @@ impl fmt::Display for Opcode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.halves {
             Some([x, y]) => write!(f, "{x} :: {y}"),
-            None => write!(f, "{}{}", self.name, self.suffix),
+            None => write!(f, "{}{}", self.name, self.suffix.text()),
         }
     }
 }
@@ -57,16 +58,26 @@ pub struct Row {
     /// The row's place in its table, for use as a dense key.
     pub index: usize,
     /// The mnemonic without its suffix.
-    pub name: &'static str,
-    /// `_e32`, `_e64`, `_dpp`, `_e64_dpp`, `_sdwa` or nothing.
-    pub suffix: &'static str,
+    pub name: Name,
+    pub suffix: Suffix,
     /// The suffix that names this row's form, which LLVM prints only where there are several forms.
-    pub(super) implied_suffix: &'static str,
+    pub implied_suffix: Suffix,
     /// The name of what the instruction does, which is the same on every target and in every
     /// format: `v_add_f32` for `v_add_f32_e64_dpp` and `v_dual_add_f32` too.
-    pub operation: &'static str,
+    pub operation: Name,
     /// The format's name in the table, such as `VOP2_DPP16` or `GLOBAL_SADDR`.
-    pub format: &'static str,
+    pub format: Name,
+    pub op: Op,
+    /// None if it is an instruction by itself, and not half of a pair.
+    pub pair_side: Option<PairSide>,
+    /// In the text of this scalar load, a constant offset can stand in the place of `null`.
+    pub offset_replaces_null: bool,
+    /// The operation that moves the high half of a register, where this one moves the low half.
+    pub high_half_form: Option<Name>,
+    /// The operation that does the same in fewer bytes, by updating its result or with a 16-bit constant.
+    pub short_form: Option<Name>,
+    /// The lines of `tables/wait-states` in which it can be the first instruction, and the second.
+    pub(crate) wait_rules: [Vec<u16>; 2],
     /// The two instructions of a dual-issue pair. The pair's operands are theirs, in order.
     pub halves: Option<[Opcode; 2]>,
     /// The values of the bits that are in no slot: the format's mark, the opcode, and spare bits.
@@ -80,24 +91,24 @@ impl Row {
         &self.layout.operands
     }
 
-    /// Which operand is in the field called `name`.
-    pub fn position(&self, name: &str) -> Option<usize> {
-        self.operands().iter().position(|operand| operand.name == name)
+    /// Which operand is in this field.
+    pub fn position(&self, port: Port) -> Option<usize> {
+        self.operands().iter().position(|operand| operand.port == port)
     }
 
     /// Whether it is an instruction by itself, and not half of a pair.
     pub fn stands_alone(&self) -> bool {
-        !self.format.starts_with("VOPD_")
+        self.pair_side.is_none()
     }
 
     /// Whether `longer` is by design this instruction followed by another. The decoder takes the longer.
     pub fn is_prefix_of(&self, longer: Opcode) -> bool {
-        self.name == "v_mfma_ld_scale_b32" && longer.format == "VOP3P_SCALED"
+        self.op.kind == Kind::MatrixScales && longer.op.matrix().is_some_and(|it| it.is_scaled)
     }
 
     /// Whether it has a word of DPP or SDWA.
     pub fn is_extended(&self) -> bool {
-        self.implied_suffix.ends_with("dpp") || self.implied_suffix == "_sdwa"
+        self.op.extension.is_some()
     }
 
     pub fn has(&self, modifier: Modifier) -> bool {
@@ -145,9 +156,9 @@ impl Layout {
 
 #[derive(Clone, Copy, Debug)]
 pub struct OperandSpec {
-    /// The field's name: `vdst`, `sdst`, `src0` to `src2`, `simm`, `sbase`, `soffset`, `vaddr`,
-    /// `saddr`, `srsrc`, `vdata`, `data0`, `data1`; or `vcc` or `k`, which take no bits.
+    /// The field's name, for messages.
     pub name: &'static str,
+    pub port: Port,
     pub role: Role,
     pub ty: Type,
     /// The operand's bit in `Abs`, `Neg`, `NegHi`, `OpSel` and `OpSelHi`: `n` for `srcN`, 3 for `vdst`.
@@ -160,6 +171,53 @@ pub struct OperandSpec {
     pub twice: bool,
     /// For an image's data or address: the sizes of its tuples under each setting of the modifiers.
     pub(super) sizes: &'static str,
+}
+
+/// The field that an operand is in, as AMD's manuals call it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Port {
+    Vdst,
+    Sdst,
+    Src0,
+    Src1,
+    Src2,
+    Simm,
+    Sbase,
+    Soffset,
+    Vaddr,
+    Saddr,
+    Srsrc,
+    Vdata,
+    Data0,
+    Data1,
+    /// A literal that the row always has.
+    K,
+    /// Four more registers of an image's address.
+    More(u8),
+    Other,
+}
+
+impl Port {
+    pub(super) fn named(field: &str) -> Port {
+        match field {
+            "vdst" => Port::Vdst,
+            "sdst" => Port::Sdst,
+            "src0" => Port::Src0,
+            "src1" => Port::Src1,
+            "src2" => Port::Src2,
+            "simm" => Port::Simm,
+            "sbase" => Port::Sbase,
+            "soffset" => Port::Soffset,
+            "vaddr" => Port::Vaddr,
+            "saddr" => Port::Saddr,
+            "srsrc" => Port::Srsrc,
+            "vdata" => Port::Vdata,
+            "data0" => Port::Data0,
+            "data1" => Port::Data1,
+            "k" => Port::K,
+            _ => field.strip_prefix("more").and_then(|it| it.parse().ok()).map_or(Port::Other, Port::More),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

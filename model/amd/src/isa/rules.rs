@@ -3,8 +3,10 @@
 use smallvec::SmallVec;
 use wavecheck_core::lanes::WaveSize;
 
-use super::{Inst, Role, Special, Type, code};
-use crate::target::{Family, Target};
+use super::{Inst, Port, Role, Special, Type, code};
+use crate::function::{Function, Logic};
+use crate::op::{Cross, Kind, Unit};
+use crate::target::{Feature, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Rule {
@@ -20,28 +22,10 @@ pub enum Rule {
 
 impl Inst {
     pub fn check_rules(&self, target: Target, wave: WaveSize) -> Result<(), Rule> {
-        if let Some(halves) = self.halves() {
-            let bank = |half: &Inst, name: &str| {
-                let code = half.values[half.opcode.position(name)?];
-                code::VGPRS.contains(&code).then_some(code % 4)
-            };
-            // From gfx12 on, the second of two moves takes its source by another port.
-            if target.family() >= Family::Gfx1201
-                && halves.iter().all(|it| it.opcode.operation == "v_mov_b32")
-            {
-                return Ok(());
-            }
-            let [x, y] = &halves;
-            // `v_dual_fmamk_f32` reads its second register as a third source.
-            let is_second =
-                |name: &str| name == "src0" || halves.iter().all(|it| !it.opcode.name.contains("fmamk"));
-            let clashes =
-                |name: &&str| is_second(name) && bank(x, name).is_some() && bank(x, name) == bank(y, name);
-            return ["src0", "src1"].into_iter().find(clashes).map_or(Ok(()), |name| Err(Rule::Banks(name)));
-        }
-        match self.opcode.format.as_bytes()[0..2] {
-            [b'V', b'O'] => self.check_constant_bus(target, wave),
-            _ => self.check_image(),
+        match (self.halves(), self.opcode.op.unit) {
+            (Some(halves), _) => check_banks(halves, target),
+            (None, Unit::Vector) => self.check_constant_bus(target, wave),
+            (None, _) => self.check_image(),
         }
     }
 
@@ -65,8 +49,9 @@ impl Inst {
             return Ok(());
         }
         // The number of the lane may come from m0 by another way.
-        let exempt = self.opcode.operation == "v_writelane_b32" && self.values[2] == Special::M0 as u32;
-        let most = target.constant_bus(self.opcode.operation);
+        let exempt =
+            self.opcode.op.kind == Kind::Cross(Cross::WriteLane) && self.values[2] == Special::M0 as u32;
+        let most = self.opcode.op.constant_bus(target);
         if scalars.len() - usize::from(exempt) > most { Err(Rule::ConstantBus(most)) } else { Ok(()) }
     }
 
@@ -81,4 +66,20 @@ impl Inst {
         let fits = |(first, size): (u32, u32)| first % 256 + size <= 256;
         if (0..2).all(|n| self.tuples(n).all(fits)) { Ok(()) } else { Err(Rule::PastTheEnd) }
     }
+}
+
+fn check_banks(halves: [Inst; 2], target: Target) -> Result<(), Rule> {
+    let is_move = |half: &Inst| half.opcode.op.function().and_then(Function::logic) == Some(Logic::Move);
+    if target.has(Feature::VopdMovePort) && halves.iter().all(is_move) {
+        return Ok(());
+    }
+    let bank = |half: Inst, port| {
+        let n = half.opcode.position(port)?;
+        // A register that follows the literal, as in `v_dual_fmamk_f32`, is read as a third source.
+        let is_third = half.opcode.position(Port::K).is_some_and(|literal| literal < n);
+        (code::VGPRS.contains(&half.values[n]) && !is_third).then_some(half.values[n] % 4)
+    };
+    let clashes = |port| matches!(halves.map(|half| bank(half, port)), [Some(x), Some(y)] if x == y);
+    let clash = [(Port::Src0, "src0"), (Port::Src1, "src1")].into_iter().find(|it| clashes(it.0));
+    clash.map_or(Ok(()), |(_, name)| Err(Rule::Banks(name)))
 }

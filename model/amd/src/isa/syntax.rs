@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::{Inst, Modifier, Notation};
+use crate::op::Direction;
 
 /// The counters of `s_waitcnt`, in the order of [`Counts::into_array`](super::Counts::into_array).
 pub const COUNTERS: [&str; 3] = ["vmcnt", "expcnt", "lgkmcnt"];
@@ -111,12 +112,13 @@ impl Notation {
 impl Inst {
     /// The two parts of the name that a temporal hint has in this instruction, if it has one.
     pub fn hint_name(&self, hint: u32) -> Option<[&'static str; 2]> {
-        let (name, scope) = (self.opcode.name, self.modifier(Modifier::Scope));
-        let (kind, names) = if name.contains("atomic") {
+        let (direction, scope) =
+            (self.opcode.op.memory().map(|it| it.direction), self.modifier(Modifier::Scope));
+        let (kind, names) = if direction == Some(Direction::Atomic) {
             let [cascade, cascade_nt] = if scope >= 2 { ["CASCADE_RT", "CASCADE_NT"] } else { [""; 2] };
             ("TH_ATOMIC_", ["RT", "RETURN", "NT", "NT_RETURN", cascade, "", cascade_nt, ""])
         } else {
-            let is_store = name.contains("store");
+            let is_store = direction == Some(Direction::Store);
             let third = if scope == 3 {
                 "BYPASS"
             } else if is_store {

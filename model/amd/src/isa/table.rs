@@ -1,40 +1,36 @@
-//! All the rows of one family of targets, by mnemonic and by encoding.
+//! All the rows of one target, by mnemonic and by encoding.
 
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 use wavecheck_core::bits::Field;
 
-use super::{MAX_WORDS, Opcode, load};
-use crate::target::Family;
+use super::load::{self, Shape};
+use super::name::look_up;
+use super::stored::{self, Lists, Numbers, PREFIX_BITS};
+use super::syntax::COUNTERS;
+use super::{MAX_WORDS, Name, Opcode, Suffix};
+use crate::target::Target;
 
+/// A view of what the build script has stored. It makes each row when that is first asked for.
 pub struct Table {
-    pub(super) rows: Vec<Opcode>,
-    pub(super) groups: Vec<Group>,
-    /// For each value of a first word's top bits, the groups that may start so.
-    pub(super) groups_by_prefix: Vec<SmallVec<[u8; 8]>>,
+    target: Target,
+    stored: stored::Table<'static>,
+    groups: Vec<Group>,
+    rows: Vec<OnceLock<Opcode>>,
+    shapes: Vec<OnceLock<&'static Shape>>,
     /// The names of the values of immediates, by their set and value.
-    pub(super) names: FxHashMap<(&'static str, u32), String>,
+    value_names: OnceLock<FxHashMap<(&'static str, u32), &'static str>>,
     /// Where `s_waitcnt` has each count.
     pub counts: Counts<Field>,
-    pub(super) by_name: OnceLock<Index>,
-    pub(super) by_operation: OnceLock<Index>,
-    pub(super) family: Family,
 }
 
-type Index = FxHashMap<&'static str, SmallVec<[Opcode; 4]>>;
-
-/// The rows of one format.
-pub(super) struct Group {
-    /// The bits of the first word that are the format's mark, and their values.
-    pub(super) mark: (u32, u32),
-    pub(super) opcode: Field,
-    pub(super) by_opcode: Vec<SmallVec<[Opcode; 1]>>,
+/// A [`stored::Group`], with its opcode as a field.
+struct Group {
+    mark: (u32, u32),
+    opcode: Field,
+    by_opcode: Lists<'static>,
 }
-
-/// How many of a first word's top bits pick the groups to try.
-pub(super) const PREFIX_BITS: u32 = 9;
 
 /// Something for each of the counters that `s_waitcnt` waits on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -51,72 +47,92 @@ impl<T> Counts<T> {
     }
 }
 
-pub(crate) fn table_of(family: Family) -> &'static Table {
-    macro_rules! tables {
-        ($($family:ident $name:literal),*) => {
-            match family {$(
-                Family::$family => {
-                    const ROWS: &str = include_str!(concat!("../../tables/gfx", $name, ".rows"));
-                    static TABLE: LazyLock<Table> = LazyLock::new(|| load::table(Family::$family, $name, ROWS));
-                    &TABLE
-                }
-            )*}
-        };
-    }
-    tables!(
-        Gfx900 "900", Gfx906 "906", Gfx908 "908", Gfx90a "90a", Gfx942 "942", Gfx950 "950",
-        Gfx1030 "1030", Gfx1100 "1100", Gfx1201 "1201"
-    )
-}
-
 impl Table {
+    #[inline]
+    pub(crate) fn of(target: Target) -> &'static Table {
+        static ALL: [OnceLock<Table>; Target::COUNT] = [const { OnceLock::new() }; _];
+        ALL[target.index()].get_or_init(|| Table::new(target))
+    }
+
+    fn new(target: Target) -> Table {
+        let stored = load::table(target.table_name());
+        let group = |it: &stored::Group<'static>| Group {
+            mark: it.mark,
+            opcode: load::field(&it.opcode),
+            by_opcode: it.by_opcode,
+        };
+        let counts = stored.counts.read();
+        let [vector_memory, export, shared_and_scalar] =
+            COUNTERS.map(|name| load::field(&counts.field(name).runs));
+        Table {
+            target,
+            groups: stored.groups.iter().map(group).collect(),
+            rows: stored.rows.iter().map(|_| OnceLock::new()).collect(),
+            shapes: stored.shapes.iter().map(|_| OnceLock::new()).collect(),
+            value_names: OnceLock::new(),
+            counts: Counts { vector_memory, export, shared_and_scalar },
+            stored,
+        }
+    }
+
+    #[inline]
+    pub(super) fn row(&self, index: u32) -> Opcode {
+        let index = index as usize;
+        let make = || load::row(self, index, load::read(self.stored.rows.get(index)));
+        *self.rows[index].get_or_init(|| Opcode(Box::leak(Box::new(make()))))
+    }
+
+    pub(super) fn shape(&self, index: u32) -> &'static Shape {
+        let make = || Shape::read(self.target, load::read(self.stored.shapes.get(index as usize)));
+        self.shapes[index as usize].get_or_init(|| Box::leak(Box::new(make())))
+    }
+
+    #[inline]
+    fn listed(&self, rows: Option<Numbers<'static>>) -> impl Iterator<Item = Opcode> + Clone {
+        rows.unwrap_or(Numbers::NONE).iter().map(|index| self.row(index))
+    }
+
     /// Every row, in the order of [`Row::index`](super::Row::index).
     pub fn rows(&self) -> impl ExactSizeIterator<Item = Opcode> {
-        self.rows.iter().copied()
+        (0..self.rows.len() as u32).map(|index| self.row(index))
     }
 
-    /// The rows that do `operation`, whatever this family calls them. The shortest form comes first.
-    pub fn doing(&self, operation: &str) -> &[Opcode] {
-        let index =
-            self.by_operation.get_or_init(|| self.index(|row| row.stands_alone().then_some(row.operation)));
-        index.get(operation).map_or(&[], |rows| rows)
+    /// The rows that do `operation`, whatever this target calls them. The shortest form comes first.
+    #[inline]
+    pub fn doing(&self, operation: &str) -> impl Iterator<Item = Opcode> + Clone + use<'_> {
+        self.listed(look_up(self.stored.by_operation, operation))
+    }
+
+    /// As [`Table::doing`], for an operation that a row names.
+    pub fn forms_of(&self, operation: Name) -> impl Iterator<Item = Opcode> + Clone {
+        self.listed(operation.look_up(self.stored.by_operation))
     }
 
     /// The rows that go by `mnemonic`, or else those that do the operation of that name. Without a
     /// suffix such as `_e64`, the shortest form comes first.
     #[inline]
-    pub fn opcodes(&self, mnemonic: &str) -> impl Iterator<Item = Opcode> + Clone {
-        let (name, suffix) = load::split_suffix(mnemonic);
-        let rows = self.by_name.get_or_init(|| self.index(|row| Some(row.name))).get(name);
-        let suits =
-            move |row: &Opcode| suffix.is_empty() || suffix == row.implied_suffix || suffix == row.suffix;
-        rows.map(SmallVec::as_slice).unwrap_or_else(|| self.doing(name)).iter().copied().filter(suits)
+    pub fn opcodes(&self, mnemonic: &str) -> impl Iterator<Item = Opcode> + Clone + use<'_> {
+        let (name, suffix) = Suffix::split(mnemonic);
+        let rows = look_up(self.stored.by_name, name).or_else(|| look_up(self.stored.by_operation, name));
+        self.listed(rows).filter(move |row| [Suffix::None, row.implied_suffix, row.suffix].contains(&suffix))
     }
 
-    fn index(&self, key: fn(Opcode) -> Option<&'static str>) -> Index {
-        let mut index = Index::default();
-        for (key, row) in
-            self.rows().filter(|row| row.halves.is_none()).filter_map(|row| Some((key(row)?, row)))
-        {
-            index.entry(key).or_default().push(row);
-        }
-        index.values_mut().for_each(|rows| rows.sort_by_key(|row| (row.is_extended(), row.layout.words)));
-        index
+    fn value_names(&self) -> &FxHashMap<(&'static str, u32), &'static str> {
+        let all = || self.stored.value_names.read().into_iter();
+        self.value_names.get_or_init(|| all().map(|(set, value, name)| ((set, value), name)).collect())
     }
 
     /// The name of a value in one of the table's sets.
     pub(crate) fn name_of(&self, set: &'static str, value: u32) -> Option<&str> {
-        self.names.get(&(set, value)).map(String::as_str)
+        self.value_names().get(&(set, value)).copied()
     }
 
     /// Each value of a set, with its name.
     pub fn names(&self, set: &str) -> impl Iterator<Item = (u32, &str)> {
-        self.names.iter().filter(move |((own, _), _)| *own == set).map(|((_, value), name)| (*value, &**name))
-    }
-
-    /// Whether a message has an operation and a stream, above four bits for itself.
-    pub fn has_message_operations(&self) -> bool {
-        self.family < Family::Gfx1100
+        self.value_names()
+            .iter()
+            .filter(move |((own, _), _)| *own == set)
+            .map(|((_, value), name)| (*value, *name))
     }
 
     /// The row that issues `x`, a first half, together with `y`, a second.
@@ -129,11 +145,12 @@ impl Table {
     #[inline]
     pub(super) fn candidates(&self, words: &[u32; MAX_WORDS]) -> impl Iterator<Item = Opcode> {
         let word = words[0];
-        let groups = self.groups_by_prefix[(word >> (32 - PREFIX_BITS)) as usize]
-            .iter()
-            .map(|&at| &self.groups[usize::from(at)]);
-        let groups = groups.filter(move |group| word & group.mark.0 == group.mark.1);
-        groups.flat_map(move |group| &group.by_opcode[group.opcode.get(words) as usize]).copied()
+        let groups = self.stored.groups_by_prefix.get((word >> (u32::BITS - PREFIX_BITS)) as usize).iter();
+        let groups =
+            groups.map(|at| &self.groups[at as usize]).filter(move |it| word & it.mark.0 == it.mark.1);
+        groups
+            .flat_map(move |it| it.by_opcode.get(it.opcode.get(words) as usize).iter())
+            .map(|index| self.row(index))
     }
 
     /// The immediate of an `s_waitcnt` that waits until at most so many operations are left.

@@ -12,7 +12,7 @@ use wavecheck_core::lanes::WaveSize;
 pub use self::family::Family;
 pub use self::features::{Feature, Features};
 use self::processors::{Design, PROCESSORS};
-use crate::isa::{self, Table};
+use crate::isa::Table;
 
 /// The most work items that a workgroup can have.
 pub const MAX_GROUP: u32 = 1024;
@@ -80,9 +80,9 @@ impl Target {
         self.design().older_llvm
     }
 
-    /// The instruction table, which is read on first use.
+    /// The instruction table, which the build script has stored.
     pub fn table(self) -> &'static Table {
-        isa::table_of(self.family())
+        Table::of(self)
     }
 
     /// `EF_AMDGPU_MACH`, the low byte of a code object's `e_flags`.
@@ -112,15 +112,6 @@ impl Target {
     /// The most LDS that a workgroup can have.
     pub fn shared_bytes(self) -> u32 {
         self.design().lds_bytes
-    }
-
-    /// How many different SGPRs and literals one instruction that does `operation` can read.
-    pub fn constant_bus(self, operation: &str) -> usize {
-        match operation {
-            "v_lshlrev_b64" | "v_lshrrev_b64" | "v_ashrrev_i64" => 1,
-            _ if operation.starts_with("v_") => 1 + usize::from(self.has(Feature::WideConstantBus)),
-            _ => usize::MAX,
-        }
     }
 
     /// How many neighbouring lanes `ds_bpermute_b32` can reach.

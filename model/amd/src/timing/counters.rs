@@ -3,24 +3,14 @@
 //! The source is LLVM's SIInsertWaitcnts. Stores have no results, and so matter only where they take a
 //! place in the order of the loads.
 
-use super::{Facts, Unit};
-use crate::isa::{BuildError, Counts, Inst, Modifier, Opcode, Operand, Role};
-use crate::target::{Family, Target};
-
-/// Before gfx12, `vmcnt` stands for the first three, and `lgkmcnt` for the next two.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Counter {
-    Load,
-    Sample,
-    Bvh,
-    Shared,
-    Scalar,
-    Export,
-}
+use super::Facts;
+use crate::isa::{BuildError, Counts, Inst, Modifier, Operand, Port};
+use crate::op::{Counter, Event, Kind, Op, Segment, Wait};
+use crate::target::{Feature, Target};
 
 impl Counter {
     pub const ALL: [Counter; 6] =
-        [Counter::Load, Counter::Sample, Counter::Bvh, Counter::Shared, Counter::Scalar, Counter::Export];
+        [Counter::Load, Counter::Sample, Counter::Bvh, Counter::Lds, Counter::Scalar, Counter::Export];
 
     /// The instruction that waits on it alone, and the largest count that makes that wait.
     fn own_wait(self) -> (&'static str, u32) {
@@ -54,82 +44,38 @@ pub struct Ticket {
     pub holds_sources: bool,
 }
 
-pub(super) fn tickets(family: Family, row: Opcode, unit: Unit) -> [Option<Ticket>; 2] {
-    let ticket = |counter, order| Some(Ticket { counter, order, holds_sources: false });
-    let has = |word| row.operation.split('_').any(|it| it.starts_with(word));
-    let has_results = row.operands().iter().any(|it| it.role != Role::Read);
-    match unit {
-        Unit::Scalar if has("rtn") => [ticket(Counter::Scalar, Order::Any), None],
-        Unit::ScalarMemory => [ticket(Counter::Scalar, Order::Any), None],
-        Unit::Shared => [ticket(Counter::Shared, Order::Written(Counter::Shared)), None],
-        Unit::Export => [
-            Some(Ticket { counter: Counter::Export, order: Order::Counted, holds_sources: !has_results }),
-            None,
-        ],
-        Unit::VectorMemory => {
-            let stream = match row.operation {
-                _ if !family.is_rdna() => Counter::Load,
-                _ if has("bvh") => Counter::Bvh,
-                _ if ["sample", "gather", "msaa", "lod"].into_iter().any(has) => Counter::Sample,
-                _ => Counter::Load,
-            };
-            let is_counted = match row.operation {
-                "global_inv" => true,
-                _ if has("inv") || has("wbinv") => false,
-                _ => has_results || has("load") || family.counts_stores_with_loads(),
-            };
-            let (counter, order) = if family.has_separate_waits() {
-                (stream, Order::Counted)
-            } else {
-                (Counter::Load, Order::Written(stream))
-            };
-            // A flat address may lead to either memory. Before RDNA, the counter of the other falls early.
-            let flat =
-                (row.format == "FLAT").then_some(if family.is_rdna() { Order::Counted } else { Order::Any });
-            [
-                ticket(counter, flat.unwrap_or(order)).filter(|_| is_counted),
-                flat.and_then(|order| ticket(Counter::Shared, order)),
-            ]
-        }
-        Unit::Scalar | Unit::Vector => [None; 2],
+pub(super) fn tickets(target: Target, op: &Op) -> [Option<Ticket>; 2] {
+    let ticket = |counter, order| Ticket { counter, order, holds_sources: false };
+    let vector_memory = |stream| match () {
+        () if target.has(Feature::SeparateWaits) => ticket(stream, Order::Counted),
+        () if target.has(Feature::VmemReturnsByKind) => ticket(Counter::Load, Order::Written(stream)),
+        () => ticket(Counter::Load, Order::Written(Counter::Load)),
+    };
+    let own = op.event.and_then(|event| match event {
+        Event::Store if target.has(Feature::StoreCounter) => None,
+        Event::Load | Event::Store => Some(vector_memory(Counter::Load)),
+        Event::Sample => Some(vector_memory(Counter::Sample)),
+        Event::Bvh => Some(vector_memory(Counter::Bvh)),
+        Event::Lds => Some(ticket(Counter::Lds, Order::Written(Counter::Lds))),
+        Event::Scalar => Some(ticket(Counter::Scalar, Order::Any)),
+        Event::ParameterLoad => Some(ticket(Counter::Export, Order::Counted)),
+        Event::Export => Some(Ticket { holds_sources: true, ..ticket(Counter::Export, Order::Counted) }),
+    });
+    if op.memory().is_none_or(|access| access.segment != Segment::Flat) {
+        return [own, None];
     }
+    // A flat address may lead to either memory. Before RDNA, the counter of the other falls early.
+    let order = if target.has(Feature::FlatCountsInOrder) { Order::Counted } else { Order::Any };
+    [own.map(|own| Ticket { order, ..own }), Some(ticket(Counter::Lds, order))]
 }
 
 /// For each counter, how many operations may be left.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Waits([Option<u32>; Counter::ALL.len()]);
 
-/// How a row says what it waits for.
-#[derive(Clone, Copy)]
-pub(super) enum Wait {
-    Packed,
-    One(Counter),
-    SharedAndScalar,
-    /// The count for shared memory is in the low byte, and that of this counter above it.
-    SharedAnd(Option<Counter>),
-    Everything,
-    InModifier,
-}
-
-impl Wait {
-    pub(super) fn of(row: Opcode) -> Option<Wait> {
-        Some(match row.operation {
-            "s_waitcnt" => Wait::Packed,
-            "s_waitcnt_vmcnt" => Wait::One(Counter::Load),
-            "s_waitcnt_expcnt" => Wait::One(Counter::Export),
-            "s_waitcnt_lgkmcnt" => Wait::SharedAndScalar,
-            "s_wait_loadcnt_dscnt" => Wait::SharedAnd(Some(Counter::Load)),
-            "s_wait_storecnt_dscnt" => Wait::SharedAnd(None),
-            "s_wait_idle" => Wait::Everything,
-            _ if row.has(Modifier::WaitExp) => Wait::InModifier,
-            name => Wait::One(Counter::ALL.into_iter().find(|it| it.own_wait().0 == name)?),
-        })
-    }
-}
-
 /// Whether `inst` is a wait to whose count a register adds, as `s_waitcnt_vmcnt s0, 0` is.
 pub fn counts_in_a_register(inst: &Inst) -> bool {
-    inst.opcode.operation.starts_with("s_waitcnt_")
+    matches!(inst.opcode.op.kind, Kind::Wait(_))
         && inst.operands().any(|it| !matches!(it, Operand::Imm(_) | Operand::NULL))
 }
 
@@ -159,11 +105,11 @@ impl Waits {
     pub fn instructions(self, target: Target) -> Result<Vec<Inst>, BuildError> {
         let build =
             |operation, count: u32| Inst::build(target, operation, &[Operand::Imm(count as i32)], &[]);
-        if target.family().has_separate_waits() {
+        if target.has(Feature::SeparateWaits) {
             let each = Counter::ALL.into_iter().filter_map(|it| Some((it.own_wait(), self.get(it)?)));
             return each.map(|((operation, most), count)| build(operation, count.min(most))).collect();
         }
-        let shared_and_scalar = self.get(Counter::Shared).into_iter().chain(self.get(Counter::Scalar)).min();
+        let shared_and_scalar = self.get(Counter::Lds).into_iter().chain(self.get(Counter::Scalar)).min();
         let counts = Counts {
             vector_memory: self.get(Counter::Load),
             export: self.get(Counter::Export),
@@ -178,7 +124,7 @@ impl Facts {
     #[inline]
     pub fn tickets(&self, inst: &Inst) -> impl Iterator<Item = Ticket> {
         // The global data share answers in an order of its own.
-        let is_global = self.unit == Unit::Shared && inst.modifier(Modifier::Gds) != 0;
+        let is_global = inst.modifier(Modifier::Gds) != 0;
         self.tickets
             .into_iter()
             .flatten()
@@ -188,8 +134,12 @@ impl Facts {
     /// What an instruction of this row waits for before it runs.
     #[inline]
     pub fn waits(&self, inst: &Inst, target: Target) -> Option<Waits> {
-        let wait = self.wait?;
-        let count = inst.opcode.position("simm").map_or(0, |n| inst.values[n]);
+        let Kind::Wait(wait) = inst.opcode.op.kind else {
+            // An interpolation has a wait of its own.
+            let count = || Waits::default().with(Counter::Export, inst.modifier(Modifier::WaitExp) as u32);
+            return inst.opcode.has(Modifier::WaitExp).then(count);
+        };
+        let count = inst.opcode.position(Port::Simm).map_or(0, |n| inst.values[n]);
         let none = Waits::default();
         Some(match wait {
             Wait::Packed => {
@@ -198,12 +148,11 @@ impl Facts {
                 Waits([vector_memory, None, None, rest, rest, export])
             }
             Wait::One(counter) => none.with(counter, count),
-            Wait::SharedAndScalar => none.with(Counter::Shared, count).with(Counter::Scalar, count),
-            Wait::SharedAnd(other) => other
+            Wait::LdsAndScalar => none.with(Counter::Lds, count).with(Counter::Scalar, count),
+            Wait::LdsAnd(other) => other
                 .into_iter()
-                .fold(none.with(Counter::Shared, count & 63), |waits, it| waits.with(it, count >> 8 & 63)),
+                .fold(none.with(Counter::Lds, count & 63), |waits, it| waits.with(it, count >> 8 & 63)),
             Wait::Everything => Waits([Some(0); _]),
-            Wait::InModifier => none.with(Counter::Export, inst.modifier(Modifier::WaitExp) as u32),
         })
     }
 }

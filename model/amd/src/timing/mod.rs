@@ -1,7 +1,7 @@
 //! What software must wait for: the counters of memory operations, and wait states.
 //!
-//! These are facts about single instructions and pairs. The pass that inserts waits and the check that
-//! looks for missing ones both take them from here, and share nothing else.
+//! These are facts about single instructions and pairs. The pass that inserts waits, the check that
+//! looks for missing ones and the executors all take them from here, and share nothing else.
 
 mod counters;
 mod rules;
@@ -9,85 +9,53 @@ mod touches;
 
 use std::sync::OnceLock;
 
-pub use counters::{Counter, Order, Ticket, Waits, counts_in_a_register};
+pub use counters::{Order, Ticket, Waits, counts_in_a_register};
 pub use rules::{Rule, RuleSet, wait_states};
 pub use touches::{Halves, Touch, touches};
 
 use crate::isa::Opcode;
 use crate::target::Target;
 
-/// Where an instruction runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unit {
-    Scalar,
-    ScalarMemory,
-    Vector,
-    VectorMemory,
-    Shared,
-    Export,
-}
-
-impl Unit {
-    fn of(row: Opcode) -> Unit {
-        let starts = |prefix| row.format.starts_with(prefix);
-        match row.format {
-            "DS" => Unit::Shared,
-            "EXP" | "LDSDIR" => Unit::Export,
-            _ if starts("SOP") => Unit::Scalar,
-            _ if starts("SMEM") => Unit::ScalarMemory,
-            _ if starts("VOP") || starts("VINT") => Unit::Vector,
-            _ => Unit::VectorMemory,
-        }
-    }
-}
-
-/// What holds for every instruction of one row.
+/// What a row's [`Op`](crate::op::Op) comes to on one target.
 pub struct Facts {
-    pub unit: Unit,
     /// The rules in which it can be the first instruction, and the second.
     pub as_first: RuleSet,
     pub as_second: RuleSet,
     tickets: [Option<Ticket>; 2],
-    wait: Option<counters::Wait>,
-    implicit: touches::Implicit,
-    /// One for each operand.
-    ports: Vec<touches::Port>,
+    hidden: touches::Hidden,
     /// Of a matrix operation: with wide factors, and with narrow ones.
-    passes: [i32; 2],
+    passes: [u32; 2],
 }
 
-/// The rules of one family, and the facts of each row that has been asked about.
+/// The rules of one target, and the facts of each row that has been asked about.
 pub struct Timing {
     pub target: Target,
     pub rules: Vec<Rule>,
-    rows: Vec<OnceLock<Facts>>,
+    rows: Vec<OnceLock<Box<Facts>>>,
 }
 
 impl Timing {
     pub fn of(target: Target) -> &'static Timing {
-        static ALL: [OnceLock<Timing>; crate::target::Family::COUNT] = [const { OnceLock::new() }; _];
-        ALL[target.family() as usize].get_or_init(|| Timing {
+        static ALL: [OnceLock<Timing>; Target::COUNT] = [const { OnceLock::new() }; _];
+        ALL[target.index()].get_or_init(|| Timing {
             target,
-            rules: rules::of(target.family()),
-            rows: target.table().rows().map(|_| OnceLock::new()).collect(),
+            rules: rules::of(target),
+            rows: (0..target.table().rows().len()).map(|_| OnceLock::new()).collect(),
         })
     }
 
     #[inline]
     pub fn facts(&self, row: Opcode) -> &Facts {
         self.rows[row.index].get_or_init(|| {
-            let (family, unit) = (self.target.family(), Unit::of(row));
-            let [as_first, as_second] = [0, 1].map(|side| RuleSet::having(&self.rules, side, row, unit));
-            Facts {
-                unit,
+            let [as_first, as_second] = [0, 1].map(|side| RuleSet::having(&self.rules, side, row));
+            let passes = |is_narrow| row.op.matrix().map_or(0, |it| it.passes(self.target, is_narrow));
+            Box::new(Facts {
                 as_first,
                 as_second,
-                tickets: counters::tickets(family, row, unit),
-                wait: counters::Wait::of(row),
-                implicit: touches::Implicit::of(family, row),
-                ports: row.operands().iter().map(|it| touches::Port::named(it.name)).collect(),
-                passes: [false, true].map(|is_narrow| rules::passes(family, row, is_narrow)),
-            }
+                tickets: counters::tickets(self.target, &row.op),
+                hidden: touches::Hidden::of(self.target, &row.op),
+                passes: [false, true].map(passes),
+            })
         })
     }
 }

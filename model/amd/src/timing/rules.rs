@@ -1,17 +1,15 @@
-//! Reads `tables/wait-states`, and says what each of its words means.
+//! The rules of `tables/wait-states` that apply to a target.
 
 use std::ops::{BitAnd, BitOr};
 
 use wavecheck_core::lanes::WaveSize;
 
-use super::touches::Port;
-use super::{Facts, Halves, Touch, Unit};
+use super::{Facts, Halves, Touch};
+use crate::isa::stored::{Exception, Registers, WaitRule};
 use crate::isa::syntax::HardwareBits;
-use crate::isa::{Inst, Modifier, Opcode, Operand, Role, Slot, Special, code};
-use crate::target::{Family, Target};
-
-const TABLE: &str = include_str!("../../tables/wait-states");
-const TRANSCENDENTAL: [&str; 7] = ["exp", "log", "rcp", "rsq", "sqrt", "sin", "cos"];
+use crate::isa::{self, Inst, Modifier, Opcode, Operand, Port, Role, Slot, Special, code};
+use crate::op::{Direction, Kind, Segment};
+use crate::target::{Feature, Target};
 
 /// Two instructions that must be kept apart.
 pub struct Rule {
@@ -20,57 +18,40 @@ pub struct Rule {
     pub source: &'static str,
     /// Whether only vector instructions count as wait states.
     pub counts_vector_only: bool,
-    /// Its place among those of its family.
+    /// Its place among those of its target.
     index: usize,
-    family: Family,
-    sides: [Side; 2],
+    /// Its place among all.
+    line: u16,
+    registers: [Registers; 2],
     adds_passes: bool,
     states: i32,
-    exception: Exception,
+    exception: Option<Exception>,
 }
 
-struct Side {
-    kinds: &'static str,
-    registers: Registers,
+pub(super) fn of(target: Target) -> Vec<Rule> {
+    let has = |name| Feature::named(name).is_some_and(|feature| target.has(feature));
+    let applies =
+        |rule: &WaitRule<'static>| rule.features.iter().all(|&(name, is_needed)| has(name) == is_needed);
+    let own = (0..).zip(isa::wait_rules()).filter(|(_, rule)| applies(rule));
+    let rule = |(index, (line, stored)): (usize, (u16, WaitRule<'static>))| {
+        assert!(index < u128::BITS as usize, "{target} has more wait rules than a set can hold");
+        let WaitRule { name, source, registers, states, adds_passes, counts_vector_only, exception, .. } =
+            stored;
+        Rule { name, source, counts_vector_only, index, line, registers, adds_passes, states, exception }
+    };
+    own.enumerate().map(rule).collect()
 }
 
-#[derive(Clone, Copy)]
-enum Registers {
-    /// Of the vector files or of the scalar one, and with any role but this.
-    Touched {
-        are_vector: bool,
-        unless: Option<Role>,
-    },
-    Field(Port),
-    Factors,
-    Named(Special, u32),
-    M0IfUsed,
-    Hardware,
-    WideData,
-    PartialResults,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Exception {
-    None,
-    SameTuple,
-    SameOperation,
-}
-
-/// Rules, by their places among those of a family.
+/// Rules, by their places among those of a target.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct RuleSet(u64);
+pub struct RuleSet(u128);
 
 impl RuleSet {
-    pub(super) fn having(rules: &[Rule], side: usize, row: Opcode, unit: Unit) -> RuleSet {
-        let has = |rule: &Rule| {
-            let (kinds, is) =
-                (rule.sides[side].kinds.split(','), |kind| is_kind(rule.family, kind, row, unit));
-            kinds.clone().any(is)
-                && !kinds.filter_map(|it| it.strip_prefix('-')).any(is)
-                && !rule.sides[side].registers.are_never_in(row)
+    pub(super) fn having(rules: &[Rule], side: usize, row: Opcode) -> RuleSet {
+        let has = |rule: &&Rule| {
+            row.wait_rules[side].contains(&rule.line) && !rule.registers[side].are_never_in(row)
         };
-        RuleSet(rules.iter().enumerate().map(|(at, rule)| u64::from(has(rule)) << at).sum())
+        RuleSet(rules.iter().filter(has).map(|rule| 1 << rule.index).sum())
     }
 
     pub fn is_empty(self) -> bool {
@@ -106,52 +87,19 @@ impl BitOr for RuleSet {
     }
 }
 
-fn is_kind(family: Family, kind: &str, row: Opcode, unit: Unit) -> bool {
-    let (name, is) = (row.name, |kind| is_kind(family, kind, row, unit));
-    let stem = name.split('_').nth(1).unwrap_or_default();
-    match kind {
-        "salu" => unit == Unit::Scalar,
-        "valu" => unit == Unit::Vector,
-        "vmem" => unit == Unit::VectorMemory,
-        "ds" => unit == Unit::Shared,
-        "exp" => unit == Unit::Export,
-        "dpp" => row.has(Modifier::DppCtrl),
-        "trans" => is("valu") && TRANSCENDENTAL.contains(&stem),
-        "dot" => stem.starts_with("dot"),
-        "mfma" => matches!(stem, "mfma" | "smfmac") && name.contains('x'),
-        // Doubles have a unit of their own, and so do floats from gfx942 on.
-        "dgemm" => is("mfma") && name.contains("f64"),
-        "sgemm" => is("mfma") && family >= Family::Gfx942 && name.ends_with("_f32"),
-        "xdl" => is("mfma") && !is("dgemm") && !is("sgemm"),
-        "4x4" | "16x16" | "32x32" => is("mfma") && name.split('_').any(|word| word.starts_with(kind)),
-        "addtid" => name.contains(kind),
-        _ => name.starts_with(kind),
-    }
-}
-
-/// For how many times four cycles a matrix operation keeps its unit busy.
-pub(super) fn passes(family: Family, row: Opcode, has_narrow_factors: bool) -> i32 {
-    let (name, is) = (row.name, |kind| is_kind(family, kind, row, Unit::Vector));
-    let is_twice_as_fast = match name {
-        _ if family < Family::Gfx942 || !is("xdl") => false,
-        _ if name.ends_with("f8f6f4") => has_narrow_factors,
-        _ => !name.contains("_2b_") && !name.contains("_4b_"),
-    };
-    match (is("dgemm"), is("4x4")) {
-        (true, true) => 4,
-        (true, false) => 8 << u32::from(family == Family::Gfx950),
-        (false, true) => 2,
-        (false, false) => (if is("32x32") { 16 } else { 8 }) >> u32::from(is_twice_as_fast),
-    }
-}
-
 /// How many wait states an instruction is.
 #[inline]
 pub fn wait_states(inst: &Inst) -> u32 {
-    if inst.opcode.operation == "s_nop" { (inst.values[0] & 15) + 1 } else { 1 }
+    if inst.opcode.op.kind == Kind::Nop { (inst.values[0] & 15) + 1 } else { 1 }
 }
 
 impl Rule {
+    /// 1 if it counts only vector instructions, and 0 if it counts all.
+    #[inline]
+    pub fn clock(&self) -> usize {
+        self.counts_vector_only.into()
+    }
+
     /// The most wait states that it can ask for.
     pub fn reach(&self) -> u32 {
         self.states.unsigned_abs() + 16 * u32::from(self.adds_passes)
@@ -161,20 +109,20 @@ impl Rule {
     #[inline]
     pub fn states(&self, first: &Inst, facts: &Facts) -> u32 {
         let is_narrow = || [Modifier::Cbsz, Modifier::Blgp].iter().all(|&it| first.modifier(it) >= 2);
-        (self.states + if self.adds_passes { facts.passes[usize::from(is_narrow())] } else { 0 }).max(0)
-            as u32
+        let passes = if self.adds_passes { facts.passes[usize::from(is_narrow())] } else { 0 };
+        passes.saturating_add_signed(self.states)
     }
 
     /// The register by which it binds two instructions of the right kinds, if it does.
     #[inline]
     pub fn binds(&self, first: (&Inst, &[Touch]), second: (&Inst, &[Touch])) -> Option<Halves> {
-        self.sides[0].registers.find(first, |held| self.meets(first.0.opcode, held, second))
+        self.registers[0].find(first, |held| self.meets(first.0.opcode, held, second))
     }
 
     /// Hands `each` the registers by which it may bind `first`, which is of the right kind.
     #[inline]
     pub fn for_each_held(&self, first: (&Inst, &[Touch]), mut each: impl FnMut(Halves)) {
-        self.sides[0].registers.find(first, |held| {
+        self.registers[0].find(first, |held| {
             each(held);
             None
         });
@@ -184,46 +132,34 @@ impl Rule {
     #[inline]
     pub fn meets(&self, first: Opcode, held: Halves, second: (&Inst, &[Touch])) -> Option<Halves> {
         let is_excepted = |theirs| match self.exception {
-            Exception::None => false,
-            Exception::SameTuple => theirs == held,
-            Exception::SameOperation => first.operation == second.0.opcode.operation,
+            None => false,
+            Some(Exception::SameTuple) => theirs == held,
+            Some(Exception::SameOperation) => first.operation == second.0.opcode.operation,
         };
-        self.sides[1]
-            .registers
-            .find(second, |theirs| held.shared_with(theirs).filter(|_| !is_excepted(theirs)))
+        self.registers[1].find(second, |theirs| held.shared_with(theirs).filter(|_| !is_excepted(theirs)))
     }
 }
 
 impl Registers {
-    fn named(word: &'static str) -> Registers {
-        let touched = |unless| Registers::Touched { are_vector: word.starts_with("vector"), unless };
-        match word {
-            "vectors" => touched(None),
-            "vector-results" | "scalar-results" => touched(Some(Role::Read)),
-            "vector-sources" | "scalar-sources" => touched(Some(Role::Write)),
-            "src0" | "src1" | "src2" => Registers::Field(Port::named(word)),
-            "factors" => Registers::Factors,
-            "exec" => Registers::Named(Special::ExecLo, 2),
-            "vcc" => Registers::Named(Special::VccLo, 2),
-            "m0" => Registers::Named(Special::M0, 1),
-            "m0-if-used" => Registers::M0IfUsed,
-            "hardware-register" => Registers::Hardware,
-            "wide-data" => Registers::WideData,
-            "partial-results" => Registers::PartialResults,
-            _ => panic!("the table of wait states has the unknown registers `{word}`"),
+    #[inline]
+    fn has(self, role: Role) -> bool {
+        match self {
+            Registers::VectorResults | Registers::ScalarResults => role != Role::Read,
+            Registers::VectorSources | Registers::ScalarSources => role != Role::Write,
+            _ => true,
         }
     }
 
     /// It is only to save time, so it need not know every case.
     fn are_never_in(self, row: Opcode) -> bool {
         match self {
-            Registers::Touched { are_vector: false, unless: Some(Role::Read) } => {
+            Registers::ScalarResults => {
                 let is_vector = |slot: &Slot| {
                     let legal = slot.legal(WaveSize::W64);
                     !legal.is_empty() && legal.iter().all(|it| it.range.start >= code::VGPRS.start)
                 };
                 let mut operands = row.operands().iter().zip(&row.layout.slots);
-                !row.operation.contains("cmpx")
+                !row.op.writes().exec
                     && operands.all(|(spec, slot)| spec.role == Role::Read || is_vector(slot))
             }
             Registers::PartialResults => !row.has(Modifier::DstSel) && !row.has(Modifier::OpSel),
@@ -240,87 +176,50 @@ impl Registers {
     ) -> Option<Halves> {
         let mut all = touches.iter();
         match self {
-            Registers::Touched { are_vector, unless } => all
-                .filter(|it| it.halves.is_vector() == are_vector && Some(it.role) != unless)
-                .find_map(|it| look(it.halves)),
-            Registers::Field(port) => {
-                // A sparse matrix operation adds to its result, and has an index in the addend's place.
-                let is_sparse = port == Port::Source(2) && inst.opcode.name.starts_with("v_smfmac");
-                let port = if is_sparse { Port::Result } else { port };
+            Registers::Vectors | Registers::VectorResults | Registers::VectorSources => {
+                all.filter(|it| it.halves.is_vector() && self.has(it.role)).find_map(|it| look(it.halves))
+            }
+            Registers::ScalarResults | Registers::ScalarSources => {
+                all.filter(|it| !it.halves.is_vector() && self.has(it.role)).find_map(|it| look(it.halves))
+            }
+            Registers::Source(number) => {
+                let is_in_result = number == 2 && inst.opcode.op.matrix().is_some_and(|it| it.is_sparse);
+                let port = if is_in_result {
+                    Port::Vdst
+                } else {
+                    [Port::Src0, Port::Src1, Port::Src2][usize::from(number)]
+                };
                 all.filter(|it| it.port == port).find_map(|it| look(it.halves))
             }
             Registers::Factors => {
-                all.filter(|it| matches!(it.port, Port::Source(0 | 1))).find_map(|it| look(it.halves))
+                all.filter(|it| matches!(it.port, Port::Src0 | Port::Src1)).find_map(|it| look(it.halves))
             }
-            Registers::Named(special, count) => look(Halves::of(special, count)),
+            Registers::Exec => look(Halves::of(Special::ExecLo, 2)),
+            Registers::Vcc => look(Halves::of(Special::VccLo, 2)),
+            Registers::M0 => look(Halves::of(Special::M0, 1)),
             Registers::M0IfUsed => {
                 let is_used = [Modifier::Lds, Modifier::Gds].iter().any(|&it| inst.modifier(it) != 0)
-                    || inst.opcode.name.contains("_lds_");
+                    || inst.opcode.op.memory().is_some_and(|it| it.direction == Direction::WithLds);
                 is_used.then(|| Halves::of(Special::M0, 1)).and_then(look)
             }
-            Registers::Hardware => match inst.named("simm") {
+            Registers::Hardware => match inst.named(Port::Simm) {
                 Some(Operand::Imm(bits)) => {
                     look(Halves::registers(code::OFF + 1 + HardwareBits::of(bits as u32).register, 1))
                 }
                 _ => None,
             },
             Registers::WideData => {
-                let data = all.find(|it| it.port == Port::Data && it.role != Role::Write)?.halves;
+                let data = all.find(|it| it.port == Port::Vdata && it.role != Role::Write)?.halves;
                 // The read of a scalar offset delays a buffer access for long enough.
-                let is_delayed =
-                    inst.opcode.format == "MIMG" || touches.iter().any(|it| it.port == Port::ScalarOffset);
+                let is_delayed = inst.opcode.op.memory().is_some_and(|it| it.segment == Segment::Image)
+                    || touches.iter().any(|it| it.port == Port::Soffset);
                 (data.end - data.start > 4 && !is_delayed).then_some(data).and_then(look)
             }
             Registers::PartialResults => {
                 let is_partial = inst.opcode.has(Modifier::DstSel) && !inst.has_default(Modifier::DstSel)
                     || inst.modifier(Modifier::OpSel) & 8 != 0;
-                all.filter(|it| is_partial && it.port == Port::Result).find_map(|it| look(it.halves))
+                all.filter(|it| is_partial && it.port == Port::Vdst).find_map(|it| look(it.halves))
             }
         }
     }
-}
-
-pub(super) fn of(family: Family) -> Vec<Rule> {
-    let lines = TABLE.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
-    let rules = lines.map(|line| {
-        read(line, family).unwrap_or_else(|| panic!("the table of wait states cannot have `{line}`"))
-    });
-    let rules: Vec<Rule> = rules
-        .filter(|(applies, _)| *applies)
-        .enumerate()
-        .map(|(index, (_, rule))| Rule { index, ..rule })
-        .collect();
-    assert!(rules.len() < u64::BITS as usize);
-    rules
-}
-
-fn read(line: &'static str, family: Family) -> Option<(bool, Rule)> {
-    let [name, families, first, second, distance, source] = Vec::from_iter(line.split_whitespace())[..]
-    else {
-        return None;
-    };
-    let named = |number| format!("gfx{number}").parse().ok().map(Target::family);
-    let side = |text: &'static str| {
-        text.split_once(':').map(|(kinds, word)| Side { kinds, registers: Registers::named(word) })
-    };
-    let ((oldest, newest), (distance, exception)) =
-        (families.split_once('-')?, distance.split_once('/').unwrap_or((distance, "")));
-    let number = distance.trim_matches(['P', 'v']);
-    let rule = Rule {
-        name,
-        source,
-        counts_vector_only: distance.ends_with('v'),
-        index: 0,
-        family,
-        sides: [side(first)?, side(second)?],
-        adds_passes: distance.starts_with('P'),
-        states: if number.is_empty() { 0 } else { number.parse().ok()? },
-        exception: match exception {
-            "" => Exception::None,
-            "apart" => Exception::SameTuple,
-            "other" => Exception::SameOperation,
-            _ => return None,
-        },
-    };
-    Some(((named(oldest)?..=named(newest)?).contains(&family), rule))
 }

@@ -6,8 +6,9 @@ use smallvec::SmallVec;
 use wavecheck_core::lanes::WaveSize;
 
 use super::Facts;
-use crate::isa::{Inst, Modifier, Opcode, Operand, Role, Special, Type, code};
-use crate::target::Family;
+use crate::isa::{Inst, Modifier, Operand, Port, Role, Special, Type, code};
+use crate::op::{Direction, Half, Op, Part, Unit};
+use crate::target::Target;
 
 /// Halves of registers: `2 * n` is the low one of the register whose operand code is `n`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,59 +60,27 @@ pub struct Touch {
     pub(super) port: Port,
 }
 
-/// The operands that a rule singles out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Port {
-    Result,
-    Source(u8),
-    /// What a vector memory instruction moves, and what one for shared memory does.
-    Data,
-    SharedData,
-    ScalarOffset,
-    Other,
-}
-
-impl Port {
-    pub(super) fn named(field: &str) -> Port {
-        match field {
-            "vdst" => Port::Result,
-            "src0" => Port::Source(0),
-            "src1" => Port::Source(1),
-            "src2" => Port::Source(2),
-            "vdata" => Port::Data,
-            "data0" => Port::SharedData,
-            "soffset" => Port::ScalarOffset,
-            _ => Port::Other,
-        }
-    }
-}
-
 /// What a row's operands do not show.
 #[derive(Clone, Copy)]
-pub(super) enum Implicit {
+pub(super) enum Hidden {
     Nothing,
     WritesExec,
     ReadsVcc,
     /// It loads or stores just this half of its data.
-    Half(u16),
-    /// It loads some of a register, and does not read the rest that it keeps.
+    Half(Half),
+    /// It loads some of a register, and does not read the rest that it keeps or clears.
     KeepsUnread,
 }
 
-impl Implicit {
-    pub(super) fn of(family: Family, row: Opcode) -> Implicit {
-        let has = |word| row.operation.split('_').any(|it| it == word);
-        let is_narrow = ["b8", "u8", "i8", "b16", "u16", "x"].into_iter().any(has);
-        match row.operation {
-            _ if has("cmpx") => Implicit::WritesExec,
-            "s_cbranch_vccz" | "s_cbranch_vccnz" => Implicit::ReadsVcc,
-            _ if has("load") && has("d16") && !(is_narrow && family.loads_keep_halves()) => {
-                Implicit::KeepsUnread
-            }
-            _ if is_narrow && (has("d16") || has("store") && !has("format")) => {
-                Implicit::Half(has("hi").into())
-            }
-            _ => Implicit::Nothing,
+impl Hidden {
+    pub(super) fn of(target: Target, op: &Op) -> Hidden {
+        match op.memory().map(|access| (access.direction, access.part)) {
+            Some((Direction::Load, Part::Half(half))) if op.keeps_other_half(target) => Hidden::Half(half),
+            Some((Direction::Load, Part::Half(_) | Part::Halves)) => Hidden::KeepsUnread,
+            Some((_, Part::Half(half))) => Hidden::Half(half),
+            _ if op.unit == Unit::Vector && op.writes().exec => Hidden::WritesExec,
+            _ if op.reads().vcc => Hidden::ReadsVcc,
+            _ => Hidden::Nothing,
         }
     }
 }
@@ -121,7 +90,8 @@ pub fn touches(inst: &Inst, facts: &Facts, wave: WaveSize) -> SmallVec<[Touch; 6
     let mut all = SmallVec::new();
     let half =
         |whole: Halves, which: u16| Halves { start: whole.start + which, end: whole.start + which + 1 };
-    for (n, (spec, &port)) in inst.opcode.operands().iter().zip(&facts.ports).enumerate() {
+    for (n, spec) in inst.opcode.operands().iter().enumerate() {
+        let port = spec.port;
         let mut touch = |role, halves| all.push(Touch { role, halves, port });
         if let Type::ImageData | Type::ImageAddress = spec.ty {
             inst.tuples(n).for_each(|(first, count)| touch(spec.role, Halves::registers(first, count)));
@@ -130,15 +100,15 @@ pub fn touches(inst: &Inst, facts: &Facts, wave: WaveSize) -> SmallVec<[Touch; 6
         let Some(registers) = inst.registers(n, wave) else { continue };
         let whole = Halves::registers(registers.start, registers.len() as u32);
         let unread = if spec.role == Role::Read { Role::Read } else { Role::Write };
-        match facts.implicit {
+        match facts.hidden {
             _ if spec.half && whole.is_vector() => {
                 touch(spec.role, half(whole, matches!(inst.operand(n), Operand::VgprHigh(_)).into()))
             }
             _ if spec.role != Role::Read && inst.modifier(Modifier::Lds) != 0 => {}
-            Implicit::Half(which) if matches!(port, Port::Result | Port::Data | Port::SharedData) => {
-                touch(unread, half(whole, which))
+            Hidden::Half(which) if matches!(port, Port::Vdst | Port::Vdata | Port::Data0) => {
+                touch(unread, half(whole, which as u16))
             }
-            Implicit::KeepsUnread => touch(unread, whole),
+            Hidden::KeepsUnread => touch(unread, whole),
             _ if spec.role == Role::Write
                 && inst.opcode.has(Modifier::DstSel)
                 && keeps_the_rest(inst)
@@ -154,9 +124,9 @@ pub fn touches(inst: &Inst, facts: &Facts, wave: WaveSize) -> SmallVec<[Touch; 6
         halves: Halves::of(special, Type::Mask.dwords(wave)),
         port: Port::Other,
     };
-    match facts.implicit {
-        Implicit::WritesExec => all.push(unnamed(Role::Write, Special::ExecLo)),
-        Implicit::ReadsVcc => all.push(unnamed(Role::Read, Special::VccLo)),
+    match facts.hidden {
+        Hidden::WritesExec => all.push(unnamed(Role::Write, Special::ExecLo)),
+        Hidden::ReadsVcc => all.push(unnamed(Role::Read, Special::VccLo)),
         _ => {}
     }
     all

@@ -4,7 +4,8 @@ use wavecheck_core::lanes::{LaneMask, WaveSize};
 
 use super::Decoded;
 use crate::exec::step::{Action, Cross, Route, Shuffle};
-use crate::isa::Modifier;
+use crate::isa::{Modifier, Port};
+use crate::op;
 
 impl Shuffle {
     /// Every lane is written, with zero if the lane that it reads is off.
@@ -15,75 +16,54 @@ impl Shuffle {
 }
 
 impl Decoded {
-    pub(super) fn cross(&self, name: &str) -> Option<Action> {
-        let source = |name| self.named(name, 32);
-        let gather = |route| Some(Cross::Gather { from: source("src0")?, route, to: self.vgpr("vdst")? });
+    pub(super) fn cross(&self, cross: op::Cross) -> Option<Action> {
+        let (source, to) = (|port| self.named(port, 32), self.vgpr(Port::Vdst));
+        let gather = |from, route| Some(Cross::Gather { from: source(from)?, route, to: to? });
         let flag = |bit: i32| self.inst.modifier(Modifier::OpSel) >> bit & 1 == 1;
-        Some(Action::Cross(match name {
-            "readfirstlane_b32" | "readlane_b32" => {
-                Cross::ReadLane { from: source("src0")?, lane: source("src1"), to: self.sgpr("sdst") }
-            }
-            "writelane_b32" => {
-                Cross::WriteLane { from: source("src0")?, lane: source("src1")?, to: self.vgpr("vdst")? }
-            }
-            "mbcnt_lo_u32_b32" | "mbcnt_hi_u32_b32" if self.shuffle().is_none() => {
-                let half = usize::from(name.starts_with("mbcnt_hi"));
-                Cross::CountLower {
-                    mask: source("src0")?,
-                    half,
-                    plus: source("src1")?,
-                    to: self.vgpr("vdst")?,
-                }
-            }
-            "permlane16_b32" | "permlanex16_b32" => gather(Route::Row {
-                choices: [source("src1")?, source("src2")?],
-                other_row: name.starts_with("permlanex"),
-                read_inactive: flag(0),
-                zero_fill: flag(1),
-            })?,
-            "permlane16_swap_b32" | "permlane32_swap_b32" => Cross::Exchange {
-                registers: [self.vgpr("vdst")?, self.vgpr("src0")?],
-                distance: if name.contains("16") { 16 } else { 32 },
-            },
-            "permlane64_b32" if self.wave == WaveSize::W32 => return Some(Action::Nothing),
-            "permlane64_b32" => gather(Route::Fixed(Box::new(Shuffle {
-                read_inactive: true,
-                ..Shuffle::by(|lane| Some(lane ^ 32))
-            })))?,
-            _ => return None,
-        }))
-    }
-
-    /// The exchanges that use the shared memory's crossbar, but none of its bytes.
-    pub(super) fn through_shared(&self, name: &str) -> Option<Action> {
-        let (address, to) = (self.named("vaddr", 32)?, self.vgpr("vdst")?);
         let offset = self.inst.modifier(Modifier::Offset) as u64;
-        let (from, route) = match name {
-            "permute_b32" => {
-                return Some(Action::Cross(Cross::Scatter {
-                    from: self.named("data0", 32)?,
-                    address,
-                    offset,
-                    to,
-                }));
+        Some(Action::Cross(match cross {
+            _ if self.shuffle().is_some() => return None,
+            op::Cross::ReadFirstLane | op::Cross::ReadLane => Cross::ReadLane {
+                from: source(Port::Src0)?,
+                lane: source(Port::Src1),
+                to: self.sgpr(Port::Sdst),
+            },
+            op::Cross::WriteLane => {
+                Cross::WriteLane { from: source(Port::Src0)?, lane: source(Port::Src1)?, to: to? }
             }
-            "bpermute_b32" => (self.named("data0", 32)?, Route::Addressed { address, offset }),
-            "swizzle_b32" => {
-                let pattern =
-                    Some(self.inst.modifier(Modifier::Swizzle) as u32).filter(|&pattern| pattern < 0xc000)?;
-                let [and, or, xor] = [0, 5, 10].map(|start| pattern >> start & 31);
-                let from = |lane| {
-                    Some(if pattern < 0x8000 {
-                        (lane & (32 | and) | or) ^ xor
-                    } else {
-                        within_quad(pattern, lane)
-                    })
-                };
-                (address, Route::Fixed(Box::new(Shuffle::by(from))))
+            op::Cross::CountLower(half) => Cross::CountLower {
+                mask: source(Port::Src0)?,
+                half: half as usize,
+                plus: source(Port::Src1)?,
+                to: to?,
+            },
+            op::Cross::PermuteRow { other_row } => {
+                let choices = [source(Port::Src1)?, source(Port::Src2)?];
+                gather(
+                    Port::Src0,
+                    Route::Row { choices, other_row, read_inactive: flag(0), zero_fill: flag(1) },
+                )?
             }
-            _ => return None,
-        };
-        Some(Action::Cross(Cross::Gather { from, route, to }))
+            op::Cross::Exchange { distance } => {
+                Cross::Exchange { registers: [to?, self.vgpr(Port::Src0)?], distance: distance.into() }
+            }
+            op::Cross::SwapWaveHalves if self.wave == WaveSize::W32 => return Some(Action::Nothing),
+            op::Cross::SwapWaveHalves => {
+                let shuffle = Shuffle { read_inactive: true, ..Shuffle::by(|lane| Some(lane ^ 32)) };
+                gather(Port::Src0, Route::Fixed(Box::new(shuffle)))?
+            }
+            op::Cross::Permute => {
+                Cross::Scatter { from: source(Port::Data0)?, address: source(Port::Vaddr)?, offset, to: to? }
+            }
+            op::Cross::BackwardPermute => {
+                gather(Port::Data0, Route::Addressed { address: source(Port::Vaddr)?, offset })?
+            }
+            op::Cross::Swizzle => gather(
+                Port::Vaddr,
+                Route::Fixed(Box::new(swizzle(self.inst.modifier(Modifier::Swizzle) as u32)?)),
+            )?,
+            op::Cross::Other => return None,
+        }))
     }
 
     /// The instruction's DPP, if it has one.
@@ -106,6 +86,16 @@ impl Decoded {
                 ..Shuffle::by(|lane| dpp_source(modifier(Modifier::DppCtrl), lane))
             })
         })
+    }
+}
+
+/// None for the modes that rotate and that serve FFTs.
+fn swizzle(pattern: u32) -> Option<Shuffle> {
+    let [and, or, xor] = [0, 5, 10].map(|start| pattern >> start & 31);
+    match pattern {
+        ..0x8000 => Some(Shuffle::by(|lane| Some((lane & (32 | and) | or) ^ xor))),
+        0x8000..0xc000 => Some(Shuffle::by(|lane| Some(within_quad(pattern, lane)))),
+        _ => None,
     }
 }
 

@@ -1,24 +1,26 @@
-//! Where the elements of MFMA's and WMMA's matrices lie, as in AMD's manuals. Names give the shapes.
+//! Where the elements of MFMA's and WMMA's matrices lie, as in AMD's manuals.
 
 use super::Decoded;
-use crate::exec::step::Action;
-use crate::exec::step::{Element, Matrix};
-use crate::isa::{Modifier, Type};
-use crate::target::Family;
+use crate::exec::step::{Action, Matrix};
+use crate::isa::{Modifier, Port, Type};
+use crate::op::{self, Element, Factors};
+use crate::target::Feature;
 
 impl Decoded {
-    /// By a name such as `mfma_f32_32x32x8f16` or `wmma_i32_16x16x16_iu8`.
-    pub(super) fn matrix(&self, name: &str) -> Option<Action> {
-        let (kind, rest) = name.split_once('_')?;
-        let (result, rest) = rest.split_once('_')?;
-        let (shape, factors) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != 'x')?);
-        let sizes: Vec<usize> = shape.split('x').map(|size| size.parse().ok()).collect::<Option<_>>()?;
-        let [size, _, depth] = sizes[..] else { return None };
-        let factors = factors.trim_end_matches("_1k").rsplit('_').next()?;
+    pub(super) fn matrix(&self, shape: op::Matrix) -> Option<Action> {
+        let op::Matrix { is_wmma, is_sparse: false, factors: Factors::Of(factors), result, .. } = shape
+        else {
+            return None;
+        };
+        let (size, depth) = (usize::from(shape.size), usize::from(shape.depth));
         let negated = self.inst.modifier(Modifier::NegLo);
-        let factor =
-            |n: usize| Some((self.place(1 + n)?, element(factors, kind == "mfma" || negated >> n & 1 == 1)?));
-        let ([a, b], result) = ([factor(0)?, factor(1)?], element(result, true)?);
+        let factor = |n: usize| match factors {
+            Element::Integer { width, signed: false } => {
+                Some((self.storage(1 + n)?, Element::Integer { width, signed: negated >> n & 1 == 1 }))
+            }
+            _ => Some((self.storage(1 + n)?, factors)),
+        };
+        let [a, b] = [factor(0)?, factor(1)?];
 
         let rearranging = [Modifier::Cbsz, Modifier::Abid, Modifier::Blgp, Modifier::Signs, Modifier::NegHi];
         let negates = negated != 0 && !matches!(a.1, Element::Integer { .. });
@@ -28,29 +30,28 @@ impl Decoded {
         {
             return None;
         }
-        let (lanes, family) = (self.wave.lanes(), self.target.family());
+        let (lanes, repeats_factors) = (self.wave.lanes(), self.target.has(Feature::WmmaRepeatsFactors));
         let result_bits = self.inst.opcode.operands()[0].ty.bits(self.wave) as usize;
-        let blocks =
-            if kind == "mfma" { lanes * result_bits / (size * size * result.width() as usize) } else { 1 };
+        let blocks = if !is_wmma { lanes * result_bits / (size * size * result.width() as usize) } else { 1 };
         // RDNA 3 has all of a row in each lane, and the same again in the lanes above.
-        let per_lane = match family {
-            Family::Gfx1100 => depth,
-            _ => (depth * size * blocks / lanes).max(32 / a.1.width() as usize * usize::from(kind == "wmma")),
+        let per_lane = match repeats_factors {
+            true => depth,
+            false => (depth * size * blocks / lanes).max(32 / a.1.width() as usize * usize::from(is_wmma)),
         };
         let in_row = |row: usize| {
             (0..depth)
                 .map(move |k| (row + size * blocks * (k / per_lane), (k % per_lane) as u32 * a.1.width()))
         };
-        let seat = |block: usize, i: usize, j: usize| match family {
-            Family::Gfx1100 => {
+        let seat = |block: usize, i: usize, j: usize| match (is_wmma, repeats_factors) {
+            (true, true) => {
                 let half = 16 * (self.inst.modifier(Modifier::OpSel) as u32 >> 2 & 1);
                 (j + 16 * (i % (lanes / 16)), 32 * (i / (lanes / 16)) as u32 + half)
             }
-            Family::Gfx1201 => {
+            (true, false) => {
                 let per_lane = 256 / lanes;
                 (j + 16 * (i / 8) + 32 * (i % 8 / per_lane), (i % per_lane) as u32 * result.width())
             }
-            _ => {
+            (false, _) => {
                 let height: usize = if result == Element::F64 { 1 } else { 4 };
                 let blocks_across = (64 * height).div_ceil(size * size);
                 let rows_across = 64 / blocks_across / size;
@@ -72,25 +73,12 @@ impl Decoded {
         };
         Some(Action::Matrix(Box::new(Matrix {
             factors: [a, b],
-            addend: self.place_as(3, constants)?,
-            result: (self.vgpr("vdst")?, result),
+            addend: self.storage_as(3, constants)?,
+            result: (self.vgpr(Port::Vdst)?, result),
             saturates: self.inst.modifier(Modifier::Clamp) != 0,
             depth,
             rows: (0..blocks * size).flat_map(in_row).collect(),
             sums: (0..blocks * size * size).map(sum).collect(),
         })))
     }
-}
-
-fn element(name: &str, signed: bool) -> Option<Element> {
-    Some(match name {
-        "f16" => Element::F16,
-        "bf16" => Element::Bf16,
-        "f32" => Element::F32,
-        "f64" => Element::F64,
-        "i32" => Element::Integer { width: 32, signed },
-        "i8" | "iu8" => Element::Integer { width: 8, signed },
-        "iu4" => Element::Integer { width: 4, signed },
-        _ => return None,
-    })
 }

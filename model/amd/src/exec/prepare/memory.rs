@@ -1,144 +1,113 @@
-//! Loads, stores and atomic operations. Their names say what they move.
+//! Loads, stores and atomic operations.
 
+use smallvec::smallvec;
 use wavecheck_core::launch::Space;
 
 use super::Decoded;
-use crate::exec::meanings;
-use crate::exec::step::{Access, Action, Address, Destination, MemoryPart, Source, Storage, Transfer};
-use crate::isa::Modifier;
-
-const CACHE_CONTROL: [&str; 9] =
-    ["gl0_inv", "gl1_inv", "inv", "invl2", "wb", "wbinv", "wbl2", "wbinvl1", "wbinvl1_vol"];
-
-/// What a name such as `d16_hi_i8` says of an element.
-#[derive(Clone, Copy)]
-struct Element {
-    bytes: usize,
-    signed: bool,
-    /// The bits of its register that it has.
-    start: u32,
-    width: u32,
-}
-
-impl Element {
-    /// None if the name has a word that is not about the element, save those in `known`.
-    fn named(name: &str, known: &[&str]) -> Option<Element> {
-        let mut element = Element { bytes: 0, signed: false, start: 0, width: 32 };
-        for word in name.split('_').filter(|word| !known.contains(word)) {
-            match word.split_at_checked(1)? {
-                ("d", "16") => element.width = 16,
-                ("h", "i") => element.start = 16,
-                (sign @ ("b" | "u" | "i"), bits) => {
-                    (element.bytes, element.signed) = (bits.parse::<usize>().ok()? / 8, sign == "i")
-                }
-                _ => return None,
-            }
-        }
-        Some(element)
-    }
-
-    fn pieces(self, offset: i64, first_register: usize) -> impl Iterator<Item = MemoryPart> {
-        (0..self.bytes.div_ceil(4)).map(move |word| MemoryPart {
-            offset: offset + 4 * word as i64,
-            size: self.bytes.min(4),
-            signed: self.signed,
-            register: Destination {
-                start: self.start,
-                width: self.width,
-                ..Destination::whole(first_register + word)
-            },
-        })
-    }
-}
+use crate::exec::step::{Access, Action, Address, Destination, MemoryPart, Rest, Source, Storage, Transfer};
+use crate::function::{Function, Meaning};
+use crate::isa::{Modifier, Port};
+use crate::op::{self, Data, Direction, Part, Segment};
+use crate::target::Feature;
 
 impl Decoded {
-    pub(super) fn memory(&self, segment: &str, name: &str) -> Option<Action> {
-        let sum = || Some(Address::Sum([self.whole("vaddr")?, self.whole("saddr")?]));
-        let (space, address) = match segment {
-            _ if CACHE_CONTROL.contains(&name) => return Some(Action::Nothing),
-            _ if self.inst.modifier(Modifier::Lds) != 0 => return None,
-            "buffer" => (Some(Space::Global), self.buffer_address()?),
-            "global" => (Some(Space::Global), sum()?),
-            "scratch" => (Some(Space::Scratch), sum()?),
-            "flat" => (None, sum()?),
-            _ => return None,
+    fn offset(&self, modifier: Modifier) -> i64 {
+        self.inst.modifier(modifier).into()
+    }
+
+    pub(super) fn scalar_load(&self, access: op::Access) -> Option<Action> {
+        let Data::Bytes { count, is_signed } = access.data? else { return None };
+        let offset = Source::new(Storage::Constant(self.offset(Modifier::Offset) as u64), 64);
+        Some(Action::ScalarLoad {
+            address: smallvec![self.whole(Port::Sbase)?, self.whole(Port::Soffset)?, offset],
+            into: self.sgpr(Port::Sdst)?,
+            words: count.div_ceil(4).into(),
+            narrow: (count < 4).then(|| (8 * u32::from(count), is_signed)),
+        })
+    }
+
+    pub(super) fn access(&self, access: op::Access) -> Option<Action> {
+        let sum = || Some(Address::Sum([self.whole(Port::Vaddr)?, self.whole(Port::Saddr)?]));
+        let (space, address) = match access.segment {
+            Segment::Global => (Some(Space::Global), sum()?),
+            Segment::Scratch => (Some(Space::Scratch), sum()?),
+            Segment::Lds => (Some(Space::Shared), sum()?),
+            Segment::Flat => (None, sum()?),
+            Segment::Buffer => (Some(Space::Global), self.buffer_address()?),
+            Segment::Image => return None,
         };
-        let offset = i64::from(self.inst.modifier(Modifier::Offset));
-        let pieces =
-            |element, register| Some(Element::named(element, &[])?.pieces(offset, register).collect());
-        let result = self.vgpr("vdst").or(self.vgpr("vdata"));
-        let transfer = match name.split_once('_')? {
-            ("load", element) => Transfer::Load(pieces(element, result?)?),
-            ("store", element) => Transfer::Store(pieces(element, self.vgpr("vdata")?)?),
-            ("atomic", name) => {
-                let (stem, ty) = name.rsplit_once('_')?;
-                let meaning = meanings::atomic(stem, ty)?;
-                let (width, data) = (meaning.result.width, self.vgpr("vdata")?);
-                let data = [1, 2].map(|n| {
-                    Source::new(
-                        Storage::Vector(data + (n - 1) * width as usize / 32),
-                        meaning.sources[n].width,
-                    )
-                });
-                let old_to = result
-                    .filter(|_| self.inst.modifier(Modifier::Glc) != 0)
-                    .map(|it| Destination { width, ..Destination::whole(it) });
-                Transfer::Atomic {
-                    meaning,
-                    offset,
-                    data: data.map(|it| if it.width == 0 { Source::NONE } else { it }),
-                    old_to,
-                }
+        let first = [Port::Vdst, Port::Vdata, Port::Data0].into_iter().find_map(|port| self.vgpr(port))?;
+        let parts = match access.data? {
+            Data::Bytes { count, is_signed } => {
+                self.parts(access, first, self.offset(Modifier::Offset), count, is_signed).collect()
             }
-            _ => return None,
+            Data::Two { count, stride } => {
+                let second = self.vgpr(Port::Data1).unwrap_or(first + usize::from(count / 4));
+                let at = |modifier| self.offset(modifier) * i64::from(count) * i64::from(stride);
+                let both = [(first, at(Modifier::Offset0)), (second, at(Modifier::Offset1))];
+                both.into_iter()
+                    .flat_map(|(register, at)| self.parts(access, register, at, count, false))
+                    .collect()
+            }
+            Data::Updated(function) => {
+                return Some(Action::Access(Access { space, address, transfer: self.atomic(function)? }));
+            }
         };
+        let transfer =
+            if access.direction == Direction::Load { Transfer::Load(parts) } else { Transfer::Store(parts) };
         Some(Action::Access(Access { space, address, transfer }))
     }
 
-    fn buffer_address(&self) -> Option<Address> {
-        let [indexed, has_offset, reports_faults] =
-            [Modifier::Idxen, Modifier::Offen, Modifier::Tfe].map(|it| self.inst.modifier(it) != 0);
-        let part = |is_there: bool, skip: bool| match self.vgpr("vaddr").filter(|_| is_there) {
-            Some(first) => Source::new(Storage::Vector(first + usize::from(skip)), 32),
-            None => Source::NONE,
-        };
-        let (descriptor, scalar_offset) =
-            (self.sgpr("srsrc").filter(|_| !reports_faults)?, self.whole("soffset")?);
-        Some(Address::Buffer {
-            descriptor,
-            chooses_check: self.target.family().is_rdna(),
-            index: part(indexed, false),
-            offset: part(has_offset, indexed),
-            scalar_offset,
+    /// `count` bytes at `offset`, a register at a time.
+    fn parts(
+        &self,
+        access: op::Access,
+        first: usize,
+        offset: i64,
+        count: u8,
+        signed: bool,
+    ) -> impl Iterator<Item = MemoryPart> {
+        let clears = self.has_ecc && !self.inst.opcode.op.keeps_other_half(self.target);
+        let rest = if clears { Rest::Zero } else { Rest::Kept };
+        (0..count.div_ceil(4)).map(move |word| {
+            let whole = Destination::whole(first + usize::from(word));
+            let register = match access.part {
+                Part::Half(half) => Destination { start: 16 * half as u32, width: 16, rest, ..whole },
+                Part::Whole | Part::Halves => whole,
+            };
+            MemoryPart { offset: offset + 4 * i64::from(word), size: count.min(4).into(), signed, register }
         })
     }
 
-    pub(super) fn shared(&self, name: &str) -> Option<Action> {
-        let offset = |modifier| i64::from(self.inst.modifier(modifier));
-        let (verb, rest) = name.split_once('_')?;
-        let transfer = if let "load" | "store" = verb {
-            let element = Element::named(rest, &["2addr", "stride64"])?;
-            let first = self.vgpr("vdst").or(self.vgpr("data0"))?;
-            let pieces = if rest.starts_with("2addr") {
-                let unit = element.bytes as i64 * if rest.contains("stride64") { 64 } else { 1 };
-                let second = self.vgpr("data1").unwrap_or(first + element.bytes / 4);
-                let both = [(Modifier::Offset0, first), (Modifier::Offset1, second)];
-                both.into_iter()
-                    .flat_map(|(modifier, register)| element.pieces(offset(modifier) * unit, register))
-                    .collect()
-            } else {
-                element.pieces(offset(Modifier::Offset), first).collect()
-            };
-            if verb == "load" { Transfer::Load(pieces) } else { Transfer::Store(pieces) }
-        } else {
-            let name = name.replace("_rtn", "");
-            let (stem, ty) = name.rsplit_once('_')?;
-            let meaning = meanings::atomic(stem, ty)?;
-            let (data, old_to) =
-                ([self.whole("data0")?, self.whole("data1")?], self.destination(meaning.result.width));
-            Transfer::Atomic { meaning, offset: offset(Modifier::Offset), data, old_to }
+    fn atomic(&self, function: Function) -> Option<Transfer> {
+        let meaning = Meaning::of(function);
+        let width = meaning.result.width;
+        // Outside LDS, one tuple has both the data and the value to compare with.
+        let data = match (self.vgpr(Port::Vdata), meaning.sources[2].width) {
+            (None, _) => [self.whole(Port::Data0)?, self.whole(Port::Data1)?],
+            (Some(first), 0) => [Source::new(Storage::Vector(first), width), Source::NONE],
+            (Some(first), _) => {
+                [first, first + width as usize / 32].map(|it| Source::new(Storage::Vector(it), width))
+            }
         };
-        let address = Address::Sum([self.whole("vaddr")?, Source::NONE]);
-        Some(Action::Access(Access { space: Some(Space::Shared), address, transfer }))
+        let in_data = self.vgpr(Port::Vdata).filter(|_| self.inst.opcode.op.updates_result);
+        let old_to =
+            self.vgpr(Port::Vdst).or(in_data).map(|it| Destination { width, ..Destination::whole(it) });
+        Some(Transfer::Atomic { meaning, offset: self.offset(Modifier::Offset), data, old_to })
+    }
+
+    fn buffer_address(&self) -> Option<Address> {
+        let [indexed, has_offset] = [Modifier::Idxen, Modifier::Offen].map(|it| self.inst.modifier(it) != 0);
+        let part = |is_there: bool, skip: bool| match self.vgpr(Port::Vaddr).filter(|_| is_there) {
+            Some(first) => Source::new(Storage::Vector(first + usize::from(skip)), 32),
+            None => Source::NONE,
+        };
+        Some(Address::Buffer {
+            descriptor: self.sgpr(Port::Srsrc)?,
+            chooses_check: self.target.has(Feature::BufferOobSelect),
+            index: part(indexed, false),
+            offset: part(has_offset, indexed),
+            scalar_offset: self.whole(Port::Soffset)?,
+        })
     }
 }

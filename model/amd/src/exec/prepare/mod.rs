@@ -10,10 +10,15 @@ mod vector;
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::launch::Cause;
 
-use super::step::{Action, Destination, Rest, SCC, SCRATCH_APERTURE, SHARED_APERTURE, Source, Step, Storage};
+use self::vector::pair;
+use super::step::{
+    Action, Destination, Rest, SCC, SCRATCH_APERTURE, SHARED_APERTURE, Scalar, Source, Step, Storage,
+};
 use crate::descriptor::Descriptor;
-use crate::isa::{self, DecodeError, Inst, Modifier, Operand, Role, Special, code};
+use crate::function::{Function, Logic, Meaning, Width};
+use crate::isa::{self, DecodeError, Inst, Modifier, Operand, Port, Role, Special, code};
 use crate::object::CodeObject;
+use crate::op::{Kind, Unit};
 use crate::target::Target;
 
 pub fn decode_at(object: &CodeObject, wave: WaveSize, address: u64) -> Result<Inst, DecodeError> {
@@ -34,7 +39,14 @@ pub fn step_at(object: &CodeObject, descriptor: &Descriptor, address: u64) -> Re
     })?;
     let (files, wave) = (descriptor.vector_files(object.target), descriptor.wave());
     let next = address + inst.size() as u64;
-    let decoded = Decoded { inst, target: object.target, wave, first_agpr: files[1].start, next };
+    let decoded = Decoded {
+        inst,
+        target: object.target,
+        wave,
+        first_agpr: files[1].start,
+        has_ecc: object.sram_ecc,
+        next,
+    };
     for (_, registers) in inst.all_registers(wave).filter(|(_, it)| it.start >= code::VGPRS.start) {
         let (file, last) =
             (usize::from(registers.start >= code::AGPRS.start), (registers.end as usize - 1) % 256);
@@ -50,6 +62,11 @@ pub fn step_at(object: &CodeObject, descriptor: &Descriptor, address: u64) -> Re
     Ok(Step { action, next, touches, issue })
 }
 
+fn scalar_move(to: Option<usize>, from: Source, width: Width) -> Action {
+    let meaning = Meaning::of(Function::Logic(Logic::Move, width));
+    Action::Scalar(Scalar { meaning, sources: [from, Source::NONE, Source::NONE], result: to })
+}
+
 /// An instruction, and what its meaning depends on. Its methods give `None` for what the model lacks.
 #[derive(Clone, Copy)]
 struct Decoded {
@@ -58,42 +75,62 @@ struct Decoded {
     wave: WaveSize,
     /// The place of `a0` among the vector registers.
     first_agpr: usize,
+    /// Memory may have error correction on.
+    has_ecc: bool,
     next: u64,
 }
 
 impl Decoded {
     fn action(&self) -> Option<Action> {
-        if let Some(halves) = self.inst.halves() {
-            let [x, y] = halves
-                .map(|inst| Decoded { inst, ..*self }.compute(inst.opcode.operation.strip_prefix("v_")?));
-            return Some(Action::Pair(Box::new([x?, y?])));
+        // These send an access to other memory, or have it report more.
+        if [Modifier::Gds, Modifier::Lds, Modifier::Tfe].into_iter().any(|it| self.inst.modifier(it) != 0) {
+            return None;
         }
-        match self.inst.opcode.operation.split_once('_')? {
-            ("s", name) => self.scalar(name),
-            ("v", name) if name.starts_with("mfma_") || name.starts_with("wmma_") => self.matrix(name),
-            ("v", name) if let Some(name) = name.strip_prefix("s_") => self.scalar_function(name),
-            ("v", name) => self.cross(name).or_else(|| self.vector(name)),
-            ("ds", name) if self.inst.modifier(Modifier::Gds) == 0 => {
-                self.through_shared(name).or_else(|| self.shared(name))
-            }
-            (segment, name) => self.memory(segment, name),
+        let op = &self.inst.opcode.op;
+        match op.kind {
+            Kind::Nop | Kind::Hint => Some(Action::Nothing),
+            Kind::Scalar(function) => self.scalar(function),
+            Kind::SaveExec(function) => self.save_exec(function),
+            Kind::Vector(function) => self.vector(function),
+            Kind::MixedSignDot(function) => self.mixed_sign_dot(function),
+            Kind::CompareToExec(function) => self.compare_to_exec(function),
+            Kind::Packed(function) => pair([false, true].map(|is_high| self.packed_half(function, is_high))),
+            Kind::PackedMove => self.packed_move(),
+            Kind::Mixed(function, half) => self.mixed(function, half),
+            Kind::Swap(mov) => self.swap(mov),
+            Kind::Indexed { source, result } => self.indexed_move(source, result),
+            Kind::Dual => pair(
+                self.inst.halves()?.map(|inst| Decoded { inst, ..*self }.compute(inst.opcode.op.function()?)),
+            ),
+            Kind::Cross(cross) => self.cross(cross),
+            Kind::Matrix(matrix) => self.matrix(matrix),
+            Kind::Memory(access) if op.unit == Unit::ScalarMemory => self.scalar_load(access),
+            Kind::Memory(access) => self.access(access),
+            Kind::Wait(_) => self.wait(),
+            Kind::Control(control) => self.control(control),
+            Kind::Setting(setting) => self.setting(setting),
+            Kind::Arithmetic | Kind::MatrixScales | Kind::Other => None,
         }
+    }
+
+    fn indexed_move(&self, index_from: bool, index_to: bool) -> Option<Action> {
+        let from = self.whole(Port::Src0).filter(|_| self.shuffle().is_none())?;
+        Some(match self.vgpr(Port::Vdst) {
+            Some(to) => Action::Indexed { from, to, index_from, index_to },
+            None => Action::IndexedScalar { from, to: self.sgpr(Port::Sdst)?, index_to },
+        })
     }
 
     fn mask_width(&self) -> u32 {
         self.wave.lanes() as u32
     }
 
-    fn position(&self, name: &str) -> Option<usize> {
-        self.inst.opcode.position(name)
-    }
-
-    fn place(&self, n: usize) -> Option<Storage> {
-        self.place_as(n, self.inst.opcode.operands()[n].ty)
+    fn storage(&self, n: usize) -> Option<Storage> {
+        self.storage_as(n, self.inst.opcode.operands()[n].ty)
     }
 
     /// `ty` says how a constant is read.
-    fn place_as(&self, n: usize, ty: isa::Type) -> Option<Storage> {
+    fn storage_as(&self, n: usize, ty: isa::Type) -> Option<Storage> {
         let operand = self.inst.operand(n);
         Some(match operand {
             Operand::Vgpr(register) | Operand::VgprHigh(register) => Storage::Vector(register.into()),
@@ -120,10 +157,10 @@ impl Decoded {
     /// Operand `n`, read as `width` bits.
     fn source(&self, n: usize, width: u32) -> Option<Source> {
         let [abs, neg] = [Modifier::Abs, Modifier::Neg].map(|modifier| self.inst.operand_has(n, modifier));
-        let source = Source { start: self.start(n, width), abs, neg, ..Source::new(self.place(n)?, width) };
-        let select = [Modifier::Src0Sel, Modifier::Src1Sel].into_iter().zip(["src0", "src1"]);
+        let source = Source { start: self.start(n, width), abs, neg, ..Source::new(self.storage(n)?, width) };
+        let select = [Modifier::Src0Sel, Modifier::Src1Sel].into_iter().zip([Port::Src0, Port::Src1]);
         let select = select
-            .filter(|it| it.1 == self.inst.opcode.operands()[n].name)
+            .filter(|it| it.1 == self.inst.opcode.operands()[n].port)
             .find_map(|it| self.selected(it.0));
         let is_signed = self.inst.operand_has(n, Modifier::Sext);
         Some(select.map_or(source, |(start, width)| Source {
@@ -143,41 +180,43 @@ impl Decoded {
         }
     }
 
-    fn named(&self, name: &str, width: u32) -> Option<Source> {
-        self.source(self.position(name)?, width)
+    fn named(&self, port: Port, width: u32) -> Option<Source> {
+        self.source(self.inst.opcode.position(port)?, width)
     }
 
-    /// The operand called `name`, as wide as the table says. Nothing if there is none.
-    fn whole(&self, name: &str) -> Option<Source> {
-        self.position(name)
-            .map_or(Some(Source::NONE), |n| self.source(n, self.inst.opcode.operands()[n].ty.bits(self.wave)))
+    /// An operand, as wide as the table says. Nothing if there is none.
+    fn whole(&self, port: Port) -> Option<Source> {
+        let Some(n) = self.inst.opcode.position(port) else { return Some(Source::NONE) };
+        self.source(n, self.inst.opcode.operands()[n].ty.bits(self.wave))
     }
 
-    fn vgpr(&self, name: &str) -> Option<usize> {
-        if let Storage::Vector(register) = self.place(self.position(name)?)? { Some(register) } else { None }
+    fn vgpr(&self, port: Port) -> Option<usize> {
+        if let Storage::Vector(register) = self.storage(self.inst.opcode.position(port)?)? {
+            Some(register)
+        } else {
+            None
+        }
     }
 
-    /// The scalar register that the operand called `name` is, unless it is `null`.
-    fn sgpr(&self, name: &str) -> Option<usize> {
-        if let Storage::Scalar(register) = self.place(self.position(name)?)? { Some(register) } else { None }
+    fn sgpr(&self, port: Port) -> Option<usize> {
+        self.scalar_register(self.inst.opcode.position(port)?)
+    }
+
+    /// None for `null`.
+    fn scalar_register(&self, n: usize) -> Option<usize> {
+        if let Storage::Scalar(register) = self.storage(n)? { Some(register) } else { None }
     }
 
     fn destination(&self, width: u32) -> Option<Destination> {
-        let (opcode, whole) = (self.inst.opcode, Destination::whole(self.vgpr("vdst")?));
-        // Before RDNA, only operations that can pick a half or that accumulate leave the other half alone.
-        let clears = || {
-            let is_fused = ["mac_", "madak", "madmk"].iter().any(|it| opcode.operation.contains(it));
-            opcode.has(Modifier::DstSel)
-                || !(self.target.family().is_rdna() || opcode.has(Modifier::OpSel) || is_fused)
-        };
+        let (opcode, whole) = (self.inst.opcode, Destination::whole(self.vgpr(Port::Vdst)?));
         Some(match self.selected(Modifier::DstSel) {
             Some((start, width)) => {
                 let rest =
                     [Rest::Zero, Rest::Sign, Rest::Kept][self.inst.modifier(Modifier::DstUnused) as usize];
                 Destination { start, width, rest, ..whole }
             }
-            None if width == 16 && clears() => whole,
-            None => Destination { start: self.start(self.position("vdst")?, width), width, ..whole },
+            None if width == 16 && !opcode.op.keeps_other_half(self.target) => whole,
+            None => Destination { start: self.start(opcode.position(Port::Vdst)?, width), width, ..whole },
         })
     }
 
@@ -193,12 +232,16 @@ impl Decoded {
     /// `source` makes each one from an operand's index and a width.
     fn sources(
         &self,
-        widths: [u32; 3],
+        meaning: &Meaning,
         source: impl Fn(usize, u32) -> Option<Source>,
     ) -> Option<[Source; 3]> {
         let mut inputs = self.inputs();
-        let [a, b, c] =
-            widths.map(|width| if width == 0 { Some(Source::NONE) } else { source(inputs.next()?, width) });
+        let [a, b, c] = meaning
+            .sources
+            .map(|it| if it.width == 0 { Some(Source::NONE) } else { source(inputs.next()?, it.width) });
         Some([a?, b?, c?])
     }
 }
+
+#[cfg(test)]
+mod tests;

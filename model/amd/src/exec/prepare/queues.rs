@@ -6,15 +6,16 @@ use wavecheck_core::registers::{File, RegisterBytes};
 use super::Decoded;
 use crate::exec::step::{Action, Issue, Pipe};
 use crate::isa::{Role, code};
-use crate::timing::{Counter, Halves, Order, Ticket, Timing, counts_in_a_register, touches};
+use crate::op::Counter;
+use crate::timing::{Halves, Order, Ticket, Timing, counts_in_a_register, touches};
 
 /// None for the counters of images and exports, which the model does not run.
 fn pipe(ticket: Ticket) -> Option<Pipe> {
     match (ticket.counter, ticket.order) {
         (Counter::Load, Order::Any) => Some(Pipe::UnorderedVectorMemory),
         (Counter::Load, _) => Some(Pipe::VectorMemory),
-        (Counter::Shared, Order::Any) => Some(Pipe::UnorderedLds),
-        (Counter::Shared, _) => Some(Pipe::Lds),
+        (Counter::Lds, Order::Any) => Some(Pipe::UnorderedLds),
+        (Counter::Lds, _) => Some(Pipe::Lds),
         (Counter::Scalar, _) => Some(Pipe::ScalarMemory),
         (Counter::Sample | Counter::Bvh | Counter::Export, _) => None,
     }
@@ -36,7 +37,7 @@ impl Decoded {
 
     pub(super) fn wait(&self) -> Option<Action> {
         let waits = Timing::of(self.target).facts(self.inst.opcode).waits(&self.inst, self.target)?;
-        let [load, lds, scalar] = [Counter::Load, Counter::Shared, Counter::Scalar].map(|it| waits.get(it));
+        let [load, lds, scalar] = [Counter::Load, Counter::Lds, Counter::Scalar].map(|it| waits.get(it));
         let for_all = |count: Option<u32>| count.filter(|&count| count == 0);
         let counts = [load, lds, for_all(load), for_all(lds), for_all(scalar)];
         (!counts_in_a_register(&self.inst)).then(|| Action::Wait(counts.map(|count| count.map(u64::from))))

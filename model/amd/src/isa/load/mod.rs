@@ -1,76 +1,116 @@
-//! Reads a table from its two files.
+//! Makes rows of the records that the build script has stored, each when it is first asked for.
 //!
-//! They are part of the program, so a mistake in them is a bug and panics. A test loads every table.
+//! The records are part of the program, so a mistake in them is a bug and panics. A test loads every row.
 
-mod formats;
 mod shape;
 
-use std::sync::OnceLock;
+use std::sync::LazyLock;
 
-use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use serde::Deserialize;
 use wavecheck_core::bits::Field;
 
-use super::syntax::COUNTERS;
-use super::table::{Counts, Group, PREFIX_BITS, Table};
-use super::{Layout, MAX_WORDS, Opcode, Row};
-use crate::target::Family;
-use formats::{Format, Formats, Half, placed};
-use shape::Shapes;
+use super::name::look_up;
+use super::stored::{self, At, Description, Encoding, Lists, Numbers, Root, Run, WaitRule};
+use super::{Layout, MAX_WORDS, Name, Opcode, Row, Table};
+use crate::op::Op;
+pub(super) use shape::Shape;
 
-/// `name` is the family's in the file of formats.
-pub(super) fn table(family: Family, name: &str, rows: &'static str) -> Table {
-    let formats = Formats::read(include_str!("../../../tables/formats"), name);
-    let mut table = Table::empty(family, formats.named("WAITCNT"));
-    let (mut shapes, mut halves) = (Shapes::new(family), [Vec::new(), Vec::new()]);
-    let (mut format, mut shape) = (None, None);
-    for mut words in statements(rows) {
-        let mut next = || words.next().expect("a line is cut short");
-        match next() {
-            "format" => {
-                let named = *format.insert(formats.named(next()));
-                table
-                    .groups
-                    .extend(named.half.is_none().then(|| Group::new(named, named.field("opcode").bits)));
-            }
-            "shape" => shape = format.map(|format| Shared::new(format, shapes.read(format, words))),
-            "name" => {
-                let key = (next(), number(next()) as u32);
-                table.names.insert(key, Vec::from_iter(words).join(" "));
-            }
-            opcode => {
-                let shape = shape.as_ref().expect("a row comes before its shape");
-                let mnemonic = next();
-                let row = shape.row(number(opcode) as u32, mnemonic, words.next());
-                match shape.format.half {
-                    Some(half) => halves[half as usize].push(table.add(row)),
-                    None => table.add_decodable(row),
-                }
-            }
+static BYTES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tables.bin"));
+
+static ROOT: LazyLock<Root> =
+    LazyLock::new(|| read(u32::from_le_bytes(*BYTES.last_chunk().expect("the root's offset comes last"))));
+
+#[inline]
+pub(super) fn read<T: Deserialize<'static>>(offset: u32) -> T {
+    postcard::from_bytes(&BYTES[offset as usize..]).expect("the build script has stored such a record here")
+}
+
+impl<T: Deserialize<'static>> At<T> {
+    pub(super) fn read(self) -> T {
+        read(self.0)
+    }
+}
+
+impl Numbers<'static> {
+    pub(super) const NONE: Self = Numbers(&[]);
+
+    #[inline]
+    pub(super) fn get(self, index: usize) -> u32 {
+        u32::from_le_bytes(self.0.as_chunks().0[index])
+    }
+
+    #[inline]
+    pub(super) fn iter(self) -> impl ExactSizeIterator<Item = u32> + Clone {
+        self.0.as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes))
+    }
+}
+
+impl Lists<'static> {
+    #[inline]
+    pub(super) fn get(self, index: usize) -> Numbers<'static> {
+        let [start, end] = [index, index + 1].map(|at| size_of::<u32>() * self.starts.get(at) as usize);
+        Numbers(&self.items.0[start..end])
+    }
+}
+
+/// The table of `tables/NAME.rows`.
+pub(super) fn table(name: &str) -> stored::Table<'static> {
+    let found = ROOT.tables.iter().find(|(own, _)| *own == name);
+    found.unwrap_or_else(|| panic!("there is no file tables/{name}.rows")).1.read()
+}
+
+/// What a mnemonic does in the first table that has it.
+pub(crate) fn op_named(mnemonic: &str) -> Option<Op> {
+    look_up(ROOT.ops, mnemonic).map(|offsets| read(offsets.get(0)))
+}
+
+pub(crate) fn wait_rules() -> Vec<WaitRule<'static>> {
+    ROOT.wait_rules.read()
+}
+
+pub(super) fn field(runs: &[Run]) -> Field {
+    runs.iter().fold(Field::NONE, |field, run| field.and(run.at..run.at + run.width, run.to))
+}
+
+pub(super) fn row(table: &Table, index: usize, stored: stored::Row<'static>) -> Row {
+    let (layout, pattern, halves) = match stored.encoding {
+        Encoding::Single { shape, opcode } => {
+            let shape = table.shape(shape);
+            (&shape.layout, shape.pattern | placed(shape.opcode, opcode), None)
         }
+        Encoding::Pair(halves) => {
+            let [x, y] = halves.map(|half| table.row(half));
+            (&*Box::leak(Box::new(pair_layout(x, y))), Words(x.pattern) | Words(y.pattern), Some([x, y]))
+        }
+    };
+    let about: Description = stored.description.read();
+    Row {
+        index,
+        name: Name::new(about.name),
+        suffix: about.suffix,
+        implied_suffix: about.implied_suffix,
+        operation: Name::new(about.operation),
+        format: Name::new(about.format),
+        op: about.op.read(),
+        pair_side: about.pair_side,
+        offset_replaces_null: about.offset_replaces_null,
+        high_half_form: about.high_half_form.map(Name::new),
+        short_form: about.short_form.map(Name::new),
+        wait_rules: about.wait_rules,
+        halves,
+        pattern: pattern.0,
+        layout,
     }
-    if let [Some(first), Some(second)] = [Half::First, Half::Second].map(|half| formats.half(half)) {
-        table.groups.push(Group::new(first, second.field("opcode").bits.then(first.field("opcode").bits)));
-        let pairs = halves[0].iter().flat_map(|&x| halves[1].iter().map(move |&y| pair(x, y)));
-        pairs.for_each(|row| table.add_decodable(row));
-    }
-    table.groups_by_prefix =
-        (0..1 << PREFIX_BITS).map(|prefix| table.groups_starting(prefix << (32 - PREFIX_BITS))).collect();
-    table
 }
 
-/// The words of each line that has any.
-fn statements(text: &'static str) -> impl Iterator<Item = impl Iterator<Item = &'static str>> {
-    // Every short run reads a table, and `str::lines` is slow on lines so short.
-    let (ends, mut start) = (memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]), 0);
-    let lines = ends.map(move |end| text[std::mem::replace(&mut start, end + 1)..end].trim_ascii());
-    let words = |line: &'static str| line.split_ascii_whitespace().take_while(|word| !word.starts_with('#'));
-    lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(words)
-}
-
-fn number(text: &str) -> u128 {
-    let (digits, radix) = text.strip_prefix("0x").map_or((text, 10), |digits| (digits, 16));
-    u128::from_str_radix(digits, radix).unwrap_or_else(|_| panic!("`{text}` is not a number"))
+fn pair_layout(x: Opcode, y: Opcode) -> Layout {
+    Layout {
+        words: x.layout.words.max(y.layout.words),
+        operands: [x.operands(), y.operands()].concat(),
+        slots: [&x.layout.slots[..], &y.layout.slots].concat(),
+        fixed: std::array::from_fn(|at| x.layout.fixed[at] & y.layout.fixed[at]),
+        ..Layout::default()
+    }
 }
 
 /// The bits of an instruction.
@@ -91,123 +131,9 @@ impl std::ops::BitOr for Words {
     }
 }
 
-fn implied_suffix(format: &str) -> &'static str {
-    match (format.starts_with("VOP3"), format.contains("DPP")) {
-        _ if format.contains("SDWA") => "_sdwa",
-        _ if !format.starts_with("VOP") && format != "VINTRP" => "",
-        (false, false) => "_e32",
-        (false, true) => "_dpp",
-        (true, false) => "_e64",
-        (true, true) => "_e64_dpp",
-    }
-}
-
-#[inline]
-pub(super) fn split_suffix(mnemonic: &str) -> (&str, &str) {
-    let suffix =
-        ["_e64_dpp", "_e32", "_e64", "_dpp", "_sdwa"].into_iter().find(|suffix| mnemonic.ends_with(suffix));
-    mnemonic.split_at(mnemonic.len() - suffix.map_or(0, str::len))
-}
-
-/// What the rows of one shape have in common.
-struct Shared<'a> {
-    format: &'a Format,
-    layout: &'static Layout,
-    pattern: Words,
-    opcode: Field,
-    implied_suffix: &'static str,
-}
-
-impl Shared<'_> {
-    fn new<'a>(format: &'a Format, (layout, pattern): (&'static Layout, Words)) -> Shared<'a> {
-        let (opcode, implied_suffix) = (format.field("opcode").bits, implied_suffix(format.name));
-        Shared { format, layout, pattern, opcode, implied_suffix }
-    }
-
-    /// Without an `operation`, it does what its name says.
-    fn row(&self, opcode: u32, mnemonic: &'static str, operation: Option<&'static str>) -> Row {
-        let (name, suffix) = split_suffix(mnemonic);
-        Row {
-            index: 0,
-            name,
-            suffix,
-            implied_suffix: self.implied_suffix,
-            operation: operation.unwrap_or(name),
-            format: self.format.name,
-            halves: None,
-            pattern: (self.pattern | placed(self.opcode, opcode)).0,
-            layout: self.layout,
-        }
-    }
-}
-
-fn pair(x: Opcode, y: Opcode) -> Row {
-    let both = |part: fn(Opcode) -> [u32; MAX_WORDS], join: fn(u32, u32) -> u32| {
-        std::array::from_fn(|at| join(part(x)[at], part(y)[at]))
-    };
-    let layout = Layout {
-        words: x.layout.words.max(y.layout.words),
-        operands: [x.operands(), y.operands()].concat(),
-        slots: [&x.layout.slots[..], &y.layout.slots].concat(),
-        fixed: both(|half| half.layout.fixed, |x, y| x & y),
-        ..Layout::default()
-    };
-    let pattern = both(|half| half.pattern, |x, y| x | y);
-    let layout = Box::leak(Box::new(layout));
-    Row {
-        index: 0,
-        name: x.name,
-        suffix: "",
-        implied_suffix: "",
-        operation: x.operation,
-        format: "VOPD",
-        halves: Some([x, y]),
-        pattern,
-        layout,
-    }
-}
-
-impl Group {
-    fn new(format: &Format, opcode: Field) -> Group {
-        let (mask, value) = format.mark();
-        Group {
-            mark: (mask.0[0], value.0[0]),
-            opcode,
-            by_opcode: vec![SmallVec::new(); opcode.value_mask() as usize + 1],
-        }
-    }
-}
-
-impl Table {
-    /// `counts` is the format of the immediate of `s_waitcnt`.
-    fn empty(family: Family, counts: &Format) -> Table {
-        let [vector_memory, export, shared_and_scalar] = COUNTERS.map(|name| counts.field(name).bits);
-        Table {
-            rows: Vec::new(),
-            groups: Vec::new(),
-            groups_by_prefix: Vec::new(),
-            names: FxHashMap::default(),
-            counts: Counts { vector_memory, export, shared_and_scalar },
-            by_name: OnceLock::new(),
-            by_operation: OnceLock::new(),
-            family,
-        }
-    }
-
-    fn add(&mut self, row: Row) -> Opcode {
-        self.rows.push(Opcode(Box::leak(Box::new(Row { index: self.rows.len(), ..row }))));
-        self.rows[self.rows.len() - 1]
-    }
-
-    /// Adds a row to the last group.
-    fn add_decodable(&mut self, row: Row) {
-        let opcode = self.add(row);
-        let group = self.groups.last_mut().expect("a row comes before its format");
-        group.by_opcode[group.opcode.get(&opcode.pattern) as usize].push(opcode);
-    }
-
-    fn groups_starting(&self, word: u32) -> SmallVec<[u8; 8]> {
-        let agrees = |group: &Group| ((word ^ group.mark.1) & group.mark.0) >> (32 - PREFIX_BITS) == 0;
-        (0..).zip(&self.groups).filter(|(_, group)| agrees(group)).map(|(index, _)| index).collect()
-    }
+/// The words in which `field` holds `value`.
+fn placed(field: Field, value: u32) -> Words {
+    let mut words = Words::default();
+    assert!(field.put(&mut words.0, value), "{value} does not fit its field");
+    words
 }

@@ -2,21 +2,22 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
 use wavecheck_core::bits::Field;
 use wavecheck_core::lanes::WaveSize;
 
-use super::formats::{Declared, Format, placed};
-use super::{Words, number};
+use super::{Words, field, placed};
+use crate::isa::stored::{self, Declared, Format, number};
 use crate::isa::{
-    Codec, Layout, Modifier, Notation, OperandSpec, Role, Slot, Special, Spelling, Type, Values, code,
+    Codec, Layout, Modifier, Notation, OperandSpec, Port, Role, Slot, Special, Spelling, Type, Values, code,
 };
-use crate::target::Family;
+use crate::target::{Feature, Target};
 
-pub(super) struct Shapes {
-    family: Family,
-    /// One copy of each list of legal values.
-    legal: FxHashMap<(&'static str, u32, bool), &'static [Values]>,
+/// What the rows of one shape have in common.
+pub(in crate::isa) struct Shape {
+    pub(super) layout: Layout,
+    /// Their pattern, without their opcodes.
+    pub(super) pattern: Words,
+    pub(super) opcode: Field,
 }
 
 const UNSTORED: Slot = Slot {
@@ -28,26 +29,42 @@ const UNSTORED: Slot = Slot {
     takes_literal: false,
 };
 
-impl Shapes {
-    pub(super) fn new(family: Family) -> Shapes {
-        Shapes { family, legal: FxHashMap::default() }
+impl Declared<'_> {
+    fn has(&self, option: &str) -> bool {
+        self.options.contains(&option)
     }
 
-    /// Returns the layout, and the pattern of its rows without their opcodes.
-    pub(super) fn read(
-        &mut self,
-        format: &Format,
-        words: impl Iterator<Item = &'static str>,
-    ) -> (&'static Layout, Words) {
-        let ((marked, mut pattern), mut ignored) = (format.mark(), format.operand_bits());
+    fn bits(&self) -> Field {
+        field(&self.runs)
+    }
+}
+
+fn bits_of<'a>(fields: impl Iterator<Item = &'a Declared<'static>>) -> Words {
+    fields.fold(Words::default(), |all, field| all | Words(field.bits().word_mask()))
+}
+
+/// The bits of the fields that hold operands, save one that can also announce another word.
+fn operand_bits(format: &Format<'static>) -> Words {
+    let announces = |field: &Declared| field.name == "src0" && format.words() == 1;
+    bits_of(
+        format.fields.iter().filter(|field| field.has("operand") && !announces(field) || field.has("vgpr")),
+    )
+}
+
+impl Shape {
+    pub(in crate::isa) fn read(target: Target, stored: stored::Shape<'static>) -> Shape {
+        let format = &stored.format.read();
+        let (marked, mut ignored) = (bits_of(format.marks().map(|(field, _)| field)), operand_bits(format));
+        let marks = format.marks().map(|(field, value)| placed(field.bits(), value));
+        let mut pattern = marks.fold(Words::default(), |all, mark| all | mark);
         let mut layout = Layout { words: format.words(), ..Layout::default() };
-        for word in words {
+        for word in stored.text.split_ascii_whitespace() {
             if let Some(bits) = word.strip_prefix("set=") {
                 pattern = pattern | number(bits).into();
             } else if let Some(bits) = word.strip_prefix("spare=") {
                 (pattern, ignored) = (pattern | number(bits).into(), ignored | number(bits).into());
             } else if word.contains(':') {
-                let (operand, slot) = self.operand(format, word);
+                let (operand, slot) = operand(target, format, word);
                 layout.operands.push(operand);
                 layout.slots.push(slot);
             } else {
@@ -55,7 +72,7 @@ impl Shapes {
                 let (name, detail) = text.split_at(text.find(['=', '&', '[']).unwrap_or(text.len()));
                 let (declared, name) = (format.field(name), name.split('.').next().unwrap_or(name));
                 if let Some(value) = detail.strip_prefix('=') {
-                    pattern = pattern | placed(declared.bits, number(value) as u32);
+                    pattern = pattern | placed(declared.bits(), number(value) as u32);
                 }
                 layout
                     .modifiers
@@ -74,90 +91,87 @@ impl Shapes {
         layout.places = Modifier::ALL
             .map(|it| layout.modifiers.iter().position(|&own| own == it))
             .map(|at| at.map(|at| (layout.operands.len() + at) as u8));
-        (Box::leak(Box::new(layout)), pattern)
+        Shape { layout, pattern, opcode: format.field("opcode").bits() }
     }
+}
 
-    /// Reads such as `=vdst:f16.h:v`, or `(vcc:mask:vcc)` for one that is not written.
-    fn operand(&mut self, format: &Format, word: &'static str) -> (OperandSpec, Slot) {
-        let text = word.trim_matches(['(', ')']);
-        let role = match text.as_bytes()[0] {
-            b'=' => Role::Write,
-            b'+' => Role::ReadWrite,
-            _ => Role::Read,
-        };
-        let mut parts = text.trim_start_matches(['=', '+', '*']).split(':');
-        let [name, full_type, classes] = std::array::from_fn(|_| parts.next().unwrap_or_default());
-        let (type_name, detail) = full_type.split_once('.').unwrap_or((full_type, ""));
-        let (ty, half) = (ty(type_name), detail == "h");
-        let operand = OperandSpec {
-            name,
-            role,
-            ty,
-            modifier_bit: match name {
-                "src0" | "scale0" => Some(0),
-                "src1" | "scale1" => Some(1),
-                "src2" => Some(2),
-                "vdst" => Some(3),
-                _ => None,
-            },
-            half,
-            hidden: word != text,
-            twice: text.starts_with('*'),
-            sizes: if half { "" } else { detail },
-        };
-        let slot = match (name, classes) {
-            (_, "off") => Slot { base: code::OFF, ..UNSTORED },
-            (_, "vcc") => Slot { base: Special::VccLo as u32, ..UNSTORED },
-            (_, "null") => Slot { base: Special::Null as u32, ..UNSTORED },
-            ("k", _) => Slot { base: code::LITERAL, takes_literal: true, ..UNSTORED },
-            (_, "") => {
-                let field = format.field(name).bits;
-                let is_signed = matches!(type_name, "signed" | "branch" | "displacement");
-                Slot { field, codec: if is_signed { signed(field) } else { Codec::Plain }, ..UNSTORED }
-            }
-            _ => self.of_classes(format, &operand, classes),
-        };
-        (operand, slot)
-    }
-
-    /// The slot of an operand that can be the registers and constants of `classes`.
-    fn of_classes(&mut self, format: &Format, operand: &OperandSpec, classes: &'static str) -> Slot {
-        let declared = format.field(operand.name);
-        let in_number = operand.half && format.find("op_sel").is_none();
-        let codec = match declared.after("opposite-of") {
-            Some(bit) => Codec::OppositeOf(number(bit[0]) as u8),
-            None if in_number => Codec::Half,
-            None if declared.is_flipped => Codec::Flipped,
-            None if classes.contains(['g', 'G']) => Codec::Accumulator,
-            None => Codec::Plain,
-        };
-        Slot {
-            field: declared.bits,
-            codec,
-            base: if declared.has("vgpr") { code::VGPRS.start } else { 0 },
-            has_m0_first: self.family.has_m0_first() && classes.contains(['m', 'n']),
-            legal: [WaveSize::W32, WaveSize::W64]
-                .map(|wave| self.legal(classes, operand.ty.dwords(wave), in_number)),
-            takes_literal: classes.contains('k'),
+/// Reads such as `=vdst:f16.h:v`, or `(vcc:mask:vcc)` for one that is not written.
+fn operand(target: Target, format: &Format, word: &'static str) -> (OperandSpec, Slot) {
+    let text = word.trim_matches(['(', ')']);
+    let role = match text.as_bytes()[0] {
+        b'=' => Role::Write,
+        b'+' => Role::ReadWrite,
+        _ => Role::Read,
+    };
+    let mut parts = text.trim_start_matches(['=', '+', '*']).split(':');
+    let [name, full_type, classes] = std::array::from_fn(|_| parts.next().unwrap_or_default());
+    let (type_name, detail) = full_type.split_once('.').unwrap_or((full_type, ""));
+    let (ty, half) = (ty(type_name), detail == "h");
+    let operand = OperandSpec {
+        name,
+        port: Port::named(name),
+        role,
+        ty,
+        modifier_bit: match name {
+            "src0" | "scale0" => Some(0),
+            "src1" | "scale1" => Some(1),
+            "src2" => Some(2),
+            "vdst" => Some(3),
+            _ => None,
+        },
+        half,
+        hidden: word != text,
+        twice: text.starts_with('*'),
+        sizes: if half { "" } else { detail },
+    };
+    let slot = match (name, classes) {
+        (_, "off") => Slot { base: code::OFF, ..UNSTORED },
+        (_, "vcc") => Slot { base: Special::VccLo as u32, ..UNSTORED },
+        (_, "null") => Slot { base: Special::Null as u32, ..UNSTORED },
+        ("k", _) => Slot { base: code::LITERAL, takes_literal: true, ..UNSTORED },
+        (_, "") => {
+            let field = format.field(name).bits();
+            let is_signed = matches!(type_name, "signed" | "branch" | "displacement");
+            Slot { field, codec: if is_signed { signed(field) } else { Codec::Plain }, ..UNSTORED }
         }
-    }
+        _ => of_classes(target, format, &operand, classes),
+    };
+    (operand, slot)
+}
 
-    fn legal(&mut self, classes: &'static str, dwords: u32, half_in_number: bool) -> &'static [Values] {
-        let sgprs = self.family.sgprs().into();
-        self.legal.entry((classes, dwords, half_in_number)).or_insert_with(|| {
-            let mut all: Vec<Values> =
-                classes.chars().flat_map(|class| values_of(class, dwords, half_in_number, sgprs)).collect();
-            // Every operand of every instruction is tested against these, so fewer is faster.
-            all.sort_by_key(|it| it.range.start);
-            all.dedup_by(|next, last| {
-                let joins =
-                    next.step == last.step && last.range.end.next_multiple_of(last.step) == next.range.start;
-                last.range.end = if joins { next.range.end } else { last.range.end };
-                joins
-            });
-            all.leak()
-        })
+/// The slot of an operand that can be the registers and constants of `classes`.
+fn of_classes(target: Target, format: &Format, operand: &OperandSpec, classes: &str) -> Slot {
+    let declared = format.field(operand.name);
+    let in_number = operand.half && format.find("op_sel").is_none();
+    let codec = match declared.after("opposite-of") {
+        Some(bit) => Codec::OppositeOf(number(bit[0]) as u8),
+        None if in_number => Codec::Half,
+        None if declared.is_flipped => Codec::Flipped,
+        None if classes.contains(['g', 'G']) => Codec::Accumulator,
+        None => Codec::Plain,
+    };
+    Slot {
+        field: declared.bits(),
+        codec,
+        base: if declared.has("vgpr") { code::VGPRS.start } else { 0 },
+        has_m0_first: target.has(Feature::M0BeforeNull) && classes.contains(['m', 'n']),
+        legal: [WaveSize::W32, WaveSize::W64]
+            .map(|wave| legal(classes, operand.ty.dwords(wave), in_number, target.sgprs().into())),
+        takes_literal: classes.contains('k'),
     }
+}
+
+fn legal(classes: &str, dwords: u32, half_in_number: bool, sgprs: u32) -> &'static [Values] {
+    let mut all: Vec<Values> =
+        classes.chars().flat_map(|class| values_of(class, dwords, half_in_number, sgprs)).collect();
+    // Every operand of every instruction is tested against these, so fewer is faster.
+    all.sort_by_key(|it| it.range.start);
+    all.dedup_by(|next, last| {
+        let joins = next.step == last.step && last.range.end.next_multiple_of(last.step) == next.range.start;
+        last.range.end = if joins { next.range.end } else { last.range.end };
+        joins
+    });
+    all.leak()
 }
 
 fn values_of(class: char, dwords: u32, half_in_number: bool, sgprs: u32) -> Vec<Values> {
@@ -199,7 +213,7 @@ fn values_of(class: char, dwords: u32, half_in_number: bool, sgprs: u32) -> Vec<
 
 /// `detail` is `=VALUE` for a fixed one, or says which bits it has: `&MASK` or `[BITS]`.
 fn modifier(declared: &Declared, detail: &str) -> Slot {
-    let field = declared.bits;
+    let field = declared.bits();
     match detail.split_at_checked(1) {
         Some(("=", value)) => Slot { base: number(value) as u32, ..UNSTORED },
         Some(("&", mask)) if number(mask) < 16 => Slot { field: field.only(number(mask) as u32), ..UNSTORED },

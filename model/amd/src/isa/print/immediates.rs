@@ -5,6 +5,7 @@ use std::fmt::{self, Write};
 use super::{Printed, decimal, hex, signed_hex};
 use crate::isa::Notation;
 use crate::isa::syntax::{CHANNELS, COUNTERS, DELAY_PARTS, DEPENDENCIES, HardwareBits, VERSION_FLAGS};
+use crate::target::Feature;
 
 fn call<W: Write>(
     out: &mut W,
@@ -92,7 +93,7 @@ impl Printed<'_> {
     }
 
     fn message(&self, value: u32, out: &mut impl Write) -> fmt::Result {
-        match (self.name_of(Notation::Sendmsg, value), self.target.table().has_message_operations()) {
+        match (self.name_of(Notation::Sendmsg, value), self.target.has(Feature::MessageOperations)) {
             (Some(name), _) => call(out, "", "sendmsg", |out| out.write_str(name)),
             (_, true) if value & !0x37f == 0 => {
                 write!(out, "sendmsg({}, {}, {})", value & 15, value >> 4 & 7, value >> 8)

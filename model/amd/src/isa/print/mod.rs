@@ -7,10 +7,11 @@ use std::fmt::{self, Write};
 
 use wavecheck_core::lanes::WaveSize;
 
-use super::{InlineFloat, Inst, Modifier, Notation, Operand, Special, Type};
+use super::{InlineFloat, Inst, Modifier, Notation, Operand, Port, Special, Suffix, Type};
 use crate::isa::code;
 use crate::isa::syntax::BELOW_VCC;
-use crate::target::{Family, Target};
+use crate::op::Element;
+use crate::target::{Feature, Target};
 
 /// An instruction, with what its text depends on.
 #[derive(Clone, Copy)]
@@ -56,8 +57,8 @@ impl Printed<'_> {
             out.write_str(" :: ")?;
             return Printed { inst: &y, ..*self }.write(out);
         }
-        out.write_str(inst.opcode.name)?;
-        out.write_str(inst.opcode.suffix)?;
+        inst.opcode.name.write(out)?;
+        out.write_str(inst.opcode.suffix.text())?;
         let mut separator = " ";
         for (n, spec) in inst.opcode.operands().iter().enumerate() {
             if spec.hidden || spec.ty == Type::Imm(Notation::Optional) && inst.values[n] == 0 {
@@ -68,7 +69,7 @@ impl Printed<'_> {
             if spec.twice {
                 self.operand(n, out).and(out.write_str(separator))?;
             }
-            match (spec.name == "soffset").then(|| self.offset_as_operand()).flatten() {
+            match (spec.port == Port::Soffset).then(|| self.offset_as_operand()).flatten() {
                 Some(offset) => signed_hex(out, offset)?,
                 None => self.signed_operand(n, out)?,
             }
@@ -84,8 +85,8 @@ impl Printed<'_> {
     /// A scalar load with no offset register has its constant offset in that place.
     fn offset_as_operand(&self) -> Option<i32> {
         let inst = self.inst;
-        let has_none = inst.opcode.format == "SMEM" && inst.named("soffset") == Some(Operand::NULL);
-        let shows_zero = !matches!(self.target.family(), Family::Gfx1030 | Family::Gfx1100);
+        let has_none = inst.opcode.offset_replaces_null && inst.named(Port::Soffset) == Some(Operand::NULL);
+        let shows_zero = !self.target.has(Feature::HidesZeroSmemOffset);
         Some(inst.modifier(Modifier::Offset)).filter(|&offset| has_none && (offset != 0 || shows_zero))
     }
 
@@ -117,8 +118,8 @@ impl Printed<'_> {
         let (inst, opcode) = (self.inst, self.inst.opcode);
         let has_high_half =
             || (0..opcode.operands().len()).any(|n| matches!(inst.operand(n), Operand::VgprHigh(_)));
-        self.target.family() != Family::Gfx1201
-            || (!self.lists_halves() || opcode.suffix == "_e64") && has_high_half()
+        self.target.has(Feature::NamesLowHalves)
+            || (!self.lists_halves() || opcode.suffix == Suffix::E64) && has_high_half()
     }
 
     fn lists_halves(&self) -> bool {
@@ -154,14 +155,15 @@ impl Printed<'_> {
             (Operand::Int(value), _) => decimal(out, value),
             (Operand::Float(float), ty) => {
                 let is_double = ty.of_constants(self.wave).bits(self.wave) == 64;
-                out.write_str(float.text(is_double || dwords > 2 && self.inst.opcode.name.contains("f64")))
+                let has_doubles = self.inst.opcode.op.matrix().is_some_and(|it| it.result == Element::F64);
+                out.write_str(float.text(is_double || has_doubles))
             }
             (literal @ Operand::Literal(word), ty) => {
                 let bits = literal.bits(ty, self.wave).unwrap_or_default();
                 let could_be_inline =
                     !matches!(Operand::constant(bits, ty, self.wave), None | Some(Operand::Literal(_)));
                 let word = if ty.bits(self.wave) == 16 { word & 0xffff } else { word };
-                if could_be_inline && spec.name != "k" {
+                if could_be_inline && spec.port != Port::K {
                     write!(out, "lit({word:#x})")
                 } else {
                     hex(out, word)

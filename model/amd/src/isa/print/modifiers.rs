@@ -5,6 +5,8 @@ use std::fmt::{self, Write};
 use super::{Printed, decimal, hex, signed_hex};
 use crate::isa::syntax::{DPP_CONTROLS, OUTPUT_MODIFIERS};
 use crate::isa::{Modifier, Spelling, Style};
+use crate::op::Unit;
+use crate::target::Feature;
 
 fn label(out: &mut impl Write, name: &str) -> fmt::Result {
     [" ", name, ":"].into_iter().try_for_each(|part| out.write_str(part))
@@ -47,7 +49,7 @@ impl Printed<'_> {
             (_, Style::OnOperand) => Ok(()),
             (Modifier::Glc, _) if opcode.has(Modifier::Th) => Ok(()),
             (Modifier::Offset, _) if self.offset_as_operand().is_some() => Ok(()),
-            (Modifier::Offset, _) if opcode.format.starts_with("SMEM") => {
+            (Modifier::Offset, _) if opcode.op.unit == Unit::ScalarMemory => {
                 label(out, name).and(signed_hex(out, value as i32))
             }
             (Modifier::Omod, _) => write!(out, " {}", OUTPUT_MODIFIERS[value as usize % 4]),
@@ -81,8 +83,9 @@ impl Printed<'_> {
     }
 
     fn dpp_control(&self, control: u32, out: &mut impl Write) -> fmt::Result {
-        let mut controls =
-            DPP_CONTROLS.iter().filter(|(name, ..)| *name != "row_share" || self.target.family().is_rdna());
+        let mut controls = DPP_CONTROLS
+            .iter()
+            .filter(|(name, ..)| *name != "row_share" || self.target.has(Feature::DppRowShare));
         match controls
             .find(|(_, arguments, first)| (*first..first + arguments.len().max(1) as u32).contains(&control))
         {

@@ -1,7 +1,10 @@
 //! Follows each memory operation forward, until a wait shows that it is done.
 
-use wavecheck_amd::isa::{Operand, Role};
-use wavecheck_amd::timing::{Counter, Halves, Order, Ticket, Unit, Waits};
+use wavecheck_amd::function::Logic;
+use wavecheck_amd::isa::{Operand, Port, Role};
+use wavecheck_amd::op::{Control, Counter, Kind, Unit};
+use wavecheck_amd::target::Feature;
+use wavecheck_amd::timing::{Halves, Order, Ticket, Waits};
 
 use super::{Code, Leaves, Line};
 use crate::hazards::graph::Block;
@@ -35,19 +38,20 @@ enum Nesting {
 
 fn nesting(code: &Code, at: usize) -> Option<Nesting> {
     let inst = &code.lines[at].inst;
-    let (stem, is_exec) =
-        (inst.opcode.operation.rsplit_once('_')?.0, |name| inst.named(name) == Some(Operand::EXEC));
-    match stem {
-        "s_and_saveexec" => Some(Nesting::If),
-        "s_and_not1_saveexec" => Some(Nesting::Else),
-        "s_and_not1" if is_exec("sdst") && is_exec("src1") => Some(Nesting::Else),
-        "s_or" | "s_mov" if is_exec("sdst") => Some(Nesting::End),
+    let is_exec = |port| inst.named(port) == Some(Operand::EXEC);
+    match (inst.opcode.op.kind, inst.opcode.op.function()?.logic()?) {
+        (Kind::SaveExec(_), Logic::And) => Some(Nesting::If),
+        (Kind::SaveExec(_), Logic::AndNotSecond) => Some(Nesting::Else),
+        (Kind::Scalar(_), Logic::AndNotSecond) if is_exec(Port::Sdst) && is_exec(Port::Src1) => {
+            Some(Nesting::Else)
+        }
+        (Kind::Scalar(_), Logic::Or | Logic::Move) if is_exec(Port::Sdst) => Some(Nesting::End),
         _ => None,
     }
 }
 
 impl State {
-    /// Steps over an instruction. Each race goes to `report`, and is then taken to be mended.
+    /// Steps over an instruction. Each race goes to `report`, and is then taken to be fixed.
     fn step(&mut self, code: &Code, at: usize, report: &mut impl FnMut(Held, Halves, Role)) {
         let line = &code.lines[at];
         let own = line.facts.tickets(&line.inst).next();
@@ -73,7 +77,7 @@ impl State {
                 self.0.iter().filter_map(races).min_by_key(|(it, _)| (it.turned, it.younger))
             {
                 report(held, halves, touch.role);
-                let waits = mending(held);
+                let waits = least_wait(held);
                 self.0.retain(|other| !waits.end(other.ticket, other.younger));
             }
         }
@@ -91,8 +95,9 @@ impl State {
         }
         if line.leaves == Leaves::ByCall {
             self.0.clear();
-        } else if let Some(change) =
-            (line.facts.unit == Unit::Scalar && !self.0.is_empty()).then(|| nesting(code, at)).flatten()
+        } else if let Some(change) = (line.inst.opcode.op.unit == Unit::Scalar && !self.0.is_empty())
+            .then(|| nesting(code, at))
+            .flatten()
         {
             self.turn(change);
         }
@@ -129,12 +134,12 @@ impl State {
     }
 }
 
-fn mending(held: Held) -> Waits {
+fn least_wait(held: Held) -> Waits {
     Waits::default().with(held.ticket.counter, if held.ticket.order == Order::Any { 0 } else { held.younger })
 }
 
 fn counter_name(code: &Code, counter: Counter) -> &'static str {
-    let names = match code.target.family().has_separate_waits() {
+    let names = match code.target.has(Feature::SeparateWaits) {
         true => ["loadcnt", "samplecnt", "bvhcnt", "dscnt", "kmcnt", "expcnt"],
         false => ["vmcnt", "vmcnt", "vmcnt", "lgkmcnt", "lgkmcnt", "expcnt"],
     };
@@ -143,18 +148,18 @@ fn counter_name(code: &Code, counter: Counter) -> &'static str {
 
 /// Callers count on a function to wait for their operations, before it does anything else.
 fn ignores_its_caller(code: &Code) -> bool {
-    let is_kernel = || code.lines.iter().any(|line| line.inst.opcode.operation == "s_endpgm");
+    let is_kernel = || code.lines.iter().any(|line| line.control() == Some(Control::End));
     let returns = |line: &Line| {
-        line.inst.opcode.operation == "s_setpc_b64"
+        line.control() == Some(Control::SetPc)
             && (line.leaves == Leaves::ByCall
-                || line.inst.named("src0") == Some(RETURN_ADDRESS)
+                || line.inst.named(Port::Src0) == Some(RETURN_ADDRESS)
                 || !is_kernel())
     };
     let is_drained = |counter| {
         let mut first = code.lines.iter().map_while(|line| line.facts.waits(&line.inst, code.target));
         first.any(|waits| waits.get(counter) == Some(0))
     };
-    ![Counter::Load, Counter::Shared, Counter::Scalar].into_iter().all(is_drained)
+    ![Counter::Load, Counter::Lds, Counter::Scalar].into_iter().all(is_drained)
         && code.lines.iter().any(|line| line.leaves != Leaves::Not && returns(line))
 }
 
@@ -179,7 +184,7 @@ pub(super) fn check(code: &Code, findings: &mut Findings) {
                 let is_held = |block: usize| {
                     entries[block].0.iter().any(|it| it.by == held.by && it.younger <= held.younger)
                 };
-                let waits = mending(held).instructions(code.target).unwrap_or_default();
+                let waits = least_wait(held).instructions(code.target).unwrap_or_default();
                 findings.hazards.push(Hazard {
                     code: "missing-wait",
                     rule: counter_name(code, held.ticket.counter),

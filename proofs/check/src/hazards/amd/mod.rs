@@ -4,7 +4,9 @@ mod counters;
 mod wait_states;
 
 use smallvec::{SmallVec, smallvec};
-use wavecheck_amd::isa::{self, Inst, Notation, Operand, Type};
+use wavecheck_amd::function::{Function, VectorOp};
+use wavecheck_amd::isa::{self, Inst, Operand, Port, Type};
+use wavecheck_amd::op::{Control, Kind};
 use wavecheck_amd::target::Target;
 use wavecheck_amd::timing::{Facts, Timing, Touch, counts_in_a_register, touches};
 use wavecheck_core::lanes::WaveSize;
@@ -25,6 +27,12 @@ struct Line {
     inst: Inst,
     facts: &'static Facts,
     leaves: Leaves,
+}
+
+impl Line {
+    fn control(&self) -> Option<Control> {
+        self.inst.opcode.op.control()
+    }
 }
 
 /// How an instruction hands over to code that is not here.
@@ -73,7 +81,7 @@ pub fn check(target: Target, wave: WaveSize, bytes: &[u8]) -> Findings {
 /// Whether a path leads to the words after `before`, which are no instruction. What follows the end of a
 /// path, after any padding, may be data.
 fn is_gap_reached(before: &[Line], transfers: &[Transfer]) -> bool {
-    let nops = before.iter().rev().take_while(|it| it.inst.opcode.operation == "s_nop").count();
+    let nops = before.iter().rev().take_while(|it| it.inst.opcode.op.kind == Kind::Nop).count();
     let padding = before.len() - nops..before.len();
     let falls_in = transfers
         .binary_search_by_key(&padding.start.wrapping_sub(1), |it| it.0)
@@ -89,20 +97,21 @@ fn successors(
     findings: &mut Findings,
 ) -> Option<SmallVec<[usize; 2]>> {
     let (Line { offset, inst, .. }, next) = (&lines[at], (at + 1 < lines.len()).then_some(at + 1));
-    inst.opcode.format.starts_with("SOP").then_some(())?;
-    let (offset, end) = (*offset, (offset + inst.size()) as u64);
-    let (to, goes_on) = match inst.opcode.operation {
-        "s_swappc_b64" | "s_call_b64" => {
+    let (control, offset, end) = (inst.opcode.op.control()?, *offset, (offset + inst.size()) as u64);
+    let label =
+        inst.opcode.position(Port::Simm).map(|n| isa::branch_target(end, inst.values[n] as i32 as u64));
+    let (to, goes_on) = match control {
+        Control::SwapPc | Control::Call => {
             lines[at].leaves = Leaves::ByCall;
             return None;
         }
-        "s_setpc_b64" | "s_rfe_b64" => (far_target(&lines[..=at]), false),
-        "s_code_end" => return Some(SmallVec::new()),
-        name if name.starts_with("s_endpgm") => return Some(SmallVec::new()),
-        name => {
-            let n = inst.opcode.operands().iter().position(|it| it.ty == Type::Imm(Notation::Branch))?;
-            (Some(isa::branch_target(end, inst.values[n] as i32 as u64)), name != "s_branch")
-        }
+        Control::SetPc | Control::ReturnFromTrap => (far_target(&lines[..=at]), false),
+        Control::End | Control::SpecialEnd | Control::CodeEnd => return Some(SmallVec::new()),
+        Control::Branch => (label, false),
+        Control::BranchIf { .. } | Control::DebugBranch | Control::Fork => (label, true),
+        Control::IndirectFork => (None, true),
+        Control::GetPc | Control::Trap | Control::Message => return None,
+        Control::Barrier | Control::BarrierSignal | Control::BarrierWait => return None,
     };
     let mut targets = smallvec![];
     match to.map(|to| (to, lines.binary_search_by_key(&to, |it| it.offset as u64))) {
@@ -111,7 +120,7 @@ fn successors(
             findings.undecided.push((offset, "a branch leads to no instruction".to_owned()))
         }
         // A jump to another function is a tail call.
-        Some(_) if lines[at].inst.opcode.operation == "s_setpc_b64" => lines[at].leaves = Leaves::ByCall,
+        Some(_) if control == Control::SetPc => lines[at].leaves = Leaves::ByCall,
         _ => lines[at].leaves = Leaves::ToUnknown,
     }
     targets.extend(next.filter(|_| goes_on));
@@ -122,13 +131,14 @@ fn successors(
 fn far_target(lines: &[Line]) -> Option<u64> {
     const LONGEST_SEQUENCE: usize = 10;
     let (jump, before) = lines.split_last()?;
-    let register = jump.inst.named("src0");
+    let register = jump.inst.named(Port::Src0);
     let mut writers =
-        before.iter().rev().take(LONGEST_SEQUENCE).filter(|it| it.inst.named("sdst") == register);
+        before.iter().rev().take(LONGEST_SEQUENCE).filter(|it| it.inst.named(Port::Sdst) == register);
     let (add, start) = (writers.next()?, writers.next()?);
-    let is_sum = [start.inst.opcode.operation, add.inst.opcode.operation] == ["s_getpc_b64", "s_add_u32"]
-        && add.inst.named("src0") == register;
-    let distance = Operand::bits(add.inst.named("src1").filter(|_| is_sum)?, Type::B32, WaveSize::W64)?;
+    let is_sum = start.control() == Some(Control::GetPc)
+        && add.inst.opcode.op.kind == Kind::Scalar(Function::Vector(VectorOp::AddCarryOut))
+        && add.inst.named(Port::Src0) == register;
+    let distance = Operand::bits(add.inst.named(Port::Src1).filter(|_| is_sum)?, Type::B32, WaveSize::W64)?;
     Some((start.offset as u64 + 4).wrapping_add(distance as i32 as u64))
 }
 

@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashSet;
 use wavecheck_amd::isa::Role;
-use wavecheck_amd::timing::{Halves, Rule, RuleSet, Unit, wait_states};
+use wavecheck_amd::op::Unit;
+use wavecheck_amd::timing::{Halves, Rule, RuleSet, wait_states};
 
 use super::Code;
 use crate::hazards::{Findings, Hazard};
@@ -26,28 +27,30 @@ fn nops(states: u32) -> String {
     (0..states).step_by(LONGEST_NOP as usize).map(nop).collect::<Vec<_>>().join("; ")
 }
 
+/// Wait states, as all instructions give them and as only vector instructions do.
+type Distance = [u32; 2];
+
 struct Search<'a> {
     code: &'a Code,
     /// A block, the end of its part that is still to be looked at, and the wait states after that.
-    pending: Vec<(usize, usize, u32)>,
-    seen: FxHashSet<(usize, u32)>,
+    pending: Vec<(usize, usize, Distance)>,
+    seen: FxHashSet<(usize, Distance)>,
 }
 
 impl Search<'_> {
-    /// The hazard that takes the most wait states to mend.
+    /// The hazard that takes the most wait states to fix.
     fn worst(&mut self, block: usize, second: usize, rules: RuleSet) -> Option<Hazard> {
         let (code, all) = (self.code, &self.code.timing.rules);
-        let reach = rules.among(all).map(Rule::reach).max()?;
-        // No family has rules of both kinds.
-        let vector_only = rules.among(all).any(|it| it.counts_vector_only);
+        let mut reach = Distance::default();
+        rules.among(all).for_each(|it| reach[it.clock()] = reach[it.clock()].max(it.reach()));
         let (mut touches, mut worst) = (None, None::<(u32, &Rule, usize, Halves)>);
         self.seen.clear();
-        self.pending.push((block, second, 0));
+        self.pending.push((block, second, Distance::default()));
         while let Some((block, end, mut between)) = self.pending.pop() {
             for first in (code.graph.blocks[block].insts.start..end).rev() {
                 let (line, mut own) = (&code.lines[first], None);
                 for rule in (line.facts.as_first & rules).among(all) {
-                    let lacking = rule.states(&line.inst, line.facts).saturating_sub(between);
+                    let lacking = rule.states(&line.inst, line.facts).saturating_sub(between[rule.clock()]);
                     if lacking > worst.map_or(0, |(most, ..)| most) {
                         let ours = (&line.inst, &own.get_or_insert_with(|| code.touches(first))[..]);
                         let theirs = (
@@ -58,16 +61,13 @@ impl Search<'_> {
                             rule.binds(ours, theirs).map(|halves| (lacking, rule, first, halves)).or(worst);
                     }
                 }
-                between += if vector_only {
-                    (line.facts.unit == Unit::Vector).into()
-                } else {
-                    wait_states(&line.inst)
-                };
-                if between >= reach {
+                let given = [wait_states(&line.inst), (line.inst.opcode.op.unit == Unit::Vector).into()];
+                between = [0, 1].map(|clock| reach[clock].min(between[clock] + given[clock]));
+                if between == reach {
                     break;
                 }
             }
-            for &before in code.graph.blocks[block].predecessors.iter().filter(|_| between < reach) {
+            for &before in code.graph.blocks[block].predecessors.iter().filter(|_| between != reach) {
                 if self.seen.insert((before, between)) {
                     self.pending.push((before, code.graph.blocks[before].insts.end, between));
                 }
@@ -88,7 +88,7 @@ impl Search<'_> {
             path: code.offsets(code.graph.shown_path(first, second, |block| {
                 block == code.graph.block_of(second) || self.seen.iter().any(|it| it.0 == block)
             })),
-            mend: if vector_only { "v_nop".to_owned() } else { nops(lacking) },
+            mend: if rule.counts_vector_only { "v_nop".to_owned() } else { nops(lacking) },
             doubt: None,
         })
     }

@@ -1,0 +1,92 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+
+use super::*;
+use crate::exec::step::{Access, Pipe, Transfer};
+use crate::isa::{Name, Opcode};
+
+/// An instruction of this row with registers wherever they are legal.
+fn sample(target: Target, row: Opcode, immediate: u32) -> Decoded {
+    let (wave, mut inst) = (target.default_wave_size(), Inst::blank(row));
+    for (value, (spec, slot)) in inst.values.iter_mut().zip(row.operands().iter().zip(&row.layout.slots)) {
+        let preferred = match row.op.kind {
+            Kind::Wait(_) => Operand::NULL,
+            Kind::Control(crate::op::Control::BarrierSignal) => Operand::Int(-1),
+            _ => Operand::Vgpr(0),
+        };
+        let preferred = preferred.code().filter(|&code| slot.allows(code, wave));
+        *value = match slot.legal(wave).first() {
+            _ if matches!(spec.ty, isa::Type::Imm(_)) => immediate,
+            Some(legal) => preferred.unwrap_or(legal.range.start),
+            None => slot.base,
+        };
+    }
+    Decoded { inst, target, wave, first_agpr: 256, has_ecc: true, next: 0 }
+}
+
+fn named(target: &str, mnemonic: &str) -> Decoded {
+    let target: Target = target.parse().unwrap();
+    sample(target, target.table().opcodes(mnemonic).next().unwrap(), 0)
+}
+
+/// With `INSTA_UPDATE=always`, this rewrites the list.
+#[test]
+fn rows_without_semantics() {
+    // One for the mode register, one for a message, and one for a barrier.
+    const IMMEDIATES: [u32; 3] = [1, 3, 0xffff];
+    let (mut text, mut lacking) = (String::new(), BTreeMap::<(Name, bool), Vec<&str>>::new());
+    for target in Target::of_each_family() {
+        let (mut with, mut without, mut rows) = (BTreeSet::new(), BTreeSet::new(), 0);
+        for row in target.table().rows().filter(|row| row.stands_alone()) {
+            let runs = IMMEDIATES.iter().any(|&it| sample(target, row, it).action().is_some());
+            if runs { &mut with } else { &mut without }.insert(row.name);
+            rows += usize::from(!runs);
+        }
+        let (table, all) = (target.table_name(), with.union(&without).count());
+        let none = without.difference(&with).count();
+        writeln!(text, "{table}: {rows} rows, and all those of {none} of its {all} mnemonics").unwrap();
+        without.iter().for_each(|&name| lacking.entry((name, with.contains(&name))).or_default().push(table));
+    }
+    for ((name, is_partly), tables) in lacking {
+        let tables = Vec::from_iter(tables.iter().map(|it| it.trim_start_matches("gfx"))).join(" ");
+        write!(text, "\n{name}{}: {tables}", if is_partly { " (some forms)" } else { "" }).unwrap();
+    }
+    insta::assert_snapshot!(text);
+}
+
+#[test]
+fn an_instruction_takes_a_place_on_the_counters_that_count_it() {
+    use Pipe::*;
+    for (target, mnemonic, pipes, follows) in [
+        ("gfx1201", "global_inv", &[VectorMemory][..], None),
+        ("gfx1201", "global_wb", &[], None),
+        ("gfx1201", "global_load_b32", &[VectorMemory], None),
+        ("gfx1100", "global_load_b32", &[VectorMemory], Some(VectorMemory)),
+        ("gfx1100", "global_store_b32", &[], None),
+        ("gfx1100", "flat_load_b32", &[VectorMemory, Lds], None),
+        ("gfx1100", "flat_store_b32", &[Lds], None),
+        ("gfx1100", "ds_bpermute_b32", &[Lds], Some(Lds)),
+        ("gfx1100", "s_load_b32", &[ScalarMemory], None),
+        ("gfx942", "global_store_dword", &[VectorMemory], Some(VectorMemory)),
+        ("gfx942", "buffer_wbl2", &[VectorMemory], Some(VectorMemory)),
+        ("gfx942", "buffer_inv", &[], None),
+        ("gfx942", "flat_load_dword", &[UnorderedVectorMemory, UnorderedLds], None),
+    ] {
+        let (_, issue) = named(target, mnemonic).in_queues();
+        let found = issue.map_or((Vec::new(), None), |it| (it.pipes.to_vec(), it.follows));
+        assert_eq!(found, (pipes.to_vec(), follows), "{mnemonic} on {target}");
+    }
+}
+
+#[test]
+fn error_correction_makes_a_d16_load_clear_the_other_half() {
+    for (target, has_ecc, rest) in
+        [("gfx942", true, Rest::Zero), ("gfx942", false, Rest::Kept), ("gfx900", true, Rest::Kept)]
+    {
+        let action = Decoded { has_ecc, ..named(target, "ds_read_u16_d16_hi") }.action();
+        let Some(Action::Access(Access { transfer: Transfer::Load(parts), .. })) = action else {
+            panic!("no load")
+        };
+        assert_eq!((parts[0].register.start, parts[0].register.rest), (16, rest), "{target}");
+    }
+}

@@ -1,0 +1,89 @@
+//! Each rule of `model/amd/tables/wait-states` fires one wait state short of its distance, and not at it.
+
+use wavecheck_amd::target::Target;
+use wavecheck_amd::timing::Timing;
+use wavecheck_check::hazards;
+use wavecheck_impl::asm::assemble;
+
+const SETREG: &str = "s_setreg_b32 hwreg(HW_REG_MODE), s0";
+const COMPARE_TO_EXEC: &str = "v_cmpx_eq_u32 vcc, v8, v9";
+const MFMA_908: &str = "v_mfma_f32_16x16x16f16 a[0:3], v[0:1], v[2:3], a[4:7]";
+const MFMA_942: &str = "v_mfma_f32_16x16x16_f16 v[0:3], v[4:5], v[6:7], 0";
+const WRITE_AGPR: &str = "v_accvgpr_write_b32 a4, v8";
+
+/// A rule, a target, the two instructions, and the wait states that must lie between them.
+const CASES: &[(&str, &str, &str, &str, usize)] = &[
+    ("scalar-to-memory", "gfx900", "v_readfirstlane_b32 s0, v0", "global_load_dword v1, v2, s[0:1]", 5),
+    ("vector-to-dpp", "gfx900", "v_mov_b32 v0, 1", "v_mov_b32_dpp v1, v0 row_shr:1", 2),
+    ("exec-to-dpp", "gfx900", COMPARE_TO_EXEC, "v_mov_b32_dpp v1, v0 row_shr:1", 5),
+    ("vcc-to-div-fmas", "gfx900", "v_cmp_eq_u32 vcc, v0, v1", "v_div_fmas_f32 v0, v1, v2, v3", 4),
+    ("scalar-to-lane", "gfx900", "v_readfirstlane_b32 s0, v0", "v_readlane_b32 s1, v1, s0", 4),
+    ("setreg-to-getreg", "gfx900", SETREG, "s_getreg_b32 s1, hwreg(HW_REG_MODE)", 2),
+    ("setreg-to-setreg", "gfx900", SETREG, SETREG, 2),
+    ("m0-to-user", "gfx900", "s_mov_b32 m0, 0", "s_movrels_b32 s0, s1", 1),
+    ("m0-to-transfer", "gfx942", "s_mov_b32 m0, 0", "global_load_lds_dword v[0:1], off", 1),
+    ("wide-store-data", "gfx900", "global_store_dwordx4 v[4:5], v[0:3], off", "v_mov_b32 v3, 0", 1),
+    ("wide-store-data", "gfx942", "global_store_dwordx4 v[4:5], v[0:3], off", "v_mov_b32 v3, 0", 2),
+    ("transcendental-result", "gfx942", "v_rcp_f32 v0, v1", "v_mov_b32 v2, v0", 1),
+    ("partial-result", "gfx942", "v_mov_b32_sdwa v0, v1 dst_sel:WORD_1", "v_mov_b32 v2, v0", 1),
+    ("scalar-to-vector", "gfx942", "v_readfirstlane_b32 s0, v0", "v_mov_b32 v1, s0", 2),
+    ("vector-to-readlane", "gfx942", "v_mov_b32 v0, 1", "v_readfirstlane_b32 s0, v0", 1),
+    ("exec-to-lane", "gfx942", COMPARE_TO_EXEC, "v_readfirstlane_b32 s0, v0", 4),
+    ("vector-to-permlane", "gfx950", "v_mov_b32 v0, 1", "v_permlane32_swap_b32 v0, v1", 2),
+    ("exec-to-permlane", "gfx950", COMPARE_TO_EXEC, "v_permlane32_swap_b32 v0, v1", 4),
+    ("exec-to-matrix", "gfx908", COMPARE_TO_EXEC, MFMA_908, 4),
+    ("vector-to-matrix", "gfx908", "v_mov_b32 v0, 1", MFMA_908, 2),
+    (
+        "matrix-to-addend",
+        "gfx942",
+        MFMA_942,
+        "v_mfma_f32_16x16x16_f16 v[8:11], v[12:13], v[14:15], v[2:5]",
+        5,
+    ),
+    ("matrix-to-factor", "gfx942", MFMA_942, "v_mfma_f32_16x16x16_f16 v[8:11], v[0:1], v[6:7], 0", 7),
+    ("matrix-to-read", "gfx908", MFMA_908, "v_accvgpr_read_b32 v8, a0", 10),
+    ("matrix-to-write", "gfx908", MFMA_908, "v_accvgpr_write_b32 a0, v8", 7),
+    ("addend-to-write", "gfx908", MFMA_908, WRITE_AGPR, 5),
+    ("agpr-to-addend", "gfx908", WRITE_AGPR, MFMA_908, 1),
+    ("agpr-to-factor", "gfx908", WRITE_AGPR, "v_mfma_f32_16x16x16f16 a[0:3], a[4:5], v[2:3], a[0:3]", 3),
+    ("agpr-to-read", "gfx908", WRITE_AGPR, "v_accvgpr_read_b32 v0, a4", 3),
+    ("agpr-read-to-memory", "gfx908", "v_accvgpr_read_b32 v0, a0", "ds_write_b32 v1, v0", 2),
+    ("matrix-result", "gfx942", MFMA_942, "v_mov_b32 v8, v3", 7),
+    ("matrix-result", "gfx950", MFMA_942, "v_mov_b32 v8, v3", 8),
+    (
+        "matrix-to-fma",
+        "gfx90a",
+        "v_mfma_f64_4x4x4f64 v[0:1], v[2:3], v[4:5], 0",
+        "v_fma_f64 v[6:7], v[8:9], 1.0, 0",
+        2,
+    ),
+    ("dot-result", "gfx90a", "v_dot4_u32_u8 v0, v1, v2, v3", "v_mov_b32 v4, v0", 3),
+    (
+        "wmma-to-factor",
+        "gfx1100",
+        "v_wmma_f32_16x16x16_f16 v[0:7], v[8:15], v[16:23], v[0:7]",
+        "v_wmma_f32_16x16x16_f16 v[24:31], v[0:7], v[16:23], v[24:31]",
+        1,
+    ),
+];
+
+#[test]
+fn each_rule_asks_for_its_distance_and_no_more() {
+    for &(rule, target, first, second, distance) in CASES {
+        let target: Target = target.parse().unwrap();
+        let wave = target.default_wave_size();
+        let broken = |between: usize| {
+            let text = format!("{first}\n{}{second}\ns_endpgm", "v_nop\n".repeat(between));
+            let code = assemble(target, wave, &text).unwrap_or_else(|errors| panic!("{text}: {errors:?}"));
+            Vec::from_iter(hazards::amd::check(target, wave, &code).hazards.iter().map(|it| it.rule))
+        };
+        assert_eq!([broken(distance - 1), broken(distance)], [vec![rule], vec![]], "on {target}");
+    }
+}
+
+#[test]
+fn each_rule_has_a_case() {
+    for rule in Target::all().flat_map(|target| &Timing::of(target).rules) {
+        assert!(CASES.iter().any(|case| case.0 == rule.name), "`{}` has none", rule.name);
+    }
+}
