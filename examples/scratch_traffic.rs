@@ -7,10 +7,10 @@ use std::cell::Cell;
 use std::io::Read;
 
 use anyhow::{Error, Result};
-use wavecheck_core::launch::{Kernels, Launch, Run, Traced};
-use wavecheck_core::memory::Memory;
+use wavecheck_core::launch::Launch;
 use wavecheck_driver::compare::search::{Fixed, Input, Search, Space};
 use wavecheck_driver::llvm;
+use wavecheck_impl::engine::{Kernels, Memory, Run, Traced};
 
 const INPUTS: usize = 10;
 /// Tracing is slow, so a longer run is left out.

@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use serde::Serialize;
-use wavecheck_core::launch::{Kernels, Parameter, Signature};
+use wavecheck_impl::engine::{Kernels, Parameter, Signature};
 
 use self::build::Build;
 use self::search::{Fixed, Search, Space};

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use wavecheck_amd::object::CodeObject;
-use wavecheck_core::launch::{Cause, Kernels, Run, Signature, Stop};
+use wavecheck_core::launch::{Cause, Stop};
+use wavecheck_impl::engine::{Kernels, Run, Signature};
 use wavecheck_interop::code_object::{self, ReadError};
 use wavecheck_interop::tool::ToolError;
 use wavecheck_interop::zebin;

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 use serde::{Serialize, Serializer};
-use wavecheck_core::launch::{Parameter, Scalar, Signature};
+use wavecheck_impl::engine::{Parameter, Scalar, Signature};
 
 use super::files;
 

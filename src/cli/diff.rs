@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::json;
-use wavecheck_core::launch::{Kernels, Scalar};
-use wavecheck_core::seeded::Contents;
 use wavecheck_driver::compare::search::{self, Fixed};
 use wavecheck_driver::compare::{self, Comparison, Options};
 use wavecheck_driver::report::{Draft, Status};
+use wavecheck_impl::engine::seeded::Contents;
+use wavecheck_impl::engine::{Kernels, Scalar};
 
 use super::arguments::{Argument, Array, Sizes, sizes};
 use super::code::Reading;

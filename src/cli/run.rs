@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::Args;
+use clap::{Args, ValueEnum};
 use serde_json::json;
-use wavecheck_core::launch::{Given, Launch, Scalar, Signature, Stop};
-use wavecheck_core::memory::Memory;
+use wavecheck_core::launch::{Given, Launch, Stop};
 use wavecheck_driver::report::{Draft, Report, Status};
+use wavecheck_impl::engine::{EngineKind, Memory, Scalar, Settings, Signature};
 
 use super::arguments::{Argument, Array, Sizes, sizes};
 use super::code::{CodeFile, Reading};
@@ -46,6 +46,9 @@ pub(super) struct Run {
     /// Print exec and the changed registers for each instruction, to standard error
     #[arg(long)]
     trace: bool,
+    /// Which executor runs the kernel
+    #[arg(long, value_enum, default_value_t = Engine::Fast)]
+    engine: Engine,
     #[command(flatten)]
     reading: Reading,
     #[command(flatten)]
@@ -53,6 +56,14 @@ pub(super) struct Run {
     /// Print the buffers as JSON
     #[arg(long)]
     json: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Engine {
+    /// The optimized engine, on all cores
+    Fast,
+    /// The model itself: one lane at a time, on one thread
+    Reference,
 }
 
 /// An argument that points to memory.
@@ -93,7 +104,12 @@ impl Run {
         if self.trace {
             executable.trace(Box::new(files::remark));
         }
-        let steps = executable.run(&launch, &mut memory).map_err(|stop| Run::report(&file, stop))?;
+        let engine = match self.engine {
+            Engine::Fast => EngineKind::Fast,
+            Engine::Reference => EngineKind::Reference,
+        };
+        let steps = executable.run_with(&launch, &mut memory, Settings { engine, ..Settings::default() });
+        let steps = steps.map_err(|stop| Run::report(&file, stop))?;
         let outcomes: Vec<Outcome> = buffers.into_iter().map(|buffer| buffer.outcome(&memory)).collect();
         if self.expected.is_empty() {
             self.print(&outcomes, steps);

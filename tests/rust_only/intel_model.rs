@@ -1,10 +1,9 @@
 //! The model of Intel's threads, on short pieces of code.
 
 use wavecheck_core::lanes::WaveSize;
-use wavecheck_core::launch::{Given, Launch, Run};
-use wavecheck_core::memory::Memory;
+use wavecheck_core::launch::{Given, Launch};
+use wavecheck_impl::engine::{Kernels, Memory};
 use wavecheck_impl::xe::asm::assemble;
-use wavecheck_xe::exec::Executable;
 use wavecheck_xe::object::{Argument, Kernel, Module};
 use wavecheck_xe::target::Target;
 
@@ -33,9 +32,7 @@ fn run(body: &str) -> Result<Vec<i32>, &'static str> {
     let mut memory = Memory::default();
     let buffer = memory.add("the buffer", (0..8).flat_map(i32::to_le_bytes).collect());
     let launch = Launch::new([8, 1, 1], [8, 1, 1], vec![Given::address(buffer)]);
-    Executable::new(&module, &module.kernels[0])
-        .run(&launch, &mut memory)
-        .map_err(|stop| stop.cause.code())?;
+    module.executable(0).run(&launch, &mut memory).map_err(|stop| stop.cause.code())?;
     Ok(memory.contents(buffer).unwrap().as_chunks().0.iter().map(|&it| i32::from_le_bytes(it)).collect())
 }
 

@@ -4,11 +4,11 @@ use std::fmt;
 
 use wavecheck_amd::object::{Argument, ArgumentKind, CodeObject, Kernel};
 use wavecheck_check::hazards::{self, Findings};
-use wavecheck_core::launch::Kernels;
 use wavecheck_core::problem::{Allocation, InstId, Part, Problem};
 use wavecheck_core::program::Program;
 use wavecheck_core::source::Span;
 use wavecheck_impl::alloc::AllocError;
+use wavecheck_impl::engine::Kernels;
 use wavecheck_impl::target::{Options, Target};
 use wavecheck_impl::{amd, xe};
 use wavecheck_interop::code_object::{self, CompiledKernel};

@@ -15,7 +15,7 @@ use std::path::Path;
 
 use wavecheck_amd::target as amd;
 use wavecheck_core::lanes::WaveSize;
-use wavecheck_core::launch::Kernels;
+use wavecheck_impl::engine::Kernels;
 use wavecheck_impl::target::Target;
 use wavecheck_interop::code_object::{self, ReadError};
 use wavecheck_interop::container::{self, Contents, Entry};

@@ -3,8 +3,8 @@
 //! HIP's metadata has no types, and builds read such a byte differently: one takes its lowest bit, and
 //! another all of it. A byte is taken for a `bool` if a build treats other values as it does 0 or 1.
 
-use wavecheck_core::launch::{Parameter, Scalar};
-use wavecheck_core::seeded::{Contents, Values};
+use wavecheck_impl::engine::seeded::{Contents, Values};
+use wavecheck_impl::engine::{Parameter, Scalar};
 
 use super::build::Manner;
 use super::search::{Argument, Input, Magnitude};

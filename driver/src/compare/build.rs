@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use wavecheck_core::launch::{
-    Cause, Constant, DynamicShared, Event, Kernels, Launch, Monitor, Order, Run, Signature, Space, Stop,
-    Variable,
+use wavecheck_core::launch::{Cause, Launch, Order, Space, Stop};
+use wavecheck_impl::engine::seeded::Seeded;
+use wavecheck_impl::engine::{
+    Constant, DynamicShared, Event, Kernels, Memory, Monitor, Run, Settings, Signature, Variable,
 };
-use wavecheck_core::memory::Memory;
-use wavecheck_core::seeded::Seeded;
 
 use super::search::{Input, Shape};
 
@@ -115,13 +114,19 @@ impl<'a> Build<'a> {
         };
         let (mut memory, Shape { grid, group }) = (Memory::seeded(seeded), self.shape(input.shape));
         let dynamic_shared = self.dynamic_shared.unwrap_or(0);
-        let launch =
-            Launch { grid, group, order, step_limit, dynamic_shared, monitor, ..input.launch(&mut memory) };
+        let launch = Launch { grid, group, order, step_limit, dynamic_shared, ..input.launch(&mut memory) };
         if matches!(scrutiny, Scrutiny::Displaced) {
             // A second set of buffers, which nothing points to.
             input.launch(&mut memory);
         }
-        let steps = self.executable.run(&launch, &mut memory);
+        let settings = Settings { monitor: monitor.as_ref(), ..Settings::default() };
+        let mut steps = self.executable.run_with(&launch, &mut memory, settings);
+        // A made-up input can make a kernel wait for ever. That is judged like any other run without end.
+        if let Err(Stop { cause, .. }) = &mut steps
+            && matches!(**cause, Cause::Deadlock { .. })
+        {
+            **cause = Cause::StepLimit(step_limit);
+        }
         let seeded = memory.take_seeded().unwrap_or_else(|| input.seeded());
         let visited = self.executable.take_visited();
         self.work += seeded.accesses() / 4
@@ -131,14 +136,7 @@ impl<'a> Build<'a> {
                 Err(stop) if matches!(*stop.cause, Cause::StepLimit(_)) => step_limit,
                 Err(_) => visited.len() as u64,
             };
-        Ran {
-            variables: self.executable.variables(&memory),
-            steps,
-            memory,
-            seeded,
-            visited,
-            monitor: launch.monitor,
-        }
+        Ran { variables: self.executable.variables(&memory), steps, memory, seeded, visited, monitor }
     }
 
     /// Counts these instructions as compared. Returns the constants of each that is new.

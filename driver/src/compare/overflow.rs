@@ -3,7 +3,7 @@
 //! Machine code does not show which integers are signed, so the evidence is indirect: which build wraps,
 //! and which arguments are large.
 
-use wavecheck_core::launch::{Event, Parameter, Scalar};
+use wavecheck_impl::engine::{Event, Parameter, Scalar};
 
 use super::build::Ran;
 use super::search::{Argument, Input, Magnitude};

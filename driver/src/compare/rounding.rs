@@ -6,7 +6,7 @@
 //! does not move, and must be equal.
 
 use wavecheck_core::launch::Cause;
-use wavecheck_core::seeded::Seeded;
+use wavecheck_impl::engine::seeded::Seeded;
 
 use super::build::{Manner, Ran, Scrutiny};
 use super::search::Input;

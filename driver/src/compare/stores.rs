@@ -1,9 +1,8 @@
 //! Where the memories of two runs differ.
 
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Scalar, Signature};
-use wavecheck_core::memory::Memory;
-use wavecheck_core::seeded::{Accessor, Overlap, Seeded};
+use wavecheck_impl::engine::seeded::{Overlap, Seeded};
+use wavecheck_impl::engine::{Accessor, Memory, Scalar, Signature};
 
 use super::build::Ran;
 use crate::report::{Draft, Status};
@@ -21,7 +20,7 @@ pub(super) struct Padding(Vec<Option<u64>>);
 impl Padding {
     pub(super) fn of(kernel: &Signature) -> Padding {
         let pointees = kernel.parameters.iter().zip(&kernel.pointees);
-        let buffers = pointees.filter(|(it, _)| **it == wavecheck_core::launch::Parameter::Buffer);
+        let buffers = pointees.filter(|(it, _)| **it == wavecheck_impl::engine::Parameter::Buffer);
         let size = |name| Scalar::of_opencl(name).filter(|it| it.1 == 3).map(|it| it.0.bytes() as u64);
         Padding(buffers.map(|(_, name)| size(name)).collect())
     }

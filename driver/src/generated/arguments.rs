@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use half::{bf16, f16};
 use wavecheck_core::launch::Given;
-use wavecheck_core::memory::Memory;
+use wavecheck_impl::engine::Memory;
 
 use crate::report::{Draft, Report, Status};
 

@@ -28,11 +28,11 @@
 mod arguments;
 
 use wavecheck_amd::descriptor::Setting;
-use wavecheck_amd::exec::Executable;
 use wavecheck_amd::object::CodeObject;
 use wavecheck_check::hazards::{Findings, amd};
-use wavecheck_core::launch::{Launch, Run};
+use wavecheck_core::launch::Launch;
 pub use wavecheck_impl::builder::{BuildError, Builder, Config, Entry, Kernel, Modifiers, Origin, Waits};
+use wavecheck_impl::engine::Kernels;
 pub use wavecheck_impl::values::{
     AsOperand, BitField, Chunk, DataType, Fit, Holder, Kind, Label, Literal, Operand, Placement, Pool,
     Request, SharedRequest, SharedValue, Shortage, Special, Storage, Usage, Value, ValueError,
@@ -92,7 +92,7 @@ pub fn run(kernel: &Kernel, groups: [u32; 3], arguments: &mut Arguments) -> Resu
         return Err(Draft::new(Status::BadInput, "launch", why).finish());
     };
     let (launch, only) = (Launch::new([x, y, z], group, arguments.given.clone()), &object.kernels[0]);
-    Executable::new(&object, only).run(&launch, &mut arguments.memory).map_err(|stop| {
+    object.executable(0).run(&launch, &mut arguments.memory).map_err(|stop| {
         let offset = stop.site.as_ref().map(|site| site.address.wrapping_sub(only.entry) as usize);
         offset.into_iter().fold(Draft::from(stop), |draft, it| with_origin(draft, kernel, it)).finish()
     })

@@ -63,6 +63,11 @@ impl Target {
         if self == Gen12Lp { 128 } else { 256 }
     }
 
+    /// The most shared local memory that a workgroup can have.
+    pub fn slm_bytes(self) -> u32 {
+        if self == XeHpc { 128 << 10 } else { 64 << 10 }
+    }
+
     /// How many flag registers of 32 bits there are.
     pub(crate) fn flag_registers(self) -> u8 {
         if self == XeHpc { 4 } else { 2 }

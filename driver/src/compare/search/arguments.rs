@@ -1,7 +1,7 @@
 //! Makes up arguments, and the contents of buffers.
 
-use wavecheck_core::launch::Scalar;
-use wavecheck_core::seeded::{Contents, Values};
+use wavecheck_impl::engine::Scalar;
+use wavecheck_impl::engine::seeded::{Contents, Values};
 
 use super::input::{Argument, Magnitude, Shape};
 use super::numbers::edge;

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use wavecheck_core::launch::{Given, Launch, Scalar};
-use wavecheck_core::memory::Memory;
-use wavecheck_core::seeded::{Contents, Palette, Seeded, Values};
+use wavecheck_core::launch::{Given, Launch};
+use wavecheck_core::seeded::Palette;
+use wavecheck_impl::engine::seeded::{Contents, Seeded, Values};
+use wavecheck_impl::engine::{Memory, Scalar};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Argument {

@@ -12,7 +12,7 @@ mod numbers;
 mod shapes;
 mod sizes;
 
-use wavecheck_core::launch::{Constant, Parameter, Scalar, Signature};
+use wavecheck_impl::engine::{Constant, Parameter, Scalar, Signature};
 
 use self::arguments::{Counts, Data, Theme};
 use self::dice::Dice;

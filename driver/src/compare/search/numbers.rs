@@ -1,7 +1,7 @@
 //! The numbers that are worth trying: the edges of each type, and the kernel's own constants.
 
-use wavecheck_core::launch::{Constant, Scalar};
 use wavecheck_core::value::low_bits;
+use wavecheck_impl::engine::{Constant, Scalar};
 
 use super::dice::Dice;
 

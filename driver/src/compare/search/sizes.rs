@@ -1,7 +1,7 @@
 //! Learns which arguments must stay small, and makes large ones smaller.
 
-use wavecheck_core::launch::Scalar;
-use wavecheck_core::seeded::{Contents, Values};
+use wavecheck_impl::engine::Scalar;
+use wavecheck_impl::engine::seeded::{Contents, Values};
 
 use super::arguments::{Counts, Data, SMALL, Theme};
 use super::input::{Argument, Input, Magnitude};

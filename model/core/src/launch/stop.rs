@@ -45,6 +45,8 @@ pub enum Cause {
     OutOfBounds { space: Space, place: String },
     #[error("a store goes to {place}, which is read-only")]
     ReadOnly { place: String },
+    #[error("an access to {place} comes after it was freed")]
+    UseAfterFree { place: String },
     #[error("{register} is used while the load at {load:#x} is still in flight")]
     InFlight { register: String, load: u64 },
     /// A scoreboard was not told to wait. `did` is `writes` or `reads`.
@@ -62,6 +64,8 @@ pub enum Cause {
     NoInstruction,
     #[error("the kernel traps")]
     Trap,
+    #[error("deadlock: every wave that is left ({waiting}) spins or waits at a barrier, and none stores")]
+    Deadlock { waiting: usize },
     #[error("the model does not cover {0}")]
     Unsupported(String),
     #[error("the kernel did not end within {0} instructions")]
@@ -83,12 +87,14 @@ impl Cause {
             Cause::Undefined(Sink::Branch) => "undefined-branch",
             Cause::OutOfBounds { .. } => "out-of-bounds",
             Cause::ReadOnly { .. } => "read-only",
+            Cause::UseAfterFree { .. } => "use-after-free",
             Cause::InFlight { .. } | Cause::NotAwaited { .. } => "missing-wait",
             Cause::NoSuchRegister { .. } => "no-such-register",
             Cause::Race { .. } => "missing-barrier",
             Cause::ShortMessage { .. } => "short-message",
             Cause::NoInstruction => "no-instruction",
             Cause::Trap => "trap",
+            Cause::Deadlock { .. } => "deadlock",
             Cause::Unsupported(_) => "unsupported",
             Cause::StepLimit(_) => "step-limit",
         }

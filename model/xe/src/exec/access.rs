@@ -4,8 +4,7 @@
 //! here it is a fault.
 
 use wavecheck_core::launch::{Cause, Space};
-use wavecheck_core::memory::{Bytes, Refusal};
-use wavecheck_core::seeded::Accessor;
+use wavecheck_core::memory::{Bytes, Refusal, Update};
 use wavecheck_core::value::Value;
 
 use super::message::Surface;
@@ -16,26 +15,21 @@ pub(super) const PRIVATE_BASE: u64 = 0x7f00 << 32;
 /// How far from that an address still counts as private, though out of bounds.
 const PRIVATE_REACH: u64 = 1 << 33;
 
+/// The bytes that one channel accesses.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct Element {
     surface: Surface,
     address: u64,
     size: usize,
-    lane: u8,
-    is_atomic: bool,
+    lane: usize,
 }
 
-impl Place {
-    pub(super) fn new(surface: Surface, address: u64, size: usize, lane: u8) -> Place {
-        // IGC sets this bit so that the first byte of shared memory has an address that is not null.
+impl Element {
+    pub(super) fn new(surface: Surface, address: u64, size: usize, lane: usize) -> Element {
+        // IGC sets this bit so that the first byte of SLM has an address that is not null.
         const NOT_NULL: u64 = 1 << 28;
-        Place {
-            surface,
-            address: if surface == Surface::Shared { address & !NOT_NULL } else { address },
-            size,
-            lane,
-            is_atomic: false,
-        }
+        let address = if surface == Surface::Slm { address & !NOT_NULL } else { address };
+        Element { surface, address, size, lane }
     }
 }
 
@@ -46,10 +40,7 @@ enum Found<'a> {
 }
 
 fn beyond(bytes: &Bytes, space: Space, name: &str, offset: u64) -> Cause {
-    Cause::OutOfBounds {
-        space,
-        place: format!("byte {} of {name} memory ({} bytes)", offset as i64, bytes.size()),
-    }
+    Cause::OutOfBounds { space, place: format!("byte {} of {name} ({} bytes)", offset as i64, bytes.size()) }
 }
 
 impl Surroundings<'_> {
@@ -59,13 +50,14 @@ impl Surroundings<'_> {
 }
 
 impl Thread {
-    fn find<'a>(&'a mut self, place: Place, around: &'a mut Surroundings) -> Result<Found<'a>, Cause> {
-        let address = place.address;
-        Ok(match place.surface {
-            Surface::Shared => Found::Local(&mut around.shared, Space::Shared, "shared", address),
-            Surface::Scratch => Found::Local(&mut self.scratch, Space::Scratch, "scratch", address),
+    fn find<'a>(&'a mut self, element: Element, around: &'a mut Surroundings) -> Result<Found<'a>, Cause> {
+        let address = element.address;
+        Ok(match element.surface {
+            Surface::Slm => Found::Local(&mut around.group.lds, Space::Shared, "SLM", address),
+            Surface::Scratch => Found::Local(&mut self.scratch, Space::Scratch, "scratch memory", address),
             Surface::Flat if address.abs_diff(PRIVATE_BASE) < PRIVATE_REACH => {
-                Found::Local(&mut self.private, Space::Scratch, "private", address.wrapping_sub(PRIVATE_BASE))
+                let offset = address.wrapping_sub(PRIVATE_BASE);
+                Found::Local(&mut self.private, Space::Scratch, "private memory", offset)
             }
             Surface::Flat => Found::Global(address),
             Surface::Bound(index) => {
@@ -73,83 +65,84 @@ impl Thread {
                     space: Space::Global,
                     place: format!("the unbound surface {index}"),
                 };
-                let (_, start) = around.surfaces.iter().find(|it| it.0 == index).ok_or_else(unbound)?;
+                let (_, start) =
+                    around.dispatch.surfaces.iter().find(|it| it.0 == index).ok_or_else(unbound)?;
                 Found::Global(start.wrapping_add(address))
             }
         })
     }
 
-    fn accessor(&self, place: Place, around: &Surroundings) -> Accessor {
-        let by = around.races.accessor(self.group, self.flow.next, place.lane.into());
-        Accessor { is_atomic: place.is_atomic, ..by }
-    }
-
-    fn fetch(&mut self, place: Place, around: &mut Surroundings) -> Result<Value, Cause> {
-        let by = self.accessor(place, around);
-        match self.find(place, around)? {
+    fn fetch(&mut self, element: Element, around: &mut Surroundings) -> Result<Value, Cause> {
+        match self.find(element, around)? {
             Found::Local(bytes, space, name, offset) => {
-                bytes.load(offset, place.size).ok_or_else(|| beyond(bytes, space, name, offset))
+                bytes.load(offset, element.size).ok_or_else(|| beyond(bytes, space, name, offset))
             }
             Found::Global(address) => {
-                around.memory.load_by(address, place.size, Some(by)).map_err(|it| around.refusal(it, address))
+                let loaded = around.memory.load(address, element.size, Some(element.lane));
+                loaded.map_err(|it| around.refusal(it, address))
             }
         }
     }
 
-    fn put(&mut self, place: Place, value: Value, around: &mut Surroundings) -> Result<(), Cause> {
-        let by = self.accessor(place, around);
-        match self.find(place, around)? {
+    fn put(&mut self, element: Element, value: Value, around: &mut Surroundings) -> Result<(), Cause> {
+        match self.find(element, around)? {
             Found::Local(bytes, space, name, offset) => {
-                bytes.store(offset, place.size, value).ok_or_else(|| beyond(bytes, space, name, offset))
+                bytes.store(offset, element.size, value).ok_or_else(|| beyond(bytes, space, name, offset))
             }
             Found::Global(address) => {
-                around.memory.store(address, place.size, value, by).map_err(|it| around.refusal(it, address))
+                let stored = around.memory.store(address, element.size, value, element.lane);
+                stored.map_err(|it| around.refusal(it, address))
             }
         }
     }
 
-    pub(super) fn load(&mut self, place: Place, around: &mut Surroundings) -> Result<Value, Cause> {
-        let value = self.fetch(place, around)?;
-        if place.surface == Surface::Shared {
-            around.races.note_load(place.address, place.size)?;
+    pub(super) fn load(&mut self, element: Element, around: &mut Surroundings) -> Result<Value, Cause> {
+        let value = self.fetch(element, around)?;
+        if element.surface == Surface::Slm {
+            around.group.races.note_load(element.address, element.size)?;
         }
         Ok(value)
     }
 
     /// The bytes that are out of bounds are undefined.
-    pub(super) fn load_what_is_there(&mut self, place: Place, around: &mut Surroundings) -> Value {
-        (0..place.size as u32).fold(Value::default(), |value, at| {
-            let byte = Place { address: place.address.wrapping_add(at.into()), size: 1, ..place };
+    pub(super) fn load_what_is_there(&mut self, element: Element, around: &mut Surroundings) -> Value {
+        (0..element.size as u32).fold(Value::default(), |value, at| {
+            let byte = Element { address: element.address.wrapping_add(at.into()), size: 1, ..element };
             value.with_field(8 * at, 8, self.fetch(byte, around).unwrap_or(Value::UNDEFINED))
         })
     }
 
     pub(super) fn store(
         &mut self,
-        place: Place,
+        element: Element,
         value: Value,
         around: &mut Surroundings,
     ) -> Result<(), Cause> {
-        if place.surface == Surface::Shared {
-            let old = self.fetch(place, around)?;
-            around.races.note_store(place.address, place.size, old, value)?;
+        around.group.has_stored = true;
+        if element.surface == Surface::Slm {
+            let old = self.fetch(element, around)?;
+            around.group.races.note_store(element.address, element.size, old, value)?;
         }
-        self.put(place, value, around)
+        self.put(element, value, around)
     }
 
     /// An atomic operation. Returns the old value, which the thread looks at if it `is_read`.
     pub(super) fn update(
         &mut self,
-        place: Place,
+        element: Element,
         is_read: bool,
         around: &mut Surroundings,
-        new: impl FnOnce(Value) -> Value,
+        new: Update,
     ) -> Result<Value, Cause> {
-        let _alone = around.memory.for_atomics();
-        around.races.note_atomic(is_read);
-        self.monitor.iter().for_each(|monitor| monitor.note_atomic(is_read));
-        let place = Place { is_atomic: true, ..place };
-        let old = self.fetch(place, around)?;
-        self.put(place, new(old), around).map(|()| old)
+        around.group.races.note_atomic(is_read);
+        let old = if let Found::Global(address) = self.find(element, around)? {
+            let updated = around.memory.update(address, element.size, element.lane, new);
+            updated.map_err(|it| around.refusal(it, address))?
+        } else {
+            let old = self.fetch(element, around)?;
+            self.put(element, new(old), around).map(|()| old)?
+        };
+        around.group.has_stored |= new(old) != old;
+        Ok(old)
     }
 }

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use wavecheck_core::float::Exact;
-use wavecheck_core::launch::{Cause, Monitor, Scalar};
+use wavecheck_core::launch::Cause;
 use wavecheck_core::value::{Spread, Value, low_bits};
 
 use super::floats::{self, Mode};
@@ -76,18 +76,18 @@ struct Source {
 
 /// What one channel gives.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Results {
+pub struct Results {
     /// For a dword of an accumulator, 64 bits.
-    pub(super) value: Value,
-    pub(super) flag: Value,
+    pub value: Value,
+    pub flag: Value,
     pub(super) accumulated: Value,
 }
 
-pub(super) struct Alu<'a> {
-    inst: &'a Inst,
+pub struct Alu {
+    pub inst: Inst,
     meaning: Meaning,
     sources: [Source; 3],
-    pub(super) result: Type,
+    pub result: Type,
     /// How many bits of an integer result are kept.
     kept_bits: u32,
     mode: Mode,
@@ -105,8 +105,9 @@ fn element_type(ty: Type) -> Result<Type, Cause> {
     }
 }
 
-impl<'a> Alu<'a> {
-    pub(super) fn new(target: Target, inst: &'a Inst, mode: Mode) -> Result<Alu<'a>, Cause> {
+impl Alu {
+    /// `mode` is `cr0.0`.
+    pub fn new(target: Target, inst: &Inst, mode: u32) -> Result<Alu, Cause> {
         let result = element_type(inst.dst.ty().unwrap_or(Type::Ud))?;
         let implied = if result.is_float() { result } else { Type::Q };
         let mut sources = [Source { ty: implied, negate: false, abs: false }; 3];
@@ -129,67 +130,44 @@ impl<'a> Alu<'a> {
         let meaning = meaning.ok_or_else(|| Cause::Unsupported(format!("this form of `{}`", inst.op)))?;
         let to_accumulator = matches!(inst.dst.as_reg().and_then(|it| it.reg()), Some(Reg::Acc(_)));
         let kept_bits = if to_accumulator && result.bits() == 32 { 64 } else { result.bits() };
-        Ok(Alu { inst, meaning, sources, result, kept_bits, mode })
+        Ok(Alu { inst: *inst, meaning, sources, result, kept_bits, mode: Mode(mode) })
     }
 
     /// Whether the predicate chooses between the sources, and so switches no channel off.
-    pub(super) fn selects(&self) -> bool {
+    pub fn selects(&self) -> bool {
         matches!(self.meaning, Meaning::Select)
     }
 
-    pub(super) fn sets_flag(&self) -> bool {
+    pub fn sets_flag(&self) -> bool {
         self.inst.is_macro()
             || self.inst.condition.is_some()
                 && !matches!(self.meaning, Meaning::SelectOn(_) | Meaning::Extreme(_))
     }
 
-    pub(super) fn accumulates(&self) -> bool {
+    pub fn accumulates(&self) -> bool {
         self.inst.options.contains(Options::ACC_WRITE)
             || matches!(self.meaning, Meaning::Integer(it) if it.accumulate.is_some())
     }
 
     #[inline]
-    pub(super) fn channel(&self, sources: [Value; 3], monitor: Option<&Monitor>) -> Results {
+    pub fn channel(&self, sources: [Value; 3]) -> Results {
         let [value, flag, accumulated] = self.on_bits(sources.map(|it| it.bits)).map(Value::new);
         let mut results = Results { value, flag, accumulated };
-        if let Some(monitor) = monitor {
-            results.value.bits = self.monitored(monitor, sources.map(|it| it.bits), value.bits);
-        }
         if sources.iter().any(|it| it.undefined != 0) || self.divides_by(sources[1]) {
             self.spread_doubt(sources, &mut results);
         }
         results
     }
 
-    /// The result to go on with, in place of `result`.
-    #[cold]
-    fn monitored(&self, monitor: &Monitor, bits: [u64; 3], result: u64) -> u64 {
-        let (op, width, numbers) =
-            (self.inst.op, self.result.bits(), [0, 1, 2].map(|n| self.number(n, bits[n])));
-        match self.meaning {
-            Meaning::Integer(operation)
-                if width >= 32
-                    && matches!(
-                        op,
-                        Op::Add | Op::Add3 | Op::Mul | Op::Mad | Op::Macl | Op::Mach | Op::Shl
-                    ) =>
-            {
-                monitor.note_integer((operation.apply)(self.context(), numbers.map(Number::integer)), width);
-            }
-            Meaning::Float(_)
-                if self.result.is_float()
-                    && matches!(op, Op::Add | Op::Mul | Op::Mad | Op::Mac | Op::Math) =>
-            {
-                let count = self.inst.src.iter().filter_map(Operand::ty).count();
-                return monitor.rounded(
-                    Scalar::Float(width as u8 / 8),
-                    result,
-                    &numbers.map(Number::float)[..count],
-                );
-            }
-            _ => {}
-        }
-        result
+    /// The result of an operation on integers, before it is cut to its type.
+    pub fn exact(&self, bits: [u64; 3]) -> Option<i128> {
+        let Meaning::Integer(operation) = self.meaning else { return None };
+        Some((operation.apply)(self.context(), [0, 1, 2].map(|n| self.number(n, bits[n]).integer())))
+    }
+
+    /// The sources of an operation on floats, with their modifiers.
+    pub fn float_sources(&self, bits: [u64; 3]) -> Option<[f64; 3]> {
+        matches!(self.meaning, Meaning::Float(_)).then(|| [0, 1, 2].map(|n| self.number(n, bits[n]).float()))
     }
 
     /// Whether it divides integers by zero, for which the model knows no result.

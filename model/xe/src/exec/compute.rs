@@ -5,13 +5,12 @@ use wavecheck_core::launch::{Cause, Stop};
 use wavecheck_core::value::Value;
 
 use super::alu::{Alu, Results};
-use super::floats::Mode;
-use super::thread::{Thread, in_channel, unsupported};
-use crate::isa::{Inst, Op, Operand, Reg, Type};
+use super::thread::{Thread, in_channel};
+use crate::isa::{Inst, Operand, Reg, Type};
 
 /// What an immediate, which may pack several elements, gives a channel. Packed integers are spread over
 /// words, so a destination of dwords gets every other one. ocloc's code relies on that.
-fn immediate(ty: Type, bits: u64, channel: usize, to: &Operand) -> u64 {
+pub fn immediate(ty: Type, bits: u64, channel: usize, to: &Operand) -> u64 {
     let pitch =
         to.as_reg().map_or(0, |it| it.ty.bytes() as usize * usize::from(it.strides.vertical.unwrap_or(1)));
     let nibble = bits >> (4 * (channel * (pitch / 2).max(1) % 8)) & 15;
@@ -28,20 +27,20 @@ fn immediate(ty: Type, bits: u64, channel: usize, to: &Operand) -> u64 {
 }
 
 impl Thread {
-    pub(super) fn compute(&mut self, inst: &Inst) -> Result<(), Stop> {
-        let mode =
-            self.registers.control().defined().ok_or_else(|| unsupported("an undefined mode in `cr0`"))?;
-        let alu = Alu::new(self.target, inst, Mode(mode as u32))?;
+    /// `one_channel` is [`Alu::channel`], or something that watches it.
+    pub fn compute(&mut self, alu: &Alu, one_channel: impl Fn([Value; 3]) -> Results) -> Result<(), Stop> {
+        let inst = &alu.inst;
         let predicate = self.predicate(inst)?;
         let allowed = if alu.selects() { u64::MAX } else { predicate.bits | predicate.undefined };
         let channels = self.enabled(inst) & LaneMask(allowed);
+        // All channels read before any writes, since the regions may overlap.
         let mut results = [Results::default(); 32];
         for channel in channels.iter() {
             let holds = predicate.field(channel as u32, 1);
             let sources =
-                self.sources(inst, &alu, holds, channel).map_err(|cause| in_channel(cause, inst, channel))?;
+                self.sources(inst, alu, holds, channel).map_err(|cause| in_channel(cause, inst, channel))?;
             results[channel] = match holds.defined() {
-                Some(_) => alu.channel(sources, self.monitor.as_deref()),
+                Some(_) => one_channel(sources),
                 // Nobody knows whether the channel writes.
                 None => {
                     Results { value: Value::UNDEFINED, flag: Value::UNDEFINED, accumulated: Value::UNDEFINED }
@@ -50,7 +49,7 @@ impl Thread {
         }
         let mut flags = Value::default();
         for channel in channels.iter() {
-            self.keep(inst, &alu, results[channel], channel)
+            self.keep(inst, alu, results[channel], channel)
                 .map_err(|cause| in_channel(cause, inst, channel))?;
             flags =
                 flags.with_field(u32::from(inst.channel_offset) + channel as u32, 1, results[channel].flag);
@@ -82,7 +81,7 @@ impl Thread {
         }
         if alu.selects() {
             values[2] = predicate;
-        } else if matches!(inst.op, Op::Mac | Op::Mach | Op::Macl) {
+        } else if inst.op.reads_accumulator() {
             let (place, size) = self.implicit_accumulator(alu, channel)?;
             values[2] = match alu.result {
                 Type::D | Type::Ud => self.registers.accumulated(place),

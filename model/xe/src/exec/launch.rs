@@ -4,8 +4,8 @@
 //! registers of its own, and then the payload. After Gen12LP a prologue fetches those from memory. The model
 //! fills the registers itself, and starts after the prologue.
 
-use wavecheck_core::launch::{Cause, Given, Group, Launch};
-use wavecheck_core::memory::{Bytes, Memory};
+use wavecheck_core::launch::{Cause, Given, Launch};
+use wavecheck_core::memory::Bytes;
 use wavecheck_core::value::low_bits;
 
 use super::access::PRIVATE_BASE;
@@ -13,43 +13,41 @@ use super::branch::Flow;
 use super::pending::Pending;
 use super::registers::Registers;
 use super::thread::Thread;
-use crate::object::{Argument, Content, Kernel, Module, PayloadEntry, Segment};
+use crate::object::{Argument, Content, Kernel, PayloadEntry};
 use crate::target::Target;
 
 const MAX_THREAD_MEMORY_BYTES: u32 = 2 << 20;
 /// Which dwords of `r0` have the workgroup's id.
 const GROUP_ID_DWORDS: [usize; 3] = [1, 6, 7];
 
-pub(super) fn shared_limit(target: Target) -> u32 {
-    if target == Target::XeHpc { 128 << 10 } else { 64 << 10 }
-}
-
-/// A launch that has been checked, with the program's data in memory.
-pub(super) struct Dispatch<'a> {
-    target: Target,
-    kernel: &'a Kernel,
+/// A launch that has been checked.
+pub struct Dispatch<'a> {
+    pub target: Target,
+    pub kernel: &'a Kernel,
     pub(super) launch: &'a Launch,
-    /// With the addresses of that data filled in.
+    /// With the addresses of the module's data filled in.
     pub(super) code: Vec<u8>,
     arguments: Vec<Vec<u8>>,
+    /// Each index of the binding table, with the address of its buffer.
     pub(super) surfaces: Vec<(u8, u64)>,
-    pub(super) shared_bytes: u64,
+    pub slm_bytes: u64,
 }
 
 impl<'a> Dispatch<'a> {
-    pub(super) fn new(
-        module: &Module,
+    /// `segments` has the address of each segment of the kernel's module.
+    pub fn new(
+        target: Target,
         kernel: &'a Kernel,
         launch: &'a Launch,
-        memory: &mut Memory,
+        segments: &[u64],
     ) -> Result<Dispatch<'a>, Cause> {
         if let Some(obstacle) = &kernel.obstacle {
             return Err(Cause::Unsupported(obstacle.clone()));
         }
         launch.check(kernel.max_group(), kernel.required_group, kernel.arguments.len())?;
-        let (target, (arguments, shared_bytes)) = (module.target, argument_values(kernel, launch)?);
+        let (arguments, slm_bytes) = argument_values(kernel, launch)?;
         for (what, needed, most) in [
-            ("bytes of shared memory", shared_bytes, shared_limit(target)),
+            ("bytes of SLM", slm_bytes, target.slm_bytes()),
             ("bytes of scratch memory", kernel.scratch_bytes.into(), MAX_THREAD_MEMORY_BYTES),
             ("bytes of private memory", kernel.private_bytes.into(), MAX_THREAD_MEMORY_BYTES),
             ("registers", kernel.registers.into(), target.most_registers()),
@@ -66,28 +64,26 @@ impl<'a> Dispatch<'a> {
             target,
             kernel,
             launch,
-            code: linked(module, kernel, memory),
+            code: linked(kernel, segments),
             arguments,
             surfaces,
-            shared_bytes,
+            slm_bytes,
         })
     }
 
     /// The threads of a workgroup, about to run their first instruction.
-    pub(super) fn threads(&self, group: Group) -> Vec<Thread> {
-        let (shape, simd) = (self.launch.shape(group.id), self.kernel.simd.lanes() as u32);
-        let (common, items) = (self.common_registers(group.id, shape), shape.iter().product::<u32>());
+    pub fn threads(&self, id: [u32; 3]) -> Vec<Thread> {
+        let (shape, simd) = (self.launch.shape(id), self.kernel.simd.lanes() as u32);
+        let (common, items) = (self.common_registers(id, shape), shape.iter().product::<u32>());
         let start = |index: u32| {
             let (first, mut registers) = (index * simd, common.clone());
             let channels = simd.min(items - first);
             (0..channels).for_each(|channel| {
                 self.fill_local_id(&mut registers, channel as usize, Launch::item_id(first + channel, shape))
             });
+            registers.show_channels(low_bits(channels) as u32);
             Thread {
                 target: self.target,
-                group: group.number as u32,
-                order: self.launch.order,
-                monitor: self.launch.monitor.clone(),
                 flow: Flow::new(self.kernel.entry.into(), low_bits(channels) as u32),
                 registers,
                 pending: Pending::new(self.target),
@@ -152,24 +148,16 @@ impl<'a> Dispatch<'a> {
     }
 }
 
-fn linked(module: &Module, kernel: &Kernel, memory: &mut Memory) -> Vec<u8> {
-    let add = |segment: &Segment| {
-        memory.add_protected(
-            format!("`{}`", segment.name),
-            segment.bytes.clone(),
-            0..if segment.is_writable { u64::MAX } else { 0 },
-        )
-    };
-    let addresses: Vec<u64> = module.segments.iter().map(add).collect();
+fn linked(kernel: &Kernel, segments: &[u64]) -> Vec<u8> {
     let mut code = kernel.code.clone();
     for it in &kernel.relocations {
-        let address = addresses[it.segment].wrapping_add(it.offset).to_le_bytes();
+        let address = segments[it.segment].wrapping_add(it.offset).to_le_bytes();
         code[it.place as usize..][..it.part.len()].copy_from_slice(&address[it.part.clone()]);
     }
     code
 }
 
-/// The bytes of each argument, and how many bytes of shared memory a workgroup needs with them.
+/// The bytes of each argument, and how many bytes of SLM a workgroup needs with them.
 fn argument_values(kernel: &Kernel, launch: &Launch) -> Result<(Vec<Vec<u8>>, u64), Cause> {
     let mut shared = u64::from(kernel.shared_bytes) + u64::from(launch.dynamic_shared);
     let value = |(index, (argument, given)): (usize, (&Argument, &Given))| match *argument {

@@ -16,7 +16,7 @@ pub(super) enum Request {
 pub(super) enum Surface {
     /// By its index in the binding table.
     Bound(u8),
-    Shared,
+    Slm,
     Scratch,
     /// Addresses of 64 bits.
     Flat,
@@ -136,7 +136,7 @@ pub(super) fn request(
 /// The surface of an address of 32 bits. Without one, such an address is in the thread's scratch memory.
 fn indexed_surface(desc: Descriptor) -> Option<Surface> {
     match desc.bits(0, 8) as u8 {
-        254 => Some(Surface::Shared),
+        254 => Some(Surface::Slm),
         251 | 253 | 255 => Some(Surface::Scratch),
         240.. => None,
         index => Some(Surface::Bound(index)),
@@ -256,7 +256,7 @@ fn load_store_cache(sfid: Sfid, desc: Descriptor, ex_desc: u32, channels: usize)
     use Atomic::*;
     let address_bytes = [None, None, Some(4), Some(8)][desc.bits(7, 2) as usize]?;
     let surface = match (sfid, desc.bits(29, 2), address_bytes) {
-        (Sfid::Slm, 0, 4) if ex_desc == 0 => Surface::Shared,
+        (Sfid::Slm, 0, 4) if ex_desc == 0 => Surface::Slm,
         (Sfid::Ugm, 0, 8) if ex_desc == 0 => Surface::Flat,
         // The only surface state that a kernel without images can name.
         (Sfid::Ugm, 2, 4) => Surface::Scratch,

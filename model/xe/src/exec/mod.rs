@@ -1,7 +1,6 @@
-//! Runs a kernel of a module.
+//! The reference executor: one instruction and one channel at a time, with nothing kept for speed.
 //!
-//! An instruction is decoded when it is first reached. Workgroups can run in parallel. The threads of one
-//! take turns, each running up to its next barrier. Reports call a thread a wave, and a channel a lane.
+//! Reports call a thread a wave, and a channel a lane.
 
 mod access;
 mod alu;
@@ -17,204 +16,80 @@ mod send;
 mod thread;
 
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{
-    Assumptions, Cause, Constant, Coverage, DynamicShared, Group, Groups, Kernels, Launch, Parameter,
-    Progress, Races, Run, Signature, Site, Stop, Traced, take_turns,
-};
-use wavecheck_core::memory::{Bytes, Memory};
+use wavecheck_core::launch::{Cause, Executor, Progress, Register, Stop, Workgroup};
+use wavecheck_core::memory::GlobalMemory;
 
-use self::launch::Dispatch;
-use self::thread::{Surroundings, Thread};
+pub use self::alu::{Alu, Results};
+pub use self::compute::immediate;
+pub use self::launch::Dispatch;
+pub use self::pending::Footprint;
+pub use self::registers::Registers;
+pub use self::thread::{Surroundings, Thread};
 use crate::isa::{self, Inst};
-use crate::object::{Argument, Kernel, Module};
 
-/// The size of the shortest instruction.
-const SLOT_BYTES: usize = 8;
+/// The size of a compacted instruction, and so the alignment of all.
+pub const SLOT_BYTES: usize = 8;
 
-/// A kernel, with those of its instructions that have been reached so far.
-pub struct Executable<'a> {
-    module: &'a Module,
-    kernel: &'a Kernel,
-    /// For each slot of the code, the instruction that starts there.
-    reached: Vec<Option<Inst>>,
-    /// For each slot, whether its instruction has run since [`Run::take_visited`].
-    visited: Vec<bool>,
-    tracer: Option<Box<dyn FnMut(Traced) + 'a>>,
+impl Dispatch<'_> {
+    /// The instruction at `address` of the kernel's code.
+    pub fn fetch(&self, address: u64) -> Result<Inst, Cause> {
+        let start = usize::try_from(address).ok().filter(|start| start.is_multiple_of(SLOT_BYTES));
+        let bytes = start.and_then(|start| self.code.get(start..)).filter(|it| it.len() >= SLOT_BYTES);
+        isa::decode(self.target, bytes.ok_or(Cause::NoInstruction)?)
+            .map_err(|error| Cause::Unsupported(format!("bytes that it cannot decode ({error})")))
+    }
+
+    /// The same in IGA's syntax, or `?` if there is none.
+    pub fn text_at(&self, address: u64) -> String {
+        self.fetch(address).map_or("?".to_owned(), |inst| inst.printed(self.target).to_string())
+    }
 }
 
-impl<'a> Executable<'a> {
-    pub fn new(module: &'a Module, kernel: &'a Kernel) -> Executable<'a> {
-        let slots = kernel.code.len() / SLOT_BYTES;
-        Executable { module, kernel, reached: vec![None; slots], visited: vec![false; slots], tracer: None }
+pub struct Reference<'a> {
+    dispatch: &'a Dispatch<'a>,
+    memory: &'a dyn GlobalMemory,
+}
+
+impl<'a> Reference<'a> {
+    pub fn new(dispatch: &'a Dispatch, memory: &'a dyn GlobalMemory) -> Reference<'a> {
+        Reference { dispatch, memory }
+    }
+}
+
+impl Executor for Reference<'_> {
+    type Wave = Thread;
+
+    fn lds_bytes(&self) -> usize {
+        self.dispatch.slm_bytes as usize
     }
 
-    fn run_group(&mut self, dispatch: &Dispatch, memory: &Memory, group: Group) -> Result<u64, Stop> {
-        let threads = dispatch.threads(group);
-        let shared = Bytes::undefined(dispatch.shared_bytes as usize);
-        let mut around = Surroundings {
-            memory,
-            surfaces: &dispatch.surfaces,
-            shared,
-            races: Races::default(),
-            steps: group.steps,
-        };
-        around.races.watch(if threads.len() > 1 { around.shared.size() } else { 0 });
-        take_turns(threads, dispatch.launch.order, &mut around, |wave, thread, around| {
-            let site = |this: &Self, address| Site {
-                address,
-                instruction: this.text_at(address),
-                group: group.id,
-                wave,
-            };
-            let progress = self.run_thread(thread, dispatch, around, site);
-            progress.map_err(|stop| Stop { site: Some(Box::new(site(self, thread.flow.next))), ..stop })
-        })?;
-        Ok(around.steps)
+    fn waves(&mut self, id: [u32; 3]) -> Vec<Thread> {
+        self.dispatch.threads(id)
     }
 
-    fn run_thread(
-        &mut self,
-        thread: &mut Thread,
-        dispatch: &Dispatch,
-        around: &mut Surroundings,
-        site: impl Fn(&Self, u64) -> Site,
-    ) -> Result<Progress, Stop> {
-        while around.steps < dispatch.launch.step_limit {
-            around.steps += 1;
-            let (address, exec) = (thread.flow.next, LaneMask(thread.flow.on.into()));
-            let before = self.tracer.is_some().then(|| thread.registers.clone());
-            let progress = thread.step(self.fetch(&dispatch.code, address)?, around)?;
-            if let Some(before) = before {
-                let traced = Traced {
-                    site: site(self, address),
-                    exec,
-                    changes: thread.registers.changes_since(&before),
-                };
-                self.tracer.iter_mut().for_each(|tracer| tracer(traced.clone()));
-            }
-            if progress != Progress::Running {
-                return Ok(progress);
-            }
+    fn run(&mut self, thread: &mut Thread, group: &mut Workgroup, limit: u64) -> Result<Progress, Stop> {
+        let mut around = Surroundings { dispatch: self.dispatch, memory: self.memory, group };
+        let mut progress = Progress::Running;
+        while progress == Progress::Running && around.group.steps < limit {
+            around.group.steps += 1;
+            progress = thread.step(&self.dispatch.fetch(thread.address())?, &mut around)?;
         }
-        Err(Cause::StepLimit(dispatch.launch.step_limit).into())
+        Ok(progress)
     }
 
-    #[inline]
-    fn fetch(&mut self, code: &[u8], address: u64) -> Result<&Inst, Cause> {
-        let start = usize::try_from(address)
-            .ok()
-            .filter(|start| start.is_multiple_of(SLOT_BYTES))
-            .ok_or(Cause::NoInstruction)?;
-        *self.visited.get_mut(start / SLOT_BYTES).ok_or(Cause::NoInstruction)? = true;
-        match &mut self.reached[start / SLOT_BYTES] {
-            Some(inst) => Ok(inst),
-            slot => {
-                let decoded = isa::decode(self.module.target, &code[start..]);
-                Ok(slot.insert(
-                    decoded.map_err(|error| {
-                        Cause::Unsupported(format!("bytes that it cannot decode ({error})"))
-                    })?,
-                ))
-            }
-        }
+    fn address(&self, thread: &Thread) -> u64 {
+        thread.address()
     }
 
-    /// An instruction that has been reached, in IGA's syntax, or else `?`.
+    fn exec(&self, thread: &Thread) -> LaneMask {
+        thread.exec()
+    }
+
+    fn registers(&self, thread: &Thread) -> Vec<Register> {
+        thread.registers.all()
+    }
+
     fn text_at(&self, address: u64) -> String {
-        let inst = self.reached.get(address as usize / SLOT_BYTES).copied().flatten();
-        inst.map_or("?".to_owned(), |inst| inst.printed(self.module.target).to_string())
-    }
-}
-
-impl<'a> Run<'a> for Executable<'a> {
-    fn trace(&mut self, tracer: Box<dyn FnMut(Traced) + 'a>) {
-        self.tracer = Some(tracer);
-    }
-
-    fn run(&mut self, launch: &Launch, memory: &mut Memory) -> Result<u64, Stop> {
-        let dispatch = Dispatch::new(self.module, self.kernel, launch, memory)?;
-        let (module, kernel, memory) = (self.module, self.kernel, &*memory);
-        // The data may lie elsewhere than in the last run.
-        for relocation in &kernel.relocations {
-            let slot = relocation.place as usize / SLOT_BYTES;
-            self.reached.iter_mut().take(slot + 1).skip(slot.saturating_sub(1)).for_each(|it| *it = None);
-        }
-        let run_all = |this: &mut Executable, groups: &Groups| {
-            groups.take_all(|group| this.run_group(&dispatch, memory, group))
-        };
-        let jobs = if self.tracer.is_some() { 1 } else { launch.jobs };
-        Groups::share(
-            launch,
-            jobs,
-            |groups| run_all(self, groups),
-            |groups| run_all(&mut Executable::new(module, kernel), groups),
-        )
-    }
-
-    fn take_visited(&mut self) -> Vec<usize> {
-        (0..self.visited.len()).filter(|&slot| std::mem::take(&mut self.visited[slot])).collect()
-    }
-
-    fn constants(&self, instruction: usize) -> Vec<Constant> {
-        let Some(inst) = &self.reached[instruction] else { return Vec::new() };
-        let constant = |operand: &isa::Operand| match *operand {
-            isa::Operand::Imm { ty, bits } => Some(Constant {
-                bits,
-                width: ty.bits(),
-                is_float: ty.is_float(),
-                is_compared: inst.condition.is_some(),
-            }),
-            _ => None,
-        };
-        inst.src.iter().filter_map(constant).collect()
-    }
-
-    fn has_indexed_private_data(&self) -> bool {
-        let is_indirect = |operand: &isa::Operand| operand.as_reg().is_some_and(|it| it.reg().is_none());
-        let indexes = |inst: &Inst| inst.src.iter().chain([&inst.dst]).any(is_indirect);
-        self.kernel.private_bytes > 0
-            || self.kernel.scratch_bytes > 0
-            || self.reached.iter().flatten().any(indexes)
-    }
-
-    fn coverage(&self) -> Coverage {
-        let code = &self.kernel.code;
-        let next =
-            |&start: &usize| Some(start + isa::decode(self.module.target, code.get(start..)?).ok()?.size());
-        let starts = std::iter::successors(Some(self.kernel.entry as usize), next)
-            .take_while(|&start| start < code.len());
-        let reached = self.reached.iter().flatten().count();
-        Coverage { reached, instructions: starts.count().max(reached) }
-    }
-}
-
-impl Kernels for Module {
-    fn names(&self) -> Vec<&str> {
-        self.kernels.iter().map(|kernel| &*kernel.name).collect()
-    }
-
-    fn signature(&self, kernel: usize) -> Signature<'_> {
-        let kernel = &self.kernels[kernel];
-        let parameters = kernel.arguments.iter().map(|argument| match argument {
-            Argument::Buffer => Parameter::Buffer,
-            Argument::Shared { .. } => Parameter::Shared,
-            Argument::Value { bytes, type_name } => Parameter::Value { bytes: *bytes, type_name },
-        });
-        Signature {
-            name: &kernel.name,
-            wave: kernel.simd,
-            max_group: kernel.max_group(),
-            required_group: kernel.required_group,
-            parameters: parameters.collect(),
-            pointees: vec![""; kernel.arguments.len()],
-            dimensions: 3,
-            spare_shared: launch::shared_limit(self.target).saturating_sub(kernel.shared_bytes),
-            dynamic_shared: DynamicShared::Never,
-            assumptions: Assumptions::default(),
-        }
-    }
-
-    fn executable<'a>(&'a self, kernel: usize) -> Box<dyn Run<'a> + 'a> {
-        Box::new(Executable::new(self, &self.kernels[kernel]))
+        self.dispatch.text_at(address)
     }
 }

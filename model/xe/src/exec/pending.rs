@@ -15,12 +15,12 @@ use crate::target::Target;
 
 /// Bytes of the general registers: for some runs of 64, the run's number and a bit for each byte.
 #[derive(Clone, Default)]
-pub(super) struct ByteSet(SmallVec<[(u16, u64); 4]>);
+pub struct ByteSet(SmallVec<[(u16, u64); 4]>);
 
 impl ByteSet {
     /// `size` is at most 8.
     #[inline]
-    pub(super) fn add(&mut self, place: usize, size: usize) {
+    pub fn add(&mut self, place: usize, size: usize) {
         let bits = ((1_u128 << size) - 1) << (place % 64);
         self.add_to_run((place / 64) as u16, bits as u64);
         if bits >> 64 != 0 {
@@ -47,9 +47,9 @@ impl ByteSet {
 
 /// What the channels that were on have touched.
 #[derive(Clone, Default)]
-pub(super) struct Footprint {
-    pub(super) reads: ByteSet,
-    pub(super) writes: ByteSet,
+pub struct Footprint {
+    pub reads: ByteSet,
+    pub writes: ByteSet,
 }
 
 struct Issued {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use wavecheck_core::launch::{Cause, Change, Sink};
+use wavecheck_core::launch::{Cause, Register, Sink};
 use wavecheck_core::memory::Bytes;
 use wavecheck_core::value::Value;
 
@@ -16,7 +16,7 @@ const ADDRESS_BYTES: usize = 32;
 const DWORD: usize = 4;
 
 #[derive(Clone)]
-pub(super) struct Registers {
+pub struct Registers {
     /// The general registers come first, so that an indirect address is a place here.
     bytes: Bytes,
     register_bytes: usize,
@@ -30,7 +30,7 @@ pub(super) struct Registers {
     /// An accumulator keeps 64 bits for each dword. These are the upper halves.
     overflow: Bytes,
     /// The general registers that the running instruction has used.
-    pub(super) touched: Footprint,
+    pub touched: Footprint,
 }
 
 impl Registers {
@@ -107,7 +107,7 @@ impl Registers {
 
     /// Where the element is that `operand` has for the `channel`th channel of its instruction.
     #[inline]
-    pub(super) fn element(&self, operand: &RegOperand, channel: usize) -> Result<usize, Cause> {
+    pub fn element(&self, operand: &RegOperand, channel: usize) -> Result<usize, Cause> {
         let (strides, size) = (operand.strides, operand.ty.bytes() as usize);
         let region = Region::of_operand(0, operand.ty.bytes(), channel as u32 + 1, strides);
         let (row, past) = (channel / region.width as usize, region.start_of(channel as u32) as usize);
@@ -124,12 +124,13 @@ impl Registers {
 
     /// Reads on behalf of no instruction. Like [`Registers::read`], it takes a place that was checked.
     #[inline]
-    pub(super) fn peek(&self, place: usize, size: usize) -> Value {
+    pub fn peek(&self, place: usize, size: usize) -> Value {
         self.bytes.load(place as u64, size).unwrap_or(Value::UNDEFINED)
     }
 
+    /// Writes on behalf of no instruction.
     #[inline]
-    fn poke(&mut self, place: usize, size: usize, value: Value) {
+    pub fn poke(&mut self, place: usize, size: usize, value: Value) {
         self.bytes.store(place as u64, size, value);
     }
 
@@ -167,7 +168,8 @@ impl Registers {
     }
 
     /// `cr0.0`, which holds the modes of floating point.
-    pub(super) fn control(&self) -> Value {
+    #[inline]
+    pub fn control(&self) -> Value {
         self.peek(self.control.start, DWORD)
     }
 
@@ -182,7 +184,7 @@ impl Registers {
     }
 
     /// Gives the `chosen` bits of [`Registers::flag`] those of `value`.
-    pub(super) fn set_flag(&mut self, flag: Flag, chosen: u32, value: Value) -> Result<(), Cause> {
+    pub fn set_flag(&mut self, flag: Flag, chosen: u32, value: Value) -> Result<(), Cause> {
         let (old, chosen) = (self.flag(flag)?, u64::from(chosen));
         let merge = |old: u64, new: u64| old & !chosen | new & chosen;
         let new =
@@ -191,8 +193,8 @@ impl Registers {
         Ok(())
     }
 
-    /// The dwords that differ from those of `before`, by their numbers in each register.
-    pub(super) fn changes_since(&self, before: &Registers) -> Vec<Change> {
+    /// Each register, as its dwords.
+    pub fn all(&self) -> Vec<Register> {
         let files = [
             ("r", &self.general, self.register_bytes),
             ("acc", &self.accumulators, self.register_bytes),
@@ -203,15 +205,11 @@ impl Registers {
         let registers = files.into_iter().flat_map(|(prefix, file, size)| {
             file.clone().step_by(size).enumerate().map(move |it| (prefix, size, it))
         });
-        let change = |(prefix, size, (number, start)): (_, usize, (usize, usize))| {
-            let differing = |dword: usize| {
-                let [old, new] = [before, self].map(|it| it.peek(start + dword * DWORD, DWORD).defined());
-                (old != new).then_some(((size > DWORD).then_some(dword), new.map(|bits| bits as u32)))
-            };
-            let values: Vec<_> = (0..size / DWORD).filter_map(differing).collect();
-            (!values.is_empty()).then(|| Change { register: format!("{prefix}{number}"), values })
+        let register = |(prefix, size, (number, start)): (_, usize, (usize, usize))| Register {
+            name: format!("{prefix}{number}"),
+            values: (start..start + size).step_by(DWORD).map(|at| self.peek(at, DWORD)).collect(),
         };
-        registers.filter_map(change).collect()
+        registers.map(register).collect()
     }
 }
 

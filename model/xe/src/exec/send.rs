@@ -4,7 +4,7 @@ use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::launch::{Cause, Sink, Stop};
 use wavecheck_core::value::{Spread, Value};
 
-use super::access::Place;
+use super::access::Element;
 use super::message::{self, Access, Action, Atomic, BlockStart, Request, Scattered, Shape};
 use super::thread::{Surroundings, Thread, in_channel, unsupported};
 use crate::isa::{Descriptor, Inst, Message, Operand, Reg, Sfid};
@@ -32,12 +32,8 @@ struct Payload {
 }
 
 impl Thread {
-    pub(super) fn send(
-        &mut self,
-        inst: &Inst,
-        message: &Message,
-        around: &mut Surroundings,
-    ) -> Result<(), Stop> {
+    /// The message's registers, and what it asks for. The one that ends a thread asks for nothing.
+    fn request(&self, inst: &Inst, message: &Message) -> Result<(Payload, Option<Request>), Stop> {
         let (desc, ex_desc) = (self.descriptor(message.desc)?, self.descriptor(message.ex_desc)?);
         let known = Message { desc: Descriptor::Imm(desc), ..*message };
         let register_bytes = self.registers.register_bytes();
@@ -50,11 +46,30 @@ impl Thread {
             response: run(&inst.dst, known.dst_len()),
         };
         if inst.ends_thread() && matches!(message.sfid, Sfid::ThreadSpawner | Sfid::Gateway) {
-            return Ok(self.note_header(&payload)?);
+            return Ok((payload, None));
         }
         let request = message::request(message.sfid, desc, ex_desc, inst.exec_size.into(), register_bytes);
         let request =
             request.ok_or_else(|| unsupported(format!("the message {desc:#010x} to `{}`", message.sfid)))?;
+        Ok((payload, Some(request)))
+    }
+
+    /// If `inst` is about to do an atomic operation in some channel, whether that returns the old value.
+    pub fn atomic(&self, inst: &Inst) -> Option<bool> {
+        let (payload, request) = self.request(inst, inst.message()?).ok()?;
+        let is_atomic = matches!(request?, Request::Access(Access { action: Action::Atomic(_), .. }));
+        let is_run = self.chosen(inst, self.enabled(inst)).is_ok_and(|channels| !channels.is_empty());
+        (is_atomic && is_run).then_some(payload.response.reg != Reg::Null)
+    }
+
+    pub(super) fn send(
+        &mut self,
+        inst: &Inst,
+        message: &Message,
+        around: &mut Surroundings,
+    ) -> Result<(), Stop> {
+        let (payload, request) = self.request(inst, message)?;
+        let Some(request) = request else { return Ok(self.note_header(&payload)?) };
         let channels = self.chosen(inst, self.enabled(inst))?;
         match request {
             _ if channels.is_empty() => {}
@@ -109,7 +124,7 @@ impl Thread {
         Ok(())
     }
 
-    fn address(&mut self, payload: &Payload, at: usize, size: usize) -> Result<u64, Cause> {
+    fn address_in(&mut self, payload: &Payload, at: usize, size: usize) -> Result<u64, Cause> {
         self.payload(payload, at, size)?.defined().ok_or(Cause::Undefined(Sink::Address))
     }
 
@@ -121,21 +136,23 @@ impl Thread {
         around: &mut Surroundings,
     ) -> Result<(), Cause> {
         let start = match start {
-            BlockStart::InPayload { at, size, scale } => self.address(payload, at, size)?.wrapping_mul(scale),
+            BlockStart::InPayload { at, size, scale } => {
+                self.address_in(payload, at, size)?.wrapping_mul(scale)
+            }
             BlockStart::Fixed(start) => self.note_header(payload).map(|()| start)?,
         };
         aligned(start, 4)?;
         let data_at = access.data_at.unwrap_or(payload.sources[0].bytes) + skip;
         for at in (0..bytes).step_by(4) {
-            let place = Place::new(access.surface, start.wrapping_add(at as u64), 4, 0);
+            let element = Element::new(access.surface, start.wrapping_add(at as u64), 4, 0);
             if access.action == Action::Store {
                 let value = self.payload(payload, data_at + at, 4)?;
-                self.store(place, value, around)?;
+                self.store(element, value, around)?;
                 continue;
             }
-            let value = match self.load(place, around) {
+            let value = match self.load(element, around) {
                 // Compilers round a block's size up, and never look at the excess.
-                Err(Cause::OutOfBounds { .. }) if at > 0 => self.load_what_is_there(place, around),
+                Err(Cause::OutOfBounds { .. }) if at > 0 => self.load_what_is_there(element, around),
                 loaded => loaded?,
             };
             self.respond(payload, skip + at, 4, value)?;
@@ -155,9 +172,9 @@ impl Thread {
         let channels = channels & LaneMask::first(shape.channels);
         // The response may lie over the payload, so all of that is read first.
         let mut responses = Vec::new();
-        for channel in self.order.lanes(channels) {
+        for channel in around.dispatch.launch.order.lanes(channels) {
             let lane = usize::from(inst.channel_offset) + channel;
-            self.in_one_channel(access, shape, payload, (channel, lane as u8), around, &mut responses)
+            self.in_one_channel(access, shape, payload, (channel, lane), around, &mut responses)
                 .map_err(|cause| in_channel(cause, inst, channel))?;
         }
         Ok(responses
@@ -171,11 +188,11 @@ impl Thread {
         access: &Access,
         shape: &Scattered,
         payload: &Payload,
-        (channel, lane): (usize, u8),
+        (channel, lane): (usize, usize),
         around: &mut Surroundings,
         responses: &mut Vec<(usize, Value)>,
     ) -> Result<(), Cause> {
-        let start = self.address(payload, channel * shape.address_bytes, shape.address_bytes)?;
+        let start = self.address_in(payload, channel * shape.address_bytes, shape.address_bytes)?;
         aligned(start, shape.align)?;
         let (size, data_at) = (shape.element_bytes, access.data_at.unwrap_or(payload.sources[0].bytes));
         let array_bytes =
@@ -183,13 +200,14 @@ impl Thread {
         let slot = |array: usize| array * array_bytes + channel * shape.slot_bytes;
         let rest = if shape.extends { Value::new(0) } else { Value::UNDEFINED };
         for (array, component) in LaneMask(shape.components).iter().enumerate() {
-            let place = Place::new(access.surface, start.wrapping_add((component * size) as u64), size, lane);
+            let element =
+                Element::new(access.surface, start.wrapping_add((component * size) as u64), size, lane);
             let loaded = match access.action {
                 Action::Load if payload.response.reg == Reg::Null => continue,
-                Action::Load => self.load(place, around)?,
+                Action::Load => self.load(element, around)?,
                 Action::Store => {
                     let value = self.payload(payload, data_at + slot(array), size)?;
-                    self.store(place, value, around)?;
+                    self.store(element, value, around)?;
                     continue;
                 }
                 Action::Atomic(op) => {
@@ -197,7 +215,7 @@ impl Thread {
                     for (n, operand) in operands.iter_mut().enumerate().take(op.operands()) {
                         *operand = self.payload(payload, data_at + slot(n), size)?;
                     }
-                    self.update(place, payload.response.reg != Reg::Null, around, |old| {
+                    self.update(element, payload.response.reg != Reg::Null, around, &|old| {
                         updated(op, old, operands, size)
                     })?
                 }

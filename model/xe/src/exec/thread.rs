@@ -1,53 +1,49 @@
 //! One hardware thread, and which of its channels an instruction reaches.
 
-use std::sync::Arc;
-
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Cause, Monitor, Order, Progress, Races, Sink, Stop};
-use wavecheck_core::memory::{Bytes, Memory};
+use wavecheck_core::launch::{Cause, Progress, Sink, Stop, Workgroup};
+use wavecheck_core::memory::{Bytes, GlobalMemory};
 use wavecheck_core::value::{Value, low_bits};
 
+use super::alu::Alu;
 use super::branch::Flow;
+use super::launch::Dispatch;
 use super::pending::Pending;
 use super::registers::Registers;
 use crate::isa::{Detail, Flag, Inst, Op, PredicateControl, SyncFn};
 use crate::target::Target;
 
-pub(super) struct Thread {
+pub struct Thread {
     pub(super) target: Target,
-    /// Its workgroup's number in the launch.
-    pub(super) group: u32,
-    pub(super) order: Order,
-    pub(super) monitor: Option<Arc<Monitor>>,
     pub(super) flow: Flow,
-    pub(super) registers: Registers,
+    pub registers: Registers,
     pub(super) pending: Pending,
     pub(super) scratch: Bytes,
     pub(super) private: Bytes,
     pub(super) has_signalled: bool,
 }
 
-/// What the threads of a workgroup share.
-pub(super) struct Surroundings<'a> {
-    pub(super) memory: &'a Memory,
-    /// Each index of the binding table, with the address of its buffer.
-    pub(super) surfaces: &'a [(u8, u64)],
-    pub(super) shared: Bytes,
-    pub(super) races: Races,
-    pub(super) steps: u64,
-}
-
-impl AsMut<Races> for Surroundings<'_> {
-    fn as_mut(&mut self) -> &mut Races {
-        &mut self.races
-    }
+/// What a thread reaches beyond its own state.
+pub struct Surroundings<'a> {
+    pub dispatch: &'a Dispatch<'a>,
+    pub memory: &'a dyn GlobalMemory,
+    pub group: &'a mut Workgroup,
 }
 
 impl Thread {
-    pub(super) fn step(&mut self, inst: &Inst, around: &mut Surroundings) -> Result<Progress, Stop> {
-        let (address, mut progress) = (self.flow.next, Progress::Running);
-        let mut jump = None;
-        self.registers.show_channels(self.flow.on);
+    /// Where its next instruction is.
+    #[inline]
+    pub fn address(&self) -> u64 {
+        self.flow.next
+    }
+
+    #[inline]
+    pub fn exec(&self) -> LaneMask {
+        LaneMask(self.flow.on.into())
+    }
+
+    pub fn step(&mut self, inst: &Inst, around: &mut Surroundings) -> Result<Progress, Stop> {
+        let (mut progress, mut jump) = (Progress::Running, None);
         match inst.detail {
             Detail::Send(message) => self.send(inst, &message, around)?,
             Detail::Sync(SyncFn::Barrier) if std::mem::take(&mut self.has_signalled) => {
@@ -61,24 +57,45 @@ impl Thread {
             _ if inst.op == Op::Nop => {}
             _ if inst.op == Op::Illegal => return Err(Cause::NoInstruction.into()),
             _ if inst.op.is_branch() => jump = self.branch(inst)?,
-            _ => self.compute(inst)?,
+            _ => {
+                let alu = self.alu(inst)?;
+                self.compute(&alu, |sources| alu.channel(sources))?
+            }
         }
+        self.retire(inst, jump)?;
+        Ok(if inst.ends_thread() { Progress::Ended } else { progress })
+    }
+
+    /// What an instruction on numbers does, in the thread's present float mode.
+    pub fn alu(&self, inst: &Inst) -> Result<Alu, Stop> {
+        let mode =
+            self.registers.control().defined().ok_or_else(|| unsupported("an undefined mode in `cr0`"))?;
+        Ok(Alu::new(self.target, inst, mode as u32)?)
+    }
+
+    /// Ends an instruction that has had its effects: checks its waits, puts it in flight, and goes on.
+    #[inline]
+    pub fn retire(&mut self, inst: &Inst, jump: Option<u64>) -> Result<(), Cause> {
+        let address = self.flow.next;
         self.pending.issue(inst, address, std::mem::take(&mut self.registers.touched))?;
         if jump.is_some() {
             self.pending.note_jump();
         }
         self.flow.arrive(jump.unwrap_or(address + inst.size() as u64));
-        Ok(if inst.ends_thread() { Progress::Ended } else { progress })
+        self.registers.show_channels(self.flow.on);
+        Ok(())
     }
 
     /// Those of the instruction's channels that the execution mask allows. Its first channel is bit 0.
-    pub(super) fn enabled(&self, inst: &Inst) -> LaneMask {
+    #[inline]
+    pub fn enabled(&self, inst: &Inst) -> LaneMask {
         let on = if inst.no_mask { u64::MAX } else { u64::from(self.flow.on) >> inst.channel_offset };
         LaneMask(on & low_bits(inst.exec_size.into()))
     }
 
     /// A bit for each of the instruction's channels. All hold if it has no predicate.
-    pub(super) fn predicate(&self, inst: &Inst) -> Result<Value, Cause> {
+    #[inline]
+    pub fn predicate(&self, inst: &Inst) -> Result<Value, Cause> {
         use PredicateControl::*;
         let Some(predicate) = inst.predicate else { return Ok(Value::new(u64::MAX)) };
         let (own, first) = (self.registers.flag(inst.flag)?, u32::from(inst.channel_offset));

@@ -118,7 +118,7 @@ impl Inst {
             0,
             (u32::from(self.exec_size) * element).next_multiple_of(target.register_bytes()),
         );
-        if matches!(self.op, Op::Mac | Op::Mach | Op::Macl) {
+        if self.op.reads_accumulator() {
             all.push(acc);
         }
         if self.options.contains(Options::ACC_WRITE) || matches!(self.op, Op::Addc | Op::Subb | Op::Mach) {

@@ -117,6 +117,18 @@ impl Op {
         matches!(self.form(), Form::Jump | Form::Fork | Form::Call)
     }
 
+    /// Whether it works on numbers, as all do but messages, branches, waits and `nop`.
+    #[inline]
+    pub fn computes(self) -> bool {
+        matches!(self.form(), Form::Unary | Form::Binary | Form::Math | Form::Ternary | Form::Dpas)
+    }
+
+    /// Whether `acc0` is a source that it does not name.
+    #[inline]
+    pub fn reads_accumulator(self) -> bool {
+        matches!(self, Mac | Mach | Macl)
+    }
+
     #[inline]
     pub(crate) fn takes_predicate(self) -> bool {
         !matches!(self, Illegal | Nop | Sync | Else | Endif | Csel | Dpas | Dpasw | Srnd)

@@ -1,0 +1,105 @@
+//! One of Intel's modules on a device. Its code is not in memory: only its data is.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use wavecheck_core::launch::{Launch, Stop};
+use wavecheck_xe::exec::{Dispatch, Reference};
+use wavecheck_xe::object::{Module, Segment};
+
+use super::Loaded;
+use crate::engine::schedule::{self, Grid};
+use crate::engine::xe::{Decoded, Engine};
+use crate::engine::{Constant, Coverage, EngineKind, Kernels, Memory, Port, Settings, Variable};
+
+pub(super) struct LoadedModule<'a> {
+    module: Cow<'a, Module>,
+    segments: Option<Vec<u64>>,
+    decoded: FxHashMap<usize, Decoded>,
+}
+
+impl<'a> LoadedModule<'a> {
+    pub(super) fn new(module: Cow<'a, Module>) -> LoadedModule<'a> {
+        LoadedModule { module, segments: None, decoded: FxHashMap::default() }
+    }
+
+    /// Asks about a kernel, whether it has run or not.
+    fn ask<T>(&self, kernel: usize, question: impl FnOnce(&Decoded) -> T) -> T {
+        match self.decoded.get(&kernel) {
+            Some(decoded) => question(decoded),
+            None => question(&Decoded::new(&self.module.kernels[kernel])),
+        }
+    }
+}
+
+impl Loaded for LoadedModule<'_> {
+    fn kernels(&self) -> &dyn Kernels {
+        &*self.module
+    }
+
+    fn place(&mut self, memory: &mut Memory) {
+        let add = |Segment { name, bytes, is_writable }: &Segment| {
+            memory.add_protected(
+                format!("`{name}`"),
+                bytes.clone(),
+                0..if *is_writable { u64::MAX } else { 0 },
+            )
+        };
+        self.segments.get_or_insert_with(|| self.module.segments.iter().map(add).collect());
+    }
+
+    fn segments(&self) -> &[u64] {
+        self.segments.as_deref().unwrap_or_default()
+    }
+
+    fn forget_segments(&mut self) {
+        self.segments = None;
+        for (&kernel, decoded) in &mut self.decoded {
+            decoded.forget_relocated(&self.module.kernels[kernel]);
+        }
+    }
+
+    /// The reader of zebins keeps no symbols of data.
+    fn global(&self, _: &str) -> Option<Range<u64>> {
+        None
+    }
+
+    fn variables(&self, _: &Memory) -> Vec<Variable> {
+        Vec::new()
+    }
+
+    fn launch(
+        &mut self,
+        index: usize,
+        launch: &Launch,
+        memory: &mut Memory,
+        Settings { engine, monitor, observer }: Settings,
+    ) -> Result<u64, Stop> {
+        let (kernel, memory, monitor) = (&self.module.kernels[index], &*memory, monitor.map(|it| &**it));
+        let dispatch = Dispatch::new(self.module.target, kernel, launch, self.segments())?;
+        if engine == EngineKind::Reference {
+            return schedule::run_alone(launch, Reference::new(&dispatch, &Port::new(memory)), observer);
+        }
+        let decoded = self.decoded.entry(index).or_insert_with(|| Decoded::new(kernel));
+        let help =
+            |grid: &Grid| grid.help(Engine::new(&dispatch, &mut Decoded::new(kernel), memory, monitor));
+        schedule::run(launch, Engine::new(&dispatch, decoded, memory, monitor), observer, help)
+    }
+
+    fn coverage(&self, kernel: usize) -> Coverage {
+        self.ask(kernel, |decoded| decoded.coverage(self.module.target, &self.module.kernels[kernel]))
+    }
+
+    fn take_visited(&mut self, kernel: usize) -> Vec<usize> {
+        self.decoded.get_mut(&kernel).map(Decoded::take_visited).unwrap_or_default()
+    }
+
+    fn constants(&self, kernel: usize, instruction: usize) -> Vec<Constant> {
+        self.ask(kernel, |decoded| decoded.constants(instruction))
+    }
+
+    fn has_indexed_private_data(&self, kernel: usize) -> bool {
+        self.ask(kernel, |decoded| decoded.has_indexed_private_data(&self.module.kernels[kernel]))
+    }
+}

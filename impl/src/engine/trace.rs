@@ -1,0 +1,81 @@
+//! Shows the registers of a launch's waves as it runs.
+
+use wavecheck_core::lanes::LaneMask;
+use wavecheck_core::launch::{Executor, Progress, Register, Site, Stop, Workgroup};
+use wavecheck_core::value::Value;
+
+use super::{Change, Traced};
+
+/// Who looks at registers, and when.
+pub enum Observer<'a> {
+    /// After each instruction.
+    Instructions(&'a mut dyn FnMut(Traced)),
+    /// Whenever a wave has had its turn: at a barrier, at its end, and now and then. It leaves the executor
+    /// to run many instructions at once, as it does when nobody looks.
+    Turns(&'a mut dyn FnMut(Site, Vec<Register>)),
+}
+
+/// An executor with an [`Observer`].
+pub(super) struct Observed<'a, E> {
+    pub(super) executor: E,
+    pub(super) observer: Observer<'a>,
+}
+
+impl<E: Executor> Executor for Observed<'_, E> {
+    type Wave = E::Wave;
+
+    fn run(&mut self, wave: &mut E::Wave, group: &mut Workgroup, limit: u64) -> Result<Progress, Stop> {
+        let executor = &mut self.executor;
+        let tracer = match &mut self.observer {
+            Observer::Instructions(tracer) => tracer,
+            Observer::Turns(look) => {
+                let progress = executor.run(wave, group, limit)?;
+                look(executor.site(group, executor.address(wave)), executor.registers(wave));
+                return Ok(progress);
+            }
+        };
+        let (mut progress, mut before) = (Progress::Running, executor.registers(wave));
+        while progress == Progress::Running && group.steps < limit {
+            let (address, exec) = (executor.address(wave), executor.exec(wave));
+            progress = executor.run(wave, group, group.steps + 1)?;
+            let after = executor.registers(wave);
+            let changes = before.into_iter().zip(&after).filter_map(|(old, new)| change(old, new)).collect();
+            tracer(Traced { site: executor.site(group, address), exec, changes });
+            before = after;
+        }
+        Ok(progress)
+    }
+
+    fn lds_bytes(&self) -> usize {
+        self.executor.lds_bytes()
+    }
+
+    fn waves(&mut self, id: [u32; 3]) -> Vec<E::Wave> {
+        self.executor.waves(id)
+    }
+
+    fn address(&self, wave: &E::Wave) -> u64 {
+        self.executor.address(wave)
+    }
+
+    fn exec(&self, wave: &E::Wave) -> LaneMask {
+        self.executor.exec(wave)
+    }
+
+    fn registers(&self, wave: &E::Wave) -> Vec<Register> {
+        self.executor.registers(wave)
+    }
+
+    fn text_at(&self, address: u64) -> String {
+        self.executor.text_at(address)
+    }
+}
+
+fn change(old: Register, new: &Register) -> Option<Change> {
+    let shown = |value: &Value| value.defined().map(|bits| bits as u32);
+    let lanes = old.values.iter().map(shown).zip(new.values.iter().map(shown)).enumerate();
+    let changed = lanes.filter(|(_, (old, new))| old != new);
+    let values =
+        Vec::from_iter(changed.map(|(lane, (_, bits))| ((new.values.len() > 1).then_some(lane), bits)));
+    (!values.is_empty()).then_some(Change { register: old.name, values })
+}

@@ -1,0 +1,307 @@
+//! A device's global memory: allocations with names and bounds, and optionally seeded memory around them.
+
+mod windows;
+mod words;
+
+use std::ops::Range;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use self::windows::Windows;
+use self::words::Words;
+use crate::memory::{Refusal, Update};
+use crate::seeded::{Accessor, Contents, Seeded};
+use crate::value::Value;
+
+#[derive(Debug)]
+enum Storage {
+    Own(Words),
+    Seeded,
+    Freed,
+}
+
+#[derive(Debug)]
+struct Allocation {
+    name: String,
+    storage: Storage,
+    /// `None` for a part of seeded memory that has no bounds.
+    size: Option<u64>,
+    writable: Range<u64>,
+}
+
+const EVERYWHERE: Range<u64> = 0..u64::MAX;
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The global address space. As `malloc` does, what adds a buffer gives the null address if there is no room.
+#[derive(Debug, Default)]
+pub struct Memory {
+    /// By the index of its window.
+    allocations: Vec<Option<Allocation>>,
+    windows: Windows,
+    seeded: Option<Mutex<Seeded>>,
+    /// Held by an atomic operation that the host cannot do in one step.
+    atomics: Mutex<()>,
+}
+
+impl Memory {
+    /// Memory in which every address outside the bounded buffers can be read and written.
+    pub fn seeded(seeded: Seeded) -> Memory {
+        Memory { seeded: Some(seeded.into()), ..Memory::default() }
+    }
+
+    /// Adds a buffer, and returns its address.
+    pub fn add(&mut self, name: impl Into<String>, contents: Vec<u8>) -> u64 {
+        self.add_protected(name, contents, EVERYWHERE)
+    }
+
+    /// Adds a buffer that takes stores at the `writable` offsets only.
+    pub fn add_protected(&mut self, name: impl Into<String>, contents: Vec<u8>, writable: Range<u64>) -> u64 {
+        let size = Some(contents.len() as u64);
+        self.insert(Allocation {
+            name: name.into(),
+            storage: Storage::Own(Words::new(contents)),
+            size,
+            writable,
+        })
+    }
+
+    /// Adds a buffer of zeros, if the host and the address space have room.
+    pub fn add_zeros(&mut self, name: impl Into<String>, size: u64) -> Option<u64> {
+        self.windows.peek(size)?;
+        let storage = Storage::Own(Words::zeros(size)?);
+        Some(self.insert(Allocation { name: name.into(), storage, size: Some(size), writable: EVERYWHERE }))
+    }
+
+    /// Names a part of seeded memory, far from every other buffer, and returns its address.
+    pub fn add_unbounded(&mut self, name: impl Into<String>) -> u64 {
+        self.insert(Allocation {
+            name: name.into(),
+            storage: Storage::Seeded,
+            size: None,
+            writable: EVERYWHERE,
+        })
+    }
+
+    /// Gives a part of seeded memory a name and contents of its own, and returns its address.
+    pub fn add_seeded(&mut self, name: impl Into<String>, contents: Contents) -> u64 {
+        let (name, size) = (name.into(), contents.bound());
+        let address = self.insert(Allocation { name, storage: Storage::Seeded, size, writable: EVERYWHERE });
+        if let Some(seeded) = self.seeded.as_ref().filter(|_| address != 0) {
+            locked(seeded).fill(Self::locate(address).0, contents);
+        }
+        address
+    }
+
+    /// The address that the next buffer will have, if it is of this size.
+    pub fn address_for(&self, size: u64) -> u64 {
+        self.windows.peek(size).map_or(0, windows::middle)
+    }
+
+    pub fn next_address(&self) -> u64 {
+        self.address_for(0)
+    }
+
+    fn insert(&mut self, allocation: Allocation) -> u64 {
+        let Some(window) = self.windows.take(allocation.size.unwrap_or(0)) else { return 0 };
+        self.allocations.resize_with(self.allocations.len().max(window + 1), || None);
+        self.allocations[window] = Some(allocation);
+        windows::middle(window)
+    }
+
+    /// Says whether a live buffer started there. Its name stays, for the report of a use after free.
+    pub fn free(&mut self, address: u64) -> bool {
+        let (window, 0) = Self::locate(address) else { return false };
+        let Some(Some(allocation)) = self.allocations.get_mut(window) else { return false };
+        let was_live = !matches!(std::mem::replace(&mut allocation.storage, Storage::Freed), Storage::Freed);
+        if was_live {
+            self.windows.release(window);
+        }
+        was_live
+    }
+
+    /// A number for the buffer that `address` is in or near, and the offset from its start. The first
+    /// buffers are numbered from 0, in the order in which they were added.
+    #[inline]
+    pub fn locate(address: u64) -> (usize, u64) {
+        windows::locate(address)
+    }
+
+    #[inline]
+    fn find(&self, address: u64) -> Option<(&Allocation, u64)> {
+        let (window, offset) = Self::locate(address);
+        Some((self.allocations.get(window)?.as_ref()?, offset))
+    }
+
+    /// The words that an access goes to, and its offset there. `None` if it goes to seeded memory.
+    #[inline]
+    fn resolve(&self, address: u64, size: usize, is_store: bool) -> Result<Option<(&Words, u64)>, Refusal> {
+        let Some((Allocation { storage, size: bound, writable, .. }, offset)) = self.find(address) else {
+            return Ok(None);
+        };
+        let end = offset.saturating_add(size as u64);
+        match storage {
+            Storage::Freed => Err(Refusal::Freed),
+            _ if bound.is_some_and(|bound| end > bound) => Err(Refusal::OutOfBounds),
+            _ if is_store && (offset < writable.start || end > writable.end) => Err(Refusal::ReadOnly),
+            Storage::Own(words) => Ok(Some((words, offset))),
+            Storage::Seeded => Ok(None),
+        }
+    }
+
+    fn seeded_part(&self) -> Result<MutexGuard<'_, Seeded>, Refusal> {
+        self.seeded.as_ref().map(locked).ok_or(Refusal::OutOfBounds)
+    }
+
+    /// Takes the seeded part away, with its record of stores. The buffers keep their names.
+    pub fn take_seeded(&mut self) -> Option<Seeded> {
+        self.seeded.take().map(|it| it.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// All the bytes of the buffer at `address`, unless it is a part of seeded memory.
+    pub fn contents(&self, address: u64) -> Option<Vec<u8>> {
+        let (allocation, offset) = self.find(address)?;
+        self.read(address.wrapping_sub(offset), allocation.size? as usize).ok()
+    }
+
+    /// A copy to the host, from one buffer that is not a part of seeded memory.
+    pub fn read(&self, address: u64, size: usize) -> Result<Vec<u8>, Refusal> {
+        let (words, offset) = self.resolve(address, size, false)?.ok_or(Refusal::OutOfBounds)?;
+        Ok(words.read(offset, size))
+    }
+
+    /// The reverse of [`Memory::read`]. The host may also write what kernels may only read.
+    pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Refusal> {
+        let (words, offset) = self.resolve(address, bytes.len(), false)?.ok_or(Refusal::OutOfBounds)?;
+        words.write(offset, bytes);
+        Ok(())
+    }
+
+    pub fn for_atomics(&self) -> MutexGuard<'_, ()> {
+        locked(&self.atomics)
+    }
+
+    /// Loads `size` bytes, at most 8.
+    #[inline]
+    pub fn load(&self, address: u64, size: usize) -> Result<Value, Refusal> {
+        self.load_by(address, size, None)
+    }
+
+    /// As [`Memory::load`], for a load that can race with others.
+    #[inline]
+    pub fn load_by(&self, address: u64, size: usize, by: Option<Accessor>) -> Result<Value, Refusal> {
+        Ok(match self.resolve(address, size, false)? {
+            Some((words, offset)) => Value::new(words.load(offset, size)),
+            None => self.seeded_part()?.load(address, size, by),
+        })
+    }
+
+    /// Stores the low `size` bytes of `value`. A bounded buffer refuses undefined bits; seeded memory
+    /// records them, for whoever compares two runs to judge.
+    #[inline]
+    pub fn store(&self, address: u64, size: usize, value: Value, by: Accessor) -> Result<(), Refusal> {
+        match self.resolve(address, size, true)? {
+            Some((words, offset)) => words.store(offset, size, stored_bits(value, size)?),
+            None => self.seeded_part()?.store(address, size, value, by),
+        }
+        Ok(())
+    }
+
+    /// Replaces a value by `new` of it, and returns the old one. A plain store by another thread, such as
+    /// the one that releases a lock, is not lost to a compare-and-swap that fails.
+    pub fn update(&self, address: u64, size: usize, by: Accessor, new: Update) -> Result<Value, Refusal> {
+        let Some((words, offset)) = self.resolve(address, size, true)? else {
+            let (mut seeded, by) = (self.seeded_part()?, Accessor { is_atomic: true, ..by });
+            let old = seeded.load(address, size, Some(by));
+            seeded.store(address, size, new(old), by);
+            return Ok(old);
+        };
+        if let Some(word) = words.whole(offset, size) {
+            let changed = |old: u32| stored_bits(new(Value::new(old.into())), size).ok().map(|it| it as u32);
+            let old = word.try_update(AcqRel, Acquire, changed).map_err(|_| Refusal::Undefined)?;
+            return Ok(Value::new(old.into()));
+        }
+        let (_exclusive, old) = (locked(&self.atomics), words.load(offset, size));
+        match stored_bits(new(Value::new(old)), size)? {
+            bits if bits == old => {}
+            bits => words.store(offset, size, bits),
+        }
+        Ok(Value::new(old))
+    }
+
+    /// The whole words of the bounded buffer that `address` is in, and the address of the first. For a
+    /// store, it must take stores everywhere.
+    #[inline]
+    pub fn words_around(&self, address: u64, for_store: bool) -> Option<(&[AtomicU32], u64)> {
+        let (Allocation { storage: Storage::Own(words), size: Some(size), writable, .. }, offset) =
+            self.find(address)?
+        else {
+            return None;
+        };
+        let is_allowed = !for_store || writable.start == 0 && writable.end >= *size;
+        is_allowed.then(|| (&words.0[..*size as usize / 4], address.wrapping_sub(offset)))
+    }
+
+    /// An address in words, as in `byte 256 of argument 1 (256 bytes)`.
+    pub fn describe(&self, address: u64) -> String {
+        match self.find(address) {
+            Some((Allocation { name, size: Some(size), .. }, offset)) => {
+                format!("byte {} of {name} ({size} bytes)", offset as i64)
+            }
+            Some((Allocation { name, .. }, offset)) => format!("byte {} of {name}", offset as i64),
+            None => format!("address {address:#x}"),
+        }
+    }
+}
+
+#[inline]
+fn stored_bits(value: Value, size: usize) -> Result<u64, Refusal> {
+    value.field(0, 8 * size as u32).defined().ok_or(Refusal::Undefined)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_buffer_refuses_what_it_must() {
+        let mut memory = Memory::default();
+        let base = memory.add_protected("table", vec![1, 2, 3, 4, 5, 6], 4..6);
+        let store = |offset, value| memory.store(base + offset, 2, value, Accessor::default());
+        assert_eq!(store(3, Value::new(0)), Err(Refusal::ReadOnly));
+        assert_eq!(store(5, Value::new(0)), Err(Refusal::OutOfBounds));
+        assert_eq!(store(4, Value { bits: 0, undefined: 0x100 }), Err(Refusal::Undefined));
+        assert_eq!(store(4, Value { bits: 0x0908, undefined: 0x1_0000 }), Ok(()));
+        assert_eq!(memory.load(base + 2, 4), Ok(Value::new(0x0908_0403)));
+        assert_eq!(memory.load(base - 1, 1), Err(Refusal::OutOfBounds));
+        assert_eq!(memory.load(0, 1), Err(Refusal::OutOfBounds));
+        assert_eq!(memory.describe(base - 1), "byte -1 of table (6 bytes)");
+    }
+
+    #[test]
+    fn the_host_copies_any_range_of_bytes() {
+        let mut memory = Memory::default();
+        for (start, end) in (0..11).flat_map(|start| (start..=11).map(move |end| (start, end))) {
+            let (base, mut expected) = (memory.add("buffer", vec![0xee; 11]), [0xee; 11]);
+            expected[start..end].copy_from_slice(&[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11][start..end]);
+            memory.write(base + start as u64, &expected[start..end]).unwrap();
+            assert_eq!(memory.contents(base).unwrap(), expected);
+            assert_eq!(memory.read(base + start as u64, end - start).unwrap(), expected[start..end]);
+        }
+    }
+
+    #[test]
+    fn an_atomic_operation_returns_the_old_value_and_refuses_an_undefined_one() {
+        for size in [2, 4, 8] {
+            let mut memory = Memory::default();
+            let base = memory.add("counter", 7_u64.to_le_bytes().into());
+            let update = |new: Update| memory.update(base, size, Accessor::default(), new);
+            assert_eq!(update(&|old| Value::new(old.bits + 1)), Ok(Value::new(7)));
+            assert_eq!(update(&|_| Value::UNDEFINED), Err(Refusal::Undefined));
+            assert_eq!(update(&|old| old), Ok(Value::new(8)));
+        }
+    }
+}
