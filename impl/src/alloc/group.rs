@@ -1,4 +1,9 @@
 //! Sorts values into groups that are allocated one after another, each by itself.
+//!
+//! Guarantees that all values of a group flow along the same edges and are moved under the same mask,
+//! so that within a group interference is that of an ordinary CPU. The split into linear and logical
+//! edges is that of Mesa's ACO. WWM values are what ACO calls linear VGPRs: where they can, they get
+//! registers that no per-lane value ever has, since a write to all lanes destroys the inactive ones.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use wavecheck_core::problem::{BankId, BlockId, Constraint, Kind, Lanes, Layout, Operand, Problem, ValueId};
@@ -10,8 +15,8 @@ pub(super) enum Reach {
     Scalar,
     /// The wave's edges. Moves reach every lane, and a masked write keeps the other lanes alive.
     AllLanes,
-    /// The lanes' edges. Moves are masked, so parked lanes keep their registers.
-    RunningLanes,
+    /// The lanes' edges. Moves are masked, so inactive lanes keep their registers.
+    ActiveLanes,
 }
 
 impl Reach {
@@ -31,15 +36,16 @@ pub(super) struct Grouping {
     pub(super) groups: Vec<Group>,
     /// For each bank, the index of the group of its per-lane and of its whole-wave values.
     by_bank: SecondaryMap<BankId, [u8; 2]>,
-    /// Values whose parked lanes are dead at every write, although their group cannot assume it.
-    transient: SecondaryMap<ValueId, bool>,
+    /// Values whose inactive lanes are dead at every write, although their group cannot assume it.
+    block_local: SecondaryMap<ValueId, bool>,
 }
 
 impl Grouping {
     pub(super) fn new(problem: &Problem) -> Grouping {
         let mut grouping =
-            Grouping { groups: Vec::new(), by_bank: SecondaryMap::new(), transient: SecondaryMap::new() };
+            Grouping { groups: Vec::new(), by_bank: SecondaryMap::new(), block_local: SecondaryMap::new() };
         let mut banks: Vec<BankId> = problem.banks.keys().collect();
+        // Scalars go first, because their spills take vector registers.
         banks.sort_by_key(|&bank| problem.banks[bank].layout != Layout::Scalar);
         for bank in banks {
             let first = grouping.groups.len() as u8;
@@ -47,7 +53,7 @@ impl Grouping {
             grouping.by_bank[bank] = [grouping.groups.len() as u8 - 1, first];
         }
         if grouping.groups.iter().any(|group| group.reach == Reach::AllLanes) {
-            grouping.transient = transient_values(problem);
+            grouping.block_local = block_local_values(problem);
         }
         grouping
     }
@@ -56,8 +62,8 @@ impl Grouping {
         self.by_bank[bank][usize::from(whole_wave)]
     }
 
-    pub(super) fn is_transient(&self, value: ValueId) -> bool {
-        self.transient[value]
+    pub(super) fn is_block_local(&self, value: ValueId) -> bool {
+        self.block_local[value]
     }
 }
 
@@ -65,8 +71,8 @@ fn reaches(problem: &Problem, bank: BankId) -> &'static [Reach] {
     let has_whole_wave = || problem.values.values().any(|value| value.bank == bank && value.whole_wave);
     match problem.banks[bank].layout {
         Layout::Scalar => &[Reach::Scalar],
-        Layout::Across if !has_whole_wave() => &[Reach::RunningLanes],
-        Layout::Across if can_keep_apart(problem, bank) => &[Reach::AllLanes, Reach::RunningLanes],
+        Layout::Across if !has_whole_wave() => &[Reach::ActiveLanes],
+        Layout::Across if can_keep_apart(problem, bank) => &[Reach::AllLanes, Reach::ActiveLanes],
         // Lanes of different strides share bytes, so no move can be masked for all values.
         Layout::Across | Layout::Along => &[Reach::AllLanes],
     }
@@ -74,6 +80,7 @@ fn reaches(problem: &Problem, bank: BankId) -> &'static [Reach] {
 
 /// Whether a bank's whole-wave values can have registers that its per-lane values never use.
 fn can_keep_apart(problem: &Problem, bank: BankId) -> bool {
+    // A fixed or tied operand could force a whole-wave value into a register of the other group.
     let is_whole = |operand: &Operand| {
         let value = problem.values[operand.part.value];
         value.bank == bank && value.whole_wave
@@ -87,10 +94,11 @@ fn can_keep_apart(problem: &Problem, bank: BankId) -> bool {
     })
 }
 
-/// Per-lane values that one block writes whole and then uses up.
-fn transient_values(problem: &Problem) -> SecondaryMap<ValueId, bool> {
+/// Per-lane values that one block writes whole and then uses up. Exec is the same for all their
+/// operands, so their first write kills what the register held, although it is masked.
+fn block_local_values(problem: &Problem) -> SecondaryMap<ValueId, bool> {
     let mut first_seen: Vec<Option<(BlockId, Owners)>> = vec![None; problem.values.len()];
-    let mut transient = SecondaryMap::with_capacity(problem.values.len());
+    let mut block_local = SecondaryMap::with_capacity(problem.values.len());
     for (id, block) in &problem.blocks {
         for inst in block.insts().filter(|&inst| problem.kind(inst) != Kind::Undefine) {
             let operands = problem.operands(inst);
@@ -99,14 +107,14 @@ fn transient_values(problem: &Problem) -> SecondaryMap<ValueId, bool> {
                 let value = problem.values[operand.part.value];
                 let whole = (operand.fresh || operand.part.bytes == value.bytes) && !has_gaps(operand);
                 let here = (id, owners(operand));
-                transient[operand.part.value] = match first_seen[operand.part.value.index()].replace(here) {
+                block_local[operand.part.value] = match first_seen[operand.part.value.index()].replace(here) {
                     None => operand.access.writes() && whole && !value.whole_wave,
-                    Some(last) => last == here && transient[operand.part.value],
+                    Some(last) => last == here && block_local[operand.part.value],
                 };
             }
         }
     }
-    transient
+    block_local
 }
 
 /// Which lane has which byte, where lanes lie along registers: where the first lane's start, and the pitch.

@@ -1,9 +1,18 @@
-//! The register allocator.
+//! The register allocator: a tree scan with repairing, which spills as it assigns.
 //!
-//! It knows only [`Problem`]s, so it serves any front end and any register file. Values are sorted
-//! into groups, scalars first, and each group goes through the same passes: its instructions become
-//! steps over register-sized pieces, liveness is found, registers are booked for the hard pieces, and
-//! one walk assigns, moves and spills.
+//! It knows only [`Problem`]s, so it serves any front end and any register file. It never splits an
+//! edge and never backtracks. `docs/allocator.md` has the design, and says how to read its trace.
+//!
+//! | Pass | Gives |
+//! |---|---|
+//! | `pack` | One register for several 8- and 16-bit values |
+//! | `cfg` | The order of the blocks, and their loops |
+//! | `group`, `lower` | For each group of values, a stream of steps over register units |
+//! | `liveness` | Live ranges, kills and pressure |
+//! | `precolour` | Hints for tuples, fixed operands and units with several definitions |
+//! | `assign` | A register for each operand, with the copies, spills and reloads that this takes |
+//! | `banks` | The registers of one bank that hold another's spills |
+//! | `emit` | Spill slots, and the edits in order |
 //!
 //! Another compiler describes its registers and its code, and reads off the answer:
 //!
@@ -33,106 +42,44 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod finish;
-mod flow;
+mod assign;
+mod banks;
+mod cfg;
+mod emit;
+mod error;
 mod group;
+mod limits;
 mod lists;
 mod liveness;
+mod lower;
 mod pack;
 pub mod parallel;
-mod plan;
+mod precolour;
 pub mod regset;
-mod steps;
-mod walk;
+#[cfg(test)]
+mod testing;
+mod trace;
 
-use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use cranelift_entity::SecondaryMap;
-use wavecheck_core::problem::{Allocation, BankId, InstId, Part, Problem, Spills, ValueId};
+use log::debug;
+use wavecheck_core::problem::{Allocation, Problem};
 
-use finish::Assigned;
-use flow::Flow;
+use assign::Assigner;
+use banks::Banks;
+use cfg::Cfg;
+use emit::AssignedGroup;
+pub use error::AllocError;
 use liveness::Liveness;
-use regset::{MAX_REGISTERS, Reg, RegSet};
-use steps::{Piece, Steps, Stream, Window};
-use walk::Walk;
-
-/// Why a problem has no allocation.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum AllocError {
-    #[error("the allocator cannot take this instruction: {reason}")]
-    Unsupported { inst: InstId, reason: &'static str },
-    /// The instruction needs more registers at once than a bank has, even with all else spilled.
-    #[error("this instruction does not fit the {registers} `{prefix}` registers that it may use")]
-    DoesNotFit { inst: InstId, prefix: String, registers: usize, parts: Vec<Part> },
-    #[error("the `{prefix}` registers do not suffice, and there is nowhere to spill them")]
-    CannotSpill { prefix: String },
-    /// A bank that is never spilled has too few registers for what is `live` at the instruction.
-    #[error("the `{prefix}` registers cannot hold all that is live here, and cannot be spilled")]
-    Crowded { inst: InstId, prefix: String, live: Vec<Part> },
-    #[error("a bank has more than {MAX_REGISTERS} registers")]
-    BankTooLarge,
-}
-
-impl AllocError {
-    /// The instruction at fault, if one is.
-    pub fn inst(&self) -> Option<InstId> {
-        match *self {
-            AllocError::Unsupported { inst, .. }
-            | AllocError::DoesNotFit { inst, .. }
-            | AllocError::Crowded { inst, .. } => Some(inst),
-            AllocError::CannotSpill { .. } | AllocError::BankTooLarge => None,
-        }
-    }
-
-    /// The same error, about a problem in which the instructions have other numbers.
-    pub fn renumbered(mut self, number: impl FnOnce(InstId) -> InstId) -> AllocError {
-        if let AllocError::Unsupported { inst, .. }
-        | AllocError::DoesNotFit { inst, .. }
-        | AllocError::Crowded { inst, .. } = &mut self
-        {
-            *inst = number(*inst);
-        }
-        self
-    }
-
-    /// Where a piece first had to be spilled, with the pieces that were live there.
-    fn crowded(problem: &Problem, stream: &Stream, (inst, pieces): &(InstId, Vec<Piece>)) -> AllocError {
-        let owns = |window: &&Window| window.pieces().any(|piece| pieces.contains(&piece));
-        let operands = stream
-            .windows
-            .iter()
-            .filter(owns)
-            .filter_map(|it| problem.all_operands().get(it.operand as usize));
-        let values: BTreeSet<ValueId> = operands.map(|it| it.part.value).collect();
-        let live = values.into_iter().map(|value| Part::new(value, 0, problem.values[value].bytes)).collect();
-        AllocError::Crowded { inst: *inst, prefix: problem.banks[stream.group.bank].prefix.to_string(), live }
-    }
-
-    fn does_not_fit(problem: &Problem, inst: InstId, bank: BankId, registers: usize) -> AllocError {
-        let parts = problem.operands(inst).iter().map(|operand| operand.part);
-        let parts = parts.filter(|part| problem.values[part.value].bank == bank).collect();
-        AllocError::DoesNotFit { inst, prefix: problem.banks[bank].prefix.to_string(), registers, parts }
-    }
-}
-
-/// What the groups so far have taken of one bank.
-#[derive(Clone, Default)]
-struct Taken {
-    registers: RegSet,
-    slots: u32,
-    /// The registers of another bank whose lanes are those slots, or that stand for the first of them.
-    hosts: Vec<Reg>,
-}
+use lower::Lowered;
 
 /// Whether the allocator takes its short cuts. Without them it is slower and its code is worse, but a
-/// small test reaches what otherwise only a crowded function does.
+/// small test reaches what otherwise only a function under high pressure does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum FastPaths {
     #[default]
     On,
-    /// No register is booked ahead, and every step goes through the general repair.
+    /// Only fixed operands are pre-coloured, and every step goes through the general repair.
     Off,
 }
 
@@ -150,123 +97,38 @@ pub fn allocate_timed(
     problem: &Problem,
     fast_paths: FastPaths,
 ) -> Result<(Allocation, Duration), AllocError> {
-    if problem.banks.values().any(|bank| bank.allocatable.len().max(bank.registers.into()) > MAX_REGISTERS) {
-        return Err(AllocError::BankTooLarge);
-    }
+    debug!("allocating {} instructions in {} blocks", problem.insts().len(), problem.blocks.len());
+    limits::check(problem)?;
     let packed = pack::packed(problem);
     let problem = packed.as_ref().unwrap_or(problem);
-    let flow = Flow::new(problem);
-    let Steps { streams, transfers, mut locations } = steps::build(problem, &flow)?;
-    let mut taken = SecondaryMap::<BankId, Taken>::new();
-    let mut groups = Vec::new();
+    let cfg = Cfg::new(problem);
+    let Lowered { streams, explicit_moves, mut locations } = lower::build(problem, &cfg)?;
+
     let started = Instant::now();
-    let used = streams.iter().filter(|stream| !stream.windows.is_empty());
+    let used = streams.iter().filter(|stream| !stream.operands.is_empty());
     let lives: Vec<_> =
-        used.map(|stream| (stream, Liveness::new(stream, flow.graph_for(stream.group.reach)))).collect();
-    let liveness = started.elapsed();
+        used.map(|stream| (stream, Liveness::new(stream, cfg.graph_for(stream.group.reach)))).collect();
+    let liveness_time = started.elapsed();
+
+    let mut banks = Banks::new(problem, &streams);
+    let mut groups = Vec::new();
     for (at, (stream, live)) in lives.iter().enumerate() {
-        let bank = stream.group.bank;
-        let others = streams.iter().filter(|other| other.group.bank == bank && other.group != stream.group);
-        let mut usable = others.fold(allocatable(problem, bank) - taken[bank].registers, |usable, other| {
-            usable - other.fixed_registers()
-        });
-        for guest in guests(problem, bank) {
-            usable = usable - taken[guest].hosts.iter().copied().collect();
-        }
-        // Whole-wave values go above the others where there is room, so as not to cut their registers in two.
-        let later = lives.get(at + 1).filter(|(next, _)| next.group.bank == bank);
-        let above =
-            later.map(|(_, later)| usable - allocatable(problem, bank).lowest_few(later.peak() as usize));
-        let mut walk = |usable| Walk::run(problem, &flow, stream, live, usable, fast_paths, &mut locations);
-        let apart =
-            above.filter(|above| above.len() >= 2 * live.peak() as usize).and_then(|above| walk(above).ok());
-        let mut outcome = apart.map_or_else(|| walk(usable), Ok)?;
-        taken[bank].registers = taken[bank].registers | outcome.used;
-        let first_crowd = outcome.first_crowd.take();
-        groups.push(Assigned::new(stream, live, outcome, &mut taken[bank].slots));
+        let (bank, usable) = (stream.group.bank, banks.usable_by(stream));
+        let mut assign =
+            |usable| Assigner::run(problem, &cfg, stream, live, usable, fast_paths, &mut locations);
+        // WWM values go above the next group's where there is room, so as not to fragment its registers.
+        let next = lives.get(at + 1).filter(|(next, _)| next.group.bank == bank);
+        let above = next.map(|(_, next)| usable - banks.allocatable(bank).lowest_few(next.max_pressure()));
+        let apart = above.filter(|it| it.len() >= 2 * live.max_pressure()).and_then(|it| assign(it).ok());
+        let mut assignment = apart.map_or_else(|| assign(usable), Ok)?;
+
+        let first_spill = assignment.first_spill.take();
+        let group = AssignedGroup::new(stream, live, assignment, banks.slot_count(bank));
         let explained =
-            |error| first_crowd.map_or(error, |crowd| AllocError::crowded(problem, stream, &crowd));
-        reserve_hosts(problem, &streams, bank, &mut taken, Choice::Highest).map_err(explained)?;
+            |error| first_spill.map_or(error, |it| AllocError::over_pressure(problem, stream, &it));
+        banks.add(&group).map_err(explained)?;
+        groups.push(group);
     }
-    settle_hosts(problem, &streams, &mut taken)?;
-    let mut allocation = finish::finish(problem, &groups, |bank| &taken[bank].hosts, &transfers, locations);
-    for (id, bank) in
-        problem.banks.iter().filter(|(_, bank)| matches!(bank.spills, Spills::ToSlots | Spills::ToBank(_)))
-    {
-        allocation.slot_bytes[id] =
-            (taken[id].slots - taken[id].hosts.len() as u32) * u32::from(bank.register_bytes);
-    }
-    Ok((allocation, liveness))
-}
-
-/// Gives slots their registers in other banks, once all values have theirs.
-fn settle_hosts(
-    problem: &Problem,
-    streams: &[Stream],
-    taken: &mut SecondaryMap<BankId, Taken>,
-) -> Result<(), AllocError> {
-    // Now that the hosts' bank is assigned, they can move down to where they add least to its size.
-    problem.banks.keys().try_for_each(|bank| reserve_hosts(problem, streams, bank, taken, Choice::Lowest))?;
-
-    for (id, bank) in &problem.banks {
-        if let (Spills::ToBank(other), slots @ 1..) = (bank.spills, taken[id].slots) {
-            taken[id].hosts =
-                spare_registers(problem, streams, other, taken).iter().take(slots as usize).collect();
-            taken[other].registers = taken[other].registers | taken[id].hosts.iter().copied().collect();
-        }
-    }
-    Ok(())
-}
-
-/// The registers of `bank` that no value has had, and that no instruction can touch.
-fn spare_registers(
-    problem: &Problem,
-    streams: &[Stream],
-    bank: BankId,
-    taken: &SecondaryMap<BankId, Taken>,
-) -> RegSet {
-    let own = streams.iter().filter(|stream| stream.group.bank == bank);
-    own.fold(allocatable(problem, bank) - taken[bank].registers, |open, stream| {
-        open - stream.fixed_registers() - stream.clobbered(problem)
-    })
-}
-
-fn allocatable(problem: &Problem, bank: BankId) -> RegSet {
-    RegSet::from(&problem.banks[bank].allocatable)
-}
-
-/// The banks that spill to the lanes of `host`.
-fn guests(problem: &Problem, host: BankId) -> impl Iterator<Item = BankId> {
-    problem.banks.keys().filter(move |&bank| problem.banks[bank].spills == Spills::ToLanes(host))
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Choice {
-    Lowest,
-    Highest,
-}
-
-/// Finds the registers whose lanes hold the slots of `bank`. Nothing else may ever touch them.
-fn reserve_hosts(
-    problem: &Problem,
-    streams: &[Stream],
-    bank: BankId,
-    taken: &mut SecondaryMap<BankId, Taken>,
-    choice: Choice,
-) -> Result<(), AllocError> {
-    let cannot_spill = AllocError::CannotSpill { prefix: problem.banks[bank].prefix.to_string() };
-    let host = match problem.banks[bank].spills {
-        Spills::Never if taken[bank].slots > 0 => return Err(cannot_spill),
-        Spills::ToLanes(host) if taken[bank].slots > 0 => host,
-        _ => return Ok(()),
-    };
-    let mut open = spare_registers(problem, streams, host, taken);
-    for other in guests(problem, host).filter(|other| *other != bank) {
-        open = open - taken[other].hosts.iter().copied().collect();
-    }
-    let needed = (taken[bank].slots as usize).div_ceil(problem.wave.lanes());
-    let spare = open.len().checked_sub(needed).ok_or(cannot_spill)?;
-    taken[bank].hosts =
-        open.iter().skip(if choice == Choice::Highest { spare } else { 0 }).take(needed).collect();
-    Ok(())
+    banks.place_spill_registers()?;
+    Ok((emit::emit(problem, &groups, &banks, &explicit_moves, locations), liveness_time))
 }

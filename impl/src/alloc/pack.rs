@@ -1,10 +1,15 @@
 //! Lets values that are smaller than a register share one.
 //!
-//! A narrow value becomes a part of an earlier one's register, if both are written once, in one block, and
-//! the earlier is still needed. The register is then live exactly while one of them is, so packing never
-//! raises the pressure. Operands keep their order, so an allocation of the result is one of the original.
+//! A narrow value becomes a sub-register of an earlier one, its *host*, if both are written once, in one
+//! block, and the host is still live. Guarantees that the register's live range is the union of theirs
+//! with no hole, so packing never raises the pressure. Operands keep their order, so an allocation of
+//! the result is one of the original.
+//!
+//! It is a greedy pass of our own, which keeps sub-register interference out of all later passes. The
+//! price is that the values in one register are spilled and moved together.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
+use log::trace;
 use wavecheck_core::problem::{
     Access, Constraint, InstId, Kind, Layout, Operand, Part, Problem, Value, ValueId,
 };
@@ -14,7 +19,8 @@ const CANDIDATES: usize = 8;
 
 /// What the operands of a value ask for.
 #[derive(Clone, Copy, Default)]
-struct Needs {
+struct Usage {
+    /// Whether it must have a register to itself.
     is_alone: bool,
     align: u16,
     writes: u32,
@@ -40,8 +46,8 @@ fn is_narrow(problem: &Problem, value: &Value) -> bool {
 /// None if no two values can share.
 pub(super) fn packed(problem: &Problem) -> Option<Problem> {
     problem.values.values().filter(|value| is_narrow(problem, value)).nth(1)?;
-    let needs = needs(problem);
-    let mut places = SecondaryMap::<ValueId, Option<(ValueId, u16)>>::new();
+    let usage = usage(problem);
+    let mut packed_in = SecondaryMap::<ValueId, Option<(ValueId, u16)>>::new();
     let mut sizes = Vec::new();
     for block in problem.blocks.values() {
         let mut hosts = Vec::<Host>::new();
@@ -56,11 +62,12 @@ pub(super) fn packed(problem: &Problem) -> Option<Problem> {
                 .filter(|it| it.access.writes() && is_narrow(problem, &problem.values[it.part.value]));
             let (Some(result), None) = (results.next(), results.next()) else { continue };
             let (id, Value { bank, bytes, .. }) = (result.part.value, problem.values[result.part.value]);
-            let Needs { is_alone: false, align, writes: 1, first_read, last_read: Some(last_read) } =
-                needs[id]
+            let Usage { is_alone: false, align, writes: 1, first_read, last_read: Some(last_read) } =
+                usage[id]
             else {
                 continue;
             };
+            // A read above the write is fed by a back edge, and a partial write keeps older bytes.
             if first_read <= Some(inst) || result.part.bytes < bytes {
                 continue;
             }
@@ -75,8 +82,9 @@ pub(super) fn packed(problem: &Problem) -> Option<Problem> {
                 continue;
             };
             let offset = host.filled.next_multiple_of(align);
+            trace!("packs {id} into the register of {}, at byte {offset}", host.value);
             (host.filled, host.last_read) = (offset + bytes, host.last_read.max(last_read));
-            (places[id], places[host.value]) = (Some((host.value, offset)), Some((host.value, 0)));
+            (packed_in[id], packed_in[host.value]) = (Some((host.value, offset)), Some((host.value, 0)));
             sizes.push((host.value, problem.banks[bank].register_bytes));
         }
     }
@@ -84,7 +92,7 @@ pub(super) fn packed(problem: &Problem) -> Option<Problem> {
     let mut packed = problem.clone();
     sizes.into_iter().for_each(|(host, bytes)| packed.values[host].bytes = bytes);
     for operand in packed.all_operands_mut() {
-        let Some((host, offset)) = places[operand.part.value] else { continue };
+        let Some((host, offset)) = packed_in[operand.part.value] else { continue };
         let part = Part::new(host, offset + operand.part.offset, operand.extent() as u16);
         *operand = Operand {
             part,
@@ -96,27 +104,76 @@ pub(super) fn packed(problem: &Problem) -> Option<Problem> {
     Some(packed)
 }
 
-fn needs(problem: &Problem) -> SecondaryMap<ValueId, Needs> {
-    let mut all = SecondaryMap::<ValueId, Needs>::with_capacity(problem.values.len());
+fn usage(problem: &Problem) -> SecondaryMap<ValueId, Usage> {
+    let mut all = SecondaryMap::<ValueId, Usage>::with_capacity(problem.values.len());
     for inst in (0..problem.insts().len()).map(InstId::new) {
         for operand in problem.operands(inst) {
-            let needs = &mut all[operand.part.value];
-            // A copy is free only between whole registers, and a repeat or a call fills one.
-            needs.is_alone |=
+            let usage = &mut all[operand.part.value];
+            // A copy is free only between whole registers, and a rematerialization or a call fills one.
+            usage.is_alone |=
                 problem.kind(inst) != Kind::Opaque || !matches!(operand.access, Access::Read | Access::Write);
             if operand.access.writes() {
-                needs.writes += 1;
+                usage.writes += 1;
             } else {
-                (needs.first_read, needs.last_read) = (needs.first_read.or(Some(inst)), Some(inst));
+                (usage.first_read, usage.last_read) = (usage.first_read.or(Some(inst)), Some(inst));
             }
             match operand.constraint {
-                Constraint::Class(class) => needs.align = needs.align.max(problem.classes[class].align),
+                Constraint::Class(class) => usage.align = usage.align.max(problem.classes[class].align),
                 Constraint::Tied(read) => [operand, &problem.operands(inst)[usize::from(read)]]
                     .iter()
                     .for_each(|it| all[it.part.value].is_alone = true),
-                Constraint::Fixed(_) | Constraint::None => needs.is_alone = true,
+                Constraint::Fixed(_) | Constraint::None => usage.is_alone = true,
             }
         }
     }
     all
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing;
+    use super::*;
+
+    /// For each result in turn, the byte of its register at which it starts.
+    fn offsets(body: &str) -> Option<Vec<u16>> {
+        let packed = packed(&testing::problem(body))?;
+        packed.validate().unwrap();
+        Some(packed.all_operands().iter().filter(|it| it.access.writes()).map(|it| it.part.offset).collect())
+    }
+
+    #[test]
+    fn narrow_values_that_are_live_together_share_a_register() {
+        for (values, expected) in [
+            (&["%h0:half", "%h1:half"][..], &[0, 2][..]),
+            (&["%h0:half", "%h1:half", "%h2:half", "%h3:half"], &[0, 2, 0, 2]),
+            (&["%b0:byte", "%b1:byte", "%h0:half"], &[0, 1, 2]),
+            (&["%b0:byte", "%h0:half"], &[0, 2]),
+            (&["%h0:any", "%h1:half"], &[0, 2]),
+        ] {
+            let lines = |access| values.iter().map(|it| format!("inst {access} {it};")).collect::<String>();
+            assert_eq!(
+                offsets(&format!("{}{} return", lines("def"), lines("use"))).unwrap(),
+                expected,
+                "{values:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_value_stays_alone_where_sharing_could_cost_or_break() {
+        for (why, middle) in [
+            ("the host is dead by then", "inst def %h1:half, use %h0:half; inst use %h1:half; return"),
+            ("its class needs byte 0", "inst def %h1:any; BOTH"),
+            ("its excess would spill over", "inst def %h1:half excess-bytes(2); BOTH"),
+            ("it is written twice", "inst def %h1:half; inst def %h1:half; BOTH"),
+            ("it is fixed", "inst def %h1:fixed(v1); BOTH"),
+            ("it is an early clobber", "inst early-def %h1:half; BOTH"),
+            ("it can be rematerialized", "pure(k) def %h1:half; BOTH"),
+            ("exec changes in between", "inst; mask exec = ?; inst def %h1:half; BOTH"),
+        ] {
+            let rest = middle.replace("BOTH", "inst use %h0:half, use %h1:half; return");
+
+            assert_eq!(offsets(&format!("inst def %h0:half; {rest}")), None, "{why}");
+        }
+    }
 }

@@ -1,4 +1,8 @@
-//! Puts moves that are meant to happen at once into an order in which they can happen one by one.
+//! Sequentializes a parallel copy: orders moves that are meant to happen at once.
+//!
+//! Guarantees one move for each target outside a cycle. A cycle of `n` takes `n - 1` swaps, or else
+//! `n + 1` moves through one temporary. This is the usual algorithm of out-of-SSA translation, except that
+//! a cycle is never broken through a copy that one of its members already has outside it.
 
 use super::regset::MAX_REGISTERS;
 
@@ -12,9 +16,9 @@ pub enum Serial {
         from: Reg,
     },
     Swap([Reg; 2]),
-    /// Puts a register's contents aside. Only cycles are left by then, so no other source is needed.
+    /// Saves a register in the temporary. Only cycles are left by then, so no other source is needed.
     Park(Reg),
-    /// Takes what was put aside.
+    /// Restores the temporary to a register.
     Unpark(Reg),
 }
 
@@ -26,9 +30,14 @@ pub fn serialize(moves: &[(Reg, Reg)], can_swap: bool, mut emit: impl FnMut(Seri
     let mut sources = [None; MAX_REGISTERS];
     let mut readers = [0_u16; MAX_REGISTERS];
     for &(to, from) in moves {
+        debug_assert!(
+            to != from && sources[usize::from(to)].is_none(),
+            "{to} is written twice, or by itself"
+        );
         sources[usize::from(to)] = Some(from);
         readers[usize::from(from)] += 1;
     }
+    // A target that nothing still reads can be written, which may in turn free its source.
     for &(mut to, _) in moves {
         while let Some(from) = sources[usize::from(to)].take_if(|_| readers[usize::from(to)] == 0) {
             emit(Serial::Move { to, from });
@@ -36,6 +45,7 @@ pub fn serialize(moves: &[(Reg, Reg)], can_swap: bool, mut emit: impl FnMut(Seri
             to = from;
         }
     }
+    // Only disjoint cycles remain.
     for &(first, _) in moves {
         if sources[usize::from(first)].is_some() && !can_swap {
             emit(Serial::Park(first));
@@ -56,6 +66,25 @@ pub fn serialize(moves: &[(Reg, Reg)], can_swap: bool, mut emit: impl FnMut(Seri
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_parallel_copy_takes_the_fewest_steps() {
+        use Serial::{Park, Swap, Unpark};
+        let moved = |to, from| Serial::Move { to, from };
+        for (moves, can_swap, expected) in [
+            (&[][..], false, &[][..]),
+            (&[(1, 0), (2, 1)], false, &[moved(2, 1), moved(1, 0)]),
+            (&[(1, 0), (2, 0)], false, &[moved(1, 0), moved(2, 0)]),
+            (&[(0, 1), (1, 0)], true, &[Swap([0, 1])]),
+            (&[(0, 1), (1, 0)], false, &[Park(0), moved(0, 1), Unpark(1)]),
+            (&[(0, 1), (1, 2), (2, 0)], true, &[Swap([0, 1]), Swap([1, 2])]),
+            (&[(0, 511), (511, 0), (7, 0)], true, &[moved(7, 0), Swap([0, 511])]),
+        ] {
+            let mut steps = Vec::new();
+            serialize(moves, can_swap, |step| steps.push(step));
+            assert_eq!(steps, expected, "{moves:?}");
+        }
+    }
 
     #[test]
     fn every_shuffle_of_five_registers_arrives() {

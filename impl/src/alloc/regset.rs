@@ -145,6 +145,33 @@ impl Sub for RegSet {
 mod tests {
     use super::*;
 
+    fn set(members: &[Reg]) -> RegSet {
+        members.iter().copied().collect()
+    }
+
+    #[test]
+    fn each_operation_gives_its_members() {
+        let (a, b) = (set(&[0, 63, 64, 511]), set(&[63, 100]));
+        let wide: RegisterSet = [1, 65, 511, 512].into_iter().collect();
+        for (name, result, members) in [
+            ("union", a | b, &[0, 63, 64, 100, 511][..]),
+            ("intersection", a & b, &[63]),
+            ("difference", a - b, &[0, 64, 511]),
+            ("run", RegSet::run(127, 2), &[127, 128]),
+            ("none of the lowest", a.lowest_few(0), &[]),
+            ("the lowest, over two words", a.lowest_few(3), &[0, 63, 64]),
+            ("more of the lowest than there are", b.lowest_few(9), &[63, 100]),
+            ("small multiples", RegSet::multiples_of(32) & RegSet::run(0, 100), &[0, 32, 64, 96]),
+            ("large multiples", RegSet::multiples_of(256), &[0, 256]),
+            ("an alignment below a register", RegSet::multiples_of(0) & b, &[63, 100]),
+            ("a model's set, cut to size", RegSet::from(&wide), &[1, 65, 511]),
+        ] {
+            assert_eq!(result.iter().collect::<Vec<_>>(), members, "{name}");
+            assert_eq!((result.len(), result.is_empty()), (members.len(), members.is_empty()), "{name}");
+            assert_eq!(result.lowest(), members.first().copied(), "{name}");
+        }
+    }
+
     #[test]
     fn runs_cross_words_and_stop_at_the_end() {
         let set = RegSet::run(62, 4) | RegSet::run(510, 2);

@@ -1,9 +1,10 @@
-//! Control flow, and the exec masks that it needs.
+//! Linearizes structured control flow, and inserts the exec masks that it needs.
 //!
-//! A divergent `if` runs its sides one after the other, each with its own lanes, and then runs on
-//! with the lanes that came through either. A lane that breaks or continues is simply switched off:
-//! the loop switches it on again, for the next round or at its end. Whenever exec goes empty the wave
-//! skips ahead, so no statement ever runs without a lane.
+//! A divergent `if` runs its sides one after the other, each with its own lanes, and the lanes that came
+//! through either reconverge after it. A lane that breaks or continues is simply made inactive: the loop
+//! restores it, for the next iteration or at its exit. Guarantees that the wave skips ahead whenever exec
+//! becomes zero, so no statement ever runs without an active lane. The blocks have both linear and
+//! logical edges, as in Mesa's ACO.
 
 use smallvec::SmallVec;
 use wavecheck_core::lanes::LaneMask;
@@ -15,10 +16,10 @@ use super::{Assigned, Branch, Label, Logic, Lowering, Select};
 /// What the statements of a block are inside of.
 #[derive(Clone, Copy)]
 struct Region<'a, Mask> {
-    /// Where the wave goes if no lane is left running.
+    /// Where the wave goes if no lane is left active.
     skip: Label,
-    /// Whether other lanes of the innermost loop's round are waiting for their side of an `if`.
-    is_parted: bool,
+    /// Whether other lanes of the innermost loop's iteration are waiting for their side of an `if`.
+    is_divergent: bool,
     innermost: Option<&'a OpenLoop<'a, Mask>>,
 }
 
@@ -28,21 +29,21 @@ struct OpenLoop<'a, Mask> {
     header: Label,
     /// Where the wave goes once every lane has broken.
     done: Label,
-    /// Where those lanes run again.
+    /// Where those lanes reconverge.
     after: Label,
-    /// The lanes that have continued in this round, if they do not all continue together.
+    /// The lanes that have continued in this iteration, if they do not all continue together.
     continued: Option<Mask>,
 }
 
 impl<S: Select> Lowering<'_, S> {
     pub(super) fn body(&mut self) {
         let (end, program) = (self.code.label(), self.program);
-        let region = Region { skip: end, is_parted: false, innermost: None };
+        let region = Region { skip: end, is_divergent: false, innermost: None };
         let (whole_quad, exact) = program.body.statements.split_at(statements_with_helpers(program));
         self.start_lanes(!whole_quad.is_empty(), end);
-        self.run_of(whole_quad, region);
+        self.statement_run(whole_quad, region);
         self.drop_helpers(end);
-        self.run_of(exact, region);
+        self.statement_run(exact, region);
         *self.code.span() = Some(program.body.exit.span);
         self.code.end_block(Branch::Jump(end), &[end], end);
         let nothing = self.code.label();
@@ -50,17 +51,17 @@ impl<S: Select> Lowering<'_, S> {
     }
 
     /// Ends a block that has switched lanes off.
-    pub(super) fn go_on_unless_empty(&mut self, empty: Label) {
+    pub(super) fn skip_if_exec_is_zero(&mut self, empty: Label) {
         let running = self.code.label();
         self.code.end_block(Branch::OnExec { empty, running }, &[running], running);
     }
 
     fn statements(&mut self, block: &Block, region: Region<S::Mask>) {
-        self.run_of(&block.statements, region);
+        self.statement_run(&block.statements, region);
         *self.code.span() = Some(block.exit.span);
     }
 
-    fn run_of(&mut self, statements: &[Statement], region: Region<S::Mask>) {
+    fn statement_run(&mut self, statements: &[Statement], region: Region<S::Mask>) {
         let stores = |it: &Statement| matches!(it.action, Action::Store { .. });
         for run in statements.chunk_by(|a, b| stores(a) && stores(b)) {
             let emit = |this: &mut Self| run.iter().for_each(|statement| this.statement(statement, region));
@@ -82,7 +83,7 @@ impl<S: Select> Lowering<'_, S> {
             }
             Action::If(it) if self.program.values[it.condition].uniform => self.uniform_if(it, region),
             Action::If(it) => self.divergent_if(it, region),
-            Action::Loop(it) => self.repetition(it, region.skip),
+            Action::Loop(it) => self.lower_loop(it, region.skip),
         }
     }
 
@@ -127,7 +128,7 @@ impl<S: Select> Lowering<'_, S> {
         self.code.logic_into(S::EXEC, Logic::And, &[S::EXEC, condition]);
         let (after_then, others) = if has_else { (between, otherwise) } else { (end, join) };
         self.code.end_block(Branch::OnExec { empty: after_then, running: then }, &[then, others], then);
-        self.side(it, &it.then, Region { skip: after_then, is_parted: true, ..region }, join);
+        self.side(it, &it.then, Region { skip: after_then, is_divergent: true, ..region }, join);
         if has_else {
             let through = self.code.logic(Logic::Move, &[S::EXEC]);
             self.code.logic_into(S::EXEC, Logic::Move, &[std::mem::replace(&mut waiting, through)]);
@@ -135,7 +136,7 @@ impl<S: Select> Lowering<'_, S> {
                 self.keep_alive_lanes();
             }
             self.code.end_block(Branch::OnExec { empty: end, running: otherwise }, &[], otherwise);
-            self.side(it, &it.otherwise, Region { skip: end, is_parted: true, ..region }, join);
+            self.side(it, &it.otherwise, Region { skip: end, is_divergent: true, ..region }, join);
         }
         *self.code.span() = span;
         self.code.logic_into(S::EXEC, Logic::Or, &[S::EXEC, waiting]);
@@ -158,7 +159,7 @@ impl<S: Select> Lowering<'_, S> {
         }
     }
 
-    fn repetition(&mut self, it: &Loop, skip: Label) {
+    fn lower_loop(&mut self, it: &Loop, skip: Label) {
         let (jumps, span, ends_lanes) =
             (self.program.jumps(&it.body), *self.code.span(), self.ends_lanes(&it.body));
         let [header, latch, restore, after] = [(); 4].map(|()| self.code.label());
@@ -174,7 +175,7 @@ impl<S: Select> Lowering<'_, S> {
         let open = OpenLoop { source: it, jumps, header, done, after, continued };
         let region = Region {
             skip: if continued.is_some() { latch } else { done },
-            is_parted: false,
+            is_divergent: false,
             innermost: Some(&open),
         };
         self.statements(&it.body, region);
@@ -210,7 +211,7 @@ impl<S: Select> Lowering<'_, S> {
                 .for_each(|continued| self.code.logic_into(continued, Logic::Or, &[continued, S::EXEC]));
             (open.header, open.header)
         };
-        let leaves_others = region.is_parted || open.continued.is_some();
+        let leaves_others = region.is_divergent || open.continued.is_some();
         if leaves_others {
             self.code.logic_into(S::EXEC, Logic::Move, &[S::constant(LaneMask::NONE)]);
         }
@@ -221,7 +222,7 @@ impl<S: Select> Lowering<'_, S> {
         ids.iter().for_each(|&id| self.code.declare(id));
     }
 
-    /// `keeps_others` says that lanes which are off have their own bits in the masks.
+    /// `keeps_others` says that inactive lanes have their own bits in the masks.
     fn assign(&mut self, targets: &[ValueId], sources: &[ValueId], keeps_others: bool) {
         let pair = |(&target, &source): (&ValueId, &ValueId)| {
             if keeps_others && self.program.values[target].ty == Type::I1 {

@@ -1,6 +1,6 @@
 //! Helper lanes, and lanes that stop for good.
 //!
-//! In whole-quad mode exec has the helpers, and a store runs in exact mode, without them. After the last
+//! In whole-quad mode (WQM) exec has the helpers, and a store runs in exact mode, without them. After the last
 //! statement that could notice them they are dropped, and the rest of the program is exact.
 //!
 //! A lane can stop while it waits in some saved mask. So those are left as they are, and exec is cut down to
@@ -27,7 +27,7 @@ impl<S: Select> Lowering<'_, S> {
         let first: LaneMask = if is_whole_quad { self.program.first_lanes(self.wave) } else { real };
         if first != all {
             self.code.logic_into(S::EXEC, Logic::And, &[S::EXEC, S::constant(first)]);
-            self.go_on_unless_empty(end);
+            self.skip_if_exec_is_zero(end);
         }
         self.real = is_whole_quad.then(|| self.code.logic(Logic::And, &[S::EXEC, S::constant(real)]));
         self.alive = self.program.body.has(Action::retires).then(|| self.code.logic(Logic::Move, &[S::EXEC]));
@@ -36,7 +36,7 @@ impl<S: Select> Lowering<'_, S> {
     pub(super) fn drop_helpers(&mut self, end: Label) {
         if let Some(real) = self.real.take() {
             self.code.logic_into(S::EXEC, Logic::And, &[S::EXEC, real]);
-            self.go_on_unless_empty(end);
+            self.skip_if_exec_is_zero(end);
         }
     }
 
@@ -57,7 +57,7 @@ impl<S: Select> Lowering<'_, S> {
         self.code.end_block(Branch::Jump(after), &[], after);
     }
 
-    /// The wave goes to `skip` if no running lane is left.
+    /// The wave goes to `skip` if no active lane is left.
     pub(super) fn retire(&mut self, how: Retire, condition: S::Mask, skip: Label) {
         let alive = self.alive.expect("it is there in any program that retires lanes");
         let chosen = self.code.logic(Logic::And, &[condition, S::EXEC]);
@@ -70,7 +70,7 @@ impl<S: Select> Lowering<'_, S> {
             self.code.logic_into(alive, Logic::And, &[alive, quads]);
         }
         self.keep_alive_lanes();
-        self.go_on_unless_empty(skip);
+        self.skip_if_exec_is_zero(skip);
     }
 
     pub(super) fn keep_alive_lanes(&mut self) {

@@ -57,7 +57,7 @@ pub(crate) fn mask_effect(
 
 /// What a back end does for the lowering.
 pub(crate) trait Select {
-    /// A bit for each lane. An `i1` is one, and means something only in the lanes that run.
+    /// A bit for each lane. An `i1` is one, and means something only in the active lanes.
     type Mask: Copy;
     const EXEC: Self::Mask;
 
@@ -67,11 +67,11 @@ pub(crate) trait Select {
     fn logic_into(&mut self, result: Self::Mask, logic: Logic, sources: &[Self::Mask]);
     /// As [`LaneMask::whole_quads`].
     fn whole_quads(&mut self, mask: Self::Mask) -> Self::Mask;
-    /// Sets the flag of [`Branch::OnFlag`] if `mask` has a running lane.
+    /// Sets the flag of [`Branch::OnFlag`] if `mask` has a active lane.
     fn test(&mut self, mask: Self::Mask);
 
     fn label(&mut self) -> Label;
-    /// Ends the open block, and opens the one that `next` names. Running lanes go on at `lanes`.
+    /// Ends the open block, and opens the one that `next` names. Active lanes go on at `lanes`.
     fn end_block(&mut self, branch: Branch, lanes: &[Label], next: Label);
     /// The statement that the next instructions come from.
     fn span(&mut self) -> &mut Option<Span>;
@@ -101,13 +101,13 @@ pub(crate) trait Select {
 /// What a variable gets.
 #[derive(Clone, Copy)]
 pub(crate) enum Assigned<Mask> {
-    /// In the running lanes, or in all if the variable is uniform.
+    /// In the active lanes, or in all if the variable is uniform.
     Value(ValueId),
     /// All its bits.
     Mask(Mask),
 }
 
-/// Adds all of a valid program to `code`, in which every lane is running.
+/// Adds all of a valid program to `code`, in which every lane is active.
 pub(crate) fn lower<S: Select>(program: &Program, wave: WaveSize, code: &mut S) {
     Lowering { program, wave, code, real: None, alive: None }.body();
 }
@@ -116,7 +116,7 @@ struct Lowering<'a, S: Select> {
     program: &'a Program,
     wave: WaveSize,
     code: &'a mut S,
-    /// In whole-quad mode, the lanes that are no helpers.
+    /// In whole-quad mode, the lanes that are not helpers.
     real: Option<S::Mask>,
     /// The lanes that have not stopped for good, if any can.
     alive: Option<S::Mask>,

@@ -83,10 +83,11 @@ impl Lowered {
         Cost { sgprs, vgprs, copies: self.allocation.edits.iter().map(dwords).sum() }
     }
 
-    /// Each instruction of the dump that is left, with the places of its values, and each move that was added.
+    /// Each instruction of the dump that is left, with the locations of its values, and each move that was added.
     pub fn listing(&self, file: &str) -> String {
         let (mut text, problem) = (String::new(), &self.problem);
-        let name = |place: Location| self.location_name(place).unwrap_or_else(|| place.name(problem));
+        let name =
+            |location: Location| self.location_name(location).unwrap_or_else(|| location.name(problem));
         for (id, block) in &problem.blocks {
             let _ = writeln!(text, "BB{}", id.index());
             for inst in block.insts() {
@@ -94,11 +95,11 @@ impl Lowered {
                     let _ = writeln!(text, "\t+ {}", edit.text(problem));
                 }
                 let Some(span) = self.spans[inst].filter(|_| problem.kind(inst).is_code()) else { continue };
-                let places = problem.operands(inst).iter().zip(self.allocation.locations(problem, inst));
-                let places = places.filter_map(|(it, place)| {
-                    Some(format!(" %{}:{}", self.numbers[it.part.value], name((*place)?)))
+                let locations = problem.operands(inst).iter().zip(self.allocation.locations(problem, inst));
+                let locations = locations.filter_map(|(it, location)| {
+                    Some(format!(" %{}:{}", self.numbers[it.part.value], name((*location)?)))
                 });
-                let _ = writeln!(text, "\t{} ;{}", &file[span.range()], String::from_iter(places));
+                let _ = writeln!(text, "\t{} ;{}", &file[span.range()], String::from_iter(locations));
             }
         }
         text

@@ -2,7 +2,8 @@
 
 use wavecheck_core::source::{ParseError, Span};
 
-use super::read::{Dump, ENDINGS, Shader, dump};
+use super::opcode::{Opcode, Role};
+use super::read::{Dump, Shader, dump};
 
 const BEFORE: &str = "After Spilling:";
 const AFTER: &str = "After RA:";
@@ -22,6 +23,11 @@ fn opens_a_part(line: &str, is_unended: bool) -> bool {
         || is_unended && [BEFORE, AFTER].iter().chain(&EARLIER).any(|heading| heading.starts_with(line))
 }
 
+/// Whether a line of disassembly is the program's last instruction.
+fn ends_program(line: &str) -> bool {
+    line.split_whitespace().next().is_some_and(|name| Opcode::resolve(name).role == Role::End)
+}
+
 /// Whether `file` has any of ACO's dumps.
 pub fn is_log(file: &str) -> bool {
     [AFTER, BEFORE].into_iter().any(|heading| {
@@ -38,7 +44,7 @@ pub fn shaders(file: &str) -> Result<Vec<Shader<'_>>, ParseError> {
 
 /// Each shader, or else where it is cut short. Whatever else the log holds is passed over.
 pub fn read_log(file: &str) -> Result<Vec<Result<Shader<'_>, ParseError>>, ParseError> {
-    let cut = |place: &str, message: &str| ParseError::new(Span::of(place, file), message);
+    let cut = |culprit: &str, message: &str| ParseError::new(Span::of(culprit, file), message);
     let unallocated = |input: Dump| {
         cut(input.heading, "ACO did not finish allocating this shader, or the log is cut short")
     };
@@ -65,7 +71,7 @@ pub fn read_log(file: &str) -> Result<Vec<Result<Shader<'_>, ParseError>>, Parse
         } else if opens_a_part(line, Span::of(line, file).end == file.len()) {
             open = Some(line);
         } else if open.is_some_and(|it| it.trim() == DISASSEMBLY) {
-            open = open.filter(|_| !line.is_empty() && !ENDINGS.iter().any(|end| line.contains(end)));
+            open = open.filter(|_| !line.is_empty() && !ends_program(line));
         }
     }
     let unended = open.map(|line| cut(line, "the log ends inside this shader"));

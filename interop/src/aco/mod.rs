@@ -4,6 +4,7 @@ mod input;
 mod log;
 mod lower;
 mod moves;
+mod opcode;
 mod origins;
 mod read;
 

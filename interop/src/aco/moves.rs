@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::opcode::Role;
 use super::read::{self, Class, Dump, Inst, Temp};
 
 /// So many bytes of a result, and where they come from.
@@ -36,7 +37,7 @@ impl Inst<'_> {
     }
 
     /// What a phi gets from the predecessor with this index.
-    pub(super) fn arrival(&self, n: usize) -> Option<Move> {
+    pub(super) fn incoming(&self, n: usize) -> Option<Move> {
         self.results.first().map(|&(class, temp)| Move {
             to: (temp, 0),
             from: self.origin(n),
@@ -55,8 +56,8 @@ impl Inst<'_> {
                 bytes: class.bytes,
             })
         };
-        match (self.opcode, &self.results[..]) {
-            ("p_parallelcopy", _) => Some(
+        match (self.opcode.role, &self.results[..]) {
+            (Role::ParallelCopy, _) => Some(
                 results
                     .map(|(n, &(class, temp))| Move {
                         to: (temp, 0),
@@ -65,14 +66,14 @@ impl Inst<'_> {
                     })
                     .collect(),
             ),
-            ("p_split_vector", all) => results
+            (Role::SplitVector, all) => results
                 .map(|(n, result)| within(result, all[..n].iter().map(|it| it.0.bytes).sum()))
                 .collect(),
-            ("p_extract_vector", [result]) => Some(vec![within(
+            (Role::ExtractVector, [result]) => Some(vec![within(
                 result,
                 self.operand_text(1).trim().parse::<u16>().ok()?.checked_mul(result.0.bytes)?,
             )?]),
-            ("p_create_vector", &[(class, temp)]) => {
+            (Role::CreateVector, &[(class, temp)]) => {
                 let size = |n: usize| match self.origin(n) {
                     Origin::Temp(source, _) => classes.get(&source.number).map(|it| it.bytes),
                     Origin::Undefined => {
@@ -87,12 +88,12 @@ impl Inst<'_> {
                 let each =
                     rest.checked_div(sizes.iter().filter(|it| it.is_none()).count() as u16).unwrap_or(0);
                 let mut offset = 0;
-                let place = |(n, size): (usize, &Option<u16>)| {
+                let element = |(n, size): (usize, &Option<u16>)| {
                     let bytes = size.unwrap_or(each);
                     offset += bytes;
                     Move { to: (temp, offset - bytes), from: self.origin(n), bytes }
                 };
-                let moves: Vec<Move> = sizes.iter().enumerate().map(place).collect();
+                let moves: Vec<Move> = sizes.iter().enumerate().map(element).collect();
                 (offset == class.bytes && moves.iter().all(|it| it.bytes > 0)).then_some(moves)
             }
             _ => None,
@@ -115,18 +116,21 @@ impl Dump<'_> {
     pub fn cost(&self) -> Cost {
         let (classes, mut cost) = (classes(self), Cost::default());
         for inst in self.insts() {
-            for (class, place) in inst.results.iter().filter_map(|(class, temp)| Some((class, temp.place?))) {
-                match (place / 4, (place + class.bytes).div_ceil(4)) {
+            for (class, byte_offset) in
+                inst.results.iter().filter_map(|(class, temp)| Some((class, temp.byte_offset?)))
+            {
+                match (byte_offset / 4, (byte_offset + class.bytes).div_ceil(4)) {
                     (read::FIRST_VGPR.., end) => cost.vgprs = cost.vgprs.max(end - read::FIRST_VGPR),
                     (..read::VCC, end) => cost.sgprs = cost.sgprs.max(end),
                     _ => {}
                 }
             }
-            let arrivals = (0..inst.operands.len()).filter(|_| inst.is_phi()).filter_map(|n| inst.arrival(n));
+            let incoming =
+                (0..inst.operands.len()).filter(|_| inst.opcode.is_phi()).filter_map(|n| inst.incoming(n));
             for Move { to: (to, at), from, bytes } in
-                arrivals.chain(inst.moves(&classes).into_iter().flatten())
+                incoming.chain(inst.moves(&classes).into_iter().flatten())
             {
-                let is_real = matches!(from, Origin::Temp(from, offset) if to.number > 0 && from.number > 0 && from.place.map(|it| it + offset) != to.place.map(|it| it + at));
+                let is_real = matches!(from, Origin::Temp(from, offset) if to.number > 0 && from.number > 0 && from.byte_offset.map(|it| it + offset) != to.byte_offset.map(|it| it + at));
                 cost.copies += usize::from(is_real) * usize::from(bytes.div_ceil(4));
             }
         }

@@ -6,6 +6,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavecheck_core::source::Span;
 
+use super::opcode::Role;
 use super::read::{Inst, Shader};
 
 /// The first instruction that reads another value than it did before allocation, that has left a register
@@ -17,7 +18,7 @@ pub fn wrong_operand(Shader { before, after }: &Shader) -> Option<Span> {
     };
     let old: FxHashSet<u32> = before.insts().flat_map(results).collect();
     let is_added = |inst: &Inst| {
-        (inst.is_phi() || inst.opcode == "p_parallelcopy")
+        (inst.opcode.is_phi() || inst.opcode.role == Role::ParallelCopy)
             && inst.results.iter().any(|(_, it)| it.number > 0 && !old.contains(&it.number))
     };
     let mut origins: FxHashMap<u32, u32> = old.iter().map(|&number| (number, number)).collect();
@@ -43,17 +44,18 @@ pub fn wrong_operand(Shader { before, after }: &Shader) -> Option<Span> {
         input.insts.iter().for_each(|inst| known.entry(key(inst)).or_default().push(inst));
         let mut is_right = |inst: &Inst| {
             if is_added(inst) {
-                return !inst.is_phi() || in_any_order(inst).len() <= 1;
+                return !inst.opcode.is_phi() || in_any_order(inst).len() <= 1;
             }
             // The opcode of a shorter encoding may have the sources in another order.
             let is_original =
-                |it: &&Inst| it.opcode != inst.opcode || reads(it) == reads(inst) && keeps_fixed(it, inst);
+                |it: &&Inst| it.name != inst.name || reads(it) == reads(inst) && keeps_fixed(it, inst);
             let Some(alike) = known.get_mut(&key(inst)) else { return false };
             alike.iter().position(is_original).map(|at| alike.remove(at)).is_some()
         };
         let wrong = output.insts.iter().find(|inst| !is_right(inst));
-        let gone =
-            || known.into_values().flatten().filter(|it| !it.is_phi()).min_by_key(|it| it.text.as_ptr());
+        let gone = || {
+            known.into_values().flatten().filter(|it| !it.opcode.is_phi()).min_by_key(|it| it.text.as_ptr())
+        };
         wrong.or_else(gone).map(|inst| Span::of(inst.text, after.file))
     })
 }
@@ -62,5 +64,5 @@ pub fn wrong_operand(Shader { before, after }: &Shader) -> Option<Span> {
 fn keeps_fixed(before: &Inst, after: &Inst) -> bool {
     let operands = before.operands.iter().zip(&after.operands).filter_map(|(old, new)| old.zip(*new));
     let results = before.results.iter().zip(&after.results).map(|(old, new)| (old.1, new.1));
-    operands.chain(results).all(|(old, new)| old.place.is_none() || old.place == new.place)
+    operands.chain(results).all(|(old, new)| old.byte_offset.is_none() || old.byte_offset == new.byte_offset)
 }

@@ -1,9 +1,10 @@
 //! Reads one of ACO's dumps.
 
+use rustc_hash::FxHashMap;
 use wavecheck_core::source::{ParseError, Span};
 
-/// The instructions with which a program ends.
-pub(super) const ENDINGS: [&str; 4] = ["s_endpgm", "s_setpc_b64", "p_jump_to_epilog", "p_end_with_regs"];
+use super::opcode::{Opcode, Role};
+
 /// ACO's numbers for the scalar registers that have names. Its VGPRs follow from 256 on.
 const NAMED: [(&str, u16); 9] = [
     ("vcc", VCC),
@@ -44,7 +45,8 @@ pub(super) struct Block<'a> {
 
 pub(super) struct Inst<'a> {
     pub(super) text: &'a str,
-    pub(super) opcode: &'a str,
+    pub(super) name: &'a str,
+    pub(super) opcode: Opcode,
     pub(super) results: Vec<(Class, Temp)>,
     /// None for a constant, and for what is undefined.
     pub(super) operands: Vec<Option<Temp>>,
@@ -54,8 +56,8 @@ pub(super) struct Inst<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Temp {
     pub(super) number: u32,
-    /// The byte at which it starts, counted over all of ACO's registers.
-    pub(super) place: Option<u16>,
+    /// Its register, as the byte at which it starts, counted over all of ACO's registers.
+    pub(super) byte_offset: Option<u16>,
     pub(super) is_late: bool,
 }
 
@@ -82,7 +84,7 @@ impl<'a> Dump<'a> {
             .blocks
             .iter()
             .flat_map(|block| block.logical_predecessors.iter().chain(&block.linear_predecessors));
-        let ends = |block: &Block| block.insts.iter().any(|inst| ENDINGS.contains(&inst.opcode));
+        let ends = |block: &Block| block.insts.iter().any(|inst| inst.opcode.role == Role::End);
         predecessors.all(|&it| it < self.blocks.len()) && self.blocks.last().is_some_and(ends)
     }
 
@@ -91,18 +93,14 @@ impl<'a> Dump<'a> {
         self.error(self.heading, &format!("ACO could not have printed this: {reason}"))
     }
 
-    pub(super) fn error(&self, place: &str, message: &str) -> ParseError {
-        ParseError::new(Span::of(place, self.file), message)
+    pub(super) fn error(&self, culprit: &str, message: &str) -> ParseError {
+        ParseError::new(Span::of(culprit, self.file), message)
     }
 }
 
 impl Inst<'_> {
     pub(super) fn operand_text(&self, n: usize) -> &str {
-        self.text.split_once(self.opcode).and_then(|(_, rest)| rest.split(", ").nth(n)).unwrap_or_default()
-    }
-
-    pub(super) fn is_phi(&self) -> bool {
-        matches!(self.opcode, "p_phi" | "p_linear_phi")
+        self.text.split_once(self.name).and_then(|(_, rest)| rest.split(", ").nth(n)).unwrap_or_default()
     }
 }
 
@@ -113,6 +111,8 @@ pub(super) fn dump<'a>(
     lines: &mut impl Iterator<Item = &'a str>,
 ) -> Result<Dump<'a>, ParseError> {
     let mut dump = Dump { file, heading, blocks: Vec::new() };
+    let mut opcodes = FxHashMap::default();
+    let mut resolve = |name| *opcodes.entry(name).or_insert_with(|| Opcode::resolve(name));
     for line in lines.take_while(|line| !line.trim().is_empty()) {
         let (text, count) = (line.trim(), dump.blocks.len());
         let refusal = |message: &str| ParseError::new(Span::of(text, file), message);
@@ -131,9 +131,10 @@ pub(super) fn dump<'a>(
                     && !text.starts_with("live ")
                     && !text.starts_with("demand:") =>
             {
-                block
-                    .insts
-                    .push(instruction(text).ok_or_else(|| refusal("this is not an instruction of ACO"))?);
+                block.insts.push(
+                    instruction(text, &mut resolve)
+                        .ok_or_else(|| refusal("this is not an instruction of ACO"))?,
+                );
             }
             _ if hides_instruction(line) => {
                 return Err(refusal(
@@ -149,8 +150,8 @@ pub(super) fn dump<'a>(
 /// Whether an instruction follows something else in `line`. To pass over it would change the shader.
 fn hides_instruction(line: &str) -> bool {
     line.split_once('\t')
-        .and_then(|(_, rest)| instruction(rest.trim()))
-        .is_some_and(|inst| inst.opcode.contains('_'))
+        .and_then(|(_, rest)| instruction(rest.trim(), Opcode::resolve))
+        .is_some_and(|inst| inst.name.contains('_'))
 }
 
 /// The blocks that follow `key` in a block's comment.
@@ -163,20 +164,21 @@ fn block_number(text: &str) -> Option<usize> {
     text.strip_prefix("BB")?.parse().ok()
 }
 
-fn instruction(line: &str) -> Option<Inst<'_>> {
+fn instruction<'a>(line: &'a str, resolve: impl FnOnce(&'a str) -> Opcode) -> Option<Inst<'a>> {
     // With `liveinfo`, the demand for registers comes first.
     let text = if line.starts_with('(') { line.split_once(')')?.1.trim_start() } else { line };
     let (results, rest) = text.split_once(" = ").unwrap_or(("", text));
-    let (opcode, operands) = rest.split_once(' ').unwrap_or((rest, ""));
+    let (name, operands) = rest.split_once(' ').unwrap_or((rest, ""));
     let result = |text: &str| {
         let (class, name) = text.trim().split_once(": ")?;
         Some((self::class(class)?, temp(name)??))
     };
     let results = results.split_terminator(", ").map(result).collect::<Option<_>>()?;
     let operands = operands.split(", ").map(temp).collect::<Option<_>>()?;
-    opcode.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_').then_some(Inst {
+    name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_').then(|| Inst {
         text,
-        opcode,
+        name,
+        opcode: resolve(name),
         results,
         operands,
     })
@@ -199,17 +201,17 @@ pub(super) fn class(text: &str) -> Option<Class> {
 fn temp(text: &str) -> Option<Option<Temp>> {
     let Some((flags, name)) = text.split_once('%') else { return Some(None) };
     let name = name.split([' ', ')', '|', '*', '.']).next()?;
-    let (number, place) =
+    let (number, byte_offset) =
         name.split_once(':').map_or((name, None), |(number, register)| (number, Some(register)));
-    let place = match place {
-        Some(register) => Some(self::place(register)?),
+    let byte_offset = match byte_offset {
+        Some(register) => Some(register_byte(register)?),
         None => None,
     };
-    Some(Some(Temp { number: number.parse().ok()?, place, is_late: flags.contains("(latekill)") }))
+    Some(Some(Temp { number: number.parse().ok()?, byte_offset, is_late: flags.contains("(latekill)") }))
 }
 
 /// Reads such as `s[4-7]`, `v[2][16:32]` or `vcc`.
-fn place(text: &str) -> Option<u16> {
+fn register_byte(text: &str) -> Option<u16> {
     let Some((file, rest)) = text.split_once('[') else {
         return NAMED.into_iter().find(|(name, _)| *name == text).map(|(_, register)| 4 * register);
     };

@@ -19,7 +19,7 @@ use crate::property::{Claim, Property};
 use crate::sweep::{Guarded, sweep};
 
 const UNDEFINED: u32 = 0;
-const RUBBISH: u32 = 1;
+const CLOBBERED: u32 = 1;
 /// Where exec is in the state.
 const EXEC: usize = 0;
 
@@ -32,7 +32,7 @@ pub struct Equivalence {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Place {
+enum StateKey {
     Value(ValueId, u16),
     Mask(ValueId, u16),
     Storage(Location),
@@ -43,14 +43,14 @@ struct Run<'a, B: BitVec> {
     allocation: &'a Allocation,
     input: &'a mut dyn FnMut(&str) -> B,
     lane: B,
-    /// The size of the pieces that nothing cuts.
+    /// The size of the cells that nothing cuts.
     grain: u16,
     /// The values that can reach exec.
     masks: EntitySet<ValueId>,
     /// The lanes of each register that hold scalars.
     guests: BTreeMap<Location, Vec<u8>>,
-    /// Where each place is in the state, and what it holds at the entry.
-    places: HashMap<Place, usize>,
+    /// Where each key is in the state, and what it holds at the entry.
+    keys: HashMap<StateKey, usize>,
     initial: Vec<B>,
     constants: HashMap<(Kind, u16), u32>,
     writes: u32,
@@ -73,14 +73,14 @@ impl Property for Equivalence {
             grain: self.grain(),
             masks: masks::that_matter(problem),
             guests: self.guests(),
-            places: HashMap::new(),
+            keys: HashMap::new(),
             initial: vec![exec],
             constants: HashMap::new(),
-            writes: RUBBISH,
+            writes: CLOBBERED,
             unknowns: 0,
             conclusions: Vec::new(),
         };
-        // One pass finds every place, so that all states have one shape.
+        // One pass finds every key, so that all states have one shape.
         let mut scrap = Guarded { when: false.into(), state: run.initial.clone() };
         problem.blocks.keys().try_for_each(|block| run.block(block, &mut scrap).map(drop))?;
         run.conclusions.clear();
@@ -141,23 +141,23 @@ impl<B: BitVec> Run<'_, B> {
         (self.input)(&format!("{what}.{}", self.unknowns)) & B::wide(self.problem.wave.all().0)
     }
 
-    fn at<'s>(&mut self, state: &'s mut Vec<B>, place: Place) -> &'s mut B {
-        let index = self.places.get(&place).copied().unwrap_or_else(|| {
-            let initial = match place {
-                Place::Value(..) => UNDEFINED.into(),
-                Place::Mask(value, _) => self.unknown(&format!("undefined mask {value}")),
-                Place::Storage(_) => RUBBISH.into(),
+    fn at<'s>(&mut self, state: &'s mut Vec<B>, key: StateKey) -> &'s mut B {
+        let index = self.keys.get(&key).copied().unwrap_or_else(|| {
+            let initial = match key {
+                StateKey::Value(..) => UNDEFINED.into(),
+                StateKey::Mask(value, _) => self.unknown(&format!("undefined mask {value}")),
+                StateKey::Storage(_) => CLOBBERED.into(),
             };
             self.initial.push(initial);
             state.push(initial);
-            self.places.insert(place, state.len() - 1);
+            self.keys.insert(key, state.len() - 1);
             state.len() - 1
         });
         &mut state[index]
     }
 
-    fn set(&mut self, state: &mut Vec<B>, place: Place, when: B::Truth, value: B) {
-        let old = self.at(state, place);
+    fn set(&mut self, state: &mut Vec<B>, key: StateKey, when: B::Truth, value: B) {
+        let old = self.at(state, key);
         *old = B::select(when, value, *old);
     }
 
@@ -182,30 +182,30 @@ impl<B: BitVec> Run<'_, B> {
 
     fn store(&mut self, state: &mut Vec<B>, to: Location, lanes: Lanes, when: B::Truth, value: B) {
         if let Location::Lane { bank, offset, lane } = to {
-            self.set(state, Place::Storage(to), true.into(), value);
+            self.set(state, StateKey::Storage(to), true.into(), value);
             let is_followed = self.lane.equals(B::from(1) << lane.into());
             return self.set(
                 state,
-                Place::Storage(Location::Register { bank, offset }),
+                StateKey::Storage(Location::Register { bank, offset }),
                 is_followed,
-                RUBBISH.into(),
+                CLOBBERED.into(),
             );
         }
-        self.set(state, Place::Storage(to), when, value);
+        self.set(state, StateKey::Storage(to), when, value);
         for lane in self.guests.get(&to).cloned().unwrap_or_default() {
             let is_hit = !(state[EXEC] >> lane.into()).masked(1).is(0) | (lanes == Lanes::All).into();
             self.set(
                 state,
-                Place::Storage(Location::Lane { bank: to.bank(), offset: to.offset() as u16, lane }),
+                StateKey::Storage(Location::Lane { bank: to.bank(), offset: to.offset() as u16, lane }),
                 is_hit,
-                RUBBISH.into(),
+                CLOBBERED.into(),
             );
         }
     }
 
     fn destroy(&mut self, state: &mut Vec<B>, at: Location, bytes: u16, lanes: Lanes) {
         let when = self.reaches(state[EXEC], at.bank(), lanes);
-        self.steps(bytes).for_each(|byte| self.store(state, at.plus(byte), lanes, when, RUBBISH.into()));
+        self.steps(bytes).for_each(|byte| self.store(state, at.plus(byte), lanes, when, CLOBBERED.into()));
     }
 
     /// New bytes, unless the instruction always gives the same.

@@ -9,7 +9,7 @@ use wavecheck_core::problem::{
 use super::{Generator, WIDEST};
 
 /// How many registers of one bank the operands of an instruction have in all, counted as if each
-/// were a power of two wide. Half of the smallest bank leaves room for fixed places to cut it up.
+/// were a power of two wide. Half of the smallest bank leaves room for fixed operands to cut it up.
 const MOST_REGISTERS: u16 = 8;
 
 impl Generator<'_, '_> {
@@ -89,7 +89,7 @@ impl Generator<'_, '_> {
         self.values[bank].push(value);
     }
 
-    /// A new value, so that it is written only here and can be repeated.
+    /// A new value, so that it is written only here and can be rematerialized.
     fn constant(&mut self, bank: usize) {
         let bank_id = BankId::new(bank);
         let bytes = self.problem.banks[bank_id].register_bytes;

@@ -145,7 +145,7 @@ impl Generator<'_, '_> {
             self.budget = left;
             match self.dice.below(12) {
                 9 | 10 if depth < MAX_DEPTH => self.branch(depth),
-                11 if depth < MAX_DEPTH => self.repetition(depth),
+                11 if depth < MAX_DEPTH => self.loop_statement(depth),
                 _ => self.instruction(),
             }
         }
@@ -220,7 +220,7 @@ impl Generator<'_, '_> {
         }
     }
 
-    fn repetition(&mut self, depth: usize) {
+    fn loop_statement(&mut self, depth: usize) {
         let saved = self.dice.one_in(2).then(|| self.mask());
         saved.into_iter().for_each(|saved| self.save_exec(saved, false));
         let before = self.end(Decision::Opaque);

@@ -7,6 +7,7 @@ use wavecheck_core::problem::{
 use wavecheck_core::source::ParseError;
 
 use super::{File, Lowerer, MASK_BYTES};
+use crate::aco::opcode::Role;
 use crate::aco::read::Inst;
 
 impl Lowerer<'_> {
@@ -19,11 +20,10 @@ impl Lowerer<'_> {
         self.take_waiting_lanes(index);
         self.phis(index, None, true)?;
         self.phis(index, None, false)?;
-        let body = self.dump.blocks[index].insts.iter().filter(|inst| !inst.is_phi());
-        let is_branch =
-            |inst: &&Inst| inst.opcode.starts_with("p_branch") || inst.opcode.starts_with("p_cbranch");
+        let body = self.dump.blocks[index].insts.iter().filter(|inst| !inst.opcode.is_phi());
+        let is_branch = |inst: &&Inst| inst.opcode.role == Role::Branch;
         for inst in body.clone().filter(|inst| !is_branch(inst)) {
-            if inst.opcode == "p_logical_end" {
+            if inst.opcode.role == Role::LogicalEnd {
                 logical.iter().try_for_each(|&next| self.phis(next, Some(index), true))?;
             }
             self.instruction(inst)?;
@@ -61,7 +61,7 @@ impl Lowerer<'_> {
         }
     }
 
-    /// Some of the running lanes go to wait at `next`, or all if it is the last successor.
+    /// Some of the active lanes go to wait at `next`, or all if it is the last successor.
     fn send_lanes(&mut self, next: usize, is_last: bool) {
         let all = if is_last { u8::MAX } else { 0 };
         let (waited, waits) = (self.mask(Access::Read, next), self.mask(Access::Write, next));
@@ -73,7 +73,7 @@ impl Lowerer<'_> {
         self.push(Kind::Opaque, &[gone], None);
     }
 
-    /// Takes a mask in hand.
+    /// Adds a block's mask to the operands of the next instruction.
     fn mask(&mut self, access: Access, block: usize) -> MaskRef {
         self.operands.push(Operand::new(access, self.waiting[block], Constraint::None));
         self.lowered

@@ -5,6 +5,7 @@ use wavecheck_core::source::ParseError;
 
 use super::{File, Lowerer, Purpose};
 use crate::aco::moves::{Move, Origin};
+use crate::aco::opcode::Role;
 use crate::aco::read::{Inst, Temp};
 
 impl Lowerer<'_> {
@@ -17,10 +18,10 @@ impl Lowerer<'_> {
         is_logical: bool,
     ) -> Result<(), ParseError> {
         let block = &self.dump.blocks[block];
-        let (predecessors, opcode) = if is_logical {
-            (&block.logical_predecessors, "p_phi")
+        let (predecessors, role) = if is_logical {
+            (&block.logical_predecessors, Role::LogicalPhi)
         } else {
-            (&block.linear_predecessors, "p_linear_phi")
+            (&block.linear_predecessors, Role::LinearPhi)
         };
         let at = match from {
             None if predecessors.len() == 1 => 0,
@@ -29,10 +30,10 @@ impl Lowerer<'_> {
             }
             _ => return Ok(()),
         };
-        let phis = block.insts.iter().filter(|inst| inst.opcode == opcode);
+        let phis = block.insts.iter().filter(|inst| inst.opcode.role == role);
         if self.purpose == Purpose::Allocating {
-            let arrivals: Vec<_> = phis.filter_map(|phi| Some((phi, phi.arrival(at)?))).collect();
-            self.moves(&arrivals);
+            let incoming: Vec<_> = phis.filter_map(|phi| Some((phi, phi.incoming(at)?))).collect();
+            self.moves(&incoming);
             return Ok(());
         }
         let source = |phi: &Inst| phi.operands.get(at).copied().flatten();
@@ -56,18 +57,18 @@ impl Lowerer<'_> {
 
     /// Adds `inst` as copies, if it only moves bytes between values that may be anywhere.
     pub(super) fn copies(&mut self, inst: &Inst) -> Option<()> {
-        let is_free = |temp: &Temp| temp.place.is_none() && temp.number > 0;
+        let is_free = |temp: &Temp| temp.byte_offset.is_none() && temp.number > 0;
         let mut sources = inst.operands.iter().flatten();
         let is_plain = inst.results.iter().all(|it| is_free(&it.1)) && sources.clone().all(is_free);
         // A vector register can go to a scalar one only by being read.
         let reads_lanes = inst.results.iter().any(|it| !it.0.is_vector)
             && sources.any(|it| self.sizes.get(&it.number).is_some_and(|it| it.is_vector));
         let moves = (is_plain && !reads_lanes).then(|| inst.moves(&self.sizes))??;
-        if let ("p_create_vector", Some(&(value, class))) =
-            (inst.opcode, inst.results.first().and_then(|it| self.values.get(&it.1.number)))
+        if let (Role::CreateVector, Some(&(value, class))) =
+            (inst.opcode.role, inst.results.first().and_then(|it| self.values.get(&it.1.number)))
             && moves.iter().any(|it| it.bytes % 4 != 0)
         {
-            self.unplaced(Operand::write(Part::new(value, 0, class.bytes), Constraint::None));
+            self.add_operand(Operand::write(Part::new(value, 0, class.bytes), Constraint::None));
             self.push(Kind::Undefine, &[], Some(inst));
         }
         self.moves(&moves.into_iter().map(|it| (inst, it)).collect::<Vec<_>>());
@@ -91,8 +92,8 @@ impl Lowerer<'_> {
                 if let [Some(to), Some(from)] = self.ends(it)
                     && [to, from].map(|it| self.lowered.problem.values[it.value].bank) == banks
                 {
-                    self.unplaced(Operand::write(to, Constraint::None));
-                    self.unplaced(Operand::read(from, Constraint::None));
+                    self.add_operand(Operand::write(to, Constraint::None));
+                    self.add_operand(Operand::read(from, Constraint::None));
                 }
             }
             if !self.operands.is_empty() {
@@ -110,7 +111,7 @@ impl Lowerer<'_> {
                 ([None, Some(from)], _) => (Kind::Opaque, Operand::read(from, aligned(from.bytes, 3))),
                 _ => continue,
             };
-            self.unplaced(operand);
+            self.add_operand(operand);
             self.push(kind, &[], Some(inst));
         }
     }

@@ -84,7 +84,7 @@ struct Lowerer<'a> {
     classes: [ClassId; 5],
     /// For the masks that comparisons give, by whether they have two registers.
     mask_classes: [ClassId; 2],
-    /// Those of the instruction in hand.
+    /// Those of the next instruction.
     operands: Vec<Operand>,
 }
 
@@ -193,8 +193,8 @@ impl Lowerer<'_> {
         self.operands.clear();
     }
 
-    /// Takes an operand in hand, with no location.
-    fn unplaced(&mut self, operand: Operand) {
+    /// Adds an operand, with no location, to those of the next instruction.
+    fn add_operand(&mut self, operand: Operand) {
         let is_linear = self.lowered.problem.values[operand.part.value].whole_wave;
         self.operands.push(Operand { lanes: if is_linear { Lanes::All } else { Lanes::Running }, ..operand });
         self.lowered.allocation.locations.push(None);

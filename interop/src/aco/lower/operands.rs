@@ -4,22 +4,8 @@ use wavecheck_core::problem::{Access, Constraint, Kind, Location, Operand, Part,
 use wavecheck_core::source::ParseError;
 
 use super::{Lowerer, Purpose, bank_of};
+use crate::aco::opcode::Role;
 use crate::aco::read::{self, EXEC, FIRST_VGPR, Inst, NULL, Temp};
-
-/// What is in the names of the opcodes whose result is tied to an operand, and that operand's index.
-const TIED: [(&str, usize); 9] = [
-    ("v_mac_", 2),
-    ("_fmac_", 2),
-    ("v_writelane", 2),
-    ("c_f32_f16", 2),
-    ("c_i32_i8", 2),
-    ("v_interp_p2_f32", 2),
-    ("s_addk", 0),
-    ("s_mulk", 0),
-    ("buffer_atomic", 3),
-];
-/// What is in the names of the 16-bit operations that leave the other half alone on gfx9 too.
-const HALF_ON_GFX9: [&str; 6] = ["v_mad", "v_fma", "v_mac", "v_div_fixup", "v_interp", "_d16"];
 
 impl Lowerer<'_> {
     pub(super) fn instruction(&mut self, inst: &Inst) -> Result<(), ParseError> {
@@ -32,7 +18,7 @@ impl Lowerer<'_> {
         {
             let count = self.operands.len();
             self.read(inst, temp)?;
-            let is_tied = TIED.iter().any(|&(name, index)| index == position && inst.opcode.contains(name));
+            let is_tied = inst.opcode.tied.map(usize::from) == Some(position);
             tie = tie.or((is_tied && self.operands.len() > count).then_some(count));
         }
         let first = self.operands.len();
@@ -71,39 +57,42 @@ impl Lowerer<'_> {
     ) -> Result<(), ParseError> {
         // Exec is not followed, but a value that is put in it or read from it must get where it is needed.
         let is_followed = temp.number > 0 && self.purpose == Purpose::Checking;
-        if !is_followed && temp.place.is_some_and(|place| (NULL..EXEC + 2).contains(&(place / 4))) {
+        if !is_followed
+            && temp.byte_offset.is_some_and(|byte_offset| (NULL..EXEC + 2).contains(&(byte_offset / 4)))
+        {
             return Ok(());
         }
         let written = if access.writes() { self.bytes_written(inst, class.bytes) } else { class.bytes };
         let align = match class.bytes {
             _ if class.is_vector && self.purpose == Purpose::Allocating => 4,
             _ if class.is_vector => 1 << written.trailing_zeros().min(2),
-            _ if inst.opcode.starts_with("p_") && self.purpose == Purpose::Checking => 4,
+            _ if inst.opcode.is_pseudo && self.purpose == Purpose::Checking => 4,
             8 => 8,
             16.. => 16,
             _ => 4,
         };
-        let offset = temp.place.map(|place| place % (4 * FIRST_VGPR));
+        let offset = temp.byte_offset.map(|byte_offset| byte_offset % (4 * FIRST_VGPR));
         // Some arguments arrive in registers that the allocator may not choose.
-        let is_fixed = self.purpose == Purpose::Allocating || temp.number == 0 || inst.opcode == "p_startpgm";
+        let is_fixed =
+            self.purpose == Purpose::Allocating || temp.number == 0 || inst.opcode.role == Role::Start;
         let constraint = match offset.filter(|_| is_fixed) {
             Some(offset) => Constraint::Fixed(offset),
-            None if access.writes() && inst.opcode.starts_with("v_cmp") && !class.is_vector => {
+            None if access.writes() && inst.opcode.is_compare && !class.is_vector => {
                 Constraint::Class(self.mask_classes[usize::from(align > 4)])
             }
             None => Constraint::Class(self.classes[u16::ilog2(align) as usize]),
         };
-        self.unplaced(Operand {
+        self.add_operand(Operand {
             excess: (written - class.bytes) as u8,
             ..Operand::new(access, Part::new(value, 0, class.bytes), constraint)
         });
         if self.purpose == Purpose::Checking {
-            let place = temp
-                .place
+            let byte_offset = temp
+                .byte_offset
                 .ok_or_else(|| self.dump.error(inst.text, &format!("%{} has no register", temp.number)))?;
             let location = Location::Register {
-                bank: bank_of(place >= 4 * FIRST_VGPR),
-                offset: place % (4 * FIRST_VGPR),
+                bank: bank_of(byte_offset >= 4 * FIRST_VGPR),
+                offset: byte_offset % (4 * FIRST_VGPR),
             };
             self.lowered.allocation.locations.last_mut().into_iter().for_each(|last| *last = Some(location));
         }
@@ -112,17 +101,11 @@ impl Lowerer<'_> {
 
     /// How many bytes an instruction really writes for a result, which a dump leaves out.
     fn bytes_written(&self, inst: &Inst, bytes: u16) -> u16 {
-        let keeps_half = inst.opcode.contains("16")
-            && (!self.is_gfx9 || HALF_ON_GFX9.iter().any(|it| inst.opcode.contains(it)));
         let unit = match inst.text.split_once("dst_sel:").map(|(_, rest)| rest.get(1..5)) {
-            _ if inst.opcode.starts_with("p_") => 1,
+            _ if inst.opcode.is_pseudo => 1,
             Some(Some("byte")) => 1,
             Some(Some("word")) if !inst.text.contains("dst_sel:dword") => 2,
-            None if keeps_half && (inst.opcode.starts_with("v_") || inst.opcode.contains("d16"))
-                || inst.text.contains(" d16") =>
-            {
-                2
-            }
+            None if inst.opcode.keeps_half(self.is_gfx9) || inst.text.contains(" d16") => 2,
             _ => 4,
         };
         bytes.next_multiple_of(unit)

@@ -84,7 +84,7 @@ pub enum Edit {
     Swap { bank: BankId, offsets: [u16; 2], bytes: u16, lanes: Lanes },
     /// Fills some registers with something else, as code that another compiler adds may do on the side.
     Destroy { at: Location, bytes: u16, lanes: Lanes },
-    /// Runs a pure instruction again, with its operands at these locations.
+    /// Rematerializes: runs a pure instruction again, with its operands at these locations.
     Repeat { inst: InstId, locations: SmallVec<[Location; 2]> },
 }
 
@@ -94,7 +94,7 @@ pub struct Allocation {
     pub locations: Vec<Option<Location>>,
     /// Each edit, in the order in which they run, with the instruction that it runs before.
     pub edits: Vec<(InstId, Edit)>,
-    /// Pure instructions that are left out, because they are repeated wherever they are needed.
+    /// Pure instructions that are left out, because they are rematerialized wherever they are needed.
     pub omitted: EntitySet<InstId>,
     /// How much spill memory each bank needs.
     pub slot_bytes: SecondaryMap<BankId, u32>,

@@ -17,13 +17,13 @@ pub enum Kind {
     /// Anything that allocation must keep as it is. A function's arguments are the fixed results of
     /// a first instruction of this kind.
     Opaque,
-    /// Its one result depends on its reads alone, so it may be repeated in place of a reload, and
+    /// Its one result depends on its reads alone, so it may be rematerialized in place of a reload, and
     /// left out if nothing needs it. Each lane's result comes from that lane's reads.
     Pure(Operation),
     /// An opaque instruction that destroys a set of registers after it reads and before it writes.
     Call(ClobberId),
     /// The operands are pairs, a write and then a read of the same size, copied all at once. All
-    /// writes go to one bank and all reads come from one; a scalar source goes to each running lane.
+    /// writes go to one bank and all reads come from one; a scalar source goes to each active lane.
     ///
     /// It becomes no code, and its operands have no constraint and no location: it only gives new
     /// names to what the registers hold. Any moves that it takes are among the allocation's edits.
@@ -50,9 +50,9 @@ pub struct Operation(pub u32);
 pub enum Decision {
     /// In some way that depends on what it reads. Also for a jump, a fall-through and a return.
     Opaque,
-    /// The first if no lane runs, otherwise the second.
+    /// The first if exec is zero, otherwise the second.
     FirstIfNoLaneRuns,
-    /// The first if its first operand, a mask, has no lane. `is_flag` promises that it has all running lanes or none.
+    /// The first if its first operand, a mask, has no lane. `is_flag` promises that it has all active lanes or none.
     FirstIfEmpty { is_flag: bool },
 }
 
@@ -83,7 +83,7 @@ pub struct Operand {
     /// For a write: the rest of the value becomes undefined, in the lanes that are written. In a
     /// bank whose lanes do not lie across, that is every byte outside the part, whatever exec is.
     pub fresh: bool,
-    /// For a write: how many more bytes, straight after the part, it fills with rubbish.
+    /// For a write: how many more bytes, straight after the part, it fills with undefined bytes.
     pub excess: u8,
     /// In a [`super::Layout::Along`] bank: which of the part's bytes each lane touches. Without it
     /// the operand touches them all, whatever exec is.
@@ -114,7 +114,7 @@ pub enum Access {
     Read,
     /// A read that no result may overlap (late-kill).
     LateRead,
-    /// Names a place, and ignores what it holds.
+    /// Names a register, and ignores what it holds (an undef use).
     Mention,
     Write,
     /// A write that may overlap no read, save one that it is tied to (early-clobber).
@@ -137,7 +137,7 @@ pub enum Constraint {
     /// For an operand of a copy or an undefine, and of a value that has a home.
     None,
     Class(ClassId),
-    /// At this byte offset.
+    /// Pre-coloured: at this byte offset.
     Fixed(u16),
     /// For a write: where the instruction's operand with this index is, a read of the same size.
     Tied(u16),

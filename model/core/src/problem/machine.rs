@@ -121,7 +121,7 @@ pub struct OccupancyStep {
     pub waves: u16,
 }
 
-/// The places that an operand's encoding can name.
+/// A register class: the registers that an operand's encoding can name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Class {
     /// The operand's byte offset is a multiple of this power of two.

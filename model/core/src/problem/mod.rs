@@ -3,7 +3,7 @@
 //! A problem names no opcode and no vendor. It is not in SSA form: a value may be written many
 //! times, in whole or in part, and a byte that was never written is undefined and may hold anything.
 //!
-//! The *wave* follows [`Block::successors`]. A *lane* that is switched off skips blocks that the
+//! The *wave* follows [`Block::successors`]. A *lane* that is inactive skips blocks that the
 //! wave still runs, and so follows [`Block::lane_successors`]. What a problem means depends only
 //! on the wave's edges and on the [`MaskEffect`]s; the lanes' edges are a promise that lets an
 //! allocator share registers between the sides of a divergent branch.
@@ -45,7 +45,7 @@ entity_impl!(InstId, "inst");
 pub struct BlockId(u32);
 entity_impl!(BlockId, "block");
 
-/// A variable. Only the bytes of one operand need to lie side by side, and only while that
+/// A virtual register. Only the bytes of one operand need to lie side by side, and only while that
 /// operand's instruction runs. So one large value whose operands are all [`Constraint::Fixed`] can
 /// stand for the physical registers that a front end's input already names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +53,7 @@ pub struct Value {
     pub bank: BankId,
     /// The size: for each lane in a [`Layout::Across`] bank, otherwise in all.
     pub bytes: u16,
-    /// Whether lanes that are off can matter, because an operand touches [`Lanes::All`] of them.
+    /// Whether inactive lanes can matter (WWM), because an operand touches [`Lanes::All`] of them.
     pub whole_wave: bool,
     /// The byte offset of the reserved registers that the value never leaves, as `scc` does not.
     pub home: Option<u16>,
@@ -94,7 +94,7 @@ pub struct Problem {
     pub wave: WaveSize,
     pub banks: PrimaryMap<BankId, Bank>,
     pub classes: PrimaryMap<ClassId, Class>,
-    /// For each kind of call, the registers of each bank that it destroys in the running lanes.
+    /// For each kind of call, the registers of each bank that it destroys in the active lanes.
     pub clobbers: PrimaryMap<ClobberId, PrimaryMap<BankId, RegisterSet>>,
     pub values: PrimaryMap<ValueId, Value>,
     pub blocks: PrimaryMap<BlockId, Block>,

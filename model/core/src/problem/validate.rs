@@ -15,7 +15,7 @@ pub struct Invalid {
     pub reason: &'static str,
 }
 
-/// The piece of a problem that is wrong.
+/// The part of a problem that is wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Subject {
     Problem,
@@ -165,9 +165,9 @@ impl Problem {
         require(operand.part.range().end <= value.bytes.into(), "it reaches past the end of its value")?;
         let plain = !operand.fresh && operand.excess == 0;
         require(plain || operand.access.writes(), "only a write can be fresh or have excess bytes")?;
-        let reaches_off_lanes = layout == Layout::Across && operand.lanes == Lanes::All;
+        let reaches_inactive_lanes = layout == Layout::Across && operand.lanes == Lanes::All;
         require(
-            !reaches_off_lanes || value.whole_wave,
+            !reaches_inactive_lanes || value.whole_wave,
             "it touches all lanes of a value that is not whole-wave",
         )?;
         let Some(stride) = operand.stride else { return Ok(()) };

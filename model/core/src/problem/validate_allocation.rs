@@ -5,7 +5,7 @@ use cranelift_entity::EntityRef;
 use super::validate::{Rule, require};
 use super::{Allocation, Edit, InstId, Kind, Layout, Location, Operand, Problem, Site, Spills};
 
-/// An allocation that names places or steps that the machine does not have.
+/// An allocation that names locations or moves that the machine does not have.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{reason}")]
 pub struct Malformed {
@@ -81,9 +81,12 @@ impl Allocation {
             Edit::Repeat { inst, ref locations } => {
                 let is_pure =
                     problem.insts().get(inst).is_some_and(|inst| matches!(inst.kind, Kind::Pure(_)));
-                require(is_pure, "an instruction that is not pure is repeated")?;
+                require(is_pure, "an instruction that is not pure is rematerialized")?;
                 let operands = problem.operands(inst);
-                require(operands.len() == locations.len(), "a repeat has not one location for each operand")?;
+                require(
+                    operands.len() == locations.len(),
+                    "a rematerialization has not one location for each operand",
+                )?;
                 operands
                     .iter()
                     .zip(locations)

@@ -99,3 +99,45 @@ pub(super) fn convert(op: Convert, from: Scalar, to: Scalar, a: u64) -> u64 {
             Convert::FConvert => rounded(to, number(from, a)),
         }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Scalar::{F16, F32, I8, I32};
+    use super::*;
+
+    #[test]
+    fn binary_operations_wrap_and_round_to_even() {
+        for (op, ty, a, b, result) in [
+            (Binary::Add, I8, 0xff, 2, 1),
+            (Binary::Mul, I32, 0x1_0001, 0x1_0000, 0x1_0000),
+            (Binary::Shl, I32, 1, 33, 2),
+            (Binary::AShr, I8, 0x80, 7, 0xff),
+            (Binary::SMin, I8, 0x80, 1, 0x80),
+            (Binary::UMin, I8, 0x80, 1, 1),
+            (Binary::FAdd, F16, 0x6800, 0x3c00, 0x6800), // 2048 + 1 is a tie
+            (Binary::FAdd, F16, 0x6801, 0x3c00, 0x6802),
+            (Binary::FMul, F16, 0x0400, 0x3800, 0x0200), // subnormal
+            (Binary::FSub, F32, 0x7f80_0000, 0x7f80_0000, 0x7fc0_0000),
+        ] {
+            assert_eq!(binary(op, ty, a, b), result, "{op:?} {a:#x} {b:#x}");
+        }
+        // (1 + 2^-23)^2 - (1 + 2^-22) is 2^-46, which rounding the product would lose.
+        assert_eq!(fma(F32, [0x3f80_0001, 0x3f80_0001, 0xbf80_0002]), 0x2880_0000);
+    }
+
+    #[test]
+    fn conversions_saturate_and_a_nan_is_unordered() {
+        for (op, from, to, a, result) in [
+            (Convert::SExt, I8, I32, 0x80, 0xffff_ff80),
+            (Convert::UToF, I32, F32, 0xffff_ffff, 0x4f80_0000),
+            (Convert::FToS, F32, I32, 0xbfc0_0000, 0xffff_ffff), // -1.5
+            (Convert::FToS, F32, I32, 0x7f80_0000, 0x7fff_ffff),
+            (Convert::FToU, F32, I32, 0x7fc0_0000, 0),
+            (Convert::FConvert, F32, F16, 0x477f_f000, 0x7c00), // 65520 rounds to infinity
+        ] {
+            assert_eq!(convert(op, from, to, a), result, "{op:?} {a:#x}");
+        }
+        let floats = Compare::ALL.iter().filter(|op| op.is_float());
+        assert!(floats.filter(|&&op| compare(op, F16, 0x7e00, 0x7e00)).eq([&Compare::FNe]));
+    }
+}

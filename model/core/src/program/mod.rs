@@ -178,7 +178,7 @@ keywords! { Space {
     /// Global memory with a row for each lane of the wave, lane 0's first. A lane loads and stores
     /// in its own row only. It starts with whatever the caller put there.
     Output "output",
-    /// Workgroup memory with a row for each lane of the wave. A lane stores in its own row, and can
+    /// Workgroup memory (LDS, or SLM on Intel) with a row for each lane of the wave. A lane stores in its own row, and can
     /// load from any. Every row starts as zeros, also those of lanes that never run.
     Shared "shared",
 } }
@@ -202,7 +202,7 @@ impl Block {
     }
 }
 
-/// All running lanes finish a statement before any starts the next.
+/// All active lanes finish a statement before any starts the next.
 #[derive(Clone, Debug)]
 pub struct Statement {
     pub action: Action,
@@ -220,7 +220,7 @@ pub enum Action {
         to: Address,
         value: ValueId,
     },
-    /// Befalls the running lanes in which the `i1` condition holds. Then each quad that has only
+    /// Befalls the active lanes in which the `i1` condition holds. Then each quad that has only
     /// helpers left stops for good, also where its lanes are waiting for their turn.
     Retire {
         how: Retire,

@@ -67,19 +67,19 @@ pub enum Op {
     /// A value of any type but `i1`. Can be uniform only from an input buffer.
     Load(Address),
     /// Like a load, from the row that the `i32` `lane`, modulo the wave's size, has in a shared
-    /// buffer. That lane need not be running. Never uniform.
+    /// buffer. That lane need not be active. Never uniform.
     LoadFrom {
         address: Address,
         lane: ValueId,
     },
-    /// An `i64` with a bit for each running lane in which the `i1` operand holds. Can always be uniform.
+    /// An `i64` with a bit for each active lane in which the `i1` operand holds. Can always be uniform.
     Ballot(ValueId),
     /// An `i1` from an `i1`. Can always be uniform.
     Vote(Vote, ValueId),
-    /// The operand, of any type but `i1`, as the lowest running lane has it. Can always be uniform.
+    /// The operand, of any type but `i1`, as the lowest active lane has it. Can always be uniform.
     First(ValueId),
     /// `value`, of any type but `i1`, as the `i32` `lane`, modulo the wave's size, has it. All zero
-    /// bits if that lane is not running. Can be uniform only if `lane` is.
+    /// bits if that lane is inactive. Can be uniform only if `lane` is.
     Shuffle {
         value: ValueId,
         lane: ValueId,
@@ -87,13 +87,13 @@ pub enum Op {
     /// An `i1` that holds in helper lanes. Never uniform.
     IsHelper,
     /// `value`, of any type but `i1`, as another lane of the quad has it. All zero bits if that lane
-    /// is not running. `index` is below 4. Never uniform.
+    /// is inactive. `index` is below 4. Never uniform.
     Quad {
         op: Quad,
         value: ValueId,
         index: u8,
     },
-    /// `op` over `value`, as some running lanes of the cluster have it. That is an `i32` or an `i64`,
+    /// `op` over `value`, as some active lanes of the cluster have it. That is an `i32` or an `i64`,
     /// or an `i1` for `And`, `Or` and `Xor`. Can be uniform only as a reduction of the whole wave.
     Combine {
         over: Over,
@@ -175,7 +175,7 @@ keywords! {
 }
 
 keywords! {
-    /// Whether the operand holds in any, or in all, of the running lanes.
+    /// Whether the operand holds in any, or in all, of the active lanes.
     Vote { Any "any", All "all" }
 }
 
@@ -222,7 +222,7 @@ impl Binary {
 
 impl Compare {
     pub fn is_float(self) -> bool {
-        self.keyword().starts_with('f')
+        matches!(self, Self::FEq | Self::FNe | Self::FLt | Self::FLe | Self::FGt | Self::FGe)
     }
 }
 

@@ -99,7 +99,7 @@ impl<'a> Validator<'a> {
                         &it.carried,
                         Context { yielded: None, innermost: Some(it), ..inner },
                     )?;
-                    at(span, self.repetition(it))?;
+                    at(span, self.loop_statement(it))?;
                 }
             }
             at(span, self.define(statement.action.results()))?;
@@ -172,7 +172,7 @@ impl<'a> Validator<'a> {
         it.results.iter().try_for_each(|&result| self.follows(result, &[it.condition]))
     }
 
-    fn repetition(&self, it: &Loop) -> Rule {
+    fn loop_statement(&self, it: &Loop) -> Rule {
         let jumps = self.program.jumps(&it.body);
         require(jumps.breaks, || "this loop has no `break`".to_owned())?;
         let parted = if jumps.divergent_continue { &it.carried[..] } else { &[] };

@@ -6,7 +6,7 @@ use wavecheck_core::problem::{
     Decision, InstId, Kind, Layout, MaskEffect, MaskRef, Operand, Problem, ValueId,
 };
 
-use super::{EXEC, Place, Run};
+use super::{EXEC, Run, StateKey};
 
 /// The values that can reach exec or decide a branch.
 pub(super) fn that_matter(problem: &Problem) -> EntitySet<ValueId> {
@@ -39,7 +39,7 @@ pub(super) fn that_matter(problem: &Problem) -> EntitySet<ValueId> {
 
 impl<B: BitVec> Run<'_, B> {
     /// What each mask that an instruction writes becomes. None stands for exec.
-    pub(super) fn new_masks(&mut self, inst: InstId, state: &mut Vec<B>) -> Vec<(Option<Place>, B)> {
+    pub(super) fn new_masks(&mut self, inst: InstId, state: &mut Vec<B>) -> Vec<(Option<StateKey>, B)> {
         let (problem, bytes) = (self.problem, self.problem.mask_bytes());
         let effect_on = |result| problem.effects(inst).iter().find(|effect| effect.result == result);
         let mut masks =
@@ -58,11 +58,11 @@ impl<B: BitVec> Run<'_, B> {
                 let mask = match (within, effect_on(MaskRef::Operand(index as u16)), source) {
                     (Some(_), Some(effect), _) => self.mask_of(inst, effect, state),
                     (Some(at), _, Some(from)) if problem.layout(from.part.value) == Layout::Scalar => {
-                        *self.at(state, Place::Mask(from.part.value, from.part.offset + at))
+                        *self.at(state, StateKey::Mask(from.part.value, from.part.offset + at))
                     }
                     _ => self.unknown(&format!("mask of {inst}")),
                 };
-                masks.push((Some(Place::Mask(part.value, offset)), mask));
+                masks.push((Some(StateKey::Mask(part.value, offset)), mask));
             }
         }
         masks
@@ -80,7 +80,7 @@ impl<B: BitVec> Run<'_, B> {
                 _ if !effect.uses(column) => 0.into(),
                 MaskRef::Exec => state[EXEC],
                 MaskRef::Operand(index) if let Some(Operand { part, .. }) = operand(index) => {
-                    *self.at(state, Place::Mask(part.value, part.offset))
+                    *self.at(state, StateKey::Mask(part.value, part.offset))
                 }
                 _ => self.unknown(&format!("mask of {inst}")),
             };

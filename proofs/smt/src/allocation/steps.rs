@@ -5,7 +5,7 @@ use wavecheck_core::problem::{
     BlockId, ClobberId, Decision, Edit, InstId, Kind, Lanes, Location, Operand, Part,
 };
 
-use super::{EXEC, Place, Run, UNDEFINED};
+use super::{EXEC, Run, StateKey, UNDEFINED};
 use crate::sweep::Guarded;
 
 impl<B: BitVec> Run<'_, B> {
@@ -24,7 +24,7 @@ impl<B: BitVec> Run<'_, B> {
             match (problem.kind(branch), problem.operands(branch)) {
                 (Kind::Branch(Decision::FirstIfNoLaneRuns), _) => Some(here.state[EXEC]),
                 (Kind::Branch(Decision::FirstIfEmpty { .. }), [Operand { part, .. }, ..]) => {
-                    Some(*self.at(&mut here.state, Place::Mask(part.value, part.offset)))
+                    Some(*self.at(&mut here.state, StateKey::Mask(part.value, part.offset)))
                 }
                 _ => None,
             }
@@ -51,7 +51,7 @@ impl<B: BitVec> Run<'_, B> {
             }
             Edit::Repeat { inst, ref locations } => {
                 let [operand] = self.problem.operands(inst) else {
-                    return Err("an instruction with inputs is repeated".to_owned());
+                    return Err("an instruction with inputs is rematerialized".to_owned());
                 };
                 self.destroy_excess(state, operand, locations[0]);
                 for byte in self.steps(operand.part.bytes) {
@@ -61,12 +61,12 @@ impl<B: BitVec> Run<'_, B> {
                 return Ok(());
             }
         };
-        let pieces: Vec<_> = self
+        let moved: Vec<_> = self
             .steps(bytes)
             .flat_map(|byte| ends.iter().map(move |(to, from)| (to.plus(byte), from.plus(byte))))
             .collect();
         let moved: Vec<_> =
-            pieces.into_iter().map(|(to, from)| (to, *self.at(state, Place::Storage(from)))).collect();
+            moved.into_iter().map(|(to, from)| (to, *self.at(state, StateKey::Storage(from)))).collect();
         moved.into_iter().for_each(|(to, value)| {
             self.store(state, to, lanes, self.reaches(state[EXEC], to.bank(), lanes), value)
         });
@@ -77,15 +77,15 @@ impl<B: BitVec> Run<'_, B> {
         let (problem, exec) = (self.problem, state[EXEC]);
         let (kind, operands, locations) =
             (problem.kind(inst), problem.operands(inst), self.allocation.locations(problem, inst));
-        let value = |part: Part, byte| Place::Value(part.value, part.offset + byte);
+        let value = |part: Part, byte| StateKey::Value(part.value, part.offset + byte);
         let mut results = Vec::new();
         for (index, operand) in operands.iter().enumerate() {
             for byte in self.steps(operand.part.bytes) {
                 let when = self.touches(exec, operand, byte);
                 match (locations[index], kind) {
                     (Some(at), _) if operand.access.reads() => {
-                        let [wanted, found] = [value(operand.part, byte), Place::Storage(at.plus(byte))]
-                            .map(|place| *self.at(state, place));
+                        let [wanted, found] = [value(operand.part, byte), StateKey::Storage(at.plus(byte))]
+                            .map(|key| *self.at(state, key));
                         let holds = (*is_here & when & !wanted.is(UNDEFINED)).implies(wanted.equals(found));
                         self.conclusions.push((
                             format!("{inst} finds {} in {}", operand.part.value, at.plus(byte).name(problem)),
@@ -120,8 +120,8 @@ impl<B: BitVec> Run<'_, B> {
                 .into_iter()
                 .for_each(|at| self.store(state, at.plus(byte), operands[index].lanes, when, result));
         }
-        for (place, mask) in masks {
-            *if let Some(place) = place { self.at(state, place) } else { &mut state[EXEC] } = mask;
+        for (key, mask) in masks {
+            *if let Some(key) = key { self.at(state, key) } else { &mut state[EXEC] } = mask;
         }
     }
 
@@ -139,7 +139,7 @@ impl<B: BitVec> Run<'_, B> {
         let whole = self.problem.values[part.value];
         let when = self.reaches(state[EXEC], whole.bank, *lanes);
         for byte in self.steps(whole.bytes).filter(|&byte| !part.range().contains(&byte.into())) {
-            self.set(state, Place::Value(part.value, byte), when, UNDEFINED.into());
+            self.set(state, StateKey::Value(part.value, byte), when, UNDEFINED.into());
         }
     }
 

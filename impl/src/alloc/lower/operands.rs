@@ -1,4 +1,7 @@
-//! Turns an instruction's operands into windows.
+//! Lowers an instruction's operands to units.
+//!
+//! A write that leaves part of a unit as it was, in some bytes or in some lanes, becomes a read with a tied
+//! write. An operand that its constraint cannot reach at its offset in a register goes through a temporary.
 
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
@@ -7,7 +10,7 @@ use wavecheck_core::problem::{
 };
 
 use super::build::{Builder, OpenStream};
-use super::{ANYWHERE, NO_PIECE, Piece, Role, Shape, StepKind, Window};
+use super::{ANYWHERE, NO_UNIT, Role, StepKind, TupleClass, Unit, UnitOperand};
 use crate::alloc::AllocError;
 use crate::alloc::group::{Reach, has_gaps};
 use crate::alloc::regset::RegSet;
@@ -15,6 +18,7 @@ use crate::alloc::regset::RegSet;
 impl Builder<'_> {
     pub(super) fn instruction(&mut self, inst: InstId) -> Result<(), AllocError> {
         let operands = self.problem.operands(inst);
+        // A partial result would be tied to a read, but the call clobbers the register in between.
         let keeps_some =
             |it: &Operand| it.access.writes() && (!self.leaves_no_byte(it) || it.stride.is_some());
         if matches!(self.problem.kind(inst), Kind::Call(_)) && operands.iter().any(keeps_some) {
@@ -30,15 +34,16 @@ impl Builder<'_> {
         // An operand that cannot be used where it lies goes through a temporary.
         let mut operands: SmallVec<[Operand; 8]> = operands.into();
         let mut results = SmallVec::<[(Operand, Part); 2]>::new();
+        // Reads first, since a tied write must follow the sub-offset that its read ends up with.
         for writes in [false, true] {
             for index in 0..operands.len() {
                 let operand = operands[index];
                 if operand.access.writes() != writes {
                     continue;
                 }
-                let Some(skew) = self.skew_of_temporary(&operands, index) else { continue };
+                let Some(sub_offset) = self.temporary_sub_offset(&operands, index) else { continue };
                 let part =
-                    self.temporary(operand.part.value, skew, operand.part.bytes, operand.excess.into());
+                    self.temporary(operand.part.value, sub_offset, operand.part.bytes, operand.excess.into());
                 operands[index] = Operand { part, fresh: true, ..operand };
                 if operand.stride.is_some() {
                     let reason = "a strided operand cannot be used at its offset in its value";
@@ -46,18 +51,21 @@ impl Builder<'_> {
                 } else if writes {
                     results.push((operand, part));
                 } else if operand.access.reads() {
-                    self.transfer(Operand { access: Access::Write, ..operands[index] }, operand.part);
+                    self.explicit_move(Operand { access: Access::Write, ..operands[index] }, operand.part);
                 }
             }
         }
         self.instruction_step(inst, &operands, results.is_empty());
-        self.moment.inst = InstId::new(inst.index() + usize::from(!results.is_empty()));
-        results.into_iter().for_each(|(result, from)| self.transfer(Operand { excess: 0, ..result }, from));
+        // Results leave their temporaries before the next instruction, which exists: a block ends with a branch.
+        self.point.inst = InstId::new(inst.index() + usize::from(!results.is_empty()));
+        results
+            .into_iter()
+            .for_each(|(result, from)| self.explicit_move(Operand { excess: 0, ..result }, from));
         Ok(())
     }
 
     fn instruction_step(&mut self, inst: InstId, operands: &[Operand], as_given: bool) {
-        self.add_windows(inst, operands);
+        self.lower_operands(inst, operands);
         let kind = match self.problem.kind(inst) {
             Kind::Call(clobber) => {
                 for OpenStream { stream, .. } in &mut self.streams {
@@ -78,7 +86,7 @@ impl Builder<'_> {
             && self.fills_its_registers(result)
     }
 
-    /// The common case, in which nothing about an operand is finer than a piece.
+    /// The common case, in which nothing about an operand is finer than a unit.
     fn fills_its_registers(&self, operand: &Operand) -> bool {
         let open = self.stream_of(operand.part.value);
         let fixed = if let Constraint::Fixed(offset) = operand.constraint { offset } else { 0 };
@@ -88,28 +96,28 @@ impl Builder<'_> {
     }
 
     /// If an operand needs a temporary, how far into a register that must start.
-    fn skew_of_temporary(&self, operands: &[Operand], index: usize) -> Option<u16> {
+    fn temporary_sub_offset(&self, operands: &[Operand], index: usize) -> Option<u16> {
         let operand = &operands[index];
         let value = self.values[operand.part.value.index()];
         if value.home.is_some() {
             return None;
         }
         let open = self.stream_of(operand.part.value);
-        let skew = open.split(operand.part.offset).1;
+        let sub_offset = open.split(operand.part.offset).1;
         let needed = match operand.constraint {
-            Constraint::None => skew,
+            Constraint::None => sub_offset,
             Constraint::Fixed(offset) => open.split(offset).1,
             Constraint::Tied(read) => open.split(operands[usize::from(read)].part.offset).1,
             Constraint::Class(class) => {
                 let class = &self.problem.classes[class];
-                let registers = open.registers(skew + operand.part.bytes);
+                let registers = open.registers(sub_offset + operand.part.bytes);
                 let too_wide = class.max_registers.is_some_and(|most| registers > most.into());
-                if too_wide || !skew.is_multiple_of(class.align) { 0 } else { skew }
+                if too_wide || !sub_offset.is_multiple_of(class.align) { 0 } else { sub_offset }
             }
         };
         let is_blocked = operand.access.writes() && {
             let registers = |part: Part| open.split(part.offset).0..open.registers(part.offset + part.bytes);
-            let shares_a_piece = operands.iter().enumerate().any(|(other_index, other)| {
+            let shares_a_unit = operands.iter().enumerate().any(|(other_index, other)| {
                 other_index != index && other.access.writes() && other.part.value == operand.part.value && {
                     let (ours, theirs) = (registers(operand.part), registers(other.part));
                     ours.start < theirs.end && theirs.start < ours.end
@@ -120,18 +128,18 @@ impl Builder<'_> {
                 || (end == value.bytes
                     && open.registers(end + u16::from(operand.excess)) == open.registers(end));
             let keeps_two_things = matches!(operand.constraint, Constraint::Tied(read)
-                if operands[usize::from(read)].part != operand.part && !self.replaces_its_pieces(operand));
-            shares_a_piece || !excess_is_harmless || keeps_two_things
+                if operands[usize::from(read)].part != operand.part && !self.replaces_its_units(operand));
+            shares_a_unit || !excess_is_harmless || keeps_two_things
         };
-        (needed != skew || is_blocked).then_some(needed)
+        (needed != sub_offset || is_blocked).then_some(needed)
     }
 
-    /// Whether no lane needs anything that a write's pieces held before.
-    pub(super) fn replaces_its_pieces(&self, write: &Operand) -> bool {
+    /// Whether no lane needs anything that a write's units held before.
+    pub(super) fn replaces_its_units(&self, write: &Operand) -> bool {
         self.leaves_no_byte(write) && self.ends_all_lanes(write)
     }
 
-    /// Whether the lanes that write need nothing that the pieces held before.
+    /// Whether the lanes that write need nothing that the units held before.
     fn leaves_no_byte(&self, write: &Operand) -> bool {
         let open = self.stream_of(write.part.value);
         let end = write.part.offset + write.part.bytes;
@@ -144,7 +152,7 @@ impl Builder<'_> {
         self.stream_of(write.part.value).stream.group.reach != Reach::AllLanes
             || self.is_unmasked(write)
             || write.part.value.index() >= self.problem.values.len()
-            || self.grouping.is_transient(write.part.value)
+            || self.grouping.is_block_local(write.part.value)
     }
 
     pub(super) fn is_unmasked(&self, write: &Operand) -> bool {
@@ -169,7 +177,7 @@ impl Builder<'_> {
             if operand.fresh {
                 self.undefine_rest(operand);
             } else if start < end {
-                let first = self.first_piece(operand.part.value) + Piece::from(start);
+                let first = self.first_unit(operand.part.value) + Unit::from(start);
                 self.streams[usize::from(value.group)].undefine(first, end - start);
             }
         }
@@ -180,95 +188,98 @@ impl Builder<'_> {
     pub(super) fn undefine_rest(&mut self, write: &Operand) {
         let value = self.values[write.part.value.index()];
         if write.fresh && value.home.is_none() && self.ends_all_lanes(write) {
-            let first = self.first_piece(write.part.value);
+            let first = self.first_unit(write.part.value);
             let open = &mut self.streams[usize::from(value.group)];
             open.undefine(first, open.registers(value.bytes));
         }
     }
 
-    pub(super) fn add_windows(&mut self, inst: InstId, operands: &[Operand]) {
+    pub(super) fn lower_operands(&mut self, inst: InstId, operands: &[Operand]) {
         let first = self.problem.operand_indices(inst).start as u32;
-        self.add_windows_at(first, operands)
+        self.lower_operands_at(first, operands)
     }
 
-    /// Adds the windows of `operands`, whose places go to the locations from `first` on.
-    pub(super) fn add_windows_at(&mut self, first: u32, operands: &[Operand]) {
-        let mut read_windows = SmallVec::<[Option<u16>; 8]>::new();
+    /// Adds `operands` to the open steps. Their registers are reported to the locations from `first` on.
+    pub(super) fn lower_operands_at(&mut self, first: u32, operands: &[Operand]) {
+        let mut lowered_reads = SmallVec::<[Option<u16>; 8]>::new();
         for (index, operand) in (first..).zip(operands) {
-            let mut window = None;
+            let mut lowered = None;
             if let Some(home) = self.values[operand.part.value.index()].home {
                 let bank = self.bank_of(operand.part.value);
                 self.locations[index as usize] =
                     Some(Location::Register { bank, offset: home + operand.part.offset });
             } else if !operand.access.writes() {
                 let role = if operand.access == Access::LateRead { Role::LateRead } else { Role::Read };
-                window = Some(self.add_window(index, operand, role, None));
-            } else if !matches!(operand.constraint, Constraint::Tied(_)) && !self.replaces_its_pieces(operand)
+                lowered = Some(self.lower_operand(index, operand, role, None));
+            } else if !matches!(operand.constraint, Constraint::Tied(_)) && !self.replaces_its_units(operand)
             {
-                window = Some(self.add_window(index, operand, Role::Read, None));
+                // What the write leaves alone must already be there: it reads its units, and is tied to them.
+                lowered = Some(self.lower_operand(index, operand, Role::Read, None));
             }
-            read_windows.push(window);
+            lowered_reads.push(lowered);
         }
         for write in operands.iter().filter(|operand| operand.fresh && operand.access.writes()) {
             if write.part.bytes < self.values[write.part.value.index()].bytes {
                 self.undefine_rest(write);
             }
         }
-        for ((index, operand), &own_read) in (first..).zip(operands).zip(&read_windows) {
+        for ((index, operand), &own_read) in (first..).zip(operands).zip(&lowered_reads) {
             if operand.access.writes() && self.values[operand.part.value.index()].home.is_none() {
                 let role = if operand.access == Access::EarlyWrite { Role::EarlyWrite } else { Role::Write };
                 let tie = match operand.constraint {
-                    Constraint::Tied(read) => read_windows[usize::from(read)],
+                    Constraint::Tied(read) => lowered_reads[usize::from(read)],
                     _ => own_read,
                 };
-                self.add_window(index, operand, role, tie);
+                self.lower_operand(index, operand, role, tie);
             }
         }
     }
 
-    /// Returns the window's index in its step.
-    fn add_window(&mut self, index: u32, operand: &Operand, role: Role, tie: Option<u16>) -> u16 {
-        let value_start = self.first_piece(operand.part.value);
+    /// Returns the operand's index in its step.
+    fn lower_operand(&mut self, index: u32, operand: &Operand, role: Role, tie: Option<u16>) -> u16 {
+        let value_start = self.first_unit(operand.part.value);
         let open = &mut self.streams[usize::from(self.values[operand.part.value.index()].group)];
-        let (register, skew) = open.split(operand.part.offset);
-        let count = open.registers(skew + operand.part.bytes + u16::from(operand.excess));
+        let (register, sub_offset) = open.split(operand.part.offset);
+        let count = open.registers(sub_offset + operand.part.bytes + u16::from(operand.excess));
         let first = match operand.access {
-            Access::Mention => open.blank_pieces(count),
-            _ => value_start + Piece::from(register),
+            Access::Mention => open.blank_units(count),
+            _ => value_start + Unit::from(register),
         };
-        let shape = match tie {
-            Some(read) => open.stream.windows[(open.first_open_window() + u32::from(read)) as usize].shape,
-            None => open.shape(self.problem, operand.constraint, count),
+        let class = match tie {
+            Some(read) => open.stream.operands[(open.first_open_operand() + u32::from(read)) as usize].class,
+            None => open.class(self.problem, operand.constraint, count),
         };
-        open.push(Window { first, touch: 0, operand: index, shape, count, skew, tie, role })
+        open.push(UnitOperand { first, occurrence: 0, location: index, class, count, sub_offset, tie, role })
     }
 }
 
 impl OpenStream {
-    fn blank_pieces(&mut self, count: u16) -> Piece {
+    fn blank_units(&mut self, count: u16) -> Unit {
         if self.blank.len() < count.into() {
-            let first = self.add_pieces(count);
-            self.blank = first..first + Piece::from(count);
+            let first = self.add_units(count);
+            self.blank = first..first + Unit::from(count);
         }
         self.blank.start
     }
 
-    fn undefine(&mut self, first: Piece, count: u16) {
-        self.push(Window { count, ..Window::single(first, Role::Undefine) });
+    fn undefine(&mut self, first: Unit, count: u16) {
+        self.push(UnitOperand { count, ..UnitOperand::single(first, Role::Undefine) });
     }
 
-    fn shape(&mut self, problem: &Problem, constraint: Constraint, count: u16) -> u32 {
+    /// The index of the tuple class for `count` units under `constraint`, which is made once.
+    fn class(&mut self, problem: &Problem, constraint: Constraint, count: u16) -> u32 {
         let key = match constraint {
             Constraint::Class(class) => 1 + class.index(),
             Constraint::Fixed(offset) => 1 + problem.classes.len() + usize::from(self.split(offset).0),
             Constraint::None | Constraint::Tied(_) if count == 1 => return ANYWHERE,
             Constraint::None | Constraint::Tied(_) => 0,
         };
-        if self.shapes_made.len() <= key {
-            self.shapes_made.resize(key + 1, SmallVec::new());
+        if self.classes_made.len() <= key {
+            self.classes_made.resize(key + 1, SmallVec::new());
         }
-        let shapes = &self.stream.shapes;
-        if let Some(&made) = self.shapes_made[key].iter().find(|&&made| shapes[made as usize].count == count)
+        let classes = &self.stream.classes;
+        if let Some(&made) =
+            self.classes_made[key].iter().find(|&&made| classes[made as usize].count == count)
         {
             return made;
         }
@@ -283,59 +294,69 @@ impl OpenStream {
             }
             Constraint::None | Constraint::Tied(_) => (RegSet::ALL, None, None),
         };
-        self.shapes_made[key].push(shapes.len() as u32);
+        self.classes_made[key].push(classes.len() as u32);
         let lingers = matches!(constraint, Constraint::Class(class) if problem.classes[class].lingers);
-        self.stream.shapes.push(Shape { starts, count, fixed, hint, lingers });
-        self.stream.shapes.len() as u32 - 1
+        self.stream.classes.push(TupleClass { starts, count, fixed, hint, lingers });
+        self.stream.classes.len() as u32 - 1
     }
 
-    /// Appends a window to the open step, notes what it says about its pieces, and returns its
+    /// Appends an operand to the open step, notes what it says about its units, and returns its
     /// index in the step.
-    pub(super) fn push(&mut self, window: Window) -> u16 {
-        let first_open = self.first_open_window() as usize;
+    pub(super) fn push(&mut self, lowered: UnitOperand) -> u16 {
+        let first_open = self.first_open_operand() as usize;
         let stream = &mut self.stream;
-        stream.windows.push(Window { touch: stream.touches, ..window });
-        let index = (stream.windows.len() - 1 - first_open) as u16;
-        if window.role == Role::Undefine {
+        stream.operands.push(UnitOperand { occurrence: stream.occurrences, ..lowered });
+        let index = (stream.operands.len() - 1 - first_open) as u16;
+        if lowered.role == Role::Undefine {
             return index;
         }
-        stream.touches += u32::from(window.count);
-        let shape = &stream.shapes[window.shape as usize];
-        let head = &mut stream.pieces[window.first as usize];
-        if head.shape == ANYWHERE
-            || (window.count > 1 && stream.shapes[head.shape as usize].count < window.count)
+        stream.occurrences += u32::from(lowered.count);
+        let class = &stream.classes[lowered.class as usize];
+        let head = &mut stream.units[lowered.first as usize];
+        // The widest operand that starts here decides where the bundle is aligned.
+        if head.class == ANYWHERE
+            || (lowered.count > 1 && stream.classes[head.class as usize].count < lowered.count)
         {
-            head.shape = window.shape;
+            head.class = lowered.class;
         }
-        for (at, piece) in (0..).zip(window.pieces()) {
-            let info = &mut stream.pieces[piece as usize];
-            info.writes = info.writes.saturating_add(window.role.writes().into());
-            info.linked |= at + 1 < window.count;
+        for (at, unit) in (0..).zip(lowered.units()) {
+            let info = &mut stream.units[unit as usize];
+            info.writes = info.writes.saturating_add(lowered.role.writes().into());
+            info.linked |= at + 1 < lowered.count;
             info.follows |= at > 0;
-            info.fixed = info.fixed.or(shape.fixed.map(|start| start + at));
+            info.fixed = info.fixed.or(class.fixed.map(|start| start + at));
         }
-        if let Some(read) = window.tie {
-            let sources = stream.windows[first_open + usize::from(read)].pieces();
-            window.pieces().zip(sources).for_each(|(to, from)| self.pair(to, from));
+        if let Some(read) = lowered.tie {
+            let sources = stream.operands[first_open + usize::from(read)].units();
+            lowered.units().zip(sources).for_each(|(to, from)| self.add_affinity(to, from));
         }
         index
     }
 
     /// Notes that a move is saved if `to` gets the register of `from`.
-    pub(super) fn pair(&mut self, to: Piece, from: Piece) {
-        let pieces = &mut self.stream.pieces;
+    pub(super) fn add_affinity(&mut self, to: Unit, from: Unit) {
+        let units = &mut self.stream.units;
         if to != from && !self.blank.contains(&from) {
-            pieces[from as usize].partners[0] = to;
-            if pieces[to as usize].partners[1] == NO_PIECE {
-                pieces[to as usize].partners[1] = from;
+            units[from as usize].affinities[0] = to;
+            if units[to as usize].affinities[1] == NO_UNIT {
+                units[to as usize].affinities[1] = from;
             }
         }
     }
 }
 
-impl Window {
-    /// One piece in any register, which reports to no operand.
-    pub(super) fn single(first: Piece, role: Role) -> Window {
-        Window { first, touch: 0, operand: u32::MAX, shape: ANYWHERE, count: 1, skew: 0, tie: None, role }
+impl UnitOperand {
+    /// One unit in any register, which reports to no operand.
+    pub(super) fn single(first: Unit, role: Role) -> UnitOperand {
+        UnitOperand {
+            first,
+            occurrence: 0,
+            location: u32::MAX,
+            class: ANYWHERE,
+            count: 1,
+            sub_offset: 0,
+            tie: None,
+            role,
+        }
     }
 }

@@ -1,4 +1,8 @@
-//! The order in which blocks are visited, their loops, and both edge sets in that order.
+//! The order in which blocks are scanned, their loops, and the linear and logical edges in that order.
+//!
+//! Guarantees that every block has one rank, and that in a reducible graph only back edges lead to a
+//! lower one. Loops are found as in Havlak, "Nesting of Reducible and Irreducible Loops" (1997), but
+//! irreducible ones get no special care, since only the quality of an allocation depends on them.
 
 use cranelift_entity::EntityRef;
 use wavecheck_core::problem::{Block, BlockId, Problem};
@@ -6,12 +10,12 @@ use wavecheck_core::problem::{Block, BlockId, Problem};
 use super::group::Reach;
 use super::lists::Lists;
 
-/// A block's place in the visiting order.
+/// A block's index in the scan order.
 pub(super) type Rank = u32;
 
 /// A reverse postorder in which each loop's blocks are together. Only the quality of an allocation
 /// depends on it: an irreducible or unreachable region is merely ordered less well.
-pub(super) struct Flow {
+pub(super) struct Cfg {
     pub(super) order: Vec<BlockId>,
     /// The innermost loop of each rank, named by its header's rank.
     innermost: Vec<Option<Rank>>,
@@ -34,8 +38,8 @@ pub(super) struct Graph {
     pub(super) predecessors: Lists<Rank>,
 }
 
-impl Flow {
-    pub(super) fn new(problem: &Problem) -> Flow {
+impl Cfg {
+    pub(super) fn new(problem: &Problem) -> Cfg {
         let postorder: Vec<BlockId> = reverse_postorder(problem);
         let outer = enclosing_headers(&Graph::new(problem, &postorder, |block| &block.successors));
         let count = postorder.len();
@@ -43,6 +47,8 @@ impl Flow {
             (0..count as Rank).map(|at| (outer.parent[at as usize].unwrap_or(count as u32), at)).collect();
         let members = Lists::group(count + 1, &members);
 
+        // A plain reverse postorder may put a block that leaves a loop amid its body. Listing the loop
+        // forest depth first makes each loop one range of positions, which next-use distances rely on.
         let (mut order, mut innermost) = (Vec::with_capacity(count), Vec::with_capacity(count));
         let mut loops = vec![Loop::default(); count];
         let mut open = vec![(None::<Rank>, members[count as u32].iter())];
@@ -64,9 +70,10 @@ impl Flow {
                 innermost.push(current);
             }
         }
+        debug_assert_eq!(order.len(), count, "every block has a rank");
         let wave = Graph::new(problem, &order, |block| &block.successors);
         let lanes = Graph::new(problem, &order, |block| &block.lane_successors);
-        Flow { order, innermost, loops, wave, lanes }
+        Cfg { order, innermost, loops, wave, lanes }
     }
 
     /// The loops around a block, innermost first.
@@ -77,7 +84,7 @@ impl Flow {
 
     /// The edges that the values of a group flow along.
     pub(super) fn graph_for(&self, reach: Reach) -> &Graph {
-        if reach == Reach::RunningLanes { &self.lanes } else { &self.wave }
+        if reach == Reach::ActiveLanes { &self.lanes } else { &self.wave }
     }
 }
 
@@ -126,7 +133,7 @@ struct Nesting {
 }
 
 /// Finds natural loops, inner ones first, in a graph ranked in reverse postorder. Each loop found
-/// collapses into its header, so deep nests cost no more than shallow ones (Havlak, 1997).
+/// collapses into its header, so deep nests cost no more than shallow ones.
 fn enclosing_headers(graph: &Graph) -> Nesting {
     let count = graph.predecessors.keys();
     let mut nesting = Nesting { parent: vec![None; count], is_header: vec![false; count] };
@@ -136,6 +143,7 @@ fn enclosing_headers(graph: &Graph) -> Nesting {
         pending.extend(graph.predecessors[header].iter().filter(|&&latch| latch >= header));
         nesting.is_header[header as usize] = !pending.is_empty();
         while let Some(mut block) = pending.pop() {
+            // Union-find with path halving: the outermost loop found so far that holds the block.
             while collapsed[block as usize] != block {
                 collapsed[block as usize] = collapsed[collapsed[block as usize] as usize];
                 block = collapsed[block as usize];

@@ -1,4 +1,4 @@
-//! Walks the problem once, and deals its instructions out to the groups' streams.
+//! Visits the problem once, and deals its instructions out to the groups' streams.
 
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
@@ -6,25 +6,28 @@ use wavecheck_core::problem::{
     BankId, BlockId, InstId, Kind, Location, MaskRef, Operand, Part, Problem, ValueId,
 };
 
-use super::copies::Span;
-use super::{ANYWHERE, Moment, NO_PIECE, Piece, PieceInfo, Shape, Step, StepKind, Stream, Transfer};
+use super::copies::Lifetime;
+use super::{
+    ANYWHERE, ExplicitMove, InsertPoint, NO_UNIT, Step, StepKind, Stream, TupleClass, Unit, UnitInfo,
+};
 use crate::alloc::AllocError;
-use crate::alloc::flow::Flow;
+use crate::alloc::cfg::Cfg;
 use crate::alloc::group::{Grouping, Reach};
 use crate::alloc::regset::RegSet;
+use crate::alloc::trace::{self, Names};
 
-pub(in crate::alloc) struct Steps {
+pub(in crate::alloc) struct Lowered {
     pub(in crate::alloc) streams: Vec<Stream>,
-    pub(in crate::alloc) transfers: Vec<Transfer>,
-    /// One for each operand and then one for each end of a transfer. Only homes are filled in.
+    pub(in crate::alloc) explicit_moves: Vec<ExplicitMove>,
+    /// One for each operand and then one for each end of an explicit move. Only homes are filled in.
     pub(in crate::alloc) locations: Vec<Option<Location>>,
 }
 
-pub(in crate::alloc) fn build(problem: &Problem, flow: &Flow) -> Result<Steps, AllocError> {
+pub(in crate::alloc) fn build(problem: &Problem, cfg: &Cfg) -> Result<Lowered, AllocError> {
     let mut builder = Builder::new(problem);
-    flow.order.iter().try_for_each(|&block| builder.block(block))?;
-    let Builder { streams, transfers, locations, .. } = builder;
-    Ok(Steps { streams: streams.into_iter().map(|open| open.stream).collect(), transfers, locations })
+    cfg.order.iter().try_for_each(|&block| builder.block(block))?;
+    let Builder { streams, explicit_moves, locations, .. } = builder;
+    Ok(Lowered { streams: streams.into_iter().map(|open| open.stream).collect(), explicit_moves, locations })
 }
 
 pub(super) struct Builder<'a> {
@@ -32,47 +35,47 @@ pub(super) struct Builder<'a> {
     pub(super) grouping: Grouping,
     pub(super) streams: Vec<OpenStream>,
     /// The problem's values, then temporaries.
-    pub(super) values: Vec<ValuePieces>,
-    pub(super) transfers: Vec<Transfer>,
+    pub(super) values: Vec<ValueUnits>,
+    pub(super) explicit_moves: Vec<ExplicitMove>,
     pub(super) locations: Vec<Option<Location>>,
-    pub(super) moment: Moment,
+    pub(super) point: InsertPoint,
     /// For each of the problem's values. Empty until the first copy.
-    pub(super) spans: Vec<Span>,
+    pub(super) lifetimes: Vec<Lifetime>,
 }
 
 /// A stream, and what is needed only while it grows.
 pub(super) struct OpenStream {
     pub(super) stream: Stream,
     pub(super) register_bytes: u16,
-    /// The shapes made so far from each class, and after the classes, from each fixed register.
-    pub(super) shapes_made: Vec<SmallVec<[u32; 4]>>,
-    /// Pieces that nothing writes, for operands that only name a place.
-    pub(super) blank: std::ops::Range<Piece>,
+    /// The tuple classes made so far from each class, and after the classes, from each fixed register.
+    pub(super) classes_made: Vec<SmallVec<[u32; 4]>>,
+    /// Units that nothing writes, for operands whose contents are ignored.
+    pub(super) blank: std::ops::Range<Unit>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct ValuePieces {
-    /// Pieces are numbered at a value's first touch, which keeps neighbours in time close in memory.
-    pub(super) first: Piece,
+pub(super) struct ValueUnits {
+    /// Units are numbered where a value first occurs, which keeps neighbours in time close in memory.
+    pub(super) first: Unit,
     pub(super) bytes: u16,
     pub(super) group: u8,
     pub(super) home: Option<u16>,
 }
 
 impl OpenStream {
-    pub(super) fn add_pieces(&mut self, count: u16) -> Piece {
-        let pieces = &mut self.stream.pieces;
-        let first = pieces.len();
-        let unknown = PieceInfo {
-            partners: [NO_PIECE; 2],
-            shape: ANYWHERE,
+    pub(super) fn add_units(&mut self, count: u16) -> Unit {
+        let units = &mut self.stream.units;
+        let first = units.len();
+        let unknown = UnitInfo {
+            affinities: [NO_UNIT; 2],
+            class: ANYWHERE,
             fixed: None,
             writes: 0,
             linked: false,
             follows: false,
         };
-        pieces.resize(first + usize::from(count), unknown);
-        first as Piece
+        units.resize(first + usize::from(count), unknown);
+        first as Unit
     }
 
     /// The register that holds byte `offset`, and the byte's place in it.
@@ -85,16 +88,16 @@ impl OpenStream {
         self.split(bytes - 1).0 + 1
     }
 
-    fn has_open_windows(&self) -> bool {
-        self.stream.windows.len() as u32 > self.first_open_window()
+    fn has_open_operands(&self) -> bool {
+        self.stream.operands.len() as u32 > self.first_open_operand()
     }
 
-    pub(super) fn first_open_window(&self) -> u32 {
-        self.stream.steps.last().map_or(0, |step| step.windows_end)
+    pub(super) fn first_open_operand(&self) -> u32 {
+        self.stream.steps.last().map_or(0, |step| step.operands_end)
     }
 
-    fn close_step(&mut self, moment: Moment, kind: StepKind) {
-        self.stream.steps.push(Step { moment, kind, windows_end: self.stream.windows.len() as u32 });
+    fn close_step(&mut self, point: InsertPoint, kind: StepKind) {
+        self.stream.steps.push(Step { point, kind, operands_end: self.stream.operands.len() as u32 });
     }
 }
 
@@ -107,10 +110,10 @@ impl<'a> Builder<'a> {
                 group,
                 // Room that is never touched costs nothing, and growing would copy.
                 steps: Vec::with_capacity(problem.insts().len() + problem.blocks.len()),
-                windows: Vec::with_capacity(problem.all_operands().len()),
-                pieces: Vec::with_capacity(problem.values.len() * 2),
+                operands: Vec::with_capacity(problem.all_operands().len()),
+                units: Vec::with_capacity(problem.values.len() * 2),
                 block_starts: vec![0],
-                shapes: vec![Shape {
+                classes: vec![TupleClass {
                     starts: RegSet::ALL,
                     count: 1,
                     fixed: None,
@@ -118,12 +121,13 @@ impl<'a> Builder<'a> {
                     lingers: false,
                 }],
                 calls: Vec::new(),
-                touches: 0,
+                occurrences: 0,
+                names: Names::new(bank.prefix.clone()),
             };
-            OpenStream { stream, register_bytes: bank.register_bytes, shapes_made: Vec::new(), blank: 0..0 }
+            OpenStream { stream, register_bytes: bank.register_bytes, classes_made: Vec::new(), blank: 0..0 }
         });
-        let values = problem.values.values().map(|value| ValuePieces {
-            first: NO_PIECE,
+        let values = problem.values.values().map(|value| ValueUnits {
+            first: NO_UNIT,
             bytes: value.bytes,
             group: grouping.index(value.bank, value.whole_wave),
             home: value.home,
@@ -135,10 +139,10 @@ impl<'a> Builder<'a> {
             streams: streams.collect(),
             values: values.collect(),
             grouping,
-            transfers: Vec::new(),
+            explicit_moves: Vec::new(),
             locations,
-            moment: Moment { inst: InstId::new(0), serial: 0 },
-            spans: Vec::new(),
+            point: InsertPoint { inst: InstId::new(0), serial: 0 },
+            lifetimes: Vec::new(),
         }
     }
 
@@ -147,12 +151,12 @@ impl<'a> Builder<'a> {
         let returns = problem.blocks[block].successors.is_empty();
         let mut tail = None;
         for inst in problem.blocks[block].insts() {
-            self.moment.inst = inst;
+            self.point.inst = inst;
             let kind = problem.kind(inst);
             let branches = matches!(kind, Kind::Branch(_)) && !returns;
             if tail.is_none() && (branches || problem.effects(inst).iter().any(|e| e.result == MaskRef::Exec))
             {
-                tail = Some(self.moment);
+                tail = Some(self.point);
             }
             if tail.is_some() && kind != Kind::Undefine && self.has_lane_operand(inst) {
                 let reason = "it has a per-lane operand in the tail of its block";
@@ -161,13 +165,15 @@ impl<'a> Builder<'a> {
             match kind {
                 Kind::Copy => self.copy(block, inst),
                 Kind::Undefine => self.undefine(inst),
-                Kind::Branch(_) if branches => self.add_windows(inst, problem.operands(inst)),
+                Kind::Branch(_) if branches => self.lower_operands(inst, problem.operands(inst)),
                 _ => self.instruction(inst)?,
             }
         }
         for open in &mut self.streams {
-            let masked = open.stream.group.reach == Reach::RunningLanes;
-            open.close_step(tail.filter(|_| masked).unwrap_or(self.moment), StepKind::Exit);
+            // Moves for the successors go above the tail, while exec still has the lanes that need them.
+            // Scalars and moves of all lanes can wait for the branch.
+            let masked = open.stream.group.reach == Reach::ActiveLanes;
+            open.close_step(tail.filter(|_| masked).unwrap_or(self.point), StepKind::BlockEnd);
             open.stream.block_starts.push(open.stream.steps.len() as u32);
         }
         Ok(())
@@ -178,34 +184,42 @@ impl<'a> Builder<'a> {
         self.problem.operands(inst).iter().any(|operand| reach(operand) != Reach::Scalar)
     }
 
-    /// Ends the step in each stream that got windows, and in all of them at a call.
+    /// Ends the step in each stream that got operands, and in all of them at a call.
     pub(super) fn close_steps(&mut self, kind: StepKind) {
         for open in &mut self.streams {
-            if kind == StepKind::Call || open.has_open_windows() {
-                open.close_step(self.moment, kind);
+            if kind == StepKind::Call || open.has_open_operands() {
+                open.close_step(self.point, kind);
             }
         }
-        self.moment.serial += 1;
+        self.point.serial += 1;
     }
 
     pub(super) fn stream_of(&self, value: ValueId) -> &OpenStream {
         &self.streams[usize::from(self.values[value.index()].group)]
     }
 
-    pub(super) fn first_piece(&mut self, value: ValueId) -> Piece {
-        let value = &mut self.values[value.index()];
-        if value.first == NO_PIECE {
+    pub(super) fn first_unit(&mut self, id: ValueId) -> Unit {
+        let value = &mut self.values[id.index()];
+        if value.first == NO_UNIT {
             let open = &mut self.streams[usize::from(value.group)];
-            value.first = open.add_pieces(open.registers(value.bytes));
+            value.first = open.add_units(open.registers(value.bytes));
+            if trace::is_on() && self.problem.values.is_valid(id) {
+                open.stream.names.add(value.first..open.stream.units.len() as Unit, id);
+            }
         }
         value.first
     }
 
-    /// `bytes` bytes, `skew` into a new value in the group of `like`, with `excess` to spare.
-    pub(super) fn temporary(&mut self, like: ValueId, skew: u16, bytes: u16, excess: u16) -> Part {
+    /// `bytes` bytes, `sub_offset` into a new value in the group of `like`, with `excess` to spare.
+    pub(super) fn temporary(&mut self, like: ValueId, sub_offset: u16, bytes: u16, excess: u16) -> Part {
         let group = self.values[like.index()].group;
-        self.values.push(ValuePieces { first: NO_PIECE, bytes: skew + bytes + excess, group, home: None });
-        Part::new(ValueId::new(self.values.len() - 1), skew, bytes)
+        self.values.push(ValueUnits {
+            first: NO_UNIT,
+            bytes: sub_offset + bytes + excess,
+            group,
+            home: None,
+        });
+        Part::new(ValueId::new(self.values.len() - 1), sub_offset, bytes)
     }
 
     pub(super) fn bank_of(&self, value: ValueId) -> BankId {
