@@ -1,8 +1,9 @@
 //! A `.wave` program at each stage of its compilation.
 
-use wavecheck_core::program::{self, Program};
+use wavecheck_core::program::Program;
 use wavecheck_impl::target::{Options, Target};
 use wavecheck_interop::problem::{self, Names};
+use wavecheck_interop::wave;
 use wavecheck_interop::{llvm_ir, opencl};
 
 use crate::backend::stages::KERNEL;
@@ -19,7 +20,7 @@ pub struct Compilation {
 
 impl Compilation {
     pub fn new(text: &str, options: Options) -> Result<Compilation, Diagnostic> {
-        let program = program::parse(text)?;
+        let program = wave::parse(text)?;
         if program.size() == 0 && program.buffers.is_empty() {
             return Err(Diagnostic::new(Status::Undecided, "no-functions", "the program has nothing in it"));
         }
@@ -28,7 +29,7 @@ impl Compilation {
 
     /// The program as it was read.
     pub fn program(&self) -> String {
-        self.program.to_string()
+        wave::print(&self.program)
     }
 
     /// Instructions on virtual registers, with exec masks.

@@ -46,7 +46,7 @@ pub struct Setup<'a> {
 /// Compiles a `.wave` program, checks what can be checked of that back end, and runs the code beside the interpreter.
 pub fn program(source: Source, setup: &Setup) -> Result<Verification, Report> {
     let verify = || -> Result<_, Diagnostic> {
-        let (program, &Setup { options, seed, .. }) = (wavecheck_core::program::parse(source.text)?, setup);
+        let (program, &Setup { options, seed, .. }) = (wavecheck_interop::wave::parse(source.text)?, setup);
         if !matches!(setup.backend, Backend::Own) {
             program::verify_on(&setup.backend, &Case { program, options, seed })?;
             return Ok(Verification::OtherBackend);

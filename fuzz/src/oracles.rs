@@ -9,10 +9,9 @@ use wavecheck_amd::target::Target;
 use wavecheck_check::hazards;
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::launch::{Given, Launch};
-use wavecheck_core::program;
 use wavecheck_core::seeded::Palette;
 use wavecheck_driver::backend::{Backend, Case, Oracle, Outcome, judge_allocation};
-use wavecheck_impl::alloc::parallel::{Serial, serialize};
+use wavecheck_impl::alloc::parallel_copy::{Sequential, sequentialize};
 use wavecheck_impl::alloc::{allocate, allocate_with};
 use wavecheck_impl::asm::assemble;
 use wavecheck_impl::encode::encode;
@@ -21,6 +20,8 @@ use wavecheck_impl::engine::{Kernels, Memory, Parameter};
 use wavecheck_impl::target::Options;
 use wavecheck_impl::xe as intel;
 use wavecheck_interop::container::{self, Contents};
+use wavecheck_interop::problem::{self, Names};
+use wavecheck_interop::wave;
 use wavecheck_interop::{aco, code_object, mir, zebin};
 use wavecheck_xe as xe;
 
@@ -34,22 +35,30 @@ fn drawn<'a, T: Arbitrary<'a>>(bytes: &'a [u8]) -> T {
 /// A program's code stores what the interpreter does.
 pub fn pipeline(bytes: &[u8]) {
     let case = any_case(&mut Unstructured::new(bytes));
-    assert_eq!(case.program.validate(), Ok(()), "the generator made\n{}", case.program);
+    assert_eq!(case.program.validate(), Ok(()), "the generator made\n{}", wave::print(&case.program));
     let outcome = Backend::Own.judge_one(&case).expect("it needs no tool");
-    assert_eq!(outcome, Outcome::Holds, "with {:?} and seed {}:\n{}", case.options, case.seed, case.program);
+    assert_eq!(
+        outcome,
+        Outcome::Holds,
+        "with {:?} and seed {}:\n{}",
+        case.options,
+        case.seed,
+        wave::print(&case.program)
+    );
 }
 
 /// A problem on any register file is allocated, and passes the checker and the problem executor.
 pub fn allocator(bytes: &[u8]) {
     let RawProblem { problem, fast_paths } = drawn(bytes);
     assert_eq!(problem.validate_for_allocation(), Ok(()));
+    let text = |allocation: Option<&_>| problem::print(&problem, allocation, &Names::default());
     let allocation =
-        allocate_with(&problem, fast_paths).unwrap_or_else(|error| panic!("{error:?}\n{problem}"));
+        allocate_with(&problem, fast_paths).unwrap_or_else(|error| panic!("{error:?}\n{}", text(None)));
     if let Err(outcome) = judge_allocation(&problem, &allocation, Some(0)) {
         panic!(
             "{outcome:?}\n{:?}\n{}",
             wavecheck_check::check(&problem, &allocation),
-            allocation.beside(&problem)
+            text(Some(&allocation))
         );
     }
 }
@@ -65,12 +74,12 @@ pub fn parallel_copy(bytes: &[u8]) {
         bytes.iter().take(256).map(|&from| u16::from(from) % bytes.len().min(256) as u16).collect();
     let moves: Vec<(u16, u16)> = (0..).zip(wanted.iter().copied()).filter(|(to, from)| to != from).collect();
     for can_swap in [false, true] {
-        let (mut held, mut parked): (Vec<u16>, _) = ((0..wanted.len() as u16).collect(), None);
-        serialize(&moves, can_swap, |serial| match serial {
-            Serial::Move { to, from } => held[usize::from(to)] = held[usize::from(from)],
-            Serial::Swap([a, b]) => held.swap(a.into(), b.into()),
-            Serial::Park(from) => assert_eq!(parked.replace(held[usize::from(from)]), None),
-            Serial::Unpark(to) => held[usize::from(to)] = parked.take().expect("something is parked"),
+        let (mut held, mut saved): (Vec<u16>, _) = ((0..wanted.len() as u16).collect(), None);
+        sequentialize(&moves, can_swap, |step| match step {
+            Sequential::Move { to, from } => held[usize::from(to)] = held[usize::from(from)],
+            Sequential::Swap([a, b]) => held.swap(a.into(), b.into()),
+            Sequential::Save(from) => assert_eq!(saved.replace(held[usize::from(from)]), None),
+            Sequential::Restore(to) => held[usize::from(to)] = saved.take().expect("something is saved"),
         });
         assert_eq!(held, wanted);
     }
@@ -141,11 +150,11 @@ fn run_briefly(object: &dyn Kernels) {
 /// Text that reads as a program is printed as one, and is compiled rightly.
 pub fn parse_wave(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
-    match program::parse(&text) {
+    match wave::parse(&text) {
         Err(error) => assert!(text.get(error.span.range()).is_some()),
         Ok(program) => {
-            let printed = program.to_string();
-            assert_eq!(program::parse(&printed).map(|it| it.to_string()), Ok(printed));
+            let printed = wave::print(&program);
+            assert_eq!(wave::parse(&printed).map(|it| wave::print(&it)), Ok(printed));
             let outcome = Backend::Own.judge_one(&Case {
                 program,
                 options: Options::new(Target::default().into()),

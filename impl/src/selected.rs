@@ -32,11 +32,11 @@ pub struct Selected<T: Vendor> {
     pub shared_bytes: u32,
 }
 
-/// One piece of allocated code.
-pub(crate) enum Piece<'a, Template> {
-    /// With the place of each of the problem's operands.
-    Placed(&'a Template, &'a dyn Fn(usize) -> Option<Location>),
-    /// Any but a repeat.
+/// One instruction of allocated code.
+pub(crate) enum Emitted<'a, Template> {
+    /// With the location of each of the problem's operands.
+    Inst(&'a Template, &'a dyn Fn(usize) -> Option<Location>),
+    /// Any but a rematerialization.
     Edit(&'a Edit),
 }
 
@@ -46,11 +46,11 @@ impl<T: Vendor> Selected<T> {
     }
 
     /// Hands `add` the code of some neighbouring instructions, with the edits before each.
-    pub(crate) fn pieces<E>(
+    pub(crate) fn for_each_emitted<E>(
         &self,
         allocation: &Allocation,
         insts: impl Iterator<Item = InstId>,
-        mut add: impl FnMut(Piece<T::Template>) -> Result<(), E>,
+        mut add: impl FnMut(Emitted<T::Template>) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut insts = insts.peekable();
         let first = insts.peek().map_or(0, |&inst| allocation.edit_indices(inst).start);
@@ -60,13 +60,13 @@ impl<T: Vendor> Selected<T> {
                 match edit {
                     Edit::Repeat { inst, locations } => self.templates[*inst]
                         .iter()
-                        .try_for_each(|it| add(Piece::Placed(it, &|at| Some(locations[at]))))?,
-                    _ => add(Piece::Edit(edit))?,
+                        .try_for_each(|it| add(Emitted::Inst(it, &|at| Some(locations[at]))))?,
+                    _ => add(Emitted::Edit(edit))?,
                 }
             }
             if !allocation.omitted.contains(inst) {
                 let locations = allocation.locations(&self.problem, inst);
-                self.templates[inst].iter().try_for_each(|it| add(Piece::Placed(it, &|at| locations[at])))?;
+                self.templates[inst].iter().try_for_each(|it| add(Emitted::Inst(it, &|at| locations[at])))?;
             }
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! What is made of small dumps of ACO.
 
-use wavecheck_core::problem::execute::{Runs, execute};
+use wavecheck_check::execute::{Runs, execute};
 use wavecheck_interop::aco::{lower, shaders, wrong_operand};
 
 /// A dump of one block, which has these lines with `;` between them.

@@ -7,6 +7,7 @@ use std::path::Path;
 use wavecheck_driver::backend::{Backend, Case, Fault};
 use wavecheck_driver::report::printable;
 use wavecheck_impl::alloc::FastPaths;
+use wavecheck_interop::wave;
 
 /// What starts the comment that holds the command.
 const REPLAY: &str = "# replay: wavecheck ";
@@ -59,7 +60,7 @@ pub(super) fn text(path: &Path, case: &Case, backend: &Backend, fault: &Fault) -
     for line in format!("{} ({}): {}", fault.kind.code, fault.kind.oracle, fault.message).lines() {
         let _ = writeln!(text, "# {}", printable(line));
     }
-    text + &case.program.to_string()
+    text + &wave::print(&case.program)
 }
 
 /// The words after `wavecheck verify` in a finding's command.

@@ -117,10 +117,7 @@ impl Fuzz {
     /// Findings that reduce to the same operations have one name, so only the first is kept.
     fn keep(&self, finding: &Finding, backend: &Backend, saved: &mut BTreeMap<PathBuf, Saved>) -> Result<()> {
         let (kind, mut shape) = (&finding.fault.kind, DefaultHasher::new());
-        finding
-            .case
-            .program
-            .to_string()
+        wavecheck_interop::wave::print(&finding.case.program)
             .split(|c: char| !c.is_ascii_alphabetic())
             .filter(|word| !word.is_empty())
             .for_each(|word| word.hash(&mut shape));

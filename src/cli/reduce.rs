@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::{Args, Parser};
-use wavecheck_core::program;
 use wavecheck_driver::backend::{self, Case, Fault};
 use wavecheck_driver::program::fault_to_keep;
 use wavecheck_driver::report::{Diagnostic, Outcome, Source, counted};
 use wavecheck_fuzz::reduce::reduce_and_tell;
 use wavecheck_interop::tool::clock::Instant;
+use wavecheck_interop::wave;
 
 use super::flags::{Compiler, Machine};
 use super::{files, findings, reduce_ir, signals};
@@ -54,7 +54,7 @@ impl Reduce {
             return reduce_ir::reduce(&self);
         }
         let (name, text) = (self.subject.input.display().to_string(), files::read_text(&self.subject.input)?);
-        let program = program::parse(&text)
+        let program = wave::parse(&text)
             .map_err(|error| Diagnostic::from(error).finish_in(Source { name: &name, text: &text }))?;
         let Subject { machine, seed, compiler, .. } = self.subject_of(&text)?;
         let (backend, options) = compiler.for_machine(machine)?;

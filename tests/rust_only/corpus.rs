@@ -4,12 +4,13 @@ use wavecheck_amd::banks::Caps;
 use wavecheck_amd::target::Target;
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::problem::{Edit, Location};
-use wavecheck_core::program::{self, Program};
+use wavecheck_core::program::Program;
 use wavecheck_core::seeded::Palette;
 use wavecheck_driver::program::{Compiled, Options};
 use wavecheck_driver::report::{Source, Status};
 use wavecheck_fuzz::corrupt::Corruption;
 use wavecheck_impl::alloc::FastPaths;
+use wavecheck_interop::wave;
 
 use crate::common;
 
@@ -22,7 +23,7 @@ const CAPPED: Options = Options {
 
 fn read(name: &str) -> (String, Program) {
     let text = common::text(format!("corpus/programs/{name}.wave"));
-    let program = program::parse(&text).unwrap();
+    let program = wave::parse(&text).unwrap();
     (text, program)
 }
 
@@ -100,7 +101,7 @@ fn a_spill_above_an_exec_restore_is_caught() {
 fn the_checker_rejects_whatever_the_executor_shows_to_be_wrong() {
     let mut wrong = 0;
     for path in common::files("corpus/programs", "wave") {
-        let program = program::parse(&common::text(&path)).unwrap();
+        let program = wave::parse(&common::text(&path)).unwrap();
         let mut compiled =
             Compiled::new(&program, Options { caps: Caps { vgprs: Some(10), sgprs: Some(12) }, ..CAPPED })
                 .unwrap();

@@ -3,11 +3,11 @@
 use arbitrary::Unstructured;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use wavecheck_core::program;
 use wavecheck_driver::backend::Case;
 use wavecheck_driver::program::Compiled;
 use wavecheck_driver::report::Source;
 use wavecheck_fuzz::generate::{SEED_BYTES, any_case};
+use wavecheck_interop::wave;
 
 fn bytes() -> impl Strategy<Value = Vec<u8>> {
     proptest::collection::vec(any::<u8>(), 0..SEED_BYTES)
@@ -19,8 +19,8 @@ proptest! {
     #[test]
     fn compiled_code_stores_what_the_interpreter_does(bytes in bytes()) {
         let Case { program, options, seed } = any_case(&mut Unstructured::new(&bytes));
-        let text = program.to_string();
-        let verified = program::parse(&text).map_err(Into::into).and_then(|program| Compiled::new(&program, options)?.verify(seed));
+        let text = wave::print(&program);
+        let verified = wave::parse(&text).map_err(Into::into).and_then(|program| Compiled::new(&program, options)?.verify(seed));
         if let Err(draft) = verified {
             prop_assert!(false, "{options:?}\n{text}\n{}", draft.finish_in(Source { name: "case", text: &text }));
         }
@@ -29,9 +29,9 @@ proptest! {
     #[test]
     fn a_printed_program_reads_back_the_same(bytes in bytes()) {
         let case = any_case(&mut Unstructured::new(&bytes));
-        let (text, wave) = (case.program.to_string(), case.options.wave);
-        let read = program::parse(&text).unwrap();
-        prop_assert_eq!(read.to_string(), text);
+        let (text, wave) = (wave::print(&case.program), case.options.wave);
+        let read = wave::parse(&text).unwrap();
+        prop_assert_eq!(wave::print(&read), text);
         let [original, read] = [case.program, read].map(|program| {
             let mut contents = program.contents(wave, case.seed, wavecheck_core::seeded::Palette::Noise);
             program.interpret(wave, &mut contents).unwrap();

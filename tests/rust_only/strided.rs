@@ -1,8 +1,8 @@
 //! The allocator and the checker on a register file like Intel's, whose lanes lie along the bytes.
 
+use wavecheck_check::execute::{Runs, execute};
 use wavecheck_check::{Verdict, check};
 use wavecheck_core::lanes::WaveSize;
-use wavecheck_core::problem::execute::{Runs, execute};
 use wavecheck_core::problem::*;
 use wavecheck_impl::alloc::allocate;
 

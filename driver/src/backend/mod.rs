@@ -12,10 +12,10 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
 use wavecheck_check::Verdict;
+use wavecheck_check::execute::{Runs, execute};
 use wavecheck_check::hazards::Findings;
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::launch::Cause;
-use wavecheck_core::problem::execute::{Runs, execute};
 use wavecheck_core::problem::{Allocation, Problem};
 use wavecheck_impl::alloc::AllocError;
 use wavecheck_impl::engine::Kernels;

@@ -14,6 +14,7 @@ use wavecheck_driver::backend::pipeline::PALETTES;
 use wavecheck_driver::backend::{Backend, Case, Effort, Fault, Kind, Outcome};
 use wavecheck_impl::alloc::FastPaths;
 use wavecheck_impl::target::Options;
+use wavecheck_interop::wave;
 
 use wavecheck_interop::tool::clock::Instant;
 
@@ -223,6 +224,6 @@ fn stumble(from: &Case, seed: u64) -> Option<Case> {
         let waves = case.options.target.wave_sizes();
         case.options.wave = waves[below(waves.len())];
     }
-    (case.program.size() < from.program.size() || case.program.to_string() != from.program.to_string())
+    (case.program.size() < from.program.size() || wave::print(&case.program) != wave::print(&from.program))
         .then_some(case)
 }

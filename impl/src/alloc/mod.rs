@@ -53,7 +53,7 @@ mod lists;
 mod liveness;
 mod lower;
 mod pack;
-pub mod parallel;
+pub mod parallel_copy;
 mod precolour;
 pub mod regset;
 #[cfg(test)]

@@ -13,7 +13,7 @@ use super::edits::{lower_edit, set_up_scratch};
 use super::shorten::shortened;
 use super::{Options, Selected};
 use crate::encode::{EncodeError, branch_offset, encode};
-use crate::selected::Piece;
+use crate::selected::Emitted;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum EmitError {
@@ -80,13 +80,13 @@ impl Listing {
         for (id, block) in &problem.blocks {
             let sets_up = id.index() == 0 && descriptor.has(Setting::FLAT_SCRATCH_INIT);
             let mut insts = if sets_up { set_up_scratch(options.target)? } else { Vec::new() };
-            selected.pieces(allocation, block.insts(), |piece| {
-                match piece {
-                    Piece::Placed(template, location) => {
+            selected.for_each_emitted(allocation, block.insts(), |emitted| {
+                match emitted {
+                    Emitted::Inst(template, location) => {
                         let placed = template.placed(options.target, location)?;
                         insts.push(shortened(&placed, options).unwrap_or(placed));
                     }
-                    Piece::Edit(edit) => insts.extend(lower_edit(options, edit)?),
+                    Emitted::Edit(edit) => insts.extend(lower_edit(options, edit)?),
                 }
                 Ok::<_, EmitError>(())
             })?;

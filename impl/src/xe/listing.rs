@@ -18,7 +18,7 @@ use super::edits::Slots;
 use super::encode::{EncodeError, encode};
 use super::layout::compact;
 use super::{Options, Selected, messages};
-use crate::selected::Piece;
+use crate::selected::Emitted;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum EmitError {
@@ -53,12 +53,12 @@ impl Listing {
         let (mut starts, mut jumps) = (Vec::new(), Vec::<(usize, BlockId)>::new());
         for (id, block) in &problem.blocks {
             starts.push(listing.insts.len());
-            selected.pieces(allocation, block.insts(), |piece| {
-                match piece {
-                    Piece::Placed(template, location) => {
+            selected.for_each_emitted(allocation, block.insts(), |emitted| {
+                match emitted {
+                    Emitted::Inst(template, location) => {
                         listing.insts.push(template.placed(geometry, location))
                     }
-                    Piece::Edit(edit) => {
+                    Emitted::Edit(edit) => {
                         listing.insts.extend(slots.lower(edit).ok_or_else(|| EmitError::Edit(edit.clone()))?)
                     }
                 }

@@ -80,6 +80,14 @@ fn a_name_may_be_used_above_its_declaration() {
 }
 
 #[test]
+fn a_function_with_nothing_to_assign_is_allocated() {
+    for (body, is_allocated) in [("return", true), ("return use %a:any", false)] {
+        let functions = parse(&format!("{MACHINE}block b\n{body}\nend")).unwrap();
+        assert_eq!(functions[0].allocation.is_some(), is_allocated);
+    }
+}
+
+#[test]
 fn a_label_that_the_printer_makes_up_is_new() {
     let text = format!("{MACHINE}block b\npure(k) def %a:any\ninst0: return\nend");
     assert_eq!(parse(&text).unwrap()[0].names.label(InstId::from_u32(0)), "inst0_");

@@ -9,7 +9,7 @@ use wavecheck_core::bits::Truth;
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::number::Number;
 use wavecheck_core::problem::Lanes;
-use wavecheck_core::program::{self, Op, Over};
+use wavecheck_core::program::{Op, Over};
 use wavecheck_impl::amd::{self, Listing, Options};
 
 use crate::machine::{Code, any_state, name};
@@ -49,7 +49,7 @@ impl Combining {
     /// The code, and the VGPRs that belong to the whole wave.
     fn compile(&self) -> Result<(Vec<u8>, Vec<Cell>), Box<dyn std::error::Error>> {
         let operation = format!("{} xor %own, {}", self.over.keyword(), self.cluster);
-        let program = program::parse(&format!(
+        let program = wavecheck_interop::wave::parse(&format!(
             "output out[16] %own: i32 = load out[0] %all: i32 = {operation} store out[1], %all"
         ))?;
         let selected = amd::select(&program, self.options);

@@ -118,7 +118,7 @@ impl Assigner<'_> {
             let required = self.place(operands, &dying, required, &mut starts)?;
             self.shuffle(&required, &dying);
         }
-        self.commit(operands, &starts);
+        self.commit(operands, &starts)?;
         // A successor that is no join takes the state as it is.
         for next in successors.filter(|&next| !is_join(graph, next)) {
             let entries = &mut self.entry_states.entries[live.live_in.range(next)];

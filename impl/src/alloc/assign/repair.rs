@@ -305,7 +305,17 @@ impl Assigner<'_> {
 
 #[cfg(test)]
 mod tests {
-    use crate::alloc::testing::edits;
+    use crate::alloc::testing::{edits, problem};
+    use crate::alloc::{AllocError, allocate};
+
+    #[test]
+    fn operands_that_are_fixed_to_one_register_are_refused() {
+        let allocated = |body| allocate(&problem(body));
+        let results = allocated("inst def %a:fixed(v0), def %b:fixed(v0); return use %a, use %b");
+        assert!(matches!(results, Err(AllocError::Unsupported { .. })));
+        let reads = allocated("inst def %a, def %b; return use %a:fixed(v0), use %b:fixed(v0)");
+        assert!(matches!(reads, Err(AllocError::DoesNotFit { .. })));
+    }
 
     #[test]
     fn a_repair_takes_the_fewest_copies() {

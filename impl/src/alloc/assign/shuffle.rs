@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::repair::Requirements;
 use super::{Action, Assigner};
 use crate::alloc::lower::Unit;
-use crate::alloc::parallel::{Serial, serialize};
+use crate::alloc::parallel_copy::{Sequential, sequentialize};
 use crate::alloc::regset::{Reg, RegSet};
 
 /// A register that is to get a unit.
@@ -100,19 +100,21 @@ impl Assigner<'_> {
         let spare = (self.usable - busy).lowest();
         let unit_from = |reg: Reg| pending_moves.iter().find(|it| it.from == Some(reg)).map(|it| it.unit);
         let mut in_slot = None;
-        serialize(&moves, can_swap, |serial| match (serial, spare) {
-            (Serial::Move { to, from }, _) => self.emit(Action::Move { to, from }),
-            (Serial::Swap(pair), _) => self.emit(Action::Swap(pair)),
-            (Serial::Park(from), Some(to)) => {
+        sequentialize(&moves, can_swap, |step| match (step, spare) {
+            (Sequential::Move { to, from }, _) => self.emit(Action::Move { to, from }),
+            (Sequential::Swap(pair), _) => self.emit(Action::Swap(pair)),
+            (Sequential::Save(from), Some(to)) => {
                 self.assignment.used.insert(to);
                 self.emit(Action::Move { to, from });
             }
-            (Serial::Unpark(to), Some(from)) => self.emit(Action::Move { to, from }),
-            (Serial::Park(from), None) => {
+            (Sequential::Restore(to), Some(from)) => self.emit(Action::Move { to, from }),
+            (Sequential::Save(from), None) => {
                 in_slot = unit_from(from);
                 in_slot.into_iter().for_each(|unit| self.spill(unit, from));
             }
-            (Serial::Unpark(to), None) => in_slot.into_iter().for_each(|unit| self.reload(&[(to, unit)])),
+            (Sequential::Restore(to), None) => {
+                in_slot.into_iter().for_each(|unit| self.reload(&[(to, unit)]))
+            }
         });
         self.reload(
             &pending_moves

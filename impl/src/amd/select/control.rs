@@ -103,7 +103,7 @@ impl Select for Selector<'_> {
 mod tests {
     use wavecheck_amd::target::Target;
     use wavecheck_core::problem::Kind;
-    use wavecheck_core::program::parse;
+    use wavecheck_interop::wave::parse;
 
     use crate::amd::{Options, Selected, select};
 

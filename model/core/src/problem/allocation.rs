@@ -88,6 +88,30 @@ pub enum Edit {
     Repeat { inst: InstId, locations: SmallVec<[Location; 2]> },
 }
 
+impl Edit {
+    /// For messages and listings.
+    pub fn text(&self, problem: &Problem) -> String {
+        match *self {
+            Edit::Move { to, from, bytes, lanes } => {
+                format!("{} = {}, {bytes} bytes, {lanes:?}", to.name(problem), from.name(problem))
+            }
+            Edit::Destroy { at, bytes, lanes } => {
+                format!("destroy {}, {bytes} bytes, {lanes:?}", at.name(problem))
+            }
+            Edit::Swap { bank, offsets, bytes, lanes } => {
+                let [a, b] = offsets.map(|offset| Location::Register { bank, offset }.name(problem));
+                format!("swap {a} and {b}, {bytes} bytes, {lanes:?}")
+            }
+            Edit::Repeat { inst, ref locations } => {
+                format!(
+                    "repeat {inst} in {}",
+                    locations.iter().map(|it| it.name(problem)).collect::<Vec<_>>().join(", ")
+                )
+            }
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Allocation {
     /// One for each of [`Problem::all_operands`]. Copies, undefines and omitted instructions have none.

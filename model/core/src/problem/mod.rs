@@ -12,7 +12,7 @@ mod allocation;
 pub mod execute;
 mod inst;
 mod machine;
-mod print;
+
 mod validate;
 mod validate_allocation;
 

@@ -11,7 +11,7 @@
 mod arithmetic;
 mod interpret;
 mod op;
-mod text;
+
 mod types;
 mod validate;
 
@@ -20,7 +20,7 @@ use smallvec::SmallVec;
 
 pub use interpret::{Contents, StepLimit};
 pub use op::{Address, Binary, Compare, Convert, Op, Over, Quad, Unary, Vote};
-pub use text::parse;
+
 pub use types::{Scalar, Type};
 pub use validate::has_signature;
 
@@ -62,6 +62,15 @@ impl Program {
     pub const MAX_ROW_BYTES: u32 = 1 << 16;
     /// For all shared buffers together.
     pub const MAX_SHARED_ROW_BYTES: u32 = 512;
+
+    /// What messages call a value: its name, or the bits and the type of a literal.
+    pub fn name(&self, id: ValueId) -> String {
+        match self.values[id] {
+            Value { literal: Some(bits), ty, .. } => format!("{bits:#x}:{ty}"),
+            _ if self.names[id].is_empty() => id.to_string(),
+            _ => format!("%{}", self.names[id]),
+        }
+    }
 
     /// How many statements it has, at any depth.
     pub fn size(&self) -> usize {

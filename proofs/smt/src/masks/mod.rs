@@ -8,7 +8,7 @@ mod shapes;
 
 use wavecheck_amd::target::Target;
 use wavecheck_core::number::Number;
-use wavecheck_core::program::{self, Program};
+use wavecheck_core::program::Program;
 use wavecheck_impl::amd::{self, Listing, Options};
 
 use crate::machine::{Code, any_lane, any_state};
@@ -50,7 +50,7 @@ impl Property for Shape {
     const IS_WIDE: bool = true;
 
     fn claim<B: Number>(&self, input: &mut dyn FnMut(&str) -> B) -> Result<Claim<B::Truth>, String> {
-        let program = program::parse(&self.text).map_err(|error| error.to_string())?;
+        let program = wavecheck_interop::wave::parse(&self.text).map_err(|error| error.to_string())?;
         let bytes = compile(&program, self.options).map_err(|error| error.to_string())?;
         let words = |start: u32, count: usize| (0..count as u64).map(move |word| u64::from(start) + 4 * word);
         let addresses: Vec<u64> =

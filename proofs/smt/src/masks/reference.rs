@@ -114,8 +114,9 @@ impl<'a, B: BitVec> Lane<'a, B> {
 #[cfg(test)]
 mod tests {
     use wavecheck_core::lanes::WaveSize;
-    use wavecheck_core::program::{Contents, parse};
+    use wavecheck_core::program::Contents;
     use wavecheck_core::seeded::Palette;
+    use wavecheck_interop::wave::parse;
 
     use super::super::shapes::{self, WORDS};
     use super::*;
