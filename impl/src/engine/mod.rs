@@ -4,6 +4,7 @@
 //! The engine adds what the reference leaves out to stay short: threads, cached decoding, fast paths, and the
 //! instruments that `diff` needs. The fuzz target `engines` holds it to the reference.
 
+mod amd;
 mod device;
 mod executable;
 mod kernels;

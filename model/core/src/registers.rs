@@ -5,72 +5,6 @@ use std::ops::Range;
 use crate::lanes::LaneMask;
 use crate::value::Value;
 
-/// How many lanes are computed at a time. A wave is one block or two.
-pub const BLOCK_LANES: usize = 32;
-
-/// One 32-bit register in [`BLOCK_LANES`] neighbouring lanes.
-pub type Block = [u32; BLOCK_LANES];
-
-/// A 32-bit register in each of 64 lanes. It starts undefined.
-#[derive(Clone, Debug)]
-pub struct VectorRegister {
-    blocks: [Block; 2],
-    /// The lanes with an undefined bit. Operations on the others never touch `undefined_bits`.
-    doubtful: LaneMask,
-    /// Meaningful in the `doubtful` lanes only.
-    undefined_bits: [u32; 64],
-}
-
-impl Default for VectorRegister {
-    fn default() -> VectorRegister {
-        let blocks = [[0; BLOCK_LANES]; 2];
-        VectorRegister { blocks, doubtful: LaneMask::first(64), undefined_bits: [u32::MAX; 64] }
-    }
-}
-
-impl VectorRegister {
-    /// The lanes in which some bit is undefined.
-    #[inline]
-    pub fn doubtful(&self) -> LaneMask {
-        self.doubtful
-    }
-
-    #[inline]
-    pub fn get(&self, lane: usize) -> Value {
-        let undefined = if self.doubtful.contains(lane) { self.undefined_bits[lane] } else { 0 };
-        Value { bits: self.blocks.as_flattened()[lane].into(), undefined: undefined.into() }
-    }
-
-    /// Writes the low 32 bits of `value`.
-    #[inline]
-    pub fn set(&mut self, lane: usize, value: Value) {
-        let undefined = value.undefined as u32;
-        self.blocks.as_flattened_mut()[lane] = value.bits as u32;
-        self.undefined_bits[lane] = undefined;
-        self.doubtful = (self.doubtful - LaneMask::only(lane)) | LaneMask(u64::from(undefined != 0) << lane);
-    }
-
-    /// The bits in one block of lanes, whether defined or not.
-    #[inline]
-    pub fn block(&self, block: usize) -> &Block {
-        &self.blocks[block]
-    }
-
-    /// The masked write: defines those of `lanes` that lie in `block`, and leaves the others alone.
-    #[inline]
-    pub fn set_block(&mut self, block: usize, lanes: LaneMask, values: &Block) {
-        let on = lanes.in_block(block);
-        if on == u32::MAX {
-            self.blocks[block] = *values;
-        } else {
-            for (lane, (old, new)) in self.blocks[block].iter_mut().zip(values).enumerate() {
-                *old = if on & 1 << lane != 0 { *new } else { *old };
-            }
-        }
-        self.doubtful = self.doubtful - LaneMask::from_block(block, on);
-    }
-}
-
 /// A file of 32-bit registers that all lanes share. They start undefined.
 #[derive(Clone, Debug)]
 pub struct ScalarFile(Vec<Value>);
@@ -167,14 +101,6 @@ impl Queue {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    quickcheck::quickcheck! {
-        fn a_masked_write_defines_its_lanes_and_no_others(lanes: u64) -> bool {
-            let (mut register, lanes) = (VectorRegister::default(), LaneMask(lanes));
-            (0..2).for_each(|block| register.set_block(block, lanes, &[7; BLOCK_LANES]));
-            (0..64).all(|lane| register.get(lane).defined() == lanes.contains(lane).then_some(7))
-        }
-    }
 
     #[test]
     fn a_wait_completes_the_oldest_loads() {

@@ -1,28 +1,39 @@
-//! One of AMD's code objects on a device.
+//! One of AMD's code objects on a device: one image, with its code, constants and variables.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use wavecheck_amd::exec::Executable;
+use wavecheck_amd::exec::{Dispatch, Reference};
 use wavecheck_amd::object::CodeObject;
-use wavecheck_core::launch::{Cause, Launch, Run, Stop};
+use wavecheck_core::launch::{Launch, Stop};
 
 use super::Loaded;
-use crate::engine::{Constant, Coverage, Kernels, Memory, Observer, Settings, Signature, Variable};
+use crate::engine::amd::{self, Decoded, Engine};
+use crate::engine::schedule::{self, Grid};
+use crate::engine::{Constant, Coverage, EngineKind, Kernels, Memory, Port, Settings, Signature, Variable};
 
 pub(in crate::engine) fn signature(object: &CodeObject, kernel: usize) -> Signature<'_> {
-    wavecheck_core::launch::Kernels::signature(object, kernel)
+    amd::signature(object.target, &object.kernels[kernel])
 }
 
 pub(super) struct LoadedObject<'a> {
     object: Cow<'a, CodeObject>,
-    executables: FxHashMap<usize, Executable<'a>>,
+    image: Option<u64>,
+    decoded: FxHashMap<usize, Decoded>,
 }
 
 impl<'a> LoadedObject<'a> {
     pub(super) fn new(object: Cow<'a, CodeObject>) -> LoadedObject<'a> {
-        LoadedObject { object, executables: FxHashMap::default() }
+        LoadedObject { object, image: None, decoded: FxHashMap::default() }
+    }
+
+    /// Asks about a kernel, whether it has run or not.
+    fn ask<T>(&self, kernel: usize, question: impl FnOnce(&Decoded) -> T) -> T {
+        match self.decoded.get(&kernel) {
+            Some(decoded) => question(decoded),
+            None => question(&Decoded::new(&self.object)),
+        }
     }
 }
 
@@ -31,55 +42,76 @@ impl Loaded for LoadedObject<'_> {
         &*self.object
     }
 
-    fn place(&mut self, _: &mut Memory) {}
-
-    fn segments(&self) -> &[u64] {
-        &[]
+    fn place(&mut self, memory: &mut Memory) {
+        let CodeObject { image, relocations, writable, .. } = &*self.object;
+        self.image.get_or_insert_with(|| {
+            let (base, mut image) = (memory.address_for(image.len() as u64), image.clone());
+            for relocation in relocations {
+                let address = base.wrapping_add(relocation.points_to);
+                image[relocation.place as usize..][..8].copy_from_slice(&address.to_le_bytes());
+            }
+            memory.add_protected("the code object", image, writable.clone())
+        });
     }
 
-    fn forget_segments(&mut self) {}
+    fn segments(&self) -> &[u64] {
+        self.image.as_slice()
+    }
 
-    fn global(&self, _: &str) -> Option<Range<u64>> {
-        None
+    fn forget_segments(&mut self) {
+        self.image = None;
+    }
+
+    fn global(&self, name: &str) -> Option<Range<u64>> {
+        let (image, (_, offsets)) = (self.image?, self.object.variables.iter().find(|it| it.0 == name)?);
+        Some(image + offsets.start..image + offsets.end)
     }
 
     fn variables(&self, memory: &Memory) -> Vec<Variable> {
-        self.executables.values().flat_map(|it| it.variables(memory)).collect()
+        let base = self.image.filter(|_| !self.object.variables.is_empty());
+        base.and_then(|base| Some(self.object.variables_in(&memory.contents(base)?, base)))
+            .unwrap_or_default()
     }
 
     fn launch(
         &mut self,
-        kernel: usize,
+        index: usize,
         launch: &Launch,
         memory: &mut Memory,
         settings: Settings,
     ) -> Result<u64, Stop> {
-        let Cow::Borrowed(object) = self.object else {
-            return Err(Cause::Unsupported("code that the device owns".into()).into());
-        };
-        let launch = Launch { monitor: settings.monitor.cloned(), ..launch.clone() };
-        if let Some(Observer::Instructions(tracer)) = settings.observer {
-            let mut executable = Executable::new(object, &object.kernels[kernel]);
-            executable.trace(Box::new(tracer));
-            return executable.run(&launch, memory);
-        }
-        let new = || Executable::new(object, &object.kernels[kernel]);
-        self.executables.entry(kernel).or_insert_with(new).run(&launch, memory)
+        let Settings { engine, monitor, observer } = settings;
+        let (object, monitor, mut buffers) = (&*self.object, monitor.map(|it| &**it), Vec::new());
+        let mut add = |name: &str, bytes| *buffers.push_mut(memory.add_protected(name, bytes, 0..0));
+        let dispatch =
+            Dispatch::new(object, &object.kernels[index], launch, self.image.unwrap_or(0), &mut add);
+        let steps = dispatch.map_err(Stop::from).and_then(|dispatch| {
+            let memory = &*memory;
+            if engine == EngineKind::Reference {
+                return schedule::run_alone(launch, Reference::new(&dispatch, &Port::new(memory)), observer);
+            }
+            let decoded = self.decoded.entry(index).or_insert_with(|| Decoded::new(object));
+            let help =
+                |grid: &Grid| grid.help(Engine::new(&dispatch, &mut Decoded::new(object), memory, monitor));
+            schedule::run(launch, Engine::new(&dispatch, decoded, memory, monitor), observer, help)
+        });
+        buffers.into_iter().for_each(|address| _ = memory.free(address));
+        steps
     }
 
     fn coverage(&self, kernel: usize) -> Coverage {
-        self.executables.get(&kernel).map(Run::coverage).unwrap_or_default()
+        self.ask(kernel, |decoded| decoded.coverage(&self.object, &self.object.kernels[kernel]))
     }
 
     fn take_visited(&mut self, kernel: usize) -> Vec<usize> {
-        self.executables.get_mut(&kernel).map(Run::take_visited).unwrap_or_default()
+        self.decoded.get_mut(&kernel).map(Decoded::take_visited).unwrap_or_default()
     }
 
     fn constants(&self, kernel: usize, instruction: usize) -> Vec<Constant> {
-        self.executables[&kernel].constants(instruction)
+        self.ask(kernel, |decoded| decoded.constants(instruction))
     }
 
     fn has_indexed_private_data(&self, kernel: usize) -> bool {
-        self.executables.get(&kernel).is_some_and(Run::has_indexed_private_data)
+        self.ask(kernel, |decoded| decoded.has_indexed_private_data(&self.object.kernels[kernel]))
     }
 }

@@ -3,11 +3,11 @@
 use half::f16;
 use smallvec::SmallVec;
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Cause, Constant, Space};
+use wavecheck_core::launch::{Cause, Space};
 use wavecheck_core::registers::{File, RegisterBytes};
 use wavecheck_core::value::Value;
 
-use crate::function::{Kind, Meaning};
+use crate::function::Meaning;
 use crate::isa::Special;
 pub use crate::op::Element;
 
@@ -125,31 +125,6 @@ pub enum Action {
     Barrier,
     End,
     Stop(Cause),
-}
-
-impl Action {
-    /// Those of its arithmetic.
-    pub fn constants(&self) -> Vec<Constant> {
-        let of = |meaning: &Meaning, sources: &[Source; 3]| {
-            let constant = |(source, kind): (&Source, Kind)| match source.storage {
-                Storage::Constant(bits) if source.width > 0 => Some(Constant {
-                    bits: source.select(Value::new(bits)).bits,
-                    width: kind.width,
-                    is_float: kind.float,
-                    is_compared: meaning.result.width == 0,
-                }),
-                _ => None,
-            };
-            sources.iter().zip(meaning.sources).filter_map(constant).collect()
-        };
-        match self {
-            Action::Scalar(Scalar { meaning, sources, .. })
-            | Action::Vector(Compute { meaning, sources, .. }) => of(meaning, sources),
-            Action::Pair(pair) => pair.iter().flat_map(|it| of(&it.meaning, &it.sources)).collect(),
-            Action::Both(both) => both.iter().flat_map(Action::constants).collect(),
-            _ => Vec::new(),
-        }
-    }
 }
 
 /// Holds if `register` is zero, or if it is not.

@@ -4,13 +4,16 @@
 //! [`Number`]. So the reference, the engine and z3 all run the same text. To add a function, give it a
 //! line in `list.rs`, and the compiler asks for its definition.
 
+mod address;
 mod compare;
 mod define;
 mod floats;
 mod integers;
 mod list;
+mod matrix;
 mod mode;
-pub mod names;
+#[cfg(test)]
+mod names;
 mod numerics;
 mod operand;
 mod scalar;
@@ -21,6 +24,7 @@ use half::f16;
 use wavecheck_core::number::Number;
 use wavecheck_core::value::{Spread, Value, low_bits};
 
+pub use self::address::{BufferOperands, Location};
 use self::define::Define;
 pub use self::define::{Inputs, LaneFunction, Visitor};
 pub use self::list::{

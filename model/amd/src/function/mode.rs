@@ -4,6 +4,7 @@ use half::f16;
 use wavecheck_core::float::Float;
 use wavecheck_core::launch::Cause;
 use wavecheck_core::number::Number;
+use wavecheck_core::value::Value;
 
 use super::{Kind, Meaning};
 
@@ -15,6 +16,10 @@ pub struct FloatMode(pub u64);
 impl FloatMode {
     /// Round to nearest, and keep denormals.
     pub const IEEE: FloatMode = FloatMode(0xf0);
+
+    pub fn with_field(self, start: u32, width: u32, bits: u64) -> FloatMode {
+        FloatMode(Value::new(self.0).with_field(start, width, Value::new(bits)).bits)
+    }
 
     pub fn flushes_input(self, kind: Kind) -> bool {
         kind.float && self.denormals(kind) & 1 == 0
@@ -66,6 +71,7 @@ pub fn flush_denormal<B: Number>(kind: Kind, x: B) -> B {
 #[inline]
 pub fn modify_output<B: Number>(kind: Kind, scale: Option<f64>, clamp: bool, x: B) -> B {
     match kind.width {
+        _ if scale.is_none() && !clamp => x,
         16 => modified::<f16, B>(scale, clamp, x),
         32 => modified::<f32, B>(scale, clamp, x),
         _ => modified::<f64, B>(scale, clamp, x),

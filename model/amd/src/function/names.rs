@@ -8,7 +8,7 @@ use super::list::{
 };
 
 /// By a name without its `v_`.
-pub fn vector(name: &str) -> Option<Function> {
+pub(crate) fn vector(name: &str) -> Option<Function> {
     let comparison = name.strip_prefix("cmp_").or(name.strip_prefix("cmpx_"));
     Some(match name {
         "bitop3_b16" => Function::TruthTable(0, Width::B16),
@@ -28,7 +28,7 @@ pub fn vector(name: &str) -> Option<Function> {
 }
 
 /// By a name without its `s_`. An operation that updates its result reads it as its last source.
-pub fn scalar(name: &str) -> Option<Function> {
+pub(crate) fn scalar(name: &str) -> Option<Function> {
     let (stem, ty) = name.rsplit_once('_')?;
     Some(match name {
         _ if let Some(test) = name.strip_prefix("cmp_").or(name.strip_prefix("cmpk_")) => compare(test)?,
@@ -51,12 +51,12 @@ pub fn scalar(name: &str) -> Option<Function> {
 }
 
 /// What `s_STEM_saveexec_b32` or `_b64` makes of its source and exec.
-pub fn saveexec(stem: &str, bits: u32) -> Option<Function> {
+pub(crate) fn saveexec(stem: &str, bits: u32) -> Option<Function> {
     Some(Function::ScalarLogic(Logic::named(stem)?, Width::named(&format!("b{bits}"))?))
 }
 
 /// By the operation's stem and type, such as `add` and `u32`. The first source is the value in memory.
-pub fn atomic(stem: &str, ty: &str) -> Option<Function> {
+pub(crate) fn atomic(stem: &str, ty: &str) -> Option<Function> {
     match (stem, ty) {
         ("pk_add", "f16") => Some(Function::MixedFloat(MixedOp::PackedAddF16)),
         _ if let Some(op) = AtomicOp::named(stem) => Some(Function::Atomic(op, Width::named(ty)?)),

@@ -1,10 +1,10 @@
 //! Operations that move values between lanes.
 
+use wavecheck_amd::exec::step::{Cross, Destination, Route, Shuffle, Source};
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::launch::{Sink, Stop};
 use wavecheck_core::value::Value;
 
-use super::step::{Cross, Destination, Route, Shuffle, Source};
 use super::wave::{Wave, require};
 
 /// What each lane is to be given. `None` leaves a lane alone.
@@ -101,7 +101,7 @@ impl Wave {
 
     fn addressed_lane(&self, address: &Source, offset: u64, lane: usize) -> Value {
         let address = self.read(address, lane).field(0, 8).defined();
-        let within = self.permute_lanes.min(self.size.lanes()) as u64 - 1;
+        let within = self.permute_lanes as u64 - 1;
         address.map_or(Value::UNDEFINED, |address| {
             Value::new(((address + offset) / 4) & within | lane as u64 & !within)
         })

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use wavecheck_core::launch::{Event, Monitor, Scalar};
-
-use crate::function::{
+use wavecheck_amd::function::{
     BitOp, FloatOp, Function, Integer, IntegerOp, Meaning, MixedOp, ScalarOp, VectorOp, Width,
 };
-use crate::object::CodeObject;
+use wavecheck_amd::object::CodeObject;
+
+use crate::engine::{Event, Monitor, Scalar};
 
 type Exact = fn([i128; 3]) -> i128;
 
@@ -28,7 +28,7 @@ pub(super) enum Latitude {
 impl Latitude {
     /// A vector instruction that starts a carry chain is the low half of a wider sum, whose sign is in
     /// the high half. A scalar one is also used alone.
-    fn of(function: Function, is_scalar: bool) -> Latitude {
+    pub(super) fn of(function: Function, is_scalar: bool) -> Latitude {
         use VectorOp::*;
         let of_integers = |op| -> Option<Exact> {
             Some(match op {
@@ -92,16 +92,16 @@ pub(super) fn past_constants(object: &CodeObject) -> Range<u64> {
     last.map_or(0..0, |last| last as u64 + OWN_ZEROS..object.code.end)
 }
 
-impl Meaning {
+impl Latitude {
     /// The result to go on with, in place of `result`.
     pub(super) fn monitored(
-        &self,
-        is_scalar: bool,
+        self,
+        meaning: &Meaning,
         monitor: &Monitor,
         sources: [u64; 3],
         result: u64,
     ) -> u64 {
-        match Latitude::of(self.function, is_scalar) {
+        match self {
             Latitude::None => {}
             Latitude::Overflow(exact) => {
                 monitor.note_integer(exact(sources.map(|it| (it as i32).into())), 32)
@@ -111,25 +111,25 @@ impl Meaning {
             }
             Latitude::IntegerReciprocal if sources[0] == 0 => monitor.note(Event::DivisionByZero),
             Latitude::IntegerReciprocal => {}
-            Latitude::Rounding => return self.rounded(monitor, sources, result),
+            Latitude::Rounding => return rounded(meaning, monitor, sources, result),
         }
         result
     }
+}
 
-    fn rounded(&self, monitor: &Monitor, sources: [u64; 3], result: u64) -> u64 {
-        let format = |width: u32| Scalar::Float(width as u8 / 8);
-        let (mut operands, mut count) = ([0.0; 3], 0);
-        for (kind, bits) in self.sources.iter().zip(sources).filter(|(kind, _)| kind.float) {
-            operands[count] = format(kind.width).decode(bits);
-            count += 1;
-        }
-        let has = |scale: &u32| operands.iter().any(|it| it.abs() == f32::from_bits(*scale).into());
-        if self.result.width != 32 || !DIVISION_SCALES.iter().any(has) {
-            return monitor.rounded(format(self.result.width), result, &operands[..count]);
-        }
-        if DIVISION_SCALES[..2].iter().any(has) && operands.contains(&f64::INFINITY) {
-            monitor.note(Event::DivisionByZero);
-        }
-        result
+fn rounded(meaning: &Meaning, monitor: &Monitor, sources: [u64; 3], result: u64) -> u64 {
+    let format = |width: u32| Scalar::Float(width as u8 / 8);
+    let (mut operands, mut count) = ([0.0; 3], 0);
+    for (kind, bits) in meaning.sources.iter().zip(sources).filter(|(kind, _)| kind.float) {
+        operands[count] = format(kind.width).decode(bits);
+        count += 1;
     }
+    let has = |scale: &u32| operands.iter().any(|it| it.abs() == f32::from_bits(*scale).into());
+    if meaning.result.width != 32 || !DIVISION_SCALES.iter().any(has) {
+        return monitor.rounded(format(meaning.result.width), result, &operands[..count]);
+    }
+    if DIVISION_SCALES[..2].iter().any(has) && operands.contains(&f64::INFINITY) {
+        monitor.note(Event::DivisionByZero);
+    }
+    result
 }

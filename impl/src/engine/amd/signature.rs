@@ -1,12 +1,12 @@
 //! What a kernel's metadata and descriptor tell of how it is to be launched.
 
-use wavecheck_core::launch::{Assumptions, DynamicShared, Parameter, Signature};
+use wavecheck_amd::descriptor::Setting;
+use wavecheck_amd::object::{ArgumentKind, Kernel};
+use wavecheck_amd::target::{Feature, MAX_GROUP, Target};
 
-use crate::descriptor::Setting;
-use crate::object::{ArgumentKind, Kernel};
-use crate::target::{MAX_GROUP, Target};
+use crate::engine::{Assumptions, DynamicShared, Parameter, Signature};
 
-pub(super) fn of(target: Target, kernel: &Kernel) -> Signature<'_> {
+pub(in crate::engine) fn signature(target: Target, kernel: &Kernel) -> Signature<'_> {
     let type_names = || kernel.explicit_arguments().map(|it| it.type_name.as_deref().unwrap_or_default());
     let parameters = kernel.explicit_arguments().zip(type_names()).map(|(it, type_name)| match it.kind {
         ArgumentKind::Buffer => Parameter::Buffer,
@@ -14,7 +14,7 @@ pub(super) fn of(target: Target, kernel: &Kernel) -> Signature<'_> {
         _ => Parameter::Value { bytes: it.size, type_name },
     });
     let parameters = Vec::from_iter(parameters);
-    // Only OpenCL records types. It has no dynamic shared memory but for its arguments, and allows any workgroup.
+    // Only OpenCL records types. It has no dynamic LDS but for its arguments, and allows any workgroup.
     let is_opencl = type_names().any(|name| !name.is_empty());
     let own_shared = kernel.descriptor.get(Setting::SHARED_BYTES) as u32;
     let dynamic_shared = match own_shared {
@@ -41,14 +41,14 @@ fn has_hidden(kernel: &Kernel, name: &str) -> bool {
 }
 
 fn dimensions(target: Target, Kernel { descriptor, .. }: &Kernel) -> usize {
-    if target.family().has_group_ids_in_ttmps() {
+    if target.has(Feature::GroupIdsInTtmps) {
         return 3;
     }
     let of_groups = Setting::GROUP_ID.iter().rposition(|&id| descriptor.has(id)).unwrap_or(0);
     1 + of_groups.max(descriptor.get(Setting::LAST_ITEM_ID) as usize).min(2)
 }
 
-/// Triton ends each kernel's arguments with two pointers to scratch buffers, sizes shared memory at the
+/// Triton ends each kernel's arguments with two pointers to scratch buffers, sizes LDS at the
 /// launch, and gives its one size of workgroup only as the maximum. So do generators of assembly.
 fn assumptions(kernel: &Kernel, parameters: &[Parameter]) -> Assumptions {
     let (descriptor, is_bounded) = (&kernel.descriptor, kernel.max_group < MAX_GROUP);

@@ -1,79 +1,50 @@
 //! The state of one wave, and what each step does to it.
 
 use std::ops::Range;
-use std::sync::Arc;
 
+use wavecheck_amd::exec::step::{
+    Action, Compute, Condition, Destination, EXEC, Issue, M0, Pipe, Rest, SCC, Scalar, Source, Storage, VCC,
+};
+use wavecheck_amd::exec::{Dispatch, WaveStart};
+use wavecheck_amd::function::{FloatMode, Logic};
 use wavecheck_core::lanes::{LaneMask, WaveSize};
-use wavecheck_core::launch::{Cause, Monitor, Order, Progress, Races, Sink, Stop};
-use wavecheck_core::memory::{Bytes, Memory};
-use wavecheck_core::registers::{File, Load, Queue, RegisterBytes, ScalarFile, VectorRegister};
+use wavecheck_core::launch::{Cause, Progress, Sink, Stop, Workgroup};
+use wavecheck_core::memory::Bytes;
+use wavecheck_core::registers::{File, Load, Queue, RegisterBytes, ScalarFile};
 use wavecheck_core::value::Value;
 
 use super::compute::Workspace;
-use super::step::{
-    Action, Compute, Condition, Destination, EXEC, Issue, M0, Pipe, Rest, SCALARS, SCC, Scalar, Source, Step,
-    Storage, VCC,
-};
-use crate::function::{FloatMode, Logic};
+use super::decoded::Ready;
+use super::lanewise::Resolved;
+use super::registers::VectorRegister;
+use crate::engine::{Memory, Monitor};
 
-/// What the waves of a workgroup have in common.
-pub(super) struct Surroundings<'a> {
+/// What all waves on one thread have in common.
+pub(super) struct Context<'a> {
+    pub(super) dispatch: &'a Dispatch<'a>,
     pub(super) memory: &'a Memory,
-    pub(super) shared: Bytes,
-    pub(super) races: Races,
-    /// Where the code object lies in `memory`.
-    pub(super) image: u64,
-    /// The addresses in it that follow its constants. Only a launch with a monitor has any.
+    pub(super) monitor: Option<&'a Monitor>,
+    /// The addresses in the code object that follow its constants. Only a launch with a monitor has any.
     pub(super) past_constants: Range<u64>,
-    workspace: Workspace,
+    pub(super) workspace: Workspace,
     /// The lanes of the latest access that went to LDS.
     pub(super) lds_lanes: LaneMask,
-    /// How many instructions all waves of the launch have run.
-    pub(super) steps: u64,
-    pub(super) step_limit: u64,
 }
 
-impl Surroundings<'_> {
-    pub(super) fn new(memory: &Memory, image: u64, step_limit: u64) -> Surroundings<'_> {
-        Surroundings {
-            memory,
-            shared: Bytes::default(),
-            races: Races::default(),
-            image,
-            past_constants: 0..0,
-            workspace: Workspace::default(),
-            lds_lanes: LaneMask::NONE,
-            steps: 0,
-            step_limit,
-        }
-    }
-}
-
-impl AsMut<Races> for Surroundings<'_> {
-    fn as_mut(&mut self) -> &mut Races {
-        &mut self.races
-    }
-}
-
-#[derive(Clone)]
-pub(super) struct Wave {
+pub(in crate::engine) struct Wave {
     pub(super) size: WaveSize,
-    /// Its workgroup's number in the launch.
-    pub(super) group: u32,
-    pub(super) order: Order,
-    pub(super) monitor: Option<Arc<Monitor>>,
     pub(super) pc: u64,
     pub(super) scalars: ScalarFile,
     pub(super) vectors: Vec<VectorRegister>,
-    /// The place of `a0` among those.
-    first_agpr: usize,
     /// One for each lane.
     pub(super) scratch: Vec<Bytes>,
     pub(super) mode: FloatMode,
-    /// How many neighbouring lanes the crossbar of shared memory joins.
+    /// How many neighbouring lanes the crossbar of LDS joins.
     pub(super) permute_lanes: usize,
     index_mode: u8,
     queues: [Queue; Pipe::COUNT],
+    /// Whether any queue has a load.
+    has_loads: bool,
 }
 
 /// The bits of `value`, which is on its way to `sink`.
@@ -83,25 +54,20 @@ pub(super) fn require(value: Value, sink: Sink, lane: Option<usize>) -> Result<u
 }
 
 impl Wave {
-    /// A wave in which exec holds `lanes`, and every other register is undefined. `agprs` follow its VGPRs.
-    pub(super) fn new(size: WaveSize, lanes: LaneMask, agprs: Range<usize>, mode: FloatMode) -> Wave {
-        let mut scalars = ScalarFile::new(SCALARS);
-        scalars.set(EXEC, 64, Value::new(lanes.0));
-        let vectors = vec![VectorRegister::default(); agprs.end];
+    pub(super) fn new(dispatch: &Dispatch, start: &WaveStart) -> Wave {
+        let mut vectors = vec![VectorRegister::default(); dispatch.agprs.end];
+        dispatch.item_ids(start, |register, lane, id| vectors[register].set(lane, id));
         Wave {
-            size,
-            group: 0,
-            order: Order::Ascending,
-            monitor: None,
-            pc: 0,
-            scalars,
+            size: dispatch.wave,
+            pc: dispatch.kernel.entry,
+            scalars: dispatch.scalars(start),
             vectors,
-            first_agpr: agprs.start,
-            scratch: Vec::new(),
-            mode,
-            permute_lanes: size.lanes(),
+            scratch: vec![Bytes::undefined(dispatch.scratch_bytes); dispatch.wave.lanes()],
+            mode: dispatch.mode,
+            permute_lanes: dispatch.permute_lanes(),
             index_mode: 0,
             queues: Default::default(),
+            has_loads: false,
         }
     }
 
@@ -175,55 +141,68 @@ impl Wave {
 
     /// Runs one instruction.
     #[inline]
-    pub(super) fn step(&mut self, step: &Step, around: &mut Surroundings<'_>) -> Result<Progress, Stop> {
-        if self.queues.iter().any(Queue::has_loads) {
-            let lanes = if matches!(step.action, Action::Cross(_) | Action::Matrix(_)) {
-                self.size.all()
-            } else {
-                self.exec()
-            };
-            step.touches.iter().try_for_each(|bytes| self.check_arrived(bytes, lanes, None))?;
+    pub(super) fn step(
+        &mut self,
+        Ready { step, functions }: &Ready,
+        context: &mut Context,
+        group: &mut Workgroup,
+    ) -> Result<Progress, Stop> {
+        if self.has_loads {
+            let is_across = matches!(step.action, Action::Cross(_) | Action::Matrix(_));
+            let lanes = if is_across { self.size.all() } else { self.exec() };
+            step.touches.iter().try_for_each(|bytes| self.check_arrived(bytes, lanes, None, context))?;
         }
-        let Some(issue) = &step.issue else { return self.act(&step.action, step.next, around) };
-        self.act(&step.action, self.pc, around)?;
-        self.issue(issue, around.lds_lanes)?;
-        self.pc = step.next;
-        Ok(Progress::Running)
+        let (next, progress) = self.act(&step.action, functions, step.next, context, group)?;
+        if let Some(issue) = &step.issue {
+            self.issue(issue, context)?;
+        }
+        self.pc = next;
+        Ok(progress)
     }
 
+    /// Returns where the wave goes on. `after` is the address of the next instruction.
     #[inline(always)]
-    fn act(&mut self, action: &Action, after: u64, around: &mut Surroundings<'_>) -> Result<Progress, Stop> {
-        let (mut next, mut progress) = (after, Progress::Running);
+    fn act(
+        &mut self,
+        action: &Action,
+        functions: &[Resolved],
+        after: u64,
+        context: &mut Context,
+        group: &mut Workgroup,
+    ) -> Result<(u64, Progress), Stop> {
+        let (mut next, mut progress, monitor) = (after, Progress::Running, context.monitor);
         match action {
             Action::Nothing => {}
-            Action::Scalar(scalar) => self.scalar(scalar)?,
+            Action::Scalar(scalar) => self.scalar(scalar, &functions[0], monitor)?,
             Action::SaveExec { save, then } => {
-                let width = then.meaning.result.width;
-                let old = self.scalars.get(EXEC, width);
-                self.scalar(then)?;
-                self.write_scalar(*save, width, old)?;
+                let old = self.scalars.get(EXEC, then.meaning.result.width);
+                self.scalar(then, &functions[0], monitor)?;
+                self.write_scalar(*save, then.meaning.result.width, old)?;
             }
-            Action::Vector(compute) if self.index_mode != 0 => self.in_index_mode(compute)?,
-            Action::Vector(compute) => self.compute(std::array::from_ref(compute), &mut around.workspace)?,
-            Action::Pair(pair) => self.compute(pair, &mut around.workspace)?,
+            Action::Vector(compute) if self.index_mode != 0 => self.in_index_mode(compute, context)?,
+            Action::Vector(compute) => {
+                self.compute(std::array::from_ref(compute), functions, &mut context.workspace, monitor)?
+            }
+            Action::Pair(pair) => self.compute(pair, functions, &mut context.workspace, monitor)?,
             Action::Cross(cross) => self.cross(cross)?,
-            Action::Matrix(matrix) => self.multiply(matrix),
-            Action::Both(both) => self.both(both, around)?,
+            Action::Matrix(matrix) => self.multiply(matrix, monitor),
+            Action::Both(both) => self.both(both, functions, context, group)?,
             Action::SetIndexMode(mode) => self.index_mode = *mode,
             Action::IndexedScalar { from, to, index_to } => {
-                self.indexed_scalar_move(*from, *to, *index_to)?
+                self.indexed_scalar_move(*from, *to, *index_to, context)?
             }
             Action::Indexed { from, to, index_from, index_to } => {
-                self.indexed_move(*from, *to, self.scalars.get(M0, 32), [*index_from, *index_to])?;
+                self.indexed_move(*from, *to, self.scalars.get(M0, 32), [*index_from, *index_to], context)?;
             }
-            Action::Access(access) => self.access(access, around)?,
+            Action::Access(access) => self.access(access, functions, context, group)?,
             Action::ScalarLoad { address, into, words, narrow } => {
-                self.scalar_load(address, *into, *words, *narrow, around)?
+                self.scalar_load(address, *into..*into + *words, *narrow, context, group)?
             }
             Action::Wait(counts) => {
                 for (queue, count) in self.queues.iter_mut().zip(counts) {
                     count.iter().for_each(|&count| queue.wait(count));
                 }
+                self.has_loads = self.queues.iter().any(Queue::has_loads);
             }
             Action::Branch { when, to } => {
                 if when.as_ref().map_or(Ok(true), |condition| self.holds(condition))? {
@@ -231,16 +210,16 @@ impl Wave {
                 }
             }
             Action::Jump { link, to } => {
+                let image = context.dispatch.image;
                 if let Some(to) = to {
-                    next = require(self.read_uniform(to), Sink::Branch, None)?.wrapping_sub(around.image);
+                    next = require(self.read_uniform(to), Sink::Branch, None)?.wrapping_sub(image);
                 }
-                self.write_scalar(*link, 64, Value::new(around.image + after))?;
+                self.write_scalar(*link, 64, Value::new(image + after))?;
             }
-            Action::SetMode { start, width, bits } => self.mode.set(
-                *start,
-                *width,
-                require(self.read_uniform(bits).field(0, *width), Sink::Branch, None)?,
-            ),
+            Action::SetMode { start, width, bits } => {
+                let bits = require(self.read_uniform(bits).field(0, *width), Sink::Branch, None)?;
+                self.mode = self.mode.with_field(*start, *width, bits);
+            }
             Action::GetMode { start, width, to } => {
                 self.write_scalar(*to, 32, Value::new(self.mode.0).field(*start, *width))?
             }
@@ -248,24 +227,48 @@ impl Wave {
             Action::End => progress = Progress::Ended,
             Action::Stop(cause) => return Err(cause.clone().into()),
         }
-        self.pc = next;
-        Ok(progress)
+        Ok((next, progress))
     }
 
     #[inline(never)]
-    fn both(&mut self, both: &[Action; 2], around: &mut Surroundings<'_>) -> Result<(), Stop> {
-        both.iter().try_for_each(|action| self.act(action, self.pc, around).map(drop))
+    fn both(
+        &mut self,
+        [first, second]: &[Action; 2],
+        functions: &[Resolved],
+        context: &mut Context,
+        group: &mut Workgroup,
+    ) -> Result<(), Stop> {
+        let (of_first, of_second) = functions.split_at(super::decoded::operations(first).len());
+        for (action, functions) in [(first, of_first), (second, of_second)] {
+            self.act(action, functions, self.pc, context, group)?;
+        }
+        Ok(())
     }
 
     #[inline]
-    fn scalar(&mut self, Scalar { meaning, sources: [a, b, c], result }: &Scalar) -> Result<(), Stop> {
+    fn scalar(
+        &mut self,
+        Scalar { meaning, sources: [a, b, c], result }: &Scalar,
+        function: &Resolved,
+        monitor: Option<&Monitor>,
+    ) -> Result<(), Stop> {
         let scc = if meaning.reads_flag { self.scalars.get(SCC, 1) } else { Value::default() };
-        let inputs = [self.read_uniform(a), self.read_uniform(b), self.read_uniform(c), scc];
+        let mut inputs = [self.read_uniform(a), self.read_uniform(b), self.read_uniform(c), scc];
         let is_float = meaning.result.float || meaning.sources[0].float;
-        let [mut value, scc] =
-            if is_float { self.mode.apply(meaning, inputs)? } else { meaning.apply(inputs) };
-        if let Some(monitor) = &self.monitor {
-            value.bits = meaning.monitored(true, monitor, [0, 1, 2].map(|n| inputs[n].bits), value.bits);
+        if is_float {
+            self.mode.check(meaning, false)?;
+            inputs
+                .iter_mut()
+                .zip(meaning.sources)
+                .for_each(|(it, kind)| it.bits = self.mode.input(kind, it.bits));
+        }
+        let [mut value, scc] = function.apply(meaning, inputs);
+        if is_float {
+            value.bits = self.mode.output(meaning.result, value.bits);
+        }
+        if let Some(monitor) = monitor {
+            value.bits =
+                function.latitude.monitored(meaning, monitor, [0, 1, 2].map(|n| inputs[n].bits), value.bits);
         }
         if meaning.writes_flag {
             self.scalars.set(SCC, 1, scc);
@@ -284,15 +287,21 @@ impl Wave {
     }
 
     #[cold]
-    fn in_index_mode(&mut self, compute: &Compute) -> Result<(), Stop> {
+    fn in_index_mode(&mut self, compute: &Compute, context: &Context) -> Result<(), Stop> {
         let is_move = compute.meaning.function.logic() == Some(Logic::Move) && compute.shuffle.is_none();
         let to = compute.result.filter(|to| is_move && to.width == 32);
         let to = to.ok_or_else(|| Cause::Unsupported("indexing of anything but a move".into()))?;
         let indexed = [1, 8].map(|bit| self.index_mode & bit != 0);
-        self.indexed_move(compute.sources[0], to.register, self.scalars.get(M0, 8), indexed)
+        self.indexed_move(compute.sources[0], to.register, self.scalars.get(M0, 8), indexed, context)
     }
 
-    fn indexed_scalar_move(&mut self, mut from: Source, mut to: usize, index_to: bool) -> Result<(), Stop> {
+    fn indexed_scalar_move(
+        &mut self,
+        mut from: Source,
+        mut to: usize,
+        index_to: bool,
+        context: &Context,
+    ) -> Result<(), Stop> {
         let index = require(self.scalars.get(M0, 32), Sink::Address, None)? as u32;
         let register = match &mut from.storage {
             Storage::Scalar(register) if !index_to => register,
@@ -302,7 +311,11 @@ impl Wave {
         if *register + from.width as usize / 32 > VCC {
             return Err(Cause::NoSuchRegister { register: format!("s{register}"), given: VCC }.into());
         }
-        from.bytes().iter().try_for_each(|bytes| self.check_arrived(bytes, self.size.all(), None))?;
+        let bytes = RegisterBytes {
+            file: File::Scalar,
+            bytes: 4 * *register..4 * *register + from.width as usize / 8,
+        };
+        self.check_arrived(&bytes, self.size.all(), None, context)?;
         self.write_scalar(Some(to), from.width, self.read_uniform(&from))
     }
 
@@ -312,6 +325,7 @@ impl Wave {
         to: usize,
         index: Value,
         [index_from, index_to]: [bool; 2],
+        context: &Context,
     ) -> Result<(), Stop> {
         let exec = self.exec();
         if exec.is_empty() {
@@ -328,7 +342,7 @@ impl Wave {
                 .into());
             }
             let bytes = RegisterBytes { file: File::Vector, bytes: 4 * register..4 * register + 4 };
-            self.check_arrived(&bytes, exec, None).map(|()| register)
+            self.check_arrived(&bytes, exec, None, context).map(|()| register)
         };
         if let Storage::Vector(register) = &mut from.storage {
             *register = indexed(*register, index_from)?;
@@ -338,15 +352,16 @@ impl Wave {
         Ok(())
     }
 
-    /// Puts an operation in its queues. `lds_lanes` are those of a flat access that went to LDS.
-    fn issue(&mut self, issue: &Issue, lds_lanes: LaneMask) -> Result<(), Stop> {
+    /// Puts an operation in its queues.
+    fn issue(&mut self, issue: &Issue, context: &Context) -> Result<(), Stop> {
+        self.has_loads |= issue.into.is_some();
         let lanes = if issue.pipes[0] == Pipe::ScalarMemory { self.size.all() } else { self.exec() };
-        issue.into.iter().try_for_each(|into| self.check_arrived(into, lanes, issue.follows))?;
+        issue.into.iter().try_for_each(|into| self.check_arrived(into, lanes, issue.follows, context))?;
         for &pipe in &issue.pipes {
             let lanes = match (issue.pipes.len(), pipe.is_lds()) {
                 (1, _) => lanes,
-                (_, true) => lds_lanes,
-                (_, false) => lanes - lds_lanes,
+                (_, true) => context.lds_lanes,
+                (_, false) => lanes - context.lds_lanes,
             };
             self.queues[pipe as usize].issue(issue.into.clone().map(|into| Load {
                 into,
@@ -357,15 +372,12 @@ impl Wave {
         Ok(())
     }
 
-    pub(super) fn vector_name(&self, register: usize) -> String {
-        register.checked_sub(self.first_agpr).map_or_else(|| format!("v{register}"), |it| format!("a{it}"))
-    }
-
     fn check_arrived(
         &self,
         bytes: &RegisterBytes,
         lanes: LaneMask,
         except: Option<Pipe>,
+        context: &Context,
     ) -> Result<(), Stop> {
         let lanes = if bytes.file == File::Scalar { self.size.all() } else { lanes };
         let mut queues =
@@ -373,11 +385,8 @@ impl Wave {
         let Some((load, register)) = queues.find_map(|(_, queue)| queue.conflict(bytes, lanes)) else {
             return Ok(());
         };
-        let (register, lane) = match bytes.file {
-            File::Vector => (self.vector_name(register), (load.lanes & lanes).lowest()),
-            File::Scalar if register & !1 == VCC => ("vcc".to_owned(), None),
-            File::Scalar => (format!("s{register}"), None),
-        };
+        let lane = (load.lanes & lanes).lowest().filter(|_| bytes.file == File::Vector);
+        let register = context.dispatch.register_name(bytes.file, register);
         Err(Cause::InFlight { register, load: load.origin }.in_lane(lane))
     }
 }

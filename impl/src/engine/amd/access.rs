@@ -1,0 +1,261 @@
+//! Loads, stores and atomic operations. The usual access to global memory moves a block of lanes at a time.
+//! In any other, lanes take their turns in the launch's order.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use wavecheck_amd::exec::step::{Access, Address, MemoryPart, Source, Transfer};
+use wavecheck_amd::function::{BufferOperands, Location};
+use wavecheck_core::lanes::LaneMask;
+use wavecheck_core::launch::{Cause, Sink, Space, Stop, Workgroup};
+use wavecheck_core::memory::{Refusal, Update};
+use wavecheck_core::value::Value;
+
+use super::lanewise::{Column, Resolved};
+use super::registers::BLOCK_LANES;
+use super::wave::{Context, Wave, require};
+use crate::engine::{Accessor, Event};
+
+/// One lane's turn.
+struct Turn<'a, 'b> {
+    wave: &'a mut Wave,
+    context: &'a Context<'b>,
+    group: &'a mut Workgroup,
+    lane: usize,
+    location: Location,
+}
+
+impl Wave {
+    pub(super) fn access(
+        &mut self,
+        access: &Access,
+        functions: &[Resolved],
+        context: &mut Context,
+        group: &mut Workgroup,
+    ) -> Result<(), Stop> {
+        if let Transfer::Atomic { old_to, .. } = access.transfer {
+            group.races.note_atomic(old_to.is_some());
+            context.monitor.iter().for_each(|monitor| monitor.note_atomic(old_to.is_some()));
+        }
+        group.has_stored |= matches!(access.transfer, Transfer::Store(_));
+        context.lds_lanes = LaneMask::NONE;
+        if context.monitor.is_none() && self.access_whole_words(access, context).is_some() {
+            return Ok(());
+        }
+        for lane in context.dispatch.launch.order.lanes(self.exec()) {
+            let location = self.locate(access, lane)?;
+            context.lds_lanes.0 |= u64::from(location.space == Space::Shared) << lane;
+            let mut turn = Turn { wave: self, context, group, lane, location };
+            turn.transfer(&access.transfer, functions).map_err(|cause| cause.in_lane(Some(lane)))?;
+        }
+        Ok(())
+    }
+
+    /// The usual access: defined, aligned words that all lie in one buffer. For any other it does nothing.
+    fn access_whole_words(&mut self, access: &Access, context: &Context) -> Option<()> {
+        let (Address::Sum(terms), None | Some(Space::Global), Transfer::Load(parts) | Transfer::Store(parts)) =
+            (&access.address, access.space, &access.transfer)
+        else {
+            return None;
+        };
+        let (exec, stores, mut column) =
+            (self.exec(), matches!(access.transfer, Transfer::Store(_)), Column::default());
+        let (mut addresses, mut tainted) = ([[parts.first()?.offset as u64; BLOCK_LANES]; 2], LaneMask::NONE);
+        let blocks = || (0..2).filter(|&block| exec.in_block(block) != 0);
+        for (term, block) in terms.iter().flat_map(|term| blocks().map(move |block| (term, block))) {
+            tainted = tainted | self.gather(term, block, &mut column);
+            let sums = addresses[block].iter_mut().enumerate();
+            sums.for_each(|(lane, sum)| *sum = sum.wrapping_add(column.get(lane, term.width)));
+        }
+        let (words, start) = context.memory.words_around(addresses.as_flattened()[exec.lowest()?], stores)?;
+        // The rotation sends an address that is not a multiple of 4 far out of range.
+        let indexes =
+            addresses.map(|block| block.map(|address| address.wrapping_sub(start).rotate_right(2) as usize));
+        let (indexes, room) = (indexes.as_flattened(), words.len().checked_sub(parts.len())?);
+        let stored =
+            parts.iter().filter(|_| stores).map(|part| self.vectors[part.register.register].tainted());
+        let is_defined = (stored.fold(tainted, |all, lanes| all | lanes) & exec).is_empty();
+        (is_defined && parts[0].size == 4 && exec.iter().all(|lane| indexes[lane] <= room)).then_some(())?;
+
+        if stores {
+            // Where lanes overlap, the one whose turn is last wins.
+            let registers = &self.vectors[parts[0].register.register..][..parts.len()];
+            for lane in context.dispatch.launch.order.lanes(exec) {
+                for (word, register) in words[indexes[lane]..].iter().zip(registers) {
+                    word.store(register.block(lane / BLOCK_LANES)[lane % BLOCK_LANES], Release);
+                }
+            }
+            return Some(());
+        }
+        for (part, words) in parts.iter().zip((0..).map(|at| &words[at..])) {
+            for block in blocks() {
+                let load = |lane: usize| {
+                    words.get(indexes[block * BLOCK_LANES + lane]).map_or(0, |word| word.load(Acquire))
+                };
+                self.vectors[part.register.register].set_block(block, exec, &std::array::from_fn(load));
+            }
+        }
+        Some(())
+    }
+
+    #[inline]
+    fn sum(&self, terms: &[Source], lane: Option<usize>) -> Result<u64, Stop> {
+        terms.iter().try_fold(0, |sum: u64, term| {
+            Ok(sum.wrapping_add(require(self.read(term, lane.unwrap_or(0)), Sink::Address, lane)?))
+        })
+    }
+
+    #[inline]
+    fn locate(&self, access: &Access, lane: usize) -> Result<Location, Stop> {
+        let (descriptor, chooses_check, sources) = match access.address {
+            Address::Sum(ref terms) => return Ok(Location::new(access.space, self.sum(terms, Some(lane))?)),
+            Address::Buffer { descriptor, chooses_check, index, offset, scalar_offset } => {
+                (descriptor, chooses_check, [index, offset, scalar_offset])
+            }
+        };
+        let [index, offset, scalar_offset] =
+            sources.map(|it| (it.width > 0).then(|| self.sum(&[it], Some(lane))).transpose());
+        let (index, offset, scalar_offset) = (index?, offset?.unwrap_or(0), scalar_offset?.unwrap_or(0));
+        let halves = [self.scalars.get(descriptor, 64), self.scalars.get(descriptor + 2, 64)];
+        let operands = BufferOperands { index, offset, scalar_offset, chooses_check };
+        Ok(Location::in_buffer(halves, operands, self.size.lanes())?)
+    }
+
+    /// Only the first byte must be in bounds. Bytes past the end are undefined.
+    pub(super) fn scalar_load(
+        &mut self,
+        address: &[Source],
+        into: Range<usize>,
+        narrow: Option<(u32, bool)>,
+        context: &Context,
+        group: &Workgroup,
+    ) -> Result<(), Stop> {
+        let (width, is_signed) = narrow.unwrap_or((32, false));
+        let (start, size) = (self.sum(address, None)? & !u64::from(width / 8 - 1), width / 8);
+        context.memory.load(start, 1).map_err(|refusal| context.refused(refusal, start))?;
+        context.note_load(start);
+        let by = self.exec().lowest().map(|lane| Accessor::of(group, self.pc, lane));
+        let load = |offset: u32, size: u32| {
+            context.memory.load_by(start.wrapping_add(offset.into()), size as usize, by)
+        };
+        for (register, offset) in into.zip((0..).step_by(4)) {
+            let value = load(offset, size).unwrap_or_else(|_| {
+                let byte = |n: u32| load(offset + n, 1).unwrap_or(Value::UNDEFINED);
+                (0..size).fold(Value::default(), |value, n| value.with_field(8 * n, 8, byte(n)))
+            });
+            self.write_scalar(Some(register), 32, if is_signed { value.sign_extend(width) } else { value })?;
+        }
+        Ok(())
+    }
+}
+
+impl Turn<'_, '_> {
+    #[inline]
+    fn transfer(&mut self, transfer: &Transfer, functions: &[Resolved]) -> Result<(), Cause> {
+        match transfer {
+            Transfer::Load(parts) => parts.iter().try_for_each(|part| self.load(part)),
+            Transfer::Store(parts) => parts.iter().try_for_each(|part| self.store(part)),
+            Transfer::Atomic { meaning, offset, data: [first, second], old_to } => {
+                let [first, second] = [self.wave.read(first, self.lane), self.wave.read(second, self.lane)];
+                let (function, monitor, changes) = (&functions[0], self.context.monitor, Cell::new(false));
+                let new = |old: Value| {
+                    let [mut new, _] = function.apply(meaning, [old, first, second, Value::default()]);
+                    if let Some(monitor) = monitor {
+                        new.bits = function.latitude.monitored(
+                            meaning,
+                            monitor,
+                            [old.bits, first.bits, second.bits],
+                            new.bits,
+                        );
+                    }
+                    changes.set(new != old);
+                    new
+                };
+                let old = self.update(*offset, meaning.result.width as usize / 8, &new)?;
+                self.group.has_stored |= changes.get();
+                old_to.iter().for_each(|&to| self.wave.write(to, self.lane, old));
+                Ok(())
+            }
+        }
+    }
+
+    #[inline]
+    fn load(&mut self, &MemoryPart { offset, size, signed, register }: &MemoryPart) -> Result<(), Cause> {
+        let value = match (self.location.at(offset, size), self.location.space) {
+            (None, _) => Value::default(),
+            (Some(address), Space::Global) => {
+                self.context.note_load(address);
+                let loaded = self.context.memory.load_by(address, size, Some(self.accessor()));
+                loaded.map_err(|refusal| self.context.refused(refusal, address))?
+            }
+            (Some(address), Space::Shared) => {
+                let value = self.group.lds.load(address, size).ok_or_else(|| self.out_of_bounds(address))?;
+                self.group.races.note_load(address, size)?;
+                value
+            }
+            (Some(address), Space::Scratch) => {
+                self.wave.scratch[self.lane].load(address, size).ok_or_else(|| self.out_of_bounds(address))?
+            }
+        };
+        self.wave.write(register, self.lane, if signed { value.sign_extend(8 * size as u32) } else { value });
+        Ok(())
+    }
+
+    #[inline]
+    fn store(&mut self, &MemoryPart { offset, size, register, .. }: &MemoryPart) -> Result<(), Cause> {
+        let Some(address) = self.location.at(offset, size) else { return Ok(()) };
+        let value = self.wave.read(&register.as_source(), self.lane);
+        let bytes = match self.location.space {
+            Space::Global => {
+                let stored = self.context.memory.store(address, size, value, self.accessor());
+                return stored.map_err(|refusal| self.context.refused(refusal, address));
+            }
+            Space::Shared => {
+                let old = self.group.lds.load(address, size).ok_or_else(|| self.out_of_bounds(address))?;
+                self.group.races.note_store(address, size, old, value)?;
+                &mut self.group.lds
+            }
+            Space::Scratch => &mut self.wave.scratch[self.lane],
+        };
+        bytes.store(address, size, value).ok_or_else(|| self.out_of_bounds(address))
+    }
+
+    fn update(&mut self, offset: i64, size: usize, new: Update) -> Result<Value, Cause> {
+        let Some(address) = self.location.at(offset, size) else { return Ok(Value::default()) };
+        let bytes = match self.location.space {
+            Space::Global => {
+                self.context.note_load(address);
+                let old = self.context.memory.update(address, size, self.accessor(), new);
+                return old.map_err(|refusal| self.context.refused(refusal, address));
+            }
+            Space::Shared => &mut self.group.lds,
+            Space::Scratch => &mut self.wave.scratch[self.lane],
+        };
+        let old = bytes.load(address, size).filter(|&old| bytes.store(address, size, new(old)).is_some());
+        old.ok_or_else(|| self.out_of_bounds(address))
+    }
+
+    #[inline]
+    fn accessor(&self) -> Accessor {
+        Accessor::of(self.group, self.wave.pc, self.lane)
+    }
+
+    fn out_of_bounds(&self, address: u64) -> Cause {
+        self.context.dispatch.out_of_bounds(self.location.space, address)
+    }
+}
+
+impl Context<'_> {
+    #[inline]
+    fn note_load(&self, address: u64) {
+        if self.past_constants.contains(&address) {
+            self.monitor.iter().for_each(|monitor| monitor.note(Event::LoadPastConstants));
+        }
+    }
+
+    #[cold]
+    fn refused(&self, refusal: Refusal, address: u64) -> Cause {
+        refusal.cause(Space::Global, self.memory.describe(address))
+    }
+}

@@ -1,0 +1,152 @@
+//! The instructions of a kernel that have been reached so far.
+
+use std::ops::Range;
+
+use smallvec::{SmallVec, smallvec};
+use wavecheck_amd::descriptor::Setting;
+use wavecheck_amd::exec::step::{Access, Action, Address, Compute, Source, Step, Storage, Transfer};
+use wavecheck_amd::exec::{Dispatch, prepare};
+use wavecheck_amd::function::{Kind, Meaning};
+use wavecheck_amd::object::{CodeObject, Kernel};
+use wavecheck_core::launch::{Cause, Space};
+use wavecheck_core::value::Value;
+
+use super::lanewise::Resolved;
+use super::monitored::Latitude;
+use crate::engine::{Constant, Coverage};
+
+/// Steps are large, so room for this many is made at once.
+const USUAL_STEPS: usize = 1024;
+
+/// A step, with the function of each of its [`operations`].
+pub(super) struct Ready {
+    pub(super) step: Step,
+    pub(super) functions: SmallVec<[Resolved; 2]>,
+}
+
+/// One use of a one-lane function.
+pub(super) struct Operation<'a> {
+    meaning: &'a Meaning,
+    /// None for an atomic, whose first source is in memory.
+    sources: &'a [Source],
+    latitude: Latitude,
+}
+
+/// Those of an action, in the order in which it runs them.
+pub(super) fn operations(action: &Action) -> SmallVec<[Operation<'_>; 2]> {
+    fn vector(Compute { meaning, sources, .. }: &Compute) -> Operation<'_> {
+        Operation { meaning, sources, latitude: Latitude::of(meaning.function, false) }
+    }
+    match action {
+        Action::Scalar(scalar) | Action::SaveExec { then: scalar, .. } => {
+            let latitude = Latitude::of(scalar.meaning.function, true);
+            smallvec![Operation { meaning: &scalar.meaning, sources: &scalar.sources, latitude }]
+        }
+        Action::Vector(compute) => smallvec![vector(compute)],
+        Action::Pair(pair) => pair.iter().map(vector).collect(),
+        Action::Both(both) => both.iter().flat_map(operations).collect(),
+        Action::Access(Access { transfer: Transfer::Atomic { meaning, .. }, .. }) => {
+            // Every language lets an atomic sum of integers wrap.
+            let latitude =
+                if meaning.result.float { Latitude::of(meaning.function, false) } else { Latitude::None };
+            smallvec![Operation { meaning, sources: &[], latitude }]
+        }
+        _ => SmallVec::new(),
+    }
+}
+
+pub(in crate::engine) struct Decoded {
+    /// For each word of code: 0, or one more than the index of the step that starts there.
+    step_at: Vec<u32>,
+    steps: Vec<Ready>,
+    /// For each step, whether it has run since [`Decoded::take_visited`].
+    visited: Vec<bool>,
+}
+
+impl Decoded {
+    pub(in crate::engine) fn new(object: &CodeObject) -> Decoded {
+        let words = (object.code.end - object.code.start).div_ceil(4) as usize;
+        Decoded {
+            step_at: vec![0; words],
+            steps: Vec::with_capacity(words.min(USUAL_STEPS)),
+            visited: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn fetch(&mut self, dispatch: &Dispatch, address: u64) -> Result<&Ready, Cause> {
+        // The rotation sends an address that is not a multiple of 4 far out of range.
+        let word = address.wrapping_sub(dispatch.object.code.start).rotate_right(2) as usize;
+        let Some(&slot) = self.step_at.get(word) else { return Err(Cause::NoInstruction) };
+        let index = if slot == 0 { self.add(word, dispatch, address)? } else { slot as usize - 1 };
+        self.visited[index] = true;
+        Ok(&self.steps[index])
+    }
+
+    #[inline(never)]
+    fn add(&mut self, word: usize, dispatch: &Dispatch, address: u64) -> Result<usize, Cause> {
+        let step = dispatch.step_at(address)?;
+        let functions =
+            operations(&step.action).iter().map(|it| Resolved::new(it.meaning, it.latitude)).collect();
+        self.steps.push(Ready { step, functions });
+        self.visited.push(false);
+        self.step_at[word] = self.steps.len() as u32;
+        Ok(self.steps.len() - 1)
+    }
+
+    pub(in crate::engine) fn take_visited(&mut self) -> Vec<usize> {
+        (0..self.visited.len()).filter(|&step| std::mem::take(&mut self.visited[step])).collect()
+    }
+
+    /// Those of a step's arithmetic.
+    pub(in crate::engine) fn constants(&self, step: usize) -> Vec<Constant> {
+        let of = |Operation { meaning, sources, .. }| {
+            let constant = move |(source, kind): (&Source, Kind)| match source.storage {
+                Storage::Constant(bits) if source.width > 0 => Some(Constant {
+                    bits: source.select(Value::new(bits)).bits,
+                    width: kind.width,
+                    is_float: kind.float,
+                    is_compared: meaning.result.width == 0,
+                }),
+                _ => None,
+            };
+            sources.iter().zip(meaning.sources).filter_map(constant)
+        };
+        match self.steps.get(step).map(|it| &it.step.action) {
+            // A mask that goes into exec is no value of the program.
+            None | Some(Action::SaveExec { .. }) => Vec::new(),
+            Some(action) => operations(action).into_iter().flat_map(of).collect(),
+        }
+    }
+
+    pub(in crate::engine) fn has_indexed_private_data(&self, Kernel { descriptor, .. }: &Kernel) -> bool {
+        self.steps.iter().any(|it| match &it.step.action {
+            Action::Indexed { .. } | Action::IndexedScalar { .. } | Action::SetIndexMode(_) => true,
+            Action::Access(Access { address: Address::Buffer { offset, .. }, .. }) => {
+                offset.width > 0 && descriptor.has(Setting::SCRATCH_BUFFER)
+            }
+            Action::Access(Access { space: Some(Space::Scratch), address: Address::Sum(terms), .. }) => {
+                terms.iter().any(|term| term.bytes().is_some())
+            }
+            Action::Access(Access { space: None, .. }) => descriptor.has(Setting::SCRATCH),
+            _ => false,
+        })
+    }
+
+    pub(in crate::engine) fn coverage(&self, object: &CodeObject, kernel: &Kernel) -> Coverage {
+        let CodeObject { code, functions, .. } = object;
+        let size =
+            |address| prepare::decode_at(object, kernel.descriptor.wave(), address).map_or(4, |it| it.size());
+        let count = |function: &Range<u64>| {
+            let addresses =
+                std::iter::successors(Some(function.start), |&address| Some(address + size(address) as u64));
+            addresses.take_while(|&address| address < function.end.min(code.end)).count()
+        };
+        let reached = |address: u64| self.step_at[(address - code.start) as usize / 4] != 0;
+        let entered = functions
+            .iter()
+            .filter(|it| code.contains(&it.start) && (it.start == kernel.entry || reached(it.start)));
+        let instructions: usize = entered.map(count).sum();
+        Coverage { reached: self.steps.len(), instructions: instructions.max(self.steps.len()) }
+    }
+}

@@ -1,0 +1,91 @@
+//! The fast engine for AMD. It gives the results and the faults of [`wavecheck_amd::exec::Reference`].
+//!
+//! An instruction is decoded when it is first reached. Arithmetic and the usual memory accesses work on blocks
+//! of 32 lanes, and undefined bits are followed only in the lanes that have any.
+
+mod access;
+mod compute;
+mod cross;
+mod decoded;
+mod lanewise;
+mod matrix;
+mod monitored;
+mod registers;
+mod signature;
+#[cfg(test)]
+mod tests;
+mod wave;
+
+use std::ops::Range;
+
+use wavecheck_amd::exec::Dispatch;
+use wavecheck_core::lanes::LaneMask;
+use wavecheck_core::launch::{Executor, Progress, Register, Stop, Workgroup};
+
+use self::compute::Workspace;
+pub(super) use self::decoded::Decoded;
+pub(super) use self::signature::signature;
+use self::wave::{Context, Wave};
+use super::{Memory, Monitor};
+
+pub(super) struct Engine<'a> {
+    decoded: &'a mut Decoded,
+    context: Context<'a>,
+}
+
+impl<'a> Engine<'a> {
+    pub(super) fn new(
+        dispatch: &'a Dispatch<'a>,
+        decoded: &'a mut Decoded,
+        memory: &'a Memory,
+        monitor: Option<&'a Monitor>,
+    ) -> Engine<'a> {
+        let Range { start, end } = monitor.map_or(0..0, |_| monitored::past_constants(dispatch.object));
+        let past_constants = dispatch.image + start..dispatch.image + end;
+        let (workspace, lds_lanes) = (Workspace::default(), LaneMask::NONE);
+        Engine {
+            decoded,
+            context: Context { dispatch, memory, monitor, past_constants, workspace, lds_lanes },
+        }
+    }
+}
+
+impl Executor for Engine<'_> {
+    type Wave = Wave;
+
+    fn lds_bytes(&self) -> usize {
+        self.context.dispatch.lds_bytes
+    }
+
+    fn waves(&mut self, id: [u32; 3]) -> Vec<Wave> {
+        let dispatch = self.context.dispatch;
+        dispatch.waves(id).map(|start| Wave::new(dispatch, &start)).collect()
+    }
+
+    fn run(&mut self, wave: &mut Wave, group: &mut Workgroup, limit: u64) -> Result<Progress, Stop> {
+        while group.steps < limit {
+            group.steps += 1;
+            match wave.step(self.decoded.fetch(self.context.dispatch, wave.pc)?, &mut self.context, group)? {
+                Progress::Running => {}
+                paused => return Ok(paused),
+            }
+        }
+        Ok(Progress::Running)
+    }
+
+    fn address(&self, wave: &Wave) -> u64 {
+        wave.pc
+    }
+
+    fn exec(&self, wave: &Wave) -> LaneMask {
+        wave.exec()
+    }
+
+    fn registers(&self, wave: &Wave) -> Vec<Register> {
+        self.context.dispatch.registers(&wave.scalars, |register, lane| wave.vectors[register].get(lane))
+    }
+
+    fn text_at(&self, address: u64) -> String {
+        self.context.dispatch.text_at(address)
+    }
+}

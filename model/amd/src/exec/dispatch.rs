@@ -1,0 +1,272 @@
+//! What the runtime and the hardware set up before a kernel's first instruction.
+//!
+//! This follows "Initial Kernel Execution State" in LLVM's AMDGPUUsage, and the HSA dispatch packet.
+
+use std::ops::Range;
+
+use wavecheck_core::lanes::{LaneMask, WaveSize};
+use wavecheck_core::launch::{Cause, Launch, Register, Space};
+use wavecheck_core::registers::{File, ScalarFile};
+use wavecheck_core::value::Value;
+
+use super::prepare;
+use super::step::{EXEC, M0, SCALARS, SCC, SCRATCH_APERTURE, SHARED_APERTURE, Step, VCC};
+use crate::descriptor::Setting;
+use crate::function::FloatMode;
+use crate::isa::code;
+use crate::object::{ArgumentKind, CodeObject, Kernel};
+use crate::target::{Feature, MAX_GROUP};
+
+const MAX_PRIVATE_BYTES: u64 = 256 << 10;
+/// What each lane gets on top of its fixed scratch if the kernel recurses or calls through pointers.
+const DYNAMIC_STACK_BYTES: u64 = 16 << 10;
+const PACKET_BYTES: usize = 64;
+
+/// The value of a hidden argument. Those that point to services of the runtime are null.
+fn hidden(launch: &Launch, name: &str, dynamic_shared: u64) -> u64 {
+    let axis = name
+        .rsplit_once('_')
+        .and_then(|(stem, axis)| Some((stem, ["x", "y", "z"].iter().position(|&name| name == axis)?)));
+    match axis.unwrap_or((name, 0)) {
+        ("block_count", n) => (launch.grid[n] / launch.group[n]).into(),
+        ("group_size", n) => launch.group[n].into(),
+        ("remainder", n) => (launch.grid[n] % launch.group[n]).into(),
+        ("global_offset", n) => launch.offset[n],
+        ("grid_dims", _) => launch.dimensions.into(),
+        ("dynamic_lds_size", _) => dynamic_shared,
+        ("shared_base", _) => SHARED_APERTURE >> 32,
+        ("private_base", _) => SCRATCH_APERTURE >> 32,
+        _ => 0,
+    }
+}
+
+/// A launch that has been checked, with its arguments and its packet in memory.
+pub struct Dispatch<'a> {
+    pub object: &'a CodeObject,
+    pub kernel: &'a Kernel,
+    pub launch: &'a Launch,
+    /// Where the code object lies in memory.
+    pub image: u64,
+    pub wave: WaveSize,
+    pub mode: FloatMode,
+    /// Where the AGPRs are among the vector registers. They are the last.
+    pub agprs: Range<usize>,
+    pub lds_bytes: usize,
+    /// For each lane.
+    pub scratch_bytes: usize,
+    arguments: u64,
+    packet: u64,
+}
+
+/// Which wave of which workgroup is to start.
+pub struct WaveStart {
+    group: [u32; 3],
+    number: usize,
+    lanes: LaneMask,
+}
+
+impl<'a> Dispatch<'a> {
+    /// `place` puts named bytes in read-only memory, and returns their address.
+    pub fn new(
+        object: &'a CodeObject,
+        kernel: &'a Kernel,
+        launch: &'a Launch,
+        image: u64,
+        place: &mut dyn FnMut(&str, Vec<u8>) -> u64,
+    ) -> Result<Dispatch<'a>, Cause> {
+        launch.check(
+            kernel.max_group.min(MAX_GROUP),
+            kernel.required_group,
+            kernel.explicit_arguments().count(),
+        )?;
+        let descriptor = &kernel.descriptor;
+        let (block, shared_bytes) = argument_block(kernel, launch)?;
+        let private_bytes = descriptor.get(Setting::PRIVATE_BYTES)
+            + descriptor.get(Setting::DYNAMIC_STACK) * DYNAMIC_STACK_BYTES;
+        for (name, bytes, most) in [
+            ("LDS", shared_bytes, object.target.shared_bytes().into()),
+            ("scratch", private_bytes, MAX_PRIVATE_BYTES),
+        ] {
+            if bytes > most {
+                return Err(Cause::BadLaunch(format!(
+                    "{bytes} bytes of {name} are needed, but there are {most}"
+                )));
+            }
+        }
+        let mut dispatch = Dispatch {
+            object,
+            kernel,
+            launch,
+            image,
+            wave: descriptor.wave(),
+            mode: FloatMode(descriptor.get(Setting::FLOAT_MODE)),
+            agprs: descriptor.vector_files(object.target)[1].clone(),
+            lds_bytes: shared_bytes as usize,
+            scratch_bytes: if descriptor.has(Setting::SCRATCH) { private_bytes as usize } else { 0 },
+            arguments: place("the arguments", block),
+            packet: 0,
+        };
+        dispatch.packet = place("the dispatch packet", dispatch.packet_bytes());
+        Ok(dispatch)
+    }
+
+    fn packet_bytes(&self) -> Vec<u8> {
+        const KERNEL_DISPATCH: u64 = 2;
+        let Launch { grid, group, dimensions, .. } = *self.launch;
+        let mut packet = vec![0; PACKET_BYTES];
+        put(&mut packet[0..2], KERNEL_DISPATCH);
+        put(&mut packet[2..4], dimensions.into());
+        for n in 0..3 {
+            put(&mut packet[4 + 2 * n..][..2], group[n].into());
+            put(&mut packet[12 + 4 * n..][..4], grid[n].into());
+        }
+        put(&mut packet[24..28], self.scratch_bytes as u64);
+        put(&mut packet[28..32], self.lds_bytes as u64);
+        put(&mut packet[40..48], self.arguments);
+        packet
+    }
+
+    /// The waves of a workgroup.
+    pub fn waves(&self, group: [u32; 3]) -> impl Iterator<Item = WaveStart> {
+        let (items, size) = (self.launch.shape(group).iter().product::<u32>() as usize, self.wave.lanes());
+        let lanes = move |number: usize| LaneMask::first(size.min(items - number * size));
+        (0..items.div_ceil(size)).map(move |number| WaveStart { group, number, lanes: lanes(number) })
+    }
+
+    /// The scalar registers that a wave starts with. Those that nothing asks for are undefined.
+    pub fn scalars(&self, start: &WaveStart) -> ScalarFile {
+        let (descriptor, target) = (&self.kernel.descriptor, self.object.target);
+        let mut scalars = ScalarFile::new(SCALARS);
+        scalars.set(EXEC, 64, Value::new(start.lanes.0));
+        // Each wave has scratch of its own, so that starts at 0 for all. Its buffer is swizzled by lane.
+        let user = [
+            (Setting::SCRATCH_BUFFER, 2, 1 << 63),
+            (Setting::SCRATCH_BUFFER, 2, 1 << 55 | u64::from(u32::MAX)),
+            (Setting::DISPATCH_POINTER, 2, self.packet),
+            (Setting::QUEUE_POINTER, 2, 0),
+            (Setting::ARGUMENT_POINTER, 2, self.arguments),
+            (Setting::DISPATCH_ID, 2, 0),
+            (Setting::FLAT_SCRATCH_INIT, 2, 0),
+            (Setting::PRIVATE_SIZE, 1, self.scratch_bytes as u64),
+        ];
+        let mut next = 0;
+        for (_, count, value) in user.into_iter().filter(|&(setting, ..)| descriptor.has(setting)) {
+            scalars.set(next, 32 * count as u32, Value::new(value));
+            next += count;
+        }
+        let [x, y, z] = start.group.map(u64::from);
+        if target.has(Feature::GroupIdsInTtmps) {
+            let ttmps = (code::TTMPS.start as usize + 7..).zip([y | z << 16, (start.number as u64) << 25, x]);
+            ttmps.for_each(|(register, bits)| scalars.set(register, 32, Value::new(bits)));
+            return scalars;
+        }
+        let ids = Setting::GROUP_ID.into_iter().zip([x, y, z].map(Value::new));
+        let scratch_offset =
+            (!target.has(Feature::ArchitectedFlatScratch)).then_some((Setting::SCRATCH, Value::new(0)));
+        let system = ids.chain([(Setting::GROUP_INFO, Value::UNDEFINED)]).chain(scratch_offset);
+        let wanted = system.filter(|&(setting, _)| descriptor.has(setting));
+        for (register, (_, value)) in (descriptor.get(Setting::USER_SGPRS) as usize..).zip(wanted) {
+            scalars.set(register, 32, value);
+        }
+        scalars
+    }
+
+    /// Calls `set` with each VGPR and lane that starts with an id of its work item.
+    pub fn item_ids(&self, start: &WaveStart, mut set: impl FnMut(usize, usize, Value)) {
+        let (shape, is_packed) =
+            (self.launch.shape(start.group), self.object.target.has(Feature::PackedItemIds));
+        let count = self.kernel.descriptor.get(Setting::LAST_ITEM_ID) as usize + 1;
+        for lane in start.lanes.iter() {
+            let item = start.number * self.wave.lanes() + lane;
+            let ids = Launch::item_id(item as u32, shape).into_iter().map(u64::from).take(count).enumerate();
+            if is_packed {
+                set(0, lane, Value::new(ids.map(|(axis, id)| id << (10 * axis)).sum()));
+            } else {
+                ids.for_each(|(axis, id)| set(axis, lane, Value::new(id)));
+            }
+        }
+    }
+
+    /// How many neighbouring lanes the crossbar of LDS joins.
+    pub fn permute_lanes(&self) -> usize {
+        self.object.target.permute_lanes().min(self.wave.lanes())
+    }
+
+    pub fn step_at(&self, address: u64) -> Result<Step, Cause> {
+        let Range { start, end } = self.object.code;
+        if !(start..end).contains(&address) || !(address - start).is_multiple_of(4) {
+            return Err(Cause::NoInstruction);
+        }
+        prepare::step_at(self.object, &self.kernel.descriptor, address)
+    }
+}
+
+/// The words in which both executors report.
+impl Dispatch<'_> {
+    pub fn text_at(&self, address: u64) -> String {
+        prepare::text_at(self.object, self.wave, address).unwrap_or_else(|| "?".to_owned())
+    }
+
+    pub fn register_name(&self, file: File, register: usize) -> String {
+        let half = ["lo", "hi"][register % 2];
+        match (file, register) {
+            (File::Vector, _) if register < self.agprs.start => format!("v{register}"),
+            (File::Vector, _) => format!("a{}", register - self.agprs.start),
+            (File::Scalar, ..VCC) => format!("s{register}"),
+            (File::Scalar, M0) => "m0".to_owned(),
+            (File::Scalar, SCC) => "scc".to_owned(),
+            (File::Scalar, EXEC..) => format!("exec_{half}"),
+            (File::Scalar, _) if register < code::TTMPS.start as usize => format!("vcc_{half}"),
+            (File::Scalar, _) => format!("ttmp{}", register - code::TTMPS.start as usize),
+        }
+    }
+
+    /// A wave's registers, given its scalars and what a vector register holds in a lane.
+    pub fn registers(&self, scalars: &ScalarFile, vector: impl Fn(usize, usize) -> Value) -> Vec<Register> {
+        let named = |file, at, values| Register { name: self.register_name(file, at), values };
+        let numbers = (0..code::TTMPS.end as usize).chain([M0, EXEC, EXEC + 1, SCC]);
+        let scalars = numbers.map(|at| named(File::Scalar, at, vec![scalars.get(at, 32)]));
+        let lanes = |at| (0..self.wave.lanes()).map(|lane| vector(at, lane)).collect();
+        scalars.chain((0..self.agprs.end).map(|at| named(File::Vector, at, lanes(at)))).collect()
+    }
+
+    /// For an address in LDS or scratch.
+    #[cold]
+    pub fn out_of_bounds(&self, space: Space, address: u64) -> Cause {
+        let (name, size) =
+            if space == Space::Shared { ("LDS", self.lds_bytes) } else { ("scratch", self.scratch_bytes) };
+        Cause::OutOfBounds { space, place: format!("byte {} of {name} ({size} bytes)", address as i32) }
+    }
+}
+
+fn put(place: &mut [u8], value: u64) {
+    place.iter_mut().zip(value.to_le_bytes()).for_each(|(place, byte)| *place = byte);
+}
+
+/// The block of arguments, and how many bytes of LDS a workgroup needs with them.
+fn argument_block(kernel: &Kernel, launch: &Launch) -> Result<(Vec<u8>, u64), Cause> {
+    let ends = kernel.arguments.iter().map(|argument| u64::from(argument.offset + argument.size));
+    let size = ends.fold(kernel.descriptor.get(Setting::ARGUMENT_BYTES), u64::max);
+    let mut block = vec![0; size.next_multiple_of(16) as usize];
+    let fixed_shared = kernel.descriptor.get(Setting::SHARED_BYTES);
+    let mut shared = fixed_shared + u64::from(launch.dynamic_shared);
+    for (index, (argument, given)) in kernel.explicit_arguments().zip(&launch.arguments).enumerate() {
+        let place = &mut block[argument.offset as usize..][..argument.size as usize];
+        match &argument.kind {
+            ArgumentKind::Opaque(kind) => {
+                return Err(Cause::Unsupported(format!("an argument of kind {kind:?}")));
+            }
+            ArgumentKind::Shared { align } => put(place, given.place_in_shared(index, *align, &mut shared)?),
+            _ => place.copy_from_slice(given.bytes(index, place.len())?),
+        }
+    }
+    for argument in &kernel.arguments {
+        if let ArgumentKind::Hidden(name) = &argument.kind {
+            put(
+                &mut block[argument.offset as usize..][..argument.size as usize],
+                hidden(launch, name, shared - fixed_shared),
+            );
+        }
+    }
+    Ok((block, shared))
+}

@@ -1,0 +1,126 @@
+//! Instructions that reach other lanes.
+
+use wavecheck_core::lanes::LaneMask;
+use wavecheck_core::launch::{Sink, Stop};
+use wavecheck_core::value::Value;
+
+use super::wave::{Wave, require};
+use crate::exec::step::{Cross, Destination, Element, Matrix, Route, Seat, Shuffle, Source, Storage};
+
+impl Wave {
+    /// The crossbar of LDS joins `permute_lanes` neighbouring lanes.
+    pub(super) fn cross(&mut self, cross: &Cross, permute_lanes: usize) -> Result<(), Stop> {
+        let lane_number = |number: &Source| self.read(number, 0).field(0, self.size.lanes().ilog2());
+        let writes = match *cross {
+            Cross::ReadLane { ref from, lane, to } => {
+                let first = Value::new(self.exec().lowest().unwrap_or(0) as u64);
+                let lane = lane.as_ref().map_or(first, lane_number).defined();
+                let value = lane.map_or(Value::UNDEFINED, |lane| self.read(from, lane as usize));
+                return self.write_scalar(to, 32, value);
+            }
+            Cross::WriteLane { ref from, ref lane, to } => {
+                vec![(to, require(lane_number(lane), Sink::Address, None)? as usize, self.read(from, 0))]
+            }
+            Cross::CountLower { ref mask, half, ref plus, to } => self.each_active(to, |lane| {
+                let lower = self.read(mask, lane).field(0, lane.saturating_sub(32 * half) as u32);
+                let both = lower.defined().zip(self.read(plus, lane).defined());
+                Some(both.map_or(Value::UNDEFINED, |(lower, plus)| {
+                    Value::new(plus + u64::from(lower.count_ones()))
+                }))
+            }),
+            Cross::Gather { ref from, ref route, to } => {
+                self.each_active(to, |lane| self.gathered(route, from, lane, permute_lanes))
+            }
+            Cross::Exchange { registers: [first, second], distance } => {
+                let write = |lane: usize| {
+                    let (to, from) = if lane & distance != 0 { (first, second) } else { (second, first) };
+                    (to, lane, self.vectors[from][lane ^ distance])
+                };
+                self.exec().iter().map(write).collect()
+            }
+            Cross::Scatter { ref from, ref address, offset, to } => {
+                // Of several lanes that send to one, the highest wins.
+                let mut received = [Value::new(0); 64];
+                for lane in self.exec().iter() {
+                    let target = self.addressed_lane(address, offset, lane, permute_lanes);
+                    received[require(target, Sink::Address, Some(lane))? as usize] = self.read(from, lane);
+                }
+                self.each_active(to, |lane| Some(received[lane]))
+            }
+        };
+        writes.into_iter().for_each(|(to, lane, value)| self.write(Destination::whole(to), lane, value));
+        Ok(())
+    }
+
+    /// The register, the lane and the value of each write. `None` leaves a lane alone.
+    fn each_active(&self, to: usize, value: impl Fn(usize) -> Option<Value>) -> Vec<(usize, usize, Value)> {
+        self.exec().iter().filter_map(|lane| Some((to, lane, value(lane)?))).collect()
+    }
+
+    /// What `lane` reads through DPP, unless it is not to be written.
+    pub(super) fn shuffled(&self, shuffle: &Shuffle, source: &Source, lane: usize) -> Option<Value> {
+        let readable = if shuffle.read_inactive { LaneMask::first(64) } else { self.exec() };
+        match shuffle.from[lane].map(usize::from) {
+            _ if !shuffle.enabled.contains(lane) => None,
+            Some(from) if readable.contains(from) => Some(self.read(source, from)),
+            _ => shuffle.zero_fill.then(|| source.select(Value::new(0))),
+        }
+    }
+
+    fn gathered(&self, route: &Route, source: &Source, lane: usize, permute_lanes: usize) -> Option<Value> {
+        let (from, zero_fill, read_inactive) = match *route {
+            Route::Fixed(ref shuffle) => return self.shuffled(shuffle, source, lane),
+            Route::Addressed { ref address, offset } => {
+                (self.addressed_lane(address, offset, lane, permute_lanes), true, false)
+            }
+            Route::Row { choices: [ref low, ref high], other_row, zero_fill, read_inactive } => {
+                let choices = self.read(low, 0).with_field(32, 32, self.read(high, 0));
+                let row = Value::new((lane ^ (16 * usize::from(other_row))) as u64);
+                (row.with_field(0, 4, choices.field(4 * (lane as u32 % 16), 4)), zero_fill, read_inactive)
+            }
+        };
+        let Some(from) = from.defined().map(|from| from as usize) else { return Some(Value::UNDEFINED) };
+        if read_inactive || self.exec().contains(from) {
+            Some(self.read(source, from))
+        } else {
+            zero_fill.then(|| Value::new(0))
+        }
+    }
+
+    /// The lane at a byte address, among those that the crossbar joins with `lane`.
+    fn addressed_lane(&self, address: &Source, offset: u64, lane: usize, permute_lanes: usize) -> Value {
+        let Some(address) = self.read(address, lane).field(0, 8).defined() else { return Value::UNDEFINED };
+        Value::new(lane as u64).with_field(0, permute_lanes.ilog2(), Value::new((address + offset) / 4))
+    }
+
+    /// MFMA and WMMA. Exec has no effect on them.
+    pub(super) fn multiply(&mut self, matrix: &Matrix) {
+        let (first, element) = matrix.result;
+        let sums = Vec::from_iter(matrix.sums.iter().map(|&(seat, row, column)| {
+            let line = |(storage, element), number: usize| -> Option<Vec<f64>> {
+                let seats = &matrix.rows[number * matrix.depth..][..matrix.depth];
+                seats.iter().map(|&seat| self.element(storage, element, seat)).collect()
+            };
+            let (row, column) = (line(matrix.factors[0], row)?, line(matrix.factors[1], column)?);
+            let addend = self.element(matrix.addend, element, seat)?;
+            Some(element.sum_of_products(&row, &column, addend, matrix.saturates))
+        }));
+        for (&((lane, bit), ..), sum) in matrix.sums.iter().zip(sums) {
+            self.write(bits_from(first, bit, element), lane, sum.map_or(Value::UNDEFINED, Value::new));
+        }
+    }
+
+    /// `None` if it has an undefined bit. A constant or a scalar is every element of its matrix.
+    fn element(&self, storage: Storage, element: Element, (lane, bit): Seat) -> Option<f64> {
+        let source = match storage {
+            Storage::Vector(first) => bits_from(first, bit, element).as_source(),
+            _ => Source::new(storage, element.width()),
+        };
+        Some(element.decode(self.read(&source, lane).defined()?))
+    }
+}
+
+/// The element that starts `bit` bits into the registers from `first` on.
+fn bits_from(first: usize, bit: u32, element: Element) -> Destination {
+    Destination { start: bit % 32, width: element.width(), ..Destination::whole(first + bit as usize / 32) }
+}

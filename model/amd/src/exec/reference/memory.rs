@@ -1,0 +1,173 @@
+//! Loads, stores and atomic operations.
+
+use std::ops::Range;
+
+use wavecheck_core::lanes::LaneMask;
+use wavecheck_core::launch::{Cause, Sink, Space, Stop};
+use wavecheck_core::memory::{Bytes, Refusal, Update};
+use wavecheck_core::value::Value;
+
+use super::Instruction;
+use super::wave::require;
+use crate::exec::step::{Access, Address, Source, Transfer};
+use crate::function::{BufferOperands, Location};
+
+/// Some bytes that one lane accesses.
+#[derive(Clone, Copy)]
+struct Span {
+    space: Space,
+    address: u64,
+    size: usize,
+    lane: usize,
+}
+
+impl Instruction<'_> {
+    pub(super) fn access(&mut self, access: &Access) -> Result<(), Stop> {
+        match access.transfer {
+            Transfer::Load(_) => {}
+            Transfer::Store(_) => self.group.has_stored = true,
+            Transfer::Atomic { old_to, .. } => self.group.races.note_atomic(old_to.is_some()),
+        }
+        for lane in self.dispatch.launch.order.lanes(self.wave.exec()) {
+            let location = self.locate(access, lane)?;
+            if location.space == Space::Shared {
+                self.lds_lanes = self.lds_lanes | LaneMask::only(lane);
+            }
+            self.transfer(&access.transfer, location, lane).map_err(|cause| cause.in_lane(Some(lane)))?;
+        }
+        Ok(())
+    }
+
+    fn sum(&self, terms: &[Source], lane: Option<usize>) -> Result<u64, Stop> {
+        let mut terms =
+            terms.iter().map(|term| require(self.wave.read(term, lane.unwrap_or(0)), Sink::Address, lane));
+        terms.try_fold(0, |sum, term| Ok(term?.wrapping_add(sum)))
+    }
+
+    fn locate(&self, access: &Access, lane: usize) -> Result<Location, Stop> {
+        match access.address {
+            Address::Sum(terms) => Ok(Location::new(access.space, self.sum(&terms, Some(lane))?)),
+            Address::Buffer { descriptor, chooses_check, index, offset, scalar_offset } => {
+                let operands = BufferOperands {
+                    index: Some(self.sum(&[index], Some(lane))?).filter(|_| index.width > 0),
+                    offset: self.sum(&[offset], Some(lane))?,
+                    scalar_offset: self.sum(&[scalar_offset], Some(lane))?,
+                    chooses_check,
+                };
+                let halves = [0, 2].map(|half| self.wave.scalars.get(descriptor + half, 64));
+                Ok(Location::in_buffer(halves, operands, self.wave.size.lanes())?)
+            }
+        }
+    }
+
+    /// What a buffer descriptor does not allow reads as zero, and is not written.
+    fn transfer(&mut self, transfer: &Transfer, location: Location, lane: usize) -> Result<(), Cause> {
+        let span = |offset, size| {
+            Some(Span { space: location.space, address: location.at(offset, size)?, size, lane })
+        };
+        match transfer {
+            Transfer::Load(parts) => {
+                for part in parts {
+                    let value =
+                        span(part.offset, part.size).map_or(Ok(Value::new(0)), |span| self.load(span))?;
+                    let value = if part.signed { value.sign_extend(8 * part.size as u32) } else { value };
+                    self.wave.write(part.register, lane, value);
+                }
+            }
+            Transfer::Store(parts) => {
+                for part in parts {
+                    let value = self.wave.read(&part.register.as_source(), lane);
+                    span(part.offset, part.size).map_or(Ok(()), |span| self.store(span, value))?;
+                }
+            }
+            Transfer::Atomic { meaning, offset, data, old_to } => {
+                let [first, second] = data.map(|source| self.wave.read(&source, lane));
+                let new = |old| meaning.apply([old, first, second, Value::new(0)])[0];
+                let mut old = Value::new(0);
+                if let Some(span) = span(*offset, meaning.result.width as usize / 8) {
+                    old = self.update(span, &new)?;
+                    self.group.has_stored |= new(old) != old;
+                }
+                old_to.iter().for_each(|&to| self.wave.write(to, lane, old));
+            }
+        }
+        Ok(())
+    }
+
+    fn load(&mut self, span @ Span { space, address, size, lane }: Span) -> Result<Value, Cause> {
+        let Some(bytes) = self.local(span) else {
+            return self.memory.load(address, size, Some(lane)).map_err(|why| self.refused(why, address));
+        };
+        let value = bytes.load(address, size).ok_or_else(|| self.dispatch.out_of_bounds(space, address))?;
+        if space == Space::Shared {
+            self.group.races.note_load(address, size)?;
+        }
+        Ok(value)
+    }
+
+    /// LDS and scratch take undefined bits: storing there is a copy, as in a spill.
+    fn store(&mut self, span @ Span { space, address, size, lane }: Span, value: Value) -> Result<(), Cause> {
+        if space == Space::Global {
+            return self.memory.store(address, size, value, lane).map_err(|why| self.refused(why, address));
+        }
+        let old = self.update(span, &|_| value)?;
+        if space == Space::Shared { self.group.races.note_store(address, size, old, value) } else { Ok(()) }
+    }
+
+    /// Returns the old value.
+    fn update(
+        &mut self,
+        span @ Span { space, address, size, lane }: Span,
+        new: Update,
+    ) -> Result<Value, Cause> {
+        let Some(bytes) = self.local(span) else {
+            return self.memory.update(address, size, lane, new).map_err(|why| self.refused(why, address));
+        };
+        let old =
+            bytes.load(address, size).and_then(|old| bytes.store(address, size, new(old)).map(|()| old));
+        old.ok_or_else(|| self.dispatch.out_of_bounds(space, address))
+    }
+
+    /// The memory that the span is in, unless that is global.
+    fn local(&mut self, span: Span) -> Option<&mut Bytes> {
+        match span.space {
+            Space::Global => None,
+            Space::Shared => Some(&mut self.group.lds),
+            Space::Scratch => Some(&mut self.wave.scratch[span.lane]),
+        }
+    }
+
+    fn refused(&self, refusal: Refusal, address: u64) -> Cause {
+        refusal.cause(Space::Global, self.memory.describe(address))
+    }
+
+    /// Compilers widen a scalar load past the end of its data where alignment makes that safe. So only
+    /// its first byte must be in bounds, and bytes past the end are undefined.
+    pub(super) fn scalar_load(
+        &mut self,
+        address: &[Source],
+        into: Range<usize>,
+        narrow: Option<(u32, bool)>,
+    ) -> Result<(), Stop> {
+        let (width, is_signed) = narrow.unwrap_or((32, false));
+        let start = self.sum(address, None)? & !u64::from(width / 8 - 1);
+        self.memory.load(start, 1, None).map_err(|why| self.refused(why, start))?;
+        for (register, word) in into.zip(0..) {
+            let mut value = Value::new(0);
+            for byte in 0..width / 8 {
+                let loaded = self.memory.load(
+                    start.wrapping_add((4 * word + byte).into()),
+                    1,
+                    self.wave.exec().lowest(),
+                );
+                value = value.with_field(8 * byte, 8, loaded.unwrap_or(Value::UNDEFINED));
+            }
+            self.wave.write_scalar(
+                Some(register),
+                32,
+                if is_signed { value.sign_extend(width) } else { value },
+            )?;
+        }
+        Ok(())
+    }
+}

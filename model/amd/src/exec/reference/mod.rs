@@ -1,0 +1,163 @@
+//! The reference executor: one lane at a time, on one thread, with no cache and no fast path.
+//!
+//! - Every bit of a register, of LDS and of scratch is 0, 1 or undefined. Copying an undefined bit is
+//!   allowed. One that reaches global memory, an address, a branch or exec is a fault.
+//! - A load happens at once, but its registers are unusable until a wait proves that the slowest
+//!   hardware is done.
+//! - An instruction reads in all lanes before it writes in any. Only the lanes of a memory access take
+//!   turns, in the launch's order.
+
+mod alu;
+mod cross;
+mod memory;
+#[cfg(test)]
+mod tests;
+mod wave;
+
+use wavecheck_core::lanes::LaneMask;
+use wavecheck_core::launch::{Executor, Progress, Register, Sink, Stop, Workgroup};
+use wavecheck_core::memory::GlobalMemory;
+use wavecheck_core::value::Value;
+
+use self::wave::{Wave, require};
+use super::Dispatch;
+use super::step::{Action, Condition, EXEC, M0, Step};
+
+pub struct Reference<'a> {
+    dispatch: &'a Dispatch<'a>,
+    memory: &'a dyn GlobalMemory,
+}
+
+impl<'a> Reference<'a> {
+    pub fn new(dispatch: &'a Dispatch<'a>, memory: &'a dyn GlobalMemory) -> Reference<'a> {
+        Reference { dispatch, memory }
+    }
+}
+
+impl Executor for Reference<'_> {
+    type Wave = Wave;
+
+    fn lds_bytes(&self) -> usize {
+        self.dispatch.lds_bytes
+    }
+
+    fn waves(&mut self, id: [u32; 3]) -> Vec<Wave> {
+        self.dispatch.waves(id).map(|start| Wave::new(self.dispatch, &start)).collect()
+    }
+
+    fn run(&mut self, wave: &mut Wave, group: &mut Workgroup, limit: u64) -> Result<Progress, Stop> {
+        let mut progress = Progress::Running;
+        while progress == Progress::Running && group.steps < limit {
+            group.steps += 1;
+            let step = self.dispatch.step_at(wave.pc)?;
+            let Reference { dispatch, memory } = *self;
+            let (next, lds_lanes) = (step.next, LaneMask::NONE);
+            progress = Instruction { dispatch, memory, wave, group, next, lds_lanes }.run(&step)?;
+        }
+        Ok(progress)
+    }
+
+    fn address(&self, wave: &Wave) -> u64 {
+        wave.pc
+    }
+
+    fn exec(&self, wave: &Wave) -> LaneMask {
+        wave.exec()
+    }
+
+    fn registers(&self, wave: &Wave) -> Vec<Register> {
+        self.dispatch.registers(&wave.scalars, |register, lane| wave.vectors[register][lane])
+    }
+
+    fn text_at(&self, address: u64) -> String {
+        self.dispatch.text_at(address)
+    }
+}
+
+/// An instruction that is being run, and all that it can reach.
+struct Instruction<'a> {
+    dispatch: &'a Dispatch<'a>,
+    memory: &'a dyn GlobalMemory,
+    wave: &'a mut Wave,
+    group: &'a mut Workgroup,
+    /// Where the wave goes on.
+    next: u64,
+    /// The lanes whose access has gone to LDS.
+    lds_lanes: LaneMask,
+}
+
+impl Instruction<'_> {
+    fn run(mut self, step: &Step) -> Result<Progress, Stop> {
+        let reaches_all_lanes = matches!(step.action, Action::Cross(_) | Action::Matrix(_));
+        let lanes = if reaches_all_lanes { self.wave.size.all() } else { self.wave.exec() };
+        for bytes in &step.touches {
+            self.check_arrived(bytes, lanes, None)?;
+        }
+        let progress = self.act(&step.action)?;
+        if let Some(issue) = &step.issue {
+            self.issue(issue)?;
+        }
+        self.wave.pc = self.next;
+        Ok(progress)
+    }
+
+    fn act(&mut self, action: &Action) -> Result<Progress, Stop> {
+        let wave = &mut *self.wave;
+        match action {
+            Action::Nothing => {}
+            Action::Scalar(scalar) => wave.scalar(scalar)?,
+            Action::SaveExec { save, then } => {
+                let width = then.meaning.result.width;
+                let old = wave.scalars.get(EXEC, width);
+                wave.scalar(then)?;
+                wave.write_scalar(*save, width, old)?;
+            }
+            Action::Vector(compute) if wave.index_mode != 0 => self.in_index_mode(compute)?,
+            Action::Vector(compute) => wave.vector(std::slice::from_ref(compute))?,
+            Action::Pair(pair) => wave.vector(&pair[..])?,
+            Action::Cross(cross) => wave.cross(cross, self.dispatch.permute_lanes())?,
+            Action::Matrix(matrix) => wave.multiply(matrix),
+            Action::Both(both) => both.iter().try_for_each(|action| self.act(action).map(drop))?,
+            Action::SetIndexMode(mode) => wave.index_mode = *mode,
+            Action::IndexedScalar { from, to, index_to } => {
+                self.indexed_scalar_move(*from, *to, *index_to)?
+            }
+            Action::Indexed { from, to, index_from, index_to } => {
+                let index = wave.scalars.get(M0, 32);
+                self.indexed_move(*from, *to, index, [*index_from, *index_to])?;
+            }
+            Action::Access(access) => self.access(access)?,
+            Action::ScalarLoad { address, into, words, narrow } => {
+                self.scalar_load(address, *into..*into + *words, *narrow)?
+            }
+            Action::Wait(counts) => wave.wait(counts),
+            Action::Branch { when: Some(condition), .. } if !holds(wave, condition)? => {}
+            Action::Branch { to, .. } => self.next = *to,
+            Action::Jump { link, to } => {
+                let (image, after) = (self.dispatch.image, self.next);
+                if let Some(to) = to {
+                    self.next = require(wave.read(to, 0), Sink::Branch, None)?.wrapping_sub(image);
+                }
+                wave.write_scalar(*link, 64, Value::new(image + after))?;
+            }
+            Action::SetMode { start, width, bits } => {
+                let bits = require(wave.read(bits, 0).field(0, *width), Sink::Branch, None)?;
+                wave.mode = wave.mode.with_field(*start, *width, bits);
+            }
+            Action::GetMode { start, width, to } => {
+                wave.write_scalar(*to, 32, Value::new(wave.mode.0).field(*start, *width))?
+            }
+            Action::Barrier => return Ok(Progress::AtBarrier),
+            Action::End => return Ok(Progress::Ended),
+            Action::Stop(cause) => return Err(cause.clone().into()),
+        }
+        Ok(Progress::Running)
+    }
+}
+
+/// One defined bit that is set shows that a register is not zero, whatever its other bits are.
+fn holds(wave: &Wave, condition: &Condition) -> Result<bool, Stop> {
+    let value = wave.read(&condition.register, 0);
+    let is_zero = value.bits & !value.undefined == 0 && require(value, Sink::Branch, None)? == 0;
+    Ok(is_zero == condition.zero)
+}
