@@ -118,14 +118,19 @@ impl Listing {
         Ok(code)
     }
 
-    fn visit(&self, mut each: impl FnMut(&[Inst]) -> Result<(), EncodeError>) -> Result<(), EmitError> {
+    /// Where each block starts, and where the last one ends.
+    pub(super) fn block_addresses(&self) -> Vec<usize> {
         let mut starts = vec![0];
-        // Only branches need addresses.
-        if self.blocks.values().any(|block| !block.branches.is_empty()) {
-            for (at, block) in self.blocks.values().enumerate() {
-                starts.push(starts[at] + block.with_branches().map(Inst::size).sum::<usize>());
-            }
+        for (at, block) in self.blocks.values().enumerate() {
+            starts.push(starts[at] + block.with_branches().map(Inst::size).sum::<usize>());
         }
+        starts
+    }
+
+    fn visit(&self, mut each: impl FnMut(&[Inst]) -> Result<(), EncodeError>) -> Result<(), EmitError> {
+        // Only branches need addresses.
+        let has_branches = self.blocks.values().any(|block| !block.branches.is_empty());
+        let starts = if has_branches { self.block_addresses() } else { Vec::new() };
         for (id, block) in &self.blocks {
             each(&block.insts)?;
             for (at, &(mut branch, target)) in block.branches.iter().enumerate() {

@@ -7,6 +7,7 @@
 mod builder;
 mod dependencies;
 mod edits;
+mod errata;
 mod forms;
 pub(crate) mod listing;
 mod select;

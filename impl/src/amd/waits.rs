@@ -5,6 +5,7 @@ use std::collections::hash_map::Entry;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 use wavecheck_amd::isa::{BuildError, Inst, Role};
+use wavecheck_amd::target::Feature;
 use wavecheck_amd::timing::{Halves, Order, Ticket, Timing, Waits, touches};
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::problem::BlockId;
@@ -110,6 +111,10 @@ impl Listing {
             }
         }
         self.blocks.iter_mut().for_each(|(id, block)| block.insert(&needed[id]));
-        self.insert_wait_states()
+        self.insert_wait_states()?;
+        if self.options.target.has(Feature::Rdna1Errata) {
+            self.avoid_rdna1_errata()?;
+        }
+        Ok(())
     }
 }
