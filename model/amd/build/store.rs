@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use serde::Serialize;
 
-use crate::stored::{At, BUCKET_BITS, Entry, Index, Lists, Numbers, Root, bucket};
+use crate::stored::{At, BUCKET_BITS, Index, Lists, Numbers, Root, bucket};
 
 #[derive(Default)]
 pub(crate) struct Store {
@@ -16,19 +16,26 @@ pub(crate) struct Store {
 
 impl Store {
     pub(crate) fn add<T: Serialize>(&mut self, record: &T) -> At<T> {
-        let bytes = postcard::to_extend(record, Vec::new()).expect("a record is plain data");
-        let offset = self.offsets.entry(bytes).or_insert_with_key(|bytes| {
+        At(
+            self.add_bytes(postcard::to_extend(record, Vec::new()).expect("a record is plain data")),
+            PhantomData,
+        )
+    }
+
+    fn add_bytes(&mut self, bytes: Vec<u8>) -> u32 {
+        *self.offsets.entry(bytes).or_insert_with_key(|bytes| {
             self.bytes.extend_from_slice(bytes);
             (self.bytes.len() - bytes.len()) as u32
-        });
-        At(*offset, PhantomData)
+        })
     }
 
     pub(crate) fn index(&mut self, entries: BTreeMap<&'static str, Vec<u32>>) -> Index<'static> {
         let mut buckets = vec![Vec::new(); 1 << BUCKET_BITS];
         for (name, values) in entries {
-            let name = name.as_bytes();
-            buckets[bucket(name)].push(self.add(&Entry { name, values: numbers(&values) }).0);
+            for bytes in [name.as_bytes(), numbers(&values).0] {
+                let start = self.add_bytes(bytes.to_vec());
+                buckets[bucket(name.as_bytes())].extend([start, start + bytes.len() as u32]);
+            }
         }
         lists(&buckets)
     }

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::load::read;
-use super::stored::{Entry, Index, Numbers, bucket};
+use super::load::look_up;
+use super::stored::{Index, Numbers};
 
 /// A mnemonic, or the name of a format. What an instruction does is in its [`Op`](crate::op::Op).
 ///
@@ -34,10 +34,4 @@ impl fmt::Display for Name {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.pad(self.0)
     }
-}
-
-#[inline]
-pub(super) fn look_up(index: Index<'static>, name: &str) -> Option<Numbers<'static>> {
-    let mut entries = index.get(bucket(name.as_bytes())).iter().map(read::<Entry>);
-    entries.find(|entry| entry.name == name.as_bytes()).map(|entry| entry.values)
 }

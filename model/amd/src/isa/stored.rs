@@ -34,14 +34,9 @@ pub(crate) struct Lists<'a> {
     pub items: Numbers<'a>,
 }
 
-/// A hash table of names. The list of each [`bucket`] has the offsets of [`Entry`] records.
+/// A hash table of names. The list of each [`bucket`] has four numbers for each: where the bytes of the name
+/// start and end among all, and where its values do, which are [`Numbers`].
 pub(crate) type Index<'a> = Lists<'a>;
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Entry<'a> {
-    pub name: &'a [u8],
-    pub values: Numbers<'a>,
-}
 
 pub(crate) const BUCKET_BITS: u32 = 11;
 

@@ -5,8 +5,7 @@ use std::sync::OnceLock;
 use rustc_hash::FxHashMap;
 use wavecheck_core::bits::Field;
 
-use super::load::{self, Shape};
-use super::name::look_up;
+use super::load::{self, Shape, look_up};
 use super::stored::{self, Lists, Numbers, PREFIX_BITS};
 use super::syntax::COUNTERS;
 use super::{MAX_WORDS, Name, Opcode, Suffix};

@@ -15,7 +15,7 @@ use super::step::{
     Action, Destination, Rest, SCC, SCRATCH_APERTURE, SHARED_APERTURE, Scalar, Source, Step, Storage,
 };
 use crate::descriptor::Descriptor;
-use crate::function::{Function, Logic, Meaning, Width};
+use crate::function::{Function, Meaning, Width};
 use crate::isa::{self, DecodeError, Inst, Modifier, Operand, Port, Role, Special, code};
 use crate::object::CodeObject;
 use crate::op::{Kind, Unit};
@@ -63,7 +63,7 @@ pub fn step_at(object: &CodeObject, descriptor: &Descriptor, address: u64) -> Re
 }
 
 fn scalar_move(to: Option<usize>, from: Source, width: Width) -> Action {
-    let meaning = Meaning::of(Function::Logic(Logic::Move, width));
+    let meaning = Meaning::of(Function::copy(width));
     Action::Scalar(Scalar { meaning, sources: [from, Source::NONE, Source::NONE], result: to })
 }
 

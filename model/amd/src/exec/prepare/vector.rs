@@ -2,7 +2,7 @@
 
 use super::{Decoded, scalar_move};
 use crate::exec::step::{Action, Compute, Destination, EXEC, Source, Storage};
-use crate::function::{Function, Logic, Meaning, Width};
+use crate::function::{Function, Meaning, Width};
 use crate::isa::{Modifier, Port, Role, Type};
 use crate::op::Half;
 use crate::target::Feature;
@@ -45,11 +45,7 @@ impl Decoded {
     pub(super) fn packed_move(&self) -> Option<Action> {
         pair([0, 1].map(|n| {
             let from = self.packed_source(1 + n, 32, self.inst.operand_has(1 + n, Modifier::OpSel))?;
-            self.copy(
-                Function::Logic(Logic::Move, Width::B32),
-                Destination::whole(self.vgpr(Port::Vdst)? + n),
-                from,
-            )
+            self.copy(Function::copy(Width::B32), Destination::whole(self.vgpr(Port::Vdst)? + n), from)
         }))
     }
 

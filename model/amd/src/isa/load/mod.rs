@@ -9,8 +9,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use wavecheck_core::bits::Field;
 
-use super::name::look_up;
-use super::stored::{self, At, Description, Encoding, Lists, Numbers, Root, Run, WaitRule};
+use super::stored::{self, At, Description, Encoding, Index, Lists, Numbers, Root, Run, WaitRule, bucket};
 use super::{Layout, MAX_WORDS, Name, Opcode, Row, Table};
 use crate::op::Op;
 pub(super) use shape::Shape;
@@ -51,6 +50,14 @@ impl Lists<'static> {
         let [start, end] = [index, index + 1].map(|at| size_of::<u32>() * self.starts.get(at) as usize);
         Numbers(&self.items.0[start..end])
     }
+}
+
+#[inline]
+pub(super) fn look_up(index: Index<'static>, name: &str) -> Option<Numbers<'static>> {
+    let bytes = |start, end| &BYTES[u32::from_le_bytes(start) as usize..u32::from_le_bytes(end) as usize];
+    let (entries, _) = index.get(bucket(name.as_bytes())).0.as_chunks::<4>().0.as_chunks::<4>();
+    let &[.., start, end] = entries.iter().find(|&&[start, end, ..]| bytes(start, end) == name.as_bytes())?;
+    Some(Numbers(bytes(start, end)))
 }
 
 /// The table of `tables/NAME.rows`.
