@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use wavecheck_amd::exec::step::{Access, Address, MemoryPart, Source, Transfer};
 use wavecheck_amd::function::{BufferOperands, Location};
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Cause, Sink, Space, Stop, Workgroup};
+use wavecheck_core::launch::{Cause, Order, Sink, Space, Stop, Workgroup};
 use wavecheck_core::memory::{Refusal, Update};
 use wavecheck_core::value::Value;
 
@@ -76,15 +76,25 @@ impl Wave {
         let stored =
             parts.iter().filter(|_| stores).map(|part| self.vectors[part.register.register].tainted());
         let is_defined = (stored.fold(tainted, |all, lanes| all | lanes) & exec).is_empty();
-        (is_defined && parts[0].size == 4 && exec.iter().all(|lane| indexes[lane] <= room)).then_some(())?;
+        let fits = |block: usize| {
+            let indexes = &indexes[block * BLOCK_LANES..][..BLOCK_LANES];
+            // Inactive lanes mostly have good addresses too, and the first test needs no branch.
+            indexes.iter().fold(true, |all, &index| all & (index <= room))
+                || LaneMask(exec.in_block(block).into()).iter().all(|lane| indexes[lane] <= room)
+        };
+        (is_defined && parts[0].size == 4 && blocks().all(fits)).then_some(())?;
 
         if stores {
             // Where lanes overlap, the one whose turn is last wins.
-            let registers = &self.vectors[parts[0].register.register..][..parts.len()];
-            for lane in context.dispatch.launch.order.lanes(exec) {
-                for (word, register) in words[indexes[lane]..].iter().zip(registers) {
-                    word.store(register.block(lane / BLOCK_LANES)[lane % BLOCK_LANES], Release);
+            let order = context.dispatch.launch.order;
+            match &self.vectors[parts[0].register.register..][..parts.len()] {
+                [register] if order == Order::Ascending => {
+                    exec.iter().for_each(|lane| words[indexes[lane]].store(register.bits(lane), Release))
                 }
+                registers => order.lanes(exec).for_each(|lane| {
+                    let pairs = words[indexes[lane]..].iter().zip(registers);
+                    pairs.for_each(|(word, register)| word.store(register.bits(lane), Release));
+                }),
             }
             return Some(());
         }

@@ -45,24 +45,29 @@ impl Wave {
         if self.mode != FloatMode::IEEE || parts[0].scale.is_some() {
             parts.iter().try_for_each(|part| self.mode.check(&part.meaning, part.scale.is_some()))?;
         }
-        let (exec, mut flags) = (self.exec(), Value::default());
-        let blocks = || (0..2).filter(|&block| exec.in_block(block) != 0);
-        for block in blocks() {
-            for ((part, function), outcome) in parts.iter().zip(&functions[..N]).zip(&mut outcomes[block]) {
-                self.evaluate(part, function, block, sources, outcome, monitor);
+        let (exec, functions) = (self.exec(), &functions[..N]);
+        let blocks = usize::from(exec.in_block(0) == 0)..1 + usize::from(exec.in_block(1) != 0);
+        for block in blocks.clone() {
+            for n in 0..N {
+                self.evaluate(&parts[n], &functions[n], block, sources, &mut outcomes[block][n], monitor);
             }
         }
-        for block in blocks() {
+        let mut flags = Value::default();
+        for block in blocks {
             for (part, outcome) in parts.iter().zip(&outcomes[block]) {
                 part.result.into_iter().for_each(|to| self.commit(to, block, outcome));
             }
             flags.bits |= outcomes[block][0].flags.bits;
             flags.undefined |= outcomes[block][0].flags.undefined;
         }
-        self.write_scalar(parts[0].flags_to, self.mask_width(), flags)
+        if parts[0].flags_to.is_none() {
+            Ok(())
+        } else {
+            self.write_scalar(parts[0].flags_to, self.mask_width(), flags)
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     fn evaluate(
         &self,
         part: &Compute,
@@ -159,7 +164,7 @@ impl Wave {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn commit(&mut self, to: Destination, block: usize, outcome: &Outcome) {
         if to.width >= 32 {
             self.vectors[to.register].set_block(block, outcome.written, &outcome.values.low);

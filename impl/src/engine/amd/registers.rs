@@ -36,7 +36,7 @@ impl VectorRegister {
     #[inline]
     pub(super) fn get(&self, lane: usize) -> Value {
         let undefined = if self.tainted.contains(lane) { self.undefined_bits[lane] } else { 0 };
-        Value { bits: self.blocks.as_flattened()[lane].into(), undefined: undefined.into() }
+        Value { bits: self.bits(lane).into(), undefined: undefined.into() }
     }
 
     /// Writes the low 32 bits of `value`.
@@ -48,7 +48,13 @@ impl VectorRegister {
         self.tainted = (self.tainted - LaneMask::only(lane)) | LaneMask(u64::from(undefined != 0) << lane);
     }
 
-    /// The bits in one block of lanes, whether defined or not.
+    /// The bits in one lane, whether defined or not.
+    #[inline]
+    pub(super) fn bits(&self, lane: usize) -> u32 {
+        self.blocks.as_flattened()[lane]
+    }
+
+    /// The same in a block of lanes.
     #[inline]
     pub(super) fn block(&self, block: usize) -> &Block {
         &self.blocks[block]

@@ -98,7 +98,11 @@ impl Wave {
     /// A source that is the same in every lane.
     #[inline]
     pub(super) fn read_uniform(&self, source: &Source) -> Value {
-        self.read(source, 0)
+        match source.storage {
+            _ if source.width == 0 => Value::default(),
+            Storage::Constant(bits) if source.is_plain() => Value::new(bits).field(0, source.width),
+            _ => self.read(source, 0),
+        }
     }
 
     #[inline]
