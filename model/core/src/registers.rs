@@ -1,4 +1,4 @@
-//! The registers of one wave: what they hold, which bits are defined, and which loads are in flight.
+//! The scalar registers of one wave, and which loads are outstanding.
 
 use std::ops::Range;
 
@@ -91,7 +91,7 @@ impl Queue {
         !self.loads.is_empty()
     }
 
-    /// A load that is still in flight into any of these bytes and lanes, and the register concerned.
+    /// A load that is outstanding into any of these bytes and lanes, and the register concerned.
     pub fn conflict(&self, bytes: &RegisterBytes, lanes: LaneMask) -> Option<(&Load, usize)> {
         let in_lanes = self.loads.iter().filter(|(_, load)| !(load.lanes & lanes).is_empty());
         in_lanes.rev().find_map(|(_, load)| Some((load, load.into.shared_register(bytes)?)))

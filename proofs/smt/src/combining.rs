@@ -1,4 +1,4 @@
-//! The whole-wave sequences of reductions and scans bring each lane the values that it should get.
+//! The WWM sequences of reductions and scans bring each lane the values that it should get.
 //!
 //! They are run in all lanes, under any exec mask, with `xor` as the operation. Each of 32 lanes at a time has
 //! a bit of its own in the value, so a result shows whose values came, and one that came twice would cancel.
@@ -46,7 +46,7 @@ struct Combining {
 }
 
 impl Combining {
-    /// The code, and the VGPRs that belong to the whole wave.
+    /// The code, and the VGPRs that hold WWM values.
     fn compile(&self) -> Result<(Vec<u8>, Vec<Cell>), Box<dyn std::error::Error>> {
         let operation = format!("{} xor %own, {}", self.over.keyword(), self.cluster);
         let program = wavecheck_interop::wave::parse(&format!(
@@ -111,7 +111,7 @@ impl Property for Combining {
             let others: Vec<Cell> =
                 (0..8).map(Cell::Vector).filter(|cell| !whole_wave.contains(cell)).collect();
             conclusions.push((
-                format!("lane {lane} keeps its own registers if it is off"),
+                format!("lane {lane} keeps its own registers if it is inactive"),
                 (!on).implies(all(others.iter().map(kept))),
             ));
             conclusions.extend(

@@ -1,7 +1,7 @@
 //! Each sequence that is emitted for a copy or a spill moves what it should, and changes nothing else.
 
 use wavecheck_amd::banks::{self, Budget, DWORD, File};
-use wavecheck_amd::target::Target;
+use wavecheck_amd::target::{Feature, Target};
 use wavecheck_core::number::Number;
 use wavecheck_core::problem::{Edit, Lanes, Location};
 use wavecheck_impl::amd::{Options, lower_edit};
@@ -69,7 +69,7 @@ fn kinds(Options { target, wave, .. }: Options) -> Vec<(&'static str, Vec<Edit>)
         bytes: DWORD,
         lanes: Lanes::Running,
     };
-    let agprs = if target.family().has_unified_vgprs() { registers(File::Accumulator) } else { Vec::new() };
+    let agprs = if target.has(Feature::UnifiedVgprs) { registers(File::Accumulator) } else { Vec::new() };
     let mut kinds = vec![
         ("scalar", moves(&scalars, &scalars, DWORD)),
         ("scalar-pair", moves(&pairs, &pairs, 2 * DWORD)),

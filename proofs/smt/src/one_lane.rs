@@ -289,7 +289,7 @@ impl<'a, B: Number> OneLane<'a, B> {
     }
 
     fn access(&self, access: &Access, state: &mut [B], on: B::Truth) -> Result<(), Cause> {
-        let (Address::Sum(terms), Transfer::Load(pieces) | Transfer::Store(pieces)) =
+        let (Address::Sum(terms), Transfer::Load(parts) | Transfer::Store(parts)) =
             (&access.address, &access.transfer)
         else {
             return unsupported();
@@ -299,20 +299,20 @@ impl<'a, B: Number> OneLane<'a, B> {
             Some(Space::Scratch) => self.sum(on, state, terms)? | B::wide(Self::SCRATCH),
             _ => return unsupported(),
         };
-        for piece in pieces {
-            let address = start.wrapping_add(B::wide(piece.offset as u64));
+        for part in parts {
+            let address = start.wrapping_add(B::wide(part.offset as u64));
             match access.transfer {
-                _ if piece.size != 4 => return unsupported(),
+                _ if part.size != 4 => return unsupported(),
                 Transfer::Load(_) => {
                     let value = self.exchange(state, address, on, None);
-                    write_vector(state, piece.register, on, value);
+                    write_vector(state, part.register, on, value);
                 }
                 _ => {
                     _ = self.exchange(
                         state,
                         address,
                         on,
-                        Some(self.read_where(on, state, &piece.register.as_source())?),
+                        Some(self.read_where(on, state, &part.register.as_source())?),
                     )
                 }
             }
@@ -320,7 +320,7 @@ impl<'a, B: Number> OneLane<'a, B> {
         Ok(())
     }
 
-    /// The word at `address`. If the lane is on, `new` takes its place.
+    /// The word at `address`. If the lane is active, `new` takes its place.
     fn exchange(&self, state: &mut [B], address: B, on: B::Truth, new: Option<B>) -> B {
         let (mut old, mut is_found) = (B::from(0), B::Truth::from(false));
         for (word, &own) in state[Cell::Word(0).index()..].iter_mut().zip(self.addresses) {

@@ -1,4 +1,4 @@
-//! The two sides of a divergent branch can share a VGPR, unless one of them writes the whole wave.
+//! The two sides of a divergent branch can share a VGPR, unless one of them writes in WWM.
 
 use wavecheck_amd::banks::{self, Budget, DWORD, File};
 use wavecheck_amd::target::Target;

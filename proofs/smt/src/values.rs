@@ -9,7 +9,7 @@ use wavecheck_impl::values::arithmetic::{has_phase, locate_field, segment_bits, 
 
 use crate::property::{Claim, Proof, Property, same};
 
-/// The bits of an address in the largest shared memory.
+/// The bits of an address in the largest LDS.
 const ADDRESSES: u32 = (1 << 18) - 1;
 
 pub(crate) fn proofs() -> Vec<Proof> {

@@ -60,7 +60,7 @@ impl Wave {
         }
     }
 
-    /// The lanes that an operation with this shuffle writes, if they are on.
+    /// The lanes that an operation with this shuffle writes, if they are active.
     pub(super) fn shuffle_writes(&self, shuffle: &Shuffle) -> LaneMask {
         shuffle
             .enabled
