@@ -6,7 +6,7 @@ use wavecheck_driver::mir::allocate_and;
 use wavecheck_driver::report::{Draft, Status};
 use wavecheck_impl::alloc::{AllocError, allocate};
 
-use crate::common::{self, stdout, wavecheck};
+use crate::common::{self, stderr, stdout, wavecheck};
 
 #[test]
 fn agprs_take_spills_before_memory_does() {
@@ -43,8 +43,8 @@ fn a_bank_that_cannot_spill_names_what_is_live() {
     }
     problem.push(Kind::Branch(Decision::Opaque), &[], &[]);
     problem.end_block();
-    let crowded = AllocError::Crowded { inst: writes[2], prefix: "r".to_owned(), live: parts[..2].to_vec() };
-    assert_eq!(allocate(&problem).unwrap_err(), crowded);
+    let expected = AllocError::Crowded { inst: writes[2], prefix: "r".to_owned(), live: parts[..2].to_vec() };
+    assert_eq!(allocate(&problem).unwrap_err(), expected);
 }
 
 #[test]
@@ -56,4 +56,38 @@ fn a_fault_in_a_later_function_outweighs_an_undecided_one() {
         Err::<(), _>(Draft::new(if name == "k0" { Status::Undecided } else { Status::Fault }, "test", name))
     });
     assert_eq!(judged.err().map(|it| it.status()), Some(Status::Fault));
+}
+
+#[test]
+fn each_sample_problem_gets_its_verdict() {
+    let samples = [
+        ("operands", 0, ""),
+        ("regions", 0, ""),
+        ("spill-in-branch", 0, ""),
+        ("unallocated", 2, "error[no-allocation]"),
+        ("wrong-clobbered", 1, "error[overwritten]"),
+        ("wrong-stale-lanes", 1, "error[stale-lanes]"),
+    ];
+    assert_eq!(common::files("corpus/problems", "problem").len(), samples.len());
+    for (name, status, error) in samples {
+        let path = format!("corpus/problems/{name}.problem");
+        let checked = wavecheck(&format!("check {path}")).assert().code(status);
+        assert!((stdout(&checked) + &stderr(&checked)).contains(error), "{name}");
+        let allocated = stdout(&wavecheck(&format!("alloc {path} -o -")).assert().success());
+        wavecheck("check -").write_stdin(allocated).assert().success();
+    }
+}
+
+#[test]
+fn the_manual_shows_the_real_sample_and_the_real_trace() {
+    let sample = common::text("corpus/problems/spill-in-branch.problem");
+    assert!(common::text("docs/problems.md").contains(&sample[sample.find("wavecheck-problem").unwrap()..]));
+
+    let mut command = wavecheck("alloc corpus/problems/unallocated.problem -o - -j1");
+    assert!(!stderr(&command.assert().success()).contains("DEBUG"));
+    let log = stderr(&command.env("WAVECHECK_LOG", "debug").assert().success());
+    let lines: Vec<_> =
+        log.lines().filter_map(|it| Some(it.strip_prefix("[DEBUG")?.split_once("] ")?.1)).collect();
+    let shown = format!("```text\n{}\n```", lines.join("\n"));
+    assert!(common::text("docs/allocator.md").contains(&shown), "{shown}");
 }

@@ -164,7 +164,7 @@ struct Printer<'a> {
     /// The open block, and the last that has a number.
     block: usize,
     blocks: usize,
-    /// Whether lanes hand values over through shared memory.
+    /// Whether lanes hand values over through LDS.
     exchanges: bool,
     has_atomics: bool,
 }

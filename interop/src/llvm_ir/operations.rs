@@ -160,7 +160,7 @@ impl Printer<'_> {
         self.binary("and", number, &word(self.wave.lanes() as u32 - 1))
     }
 
-    /// LLVM takes a lane to read what it would hold if it ran, so lanes that are off are tested for.
+    /// LLVM takes a lane to read what it would hold if it ran, so inactive lanes are tested for.
     fn shuffle(&mut self, value: Typed, from: &Typed) -> Typed {
         let [own, theirs] = [&lane(), from].map(|lane| self.binary("shl", lane, &word(2)));
         let exchanged = if self.wave.lanes() <= self.target.permute_lanes() {

@@ -18,6 +18,7 @@ pub struct Names {
     pub(super) values: SecondaryMap<ValueId, String>,
     pub(super) blocks: SecondaryMap<BlockId, String>,
     pub(super) labels: SecondaryMap<InstId, String>,
+    pub(super) label_underscores: usize,
     pub(super) operations: Vec<String>,
 }
 
@@ -51,12 +52,19 @@ impl Names {
 
     /// An instruction that had no label gets its number, in a form that no label of the text has.
     pub(super) fn label(&self, id: InstId) -> String {
-        let mut label = or_number(&self.labels, id);
-        let was_given = !self.labels[id].is_empty();
-        while !was_given && self.labels.values().any(|other| *other == label) {
-            label.push('_');
-        }
-        label
+        let underscores = if self.labels[id].is_empty() { self.label_underscores } else { 0 };
+        or_number(&self.labels, id) + &"_".repeat(underscores)
+    }
+
+    /// Where all goes by its number, each instruction shows its own, which the allocator's trace uses.
+    pub(super) fn shows_label(&self, id: InstId) -> bool {
+        self.blocks.is_empty() || !self.labels[id].is_empty()
+    }
+
+    pub(super) fn with_labels(self, labels: SecondaryMap<InstId, String>) -> Names {
+        let like_numbers = labels.values().filter(|it| it.starts_with("inst"));
+        let underscores = like_numbers.map(|it| it.len() - it.trim_end_matches('_').len() + 1).max();
+        Names { label_underscores: underscores.unwrap_or(0), labels, ..self }
     }
 
     pub(super) fn operation(&self, Operation(number): Operation) -> String {

@@ -207,9 +207,9 @@ impl<'a> Outline<'a> {
             clobbers: self.scopes.clobbers.names(),
             values: self.scopes.values.names(),
             blocks: self.scopes.blocks.names(),
-            labels: self.scopes.labels.names(),
             ..Names::default()
-        };
+        }
+        .with_labels(self.scopes.labels.names());
         let mut parser = Parser {
             scopes: self.scopes,
             operations: FxHashMap::default(),

@@ -175,7 +175,7 @@ impl Printer<'_> {
 
     fn inst(&self, out: &mut Formatter<'_>, inst: InstId, block: &Block) -> fmt::Result {
         write!(out, "  ")?;
-        if self.rematerialized.contains(inst) || !self.names.labels[inst].is_empty() {
+        if self.rematerialized.contains(inst) || self.names.shows_label(inst) {
             write!(out, "{}: ", self.names.label(inst))?;
         }
         let kind = self.problem.kind(inst);

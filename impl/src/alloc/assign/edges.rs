@@ -118,7 +118,7 @@ impl Assigner<'_> {
             let required = self.place(operands, &dying, required, &mut starts)?;
             self.shuffle(&required, &dying);
         }
-        self.commit(operands, &starts)?;
+        self.commit(operands, &starts);
         // A successor that is no join takes the state as it is.
         for next in successors.filter(|&next| !is_join(graph, next)) {
             let entries = &mut self.entry_states.entries[live.live_in.range(next)];
@@ -153,7 +153,10 @@ impl Assigner<'_> {
             units.sort_unstable();
             units.dedup();
         }
-        trace!("{}: fixes the entry state of {}", self.inst(), self.cfg.order[join as usize]);
+        trace!(
+            "{}: fixes the entry state of {}",
+            self.cfg.order[self.block as usize], self.cfg.order[join as usize]
+        );
         // The units that do not simply stay where they are, each with its register if it has one.
         let mut exceptions = self.idle_until(last, &units);
         let mut unplaced = Vec::new();

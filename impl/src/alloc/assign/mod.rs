@@ -184,7 +184,7 @@ impl<'a> Assigner<'a> {
                     if self.in_place(operands, clobbered, &mut starts).is_none() {
                         self.repair(operands, clobbered, &mut starts)?;
                     }
-                    self.commit(operands, &starts)?;
+                    self.commit(operands, &starts);
                 }
             }
             if cfg!(debug_assertions) {
@@ -304,7 +304,7 @@ impl<'a> Assigner<'a> {
     }
 
     /// Reports where the operands are, ends the units that die, and starts those that are written.
-    fn commit(&mut self, operands: &[UnitOperand], starts: &[Reg]) -> Result<(), AllocError> {
+    fn commit(&mut self, operands: &[UnitOperand], starts: &[Reg]) {
         if cfg!(debug_assertions) {
             self.verify_operands(operands, starts);
         }
@@ -323,11 +323,6 @@ impl<'a> Assigner<'a> {
             self.locations[operand.location as usize] = Some(Location::Register { bank, offset });
             for ((unit, occurrence), reg) in operand.occurrences().zip(start..) {
                 if operand.role.writes() {
-                    // Every other live unit has been moved out of the way, so an occupant is an earlier result.
-                    if self.file.is_occupied(reg) && self.file.occupant(reg) != unit {
-                        let reason = "two of its results are fixed to one register";
-                        return Err(AllocError::Unsupported { inst: self.inst(), reason });
-                    }
                     self.define(unit, reg);
                 } else if self.file.reg(unit).is_none() {
                     // An undefined read, or a second copy of a unit, still counts toward the function's size.
@@ -338,7 +333,6 @@ impl<'a> Assigner<'a> {
                 }
             }
         }
-        Ok(())
     }
 
     fn define(&mut self, unit: Unit, reg: Reg) {

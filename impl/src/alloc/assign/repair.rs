@@ -76,12 +76,31 @@ impl Assigner<'_> {
         let mut dying = self.dying(operands);
         self.relieve_pressure(operands, &mut dying);
         let mut required = self.place(operands, &dying, Requirements::default(), starts)?;
+        if self.results_collide(operands, starts) {
+            let reason = "two of its results are fixed to one register";
+            return Err(AllocError::Unsupported { inst: self.inst(), reason });
+        }
         // A register that is used once counts toward occupancy, so it is free to use from now on.
         self.preferred = self.preferred | ((required.filled | required.written) & self.usable);
         // To the shuffle, a call's clobbers are just more results: nothing live may stay in them.
         required.written = required.written | clobbered;
         self.shuffle(&required, &dying);
         Ok(())
+    }
+
+    /// Whether a result overwrites an earlier one that is live, which only fixed operands can force.
+    fn results_collide(&self, operands: &[UnitOperand], starts: &[Reg]) -> bool {
+        let mut live = RegSet::EMPTY;
+        let results = operands.iter().zip(starts).filter(|(operand, _)| operand.role.writes());
+        for ((_, occurrence), reg) in results.flat_map(|(it, &start)| it.occurrences().zip(start..)) {
+            if live.contains(reg) {
+                return true;
+            }
+            if !self.live.dies[occurrence] {
+                live.insert(reg);
+            }
+        }
+        false
     }
 
     /// Why the fast path has failed, for the trace.
@@ -106,10 +125,7 @@ impl Assigner<'_> {
         } else if self.fast_paths == FastPaths::Off {
             "fast paths are off".to_owned()
         } else {
-            format!(
-                "its results do not fit the free registers: {}",
-                names.regs(self.preferred - self.file.occupied())
-            )
+            format!("no room for its results (free: {})", names.regs(self.preferred - self.file.occupied()))
         }
     }
 
@@ -155,6 +171,12 @@ impl Assigner<'_> {
             match self.file.reg(unit) {
                 Some(reg) if !read.contains(reg) => self.evict(reg),
                 reg => {
+                    debug!(
+                        "{}: evicts {} after reading it: {}",
+                        self.inst(),
+                        self.names().unit(unit),
+                        self.describe_next_use(unit)
+                    );
                     reg.into_iter().for_each(|reg| self.spill(unit, reg));
                     dying.push(unit);
                 }

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use log::trace;
+use log::{Level, log_enabled, trace};
 use wavecheck_core::problem::Problem;
 
 use super::Assigner;
@@ -76,14 +76,22 @@ impl Assigner<'_> {
         Some(self.selected(operand, start, "it fits best"))
     }
 
+    #[inline(always)]
     fn selected(&self, operand: &UnitOperand, start: Reg, reason: &str) -> Reg {
+        if log_enabled!(Level::Trace) {
+            self.trace_selection(operand, start, reason);
+        }
+        start
+    }
+
+    #[cold]
+    fn trace_selection(&self, operand: &UnitOperand, start: Reg, reason: &str) {
         trace!(
             "{}: selects {} for {}: {reason}",
             self.inst(),
             self.names().reg(start),
             self.names().unit(operand.first)
         );
-        start
     }
 
     /// A new register among `open` for a unit that must leave its own.

@@ -117,7 +117,7 @@ impl Assigner<'_> {
     }
 
     #[cold]
-    fn describe_next_use(&mut self, unit: Unit) -> String {
+    pub(super) fn describe_next_use(&mut self, unit: Unit) -> String {
         let (stream, now) = (self.stream, self.now());
         let next = self.uses_around(unit).1.iter().find(|&&it| it > now);
         let next = next.map_or("an earlier instruction".to_owned(), |&it| {
