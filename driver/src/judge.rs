@@ -1,14 +1,14 @@
 //! Puts what the checker and the problem executor find into the words and places of the user's file.
 
+use wavecheck_check::execute::{self, Coverage, Failure, Runs};
 use wavecheck_check::{BrokenRule, Fault, Loss, LostValue, Rule, Verdict};
-use wavecheck_core::problem::execute::{self, Coverage, Failure, Runs};
 use wavecheck_core::problem::{Allocation, BlockId, Edit, InstId, Location, Malformed, Part, Problem, Site};
 use wavecheck_core::source::Span;
 use wavecheck_impl::alloc::AllocError;
 
 use crate::report::{Draft, Status};
 
-/// Where the pieces of a problem came from. Each front end has one.
+/// Where the parts of a problem came from. Each front end has one.
 pub trait Origins {
     /// None for an instruction that the front end made up.
     fn inst_span(&self, inst: InstId) -> Option<Span>;
@@ -187,32 +187,32 @@ impl Judged<'_> {
             Loss::Overwritten => {
                 ("is overwritten", format!("puts something else in {lost_from}, for {lanes}"))
             }
-            Loss::ParkedLanes => {
-                ("is overwritten in lanes that are off", format!("writes {lost_from} in {lanes} too"))
+            Loss::InactiveLanes => {
+                ("is clobbered in inactive lanes", format!("writes {lost_from} in {lanes} too"))
             }
             Loss::EarlyWrite => {
                 ("is overwritten too early", format!("writes {lost_from} before it has read its sources"))
             }
-            Loss::Call => ("is destroyed by a call", format!("destroys {lost_from}, for {lanes}")),
+            Loss::Call => ("is clobbered by a call", format!("clobbers {lost_from}, for {lanes}")),
             Loss::StaleLanes => {
-                ("is moved while some lanes are off", format!("fills {lost_from}, but not in {lanes}"))
+                ("is moved while some lanes are inactive", format!("fills {lost_from}, but not in {lanes}"))
             }
             Loss::NeverArrives => {
-                ("never gets there", format!("makes it for {lanes}, but not in {lost_from}"))
+                ("never gets there", format!("defines it for {lanes}, but not in {lost_from}"))
             }
-            Loss::WrongRepeat => {
-                ("is recomputed wrongly", format!("gives {lost_from} another result, for {lanes}"))
+            Loss::WrongRematerialization => {
+                ("is rematerialized wrongly", format!("gives {lost_from} another result, for {lanes}"))
             }
         };
         let draft = Draft::new(Status::Fault, code, format!("{value} is read from {location}, but {how}"));
         let mut draft = self.remark(draft, lost.culprit, &deed);
         if lost.definition != lost.culprit {
-            draft = self.remark(draft, lost.definition, &format!("makes {value}"));
+            draft = self.remark(draft, lost.definition, &format!("defines {value}"));
         }
         let draft = lost
             .moves
             .iter()
-            .fold(draft, |draft, &site| self.remark(draft, site, "carries the wrong bytes on"));
+            .fold(draft, |draft, &site| self.remark(draft, site, &self.propagation(site, lost.loss)));
         let draft = self.remark(draft, lost.reader, &format!("needs {value} in {location}"));
         let draft = self
             .change_of_exec(lost)
@@ -224,6 +224,17 @@ impl Judged<'_> {
             return draft;
         }
         draft.note(format!("in between, the wave runs {}", blocks.join(" -> ")))
+    }
+
+    /// What a move between the loss and the read does.
+    fn propagation(&self, site: Site, loss: Loss) -> String {
+        let edit = if let Site::Edit(index) = site { Some(&self.allocation.edits[index].1) } else { None };
+        let verb = match edit {
+            Some(Edit::Move { to: Location::Slot { .. } | Location::Lane { .. }, .. }) => "spills",
+            Some(Edit::Move { from: Location::Slot { .. } | Location::Lane { .. }, .. }) => "reloads",
+            _ => "copies",
+        };
+        format!("{verb} {}", if loss == Loss::StaleLanes { "the stale lanes" } else { "the wrong value" })
     }
 
     /// Where the lanes that a move left out can first come back.
@@ -295,11 +306,11 @@ impl Judged<'_> {
             Edit::Move { from, .. } => format!("a spill of {}", self.location(from)),
             Edit::Swap { .. } => "a swap".to_owned(),
             Edit::Destroy { .. } => "added code".to_owned(),
-            Edit::Repeat { .. } => "a repeated instruction".to_owned(),
+            Edit::Repeat { .. } => "a rematerialized instruction".to_owned(),
         }
     }
 
-    /// Faults are found in the smallest pieces that any value has. One that is never cut so fine is
+    /// Faults are found in the smallest units that any value has. One that is never cut so fine is
     /// named by its whole register.
     fn part(&self, part: Part) -> String {
         let unit = self.problem.banks[self.problem.values[part.value].bank].register_bytes;

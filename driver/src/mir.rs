@@ -105,6 +105,9 @@ impl From<LowerError> for Draft {
     fn from(error: LowerError) -> Draft {
         match error {
             LowerError::Invalid(error) => error.into(),
+            LowerError::Malformed(error) => {
+                Draft::new(Status::BadInput, "malformed", error.message).at(error.span, "")
+            }
             LowerError::Unsupported(error) => {
                 Draft::new(Status::Undecided, "unsupported", error.message).at(error.span, "")
             }

@@ -181,11 +181,12 @@ pub fn parse_mir(bytes: &[u8]) {
             let written = module.with_functions([lowered.write(&allocation).as_str()]);
             // Any verdict will do, since the text may not be what llc prints.
             let Ok(after) = mir::Module::read(&written).and_then(|it| it.function(0)) else { continue };
-            let lowering = mir::machine::frame_lowering(&after, &after, "gfx1100");
-            lowering.iter().for_each(|it| drop(wavecheck_check::frames::check(it)));
-            let paired = mir::pair(lowered.function.clone(), after, "gfx1100", mir::Look::Careful);
-            let valid = paired.iter().filter(|it| it.problem.validate().is_ok());
-            valid.for_each(|it| drop(wavecheck_check::check(&it.problem, &it.allocation)));
+            let lowering = wavecheck_check::frames::FrameLowering::new(&after, &after, "gfx1100");
+            lowering.iter().for_each(|it| drop(wavecheck_check::hints::frames::search(it)));
+            let pair = wavecheck_check::kernel::Pair::new(&lowered.function, &after, "gfx1100");
+            pair.iter().for_each(|it| {
+                drop(wavecheck_check::hints::attempt(it, wavecheck_check::hints::Strategy::ByUse))
+            });
         }
     }
 }

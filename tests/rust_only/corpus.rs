@@ -91,7 +91,7 @@ fn a_spill_above_an_exec_restore_is_caught() {
         })
     });
     assert!(
-        report.starts_with("error[stale-lanes]: %picked") && report.contains("lanes that are off"),
+        report.starts_with("error[stale-lanes]: %picked") && report.contains("lanes that are inactive"),
         "{report}"
     );
 }

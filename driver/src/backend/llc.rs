@@ -4,11 +4,11 @@ use std::cell::LazyCell;
 
 use rustc_hash::FxHashMap;
 use wavecheck_amd::target::Target;
-use wavecheck_check::Verdict;
-use wavecheck_check::frames::{self, Failure};
+use wavecheck_check::frames::{Failure, FrameLowering};
+use wavecheck_check::kernel::Pair;
+use wavecheck_check::{Undefined, Verdict, hints};
 use wavecheck_interop::llc::{self, Llc, SetupError};
-use wavecheck_interop::mir::machine::frame_lowering;
-use wavecheck_interop::mir::{Function, Look, Module, Stage, pair};
+use wavecheck_interop::mir::{Module, Stage};
 use wavecheck_interop::tool::ToolError;
 use wavecheck_interop::{code_object, llvm_ir};
 
@@ -120,7 +120,7 @@ fn check<'a>(
     let [before, after] = texts.map(|text| Module::read(text).map_err(|error| error.to_string()));
     let (before, after) = (before?, after?);
     for (name, index) in before.indices() {
-        let judge = |look, earlier: Option<Function>| {
+        let judge = || {
             let undecided = |why: &dyn ToString| Outcome::Undecided(why.to_string());
             let [before, after] =
                 [&before, &after].map(|module| module.function(index).map_err(|error| undecided(&error)));
@@ -131,35 +131,32 @@ fn check<'a>(
                     format!("llc's {} does not pass `wavecheck check`", stage.name()),
                 )
             };
+            let (before, after) = (before?, after?);
             if stage == Stage::FrameLowering {
                 let lowering =
-                    frame_lowering(&before?, &after?, cpu).map_err(|refusal| undecided(&refusal.error))?;
-                return frames::check(&lowering).map_err(|failure| match failure {
+                    FrameLowering::new(&before, &after, cpu).map_err(|refusal| undecided(&refusal.error))?;
+                return hints::frames::search(&lowering).map_err(|failure| match failure {
                     Failure::Fault(found) => fault(found.code()),
                     Failure::Undecided(why) => undecided(&why),
                 });
             }
-            let mut before = before?;
-            earlier.iter().for_each(|earlier| before.learn_undefined(earlier));
-            let paired = pair(before, after?, cpu, look).map_err(|refusal| undecided(&refusal.error))?;
-            match wavecheck_check::check(&paired.problem, &paired.allocation) {
+            let undefined = || {
+                let module = Module::read(uncoalesced()?).ok()?;
+                Some(Undefined::of(&before, &module.function(*module.indices().get(name)?).ok()?.machine))
+            };
+            let attempt =
+                Pair::new(&before, &after, cpu).and_then(|mut pair| hints::search(&mut pair, undefined));
+            let attempt = attempt.map_err(|refusal| undecided(&refusal.error))?;
+            match attempt.outcome.verdict {
                 Verdict::Holds => Ok(()),
-                Verdict::Fault(fault) if fault.sites().any(|site| paired.is_guess(site)) => {
-                    Err(undecided(&"a repeated instruction could only be guessed"))
+                Verdict::Fault(_) if attempt.rests_on_a_guess => {
+                    Err(undecided(&"a rematerialized instruction could only be guessed"))
                 }
                 Verdict::Fault(found) => Err(fault(found.code())),
                 Verdict::Undecided(why) => Err(undecided(&why)),
             }
         };
-        let earlier = || {
-            let module = Module::read(uncoalesced()?).ok()?;
-            module.function(*module.indices().get(name)?).ok()
-        };
-        let outcome = without_panic(|| match judge(Look::Quick, None) {
-            Err(_) if stage == Stage::Allocation => judge(Look::Careful, earlier())
-                .or_else(|found| judge(Look::CarefulInOrder, earlier()).map_err(|_| found)),
-            judged => judged,
-        });
+        let outcome = without_panic(judge);
         let has_fault = matches!(found.get(name), Some(Outcome::Fault(_)));
         if outcome.kind().is_some() || outcome != Outcome::Holds && !has_fault {
             found.insert(name.to_owned(), outcome);

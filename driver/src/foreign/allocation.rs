@@ -3,10 +3,13 @@
 use std::time::{Duration, Instant};
 
 use wavecheck_amd::banks::DWORD;
-use wavecheck_check::{Fault, Loss, Verdict};
+use wavecheck_amd::machine::Function;
+use wavecheck_check::hints::{self, Attempt};
+use wavecheck_check::kernel::Pair;
+use wavecheck_check::{Fault, Loss, Outcome, Refusal, Side, Undefined, Verdict};
 use wavecheck_core::problem::{BlockId, InstId, Location, Part};
 use wavecheck_core::source::Span;
-use wavecheck_interop::mir::{Function, Look, Paired, Refusal, Side, Stage, pair};
+use wavecheck_interop::mir::Stage;
 
 use super::{Checked, Extras};
 use crate::judge::{Judged, Origins};
@@ -27,148 +30,101 @@ pub(super) struct FaultKey {
 /// A function with a fault, as it was before allocation.
 pub(super) struct Faulty<'a> {
     pub(super) before: Function<'a>,
+    pub(super) undefined: Undefined,
     pub(super) cpu: String,
     pub(super) key: FaultKey,
 }
 
-/// The checker's verdict on one matching of two functions.
-pub(super) struct Attempt<'a> {
-    paired: Paired<'a>,
-    verdict: Verdict,
-}
-
-impl<'a> Attempt<'a> {
-    /// An error's side says which file it points into.
-    pub(super) fn new(
-        [before, after]: [Function<'a>; 2],
-        cpu: &str,
-        look: Look,
-    ) -> Result<Attempt<'a>, (Side, Draft)> {
-        let name = before.name;
-        let paired =
-            pair(before, after, cpu, look).map_err(|Refusal { side, error }| (side, error.into()))?;
-        paired.problem.validate().map_err(|error| {
-            let why = format!("`{name}` is not a function that llc could have made: {}", error.reason);
-            (Side::Before, Draft::new(Status::BadInput, "malformed", why))
-        })?;
-        let verdict = wavecheck_check::check(&paired.problem, &paired.allocation);
-        Ok(Attempt { paired, verdict })
-    }
-
-    pub(super) fn holds(&self) -> bool {
-        matches!(self.verdict, Verdict::Holds)
-    }
-
-    fn rests_on_a_guess(&self) -> bool {
-        matches!(&self.verdict, Verdict::Fault(fault) if fault.sites().any(|site| self.paired.is_guess(site)))
-    }
-
-    /// Whether what is lost is an element of a tuple, which the IR may have left poison.
-    fn loses_an_element(&self) -> bool {
-        let Verdict::Fault(Fault::Lost(lost)) = &self.verdict else { return false };
-        self.paired.problem.values[lost.part.value].bytes > DWORD && lost.loss != Loss::StaleLanes
-    }
-
+impl FaultKey {
     /// None unless there is certainly a fault.
-    pub(super) fn fault(&self) -> Option<FaultKey> {
-        let Verdict::Fault(fault) = &self.verdict else { return None };
+    pub(super) fn of(attempt: &Attempt) -> Option<FaultKey> {
+        let (fault, outcome) = (attempt.fault()?, &attempt.outcome);
         let part = match fault {
             Fault::Malformed(_) => None,
             Fault::Broken(broken) => broken.part,
             Fault::Lost(lost) => Some(lost.part),
         };
-        let whole = |part: Part| Part::new(part.value, 0, self.paired.problem.values[part.value].bytes);
-        let value = part.map(|part| self.paired.part_name(whole(part)));
-        (!self.rests_on_a_guess()).then(|| FaultKey { code: fault.code(), value })
+        let whole = |part: Part| Part::new(part.value, 0, outcome.problem.values[part.value].bytes);
+        Some(FaultKey { code: fault.code(), value: part.map(|part| outcome.part_name(whole(part))) })
     }
 }
 
-/// The report of the last attempt on the function `name`, unless it holds. An error means that a file is not what it should be.
+/// Whether what is lost is an element of a tuple, which the IR may have left poison.
+fn loses_an_element(outcome: &Outcome) -> bool {
+    let Verdict::Fault(Fault::Lost(lost)) = &outcome.verdict else { return false };
+    outcome.problem.values[lost.part.value].bytes > DWORD && lost.loss != Loss::StaleLanes
+}
+
+/// The report on the function `name`, unless it holds. An error means that a file is not what it should be.
 fn report(
     name: &str,
-    attempt: Result<Attempt, (Side, Draft)>,
+    attempt: Result<Attempt, Refusal>,
     [before, after]: [Source; 2],
     extras: Extras,
 ) -> Result<Option<Report>, Report> {
     match attempt {
-        Ok(attempt) => {
-            let Attempt { paired, verdict } = &attempt;
-            let judged = Judged { problem: &paired.problem, allocation: &paired.allocation, origins: paired };
-            let draft = extras.describe(&format!("the allocation of `{name}`"), judged, after.text, verdict);
-            let doubt = attempt
-                .rests_on_a_guess()
-                .then_some("unless another instruction was repeated here than was guessed");
+        Ok(Attempt { outcome, rests_on_a_guess }) => {
+            let judged =
+                Judged { problem: &outcome.problem, allocation: &outcome.allocation, origins: &outcome };
+            let draft =
+                extras.describe(&format!("the allocation of `{name}`"), judged, after.text, &outcome.verdict);
+            let doubt = rests_on_a_guess
+                .then_some("unless another instruction was rematerialized here than was guessed");
             Ok(draft.map(|draft| doubt.into_iter().fold(draft, Draft::excused).finish_in(after)))
         }
-        Err((side, draft)) => {
-            let report = draft.finish_in(if side == Side::Before { before } else { after });
+        Err(Refusal { side, error }) => {
+            let report = Draft::from(error).finish_in(if side == Side::Before { before } else { after });
             if report.status == Status::Undecided { Ok(Some(report)) } else { Err(report) }
         }
     }
 }
 
-/// Each attempt is slower than the one before it, and is made only if that did not hold. `read_again` gives the
-/// functions anew, and `learn_undefined` tells the first which of its bytes are undefined, if that can be known.
+/// `find_undefined` tells which bytes of the first function only seem to be defined, if that can be known.
 pub(super) fn check_function<'a>(
-    functions: [Function<'a>; 2],
-    read_again: impl FnOnce() -> Result<[Function<'a>; 2], Report>,
-    learn_undefined: impl FnOnce(&mut Function<'a>) -> bool,
+    [before, after]: [Function<'a>; 2],
+    find_undefined: impl FnOnce(&Function) -> Option<Undefined>,
     cpu: &str,
     files: [Source<'a>; 2],
     extras: Extras,
 ) -> Result<(Checked, Option<Faulty<'a>>), Report> {
-    let (name, instructions) = (functions[0].name, functions[0].body.insts.len());
-    let mut time = Duration::ZERO;
-    let mut attempt = |functions, look| {
-        let started = Instant::now();
-        let attempt = Attempt::new(functions, cpu, look);
-        time += started.elapsed();
-        attempt
+    let (started, mut undefined, mut waited) = (Instant::now(), None, Duration::ZERO);
+    // That runs llc, whose time is not the check's.
+    let ask = || {
+        let asked = Instant::now();
+        (undefined, waited) = (find_undefined(&before), asked.elapsed());
+        undefined.clone()
     };
-    let (mut last, mut faulty, mut knows_undefined) = (attempt(functions, Look::Quick), None, false);
-    if !last.as_ref().is_ok_and(Attempt::holds) {
-        let [mut before, after] = read_again()?;
-        last = attempt([before.clone(), after.clone()], Look::Careful);
-        knows_undefined = last.as_ref().is_ok_and(|it| it.fault().is_some()) && learn_undefined(&mut before);
-        if knows_undefined {
-            last = attempt([before.clone(), after.clone()], Look::Careful);
-        }
-        if last.as_ref().is_ok_and(|it| !it.holds()) {
-            let in_order = attempt([before.clone(), after], Look::CarefulInOrder);
-            last = if in_order.as_ref().is_ok_and(Attempt::holds) { in_order } else { last };
-        }
-        faulty = last.as_ref().ok().and_then(Attempt::fault).map(|key| Faulty {
-            before,
-            cpu: cpu.to_owned(),
-            key,
-        });
-    }
-    let may_be_poison = !knows_undefined && last.as_ref().is_ok_and(Attempt::loses_an_element);
+    let attempt = Pair::new(&before, &after, cpu).and_then(|mut pair| hints::search(&mut pair, ask));
+    let (time, key) = (started.elapsed() - waited, attempt.as_ref().ok().and_then(FaultKey::of));
+    let may_be_poison = undefined.is_none() && attempt.as_ref().is_ok_and(|it| loses_an_element(&it.outcome));
     let advice =
         "MIR does not show whether this element is poison in the IR; `wavecheck check` on the IR can tell";
-    let report =
-        report(name, last, files, extras)?.map(|it| if may_be_poison { it.with_note(advice) } else { it });
-    Ok((Checked::new(name, Stage::Allocation.name(), instructions, time, report), faulty))
+    let report = report(before.name, attempt, files, extras)?
+        .map(|it| if may_be_poison { it.with_note(advice) } else { it });
+    let checked = Checked::new(before.name, Stage::Allocation.name(), before.body.insts.len(), time, report);
+    let faulty =
+        key.map(|key| Faulty { before, undefined: undefined.unwrap_or_default(), cpu: cpu.to_owned(), key });
+    Ok((checked, faulty))
 }
 
-impl Origins for Paired<'_> {
+impl Origins for Outcome<'_> {
     fn inst_span(&self, inst: InstId) -> Option<Span> {
-        Paired::inst_span(self, inst)
+        Outcome::inst_span(self, inst)
     }
 
     fn part_name(&self, part: Part) -> String {
-        Paired::part_name(self, part)
+        Outcome::part_name(self, part)
     }
 
     fn block_name(&self, block: BlockId) -> String {
-        Paired::block_name(self, block)
+        Outcome::block_name(self, block)
     }
 
     fn location_name(&self, location: Location) -> Option<String> {
-        Some(Paired::location_name(self, location))
+        Some(Outcome::location_name(self, location))
     }
 
     fn edit_span(&self, edit: usize) -> Option<Span> {
-        Some(Paired::edit_span(self, edit))
+        Some(Outcome::edit_span(self, edit))
     }
 }

@@ -7,11 +7,14 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use rayon::prelude::*;
+use wavecheck_amd::machine::Function;
+use wavecheck_check::hints::{self, Strategy};
+use wavecheck_check::kernel::Pair;
 use wavecheck_interop::llc::Pass;
-use wavecheck_interop::mir::{Function, Look, Module};
+use wavecheck_interop::mir::Module;
 
 use super::Checked;
-use super::allocation::{Attempt, Faulty};
+use super::allocation::{FaultKey, Faulty};
 
 /// What the check of some MIR shows of one fault.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,7 +68,7 @@ pub(super) fn of_allocation<'a, 'f>(
             search.step(
                 passes,
                 at,
-                module.as_ref().zip(index).and_then(|(it, &index)| it.function(index).ok()),
+                module.as_ref().zip(index).and_then(|(it, &index)| Some(it.function(index).ok()?.machine)),
             );
         });
     }
@@ -85,12 +88,14 @@ fn record(checked: &mut Checked, pass: Option<&Pass>, span: &[Pass], note: Strin
 }
 
 fn look_for(faulty: &Faulty, mut between: Function) -> Sighting {
-    if !between.give_virtual_registers_places() {
+    if !between.assign_stand_ins() {
         return Sighting::Unknown;
     }
-    match Attempt::new([faulty.before.clone(), between], &faulty.cpu, Look::Careful) {
+    let Ok(mut pair) = Pair::new(&faulty.before, &between, &faulty.cpu) else { return Sighting::Unknown };
+    pair.undefined = faulty.undefined.clone();
+    match hints::attempt(&pair, Strategy::ByUse) {
         Ok(attempt) if attempt.holds() => Sighting::Absent,
-        Ok(attempt) if attempt.fault().as_ref() == Some(&faulty.key) => Sighting::Present,
+        Ok(attempt) if FaultKey::of(&attempt).as_ref() == Some(&faulty.key) => Sighting::Present,
         _ => Sighting::Unknown,
     }
 }

@@ -2,11 +2,11 @@
 
 use std::time::Instant;
 
-use wavecheck_amd::machine::FrameLowering;
-use wavecheck_check::LostLanes;
-use wavecheck_check::frames::{self, Failure, Fault, Held, LayoutRule, Mismatch, Undecided};
+use wavecheck_amd::machine::Function;
+use wavecheck_check::frames::{Failure, Fault, FrameLowering, Held, LayoutRule, Mismatch, Undecided};
+use wavecheck_check::{LostLanes, Refusal, Side, hints};
 use wavecheck_interop::llc::Passes;
-use wavecheck_interop::mir::{Function, Refusal, Side, Stage, machine};
+use wavecheck_interop::mir::Stage;
 
 use super::{Checked, blame};
 use crate::report::{Draft, Report, Source, Status};
@@ -29,8 +29,8 @@ pub(super) fn check_function(
 ) -> Result<Checked, Report> {
     let (started, stage) = (Instant::now(), Stage::FrameLowering);
     let mut is_inherited = false;
-    let finding = match machine::frame_lowering(&before, &after, cpu) {
-        Ok(lowering) => frames::check(&lowering).err().map(|failure| {
+    let finding = match FrameLowering::new(&before, &after, cpu) {
+        Ok(lowering) => hints::frames::search(&lowering).err().map(|failure| {
             is_inherited = matches!(failure, Failure::Fault(Fault::NotRestored { is_inherited: true, .. }));
             Wording { lowering: &lowering, before: &before, after: &after }.failure(&failure)
         }),
@@ -125,8 +125,8 @@ impl Wording<'_, '_> {
         let writer = mismatch.last_writer(self.lowering);
         let lanes = match lanes {
             LostLanes::All => String::new(),
-            LostLanes::Running => ", in the active lanes".to_owned(),
-            LostLanes::Off => ", in the inactive lanes".to_owned(),
+            LostLanes::Active => ", in the active lanes".to_owned(),
+            LostLanes::Inactive => ", in the inactive lanes".to_owned(),
             LostLanes::One(lane) => format!(", in lane {lane}"),
         };
         let place = register.map_or("its immediate".to_owned(), |it| it.to_string());

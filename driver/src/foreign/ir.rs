@@ -3,8 +3,10 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use wavecheck_amd::machine::Function;
+use wavecheck_check::Undefined;
 use wavecheck_interop::llc::{DEFAULT_TRIPLE, Llc, Pass};
-use wavecheck_interop::mir::{Function, Module, Stage};
+use wavecheck_interop::mir::{Module, Stage};
 use wavecheck_interop::tool::ToolError;
 
 use super::llvm::{self, Files};
@@ -103,13 +105,12 @@ impl IrFile<'_> {
                 Module::read(text.get_or_init(|| build.mir(self.ir, &stop).unwrap_or_default())).ok()?;
             Some((module.indices(), module))
         };
-        let learn_undefined = |function: &mut Function| {
-            let Some((indices, module)) = uncoalesced.get_or_init(read) else { return false };
-            let earlier = indices.get(function.name).and_then(|&index| module.function(index).ok());
-            earlier.map(|earlier| function.learn_undefined(&earlier)).is_some()
+        let find_undefined = |function: &Function| {
+            let (indices, module) = uncoalesced.get_or_init(read).as_ref()?;
+            Some(Undefined::of(function, &module.function(*indices.get(function.name)?).ok()?.machine))
         };
         let (mut checked, faulty): (Vec<_>, Vec<_>) =
-            files.check_with(&learn_undefined, extras, on_fault)?.into_iter().unzip();
+            files.check_with(&find_undefined, extras, on_fault)?.into_iter().unzip();
         let faults = checked.iter_mut().zip(faulty).filter_map(|(checked, faulty)| Some((checked, faulty?)));
         let mir_after = |pass: &Pass| build.mir(self.ir, &pass.stop_after()).ok();
         blame::of_allocation(faults.collect(), build.passes.of(Stage::Allocation), mir_after);

@@ -1,6 +1,8 @@
 //! Checks LLVM's register allocation and frame lowering, in two MIR files or by running llc on IR.
 
 use rayon::prelude::*;
+use wavecheck_amd::machine;
+use wavecheck_check::Undefined;
 use wavecheck_interop::llc::Passes;
 pub use wavecheck_interop::mir::Stage;
 use wavecheck_interop::mir::{Function, Module};
@@ -40,14 +42,14 @@ impl<'a> Files<'a> {
 
     /// As [`Files::check`], but each fault is also told as it is found.
     pub fn check_and_tell(&self, extras: Extras, on_fault: OnFault) -> Result<Vec<Checked>, Report> {
-        let results = self.check_with(&|_| false, extras, on_fault)?;
+        let results = self.check_with(&|_| None, extras, on_fault)?;
         Ok(results.into_iter().map(|(checked, _)| checked).collect())
     }
 
     /// Also gives what is needed to look for each fault of allocation in other MIR.
     pub(super) fn check_with(
         &self,
-        learn_undefined: &(dyn Fn(&mut Function) -> bool + Sync),
+        find_undefined: &(dyn Fn(&machine::Function) -> Option<Undefined> + Sync),
         extras: Extras,
         on_fault: OnFault,
     ) -> Result<Vec<(Checked, Option<Faulty<'a>>)>, Report> {
@@ -67,7 +69,7 @@ impl<'a> Files<'a> {
             let first = before.function(index).map_err(|error| Draft::from(error).finish_in(self.before))?;
             let other = theirs.get(first.name).ok_or_else(|| lacks(self.after, first.name))?;
             let second = after.function(*other).map_err(|error| Draft::from(error).finish_in(self.after))?;
-            Ok([first, second])
+            Ok::<_, Report>([first, second])
         };
         // llc writes its `-mcpu` into each function of the IR, so IR that names none is for its generic GPU.
         // Without the IR only allocation can be checked, which is the same on every GPU.
@@ -78,15 +80,11 @@ impl<'a> Files<'a> {
             let functions = read(index)?;
             let cpu = self.gpu_of(&functions).map_err(Draft::finish)?.or(unnamed.map(String::from));
             let cpu = &cpu.ok_or_else(|| target::unnamed().finish())?;
+            let functions = functions.map(|it| it.machine);
             let (checked, faulty) = match self.stage {
-                Stage::Allocation => allocation::check_function(
-                    functions,
-                    || read(index),
-                    learn_undefined,
-                    cpu,
-                    files,
-                    extras,
-                )?,
+                Stage::Allocation => {
+                    allocation::check_function(functions, find_undefined, cpu, files, extras)?
+                }
                 Stage::FrameLowering => (frames::check_function(functions, cpu, files, self.passes)?, None),
             };
             checked.report.iter().for_each(|report| on_fault.tell(report));

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use wavecheck_interop::mir::Function;
+use wavecheck_amd::machine::{Exit, Function, Role};
 
 /// What one function does that can lead to inline assembly.
 pub(super) struct Calls {
@@ -16,17 +16,15 @@ pub(super) struct Calls {
 impl Calls {
     pub(super) fn of(function: &Function) -> Calls {
         let body = &function.body;
-        let calls = body
-            .insts
-            .iter()
-            .filter(|inst| ["SI_CALL", "SI_TCRETURN"].iter().any(|it| inst.opcode.starts_with(it)));
+        let calls =
+            body.insts.iter().filter(|inst| matches!(inst.role(), Role::Call | Role::Return(Exit::TailCall)));
         let callees = calls.map(|call| {
             let symbol = body.operands(call).iter().find_map(|operand| operand.text.strip_prefix('@'));
             symbol.map(|name| name.trim_matches('"').to_owned())
         });
         Calls {
             name: function.name.to_owned(),
-            has_assembly: body.insts.iter().any(|inst| inst.opcode.starts_with("INLINEASM")),
+            has_assembly: body.insts.iter().any(|inst| inst.role() == Role::InlineAsm),
             callees: callees.collect(),
             is_callable: !function.is_entry(),
         }

@@ -7,7 +7,7 @@
 //! nothing, so the padding is recorded there and changes only the count.
 
 use crate::mir::Ir;
-use crate::mir::register::Physical;
+use crate::mir::register;
 
 /// The entries of `argumentInfo` that llc's reader counts as user SGPRs.
 const USER_INPUTS: [&str; 7] = [
@@ -37,7 +37,7 @@ pub fn with_padding_recorded(kernel: &str, ir: &Ir) -> Result<Option<String>, Pa
     let line_of = |key: &str| header().find(|line| line.trim_start().starts_with(key));
     let registers = |key: &str| {
         let name = line_of(&format!("{key}:"))?.split_once('$')?.1.split(['\'', '"']).next()?;
-        Some(Physical::parse(name)?.tuple()?.bytes.registers())
+        Some(register::physical(name)?.tuple()?.bytes.registers())
     };
     let counted: usize = USER_INPUTS.into_iter().filter_map(registers).map(|it| it.len()).sum();
     let padding = registers(GROUP_ID).map_or(0, |id| id.start.saturating_sub(counted));

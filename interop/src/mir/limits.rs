@@ -4,9 +4,7 @@ use wavecheck_amd::banks::{AGPR_ALIGN, Budget, Caps};
 use wavecheck_amd::target::Target;
 use wavecheck_core::lanes::WaveSize;
 
-use super::body::{Flags, Register};
 use super::module::Function;
-use super::register::Physical;
 
 /// The largest workgroup of a function that states none.
 const DEFAULT_GROUP_SIZE: u16 = 1024;
@@ -14,19 +12,6 @@ const DEFAULT_GROUP_SIZE: u16 = 1024;
 const VCC_REGISTERS: u16 = 2;
 
 impl Function<'_> {
-    /// `usual` is the size of the target's waves, for a function that shows no other.
-    pub fn wave(&self, usual: WaveSize) -> WaveSize {
-        // A size that llc was given as a flag shows only in the width of exec.
-        let mut registers = self.body.insts.iter().flat_map(|inst| self.body.registers(inst));
-        let width = registers.find_map(|it| match it.register {
-            Register::Physical(Physical::Exec(bytes)) if it.flags.contains(Flags::LEADING) => {
-                WaveSize::new(8 * usize::from(bytes.len))
-            }
-            _ => None,
-        });
-        self.attributes.wave().or(width).unwrap_or(usual)
-    }
-
     pub(super) fn budget(&self, target: Target, wave: WaveSize, caps: Caps) -> Budget {
         let number = |key: &str, index: usize| {
             self.attributes.get(key)?.split(',').nth(index)?.trim().parse::<u16>().ok().filter(|&it| it > 0)

@@ -1,28 +1,34 @@
-//! LLVM's machine IR, as llc prints it around register allocation.
+//! LLVM's MIR, as llc prints it.
 //!
-//! [`Module`] reads the text in place. [`lower`] turns a function into an allocation problem, and
-//! [`Lowered::write`] prints the function again with an allocation applied. Only register operands
-//! change; whatever else a line holds is kept as it was.
+//! [`Module`] reads the text in place, as [machine IR](wavecheck_amd::machine). [`lower`] gives the problem of
+//! allocating a function, and [`Lowered::write`] prints the function again with an allocation applied. Only
+//! register operands change; whatever else a line holds is kept as it was.
 
-pub mod body;
-mod convention;
-mod frame;
-mod halves;
+mod header;
 mod ir;
 mod limits;
-mod lower;
-pub mod machine;
+mod lowered;
+mod memory;
 mod module;
-pub mod opcode;
-mod pair;
 mod read_body;
 pub mod register;
-mod stand_ins;
-mod undefined;
 mod write;
 mod yaml;
 
 pub use ir::{Attributes, Ir};
-pub use lower::{LowerError, Lowered, lower};
+pub use lowered::{Lowered, lower};
 pub use module::{Function, Module};
-pub use pair::{Look, Paired, Refusal, Side, Stage, pair};
+pub use wavecheck_amd::machine::lower::LowerError;
+
+/// What lies between two MIR files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Stage {
+    Allocation,
+    FrameLowering,
+}
+
+impl Stage {
+    pub fn name(self) -> &'static str {
+        if self == Stage::Allocation { "allocation" } else { "frame lowering" }
+    }
+}

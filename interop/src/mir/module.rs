@@ -1,15 +1,15 @@
 //! A MIR file: the IR that it came from, and one YAML document for each function.
 
 use std::borrow::Cow;
+use std::ops::Deref;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use wavecheck_amd::machine;
 use wavecheck_core::source::{ParseError, Span};
 
-use super::body::Body;
+use super::header::Header;
 use super::ir::{Attributes, Ir};
 use super::read_body::read_body;
-use super::register::Tuple;
-use super::undefined::Undefined;
 use super::yaml::{self, Field};
 
 /// The functions are read one by one with [`Module::function`], so callers can do that in parallel.
@@ -99,28 +99,23 @@ impl<'a> Module<'a> {
         let fields: Vec<Field> = yaml::fields(text)
             .collect::<Result<_, _>>()
             .map_err(|line| error(line, "expected `key: value`"))?;
-        let field = |key| fields.iter().copied().find(|field| field.key == key);
-        let body = field("body").ok_or_else(|| error(name, "this function has no `body`"))?;
-        let body = read_body(file, field("registers"), field("stack"), body)?;
+        let header = Header::new(file, &fields, &self.ir);
+        let body = header.field("body").ok_or_else(|| error(name, "this function has no `body`"))?;
         let attributes = match definition {
             Some(definition) => self.ir.attributes_at(definition),
             None if self.ir.defines_functions() => Attributes::UNKNOWN,
             None => Attributes::default(),
         };
-        let function = Function {
+        let machine = machine::Function {
             name,
-            body,
-            attributes,
-            has_old_layout: self.ir.has_old_layout,
-            triple: self.ir.triple(),
+            body: read_body(file, &header, body)?,
+            frame: header.frame()?,
+            reserved: header.reserved(),
+            abi: header.abi(&attributes, self.ir.triple()),
             file,
-            text,
-            fields,
-            stack: Vec::new(),
             stand_ins: Vec::new(),
-            undefined: Undefined::default(),
         };
-        Ok(Function { stack: function.stack_registers().collect(), ..function })
+        Ok(Function { machine, attributes, text, fields })
     }
 
     /// The file with each function's document replaced by the one of `functions` at its index.
@@ -137,32 +132,25 @@ impl<'a> Module<'a> {
     }
 }
 
+/// A machine function, with the document that it was read from.
 #[derive(Clone, Debug)]
 pub struct Function<'a> {
-    pub name: &'a str,
-    pub body: Body<'a>,
+    pub machine: machine::Function<'a>,
     /// Those of the IR function of the same name.
     pub attributes: Attributes<'a>,
-    /// That of the module's [`Ir`].
-    pub(super) has_old_layout: bool,
-    pub(super) triple: Option<&'a str>,
-    file: &'a str,
     pub(super) text: &'a str,
     pub(super) fields: Vec<Field<'a>>,
-    /// What [`Function::stack_registers`] gives.
-    pub(super) stack: Vec<Tuple>,
-    /// What [`Function::give_virtual_registers_places`] gave each virtual register.
-    pub(super) stand_ins: Vec<(u32, Tuple)>,
-    /// What [`Function::learn_undefined`] has found.
-    pub(super) undefined: Undefined,
+}
+
+impl<'a> Deref for Function<'a> {
+    type Target = machine::Function<'a>;
+
+    fn deref(&self) -> &machine::Function<'a> {
+        &self.machine
+    }
 }
 
 impl<'a> Function<'a> {
-    /// Where in the file `text` is, which must be one of this function's slices.
-    pub fn span(&self, text: &str) -> Span {
-        Span::of(text, self.file)
-    }
-
     /// The field at the end of a path of keys.
     pub(super) fn field(&self, path: &[&str]) -> Option<Field<'a>> {
         let (first, rest) = path.split_first()?;
@@ -174,9 +162,43 @@ impl<'a> Function<'a> {
     pub(super) fn info(&self, key: &str) -> Option<&'a str> {
         self.field(&["machineFunctionInfo", key]).map(Field::scalar)
     }
+}
 
-    /// Whether the hardware starts it, as it does a kernel. It then has no caller to save registers for.
-    pub fn is_entry(&self) -> bool {
-        self.info("isEntryFunction") == Some("true")
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each function's name and convention, in a file with this IR and these machine functions.
+    fn conventions(ir: &str, names: &[&str]) -> Vec<String> {
+        let functions: String =
+            names.iter().map(|name| format!("---\nname: {name}\nbody: |\n  bb.0:\n")).collect();
+        let text = format!("--- |\n  {}\n{functions}", ir.replace(';', "\n  "));
+        let module = Module::read(&text).unwrap();
+        let functions = (0..names.len()).map(|index| module.function(index).unwrap());
+        functions.map(|it| format!("{} {}", it.name, it.attributes.convention.unwrap_or("c"))).collect()
+    }
+
+    #[test]
+    fn unnamed_functions_are_known_by_their_order() {
+        let ir =
+            "define amdgpu_kernel void @0() {; call void @g(); }; define internal amdgpu_gfx void @1() {; };
+        define void @g() {; call void @1(); }";
+        assert_eq!(conventions(ir, &["''", "g", "''"]), ["@1 amdgpu_gfx", "g c", "@0 amdgpu_kernel"]);
+        assert_eq!(conventions(ir, &["''", "''", "g"]), ["@0 amdgpu_kernel", "@1 amdgpu_gfx", "g c"]);
+        assert_eq!(conventions(ir, &["g", "''", "''"]), ["g c", "@0 unknown", "@1 unknown"]);
+    }
+
+    #[test]
+    fn names_are_the_same_however_they_are_escaped() {
+        let ir = r#"define amdgpu_gfx void @"\01a\22\\"() {; }; define amdgpu_cs void @"it's (@)"() {; }"#;
+        assert_eq!(
+            conventions(ir, &[r#""\x01a\"\\""#, "'it''s (@)'", "other"]),
+            [r#"\x01a\"\\ amdgpu_gfx"#, "it''s (@) amdgpu_cs", "other unknown"]
+        );
+    }
+
+    #[test]
+    fn two_functions_of_one_name_are_refused() {
+        assert!(Module::read(&"---\nname: f\nbody: |\n  bb.0:\n".repeat(2)).is_err());
     }
 }

@@ -1,12 +1,17 @@
 //! Reads a function's `body`, one instruction a line, as LLVM's `MIParser` does.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
+use wavecheck_amd::machine::{
+    Block, Body, Exit, Flags, Inst, LiveIn, NamedClass, Opcode, Operand, OperandKind, Register,
+    RegisterOperand, Role,
+};
 use wavecheck_core::source::{ParseError, Span};
 
-use super::body::{Block, Body, Flags, Inst, Operand, OperandKind, Register, RegisterOperand};
-use super::opcode::Role;
-use super::register::{Bytes, Physical};
+use super::header::Header;
 use super::yaml::{Field, split_line};
+use super::{memory, register};
 
 /// Tables are indexed by the numbers of virtual registers, so those have a limit.
 const MAX_VIRTUAL_REGISTERS: u32 = 1 << 23;
@@ -27,14 +32,13 @@ const ANNOTATIONS: [&str; 9] = [
 /// `file` is the whole text, of which the fields are slices.
 pub(super) fn read_body<'a>(
     file: &'a str,
-    registers: Option<Field<'a>>,
-    stack: Option<Field<'a>>,
+    header: &Header<'a, '_>,
     body: Field<'a>,
 ) -> Result<Body<'a>, ParseError> {
-    let objects = stack.into_iter().flat_map(Field::records);
+    let objects = header.field("stack").into_iter().flat_map(Field::records);
     let object_names = objects.filter_map(|it| Some((it.get("id")?, it.string("name")?.len()))).collect();
     let mut reader = Reader { file, object_names, ..Reader::default() };
-    for record in registers.into_iter().flat_map(Field::records) {
+    for record in header.field("registers").into_iter().flat_map(Field::records) {
         let (Some(id), Some(class)) = (record.get("id"), record.get("class")) else {
             return Err(reader.error(record.0, "a virtual register needs an `id` and a `class`"));
         };
@@ -58,6 +62,9 @@ pub(super) fn read_body<'a>(
     }
     reader.link_blocks()?;
     reader.number_named_registers();
+    reader.body.call_masks = reader.call_masks.texts.iter().map(|text| header.call_mask(text)).collect();
+    let class = |&name| NamedClass { name, class: register::class(name) };
+    reader.body.classes = reader.classes.texts.iter().map(class).collect();
     Ok(reader.body)
 }
 
@@ -71,7 +78,25 @@ struct Reader<'a> {
     /// How long the name of each stack object is. llc prints it with no quotes, whatever is in it.
     object_names: FxHashMap<&'a str, usize>,
     /// The index in [`Body::named`] of each virtual register that goes by a name, and its class.
-    named: FxHashMap<&'a str, (u32, Option<&'a str>)>,
+    named: FxHashMap<&'a str, (u32, Option<u32>)>,
+    classes: Interner<'a>,
+    call_masks: Interner<'a>,
+}
+
+/// Numbers texts in the order in which they first come.
+#[derive(Default)]
+struct Interner<'a> {
+    texts: Vec<&'a str>,
+    indices: FxHashMap<&'a str, u32>,
+}
+
+impl<'a> Interner<'a> {
+    fn index(&mut self, text: &'a str) -> u32 {
+        *self.indices.entry(text).or_insert_with(|| {
+            self.texts.push(text);
+            self.texts.len() as u32 - 1
+        })
+    }
 }
 
 impl<'a> Reader<'a> {
@@ -98,8 +123,10 @@ impl<'a> Reader<'a> {
         } else if let Some(list) = line.strip_prefix("liveins:") {
             for item in items(list) {
                 let name = item.strip_prefix('$').map_or("", |name| word(name).0);
-                let register = Physical::parse(name).ok_or_else(|| self.error(item, "unknown register"))?;
-                self.body.blocks[block].live_ins.push((register, item));
+                let register =
+                    register::physical(name).ok_or_else(|| self.error(item, "unknown register"))?;
+                let halves = item.split_once(":0x").and_then(|(_, mask)| u64::from_str_radix(mask, 16).ok());
+                self.body.blocks[block].live_ins.push(LiveIn { text: item, register, halves });
             }
         } else if line == "}" {
             self.open_bundle.take().ok_or_else(|| self.error(line, "no bundle is open"))?;
@@ -123,37 +150,54 @@ impl<'a> Reader<'a> {
             }
         }
         // Flags such as `nuw` and `frame-setup` are in lower case, and no opcode is.
-        let opcode = loop {
+        let mut is_frame_setup = false;
+        let name = loop {
             let (name, after) = word(rest);
             match name.as_bytes().first() {
-                Some(b'A'..=b'Z') => break (name, after.trim_ascii_start()),
-                Some(b'a'..=b'z') => rest = after.trim_ascii_start(),
+                Some(b'A'..=b'Z') => break name,
+                Some(b'a'..=b'z') => is_frame_setup |= name == "frame-setup",
                 _ => return Err(self.error(rest, "expected an opcode")),
             }
+            rest = after.trim_ascii_start();
         };
-        let bundled = self.open_bundle.is_some();
-        if self.operands(opcode.0, opcode.1)?.ends_with('{') {
+        let (opcode, is_bundled) = (Opcode::named(name), self.open_bundle.is_some());
+        let rest = self.operands(opcode.role, rest[name.len()..].trim_ascii_start())?;
+        if rest.ends_with('{') {
             self.open_bundle = Some(line);
         }
-        let operands = first..self.body.operands.len() as u32;
+        let (operands, accesses) = (first..self.body.operands.len() as u32, self.accesses(rest));
         self.body.insts.push(Inst {
             text: line,
-            opcode: opcode.0,
-            role: Role::of(opcode.0),
-            bundled,
+            name,
+            opcode,
+            is_bundled,
+            is_frame_setup,
             operands,
+            accesses,
         });
         Ok(())
     }
 
+    /// Reads the memory operands that start `text`, if any do.
+    fn accesses(&mut self, text: &'a str) -> Range<u32> {
+        let first = self.body.accesses.len() as u32;
+        let mut next = text.strip_prefix("::");
+        while let Some(list) = next {
+            let (access, rest) = list.split_at(operand_length(list).unwrap_or(list.len()));
+            self.body.accesses.push(memory::access(access.trim_ascii()));
+            next = rest.strip_prefix(',');
+        }
+        first..self.body.accesses.len() as u32
+    }
+
     /// Reads the operands after an opcode, and gives what follows them.
-    fn operands(&mut self, opcode: &str, mut rest: &'a str) -> Result<&'a str, ParseError> {
+    fn operands(&mut self, role: Role, mut rest: &'a str) -> Result<&'a str, ParseError> {
         let is_end = |rest: &str| matches!(rest.as_bytes(), [] | [b':', b':', ..] | [b'{' | b';', ..]);
         if is_end(rest) {
             return Ok(rest);
         }
         // GlobalISel may give a call an IR value as its callee's symbol, which prints as a register does.
-        let is_call = opcode == "SI_CALL" || opcode.starts_with("SI_TCRETURN");
+        let is_call = matches!(role, Role::Call | Role::Return(Exit::TailCall));
         let symbol = is_call.then_some(self.body.operands.len() + 1);
         loop {
             let is_symbol = symbol == Some(self.body.operands.len()) && rest.starts_with('%');
@@ -180,7 +224,7 @@ impl<'a> Reader<'a> {
                 }
                 [b'$', ..] => {
                     let (name, after) = word(&rest[1..]);
-                    let physical = Physical::parse(name).ok_or_else(|| {
+                    let physical = register::physical(name).ok_or_else(|| {
                         self.error(&rest[..=name.len()], format!("unknown register `${name}`"))
                     })?;
                     break (Register::Physical(physical), after);
@@ -198,6 +242,7 @@ impl<'a> Reader<'a> {
         // A type, as in `%1(p4)`, or `(tied-def 3)`.
         let mut after = after;
         while after.starts_with('(') {
+            flags.set(Flags::TIED, after.starts_with("(tied-def") || flags.contains(Flags::TIED));
             after = after.split_once(')').ok_or_else(|| self.error(after, "this `(` is never closed"))?.1;
         }
         let kind = OperandKind::Register(RegisterOperand { register, flags });
@@ -215,13 +260,13 @@ impl<'a> Reader<'a> {
         if let Some(index) = rest.strip_prefix('.') {
             let name;
             (name, rest) = word(index);
-            part = Some(Bytes::of_subregister(name).ok_or_else(|| self.error(name, "unknown subregister"))?);
+            part = Some(register::subregister(name).ok_or_else(|| self.error(name, "unknown subregister"))?);
         }
         if let Some(class) = rest.strip_prefix(':') {
             let class_name;
             (class_name, rest) = word(class);
             if is_named {
-                self.named(name).1 = Some(class_name);
+                self.named(name).1 = Some(self.classes.index(class_name));
             } else {
                 self.set_class(number, class_name);
             }
@@ -229,7 +274,7 @@ impl<'a> Reader<'a> {
         Ok((Register::Virtual { number, part }, rest))
     }
 
-    fn named(&mut self, name: &'a str) -> &mut (u32, Option<&'a str>) {
+    fn named(&mut self, name: &'a str) -> &mut (u32, Option<u32>) {
         self.named.entry(name).or_insert_with(|| {
             self.body.named.push(name);
             (self.body.named.len() as u32 - 1, None)
@@ -238,7 +283,7 @@ impl<'a> Reader<'a> {
 
     /// Until all numbered registers are known, those with names are counted from [`MAX_VIRTUAL_REGISTERS`].
     fn number_named_registers(&mut self) {
-        let Body { operands, classes, named, .. } = &mut self.body;
+        let Body { operands, virtual_classes: classes, named, .. } = &mut self.body;
         if named.is_empty() {
             return;
         }
@@ -272,7 +317,12 @@ impl<'a> Reader<'a> {
         let numbered = |prefix| text.strip_prefix(prefix).map(|after| self.number(digits(after).0, text));
         let kind = match text.as_bytes() {
             [] => return Err(self.error(rest, "expected an operand")),
-            [b'-' | b'0'..=b'9', ..] => OperandKind::Immediate,
+            // The flags of inline assembly have a comment after them.
+            [b'-' | b'0'..=b'9', ..] => split_while(text, |it| it != b' ')
+                .0
+                .parse()
+                .map_or(OperandKind::Other, OperandKind::Immediate),
+            [b'!', ..] => OperandKind::Metadata,
             _ if let Some(number) = numbered("%stack.") => OperandKind::Stack(number?),
             _ if let Some(number) = numbered("%fixed-stack.") => OperandKind::FixedStack(number?),
             _ if let Some(number) = numbered("%bb.") => {
@@ -281,7 +331,7 @@ impl<'a> Reader<'a> {
                 OperandKind::Block(number)
             }
             _ if ["csr_", "amdgpu_", "CustomRegMask"].iter().any(|p| text.starts_with(p)) => {
-                OperandKind::RegisterMask
+                OperandKind::CallMask(self.call_masks.index(text))
             }
             _ if ANNOTATIONS.contains(&word(text).0) => OperandKind::Annotation,
             _ => OperandKind::Other,
@@ -301,11 +351,11 @@ impl<'a> Reader<'a> {
     }
 
     fn set_class(&mut self, number: u32, class: &'a str) {
-        let (classes, index) = (&mut self.body.classes, number as usize);
+        let (classes, index) = (&mut self.body.virtual_classes, number as usize);
         if classes.len() <= index {
             classes.resize(index + 1, None);
         }
-        classes[index] = Some(class);
+        classes[index] = Some(self.classes.index(class));
     }
 
     /// Turns the numbers of blocks into positions, and finds each block's successors.
@@ -333,7 +383,7 @@ impl<'a> Reader<'a> {
             if let Some((_, list)) = block.successors_line.and_then(|line| line.split_once(':')) {
                 block.successors = items(list).map(position).collect::<Result<_, _>>()?;
             } else if index + 1 < count
-                && insts[block.insts.clone()].last().is_none_or(|last| last.role.falls_through())
+                && insts[block.insts.clone()].last().is_none_or(|last| last.role().falls_through())
             {
                 // With no list, LLVM takes the blocks that are named and the one that comes next.
                 block.successors.push(index + 1);

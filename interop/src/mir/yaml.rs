@@ -30,8 +30,12 @@ impl<'a> Field<'a> {
 
     /// The field called `key` of the mapping under this one.
     pub(super) fn get(self, key: &str) -> Option<Field<'a>> {
-        let (_, nested) = split_line(self.value);
-        fields(nested).flatten().find(|field| field.key == key)
+        self.nested().find(|field| field.key == key)
+    }
+
+    /// The fields of the mapping under this one.
+    pub(super) fn nested(self) -> impl Iterator<Item = Field<'a>> {
+        fields(split_line(self.value).1).flatten()
     }
 
     /// The insides of the flow mappings in the value: `id: 0, class: vgpr_32`.
@@ -59,16 +63,22 @@ impl<'a> Record<'a> {
         self.value(key).map(unescaped)
     }
 
+    /// Each key, with what [`Record::get`] gives for it.
+    pub(super) fn entries(self) -> impl Iterator<Item = (&'a str, &'a str)> {
+        self.items().filter_map(|item| item.split_once(':')).map(|(key, value)| (key, unquoted(value)))
+    }
+
     fn value(self, key: &str) -> Option<&'a str> {
-        let mut rest = self.0;
-        loop {
-            let (entry, after) = rest.split_at(find_unquoted(rest, b','));
-            if let Some(value) = entry.trim_ascii_start().strip_prefix(key).and_then(|v| v.strip_prefix(':'))
-            {
-                return Some(value);
-            }
-            rest = after.get(1..)?;
-        }
+        self.items().find_map(|item| item.strip_prefix(key)?.strip_prefix(':'))
+    }
+
+    fn items(self) -> impl Iterator<Item = &'a str> {
+        let mut rest = Some(self.0);
+        std::iter::from_fn(move || {
+            let (item, after) = rest?.split_at(find_unquoted(rest?, b','));
+            rest = after.get(1..);
+            Some(item.trim_ascii_start())
+        })
     }
 }
 

@@ -1,15 +1,25 @@
 //! Static checks of one result, with no solver: a register allocation, a frame lowering, or the waits in machine code.
+//!
+//! A pass trusts everything here but [`hints`], whose guesses [`kernel`] and [`frames`] verify.
 
 pub mod execute;
 pub mod frames;
 pub mod hazards;
+pub mod hints;
+pub mod kernel;
 mod order;
+mod outcome;
+mod refusal;
 mod rules;
+mod undefined;
 mod values;
 mod verdict;
 
 use wavecheck_core::problem::{Allocation, Problem};
 
+pub use outcome::Outcome;
+pub use refusal::{Refusal, Side};
+pub use undefined::Undefined;
 pub use verdict::{BrokenRule, Fault, Loss, LostLanes, LostValue, Rule, Undecided, Verdict};
 
 /// Decides whether `allocation` is right for `problem`, which must pass [`Problem::validate`].

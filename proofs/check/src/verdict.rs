@@ -46,12 +46,12 @@ impl Fault {
             },
             Fault::Lost(lost) => match lost.loss {
                 Loss::Overwritten => "overwritten",
-                Loss::ParkedLanes => "parked-lanes",
+                Loss::InactiveLanes => "parked-lanes",
                 Loss::Call => "call-clobber",
                 Loss::EarlyWrite => "early-clobber",
                 Loss::StaleLanes => "stale-lanes",
                 Loss::NeverArrives => "never-arrives",
-                Loss::WrongRepeat => "wrong-repeat",
+                Loss::WrongRematerialization => "wrong-repeat",
             },
         }
     }
@@ -97,7 +97,7 @@ pub struct LostValue {
     pub lanes: LostLanes,
     /// The instruction that made the value.
     pub definition: Site,
-    /// The moves that carry the wrong bytes from the culprit to the reader.
+    /// The moves that propagate the wrong value from the culprit to the reader.
     pub moves: Vec<Site>,
     /// The blocks that the wave runs, from the culprit's to the reader's.
     pub path: Vec<BlockId>,
@@ -107,18 +107,18 @@ pub struct LostValue {
 pub enum Loss {
     /// The culprit puts something else there.
     Overwritten,
-    /// The culprit ignores exec, and overwrites lanes that are off.
-    ParkedLanes,
+    /// The culprit ignores exec, and overwrites inactive lanes.
+    InactiveLanes,
     /// The culprit is a call that destroys the register.
     Call,
     /// The reader itself writes there before it has read all its sources.
     EarlyWrite,
-    /// The culprit moves the value while lanes that need it are off.
+    /// The culprit moves the value while lanes that need it are inactive.
     StaleLanes,
     /// The culprit makes the value, and nothing takes it to where it is read.
     NeverArrives,
-    /// The culprit repeats an instruction that does not give the value at that point.
-    WrongRepeat,
+    /// The culprit rematerializes an instruction that does not give the value at that point.
+    WrongRematerialization,
 }
 
 /// Which of the lanes that need a value go without it.
@@ -127,9 +127,9 @@ pub enum LostLanes {
     /// The wave has one copy of it.
     All,
     /// Those that run the culprit.
-    Running,
-    /// Those that are off at the culprit.
-    Off,
+    Active,
+    /// Those that are inactive at the culprit.
+    Inactive,
     One(u8),
 }
 
@@ -137,8 +137,8 @@ impl std::fmt::Display for LostLanes {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             LostLanes::All => f.write_str("the whole wave"),
-            LostLanes::Running => f.write_str("the lanes that run here"),
-            LostLanes::Off => f.write_str("the lanes that are off here"),
+            LostLanes::Active => f.write_str("the lanes that are active here"),
+            LostLanes::Inactive => f.write_str("the lanes that are inactive here"),
             LostLanes::One(lane) => write!(f, "lane {lane}"),
         }
     }
@@ -150,7 +150,7 @@ pub enum Undecided {
     TooComplex,
     #[error("a per-lane value is read back from a single lane")]
     ThroughOneLane(Site),
-    #[error("a copy changes an input of an instruction that is repeated")]
+    #[error("a copy changes an input of an instruction that is rematerialized")]
     InputCopied(Site),
 }
 

@@ -138,15 +138,14 @@ impl<'a> Attributes<'a> {
         Some(after.strip_prefix("=\"").and_then(|value| value.split('"').next()).unwrap_or(&after[..0]))
     }
 
-    /// Whether LLVM may leave it to this function's callers to save their registers. It does that where
-    /// it compiles the callers afterwards and shows them what was used, but not when it goes through MIR.
+    /// See [`wavecheck_amd::machine::Abi::may_skip_saving`].
     pub(super) fn may_skip_saving(&self) -> bool {
         self.is_local
             && self.lists.iter().any(|list| list.split_ascii_whitespace().any(|word| word == "norecurse"))
     }
 
     /// The entries of `target-features`, such as `+cumode`. Later ones override earlier ones.
-    pub fn features(&self) -> impl DoubleEndedIterator<Item = &'a str> + use<'a> {
+    pub fn features(&self) -> impl DoubleEndedIterator<Item = &'a str> + Clone + use<'a> {
         self.get("target-features").unwrap_or_default().split(',')
     }
 

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::lines::Code;
-use crate::mir::yaml::{self, Field};
+use crate::mir::yaml::Field;
 
 const INFO: &str = "machineFunctionInfo";
 
@@ -44,7 +44,7 @@ fn print_info(code: &Code, field: Option<Field>, out: &mut String) {
         [("hasSpilledVGPRs", !code.stack_slots.is_empty()), ("hasSpilledSGPRs", !code.hosts.is_empty())];
     let set = || flags.iter().filter(|(_, is_set)| *is_set).map(|(key, _)| *key);
     print_lines(out, &format!("{INFO}:"));
-    let kept = field.into_iter().flat_map(|field| yaml::fields(yaml::split_line(field.value).1).flatten());
+    let kept = field.into_iter().flat_map(Field::nested);
     for kept in kept.filter(|kept| set().all(|key| key != kept.key) && kept.key != "wwmReservedRegs") {
         print_lines(out, kept.text);
     }

@@ -4,21 +4,19 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 use wavecheck_amd::banks::{DWORD, File};
+use wavecheck_amd::machine::{Bytes, Flags, Register, Role, Tuple, VGPRS};
 use wavecheck_core::problem::{Allocation, ClobberId, Edit, InstId, Kind, Location};
 
-use crate::mir::body::{Flags, Register};
-use crate::mir::lower::Lowered;
-use crate::mir::opcode::Role;
-use crate::mir::register::{Bytes, Tuple, VGPRS};
+use crate::mir::Lowered;
 
 /// One instruction of the output.
 #[derive(Clone, Copy)]
 pub(super) enum Line<'a> {
-    /// An instruction of the body, as part of this one of the problem. A repeat has its own locations.
+    /// An instruction of the body, as part of this one of the problem. A rematerialization has its own locations.
     Original {
         index: usize,
         inst: InstId,
-        repeated_at: Option<&'a [Location]>,
+        rematerialized_at: Option<&'a [Location]>,
     },
     Debug {
         index: usize,
@@ -58,7 +56,7 @@ pub(super) struct Touch {
 pub(super) struct Code<'a> {
     pub(super) lowered: &'a Lowered<'a>,
     allocation: &'a Allocation,
-    /// Each with whether lanes may be parked while it runs and need the registers that it writes.
+    /// Each with whether lanes may be inactive while it runs and need the registers that it writes.
     pub(super) lines: Vec<(Line<'a>, bool)>,
     /// Each block's part of `lines`.
     pub(super) blocks: Vec<Range<usize>>,
@@ -77,11 +75,8 @@ fn tuple(location: Location, len: u16) -> Tuple {
 impl<'a> Code<'a> {
     pub(super) fn new(lowered: &'a Lowered<'a>, allocation: &'a Allocation) -> Code<'a> {
         let (body, problem) = (&lowered.function.body, &lowered.problem);
-        let objects = lowered.function.field(&["stack"]).into_iter().flat_map(|field| field.records());
-        let first_slot = objects
-            .filter_map(|record| record.get("id")?.parse::<u32>().ok()?.checked_add(1))
-            .max()
-            .unwrap_or(0);
+        let objects = lowered.function.frame.objects.iter();
+        let first_slot = objects.filter_map(|it| it.number.checked_add(1)).max().unwrap_or(0);
         let slots = allocation.slot_bytes.values().sum::<u32>() / u32::from(DWORD);
         let mut code = Code {
             lowered,
@@ -94,19 +89,20 @@ impl<'a> Code<'a> {
         };
         let (mut edits, mut next_index) = (allocation.edits.iter().peekable(), 0);
         for (id, block) in &problem.blocks {
-            let is_parked = lowered.parked_in[id];
+            let has_inactive_lanes = lowered.links.inactive_in[id];
             for inst in block.insts() {
-                let (origin, start) = (&lowered.origins[inst], code.lines.len());
+                let (origin, start) = (&lowered.links.origins[inst], code.lines.len());
                 let skipped = (next_index..origin.insts.start as usize)
-                    .filter(|&it| body.insts[it].role == Role::Debug);
-                code.lines.extend(skipped.map(|index| (Line::Debug { index }, is_parked)));
+                    .filter(|&it| body.insts[it].role() == Role::Debug);
+                code.lines.extend(skipped.map(|index| (Line::Debug { index }, has_inactive_lanes)));
                 next_index = next_index.max(origin.insts.end as usize);
                 while let Some((_, edit)) = edits.next_if(|(before, _)| *before == inst) {
-                    code.add_edit(edit, is_parked);
+                    code.add_edit(edit, has_inactive_lanes);
                 }
                 if problem.kind(inst).is_code() && !allocation.omitted.contains(inst) {
-                    let line = |index: u32| Line::Original { index: index as usize, inst, repeated_at: None };
-                    code.lines.extend(origin.insts.clone().map(|index| (line(index), is_parked)));
+                    let line =
+                        |index: u32| Line::Original { index: index as usize, inst, rematerialized_at: None };
+                    code.lines.extend(origin.insts.clone().map(|index| (line(index), has_inactive_lanes)));
                 }
                 let range = &mut code.blocks[origin.block as usize];
                 *range = if range.start == range.end { start } else { range.start }..code.lines.len();
@@ -117,7 +113,7 @@ impl<'a> Code<'a> {
         code
     }
 
-    fn add_edit(&mut self, edit: &'a Edit, is_parked: bool) {
+    fn add_edit(&mut self, edit: &'a Edit, has_inactive_lanes: bool) {
         match *edit {
             Edit::Move { to, from, bytes, .. } => {
                 // Only scalar registers can move two at a time.
@@ -125,17 +121,20 @@ impl<'a> Code<'a> {
                 let step = if is_scalar(to) && is_scalar(from) { bytes } else { bytes.min(DWORD) };
                 for done in (0..bytes).step_by(step.into()) {
                     let line = self.move_line(to.plus(done), from.plus(done), step);
-                    self.lines.push((line, is_parked));
+                    self.lines.push((line, has_inactive_lanes));
                 }
             }
             Edit::Swap { bank, offsets, bytes, .. } => {
                 let pair = offsets.map(|offset| tuple(Location::Register { bank, offset }, bytes));
-                self.lines.push((Line::Swap(pair), is_parked));
+                self.lines.push((Line::Swap(pair), has_inactive_lanes));
             }
             Edit::Destroy { .. } => {}
             Edit::Repeat { inst, ref locations } => {
-                let index = self.lowered.origins[inst].insts.start as usize;
-                self.lines.push((Line::Original { index, inst, repeated_at: Some(locations) }, is_parked));
+                let index = self.lowered.links.origins[inst].insts.start as usize;
+                self.lines.push((
+                    Line::Original { index, inst, rematerialized_at: Some(locations) },
+                    has_inactive_lanes,
+                ));
             }
         }
     }
@@ -171,10 +170,10 @@ impl<'a> Code<'a> {
         }
     }
 
-    /// Does what frame lowering does for other functions: see `Attributes::may_skip_saving`.
+    /// Does what frame lowering does for other functions: see `Abi::may_skip_saving`.
     fn save_vgprs_for_caller(&mut self) {
         let function = &self.lowered.function;
-        let Some(preserved) = function.owes().filter(|_| function.attributes.may_skip_saving()) else {
+        let Some(preserved) = function.abi.owes.filter(|_| function.abi.may_skip_saving) else {
             return;
         };
         let written = [File::Vector, File::Accumulator].into_iter().flat_map(|file| {
@@ -190,12 +189,12 @@ impl<'a> Code<'a> {
         );
         let mut start = 0;
         for block in &mut self.blocks {
-            for &(line, is_parked) in &old[block.clone()] {
-                if matches!(line, Line::Original { index, .. } if function.body.insts[index].role == Role::Return)
+            for &(line, has_inactive_lanes) in &old[block.clone()] {
+                if matches!(line, Line::Original { index, .. } if matches!(function.body.insts[index].role(), Role::Return(_)))
                 {
                     self.lines.extend(saved.iter().map(|&(slot, to)| (Line::Reload { slot, to }, false)));
                 }
-                self.lines.push((line, is_parked));
+                self.lines.push((line, has_inactive_lanes));
             }
             *block = std::mem::replace(&mut start, self.lines.len())..self.lines.len();
         }
@@ -212,7 +211,7 @@ impl<'a> Code<'a> {
     }
 
     fn restored_registers(&self) -> Vec<Tuple> {
-        let Some(value) = self.lowered.owed else { return Vec::new() };
+        let Some(value) = self.lowered.links.owed else { return Vec::new() };
         let written: Vec<u16> = self.written(File::Scalar).collect();
         let entry = self.lowered.problem.insts().keys().next();
         let owed = entry.into_iter().flat_map(|entry| self.lowered.problem.operands(entry)).map(|it| it.part);
@@ -221,14 +220,14 @@ impl<'a> Code<'a> {
             .collect()
     }
 
-    /// Where the body's operand with this index is, in a line that is `inst` or repeats it.
+    /// Where the body's operand with this index is, in a line that is `inst` or rematerializes it.
     pub(super) fn register(
         &self,
         operand: usize,
         inst: InstId,
-        repeated_at: Option<&[Location]>,
+        rematerialized_at: Option<&[Location]>,
     ) -> Option<Tuple> {
-        let binding = self.lowered.bindings[operand]?;
+        let binding = self.lowered.links.bindings[operand]?;
         if let Register::Physical(physical) =
             self.lowered.function.body.operands[operand].register()?.register
         {
@@ -237,7 +236,7 @@ impl<'a> Code<'a> {
                 .map(|tuple| Tuple { bytes: Bytes { len: binding.bytes.len, ..tuple.bytes }, ..tuple });
         }
         let at = usize::from(binding.operand);
-        let location = repeated_at
+        let location = rematerialized_at
             .map_or_else(|| self.allocation.locations(&self.lowered.problem, inst)[at], |it| Some(it[at]))?;
         Some(tuple(location.plus(binding.bytes.offset), binding.bytes.len))
     }
@@ -245,7 +244,7 @@ impl<'a> Code<'a> {
     pub(super) fn touches(&self, line: Line) -> SmallVec<[Touch; 8]> {
         let (read, write) = (|tuple| Touch { tuple, writes: false }, |tuple| Touch { tuple, writes: true });
         match line {
-            Line::Original { index, inst, repeated_at } => {
+            Line::Original { index, inst, rematerialized_at } => {
                 let body = &self.lowered.function.body;
                 let mut touches: SmallVec<_> = (body.operand_indices(&body.insts[index]))
                     .filter_map(|operand| {
@@ -253,12 +252,12 @@ impl<'a> Code<'a> {
                         let writes = flags.contains(Flags::DEF);
                         let counts = writes || !flags.intersects(Flags::UNDEF | Flags::INTERNAL);
                         Some(Touch {
-                            tuple: self.register(operand, inst, repeated_at).filter(|_| counts)?,
+                            tuple: self.register(operand, inst, rematerialized_at).filter(|_| counts)?,
                             writes,
                         })
                     })
                     .collect();
-                if body.insts[index].role == Role::Return {
+                if let Role::Return(_) = body.insts[index].role() {
                     touches.extend(self.restored.iter().copied().map(read));
                 }
                 touches

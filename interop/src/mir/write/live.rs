@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use wavecheck_amd::banks::{DWORD, File};
+use wavecheck_amd::machine::{Bytes, Tuple};
 use wavecheck_core::problem::{ClobberId, Problem};
 
 use super::lines::Code;
-use crate::mir::register::{Bytes, Tuple};
 
 const FILES: [File; 3] = [File::Scalar, File::Vector, File::Accumulator];
 const HALVES_PER_FILE: usize = 512;
@@ -94,11 +94,11 @@ impl Code<'_> {
     /// What some lines read before they write it, and what they overwrite.
     fn summary(&self, lines: Range<usize>) -> (Halves, Halves) {
         let (mut read, mut killed) = (Halves::default(), Halves::default());
-        for &(line, is_parked) in self.lines[lines].iter().rev() {
+        for &(line, has_inactive_lanes) in self.lines[lines].iter().rev() {
             let touches = self.touches(line);
             for touch in touches
                 .iter()
-                .filter(|touch| touch.writes && (!is_parked || touch.tuple.file == File::Scalar))
+                .filter(|touch| touch.writes && (!has_inactive_lanes || touch.tuple.file == File::Scalar))
             {
                 read.remove(touch.tuple);
                 killed.insert(touch.tuple);

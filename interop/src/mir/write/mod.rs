@@ -7,7 +7,7 @@ mod print;
 
 use wavecheck_core::problem::Allocation;
 
-use super::lower::Lowered;
+use super::Lowered;
 use lines::Code;
 
 impl Lowered<'_> {

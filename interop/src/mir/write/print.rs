@@ -1,14 +1,12 @@
 //! Prints the body.
 
 use wavecheck_amd::banks::{DWORD, File, VCC};
+use wavecheck_amd::machine::{Block, Bytes, Flags, OperandKind, Register, Role, Traits, Tuple};
 use wavecheck_core::problem::{InstId, Location};
 use wavecheck_core::source::Span;
 
 use super::lines::{Code, Line, Slot};
 use super::live::Halves;
-use crate::mir::body::{Block, Flags, OperandKind, Register};
-use crate::mir::opcode::{Role, TERMINATOR_SUFFIX};
-use crate::mir::register::{Bytes, Tuple};
 
 struct Printer<'a> {
     code: &'a Code<'a>,
@@ -25,8 +23,9 @@ impl Code<'_> {
             let mut printer = Printer { code: self, out, defined };
             printer.heading(block);
             let lines = &self.lines[lines.clone()];
-            let is_added =
-                |line: &Line| !matches!(line, Line::Original { repeated_at: None, .. } | Line::Debug { .. });
+            let is_added = |line: &Line| {
+                !matches!(line, Line::Original { rematerialized_at: None, .. } | Line::Debug { .. })
+            };
             let last_added = lines.iter().rposition(|(line, _)| is_added(line));
             for (at, &(line, _)) in lines.iter().enumerate() {
                 printer.line(line, Some(at) < last_added);
@@ -66,8 +65,8 @@ impl Printer<'_> {
         }
         let mut separator = "    liveins: ";
         let mut next = || std::mem::replace(&mut separator, ", ");
-        for (_, text) in block.live_ins.iter().filter(|(register, _)| register.tuple().is_none()) {
-            self.text(next()).text(text);
+        for live_in in block.live_ins.iter().filter(|it| it.register.tuple().is_none()) {
+            self.text(next()).text(live_in.text);
         }
         let (defined, code) = (self.defined, self.code);
         for tuple in defined.registers().chain(code.hosts.iter().copied()) {
@@ -80,8 +79,8 @@ impl Printer<'_> {
     fn line(&mut self, line: Line, is_early: bool) {
         self.text("    ");
         match line {
-            Line::Original { index, inst, repeated_at } => {
-                self.original(index, Some((inst, repeated_at)), is_early)
+            Line::Original { index, inst, rematerialized_at } => {
+                self.original(index, Some((inst, rematerialized_at)), is_early)
             }
             Line::Debug { index } => self.original(index, None, false),
             Line::Move { to, from } => self.copy(to, from),
@@ -154,9 +153,9 @@ impl Printer<'_> {
         let mut skip = |printer: &mut Self, skipped: Span| {
             printer.text(&inst.text[std::mem::replace(&mut done, skipped.end)..skipped.start]);
         };
-        let opcode = Span::of(inst.opcode, inst.text);
-        let mut suffix = (is_early && inst.opcode.ends_with(TERMINATOR_SUFFIX))
-            .then(|| Span::from(opcode.end - TERMINATOR_SUFFIX.len()..opcode.end));
+        let opcode = Span::of(inst.name, inst.text);
+        let mut suffix = (is_early && inst.is(Traits::TERMINATOR))
+            .then(|| Span::from(opcode.start + inst.opcode.form().start..opcode.end));
         let mut end_of_operands = opcode.end;
         for (at, operand) in body.operand_indices(inst).zip(body.operands(inst)) {
             let span = Span::of(operand.text, inst.text);
@@ -165,8 +164,9 @@ impl Printer<'_> {
             }
             match operand.kind {
                 OperandKind::Register(register) => {
-                    let tuple =
-                        place.and_then(|(inst, repeated_at)| self.code.register(at, inst, repeated_at));
+                    let tuple = place.and_then(|(inst, rematerialized_at)| {
+                        self.code.register(at, inst, rematerialized_at)
+                    });
                     if let Some(tuple) = tuple {
                         skip(self, span);
                         self.register(tuple, register.flags, operand.text);
@@ -189,7 +189,7 @@ impl Printer<'_> {
                 end_of_operands = end_of_operands.max(span.end);
             }
         }
-        if inst.role == Role::Return && !self.code.restored.is_empty() {
+        if matches!(inst.role(), Role::Return(_)) && !self.code.restored.is_empty() {
             self.restored(
                 &inst.text[done.min(end_of_operands)..end_of_operands],
                 end_of_operands == opcode.end,
@@ -197,7 +197,7 @@ impl Printer<'_> {
             done = done.max(end_of_operands);
         }
         self.text(&inst.text[done..]);
-        if inst.bundled && body.insts.get(index + 1).is_none_or(|next| !next.bundled) {
+        if inst.is_bundled && body.insts.get(index + 1).is_none_or(|next| !next.is_bundled) {
             self.text("\n    }");
         }
     }

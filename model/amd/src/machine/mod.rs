@@ -1,191 +1,115 @@
-//! Machine IR after register allocation: physical registers, stack objects, and each instruction's effect.
+//! Machine IR: a function as LLVM has it between instruction selection and emission, for any AMD GPU.
 //!
-//! Only what frame lowering can insert or rewrite has a meaning here. Any other instruction is
-//! [`Effect::Opaque`], and is known by its opcode and operands alone.
+//! Every static stage reads this one form, before register allocation and after it.
+//!
+//! | About | See |
+//! |---|---|
+//! | Blocks, edges and instructions | [`Body`] |
+//! | Virtual and physical registers, and their subregisters | [`Operand`] |
+//! | What an opcode does | [`Opcode`] |
+//! | Exec and other lane masks | [`Body::mask_updates`], [`Body::writes_exec`] |
+//! | Loads, stores, aliasing and side effects | [`MemoryAccess`], [`Body::must_keep_order`] |
+//! | Which bits of a source a result needs | [`Body::demanded`] |
+//! | Stack objects, reserved registers and the calling convention | [`Frame`], [`Abi`] |
+//! | The function as an allocation problem | [`lower`] |
+//!
+//! Its texts are slices of the file that it came from. They serve reports, and tell symbols apart.
 
+mod abi;
+mod alu;
+mod body;
+mod demand;
 mod frame;
-mod registers;
+mod halves;
+pub mod lower;
+mod masks;
+mod memory;
+mod opcode;
+mod operand;
+mod processor;
+mod register;
+mod stand_ins;
 
-use std::ops::Range;
+use wavecheck_core::lanes::WaveSize;
+use wavecheck_core::source::Span;
 
-use smallvec::SmallVec;
-
-pub use frame::{Abi, Caller, DescriptorSource, Frame, FrameLowering, ObjectKind, ScratchSetup, StackObject};
-pub use registers::{RegisterFile, RegisterMask, Registers};
+pub use abi::{Abi, CallMask, Convention, Preserved, SavedSgprs, ScratchArguments, System};
+pub use alu::{Alu, TruthTable};
+pub use body::{Block, Body, Inst, LiveIn, NamedClass, predecessors};
+pub use frame::{BASE_POINTER, FRAME_POINTER, Frame, ReservedRegisters, StackObject, StackObjectKind};
+pub use halves::{HALF, Halves};
+pub use masks::{MaskOperand, MaskUpdate};
+pub use memory::{AddressSpace, MemoryAccess, MemoryFlags, Pointer};
+pub use opcode::{Addressing, Branch, Exit, FlagUse, Opcode, Role, Semantics, SpillTo, Traits};
+pub use operand::{Flags, Operand, OperandKind, Register, RegisterOperand};
+pub use processor::{Processor, ProcessorFeatures};
+pub use register::{AGPRS, Bytes, LOW_VGPRS, NUMBERED_FILES, Physical, RegisterClass, Tuple, VGPRS};
 
 #[derive(Clone, Debug, Default)]
 pub struct Function<'a> {
-    /// The first is the entry.
-    pub blocks: Vec<Block>,
-    pub insts: Vec<Inst<'a>>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Block {
-    pub insts: Range<usize>,
-    pub successors: SmallVec<[usize; 2]>,
-    /// As the compiler declares them.
-    pub live_ins: Vec<Registers>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Inst<'a> {
-    /// Its line in the file that it came from.
-    pub text: &'a str,
-    /// An [`Effect::Access`] has what comes before its addressing mode, and what comes after.
-    pub opcode: [&'a str; 2],
-    pub effect: Effect,
-    pub results: SmallVec<[Registers; 2]>,
-    /// Exec is not among them unless the instruction computes with it.
-    pub sources: SmallVec<[Source<'a>; 3]>,
-    /// Registers whose values end here, though no code writes them.
-    pub undefines: SmallVec<[Registers; 1]>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source<'a> {
-    Registers(Registers),
-    /// The instruction is right whatever these hold.
-    Undefined(Registers),
-    /// Sign-extended to the operand's width.
-    Constant(i64),
-    /// A frame index: the private address of the object with this index in [`Frame::objects`].
-    Object(usize),
-    /// A symbol, a string or a register that nothing writes.
-    Named(&'a str),
-}
-
-/// A result in a vector register is written in the active lanes, unless the effect says otherwise.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Effect {
-    /// The results follow from the sources, exec and the rest of the machine.
-    Opaque,
-    /// The same, but it writes inactive lanes too.
-    OpaqueInAllLanes,
-    /// Becomes no code.
-    Nothing,
-    Move,
-    /// The results are the value and then, if there is one, the flag: `scc`, or a lane mask of carries.
-    Compute(Alu),
-    /// `scc` is the flag of the operation, whose value is dropped.
-    Compare(Alu),
-    /// The first result gets exec, which becomes a [`Alu::Bitwise`] function of the source and itself.
-    SaveExec(TruthTable),
-    WriteLane(u8),
-    ReadLane(u8),
-    ReadFirstLane,
-    /// Loads memory that never changes, from the sources: a base and an offset as it is encoded.
-    LoadConstant,
-    /// The address of the next instruction.
-    ProgramCounter,
-    /// Stores the source to a stack object. A scalar is stored once, and takes no lanes.
-    Spill(Slot),
-    Reload(Slot),
-    /// A buffer or scratch access. The first sources are those that [`Access`] names.
-    Access(Access),
-    /// Destroys the active lanes of what the mask with this index in [`FrameLowering::masks`] does not preserve.
-    Call(usize),
-    /// Its sources are the returned values.
-    Return,
-    TailCall,
-}
-
-/// Bit `a + 2 * b` is the result for the bits `a` and `b`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct TruthTable(pub u8);
-
-impl TruthTable {
-    pub const FIRST: TruthTable = TruthTable(0b1010);
-    pub const SECOND: TruthTable = TruthTable(0b1100);
-    pub const AND: TruthTable = TruthTable(0b1000);
-    pub const OR: TruthTable = TruthTable(0b1110);
-    pub const XOR: TruthTable = TruthTable(0b0110);
-    pub const ONES: TruthTable = TruthTable(0b1111);
-
-    pub fn apply(self, a: u32, b: u32) -> u32 {
-        let rows = [!a & !b, a & !b, !a & b, a & b].into_iter().enumerate();
-        rows.filter(|(row, _)| self.0 >> row & 1 == 1).fold(0, |all, (_, bits)| all | bits)
-    }
-}
-
-/// A function of the sources `a`, `b` and `c`, and the flag that goes with it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Alu {
-    /// `a + b + c`, and the carry.
-    Add,
-    /// `a + b`, and signed overflow.
-    AddSigned,
-    /// `a - b - c`, and the borrow.
-    Subtract,
-    SubtractSigned,
-    /// The low 24 bits of `a` times those of `b`, plus `c`.
-    MultiplyAdd24,
-    /// For these three, the flag is whether the result is not zero.
-    ShiftLeft,
-    ShiftRight,
-    Bitwise(TruthTable),
-    /// `a` if `c`, or else `b`.
-    Select,
-    /// Bit `b` of `a`, which is the flag too.
-    TestBit,
-    /// `a` without its bit `b`.
-    ClearBit,
-}
-
-/// Where in a stack object a spill or a reload is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Slot {
-    pub object: usize,
-    pub offset: u32,
-    /// Whether inactive lanes are moved too.
-    pub is_whole_wave: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Access {
-    /// Whether it only moves the bytes of its result, or of its [`Access::DATA`].
-    pub is_plain: bool,
-}
-
-impl Access {
-    /// The part of the address that each lane has for itself.
-    pub const LANE_OFFSET: usize = 0;
-    /// The part that the wave shares. In a swizzled buffer it counts the bytes of all lanes.
-    pub const WAVE_OFFSET: usize = 1;
-    pub const IMMEDIATE: usize = 2;
-    /// The buffer's descriptor, or [`Registers::FLAT_SCRATCH`].
-    pub const BASE: usize = 3;
-    pub const DATA: usize = 4;
-}
-
-impl Source<'_> {
-    /// The registers whose values it needs.
-    pub fn registers(self) -> Option<Registers> {
-        if let Source::Registers(registers) = self { Some(registers) } else { None }
-    }
-
-    /// The same, or those that it names without need.
-    pub fn named_registers(self) -> Option<Registers> {
-        if let Source::Undefined(registers) = self { Some(registers) } else { self.registers() }
-    }
+    pub name: &'a str,
+    pub body: Body<'a>,
+    pub frame: Frame<'a>,
+    pub reserved: ReservedRegisters,
+    pub abi: Abi,
+    /// The text that all its texts are slices of.
+    pub file: &'a str,
+    /// What [`Function::assign_stand_ins`] gave each virtual register.
+    pub stand_ins: Vec<(u32, Tuple)>,
 }
 
 impl Function<'_> {
-    pub fn predecessors(&self) -> Vec<SmallVec<[usize; 2]>> {
-        let mut predecessors = vec![SmallVec::new(); self.blocks.len()];
-        for (index, block) in self.blocks.iter().enumerate() {
-            block.successors.iter().for_each(|&next| predecessors[next].push(index));
+    /// Where in the file `text` is, which must be one of this function's slices.
+    pub fn span(&self, text: &str) -> Span {
+        Span::of(text, self.file)
+    }
+
+    /// Whether the hardware starts it, as it does a kernel. It then has no caller to save registers for.
+    pub fn is_entry(&self) -> bool {
+        self.abi.is_entry
+    }
+
+    /// The size of its waves, if it shows one.
+    pub fn wave(&self) -> Option<WaveSize> {
+        // A size that llc was given as a flag shows only in the width of exec.
+        let width = |it: RegisterOperand| match it.register {
+            Register::Physical(Physical::Exec(bytes)) if it.flags.contains(Flags::LEADING) => {
+                WaveSize::new(8 * usize::from(bytes.len))
+            }
+            _ => None,
+        };
+        self.abi.wave.or_else(|| self.body.operands.iter().filter_map(Operand::register).find_map(width))
+    }
+
+    /// The general registers that are live into the entry.
+    pub fn arguments(&self) -> impl Iterator<Item = Tuple> {
+        self.body.blocks[0].live_ins.iter().filter_map(|it| it.register.tuple())
+    }
+
+    /// Whether `operand` is a register that allocation may have chosen, or that holds a value which it follows.
+    pub fn is_general(&self, operand: &Operand) -> bool {
+        operand.register().is_some_and(|it| match it.register {
+            Register::Virtual { .. } => true,
+            Register::Physical(physical) => {
+                physical.tuple().is_some_and(|tuple| self.reserved.stack_register_with(tuple).is_none())
+            }
+        })
+    }
+
+    /// Whether the first `count` operands of `inst` are all such registers.
+    pub fn starts_with_general(&self, inst: &Inst, count: usize) -> bool {
+        let first = self.body.operands(inst).get(..count);
+        first.is_some_and(|first| first.iter().all(|it| self.is_general(it)))
+    }
+
+    /// Whether the allocated function must have an instruction for `inst`. It need not for one that only
+    /// renames or undefines general registers, or that becomes no code.
+    pub fn survives_allocation(&self, inst: &Inst) -> bool {
+        match inst.role() {
+            Role::Debug | Role::Bundle | Role::Kill => false,
+            Role::Undefine => !self.starts_with_general(inst, 1),
+            Role::Copy => !self.starts_with_general(inst, 2) && !self.body.is_identity_copy(inst),
+            _ => true,
         }
-        predecessors
-    }
-}
-
-impl Inst<'_> {
-    pub fn reads(&self, registers: Registers) -> bool {
-        self.sources.iter().filter_map(|source| source.registers()).any(|source| source.overlaps(registers))
-    }
-
-    pub fn writes(&self, registers: Registers) -> bool {
-        self.results.iter().any(|result| result.overlaps(registers))
     }
 }

@@ -3,14 +3,15 @@
 use std::ops::Range;
 
 use wavecheck_amd::banks::DWORD;
-use wavecheck_amd::machine::{Access, Alu, Inst, Registers, Source};
+use wavecheck_amd::machine::Alu;
 
+use super::code::{Access, Inst, Registers, Source};
 use super::evaluate::Machine;
-use super::state::Side;
 use super::term::Term;
-use super::units::{Place, Space};
+use super::units::{Space, StorageByte};
 use super::value::{Lanes, Value};
 use super::verdict::{Fault, Held, Undecided};
+use crate::refusal::Side;
 
 impl<'a> Machine<'a, '_> {
     /// The private address of an access, in each lane.
@@ -119,7 +120,7 @@ impl<'a> Machine<'a, '_> {
         };
         self.check_covered(bytes.end)?;
         let (slot, lanes) =
-            (Place { space: Space::Frame, offset: bytes.start as u32 }, self.lanes(Side::After));
+            (StorageByte { space: Space::Frame, offset: bytes.start as u32 }, self.lanes(Side::After));
         let [to, from] = if loaded.is_some() { [data.into(), slot] } else { [slot, data.into()] };
         if loaded.is_some() && lanes != Lanes::Active {
             self.inactive_loads.push([to, from].map(|place| self.storage.units.of(place)));

@@ -1,14 +1,14 @@
 //! Holds what the second function has against what it should have, and says what differs.
 
 use wavecheck_amd::banks::DWORD;
-use wavecheck_amd::machine::{Caller, Effect, Inst, Registers, Source};
 
+use super::code::{Caller, Effect, Inst, Registers, Source};
 use super::evaluate::Machine;
-use super::state::Side;
 use super::term::{Node, Term};
 use super::value::{Cell, Lanes, Value};
 use super::verdict::{Fault, Held, Mismatch};
 use crate::LostLanes;
+use crate::refusal::Side;
 
 impl<'a> Machine<'a, '_> {
     /// Whether the operand `theirs` of the second function's instruction `inst` is what `ours` is in the first.

@@ -4,17 +4,16 @@
 //! pointer above its frame and, in a kernel, with its scratch memory set up as the ABI says.
 
 use fixedbitset::FixedBitSet;
-use wavecheck_amd::machine::{
-    Abi, Alu, Caller, DescriptorSource, Effect, Registers, ScratchSetup, TruthTable,
-};
+use wavecheck_amd::machine::{Alu, TruthTable};
 
+use super::code::{Abi, Caller, DescriptorSource, Effect, Registers, ScratchSetup};
 use super::evaluate::Machine;
 use super::layout::Pointers;
 use super::matching::can_evaluate;
-use super::state::Side;
 use super::term::{Node, Operator, Term, Terms};
 use super::value::{Cell, Lanes, Value};
 use super::verdict::Fault;
+use crate::refusal::Side;
 
 /// No wave has a gigabyte of stack, so sums of addresses do not wrap.
 const MAX_STACK_POINTER: u32 = 1 << 30;

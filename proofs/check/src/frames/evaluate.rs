@@ -2,15 +2,17 @@
 
 use smallvec::SmallVec;
 use wavecheck_amd::banks::DWORD;
-use wavecheck_amd::machine::{Alu, Effect, FrameLowering, Inst, Registers, Slot, Source, TruthTable};
+use wavecheck_amd::machine::{Alu, TruthTable};
 
+use super::code::{Effect, FrameLowering, Inst, Registers, Slot, Source};
 use super::layout::Layout;
-use super::liveness::slot_place;
-use super::state::{Side, State, Storage};
+use super::liveness::slot_start;
+use super::state::{State, Storage};
 use super::term::{Node, Operator, Sort, Term};
-use super::units::{Place, Units};
+use super::units::{StorageByte, Units};
 use super::value::{Lanes, Value, Values};
 use super::verdict::{Failure, Undecided};
+use crate::refusal::Side;
 
 /// Its two dwords. In wave32 the second is zero.
 pub(super) type Exec = [Term; 2];
@@ -115,14 +117,14 @@ impl<'a, 'f> Machine<'a, 'f> {
             Effect::Spill(slot) if side == Side::Before => {
                 let registers = inst.sources[0].named_registers().expect("a spill stores registers");
                 let lanes = self.lanes_of_spill(slot, registers);
-                self.assign(side, slot_place(slot), inst.sources[0], registers.bytes, lanes);
+                self.assign(side, slot_start(slot), inst.sources[0], registers.bytes, lanes);
             }
             Effect::Reload(slot) if side == Side::Before => {
                 let lanes = self.lanes_of_spill(slot, inst.results[0]);
                 self.storage.copy(
                     side,
                     inst.results[0].into(),
-                    slot_place(slot),
+                    slot_start(slot),
                     inst.results[0].bytes,
                     lanes,
                 );
@@ -154,7 +156,14 @@ impl<'a, 'f> Machine<'a, 'f> {
         if slot.is_whole_wave { Lanes::All } else { self.lanes_of(Side::Before, registers) }
     }
 
-    pub(super) fn assign(&mut self, side: Side, to: Place, source: Source<'a>, bytes: u16, lanes: Lanes) {
+    pub(super) fn assign(
+        &mut self,
+        side: Side,
+        to: StorageByte,
+        source: Source<'a>,
+        bytes: u16,
+        lanes: Lanes,
+    ) {
         match source.named_registers().filter(|_| side == Side::After).or(source.registers()) {
             Some(from) => self.storage.copy(side, to, from.into(), bytes, lanes),
             None => (0..bytes).step_by(self.storage.units.grain.into()).for_each(|byte| {

@@ -9,9 +9,10 @@ use fixedbitset::FixedBitSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::state::{Side, State};
+use super::state::State;
 use super::term::{Node, Term, Terms};
 use super::value::{Cell, Value, Values, rest_and_lanes};
+use crate::refusal::Side;
 
 /// What one place holds on each edge.
 type Incoming = SmallVec<[Term; 4]>;

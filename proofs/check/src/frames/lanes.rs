@@ -1,13 +1,13 @@
 //! Which lanes a write has reached, once exec has changed.
 
-use wavecheck_amd::machine::Registers;
-
+use super::code::Registers;
 use super::evaluate::Machine;
 use super::lockstep::Lockstep;
-use super::state::{InactiveWrite, Side};
+use super::state::InactiveWrite;
 use super::term::{Operator, Term};
 use super::value::{Cell, Lanes};
 use super::verdict::Undecided;
+use crate::refusal::Side;
 
 impl Lockstep<'_, '_> {
     /// WWM turns every lane on, but the lanes that control flow has on stay the same.

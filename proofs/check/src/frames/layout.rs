@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use wavecheck_amd::machine::{Abi, Alu, Effect, ObjectKind, StackObject};
+use wavecheck_amd::machine::Alu;
 
+use super::code::{Abi, Effect, ObjectKind, StackObject};
 use super::evaluate::Machine;
 use super::term::Term;
 use super::verdict::{Fault, LayoutRule};

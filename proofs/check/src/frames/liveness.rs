@@ -5,9 +5,9 @@
 
 use fixedbitset::FixedBitSet;
 use smallvec::SmallVec;
-use wavecheck_amd::machine::{Block, Effect, FrameLowering, Inst, Registers, Slot};
 
-use super::units::{Place, Space, Units};
+use super::code::{Block, Effect, FrameLowering, Inst, Registers, Slot};
+use super::units::{Space, StorageByte, Units};
 
 /// What to make of a whole operand that is read in a block which lists it, on a path where another block does not.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -79,8 +79,8 @@ impl Summary {
     }
 }
 
-pub(super) fn slot_place(Slot { object, offset, .. }: Slot) -> Place {
-    Place { space: Space::Slot(object), offset }
+pub(super) fn slot_start(Slot { object, offset, .. }: Slot) -> StorageByte {
+    StorageByte { space: Space::Slot(object), offset }
 }
 
 /// Those that a spill writes, or a reload reads.
@@ -91,5 +91,5 @@ fn slot_units(inst: &Inst, units: &mut Units) -> SmallVec<[usize; 8]> {
         _ => return SmallVec::new(),
     };
     let starts = (0..registers.map_or(0, |it| it.bytes)).step_by(units.grain.into());
-    starts.map(|start| units.of(slot_place(slot).plus(start))).collect()
+    starts.map(|start| units.of(slot_start(slot).plus(start))).collect()
 }

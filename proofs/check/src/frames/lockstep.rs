@@ -1,14 +1,14 @@
 //! Runs a block of both functions, and keeps them in step at each original instruction.
 
 use smallvec::SmallVec;
-use wavecheck_amd::machine::{Access, Effect, Inst, RegisterMask, Registers, Source};
 
+use super::code::{Access, Effect, Inst, RegisterMask, Registers, Source};
 use super::evaluate::Machine;
 use super::matching::is_same;
-use super::state::Side;
 use super::term::{Node, Sort, Term, Terms};
 use super::value::Value;
 use super::verdict::{Failure, Fault};
+use crate::refusal::Side;
 
 /// An original instruction's result that is a longer sum is given a name, or terms would grow with the function.
 const MAX_ADDENDS: usize = 3;

@@ -1,15 +1,16 @@
-//! Finds the original instructions in the second function.
+//! Checks a hint of which instructions are the original ones.
 //!
-//! This is a hint. A pair counts only if [`is_same`] holds and both get equal inputs, and whatever is left
-//! out of a pair is evaluated, so a wrong match cannot make a wrong function pass.
+//! A pair counts only if [`is_same`] holds and both get equal inputs, and whatever is left out of a pair is
+//! evaluated. So a wrong hint cannot make a wrong function pass.
 
-use wavecheck_amd::machine::{Access, Alu, Effect, FrameLowering, Inst, RegisterMask, Registers, Source};
+use wavecheck_amd::machine::Alu;
 
-use super::state::Side;
+use super::code::{Access, Effect, FrameLowering, Inst, RegisterMask, Registers, Source};
 use super::verdict::Undecided;
+use crate::refusal::Side;
 
 /// Whether `inst` can be run by itself, with no partner in the other function.
-pub(super) fn can_evaluate(side: Side, inst: &Inst) -> bool {
+pub(crate) fn can_evaluate(side: Side, inst: &Inst) -> bool {
     match inst.effect {
         Effect::Opaque | Effect::OpaqueInAllLanes | Effect::Call(_) | Effect::Return | Effect::TailCall => {
             false
@@ -21,7 +22,7 @@ pub(super) fn can_evaluate(side: Side, inst: &Inst) -> bool {
 }
 
 /// Moves are followed on each side by itself, and so are the additions that frame lowering folds an address into.
-fn wants_partner(inst: &Inst) -> bool {
+pub(crate) fn can_pair(inst: &Inst) -> bool {
     match inst.effect {
         _ if !can_evaluate(Side::Before, inst) => true,
         Effect::Compute(Alu::Add | Alu::AddSigned) => {
@@ -38,7 +39,7 @@ fn wants_partner(inst: &Inst) -> bool {
 }
 
 /// Whether the two do the same with the same inputs. Their addresses are inputs, however they are made up.
-pub(super) fn is_same(before: &Inst, after: &Inst, renamable: &RegisterMask) -> bool {
+pub(crate) fn is_same(before: &Inst, after: &Inst, renamable: &RegisterMask) -> bool {
     // No operand of a plain access is implicit or tied, so only its values matter.
     let is_free = before.effect == Effect::Access(Access { is_plain: true });
     let same_registers = |ours: Registers, theirs: Registers| {
@@ -63,24 +64,23 @@ pub(super) fn is_same(before: &Inst, after: &Inst, renamable: &RegisterMask) -> 
         && before.sources.iter().zip(&after.sources).skip(address).all(same_source)
 }
 
-/// For each instruction of the first function that has a partner, the last one of the second that it can be.
-pub(super) fn latest_partners(lowering: &FrameLowering) -> Result<Vec<Option<u32>>, Undecided> {
+/// Whether the partners are alike and in order in each block, and whether all else of the first function can be evaluated.
+pub(super) fn verify(lowering: &FrameLowering, partners: &[Option<u32>]) -> Result<(), Undecided> {
     let FrameLowering { before, after, renamable, .. } = lowering;
-    let mut partners = vec![None; before.insts.len()];
     for (ours, theirs) in before.blocks.iter().zip(&after.blocks) {
         let mut rest = theirs.insts.clone();
-        for index in ours.insts.clone().rev().filter(|&index| wants_partner(&before.insts[index])) {
+        for index in ours.insts.clone() {
             let inst = &before.insts[index];
-            let is_partner = |at: usize| is_same(inst, &after.insts[at], renamable);
-            match rest.clone().rfind(|&at| is_partner(at) || !can_evaluate(Side::After, &after.insts[at])) {
-                Some(at) if is_partner(at) => (partners[index], rest.end) = (Some(at as u32), at),
-                _ if can_evaluate(Side::Before, inst) => {}
-                Some(other) if rest.clone().any(is_partner) => {
-                    return Err(Undecided::UnknownInsertion(other));
+            match partners.get(index).map(|it| it.map(|at| at as usize)) {
+                Some(Some(at))
+                    if rest.contains(&at) && can_pair(inst) && is_same(inst, &after.insts[at], renamable) =>
+                {
+                    rest.start = at + 1;
                 }
+                Some(None) if can_evaluate(Side::Before, inst) => {}
                 _ => return Err(Undecided::Dropped(index)),
             }
         }
     }
-    Ok(partners)
+    Ok(())
 }

@@ -13,7 +13,9 @@
 
 mod access;
 mod arithmetic;
+pub mod code;
 mod compare;
+mod decode;
 mod entry;
 mod evaluate;
 mod join;
@@ -21,7 +23,7 @@ mod lanes;
 mod layout;
 mod liveness;
 mod lockstep;
-mod matching;
+pub(crate) mod matching;
 mod state;
 mod term;
 mod units;
@@ -31,9 +33,10 @@ mod verdict;
 use std::collections::BTreeSet;
 
 use smallvec::SmallVec;
-use wavecheck_amd::machine::FrameLowering;
 
 use crate::order::postorder;
+#[doc(inline)]
+pub use code::FrameLowering;
 use evaluate::Machine;
 use liveness::Unlisted;
 use lockstep::Lockstep;
@@ -43,14 +46,15 @@ pub use verdict::{Failure, Fault, Held, LayoutRule, Mismatch, Undecided};
 /// How often a block may be run. Each round but the last drops an equality, and real loops take a handful.
 const MAX_ROUNDS: u32 = 1000;
 
-pub fn check(lowering: &FrameLowering) -> Result<(), Failure> {
-    let partners = matching::latest_partners(lowering)?;
-    match run(lowering, &partners, Unlisted::Live) {
+/// `partners` is a hint, and is not trusted: for each instruction of the first function, the last that it can be in the second.
+pub fn check(lowering: &FrameLowering, partners: &[Option<u32>]) -> Result<(), Failure> {
+    matching::verify(lowering, partners)?;
+    match run(lowering, partners, Unlisted::Live) {
         Err(Failure::Fault(_)) if let Some(inst) = lowering.takes_frame_register => {
             Err(Undecided::TakesFrameRegister(inst).into())
         }
         Err(Failure::Fault(Fault::WrongInput(mismatch))) => {
-            run(lowering, &partners, Unlisted::Undefined)?;
+            run(lowering, partners, Unlisted::Undefined)?;
             Err(Undecided::UndeclaredLiveIn { inst: mismatch.inst }.into())
         }
         outcome => outcome,

@@ -5,21 +5,14 @@ use std::ops::{Index, IndexMut};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavecheck_amd::banks::DWORD;
-use wavecheck_amd::machine::Registers;
 
+use super::code::Registers;
 use super::term::{Operator, Term, Terms};
-use super::units::{Place, Units};
+use super::units::{StorageByte, Units};
 use super::value::{Lanes, Value, Values};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Side {
-    Before,
-    After,
-}
+use crate::refusal::Side;
 
 impl Side {
-    pub(super) const BOTH: [Side; 2] = [Side::Before, Side::After];
-
     /// What storage holds that nothing has written, or that a call has destroyed.
     pub(super) fn absent(self) -> Value {
         if self == Side::Before { Value::UNDEFINED } else { Value::UNKNOWN }
@@ -76,11 +69,11 @@ pub(super) struct Storage<'a> {
 }
 
 impl Storage<'_> {
-    pub(super) fn read_unit(&mut self, side: Side, place: Place) -> Value {
+    pub(super) fn read_unit(&mut self, side: Side, place: StorageByte) -> Value {
         self.state.get(side, self.units.of(place))
     }
 
-    pub(super) fn write_unit(&mut self, side: Side, place: Place, value: Value, lanes: Lanes) {
+    pub(super) fn write_unit(&mut self, side: Side, place: StorageByte, value: Value, lanes: Lanes) {
         let unit = self.units.of(place);
         let (old, lanes) = (self.state.get(side, unit), if place.has_lanes() { lanes } else { Lanes::All });
         if lanes == Lanes::Active {
@@ -95,7 +88,7 @@ impl Storage<'_> {
         self.state.set(side, unit, merged);
     }
 
-    pub(super) fn read_dword(&mut self, side: Side, place: Place) -> Value {
+    pub(super) fn read_dword(&mut self, side: Side, place: StorageByte) -> Value {
         let halves = [place, place.plus(DWORD - self.units.grain)].map(|it| self.read_unit(side, it));
         if halves[0] == halves[1] {
             return halves[0];
@@ -105,7 +98,7 @@ impl Storage<'_> {
         })
     }
 
-    pub(super) fn write_dword(&mut self, side: Side, place: Place, value: Value, lanes: Lanes) {
+    pub(super) fn write_dword(&mut self, side: Side, place: StorageByte, value: Value, lanes: Lanes) {
         for byte in (0..DWORD).step_by(self.units.grain.into()) {
             self.write_unit(side, place.plus(byte), value, lanes);
         }
@@ -116,7 +109,7 @@ impl Storage<'_> {
     }
 
     /// Moves `bytes` as one instruction does, so the two ranges may overlap.
-    pub(super) fn copy(&mut self, side: Side, to: Place, from: Place, bytes: u16, lanes: Lanes) {
+    pub(super) fn copy(&mut self, side: Side, to: StorageByte, from: StorageByte, bytes: u16, lanes: Lanes) {
         let step = if to.has_lanes() { self.units.grain } else { DWORD };
         let mut starts: SmallVec<[u16; 32]> = (0..bytes).step_by(step.into()).collect();
         if to.offset > from.offset {

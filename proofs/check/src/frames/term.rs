@@ -2,7 +2,9 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use wavecheck_amd::machine::{Alu, Registers};
+use wavecheck_amd::machine::Alu;
+
+use super::code::Registers;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Term(u32);

@@ -2,11 +2,12 @@
 
 use rustc_hash::FxHashMap;
 use wavecheck_amd::banks::DWORD;
-use wavecheck_amd::machine::{Caller, FrameLowering, RegisterFile, RegisterMask, Registers};
+
+use super::code::{Caller, FrameLowering, RegisterFile, RegisterMask, Registers};
 
 /// A byte of storage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Place {
+pub(super) struct StorageByte {
     pub(super) space: Space,
     pub(super) offset: u32,
 }
@@ -20,9 +21,9 @@ pub(super) enum Space {
     Frame,
 }
 
-impl Place {
-    pub(super) fn plus(self, bytes: u16) -> Place {
-        Place { offset: self.offset + u32::from(bytes), ..self }
+impl StorageByte {
+    pub(super) fn plus(self, bytes: u16) -> StorageByte {
+        StorageByte { offset: self.offset + u32::from(bytes), ..self }
     }
 
     pub(super) fn has_lanes(self) -> bool {
@@ -35,9 +36,9 @@ impl Place {
     }
 }
 
-impl From<Registers> for Place {
-    fn from(registers: Registers) -> Place {
-        Place { space: Space::Registers(registers.file), offset: registers.offset.into() }
+impl From<Registers> for StorageByte {
+    fn from(registers: Registers) -> StorageByte {
+        StorageByte { space: Space::Registers(registers.file), offset: registers.offset.into() }
     }
 }
 
@@ -49,7 +50,7 @@ pub(super) struct Units {
     pub(super) registers: Vec<Registers>,
     /// The first unit of each register, by file and number.
     first: [Vec<u32>; RegisterFile::ALL.len()],
-    memory: FxHashMap<Place, usize>,
+    memory: FxHashMap<StorageByte, usize>,
 }
 
 impl Units {
@@ -92,7 +93,7 @@ impl Units {
     /// The unit of a piece, unless no instruction names it.
     pub(super) fn find(&self, piece: Registers) -> Option<usize> {
         let first = *self.first[piece.file as usize].get(usize::from(piece.number()))?;
-        let half = piece.file.is_vector() && Place::from(piece).is_high_half() && self.grain < DWORD;
+        let half = piece.file.is_vector() && StorageByte::from(piece).is_high_half() && self.grain < DWORD;
         (first != u32::MAX).then(|| first as usize + usize::from(half))
     }
 
@@ -101,7 +102,7 @@ impl Units {
     }
 
     /// The unit that has `place`, which is added if it is memory that is new.
-    pub(super) fn of(&mut self, place: Place) -> usize {
+    pub(super) fn of(&mut self, place: StorageByte) -> usize {
         if let Space::Registers(file) = place.space {
             let piece = Registers { file, offset: place.offset as u16, bytes: self.grain };
             return self.find(piece).expect("every register of an instruction has a unit");

@@ -172,8 +172,8 @@ impl<'a> Values<'a> {
         let mut places = self.pairs(values).flat_map(|(lane, cells)| {
             let lanes = |rest| lane.map_or(rest, LostLanes::One);
             [
-                (lanes(LostLanes::Running), cells.map(|it| it.active)),
-                (lanes(LostLanes::Off), cells.map(|it| it.inactive)),
+                (lanes(LostLanes::Active), cells.map(|it| it.active)),
+                (lanes(LostLanes::Inactive), cells.map(|it| it.inactive)),
             ]
         });
         places.find(|&(_, [expected, found])| expected == Term::UNKNOWN || !self.terms.agree(expected, found))

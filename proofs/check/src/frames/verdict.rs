@@ -2,8 +2,7 @@
 
 use std::collections::VecDeque;
 
-use wavecheck_amd::machine::{Effect, FrameLowering, Registers};
-
+use super::code::{Effect, FrameLowering, Registers};
 use crate::LostLanes;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,18 +1,18 @@
-//! Numbers for the smallest pieces of values and of storage that anything touches by themselves.
+//! Numbers for the smallest units of values and of storage that anything touches by themselves.
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 use wavecheck_core::problem::{Allocation, BankId, Edit, Kind, Location, Part, Problem, ValueId};
 
-/// A piece of a value.
+/// A unit of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Grain(pub(super) u32);
 
-/// A piece of a register or of a slot.
+/// A unit of a register or of a slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Cell(pub(super) u32);
 
 pub(super) struct Numbering {
-    /// For each bank, the logarithm of the bytes in a piece. Banks that exchange data share it.
+    /// For each bank, the logarithm of the bytes in a unit. Banks that exchange data share it.
     shifts: PrimaryMap<BankId, u32>,
     first_grains: PrimaryMap<ValueId, (u32, BankId)>,
     /// For each bank, the first cell of its registers and of its slots.
@@ -39,17 +39,17 @@ impl Numbering {
         Numbering { shifts, first_grains, first_cells, grains: grains as usize, cells: cells as usize }
     }
 
-    /// The size of a piece.
+    /// The size of a unit.
     pub(super) fn bytes(&self, bank: BankId) -> u16 {
         1 << self.shifts[bank]
     }
 
-    /// Where the pieces start in `bytes` bytes of `bank`.
+    /// Where the units start in `bytes` bytes of `bank`.
     pub(super) fn steps(&self, bank: BankId, bytes: u16) -> impl Iterator<Item = u16> + use<> {
         (0..bytes).step_by(self.bytes(bank).into())
     }
 
-    /// The piece that starts `byte` bytes into `part`.
+    /// The unit that starts `byte` bytes into `part`.
     pub(super) fn grain(&self, part: Part, byte: u16) -> Grain {
         let (first, bank) = self.first_grains[part.value];
         Grain(first + (u32::from(part.offset + byte) >> self.shifts[bank]))
@@ -61,7 +61,7 @@ impl Numbering {
         )
     }
 
-    /// The piece that starts `byte` bytes after `location`. The lanes of a register share one.
+    /// The unit that starts `byte` bytes after `location`. The lanes of a register share one.
     pub(super) fn cell(&self, location: Location, byte: u16) -> Cell {
         let first = self.first_cells[location.bank()][usize::from(matches!(location, Location::Slot { .. }))];
         Cell(first + ((location.offset() as u32 + u32::from(byte)) >> self.shifts[location.bank()]))
@@ -69,7 +69,7 @@ impl Numbering {
 }
 
 fn shifts(problem: &Problem, allocation: &Allocation) -> PrimaryMap<BankId, u32> {
-    // The lowest set bit of all of a bank's offsets and sizes is the size of its pieces.
+    // The lowest set bit of all of a bank's offsets and sizes is the size of its units.
     let mut numbers: PrimaryMap<BankId, usize> =
         problem.banks.values().map(|bank| bank.register_bytes.into()).collect();
     let mut exchanges = Vec::new();

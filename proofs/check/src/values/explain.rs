@@ -28,7 +28,7 @@ impl Search<'_> {
             location,
             culprit: reader,
             lost_from: location,
-            lanes: LostLanes::Running,
+            lanes: LostLanes::Active,
             definition: definition.unwrap_or(reader),
             moves: Vec::new(),
             path: vec![block],
@@ -38,7 +38,7 @@ impl Search<'_> {
                 Event::Missed { site: site @ Site::Edit(index), instead }
                     if self.holds(Start::BeforeEdit(index, instead)) =>
                 {
-                    (site, Loss::StaleLanes, LostLanes::Off)
+                    (site, Loss::StaleLanes, LostLanes::Inactive)
                 }
                 Event::Moved { site: site @ Site::Edit(index), kept, .. }
                     if self.holds(Start::BeforeEdit(index, kept)) =>
@@ -74,12 +74,12 @@ impl Search<'_> {
             Edit::Swap { bank, offsets, lanes, .. } => {
                 (Location::Register { bank, offset: offsets[0] }, lanes)
             }
-            Edit::Repeat { .. } => return (site, Loss::Overwritten, LostLanes::Running),
+            Edit::Repeat { .. } => return (site, Loss::Overwritten, LostLanes::Active),
         };
         match (to, self.code.problem.banks[to.bank()].layout, lanes) {
             (Location::Lane { lane, .. }, ..) => (site, Loss::Overwritten, LostLanes::One(lane)),
-            (_, Layout::Across, Lanes::Running) => (site, Loss::Overwritten, LostLanes::Running),
-            (_, Layout::Across, Lanes::All) => (site, Loss::ParkedLanes, LostLanes::Off),
+            (_, Layout::Across, Lanes::Running) => (site, Loss::Overwritten, LostLanes::Active),
+            (_, Layout::Across, Lanes::All) => (site, Loss::InactiveLanes, LostLanes::Inactive),
             _ => (site, Loss::Overwritten, LostLanes::All),
         }
     }

@@ -1,7 +1,7 @@
 //! Whether every read gets its value, in every lane and on every path.
 //!
 //! The checker follows one arbitrary lane. For that lane exec is one bit, and so is each saved mask.
-//! A read gives rise to a *need*: "this piece of a value is in this piece of a register, whenever the
+//! A read gives rise to a *need*: "these bytes of a value are in this register unit, whenever the
 //! lane is on". Needs are carried backward, as weakest preconditions. A move changes where a need
 //! looks, a copy changes what it wants, and a masked write does either only where the lane is on.
 //! A mask instruction rewrites the condition.
@@ -78,7 +78,7 @@ struct Search<'a> {
     /// Those of the step in hand.
     writes: Vec<Write>,
     taken: Vec<Need>,
-    repeat_is_needed: bool,
+    result_is_needed: bool,
 }
 
 impl<'a> Search<'a> {
@@ -106,7 +106,7 @@ impl<'a> Search<'a> {
             entries,
             writes: Vec::new(),
             taken: Vec::new(),
-            repeat_is_needed: false,
+            result_is_needed: false,
         }
     }
 

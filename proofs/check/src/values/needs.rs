@@ -7,7 +7,7 @@ use super::cells::{Cell, Grain};
 use super::condition::{Condition, Conditions};
 use super::trace::TraceId;
 
-/// A piece of what a pure instruction with no inputs gives.
+/// A unit of what a pure instruction with no inputs gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Constant {
     pub(super) operation: Operation,
@@ -26,10 +26,10 @@ pub(super) enum Wanted {
 pub(super) enum Found {
     Cell(Cell),
     Constant(Constant),
-    /// A piece of what this pure instruction gives for its inputs as they now stand.
+    /// A unit of what this pure instruction gives for its inputs as they now stand.
     Result(InstId, u16),
     /// Something else, which will do only if what is wanted is undefined.
-    Rubbish,
+    Clobbered,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -111,7 +111,7 @@ impl Needs {
         match found {
             Found::Cell(cell) => change(&mut self.by_cell[cell.0 as usize]),
             Found::Result(..) => change(&mut self.results),
-            Found::Constant(_) | Found::Rubbish => {}
+            Found::Constant(_) | Found::Clobbered => {}
         }
     }
 

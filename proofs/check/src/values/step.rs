@@ -48,14 +48,14 @@ impl Search<'_> {
         let edit = &self.code.allocation.edits[index].1;
         self.writes.clear();
         self.code.of_edit(edit, &mut self.writes);
-        self.repeat_is_needed = false;
+        self.result_is_needed = false;
         self.back_over_writes(Site::Edit(index));
-        if let (Edit::Repeat { inst, locations }, true) = (edit, self.repeat_is_needed) {
+        if let (Edit::Repeat { inst, locations }, true) = (edit, self.result_is_needed) {
             self.read_all(Site::Edit(index), *inst, locations.iter());
         }
     }
 
-    /// Adds the needs of `inst`, or of a repeat of it, with its operands at `locations`.
+    /// Adds the needs of `inst`, or of a rematerialization of it, with its operands at `locations`.
     fn read_all<'a>(
         &mut self,
         site: Site,
@@ -84,7 +84,7 @@ impl Search<'_> {
                 .clone()
                 .filter(|&(index, (it, from))| is_exposed(index, it) && from.bank() == at.bank())
             {
-                for (byte, reach) in self.code.pieces(source).filter(|&(byte, _)| {
+                for (byte, reach) in self.code.units(source).filter(|&(byte, _)| {
                     (at.offset()..at.offset() + result.extent()).contains(&from.plus(byte).offset())
                 }) {
                     let mut it = self.need_of_read(site, source, from, byte, reach);
@@ -92,7 +92,7 @@ impl Search<'_> {
                         it.need.trace,
                         Event::Replaced { site, loss: Loss::EarlyWrite, lanes: lanes_of(reach) },
                     );
-                    self.add(Pending { found: Found::Rubbish, ..it }.into_need());
+                    self.add(Pending { found: Found::Clobbered, ..it }.into_need());
                 }
             }
         }
@@ -100,7 +100,7 @@ impl Search<'_> {
 
     fn read(&mut self, site: Site, operand: &Operand, location: Location) {
         if operand.access.reads() {
-            for (byte, reach) in self.code.pieces(operand) {
+            for (byte, reach) in self.code.units(operand) {
                 let need = self.need_of_read(site, operand, location, byte, reach).need;
                 self.add(need);
             }
@@ -139,17 +139,17 @@ impl Search<'_> {
         self.needs.add(need, &mut self.masks.conditions);
     }
 
-    /// A repeat stands for an earlier result only while its inputs are unchanged.
+    /// A rematerialization stands for an earlier result only while its inputs are unchanged.
     fn back_over_changed_inputs(&mut self, inst: InstId) {
         let mut taken = Vec::new();
         self.needs.take_finding_results(&mut taken);
         let problem = self.code.problem;
         for need in taken {
-            let Claim::Equal { wanted, found: Found::Result(repeated, _), lane } = need.claim else {
+            let Claim::Equal { wanted, found: Found::Result(original, _), lane } = need.claim else {
                 continue;
             };
             let is_input = |written: &&Operand| {
-                problem.operands(repeated).iter().filter(|read| read.access.reads()).any(
+                problem.operands(original).iter().filter(|read| read.access.reads()).any(
                     |Operand { part, .. }| {
                         let overlaps = part.offset < written.part.offset + written.part.bytes
                             && written.part.offset < part.offset + part.bytes;
@@ -159,7 +159,7 @@ impl Search<'_> {
             };
             let (mut changed, mut kept) = (Condition::NEVER, need.when);
             for written in problem.operands(inst).iter().filter(|it| it.access.writes()).filter(is_input) {
-                let reach = self.code.pieces(written).next().map_or(Reach::Scalar, |(_, reach)| reach);
+                let reach = self.code.units(written).next().map_or(Reach::Scalar, |(_, reach)| reach);
                 let [reached, missed] = self.sides(kept, reach, lane.filter(|_| written.stride.is_none()));
                 (changed, kept) = (self.masks.conditions.or(changed, reached), missed);
             }
@@ -168,7 +168,7 @@ impl Search<'_> {
                 self.doubt(Need { when: changed, ..need }, Undecided::InputCopied(Site::Inst(inst)));
             } else {
                 self.add(Need {
-                    claim: Claim::Equal { wanted, found: Found::Rubbish, lane },
+                    claim: Claim::Equal { wanted, found: Found::Clobbered, lane },
                     when: changed,
                     ..need
                 });
@@ -236,7 +236,7 @@ impl Search<'_> {
         self.back_over_some(site, it, at, value, cell);
     }
 
-    /// When, within `when`, a write reaches a need's piece, and when it does not. Where that depends
+    /// When, within `when`, a write reaches a need's unit, and when it does not. Where that depends
     /// on another lane than the one that is followed, either can happen.
     fn sides(&mut self, when: Condition, reach: Reach, lane: Option<u8>) -> [Condition; 2] {
         let by_exec = match (reach, lane) {
@@ -274,7 +274,7 @@ impl Search<'_> {
                     self.traces.extend(it.need.trace, Event::Defined { site, lanes: lanes_of(reach) });
             }
             Some((Meaning::Result(byte), reach)) => {
-                if !self.repeats(it.found, site, byte) {
+                if !self.rematerializes(it.found, site, byte) {
                     let trace =
                         self.traces.extend(it.need.trace, Event::Defined { site, lanes: lanes_of(reach) });
                     self.add(Need { claim: Claim::Unreachable, trace, ..it.need });
@@ -293,7 +293,7 @@ impl Search<'_> {
 
     fn replaced(&mut self, site: Site, mut it: Pending, contents: Contents, reach: Reach) -> Pending {
         let ignores_exec = matches!(reach, Reach::AllLanes | Reach::Lane(_)) && it.lane.is_none();
-        let is_parked = ignores_exec
+        let is_inactive = ignores_exec
             && self.explains
             && self.masks.conditions.and(it.need.when, self.masks.off) != Condition::NEVER;
         let (found, loss) = match contents {
@@ -302,17 +302,18 @@ impl Search<'_> {
                     self.traces.extend(it.need.trace, Event::Moved { site, from, kept: it.into_need() });
                 return self.moved(it, reach, from);
             }
-            Contents::Destroyed => (Found::Rubbish, Loss::Call),
-            Contents::Rubbish => (Found::Rubbish, Loss::Overwritten),
+            Contents::ClobberedByCall => (Found::Clobbered, Loss::Call),
+            Contents::Clobbered => (Found::Clobbered, Loss::Overwritten),
             Contents::Constant(constant) => (Found::Constant(constant), Loss::Overwritten),
-            Contents::Repeat(inst, byte) if site == Site::Inst(inst) => {
+            Contents::Result(inst, byte) if site == Site::Inst(inst) => {
                 (Found::Result(inst, byte), Loss::Overwritten)
             }
-            Contents::Repeat(inst, byte) => (Found::Result(inst, byte), Loss::WrongRepeat),
+            Contents::Result(inst, byte) => (Found::Result(inst, byte), Loss::WrongRematerialization),
         };
-        self.repeat_is_needed = true;
+        self.result_is_needed = true;
         let lanes = it.lane.map_or(lanes_of(reach), LostLanes::One);
-        let (loss, lanes) = if is_parked { (Loss::ParkedLanes, LostLanes::Off) } else { (loss, lanes) };
+        let (loss, lanes) =
+            if is_inactive { (Loss::InactiveLanes, LostLanes::Inactive) } else { (loss, lanes) };
         it.need.trace = self.traces.extend(it.need.trace, Event::Replaced { site, loss, lanes });
         Pending { found, ..it }
     }
@@ -332,15 +333,15 @@ impl Search<'_> {
     }
 
     /// Whether `found` is what the instruction at `site` gives from `byte` on.
-    fn repeats(&self, found: Found, site: Site, byte: u16) -> bool {
-        let (Found::Result(repeated, repeated_byte), Site::Inst(inst)) = (found, site) else { return false };
+    fn rematerializes(&self, found: Found, site: Site, byte: u16) -> bool {
+        let (Found::Result(original, original_byte), Site::Inst(inst)) = (found, site) else { return false };
         let problem = self.code.problem;
         let inputs = |inst| {
             problem.operands(inst).iter().filter(|it| it.access.reads()).map(|it| (it.part, it.stride))
         };
-        byte == repeated_byte
-            && problem.kind(inst) == problem.kind(repeated)
-            && inputs(inst).eq(inputs(repeated))
+        byte == original_byte
+            && problem.kind(inst) == problem.kind(original)
+            && inputs(inst).eq(inputs(original))
     }
 
     fn doubt(&mut self, need: Need, why: Undecided) {
@@ -352,7 +353,7 @@ impl Search<'_> {
 fn lanes_of(reach: Reach) -> LostLanes {
     match reach {
         Reach::Scalar | Reach::AllLanes => LostLanes::All,
-        Reach::RunningLanes => LostLanes::Running,
+        Reach::RunningLanes => LostLanes::Active,
         Reach::Lane(lane) | Reach::IfRunning(lane) => LostLanes::One(lane),
     }
 }

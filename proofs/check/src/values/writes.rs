@@ -1,4 +1,4 @@
-//! What each instruction and each edit writes, piece by piece.
+//! What each instruction and each edit writes, unit by unit.
 
 use wavecheck_core::problem::{
     Allocation, BankId, Edit, InstId, Kind, Lanes, Layout, Location, Operand, Part, Problem,
@@ -7,7 +7,7 @@ use wavecheck_core::problem::{
 use super::cells::{Cell, Grain, Numbering};
 use super::needs::Constant;
 
-/// One piece of a value, or of storage, or both at once with the same result.
+/// One unit of a value, or of storage, or both at once with the same result.
 #[derive(Clone, Copy)]
 pub(super) struct Write {
     pub(super) value: Option<(Grain, Meaning)>,
@@ -15,7 +15,7 @@ pub(super) struct Write {
     pub(super) reach: Reach,
 }
 
-/// What a piece of a value becomes.
+/// What a unit of a value becomes.
 #[derive(Clone, Copy)]
 pub(super) enum Meaning {
     Undefined,
@@ -25,14 +25,14 @@ pub(super) enum Meaning {
     Result(u16),
 }
 
-/// What a piece of storage gets.
+/// What a unit of storage gets.
 #[derive(Clone, Copy)]
 pub(super) enum Contents {
-    Rubbish,
-    Destroyed,
+    Clobbered,
+    ClobberedByCall,
     Move(Location),
     Constant(Constant),
-    Repeat(InstId, u16),
+    Result(InstId, u16),
 }
 
 /// The lanes that a write changes.
@@ -55,7 +55,7 @@ pub(super) struct Writes<'a> {
 }
 
 impl Writes<'_> {
-    /// Where several writes have a piece in common, the last one counts.
+    /// Where several writes have a unit in common, the last one counts.
     pub(super) fn of_inst(&self, inst: InstId, writes: &mut Vec<Write>) {
         let (kind, operands) = (self.problem.kind(inst), self.problem.operands(inst));
         if let Kind::Call(clobber) = kind {
@@ -66,7 +66,7 @@ impl Writes<'_> {
                         Location::Register { bank, offset },
                         size,
                         Lanes::Running,
-                        |_| Contents::Destroyed,
+                        |_| Contents::ClobberedByCall,
                         writes,
                     );
                 }
@@ -78,16 +78,16 @@ impl Writes<'_> {
         for (index, operand) in operands.iter().enumerate().filter(|(_, operand)| operand.access.writes()) {
             let location = locations[index].filter(|_| is_present);
             location.into_iter().for_each(|location| self.fill_excess(operand, location, writes));
-            for (byte, reach) in self.pieces(operand) {
+            for (byte, reach) in self.units(operand) {
                 let (meaning, contents) = match (kind, self.constant(inst, byte)) {
                     (Kind::Copy, _) => (
                         Meaning::Copy(self.numbering.grain(operands[index + 1].part, byte)),
-                        Contents::Rubbish,
+                        Contents::Clobbered,
                     ),
-                    (Kind::Undefine, _) => (Meaning::Undefined, Contents::Rubbish),
+                    (Kind::Undefine, _) => (Meaning::Undefined, Contents::Clobbered),
                     (_, Some(constant)) => (Meaning::Constant(constant), Contents::Constant(constant)),
-                    (Kind::Pure(_), None) => (Meaning::Result(byte), Contents::Repeat(inst, byte)),
-                    (_, None) => (Meaning::Result(byte), Contents::Rubbish),
+                    (Kind::Pure(_), None) => (Meaning::Result(byte), Contents::Result(inst, byte)),
+                    (_, None) => (Meaning::Result(byte), Contents::Clobbered),
                 };
                 let cell = location.map(|location| (self.numbering.cell(location, byte), contents));
                 writes.push(Write {
@@ -105,7 +105,9 @@ impl Writes<'_> {
         };
         match *edit {
             Edit::Move { to, from, bytes, lanes } => moved(to, from, bytes, lanes),
-            Edit::Destroy { at, bytes, lanes } => self.fill(at, bytes, lanes, |_| Contents::Rubbish, writes),
+            Edit::Destroy { at, bytes, lanes } => {
+                self.fill(at, bytes, lanes, |_| Contents::Clobbered, writes)
+            }
             Edit::Swap { bank, offsets, bytes, lanes } => {
                 let [a, b] = offsets.map(|offset| Location::Register { bank, offset });
                 moved(a, b, bytes, lanes);
@@ -116,10 +118,10 @@ impl Writes<'_> {
                     self.problem.operands(inst).iter().zip(locations).filter(|(it, _)| it.access.writes());
                 for (operand, &location) in results {
                     self.fill_excess(operand, location, writes);
-                    writes.extend(self.pieces(operand).map(|(byte, reach)| {
+                    writes.extend(self.units(operand).map(|(byte, reach)| {
                         let contents = self
                             .constant(inst, byte)
-                            .map_or(Contents::Repeat(inst, byte), Contents::Constant);
+                            .map_or(Contents::Result(inst, byte), Contents::Constant);
                         Write {
                             value: None,
                             cell: Some((self.numbering.cell(location, byte), contents)),
@@ -131,8 +133,8 @@ impl Writes<'_> {
         }
     }
 
-    /// Where each piece that `operand` touches starts in it, and which lanes touch it.
-    pub(super) fn pieces(&self, operand: &Operand) -> impl Iterator<Item = (u16, Reach)> + use<> {
+    /// Where each unit that `operand` touches starts in it, and which lanes touch it.
+    pub(super) fn units(&self, operand: &Operand) -> impl Iterator<Item = (u16, Reach)> + use<> {
         let (bank, Operand { stride, lanes, .. }) = (self.problem.values[operand.part.value].bank, *operand);
         let reach = self.reach(bank, lanes);
         self.numbering.steps(bank, operand.part.bytes).filter_map(move |byte| {
@@ -179,7 +181,7 @@ impl Writes<'_> {
             location.plus(operand.part.bytes),
             operand.excess.into(),
             operand.lanes,
-            |_| Contents::Rubbish,
+            |_| Contents::Clobbered,
             writes,
         );
     }

@@ -5,9 +5,9 @@
 mod sketch;
 
 use sketch::Sketch;
+use wavecheck_check::execute::{Runs, execute};
 use wavecheck_check::{Fault, Loss, Undecided, Verdict, check};
 use wavecheck_core::problem::Layout;
-use wavecheck_core::problem::execute::{Runs, execute};
 
 fn verdict(layout: Layout, text: &str) -> String {
     let sketch = Sketch::new(layout, text);
@@ -98,7 +98,7 @@ fn results_overlap_only_what_they_may() {
         op >x@v0/excess=4 >y@v1 => overlapping-results
         op >x@v1 >x@v1/from=4 => overlapping-results
         op >x@v2/bytes=8 >x@v3/from=4 => holds
-        op >y@v0; op !x@v0 y@v0 => early-clobber at `op !x@v0 y@v0` in the lanes that run here
+        op >y@v0; op !x@v0 y@v0 => early-clobber at `op !x@v0 y@v0` in the lanes that are active here
         op >y@v0; op !x@v0/fixed=0 y@v0 => early-clobber
         op >y@v0; op !x@v0 y@v0/fixed=0 => early-clobber
         op >y@v2; op !x@v1/excess=4 y@v2 => early-clobber
@@ -118,9 +118,9 @@ fn a_value_is_followed_through_moves_and_copies() {
         "
         op >x@v0; move v.slot4 v0; op >y@v0; move v1 v.slot4; op x@v1 => holds
         op >x@v0; move v.slot4 v0; move v1 v.slot0; op x@v1 => never-arrives at `op >x@v0`
-        op >x@v0; op >y@v0; op x@v0 => overwritten at `op >y@v0` in the lanes that run here
+        op >x@v0; op >y@v0; op x@v0 => overwritten at `op >y@v0` in the lanes that are active here
         op >X@s0; op >Y@s0; op X@s0 => overwritten at `op >Y@s0` in the whole wave
-        op >x@v0; move v0 v1; op x@v0 => overwritten at `move v0 v1` in the lanes that run here
+        op >x@v0; move v0 v1; op x@v0 => overwritten at `move v0 v1` in the lanes that are active here
         op >X@s0; move s0 s1; op X@s0 => overwritten at `move s0 s1` in the whole wave
         op >x@v0; op >y@v1; move v0 v1; op y@v0; op x@v0 => overwritten at `move v0 v1`
         op >x@v0; move v2 v3; move v1 v2; op x@v1 => never-arrives at `op >x@v0`
@@ -186,7 +186,7 @@ fn each_byte_is_followed_by_itself() {
 fn a_move_reaches_only_the_lanes_that_are_on() {
     expect("
         op >x@v0; narrow >M@s0; restore M@s0; move v1 v0; op x@v1 => holds
-        op >x@v0; narrow >M@s0; move v1 v0; restore M@s0; op x@v1 => stale-lanes at `move v1 v0` in the lanes that are off here
+        op >x@v0; narrow >M@s0; move v1 v0; restore M@s0; op x@v1 => stale-lanes at `move v1 v0` in the lanes that are inactive here
         op >x@v0; narrow >M@s0; move v1 v0 all; restore M@s0; op x@v1 => holds
         op >x@v0; narrow >M@s0; move v1 v0; flip M@s0; move v1 v0; restore M@s0; op x@v1 => holds
         op >x@v0; narrow >M@s0; move v1 v2; restore M@s0; op x@v1 => never-arrives
@@ -195,7 +195,7 @@ fn a_move_reaches_only_the_lanes_that_are_on() {
         op >x@v0; narrow >M@s0; move v1 v0; narrow >N@s1; restore N@s1; restore M@s0; op x@v1 => stale-lanes
         op >x@v0/all; move v1 v0; scramble >N@s0; drop N@s0; op x@v1 => stale-lanes
         op >x@v0; narrow >M@s0; op >y@v0; flip M@s0; op x@v0 => holds
-        op >x@v0; narrow >M@s0; op >y@v0/all; flip M@s0; op x@v0 => parked-lanes at `op >y@v0/all` in the lanes that are off here
+        op >x@v0; narrow >M@s0; op >y@v0/all; flip M@s0; op x@v0 => parked-lanes at `op >y@v0/all` in the lanes that are inactive here
         op >x@v0; narrow >M@s0; move v0 v1 all; flip M@s0; op x@v0 => parked-lanes at `move v0 v1 all`
         op >x@v0; narrow >M@s0; move v0.lane1 s1; flip M@s0; op x@v0 => overwritten at `move v0.lane1 s1` in lane 1
         op >x@v0; op >y@v0/all; op x@v0 => overwritten at `op >y@v0/all` in the whole wave

@@ -1,0 +1,236 @@
+//! What LLVM's opcodes do. This folder is the one place that reads their names, and it needs no target.
+
+mod hardware;
+mod pseudo;
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::Alu;
+use crate::function::Logic;
+pub(super) use hardware::Demand;
+
+/// LLVM has some thousands of opcodes, so only a file of made-up ones has more.
+const MAX_REMEMBERED: usize = 1 << 16;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Opcode {
+    pub role: Role,
+    pub traits: Traits,
+    pub semantics: Semantics,
+    pub(super) demand: Demand,
+    form: [u8; 2],
+}
+
+/// What an opcode does to registers and to control, as far as its operands do not show it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// No more than its operands show.
+    Plain,
+    Copy,
+    /// A copy of every lane, whatever exec is.
+    WholeWaveCopy,
+    /// `IMPLICIT_DEF`.
+    Undefine,
+    /// Keeps its operands alive, and becomes no code.
+    Kill,
+    /// Describes variables to a debugger. Its registers are not reads.
+    Debug,
+    /// Marks a point for the unwinder or for stack colouring.
+    Marker,
+    /// The head of a bundle.
+    Bundle,
+    InlineAsm,
+    Spill(SpillTo),
+    Reload(SpillTo),
+    /// A vector move, which can be rematerialized when its source is a constant.
+    VectorMove,
+    /// A scalar operation on each bit by itself, `bytes` wide.
+    Bitwise {
+        function: Logic,
+        bytes: u16,
+    },
+    /// Sets exec to the function of its source and exec, and gives the old exec.
+    SaveExec {
+        function: Logic,
+        bytes: u16,
+    },
+    /// Fills each quad of a mask that has a lane of it.
+    WholeQuads,
+    /// Reads or writes one lane, whatever exec is, and so its scalar result is no lane mask.
+    OneLane,
+    /// Any other vector ALU instruction.
+    VectorAlu,
+    /// Saves exec, and turns every lane on.
+    EnterWholeWave,
+    /// Restores exec.
+    LeaveWholeWave,
+    /// Keeps its source in the lanes that were active before WWM, and gives the others another value.
+    SetInactive,
+    /// Saves exec, and turns on every lane of each active quad.
+    EnterWholeQuad,
+    /// Works on inactive lanes in some other way.
+    WholeWave,
+    /// Belongs to a stage before the one at which registers are allocated.
+    Unlowered,
+    Branch(Branch),
+    Call,
+    /// Takes or frees the stack space of a call's arguments.
+    CallFrame,
+    /// Ends the function.
+    Return(Exit),
+    /// Not one of LLVM's that are known here, so it may do anything.
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SpillTo {
+    Slot,
+    /// One lane of a vector register.
+    Lane,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Branch {
+    Always,
+    OnExec { if_empty: bool },
+    OnVcc { if_empty: bool },
+    Otherwise,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    ToCaller,
+    TailCall,
+    EndProgram,
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Traits: u16 {
+        /// The form of a scalar instruction that counts among a block's terminators.
+        const TERMINATOR = 1;
+        /// Each lane's result depends only on that lane's sources, and on any memory that it loads.
+        const PURE = 1 << 1;
+        /// Its scalar result is a comparison or a carry: a bit for each lane, which is 0 in inactive lanes.
+        const LANE_MASK = 1 << 2;
+        /// Its result is tied to a source.
+        const TIED = 1 << 3;
+        /// A vector ALU instruction that can take an AGPR.
+        const TAKES_AGPRS = 1 << 4;
+        /// A matrix instruction, whose form LLVM picks to suit its registers.
+        const MATRIX = 1 << 5;
+        /// A copy, a spill or a reload that moves inactive lanes too.
+        const ALL_LANES = 1 << 6;
+        /// It may load or store.
+        const MEMORY = 1 << 7;
+        /// It is not known to leave the rest of the machine alone.
+        const SIDE_EFFECTS = 1 << 8;
+        /// Its last explicit operand says whether its result saturates.
+        const CLAMPS = 1 << 9;
+        /// Its last explicit source is a lane mask that picks among the others.
+        const SELECTS = 1 << 10;
+    }
+}
+
+/// What an opcode computes, if it is one that addresses, stack pointers or exec masks are made with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Semantics {
+    /// It has none here, or its [`Role`] says it all.
+    Opaque,
+    Move,
+    /// 32-bit scalar arithmetic.
+    Scalar(Alu, FlagUse),
+    /// 32-bit vector arithmetic, on whole registers. A reversed one has its sources the other way round.
+    Vector {
+        alu: Alu,
+        is_reversed: bool,
+    },
+    ReadFirstLane,
+    ProgramCounter,
+    /// Loads two or four dwords from a base and an immediate offset.
+    ScalarLoad,
+    SetHardwareRegister,
+    Trap,
+    /// A buffer or scratch access. `plain_bytes` is its size if it only moves whole registers, or halves.
+    Access {
+        mode: Addressing,
+        is_store: bool,
+        plain_bytes: Option<u8>,
+    },
+}
+
+/// What scalar arithmetic has to do with `scc`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FlagUse {
+    Keeps,
+    Sets,
+    /// It takes a carry from it, and sets it.
+    Carries,
+    /// It sets it, and has no other result.
+    Compares,
+}
+
+/// Which operands make up an address, besides an immediate offset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Addressing {
+    /// A buffer's descriptor. Otherwise the base is `flat_scr`.
+    pub has_descriptor: bool,
+    pub has_vgpr: bool,
+    pub has_sgpr: bool,
+}
+
+impl Opcode {
+    pub fn named(name: &str) -> Opcode {
+        thread_local!(static RESOLVED: RefCell<FxHashMap<Box<str>, Opcode>> = RefCell::default());
+        RESOLVED.with_borrow_mut(|resolved| {
+            resolved.get(name).copied().unwrap_or_else(|| {
+                let opcode = Opcode::resolve(name);
+                if resolved.len() < MAX_REMEMBERED {
+                    resolved.insert(name.into(), opcode);
+                }
+                opcode
+            })
+        })
+    }
+
+    fn resolve(name: &str) -> Opcode {
+        let known = u8::try_from(name.len())
+            .ok()
+            .and_then(|_| pseudo::resolve(name).or_else(|| hardware::resolve(name)));
+        known.unwrap_or(Opcode::new(Role::Unknown, Traits::SIDE_EFFECTS))
+    }
+
+    const fn new(role: Role, traits: Traits) -> Opcode {
+        Opcode { role, traits, semantics: Semantics::Opaque, demand: Demand::All, form: [0; 2] }
+    }
+
+    /// The part of its name that a pass may change while the operation stays the same: the addressing mode of a
+    /// [`Semantics::Access`], the register form of a [`Traits::MATRIX`], or the mark of a [`Traits::TERMINATOR`].
+    pub fn form(self) -> Range<usize> {
+        self.form[0].into()..self.form[1].into()
+    }
+}
+
+impl Role {
+    /// Whether it is a branch or ends the function.
+    pub fn is_jump(self) -> bool {
+        matches!(self, Role::Branch(_) | Role::Return(_))
+    }
+
+    pub fn is_spill_or_reload(self) -> bool {
+        matches!(self, Role::Spill(_) | Role::Reload(_))
+    }
+
+    /// Whether it names registers, but becomes no code and changes no value.
+    pub fn is_inert(self) -> bool {
+        matches!(self, Role::Debug | Role::Bundle | Role::Kill)
+    }
+
+    /// Whether the next block runs after one that ends with such an instruction.
+    pub fn falls_through(self) -> bool {
+        !matches!(self, Role::Return(_) | Role::Branch(Branch::Always))
+    }
+}
