@@ -55,7 +55,7 @@ pub fn refusal(error: &AllocError, origins: &dyn Origins) -> Draft {
         |parts: &[Part]| parts.iter().map(|&part| origins.part_name(part)).collect::<Vec<_>>().join(", ");
     let remark = match error {
         AllocError::DoesNotFit { parts, .. } => format!("needs {} at once", names(parts)),
-        AllocError::Crowded { live, .. } => format!("live here: {}", names(live)),
+        AllocError::OverPressure { live, .. } => format!("live here: {}", names(live)),
         _ => String::new(),
     };
     error
@@ -306,7 +306,7 @@ impl Judged<'_> {
             Edit::Move { from, .. } => format!("a spill of {}", self.location(from)),
             Edit::Swap { .. } => "a swap".to_owned(),
             Edit::Destroy { .. } => "added code".to_owned(),
-            Edit::Repeat { .. } => "a rematerialized instruction".to_owned(),
+            Edit::Rematerialize { .. } => "a rematerialized instruction".to_owned(),
         }
     }
 

@@ -50,7 +50,7 @@ impl Statistics {
                 | Edit::Swap { .. } => &mut it.copies,
                 Edit::Move { to: Location::Register { .. }, .. } => &mut it.reloads,
                 Edit::Move { .. } => &mut it.spills,
-                Edit::Repeat { .. } => &mut it.repeats,
+                Edit::Rematerialize { .. } => &mut it.repeats,
                 Edit::Destroy { .. } => continue,
             } += 1;
         }

@@ -58,7 +58,7 @@ impl<T: Vendor> Selected<T> {
         for inst in insts {
             while let Some((_, edit)) = edits.next_if(|(before, _)| *before == inst) {
                 match edit {
-                    Edit::Repeat { inst, locations } => self.templates[*inst]
+                    Edit::Rematerialize { inst, locations } => self.templates[*inst]
                         .iter()
                         .try_for_each(|it| add(Emitted::Inst(it, &|at| Some(locations[at]))))?,
                     _ => add(Emitted::Edit(edit))?,

@@ -43,7 +43,8 @@ fn a_bank_that_cannot_spill_names_what_is_live() {
     }
     problem.push(Kind::Branch(Decision::Opaque), &[], &[]);
     problem.end_block();
-    let expected = AllocError::Crowded { inst: writes[2], prefix: "r".to_owned(), live: parts[..2].to_vec() };
+    let expected =
+        AllocError::OverPressure { inst: writes[2], prefix: "r".to_owned(), live: parts[..2].to_vec() };
     assert_eq!(allocate(&problem).unwrap_err(), expected);
 }
 

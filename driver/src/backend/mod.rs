@@ -212,7 +212,7 @@ fn own(case: &Case, effort: Effort) -> Result<(), Outcome> {
             .map_err(|error| Outcome::fault(Oracle::Compiler, "invalid-problem", error))?;
     }
     let allocation = selected.allocate().map_err(|error| match error {
-        AllocError::DoesNotFit { .. } | AllocError::CannotSpill { .. } | AllocError::Crowded { .. }
+        AllocError::DoesNotFit { .. } | AllocError::CannotSpill { .. } | AllocError::OverPressure { .. }
             if !case.has_enough_registers() =>
         {
             Outcome::Undecided(error.to_string())

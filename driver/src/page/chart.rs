@@ -84,7 +84,7 @@ impl Row {
                     let both = offsets.map(|offset| Location::Register { bank, offset }).to_vec();
                     (both.clone(), both, bytes)
                 }
-                Edit::Repeat { inst, ref locations } => {
+                Edit::Rematerialize { inst, ref locations } => {
                     operands(problem.operands(inst), &mut locations.iter().copied().map(Some));
                     return row;
                 }

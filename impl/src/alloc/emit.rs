@@ -81,7 +81,7 @@ impl<'a> AssignedGroup<'a> {
                 Action::Spill { unit, from } => moved(slot(unit), register(from)),
                 Action::Reload { unit, to } => moved(register(to), slot(unit)),
                 Action::Rematerialize { inst, to } => {
-                    Edit::Repeat { inst, locations: smallvec![register(to)] }
+                    Edit::Rematerialize { inst, locations: smallvec![register(to)] }
                 }
             };
             (point, Phase::BeforeStep, edit)

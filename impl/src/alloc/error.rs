@@ -20,7 +20,7 @@ pub enum AllocError {
     CannotSpill { prefix: String },
     /// A bank that is never spilled has too few registers for what is `live` at the instruction.
     #[error("the `{prefix}` registers cannot hold all that is live here, and cannot be spilled")]
-    Crowded { inst: InstId, prefix: String, live: Vec<Part> },
+    OverPressure { inst: InstId, prefix: String, live: Vec<Part> },
     #[error("a bank has more than {MAX_REGISTERS} registers")]
     BankTooLarge,
 }
@@ -31,7 +31,7 @@ impl AllocError {
         match *self {
             AllocError::Unsupported { inst, .. }
             | AllocError::DoesNotFit { inst, .. }
-            | AllocError::Crowded { inst, .. } => Some(inst),
+            | AllocError::OverPressure { inst, .. } => Some(inst),
             AllocError::CannotSpill { .. } | AllocError::BankTooLarge => None,
         }
     }
@@ -40,7 +40,7 @@ impl AllocError {
     pub fn renumbered(mut self, number: impl FnOnce(InstId) -> InstId) -> AllocError {
         if let AllocError::Unsupported { inst, .. }
         | AllocError::DoesNotFit { inst, .. }
-        | AllocError::Crowded { inst, .. } = &mut self
+        | AllocError::OverPressure { inst, .. } = &mut self
         {
             *inst = number(*inst);
         }
@@ -61,7 +61,11 @@ impl AllocError {
             .filter_map(|it| problem.all_operands().get(it.location as usize));
         let values: BTreeSet<ValueId> = operands.map(|it| it.part.value).collect();
         let live = values.into_iter().map(|value| Part::new(value, 0, problem.values[value].bytes)).collect();
-        AllocError::Crowded { inst: *inst, prefix: problem.banks[stream.group.bank].prefix.to_string(), live }
+        AllocError::OverPressure {
+            inst: *inst,
+            prefix: problem.banks[stream.group.bank].prefix.to_string(),
+            live,
+        }
     }
 
     pub(super) fn does_not_fit(

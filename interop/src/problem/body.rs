@@ -235,7 +235,7 @@ impl<'a> Parser<'a> {
             "remat" => {
                 let inst = self.scopes.labels.read(line)?;
                 let locations = line.list("", |line| line.expect("@").and_then(|()| self.location(line)))?;
-                Ok(Edit::Repeat { inst, locations: locations.into() })
+                Ok(Edit::Rematerialize { inst, locations: locations.into() })
             }
             _ => Err(before.expected("`move`, `swap`, `clobber` or `remat`")),
         }

@@ -17,7 +17,7 @@ pub fn print(problem: &Problem, allocation: Option<&Allocation>, names: &Names) 
     let edits = allocation.iter().flat_map(|it| &it.edits);
     let mut rematerialized = EntitySet::new();
     for (_, edit) in edits {
-        if let Edit::Repeat { inst, .. } = *edit {
+        if let Edit::Rematerialize { inst, .. } = *edit {
             rematerialized.insert(inst);
         }
     }
@@ -36,7 +36,7 @@ pub fn print_edit(problem: &Problem, edit: &Edit, names: &Names) -> String {
             (format!("swap {a}, {b}"), bytes, lanes)
         }
         Edit::Destroy { at, bytes, lanes } => (format!("clobber {}", name(at)), bytes, lanes),
-        Edit::Repeat { inst, ref locations } => {
+        Edit::Rematerialize { inst, ref locations } => {
             let locations = list(locations.iter().map(|&it| format!("@{}", name(it))));
             return format!("remat {} {locations}", names.label(inst));
         }

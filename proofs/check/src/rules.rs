@@ -68,7 +68,7 @@ impl<'a> Rules<'a> {
             Edit::Swap { bank, offsets, bytes, .. } => {
                 offsets.into_iter().try_for_each(|offset| written(Location::Register { bank, offset }, bytes))
             }
-            Edit::Repeat { inst, ref locations } => {
+            Edit::Rematerialize { inst, ref locations } => {
                 self.operands(site, self.problem.operands(inst), locations)
             }
         }

@@ -113,7 +113,7 @@ impl Equivalence {
             Edit::Move { to, from, bytes, .. } => (to.offset() | from.offset()) as u16 | bytes,
             Edit::Swap { offsets: [a, b], bytes, .. } => a | b | bytes,
             Edit::Destroy { at, bytes, .. } => at.offset() as u16 | bytes,
-            Edit::Repeat { ref locations, .. } => {
+            Edit::Rematerialize { ref locations, .. } => {
                 locations.iter().fold(0, |all, at| all | at.offset() as u16)
             }
         });

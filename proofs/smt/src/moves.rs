@@ -128,7 +128,7 @@ fn meant<B: Number>(edit: &Edit, before: &[B], lane: B, on: B::Truth) -> (Vec<B>
             moved(a, b);
             moved(b, a);
         }
-        Edit::Destroy { .. } | Edit::Repeat { .. } => {}
+        Edit::Destroy { .. } | Edit::Rematerialize { .. } => {}
     }
     (after, can_tell)
 }

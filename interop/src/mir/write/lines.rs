@@ -129,7 +129,7 @@ impl<'a> Code<'a> {
                 self.lines.push((Line::Swap(pair), has_inactive_lanes));
             }
             Edit::Destroy { .. } => {}
-            Edit::Repeat { inst, ref locations } => {
+            Edit::Rematerialize { inst, ref locations } => {
                 let index = self.lowered.links.origins[inst].insts.start as usize;
                 self.lines.push((
                     Line::Original { index, inst, rematerialized_at: Some(locations) },

@@ -85,7 +85,7 @@ pub enum Edit {
     /// Fills some registers with something else, as code that another compiler adds may do on the side.
     Destroy { at: Location, bytes: u16, lanes: Lanes },
     /// Rematerializes: runs a pure instruction again, with its operands at these locations.
-    Repeat { inst: InstId, locations: SmallVec<[Location; 2]> },
+    Rematerialize { inst: InstId, locations: SmallVec<[Location; 2]> },
 }
 
 impl Edit {
@@ -102,9 +102,9 @@ impl Edit {
                 let [a, b] = offsets.map(|offset| Location::Register { bank, offset }.name(problem));
                 format!("swap {a} and {b}, {bytes} bytes, {lanes:?}")
             }
-            Edit::Repeat { inst, ref locations } => {
+            Edit::Rematerialize { inst, ref locations } => {
                 format!(
-                    "repeat {inst} in {}",
+                    "rematerialize {inst} in {}",
                     locations.iter().map(|it| it.name(problem)).collect::<Vec<_>>().join(", ")
                 )
             }
@@ -149,7 +149,7 @@ impl Allocation {
                         .into_iter()
                         .for_each(|offset| add(Location::Register { bank, offset }, bytes.into()));
                 }
-                Edit::Repeat { inst, ref locations } => {
+                Edit::Rematerialize { inst, ref locations } => {
                     problem
                         .operands(inst)
                         .iter()

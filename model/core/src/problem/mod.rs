@@ -9,7 +9,6 @@
 //! allocator share registers between the sides of a divergent branch.
 
 mod allocation;
-pub mod execute;
 mod inst;
 mod machine;
 

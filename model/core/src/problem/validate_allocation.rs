@@ -78,7 +78,7 @@ impl Allocation {
                 require(problem.banks[bank].can_swap, "the bank cannot swap")?;
                 require(offsets[0].abs_diff(offsets[1]) >= bytes, "the sides of a swap overlap")
             }
-            Edit::Repeat { inst, ref locations } => {
+            Edit::Rematerialize { inst, ref locations } => {
                 let is_pure =
                     problem.insts().get(inst).is_some_and(|inst| matches!(inst.kind, Kind::Pure(_)));
                 require(is_pure, "an instruction that is not pure is rematerialized")?;

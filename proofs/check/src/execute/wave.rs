@@ -90,7 +90,7 @@ impl<'a> Wave<'a> {
                 self.store(first, lanes, &held[1]);
                 self.store(second, lanes, &held[0]);
             }
-            Edit::Repeat { inst, ref locations } => {
+            Edit::Rematerialize { inst, ref locations } => {
                 let operands = self.problem.operands(inst);
                 // Bytes that the problem leaves undefined count for nothing, whatever is there.
                 let input = |index: usize, byte: usize| {

@@ -92,7 +92,10 @@ impl Placer<'_> {
         let locations = self.locations(inst, |index| after.body.operands(line).get(index - first)?.tuple());
         Ok((
             before,
-            Edit::Repeat { inst, locations: locations.ok_or_else(|| self.misfit(insertion.line))?.into() },
+            Edit::Rematerialize {
+                inst,
+                locations: locations.ok_or_else(|| self.misfit(insertion.line))?.into(),
+            },
         ))
     }
 

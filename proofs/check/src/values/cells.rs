@@ -94,7 +94,7 @@ fn shifts(problem: &Problem, allocation: &Allocation) -> PrimaryMap<BankId, u32>
             }
             Edit::Destroy { at, bytes, .. } => numbers[at.bank()] |= at.offset() | usize::from(bytes),
             Edit::Swap { bank, offsets: [a, b], bytes, .. } => numbers[bank] |= usize::from(a | b | bytes),
-            Edit::Repeat { ref locations, .. } => {
+            Edit::Rematerialize { ref locations, .. } => {
                 locations.iter().for_each(|it| numbers[it.bank()] |= it.offset())
             }
         }

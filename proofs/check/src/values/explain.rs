@@ -74,7 +74,7 @@ impl Search<'_> {
             Edit::Swap { bank, offsets, lanes, .. } => {
                 (Location::Register { bank, offset: offsets[0] }, lanes)
             }
-            Edit::Repeat { .. } => return (site, Loss::Overwritten, LostLanes::Active),
+            Edit::Rematerialize { .. } => return (site, Loss::Overwritten, LostLanes::Active),
         };
         match (to, self.code.problem.banks[to.bank()].layout, lanes) {
             (Location::Lane { lane, .. }, ..) => (site, Loss::Overwritten, LostLanes::One(lane)),

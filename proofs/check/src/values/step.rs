@@ -50,7 +50,7 @@ impl Search<'_> {
         self.code.of_edit(edit, &mut self.writes);
         self.result_is_needed = false;
         self.back_over_writes(Site::Edit(index));
-        if let (Edit::Repeat { inst, locations }, true) = (edit, self.result_is_needed) {
+        if let (Edit::Rematerialize { inst, locations }, true) = (edit, self.result_is_needed) {
             self.read_all(Site::Edit(index), *inst, locations.iter());
         }
     }

@@ -113,7 +113,7 @@ impl Writes<'_> {
                 moved(a, b, bytes, lanes);
                 moved(b, a, bytes, lanes);
             }
-            Edit::Repeat { inst, ref locations } => {
+            Edit::Rematerialize { inst, ref locations } => {
                 let results =
                     self.problem.operands(inst).iter().zip(locations).filter(|(it, _)| it.access.writes());
                 for (operand, &location) in results {

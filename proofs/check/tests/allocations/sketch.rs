@@ -72,7 +72,7 @@ impl<'a> Sketch<'a> {
                 lanes,
             },
             "destroy" => Edit::Destroy { at: at(1), bytes, lanes },
-            "repeat" => Edit::Repeat {
+            "repeat" => Edit::Rematerialize {
                 inst: InstId::from_u32(number(words[1])),
                 locations: (2..words.len()).map(at).collect(),
             },

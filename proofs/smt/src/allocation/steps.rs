@@ -49,7 +49,7 @@ impl<B: BitVec> Run<'_, B> {
                 self.destroy(state, at, bytes, lanes);
                 return Ok(());
             }
-            Edit::Repeat { inst, ref locations } => {
+            Edit::Rematerialize { inst, ref locations } => {
                 let [operand] = self.problem.operands(inst) else {
                     return Err("an instruction with inputs is rematerialized".to_owned());
                 };
