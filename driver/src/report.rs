@@ -46,6 +46,13 @@ impl Report {
         diagnostic.note(format!("in {name}")).finish()
     }
 
+    /// A fault that may not be one, for the reason given. It must point into no file.
+    pub fn excused(self, reason: &str) -> Report {
+        let diagnostic =
+            Diagnostic { notes: self.notes.into(), ..Diagnostic::new(self.status, self.code, self.message) };
+        diagnostic.excused(reason).finish()
+    }
+
     /// Adds a note after the others.
     pub fn with_note(self, note: impl ToString) -> Report {
         let (note, rendered) = (note.to_string(), self.rendered.trim_end());

@@ -47,7 +47,7 @@ pub(super) struct Fuzz {
     /// The seconds after which a case is a hang, and after which its reduction stops
     #[arg(long, value_name = "N", default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
     patience: u32,
-    /// The GPUs to compile for [default: one of each of AMD's families, or of Intel's for ocloc]
+    /// The GPUs to compile for [default: one for each of AMD's instruction tables, or all of Intel's for ocloc]
     #[arg(long = "target", value_delimiter = ',')]
     targets: Vec<Target>,
     #[command(flatten)]

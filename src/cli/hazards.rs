@@ -45,7 +45,7 @@ impl Hazards {
         let (name, file) = (path.display().to_string(), self.reading.open(path));
         let style = ProgressStyle::with_template("{spinner} {bytes} of code").expect("the template is valid");
         let progress = Progress { name: &name, bar: ProgressBar::no_length().with_style(style) };
-        let outcome = hazards::of_file(&name, file, &progress);
+        let outcome = hazards::of_file(&name, file.as_ref(), &progress);
         progress.bar.finish_and_clear();
         if !self.json {
             print(&outcome.details);

@@ -8,6 +8,20 @@ use std::process::Command;
 
 use assert_cmd::assert::Assert;
 
+/// A function before allocation, with several values live at once. It names no GPU.
+pub const SMALL_MIR: &str = "---
+name: f
+tracksRegLiveness: true
+body: |
+  bb.0:
+    %0:vgpr_32 = V_MOV_B32_e32 1, implicit $exec
+    %1:vgpr_32 = V_MOV_B32_e32 2, implicit $exec
+    %2:vgpr_32 = V_SUB_U32_e32 %0, %1, implicit $exec
+    %3:vgpr_32 = V_XOR_B32_e32 %2, %0, implicit $exec
+    S_ENDPGM 0, implicit %3, implicit %1
+...
+";
+
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }

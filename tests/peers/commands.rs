@@ -52,20 +52,6 @@ fn a_compiled_program_is_read_by_llvm_and_runs() {
 }
 
 #[test]
-fn each_stage_is_printed() {
-    for (stage, line) in [
-        ("program", "%odd: i1 = ne %bit, 0"),
-        ("selected", "v_cmp_ne_u32 %odd, %bit, 0"),
-        ("allocated", "s_cbranch_execz block"),
-        ("asm", "s_waitcnt vmcnt(0)"),
-    ] {
-        let text =
-            stdout(&wavecheck("compile corpus/programs/if-else.wave --emit").arg(stage).assert().success());
-        assert!(text.contains(line), "{text}");
-    }
-}
-
-#[test]
 fn a_kernel_runs_with_a_struct_shared_memory_and_a_barrier() {
     let folder = TempDir::new().unwrap();
     let object = scale(&folder, "scale.hsaco", &["-DOFFSET=0"]);
@@ -162,18 +148,6 @@ fn malformed_input_is_refused_with_its_place_and_leaves_the_output_alone() {
 }
 
 #[test]
-fn a_file_for_another_command_is_named_as_that() {
-    let ir = "corpus/findings/whole-wave-reload.ll";
-    for (words, advice) in [
-        ("check corpus/programs/collatz.wave".to_owned(), "`wavecheck verify`"),
-        (format!("check {ir} {ir}"), "one file at a time"),
-        (format!("alloc {ir} -o -"), "-stop-before=greedy"),
-    ] {
-        assert!(stderr(&wavecheck(&words).assert().code(2)).contains(advice), "{words}");
-    }
-}
-
-#[test]
 fn a_missing_llc_names_its_package() {
     let folder = TempDir::new().unwrap();
     let run = wavecheck("verify").arg(file(&folder, "k.ll", IR)).env("PATH", folder.path()).assert().code(2);
@@ -189,4 +163,14 @@ fn bash_completes_commands_and_flags() {
         String::from_utf8(Tool::new("bash", "bash").run(asked).unwrap().stdout).unwrap()
     };
     assert_eq!(["ver", "verify --ex", "still"].map(offered), ["verify\n", "--example\n", "\n"]);
+}
+
+#[test]
+fn the_library_checks_llvm_ir() {
+    use wavecheck::{Status, check};
+    let status = |ir: &str| {
+        check::ir("k.ll", ir.as_bytes(), &Llc::default(), &Default::default()).map(|it| it.status())
+    };
+    assert_eq!(status(IR).unwrap(), Status::Holds);
+    assert_eq!(status("declare void @f()").unwrap_err().status, Status::Undecided);
 }

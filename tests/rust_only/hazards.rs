@@ -1,11 +1,17 @@
 //! `wavecheck hazards` on AMD code: each rule fires without its wait, and not with it.
 
-use crate::common::{self, file, json, stderr, stdout, wavecheck};
+use crate::common::{json, stderr, stdout, wavecheck};
 
 fn run(target: &str, code: &str, flags: &str) -> assert_cmd::assert::Assert {
-    let folder = tempfile::tempdir().unwrap();
-    let path = file(&folder, "code.s", code.replace("; ", "\n") + "\ns_endpgm\n");
-    wavecheck(&format!("hazards --target {target} {flags}")).arg(path).assert()
+    run_exactly(target, &(code.replace("; ", "\n") + "\ns_endpgm\n"), flags)
+}
+
+/// `hazards` would give the text to llvm-mc, so `asm` assembles it first.
+fn run_exactly(target: &str, text: &str, flags: &str) -> assert_cmd::assert::Assert {
+    let code = wavecheck(&format!("asm - -o - --target {target}")).write_stdin(text).assert().success();
+    wavecheck(&format!("hazards - --raw --target {target} {flags}"))
+        .write_stdin(code.get_output().stdout.clone())
+        .assert()
 }
 
 /// `code` has `WAIT` where `enough` mends it, and `too_little` does not.
@@ -63,11 +69,7 @@ fn a_function_that_leaves_waits_to_its_caller_is_undecided() {
     let (entry, back) = ("s_waitcnt vmcnt(0) lgkmcnt(0)", "s_setpc_b64 s[30:31]");
     run("gfx900", &format!("{entry}; v_mov_b32 v0, v1; {back}"), "").success();
     run("gfx900", &format!("v_mov_b32 v0, v1; {back}"), "").code(3);
-    let folder = tempfile::tempdir().unwrap();
-    wavecheck("hazards --target gfx900")
-        .arg(file(&folder, "tail-call.s", "s_setpc_b64 s[4:5]"))
-        .assert()
-        .code(3);
+    run_exactly("gfx900", "s_setpc_b64 s[4:5]", "").code(3);
     run("gfx900", &format!("{entry}; ds_read_b32 v0, v1; {back}"), "").code(3);
 }
 
@@ -84,30 +86,6 @@ fn repeats_of_one_cause_are_reported_once() {
     let reports = results["files"][0]["reports"].as_array().unwrap();
     assert_eq!(reports.len(), 1);
     assert!(reports[0].to_string().contains("and 2 more"));
-}
-
-#[test]
-fn assembly_text_is_reported_at_its_own_lines() {
-    let places = |text: &str| {
-        let results =
-            json(&wavecheck("hazards --target gfx1100 --json -").write_stdin(text).assert().code(1));
-        let places = results["files"][0]["reports"][0]["places"].as_array().unwrap().iter();
-        Vec::from_iter(places.map(|it| ["line", "column"].map(|key| it[key].as_u64().unwrap())))
-    };
-    assert_eq!(places(&common::text("corpus/hazards/early-sum.s")), [[5, 1], [3, 1]]);
-    let generated = "\
-        .file 1 \"k.cl\"\n\
-        .macro fetch_into to\n\
-        ds_load_b32 \\to, v1\n\
-        .endm\n\
-        .loc 1 70\n\
-        .rept 3\n\
-        s_nop 0\n\
-        .endr\n\
-        fetch_into v0\n\
-        done: v_mov_b32 v2, v0 ; v2 = v0\n\
-        s_endpgm\n";
-    assert_eq!(places(generated), [[10, 7], [3, 1]]);
 }
 
 #[test]

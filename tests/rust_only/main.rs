@@ -4,18 +4,21 @@
 mod common;
 
 mod allocator;
+mod commands;
 mod corpus;
+mod diagnostics;
 mod frames;
 mod fuzzing;
 mod hazards;
 mod intel_back_end;
 mod intel_model;
+mod library;
 mod manual;
 mod pipeline;
+mod problems;
+mod released;
 mod strided;
 mod syntax;
 mod values;
 mod wait_rules;
-#[cfg(not(feature = "smt"))]
-mod without_z3;
 mod xe_hazards;

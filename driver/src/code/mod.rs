@@ -9,13 +9,15 @@ mod options;
 mod source_lines;
 mod text;
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Deref;
 use std::path::Path;
 
+use wavecheck_amd::object::CodeObject;
 use wavecheck_amd::target as amd;
 use wavecheck_core::lanes::WaveSize;
-use wavecheck_impl::engine::Kernels;
+use wavecheck_impl::engine::{Code, Kernels};
 use wavecheck_impl::target::Target;
 use wavecheck_interop::code_object::{self, ReadError};
 use wavecheck_interop::container::{self, Contents, Entry};
@@ -119,6 +121,16 @@ impl CodeFile {
             (object, Form::AmdText(Box::new(assembled)))
         };
         Ok(CodeFile { name, options, bytes: Box::new(bytes), form })
+    }
+
+    /// What reports call it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// For assembly text, what it has been assembled to.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
     }
 
     /// The wave size of some of the file's code, given what its descriptor says.
@@ -234,29 +246,38 @@ impl CodeFile {
         no_code(&self.name)
     }
 
-    /// All the kernels for one GPU, linked if need be and loaded.
+    /// All the kernels for one GPU, as those of one object.
     pub fn kernels(&self) -> Result<Box<dyn Kernels>, Report> {
-        let (mut objects, mut targets, mut unread) =
-            (Vec::<Box<dyn Kernels>>::new(), BTreeSet::new(), Vec::new());
+        let boxed = |object| -> Box<dyn Kernels> {
+            match object {
+                Code::Amd(object) => Box::new(Cow::into_owned(object)),
+                Code::Xe(module) => Box::new(Cow::into_owned(module)),
+            }
+        };
+        Ok(Box::new(Library::new(self.objects()?.into_iter().map(boxed).collect())))
+    }
+
+    /// All the objects with kernels for one GPU, linked if need be. There is at least one.
+    pub fn objects(&self) -> Result<Vec<Code<'static>>, Report> {
+        let (mut objects, mut targets, mut unread) = (Vec::new(), BTreeSet::new(), Vec::new());
         self.for_each_unit::<Report>(&mut unread, |unit| {
-            let (target, object): (Target, Box<dyn Kernels>) = match unit {
+            let (target, object): (Target, _) = match unit {
                 Unit::CodeObject(_, bytes) if code_object::kernel_waves(bytes)?.is_empty() => return Ok(()),
-                Unit::CodeObject(target, bytes) if code_object::is_linked(bytes)? => {
-                    (target.into(), Box::new(code_object::read(bytes)?))
-                }
                 Unit::CodeObject(target, bytes) => {
-                    let linked = llc::link(bytes.to_vec())
-                        .map_err(|it| Diagnostic::from(it).finish().in_file(&self.name))?;
-                    (target.into(), Box::new(code_object::read(&linked)?))
+                    (target.into(), Code::Amd(Cow::Owned(self.linked(bytes)?)))
                 }
-                Unit::Zebin(module) => (module.target.into(), Box::new(module)),
+                Unit::Zebin(module) => (module.target.into(), Code::Xe(Cow::Owned(module))),
                 Unit::Raw(..) => {
                     let why = format!("{} is bare code, which has no kernel to launch", self.name);
                     return Err(Diagnostic::bad_input(why).finish().into());
                 }
             };
-            for kernel in 0..object.names().len() {
-                self.options.wave(&self.name, target, Some(object.signature(kernel).wave))?;
+            let kernels: &dyn Kernels = match &object {
+                Code::Amd(object) => &**object,
+                Code::Xe(module) => &**module,
+            };
+            for kernel in 0..kernels.names().len() {
+                self.options.wave(&self.name, target, Some(kernels.signature(kernel).wave))?;
             }
             targets.insert(target.name());
             objects.push(object);
@@ -277,7 +298,16 @@ impl CodeFile {
             let why = format!("{} has no kernel", self.name);
             return Err(Diagnostic::new(Status::Undecided, "no-kernels", why).finish());
         }
-        Ok(Box::new(Library::new(objects)))
+        Ok(objects)
+    }
+
+    fn linked(&self, bytes: &[u8]) -> Result<CodeObject, UnitError> {
+        if code_object::is_linked(bytes)? {
+            return Ok(code_object::read(bytes)?);
+        }
+        let linked =
+            llc::link(bytes.to_vec()).map_err(|it| Diagnostic::from(it).finish().in_file(&self.name))?;
+        Ok(code_object::read(&linked)?)
     }
 }
 

@@ -43,9 +43,13 @@ pub trait Observer: Sync {
 impl Observer for () {}
 
 /// The verdict on the file called `name`, which may not have opened.
-pub fn of_file(name: &str, file: Result<CodeFile, Report>, observer: &dyn Observer) -> Outcome<FileSummary> {
+pub fn of_file(
+    name: &str,
+    file: Result<&CodeFile, &Report>,
+    observer: &dyn Observer,
+) -> Outcome<FileSummary> {
     let empty = FileSummary { file: name.to_owned(), ..FileSummary::default() };
-    let summary = match &file {
+    let summary = match file {
         Ok(file) => Check { file, observer, summary: empty }.run(),
         Err(report) => FileSummary { reports: vec![report.clone()], ..empty },
     };

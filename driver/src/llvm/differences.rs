@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use wavecheck_amd::object::CodeObject;
 
 use crate::compare::{self, Comparison};
-use crate::report::{Draft, Report, Status};
+use crate::report::{Report, Status};
 
 /// The flags that have llc allocate in other ways than it does by default.
 pub(super) const OTHER_ALLOCATORS: [&[&str]; 2] =
@@ -31,13 +31,11 @@ pub(super) fn reports(
     let report = |comparison: &Comparison| {
         let report = comparison.report.clone().filter(|report| report.status > Status::Undecided)?;
         Some(if reach_assembly.contains(&comparison.kernel) {
-            excused(
-                report,
+            report.excused(
                 "but the kernel reaches inline assembly, which may depend on the choice of registers",
             )
         } else if depends_on_registers(&comparison.kernel) {
-            excused(
-                report,
+            report.excused(
                 "but so do LLVM's own builds with two allocators, as when a kernel uses an undefined value",
             )
         } else {
@@ -45,9 +43,4 @@ pub(super) fn reports(
         })
     };
     kernels.iter().filter_map(report).collect()
-}
-
-fn excused(report: Report, reason: &str) -> Report {
-    let draft = Draft::new(report.status, report.code, report.message).excused(reason);
-    report.notes.iter().fold(draft, Draft::note).finish()
 }
