@@ -3,8 +3,8 @@
 //! Values are computed for a whole block at once. Undefined bits are followed afterwards, and only in
 //! the lanes whose sources have any.
 
-use wavecheck_amd::exec::step::{Compute, Destination, Source, Storage};
-use wavecheck_amd::function::{FloatMode, flush_denormal, modify_output};
+use wavecheck_amd::exec::step::{Compute, Destination, Shuffle, Source, Storage};
+use wavecheck_amd::function::{FloatMode, Meaning, flush_denormal, modify_output};
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::launch::Stop;
 use wavecheck_core::value::Value;
@@ -46,28 +46,27 @@ impl Wave {
             parts.iter().try_for_each(|part| self.mode.check(&part.meaning, part.scale.is_some()))?;
         }
         let (exec, functions) = (self.exec(), &functions[..N]);
-        let blocks = usize::from(exec.in_block(0) == 0)..1 + usize::from(exec.in_block(1) != 0);
-        for block in blocks.clone() {
-            for n in 0..N {
-                self.evaluate(&parts[n], &functions[n], block, sources, &mut outcomes[block][n], monitor);
+        for (block, outcomes) in outcomes.iter_mut().enumerate().filter(|it| exec.in_block(it.0) != 0) {
+            let active = exec & LaneMask::from_block(block, u32::MAX);
+            for ((part, function), outcome) in parts.iter().zip(functions).zip(outcomes) {
+                outcome.written = active;
+                self.evaluate(part, function, block, sources, outcome, monitor);
             }
         }
         let mut flags = Value::default();
-        for block in blocks {
-            for (part, outcome) in parts.iter().zip(&outcomes[block]) {
-                part.result.into_iter().for_each(|to| self.commit(to, block, outcome));
+        for (block, outcomes) in outcomes.iter().enumerate().filter(|it| exec.in_block(it.0) != 0) {
+            for (part, outcome) in parts.iter().zip(outcomes) {
+                part.result.iter().for_each(|to| self.commit(to, block, outcome));
             }
-            flags.bits |= outcomes[block][0].flags.bits;
-            flags.undefined |= outcomes[block][0].flags.undefined;
+            flags.bits |= outcomes[0].flags.bits;
+            flags.undefined |= outcomes[0].flags.undefined;
         }
-        if parts[0].flags_to.is_none() {
-            Ok(())
-        } else {
-            self.write_scalar(parts[0].flags_to, self.mask_width(), flags)
-        }
+        parts[0].flags_to.map_or(Ok(()), |to| self.write_scalar(Some(to), self.mask_width(), flags))
     }
 
-    #[inline(always)]
+    /// `outcome.written` comes with the block's active lanes. Whatever few instructions need is kept out of
+    /// line, since the compiler would otherwise prepare for it in all of them.
+    #[inline(never)]
     fn evaluate(
         &self,
         part: &Compute,
@@ -77,57 +76,50 @@ impl Wave {
         outcome: &mut Outcome,
         monitor: Option<&Monitor>,
     ) {
-        let Compute { meaning, sources, .. } = part;
-        let flags = if meaning.reads_flag { self.read_uniform(&part.flags_from) } else { Value::default() };
-        let mut written = self.exec() & LaneMask::from_block(block, u32::MAX);
+        let flags =
+            if part.meaning.reads_flag { self.read_uniform(&part.flags_from) } else { Value::default() };
         let mut tainted = LaneMask(flags.undefined);
-        for (source, column) in sources.iter().zip(columns.iter_mut()).filter(|(source, _)| source.width > 0)
-        {
+        for (source, column) in part.sources.iter().zip(columns.iter_mut()).filter(|it| it.0.width > 0) {
             tainted = tainted | self.gather(source, block, column);
         }
         if let Some(shuffle) = &part.shuffle {
-            written = written & self.shuffle_writes(shuffle);
-            tainted = written;
-            for lane in written.iter() {
-                let value = self.shuffled(shuffle, &sources[0], lane);
-                columns[0].set(lane % BLOCK_LANES, sources[0].width, value.bits);
-            }
+            outcome.written =
+                self.shuffle_column(shuffle, &part.sources[0], outcome.written, &mut columns[0]);
+            tainted = outcome.written;
         }
         if self.mode != FloatMode::IEEE {
-            for (column, kind) in
-                columns.iter_mut().zip(meaning.sources).filter(|it| self.mode.flushes_input(it.1))
-            {
-                map_column(column, kind.width, |bits| flush_denormal(kind, bits));
-            }
+            flush_sources(self.mode, &part.meaning, columns);
         }
 
         let new_flags =
             function.code.block(columns, LaneMask(flags.bits).in_block(block), &mut outcome.values);
-        outcome.flags = Value::new((LaneMask::from_block(block, new_flags) & written).0);
-        (outcome.written, outcome.tainted) = (written, tainted & written);
-        let kind = meaning.result;
+        outcome.flags = Value::new((LaneMask::from_block(block, new_flags) & outcome.written).0);
+        outcome.tainted = tainted & outcome.written;
         if let Some(monitor) = monitor {
-            for lane in written.iter().map(|lane| lane % BLOCK_LANES) {
-                let sources = [0, 1, 2].map(|n| columns[n].get(lane, meaning.sources[n].width));
-                let result = outcome.values.get(lane, kind.width);
-                outcome.values.set(
-                    lane,
-                    kind.width,
-                    function.latitude.monitored(meaning, monitor, sources, result),
-                );
-            }
+            show(monitor, &part.meaning, function, columns, outcome);
         }
-        if part.clamp || part.scale.is_some() {
-            map_column(&mut outcome.values, kind.width, |bits| {
-                modify_output(kind, part.scale, part.clamp, bits)
-            });
-        }
-        if self.mode != FloatMode::IEEE && self.mode.flushes_output(kind) {
-            map_column(&mut outcome.values, kind.width, |bits| flush_denormal(kind, bits));
+        if part.clamp || part.scale.is_some() || self.mode != FloatMode::IEEE {
+            finish_floats(self.mode, part, &mut outcome.values);
         }
         if !outcome.tainted.is_empty() {
             self.follow_undefined(part, function, flags, outcome);
         }
+    }
+
+    /// Fills `column` through DPP, and returns those of the `active` lanes that are to be written.
+    #[inline(never)]
+    fn shuffle_column(
+        &self,
+        shuffle: &Shuffle,
+        source: &Source,
+        active: LaneMask,
+        column: &mut Column,
+    ) -> LaneMask {
+        let written = active & self.shuffle_writes(shuffle);
+        for lane in written.iter() {
+            column.set(lane % BLOCK_LANES, source.width, self.shuffled(shuffle, source, lane).bits);
+        }
+        written
     }
 
     /// Fills `column`, and returns the lanes in which the source may have undefined bits.
@@ -153,6 +145,7 @@ impl Wave {
         tainted
     }
 
+    #[inline(never)]
     fn follow_undefined(&self, part: &Compute, function: &Resolved, flags: Value, outcome: &mut Outcome) {
         let [a, b, c] = &part.sources;
         for lane in outcome.tainted.iter() {
@@ -164,8 +157,8 @@ impl Wave {
         }
     }
 
-    #[inline(always)]
-    fn commit(&mut self, to: Destination, block: usize, outcome: &Outcome) {
+    #[inline]
+    fn commit(&mut self, to: &Destination, block: usize, outcome: &Outcome) {
         if to.width >= 32 {
             self.vectors[to.register].set_block(block, outcome.written, &outcome.values.low);
         }
@@ -173,11 +166,54 @@ impl Wave {
             self.vectors[to.register + 1].set_block(block, outcome.written, &outcome.values.high);
         }
         let singly = if to.width < 32 { outcome.written } else { outcome.tainted };
-        for lane in singly.iter() {
+        if !singly.is_empty() {
+            self.commit_singly(to, singly, outcome);
+        }
+    }
+
+    #[inline(never)]
+    fn commit_singly(&mut self, to: &Destination, lanes: LaneMask, outcome: &Outcome) {
+        for lane in lanes.iter() {
             let get = |column: &Column| column.get(lane % BLOCK_LANES, to.width);
             let undefined = if outcome.tainted.contains(lane) { get(&outcome.undefined) } else { 0 };
-            self.write(to, lane, Value { bits: get(&outcome.values), undefined });
+            self.write(*to, lane, Value { bits: get(&outcome.values), undefined });
         }
+    }
+}
+
+#[inline(never)]
+fn flush_sources(mode: FloatMode, meaning: &Meaning, columns: &mut [Column; 3]) {
+    for (column, kind) in columns.iter_mut().zip(meaning.sources).filter(|it| mode.flushes_input(it.1)) {
+        map_column(column, kind.width, |bits| flush_denormal(kind, bits));
+    }
+}
+
+/// Applies the output modifiers, and then the mode.
+#[inline(never)]
+fn finish_floats(mode: FloatMode, part: &Compute, values: &mut Column) {
+    let kind = part.meaning.result;
+    if part.clamp || part.scale.is_some() {
+        map_column(values, kind.width, |bits| modify_output(kind, part.scale, part.clamp, bits));
+    }
+    if mode.flushes_output(kind) {
+        map_column(values, kind.width, |bits| flush_denormal(kind, bits));
+    }
+}
+
+/// Shows each lane's result to the monitor, which may perturb it.
+#[inline(never)]
+fn show(
+    monitor: &Monitor,
+    meaning: &Meaning,
+    function: &Resolved,
+    columns: &[Column; 3],
+    outcome: &mut Outcome,
+) {
+    let width = meaning.result.width;
+    for lane in outcome.written.iter().map(|lane| lane % BLOCK_LANES) {
+        let sources = [0, 1, 2].map(|n| columns[n].get(lane, meaning.sources[n].width));
+        let result = function.latitude.monitored(meaning, monitor, sources, outcome.values.get(lane, width));
+        outcome.values.set(lane, width, result);
     }
 }
 

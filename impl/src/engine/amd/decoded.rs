@@ -21,7 +21,7 @@ const USUAL_STEPS: usize = 1024;
 /// A step, with the function of each of its [`operations`].
 pub(super) struct Ready {
     pub(super) step: Step,
-    pub(super) functions: SmallVec<[Resolved; 2]>,
+    pub(super) functions: Box<[Resolved]>,
 }
 
 /// One use of a one-lane function.

@@ -99,8 +99,8 @@ impl Wave {
     #[inline]
     pub(super) fn read_uniform(&self, source: &Source) -> Value {
         match source.storage {
-            _ if source.width == 0 => Value::default(),
             Storage::Constant(bits) if source.is_plain() => Value::new(bits).field(0, source.width),
+            _ if source.width == 0 => Value::default(),
             _ => self.read(source, 0),
         }
     }
