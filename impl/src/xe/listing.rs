@@ -9,7 +9,7 @@ use wavecheck_xe::isa::{
     self, Condition, Flag, Inst, Op, Operand, Predicate, PredicateControl, Reg, Strides, Type,
 };
 use wavecheck_xe::object::{Argument, Kernel};
-use wavecheck_xe::target::Target;
+use wavecheck_xe::target::Feature;
 
 use super::annotate::{AnnotateError, annotate};
 use super::banks::{Geometry, HEADER};
@@ -93,7 +93,7 @@ impl Listing {
     fn if_no_lane_runs(&mut self) -> Inst {
         const SPARE: Flag = Flag(4);
         let lanes = self.options.wave.lanes();
-        if self.options.target < Target::XeHpc {
+        if self.options.target.has(Feature::GroupPredicates) {
             return unless(
                 EXEC,
                 [PredicateControl::Any8H, PredicateControl::Any16H, PredicateControl::Any32H][lanes / 16],

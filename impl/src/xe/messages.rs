@@ -2,7 +2,7 @@
 
 use wavecheck_core::program::Type as ValueType;
 use wavecheck_xe::isa::{Descriptor, Detail, Inst, Message, Op, Operand, Options, Reg, Sfid};
-use wavecheck_xe::target::Target;
+use wavecheck_xe::target::{Feature, Target};
 
 use super::banks::{Geometry, HEADER};
 
@@ -44,7 +44,7 @@ fn send(sfid: Sfid, function: u32, ex_desc: u32, direction: Direction, [addresse
 }
 
 /// A load or a store of `ty` for one row of lanes, each with an offset into the surface with this index, or
-/// into shared memory. The data has a row for each dword.
+/// into SLM. The data has a row for each dword.
 pub(super) fn access(
     target: Target,
     geometry: Geometry,
@@ -52,7 +52,7 @@ pub(super) fn access(
     surface: Option<u8>,
     ty: ValueType,
 ) -> Inst {
-    let (sfid, function, ex_desc) = if target >= Target::XeHpg {
+    let (sfid, function, ex_desc) = if target.has(Feature::LoadStoreCache) {
         by_load_store_cache(direction, surface, ty.bytes())
     } else {
         by_data_port(geometry, direction, surface, ty.bytes())
@@ -118,7 +118,7 @@ pub(super) fn scratch(
 /// `header` is a copy of `r0` in one of the last 16 registers.
 pub(super) fn end_of_thread(target: Target, header: Reg) -> Inst {
     const DEREFERENCE: u32 = 0x10;
-    let sfid = if target >= Target::XeHpg { Sfid::Gateway } else { Sfid::ThreadSpawner };
+    let sfid = if target.has(Feature::ThreadSpawner) { Sfid::ThreadSpawner } else { Sfid::Gateway };
     let mut inst = send(sfid, DEREFERENCE, 0, Direction::Store, [1, 0]);
     (inst.src[0], inst.options) = (Operand::whole(header), Options::END_OF_THREAD);
     inst

@@ -1,7 +1,7 @@
 //! Places where an encoder or a decoder is easily wrong. The bytes and the refusals are iga64's.
 
 use wavecheck_impl::xe::asm::assemble;
-use wavecheck_xe::isa::{DecodeError, Inst, Operand, Place, Reg, Successors, decode};
+use wavecheck_xe::isa::{DecodeError, Extent, Inst, Operand, Reg, Successors, decode};
 use wavecheck_xe::target::Target::{self, *};
 
 const ADD: &str = "add (8|M0) r1.0<1>:d r2.0<1;1,0>:d r3.0<1;1,0>:d";
@@ -37,12 +37,12 @@ fn with_annotation(target: Target, text: &str, code: u32) -> Result<String, Deco
 /// The bytes that it touches of each general register operand, counted from the start of `r0`.
 fn touched(target: Target, text: &str) -> Vec<Vec<i32>> {
     let general = |place| match place {
-        Place::Bytes(Reg::Grf(number), region) => Some(
+        Extent::Bytes(Reg::Grf(number), region) => Some(
             region.bytes().map(|byte| byte + i32::from(number) * target.register_bytes() as i32).collect(),
         ),
         _ => None,
     };
-    inst(target, text).accesses(target).into_iter().filter_map(|access| general(access.place)).collect()
+    inst(target, text).accesses(target).into_iter().filter_map(|access| general(access.extent)).collect()
 }
 
 fn registers(target: Target, text: &str) -> Vec<usize> {

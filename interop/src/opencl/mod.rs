@@ -31,7 +31,7 @@ pub fn obstacle(program: &Program, wave: WaveSize) -> Option<&'static str> {
         Some("lanes that start off, helper lanes, quads, reductions and scans are not printed as OpenCL C")
     } else {
         (exchanges && inner.any(|block| shares(program, block))).then_some(
-            "OpenCL C has no barrier for some lanes only, which a store to shared memory would need",
+            "OpenCL C has no barrier for some lanes only, which a store to local memory would need",
         )
     }
 }

@@ -11,9 +11,9 @@
 //! - Only the registers of a [`File`] count.
 
 use crate::isa::{Detail, Form, Inst, Operand, PipeName, Reg, Sfid, SyncFn, TokenUse, Type};
-use crate::target::Target;
+use crate::target::{Feature, Target};
 
-/// Gen12LP has only `Integer`, and only XeHPC has `Math`.
+/// Without [`Feature::SeparatePipes`] there is only `Integer`, and `Math` needs [`Feature::MathPipe`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Pipe {
     Float,
@@ -48,7 +48,7 @@ impl Pipe {
     /// For XeHPC's long pipe iga64 has 12, where IGC and nGEN have 14. A checker takes this smaller number,
     /// and code that is generated takes [`Pipe::safe_depth`].
     pub fn depth(self, target: Target) -> u8 {
-        if (self, target) == (Pipe::Long, Target::XeHpc) { 12 } else { self.safe_depth() }
+        if self == Pipe::Long { target.long_pipe_depth() } else { self.safe_depth() }
     }
 
     pub fn safe_depth(self) -> u8 {
@@ -62,7 +62,7 @@ impl Pipe {
     /// How a distance names this pipe outright.
     pub fn name(self, target: Target) -> PipeName {
         match self {
-            _ if target == Target::Gen12Lp => PipeName::Inferred,
+            _ if !target.has(Feature::SeparatePipes) => PipeName::Inferred,
             Pipe::Float => PipeName::Float,
             Pipe::Integer => PipeName::Integer,
             Pipe::Long => PipeName::Long,
@@ -78,18 +78,20 @@ pub fn unit(target: Target, inst: &Inst) -> Unit {
         (Form::Sync, _) => return Unit::None,
         (_, Detail::Send(message)) => return Unit::OutOfOrder(Queue::Send(message.sfid)),
         (Form::Dpas, _) => return Unit::OutOfOrder(Queue::Systolic),
-        (Form::Math, _) if target == Target::XeHpc => Pipe::Math,
+        (Form::Math, _) if target.has(Feature::MathPipe) => Pipe::Math,
         (Form::Math, _) => return Unit::OutOfOrder(Queue::Math),
-        _ if target == Target::Gen12Lp => Pipe::Integer,
+        _ if !target.has(Feature::SeparatePipes) => Pipe::Integer,
         _ if result.is_some_and(|ty| is_long(target, ty)) => Pipe::Long,
-        _ if target < Target::XeHpc && source_types(inst).any(|ty| is_long(target, ty)) => Pipe::Long,
+        _ if target.has(Feature::LongSources) && source_types(inst).any(|ty| is_long(target, ty)) => {
+            Pipe::Long
+        }
         _ if result.is_some_and(Type::is_float) => Pipe::Float,
         _ => Pipe::Integer,
     })
 }
 
 fn is_long(target: Target, ty: Type) -> bool {
-    ty == Type::Df || target < Target::XeHpc && matches!(ty, Type::Q | Type::Uq)
+    ty == Type::Df || target.has(Feature::LongSources) && matches!(ty, Type::Q | Type::Uq)
 }
 
 fn source_types(inst: &Inst) -> impl Iterator<Item = Type> {
@@ -98,7 +100,7 @@ fn source_types(inst: &Inst) -> impl Iterator<Item = Type> {
 
 /// The pipe that a plain `@n` on `inst` means. It need not be the one that `inst` runs in.
 pub fn inferred_pipe(target: Target, inst: &Inst) -> Pipe {
-    if target == Target::Gen12Lp {
+    if !target.has(Feature::SeparatePipes) {
         Pipe::Integer
     } else if source_types(inst).any(|ty| is_long(target, ty)) {
         Pipe::Long

@@ -1,7 +1,7 @@
 //! What may be in flight at a place in the code.
 
 use smallvec::SmallVec;
-use wavecheck_xe::isa::{Distance, Inst, Op, Place, Reg};
+use wavecheck_xe::isa::{Distance, Extent, Inst, Op, Reg};
 use wavecheck_xe::scoreboard::{self, Dependence, File, Unit};
 use wavecheck_xe::target::Target;
 
@@ -27,13 +27,13 @@ struct Touch {
 impl Step {
     pub(super) fn of(target: Target, inst: &Inst) -> Step {
         let touches = inst.accesses(target).into_iter().filter_map(|access| {
-            let (file, bytes) = match access.place {
-                Place::Bytes(reg, shape) => {
+            let (file, bytes) = match access.extent {
+                Extent::Bytes(reg, shape) => {
                     let number = if let Reg::Grf(number) | Reg::Acc(number) = reg { number } else { 0 };
                     let offset = shape.offset + i32::from(number) * target.register_bytes() as i32;
                     (File::of(reg)?, Some(Footprint::of(Shape { offset, ..shape })))
                 }
-                Place::From(..) | Place::Indirect => (File::General, None),
+                Extent::From(..) | Extent::Indirect => (File::General, None),
             };
             // Which bytes of an accumulator a channel has depends on the type.
             Some(Touch {

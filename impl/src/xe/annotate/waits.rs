@@ -3,7 +3,7 @@
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_xe::isa::{Distance, Inst, Op, Operand, PipeName, Swsb, SyncFn, TokenUse, Type};
 use wavecheck_xe::scoreboard::{Pipe, inferred_pipe};
-use wavecheck_xe::target::Target;
+use wavecheck_xe::target::{Feature, Target};
 
 use crate::xe::encode::fits;
 
@@ -110,7 +110,8 @@ impl Waits {
         let only = self.pipes().next().filter(|_| self.pipes().count() == 1);
         // Only an instruction that computes has sources to infer a pipe from.
         let can_infer = inst.op != Op::Sync && inst.message().is_none() && !inst.op.is_branch();
-        let is_inferred = target == Target::Gen12Lp || can_infer && only == Some(inferred_pipe(target, inst));
+        let is_inferred =
+            !target.has(Feature::SeparatePipes) || can_infer && only == Some(inferred_pipe(target, inst));
         let names = [
             only.map(|pipe| pipe.name(target)),
             is_inferred.then_some(PipeName::Inferred),

@@ -13,7 +13,7 @@ pub enum Role {
 
 /// What one instruction can take of a region.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Piece {
+pub struct LegalPart {
     /// The number of its first element, which is a multiple of their count.
     pub first: u32,
     /// It has a power of two of elements.
@@ -34,14 +34,15 @@ impl Region {
     /// The longest pieces, in order. A direct region's offset counts from the start of a register.
     ///
     /// `None` if even one element cannot be named, since it has no type's size or is not aligned.
-    pub fn split(&self, target: Target, role: Role) -> Option<Vec<Piece>> {
+    pub fn split(&self, target: Target, role: Role) -> Option<Vec<LegalPart>> {
         let (mut pieces, mut first) = (Vec::new(), 0);
         while first < self.shape.count {
             let counts =
                 (0..=MOST_CHANNELS.ilog2()).rev().map(|log| 1 << log).filter(|count| first % count == 0);
             let mut parts = counts.filter_map(|count| self.subregion(first..first + count));
-            let piece = parts
-                .find_map(|region| Some(Piece { first, region, strides: region.strides(target, role)? }))?;
+            let piece = parts.find_map(|region| {
+                Some(LegalPart { first, region, strides: region.strides(target, role)? })
+            })?;
             first += piece.region.shape.count;
             pieces.push(piece);
         }

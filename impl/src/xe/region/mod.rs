@@ -13,7 +13,7 @@ use wavecheck_core::value::low_bits;
 pub use wavecheck_xe::region::Region as Shape;
 
 pub use bitmap::{Bitmap, Footprint, WINDOW};
-pub use legal::{Piece, Role};
+pub use legal::{LegalPart, Role};
 pub use predicate::PredicateRegion;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

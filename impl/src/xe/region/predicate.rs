@@ -1,7 +1,7 @@
 //! Regions of predicates, which have a bit for each channel and no strides.
 
 use wavecheck_core::value::low_bits;
-use wavecheck_xe::target::Target;
+use wavecheck_xe::target::{Feature, Target};
 
 /// `count` adjacent bits of a predicate of at most 32.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -36,7 +36,7 @@ impl PredicateRegion {
 
     /// Whether an instruction can name it by its execution size and channel offset.
     pub fn is_legal(self, target: Target) -> bool {
-        let step = if target == Target::XeHpc { 8 } else { 4 };
+        let step = if target.has(Feature::WideEncoding) { 8 } else { 4 };
         self.count.is_power_of_two() && self.first.is_multiple_of(self.count.max(step))
     }
 }

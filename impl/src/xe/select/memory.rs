@@ -14,8 +14,8 @@ use crate::xe::operand::Src;
 
 /// Where a buffer starts.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
-    /// None for shared memory.
+pub(super) struct Binding {
+    /// None for SLM.
     surface: Option<u8>,
     start: u32,
 }
@@ -26,13 +26,13 @@ impl Selector<'_> {
         let widest = program::Type::vector(Scalar::I32, 4).expect("this is the largest type");
         for buffer in self.program.buffers.values() {
             if buffer.space.is_global() {
-                let index = self.places.iter().filter(|it| it.surface.is_some()).count();
-                self.places.push(Place { surface: Some(index as u8), start: 0 });
+                let index = self.buffer_bindings.iter().filter(|it| it.surface.is_some()).count();
+                self.buffer_bindings.push(Binding { surface: Some(index as u8), start: 0 });
                 continue;
             }
             let start = self.code.selected.shared_bytes;
             self.code.selected.shared_bytes += buffer.bytes(self.code.selected.options.wave) as u32;
-            self.places.push(Place { surface: None, start });
+            self.buffer_bindings.push(Binding { surface: None, start });
             let row = self.scaled(self.lane, buffer.row_bytes);
             let zeros = self.payload(&[Src::Const(0); 4]);
             for offset in (start..start + buffer.row_bytes).step_by(widest.bytes() as usize) {
@@ -78,7 +78,7 @@ impl Selector<'_> {
         }
         let row = self.scaled(owner, buffer.row_bytes);
         let in_buffer = self.sum(row, in_row);
-        self.sum(in_buffer, Src::Const(self.places[address.buffer.index()].start))
+        self.sum(in_buffer, Src::Const(self.buffer_bindings[address.buffer.index()].start))
     }
 
     /// For the lanes of each row, these dwords one after another.
@@ -112,7 +112,7 @@ impl Selector<'_> {
 
     pub(super) fn load(&mut self, ty: program::Type, address: Address, owner: Src) -> Dwords {
         let (offset, surface) =
-            (self.offset(ty, address, owner), self.places[address.buffer.index()].surface);
+            (self.offset(ty, address, owner), self.buffer_bindings[address.buffer.index()].surface);
         let (count, row_bytes) = (ty.bytes().div_ceil(4) as u16, self.code.geometry.row_bytes());
         let load = |this: &mut Self| {
             let data = this.code.rows(|code, _| code.value(File::Rows, count * row_bytes));
@@ -128,6 +128,12 @@ impl Selector<'_> {
 
     pub(super) fn store_in_row(&mut self, to: Address, value: ValueId) {
         let (offset, data) = (self.offset(self.ty(value), to, self.lane), self.payload(&self.dwords(value)));
-        self.send(Direction::Store, self.places[to.buffer.index()].surface, self.ty(value), offset, data);
+        self.send(
+            Direction::Store,
+            self.buffer_bindings[to.buffer.index()].surface,
+            self.ty(value),
+            offset,
+            data,
+        );
     }
 }

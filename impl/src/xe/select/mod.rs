@@ -23,7 +23,7 @@ use super::builder::{Builder, Draft, Reach, register, scalar};
 use super::operand::Src;
 use super::{Options, Selected};
 use crate::control::{Logic, Select, lower};
-use memory::Place;
+use memory::Binding;
 
 type Dwords = SmallVec<[Src; 4]>;
 
@@ -31,7 +31,8 @@ type Dwords = SmallVec<[Src; 4]>;
 pub fn select(program: &Program, options: Options) -> Selected {
     let mut code = Builder::new(options);
     let lane = start_thread(&mut code);
-    let mut selector = Selector { program, code, values: SecondaryMap::new(), places: Vec::new(), lane };
+    let mut selector =
+        Selector { program, code, values: SecondaryMap::new(), buffer_bindings: Vec::new(), lane };
     selector.set_up_buffers();
     lower(program, options.wave, &mut selector);
     selector.code.finish()
@@ -70,7 +71,7 @@ struct Selector<'a> {
     code: Builder,
     values: SecondaryMap<ValueId, Dwords>,
     /// For each buffer.
-    places: Vec<Place>,
+    buffer_bindings: Vec<Binding>,
     lane: Src,
 }
 

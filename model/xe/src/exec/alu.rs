@@ -1,55 +1,66 @@
 //! What an instruction on numbers does in one channel: types, modifiers, saturation and the condition.
 
-use std::cmp::Ordering;
-
-use wavecheck_core::float::Exact;
 use wavecheck_core::launch::Cause;
+use wavecheck_core::number::Number;
 use wavecheck_core::value::{Spread, Value, low_bits};
 
-use super::floats::{self, Mode};
-use super::integers::{self, Context};
+use super::floats::{self, Mode, Unrounded};
+use super::integers;
+use super::wide::Wide;
 use crate::isa::{Condition, Detail, Inst, Op, Operand, Options, Reg, Type};
 use crate::target::Target;
 
+/// A source's value, whatever its type was. That type, and no data, chooses between the two.
 #[derive(Clone, Copy)]
-enum Number {
-    Integer(i128),
-    Float(f64),
+enum Numeric<B> {
+    Integer(Wide<B>),
+    /// The bits of an `f64`.
+    Float(B),
 }
 
-impl Number {
-    fn float(self) -> f64 {
+impl<B: Number> Numeric<B> {
+    #[inline]
+    fn float(self) -> B {
         match self {
-            Number::Integer(integer) => integer as f64,
-            Number::Float(float) => float,
+            Numeric::Integer(integer) => floats::of_integer(integer)[0],
+            Numeric::Float(float) => float,
         }
     }
 
-    /// Toward zero, and 0 for a NaN.
-    fn integer(self) -> i128 {
+    #[inline]
+    fn integer(self) -> Wide<B> {
         match self {
-            Number::Integer(integer) => integer,
-            Number::Float(float) => float as i128,
+            Numeric::Integer(integer) => integer,
+            Numeric::Float(float) => floats::to_integer(float),
         }
     }
 
-    fn order(self, other: Number) -> Option<Ordering> {
-        match (self, other) {
-            (Number::Integer(a), Number::Integer(b)) => Some(a.cmp(&b)),
-            _ => self.float().partial_cmp(&other.float()),
+    #[inline]
+    fn meets(self, condition: Condition, other: Numeric<B>) -> B::Truth {
+        let [less, equal, greater] = if let (Numeric::Integer(a), Numeric::Integer(b)) = (self, other) {
+            [a.less(b), a.equals(b), b.less(a)]
+        } else {
+            let (a, b) = (self.float(), other.float());
+            [a.float_less::<f64>(b), a.float_equal::<f64>(b), b.float_less::<f64>(a)]
+        };
+        match condition {
+            Condition::Eq => equal,
+            Condition::Ne => !equal,
+            Condition::Gt => greater,
+            Condition::Ge => greater | equal,
+            Condition::Lt => less,
+            Condition::Le => less | equal,
+            Condition::Unordered | Condition::Overflow => !(less | equal | greater),
         }
     }
-}
 
-fn holds(condition: Condition, order: Option<Ordering>) -> bool {
-    match condition {
-        Condition::Eq => order.is_some_and(Ordering::is_eq),
-        Condition::Ne => order.is_none_or(Ordering::is_ne),
-        Condition::Gt => order.is_some_and(Ordering::is_gt),
-        Condition::Ge => order.is_some_and(Ordering::is_ge),
-        Condition::Lt => order.is_some_and(Ordering::is_lt),
-        Condition::Le => order.is_some_and(Ordering::is_le),
-        Condition::Unordered | Condition::Overflow => order.is_none(),
+    fn zero() -> Numeric<B> {
+        Numeric::Integer(Wide::constant(0))
+    }
+
+    /// An integer that sorts as this `f64` does, with -0 before 0.
+    fn rank(float: B) -> Numeric<B> {
+        Numeric::Integer(Wide::signed(float ^ float.shift_right_signed(63.into()) >> 1))
     }
 }
 
@@ -72,6 +83,15 @@ struct Source {
     ty: Type,
     negate: bool,
     abs: bool,
+}
+
+impl Source {
+    /// Applies the modifiers to a float of the type `ty`.
+    #[inline]
+    fn signed_float<B: Number>(self, bits: B, ty: Type) -> B {
+        let sign = |is_meant: bool| B::wide(u64::from(is_meant) << (ty.bits() - 1));
+        bits & !sign(self.abs) ^ sign(self.negate)
+    }
 }
 
 /// What one channel gives.
@@ -125,7 +145,7 @@ impl Alu {
             (Op::Csel, condition) => condition.map(Meaning::SelectOn),
             (Op::Cmp, condition) => condition.map(Meaning::Compare),
             _ if has_floats => floats::arithmetic(inst.op, function).map(Meaning::Float),
-            _ => integers::operation(target, inst).map(Meaning::Integer),
+            _ => integers::Operation::of(target, inst, sources[0].ty, result).map(Meaning::Integer),
         };
         let meaning = meaning.ok_or_else(|| Cause::Unsupported(format!("this form of `{}`", inst.op)))?;
         let to_accumulator = matches!(inst.dst.as_reg().and_then(|it| it.reg()), Some(Reg::Acc(_)));
@@ -146,7 +166,7 @@ impl Alu {
 
     pub fn accumulates(&self) -> bool {
         self.inst.options.contains(Options::ACC_WRITE)
-            || matches!(self.meaning, Meaning::Integer(it) if it.accumulate.is_some())
+            || matches!(self.meaning, Meaning::Integer(it) if it.accumulates())
     }
 
     #[inline]
@@ -154,7 +174,7 @@ impl Alu {
         let [value, flag, accumulated] = self.on_bits(sources.map(|it| it.bits)).map(Value::new);
         let mut results = Results { value, flag, accumulated };
         if sources.iter().any(|it| it.undefined != 0) || self.divides_by(sources[1]) {
-            self.spread_doubt(sources, &mut results);
+            self.spread_undefined(sources, &mut results);
         }
         results
     }
@@ -162,12 +182,13 @@ impl Alu {
     /// The result of an operation on integers, before it is cut to its type.
     pub fn exact(&self, bits: [u64; 3]) -> Option<i128> {
         let Meaning::Integer(operation) = self.meaning else { return None };
-        Some((operation.apply)(self.context(), [0, 1, 2].map(|n| self.number(n, bits[n]).integer())))
+        operation.apply([0, 1, 2].map(|n| self.number(n, bits[n]).integer())).map(Wide::get)
     }
 
     /// The sources of an operation on floats, with their modifiers.
     pub fn float_sources(&self, bits: [u64; 3]) -> Option<[f64; 3]> {
-        matches!(self.meaning, Meaning::Float(_)).then(|| [0, 1, 2].map(|n| self.number(n, bits[n]).float()))
+        matches!(self.meaning, Meaning::Float(_))
+            .then(|| [0, 1, 2].map(|n| f64::from_bits(self.number(n, bits[n]).float())))
     }
 
     /// Whether it divides integers by zero, for which the model knows no result.
@@ -176,7 +197,7 @@ impl Alu {
     }
 
     #[cold]
-    fn spread_doubt(&self, mut sources: [Value; 3], results: &mut Results) {
+    fn spread_undefined(&self, mut sources: [Value; 3], results: &mut Results) {
         // Compilers compare any register with itself, to learn which channels are on.
         if matches!(self.inst.op, Op::Cmp | Op::Xor)
             && self.inst.src[0] == self.inst.src[1]
@@ -207,17 +228,17 @@ impl Alu {
         let spread = match self.meaning {
             Meaning::Move => moved(0),
             Meaning::Select | Meaning::SelectOn(_) if sources[2].undefined == 0 => {
-                let chosen = self.chosen(sources.map(|it| it.bits));
+                let chosen = usize::from(!self.takes_first(sources.map(|it| it.bits)));
                 sources[1 - chosen].undefined = 0;
                 moved(chosen)
             }
-            Meaning::Integer(_)
-                if is_shift && sources[1].undefined & u64::from(self.context().shift_bits - 1) != 0 =>
-            {
+            Meaning::Integer(it) if is_shift && sources[1].undefined & u64::from(it.shift_bits - 1) != 0 => {
                 Spread::Everywhere
             }
-            Meaning::Integer(it) if it.spread == Spread::Bitwise && has_modifier => Spread::Everywhere,
-            Meaning::Integer(it) if !self.inst.saturate && !self.sources.iter().any(|it| it.abs) => it.spread,
+            Meaning::Integer(it) if it.spread() == Spread::Bitwise && has_modifier => Spread::Everywhere,
+            Meaning::Integer(it) if !self.inst.saturate && !self.sources.iter().any(|it| it.abs) => {
+                it.spread()
+            }
             _ => Spread::Everywhere,
         };
         let [value, _, accumulated] = match self.divides_by(sources[1]) {
@@ -232,130 +253,117 @@ impl Alu {
         results.flag.undefined = (value & low_bits(self.result.bits()) != 0 && !is_not_zero).into();
     }
 
-    fn context(&self) -> Context {
-        let source_bits = self.sources[0].ty.bits();
-        Context {
-            source_bits,
-            shift_bits: source_bits.max(self.result.bits()).max(32),
-            detail: self.inst.detail,
-        }
-    }
-
-    /// The result, the condition, and what the accumulator gets.
+    /// The one-lane function: the result, the condition, and what the accumulator gets. `B` has 64 bits.
     #[inline]
-    fn on_bits(&self, bits: [u64; 3]) -> [u64; 3] {
+    pub fn on_bits<B: Number>(&self, bits: [B; 3]) -> [B; 3] {
         let number = |n: usize| self.number(n, bits[n]);
         let (value, accumulated) = match self.meaning {
             Meaning::Compare(condition) => {
-                let holds = holds(condition, number(0).order(number(1)));
-                return [if holds { u64::MAX } else { 0 }, holds.into(), 0];
+                let holds = number(0).meets(condition, number(1));
+                return [B::select(holds, B::wide(u64::MAX), 0.into()), B::from_truth(holds), 0.into()];
             }
             Meaning::Integer(operation) => {
-                let sources = [0, 1, 2].map(|n| number(n).integer());
-                let exact = (operation.apply)(self.context(), sources);
-                (self.of_integer(exact), Some(operation.accumulate.map_or(exact, |it| it(sources)) as u64))
+                let sources = [number(0).integer(), number(1).integer(), number(2).integer()];
+                let exact = operation.apply(sources).expect("`Operation::of` has tried it");
+                (self.of_integer(exact), Some(operation.accumulated(sources, exact)))
             }
             Meaning::Float(operation) => {
-                let exact = self.mode.apply(operation, [0, 1, 2].map(|n| number(n).float()));
-                (self.of_float(exact), None)
+                let sources = [number(0).float(), number(1).float(), number(2).float()];
+                (self.of_float(self.mode.apply(operation, sources)), None)
             }
-            _ => {
-                let chosen = self.chosen(bits);
-                (self.moved(chosen, bits[chosen]), None)
+            Meaning::Move => (self.moved(0, bits[0]), None),
+            Meaning::Select | Meaning::SelectOn(_) | Meaning::Extreme(_) => {
+                (B::select(self.takes_first(bits), self.moved(0, bits[0]), self.moved(1, bits[1])), None)
             }
         };
         let flag = match self.inst.condition {
             // The first step of a macro gives the final result here, and says so.
-            _ if self.inst.is_macro() => true,
-            Some(condition) => holds(condition, self.decode(self.result, value).order(Number::Integer(0))),
-            None => false,
+            _ if self.inst.is_macro() => true.into(),
+            Some(condition) => self.decode(self.result, value).meets(condition, Numeric::zero()),
+            None => false.into(),
         };
-        [value, flag.into(), accumulated.unwrap_or(value)]
+        [value, B::from_truth(flag), accumulated.unwrap_or(value)]
     }
 
-    /// Which source a move or a selection takes.
+    /// Which source a selection takes.
     #[inline]
-    fn chosen(&self, bits: [u64; 3]) -> usize {
+    fn takes_first<B: Number>(&self, bits: [B; 3]) -> B::Truth {
         let number = |n: usize| self.number(n, bits[n]);
-        let takes_first = match self.meaning {
-            Meaning::Select => bits[2] != 0,
-            Meaning::SelectOn(condition) => holds(condition, number(2).order(Number::Integer(0))),
-            // A NaN loses to a number, and -0 is less than 0.
+        match self.meaning {
+            Meaning::SelectOn(condition) => number(2).meets(condition, Numeric::zero()),
             Meaning::Extreme(condition) => match (number(0), number(1)) {
-                (Number::Float(a), Number::Float(b)) => {
-                    b.is_nan() || !a.is_nan() && holds(condition, Some(a.total_cmp(&b)))
+                // A NaN loses to a number.
+                (Numeric::Float(a), Numeric::Float(b)) => {
+                    b.is_nan::<f64>()
+                        | !a.is_nan::<f64>() & Numeric::rank(a).meets(condition, Numeric::rank(b))
                 }
-                (a, b) => holds(condition, a.order(b)),
+                (a, b) => a.meets(condition, b),
             },
-            _ => true,
-        };
-        usize::from(!takes_first)
+            _ => !bits[2].is(0),
+        }
     }
 
     /// Between floats of one type only the sign can change, so a NaN or a denormal stays what it is.
     #[inline]
-    fn moved(&self, n: usize, bits: u64) -> u64 {
-        let Source { ty, negate, abs } = self.sources[n];
-        if ty.is_float() && ty == self.result && !self.inst.saturate {
-            let sign = 1 << (ty.bits() - 1);
-            return (if abs { bits & !sign } else { bits }) ^ if negate { sign } else { 0 };
+    fn moved<B: Number>(&self, n: usize, bits: B) -> B {
+        let source = self.sources[n];
+        if source.ty.is_float() && source.ty == self.result && !self.inst.saturate {
+            return source.signed_float(bits, source.ty);
         }
         match self.number(n, bits) {
-            Number::Integer(integer) => self.of_integer(integer),
-            Number::Float(float) => self.of_float(float.into()),
+            Numeric::Integer(integer) => self.of_integer(integer),
+            Numeric::Float(float) => self.of_float([float, 0.into()]),
         }
     }
 
     #[inline]
-    fn decode(&self, ty: Type, bits: u64) -> Number {
-        let spare = 64 - ty.bits();
+    fn decode<B: Number>(&self, ty: Type, bits: B) -> Numeric<B> {
         match ty {
-            _ if ty.is_float() => Number::Float(self.mode.decode(ty, bits)),
-            _ if ty.is_signed() => Number::Integer(((bits << spare) as i64 >> spare).into()),
-            _ => Number::Integer((bits << spare >> spare).into()),
+            _ if ty.is_float() => Numeric::Float(self.mode.decode(ty, bits)),
+            _ if ty.is_signed() => Numeric::Integer(Wide::signed(bits.sign_extend(ty.bits()))),
+            _ => Numeric::Integer(Wide::unsigned(bits.low(ty.bits()))),
         }
     }
 
     #[inline]
-    fn number(&self, n: usize, bits: u64) -> Number {
-        let Source { ty, negate, abs } = self.sources[n];
+    fn number<B: Number>(&self, n: usize, bits: B) -> Numeric<B> {
+        let source @ Source { ty, negate, abs } = self.sources[n];
         match self.decode(ty, bits) {
-            Number::Integer(integer) if self.inst.op.is_bitwise() => {
-                Number::Integer(if negate { !integer } else { integer })
+            plain if !negate && !abs => plain,
+            Numeric::Integer(integer) if self.inst.op.is_bitwise() => {
+                Numeric::Integer(if negate { !integer } else { integer })
             }
-            Number::Integer(integer) => {
-                let size = if abs { integer.abs() } else { integer };
-                Number::Integer(if negate { -size } else { size })
+            Numeric::Integer(integer) => {
+                let size = if abs { Wide::select(integer.is_negative(), -integer, integer) } else { integer };
+                Numeric::Integer(if negate { -size } else { size })
             }
-            Number::Float(float) => {
-                let size = if abs { float.abs() } else { float };
-                Number::Float(if negate { -size } else { size })
-            }
+            Numeric::Float(float) => Numeric::Float(source.signed_float(float, Type::Df)),
         }
     }
 
-    fn clamped(&self, integer: i128) -> u64 {
+    fn clamped<B: Number>(&self, integer: Wide<B>) -> B {
         let bits = self.result.bits();
         let least = if self.result.is_signed() { -1 << (bits - 1) } else { 0 };
-        integer.clamp(least, least + i128::from(low_bits(bits))) as u64 & low_bits(self.kept_bits)
+        let [least, most] = [least, least + i128::from(low_bits(bits))].map(Wide::constant);
+        let capped = Wide::select(most.less(integer), most, integer);
+        Wide::select(integer.less(least), least, capped).low.low(self.kept_bits)
     }
 
     #[inline]
-    fn of_integer(&self, integer: i128) -> u64 {
+    fn of_integer<B: Number>(&self, integer: Wide<B>) -> B {
         match self.result {
-            ty if ty.is_float() => self.of_float(integer.into()),
+            ty if ty.is_float() => self.of_float(floats::of_integer(integer)),
             _ if self.inst.saturate => self.clamped(integer),
-            _ => integer as u64 & low_bits(self.kept_bits),
+            _ => integer.low.low(self.kept_bits),
         }
     }
 
     /// An integer is always saturated.
-    fn of_float(&self, exact: Exact) -> u64 {
+    #[inline]
+    fn of_float<B: Number>(&self, unrounded: Unrounded<B>) -> B {
         match self.result {
-            ty if ty.is_float() => {
-                self.mode.encode(ty, if self.inst.saturate { exact.saturated() } else { exact })
-            }
-            _ => self.clamped(Number::Float(exact.nearest).integer()),
+            ty if ty.is_float() => self.mode.encode(ty, unrounded, self.inst.saturate),
+            _ => self.clamped(floats::to_integer(unrounded[0])),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Branches, and the execution mask that they keep.
 //!
-//! A channel that is switched off is *parked* at an address, and is on again when the thread arrives there.
-//! UIP is mostly where channels park, and JIP is where the thread goes when none is left.
+//! An inactive channel waits at an address, its per-channel IP, and is active again when the thread arrives there.
+//! UIP is mostly where channels wait, and JIP is where the thread goes when none is left.
 
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::launch::{Cause, Sink, Stop};
@@ -14,31 +14,31 @@ pub(super) struct Flow {
     /// The address of the next instruction.
     pub(super) next: u64,
     pub(super) on: u32,
-    parked: u32,
-    /// Where each parked channel waits.
+    inactive: u32,
+    /// Where each inactive channel waits.
     waits_at: [u64; 32],
 }
 
 impl Flow {
     pub(super) fn new(entry: u64, on: u32) -> Flow {
-        Flow { next: entry, on, parked: 0, waits_at: [0; 32] }
+        Flow { next: entry, on, inactive: 0, waits_at: [0; 32] }
     }
 
     #[inline]
     pub(super) fn arrive(&mut self, address: u64) {
         let woken = self.waiting_at(address);
-        (self.next, self.on, self.parked) = (address, self.on | woken, self.parked & !woken);
+        (self.next, self.on, self.inactive) = (address, self.on | woken, self.inactive & !woken);
     }
 
     #[inline]
     fn waiting_at(&self, address: u64) -> u32 {
-        let parked = LaneMask(self.parked.into()).iter();
-        parked.filter(|&channel| self.waits_at[channel] == address).collect::<LaneMask>().0 as u32
+        let inactive = LaneMask(self.inactive.into()).iter();
+        inactive.filter(|&channel| self.waits_at[channel] == address).collect::<LaneMask>().0 as u32
     }
 
-    fn park(&mut self, channels: u32, address: u64) {
+    fn deactivate(&mut self, channels: u32, address: u64) {
         LaneMask(channels.into()).iter().for_each(|channel| self.waits_at[channel] = address);
-        (self.on, self.parked) = (self.on & !channels, self.parked | channels);
+        (self.on, self.inactive) = (self.on & !channels, self.inactive | channels);
     }
 }
 
@@ -63,7 +63,7 @@ impl Thread {
         };
         let (jip, uip) = (self.destination(&inst.src[0])?, self.destination(&inst.src[1])?);
         let goes_back = inst.options.contains(Options::BRANCH_CONTROL);
-        let (parked, place, jump) = match inst.op {
+        let (leaving, waits_at, jump) = match inst.op {
             Op::Jmpi => (0, after, is_taken.then_some(jip)),
             Op::If | Op::Else if goes_back => return Err(unsupported(format!("`{}.b`", inst.op))),
             Op::If => (running & !passing, jip, (passing == 0).then_some(jip)),
@@ -90,7 +90,7 @@ impl Thread {
             }
             other => return Err(unsupported(format!("`{other}`"))),
         };
-        self.flow.park(parked, place);
+        self.flow.deactivate(leaving, waits_at);
         Ok(jump)
     }
 

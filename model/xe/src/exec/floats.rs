@@ -1,12 +1,14 @@
 //! Floating point, in the modes of `cr0`.
 //!
 //! An operation gives its nearest `f64` and on which side of that the true result lies. That is enough to
-//! round once, in any direction, to any of the formats.
+//! round once, in any direction, to any of the formats. To a solver, whatever rounds is an uninterpreted function.
 
 use half::f16;
 use wavecheck_core::float::{Exact, fused, product, round_to_half, sum};
+use wavecheck_core::number::Number;
 
-use crate::isa::{MathFn, Op, Type};
+use super::wide::Wide;
+use crate::isa::{MathFn, Named, Op, Type};
 
 /// `cr0.0`.
 #[derive(Clone, Copy)]
@@ -18,6 +20,30 @@ enum Rounding {
     Up,
     Down,
     TowardZero,
+}
+
+/// The bits of both halves of an [`Exact`].
+pub(super) type Unrounded<B> = [B; 2];
+
+fn packed(Exact { nearest, rest }: Exact) -> Unrounded<u64> {
+    [nearest.to_bits(), rest.to_bits()]
+}
+
+#[inline]
+pub(super) fn of_integer<B: Number>(Wide { low, high }: Wide<B>) -> Unrounded<B> {
+    B::uninterpreted(&["xe", "of_integer"], [low, high], |[low, high]| {
+        packed(Wide { low, high }.get().into())
+    })
+}
+
+/// Of an `f64`: toward zero, and 0 for a NaN.
+#[inline]
+pub(super) fn to_integer<B: Number>(float: B) -> Wide<B> {
+    let [low, high] = B::uninterpreted(&["xe", "to_integer"], [float], |[bits]| {
+        let Wide { low, high } = Wide::constant(f64::from_bits(bits) as i128);
+        [low, high]
+    });
+    Wide { low, high }
 }
 
 fn value(ty: Type, bits: u64) -> f64 {
@@ -33,22 +59,49 @@ impl Mode {
         [Rounding::Nearest, Rounding::Up, Rounding::Down, Rounding::TowardZero][self.0 as usize >> 4 & 3]
     }
 
+    fn rounding_name(self) -> &'static str {
+        ["nearest", "up", "down", "toward_zero"][self.rounding() as usize]
+    }
+
     /// Makes a denormal zero, unless the mode keeps those of this type.
-    fn flushed(self, ty: Type, bits: u64) -> u64 {
-        let (keeps, least_normal) = match ty {
-            Type::Hf => (1 << 10, 1 << 10),
-            Type::Df => (1 << 6, 1 << 52),
-            _ => (1 << 7, 1 << 23),
+    #[inline]
+    fn flushed<B: Number>(self, ty: Type, bits: B) -> B {
+        let (keeps, flushed) = match ty {
+            Type::Hf => (1 << 10, bits.flush_denormal::<f16>()),
+            Type::Df => (1 << 6, bits.flush_denormal::<f64>()),
+            _ => (1 << 7, bits.flush_denormal::<f32>()),
         };
-        let sign = 1 << (ty.bits() - 1);
-        if self.0 & keeps == 0 && bits & !sign < least_normal { bits & sign } else { bits }
+        if self.0 & keeps == 0 { flushed } else { bits }
     }
 
-    pub(super) fn decode(self, ty: Type, bits: u64) -> f64 {
-        value(ty, self.flushed(ty, bits))
+    /// The same number as an `f64`. A NaN keeps its payload.
+    #[inline]
+    pub(super) fn decode<B: Number>(self, ty: Type, bits: B) -> B {
+        let bits = self.flushed(ty, bits.low(ty.bits()));
+        if ty == Type::Df {
+            return bits;
+        }
+        B::uninterpreted(&["xe", "widen", ty.name()], [bits], |[bits]| [value(ty, bits).to_bits()])[0]
     }
 
-    pub(super) fn encode(self, ty: Type, exact: Exact) -> u64 {
+    #[inline]
+    pub(super) fn encode<B: Number>(self, ty: Type, unrounded: Unrounded<B>, saturates: bool) -> B {
+        let name = ["xe", if saturates { "saturate" } else { "round" }, ty.name(), self.rounding_name()];
+        let [bits] = B::uninterpreted(&name, unrounded, |[nearest, rest]| {
+            let exact = Exact { nearest: f64::from_bits(nearest), rest: f64::from_bits(rest) };
+            [self.rounded(ty, if saturates { exact.saturated() } else { exact })]
+        });
+        self.flushed(ty, bits.low(ty.bits()))
+    }
+
+    /// An operation of [`arithmetic`], on `f64`s.
+    #[inline]
+    pub(super) fn apply<B: Number>(self, operation: Operation, sources: [B; 3]) -> Unrounded<B> {
+        let name = ["xe", operation.name, self.rounding_name()];
+        B::uninterpreted(&name, sources, |bits| packed(self.exact(operation, bits.map(f64::from_bits))))
+    }
+
+    fn rounded(self, ty: Type, exact: Exact) -> u64 {
         let nearest = match ty {
             Type::Hf => round_to_half(exact.to_odd()).to_bits().into(),
             Type::Df => exact.nearest.to_bits(),
@@ -57,18 +110,18 @@ impl Mode {
         let (rounded, is_negative) = (value(ty, nearest), nearest >> (ty.bits() - 1) == 1);
         let lost = if rounded == exact.nearest { exact.rest } else { exact.nearest - rounded };
         let goes_up = match self.rounding() {
-            Rounding::Nearest => return self.flushed(ty, nearest),
+            Rounding::Nearest => return nearest,
             Rounding::Up => true,
             Rounding::Down => false,
             Rounding::TowardZero => is_negative,
         };
         let is_on_wrong_side = if goes_up { lost > 0.0 } else { lost < 0.0 };
         let step = if goes_up == is_negative { -1 } else { 1 };
-        self.flushed(ty, nearest.wrapping_add_signed(if is_on_wrong_side { step } else { 0 }))
+        nearest.wrapping_add_signed(if is_on_wrong_side { step } else { 0 })
     }
 
-    /// What an operation of [`arithmetic`] gives. A NaN among the sources is passed on, made quiet.
-    pub(super) fn apply(self, operation: Operation, sources: [f64; 3]) -> Exact {
+    /// A NaN among the sources is passed on, made quiet.
+    fn exact(self, operation: Operation, sources: [f64; 3]) -> Exact {
         const QUIET: u64 = 1 << 51;
         let exact = (operation.apply)(sources);
         match exact.nearest {
@@ -96,6 +149,7 @@ impl Mode {
 
 #[derive(Clone, Copy)]
 pub(super) struct Operation {
+    name: &'static str,
     apply: fn([f64; 3]) -> Exact,
     is_sum: bool,
     is_sum_or_product: bool,
@@ -126,7 +180,8 @@ pub(super) fn arithmetic(op: Op, function: Option<MathFn>) -> Option<Operation> 
         _ => return None,
     };
     let is_sum = matches!(op, Op::Add | Op::Mad);
-    Some(Operation { apply, is_sum, is_sum_or_product: is_sum || matches!(op, Op::Mul | Op::Mac) })
+    let name = function.map_or(op.name(), MathFn::name);
+    Some(Operation { name, apply, is_sum, is_sum_or_product: is_sum || matches!(op, Op::Mul | Op::Mac) })
 }
 
 #[cfg(test)]
@@ -138,7 +193,10 @@ mod tests {
     fn in_each_direction(ty: Type, op: Op, sources: [f64; 3]) -> [f64; 4] {
         [0, 1, 2, 3].map(|rounding| {
             let mode = Mode(KEEPS_DENORMALS | rounding << 4);
-            value(ty, mode.encode(ty, mode.apply(arithmetic(op, None).unwrap(), sources)))
+            value(
+                ty,
+                mode.encode(ty, mode.apply(arithmetic(op, None).unwrap(), sources.map(f64::to_bits)), false),
+            )
         })
     }
 
@@ -165,7 +223,7 @@ mod tests {
     #[test]
     fn denormals_are_zero_unless_the_mode_keeps_them() {
         assert_eq!(
-            [0, KEEPS_DENORMALS].map(|mode| Mode(mode).encode(Type::F, (-1e-45).into())),
+            [0, KEEPS_DENORMALS].map(|mode| Mode(mode).encode(Type::F, packed((-1e-45).into()), false)),
             [1 << 31, 1 << 31 | 1]
         );
     }

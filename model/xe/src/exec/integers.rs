@@ -3,111 +3,141 @@
 //! The sources come as the numbers that their types and modifiers make them. The result is exact, and is
 //! then cut or saturated to the destination's type.
 
-use wavecheck_core::value::{Spread, low_bits};
+use wavecheck_core::number::Number;
+use wavecheck_core::value::Spread;
 
+use super::wide::Wide;
 use crate::isa::{Detail, Inst, MathFn, Op, Options, Type};
-use crate::target::Target;
+use crate::target::{Feature, Target};
 
-/// What an operation needs to know besides its sources.
-#[derive(Clone, Copy)]
-pub(super) struct Context {
-    /// How many bits the first source has.
-    pub(super) source_bits: u32,
-    /// 64 if the destination or the first source has so many, and otherwise 32.
-    pub(super) shift_bits: u32,
-    pub(super) detail: Detail,
-}
-
+/// The third source of `mac`, `mach` and `macl` is the accumulator.
 #[derive(Clone, Copy)]
 pub(super) struct Operation {
-    pub(super) apply: fn(Context, [i128; 3]) -> i128,
-    pub(super) spread: Spread,
-    /// What goes to the accumulator, if not the result.
-    pub(super) accumulate: Option<fn([i128; 3]) -> i128>,
+    op: Op,
+    detail: Detail,
+    /// How many bits the first source has.
+    source_bits: u32,
+    /// 64 if the destination or the first source has so many, and otherwise 32.
+    pub(super) shift_bits: u32,
+    is_signed: bool,
 }
 
-fn low(number: i128, bits: u32) -> i128 {
-    number & i128::from(low_bits(bits))
-}
+impl Operation {
+    /// `None` if the model lacks it. `source` and `result` are the types of the first source and the destination.
+    pub(super) fn of(target: Target, inst: &Inst, source: Type, result: Type) -> Option<Operation> {
+        let gives_low = !target.has(Feature::Macl) && !inst.options.contains(Options::ACC_WRITE);
+        let op = if inst.op == Op::Mach && gives_low { Op::Macl } else { inst.op };
+        let (source_bits, is_signed) = (source.bits(), result == Type::D);
+        let shift_bits = source_bits.max(result.bits()).max(32);
+        let operation = Operation { op, detail: inst.detail, source_bits, shift_bits, is_signed };
+        let has_long_source = inst.src.iter().any(|it| it.ty().is_some_and(|ty| ty.bits() > 32));
+        let is_too_long = has_long_source && matches!(op, Op::Mach | Op::Macl);
+        operation.apply([Wide::<u64>::constant(0); 3]).filter(|_| !is_too_long).map(|_| operation)
+    }
 
-fn rotated_left(number: i128, amount: i128, bits: u32) -> i128 {
-    let wide = (low(number, bits) as u128) << amount.rem_euclid(bits.into());
-    (wide | wide >> bits) as i128
+    pub(super) fn spread(self) -> Spread {
+        use Op::*;
+        match self.op {
+            Add | Addc | Subb | Add3 | Mul | Mad | Mac | Macl => Spread::Upward,
+            Not | And | Or | Xor | Bfn | Shl | Shr | Asr | Rol | Ror | Bfrev => Spread::Bitwise,
+            _ => Spread::Everywhere,
+        }
+    }
+
+    /// `None` for every input, or for none.
+    #[inline]
+    pub(super) fn apply<B: Number>(self, sources @ [a, b, c]: [Wide<B>; 3]) -> Option<Wide<B>> {
+        let (amount, minus_one) = (b.low.masked(self.shift_bits - 1), Wide::constant(-1));
+        Some(match (self.op, self.detail) {
+            (Op::Add | Op::Addc, _) => a + b,
+            (Op::Subb, _) => a - b,
+            (Op::Add3, _) => a + b + c,
+            (Op::Avg, _) => (a + b + Wide::constant(1)).shift_right(1.into()),
+            (Op::Mul, _) => a * b,
+            (Op::Mad, _) => b * c + a,
+            (Op::Mac, _) => a * b + c,
+            (Op::Mach, _) => whole_product(sources).shift_right(32.into()),
+            (Op::Macl, _) => whole_product(sources),
+            (Op::Not, _) => !a,
+            (Op::And, _) => a & b,
+            (Op::Or, _) => a | b,
+            (Op::Xor, _) => a ^ b,
+            (Op::Bfn, Detail::Bfn(table)) => bit_function(table, sources),
+            (Op::Shl, _) => a.shift_left(amount),
+            (Op::Shr, _) => Wide::unsigned(a.low.low(self.source_bits.max(32)).shift_right(amount)),
+            (Op::Asr, _) => a.shift_right(amount),
+            (Op::Rol, _) => rotated_left(a.low, b.low, self.source_bits),
+            (Op::Ror, _) => rotated_left(a.low, (-b).low, self.source_bits),
+            (Op::Bfrev, _) => Wide::unsigned(a.low.reverse_bits() >> 32),
+            (Op::Cbit, _) => Wide::unsigned(a.low.low(self.source_bits).count_ones()),
+            (Op::Lzd, _) => leading_zeros(a.low),
+            (Op::Fbl, _) => Wide::select(a.low.is(0), minus_one, Wide::unsigned(a.low.trailing_zeros())),
+            (Op::Fbh, _) => {
+                let unlike_sign = Wide::select(a.is_negative(), !a, a).low;
+                Wide::select(unlike_sign.is(0), minus_one, leading_zeros(unlike_sign))
+            }
+            (Op::Bfe, _) => bit_field(a.low, c.shift_right(b.low.masked(31)).low, self.is_signed),
+            (Op::Bfi1, _) => Wide::unsigned(ones(a.low).shift_left(b.low.masked(31))),
+            (Op::Bfi2, _) => b.shift_left(a.low.low(32).trailing_zeros().masked(31)) & a | c & !a,
+            (_, Detail::Math(MathFn::IntQuotient)) => divided("quotient", a, b, i128::checked_div),
+            (_, Detail::Math(MathFn::IntRemainder)) => divided("remainder", a, b, i128::checked_rem),
+            _ => return None,
+        })
+    }
+
+    /// Whether it writes the accumulator even without `AccWrEn`.
+    pub(super) fn accumulates(self) -> bool {
+        matches!(self.op, Op::Addc | Op::Subb | Op::Mach)
+    }
+
+    /// What the accumulator gets. `exact` is the result.
+    #[inline]
+    pub(super) fn accumulated<B: Number>(self, sources @ [a, b, _]: [Wide<B>; 3], exact: Wide<B>) -> B {
+        match self.op {
+            Op::Addc => a.low.low(32).wrapping_add(b.low.low(32)) >> 32,
+            Op::Subb => B::from_truth(a.low.low(32).below(b.low.low(32))),
+            Op::Mach => whole_product(sources).low,
+            _ => exact.low,
+        }
+    }
 }
 
 /// A `mul` has left the product with the low word of `b` in the accumulator.
-fn whole_product([a, b, accumulated]: [i128; 3]) -> i128 {
-    accumulated + a * (b >> 16 << 16)
+fn whole_product<B: Number>([a, b, accumulated]: [Wide<B>; 3]) -> Wide<B> {
+    accumulated + a * (b & Wide::constant(!0xffff))
 }
 
-fn bit_function(table: u8, sources: [i128; 3]) -> i128 {
-    let term =
-        |row: u8| (0..3).fold(-1, |all, n| all & if row >> n & 1 == 1 { sources[n] } else { !sources[n] });
-    (0..8).filter(|row| table >> row & 1 == 1).fold(0, |any, row| any | term(row))
+fn bit_function<B: Number>(table: u8, sources: [Wide<B>; 3]) -> Wide<B> {
+    let literal = |row: u8, n: usize| if row >> n & 1 == 1 { sources[n] } else { !sources[n] };
+    let rows = (0..8).filter(|row| table >> row & 1 == 1);
+    rows.fold(Wide::constant(0), |any, row| any | literal(row, 0) & literal(row, 1) & literal(row, 2))
 }
 
-fn field(width: i128, offset: i128, number: i128, is_signed: bool) -> i128 {
-    let (width, shifted) = ((width & 31) as u32, number >> (offset & 31));
-    if is_signed && width > 0 { shifted << (128 - width) >> (128 - width) } else { low(shifted, width) }
+fn rotated_left<B: Number>(number: B, amount: B, bits: u32) -> Wide<B> {
+    let shifted = Wide::unsigned(number.low(bits)).shift_left(amount.masked(bits - 1));
+    shifted | shifted.shift_right((bits - 1).into()).shift_right(1.into())
 }
 
-/// The third source of `mac`, `mach` and `macl` is the accumulator.
-pub(super) fn operation(target: Target, inst: &Inst) -> Option<Operation> {
-    use Spread::{Bitwise, Everywhere, Upward};
-    type Apply = fn(Context, [i128; 3]) -> i128;
-    // Before XeHPC has a `macl`, that is a `mach` which leaves the accumulator alone.
-    let gives_high =
-        inst.op == Op::Mach && (target == Target::XeHpc || inst.options.contains(Options::ACC_WRITE));
-    let (spread, apply): (Spread, Apply) = match (inst.op, inst.detail) {
-        (Op::Add | Op::Addc, _) => (Upward, |_, [a, b, _]| a + b),
-        (Op::Subb, _) => (Upward, |_, [a, b, _]| a - b),
-        (Op::Add3, _) => (Upward, |_, [a, b, c]| a + b + c),
-        (Op::Avg, _) => (Everywhere, |_, [a, b, _]| (a + b + 1) >> 1),
-        (Op::Mul, _) => (Upward, |_, [a, b, _]| a.wrapping_mul(b)),
-        (Op::Mad, _) => (Upward, |_, [a, b, c]| b.wrapping_mul(c).wrapping_add(a)),
-        (Op::Mac, _) => (Upward, |_, [a, b, c]| a.wrapping_mul(b).wrapping_add(c)),
-        (Op::Mach | Op::Macl, _) if inst.src.iter().any(|it| it.ty().is_some_and(|ty| ty.bits() > 32)) => {
-            return None;
-        }
-        (Op::Mach, _) if gives_high => (Everywhere, |_, sources| whole_product(sources) >> 32),
-        (Op::Mach | Op::Macl, _) => (Upward, |_, sources| whole_product(sources)),
-        (Op::Not, _) => (Bitwise, |_, [a, ..]| !a),
-        (Op::And, _) => (Bitwise, |_, [a, b, _]| a & b),
-        (Op::Or, _) => (Bitwise, |_, [a, b, _]| a | b),
-        (Op::Xor, _) => (Bitwise, |_, [a, b, _]| a ^ b),
-        (Op::Bfn, _) => (Bitwise, |it, sources| {
-            bit_function(if let Detail::Bfn(table) = it.detail { table } else { 0 }, sources)
-        }),
-        (Op::Shl, _) => (Bitwise, |it, [a, b, _]| a << b.rem_euclid(it.shift_bits.into())),
-        (Op::Shr, _) => {
-            (Bitwise, |it, [a, b, _]| low(a, it.source_bits.max(32)) >> b.rem_euclid(it.shift_bits.into()))
-        }
-        (Op::Asr, _) => (Bitwise, |it, [a, b, _]| a >> b.rem_euclid(it.shift_bits.into())),
-        (Op::Rol, _) => (Bitwise, |it, [a, b, _]| rotated_left(a, b, it.source_bits)),
-        (Op::Ror, _) => (Bitwise, |it, [a, b, _]| rotated_left(a, -b, it.source_bits)),
-        (Op::Bfrev, _) => (Bitwise, |_, [a, ..]| (a as u32).reverse_bits().into()),
-        (Op::Cbit, _) => (Everywhere, |it, [a, ..]| low(a, it.source_bits).count_ones().into()),
-        (Op::Lzd, _) => (Everywhere, |_, [a, ..]| (a as u32).leading_zeros().into()),
-        (Op::Fbl, _) => (Everywhere, |_, [a, ..]| if a == 0 { -1 } else { a.trailing_zeros().into() }),
-        (Op::Fbh, _) => {
-            (
-                Everywhere,
-                |_, [a, ..]| if a == 0 || a == -1 { -1 } else { (a.max(!a) as u32).leading_zeros().into() },
-            )
-        }
-        (Op::Bfe, _) if inst.dst.ty() == Some(Type::D) => (Everywhere, |_, [a, b, c]| field(a, b, c, true)),
-        (Op::Bfe, _) => (Everywhere, |_, [a, b, c]| field(a, b, c, false)),
-        (Op::Bfi1, _) => (Everywhere, |_, [a, b, _]| ((1 << (a & 31)) - 1) << (b & 31)),
-        (Op::Bfi2, _) => (Everywhere, |_, [a, b, c]| b << ((a as u32).trailing_zeros() % 32) & a | c & !a),
-        (_, Detail::Math(MathFn::IntQuotient)) => (Everywhere, |_, [a, b, _]| a.checked_div(b).unwrap_or(0)),
-        (_, Detail::Math(MathFn::IntRemainder)) => (Everywhere, |_, [a, b, _]| a.checked_rem(b).unwrap_or(0)),
-        _ => return None,
-    };
-    let accumulate: Option<fn([i128; 3]) -> i128> = match inst.op {
-        Op::Addc => Some(|[a, b, _]| (low(a, 32) + low(b, 32)) >> 32),
-        Op::Subb => Some(|[a, b, _]| (low(a, 32) < low(b, 32)).into()),
-        Op::Mach if gives_high => Some(whole_product),
-        _ => None,
-    };
-    Some(Operation { apply, spread, accumulate })
+/// Of the low dword.
+fn leading_zeros<B: Number>(number: B) -> Wide<B> {
+    Wide::unsigned(number.low(32).leading_zeros().wrapping_sub(32.into()))
+}
+
+/// As many as the low five bits of `count` say.
+fn ones<B: Number>(count: B) -> B {
+    B::from(1).shift_left(count.masked(31)).wrapping_sub(1.into())
+}
+
+fn bit_field<B: Number>(width: B, shifted: B, is_signed: bool) -> Wide<B> {
+    let sign = if is_signed { ones(width) ^ ones(width) >> 1 } else { 0.into() };
+    Wide::signed((shifted & ones(width) ^ sign).wrapping_sub(sign))
+}
+
+/// By zero it gives zero, which [`super::Alu::channel`] marks as undefined.
+fn divided<B: Number>(name: &str, a: Wide<B>, b: Wide<B>, divide: fn(i128, i128) -> Option<i128>) -> Wide<B> {
+    let [low, high] = B::uninterpreted(&["xe", name], [a.low, a.high, b.low, b.high], |[a0, a1, b0, b1]| {
+        let result = divide(Wide { low: a0, high: a1 }.get(), Wide { low: b0, high: b1 }.get()).unwrap_or(0);
+        [result as u64, (result >> 64) as u64]
+    });
+    Wide { low, high }
 }

@@ -14,7 +14,7 @@ use super::pending::Pending;
 use super::registers::Registers;
 use super::thread::Thread;
 use crate::object::{Argument, Content, Kernel, PayloadEntry};
-use crate::target::Target;
+use crate::target::{Feature, Target};
 
 const MAX_THREAD_MEMORY_BYTES: u32 = 2 << 20;
 /// Which dwords of `r0` have the workgroup's id.
@@ -104,8 +104,8 @@ impl<'a> Dispatch<'a> {
             .zip(id)
             .for_each(|(dword, id)| header[4 * dword..][..4].copy_from_slice(&id.to_le_bytes()));
         registers.fill(0, &header);
-        // On Gen12LP each thread gets a register of its own data even if it has none.
-        let own = (self.kernel.local_id_bytes as usize).max(usize::from(self.target == Target::Gen12Lp));
+        let own =
+            (self.kernel.local_id_bytes as usize).max(self.target.has(Feature::PerThreadRegister).into());
         let start = size + own.next_multiple_of(size);
         for PayloadEntry { place, content } in &self.kernel.payload {
             let mut bytes = self.content(*content, shape);

@@ -13,7 +13,10 @@ mod message;
 mod pending;
 mod registers;
 mod send;
+#[cfg(test)]
+mod tests;
 mod thread;
+mod wide;
 
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::launch::{Cause, Executor, Progress, Register, Stop, Workgroup};

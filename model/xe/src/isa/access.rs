@@ -9,11 +9,11 @@ use crate::target::Target;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Access {
     pub is_write: bool,
-    pub place: Place,
+    pub extent: Extent,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum Extent {
     /// Counted from the start of the register, and running on into the next ones.
     Bytes(Reg, Region),
     /// General registers from this one on, as many as a descriptor in a register says.
@@ -36,14 +36,14 @@ impl Inst {
             match operand.base {
                 Base::Direct { reg: Reg::Null, .. } => {}
                 Base::Direct { reg, offset } => {
-                    let place = self.direct(target, at, operand, reg, offset.into());
-                    all.extend(place.map(|place| Access { is_write, place }));
+                    let extent = self.direct(target, at, operand, reg, offset.into());
+                    all.extend(extent.map(|extent| Access { is_write, extent }));
                 }
                 Base::Indirect { address, .. } => {
                     let Strides { vertical, width, .. } = operand.strides;
                     let rows = if vertical.is_some() { 1 } else { self.exec_size.div_ceil(width.max(1)) };
                     all.push(read(Reg::Address, 2 * u32::from(address), 2 * u32::from(rows)));
-                    all.push(Access { is_write, place: Place::Indirect });
+                    all.push(Access { is_write, extent: Extent::Indirect });
                 }
             }
         }
@@ -59,12 +59,12 @@ impl Inst {
         operand: &RegOperand,
         reg: Reg,
         offset: i32,
-    ) -> Option<Place> {
+    ) -> Option<Extent> {
         let (channels, size) = (u32::from(self.exec_size), target.register_bytes());
         let len = match self.detail {
             Detail::Send(message) => {
                 match ([message.dst_len(), message.src0_len(), message.src1_len][at.min(2)], reg) {
-                    (None, Reg::Grf(first)) => return Some(Place::From(first)),
+                    (None, Reg::Grf(first)) => return Some(Extent::From(first)),
                     (len, _) => u32::from(len?) * size,
                 }
             }
@@ -77,10 +77,10 @@ impl Inst {
             _ if self.op.is_branch() => 4 << u32::from(at == 0 || matches!(self.op, Op::Ret | Op::Brc)),
             _ => {
                 let region = Region::of_operand(offset, operand.ty.bytes(), channels, operand.strides);
-                return Some(Place::Bytes(reg, region));
+                return Some(Extent::Bytes(reg, region));
             }
         };
-        (len > 0).then_some(Place::Bytes(reg, Region::span(offset, len)))
+        (len > 0).then_some(Extent::Bytes(reg, Region::span(offset, len)))
     }
 
     /// A step of the systolic array takes 32 bits of the wider factor, or eight elements if that is fewer.
@@ -141,5 +141,5 @@ impl Inst {
 }
 
 fn read(reg: Reg, offset: u32, len: u32) -> Access {
-    Access { is_write: false, place: Place::Bytes(reg, Region::span(offset as i32, len)) }
+    Access { is_write: false, extent: Extent::Bytes(reg, Region::span(offset as i32, len)) }
 }

@@ -9,7 +9,7 @@ use wavecheck_core::bits::{BitVec, Field};
 
 use super::format::{COMPACTED, Words, is_in};
 use super::{Form, Op, Type};
-use crate::target::Target;
+use crate::target::{Feature, Target};
 
 struct Table {
     index: Field,
@@ -22,7 +22,7 @@ struct Table {
 /// How the instructions of one form are compacted on one target.
 pub struct Compaction {
     tables: Vec<Table>,
-    is_xehpc: bool,
+    is_wide: bool,
     /// With one or two sources, an immediate takes the place of the second one's register and index.
     takes_immediate: bool,
 }
@@ -32,7 +32,7 @@ const IMMEDIATE: Field = Field::bits(52..64);
 const IS_IMMEDIATE: Field = Field::bits(46..48);
 const TYPES: [Field; 2] = [Field::bits(40..44), Field::bits(88..92)];
 
-const TEXTS: [&str; 4] = [
+const TEXTS: [&str; Target::ALL.len()] = [
     include_str!("../../tables/gen12lp.compact"),
     include_str!("../../tables/xehp.compact"),
     include_str!("../../tables/xehpg.compact"),
@@ -44,11 +44,11 @@ impl Compaction {
     /// `None` if the opcode is never compacted.
     #[inline]
     pub fn of(target: Target, op: Op) -> Option<&'static Compaction> {
-        static ALL: [OnceLock<[Compaction; 3]>; 4] = [const { OnceLock::new() }; 4];
+        static ALL: [OnceLock<[Compaction; 3]>; TEXTS.len()] = [const { OnceLock::new() }; TEXTS.len()];
         let form = match op.form() {
             Form::Sync | Form::Unary | Form::Binary => 0,
-            Form::Ternary if op == Op::Madm && target < Target::XeHpc => return None,
-            Form::Dpas if target == Target::XeHpc => 2,
+            Form::Ternary if op == Op::Madm && !target.has(Feature::WideEncoding) => return None,
+            Form::Dpas if target.has(Feature::DoubleSystolic) => 2,
             Form::Ternary | Form::Dpas => 1,
             Form::Bare | Form::Math | Form::Send | Form::Jump | Form::Fork | Form::Call => return None,
         };
@@ -60,7 +60,7 @@ impl Compaction {
         let own = TEXTS[target as usize].split("\ntable ").filter_map(|text| text.strip_prefix(form));
         Compaction {
             tables: own.map(|text| Table::read(text).expect("the tables are well formed")).collect(),
-            is_xehpc: target == Target::XeHpc,
+            is_wide: target.has(Feature::WideEncoding),
             takes_immediate: form == FORMS[0],
         }
     }
@@ -68,7 +68,7 @@ impl Compaction {
     /// Copies what needs no table: the annotation, the opcode, the breakpoint and the registers' numbers.
     #[inline(always)]
     fn moved<B: BitVec, const EXPANDS: bool>(&self, from: &[B], to: &mut [B]) {
-        if self.is_xehpc {
+        if self.is_wide {
             copy::<B, EXPANDS>(8..18, 8..18, from, to);
             copy::<B, EXPANDS>(32..40, 56..64, from, to);
         } else {

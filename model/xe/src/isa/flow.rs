@@ -39,7 +39,7 @@ impl Inst {
         });
         let always_jumps =
             self.predicate.is_none() && matches!(self.op, Op::Jmpi | Op::Call | Op::Calla | Op::Ret);
-        // The UIP of the others is only where channels are parked.
+        // The UIP of the others is only where inactive channels wait.
         let jumps_to_uip =
             self.op == Op::Brc || self.op == Op::Goto && uip.is_some_and(|uip| uip <= at as i64);
         Successors {

@@ -15,7 +15,7 @@ mod print;
 mod register;
 mod swsb;
 
-pub use access::{Access, Place};
+pub use access::{Access, Extent};
 pub use decode::{DecodeError, decode, decode_all, size_of_next};
 pub use flow::Successors;
 pub use inst::{Descriptor, Detail, Flag, Inst, Message, Options, Predicate};

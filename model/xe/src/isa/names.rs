@@ -6,7 +6,7 @@ use crate::target::Target;
 pub trait Named: Copy + 'static {
     const ALL: &[Self];
     /// For each target, a bit for the number of each choice that it has.
-    const NUMBERS: [u128; 4];
+    const NUMBERS: [u128; Target::ALL.len()];
 
     /// The bits of its field are the low ones of this. The others tell apart choices that share those.
     fn number(self) -> u32;
@@ -19,10 +19,10 @@ pub trait Named: Copy + 'static {
     }
 }
 
-/// Declares an enum with a line for each choice: `Variant = number, "name"`, and the targets if not all.
+/// Declares an enum with a line for each choice: `Variant = number, "name"`, and the feature that it needs, if any.
 macro_rules! named {
     ($(#[$about:meta])* $set:ident {
-        $($(#[$doc:meta])* $choice:ident = $number:literal, $name:literal $(, $targets:expr)?;)*
+        $($(#[$doc:meta])* $choice:ident = $number:literal, $name:literal $(, $feature:ident)?;)*
     }) => {
         $(#[$about])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -31,17 +31,16 @@ macro_rules! named {
 
         impl $crate::isa::Named for $set {
             const ALL: &[$set] = &[$($set::$choice),*];
-            const NUMBERS: [u128; 4] = {
-                use $crate::target::Target::*;
-                let mut sets = [0; 4];
-                $(
-                    let targets = &[$($targets,)? Gen12Lp..=XeHpc][0];
-                    let mut target = *targets.start() as usize;
-                    while target <= *targets.end() as usize {
-                        sets[target] |= 1 << $number;
-                        target += 1;
-                    }
-                )*
+            const NUMBERS: [u128; $crate::target::Target::ALL.len()] = {
+                use $crate::target::Target;
+                let (mut sets, mut at) = ([0; Target::ALL.len()], 0);
+                while at < sets.len() {
+                    $(
+                        let is_there = true $(&& Target::ALL[at].has($crate::target::Feature::$feature))?;
+                        sets[Target::ALL[at] as usize] |= (is_there as u128) << $number;
+                    )*
+                    at += 1;
+                }
                 sets
             };
 
@@ -96,21 +95,21 @@ named! {
     PredicateControl {
         /// The channel's own.
         Sequential = 1, "";
-        AnyV = 2, "anyv", Gen12Lp..=XeHpg;
-        AllV = 3, "allv", Gen12Lp..=XeHpg;
-        Any2H = 4, "any2h", Gen12Lp..=XeHpg;
-        All2H = 5, "all2h", Gen12Lp..=XeHpg;
-        Any4H = 6, "any4h", Gen12Lp..=XeHpg;
-        All4H = 7, "all4h", Gen12Lp..=XeHpg;
-        Any8H = 8, "any8h", Gen12Lp..=XeHpg;
-        All8H = 9, "all8h", Gen12Lp..=XeHpg;
-        Any16H = 10, "any16h", Gen12Lp..=XeHpg;
-        All16H = 11, "all16h", Gen12Lp..=XeHpg;
-        Any32H = 12, "any32h", Gen12Lp..=XeHpg;
-        All32H = 13, "all32h", Gen12Lp..=XeHpg;
+        AnyV = 2, "anyv", GroupPredicates;
+        AllV = 3, "allv", GroupPredicates;
+        Any2H = 4, "any2h", GroupPredicates;
+        All2H = 5, "all2h", GroupPredicates;
+        Any4H = 6, "any4h", GroupPredicates;
+        All4H = 7, "all4h", GroupPredicates;
+        Any8H = 8, "any8h", GroupPredicates;
+        All8H = 9, "all8h", GroupPredicates;
+        Any16H = 10, "any16h", GroupPredicates;
+        All16H = 11, "all16h", GroupPredicates;
+        Any32H = 12, "any32h", GroupPredicates;
+        All32H = 13, "all32h", GroupPredicates;
         /// Those of all the instruction's channels.
-        Any = 0x12, "any", XeHpc..=XeHpc;
-        All = 0x13, "all", XeHpc..=XeHpc;
+        Any = 0x12, "any", WholePredicates;
+        All = 0x13, "all", WholePredicates;
     }
 }
 
@@ -133,9 +132,9 @@ named! {
         Sin = 6, "sin";
         Cos = 7, "cos";
         /// The quotient, and the remainder in the next register.
-        IntDiv = 11, "idiv", Gen12Lp..=XeHp;
-        IntQuotient = 12, "iqot", Gen12Lp..=XeHp;
-        IntRemainder = 13, "irem", Gen12Lp..=XeHp;
+        IntDiv = 11, "idiv", IntegerDivision;
+        IntQuotient = 12, "iqot", IntegerDivision;
+        IntRemainder = 13, "irem", IntegerDivision;
         /// The first steps of correctly rounded division and square root, which `madm` goes on with.
         InvMacro = 14, "invm";
         RsqrtMacro = 15, "rsqtm";
@@ -159,7 +158,7 @@ named! {
         AllRead = 2, "allrd";
         /// The same for `.dst`.
         AllWritten = 3, "allwr";
-        Fence = 13, "fence", XeHpc..=XeHpc;
+        Fence = 13, "fence", NamedBarriers;
         Barrier = 14, "bar";
         Host = 15, "host";
     }
@@ -169,23 +168,23 @@ named! {
     /// The shared function that a message goes to.
     Sfid {
         Null = 0, "null";
-        Ugml = 1, "ugml", XeHpg..=XeHpc;
+        Ugml = 1, "ugml", LoadStoreCache;
         Sampler = 2, "smpl";
         Gateway = 3, "gtwy";
         Dc2 = 4, "dc2";
         RenderCache = 5, "rc";
         Urb = 6, "urb";
-        ThreadSpawner = 7, "ts", Gen12Lp..=XeHp;
-        Btd = 0x17, "btd", XeHpg..=XeHpc;
-        Vme = 8, "vme", Gen12Lp..=XeHp;
-        Rta = 0x18, "rta", XeHpg..=XeHpc;
+        ThreadSpawner = 7, "ts", ThreadSpawner;
+        Btd = 0x17, "btd", RayTracing;
+        Vme = 8, "vme", MotionEstimation;
+        Rta = 0x18, "rta", RayTracing;
         DcReadOnly = 9, "dcro";
         Dc0 = 10, "dc0";
         PixelInterpolator = 11, "pixi";
         Dc1 = 12, "dc1";
-        Cre = 13, "cre", Gen12Lp..=XeHp;
-        Tgm = 0x1d, "tgm", XeHpg..=XeHpc;
-        Slm = 14, "slm", XeHpg..=XeHpc;
-        Ugm = 15, "ugm", XeHpg..=XeHpc;
+        Cre = 13, "cre", MotionEstimation;
+        Tgm = 0x1d, "tgm", LoadStoreCache;
+        Slm = 14, "slm", LoadStoreCache;
+        Ugm = 15, "ugm", LoadStoreCache;
     }
 }

@@ -16,21 +16,21 @@ named! {
         W = 5, "w";
         D = 6, "d";
         Q = 7, "q";
-        Bf8 = 8, "bf8", XeHpc..=XeHpc;
+        Bf8 = 8, "bf8", ShortFloats;
         Hf = 9, "hf";
         F = 10, "f";
         Df = 11, "df";
-        Bf = 13, "bf", XeHp..=XeHpc;
-        Tf32 = 14, "tf32", XeHpc..=XeHpc;
+        Bf = 13, "bf", Systolic;
+        Tf32 = 14, "tf32", ShortFloats;
         /// Immediates only: eight numbers of 4 bits, unsigned or signed, or four floats of 8 bits.
         Uv = 0x10, "uv";
         V = 0x14, "v";
         Vf = 0x18, "vf";
         /// The factors of `dpas` only.
-        U4 = 0x20, "u4", XeHp..=XeHpc;
-        S4 = 0x24, "s4", XeHp..=XeHpc;
-        U2 = 0x40, "u2", XeHp..=XeHpc;
-        S2 = 0x44, "s2", XeHp..=XeHpc;
+        U4 = 0x20, "u4", Systolic;
+        S4 = 0x24, "s4", Systolic;
+        U2 = 0x40, "u2", Systolic;
+        S2 = 0x44, "s2", Systolic;
     }
 }
 

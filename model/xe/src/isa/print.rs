@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::LazyLock;
 
 use super::*;
-use crate::target::Target;
+use crate::target::{Feature, Target};
 
 /// In the order in which they are printed.
 pub const OPTION_NAMES: [(Options, &str); 8] = [
@@ -244,9 +244,8 @@ impl Line<'_> {
         }
     }
 
-    /// Before XeHPG the length of `src1` is printed as part of an immediate extended descriptor.
     fn has_length_in_descriptor(&self, message: &Message) -> bool {
-        self.target < Target::XeHpg && matches!(message.ex_desc, Descriptor::Imm(_))
+        self.target.has(Feature::LengthInDescriptor) && matches!(message.ex_desc, Descriptor::Imm(_))
     }
 
     fn payload_length(&mut self, at: usize) {

@@ -1,7 +1,7 @@
 //! Registers: their numbers and their names.
 
 use super::Type;
-use crate::target::Target;
+use crate::target::{Feature, Target};
 
 /// A general register, or one of the architecture's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -53,7 +53,7 @@ const KINDS: [(&str, bool); 16] = [
 /// How many registers of each of those kinds a target has.
 #[inline]
 pub(super) fn counts(target: Target) -> [u32; 16] {
-    let (flags, stack) = (target.flag_registers().into(), (target == Target::Gen12Lp).into());
+    let (flags, stack) = (target.flag_registers().into(), target.has(Feature::StackPointer).into());
     [1, 1, 16, flags, 1, 8, stack, 2, 1, 1, 1, 1, 1, 4, 0, 1]
 }
 
@@ -115,7 +115,7 @@ impl Reg {
     pub fn name(self, target: Target) -> (&'static str, Option<u8>) {
         match self {
             Reg::Grf(number) => ("r", Some(number)),
-            Reg::Acc(index) if index >= FIRST_MME && target < Target::XeHpc => {
+            Reg::Acc(index) if index >= FIRST_MME && target.has(Feature::MacroAccumulators) => {
                 ("mme", Some(index - FIRST_MME))
             }
             _ => {

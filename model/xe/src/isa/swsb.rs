@@ -24,11 +24,11 @@ named! {
     PipeName {
         /// Taken from the waiting instruction's sources.
         Inferred = 0, "";
-        All = 1, "A", XeHp..=XeHpc;
-        Float = 2, "F", XeHp..=XeHpc;
-        Integer = 3, "I", XeHp..=XeHpc;
-        Long = 4, "L", XeHp..=XeHpc;
-        Math = 5, "M", XeHpc..=XeHpc;
+        All = 1, "A", SeparatePipes;
+        Float = 2, "F", SeparatePipes;
+        Integer = 3, "I", SeparatePipes;
+        Long = 4, "L", SeparatePipes;
+        Math = 5, "M", MathPipe;
     }
 }
 

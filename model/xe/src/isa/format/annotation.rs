@@ -7,7 +7,7 @@ use super::{Observer, Slot};
 use crate::isa::PipeName::{self, *};
 use crate::isa::TokenUse::{self, *};
 use crate::isa::{Distance, Form};
-use crate::target::Target;
+use crate::target::{Feature, Target};
 
 /// A kind of annotation. Its codes are its base, plus the token, plus the distance in the next three bits.
 type Shape = (u32, Option<PipeName>, Option<TokenUse>);
@@ -57,22 +57,23 @@ const NO_ACC_SB_SET: u32 = 0xf0;
 /// The shapes with a distance or a token, and those with both. What the latter mean depends on the opcode.
 #[inline(always)]
 fn shapes(target: Target, form: Form) -> [&'static [Shape]; 2] {
-    let alone = match target {
-        Target::Gen12Lp => &NARROW[..5],
-        Target::XeHp | Target::XeHpg => &NARROW,
-        Target::XeHpc => &WIDE,
+    let (is_wide, names_pipes) = (target.has(Feature::WideEncoding), target.has(Feature::SeparatePipes));
+    let alone = match is_wide {
+        true => &WIDE[..],
+        false if names_pipes => &NARROW,
+        false => &NARROW[..5],
     };
-    let combined: &[Shape] = match (target, form) {
-        (Target::XeHpc, Form::Send) => {
+    let combined: &[Shape] = match (is_wide, form) {
+        (true, Form::Send) => {
             &const { [both(0x100, All, Set), both(0x200, Float, Set), both(0x300, Integer, Set)] }
         }
-        (Target::XeHpc, Form::Dpas) => {
+        (true, Form::Dpas) => {
             &const { [both(0x100, Inferred, Set), both(0x200, Inferred, Src), both(0x300, Inferred, Dst)] }
         }
-        (Target::XeHpc, _) => {
+        (true, _) => {
             &const { [both(0x100, Inferred, Dst), both(0x200, Inferred, Src), both(0x300, All, Dst)] }
         }
-        (Target::XeHp | Target::XeHpg, Form::Send) => &const { [both(0x80, All, Set)] },
+        (_, Form::Send) if names_pipes => &const { [both(0x80, All, Set)] },
         (_, Form::Send | Form::Math | Form::Dpas) => &const { [both(0x80, Inferred, Set)] },
         _ => &const { [both(0x80, Inferred, Dst)] },
     };
@@ -82,7 +83,7 @@ fn shapes(target: Target, form: Form) -> [&'static [Shape]; 2] {
 impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
     #[inline(always)]
     pub(super) fn annotation(&mut self) {
-        let is_wide = self.target == Target::XeHpc;
+        let is_wide = self.target.has(Feature::WideEncoding);
         let field = if is_wide { Field::bits(8..18) } else { Field::bits(8..16) };
         if PACKS {
             let parts =

@@ -7,7 +7,7 @@ use super::values::detail_of;
 use super::wire::{RESERVED, Wire, is_in};
 use super::{Observer, Slot};
 use crate::isa::{Condition, Form, MathFn, Named, Op, PredicateControl, Sfid, SyncFn};
-use crate::target::Target;
+use crate::target::Feature;
 
 const fn bit(at: u8) -> Field {
     Field::bits(at..at + 1)
@@ -73,7 +73,7 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
     fn channels(&mut self) -> B {
         self.plain(Slot::NO_MASK, NO_MASK);
         self.plain(Slot::ATOMIC, ATOMIC);
-        if self.target == Target::XeHpc {
+        if self.target.has(Feature::WideEncoding) {
             self.channels_in(
                 Field::bits(18..21),
                 Field::NONE.and(24..26, 3),
@@ -111,7 +111,7 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
 
     #[inline(always)]
     fn acc_write(&mut self) {
-        if self.target != Target::XeHpc {
+        if !self.target.has(Feature::WideEncoding) {
             self.plain(Slot::ACC_WRITE, FORM_OPTION);
         }
     }
@@ -136,7 +136,7 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
                 MathFn::ALL.iter().filter(|&&it| test(it)).fold(0, |set, it| set | 1 << it.number())
             };
             is_macro = self.branch(is_in(function, those(MathFn::is_macro)));
-            let has_choice = is_macro || self.target <= Target::XeHp;
+            let has_choice = is_macro || self.target.has(Feature::IntegerDivision);
             is_binary = has_choice && self.branch(is_in(function, those(|it| it.sources() == 2)));
         }
         self.destination(is_macro);
@@ -170,7 +170,7 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
         self.listed(
             Slot::FUNCTION,
             DEPTH,
-            &[if self.target == Target::XeHpc { RESERVED } else { 1 }, 2, 4, 8],
+            &[if self.target.has(Feature::DoubleSystolic) { RESERVED } else { 1 }, 2, 4, 8],
         );
         self.listed(Slot::REPEAT, REPEAT, &[1, 2, 3, 4, 5, 6, 7, 8]);
         self.acc_write();
@@ -180,7 +180,8 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
     #[inline(always)]
     fn sync(&mut self) {
         let function = self.function::<SyncFn>(Form::Sync);
-        let is_named_barrier = function.is(SyncFn::Barrier as u32) & (self.target == Target::XeHpc).into();
+        let is_named_barrier =
+            function.is(SyncFn::Barrier as u32) & self.target.has(Feature::NamedBarriers).into();
         let takes_tokens = function.is(SyncFn::AllRead as u32) | function.is(SyncFn::AllWritten as u32);
         self.sync_source(takes_tokens | is_named_barrier, is_named_barrier);
         self.filler(DST.stride(), 1);
@@ -190,7 +191,7 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
     fn send(&mut self) {
         self.function::<Sfid>(Form::Send);
         self.plain(Slot::END_OF_THREAD, END_OF_THREAD);
-        if self.target != Target::XeHpc {
+        if !self.target.has(Feature::WideEncoding) {
             self.plain(Slot::SERIALIZE, FORM_OPTION);
         }
         self.payload(DST);
@@ -201,7 +202,7 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
         }
         let has_length = if self.choice(Slot::EX_DESC_IS_REG, EX_DESC_IS_REG) {
             self.plain(Slot::EX_DESC, EX_DESC_REG);
-            self.target != Target::Gen12Lp && self.choice(Slot::EX_BSO, EX_BSO)
+            self.target.has(Feature::ExBso) && self.choice(Slot::EX_BSO, EX_BSO)
         } else {
             self.plain(Slot::EX_DESC, EX_DESC);
             true

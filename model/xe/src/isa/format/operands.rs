@@ -9,11 +9,11 @@ use crate::isa::Type::{self, *};
 use crate::isa::operand::implied_width;
 use crate::isa::register::{UNTYPED_KINDS, counts};
 use crate::isa::{Named, Op};
-use crate::target::Target;
+use crate::target::Feature;
 
 /// Where an operand is. Its 16 bits from `start` have a stride, the register file, an offset and a register.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct OperandFields {
     /// 0 for the destination, and 1 for the first source.
     index: u8,
     start: u8,
@@ -31,7 +31,7 @@ const fn split(low: u8, high: u8) -> Field {
     Field::bits(low..low + 1).and(high..high + 1, 1)
 }
 
-pub(super) const DST: Place = Place {
+pub(super) const DST: OperandFields = OperandFields {
     index: 0,
     start: 48,
     ty: 36,
@@ -41,7 +41,7 @@ pub(super) const DST: Place = Place {
     modifiers: [0; 2],
     is_immediate: 0,
 };
-pub(super) const SRC0: Place = Place {
+pub(super) const SRC0: OperandFields = OperandFields {
     index: 1,
     start: 64,
     ty: 40,
@@ -51,7 +51,7 @@ pub(super) const SRC0: Place = Place {
     modifiers: [44, 44],
     is_immediate: 46,
 };
-pub(super) const SRC1: Place = Place {
+pub(super) const SRC1: OperandFields = OperandFields {
     index: 2,
     start: 96,
     ty: 88,
@@ -61,10 +61,10 @@ pub(super) const SRC1: Place = Place {
     modifiers: [120, 86],
     is_immediate: 47,
 };
-pub(super) const SRC2: Place =
-    Place { index: 3, start: 112, short_ty: 80, modifiers: [0, 84], is_immediate: 47, ..DST };
+pub(super) const SRC2: OperandFields =
+    OperandFields { index: 3, start: 112, short_ty: 80, modifiers: [0, 84], is_immediate: 47, ..DST };
 
-impl Place {
+impl OperandFields {
     /// `width` bits, from `at` bits into the operand, which hold a value from its bit `to` on.
     #[inline(always)]
     const fn field(self, at: u8, width: u8, to: u8) -> Field {
@@ -133,7 +133,7 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
 
     /// The types that a register can have in this instruction, if it has one or two sources.
     #[inline(always)]
-    fn register_types(&self, place: Place) -> u128 {
+    fn register_types(&self, place: OperandFields) -> u128 {
         self.types(match self.op {
             Op::Mov => IN_REGISTERS | const { set(&[Bf, Bf8, Tf32]) },
             Op::Add | Op::Cmp | Op::Mac | Op::Mul | Op::Sel => IN_REGISTERS | const { set(&[Bf]) },
@@ -146,7 +146,7 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
 
     /// The file and the number of a register. Says whether its offsets do not depend on a type.
     #[inline(always)]
-    fn register(&mut self, place: Place) -> B::Truth {
+    fn register(&mut self, place: OperandFields) -> B::Truth {
         let is_general = self.plain(place.slot(Slot::IS_GENERAL), place.field(2, 1, 0)).is(1);
         let number = self.plain(place.slot(Slot::NUMBER), place.field(8, 8, 0));
         let exists = number.masked(15).below(lookup(&counts(self.target), number >> 4));
@@ -156,7 +156,7 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
 
     /// A general register, or `null` where that is allowed.
     #[inline(always)]
-    fn general_register(&mut self, place: Place, may_be_null: bool) -> (B::Truth, B) {
+    fn general_register(&mut self, place: OperandFields, may_be_null: bool) -> (B::Truth, B) {
         let is_general = self.plain(place.slot(Slot::IS_GENERAL), place.field(2, 1, 0)).is(1);
         let number = self.plain(place.slot(Slot::NUMBER), place.field(8, 8, 0));
         self.require(place.slot(Slot::NUMBER), is_general | number.is(0) & may_be_null.into());
@@ -165,7 +165,7 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
 
     /// The offset of a direct operand, which is a whole number of elements.
     #[inline(always)]
-    fn offset(&mut self, place: Place, field: Field, ty: B, is_untyped: B::Truth) {
+    fn offset(&mut self, place: OperandFields, field: Field, ty: B, is_untyped: B::Truth) {
         let offset = self.plain(place.slot(Slot::OFFSET), field);
         let untyped = B::from(self.target.register_bytes() / 32 - 1);
         let within = B::select(is_untyped, untyped, lookup(&[0, 1, 3, 7], ty.masked(3)));
@@ -174,17 +174,17 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
 
     /// An offset that has five bits only, so that XeHPC cannot name odd bytes with it.
     #[inline(always)]
-    fn short_offset(&mut self, place: Place, ty: B, is_untyped: B::Truth) {
-        match self.target {
-            Target::XeHpc => self.offset(place, place.field(3, 5, 1), ty, is_untyped),
-            _ => self.offset(place, place.field(3, 5, 0), ty, is_untyped),
+    fn short_offset(&mut self, place: OperandFields, ty: B, is_untyped: B::Truth) {
+        match self.target.has(Feature::WideEncoding) {
+            true => self.offset(place, place.field(3, 5, 1), ty, is_untyped),
+            false => self.offset(place, place.field(3, 5, 0), ty, is_untyped),
         }
     }
 
     /// A direct or an indirect register, with one or two sources.
     #[inline(always)]
-    fn base(&mut self, place: Place, is_indirect: bool, ty: B) {
-        let is_wide = self.target == Target::XeHpc;
+    fn base(&mut self, place: OperandFields, is_indirect: bool, ty: B) {
+        let is_wide = self.target.has(Feature::WideEncoding);
         if is_indirect {
             self.plain(place.slot(Slot::NUMBER), place.field(12, 4, 0));
             match is_wide {
@@ -202,7 +202,7 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
 
     /// Whether an operand is indirect. Those of `math` cannot be.
     #[inline(always)]
-    fn is_indirect(&mut self, place: Place, bit: u8) -> bool {
+    fn is_indirect(&mut self, place: OperandFields, bit: u8) -> bool {
         let slot = place.slot(Slot::IS_INDIRECT);
         if self.op == Op::Math {
             self.listed(slot, Field::bits(bit..bit + 1), &[0]);
@@ -212,7 +212,7 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
     }
 
     #[inline(always)]
-    fn never_immediate(&mut self, place: Place) {
+    fn never_immediate(&mut self, place: OperandFields) {
         self.listed(
             place.slot(Slot::IS_IMMEDIATE),
             Field::bits(place.is_immediate..place.is_immediate + 1),
@@ -221,14 +221,14 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
     }
 
     #[inline(always)]
-    fn packed(&mut self, place: Place) {
+    fn packed(&mut self, place: OperandFields) {
         self.implied(place.slot(Slot::VERTICAL), 1);
         self.implied(place.slot(Slot::WIDTH), 1);
     }
 
     /// The accumulator that an operand of a macro names in place of an offset.
     #[inline(always)]
-    fn macro_acc(&mut self, place: Place) {
+    fn macro_acc(&mut self, place: OperandFields) {
         let (slot, one) = (place.slot(Slot::MACRO_ACC), B::from(1));
         let acc =
             self.coded(slot, place.field(3, 4, 0), |it| it.wrapping_sub(one), |it| it.wrapping_add(one));
@@ -242,14 +242,14 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
     }
 
     #[inline(always)]
-    fn modifiers(&mut self, place: Place, bit: u8) {
+    fn modifiers(&mut self, place: OperandFields, bit: u8) {
         if self.op.takes_source_modifiers() {
             self.plain(place.slot(Slot::MODIFIERS), Field::bits(bit..bit + 2));
         }
     }
 
     #[inline(always)]
-    fn long_type(&mut self, place: Place, types: u128) -> B {
+    fn long_type(&mut self, place: OperandFields, types: u128) -> B {
         self.implied(place.slot(Slot::PRESENCE), DATA);
         self.named(place.slot(Slot::TYPE), Field::bits(place.ty..place.ty + 4), types)
     }
@@ -270,7 +270,7 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
 
     /// One of one or two sources. Only the last can be an immediate. Says whether that takes 64 bits.
     #[inline(always)]
-    pub(super) fn source(&mut self, place: Place, is_last: bool, is_macro: bool) -> bool {
+    pub(super) fn source(&mut self, place: OperandFields, is_last: bool, is_macro: bool) -> bool {
         let slot = place.slot(Slot::IS_IMMEDIATE);
         if !is_last || is_macro {
             self.never_immediate(place);
@@ -286,9 +286,9 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
         }
         self.base(place, is_indirect, ty);
         let slot = place.slot(Slot::VERTICAL);
-        let vertical = match self.target {
-            Target::XeHpc => self.listed(slot, place.vertical(), &[0, 1, 2, 4, 8, 16, 32, ROW_PER_ADDRESS]),
-            _ => self.listed(slot, place.field(20, 4, 0), &VERTICALS),
+        let vertical = match self.target.has(Feature::WideEncoding) {
+            true => self.listed(slot, place.vertical(), &[0, 1, 2, 4, 8, 16, 32, ROW_PER_ADDRESS]),
+            false => self.listed(slot, place.field(20, 4, 0), &VERTICALS),
         };
         self.require(slot, !vertical.is(ROW_PER_ADDRESS) | is_indirect.into());
         self.listed(place.slot(Slot::WIDTH), place.field(17, 3, 0), &[1, 2, 4, 8, 16]);
@@ -297,7 +297,7 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
     }
 
     #[inline(always)]
-    fn immediate(&mut self, place: Place) -> bool {
+    fn immediate(&mut self, place: OperandFields) -> bool {
         // The high half of 64 bits lies over the second source's type and the function of `math`.
         let has_room = place.index == 1 && self.op != Op::Math;
         let types = match self.op {
@@ -327,7 +327,7 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
     }
 
     #[inline(always)]
-    fn short_type(&mut self, place: Place, field: Field, of_dst: B, types: u128) -> B {
+    fn short_type(&mut self, place: OperandFields, field: Field, of_dst: B, types: u128) -> B {
         self.implied(place.slot(Slot::PRESENCE), DATA);
         let slot = place.slot(Slot::TYPE);
         let ty = self.coded(slot, field, |ty| ty.masked(!8), |code| code | of_dst.masked(8));
@@ -343,9 +343,9 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
             self.macro_acc(DST);
         } else {
             let is_untyped = self.register(DST);
-            match self.target {
-                Target::Gen12Lp => self.offset(DST, DST.field(6, 2, 3), ty, is_untyped),
-                _ => self.short_offset(DST, ty, is_untyped),
+            match self.target.has(Feature::FineTernaryOffsets) {
+                false => self.offset(DST, DST.field(6, 2, 3), ty, is_untyped),
+                true => self.short_offset(DST, ty, is_untyped),
             }
             self.listed(Slot::VERTICAL, DST.field(0, 1, 0), &[1, 2]);
             self.implied(Slot::WIDTH, 1);
@@ -356,7 +356,7 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
     }
 
     #[inline(always)]
-    fn ternary_source(&mut self, place: Place, of_dst: B, types: u128) {
+    fn ternary_source(&mut self, place: OperandFields, of_dst: B, types: u128) {
         let ty = self.short_type(place, Field::bits(place.short_ty..place.short_ty + 3), of_dst, types);
         let slot = place.slot(Slot::IS_IMMEDIATE);
         if place.index != SRC1.index {
@@ -391,10 +391,11 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
         const FACTORS: u128 = set(&[Ub, B, U4, S4, U2, S2, Hf, Bf, Bf8, Tf32]);
         let sums = INTEGERS
             | const { set(&[Hf, F, Bf]) }
-            | if self.target == Target::XeHpc { const { set(&[Df]) } } else { 0 };
+            | if self.target.has(Feature::DoubleSystolic) { const { set(&[Df]) } } else { 0 };
         let ty = self.short_destination_type(sums);
-        let with_precision =
-            |place: Place, bit: u8| Field::bits(place.short_ty..place.short_ty + 3).and(bit..bit + 2, 5);
+        let with_precision = |place: OperandFields, bit: u8| {
+            Field::bits(place.short_ty..place.short_ty + 3).and(bit..bit + 2, 5)
+        };
         let types = [
             ty,
             self.short_type(SRC0, Field::bits(SRC0.short_ty..SRC0.short_ty + 3), ty, sums),
@@ -412,7 +413,7 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
 
     /// An operand of `send`. Gives whether it is not `null`, and its number.
     #[inline(always)]
-    pub(super) fn payload(&mut self, place: Place) -> (B::Truth, B) {
+    pub(super) fn payload(&mut self, place: OperandFields) -> (B::Truth, B) {
         self.implied(place.slot(Slot::PRESENCE), DATA);
         self.packed(place);
         self.general_register(place, true)
@@ -431,7 +432,7 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
         }
         self.listed(SRC0.slot(Slot::IS_GENERAL), SRC0.field(2, 1, 0), &[0]);
         self.packed(SRC0);
-        if self.target == Target::XeHpc {
+        if self.target.has(Feature::NamedBarriers) {
             let number = self.plain(SRC0.slot(Slot::NUMBER), SRC0.field(8, 8, 0));
             let offset = self.plain(SRC0.slot(Slot::OFFSET), SRC0.field(3, 5, 1));
             let is_flag = takes_flag & number.within(0x30..0x34) & offset.within(0..4);
@@ -441,7 +442,7 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
 
     /// A register with a code address.
     #[inline(always)]
-    pub(super) fn pointer(&mut self, place: Place) {
+    pub(super) fn pointer(&mut self, place: OperandFields) {
         self.implied(place.slot(Slot::PRESENCE), DATA);
         self.implied(place.slot(Slot::TYPE), D.number());
         let is_untyped = if self.op == Op::Brc {
@@ -456,7 +457,12 @@ impl<B: BitVec, O: Observer<B>, const PACKS: bool> Wire<'_, B, O, PACKS> {
 
     /// JIP, or else UIP. Says whether it is a label, and not in a register.
     #[inline(always)]
-    pub(super) fn branch_target(&mut self, place: Place, may_be_label: bool, may_be_register: bool) -> bool {
+    pub(super) fn branch_target(
+        &mut self,
+        place: OperandFields,
+        may_be_label: bool,
+        may_be_register: bool,
+    ) -> bool {
         let slot = place.slot(Slot::IS_IMMEDIATE);
         let is_label = self.plain(slot, Field::bits(place.is_immediate..place.is_immediate + 1)).is(1);
         self.require(slot, is_label & may_be_label.into() | !is_label & may_be_register.into());

@@ -1,7 +1,7 @@
 //! The bytes that an instruction touches, in the register files that the scoreboard looks after.
 
 use smallvec::SmallVec;
-use wavecheck_xe::isa::{Inst, Place, Reg};
+use wavecheck_xe::isa::{Extent, Inst, Reg};
 use wavecheck_xe::region::Region;
 use wavecheck_xe::scoreboard::File;
 use wavecheck_xe::target::Target;
@@ -33,10 +33,10 @@ pub(super) fn touches(target: Target, inst: &Inst) -> Touches {
             is_write: access.is_write,
             is_certain: false,
         };
-        match access.place {
-            Place::Indirect => all.push(any),
-            Place::From(first) => add(&mut all, any, first, Region::span(0, LONGEST_PAYLOAD * size), size),
-            Place::Bytes(reg, region) => {
+        match access.extent {
+            Extent::Indirect => all.push(any),
+            Extent::From(first) => add(&mut all, any, first, Region::span(0, LONGEST_PAYLOAD * size), size),
+            Extent::Bytes(reg, region) => {
                 let Some(file) = File::of(reg) else { continue };
                 let first = if let Reg::Grf(number) | Reg::Acc(number) = reg { number } else { 0 };
                 add(&mut all, Touch { file, is_certain: true, ..any }, first, region, size);

@@ -1,8 +1,8 @@
 //! The ways that the thread can take.
 //!
 //! `join` and `endif` jump on only when no channel is on. That happens only straight after another branch
-//! has parked them all, and never at the place where it parked them. So their jumps are not edges here.
-//! Instead the branch that parks has an edge to each place on that chain where the thread could go on.
+//! has made them all inactive, and never at the place where they wait. So their jumps are not edges here.
+//! Instead that branch has an edge to each place on that chain where the thread could go on.
 //! Without this, ocloc's code would seem to miss waits on paths that no channel takes.
 
 use smallvec::SmallVec;
@@ -58,8 +58,8 @@ impl Edges<'_> {
         match inst.op {
             Op::Join | Op::Endif if decides_for_all => targets.extend(next),
             Op::If | Op::Else | Op::Break | Op::Cont | Op::Goto if decides_for_all && !is_backward => {
-                let parks_all = inst.predicate.is_none() && !matches!(inst.op, Op::If | Op::Else);
-                targets.extend(next.filter(|_| !parks_all));
+                let leaves_none = inst.predicate.is_none() && !matches!(inst.op, Op::If | Op::Else);
+                targets.extend(next.filter(|_| !leaves_none));
                 self.add_landings(at, &mut targets);
             }
             _ => {
@@ -75,23 +75,23 @@ impl Edges<'_> {
         targets
     }
 
-    /// Where the thread can go on after the branch in line `at` has parked every channel that was on.
+    /// Where the thread can go on after the branch in line `at` has left no channel active.
     fn add_landings(&mut self, at: usize, targets: &mut Targets) {
         let op = self.lines[at].inst.op;
-        let (parked_at, mut from) = (self.label(at, usize::from(op != Op::If)), at);
+        let (waits_at, mut from) = (self.label(at, usize::from(op != Op::If)), at);
         while let Some(here) = self.label(from, 0) {
             let own = self.lines[here].inst.op;
             // A loop that every channel has left does not go round again.
             let has_left_loop = (op, own) == (Op::Break, Op::While) && !self.is_continued(here);
             targets.extend(Some(here + usize::from(has_left_loop)).filter(|&it| it < self.lines.len()));
-            if Some(here) == parked_at || !matches!(own, Op::Join | Op::Endif | Op::Else) || here <= from {
+            if Some(here) == waits_at || !matches!(own, Op::Join | Op::Endif | Op::Else) || here <= from {
                 break;
             }
             from = here;
         }
     }
 
-    /// Whether a `cont` may have parked channels at the `while` in line `at`.
+    /// Whether a `cont` may have left channels waiting at the `while` in line `at`.
     fn is_continued(&mut self, at: usize) -> bool {
         let start = self.label(at, 0).unwrap_or(0);
         self.lines.get(start..at).unwrap_or_default().iter().any(|line| line.inst.op == Op::Cont)

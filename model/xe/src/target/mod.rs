@@ -1,12 +1,17 @@
 //! The Intel GPUs that wavecheck knows, and the facts about each that are not instructions.
 
+mod features;
+
 use std::fmt;
 use std::str::FromStr;
 
 use Target::*;
 
-/// GPUs that share an instruction set, the oldest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+use self::features::Design;
+pub use self::features::Feature;
+
+/// GPUs that share an instruction set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Target {
     Gen12Lp,
     XeHp,
@@ -34,23 +39,38 @@ const PRODUCTS: [(&str, Target); 13] = [
 impl Target {
     pub const ALL: [Target; 4] = [Gen12Lp, XeHp, XeHpg, XeHpc];
 
+    const fn design(self) -> &'static Design {
+        match self {
+            Gen12Lp => &features::GEN12LP,
+            XeHp => &features::XEHP,
+            XeHpg => &features::XEHPG,
+            XeHpc => &features::XEHPC,
+        }
+    }
+
+    #[inline(always)]
+    pub const fn has(self, feature: Feature) -> bool {
+        self.design().features >> feature as u32 & 1 == 1
+    }
+
     pub fn name(self) -> &'static str {
-        ["gen12lp", "xehp", "xehpg", "xehpc"][self as usize]
+        self.design().name
     }
 
     /// What iga64's `-p` takes.
     pub fn iga_platform(self) -> &'static str {
-        ["12p1", "12p5", "12p71", "12p72"][self as usize]
+        self.design().iga_platform
     }
 
     /// What ocloc's `-device` takes.
     pub fn ocloc_device(self) -> &'static str {
-        ["tgllp", "xe_hp_sdv", "dg2", "pvc"][self as usize]
+        self.design().ocloc_device
     }
 
     /// The size of a general register, and of an accumulator.
+    #[inline]
     pub fn register_bytes(self) -> u32 {
-        if self == XeHpc { 64 } else { 32 }
+        self.design().register_bytes
     }
 
     /// How many general registers a thread has, unless its kernel asks for more.
@@ -60,27 +80,32 @@ impl Target {
 
     /// How many general registers a kernel can ask for.
     pub(crate) fn most_registers(self) -> u32 {
-        if self == Gen12Lp { 128 } else { 256 }
+        self.design().most_registers
     }
 
     /// The most shared local memory that a workgroup can have.
     pub fn slm_bytes(self) -> u32 {
-        if self == XeHpc { 128 << 10 } else { 64 << 10 }
+        self.design().slm_bytes
     }
 
     /// How many flag registers of 32 bits there are.
     pub(crate) fn flag_registers(self) -> u8 {
-        if self == XeHpc { 4 } else { 2 }
+        self.design().flag_registers
     }
 
     /// The numbers of work items that one thread can run, the fewest first.
     pub fn simd_widths(self) -> &'static [u8] {
-        if self == XeHpc { &[16, 32] } else { &[8, 16, 32] }
+        self.design().simd_widths
     }
 
     /// How many scoreboard tokens an instruction can name.
     pub(crate) fn encodable_tokens(self) -> u8 {
-        if self == XeHpc { 32 } else { 16 }
+        self.design().encodable_tokens
+    }
+
+    /// See [`crate::scoreboard::Pipe::depth`].
+    pub(crate) fn long_pipe_depth(self) -> u8 {
+        self.design().long_pipe_depth
     }
 
     /// How many scoreboard tokens a thread with 128 registers has.
