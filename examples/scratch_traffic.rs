@@ -7,6 +7,9 @@ use std::cell::Cell;
 use std::io::Read;
 
 use anyhow::{Error, Result};
+use wavecheck_amd::isa;
+use wavecheck_amd::object::CodeObject;
+use wavecheck_amd::op::{Access, Data, Segment};
 use wavecheck_core::launch::Launch;
 use wavecheck_driver::compare::search::{Fixed, Input, Search, Space};
 use wavecheck_driver::llvm;
@@ -16,14 +19,15 @@ const INPUTS: usize = 10;
 /// Tracing is slow, so a longer run is left out.
 const STEP_LIMIT: u64 = 100_000;
 
-fn scratch_dwords(step: &Traced) -> u64 {
-    let mnemonic = step.site.instruction.split(' ').next().filter(|it| it.starts_with("scratch_"));
-    mnemonic.map_or(0, |name| match name.rsplit('_').next() {
-        Some("b64" | "dwordx2") => 2,
-        Some("b96" | "dwordx3") => 3,
-        Some("b128" | "dwordx4") => 4,
-        _ => 1,
-    })
+fn scratch_dwords(object: &CodeObject, kernel: usize, step: &Traced) -> u64 {
+    let (wave, code) =
+        (object.kernels[kernel].descriptor.wave(), &object.image[step.site.address as usize..]);
+    match isa::decode(object.target, wave, code).ok().and_then(|inst| inst.opcode.op.memory()) {
+        Some(Access { segment: Segment::Scratch, data: Some(Data::Bytes { count, .. }), .. }) => {
+            count.div_ceil(4).into()
+        }
+        _ => 0,
+    }
 }
 
 fn ends(executable: &mut dyn Run, input: &Input) -> bool {
@@ -40,8 +44,10 @@ fn main() -> Result<()> {
         let [Some(theirs), Some(ours)] = objects.each_ref().map(|it| it.position(name)) else { continue };
         let executables = || [objects[0].executable(theirs), objects[1].executable(ours)];
         let (mut plain, mut traced) = (executables(), executables());
-        for (executable, total) in traced.iter_mut().zip(&totals) {
-            executable.trace(Box::new(|step| total.set(total.get() + scratch_dwords(&step))));
+        for (n, (executable, kernel)) in traced.iter_mut().zip([theirs, ours]).enumerate() {
+            let (object, total) = (&objects[n], &totals[n]);
+            executable
+                .trace(Box::new(move |step| total.set(total.get() + scratch_dwords(object, kernel, &step))));
         }
         let mut search = Search::new(Space::of(&objects[0].signature(theirs), Fixed::default()), 0);
         for input in (0..INPUTS).map(|_| search.next_input()) {

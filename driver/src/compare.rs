@@ -53,7 +53,7 @@ pub struct Options<'a> {
     pub kernel: Option<&'a str>,
     pub seed: u64,
     pub fixed: Fixed,
-    /// Bytes of dynamic shared memory. By default a kernel that reaches for some gets all there is.
+    /// Bytes of dynamic LDS. By default a kernel that reaches for some gets all there is.
     pub dynamic_shared: Option<u32>,
     /// The most instructions that the first build may run on one input.
     pub step_limit: Option<u64>,

@@ -1,5 +1,8 @@
 //! What must hold for any input. Each panics if it does not, and is the whole body of a fuzz target.
 
+mod engines;
+mod waits;
+
 use arbitrary::{Arbitrary, Unstructured};
 use wavecheck_amd::banks::Caps;
 use wavecheck_amd::descriptor::Descriptor;
@@ -25,6 +28,8 @@ use wavecheck_interop::wave;
 use wavecheck_interop::{aco, code_object, mir, zebin};
 use wavecheck_xe as xe;
 
+pub use self::engines::engines;
+pub use self::waits::waits;
 use crate::generate::{Instruction, RawProblem, any_case};
 pub use crate::problem_text::parse_problem;
 

@@ -37,6 +37,8 @@ targets! {
     values => values,
     encode => encode_then_decode,
     decode => decode,
+    engines => engines,
+    waits => waits,
     parse_wave => parse_wave,
     parse_problem => parse_problem,
     parse_mir => parse_mir,

@@ -32,7 +32,7 @@ pub(super) enum Argument {
     Value(Array),
     Struct(Vec<u8>),
     Buffer(Array),
-    /// So many bytes of shared memory.
+    /// So many bytes of LDS.
     Shared(u32),
 }
 
@@ -133,7 +133,7 @@ impl Argument {
             _ => false,
         };
         (!is_right).then(|| match parameter {
-            Parameter::Shared => "a pointer into shared memory".to_owned(),
+            Parameter::Shared => "a pointer into LDS".to_owned(),
             Parameter::Buffer if pointee.is_empty() => "a buffer".to_owned(),
             Parameter::Buffer => format!("a buffer of `{pointee}`"),
             Parameter::Value { bytes, type_name: "" } => format!("a value of {bytes} bytes"),

@@ -38,7 +38,7 @@ pub(super) struct Diff {
     /// Fix the next argument, or argument N, as `run` takes it: `i32=7`, `2=i32=7`. `_` leaves one to the search
     #[arg(long = "arg", value_name = "[N=]A")]
     arguments: Vec<String>,
-    /// Fix the bytes of dynamic shared memory [default: all there is, for a kernel that reaches for some]
+    /// Fix the bytes of dynamic LDS [default: all there is, for a kernel that reaches for some]
     #[arg(long, value_name = "BYTES")]
     shared: Option<u32>,
     /// Leave an input out if the first build runs this many instructions on it [default: 300000]

@@ -35,7 +35,7 @@ pub(super) struct Run {
     /// An argument: `i32=7`, `u32[64]`, `f32[3]=1,2,3`, `u32[64]=iota`, `@file.npy`, `shared[256]` or `{i32=1;f32=2}`
     #[arg(long = "arg", value_name = "A")]
     arguments: Vec<String>,
-    /// Bytes of dynamic shared memory
+    /// Bytes of dynamic LDS
     #[arg(long, value_name = "BYTES", default_value_t = 0)]
     shared: u32,
     /// Give up after this many instructions

@@ -264,7 +264,7 @@ fn a_bool_in_hip_is_0_or_1() {
     diff(&[build("-O0", "!="), build("-O2", "||")], "").code(1);
 }
 
-/// A kernel as Triton lays it out: it reverses a tile of 256 words through dynamic shared memory, with so many work items.
+/// A kernel as Triton lays it out: it reverses a tile of 256 words through dynamic LDS, with so many work items.
 fn tile_kernel(items: u32, last: u32) -> Vec<u8> {
     let each = |text: &str| {
         String::from_iter(
@@ -309,7 +309,7 @@ fn tile_kernel(items: u32, last: u32) -> Vec<u8> {
 fn tiles_get_dynamic_shared_memory_and_each_builds_own_number_of_waves() {
     let right = [tile_kernel(256, 255), tile_kernel(128, 255)];
     diff(&right, "").success();
-    assert!(stdout(&diff(&right, "--shared 512").code(3)).contains("shared memory (512 bytes)"));
+    assert!(stdout(&diff(&right, "--shared 512").code(3)).contains("LDS (512 bytes)"));
     assert!(
         stderr(&diff(&[tile_kernel(256, 255), tile_kernel(128, 127)], "").code(1))
             .contains("workgroups of 128,1,1")

@@ -1,7 +1,5 @@
 //! One build of a kernel, and its runs.
 
-use std::sync::Arc;
-
 use wavecheck_core::launch::{Cause, Launch, Order, Space, Stop};
 use wavecheck_impl::engine::seeded::Seeded;
 use wavecheck_impl::engine::{
@@ -40,7 +38,7 @@ pub(super) struct Ran {
     pub(super) seeded: Seeded,
     pub(super) variables: Vec<Variable>,
     pub(super) visited: Vec<usize>,
-    monitor: Option<Arc<Monitor>>,
+    monitor: Option<Monitor>,
 }
 
 impl Ran {
@@ -64,7 +62,7 @@ pub(super) struct Build<'a> {
     pub(super) own_group: Option<([u32; 3], bool)>,
     /// `None` while it has shown no need for any.
     pub(super) dynamic_shared: Option<u32>,
-    /// No input has got through without it, so even a kernel that seems to have enough shared memory may get more.
+    /// No input has got through without it, so even a kernel that seems to have enough LDS may get more.
     pub(super) is_stuck: bool,
     /// A measure of the time that its runs have taken, which is the same on every host.
     pub(super) work: u64,
@@ -94,7 +92,7 @@ impl<'a> Build<'a> {
         }
     }
 
-    /// No file says how much dynamic shared memory a kernel needs, so one that reaches for some gets all there is.
+    /// No file says how much dynamic LDS a kernel needs, so one that reaches for some gets all there is.
     pub(super) fn run(&mut self, input: &Input, manner: Manner) -> Ran {
         let ran = self.run_once(input, manner);
         let needed = if self.is_stuck { DynamicShared::Unlikely } else { DynamicShared::IfAccessed };
@@ -108,9 +106,9 @@ impl<'a> Build<'a> {
     fn run_once(&mut self, input: &Input, Manner { order, step_limit, scrutiny }: Manner) -> Ran {
         let (seeded, monitor) = match scrutiny {
             Scrutiny::None | Scrutiny::Displaced => (input.seeded(), None),
-            Scrutiny::Monitored => (input.seeded(), Some(Arc::new(Monitor::default()))),
-            Scrutiny::Watched => (input.seeded().finding_conflicts(), Some(Arc::new(Monitor::default()))),
-            Scrutiny::Perturbed(seed) => (input.seeded(), Some(Arc::new(Monitor::perturbing(seed)))),
+            Scrutiny::Monitored => (input.seeded(), Some(Monitor::default())),
+            Scrutiny::Watched => (input.seeded().finding_conflicts(), Some(Monitor::default())),
+            Scrutiny::Perturbed(seed) => (input.seeded(), Some(Monitor::perturbing(seed))),
         };
         let (mut memory, Shape { grid, group }) = (Memory::seeded(seeded), self.shape(input.shape));
         let dynamic_shared = self.dynamic_shared.unwrap_or(0);

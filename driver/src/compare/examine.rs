@@ -160,7 +160,7 @@ impl Pair<'_> {
         self.builds.iter().all(|build| build.signature.assumptions.is_triton)
     }
 
-    /// Races on shared memory show only between waves. Two that race in the second build may be one in the first.
+    /// Races on LDS show only between waves. Two that race in the second build may be one in the first.
     fn races_within_a_wave(&self, stop: &Stop) -> bool {
         let (Cause::Race { wave: rival, .. }, Some(site)) = (&*stop.cause, &stop.site) else { return false };
         let [wide, narrow] = [0, 1].map(|side| self.builds[side].signature.wave.lanes());

@@ -44,7 +44,7 @@ impl Envelope {
 
 impl Pair<'_> {
     /// Those of the differences that are more than rounding can make. `None` if that cannot be told, because
-    /// waves race on shared memory and get away with it only while they store what was there.
+    /// waves race on LDS and get away with it only while they store what was there.
     pub(super) fn beyond_rounding(
         &mut self,
         found: Vec<Difference>,

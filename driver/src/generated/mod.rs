@@ -84,7 +84,7 @@ pub fn check_hazards(kernel: &Kernel) -> Result<(), Report> {
 }
 
 /// Runs so many workgroups of the kernel's code object on the model, and returns how many instructions the
-/// waves ran. A fault, such as a race in shared memory, names the line that emitted its instruction.
+/// waves ran. A fault, such as a race in LDS, names the line that emitted its instruction.
 pub fn run(kernel: &Kernel, groups: [u32; 3], arguments: &mut Arguments) -> Result<u64, Report> {
     let (object, group) = (loaded(&code_object(kernel))?, kernel.config().group);
     let [Some(x), Some(y), Some(z)] = [0, 1, 2].map(|n| groups[n].checked_mul(group[n])) else {

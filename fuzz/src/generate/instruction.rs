@@ -26,7 +26,12 @@ impl<'a> Arbitrary<'a> for Instruction {
 
 impl Instruction {
     /// Each field is legal by itself. Rules that span several, such as the constant bus, may be broken.
-    fn of_row(bytes: &mut Unstructured, target: Target, wave: WaveSize, opcode: Opcode) -> Instruction {
+    pub(super) fn of_row(
+        bytes: &mut Unstructured,
+        target: Target,
+        wave: WaveSize,
+        opcode: Opcode,
+    ) -> Instruction {
         let (mut dice, mut inst) = (Dice(bytes), Inst { opcode, values: [0; MAX_SLOTS], literal: 0 });
         for (at, slot) in opcode.layout.slots.iter().enumerate() {
             let stored = if dice.one_in(2) { dice.bits() as u32 & slot.field.value_mask() } else { 0 };

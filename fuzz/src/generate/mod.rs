@@ -4,6 +4,7 @@
 //! come from. Once the bytes run out each choice is the simplest, so shorter input gives a smaller case.
 
 mod instruction;
+mod kernel;
 mod problem;
 mod program;
 
@@ -11,6 +12,7 @@ use arbitrary::Unstructured;
 use wavecheck_core::seeded::Palette;
 
 pub use instruction::Instruction;
+pub use kernel::Sample;
 pub use problem::RawProblem;
 pub use program::{any_case, case, case_for_waves};
 

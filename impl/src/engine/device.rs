@@ -21,7 +21,7 @@ pub enum EngineKind {
 #[derive(Default)]
 pub struct Settings<'a> {
     pub engine: EngineKind,
-    pub monitor: Option<&'a std::sync::Arc<Monitor>>,
+    pub monitor: Option<&'a Monitor>,
     /// With one, there is only one thread.
     pub observer: Option<Observer<'a>>,
 }

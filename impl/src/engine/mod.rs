@@ -9,24 +9,20 @@ mod device;
 mod executable;
 mod kernels;
 mod loaded;
-mod port;
+mod memory;
+mod monitor;
+mod scalar;
 mod schedule;
+pub mod seeded;
+mod signature;
 mod trace;
 mod xe;
 
-pub use wavecheck_core::launch::{
-    Assumptions, Change, Constant, Coverage, DynamicShared, Event, Monitor, Parameter, Scalar, Signature,
-    Traced, Variable,
-};
-pub use wavecheck_core::memory::Memory;
-pub use wavecheck_core::seeded::Accessor;
-
-/// Memory for kernels that come with no inputs.
-pub mod seeded {
-    pub use wavecheck_core::seeded::{Conflicts, Contents, Overlap, Seeded, Values};
-}
-
 pub use self::device::{Device, DeviceError, EngineKind, KernelId, ModuleId, Settings};
 pub use self::kernels::{Code, Kernels, Run};
-pub use self::port::Port;
-pub use self::trace::Observer;
+pub use self::memory::{Memory, Port};
+pub use self::monitor::{Event, Monitor};
+pub use self::scalar::Scalar;
+pub use self::seeded::Accessor;
+pub use self::signature::{Assumptions, Constant, Coverage, DynamicShared, Parameter, Signature, Variable};
+pub use self::trace::{Change, Observer, Traced};

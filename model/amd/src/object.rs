@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use wavecheck_core::launch::Variable;
-
 use crate::descriptor::Descriptor;
 use crate::target::{Feature, Target};
 
@@ -41,21 +39,6 @@ impl CodeObject {
             variables: Vec::new(),
             kernels: vec![kernel],
         }
-    }
-
-    /// The variables in `image`, which was loaded at `base` and has since been run.
-    pub fn variables_in(&self, image: &[u8], base: u64) -> Vec<Variable> {
-        let is_own =
-            |pointer: &&mut [u8; 8]| u64::from_le_bytes(**pointer).wrapping_sub(base) <= image.len() as u64;
-        let variable = |(name, place): &(String, Range<u64>)| {
-            let place = place.start as usize..place.end as usize;
-            let (mut bytes, initial) = (image.get(place.clone())?.to_vec(), self.image.get(place)?);
-            bytes.as_chunks_mut().0.iter_mut().filter(is_own).for_each(|pointer| pointer.fill(0));
-            let changed_words =
-                bytes.chunks(4).zip(initial.chunks(4)).filter(|(now, then)| now != then).count();
-            Some(Variable { name: name.clone(), bytes, changed_words })
-        };
-        self.variables.iter().filter_map(variable).collect()
     }
 
     pub fn kernel(&self, name: &str) -> Option<&Kernel> {

@@ -1,14 +1,11 @@
-//! Memory: bytes that know whether they are defined, and a global address space of bounded buffers.
-
-pub mod device;
+//! Memory: bytes that know whether they are defined, and what an executor sees of global memory.
 
 use std::ops::Range;
 
-pub use self::device::Memory;
 use crate::launch::{Cause, Sink, Space};
 use crate::value::Value;
 
-/// A run of bytes, such as a workgroup's shared memory or a lane's scratch.
+/// A run of bytes, such as a workgroup's LDS or a lane's scratch.
 #[derive(Clone, Debug, Default)]
 pub struct Bytes {
     bits: Vec<u8>,

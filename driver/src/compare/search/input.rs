@@ -10,7 +10,7 @@ use wavecheck_impl::engine::{Memory, Scalar};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Argument {
     Buffer(Contents),
-    /// So many bytes of shared memory.
+    /// So many bytes of LDS.
     Shared(u32),
     /// A number, a vector, or a struct taken as a vector.
     Value {

@@ -20,7 +20,7 @@ pub use self::input::{Argument, Input, Magnitude, Shape, volume};
 use self::numbers::Constants;
 use self::sizes::Record;
 
-/// The most that a pointer into shared memory gets.
+/// The most that a pointer into LDS gets.
 const SHARED_BYTES: u32 = 16 << 10;
 /// How many work items a launch has in each of its dimensions, until that proves too slow.
 const FIRST_REACH: u32 = 384;

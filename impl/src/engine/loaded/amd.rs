@@ -69,7 +69,7 @@ impl Loaded for LoadedObject<'_> {
 
     fn variables(&self, memory: &Memory) -> Vec<Variable> {
         let base = self.image.filter(|_| !self.object.variables.is_empty());
-        base.and_then(|base| Some(self.object.variables_in(&memory.contents(base)?, base)))
+        base.and_then(|base| Some(variables_in(&self.object, &memory.contents(base)?, base)))
             .unwrap_or_default()
     }
 
@@ -81,7 +81,7 @@ impl Loaded for LoadedObject<'_> {
         settings: Settings,
     ) -> Result<u64, Stop> {
         let Settings { engine, monitor, observer } = settings;
-        let (object, monitor, mut buffers) = (&*self.object, monitor.map(|it| &**it), Vec::new());
+        let (object, mut buffers) = (&*self.object, Vec::new());
         let mut add = |name: &str, bytes| *buffers.push_mut(memory.add_protected(name, bytes, 0..0));
         let dispatch =
             Dispatch::new(object, &object.kernels[index], launch, self.image.unwrap_or(0), &mut add);
@@ -114,4 +114,18 @@ impl Loaded for LoadedObject<'_> {
     fn has_indexed_private_data(&self, kernel: usize) -> bool {
         self.ask(kernel, |decoded| decoded.has_indexed_private_data(&self.object.kernels[kernel]))
     }
+}
+
+/// The variables in `image`, which was loaded at `base` and has since been run.
+fn variables_in(object: &CodeObject, image: &[u8], base: u64) -> Vec<Variable> {
+    let is_own =
+        |pointer: &&mut [u8; 8]| u64::from_le_bytes(**pointer).wrapping_sub(base) <= image.len() as u64;
+    let variable = |(name, place): &(String, Range<u64>)| {
+        let place = place.start as usize..place.end as usize;
+        let (mut bytes, initial) = (image.get(place.clone())?.to_vec(), object.image.get(place)?);
+        bytes.as_chunks_mut().0.iter_mut().filter(is_own).for_each(|pointer| pointer.fill(0));
+        let changed_words = bytes.chunks(4).zip(initial.chunks(4)).filter(|(now, then)| now != then).count();
+        Some(Variable { name: name.clone(), bytes, changed_words })
+    };
+    object.variables.iter().filter_map(variable).collect()
 }

@@ -76,7 +76,7 @@ impl Loaded for LoadedModule<'_> {
         memory: &mut Memory,
         Settings { engine, monitor, observer }: Settings,
     ) -> Result<u64, Stop> {
-        let (kernel, memory, monitor) = (&self.module.kernels[index], &*memory, monitor.map(|it| &**it));
+        let (kernel, memory) = (&self.module.kernels[index], &*memory);
         let dispatch = Dispatch::new(self.module.target, kernel, launch, self.segments())?;
         if engine == EngineKind::Reference {
             return schedule::run_alone(launch, Reference::new(&dispatch, &Port::new(memory)), observer);

@@ -1,44 +1,21 @@
 //! What the models of all vendors share: how a kernel is started, and how its run can end.
 
-mod groups;
-mod kernels;
-mod monitor;
 mod races;
-mod scalar;
 mod stop;
-mod trace;
-mod turns;
 mod workgroup;
 
-use std::sync::Arc;
-
-pub use groups::{Group, Groups};
-pub use kernels::{Assumptions, Constant, DynamicShared, Kernels, Parameter, Run, Signature, Variable};
-pub use monitor::{Event, Monitor};
 pub use races::Races;
-pub use scalar::Scalar;
 pub use stop::{Cause, Sink, Site, Space, Stop};
-pub use trace::{Change, Traced};
-pub use turns::{Progress, take_turns};
-pub use workgroup::{Executor, Register, Resident, Workgroup};
+pub use workgroup::{Executor, Progress, Register, Resident, Workgroup};
 
 use crate::lanes::LaneMask;
-
-/// How much of a kernel has run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Coverage {
-    /// The instructions that some wave has reached.
-    pub reached: usize,
-    /// The instructions of the kernel, and of the functions that it has called.
-    pub instructions: usize,
-}
 
 /// The value of one of a kernel's arguments.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Given {
     /// A number, a vector, a struct or an address, least significant byte first.
     Bytes(Vec<u8>),
-    /// So many bytes of shared memory, for a pointer into it.
+    /// So many bytes of LDS, for a pointer into it.
     Shared(u32),
 }
 
@@ -52,14 +29,14 @@ impl Given {
         Err(Cause::BadLaunch(match self {
             Given::Bytes(bytes) if bytes.len() == size => return Ok(bytes),
             Given::Bytes(bytes) => format!("argument {index} takes {size} bytes, not {}", bytes.len()),
-            Given::Shared(_) => format!("argument {index} does not point to shared memory"),
+            Given::Shared(_) => format!("argument {index} does not point to LDS"),
         }))
     }
 
-    /// Where its block starts, for argument `index`. `used` counts the bytes of shared memory so far.
+    /// Where its block starts, for argument `index`. `used` counts the bytes of LDS so far.
     pub fn place_in_shared(&self, index: usize, align: u32, used: &mut u64) -> Result<u64, Cause> {
         let Given::Shared(bytes) = *self else {
-            return Err(Cause::BadLaunch(format!("argument {index} needs a block of shared memory")));
+            return Err(Cause::BadLaunch(format!("argument {index} needs a block of LDS")));
         };
         let start = used.next_multiple_of(align.into());
         *used = start + u64::from(bytes);
@@ -105,14 +82,13 @@ pub struct Launch {
     pub offset: [u64; 3],
     /// One for each argument in the kernel's source.
     pub arguments: Vec<Given>,
-    /// Bytes of shared memory after the kernel's own, as for HIP's `extern __shared__`.
+    /// Bytes of LDS after the kernel's own, as for HIP's `extern __shared__`.
     pub dynamic_shared: u32,
     /// The most instructions that all waves together may run.
     pub step_limit: u64,
-    /// How many workgroups run at once. With one, every run is the same.
+    /// How many threads the fast engine may use. With one, every run is the same.
     pub jobs: usize,
     pub order: Order,
-    pub monitor: Option<Arc<Monitor>>,
 }
 
 impl Launch {
@@ -131,7 +107,6 @@ impl Launch {
             step_limit,
             jobs: 1,
             order: Order::Ascending,
-            monitor: None,
         }
     }
 

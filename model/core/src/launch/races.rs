@@ -1,10 +1,9 @@
-//! Finds races on shared memory: two waves touch one byte with no barrier between, and one changes it.
+//! Finds races on LDS: two waves touch one byte with no barrier between, and one changes it.
 //!
 //! Atomic operations race with nothing, since an atomic load or store is an ordinary instruction. They
 //! also order waves: one that reads an atomic's result is taken to follow all that have done one.
 
 use super::stop::Cause;
-use crate::seeded::Accessor;
 use crate::value::Value;
 
 /// A set of the waves of a workgroup.
@@ -41,27 +40,9 @@ impl Races {
         self.wave | self.followed.get(self.wave.trailing_zeros() as usize).unwrap_or(&0)
     }
 
-    /// For a new workgroup.
-    pub fn watch(&mut self, bytes: usize) {
-        self.bytes.resize(bytes, Uses::default());
-    }
-
     pub(super) fn pass_barrier(&mut self) {
         (self.interval, self.released) = (self.interval.wrapping_add(1), 0);
         self.followed.clear();
-    }
-
-    /// The running wave, as one who accesses global memory.
-    pub fn accessor(&self, group: u32, instruction: u64, lane: usize) -> Accessor {
-        let (wave, barriers) = (self.wave.trailing_zeros() as u8, self.interval);
-        Accessor {
-            instruction: instruction as u32,
-            group,
-            barriers,
-            wave,
-            lane: lane as u8,
-            is_atomic: false,
-        }
     }
 
     pub(super) fn start_turn(&mut self, wave: usize) {

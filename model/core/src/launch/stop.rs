@@ -6,7 +6,7 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Space {
     Global,
-    /// What the waves of a workgroup share.
+    /// LDS, which Intel calls SLM.
     Shared,
     /// The private memory of one lane or wave.
     Scratch,
@@ -47,16 +47,14 @@ pub enum Cause {
     ReadOnly { place: String },
     #[error("an access to {place} comes after it was freed")]
     UseAfterFree { place: String },
-    #[error("{register} is used while the load at {load:#x} is still in flight")]
+    #[error("{register} is used while the load at {load:#x} is outstanding")]
     InFlight { register: String, load: u64 },
     /// A scoreboard was not told to wait. `did` is `writes` or `reads`.
     #[error("{register} is used with no wait for the instruction at {earlier:#x}, which {did} it")]
     NotAwaited { register: String, earlier: u64, did: &'static str },
     #[error("{register} lies beyond the {given} registers that the wave has")]
     NoSuchRegister { register: String, given: usize },
-    #[error(
-        "byte {byte} of shared memory is used here and by wave {wave}, with a store but no barrier between"
-    )]
+    #[error("data race with wave {wave} on byte {byte} of LDS: one stores, and no barrier lies between")]
     Race { byte: u64, wave: u32 },
     #[error("the message needs more registers than its {part} has")]
     ShortMessage { part: &'static str },

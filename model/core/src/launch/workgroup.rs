@@ -1,9 +1,17 @@
 //! What an executor supplies, and how the waves of a workgroup take turns between barriers.
 
-use super::{Order, Progress, Races, Site, Stop};
+use super::{Order, Races, Site, Stop};
 use crate::lanes::LaneMask;
 use crate::memory::Bytes;
 use crate::value::Value;
+
+/// Where a wave stands after an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    Running,
+    AtBarrier,
+    Ended,
+}
 
 /// One register of a wave, with a 32-bit value for each lane. A scalar has one.
 #[derive(Clone, Debug, PartialEq, Eq)]

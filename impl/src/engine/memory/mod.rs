@@ -1,5 +1,6 @@
 //! A device's global memory: allocations with names and bounds, and optionally seeded memory around them.
 
+mod port;
 mod windows;
 mod words;
 
@@ -8,11 +9,13 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use wavecheck_core::memory::{Refusal, Update};
+use wavecheck_core::value::Value;
+
+pub use self::port::Port;
 use self::windows::Windows;
 use self::words::Words;
-use crate::memory::{Refusal, Update};
-use crate::seeded::{Accessor, Contents, Seeded};
-use crate::value::Value;
+use super::seeded::{Accessor, Contents, Seeded};
 
 #[derive(Debug)]
 enum Storage {
@@ -101,10 +104,6 @@ impl Memory {
         self.windows.peek(size).map_or(0, windows::middle)
     }
 
-    pub fn next_address(&self) -> u64 {
-        self.address_for(0)
-    }
-
     fn insert(&mut self, allocation: Allocation) -> u64 {
         let Some(window) = self.windows.take(allocation.size.unwrap_or(0)) else { return 0 };
         self.allocations.resize_with(self.allocations.len().max(window + 1), || None);
@@ -178,10 +177,6 @@ impl Memory {
         let (words, offset) = self.resolve(address, bytes.len(), false)?.ok_or(Refusal::OutOfBounds)?;
         words.write(offset, bytes);
         Ok(())
-    }
-
-    pub fn for_atomics(&self) -> MutexGuard<'_, ()> {
-        locked(&self.atomics)
     }
 
     /// Loads `size` bytes, at most 8.

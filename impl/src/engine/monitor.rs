@@ -6,9 +6,10 @@
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
+use wavecheck_core::seeded::mix;
+use wavecheck_core::value::low_bits;
+
 use super::Scalar;
-use crate::seeded::mix;
-use crate::value::low_bits;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Event {

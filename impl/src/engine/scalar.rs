@@ -3,9 +3,8 @@
 use std::fmt;
 
 use half::{bf16, f16};
-
-use crate::float::{round_to_bfloat, round_to_half};
-use crate::value::low_bits;
+use wavecheck_core::float::{round_to_bfloat, round_to_half};
+use wavecheck_core::value::low_bits;
 
 /// Each with its size in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

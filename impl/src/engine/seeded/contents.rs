@@ -3,9 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::mix;
-use crate::launch::Scalar;
-use crate::value::low_bits;
+use wavecheck_core::seeded::mix;
+use wavecheck_core::value::low_bits;
+
+use crate::engine::Scalar;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Contents {
