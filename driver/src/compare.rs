@@ -22,7 +22,7 @@ use self::search::{Fixed, Search, Space};
 use self::stores::Padding;
 use self::trial::Pair;
 pub use self::trial::Reason;
-use crate::report::{Draft, OnFault, Report, Status};
+use crate::report::{Diagnostic, OnFault, Report, Status};
 
 /// What the runs of one kernel showed.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -76,7 +76,7 @@ pub fn kernels(
     reference: &dyn Kernels,
     other: &dyn Kernels,
     options: &Options,
-) -> Result<Vec<Comparison>, Draft> {
+) -> Result<Vec<Comparison>, Diagnostic> {
     let mut names = reference.names();
     let lone = Vec::from_iter(other.names().into_iter().filter(|name| !names.contains(name)));
     names.extend(lone);
@@ -90,7 +90,7 @@ pub fn kernels(
             Err(message) => Comparison {
                 kernel: name.to_owned(),
                 status: Status::BadInput,
-                report: Some(Draft::new(Status::BadInput, "not-comparable", message).finish()),
+                report: Some(Diagnostic::new(Status::BadInput, "not-comparable", message).finish()),
                 ..Comparison::default()
             },
         };

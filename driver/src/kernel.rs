@@ -9,15 +9,15 @@ use wavecheck_interop::code_object::{self, ReadError};
 use wavecheck_interop::tool::ToolError;
 use wavecheck_interop::zebin;
 
-use crate::report::{Draft, Status};
+use crate::report::{Diagnostic, Status};
 
 /// `name` is what the user calls the file.
-pub fn read(name: &str, bytes: &[u8]) -> Result<CodeObject, Draft> {
+pub fn read(name: &str, bytes: &[u8]) -> Result<CodeObject, Diagnostic> {
     code_object::read(bytes).map_err(|error| refusal(name, error))
 }
 
 /// A code object or a zebin.
-pub fn read_any(name: &str, bytes: &[u8]) -> Result<Box<dyn Kernels>, Draft> {
+pub fn read_any(name: &str, bytes: &[u8]) -> Result<Box<dyn Kernels>, Diagnostic> {
     Ok(if zebin::is_zebin(bytes) {
         Box::new(zebin::read(bytes).map_err(|error| refusal(name, error))?)
     } else {
@@ -25,11 +25,13 @@ pub fn read_any(name: &str, bytes: &[u8]) -> Result<Box<dyn Kernels>, Draft> {
     })
 }
 
-pub fn refusal(name: &str, error: ReadError) -> Draft {
+pub fn refusal(name: &str, error: ReadError) -> Diagnostic {
     match error {
-        ReadError::Malformed { .. } => Draft::new(Status::BadInput, "malformed", format!("{name}: {error}")),
-        ReadError::Damaged(_) => Draft::new(Status::Undecided, "damaged", format!("{name}: {error}")),
-        _ => Draft::new(Status::Undecided, "unsupported", format!("{name}: {error}")),
+        ReadError::Malformed { .. } => {
+            Diagnostic::new(Status::BadInput, "malformed", format!("{name}: {error}"))
+        }
+        ReadError::Damaged(_) => Diagnostic::new(Status::Undecided, "damaged", format!("{name}: {error}")),
+        _ => Diagnostic::new(Status::Undecided, "unsupported", format!("{name}: {error}")),
     }
 }
 
@@ -77,7 +79,7 @@ impl Kernels for Library {
 }
 
 /// The index of the kernel called `name`, or of the only one.
-pub fn choose(object: &dyn Kernels, name: Option<&str>) -> Result<usize, Draft> {
+pub fn choose(object: &dyn Kernels, name: Option<&str>) -> Result<usize, Diagnostic> {
     let names = object.names();
     let message = match (name, &names[..]) {
         (None, [_]) => return Ok(0),
@@ -85,27 +87,29 @@ pub fn choose(object: &dyn Kernels, name: Option<&str>) -> Result<usize, Draft> 
         (Some(name), _) => format!("there is no kernel `{name}`"),
         (None, _) => "name a kernel with --kernel".to_owned(),
     };
-    Err(Draft::new(Status::BadInput, "kernel", message)
+    Err(Diagnostic::new(Status::BadInput, "kernel", message)
         .note(format!("the kernels are: {}", names.join(", "))))
 }
 
-impl From<Stop> for Draft {
-    fn from(stop: Stop) -> Draft {
+impl From<Stop> for Diagnostic {
+    fn from(stop: Stop) -> Diagnostic {
         let status = match *stop.cause {
             Cause::BadLaunch(_) => Status::BadInput,
             ref cause if cause.is_fault() => Status::Fault,
             _ => Status::Undecided,
         };
-        stop.place().into_iter().fold(Draft::new(status, stop.cause.code(), &stop.cause), Draft::note)
+        stop.place()
+            .into_iter()
+            .fold(Diagnostic::new(status, stop.cause.code(), &stop.cause), Diagnostic::note)
     }
 }
 
-impl From<ToolError> for Draft {
-    fn from(error: ToolError) -> Draft {
+impl From<ToolError> for Diagnostic {
+    fn from(error: ToolError) -> Diagnostic {
         let status = match error {
             ToolError::TimedOut { .. } | ToolError::Crashed { .. } => Status::Undecided,
             _ => Status::BadInput,
         };
-        Draft::new(status, "tool", error)
+        Diagnostic::new(status, "tool", error)
     }
 }

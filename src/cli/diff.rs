@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use serde_json::json;
+use serde::Serialize;
 use wavecheck_driver::compare::search::{self, Fixed};
 use wavecheck_driver::compare::{self, Comparison, Options};
-use wavecheck_driver::report::{Draft, Status};
+use wavecheck_driver::report::{Diagnostic, Outcome, Status, counted};
 use wavecheck_impl::engine::seeded::Contents;
 use wavecheck_impl::engine::{Kernels, Scalar};
 
@@ -56,8 +56,13 @@ pub(super) struct Diff {
     json: bool,
 }
 
+#[derive(Serialize)]
+struct Compared {
+    kernels: Vec<Comparison>,
+}
+
 impl Diff {
-    pub(super) fn run(self) -> Result<Status> {
+    pub(super) fn run(self) -> Result<Outcome> {
         self.jobs.start()?;
         let [reference, other] =
             [&self.reference, &self.other].map(|path| self.reading.open(path)?.kernels());
@@ -78,21 +83,17 @@ impl Diff {
             on_fault: signals::hold_faults(),
             ..Options::default()
         };
-        let kernels = compare::kernels(&*reference, &*other, &options).map_err(Draft::finish)?;
-        let Some(status) = kernels.iter().map(|kernel| kernel.status).max() else {
-            return Err(Draft::new(Status::Undecided, "no-kernels", "there is no kernel to compare")
-                .finish()
-                .into());
-        };
-        if self.json {
-            files::say(json!({ "status": status, "kernels": kernels }));
-            return Ok(status);
-        }
-        for kernel in &kernels {
-            files::say(format_args!("{}: {}", kernel.kernel, summary(kernel)));
-            kernel.report.iter().for_each(files::complain);
-        }
-        Ok(status)
+        let kernels = compare::kernels(&*reference, &*other, &options).map_err(Diagnostic::finish)?;
+        let statuses = Vec::from_iter(kernels.iter().map(|kernel| kernel.status));
+        let nothing =
+            || Diagnostic::new(Status::Undecided, "no-kernels", "there is no kernel to compare").finish();
+        let outcome = Outcome::worst_of(statuses, Compared { kernels }).ok_or_else(nothing)?;
+        Ok(files::conclude(outcome, self.json, |Compared { kernels }| {
+            for kernel in kernels {
+                files::say(format_args!("{}: {}", kernel.kernel, summary(kernel)));
+                kernel.report.iter().for_each(files::complain);
+            }
+        }))
     }
 
     fn fixed_arguments(&self, object: &dyn Kernels) -> Result<Vec<Option<search::Argument>>> {
@@ -100,7 +101,7 @@ impl Diff {
             return Ok(Vec::new());
         }
         let kernel =
-            wavecheck_driver::kernel::choose(object, self.kernel.as_deref()).map_err(Draft::finish)?;
+            wavecheck_driver::kernel::choose(object, self.kernel.as_deref()).map_err(Diagnostic::finish)?;
         let kernel = object.signature(kernel);
         let (mut fixed, mut next) = (vec![None; kernel.parameters.len()], 0);
         for text in &self.arguments {
@@ -133,10 +134,6 @@ fn for_search(argument: Argument) -> search::Argument {
     }
 }
 
-fn inputs(count: usize) -> String {
-    format!("{count} input{}", if count == 1 { "" } else { "s" })
-}
-
 /// What was compared, and what was not.
 pub(super) fn summary(it: &Comparison) -> String {
     let verdict = match &it.report {
@@ -146,17 +143,16 @@ pub(super) fn summary(it: &Comparison) -> String {
             format!(
                 "both builds store the same {} words on {}{}",
                 it.words,
-                inputs(it.inputs),
+                counted(it.inputs, "input"),
                 rounded.unwrap_or_default()
             )
         }
         Some(report) if report.status == Status::Undecided => format!("undecided: {}", report.message),
         Some(report) => return report.message.clone(),
     };
-    let left_out = it
-        .left_out
-        .iter()
-        .map(|(reason, &count)| format!("; left out {} on which {}", inputs(count), reason.clause()));
+    let left_out = it.left_out.iter().map(|(reason, &count)| {
+        format!("; left out {} on which {}", counted(count, "input"), reason.clause())
+    });
     format!(
         "{verdict}; {} of {} instructions ran{}",
         it.reached,

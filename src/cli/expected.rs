@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use wavecheck_driver::report::{Draft, Status};
+use wavecheck_driver::report::{Diagnostic, Status};
 
 use super::arguments::{Array, Number};
 
@@ -22,7 +22,7 @@ pub(super) struct Expected {
 }
 
 /// A buffer after a run.
-pub(super) struct Outcome {
+pub(super) struct Output {
     pub(super) index: usize,
     pub(super) array: Array,
     pub(super) has_changed: bool,
@@ -34,15 +34,15 @@ impl Expected {
     }
 
     /// Returns how many values it compared.
-    pub(super) fn compare(&self, outcomes: &[Outcome]) -> Result<usize> {
-        let mut changed = outcomes.iter().filter(|it| it.has_changed);
+    pub(super) fn compare(&self, outputs: &[Output]) -> Result<usize> {
+        let mut changed = outputs.iter().filter(|it| it.has_changed);
         let compare = |text: &String| {
-            let (outcome, path) = match text
+            let (output, path) = match text
                 .split_once('=')
                 .and_then(|(index, path)| Some((index.parse::<usize>().ok()?, path)))
             {
                 Some((index, path)) => (
-                    outcomes
+                    outputs
                         .iter()
                         .find(|it| it.index == index)
                         .with_context(|| format!("argument {index} is no buffer"))?,
@@ -55,14 +55,14 @@ impl Expected {
                     &**text,
                 ),
             };
-            self.compare_one(outcome, &Array::read(Path::new(path))?, path)
+            self.compare_one(output, &Array::read(Path::new(path))?, path)
         };
         self.files.iter().map(compare).sum()
     }
 
     fn compare_one(
         &self,
-        Outcome { index, array, .. }: &Outcome,
+        Output { index, array, .. }: &Output,
         expected: &Array,
         path: &str,
     ) -> Result<usize> {
@@ -96,5 +96,5 @@ impl Expected {
 }
 
 fn fault(message: String) -> anyhow::Error {
-    Draft::new(Status::Fault, "wrong-result", message).finish().into()
+    Diagnostic::new(Status::Fault, "wrong-result", message).finish().into()
 }

@@ -4,14 +4,15 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
+use serde::{Serialize, Serializer};
 use serde_json::json;
 use wavecheck_core::launch::{Given, Launch, Stop};
-use wavecheck_driver::report::{Draft, Report, Status};
+use wavecheck_driver::report::{Diagnostic, Outcome, Report};
 use wavecheck_impl::engine::{EngineKind, Memory, Scalar, Settings, Signature};
 
 use super::arguments::{Argument, Array, Sizes, sizes};
 use super::code::{CodeFile, Reading};
-use super::expected::{Expected, Outcome};
+use super::expected::{Expected, Output};
 use super::files;
 use super::flags::Jobs;
 
@@ -76,20 +77,20 @@ struct Buffer {
 }
 
 impl Buffer {
-    fn outcome(self, memory: &Memory) -> Outcome {
+    fn output(self, memory: &Memory) -> Output {
         let bytes = memory.contents(self.address).unwrap_or_default();
         let has_changed = self.before.is_some_and(|before| before != bytes);
-        Outcome { index: self.index, has_changed, array: Array { element: self.element, bytes } }
+        Output { index: self.index, has_changed, array: Array { element: self.element, bytes } }
     }
 }
 
 impl Run {
-    pub(super) fn run(self) -> Result<Status> {
+    pub(super) fn run(self) -> Result<Outcome> {
         anyhow::ensure!(self.offset.len() <= 3, "there are at most three dimensions");
         let file = self.reading.open(&self.object)?;
         let object = file.kernels()?;
         let kernel =
-            wavecheck_driver::kernel::choose(&*object, self.kernel.as_deref()).map_err(Draft::finish)?;
+            wavecheck_driver::kernel::choose(&*object, self.kernel.as_deref()).map_err(Diagnostic::finish)?;
         let mut memory = Memory::default();
         let (given, buffers) = self.load_arguments(&object.signature(kernel), &mut memory)?;
         let launch = Launch {
@@ -110,18 +111,17 @@ impl Run {
         };
         let steps = executable.run_with(&launch, &mut memory, Settings { engine, ..Settings::default() });
         let steps = steps.map_err(|stop| Run::report(&file, stop))?;
-        let outcomes: Vec<Outcome> = buffers.into_iter().map(|buffer| buffer.outcome(&memory)).collect();
-        if self.expected.is_empty() {
-            self.print(&outcomes, steps);
-            return Ok(Status::Holds);
-        }
-        let count = self.expected.compare(&outcomes)?;
-        if self.json {
-            files::say(json!({ "status": Status::Holds, "instructions": steps, "compared": count }));
+        let outputs: Vec<Output> = buffers.into_iter().map(|buffer| buffer.output(&memory)).collect();
+        let details = if self.expected.is_empty() {
+            Details::Buffers(outputs)
         } else {
-            files::say(format_args!("all {count} values are as expected"));
-        }
-        Ok(Status::Holds)
+            Details::Compared(self.expected.compare(&outputs)?)
+        };
+        Ok(files::conclude(
+            Outcome::holds(Finished { instructions: steps, details }),
+            self.json,
+            Finished::print,
+        ))
     }
 
     fn load_arguments(&self, kernel: &Signature, memory: &mut Memory) -> Result<(Vec<Given>, Vec<Buffer>)> {
@@ -146,20 +146,43 @@ impl Run {
         let assembly = file.source_lines();
         let span = stop.site.as_ref().and_then(|site| assembly.lines.span(site.address));
         span.into_iter()
-            .fold(Draft::from(stop), |draft, span| draft.at(span, ""))
+            .fold(Diagnostic::from(stop), |draft, span| draft.at(span, ""))
             .finish_in(assembly.source())
     }
+}
 
-    fn print(&self, outcomes: &[Outcome], steps: u64) {
-        if self.json {
-            let entry = |Outcome { index, array, .. }: &Outcome| {
-                let values = Vec::from_iter(array.numbers());
-                json!({ "argument": index, "type": array.element.to_string(), "values": values })
-            };
-            let buffers = Vec::from_iter(outcomes.iter().map(entry));
-            return files::say(json!({ "status": Status::Holds, "instructions": steps, "buffers": buffers }));
-        }
-        for Outcome { index, array, .. } in outcomes {
+/// A run that ended with no fault.
+#[derive(Serialize)]
+struct Finished {
+    instructions: u64,
+    #[serde(flatten)]
+    details: Details,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Details {
+    Buffers(Vec<Output>),
+    /// So many values are as `--expect` says.
+    Compared(usize),
+}
+
+impl Serialize for Output {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (element, values) = (self.array.element.to_string(), Vec::from_iter(self.array.numbers()));
+        json!({ "argument": self.index, "type": element, "values": values }).serialize(serializer)
+    }
+}
+
+impl Finished {
+    fn print(&self) {
+        let outputs = match &self.details {
+            Details::Buffers(outputs) => outputs,
+            Details::Compared(count) => {
+                return files::say(format_args!("all {count} values are as expected"));
+            }
+        };
+        for Output { index, array, .. } in outputs {
             let (name, numbers) = (array.element, Vec::from_iter(array.numbers().map(|it| it.to_string())));
             files::say(format_args!("argument {index}: {name}[{}]={}", numbers.len(), numbers.join(",")));
         }

@@ -11,7 +11,7 @@ use super::build::{Manner, Ran, Scrutiny};
 use super::search::{Input, Magnitude, Shape, volume};
 use super::stores::{self, Difference};
 use super::trial::{Agreement, Outcome, Pair, Reason};
-use crate::report::{Draft, Status};
+use crate::report::{Diagnostic, Status};
 
 /// So many workgroups cover a square of that size, in tiles of 16 by 16.
 const MOST_TILES: u32 = 256;
@@ -70,8 +70,9 @@ impl Pair<'_> {
             Err(stop) if found.is_empty() && matches!(*stop.cause, Cause::StepLimit(_)) => {
                 let needs = first.steps.as_ref().map_or(0, |steps| *steps);
                 let message = format!("{} does not end within {step_limit} instructions", self.names[1]);
-                let draft = Draft::new(Status::Fault, "no-end", message).note(format!("{ends}, in {needs}"));
-                stop.place().into_iter().fold(draft, Draft::note)
+                let draft =
+                    Diagnostic::new(Status::Fault, "no-end", message).note(format!("{ends}, in {needs}"));
+                stop.place().into_iter().fold(draft, Diagnostic::note)
             }
             Err(stop) if found.is_empty() => self.stopped(1, stop).note(ends),
             _ => stores::report(&found, runs, self.names),
@@ -100,7 +101,7 @@ impl Pair<'_> {
 
     /// For an input on which the builds agree, though only the second has work items that overwrite each other.
     /// The model runs workgroups one after another, so that a load and a store do as well as an atomic operation.
-    pub(super) fn lone_race(&mut self, input: &Input, manners: [Manner; 2]) -> Option<Draft> {
+    pub(super) fn lone_race(&mut self, input: &Input, manners: [Manner; 2]) -> Option<Diagnostic> {
         let watched = |side: usize| Manner { scrutiny: Scrutiny::Watched, ..manners[side] };
         let second = self.builds[1].run(input, watched(1));
         let conflicts = second.seeded.conflicts()?;
@@ -117,7 +118,7 @@ impl Pair<'_> {
         }
         let ([reference, other], store) = (self.names, conflicts.writer(byte)?.instruction);
         let message = format!("work items of {other} race on {}", second.memory.describe(word));
-        let draft = Draft::new(Status::Fault, "race", message)
+        let draft = Diagnostic::new(Status::Fault, "race", message)
             .note(format!("several load it and store to it, last at {store:#x}, with nothing to order them"));
         Some(draft.note(format!("they do not race in {reference}")))
     }
@@ -231,7 +232,7 @@ impl Pair<'_> {
     }
 
     /// Past the end of a private or constant array, each build finds whatever its compiler put next.
-    fn unless_overrun(&mut self, draft: Draft, input: &Input, manners: [Manner; 2]) -> Outcome {
+    fn unless_overrun(&mut self, draft: Diagnostic, input: &Input, manners: [Manner; 2]) -> Outcome {
         let indexes = self.index_private_data();
         let is_least = input.magnitude() <= Magnitude::Least;
         if self.is_brief && indexes[0] && !(is_least && input.shape.items() == 1) {

@@ -5,7 +5,7 @@ use wavecheck_impl::engine::seeded::{Overlap, Seeded};
 use wavecheck_impl::engine::{Accessor, Memory, Scalar, Signature};
 
 use super::build::Ran;
-use crate::report::{Draft, Status};
+use crate::report::{Diagnostic, Status};
 
 /// An aligned word, and those of its bits that differ.
 #[derive(Clone, Copy)]
@@ -68,13 +68,13 @@ pub(super) fn uncontested(mut found: Vec<Difference>, runs: [&Ran; 2]) -> Vec<Di
 }
 
 /// The report of runs that were watched, and differ in these words.
-pub(super) fn report(found: &[Difference], runs: [&Ran; 2], names: [&str; 2]) -> Draft {
+pub(super) fn report(found: &[Difference], runs: [&Ran; 2], names: [&str; 2]) -> Diagnostic {
     let byte = |it: &Difference| it.address + u64::from(it.bits.trailing_zeros() / 8);
     let writer = |run: &Ran, it: &Difference| run.seeded.conflicts()?.writer(byte(it));
     let first = &found[0];
     let message =
         format!("the two builds leave different values at {}", runs[0].memory.describe(first.address));
-    let mut draft = Draft::new(Status::Fault, "different-stores", message);
+    let mut draft = Diagnostic::new(Status::Fault, "different-stores", message);
     for (run, name) in runs.into_iter().zip(names) {
         let value = run.seeded.word(first.address).defined();
         let value = value.map_or("an undefined value".to_owned(), |bits| format!("{bits:#010x}"));

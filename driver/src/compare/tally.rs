@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::search::{Feedback, Input, Magnitude, Search};
 use super::trial::{Agreement, Outcome, Pair, Reason};
 use super::{Comparison, Options};
-use crate::report::{Draft, Status};
+use crate::report::{Diagnostic, Status};
 
 const STEP_LIMIT: u64 = 300_000;
 const PATIENT_STEP_LIMIT: u64 = 50_000_000;
@@ -41,9 +41,9 @@ struct Tally {
     has_compared_several: bool,
     left_out: BTreeMap<Reason, usize>,
     /// The first stop of the first build.
-    stop: Option<Draft>,
+    stop: Option<Diagnostic>,
     /// The weightiest.
-    finding: Option<Draft>,
+    finding: Option<Diagnostic>,
 }
 
 impl Tally {
@@ -56,7 +56,7 @@ impl Tally {
 
     /// A race is seen, but any other excuse is only likely, and one that is needed all the time may well cover
     /// a fault. Few inputs are large enough to overflow, so that one is suspect sooner.
-    fn excused_too_often(&self) -> Option<Draft> {
+    fn excused_too_often(&self) -> Option<Diagnostic> {
         let excused = || self.left_out.iter().filter(|(reason, _)| **reason > Reason::Race);
         let differing: usize = excused().map(|(_, count)| count).sum();
         let all = differing + self.compared;
@@ -65,19 +65,23 @@ impl Tally {
         (differing > 2 * self.compared || 5 * overflowing > all).then(|| {
             let message =
                 format!("{differing} of {all} inputs show nothing, most because {}", reason.clause());
-            Draft::new(Status::Undecided, "left-out", message)
+            Diagnostic::new(Status::Undecided, "left-out", message)
         })
     }
 
     /// Why the kernel does not hold, if it does not.
-    fn verdict(&mut self) -> Option<Draft> {
+    fn verdict(&mut self) -> Option<Diagnostic> {
         let hidden = self.left_out.keys().find(|reason| reason.hides_a_difference());
         let doubt = hidden.filter(|_| !self.has_compared_several).map(|reason| {
             let message = format!("no launch of several work items could be compared: {}", reason.clause());
-            Draft::new(Status::Undecided, if *reason == Reason::Race { "race" } else { "left-out" }, message)
+            Diagnostic::new(
+                Status::Undecided,
+                if *reason == Reason::Race { "race" } else { "left-out" },
+                message,
+            )
         });
         let doubt = doubt.or_else(|| self.excused_too_often());
-        let nothing = || Draft::new(Status::Undecided, "no-stores", "it stores nothing on these inputs");
+        let nothing = || Diagnostic::new(Status::Undecided, "no-stores", "it stores nothing on these inputs");
         self.finding
             .take()
             .or(doubt)
@@ -174,13 +178,13 @@ impl Pair<'_> {
     }
 
     /// Adds the input to a report.
-    fn located(&self, draft: Draft, input: &Input, number: usize, options: &Options) -> Draft {
+    fn located(&self, draft: Diagnostic, input: &Input, number: usize, options: &Options) -> Diagnostic {
         let shared = self.builds.iter().filter_map(|build| build.dynamic_shared).min();
         let shared = shared.map(|bytes| format!(" --shared {bytes}")).unwrap_or_default();
         let mut draft = draft.note(format!("on input {number}: {input}{shared}"));
         if let Some(([x, y, z], _)) = self.builds[1].own_group {
             draft = draft.note(format!("{} has workgroups of {x},{y},{z}", options.names[1]));
         }
-        input.buffers().fold(draft, Draft::note)
+        input.buffers().fold(draft, Diagnostic::note)
     }
 }

@@ -7,7 +7,7 @@ use super::build::{Build, Manner, Ran};
 use super::search::{Input, Magnitude};
 use super::stores::{self, Padding};
 use super::variables;
-use crate::report::{Draft, Status};
+use crate::report::{Diagnostic, Status};
 
 /// An unoptimised build takes some tens of times the instructions of an optimised one.
 const SLOWDOWN: u64 = 100;
@@ -82,9 +82,9 @@ impl Agreement {
 pub(super) enum Outcome {
     Same(Agreement),
     /// With the stop of the first build, if it had one.
-    Void(Reason, Option<Draft>),
+    Void(Reason, Option<Diagnostic>),
     /// A fault, or why the kernel cannot be said to hold.
-    Finding(Draft),
+    Finding(Diagnostic),
 }
 
 /// The two builds of one kernel.
@@ -107,8 +107,8 @@ impl Pair<'_> {
         self.builds.iter().map(|build| build.work).sum()
     }
 
-    pub(super) fn stopped(&self, side: usize, stop: &Stop) -> Draft {
-        Draft::from(stop.clone()).note(format!("in {}", self.names[side]))
+    pub(super) fn stopped(&self, side: usize, stop: &Stop) -> Diagnostic {
+        Diagnostic::from(stop.clone()).note(format!("in {}", self.names[side]))
     }
 
     /// If it `reorders`, the second build also runs with its work items in the opposite order.

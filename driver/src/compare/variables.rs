@@ -6,7 +6,7 @@ use wavecheck_impl::engine::{Event, Variable};
 use super::build::{Manner, Ran, Scrutiny};
 use super::search::Input;
 use super::trial::{Outcome, Pair, Reason};
-use crate::report::{Draft, Status};
+use crate::report::{Diagnostic, Status};
 
 /// The first byte that differs, by its variable and offset, with its value in each run.
 pub(super) fn difference([first, second]: [&Ran; 2]) -> Option<(&Variable, usize, [u8; 2])> {
@@ -39,7 +39,7 @@ impl Pair<'_> {
         let message =
             format!("the two builds leave different values at byte {offset} of `{}`", variable.name);
         let notes = self.names.iter().zip(bytes).map(|(name, byte)| format!("{name} leaves {byte:#04x}"));
-        let draft = notes.fold(Draft::new(Status::Fault, "different-stores", message), Draft::note);
+        let draft = notes.fold(Diagnostic::new(Status::Fault, "different-stores", message), Diagnostic::note);
         let may_round = !self.is_exact && runs.iter().any(|run| run.has_seen(Event::Rounding));
         Outcome::Finding(if may_round {
             draft.excused("but that may come of rounding; --exact allows for none")

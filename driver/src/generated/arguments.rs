@@ -6,7 +6,7 @@ use half::{bf16, f16};
 use wavecheck_core::launch::Given;
 use wavecheck_impl::engine::Memory;
 
-use crate::report::{Draft, Report, Status};
+use crate::report::{Diagnostic, Report, Status};
 
 /// A number as it lies in a GPU's memory.
 pub trait Element: Sized {
@@ -62,7 +62,7 @@ impl Arguments {
     /// What a buffer of these arguments holds now.
     pub fn read<T: Element>(&self, buffer: &Buffer<T>) -> Result<Vec<T>, Report> {
         let unknown =
-            || Draft::new(Status::BadInput, "buffer", "these arguments have no such buffer").finish();
+            || Diagnostic::new(Status::BadInput, "buffer", "these arguments have no such buffer").finish();
         self.memory.contents(buffer.address).map(|bytes| T::from_bytes(&bytes)).ok_or_else(unknown)
     }
 }

@@ -43,7 +43,7 @@ use wavecheck_interop::{assembly, code_object};
 pub use arguments::{Arguments, Buffer, Element};
 
 use crate::hazards::{self, Summary};
-use crate::report::{Draft, Report, Status};
+use crate::report::{Diagnostic, Report, Status};
 
 fn compiled(kernel: &Kernel) -> CompiledKernel<'_> {
     let config = kernel.config();
@@ -89,12 +89,12 @@ pub fn run(kernel: &Kernel, groups: [u32; 3], arguments: &mut Arguments) -> Resu
     let (object, group) = (loaded(&code_object(kernel))?, kernel.config().group);
     let [Some(x), Some(y), Some(z)] = [0, 1, 2].map(|n| groups[n].checked_mul(group[n])) else {
         let why = format!("{groups:?} workgroups of {group:?} have more work items than a grid can count");
-        return Err(Draft::new(Status::BadInput, "launch", why).finish());
+        return Err(Diagnostic::new(Status::BadInput, "launch", why).finish());
     };
     let (launch, only) = (Launch::new([x, y, z], group, arguments.given.clone()), &object.kernels[0]);
     object.executable(0).run(&launch, &mut arguments.memory).map_err(|stop| {
         let offset = stop.site.as_ref().map(|site| site.address.wrapping_sub(only.entry) as usize);
-        offset.into_iter().fold(Draft::from(stop), |draft, it| with_origin(draft, kernel, it)).finish()
+        offset.into_iter().fold(Diagnostic::from(stop), |draft, it| with_origin(draft, kernel, it)).finish()
     })
 }
 
@@ -102,15 +102,17 @@ pub fn run(kernel: &Kernel, groups: [u32; 3], arguments: &mut Arguments) -> Resu
 /// arguments as [`code_object()`]. It is an error if LLVM is not installed.
 pub fn check_with_llvm(kernel: &Kernel) -> Result<(), Report> {
     let Config { target, wave, .. } = *kernel.config();
-    let built = assembly::build(&assembly(kernel), target, wave).map_err(|it| Draft::from(it).finish())?;
+    let built =
+        assembly::build(&assembly(kernel), target, wave).map_err(|it| Diagnostic::from(it).finish())?;
     let objects = [loaded(&code_object(kernel))?, loaded(&built)?];
     let [ours, theirs] = objects.each_ref().map(|object| {
         let (only, function) = (object.kernels.first()?, object.functions.first()?);
         let code = &object.image[function.start as usize..function.end as usize];
         Some((code, only.descriptor.with(Setting::ENTRY_OFFSET, 0), &only.arguments))
     });
-    let differs =
-        |what: &str| Draft::new(Status::Fault, "other-bytes", format!("llvm-mc makes {what} of the text"));
+    let differs = |what: &str| {
+        Diagnostic::new(Status::Fault, "other-bytes", format!("llvm-mc makes {what} of the text"))
+    };
     let draft = match ours.zip(theirs) {
         Some((ours, theirs)) if ours == theirs => return Ok(()),
         Some((ours, theirs)) if ours.0 != theirs.0 => {
@@ -126,10 +128,10 @@ pub fn check_with_llvm(kernel: &Kernel) -> Result<(), Report> {
 }
 
 fn loaded(bytes: &[u8]) -> Result<CodeObject, Report> {
-    crate::kernel::read("the generated kernel", bytes).map_err(Draft::finish)
+    crate::kernel::read("the generated kernel", bytes).map_err(Diagnostic::finish)
 }
 
-fn with_origin(draft: Draft, kernel: &Kernel, offset: usize) -> Draft {
+fn with_origin(draft: Diagnostic, kernel: &Kernel, offset: usize) -> Diagnostic {
     match kernel.origin(offset) {
         Some(origin) => {
             draft.note(format!("the instruction at {offset:#x} in the kernel was emitted at {origin}"))
