@@ -71,7 +71,7 @@ fn z3_and_the_checker_agree() {
             // Some faults show only in a later round.
             let solved =
                 solved.and_then(|()| if number % 2 == 1 { compiled.judged().solve(4) } else { Ok(()) });
-            Some([compiled.judged().check(), solved].map(|it| it.err().map(|draft| draft.status())))
+            Some([compiled.judged().check(), solved].map(|it| it.err().map(|diagnostic| diagnostic.status())))
         });
         assert_eq!(tried, Some([(number % 2 == 1).then_some(Status::Fault); 2]), "{number}");
     });

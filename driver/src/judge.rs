@@ -6,7 +6,7 @@ use wavecheck_core::problem::{Allocation, BlockId, Edit, InstId, Location, Malfo
 use wavecheck_core::source::Span;
 use wavecheck_impl::alloc::AllocError;
 
-use crate::report::{Draft, Status};
+use crate::report::{Diagnostic, Status};
 
 /// Where the parts of a problem came from. Each front end has one.
 pub trait Origins {
@@ -44,12 +44,12 @@ pub struct Judged<'a> {
 }
 
 /// The report of a problem that the allocator refused.
-pub fn refusal(error: &AllocError, origins: &dyn Origins) -> Draft {
-    let draft = match error {
+pub fn refusal(error: &AllocError, origins: &dyn Origins) -> Diagnostic {
+    let diagnostic = match error {
         AllocError::Unsupported { .. } | AllocError::BankTooLarge => {
-            Draft::new(Status::Undecided, "unsupported", error)
+            Diagnostic::new(Status::Undecided, "unsupported", error)
         }
-        _ => Draft::new(Status::BadInput, "out-of-registers", error),
+        _ => Diagnostic::new(Status::BadInput, "out-of-registers", error),
     };
     let names =
         |parts: &[Part]| parts.iter().map(|&part| origins.part_name(part)).collect::<Vec<_>>().join(", ");
@@ -62,12 +62,12 @@ pub fn refusal(error: &AllocError, origins: &dyn Origins) -> Draft {
         .inst()
         .and_then(|inst| origins.inst_span(inst))
         .into_iter()
-        .fold(draft, |draft, span| draft.at(span, &remark))
+        .fold(diagnostic, |diagnostic, span| diagnostic.at(span, &remark))
 }
 
 /// The refusal of a build that has no solver.
-pub fn without_z3() -> Draft {
-    Draft::new(Status::BadInput, "no-solver", "this wavecheck was built without Z3")
+pub fn without_z3() -> Diagnostic {
+    Diagnostic::new(Status::BadInput, "no-solver", "this wavecheck was built without Z3")
         .note("in a checkout, `scripts/prove` installs Z3 and builds with it")
         .note("with Z3 4.13 or later installed, add `--features smt` to `cargo install`")
 }
@@ -75,7 +75,7 @@ pub fn without_z3() -> Draft {
 impl Judged<'_> {
     /// Has z3 decide whether any run with at most so many rounds in each loop shows a fault.
     #[cfg(feature = "smt")]
-    pub fn solve(&self, rounds: u32) -> Result<(), Draft> {
+    pub fn solve(&self, rounds: u32) -> Result<(), Diagnostic> {
         use wavecheck_smt::{Equivalence, Outcome, Proof, Settings};
         self.allocation.validate(self.problem).map_err(|malformed| self.malformed(&malformed))?;
         let property =
@@ -83,22 +83,22 @@ impl Judged<'_> {
         match Proof::new(String::new(), property).run(Settings::default()).0 {
             Outcome::Proved => Ok(()),
             Outcome::Refuted(run) => {
-                Err(Draft::new(Status::Fault, "refuted", format!("z3 finds a run in which {run}")))
+                Err(Diagnostic::new(Status::Fault, "refuted", format!("z3 finds a run in which {run}")))
             }
-            Outcome::Vacuous => Err(Draft::new(Status::Undecided, "vacuous", "z3 finds no run at all")),
+            Outcome::Vacuous => Err(Diagnostic::new(Status::Undecided, "vacuous", "z3 finds no run at all")),
             Outcome::Unknown(why) => {
-                Err(Draft::new(Status::Undecided, "not-solved", format!("z3 could not decide: {why}")))
+                Err(Diagnostic::new(Status::Undecided, "not-solved", format!("z3 could not decide: {why}")))
             }
         }
     }
 
     #[cfg(not(feature = "smt"))]
-    pub fn solve(&self, _rounds: u32) -> Result<(), Draft> {
+    pub fn solve(&self, _rounds: u32) -> Result<(), Diagnostic> {
         Err(without_z3())
     }
 
     /// The checker, and z3 too if it is given a bound. For a fault, z3 adds a run that shows it.
-    pub fn check_and_solve(&self, rounds: Option<u32>) -> Result<(), Draft> {
+    pub fn check_and_solve(&self, rounds: Option<u32>) -> Result<(), Diagnostic> {
         match (self.check(), rounds.map(|rounds| self.solve(rounds))) {
             (Err(fault), Some(Err(solved))) => Err(fault.note(solved.message())),
             (Err(fault), Some(Ok(()))) => Err(fault.note("z3 finds no run that shows it within the bound")),
@@ -107,33 +107,33 @@ impl Judged<'_> {
     }
 
     /// Runs the static checker.
-    pub fn check(&self) -> Result<(), Draft> {
+    pub fn check(&self) -> Result<(), Diagnostic> {
         self.verdict(&wavecheck_check::check(self.problem, self.allocation)).map_or(Ok(()), Err)
     }
 
     /// Runs the problem with and without the allocation.
-    pub fn execute(&self, seed: u64) -> Result<Coverage, Draft> {
+    pub fn execute(&self, seed: u64) -> Result<Coverage, Diagnostic> {
         execute::execute(self.problem, self.allocation, Runs { seed, ..Runs::default() })
             .map_err(|it| self.failure(&it))
     }
 
     /// The report of the checker's verdict, unless the allocation holds.
-    pub fn verdict(&self, verdict: &Verdict) -> Option<Draft> {
+    pub fn verdict(&self, verdict: &Verdict) -> Option<Diagnostic> {
         match verdict {
             Verdict::Holds => None,
             Verdict::Fault(fault) => Some(self.fault(fault)),
             Verdict::Undecided(why) => {
-                let draft = Draft::new(Status::Undecided, "not-followed", why);
+                let diagnostic = Diagnostic::new(Status::Undecided, "not-followed", why);
                 Some(
-                    why.site()
-                        .into_iter()
-                        .fold(draft, |draft, site| self.remark(draft, site, "cannot be followed")),
+                    why.site().into_iter().fold(diagnostic, |diagnostic, site| {
+                        self.remark(diagnostic, site, "cannot be followed")
+                    }),
                 )
             }
         }
     }
 
-    fn fault(&self, fault: &Fault) -> Draft {
+    fn fault(&self, fault: &Fault) -> Diagnostic {
         match fault {
             Fault::Malformed(malformed) => self.malformed(malformed),
             Fault::Broken(broken) => self.broken(fault.code(), broken),
@@ -142,7 +142,7 @@ impl Judged<'_> {
     }
 
     /// The report of a failed run of the problem executor.
-    fn failure(&self, failure: &Failure) -> Draft {
+    fn failure(&self, failure: &Failure) -> Diagnostic {
         let mismatch = match failure {
             Failure::Malformed(malformed) => return self.malformed(malformed),
             Failure::Mismatch(mismatch) => mismatch,
@@ -150,17 +150,22 @@ impl Judged<'_> {
         let (value, location) = (self.part(mismatch.part), self.location(mismatch.location));
         let message = format!("when the allocation is run, {location} does not hold {value}");
         let remark = format!("reads other bytes in lanes {}", mismatch.lanes);
-        self.remark(Draft::new(Status::Fault, "wrong-input", message), Site::Inst(mismatch.reader), &remark)
+        self.remark(
+            Diagnostic::new(Status::Fault, "wrong-input", message),
+            Site::Inst(mismatch.reader),
+            &remark,
+        )
     }
 
-    fn malformed(&self, malformed: &Malformed) -> Draft {
-        let draft = Draft::new(Status::Fault, Fault::Malformed(malformed.clone()).code(), malformed);
+    fn malformed(&self, malformed: &Malformed) -> Diagnostic {
+        let diagnostic =
+            Diagnostic::new(Status::Fault, Fault::Malformed(malformed.clone()).code(), malformed);
         // The edit may name a bank that does not exist, so it cannot be put into words.
         let span = malformed.site.and_then(|site| self.edit_span(site).or_else(|| self.inst_span(site)));
-        span.into_iter().fold(draft, |draft, span| draft.at(span, ""))
+        span.into_iter().fold(diagnostic, |diagnostic, span| diagnostic.at(span, ""))
     }
 
-    fn broken(&self, code: &'static str, broken: &BrokenRule) -> Draft {
+    fn broken(&self, code: &'static str, broken: &BrokenRule) -> Diagnostic {
         let complaint = match broken.rule {
             Rule::Class => "is outside the operand's class",
             Rule::Alignment => "is not aligned as the operand requires",
@@ -177,10 +182,14 @@ impl Judged<'_> {
             Some(part) => format!("has {} in {location}", self.part(part)),
             None => format!("writes {location}"),
         };
-        self.remark(Draft::new(Status::Fault, code, format!("{location} {complaint}")), broken.site, &remark)
+        self.remark(
+            Diagnostic::new(Status::Fault, code, format!("{location} {complaint}")),
+            broken.site,
+            &remark,
+        )
     }
 
-    fn lost(&self, code: &'static str, lost: &LostValue) -> Draft {
+    fn lost(&self, code: &'static str, lost: &LostValue) -> Diagnostic {
         let (value, lanes) = (self.part(lost.part), lost.lanes);
         let [location, lost_from] = [lost.location, lost.lost_from].map(|location| self.location(location));
         let (how, deed) = match lost.loss {
@@ -204,26 +213,26 @@ impl Judged<'_> {
                 ("is rematerialized wrongly", format!("gives {lost_from} another result, for {lanes}"))
             }
         };
-        let draft = Draft::new(Status::Fault, code, format!("{value} is read from {location}, but {how}"));
-        let mut draft = self.remark(draft, lost.culprit, &deed);
+        let diagnostic =
+            Diagnostic::new(Status::Fault, code, format!("{value} is read from {location}, but {how}"));
+        let mut diagnostic = self.remark(diagnostic, lost.culprit, &deed);
         if lost.definition != lost.culprit {
-            draft = self.remark(draft, lost.definition, &format!("defines {value}"));
+            diagnostic = self.remark(diagnostic, lost.definition, &format!("defines {value}"));
         }
-        let draft = lost
-            .moves
-            .iter()
-            .fold(draft, |draft, &site| self.remark(draft, site, &self.propagation(site, lost.loss)));
-        let draft = self.remark(draft, lost.reader, &format!("needs {value} in {location}"));
-        let draft = self
+        let diagnostic = lost.moves.iter().fold(diagnostic, |diagnostic, &site| {
+            self.remark(diagnostic, site, &self.propagation(site, lost.loss))
+        });
+        let diagnostic = self.remark(diagnostic, lost.reader, &format!("needs {value} in {location}"));
+        let diagnostic = self
             .change_of_exec(lost)
             .into_iter()
-            .fold(draft, |draft, span| draft.at(span, "exec changes here"));
+            .fold(diagnostic, |diagnostic, span| diagnostic.at(span, "exec changes here"));
         let mut blocks: Vec<_> = lost.path.iter().map(|&block| self.origins.block_name(block)).collect();
         blocks.dedup();
         if blocks.len() < 2 {
-            return draft;
+            return diagnostic;
         }
-        draft.note(format!("in between, the wave runs {}", blocks.join(" -> ")))
+        diagnostic.note(format!("in between, the wave runs {}", blocks.join(" -> ")))
     }
 
     /// What a move between the loss and the read does.
@@ -249,18 +258,20 @@ impl Judged<'_> {
     }
 
     /// Says what `site` does: at its place in the file if it has one, or else in a note.
-    fn remark(&self, draft: Draft, site: Site, deed: &str) -> Draft {
+    fn remark(&self, diagnostic: Diagnostic, site: Site, deed: &str) -> Diagnostic {
         let inst = self.allocation.inst_at(site);
         let block = self.origins.block_name(self.problem.block_of(inst));
         match (site, self.edit_span(site), self.inst_span(site)) {
-            (_, Some(span), _) | (Site::Inst(_), _, Some(span)) => draft.at(span, format!("this {deed}")),
+            (_, Some(span), _) | (Site::Inst(_), _, Some(span)) => {
+                diagnostic.at(span, format!("this {deed}"))
+            }
             (Site::Edit(index), _, Some(span)) => {
-                draft.at(span, format!("before this, {} {deed}", self.edit(index)))
+                diagnostic.at(span, format!("before this, {} {deed}", self.edit(index)))
             }
             (Site::Edit(index), ..) => {
-                draft.note(format!("before {inst} in {block}, {} {deed}", self.edit(index)))
+                diagnostic.note(format!("before {inst} in {block}, {} {deed}", self.edit(index)))
             }
-            (Site::Inst(_), ..) => draft.note(format!("{inst} in {block} {deed}")),
+            (Site::Inst(_), ..) => diagnostic.note(format!("{inst} in {block} {deed}")),
         }
     }
 

@@ -12,7 +12,7 @@ use wavecheck_interop::mir::{self, LowerError, Lowered, Module};
 
 use crate::foreign::no_functions;
 use crate::judge::{Judged, Origins};
-use crate::report::{Draft, Status};
+use crate::report::{Diagnostic, Status};
 use crate::statistics::Statistics;
 use crate::target::{self, Claim};
 
@@ -31,7 +31,7 @@ impl<'a> Allocated<'a> {
         index: usize,
         target: Target,
         caps: Caps,
-    ) -> Result<Allocated<'a>, Draft> {
+    ) -> Result<Allocated<'a>, Diagnostic> {
         let lowered = mir::lower(module.function(index)?, target, caps)?;
         let started = Instant::now();
         let allocation = wavecheck_impl::alloc::allocate(&lowered.problem);
@@ -62,8 +62,8 @@ pub fn allocate_and<T: Send>(
     text: &str,
     target: Option<Target>,
     caps: Caps,
-    inspect: impl Fn(&Allocated) -> Result<T, Draft> + Sync,
-) -> Result<(AllocatedFile, Vec<T>), Draft> {
+    inspect: impl Fn(&Allocated) -> Result<T, Diagnostic> + Sync,
+) -> Result<(AllocatedFile, Vec<T>), Diagnostic> {
     let module = Module::read(text)?;
     let asked = Claim::of(target.map(Target::name), "--target");
     let gpu = target::resolve(target::gpu_claims(module.ir(), "the file").chain(asked))?;
@@ -88,7 +88,8 @@ pub fn allocate_and<T: Send>(
         Ok(((padded.ok().flatten().unwrap_or(document), padding_lost), (statistics, inspected)))
     };
     // Collected first, so that the error is the same whatever the threads do.
-    let results: Vec<Result<_, Draft>> = (0..module.function_count()).into_par_iter().map(each).collect();
+    let results: Vec<Result<_, Diagnostic>> =
+        (0..module.function_count()).into_par_iter().map(each).collect();
     if let Some(fault) =
         results.iter().filter_map(|it| it.as_ref().err()).find(|it| it.status() == Status::Fault)
     {
@@ -101,15 +102,15 @@ pub fn allocate_and<T: Send>(
     Ok((AllocatedFile { text, functions, padding_lost }, inspected))
 }
 
-impl From<LowerError> for Draft {
-    fn from(error: LowerError) -> Draft {
+impl From<LowerError> for Diagnostic {
+    fn from(error: LowerError) -> Diagnostic {
         match error {
             LowerError::Invalid(error) => error.into(),
             LowerError::Malformed(error) => {
-                Draft::new(Status::BadInput, "malformed", error.message).at(error.span, "")
+                Diagnostic::new(Status::BadInput, "malformed", error.message).at(error.span, "")
             }
             LowerError::Unsupported(error) => {
-                Draft::new(Status::Undecided, "unsupported", error.message).at(error.span, "")
+                Diagnostic::new(Status::Undecided, "unsupported", error.message).at(error.span, "")
             }
         }
     }

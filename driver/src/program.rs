@@ -16,7 +16,7 @@ use crate::backend::{Backend, Case, Fault, Oracle, Outcome};
 use crate::hazards::{Origin, Summary};
 use crate::judge::{self, Judged, Origins};
 use crate::kernel;
-use crate::report::{Draft, Status};
+use crate::report::{Diagnostic, Status};
 use crate::statistics::Statistics;
 
 /// A program with its registers allocated.
@@ -42,14 +42,14 @@ pub struct Verified {
 
 impl<'a> Compiled<'a> {
     /// Selects and allocates a valid program. The allocation has passed the checker.
-    pub fn new(program: &'a Program, options: Options) -> Result<Compiled<'a>, Draft> {
+    pub fn new(program: &'a Program, options: Options) -> Result<Compiled<'a>, Diagnostic> {
         Compiled::unchecked(program, options)
             .and_then(|compiled| compiled.judged().check().map(|()| compiled))
     }
 
-    pub fn unchecked(program: &'a Program, options: Options) -> Result<Compiled<'a>, Draft> {
+    pub fn unchecked(program: &'a Program, options: Options) -> Result<Compiled<'a>, Diagnostic> {
         if !options.target.wave_sizes().contains(&options.wave) {
-            return Err(Draft::new(
+            return Err(Diagnostic::new(
                 Status::BadInput,
                 "target",
                 format!("{} has no waves of {} lanes", options.target, options.wave.lanes()),
@@ -66,32 +66,32 @@ impl<'a> Compiled<'a> {
     }
 
     /// The final instructions, with their waits.
-    pub fn listing(&self) -> Result<Listing, Draft> {
+    pub fn listing(&self) -> Result<Listing, Diagnostic> {
         Ok(self.selected.listing(&self.allocation)?.with_waits()?)
     }
 
     /// A loadable code object, or a zebin for an Intel target. Its kernel is `main`.
-    pub fn code_object(&self) -> Result<Vec<u8>, Draft> {
+    pub fn code_object(&self) -> Result<Vec<u8>, Diagnostic> {
         Ok(self.listing()?.code(self.program)?.file())
     }
 
     /// Looks for missing waits in the final code.
-    pub fn check_waits(&self) -> Result<(), Draft> {
+    pub fn check_waits(&self) -> Result<(), Diagnostic> {
         let mut summary = Summary::default();
         let origin = Origin { function: KERNEL, target: self.target.name(), address: 0 };
         summary.add(origin, &self.listing()?.code(self.program)?.hazards());
-        summary.drafts().into_iter().rev().max_by_key(Draft::status).map_or(Ok(()), Err)
+        summary.drafts().into_iter().rev().max_by_key(Diagnostic::status).map_or(Ok(()), Err)
     }
 
     /// Executes the allocation, checks the waits, and then runs the code object beside the interpreter.
-    pub fn verify(&self, seed: u64) -> Result<Verified, Draft> {
+    pub fn verify(&self, seed: u64) -> Result<Verified, Diagnostic> {
         self.judged().execute(seed)?;
         self.check_waits()?;
         self.run(seed)
     }
 
     /// Runs the code object beside the interpreter, on several kinds of input.
-    pub fn run(&self, seed: u64) -> Result<Verified, Draft> {
+    pub fn run(&self, seed: u64) -> Result<Verified, Diagnostic> {
         let object = kernel::read_any("the compiled program", &self.code_object()?)?;
         let mut runner = Runner::new(self.program, &*object, 0);
         let words = runner
@@ -109,51 +109,55 @@ impl<'a> Compiled<'a> {
 }
 
 /// Builds a program with another compiler, and runs that beside the interpreter.
-pub fn verify_on(backend: &Backend, case: &Case) -> Result<(), Draft> {
+pub fn verify_on(backend: &Backend, case: &Case) -> Result<(), Diagnostic> {
     match backend.judge_one(case)? {
         Outcome::Holds if changes_output(&case.program, case.options.wave, case.seed) => Ok(()),
         Outcome::Holds => Err(no_stores()),
         Outcome::Fault(fault) => {
-            let draft = Draft::new(Status::Fault, fault.kind.code, fault.message);
+            let diagnostic = Diagnostic::new(Status::Fault, fault.kind.code, fault.message);
             let advice =
                 "`compile --emit llvm` with the same flags gives the IR, and `check` on that shows the lines";
-            Err(if fault.kind.oracle == Oracle::Checker { draft.note(advice) } else { draft })
+            Err(if fault.kind.oracle == Oracle::Checker { diagnostic.note(advice) } else { diagnostic })
         }
-        Outcome::Undecided(why) => Err(Draft::new(Status::Undecided, "not-judged", why)),
+        Outcome::Undecided(why) => Err(Diagnostic::new(Status::Undecided, "not-judged", why)),
     }
 }
 
 /// The fault that a reduction of `case` has to keep. It is an error if there is none.
-pub fn fault_to_keep(name: &str, backend: &Backend, case: &Case) -> Result<Fault, Draft> {
+pub fn fault_to_keep(name: &str, backend: &Backend, case: &Case) -> Result<Fault, Diagnostic> {
     match backend.judge_one(case)? {
         Outcome::Fault(fault) => Ok(fault),
         Outcome::Holds if changes_output(&case.program, case.options.wave, case.seed) => {
             Err(nothing_to_keep(name))
         }
         Outcome::Holds => Err(no_stores()),
-        Outcome::Undecided(why) => Err(Draft::new(Status::Undecided, "no-fault", why)),
+        Outcome::Undecided(why) => Err(Diagnostic::new(Status::Undecided, "no-fault", why)),
     }
 }
 
 /// The refusal to reduce a file that holds.
-pub fn nothing_to_keep(name: &str) -> Draft {
-    Draft::bad_input(format!("{name} does not fail with these flags, so there is nothing to keep"))
+pub fn nothing_to_keep(name: &str) -> Diagnostic {
+    Diagnostic::bad_input(format!("{name} does not fail with these flags, so there is nothing to keep"))
 }
 
 /// The report of a program whose build has no fault, but could hardly have shown one.
-pub fn no_stores() -> Draft {
-    Draft::new(Status::Undecided, "no-stores", "the program changes no output, so running it shows nothing")
+pub fn no_stores() -> Diagnostic {
+    Diagnostic::new(
+        Status::Undecided,
+        "no-stores",
+        "the program changes no output, so running it shows nothing",
+    )
 }
 
-fn run_failure(program: &Program, failure: RunFailure) -> Draft {
+fn run_failure(program: &Program, failure: RunFailure) -> Diagnostic {
     match failure {
-        RunFailure::Endless(limit) => Draft::new(Status::Undecided, "step-limit", limit),
+        RunFailure::Endless(limit) => Diagnostic::new(Status::Undecided, "step-limit", limit),
         // The program itself has ended, so its code has no excuse.
         RunFailure::Stopped(stop) if matches!(*stop.cause, Cause::StepLimit(_)) => {
-            Draft::from(stop).with_status(Status::Fault)
+            Diagnostic::from(stop).with_status(Status::Fault)
         }
         RunFailure::Stopped(stop) => stop.into(),
-        RunFailure::Different { buffer, .. } => Draft::new(
+        RunFailure::Different { buffer, .. } => Diagnostic::new(
             Status::Fault,
             "wrong-result",
             "the compiled code does not store what the program does",
@@ -162,9 +166,9 @@ fn run_failure(program: &Program, failure: RunFailure) -> Draft {
     }
 }
 
-impl From<EmitError> for Draft {
-    fn from(error: EmitError) -> Draft {
-        Draft::new(Status::Undecided, "not-encodable", error)
+impl From<EmitError> for Diagnostic {
+    fn from(error: EmitError) -> Diagnostic {
+        Diagnostic::new(Status::Undecided, "not-encodable", error)
     }
 }
 

@@ -10,7 +10,7 @@ use wavecheck_interop::tool::Tool;
 use crate::compare;
 use crate::foreign::Extras;
 use crate::foreign::llvm::{IrFile, Stage};
-use crate::report::{Draft, OnFault, Report, Status};
+use crate::report::{Diagnostic, OnFault, Report, Status};
 use crate::target::{Build, Gpus};
 use crate::{kernel, llvm};
 
@@ -85,7 +85,7 @@ impl Test {
     ) -> Result<(), Report> {
         let setup = || {
             let build = Build::of(CANDIDATE, ir, llc, cpu.as_deref(), Gpus::One);
-            build.and_then(|build| Ok((build.target()?, build.llc))).map_err(Draft::finish)
+            build.and_then(|build| Ok((build.target()?, build.llc))).map_err(Diagnostic::finish)
         };
         let reports: Vec<Option<Report>> = match self {
             Test::Check(stage) => {
@@ -104,7 +104,7 @@ impl Test {
                         &compare::Options { names, seed: *seed, ..Default::default() },
                     )
                 });
-                compared.map_err(Draft::finish)?.into_iter().map(|it| it.report).collect()
+                compared.map_err(Diagnostic::finish)?.into_iter().map(|it| it.report).collect()
             }
             Test::Verify => {
                 let caps = Caps { vgprs: *max_vgprs, sgprs: *max_sgprs };
@@ -118,7 +118,7 @@ impl Test {
     }
 }
 
-fn build(llc: &Llc, target: Target, ir: &[u8]) -> Result<CodeObject, Draft> {
+fn build(llc: &Llc, target: Target, ir: &[u8]) -> Result<CodeObject, Diagnostic> {
     kernel::read("llc's build", &llc::link(llc.build(target, ir)?)?)
 }
 
@@ -127,7 +127,7 @@ fn build(llc: &Llc, target: Target, ir: &[u8]) -> Result<CodeObject, Draft> {
 fn undefinedness(ir: &[u8]) -> Result<usize, Report> {
     let opt = Tool::llvm("opt")
         .args(["-S", "-passes=function(lint,sroa,instcombine<no-verify-fixpoint>,simplifycfg)"]);
-    let output = opt.run(ir).map_err(|error| Draft::from(error).finish())?;
+    let output = opt.run(ir).map_err(|error| Diagnostic::from(error).finish())?;
     let text = String::from_utf8_lossy(&output.stdout);
     // A vector is built up from poison.
     let lines =

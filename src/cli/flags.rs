@@ -10,7 +10,7 @@ use wavecheck_core::lanes::WaveSize;
 use wavecheck_driver::backend::Backend;
 use wavecheck_driver::page::Page;
 use wavecheck_driver::program::Options;
-use wavecheck_driver::report::Draft;
+use wavecheck_driver::report::Diagnostic;
 use wavecheck_driver::target::ProgramTarget;
 use wavecheck_impl::alloc::FastPaths;
 use wavecheck_impl::target::Target;
@@ -144,7 +144,7 @@ impl Compiler {
         let amd = |&target| if let Target::Amd(target) = target { Some(target) } else { None };
         let asked: Vec<amd::Target> = targets.iter().filter_map(amd).collect();
         let ProgramTarget { llc, targets, wave } =
-            ProgramTarget::of(&llc, &asked, wave).map_err(Draft::finish)?;
+            ProgramTarget::of(&llc, &asked, wave).map_err(Diagnostic::finish)?;
         Ok((Backend::Llc(llc), targets.into_iter().map(Target::Amd).collect(), wave))
     }
 

@@ -28,7 +28,7 @@ use std::io;
 use std::time::Duration;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use wavecheck_driver::report::{Draft, Outcome, Report, Status};
+use wavecheck_driver::report::{Diagnostic, Outcome, Report, Status};
 use wavecheck_interop::tool;
 
 /// Shows whether a GPU back end is right, with no GPU.
@@ -87,7 +87,7 @@ impl Command {
 fn report_of(error: anyhow::Error) -> Report {
     error
         .downcast()
-        .unwrap_or_else(|error| Draft::new(Status::BadInput, "input", format!("{error:#}")).finish())
+        .unwrap_or_else(|error| Diagnostic::new(Status::BadInput, "input", format!("{error:#}")).finish())
 }
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {

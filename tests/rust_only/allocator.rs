@@ -3,7 +3,7 @@
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::problem::*;
 use wavecheck_driver::mir::allocate_and;
-use wavecheck_driver::report::{Draft, Status};
+use wavecheck_driver::report::{Diagnostic, Status};
 use wavecheck_impl::alloc::{AllocError, allocate};
 
 use crate::common::{self, stderr, stdout, wavecheck};
@@ -54,7 +54,11 @@ fn a_fault_in_a_later_function_outweighs_an_undecided_one() {
     let both = first.clone() + &first.replace(" k0\n", " k1\n");
     let judged = allocate_and(&both, "gfx1100".parse().ok(), Default::default(), |allocated| {
         let name = allocated.lowered.function.name;
-        Err::<(), _>(Draft::new(if name == "k0" { Status::Undecided } else { Status::Fault }, "test", name))
+        Err::<(), _>(Diagnostic::new(
+            if name == "k0" { Status::Undecided } else { Status::Fault },
+            "test",
+            name,
+        ))
     });
     assert_eq!(judged.err().map(|it| it.status()), Some(Status::Fault));
 }

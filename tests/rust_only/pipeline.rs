@@ -21,8 +21,8 @@ proptest! {
         let Case { program, options, seed } = any_case(&mut Unstructured::new(&bytes));
         let text = wave::print(&program);
         let verified = wave::parse(&text).map_err(Into::into).and_then(|program| Compiled::new(&program, options)?.verify(seed));
-        if let Err(draft) = verified {
-            prop_assert!(false, "{options:?}\n{text}\n{}", draft.finish_in(Source { name: "case", text: &text }));
+        if let Err(diagnostic) = verified {
+            prop_assert!(false, "{options:?}\n{text}\n{}", diagnostic.finish_in(Source { name: "case", text: &text }));
         }
     }
 

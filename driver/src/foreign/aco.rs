@@ -9,7 +9,7 @@ use wavecheck_interop::aco::{self, Lowered, Shader};
 
 use super::{Checked, Extras, Scope, allocation};
 use crate::judge::{Judged, Origins};
-use crate::report::{Draft, OnFault, Report, Source, Status};
+use crate::report::{Diagnostic, OnFault, Report, Source, Status};
 use crate::target::{self, Claim};
 
 const STAGE: &str = "allocation";
@@ -22,8 +22,8 @@ pub fn scope(cpu: Option<&str>) -> Scope {
 }
 
 /// The report of a shader that the log has only the beginning of.
-pub(crate) fn cut_short(place: &ParseError) -> Draft {
-    Draft::new(Status::Undecided, "cut-short", &place.message).at(place.span, "")
+pub(crate) fn cut_short(place: &ParseError) -> Diagnostic {
+    Diagnostic::new(Status::Undecided, "cut-short", &place.message).at(place.span, "")
 }
 
 /// Checks the shaders in parallel. They have no names, and so go by their numbers.
@@ -35,9 +35,9 @@ pub fn check(
 ) -> Result<Vec<Checked>, Report> {
     let gpu = target::resolve(Claim::of(cpu, "--target"))
         .and_then(|gpu| gpu.map(target::TargetId::known_to_llvm).transpose())
-        .map_err(Draft::finish)?;
+        .map_err(Diagnostic::finish)?;
     let cpu = gpu.as_ref().map(|gpu| gpu.processor.as_str());
-    let shaders = aco::read_log(log.text).map_err(|error| Draft::from(error).finish_in(log))?;
+    let shaders = aco::read_log(log.text).map_err(|error| Diagnostic::from(error).finish_in(log))?;
     let each = |(index, shader): (usize, &Result<Shader, ParseError>)| {
         let (name, started) = (format!("shader {}", index + 1), Instant::now());
         let shader = match shader {
@@ -52,13 +52,13 @@ pub fn check(
                 ));
             }
         };
-        let draft = match aco::lower(&shader.after, cpu).map_err(Draft::from) {
+        let diagnostic = match aco::lower(&shader.after, cpu).map_err(Diagnostic::from) {
             Ok(lowered) => extras.judge(&name, judged(&lowered), log.text).2,
-            Err(draft) if draft.status() == Status::Undecided => Some(draft),
-            Err(draft) => return Err(draft.finish_in(log)),
+            Err(diagnostic) if diagnostic.status() == Status::Undecided => Some(diagnostic),
+            Err(diagnostic) => return Err(diagnostic.finish_in(log)),
         };
         let renamed = |span| {
-            Draft::new(
+            Diagnostic::new(
                 Status::Fault,
                 "wrong-operand",
                 "allocation has dropped this instruction, or changed what it reads or a register that was fixed",
@@ -70,10 +70,14 @@ pub fn check(
                 "{name} has no `After Spilling:`, so it cannot be held against the allocator's input"
             );
             let advice = "add `liveinfo` to ACO_DEBUG";
-            shader.before.is_none().then(|| Draft::new(Status::Undecided, "unsupported", why).note(advice))
+            shader
+                .before
+                .is_none()
+                .then(|| Diagnostic::new(Status::Undecided, "unsupported", why).note(advice))
         };
-        let draft = draft.or_else(|| aco::wrong_operand(shader).map(renamed)).or_else(without_input);
-        let report = draft.map(|draft| draft.finish_in(log));
+        let diagnostic =
+            diagnostic.or_else(|| aco::wrong_operand(shader).map(renamed)).or_else(without_input);
+        let report = diagnostic.map(|diagnostic| diagnostic.finish_in(log));
         report.iter().for_each(|report| on_fault.tell(report));
         Ok(Checked::new(&name, STAGE, shader.after.instructions(), started.elapsed(), report))
     };

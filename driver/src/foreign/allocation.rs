@@ -13,7 +13,7 @@ use wavecheck_interop::mir::Stage;
 
 use super::{Checked, Extras};
 use crate::judge::{Judged, Origins};
-use crate::report::{Draft, Report, Source, Status};
+use crate::report::{Diagnostic, Report, Source, Status};
 
 pub(super) const PROVES: &str = "every read gets its value, on every path and in every lane";
 pub(super) const LEAVES_OPEN: &[&str] =
@@ -66,14 +66,15 @@ fn report(
         Ok(Attempt { outcome, rests_on_a_guess }) => {
             let judged =
                 Judged { problem: &outcome.problem, allocation: &outcome.allocation, origins: &outcome };
-            let draft =
+            let diagnostic =
                 extras.describe(&format!("the allocation of `{name}`"), judged, after.text, &outcome.verdict);
             let doubt = rests_on_a_guess
                 .then_some("unless another instruction was rematerialized here than was guessed");
-            Ok(draft.map(|draft| doubt.into_iter().fold(draft, Draft::excused).finish_in(after)))
+            Ok(diagnostic
+                .map(|diagnostic| doubt.into_iter().fold(diagnostic, Diagnostic::excused).finish_in(after)))
         }
         Err(Refusal { side, error }) => {
-            let report = Draft::from(error).finish_in(if side == Side::Before { before } else { after });
+            let report = Diagnostic::from(error).finish_in(if side == Side::Before { before } else { after });
             if report.status == Status::Undecided { Ok(Some(report)) } else { Err(report) }
         }
     }

@@ -9,7 +9,7 @@ use wavecheck_interop::llc::Passes;
 use wavecheck_interop::mir::Stage;
 
 use super::{Checked, blame};
-use crate::report::{Draft, Report, Source, Status};
+use crate::report::{Diagnostic, Report, Source, Status};
 
 /// What the output says of a function that is proved.
 pub(super) const PROVES: &str = "instructions keep their inputs and exec, stack objects have addresses of their own, and callers get their registers back";
@@ -34,11 +34,11 @@ pub(super) fn check_function(
             is_inherited = matches!(failure, Failure::Fault(Fault::NotRestored { is_inherited: true, .. }));
             Wording { lowering: &lowering, before: &before, after: &after }.failure(&failure)
         }),
-        Err(Refusal { side, error }) => Some((side, Draft::from(error))),
+        Err(Refusal { side, error }) => Some((side, Diagnostic::from(error))),
     };
-    let report = finding.map(|(side, draft)| {
-        let draft = draft.note(format!("in the {} of `{}`", stage.name(), before.name));
-        draft.finish_in(files[usize::from(side == Side::After)])
+    let report = finding.map(|(side, diagnostic)| {
+        let diagnostic = diagnostic.note(format!("in the {} of `{}`", stage.name(), before.name));
+        diagnostic.finish_in(files[usize::from(side == Side::After)])
     });
     if let Some(report) = report.as_ref().filter(|it| it.status == Status::BadInput) {
         return Err(report.clone());
@@ -59,50 +59,60 @@ struct Wording<'a, 'f> {
 
 impl Wording<'_, '_> {
     /// The report, and the file that it points into.
-    fn failure(&self, failure: &Failure) -> (Side, Draft) {
+    fn failure(&self, failure: &Failure) -> (Side, Diagnostic) {
         let why = match *failure {
             Failure::Fault(ref fault) => return (Side::After, self.fault(fault)),
             Failure::Undecided(why) => why,
         };
-        let draft = Draft::new(Status::Undecided, "not-followed", why);
+        let diagnostic = Diagnostic::new(Status::Undecided, "not-followed", why);
         match why {
             Undecided::Dropped(inst) | Undecided::TakesFrameRegister(inst) => {
-                (Side::Before, draft.at(self.before.span(self.lowering.before.insts[inst].text), ""))
+                (Side::Before, diagnostic.at(self.before.span(self.lowering.before.insts[inst].text), ""))
             }
             Undecided::UnknownInsertion(inst) | Undecided::LocalBlockMoved { inst } => {
-                (Side::After, self.at(draft, inst, ""))
+                (Side::After, self.at(diagnostic, inst, ""))
             }
             Undecided::InactiveLanes { inst, .. } => {
-                (Side::After, self.at(draft, inst, "they have changed by here"))
+                (Side::After, self.at(diagnostic, inst, "they have changed by here"))
             }
-            Undecided::UndeclaredLiveIn { inst } => (Side::After, self.at(draft, inst, "it is read here")),
-            Undecided::TooComplex => (Side::After, draft),
+            Undecided::UndeclaredLiveIn { inst } => {
+                (Side::After, self.at(diagnostic, inst, "it is read here"))
+            }
+            Undecided::TooComplex => (Side::After, diagnostic),
         }
     }
 
-    fn fault(&self, fault: &Fault) -> Draft {
-        let draft = Draft::new(Status::Fault, fault.code(), fault.message(self.lowering));
+    fn fault(&self, fault: &Fault) -> Diagnostic {
+        let diagnostic = Diagnostic::new(Status::Fault, fault.code(), fault.message(self.lowering));
         match *fault {
-            Fault::WrongInput(ref mismatch) => self.mismatch(draft, mismatch, "needs"),
+            Fault::WrongInput(ref mismatch) => self.mismatch(diagnostic, mismatch, "needs"),
             Fault::NotRestored { ref mismatch, is_inherited } => {
-                let draft = self.mismatch(draft, mismatch, "owes the caller");
-                if is_inherited { draft.note("it is lost before frame lowering already") } else { draft }
+                let diagnostic = self.mismatch(diagnostic, mismatch, "owes the caller");
+                if is_inherited {
+                    diagnostic.note("it is lost before frame lowering already")
+                } else {
+                    diagnostic
+                }
             }
             Fault::WrongAddress { inst, expected, found } => self.at(
-                draft,
+                diagnostic,
                 inst,
                 format!("this accesses {}, and not {}", self.held(found), self.held(expected)),
             ),
             Fault::StrayAccess { inst, address, .. } => {
-                self.at(draft, inst, format!("this accesses {}", self.held(address)))
+                self.at(diagnostic, inst, format!("this accesses {}", self.held(address)))
             }
             Fault::OffsetTooWide { inst } => {
                 let range = &self.lowering.abi.immediates;
-                self.at(draft, inst, format!("the offset must be from {} to {}", range.start(), range.end()))
+                self.at(
+                    diagnostic,
+                    inst,
+                    format!("the offset must be from {} to {}", range.start(), range.end()),
+                )
             }
             Fault::UncoveredFrame { inst, stack_pointer, .. }
             | Fault::MisplacedTop { inst, stack_pointer } => self.at(
-                draft,
+                diagnostic,
                 inst,
                 format!(
                     "this takes stack from {}, which is {}",
@@ -115,12 +125,14 @@ impl Wording<'_, '_> {
                 let objects =
                     [Some(object), other].into_iter().flatten().map(|it| &self.lowering.frame.objects[it]);
                 let placed = objects.filter_map(|it| Some((self.after.span(it.text?), &it.name)));
-                placed.fold(draft, |draft, (span, name)| draft.at(span, format!("{name} is put here")))
+                placed.fold(diagnostic, |diagnostic, (span, name)| {
+                    diagnostic.at(span, format!("{name} is put here"))
+                })
             }
         }
     }
 
-    fn mismatch(&self, draft: Draft, mismatch: &Mismatch, verb: &str) -> Draft {
+    fn mismatch(&self, diagnostic: Diagnostic, mismatch: &Mismatch, verb: &str) -> Diagnostic {
         let &Mismatch { inst, register, lanes, expected, found } = mismatch;
         let writer = mismatch.last_writer(self.lowering);
         let lanes = match lanes {
@@ -132,11 +144,15 @@ impl Wording<'_, '_> {
         let place = register.map_or("its immediate".to_owned(), |it| it.to_string());
         let wanted =
             if expected == Held::Other { "its value from before".to_owned() } else { self.held(expected) };
-        let draft = writer
-            .into_iter()
-            .fold(draft, |draft, writer| self.at(draft, writer, format!("{place} is last written here")));
-        let draft = self.at(draft, inst, format!("this {verb} {wanted} in {place}{lanes}"));
-        if found == Held::Other { draft } else { draft.note(format!("{place} holds {}", self.held(found))) }
+        let diagnostic = writer.into_iter().fold(diagnostic, |diagnostic, writer| {
+            self.at(diagnostic, writer, format!("{place} is last written here"))
+        });
+        let diagnostic = self.at(diagnostic, inst, format!("this {verb} {wanted} in {place}{lanes}"));
+        if found == Held::Other {
+            diagnostic
+        } else {
+            diagnostic.note(format!("{place} holds {}", self.held(found)))
+        }
     }
 
     fn held(&self, held: Held) -> String {
@@ -152,8 +168,8 @@ impl Wording<'_, '_> {
         }
     }
 
-    fn at(&self, draft: Draft, inst: usize, remark: impl ToString) -> Draft {
+    fn at(&self, diagnostic: Diagnostic, inst: usize, remark: impl ToString) -> Diagnostic {
         let text = self.lowering.after.insts.get(inst).map_or(self.after.name, |it| it.text);
-        draft.at(self.after.span(text), remark)
+        diagnostic.at(self.after.span(text), remark)
     }
 }

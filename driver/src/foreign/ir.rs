@@ -3,7 +3,9 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use rayon::prelude::*;
 use wavecheck_amd::machine::Function;
+use wavecheck_amd::machine::Role;
 use wavecheck_check::Undefined;
 use wavecheck_interop::llc::{DEFAULT_TRIPLE, Llc, Pass};
 use wavecheck_interop::mir::{Module, Stage};
@@ -11,7 +13,7 @@ use wavecheck_interop::tool::ToolError;
 
 use super::llvm::{self, Files};
 use super::{Checked, Extras, Scope, blame};
-use crate::report::{Draft, OnFault, Report, Source, Status};
+use crate::report::{Diagnostic, OnFault, Report, Source, Status};
 use crate::target::{self, Build, Gpus};
 
 /// LLVM IR, and how llc is to build it.
@@ -39,8 +41,7 @@ impl CheckedIr {
     pub fn scope(&self, stage: Stage) -> Scope {
         let mut scope = llvm::scope(stage);
         // An llc that stops early never learns which registers a callee uses, as one that runs to its end does.
-        let has_calls = self.texts.first().is_some_and(|(_, mir)| mir.contains(" SI_CALL "));
-        if stage == Stage::Allocation && has_calls {
+        if stage == Stage::Allocation && self.has_calls() {
             scope
                 .leaves_open
                 .push("the allocation of callers under IPRA, which llc uses only when it is not stopped");
@@ -48,9 +49,19 @@ impl CheckedIr {
         scope
     }
 
+    fn has_calls(&self) -> bool {
+        let Some(module) = self.first_module() else { return false };
+        let calls = |function: Function| function.body.insts.iter().any(|inst| inst.role() == Role::Call);
+        (0..module.function_count()).into_par_iter().any(|index| module.function(index).is_ok_and(calls))
+    }
+
+    fn first_module(&self) -> Option<Module<'_>> {
+        Module::read(&self.texts.first()?.1).ok()
+    }
+
     /// The triple and the GPUs that llc has built for.
     pub fn machine(&self) -> String {
-        let module = self.texts.first().and_then(|(_, text)| Module::read(text).ok());
+        let module = self.first_module();
         let ir = module.as_ref().map(Module::ir).cloned().unwrap_or_default();
         let mut gpus: Vec<&str> = target::gpu_claims(&ir, "").map(|claim| claim.value).collect();
         if ir.functions().any(|it| it.get("target-cpu").is_none()) {
@@ -64,8 +75,8 @@ impl CheckedIr {
 impl IrFile<'_> {
     /// Runs llc once for its passes and twice for each of `stages`. Only a fault takes more runs.
     pub fn check(&self, stages: &[Stage], extras: Extras, on_fault: OnFault) -> Result<CheckedIr, Report> {
-        let build =
-            Build::of(self.name, self.ir, self.llc, self.cpu, Gpus::EachItsOwn).map_err(Draft::finish)?;
+        let build = Build::of(self.name, self.ir, self.llc, self.cpu, Gpus::EachItsOwn)
+            .map_err(Diagnostic::finish)?;
         let (mut functions, mut texts) = (Vec::<Checked>::new(), Vec::new());
         for &stage in stages {
             let outcome = self.mir_around(&build, stage).and_then(|texts| {
@@ -129,13 +140,13 @@ impl IrFile<'_> {
     }
 
     fn failure(&self, build: &Build, error: ToolError) -> Report {
-        let draft = Draft::from(error.in_file(self.name));
+        let diagnostic = Diagnostic::from(error.in_file(self.name));
         match build.llc.read_flags().stop {
             // The input is good for all that the user asked of llc.
-            Some(stop) if build.mir(self.ir, &stop).is_ok() => draft
+            Some(stop) if build.mir(self.ir, &stop).is_ok() => diagnostic
                 .with_status(Status::Undecided)
                 .note(format!("llc gets as far as {stop}, but the check needs more")),
-            _ => draft,
+            _ => diagnostic,
         }
         .finish()
     }

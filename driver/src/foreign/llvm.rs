@@ -10,7 +10,7 @@ use wavecheck_interop::mir::{Function, Module};
 use super::allocation::{self, Faulty};
 pub use super::ir::{CheckedIr, IrFile};
 use super::{Checked, Extras, Scope, frames};
-use crate::report::{Draft, OnFault, Report, Source, Status};
+use crate::report::{Diagnostic, OnFault, Report, Source, Status};
 use crate::target::{self, Claim};
 
 /// What is proved of a function that holds at `stage`.
@@ -54,11 +54,12 @@ impl<'a> Files<'a> {
         on_fault: OnFault,
     ) -> Result<Vec<(Checked, Option<Faulty<'a>>)>, Report> {
         let files = [self.before, self.after];
-        let [before, after] = files
-            .map(|source| Module::read(source.text).map_err(|error| Draft::from(error).finish_in(source)));
+        let [before, after] = files.map(|source| {
+            Module::read(source.text).map_err(|error| Diagnostic::from(error).finish_in(source))
+        });
         let (before, after) = (before?, after?);
         let lacks = |file: Source, name: &str| {
-            Draft::new(Status::BadInput, "not-a-pair", format!("{} has no function `{name}`", file.name))
+            Diagnostic::new(Status::BadInput, "not-a-pair", format!("{} has no function `{name}`", file.name))
                 .finish()
         };
         let (ours, theirs) = (before.indices(), after.indices());
@@ -66,9 +67,11 @@ impl<'a> Files<'a> {
             return Err(lacks(self.before, name));
         }
         let read = |index| {
-            let first = before.function(index).map_err(|error| Draft::from(error).finish_in(self.before))?;
+            let first =
+                before.function(index).map_err(|error| Diagnostic::from(error).finish_in(self.before))?;
             let other = theirs.get(first.name).ok_or_else(|| lacks(self.after, first.name))?;
-            let second = after.function(*other).map_err(|error| Draft::from(error).finish_in(self.after))?;
+            let second =
+                after.function(*other).map_err(|error| Diagnostic::from(error).finish_in(self.after))?;
             Ok::<_, Report>([first, second])
         };
         // llc writes its `-mcpu` into each function of the IR, so IR that names none is for its generic GPU.
@@ -78,7 +81,7 @@ impl<'a> Files<'a> {
             (has_ir || self.stage == Stage::Allocation).then(|| target::generic_gpu(after.ir().triple()));
         let each = |index| {
             let functions = read(index)?;
-            let cpu = self.gpu_of(&functions).map_err(Draft::finish)?.or(unnamed.map(String::from));
+            let cpu = self.gpu_of(&functions).map_err(Diagnostic::finish)?.or(unnamed.map(String::from));
             let cpu = &cpu.ok_or_else(|| target::unnamed().finish())?;
             let functions = functions.map(|it| it.machine);
             let (checked, faulty) = match self.stage {
@@ -94,7 +97,7 @@ impl<'a> Files<'a> {
         (0..before.function_count()).into_par_iter().map(each).collect::<Vec<_>>().into_iter().collect()
     }
 
-    fn gpu_of(&self, functions: &[Function; 2]) -> Result<Option<String>, Draft> {
+    fn gpu_of(&self, functions: &[Function; 2]) -> Result<Option<String>, Diagnostic> {
         let named = functions.iter().zip([self.before, self.after]).map(|(function, file)| {
             Claim::of(function.attributes.get("target-cpu").filter(|it| !it.is_empty()), file.name)
         });

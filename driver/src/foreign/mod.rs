@@ -14,7 +14,7 @@ use serde::Serialize;
 use wavecheck_check::Verdict;
 
 use crate::judge::Judged;
-use crate::report::{Draft, Report, Status};
+use crate::report::{Diagnostic, Report, Status};
 
 /// How many seeds the problem executor tries for a run that shows a fault.
 const CONFIRMING_SEEDS: u64 = 16;
@@ -67,8 +67,8 @@ pub struct Scope {
 }
 
 /// The report of a file that has nothing to give a verdict on.
-pub fn no_functions(file: &str) -> Draft {
-    Draft::new(Status::Undecided, "no-functions", format!("{file} has no function to check"))
+pub fn no_functions(file: &str) -> Diagnostic {
+    Diagnostic::new(Status::Undecided, "no-functions", format!("{file} has no function to check"))
 }
 
 pub type Inspect<'a> = dyn Fn(&str, Judged, &str, &Verdict) + Sync + 'a;
@@ -84,25 +84,30 @@ pub struct Extras<'a> {
 
 impl Extras<'_> {
     /// Runs the checker. Returns its verdict, how long that took, and any report.
-    fn judge(self, name: &str, judged: Judged, text: &str) -> (Verdict, Duration, Option<Draft>) {
+    fn judge(self, name: &str, judged: Judged, text: &str) -> (Verdict, Duration, Option<Diagnostic>) {
         let started = Instant::now();
         let verdict = wavecheck_check::check(judged.problem, judged.allocation);
-        let (time, draft) = (started.elapsed(), self.describe(name, judged, text, &verdict));
-        (verdict, time, draft)
+        let (time, diagnostic) = (started.elapsed(), self.describe(name, judged, text, &verdict));
+        (verdict, time, diagnostic)
     }
 
     /// The report of a verdict that stands, unless it holds.
-    fn describe(self, name: &str, judged: Judged, text: &str, verdict: &Verdict) -> Option<Draft> {
-        let draft = judged.verdict(verdict);
+    fn describe(self, name: &str, judged: Judged, text: &str, verdict: &Verdict) -> Option<Diagnostic> {
+        let diagnostic = judged.verdict(verdict);
         self.inspect.into_iter().for_each(|inspect| inspect(name, judged, text, verdict));
-        let confirmed = |draft: Draft| match (0..CONFIRMING_SEEDS).find_map(|seed| judged.execute(seed).err())
+        let confirmed = |diagnostic: Diagnostic| match (0..CONFIRMING_SEEDS)
+            .find_map(|seed| judged.execute(seed).err())
         {
-            Some(_) => draft.note("the problem executor confirms it"),
-            None => draft.note("the problem executor found no run that shows it"),
+            Some(_) => diagnostic.note("the problem executor confirms it"),
+            None => diagnostic.note("the problem executor found no run that shows it"),
         };
-        let draft = draft.map(|draft| {
-            if self.confirms && draft.status() == Status::Fault { confirmed(draft) } else { draft }
+        let diagnostic = diagnostic.map(|diagnostic| {
+            if self.confirms && diagnostic.status() == Status::Fault {
+                confirmed(diagnostic)
+            } else {
+                diagnostic
+            }
         });
-        draft.map(|draft| draft.note(format!("in {name}")))
+        diagnostic.map(|diagnostic| diagnostic.note(format!("in {name}")))
     }
 }

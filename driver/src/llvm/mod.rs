@@ -17,7 +17,7 @@ use wavecheck_interop::tool::ToolError;
 use crate::compare::{self, Comparison};
 use crate::mir::{self, Allocated};
 use crate::page::Page;
-use crate::report::{Draft, OnFault, Report, Source, Status};
+use crate::report::{Diagnostic, OnFault, Report, Source, Status};
 use crate::statistics::Statistics;
 use crate::target::{Build, Gpus};
 use crate::{hazards, kernel};
@@ -74,13 +74,13 @@ pub struct Builds {
 
 /// Allocates `ir`, checks and executes each function, lets llc finish, looks for hazards, and runs the two builds.
 pub fn verify(name: &str, ir: &[u8], options: &Options) -> Result<Verified, Report> {
-    let in_file = |draft: Draft| draft.finish().in_file(name);
+    let in_file = |diagnostic: Diagnostic| diagnostic.finish().in_file(name);
     let Builds { functions, objects, llc, target, file, reach_assembly } = builds(name, ir, options)?;
     let drafts = hazards::of_object(&file).map_err(in_file)?.drafts();
     let hazard = drafts
         .into_iter()
         .rev()
-        .max_by_key(Draft::status)
+        .max_by_key(Diagnostic::status)
         .map(|it| in_file(it.note(format!("in {}", NAMES[1]))));
     hazard.iter().for_each(|report| options.on_fault.tell(report));
     let (kernels, differences, not_run) = match objects {
@@ -117,12 +117,12 @@ pub fn verify(name: &str, ir: &[u8], options: &Options) -> Result<Verified, Repo
 
 /// All of [`verify`] but the hazard check and the runs.
 pub fn builds(name: &str, ir: &[u8], options: &Options) -> Result<Builds, Report> {
-    let in_file = |draft: Draft| draft.finish().in_file(name);
+    let in_file = |diagnostic: Diagnostic| diagnostic.finish().in_file(name);
     let job = Job::new(name, ir, options).map_err(in_file)?;
     let (ours, theirs) = rayon::join(|| job.own_build(), || job.emitter.llc.build(job.target, ir));
     let OwnBuild { functions, object, reach_assembly, has_lost_padding } = ours?;
     let theirs = match llc::link(theirs.map_err(|error| in_file(error.in_file(name).into()))?) {
-        Ok(linked) => kernel::read(NAMES[0], &linked).map_err(|draft| draft.message().to_owned()),
+        Ok(linked) => kernel::read(NAMES[0], &linked).map_err(|diagnostic| diagnostic.message().to_owned()),
         Err(error @ ToolError::Failed { .. }) => Err(error.to_string()),
         Err(error) => return Err(in_file(error.into())),
     };
@@ -170,7 +170,7 @@ struct OwnBuild {
 }
 
 impl<'a> Job<'a> {
-    fn new(name: &'a str, ir: &'a [u8], options: &'a Options) -> Result<Job<'a>, Draft> {
+    fn new(name: &'a str, ir: &'a [u8], options: &'a Options) -> Result<Job<'a>, Diagnostic> {
         let selector = Build::of(name, ir, &options.llc, options.target.map(Target::name), Gpus::One)?;
         if !selector.has_functions {
             // What seems empty may be no IR at all, which is for llc to say.
@@ -191,11 +191,13 @@ impl<'a> Job<'a> {
         let Job { name, options, .. } = *self;
         let [stop, _] = self.selector.passes.around(Stage::Allocation);
         let before = (self.selector.mir(self.ir, &stop))
-            .map_err(|error| Draft::from(error.in_file(name)).finish().in_file(name))?;
+            .map_err(|error| Diagnostic::from(error.in_file(name)).finish().in_file(name))?;
         let name = format!("{name} (as MIR from llc {stop})");
-        let in_mir = |draft: Draft| draft.finish_in(Source { name: &name, text: &before }).in_file(&name);
+        let in_mir = |diagnostic: Diagnostic| {
+            diagnostic.finish_in(Source { name: &name, text: &before }).in_file(&name)
+        };
         // LLVM's own build may take much longer, so a fault is told before that is waited for.
-        let tell = |draft: &Draft| options.on_fault.tell(&in_mir(draft.clone()));
+        let tell = |diagnostic: &Diagnostic| options.on_fault.tell(&in_mir(diagnostic.clone()));
         let execute = |allocated: &Allocated| {
             let title = format!("`{}` of {name}", allocated.lowered.function.name);
             options.page.into_iter().for_each(|page| page.check_and_add(&title, allocated.judged(), &before));
@@ -216,26 +218,26 @@ impl<'a> Job<'a> {
     }
 
     /// That llc refuses an allocation is wavecheck's fault only if llc takes back one of its own.
-    fn finish(&self, mir: &str) -> Result<Vec<u8>, Draft> {
+    fn finish(&self, mir: &str) -> Result<Vec<u8>, Diagnostic> {
         let resume = |mir: &str| self.emitter.llc.resume(self.target, &self.emitter.passes, mir);
         let [_, stop] = self.emitter.passes.around(Stage::Allocation);
-        resume(mir).map_err(refused_output).map_err(|draft| {
+        resume(mir).map_err(refused_output).map_err(|diagnostic| {
             // llc prints this operand in wave32, and its own parser refuses it.
             let own =
                 || resume(&self.emitter.mir(self.ir, &stop)?.replace("implicit $vcc_lo", "implicit $vcc"));
-            if draft.status() == Status::Fault && own().is_err() {
-                draft.excused("but llc cannot resume from its own allocation either")
+            if diagnostic.status() == Status::Fault && own().is_err() {
+                diagnostic.excused("but llc cannot resume from its own allocation either")
             } else {
-                draft
+                diagnostic
             }
         })
     }
 }
 
-fn refused_output(error: ToolError) -> Draft {
+fn refused_output(error: ToolError) -> Diagnostic {
     match error {
         ToolError::Failed { .. } | ToolError::Crashed { .. } => {
-            Draft::new(Status::Fault, "refused-output", error)
+            Diagnostic::new(Status::Fault, "refused-output", error)
         }
         _ => error.into(),
     }

@@ -44,7 +44,7 @@ impl Page {
     pub fn add(&self, name: &str, judged: Judged, text: &str, verdict: &Verdict) {
         let (holds, report) = (
             *verdict == Verdict::Holds,
-            judged.verdict(verdict).map(|draft| draft.finish_in(Source { name, text })),
+            judged.verdict(verdict).map(|diagnostic| diagnostic.finish_in(Source { name, text })),
         );
         let mut html = heading(name, report.as_ref());
         let rows = if matches!(verdict, Verdict::Fault(Fault::Malformed(_))) {

@@ -9,7 +9,7 @@ use wavecheck_interop::mir::Ir;
 use wavecheck_interop::tool::ToolError;
 
 use super::{Claim, ID_FEATURES, TargetId, agree, refusal, resolve};
-use crate::report::{Draft, Status};
+use crate::report::{Diagnostic, Status};
 
 const ARCHITECTURE: &str = "amdgcn";
 /// The calling conventions that llc refuses under HSA, and the triple of a module that has one and names none.
@@ -51,7 +51,13 @@ pub struct Build {
 
 impl Build {
     /// `name` is what the user calls `ir`, and `asked` is the value of `--target`.
-    pub fn of(name: &str, ir: &[u8], llc: &Llc, asked: Option<&str>, gpus: Gpus) -> Result<Build, Draft> {
+    pub fn of(
+        name: &str,
+        ir: &[u8],
+        llc: &Llc,
+        asked: Option<&str>,
+        gpus: Gpus,
+    ) -> Result<Build, Diagnostic> {
         let (flags, text) = (flags_of(llc)?, llc.readable(ir).map_err(|error| error.in_file(name))?);
         let module = Ir::read(&text);
         check_architecture(&flags, Claim::of(module.triple(), name))?;
@@ -87,7 +93,7 @@ impl Build {
     }
 
     /// The GPU, for work that needs one that wavecheck models.
-    pub fn target(&self) -> Result<Target, Draft> {
+    pub fn target(&self) -> Result<Target, Diagnostic> {
         self.gpu.as_ref().ok_or_else(super::unnamed)?.modelled()
     }
 }
@@ -103,7 +109,7 @@ pub struct ProgramTarget {
 
 impl ProgramTarget {
     /// `asked` and `wave` are the values of `--target` and `--wave`.
-    pub fn of(llc: &Llc, asked: &[Target], wave: Option<WaveSize>) -> Result<ProgramTarget, Draft> {
+    pub fn of(llc: &Llc, asked: &[Target], wave: Option<WaveSize>) -> Result<ProgramTarget, Diagnostic> {
         let flags = flags_of(llc)?;
         check_architecture(&flags, Some(Claim::new(DEFAULT_TRIPLE, "the program's IR")))?;
         if let Some(triple) = flags.triple.as_ref().filter(|it| !is_hsa(it)) {
@@ -133,11 +139,11 @@ impl ProgramTarget {
     }
 
     /// Refuses flags that llc does not take, which would otherwise seem a fault of every program.
-    fn try_flags(&self, target: Target) -> Result<(), Draft> {
+    fn try_flags(&self, target: Target) -> Result<(), Diagnostic> {
         match self.llc.passes(target.name()) {
             // LLVM aborts on some flags that it does not support.
             Err(SetupError::Tool(error)) if error.stderr().contains("LLVM ERROR:") => {
-                Err(Draft::from(error).with_status(Status::BadInput))
+                Err(Diagnostic::from(error).with_status(Status::BadInput))
             }
             // Any other crash or hang is the compiler's fault, and is found again with a program to show for it.
             Ok(_) | Err(SetupError::Tool(ToolError::Crashed { .. } | ToolError::TimedOut { .. })) => Ok(()),
@@ -161,7 +167,7 @@ fn is_hsa(triple: &str) -> bool {
     triple.split('-').any(|part| part == "amdhsa")
 }
 
-fn flags_of(llc: &Llc) -> Result<Flags, Draft> {
+fn flags_of(llc: &Llc) -> Result<Flags, Diagnostic> {
     let flags = llc.read_flags();
     if flags.others.iter().any(|it| it.as_encoded_bytes().starts_with(b"@")) {
         return Err(refusal("a response file may hide the target: give llc's flags themselves"));
@@ -174,7 +180,7 @@ fn default_gpu(
     named: &[Claim<&str>],
     of_flags: Vec<Claim<&str>>,
     has_unnamed: bool,
-) -> Result<Option<TargetId>, Draft> {
+) -> Result<Option<TargetId>, Diagnostic> {
     let with = |claim: &Claim<&str>| resolve([claim.clone()].into_iter().chain(of_flags.iter().cloned()));
     match named {
         [first, ..] if !has_unnamed && !of_flags.is_empty() => {
@@ -186,7 +192,7 @@ fn default_gpu(
 }
 
 /// `llc` with flags that name `gpu` as it takes that: it knows no target ids.
-fn for_gpu(llc: &Llc, flags: &Flags, gpu: Option<&TargetId>) -> Result<Llc, Draft> {
+fn for_gpu(llc: &Llc, flags: &Flags, gpu: Option<&TargetId>) -> Result<Llc, Diagnostic> {
     let Some(TargetId { processor, features }) = gpu else { return Ok(llc.clone()) };
     for name in ID_FEATURES {
         let last = |features: &'_ [String]| features.iter().rfind(|it| it[1..] == *name).cloned();
@@ -198,7 +204,7 @@ fn for_gpu(llc: &Llc, flags: &Flags, gpu: Option<&TargetId>) -> Result<Llc, Draf
 }
 
 /// As in llc, `-mtriple` may give a file another operating system. Another architecture is a conflict.
-fn check_architecture(flags: &Flags, of_file: Option<Claim<&str>>) -> Result<(), Draft> {
+fn check_architecture(flags: &Flags, of_file: Option<Claim<&str>>) -> Result<(), Diagnostic> {
     let claims =
         [of_file, Claim::of(flags.triple.as_deref(), "-mtriple"), Claim::of(flags.arch.as_deref(), "-march")];
     let architectures = claims.into_iter().flatten().filter_map(|Claim { value, origin }| {
@@ -206,7 +212,7 @@ fn check_architecture(flags: &Flags, of_file: Option<Claim<&str>>) -> Result<(),
     });
     match agree("architectures", architectures)? {
         None | Some(ARCHITECTURE) => Ok(()),
-        Some("r600") => Err(Draft::new(
+        Some("r600") => Err(Diagnostic::new(
             Status::Undecided,
             "unsupported",
             "r600 is another back end than amdgcn, and is not known",
@@ -216,7 +222,11 @@ fn check_architecture(flags: &Flags, of_file: Option<Claim<&str>>) -> Result<(),
 }
 
 /// llc appends its `-mattr` to a function's own features, which must then leave only one wave size on.
-fn check_wave<'a>(own: impl Iterator<Item = &'a str>, flags: &'a Flags, name: &str) -> Result<(), Draft> {
+fn check_wave<'a>(
+    own: impl Iterator<Item = &'a str>,
+    flags: &'a Flags,
+    name: &str,
+) -> Result<(), Diagnostic> {
     let of_flags = flags.features.iter().map(|feature| (feature.as_str(), "-mattr"));
     let all: Vec<(&str, &str)> = own.map(|feature| (feature, name)).chain(of_flags).collect();
     let enabled = WAVE_FEATURES.into_iter().filter_map(|(feature, wave)| {
@@ -226,12 +236,12 @@ fn check_wave<'a>(own: impl Iterator<Item = &'a str>, flags: &'a Flags, name: &s
     agree("wave sizes", enabled).map(drop)
 }
 
-impl From<SetupError> for Draft {
-    fn from(error: SetupError) -> Draft {
+impl From<SetupError> for Diagnostic {
+    fn from(error: SetupError) -> Diagnostic {
         match error {
             SetupError::Tool(error) => error.into(),
             SetupError::UnknownGpu(_) | SetupError::UnknownFeature(_) => refusal(error),
-            SetupError::NoAllocator => Draft::new(Status::BadInput, "tool", error),
+            SetupError::NoAllocator => Diagnostic::new(Status::BadInput, "tool", error),
         }
     }
 }

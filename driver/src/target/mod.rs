@@ -5,7 +5,7 @@ mod llc;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::report::{Draft, Status};
+use crate::report::{Diagnostic, Status};
 pub use llc::{Build, Gpus, ProgramTarget};
 pub(crate) use llc::{generic_gpu, gpu_claims};
 
@@ -64,7 +64,7 @@ impl<T> Claim<T> {
 pub fn agree<T: PartialEq + fmt::Display>(
     what: &str,
     claims: impl IntoIterator<Item = Claim<T>>,
-) -> Result<Option<T>, Draft> {
+) -> Result<Option<T>, Diagnostic> {
     let mut claims = claims.into_iter();
     let Some(first) = claims.next() else { return Ok(None) };
     match claims.find(|claim| claim.value != first.value) {
@@ -77,7 +77,7 @@ pub fn agree<T: PartialEq + fmt::Display>(
 }
 
 /// The one GPU that the claims name, each by a processor, a product name or a target id.
-pub fn resolve<'a>(claims: impl IntoIterator<Item = Claim<&'a str>>) -> Result<Option<TargetId>, Draft> {
+pub fn resolve<'a>(claims: impl IntoIterator<Item = Claim<&'a str>>) -> Result<Option<TargetId>, Diagnostic> {
     let parse = |Claim { value, origin }: Claim<&str>| match value.parse::<TargetId>() {
         Ok(value) => Ok(Claim { value, origin }),
         Err(why) => Err(refusal(format!("{origin} says `{value}`, but {why}"))),
@@ -97,16 +97,16 @@ pub fn resolve<'a>(claims: impl IntoIterator<Item = Claim<&'a str>>) -> Result<O
 /// As [`resolve`], for work that needs a GPU which wavecheck models. `T` is the `Target` of one vendor or of both.
 pub fn require<'a, T: FromStr<Err: fmt::Display>>(
     claims: impl IntoIterator<Item = Claim<&'a str>>,
-) -> Result<T, Draft> {
+) -> Result<T, Diagnostic> {
     resolve(claims)?.ok_or_else(unnamed)?.modelled()
 }
 
-pub(crate) fn unnamed() -> Draft {
+pub(crate) fn unnamed() -> Diagnostic {
     refusal("the file names no target: give one with --target")
 }
 
-pub(crate) fn refusal(message: impl ToString) -> Draft {
-    Draft::new(Status::BadInput, "target", message)
+pub(crate) fn refusal(message: impl ToString) -> Diagnostic {
+    Diagnostic::new(Status::BadInput, "target", message)
 }
 
 /// A processor with its settings, such as `gfx90a:xnack+`.
@@ -120,12 +120,12 @@ pub struct TargetId {
 
 impl TargetId {
     /// The GPU, if wavecheck models it.
-    pub fn modelled<T: FromStr<Err: fmt::Display>>(&self) -> Result<T, Draft> {
+    pub fn modelled<T: FromStr<Err: fmt::Display>>(&self) -> Result<T, Diagnostic> {
         self.processor.parse().map_err(refusal)
     }
 
     /// Refuses what is no AMD GPU, where there is no llc to ask.
-    pub fn known_to_llvm(self) -> Result<TargetId, Draft> {
+    pub fn known_to_llvm(self) -> Result<TargetId, Diagnostic> {
         if PROCESSORS.split(' ').any(|known| known == self.processor) {
             Ok(self)
         } else {
@@ -161,7 +161,7 @@ mod tests {
     fn resolved(names: &[&str]) -> Result<Option<TargetId>, String> {
         let claims =
             names.iter().zip(["a.ll", "--target", "-mcpu"]).map(|(&name, origin)| Claim::new(name, origin));
-        resolve(claims).map_err(|draft| draft.message().to_owned())
+        resolve(claims).map_err(|diagnostic| diagnostic.message().to_owned())
     }
 
     #[test]

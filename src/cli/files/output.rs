@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use anyhow::{Context, Result};
 use serde::Serialize;
 use wavecheck_driver::report::{
-    Draft, Outcome, Report, Status, printable, printable_lines, printable_message,
+    Diagnostic, Outcome, Report, Status, printable, printable_lines, printable_message,
 };
 
 use super::{STANDARD_STREAM, protection};
@@ -26,7 +26,7 @@ pub(crate) fn status_of_output() -> Status {
 /// Reports a failure to write, but lets the command go on to its verdict.
 pub(crate) fn carry_on(written: Result<()>) {
     if let Err(error) = written {
-        complain(&Draft::new(Status::BadInput, "output", format!("{error:#}")).finish());
+        complain(&Diagnostic::new(Status::BadInput, "output", format!("{error:#}")).finish());
         HAS_FAILED.store(true, Relaxed);
     }
 }
@@ -109,16 +109,16 @@ fn write_to_stdout(bytes: &[u8]) -> io::Result<()> {
 pub(crate) fn write_finding(path: &Path, text: &str) -> Result<()> {
     write(path, text.as_bytes()).map_err(|error| {
         let report =
-            Draft::new(Status::Fault, "unsaved", format!("{error:#}. This is the finding:")).finish();
+            Diagnostic::new(Status::Fault, "unsaved", format!("{error:#}. This is the finding:")).finish();
         Report { rendered: report.rendered + text, ..report }.into()
     })
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     // Made with `File::create_new`, so that it has a new file's permissions, not a secret's.
-    let mut draft = tempfile::Builder::new()
+    let mut temporary = tempfile::Builder::new()
         .make_in(path.parent().unwrap_or(Path::new(".")), |path| fs::File::create_new(path))?;
-    draft.as_file_mut().write_all(bytes)?;
-    draft.persist(path)?;
+    temporary.as_file_mut().write_all(bytes)?;
+    temporary.persist(path)?;
     Ok(())
 }
