@@ -126,12 +126,12 @@ impl Summary {
     }
 
     /// One for each cause, in the order in which they were found.
-    pub fn drafts(&self) -> Vec<Diagnostic> {
-        self.drafts_in(&SourceLines::default())
+    pub fn diagnostics(&self) -> Vec<Diagnostic> {
+        self.diagnostics_in(&SourceLines::default())
     }
 
-    /// As [`Summary::drafts`], but an instruction that has a line is shown there, and not by its address.
-    pub fn drafts_in(&self, lines: &SourceLines) -> Vec<Diagnostic> {
+    /// As [`Summary::diagnostics`], but an instruction that has a line is shown there, and not by its address.
+    pub fn diagnostics_in(&self, lines: &SourceLines) -> Vec<Diagnostic> {
         let mut causes: Vec<_> = self.causes.values().collect();
         causes.sort_by_key(|cause| cause.order);
         causes.into_iter().map(|cause| cause.diagnostic(lines)).collect()

@@ -12,7 +12,7 @@ use wavecheck_impl::target::Target;
 
 use crate::backend::pipeline::{RunFailure, Runner, changes_output};
 use crate::backend::stages::{EmitError, KERNEL, Listing, Selected};
-use crate::backend::{Backend, Case, Fault, Oracle, Outcome};
+use crate::backend::{Backend, Case, Fault, Judgement, Oracle};
 use crate::hazards::{Origin, Summary};
 use crate::judge::{self, Judged, Origins};
 use crate::kernel;
@@ -80,7 +80,7 @@ impl<'a> Compiled<'a> {
         let mut summary = Summary::default();
         let origin = Origin { function: KERNEL, target: self.target.name(), address: 0 };
         summary.add(origin, &self.listing()?.code(self.program)?.hazards());
-        summary.drafts().into_iter().rev().max_by_key(Diagnostic::status).map_or(Ok(()), Err)
+        summary.diagnostics().into_iter().rev().max_by_key(Diagnostic::status).map_or(Ok(()), Err)
     }
 
     /// Executes the allocation, checks the waits, and then runs the code object beside the interpreter.
@@ -111,27 +111,27 @@ impl<'a> Compiled<'a> {
 /// Builds a program with another compiler, and runs that beside the interpreter.
 pub fn verify_on(backend: &Backend, case: &Case) -> Result<(), Diagnostic> {
     match backend.judge_one(case)? {
-        Outcome::Holds if changes_output(&case.program, case.options.wave, case.seed) => Ok(()),
-        Outcome::Holds => Err(no_stores()),
-        Outcome::Fault(fault) => {
+        Judgement::Holds if changes_output(&case.program, case.options.wave, case.seed) => Ok(()),
+        Judgement::Holds => Err(no_stores()),
+        Judgement::Fault(fault) => {
             let diagnostic = Diagnostic::new(Status::Fault, fault.kind.code, fault.message);
             let advice =
                 "`compile --emit llvm` with the same flags gives the IR, and `check` on that shows the lines";
             Err(if fault.kind.oracle == Oracle::Checker { diagnostic.note(advice) } else { diagnostic })
         }
-        Outcome::Undecided(why) => Err(Diagnostic::new(Status::Undecided, "not-judged", why)),
+        Judgement::Undecided(why) => Err(Diagnostic::new(Status::Undecided, "not-judged", why)),
     }
 }
 
 /// The fault that a reduction of `case` has to keep. It is an error if there is none.
 pub fn fault_to_keep(name: &str, backend: &Backend, case: &Case) -> Result<Fault, Diagnostic> {
     match backend.judge_one(case)? {
-        Outcome::Fault(fault) => Ok(fault),
-        Outcome::Holds if changes_output(&case.program, case.options.wave, case.seed) => {
+        Judgement::Fault(fault) => Ok(fault),
+        Judgement::Holds if changes_output(&case.program, case.options.wave, case.seed) => {
             Err(nothing_to_keep(name))
         }
-        Outcome::Holds => Err(no_stores()),
-        Outcome::Undecided(why) => Err(Diagnostic::new(Status::Undecided, "no-fault", why)),
+        Judgement::Holds => Err(no_stores()),
+        Judgement::Undecided(why) => Err(Diagnostic::new(Status::Undecided, "no-fault", why)),
     }
 }
 

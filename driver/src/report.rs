@@ -210,5 +210,3 @@ impl From<ParseError> for Diagnostic {
         Diagnostic::new(Status::BadInput, "malformed", error.message).at(error.span, "")
     }
 }
-
-pub type Draft = Diagnostic;

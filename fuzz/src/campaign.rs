@@ -9,8 +9,8 @@ use std::thread;
 use std::time::Duration;
 
 use arbitrary::Unstructured;
-use wavecheck_driver::backend::{Backend, Case, Effort, Fault, Kind, Oracle, Outcome};
-use wavecheck_driver::report::{self, Status};
+use wavecheck_driver::backend::{Backend, Case, Effort, Fault, Judgement, Kind, Oracle};
+use wavecheck_driver::report::{Outcome, Status};
 use wavecheck_impl::target::Target;
 use wavecheck_interop::tool::ToolError;
 use wavecheck_interop::tool::clock::Instant;
@@ -62,7 +62,7 @@ pub struct Tally {
 
 impl Tally {
     /// A campaign passes only if it found no fault, and at least half of its cases reached a verdict.
-    pub fn outcome(self) -> report::Outcome<Tally> {
+    pub fn outcome(self) -> Outcome<Tally> {
         let without_verdict = self.rejected + self.undecided.values().sum::<u64>();
         let status = if !self.faults.is_empty() {
             Status::Fault
@@ -71,7 +71,7 @@ impl Tally {
         } else {
             Status::Undecided
         };
-        report::Outcome::new(status, self)
+        Outcome::new(status, self)
     }
 }
 
@@ -210,7 +210,7 @@ impl Shared {
                 let Some(fault) = self.count(&case, outcome) else { continue };
                 let found_after = self.started.elapsed();
                 // The slow oracles may see the same fault sooner, and they are what replays it.
-                let fault = if let Outcome::Fault(first) = campaign.backend.judge_one(&case)? {
+                let fault = if let Judgement::Fault(first) = campaign.backend.judge_one(&case)? {
                     first
                 } else {
                     fault
@@ -223,8 +223,11 @@ impl Shared {
                     reduce(case, &campaign.backend, &fault.kind, Instant::now() + campaign.patience, || {
                         _ = begin(None)
                     });
-                let fault =
-                    if let Outcome::Fault(last) = campaign.backend.judge_one(&case)? { last } else { fault };
+                let fault = if let Judgement::Fault(last) = campaign.backend.judge_one(&case)? {
+                    last
+                } else {
+                    fault
+                };
                 tell(Event::Reduced(Finding { seed, case, fault, found_after }));
             }
         }
@@ -232,15 +235,15 @@ impl Shared {
     }
 
     /// Returns the fault, if it is one that is worth reducing.
-    fn count(&self, case: &Case, outcome: Outcome) -> Option<Fault> {
+    fn count(&self, case: &Case, outcome: Judgement) -> Option<Fault> {
         let mut tally = lock(&self.tally);
-        if let Outcome::Undecided(reason) = outcome {
+        if let Judgement::Undecided(reason) = outcome {
             *tally.undecided.entry(reason).or_default() += 1;
             return None;
         }
         tally.programs += 1;
         tally.statements += case.program.size() as u64;
-        let Outcome::Fault(fault) = outcome else { return None };
+        let Judgement::Fault(fault) = outcome else { return None };
         let seen = tally.faults.entry(fault.kind.clone()).or_default();
         *seen += 1;
         let was_over = self.campaign.stops_at_first && self.is_over.swap(true, Relaxed);
@@ -252,7 +255,7 @@ impl Shared {
             self.campaign.case(seed),
             format!("compiling it did not end within {:?}", self.campaign.patience),
         );
-        let fault = self.count(&case, Outcome::fault(Oracle::Compiler, "hang", message))?;
+        let fault = self.count(&case, Judgement::fault(Oracle::Compiler, "hang", message))?;
         Some(Finding { seed, case, fault, found_after: self.started.elapsed() })
     }
 }

@@ -13,7 +13,7 @@ use wavecheck_check::hazards;
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::launch::{Given, Launch};
 use wavecheck_core::seeded::Palette;
-use wavecheck_driver::backend::{Backend, Case, Oracle, Outcome, judge_allocation};
+use wavecheck_driver::backend::{Backend, Case, Judgement, Oracle, judge_allocation};
 use wavecheck_impl::alloc::parallel_copy::{Sequential, sequentialize};
 use wavecheck_impl::alloc::{allocate, allocate_with};
 use wavecheck_impl::asm::assemble;
@@ -44,7 +44,7 @@ pub fn pipeline(bytes: &[u8]) {
     let outcome = Backend::Own.judge_one(&case).expect("it needs no tool");
     assert_eq!(
         outcome,
-        Outcome::Holds,
+        Judgement::Holds,
         "with {:?} and seed {}:\n{}",
         case.options,
         case.seed,
@@ -225,7 +225,7 @@ pub fn parse_aco(bytes: &[u8]) {
         if let Ok(lowered) = aco::lower(&shader.after, None) {
             // The executor looks at no constraint, so it may only be asked about what has passed.
             assert!(
-                !matches!(judge_allocation(&lowered.problem, &lowered.allocation, Some(0)), Err(Outcome::Fault(fault)) if fault.kind.oracle != Oracle::Checker)
+                !matches!(judge_allocation(&lowered.problem, &lowered.allocation, Some(0)), Err(Judgement::Fault(fault)) if fault.kind.oracle != Oracle::Checker)
             );
         }
     }

@@ -62,23 +62,22 @@ enum Command {
 }
 
 impl Command {
-    #[allow(clippy::useless_conversion)]
     fn run(self) -> anyhow::Result<Outcome> {
         match self {
-            Command::Verify(command) => command.run().map(Into::into),
-            Command::Check(command) => command.run().map(Into::into),
-            Command::Compile(command) => command.run().map(Into::into),
-            Command::Alloc(command) => command.run().map(Into::into),
-            Command::Run(command) => command.run().map(Into::into),
-            Command::Diff(command) => command.run().map(Into::into),
-            Command::Hazards(command) => command.run().map(Into::into),
-            Command::Asm(command) => command.run().map(Into::into),
-            Command::Disasm(command) => command.run().map(Into::into),
-            Command::Fuzz(command) => command.run().map(Into::into),
-            Command::Reduce(command) => command.run().map(Into::into),
-            Command::Prove(command) => command.run().map(Into::into),
-            Command::Completions(command) => command.run().map(Into::into),
-            Command::StillFails(command) => command.run().map(Into::into),
+            Command::Verify(command) => command.run(),
+            Command::Check(command) => command.run(),
+            Command::Compile(command) => command.run(),
+            Command::Alloc(command) => command.run(),
+            Command::Run(command) => command.run(),
+            Command::Diff(command) => command.run(),
+            Command::Hazards(command) => command.run(),
+            Command::Asm(command) => command.run(),
+            Command::Disasm(command) => command.run(),
+            Command::Fuzz(command) => command.run(),
+            Command::Reduce(command) => command.run(),
+            Command::Prove(command) => command.run(),
+            Command::Completions(command) => command.run(),
+            Command::StillFails(command) => command.run(),
         }
     }
 }

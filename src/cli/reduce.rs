@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::{Args, Parser};
-use wavecheck_driver::backend::{self, Case, Fault};
+use wavecheck_driver::backend::{Case, Fault, Judgement};
 use wavecheck_driver::program::fault_to_keep;
 use wavecheck_driver::report::{Diagnostic, Outcome, Source, counted};
 use wavecheck_fuzz::reduce::reduce_and_tell;
@@ -66,8 +66,7 @@ impl Reduce {
         let save = |case: &Case, fault: &Fault| self.save_progress(finding(case, fault));
         save(&case, &fault);
         let case = reduce_and_tell(case, &backend, &fault.kind, deadline, || {}, save);
-        let fault =
-            if let Ok(backend::Outcome::Fault(last)) = backend.judge_one(&case) { last } else { fault };
+        let fault = if let Ok(Judgement::Fault(last)) = backend.judge_one(&case) { last } else { fault };
         self.save_result(&finding(&case, &fault))?;
         files::remark(format_args!(
             "{name}: from {} to {}, and still {}",

@@ -146,7 +146,7 @@ impl Run {
         let assembly = file.source_lines();
         let span = stop.site.as_ref().and_then(|site| assembly.lines.span(site.address));
         span.into_iter()
-            .fold(Diagnostic::from(stop), |draft, span| draft.at(span, ""))
+            .fold(Diagnostic::from(stop), |diagnostic, span| diagnostic.at(span, ""))
             .finish_in(assembly.source())
     }
 }

@@ -12,7 +12,7 @@ use wavecheck_interop::mir::{Module, Stage};
 use wavecheck_interop::tool::ToolError;
 use wavecheck_interop::{code_object, llvm_ir};
 
-use crate::backend::{self, Case, Effort, Fault, Oracle, Outcome, run_named, without_panic};
+use crate::backend::{self, Case, Effort, Fault, Judgement, Oracle, run_named, without_panic};
 
 /// The IR of cases for one target and wave size. Their kernels are `k0`, `k1` and so on.
 pub fn module(target: Target, cases: &[&Case]) -> String {
@@ -32,9 +32,9 @@ pub(crate) fn judge(
     target: Target,
     cases: &[&Case],
     effort: Effort,
-) -> Result<Vec<Outcome>, ToolError> {
+) -> Result<Vec<Judgement>, ToolError> {
     if let Some(why) = cases.iter().find_map(|case| llvm_ir::obstacle(&case.program, case.options.wave)) {
-        let [_, _, ..] = cases else { return Ok(vec![Outcome::Undecided(why.to_owned())]) };
+        let [_, _, ..] = cases else { return Ok(vec![Judgement::Undecided(why.to_owned())]) };
         return Ok(cases
             .chunks(1)
             .map(|one| judge(llc, target, one, effort))
@@ -62,7 +62,7 @@ pub(crate) fn judge(
     }
 }
 
-fn together(llc: &Llc, target: Target, cases: &[&Case], effort: Effort) -> Result<Vec<Outcome>, ToolError> {
+fn together(llc: &Llc, target: Target, cases: &[&Case], effort: Effort) -> Result<Vec<Judgement>, ToolError> {
     let ir = module(target, cases);
     let is_wanted =
         |is_static: bool| !matches!(effort, Effort::For(oracle) if (oracle == Oracle::Checker) != is_static);
@@ -91,16 +91,16 @@ fn together(llc: &Llc, target: Target, cases: &[&Case], effort: Effort) -> Resul
     let judge = |(at, case): (usize, &&Case)| {
         let name = format!("k{at}");
         let checked =
-            found.get(&name).cloned().or(unchecked.clone().map(Outcome::Undecided)).map_or(Ok(()), Err);
+            found.get(&name).cloned().or(unchecked.clone().map(Judgement::Undecided)).map_or(Ok(()), Err);
         let Some(object) = &object else { return checked };
         match (checked, run_named(case, object.as_ref(), &name)) {
-            (Err(Outcome::Fault(Fault { kind, message })), ran) => {
-                let shown = if let Err(Outcome::Fault(run)) = ran {
+            (Err(Judgement::Fault(Fault { kind, message })), ran) => {
+                let shown = if let Err(Judgement::Fault(run)) = ran {
                     format!("and on the model {}", run.message)
                 } else {
                     "though no run showed it".to_owned()
                 };
-                Err(Outcome::Fault(Fault { kind, message: format!("{message}, {shown}") }))
+                Err(Judgement::Fault(Fault { kind, message: format!("{message}, {shown}") }))
             }
             (checked, ran) => ran.and(checked),
         }
@@ -115,17 +115,17 @@ fn check<'a>(
     texts: [&str; 2],
     uncoalesced: impl Fn() -> Option<&'a str>,
     cpu: &str,
-    found: &mut FxHashMap<String, Outcome>,
+    found: &mut FxHashMap<String, Judgement>,
 ) -> Result<(), String> {
     let [before, after] = texts.map(|text| Module::read(text).map_err(|error| error.to_string()));
     let (before, after) = (before?, after?);
     for (name, index) in before.indices() {
         let judge = || {
-            let undecided = |why: &dyn ToString| Outcome::Undecided(why.to_string());
+            let undecided = |why: &dyn ToString| Judgement::Undecided(why.to_string());
             let [before, after] =
                 [&before, &after].map(|module| module.function(index).map_err(|error| undecided(&error)));
             let fault = |code| {
-                Outcome::fault(
+                Judgement::fault(
                     Oracle::Checker,
                     code,
                     format!("llc's {} does not pass `wavecheck check`", stage.name()),
@@ -157,8 +157,8 @@ fn check<'a>(
             }
         };
         let outcome = without_panic(judge);
-        let has_fault = matches!(found.get(name), Some(Outcome::Fault(_)));
-        if outcome.kind().is_some() || outcome != Outcome::Holds && !has_fault {
+        let has_fault = matches!(found.get(name), Some(Judgement::Fault(_)));
+        if outcome.kind().is_some() || outcome != Judgement::Holds && !has_fault {
             found.insert(name.to_owned(), outcome);
         }
     }
@@ -171,9 +171,9 @@ fn is_out_of_registers(message: &str) -> bool {
         .any(|it| message.contains(it))
 }
 
-fn refusal(error: &ToolError) -> Outcome {
+fn refusal(error: &ToolError) -> Judgement {
     if is_out_of_registers(error.stderr()) {
-        Outcome::Undecided("llc ran out of registers".to_owned())
+        Judgement::Undecided("llc ran out of registers".to_owned())
     } else {
         backend::refusal(error)
     }

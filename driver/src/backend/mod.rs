@@ -78,21 +78,22 @@ pub struct Fault {
     pub message: String,
 }
 
+/// What the oracles make of one case.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Outcome {
+pub enum Judgement {
     Holds,
     Fault(Fault),
     /// With the reason.
     Undecided(String),
 }
 
-impl Outcome {
-    pub fn fault(oracle: Oracle, code: &str, message: impl ToString) -> Outcome {
-        Outcome::Fault(Fault { kind: Kind { oracle, code: code.to_owned() }, message: message.to_string() })
+impl Judgement {
+    pub fn fault(oracle: Oracle, code: &str, message: impl ToString) -> Judgement {
+        Judgement::Fault(Fault { kind: Kind { oracle, code: code.to_owned() }, message: message.to_string() })
     }
 
     pub fn kind(&self) -> Option<&Kind> {
-        if let Outcome::Fault(fault) = self { Some(&fault.kind) } else { None }
+        if let Judgement::Fault(fault) = self { Some(&fault.kind) } else { None }
     }
 }
 
@@ -170,11 +171,11 @@ impl Backend {
     }
 
     /// One outcome for each case. An error means that the compiler could not be run at all.
-    pub fn judge(&self, cases: &[Case], effort: Effort) -> Result<Vec<Outcome>, ToolError> {
+    pub fn judge(&self, cases: &[Case], effort: Effort) -> Result<Vec<Judgement>, ToolError> {
         if let Backend::Own = self {
             return Ok(cases.iter().map(|case| without_panic(|| own(case, effort))).collect());
         }
-        let mut outcomes = vec![Outcome::Holds; cases.len()];
+        let mut outcomes = vec![Judgement::Holds; cases.len()];
         let mut order: Vec<usize> = (0..cases.len()).collect();
         let machine = |&at: &usize| (cases[at].options.target.name(), cases[at].options.wave);
         order.sort_by_key(machine);
@@ -185,12 +186,12 @@ impl Backend {
                 _ if !self.wave_sizes(target).contains(&wave) => {
                     let why =
                         format!("with its flags this compiler builds no waves of {wave} lanes for {target}");
-                    vec![Outcome::Undecided(why); alike.len()]
+                    vec![Judgement::Undecided(why); alike.len()]
                 }
                 (Backend::Llc(llc), Target::Amd(target)) => llc::judge(llc, target, &alike, effort)?,
                 (Backend::Ocloc, Target::Xe(target)) => ocloc::judge(target, &alike)?,
                 (_, target) => {
-                    vec![Outcome::Undecided(format!("this compiler has no {target}")); alike.len()]
+                    vec![Judgement::Undecided(format!("this compiler has no {target}")); alike.len()]
                 }
             };
             module.iter().zip(judged).for_each(|(&at, outcome)| outcomes[at] = outcome);
@@ -198,30 +199,30 @@ impl Backend {
         Ok(outcomes)
     }
 
-    pub fn judge_one(&self, case: &Case) -> Result<Outcome, ToolError> {
+    pub fn judge_one(&self, case: &Case) -> Result<Judgement, ToolError> {
         Ok(self.judge(std::slice::from_ref(case), Effort::Thorough)?.remove(0))
     }
 }
 
-fn own(case: &Case, effort: Effort) -> Result<(), Outcome> {
+fn own(case: &Case, effort: Effort) -> Result<(), Judgement> {
     let selected = Selected::new(&case.program, case.options);
     if effort != Effort::Quick {
         selected
             .problem()
             .validate_for_allocation()
-            .map_err(|error| Outcome::fault(Oracle::Compiler, "invalid-problem", error))?;
+            .map_err(|error| Judgement::fault(Oracle::Compiler, "invalid-problem", error))?;
     }
     let allocation = selected.allocate().map_err(|error| match error {
         AllocError::DoesNotFit { .. } | AllocError::CannotSpill { .. } | AllocError::OverPressure { .. }
             if !case.has_enough_registers() =>
         {
-            Outcome::Undecided(error.to_string())
+            Judgement::Undecided(error.to_string())
         }
-        _ => Outcome::fault(Oracle::Compiler, "not-allocated", error),
+        _ => Judgement::fault(Oracle::Compiler, "not-allocated", error),
     })?;
     let emit = || {
         let code = selected.listing(&allocation).and_then(|it| it.with_waits()?.code(&case.program));
-        code.map_err(|error| Outcome::fault(Oracle::Compiler, "not-encodable", error))
+        code.map_err(|error| Judgement::fault(Oracle::Compiler, "not-encodable", error))
     };
     // Most candidates of a reduction run well, and then the slower oracles have nothing to add.
     if matches!(effort, Effort::For(oracle) if oracle.runs_code())
@@ -238,26 +239,26 @@ fn own(case: &Case, effort: Effort) -> Result<(), Outcome> {
     if effort == Effort::For(Oracle::Hazards) { Ok(()) } else { run(case, &*code.loaded(), 0, effort) }
 }
 
-fn without_hazard(findings: Findings) -> Result<(), Outcome> {
+fn without_hazard(findings: Findings) -> Result<(), Judgement> {
     if let Some(it) = findings.hazards.iter().find(|it| it.doubt.is_none()) {
         let message = format!(
             "`{}` at {:#x} uses {} while `{}` at {:#x} is outstanding",
             it.second.text, it.second.offset, it.register, it.first.text, it.first.offset
         );
-        return Err(Outcome::fault(Oracle::Hazards, it.code, message));
+        return Err(Judgement::fault(Oracle::Hazards, it.code, message));
     }
     let doubt = findings.hazards.iter().find_map(|it| it.doubt).map(str::to_owned);
     doubt
         .or(findings.undecided.into_iter().next().map(|(_, why)| why))
-        .map_or(Ok(()), |why| Err(Outcome::Undecided(why)))
+        .map_or(Ok(()), |why| Err(Judgement::Undecided(why)))
 }
 
 /// The fault of an outside compiler that gives no code for a valid program.
-pub(crate) fn refusal(error: &ToolError) -> Outcome {
+pub(crate) fn refusal(error: &ToolError) -> Judgement {
     match error {
-        ToolError::TimedOut { .. } => Outcome::fault(Oracle::Compiler, "hang", error),
-        ToolError::Crashed { .. } => Outcome::fault(Oracle::Compiler, "crash", error),
-        _ => Outcome::fault(Oracle::Compiler, "refused", error),
+        ToolError::TimedOut { .. } => Judgement::fault(Oracle::Compiler, "hang", error),
+        ToolError::Crashed { .. } => Judgement::fault(Oracle::Compiler, "crash", error),
+        _ => Judgement::fault(Oracle::Compiler, "refused", error),
     }
 }
 
@@ -266,21 +267,21 @@ pub fn judge_allocation(
     problem: &Problem,
     allocation: &Allocation,
     seed: Option<u64>,
-) -> Result<(), Outcome> {
+) -> Result<(), Judgement> {
     match wavecheck_check::check(problem, allocation) {
         Verdict::Holds => {}
         Verdict::Fault(fault) => {
-            return Err(Outcome::fault(
+            return Err(Judgement::fault(
                 Oracle::Checker,
                 fault.code(),
                 "the allocation does not pass the checker",
             ));
         }
-        Verdict::Undecided(why) => return Err(Outcome::Undecided(why.to_string())),
+        Verdict::Undecided(why) => return Err(Judgement::Undecided(why.to_string())),
     }
     let executed =
         seed.map(|seed| execute(problem, allocation, Runs { seed, ..Runs::default() })).transpose();
-    executed.map(drop).map_err(|failure| Outcome::fault(Oracle::ProblemExecutor, "wrong-input", failure))
+    executed.map(drop).map_err(|failure| Judgement::fault(Oracle::ProblemExecutor, "wrong-input", failure))
 }
 
 /// Runs one kernel of what an outside compiler has built, if that could be read.
@@ -288,15 +289,15 @@ pub(crate) fn run_named(
     case: &Case,
     object: Result<&impl Kernels, &impl ToString>,
     name: &str,
-) -> Result<(), Outcome> {
-    let object = object.map_err(|error| Outcome::Undecided(error.to_string()))?;
+) -> Result<(), Judgement> {
+    let object = object.map_err(|error| Judgement::Undecided(error.to_string()))?;
     let kernel = object.names().iter().position(|&it| it == name);
     let kernel =
-        kernel.ok_or_else(|| Outcome::fault(Oracle::Compiler, "no-kernel", "the kernel is missing"))?;
+        kernel.ok_or_else(|| Judgement::fault(Oracle::Compiler, "no-kernel", "the kernel is missing"))?;
     run(case, object, kernel, Effort::Thorough)
 }
 
-fn run(case: &Case, object: &dyn Kernels, kernel: usize, effort: Effort) -> Result<(), Outcome> {
+fn run(case: &Case, object: &dyn Kernels, kernel: usize, effort: Effort) -> Result<(), Judgement> {
     let mut runner = Runner::new(&case.program, object, kernel);
     let ran = if effort != Effort::Quick {
         runner.run_all(case.seed)
@@ -304,20 +305,20 @@ fn run(case: &Case, object: &dyn Kernels, kernel: usize, effort: Effort) -> Resu
         runner.run(case.seed, PALETTES[case.seed as usize % PALETTES.len()])
     };
     ran.map(drop).map_err(|failure| match &failure {
-        RunFailure::Different { .. } => Outcome::fault(Oracle::Interpreter, "wrong-result", failure),
+        RunFailure::Different { .. } => Judgement::fault(Oracle::Interpreter, "wrong-result", failure),
         RunFailure::Stopped(stop) if stop.cause.is_fault() || matches!(*stop.cause, Cause::StepLimit(_)) => {
-            Outcome::fault(Oracle::Model, stop.cause.code(), failure)
+            Judgement::fault(Oracle::Model, stop.cause.code(), failure)
         }
-        RunFailure::Stopped(stop) => Outcome::Undecided(stop.cause.to_string()),
-        RunFailure::Endless(_) => Outcome::Undecided(failure.to_string()),
+        RunFailure::Stopped(stop) => Judgement::Undecided(stop.cause.to_string()),
+        RunFailure::Endless(_) => Judgement::Undecided(failure.to_string()),
     })
 }
 
 /// Turns a panic into a fault. Panics elsewhere are reported as ever.
-pub(crate) fn without_panic(judge: impl FnOnce() -> Result<(), Outcome>) -> Outcome {
+pub(crate) fn without_panic(judge: impl FnOnce() -> Result<(), Judgement>) -> Judgement {
     thread_local! {
         /// While a case is being judged, what its panic said, if it has had one.
-        static CAUGHT: RefCell<Option<Option<Outcome>>> = const { RefCell::new(None) };
+        static CAUGHT: RefCell<Option<Option<Judgement>>> = const { RefCell::new(None) };
     }
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
@@ -331,7 +332,7 @@ pub(crate) fn without_panic(judge: impl FnOnce() -> Result<(), Outcome>) -> Outc
                 )
             });
             let caught =
-                Outcome::fault(Oracle::Compiler, &format!("panic-{}", place.unwrap_or_default()), panic);
+                Judgement::fault(Oracle::Compiler, &format!("panic-{}", place.unwrap_or_default()), panic);
             if CAUGHT.with_borrow_mut(|slot| slot.as_mut().map(|slot| *slot = Some(caught))).is_none() {
                 outer(panic);
             }
@@ -340,9 +341,9 @@ pub(crate) fn without_panic(judge: impl FnOnce() -> Result<(), Outcome>) -> Outc
     CAUGHT.set(Some(None));
     let (result, caught) = (panic::catch_unwind(AssertUnwindSafe(judge)), CAUGHT.take().flatten());
     match result {
-        Ok(result) => result.err().unwrap_or(Outcome::Holds),
+        Ok(result) => result.err().unwrap_or(Judgement::Holds),
         Err(_) => {
-            caught.unwrap_or_else(|| Outcome::fault(Oracle::Compiler, "panic", "the compiler panicked"))
+            caught.unwrap_or_else(|| Judgement::fault(Oracle::Compiler, "panic", "the compiler panicked"))
         }
     }
 }

@@ -7,7 +7,7 @@ use wavecheck_interop::tool::ToolError;
 use wavecheck_interop::{ocloc, opencl, zebin};
 use wavecheck_xe::target::Target;
 
-use crate::backend::{Case, Outcome, refusal, run_named, without_panic};
+use crate::backend::{Case, Judgement, refusal, run_named, without_panic};
 
 /// The OpenCL C of some cases. Their kernels are `k0`, `k1` and so on.
 pub fn source(cases: &[&Case]) -> String {
@@ -17,13 +17,13 @@ pub fn source(cases: &[&Case]) -> String {
 }
 
 /// One outcome for each of some cases for `target`.
-pub(crate) fn judge(target: Target, cases: &[&Case]) -> Result<Vec<Outcome>, ToolError> {
+pub(crate) fn judge(target: Target, cases: &[&Case]) -> Result<Vec<Judgement>, ToolError> {
     let obstacle = cases.iter().find_map(|case| opencl::obstacle(&case.program, case.options.wave));
     let failure = match obstacle.map_or_else(|| Ok(ocloc::build(target, &source(cases))), Err) {
         Ok(Ok(bytes)) => return Ok(outcomes(&bytes, cases)),
         Ok(Err(error @ (ToolError::Missing { .. } | ToolError::Io { .. }))) => return Err(error),
         Ok(Err(error)) => refusal(&error),
-        Err(why) => Outcome::Undecided(why.to_owned()),
+        Err(why) => Judgement::Undecided(why.to_owned()),
     };
     if cases.len() == 1 {
         return Ok(vec![failure]);
@@ -33,7 +33,7 @@ pub(crate) fn judge(target: Target, cases: &[&Case]) -> Result<Vec<Outcome>, Too
     Ok(halves.collect::<Result<Vec<_>, _>>()?.concat())
 }
 
-fn outcomes(bytes: &[u8], cases: &[&Case]) -> Vec<Outcome> {
+fn outcomes(bytes: &[u8], cases: &[&Case]) -> Vec<Judgement> {
     let module = zebin::read(bytes);
     let judge = |(at, case): (usize, &&Case)| run_named(case, module.as_ref(), &format!("k{at}"));
     cases.iter().enumerate().map(|it| without_panic(|| judge(it))).collect()

@@ -66,19 +66,19 @@ impl Pair<'_> {
             return Outcome::Void(Reason::Overrun, None);
         }
         let ends = format!("{} runs to its end on the same input", self.names[0]);
-        let mut draft = match &second.steps {
+        let mut diagnostic = match &second.steps {
             Err(stop) if found.is_empty() && matches!(*stop.cause, Cause::StepLimit(_)) => {
                 let needs = first.steps.as_ref().map_or(0, |steps| *steps);
                 let message = format!("{} does not end within {step_limit} instructions", self.names[1]);
-                let draft =
+                let diagnostic =
                     Diagnostic::new(Status::Fault, "no-end", message).note(format!("{ends}, in {needs}"));
-                stop.place().into_iter().fold(draft, Diagnostic::note)
+                stop.place().into_iter().fold(diagnostic, Diagnostic::note)
             }
             Err(stop) if found.is_empty() => self.stopped(1, stop).note(ends),
             _ => stores::report(&found, runs, self.names),
         };
         if manners[1].order == Order::Descending {
-            draft = draft
+            diagnostic = diagnostic
                 .note(format!("{} does so only if its work items run in descending order", self.names[1]));
         }
         // An optimiser may pick any value for an element that was never written, and the first build then
@@ -89,10 +89,10 @@ impl Pair<'_> {
             && self.index_private_data()[1]
             && !found.is_empty()
             && found.iter().all(is_undefined);
-        match self.unless_overrun(draft, input, manners) {
-            Outcome::Finding(draft) if may_be_unwritten && draft.status() == Status::Fault => {
+        match self.unless_overrun(diagnostic, input, manners) {
+            Outcome::Finding(diagnostic) if may_be_unwritten && diagnostic.status() == Status::Fault => {
                 Outcome::Finding(
-                    draft.excused("but it may read an element of a private array that it never wrote"),
+                    diagnostic.excused("but it may read an element of a private array that it never wrote"),
                 )
             }
             outcome => outcome,
@@ -118,9 +118,9 @@ impl Pair<'_> {
         }
         let ([reference, other], store) = (self.names, conflicts.writer(byte)?.instruction);
         let message = format!("work items of {other} race on {}", second.memory.describe(word));
-        let draft = Diagnostic::new(Status::Fault, "race", message)
+        let diagnostic = Diagnostic::new(Status::Fault, "race", message)
             .note(format!("several load it and store to it, last at {store:#x}, with nothing to order them"));
-        Some(draft.note(format!("they do not race in {reference}")))
+        Some(diagnostic.note(format!("they do not race in {reference}")))
     }
 
     /// A wild index can lead from a buffer into the kernel's own code and data, which differ between builds.
@@ -232,11 +232,11 @@ impl Pair<'_> {
     }
 
     /// Past the end of a private or constant array, each build finds whatever its compiler put next.
-    fn unless_overrun(&mut self, draft: Diagnostic, input: &Input, manners: [Manner; 2]) -> Outcome {
+    fn unless_overrun(&mut self, diagnostic: Diagnostic, input: &Input, manners: [Manner; 2]) -> Outcome {
         let indexes = self.index_private_data();
         let is_least = input.magnitude() <= Magnitude::Least;
         if self.is_brief && indexes[0] && !(is_least && input.shape.items() == 1) {
-            return Outcome::Finding(draft.excused(PAST_AN_ARRAY));
+            return Outcome::Finding(diagnostic.excused(PAST_AN_ARRAY));
         }
         let mut probes = input.exaggerated();
         if self.may_grow_group && input.shape.items() > 2 && indexes.contains(&true) {
@@ -263,6 +263,6 @@ impl Pair<'_> {
         // trace. And the remainder of a negative number is just below an array, however large the number is.
         let is_in_doubt = indexes[1] && !indexes[0] && overruns(1, false)
             || indexes == [true; 2] && input.magnitude() >= Magnitude::Signed;
-        Outcome::Finding(if is_in_doubt { draft.excused(PAST_AN_ARRAY) } else { draft })
+        Outcome::Finding(if is_in_doubt { diagnostic.excused(PAST_AN_ARRAY) } else { diagnostic })
     }
 }

@@ -74,11 +74,11 @@ pub(super) fn report(found: &[Difference], runs: [&Ran; 2], names: [&str; 2]) ->
     let first = &found[0];
     let message =
         format!("the two builds leave different values at {}", runs[0].memory.describe(first.address));
-    let mut draft = Diagnostic::new(Status::Fault, "different-stores", message);
+    let mut diagnostic = Diagnostic::new(Status::Fault, "different-stores", message);
     for (run, name) in runs.into_iter().zip(names) {
         let value = run.seeded.word(first.address).defined();
         let value = value.map_or("an undefined value".to_owned(), |bits| format!("{bits:#010x}"));
-        draft = draft.note(match writer(run, first) {
+        diagnostic = diagnostic.note(match writer(run, first) {
             Some(Accessor { instruction, lane, wave, group, .. }) => {
                 format!("{name} stores {value}, at {instruction:#x} in lane {lane} of wave {wave} of workgroup {group}")
             }
@@ -90,12 +90,12 @@ pub(super) fn report(found: &[Difference], runs: [&Ran; 2], names: [&str; 2]) ->
         .conflicts()
         .is_some_and(|it| it.race().is_some() || it.overlap(byte(first)) == Overlap::Contested)
     {
-        draft = draft.note(format!("work items race in {}, and not in {}", names[1], names[0]));
+        diagnostic = diagnostic.note(format!("work items race in {}, and not in {}", names[1], names[0]));
     }
     let writers = found.iter().flat_map(|it| runs.into_iter().filter_map(|run| writer(run, it)));
     let lanes: LaneMask = writers.map(|by| usize::from(by.lane)).collect();
     let only_second = runs[1].seeded.stored().filter(|(address, _)| !runs[0].seeded.is_stored(*address));
     let (count, all, width) =
         (found.len(), runs[0].seeded.stored().count() + only_second.count(), lanes.0.count_ones());
-    draft.note(format!("{count} of {all} words differ, in {width} lanes: {:#x}", lanes.0))
+    diagnostic.note(format!("{count} of {all} words differ, in {width} lanes: {:#x}", lanes.0))
 }

@@ -139,13 +139,14 @@ impl Pair<'_> {
                     tally.stop =
                         tally.stop.take().or(stop.map(|it| self.located(it, &input, tally.inputs, options)));
                 }
-                Outcome::Finding(draft) => {
-                    let is_final = draft.status() > Status::Undecided;
+                Outcome::Finding(diagnostic) => {
+                    let is_final = diagnostic.status() > Status::Undecided;
                     // A launch that is refused is bad input only if the user had a say in it.
-                    let is_ours = draft.status() == Status::BadInput && !options.fixes_anything();
-                    let draft = if is_ours { draft.with_status(Status::Undecided) } else { draft };
-                    if tally.finding.as_ref().is_none_or(|it| it.status() < draft.status()) {
-                        tally.finding = Some(self.located(draft, &input, tally.inputs, options));
+                    let is_ours = diagnostic.status() == Status::BadInput && !options.fixes_anything();
+                    let diagnostic =
+                        if is_ours { diagnostic.with_status(Status::Undecided) } else { diagnostic };
+                    if tally.finding.as_ref().is_none_or(|it| it.status() < diagnostic.status()) {
+                        tally.finding = Some(self.located(diagnostic, &input, tally.inputs, options));
                     }
                     if is_final {
                         break;
@@ -159,9 +160,9 @@ impl Pair<'_> {
             let is_stuck = tally.inputs >= BRIEF.least - 1 && tally.words == 0;
             self.builds.iter_mut().for_each(|build| build.is_stuck |= is_stuck);
         }
-        let report = tally
-            .verdict()
-            .map(|draft| draft.note(format!("in kernel `{name}`, with seed {}", options.seed)).finish());
+        let report = tally.verdict().map(|diagnostic| {
+            diagnostic.note(format!("in kernel `{name}`, with seed {}", options.seed)).finish()
+        });
         let reached = self.builds[1].covered();
         Comparison {
             kernel: name.to_owned(),
@@ -178,13 +179,13 @@ impl Pair<'_> {
     }
 
     /// Adds the input to a report.
-    fn located(&self, draft: Diagnostic, input: &Input, number: usize, options: &Options) -> Diagnostic {
+    fn located(&self, diagnostic: Diagnostic, input: &Input, number: usize, options: &Options) -> Diagnostic {
         let shared = self.builds.iter().filter_map(|build| build.dynamic_shared).min();
         let shared = shared.map(|bytes| format!(" --shared {bytes}")).unwrap_or_default();
-        let mut draft = draft.note(format!("on input {number}: {input}{shared}"));
+        let mut diagnostic = diagnostic.note(format!("on input {number}: {input}{shared}"));
         if let Some(([x, y, z], _)) = self.builds[1].own_group {
-            draft = draft.note(format!("{} has workgroups of {x},{y},{z}", options.names[1]));
+            diagnostic = diagnostic.note(format!("{} has workgroups of {x},{y},{z}", options.names[1]));
         }
-        input.buffers().fold(draft, Diagnostic::note)
+        input.buffers().fold(diagnostic, Diagnostic::note)
     }
 }

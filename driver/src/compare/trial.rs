@@ -153,9 +153,9 @@ impl Pair<'_> {
         }
         if second.seeded.has_overlaps()
             && !first.seeded.has_overlaps()
-            && let Some(draft) = self.lone_race(input, manners)
+            && let Some(diagnostic) = self.lone_race(input, manners)
         {
-            return Outcome::Finding(draft);
+            return Outcome::Finding(diagnostic);
         }
         // A race can give the right result in the one order that the model usually runs.
         if reorders && input.shape.items() > 1 && !first.seeded.has_overlaps() {

@@ -39,12 +39,13 @@ impl Pair<'_> {
         let message =
             format!("the two builds leave different values at byte {offset} of `{}`", variable.name);
         let notes = self.names.iter().zip(bytes).map(|(name, byte)| format!("{name} leaves {byte:#04x}"));
-        let draft = notes.fold(Diagnostic::new(Status::Fault, "different-stores", message), Diagnostic::note);
+        let diagnostic =
+            notes.fold(Diagnostic::new(Status::Fault, "different-stores", message), Diagnostic::note);
         let may_round = !self.is_exact && runs.iter().any(|run| run.has_seen(Event::Rounding));
         Outcome::Finding(if may_round {
-            draft.excused("but that may come of rounding; --exact allows for none")
+            diagnostic.excused("but that may come of rounding; --exact allows for none")
         } else {
-            draft
+            diagnostic
         })
     }
 }

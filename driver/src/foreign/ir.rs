@@ -4,8 +4,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use rayon::prelude::*;
-use wavecheck_amd::machine::Function;
-use wavecheck_amd::machine::Role;
+use wavecheck_amd::machine::{Function, Role};
 use wavecheck_check::Undefined;
 use wavecheck_interop::llc::{DEFAULT_TRIPLE, Llc, Pass};
 use wavecheck_interop::mir::{Module, Stage};
@@ -51,8 +50,10 @@ impl CheckedIr {
 
     fn has_calls(&self) -> bool {
         let Some(module) = self.first_module() else { return false };
-        let calls = |function: Function| function.body.insts.iter().any(|inst| inst.role() == Role::Call);
-        (0..module.function_count()).into_par_iter().any(|index| module.function(index).is_ok_and(calls))
+        let calls = |function: &Function| function.body.insts.iter().any(|inst| inst.role() == Role::Call);
+        (0..module.function_count())
+            .into_par_iter()
+            .any(|index| module.function(index).is_ok_and(|it| calls(&it)))
     }
 
     fn first_module(&self) -> Option<Module<'_>> {

@@ -79,8 +79,11 @@ pub fn check_hazards(kernel: &Kernel) -> Result<(), Report> {
     let places = Vec::from_iter(first.iter().flat_map(|it| [it.first.offset, it.second.offset]));
     let origin = hazards::Origin { function: name, target: target.name(), address: 0 };
     summary.add(origin, &Findings { hazards: Vec::from_iter(first), ..findings });
-    let Some(draft) = summary.drafts().into_iter().next() else { return Ok(()) };
-    Err(places.into_iter().fold(draft, |draft, offset| with_origin(draft, kernel, offset)).finish())
+    let Some(diagnostic) = summary.diagnostics().into_iter().next() else { return Ok(()) };
+    Err(places
+        .into_iter()
+        .fold(diagnostic, |diagnostic, offset| with_origin(diagnostic, kernel, offset))
+        .finish())
 }
 
 /// Runs so many workgroups of the kernel's code object on the model, and returns how many instructions the
@@ -94,7 +97,10 @@ pub fn run(kernel: &Kernel, groups: [u32; 3], arguments: &mut Arguments) -> Resu
     let (launch, only) = (Launch::new([x, y, z], group, arguments.given.clone()), &object.kernels[0]);
     object.executable(0).run(&launch, &mut arguments.memory).map_err(|stop| {
         let offset = stop.site.as_ref().map(|site| site.address.wrapping_sub(only.entry) as usize);
-        offset.into_iter().fold(Diagnostic::from(stop), |draft, it| with_origin(draft, kernel, it)).finish()
+        offset
+            .into_iter()
+            .fold(Diagnostic::from(stop), |diagnostic, it| with_origin(diagnostic, kernel, it))
+            .finish()
     })
 }
 
@@ -113,7 +119,7 @@ pub fn check_with_llvm(kernel: &Kernel) -> Result<(), Report> {
     let differs = |what: &str| {
         Diagnostic::new(Status::Fault, "other-bytes", format!("llvm-mc makes {what} of the text"))
     };
-    let draft = match ours.zip(theirs) {
+    let diagnostic = match ours.zip(theirs) {
         Some((ours, theirs)) if ours == theirs => return Ok(()),
         Some((ours, theirs)) if ours.0 != theirs.0 => {
             let offset = ours.0.iter().zip(theirs.0).take_while(|(a, b)| a == b).count();
@@ -124,18 +130,18 @@ pub fn check_with_llvm(kernel: &Kernel) -> Result<(), Report> {
             .note(format!("LLVM's: {:x?}, {:?}", theirs.1, theirs.2)),
         None => differs("no kernel"),
     };
-    Err(draft.finish())
+    Err(diagnostic.finish())
 }
 
 fn loaded(bytes: &[u8]) -> Result<CodeObject, Report> {
     crate::kernel::read("the generated kernel", bytes).map_err(Diagnostic::finish)
 }
 
-fn with_origin(draft: Diagnostic, kernel: &Kernel, offset: usize) -> Diagnostic {
+fn with_origin(diagnostic: Diagnostic, kernel: &Kernel, offset: usize) -> Diagnostic {
     match kernel.origin(offset) {
         Some(origin) => {
-            draft.note(format!("the instruction at {offset:#x} in the kernel was emitted at {origin}"))
+            diagnostic.note(format!("the instruction at {offset:#x} in the kernel was emitted at {origin}"))
         }
-        None => draft,
+        None => diagnostic,
     }
 }

@@ -76,7 +76,7 @@ impl Check<'_> {
         let FileSummary { checked, reports, .. } = &mut self.summary;
         if !checked.holds() {
             let listing = file.source_lines();
-            let found = checked.drafts_in(&listing.lines).into_iter();
+            let found = checked.diagnostics_in(&listing.lines).into_iter();
             reports.extend(found.map(|diagnostic| diagnostic.finish_in(listing.source())));
         }
         reports.extend(unread.into_iter().chain(visited.err()));
@@ -130,7 +130,7 @@ impl Check<'_> {
     }
 
     fn tell_faults(&self) {
-        let faults = self.summary.checked.drafts().into_iter().filter(|it| it.status() == Status::Fault);
+        let faults = self.summary.checked.diagnostics().into_iter().filter(|it| it.status() == Status::Fault);
         let faults = Vec::from_iter(faults.map(|fault| fault.finish().in_file(&self.summary.file)));
         if !faults.is_empty() {
             self.observer.found(faults);

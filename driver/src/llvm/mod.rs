@@ -76,8 +76,8 @@ pub struct Builds {
 pub fn verify(name: &str, ir: &[u8], options: &Options) -> Result<Verified, Report> {
     let in_file = |diagnostic: Diagnostic| diagnostic.finish().in_file(name);
     let Builds { functions, objects, llc, target, file, reach_assembly } = builds(name, ir, options)?;
-    let drafts = hazards::of_object(&file).map_err(in_file)?.drafts();
-    let hazard = drafts
+    let diagnostics = hazards::of_object(&file).map_err(in_file)?.diagnostics();
+    let hazard = diagnostics
         .into_iter()
         .rev()
         .max_by_key(Diagnostic::status)

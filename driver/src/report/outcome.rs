@@ -49,12 +49,6 @@ pub struct Outcome<T = ()> {
     pub details: T,
 }
 
-impl From<Status> for Outcome {
-    fn from(status: Status) -> Outcome {
-        Outcome::new(status, ())
-    }
-}
-
 impl Outcome {
     /// For a job that judges nothing, such as printing a script, and has done its work.
     pub const DONE: Outcome = Outcome::holds(());

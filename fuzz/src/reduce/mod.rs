@@ -11,7 +11,7 @@ use wavecheck_core::lanes::{LaneMask, WaveSize};
 use wavecheck_core::program::Program;
 use wavecheck_core::seeded::Palette;
 use wavecheck_driver::backend::pipeline::PALETTES;
-use wavecheck_driver::backend::{Backend, Case, Effort, Fault, Kind, Outcome};
+use wavecheck_driver::backend::{Backend, Case, Effort, Fault, Judgement, Kind};
 use wavecheck_impl::alloc::FastPaths;
 use wavecheck_impl::target::Options;
 use wavecheck_interop::wave;
@@ -86,7 +86,7 @@ impl<F: FnMut()> Reducer<'_, F> {
             let outcomes =
                 self.backend.judge(&cases, Effort::For(self.kind.oracle)).ok().filter(|it| !it.is_empty())?;
             if let Some(at) = outcomes.iter().position(|outcome| outcome.kind() == Some(self.kind))
-                && let Outcome::Fault(fault) = &outcomes[at]
+                && let Judgement::Fault(fault) = &outcomes[at]
             {
                 self.best = cases.swap_remove(at);
                 (self.on_smaller)(&self.best, fault);

@@ -62,9 +62,9 @@ impl Transcript {
 fn source_under(folder: &Path) -> Vec<String> {
     let each = |path: std::path::PathBuf| match path.extension() {
         None if path.is_dir() => source_under(&path),
-        Some(extension) if extension == "rs" => Vec::from_iter(
-            common::text(path).split("#[cfg(test)]").next().map(|it| it.replace("Draft::", "Diagnostic::")),
-        ),
+        Some(extension) if extension == "rs" => {
+            Vec::from_iter(common::text(path).split("#[cfg(test)]").next().map(str::to_owned))
+        }
         _ => Vec::new(),
     };
     std::fs::read_dir(folder).unwrap().flat_map(|entry| each(entry.unwrap().path())).collect()
