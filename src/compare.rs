@@ -72,10 +72,7 @@ impl Terms<'_> {
     ) -> Result<Vec<Comparison>, Diagnostic> {
         let on_fault = if self.excuse.is_some() { OnFault::default() } else { on_fault };
         let options = Options { names: self.names, kernel, seed: self.seed, on_fault, ..Options::default() };
-        let kernels = driver::kernels(reference, other, &options)?;
-        if kernels.is_empty() {
-            return Err(Diagnostic::new(Status::Undecided, "no-kernels", "there is no kernel to compare"));
-        }
+        let kernels = driver::builds(reference, other, &options)?.details.kernels;
         kernels.into_iter().map(|comparison| self.settle(comparison)).collect()
     }
 

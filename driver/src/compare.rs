@@ -22,7 +22,7 @@ use self::search::{Fixed, Search, Space};
 use self::stores::Padding;
 use self::trial::Pair;
 pub use self::trial::Reason;
-use crate::report::{Diagnostic, OnFault, Report, Status};
+use crate::report::{Diagnostic, OnFault, Outcome, Report, Status};
 
 /// What the runs of one kernel showed.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -69,6 +69,24 @@ impl Options<'_> {
         let Fixed { grid, group, arguments } = &self.fixed;
         grid.or(*group).is_some() || !arguments.is_empty() || self.dynamic_shared.is_some()
     }
+}
+
+/// The comparisons of the kernels of two builds.
+#[derive(Clone, Debug, Serialize)]
+pub struct Compared {
+    pub kernels: Vec<Comparison>,
+}
+
+/// The worst verdict of [`kernels`]. With no kernel it is undecided.
+pub fn builds(
+    reference: &dyn Kernels,
+    other: &dyn Kernels,
+    options: &Options,
+) -> Result<Outcome<Compared>, Diagnostic> {
+    let kernels = kernels(reference, other, options)?;
+    let statuses = Vec::from_iter(kernels.iter().map(|kernel| kernel.status));
+    Outcome::worst_of(statuses, Compared { kernels })
+        .ok_or_else(|| Diagnostic::new(Status::Undecided, "no-kernels", "there is no kernel to compare"))
 }
 
 /// Compares each kernel with its namesake. One that has none, or one with other parameters, is bad input.

@@ -1,6 +1,7 @@
 //! The pipelines that join the model, the back ends, the checkers and other compilers, and every verdict that they reach.
 
 pub mod alloc;
+pub mod array;
 pub mod backend;
 pub mod check;
 pub mod code;

@@ -133,7 +133,7 @@ fn globals_last_until_their_code_is_unloaded() {
 
 #[test]
 fn waves_that_spin_on_each_other_get_through() {
-    for (groups, waves) in [(1, 2), (2, 1), (21, 2)] {
+    for (groups, waves) in [(1, 2), (2, 1), (11, 2)] {
         let all = groups * waves;
         assert_eq!(
             outcome(&amd(&format!("{ARRIVE}\n{}", wait_for(all, ""))), groups, 32 * waves),

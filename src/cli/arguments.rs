@@ -1,11 +1,10 @@
 //! The sizes of a launch and the values of a kernel's arguments, as the command line gives them.
 
-use std::fmt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
-use serde::{Serialize, Serializer};
+use wavecheck_driver::array::Array;
 use wavecheck_impl::engine::{Parameter, Scalar, Signature};
 
 use super::files;
@@ -34,44 +33,6 @@ pub(super) enum Argument {
     Buffer(Array),
     /// So many bytes of LDS.
     Shared(u32),
-}
-
-pub(super) struct Array {
-    pub(super) element: Scalar,
-    pub(super) bytes: Vec<u8>,
-}
-
-/// One element of a buffer.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Number {
-    Signed(i64),
-    Unsigned(u64),
-    Single(f32),
-    Double(f64),
-}
-
-/// JSON has no number for a NaN or an infinity, so those are strings.
-impl Serialize for Number {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        match *self {
-            Number::Signed(number) => out.serialize_i64(number),
-            Number::Unsigned(number) => out.serialize_u64(number),
-            Number::Single(number) if number.is_finite() => out.serialize_f32(number),
-            Number::Double(number) if number.is_finite() => out.serialize_f64(number),
-            _ => out.collect_str(self),
-        }
-    }
-}
-
-impl fmt::Display for Number {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Number::Signed(number) => write!(out, "{number}"),
-            Number::Unsigned(number) => write!(out, "{number}"),
-            Number::Single(number) => write!(out, "{number:?}"),
-            Number::Double(number) => write!(out, "{number:?}"),
-        }
-    }
 }
 
 fn element_named(name: &str) -> Result<Scalar> {
@@ -143,7 +104,7 @@ impl Argument {
 
     fn parse(text: &str) -> Result<Argument> {
         if let Some(path) = text.strip_prefix('@') {
-            return Ok(Argument::Buffer(Array::read(path.as_ref())?));
+            return Ok(Argument::Buffer(read_array(path.as_ref())?));
         }
         if let Some(fields) = text.strip_prefix('{') {
             return structure(fields.strip_suffix('}').context("a struct ends with `}`")?)
@@ -203,39 +164,26 @@ fn structure(fields: &str) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-impl Array {
-    pub(super) fn numbers(&self) -> impl Iterator<Item = Number> {
-        self.element.elements(&self.bytes).map(|bits| match self.element {
-            Scalar::Signed(8) => Number::Signed(bits as i64),
-            Scalar::Signed(_) => Number::Signed(self.element.decode(bits) as i64),
-            Scalar::Unsigned(_) => Number::Unsigned(bits),
-            Scalar::Float(8) => Number::Double(f64::from_bits(bits)),
-            Scalar::Float(_) | Scalar::BFloat => Number::Single(self.element.decode(bits) as f32),
-        })
-    }
-
-    pub(super) fn read(path: &Path) -> Result<Array> {
-        let (file, name) = (files::read(path)?, path.display());
-        let mut data = &file[..];
-        let header =
-            NpyHeader::from_reader(&mut data).with_context(|| format!("{name} is not a .npy file"))?;
-        let DType::Plain(ty) = header.dtype() else { bail!("{name} does not hold plain numbers") };
-        let kind = match ty.type_char() {
-            TypeChar::Int => Scalar::Signed,
-            TypeChar::Uint | TypeChar::Bool => Scalar::Unsigned,
-            TypeChar::Float => Scalar::Float,
-            _ => bail!("{name} does not hold integers or floats"),
-        };
-        let element = Scalar::all()
-            .find(|it| u8::try_from(ty.size_field()).is_ok_and(|size| *it == kind(size)))
-            .with_context(|| {
-                format!("{name} holds numbers of {} bytes, for which there is no type", ty.size_field())
-            })?;
-        ensure!(ty.endianness() != Endianness::Big, "{name} is big-endian");
-        ensure!(header.order() == Order::C || header.shape().len() < 2, "{name} is in Fortran order");
-        let size =
-            header.shape().iter().try_fold(element.bytes() as u64, |size, &length| size.checked_mul(length));
-        ensure!(size == Some(data.len() as u64), "{name} does not have as many bytes as its shape says");
-        Ok(Array { element, bytes: data.to_vec() })
-    }
+pub(super) fn read_array(path: &Path) -> Result<Array> {
+    let (file, name) = (files::read(path)?, path.display());
+    let mut data = &file[..];
+    let header = NpyHeader::from_reader(&mut data).with_context(|| format!("{name} is not a .npy file"))?;
+    let DType::Plain(ty) = header.dtype() else { bail!("{name} does not hold plain numbers") };
+    let kind = match ty.type_char() {
+        TypeChar::Int => Scalar::Signed,
+        TypeChar::Uint | TypeChar::Bool => Scalar::Unsigned,
+        TypeChar::Float => Scalar::Float,
+        _ => bail!("{name} does not hold integers or floats"),
+    };
+    let element = Scalar::all()
+        .find(|it| u8::try_from(ty.size_field()).is_ok_and(|size| *it == kind(size)))
+        .with_context(|| {
+            format!("{name} holds numbers of {} bytes, for which there is no type", ty.size_field())
+        })?;
+    ensure!(ty.endianness() != Endianness::Big, "{name} is big-endian");
+    ensure!(header.order() == Order::C || header.shape().len() < 2, "{name} is in Fortran order");
+    let size =
+        header.shape().iter().try_fold(element.bytes() as u64, |size, &length| size.checked_mul(length));
+    ensure!(size == Some(data.len() as u64), "{name} does not have as many bytes as its shape says");
+    Ok(Array { element, bytes: data.to_vec() })
 }

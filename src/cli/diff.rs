@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use serde::Serialize;
+use wavecheck_driver::array::Array;
 use wavecheck_driver::compare::search::{self, Fixed};
 use wavecheck_driver::compare::{self, Comparison, Options};
 use wavecheck_driver::report::{Diagnostic, Outcome, Status, counted};
 use wavecheck_impl::engine::seeded::Contents;
 use wavecheck_impl::engine::{Kernels, Scalar};
 
-use super::arguments::{Argument, Array, Sizes, sizes};
+use super::arguments::{Argument, Sizes, sizes};
 use super::code::Reading;
 use super::flags::Jobs;
 use super::{files, signals};
@@ -56,11 +56,6 @@ pub(super) struct Diff {
     json: bool,
 }
 
-#[derive(Serialize)]
-struct Compared {
-    kernels: Vec<Comparison>,
-}
-
 impl Diff {
     pub(super) fn run(self) -> Result<Outcome> {
         self.jobs.start()?;
@@ -83,12 +78,8 @@ impl Diff {
             on_fault: signals::hold_faults(),
             ..Options::default()
         };
-        let kernels = compare::kernels(&*reference, &*other, &options).map_err(Diagnostic::finish)?;
-        let statuses = Vec::from_iter(kernels.iter().map(|kernel| kernel.status));
-        let nothing =
-            || Diagnostic::new(Status::Undecided, "no-kernels", "there is no kernel to compare").finish();
-        let outcome = Outcome::worst_of(statuses, Compared { kernels }).ok_or_else(nothing)?;
-        Ok(files::conclude(outcome, self.json, |Compared { kernels }| {
+        let outcome = compare::builds(&*reference, &*other, &options).map_err(Diagnostic::finish)?;
+        Ok(files::conclude(outcome, self.json, |compare::Compared { kernels }| {
             for kernel in kernels {
                 files::say(format_args!("{}: {}", kernel.kernel, summary(kernel)));
                 kernel.report.iter().for_each(files::complain);

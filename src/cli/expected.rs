@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::Args;
-use wavecheck_driver::report::{Diagnostic, Status};
+use wavecheck_driver::array::{self, Array, Tolerance};
+use wavecheck_driver::report::Diagnostic;
 
-use super::arguments::{Array, Number};
+use super::arguments::read_array;
 
 #[derive(Args)]
 pub(super) struct Expected {
@@ -35,66 +36,23 @@ impl Expected {
 
     /// Returns how many values it compared.
     pub(super) fn compare(&self, outputs: &[Output]) -> Result<usize> {
-        let mut changed = outputs.iter().filter(|it| it.has_changed);
+        let (tolerance, mut changed) = (
+            Tolerance { relative: self.rtol, absolute: self.atol },
+            outputs.iter().filter(|it| it.has_changed),
+        );
         let compare = |text: &String| {
-            let (output, path) = match text
-                .split_once('=')
-                .and_then(|(index, path)| Some((index.parse::<usize>().ok()?, path)))
-            {
-                Some((index, path)) => (
-                    outputs
-                        .iter()
-                        .find(|it| it.index == index)
-                        .with_context(|| format!("argument {index} is no buffer"))?,
-                    path,
-                ),
-                None => (
-                    changed
-                        .next()
-                        .ok_or_else(|| fault(format!("no buffer changed that {text} could be for")))?,
-                    &**text,
-                ),
+            let numbered =
+                text.split_once('=').and_then(|(index, path)| Some((index.parse::<usize>().ok()?, path)));
+            let (output, path) = match numbered {
+                Some((index, path)) => {
+                    let output = outputs.iter().find(|it| it.index == index);
+                    (output.with_context(|| format!("argument {index} is no buffer"))?, path)
+                }
+                None => (changed.next().ok_or_else(|| array::nothing_changed(text).finish())?, &**text),
             };
-            self.compare_one(output, &Array::read(Path::new(path))?, path)
+            let expected = read_array(Path::new(path))?;
+            Ok(tolerance.compare(output.index, &output.array, path, &expected).map_err(Diagnostic::finish)?)
         };
         self.files.iter().map(compare).sum()
     }
-
-    fn compare_one(
-        &self,
-        Output { index, array, .. }: &Output,
-        expected: &Array,
-        path: &str,
-    ) -> Result<usize> {
-        ensure!(
-            (array.element, array.bytes.len()) == (expected.element, expected.bytes.len()),
-            "argument {index} has {} bytes of {}, but {path} has {} of {}",
-            array.bytes.len(),
-            array.element,
-            expected.bytes.len(),
-            expected.element
-        );
-        let pairs = || array.numbers().zip(expected.numbers()).enumerate();
-        let mut different = pairs().filter(|&(_, (found, wanted))| !self.agree(found, wanted));
-        let Some((at, (found, wanted))) = different.next() else { return Ok(pairs().count()) };
-        let count = 1 + different.count();
-        Err(fault(format!(
-            "element {at} of argument {index} is {found}, where {path} has {wanted}; {count} elements differ"
-        )))
-    }
-
-    fn agree(&self, found: Number, wanted: Number) -> bool {
-        let (found, wanted) = match (found, wanted) {
-            (Number::Single(found), Number::Single(wanted)) => (found.into(), wanted.into()),
-            (Number::Double(found), Number::Double(wanted)) => (found, wanted),
-            _ => return found == wanted,
-        };
-        let is_close =
-            wanted.is_finite() && (found - wanted).abs() <= self.atol + self.rtol * f64::abs(wanted);
-        found == wanted || found.is_nan() && wanted.is_nan() || is_close
-    }
-}
-
-fn fault(message: String) -> anyhow::Error {
-    Diagnostic::new(Status::Fault, "wrong-result", message).finish().into()
 }

@@ -7,10 +7,11 @@ use clap::{Args, ValueEnum};
 use serde::{Serialize, Serializer};
 use serde_json::json;
 use wavecheck_core::launch::{Given, Launch, Stop};
+use wavecheck_driver::array::Array;
 use wavecheck_driver::report::{Diagnostic, Outcome, Report};
 use wavecheck_impl::engine::{EngineKind, Memory, Scalar, Settings, Signature};
 
-use super::arguments::{Argument, Array, Sizes, sizes};
+use super::arguments::{Argument, Sizes, sizes};
 use super::code::{CodeFile, Reading};
 use super::expected::{Expected, Output};
 use super::files;

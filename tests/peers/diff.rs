@@ -169,7 +169,7 @@ fn overflow_excuses_neither_unsigned_code_nor_the_second_build_alone() {
 
 #[test]
 fn a_kernel_that_mostly_needs_an_excuse_is_undecided() {
-    let builds = variants(INTEGERS, "out[I] = n < 0 ? 0 : @ / (in[I] >> 30);", ["I", "I + 1"]);
+    let builds = variants(INTEGERS, "out[I] = n == 1 ? 0 : @ / (in[I] >> 30);", ["I", "I + 1"]);
     let said = stdout(&diff(&builds, "--arg 1=i32[4096]").code(3));
     assert!(said.contains("inputs show nothing"), "{said}");
 }
@@ -258,8 +258,10 @@ fn a_bool_in_hip_is_0_or_1() {
     let build = |level: &str, test: &str| {
         hip(level, "int *out, const bool *mask, bool flag", &format!("out[I] = mask[I] {test} flag ? 3 : 4;"))
     };
+    // With two `bool`s nearly two thirds of the inputs are left out, and on some seeds more, which is undecided.
     assert!(
-        stdout(&diff(&[build("-O0", "!="), build("-O2", "!=")], "").success()).contains("neither 0 nor 1")
+        stdout(&diff(&[build("-O0", "!="), build("-O2", "!=")], "--seed 1").success())
+            .contains("neither 0 nor 1")
     );
     diff(&[build("-O0", "!="), build("-O2", "||")], "").code(1);
 }

@@ -62,7 +62,7 @@ pub enum Cause {
     NoInstruction,
     #[error("the kernel traps")]
     Trap,
-    #[error("deadlock: every wave that is left ({waiting}) spins or waits at a barrier, and none stores")]
+    #[error("every wave that is left ({waiting}) spins or waits at a barrier, and none stores")]
     Deadlock { waiting: usize },
     #[error("the model does not cover {0}")]
     Unsupported(String),
