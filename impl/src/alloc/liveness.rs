@@ -56,7 +56,8 @@ struct Kill {
     leaves_it_defined: bool,
 }
 
-/// For each unit, the blocks that read it before they write it (upward-exposed uses), and the blocks that write it.
+/// For each unit, the blocks that read it before they write it (upward-exposed uses), and the blocks that
+/// write it.
 fn exposures_and_kills(stream: &Stream) -> (Lists<Rank>, Lists<Kill>) {
     const NEVER: Rank = Rank::MAX;
     #[derive(Clone, Copy)]

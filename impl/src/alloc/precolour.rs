@@ -36,7 +36,7 @@ struct Interference {
 }
 
 impl Interference {
-    /// `now` must not fall between calls.
+    /// `now` must never decrease.
     fn ahead(&mut self, now: Position) -> &[Interval] {
         while self.intervals.get(self.passed).is_some_and(|interval| interval.end <= now) {
             self.passed += 1;
@@ -170,7 +170,7 @@ impl Precolouring {
         })
     }
 
-    /// The position at which the next live range that is coloured `reg` starts. `now` must not fall between calls.
+    /// The position at which the next live range that is coloured `reg` starts. `now` must never decrease.
     pub(super) fn free_until(&mut self, reg: Reg, now: Position) -> Position {
         let next = self.interference.get_mut(usize::from(reg)).and_then(|it| it.ahead(now).first());
         if next.is_none() {

@@ -167,7 +167,8 @@ impl Assigner<'_> {
                 _ => unplaced.push(unit),
             }
         }
-        // Some of these are not defined on this path, and get the register that a later definition should aim for.
+        // Some of these are not defined on this path, and get the register that a later definition should
+        // aim for.
         for unit in unplaced {
             let reg = self.eviction_target(unit, RegSet::ALL - taken);
             reg.into_iter().for_each(|reg| taken.insert(reg));

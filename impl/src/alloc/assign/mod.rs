@@ -341,7 +341,8 @@ impl<'a> Assigner<'a> {
         self.assignment.definitions[unit as usize] = Some(Definition { step: self.step, reg });
     }
 
-    /// Gives `write` the contents of `read`. If that kills `read`, they are coalesced: it gets the very register.
+    /// Gives `write` the contents of `read`. If that kills `read`, they are coalesced: it gets the very
+    /// register.
     fn coalesce_or_copy(&mut self, read: &UnitOperand, write: &UnitOperand) -> Result<(), AllocError> {
         let (from, to) = (read.first, write.first);
         let [source_dies, is_unused] =

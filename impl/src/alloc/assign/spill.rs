@@ -38,7 +38,7 @@ impl Uses {
         Uses { positions: Lists::group(stream.units.len(), &pairs), passed: vec![0; stream.units.len()] }
     }
 
-    /// The reads of `unit` before `now`, and the rest. `now` must not fall between calls.
+    /// The reads of `unit` before `now`, and the rest. `now` must never decrease.
     fn around(&mut self, unit: Unit, now: Position) -> (&[Position], &[Position]) {
         let (positions, passed) = (&self.positions[unit], &mut self.passed[unit as usize]);
         while positions.get(*passed as usize).is_some_and(|&position| position < now) {

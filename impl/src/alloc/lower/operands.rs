@@ -56,7 +56,8 @@ impl Builder<'_> {
             }
         }
         self.instruction_step(inst, &operands, results.is_empty());
-        // Results leave their temporaries before the next instruction, which exists: a block ends with a branch.
+        // Results leave their temporaries before the next instruction, which exists: a block ends with a
+        // branch.
         self.point.inst = InstId::new(inst.index() + usize::from(!results.is_empty()));
         results
             .into_iter()

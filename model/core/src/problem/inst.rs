@@ -52,7 +52,8 @@ pub enum Decision {
     Opaque,
     /// The first if exec is zero, otherwise the second.
     FirstIfNoLaneRuns,
-    /// The first if its first operand, a mask, has no lane. `is_flag` promises that it has all active lanes or none.
+    /// The first if its first operand, a mask, has no lane. `is_flag` promises that it has all active
+    /// lanes or none.
     FirstIfEmpty { is_flag: bool },
 }
 

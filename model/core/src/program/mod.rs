@@ -187,8 +187,8 @@ keywords! { Space {
     /// Global memory with a row for each lane of the wave, lane 0's first. A lane loads and stores
     /// in its own row only. It starts with whatever the caller put there.
     Output "output",
-    /// Workgroup memory (LDS, or SLM on Intel) with a row for each lane of the wave. A lane stores in its own row, and can
-    /// load from any. Every row starts as zeros, also those of lanes that never run.
+    /// Workgroup memory (LDS, or SLM on Intel) with a row for each lane of the wave. A lane stores in its
+    /// own row, and can load from any. Every row starts as zeros, also those of lanes that never run.
     Shared "shared",
 } }
 
