@@ -24,7 +24,9 @@
 //! # Ok::<(), wavecheck::Report>(())
 //! ```
 
-pub use wavecheck_check::{BrokenRule, Fault, Loss, LostLanes, LostValue, Rule, Undecided, Verdict, check};
+pub use wavecheck_check::{
+    BrokenRule, Fault, Loss, LostLanes, LostValue, Malformed, Rule, Undecided, Verdict, check,
+};
 use wavecheck_driver::check::{self as driver, Input};
 pub use wavecheck_driver::check::{Stage, StageSummary, Summary};
 

@@ -9,9 +9,8 @@ pub mod lanes {
 pub mod problem {
     pub use wavecheck_core::problem::{
         Access, Allocation, Bank, BankId, Block, BlockId, Class, ClassId, ClobberId, Constraint, Decision,
-        Edit, Inst, InstId, Invalid, Kind, Lanes, Layout, Location, Malformed, MaskEffect, MaskRef,
-        OccupancyStep, Operand, Operation, Part, Problem, RegisterSet, Site, Spills, Stride, Subject, Value,
-        ValueId,
+        Edit, Inst, InstId, Invalid, Kind, Lanes, Layout, Location, MaskEffect, MaskRef, OccupancyStep,
+        Operand, Operation, Part, Problem, RegisterSet, Site, Spills, Stride, Subject, Value, ValueId,
     };
 
     /// Runs a problem with and without its allocation. It shares no analysis with [the checker](crate::check::check).

@@ -1,8 +1,8 @@
 //! Puts what the checker and the problem executor find into the words and places of the user's file.
 
 use wavecheck_check::execute::{self, Coverage, Failure, Runs};
-use wavecheck_check::{BrokenRule, Fault, Loss, LostValue, Rule, Verdict};
-use wavecheck_core::problem::{Allocation, BlockId, Edit, InstId, Location, Malformed, Part, Problem, Site};
+use wavecheck_check::{BrokenRule, Fault, Loss, LostValue, Malformed, Rule, Verdict};
+use wavecheck_core::problem::{Allocation, BlockId, Edit, InstId, Location, Part, Problem, Site};
 use wavecheck_core::source::Span;
 use wavecheck_impl::alloc::AllocError;
 
@@ -77,7 +77,8 @@ impl Judged<'_> {
     #[cfg(feature = "smt")]
     pub fn solve(&self, rounds: u32) -> Result<(), Diagnostic> {
         use wavecheck_smt::{Equivalence, Outcome, Proof, Settings};
-        self.allocation.validate(self.problem).map_err(|malformed| self.malformed(&malformed))?;
+        wavecheck_check::well_formed(self.problem, self.allocation)
+            .map_err(|malformed| self.malformed(&malformed))?;
         let property =
             Equivalence { problem: self.problem.clone(), allocation: self.allocation.clone(), rounds };
         match Proof::new(String::new(), property).run(Settings::default()).0 {

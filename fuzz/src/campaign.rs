@@ -190,7 +190,7 @@ impl Shared {
             let (count, mut cases) = (seeds.len(), Vec::new());
             seeds.retain(|&seed| {
                 Some(campaign.case(seed))
-                    .filter(|case| case.program.validate().is_ok())
+                    .filter(|case| wavecheck_interop::wave::validate(&case.program).is_ok())
                     .map(|case| cases.push(case))
                     .is_some()
             });

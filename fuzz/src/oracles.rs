@@ -40,7 +40,7 @@ fn drawn<'a, T: Arbitrary<'a>>(bytes: &'a [u8]) -> T {
 /// A program's code stores what the interpreter does.
 pub fn pipeline(bytes: &[u8]) {
     let case = any_case(&mut Unstructured::new(bytes));
-    assert_eq!(case.program.validate(), Ok(()), "the generator made\n{}", wave::print(&case.program));
+    assert_eq!(wave::validate(&case.program), Ok(()), "the generator made\n{}", wave::print(&case.program));
     let outcome = Backend::Own.judge_one(&case).expect("it needs no tool");
     assert_eq!(
         outcome,

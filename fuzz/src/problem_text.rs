@@ -1,7 +1,7 @@
 //! Oracles for the text form of allocation problems. Each panics if it does not hold.
 
-use wavecheck_check::Verdict;
 use wavecheck_check::execute::{Runs, execute};
+use wavecheck_check::{Verdict, well_formed};
 use wavecheck_core::problem::{
     Allocation, Bank, Class, InstId, Kind, MaskEffect, MaskRef, Problem, RegisterSet,
 };
@@ -19,11 +19,11 @@ pub fn parse_problem(bytes: &[u8]) {
         Err(error) => return assert!(text.get(error.span.range()).is_some()),
     };
     for function @ Function { problem, allocation, names, .. } in &functions {
-        assert_round_trip(problem, allocation.as_ref().filter(|it| it.validate(problem).is_ok()), names);
+        assert_round_trip(problem, allocation.as_ref().filter(|it| well_formed(problem, it).is_ok()), names);
         allocation.iter().for_each(|given| assert_checker_is_sound(problem, given));
         // The lanes' edges may be a lie, so the checker may refuse what the allocator makes.
         if let Ok(Ok(made)) = function.validate_for_allocation().map(|()| allocate(problem)) {
-            assert_eq!(made.validate(problem), Ok(()));
+            assert_eq!(well_formed(problem, &made), Ok(()));
             assert_round_trip(problem, Some(&made), names);
             assert_checker_is_sound(problem, &made);
         }

@@ -192,7 +192,7 @@ fn candidates(case: Case, edit: Edit, end: usize, drops: &[u16]) -> impl Iterato
             let mut program = case.program.clone();
             edit.apply(&mut program, at, variant).map(|()| program)
         });
-        let smaller = edited.filter(|program| program.validate().is_ok() && Sizes::of(program) < size);
+        let smaller = edited.filter(|program| wave::validate(program).is_ok() && Sizes::of(program) < size);
         let with_caps = |program: Program| {
             all_caps.iter().map(move |&caps| {
                 (Case { program: program.clone(), options: Options { caps, ..case.options }, ..case }, at)
@@ -210,7 +210,7 @@ fn stumble(from: &Case, seed: u64) -> Option<Case> {
     for _ in 0..=below(3) {
         let (edit, at) = (Edit::ALL[below(Edit::ALL.len())], below(case.program.size()));
         let mut program = case.program.clone();
-        if edit.apply(&mut program, at, below(6)).is_some() && program.validate().is_ok() {
+        if edit.apply(&mut program, at, below(6)).is_some() && wave::validate(&program).is_ok() {
             case.program = program;
         }
     }

@@ -12,7 +12,7 @@ use super::keywords::{ACCESSES, DECISIONS, LAYOUTS};
 use super::line::COMMENT;
 use super::{MAGIC, Names, VERSION, mask};
 
-/// The text of a valid problem. An allocation may be wrong, but must pass [`Allocation::validate`].
+/// The text of a valid problem. An allocation may be wrong, but must be well formed.
 pub fn print(problem: &Problem, allocation: Option<&Allocation>, names: &Names) -> String {
     let edits = allocation.iter().flat_map(|it| &it.edits);
     let mut rematerialized = EntitySet::new();

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::lexer::LEXER;
-use super::literal;
+use super::{literal, validate};
 use crate::tokens::Tokens;
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::program::{
@@ -12,7 +12,7 @@ use wavecheck_core::program::{
 };
 use wavecheck_core::source::ParseError;
 
-/// Reads a program, and checks it with [`Program::validate`].
+/// Reads a program, and checks it with [`validate`].
 pub fn parse(text: &str) -> Result<Program, ParseError> {
     let mut parser = Parser {
         tokens: Tokens::new(text, text, LEXER),
@@ -25,7 +25,7 @@ pub fn parse(text: &str) -> Result<Program, ParseError> {
     parser.declarations()?;
     parser.program.body = parser.statements(Targets::default())?;
     parser.tokens.read("a statement", |token| token.is_empty().then_some(()))?;
-    parser.program.validate()?;
+    validate(&parser.program)?;
     Ok(parser.program)
 }
 

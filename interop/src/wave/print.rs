@@ -42,14 +42,19 @@ fn is_silent(exit: &Exit) -> bool {
     exit.jump == Jump::Yield && exit.values.is_empty()
 }
 
+/// A value as an operand: its name, or the literal.
+pub(super) fn name(program: &Program, id: ValueId) -> impl Display {
+    let (value, name) = (program.values[id], &program.names[id]);
+    fmt::from_fn(move |out| match value.literal {
+        Some(bits) => literal::write(out, bits, value.ty.scalar()),
+        None if name.is_empty() => id.fmt(out),
+        None => write!(out, "%{name}"),
+    })
+}
+
 impl Printer<'_> {
-    /// A value as an operand: its name, or the literal.
     fn name(&self, id: ValueId) -> impl Display {
-        let value = self.program.values[id];
-        fmt::from_fn(move |out| match value.literal {
-            Some(bits) => literal::write(out, bits, value.ty.scalar()),
-            None => self.program.name(id).fmt(out),
-        })
+        name(self.program, id)
     }
 
     fn names(&self, ids: &[ValueId]) -> String {

@@ -14,6 +14,7 @@ mod rules;
 mod undefined;
 mod values;
 mod verdict;
+mod well_formed;
 
 use wavecheck_core::problem::{Allocation, Problem};
 
@@ -21,10 +22,11 @@ pub use outcome::Outcome;
 pub use refusal::{Refusal, Side};
 pub use undefined::Undefined;
 pub use verdict::{BrokenRule, Fault, Loss, LostLanes, LostValue, Rule, Undecided, Verdict};
+pub use well_formed::{Malformed, well_formed};
 
 /// Decides whether `allocation` is right for `problem`, which must pass [`Problem::validate`].
 pub fn check(problem: &Problem, allocation: &Allocation) -> Verdict {
-    if let Err(malformed) = allocation.validate(problem) {
+    if let Err(malformed) = well_formed(problem, allocation) {
         return Verdict::Fault(Fault::Malformed(malformed));
     }
     if let Err(broken) = rules::check(problem, allocation) {

@@ -1,6 +1,8 @@
 //! What a check concludes.
 
-use wavecheck_core::problem::{BlockId, Location, Malformed, Part, Site};
+use wavecheck_core::problem::{BlockId, Location, Part, Site};
+
+use crate::Malformed;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]

@@ -2,8 +2,8 @@
 
 use wavecheck_core::program::{
     Action, Address, Binary, Compare, Convert, Op, Over, Quad, Scalar, Type, Unary, ValueId, Vote,
-    has_signature,
 };
+use wavecheck_interop::wave::has_signature;
 
 use super::{Dialect, Generator};
 

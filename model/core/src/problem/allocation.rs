@@ -125,6 +125,9 @@ pub struct Allocation {
 }
 
 impl Allocation {
+    /// The most spill memory that a bank may have: for each lane, where lanes lie across.
+    pub const MAX_SLOT_BYTES: u32 = 1 << 20;
+
     pub fn locations(&self, problem: &Problem, inst: InstId) -> &[Option<Location>] {
         &self.locations[problem.operand_indices(inst)]
     }

@@ -13,7 +13,6 @@ mod inst;
 mod machine;
 
 mod validate;
-mod validate_allocation;
 
 use std::ops::Range;
 
@@ -26,7 +25,6 @@ pub use inst::{
 };
 pub use machine::{Bank, BankId, Class, ClassId, ClobberId, Layout, OccupancyStep, RegisterSet, Spills};
 pub use validate::{Invalid, Subject};
-pub use validate_allocation::Malformed;
 
 use crate::lanes::WaveSize;
 

@@ -44,9 +44,9 @@ impl fmt::Display for Subject {
 }
 
 /// The reason, if a rule is broken.
-pub(super) type Rule = Result<(), &'static str>;
+type Rule = Result<(), &'static str>;
 
-pub(super) fn require(holds: bool, reason: &'static str) -> Rule {
+fn require(holds: bool, reason: &'static str) -> Rule {
     if holds { Ok(()) } else { Err(reason) }
 }
 

@@ -7,13 +7,14 @@
 //! leaves a block only through the block's [`Exit`]. Lanes that part at an [`If`] meet again right
 //! after it, at the top of the innermost [`Loop`] if they continue, or after that loop if they
 //! break. A block in which no lane runs has no effect.
+//!
+//! `wavecheck_interop::wave` parses, prints and validates programs.
 
 mod arithmetic;
 mod interpret;
 mod op;
 
 mod types;
-mod validate;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::SmallVec;
@@ -22,7 +23,6 @@ pub use interpret::{Contents, StepLimit};
 pub use op::{Address, Binary, Compare, Convert, Op, Over, Quad, Unary, Vote};
 
 pub use types::{Scalar, Type};
-pub use validate::has_signature;
 
 use crate::lanes::{LaneMask, WaveSize};
 use crate::source::Span;
@@ -62,15 +62,6 @@ impl Program {
     pub const MAX_ROW_BYTES: u32 = 1 << 16;
     /// For all shared buffers together.
     pub const MAX_SHARED_ROW_BYTES: u32 = 512;
-
-    /// What messages call a value: its name, or the bits and the type of a literal.
-    pub fn name(&self, id: ValueId) -> String {
-        match self.values[id] {
-            Value { literal: Some(bits), ty, .. } => format!("{bits:#x}:{ty}"),
-            _ if self.names[id].is_empty() => id.to_string(),
-            _ => format!("%{}", self.names[id]),
-        }
-    }
 
     /// How many statements it has, at any depth.
     pub fn size(&self) -> usize {

@@ -14,12 +14,11 @@ mod wave;
 
 use cranelift_entity::EntitySet;
 
+use crate::{Malformed, well_formed};
 use choices::Choices;
 use wave::Wave;
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::problem::{
-    Allocation, BlockId, Decision, InstId, Kind, Location, Malformed, Part, Problem,
-};
+use wavecheck_core::problem::{Allocation, BlockId, Decision, InstId, Kind, Location, Part, Problem};
 
 /// Which runs to make. After `least` they stop as soon as every instruction has run.
 #[derive(Clone, Copy, Debug)]
@@ -79,7 +78,7 @@ pub enum Failure {
 
 /// Runs `problem`, which must be valid, beside its allocation.
 pub fn execute(problem: &Problem, allocation: &Allocation, runs: Runs) -> Result<Coverage, Failure> {
-    allocation.validate(problem)?;
+    well_formed(problem, allocation)?;
     let mut coverage = Coverage { insts: problem.insts().len(), ..Coverage::default() };
     let mut choices = Choices::new(problem, runs.seed);
     let mut wave = Wave::new(problem, allocation);

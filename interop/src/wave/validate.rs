@@ -1,12 +1,13 @@
 //! The rules of scope, type and uniformity. A program that keeps them has one right result.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
-
-use super::{
+use wavecheck_core::program::{
     Action, Address, Binary, Block, Convert, Exit, If, Jump, Loop, Op, Over, Program, Scalar, Space, Type,
     Unary, ValueId,
 };
-use crate::source::{ParseError, Span};
+use wavecheck_core::source::{ParseError, Span};
+
+use super::print::name;
 
 type Rule = Result<(), String>;
 
@@ -18,37 +19,33 @@ fn at(span: Span, rule: Rule) -> Result<(), ParseError> {
     rule.map_err(|message| ParseError::new(span, message))
 }
 
-impl Program {
-    pub fn validate(&self) -> Result<(), ParseError> {
-        let mut shared = 0;
-        for buffer in self.buffers.values() {
-            let (size, sizes) = (buffer.row_bytes, Type::MAX_BYTES..=Program::MAX_ROW_BYTES);
-            let is_legal = size.is_power_of_two() && sizes.contains(&size);
-            at(
-                buffer.span,
-                require(is_legal, || {
-                    format!("a row's size is a power of two from {} to {}", sizes.start(), sizes.end())
-                }),
-            )?;
-            shared += if buffer.space == Space::Shared { size } else { 0 };
-            let most = Program::MAX_SHARED_ROW_BYTES;
-            at(
-                buffer.span,
-                require(shared <= most, || {
-                    format!("the rows of all shared buffers have at most {most} bytes")
-                }),
-            )?;
-        }
-        if let Some(extra) = self.buffers.values().nth(Program::MAX_BUFFERS) {
-            return Err(ParseError::new(
-                extra.span,
-                format!("a program has at most {} buffers", Program::MAX_BUFFERS),
-            ));
-        }
-        let mut validator =
-            Validator { program: self, defined: EntitySet::new(), visible: SecondaryMap::new() };
-        validator.block(&self.body, &[], Context { yielded: Some(&[]), innermost: None, depth: 0 })
+/// For a program that was made or changed in memory. [`super::parse`] has already done this.
+pub fn validate(program: &Program) -> Result<(), ParseError> {
+    let mut shared = 0;
+    for buffer in program.buffers.values() {
+        let (size, sizes) = (buffer.row_bytes, Type::MAX_BYTES..=Program::MAX_ROW_BYTES);
+        let is_legal = size.is_power_of_two() && sizes.contains(&size);
+        at(
+            buffer.span,
+            require(is_legal, || {
+                format!("a row's size is a power of two from {} to {}", sizes.start(), sizes.end())
+            }),
+        )?;
+        shared += if buffer.space == Space::Shared { size } else { 0 };
+        let most = Program::MAX_SHARED_ROW_BYTES;
+        at(
+            buffer.span,
+            require(shared <= most, || format!("the rows of all shared buffers have at most {most} bytes")),
+        )?;
     }
+    if let Some(extra) = program.buffers.values().nth(Program::MAX_BUFFERS) {
+        return Err(ParseError::new(
+            extra.span,
+            format!("a program has at most {} buffers", Program::MAX_BUFFERS),
+        ));
+    }
+    let mut validator = Validator { program, defined: EntitySet::new(), visible: SecondaryMap::new() };
+    validator.block(&program.body, &[], Context { yielded: Some(&[]), innermost: None, depth: 0 })
 }
 
 struct Validator<'a> {
@@ -114,27 +111,29 @@ impl<'a> Validator<'a> {
         ids.iter().try_for_each(|&id| {
             self.visible[id] = true;
             let is_new = self.program.values[id].literal.is_none() && self.defined.insert(id);
-            require(is_new, || format!("{} is defined twice", self.program.name(id)))
+            require(is_new, || format!("{} is defined twice", name(self.program, id)))
         })
     }
 
     fn ty(&self, id: ValueId) -> Result<Type, String> {
         let value = self.program.values[id];
         require(self.visible[id] || value.literal.is_some(), || {
-            format!("{} is not defined here", self.program.name(id))
+            format!("{} is not defined here", name(self.program, id))
         })?;
         Ok(value.ty)
     }
 
     fn is(&self, id: ValueId, wanted: Type) -> Rule {
         let ty = self.ty(id)?;
-        require(ty == wanted, || format!("{} is an {ty}, where an {wanted} is needed", self.program.name(id)))
+        require(ty == wanted, || {
+            format!("{} is an {ty}, where an {wanted} is needed", name(self.program, id))
+        })
     }
 
     fn divergent(&self, ids: &[ValueId], because: &str) -> Rule {
         let uniform = ids.iter().find(|&&id| self.program.values[id].uniform);
         uniform.map_or(Ok(()), |&id| {
-            Err(format!("{} cannot be uniform, because {because}", self.program.name(id)))
+            Err(format!("{} cannot be uniform, because {because}", name(self.program, id)))
         })
     }
 
@@ -142,7 +141,7 @@ impl<'a> Validator<'a> {
         let uniform = |id: ValueId| self.program.values[id].uniform;
         let divergent = sources.iter().find(|&&id| uniform(result) && !uniform(id));
         divergent
-            .map_or(Ok(()), |&id| self.divergent(&[result], &format!("{} is not", self.program.name(id))))
+            .map_or(Ok(()), |&id| self.divergent(&[result], &format!("{} is not", name(self.program, id))))
     }
 
     fn assign(&self, targets: &[ValueId], sources: &[ValueId]) -> Rule {
