@@ -48,6 +48,23 @@ fn a_count_in_a_register_is_undecided() {
 }
 
 #[test]
+fn an_indexed_operand_is_undecided_while_a_register_above_it_is_in_flight() {
+    let load = "global_load_dword v3, v[0:1], off";
+    for (target, code, status) in [
+        ("gfx1030", "v_movrels_b32 v6, v0", 3),
+        ("gfx1030", "v_movreld_b32 v0, v6", 3),
+        ("gfx1030", "v_movrels_b32 v0, v6", 0),
+        ("gfx1030", "v_movrels_b32 v6, v0; v_mov_b32 v6, v3", 1),
+        ("gfx1030", "s_waitcnt vmcnt(0); v_movrels_b32 v6, v0", 0),
+        ("gfx1030", "s_load_dword s4, s[0:1], 0; s_movrels_b32 s8, s2", 3),
+        ("gfx900", "s_set_gpr_idx_on s0, gpr_idx(SRC0); s_cbranch_scc0 next; next:; v_mov_b32 v6, v0", 3),
+        ("gfx900", "s_set_gpr_idx_on s0, gpr_idx(SRC0); s_set_gpr_idx_off; v_mov_b32 v6, v0", 0),
+    ] {
+        run(target, &format!("{load}; {code}"), "").code(status);
+    }
+}
+
+#[test]
 fn every_path_is_followed() {
     let skipped =
         "ds_read_b32 v0, v1; s_cbranch_scc1 join; s_waitcnt lgkmcnt(0); join:; WAIT; v_mov_b32 v2, v0";

@@ -18,7 +18,8 @@ fn limits(target: Target) -> Vec<&'static str> {
     let mut limits = vec!["the order of memory (stores, fences and barriers)"];
     match target {
         Target::Amd(target) => {
-            limits.push("registers indexed by m0");
+            limits
+                .extend(target.has(Feature::WaitStates).then_some("wait states on registers indexed by m0"));
             let by_feature = [
                 (!target.has(Feature::WaitStates), "what s_waitcnt_depctr and s_wait_alu guard"),
                 (!target.has(Feature::WaitStates), "v_cmpx before v_permlane"),

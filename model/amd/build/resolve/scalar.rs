@@ -78,6 +78,7 @@ fn other(name: &str) -> Option<Kind> {
         "nop" => Kind::Nop,
         "movrels_b32" | "movrels_b64" => Kind::Indexed { source: true, result: false },
         "movreld_b32" | "movreld_b64" => Kind::Indexed { source: false, result: true },
+        "movrelsd_2_b32" => Kind::OtherIndexed,
         "waitcnt_depctr" | "waitcnt_vscnt" | "wait_storecnt" | "wait_event" => Kind::Hint,
         "clause" | "delay_alu" | "sleep" | "wakeup" | "setprio" | "version" => Kind::Hint,
         "inst_prefetch" | "set_inst_prefetch_distance" | "icache_inv" => Kind::Hint,

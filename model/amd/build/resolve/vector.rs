@@ -14,6 +14,7 @@ pub(super) fn kind(name: &str) -> Option<Kind> {
         ("movrels", "b32") => Some(Kind::Indexed { source: true, result: false }),
         ("movreld", "b32") => Some(Kind::Indexed { source: false, result: true }),
         ("movrelsd", "b32") => Some(Kind::Indexed { source: true, result: true }),
+        ("movrelsd", "2_b32") | ("swaprel", "b32") => Some(Kind::OtherIndexed),
         ("swap", ty) => names::vector(&format!("mov_{ty}")).map(Kind::Swap),
         ("mfma", "ld_scale_b32") => Some(Kind::MatrixScales),
         ("mfma" | "smfmac" | "wmma" | "swmmac", _) => {

@@ -54,6 +54,8 @@ pub enum Kind {
         source: bool,
         result: bool,
     },
+    /// It adds M0 to register numbers in another way, and has no semantics yet.
+    OtherIndexed,
     /// Two vector instructions that are issued together. The row's `halves` describe them.
     Dual,
     /// Its results depend only on its operands, in its own lane, but it has no one-lane function yet.

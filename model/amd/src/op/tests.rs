@@ -21,6 +21,7 @@ fn llvms_opcodes_have_the_ops_of_their_rows() {
         ("S_ANDN2_B64_term", "gfx1100", "s_and_not1_b64"),
         ("S_ADD_U64", "gfx1201", "s_add_nc_u64"),
         ("S_LOAD_DWORDX2_IMM", "gfx1100", "s_load_b64"),
+        ("BUFFER_STORE_DWORD_OFFEN_exact", "gfx1100", "buffer_store_b32"),
         ("DS_READ2_B32_gfx9", "gfx1100", "ds_load_2addr_b32"),
         ("GLOBAL_LOAD_SHORT_D16_HI_SADDR", "gfx1100", "global_load_d16_hi_b16"),
         ("V_MFMA_F32_4X4X1F32_vgprcd_e64", "gfx90a", "v_mfma_f32_4x4x1f32"),
@@ -48,6 +49,13 @@ fn an_atomic_of_mir_returns_a_value_only_if_it_says_so() {
         let op = Op::of_mir(opcode).unwrap();
         assert_eq!((op.event, op.updates_result), (Some(event), updates_result), "{opcode}");
     }
+}
+
+#[test]
+fn some_forms_of_matrix_operations_are_tied() {
+    let opcodes =
+        ["V_MFMA_F32_32X32X8F16_e64", "V_MFMA_F32_32X32X8F16_mac_e64", "V_WMMA_F32_16X16X16_F16_twoaddr_w32"];
+    assert_eq!(opcodes.map(|it| Op::of_mir(it).unwrap().updates_result), [false, true, true]);
 }
 
 #[test]

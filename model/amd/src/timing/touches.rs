@@ -32,6 +32,14 @@ impl Halves {
         (start < end).then_some(Halves { start, end })
     }
 
+    /// These, and the rest of their file.
+    pub fn and_above(self) -> Halves {
+        let file = [code::SGPRS, code::VGPRS, code::AGPRS]
+            .into_iter()
+            .find(|it| it.contains(&(self.start / 2).into()));
+        Halves { end: file.map_or(self.end, |file| 2 * file.end as u16), ..self }
+    }
+
     pub fn is_vector(self) -> bool {
         u32::from(self.start / 2) >= code::VGPRS.start
     }

@@ -109,7 +109,7 @@ impl Decoded {
             Kind::Wait(_) => self.wait(),
             Kind::Control(control) => self.control(control),
             Kind::Setting(setting) => self.setting(setting),
-            Kind::Arithmetic | Kind::MatrixScales | Kind::Other => None,
+            Kind::Arithmetic | Kind::MatrixScales | Kind::OtherIndexed | Kind::Other => None,
         }
     }
 

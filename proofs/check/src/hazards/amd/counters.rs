@@ -2,15 +2,16 @@
 
 use wavecheck_amd::function::Logic;
 use wavecheck_amd::isa::{Operand, Port, Role};
-use wavecheck_amd::op::{Control, Counter, Kind, Unit};
+use wavecheck_amd::op::{Control, Counter, Kind, Op, Setting, Unit};
 use wavecheck_amd::target::Feature;
-use wavecheck_amd::timing::{Halves, Order, Ticket, Waits};
+use wavecheck_amd::timing::{Halves, Order, Ticket, Touch, Waits};
 
 use super::{Code, Leaves, Line};
 use crate::hazards::graph::Block;
 use crate::hazards::{Findings, Hazard};
 
 const RETURN_ADDRESS: Operand = Operand::Sgpr(30);
+const BY_INDEX: &str = "unless the index in m0 leads to another register";
 const ELSE_SIDE: &str = "unless the two run in different lanes, on the two sides of a branch";
 
 /// Registers that an operation holds on some path.
@@ -26,7 +27,20 @@ struct Held {
 }
 
 #[derive(Clone, Default)]
-struct State(Vec<Held>);
+struct State {
+    held: Vec<Held>,
+    /// On some path, `s_set_gpr_idx_on` has m0 added to the registers of vector instructions.
+    is_indexing: bool,
+}
+
+/// An access to registers that are still held.
+struct Race {
+    held: Held,
+    halves: Halves,
+    role: Role,
+    /// Why it may not happen.
+    doubt: Option<&'static str>,
+}
 
 /// What a scalar instruction does to exec in structured control flow.
 #[derive(Clone, Copy)]
@@ -52,14 +66,17 @@ fn nesting(code: &Code, at: usize) -> Option<Nesting> {
 
 impl State {
     /// Steps over an instruction. Each race goes to `report`, and is then taken to be fixed.
-    fn step(&mut self, code: &Code, at: usize, report: &mut impl FnMut(Held, Halves, Role)) {
+    fn step(&mut self, code: &Code, at: usize, report: &mut impl FnMut(Race)) {
         let line = &code.lines[at];
         let own = line.facts.tickets(&line.inst).next();
-        if self.0.is_empty() && own.is_none() {
+        if let Kind::Setting(Setting::Indexing { mode: true, .. }) = line.inst.opcode.op.kind {
+            self.is_indexing = line.inst.named(Port::Simm).is_some_and(|mode| mode != Operand::Imm(0));
+        }
+        if self.held.is_empty() && own.is_none() {
             return;
         }
         if let Some(waits) = line.facts.waits(&line.inst, code.target) {
-            self.0.retain(|held| !waits.end(held.ticket, held.younger));
+            self.held.retain(|held| !waits.end(held.ticket, held.younger));
         }
         let touches = code.touches(at);
         for touch in &touches {
@@ -74,28 +91,31 @@ impl State {
                     .map(|halves| (*held, halves))
             };
             while let Some((held, halves)) =
-                self.0.iter().filter_map(races).min_by_key(|(it, _)| (it.turned, it.younger))
+                self.held.iter().filter_map(races).min_by_key(|(it, _)| (it.turned, it.younger))
             {
-                report(held, halves, touch.role);
+                report(Race { held, halves, role: touch.role, doubt: held.turned.map(|_| ELSE_SIDE) });
                 let waits = least_wait(held);
-                self.0.retain(|other| !waits.end(other.ticket, other.younger));
+                self.held.retain(|other| !waits.end(other.ticket, other.younger));
+            }
+            if let Some(race) = self.race_by_index(&line.inst.opcode.op, touch) {
+                report(race);
             }
         }
         for ticket in line.facts.tickets(&line.inst) {
             let counted = self
-                .0
+                .held
                 .iter_mut()
                 .filter(|it| it.ticket.counter == ticket.counter && ticket.order != Order::Any);
             counted.for_each(|it| it.younger += 1);
             for touch in touches.iter().filter(|it| (it.role == Role::Read) == ticket.holds_sources) {
                 // Whatever waits for the later of two also waits for the earlier.
-                self.0.retain(|it| (it.halves, it.ticket) != (touch.halves, ticket));
-                self.0.push(Held { by: at, halves: touch.halves, ticket, younger: 0, turned: None });
+                self.held.retain(|it| (it.halves, it.ticket) != (touch.halves, ticket));
+                self.held.push(Held { by: at, halves: touch.halves, ticket, younger: 0, turned: None });
             }
         }
         if line.leaves == Leaves::ByCall {
-            self.0.clear();
-        } else if let Some(change) = (line.inst.opcode.op.unit == Unit::Scalar && !self.0.is_empty())
+            self.held.clear();
+        } else if let Some(change) = (line.inst.opcode.op.unit == Unit::Scalar && !self.held.is_empty())
             .then(|| nesting(code, at))
             .flatten()
         {
@@ -103,8 +123,34 @@ impl State {
         }
     }
 
+    /// An indexed operand may be any register of its file, from the one that it names on.
+    fn race_by_index(&self, op: &Op, touch: &Touch) -> Option<Race> {
+        let is_indexed = match op.kind {
+            Kind::Indexed { source, result } => {
+                if touch.role == Role::Read {
+                    source
+                } else {
+                    result
+                }
+            }
+            Kind::OtherIndexed => true,
+            _ => self.is_indexing && op.unit == Unit::Vector && touch.halves.is_vector(),
+        };
+        let reach = is_indexed.then(|| touch.halves.and_above())?;
+        let exposed = self.held.iter().filter(|held| touch.role != Role::Read || !held.ticket.holds_sources);
+        let race = |held: &Held| {
+            Some(Race {
+                held: *held,
+                halves: held.halves.shared_with(reach)?,
+                role: touch.role,
+                doubt: Some(BY_INDEX),
+            })
+        };
+        exposed.filter_map(race).min_by_key(|it| it.held.younger)
+    }
+
     fn turn(&mut self, change: Nesting) {
-        for held in self.0.iter_mut().filter(|it| it.halves.is_vector()) {
+        for held in self.held.iter_mut().filter(|it| it.halves.is_vector()) {
             held.turned = match change {
                 Nesting::If => held.turned.map(|open| open.saturating_add(1)),
                 Nesting::Else => held.turned.or(Some(0)),
@@ -114,10 +160,11 @@ impl State {
     }
 
     fn join(&mut self, other: &State) -> bool {
-        let mut has_changed = false;
-        for new in &other.0 {
+        let mut has_changed = other.is_indexing && !self.is_indexing;
+        self.is_indexing |= other.is_indexing;
+        for new in &other.held {
             match self
-                .0
+                .held
                 .iter_mut()
                 .find(|it| (it.by, it.halves, it.ticket) == (new.by, new.halves, new.ticket))
             {
@@ -126,7 +173,7 @@ impl State {
                     (known.younger, known.turned) =
                         (known.younger.min(new.younger), known.turned.min(new.turned))
                 }
-                None => self.0.push(*new),
+                None => self.held.push(*new),
             }
             has_changed = true;
         }
@@ -173,16 +220,16 @@ pub(super) fn check(code: &Code, findings: &mut Findings) {
 
     let mut is_clean = true;
     let run = |block: &Block, state: &mut State| {
-        block.insts.clone().for_each(|at| state.step(code, at, &mut |_, _, _| is_clean = false));
-        is_clean &= state.0.is_empty() || code.lines[block.insts.end - 1].leaves != Leaves::ToUnknown;
+        block.insts.clone().for_each(|at| state.step(code, at, &mut |_| is_clean = false));
+        is_clean &= state.held.is_empty() || code.lines[block.insts.end - 1].leaves != Leaves::ToUnknown;
     };
     let entries = code.graph.flow(run, State::join);
     for (block, entry) in code.graph.blocks.iter().zip(&entries).filter(|_| !is_clean) {
         let mut state = entry.clone();
         for at in block.insts.clone() {
-            state.step(code, at, &mut |held, halves, role| {
+            state.step(code, at, &mut |Race { held, halves, role, doubt }| {
                 let is_held = |block: usize| {
-                    entries[block].0.iter().any(|it| it.by == held.by && it.younger <= held.younger)
+                    entries[block].held.iter().any(|it| it.by == held.by && it.younger <= held.younger)
                 };
                 let waits = least_wait(held).instructions(code.target).unwrap_or_default();
                 findings.hazards.push(Hazard {
@@ -194,12 +241,12 @@ pub(super) fn check(code: &Code, findings: &mut Findings) {
                     overwrites: role == Role::Write || held.ticket.holds_sources,
                     path: code.offsets(code.graph.shown_path(held.by, at, is_held)),
                     mend: waits.iter().map(|it| code.text(it)).collect(),
-                    doubt: held.turned.map(|_| ELSE_SIDE),
+                    doubt,
                 });
             });
         }
         let last = &code.lines[block.insts.end - 1];
-        if let (Leaves::ToUnknown, Some(held)) = (last.leaves, state.0.first()) {
+        if let (Leaves::ToUnknown, Some(held)) = (last.leaves, state.held.first()) {
             findings.undecided.push((
                 last.offset,
                 format!("{} is in flight at a jump to code that is not known", held.halves),
