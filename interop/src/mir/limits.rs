@@ -1,7 +1,7 @@
 //! The registers that a function may use, as LLVM's `GCNSubtarget` works them out.
 
 use wavecheck_amd::banks::{AGPR_ALIGN, Budget, Caps};
-use wavecheck_amd::target::Target;
+use wavecheck_amd::target::{Feature, Target};
 use wavecheck_core::lanes::WaveSize;
 
 use super::module::Function;
@@ -27,7 +27,7 @@ impl Function<'_> {
         let sgprs = number("amdgpu-num-sgpr", 0).map(|sgprs| sgprs.saturating_sub(VCC_REGISTERS));
         let all = Budget::of(target);
         let mut budget = all.within(Caps { vgprs: for_occupancy, sgprs });
-        if target.family().has_unified_vgprs() {
+        if target.has(Feature::UnifiedVgprs) {
             // The attribute counts each of the two files that these targets have as one.
             let together = if waves > 1 { budget.vgprs } else { all.vgprs + all.agprs };
             let together =

@@ -1,8 +1,12 @@
 //! Which 16-bit halves of its sources an instruction needs, to give some halves of its result.
 
-use super::opcode::Demand;
-use super::{Body, Bytes, Halves, Inst, Operand, Role, Traits};
+use smallvec::SmallVec;
+
+use super::opcode::demands_of;
+use super::{Body, Bytes, Flags, Halves, Inst, Operand, Role};
 use crate::banks::{DWORD, File};
+use crate::function::{Logic, Meaning};
+use crate::op::{Kind, Op};
 
 /// The bits of a packed source's modifiers that pick its upper element: for the low result, and for the high one.
 const OP_SEL: u32 = 1 << 2;
@@ -11,40 +15,44 @@ const OP_SEL_HI: u32 = 1 << 3;
 impl Body<'_> {
     /// What `inst` needs of its operand at `position`, if only `of_result` of its first result is used.
     pub fn demanded(&self, inst: &Inst, position: usize, of_result: Halves) -> Halves {
-        let operands = self.operands(inst);
-        let (source, sources) = (&operands[position], &operands[1..]);
-        let width = |operand| self.bytes(operand).map(|it| it.len);
-        let number = |at: usize| sources.get(at)?.number();
-        let (is_upward, bits) = match inst.opcode.demand {
-            _ if !source.is_explicit() => return Halves::ALL,
-            _ if inst.role() == Role::Copy => return of_result,
-            Demand::All => return Halves::ALL,
-            Demand::Packed { element } => {
-                return self.of_packed(inst, element, position, of_result).unwrap_or(Halves::ALL);
-            }
-            Demand::PackedMove => {
-                return self.of_packed(inst, DWORD, position, of_result).unwrap_or(Halves::ALL);
-            }
-            Demand::Upward => (true, None),
-            Demand::And => (true, number(0).or(number(1)).map(|mask| u32::BITS - mask.leading_zeros())),
-            Demand::ShiftLeft { amount } => (true, number(amount.into()).map(|by| u32::BITS - by % 32)),
-            Demand::ScalarField => (false, number(1).map(|field| (field & 63) + (field >> 16 & 127))),
-            Demand::VectorField => (false, number(1).zip(number(2)).and_then(|(a, b)| a.checked_add(b))),
-            Demand::LowHalf => (false, Some(16)),
+        let demanded = match demands_of(inst.name) {
+            _ if !self.operands(inst)[position].is_explicit() => None,
+            _ if inst.role() == Role::Copy => Some(of_result),
+            Some(op) if op.packed_element_bytes().is_some() => self.of_packed(inst, op, position, of_result),
+            Some(op) => self.of_unmodified(inst, op, position, of_result),
+            None => None,
         };
-        let last = operands.iter().rposition(Operand::is_explicit).unwrap_or(0);
-        let is_upward = is_upward
-            && width(source) == width(&operands[0])
-            && !(inst.is(Traits::SELECTS) && position == last)
-            && !(inst.is(Traits::CLAMPS) && operands[last].number() == Some(1));
-        let by_constant = bits.filter(|&bits| bits < u64::BITS);
-        let by_constant = by_constant.map_or(Halves::ALL, |bits| Halves::low(bits.max(1).div_ceil(8) as u16));
-        if is_upward { by_constant & of_result.and_all_below() } else { by_constant }
+        demanded.unwrap_or(Halves::ALL)
+    }
+
+    /// None if a modifier may move bits about or clamp the result, as those of all 16-bit operations can.
+    fn of_unmodified(&self, inst: &Inst, op: Op, position: usize, of_result: Halves) -> Option<Halves> {
+        let (operands, meaning) = (self.operands(inst), op.function().map(Meaning::of));
+        let arity = meaning.map_or(1, |it| it.sources.iter().filter(|it| it.width > 0).count());
+        let is_source = |&at: &usize| operands[at].is_explicit() && !operands[at].has(Flags::DEF);
+        let mut sources: SmallVec<[usize; 4]> = (0..operands.len()).filter(is_source).collect();
+        match sources[..] {
+            // The modifiers of a selection change only a sign bit.
+            [_, first, _, second, _] if op.function()?.logic() == Some(Logic::SecondIfFlag) => {
+                sources = [first, second][..].into()
+            }
+            [.., clamp] if sources.len() == arity + 1 && operands[clamp].immediate() == Some(0) => {
+                sources.truncate(arity)
+            }
+            _ => {}
+        }
+        let is_plain = sources.len() == arity && meaning.is_none_or(|it| it.result.width >= u32::BITS);
+        let source = sources.iter().position(|&at| at == position).filter(|_| is_plain)?;
+        let constants =
+            [0, 1, 2].map(|index| Some(operands[*sources.get(index)?].immediate()?.cast_unsigned()));
+        Some(op.demanded_bits(source, of_result.bits(), constants))
+            .filter(|&bits| bits != u64::MAX)
+            .map(Halves::with_bits)
     }
 
     /// For a VOP3P instruction that works on each of two elements by itself. Each source follows its modifiers.
-    fn of_packed(&self, inst: &Inst, element: u16, position: usize, of_result: Halves) -> Option<Halves> {
-        let operands = self.operands(inst);
+    fn of_packed(&self, inst: &Inst, op: Op, position: usize, of_result: Halves) -> Option<Halves> {
+        let (operands, element) = (self.operands(inst), op.packed_element_bytes()?);
         let source =
             Some(&operands[position]).filter(|it| self.bytes(it).is_some_and(|it| it.len == 2 * element))?;
         let modifiers =
@@ -57,9 +65,9 @@ impl Body<'_> {
                 nth(modifiers & selector != 0)
             }
         };
-        let selected = match inst.opcode.demand {
+        let selected = match op.kind {
             // Each element of its result comes from one source, and `op_sel` picks for both.
-            Demand::PackedMove => for_result(position == 4, OP_SEL),
+            Kind::PackedMove => for_result(position == 4, OP_SEL),
             _ => for_result(false, OP_SEL) | for_result(true, OP_SEL_HI),
         };
         // gfx1250 reads the first SGPR of a pair, whatever is selected.

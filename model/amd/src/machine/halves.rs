@@ -33,9 +33,14 @@ impl Halves {
         self & Halves::only(half) != Halves::NONE
     }
 
-    /// Those up to the highest of these.
-    pub fn and_all_below(self) -> Halves {
-        Halves(u64::MAX.unbounded_shr(self.0.leading_zeros()))
+    /// The bits of the lowest four.
+    pub(super) fn bits(self) -> u64 {
+        (0..4).filter(|&half| self.contains(half)).map(|half| 0xffff << (16 * half)).sum()
+    }
+
+    /// Those that have any of these bits.
+    pub(super) fn with_bits(bits: u64) -> Halves {
+        Halves((0..4).filter(|half| bits >> (16 * half) & 0xffff != 0).map(|half| 1 << half).sum())
     }
 
     /// Those that lie in `part`, counted from its start.

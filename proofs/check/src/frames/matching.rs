@@ -84,3 +84,62 @@ pub(super) fn verify(lowering: &FrameLowering, partners: &[Option<u32>]) -> Resu
     }
     Ok(())
 }
+
+/// The active lanes are followed only from pair to pair. Without that a fault can be found, but nothing is proved.
+pub(super) fn changes_of_exec_are_paired(
+    lowering: &FrameLowering,
+    partners: &[Option<u32>],
+) -> Result<(), Undecided> {
+    let mut insts = lowering.before.insts.iter().zip(partners);
+    insts
+        .position(|(inst, partner)| partner.is_none() && inst.writes(Registers::EXEC))
+        .map_or(Ok(()), |index| Err(Undecided::Dropped(index)))
+}
+
+#[cfg(test)]
+mod tests {
+    use wavecheck_interop::mir::Module;
+
+    use crate::frames::{FrameLowering, check};
+
+    /// How many of all possible hints pass.
+    fn passing_hints(before: &str, after: &str) -> usize {
+        let files = [before, after].map(|lines| {
+            let lines = format!("liveins: $sgpr0_sgpr1, $vgpr0, $vgpr1;{lines}").replace(';', "\n    ");
+            format!(
+                "---\nname: f\nmachineFunctionInfo:\n  isEntryFunction: true\nbody: |\n  bb.0:\n    {lines}\n"
+            )
+        });
+        let [before, after] = files.each_ref().map(|it| Module::read(it).unwrap().function(0).unwrap());
+        let lowering = FrameLowering::new(&before, &after, "gfx900").unwrap();
+        let (length, choices) = (before.body.insts.len() as u32, after.body.insts.len() as u32 + 2);
+        let hint = |number: u32| {
+            Vec::from_iter((0..length).map(|at| (number / choices.pow(at) % choices).checked_sub(1)))
+        };
+        assert!(check(&lowering, &[]).is_err());
+        (0..choices.pow(length)).filter(|&number| check(&lowering, &hint(number)).is_ok()).count()
+    }
+
+    #[test]
+    fn no_hint_passes_a_wrong_function() {
+        let (narrow, widen) =
+            ("$sgpr2_sgpr3 = S_AND_SAVEEXEC_B64 $sgpr0_sgpr1", "$exec = S_MOV_B64 $sgpr2_sgpr3");
+        let (copy, store, add) =
+            ("$vgpr1 = COPY $vgpr0", "DS_WRITE_B32 $vgpr1", "$vgpr1 = V_ADD_U32_e32 1, $vgpr1");
+        let cases: [[&[&str]; 2]; 8] = [
+            [&[store], &["DS_WRITE_B16 $vgpr1"]],
+            [&[store, store], &[store]],
+            [&[store], &[store, store]],
+            [&[store, "DS_WRITE_B32 $vgpr0"], &["DS_WRITE_B32 $vgpr0", store]],
+            [&[add, store], &[add, add, store]],
+            [&[store, "bb.1:", "S_NOP 0"], &["bb.1:", store, "S_NOP 0"]],
+            [&[narrow, copy, widen, store], &[copy, narrow, widen, store]],
+            [&[narrow, store, widen], &[narrow, widen, store]],
+        ];
+        for lines in cases {
+            let [right, wrong] = lines.map(|it| it.join(";"));
+            assert!(passing_hints(&right, &right) > 0, "{right}");
+            assert_eq!(passing_hints(&right, &wrong), 0, "{wrong}");
+        }
+    }
+}

@@ -57,7 +57,7 @@ pub fn check(lowering: &FrameLowering, partners: &[Option<u32>]) -> Result<(), F
             run(lowering, partners, Unlisted::Undefined)?;
             Err(Undecided::UndeclaredLiveIn { inst: mismatch.inst }.into())
         }
-        outcome => outcome,
+        outcome => outcome.and_then(|()| Ok(matching::changes_of_exec_are_paired(lowering, partners)?)),
     }
 }
 

@@ -1,7 +1,11 @@
 //! What LLVM's opcodes do. This folder is the one place that reads their names, and it needs no target.
+//!
+//! An opcode that has a row in any instruction table gets its facts from that row's [`Op`]. All others are in one list.
 
 mod hardware;
-mod pseudo;
+mod table;
+#[cfg(test)]
+mod tests;
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -10,7 +14,7 @@ use rustc_hash::FxHashMap;
 
 use super::Alu;
 use crate::function::Logic;
-pub(super) use hardware::Demand;
+use crate::op::{Kind, Op};
 
 /// LLVM has some thousands of opcodes, so only a file of made-up ones has more.
 const MAX_REMEMBERED: usize = 1 << 16;
@@ -20,7 +24,6 @@ pub struct Opcode {
     pub role: Role,
     pub traits: Traits,
     pub semantics: Semantics,
-    pub(super) demand: Demand,
     form: [u8; 2],
 }
 
@@ -128,10 +131,6 @@ bitflags::bitflags! {
         const MEMORY = 1 << 7;
         /// It is not known to leave the rest of the machine alone.
         const SIDE_EFFECTS = 1 << 8;
-        /// Its last explicit operand says whether its result saturates.
-        const CLAMPS = 1 << 9;
-        /// Its last explicit source is a lane mask that picks among the others.
-        const SELECTS = 1 << 10;
     }
 }
 
@@ -182,29 +181,49 @@ pub struct Addressing {
     pub has_sgpr: bool,
 }
 
+/// An opcode, and an operation that needs the same bits of its sources.
+type Resolved = (Opcode, Option<Op>);
+
+fn look_up<T>(name: &str, pick: impl Fn(&Resolved) -> T) -> T {
+    thread_local!(static RESOLVED: RefCell<FxHashMap<Box<str>, Resolved>> = RefCell::default());
+    RESOLVED.with_borrow_mut(|known| {
+        known.get(name).map(&pick).unwrap_or_else(|| {
+            let resolved = resolve(name).unwrap_or((Opcode::new(Role::Unknown, Traits::SIDE_EFFECTS), None));
+            if known.len() < MAX_REMEMBERED {
+                known.insert(name.into(), resolved);
+            }
+            pick(&resolved)
+        })
+    })
+}
+
+fn resolve(name: &str) -> Option<Resolved> {
+    // No name of LLVM's is too long for its form to be kept in bytes.
+    u8::try_from(name.len()).ok()?;
+    if let Some(opcode) = table::pseudo(name) {
+        return Some((opcode, None));
+    }
+    let op = Op::of_mir(name);
+    let opcode = match op {
+        Some(op) => hardware::resolve(name, op),
+        None => hardware::with_form(name, None, table::untabled(name)?),
+    };
+    let like = || Op::of_mir(table::demands_like(name)?);
+    Some((opcode, op.filter(|it| it.kind != Kind::Arithmetic).or_else(like)))
+}
+
+/// An operation that needs the same bits of its sources as the opcode of this name, if one is known.
+pub(super) fn demands_of(name: &str) -> Option<Op> {
+    look_up(name, |resolved| resolved.1)
+}
+
 impl Opcode {
     pub fn named(name: &str) -> Opcode {
-        thread_local!(static RESOLVED: RefCell<FxHashMap<Box<str>, Opcode>> = RefCell::default());
-        RESOLVED.with_borrow_mut(|resolved| {
-            resolved.get(name).copied().unwrap_or_else(|| {
-                let opcode = Opcode::resolve(name);
-                if resolved.len() < MAX_REMEMBERED {
-                    resolved.insert(name.into(), opcode);
-                }
-                opcode
-            })
-        })
-    }
-
-    fn resolve(name: &str) -> Opcode {
-        let known = u8::try_from(name.len())
-            .ok()
-            .and_then(|_| pseudo::resolve(name).or_else(|| hardware::resolve(name)));
-        known.unwrap_or(Opcode::new(Role::Unknown, Traits::SIDE_EFFECTS))
+        look_up(name, |resolved| resolved.0)
     }
 
     const fn new(role: Role, traits: Traits) -> Opcode {
-        Opcode { role, traits, semantics: Semantics::Opaque, demand: Demand::All, form: [0; 2] }
+        Opcode { role, traits, semantics: Semantics::Opaque, form: [0; 2] }
     }
 
     /// The part of its name that a pass may change while the operation stays the same: the addressing mode of a

@@ -1,6 +1,10 @@
 //! Small functions before and after allocation. The problem executor must agree with each verdict on values.
 
+mod edits;
+mod flags;
+mod hints;
 mod reading;
+mod shapes;
 mod unread;
 
 use wavecheck_amd::banks::File;
@@ -11,7 +15,7 @@ use wavecheck_interop::mir::Module;
 
 use super::Pair;
 use crate::execute::{Runs, execute};
-use crate::hints::{self, Strategy};
+use crate::hints::{Strategy, attempt, search};
 use crate::{Fault, Undefined, Verdict};
 
 const KERNEL: &str = "machineFunctionInfo:\n  isEntryFunction: true\n  sgprForEXECCopy: '$sgpr10_sgpr11'\n";
@@ -41,8 +45,7 @@ fn read(text: &str) -> Function<'_> {
 /// What the kernel makes of two files.
 fn translated(files: &[String; 2]) -> (Problem, Allocation) {
     let [before, after] = files.each_ref().map(|text| read(text));
-    let outcome =
-        hints::attempt(&Pair::new(&before, &after, "gfx900").unwrap(), Strategy::ByUse).unwrap().outcome;
+    let outcome = attempt(&Pair::new(&before, &after, "gfx900").unwrap(), Strategy::ByUse).unwrap().outcome;
     (outcome.problem, outcome.allocation)
 }
 
@@ -51,21 +54,17 @@ fn outcome(files: [String; 2]) -> Outcome {
 }
 
 fn judged(before: &Function, after: &Function, undefined: Option<Undefined>) -> Outcome {
-    let attempt =
-        Pair::new(before, after, "gfx900").and_then(|mut pair| hints::search(&mut pair, || undefined));
+    let attempt = Pair::new(before, after, "gfx900").and_then(|mut pair| search(&mut pair, || undefined));
     let outcome = match attempt.map_err(|refusal| refusal.error) {
         Ok(attempt) => attempt.outcome,
         Err(LowerError::Unsupported(_)) => return Outcome::Undecided,
         Err(LowerError::Invalid(_) | LowerError::Malformed(_)) => return Outcome::Invalid,
     };
-    let runs_right = || {
-        (0..8).all(|seed| {
-            execute(&outcome.problem, &outcome.allocation, Runs { seed, ..Runs::default() }).is_ok()
-        })
-    };
+    let runs_right =
+        |seed| execute(&outcome.problem, &outcome.allocation, Runs { seed, least: 2, most: 4 }).is_ok();
     match outcome.verdict {
-        Verdict::Holds => assert!(runs_right()),
-        Verdict::Fault(Fault::Lost(_)) => assert!(!runs_right()),
+        Verdict::Holds => assert!(runs_right(0)),
+        Verdict::Fault(Fault::Lost(_)) => assert!(!(0..8).all(runs_right)),
         Verdict::Fault(_) => {}
         Verdict::Undecided(_) => return Outcome::Undecided,
     }

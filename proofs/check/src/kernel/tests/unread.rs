@@ -132,3 +132,40 @@ fn an_element_may_be_lost_only_on_the_path_on_which_it_was_undefined() {
     assert_eq!(check(poison, whole), Right);
     assert_eq!(check(whole, poison), Wrong);
 }
+
+#[test]
+fn a_value_is_not_demanded_by_the_reads_of_one_that_replaces_it_under_the_same_exec() {
+    let check = |between: &str, later: &str| {
+        let (shift, again) = ("%1:vreg_64 = V_LSHLREV_B64_e64 3, %0", "%1 = DS_READ_B64 0");
+        losing_each_register(&format!("{shift}; {between}; {again}; {later}; S_NOP 1, implicit %1"))
+    };
+    let all_on = "$exec = S_MOV_B64 -1";
+    assert_eq!(check("S_NOP 0, implicit %1.sub0", ""), [Wrong, Right]);
+    assert_eq!(check("S_NOP 0, implicit %1.sub1", ""), [Wrong, Wrong]);
+    assert_eq!(
+        check("S_NOP 0, implicit %1.sub1; S_NOP 0, implicit %1.sub1; S_NOP 0, implicit %1.sub0", ""),
+        [Wrong, Wrong]
+    );
+    assert_eq!(check("%1.sub0 = DS_READ_B32 0; S_NOP 0, implicit %1", ""), [Wrong, Wrong]);
+    assert_eq!(check("%1 = DS_READ_B64 0; S_NOP 0, implicit %1", ""), [Wrong, Right]);
+    assert_eq!(check("$exec = S_AND_B64 $exec, undef $vcc", all_on), [Wrong, Wrong]);
+    assert_eq!(check("bb.1:", ""), [Wrong, Wrong]);
+    assert_eq!(check("KILL %1", ""), [Wrong, Right]);
+}
+
+#[test]
+fn a_second_result_that_is_used_demands_every_bit() {
+    let check = |carry: &str, reader: &str| {
+        let lines =
+            format!("$vgpr1 = DS_READ_B32 0; %1:vreg_64, {carry} = V_MAD_U64_U32_e64 1, 3, %0, 0; {reader}");
+        let before = format!("liveins: $vgpr0_vgpr1; %0:vreg_64 = COPY $vgpr0_vgpr1; {lines}");
+        let registers = [("%0", "$vgpr0_vgpr1"), ("%1:vreg_64", "$vgpr2_vgpr3"), ("%2:sreg_64", "$vcc")];
+        allocated(
+            KERNEL,
+            &before,
+            &registers.iter().fold(lines, |text, (name, register)| text.replace(name, register)),
+        )
+    };
+    assert_eq!([check("%2:sreg_64", ""), check("dead $vcc", "")], [Right, Right]);
+    assert_eq!(check("%2:sreg_64", "S_NOP 0, implicit %2:sreg_64"), Wrong);
+}
