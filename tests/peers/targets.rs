@@ -186,3 +186,39 @@ fn diff_shows_the_lanes_that_llvm_19_loses() {
     let said = stderr(&wavecheck("diff").args(builds).assert().code(1));
     assert!(said.contains("32 lanes"), "{said}");
 }
+
+#[test]
+fn every_command_takes_each_kind_of_target() {
+    for target in
+        ["gfx940", "gfx1010", "gfx1012", "gfx1151", "gfx9-generic", "gfx9-4-generic", "gfx12-generic"]
+    {
+        let folder = TempDir::new().unwrap();
+        file(&folder, "k.wave", common::text("corpus/programs/collatz.wave"));
+        let run = |words: &str| {
+            let words = words.replace("TARGET", target);
+            stdout(&wavecheck(&words).current_dir(folder.path()).assert().success())
+        };
+        run("verify k.wave --target TARGET");
+        run("compile k.wave --target TARGET -o ours.hsaco");
+        assert!(run("disasm ours.hsaco").contains(target));
+        run("compile k.wave --target TARGET --emit asm -o k.s");
+        run("asm k.s --target TARGET -o k.bin");
+        run("hazards k.s --target TARGET");
+
+        run("compile k.wave --target TARGET --emit llvm -o k.ll");
+        run("check k.ll --target TARGET --save-mir mir");
+        run("alloc mir/k.before-greedy.mir --target TARGET -o allocated.mir");
+        run("verify k.ll --target TARGET");
+
+        let ir = common::text(folder.path().join("k.ll"));
+        let built = Llc::default().build(target.parse().unwrap(), ir.as_bytes()).unwrap();
+        file(&folder, "llvm.o", built);
+        run("hazards ours.hsaco llvm.o");
+        let [ours, llvms] = ["ours.hsaco", "llvm.o"]
+            .map(|it| run(&format!("run {it} --json --grid 16 --group 16 --arg u32[64]")))
+            .map(|it| serde_json::from_str::<serde_json::Value>(&it).unwrap()["buffers"][0]["values"].take());
+        assert_eq!((&ours[4 * 6], &ours), (&16.into(), &llvms), "7 reaches 1 in 16 steps");
+        run("diff llvm.o llvm.o");
+        run("fuzz --programs 8 --target TARGET");
+    }
+}
