@@ -52,8 +52,6 @@ features! {
     NullRegister,
     /// `m0` has the code 124 and `null` 125. Without it they are the other way round.
     M0BeforeNull,
-    /// A VOP3 or VOP3P instruction can have a literal.
-    Vop3Literal,
     /// A vector instruction can read two SGPRs or literals, and not only one.
     WideConstantBus,
     /// An operand can be any byte or half of a register.
@@ -78,8 +76,6 @@ features! {
     CmpxWritesOnlyExec,
     /// Every 16-bit result leaves the other half of its register alone. Without it most clear it.
     KeepsHighHalf,
-    /// `v_and_b16`, `v_or_b16` and `v_xor_b16` can pick halves by `op_sel`.
-    Bitwise16,
     /// `ds_bpermute_b32` reaches only the 32 lanes of its half of a wave.
     HalfWavePermute,
     /// A buffer's descriptor chooses how its bounds are checked.
@@ -110,16 +106,12 @@ features! {
     WaitStates,
     /// A store of more than two dwords reads its data after the next instruction has begun.
     WideStoreHazard,
-    /// A transcendental's result may not have reached the next vector instructions. \[VALUTransUseHazard\]
-    TransUseHazard,
     /// In waves of 64 lanes, a result that is forwarded across a write of exec may be partly stale.
     PartialForwardingHazard,
     /// In waves of 64 lanes, a scalar write may overtake a vector instruction's read of a lane mask.
     MaskWriteHazard,
     /// Once a vector instruction has read an SGPR, a later read may miss a write to it.
     SgprReadHazard,
-    /// `v_permlane` may not see the exec of a `v_cmpx` just before it. \[VcmpxPermlaneHazard\]
-    CmpxPermlaneHazard,
     /// The errata of RDNA 1, which docs/targets.md lists.
     Rdna1Errata,
 }

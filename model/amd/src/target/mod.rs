@@ -1,6 +1,5 @@
 //! The GPUs that wavecheck knows, and the facts about each that are not instructions.
 
-mod family;
 mod features;
 mod processors;
 
@@ -9,7 +8,6 @@ use std::str::FromStr;
 
 use wavecheck_core::lanes::WaveSize;
 
-pub use self::family::Family;
 pub use self::features::{Feature, Features};
 use self::processors::{Design, PROCESSORS};
 use crate::isa::Table;

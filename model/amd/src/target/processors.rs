@@ -84,7 +84,7 @@ const RDNA2: Design = Design {
     table: "gfx1030",
     features: Features::NONE
         .with(&[Wave32, WgpMode, FixedSgprs, IeeeMode, MemoryBasesRegister])
-        .with(&[NullRegister, M0BeforeNull, Vop3Literal, WideConstantBus, Sdwa, HidesZeroSmemOffset])
+        .with(&[NullRegister, M0BeforeNull, WideConstantBus, Sdwa, HidesZeroSmemOffset])
         .with(&[MessageOperations, DppRowShare, CodeEnd])
         .with(&[CmpxWritesOnlyExec, KeepsHighHalf, HalfWavePermute, BufferOobSelect])
         .with(&[StoreCounter, VmemReturnsByKind, FlatCountsInOrder]),
@@ -95,7 +95,7 @@ const RDNA2: Design = Design {
 };
 const RDNA1: Design = Design {
     table: "gfx1010",
-    features: RDNA2.features.with(&[Xnack, CmpxPermlaneHazard, Rdna1Errata]),
+    features: RDNA2.features.with(&[Xnack, Rdna1Errata]),
     vgpr_granule: 8,
     wave_slots: 20,
     ..RDNA2
@@ -106,18 +106,17 @@ const RDNA3: Design = Design {
         .features
         .without(&[M0BeforeNull, Sdwa, MessageOperations])
         .with(&[PackedItemIds, ArchitectedFlatScratch, True16, NamesLowHalves, WmmaRepeatsFactors])
-        .with(&[TransUseHazard, PartialForwardingHazard, MaskWriteHazard, CmpxPermlaneHazard]),
+        .with(&[PartialForwardingHazard, MaskWriteHazard]),
     ..RDNA2
 };
-const RDNA3_5: Design =
-    Design { table: "gfx1150", features: RDNA3.features.without(&[TransUseHazard]), ..RDNA3 };
+const RDNA3_5: Design = RDNA3.table("gfx1150");
 const RDNA4: Design = Design {
     table: "gfx1201",
     features: RDNA3
         .features
         .without(&[IeeeMode, MemoryBasesRegister, NamesLowHalves, HidesZeroSmemOffset, HalfWavePermute])
-        .without(&[WmmaRepeatsFactors, TransUseHazard, PartialForwardingHazard, MaskWriteHazard])
-        .with(&[GroupIdsInTtmps, VopdMovePort, Bitwise16, SeparateWaits, SgprReadHazard]),
+        .without(&[WmmaRepeatsFactors, PartialForwardingHazard, MaskWriteHazard])
+        .with(&[GroupIdsInTtmps, VopdMovePort, SeparateWaits, SgprReadHazard]),
     ..RDNA3.with_large_file()
 };
 
