@@ -7,6 +7,7 @@ pub mod float;
 pub mod lanes;
 pub mod launch;
 pub mod memory;
+pub mod minifloat;
 pub mod number;
 pub mod problem;
 pub mod program;

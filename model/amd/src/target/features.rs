@@ -76,6 +76,10 @@ features! {
     CmpxWritesOnlyExec,
     /// Every 16-bit result leaves the other half of its register alone. Without it most clear it.
     KeepsHighHalf,
+    /// `fp8` and `bf8` are the "fnuz" formats. Without it they are those of the Open Compute Project.
+    FnuzFloats,
+    /// DPP moves the value that a reversed shift shifts, and not its amount.
+    DppMovesShiftedValue,
     /// `ds_bpermute_b32` reaches only the 32 lanes of its half of a wave.
     HalfWavePermute,
     /// A buffer's descriptor chooses how its bounds are checked.

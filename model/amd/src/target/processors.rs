@@ -53,7 +53,7 @@ const VEGA: Design = Design {
     table: "gfx900",
     features: Features::NONE
         .with(&[IeeeMode, MemoryBasesRegister, M0BeforeNull, Sdwa, MessageOperations])
-        .with(&[Xnack, WaitStates, WideStoreHazard]),
+        .with(&[Xnack, WaitStates, WideStoreHazard, DppMovesShiftedValue]),
     vgpr_file: 512,
     vgpr_granule: 8,
     wave_slots: 10,
@@ -73,19 +73,23 @@ const CDNA2: Design = Design {
 };
 const CDNA3: Design = Design {
     table: "gfx942",
-    features: CDNA2.features.with(&[ArchitectedFlatScratch, Cdna3Matrix]),
+    features: CDNA2.features.with(&[ArchitectedFlatScratch, Cdna3Matrix, FnuzFloats]),
     ..CDNA2
 };
 const EARLY_CDNA3: Design = Design { older_llvm: Some(19), ..CDNA3 };
-const CDNA4: Design =
-    Design { table: "gfx950", features: CDNA3.features.with(&[Cdna4Matrix]), lds_bytes: 160 << 10, ..CDNA3 };
+const CDNA4: Design = Design {
+    table: "gfx950",
+    features: CDNA3.features.without(&[FnuzFloats]).with(&[Cdna4Matrix]),
+    lds_bytes: 160 << 10,
+    ..CDNA3
+};
 
 const RDNA2: Design = Design {
     table: "gfx1030",
     features: Features::NONE
         .with(&[Wave32, WgpMode, FixedSgprs, IeeeMode, MemoryBasesRegister])
         .with(&[NullRegister, M0BeforeNull, WideConstantBus, Sdwa, HidesZeroSmemOffset])
-        .with(&[MessageOperations, DppRowShare, CodeEnd])
+        .with(&[MessageOperations, DppRowShare, DppMovesShiftedValue, CodeEnd])
         .with(&[CmpxWritesOnlyExec, KeepsHighHalf, HalfWavePermute, BufferOobSelect])
         .with(&[StoreCounter, VmemReturnsByKind, FlatCountsInOrder]),
     vgpr_file: 1024,
@@ -104,7 +108,7 @@ const RDNA3: Design = Design {
     table: "gfx1100",
     features: RDNA2
         .features
-        .without(&[M0BeforeNull, Sdwa, MessageOperations])
+        .without(&[M0BeforeNull, Sdwa, MessageOperations, DppMovesShiftedValue])
         .with(&[PackedItemIds, ArchitectedFlatScratch, True16, NamesLowHalves, WmmaRepeatsFactors])
         .with(&[PartialForwardingHazard, MaskWriteHazard]),
     ..RDNA2
