@@ -7,6 +7,7 @@ use std::ops::Range;
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::value::low_bits;
 
+use crate::isa::code;
 use crate::target::{Feature, Target};
 
 /// A bit field of a [`Descriptor`].
@@ -56,6 +57,13 @@ impl Setting {
     pub const PRIVATE_SIZE: Setting = Setting::at(PROPERTIES, 6, 1);
     const WAVE32: Setting = Setting::at(PROPERTIES, 10, 1);
     pub const DYNAMIC_STACK: Setting = Setting::at(PROPERTIES, 11, 1);
+    /// So many dwords of the arguments follow the other user SGPRs, from this dword on.
+    pub const PRELOAD_LENGTH: Setting = Setting::at(PROPERTIES, 16, 7);
+    pub const PRELOAD_OFFSET: Setting = Setting::at(PROPERTIES, 23, 9);
+    /// The waves of a workgroup may run on different compute units, and so have no LDS.
+    const SPLIT_GROUP: Setting = Setting::at(RSRC3, 16, 1);
+    /// The waves of a workgroup may run on either compute unit of a WGP.
+    pub const WGP_MODE: Setting = Setting::at(RSRC1, 29, 1);
 
     const fn at(byte: usize, bit: u32, width: u32) -> Setting {
         Setting { byte, bit, width }
@@ -157,7 +165,72 @@ impl Descriptor {
         [0..vgprs, vgprs..all]
     }
 
+    /// How many SGPRs each wave is given. They are handed out in sixteens.
+    pub fn sgprs(&self, target: Target) -> usize {
+        let declared = (8 * (self.get(Setting::SGPR_GRANULES) as usize + 1)).next_multiple_of(16);
+        if target.has(Feature::FixedSgprs) { code::TTMPS.start as usize } else { declared }
+    }
+
+    /// Something that it asks for and the model lacks. The fields that are neither here nor read by a launch
+    /// change only scheduling, prefetching, or the order of image samples.
+    pub fn unmodelled(&self, target: Target) -> Option<&'static str> {
+        let has = |byte, bits: u32| self.word(byte) as u32 & bits != 0;
+        let when = |feature, bits: u32| if target.has(feature) { bits } else { 0 };
+        // The first AGPR and `SPLIT_GROUP`; or the size of the prefetch, and two hints.
+        let known_in_rsrc3 = when(Feature::UnifiedVgprs, 0x1_003f)
+            | when(Feature::WgpMode, 0x8000_03f0)
+            | when(Feature::GroupIdsInTtmps, 0x2c00);
+        let is_reserved = |byte: &usize| matches!(byte, 12..16 | 24..44 | 60..);
+        let user_scratch = self.has(Setting::SCRATCH_BUFFER) || self.has(Setting::FLAT_SCRATCH_INIT);
+        let lacks = [
+            (has(RSRC2, 0x7f00_6000), "traps on exceptions"),
+            (has(RSRC1, 0x0250_0000), "the privileged mode or a debugger's"),
+            (has(RSRC3, when(Feature::WgpMode, 0xf)), "shared VGPRs"),
+            (has(RSRC2, when(Feature::GroupIdsInTtmps, 0x40)), "dynamic VGPRs"),
+            (self.get(Setting::LAST_ITEM_ID) == 3, "a fourth id of a work item"),
+            (self.has(Setting::SPLIT_GROUP) && self.has(Setting::SHARED_BYTES), "LDS in a split workgroup"),
+            (self.wave() == WaveSize::W32 && !target.has(Feature::Wave32), "32 lanes, which the GPU lacks"),
+            (
+                user_scratch && target.has(Feature::ArchitectedFlatScratch),
+                "SGPRs for scratch that the GPU lacks",
+            ),
+            (
+                self.has(Setting::PRELOAD_LENGTH) && !target.has(Feature::KernargPreload),
+                "a preload that the GPU lacks",
+            ),
+            (has(RSRC1, 0x1800_0000) || has(RSRC2, 1 << 31) || has(RSRC3, !known_in_rsrc3), "a reserved bit"),
+            (
+                has(PROPERTIES, 0xf380) || (0..Self::BYTES).filter(is_reserved).any(|it| self.0[it] != 0),
+                "a reserved bit",
+            ),
+        ];
+        lacks.into_iter().find_map(|(is_asked, what)| is_asked.then_some(what))
+    }
+
     fn word(&self, byte: usize) -> u64 {
         u64::from_le_bytes(std::array::from_fn(|n| self.0[byte + n]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bit_that_the_model_lacks_is_named() {
+        let target = Target::GFX1100;
+        let usual = Descriptor::new(target, WaveSize::W32, [8, 8, 0], 0, 0);
+        assert_eq!(usual.unmodelled(target), None);
+        for (byte, bit, expected) in [
+            (RSRC2, 26, Some("traps on exceptions")),
+            (RSRC3, 0, Some("shared VGPRs")),
+            (RSRC3, 4, None),
+            (RSRC3, 10, Some("a reserved bit")),
+            (RSRC1, 31, None),
+            (PROPERTIES, 16, Some("a preload that the GPU lacks")),
+            (24, 9, Some("a reserved bit")),
+        ] {
+            assert_eq!(usual.with(Setting::at(byte, bit, 1), 1).unmodelled(target), expected, "{byte}:{bit}");
+        }
     }
 }

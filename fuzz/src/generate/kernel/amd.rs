@@ -46,6 +46,7 @@ pub(super) fn sequence(dice: &mut Dice, seed: u64) -> (Binary, Vec<Vec<u8>>, Lau
     let target = dice.pick(&Vec::from_iter(Target::all()));
     let mut it = Sequence { target, wave: dice.pick(target.wave_sizes()), code: Vec::new() };
     let (launch, denormal_modes) = (launch(dice, it.wave.lanes()), 15 - dice.below(16) as u64);
+    it.set_flat_scratch();
     it.prologue(dice, seed);
     let start = it.code.len();
     it.body(dice);
@@ -103,6 +104,21 @@ impl Sequence {
     fn wait(&mut self, counters: &[Counter]) {
         let waits = counters.iter().fold(Waits::default(), |waits, &counter| waits.with(counter, 0));
         waits.instructions(self.target).expect("every target can wait").iter().for_each(|it| self.push(it));
+    }
+
+    fn set_flat_scratch(&mut self) {
+        const WHOLE_FLAT_SCRATCH_LO: i32 = 31 << 11 | 20;
+        if self.target.has(Feature::ArchitectedFlatScratch) {
+            return;
+        }
+        for half in 0..2 {
+            let base = Sgpr(Descriptor::SCRATCH_SGPRS[0] + half);
+            if self.target.has(Feature::FixedSgprs) {
+                self.emit("s_setreg_b32", &[Imm(WHOLE_FLAT_SCRATCH_LO + i32::from(half)), base]);
+            } else {
+                self.emit("s_mov_b32", &[Sgpr(self.target.sgprs() + half), base]);
+            }
+        }
     }
 
     fn prologue(&mut self, dice: &mut Dice, seed: u64) {

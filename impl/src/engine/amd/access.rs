@@ -46,6 +46,9 @@ impl Wave {
         for lane in context.dispatch.launch.order.lanes(self.exec()) {
             let location = self.locate(access, lane)?;
             context.lds_lanes.0 |= u64::from(location.space == Space::Shared) << lane;
+            if location.space == Space::Scratch && matches!(access.address, Address::Sum(_)) {
+                context.dispatch.check_flat_scratch(&self.scalars)?;
+            }
             let mut turn = Turn { wave: self, context, group, lane, location };
             turn.transfer(&access.transfer, functions).map_err(|cause| cause.in_lane(Some(lane)))?;
         }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use wavecheck_core::launch::{Launch, Stop};
+use wavecheck_core::launch::{Cause, Launch, Stop};
 use wavecheck_xe::exec::{Dispatch, Reference};
 use wavecheck_xe::object::{Module, Segment};
 
@@ -76,6 +76,9 @@ impl Loaded for LoadedModule<'_> {
         memory: &mut Memory,
         Settings { engine, monitor, observer }: Settings,
     ) -> Result<u64, Stop> {
+        if launch.argument_block.is_some() {
+            return Err(Cause::BadLaunch("Intel's kernels take no raw block of arguments".into()).into());
+        }
         let (kernel, memory) = (&self.module.kernels[index], &*memory);
         let dispatch = Dispatch::new(self.module.target, kernel, launch, self.segments())?;
         if engine == EngineKind::Reference {

@@ -10,8 +10,10 @@ use wavecheck_core::registers::{File, ScalarFile};
 use wavecheck_core::value::Value;
 
 use super::prepare;
-use super::step::{EXEC, M0, SCALARS, SCC, SCRATCH_APERTURE, SHARED_APERTURE, Step, VCC};
-use crate::descriptor::Setting;
+use super::step::{
+    EXEC, HIDDEN_FLAT_SCRATCH, M0, SCALARS, SCC, SCRATCH_APERTURE, SHARED_APERTURE, Step, VCC,
+};
+use crate::descriptor::{Descriptor, Setting};
 use crate::function::FloatMode;
 use crate::isa::code;
 use crate::object::{ArgumentKind, CodeObject, Kernel};
@@ -21,6 +23,11 @@ const MAX_PRIVATE_BYTES: u64 = 256 << 10;
 /// What each lane gets on top of its fixed scratch if the kernel recurses or calls through pointers.
 const DYNAMIC_STACK_BYTES: u64 = 16 << 10;
 const PACKET_BYTES: usize = 64;
+/// What a wave must put in `flat_scratch`. Each has scratch of its own, so this is the same for all.
+const SCRATCH_BASE: u64 = 0x7f00_0001_0000;
+const MAX_USER_SGPRS: usize = 16;
+/// A kernel with preloaded arguments starts with so many bytes for firmware that cannot preload.
+const PRELOAD_PROLOGUE_BYTES: u64 = 256;
 
 /// The value of a hidden argument. Those that point to services of the runtime are null.
 fn hidden(launch: &Launch, name: &str, dynamic_shared: u64) -> u64 {
@@ -47,6 +54,8 @@ pub struct Dispatch<'a> {
     pub launch: &'a Launch,
     /// Where the code object lies in memory.
     pub image: u64,
+    /// Where its waves start.
+    pub entry: u64,
     pub wave: WaveSize,
     pub mode: FloatMode,
     /// Where the AGPRs are among the vector registers. They are the last.
@@ -56,6 +65,7 @@ pub struct Dispatch<'a> {
     pub scratch_bytes: usize,
     arguments: u64,
     packet: u64,
+    preloaded: Vec<Value>,
 }
 
 /// Which wave of which workgroup is to start.
@@ -80,6 +90,9 @@ impl<'a> Dispatch<'a> {
             kernel.explicit_arguments().count(),
         )?;
         let descriptor = &kernel.descriptor;
+        if let Some(what) = descriptor.unmodelled(object.target) {
+            return Err(Cause::Unsupported(format!("a kernel descriptor that asks for {what}")));
+        }
         let (block, shared_bytes) = argument_block(kernel, launch)?;
         let private_bytes = descriptor.get(Setting::PRIVATE_BYTES)
             + descriptor.get(Setting::DYNAMIC_STACK) * DYNAMIC_STACK_BYTES;
@@ -98,11 +111,13 @@ impl<'a> Dispatch<'a> {
             kernel,
             launch,
             image,
+            entry: kernel.entry + u64::from(descriptor.has(Setting::PRELOAD_LENGTH)) * PRELOAD_PROLOGUE_BYTES,
             wave: descriptor.wave(),
             mode: FloatMode(descriptor.get(Setting::FLOAT_MODE)),
             agprs: descriptor.vector_files(object.target)[1].clone(),
             lds_bytes: shared_bytes as usize,
             scratch_bytes: if descriptor.has(Setting::SCRATCH) { private_bytes as usize } else { 0 },
+            preloaded: preloaded(descriptor, &block),
             arguments: place("the arguments", block),
             packet: 0,
         };
@@ -146,13 +161,15 @@ impl<'a> Dispatch<'a> {
             (Setting::QUEUE_POINTER, 2, 0),
             (Setting::ARGUMENT_POINTER, 2, self.arguments),
             (Setting::DISPATCH_ID, 2, 0),
-            (Setting::FLAT_SCRATCH_INIT, 2, 0),
+            (Setting::FLAT_SCRATCH_INIT, 2, SCRATCH_BASE),
             (Setting::PRIVATE_SIZE, 1, self.scratch_bytes as u64),
         ];
-        let mut next = 0;
-        for (_, count, value) in user.into_iter().filter(|&(setting, ..)| descriptor.has(setting)) {
-            scalars.set(next, 32 * count as u32, Value::new(value));
-            next += count;
+        let enabled = user.into_iter().filter(|&(setting, ..)| descriptor.has(setting));
+        let words =
+            enabled.flat_map(|(_, count, bits)| (0..count).map(move |n| Value::new(bits >> (32 * n))));
+        let count = MAX_USER_SGPRS.min(descriptor.get(Setting::USER_SGPRS) as usize);
+        for (register, value) in (0..count).zip(words.chain(self.preloaded.iter().copied())) {
+            scalars.set(register, 32, value);
         }
         let [x, y, z] = start.group.map(u64::from);
         if target.has(Feature::GroupIdsInTtmps) {
@@ -163,7 +180,11 @@ impl<'a> Dispatch<'a> {
         let ids = Setting::GROUP_ID.into_iter().zip([x, y, z].map(Value::new));
         let scratch_offset =
             (!target.has(Feature::ArchitectedFlatScratch)).then_some((Setting::SCRATCH, Value::new(0)));
-        let system = ids.chain([(Setting::GROUP_INFO, Value::UNDEFINED)]).chain(scratch_offset);
+        // Whether it is the first wave, and how many there are. The bits between differ from GPU to GPU.
+        let info = u64::from(start.number == 0) << 31 | self.waves(start.group).count() as u64;
+        let system = ids
+            .chain([(Setting::GROUP_INFO, Value { bits: info, undefined: 0x7fff_ffc0 })])
+            .chain(scratch_offset);
         let wanted = system.filter(|&(setting, _)| descriptor.has(setting));
         for (register, (_, value)) in (descriptor.get(Setting::USER_SGPRS) as usize..).zip(wanted) {
             scalars.set(register, 32, value);
@@ -185,6 +206,18 @@ impl<'a> Dispatch<'a> {
                 ids.for_each(|(axis, id)| set(axis, lane, Value::new(id)));
             }
         }
+    }
+
+    /// For a flat or a scratch instruction that reaches scratch memory.
+    #[inline]
+    pub fn check_flat_scratch(&self, scalars: &ScalarFile) -> Result<(), Cause> {
+        let target = self.object.target;
+        let register = match target.has(Feature::FixedSgprs) {
+            _ if target.has(Feature::ArchitectedFlatScratch) => return Ok(()),
+            true => HIDDEN_FLAT_SCRATCH,
+            false => code::FLAT_SCRATCH as usize,
+        };
+        (scalars.get(register, 64) == Value::new(SCRATCH_BASE)).then_some(()).ok_or(Cause::NoFlatScratch)
     }
 
     /// How many neighbouring lanes the crossbar of LDS joins.
@@ -243,11 +276,21 @@ fn put(place: &mut [u8], value: u64) {
     place.iter_mut().zip(value.to_le_bytes()).for_each(|(place, byte)| *place = byte);
 }
 
+/// The dwords of the arguments that the descriptor asks to have in SGPRs.
+fn preloaded(descriptor: &Descriptor, block: &[u8]) -> Vec<Value> {
+    let words = block.as_chunks().0.iter().map(|&word| Value::new(u32::from_le_bytes(word).into()));
+    let [first, count] =
+        [Setting::PRELOAD_OFFSET, Setting::PRELOAD_LENGTH].map(|it| descriptor.get(it) as usize);
+    words.skip(first).take(count).collect()
+}
+
 /// The block of arguments, and how many bytes of LDS a workgroup needs with them.
 fn argument_block(kernel: &Kernel, launch: &Launch) -> Result<(Vec<u8>, u64), Cause> {
     let ends = kernel.arguments.iter().map(|argument| u64::from(argument.offset + argument.size));
     let size = ends.fold(kernel.descriptor.get(Setting::ARGUMENT_BYTES), u64::max);
-    let mut block = vec![0; size.next_multiple_of(16) as usize];
+    let mut block = launch.argument_block.clone().unwrap_or_default();
+    let given = block.len();
+    block.resize(given.max(size as usize).next_multiple_of(16), 0);
     let fixed_shared = kernel.descriptor.get(Setting::SHARED_BYTES);
     let mut shared = fixed_shared + u64::from(launch.dynamic_shared);
     for (index, (argument, given)) in kernel.explicit_arguments().zip(&launch.arguments).enumerate() {
@@ -260,7 +303,7 @@ fn argument_block(kernel: &Kernel, launch: &Launch) -> Result<(Vec<u8>, u64), Ca
             _ => place.copy_from_slice(given.bytes(index, place.len())?),
         }
     }
-    for argument in &kernel.arguments {
+    for argument in kernel.arguments.iter().filter(|it| it.offset as usize >= given) {
         if let ArgumentKind::Hidden(name) = &argument.kind {
             put(
                 &mut block[argument.offset as usize..][..argument.size as usize],

@@ -16,7 +16,9 @@ pub const VCC: usize = Special::VccLo as usize;
 pub const M0: usize = Special::M0 as usize;
 pub const EXEC: usize = Special::ExecLo as usize;
 pub const SCC: usize = 128;
-pub const SCALARS: usize = 130;
+/// Where `flat_scratch` is kept on the GPUs on which only `s_setreg` reaches it.
+pub const HIDDEN_FLAT_SCRATCH: usize = 130;
+pub const SCALARS: usize = 132;
 
 /// The flat addresses at which LDS and scratch memory appear. Each takes 2^32 bytes.
 pub const SHARED_APERTURE: u64 = 0x1000_0000 << 32;

@@ -42,6 +42,8 @@ features! {
     GroupIdsInTtmps,
     /// The hardware points `flat_scratch` at the wave's scratch memory. Without it a kernel must.
     ArchitectedFlatScratch,
+    /// The first arguments can be loaded into user SGPRs before a wave starts.
+    KernargPreload,
     /// The mode register has the bits `ieee` and `dx10_clamp`.
     IeeeMode,
     /// `s_getreg_b32` can read the bases of the LDS and scratch apertures.

@@ -65,7 +65,7 @@ const VEGA20: Design = Design { table: "gfx906", features: VEGA.features.with(&[
 const CDNA1: Design = Design { table: "gfx908", features: VEGA20.features.with(&[Agprs]), ..VEGA20 };
 const CDNA2: Design = Design {
     table: "gfx90a",
-    features: CDNA1.features.with(&[UnifiedVgprs, PackedItemIds]),
+    features: CDNA1.features.with(&[UnifiedVgprs, PackedItemIds, KernargPreload]),
     vgpr_file: 1024,
     vgpr_granule: 16,
     wave_slots: 8,

@@ -82,6 +82,9 @@ pub struct Launch {
     pub offset: [u64; 3],
     /// One for each argument in the kernel's source.
     pub arguments: Vec<Given>,
+    /// In place of those, the bytes that the kernel finds, as with HIP's `extra`. Hidden arguments that lie past
+    /// their end are filled in. Only AMD's kernels take this.
+    pub argument_block: Option<Vec<u8>>,
     /// Bytes of LDS after the kernel's own, as for HIP's `extern __shared__`.
     pub dynamic_shared: u32,
     /// The most instructions that all waves together may run.
@@ -103,6 +106,7 @@ impl Launch {
             dimensions,
             offset: [0; 3],
             arguments,
+            argument_block: None,
             dynamic_shared: 0,
             step_limit,
             jobs: 1,
@@ -136,7 +140,7 @@ impl Launch {
             format!("the kernel allows {most} work items in a workgroup, not {items}")
         } else if let Some([x, y, z]) = required_group.filter(|&required| required != self.group) {
             format!("the kernel requires a workgroup of {x},{y},{z}")
-        } else if self.arguments.len() != wanted {
+        } else if self.argument_block.is_none() && self.arguments.len() != wanted {
             format!("the kernel takes {wanted} arguments, not {}", self.arguments.len())
         } else {
             return Ok(());

@@ -54,6 +54,8 @@ pub enum Cause {
     NotAwaited { register: String, earlier: u64, did: &'static str },
     #[error("{register} lies beyond the {given} registers that the wave has")]
     NoSuchRegister { register: String, given: usize },
+    #[error("scratch memory is used, but `flat_scratch` does not hold the address of the wave's")]
+    NoFlatScratch,
     #[error("data race with wave {wave} on byte {byte} of LDS: one stores, and no barrier lies between")]
     Race { byte: u64, wave: u32 },
     #[error("the message needs more registers than its {part} has")]
@@ -88,6 +90,7 @@ impl Cause {
             Cause::UseAfterFree { .. } => "use-after-free",
             Cause::InFlight { .. } | Cause::NotAwaited { .. } => "missing-wait",
             Cause::NoSuchRegister { .. } => "no-such-register",
+            Cause::NoFlatScratch => "no-flat-scratch",
             Cause::Race { .. } => "missing-barrier",
             Cause::ShortMessage { .. } => "short-message",
             Cause::NoInstruction => "no-instruction",
@@ -125,6 +128,11 @@ pub struct Stop {
 }
 
 impl Stop {
+    /// The instructions concerned, with the one that stopped first.
+    pub fn sites(&self) -> impl Iterator<Item = &Site> {
+        self.site.as_deref().into_iter()
+    }
+
     /// The instruction and the lane, in words.
     pub fn place(&self) -> Option<String> {
         let Site { address, instruction, group: [x, y, z], wave } = self.site.as_deref()?;

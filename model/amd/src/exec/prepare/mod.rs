@@ -57,6 +57,11 @@ pub fn step_at(object: &CodeObject, descriptor: &Descriptor, address: u64) -> Re
             });
         }
     }
+    let given = descriptor.sgprs(object.target);
+    let sgprs = inst.all_registers(wave).map(|(_, it)| it.end as usize);
+    if let Some(end) = sgprs.filter(|&end| end <= code::FLAT_SCRATCH as usize).find(|&end| end > given) {
+        return Err(Cause::NoSuchRegister { register: format!("s{}", end - 1), given });
+    }
     let action = decoded.action().ok_or_else(|| Cause::Unsupported(format!("`{}`", inst.opcode)))?;
     let (touches, issue) = decoded.in_queues();
     Ok(Step { action, next, touches, issue })

@@ -5,7 +5,8 @@ use wavecheck_core::value::Value;
 
 use super::{Decoded, scalar_move};
 use crate::exec::step::{
-    Action, Condition, EXEC, M0, SCC, SCRATCH_APERTURE, SHARED_APERTURE, Scalar, Source, Storage, VCC,
+    Action, Condition, EXEC, HIDDEN_FLAT_SCRATCH, M0, SCC, SCRATCH_APERTURE, SHARED_APERTURE, Scalar, Source,
+    Storage, VCC,
 };
 use crate::function::{Function, Meaning, Width};
 use crate::isa::syntax::HardwareBits;
@@ -90,11 +91,12 @@ impl Decoded {
             Setting::RoundMode => Action::SetMode { start: 0, width: 4, bits: constant(immediate as u64) },
             Setting::DenormMode => Action::SetMode { start: 4, width: 4, bits: constant(immediate as u64) },
             Setting::SetRegister if is_mode => Action::SetMode { start, width, bits: self.source(1, 32)? },
-            // Each wave has scratch of its own, wherever the kernel says that it is.
             Setting::SetRegister
-                if FLAT_SCRATCH.contains(&register) && !self.target.has(Feature::ArchitectedFlatScratch) =>
+                if let Some(half) = FLAT_SCRATCH.iter().position(|&it| it == register)
+                    && (start, width) == (0, 32)
+                    && !self.target.has(Feature::ArchitectedFlatScratch) =>
             {
-                Action::Nothing
+                scalar_move(Some(HIDDEN_FLAT_SCRATCH + half), self.source(1, 32)?, Width::B32)
             }
             Setting::GetRegister if is_mode => Action::GetMode { start, width, to: self.sgpr(Port::Sdst) },
             Setting::GetRegister

@@ -33,6 +33,9 @@ impl Instruction<'_> {
             if location.space == Space::Shared {
                 self.lds_lanes = self.lds_lanes | LaneMask::only(lane);
             }
+            if location.space == Space::Scratch && matches!(access.address, Address::Sum(_)) {
+                self.dispatch.check_flat_scratch(&self.wave.scalars)?;
+            }
             self.transfer(&access.transfer, location, lane).map_err(|cause| cause.in_lane(Some(lane)))?;
         }
         Ok(())

@@ -35,7 +35,7 @@ impl Wave {
         dispatch.item_ids(start, |register, lane, id| vectors[register][lane] = id);
         Wave {
             size: dispatch.wave,
-            pc: dispatch.kernel.entry,
+            pc: dispatch.entry,
             scalars: dispatch.scalars(start),
             vectors,
             scratch: vec![Bytes::undefined(dispatch.scratch_bytes); dispatch.wave.lanes()],
