@@ -52,7 +52,9 @@ impl Array {
             Scalar::Signed(_) => Number::Signed(self.element.decode(bits) as i64),
             Scalar::Unsigned(_) => Number::Unsigned(bits),
             Scalar::Float(8) => Number::Double(f64::from_bits(bits)),
-            Scalar::Float(_) | Scalar::BFloat => Number::Single(self.element.decode(bits) as f32),
+            Scalar::Float(_) | Scalar::BFloat | Scalar::Mini(_) => {
+                Number::Single(self.element.decode(bits) as f32)
+            }
         })
     }
 }
@@ -74,7 +76,9 @@ impl Tolerance {
         expected: &Array,
     ) -> Result<usize, Diagnostic> {
         let [ours, theirs] = [array, expected].map(|it| (it.bytes.len(), it.element));
-        if ours != theirs {
+        // A reference is often computed in a wider float than the kernel stores.
+        let is_wider = ours.1.is_float() && theirs.1.is_float() && theirs.1.bytes() > ours.1.bytes();
+        if ours.0 / ours.1.bytes() != theirs.0 / theirs.1.bytes() || ours.1 != theirs.1 && !is_wider {
             let message = format!(
                 "argument {index} has {} bytes of {}, but {path} has {} of {}",
                 ours.0, ours.1, theirs.0, theirs.1
@@ -93,6 +97,7 @@ impl Tolerance {
     fn agree(self, found: Number, wanted: Number) -> bool {
         let (found, wanted) = match (found, wanted) {
             (Number::Single(found), Number::Single(wanted)) => (found.into(), wanted.into()),
+            (Number::Single(found), Number::Double(wanted)) => (found.into(), wanted),
             (Number::Double(found), Number::Double(wanted)) => (found, wanted),
             _ => return found == wanted,
         };

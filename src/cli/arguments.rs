@@ -1,13 +1,10 @@
 //! The sizes of a launch and the values of a kernel's arguments, as the command line gives them.
 
-use std::path::Path;
-
 use anyhow::{Context, Result, bail, ensure};
-use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 use wavecheck_driver::array::Array;
 use wavecheck_impl::engine::{Parameter, Scalar, Signature};
 
-use super::files;
+use super::npy::{self, Shape};
 
 const MAX_BUFFER_BYTES: usize = 1 << 30;
 
@@ -30,7 +27,7 @@ pub(super) enum Argument {
     /// A number or a vector.
     Value(Array),
     Struct(Vec<u8>),
-    Buffer(Array),
+    Buffer(Array, Shape),
     /// So many bytes of LDS.
     Shared(u32),
 }
@@ -60,7 +57,7 @@ fn encode(element: Scalar, text: &str) -> Result<impl Iterator<Item = u8> + use<
 }
 
 /// Whether numbers of the type `given` may stand where the source has `declared`. Signs do not matter,
-/// bytes stand for anything, and OpenCL keeps a `bf16` in a `ushort`.
+/// bytes stand for anything, and OpenCL keeps a `bf16` in a `ushort` and an 8-bit float in a `uchar`.
 fn suits(given: Scalar, declared: Scalar) -> bool {
     let is_alike = given.bytes() == declared.bytes() && !declared.is_float();
     given == declared || given == Scalar::Unsigned(1) || is_alike && !matches!(given, Scalar::Float(_))
@@ -69,7 +66,7 @@ fn suits(given: Scalar, declared: Scalar) -> bool {
 impl Argument {
     /// Reads argument `index` of a kernel, and holds it against what the file says of that.
     pub(super) fn read(text: &str, index: usize, kernel: &Signature) -> Result<Argument> {
-        let argument = Argument::parse(text).with_context(|| format!("in the argument `{text}`"))?;
+        let argument = Argument::unchecked(text)?;
         match kernel.parameters.get(index).and_then(|it| argument.contradicts(*it, kernel.pointees[index])) {
             Some(declared) => {
                 bail!("argument {index} of `{}` is {declared}, and cannot be `{text}`", kernel.name)
@@ -78,12 +75,17 @@ impl Argument {
         }
     }
 
+    /// Reads one that goes with no parameter.
+    pub(super) fn unchecked(text: &str) -> Result<Argument> {
+        Argument::parse(text).with_context(|| format!("in the argument `{text}`"))
+    }
+
     /// What the parameter is, if this is something else.
     fn contradicts(&self, parameter: Parameter, pointee: &str) -> Option<String> {
         let declared = |name: &str| Scalar::of_opencl(name).map(|(element, _)| element);
         let is_right = match (self, parameter) {
             (Argument::Shared(_), Parameter::Shared) => true,
-            (Argument::Buffer(array), Parameter::Buffer) => {
+            (Argument::Buffer(array, _), Parameter::Buffer) => {
                 declared(pointee).is_none_or(|it| it.bytes() == 1 || suits(array.element, it))
             }
             (Argument::Value(null), Parameter::Buffer) => !null.element.is_float() && null.bytes == [0; 8],
@@ -103,8 +105,10 @@ impl Argument {
     }
 
     fn parse(text: &str) -> Result<Argument> {
-        if let Some(path) = text.strip_prefix('@') {
-            return Ok(Argument::Buffer(read_array(path.as_ref())?));
+        if let Some((name, path)) = text.split_once('@') {
+            let element = (!name.is_empty()).then(|| element_named(name)).transpose()?;
+            let (array, shape) = npy::read(path.as_ref(), element)?;
+            return Ok(Argument::Buffer(array, shape));
         }
         if let Some(fields) = text.strip_prefix('{') {
             return structure(fields.strip_suffix('}').context("a struct ends with `}`")?)
@@ -136,7 +140,7 @@ impl Argument {
             "{} values are given for {length} elements",
             bytes.len() / element.bytes()
         );
-        Ok(Argument::Buffer(Array { element, bytes }))
+        Ok(Argument::Buffer(Array { element, bytes }, vec![length.into()]))
     }
 }
 
@@ -162,28 +166,4 @@ fn structure(fields: &str) -> Result<Vec<u8>> {
     }
     bytes.resize(bytes.len().next_multiple_of(align), 0);
     Ok(bytes)
-}
-
-pub(super) fn read_array(path: &Path) -> Result<Array> {
-    let (file, name) = (files::read(path)?, path.display());
-    let mut data = &file[..];
-    let header = NpyHeader::from_reader(&mut data).with_context(|| format!("{name} is not a .npy file"))?;
-    let DType::Plain(ty) = header.dtype() else { bail!("{name} does not hold plain numbers") };
-    let kind = match ty.type_char() {
-        TypeChar::Int => Scalar::Signed,
-        TypeChar::Uint | TypeChar::Bool => Scalar::Unsigned,
-        TypeChar::Float => Scalar::Float,
-        _ => bail!("{name} does not hold integers or floats"),
-    };
-    let element = Scalar::all()
-        .find(|it| u8::try_from(ty.size_field()).is_ok_and(|size| *it == kind(size)))
-        .with_context(|| {
-            format!("{name} holds numbers of {} bytes, for which there is no type", ty.size_field())
-        })?;
-    ensure!(ty.endianness() != Endianness::Big, "{name} is big-endian");
-    ensure!(header.order() == Order::C || header.shape().len() < 2, "{name} is in Fortran order");
-    let size =
-        header.shape().iter().try_fold(element.bytes() as u64, |size, &length| size.checked_mul(length));
-    ensure!(size == Some(data.len() as u64), "{name} does not have as many bytes as its shape says");
-    Ok(Array { element, bytes: data.to_vec() })
 }

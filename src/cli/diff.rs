@@ -119,7 +119,7 @@ fn for_search(argument: Argument) -> search::Argument {
         Argument::Value(Array { element, bytes }) => search::Argument::Value { element, bytes },
         Argument::Struct(bytes) => search::Argument::Value { element: Scalar::Unsigned(1), bytes },
         Argument::Shared(bytes) => search::Argument::Shared(bytes),
-        Argument::Buffer(Array { bytes, .. }) => {
+        Argument::Buffer(Array { bytes, .. }, _) => {
             search::Argument::Buffer(Contents::Bytes { bytes: bytes.into(), is_bounded: true })
         }
     }

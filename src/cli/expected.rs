@@ -7,7 +7,7 @@ use clap::Args;
 use wavecheck_driver::array::{self, Array, Tolerance};
 use wavecheck_driver::report::Diagnostic;
 
-use super::arguments::read_array;
+use super::npy::{self, Shape};
 
 #[derive(Args)]
 pub(super) struct Expected {
@@ -26,7 +26,21 @@ pub(super) struct Expected {
 pub(super) struct Output {
     pub(super) index: usize,
     pub(super) array: Array,
+    pub(super) shape: Shape,
     pub(super) has_changed: bool,
+}
+
+impl Output {
+    pub(super) fn find(outputs: &[Output], index: usize) -> Result<&Output> {
+        outputs.iter().find(|it| it.index == index).with_context(|| format!("argument {index} is no buffer"))
+    }
+}
+
+/// The two sides of `N=TEXT`. The number may be hexadecimal.
+pub(super) fn numbered(text: &str) -> Option<(usize, &str)> {
+    let (number, rest) = text.split_once('=')?;
+    let (digits, radix) = number.strip_prefix("0x").map_or((number, 10), |digits| (digits, 16));
+    Some((usize::from_str_radix(digits, radix).ok()?, rest))
 }
 
 impl Expected {
@@ -41,16 +55,11 @@ impl Expected {
             outputs.iter().filter(|it| it.has_changed),
         );
         let compare = |text: &String| {
-            let numbered =
-                text.split_once('=').and_then(|(index, path)| Some((index.parse::<usize>().ok()?, path)));
-            let (output, path) = match numbered {
-                Some((index, path)) => {
-                    let output = outputs.iter().find(|it| it.index == index);
-                    (output.with_context(|| format!("argument {index} is no buffer"))?, path)
-                }
+            let (output, path) = match numbered(text) {
+                Some((index, path)) => (Output::find(outputs, index)?, path),
                 None => (changed.next().ok_or_else(|| array::nothing_changed(text).finish())?, &**text),
             };
-            let expected = read_array(Path::new(path))?;
+            let expected = npy::read_like(Path::new(path), output.array.element)?;
             Ok(tolerance.compare(output.index, &output.array, path, &expected).map_err(Diagnostic::finish)?)
         };
         self.files.iter().map(compare).sum()

@@ -17,6 +17,7 @@ mod fuzz;
 mod hazards;
 mod mapped;
 mod memory;
+mod npy;
 mod prove;
 mod reduce;
 mod reduce_ir;

@@ -2,20 +2,23 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use serde::{Serialize, Serializer};
 use serde_json::json;
-use wavecheck_core::launch::{Given, Launch, Stop};
+use wavecheck_core::launch::{Given, Launch};
 use wavecheck_driver::array::Array;
-use wavecheck_driver::report::{Diagnostic, Outcome, Report};
+use wavecheck_driver::report::{Diagnostic, Outcome};
 use wavecheck_impl::engine::{EngineKind, Memory, Scalar, Settings, Signature};
 
 use super::arguments::{Argument, Sizes, sizes};
-use super::code::{CodeFile, Reading};
-use super::expected::{Expected, Output};
+use super::code::Reading;
+use super::expected::{Expected, Output, numbered};
 use super::files;
 use super::flags::Jobs;
+use super::npy::{self, Shape};
+
+const MAX_BLOCK_BYTES: usize = 1 << 20;
 
 /// Run a kernel on the model, and print its buffers
 #[derive(Args)]
@@ -34,9 +37,18 @@ pub(super) struct Run {
     /// The global id of the first work item
     #[arg(long, value_name = "X[,Y[,Z]]", value_delimiter = ',', num_args = 1)]
     offset: Vec<u64>,
-    /// An argument: `i32=7`, `u32[64]`, `f32[3]=1,2,3`, `u32[64]=iota`, `@file.npy`, `shared[256]` or `{i32=1;f32=2}`
+    /// An argument: `i32=7`, `u32[64]`, `f32[3]=1,2,3`, `u32[64]=iota`, `@file.npy`, `bf16@file.npy`, `shared[256]` or `{i32=1;f32=2}`
     #[arg(long = "arg", value_name = "A")]
     arguments: Vec<String>,
+    /// The block of arguments as raw bytes, whatever the kernel's metadata says
+    #[arg(long, value_name = "FILE", conflicts_with = "arguments")]
+    kernarg: Option<PathBuf>,
+    /// Put a value or a buffer's address at this byte of the raw block. A is as for --arg
+    #[arg(long = "at", value_name = "OFFSET=A", value_parser = with_number, conflicts_with = "arguments")]
+    placed: Vec<(usize, String)>,
+    /// Write the buffer of argument N to a file, and print no buffer
+    #[arg(long = "save", value_name = "N=FILE.npy", value_parser = with_number)]
+    saved: Vec<(usize, String)>,
     /// Bytes of dynamic LDS
     #[arg(long, value_name = "BYTES", default_value_t = 0)]
     shared: u32,
@@ -68,10 +80,16 @@ enum Engine {
     Reference,
 }
 
+fn with_number(text: &str) -> Result<(usize, String)> {
+    let (number, rest) = numbered(text).context("it must start with a number and `=`")?;
+    Ok((number, rest.to_owned()))
+}
+
 /// An argument that points to memory.
 struct Buffer {
     index: usize,
     element: Scalar,
+    shape: Shape,
     address: u64,
     /// What it held before the run, if it matters whether that changes.
     before: Option<Vec<u8>>,
@@ -81,26 +99,36 @@ impl Buffer {
     fn output(self, memory: &Memory) -> Output {
         let bytes = memory.contents(self.address).unwrap_or_default();
         let has_changed = self.before.is_some_and(|before| before != bytes);
-        Output { index: self.index, has_changed, array: Array { element: self.element, bytes } }
+        Output {
+            index: self.index,
+            has_changed,
+            shape: self.shape,
+            array: Array { element: self.element, bytes },
+        }
     }
 }
 
 impl Run {
     pub(super) fn run(self) -> Result<Outcome> {
-        anyhow::ensure!(self.offset.len() <= 3, "there are at most three dimensions");
+        ensure!(self.offset.len() <= 3, "there are at most three dimensions");
         let file = self.reading.open(&self.object)?;
         let object = file.kernels()?;
         let kernel =
             wavecheck_driver::kernel::choose(&*object, self.kernel.as_deref()).map_err(Diagnostic::finish)?;
         let mut memory = Memory::default();
         let (given, buffers) = self.load_arguments(&object.signature(kernel), &mut memory)?;
+        if let Some((index, _)) =
+            self.saved.iter().find(|(index, _)| buffers.iter().all(|it| it.index != *index))
+        {
+            bail!("argument {index} is no buffer");
+        }
         let launch = Launch {
             dimensions: self.grid.dimensions,
             offset: std::array::from_fn(|n| self.offset.get(n).copied().unwrap_or(0)),
             dynamic_shared: self.shared,
             step_limit: self.max_steps,
             jobs: self.jobs.count(),
-            ..Launch::new(self.grid.each, self.group.each, given)
+            ..self.launch_with(given)?
         };
         let mut executable = object.executable(kernel);
         if self.trace {
@@ -111,12 +139,16 @@ impl Run {
             Engine::Reference => EngineKind::Reference,
         };
         let steps = executable.run_with(&launch, &mut memory, Settings { engine, ..Settings::default() });
-        let steps = steps.map_err(|stop| Run::report(&file, stop))?;
+        let steps = steps.map_err(|stop| file.report(kernel, stop))?;
         let outputs: Vec<Output> = buffers.into_iter().map(|buffer| buffer.output(&memory)).collect();
-        let details = if self.expected.is_empty() {
-            Details::Buffers(outputs)
-        } else {
-            Details::Compared(self.expected.compare(&outputs)?)
+        for (index, path) in &self.saved {
+            let Output { array, shape, .. } = Output::find(&outputs, *index)?;
+            files::carry_on(files::write(path.as_ref(), &npy::encode(array, shape)));
+        }
+        let details = match (self.expected.is_empty(), self.saved.len()) {
+            (false, _) => Details::Compared(self.expected.compare(&outputs)?),
+            (true, 0) => Details::Buffers(outputs),
+            (true, count) => Details::Saved(count),
         };
         Ok(files::conclude(
             Outcome::holds(Finished { instructions: steps, details }),
@@ -127,14 +159,16 @@ impl Run {
 
     fn load_arguments(&self, kernel: &Signature, memory: &mut Memory) -> Result<(Vec<Given>, Vec<Buffer>)> {
         let (mut given, mut buffers) = (Vec::new(), Vec::new());
-        for (index, text) in self.arguments.iter().enumerate() {
-            given.push(match Argument::read(text, index, kernel)? {
+        let declared = self.arguments.iter().enumerate().map(|(index, it)| Argument::read(it, index, kernel));
+        let placed = self.placed.iter().map(|(_, text)| Argument::unchecked(text));
+        for (index, argument) in declared.chain(placed).enumerate() {
+            given.push(match argument? {
                 Argument::Value(Array { bytes, .. }) | Argument::Struct(bytes) => Given::Bytes(bytes),
                 Argument::Shared(bytes) => Given::Shared(bytes),
-                Argument::Buffer(Array { element, bytes }) => {
+                Argument::Buffer(Array { element, bytes }, shape) => {
                     let before = (!self.expected.is_empty()).then(|| bytes.clone());
                     let address = memory.add(format!("argument {index}"), bytes);
-                    buffers.push(Buffer { index, element, address, before });
+                    buffers.push(Buffer { index, element, shape, address, before });
                     Given::address(address)
                 }
             });
@@ -142,13 +176,20 @@ impl Run {
         Ok((given, buffers))
     }
 
-    /// For assembly text, it shows the instruction's line.
-    fn report(file: &CodeFile, stop: Stop) -> Report {
-        let assembly = file.source_lines();
-        let span = stop.site.as_ref().and_then(|site| assembly.lines.span(site.address));
-        span.into_iter()
-            .fold(Diagnostic::from(stop), |diagnostic, span| diagnostic.at(span, ""))
-            .finish_in(assembly.source())
+    /// `given` are the values of `--arg`, or else of `--at`.
+    fn launch_with(&self, given: Vec<Given>) -> Result<Launch> {
+        if self.kernarg.is_none() && self.placed.is_empty() {
+            return Ok(Launch::new(self.grid.each, self.group.each, given));
+        }
+        let mut block = self.kernarg.as_deref().map(files::read).transpose()?.unwrap_or_default();
+        for ((offset, text), value) in self.placed.iter().zip(given) {
+            let Given::Bytes(bytes) = value else { bail!("`{text}` has no bytes: use --shared") };
+            let end = offset.saturating_add(bytes.len());
+            ensure!(end <= MAX_BLOCK_BYTES, "the block of arguments has at most {MAX_BLOCK_BYTES} bytes");
+            block.resize(block.len().max(end), 0);
+            block[*offset..end].copy_from_slice(&bytes);
+        }
+        Ok(Launch { argument_block: Some(block), ..Launch::new(self.grid.each, self.group.each, Vec::new()) })
     }
 }
 
@@ -166,6 +207,8 @@ enum Details {
     Buffers(Vec<Output>),
     /// So many values are as `--expect` says.
     Compared(usize),
+    /// So many buffers were given to `--save`.
+    Saved(usize),
 }
 
 impl Serialize for Output {
@@ -179,6 +222,7 @@ impl Finished {
     fn print(&self) {
         let outputs = match &self.details {
             Details::Buffers(outputs) => outputs,
+            Details::Saved(_) => return,
             Details::Compared(count) => {
                 return files::say(format_args!("all {count} values are as expected"));
             }

@@ -45,6 +45,18 @@ fn verdicts_are_true() {
 }
 
 #[test]
+fn the_model_does_what_the_hardware_does() {
+    let wrong = wrong_cases("corpus/model", &text("corpus/model/expected"));
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn run_gives_what_a_kernel_author_needs() {
+    let wrong = wrong_cases("corpus/running", &text("corpus/running/expected"));
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
 fn a_case_with_another_status_is_noticed() {
     let cases = "0|3 wavecheck hazards no-target.s\n2 wavecheck hazards no-target.s";
     assert_eq!(wrong_cases("corpus/verdicts", cases).len(), 1);

@@ -20,3 +20,11 @@ import json, sys
 words = [int(word, 0) for word in sys.argv[1].split(",")]
 sys.exit(json.load(sys.stdin)["buffers"][0]["values"][:len(words)] != words)' "$1"
 }
+
+# says TEXT COMMAND...: the command's status if it prints this text, on either stream.
+says() {
+    local output status=0
+    output=$("${@:2}" 2>&1) || status=$?
+    [[ $output == *"$1"* ]] || { echo "$output" >&2; exit 98; }
+    return $status
+}

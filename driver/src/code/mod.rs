@@ -7,6 +7,7 @@ mod intel;
 mod kinds;
 mod options;
 mod source_lines;
+mod stopped;
 mod text;
 
 use std::borrow::Cow;

@@ -4,6 +4,7 @@ use std::fmt;
 
 use half::{bf16, f16};
 use wavecheck_core::float::{round_to_bfloat, round_to_half};
+use wavecheck_core::minifloat::Minifloat;
 use wavecheck_core::value::low_bits;
 
 /// Each with its size in bytes.
@@ -13,12 +14,15 @@ pub enum Scalar {
     Unsigned(u8),
     Float(u8),
     BFloat,
+    /// A float of at most 8 bits, in a byte of its own.
+    Mini(Minifloat),
 }
 
 impl Scalar {
     pub fn all() -> impl Iterator<Item = Scalar> {
         let integers = [Scalar::Signed, Scalar::Unsigned].into_iter().flat_map(|kind| [1, 2, 4, 8].map(kind));
-        integers.chain([2, 4, 8].map(Scalar::Float)).chain([Scalar::BFloat])
+        let bytes = Minifloat::ALL.into_iter().filter(|it| it.width() == 8).map(Scalar::Mini);
+        integers.chain([2, 4, 8].map(Scalar::Float)).chain([Scalar::BFloat]).chain(bytes)
     }
 
     /// The element and the length of an OpenCL C type such as `uint` or `float4`. A struct or a typedef has none.
@@ -49,6 +53,7 @@ impl Scalar {
         match self {
             Scalar::Signed(bytes) | Scalar::Unsigned(bytes) | Scalar::Float(bytes) => bytes.into(),
             Scalar::BFloat => 2,
+            Scalar::Mini(_) => 1,
         }
     }
 
@@ -57,13 +62,14 @@ impl Scalar {
     }
 
     pub fn is_float(self) -> bool {
-        matches!(self, Scalar::Float(_) | Scalar::BFloat)
+        matches!(self, Scalar::Float(_) | Scalar::BFloat | Scalar::Mini(_))
     }
 
     /// The bits of a float's significand that are stored. An integer has none.
     pub fn fraction_bits(self) -> u32 {
         match self {
             Scalar::Signed(_) | Scalar::Unsigned(_) => 0,
+            Scalar::Mini(format) => format.fraction_bits(),
             Scalar::BFloat => bf16::MANTISSA_DIGITS - 1,
             Scalar::Float(2) => f16::MANTISSA_DIGITS - 1,
             Scalar::Float(4) => f32::MANTISSA_DIGITS - 1,
@@ -75,6 +81,7 @@ impl Scalar {
     pub fn encode(self, number: f64) -> u64 {
         match self {
             Scalar::Signed(_) | Scalar::Unsigned(_) => number as i64 as u64 & low_bits(self.width()),
+            Scalar::Mini(format) => format.encode(number, false),
             Scalar::BFloat => round_to_bfloat(number).to_bits().into(),
             Scalar::Float(2) => round_to_half(number).to_bits().into(),
             Scalar::Float(4) => (number as f32).to_bits().into(),
@@ -88,6 +95,7 @@ impl Scalar {
         match self {
             Scalar::Signed(_) => ((bits << spare) as i64 >> spare) as f64,
             Scalar::Unsigned(_) => (bits << spare >> spare) as f64,
+            Scalar::Mini(format) => format.decode(bits),
             Scalar::BFloat => bf16::from_bits(bits as u16).into(),
             Scalar::Float(2) => f16::from_bits(bits as u16).into(),
             Scalar::Float(4) => f32::from_bits(bits as u32).into(),
@@ -110,6 +118,9 @@ impl fmt::Display for Scalar {
             Scalar::Unsigned(_) => "u",
             Scalar::Float(_) => "f",
             Scalar::BFloat => "bf",
+            Scalar::Mini(format) => {
+                return write!(out, "f{}{}", format.width(), format!("{format:?}").to_lowercase());
+            }
         };
         write!(out, "{prefix}{}", self.width())
     }

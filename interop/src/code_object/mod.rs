@@ -2,6 +2,7 @@
 //! each kernel and a note of metadata. They are specified under "ELF Code Object" in LLVM's AMDGPUUsage.
 
 mod code;
+mod debug;
 mod declared;
 mod metadata;
 mod reader;
@@ -13,6 +14,7 @@ pub use code::{
     Function, functions, is_code_object, is_linked, kernel_waves, labelled_code, target_id,
     with_jumps_resolved,
 };
+pub use debug::{SourceFrame, source_frames};
 pub use declared::{Declared, declared, id_after_triple};
 pub(crate) use reader::malformed;
 pub use reader::{ReadError, read};
