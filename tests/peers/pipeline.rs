@@ -28,7 +28,7 @@ fn llvm_mc_agrees_with_every_instruction_that_is_emitted() {
     }
     for ((target, lanes), (text, code)) in by_machine {
         let machine = [format!("-mcpu={target}"), format!("-mattr=+wavefrontsize{lanes}")];
-        let mc = || Tool::llvm("llvm-mc").arg("-triple=amdgcn-amd-amdhsa").args(&machine);
+        let mc = || Tool::llvm_for("llvm-mc", Some(target)).arg("-triple=amdgcn-amd-amdhsa").args(&machine);
         let listed = String::from_utf8(mc().arg("-show-encoding").run(text.clone()).unwrap().stdout).unwrap();
         let encodings = listed.lines().filter_map(|line| line.split_once("encoding: [")?.1.strip_suffix(']'));
         let assembled: Vec<u8> = encodings

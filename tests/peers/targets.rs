@@ -124,7 +124,7 @@ fn a_missing_barrier_is_a_fault() {
         let said = stderr(&run("-DBARRIER=").code(1));
         assert!(
             said.contains("missing-barrier")
-                && said.contains("by wave 0")
+                && said.contains("with wave 0")
                 && said.contains("lane 0 of wave 1"),
             "{said}"
         );

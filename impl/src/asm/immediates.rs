@@ -1,7 +1,7 @@
 //! Reads the immediates that have a notation of their own.
 
 use wavecheck_amd::isa::syntax::{
-    CHANNELS, COUNTERS, DELAY_PARTS, DEPENDENCIES, HardwareBits, VERSION_FLAGS,
+    CHANNELS, COUNTERS, DELAY_PARTS, HardwareBits, VERSION_FLAGS, dependencies, dependency_bits,
 };
 use wavecheck_amd::isa::{Codec, Notation};
 use wavecheck_amd::target::Feature;
@@ -63,9 +63,9 @@ impl Reading<'_, '_> {
     }
 
     fn dependencies(&mut self) -> Result<u32, Misfit> {
-        let all = DEPENDENCIES.iter().fold(0, |all, (_, start, most)| all | most << start);
-        self.calls(DEPENDENCIES.map(|it| it.0), all, |this, which, rest| {
-            let (_, start, most) = DEPENDENCIES[which];
+        let counters = dependencies(self.target);
+        self.calls(counters.iter().map(|it| it.0), dependency_bits(self.target), |this, which, rest| {
+            let (_, start, most) = counters[which];
             Ok(rest & !(most << start) | this.cursor.at_most(most)? << start)
         })
     }
@@ -86,14 +86,14 @@ impl Reading<'_, '_> {
     }
 
     /// Reads such as `vmcnt(0) & lgkmcnt(1)`. `argument` is told which name it follows, and the value so far.
-    fn calls<const N: usize>(
+    fn calls<'n>(
         &mut self,
-        names: [&str; N],
+        names: impl IntoIterator<Item = &'n str> + Clone,
         mut value: u32,
         argument: impl Fn(&mut Self, usize, u32) -> Result<u32, Misfit>,
     ) -> Result<u32, Misfit> {
         while !self.cursor.is_at_end() {
-            let which = self.cursor.one_of(names)?;
+            let which = self.cursor.one_of(names.clone())?;
             self.cursor.expect(b'(', "`(`")?;
             value = argument(self, which as usize, value)?;
             self.cursor.expect(b')', "`)`")?;

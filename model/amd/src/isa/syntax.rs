@@ -4,12 +4,22 @@ use std::ops::Range;
 
 use super::{Inst, Modifier, Notation};
 use crate::op::Direction;
+use crate::target::{Feature, Target};
 
 /// The counters of `s_waitcnt`, in the order of [`Counts::into_array`](super::Counts::into_array).
 pub const COUNTERS: [&str; 3] = ["vmcnt", "expcnt", "lgkmcnt"];
 
 /// The counters of `s_waitcnt_depctr`, each with its first bit and its largest value.
-pub const DEPENDENCIES: [(&str, u32, u32); 7] = [
+pub fn dependencies(target: Target) -> &'static [(&'static str, u32, u32)] {
+    &DEPENDENCIES[usize::from(!target.has(Feature::HoldCount))..]
+}
+
+/// The bits of those counters. With all set, the instruction waits for nothing.
+pub fn dependency_bits(target: Target) -> u32 {
+    dependencies(target).iter().fold(0, |all, (_, start, most)| all | most << start)
+}
+
+const DEPENDENCIES: [(&str, u32, u32); 7] = [
     ("depctr_hold_cnt", 7, 1),
     ("depctr_sa_sdst", 0, 1),
     ("depctr_va_vdst", 12, 15),

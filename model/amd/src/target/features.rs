@@ -70,6 +70,8 @@ features! {
     DppRowShare,
     /// In a VOPD pair of two moves, the second reads its source through another port.
     VopdMovePort,
+    /// `s_waitcnt_depctr` has the field `hold_cnt`.
+    HoldCount,
     /// Code is padded with `s_code_end`.
     CodeEnd,
 

@@ -89,7 +89,7 @@ const RDNA2: Design = Design {
     features: Features::NONE
         .with(&[Wave32, WgpMode, FixedSgprs, IeeeMode, MemoryBasesRegister])
         .with(&[NullRegister, M0BeforeNull, WideConstantBus, Sdwa, HidesZeroSmemOffset])
-        .with(&[MessageOperations, DppRowShare, DppMovesShiftedValue, CodeEnd])
+        .with(&[MessageOperations, DppRowShare, DppMovesShiftedValue, HoldCount, CodeEnd])
         .with(&[CmpxWritesOnlyExec, KeepsHighHalf, HalfWavePermute, BufferOobSelect])
         .with(&[StoreCounter, VmemReturnsByKind, FlatCountsInOrder]),
     vgpr_file: 1024,
@@ -99,7 +99,7 @@ const RDNA2: Design = Design {
 };
 const RDNA1: Design = Design {
     table: "gfx1010",
-    features: RDNA2.features.with(&[Xnack, Rdna1Errata]),
+    features: RDNA2.features.without(&[HoldCount]).with(&[Xnack, Rdna1Errata]),
     vgpr_granule: 8,
     wave_slots: 20,
     ..RDNA2

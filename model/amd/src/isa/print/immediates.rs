@@ -4,7 +4,9 @@ use std::fmt::{self, Write};
 
 use super::{Printed, decimal, hex, signed_hex};
 use crate::isa::Notation;
-use crate::isa::syntax::{CHANNELS, COUNTERS, DELAY_PARTS, DEPENDENCIES, HardwareBits, VERSION_FLAGS};
+use crate::isa::syntax::{
+    CHANNELS, COUNTERS, DELAY_PARTS, HardwareBits, VERSION_FLAGS, dependencies, dependency_bits,
+};
 use crate::target::Feature;
 
 fn call<W: Write>(
@@ -57,9 +59,11 @@ impl Printed<'_> {
                 let all = COUNTERS.into_iter().zip(counts);
                 counters(out, all.map(|(name, field)| (name, field.get(&[value]), field.value_mask())))
             }
-            Notation::Depctr if value & 0x60 == 0 => counters(
+            Notation::Depctr if value & !dependency_bits(self.target) == 0 => counters(
                 out,
-                DEPENDENCIES.into_iter().map(|(name, start, most)| (name, value >> start & most, most)),
+                dependencies(self.target)
+                    .iter()
+                    .map(|&(name, start, most)| (name, value >> start & most, most)),
             ),
             Notation::Delay => delay(out, value),
             Notation::Hwreg => call(out, "", "hwreg", |out| {
