@@ -59,7 +59,7 @@ class Format:
 
     @cached_property
     def modifiers(self):
-        others = self.having("=", *OPERAND_KINDS) + [self.fields["opcode"]]
+        others = self.having("=", "ignored", *OPERAND_KINDS) + [self.fields["opcode"]]
         return [field for field in self.fields.values() if field not in others]
 
     @cached_property

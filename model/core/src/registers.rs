@@ -69,6 +69,7 @@ pub struct Load {
 #[derive(Clone, Debug, Default)]
 pub struct Queue {
     issued: u64,
+    retired: u64,
     /// Each with the number of operations that were issued before it.
     loads: Vec<(u64, Load)>,
 }
@@ -84,6 +85,17 @@ impl Queue {
     pub fn wait(&mut self, youngest: u64) {
         let done = self.loads.partition_point(|(place, _)| self.issued - place > youngest);
         self.loads.drain(..done);
+        self.retired = self.retired.max(self.issued.saturating_sub(youngest));
+    }
+
+    /// How many operations it has had.
+    pub fn issued(&self) -> u64 {
+        self.issued
+    }
+
+    /// How many of them are known to be done.
+    pub fn retired(&self) -> u64 {
+        self.retired
     }
 
     #[inline]

@@ -5,8 +5,10 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use wavecheck_amd::exec::Dispatch;
+use wavecheck_amd::exec::common::{Memories, Registers, Span};
 use wavecheck_amd::exec::step::{Access, Address, MemoryPart, Source, Transfer};
-use wavecheck_amd::function::{BufferOperands, Location};
+use wavecheck_amd::function::Location;
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::launch::{Cause, Order, Sink, Space, Stop, Workgroup};
 use wavecheck_core::memory::{Refusal, Update};
@@ -34,6 +36,10 @@ impl Wave {
         context: &mut Context,
         group: &mut Workgroup,
     ) -> Result<(), Stop> {
+        if let Transfer::Rare(rare) = &access.transfer {
+            let location = Location::new(access.space, 0);
+            return rare.run(access, &mut Turn { wave: self, context, group, lane: 0, location });
+        }
         if let Transfer::Atomic { old_to, .. } = access.transfer {
             group.races.note_atomic(old_to.is_some());
             context.monitor.iter().for_each(|monitor| monitor.note_atomic(old_to.is_some()));
@@ -44,7 +50,7 @@ impl Wave {
             return Ok(());
         }
         for lane in context.dispatch.launch.order.lanes(self.exec()) {
-            let location = self.locate(access, lane)?;
+            let location = access.locate(self, lane).map_err(|cause| cause.in_lane(Some(lane)))?;
             context.lds_lanes.0 |= u64::from(location.space == Space::Shared) << lane;
             if location.space == Space::Scratch && matches!(access.address, Address::Sum(_)) {
                 context.dispatch.check_flat_scratch(&self.scalars)?;
@@ -119,22 +125,6 @@ impl Wave {
         })
     }
 
-    #[inline]
-    fn locate(&self, access: &Access, lane: usize) -> Result<Location, Stop> {
-        let (descriptor, chooses_check, sources) = match access.address {
-            Address::Sum(ref terms) => return Ok(Location::new(access.space, self.sum(terms, Some(lane))?)),
-            Address::Buffer { descriptor, chooses_check, index, offset, scalar_offset } => {
-                (descriptor, chooses_check, [index, offset, scalar_offset])
-            }
-        };
-        let [index, offset, scalar_offset] =
-            sources.map(|it| (it.width > 0).then(|| self.sum(&[it], Some(lane))).transpose());
-        let (index, offset, scalar_offset) = (index?, offset?.unwrap_or(0), scalar_offset?.unwrap_or(0));
-        let halves = [self.scalars.get(descriptor, 64), self.scalars.get(descriptor + 2, 64)];
-        let operands = BufferOperands { index, offset, scalar_offset, chooses_check };
-        Ok(Location::in_buffer(halves, operands, self.size.lanes())?)
-    }
-
     /// Only the first byte must be in bounds. Bytes past the end are undefined.
     pub(super) fn scalar_load(
         &mut self,
@@ -167,8 +157,21 @@ impl Turn<'_, '_> {
     #[inline]
     fn transfer(&mut self, transfer: &Transfer, functions: &[Resolved]) -> Result<(), Cause> {
         match transfer {
-            Transfer::Load(parts) => parts.iter().try_for_each(|part| self.load(part)),
-            Transfer::Store(parts) => parts.iter().try_for_each(|part| self.store(part)),
+            Transfer::Load(parts) => {
+                parts.iter().try_for_each(|&MemoryPart { offset, size, signed, register }| {
+                    let value = self.load(offset, size)?;
+                    self.wave.write(
+                        register,
+                        self.lane,
+                        if signed { value.sign_extend(8 * size as u32) } else { value },
+                    );
+                    Ok(())
+                })
+            }
+            Transfer::Store(parts) => parts.iter().try_for_each(|part| {
+                self.store(part.offset, part.size, self.wave.read(&part.register.as_source(), self.lane))
+            }),
+            Transfer::Rare(_) => unreachable!("it has its own turns"),
             Transfer::Atomic { meaning, offset, data: [first, second], old_to } => {
                 let [first, second] = [self.wave.read(first, self.lane), self.wave.read(second, self.lane)];
                 let (function, monitor, changes) = (&functions[0], self.context.monitor, Cell::new(false));
@@ -194,8 +197,8 @@ impl Turn<'_, '_> {
     }
 
     #[inline]
-    fn load(&mut self, &MemoryPart { offset, size, signed, register }: &MemoryPart) -> Result<(), Cause> {
-        let value = match (self.location.at(offset, size), self.location.space) {
+    fn load(&mut self, offset: i64, size: usize) -> Result<Value, Cause> {
+        Ok(match (self.location.at(offset, size), self.location.space) {
             (None, _) => Value::default(),
             (Some(address), Space::Global) => {
                 self.context.note_load(address);
@@ -204,21 +207,19 @@ impl Turn<'_, '_> {
             }
             (Some(address), Space::Shared) => {
                 let value = self.group.lds.load(address, size).ok_or_else(|| self.out_of_bounds(address))?;
+                self.group.arrivals.check(address, size)?;
                 self.group.races.note_load(address, size)?;
                 value
             }
             (Some(address), Space::Scratch) => {
                 self.wave.scratch[self.lane].load(address, size).ok_or_else(|| self.out_of_bounds(address))?
             }
-        };
-        self.wave.write(register, self.lane, if signed { value.sign_extend(8 * size as u32) } else { value });
-        Ok(())
+        })
     }
 
     #[inline]
-    fn store(&mut self, &MemoryPart { offset, size, register, .. }: &MemoryPart) -> Result<(), Cause> {
+    fn store(&mut self, offset: i64, size: usize, value: Value) -> Result<(), Cause> {
         let Some(address) = self.location.at(offset, size) else { return Ok(()) };
-        let value = self.wave.read(&register.as_source(), self.lane);
         let bytes = match self.location.space {
             Space::Global => {
                 let stored = self.context.memory.store(address, size, value, self.accessor());
@@ -226,6 +227,7 @@ impl Turn<'_, '_> {
             }
             Space::Shared => {
                 let old = self.group.lds.load(address, size).ok_or_else(|| self.out_of_bounds(address))?;
+                self.group.arrivals.check(address, size)?;
                 self.group.races.note_store(address, size, old, value)?;
                 &mut self.group.lds
             }
@@ -242,11 +244,19 @@ impl Turn<'_, '_> {
                 let old = self.context.memory.update(address, size, self.accessor(), new);
                 return old.map_err(|refusal| self.context.refused(refusal, address));
             }
-            Space::Shared => &mut self.group.lds,
+            Space::Shared => {
+                self.group.arrivals.check(address, size)?;
+                &mut self.group.lds
+            }
             Space::Scratch => &mut self.wave.scratch[self.lane],
         };
         let old = bytes.load(address, size).filter(|&old| bytes.store(address, size, new(old)).is_some());
         old.ok_or_else(|| self.out_of_bounds(address))
+    }
+
+    fn turn_to(&mut self, span: Span) -> &mut Self {
+        (self.lane, self.location) = (span.lane, Location::new(Some(span.space), span.address));
+        self
     }
 
     #[inline]
@@ -256,6 +266,41 @@ impl Turn<'_, '_> {
 
     fn out_of_bounds(&self, address: u64) -> Cause {
         self.context.dispatch.out_of_bounds(self.location.space, address)
+    }
+}
+
+impl Memories for Turn<'_, '_> {
+    fn dispatch(&self) -> &Dispatch<'_> {
+        self.context.dispatch
+    }
+
+    fn registers(&mut self) -> &mut dyn Registers {
+        self.wave
+    }
+
+    fn group(&mut self) -> &mut Workgroup {
+        self.group
+    }
+
+    fn place(&self) -> (u64, u64) {
+        (self.wave.pc, self.wave.vector_memory().issued())
+    }
+
+    fn load(&mut self, span: Span) -> Result<Value, Cause> {
+        Turn::load(self.turn_to(span), 0, span.size)
+    }
+
+    fn store(&mut self, span: Span, value: Value) -> Result<(), Cause> {
+        self.group.has_stored = true;
+        Turn::store(self.turn_to(span), 0, span.size, value)
+    }
+
+    fn update(&mut self, span: Span, new: Update) -> Result<Value, Cause> {
+        self.group.races.note_atomic(true);
+        self.context.monitor.iter().for_each(|monitor| monitor.note_atomic(true));
+        let old = Turn::update(self.turn_to(span), 0, span.size, new)?;
+        self.group.has_stored |= new(old) != old;
+        Ok(old)
     }
 }
 

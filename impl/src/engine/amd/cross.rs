@@ -83,8 +83,8 @@ impl Wave {
     fn routed(&self, route: &Route, source: &Source, lane: usize) -> Option<Value> {
         let (from, zero_fill, read_inactive) = match *route {
             Route::Fixed(ref shuffle) => return Some(self.shuffled(shuffle, source, lane)),
-            Route::Addressed { ref address, offset } => {
-                (self.addressed_lane(address, offset, lane), true, false)
+            Route::Addressed { ref address, offset, read_inactive } => {
+                (self.addressed_lane(address, offset, lane), true, read_inactive)
             }
             Route::Row { ref choices, other_row, zero_fill, read_inactive } => {
                 let choice = self.read_uniform(&choices[lane / 8 % 2]).field(4 * (lane as u32 % 8), 4);

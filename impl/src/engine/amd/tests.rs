@@ -1,5 +1,7 @@
 //! Small kernels, each run on the reference and on the engine. The expected values follow AMD's ISA guides.
 
+mod transfers;
+
 use std::borrow::Cow;
 
 use wavecheck_amd::descriptor::Descriptor;
@@ -19,7 +21,7 @@ type Outcome = Result<Vec<Option<u32>>, &'static str>;
 /// `|` parts the instructions. `v0` is the work item's number, and `s[4:5]` points to 64 words that count from
 /// 100. There are 256 bytes of LDS and 16 of scratch.
 fn run(target: &str, text: &str, waves: u32, order: Order) -> Outcome {
-    let load = if target == RDNA3 { "s_load_b64" } else { "s_load_dwordx2" };
+    let load = if target.starts_with("gfx1") { "s_load_b64" } else { "s_load_dwordx2" };
     let source =
         format!("{load} s[4:5], s[0:1], 0 | s_waitcnt lgkmcnt(0) | {text} | s_endpgm").replace(" | ", "\n");
     let target = Target::all().find(|it| it.name() == target).unwrap();
@@ -125,7 +127,7 @@ fn memory() {
         (RDNA3, "scratch_store_b32 off, v0, off offset:8 | scratch_load_b32 v1, off, off offset:8", Some),
         (
             RDNA3,
-            "s_mov_b32 s6, 8 | s_mov_b32 s7, 0x30000000 | v_lshlrev_b32 v2, 2, v0 | buffer_load_b32 v1, v2, s[4:7], 0 offen",
+            "s_mov_b32 s6, 8 | s_mov_b32 s7, 0x30020000 | v_lshlrev_b32 v2, 2, v0 | buffer_load_b32 v1, v2, s[4:7], 0 offen",
             |lane| Some(if lane < 2 { 100 + lane } else { 0 }),
         ),
         (

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use wavecheck_amd::exec::common::Registers;
 use wavecheck_amd::exec::step::{
     Action, Compute, Condition, Destination, EXEC, Issue, M0, Pipe, Rest, SCC, Scalar, Source, Storage, VCC,
 };
@@ -75,6 +76,11 @@ impl Wave {
     #[inline]
     pub(super) fn exec(&self) -> LaneMask {
         LaneMask(self.scalars.get(EXEC, 64).bits) & self.size.all()
+    }
+
+    #[inline]
+    pub(super) fn vector_memory(&self) -> &Queue {
+        &self.queues[Pipe::VectorMemory as usize]
     }
 
     #[inline]
@@ -207,6 +213,7 @@ impl Wave {
                     count.iter().for_each(|&count| queue.wait(count));
                 }
                 self.has_loads = self.queues.iter().any(Queue::has_loads);
+                group.land_in_lds(self.vector_memory().retired())?;
             }
             Action::Branch { when, to } => {
                 if when.as_ref().map_or(Ok(true), |condition| self.holds(condition))? {
@@ -228,7 +235,10 @@ impl Wave {
                 self.write_scalar(*to, 32, Value::new(self.mode.0).field(*start, *width))?
             }
             Action::Barrier => progress = Progress::AtBarrier,
-            Action::End => progress = Progress::Ended,
+            Action::End => {
+                group.land_in_lds(u64::MAX)?;
+                progress = Progress::Ended;
+            }
             Action::Stop(cause) => return Err(cause.clone().into()),
         }
         Ok((next, progress))
@@ -392,5 +402,30 @@ impl Wave {
         let lane = (load.lanes & lanes).lowest().filter(|_| bytes.file == File::Vector);
         let register = context.dispatch.register_name(bytes.file, register);
         Err(Cause::InFlight { register, load: load.origin }.in_lane(lane))
+    }
+}
+
+impl Registers for Wave {
+    #[inline]
+    fn size(&self) -> WaveSize {
+        self.size
+    }
+
+    fn exec(&self) -> LaneMask {
+        Wave::exec(self)
+    }
+
+    #[inline]
+    fn read(&self, source: &Source, lane: usize) -> Value {
+        Wave::read(self, source, lane)
+    }
+
+    #[inline]
+    fn write(&mut self, to: Destination, lane: usize, value: Value) {
+        Wave::write(self, to, lane, value)
+    }
+
+    fn write_scalar(&mut self, to: Option<usize>, width: u32, value: Value) -> Result<(), Stop> {
+        Wave::write_scalar(self, to, width, value)
     }
 }

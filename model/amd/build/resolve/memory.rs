@@ -6,12 +6,12 @@ use crate::op::kind::{Access, Cross, Data, Direction, Half, Kind, Op, Part, Segm
 /// By a name without its `s_`.
 pub(super) fn scalar(row: &Spelled, name: &str) -> Option<Kind> {
     match name.split_once('_')? {
-        ("dcache", "inv" | "inv_vol" | "wb") | ("gl1", "inv") => Some(Kind::Hint),
-        ("prefetch", "data" | "inst" | "inst_pc_rel") => Some(Kind::Hint),
-        ("load", _) => access(row, Segment::Global, name).map(Kind::Memory),
-        ("buffer", name) => access(row, Segment::Buffer, name).map(without_semantics),
-        ("scratch", name) => access(row, Segment::Scratch, name).map(without_semantics),
-        _ => access(row, Segment::Global, name).map(without_semantics),
+        ("dcache", "inv" | "inv_vol" | "wb" | "wb_vol") | ("gl1", "inv") => Some(Kind::Hint),
+        ("prefetch", "data" | "data_pc_rel" | "inst" | "inst_pc_rel") => Some(Kind::Hint),
+        ("buffer", "prefetch_data") | ("atc", "probe" | "probe_buffer") => Some(Kind::Hint),
+        ("buffer", name) => access(row, Segment::Buffer, name).map(Kind::Memory),
+        ("scratch", name) => access(row, Segment::Scratch, name).map(Kind::Memory),
+        _ => access(row, Segment::Global, name).map(Kind::Memory),
     }
 }
 
@@ -33,15 +33,23 @@ pub(super) fn vector(row: &Spelled, prefix: &str, name: &str) -> Option<Kind> {
 
 /// By a name without its `ds_`.
 pub(super) fn lds(row: &Spelled, name: &str) -> Option<Kind> {
+    let atomic = |data| {
+        Kind::Memory(Access { segment: Segment::Lds, direction: Direction::Atomic, part: Part::Whole, data })
+    };
     Some(match name {
         "permute_b32" => Kind::Cross(Cross::Permute),
-        "bpermute_b32" => Kind::Cross(Cross::BackwardPermute),
+        "bpermute_b32" => Kind::Cross(Cross::BackwardPermute { reads_inactive: false }),
+        "bpermute_fi_b32" => Kind::Cross(Cross::BackwardPermute { reads_inactive: true }),
         "swizzle_b32" => Kind::Cross(Cross::Swizzle),
-        "bpermute_fi_b32" => Kind::Cross(Cross::Other),
-        _ if row.has_word(&["nop", "gws", "gs", "append", "consume", "ordered", "bvh"]) => return None,
-        _ if row.has_word(&["load", "store"]) && !row.has_word(&["src2"]) => {
-            Kind::Memory(access(row, Segment::Lds, name)?)
+        "nop" => Kind::Hint,
+        "append" => atomic(Some(Data::Counted { step: 1 })),
+        "consume" => atomic(Some(Data::Counted { step: -1 })),
+        _ if row.has_word(&["gws", "gs", "ordered", "bvh"]) => return None,
+        _ if let Some((stem, ty)) = name.split_once("_src2_") => {
+            atomic(names::atomic(if stem == "store" { "swap" } else { stem }, ty).map(Data::UpdatedFromLds))
         }
+        _ if row.has_word(&["load", "store"]) => Kind::Memory(access(row, Segment::Lds, name)?),
+        _ if row.has_word(&["2addr"]) => atomic(moved(&name.strip_prefix("storexchg_")?.replace("_rtn", ""))),
         _ => Kind::Memory(access(row, Segment::Lds, &format!("atomic_{}", name.replace("_rtn", "")))?),
     })
 }
@@ -54,7 +62,9 @@ fn without_semantics(access: Access) -> Kind {
 fn access(row: &Spelled, segment: Segment, name: &str) -> Option<Access> {
     let (verb, rest) = name.split_once('_').unwrap_or((name, ""));
     let (direction, data) = match verb {
-        _ if row.has_word(&["lds"]) => (Direction::WithLds, None),
+        _ if row.has_word(&["lds"]) => {
+            (Direction::WithLds, rest.strip_prefix("lds_").filter(|_| verb == "load").and_then(moved))
+        }
         "load" => (Direction::Load, moved(rest)),
         "store" => (Direction::Store, moved(rest)),
         "atomic" => {
@@ -73,9 +83,17 @@ fn moved(name: &str) -> Option<Data> {
         Some(((bits.parse::<u16>().ok()? / 8) as u8, sign == "i"))
     };
     match Vec::from_iter(name.split('_').filter(|word| !matches!(*word, "d16" | "hi")))[..] {
+        ["block"] => Some(Data::Block),
         [ty] => element(ty).map(|(count, is_signed)| Data::Bytes { count, is_signed }),
         ["2addr", ty] => element(ty).map(|(count, _)| Data::Two { count, stride: 1 }),
         ["2addr", "stride64", ty] => element(ty).map(|(count, _)| Data::Two { count, stride: 64 }),
+        ["addtid", "b32"] | ["b32", "addtid"] => Some(Data::ByLane),
+        ["format", channels @ ("x" | "xy" | "xyz" | "xyzw")] => Some(Data::Channels(channels.len() as u8)),
+        // RDNA 4 leaves out the width, since a lane loads eight elements.
+        ["tr", ty] => element(ty).map(|(count, _)| Data::Transposed { count, width: count }),
+        [ty, "tr", each] => {
+            Some(Data::Transposed { count: element(ty)?.0, width: each.strip_prefix('b')?.parse().ok()? })
+        }
         _ => None,
     }
 }

@@ -174,6 +174,7 @@ fn reads(row: &Spelled, kind: Kind) -> Implicit {
         vcc: tests(Tested::Vcc),
         exec: tests(Tested::Exec) || scalar::writes_exec(row),
         m0: with_lds
+            || row.has_word(&["block"])
             || row.starts_with(&[
                 "s_movrel",
                 "v_movrel",

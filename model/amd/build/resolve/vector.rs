@@ -1,7 +1,7 @@
 //! The instructions of the vector unit.
 
 use super::{Spelled, names};
-use crate::op::kind::{Cross, Element, Factors, Half, Kind, Matrix};
+use crate::op::kind::{Cross, Element, Factors, Float8, Half, Kind, Matrix};
 
 /// By a name without its `v_`.
 pub(super) fn kind(name: &str) -> Option<Kind> {
@@ -69,12 +69,17 @@ fn matrix(stem: &str, name: &str) -> Option<Matrix> {
         size,
         depth,
         named_blocks: words.iter().find_map(|word| word.strip_suffix('b')?.parse().ok()).unwrap_or(1),
-        factors: match *words.last()? {
-            "f8f6f4" => Factors::Chosen,
-            name => element(name).map_or(Factors::Other, Factors::Of),
+        factors: match words[..] {
+            [.., "f8f6f4"] => Factors::Chosen,
+            [.., a, b] if let (Some(a), Some(b)) = (float8(a), float8(b)) => Factors::Bytes([a, b]),
+            _ => Factors::Of(element(words.last()?)?),
         },
         result: element(result)?,
     })
+}
+
+fn float8(name: &str) -> Option<Float8> {
+    [("fp8", Float8::Fp8), ("bf8", Float8::Bf8)].into_iter().find(|it| it.0 == name).map(|it| it.1)
 }
 
 /// A modifier makes `iu8` and `iu4` signed.
@@ -83,6 +88,7 @@ fn element(name: &str) -> Option<Element> {
         "f16" => Element::F16,
         "bf16" => Element::Bf16,
         "f32" => Element::F32,
+        "xf32" => Element::Xf32,
         "f64" => Element::F64,
         "i32" => Element::Integer { width: 32, signed: true },
         "i8" => Element::Integer { width: 8, signed: true },

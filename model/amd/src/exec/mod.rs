@@ -3,9 +3,11 @@
 //! - [`prepare`] turns an instruction into a [`step::Step`], which has no encoding and no target left in it.
 //! - [`Dispatch`] is what the runtime and the hardware set up before the first instruction.
 //! - [`Reference`] runs steps, one lane at a time. It defines what a run gives, and which runs are faults.
+//! - [`common`] has the steps that the fast engine runs by the same code.
 //!
 //! The fast engine, in `wavecheck-impl`, starts from the same dispatch, steps and one-lane functions.
 
+pub mod common;
 mod dispatch;
 pub mod prepare;
 mod reference;

@@ -7,9 +7,9 @@ use wavecheck_core::launch::{Cause, Space};
 use wavecheck_core::registers::{File, RegisterBytes};
 use wavecheck_core::value::Value;
 
-use crate::function::Meaning;
+use super::common::{Matrix, Rare};
+use crate::function::{BufferRules, Meaning};
 use crate::isa::Special;
-pub use crate::op::Element;
 
 /// The scalar file holds the SGPRs, and these above them.
 pub const VCC: usize = Special::VccLo as usize;
@@ -297,6 +297,7 @@ pub enum Route {
     Addressed {
         address: Source,
         offset: u64,
+        read_inactive: bool,
     },
     /// Sixteen 4-bit choices in two scalars, in the lane's own row of 16 or its neighbour.
     Row {
@@ -307,7 +308,7 @@ pub enum Route {
     },
 }
 
-/// A vector memory instruction.
+/// A memory instruction, other than a plain scalar load.
 pub struct Access {
     /// `None` for a flat address, which says itself what space it is in.
     pub space: Option<Space>,
@@ -317,11 +318,12 @@ pub struct Access {
 
 pub enum Address {
     Sum([Source; 2]),
+    /// This, plus four times the lane's number.
+    ByLane(Source),
     /// Through the four scalar registers of a buffer descriptor.
     Buffer {
         descriptor: usize,
-        /// The descriptor says how its range is checked, and not the instruction.
-        chooses_check: bool,
+        rules: BufferRules,
         index: Source,
         offset: Source,
         scalar_offset: Source,
@@ -338,6 +340,7 @@ pub enum Transfer {
         data: [Source; 2],
         old_to: Option<Destination>,
     },
+    Rare(Box<Rare>),
 }
 
 /// Up to four bytes of memory, and the bits of a register that they go to or come from.
@@ -358,22 +361,4 @@ impl Destination {
     pub fn as_source(self) -> Source {
         Source { start: self.start, ..Source::new(Storage::Vector(self.register), self.width) }
     }
-}
-
-/// Where an element is: its lane, and its first bit among that lane's registers.
-pub type Seat = (usize, u32);
-
-/// `D = A × B + C`, in one block or in several.
-pub struct Matrix {
-    /// A and B, with their elements.
-    pub factors: [(Storage, Element); 2],
-    pub addend: Storage,
-    pub result: (usize, Element),
-    pub saturates: bool,
-    /// How many products each sum has.
-    pub depth: usize,
-    /// The elements of each row of A, one row after another. The columns of B have the same seats.
-    pub rows: Vec<Seat>,
-    /// For each element of C and D: its seat, its row of A, and its column of B.
-    pub sums: Vec<(Seat, usize, usize)>,
 }

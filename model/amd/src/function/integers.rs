@@ -173,12 +173,33 @@ impl<B: Number, V: Visitor<B>> Define<B, V> {
 
     pub(super) fn atomic<T: Operand>(self, op: AtomicOp) -> V::Output {
         let swap = |old: B, new, expected| B::select(old.equals(expected), new, old);
+        let float_swap = |old: B, new, expected| {
+            let is_wide = T::KIND.width == 64;
+            B::select(
+                if is_wide { old.float_equal::<f64>(expected) } else { old.float_equal::<f32>(expected) },
+                new,
+                old,
+            )
+        };
         match op {
             AtomicOp::Swap => self.bitwise().binary::<T>(|_, new| new),
             AtomicOp::CompareSwap => self.ternary::<T>(swap),
             AtomicOp::CompareFirstSwap => {
                 self.ternary::<T>(move |old, expected, new| swap(old, new, expected))
             }
+            AtomicOp::CompareFloatsSwap => self.ternary::<T>(float_swap),
+            AtomicOp::CompareFloatsFirstSwap => {
+                self.ternary::<T>(move |old, expected, new| float_swap(old, new, expected))
+            }
+            AtomicOp::ConditionalSwap => self.binary::<T>(|old, new| {
+                pack(32, [0, 32].map(|at| B::select(new.bit(at + 31), new.field(at, 31), old.field(at, 32))))
+            }),
+            AtomicOp::Wrap => self.ternary::<T>(|old, less, more| {
+                B::select(old.below(less), old.wrapping_add(more), old.wrapping_sub(less))
+            }),
+            AtomicOp::PackedAddBf16 => self.binary::<T>(|a, b| {
+                pack(16, [0, 16].map(|at| a.field(at, 16).float_add::<half::bf16>(b.field(at, 16))))
+            }),
             AtomicOp::ConditionalSub => self.binary::<T>(|a, b| B::select(a.below(b), a, a.wrapping_sub(b))),
             AtomicOp::MaskOr => self.bitwise().ternary::<T>(|old, cleared, set| old & !cleared | set),
             AtomicOp::Increment => self

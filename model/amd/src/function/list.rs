@@ -246,7 +246,15 @@ named! {
         CompareSwap = "cmpswap" | "cmpstore",
         /// The value to compare with comes before the new one.
         CompareFirstSwap = "cmpst",
+        /// As those two, but the values are compared as floats.
+        CompareFloatsSwap,
+        CompareFloatsFirstSwap,
+        /// Each dword of the data is stored if its top bit is set, and without that.
+        ConditionalSwap = "condxchg32",
         ConditionalSub = "cond_sub",
+        /// Subtracts the first value if that leaves no borrow, and else adds the second.
+        Wrap = "wrap",
+        PackedAddBf16,
         MaskOr = "mskor",
         Increment = "inc",
         Decrement = "dec",

@@ -19,20 +19,23 @@ mod operand;
 mod scalar;
 #[cfg(test)]
 mod tests;
+mod texel;
 
 use half::f16;
 use wavecheck_core::number::Number;
 use wavecheck_core::value::{Spread, Value, low_bits};
 
-pub use self::address::{BufferOperands, Location};
+pub use self::address::{BufferDescriptor, BufferOperands, BufferReader, BufferRules, Location};
 use self::define::Define;
 pub use self::define::{Inputs, LaneFunction, Visitor};
 pub use self::list::{
     AtomicOp, BitOp, Conversion, Extreme, FloatOp, Function, Integer, IntegerOp, Logic, MixedOp, NanRule,
     Precision, Relation, ScalarOp, Test, VectorOp, Width,
 };
+pub use self::matrix::{Encoding, block_scale};
 pub use self::mode::{FloatMode, flush_denormal, modify_output};
 pub use self::operand::{Kind, Operand};
+pub use self::texel::{FormatCodes, Texel};
 
 /// Evaluates an expression in which `$T` is the Rust type that a value of one of the lists stands for.
 macro_rules! with_type {

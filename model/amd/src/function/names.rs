@@ -59,6 +59,12 @@ pub(crate) fn saveexec(stem: &str, bits: u32) -> Option<Function> {
 pub(crate) fn atomic(stem: &str, ty: &str) -> Option<Function> {
     match (stem, ty) {
         ("pk_add", "f16") => Some(Function::MixedFloat(MixedOp::PackedAddF16)),
+        ("pk_add", "bf16") => Some(Function::Atomic(AtomicOp::PackedAddBf16, Width::B32)),
+        ("cmpswap" | "cmpstore" | "cmpst", "f32" | "f64") => {
+            let op =
+                if stem == "cmpst" { AtomicOp::CompareFloatsFirstSwap } else { AtomicOp::CompareFloatsSwap };
+            Some(Function::Atomic(op, if ty == "f32" { Width::B32 } else { Width::B64 }))
+        }
         _ if let Some(op) = AtomicOp::named(stem) => Some(Function::Atomic(op, Width::named(ty)?)),
         _ => integer(stem, ty).or(float(stem, ty)),
     }

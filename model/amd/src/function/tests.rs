@@ -1,7 +1,5 @@
 //! The expected values are worked out from the pseudocode of AMD's ISA guides, or are the guides' own examples.
 
-use wavecheck_core::launch::{Cause, Sink, Space};
-
 use super::*;
 
 const ONES: u64 = 0xffff_ffff;
@@ -265,28 +263,4 @@ fn the_mode_and_the_output_modifiers() {
     ] {
         assert_eq!(modify_output(f32::KIND, scale, clamp, x), expected);
     }
-}
-
-#[test]
-fn a_buffer_descriptor_bounds_each_access() {
-    // A base of 0x1000, a stride of 16 and 32 records.
-    let descriptor = |check: u64| [Value::new(16 << 48 | 0x1000), Value::new(check << 60 | 32)];
-    for (check, index, offset, expected) in [
-        (0, 31, 12, Some(0x11fc)),
-        (0, 31, 16, None),
-        (1, 31, 16, Some(0x1200)),
-        (1, 32, 0, None),
-        (2, 32, 64, Some(0x1240)),
-        (3, 0, 28, Some(0x101c)),
-        (3, 0, 29, None),
-    ] {
-        let operands = BufferOperands { index: Some(index), offset, scalar_offset: 0, chooses_check: true };
-        assert_eq!(Location::in_buffer(descriptor(check), operands, 32).unwrap().at(0, 4), expected);
-        assert_eq!(
-            Location::in_buffer([Value::UNDEFINED; 2], operands, 32),
-            Err(Cause::Undefined(Sink::Address))
-        );
-    }
-    let flat = Location::new(None, crate::exec::step::SHARED_APERTURE + 8);
-    assert_eq!((flat.space, flat.at(4, 4)), (Space::Shared, Some(12)));
 }

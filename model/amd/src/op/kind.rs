@@ -156,7 +156,9 @@ pub enum Cross {
     SwapWaveHalves,
     /// These three go through the crossbar of LDS, but touch none of its bytes.
     Permute,
-    BackwardPermute,
+    BackwardPermute {
+        reads_inactive: bool,
+    },
     Swizzle,
     /// One that has no semantics yet.
     Other,
@@ -181,10 +183,17 @@ pub struct Matrix {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Factors {
     Of(Element),
+    /// Those of A, and those of B.
+    Bytes([Float8; 2]),
     /// Floats of 8, 6 or 4 bits, as `cbsz` and `blgp` choose.
     Chosen,
-    /// A format that has no semantics yet.
-    Other,
+}
+
+/// The target says which format each name stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Float8 {
+    Fp8,
+    Bf8,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -192,8 +201,13 @@ pub enum Element {
     F16,
     Bf16,
     F32,
+    /// An `f32` of whose fraction only the first 10 bits count.
+    Xf32,
     F64,
-    Integer { width: u32, signed: bool },
+    Integer {
+        width: u32,
+        signed: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -249,6 +263,23 @@ pub enum Data {
     },
     /// From the value in memory and the data to the new value in memory.
     Updated(Function),
+    /// The same, with data that is in LDS too.
+    UpdatedFromLds(Function),
+    /// A word that changes by `step` for each active lane.
+    Counted {
+        step: i8,
+    },
+    /// A dword, at four times the lane's number.
+    ByLane,
+    /// Up to 32 dwords, as M0 chooses.
+    Block,
+    /// Each lane loads `count` bytes, and the lanes then exchange elements of `width` bits.
+    Transposed {
+        count: u8,
+        width: u8,
+    },
+    /// So many channels of a typed buffer's element.
+    Channels(u8),
 }
 
 /// How an instruction says what it waits for.

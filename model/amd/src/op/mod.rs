@@ -9,8 +9,8 @@ mod mir;
 
 use self::kind::OtherHalf;
 pub use self::kind::{
-    Access, Control, Counter, Cross, Data, Direction, Element, Event, Extension, Factors, Half, Implicit,
-    Kind, Matrix, Op, Part, Segment, Setting, Tested, Unit, Wait,
+    Access, Control, Counter, Cross, Data, Direction, Element, Event, Extension, Factors, Float8, Half,
+    Implicit, Kind, Matrix, Op, Part, Segment, Setting, Tested, Unit, Wait,
 };
 use crate::function::{Function, Meaning};
 use crate::target::{Feature, Target};
@@ -50,6 +50,10 @@ impl Op {
     pub fn crosses_lanes(&self) -> bool {
         self.extension == Some(Extension::Dpp)
             || matches!(self.kind, Kind::Cross(_) | Kind::Matrix(_) | Kind::Other)
+            || matches!(
+                self.memory().and_then(|it| it.data),
+                Some(Data::Transposed { .. } | Data::Counted { .. })
+            )
     }
 
     /// Whether all that it does is give results, which depend only on its operands in its own lane and on the
@@ -131,7 +135,7 @@ impl Element {
     pub fn width(self) -> u32 {
         match self {
             Element::F16 | Element::Bf16 => 16,
-            Element::F32 => 32,
+            Element::F32 | Element::Xf32 => 32,
             Element::F64 => 64,
             Element::Integer { width, .. } => width,
         }

@@ -88,12 +88,18 @@ features! {
     HalfWavePermute,
     /// A buffer's descriptor chooses how its bounds are checked.
     BufferOobSelect,
+    /// A buffer's format has six bits, and its descriptor gives the size of a swizzled element.
+    ShortBufferFormats,
+    /// A buffer's descriptor has a factor for its stride.
+    BufferStrideScale,
     /// Memory can have error correction, and a d16 load then clears the other half of its register.
     SramEcc,
     /// An access that meets a page fault can be replayed.
     Xnack,
     /// Each half of the wave holds all of a WMMA's factors. Without it the lanes share them out.
     WmmaRepeatsFactors,
+    /// An MFMA of `f16` or `bf16` flushes denormals. PyTorch's notes on numerical accuracy say so of the MI200.
+    MatrixFlushesHalves,
     /// The matrix unit of CDNA 3: f32 products have a pipe of their own, and the others take half the passes.
     Cdna3Matrix,
     /// The matrix unit of CDNA 4: f64 products take twice the passes.

@@ -110,7 +110,7 @@ const RDNA3: Design = Design {
         .features
         .without(&[M0BeforeNull, Sdwa, MessageOperations, DppMovesShiftedValue])
         .with(&[PackedItemIds, ArchitectedFlatScratch, True16, NamesLowHalves, WmmaRepeatsFactors])
-        .with(&[PartialForwardingHazard, MaskWriteHazard]),
+        .with(&[ShortBufferFormats, PartialForwardingHazard, MaskWriteHazard]),
     ..RDNA2
 };
 const RDNA3_5: Design = RDNA3.table("gfx1150");
@@ -120,7 +120,7 @@ const RDNA4: Design = Design {
         .features
         .without(&[IeeeMode, MemoryBasesRegister, NamesLowHalves, HidesZeroSmemOffset, HalfWavePermute])
         .without(&[WmmaRepeatsFactors, PartialForwardingHazard, MaskWriteHazard])
-        .with(&[GroupIdsInTtmps, VopdMovePort, SeparateWaits, SgprReadHazard]),
+        .with(&[GroupIdsInTtmps, VopdMovePort, BufferStrideScale, SeparateWaits, SgprReadHazard]),
     ..RDNA3.with_large_file()
 };
 
@@ -140,7 +140,7 @@ pub(crate) const PROCESSORS: &[Processor] = &[
     gpu("gfx90c", 0x32, VEGA),
     gpu("gfx906", 0x2f, VEGA20),
     gpu("gfx908", 0x30, CDNA1),
-    gpu("gfx90a", 0x3f, CDNA2),
+    gpu("gfx90a", 0x3f, Design { features: CDNA2.features.with(&[MatrixFlushesHalves]), ..CDNA2 }),
     gpu("gfx940", 0x40, EARLY_CDNA3),
     gpu("gfx941", 0x4b, EARLY_CDNA3),
     gpu("gfx942", 0x4c, CDNA3),

@@ -1,9 +1,11 @@
 //! What the models of all vendors share: how a kernel is started, and how its run can end.
 
+mod arrivals;
 mod races;
 mod stop;
 mod workgroup;
 
+pub use arrivals::Arrivals;
 pub use races::Races;
 pub use stop::{Cause, Sink, Site, Space, Stop};
 pub use workgroup::{Executor, Progress, Register, Resident, Workgroup};

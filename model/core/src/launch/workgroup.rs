@@ -1,6 +1,6 @@
 //! What an executor supplies, and how the waves of a workgroup take turns between barriers.
 
-use super::{Order, Races, Site, Stop};
+use super::{Arrivals, Order, Races, Site, Stop};
 use crate::lanes::LaneMask;
 use crate::memory::Bytes;
 use crate::value::Value;
@@ -62,6 +62,7 @@ pub struct Workgroup {
     pub barriers: u32,
     pub lds: Bytes,
     pub races: Races,
+    pub arrivals: Arrivals,
     /// How many instructions its waves have run.
     pub steps: u64,
     /// Set by each store to any memory, and by an atomic operation that changes its word.

@@ -55,9 +55,10 @@ impl Decoded {
             op::Cross::Permute => {
                 Cross::Scatter { from: source(Port::Data0)?, address: source(Port::Vaddr)?, offset, to: to? }
             }
-            op::Cross::BackwardPermute => {
-                gather(Port::Data0, Route::Addressed { address: source(Port::Vaddr)?, offset })?
-            }
+            op::Cross::BackwardPermute { reads_inactive: read_inactive } => gather(
+                Port::Data0,
+                Route::Addressed { address: source(Port::Vaddr)?, offset, read_inactive },
+            )?,
             op::Cross::Swizzle => gather(
                 Port::Vaddr,
                 Route::Fixed(Box::new(swizzle(self.inst.modifier(Modifier::Swizzle) as u32)?)),

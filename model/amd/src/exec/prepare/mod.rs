@@ -88,7 +88,7 @@ struct Decoded {
 impl Decoded {
     fn action(&self) -> Option<Action> {
         // These send an access to other memory, or have it report more.
-        if [Modifier::Gds, Modifier::Lds, Modifier::Tfe].into_iter().any(|it| self.inst.modifier(it) != 0) {
+        if [Modifier::Gds, Modifier::Tfe].into_iter().any(|it| self.inst.modifier(it) != 0) {
             return None;
         }
         let op = &self.inst.opcode.op;
@@ -109,7 +109,7 @@ impl Decoded {
             ),
             Kind::Cross(cross) => self.cross(cross),
             Kind::Matrix(matrix) => self.matrix(matrix),
-            Kind::Memory(access) if op.unit == Unit::ScalarMemory => self.scalar_load(access),
+            Kind::Memory(access) if op.unit == Unit::ScalarMemory => self.scalar_access(access),
             Kind::Memory(access) => self.access(access),
             Kind::Wait(_) => self.wait(),
             Kind::Control(control) => self.control(control),

@@ -5,7 +5,7 @@ use wavecheck_core::launch::{Sink, Stop};
 use wavecheck_core::value::Value;
 
 use super::wave::{Wave, require};
-use crate::exec::step::{Cross, Destination, Element, Matrix, Route, Seat, Shuffle, Source, Storage};
+use crate::exec::step::{Cross, Destination, Route, Shuffle, Source};
 
 impl Wave {
     /// The crossbar of LDS joins `permute_lanes` neighbouring lanes.
@@ -70,8 +70,8 @@ impl Wave {
     fn gathered(&self, route: &Route, source: &Source, lane: usize, permute_lanes: usize) -> Option<Value> {
         let (from, zero_fill, read_inactive) = match *route {
             Route::Fixed(ref shuffle) => return self.shuffled(shuffle, source, lane),
-            Route::Addressed { ref address, offset } => {
-                (self.addressed_lane(address, offset, lane, permute_lanes), true, false)
+            Route::Addressed { ref address, offset, read_inactive } => {
+                (self.addressed_lane(address, offset, lane, permute_lanes), true, read_inactive)
             }
             Route::Row { choices: [ref low, ref high], other_row, zero_fill, read_inactive } => {
                 let choices = self.read(low, 0).with_field(32, 32, self.read(high, 0));
@@ -92,35 +92,4 @@ impl Wave {
         let Some(address) = self.read(address, lane).field(0, 8).defined() else { return Value::UNDEFINED };
         Value::new(lane as u64).with_field(0, permute_lanes.ilog2(), Value::new((address + offset) / 4))
     }
-
-    /// MFMA and WMMA. Exec has no effect on them.
-    pub(super) fn multiply(&mut self, matrix: &Matrix) {
-        let (first, element) = matrix.result;
-        let sums = Vec::from_iter(matrix.sums.iter().map(|&(seat, row, column)| {
-            let line = |(storage, element), number: usize| -> Option<Vec<f64>> {
-                let seats = &matrix.rows[number * matrix.depth..][..matrix.depth];
-                seats.iter().map(|&seat| self.element(storage, element, seat)).collect()
-            };
-            let (row, column) = (line(matrix.factors[0], row)?, line(matrix.factors[1], column)?);
-            let addend = self.element(matrix.addend, element, seat)?;
-            Some(element.sum_of_products(&row, &column, addend, matrix.saturates))
-        }));
-        for (&((lane, bit), ..), sum) in matrix.sums.iter().zip(sums) {
-            self.write(bits_from(first, bit, element), lane, sum.map_or(Value::UNDEFINED, Value::new));
-        }
-    }
-
-    /// `None` if it has an undefined bit. A constant or a scalar is every element of its matrix.
-    fn element(&self, storage: Storage, element: Element, (lane, bit): Seat) -> Option<f64> {
-        let source = match storage {
-            Storage::Vector(first) => bits_from(first, bit, element).as_source(),
-            _ => Source::new(storage, element.width()),
-        };
-        Some(element.decode(self.read(&source, lane).defined()?))
-    }
-}
-
-/// The element that starts `bit` bits into the registers from `first` on.
-fn bits_from(first: usize, bit: u32, element: Element) -> Destination {
-    Destination { start: bit % 32, width: element.width(), ..Destination::whole(first + bit as usize / 32) }
 }

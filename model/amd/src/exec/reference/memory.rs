@@ -3,33 +3,27 @@
 use std::ops::Range;
 
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Cause, Sink, Space, Stop};
+use wavecheck_core::launch::{Cause, Sink, Space, Stop, Workgroup};
 use wavecheck_core::memory::{Bytes, Refusal, Update};
 use wavecheck_core::value::Value;
 
 use super::Instruction;
 use super::wave::require;
+use crate::exec::Dispatch;
+use crate::exec::common::{Memories, Registers, Span};
 use crate::exec::step::{Access, Address, Source, Transfer};
-use crate::function::{BufferOperands, Location};
-
-/// Some bytes that one lane accesses.
-#[derive(Clone, Copy)]
-struct Span {
-    space: Space,
-    address: u64,
-    size: usize,
-    lane: usize,
-}
+use crate::function::Location;
 
 impl Instruction<'_> {
     pub(super) fn access(&mut self, access: &Access) -> Result<(), Stop> {
         match access.transfer {
+            Transfer::Rare(ref rare) => return rare.run(access, self),
             Transfer::Load(_) => {}
             Transfer::Store(_) => self.group.has_stored = true,
             Transfer::Atomic { old_to, .. } => self.group.races.note_atomic(old_to.is_some()),
         }
         for lane in self.dispatch.launch.order.lanes(self.wave.exec()) {
-            let location = self.locate(access, lane)?;
+            let location = access.locate(self.wave, lane).map_err(|cause| cause.in_lane(Some(lane)))?;
             if location.space == Space::Shared {
                 self.lds_lanes = self.lds_lanes | LaneMask::only(lane);
             }
@@ -47,27 +41,9 @@ impl Instruction<'_> {
         terms.try_fold(0, |sum, term| Ok(term?.wrapping_add(sum)))
     }
 
-    fn locate(&self, access: &Access, lane: usize) -> Result<Location, Stop> {
-        match access.address {
-            Address::Sum(terms) => Ok(Location::new(access.space, self.sum(&terms, Some(lane))?)),
-            Address::Buffer { descriptor, chooses_check, index, offset, scalar_offset } => {
-                let operands = BufferOperands {
-                    index: Some(self.sum(&[index], Some(lane))?).filter(|_| index.width > 0),
-                    offset: self.sum(&[offset], Some(lane))?,
-                    scalar_offset: self.sum(&[scalar_offset], Some(lane))?,
-                    chooses_check,
-                };
-                let halves = [0, 2].map(|half| self.wave.scalars.get(descriptor + half, 64));
-                Ok(Location::in_buffer(halves, operands, self.wave.size.lanes())?)
-            }
-        }
-    }
-
     /// What a buffer descriptor does not allow reads as zero, and is not written.
     fn transfer(&mut self, transfer: &Transfer, location: Location, lane: usize) -> Result<(), Cause> {
-        let span = |offset, size| {
-            Some(Span { space: location.space, address: location.at(offset, size)?, size, lane })
-        };
+        let span = |offset, size| location.span(offset, size, lane);
         match transfer {
             Transfer::Load(parts) => {
                 for part in parts {
@@ -93,6 +69,7 @@ impl Instruction<'_> {
                 }
                 old_to.iter().for_each(|&to| self.wave.write(to, lane, old));
             }
+            Transfer::Rare(_) => unreachable!("it has its own turns"),
         }
         Ok(())
     }
@@ -103,6 +80,7 @@ impl Instruction<'_> {
         };
         let value = bytes.load(address, size).ok_or_else(|| self.dispatch.out_of_bounds(space, address))?;
         if space == Space::Shared {
+            self.group.arrivals.check(address, size)?;
             self.group.races.note_load(address, size)?;
         }
         Ok(value)
@@ -123,6 +101,9 @@ impl Instruction<'_> {
         span @ Span { space, address, size, lane }: Span,
         new: Update,
     ) -> Result<Value, Cause> {
+        if space == Space::Shared {
+            self.group.arrivals.check(address, size)?;
+        }
         let Some(bytes) = self.local(span) else {
             return self.memory.update(address, size, lane, new).map_err(|why| self.refused(why, address));
         };
@@ -172,5 +153,39 @@ impl Instruction<'_> {
             )?;
         }
         Ok(())
+    }
+}
+
+impl Memories for Instruction<'_> {
+    fn dispatch(&self) -> &Dispatch<'_> {
+        self.dispatch
+    }
+
+    fn registers(&mut self) -> &mut dyn Registers {
+        self.wave
+    }
+
+    fn group(&mut self) -> &mut Workgroup {
+        self.group
+    }
+
+    fn place(&self) -> (u64, u64) {
+        (self.wave.pc, self.wave.vector_memory().issued())
+    }
+
+    fn load(&mut self, span: Span) -> Result<Value, Cause> {
+        Instruction::load(self, span)
+    }
+
+    fn store(&mut self, span: Span, value: Value) -> Result<(), Cause> {
+        self.group.has_stored = true;
+        Instruction::store(self, span, value)
+    }
+
+    fn update(&mut self, span: Span, new: Update) -> Result<Value, Cause> {
+        self.group.races.note_atomic(true);
+        let old = Instruction::update(self, span, new)?;
+        self.group.has_stored |= new(old) != old;
+        Ok(old)
     }
 }

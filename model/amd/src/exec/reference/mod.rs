@@ -116,7 +116,7 @@ impl Instruction<'_> {
             Action::Vector(compute) => wave.vector(std::slice::from_ref(compute))?,
             Action::Pair(pair) => wave.vector(&pair[..])?,
             Action::Cross(cross) => wave.cross(cross, self.dispatch.permute_lanes())?,
-            Action::Matrix(matrix) => wave.multiply(matrix),
+            Action::Matrix(matrix) => matrix.multiply(wave, wave.mode, |bits, _| bits),
             Action::Both(both) => both.iter().try_for_each(|action| self.act(action).map(drop))?,
             Action::SetIndexMode(mode) => wave.index_mode = *mode,
             Action::IndexedScalar { from, to, index_to } => {
@@ -130,7 +130,10 @@ impl Instruction<'_> {
             Action::ScalarLoad { address, into, words, narrow } => {
                 self.scalar_load(address, *into..*into + *words, *narrow)?
             }
-            Action::Wait(counts) => wave.wait(counts),
+            Action::Wait(counts) => {
+                wave.wait(counts);
+                self.group.land_in_lds(wave.vector_memory().retired())?;
+            }
             Action::Branch { when: Some(condition), .. } if !holds(wave, condition)? => {}
             Action::Branch { to, .. } => self.next = *to,
             Action::Jump { link, to } => {
@@ -148,7 +151,10 @@ impl Instruction<'_> {
                 wave.write_scalar(*to, 32, Value::new(wave.mode.0).field(*start, *width))?
             }
             Action::Barrier => return Ok(Progress::AtBarrier),
-            Action::End => return Ok(Progress::Ended),
+            Action::End => {
+                self.group.land_in_lds(u64::MAX)?;
+                return Ok(Progress::Ended);
+            }
             Action::Stop(cause) => return Err(cause.clone().into()),
         }
         Ok(Progress::Running)

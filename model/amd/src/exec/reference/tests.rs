@@ -95,8 +95,11 @@ fn dpp_from_an_inactive_or_missing_lane_gives_zero_or_writes_nothing() {
 
 #[test]
 fn lanes_reach_each_other() {
-    let gather =
-        |address, offset| Cross::Gather { from: vgpr(0), route: Route::Addressed { address, offset }, to: 1 };
+    let gather = |address, offset| Cross::Gather {
+        from: vgpr(0),
+        route: Route::Addressed { address, offset, read_inactive: false },
+        to: 1,
+    };
     for (cross, expected) in [
         (gather(constant(8), 4), [Some(3), Some(3), None, Some(3)]),
         (gather(constant(8), 0), [Some(0), Some(0), None, Some(0)]),

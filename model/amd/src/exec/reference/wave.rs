@@ -7,6 +7,7 @@ use wavecheck_core::registers::{File, Load, Queue, RegisterBytes, ScalarFile};
 use wavecheck_core::value::Value;
 
 use super::Instruction;
+use crate::exec::common::Registers;
 use crate::exec::step::{Destination, EXEC, Issue, Pipe, Rest, Source, Storage};
 use crate::exec::{Dispatch, WaveStart};
 use crate::function::FloatMode;
@@ -84,10 +85,36 @@ impl Wave {
         }
     }
 
+    pub(super) fn vector_memory(&self) -> &Queue {
+        &self.queues[Pipe::VectorMemory as usize]
+    }
+
     pub(super) fn wait(&mut self, counts: &[Option<u64>; Pipe::COUNT]) {
         for (queue, count) in self.queues.iter_mut().zip(counts) {
             queue.wait(count.unwrap_or(u64::MAX));
         }
+    }
+}
+
+impl Registers for Wave {
+    fn size(&self) -> WaveSize {
+        self.size
+    }
+
+    fn exec(&self) -> LaneMask {
+        Wave::exec(self)
+    }
+
+    fn read(&self, source: &Source, lane: usize) -> Value {
+        Wave::read(self, source, lane)
+    }
+
+    fn write(&mut self, to: Destination, lane: usize, value: Value) {
+        Wave::write(self, to, lane, value)
+    }
+
+    fn write_scalar(&mut self, to: Option<usize>, width: u32, value: Value) -> Result<(), Stop> {
+        Wave::write_scalar(self, to, width, value)
     }
 }
 

@@ -54,7 +54,9 @@ fn operand_bits(format: &Format<'static>) -> Words {
 impl Shape {
     pub(in crate::isa) fn read(target: Target, stored: stored::Shape<'static>) -> Shape {
         let format = &stored.format.read();
-        let (marked, mut ignored) = (bits_of(format.marks().map(|(field, _)| field)), operand_bits(format));
+        let marked = bits_of(format.marks().map(|(field, _)| field));
+        let mut ignored =
+            operand_bits(format) | bits_of(format.fields.iter().filter(|field| field.has("ignored")));
         let marks = format.marks().map(|(field, value)| placed(field.bits(), value));
         let mut pattern = marks.fold(Words::default(), |all, mark| all | mark);
         let mut layout = Layout { words: format.words(), ..Layout::default() };
