@@ -3,6 +3,7 @@
 import fcntl
 import os
 import subprocess
+import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -46,6 +47,17 @@ def unpacked(package: str) -> Path:
                 subprocess.run(["dpkg", "--extract", *Path(folder).glob("*.deb"), "files"], cwd=folder, check=True)
                 Path(folder, "files").rename(home)
     return home
+
+
+def python_packages(name: str, *requirements: str) -> None:
+    """Makes packages of PyPI importable, from a folder of this name."""
+    home = TOOLS / name
+    with locked(name):
+        if not home.exists():
+            install = ["pip", "install", "--quiet", "--root-user-action=ignore", "--target", f"{home}.part", *requirements]
+            subprocess.run([sys.executable, "-m", *install], check=True)
+            os.rename(f"{home}.part", home)
+    sys.path.insert(0, str(home))
 
 
 def release_build() -> Path:

@@ -22,6 +22,23 @@ fn piglits_values_come_out_with_branches_calls_and_atomics() {
     script("piglit", &targets.iter().chain(&files).map(String::as_str).collect::<Vec<_>>());
 }
 
+#[test]
+fn matrices_subgroups_and_atomics_match_numpy() {
+    script(
+        "intel-kernels",
+        &["--level=2", "--target=xehpg", "--target=xehpc", "matrices", "subgroups", "atomics"],
+    );
+    script("intel-kernels", &["--level=2", "--target=xehp", "--engine=reference", "shared_matmul"]);
+}
+
+#[test]
+fn unoptimized_code_calls_through_its_stack() {
+    script(
+        "intel-kernels",
+        &["--level=0", "--target=gen12lp", "--target=xehpc", "histogram", "program_data"],
+    );
+}
+
 const REVERSE: &str = "
     constant int steps[3] = {1, 10, 100};
     kernel void reverse(global int *data, local int *tile, short scale) {

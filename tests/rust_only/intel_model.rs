@@ -110,9 +110,61 @@ fn a_channel_that_is_parked_wakes_at_its_own_place() {
 }
 
 #[test]
+fn rare_opcodes_run() {
+    let branching = |branch: &str| {
+        format!(
+            "cmp (8|M0) (lt)f0.0 null<1>:d r11.0<1;1,0>:d 2:w {{$0.dst}}
+            mov (8|M0) r12.0<1>:d 0:w
+            (f0.0) {branch}
+            mov (8|M0) r12.0<1>:d 1:w
+            End:"
+        )
+    };
+    for branch in ["brd (8|M0) End", "brc (8|M0) End End", "halt (8|M0) End End"] {
+        assert_eq!(run(&branching(branch)), Ok(vec![0, 0, 1, 1, 1, 1, 1, 1]), "{branch}");
+    }
+    let reversed = "
+        (W) mov (8|M0) r3.0<1>:uw 0x01234567:uv {$0.dst}
+        (W) shl (8|M0) a0.0<1>:uw r3.0<1;1,0>:uw 2:w {I@1}
+        movi (8|M0) r12.0<1>:d r[a0.0,352]<1;1,0>:d null<0;1,0>:d {I@1}";
+    assert_eq!(run(reversed), Ok((0..8).rev().collect()));
+    let divided = "
+        mov (8|M0) r13.0<1>:d 3:w {$0.dst}
+        math.idiv (8|M0) r20.0<1>:d r11.0<1;1,0>:d r13.0<1;1,0>:d {@1,$2}
+        mad (8|M0) r12.0<1>:d r21.0<1;0>:d r20.0<1;0>:d 10:w {$2.dst}";
+    assert_eq!(run(divided), Ok(vec![0, 1, 2, 10, 11, 12, 20, 21]));
+}
+
+#[test]
+fn a_chain_of_dpas_needs_only_its_last_token_and_enough_rows_between_sums() {
+    let chain = |between: usize, wait: &str| {
+        let ones = (30..38).map(|it| format!("mov (8|M0) r{it}.0<1>:d 0x01010101:d\n")).collect::<String>();
+        let others = (0..between)
+            .map(|n| format!("dpas.8x8 (8|M0) r{}:d null:d r30:b r30:b {{Atomic}}\n", 40 + 8 * n));
+        format!(
+            "{ones} sync.allwr null {{A@1}}
+            dpas.8x8 (8|M0) r12:d null:d r30:b r30:b {{Atomic}}
+            {} dpas.8x8 (8|M0) r12:d r12:d r30:b r30:b {{$2}}
+            mov (8|M0) r90.0<1>:d r40.0<1;1,0>:d {{{wait}}}",
+            String::from_iter(others)
+        )
+    };
+    assert_eq!(run(&chain(3, "$2.dst")), Ok(vec![64; 8]));
+    assert_eq!(
+        [chain(2, "$2.dst"), chain(3, "$2.src")].map(|it| run(&it)),
+        [Err("missing-wait"), Err("missing-wait")]
+    );
+}
+
+#[test]
 fn what_the_model_lacks_or_the_message_forbids_is_said() {
     for (body, code) in [
-        ("dpas.8x8 (8|M0) r20:d r20:d r30:b r40:b {$3}", "unsupported"),
+        ("dpas.4x8 (8|M0) r20:d r20:d r30:b r40:b {$3}", "unsupported"),
+        ("dpasw.8x8 (8|M0) r20:d r20:d r30:b r40:b {$3}", "unsupported"),
+        ("(W) or (1|M0) cr0.0<1>:ud cr0.0<0;1,0>:ud 1:uw {A@1}", "unsupported"),
+        ("(W) mov (1|M0) cr0.1<1>:ud 0x400:uw {A@1}", "unsupported"),
+        ("(W) mov (1|M0) r20.0<1>:ud sr0.0<0;1,0>:ud {A@1}", "unsupported"),
+        ("mov (8|M0) r12.0<1>:ud r0.4<0;1,0>:ud", "undefined-store"),
         ("send.smpl (8|M0) r20 r10 null 0x0 0x0243A000 {$3}", "unsupported"),
         ("send.dc1 (8|M0) r20 r10 null 0x0 0x02106C00 {$3}", "out-of-bounds"),
         ("send.dc1 (8|M0) null r10 null 0x0 0x02026E00 {$3}", "short-message"),

@@ -44,6 +44,7 @@ struct Environment {
     simd_size: usize,
     slm_size: u32,
     required_work_group_size: Option<[u32; 3]>,
+    work_group_walk_order_dimensions: Option<[u32; 3]>,
 }
 
 #[derive(Default, Deserialize)]
@@ -106,10 +107,18 @@ impl SourceArgument {
 impl Info {
     /// The kernel that `entry` describes, or what is wrong with that.
     pub(super) fn kernel(&self, entry: &KernelInfo, code: Vec<u8>) -> Result<Kernel, String> {
-        let Environment { grf_count, simd_size, slm_size, required_work_group_size } = entry.execution_env;
+        let Environment { grf_count, simd_size, slm_size, required_work_group_size, .. } =
+            entry.execution_env;
         let simd = WaveSize::new(simd_size).filter(|&it| it < WaveSize::W64);
         let mut kernel = Kernel::new(&entry.name, code, simd.unwrap_or(WaveSize::W8), grf_count);
         kernel.obstacle = simd.is_none().then(|| format!("a kernel whose SIMD size is {simd_size}"));
+        // The dimensions that do not matter are given as 0.
+        if !matches!(
+            entry.execution_env.work_group_walk_order_dimensions,
+            None | Some([0, 0, 0] | [0, 1, 0] | [0, 1, 2])
+        ) {
+            kernel.obstacle = Some("a workgroup whose ids run in another order than x, y, z".to_owned());
+        }
         (kernel.shared_bytes, kernel.required_group) =
             (slm_size, required_work_group_size.filter(|it| *it != [0; 3]));
         // Only this list has the arguments that the code never uses.

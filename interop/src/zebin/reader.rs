@@ -1,7 +1,9 @@
 //! Loading a zebin.
 
-use object::elf::{self, FileHeader64, SectionHeader64};
-use object::read::elf::{FileHeader, Rel, SectionHeader, SectionTable, Sym, SymbolTable};
+use std::ops::Range;
+
+use object::elf::{self, FileHeader64, Rela64, SectionHeader64, Sym64};
+use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym, SymbolTable};
 use object::{LittleEndian as LE, SectionIndex, SymbolIndex};
 use wavecheck_xe::object::{Kernel, Module, Relocation, Segment};
 use wavecheck_xe::target::Target;
@@ -31,7 +33,7 @@ pub fn read(bytes: &[u8]) -> Result<Module, ReadError> {
     let broken = |error| malformed(header.e_shoff(LE), error);
     let sections = header.sections(LE, bytes).map_err(broken)?;
     let symbols = sections.symbols(LE, bytes, elf::SHT_SYMTAB).map_err(broken)?;
-    let mut file = File { bytes, sections, symbols, loaded: Vec::new() };
+    let mut file = File { bytes, sections, symbols, loaded: Vec::new(), obstacle: None };
     let (target, segments) = (file.target()?, file.segments()?);
     let (_, section) = file.section(INFO_SECTION)?;
     let start = section.sh_offset(LE);
@@ -52,6 +54,18 @@ struct File<'a> {
     symbols: SymbolTable<'a, Header>,
     /// The section of each segment.
     loaded: Vec<SectionIndex>,
+    /// Something in the data that keeps every kernel from running.
+    obstacle: Option<String>,
+}
+
+/// A relocation, with its symbol looked up.
+struct Reference {
+    place: usize,
+    /// Which bytes of the address. `None` for a kind of relocation that is not known.
+    part: Option<Range<usize>>,
+    section: SectionIndex,
+    offset: u64,
+    name: String,
 }
 
 impl<'a> File<'a> {
@@ -94,69 +108,130 @@ impl<'a> File<'a> {
             })?;
             let mut bytes = self.data(section)?.to_vec();
             bytes.resize(size as usize, 0);
-            segments.push(Segment { is_writable: name.ends_with(".global"), name: name.into_owned(), bytes });
+            let is_writable = name.ends_with(".global");
+            segments.push(Segment { is_writable, name: name.into_owned(), bytes, relocations: Vec::new() });
             self.loaded.push(index);
+        }
+        for (segment, index) in segments.iter_mut().zip(self.loaded.clone()) {
+            for Reference { place, part, section, offset, name } in
+                self.references(index, segment.bytes.len())?
+            {
+                let (Some(target), Some(part)) = (self.segment_of(section), part.filter(|it| it.len() == 8))
+                else {
+                    self.obstacle = Some(format!("the address of `{name}` in a program's data"));
+                    continue;
+                };
+                // In data, the place holds an addend.
+                let addend = segment.bytes[place..].first_chunk().map_or(0, |it| u64::from_le_bytes(*it));
+                let offset = offset.wrapping_add(addend);
+                segment.relocations.push(Relocation { place: place as u32, part, segment: target, offset });
+            }
         }
         Ok(segments)
     }
 
     fn kernel(&self, info: &Info, entry: &KernelInfo, info_start: u64) -> Result<Kernel, ReadError> {
         let (index, section) = self.section(&format!("{CODE_PREFIX}{}", entry.name))?;
-        let symbol = |name: &[u8]| {
-            let mut own = self.symbols.iter().filter(|symbol| usize::from(symbol.st_shndx(LE).0) == index.0);
-            own.find(|symbol| self.symbols.symbol_name(LE, symbol) == Ok(name))
-        };
-        let padded = self.data(section)?;
-        let size = symbol(entry.name.as_bytes()).map_or(padded.len(), |symbol| symbol.st_size(LE) as usize);
-        let wrong = |offset, cause: &str| malformed(offset, format!("kernel {:?} {cause}", entry.name));
-        let code =
-            padded.get(..size).ok_or_else(|| wrong(section.sh_offset(LE), "is longer than its section"))?;
+        let (code, wrong) = (self.code(index)?, |offset, cause: &str| {
+            malformed(offset, format!("kernel {:?} {cause}", entry.name))
+        });
         let mut kernel = info.kernel(entry, code.to_vec()).map_err(|cause| wrong(info_start, &cause))?;
-        let start = symbol(ENTRY).map_or(0, |symbol| symbol.st_value(LE));
-        if start >= size as u64 || !start.is_multiple_of(8) {
+        let start = self.symbol(index, ENTRY).map_or(0, |symbol| symbol.st_value(LE));
+        if start >= code.len() as u64 || !start.is_multiple_of(8) {
             return Err(wrong(section.sh_offset(LE), "starts where there is no instruction"));
         }
         kernel.entry = start as u32;
-        self.add_relocations(index, &mut kernel)?;
+        kernel.obstacle = kernel.obstacle.take().or_else(|| self.obstacle.clone());
+        self.link(index, &mut kernel)?;
         Ok(kernel)
     }
 
-    fn add_relocations(&self, code: SectionIndex, kernel: &mut Kernel) -> Result<(), ReadError> {
-        for section in
-            self.sections.iter().filter(|it| [elf::SHT_REL, elf::SHT_RELA].contains(&it.sh_type(LE)))
-        {
-            let (patched, broken) = (section.info_link(LE), |error| malformed(section.sh_offset(LE), error));
-            if self.loaded.contains(&patched) {
-                kernel.obstacle = Some("addresses in a program's data".to_owned());
-            }
-            if patched != code {
-                continue;
-            }
-            let Some((entries, _)) = section.rel(LE, self.bytes).map_err(broken)? else {
-                kernel.obstacle = Some("relocations with addends".to_owned());
-                continue;
-            };
-            for entry in entries {
-                let symbol = self.symbols.symbol(SymbolIndex(entry.r_sym(LE) as usize)).map_err(broken)?;
-                let segment = self.loaded.iter().position(|it| it.0 == usize::from(symbol.st_shndx(LE).0));
-                let part = [0..8, 0..4, 4..8].into_iter().zip(1..).find(|it| it.1 == entry.r_type(LE).0);
-                let (Some(segment), Some((part, _))) = (segment, part) else {
-                    let name = String::from_utf8_lossy(self.symbols.symbol_name(LE, symbol).map_err(broken)?);
-                    kernel.obstacle = Some(format!("the address of `{name}`"));
-                    continue;
-                };
-                let place = entry.r_offset(LE);
-                if place.saturating_add(part.len() as u64) > kernel.code.len() as u64 {
-                    return Err(malformed(section.sh_offset(LE), "a relocation lies outside its code"));
+    fn symbol(&self, section: SectionIndex, name: &[u8]) -> Option<&'a Sym64<LE>> {
+        let mut own = self.symbols.iter().filter(|symbol| usize::from(symbol.st_shndx(LE).0) == section.0);
+        own.find(|symbol| self.symbols.symbol_name(LE, symbol) == Ok(name))
+    }
+
+    /// The name of the kernel in a section of code.
+    fn owner(&self, index: SectionIndex) -> Option<&'a [u8]> {
+        let name = self.sections.section_name(LE, self.sections.section(index).ok()?).ok()?;
+        name.strip_prefix(CODE_PREFIX.as_bytes())
+    }
+
+    /// A section of code, without its padding.
+    fn code(&self, index: SectionIndex) -> Result<&'a [u8], ReadError> {
+        let section = self.sections.section(index).map_err(|error| malformed(0, error))?;
+        let (padded, name) = (self.data(section)?, self.owner(index).unwrap_or_default());
+        let size = self.symbol(index, name).map_or(padded.len(), |symbol| symbol.st_size(LE) as usize);
+        let name = String::from_utf8_lossy(name);
+        padded.get(..size).ok_or_else(|| {
+            malformed(section.sh_offset(LE), format!("kernel {name:?} is longer than its section"))
+        })
+    }
+
+    fn segment_of(&self, section: SectionIndex) -> Option<usize> {
+        self.loaded.iter().position(|&it| it == section)
+    }
+
+    /// Appends the sections of the functions that the kernel names, and fills in their addresses. Those of data
+    /// are known only at a launch.
+    fn link(&self, own: SectionIndex, kernel: &mut Kernel) -> Result<(), ReadError> {
+        let (mut placed, mut done) = (vec![(own, 0..kernel.code.len())], 0);
+        while let Some((index, bytes)) = placed.get(done).cloned() {
+            for Reference { place, part, section, offset, name } in self.references(index, bytes.len())? {
+                let place = bytes.start + place;
+                match (part, self.segment_of(section)) {
+                    (Some(part), Some(segment)) => {
+                        kernel.relocations.push(Relocation { place: place as u32, part, segment, offset })
+                    }
+                    (Some(part), None)
+                        if self.owner(section).is_some() && kernel.code.len() as u64 <= MAX_IMAGE_BYTES =>
+                    {
+                        let known = placed.iter().find(|it| it.0 == section).map(|it| it.1.start);
+                        let start = known.unwrap_or(kernel.code.len());
+                        if known.is_none() {
+                            kernel.code.extend(self.code(section)?);
+                            placed.push((section, start..kernel.code.len()));
+                        }
+                        let address = offset.wrapping_add(start as u64).to_le_bytes();
+                        kernel.code[place..][..part.len()].copy_from_slice(&address[part]);
+                    }
+                    _ => kernel.obstacle = Some(format!("the address of `{name}`")),
                 }
-                kernel.relocations.push(Relocation {
-                    place: place as u32,
+            }
+            done += 1;
+        }
+        Ok(())
+    }
+
+    /// The relocations of a section that has `size` bytes.
+    fn references(&self, patched: SectionIndex, size: usize) -> Result<Vec<Reference>, ReadError> {
+        let mut all = Vec::new();
+        for section in self.sections.iter().filter(|it| it.info_link(LE) == patched) {
+            let broken = |error| malformed(section.sh_offset(LE), error);
+            let plain = section.rel(LE, self.bytes).map_err(broken)?.map_or(&[][..], |it| it.0);
+            let with_addends = section.rela(LE, self.bytes).map_err(broken)?.map_or(&[][..], |it| it.0);
+            for entry in plain.iter().map(|&it| Rela64::from(it)).chain(with_addends.iter().copied()) {
+                let symbol =
+                    self.symbols.symbol(SymbolIndex(entry.r_sym(LE, false) as usize)).map_err(broken)?;
+                let part = [0..8, 0..4, 4..8]
+                    .into_iter()
+                    .zip(1..)
+                    .find(|it| it.1 == entry.r_type(LE, false).0)
+                    .map(|it| it.0);
+                let place = entry.r_offset.get(LE);
+                if place.saturating_add(part.as_ref().map_or(0, Range::len) as u64) > size as u64 {
+                    return Err(malformed(section.sh_offset(LE), "a relocation lies outside its section"));
+                }
+                all.push(Reference {
+                    place: place as usize,
                     part,
-                    segment,
-                    offset: symbol.st_value(LE),
+                    section: SectionIndex(symbol.st_shndx(LE).0.into()),
+                    offset: symbol.st_value(LE).wrapping_add_signed(entry.r_addend.get(LE)),
+                    name: String::from_utf8_lossy(self.symbols.symbol_name(LE, symbol).map_err(broken)?)
+                        .into_owned(),
                 });
             }
         }
-        Ok(())
+        Ok(all)
     }
 }

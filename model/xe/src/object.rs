@@ -19,12 +19,14 @@ pub struct Segment {
     pub name: String,
     pub bytes: Vec<u8>,
     pub is_writable: bool,
+    /// The addresses among its bytes.
+    pub relocations: Vec<Relocation>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Kernel {
     pub name: String,
-    /// With the functions that it calls, and without padding.
+    /// With the functions that it calls, and without padding. A function's address is its offset here.
     pub code: Vec<u8>,
     /// Where the code starts that follows any prologue, whose job is to fetch the payload.
     pub entry: u32,
@@ -82,7 +84,7 @@ pub enum Content {
     PrivateBase,
 }
 
-/// Bytes of the code that get a part of an address.
+/// Bytes of code or data that get a part of an address.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Relocation {
     pub place: u32,
@@ -90,6 +92,13 @@ pub struct Relocation {
     pub part: Range<usize>,
     pub segment: usize,
     pub offset: u64,
+}
+
+impl Relocation {
+    /// What its place gets. `segments` has the address of each segment.
+    pub fn bytes(&self, segments: &[u64]) -> Vec<u8> {
+        segments[self.segment].wrapping_add(self.offset).to_le_bytes()[self.part.clone()].to_vec()
+    }
 }
 
 impl Kernel {

@@ -10,7 +10,7 @@
 //!   within it, and a wait for a later token of the queue frees the sources of the earlier ones.
 //! - Only the registers of a [`File`] count.
 
-use crate::isa::{Detail, Form, Inst, Operand, PipeName, Reg, Sfid, SyncFn, TokenUse, Type};
+use crate::isa::{Detail, Form, Inst, Operand, Options, PipeName, Reg, Sfid, SyncFn, TokenUse, Type};
 use crate::target::{Feature, Target};
 
 /// Without [`Feature::SeparatePipes`] there is only `Integer`, and `Math` needs [`Feature::MathPipe`].
@@ -149,6 +149,23 @@ pub fn token_waits(inst: &Inst) -> TokenWaits {
 /// The token that `inst` becomes the owner of.
 pub fn owned_token(inst: &Inst) -> Option<u8> {
     inst.swsb.token.filter(|token| token.usage == TokenUse::Set).map(|token| token.id)
+}
+
+/// How many rows `inst` sends through the systolic array, each in one cycle.
+pub fn systolic_rows(inst: &Inst) -> u8 {
+    if let Detail::Dpas { repeat, .. } = inst.detail { repeat } else { 0 }
+}
+
+/// Whether a `dpas` may use the result of an earlier one without a wait, once `rows` have entered the array from that
+/// one on. The limits are IGC's latencies, by which it chains accumulations.
+pub fn is_systolic_result_ready(target: Target, rows: u8) -> bool {
+    rows > target.systolic_depth()
+}
+
+/// Whether an out-of-order instruction has finished when the next one of its queue has. All `dpas` finish in order,
+/// and in a chain of `{Atomic}` instructions only the last has a token.
+pub fn finishes_before_next(inst: &Inst) -> bool {
+    inst.op.form() == Form::Dpas || inst.options.contains(Options::ATOMIC) && owned_token(inst).is_none()
 }
 
 /// The registers that software must wait for. Hardware looks after the flags.

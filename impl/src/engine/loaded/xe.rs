@@ -39,14 +39,23 @@ impl Loaded for LoadedModule<'_> {
     }
 
     fn place(&mut self, memory: &mut Memory) {
-        let add = |Segment { name, bytes, is_writable }: &Segment| {
+        if self.segments.is_some() {
+            return;
+        }
+        let add = |Segment { name, bytes, is_writable, .. }: &Segment| {
             memory.add_protected(
                 format!("`{name}`"),
                 bytes.clone(),
                 0..if *is_writable { u64::MAX } else { 0 },
             )
         };
-        self.segments.get_or_insert_with(|| self.module.segments.iter().map(add).collect());
+        let addresses = self.segments.insert(self.module.segments.iter().map(add).collect());
+        for (segment, start) in self.module.segments.iter().zip(&*addresses) {
+            for it in &segment.relocations {
+                let written = memory.write(start + u64::from(it.place), &it.bytes(addresses));
+                debug_assert!(written.is_ok(), "a relocation lies inside its segment");
+            }
+        }
     }
 
     fn segments(&self) -> &[u64] {

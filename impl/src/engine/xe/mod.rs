@@ -1,5 +1,5 @@
 //! Intel's engine. It decodes each instruction once and runs the usual ones on numbers from a [`Plan`].
-//! Messages, branches and the scoreboard are the reference's.
+//! Messages, matrices, branches and the scoreboard are the reference's.
 
 mod decoded;
 mod monitored;
@@ -8,6 +8,7 @@ mod plan;
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::launch::{Executor, Progress, Register, Stop, Workgroup};
 use wavecheck_xe::exec::{Dispatch, Surroundings, Thread};
+use wavecheck_xe::isa::Form;
 use wavecheck_xe::object::{Argument, Kernel};
 use wavecheck_xe::target::Target;
 
@@ -56,6 +57,11 @@ impl<'a> Engine<'a> {
     #[inline]
     fn step(&mut self, thread: &mut Thread, group: &mut Workgroup) -> Result<Progress, Stop> {
         let Step { inst, plan, has_run } = self.decoded.fetch(self.dispatch, thread.address())?;
+        if inst.op.form() == Form::Dpas {
+            let watch =
+                |ty, bits, terms: &[f64]| self.monitor.map_or(bits, |it| monitored::sum(it, ty, bits, terms));
+            return thread.multiply(inst, group, watch).map(|()| Progress::Running);
+        }
         if !inst.op.computes() || inst.ends_thread() {
             if let Some(monitor) = self.monitor {
                 thread.atomic(inst).into_iter().for_each(|is_read| monitor.note_atomic(is_read));
@@ -98,6 +104,9 @@ impl Executor for Engine<'_> {
         while progress == Progress::Running && group.steps < limit {
             group.steps += 1;
             progress = self.step(thread, group)?;
+            if thread.is_stalled() {
+                break;
+            }
         }
         Ok(progress)
     }

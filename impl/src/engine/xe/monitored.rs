@@ -2,7 +2,7 @@
 
 use wavecheck_core::value::Value;
 use wavecheck_xe::exec::{Alu, Results};
-use wavecheck_xe::isa::{Op, Operand};
+use wavecheck_xe::isa::{Op, Operand, Type};
 
 use crate::engine::{Monitor, Scalar};
 
@@ -22,9 +22,17 @@ pub(super) fn channel(alu: &Alu, monitor: &Monitor, sources: [Value; 3]) -> Resu
         && alu.result.is_float()
         && let Some(operands) = alu.float_sources(bits)
     {
-        let (format, count) =
-            (Scalar::Float(width as u8 / 8), alu.inst.src.iter().filter_map(Operand::ty).count());
+        let (format, count) = (format(alu.result), alu.inst.src.iter().filter_map(Operand::ty).count());
         results.value.bits = monitor.rounded(format, results.value.bits, &operands[..count]);
     }
     results
+}
+
+/// An element of a product of matrices.
+pub(super) fn sum(monitor: &Monitor, ty: Type, bits: u64, terms: &[f64]) -> u64 {
+    monitor.rounded_sum(format(ty), bits, terms)
+}
+
+fn format(ty: Type) -> Scalar {
+    if ty == Type::Bf { Scalar::BFloat } else { Scalar::Float(ty.bytes() as u8) }
 }

@@ -4,7 +4,7 @@ use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::launch::Stop;
 use wavecheck_core::value::{Value, low_bits};
 use wavecheck_xe::exec::{Alu, Footprint, Thread, immediate};
-use wavecheck_xe::isa::{Inst, Operand, Reg};
+use wavecheck_xe::isa::{Inst, Op, Operand, Reg};
 
 const MOST_CHANNELS: usize = 32;
 
@@ -37,8 +37,9 @@ pub(super) struct Plan {
 impl Plan {
     pub(super) fn new(inst: &Inst, thread: &Thread) -> Result<Plan, Stop> {
         let alu = thread.alu(inst)?;
-        let uses_accumulator = alu.accumulates() || inst.op.reads_accumulator();
-        let operands = if uses_accumulator { None } else { Operands::of(inst, thread) };
+        let has_implicit_operand = alu.accumulates() || inst.op.reads_accumulator() || alu.gives_remainder();
+        let operands =
+            if has_implicit_operand || inst.op == Op::Movi { None } else { Operands::of(inst, thread) };
         Ok(Plan { alu, mode: thread.registers.control(), operands })
     }
 

@@ -7,7 +7,7 @@ use wavecheck_core::value::{Spread, Value, low_bits};
 use super::floats::{self, Mode, Unrounded};
 use super::integers;
 use super::wide::Wide;
-use crate::isa::{Condition, Detail, Inst, Op, Operand, Options, Reg, Type};
+use crate::isa::{Condition, Detail, Inst, MathFn, Op, Operand, Options, Reg, Type};
 use crate::target::Target;
 
 /// A source's value, whatever its type was. That type, and no data, chooses between the two.
@@ -74,6 +74,8 @@ enum Meaning {
     /// A minimum or a maximum.
     Extreme(Condition),
     Compare(Condition),
+    /// `srnd`.
+    RoundStochastically,
     Integer(integers::Operation),
     Float(floats::Operation),
 }
@@ -117,11 +119,27 @@ pub struct Alu {
 fn element_type(ty: Type) -> Result<Type, Cause> {
     use Type::*;
     match ty {
-        Ub | B | Uw | W | Ud | D | Uq | Q | Hf | F | Df => Ok(ty),
+        Ub | B | Uw | W | Ud | D | Uq | Q | Hf | F | Df | Bf | Bf8 | Tf32 => Ok(ty),
         Uv => Ok(Uw),
         V => Ok(W),
         Vf => Ok(F),
         _ => Err(Cause::Unsupported(format!("the type `{ty}`"))),
+    }
+}
+
+/// The mode that an instruction works in. `None` if the model does not know what it does with its types.
+fn mode_of(inst: &Inst, result: Type, control: Mode) -> Option<Mode> {
+    use Type::*;
+    let has = |ty: Type| result == ty || inst.src.iter().any(|it| it.ty() == Some(ty));
+    match (inst.op, result, inst.src[0].ty()) {
+        // vISA's FCVT and SRND say how these round and what becomes of denormals.
+        (Op::Mov | Op::Srnd, Bf8, Some(Hf))
+        | (Op::Mov, Hf, Some(Bf8))
+        | (Op::Mov, Tf32, Some(F))
+        | (Op::Srnd, Hf, Some(F)) => Some(Mode::IEEE),
+        (Op::Srnd, ..) => None,
+        _ if has(Bf8) || has(Tf32) || result == Bf && !control.rounds_to_nearest() => None,
+        _ => Some(control),
     }
 }
 
@@ -137,20 +155,30 @@ impl Alu {
         }
         let function = if let Detail::Math(function) = inst.detail { Some(function) } else { None };
         let has_floats = inst.src.iter().filter_map(Operand::ty).any(Type::is_float);
+        let has_extra_precision =
+            |it: &Operand| it.as_reg().and_then(|it| it.macro_acc).is_some_and(|acc| acc < 8);
         let meaning = match (inst.op, inst.condition) {
             (_, Some(Condition::Overflow)) => None,
             (Op::Mov, _) => Some(Meaning::Move),
+            (Op::Movi, _) => {
+                inst.src[1].as_reg().is_some_and(|it| it.reg() == Some(Reg::Null)).then_some(Meaning::Move)
+            }
+            (Op::Srnd, _) => (!inst.saturate).then_some(Meaning::RoundStochastically),
+            // How many more bits the accumulators of a macro have is not documented.
+            (Op::Madm, _) if inst.src.iter().any(has_extra_precision) => None,
             (Op::Sel, None) => Some(Meaning::Select),
             (Op::Sel, Some(condition)) => inst.predicate.is_none().then_some(Meaning::Extreme(condition)),
             (Op::Csel, condition) => condition.map(Meaning::SelectOn),
-            (Op::Cmp, condition) => condition.map(Meaning::Compare),
+            (Op::Cmp | Op::Cmpn, condition) => condition.map(Meaning::Compare),
             _ if has_floats => floats::arithmetic(inst.op, function).map(Meaning::Float),
             _ => integers::Operation::of(target, inst, sources[0].ty, result).map(Meaning::Integer),
         };
-        let meaning = meaning.ok_or_else(|| Cause::Unsupported(format!("this form of `{}`", inst.op)))?;
+        let (meaning, mode) = meaning
+            .zip(mode_of(inst, result, Mode(mode)))
+            .ok_or_else(|| Cause::Unsupported(format!("this form of `{}`", inst.op)))?;
         let to_accumulator = matches!(inst.dst.as_reg().and_then(|it| it.reg()), Some(Reg::Acc(_)));
         let kept_bits = if to_accumulator && result.bits() == 32 { 64 } else { result.bits() };
-        Ok(Alu { inst: *inst, meaning, sources, result, kept_bits, mode: Mode(mode) })
+        Ok(Alu { inst: *inst, meaning, sources, result, kept_bits, mode })
     }
 
     /// Whether the predicate chooses between the sources, and so switches no channel off.
@@ -159,9 +187,19 @@ impl Alu {
     }
 
     pub fn sets_flag(&self) -> bool {
-        self.inst.is_macro()
+        self.starts_macro()
             || self.inst.condition.is_some()
                 && !matches!(self.meaning, Meaning::SelectOn(_) | Meaning::Extreme(_))
+    }
+
+    #[inline]
+    fn starts_macro(&self) -> bool {
+        matches!(self.inst.detail, Detail::Math(function) if function.is_macro())
+    }
+
+    /// Whether the registers after the destination get a second result.
+    pub fn gives_remainder(&self) -> bool {
+        self.inst.detail == Detail::Math(MathFn::IntDiv)
     }
 
     pub fn accumulates(&self) -> bool {
@@ -226,7 +264,10 @@ impl Alu {
         let is_shift = matches!(self.inst.op, Op::Shl | Op::Shr | Op::Asr | Op::Rol | Op::Ror);
         let has_modifier = self.sources.iter().any(|it| it.abs || it.negate && !self.inst.op.is_bitwise());
         let spread = match self.meaning {
-            Meaning::Move => moved(0),
+            Meaning::Move => {
+                sources[1].undefined = 0;
+                moved(0)
+            }
             Meaning::Select | Meaning::SelectOn(_) if sources[2].undefined == 0 => {
                 let chosen = usize::from(!self.takes_first(sources.map(|it| it.bits)));
                 sources[1 - chosen].undefined = 0;
@@ -259,7 +300,14 @@ impl Alu {
         let number = |n: usize| self.number(n, bits[n]);
         let (value, accumulated) = match self.meaning {
             Meaning::Compare(condition) => {
-                let holds = number(0).meets(condition, number(1));
+                let mut holds = number(0).meets(condition, number(1));
+                // So that a `sel` after it takes the number, `cmpn` answers a second source that is a NaN the other way.
+                if self.inst.op == Op::Cmpn
+                    && let Numeric::Float(second) = number(1)
+                {
+                    let is_nan = second.is_nan::<f64>();
+                    holds = if condition == Condition::Ne { holds & !is_nan } else { holds | is_nan };
+                }
                 return [B::select(holds, B::wide(u64::MAX), 0.into()), B::from_truth(holds), 0.into()];
             }
             Meaning::Integer(operation) => {
@@ -272,13 +320,16 @@ impl Alu {
                 (self.of_float(self.mode.apply(operation, sources)), None)
             }
             Meaning::Move => (self.moved(0, bits[0]), None),
+            Meaning::RoundStochastically => {
+                (floats::stochastically_rounded(self.result, bits[0], bits[1]), None)
+            }
             Meaning::Select | Meaning::SelectOn(_) | Meaning::Extreme(_) => {
                 (B::select(self.takes_first(bits), self.moved(0, bits[0]), self.moved(1, bits[1])), None)
             }
         };
         let flag = match self.inst.condition {
             // The first step of a macro gives the final result here, and says so.
-            _ if self.inst.is_macro() => true.into(),
+            _ if self.starts_macro() => true.into(),
             Some(condition) => self.decode(self.result, value).meets(condition, Numeric::zero()),
             None => false.into(),
         };

@@ -61,7 +61,7 @@ impl Thread {
             let chosen = self.chosen(inst, LaneMask(u64::from(running) >> inst.channel_offset))?;
             ((chosen.0 << inst.channel_offset) as u32, !chosen.is_empty())
         };
-        let (jip, uip) = (self.destination(&inst.src[0])?, self.destination(&inst.src[1])?);
+        let (jip, uip) = (self.destination(inst, 0)?, self.destination(inst, 1)?);
         let goes_back = inst.options.contains(Options::BRANCH_CONTROL);
         let (leaving, waits_at, jump) = match inst.op {
             Op::Jmpi => (0, after, is_taken.then_some(jip)),
@@ -71,18 +71,24 @@ impl Thread {
             Op::Endif | Op::Join => (0, after, (self.flow.on == 0).then_some(jip)),
             Op::While => (running & !passing, after, (passing != 0).then_some(jip)),
             Op::Goto if uip <= here => (running & !passing, after, (passing != 0).then_some(uip)),
-            Op::Goto | Op::Cont => (passing, uip, (passing == running).then_some(jip)),
+            // Backward, it is the other channels that wait.
+            Op::Brd if jip <= here => (running & !passing, after, (passing != 0).then_some(jip)),
+            Op::Brd => (passing, jip, (passing == running).then_some(jip)),
+            Op::Brc | Op::Halt if uip <= here => {
+                return Err(unsupported(format!("a backward `{}`", inst.op)));
+            }
+            Op::Goto | Op::Cont | Op::Brc | Op::Halt => (passing, uip, (passing == running).then_some(jip)),
             // UIP is the `while`, which is never compacted.
             Op::Break => (
                 passing,
                 uip.wrapping_add(Inst::new(Op::While, 1).size() as u64),
                 (passing == running).then_some(jip),
             ),
-            Op::Call if is_taken => {
+            Op::Call | Op::Calla if is_taken => {
                 self.link(&inst.dst, after, passing)?;
                 (running & !passing, after, Some(jip))
             }
-            Op::Call => (0, after, None),
+            Op::Call | Op::Calla => (0, after, None),
             Op::Ret => {
                 let [back, called] = self.link_of(&inst.src[0])?;
                 let has_left = called as u32 & !(passing | self.flow.waiting_at(back)) == 0;
@@ -94,17 +100,19 @@ impl Thread {
         Ok(jump)
     }
 
-    fn destination(&mut self, operand: &Operand) -> Result<u64, Cause> {
-        let offset = match *operand {
-            Operand::Label(offset) => offset,
-            _ => self.dword_of(operand, 0)? as i32,
+    /// JIP is source 0, and UIP source 1. A register of `brc` has both.
+    fn destination(&mut self, inst: &Inst, source: usize) -> Result<u64, Cause> {
+        let offset = match (&inst.src[source], &inst.src[0]) {
+            (&Operand::Label(offset), _) => offset,
+            (_, both) if inst.op == Op::Brc => self.dword_of(both, source)? as i32,
+            (operand, _) => self.dword_of(operand, 0)? as i32,
         };
-        Ok(self.flow.next.wrapping_add_signed(offset.into()))
+        Ok(inst.label_target(self.flow.next as usize, offset) as u64)
     }
 
     fn dword_of(&mut self, operand: &Operand, index: usize) -> Result<u64, Cause> {
         let Operand::Reg(register) = operand else { return Ok(0) };
-        let place = self.registers.element(register, index)?;
+        let place = self.registers.dword(register, index)?;
         self.registers.read(place, 4).defined().ok_or(Cause::Undefined(Sink::Branch))
     }
 
@@ -112,7 +120,7 @@ impl Thread {
     fn link(&mut self, operand: &Operand, back: u64, channels: u32) -> Result<(), Cause> {
         let Operand::Reg(register) = operand else { return Err(Cause::NoInstruction) };
         for (index, dword) in [back, channels.into()].into_iter().enumerate() {
-            self.registers.write(self.registers.element(register, index)?, 4, Value::new(dword));
+            self.registers.write(self.registers.dword(register, index)?, 4, Value::new(dword));
         }
         Ok(())
     }

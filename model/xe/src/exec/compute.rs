@@ -6,7 +6,7 @@ use wavecheck_core::value::Value;
 
 use super::alu::{Alu, Results};
 use super::thread::{Thread, in_channel};
-use crate::isa::{Inst, Operand, Reg, Type};
+use crate::isa::{Base, Inst, Op, Operand, Reg, RegOperand, Strides, Type};
 
 /// What an immediate, which may pack several elements, gives a channel. Packed integers are spread over
 /// words, so a destination of dwords gets every other one. ocloc's code relies on that.
@@ -24,6 +24,11 @@ pub fn immediate(ty: Type, bits: u64, channel: usize, to: &Operand) -> u64 {
         },
         _ => bits,
     }
+}
+
+/// Whether it is `sr0.0`. That is 0 in every thread, which is right only for finding its own memory.
+fn names_hardware_thread(operand: &RegOperand) -> bool {
+    matches!(operand.base, Base::Direct { reg: Reg::State(0), offset: 0..4 })
 }
 
 impl Thread {
@@ -72,6 +77,13 @@ impl Thread {
         for (value, operand) in values.iter_mut().zip(&inst.src) {
             *value = match operand {
                 Operand::Reg(it) if it.reg() == Some(Reg::Null) => Value::UNDEFINED.field(0, it.ty.bits()),
+                Operand::Reg(it) if it.reg() == Some(Reg::Ip) => Value::new(self.address()),
+                Operand::Reg(it)
+                    if names_hardware_thread(it) && self.private.size() + self.scratch.size() == 0 =>
+                {
+                    return Err(Cause::Unsupported("the id of the hardware thread".to_owned()));
+                }
+                Operand::Reg(it) if inst.op == Op::Movi => self.gathered(it, channel)?,
                 Operand::Reg(it) => {
                     self.registers.read(self.registers.element(it, channel)?, it.ty.bytes() as usize)
                 }
@@ -92,6 +104,19 @@ impl Thread {
         Ok(values)
     }
 
+    /// The source of `movi`: each channel has an address in `a0`, and all lie in one register.
+    fn gathered(&mut self, operand: &RegOperand, channel: usize) -> Result<Value, Cause> {
+        let rows = RegOperand { strides: Strides { vertical: None, width: 1, horizontal: 0 }, ..*operand };
+        let (first, own) = (self.registers.element(&rows, 0)?, self.registers.element(&rows, channel)?);
+        let size = self.registers.register_bytes();
+        if operand.reg().is_some() || first / size != own / size {
+            return Err(Cause::Unsupported(
+                "a `movi` whose addresses are not all in one register".to_owned(),
+            ));
+        }
+        Ok(self.registers.read(own, operand.ty.bytes() as usize))
+    }
+
     /// The place and size of a channel's element in `acc0`, whatever the channel offset is.
     fn implicit_accumulator(&self, alu: &Alu, channel: usize) -> Result<(usize, usize), Cause> {
         let size = alu.result.bytes() as usize;
@@ -105,7 +130,19 @@ impl Thread {
             self.registers.write(place, size, results.accumulated);
         }
         if let Some(to) = inst.dst.as_reg().filter(|it| it.reg() != Some(Reg::Null)) {
-            self.registers.write(self.registers.element(to, channel)?, to.ty.bytes() as usize, results.value);
+            let size = to.ty.bytes() as usize;
+            let place = self.registers.element(to, channel)?;
+            self.registers.write(place, size, results.value);
+            self.registers.check_write(place)?;
+            if alu.gives_remainder() {
+                let quotients =
+                    (usize::from(inst.exec_size) * size).next_multiple_of(self.registers.register_bytes());
+                self.registers.write(
+                    self.registers.in_general(place + quotients, size)?,
+                    size,
+                    results.accumulated,
+                );
+            }
         }
         Ok(())
     }

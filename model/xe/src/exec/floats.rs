@@ -3,8 +3,9 @@
 //! An operation gives its nearest `f64` and on which side of that the true result lies. That is enough to
 //! round once, in any direction, to any of the formats. To a solver, whatever rounds is an uninterpreted function.
 
-use half::f16;
-use wavecheck_core::float::{Exact, fused, product, round_to_half, sum};
+use half::{bf16, f16};
+use wavecheck_core::float::{Exact, fused, product, round_to_bfloat, round_to_half, sum};
+use wavecheck_core::minifloat::Minifloat;
 use wavecheck_core::number::Number;
 
 use super::wide::Wide;
@@ -46,15 +47,42 @@ pub(super) fn to_integer<B: Number>(float: B) -> Wide<B> {
     Wide { low, high }
 }
 
-fn value(ty: Type, bits: u64) -> f64 {
+/// The bits of an `f32` that a `tf32` lacks, and an `f16` too.
+const SHORT_FRACTION: u32 = (1 << 13) - 1;
+
+pub(super) fn value(ty: Type, bits: u64) -> f64 {
     match ty {
+        Type::Bf => bf16::from_bits(bits as u16).to_f64_const(),
+        Type::Bf8 => Minifloat::E5M2.decode(bits & 0xff),
+        Type::Tf32 => f32::from_bits(bits as u32 & !SHORT_FRACTION).into(),
         Type::Hf => f16::from_bits(bits as u16).to_f64_const(),
         Type::Df => f64::from_bits(bits),
         _ => f32::from_bits(bits as u32).into(),
     }
 }
 
+/// `srnd`: adds the low bits of `noise` to those that `ty` has no room for, and then cuts them off.
+pub(super) fn stochastically_rounded<B: Number>(ty: Type, bits: B, noise: B) -> B {
+    B::uninterpreted(&["xe", "srnd", ty.name()], [bits, noise], |[bits, noise]| {
+        let (source, lost) =
+            if ty == Type::Bf8 { (Type::Hf, 0xff) } else { (Type::F, SHORT_FRACTION.into()) };
+        let noisy = value(source, if value(source, bits).is_finite() { bits + (noise & lost) } else { bits });
+        let mode = if noisy.abs() < 65536.0 { Mode::TOWARD_ZERO } else { Mode::IEEE };
+        [mode.rounded(ty, noisy.into())]
+    })[0]
+}
+
 impl Mode {
+    /// Rounds to nearest, and keeps all denormals.
+    pub(super) const IEEE: Mode = Mode(0x4c0);
+    const TOWARD_ZERO: Mode = Mode(0x4f0);
+    /// The bits of `cr0.0` that have a meaning here.
+    pub(super) const KNOWN_BITS: u64 = 0x4f0;
+
+    pub(super) fn rounds_to_nearest(self) -> bool {
+        self.rounding() == Rounding::Nearest
+    }
+
     fn rounding(self) -> Rounding {
         [Rounding::Nearest, Rounding::Up, Rounding::Down, Rounding::TowardZero][self.0 as usize >> 4 & 3]
     }
@@ -68,6 +96,8 @@ impl Mode {
     fn flushed<B: Number>(self, ty: Type, bits: B) -> B {
         let (keeps, flushed) = match ty {
             Type::Hf => (1 << 10, bits.flush_denormal::<f16>()),
+            Type::Bf | Type::Bf8 => return bits,
+            Type::Tf32 => (0, bits.flush_denormal::<f32>()),
             Type::Df => (1 << 6, bits.flush_denormal::<f64>()),
             _ => (1 << 7, bits.flush_denormal::<f32>()),
         };
@@ -101,8 +131,12 @@ impl Mode {
         B::uninterpreted(&name, sources, |bits| packed(self.exact(operation, bits.map(f64::from_bits))))
     }
 
-    fn rounded(self, ty: Type, exact: Exact) -> u64 {
+    /// `bf` and `tf32` are only ever rounded to nearest.
+    pub(super) fn rounded(self, ty: Type, exact: Exact) -> u64 {
         let nearest = match ty {
+            Type::Bf => return round_to_bfloat(exact.to_odd()).to_bits().into(),
+            Type::Tf32 => return round_to_tf32(exact.nearest as f32).into(),
+            Type::Bf8 => Minifloat::E5M2.encode(exact.to_odd(), false),
             Type::Hf => round_to_half(exact.to_odd()).to_bits().into(),
             Type::Df => exact.nearest.to_bits(),
             _ => (exact.to_odd() as f32).to_bits().into(),
@@ -147,6 +181,11 @@ impl Mode {
     }
 }
 
+fn round_to_tf32(x: f32) -> u32 {
+    let bits = x.to_bits();
+    (if x.is_nan() { bits | 1 << 22 } else { bits + SHORT_FRACTION / 2 + (bits >> 13 & 1) }) & !SHORT_FRACTION
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Operation {
     name: &'static str,
@@ -160,7 +199,7 @@ pub(super) fn arithmetic(op: Op, function: Option<MathFn>) -> Option<Operation> 
     let apply: fn([f64; 3]) -> Exact = match (op, function) {
         (Op::Add, _) => |[a, b, _]| sum(a, b),
         (Op::Mul, _) => |[a, b, _]| product(a, b),
-        (Op::Mad, _) => |[a, b, c]| fused(b, c, a),
+        (Op::Mad | Op::Madm, _) => |[a, b, c]| fused(b, c, a),
         (Op::Mac, _) => |[a, b, c]| fused(a, b, c),
         (Op::Frc, _) => |[a, ..]| sum(a, -a.floor()),
         (Op::Rndd, _) => |[a, ..]| a.floor().into(),
@@ -179,7 +218,7 @@ pub(super) fn arithmetic(op: Op, function: Option<MathFn>) -> Option<Operation> 
         }
         _ => return None,
     };
-    let is_sum = matches!(op, Op::Add | Op::Mad);
+    let is_sum = matches!(op, Op::Add | Op::Mad | Op::Madm);
     let name = function.map_or(op.name(), MathFn::name);
     Some(Operation { name, apply, is_sum, is_sum_or_product: is_sum || matches!(op, Op::Mul | Op::Mac) })
 }

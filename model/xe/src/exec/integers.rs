@@ -20,6 +20,8 @@ pub(super) struct Operation {
     /// 64 if the destination or the first source has so many, and otherwise 32.
     pub(super) shift_bits: u32,
     is_signed: bool,
+    /// Whether the second and the third source have a sign.
+    has_signed_factors: [bool; 2],
 }
 
 impl Operation {
@@ -29,7 +31,9 @@ impl Operation {
         let op = if inst.op == Op::Mach && gives_low { Op::Macl } else { inst.op };
         let (source_bits, is_signed) = (source.bits(), result == Type::D);
         let shift_bits = source_bits.max(result.bits()).max(32);
-        let operation = Operation { op, detail: inst.detail, source_bits, shift_bits, is_signed };
+        let has_signed_factors = [1, 2].map(|n| inst.src[n].ty().is_some_and(Type::is_signed));
+        let operation =
+            Operation { op, detail: inst.detail, source_bits, shift_bits, is_signed, has_signed_factors };
         let has_long_source = inst.src.iter().any(|it| it.ty().is_some_and(|ty| ty.bits() > 32));
         let is_too_long = has_long_source && matches!(op, Op::Mach | Op::Macl);
         operation.apply([Wide::<u64>::constant(0); 3]).filter(|_| !is_too_long).map(|_| operation)
@@ -55,6 +59,7 @@ impl Operation {
             (Op::Avg, _) => (a + b + Wide::constant(1)).shift_right(1.into()),
             (Op::Mul, _) => a * b,
             (Op::Mad, _) => b * c + a,
+            (Op::Dp4a, _) => (0..4).fold(a, |sum, n| sum + self.byte(0, b, n) * self.byte(1, c, n)),
             (Op::Mac, _) => a * b + c,
             (Op::Mach, _) => whole_product(sources).shift_right(32.into()),
             (Op::Macl, _) => whole_product(sources),
@@ -79,10 +84,18 @@ impl Operation {
             (Op::Bfe, _) => bit_field(a.low, c.shift_right(b.low.masked(31)).low, self.is_signed),
             (Op::Bfi1, _) => Wide::unsigned(ones(a.low).shift_left(b.low.masked(31))),
             (Op::Bfi2, _) => b.shift_left(a.low.low(32).trailing_zeros().masked(31)) & a | c & !a,
-            (_, Detail::Math(MathFn::IntQuotient)) => divided("quotient", a, b, i128::checked_div),
+            (_, Detail::Math(MathFn::IntQuotient | MathFn::IntDiv)) => {
+                divided("quotient", a, b, i128::checked_div)
+            }
             (_, Detail::Math(MathFn::IntRemainder)) => divided("remainder", a, b, i128::checked_rem),
             _ => return None,
         })
+    }
+
+    /// Byte `n` of one of the two factors of `dp4a`.
+    fn byte<B: Number>(self, factor: usize, packed: Wide<B>, n: u32) -> Wide<B> {
+        let byte = packed.low.field(8 * n, 8);
+        Wide::signed(if self.has_signed_factors[factor] { byte.sign_extend(8) } else { byte })
     }
 
     /// Whether it writes the accumulator even without `AccWrEn`.
@@ -90,13 +103,14 @@ impl Operation {
         matches!(self.op, Op::Addc | Op::Subb | Op::Mach)
     }
 
-    /// What the accumulator gets. `exact` is the result.
+    /// What the accumulator gets, or the remainder of `math.idiv`. `exact` is the result.
     #[inline]
     pub(super) fn accumulated<B: Number>(self, sources @ [a, b, _]: [Wide<B>; 3], exact: Wide<B>) -> B {
         match self.op {
             Op::Addc => a.low.low(32).wrapping_add(b.low.low(32)) >> 32,
             Op::Subb => B::from_truth(a.low.low(32).below(b.low.low(32))),
             Op::Mach => whole_product(sources).low,
+            Op::Math if self.detail == Detail::Math(MathFn::IntDiv) => (a - exact * b).low,
             _ => exact.low,
         }
     }

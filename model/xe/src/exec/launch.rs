@@ -1,6 +1,6 @@
 //! What the runtime and the hardware set up before a kernel's first instruction.
 //!
-//! `r0` has the workgroup's id. Local ids follow from `r1` on, 16 bits each and with each dimension in
+//! `r0` has the ids of the workgroup and of the thread in it. Local ids follow from `r1` on, 16 bits each and with each dimension in
 //! registers of its own, and then the payload. After Gen12LP a prologue fetches those from memory. The model
 //! fills the registers itself, and starts after the prologue.
 
@@ -10,6 +10,7 @@ use wavecheck_core::value::low_bits;
 
 use super::access::PRIVATE_BASE;
 use super::branch::Flow;
+use super::dpas::Fusion;
 use super::pending::Pending;
 use super::registers::Registers;
 use super::thread::Thread;
@@ -19,6 +20,12 @@ use crate::target::{Feature, Target};
 const MAX_THREAD_MEMORY_BYTES: u32 = 2 << 20;
 /// Which dwords of `r0` have the workgroup's id.
 const GROUP_ID_DWORDS: [usize; 3] = [1, 6, 7];
+/// After Gen12LP its low byte is the thread's number in the workgroup. The high byte is the barrier's id, and from
+/// XeHPG on the number of threads.
+const THREAD_DWORD: usize = 2;
+/// Where the thread's scratch memory is, and which hardware thread it is. Each thread has memory of its own here, so all
+/// can have 0. The dwords that are left point into the runtime's heaps, and are undefined.
+const SCRATCH_DWORD: usize = 5;
 
 /// A launch that has been checked.
 pub struct Dispatch<'a> {
@@ -75,13 +82,17 @@ impl<'a> Dispatch<'a> {
     pub fn threads(&self, id: [u32; 3]) -> Vec<Thread> {
         let (shape, simd) = (self.launch.shape(id), self.kernel.simd.lanes() as u32);
         let (common, items) = (self.common_registers(id, shape), shape.iter().product::<u32>());
+        let count = items.div_ceil(simd);
         let start = |index: u32| {
             let (first, mut registers) = (index * simd, common.clone());
             let channels = simd.min(items - first);
             (0..channels).for_each(|channel| {
                 self.fill_local_id(&mut registers, channel as usize, Launch::item_id(first + channel, shape))
             });
-            registers.show_channels(low_bits(channels) as u32);
+            let number = if self.target.has(Feature::ThreadNumber) { index } else { 0 };
+            let members = if self.target.has(Feature::LoadStoreCache) { count } else { 0 };
+            registers.fill(4 * THREAD_DWORD, &(members << 24 | number).to_le_bytes());
+            registers.dispatch(low_bits(channels) as u32);
             Thread {
                 target: self.target,
                 flow: Flow::new(self.kernel.entry.into(), low_bits(channels) as u32),
@@ -90,20 +101,23 @@ impl<'a> Dispatch<'a> {
                 scratch: Bytes::undefined(self.kernel.scratch_bytes as usize),
                 private: Bytes::undefined(self.kernel.private_bytes as usize),
                 has_signalled: false,
+                group_threads: count,
+                fusion: None,
             }
         };
-        (0..items.div_ceil(simd)).map(start).collect()
+        let mut threads = Vec::from_iter((0..count).map(start));
+        if self.target.has(Feature::Dpasw) {
+            Fusion::pair_up(&mut threads);
+        }
+        threads
     }
 
     fn common_registers(&self, id: [u32; 3], shape: [u32; 3]) -> Registers {
         let mut registers = Registers::new(self.target, self.kernel.registers);
         let size = registers.register_bytes();
-        let mut header = vec![0; size];
-        GROUP_ID_DWORDS
-            .into_iter()
-            .zip(id)
-            .for_each(|(dword, id)| header[4 * dword..][..4].copy_from_slice(&id.to_le_bytes()));
-        registers.fill(0, &header);
+        for (dword, value) in GROUP_ID_DWORDS.into_iter().zip(id).chain([(SCRATCH_DWORD, 0)]) {
+            registers.fill(4 * dword, &value.to_le_bytes());
+        }
         let own =
             (self.kernel.local_id_bytes as usize).max(self.target.has(Feature::PerThreadRegister).into());
         let start = size + own.next_multiple_of(size);
@@ -151,8 +165,7 @@ impl<'a> Dispatch<'a> {
 fn linked(kernel: &Kernel, segments: &[u64]) -> Vec<u8> {
     let mut code = kernel.code.clone();
     for it in &kernel.relocations {
-        let address = segments[it.segment].wrapping_add(it.offset).to_le_bytes();
-        code[it.place as usize..][..it.part.len()].copy_from_slice(&address[it.part.clone()]);
+        code[it.place as usize..][..it.part.len()].copy_from_slice(&it.bytes(segments));
     }
     code
 }

@@ -3,6 +3,8 @@
 //! The data ports `dc0` and `dc1` are the older way to memory, and `ugm` and `slm` the newer. Both come
 //! down to an [`Access`]. The fields are those that `iga64 -Xdsd` prints.
 
+use super::atomic::Atomic;
+use super::tile::Layout;
 use crate::isa::Sfid;
 
 pub(super) enum Request {
@@ -29,26 +31,6 @@ pub(super) enum Action {
     Atomic(Atomic),
 }
 
-/// The new value of memory, from the old one and up to two operands.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Atomic {
-    Load,
-    Store,
-    Increment,
-    Decrement,
-    Add,
-    Subtract,
-    SubtractFrom,
-    SignedMin,
-    SignedMax,
-    UnsignedMin,
-    UnsignedMax,
-    And,
-    Or,
-    Xor,
-    CompareAndSwap,
-}
-
 pub(super) struct Access {
     pub(super) surface: Surface,
     pub(super) action: Action,
@@ -60,12 +42,18 @@ pub(super) struct Access {
 #[derive(Clone, Copy)]
 pub(super) enum Shape {
     Scattered(Scattered),
-    /// Neighbouring bytes, for the whole thread. `skip` bytes of their register are left out.
-    Block {
-        start: BlockStart,
-        bytes: usize,
-        skip: usize,
-    },
+    Block(Block),
+    Tile(Layout),
+}
+
+/// Neighbouring bytes, for the whole thread.
+#[derive(Clone, Copy)]
+pub(super) struct Block {
+    pub(super) start: BlockStart,
+    pub(super) bytes: usize,
+    /// How many bytes of their first register are left out.
+    pub(super) skip: usize,
+    pub(super) align: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -126,7 +114,10 @@ pub(super) fn request(
         Sfid::Dc0 | Sfid::DcReadOnly => port_0(desc, register_bytes).map(Request::Access),
         Sfid::Dc1 => port_1(desc, register_bytes).map(Request::Access),
         Sfid::Ugm | Sfid::Ugml | Sfid::Slm | Sfid::Tgm if desc.bits(0, 6) == 31 => Some(Request::Fence),
-        Sfid::Ugm | Sfid::Slm => {
+        Sfid::Ugm if matches!(desc.bits(0, 6), 3 | 7) => {
+            tile(desc, ex_desc, register_bytes).map(Request::Access)
+        }
+        Sfid::Ugm | Sfid::Ugml | Sfid::Slm => {
             load_store_cache(sfid, desc, ex_desc, exec_size.max(register_bytes / 4)).map(Request::Access)
         }
         _ => None,
@@ -150,8 +141,8 @@ fn port_access(desc: Descriptor, action: Action, shape: Shape, register_bytes: u
         Shape::Scattered(it) => {
             (it.address_bytes, (it.channels * it.address_bytes).next_multiple_of(register_bytes))
         }
-        Shape::Block { start: BlockStart::InPayload { size, .. }, .. } => (size, register_bytes),
-        Shape::Block { .. } => {
+        Shape::Block(Block { start: BlockStart::InPayload { size, .. }, .. }) => (size, register_bytes),
+        Shape::Block(_) | Shape::Tile(_) => {
             return Some(Access { surface: Surface::Scratch, action, shape, data_at: Some(register_bytes) });
         }
     };
@@ -178,26 +169,35 @@ fn bytes(desc: Descriptor, channels: usize, address_bytes: usize) -> Option<Shap
     Some(Shape::Scattered(Scattered { align: 1, ..scattered(channels, address_bytes, 1, size) }))
 }
 
-fn owords(desc: Descriptor, at: usize, size: usize, scale: usize) -> Option<Shape> {
+/// The bytes and the `skip` of a block of owords.
+fn owords(desc: Descriptor) -> Option<(usize, usize)> {
     let (count, skip) =
         *[(1, 0), (1, OWORD), (2, 0), (4, 0), (8, 0), (16, 0)].get(desc.bits(8, 3) as usize)?;
-    Some(Shape::Block {
-        start: BlockStart::InPayload { at, size, scale: scale as u64 },
-        bytes: count * OWORD,
-        skip,
-    })
+    Some((count * OWORD, skip))
+}
+
+/// The same for hwords.
+fn hwords(desc: Descriptor) -> Option<(usize, usize)> {
+    matches!(desc.bits(8, 3), 1..=4).then(|| (HWORD << (desc.bits(8, 3) - 1), 0))
+}
+
+fn block(start: BlockStart, (bytes, skip): (usize, usize), align: usize) -> Shape {
+    Shape::Block(Block { start, bytes, skip, align: align as u64 })
 }
 
 fn port_0(desc: Descriptor, register_bytes: usize) -> Option<Access> {
     let channels = 8 << desc.bits(8, 1);
+    let in_header = |scale: usize| BlockStart::InPayload { at: 8, size: 4, scale: scale as u64 };
     let shape = match desc.bits(14, 5) {
-        0x00 | 0x08 => owords(desc, 8, 4, OWORD)?,
-        0x01 => owords(desc, 8, 4, 1)?,
+        0x00 | 0x08 => block(in_header(OWORD), owords(desc)?, OWORD),
+        0x01 | 0x09 if desc.has(13) => block(in_header(1), hwords(desc)?, HWORD),
+        0x01 => block(in_header(1), owords(desc)?, 4),
         0x03 | 0x0b if desc.bits(10, 2) == 0 => Shape::Scattered(scattered(channels, 4, 1, 4)),
+        0x05 | 0x0d if desc.bits(10, 2) == 0 => Shape::Scattered(scattered(channels, 4, 1, 8)),
         0x04 | 0x0c => bytes(desc, channels, 4)?,
         0x10.. => {
             let start = BlockStart::Fixed(u64::from(desc.bits(0, 12)) * HWORD as u64);
-            Shape::Block { start, bytes: HWORD << desc.bits(12, 2), skip: 0 }
+            block(start, (HWORD << desc.bits(12, 2), 0), HWORD)
         }
         _ => return None,
     };
@@ -206,7 +206,7 @@ fn port_0(desc: Descriptor, register_bytes: usize) -> Option<Access> {
 
 fn port_1(desc: Descriptor, register_bytes: usize) -> Option<Access> {
     let kind = desc.bits(14, 5);
-    let address_bytes = if kind >= 0x10 { 8 } else { 4 };
+    let address_bytes = if kind >= 0x10 && !matches!(kind, 0x1b | 0x1c) { 8 } else { 4 };
     let moves = if matches!(kind, 0x09 | 0x15 | 0x19 | 0x1a) { Action::Store } else { Action::Load };
     let (action, shape) = match kind {
         // Untyped: the mask has the components that are left out.
@@ -214,8 +214,7 @@ fn port_1(desc: Descriptor, register_bytes: usize) -> Option<Access> {
             let channels = [None, Some(16), Some(8), None][desc.bits(12, 2) as usize]?;
             (moves, Shape::Scattered(scattered(channels, address_bytes, desc.bits(8, 4) ^ 15, 4)))
         }
-        0x02 => (port_atomic(desc)?, Shape::Scattered(scattered(16 >> desc.bits(12, 1), 4, 1, 4))),
-        0x12 => (port_atomic(desc)?, Shape::Scattered(scattered(8, 8, 1, 4 << desc.bits(12, 1)))),
+        0x02 | 0x03 | 0x12 | 0x13 | 0x1b..=0x1e => port_atomic(desc, kind, address_bytes, register_bytes)?,
         0x10 | 0x1a => match (desc.bits(8, 2) as usize, 8 << desc.bits(12, 1)) {
             (0, channels) => (moves, bytes(desc, channels, 8)?),
             (dwords @ (1 | 2), channels) => (
@@ -224,15 +223,28 @@ fn port_1(desc: Descriptor, register_bytes: usize) -> Option<Access> {
             ),
             _ => return None,
         },
-        0x14 | 0x15 if desc.bits(11, 2) < 2 => (moves, owords(desc, 0, 8, 1)?),
+        0x14 | 0x15 => {
+            let start = BlockStart::InPayload { at: 0, size: 8, scale: 1 };
+            match desc.bits(11, 2) {
+                0 => (moves, block(start, owords(desc)?, OWORD)),
+                1 => (moves, block(start, owords(desc)?, 4)),
+                3 => (moves, block(start, hwords(desc)?, HWORD)),
+                _ => return None,
+            }
+        }
         _ => return None,
     };
     port_access(desc, action, shape, register_bytes)
 }
 
-fn port_atomic(desc: Descriptor) -> Option<Action> {
+fn port_atomic(
+    desc: Descriptor,
+    kind: u32,
+    address_bytes: usize,
+    register_bytes: usize,
+) -> Option<(Action, Shape)> {
     use Atomic::*;
-    let from_1 = [
+    const ON_INTEGERS: [Atomic; 14] = [
         And,
         Or,
         Xor,
@@ -248,7 +260,29 @@ fn port_atomic(desc: Descriptor) -> Option<Action> {
         UnsignedMin,
         CompareAndSwap,
     ];
-    from_1.get((desc.bits(8, 4) as usize).checked_sub(1)?).copied().map(Action::Atomic)
+    const ON_FLOATS: [Atomic; 5] = [FloatMax, FloatMin, FloatCompareAndSwap, FloatAdd, FloatSubtract];
+    let operations: &[Atomic] = if kind >= 0x1b { &ON_FLOATS } else { &ON_INTEGERS };
+    let operation = *operations.get((desc.bits(8, 4) as usize).checked_sub(1)?)?;
+    let element_bytes = match kind {
+        0x03 | 0x13 | 0x1c | 0x1e => 2,
+        0x12 if desc.has(12) => 8,
+        _ => 4,
+    };
+    let channels = if address_bytes == 8 { register_bytes / 4 } else { 16 >> desc.bits(12, 1) };
+    Some((Action::Atomic(operation), Shape::Scattered(scattered(channels, address_bytes, 1, element_bytes))))
+}
+
+/// Only the targets with registers of 64 bytes have these.
+fn tile(desc: Descriptor, ex_desc: u32, register_bytes: usize) -> Option<Access> {
+    let element_bytes = *[1, 2, 4, 8].get(desc.bits(9, 3) as usize)?;
+    let shape = Shape::Tile(Layout { element_bytes, is_transposed: desc.has(15), is_packed: desc.has(7) });
+    let action = if desc.has(2) { Action::Store } else { Action::Load };
+    (register_bytes == 64 && ex_desc == 0 && desc.bits(29, 2) == 0).then_some(Access {
+        surface: Surface::Flat,
+        action,
+        shape,
+        data_at: None,
+    })
 }
 
 /// `channels` is at least the unit's own width, to which every array is padded.
@@ -257,7 +291,7 @@ fn load_store_cache(sfid: Sfid, desc: Descriptor, ex_desc: u32, channels: usize)
     let address_bytes = [None, None, Some(4), Some(8)][desc.bits(7, 2) as usize]?;
     let surface = match (sfid, desc.bits(29, 2), address_bytes) {
         (Sfid::Slm, 0, 4) if ex_desc == 0 => Surface::Slm,
-        (Sfid::Ugm, 0, 8) if ex_desc == 0 => Surface::Flat,
+        (Sfid::Ugm | Sfid::Ugml, 0, 8) if ex_desc == 0 => Surface::Flat,
         // The only surface state that a kernel without images can name.
         (Sfid::Ugm, 2, 4) => Surface::Scratch,
         (Sfid::Ugm, 3, 4) if ex_desc << 8 == 0 => Surface::Bound((ex_desc >> 24) as u8),
@@ -265,7 +299,7 @@ fn load_store_cache(sfid: Sfid, desc: Descriptor, ex_desc: u32, channels: usize)
     };
     let action = match desc.bits(0, 6) as usize {
         0 | 2 => Action::Load,
-        4 | 6 => Action::Store,
+        4 | 6 | 28 => Action::Store,
         op @ 8..=18 => Action::Atomic(
             [
                 Increment,
@@ -281,6 +315,9 @@ fn load_store_cache(sfid: Sfid, desc: Descriptor, ex_desc: u32, channels: usize)
                 CompareAndSwap,
             ][op - 8],
         ),
+        op @ 19..=23 => {
+            Action::Atomic([FloatAdd, FloatSubtract, FloatMin, FloatMax, FloatCompareAndSwap][op - 19])
+        }
         op @ 24..=26 => Action::Atomic([And, Or, Xor][op - 24]),
         _ => return None,
     };
@@ -290,11 +327,14 @@ fn load_store_cache(sfid: Sfid, desc: Descriptor, ex_desc: u32, channels: usize)
         ([1, 2, 3, 4, 8, 16, 32, 64][desc.bits(12, 3) as usize], matches!(desc.bits(0, 6), 2 | 6));
     let shape = match action {
         _ if slot_bytes < 4 => return None,
-        Action::Load | Action::Store if desc.has(15) && !has_mask => Shape::Block {
-            start: BlockStart::InPayload { at: 0, size: address_bytes, scale: 1 },
-            bytes: count * element_bytes,
-            skip: 0,
-        },
+        Action::Atomic(_) if element_bytes == 1 || count > 1 || desc.has(15) => return None,
+        _ if element_bytes < slot_bytes && count > 1 && !has_mask => return None,
+        // A single narrow element has the same place, transposed or not.
+        _ if desc.has(15) && !has_mask && element_bytes == slot_bytes => block(
+            BlockStart::InPayload { at: 0, size: address_bytes, scale: 1 },
+            (count * element_bytes, 0),
+            4,
+        ),
         _ => {
             let components = if has_mask { desc.bits(12, 4).into() } else { u64::MAX >> (64 - count) };
             // A single element may lie anywhere.
@@ -315,42 +355,4 @@ fn load_store_cache(sfid: Sfid, desc: Descriptor, ex_desc: u32, channels: usize)
         }
     };
     Some(Access { surface, action, shape, data_at: None })
-}
-
-impl Atomic {
-    pub(super) fn operands(self) -> usize {
-        match self {
-            Atomic::Load | Atomic::Increment | Atomic::Decrement => 0,
-            Atomic::CompareAndSwap => 2,
-            _ => 1,
-        }
-    }
-
-    /// On numbers of `bits` bits.
-    pub(super) fn apply(self, [old, a, b]: [u64; 3], bits: u32) -> u64 {
-        let signed = |number: &u64| (number << (64 - bits)) as i64;
-        match self {
-            Atomic::Load => old,
-            Atomic::Store => a,
-            Atomic::Increment => old.wrapping_add(1),
-            Atomic::Decrement => old.wrapping_sub(1),
-            Atomic::Add => old.wrapping_add(a),
-            Atomic::Subtract => old.wrapping_sub(a),
-            Atomic::SubtractFrom => a.wrapping_sub(old),
-            Atomic::SignedMin => std::cmp::min_by_key(old, a, signed),
-            Atomic::SignedMax => std::cmp::max_by_key(old, a, signed),
-            Atomic::UnsignedMin => old.min(a),
-            Atomic::UnsignedMax => old.max(a),
-            Atomic::And => old & a,
-            Atomic::Or => old | a,
-            Atomic::Xor => old ^ a,
-            Atomic::CompareAndSwap => {
-                if old == a {
-                    b
-                } else {
-                    old
-                }
-            }
-        }
-    }
 }

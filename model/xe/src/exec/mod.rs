@@ -4,8 +4,10 @@
 
 mod access;
 mod alu;
+mod atomic;
 mod branch;
 mod compute;
+mod dpas;
 mod floats;
 mod integers;
 mod launch;
@@ -16,6 +18,7 @@ mod send;
 #[cfg(test)]
 mod tests;
 mod thread;
+mod tile;
 mod wide;
 
 use wavecheck_core::lanes::LaneMask;
@@ -76,6 +79,9 @@ impl Executor for Reference<'_> {
         while progress == Progress::Running && around.group.steps < limit {
             around.group.steps += 1;
             progress = thread.step(&self.dispatch.fetch(thread.address())?, &mut around)?;
+            if thread.is_stalled() {
+                break;
+            }
         }
         Ok(progress)
     }

@@ -62,6 +62,12 @@ struct Unordered {
     queue: Queue,
     /// As a mask. Nothing can wait for an instruction that has none.
     token: u32,
+    /// The tokens that show that it has finished: its own, and those of a chain.
+    finished_by: u32,
+    /// Whether the next instruction of its queue adds its token to those.
+    is_chained: bool,
+    /// How many rows have entered the systolic array from this instruction on.
+    rows: u8,
 }
 
 pub(super) struct Pending {
@@ -92,7 +98,14 @@ impl Pending {
                 let token = scoreboard::owned_token(inst).map_or(0, |token| 1 << (token & 31));
                 // Or else a loop could pile up instructions without a token for ever.
                 self.unordered.retain(|it| it.issued.address != address);
-                self.unordered.push(Unordered { issued, queue, token });
+                let (is_chained, rows) =
+                    (scoreboard::finishes_before_next(inst), scoreboard::systolic_rows(inst));
+                for earlier in self.unordered.iter_mut().filter(|it| it.queue == queue && it.is_chained) {
+                    earlier.finished_by |= token;
+                    earlier.is_chained = queue == Queue::Systolic || token == 0;
+                    earlier.rows = earlier.rows.saturating_add(rows);
+                }
+                self.unordered.push(Unordered { issued, queue, token, finished_by: token, is_chained, rows });
             }
             Unit::None => {}
         }
@@ -116,7 +129,7 @@ impl Pending {
                 earlier.for_each(|it| it.issued.touched.reads = ByteSet::default());
             }
         }
-        self.unordered.retain(|it| waits.finished & it.token == 0);
+        self.unordered.retain(|it| waits.finished & it.finished_by == 0);
     }
 
     fn check(&self, unit: Unit, now: &Footprint) -> Result<(), Cause> {
@@ -124,7 +137,15 @@ impl Pending {
             .into_iter()
             .zip(&self.pipes)
             .flat_map(|(pipe, all)| all.iter().map(move |it| (Unit::InOrder(pipe), it)));
-        let unordered = self.unordered.iter().map(|it| (Unit::OutOfOrder(it.queue), &it.issued));
+        let is_ready = |it: &Unordered| {
+            unit == Unit::OutOfOrder(Queue::Systolic)
+                && scoreboard::is_systolic_result_ready(self.target, it.rows)
+        };
+        let unordered = self
+            .unordered
+            .iter()
+            .filter(|it| !is_ready(it))
+            .map(|it| (Unit::OutOfOrder(it.queue), &it.issued));
         for (theirs, Issued { address, touched }) in in_order.chain(unordered) {
             let clashes = [
                 (Dependence::ReadAfterWrite, &touched.writes, &now.reads, "writes"),

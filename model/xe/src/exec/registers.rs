@@ -6,12 +6,14 @@ use wavecheck_core::launch::{Cause, Register, Sink};
 use wavecheck_core::memory::Bytes;
 use wavecheck_core::value::Value;
 
+use super::floats::Mode;
 use super::pending::Footprint;
-use crate::isa::{Base, Flag, Reg, RegOperand};
+use crate::isa::{Base, Flag, Reg, RegOperand, Strides, Type};
 use crate::region::Region;
 use crate::target::Target;
 
-const ACCUMULATORS: usize = 4;
+/// A thread has an accumulator for so many general registers, and at least four.
+const REGISTERS_PER_ACCUMULATOR: usize = 32;
 const ADDRESS_BYTES: usize = 32;
 const DWORD: usize = 4;
 
@@ -34,18 +36,17 @@ pub struct Registers {
 }
 
 impl Registers {
-    /// Only `cr0` and the thread's id are defined. Each thread has private memory of its own, so all
-    /// can have the id 0.
+    /// Only `cr0.0`, `cr0.1` and the hardware thread's id in `sr0.0` are defined.
     pub(super) fn new(target: Target, count: u32) -> Registers {
         let (register_bytes, mut end) = (target.register_bytes() as usize, 0);
         let flag_bytes = usize::from(target.flag_registers()) * DWORD;
         let sizes = [
             count as usize * register_bytes,
-            ACCUMULATORS * register_bytes,
+            (count as usize / REGISTERS_PER_ACCUMULATOR).max(4) * register_bytes,
             flag_bytes,
             ADDRESS_BYTES,
-            DWORD,
-            DWORD,
+            3 * DWORD,
+            4 * DWORD,
             DWORD,
         ];
         let [general, accumulators, flags, address, control, state, channel_enable] = sizes.map(|size| {
@@ -54,6 +55,7 @@ impl Registers {
         });
         let mut bytes = Bytes::undefined(end);
         bytes.store(control.start as u64, 2 * DWORD, Value::new(0));
+        bytes.store(state.start as u64, DWORD, Value::new(0));
         Registers {
             bytes,
             register_bytes,
@@ -97,7 +99,7 @@ impl Registers {
     }
 
     #[inline]
-    fn in_general(&self, place: usize, size: usize) -> Result<usize, Cause> {
+    pub(super) fn in_general(&self, place: usize, size: usize) -> Result<usize, Cause> {
         if place + size <= self.general.end {
             return Ok(place);
         }
@@ -120,6 +122,11 @@ impl Registers {
                 self.in_general(usize::from(start.wrapping_add_signed(offset)) + past, size)
             }
         }
+    }
+
+    /// Where the `index`th dword from the start of `operand` is, whatever its type and strides.
+    pub(super) fn dword(&self, operand: &RegOperand, index: usize) -> Result<usize, Cause> {
+        self.element(&RegOperand { ty: Type::Ud, strides: Strides::PACKED, ..*operand }, index)
     }
 
     /// Reads on behalf of no instruction. Like [`Registers::read`], it takes a place that was checked.
@@ -173,6 +180,35 @@ impl Registers {
         self.peek(self.control.start, DWORD)
     }
 
+    /// After an instruction has written at `place`: the model must know what that means.
+    #[inline]
+    pub(super) fn check_write(&self, place: usize) -> Result<(), Cause> {
+        if place < self.control.start {
+            return Ok(());
+        }
+        let modes = self.peek(self.control.start, 2 * DWORD);
+        let what = match modes.bits & !modes.undefined & !Mode::KNOWN_BITS {
+            // Compilers widen the dispatch mask, which turns no channel on.
+            _ if place >= self.state.start && place != self.dispatch_mask() => {
+                "a write of `sr0` or `ce`".to_owned()
+            }
+            0 => return Ok(()),
+            bits => format!("bit {} of `cr0.{}`", bits.trailing_zeros() % 32, bits.trailing_zeros() / 32),
+        };
+        Err(Cause::Unsupported(what))
+    }
+
+    /// The place of `sr0.2`.
+    fn dispatch_mask(&self) -> usize {
+        self.state.start + 2 * DWORD
+    }
+
+    /// For a thread that starts with these channels.
+    pub(super) fn dispatch(&mut self, on: u32) {
+        self.poke(self.dispatch_mask(), DWORD, Value::new(on.into()));
+        self.show_channels(on);
+    }
+
     pub(super) fn show_channels(&mut self, on: u32) {
         self.poke(self.channel_enable.start, DWORD, Value::new(on.into()));
     }
@@ -200,7 +236,7 @@ impl Registers {
             ("acc", &self.accumulators, self.register_bytes),
             ("f", &self.flags, DWORD),
             ("a", &self.address, ADDRESS_BYTES),
-            ("cr", &self.control, DWORD),
+            ("cr", &(self.control.start..self.control.start + DWORD), DWORD),
         ];
         let registers = files.into_iter().flat_map(|(prefix, file, size)| {
             file.clone().step_by(size).enumerate().map(move |it| (prefix, size, it))

@@ -2,12 +2,14 @@
 
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::launch::{Cause, Sink, Stop};
-use wavecheck_core::value::{Spread, Value};
+use wavecheck_core::value::Value;
 
 use super::access::Element;
-use super::message::{self, Access, Action, Atomic, BlockStart, Request, Scattered, Shape};
+use super::message::{self, Access, Action, Block, BlockStart, Request, Scattered, Shape};
 use super::thread::{Surroundings, Thread, in_channel, unsupported};
+use super::tile::{Layout, Tile};
 use crate::isa::{Descriptor, Inst, Message, Operand, Reg, Sfid};
+use crate::target::Feature;
 
 /// Some whole registers of a message.
 #[derive(Clone, Copy)]
@@ -74,16 +76,15 @@ impl Thread {
         match request {
             _ if channels.is_empty() => {}
             Request::SignalBarrier => {
-                self.note_header(&payload)?;
+                self.check_barrier(&payload)?;
                 self.has_signalled = true;
             }
             Request::Fence => (0..payload.response.bytes)
                 .step_by(8)
                 .try_for_each(|at| self.respond(&payload, at, 8, Value::UNDEFINED))?,
             Request::Access(access) => match access.shape {
-                Shape::Block { start, bytes, skip } => {
-                    self.block(&access, &payload, (start, bytes, skip), around)?
-                }
+                Shape::Block(block) => self.block(&access, &payload, block, around)?,
+                Shape::Tile(layout) => self.tile(&access, &payload, layout, around)?,
                 Shape::Scattered(shape) => self.scatter(inst, &access, &shape, &payload, channels, around)?,
             },
         }
@@ -103,6 +104,19 @@ impl Thread {
     /// Reads a header whose contents the model has no use for, so that the scoreboard sees it.
     fn note_header(&mut self, payload: &Payload) -> Result<(), Cause> {
         (0..32).step_by(8).try_for_each(|at| self.payload(payload, at, 8).map(drop))
+    }
+
+    /// The model has one barrier, for all threads. From XeHPG on the header says how many take part, and on
+    /// XeHPC which barrier it is and in what role.
+    fn check_barrier(&mut self, payload: &Payload) -> Result<(), Cause> {
+        self.note_header(payload)?;
+        let (header, all) = (self.payload(payload, 8, 4)?, Value::new(0x101 * u64::from(self.group_threads)));
+        if self.target.has(Feature::LoadStoreCache) && header.field(16, 16) != all
+            || self.target.has(Feature::NamedBarriers) && header.field(0, 16) != Value::new(0)
+        {
+            return Err(Cause::Unsupported("a named barrier, or one for only some threads".to_owned()));
+        }
+        Ok(())
     }
 
     fn payload(&mut self, payload: &Payload, at: usize, size: usize) -> Result<Value, Cause> {
@@ -132,7 +146,7 @@ impl Thread {
         &mut self,
         access: &Access,
         payload: &Payload,
-        (start, bytes, skip): (BlockStart, usize, usize),
+        Block { start, bytes, skip, align }: Block,
         around: &mut Surroundings,
     ) -> Result<(), Cause> {
         let start = match start {
@@ -141,7 +155,10 @@ impl Thread {
             }
             BlockStart::Fixed(start) => self.note_header(payload).map(|()| start)?,
         };
-        aligned(start, 4)?;
+        if access.action == Action::Load && payload.response.reg == Reg::Null {
+            return Ok(());
+        }
+        aligned(start, align)?;
         let data_at = access.data_at.unwrap_or(payload.sources[0].bytes) + skip;
         for at in (0..bytes).step_by(4) {
             let element = Element::new(access.surface, start.wrapping_add(at as u64), 4, 0);
@@ -156,6 +173,38 @@ impl Thread {
                 loaded => loaded?,
             };
             self.respond(payload, skip + at, 4, value)?;
+        }
+        Ok(())
+    }
+
+    fn tile(
+        &mut self,
+        access: &Access,
+        payload: &Payload,
+        layout: Layout,
+        around: &mut Surroundings,
+    ) -> Result<(), Cause> {
+        let (mut dwords, is_store, size) = ([0; 8], access.action == Action::Store, layout.element_bytes);
+        for (index, dword) in dwords.iter_mut().enumerate() {
+            *dword = self.address_in(payload, 4 * index, 4)?;
+        }
+        if !is_store && payload.response.reg == Reg::Null {
+            return Ok(());
+        }
+        let tile = Tile::new(layout, dwords, is_store)?;
+        for (index, address) in tile.addresses(self.registers.register_bytes()).enumerate() {
+            match address.map(|it| Element::new(access.surface, it, size, 0)) {
+                Some(element) if is_store => {
+                    let value = self.payload(payload, payload.sources[0].bytes + index * size, size)?;
+                    self.store(element, value, around)?
+                }
+                Some(element) => {
+                    let value = self.load(element, around)?;
+                    self.respond(payload, index * size, size, value)?
+                }
+                None if is_store => {}
+                None => self.respond(payload, index * size, size, Value::new(0))?,
+            }
         }
         Ok(())
     }
@@ -193,6 +242,9 @@ impl Thread {
         responses: &mut Vec<(usize, Value)>,
     ) -> Result<(), Cause> {
         let start = self.address_in(payload, channel * shape.address_bytes, shape.address_bytes)?;
+        if access.action == Action::Load && payload.response.reg == Reg::Null {
+            return Ok(());
+        }
         aligned(start, shape.align)?;
         let (size, data_at) = (shape.element_bytes, access.data_at.unwrap_or(payload.sources[0].bytes));
         let array_bytes =
@@ -203,7 +255,6 @@ impl Thread {
             let element =
                 Element::new(access.surface, start.wrapping_add((component * size) as u64), size, lane);
             let loaded = match access.action {
-                Action::Load if payload.response.reg == Reg::Null => continue,
                 Action::Load => self.load(element, around)?,
                 Action::Store => {
                     let value = self.payload(payload, data_at + slot(array), size)?;
@@ -216,7 +267,7 @@ impl Thread {
                         *operand = self.payload(payload, data_at + slot(n), size)?;
                     }
                     self.update(element, payload.response.reg != Reg::Null, around, &|old| {
-                        updated(op, old, operands, size)
+                        op.updated(old, operands, size)
                     })?
                 }
             };
@@ -224,17 +275,6 @@ impl Thread {
         }
         Ok(())
     }
-}
-
-fn updated(op: Atomic, old: Value, [a, b]: [Value; 2], size: usize) -> Value {
-    let apply = |bits| [op.apply(bits, 8 * size as u32)];
-    let spread = if matches!(op, Atomic::Store | Atomic::And | Atomic::Or) {
-        Spread::Bitwise
-    } else {
-        Spread::Everywhere
-    };
-    let ([bits], [undefined]) = (apply([old, a, b].map(|it| it.bits)), spread.undefined([old, a, b], apply));
-    Value { bits, undefined }
 }
 
 fn aligned(address: u64, align: u64) -> Result<(), Cause> {

@@ -4,8 +4,10 @@ use wavecheck_core::memory::{Refusal, Update};
 use wavecheck_core::value::Value;
 
 use super::*;
-use crate::isa::Type::{D, F, Hf, Q, Ud, Uq, Uw, W};
-use crate::isa::{Condition, Detail, Form, MathFn, Named, Op, Operand, SyncFn, Type};
+use crate::isa::Type::{Bf, Bf8, D, F, Hf, Q, Tf32, Ud, Uq, Uw, W};
+use crate::isa::{
+    Condition, Detail, Form, MathFn, Named, Op, Operand, Reg, RegOperand, Strides, SyncFn, Type,
+};
 use crate::object::Kernel;
 use crate::target::Target;
 
@@ -23,6 +25,15 @@ fn one_lane_functions_give_what_the_manuals_say() {
     let with = |detail, inst: Inst| Inst { detail, ..inst };
     let (float, minus) = (|it: f32| u64::from(it.to_bits()), |it: i32| u64::from(-it as u32));
     let cases = [
+        (inst(Op::Dp4a, D, &[D, D, Ud]), [10, 0x0100_02ff, 0x8000_0304], 140),
+        (on(Condition::Lt, inst(Op::Cmpn, F, &[F, F])), [float(1.0), float(f32::NAN), 0], u64::MAX),
+        (on(Condition::Lt, inst(Op::Cmpn, F, &[F, F])), [float(f32::NAN), float(1.0), 0], 0),
+        (inst(Op::Madm, F, &[F, F, F]), [float(1.0), float(2.0), float(3.0)], float(7.0)),
+        (inst(Op::Mov, Bf, &[F]), [0x3f81_8000, 0, 0], 0x3f82),
+        (inst(Op::Mov, Bf8, &[Hf]), [0x7bff, 0, 0], 0x7c),
+        (inst(Op::Mov, Tf32, &[F]), [0x3f80_1000, 0, 0], 0x3f80_0000),
+        (inst(Op::Srnd, Hf, &[F, F]), [0xbf80_1000, 0xe000_1000, 0], 0xbc01),
+        (inst(Op::Srnd, Bf8, &[Hf, Hf]), [0x3c80, 0x7f, 0], 0x3c),
         (inst(Op::Add, W, &[W, W]), [0x7fff, 1, 0], 0x8000),
         (saturated(inst(Op::Add, W, &[W, W])), [0x7fff, 1, 0], 0x7fff),
         (saturated(inst(Op::Add, Uq, &[Uq, Uq])), [u64::MAX, 2, 0], u64::MAX),
@@ -79,16 +90,25 @@ impl GlobalMemory for NoMemory {
     }
 }
 
-/// Asks the executor itself, with integers and with floats.
+/// Asks the executor itself, with the types and operands that some form of each opcode takes.
 fn has_semantics(target: Target, op: Op, detail: Detail) -> bool {
     let (kernel, launch) =
-        (Kernel::new("k", Vec::new(), WaveSize::W16, 128), Launch::new([1; 3], [1; 3], Vec::new()));
+        (Kernel::new("k", Vec::new(), WaveSize::W16, 128), Launch::new([32, 1, 1], [32, 1, 1], Vec::new()));
     let dispatch = Dispatch::new(target, &kernel, &launch, &[]).unwrap();
-    [(D, None), (D, Some(Condition::Eq)), (F, None)].into_iter().any(|(ty, condition)| {
+    let null = |ty| Operand::from(RegOperand::new(Reg::Null, 0, Strides::PACKED, ty));
+    let forms = [
+        inst(op, D, &[D; 3]),
+        Inst { condition: Some(Condition::Eq), ..inst(op, D, &[D; 3]) },
+        inst(op, F, &[F; 3]),
+        inst(op, Hf, &[F; 3]),
+        Inst { src: [Operand::Label(16); 3], ..Inst::new(op, 1) },
+        Inst { dst: null(F), src: [F, Hf, Hf].map(null), ..Inst::new(op, target.register_bytes() as u8 / 4) },
+    ];
+    forms.into_iter().any(|form| {
         let thread = &mut Thread { has_signalled: true, ..dispatch.threads([0; 3]).remove(0) };
         let around =
             &mut Surroundings { dispatch: &dispatch, memory: &NoMemory, group: &mut Workgroup::default() };
-        let outcome = thread.step(&Inst { detail, condition, ..inst(op, ty, &[ty; 3]) }, around);
+        let outcome = thread.step(&Inst { detail, ..form }, around);
         !outcome.is_err_and(|stop| matches!(*stop.cause, Cause::Unsupported(_)))
     })
 }
@@ -100,8 +120,12 @@ fn opcodes_without_semantics() {
         let plain = Op::ALL
             .iter()
             .filter(|op| op.is_on(target) && !matches!(op.form(), Form::Math | Form::Sync | Form::Send));
-        let plain =
-            plain.map(|&op| (op, if op == Op::Bfn { Detail::Bfn(0) } else { Detail::None }, op.to_string()));
+        let detail = |op: Op| match op.form() {
+            Form::Dpas => Detail::Dpas { depth: 8, repeat: 8 },
+            _ if op == Op::Bfn => Detail::Bfn(0),
+            _ => Detail::None,
+        };
+        let plain = plain.map(|&op| (op, detail(op), op.to_string()));
         let math = MathFn::ALL
             .iter()
             .filter(|it| it.is_on(target))

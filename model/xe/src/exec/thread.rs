@@ -7,10 +7,11 @@ use wavecheck_core::value::{Value, low_bits};
 
 use super::alu::Alu;
 use super::branch::Flow;
+use super::dpas::Fusion;
 use super::launch::Dispatch;
 use super::pending::Pending;
 use super::registers::Registers;
-use crate::isa::{Detail, Flag, Inst, Op, PredicateControl, SyncFn};
+use crate::isa::{Detail, Flag, Inst, Op, Operand, PredicateControl, Reg, SyncFn};
 use crate::target::Target;
 
 pub struct Thread {
@@ -21,6 +22,9 @@ pub struct Thread {
     pub(super) scratch: Bytes,
     pub(super) private: Bytes,
     pub(super) has_signalled: bool,
+    /// How many threads its workgroup has.
+    pub(super) group_threads: u32,
+    pub(super) fusion: Option<Fusion>,
 }
 
 /// What a thread reaches beyond its own state.
@@ -42,10 +46,22 @@ impl Thread {
         LaneMask(self.flow.on.into())
     }
 
+    /// Whether it cannot go on until another thread has had a turn.
+    #[inline]
+    pub fn is_stalled(&self) -> bool {
+        self.fusion.as_ref().is_some_and(|it| it.is_waiting)
+    }
+
     pub fn step(&mut self, inst: &Inst, around: &mut Surroundings) -> Result<Progress, Stop> {
         let (mut progress, mut jump) = (Progress::Running, None);
         match inst.detail {
             Detail::Send(message) => self.send(inst, &message, around)?,
+            Detail::Dpas { .. } => {
+                return self.multiply(inst, around.group, |_, bits, _| bits).map(|()| progress);
+            }
+            Detail::Sync(SyncFn::Barrier) if is_named(&inst.src[0]) => {
+                return Err(unsupported("a named barrier"));
+            }
             Detail::Sync(SyncFn::Barrier) if std::mem::take(&mut self.has_signalled) => {
                 progress = Progress::AtBarrier
             }
@@ -68,9 +84,12 @@ impl Thread {
 
     /// What an instruction on numbers does, in the thread's present float mode.
     pub fn alu(&self, inst: &Inst) -> Result<Alu, Stop> {
-        let mode =
-            self.registers.control().defined().ok_or_else(|| unsupported("an undefined mode in `cr0`"))?;
-        Ok(Alu::new(self.target, inst, mode as u32)?)
+        Ok(Alu::new(self.target, inst, self.mode()?)?)
+    }
+
+    pub(super) fn mode(&self) -> Result<u32, Stop> {
+        let mode = self.registers.control().defined();
+        mode.map(|it| it as u32).ok_or_else(|| unsupported("an undefined mode in `cr0`"))
     }
 
     /// Ends an instruction that has had its effects: checks its waits, puts it in flight, and goes on.
@@ -128,6 +147,14 @@ impl Thread {
             Some(channel) => Err(in_channel(Cause::Undefined(Sink::Branch), inst, channel)),
             None => Ok(LaneMask(holds.bits) & enabled),
         }
+    }
+}
+
+/// Whether the source of `sync.bar` may be another barrier than the first.
+fn is_named(barrier: &Operand) -> bool {
+    match barrier {
+        Operand::Reg(it) => it.reg() != Some(Reg::Null),
+        _ => matches!(barrier, Operand::Imm { bits: 1.., .. }),
     }
 }
 

@@ -41,7 +41,13 @@ impl Inst {
                 }
                 Base::Indirect { address, .. } => {
                     let Strides { vertical, width, .. } = operand.strides;
-                    let rows = if vertical.is_some() { 1 } else { self.exec_size.div_ceil(width.max(1)) };
+                    let rows = if self.op == Op::Movi && !is_write {
+                        self.exec_size
+                    } else if vertical.is_some() {
+                        1
+                    } else {
+                        self.exec_size.div_ceil(width.max(1))
+                    };
                     all.push(read(Reg::Address, 2 * u32::from(address), 2 * u32::from(rows)));
                     all.push(Access { is_write, extent: Extent::Indirect });
                 }
@@ -68,7 +74,7 @@ impl Inst {
                     (len, _) => u32::from(len?) * size,
                 }
             }
-            Detail::Dpas { depth, repeat } => self.dpas_bytes(target, at, depth.into(), repeat.into()),
+            Detail::Dpas { .. } => self.dpas_bytes(target, at),
             Detail::Sync(_) => 4,
             Detail::Math(MathFn::IntDiv) if at == 0 => {
                 2 * (channels * operand.ty.bytes()).next_multiple_of(size)
@@ -83,17 +89,24 @@ impl Inst {
         (len > 0).then_some(Extent::Bytes(reg, Region::span(offset, len)))
     }
 
-    /// A step of the systolic array takes 32 bits of the wider factor, or eight elements if that is fewer.
-    fn dpas_bytes(&self, target: Target, at: usize, depth: u32, repeat: u32) -> u32 {
+    /// A stage of the systolic array takes 32 bits of the wider factor, or eight elements if that is fewer.
+    pub(crate) fn products_in_a_stage(&self) -> u32 {
+        (32 / self.src[1..].iter().filter_map(Operand::ty).map(Type::bits).max().unwrap_or(32)).clamp(1, 8)
+    }
+
+    /// `at` is 0 for the destination, and 1 for the first source.
+    pub(crate) fn dpas_bytes(&self, target: Target, at: usize) -> u32 {
+        let Detail::Dpas { depth, repeat } = self.detail else { return 0 };
         let bits = |operand: &Operand| operand.ty().map_or(32, Type::bits);
-        let (first, second) = (bits(&self.src[1]), bits(&self.src[2]));
-        let (elements, channels) =
-            (depth * (32 / first.max(second)).clamp(1, 8), target.register_bytes() / 4);
+        let (first, second, size) = (bits(&self.src[1]), bits(&self.src[2]), target.register_bytes());
+        let (elements, repeat, channels) =
+            (u32::from(depth) * self.products_in_a_stage(), u32::from(repeat), size / 4);
         match at {
             0 => repeat * channels * bits(&self.dst) / 8,
             1 => repeat * channels * bits(&self.src[0]) / 8,
             2 => elements * channels * first / 8,
-            // Two threads that run `dpasw` each supply half, but which half is not in the instruction.
+            // Two threads each supply half of the registers, and the first supplies an odd one.
+            _ if self.op == Op::Dpasw => (elements * repeat * second / 8).div_ceil(2 * size) * size,
             _ => elements * repeat * second / 8,
         }
     }

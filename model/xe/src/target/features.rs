@@ -33,6 +33,8 @@ pub enum Feature {
     MacroAccumulators,
     /// A thread gets a register for its local ids even if it has none.
     PerThreadRegister,
+    /// `r0` has the thread's number in its workgroup.
+    ThreadNumber,
 
     // Messages.
     /// The shared functions `ugm`, `ugml`, `tgm` and `slm`.
@@ -76,6 +78,7 @@ pub(super) struct Design {
     pub(super) encodable_tokens: u8,
     pub(super) slm_bytes: u32,
     pub(super) long_pipe_depth: u8,
+    pub(super) systolic_depth: u8,
 }
 
 const fn set(features: &[Feature]) -> u64 {
@@ -88,7 +91,7 @@ const fn set(features: &[Feature]) -> u64 {
 const DATA_PORT_DESIGNS: u64 = set(&[IntegerDivision, MotionEstimation, ThreadSpawner, LengthInDescriptor]);
 const NARROW_DESIGNS: u64 = set(&[GroupPredicates, MacroAccumulators]);
 const HIGH_PERFORMANCE: u64 =
-    set(&[TernaryIntegers, Madm, Systolic, ExBso, SeparatePipes, FineTernaryOffsets]);
+    set(&[TernaryIntegers, Madm, Systolic, ExBso, SeparatePipes, FineTernaryOffsets, ThreadNumber]);
 
 pub(super) const GEN12LP: Design = Design {
     name: "gen12lp",
@@ -102,6 +105,7 @@ pub(super) const GEN12LP: Design = Design {
     encodable_tokens: 16,
     slm_bytes: 64 << 10,
     long_pipe_depth: 14,
+    systolic_depth: 28,
 };
 
 pub(super) const XEHP: Design = Design {
@@ -118,6 +122,7 @@ pub(super) const XEHPG: Design = Design {
     iga_platform: "12p71",
     ocloc_device: "dg2",
     features: NARROW_DESIGNS | HIGH_PERFORMANCE | set(&[Dpasw, LongSources, LoadStoreCache, RayTracing]),
+    systolic_depth: 32,
     ..XEHP
 };
 
@@ -136,4 +141,5 @@ pub(super) const XEHPC: Design = Design {
     slm_bytes: 128 << 10,
     // This is iga64's. IGC and nGEN have 14.
     long_pipe_depth: 12,
+    systolic_depth: 28,
 };

@@ -108,6 +108,11 @@ impl Target {
         self.design().long_pipe_depth
     }
 
+    /// See [`crate::scoreboard::is_systolic_result_ready`].
+    pub(crate) fn systolic_depth(self) -> u8 {
+        self.design().systolic_depth
+    }
+
     /// How many scoreboard tokens a thread with 128 registers has.
     pub fn tokens(self) -> u8 {
         16
