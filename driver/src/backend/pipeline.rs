@@ -67,7 +67,8 @@ impl<'a> Runner<'a> {
         let launch =
             Launch::new(size, size, addresses.iter().map(|&(_, address)| Given::address(address)).collect());
         // No statement takes anywhere near this many instructions, so more means a loop that never ends.
-        self.executable.run(&Launch { step_limit: 100_000 + 2_000 * statements, ..launch }, &mut memory)?;
+        let step_limit = 100_000 + 2_000 * statements;
+        self.executable.run(&Launch { step_limit, has_canonical_nans: true, ..launch }, &mut memory)?;
 
         fn words(bytes: &[u8]) -> impl Iterator<Item = u32> {
             bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word))

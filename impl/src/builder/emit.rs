@@ -208,5 +208,8 @@ fn registers(value: &Value) -> Result<Given<'static>, &'static str> {
 
 fn leaves_the_kernel(inst: &Inst) -> bool {
     use Control::{Call, Fork, IndirectFork, ReturnFromTrap, SetPc, SwapPc};
-    matches!(inst.opcode.op.control(), Some(SetPc | SwapPc | Call | ReturnFromTrap | Fork | IndirectFork))
+    matches!(
+        inst.opcode.op.control(),
+        Some(SetPc | SwapPc | Call | ReturnFromTrap | Fork(_) | IndirectFork { .. })
+    )
 }

@@ -37,7 +37,8 @@ impl Setting {
     /// Two bits each: rounding of f32, rounding of f16 and f64, and denormals of the same two.
     pub const FLOAT_MODE: Setting = Setting::at(RSRC1, 12, 8);
     pub const DX10_CLAMP: Setting = Setting::at(RSRC1, 21, 1);
-    const IEEE_MODE: Setting = Setting::at(RSRC1, 23, 1);
+    pub const IEEE_MODE: Setting = Setting::at(RSRC1, 23, 1);
+    pub const FP16_OVERFLOW: Setting = Setting::at(RSRC1, 26, 1);
     const MEMORY_ORDERED: Setting = Setting::at(RSRC1, 30, 1);
     pub const SCRATCH: Setting = Setting::at(RSRC2, 0, 1);
     /// The workgroup's ids follow this many SGPRs.

@@ -3,13 +3,13 @@
 //! The steps and the one-lane functions are those that every run uses. Scalars and masks are
 //! whole, vector registers and memory are the one lane's, and what other lanes compute is unknown.
 
-use wavecheck_amd::descriptor::{Descriptor, Setting};
+use wavecheck_amd::descriptor::Descriptor;
 use wavecheck_amd::exec::prepare;
 use wavecheck_amd::exec::step::{
     Access, Action, Address, Compute, Cross, Destination, EXEC, Rest, Route, SCALARS, SCC, SCRATCH_APERTURE,
     Scalar, Source, Step, Storage, Transfer,
 };
-use wavecheck_amd::function::{FloatMode, Inputs, Logic, Meaning};
+use wavecheck_amd::function::{Inputs, Logic, Meaning, Mode, OutputModifiers};
 use wavecheck_amd::object::CodeObject;
 use wavecheck_core::bits::Truth;
 use wavecheck_core::launch::{Cause, Space};
@@ -56,7 +56,7 @@ pub(crate) struct OneLane<'a, B> {
     /// Each with its address.
     steps: Vec<(u64, Step)>,
     lanes: u32,
-    mode: FloatMode,
+    mode: Mode,
     /// The mask that has only this lane.
     lane: B,
     addresses: &'a [u64],
@@ -82,7 +82,7 @@ impl<'a, B: Number> OneLane<'a, B> {
             let step = prepare::step_at(object, descriptor, address)?;
             steps.push((std::mem::replace(&mut address, step.next), step));
         }
-        let mode = FloatMode(descriptor.get(Setting::FLOAT_MODE));
+        let mode = Mode::new(object.target, descriptor, true);
         Ok(OneLane { steps, mode, lanes: descriptor.wave().lanes() as u32, lane, addresses })
     }
 
@@ -240,15 +240,19 @@ impl<'a, B: Number> OneLane<'a, B> {
         [flag, on]: [B::Truth; 2],
         state: &[B],
     ) -> Result<(B, B::Truth), Cause> {
-        self.mode.check(meaning, false)?;
-        let read = |n: usize| {
-            self.read_where(on, state, &sources[n]).map(|it| self.mode.input(meaning.sources[n], it))
-        };
+        if self.mode.changes(meaning) {
+            return unsupported();
+        }
+        let read =
+            |n: usize| self.read_where(on, state, &sources[n]).map(|it| self.mode.source(meaning, n, it));
         let (result, flag) = meaning.function.apply(Inputs { sources: [read(0)?, read(1)?, read(2)?], flag });
-        Ok((self.mode.output(meaning.result, result), flag))
+        Ok((self.mode.result(meaning, result), flag))
     }
 
-    fn scalar(&self, Scalar { meaning, sources, result }: &Scalar, state: &mut [B]) -> Result<(), Cause> {
+    fn scalar(&self, scalar: &Scalar, state: &mut [B]) -> Result<(), Cause> {
+        let Scalar { meaning, sources, result, modifiers: OutputModifiers::NONE } = scalar else {
+            return unsupported();
+        };
         let (value, flag) = self.apply(meaning, sources, [!state[SCC].is(0), true.into()], state)?;
         write_scalar(state, meaning.writes_flag.then_some(SCC), 32, B::from_truth(flag));
         write_scalar(state, *result, meaning.result.width, value);
@@ -264,8 +268,8 @@ impl<'a, B: Number> OneLane<'a, B> {
     ) -> Result<(), Cause> {
         let on = !(exec & self.lane).is(0);
         let outcome = |part: &Compute| match part {
-            Compute { shuffle: None, scale: None, clamp: false, result, .. }
-                if result.is_none_or(|it| it.rest == Rest::Kept) =>
+            Compute { shuffles, modifiers: OutputModifiers::NONE, result, .. }
+                if shuffles.is_empty() && result.is_none_or(|it| it.rest == Rest::Kept) =>
             {
                 self.apply(
                     &part.meaning,

@@ -87,7 +87,8 @@ impl Input {
             Argument::Shared(bytes) => Given::Shared(*bytes),
             Argument::Value { bytes, .. } => Given::Bytes(bytes.clone()),
         };
-        Launch::new(self.shape.grid, self.shape.group, self.arguments.iter().enumerate().map(given).collect())
+        let given = self.arguments.iter().enumerate().map(given).collect();
+        Launch { has_canonical_nans: true, ..Launch::new(self.shape.grid, self.shape.group, given) }
     }
 
     pub fn magnitude(&self) -> Magnitude {

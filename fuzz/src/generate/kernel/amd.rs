@@ -55,10 +55,17 @@ pub(super) fn sequence(dice: &mut Dice, seed: u64) -> (Binary, Vec<Vec<u8>>, Lau
     it.emit("s_endpgm", &[Imm(0)]);
 
     let descriptor = Descriptor::new(target, it.wave, [64, 56, it.agprs()], BUFFER_BYTES as u32, 128);
+    let rare_modes =
+        [(Setting::FLOAT_MODE, dice.below(16) as u64 | denormal_modes << 4), (Setting::FP16_OVERFLOW, 1)];
+    let rare_modes = rare_modes.into_iter().chain([(Setting::IEEE_MODE, 0), (Setting::DX10_CLAMP, 0)]);
+    let descriptor = (rare_modes.filter(|_| dice.one_in(4)))
+        .fold(descriptor.with(Setting::FLOAT_MODE, denormal_modes << 4), |all, (setting, value)| {
+            all.with(setting, value)
+        });
     let kernel = Kernel {
         arguments: vec![Argument { offset: 0, size: 8, kind: ArgumentKind::Buffer, type_name: None }],
         max_group: 128,
-        ..Kernel::bare(descriptor.with(Setting::FLOAT_MODE, denormal_modes << 4))
+        ..Kernel::bare(descriptor)
     };
     (Binary::Amd(CodeObject::of_code(target, it.code, kernel)), vec![data(seed, BUFFER_BYTES)], launch)
 }
@@ -69,9 +76,12 @@ fn family(row: Opcode) -> Option<usize> {
         _ if !row.stands_alone() => return None,
         Kind::Arithmetic | Kind::Other | Kind::Hint | Kind::Nop | Kind::Wait(_) => return None,
         Kind::Cross(Cross::Other) | Kind::Memory(Access { data: None, .. }) => return None,
-        Kind::Control(Control::Barrier | Control::GetPc) | Kind::Setting(_) | Kind::Indexed { .. } => 0,
+        Kind::Control(Control::Barrier | Control::GetPc)
+        | Kind::Setting(_)
+        | Kind::Indexed { .. }
+        | Kind::OtherIndexed => 0,
         Kind::Control(_) => return None,
-        Kind::Scalar(_) | Kind::SaveExec(_) => 1,
+        Kind::Scalar(_) | Kind::SaveExec(_) | Kind::WriteExec(_) => 1,
         Kind::Memory(_) if row.op.unit == Unit::ScalarMemory => 2,
         Kind::Memory(Access { segment: Segment::Lds, .. }) => 3,
         Kind::Memory(_) => 4,

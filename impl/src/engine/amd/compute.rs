@@ -4,7 +4,7 @@
 //! the lanes whose sources have any.
 
 use wavecheck_amd::exec::step::{Compute, Destination, Shuffle, Source, Storage};
-use wavecheck_amd::function::{FloatMode, Meaning, flush_denormal, modify_output};
+use wavecheck_amd::function::{Inputs, Meaning, Mode, OutputModifiers, flush_denormal};
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::launch::Stop;
 use wavecheck_core::value::Value;
@@ -42,8 +42,8 @@ impl Wave {
         Workspace { sources, outcomes }: &mut Workspace,
         monitor: Option<&Monitor>,
     ) -> Result<(), Stop> {
-        if self.mode != FloatMode::IEEE || parts[0].scale.is_some() {
-            parts.iter().try_for_each(|part| self.mode.check(&part.meaning, part.scale.is_some()))?;
+        if !self.mode.is_usual() {
+            parts.iter().try_for_each(|part| self.mode.check(&part.meaning))?;
         }
         let (exec, functions) = (self.exec(), &functions[..N]);
         for (block, outcomes) in outcomes.iter_mut().enumerate().filter(|it| exec.in_block(it.0) != 0) {
@@ -64,6 +64,27 @@ impl Wave {
         parts[0].flags_to.map_or(Ok(()), |to| self.write_scalar(Some(to), self.mask_width(), flags))
     }
 
+    #[inline(never)]
+    pub(super) fn compute_several(
+        &mut self,
+        parts: &[Compute],
+        functions: &[Resolved],
+        Workspace { sources, .. }: &mut Workspace,
+    ) -> Result<(), Stop> {
+        let (exec, mut outcomes) = (self.exec(), Vec::with_capacity(2 * parts.len()));
+        for (part, function) in parts.iter().zip(functions) {
+            self.mode.check(&part.meaning)?;
+            for block in (0..2).filter(|&block| exec.in_block(block) != 0) {
+                let mut outcome =
+                    Outcome { written: exec & LaneMask::from_block(block, u32::MAX), ..Outcome::default() };
+                self.evaluate(part, function, block, sources, &mut outcome, None);
+                outcomes.extend(part.result.map(|to| (to, block, outcome)));
+            }
+        }
+        outcomes.iter().for_each(|(to, block, outcome)| self.commit(to, *block, outcome));
+        Ok(())
+    }
+
     /// `outcome.written` comes with the block's active lanes. Whatever few instructions need is kept out of
     /// line, since the compiler would otherwise prepare for it in all of them.
     #[inline(never)]
@@ -82,23 +103,27 @@ impl Wave {
         for (source, column) in part.sources.iter().zip(columns.iter_mut()).filter(|it| it.0.width > 0) {
             tainted = tainted | self.gather(source, block, column);
         }
-        if let Some(shuffle) = &part.shuffle {
+        for &(n, ref shuffle) in &part.shuffles {
             outcome.written =
-                self.shuffle_column(shuffle, &part.sources[0], outcome.written, &mut columns[0]);
+                self.shuffle_column(shuffle, &part.sources[n], outcome.written, &mut columns[n]);
             tainted = outcome.written;
         }
-        if self.mode != FloatMode::IEEE {
+        let is_unusual = !self.mode.is_usual() && part.meaning.has_floats;
+        if is_unusual {
             flush_sources(self.mode, &part.meaning, columns);
         }
 
-        let new_flags =
-            function.code.block(columns, LaneMask(flags.bits).in_block(block), &mut outcome.values);
+        let old_flags = LaneMask(flags.bits).in_block(block);
+        let (new_flags, has_nan) = function.code.block(columns, old_flags, &mut outcome.values);
         outcome.flags = Value::new((LaneMask::from_block(block, new_flags) & outcome.written).0);
         outcome.tainted = tainted & outcome.written;
+        if has_nan || is_unusual && needs_correction(self.mode, &part.meaning, &outcome.values) {
+            correct(self.mode, &part.meaning, columns, old_flags, outcome);
+        }
         if let Some(monitor) = monitor {
             show(monitor, &part.meaning, function, columns, outcome);
         }
-        if part.clamp || part.scale.is_some() || self.mode != FloatMode::IEEE {
+        if is_unusual || part.modifiers != OutputModifiers::NONE {
             finish_floats(self.mode, part, &mut outcome.values);
         }
         if !outcome.tainted.is_empty() {
@@ -147,10 +172,12 @@ impl Wave {
 
     #[inline(never)]
     fn follow_undefined(&self, part: &Compute, function: &Resolved, flags: Value, outcome: &mut Outcome) {
-        let [a, b, c] = &part.sources;
         for lane in outcome.tainted.iter() {
-            let a = part.shuffle.as_ref().map_or_else(|| self.read(a, lane), |by| self.shuffled(by, a, lane));
-            let inputs = [a, self.read(b, lane), self.read(c, lane), flags.field(lane as u32, 1)];
+            let [a, b, c] = part.sources.map(|source| self.read(&source, lane));
+            let mut inputs = [a, b, c, flags.field(lane as u32, 1)];
+            for &(n, ref shuffle) in &part.shuffles {
+                inputs[n] = self.shuffled(shuffle, &part.sources[n], lane);
+            }
             let [result, flag] = function.apply(&part.meaning, inputs);
             outcome.undefined.set(lane % BLOCK_LANES, part.meaning.result.width, result.undefined);
             outcome.flags.undefined |= flag.undefined << lane;
@@ -182,21 +209,42 @@ impl Wave {
 }
 
 #[inline(never)]
-fn flush_sources(mode: FloatMode, meaning: &Meaning, columns: &mut [Column; 3]) {
-    for (column, kind) in columns.iter_mut().zip(meaning.sources).filter(|it| mode.flushes_input(it.1)) {
-        map_column(column, kind.width, |bits| flush_denormal(kind, bits));
+fn flush_sources(mode: Mode, meaning: &Meaning, columns: &mut [Column; 3]) {
+    for (n, (column, kind)) in columns.iter_mut().zip(meaning.sources).enumerate() {
+        if mode.flushes_input(kind) && !meaning.unflushed[n] {
+            map_column(column, kind.width, |bits| flush_denormal(kind, bits));
+        }
     }
 }
 
-/// Applies the output modifiers, and then the mode.
+/// Where denormals are flushed, a result may have been rounded up out of them.
 #[inline(never)]
-fn finish_floats(mode: FloatMode, part: &Compute, values: &mut Column) {
-    let kind = part.meaning.result;
-    if part.clamp || part.scale.is_some() {
-        map_column(values, kind.width, |bits| modify_output(kind, part.scale, part.clamp, bits));
+fn needs_correction(mode: Mode, meaning: &Meaning, values: &Column) -> bool {
+    let kind = meaning.result;
+    let is_least = |lane| kind.magnitude(values.get(lane, kind.width)) == kind.least_normal();
+    mode.changes(meaning)
+        || mode.flushes_output(kind) && (0..BLOCK_LANES).fold(false, |any, lane| any | is_least(lane))
+}
+
+#[inline(never)]
+fn correct(mode: Mode, meaning: &Meaning, columns: &[Column; 3], flags: u32, outcome: &mut Outcome) {
+    let width = meaning.result.width;
+    for lane in outcome.written.iter().map(|lane| lane % BLOCK_LANES) {
+        let sources = [0, 1, 2].map(|n| columns[n].get(lane, meaning.sources[n].width));
+        let inputs = Inputs { sources, flag: flags >> lane & 1 == 1 };
+        outcome.values.set(lane, width, mode.correct(meaning, inputs, outcome.values.get(lane, width)));
     }
-    if mode.flushes_output(kind) {
+}
+
+/// Applies the mode, and then the output modifiers.
+#[inline(never)]
+fn finish_floats(mode: Mode, Compute { meaning, modifiers, .. }: &Compute, values: &mut Column) {
+    let kind = meaning.result;
+    if mode.flushes_output(kind) && !meaning.unflushed[3] {
         map_column(values, kind.width, |bits| flush_denormal(kind, bits));
+    }
+    if *modifiers != OutputModifiers::NONE {
+        map_column(values, kind.width, |bits| mode.modify(meaning, *modifiers, bits));
     }
 }
 

@@ -87,7 +87,7 @@ impl Wave {
                 (self.addressed_lane(address, offset, lane), true, read_inactive)
             }
             Route::Row { ref choices, other_row, zero_fill, read_inactive } => {
-                let choice = self.read_uniform(&choices[lane / 8 % 2]).field(4 * (lane as u32 % 8), 4);
+                let choice = self.read(&choices.of(lane), lane);
                 let row = lane & !15 ^ if other_row { 16 } else { 0 };
                 (Value::new(row as u64).with_field(0, 4, choice), zero_fill, read_inactive)
             }

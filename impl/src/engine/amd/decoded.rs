@@ -1,18 +1,22 @@
 //! The instructions of a kernel that have been reached so far.
 
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use wavecheck_amd::descriptor::Setting;
-use wavecheck_amd::exec::step::{Access, Action, Address, Compute, Source, Step, Storage, Transfer};
-use wavecheck_amd::exec::{Dispatch, prepare};
+use wavecheck_amd::exec::Dispatch;
+use wavecheck_amd::exec::prepare::{self, Steering};
+use wavecheck_amd::exec::step::{Access, Action, Address, Compute, M0, Source, Step, Storage, Transfer};
 use wavecheck_amd::function::{Kind, Meaning};
 use wavecheck_amd::object::{CodeObject, Kernel};
-use wavecheck_core::launch::{Cause, Space};
+use wavecheck_core::launch::{Cause, Space, Stop};
 use wavecheck_core::value::Value;
 
 use super::lanewise::Resolved;
 use super::monitored::Latitude;
+use super::wave::Wave;
 use crate::engine::{Constant, Coverage};
 
 /// Steps are large, so room for this many is made at once.
@@ -22,6 +26,14 @@ const USUAL_STEPS: usize = 1024;
 pub(super) struct Ready {
     pub(super) step: Step,
     pub(super) functions: Box<[Resolved]>,
+}
+
+impl Ready {
+    fn new(step: Step) -> Ready {
+        let functions =
+            operations(&step.action).iter().map(|it| Resolved::new(it.meaning, it.latitude)).collect();
+        Ready { step, functions }
+    }
 }
 
 /// One use of a one-lane function.
@@ -44,6 +56,7 @@ pub(super) fn operations(action: &Action) -> SmallVec<[Operation<'_>; 2]> {
         }
         Action::Vector(compute) => smallvec![vector(compute)],
         Action::Pair(pair) => pair.iter().map(vector).collect(),
+        Action::Several(parts) => parts.iter().map(vector).collect(),
         Action::Both(both) => both.iter().flat_map(operations).collect(),
         Action::Access(Access { transfer: Transfer::Atomic { meaning, .. }, .. }) => {
             // Every language lets an atomic sum of integers wrap.
@@ -59,6 +72,8 @@ pub(in crate::engine) struct Decoded {
     /// For each word of code: 0, or one more than the index of the step that starts there.
     step_at: Vec<u32>,
     steps: Vec<Ready>,
+    /// What has taken the place of a step, by its address.
+    steered: FxHashMap<(u64, Steering), Ready>,
     /// For each step, whether it has run since [`Decoded::take_visited`].
     visited: Vec<bool>,
 }
@@ -69,6 +84,7 @@ impl Decoded {
         Decoded {
             step_at: vec![0; words],
             steps: Vec::with_capacity(words.min(USUAL_STEPS)),
+            steered: FxHashMap::default(),
             visited: Vec::new(),
         }
     }
@@ -83,12 +99,22 @@ impl Decoded {
         Ok(&self.steps[index])
     }
 
+    /// The wave's next step, as its mode and M0 make it.
+    #[inline(never)]
+    pub(super) fn fetch_steered(&mut self, dispatch: &Dispatch, wave: &Wave) -> Result<&Ready, Stop> {
+        let step = &self.fetch(dispatch, wave.pc)?.step;
+        let Some(steering) = step.steering(wave.mode, wave.scalars.get(M0, 32), wave.exec())? else {
+            return Ok(self.fetch(dispatch, wave.pc)?);
+        };
+        Ok(match self.steered.entry((wave.pc, steering)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(Ready::new(dispatch.steered_step_at(wave.pc, steering)?)),
+        })
+    }
+
     #[inline(never)]
     fn add(&mut self, word: usize, dispatch: &Dispatch, address: u64) -> Result<usize, Cause> {
-        let step = dispatch.step_at(address)?;
-        let functions =
-            operations(&step.action).iter().map(|it| Resolved::new(it.meaning, it.latitude)).collect();
-        self.steps.push(Ready { step, functions });
+        self.steps.push(Ready::new(dispatch.step_at(address)?));
         self.visited.push(false);
         self.step_at[word] = self.steps.len() as u32;
         Ok(self.steps.len() - 1)
@@ -120,8 +146,10 @@ impl Decoded {
     }
 
     pub(in crate::engine) fn has_indexed_private_data(&self, Kernel { descriptor, .. }: &Kernel) -> bool {
+        if self.steered.keys().any(|&(_, steering)| steering != Steering::Skipped) {
+            return true;
+        }
         self.steps.iter().any(|it| match &it.step.action {
-            Action::Indexed { .. } | Action::IndexedScalar { .. } | Action::SetIndexMode(_) => true,
             Action::Access(Access { address: Address::Buffer { offset, .. }, .. }) => {
                 offset.width > 0 && descriptor.has(Setting::SCRATCH_BUFFER)
             }

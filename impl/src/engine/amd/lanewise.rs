@@ -36,8 +36,8 @@ impl Column {
 
 pub(super) trait Loop: Send + Sync {
     fn lane(&self, sources: [u64; 3], flag: bool) -> (u64, bool);
-    /// Applies the function in every lane, whether it is active or not, and returns the flags.
-    fn block(&self, sources: &[Column; 3], flags: u32, result: &mut Column) -> u32;
+    /// Applies the function in every lane, whether it is active or not, and returns the flags and whether it gave a NaN.
+    fn block(&self, sources: &[Column; 3], flags: u32, result: &mut Column) -> (u32, bool);
 }
 
 struct Typed<F, R>(F, PhantomData<fn() -> R>);
@@ -48,16 +48,17 @@ impl<F: LaneFunction<u64>, R: Operand> Loop for Typed<F, R> {
         self.0(Inputs { sources, flag })
     }
 
-    fn block(&self, [a, b, c]: &[Column; 3], flags: u32, result: &mut Column) -> u32 {
-        let mut new_flags = 0;
+    fn block(&self, [a, b, c]: &[Column; 3], flags: u32, result: &mut Column) -> (u32, bool) {
+        let (mut new_flags, mut nans) = (0, 0_u32);
         for lane in 0..BLOCK_LANES {
             // The function cuts each source to its width, so the compiler drops the loads that it does not need.
             let (bits, flag) =
                 self.lane([a.get(lane, 64), b.get(lane, 64), c.get(lane, 64)], flags & 1 << lane != 0);
             result.set(lane, R::KIND.width, bits);
             new_flags |= u32::from(flag) << lane;
+            nans |= u32::from(R::has_nan(bits));
         }
-        new_flags
+        (new_flags, nans != 0)
     }
 }
 

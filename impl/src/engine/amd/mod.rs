@@ -11,6 +11,7 @@ mod lanewise;
 mod matrix;
 mod monitored;
 mod registers;
+mod scalar;
 mod signature;
 #[cfg(test)]
 mod tests;
@@ -65,7 +66,11 @@ impl Executor for Engine<'_> {
     fn run(&mut self, wave: &mut Wave, group: &mut Workgroup, limit: u64) -> Result<Progress, Stop> {
         while group.steps < limit {
             group.steps += 1;
-            match wave.step(self.decoded.fetch(self.context.dispatch, wave.pc)?, &mut self.context, group)? {
+            let mut ready = self.decoded.fetch(self.context.dispatch, wave.pc)?;
+            if ready.step.may_be_steered(wave.mode) {
+                ready = self.decoded.fetch_steered(self.context.dispatch, wave)?;
+            }
+            match wave.step(ready, &mut self.context, group)? {
                 Progress::Running => {}
                 paused => return Ok(paused),
             }

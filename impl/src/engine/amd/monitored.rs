@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use wavecheck_amd::function::{
-    BitOp, FloatOp, Function, Integer, IntegerOp, Meaning, MixedOp, ScalarOp, VectorOp, Width,
+    BitOp, FloatOp, Format, Function, Integer, IntegerOp, Meaning, MixedOp, ScalarOp, VectorOp, Width,
 };
 use wavecheck_amd::object::CodeObject;
 
@@ -76,7 +76,9 @@ fn rounds(function: Function) -> bool {
             Floor | Ceil | Trunc | RoundEven | Fract | Ldexp | FrexpMant | FrexpExp | Class => false,
             Rcp | RcpIflag | DivScale => false,
         },
-        Function::MixedFloat(op) => !matches!(op, MixedOp::TrigPreop | MixedOp::PackedAddF16),
+        Function::MixedFloat(op) => matches!(op, MixedOp::MadToF16 | MixedOp::FmaToF16 | MixedOp::MulLit),
+        // The monitor takes 16 bits for an `f16`.
+        Function::FloatDot(dot) => dot.sum != Format::Bf16,
         _ => false,
     }
 }

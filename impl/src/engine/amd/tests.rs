@@ -1,6 +1,7 @@
 //! Small kernels, each run on the reference and on the engine. The expected values follow AMD's ISA guides.
 
 mod transfers;
+mod values;
 
 use std::borrow::Cow;
 
@@ -30,7 +31,7 @@ fn run(target: &str, text: &str, waves: u32, order: Order) -> Outcome {
     let kernel = Kernel {
         arguments,
         max_group: 256,
-        ..Kernel::bare(Descriptor::new(target, wave, [16, 16, 0], 256, 16))
+        ..Kernel::bare(Descriptor::new(target, wave, [16, 24, 0], 256, 16))
     };
     let object = CodeObject::of_code(target, assemble(target, wave, &source).expect(text), kernel);
 
@@ -76,7 +77,6 @@ fn arithmetic_and_its_modifiers() {
         (RDNA3, "v_mov_b32 v2, 9 | v_dual_mov_b32 v2, v0 :: v_dual_mov_b32 v1, v2", |_| Some(9)),
         (RDNA3, "v_pk_add_u16 v1, v0, v0 op_sel_hi:[0,1]", |lane| Some(lane << 16 | (2 * lane))),
         (RDNA3, "v_add_f32_e64 v1, -4.0, 0.5 clamp", |_| Some(0)),
-        (RDNA3, "s_denorm_mode 0 | v_add_f32_e64 v1, 1.0, 1.0 mul:2", |_| Some(4.0_f32.to_bits())),
         (RDNA3, "s_denorm_mode 0 | v_mul_f32 v1, 1.0, v0", |_| Some(0)),
         (RDNA3, "v_and_b32 v1, v2, v0", |lane| (lane == 0).then_some(0)),
         (CDNA3, "v_mov_b32_sdwa v1, v0 dst_sel:BYTE_2 dst_unused:UNUSED_PAD src0_sel:BYTE_0", |lane| {
@@ -171,10 +171,10 @@ fn faults() {
         ("s_load_b32 s7, s[4:5], 0 | s_mov_b32 m0, 1 | s_movreld_b32 s6, 0", Some("missing-wait")),
         ("ds_store_b8 v0, v0 | ds_load_u8 v1, v0 offset:32", Some("missing-barrier")),
         ("ds_store_b8 v0, v0 | s_barrier | ds_load_u8 v1, v0 offset:32", None),
-        ("s_mov_b32 m0, 16 | v_movreld_b32 v0, 0", Some("no-such-register")),
+        ("s_mov_b32 m0, 24 | v_movreld_b32 v0, 0", Some("no-such-register")),
         ("s_branch 5", Some("no-instruction")),
         ("s_trap 2", Some("trap")),
-        ("s_round_mode 1 | v_add_f32 v1, v0, v0", Some("unsupported")),
+        ("s_setreg_imm32_b32 hwreg(1, 12, 1), 1", Some("unsupported")),
     ] {
         assert_eq!(run(RDNA3, text, 2, Order::Ascending).err(), expected, "{text}");
     }

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use wavecheck_amd::exec::common::Registers;
+use wavecheck_amd::exec::common::{Registers, State};
 use wavecheck_amd::exec::step::{
-    Action, Compute, Condition, Destination, EXEC, Issue, M0, Pipe, Rest, SCC, Scalar, Source, Storage, VCC,
+    Action, Condition, Destination, EXEC, Issue, M0, Pipe, Rest, Source, Storage,
 };
 use wavecheck_amd::exec::{Dispatch, WaveStart};
-use wavecheck_amd::function::{FloatMode, Logic};
+use wavecheck_amd::function::Mode;
 use wavecheck_core::lanes::{LaneMask, WaveSize};
 use wavecheck_core::launch::{Cause, Progress, Sink, Stop, Workgroup};
 use wavecheck_core::memory::Bytes;
@@ -39,10 +39,9 @@ pub(in crate::engine) struct Wave {
     pub(super) vectors: Vec<VectorRegister>,
     /// One for each lane.
     pub(super) scratch: Vec<Bytes>,
-    pub(super) mode: FloatMode,
+    pub(super) mode: Mode,
     /// How many neighbouring lanes the crossbar of LDS joins.
     pub(super) permute_lanes: usize,
-    index_mode: u8,
     queues: [Queue; Pipe::COUNT],
     /// Whether any queue has a load.
     has_loads: bool,
@@ -66,7 +65,6 @@ impl Wave {
             scratch: vec![Bytes::undefined(dispatch.scratch_bytes); dispatch.wave.lanes()],
             mode: dispatch.mode,
             permute_lanes: dispatch.permute_lanes(),
-            index_mode: 0,
             queues: Default::default(),
             has_loads: false,
         }
@@ -127,6 +125,9 @@ impl Wave {
         register.set(lane, merged);
         if to.width > 32 {
             self.vectors[to.register + 1].set(lane, value.field(32, 32));
+        } else if let beyond @ 1.. = (to.start + to.width).saturating_sub(32) {
+            let next = &mut self.vectors[to.register + 1];
+            next.set(lane, next.get(lane).with_field(0, beyond, value.field(32 - to.start, beyond)));
         }
     }
 
@@ -182,28 +183,21 @@ impl Wave {
     ) -> Result<(u64, Progress), Stop> {
         let (mut next, mut progress, monitor) = (after, Progress::Running, context.monitor);
         match action {
-            Action::Nothing => {}
+            Action::Nothing | Action::Relative { .. } => {}
             Action::Scalar(scalar) => self.scalar(scalar, &functions[0], monitor)?,
             Action::SaveExec { save, then } => {
                 let old = self.scalars.get(EXEC, then.meaning.result.width);
                 self.scalar(then, &functions[0], monitor)?;
                 self.write_scalar(*save, then.meaning.result.width, old)?;
             }
-            Action::Vector(compute) if self.index_mode != 0 => self.in_index_mode(compute, context)?,
             Action::Vector(compute) => {
                 self.compute(std::array::from_ref(compute), functions, &mut context.workspace, monitor)?
             }
             Action::Pair(pair) => self.compute(pair, functions, &mut context.workspace, monitor)?,
+            Action::Several(parts) => self.compute_several(parts, functions, &mut context.workspace)?,
             Action::Cross(cross) => self.cross(cross)?,
             Action::Matrix(matrix) => self.multiply(matrix, monitor),
-            Action::Both(both) => self.both(both, functions, context, group)?,
-            Action::SetIndexMode(mode) => self.index_mode = *mode,
-            Action::IndexedScalar { from, to, index_to } => {
-                self.indexed_scalar_move(*from, *to, *index_to, context)?
-            }
-            Action::Indexed { from, to, index_from, index_to } => {
-                self.indexed_move(*from, *to, self.scalars.get(M0, 32), [*index_from, *index_to], context)?;
-            }
+            Action::Both(both) => next = self.both(both, functions, after, context, group)?,
             Action::Access(access) => self.access(access, functions, context, group)?,
             Action::ScalarLoad { address, into, words, narrow } => {
                 self.scalar_load(address, *into..*into + *words, *narrow, context, group)?
@@ -227,12 +221,10 @@ impl Wave {
                 }
                 self.write_scalar(*link, 64, Value::new(image + after))?;
             }
-            Action::SetMode { start, width, bits } => {
-                let bits = require(self.read_uniform(bits).field(0, *width), Sink::Branch, None)?;
-                self.mode = self.mode.with_field(*start, *width, bits);
-            }
-            Action::GetMode { start, width, to } => {
-                self.write_scalar(*to, 32, Value::new(self.mode.0).field(*start, *width))?
+            Action::State(change) => {
+                let image = context.dispatch.image;
+                next = State { scalars: &mut self.scalars, mode: &mut self.mode, image }
+                    .change(change, after)?;
             }
             Action::Barrier => progress = Progress::AtBarrier,
             Action::End => {
@@ -249,45 +241,15 @@ impl Wave {
         &mut self,
         [first, second]: &[Action; 2],
         functions: &[Resolved],
+        mut next: u64,
         context: &mut Context,
         group: &mut Workgroup,
-    ) -> Result<(), Stop> {
+    ) -> Result<u64, Stop> {
         let (of_first, of_second) = functions.split_at(super::decoded::operations(first).len());
         for (action, functions) in [(first, of_first), (second, of_second)] {
-            self.act(action, functions, self.pc, context, group)?;
+            next = self.act(action, functions, next, context, group)?.0;
         }
-        Ok(())
-    }
-
-    #[inline]
-    fn scalar(
-        &mut self,
-        Scalar { meaning, sources: [a, b, c], result }: &Scalar,
-        function: &Resolved,
-        monitor: Option<&Monitor>,
-    ) -> Result<(), Stop> {
-        let scc = if meaning.reads_flag { self.scalars.get(SCC, 1) } else { Value::default() };
-        let mut inputs = [self.read_uniform(a), self.read_uniform(b), self.read_uniform(c), scc];
-        let is_float = meaning.result.float || meaning.sources[0].float;
-        if is_float {
-            self.mode.check(meaning, false)?;
-            inputs
-                .iter_mut()
-                .zip(meaning.sources)
-                .for_each(|(it, kind)| it.bits = self.mode.input(kind, it.bits));
-        }
-        let [mut value, scc] = function.apply(meaning, inputs);
-        if is_float {
-            value.bits = self.mode.output(meaning.result, value.bits);
-        }
-        if let Some(monitor) = monitor {
-            value.bits =
-                function.latitude.monitored(meaning, monitor, [0, 1, 2].map(|n| inputs[n].bits), value.bits);
-        }
-        if meaning.writes_flag {
-            self.scalars.set(SCC, 1, scc);
-        }
-        self.write_scalar(*result, meaning.result.width, value)
+        Ok(next)
     }
 
     /// One defined bit that is set shows that a register is not zero, whatever its other bits are.
@@ -298,72 +260,6 @@ impl Wave {
             require(value, Sink::Branch, None)?;
         }
         Ok(zero == condition.zero)
-    }
-
-    #[cold]
-    fn in_index_mode(&mut self, compute: &Compute, context: &Context) -> Result<(), Stop> {
-        let is_move = compute.meaning.function.logic() == Some(Logic::Move) && compute.shuffle.is_none();
-        let to = compute.result.filter(|to| is_move && to.width == 32);
-        let to = to.ok_or_else(|| Cause::Unsupported("indexing of anything but a move".into()))?;
-        let indexed = [1, 8].map(|bit| self.index_mode & bit != 0);
-        self.indexed_move(compute.sources[0], to.register, self.scalars.get(M0, 8), indexed, context)
-    }
-
-    fn indexed_scalar_move(
-        &mut self,
-        mut from: Source,
-        mut to: usize,
-        index_to: bool,
-        context: &Context,
-    ) -> Result<(), Stop> {
-        let index = require(self.scalars.get(M0, 32), Sink::Address, None)? as u32;
-        let register = match &mut from.storage {
-            Storage::Scalar(register) if !index_to => register,
-            _ => &mut to,
-        };
-        *register = index.wrapping_add(*register as u32) as usize;
-        if *register + from.width as usize / 32 > VCC {
-            return Err(Cause::NoSuchRegister { register: format!("s{register}"), given: VCC }.into());
-        }
-        let bytes = RegisterBytes {
-            file: File::Scalar,
-            bytes: 4 * *register..4 * *register + from.width as usize / 8,
-        };
-        self.check_arrived(&bytes, self.size.all(), None, context)?;
-        self.write_scalar(Some(to), from.width, self.read_uniform(&from))
-    }
-
-    fn indexed_move(
-        &mut self,
-        mut from: Source,
-        to: usize,
-        index: Value,
-        [index_from, index_to]: [bool; 2],
-        context: &Context,
-    ) -> Result<(), Stop> {
-        let exec = self.exec();
-        if exec.is_empty() {
-            return Ok(());
-        }
-        let index = require(index, Sink::Address, None)? as u32;
-        let indexed = |register: usize, add: bool| {
-            let register = if add { index.wrapping_add(register as u32) as usize } else { register };
-            if register >= self.vectors.len() {
-                return Err(Cause::NoSuchRegister {
-                    register: format!("v{register}"),
-                    given: self.vectors.len(),
-                }
-                .into());
-            }
-            let bytes = RegisterBytes { file: File::Vector, bytes: 4 * register..4 * register + 4 };
-            self.check_arrived(&bytes, exec, None, context).map(|()| register)
-        };
-        if let Storage::Vector(register) = &mut from.storage {
-            *register = indexed(*register, index_from)?;
-        }
-        let to = Destination::whole(indexed(to, index_to)?);
-        exec.iter().for_each(|lane| self.write(to, lane, self.read(&from, lane)));
-        Ok(())
     }
 
     /// Puts an operation in its queues.

@@ -94,7 +94,9 @@ pub(crate) fn op(row: &Spelled) -> Op {
         unit,
         event: event(row, unit),
         extension: row.extension(),
-        updates_result: row.operands.updates || matches!(kind, Kind::Mixed(..)) && row.has_word(&["f16"]),
+        updates_result: row.operands.updates
+            || matches!(kind, Kind::Mixed(..)) && row.has_word(&["f16"])
+            || row.has_word(&["pkaccum"]),
         writes_lane_mask: unit == Unit::Vector && row.operands.writes_mask,
         has_early_clobber: vector::has_early_clobber(row),
         is_commutative: vector::is_commutative(row),
@@ -125,6 +127,7 @@ fn kind(row: &Spelled, unit: Unit) -> Kind {
     let known = match unit {
         _ if row.format == PAIR_FORMAT => Some(Kind::Dual),
         Unit::Scalar => scalar::kind(name),
+        Unit::Vector if row.format == "VINTERP" => vector::interpolation(name),
         Unit::Vector => vector::kind(name),
         Unit::ScalarMemory => memory::scalar(row, name),
         Unit::VectorMemory => memory::vector(row, prefix, name),

@@ -1,7 +1,7 @@
 //! The instructions of the scalar unit.
 
 use super::{Spelled, names};
-use crate::op::kind::{Control, Counter, Kind, Setting, Tested, Wait};
+use crate::op::kind::{Control, Counter, Fork, Kind, Setting, Tested, Wait};
 
 /// By a name without its `s_`.
 pub(super) fn kind(name: &str) -> Option<Kind> {
@@ -24,8 +24,11 @@ fn control(name: &str) -> Option<Control> {
         "cbranch_execz" => branch_if(Tested::Exec, true),
         "cbranch_execnz" => branch_if(Tested::Exec, false),
         _ if name.starts_with("cbranch_cdbg") => Control::DebugBranch,
-        "cbranch_i_fork" | "subvector_loop_begin" | "subvector_loop_end" => Control::Fork,
-        "cbranch_g_fork" | "cbranch_join" => Control::IndirectFork,
+        "cbranch_i_fork" => Control::Fork(Fork::ByMask),
+        "subvector_loop_begin" => Control::Fork(Fork::SubvectorBegin),
+        "subvector_loop_end" => Control::Fork(Fork::SubvectorEnd),
+        "cbranch_g_fork" => Control::IndirectFork { joins: false },
+        "cbranch_join" => Control::IndirectFork { joins: true },
         "getpc_b64" => Control::GetPc,
         "setpc_b64" => Control::SetPc,
         "swappc_b64" => Control::SwapPc,
@@ -66,6 +69,7 @@ fn setting(name: &str) -> Option<Setting> {
         "denorm_mode" => Setting::DenormMode,
         "setreg_b32" | "setreg_imm32_b32" => Setting::SetRegister,
         "getreg_b32" => Setting::GetRegister,
+        "setvskip" => Setting::VectorSkip,
         "set_gpr_idx_on" => Setting::Indexing { index: true, mode: true },
         "set_gpr_idx_idx" => Setting::Indexing { index: true, mode: false },
         "set_gpr_idx_mode" | "set_gpr_idx_off" => Setting::Indexing { index: false, mode: true },
@@ -82,14 +86,17 @@ fn other(name: &str) -> Option<Kind> {
         "waitcnt_depctr" | "waitcnt_vscnt" | "wait_storecnt" | "wait_event" => Kind::Hint,
         "clause" | "delay_alu" | "sleep" | "wakeup" | "setprio" | "version" => Kind::Hint,
         "inst_prefetch" | "set_inst_prefetch_distance" | "icache_inv" => Kind::Hint,
-        "incperflevel" | "decperflevel" => Kind::Hint,
+        "incperflevel" | "decperflevel" | "ttracedata" | "ttracedata_imm" => Kind::Hint,
         _ => return None,
     })
 }
 
 fn save_exec(name: &str) -> Option<Kind> {
-    let (function, width) = name.split_once("_saveexec_b")?;
-    names::saveexec(function, width.parse().ok()?).map(Kind::SaveExec)
+    let function = |infix| {
+        let (stem, width) = name.split_once(infix)?;
+        names::saveexec(stem, width.parse().ok()?)
+    };
+    function("_saveexec_b").map(Kind::SaveExec).or(function("_wrexec_b").map(Kind::WriteExec))
 }
 
 pub(super) fn writes_exec(row: &Spelled) -> bool {

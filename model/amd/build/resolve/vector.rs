@@ -1,6 +1,7 @@
 //! The instructions of the vector unit.
 
 use super::{Spelled, names};
+use crate::function::{FloatOp, Function, MixedOp, Precision};
 use crate::op::kind::{Cross, Element, Factors, Float8, Half, Kind, Matrix};
 
 /// By a name without its `v_`.
@@ -8,9 +9,15 @@ pub(super) fn kind(name: &str) -> Option<Kind> {
     if let Some(cross) = cross(name) {
         return Some(Kind::Cross(cross));
     }
+    if let Some((recoding, count, sources)) = names::recoding(name) {
+        return Some(Kind::Recode { recoding, count, sources });
+    }
     let (stem, rest) = name.split_once('_').unwrap_or((name, ""));
     match (stem, rest) {
-        ("nop" | "pipeflush", "") => Some(Kind::Hint),
+        // The model keeps no exception flags for `v_clrexcp` to clear.
+        ("nop" | "pipeflush" | "clrexcp", "") => Some(Kind::Hint),
+        ("screen", "partition_4se_b32") => Some(Kind::Arithmetic),
+        ("qsad" | "mqsad", _) => names::vector(name).map(Kind::Sliding),
         ("movrels", "b32") => Some(Kind::Indexed { source: true, result: false }),
         ("movreld", "b32") => Some(Kind::Indexed { source: false, result: true }),
         ("movrelsd", "b32") => Some(Kind::Indexed { source: true, result: true }),
@@ -27,14 +34,22 @@ pub(super) fn kind(name: &str) -> Option<Kind> {
         ("dot4" | "dot8", "i32_iu8" | "i32_iu4") => names::vector(name).map(Kind::MixedSignDot),
         (_, "mixhi_f16") => Some(Kind::Mixed(names::vector(name)?, Half::High)),
         (_, "mixlo_f16" | "mix_f32") => Some(Kind::Mixed(names::vector(name)?, Half::Low)),
-        _ => names::vector(name).map(Kind::Vector).or(is_arithmetic(stem).then_some(Kind::Arithmetic)),
+        _ => names::vector(name).map(Kind::Vector),
     }
 }
 
-/// The families of operations that lack a one-lane function, at least in part.
-fn is_arithmetic(stem: &str) -> bool {
-    const FAMILIES: [&str; 8] = ["cvt", "cube", "dot", "msad", "mqsad", "qsad", "mullit", "prng"];
-    FAMILIES.iter().any(|family| stem.starts_with(family))
+/// The interpolations that take their parameters from registers.
+pub(super) fn interpolation(name: &str) -> Option<Kind> {
+    let function = match name {
+        "interp_p10_f32" | "interp_p2_f32" | "interp_p10_f16_f32" => {
+            Function::Float(FloatOp::Fma, Precision::F32)
+        }
+        "interp_p2_f16_f32" => Function::MixedFloat(MixedOp::FmaToF16),
+        "interp_p10_rtz_f16_f32" => Function::MixedFloat(MixedOp::TruncatedFma),
+        "interp_p2_rtz_f16_f32" => Function::MixedFloat(MixedOp::TruncatedFmaToF16),
+        _ => return None,
+    };
+    Some(Kind::Interpolate { function, is_first: name.contains("p10"), has_halves: name.contains("f16") })
 }
 
 fn cross(name: &str) -> Option<Cross> {
@@ -46,6 +61,8 @@ fn cross(name: &str) -> Option<Cross> {
         "mbcnt_hi_u32_b32" => Cross::CountLower(Half::High),
         "permlane16_b32" => Cross::PermuteRow { other_row: false },
         "permlanex16_b32" => Cross::PermuteRow { other_row: true },
+        "permlane16_var_b32" => Cross::PermuteRowByLane { other_row: false },
+        "permlanex16_var_b32" => Cross::PermuteRowByLane { other_row: true },
         "permlane16_swap_b32" => Cross::Exchange { distance: 16 },
         "permlane32_swap_b32" => Cross::Exchange { distance: 32 },
         "permlane64_b32" => Cross::SwapWaveHalves,

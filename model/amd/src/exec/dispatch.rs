@@ -9,12 +9,12 @@ use wavecheck_core::launch::{Cause, Launch, Register, Space};
 use wavecheck_core::registers::{File, ScalarFile};
 use wavecheck_core::value::Value;
 
-use super::prepare;
+use super::prepare::{self, Steering};
 use super::step::{
     EXEC, HIDDEN_FLAT_SCRATCH, M0, SCALARS, SCC, SCRATCH_APERTURE, SHARED_APERTURE, Step, VCC,
 };
 use crate::descriptor::{Descriptor, Setting};
-use crate::function::FloatMode;
+use crate::function::Mode;
 use crate::isa::code;
 use crate::object::{ArgumentKind, CodeObject, Kernel};
 use crate::target::{Feature, MAX_GROUP};
@@ -57,7 +57,7 @@ pub struct Dispatch<'a> {
     /// Where its waves start.
     pub entry: u64,
     pub wave: WaveSize,
-    pub mode: FloatMode,
+    pub mode: Mode,
     /// Where the AGPRs are among the vector registers. They are the last.
     pub agprs: Range<usize>,
     pub lds_bytes: usize,
@@ -113,7 +113,7 @@ impl<'a> Dispatch<'a> {
             image,
             entry: kernel.entry + u64::from(descriptor.has(Setting::PRELOAD_LENGTH)) * PRELOAD_PROLOGUE_BYTES,
             wave: descriptor.wave(),
-            mode: FloatMode(descriptor.get(Setting::FLOAT_MODE)),
+            mode: Mode::new(object.target, descriptor, launch.has_canonical_nans),
             agprs: descriptor.vector_files(object.target)[1].clone(),
             lds_bytes: shared_bytes as usize,
             scratch_bytes: if descriptor.has(Setting::SCRATCH) { private_bytes as usize } else { 0 },
@@ -231,6 +231,11 @@ impl<'a> Dispatch<'a> {
             return Err(Cause::NoInstruction);
         }
         prepare::step_at(self.object, &self.kernel.descriptor, address)
+    }
+
+    /// What takes the place of the step at this address.
+    pub fn steered_step_at(&self, address: u64, steering: Steering) -> Result<Step, Cause> {
+        prepare::steered_step_at(self.object, &self.kernel.descriptor, address, Some(steering))
     }
 }
 

@@ -7,9 +7,10 @@ use wavecheck_core::launch::{Cause, Space};
 use wavecheck_core::registers::{File, RegisterBytes};
 use wavecheck_core::value::Value;
 
-use super::common::{Matrix, Rare};
-use crate::function::{BufferRules, Meaning};
+use super::common::{Matrix, Rare, StateChange};
+use crate::function::{BufferRules, Meaning, OutputModifiers};
 use crate::isa::Special;
+use crate::op::Unit;
 
 /// The scalar file holds the SGPRs, and these above them.
 pub const VCC: usize = Special::VccLo as usize;
@@ -26,6 +27,7 @@ pub const SCRATCH_APERTURE: u64 = 0x2000_0000 << 32;
 
 pub struct Step {
     pub action: Action,
+    pub unit: Unit,
     /// The address of the next instruction.
     pub next: u64,
     /// The registers that it reads or writes, into which no load may be in flight. The registers that a
@@ -75,24 +77,15 @@ pub enum Action {
     Vector(Compute),
     /// Two operations that both read before either writes: a dual instruction, or the halves of a packed one.
     Pair(Box<[Compute; 2]>),
+    /// The same for more than two, which write no flags.
+    Several(Vec<Compute>),
     Cross(Cross),
     Matrix(Box<Matrix>),
     /// Two actions, one after the other.
     Both(Box<[Action; 2]>),
-    /// Says which operands of the moves that follow get M0 added: bit 0 for the source, bit 3 for the result.
-    SetIndexMode(u8),
-    /// A scalar move in which M0 is added to the number of one register.
-    IndexedScalar {
-        from: Source,
-        to: usize,
-        index_to: bool,
-    },
-    /// A move in which M0 is added to the number of either register.
-    Indexed {
-        from: Source,
-        to: usize,
-        index_from: bool,
-        index_to: bool,
+    /// A move whose registers depend on these bits of M0. It is never run itself: see [`Step::steering`].
+    Relative {
+        m0_bits: u32,
     },
     Access(Access),
     ScalarLoad {
@@ -113,17 +106,7 @@ pub enum Action {
         link: Option<usize>,
         to: Option<Source>,
     },
-    /// Sets some bits of the float mode.
-    SetMode {
-        start: u32,
-        width: u32,
-        bits: Source,
-    },
-    GetMode {
-        start: u32,
-        width: u32,
-        to: Option<usize>,
-    },
+    State(StateChange),
     Barrier,
     End,
     Stop(Cause),
@@ -204,7 +187,7 @@ impl Source {
     }
 }
 
-/// Bits of a vector register, or a pair of them.
+/// Bits of a vector register, which may run on into the next.
 #[derive(Clone, Copy, Debug)]
 pub struct Destination {
     pub register: usize,
@@ -226,6 +209,7 @@ pub struct Scalar {
     pub meaning: Meaning,
     pub sources: [Source; 3],
     pub result: Option<usize>,
+    pub modifiers: OutputModifiers,
 }
 
 pub struct Compute {
@@ -234,13 +218,12 @@ pub struct Compute {
     pub flags_from: Source,
     pub result: Option<Destination>,
     pub flags_to: Option<usize>,
-    /// A float result is multiplied by this, and then perhaps clamped to 0..=1.
-    pub scale: Option<f64>,
-    pub clamp: bool,
-    pub shuffle: Option<Box<Shuffle>>,
+    pub modifiers: OutputModifiers,
+    /// The sources that come from other lanes, each by its number.
+    pub shuffles: Vec<(usize, Shuffle)>,
 }
 
-/// DPP: each lane takes its first source from another lane.
+/// DPP: each lane takes a source from another lane.
 pub struct Shuffle {
     pub from: [Option<u8>; 64],
     /// The lanes that may be written at all.
@@ -299,13 +282,33 @@ pub enum Route {
         offset: u64,
         read_inactive: bool,
     },
-    /// Sixteen 4-bit choices in two scalars, in the lane's own row of 16 or its neighbour.
+    /// A lane of the own row of 16, or of its neighbour.
     Row {
-        choices: [Source; 2],
+        choices: Choices,
         other_row: bool,
         zero_fill: bool,
         read_inactive: bool,
     },
+}
+
+/// Four bits for each lane.
+pub enum Choices {
+    /// Sixteen in two scalars, which serve every row.
+    Packed([Source; 2]),
+    Own(Source),
+}
+
+impl Choices {
+    /// Where a lane's choice is.
+    #[inline]
+    pub fn of(&self, lane: usize) -> Source {
+        match *self {
+            Choices::Packed(words) => {
+                Source { start: 4 * (lane as u32 % 8), width: 4, ..words[lane / 8 % 2] }
+            }
+            Choices::Own(source) => Source { width: 4, ..source },
+        }
+    }
 }
 
 /// A memory instruction, other than a plain scalar load.

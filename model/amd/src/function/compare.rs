@@ -55,7 +55,10 @@ impl<B: Number, V: Visitor<B>> Define<B, V> {
             Extreme::MaxMin => self.ternary::<T>(move |a, b, c| min(max(a, b), c)),
             Extreme::Med3 => self.ternary::<T>(move |a, b, c| {
                 let has_no_nan = T::equal(a, a) & T::equal(b, b) & T::equal(c, c);
-                B::select(has_no_nan, max(min(a, b), min(max(a, b), c)), min(min(a, b), c))
+                // The first source that equals the greatest is left out, which settles the sign of a zero.
+                let is_greatest = |x: B| T::equal(x, max(max(a, b), c));
+                let median = B::select(is_greatest(a), max(b, c), max(a, B::select(is_greatest(b), c, b)));
+                B::select(has_no_nan, median, min(min(a, b), c))
             }),
         }
     }

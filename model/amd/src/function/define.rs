@@ -8,9 +8,10 @@ use std::marker::PhantomData;
 use wavecheck_core::number::Number;
 use wavecheck_core::value::Spread;
 
+use super::operand::IntegerOperand;
 use super::{Function, Meaning, Operand};
 
-/// All that a function depends on. A float mode that changes results belongs here.
+/// All that a function depends on. [`Mode`](super::Mode) says what becomes of its result in other modes.
 #[derive(Clone, Copy)]
 pub struct Inputs<B: Number> {
     pub sources: [B; 3],
@@ -55,6 +56,8 @@ pub(super) struct Define<B, V> {
     visitor: V,
     spread: Spread,
     steering: [u32; 3],
+    unflushed: [bool; 4],
+    pub(super) saturates: bool,
     values: PhantomData<B>,
 }
 
@@ -69,7 +72,18 @@ pub(super) enum Flag {
 
 impl<B: Number, V: Visitor<B>> Define<B, V> {
     pub(super) fn new(function: Function, visitor: V) -> Self {
-        Define { function, visitor, spread: Spread::Everywhere, steering: [0; 3], values: PhantomData }
+        let (spread, steering, unflushed) = (Spread::Everywhere, [0; 3], [false; 4]);
+        Define { function, visitor, spread, steering, unflushed, saturates: false, values: PhantomData }
+    }
+
+    /// The form with `clamp`, whose integer result does not wrap.
+    pub(super) fn saturating(self) -> Self {
+        Define { saturates: true, ..self }
+    }
+
+    /// No mode flushes these of the sources and the result.
+    pub(super) fn unflushed(self, unflushed: [bool; 4]) -> Self {
+        Define { unflushed, ..self }
     }
 
     /// Each bit of the result depends on at most one bit of each source.
@@ -98,8 +112,10 @@ impl<B: Number, V: Visitor<B>> Define<B, V> {
             result: R::KIND,
             reads_flag: matches!(flag, Flag::In | Flag::InOut),
             writes_flag: matches!(flag, Flag::Out | Flag::InOut),
-            spread: self.spread,
+            spread: if self.saturates { Spread::Everywhere } else { self.spread },
             steering: self.steering,
+            has_floats: X::KIND.float || R::KIND.float || matches!(self.function, Function::Recode(_)),
+            unflushed: self.unflushed,
         };
         self.visitor.visit::<R>(meaning, move |Inputs { sources: [a, b, c], flag }| {
             let (result, flag) = f(X::extend(a), Y::extend(b), Z::extend(c), flag);
@@ -112,6 +128,18 @@ impl<B: Number, V: Visitor<B>> Define<B, V> {
         f: impl Fn(B, B, B) -> B + Plain,
     ) -> V::Output {
         self.flagged::<X, Y, Z, R>(Flag::None, move |a, b, c, _| (f(a, b, c), false.into()))
+    }
+
+    /// `f` gives the exact result as a signed number, which then wraps or saturates.
+    pub(super) fn exact<X: Operand, Y: Operand, Z: Operand, R: IntegerOperand>(
+        self,
+        f: impl Fn(B, B, B) -> B + Plain,
+    ) -> V::Output {
+        if self.saturates {
+            self.map3::<X, Y, Z, R>(move |a, b, c| R::saturate(f(a, b, c)))
+        } else {
+            self.map3::<X, Y, Z, R>(f)
+        }
     }
 
     pub(super) fn map2<X: Operand, Y: Operand, R: Operand>(self, f: impl Fn(B, B) -> B + Plain) -> V::Output {

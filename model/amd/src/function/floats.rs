@@ -7,26 +7,32 @@ use wavecheck_core::number::Number;
 use super::compare::is_in_class;
 use super::define::{Define, Flag, Plain, Visitor};
 use super::integers::pack;
-use super::operand::{FloatOperand, IntegerOperand, Operand};
+use super::operand::{FloatOperand, Halves, IntegerOperand, Operand};
+use super::rounding::Rounding;
 use super::{Conversion, FloatOp, MixedOp, numerics};
 
 impl<B: Number, V: Visitor<B>> Define<B, V> {
     pub(super) fn float<F: FloatOperand>(self, op: FloatOp) -> V::Output {
         use FloatOp::*;
         let has_zero = |a: B, b: B| F::equal(a, 0.into()) | F::equal(b, 0.into());
-        let unless_zero = move |a, b, c: B, result| {
-            B::select(has_zero(a, b), B::select(c.is_nan::<F>(), B::wide(F::NAN_BITS), c), result)
+        // A zero times anything is +0. These sums flush in every mode.
+        let dx9 = move |[a, b, c]: [B; 3], fma: fn(B, B, B) -> B| {
+            let [a, b, c] = [a, b, c].map(B::flush_denormal::<F>);
+            let [a, b] = [a, b].map(|factor| B::select(has_zero(a, b), 0.into(), factor));
+            fma(a, b, c).flush_denormal::<F>()
         };
         match op {
             Add => self.binary::<F>(B::float_add::<F>),
             Sub => self.binary::<F>(B::float_sub::<F>),
             SubRev => self.binary::<F>(|a, b| b.float_sub::<F>(a)),
             Mul => self.binary::<F>(B::float_mul::<F>),
-            MulDx9Zero => self.binary::<F>(move |a, b| unless_zero(a, b, 0.into(), a.float_mul::<F>(b))),
+            MulDx9Zero => {
+                self.binary::<F>(move |a, b| B::select(has_zero(a, b), 0.into(), a.float_mul::<F>(b)))
+            }
             Fma => self.ternary::<F>(B::float_fma::<F>),
-            FmaDx9Zero => self.ternary::<F>(move |a, b, c| unless_zero(a, b, c, a.float_fma::<F>(b, c))),
+            FmaDx9Zero => self.ternary::<F>(move |a, b, c| dx9([a, b, c], B::float_fma::<F>)),
             Mad => self.ternary::<F>(unfused::<F, B>),
-            MadDx9Zero => self.ternary::<F>(move |a, b, c| unless_zero(a, b, c, unfused::<F, B>(a, b, c))),
+            MadDx9Zero => self.ternary::<F>(move |a, b, c| dx9([a, b, c], unfused::<F, B>)),
             Floor => self.map1::<F, F>(floor::<F, B>),
             Ceil => self.map1::<F, F>(|a| rounded::<F, B>("ceil", a, f64::ceil)),
             Trunc => self.map1::<F, F>(|a| rounded::<F, B>("trunc", a, f64::trunc)),
@@ -53,15 +59,18 @@ impl<B: Number, V: Visitor<B>> Define<B, V> {
                 });
                 (scaled, flag.bit(0))
             }),
-            DivFmas => self.flagged::<F, F, F, F>(Flag::In, |a, b, c, flag| {
-                let exact = |[a, b, c, flag]: [u64; 4]| {
-                    numerics::div_fmas([a, b, c].map(F::decode), flag != 0).encode()
-                };
-                (opaque::<F, B, 4>("div_fmas", [a, b, c, B::from_truth(flag)], exact), false.into())
-            }),
+            DivFmas => {
+                self.unflushed([true, true, true, false]).flagged::<F, F, F, F>(Flag::In, |a, b, c, flag| {
+                    let exact = |[a, b, c, flag]: [u64; 4]| {
+                        numerics::div_fmas::<F>([a, b, c].map(F::decode), flag != 0).encode()
+                    };
+                    (opaque::<F, B, 4>("div_fmas", [a, b, c, B::from_truth(flag)], exact), false.into())
+                })
+            }
             DivFixup => self
+                .unflushed([true, false, false, true])
                 .ternary::<F>(|a, b, c| B::float_function("div_fixup", [a, b, c], numerics::div_fixup::<F>)),
-            Class => self.test::<F, F::Integer>(is_in_class::<F, B>),
+            Class => self.unflushed([true; 4]).test::<F, F::Integer>(is_in_class::<F, B>),
         }
     }
 
@@ -84,8 +93,15 @@ impl<B: Number, V: Visitor<B>> Define<B, V> {
                 let exact = |[a, b, c]: [f32; 3]| f16::narrow(sum(a.wide() * b.wide(), c.wide()).to_odd());
                 B::float_function("fma", [a, b, c], exact)
             }),
-            MixedOp::Dot2F16 => self.map3::<u32, u32, f32, f32>(dot2::<f16, B>),
-            MixedOp::Dot2Bf16 => self.map3::<u32, u32, f32, f32>(dot2::<bf16, B>),
+            MixedOp::TruncatedFma => self.truncated_fma::<f32>(),
+            MixedOp::TruncatedFmaToF16 => self.truncated_fma::<f16>(),
+            MixedOp::CubeFace => self.cube("cube_face", 0),
+            MixedOp::CubeS => self.cube("cube_s", 1),
+            MixedOp::CubeT => self.cube("cube_t", 2),
+            MixedOp::CubeMajor => self.cube("cube_major", 3),
+            MixedOp::MulLit => {
+                self.ternary::<f32>(|a, b, c| B::float_function("mul_lit", [a, b, c], numerics::mul_lit))
+            }
             MixedOp::TrigPreop => self.map2::<f64, u32, f64>(|a, b| {
                 let exact =
                     |[a, b]: [u64; 2]| numerics::segment_of_two_over_pi(f64::decode(a), b as u32).encode();
@@ -95,6 +111,17 @@ impl<B: Number, V: Visitor<B>> Define<B, V> {
                 pack(16, [0, 16].map(|at| a.field(at, 16).float_add::<f16>(b.field(at, 16))))
             }),
         }
+    }
+
+    fn truncated_fma<R: FloatOperand>(self) -> V::Output {
+        let exact = |all: [f32; 3]| R::decode(Rounding::TOWARD_ZERO.fma(R::KIND, all.map(f64::from), 0));
+        self.map3::<f32, f32, f32, R>(move |a, b, c| B::float_function("truncated_fma", [a, b, c], exact))
+    }
+
+    /// Result `n` of [`numerics::cube`].
+    fn cube(self, name: &'static str, n: usize) -> V::Output {
+        let exact = move |vector: [u64; 3]| numerics::cube(vector.map(f32::decode))[n].to_bits().into();
+        self.unflushed([true; 4]).ternary::<f32>(move |a, b, c| opaque::<f32, B, 3>(name, [a, b, c], exact))
     }
 
     pub(super) fn convert(self, op: Conversion) -> V::Output {
@@ -112,9 +139,10 @@ impl<B: Number, V: Visitor<B>> Define<B, V> {
             U32F64 => self.map1::<f64, u32>(truncated::<f64, u32, B>),
             I16F16 => self.map1::<f16, i16>(truncated::<f16, i16, B>),
             U16F16 => self.map1::<f16, u16>(truncated::<f16, u16, B>),
-            FloorI32F32 => self.map1::<f32, i32>(|a| truncated::<f32, i32, B>(floor::<f32, B>(a))),
+            FloorI32F32 => self.map1::<f32, i32>(|a| truncated::<f32, i32, B>(floor::<f32, B>(unbounded(a)))),
             NearestI32F32 => self.map1::<f32, i32>(|a| {
-                let raised = a.float_convert::<f32, f64>().float_add::<f64>(B::wide(0.5_f64.encode()));
+                let raised =
+                    unbounded(a).float_convert::<f32, f64>().float_add::<f64>(B::wide(0.5_f64.encode()));
                 truncated::<f64, i32, B>(floor::<f64, B>(raised))
             }),
             F32F16 => self.map1::<f16, f32>(B::float_convert::<f16, f32>),
@@ -132,13 +160,27 @@ impl<B: Number, V: Visitor<B>> Define<B, V> {
             }),
             U32U16 => self.bitwise().map1::<u16, u32>(|a| a),
             I32I16 => self.bitwise().map1::<i16, i32>(|a| a),
-            PackedRtzF16F32 => {
-                self.packed::<f32>(|a| B::float_function("truncate", [a], numerics::truncate_to_half))
-            }
-            PackedF16F32 => self.packed::<f32>(B::float_convert::<f32, f16>),
-            PackedBf16F32 => self.packed::<f32>(B::float_convert::<f32, bf16>),
-            PackedU16U32 => self.packed::<u32>(u16::saturate),
-            PackedI16I32 => self.packed::<i32>(i16::saturate),
+            PackedRtzF16F32 => self.packed::<f32, Halves<f16>>(|a| {
+                B::float_function("truncate", [a], numerics::truncate_to_half)
+            }),
+            PackedF16F32 => self.packed::<f32, Halves<f16>>(B::float_convert::<f32, f16>),
+            PackedBf16F32 => self.packed::<f32, Halves<bf16>>(B::float_convert::<f32, bf16>),
+            PackedU16U32 => self.packed::<u32, u32>(u16::saturate),
+            PackedI16I32 => self.packed::<i32, u32>(i16::saturate),
+            PackedU16F32 => self.packed::<f32, u32>(truncated::<f32, u16, B>),
+            PackedI16F32 => self.packed::<f32, u32>(truncated::<f32, i16, B>),
+            PackedU8F32 => self.steered_by([u32::MAX, 3, 0]).map3::<f32, u32, u32, u32>(|a, which, word| {
+                let whole =
+                    truncated::<f32, u16, B>(rounded::<f32, B>("round_even", a, f64::round_ties_even));
+                let at = which.low(2) << 3;
+                word & !B::from(0xff).shift_left(at) | u16::least(whole, 0xff.into()).shift_left(at)
+            }),
+            NormU16F16 => self.map1::<f16, u16>(normalized::<f16, u16, B>),
+            NormI16F16 => self.map1::<f16, i16>(normalized::<f16, i16, B>),
+            PackedNormU16F16 => self.packed::<f16, u32>(normalized::<f16, u16, B>),
+            PackedNormI16F16 => self.packed::<f16, u32>(normalized::<f16, i16, B>),
+            PackedNormU16F32 => self.packed::<f32, u32>(normalized::<f32, u16, B>),
+            PackedNormI16F32 => self.packed::<f32, u32>(normalized::<f32, i16, B>),
         }
     }
 
@@ -148,8 +190,8 @@ impl<B: Number, V: Visitor<B>> Define<B, V> {
     }
 
     /// Each of two sources gives half of the result.
-    fn packed<T: Operand>(self, half: impl Fn(B) -> B + Plain) -> V::Output {
-        self.map2::<T, T, u32>(move |a, b| pack(16, [half(a), half(b)]))
+    fn packed<T: Operand, R: Operand>(self, half: impl Fn(B) -> B + Plain) -> V::Output {
+        self.map2::<T, T, R>(move |a, b| pack(16, [half(a), half(b)]))
     }
 }
 
@@ -182,10 +224,14 @@ fn unfused<F: Float, B: Number>(a: B, b: B, c: B) -> B {
     flushed(flushed(flushed(a).float_mul::<F>(flushed(b))).float_add::<F>(flushed(c)))
 }
 
-/// Sums in an `f64`, and rounds at the end.
-fn dot2<F: Float, B: Number>(a: B, b: B, c: B) -> B {
-    opaque::<F, B, 3>("dot2", [a, b, c], |[a, b, c]| {
-        let product = |at: u32| F::decode(a >> at).wide() * F::decode(b >> at).wide();
-        f32::narrow(product(0) + product(16) + f32::decode(c).wide()).encode()
-    })
+/// An `f32`, with a NaN taken for the infinity of its sign.
+fn unbounded<B: Number>(a: B) -> B {
+    B::select(a.is_nan::<f32>(), a & B::wide(f32::SIGN_BIT | f32::INFINITY_BITS), a)
+}
+
+/// The nearest integer on a scale where the greatest stands for 1. A NaN gives 0.
+fn normalized<F: Float, T: IntegerOperand, B: Number>(a: B) -> B {
+    let (name, least) = if T::SIGNED { ("snorm", -1.0) } else { ("unorm", 0.0) };
+    let exact = |x: f64| (x.clamp(least, 1.0) * T::GREATEST as f64).round_ties_even() as i64 as u64;
+    opaque::<F, B, 1>(name, [a], |[a]| exact(F::decode(a).wide()))
 }

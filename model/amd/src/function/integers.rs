@@ -1,10 +1,11 @@
 //! Functions of integers and of plain bits.
 
+use half::f16;
 use wavecheck_core::bits::{BitVec, Truth};
 use wavecheck_core::number::Number;
 
 use super::define::{Define, Flag, Plain, Visitor};
-use super::operand::{IntegerOperand, Operand};
+use super::operand::{Halves, IntegerOperand, Operand};
 use super::{AtomicOp, IntegerOp, Logic, VectorOp};
 
 impl Logic {
@@ -76,6 +77,7 @@ impl<B: Number, V: Visitor<B>> Define<B, V> {
             IntegerOp::SaturatingAdd => self.binary::<T>(|a, b| saturating_add::<T, B>(a, b).0),
             IntegerOp::SaturatingSub => self.binary::<T>(|a, b| saturating_sub::<T, B>(a, b).0),
             IntegerOp::SaturatingSubRev => self.binary::<T>(|a, b| saturating_sub::<T, B>(b, a).0),
+            IntegerOp::SaturatingMad => self.ternary::<T>(|a, b, c| T::saturate(mad(a, b, c))),
         }
     }
 
@@ -88,7 +90,7 @@ impl<B: Number, V: Visitor<B>> Define<B, V> {
             AndOr => self.bitwise().ternary::<u32>(|a, b, c| a & b | c),
             Bfi => self.bitwise().ternary::<u32>(choose),
             Bfrev => self.bitwise().map1::<u32, u32>(|a| a.reverse_bits() >> 32),
-            Pack => self.bitwise().map2::<u16, u16, u32>(|a, b| pack(16, [a, b])),
+            Pack => self.bitwise().map2::<f16, f16, Halves<f16>>(|a, b| pack(16, [a, b])),
             ShlOr => self.steered_by([0, 31, 0]).ternary::<u32>(|a, by, c| u32::left(a, by) | c),
             BfeU32 => {
                 self.steered_by([0, 31, 31]).ternary::<u32>(|a, b, c| extract::<u32, B>(a, b, c.low(5)))
@@ -100,11 +102,21 @@ impl<B: Number, V: Visitor<B>> Define<B, V> {
             AlignBit => self.steered_by([0, 0, 31]).ternary::<u32>(align),
             AlignByte => self.steered_by([0, 0, 3]).ternary::<u32>(|a, b, by| align(a, b, by << 3)),
             Perm => self.steered_by([0, 0, u32::MAX]).ternary::<u32>(permute),
+            AddCarryOut if self.saturates => self.flagging::<u32>(saturating_add::<u32, B>),
+            SubBorrowOut if self.saturates => self.flagging::<u32>(saturating_sub::<u32, B>),
+            SubRevBorrowOut if self.saturates => self.flagging::<u32>(|a, b| saturating_sub::<u32, B>(b, a)),
+            AddWithCarry if self.saturates => {
+                self.carrying(saturating_add::<u32, B>, saturating_add::<u32, B>)
+            }
+            SubWithBorrow if self.saturates => {
+                self.carrying(saturating_sub::<u32, B>, saturating_sub::<u32, B>)
+            }
+            SubRevWithBorrow if self.saturates => {
+                self.carrying(|a, b| saturating_sub::<u32, B>(b, a), saturating_sub::<u32, B>)
+            }
             AddCarryOut => self.upward().flagging::<u32>(u32::sum),
             SubBorrowOut => self.upward().flagging::<u32>(u32::difference),
             SubRevBorrowOut => self.upward().flagging::<u32>(|a, b| u32::difference(b, a)),
-            SaturatingAddCarryOut => self.flagging::<u32>(saturating_add::<u32, B>),
-            SaturatingSubBorrowOut => self.flagging::<u32>(saturating_sub::<u32, B>),
             AddWithCarry => self.carrying(|a, b| u32::sum(a, b), u32::sum),
             SubWithBorrow => self.carrying(|a, b| u32::difference(a, b), u32::difference),
             SubRevWithBorrow => self.carrying(|a, b| u32::difference(b, a), u32::difference),
@@ -116,14 +128,14 @@ impl<B: Number, V: Visitor<B>> Define<B, V> {
                 .steered_by([0, 0, 31])
                 .upward()
                 .ternary::<u32>(|a, b, by| u32::left(a.wrapping_add(b), by)),
-            MulU24 => self.upward().binary::<u32>(move |a, b| u24(a).wrapping_mul(u24(b))),
-            MulI24 => self.upward().binary::<u32>(move |a, b| i24(a).wrapping_mul(i24(b))),
-            MadU24 => self.upward().ternary::<u32>(move |a, b, c| mad(u24(a), u24(b), c)),
-            MadI24 => self.upward().ternary::<u32>(move |a, b, c| mad(i24(a), i24(b), c)),
-            MadU32U16 => self.upward().map3::<u16, u16, u32, u32>(mad),
-            MadI32I16 => self.upward().map3::<i16, i16, i32, i32>(mad),
-            MadU64U32 => self.upward().flagged::<u32, u32, u64, u64>(Flag::Out, wide_mad::<u64, B>),
-            MadI64I32 => self.upward().flagged::<i32, i32, i64, i64>(Flag::Out, wide_mad::<i64, B>),
+            MulU24 => self.upward().exact::<u32, u32, (), u32>(move |a, b, _| u24(a).wrapping_mul(u24(b))),
+            MulI24 => self.upward().exact::<u32, u32, (), i32>(move |a, b, _| i24(a).wrapping_mul(i24(b))),
+            MadU24 => self.upward().exact::<u32, u32, u32, u32>(move |a, b, c| mad(u24(a), u24(b), c)),
+            MadI24 => self.upward().exact::<u32, u32, i32, i32>(move |a, b, c| mad(i24(a), i24(b), c)),
+            MadU32U16 => self.upward().exact::<u16, u16, u32, u32>(mad),
+            MadI32I16 => self.upward().exact::<i16, i16, i32, i32>(mad),
+            MadU64U32 => self.wide_mad::<u32, u64>(),
+            MadI64I32 => self.wide_mad::<i32, i64>(),
             MulHiU32 => self.binary::<u32>(|a, b| a.wrapping_mul(b) >> 32),
             MulHiI32 => self.binary::<i32>(|a, b| a.wrapping_mul(b) >> 32),
             MulHiU24 => self.binary::<u32>(move |a, b| u24(a).wrapping_mul(u24(b)) >> 32),
@@ -132,10 +144,16 @@ impl<B: Number, V: Visitor<B>> Define<B, V> {
             Clz => self.map1::<u32, u32>(leading_zeros::<u32, B>),
             Ctz => self.map1::<u32, u32>(trailing_zeros),
             Cls => self.map1::<i32, u32>(leading_signs::<i32, B>),
-            SadU8 => self.ternary::<u32>(|a, b, c| distance(8, a, b).wrapping_add(c)),
-            SadHiU8 => self.ternary::<u32>(|a, b, c| (distance(8, a, b) << 16).wrapping_add(c)),
-            SadU16 => self.ternary::<u32>(|a, b, c| distance(16, a, b).wrapping_add(c)),
-            SadU32 => self.ternary::<u32>(|a, b, c| distance(32, a, b).wrapping_add(c)),
+            SadU8 => self.exact::<u32, u32, u32, u32>(|a, b, c| distance(8, a, b).wrapping_add(c)),
+            SadHiU8 => self.exact::<u32, u32, u32, u32>(|a, b, c| (distance(8, a, b) << 16).wrapping_add(c)),
+            SadU16 => self.exact::<u32, u32, u32, u32>(|a, b, c| distance(16, a, b).wrapping_add(c)),
+            SadU32 => self.exact::<u32, u32, u32, u32>(|a, b, c| distance(32, a, b).wrapping_add(c)),
+            MaskedSad => self.exact::<u32, u32, u32, u32>(|a, b, c| masked_distance(a, b).wrapping_add(c)),
+            ShortSad => self.exact::<u32, u32, u16, u16>(|a, b, c| distance(8, a, b).wrapping_add(c)),
+            ShortMaskedSad => {
+                self.exact::<u32, u32, u16, u16>(|a, b, c| masked_distance(a, b).wrapping_add(c))
+            }
+            Prng => self.map1::<u32, u32>(next_random),
             Lerp => self.ternary::<u32>(|a, b, c| {
                 let sum = |at| a.field(at, 8).wrapping_add(b.field(at, 8)).wrapping_add(c.field(at, 1));
                 pack(8, [0, 8, 16, 24].map(|at| sum(at) >> 1))
@@ -163,12 +181,27 @@ impl<B: Number, V: Visitor<B>> Define<B, V> {
         })
     }
 
-    pub(super) fn dot(self, width: u32, [a_signed, b_signed]: [bool; 2]) -> V::Output {
+    /// The flag is bit 64 of the exact result.
+    fn wide_mad<T: Operand, W: IntegerOperand>(self) -> V::Output {
+        let exact = |a: B, b: B, c: B| {
+            let (sum, overflows) = W::sum(a.wrapping_mul(b), c);
+            (sum, overflows.xor(W::less(sum, 0.into())))
+        };
+        if !self.saturates {
+            return self.upward().flagged::<T, T, W, W>(Flag::Out, move |a, b, c, _| exact(a, b, c));
+        }
+        self.flagged::<T, T, W, W>(Flag::Out, move |a, b, c, _| {
+            (saturating_add::<W, B>(a.wrapping_mul(b), c).0, exact(a, b, c).1)
+        })
+    }
+
+    pub(super) fn dot(self, width: u32, [a_signed, b_signed, sum_signed]: [bool; 3]) -> V::Output {
         let element = move |word: B, signed| if signed { word.sign_extend(width) } else { word.low(width) };
-        self.ternary::<u32>(move |a, b, c| {
+        let dot = move |a: B, b: B, c: B| {
             let starts = (0..32).step_by(width as usize);
             starts.fold(c, |sum, at| mad(element(a >> at, a_signed), element(b >> at, b_signed), sum))
-        })
+        };
+        if sum_signed { self.exact::<u32, u32, i32, i32>(dot) } else { self.exact::<u32, u32, u32, u32>(dot) }
     }
 
     pub(super) fn atomic<T: Operand>(self, op: AtomicOp) -> V::Output {
@@ -225,10 +258,9 @@ fn mad<B: Number>(a: B, b: B, c: B) -> B {
     a.wrapping_mul(b).wrapping_add(c)
 }
 
-/// The flag is bit 64 of the exact result.
-fn wide_mad<T: IntegerOperand, B: Number>(a: B, b: B, c: B, _: B::Truth) -> (B, B::Truth) {
-    let (sum, overflows) = T::sum(a.wrapping_mul(b), c);
-    (sum, overflows.xor(T::less(sum, 0.into())))
+/// A step of a linear feedback shift register.
+pub(super) fn next_random<B: Number>(seed: B) -> B {
+    (seed << 1).low(32) ^ B::select(seed.bit(31), 197.into(), 0.into())
 }
 
 fn shift_add<B: Number, const AMOUNT_BITS: u32>(a: B, by: B, c: B) -> B {
@@ -287,6 +319,12 @@ fn distance<B: Number>(width: u32, a: B, b: B) -> B {
     let elements = (0..32 / width).map(|n| (a.field(n * width, width), b.field(n * width, width)));
     elements
         .fold(0.into(), |sum, (a, b)| sum.wrapping_add(u32::greatest(a, b).wrapping_sub(u32::least(a, b))))
+}
+
+/// Of the bytes that are not zero in `reference`.
+fn masked_distance<B: Number>(a: B, reference: B) -> B {
+    let byte = |at: u32| B::select(reference.field(at, 8).is(0), 0.into(), a >> at);
+    distance(8, pack(8, [0, 8, 16, 24].map(byte)), reference)
 }
 
 /// Choices 0 to 7 are a byte, 8 to 11 the sign of a half, 12 is zero, and the rest are all ones.

@@ -15,9 +15,11 @@ pub enum Function {
     Integer(IntegerOp, Integer),
     IntegerExtreme(Extreme, Integer),
     CompareIntegers(Test, Integer),
-    /// Of the elements of this many bits in two words, which are signed or not in each.
-    Dot(u8, [bool; 2]),
+    /// Of the elements of this many bits in two words. Each of those, and the sum, is signed or not.
+    Dot(u8, [bool; 3]),
+    SaturatingDot(u8, [bool; 3]),
     Vector(VectorOp),
+    Saturating(VectorOp),
     Scalar(ScalarOp),
     ScalarBits(BitOp, Width),
     Atomic(AtomicOp, Width),
@@ -26,6 +28,38 @@ pub enum Function {
     CompareFloats(Test, Precision),
     MixedFloat(MixedOp),
     Convert(Conversion),
+    Recode(Recoding),
+    FloatDot(FloatDot),
+}
+
+/// The conversion of one element to or from a float of 8 bits or fewer, or one that rounds stochastically.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Recoding {
+    pub from: Format,
+    pub to: Format,
+    pub is_scaled: bool,
+    /// It rounds stochastically, once its seed has gone so many times through `v_prng_b32`.
+    pub draws: Option<u8>,
+    pub saturation: Saturation,
+}
+
+/// What becomes the greatest number, and no infinity or NaN.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Saturation {
+    None,
+    Finite,
+    All,
+}
+
+/// An addend, plus the products of the floats in two words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FloatDot {
+    pub factors: [Format; 2],
+    pub sum: Format,
+    /// Bit `2n + h` of these three applies to half `h` of source `n`. A swapped half is read from the other one.
+    pub swapped: u8,
+    pub absolute: u8,
+    pub negated: u8,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -78,6 +112,19 @@ named! {
         F64 = "f64",
     }
 
+    Format {
+        F32 = "f32",
+        F16 = "f16",
+        Bf16 = "bf16",
+        Fp8 = "fp8",
+        Bf8 = "bf8",
+        Fp8Fnuz,
+        Bf8Fnuz,
+        Fp6 = "fp6",
+        Bf6 = "bf6",
+        Fp4 = "fp4",
+    }
+
     /// What moves and mask sequences are made of.
     Logic {
         Move = "mov" | "accvgpr",
@@ -107,6 +154,7 @@ named! {
         SaturatingAdd,
         SaturatingSub = "csub" | "sub_clamp",
         SaturatingSubRev,
+        SaturatingMad,
     }
 
     Extreme {
@@ -156,8 +204,6 @@ named! {
         AddCarryOut = "add_co_u32",
         SubBorrowOut = "sub_co_u32",
         SubRevBorrowOut = "subrev_co_u32",
-        SaturatingAddCarryOut,
-        SaturatingSubBorrowOut,
         AddWithCarry = "add_co_ci_u32",
         SubWithBorrow = "sub_co_ci_u32",
         SubRevWithBorrow = "subrev_co_ci_u32",
@@ -186,6 +232,12 @@ named! {
         SadHiU8 = "sad_hi_u8",
         SadU16 = "sad_u16",
         SadU32 = "sad_u32",
+        /// Leaves out the bytes that are zero in the second source.
+        MaskedSad = "msad_u8" | "mqsad_u32_u8",
+        /// These two give one of the four sums of their instructions.
+        ShortSad = "qsad_pk_u16_u8",
+        ShortMaskedSad = "mqsad_pk_u16_u8",
+        Prng = "prng_b32",
         Lerp = "lerp_u8",
         AshrPkI8 = "ashr_pk_i8_i32",
         AshrPkU8 = "ashr_pk_u8_i32",
@@ -293,12 +345,19 @@ named! {
         Class = "cmp_class" | "cmpx_class",
     }
 
-    /// Float arithmetic whose operands differ in type.
+    /// Float arithmetic whose names give the type of each operand.
     MixedOp {
         MadToF16 = "mad_mixlo_f16" | "mad_mixhi_f16",
         FmaToF16 = "fma_mixlo_f16" | "fma_mixhi_f16",
-        Dot2F16 = "dot2_f32_f16" | "dot2acc_f32_f16",
-        Dot2Bf16 = "dot2_f32_bf16" | "dot2acc_f32_bf16",
+        /// These two round toward zero in every mode.
+        TruncatedFma,
+        TruncatedFmaToF16,
+        /// The face of a cube that a vector points to, the two coordinates on that face, and twice the major axis.
+        CubeFace = "cubeid_f32",
+        CubeS = "cubesc_f32",
+        CubeT = "cubetc_f32",
+        CubeMajor = "cubema_f32",
+        MulLit = "mullit_f32",
         TrigPreop = "trig_preop_f64",
         /// Both halves at once, as an atomic does it.
         PackedAddF16,
@@ -338,6 +397,37 @@ named! {
         PackedBf16F32 = "cvt_pk_bf16_f32",
         PackedU16U32 = "cvt_pk_u16_u32",
         PackedI16I32 = "cvt_pk_i16_i32",
+        PackedU16F32 = "cvt_pk_u16_f32",
+        PackedI16F32 = "cvt_pk_i16_f32",
+        /// Replaces the byte of its third source that the second picks.
+        PackedU8F32 = "cvt_pk_u8_f32" | "cvt_pkaccum_u8_f32",
+        NormU16F16 = "cvt_norm_u16_f16",
+        NormI16F16 = "cvt_norm_i16_f16",
+        PackedNormU16F16 = "cvt_pk_norm_u16_f16",
+        PackedNormI16F16 = "cvt_pk_norm_i16_f16",
+        PackedNormU16F32 = "cvt_pk_norm_u16_f32",
+        PackedNormI16F32 = "cvt_pk_norm_i16_f32",
+    }
+}
+
+impl Format {
+    pub const fn width(self) -> u32 {
+        match self {
+            Format::F32 => 32,
+            Format::F16 | Format::Bf16 => 16,
+            Format::Fp8 | Format::Bf8 | Format::Fp8Fnuz | Format::Bf8Fnuz => 8,
+            Format::Fp6 | Format::Bf6 => 6,
+            Format::Fp4 => 4,
+        }
+    }
+
+    /// What the name means on a target with `Feature::FnuzFloats`.
+    pub const fn fnuz(self) -> Format {
+        match self {
+            Format::Fp8 => Format::Fp8Fnuz,
+            Format::Bf8 => Format::Bf8Fnuz,
+            other => other,
+        }
     }
 }
 
@@ -352,22 +442,40 @@ impl Function {
     }
 
     /// For a dot product whose modifiers say which factors are signed.
-    pub fn with_signs(self, signs: [bool; 2]) -> Function {
-        if let Function::Dot(width, _) = self { Function::Dot(width, signs) } else { self }
+    pub fn with_signs(self, [a, b]: [bool; 2]) -> Function {
+        if let Function::Dot(width, [.., sum]) = self { Function::Dot(width, [a, b, sum]) } else { self }
     }
 
     /// What a function whose result is no float does with `clamp` set, if that is known.
     pub fn clamped(self) -> Option<Function> {
+        use VectorOp::*;
         Some(match self {
             Function::Integer(_, Integer::U64 | Integer::I64) => return None,
             Function::Integer(IntegerOp::Add, ty) => Function::Integer(IntegerOp::SaturatingAdd, ty),
             Function::Integer(IntegerOp::Sub, ty) => Function::Integer(IntegerOp::SaturatingSub, ty),
             Function::Integer(IntegerOp::SubRev, ty) => Function::Integer(IntegerOp::SaturatingSubRev, ty),
-            Function::Vector(VectorOp::AddCarryOut) => Function::Vector(VectorOp::SaturatingAddCarryOut),
-            Function::Vector(VectorOp::SubBorrowOut) => Function::Vector(VectorOp::SaturatingSubBorrowOut),
-            // On a comparison a clamp only asks for signalling, and on a conversion it changes nothing.
-            Function::CompareIntegers(..) | Function::CompareFloats(..) => self,
-            Function::Float(FloatOp::Class, _) | Function::Convert(_) => self,
+            Function::Integer(IntegerOp::Mad, ty) => Function::Integer(IntegerOp::SaturatingMad, ty),
+            Function::Dot(width, signs) => Function::SaturatingDot(width, signs),
+            Function::Vector(
+                op @ (AddCarryOut | SubBorrowOut | SubRevBorrowOut | AddWithCarry | SubWithBorrow
+                | SubRevWithBorrow),
+            )
+            | Function::Vector(
+                op @ (MulU24 | MulI24 | MadU24 | MadI24 | MadU32U16 | MadI32I16 | MadU64U32 | MadI64I32),
+            )
+            | Function::Vector(
+                op @ (SadU8 | SadHiU8 | SadU16 | SadU32 | MaskedSad | ShortSad | ShortMaskedSad),
+            ) => Function::Saturating(op),
+            // Their results are floats in all but type.
+            Function::Convert(Conversion::F32Bf16 | Conversion::PackedF16F32 | Conversion::PackedBf16F32) => {
+                return None;
+            }
+            // On a comparison a clamp only asks for signalling, and the others cannot leave their range.
+            Function::CompareIntegers(..) | Function::CompareFloats(..) | Function::IntegerExtreme(..) => {
+                self
+            }
+            Function::Float(FloatOp::Class | FloatOp::FrexpExp, _) | Function::Convert(_) => self,
+            Function::Integer(IntegerOp::ShrRev, _) | Function::Logic(Logic::Move, _) => self,
             _ => return None,
         })
     }

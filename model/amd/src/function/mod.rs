@@ -14,12 +14,16 @@ mod matrix;
 mod mode;
 #[cfg(test)]
 mod names;
+mod nans;
 mod numerics;
 mod operand;
+mod recode;
+mod rounding;
 mod scalar;
 #[cfg(test)]
 mod tests;
 mod texel;
+mod tolerance;
 
 use half::f16;
 use wavecheck_core::number::Number;
@@ -29,13 +33,14 @@ pub use self::address::{BufferDescriptor, BufferOperands, BufferReader, BufferRu
 use self::define::Define;
 pub use self::define::{Inputs, LaneFunction, Visitor};
 pub use self::list::{
-    AtomicOp, BitOp, Conversion, Extreme, FloatOp, Function, Integer, IntegerOp, Logic, MixedOp, NanRule,
-    Precision, Relation, ScalarOp, Test, VectorOp, Width,
+    AtomicOp, BitOp, Conversion, Extreme, FloatDot, FloatOp, Format, Function, Integer, IntegerOp, Logic,
+    MixedOp, NanRule, Precision, Recoding, Relation, Saturation, ScalarOp, Test, VectorOp, Width,
 };
 pub use self::matrix::{Encoding, block_scale};
-pub use self::mode::{FloatMode, flush_denormal, modify_output};
+pub use self::mode::{Mode, OutputModifiers, flush_denormal};
 pub use self::operand::{Kind, Operand};
 pub use self::texel::{FormatCodes, Texel};
+pub use self::tolerance::Tolerance;
 
 /// Evaluates an expression in which `$T` is the Rust type that a value of one of the lists stands for.
 macro_rules! with_type {
@@ -70,7 +75,9 @@ impl Function {
             Self::IntegerExtreme(op, ty) => with_type!(T = ty: Integer, on.integer_extreme::<T>(op)),
             Self::CompareIntegers(test, ty) => with_type!(T = ty: Integer, on.compare::<T>(test)),
             Self::Dot(width, signs) => on.dot(width.into(), signs),
+            Self::SaturatingDot(width, signs) => on.saturating().dot(width.into(), signs),
             Self::Vector(op) => on.vector(op),
+            Self::Saturating(op) => on.saturating().vector(op),
             Self::Scalar(op) => on.scalar(op),
             Self::ScalarBits(op, ty) => with_type!(T = ty: Width, on.scalar_bits::<T>(op)),
             Self::Atomic(op, ty) => with_type!(T = ty: Width, on.atomic::<T>(op)),
@@ -81,6 +88,8 @@ impl Function {
             Self::CompareFloats(test, ty) => with_type!(T = ty: Precision, on.compare::<T>(test)),
             Self::MixedFloat(op) => on.mixed_float(op),
             Self::Convert(op) => on.convert(op),
+            Self::Recode(recoding) => on.recode(recoding),
+            Self::FloatDot(dot) => on.float_dot(dot),
         }
     }
 
@@ -105,6 +114,10 @@ pub struct Meaning {
     pub spread: Spread,
     /// The bits of each source that say where others go, as a shift's amount does.
     pub steering: [u32; 3],
+    /// Whether the float mode may bear on it.
+    pub has_floats: bool,
+    /// For each source and then the result, whether a denormal is kept in every mode.
+    pub unflushed: [bool; 4],
 }
 
 impl Meaning {

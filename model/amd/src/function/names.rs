@@ -3,8 +3,8 @@
 //! The build script includes this file beside `list.rs`.
 
 use super::list::{
-    AtomicOp, BitOp, Conversion, Extreme, FloatOp, Function, Integer, IntegerOp, Logic, MixedOp, NanRule,
-    Precision, Relation, ScalarOp, Test, VectorOp, Width,
+    AtomicOp, BitOp, Conversion, Extreme, FloatDot, FloatOp, Format, Function, Integer, IntegerOp, Logic,
+    MixedOp, NanRule, Precision, Recoding, Relation, Saturation, ScalarOp, Test, VectorOp, Width,
 };
 
 /// By a name without its `v_`.
@@ -13,18 +13,44 @@ pub(crate) fn vector(name: &str) -> Option<Function> {
     Some(match name {
         "bitop3_b16" => Function::TruthTable(0, Width::B16),
         "bitop3_b32" => Function::TruthTable(0, Width::B32),
-        "dot4_u32_u8" | "dot4_i32_iu8" => Function::Dot(8, [false; 2]),
-        "dot8_u32_u4" | "dot8_i32_iu4" => Function::Dot(4, [false; 2]),
-        "dot4_i32_i8" | "dot4c_i32_i8" => Function::Dot(8, [true; 2]),
-        "dot8_i32_i4" | "dot8c_i32_i4" => Function::Dot(4, [true; 2]),
         "mad_mix_f32" => Function::Float(FloatOp::Mad, Precision::F32),
         "fma_mix_f32" => Function::Float(FloatOp::Fma, Precision::F32),
         _ if let Some(function) = comparison.and_then(compare) => function,
+        _ if let Some(function) = dot(name) => function,
         _ if let Some(op) = VectorOp::named(name) => Function::Vector(op),
         _ if let Some(op) = MixedOp::named(name) => Function::MixedFloat(op),
         _ if let Some(conversion) = Conversion::named(name) => Function::Convert(conversion),
         _ => return name.rsplit_once('_').and_then(|(stem, ty)| integer(stem, ty).or(float(stem, ty))),
     })
+}
+
+/// By a name such as `dot4c_i32_i8`, `dot2_f32_f16` or `dot4_f32_fp8_bf8`.
+fn dot(name: &str) -> Option<Function> {
+    let (sum, factors) = name.strip_prefix("dot")?.split_once('_')?.1.split_once('_')?;
+    let Some(sum) = Format::named(sum) else {
+        let (letters, width) = factors.split_at(factors.find(|it: char| it.is_ascii_digit())?);
+        return Some(Function::Dot(width.parse().ok()?, [letters == "i", letters == "i", sum == "i32"]));
+    };
+    let (a, b) = factors.split_once('_').unwrap_or((factors, factors));
+    let factors = [Format::named(a)?, Format::named(b)?];
+    Some(Function::FloatDot(FloatDot { factors, sum, swapped: 0, absolute: 0, negated: 0 }))
+}
+
+/// By a name such as `cvt_scalef32_sr_pk32_fp6_f16`. It gives the conversion of the first element, how many
+/// elements there are, and from how many sources they come by turns.
+pub(crate) fn recoding(name: &str) -> Option<(Recoding, u8, u8)> {
+    let words = Vec::from_iter(name.strip_prefix("cvt_")?.split('_'));
+    let [ref marks @ .., to, from] = words[..] else { return None };
+    let (from, to, is_stochastic) = (Format::named(from)?, Format::named(to)?, marks.contains(&"sr"));
+    let (count, sources) = match marks.last() {
+        Some(&"pk") => (2, if from == Format::F32 && !is_stochastic { 2 } else { 1 }),
+        Some(&"pk32") => (32, 1),
+        Some(&"2xpk16") => (32, 2),
+        _ => (1, 1),
+    };
+    let (is_scaled, draws) = (marks.contains(&"scalef32"), is_stochastic.then_some(0));
+    let recoding = Recoding { from, to, is_scaled, draws, saturation: Saturation::None };
+    (is_stochastic || from.width().min(to.width()) <= 8).then_some((recoding, count, sources))
 }
 
 /// By a name without its `s_`. An operation that updates its result reads it as its last source.
@@ -84,8 +110,7 @@ fn float(stem: &str, ty: &str) -> Option<Function> {
         return Some(Function::Float(FloatOp::named(stem)?, precision));
     };
     let rule = (0..stem.len()).find_map(|start| NanRule::named(&stem[start..]));
-    let rule = rule.filter(|_| extreme != Extreme::Med3).unwrap_or(NanRule::Signalling);
-    Some(Function::FloatExtreme(extreme, rule, precision))
+    Some(Function::FloatExtreme(extreme, rule.unwrap_or(NanRule::Signalling), precision))
 }
 
 /// By a name such as `lt_i32`.

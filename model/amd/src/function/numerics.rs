@@ -1,8 +1,11 @@
-//! The float algorithms that take more than a line. They follow the pseudocode of AMD's ISA guides, and to
-//! a solver each is an uninterpreted function.
+//! The float algorithms that take more than a line. They follow the pseudocode of AMD's ISA guides, but for
+//! what docs/errata.md lists. To a solver each is an uninterpreted function.
 
 use half::f16;
 use wavecheck_core::float::Float;
+
+use super::Kind;
+use super::rounding::Rounding;
 
 /// The fraction of 2 / π, 64 bits at a time.
 const TWO_OVER_PI: [u64; 19] = [
@@ -30,10 +33,11 @@ const TWO_OVER_PI: [u64; 19] = [
 /// The `segment`th 53 bits of 2 / π among those that matter when `x` is multiplied by it.
 pub(super) fn segment_of_two_over_pi(x: f64, segment: u32) -> f64 {
     let skipped = (segment % 32) as i32 * 53 + (x.exponent() - 1077).max(0);
-    // The hardware has 1,201 bits.
+    // The pseudocode has 1,201 bits.
     let bit = |at: i32| if at < 1201 { TWO_OVER_PI[at as usize / 64] >> (63 - at % 64) & 1 } else { 0 };
     let bits = (skipped..skipped + 53).fold(0, |bits, at| bits << 1 | bit(at));
-    libm::ldexp(bits as f64, -53 - skipped + if x.exponent() >= 1968 { 128 } else { 0 })
+    let scale = -53 - skipped + if x.exponent() >= 1968 { 128 } else { 0 };
+    f64::from_bits(Rounding::TOWARD_ZERO.fma(Kind { width: 64, float: true }, [bits as f64, 1.0, 0.0], scale))
 }
 
 pub(super) fn fract<F: Float>(x: F) -> F {
@@ -62,65 +66,91 @@ pub(super) fn cos_of_turns(turns: f64) -> f64 {
 }
 
 /// The power of two by which the steps of a division are scaled.
-fn division_scale<F: Float>() -> i32 {
-    if F::WIDTH == 32 { 64 } else { 128 }
+fn division_scale(width: u32) -> i32 {
+    if width == 32 { 64 } else { 128 }
 }
 
 /// Scales `x`, which is one of the other two, so that no step of the division meets a denormal. The
-/// flag says that the quotient must be scaled back.
+/// flag says that the quotient must be scaled back. The hardware looks only at exponents.
 pub(super) fn div_scale<F: Float>([x, denominator, numerator]: [F; 3]) -> (F, bool) {
-    let (scale, is_single) = (division_scale::<F>(), F::WIDTH == 32);
-    let scaled_if = |which: F, by: i32| if x == which { ldexp(x, by) } else { x };
-    let is_tiny = |quotient: f64| denominator.wide().is_finite() && F::narrow(quotient).exponent() == 0;
-    let has_tiny_reciprocal = is_tiny(1.0 / denominator.wide());
-    let has_tiny_quotient = is_tiny(numerator.wide() / denominator.wide());
-    if numerator.wide() == 0.0 || denominator.wide() == 0.0 {
-        (F::narrow(f64::NAN), false)
-    } else if numerator.exponent() - denominator.exponent() >= if is_single { 96 } else { 768 } {
-        (scaled_if(denominator, scale), true)
-    } else if denominator.exponent() == 0 {
-        (ldexp(x, scale), false)
-    } else if has_tiny_reciprocal && has_tiny_quotient {
-        (scaled_if(denominator, -scale), true)
-    } else if has_tiny_reciprocal {
-        (ldexp(x, -scale), false)
-    } else if has_tiny_quotient {
-        (scaled_if(numerator, scale), true)
-    } else if numerator.exponent() <= if is_single { 23 } else { 53 } {
-        (ldexp(x, scale), false)
-    } else {
-        (x, false)
-    }
+    let (scale, is_single) = (division_scale(F::WIDTH), F::WIDTH == 32);
+    let (far, small) = if is_single { (96, 24) } else { (768, 53) };
+    let apart = numerator.exponent() - denominator.exponent();
+    let has_tiny_reciprocal = denominator.exponent() >= F::TOP_EXPONENT - 2;
+    let ([of_denominator, of_numerator], flag) = match apart {
+        _ if apart >= far => ([scale, 0], true),
+        _ if denominator.exponent() == 0 => ([scale; 2], false),
+        _ if apart <= -far && has_tiny_reciprocal => ([-scale, 0], true),
+        _ if apart <= -far => ([0, scale], true),
+        _ if has_tiny_reciprocal => ([-scale; 2], false),
+        _ if numerator.exponent() <= small => ([scale; 2], false),
+        _ => ([0; 2], false),
+    };
+    let scaled = ldexp(x, if x == denominator { of_denominator } else { of_numerator });
+    (if numerator.wide() == 0.0 || denominator.wide() == 0.0 { F::narrow(f64::NAN) } else { scaled }, flag)
 }
 
-/// The last step of a division, which undoes [`div_scale`] before it rounds.
+/// The power of two that undoes [`div_scale`].
+pub(super) fn scale_of_quotient(width: u32, quotient: f64) -> i32 {
+    division_scale(width) * if quotient.abs() < 2.0 { -1 } else { 1 }
+}
+
+/// The last step of a division, which scales before it rounds.
 pub(super) fn div_fmas<F: Float>([a, b, quotient]: [F; 3], is_scaled: bool) -> F {
-    let sum = F::fma(a, b, quotient);
     if !is_scaled {
-        return sum;
+        return F::fma(a, b, quotient);
     }
-    let scale = division_scale::<F>() * if quotient.exponent() > F::TOP_EXPONENT / 2 { 1 } else { -1 };
-    let result = ldexp(sum, scale);
-    // Rounding twice goes wrong only where the first lands halfway between two denormals.
-    let lost = sum.wide() - libm::ldexp(result.wide(), -scale);
-    let other = ldexp(F::narrow(sum.wide() + lost), scale);
-    let is_halfway = lost != 0.0 && libm::ldexp(other.wide(), -scale) == sum.wide() + lost;
-    let error = a.wide().mul_add(b.wide(), quotient.wide() - sum.wide());
-    if is_halfway && error != 0.0 && (error < 0.0) == (lost < 0.0) { other } else { result }
+    let (kind, scale) = (Kind { width: F::WIDTH, float: true }, scale_of_quotient(F::WIDTH, quotient.wide()));
+    F::decode(Rounding::NEAREST.fma(kind, [a, b, quotient].map(F::wide), scale))
+}
+
+/// Whether the exponents alone show that a quotient rounds to zero. For `f16` the hardware does not look.
+pub(super) fn underflows(kind: Kind, denominator: f64, numerator: f64) -> bool {
+    let (exponent, least): (fn(f64) -> i32, _) = match kind.width {
+        16 => return false,
+        32 => (|x| (x as f32).exponent(), -150),
+        _ => (f64::exponent, -1075),
+    };
+    exponent(numerator) - exponent(denominator) < least
 }
 
 /// Gives a quotient its sign, and puts the special cases right.
 pub(super) fn div_fixup<F: Float>([quotient, denominator, numerator]: [F; 3]) -> F {
-    let ieee = numerator.wide() / denominator.wide();
+    let (kind, ieee) = (Kind { width: F::WIDTH, float: true }, numerator.wide() / denominator.wide());
     let is_ordinary = |x: F| x.wide().is_finite() && x.wide() != 0.0;
-    let underflows =
-        numerator.exponent() - denominator.exponent() < -(F::TOP_EXPONENT / 2 + F::FRACTION_BITS as i32);
     F::narrow(match quotient.wide() {
         _ if !is_ordinary(numerator) || !is_ordinary(denominator) => ieee,
-        _ if underflows => 0.0_f64.copysign(ieee),
+        _ if underflows(kind, denominator.wide(), numerator.wide()) => 0.0_f64.copysign(ieee),
         quotient if !quotient.is_finite() => f64::INFINITY.copysign(ieee),
         quotient => quotient.copysign(ieee),
     })
+}
+
+/// The longest component of a vector, or the last of several. A denormal counts as zero.
+pub(super) fn major_axis(vector: [f32; 3]) -> usize {
+    let [x, y, z] = vector.map(|it| if it.is_subnormal() { 0.0 } else { it.abs() });
+    if z >= x && z >= y { 2 } else { usize::from(y >= x) }
+}
+
+/// The face of a cube that a vector points to, the two coordinates on that face, and twice the major axis.
+pub(super) fn cube(vector @ [x, y, z]: [f32; 3]) -> [f32; 4] {
+    let axis = major_axis(vector);
+    let face = 2 * axis + usize::from(vector[axis] <= -f32::MIN_POSITIVE);
+    let [s, t] = [[-z, -y], [z, -y], [x, z], [x, -z], [x, -y], [-x, -y]][face];
+    [face as f32, s, t, 2.0 * vector[axis]]
+}
+
+/// Whether `v_mullit_f32` multiplies.
+pub(super) fn is_lit([_, factor, light]: [f64; 3]) -> bool {
+    factor > f32::MIN.into() && light > 0.0
+}
+
+pub(super) fn mul_lit(sources @ [a, b, _]: [f32; 3]) -> f32 {
+    match is_lit(sources.map(f64::from)) {
+        false => f32::MIN,
+        true if a == 0.0 || b == 0.0 => 0.0,
+        true => a * b,
+    }
 }
 
 /// Rounds toward zero.

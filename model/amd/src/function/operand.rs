@@ -1,5 +1,7 @@
 //! The types of operands. Rust's own types stand for them, though the values are [`Number`]s.
 
+use std::marker::PhantomData;
+
 use half::f16;
 use wavecheck_core::float::Float;
 use wavecheck_core::number::Number;
@@ -13,9 +15,69 @@ pub struct Kind {
     pub float: bool,
 }
 
+/// These hold of a float. Bits above its width are ignored.
+impl Kind {
+    #[inline]
+    pub(super) const fn fraction_bits(self) -> u32 {
+        match self.width {
+            16 => f16::FRACTION_BITS,
+            32 => f32::FRACTION_BITS,
+            _ => f64::FRACTION_BITS,
+        }
+    }
+
+    #[inline]
+    pub(super) const fn sign_bit(self) -> u64 {
+        1 << (self.width - 1)
+    }
+
+    #[inline]
+    pub const fn least_normal(self) -> u64 {
+        1 << self.fraction_bits()
+    }
+
+    #[inline]
+    pub(super) const fn quiet_bit(self) -> u64 {
+        self.least_normal() / 2
+    }
+
+    #[inline]
+    pub(super) const fn infinity(self) -> u64 {
+        self.sign_bit() - self.least_normal()
+    }
+
+    #[inline]
+    pub(super) const fn one(self) -> u64 {
+        self.sign_bit() / 2 - self.least_normal()
+    }
+
+    #[inline]
+    pub const fn magnitude(self, x: u64) -> u64 {
+        x & (self.sign_bit() - 1)
+    }
+
+    #[inline]
+    pub(super) const fn is_nan(self, x: u64) -> bool {
+        self.magnitude(x) > self.infinity()
+    }
+
+    pub(super) fn decode(self, x: u64) -> f64 {
+        match self.width {
+            16 => f16::decode(x).wide(),
+            32 => f32::decode(x).wide(),
+            _ => f64::decode(x),
+        }
+    }
+}
+
 pub trait Operand: 'static {
     const KIND: Kind;
     const SIGNED: bool = false;
+
+    #[inline]
+    fn has_nan(_bits: u64) -> bool {
+        false
+    }
 
     /// The operand's own bits, extended by its sign if it has one.
     #[inline]
@@ -36,6 +98,18 @@ pub trait Operand: 'static {
 
 impl Operand for () {
     const KIND: Kind = Kind { width: 0, float: false };
+}
+
+/// Two 16-bit floats in a word.
+pub(super) struct Halves<F>(PhantomData<F>);
+
+impl<F: Float> Operand for Halves<F> {
+    const KIND: Kind = u32::KIND;
+
+    #[inline]
+    fn has_nan(bits: u64) -> bool {
+        (bits & 0x7fff).max(bits >> 16 & 0x7fff) > F::INFINITY_BITS
+    }
 }
 
 pub(super) trait IntegerOperand: Operand {
@@ -115,6 +189,11 @@ macro_rules! floats {
     ($($float:ty, scaled by $integer:ty;)*) => {$(
         impl Operand for $float {
             const KIND: Kind = Kind { width: <$float as Float>::WIDTH, float: true };
+
+            #[inline]
+            fn has_nan(bits: u64) -> bool {
+                Self::decode(bits).is_nan()
+            }
 
             #[inline]
             fn less<B: Number>(a: B, b: B) -> B::Truth {

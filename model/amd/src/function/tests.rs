@@ -1,6 +1,8 @@
 //! The expected values are worked out from the pseudocode of AMD's ISA guides, or are the guides' own examples.
 
 use super::*;
+use crate::descriptor::Descriptor;
+use crate::target::Target;
 
 const ONES: u64 = 0xffff_ffff;
 const LEAST: u64 = 0x8000_0000;
@@ -246,21 +248,41 @@ fn undefined_bits_spread_only_as_far_as_they_can_matter() {
 }
 
 #[test]
-fn the_mode_and_the_output_modifiers() {
+fn the_mode_flushes_denormals() {
+    let target = Target::GFX1100;
+    let usual = Mode::new(target, &Descriptor::new(target, target.default_wave_size(), [0; 3], 0, 0), false);
     // Denormal modes 0 to 3: flush both, keep sources, keep results, keep both.
     for (denormals, expected) in
         [[MINUS, MINUS], [MINUS | 1, MINUS], [MINUS, MINUS | 1], [MINUS | 1; 2]].iter().enumerate()
     {
-        let mode = FloatMode::IEEE.with_field(4, 2, denormals as u64);
+        let mode = usual.with_field(4, 2, denormals as u64).unwrap();
         assert_eq!([mode.input(f32::KIND, MINUS | 1), mode.output(f32::KIND, MINUS | 1)], *expected);
         assert_eq!([mode.input(f16::KIND, 1_u64), mode.input(u32::KIND, 1)], [1, 1]);
+        assert_eq!(mode.source(&meaning("v_cmp_class_f32"), 0, 1_u64), 1);
     }
-    for (scale, clamp, x, expected) in [
-        (Some(2.0), false, ONE, TWO),
-        (Some(2.0), true, ONE, ONE),
-        (None, true, MINUS | ONE, 0),
-        (None, true, NAN, 0),
+}
+
+#[test]
+fn a_conversion_s_name_says_how_its_elements_lie() {
+    for (name, expected) in [
+        ("cvt_pk_fp8_f32", Some((2, 2))),
+        ("cvt_scalef32_sr_pk_fp4_f32", Some((2, 1))),
+        ("cvt_scalef32_2xpk16_bf6_f32", Some((32, 2))),
+        ("cvt_sr_f16_f32", Some((1, 1))),
+        ("cvt_pk_f16_f32", None),
     ] {
-        assert_eq!(modify_output(f32::KIND, scale, clamp, x), expected);
+        assert_eq!(names::recoding(name).map(|(_, count, sources)| (count, sources)), expected, "{name}");
+    }
+}
+
+#[test]
+fn only_approximations_have_a_tolerance() {
+    for (name, expected) in [
+        ("v_fma_f32", None),
+        ("v_exp_f32", Some(Tolerance::Ulps(1))),
+        ("v_rcp_f64", Some(Tolerance::Ulps(1 << 29))),
+        ("v_dot2_f32_f16", Some(Tolerance::UlpsOfTerms(2))),
+    ] {
+        assert_eq!(meaning(name).function.tolerance(), expected, "{name}");
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::function::Function;
+use crate::function::{Function, Recoding};
 
 /// What the instructions of one table row do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,6 +35,8 @@ pub enum Kind {
     Scalar(Function),
     /// Saves exec, and sets it to the function of a source and exec.
     SaveExec(Function),
+    /// Sets exec and a register to the function of a source and exec.
+    WriteExec(Function),
     /// Computed in each active lane. Its flag is the lane's bit of a mask.
     Vector(Function),
     /// A dot product whose `neg_lo` says which factors are signed.
@@ -47,6 +49,20 @@ pub enum Kind {
     PackedMove,
     /// Each source is an `f32`, or else an `f16` in either half. A 16-bit result goes to the given half.
     Mixed(Function, Half),
+    /// Converts `count` elements, which come by turns from so many `sources`.
+    Recode {
+        recoding: Recoding,
+        count: u8,
+        sources: u8,
+    },
+    /// Computed four times: on a first source that moves on by a byte, and on the next element of the third.
+    Sliding(Function),
+    /// A step of an interpolation, whose parameters lie in the lanes of each quad. `has_halves` if they are `f16`.
+    Interpolate {
+        function: Function,
+        is_first: bool,
+        has_halves: bool,
+    },
     /// Exchanges two registers, by two of this move.
     Swap(Function),
     /// A move that adds M0 to the number of its source, of its result, or of both.
@@ -54,7 +70,7 @@ pub enum Kind {
         source: bool,
         result: bool,
     },
-    /// It adds M0 to register numbers in another way, and has no semantics yet.
+    /// A move or an exchange that adds the low half of M0 to the number of its source, and the high half to its result's.
     OtherIndexed,
     /// Two vector instructions that are issued together. The row's `halves` describe them.
     Dual,
@@ -146,6 +162,10 @@ pub enum Cross {
     CountLower(Half),
     /// `v_permlane16` and `v_permlanex16`.
     PermuteRow {
+        other_row: bool,
+    },
+    /// Their `_var` forms, in which each lane has its own choice.
+    PermuteRowByLane {
         other_row: bool,
     },
     /// `v_permlane16_swap` and `v_permlane32_swap`.
@@ -315,9 +335,11 @@ pub enum Control {
     /// On the state of a debugger.
     DebugBranch,
     /// Runs some lanes at a label, and the others first or afterwards.
-    Fork,
-    /// The same, at an address in a register.
-    IndirectFork,
+    Fork(Fork),
+    /// The same, at an address in a register. One that `joins` goes on with the lanes that a fork put aside.
+    IndirectFork {
+        joins: bool,
+    },
     GetPc,
     SetPc,
     SwapPc,
@@ -337,6 +359,14 @@ pub enum Control {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Fork {
+    ByMask,
+    /// A loop that runs for one half of the wave, and then for the other.
+    SubvectorBegin,
+    SubvectorEnd,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Tested {
     Scc,
     Vcc,
@@ -350,6 +380,7 @@ pub enum Setting {
     DenormMode,
     SetRegister,
     GetRegister,
+    VectorSkip,
     /// `s_set_gpr_idx_*`, which set the index, the operands that it applies to, or both.
     Indexing {
         index: bool,

@@ -9,7 +9,7 @@ mod mir;
 
 use self::kind::OtherHalf;
 pub use self::kind::{
-    Access, Control, Counter, Cross, Data, Direction, Element, Event, Extension, Factors, Float8, Half,
+    Access, Control, Counter, Cross, Data, Direction, Element, Event, Extension, Factors, Float8, Fork, Half,
     Implicit, Kind, Matrix, Op, Part, Segment, Setting, Tested, Unit, Wait,
 };
 use crate::function::{Function, Meaning};
@@ -49,7 +49,7 @@ impl Op {
     /// Whether a lane's result may depend on another lane.
     pub fn crosses_lanes(&self) -> bool {
         self.extension == Some(Extension::Dpp)
-            || matches!(self.kind, Kind::Cross(_) | Kind::Matrix(_) | Kind::Other)
+            || matches!(self.kind, Kind::Cross(_) | Kind::Matrix(_) | Kind::Interpolate { .. } | Kind::Other)
             || matches!(
                 self.memory().and_then(|it| it.data),
                 Some(Data::Transposed { .. } | Data::Counted { .. })
@@ -59,7 +59,11 @@ impl Op {
     /// Whether all that it does is give results, which depend only on its operands in its own lane and on the
     /// float mode.
     pub fn is_pure(&self) -> bool {
-        let computes = self.function().is_some() || matches!(self.kind, Kind::PackedMove | Kind::Arithmetic);
+        let computes = self.function().is_some()
+            || matches!(
+                self.kind,
+                Kind::PackedMove | Kind::Recode { .. } | Kind::Sliding(_) | Kind::Arithmetic
+            );
         computes && !self.writes.exec && !self.crosses_lanes()
     }
 

@@ -82,6 +82,12 @@ features! {
     KeepsHighHalf,
     /// `fp8` and `bf8` are the "fnuz" formats. Without it they are those of the Open Compute Project.
     FnuzFloats,
+    /// Under `FP16_OVFL`, a conversion to `fp8` or `bf8` makes even an infinity the greatest number.
+    Fp8SaturatesInfinity,
+    /// Of two NaNs that do not signal, `v_min_f32` and its kin give the first. Without it they give the second.
+    FirstQuietNanWins,
+    /// The mode register can have vector instructions indexed or skipped, and points into a stack of branches.
+    GprIndexing,
     /// DPP moves the value that a reversed shift shifts, and not its amount.
     DppMovesShiftedValue,
     /// `ds_bpermute_b32` reaches only the 32 lanes of its half of a wave.

@@ -53,7 +53,7 @@ const VEGA: Design = Design {
     table: "gfx900",
     features: Features::NONE
         .with(&[IeeeMode, MemoryBasesRegister, M0BeforeNull, Sdwa, MessageOperations])
-        .with(&[Xnack, WaitStates, WideStoreHazard, DppMovesShiftedValue]),
+        .with(&[Xnack, WaitStates, WideStoreHazard, DppMovesShiftedValue, GprIndexing]),
     vgpr_file: 512,
     vgpr_granule: 8,
     wave_slots: 10,
@@ -73,7 +73,7 @@ const CDNA2: Design = Design {
 };
 const CDNA3: Design = Design {
     table: "gfx942",
-    features: CDNA2.features.with(&[ArchitectedFlatScratch, Cdna3Matrix, FnuzFloats]),
+    features: CDNA2.features.with(&[ArchitectedFlatScratch, Cdna3Matrix, FnuzFloats, Fp8SaturatesInfinity]),
     ..CDNA2
 };
 const EARLY_CDNA3: Design = Design { older_llvm: Some(19), ..CDNA3 };
@@ -110,7 +110,7 @@ const RDNA3: Design = Design {
         .features
         .without(&[M0BeforeNull, Sdwa, MessageOperations, DppMovesShiftedValue])
         .with(&[PackedItemIds, ArchitectedFlatScratch, True16, NamesLowHalves, WmmaRepeatsFactors])
-        .with(&[ShortBufferFormats, PartialForwardingHazard, MaskWriteHazard]),
+        .with(&[ShortBufferFormats, PartialForwardingHazard, MaskWriteHazard, FirstQuietNanWins]),
     ..RDNA2
 };
 const RDNA3_5: Design = RDNA3.table("gfx1150");

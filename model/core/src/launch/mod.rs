@@ -94,6 +94,9 @@ pub struct Launch {
     /// How many threads the fast engine may use. With one, every run is the same.
     pub jobs: usize,
     pub order: Order,
+    /// On AMD, every NaN that arithmetic gives is the positive quiet one, and not the hardware's. No language fixes
+    /// a NaN's sign or payload, so comparisons of compiled code ask for this.
+    pub has_canonical_nans: bool,
 }
 
 impl Launch {
@@ -112,6 +115,7 @@ impl Launch {
             dynamic_shared: 0,
             step_limit,
             jobs: 1,
+            has_canonical_nans: false,
             order: Order::Ascending,
         }
     }

@@ -6,7 +6,7 @@ use wavecheck_core::value::Value;
 
 use super::Registers;
 use crate::exec::step::{Destination, Source, Storage};
-use crate::function::{Encoding, FloatMode, Operand, block_scale};
+use crate::function::{Encoding, Mode, Operand, block_scale};
 use crate::op::Element;
 
 /// Where an element is: its lane, and its first bit among that lane's registers.
@@ -121,12 +121,7 @@ impl Factor {
 
 impl Matrix {
     /// `adjust` sees each element of the result with its terms, and gives the bits to write.
-    pub fn multiply(
-        &self,
-        registers: &mut impl Registers,
-        mode: FloatMode,
-        adjust: impl Fn(u64, Sum) -> u64,
-    ) {
+    pub fn multiply(&self, registers: &mut impl Registers, mode: Mode, adjust: impl Fn(u64, Sum) -> u64) {
         let flushes_all = self.denormals == Denormals::Flushed;
         let flushes = flushes_all || self.denormals == Denormals::ByMode && mode.flushes_input(f32::KIND);
         let [rows, columns] = self.factors.each_ref().map(|factor| factor.lines(registers, flushes));

@@ -1,8 +1,9 @@
-//! The steps that both executors run by the same code: matrix products, and the rarer memory accesses.
+//! The steps that both executors run by the same code: matrix products, changes of the mode, and the rarer memory accesses.
 //!
 //! An executor lends them its state through [`Registers`] and [`Memories`].
 
 mod matrix;
+mod state;
 mod transfer;
 mod typed;
 
@@ -12,6 +13,7 @@ use wavecheck_core::memory::Update;
 use wavecheck_core::value::Value;
 
 pub use self::matrix::{Denormals, Factor, Matrix, Seat, Sum};
+pub use self::state::{State, StateChange};
 pub use self::transfer::{Exchange, Rare, ScalarTransfer, Transpose};
 pub use self::typed::Typed;
 use super::Dispatch;

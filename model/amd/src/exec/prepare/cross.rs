@@ -3,13 +3,13 @@
 use wavecheck_core::lanes::{LaneMask, WaveSize};
 
 use super::Decoded;
-use crate::exec::step::{Action, Cross, Route, Shuffle};
+use crate::exec::step::{Action, Choices, Cross, Route, Shuffle};
 use crate::isa::{Modifier, Port};
 use crate::op;
 
 impl Shuffle {
     /// Every lane is written, with zero if the lane that it reads is off.
-    fn by(from: impl Fn(u32) -> Option<u32>) -> Shuffle {
+    pub(super) fn by(from: impl Fn(u32) -> Option<u32>) -> Shuffle {
         let from = std::array::from_fn(|lane| from(lane as u32).map(|from| from as u8));
         Shuffle { from, enabled: LaneMask(u64::MAX), zero_fill: true, read_inactive: false }
     }
@@ -22,7 +22,7 @@ impl Decoded {
         let flag = |bit: i32| self.inst.modifier(Modifier::OpSel) >> bit & 1 == 1;
         let offset = self.inst.modifier(Modifier::Offset) as u64;
         Some(Action::Cross(match cross {
-            _ if self.shuffle().is_some() => return None,
+            _ if self.shuffle().is_some() || self.inst.modifier(Modifier::Clamp) != 0 => return None,
             op::Cross::ReadFirstLane | op::Cross::ReadLane => Cross::ReadLane {
                 from: source(Port::Src0)?,
                 lane: source(Port::Src1),
@@ -37,8 +37,13 @@ impl Decoded {
                 plus: source(Port::Src1)?,
                 to: to?,
             },
-            op::Cross::PermuteRow { other_row } => {
-                let choices = [source(Port::Src1)?, source(Port::Src2)?];
+            op::Cross::PermuteRow { other_row } | op::Cross::PermuteRowByLane { other_row } => {
+                let choices = match cross {
+                    op::Cross::PermuteRow { .. } => {
+                        Choices::Packed([source(Port::Src1)?, source(Port::Src2)?])
+                    }
+                    _ => Choices::Own(source(Port::Src1)?),
+                };
                 gather(
                     Port::Src0,
                     Route::Row { choices, other_row, read_inactive: flag(0), zero_fill: flag(1) },
@@ -68,24 +73,22 @@ impl Decoded {
     }
 
     /// The instruction's DPP, if it has one.
-    pub(super) fn shuffle(&self) -> Option<Box<Shuffle>> {
+    pub(super) fn shuffle(&self) -> Option<Shuffle> {
         let modifier = |modifier| self.inst.modifier(modifier) as u32;
         let read_inactive = modifier(Modifier::Fi) != 0;
         if self.inst.opcode.has(Modifier::Dpp8) {
             let from = |lane: u32| Some(lane & !7 | modifier(Modifier::Dpp8) >> (lane % 8 * 3) & 7);
-            return Some(Box::new(Shuffle { read_inactive, ..Shuffle::by(from) }));
+            return Some(Shuffle { read_inactive, ..Shuffle::by(from) });
         }
         let is_enabled = |lane: &usize| {
             modifier(Modifier::RowMask) >> (lane / 16) & modifier(Modifier::BankMask) >> (lane / 4 % 4) & 1
                 == 1
         };
-        self.inst.opcode.has(Modifier::DppCtrl).then(|| {
-            Box::new(Shuffle {
-                enabled: (0..64).filter(is_enabled).collect(),
-                zero_fill: modifier(Modifier::BoundCtrl) != 0,
-                read_inactive,
-                ..Shuffle::by(|lane| dpp_source(modifier(Modifier::DppCtrl), lane))
-            })
+        self.inst.opcode.has(Modifier::DppCtrl).then(|| Shuffle {
+            enabled: (0..64).filter(is_enabled).collect(),
+            zero_fill: modifier(Modifier::BoundCtrl) != 0,
+            read_inactive,
+            ..Shuffle::by(|lane| dpp_source(modifier(Modifier::DppCtrl), lane))
         })
     }
 }

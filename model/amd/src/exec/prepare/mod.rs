@@ -1,21 +1,24 @@
 //! From a decoded instruction to a step.
 
 mod cross;
+mod elements;
 mod matrix;
 mod memory;
 mod queues;
 mod scalar;
+mod steering;
 mod vector;
 
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::launch::Cause;
 
+pub use self::steering::Steering;
 use self::vector::pair;
 use super::step::{
     Action, Destination, Rest, SCC, SCRATCH_APERTURE, SHARED_APERTURE, Scalar, Source, Step, Storage,
 };
 use crate::descriptor::Descriptor;
-use crate::function::{Function, Meaning, Width};
+use crate::function::{Function, Meaning, OutputModifiers, Width};
 use crate::isa::{self, DecodeError, Inst, Modifier, Operand, Port, Role, Special, code};
 use crate::object::CodeObject;
 use crate::op::{Kind, Unit};
@@ -31,6 +34,15 @@ pub fn text_at(object: &CodeObject, wave: WaveSize, address: u64) -> Option<Stri
 }
 
 pub fn step_at(object: &CodeObject, descriptor: &Descriptor, address: u64) -> Result<Step, Cause> {
+    steered_step_at(object, descriptor, address, None)
+}
+
+pub(super) fn steered_step_at(
+    object: &CodeObject,
+    descriptor: &Descriptor,
+    address: u64,
+    steering: Option<Steering>,
+) -> Result<Step, Cause> {
     let inst = decode_at(object, descriptor.wave(), address).map_err(|error| match error {
         DecodeError::Unknown(word) => {
             Cause::Unsupported(format!("the instruction that starts with {word:#010x}"))
@@ -38,7 +50,8 @@ pub fn step_at(object: &CodeObject, descriptor: &Descriptor, address: u64) -> Re
         DecodeError::CutShort => Cause::NoInstruction,
     })?;
     let (files, wave) = (descriptor.vector_files(object.target), descriptor.wave());
-    let next = address + inst.size() as u64;
+    let (next, unit) = (address + inst.size() as u64, inst.opcode.op.unit);
+    let inst = steering.map_or(Ok(inst), |steering| steering.indexed(inst, wave))?;
     let decoded = Decoded {
         inst,
         target: object.target,
@@ -62,14 +75,25 @@ pub fn step_at(object: &CodeObject, descriptor: &Descriptor, address: u64) -> Re
     if let Some(end) = sgprs.filter(|&end| end <= code::FLAT_SCRATCH as usize).find(|&end| end > given) {
         return Err(Cause::NoSuchRegister { register: format!("s{}", end - 1), given });
     }
-    let action = decoded.action().ok_or_else(|| Cause::Unsupported(format!("`{}`", inst.opcode)))?;
+    let action = decoded.steered(steering).ok_or_else(|| Cause::Unsupported(format!("`{}`", inst.opcode)))?;
     let (touches, issue) = decoded.in_queues();
-    Ok(Step { action, next, touches, issue })
+    let step = Step { action, unit, next, touches, issue };
+    Ok(match steering {
+        Some(Steering::Skipped) => {
+            Step { action: Action::Nothing, touches: Default::default(), issue: None, ..step }
+        }
+        _ => step,
+    })
 }
 
 fn scalar_move(to: Option<usize>, from: Source, width: Width) -> Action {
     let meaning = Meaning::of(Function::copy(width));
-    Action::Scalar(Scalar { meaning, sources: [from, Source::NONE, Source::NONE], result: to })
+    let sources = [from, Source::NONE, Source::NONE];
+    Action::Scalar(Scalar { meaning, sources, result: to, modifiers: OutputModifiers::NONE })
+}
+
+fn both(first: Action, second: Action) -> Action {
+    Action::Both(Box::new([first, second]))
 }
 
 /// An instruction, and what its meaning depends on. Its methods give `None` for what the model lacks.
@@ -96,6 +120,8 @@ impl Decoded {
             Kind::Nop | Kind::Hint => Some(Action::Nothing),
             Kind::Scalar(function) => self.scalar(function),
             Kind::SaveExec(function) => self.save_exec(function),
+            Kind::WriteExec(function) => self.write_exec(function),
+            Kind::Vector(Function::FloatDot(dot)) => self.float_dot(dot),
             Kind::Vector(function) => self.vector(function),
             Kind::MixedSignDot(function) => self.mixed_sign_dot(function),
             Kind::CompareToExec(function) => self.compare_to_exec(function),
@@ -103,7 +129,12 @@ impl Decoded {
             Kind::PackedMove => self.packed_move(),
             Kind::Mixed(function, half) => self.mixed(function, half),
             Kind::Swap(mov) => self.swap(mov),
-            Kind::Indexed { source, result } => self.indexed_move(source, result),
+            Kind::Recode { recoding, count, sources } => self.recode(recoding, count.into(), sources.into()),
+            Kind::Sliding(function) => self.sliding(function),
+            Kind::Interpolate { function, is_first, has_halves } => {
+                self.interpolate(function, is_first, has_halves)
+            }
+            Kind::Indexed { .. } | Kind::OtherIndexed => Some(self.relative()),
             Kind::Dual => pair(
                 self.inst.halves()?.map(|inst| Decoded { inst, ..*self }.compute(inst.opcode.op.function()?)),
             ),
@@ -114,16 +145,8 @@ impl Decoded {
             Kind::Wait(_) => self.wait(),
             Kind::Control(control) => self.control(control),
             Kind::Setting(setting) => self.setting(setting),
-            Kind::Arithmetic | Kind::MatrixScales | Kind::OtherIndexed | Kind::Other => None,
+            Kind::Arithmetic | Kind::MatrixScales | Kind::Other => None,
         }
-    }
-
-    fn indexed_move(&self, index_from: bool, index_to: bool) -> Option<Action> {
-        let from = self.whole(Port::Src0).filter(|_| self.shuffle().is_none())?;
-        Some(match self.vgpr(Port::Vdst) {
-            Some(to) => Action::Indexed { from, to, index_from, index_to },
-            None => Action::IndexedScalar { from, to: self.sgpr(Port::Sdst)?, index_to },
-        })
     }
 
     fn mask_width(&self) -> u32 {
@@ -143,6 +166,12 @@ impl Decoded {
             Operand::Special(Special::Null) | Operand::Off => Storage::Constant(0),
             Operand::Special(Special::SharedBase) => Storage::Constant(SHARED_APERTURE),
             Operand::Special(Special::PrivateBase) => Storage::Constant(SCRATCH_APERTURE),
+            Operand::Special(Special::SharedLimit) => {
+                Storage::Constant(SHARED_APERTURE | u64::from(u32::MAX))
+            }
+            Operand::Special(Special::PrivateLimit) => {
+                Storage::Constant(SCRATCH_APERTURE | u64::from(u32::MAX))
+            }
             Operand::Special(Special::Scc) => Storage::Scalar(SCC),
             Operand::Special(special) if special as u32 >= code::INTS.start => return None,
             Operand::Sgpr(_) | Operand::Ttmp(_) | Operand::Special(_) => {
@@ -231,7 +260,9 @@ impl Decoded {
             let specs = self.inst.opcode.operands().iter().enumerate();
             specs.filter(move |(_, spec)| spec.role == role && spec.ty != isa::Type::Mask).map(|(n, _)| n)
         };
-        with_role(Role::Read).chain(with_role(Role::ReadWrite))
+        // The table does not show that `v_cvt_pkaccum_u8_f32` reads its result.
+        let result = with_role(Role::Write).take(self.inst.opcode.op.updates_result.into());
+        with_role(Role::Read).chain(with_role(Role::ReadWrite)).chain(result)
     }
 
     /// `source` makes each one from an operand's index and a width.

@@ -1,23 +1,26 @@
 //! Scalar instructions: arithmetic, control flow and hardware registers.
 
+use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::launch::Cause;
 use wavecheck_core::value::Value;
 
-use super::{Decoded, scalar_move};
+use super::steering::{INDEX_BITS, INDEXED_OPERANDS};
+use super::{Decoded, both, scalar_move};
+use crate::exec::common::StateChange;
 use crate::exec::step::{
     Action, Condition, EXEC, HIDDEN_FLAT_SCRATCH, M0, SCC, SCRATCH_APERTURE, SHARED_APERTURE, Scalar, Source,
     Storage, VCC,
 };
-use crate::function::{Function, Meaning, Width};
+use crate::function::{Function, Meaning, Mode, OutputModifiers, VectorOp, Width};
 use crate::isa::syntax::HardwareBits;
-use crate::isa::{Modifier, Operand, Port, branch_target};
-use crate::op::{Control, Setting, Tested};
+use crate::isa::{Operand, Port, branch_target};
+use crate::op::{Control, Fork, Setting, Tested};
 use crate::target::Feature;
 
 /// The message that gives a wave's VGPRs back just before it ends.
 const DEALLOCATE_VGPRS: i32 = 3;
-/// The number of the MODE register, and how many of its low bits the model has.
-const MODE: (u32, u32) = (1, 8);
+/// The number of the MODE register.
+const MODE: u32 = 1;
 /// The registers that say where the apertures are, and where scratch is.
 const MEMORY_BASES: u32 = 15;
 const FLAT_SCRATCH: [u32; 2] = [20, 21];
@@ -26,25 +29,30 @@ const WORKGROUP: i8 = -1;
 
 impl Decoded {
     pub(super) fn scalar(&self, function: Function) -> Option<Action> {
-        // Only the transcendentals that the vector unit computes for one scalar have these.
-        if [Modifier::Clamp, Modifier::Omod].into_iter().any(|it| self.inst.modifier(it) != 0) {
-            return None;
-        }
-        let meaning = Meaning::of(function);
+        let (meaning, modifiers) = self.modified(function)?;
         let sources = self.sources(&meaning, |n, width| self.source(n, width))?;
         let result = self.sgpr(Port::Sdst).filter(|_| meaning.result.width > 0);
-        Some(Action::Scalar(Scalar { meaning, sources, result }))
+        Some(Action::Scalar(Scalar { meaning, sources, result, modifiers }))
     }
 
     pub(super) fn save_exec(&self, function: Function) -> Option<Action> {
+        Some(Action::SaveExec { save: self.sgpr(Port::Sdst), then: self.onto_exec(function)? })
+    }
+
+    pub(super) fn write_exec(&self, function: Function) -> Option<Action> {
+        let (Function::ScalarLogic(_, width), then) = (function, self.onto_exec(function)?) else {
+            return None;
+        };
+        let copy = scalar_move(self.sgpr(Port::Sdst), then.sources[1], width);
+        Some(both(Action::Scalar(then), copy))
+    }
+
+    fn onto_exec(&self, function: Function) -> Option<Scalar> {
         let meaning = Meaning::of(function);
         let width = meaning.result.width;
         let sources =
             [self.named(Port::Src0, width)?, Source::new(Storage::Scalar(EXEC), width), Source::NONE];
-        Some(Action::SaveExec {
-            save: self.sgpr(Port::Sdst),
-            then: Scalar { meaning, sources, result: Some(EXEC) },
-        })
+        Some(Scalar { meaning, sources, result: Some(EXEC), modifiers: OutputModifiers::NONE })
     }
 
     fn immediate(&self) -> i32 {
@@ -69,6 +77,19 @@ impl Decoded {
             }
             Control::GetPc => Action::Jump { link, to: None },
             Control::SetPc | Control::SwapPc => Action::Jump { link, to: Some(self.named(Port::Src0, 64)?) },
+            Control::Call => both(Action::Jump { link, to: None }, branch(None)),
+            // No debugger is attached.
+            Control::DebugBranch => Action::Nothing,
+            Control::Fork(fork) => {
+                Action::State(self.fork(fork, branch_target(self.next, immediate as u64))?)
+            }
+            Control::IndirectFork { joins: true } => {
+                Action::State(StateChange::Join { depth: self.source(0, 32)? })
+            }
+            Control::IndirectFork { joins: false } => Action::State(StateChange::IndirectFork {
+                mask: self.source(0, 64)?,
+                to: self.source(1, 64)?,
+            }),
             Control::End => Action::End,
             Control::Trap => Action::Stop(Cause::Trap),
             Control::CodeEnd => Action::Stop(Cause::NoInstruction),
@@ -82,15 +103,47 @@ impl Decoded {
         })
     }
 
+    fn fork(&self, fork: Fork, to: u64) -> Option<StateChange> {
+        Some(match fork {
+            _ if self.wave != WaveSize::W64 => return None,
+            Fork::ByMask => StateChange::Fork { mask: self.source(0, 64)?, to },
+            Fork::SubvectorBegin => StateChange::BeginSubvector { saved: self.sgpr(Port::Sdst)?, to },
+            Fork::SubvectorEnd => StateChange::EndSubvector { saved: self.sgpr(Port::Sdst)?, to },
+        })
+    }
+
+    /// The index and the operands that it applies to are fields of M0.
+    fn indexing(&self, sets_index: bool, sets_operands: bool) -> Option<Action> {
+        let into_m0 = |mask: u32, bits| {
+            let sources = [constant(mask.into()), bits, Source::new(Storage::Scalar(M0), 32)];
+            let meaning = Meaning::of(Function::Vector(VectorOp::Bfi));
+            Action::Scalar(Scalar { meaning, sources, result: Some(M0), modifiers: OutputModifiers::NONE })
+        };
+        let index = || Some(into_m0(INDEX_BITS, self.source(0, 32)?));
+        let operands = into_m0(
+            INDEXED_OPERANDS,
+            constant((self.immediate() as u64) << INDEXED_OPERANDS.trailing_zeros()),
+        );
+        let switch = |on: bool| set_mode(Mode::INDEXING, 1, constant(on.into()));
+        Some(match (sets_index, sets_operands) {
+            (true, true) => both(both(index()?, operands), switch(true)),
+            (true, false) => index()?,
+            _ if self.inst.named(Port::Simm).is_some() => operands,
+            _ => switch(false),
+        })
+    }
+
     pub(super) fn setting(&self, setting: Setting) -> Option<Action> {
-        let (immediate, constant) = (self.immediate(), |bits| Source::new(Storage::Constant(bits), 32));
+        let immediate = self.immediate();
         let HardwareBits { register, start, width } = HardwareBits::of(immediate as u32);
-        let is_mode = register == MODE.0 && start + width <= MODE.1;
-        let set_index = || Some(scalar_move(Some(M0), self.named(Port::Src0, 8)?, Width::B32));
         Some(match setting {
-            Setting::RoundMode => Action::SetMode { start: 0, width: 4, bits: constant(immediate as u64) },
-            Setting::DenormMode => Action::SetMode { start: 4, width: 4, bits: constant(immediate as u64) },
-            Setting::SetRegister if is_mode => Action::SetMode { start, width, bits: self.source(1, 32)? },
+            Setting::RoundMode => set_mode(0, 4, constant(immediate as u64)),
+            Setting::DenormMode => set_mode(4, 4, constant(immediate as u64)),
+            Setting::VectorSkip => {
+                let (bits, from_bit) = (self.source(0, 32)?, self.source(1, 32)?);
+                Action::State(StateChange::SetMode { start: Mode::VECTOR_SKIP, width: 1, bits, from_bit })
+            }
+            Setting::SetRegister if register == MODE => set_mode(start, width, self.source(1, 32)?),
             Setting::SetRegister
                 if let Some(half) = FLAT_SCRATCH.iter().position(|&it| it == register)
                     && (start, width) == (0, 32)
@@ -98,7 +151,9 @@ impl Decoded {
             {
                 scalar_move(Some(HIDDEN_FLAT_SCRATCH + half), self.source(1, 32)?, Width::B32)
             }
-            Setting::GetRegister if is_mode => Action::GetMode { start, width, to: self.sgpr(Port::Sdst) },
+            Setting::GetRegister if register == MODE => {
+                Action::State(StateChange::GetMode { start, width, to: self.sgpr(Port::Sdst) })
+            }
             Setting::GetRegister
                 if register == MEMORY_BASES && self.target.has(Feature::MemoryBasesRegister) =>
             {
@@ -106,11 +161,15 @@ impl Decoded {
                 scalar_move(self.sgpr(Port::Sdst), constant(bases.field(start, width).bits), Width::B32)
             }
             Setting::SetRegister | Setting::GetRegister => return None,
-            Setting::Indexing { index: false, .. } => Action::SetIndexMode(immediate as u8),
-            Setting::Indexing { mode: false, .. } => set_index()?,
-            Setting::Indexing { .. } => {
-                Action::Both(Box::new([set_index()?, Action::SetIndexMode(immediate as u8)]))
-            }
+            Setting::Indexing { index, mode } => self.indexing(index, mode)?,
         })
     }
+}
+
+fn constant(bits: u64) -> Source {
+    Source::new(Storage::Constant(bits), 32)
+}
+
+fn set_mode(start: u32, width: u32, bits: Source) -> Action {
+    Action::State(StateChange::SetMode { start, width, bits, from_bit: constant(0) })
 }

@@ -1,8 +1,8 @@
 //! Vector arithmetic, with its modifiers.
 
-use super::{Decoded, scalar_move};
-use crate::exec::step::{Action, Compute, Destination, EXEC, Source, Storage};
-use crate::function::{Function, Meaning, Width};
+use super::{Decoded, both, scalar_move};
+use crate::exec::step::{Action, Compute, Destination, EXEC, Shuffle, Source, Storage};
+use crate::function::{Conversion, Function, IntegerOp, Meaning, OutputModifiers, VectorOp, Width};
 use crate::isa::{Modifier, Port, Role, Type};
 use crate::op::Half;
 use crate::target::Feature;
@@ -26,7 +26,7 @@ impl Decoded {
         let copy = scalar_move(compare.flags_to, Source::new(Storage::Scalar(EXEC), 64), Width::B64);
         let compare = Action::Vector(Compute { flags_to: Some(EXEC), ..compare });
         let writes_only_exec = self.target.has(Feature::CmpxWritesOnlyExec);
-        Some(if writes_only_exec { compare } else { Action::Both(Box::new([compare, copy])) })
+        Some(if writes_only_exec { compare } else { both(compare, copy) })
     }
 
     pub(super) fn swap(&self, mov: Function) -> Option<Action> {
@@ -53,14 +53,52 @@ impl Decoded {
         Some(Compute { sources: [from, Source::NONE, Source::NONE], result: Some(to), ..self.compute(mov)? })
     }
 
-    pub(super) fn compute(&self, function: Function) -> Option<Compute> {
-        let mut meaning = Meaning::of(function.with_table(self.inst.modifier(Modifier::Bitop3) as u8));
+    /// The function and the modifiers that `clamp` and `omod` make of it. An integer result ignores `omod`.
+    pub(super) fn modified(&self, function: Function) -> Option<(Meaning, OutputModifiers)> {
+        use Conversion::*;
+        let meaning = Meaning::of(function.with_table(self.inst.modifier(Modifier::Bitop3) as u8));
         let (clamp, omod) = (self.inst.modifier(Modifier::Clamp) != 0, self.inst.modifier(Modifier::Omod));
-        if !meaning.result.float && omod != 0 {
-            return None;
-        } else if !meaning.result.float && clamp {
-            meaning = Meaning::of(meaning.function.clamped()?);
-        }
+        Some(match function {
+            _ if meaning.result.float => {
+                (meaning, OutputModifiers { scale: [0, 1, 2, -1][omod as usize], clamp })
+            }
+            Function::Convert(F32Bf16 | PackedF16F32 | PackedBf16F32) if omod != 0 => return None,
+            _ if clamp => (Meaning::of(meaning.function.clamped()?), OutputModifiers::NONE),
+            _ => (meaning, OutputModifiers::NONE),
+        })
+    }
+
+    /// With no operands yet.
+    pub(super) fn bare(&self, function: Function) -> Option<Compute> {
+        let ((meaning, modifiers), sources) = (self.modified(function)?, [Source::NONE; 3]);
+        let shuffles =
+            Vec::from_iter(self.shuffle().map(|shuffle| (self.shuffled_source(function), shuffle)));
+        Some(Compute {
+            meaning,
+            sources,
+            flags_from: Source::NONE,
+            result: None,
+            flags_to: None,
+            modifiers,
+            shuffles,
+        })
+    }
+
+    /// The reversed integer operations swap their sources before DPP moves the first. The guides do not say so: Mesa
+    /// measured it, and LLVM's pull request 216835 confirms it.
+    fn shuffled_source(&self, function: Function) -> usize {
+        usize::from(match function {
+            Function::Integer(IntegerOp::SubRev, _) => true,
+            Function::Vector(VectorOp::SubRevBorrowOut | VectorOp::SubRevWithBorrow) => true,
+            Function::Integer(IntegerOp::ShlRev | IntegerOp::ShrRev, _) => {
+                self.target.has(Feature::DppMovesShiftedValue)
+            }
+            _ => false,
+        })
+    }
+
+    pub(super) fn compute(&self, function: Function) -> Option<Compute> {
+        let bare @ Compute { meaning, .. } = self.bare(function)?;
         let mask =
             |role| self.inst.opcode.operands().iter().position(|it| it.ty == Type::Mask && it.role == role);
         Some(Compute {
@@ -76,10 +114,7 @@ impl Decoded {
                 None
             },
             flags_to: mask(Role::Write).and_then(|n| self.scalar_register(n)),
-            scale: [None, Some(2.0), Some(4.0), Some(0.5)][omod as usize],
-            clamp: clamp && meaning.result.float,
-            shuffle: self.shuffle(),
-            meaning,
+            ..bare
         })
     }
 
@@ -122,6 +157,20 @@ impl Decoded {
             })?;
         let result = Destination { start: 16 * half as u32, ..compute.result? };
         Some(Action::Vector(Compute { sources, result: Some(result), ..compute }))
+    }
+
+    /// Lanes 0, 1 and 2 of a quad hold the value at the first vertex, and its differences to the other two.
+    pub(super) fn interpolate(&self, function: Function, is_first: bool, has_halves: bool) -> Option<Action> {
+        let mut compute = self.compute(function)?;
+        let parameters: &[(usize, u32)] = if is_first { &[(0, 1), (2, 0)] } else { &[(0, 2)] };
+        for &(n, in_quad) in parameters {
+            if has_halves {
+                compute.sources[n] = Source { widen: true, ..self.source(1 + n, 16)? };
+            }
+            let shuffle = Shuffle { read_inactive: true, ..Shuffle::by(|lane| Some(lane & !3 | in_quad)) };
+            compute.shuffles.push((n, shuffle));
+        }
+        Some(Action::Vector(compute))
     }
 }
 

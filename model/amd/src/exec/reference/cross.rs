@@ -73,10 +73,9 @@ impl Wave {
             Route::Addressed { ref address, offset, read_inactive } => {
                 (self.addressed_lane(address, offset, lane, permute_lanes), true, read_inactive)
             }
-            Route::Row { choices: [ref low, ref high], other_row, zero_fill, read_inactive } => {
-                let choices = self.read(low, 0).with_field(32, 32, self.read(high, 0));
+            Route::Row { ref choices, other_row, zero_fill, read_inactive } => {
                 let row = Value::new((lane ^ (16 * usize::from(other_row))) as u64);
-                (row.with_field(0, 4, choices.field(4 * (lane as u32 % 16), 4)), zero_fill, read_inactive)
+                (row.with_field(0, 4, self.read(&choices.of(lane), lane)), zero_fill, read_inactive)
             }
         };
         let Some(from) = from.defined().map(|from| from as usize) else { return Some(Value::UNDEFINED) };

@@ -21,6 +21,7 @@ use wavecheck_core::value::Value;
 
 use self::wave::{Wave, require};
 use super::Dispatch;
+use super::common::State;
 use super::step::{Action, Condition, EXEC, M0, Step};
 
 pub struct Reference<'a> {
@@ -49,7 +50,10 @@ impl Executor for Reference<'_> {
         let mut progress = Progress::Running;
         while progress == Progress::Running && group.steps < limit {
             group.steps += 1;
-            let step = self.dispatch.step_at(wave.pc)?;
+            let mut step = self.dispatch.step_at(wave.pc)?;
+            if let Some(steering) = step.steering(wave.mode, wave.scalars.get(M0, 32), wave.exec())? {
+                step = self.dispatch.steered_step_at(wave.pc, steering)?;
+            }
             let Reference { dispatch, memory } = *self;
             let (next, lds_lanes) = (step.next, LaneMask::NONE);
             progress = Instruction { dispatch, memory, wave, group, next, lds_lanes }.run(&step)?;
@@ -104,7 +108,7 @@ impl Instruction<'_> {
     fn act(&mut self, action: &Action) -> Result<Progress, Stop> {
         let wave = &mut *self.wave;
         match action {
-            Action::Nothing => {}
+            Action::Nothing | Action::Relative { .. } => {}
             Action::Scalar(scalar) => wave.scalar(scalar)?,
             Action::SaveExec { save, then } => {
                 let width = then.meaning.result.width;
@@ -112,20 +116,12 @@ impl Instruction<'_> {
                 wave.scalar(then)?;
                 wave.write_scalar(*save, width, old)?;
             }
-            Action::Vector(compute) if wave.index_mode != 0 => self.in_index_mode(compute)?,
             Action::Vector(compute) => wave.vector(std::slice::from_ref(compute))?,
             Action::Pair(pair) => wave.vector(&pair[..])?,
+            Action::Several(parts) => wave.vector(parts)?,
             Action::Cross(cross) => wave.cross(cross, self.dispatch.permute_lanes())?,
             Action::Matrix(matrix) => matrix.multiply(wave, wave.mode, |bits, _| bits),
             Action::Both(both) => both.iter().try_for_each(|action| self.act(action).map(drop))?,
-            Action::SetIndexMode(mode) => wave.index_mode = *mode,
-            Action::IndexedScalar { from, to, index_to } => {
-                self.indexed_scalar_move(*from, *to, *index_to)?
-            }
-            Action::Indexed { from, to, index_from, index_to } => {
-                let index = wave.scalars.get(M0, 32);
-                self.indexed_move(*from, *to, index, [*index_from, *index_to])?;
-            }
             Action::Access(access) => self.access(access)?,
             Action::ScalarLoad { address, into, words, narrow } => {
                 self.scalar_load(address, *into..*into + *words, *narrow)?
@@ -143,12 +139,10 @@ impl Instruction<'_> {
                 }
                 wave.write_scalar(*link, 64, Value::new(image + after))?;
             }
-            Action::SetMode { start, width, bits } => {
-                let bits = require(wave.read(bits, 0).field(0, *width), Sink::Branch, None)?;
-                wave.mode = wave.mode.with_field(*start, *width, bits);
-            }
-            Action::GetMode { start, width, to } => {
-                wave.write_scalar(*to, 32, Value::new(wave.mode.0).field(*start, *width))?
+            Action::State(change) => {
+                let mut state =
+                    State { scalars: &mut wave.scalars, mode: &mut wave.mode, image: self.dispatch.image };
+                self.next = state.change(change, self.next)?;
             }
             Action::Barrier => return Ok(Progress::AtBarrier),
             Action::End => {

@@ -40,9 +40,8 @@ fn compute(function: Function, to: usize, [a, b]: [Source; 2]) -> Compute {
         flags_from: Source::NONE,
         result: Some(Destination::whole(to)),
         flags_to: None,
-        scale: None,
-        clamp: false,
-        shuffle: None,
+        modifiers: Default::default(),
+        shuffles: Vec::new(),
     }
 }
 
@@ -82,10 +81,9 @@ fn dpp_from_an_inactive_or_missing_lane_gives_zero_or_writes_nothing() {
         (false, true, [None, Some(0), None, Some(2)]),
     ] {
         let (mut wave, from) = (wave(0b1011), std::array::from_fn(|lane| (lane as u8).checked_sub(1)));
-        let shuffle =
-            Some(Box::new(Shuffle { from, enabled: LaneMask::first(64), zero_fill, read_inactive }));
+        let shuffles = vec![(0, Shuffle { from, enabled: LaneMask::first(64), zero_fill, read_inactive })];
         wave.vector(&[Compute {
-            shuffle,
+            shuffles,
             ..compute(Function::copy(Width::B32), 1, [vgpr(0), Source::NONE])
         }])
         .unwrap();

@@ -10,7 +10,7 @@ use super::Instruction;
 use crate::exec::common::Registers;
 use crate::exec::step::{Destination, EXEC, Issue, Pipe, Rest, Source, Storage};
 use crate::exec::{Dispatch, WaveStart};
-use crate::function::FloatMode;
+use crate::function::Mode;
 
 pub struct Wave {
     pub(super) size: WaveSize,
@@ -20,8 +20,7 @@ pub struct Wave {
     pub(super) vectors: Vec<[Value; 64]>,
     /// One for each lane.
     pub(super) scratch: Vec<Bytes>,
-    pub(super) mode: FloatMode,
-    pub(super) index_mode: u8,
+    pub(super) mode: Mode,
     queues: [Queue; Pipe::COUNT],
 }
 
@@ -41,7 +40,6 @@ impl Wave {
             vectors,
             scratch: vec![Bytes::undefined(dispatch.scratch_bytes); dispatch.wave.lanes()],
             mode: dispatch.mode,
-            index_mode: 0,
             queues: Default::default(),
         }
     }
@@ -68,9 +66,11 @@ impl Wave {
             Rest::Kept => register.with_field(start, width, value),
             Rest::Zero => Value::new(0).with_field(start, width, value),
             Rest::Sign => Value::new(0).with_field(start, 32 - start, value.sign_extend(width)),
-        };
-        if to.width > 32 {
-            self.vectors[to.register + 1][lane] = value.field(32, 32);
+        }
+        .field(0, 32);
+        if let beyond @ 1.. = (start + to.width).saturating_sub(32) {
+            let next = &mut self.vectors[to.register + 1][lane];
+            *next = next.with_field(0, beyond, value.field(32 - start, beyond));
         }
     }
 

@@ -108,8 +108,8 @@ fn successors(
         Control::SetPc | Control::ReturnFromTrap => (far_target(&lines[..=at]), false),
         Control::End | Control::SpecialEnd | Control::CodeEnd => return Some(SmallVec::new()),
         Control::Branch => (label, false),
-        Control::BranchIf { .. } | Control::DebugBranch | Control::Fork => (label, true),
-        Control::IndirectFork => (None, true),
+        Control::BranchIf { .. } | Control::DebugBranch | Control::Fork(_) => (label, true),
+        Control::IndirectFork { .. } => (None, true),
         Control::GetPc | Control::Trap | Control::Message => return None,
         Control::Barrier | Control::BarrierSignal | Control::BarrierWait => return None,
     };

@@ -1,0 +1,40 @@
+//! Arithmetic that is done once for the wave.
+
+use wavecheck_amd::exec::step::{SCC, Scalar};
+use wavecheck_amd::function::Inputs;
+use wavecheck_core::launch::Stop;
+use wavecheck_core::value::Value;
+
+use super::lanewise::Resolved;
+use super::wave::Wave;
+use crate::engine::Monitor;
+
+impl Wave {
+    #[inline]
+    pub(super) fn scalar(
+        &mut self,
+        Scalar { meaning, sources: [a, b, c], result, modifiers }: &Scalar,
+        function: &Resolved,
+        monitor: Option<&Monitor>,
+    ) -> Result<(), Stop> {
+        let scc = if meaning.reads_flag { self.scalars.get(SCC, 1) } else { Value::default() };
+        let mut inputs = [self.read_uniform(a), self.read_uniform(b), self.read_uniform(c), scc];
+        let (mode, sources) = (self.mode, |inputs: [Value; 4]| [0, 1, 2].map(|n| inputs[n].bits));
+        if meaning.has_floats {
+            mode.check(meaning)?;
+            (0..3).for_each(|n| inputs[n].bits = mode.source(meaning, n, inputs[n].bits));
+        }
+        let [mut value, scc] = function.apply(meaning, inputs);
+        if meaning.has_floats {
+            let correct = mode.correct(meaning, Inputs { sources: sources(inputs), flag: false }, value.bits);
+            value.bits = mode.modify(meaning, *modifiers, mode.result(meaning, correct));
+        }
+        if let Some(monitor) = monitor {
+            value.bits = function.latitude.monitored(meaning, monitor, sources(inputs), value.bits);
+        }
+        if meaning.writes_flag {
+            self.scalars.set(SCC, 1, scc);
+        }
+        self.write_scalar(*result, meaning.result.width, value)
+    }
+}
