@@ -25,15 +25,15 @@ def options(source, macros):
     return config.get("build_options", "").split() + ["-cl-std=CL2.0"] * (config.get("clc_version_min") == "20")
 
 
-def zebin(source, macros, target):
+def zebin(source, macros, target, level=2):
     """The path of the built file, or None if ocloc refuses the source. A `.log` beside it then says why."""
-    path = TOOLS / "zebins" / target / f"{source.stem}.zebin"
+    path = TOOLS / "zebins" / (target if level else f"{target}-O0") / f"{source.stem}.zebin"
     log = path.with_suffix(".log")
     if not path.exists() and not log.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             command = ["ocloc", "compile", "-file", source, "-device", DEVICES[target], "--format", "zebin"]
-            command += ["-output", "built", "-output_no_suffix", "-options", " ".join(["-w", f"-I {source.parent}", *options(source, macros)])]
+            command += ["-output", "built", "-output_no_suffix", "-options", " ".join(["-w", f"-I {source.parent}", *options(source, macros)] + ["-cl-opt-disable"] * (level == 0))]
             done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
             if done.returncode:
                 log.write_bytes(done.stdout)

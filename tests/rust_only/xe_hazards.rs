@@ -130,6 +130,87 @@ fn an_indirect_operand_may_touch_anything() {
 }
 
 #[test]
+fn an_address_is_bounded_by_what_computes_it() {
+    // The load has r4, which is bytes 128 to 159.
+    let with = |address: &str| mends(XeHp, &format!("{address}\n{LOAD} {{A@1,$1}}; mov (1) r5:d r[a0.0]:d"));
+    let masked = |mask: u32, base: u32| {
+        format!(
+            "and (1) r8:d r9:d {mask}:w; shl (1) r8:uw r8:uw 2:w {{I@1}}; add (1) a0.0:uw r8:uw {base}:uw {{I@1}}"
+        )
+    };
+    let either =
+        |other: u32| format!("mov (1) a0.0:uw 160:uw; (f0.0) jmpi L; mov (1) a0.0:uw {other}:uw\nL:");
+    let first_channel = |channels: u32| {
+        format!(
+            "mov (1) f0.0:ud 0:ud; cmp ({channels}) (eq)f0.0 null:w r9.0<0;1,0>:w r9.0<0;1,0>:w; mov (1) r8:ud f0.0:ud
+             fbl (1) r8:ud r8:ud {{I@1}}; mad (1) r8:d 96:w r8:w 4:w {{I@1}}; mov (1) a0.0:uw r8:uw {{I@1}}"
+        )
+    };
+    let counting = "mov (1) a0.0:uw 0:uw\nL: add (1) a0.0:uw a0.0:uw 4:uw; (f0.0) jmpi L";
+    for clear in ["mov (1) a0.0:uw 124:uw", &masked(7, 96), &masked(15, 160), &either(200), &first_channel(8)]
+    {
+        assert_eq!(with(clear), [""; 0], "{clear}");
+    }
+    let predicated = "(f0.0) mov (1) a0.0:uw 0:uw";
+    for open in
+        [&masked(15, 96), &masked(0x7fff, 160), &either(128), &first_channel(16), counting, predicated]
+    {
+        assert_eq!(with(open), ["?{$1.dst}"], "{open}");
+    }
+    assert_eq!(with("mov (1) a0.0:uw 156:uw"), ["{$1.dst}"]);
+}
+
+#[test]
+fn a_descriptor_in_a0_gives_its_lengths() {
+    let with = |used| {
+        let descriptor = "and (1) r8:ud r9:ud 0xFF:uw; or (1) a0.0:ud r8:ud 0x02206E00:ud {I@1}";
+        mends(
+            XeHp,
+            &format!("{descriptor}; send.dc1 (8) r4 r2 null 0x0 a0.0 {{A@1,$1}}; mov (8) r60:d r{used}:d"),
+        )
+    };
+    assert_eq!([with(5), with(6)], [vec!["{$1.dst}"], vec![]]);
+}
+
+#[test]
+fn a_sum_comes_out_of_the_systolic_array_after_enough_rows() {
+    let chain = |target, between: usize| {
+        let dpas = |sum: usize| {
+            format!("dpas.8x8 ({}) r{sum}:f r{sum}:f r100:hf r110:hf", Target::register_bytes(target) / 4)
+        };
+        let others = String::from_iter((0..=between).map(|n| format!("{} {{Atomic}}\n", dpas(8 * n))));
+        mends(target, &format!("{others}{} {{$1}}; mov (8) r120:f r8:f {{$1.dst}}", dpas(0))).len()
+    };
+    assert_eq!([chain(XeHpc, 2), chain(XeHpc, 3), chain(XeHpg, 3), chain(XeHpg, 4)], [1, 0, 1, 0]);
+}
+
+#[test]
+fn the_errata_of_xehpc_need_waits_that_other_targets_do_not() {
+    let flag = |wait| format!("mov (1) r4:ud f0.0:ud; cmp (16) (lt)f0.0 null:f r5:f 0.0:f {{{wait}}}");
+    let store =
+        |wait| format!("send.ugm (8) null r8 r11:1 0x0 0x62000504 {{$0}}; mov (4) r11:df r20:df {{{wait}}}");
+    for (wrong, right, mend) in
+        [(flag(""), flag("I@1"), "{I@1}"), (store("$0.src"), store("$0.dst"), "{$0.dst}")]
+    {
+        assert_eq!(mends(XeHpc, &wrong), [mend]);
+        assert_holds(XeHpc, &right);
+        assert_holds(XeHpg, &wrong);
+        assert!(annotations(XeHpc, &wrong)[1].ends_with(mend.trim_matches(['{', '}'])));
+    }
+}
+
+#[test]
+fn a_call_through_a_register_must_leave_nothing_outstanding() {
+    let undecided = |wait| {
+        let text = format!(
+            "{LOAD} {{$1}}; calla (8) r126.0 r9.0 {{{wait}}}; illegal; mov (8) r5:d r4:d; ret (8) r126.0"
+        );
+        check(XeHp, &assemble(XeHp, &text).unwrap()).undecided.len()
+    };
+    assert_eq!([undecided("$1.dst"), undecided("$1.src")], [0, 1]);
+}
+
+#[test]
 fn the_command_tells_a_fault_from_what_it_cannot_follow() {
     let folder = tempfile::TempDir::new().unwrap();
     let run = |text: &str, code| {
@@ -179,13 +260,15 @@ fn any_code() -> impl Strategy<Value = String> {
     const LINES: usize = 40;
     let ty = prop::sample::select(&["d", "f", "q", "df", "w"][..]);
     let line =
-        (0..14, [2..10_u8, 2..10, 2..10], ty, 0..LINES).prop_map(|(kind, [a, b, c], ty, to)| match kind {
+        (0..16, [2..10_u8, 2..10, 2..10], ty, 0..LINES).prop_map(|(kind, [a, b, c], ty, to)| match kind {
             0 => format!("send.dc1 (8) r{a} r{b} null 0x0 0x04205E00"),
             1 => format!("send.dc0 (8) null r{a} r{b} 0x40 0x020308FE"),
             2 => format!("math.inv (8) r{a}:f r{b}:f"),
             3 => format!("(f0.0) jmpi L{to}"),
             4 => format!("mov (1) r{a}.1:w r[a0.0]:w"),
             5 => format!("mov (8) acc0:{ty} r{b}:{ty}"),
+            6 => format!("mov (1) r{a}:uw f0.0:uw"),
+            7 => format!("cmp (8) (lt)f0.0 null:{ty} r{b}:{ty} r{c}:{ty}"),
             _ => format!("add (8) r{a}:{ty} r{b}:{ty} r{c}:{ty}"),
         });
     prop::collection::vec(line, LINES)

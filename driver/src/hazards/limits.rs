@@ -34,7 +34,7 @@ fn limits(target: Target) -> Vec<&'static str> {
         }
         Target::Xe(_) => limits.extend([
             "waits skipped when no channel is on",
-            "flags, sr0, ce and the accumulators of math macros",
+            "sr0, ce and the accumulators of math macros",
             "tokens above the thread's limit",
         ]),
     }

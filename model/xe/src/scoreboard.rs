@@ -10,7 +10,9 @@
 //!   within it, and a wait for a later token of the queue frees the sources of the earlier ones.
 //! - Only the registers of a [`File`] count.
 
-use crate::isa::{Detail, Form, Inst, Operand, Options, PipeName, Reg, Sfid, SyncFn, TokenUse, Type};
+use crate::isa::{
+    Access, Detail, Extent, Form, Inst, Operand, Options, PipeName, Reg, Sfid, SyncFn, TokenUse, Type,
+};
 use crate::target::{Feature, Target};
 
 /// Without [`Feature::SeparatePipes`] there is only `Integer`, and `Math` needs [`Feature::MathPipe`].
@@ -168,12 +170,14 @@ pub fn finishes_before_next(inst: &Inst) -> bool {
     inst.op.form() == Form::Dpas || inst.options.contains(Options::ATOMIC) && owned_token(inst).is_none()
 }
 
-/// The registers that software must wait for. Hardware looks after the flags.
+/// The registers that software must wait for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum File {
     General,
     Accumulator,
     Address,
+    /// Hardware looks after these, but for [`Feature::FlagOverwriteErratum`].
+    Flag,
     /// `cr0`, which has a rule of its own: see [`touches_thread_state`].
     Control,
 }
@@ -184,9 +188,22 @@ impl File {
             Reg::Grf(_) => Some(File::General),
             Reg::Acc(_) => Some(File::Accumulator),
             Reg::Address => Some(File::Address),
+            Reg::Flag(_) => Some(File::Flag),
             _ => None,
         }
     }
+}
+
+/// The accesses of `inst` that the scoreboard may have to guard. A predicate is never one.
+pub fn accesses(target: Target, inst: &Inst) -> impl Iterator<Item = Access> + use<> {
+    let guards_flags = target.has(Feature::FlagOverwriteErratum);
+    let is_guarded = move |it: &Access| guards_flags || !matches!(it.extent, Extent::Bytes(Reg::Flag(_), _));
+    Inst { predicate: None, ..*inst }.accesses(target).into_iter().filter(is_guarded)
+}
+
+/// Whether the last two registers of the payload may be unread even after a wait for its sources.
+pub fn frees_payload_early(target: Target, unit: Unit) -> bool {
+    target.has(Feature::PayloadOverwriteErratum) && matches!(unit, Unit::OutOfOrder(Queue::Send(_)))
 }
 
 /// How an instruction depends on an earlier one that touches the same byte.
@@ -210,6 +227,10 @@ impl Dependence {
     /// Whether iga64 waits for it. Code that is generated does.
     pub fn may_need_wait(self, file: File, earlier: Unit, later: Unit) -> bool {
         let is_in_one_pipe = earlier == later && matches!(later, Unit::InOrder(_));
+        if file == File::Flag {
+            let are_in_order = matches!((earlier, later), (Unit::InOrder(_), Unit::InOrder(_)));
+            return self == Dependence::WriteAfterRead && are_in_order && !is_in_one_pipe;
+        }
         !is_in_one_pipe || self == Dependence::ReadAfterWrite && file != File::Accumulator
     }
 
@@ -217,7 +238,7 @@ impl Dependence {
     pub fn needs_wait(self, file: File, earlier: Unit, later: Unit) -> bool {
         let is_exempt = match file {
             File::General => earlier == later && self == Dependence::WriteAfterRead,
-            File::Accumulator | File::Control => false,
+            File::Accumulator | File::Flag | File::Control => false,
             // IGC uses `a0` straight after writing it, and writes it straight after a `send` that names it.
             File::Address => true,
         };

@@ -14,6 +14,8 @@ pub(super) struct Step {
     pub(super) token: Option<u8>,
     advances_pipe: bool,
     touches_thread_state: bool,
+    /// If so, only its end shows that it has read its sources.
+    frees_payload_early: bool,
     touches: SmallVec<[Touch; 3]>,
 }
 
@@ -26,10 +28,14 @@ struct Touch {
 
 impl Step {
     pub(super) fn of(target: Target, inst: &Inst) -> Step {
-        let touches = inst.accesses(target).into_iter().filter_map(|access| {
+        let touches = scoreboard::accesses(target, inst).filter_map(|access| {
             let (file, bytes) = match access.extent {
                 Extent::Bytes(reg, shape) => {
-                    let number = if let Reg::Grf(number) | Reg::Acc(number) = reg { number } else { 0 };
+                    let number = if let Reg::Grf(number) | Reg::Acc(number) | Reg::Flag(number) = reg {
+                        number
+                    } else {
+                        0
+                    };
                     let offset = shape.offset + i32::from(number) * target.register_bytes() as i32;
                     (File::of(reg)?, Some(Footprint::of(Shape { offset, ..shape })))
                 }
@@ -47,6 +53,7 @@ impl Step {
             token: scoreboard::owned_token(inst),
             advances_pipe: !inst.op.is_branch() && !matches!(inst.op, Op::Nop | Op::Illegal),
             touches_thread_state: scoreboard::touches_thread_state(inst),
+            frees_payload_early: scoreboard::frees_payload_early(target, scoreboard::unit(target, inst)),
             touches: touches.collect(),
         }
     }
@@ -131,6 +138,9 @@ impl Flight {
                     *distance = Some(distance.unwrap_or(Distance::MOST).min(progress));
                 }
                 (_, Some(token)) if step.depends_on(earlier, true) => waits.finished |= 1 << token,
+                (_, Some(token)) if earlier.frees_payload_early && step.depends_on(earlier, false) => {
+                    waits.finished |= 1 << token
+                }
                 (_, Some(token)) if progress == ISSUED && step.depends_on(earlier, false) => {
                     waits.read |= 1 << token
                 }

@@ -57,6 +57,12 @@ pub enum Feature {
     MathPipe,
     /// The long pipe also takes 64-bit integers, and whatever has a long source.
     LongSources,
+    /// A flag can be overwritten from another pipe while an instruction has yet to read it as a source (oneDNN's
+    /// pull request 4079).
+    FlagOverwriteErratum,
+    /// A `send` frees its sources while two registers of them still wait to be read, and `df` arithmetic can hold those
+    /// reads up (oneDNN's pull request 2472, and IGC's `PVCSendWARWA`).
+    PayloadOverwriteErratum,
 
     // Encoding.
     /// The layout for registers of 64 bytes and 32 tokens. Its wider fields displace `AccWrEn` and `Serialize`.
@@ -132,7 +138,8 @@ pub(super) const XEHPC: Design = Design {
     ocloc_device: "pvc",
     features: HIGH_PERFORMANCE
         | set(&[LoadStoreCache, RayTracing, Macl, ShortFloats, DoubleSystolic])
-        | set(&[WholePredicates, NamedBarriers, MathPipe, WideEncoding]),
+        | set(&[WholePredicates, NamedBarriers, MathPipe, WideEncoding])
+        | set(&[FlagOverwriteErratum, PayloadOverwriteErratum]),
     register_bytes: 64,
     most_registers: 256,
     flag_registers: 4,

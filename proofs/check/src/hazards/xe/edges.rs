@@ -100,11 +100,17 @@ impl Edges<'_> {
     /// A return goes back to the calls that leave their address where it finds its own.
     fn add_returns(&mut self, at: usize, targets: &mut Targets) {
         let (Line { offset, inst, .. }, known) = (&self.lines[at], targets.len());
-        let is_caller =
-            |call: &Inst| inst.op == Op::Ret && call.op.form() == Form::Call && call.dst == inst.src[0];
-        targets.extend((1..self.lines.len()).filter(|&after| is_caller(&self.lines[after - 1].inst)));
-        if targets.len() == known {
+        targets.extend((1..self.lines.len()).filter(|&after| returns_to(inst, &self.lines[after - 1].inst)));
+        // Such a call has no edge to its callee. It is right only if it leaves nothing in flight.
+        let comes_back =
+            inst.op.form() == Form::Call && self.lines.iter().any(|line| returns_to(&line.inst, inst));
+        if targets.len() == known && !comes_back {
             self.undecided.push((*offset, "a branch goes to an address in a register".to_owned()));
         }
     }
+}
+
+fn returns_to(ret: &Inst, call: &Inst) -> bool {
+    let base = |operand: &Operand| operand.as_reg().map(|it| it.base);
+    ret.op == Op::Ret && call.op.form() == Form::Call && base(&call.dst) == base(&ret.src[0])
 }

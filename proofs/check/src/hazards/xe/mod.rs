@@ -3,19 +3,21 @@
 //! What may be unfinished is carried forward over the thread's edges, by the rules of
 //! [`wavecheck_xe::scoreboard`]. Every channel is taken to be on.
 
+mod addresses;
 mod bytes;
 mod edges;
 mod pending;
 
 use rustc_hash::FxHashSet;
-use wavecheck_xe::isa::{self, Distance, Inst, Op, Operand, Reg, Swsb, SyncFn, TokenUse};
-use wavecheck_xe::scoreboard::{self, Dependence, TokenWaits, Unit};
+use wavecheck_xe::isa::{self, Distance, Form, Inst, Op, Operand, Reg, Swsb, SyncFn, TokenUse, Type};
+use wavecheck_xe::scoreboard::{self, Dependence, File, Queue, TokenWaits, Unit};
 use wavecheck_xe::target::Target;
 
 use super::graph::Graph;
 use super::{Findings, Hazard, Place};
+use addresses::Bounds;
 use bytes::{Touch, Touches};
-use pending::{Pending, Unfinished};
+use pending::{Pending, Tail, Unfinished};
 
 struct Line {
     offset: usize,
@@ -36,12 +38,17 @@ impl Line {
             offset,
             inst,
             unit: scoreboard::unit(target, &inst),
-            touches: bytes::touches(target, &inst),
+            touches: bytes::touches(target, &inst, |_, _| None),
             writes_control: inst.dst.as_reg().is_some_and(|it| it.reg() == Some(Reg::Control)),
             distances: scoreboard::distance_waits(target, &inst),
             tokens: scoreboard::token_waits(&inst),
             own_token: scoreboard::owned_token(&inst).map_or(0, |token| 1 << token),
         }
+    }
+
+    fn computes_on_doubles(&self) -> bool {
+        let is_double = |operand: &Operand| operand.as_reg().is_some_and(|it| it.ty == Type::Df);
+        is_double(&self.inst.dst) && self.inst.src.iter().any(is_double)
     }
 
     fn writes(&self) -> bool {
@@ -70,18 +77,29 @@ pub fn check(target: Target, bytes: &[u8]) -> Findings {
         offset += isa::size_of_next(&bytes[offset..]);
     }
     let transfers = edges::transfers(&lines, bytes.len(), &mut findings.undecided);
-    let code = Code { target, graph: Graph::new(lines.len(), &transfers), lines };
-    findings.hazards = code.hazards();
+    let mut code = Code { target, graph: Graph::new(lines.len(), &transfers), lines };
+    code.bound_addresses();
+    findings.hazards = code.hazards(&mut findings.undecided);
     findings
 }
 
 impl Code {
-    fn hazards(&self) -> Vec<Hazard> {
+    /// In the order of the code, so that an indirect write that is bounded no longer hides the values before it.
+    fn bound_addresses(&mut self) {
+        for at in 0..self.lines.len() {
+            if self.lines[at].touches.iter().any(|it| !it.is_certain) {
+                let address = |start, size| Some(Bounds::of_address(self, at, start, size));
+                self.lines[at].touches = bytes::touches(self.target, &self.lines[at].inst, address);
+            }
+        }
+    }
+
+    fn hazards(&self, undecided: &mut Vec<(usize, String)>) -> Vec<Hazard> {
         let (target, lines) = (self.target, &self.lines[..]);
         let entries = self.graph.flow_by_edge(
             |block, pending: &mut Pending| {
                 for number in block.insts.clone() {
-                    pending.wait(lines, &lines[number]);
+                    pending.wait(target, lines, &lines[number]);
                     pending.issue(target, lines, number);
                 }
             },
@@ -91,13 +109,26 @@ impl Code {
         let (mut hazards, mut reported) = (Vec::new(), FxHashSet::default());
         for (block, mut pending) in self.graph.blocks.iter().zip(entries.iter().cloned()) {
             for number in block.insts.clone() {
-                pending.wait(lines, &lines[number]);
+                pending.wait(target, lines, &lines[number]);
                 for earlier in &pending.0 {
                     if let Some(pair) = self.clash(earlier, &lines[number])
                         && reported.insert((earlier.line, pair.iter().all(|touch| touch.is_certain)))
                     {
                         hazards.push(self.hazard(earlier, number, pair, &entries));
                     }
+                }
+                let Line { inst, offset, .. } = &lines[number];
+                if inst.op.form() == Form::Call
+                    && inst.successors(*offset).is_unknown
+                    && pending.0.iter().any(|it| {
+                        lines[it.line].unit.outlasts_jump()
+                            && (it.read_by.is_some() || lines[it.line].writes())
+                    })
+                {
+                    undecided.push((
+                        *offset,
+                        "a call to an address in a register leaves a token outstanding".to_owned(),
+                    ));
                 }
                 pending.issue(target, lines, number);
             }
@@ -114,6 +145,19 @@ impl Code {
             && line.unit != Unit::None
         {
             return Some([first.writes_control, line.writes_control].map(Touch::of_control));
+        }
+        if [first.unit, line.unit] == [Unit::OutOfOrder(Queue::Systolic); 2]
+            && scoreboard::is_systolic_result_ready(self.target, earlier.distance)
+        {
+            return None;
+        }
+        if earlier.tail == Tail::JustFreed && !first.writes() && line.computes_on_doubles() {
+            let tail = first.touches.iter().filter(|it| it.file == File::General).rev().take(1);
+            return tail
+                .flat_map(|&a| {
+                    line.touches.iter().filter(move |b| b.is_write && a.meets(b)).map(move |&b| [a, b])
+                })
+                .next();
         }
         let live = first.touches.iter().filter(|touch| touch.is_write || earlier.read_by.is_some());
         let pairs = live.flat_map(|&a| line.touches.iter().filter(move |b| a.meets(b)).map(move |&b| [a, b]));
@@ -147,7 +191,8 @@ impl Code {
                 sync(Swsb::NONE.with_distance(pipe.name(self.target), earlier.distance.min(Distance::MOST))),
             ),
             (_, token) => {
-                let usage = if a.is_write { TokenUse::Dst } else { TokenUse::Src };
+                let usage =
+                    if a.is_write || earlier.read_by.is_none() { TokenUse::Dst } else { TokenUse::Src };
                 let rule = if token.is_some() { "token" } else { "token, once the first has `$0`" };
                 (rule, sync(Swsb::NONE.with_token(token.unwrap_or(0), usage)))
             }
