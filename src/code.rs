@@ -123,7 +123,7 @@ impl Code {
             text.extend_from_slice(chunk);
             Ok::<_, Report>(())
         };
-        let outcome = code::disassemble(&self.0, write, |_| {})?;
+        let outcome = code::disassemble(&self.0, code::Listed::All, write, |_| {})?;
         Ok(outcome.map(|_| String::from_utf8_lossy(&text).into_owned()))
     }
 

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use wavecheck_amd::exec::prepare::is_supported;
 use wavecheck_amd::isa::decode;
 use wavecheck_amd::target::Target;
 use wavecheck_core::lanes::WaveSize;
@@ -12,7 +13,7 @@ use wavecheck_xe::object::Module;
 use wavecheck_xe::target::Target as IntelTarget;
 
 use super::{CodeFile, Unit, UnitError};
-use crate::report::{Outcome, Report, Status};
+use crate::report::{Diagnostic, Outcome, Report, Status};
 
 /// Text is written out in chunks of about this size.
 const CHUNK_BYTES: usize = 1 << 16;
@@ -23,40 +24,55 @@ const COMMENT_COLUMN: usize = 60;
 pub struct Disassembled {
     /// How many words are no instructions, and are given as data.
     pub undecoded: usize,
+    /// How many instructions the model does not run. They are counted only if they alone are listed.
+    pub unsupported: usize,
+}
+
+/// Which instructions a listing has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Listed {
+    All,
+    /// Those that the model does not run.
+    Unsupported,
 }
 
 /// Hands the text of all the code in `file` to `write`, a chunk at a time. `on_unread` is then told of each entry of a
 /// container that could not be read, even if `write` has failed.
 pub fn disassemble<E: From<Report>>(
     file: &CodeFile,
+    listed: Listed,
     write: impl FnMut(&[u8]) -> Result<(), E>,
     on_unread: impl FnMut(&Report),
 ) -> Result<Outcome<Disassembled>, E> {
-    let (mut output, mut unread) =
-        (Output { write, text: String::new(), has_code: false, undecoded: 0 }, Vec::new());
-    let listed = file.for_each_unit(&mut unread, |unit| output.add_unit(file, unit));
-    let listed = listed.and_then(|()| output.flush());
+    let (counts, mut unread) = (Disassembled { undecoded: 0, unsupported: 0 }, Vec::new());
+    let mut output = Output { write, listed, text: String::new(), has_code: false, counts };
+    let written = file.for_each_unit(&mut unread, |unit| output.add_unit(file, unit));
+    let written = written.and_then(|()| output.flush());
     unread.iter().for_each(on_unread);
-    listed?;
+    written?;
     if !output.has_code && unread.is_empty() {
         return Err(file.nothing_found().into());
     }
-    let status = if output.undecoded > 0 || !unread.is_empty() { Status::Undecided } else { Status::Holds };
-    Ok(Outcome::new(status, Disassembled { undecoded: output.undecoded }))
+    let is_whole = output.counts.undecoded + output.counts.unsupported == 0 && unread.is_empty();
+    Ok(Outcome::new(if is_whole { Status::Holds } else { Status::Undecided }, output.counts))
 }
 
 struct Output<W> {
     write: W,
+    listed: Listed,
     /// What is yet to be written.
     text: String,
     has_code: bool,
-    undecoded: usize,
+    counts: Disassembled,
 }
 
 impl<E: From<Report>, W: FnMut(&[u8]) -> Result<(), E>> Output<W> {
     fn add_unit(&mut self, file: &CodeFile, unit: Unit) -> Result<(), UnitError<E>> {
         match unit {
             Unit::CodeObject(target, bytes) => return self.add_code_object(file, target, bytes),
+            Unit::Zebin(_) | Unit::Raw(AnyTarget::Xe(_), _) if self.listed == Listed::Unsupported => {
+                Err(Diagnostic::bad_input("`--unsupported` takes only AMD's code").finish().into())
+            }
             Unit::Zebin(module) => self.add_module(&module),
             Unit::Raw(AnyTarget::Xe(target), bytes) => self.add_intel(target, bytes, 0),
             Unit::Raw(AnyTarget::Amd(target), bytes) => {
@@ -68,13 +84,17 @@ impl<E: From<Report>, W: FnMut(&[u8]) -> Result<(), E>> Output<W> {
 
     fn add(&mut self, mut lines: Lines) -> Result<(), E> {
         self.has_code |= !lines.bytes.is_empty();
-        while let Some(is_instruction) = lines.write_next(&mut self.text) {
-            self.undecoded += usize::from(!is_instruction);
+        loop {
+            if self.listed == Listed::Unsupported {
+                lines.skip_supported();
+            }
+            let Some(is_instruction) = lines.write_next(&mut self.text) else { return Ok(()) };
+            self.counts.unsupported += usize::from(is_instruction && self.listed == Listed::Unsupported);
+            self.counts.undecoded += usize::from(!is_instruction);
             if self.text.len() >= CHUNK_BYTES {
                 self.flush()?;
             }
         }
-        Ok(())
     }
 
     fn add_intel(&mut self, target: IntelTarget, code: &[u8], first_label: usize) -> Result<(), E> {
@@ -83,7 +103,7 @@ impl<E: From<Report>, W: FnMut(&[u8]) -> Result<(), E>> Output<W> {
         self.flush()?;
         let mut text = Vec::with_capacity(2 * CHUNK_BYTES);
         while let Some(is_instruction) = listing.write_next(&mut text) {
-            self.undecoded += usize::from(!is_instruction);
+            self.counts.undecoded += usize::from(!is_instruction);
             if text.len() >= CHUNK_BYTES {
                 (self.write)(&text)?;
                 text.clear();
@@ -132,6 +152,15 @@ struct Lines<'a> {
 }
 
 impl Lines<'_> {
+    fn skip_supported(&mut self) {
+        while let Ok(inst) = decode(self.target, self.wave, self.bytes)
+            && is_supported(inst, self.target, self.wave)
+        {
+            self.bytes = &self.bytes[inst.size()..];
+            self.address = self.address.map(|address| address.wrapping_add(inst.size() as u64));
+        }
+    }
+
     /// Adds the next line to `text`, and says whether it is an instruction. Other bytes are given as data.
     #[inline]
     fn write_next(&mut self, text: &mut String) -> Option<bool> {

@@ -31,7 +31,7 @@ use crate::report::{Diagnostic, Report, Source, Status};
 use crate::target;
 pub use assemble::{Assembled, assemble};
 use assembly::AssembledText;
-pub use disassembly::{Disassembled, disassemble};
+pub use disassembly::{Disassembled, Listed, disassemble};
 pub use kinds::{is_text, refuse_binary};
 pub use options::{Options, canonical_target};
 pub use source_lines::SourceLines;

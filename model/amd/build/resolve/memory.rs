@@ -7,6 +7,8 @@ use crate::op::kind::{Access, Cross, Data, Direction, Half, Kind, Op, Part, Segm
 pub(super) fn scalar(row: &Spelled, name: &str) -> Option<Kind> {
     match name.split_once('_')? {
         ("dcache", "inv" | "inv_vol" | "wb" | "wb_vol") | ("gl1", "inv") => Some(Kind::Hint),
+        // In the model a scalar store is written through at once, as it may be, and leaves nothing to discard.
+        ("dcache", "discard" | "discard_x2") => Some(Kind::Hint),
         ("prefetch", "data" | "data_pc_rel" | "inst" | "inst_pc_rel") => Some(Kind::Hint),
         ("buffer", "prefetch_data") | ("atc", "probe" | "probe_buffer") => Some(Kind::Hint),
         ("buffer", name) => access(row, Segment::Buffer, name).map(Kind::Memory),
@@ -62,9 +64,7 @@ fn without_semantics(access: Access) -> Kind {
 fn access(row: &Spelled, segment: Segment, name: &str) -> Option<Access> {
     let (verb, rest) = name.split_once('_').unwrap_or((name, ""));
     let (direction, data) = match verb {
-        _ if row.has_word(&["lds"]) => {
-            (Direction::WithLds, rest.strip_prefix("lds_").filter(|_| verb == "load").and_then(moved))
-        }
+        _ if row.has_word(&["lds"]) => (Direction::WithLds, rest.strip_prefix("lds_").and_then(moved)),
         "load" => (Direction::Load, moved(rest)),
         "store" => (Direction::Store, moved(rest)),
         "atomic" => {
@@ -87,7 +87,7 @@ fn moved(name: &str) -> Option<Data> {
         [ty] => element(ty).map(|(count, is_signed)| Data::Bytes { count, is_signed }),
         ["2addr", ty] => element(ty).map(|(count, _)| Data::Two { count, stride: 1 }),
         ["2addr", "stride64", ty] => element(ty).map(|(count, _)| Data::Two { count, stride: 64 }),
-        ["addtid", "b32"] | ["b32", "addtid"] => Some(Data::ByLane),
+        ["addtid", "b32"] | ["dword", "addtid"] => Some(Data::ByLane),
         ["format", channels @ ("x" | "xy" | "xyz" | "xyzw")] => Some(Data::Channels(channels.len() as u8)),
         // RDNA 4 leaves out the width, since a lane loads eight elements.
         ["tr", ty] => element(ty).map(|(count, _)| Data::Transposed { count, width: count }),

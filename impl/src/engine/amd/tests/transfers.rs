@@ -137,6 +137,13 @@ fn scalar_accesses() {
 #[test]
 fn other_accesses_to_lds() {
     check_all(&[
+        // The descriptor has a stride of 4, and adds the lane's number to the index.
+        (
+            VEGA,
+            "ds_write_b32 v2, v0 | WAIT | s_mov_b64 s[8:9], s[4:5] | s_or_b32 s5, s5, 0x40000 | s_mov_b32 s7, 0x800000 \
+             | buffer_store_lds_dword s[4:7], 0 lds | global_load_dword v1, v2, s[8:9]",
+            |lane| lane,
+        ),
         (CDNA3, "ds_write_addtid_b32 v0 | ds_read_b32 v1, v2", |lane| lane),
         (RDNA3, "global_load_addtid_b32 v1, s[4:5] offset:8", |lane| 102 + lane),
         (RDNA3, "ds_store_b32 v2, v0 | ds_append v3 offset:12 | ds_consume v1 offset:12", |_| 35),

@@ -14,7 +14,7 @@ use wavecheck_core::value::Value;
 
 pub use self::matrix::{Denormals, Factor, Matrix, Seat, Sum};
 pub use self::state::{State, StateChange};
-pub use self::transfer::{Exchange, Rare, ScalarTransfer, Transpose};
+pub use self::transfer::{Direct, Exchange, Rare, ScalarTransfer, Transpose};
 pub use self::typed::Typed;
 use super::Dispatch;
 use super::step::{Access, Address, Destination, Source, Storage};

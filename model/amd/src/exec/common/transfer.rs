@@ -10,13 +10,8 @@ use crate::function::{Location, Meaning};
 
 /// Each `offset` is the instruction's own, in bytes.
 pub enum Rare {
-    /// Loads `count` bytes for each lane, to LDS at `base` plus the offset.
-    IntoLds {
-        offset: i64,
-        count: usize,
-        signed: bool,
-        base: Source,
-    },
+    IntoLds(Direct),
+    FromLds(Direct),
     Transposed(Transpose),
     Typed(Typed),
     /// Those of 32 registers that have their bit in M0. Each has its own place in memory, whatever the others do.
@@ -44,6 +39,17 @@ pub enum Rare {
         in_scratch: bool,
         transfer: ScalarTransfer,
     },
+}
+
+/// Moves `count` bytes for each lane between its address and LDS at `base`. The offset is added to both.
+///
+/// A lane has 4 bytes of LDS or 16. Less than a dword is extended, and three dwords leave a gap. The source is
+/// "Memory Buffer Load to LDS" in the ISA guides.
+pub struct Direct {
+    pub offset: i64,
+    pub count: usize,
+    pub signed: bool,
+    pub base: Source,
 }
 
 /// In each group of lanes, what they load is the rows of a tile, and each gets a column.
@@ -80,9 +86,8 @@ impl Rare {
             })
         };
         match *self {
-            Rare::IntoLds { offset, count, signed, base } => in_each_lane(&|memories, from, lane| {
-                into_lds(memories, from, lane, (offset, count, signed), base)
-            }),
+            Rare::IntoLds(ref direct) => in_each_lane(&|memories, at, lane| direct.load(memories, at, lane)),
+            Rare::FromLds(ref direct) => in_each_lane(&|memories, at, lane| direct.store(memories, at, lane)),
             Rare::Typed(ref typed) => in_each_lane(&|memories, at, lane| typed.run(memories, at, lane)),
             Rare::Block { offset, first, is_store } => {
                 in_each_lane(&|memories, at, lane| block(memories, at, lane, (offset, first, is_store)))
@@ -111,27 +116,31 @@ fn required(memories: &mut dyn Memories, source: Source) -> Result<u64, Cause> {
     memories.registers().read(&source, 0).defined().ok_or(Cause::Undefined(Sink::Address))
 }
 
-/// A lane has 4 bytes of LDS or 16. Less than a dword is extended, and three dwords leave a gap. The source is
-/// "Memory Buffer Load to LDS" in the ISA guides.
-fn into_lds(
-    memories: &mut dyn Memories,
-    from: Location,
-    lane: usize,
-    (offset, count, signed): (i64, usize, bool),
-    base: Source,
-) -> Result<(), Cause> {
-    let own = (lane * count.next_power_of_two().max(4)) as u64;
-    let to = Location::new(Some(Space::Shared), required(memories, base)? + own);
-    let (origin, place) = memories.place();
-    for offset in (offset..).step_by(4).take(count.div_ceil(4)) {
-        let value = load_or_zero(memories, from.span(offset, count.min(4), lane))?;
-        let value = if signed { value.sign_extend(8 * count as u32).field(0, 32) } else { value };
-        let Some(address) = to.at(offset, 4) else { continue };
-        if !memories.group().load_into_lds(address, value, origin, place)? {
-            return Err(memories.dispatch().out_of_bounds(Space::Shared, address));
-        }
+impl Direct {
+    fn in_lds(&self, memories: &mut dyn Memories, lane: usize) -> Result<u64, Cause> {
+        let own = lane * self.count.next_power_of_two().max(4);
+        Ok(u64::from((required(memories, self.base)? + own as u64).wrapping_add_signed(self.offset) as u32))
     }
-    Ok(())
+
+    fn load(&self, memories: &mut dyn Memories, from: Location, lane: usize) -> Result<(), Cause> {
+        let (first, (origin, place)) = (self.in_lds(memories, lane)?, memories.place());
+        for byte in (0..self.count as u64).step_by(4) {
+            let value =
+                load_or_zero(memories, from.span(self.offset + byte as i64, self.count.min(4), lane))?;
+            let value =
+                if self.signed { value.sign_extend(8 * self.count as u32).field(0, 32) } else { value };
+            if !memories.group().load_into_lds(first + byte, value, origin, place)? {
+                return Err(memories.dispatch().out_of_bounds(Space::Shared, first + byte));
+            }
+        }
+        Ok(())
+    }
+
+    fn store(&self, memories: &mut dyn Memories, to: Location, lane: usize) -> Result<(), Cause> {
+        let address = self.in_lds(memories, lane)?;
+        let value = memories.load(Span { space: Space::Shared, address, size: self.count, lane })?;
+        to.span(self.offset, self.count, lane).map_or(Ok(()), |span| memories.store(span, value))
+    }
 }
 
 fn block(

@@ -4,13 +4,13 @@ use smallvec::smallvec;
 use wavecheck_core::launch::Space;
 
 use super::Decoded;
-use crate::exec::common::{Exchange, Rare, ScalarTransfer, Transpose, Typed};
+use crate::exec::common::{Direct, Exchange, Rare, ScalarTransfer, Transpose, Typed};
 use crate::exec::step::{
     Access, Action, Address, Destination, M0, MemoryPart, Rest, Source, Storage, Transfer,
 };
 use crate::function::{BufferReader, BufferRules, FormatCodes, Function, Meaning};
 use crate::isa::{Modifier, Port};
-use crate::op::{self, Data, Direction, Half, Part, Segment};
+use crate::op::{self, Data, Direction, Event, Half, Part, Segment};
 use crate::target::Feature;
 
 fn rare(rare: Rare) -> Transfer {
@@ -81,22 +81,24 @@ impl Decoded {
             _ => Address::Sum([self.whole(Port::Vaddr)?, self.whole(Port::Saddr)?]),
         };
         let transfer = match access.direction {
-            Direction::WithLds => self.to_lds(access)?,
-            _ if self.inst.modifier(Modifier::Lds) != 0 => self.to_lds(access)?,
+            Direction::WithLds => self.with_lds(access)?,
+            _ if self.inst.modifier(Modifier::Lds) != 0 => self.with_lds(access)?,
             _ => self.transfer(access)?,
         };
         Some(Action::Access(Access { space, address, transfer }))
     }
 
-    fn to_lds(&self, access: op::Access) -> Option<Transfer> {
+    fn with_lds(&self, access: op::Access) -> Option<Transfer> {
         let Data::Bytes { count: count @ (1 | 2 | 4 | 12 | 16), is_signed } = access.data? else {
             return None;
         };
         // M0 has as many bits as it takes to reach all of LDS.
         let base = Source::new(Storage::Scalar(M0), self.target.shared_bytes().next_power_of_two().ilog2());
         let offset = self.offset(Modifier::Offset);
+        let direct = Direct { offset, count: count.into(), signed: is_signed, base };
+        let is_store = self.inst.opcode.op.event == Some(Event::Store);
         (access.part == Part::Whole)
-            .then(|| rare(Rare::IntoLds { offset, count: count.into(), signed: is_signed, base }))
+            .then(|| rare(if is_store { Rare::FromLds(direct) } else { Rare::IntoLds(direct) }))
     }
 
     fn transfer(&self, access: op::Access) -> Option<Transfer> {

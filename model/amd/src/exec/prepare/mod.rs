@@ -22,7 +22,7 @@ use crate::function::{Function, Meaning, OutputModifiers, Width};
 use crate::isa::{self, DecodeError, Inst, Modifier, Operand, Port, Role, Special, code};
 use crate::object::CodeObject;
 use crate::op::{Kind, Unit};
-use crate::target::Target;
+use crate::target::{Feature, Target};
 
 pub fn decode_at(object: &CodeObject, wave: WaveSize, address: u64) -> Result<Inst, DecodeError> {
     let bytes = object.image.get(address as usize..object.code.end as usize).unwrap_or_default();
@@ -60,13 +60,16 @@ pub(super) fn steered_step_at(
         has_ecc: object.sram_ecc,
         next,
     };
+    // In one file, the VGPRs go on over the AGPRs. AMD's attention kernels rely on that.
+    let vgprs = files[usize::from(object.target.has(Feature::UnifiedVgprs))].end;
+    let given = [vgprs, files[1].len()];
     for (_, registers) in inst.all_registers(wave).filter(|(_, it)| it.start >= code::VGPRS.start) {
         let (file, last) =
             (usize::from(registers.start >= code::AGPRS.start), (registers.end as usize - 1) % 256);
-        if last >= files[file].len() {
+        if last >= given[file] {
             return Err(Cause::NoSuchRegister {
                 register: format!("{}{last}", ["v", "a"][file]),
-                given: files[file].len(),
+                given: given[file],
             });
         }
     }
@@ -84,6 +87,12 @@ pub(super) fn steered_step_at(
         }
         _ => step,
     })
+}
+
+/// Whether the model runs this instruction. A run may still meet a mode or a descriptor that it does not cover.
+pub fn is_supported(inst: Inst, target: Target, wave: WaveSize) -> bool {
+    let action = Decoded { inst, target, wave, first_agpr: 256, has_ecc: false, next: 0 }.action();
+    !matches!(action, None | Some(Action::Stop(Cause::Unsupported(_))))
 }
 
 fn scalar_move(to: Option<usize>, from: Source, width: Width) -> Action {

@@ -78,8 +78,10 @@ impl Steering {
             let (letter, file) = match registers.start {
                 _ if index == 0 => continue,
                 first if code::VGPRS.contains(&first) => ('v', code::VGPRS),
+                // The epilogues of the matrix products in ROCm/aiter rely on this.
+                first if code::AGPRS.contains(&first) => ('a', code::AGPRS),
                 first if first < code::VGPRS.start && !registers.is_empty() => ('s', 0..VCC as u32),
-                _ => return Err(Cause::Unsupported("an index on an AGPR or a constant".into())),
+                _ => return Err(Cause::Unsupported("an index on a constant".into())),
             };
             let first = (registers.start - file.start).wrapping_add(index) as usize;
             if first + registers.len() > file.len() {
