@@ -199,6 +199,10 @@ class Prober:
                         row.listed[subject.name] = listed[1].count(",") + 1
                     elif f" {subject.spelling}:" in plain:
                         row.always.add(subject.name)
+            for field in row.format.having("wave64"):
+                for n, place in enumerate(field.places):
+                    if shows(field, self.llvm.text(row.bits, 64), self.llvm.text(row.bits ^ 1 << place, 64)):
+                        row.modifiers[field.name] = row.modifiers.get(field.name, 0) | 1 << n
             for operand in row.operands:
                 vectors = "gG" if operand.is_accumulator else "vV"
                 operand.classes = re.sub("^v(o?)(?!cc)", lambda match: vectors[not match[1]], operand.classes)

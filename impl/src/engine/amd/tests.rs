@@ -1,5 +1,6 @@
 //! Small kernels, each run on the reference and on the engine. The expected values follow AMD's ISA guides.
 
+mod matrices;
 mod transfers;
 mod values;
 

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use wavecheck_core::lanes::WaveSize;
 
-use super::{Inst, Port, Role, Special, Type, code};
+use super::{Inst, Modifier, Port, Role, Special, Type, code};
 use crate::function::{Function, Logic};
 use crate::op::{Cross, Kind, Unit};
 use crate::target::{Feature, Target};
@@ -18,15 +18,24 @@ pub enum Rule {
     ImageModifiers,
     #[error("a tuple of registers runs past the last one")]
     PastTheEnd,
+    #[error("in a wave of this size, a register has no such set of indexes")]
+    IndexKey,
 }
 
 impl Inst {
     pub fn check_rules(&self, target: Target, wave: WaveSize) -> Result<(), Rule> {
         match (self.halves(), self.opcode.op.unit) {
             (Some(halves), _) => check_banks(halves, target),
+            _ if !self.has_index_set(wave) => Err(Rule::IndexKey),
             (None, Unit::Vector) => self.check_constant_bus(target, wave),
             (None, _) => self.check_image(),
         }
+    }
+
+    /// Whether `index_key` names a set that exists. With twice the lanes, each has half as many indexes.
+    pub(crate) fn has_index_set(&self, wave: WaveSize) -> bool {
+        let key = || self.modifier(Modifier::IndexKey) as usize;
+        self.opcode.op.matrix().is_none_or(|it| key() * usize::from(it.depth) < 2 * wave.lanes())
     }
 
     fn check_constant_bus(&self, target: Target, wave: WaveSize) -> Result<(), Rule> {

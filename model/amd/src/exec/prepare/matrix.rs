@@ -96,6 +96,7 @@ fn permuted_lane(pattern: usize, lane: usize) -> usize {
 
 impl Decoded {
     pub(super) fn matrix(&self, shape: op::Matrix) -> Option<Action> {
+        self.inst.has_index_set(self.wave).then_some(())?;
         let (layout, result) = (self.layout(shape), shape.result);
         let Layout { size, blocks, .. } = layout;
         let (broadcast, source_block) = self.broadcast(shape, blocks)?;
