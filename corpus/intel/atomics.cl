@@ -27,6 +27,16 @@ kernel void long_atomics(global long *y, global const int *x) {
     atom_cmpxchg(y + 2 + I, 0, (long)x[I] << 31);
 }
 
+// Before XeHPC this takes a lock.
+kernel void local_long_sum(global long *y, global const int *x) {
+    local long sum;
+    if (!L) sum = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (L % 16 == 0) atom_add(&sum, (long)x[I] << 28);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (!L) y[get_group_id(0)] = sum;
+}
+
 kernel void swapped_sum(global float *y, global const int *x) {
     global atomic_int *sum = (global atomic_int *)y + I % 32;
     int seen = atomic_load(sum);

@@ -124,6 +124,10 @@ __attribute__((noinline)) int own_ids(void) { return L + 100 * get_group_id(0) +
 
 kernel void ids_in_a_callee(global int *y) { y[I] = own_ids(); }
 
+int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
+
+kernel void recursion(global int *y) { y[I] = fibonacci(I % 5); }
+
 constant int primes[4] = {2, 3, 5, 7};
 global int offsets[2] = {10, 20};
 global int *global chosen = &offsets[1];
@@ -138,6 +142,21 @@ kernel void collatz(global int *y) {
         default: v = 3 * v + 1;
         }
     y[I] = steps;
+}
+
+kernel void early_exits(global int *y, global const int *x) {
+    int sum = 0;
+    for (int j = 0; j < 5; j++) {
+        if (x[I] >> j & 1) continue;
+        for (int k = 0; k < 4; k++) {
+            if ((x[I] >> k + 4 & 3) == 0) goto out;
+            if (k == j) break;
+            sum += k * j;
+        }
+        if (sum > 9) return;
+    }
+out:
+    y[I] = sum;
 }
 
 #ifdef DOUBLES

@@ -46,6 +46,18 @@ def collatz(value: int) -> int:
     return 0 if value == 1 else 1 + collatz(3 * value + 1 if value % 2 else value // 2)
 
 
+def early_exit(value: int) -> int:
+    total = 0
+    for j in (it for it in range(5) if not value >> it & 1):
+        for k in range(min(j + 1, 4)):
+            if not value >> k + 4 & 3:
+                return total
+            total += k * j * (k != j)
+        if total > 9:
+            return 0
+    return total
+
+
 def everyday(target: str) -> Iterator[Case]:
     z, y, x = np.indices((4, 6, 10), np.int32)
     ids = x % 5 + 5 * (y % 3) + 15 * (z % 2) + 100 * (x // 5 + 10 * (y // 3) + 100 * (z // 2)) + 100000 * 322
@@ -63,6 +75,8 @@ def everyday(target: str) -> Iterator[Case]:
     yield Case("large_private_array", INTS + ID % 15 * 20, [INTS])
     yield Case("generic_pointers", np.choose(ID % 3, [INTS + 7, 2 * INTS + 1, INTS + 1]).astype(np.float32), [INTS])
     yield Case("ids_in_a_callee", ID % GROUP + 100 * (ID // GROUP) + 1000 * GROUP + ID)
+    yield Case("recursion", np.int32([0, 1, 1, 2, 3])[ID % 5])
+    yield Case("early_exits", np.int32([early_exit(it) for it in INTS]), [INTS])
     yield Case("program_data", np.int32([2, 3, 5, 7])[ID % 4] + 10 * (ID % 2) + 30)
     yield Case("collatz", np.int32([collatz(it % 12 + 1) for it in range(ITEMS)]))
 
@@ -99,6 +113,7 @@ def atomics(target: str) -> Iterator[Case]:
     yield Case("extremes", np.int32([INTS.min(), INTS.max(), np.bitwise_xor.reduce(INTS), -ITEMS, -INTS.sum()]), [INTS])
     longs, sums = np.int64(INTS), INTS.reshape(-1, 4).sum(0)
     yield Case("long_atomics", np.int64([longs.sum() << 28, longs.max() << 30, *(longs << 31)]), [INTS])
+    yield Case("local_long_sum", longs[::16].reshape(2, -1).sum(1) << 28, [INTS])
     yield Case("swapped_sum", np.float32(INTS.reshape(-1, 32).sum(0)), [INTS])
     yield Case("last_group_sums", np.int32([INTS.sum()]), [INTS, np.int32([0, 0]), np.int32([0])])
     yield Case("float_extremes", np.concatenate([FLOATS.reshape(2, -1).min(1), FLOATS.reshape(-1, 2).max(0)]), [FLOATS])

@@ -35,7 +35,7 @@ fn matrices_subgroups_and_atomics_match_numpy() {
 fn unoptimized_code_calls_through_its_stack() {
     script(
         "intel-kernels",
-        &["--level=0", "--target=gen12lp", "--target=xehpc", "histogram", "program_data"],
+        &["--level=0", "--target=gen12lp", "--target=xehpc", "histogram", "program_data", "recursion"],
     );
 }
 

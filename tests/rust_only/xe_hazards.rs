@@ -125,6 +125,38 @@ fn a_race_between_the_two_sides_of_a_branch_is_undecided() {
 }
 
 #[test]
+fn the_two_sides_of_a_uniform_branch_do_not_race() {
+    let with = |source: &str, branches: [&str; 3]| {
+        let [start, turn, end] = branches;
+        let test = format!("cmp (8) (eq)f0.0 null:d r9.0<{source};1,0>:d 0:w");
+        mends(
+            XeHpg,
+            &format!("{test}; {start}; {LOAD} {{$1}}; {turn} mov (8) r5:d r4:d; B: {end} (8) C; C: nop"),
+        )
+    };
+    for branches in [
+        ["(f0.0) goto (8) A A", "goto (8) A B; A: join (8) B;", "join"],
+        ["(f0.0) if (8) A B", "else (8) B B; A:", "endif"],
+    ] {
+        assert_eq!([with("0", branches), with("1", branches)], [vec![], vec!["?{$1.dst}"]]);
+    }
+}
+
+#[test]
+fn the_thread_stops_at_a_join_only_if_channels_were_sent_there() {
+    let text = |wait: &str| {
+        format!(
+            "{LOAD} {{$1}}; (f0.0) goto (8) A A; mov (8) r5:d r9:d {{{wait}}}; goto (8) A B
+             A: join (8) B; (f0.1) goto (8) B C; mov (8) r5:d r9:d {{$1.dst}}
+             B: join (8) C; mov (8) r6:d r4:d
+             C: join (8) D; D: nop"
+        )
+    };
+    assert_holds(XeHpg, &text("$1.dst"));
+    assert_eq!(mends(XeHpg, &text("")), ["{$1.dst}"]);
+}
+
+#[test]
 fn an_indirect_operand_may_touch_anything() {
     assert_eq!(mends(XeHp, &format!("{LOAD} {{$1}}; mov (1) r5:d r[a0.0]:d")), ["?{$1.dst}"]);
 }

@@ -17,11 +17,13 @@ pub(super) struct Flow {
     inactive: u32,
     /// Where each inactive channel waits.
     waits_at: [u64; 32],
+    /// The channels that are in the running function. The others do not wake in it, though it may be their own too.
+    called: u32,
 }
 
 impl Flow {
     pub(super) fn new(entry: u64, on: u32) -> Flow {
-        Flow { next: entry, on, inactive: 0, waits_at: [0; 32] }
+        Flow { next: entry, on, inactive: 0, waits_at: [0; 32], called: u32::MAX }
     }
 
     #[inline]
@@ -32,7 +34,7 @@ impl Flow {
 
     #[inline]
     fn waiting_at(&self, address: u64) -> u32 {
-        let inactive = LaneMask(self.inactive.into()).iter();
+        let inactive = LaneMask((self.inactive & self.called).into()).iter();
         inactive.filter(|&channel| self.waits_at[channel] == address).collect::<LaneMask>().0 as u32
     }
 
@@ -85,13 +87,16 @@ impl Thread {
                 (passing == running).then_some(jip),
             ),
             Op::Call | Op::Calla if is_taken => {
-                self.link(&inst.dst, after, passing)?;
+                self.link(&inst.dst, after, self.flow.called)?;
+                self.flow.called = passing;
                 (running & !passing, after, Some(jip))
             }
             Op::Call | Op::Calla => (0, after, None),
             Op::Ret => {
-                let [back, called] = self.link_of(&inst.src[0])?;
-                let has_left = called as u32 & !(passing | self.flow.waiting_at(back)) == 0;
+                let [back, callers] = self.link_of(&inst.src[0])?;
+                let left = self.flow.called & !passing;
+                let has_left = left == 0;
+                self.flow.called = if has_left { callers as u32 } else { left };
                 (passing, back, has_left.then_some(back))
             }
             other => return Err(unsupported(format!("`{other}`"))),
@@ -116,7 +121,7 @@ impl Thread {
         self.registers.read(place, 4).defined().ok_or(Cause::Undefined(Sink::Branch))
     }
 
-    /// A call leaves the address to return to, and the channels that made it.
+    /// A call leaves the address to return to, and the channels of the caller.
     fn link(&mut self, operand: &Operand, back: u64, channels: u32) -> Result<(), Cause> {
         let Operand::Reg(register) = operand else { return Err(Cause::NoInstruction) };
         for (index, dword) in [back, channels.into()].into_iter().enumerate() {

@@ -8,6 +8,9 @@ use super::alu::{Alu, Results};
 use super::thread::{Thread, in_channel};
 use crate::isa::{Base, Inst, Op, Operand, Reg, RegOperand, Strides, Type};
 
+/// `tm0.4`. A write of it makes the thread pause, as in a spin lock.
+const PAUSE: Base = Base::Direct { reg: Reg::Timestamp, offset: 16 };
+
 /// What an immediate, which may pack several elements, gives a channel. Packed integers are spread over
 /// words, so a destination of dwords gets every other one. ocloc's code relies on that.
 pub fn immediate(ty: Type, bits: u64, channel: usize, to: &Operand) -> u64 {
@@ -129,7 +132,7 @@ impl Thread {
             let (place, size) = self.implicit_accumulator(alu, channel)?;
             self.registers.write(place, size, results.accumulated);
         }
-        if let Some(to) = inst.dst.as_reg().filter(|it| it.reg() != Some(Reg::Null)) {
+        if let Some(to) = inst.dst.as_reg().filter(|it| it.reg() != Some(Reg::Null) && it.base != PAUSE) {
             let size = to.ty.bytes() as usize;
             let place = self.registers.element(to, channel)?;
             self.registers.write(place, size, results.value);

@@ -79,7 +79,7 @@ impl Inst {
             Detail::Math(MathFn::IntDiv) if at == 0 => {
                 2 * (channels * operand.ty.bytes()).next_multiple_of(size)
             }
-            // A return address is followed by the mask of the channels that made the call.
+            // A return address is followed by the mask of the caller's channels.
             _ if self.op.is_branch() => 4 << u32::from(at == 0 || matches!(self.op, Op::Ret | Op::Brc)),
             _ => {
                 let region = Region::of_operand(offset, operand.ty.bytes(), channels, operand.strides);

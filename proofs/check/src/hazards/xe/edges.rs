@@ -5,6 +5,7 @@
 //! Instead that branch has an edge to each place on that chain where the thread could go on.
 //! Without this, ocloc's code would seem to miss waits on paths that no channel takes.
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavecheck_xe::isa::{Form, Inst, Op, Operand};
 
@@ -21,11 +22,35 @@ struct Edges<'a> {
     undecided: &'a mut Vec<(usize, String)>,
 }
 
+/// How many channels the thread has.
+pub(super) fn channels(lines: &[Line]) -> u8 {
+    let masked = lines.iter().map(|line| &line.inst).filter(|inst| !inst.no_mask);
+    masked.map(|inst| inst.channel_offset + inst.exec_size).max().unwrap_or(1)
+}
+
+/// For each line at which channels may wait, the branches that may send them there.
+pub(super) fn senders(lines: &[Line]) -> FxHashMap<usize, Vec<usize>> {
+    let mut all = FxHashMap::<_, Vec<_>>::default();
+    for (at, Line { offset, inst, .. }) in lines.iter().enumerate().filter(|it| it.1.inst.op.is_branch()) {
+        let label = |source: usize| {
+            let Operand::Label(label) = inst.src[source] else { return None };
+            lines.binary_search_by_key(&inst.label_target(*offset, label), |line| line.offset as i64).ok()
+        };
+        let waits_at = match inst.op {
+            Op::Jmpi | Op::Join | Op::Endif | Op::Ret => None,
+            Op::While | Op::Call | Op::Calla => Some(at + 1),
+            Op::Break => label(1).map(|it| it + 1),
+            Op::If | Op::Brd => label(0).map(|it| it.max(at + 1)),
+            _ => label(1).map(|it| it.max(at + 1)),
+        };
+        waits_at.into_iter().for_each(|line| all.entry(line).or_default().push(at));
+    }
+    all
+}
+
 /// `size` is that of the code.
 pub(super) fn transfers(lines: &[Line], size: usize, undecided: &mut Vec<(usize, String)>) -> Vec<Transfer> {
-    let masked = lines.iter().map(|line| &line.inst).filter(|inst| !inst.no_mask);
-    let channels = masked.map(|inst| inst.channel_offset + inst.exec_size).max().unwrap_or(1);
-    let mut edges = Edges { lines, size, channels, undecided };
+    let mut edges = Edges { lines, size, channels: channels(lines), undecided };
     let ends_block = |inst: &Inst| inst.op.is_branch() || inst.successors(0).next.is_none();
     (0..lines.len()).filter(|&at| ends_block(&lines[at].inst)).map(|at| (at, edges.leaving(at))).collect()
 }

@@ -6,17 +6,19 @@
 mod addresses;
 mod bytes;
 mod edges;
+mod paths;
 mod pending;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use wavecheck_xe::isa::{self, Distance, Form, Inst, Op, Operand, Reg, Swsb, SyncFn, TokenUse, Type};
 use wavecheck_xe::scoreboard::{self, Dependence, File, Queue, TokenWaits, Unit};
 use wavecheck_xe::target::Target;
 
-use super::graph::Graph;
+use super::graph::{Block, Graph};
 use super::{Findings, Hazard, Place};
 use addresses::Bounds;
 use bytes::{Touch, Touches};
+use paths::Paths;
 use pending::{Pending, Tail, Unfinished};
 
 struct Line {
@@ -60,6 +62,9 @@ struct Code {
     target: Target,
     lines: Vec<Line>,
     graph: Graph,
+    channels: u8,
+    /// For each line at which channels may wait, the branches that may send them there.
+    senders: FxHashMap<usize, Vec<usize>>,
 }
 
 /// Checks a kernel, with the functions in it, that starts with nothing in flight.
@@ -77,7 +82,8 @@ pub fn check(target: Target, bytes: &[u8]) -> Findings {
         offset += isa::size_of_next(&bytes[offset..]);
     }
     let transfers = edges::transfers(&lines, bytes.len(), &mut findings.undecided);
-    let mut code = Code { target, graph: Graph::new(lines.len(), &transfers), lines };
+    let (graph, channels) = (Graph::new(lines.len(), &transfers), edges::channels(&lines));
+    let mut code = Code { target, graph, channels, senders: edges::senders(&lines), lines };
     code.bound_addresses();
     findings.hazards = code.hazards(&mut findings.undecided);
     findings
@@ -94,40 +100,42 @@ impl Code {
         }
     }
 
+    fn run(&self, block: &Block, pending: &mut Pending) {
+        for number in block.insts.clone() {
+            pending.wait(self.target, &self.lines, &self.lines[number]);
+            pending.issue(self.target, &self.lines, number);
+        }
+    }
+
     fn hazards(&self, undecided: &mut Vec<(usize, String)>) -> Vec<Hazard> {
         let (target, lines) = (self.target, &self.lines[..]);
         let entries = self.graph.flow_by_edge(
-            |block, pending: &mut Pending| {
-                for number in block.insts.clone() {
-                    pending.wait(target, lines, &lines[number]);
-                    pending.issue(target, lines, number);
-                }
-            },
-            |entry, pending, has_jumped| entry.join(lines, pending, has_jumped),
+            |block, pending| self.run(block, pending),
+            |entry: &mut Pending, pending, has_jumped| entry.join(lines, pending, has_jumped),
         );
         // One missing wait is one report, however many instructions go on to use the register.
         let (mut hazards, mut reported) = (Vec::new(), FxHashSet::default());
         for (block, mut pending) in self.graph.blocks.iter().zip(entries.iter().cloned()) {
             for number in block.insts.clone() {
-                pending.wait(target, lines, &lines[number]);
+                let line = &lines[number];
+                pending.wait(target, lines, line);
                 for earlier in &pending.0 {
-                    if let Some(pair) = self.clash(earlier, &lines[number])
-                        && reported.insert((earlier.line, pair.iter().all(|touch| touch.is_certain)))
+                    let Some(pair) = self.clash(earlier, line) else { continue };
+                    let key = (earlier.line, pair.iter().all(|touch| touch.is_certain));
+                    if !reported.contains(&key)
+                        && let Some(hazard) = self.hazard(earlier, number, pair, &entries)
                     {
-                        hazards.push(self.hazard(earlier, number, pair, &entries));
+                        reported.insert(key);
+                        hazards.push(hazard);
                     }
                 }
-                let Line { inst, offset, .. } = &lines[number];
-                if inst.op.form() == Form::Call
-                    && inst.successors(*offset).is_unknown
-                    && pending.0.iter().any(|it| {
-                        lines[it.line].unit.outlasts_jump()
-                            && (it.read_by.is_some() || lines[it.line].writes())
-                    })
+                if line.inst.op.form() == Form::Call
+                    && line.inst.successors(0).is_unknown
+                    && pending.holds_a_token(lines)
                 {
                     undecided.push((
-                        *offset,
-                        "a call to an address in a register leaves a token outstanding".to_owned(),
+                        line.offset,
+                        "a call through a register leaves a token outstanding".to_owned(),
                     ));
                 }
                 pending.issue(target, lines, number);
@@ -168,21 +176,16 @@ impl Code {
         pairs.filter(races).max_by_key(|[a, b]| (a.is_certain && b.is_certain, a.is_write))
     }
 
-    /// Whether an edge leads from one side of an `if` to the other. With a uniform condition no thread takes it.
-    fn turns_to_other_side(&self, from: usize, to: usize) -> bool {
-        let (Line { offset, inst, .. }, landing) = (
-            &self.lines[self.graph.blocks[from].insts.end - 1],
-            &self.lines[self.graph.blocks[to].insts.start],
-        );
-        let ends_a_side = inst.op == Op::Else || inst.op == Op::Goto && inst.predicate.is_none();
-        let Operand::Label(meeting) = inst.src[1] else { return false };
-        ends_a_side
-            && landing.offset > *offset
-            && (landing.offset as i64) < inst.label_target(*offset, meeting)
-            && landing.inst.op != Op::Endif
-    }
-
-    fn hazard(&self, earlier: &Unfinished, second: usize, [a, b]: [Touch; 2], entries: &[Pending]) -> Hazard {
+    /// None if no thread can take a path from the one to the other.
+    fn hazard(
+        &self,
+        earlier: &Unfinished,
+        second: usize,
+        [a, b]: [Touch; 2],
+        entries: &[Pending],
+    ) -> Option<Hazard> {
+        let paths = Paths { code: self, first: earlier.line, entries };
+        let path = paths.to(second)?;
         let sync = |swsb| Inst { swsb, ..Inst::sync(SyncFn::Nop) }.printed(self.target).to_string();
         let first = &self.lines[earlier.line];
         let (rule, mend) = match (first.unit, scoreboard::owned_token(&first.inst)) {
@@ -197,33 +200,25 @@ impl Code {
                 (rule, sync(Swsb::NONE.with_token(token.unwrap_or(0), usage)))
             }
         };
-        let is_open = |block: usize| entries[block].0.iter().any(|it| it.line == earlier.line);
-        let stays_on_its_side = |from, to| is_open(to) && !self.turns_to_other_side(from, to);
         let doubt = if !(a.is_certain && b.is_certain) {
             Some("which registers it touches depends on a value in a0")
         } else {
-            self.graph
-                .path(earlier.line, second, stays_on_its_side)
-                .is_none()
+            paths
+                .need_both_sides(second)
                 .then_some("unless all channels take the same side of a branch between the two")
         };
         let place =
             |line: &Line| Place { offset: line.offset, text: line.inst.printed(self.target).to_string() };
-        Hazard {
+        Some(Hazard {
             code: "missing-wait",
             rule,
             register: a.name().or(b.name()).unwrap_or_else(|| "a register".to_owned()),
             first: place(first),
             second: place(&self.lines[second]),
             overwrites: b.is_write,
-            path: self
-                .graph
-                .shown_path(earlier.line, second, is_open)
-                .into_iter()
-                .map(|at| self.lines[at].offset)
-                .collect(),
+            path: path.into_iter().map(|at| self.lines[at].offset).collect(),
             mend,
             doubt,
-        }
+        })
     }
 }

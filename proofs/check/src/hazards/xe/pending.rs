@@ -30,6 +30,16 @@ pub(super) enum Tail {
 pub(super) struct Pending(pub(super) Vec<Unfinished>);
 
 impl Pending {
+    pub(super) fn has(&self, line: usize) -> bool {
+        self.0.iter().any(|it| it.line == line)
+    }
+
+    /// Whether anything is left that a jump does not end.
+    pub(super) fn holds_a_token(&self, lines: &[Line]) -> bool {
+        let is_busy = |it: &Unfinished| it.read_by.is_some() || lines[it.line].writes();
+        self.0.iter().any(|it| lines[it.line].unit.outlasts_jump() && is_busy(it))
+    }
+
     /// Does the waits of `line`.
     pub(super) fn wait(&mut self, target: Target, lines: &[Line], line: &Line) {
         self.0.retain_mut(|it| match lines[it.line].unit {
