@@ -34,6 +34,7 @@ class Kind:
     launch: Callable[[str, Row, Any], Launch]
     # What a row of the folder's list must have, for its kernel to suit the launch.
     wanted: Row = field(default_factory=dict)
+    listings: str = "*.csv"
 
 
 def softmax(scores: Array) -> Array:
@@ -44,6 +45,10 @@ def softmax(scores: Array) -> Array:
 def shuffled(weights: Array) -> Array:
     """Each 16 bytes of 16 rows lie together."""
     return weights.reshape(len(weights) // 16, 16, -1, 16 // weights.itemsize).swapaxes(1, 2)
+
+
+def fp8(target: str) -> Any:
+    return ml_dtypes.float8_e4m3fnuz if target == "gfx942" else ml_dtypes.float8_e4m3fn
 
 
 def bf16_product(_target: str, row: Row, dice: Any) -> Launch:
@@ -69,8 +74,7 @@ def i8_product(_target: str, row: Row, dice: Any) -> Launch:
 
 def fp8_product(target: str, row: Row, dice: Any) -> Launch:
     m, n, k = int(row["tile_m"]), int(row["tile_n"]), 512
-    fp8 = ml_dtypes.float8_e4m3fnuz if target == "gfx942" else ml_dtypes.float8_e4m3fn
-    a, b = dice.normal(size=(m, k)).astype(fp8), dice.normal(size=(n, k)).astype(fp8)
+    a, b = dice.normal(size=(m, k)).astype(fp8(target)), dice.normal(size=(n, k)).astype(fp8(target))
     a_scales, b_scales = (dice.uniform(size=(lines, k // 128)).astype(np.float32) for lines in [m, 1])
     product = (a.astype(float) * a_scales.repeat(128, 1)) @ (b.astype(float) * b_scales.repeat(128, 1)).T
     buffers = [np.zeros((m, n), BF16), a, shuffled(b), a_scales.T, b_scales, np.zeros(n, np.float32)]
@@ -127,6 +131,32 @@ def paged_attention(_target: str, row: Row, dice: Any) -> Launch:
     return Launch(arguments, (1,), {0: attended.astype(np.float32)}, 2e-2)
 
 
+def latent_attention(_target: str, _row: Row, dice: Any) -> Launch:
+    """One token of 16 heads, against one part of its cache. The values are the first 512 elements of the keys."""
+    heads, width, length = 16, 576, 100
+    q, cache, pages = dice.normal(size=(heads, width)).astype(BF16), dice.normal(size=(length, width)).astype(BF16), dice.permutation(length)
+    attended = softmax(q.astype(float) @ cache.T.astype(float) / 24) @ cache[:, :512].astype(float)
+    tables = [np.array(it, np.int32) for it in [[0, length], pages, [1], [0, 1], [0, 1]]]
+    outputs = [np.zeros((heads, 512), BF16), np.zeros(heads, np.float32)]
+    arguments = [*outputs, q, cache, *tables[:3], 1 / 24, heads, 1, q.nbytes, 2 * width, 0, *tables[3:], None, None, None, 1, None, None, 1, 0]
+    return Launch(arguments, (1,), {0: attended.astype(np.float32)}, 2e-2)
+
+
+def mixed_experts(target: str, row: Row, dice: Any) -> Launch:
+    """Tokens of 8 bits go through one gated expert. The kernel rounds the hidden layer to 8 bits too."""
+    tokens, width, hidden = 32, 1024, int(row["subGU_n"])
+    kind = np.int8 if "Int8" in row["co_name"] else fp8(target)
+    x, up, down = (dice.integers(-8, 9, shape).astype(kind) for shape in [(tokens, width), (2 * hidden, width), (width, hidden)])
+    scales = [np.full(len(it), size, np.float32) for it, size in [(x, 1 / 5), (up, 1 / 160), (down, 0.2 / hidden**0.5)]]
+    shares = dice.uniform(size=tokens).astype(np.float32)
+    gate, value = np.hsplit(x.astype(float) @ up.T.astype(float) * scales[0][0] * scales[1][0], 2)
+    mixed = gate / (1 + np.exp(-gate)) * value @ down.T.astype(float) * scales[2] * shares[:, None]
+    counts, order = np.array([tokens, tokens], np.int32), np.arange(tokens, dtype=np.int32)
+    buffers = [np.zeros((tokens, width), BF16), x, shuffled(up), counts, shuffled(down), *scales, None, order, shares, np.zeros(1, np.int32)]
+    strides = [width, width, hidden, 2 * width, up.size, down.size, 8 * hidden, 4 * width, 4 * hidden]
+    return Launch([*buffers, width, hidden, tokens, 1, *strides, 1, 0, 1], (1,), {0: mixed.astype(np.float32)}, 0.1)
+
+
 KINDS = [
     Kind("bf16gemm", bf16_product),
     Kind("i8gemm", i8_product),
@@ -135,12 +165,14 @@ KINDS = [
     Kind("topksoftmax", top_experts),
     Kind("fmha_v3_fwd", attention, {"dtype": "bf16", "hdim_q": "128", "mode": "0"}),
     Kind("pa", paged_attention, {"kvType": "bf16", "Mtp": "0", "ps": "0"}),
+    Kind("mla", latent_attention, {"qType": "bf16", "kvType": "bf16", "Gqa": "16", "ps": "0", "qSeqLen": "1"}),
+    Kind("fmoe/silu", mixed_experts, {"smf": "0", "ps": "0", "subGU_m": "32"}, "fmoe_bf16_pertoken*8_g1u1_silu.csv"),
 ]
 
 
 def kernels(kind: Kind, home: Path) -> Iterator[tuple[Path, Row]]:
     """The code objects of a kind in a target's folder, each with its row."""
-    for listing in sorted((home / kind.folder).glob("*.csv")):
+    for listing in sorted((home / kind.folder).glob(kind.listings)):
         for row in csv.DictReader(listing.read_text().splitlines()):
             if kind.wanted.items() <= row.items():
                 yield from ((path, row) for path in sorted(listing.parent.rglob(row["co_name"])))

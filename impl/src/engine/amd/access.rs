@@ -175,15 +175,13 @@ impl Turn<'_, '_> {
             Transfer::Atomic { meaning, offset, data: [first, second], old_to } => {
                 let [first, second] = [self.wave.read(first, self.lane), self.wave.read(second, self.lane)];
                 let (function, monitor, changes) = (&functions[0], self.context.monitor, Cell::new(false));
+                let (mode, space) = (self.wave.mode, self.location.space);
                 let new = |old: Value| {
                     let [mut new, _] = function.apply(meaning, [old, first, second, Value::default()]);
+                    let sources = [old.bits, first.bits, second.bits];
+                    new.bits = mode.correct_atomic(meaning, space, sources, new.bits);
                     if let Some(monitor) = monitor {
-                        new.bits = function.latitude.monitored(
-                            meaning,
-                            monitor,
-                            [old.bits, first.bits, second.bits],
-                            new.bits,
-                        );
+                        new.bits = function.latitude.monitored(meaning, monitor, sources, new.bits);
                     }
                     changes.set(new != old);
                     new

@@ -5,6 +5,7 @@
 //! line in `list.rs`, and the compiler asks for its definition.
 
 mod address;
+mod atomic;
 mod compare;
 mod define;
 mod floats;

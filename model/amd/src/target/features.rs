@@ -104,6 +104,9 @@ features! {
     Xnack,
     /// Each half of the wave holds all of a WMMA's factors. Without it the lanes share them out.
     WmmaRepeatsFactors,
+    /// An atomic sum of `f32`s in global memory flushes denormals. It is the opposite of
+    /// \[MemoryAtomicFAddF32DenormalSupport\].
+    AtomicAddFlushes,
     /// An MFMA of `f16` or `bf16` flushes denormals. PyTorch's notes on numerical accuracy say so of the MI200.
     MatrixFlushesHalves,
     /// The matrix unit of CDNA 3: f32 products have a pipe of their own, and the others take half the passes.

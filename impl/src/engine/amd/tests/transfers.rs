@@ -179,9 +179,19 @@ fn atomics_on_floats_and_halves() {
         (0x3f80_4000, [0x3f80_bf80, 0], "ds_pk_add_bf16 v2, v3", 0x4000_3f80),
         (0x8000_0000, [0, 7], "ds_cmpst_f32 v2, v3, v4", 7),
         (0x7fc0_0000, [0x7fc0_0000, 7], "ds_cmpst_f32 v2, v3, v4", 0x7fc0_0000),
+        (0x7f80_0001, [0x7fc0_0002, 0], "ds_add_f32 v2, v3", 0x7fc0_0001),
+        (0x7fc0_0001, [0x7f80_0002, 0], "ds_max_f32 v2, v3", 0x7fc0_0002),
+        (1, [2, 0], "ds_add_f32 v2, v3", 3),
+        (1, [2, 0], "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 4, 2), 0 | ds_add_f32 v2, v3", 0),
         (5, [3, 10], "ds_wrap_rtn_b32 v5, v2, v3, v4", 2),
         (2, [3, 10], "ds_wrap_rtn_b32 v5, v2, v3, v4", 12),
     ] {
         assert_eq!(after(old, data, instruction), expected, "{instruction}");
     }
+}
+
+#[test]
+fn early_atomic_sums_in_global_memory_flush_denormals() {
+    let text = "global_atomic_add_f32 v2, v0, s[4:5] | global_load_dword v1, v2, s[4:5]";
+    check_all(&[("gfx90a", text, |_| 0), (CDNA3, text, |lane| 100 + 2 * lane)]);
 }

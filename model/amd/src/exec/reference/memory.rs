@@ -61,7 +61,12 @@ impl Instruction<'_> {
             }
             Transfer::Atomic { meaning, offset, data, old_to } => {
                 let [first, second] = data.map(|source| self.wave.read(&source, lane));
-                let new = |old| meaning.apply([old, first, second, Value::new(0)])[0];
+                let mode = self.wave.mode;
+                let new = |old: Value| {
+                    let [new, _] = meaning.apply([old, first, second, Value::new(0)]);
+                    let sources = [old.bits, first.bits, second.bits];
+                    Value { bits: mode.correct_atomic(meaning, location.space, sources, new.bits), ..new }
+                };
                 let mut old = Value::new(0);
                 if let Some(span) = span(*offset, meaning.result.width as usize / 8) {
                     old = self.update(span, &new)?;
