@@ -137,8 +137,8 @@ def latent_attention(_target: str, _row: Row, dice: Any) -> Launch:
     q, cache, pages = dice.normal(size=(heads, width)).astype(BF16), dice.normal(size=(length, width)).astype(BF16), dice.permutation(length)
     attended = softmax(q.astype(float) @ cache.T.astype(float) / 24) @ cache[:, :512].astype(float)
     tables = [np.array(it, np.int32) for it in [[0, length], pages, [1], [0, 1], [0, 1]]]
-    outputs = [np.zeros((heads, 512), BF16), np.zeros(heads, np.float32)]
-    arguments = [*outputs, q, cache, *tables[:3], 1 / 24, heads, 1, q.nbytes, 2 * width, 0, *tables[3:], None, None, None, 1, None, None, 1, 0]
+    outputs = [np.zeros((heads, 512), np.float32), np.zeros(heads, np.float32)]
+    arguments = [*outputs, q, cache, *tables[:3], 1 / 24, heads, 1, q.nbytes, 2 * width, 0, *tables[3:], None, None, None, 0, None, None, 1, 0]
     return Launch(arguments, (1,), {0: attended.astype(np.float32)}, 2e-2)
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import ml_dtypes  # type: ignore[import-not-found]
 import numpy as np  # type: ignore[import-not-found]
-
 from peers import triton_kernels as kernels
 
 Array = Any

@@ -2,8 +2,7 @@
 
 import triton  # type: ignore[import-not-found]
 import triton.language as tl  # type: ignore[import-not-found]
-
-Tensor = tl.tensor
+from triton.language import tensor as Tensor
 
 
 @triton.jit

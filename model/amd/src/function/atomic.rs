@@ -19,15 +19,20 @@ impl Mode {
     #[inline]
     pub fn correct_atomic(self, meaning: &Meaning, space: Space, sources: [u64; 3], usual: u64) -> u64 {
         let [a, b, _] = sources;
-        let in_lds = |kind| [self.flushes_input(kind), self.flushes_output(kind)].map(|it| it && space == Space::Shared);
-        let halves = |sum: &dyn Fn(u64, u64) -> u64| pack(16, [0, 16].map(|at| sum(a.field(at, 16), b.field(at, 16))));
+        let in_lds = |kind| {
+            [self.flushes_input(kind), self.flushes_output(kind)].map(|it| it && space == Space::Shared)
+        };
+        let halves =
+            |sum: &dyn Fn(u64, u64) -> u64| pack(16, [0, 16].map(|at| sum(a.field(at, 16), b.field(at, 16))));
         match meaning.function {
             Function::Float(FloatOp::Add, Precision::F64) => self.sum::<f64>(a, b, KEPT),
             Function::Float(FloatOp::Add, _) if space != Space::Shared => {
                 self.sum::<f32>(a, b, [self.target.has(Feature::AtomicAddFlushes); 2])
             }
             Function::Float(FloatOp::Add, _) => self.sum::<f32>(a, b, in_lds(f32::KIND)),
-            Function::MixedFloat(MixedOp::PackedAddF16) => halves(&|a, b| self.sum::<f16>(a, b, in_lds(f16::KIND))),
+            Function::MixedFloat(MixedOp::PackedAddF16) => {
+                halves(&|a, b| self.sum::<f16>(a, b, in_lds(f16::KIND)))
+            }
             Function::Atomic(AtomicOp::PackedAddBf16, _) => halves(&|a, b| self.sum::<bf16>(a, b, KEPT)),
             Function::Atomic(AtomicOp::CompareFloatsSwap | AtomicOp::CompareFloatsFirstSwap, _) => {
                 let sources = sources.map(|it| self.input(Kind { float: true, ..meaning.result }, it));

@@ -62,7 +62,8 @@ const VEGA: Design = Design {
     older_llvm: None,
 };
 const VEGA20: Design = Design { table: "gfx906", features: VEGA.features.with(&[SramEcc]), ..VEGA };
-const CDNA1: Design = Design { table: "gfx908", features: VEGA20.features.with(&[Agprs, AtomicAddFlushes]), ..VEGA20 };
+const CDNA1: Design =
+    Design { table: "gfx908", features: VEGA20.features.with(&[Agprs, AtomicAddFlushes]), ..VEGA20 };
 const CDNA2: Design = Design {
     table: "gfx90a",
     features: CDNA1.features.with(&[UnifiedVgprs, PackedItemIds, KernargPreload]),
@@ -73,7 +74,12 @@ const CDNA2: Design = Design {
 };
 const CDNA3: Design = Design {
     table: "gfx942",
-    features: CDNA2.features.without(&[AtomicAddFlushes]).with(&[ArchitectedFlatScratch, Cdna3Matrix, FnuzFloats, Fp8SaturatesInfinity]),
+    features: CDNA2.features.without(&[AtomicAddFlushes]).with(&[
+        ArchitectedFlatScratch,
+        Cdna3Matrix,
+        FnuzFloats,
+        Fp8SaturatesInfinity,
+    ]),
     ..CDNA2
 };
 const EARLY_CDNA3: Design = Design { older_llvm: Some(19), ..CDNA3 };

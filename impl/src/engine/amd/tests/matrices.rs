@@ -97,3 +97,15 @@ fn both_halves_of_a_wave_must_hold_the_same_factors() {
         assert_eq!(result(RDNA3, &text), [expected; 32]);
     }
 }
+
+#[test]
+fn the_last_four_of_eight_registers_have_the_upper_half_of_k() {
+    // B is 1 in its last four registers. A is 0x44, which also serves as its indexes, in one half of the wave.
+    let (zeros, a, b) = (all(0..12, "0"), all(4..8, "0x44444444"), all(12..16, "0x01010101"));
+    for (other_half, expected) in [("exec_hi", 0), ("exec_lo", 32 * 0x44)] {
+        let text = format!(
+            "{zeros} | {b} | s_mov_b32 {other_half}, 0 | {a} | v_smfmac_i32_16x16x128_i8 v[0:3], v[4:7], v[8:15], v4"
+        );
+        assert_eq!(result(CDNA4, &text), [Some(expected); 64]);
+    }
+}

@@ -82,7 +82,7 @@ fn transposed_loads() {
         }),
         // Only the first byte of each word is not zero, so only the columns 0 and 4 have any.
         (RDNA4, "global_load_tr_b64 v[0:1], v2, s[4:5]", |lane| {
-            let first = 100 + lane / 8 * 8 + 4 + lane % 8 / 4;
+            let first = 100 + lane / 16 * 16 + 8 + lane % 16 / 8 * 4 + lane % 8 / 4;
             if lane % 4 == 0 { first * 0x0101_0101 + 0x0302_0100 } else { 0 }
         }),
     ]);

@@ -60,6 +60,8 @@ pub struct Transpose {
     pub count: usize,
     pub width: usize,
     pub group: usize,
+    /// So many neighbouring lanes load the same part of neighbouring rows, and the next lanes their next part.
+    pub stacked: usize,
     /// How many lanes load. If the wave has twice as many, its upper half gets the second half of each column.
     pub loading: usize,
 }
@@ -242,7 +244,9 @@ impl Transpose {
             let (column, first_row) = (lane % self.group, lane / self.loading * kept);
             let mut gathered = [Value::new(0); 4];
             for n in 0..kept {
-                let from = lane % self.loading - column + (first_row + n) * lanes_a_row + column / elements;
+                let (stack, in_stack) = ((first_row + n) / self.stacked, (first_row + n) % self.stacked);
+                let in_group = (stack * lanes_a_row + column / elements) * self.stacked + in_stack;
+                let from = lane % self.loading - column + in_group;
                 copy_bits(
                     &loaded[from],
                     column % elements * self.width,

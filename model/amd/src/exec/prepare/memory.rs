@@ -130,9 +130,13 @@ impl Decoded {
             Data::Counted { step } => rare(Rare::Count { offset, step: step.into(), to: first? }),
             Data::Block => rare(Rare::Block { offset, first: first?, is_store }),
             Data::Transposed { count, width } => {
-                let (group, loading) = if access.segment == Segment::Lds { (16, 64) } else { (8, 32) };
+                let (group, stacked, loading) = match (access.segment, width) {
+                    (Segment::Lds, _) => (16, 1, 64),
+                    (_, 8) => (16, 4, 32),
+                    _ => (8, 1, 32),
+                };
                 let (to, count, width) = (first?, count.into(), width.into());
-                rare(Rare::Transposed(Transpose { offset, to, count, width, group, loading }))
+                rare(Rare::Transposed(Transpose { offset, to, count, width, group, stacked, loading }))
             }
             Data::Channels(count) => rare(Rare::Typed(Typed {
                 offset,
