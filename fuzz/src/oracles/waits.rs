@@ -8,7 +8,7 @@ use crate::generate::Sample;
 /// How many times an instruction with some other fault is taken out, to reach those after it.
 const RETRIES: usize = 8;
 
-/// `hazards` passes, so `run` finds no missing wait.
+/// `hazards` passes, so `run` finds no missing wait for a register.
 ///
 /// It is stricter than that: a lack of wait states, which random code always has and no run can see, does not
 /// count as `hazards` having found the missing wait.

@@ -30,6 +30,8 @@ const BASE: u16 = 48;
 const SMALL_OFFSET: u16 = 50;
 const ROUNDS: u16 = 51;
 const BUFFER_DESCRIPTOR: u16 = 52;
+/// The low bits of a buffer descriptor's last dword: formats that most targets have, and the channels in order.
+const FORMATS: [u32; 3] = [0x2_7fac, 0x2_4fac, 0x3_8fac];
 /// Pairs of VGPRs. The first three are flat addresses, whose low halves serve as offsets.
 const GLOBAL: u16 = 48;
 const LDS: u16 = 50;
@@ -135,7 +137,9 @@ impl Sequence {
         // The first buffer's address has a low half of zero.
         let high = (Memory::default().address_for(BUFFER_BYTES as u64) >> 32) as u32;
         let (stride, records) = (dice.pick(&[0, 4, 16]), dice.pick(&[2048, 300, 20, 0]));
-        let descriptor = [0, high | stride << 16, records, (3 - dice.below(4) as u32) << 28];
+        let (swizzle, format) = (u32::from(dice.one_in(6)) << 31, dice.pick(&FORMATS));
+        let descriptor =
+            [0, high | stride << 16 | swizzle, records, (3 - dice.below(4) as u32) << 28 | format];
         let pool = (0..2 * POOL).map(|n| word(!seed, n.into()));
         for (register, bits) in (FIRST_SGPR..).zip(pool.chain([0, high, 16, 1]).chain(descriptor)) {
             self.emit("s_mov_b32", &[Sgpr(register), Literal(bits)]);
@@ -216,8 +220,8 @@ fn tamed(Instruction { mut inst, wave, .. }: Instruction, dice: &mut Dice) -> In
             (_, Some(_), Port::Vaddr) if inst.modifier(Modifier::Idxen) != 0 => Vgpr(INDEX_AND_OFFSET),
             (_, Some(_), Port::Vaddr) => Vgpr(GLOBAL),
             (_, Some(Segment::Scratch), Port::Saddr) | (_, Some(_), Port::Soffset) => Sgpr(SMALL_OFFSET),
+            (_, Some(_), Port::Srsrc) | (_, Some(Segment::Buffer), Port::Sbase) => Sgpr(BUFFER_DESCRIPTOR),
             (_, Some(_), Port::Saddr | Port::Sbase) => Sgpr(BASE),
-            (_, Some(_), Port::Srsrc) => Sgpr(BUFFER_DESCRIPTOR),
             (Vgpr(index), ..) => Vgpr(index % POOL),
             (VgprHigh(index), ..) => VgprHigh(index % POOL),
             (Agpr(index), ..) => Agpr(index % POOL),

@@ -38,12 +38,8 @@ impl Arrivals {
         }
         let others = self.waves.iter().enumerate().filter(|(wave, _)| Some(*wave) != except);
         let overlaps = |it: &&Arrival| it.address < address + size as u64 && address < it.address + 4;
-        others.flat_map(|(_, arrivals)| arrivals).find(overlaps).map_or(Ok(()), |it| {
-            Err(Cause::InFlight {
-                register: format!("byte {} of LDS", address.max(it.address)),
-                load: it.origin,
-            })
-        })
+        let found = others.flat_map(|(_, arrivals)| arrivals).find(overlaps);
+        found.map_or(Ok(()), |it| Err(Cause::Arriving { byte: address.max(it.address), load: it.origin }))
     }
 }
 

@@ -43,6 +43,8 @@ pub enum Cause {
     Undefined(Sink),
     #[error("an access to {place} is out of bounds")]
     OutOfBounds { space: Space, place: String },
+    #[error("byte {byte} of LDS is used while the load into it at {load:#x} is outstanding")]
+    Arriving { byte: u64, load: u64 },
     #[error("a store goes to {place}, which is read-only")]
     ReadOnly { place: String },
     #[error("an access to {place} comes after it was freed")]
@@ -86,6 +88,7 @@ impl Cause {
             Cause::Undefined(Sink::Address) => "undefined-address",
             Cause::Undefined(Sink::Branch) => "undefined-branch",
             Cause::OutOfBounds { .. } => "out-of-bounds",
+            Cause::Arriving { .. } => "missing-wait",
             Cause::ReadOnly { .. } => "read-only",
             Cause::UseAfterFree { .. } => "use-after-free",
             Cause::InFlight { .. } | Cause::NotAwaited { .. } => "missing-wait",
