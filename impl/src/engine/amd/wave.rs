@@ -311,6 +311,10 @@ impl Registers for Wave {
         Wave::exec(self)
     }
 
+    fn mode(&self) -> Mode {
+        self.mode
+    }
+
     #[inline]
     fn read(&self, source: &Source, lane: usize) -> Value {
         Wave::read(self, source, lane)

@@ -128,11 +128,12 @@ fn kind(row: &Spelled, unit: Unit) -> Kind {
         _ if row.format == PAIR_FORMAT => Some(Kind::Dual),
         Unit::Scalar => scalar::kind(name),
         Unit::Vector if row.format == "VINTERP" => vector::interpolation(name),
+        Unit::Vector if name.starts_with("interp") => vector::parameter(name).map(Kind::Parameter),
         Unit::Vector => vector::kind(name),
         Unit::ScalarMemory => memory::scalar(row, name),
         Unit::VectorMemory => memory::vector(row, prefix, name),
         Unit::Lds => memory::lds(row, name),
-        Unit::Export => None,
+        Unit::Export => vector::parameter(name).map(Kind::Parameter),
     };
     known.unwrap_or(Kind::Other)
 }
@@ -164,7 +165,8 @@ fn other_half(row: &Spelled, kind: Kind) -> OtherHalf {
     match kind {
         Kind::Memory(_) => OtherHalf::ClearedWithEcc,
         _ if row.extension() == Some(Extension::Sdwa) => OtherHalf::Cleared,
-        _ if row.operands.has_op_sel || row.has_word(&["mac", "fmac", "madak", "madmk"]) => OtherHalf::Kept,
+        _ if row.operands.has_op_sel || row.has_word(&["fmac"]) => OtherHalf::Kept,
+        _ if row.has_word(&["mac", "madak", "madmk"]) => OtherHalf::KeptUnlessMacClears,
         _ => OtherHalf::ClearedUnlessTargetKeeps,
     }
 }

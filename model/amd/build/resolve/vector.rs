@@ -2,7 +2,7 @@
 
 use super::{Spelled, names};
 use crate::function::{FloatOp, Function, MixedOp, Precision};
-use crate::op::kind::{Cross, Element, Factors, Float8, Half, Kind, Matrix};
+use crate::op::kind::{Coefficient, Cross, Element, Factors, Float8, Half, Kind, Matrix, Parameter};
 
 /// By a name without its `v_`.
 pub(super) fn kind(name: &str) -> Option<Kind> {
@@ -50,6 +50,21 @@ pub(super) fn interpolation(name: &str) -> Option<Kind> {
         _ => return None,
     };
     Some(Kind::Interpolate { function, is_first: name.contains("p10"), has_halves: name.contains("f16") })
+}
+
+/// The instructions that read parameters from LDS.
+pub(super) fn parameter(name: &str) -> Option<Parameter> {
+    let step = |function, factor| Parameter::Step { function, factor };
+    let fma = Function::Float(FloatOp::Fma, Precision::F32);
+    Some(match name {
+        "param_load" => Parameter::Load,
+        "direct_load" => Parameter::DirectLoad,
+        "interp_mov_f32" => Parameter::Move,
+        "interp_p1_f32" | "interp_p1ll_f16" | "interp_p1lv_f16" => step(fma, Coefficient::P10),
+        "interp_p2_f32" => step(fma, Coefficient::P20),
+        "interp_p2_f16" | "interp_p2_legacy_f16" => step(Function::MixedFloat(MixedOp::FmaToF16), Coefficient::P20),
+        _ => return None,
+    })
 }
 
 fn cross(name: &str) -> Option<Cross> {

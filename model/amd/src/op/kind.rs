@@ -63,6 +63,7 @@ pub enum Kind {
         is_first: bool,
         has_halves: bool,
     },
+    Parameter(Parameter),
     /// Exchanges two registers, by two of this move.
     Swap(Function),
     /// A move that adds M0 to the number of its source, of its result, or of both.
@@ -90,6 +91,27 @@ pub enum Kind {
     Hint,
     /// Nothing more is known, so it may have any effect.
     Other,
+}
+
+/// A read of a pixel's parameters from LDS.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Parameter {
+    Load,
+    DirectLoad,
+    Move,
+    /// A step of an interpolation. Its function multiplies `factor` by a coordinate, and adds to that.
+    Step {
+        function: Function,
+        factor: Coefficient,
+    },
+}
+
+/// The value at a primitive's first vertex, and its differences to the other two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Coefficient {
+    P0,
+    P10,
+    P20,
 }
 
 /// Where an instruction runs.
@@ -134,6 +156,7 @@ pub(crate) enum OtherHalf {
     /// Unless SDWA selects a part, and says itself what becomes of the rest.
     Cleared,
     ClearedUnlessTargetKeeps,
+    KeptUnlessMacClears,
     ClearedWithEcc,
 }
 

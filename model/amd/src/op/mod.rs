@@ -9,8 +9,8 @@ mod mir;
 
 use self::kind::OtherHalf;
 pub use self::kind::{
-    Access, Control, Counter, Cross, Data, Direction, Element, Event, Extension, Factors, Float8, Fork, Half,
-    Implicit, Kind, Matrix, Op, Part, Segment, Setting, Tested, Unit, Wait,
+    Access, Coefficient, Control, Counter, Cross, Data, Direction, Element, Event, Extension, Factors, Float8, Fork, Half,
+    Implicit, Kind, Matrix, Op, Parameter, Part, Segment, Setting, Tested, Unit, Wait,
 };
 use crate::function::{Function, Meaning};
 use crate::target::{Feature, Target};
@@ -50,6 +50,7 @@ impl Op {
     pub fn crosses_lanes(&self) -> bool {
         self.extension == Some(Extension::Dpp)
             || matches!(self.kind, Kind::Cross(_) | Kind::Matrix(_) | Kind::Interpolate { .. } | Kind::Other)
+            || matches!(self.kind, Kind::Parameter(_))
             || matches!(
                 self.memory().and_then(|it| it.data),
                 Some(Data::Transposed { .. } | Data::Counted { .. })
@@ -103,6 +104,7 @@ impl Op {
             OtherHalf::Kept => true,
             OtherHalf::Cleared => false,
             OtherHalf::ClearedUnlessTargetKeeps => target.has(Feature::KeepsHighHalf),
+            OtherHalf::KeptUnlessMacClears => !target.has(Feature::MacClearsHighHalf),
             OtherHalf::ClearedWithEcc => !target.has(Feature::SramEcc),
         }
     }

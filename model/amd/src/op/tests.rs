@@ -86,6 +86,7 @@ fn a_16_bit_result_keeps_the_other_half_or_clears_it() {
     for (target, mnemonic, keeps) in [
         ("gfx900", "v_add_f16", false),
         ("gfx900", "v_mac_f16", true),
+        ("gfx942", "v_mac_f16", false),
         ("gfx900", "v_fma_f16", true),
         ("gfx1030", "v_add_f16", true),
         ("gfx1030", "v_add_f16_sdwa", false),

@@ -80,6 +80,8 @@ features! {
     CmpxWritesOnlyExec,
     /// Every 16-bit result leaves the other half of its register alone. Without it most clear it.
     KeepsHighHalf,
+    /// `v_mac_f16`, `v_madak_f16` and `v_madmk_f16` clear it too, as the pseudocode of CDNA has it.
+    MacClearsHighHalf,
     /// `fp8` and `bf8` are the "fnuz" formats. Without it they are those of the Open Compute Project.
     FnuzFloats,
     /// Under `FP16_OVFL`, a conversion to `fp8` or `bf8` makes even an infinity the greatest number.

@@ -79,6 +79,7 @@ const CDNA3: Design = Design {
         Cdna3Matrix,
         FnuzFloats,
         Fp8SaturatesInfinity,
+        MacClearsHighHalf,
     ]),
     ..CDNA2
 };

@@ -196,3 +196,30 @@ fn lanes_split_join_and_reach_each_other() {
         ),
     ]);
 }
+
+/// Word `n` of LDS holds `n` as a float, and the second quad starts another primitive.
+#[test]
+fn parameters_come_from_the_lane_s_primitive() {
+    const PRIMITIVES: &str = "s_waitcnt lgkmcnt(0) | s_mov_b32 m0, 0x10000 | v_mov_b32 v2, 2.0";
+    type Expected = fn(u32) -> Option<u32>;
+    let cases: [(&str, &str, Expected); 5] = [
+        (VEGA, "v_interp_mov_f32 v1, p20, attr1.y", |lane| Some(if lane < 4 { 33 } else { 45 })),
+        (VEGA, "v_interp_p1_f32 v1, v2, attr0.y | v_interp_p2_f32 v1, v2, attr0.y", |lane| {
+            Some(if lane < 4 { 2 + 2 * 3 + 2 * 9 } else { 14 + 2 * 15 + 2 * 21 })
+        }),
+        // The high half of 1.0 is the `f16` 1.875.
+        (RDNA2, "s_mov_b32 m0, 0 | v_mov_b32 v2, 8.0 | v_interp_p1ll_f16 v1, v2, attr0.x high", |_| Some(15)),
+        (RDNA3, "lds_param_load v1, attr0.y", |lane| {
+            (lane % 4 < 3).then_some(lane % 4 + if lane < 4 { 3 } else { 15 })
+        }),
+        (RDNA4, "s_mov_b32 m0, 0x20008 | s_mov_b32 exec_lo, 16 | ds_direct_load v1 | s_mov_b32 exec_lo, -1", |lane| {
+            (lane / 4 == 1).then_some(2)
+        }),
+    ];
+    for (target, text, expected) in cases {
+        let fill = "v_lshlrev_b32 v3, 2, v0 | v_cvt_f32_u32 v4, v0 | ds_write_b32 v3, v4";
+        let all = format!("{fill} | {PRIMITIVES} | {text} | v_cvt_u32_f32 v1, v1");
+        let found = run(target, &all, 1, Order::Ascending).expect(text);
+        assert_eq!(found, Vec::from_iter((0..found.len() as u32).map(expected)), "{text}");
+    }
+}

@@ -3,6 +3,7 @@
 //! An executor lends them its state through [`Registers`] and [`Memories`].
 
 mod matrix;
+mod parameters;
 mod state;
 mod transfer;
 mod typed;
@@ -13,17 +14,19 @@ use wavecheck_core::memory::Update;
 use wavecheck_core::value::Value;
 
 pub use self::matrix::{Denormals, Factor, Matrix, Seat, Sum};
+pub use self::parameters::Parameters;
 pub use self::state::{State, StateChange};
 pub use self::transfer::{Direct, Exchange, Rare, ScalarTransfer, Transpose};
 pub use self::typed::Typed;
 use super::Dispatch;
 use super::step::{Access, Address, Destination, Source, Storage};
-use crate::function::{BufferDescriptor, BufferOperands, Location};
+use crate::function::{BufferDescriptor, BufferOperands, Location, Mode};
 
 /// A wave's registers.
 pub trait Registers {
     fn size(&self) -> WaveSize;
     fn exec(&self) -> LaneMask;
+    fn mode(&self) -> Mode;
     fn read(&self, source: &Source, lane: usize) -> Value;
     fn write(&mut self, to: Destination, lane: usize, value: Value);
     fn write_scalar(&mut self, to: Option<usize>, width: u32, value: Value) -> Result<(), Stop>;

@@ -4,7 +4,7 @@ use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::launch::{Cause, Sink, Space, Stop};
 use wavecheck_core::value::Value;
 
-use super::{Memories, Span, Typed, each_lane, load_or_zero};
+use super::{Memories, Parameters, Span, Typed, each_lane, load_or_zero};
 use crate::exec::step::{Access, Address, Destination, M0, Source, Storage};
 use crate::function::{Location, Meaning};
 
@@ -14,6 +14,7 @@ pub enum Rare {
     FromLds(Direct),
     Transposed(Transpose),
     Typed(Typed),
+    Parameters(Parameters),
     /// Those of 32 registers that have their bit in M0. Each has its own place in memory, whatever the others do.
     Block {
         offset: i64,
@@ -100,6 +101,7 @@ impl Rare {
             Rare::WithinLds { ref meaning, distance } => {
                 in_each_lane(&|memories, at, lane| within_lds(memories, at, lane, meaning, distance))
             }
+            Rare::Parameters(ref parameters) => parameters.run(memories),
             Rare::Transposed(ref transpose) => transpose.run(access, memories),
             Rare::Count { offset, step, to } => Ok(count(memories, offset, step, to)?),
             Rare::Scalar { offset, in_scratch, ref transfer } => {

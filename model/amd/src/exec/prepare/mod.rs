@@ -4,6 +4,7 @@ mod cross;
 mod elements;
 mod matrix;
 mod memory;
+mod parameters;
 mod queues;
 mod scalar;
 mod steering;
@@ -143,6 +144,7 @@ impl Decoded {
             Kind::Interpolate { function, is_first, has_halves } => {
                 self.interpolate(function, is_first, has_halves)
             }
+            Kind::Parameter(parameter) => self.parameter(parameter),
             Kind::Indexed { .. } | Kind::OtherIndexed => Some(self.relative()),
             Kind::Dual => pair(
                 self.inst.halves()?.map(|inst| Decoded { inst, ..*self }.compute(inst.opcode.op.function()?)),

@@ -9,7 +9,7 @@ use crate::isa::{Role, code};
 use crate::op::Counter;
 use crate::timing::{Halves, Order, Ticket, Timing, counts_in_a_register, touches};
 
-/// None for the counters of images and exports, which the model does not run.
+/// None for the counters of images and exports, which the model does not keep. So a load of parameters ends at once.
 fn pipe(ticket: Ticket) -> Option<Pipe> {
     match (ticket.counter, ticket.order) {
         (Counter::Load, Order::Any) => Some(Pipe::UnorderedVectorMemory),

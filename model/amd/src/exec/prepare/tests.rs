@@ -29,16 +29,39 @@ fn named(target: &str, mnemonic: &str) -> Decoded {
     sample(target, target.table().opcodes(mnemonic).next().unwrap(), 0)
 }
 
+/// Whether some instruction of this row has semantics.
+fn runs(target: Target, row: Opcode) -> bool {
+    // For the mode register, for two messages, and for a barrier.
+    let samples = [1, 3, 131, 0xffff].map(|it| sample(target, row, it));
+    samples.into_iter().flat_map(|it| [it, Decoded { wave: WaveSize::W64, ..it }]).any(|it| it.action().is_some())
+}
+
+#[test]
+fn at_most_one_opcode_in_a_hundred_lacks_semantics() {
+    const NOT_COUNTED: [&str; 7] =
+        ["image_", "exp", "s_rfe_", "s_endpgm_saved", "s_sendmsghalt", "s_setkill", "v_illegal"];
+    let is_counted = |row: &Opcode| !NOT_COUNTED.iter().any(|it| row.name.to_string().starts_with(it));
+    for target in Target::of_each_family() {
+        let mut has_semantics = BTreeMap::<Name, bool>::new();
+        for row in target.table().rows().filter(|row| row.stands_alone()).filter(is_counted) {
+            let known = has_semantics.entry(row.name).or_default();
+            *known = *known || runs(target, row);
+        }
+        let lacking = Vec::from_iter(has_semantics.iter().filter(|it| !it.1).map(|it| it.0.to_string()));
+        let all = has_semantics.len();
+        println!("{}: {} of {all}", target.table_name(), lacking.len());
+        assert!(100 * lacking.len() <= all, "of {all} on {target}, these have none: {lacking:?}");
+    }
+}
+
 /// With `INSTA_UPDATE=always`, this rewrites the list.
 #[test]
 fn rows_without_semantics() {
-    // One for the mode register, one for a message, and one for a barrier.
-    const IMMEDIATES: [u32; 3] = [1, 3, 0xffff];
     let (mut text, mut lacking) = (String::new(), BTreeMap::<(Name, bool), Vec<&str>>::new());
     for target in Target::of_each_family() {
         let (mut with, mut without, mut rows) = (BTreeSet::new(), BTreeSet::new(), 0);
         for row in target.table().rows().filter(|row| row.stands_alone()) {
-            let runs = IMMEDIATES.iter().any(|&it| sample(target, row, it).action().is_some());
+            let runs = runs(target, row);
             if runs { &mut with } else { &mut without }.insert(row.name);
             rows += usize::from(!runs);
         }

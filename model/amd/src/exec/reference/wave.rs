@@ -105,6 +105,10 @@ impl Registers for Wave {
         Wave::exec(self)
     }
 
+    fn mode(&self) -> Mode {
+        self.mode
+    }
+
     fn read(&self, source: &Source, lane: usize) -> Value {
         Wave::read(self, source, lane)
     }

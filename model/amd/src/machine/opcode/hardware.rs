@@ -29,7 +29,7 @@ pub(super) fn resolve(name: &str, op: Op) -> Opcode {
     let has_side_effects = matches!(
         op.kind,
         Kind::Wait(_) | Kind::Control(_) | Kind::Setting(_) | Kind::Nop | Kind::Hint | Kind::Other
-    ) || matches!(op.kind, Kind::WriteExec(_) | Kind::Interpolate { .. });
+    ) || matches!(op.kind, Kind::WriteExec(_) | Kind::Interpolate { .. } | Kind::Parameter(_));
     traits.set(Traits::SIDE_EFFECTS, has_side_effects && !traits.contains(Traits::PURE));
     with_form(name, Some(op), Opcode { semantics: semantics(name, op), ..Opcode::new(role, traits) })
 }
