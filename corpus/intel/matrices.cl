@@ -88,6 +88,15 @@ KERNEL transposed_block(global uint8 *y, global const uint *x) {
     y[COLUMN] = __builtin_IB_subgroup_block_read_flat_transpose_u32_k8((long)x, 63, WIDTH - 1, 63, (int2)(8, COLUMN - LANE));
 }
 
+// The surface has 6 rows of 120 dwords, so some of each block is dropped. OpenCL C has no name for these two messages yet.
+KERNEL stored_block(global uint *y, global const uint8 *x) {
+    int first = sub_group_broadcast((int)COLUMN, 0), top = 0, last_byte = 479, last_row = 5, last_of_pitch = 511;
+    __asm__ volatile("lsc_load_block2d.ugm (M1_NM,1) %%null:d32.1x16x8nn flat[%0,%1,%2,%3,%4,%5]"
+                     :: "rw.u"((long)y + 65536), "rw.u"(last_byte), "rw.u"(last_row), "rw.u"(last_of_pitch), "rw.u"(first), "rw.u"(top));
+    __asm__ volatile("lsc_store_block2d.ugm (M1_NM,1) flat[%0,%1,%2,%3,%4,%5] %6:d32.16x8nn"
+                     :: "rw.u"((long)y), "rw.u"(last_byte), "rw.u"(last_row), "rw.u"(last_of_pitch), "rw.u"(first), "rw.u"(top), "rw"(x[COLUMN]));
+}
+
 char __builtin_IB_hftobf8_1(half) __attribute__((const));
 half __builtin_IB_bf8tohf_1(char) __attribute__((const));
 int __builtin_IB_ftotf32_1(float) __attribute__((const));

@@ -200,6 +200,8 @@ def matrices(target: str) -> Iterator[Case]:
     yield Case("block_matmul", np.float32(a) @ np.float32(b), [a, b, 40], 1e-5, grid="32,2", group="32,1")
     rows = noise(np.uint32, ITEMS, 16)
     yield Case("transposed_block", rows[:, 8:], [rows])
+    given = noise(np.uint32, ITEMS, 8)
+    yield Case("stored_block", np.pad(given.T[:6, :120], [(0, 2), (0, 8)]), [given])
     single, half, random = FLOATS.view(np.uint32), FLOATS.astype(np.float16).view(np.uint16), noise(np.uint32, ITEMS)
     noisy = (single + random % 2**13 >> 13 << 13).view(np.float32), np.uint16(half + random % 2**8 >> 8 << 8).view(np.float16)
     results = shortened(half, 8).view(np.float16), shortened(single, 13).view(np.float32), *noisy

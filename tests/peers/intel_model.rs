@@ -26,16 +26,16 @@ fn piglits_values_come_out_with_branches_calls_and_atomics() {
 fn matrices_subgroups_and_atomics_match_numpy() {
     script(
         "intel-kernels",
-        &["--level=2", "--target=xehpg", "--target=xehpc", "matrices", "subgroups", "atomics"],
+        &["--level=2", "--device=acm-g10", "--device=pvc", "matrices", "subgroups", "atomics"],
     );
-    script("intel-kernels", &["--level=2", "--target=xehp", "--engine=reference", "shared_matmul"]);
+    script("intel-kernels", &["--level=2", "--device=dg2", "--engine=reference", "shared_matmul"]);
 }
 
 #[test]
 fn unoptimized_code_calls_through_its_stack() {
     script(
         "intel-kernels",
-        &["--level=0", "--target=gen12lp", "--target=xehpc", "histogram", "program_data", "recursion"],
+        &["--level=0", "--device=tgllp", "--device=pvc", "histogram", "program_data", "recursion"],
     );
 }
 

@@ -43,6 +43,7 @@ struct Environment {
     grf_count: u32,
     simd_size: usize,
     slm_size: u32,
+    offset_to_skip_per_thread_data_load: u32,
     required_work_group_size: Option<[u32; 3]>,
     work_group_walk_order_dimensions: Option<[u32; 3]>,
 }
@@ -88,6 +89,12 @@ struct SourceArgument {
     address_qualifier: String,
     /// With its size, as in `short4;8`.
     type_name: String,
+}
+
+impl KernelInfo {
+    pub(super) fn has_prologue(&self) -> bool {
+        self.execution_env.offset_to_skip_per_thread_data_load > 0
+    }
 }
 
 impl SourceArgument {

@@ -141,6 +141,9 @@ impl<'a> File<'a> {
             return Err(wrong(section.sh_offset(LE), "starts where there is no instruction"));
         }
         kernel.entry = start as u32;
+        if start == 0 && entry.has_prologue() {
+            kernel.obstacle = Some("a prologue whose end has no symbol `_entry`".to_owned());
+        }
         kernel.obstacle = kernel.obstacle.take().or_else(|| self.obstacle.clone());
         self.link(index, &mut kernel)?;
         Ok(kernel)
