@@ -10,7 +10,7 @@ use crate::{Code, Report, Status};
 
 /// Memory, loaded code and its global variables, all of which last from one launch to the next.
 ///
-/// What hardware would let pass is a fault here: a missing wait, a race in LDS, an access out of bounds or after a free,
+/// What hardware would let pass is a fault here: a missing wait, a data race, an access out of bounds or after a free,
 /// and an undefined value that reaches a store, an address or a branch.
 ///
 /// ```
@@ -73,6 +73,11 @@ impl Device {
     /// Copies from the host, to within one allocation or variable.
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Report> {
         self.inner.write(address, bytes).map_err(refusal)
+    }
+
+    /// What kernels have printed since the last call, also in launches that ended in a fault.
+    pub fn take_printed(&mut self) -> String {
+        self.inner.take_printed()
     }
 
     /// It is an error if the code has no kernel, or is for several GPUs.

@@ -98,8 +98,10 @@ impl From<Stop> for Diagnostic {
             ref cause if cause.is_fault() => Status::Fault,
             _ => Status::Undecided,
         };
+        let earlier = stop.sites().skip(1).map(|site| format!("the other access is {}", site.place(None)));
         stop.place()
             .into_iter()
+            .chain(earlier)
             .fold(Diagnostic::new(status, stop.cause.code(), &stop.cause), Diagnostic::note)
     }
 }

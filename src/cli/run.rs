@@ -57,6 +57,9 @@ pub(super) struct Run {
     max_steps: u64,
     #[command(flatten)]
     expected: Expected,
+    /// Let races on global memory pass
+    #[arg(long)]
+    allow_races: bool,
     /// Print exec and the changed registers for each instruction, to standard error
     #[arg(long)]
     trace: bool,
@@ -128,6 +131,7 @@ impl Run {
             dynamic_shared: self.shared,
             step_limit: self.max_steps,
             jobs: self.jobs.count(),
+            allows_races: self.allow_races,
             ..self.launch_with(given)?
         };
         let mut executable = object.executable(kernel);
@@ -139,6 +143,13 @@ impl Run {
             Engine::Reference => EngineKind::Reference,
         };
         let steps = executable.run_with(&launch, &mut memory, Settings { engine, ..Settings::default() });
+        let printed = memory.take_printed();
+        // JSON has the text only if the run holds.
+        if !self.json {
+            printed.lines().for_each(files::say);
+        } else if steps.is_err() {
+            printed.lines().for_each(files::remark);
+        }
         let steps = steps.map_err(|stop| file.report(kernel, stop))?;
         let outputs: Vec<Output> = buffers.into_iter().map(|buffer| buffer.output(&memory)).collect();
         for (index, path) in &self.saved {
@@ -151,7 +162,7 @@ impl Run {
             (true, count) => Details::Saved(count),
         };
         Ok(files::conclude(
-            Outcome::holds(Finished { instructions: steps, details }),
+            Outcome::holds(Finished { instructions: steps, printed, details }),
             self.json,
             Finished::print,
         ))
@@ -197,6 +208,8 @@ impl Run {
 #[derive(Serialize)]
 struct Finished {
     instructions: u64,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    printed: String,
     #[serde(flatten)]
     details: Details,
 }

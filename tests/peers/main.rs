@@ -24,6 +24,7 @@ mod llc_commands;
 mod manual;
 mod nothing_lost;
 mod pipeline;
+mod races;
 mod real_kernels;
 mod syntax;
 mod targets;

@@ -163,7 +163,11 @@ impl Pair<'_> {
 
     /// Races on LDS show only between waves. Two that race in the second build may be one in the first.
     fn races_within_a_wave(&self, stop: &Stop) -> bool {
-        let (Cause::Race { wave: rival, .. }, Some(site)) = (&*stop.cause, &stop.site) else { return false };
+        let (Cause::Race { wave: rival, .. } | Cause::UnawaitedStore { wave: rival, .. }, Some(site)) =
+            (&*stop.cause, &stop.site)
+        else {
+            return false;
+        };
         let [wide, narrow] = [0, 1].map(|side| self.builds[side].signature.wave.lanes());
         self.builds[1].own_group.is_none() && *rival as usize * narrow / wide == site.wave * narrow / wide
     }

@@ -99,6 +99,11 @@ impl<'a> Device<'a> {
         refusal.cause(Space::Global, place).into()
     }
 
+    /// What kernels have printed since the last call, also in launches that stopped.
+    pub fn take_printed(&mut self) -> String {
+        self.memory.take_printed()
+    }
+
     /// The code and its variables take their place in memory when they are first needed.
     pub fn load(&mut self, code: Code<'a>) -> ModuleId {
         self.modules.push(Some(loaded::new(code)));

@@ -7,10 +7,12 @@
 mod amd;
 mod device;
 mod executable;
+mod host;
 mod kernels;
 mod loaded;
 mod memory;
 mod monitor;
+mod races;
 mod scalar;
 mod schedule;
 pub mod seeded;

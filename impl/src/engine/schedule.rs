@@ -11,7 +11,7 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
-use wavecheck_core::launch::{Cause, Executor, Launch, Progress, Resident, Site, Stop, Workgroup};
+use wavecheck_core::launch::{Cause, Executor, Launch, Progress, Resident, Stop, Workgroup};
 
 use super::trace::{Observed, Observer};
 
@@ -76,13 +76,15 @@ pub(super) struct Grid<'a> {
     /// The lowest number of a workgroup that has stopped. Those before it run on, so that the stop
     /// which is reported does not depend on the threads.
     first_stopped: AtomicU64,
+    /// Races are reported from one thread, so none need run on. One that waited for the stopped one would never end.
+    has_raced: AtomicBool,
     stops: Mutex<Vec<(u64, Stop)>>,
 }
 
 impl<'a> Grid<'a> {
     fn new(launch: &'a Launch) -> Grid<'a> {
-        let (next, steps, has_spun, stops) = Default::default();
-        Grid { launch, next, steps, has_spun, first_stopped: u64::MAX.into(), stops }
+        let (next, steps, has_spun, has_raced, stops) = Default::default();
+        Grid { launch, next, steps, has_spun, first_stopped: u64::MAX.into(), has_raced, stops }
     }
 
     /// Runs workgroups until none is left or one spins. Returns those that it has not finished.
@@ -97,6 +99,7 @@ impl<'a> Grid<'a> {
     }
 
     fn stop(&self, number: u64, stop: Stop) {
+        self.has_raced.fetch_or(matches!(*stop.cause, Cause::GlobalRace(_)), Relaxed);
         self.first_stopped.fetch_min(number, Relaxed);
         self.stops.lock().unwrap_or_else(PoisonError::into_inner).push((number, stop));
     }
@@ -183,7 +186,7 @@ impl<'a, E: Executor> Worker<'a, E> {
         let (grid, mut has_changed) = (self.grid, false);
         self.started.retain_mut(|started| {
             let Workgroup { number, steps: before, .. } = started.resident.group;
-            if number > grid.first_stopped.load(Relaxed) {
+            if number > grid.first_stopped.load(Relaxed) || grid.has_raced.load(Relaxed) {
                 return false;
             }
             let outcome = started.take_turns(grid, &mut self.executor, looks_at_all);
@@ -217,13 +220,16 @@ impl<'a, E: Executor> Worker<'a, E> {
             Cause::Deadlock { waiting }
         };
         group.wave = waves.iter().position(|(_, progress)| *progress == Progress::Running).unwrap_or(0);
-        let site = self.executor.site(group, self.executor.address(&waves[group.wave].0));
-        self.grid.stop(group.number, at(site, cause.into()));
+        self.grid.stop(group.number, at(&self.executor, &waves[group.wave].0, group, cause.into()));
     }
 }
 
-fn at(site: Site, stop: Stop) -> Stop {
-    Stop { site: Some(Box::new(site)), ..stop }
+/// Says which instructions a stop of this wave concerns.
+fn at<E: Executor>(executor: &E, wave: &E::Wave, group: &Workgroup, mut stop: Stop) -> Stop {
+    if let Cause::GlobalRace(race) = &mut *stop.cause {
+        race.earlier.instruction = executor.text_at(race.earlier.address);
+    }
+    Stop { site: Some(Box::new(executor.site(group, executor.address(wave)))), ..stop }
 }
 
 impl<Wave> Started<Wave> {
@@ -252,7 +258,7 @@ impl<Wave> Started<Wave> {
                 executor.run(wave, group, end.min(group.steps + turn))
             };
             is_quiet &= matches!(progress, Ok(Progress::Running));
-            progress.map_err(|stop| at(executor.site(group, executor.address(wave)), stop))
+            progress.map_err(|stop| at(executor, wave, group, stop))
         })?;
         is_quiet &= !self.resident.group.has_stored;
         self.quiet_rounds = if is_quiet { self.quiet_rounds + 1 } else { 0 };

@@ -7,6 +7,8 @@ use wavecheck_amd::object::{Argument, ArgumentKind};
 pub(super) struct Metadata {
     #[serde(rename = "amdhsa.kernels")]
     pub(super) kernels: Vec<KernelEntry>,
+    #[serde(rename = "amdhsa.printf", default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) printf: Vec<String>,
     /// Version 1.0 has none. A loader goes by the ELF header.
     #[serde(rename = "amdhsa.target", default, skip_serializing_if = "Option::is_none")]
     pub(super) target: Option<String>,

@@ -61,6 +61,7 @@ pub fn read(bytes: &[u8]) -> Result<CodeObject, ReadError> {
         relocations: Vec::new(),
         functions: symbols.functions,
         variables: symbols.exported,
+        printf_formats: metadata.printf,
         kernels: Vec::new(),
     };
     object.variables.retain(|(_, place)| object.writable.contains(&place.start));
@@ -198,7 +199,10 @@ impl<'a> File<'a> {
                     malformed(start + text.position(), format!("in the metadata: {error}"))
                 })?;
                 match &mut found {
-                    Some((first, _)) => first.kernels.extend(metadata.kernels),
+                    Some((first, _)) => {
+                        first.kernels.extend(metadata.kernels);
+                        first.printf.extend(metadata.printf);
+                    }
                     None => found = Some((metadata, start)),
                 }
             }

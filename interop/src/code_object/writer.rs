@@ -80,7 +80,7 @@ pub(super) fn metadata(kernel: &CompiledKernel<'_>, symbol: &str) -> Metadata {
     };
     let target =
         format!("{TRIPLE}{}{}", kernel.target, if turns_xnack_off(kernel.target) { ":xnack-" } else { "" });
-    Metadata { kernels: vec![entry], target: Some(target), version: METADATA_VERSION }
+    Metadata { kernels: vec![entry], printf: Vec::new(), target: Some(target), version: METADATA_VERSION }
 }
 
 fn note(kernel: &CompiledKernel<'_>, symbol: &str) -> Vec<u8> {

@@ -21,6 +21,8 @@ pub struct CodeObject {
     pub functions: Vec<Range<u64>>,
     /// The writable variables that it exports, each with where it lies.
     pub variables: Vec<(String, Range<u64>)>,
+    /// The formats of its buffered `printf` calls, as the metadata's `amdhsa.printf` has them.
+    pub printf_formats: Vec<String>,
     pub kernels: Vec<Kernel>,
 }
 
@@ -37,6 +39,7 @@ impl CodeObject {
             relocations: Vec::new(),
             functions: vec![all],
             variables: Vec::new(),
+            printf_formats: Vec::new(),
             kernels: vec![kernel],
         }
     }

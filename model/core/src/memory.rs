@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::launch::{Cause, Sink, Space};
+use crate::launch::{Cause, Ordering, Sink, Space, Workgroup};
 use crate::value::Value;
 
 /// A run of bytes, such as a workgroup's LDS or a lane's scratch.
@@ -83,6 +83,17 @@ pub trait GlobalMemory {
 
     /// Replaces a value by `new` of it, in one indivisible step, and returns the old one.
     fn update(&self, address: u64, size: usize, lane: usize, new: Update) -> Result<Value, Refusal>;
+
+    /// Ends an instruction of the wave whose turn it is. The accesses since the last call were its own, and this
+    /// fails if they race.
+    fn retire(&self, _group: &mut Workgroup, _instruction: u64, _: Ordering) -> Result<(), Cause> {
+        Ok(())
+    }
+
+    /// Whether a kernel may read a clock. Two builds that do cannot be compared.
+    fn has_clock(&self) -> bool {
+        true
+    }
 
     /// An address in words, as in `byte 256 of argument 1 (256 bytes)`.
     fn describe(&self, address: u64) -> String;

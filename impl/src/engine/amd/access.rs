@@ -1,7 +1,7 @@
 //! Loads, stores and atomic operations. The usual access to global memory moves a block of lanes at a time.
 //! In any other, lanes take their turns in the launch's order.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
@@ -10,8 +10,8 @@ use wavecheck_amd::exec::common::{Memories, Registers, Span};
 use wavecheck_amd::exec::step::{Access, Address, MemoryPart, Source, Transfer};
 use wavecheck_amd::function::Location;
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Cause, Order, Sink, Space, Stop, Workgroup};
-use wavecheck_core::memory::{Refusal, Update};
+use wavecheck_core::launch::{Cause, Effect, Order, Sink, Space, Stop, Workgroup};
+use wavecheck_core::memory::{GlobalMemory, Refusal, Update};
 use wavecheck_core::value::Value;
 
 use super::lanewise::{Column, Resolved};
@@ -77,7 +77,8 @@ impl Wave {
             let sums = addresses[block].iter_mut().enumerate();
             sums.for_each(|(lane, sum)| *sum = sum.wrapping_add(column.get(lane, term.width)));
         }
-        let (words, start) = context.memory.words_around(addresses.as_flattened()[exec.lowest()?], stores)?;
+        let (words, start) =
+            context.memory.memory.words_around(addresses.as_flattened()[exec.lowest()?], stores)?;
         // The rotation sends an address that is not a multiple of 4 far out of range.
         let indexes =
             addresses.map(|block| block.map(|address| address.wrapping_sub(start).rotate_right(2) as usize));
@@ -93,10 +94,26 @@ impl Wave {
         };
         (is_defined && parts[0].size == 4 && blocks().all(fits)).then_some(())?;
 
+        let (order, addresses) = (context.dispatch.launch.order, addresses.as_flattened());
         if stores {
             // Where lanes overlap, the one whose turn is last wins.
-            let order = context.dispatch.launch.order;
             match &self.vectors[parts[0].register.register..][..parts.len()] {
+                registers if let Some((footprint, watch)) = context.memory.footprint_of_stores() => {
+                    let (mut footprint, mut saved) = (footprint.borrow_mut(), 0..0);
+                    for lane in order.lanes(exec) {
+                        watch.before_store_outside(&mut saved, addresses[lane], 4 * parts.len());
+                        let targets = words[indexes[lane]..].iter().zip((addresses[lane]..).step_by(4));
+                        for ((word, address), register) in targets.zip(registers) {
+                            footprint.add(
+                                Effect::Store,
+                                address,
+                                4,
+                                word.load(Acquire) != register.bits(lane),
+                            );
+                            word.store(register.bits(lane), Release);
+                        }
+                    }
+                }
                 [register] if order == Order::Ascending => {
                     exec.iter().for_each(|lane| words[indexes[lane]].store(register.bits(lane), Release))
                 }
@@ -106,6 +123,11 @@ impl Wave {
                 }),
             }
             return Some(());
+        }
+        if let Some(mut footprint) = context.memory.footprint_of_loads(start).map(RefCell::borrow_mut) {
+            order
+                .lanes(exec)
+                .for_each(|lane| footprint.add(Effect::Load, addresses[lane], 4 * parts.len(), false));
         }
         for (part, words) in parts.iter().zip((0..).map(|at| &words[at..])) {
             for block in blocks() {
@@ -136,7 +158,7 @@ impl Wave {
     ) -> Result<(), Stop> {
         let (width, is_signed) = narrow.unwrap_or((32, false));
         let (start, size) = (self.sum(address, None)? & !u64::from(width / 8 - 1), width / 8);
-        context.memory.load(start, 1).map_err(|refusal| context.refused(refusal, start))?;
+        context.memory.load_by(start, 1, None).map_err(|refusal| context.refused(refusal, start))?;
         context.note_load(start);
         let by = self.exec().lowest().map(|lane| Accessor::of(group, self.pc, lane));
         let load = |offset: u32, size: u32| {
@@ -220,7 +242,7 @@ impl Turn<'_, '_> {
         let Some(address) = self.location.at(offset, size) else { return Ok(()) };
         let bytes = match self.location.space {
             Space::Global => {
-                let stored = self.context.memory.store(address, size, value, self.accessor());
+                let stored = self.context.memory.store_by(address, size, value, self.accessor());
                 return stored.map_err(|refusal| self.context.refused(refusal, address));
             }
             Space::Shared => {
@@ -239,7 +261,7 @@ impl Turn<'_, '_> {
         let bytes = match self.location.space {
             Space::Global => {
                 self.context.note_load(address);
-                let old = self.context.memory.update(address, size, self.accessor(), new);
+                let old = self.context.memory.update_by(address, size, self.accessor(), new);
                 return old.map_err(|refusal| self.context.refused(refusal, address));
             }
             Space::Shared => {

@@ -27,7 +27,7 @@ use self::compute::Workspace;
 pub(super) use self::decoded::Decoded;
 pub(super) use self::signature::signature;
 use self::wave::{Context, Wave};
-use super::{Memory, Monitor};
+use super::{Monitor, Port};
 
 pub(super) struct Engine<'a> {
     decoded: &'a mut Decoded,
@@ -38,7 +38,7 @@ impl<'a> Engine<'a> {
     pub(super) fn new(
         dispatch: &'a Dispatch<'a>,
         decoded: &'a mut Decoded,
-        memory: &'a Memory,
+        memory: Port<'a>,
         monitor: Option<&'a Monitor>,
     ) -> Engine<'a> {
         let Range { start, end } = monitor.map_or(0..0, |_| monitored::past_constants(dispatch.object));
@@ -70,9 +70,9 @@ impl Executor for Engine<'_> {
             if ready.step.may_be_steered(wave.mode) {
                 ready = self.decoded.fetch_steered(self.context.dispatch, wave)?;
             }
-            match wave.step(ready, &mut self.context, group)? {
-                Progress::Running => {}
-                paused => return Ok(paused),
+match wave.step(ready, &mut self.context, group) {
+                Ok(Progress::Running) => {}
+                paused => return paused.inspect_err(|_| self.context.memory.abandon(group, wave.pc)),
             }
         }
         Ok(Progress::Running)

@@ -6,11 +6,11 @@ use wavecheck_amd::exec::common::{Registers, State};
 use wavecheck_amd::exec::step::{
     Action, Condition, Destination, EXEC, Issue, M0, Pipe, Rest, Source, Storage,
 };
-use wavecheck_amd::exec::{Dispatch, WaveStart};
+use wavecheck_amd::exec::{Dispatch, WaveStart, barrier, clock};
 use wavecheck_amd::function::Mode;
 use wavecheck_core::lanes::{LaneMask, WaveSize};
-use wavecheck_core::launch::{Cause, Progress, Sink, Stop, Workgroup};
-use wavecheck_core::memory::Bytes;
+use wavecheck_core::launch::{Cause, Progress, Sink, Space, Stop, Workgroup};
+use wavecheck_core::memory::{Bytes, GlobalMemory};
 use wavecheck_core::registers::{File, Load, Queue, RegisterBytes, ScalarFile};
 use wavecheck_core::value::Value;
 
@@ -18,12 +18,12 @@ use super::compute::Workspace;
 use super::decoded::Ready;
 use super::lanewise::Resolved;
 use super::registers::VectorRegister;
-use crate::engine::{Memory, Monitor};
+use crate::engine::{Monitor, Port};
 
 /// What all waves on one thread have in common.
 pub(super) struct Context<'a> {
     pub(super) dispatch: &'a Dispatch<'a>,
-    pub(super) memory: &'a Memory,
+    pub(super) memory: Port<'a>,
     pub(super) monitor: Option<&'a Monitor>,
     /// The addresses in the code object that follow its constants. Only a launch with a monitor has any.
     pub(super) past_constants: Range<u64>,
@@ -166,6 +166,10 @@ impl Wave {
         let (next, progress) = self.act(&step.action, functions, step.next, context, group)?;
         if let Some(issue) = &step.issue {
             self.issue(issue, context)?;
+            group.land_in_lds(self.vector_memory().retired())?;
+        }
+        if let Some(ordering) = step.ordering {
+            context.memory.retire(group, self.pc, ordering)?;
         }
         self.pc = next;
         Ok(progress)
@@ -198,7 +202,12 @@ impl Wave {
             Action::Cross(cross) => self.cross(cross)?,
             Action::Matrix(matrix) => self.multiply(matrix, monitor),
             Action::Both(both) => next = self.both(both, functions, after, context, group)?,
-            Action::Access(access) => self.access(access, functions, context, group)?,
+            Action::Access(access) => {
+                let place = self.queues[Pipe::Lds as usize].issued();
+                group.races.count_stores_at((access.space == Some(Space::Shared)).then_some(place));
+                self.access(access, functions, context, group)?;
+                group.races.count_stores_at(None);
+            }
             Action::ScalarLoad { address, into, words, narrow } => {
                 self.scalar_load(address, *into..*into + *words, *narrow, context, group)?
             }
@@ -226,7 +235,11 @@ impl Wave {
                 next = State { scalars: &mut self.scalars, mode: &mut self.mode, image }
                     .change(change, after)?;
             }
-            Action::Barrier => progress = Progress::AtBarrier,
+            Action::Barrier { signal, waits } => {
+                progress =
+                    barrier(*signal, *waits, &self.queues[Pipe::Lds as usize], &mut self.scalars, group)?
+            }
+            Action::Clock { to, width } => self.write_scalar(*to, *width, clock(&context.memory, group)?)?,
             Action::End => {
                 group.land_in_lds(u64::MAX)?;
                 progress = Progress::Ended;
@@ -278,6 +291,7 @@ impl Wave {
                 lanes,
                 origin: self.pc,
             }));
+            self.queues[pipe as usize].wait(issue.capacities[pipe as usize]);
         }
         Ok(())
     }

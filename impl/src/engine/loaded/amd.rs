@@ -10,8 +10,11 @@ use wavecheck_core::launch::{Launch, Stop};
 
 use super::Loaded;
 use crate::engine::amd::{self, Decoded, Engine};
+use crate::engine::host::Host;
 use crate::engine::schedule::{self, Grid};
-use crate::engine::{Constant, Coverage, EngineKind, Kernels, Memory, Port, Settings, Signature, Variable};
+use crate::engine::{
+    Constant, Coverage, EngineKind, Kernels, Memory, Port, Settings, Signature, Variable, races,
+};
 
 pub(in crate::engine) fn signature(object: &CodeObject, kernel: usize) -> Signature<'_> {
     amd::signature(object.target, &object.kernels[kernel])
@@ -80,23 +83,30 @@ impl Loaded for LoadedObject<'_> {
         memory: &mut Memory,
         settings: Settings,
     ) -> Result<u64, Stop> {
-        let Settings { engine, monitor, observer } = settings;
-        let (object, mut buffers) = (&*self.object, Vec::new());
+        let Settings { engine, monitor, mut observer } = settings;
+        let (object, kernel, mut buffers) = (&*self.object, &self.object.kernels[index], Vec::new());
+        let host = Host::new(object, kernel, launch, memory);
         let mut add = |name: &str, bytes| *buffers.push_mut(memory.add_protected(name, bytes, 0..0));
         let dispatch =
-            Dispatch::new(object, &object.kernels[index], launch, self.image.unwrap_or(0), &mut add);
+            Dispatch::new(object, kernel, launch, self.image.unwrap_or(0), host.services, &mut add);
+        let is_final = observer.is_some() || engine == EngineKind::Reference;
         let steps = dispatch.map_err(Stop::from).and_then(|dispatch| {
-            let memory = &*memory;
-            if engine == EngineKind::Reference {
-                return schedule::run_alone(launch, Reference::new(&dispatch, &Port::new(memory)), observer);
-            }
-            let decoded = self.decoded.entry(index).or_insert_with(|| Decoded::new(object));
-            let help =
-                |grid: &Grid| grid.help(Engine::new(&dispatch, &mut Decoded::new(object), memory, monitor));
-            schedule::run(launch, Engine::new(&dispatch, decoded, memory, monitor), observer, help)
+            races::run(launch, memory, is_final, &host.buffers(), |launch, memory, watch| {
+                host.restart();
+                let port = || Port::with(memory, watch, Some(&host));
+                if engine == EngineKind::Reference {
+                    return schedule::run_alone(launch, Reference::new(&dispatch, &port()), observer.take());
+                }
+                let decoded = self.decoded.entry(index).or_insert_with(|| Decoded::new(object));
+                let help = |grid: &Grid| {
+                    grid.help(Engine::new(&dispatch, &mut Decoded::new(object), port(), monitor))
+                };
+                schedule::run(launch, Engine::new(&dispatch, decoded, port(), monitor), observer.take(), help)
+            })
         });
         buffers.into_iter().for_each(|address| _ = memory.free(address));
-        steps
+        let printed = host.finish(&object.printf_formats, memory);
+        steps.and_then(|steps| Ok(printed.map(|()| steps)?))
     }
 
     fn coverage(&self, kernel: usize) -> Coverage {

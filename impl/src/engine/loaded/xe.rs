@@ -11,7 +11,7 @@ use wavecheck_xe::object::{Module, Segment};
 use super::Loaded;
 use crate::engine::schedule::{self, Grid};
 use crate::engine::xe::{Decoded, Engine};
-use crate::engine::{Constant, Coverage, EngineKind, Kernels, Memory, Port, Settings, Variable};
+use crate::engine::{Constant, Coverage, EngineKind, Kernels, Memory, Port, Settings, Variable, races};
 
 pub(super) struct LoadedModule<'a> {
     module: Cow<'a, Module>,
@@ -88,15 +88,20 @@ impl Loaded for LoadedModule<'_> {
         if launch.argument_block.is_some() {
             return Err(Cause::BadLaunch("Intel's kernels take no raw block of arguments".into()).into());
         }
-        let (kernel, memory) = (&self.module.kernels[index], &*memory);
-        let dispatch = Dispatch::new(self.module.target, kernel, launch, self.segments())?;
-        if engine == EngineKind::Reference {
-            return schedule::run_alone(launch, Reference::new(&dispatch, &Port::new(memory)), observer);
-        }
-        let decoded = self.decoded.entry(index).or_insert_with(|| Decoded::new(kernel));
-        let help =
-            |grid: &Grid| grid.help(Engine::new(&dispatch, &mut Decoded::new(kernel), memory, monitor));
-        schedule::run(launch, Engine::new(&dispatch, decoded, memory, monitor), observer, help)
+        let (kernel, mut observer) = (&self.module.kernels[index], observer);
+        let segments = self.segments.as_deref().unwrap_or_default();
+        let dispatch = Dispatch::new(self.module.target, kernel, launch, segments)?;
+        let is_final = observer.is_some() || engine == EngineKind::Reference;
+        races::run(launch, memory, is_final, &[], |launch, memory, watch| {
+            let port = || Port::with(memory, watch, None);
+            if engine == EngineKind::Reference {
+                return schedule::run_alone(launch, Reference::new(&dispatch, &port()), observer.take());
+            }
+            let decoded = self.decoded.entry(index).or_insert_with(|| Decoded::new(kernel));
+            let help =
+                |grid: &Grid| grid.help(Engine::new(&dispatch, &mut Decoded::new(kernel), port(), monitor));
+            schedule::run(launch, Engine::new(&dispatch, decoded, port(), monitor), observer.take(), help)
+        })
     }
 
     fn coverage(&self, kernel: usize) -> Coverage {

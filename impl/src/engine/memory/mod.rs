@@ -35,7 +35,7 @@ struct Allocation {
 
 const EVERYWHERE: Range<u64> = 0..u64::MAX;
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -48,6 +48,8 @@ pub struct Memory {
     seeded: Option<Mutex<Seeded>>,
     /// Held by an atomic operation that the host cannot do in one step.
     atomics: Mutex<()>,
+    /// What kernels have printed.
+    pub(super) printed: String,
 }
 
 impl Memory {
@@ -153,6 +155,28 @@ impl Memory {
 
     fn seeded_part(&self) -> Result<MutexGuard<'_, Seeded>, Refusal> {
         self.seeded.as_ref().map(locked).ok_or(Refusal::OutOfBounds)
+    }
+
+    pub(super) fn is_seeded(&self) -> bool {
+        self.seeded.is_some()
+    }
+
+    /// One more than the greatest number that [`Memory::locate`] gives for a buffer.
+    pub(super) fn windows(&self) -> usize {
+        self.allocations.len()
+    }
+
+    /// The size of the live buffer that `address` is in or near, if kernels may store to some of it.
+    pub(super) fn writable_size(&self, address: u64) -> Option<u64> {
+        let (allocation, _) = self.find(address)?;
+        allocation
+            .size
+            .filter(|_| matches!(allocation.storage, Storage::Own(_)) && !allocation.writable.is_empty())
+    }
+
+    /// What kernels have printed since the last call, also in launches that stopped.
+    pub fn take_printed(&mut self) -> String {
+        std::mem::take(&mut self.printed)
     }
 
     /// Takes the seeded part away, with its record of stores. The buffers keep their names.

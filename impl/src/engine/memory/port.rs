@@ -1,22 +1,41 @@
 //! A device's memory, for code that is written against the model's [`GlobalMemory`].
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
-use wavecheck_core::launch::Workgroup;
+use wavecheck_core::launch::{Cause, Effect, Marking, Ordering, Workgroup};
 use wavecheck_core::memory::{GlobalMemory, Refusal, Update};
-use wavecheck_core::value::Value;
+use wavecheck_core::value::{Value, low_bits};
 
 use super::{Accessor, Memory};
+use crate::engine::host::Host;
+use crate::engine::races::{Footprint, Watch};
 
-/// One thread's way into a [`Memory`]. It adds to each access who makes it, which seeded memory records.
+/// One thread's way into a [`Memory`]. It adds to each access who makes it, which seeded memory records, and
+/// shows each to the launch's search for races.
 pub struct Port<'a> {
-    memory: &'a Memory,
+    pub(in crate::engine) memory: &'a Memory,
+    watch: Option<&'a Watch<'a>>,
+    host: Option<&'a Host>,
     wave: Cell<Accessor>,
+    /// Of the instruction that is running.
+    footprint: RefCell<Footprint>,
+    /// The window of a buffer whose loads are known to need no watching.
+    unwatched: Cell<usize>,
+    has_rung: Cell<bool>,
 }
 
 impl<'a> Port<'a> {
     pub fn new(memory: &'a Memory) -> Port<'a> {
-        Port { memory, wave: Cell::default() }
+        Port::with(memory, None, None)
+    }
+
+    pub(in crate::engine) fn with(
+        memory: &'a Memory,
+        watch: Option<&'a Watch<'a>>,
+        host: Option<&'a Host>,
+    ) -> Port<'a> {
+        let (wave, footprint, has_rung) = Default::default();
+        Port { memory, watch, host, wave, footprint, unwatched: usize::MAX.into(), has_rung }
     }
 
     /// The accesses that follow are by the wave whose turn it is, and by the instruction at this address.
@@ -29,21 +48,114 @@ impl<'a> Port<'a> {
     fn by(&self, lane: usize) -> Accessor {
         Accessor { lane: lane as u8, ..self.wave.get() }
     }
+
+    /// Where loads from the buffer at `address` are to be noted, if they are.
+    #[inline]
+    pub(in crate::engine) fn footprint_of_loads(&self, address: u64) -> Option<&RefCell<Footprint>> {
+        let (watch, (window, _)) = (self.watch?, Memory::locate(address));
+        if window != self.unwatched.get() && watch.sees_loads(address) {
+            return Some(&self.footprint);
+        }
+        self.unwatched.set(window);
+        None
+    }
+
+    /// Where stores are to be noted, if they are, and whom to tell before each.
+    #[inline]
+    pub(in crate::engine) fn footprint_of_stores(&self) -> Option<(&RefCell<Footprint>, &Watch<'a>)> {
+        Some((&self.footprint, self.watch?))
+    }
+
+    #[inline]
+    pub(in crate::engine) fn load_by(
+        &self,
+        address: u64,
+        size: usize,
+        by: Option<Accessor>,
+    ) -> Result<Value, Refusal> {
+        let value = self.memory.load_by(address, size, by)?;
+        if let Some(footprint) = by.and_then(|_| self.footprint_of_loads(address)) {
+            footprint.borrow_mut().add(Effect::Load, address, size, false);
+        }
+        Ok(value)
+    }
+
+    #[inline]
+    pub(in crate::engine) fn store_by(
+        &self,
+        address: u64,
+        size: usize,
+        value: Value,
+        by: Accessor,
+    ) -> Result<(), Refusal> {
+        let Some(watch) = self.watch else { return self.memory.store(address, size, value, by) };
+        watch.before_store(address, size);
+        let old = self.memory.load(address, size)?;
+        self.memory.store(address, size, value, by)?;
+        let changes = (old.bits ^ value.bits) & low_bits(8 * size as u32) != 0;
+        self.footprint.borrow_mut().add(Effect::Store, address, size, changes);
+        Ok(())
+    }
+
+    pub(in crate::engine) fn update_by(
+        &self,
+        address: u64,
+        size: usize,
+        by: Accessor,
+        new: Update,
+    ) -> Result<Value, Refusal> {
+        self.has_rung.update(|has| has || self.host.is_some_and(|host| host.is_doorbell(address)));
+        let Some(watch) = self.watch else { return self.memory.update(address, size, by, new) };
+        watch.before_store(address, size);
+        let changes = Cell::new(false);
+        let old = self.memory.update(address, size, by, &|old| {
+            let new = new(old);
+            changes.set((old.bits ^ new.bits) & low_bits(8 * size as u32) != 0);
+            new
+        })?;
+        self.footprint.borrow_mut().add(Effect::Update, address, size, changes.get());
+        Ok(old)
+    }
+
+    /// For an instruction that stopped half way. What it has done may still show that workgroups share memory.
+    #[cold]
+    pub(in crate::engine) fn abandon(&self, group: &mut Workgroup, instruction: u64) {
+        let _ = self.retire(group, instruction, Ordering::Access(Marking::default()));
+    }
 }
 
 impl GlobalMemory for Port<'_> {
     #[inline]
     fn load(&self, address: u64, size: usize, lane: Option<usize>) -> Result<Value, Refusal> {
-        self.memory.load_by(address, size, lane.map(|lane| self.by(lane)))
+        self.load_by(address, size, lane.map(|lane| self.by(lane)))
     }
 
     #[inline]
     fn store(&self, address: u64, size: usize, value: Value, lane: usize) -> Result<(), Refusal> {
-        self.memory.store(address, size, value, self.by(lane))
+        self.store_by(address, size, value, self.by(lane))
     }
 
     fn update(&self, address: u64, size: usize, lane: usize, new: Update) -> Result<Value, Refusal> {
-        self.memory.update(address, size, self.by(lane), new)
+        self.update_by(address, size, self.by(lane), new)
+    }
+
+    #[inline]
+    fn retire(&self, group: &mut Workgroup, instruction: u64, ordering: Ordering) -> Result<(), Cause> {
+        match (self.watch, ordering) {
+            (None, _) => {}
+            (Some(watch), Ordering::Fence(fence)) => watch.fence(group, fence),
+            (Some(watch), Ordering::Access(marking)) => {
+                watch.check(&mut self.footprint.borrow_mut(), group, instruction, marking)?
+            }
+        }
+        let Some(host) = self.host.filter(|_| self.has_rung.take()) else { return Ok(()) };
+        let served = host.serve(self);
+        self.footprint.take();
+        served
+    }
+
+    fn has_clock(&self) -> bool {
+        !self.memory.is_seeded()
     }
 
     fn describe(&self, address: u64) -> String {

@@ -15,7 +15,7 @@ use wavecheck_xe::target::Target;
 pub(super) use self::decoded::Decoded;
 use self::decoded::Step;
 use self::plan::Plan;
-use super::{Assumptions, DynamicShared, Memory, Monitor, Parameter, Port, Signature};
+use super::{Assumptions, DynamicShared, Monitor, Parameter, Port, Signature};
 
 pub(super) fn signature(target: Target, kernel: &Kernel) -> Signature<'_> {
     let parameters = kernel.arguments.iter().map(|argument| match argument {
@@ -48,10 +48,10 @@ impl<'a> Engine<'a> {
     pub(super) fn new(
         dispatch: &'a Dispatch,
         decoded: &'a mut Decoded,
-        memory: &'a Memory,
+        port: Port<'a>,
         monitor: Option<&'a Monitor>,
     ) -> Engine<'a> {
-        Engine { dispatch, decoded, port: Port::new(memory), monitor }
+        Engine { dispatch, decoded, port, monitor }
     }
 
     #[inline]
@@ -103,7 +103,8 @@ impl Executor for Engine<'_> {
         let mut progress = Progress::Running;
         while progress == Progress::Running && group.steps < limit {
             group.steps += 1;
-            progress = self.step(thread, group)?;
+            progress =
+                self.step(thread, group).inspect_err(|_| self.port.abandon(group, thread.address()))?;
             if thread.is_stalled() {
                 break;
             }

@@ -1,10 +1,13 @@
 //! Loads, stores and atomic operations. Their names say what they move.
 
 use super::{Spelled, names};
-use crate::op::kind::{Access, Cross, Data, Direction, Half, Kind, Op, Part, Segment};
+use crate::op::kind::{Access, Cross, Data, Direction, Fence, Half, Kind, Op, Part, Segment};
 
 /// By a name without its `s_`.
 pub(super) fn scalar(row: &Spelled, name: &str) -> Option<Kind> {
+    if matches!(name, "memtime" | "memrealtime") {
+        return Some(Kind::Clock);
+    }
     match name.split_once('_')? {
         ("dcache", "inv" | "inv_vol" | "wb" | "wb_vol") | ("gl1", "inv") => Some(Kind::Hint),
         // In the model a scalar store is written through at once, as it may be, and leaves nothing to discard.
@@ -31,6 +34,20 @@ pub(super) fn vector(row: &Spelled, prefix: &str, name: &str) -> Option<Kind> {
         }
         _ => None,
     }
+}
+
+/// As "Memory Model" in LLVM's AMDGPUUsage uses them. `buffer_gl0_inv` reaches only the workgroup's cache.
+pub(super) fn fence(row: &Spelled) -> Option<Fence> {
+    Some(match row.operation {
+        "s_waitcnt_vscnt" | "s_wait_storecnt" | "s_wait_storecnt_dscnt" | "s_wait_idle" => Fence::AwaitStores,
+        "buffer_wbl2" | "global_wb" | "s_dcache_wb" | "s_dcache_wb_vol" => Fence::WriteBack,
+        "buffer_inv" | "global_inv" | "buffer_gl1_inv" | "buffer_wbinvl1" | "buffer_wbinvl1_vol" => {
+            Fence::Invalidate
+        }
+        "s_dcache_inv" | "s_dcache_inv_vol" => Fence::Invalidate,
+        "global_wbinv" => Fence::WriteBackAndInvalidate,
+        _ => return None,
+    })
 }
 
 /// By a name without its `ds_`.

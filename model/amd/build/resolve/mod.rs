@@ -93,6 +93,7 @@ pub(crate) fn op(row: &Spelled) -> Op {
         kind,
         unit,
         event: event(row, unit),
+        fence: memory::fence(row),
         extension: row.extension(),
         updates_result: row.operands.updates
             || matches!(kind, Kind::Mixed(..)) && row.has_word(&["f16"])

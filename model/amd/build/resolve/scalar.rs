@@ -40,8 +40,10 @@ fn control(name: &str) -> Option<Control> {
         "trap" | "sethalt" => Control::Trap,
         "barrier" => Control::Barrier,
         "barrier_signal" => Control::BarrierSignal,
+        "barrier_signal_isfirst" => Control::BarrierSignalIsFirst,
         "barrier_wait" => Control::BarrierWait,
         "sendmsg" => Control::Message,
+        "sendmsg_rtn_b32" | "sendmsg_rtn_b64" => Control::Query,
         _ => return None,
     })
 }
@@ -84,7 +86,7 @@ fn other(name: &str) -> Option<Kind> {
         "movreld_b32" | "movreld_b64" => Kind::Indexed { source: false, result: true },
         "movrelsd_2_b32" => Kind::OtherIndexed,
         "waitcnt_depctr" | "waitcnt_vscnt" | "wait_storecnt" | "wait_event" => Kind::Hint,
-        "clause" | "delay_alu" | "sleep" | "wakeup" | "setprio" | "version" => Kind::Hint,
+        "clause" | "delay_alu" | "sleep" | "sleep_var" | "wakeup" | "setprio" | "version" => Kind::Hint,
         "inst_prefetch" | "set_inst_prefetch_distance" | "icache_inv" => Kind::Hint,
         "incperflevel" | "decperflevel" | "ttracedata" | "ttracedata_imm" => Kind::Hint,
         _ => return None,

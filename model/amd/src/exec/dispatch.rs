@@ -29,8 +29,15 @@ const MAX_USER_SGPRS: usize = 16;
 /// A kernel with preloaded arguments starts with so many bytes for firmware that cannot preload.
 const PRELOAD_PROLOGUE_BYTES: u64 = 256;
 
-/// The value of a hidden argument. Those that point to services of the runtime are null.
-fn hidden(launch: &Launch, name: &str, dynamic_shared: u64) -> u64 {
+/// The addresses of the buffers through which a kernel prints. They may be null.
+#[derive(Clone, Copy, Default)]
+pub struct Services {
+    pub printf: u64,
+    pub hostcall: u64,
+}
+
+/// The value of a hidden argument. Those that point to other services of the runtime are null.
+fn hidden(launch: &Launch, services: Services, name: &str, dynamic_shared: u64) -> u64 {
     let axis = name
         .rsplit_once('_')
         .and_then(|(stem, axis)| Some((stem, ["x", "y", "z"].iter().position(|&name| name == axis)?)));
@@ -39,6 +46,8 @@ fn hidden(launch: &Launch, name: &str, dynamic_shared: u64) -> u64 {
         ("group_size", n) => launch.group[n].into(),
         ("remainder", n) => (launch.grid[n] % launch.group[n]).into(),
         ("global_offset", n) => launch.offset[n],
+        ("printf_buffer", _) => services.printf,
+        ("hostcall_buffer", _) => services.hostcall,
         ("grid_dims", _) => launch.dimensions.into(),
         ("dynamic_lds_size", _) => dynamic_shared,
         ("shared_base", _) => SHARED_APERTURE >> 32,
@@ -82,6 +91,7 @@ impl<'a> Dispatch<'a> {
         kernel: &'a Kernel,
         launch: &'a Launch,
         image: u64,
+        services: Services,
         place: &mut dyn FnMut(&str, Vec<u8>) -> u64,
     ) -> Result<Dispatch<'a>, Cause> {
         launch.check(
@@ -93,7 +103,7 @@ impl<'a> Dispatch<'a> {
         if let Some(what) = descriptor.unmodelled(object.target) {
             return Err(Cause::Unsupported(format!("a kernel descriptor that asks for {what}")));
         }
-        let (block, shared_bytes) = argument_block(kernel, launch)?;
+        let (block, shared_bytes) = argument_block(kernel, launch, services)?;
         let private_bytes = descriptor.get(Setting::PRIVATE_BYTES)
             + descriptor.get(Setting::DYNAMIC_STACK) * DYNAMIC_STACK_BYTES;
         for (name, bytes, most) in [
@@ -290,7 +300,7 @@ fn preloaded(descriptor: &Descriptor, block: &[u8]) -> Vec<Value> {
 }
 
 /// The block of arguments, and how many bytes of LDS a workgroup needs with them.
-fn argument_block(kernel: &Kernel, launch: &Launch) -> Result<(Vec<u8>, u64), Cause> {
+fn argument_block(kernel: &Kernel, launch: &Launch, services: Services) -> Result<(Vec<u8>, u64), Cause> {
     let ends = kernel.arguments.iter().map(|argument| u64::from(argument.offset + argument.size));
     let size = ends.fold(kernel.descriptor.get(Setting::ARGUMENT_BYTES), u64::max);
     let mut block = launch.argument_block.clone().unwrap_or_default();
@@ -312,7 +322,7 @@ fn argument_block(kernel: &Kernel, launch: &Launch) -> Result<(Vec<u8>, u64), Ca
         if let ArgumentKind::Hidden(name) = &argument.kind {
             put(
                 &mut block[argument.offset as usize..][..argument.size as usize],
-                hidden(launch, name, shared - fixed_shared),
+                hidden(launch, services, name, shared - fixed_shared),
             );
         }
     }

@@ -7,12 +7,14 @@
 //!
 //! The fast engine, in `wavecheck-impl`, starts from the same dispatch, steps and one-lane functions.
 
+mod barrier;
 pub mod common;
 mod dispatch;
 pub mod prepare;
 mod reference;
 pub mod step;
 
-pub use self::dispatch::{Dispatch, WaveStart};
+pub use self::barrier::{barrier, clock};
+pub use self::dispatch::{Dispatch, Services, WaveStart};
 pub use self::reference::Reference;
 pub use crate::function::Logic as Form;

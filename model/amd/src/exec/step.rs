@@ -3,7 +3,7 @@
 use half::f16;
 use smallvec::SmallVec;
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Cause, Space};
+use wavecheck_core::launch::{Cause, Ordering, Space};
 use wavecheck_core::registers::{File, RegisterBytes};
 use wavecheck_core::value::Value;
 
@@ -34,6 +34,7 @@ pub struct Step {
     /// load itself fills are not among them.
     pub touches: SmallVec<[RegisterBytes; 4]>,
     pub issue: Option<Issue>,
+    pub ordering: Option<Ordering>,
 }
 
 /// The places that an instruction takes in the queues, once its action is done.
@@ -44,6 +45,8 @@ pub struct Issue {
     pub into: Option<RegisterBytes>,
     /// Earlier loads in this pipe arrive first, so they alone may be in flight into those registers.
     pub follows: Option<Pipe>,
+    /// How many operations each [`Pipe`] holds. One more stalls until the oldest is done.
+    pub capacities: [u64; Pipe::COUNT],
 }
 
 /// The queues in which a wave's memory operations wait. Those that end in any order have queues of their
@@ -107,9 +110,26 @@ pub enum Action {
         to: Option<Source>,
     },
     State(StateChange),
-    Barrier,
+    /// The halves of a barrier. Most GPUs have only an instruction that does both.
+    Barrier {
+        signal: Option<Signal>,
+        waits: bool,
+    },
+    /// Reads how many instructions the workgroup has run.
+    Clock {
+        to: Option<usize>,
+        width: u32,
+    },
     End,
     Stop(Cause),
+}
+
+#[derive(Clone, Copy)]
+pub struct Signal {
+    /// `scc` learns whether this wave is the first.
+    pub tells_first: bool,
+    /// The barrier does not pass the wave's LDS operations, even if they are in flight.
+    pub follows_lds: bool,
 }
 
 /// Holds if `register` is zero, or if it is not.

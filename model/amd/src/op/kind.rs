@@ -11,6 +11,7 @@ pub struct Op {
     pub unit: Unit,
     /// What it leaves in flight, for a wait counter to count.
     pub event: Option<Event>,
+    pub fence: Option<Fence>,
     pub extension: Option<Extension>,
     /// A result is tied to a source: it is read, and then written.
     pub updates_result: bool,
@@ -85,6 +86,8 @@ pub enum Kind {
     Wait(Wait),
     Control(Control),
     Setting(Setting),
+    /// Reads a counter of time.
+    Clock,
     /// `s_nop`, which lasts for as many wait states as it says.
     Nop,
     /// Changes no value: a hint, cache control, or a wait on which no register depends.
@@ -140,6 +143,16 @@ pub enum Event {
     Scalar,
     Export,
     ParameterLoad,
+}
+
+/// What an instruction does towards a fence between workgroups, if its modifiers ask for that scope.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Fence {
+    /// Waits on the counter that only stores have.
+    AwaitStores,
+    WriteBack,
+    Invalidate,
+    WriteBackAndInvalidate,
 }
 
 /// A word that rearranges an instruction's operands.
@@ -377,8 +390,12 @@ pub enum Control {
     Trap,
     Barrier,
     BarrierSignal,
+    /// Also sets `scc` if no other wave has signalled yet.
+    BarrierSignalIsFirst,
     BarrierWait,
     Message,
+    /// A message with an answer.
+    Query,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

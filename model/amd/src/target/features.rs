@@ -111,6 +111,8 @@ features! {
     AtomicAddFlushes,
     /// An MFMA of `f16` or `bf16` flushes denormals. PyTorch's notes on numerical accuracy say so of the MI200.
     MatrixFlushesHalves,
+    /// Each die has an L2 cache of its own, which a release must write back. `sc0` and `sc1` give an access its scope.
+    WriteBackL2,
     /// The matrix unit of CDNA 3: f32 products have a pipe of their own, and the others take half the passes.
     Cdna3Matrix,
     /// The matrix unit of CDNA 4: f64 products take twice the passes.

@@ -80,6 +80,7 @@ const CDNA3: Design = Design {
         FnuzFloats,
         Fp8SaturatesInfinity,
         MacClearsHighHalf,
+        WriteBackL2,
     ]),
     ..CDNA2
 };

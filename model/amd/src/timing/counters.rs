@@ -12,6 +12,16 @@ impl Counter {
     pub const ALL: [Counter; 6] =
         [Counter::Load, Counter::Sample, Counter::Bvh, Counter::Lds, Counter::Scalar, Counter::Export];
 
+    /// The most operations that it counts. One more stalls until the oldest is done.
+    pub fn capacity(self, target: Target) -> u32 {
+        let is_narrow = matches!(self, Counter::Lds | Counter::Scalar) && !target.has(Feature::StoreCounter);
+        match self {
+            _ if is_narrow => 15,
+            Counter::Scalar if !target.has(Feature::SeparateWaits) => 63,
+            _ => self.own_wait().1 + 1,
+        }
+    }
+
     /// The instruction that waits on it alone, and the largest count that makes that wait.
     fn own_wait(self) -> (&'static str, u32) {
         [

@@ -1,13 +1,19 @@
 //! What the models of all vendors share: how a kernel is started, and how its run can end.
 
 mod arrivals;
+mod happens_before;
+mod marking;
 mod races;
+mod shadow;
 mod stop;
 mod workgroup;
 
 pub use arrivals::Arrivals;
+pub use happens_before::HappensBefore;
+pub use marking::{Coherence, Fence, Marking, Ordering, Returns};
 pub use races::Races;
-pub use stop::{Cause, Sink, Site, Space, Stop};
+pub use shadow::{Access, Conflict, Effect, Line, Unordered};
+pub use stop::{Cause, GlobalRace, Sink, Site, Space, Stop};
 pub use workgroup::{Executor, Progress, Register, Resident, Workgroup};
 
 use crate::lanes::LaneMask;
@@ -97,6 +103,8 @@ pub struct Launch {
     /// On AMD, every NaN that arithmetic gives is the positive quiet one, and not the hardware's. No language fixes
     /// a NaN's sign or payload, so comparisons of compiled code ask for this.
     pub has_canonical_nans: bool,
+    /// Whether a race on global memory is let pass. It is a fault by default.
+    pub allows_races: bool,
 }
 
 impl Launch {
@@ -117,6 +125,7 @@ impl Launch {
             jobs: 1,
             has_canonical_nans: false,
             order: Order::Ascending,
+            allows_races: false,
         }
     }
 

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::{Effect, Unordered};
+
 /// The memories that an instruction can address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Space {
@@ -60,6 +62,14 @@ pub enum Cause {
     NoFlatScratch,
     #[error("data race with wave {wave} on byte {byte} of LDS: one stores, and no barrier lies between")]
     Race { byte: u64, wave: u32 },
+    #[error(
+        "data race with wave {wave} on byte {byte} of LDS: its store was not waited for before the barrier"
+    )]
+    UnawaitedStore { byte: u64, wave: u32 },
+    #[error("{0}")]
+    GlobalRace(Box<GlobalRace>),
+    #[error("the wave waits at a barrier that it has not signalled, and which therefore never opens")]
+    Unsignalled,
     #[error("the message needs more registers than its {part} has")]
     ShortMessage { part: &'static str },
     #[error("control reaches a place where there is no instruction")]
@@ -91,14 +101,17 @@ impl Cause {
             Cause::Arriving { .. } => "missing-wait",
             Cause::ReadOnly { .. } => "read-only",
             Cause::UseAfterFree { .. } => "use-after-free",
-            Cause::InFlight { .. } | Cause::NotAwaited { .. } => "missing-wait",
+            Cause::InFlight { .. } | Cause::NotAwaited { .. } | Cause::UnawaitedStore { .. } => {
+                "missing-wait"
+            }
             Cause::NoSuchRegister { .. } => "no-such-register",
             Cause::NoFlatScratch => "no-flat-scratch",
             Cause::Race { .. } => "missing-barrier",
+            Cause::GlobalRace(_) => "race",
             Cause::ShortMessage { .. } => "short-message",
             Cause::NoInstruction => "no-instruction",
             Cause::Trap => "trap",
-            Cause::Deadlock { .. } => "deadlock",
+            Cause::Deadlock { .. } | Cause::Unsignalled => "deadlock",
             Cause::Unsupported(_) => "unsupported",
             Cause::StepLimit(_) => "step-limit",
         }
@@ -106,6 +119,27 @@ impl Cause {
 
     pub fn in_lane(self, lane: Option<usize>) -> Stop {
         Stop { cause: Box::new(self), lane, site: None }
+    }
+}
+
+/// Two accesses to global memory. The later one is the [`Stop`]'s own.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GlobalRace {
+    pub place: String,
+    /// The later first.
+    pub effects: [Effect; 2],
+    pub lacks: Unordered,
+    pub earlier: Site,
+}
+
+impl fmt::Display for GlobalRace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [later, earlier] = self.effects.map(|effect| match effect {
+            Effect::Load => "a load",
+            Effect::Store => "a store",
+            Effect::Update => "an atomic operation",
+        });
+        write!(f, "data race on {} between {later} and {earlier}: {}", self.place, self.lacks)
     }
 }
 
@@ -118,6 +152,14 @@ pub struct Site {
     pub group: [u32; 3],
     /// The wave's number in its workgroup.
     pub wave: usize,
+}
+
+impl Site {
+    pub fn place(&self, lane: Option<usize>) -> String {
+        let Site { address, instruction, group: [x, y, z], wave } = self;
+        let lane = lane.map(|lane| format!("lane {lane} of ")).unwrap_or_default();
+        format!("at {address:#x} `{instruction}`, in {lane}wave {wave} of workgroup {x},{y},{z}")
+    }
 }
 
 /// The end of a launch that did not finish.
@@ -133,14 +175,13 @@ pub struct Stop {
 impl Stop {
     /// The instructions concerned, with the one that stopped first.
     pub fn sites(&self) -> impl Iterator<Item = &Site> {
-        self.site.as_deref().into_iter()
+        let earlier = if let Cause::GlobalRace(race) = &*self.cause { Some(&race.earlier) } else { None };
+        self.site.as_deref().into_iter().chain(earlier)
     }
 
     /// The instruction and the lane, in words.
     pub fn place(&self) -> Option<String> {
-        let Site { address, instruction, group: [x, y, z], wave } = self.site.as_deref()?;
-        let lane = self.lane.map(|lane| format!("lane {lane} of ")).unwrap_or_default();
-        Some(format!("at {address:#x} `{instruction}`, in {lane}wave {wave} of workgroup {x},{y},{z}"))
+        Some(self.site.as_ref()?.place(self.lane))
     }
 }
 

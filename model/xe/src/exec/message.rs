@@ -356,3 +356,8 @@ fn load_store_cache(sfid: Sfid, desc: Descriptor, ex_desc: u32, channels: usize)
     };
     Some(Access { surface, action, shape, data_at: None })
 }
+
+/// Whether a load from `ugm` is not to be served by the L1 cache, as a volatile one is not.
+pub(super) fn skips_l1(desc: u32) -> bool {
+    matches!(Descriptor(desc).bits(17, 3), 1 | 2)
+}

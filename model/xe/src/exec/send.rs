@@ -1,7 +1,7 @@
 //! Carries out a message: between its payload in registers, and memory.
 
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Cause, Sink, Stop};
+use wavecheck_core::launch::{Cause, Coherence, Fence, Marking, Ordering, Returns, Sink, Stop};
 use wavecheck_core::value::Value;
 
 use super::access::Element;
@@ -73,11 +73,14 @@ impl Thread {
         let (payload, request) = self.request(inst, message)?;
         let Some(request) = request else { return Ok(self.note_header(&payload)?) };
         let channels = self.chosen(inst, self.enabled(inst))?;
+        let is_uncached = message.sfid == Sfid::Ugm && message::skips_l1(self.descriptor(message.desc)?);
+        let ordering = ordering(&request, is_uncached, payload.response.reg != Reg::Null);
         match request {
             _ if channels.is_empty() => {}
             Request::SignalBarrier => {
                 self.check_barrier(&payload)?;
                 self.has_signalled = true;
+                around.group.races.signal(0..0)?;
             }
             Request::Fence => (0..payload.response.bytes)
                 .step_by(8)
@@ -88,7 +91,7 @@ impl Thread {
                 Shape::Scattered(shape) => self.scatter(inst, &access, &shape, &payload, channels, around)?,
             },
         }
-        Ok(())
+        Ok(around.memory.retire(around.group, self.address(), ordering)?)
     }
 
     fn descriptor(&self, descriptor: Descriptor) -> Result<u32, Cause> {
@@ -275,6 +278,23 @@ impl Thread {
         }
         Ok(())
     }
+}
+
+/// Every atomic operation and every fence is taken to reach the whole device.
+fn ordering(request: &Request, is_uncached: bool, has_response: bool) -> Ordering {
+    let (coherence, returns) = match request {
+        Request::Fence => return Ordering::Fence(Fence { releases: true, acquires: true }),
+        Request::SignalBarrier => return Ordering::Fence(Fence { releases: true, acquires: false }),
+        Request::Access(access) => match access.action {
+            Action::Load if is_uncached => (Coherence::Device, Returns::Nothing),
+            Action::Load => (Coherence::Plain, Returns::Nothing),
+            Action::Store => (Coherence::Unknown, Returns::Nothing),
+            Action::Atomic(_) if !has_response => (Coherence::Device, Returns::Nothing),
+            Action::Atomic(op) if op.operands() == 2 => (Coherence::Device, Returns::Comparison),
+            Action::Atomic(_) => (Coherence::Device, Returns::OldValue),
+        },
+    };
+    Ordering::Access(Marking { coherence, returns })
 }
 
 fn aligned(address: u64, align: u64) -> Result<(), Cause> {

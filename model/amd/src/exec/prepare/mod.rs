@@ -5,6 +5,7 @@ mod elements;
 mod matrix;
 mod memory;
 mod parameters;
+mod ordering;
 mod queues;
 mod scalar;
 mod steering;
@@ -18,7 +19,7 @@ use self::vector::pair;
 use super::step::{
     Action, Destination, Rest, SCC, SCRATCH_APERTURE, SHARED_APERTURE, Scalar, Source, Step, Storage,
 };
-use crate::descriptor::Descriptor;
+use crate::descriptor::{Descriptor, Setting};
 use crate::function::{Function, Meaning, OutputModifiers, Width};
 use crate::isa::{self, DecodeError, Inst, Modifier, Operand, Port, Role, Special, code};
 use crate::object::CodeObject;
@@ -59,6 +60,7 @@ pub(super) fn steered_step_at(
         wave,
         first_agpr: files[1].start,
         has_ecc: object.sram_ecc,
+        is_in_cu_mode: object.target.has(Feature::WgpMode) && !descriptor.has(Setting::WGP_MODE),
         next,
     };
     // In one file, the VGPRs go on over the AGPRs. AMD's attention kernels rely on that.
@@ -81,10 +83,10 @@ pub(super) fn steered_step_at(
     }
     let action = decoded.steered(steering).ok_or_else(|| Cause::Unsupported(format!("`{}`", inst.opcode)))?;
     let (touches, issue) = decoded.in_queues();
-    let step = Step { action, unit, next, touches, issue };
+    let step = Step { action, unit, next, touches, issue, ordering: decoded.ordering() };
     Ok(match steering {
         Some(Steering::Skipped) => {
-            Step { action: Action::Nothing, touches: Default::default(), issue: None, ..step }
+            Step { action: Action::Nothing, touches: Default::default(), issue: None, ordering: None, ..step }
         }
         _ => step,
     })
@@ -92,7 +94,7 @@ pub(super) fn steered_step_at(
 
 /// Whether the model runs this instruction. A run may still meet a mode or a descriptor that it does not cover.
 pub fn is_supported(inst: Inst, target: Target, wave: WaveSize) -> bool {
-    let action = Decoded { inst, target, wave, first_agpr: 256, has_ecc: false, next: 0 }.action();
+    let action = Decoded { inst, target, wave, first_agpr: 256, has_ecc: false, is_in_cu_mode: false, next: 0 }.action();
     !matches!(action, None | Some(Action::Stop(Cause::Unsupported(_))))
 }
 
@@ -116,6 +118,8 @@ struct Decoded {
     first_agpr: usize,
     /// Memory may have error correction on.
     has_ecc: bool,
+    /// The GPU could spread a workgroup over two compute units, and the kernel asks it not to.
+    is_in_cu_mode: bool,
     next: u64,
 }
 
@@ -153,6 +157,7 @@ impl Decoded {
             Kind::Matrix(matrix) => self.matrix(matrix),
             Kind::Memory(access) if op.unit == Unit::ScalarMemory => self.scalar_access(access),
             Kind::Memory(access) => self.access(access),
+            Kind::Clock => Some(self.clock()),
             Kind::Wait(_) => self.wait(),
             Kind::Control(control) => self.control(control),
             Kind::Setting(setting) => self.setting(setting),

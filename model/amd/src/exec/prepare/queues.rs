@@ -29,10 +29,17 @@ impl Decoded {
         let issue = first.map(|first| Issue {
             pipes: facts.tickets(&self.inst).filter_map(pipe).collect(),
             into: touches.iter().find(|it| it.role != Role::Read).map(|it| self.bytes(it.halves)),
+            capacities: self.capacities(),
             follows: pipe(first).filter(|_| matches!(first.order, Order::Written(_))),
         });
         let awaited = touches.iter().filter(|it| issue.is_none() || it.role != Role::Write);
         (awaited.map(|it| self.bytes(it.halves)).collect(), issue)
+    }
+
+    /// Of operations that end in any order, a stall does not say which is done.
+    fn capacities(&self) -> [u64; Pipe::COUNT] {
+        let [load, lds] = [Counter::Load, Counter::Lds].map(|it| it.capacity(self.target).into());
+        [load, lds, u64::MAX, u64::MAX, u64::MAX]
     }
 
     pub(super) fn wait(&self) -> Option<Action> {

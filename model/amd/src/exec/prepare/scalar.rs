@@ -19,13 +19,12 @@ use crate::target::Feature;
 
 /// The message that gives a wave's VGPRs back just before it ends.
 const DEALLOCATE_VGPRS: i32 = 3;
+const GET_REAL_TIME: i32 = 131;
 /// The number of the MODE register.
 const MODE: u32 = 1;
 /// The registers that say where the apertures are, and where scratch is.
 const MEMORY_BASES: u32 = 15;
 const FLAT_SCRATCH: [u32; 2] = [20, 21];
-/// The barrier that a whole workgroup meets at.
-const WORKGROUP: i8 = -1;
 
 impl Decoded {
     pub(super) fn scalar(&self, function: Function) -> Option<Action> {
@@ -93,11 +92,11 @@ impl Decoded {
             Control::End => Action::End,
             Control::Trap => Action::Stop(Cause::Trap),
             Control::CodeEnd => Action::Stop(Cause::NoInstruction),
-            Control::Barrier => Action::Barrier,
-            Control::BarrierSignal if self.inst.named(Port::Src0) == Some(Operand::Int(WORKGROUP)) => {
-                Action::Nothing
-            }
-            Control::BarrierWait if immediate as i16 == WORKGROUP.into() => Action::Barrier,
+            Control::Barrier
+            | Control::BarrierSignal
+            | Control::BarrierSignalIsFirst
+            | Control::BarrierWait => self.barrier(control)?,
+            Control::Query if immediate == GET_REAL_TIME => self.clock(),
             Control::Message if immediate == DEALLOCATE_VGPRS => Action::Nothing,
             _ => return None,
         })

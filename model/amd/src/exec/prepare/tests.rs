@@ -11,7 +11,9 @@ fn sample(target: Target, row: Opcode, immediate: u32) -> Decoded {
     for (value, (spec, slot)) in inst.values.iter_mut().zip(row.operands().iter().zip(&row.layout.slots)) {
         let preferred = match row.op.kind {
             Kind::Wait(_) => Operand::NULL,
-            Kind::Control(crate::op::Control::BarrierSignal) => Operand::Int(-1),
+            Kind::Control(crate::op::Control::BarrierSignal | crate::op::Control::BarrierSignalIsFirst) => {
+                Operand::Int(-1)
+            }
             _ => Operand::Vgpr(0),
         };
         let preferred = preferred.code().filter(|&code| slot.allows(code, wave));

@@ -15,14 +15,14 @@ mod tests;
 mod wave;
 
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Executor, Progress, Register, Sink, Stop, Workgroup};
+use wavecheck_core::launch::{Executor, Progress, Register, Sink, Space, Stop, Workgroup};
 use wavecheck_core::memory::GlobalMemory;
 use wavecheck_core::value::Value;
 
 use self::wave::{Wave, require};
-use super::Dispatch;
 use super::common::State;
-use super::step::{Action, Condition, EXEC, M0, Step};
+use super::step::{Action, Condition, EXEC, M0, Pipe, Step};
+use super::{Dispatch, barrier, clock};
 
 pub struct Reference<'a> {
     dispatch: &'a Dispatch<'a>,
@@ -100,6 +100,10 @@ impl Instruction<'_> {
         let progress = self.act(&step.action)?;
         if let Some(issue) = &step.issue {
             self.issue(issue)?;
+            self.group.land_in_lds(self.wave.vector_memory().retired())?;
+        }
+        if let Some(ordering) = step.ordering {
+            self.memory.retire(self.group, self.wave.pc, ordering)?;
         }
         self.wave.pc = self.next;
         Ok(progress)
@@ -122,7 +126,12 @@ impl Instruction<'_> {
             Action::Cross(cross) => wave.cross(cross, self.dispatch.permute_lanes())?,
             Action::Matrix(matrix) => matrix.multiply(wave, wave.mode, |bits, _| bits),
             Action::Both(both) => both.iter().try_for_each(|action| self.act(action).map(drop))?,
-            Action::Access(access) => self.access(access)?,
+            Action::Access(access) => {
+                let place = wave.queues[Pipe::Lds as usize].issued();
+                self.group.races.count_stores_at((access.space == Some(Space::Shared)).then_some(place));
+                self.access(access)?;
+                self.group.races.count_stores_at(None);
+            }
             Action::ScalarLoad { address, into, words, narrow } => {
                 self.scalar_load(address, *into..*into + *words, *narrow)?
             }
@@ -144,7 +153,11 @@ impl Instruction<'_> {
                     State { scalars: &mut wave.scalars, mode: &mut wave.mode, image: self.dispatch.image };
                 self.next = state.change(change, self.next)?;
             }
-            Action::Barrier => return Ok(Progress::AtBarrier),
+            Action::Barrier { signal, waits } => {
+                let lds = &wave.queues[Pipe::Lds as usize];
+                return Ok(barrier(*signal, *waits, lds, &mut wave.scalars, self.group)?);
+            }
+            Action::Clock { to, width } => wave.write_scalar(*to, *width, clock(self.memory, self.group)?)?,
             Action::End => {
                 self.group.land_in_lds(u64::MAX)?;
                 return Ok(Progress::Ended);

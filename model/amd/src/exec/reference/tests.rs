@@ -19,7 +19,8 @@ fn wave(exec: u64) -> Wave {
         Vec::new(),
         Kernel::bare(Descriptor::new(target, WaveSize::W64, [8, 8, 0], 0, 0)),
     );
-    let dispatch = Dispatch::new(&object, &object.kernels[0], &launch, 0, &mut |_, _| 0).unwrap();
+    let dispatch =
+        Dispatch::new(&object, &object.kernels[0], &launch, 0, Default::default(), &mut |_, _| 0).unwrap();
     let mut wave = Wave::new(&dispatch, &dispatch.waves([0; 3]).next().unwrap());
     wave.write_scalar(Some(EXEC), 64, Value::new(exec)).unwrap();
     wave

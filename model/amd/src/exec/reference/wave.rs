@@ -21,7 +21,7 @@ pub struct Wave {
     /// One for each lane.
     pub(super) scratch: Vec<Bytes>,
     pub(super) mode: Mode,
-    queues: [Queue; Pipe::COUNT],
+    pub(super) queues: [Queue; Pipe::COUNT],
 }
 
 /// The bits of `value`, which is on its way to `sink`.
@@ -124,7 +124,7 @@ impl Registers for Wave {
 
 impl Instruction<'_> {
     /// Takes a place in each of its queues.
-    pub(super) fn issue(&mut self, Issue { pipes, into, follows }: &Issue) -> Result<(), Stop> {
+    pub(super) fn issue(&mut self, Issue { pipes, into, follows, capacities }: &Issue) -> Result<(), Stop> {
         let exec = self.wave.exec();
         if let Some(into) = into {
             self.check_arrived(into, exec, *follows)?;
@@ -138,6 +138,7 @@ impl Instruction<'_> {
             };
             let load = into.clone().map(|into| Load { into, lanes, origin: self.wave.pc });
             self.wave.queues[pipe as usize].issue(load);
+            self.wave.queues[pipe as usize].wait(capacities[pipe as usize]);
         }
         Ok(())
     }

@@ -28,7 +28,7 @@ pub(super) fn resolve(name: &str, op: Op) -> Opcode {
     traits.set(Traits::MEMORY, op.memory().is_some());
     let has_side_effects = matches!(
         op.kind,
-        Kind::Wait(_) | Kind::Control(_) | Kind::Setting(_) | Kind::Nop | Kind::Hint | Kind::Other
+        Kind::Wait(_) | Kind::Control(_) | Kind::Setting(_) | Kind::Clock | Kind::Nop | Kind::Hint | Kind::Other
     ) || matches!(op.kind, Kind::WriteExec(_) | Kind::Interpolate { .. } | Kind::Parameter(_));
     traits.set(Traits::SIDE_EFFECTS, has_side_effects && !traits.contains(Traits::PURE));
     with_form(name, Some(op), Opcode { semantics: semantics(name, op), ..Opcode::new(role, traits) })
@@ -59,8 +59,12 @@ fn role(op: Op) -> Role {
             | Control::ReturnFromTrap
             | Control::CodeEnd
             | Control::Trap
+            | Control::Query
             | Control::Message => Role::Plain,
-            Control::Barrier | Control::BarrierSignal | Control::BarrierWait => Role::Plain,
+            Control::Barrier
+            | Control::BarrierSignal
+            | Control::BarrierSignalIsFirst
+            | Control::BarrierWait => Role::Plain,
         },
         _ if op.unit == Unit::Vector => Role::VectorAlu,
         _ => Role::Plain,

@@ -110,8 +110,10 @@ fn successors(
         Control::Branch => (label, false),
         Control::BranchIf { .. } | Control::DebugBranch | Control::Fork(_) => (label, true),
         Control::IndirectFork { .. } => (None, true),
-        Control::GetPc | Control::Trap | Control::Message => return None,
-        Control::Barrier | Control::BarrierSignal | Control::BarrierWait => return None,
+        Control::GetPc | Control::Trap | Control::Message | Control::Query => return None,
+        Control::Barrier | Control::BarrierSignal | Control::BarrierSignalIsFirst | Control::BarrierWait => {
+            return None;
+        }
     };
     let mut targets = smallvec![];
     match to.map(|to| (to, lines.binary_search_by_key(&to, |it| it.offset as u64))) {

@@ -1,0 +1,66 @@
+//! Races on global memory, and their absence, in what compilers make of everyday patterns.
+
+use std::path::Path;
+use std::process::Command;
+
+use wavecheck::model::launch::{Given, Launch};
+use wavecheck::{Code, Device};
+
+use crate::common::{root, text};
+
+/// Runs each kernel of `source`, which `object` is a build of, on the reference and on one thread and several.
+fn check(source: &str, object: &Path, target: &str) {
+    let (code, source) = (Code::read(target, std::fs::read(object).unwrap()).unwrap(), text(source));
+    let names =
+        Vec::from_iter(source.lines().filter_map(|it| Some(it.strip_prefix("KERNEL(")?.split_once(')')?.0)));
+    assert!(names.len() > 5);
+    for name in names {
+        let outcomes =
+            [(Device::reference(), 1), (Device::new(), 1), (Device::new(), 3)].map(|(mut device, jobs)| {
+                let module = device.load(&code).unwrap();
+                let buffers = ["data", "flag"].map(|name| device.allocate(name, 4096).unwrap());
+                let launch = Launch::new([512, 1, 1], [128, 1, 1], buffers.map(Given::address).into());
+                let ended = device.launch(&module, name, &Launch { jobs, step_limit: 2_000_000, ..launch });
+                ended.map(|_| device.read(buffers[0], 4096).unwrap()).map_err(|it| (it.code, it.rendered))
+            });
+        let fault = outcomes[0].as_ref().err();
+        assert_eq!(
+            fault.map(|it| &*it.0),
+            name.starts_with("racy").then_some("race"),
+            "{name} on {target}: {fault:?}"
+        );
+        assert!(outcomes.iter().all(|it| *it == outcomes[0]), "{name} on {target} depends on how it is run");
+    }
+}
+
+#[test]
+fn races_are_found_on_amd() {
+    let (source, folder) = ("corpus/running/races.cl", tempfile::tempdir().unwrap());
+    for target in ["gfx900", "gfx942", "gfx1100", "gfx1201"] {
+        let (object, mut clang) = (folder.path().join(target), Command::new("clang-22"));
+        clang.args(["-target", "amdgcn-amd-amdhsa", "-nogpulib", "-O2", &format!("-mcpu={target}"), "-o"]);
+        assert!(clang.arg(&object).arg(root().join(source)).status().unwrap().success());
+        check(source, &object, target);
+    }
+}
+
+#[test]
+fn races_are_found_on_intel() {
+    let (source, folder) = ("corpus/running/races-intel.cl", tempfile::tempdir().unwrap());
+    for device in ["tgllp", "pvc"] {
+        let mut ocloc = Command::new("ocloc");
+        ocloc.args([
+            "compile",
+            "-q",
+            "--format",
+            "zebin",
+            "-output_no_suffix",
+            "-output",
+            "k.elf",
+            "-device",
+            device,
+        ]);
+        assert!(ocloc.arg("-file").arg(root().join(source)).current_dir(&folder).status().unwrap().success());
+        check(source, &folder.path().join("k.elf"), device);
+    }
+}
