@@ -129,7 +129,7 @@ impl Code {
 
     /// Looks for missing waits on every path, without running anything.
     pub fn hazards(&self) -> Outcome<Hazards> {
-        hazards::of_file(self.0.name(), Ok(&self.0), &()).map(|found| Hazards {
+        hazards::of_file(self.0.name(), Ok(&self.0), &hazards::Options::default(), &()).map(|found| Hazards {
             reports: found.reports,
             functions: found.checked.functions,
             instructions: found.checked.instructions,

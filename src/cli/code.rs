@@ -54,9 +54,13 @@ pub(super) struct Reading {
 }
 
 impl Reading {
+    pub(super) fn options(&self) -> Options {
+        Options { is_raw: self.raw, ..self.text.options() }
+    }
+
     /// Assembly text is assembled here.
     pub(super) fn open(&self, path: &Path) -> Result<CodeFile, Report> {
-        let options = Options { is_raw: self.raw, ..self.text.options() };
+        let options = self.options();
         if self.raw || !files::is_assembly(path) {
             CodeFile::binary(path, Mapped::open(path).map_err(report_of)?, options)
         } else {

@@ -61,3 +61,9 @@ fn a_case_with_another_status_is_noticed() {
     let cases = "0|3 wavecheck hazards no-target.s\n2 wavecheck hazards no-target.s";
     assert_eq!(wrong_cases("corpus/verdicts", cases).len(), 1);
 }
+
+#[test]
+fn hazards_knows_each_kind_of_wait() {
+    let wrong = wrong_cases("corpus/waits", &text("corpus/waits/expected"));
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}

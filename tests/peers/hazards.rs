@@ -1,6 +1,6 @@
 //! `wavecheck hazards` on AMD code that compilers built.
 
-use crate::common::{self, json, script, wavecheck};
+use crate::common::{self, file, json, script, stderr, stdout, wavecheck};
 
 #[test]
 fn real_code_raises_no_alarm_until_a_wait_is_weakened() {
@@ -30,4 +30,75 @@ fn assembly_text_is_reported_at_its_own_lines() {
         done: v_mov_b32 v2, v0 ; v2 = v0\n\
         s_endpgm\n";
     assert_eq!(places(generated), [[10, 7], [3, 1]]);
+}
+
+#[test]
+fn llc_waits_where_a_rule_asks_but_for_the_known_differences() {
+    script("compare-waits", &["--count=400", "gfx942", "gfx1201"]);
+}
+
+/// A kernel of two waves for gfx950, and perhaps more functions.
+fn kernel(code: &str) -> String {
+    let template = common::text("corpus/waits/counter-full-right.s");
+    let (head, tail) = (template.split_once("\nk:").unwrap().0, template.split_once(".Lend:").unwrap().1);
+    format!("{head}\nk:\n{}\n.Lend:{}", code.replace("; ", "\n"), tail.replace("size: 256,\n", "size: 128,\n"))
+}
+
+fn hazards(text: &str, flags: &str) -> assert_cmd::assert::Assert {
+    wavecheck(&format!("hazards - {flags}")).write_stdin(text).assert()
+}
+
+/// Loads into one buffer of LDS while it reads the other, which the other wave has filled.
+const DOUBLE_BUFFERED: &str = "v_lshlrev_b32 v1, 2, v0; v_readfirstlane_b32 s4, v0; s_lshl_b32 s4, s4, 2; s_mov_b32 s5, 0; \
+    v_xor_b32 v2, 256, v1; again:; WAIT; s_barrier; s_add_u32 m0, s4, s5; s_nop 0; \
+    buffer_load_dword v1, s[0:3], 0 offen lds; s_xor_b32 s5, s5, STRIDE; v_add_u32 v3, s5, v2; ds_read_b32 v4, v3; \
+    s_waitcnt lgkmcnt(0); s_sub_u32 s6, s6, 1; s_cbranch_scc0 again; s_endpgm";
+
+#[test]
+fn buffers_of_lds_are_told_apart_by_their_addresses() {
+    let code = |wait, stride| kernel(&DOUBLE_BUFFERED.replace("v_readfirstlane", "s_nop 0; v_readfirstlane").replace("WAIT", wait).replace("STRIDE", stride));
+    hazards(&code("s_waitcnt vmcnt(0)", "0x2000"), "").success();
+    assert!(stderr(&hazards(&code("", "0x2000"), "").code(1)).contains("`s_waitcnt vmcnt(0)` before the barrier"));
+    hazards(&code("s_waitcnt vmcnt(0)", "256"), "").code(1);
+    hazards(&code("s_waitcnt vmcnt(0)", "s7"), "").code(3);
+    // A wait after the barrier comes too late for the other wave.
+    hazards(&code("", "0x2000").replace("s_barrier", "s_barrier\ns_waitcnt vmcnt(0)"), "").code(1);
+}
+
+#[test]
+fn a_call_is_followed_into_a_function_that_does_not_wait() {
+    let code = "ds_read_b32 v1, v0; WAIT; s_getpc_b64 s[4:5]; s_add_u32 s4, s4, f@rel32@lo+4; s_addc_u32 s5, s5, f@rel32@hi+12; \
+                s_swappc_b64 s[30:31], s[4:5]; s_endpgm; .type f,@function; f:; v_mov_b32 v2, v1; s_setpc_b64 s[30:31]";
+    hazards(&kernel(&code.replace("WAIT", "")), "").code(1);
+    hazards(&kernel(&code.replace("WAIT", "s_waitcnt lgkmcnt(0)")), "").success();
+}
+
+#[test]
+fn fix_adds_the_smallest_waits_and_keeps_the_rest() {
+    let text = "\tglobal_load_dword v8, v[10:11], off\n\tglobal_load_dword v9, v[10:11], off ; second\n\
+                \tv_mfma_f32_16x16x16_f16 v[0:3], v[4:5], v[6:7], 0\n\
+                next: v_add_u32 v12, v8, v0\n\tv_mov_b32 v13, v1\n\ts_endpgm\n";
+    let fixed = stdout(&hazards(text, "--target gfx942 --fix").success());
+    let waits = "next: s_waitcnt vmcnt(1) // wavecheck: vmcnt\ns_nop 5 // wavecheck: matrix-result\n";
+    assert_eq!(fixed, text.replace("next: ", waits));
+    assert_eq!(stdout(&hazards(&fixed, "--target gfx942 --fix").success()), fixed);
+}
+
+#[test]
+fn fix_refuses_to_move_the_target_of_a_jump_by_number() {
+    let text = "s_cbranch_scc1 3\nds_read_b32 v0, v1\nv_mov_b32 v2, v0\ns_endpgm\n";
+    assert!(stderr(&hazards(text, "--target gfx942 --fix").code(2)).contains("-:1: this jump"));
+    hazards(&text.replace(" 3", " end").replace("s_endpgm", "end: s_endpgm"), "--target gfx942 --fix").success();
+}
+
+#[test]
+fn a_folder_is_summed_up_by_rule() {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["counter-full-right.s", "counter-full-wrong.s", "computed-jump.s", "expected"] {
+        file(&folder, name, common::text(format!("corpus/waits/{name}")));
+    }
+    let said = stdout(&wavecheck("hazards --summary").arg(folder.path()).assert().code(1));
+    let lines = Vec::from_iter(said.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ")));
+    assert_eq!(lines[1..4], ["lgkmcnt 1 1 0", "vmcnt 1 1 0", "3 files: 1 clean, 2 with faults, 0 undecided, 0 not read"]);
+    assert!(lines[4].starts_with("passed over: 1 file"));
 }

@@ -1,6 +1,6 @@
 //! `wavecheck hazards` on AMD code: each rule fires without its wait, and not with it.
 
-use crate::common::{json, stderr, stdout, wavecheck};
+use crate::common::{file, json, stderr, stdout, wavecheck};
 
 fn run(target: &str, code: &str, flags: &str) -> assert_cmd::assert::Assert {
     run_exactly(target, &(code.replace("; ", "\n") + "\ns_endpgm\n"), flags)
@@ -107,15 +107,118 @@ fn repeats_of_one_cause_are_reported_once() {
 
 #[test]
 fn a_pass_says_what_was_not_checked_on_that_gpu() {
-    for (target, own, other) in [("gfx942", "XNACK", "s_wait_alu"), ("gfx1201", "s_wait_alu", "XNACK")] {
-        let listed = json(&run(target, "", "--json").success())["not_checked"].to_string();
-        for said in [stdout(&run(target, "", "").success()), listed] {
-            assert!(
-                said.contains("the order of memory") && said.contains(own) && !said.contains(other),
-                "{said}"
-            );
-        }
+    let listed = json(&run("gfx942", "", "--json").success())["not_checked"].to_string();
+    for said in [stdout(&run("gfx942", "", "").success()), listed] {
+        assert!(said.contains("fences and barriers") && said.contains("different code") && !said.contains("channel"), "{said}");
     }
     let intel = wavecheck("hazards - --target dg2").write_stdin("mov (8) r1:d r2:d").assert().success();
     assert!(stdout(&intel).contains("no channel is on"));
+}
+
+#[test]
+fn a_full_counter_retires_its_oldest_entry() {
+    for (target, younger, status) in [("gfx900", 14, 1), ("gfx900", 15, 0), ("gfx1030", 62, 1), ("gfx1030", 63, 0)] {
+        run(target, &format!("ds_read_b32 v0, v1; {}v_mov_b32 v2, v0", "ds_write_b32 v1, v1; ".repeat(younger)), "").code(status);
+    }
+}
+
+#[test]
+fn an_mfma_in_between_waits_for_its_pipe() {
+    let [first, xdl] = ["v[0:3]", "v[8:11]"].map(|to| format!("v_mfma_f32_16x16x16_f16 {to}, v[4:5], v[6:7], 0"));
+    needs("gfx942", &format!("{first}; {xdl}; WAIT; v_mov_b32 v12, v3"), "s_nop 1", "s_nop 2");
+    let sgemm = "v_mfma_f32_16x16x4_f32 v[8:11], v4, v6, 0";
+    needs("gfx942", &format!("{first}; {sgemm}; WAIT; v_mov_b32 v12, v3"), "s_nop 4", "s_nop 5");
+}
+
+#[test]
+fn a_path_is_dropped_only_if_it_is_impossible() {
+    for (first, between, second, status) in [
+        ("s_cmp_eq_u32 s2, 1", "", "s_cmp_eq_u32 s2, 1", 0),
+        ("s_cmp_lt_i32 s2, s3", "", "s_cmp_le_i32 s2, s3", 0),
+        ("s_bitcmp1_b32 s2, 3", "", "s_bitcmp1_b32 s2, 3", 0),
+        ("s_cmp_eq_u32 s2, 1", "s_cselect_b32 s9, 1, 0", "", 0),
+        ("s_cmp_le_i32 s2, s3", "", "s_cmp_lt_i32 s2, s3", 1),
+        ("s_cmp_lt_i32 s2, s3", "", "s_cmp_lt_u32 s2, s3", 1),
+        ("s_cmp_eq_u32 s2, 1", "", "s_cmp_eq_u32 s2, 2", 1),
+        ("s_cmp_eq_u32 s2, 1", "s_add_u32 s2, s2, 1", "s_cmp_eq_u32 s2, 1", 1),
+        ("s_cmp_eq_u32 s2, 1", "v_readfirstlane_b32 s2, v9", "s_cmp_eq_u32 s2, 1", 1),
+        ("s_cmp_eq_u32 s2, 1", "s_movreld_b32 s0, s9", "s_cmp_eq_u32 s2, 1", 1),
+        ("s_cmp_eq_u32 s2, 1", "s_and_saveexec_b64 s[8:9], vcc", "", 1),
+        ("s_mov_b32 s2, 0; s_cmp_eq_u32 s2, 1", "", "s_cmp_eq_u32 s7, 1", 0),
+        ("s_mov_b32 s2, 1; s_cmp_eq_u32 s2, 1", "", "s_cmp_eq_u32 s7, 1", 1),
+    ] {
+        // The wait is skipped if the first test holds, and the use if the second does.
+        let code = format!(
+            "ds_read_b32 v0, v1; {first}; s_cbranch_scc1 a; s_waitcnt lgkmcnt(0); a:; {between}; {second}; \
+             s_cbranch_scc1 b; v_mov_b32 v2, v0; b:"
+        );
+        assert_eq!(run("gfx900", &code, "").get_output().status.code(), Some(status), "{code}");
+    }
+}
+
+#[test]
+fn a_loop_is_followed_past_the_rounds_that_are_unfolded() {
+    let code = "s_mov_b32 s2, 0; again:; s_add_u32 s2, s2, 1; s_cmp_lt_u32 s2, 1000; s_cbranch_scc1 again; \
+                ds_read_b32 v0, v1; WAIT; v_mov_b32 v2, v0";
+    needs("gfx900", code, "", "s_waitcnt lgkmcnt(0)");
+}
+
+#[test]
+fn a_subroutine_returns_to_its_own_caller() {
+    let code = "s_call_b64 s[8:9], sub; v_mov_b32 v2, v0; ds_read_b32 v0, v1; s_call_b64 s[8:9], sub; WAIT; \
+                v_mov_b32 v2, v0; s_endpgm; sub:; v_mov_b32 v5, 0; s_setpc_b64 s[8:9]";
+    needs("gfx900", code, "", "s_waitcnt lgkmcnt(0)");
+}
+
+#[test]
+fn strict_adds_rules_and_allow_takes_them_away() {
+    let (carry, load) = ("v_add_co_u32 v2, vcc, v0, v1; v_addc_co_u32 v3, vcc, 0, v3, vcc", "ds_read_b32 v0, v1; v_mov_b32 v2, v0");
+    for (code, flags, status) in [
+        (carry, "", 0),
+        (carry, "--strict", 1),
+        (carry, "--strict --allow scalar-to-carry-in", 0),
+        (load, "--allow vmcnt", 1),
+        (load, "--allow vmcnt,lgkmcnt", 0),
+        (load, "--allow no-such-rule", 2),
+    ] {
+        run("gfx942", code, flags).code(status);
+    }
+    assert!(stdout(&run("gfx942", load, "--allow lgkmcnt")).contains("the rule lgkmcnt"));
+}
+
+#[test]
+fn a_rule_is_explained_with_its_source_and_an_example() {
+    let said = stdout(&wavecheck("hazards --explain scalar-to-lane").assert().success());
+    assert!(said.contains("checkRWLaneHazards") && said.contains("    v_readlane_b32 s1, v1, s0"), "{said}");
+    assert!(stdout(&wavecheck("hazards --explain").assert().success()).contains("(--strict) "));
+}
+
+#[test]
+fn a_baseline_hides_only_as_many_as_it_has() {
+    let (folder, early) = (tempfile::tempdir().unwrap(), "ds_read_b32 v0, v1; v_mov_b32 v2, v0; ");
+    let path = folder.path().join("known").display().to_string();
+    run("gfx900", early, &format!("--write-baseline {path}")).code(1);
+    for (code, status) in [(format!("s_nop 0; {early}"), 0), (early.repeat(2), 1), (early.replace("v2", "v3"), 1)] {
+        run("gfx900", &code, &format!("--baseline {path}")).code(status);
+    }
+    run("gfx900", early, &format!("--baseline {}", file(&folder, "other", "{}").display())).code(2);
+}
+
+#[test]
+fn sarif_has_every_finding_under_its_rule() {
+    let log = json(&run("gfx900", &"ds_read_b32 v0, v1; v_mov_b32 v2, v0; ".repeat(2), "--sarif").code(1));
+    let (rule, results) = (&log["runs"][0]["tool"]["driver"]["rules"][0]["id"], log["runs"][0]["results"].as_array().unwrap());
+    assert!(rule == "lgkmcnt" && results.iter().all(|it| it["ruleId"] == *rule && it["level"] == "error"));
+    let addresses = results.iter().map(|it| it["locations"][0]["physicalLocation"]["address"]["absoluteAddress"].as_u64());
+    assert!(addresses.eq([Some(8), Some(20)]));
+}
+
+#[test]
+fn slack_gives_the_weakest_waits_that_hold_together() {
+    let code = "global_load_dword v0, v[4:5], off; global_load_dword v1, v[4:5], off; s_waitcnt vmcnt(0) lgkmcnt(0); \
+                v_mov_b32 v2, v0; s_waitcnt vmcnt(0); v_mov_b32 v3, v1; s_nop 7; v_mov_b32_dpp v6, v3 row_shr:1; \
+                s_waitcnt vmcnt(0); v_mov_b32 v7, 0";
+    let results = json(&run("gfx900", code, "--slack --json").success());
+    let notes = results["files"][0]["slack"].as_array().unwrap().iter().map(|it| it["notes"][0].as_str().unwrap());
+    assert_eq!(Vec::from_iter(notes), ["0x10: `s_waitcnt vmcnt(1)` would do", "0x20: `s_nop 1` would do", "0x2c: no rule needs it"]);
 }

@@ -1,8 +1,11 @@
-//! Each rule of `model/amd/tables/wait-states` fires one wait state short of its distance, and not at it.
+//! Each rule of `hazards` fires on its example, and a wait state fires one short of its distance and not at it.
 
+use wavecheck_amd::descriptor::Descriptor;
 use wavecheck_amd::target::Target;
 use wavecheck_amd::timing::Timing;
-use wavecheck_check::hazards;
+use wavecheck_check::hazards::rules::{self, Rule, Selection};
+use wavecheck_check::hazards::{self, Hazard, Remedy};
+use wavecheck_core::lanes::WaveSize;
 use wavecheck_impl::asm::assemble;
 
 const SETREG: &str = "s_setreg_b32 hwreg(HW_REG_MODE), s0";
@@ -17,6 +20,7 @@ const CASES: &[(&str, &str, &str, &str, usize)] = &[
     ("vector-to-dpp", "gfx900", "v_mov_b32 v0, 1", "v_mov_b32_dpp v1, v0 row_shr:1", 2),
     ("exec-to-dpp", "gfx900", COMPARE_TO_EXEC, "v_mov_b32_dpp v1, v0 row_shr:1", 5),
     ("vcc-to-div-fmas", "gfx900", "v_cmp_eq_u32 vcc, v0, v1", "v_div_fmas_f32 v0, v1, v2, v3", 4),
+    ("mask-to-zero-flag", "gfx900", "v_cmp_eq_u32 vcc, v0, v1", "v_mov_b32 v2, src_vccz", 5),
     ("scalar-to-lane", "gfx900", "v_readfirstlane_b32 s0, v0", "v_readlane_b32 s1, v1, s0", 4),
     ("setreg-to-getreg", "gfx900", SETREG, "s_getreg_b32 s1, hwreg(HW_REG_MODE)", 2),
     ("setreg-to-setreg", "gfx900", SETREG, SETREG, 2),
@@ -82,8 +86,47 @@ fn each_rule_asks_for_its_distance_and_no_more() {
 }
 
 #[test]
-fn each_rule_has_a_case() {
+fn each_rule_of_the_table_is_explained() {
     for rule in Target::all().flat_map(|target| &Timing::of(target).rules) {
-        assert!(CASES.iter().any(|case| case.0 == rule.name), "`{}` has none", rule.name);
+        assert!(rules::named(rule.name).is_some(), "`{}` is not in rules/amd.txt", rule.name);
     }
+}
+
+/// The hazards of a rule's example, as a kernel with `lines` for its code.
+fn hazards_of(rule: &Rule, lines: &[&str], is_strict: bool) -> Vec<Hazard> {
+    let (name, more) = rule.target.split_once(' ').unwrap_or((rule.target, ""));
+    let Ok(target) = name.parse::<Target>() else {
+        let target = name.parse().unwrap();
+        return hazards::xe::check(target, &wavecheck_impl::xe::asm::assemble(target, &lines.join("\n")).unwrap()).hazards;
+    };
+    let wave = if more == "wave64" { WaveSize::W64 } else { target.default_wave_size() };
+    let text = lines.join("\n") + "\ns_endpgm";
+    let bytes = &assemble(target, wave, &text).unwrap_or_else(|errors| panic!("{text}: {errors:?}"));
+    let descriptor = Descriptor::new(target, wave, [32, 64, 0], 1024, 0);
+    let (descriptor, max_group, xnack) = (Some(descriptor), Some(128), (more == "xnack+").then_some(true));
+    let function = hazards::amd::Function { target, wave, bytes, descriptor, max_group, xnack };
+    hazards::amd::check_function(&function, &Selection::new(is_strict, [])).hazards
+}
+
+#[test]
+fn each_example_breaks_its_rule_until_it_is_fixed_as_the_report_says() {
+    let mut wrong = Vec::new();
+    for rule in rules::all() {
+        let own = |lines: &[&str], is_strict| {
+            hazards_of(rule, lines, is_strict).into_iter().find(|it| it.rule == rule.name && it.doubt.is_none())
+        };
+        let is_described = [rule.summary, rule.gpus, rule.source].iter().all(|it| !it.is_empty());
+        let Some(hazard) = own(&rule.example, true).filter(|_| is_described) else {
+            wrong.push(format!("{}: {:?}", rule.name, hazards_of(rule, &rule.example, true)));
+            continue;
+        };
+        if own(&rule.example, false).is_some() == rule.strict.is_some() {
+            wrong.push(format!("{}: the default is not as it says", rule.name));
+        }
+        let is_fixed_at = |at| own(&[&rule.example[..at], &Vec::from_iter(hazard.mend.split("; ")), &rule.example[at..]].concat(), true).is_none();
+        if hazard.remedy != Remedy::Advice && !(1..=rule.example.len()).any(is_fixed_at) {
+            wrong.push(format!("{}: `{}` does not fix it", rule.name, hazard.mend));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }

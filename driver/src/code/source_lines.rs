@@ -62,6 +62,11 @@ impl SourceLines {
     pub fn span(&self, address: u64) -> Option<Span> {
         self.0.get(&address).copied()
     }
+
+    /// The same, or else the next instruction that has a line.
+    pub fn span_from(&self, address: u64) -> Option<Span> {
+        self.0.range(address..).next().map(|(_, &span)| span)
+    }
 }
 
 fn code(object: &[u8]) -> Option<Vec<(u64, &[u8])>> {

@@ -3,37 +3,46 @@
 //! This is a cautious form of what LLVM's hazard recognizer and its pass for gfx12's SGPRs do. Whatever
 //! is pending at the end of a block is settled there.
 
-use wavecheck_amd::isa::{BuildError, Inst, Operand, Port, Role, Special, Type};
-use wavecheck_amd::op::Unit;
+use wavecheck_amd::isa::{BuildError, Inst, Role, Special, Type};
+use wavecheck_amd::op::{Class, Unit};
 use wavecheck_amd::target::Feature;
-use wavecheck_amd::timing::{Halves, Timing, touches};
+use wavecheck_amd::timing::{Dependency, Halves, Timing, Touch, touches};
 use wavecheck_core::lanes::WaveSize;
 
 use super::Options;
 use super::listing::Listing;
 
-const NO_WAIT: u32 = 0xff9f;
-/// The bits to clear in that, to wait for each kind of result.
-const SCALAR_RESULTS: u32 = 1;
-const VECTOR_UNITS_SCALAR_RESULTS: u32 = 7 << 9 | 1 << 1;
-const VECTOR_RESULTS: u32 = 15 << 12;
+/// A bit for each [`Dependency`].
+type Counters = u32;
+const SCALAR_RESULTS: Counters = 1 << Dependency::ScalarWrites as u32;
+const VECTOR_UNITS_SCALAR_RESULTS: Counters =
+    1 << Dependency::VectorWritesOfSgprs as u32 | 1 << Dependency::VectorWritesOfVcc as u32;
+const VECTOR_RESULTS: Counters = 1 << Dependency::VectorWrites as u32;
 
 /// A result that must not be used before a wait. Without registers, it is a change of exec that must wait.
 struct Pending {
     registers: Option<Halves>,
-    wait: u32,
+    wait: Counters,
+}
+
+fn writes_exec(touch: &Touch) -> bool {
+    touch.role != Role::Read && touch.halves.shared_with(Halves::of(Special::ExecLo, 2)).is_some()
 }
 
 impl Listing {
     pub(super) fn insert_dependency_waits(&mut self) -> Result<(), BuildError> {
         let (Options { target, wave, .. }, timing) = (self.options, Timing::of(self.options.target));
-        let Some(watched) = self.watched_pairs() else { return Ok(()) };
-        let wait = |bits: u32| {
-            (bits != 0)
-                .then(|| {
-                    Inst::build(target, "s_waitcnt_depctr", &[Operand::Imm((NO_WAIT & !bits) as i32)], &[])
-                })
-                .transpose()
+        let is_late = |inst: &Inst| {
+            target.has(Feature::TransUseHazard) && inst.opcode.op.class == Some(Class::Transcendental)
+        };
+        let has_late_results =
+            || self.blocks.values().flat_map(|block| &block.insts).any(is_late).then_some(0);
+        let Some(watched) = self.watched_pairs().or_else(has_late_results) else { return Ok(()) };
+        let is_forwarded_in_part = target.has(Feature::PartialForwardingHazard) && wave == WaveSize::W64;
+        let wait = |counters: Counters| {
+            let drained =
+                Dependency::ALL.into_iter().filter(|&it| counters >> it as u32 & 1 == 1).map(|it| (it, 0));
+            (counters != 0).then(|| Dependency::wait(target, &Vec::from_iter(drained))).transpose()
         };
         for block in self.blocks.values_mut() {
             let mut pending = Vec::<Pending>::new();
@@ -41,9 +50,9 @@ impl Listing {
                 let (unit, touches) = (inst.opcode.op.unit, touches(&inst, timing.facts(inst.opcode), wave));
                 let is_due = |it: &&Pending| match it.registers {
                     Some(registers) => touches.iter().any(|touch| {
-                        touch.role != Role::Write && touch.halves.shared_with(registers).is_some()
+                        touch.role != Role::Write && touch.halves.whole().shared_with(registers).is_some()
                     }),
-                    None => unit == Unit::Scalar && inst.named(Port::Sdst) == Some(Operand::EXEC),
+                    None => unit == Unit::Scalar && touches.iter().any(writes_exec),
                 };
                 let due = pending.iter().filter(is_due).fold(0, |bits, it| bits | it.wait);
                 pending.retain(|it| it.wait & !due != 0);
@@ -59,9 +68,11 @@ impl Listing {
                         Unit::Scalar if is_watched => {
                             Pending { registers: Some(registers), wait: SCALAR_RESULTS }
                         }
+                        Unit::Vector if is_late(&inst) => {
+                            Pending { registers: Some(registers), wait: VECTOR_RESULTS }
+                        }
                         Unit::Vector
-                            if target.has(Feature::PartialForwardingHazard)
-                                && pending.iter().all(|it| it.registers.is_some()) =>
+                            if is_forwarded_in_part && pending.iter().all(|it| it.registers.is_some()) =>
                         {
                             Pending { registers: None, wait: VECTOR_RESULTS }
                         }

@@ -1,4 +1,4 @@
-//! Works around the errata of RDNA 1, which docs/targets.md lists.
+//! Works around the errata of RDNA 1, which `hazards --explain` lists.
 //!
 //! This is a cautious form of what LLVM's hazard recognizer does. Whatever is pending at the end of a block is
 //! settled there.
@@ -6,15 +6,12 @@
 use cranelift_entity::EntityRef;
 use wavecheck_amd::isa::{BuildError, Inst, Operand, Role, Special};
 use wavecheck_amd::op::Unit;
-use wavecheck_amd::timing::{Timing, touches};
+use wavecheck_amd::timing::{Dependency, Timing, touches};
 use wavecheck_core::problem::BlockId;
 
 use super::Options;
 use super::listing::{Block, Listing};
 
-/// The immediates of `s_waitcnt_depctr` for `depctr_vm_vsrc(0)` and `depctr_sa_sdst(0)`.
-const VMEM_HAS_READ: i32 = 0xffe3;
-const SALU_HAS_WRITTEN: i32 = 0xfffe;
 /// In bytes from the end of the branch.
 const FAULTY_BRANCH_DISTANCE: usize = 4 * 0x3f;
 const EXEC: ScalarSet = 3 << Special::ExecLo as u32;
@@ -67,13 +64,13 @@ impl Block {
 
 /// What keeps an instruction from overwriting a scalar register that one of another unit has yet to read.
 fn waits_before_overwrites(options: Options, block: &Block) -> Result<Vec<(usize, Inst)>, BuildError> {
-    let depctr = |bits| Inst::build(options.target, "s_waitcnt_depctr", &[Operand::Imm(bits)], &[]);
+    let depctr = |counter| Dependency::wait(options.target, &[(counter, 0)]);
     let idle_move = || Inst::build(options.target, "s_mov_b32", &[Operand::NULL, Operand::Int(0)], &[]);
     let (mut waits, mut unread_by_vmem, mut unread_by_smem) = (Vec::new(), 0, 0);
     for (at, inst) in block.insts.iter().enumerate() {
         let (unit, [reads, writes]) = (inst.opcode.op.unit, scalars(options, inst));
         if matches!(unit, Unit::Scalar | Unit::ScalarMemory) && writes & unread_by_vmem != 0 {
-            waits.push((at, depctr(VMEM_HAS_READ)?));
+            waits.push((at, depctr(Dependency::MemoryReads)?));
             unread_by_vmem = 0;
         }
         if unit == Unit::Vector && writes & unread_by_smem != 0 {
@@ -81,7 +78,7 @@ fn waits_before_overwrites(options: Options, block: &Block) -> Result<Vec<(usize
             unread_by_smem = 0;
         }
         if unit == Unit::Vector && writes & EXEC != 0 {
-            waits.push((at, depctr(SALU_HAS_WRITTEN)?));
+            waits.push((at, depctr(Dependency::ScalarWrites)?));
         }
         match unit {
             Unit::VectorMemory | Unit::Lds => unread_by_vmem |= reads | EXEC,
@@ -93,7 +90,7 @@ fn waits_before_overwrites(options: Options, block: &Block) -> Result<Vec<(usize
     }
     if !block.successors.is_empty() {
         let end = block.insts.len();
-        waits.extend((unread_by_vmem != 0).then_some((end, depctr(VMEM_HAS_READ)?)));
+        waits.extend((unread_by_vmem != 0).then_some((end, depctr(Dependency::MemoryReads)?)));
         waits.extend((unread_by_smem != 0).then_some((end, idle_move()?)));
     }
     Ok(waits)
@@ -146,15 +143,15 @@ mod tests {
         const STORE: &str = "global_store_dword v0, v1, s[2:3]";
         const LOAD: &str = "s_load_dword s4, s[2:3], 0x0";
         for (text, wait) in [
-            (format!("{STORE}; s_mov_b32 s3, 0"), Some("s_waitcnt_depctr 0xffe3")),
-            (format!("{STORE}; s_mov_b32 exec_lo, 0"), Some("s_waitcnt_depctr 0xffe3")),
-            (format!("{STORE}; s_load_dword s2, s[0:1], 0x0"), Some("s_waitcnt_depctr 0xffe3")),
+            (format!("{STORE}; s_mov_b32 s3, 0"), Some("s_waitcnt_depctr depctr_vm_vsrc(0)")),
+            (format!("{STORE}; s_mov_b32 exec_lo, 0"), Some("s_waitcnt_depctr depctr_vm_vsrc(0)")),
+            (format!("{STORE}; s_load_dword s2, s[0:1], 0x0"), Some("s_waitcnt_depctr depctr_vm_vsrc(0)")),
             (format!("{STORE}; s_mov_b32 s4, 0"), None),
             (format!("{STORE}; v_mov_b32 v2, 0; s_mov_b32 s3, 0"), None),
             (format!("{LOAD}; v_readfirstlane_b32 s2, v0"), Some("s_mov_b32 null, 0")),
             (format!("{LOAD}; s_nop 0; v_readfirstlane_b32 s2, v0"), Some("s_mov_b32 null, 0")),
             (format!("{LOAD}; s_mov_b32 s9, 1; v_readfirstlane_b32 s2, v0"), None),
-            ("s_mov_b32 s0, exec_lo; v_cmpx_eq_u32 0, v0".into(), Some("s_waitcnt_depctr 0xfffe")),
+            ("s_mov_b32 s0, exec_lo; v_cmpx_eq_u32 0, v0".into(), Some("s_waitcnt_depctr depctr_sa_sdst(0)")),
         ] {
             let listing = worked_around(&[(&text, None)]);
             let (insts, Options { target, wave, .. }) = (listing.instructions().unwrap(), listing.options);

@@ -2,6 +2,7 @@
 
 use wavecheck_amd::isa::{BuildError, Inst, Opcode, Operand};
 use wavecheck_amd::op::Unit;
+use wavecheck_amd::target::Feature;
 use wavecheck_amd::timing::{Halves, Rule, RuleSet, Timing, touches, wait_states};
 use wavecheck_core::lanes::WaveSize;
 
@@ -48,6 +49,10 @@ impl Spacer {
         }
         while self.clocks[0] < due[0] || self.clocks[1] < due[1] {
             let nop = match due[0].saturating_sub(self.clocks[0]).min(LONGEST_NOP) {
+                // RDNA 1 discards `v_nop`.
+                0 if target.has(Feature::Rdna1Errata) => {
+                    Inst::build(target, "v_mov_b32", &[Operand::Vgpr(0); 2], &[])?
+                }
                 0 => Inst::build(target, "v_nop", &[], &[])?,
                 count => Inst::build(target, "s_nop", &[Operand::Imm(count as i32 - 1)], &[])?,
             };

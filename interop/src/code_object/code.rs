@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use object::elf::{EM_AMDGPU, RelocationType, SymbolType};
-use object::read::elf::{ElfFile64, ElfSection64, ElfSymbol64};
+use object::read::elf::{ElfFile64, ElfSection64, ElfSymbol64, SectionHeader};
 use object::{
     LittleEndian as LE, Object, ObjectKind, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget,
     SectionKind, SymbolKind,
@@ -13,8 +13,10 @@ use wavecheck_amd::descriptor::Descriptor;
 use wavecheck_amd::target::Target;
 use wavecheck_core::lanes::WaveSize;
 
+use super::metadata::Limits;
 use super::reader::{ReadError, malformed, without_sections};
 use super::writer::{CODE_END, NOP};
+use super::{NOTE_METADATA, NOTE_OWNER};
 
 type Elf<'a> = ElfFile64<'a, LE>;
 
@@ -33,6 +35,18 @@ pub struct Function<'a> {
     pub bytes: &'a [u8],
     /// As its kernel's descriptor says, or else all the descriptors of the code object.
     pub wave: Option<WaveSize>,
+    /// Only a kernel has one.
+    pub descriptor: Option<Descriptor>,
+    /// All the code around it, and its own place in that.
+    pub section: &'a [u8],
+    pub offset: usize,
+}
+
+impl<'a> Function<'a> {
+    /// Code that has no file around it.
+    pub fn bare(bytes: &'a [u8]) -> Function<'a> {
+        Function { name: "", address: 0, bytes, wave: None, descriptor: None, section: bytes, offset: 0 }
+    }
 }
 
 /// Whether these bytes start as an ELF file for an AMD GPU does.
@@ -82,19 +96,31 @@ pub fn is_linked(bytes: &[u8]) -> Result<bool, ReadError> {
 
 /// The wave size of each kernel, by its name.
 pub fn kernel_waves(bytes: &[u8]) -> Result<BTreeMap<&str, WaveSize>, ReadError> {
-    Ok(waves(&parse(bytes)?))
+    Ok(descriptors(&parse(bytes)?).into_iter().map(|(name, descriptor)| (name, descriptor.wave())).collect())
+}
+
+/// The most work items in a workgroup of each kernel whose metadata can be read, by the name of its code.
+pub fn group_limits(bytes: &[u8]) -> Result<BTreeMap<&str, u32>, ReadError> {
+    let elf = parse(bytes)?;
+    let notes =
+        elf.sections().filter_map(|it| it.elf_section_header().notes(LE, bytes).ok()?).flatten().flatten();
+    let metadata = notes.filter(|note| note.name() == NOTE_OWNER && note.n_type(LE) == NOTE_METADATA);
+    let kernels = metadata
+        .filter_map(|note| rmp_serde::from_slice::<Limits>(note.desc()).ok())
+        .flat_map(|it| it.kernels);
+    Ok(kernels.filter_map(|it| Some((it.symbol.strip_suffix(".kd")?, it.max_group))).collect())
 }
 
 fn symbols<'a, 'f>(elf: &'f Elf<'a>) -> impl Iterator<Item = ElfSymbol64<'a, 'f, LE>> {
     elf.symbols().chain(elf.dynamic_symbols())
 }
 
-fn waves<'a>(elf: &Elf<'a>) -> BTreeMap<&'a str, WaveSize> {
+fn descriptors<'a>(elf: &Elf<'a>) -> BTreeMap<&'a str, Descriptor> {
     let kernel = |symbol: ElfSymbol64<'a, '_, LE>| {
         let name = symbol.name().ok()?.strip_suffix(".kd")?;
         let section = elf.section_by_index(symbol.section_index()?).ok()?;
         let bytes = section.data_range(symbol.address(), Descriptor::BYTES as u64).ok()??;
-        Some((name, Descriptor(bytes.try_into().ok()?).wave()))
+        Some((name, Descriptor(bytes.try_into().ok()?)))
     };
     symbols(elf).filter_map(kernel).collect()
 }
@@ -124,8 +150,9 @@ fn code_sections<'a, 'f>(elf: &'f Elf<'a>) -> impl Iterator<Item = ElfSection64<
 
 fn cut(bytes: &[u8], cuts_at_labels: bool) -> Result<Vec<Function<'_>>, ReadError> {
     let elf = parse(bytes)?;
-    let waves = waves(&elf);
-    let common_wave = waves.values().next().copied().filter(|first| waves.values().all(|it| it == first));
+    let kernels = descriptors(&elf);
+    let waves = || kernels.values().map(Descriptor::wave);
+    let common_wave = waves().next().filter(|&first| waves().all(|it| it == first));
     // Where each part of a section starts, whether that is only a label, and its name.
     let mut starts = BTreeMap::<usize, Vec<(u64, bool, &str)>>::new();
     for symbol in symbols(&elf) {
@@ -136,7 +163,7 @@ fn cut(bytes: &[u8], cuts_at_labels: bool) -> Result<Vec<Function<'_>>, ReadErro
             continue;
         };
         let name = symbol.name().map_err(broken)?;
-        let is_label = symbol.kind() != SymbolKind::Text && !waves.contains_key(name);
+        let is_label = symbol.kind() != SymbolKind::Text && !kernels.contains_key(name);
         if cuts_at_labels || !is_label {
             starts.entry(section.0).or_default().push((symbol.address(), is_label, name));
         }
@@ -152,10 +179,19 @@ fn cut(bytes: &[u8], cuts_at_labels: bool) -> Result<Vec<Function<'_>>, ReadErro
         let ends = starts.iter().skip(1).map(|&(address, ..)| (address - base) as usize).chain([code.len()]);
         let mut wave = common_wave;
         for (&(address, is_label, name), end) in starts.iter().zip(ends) {
+            let (descriptor, offset) = (kernels.get(name).copied(), (address - base) as usize);
             if !is_label {
-                wave = waves.get(name).copied().or(common_wave);
+                wave = descriptor.map(|it| it.wave()).or(common_wave);
             }
-            functions.push(Function { name, address, bytes: &code[(address - base) as usize..end], wave });
+            functions.push(Function {
+                name,
+                address,
+                bytes: &code[offset..end],
+                wave,
+                descriptor,
+                section: code,
+                offset,
+            });
         }
     }
     functions.retain(|function| !function.bytes.is_empty());

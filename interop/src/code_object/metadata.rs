@@ -99,3 +99,18 @@ impl From<&Argument> for ArgumentEntry {
         }
     }
 }
+
+/// The little that the hazard check needs, which is far quicker to read than the whole.
+#[derive(Deserialize)]
+pub(super) struct Limits<'a> {
+    #[serde(rename = "amdhsa.kernels", borrow)]
+    pub(super) kernels: Vec<KernelLimit<'a>>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct KernelLimit<'a> {
+    #[serde(rename = ".symbol")]
+    pub(super) symbol: &'a str,
+    #[serde(rename = ".max_flat_workgroup_size")]
+    pub(super) max_group: u32,
+}

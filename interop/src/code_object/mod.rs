@@ -11,7 +11,7 @@ mod writer;
 
 pub(crate) use code::size_of;
 pub use code::{
-    Function, functions, is_code_object, is_linked, kernel_waves, labelled_code, target_id,
+    Function, functions, group_limits, is_code_object, is_linked, kernel_waves, labelled_code, target_id,
     with_jumps_resolved,
 };
 pub use debug::{SourceFrame, source_frames};

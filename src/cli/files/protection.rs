@@ -64,7 +64,8 @@ impl Kind {
             ("reduce", "output") => Kind::Program,
             ("alloc", "output") if super::is_problem(value("input")?.as_ref()) => Kind::Problem,
             ("alloc", "output") => Kind::Mir,
-            (_, "output") => Kind::Built,
+            ("hazards", "output") => Kind::Assembly,
+            (_, "output" | "write_baseline") => Kind::Built,
             _ => return None,
         })
     }

@@ -3,6 +3,7 @@
 //! `kind` gives each operation its [`Kind`], by the files for scalar, vector and memory instructions. The
 //! functions below it each state one more fact. docs/instruction-tables.md says how to add an instruction.
 
+mod class;
 mod memory;
 mod scalar;
 mod vector;
@@ -95,6 +96,7 @@ pub(crate) fn op(row: &Spelled) -> Op {
         event: event(row, unit),
         fence: memory::fence(row),
         extension: row.extension(),
+        class: class::class(row, unit),
         updates_result: row.operands.updates
             || matches!(kind, Kind::Mixed(..)) && row.has_word(&["f16"])
             || row.has_word(&["pkaccum"]),
@@ -143,7 +145,9 @@ fn kind(row: &Spelled, unit: Unit) -> Kind {
 fn event(row: &Spelled, unit: Unit) -> Option<Event> {
     match unit {
         Unit::Vector => None,
-        Unit::Scalar => row.has_word(&["rtn"]).then_some(Event::Scalar),
+        Unit::Scalar => (row.has_word(&["rtn", "isfirst"])
+            || row.starts_with(&["s_get_barrier_state", "s_barrier_leave"]))
+        .then_some(Event::Scalar),
         Unit::ScalarMemory => Some(Event::Scalar),
         Unit::Lds => Some(Event::Lds),
         Unit::Export if row.operands.writes => Some(Event::ParameterLoad),

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::Spelled;
 use crate::features::Feature;
-use crate::op::kind::{Element, Extension, Kind, Op, Unit};
+use crate::op::kind::{Class, Element, Extension, Kind, Op, OtherHalf, Unit};
 use crate::statements;
 use crate::stored::{Exception, Registers, WaitRule};
 
@@ -14,7 +14,7 @@ pub(crate) struct WaitRules {
     kinds: Vec<[Vec<Word>; 2]>,
     /// Those that no row has matched so far. Such a word is a mistake, and would switch its rule off.
     unmatched: BTreeSet<&'static str>,
-    known: HashMap<(&'static str, Unit, bool), [Vec<u16>; 2]>,
+    known: HashMap<(&'static str, Unit, bool, bool), [Vec<u16>; 2]>,
 }
 
 /// A word of a list such as `valu,-mfma`, and whether it has no `-`.
@@ -35,11 +35,13 @@ fn is_kind(word: &str, name: &str, op: &Op) -> bool {
         "ds" => op.unit == Unit::Lds,
         "exp" => op.unit == Unit::Export,
         "dpp" => op.extension == Some(Extension::Dpp),
-        "trans" => {
-            op.unit == Unit::Vector
-                && matches!(stem(), "exp" | "log" | "rcp" | "rsq" | "sqrt" | "sin" | "cos")
+        "trans" => op.class == Some(Class::Transcendental),
+        "op-sel" => {
+            op.other_half == OtherHalf::Kept && !name.starts_with("v_pk_") && !stem().starts_with("dot")
         }
         "dot" => stem().starts_with("dot"),
+        "to-byte" => ["_sr_fp8", "_sr_bf8", "_pk_fp4"].iter().any(|it| name.contains(it)),
+        "to-fp4" => name.contains("_pk_fp4"),
         "addtid" => name.contains("addtid"),
         "mfma" => mfma.is_some(),
         // Doubles have a pipe of their own. So do floats from CDNA 3 on, where their names end so.
@@ -60,6 +62,8 @@ fn registers(word: &str) -> Option<Registers> {
         "vector-sources" => Registers::VectorSources,
         "scalar-results" => Registers::ScalarResults,
         "scalar-sources" => Registers::ScalarSources,
+        "scalar-constants" => Registers::ScalarConstants,
+        "zero-flags" => Registers::ZeroFlags,
         "src0" => Registers::Source(0),
         "src1" => Registers::Source(1),
         "src2" => Registers::Source(2),
@@ -68,9 +72,17 @@ fn registers(word: &str) -> Option<Registers> {
         "vcc" => Registers::Vcc,
         "m0" => Registers::M0,
         "m0-if-used" => Registers::M0IfUsed,
+        "m0-if-lds-direct" => Registers::M0IfLdsDirect,
+        "mode" => Registers::Mode,
+        "mode-if-vskip" => Registers::ModeIfVskip,
+        "trap-status" => Registers::TrapStatus,
         "hardware-register" => Registers::Hardware,
         "wide-data" => Registers::WideData,
         "partial-results" => Registers::PartialResults,
+        "byte-results" => Registers::ByteResults,
+        "exec-if-12-bytes" => Registers::ExecIfSize(12),
+        "exec-if-16-bytes" => Registers::ExecIfSize(16),
+        "exec-if-offset-2-or-4" => Registers::ExecIfOffsetHas(6),
         _ => return None,
     })
 }
@@ -85,7 +97,7 @@ impl WaitRules {
 
     /// The rules in which the row can be the first instruction, and those in which it can be the second.
     pub(crate) fn having(&mut self, row: &Spelled, op: &Op) -> [Vec<u16>; 2] {
-        let key = (row.name, op.unit, op.extension == Some(Extension::Dpp));
+        let key = (row.name, op.unit, op.extension == Some(Extension::Dpp), op.other_half == OtherHalf::Kept);
         let rules = self.known.entry(key).or_insert_with(|| {
             self.unmatched.retain(|word| !is_kind(word, row.name, op));
             let has =
@@ -112,9 +124,8 @@ fn words(list: &'static str) -> Vec<Word> {
 }
 
 fn rule(line: &'static str) -> Result<(WaitRule<'static>, [Vec<Word>; 2]), String> {
-    let [name, features, first, second, distance, source] = Vec::from_iter(line.split_whitespace())[..]
-    else {
-        return Err("a rule has six columns".into());
+    let [name, features, first, second, distance] = Vec::from_iter(line.split_whitespace())[..] else {
+        return Err("a rule has five columns".into());
     };
     let features = if features == "all" { Vec::new() } else { words(features) };
     if let Some((unknown, _)) = features.iter().find(|(name, _)| Feature::named(name).is_none()) {
@@ -128,7 +139,6 @@ fn rule(line: &'static str) -> Result<(WaitRule<'static>, [Vec<Word>; 2]), Strin
     let (distance, exception) = distance.split_once('/').unwrap_or((distance, ""));
     let rule = WaitRule {
         name,
-        source,
         features,
         registers: [first.1, second.1],
         states: match distance.trim_matches(['P', 'v']) {

@@ -82,13 +82,14 @@ fn check_banks(halves: [Inst; 2], target: Target) -> Result<(), Rule> {
     if target.has(Feature::VopdMovePort) && halves.iter().all(is_move) {
         return Ok(());
     }
-    let bank = |half: Inst, port| {
+    let vgpr = |half: Inst, port| {
         let n = half.opcode.position(port)?;
         // A register that follows the literal, as in `v_dual_fmamk_f32`, is read as a third source.
         let is_third = half.opcode.position(Port::K).is_some_and(|literal| literal < n);
-        (code::VGPRS.contains(&half.values[n]) && !is_third).then_some(half.values[n] % 4)
+        (code::VGPRS.contains(&half.values[n]) && !is_third).then_some(half.values[n])
     };
-    let clashes = |port| matches!(halves.map(|half| bank(half, port)), [Some(x), Some(y)] if x == y);
+    let clash = |x: u32, y: u32| x % 4 == y % 4 && (x != y || !target.has(Feature::VopdSharesSources));
+    let clashes = |port| matches!(halves.map(|half| vgpr(half, port)), [Some(x), Some(y)] if clash(x, y));
     let clash = [(Port::Src0, "src0"), (Port::Src1, "src1")].into_iter().find(|it| clashes(it.0));
     clash.map_or(Ok(()), |(_, name)| Err(Rule::Banks(name)))
 }

@@ -226,7 +226,6 @@ pub(crate) fn number(text: &str) -> u128 {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct WaitRule<'a> {
     pub name: &'a str,
-    pub source: &'a str,
     /// Each feature, and whether a target must have it or lack it.
     pub features: Vec<(&'a str, bool)>,
     /// Of the first instruction, and of the second.
@@ -245,15 +244,24 @@ pub(crate) enum Registers {
     VectorSources,
     ScalarResults,
     ScalarSources,
+    ScalarConstants,
+    ZeroFlags,
     Source(u8),
     Factors,
     Exec,
     Vcc,
     M0,
     M0IfUsed,
+    M0IfLdsDirect,
+    Mode,
+    ModeIfVskip,
+    TrapStatus,
     Hardware,
     WideData,
     PartialResults,
+    ByteResults,
+    ExecIfSize(u8),
+    ExecIfOffsetHas(u8),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

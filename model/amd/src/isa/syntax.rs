@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Inst, Modifier, Notation};
+use super::{Inst, Modifier, Notation, Type};
 use crate::op::Direction;
 use crate::target::{Feature, Target};
 
@@ -44,6 +44,12 @@ impl HardwareBits {
             start: immediate >> 6 & 31,
             width: (immediate >> 11 & 31) + 1,
         }
+    }
+
+    /// Those that `s_setreg` or `s_getreg` names.
+    pub fn named_by(inst: &Inst) -> Option<HardwareBits> {
+        let n = inst.opcode.operands().iter().position(|it| it.ty == Type::Imm(Notation::Hwreg))?;
+        Some(HardwareBits::of(inst.values[n]))
     }
 
     pub fn immediate(self) -> u32 {

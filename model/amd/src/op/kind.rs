@@ -13,6 +13,7 @@ pub struct Op {
     pub event: Option<Event>,
     pub fence: Option<Fence>,
     pub extension: Option<Extension>,
+    pub class: Option<Class>,
     /// A result is tied to a source: it is read, and then written.
     pub updates_result: bool,
     /// It gives a comparison or a carry, with a bit for each lane. That bit is 0 in inactive lanes.
@@ -153,6 +154,28 @@ pub enum Fence {
     WriteBack,
     Invalidate,
     WriteBackAndInvalidate,
+}
+
+/// Instructions that a wait rule or an erratum singles out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Class {
+    /// It runs in a pipe of its own, beside other vector instructions.
+    Transcendental,
+    VectorNop,
+    LdsNop,
+    Permlane,
+    AgprMove,
+    /// It invalidates a vector cache, and no counter counts it.
+    Invalidate,
+    /// A wait on the counter of stores alone.
+    StoreWait,
+    /// It goes to GDS, with or without the modifier.
+    AlwaysGds,
+    FloatAtomic,
+    /// A sample that the hardware may turn into a load.
+    PointSample,
+    SetPriority,
+    Clause,
 }
 
 /// A word that rearranges an instruction's operands.

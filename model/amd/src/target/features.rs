@@ -72,6 +72,8 @@ features! {
     VopdMovePort,
     /// `s_waitcnt_depctr` has the field `hold_cnt`.
     HoldCount,
+    /// The halves of a VOPD pair may read the same VGPR. LLVM 22 refuses that, and later versions emit it.
+    VopdSharesSources,
     /// Code is padded with `s_code_end`.
     CodeEnd,
 
@@ -139,7 +141,27 @@ features! {
     MaskWriteHazard,
     /// Once a vector instruction has read an SGPR, a later read may miss a write to it.
     SgprReadHazard,
-    /// The errata of RDNA 1, which docs/targets.md lists.
+    /// A vector instruction may miss a transcendental's result that is a few instructions old.
+    TransUseHazard,
+    /// `v_permlane` may miss the exec of a `v_cmpx` just before it.
+    CmpxPermlaneHazard,
+    /// A float atomic may see a denormal mode that is set just after it.
+    AtomicDenormHazard,
+    /// A 64-bit shift reads past its amount's register, which must not be the wave's last.
+    Shift64Hazard,
+    /// A DGEMM hides the dependency of the next memory instruction on the previous vector instruction.
+    DgemmHidesDependency,
+    /// `vccz` follows only writes of all of `vcc`.
+    VcczNeedsWholeWrite,
+    /// Exports may hang unless the wave then lowers its priority.
+    ExportPriorityHazard,
+    /// A point sample may be done as a load, and so return out of the order of samples.
+    PointSampleLoads,
+    /// A wave at a barrier can take an exception from a memory access that is still in flight.
+    BackOffBarrier,
+    /// The register `SCHED_MODE` can switch off the checks between vector and memory instructions.
+    ExpertMode,
+    /// The errata of RDNA 1, which `hazards --explain` lists.
     Rdna1Errata,
 }
 

@@ -53,7 +53,7 @@ const VEGA: Design = Design {
     table: "gfx900",
     features: Features::NONE
         .with(&[IeeeMode, MemoryBasesRegister, M0BeforeNull, Sdwa, MessageOperations])
-        .with(&[Xnack, WaitStates, WideStoreHazard, DppMovesShiftedValue, GprIndexing]),
+        .with(&[Xnack, WaitStates, WideStoreHazard, VcczNeedsWholeWrite, DppMovesShiftedValue, GprIndexing]),
     vgpr_file: 512,
     vgpr_granule: 8,
     wave_slots: 10,
@@ -66,7 +66,11 @@ const CDNA1: Design =
     Design { table: "gfx908", features: VEGA20.features.with(&[Agprs, AtomicAddFlushes]), ..VEGA20 };
 const CDNA2: Design = Design {
     table: "gfx90a",
-    features: CDNA1.features.with(&[UnifiedVgprs, PackedItemIds, KernargPreload]),
+    features: CDNA1.features.with(&[UnifiedVgprs, PackedItemIds, KernargPreload]).with(&[
+        Shift64Hazard,
+        DgemmHidesDependency,
+        BackOffBarrier,
+    ]),
     vgpr_file: 1024,
     vgpr_granule: 16,
     wave_slots: 8,
@@ -74,7 +78,7 @@ const CDNA2: Design = Design {
 };
 const CDNA3: Design = Design {
     table: "gfx942",
-    features: CDNA2.features.without(&[AtomicAddFlushes]).with(&[
+    features: CDNA2.features.without(&[AtomicAddFlushes, Shift64Hazard, DgemmHidesDependency]).with(&[
         ArchitectedFlatScratch,
         Cdna3Matrix,
         FnuzFloats,
@@ -99,7 +103,7 @@ const RDNA2: Design = Design {
         .with(&[NullRegister, M0BeforeNull, WideConstantBus, Sdwa, HidesZeroSmemOffset])
         .with(&[MessageOperations, DppRowShare, DppMovesShiftedValue, HoldCount, CodeEnd])
         .with(&[CmpxWritesOnlyExec, KeepsHighHalf, HalfWavePermute, BufferOobSelect])
-        .with(&[StoreCounter, VmemReturnsByKind, FlatCountsInOrder]),
+        .with(&[StoreCounter, VmemReturnsByKind, FlatCountsInOrder, BackOffBarrier, AtomicDenormHazard]),
     vgpr_file: 1024,
     vgpr_granule: 16,
     wave_slots: 16,
@@ -107,7 +111,7 @@ const RDNA2: Design = Design {
 };
 const RDNA1: Design = Design {
     table: "gfx1010",
-    features: RDNA2.features.without(&[HoldCount]).with(&[Xnack, Rdna1Errata]),
+    features: RDNA2.features.without(&[HoldCount]).with(&[Xnack, Rdna1Errata, CmpxPermlaneHazard]),
     vgpr_granule: 8,
     wave_slots: 20,
     ..RDNA2
@@ -116,19 +120,35 @@ const RDNA3: Design = Design {
     table: "gfx1100",
     features: RDNA2
         .features
-        .without(&[M0BeforeNull, Sdwa, MessageOperations, DppMovesShiftedValue])
+        .without(&[M0BeforeNull, Sdwa, MessageOperations, DppMovesShiftedValue, AtomicDenormHazard])
         .with(&[PackedItemIds, ArchitectedFlatScratch, True16, NamesLowHalves, WmmaRepeatsFactors])
-        .with(&[ShortBufferFormats, PartialForwardingHazard, MaskWriteHazard, FirstQuietNanWins]),
+        .with(&[ShortBufferFormats, PartialForwardingHazard, MaskWriteHazard, FirstQuietNanWins])
+        .with(&[TransUseHazard, CmpxPermlaneHazard]),
     ..RDNA2
 };
-const RDNA3_5: Design = RDNA3.table("gfx1150");
+const RDNA3_5: Design = Design {
+    table: "gfx1150",
+    features: RDNA3.features.without(&[TransUseHazard]).with(&[ExportPriorityHazard]),
+    ..RDNA3
+};
+const EARLY_RDNA3_5: Design = Design { features: RDNA3_5.features.with(&[PointSampleLoads]), ..RDNA3_5 };
+const ANY_RDNA3: Design =
+    Design { features: RDNA3.features.with(&[ExportPriorityHazard]), ..RDNA3.generic() };
 const RDNA4: Design = Design {
     table: "gfx1201",
     features: RDNA3
         .features
         .without(&[IeeeMode, MemoryBasesRegister, NamesLowHalves, HidesZeroSmemOffset, HalfWavePermute])
-        .without(&[WmmaRepeatsFactors, PartialForwardingHazard, MaskWriteHazard])
-        .with(&[GroupIdsInTtmps, VopdMovePort, BufferStrideScale, SeparateWaits, SgprReadHazard]),
+        .without(&[WmmaRepeatsFactors, PartialForwardingHazard, MaskWriteHazard, TransUseHazard])
+        .with(&[
+            ExpertMode,
+            VopdSharesSources,
+            GroupIdsInTtmps,
+            VopdMovePort,
+            BufferStrideScale,
+            SeparateWaits,
+            SgprReadHazard,
+        ]),
     ..RDNA3.with_large_file()
 };
 
@@ -163,9 +183,9 @@ pub(crate) const PROCESSORS: &[Processor] = &[
     gpu("gfx1034", 0x3e, RDNA2),
     gpu("gfx1035", 0x3d, RDNA2),
     gpu("gfx1036", 0x45, RDNA2),
-    gpu("gfx1150", 0x43, RDNA3_5),
-    gpu("gfx1151", 0x4a, RDNA3_5.with_large_file()),
-    gpu("gfx1152", 0x55, RDNA3_5),
+    gpu("gfx1150", 0x43, EARLY_RDNA3_5),
+    gpu("gfx1151", 0x4a, EARLY_RDNA3_5.with_large_file()),
+    gpu("gfx1152", 0x55, EARLY_RDNA3_5),
     gpu("gfx1153", 0x58, RDNA3_5),
     gpu("gfx1200", 0x48, RDNA4),
     gpu("gfx1201", 0x4e, RDNA4),
@@ -173,6 +193,6 @@ pub(crate) const PROCESSORS: &[Processor] = &[
     gpu("gfx9-4-generic", 0x5f, CDNA3.table("gfx9-4-generic").generic()),
     gpu("gfx10-1-generic", 0x52, RDNA1.generic()),
     gpu("gfx10-3-generic", 0x53, RDNA2.generic()),
-    gpu("gfx11-generic", 0x54, RDNA3.generic()),
+    gpu("gfx11-generic", 0x54, ANY_RDNA3),
     gpu("gfx12-generic", 0x59, RDNA4.generic()),
 ];

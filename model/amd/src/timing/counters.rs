@@ -5,20 +5,21 @@
 
 use super::Facts;
 use crate::isa::{BuildError, Counts, Inst, Modifier, Operand, Port};
-use crate::op::{Counter, Event, Kind, Op, Segment, Wait};
+use crate::op::{Class, Counter, Event, Kind, Op, Segment, Wait};
 use crate::target::{Feature, Target};
 
 impl Counter {
     pub const ALL: [Counter; 6] =
         [Counter::Load, Counter::Sample, Counter::Bvh, Counter::Lds, Counter::Scalar, Counter::Export];
 
-    /// The most operations that it counts. One more stalls until the oldest is done.
+    /// The most operations that it can count. The next one stalls until the oldest is done.
     pub fn capacity(self, target: Target) -> u32 {
-        let is_narrow = matches!(self, Counter::Lds | Counter::Scalar) && !target.has(Feature::StoreCounter);
+        let Counts { vector_memory, export, shared_and_scalar } = target.table().counts;
         match self {
-            _ if is_narrow => 15,
-            Counter::Scalar if !target.has(Feature::SeparateWaits) => 63,
-            _ => self.own_wait().1 + 1,
+            _ if target.has(Feature::SeparateWaits) => self.own_wait().1 + 1,
+            Counter::Load | Counter::Sample | Counter::Bvh => vector_memory.value_mask(),
+            Counter::Lds | Counter::Scalar => shared_and_scalar.value_mask(),
+            Counter::Export => export.value_mask(),
         }
     }
 
@@ -64,6 +65,9 @@ pub(super) fn tickets(target: Target, op: &Op) -> [Option<Ticket>; 2] {
     let own = op.event.and_then(|event| match event {
         Event::Store if target.has(Feature::StoreCounter) => None,
         Event::Load | Event::Store => Some(vector_memory(Counter::Load)),
+        Event::Sample if op.class == Some(Class::PointSample) && target.has(Feature::PointSampleLoads) => {
+            Some(ticket(Counter::Load, Order::Counted))
+        }
         Event::Sample => Some(vector_memory(Counter::Sample)),
         Event::Bvh => Some(vector_memory(Counter::Bvh)),
         Event::Lds => Some(ticket(Counter::Lds, Order::Written(Counter::Lds))),
@@ -104,6 +108,12 @@ impl Waits {
         self
     }
 
+    /// These, with another count on `counter`, or none.
+    pub fn replacing(mut self, counter: Counter, count: Option<u32>) -> Waits {
+        self.0[counter as usize] = count;
+        self
+    }
+
     /// Whether they show that an operation is done, after which `younger` counted ones were issued.
     #[inline]
     pub fn end(self, ticket: Ticket, younger: u32) -> bool {
@@ -133,12 +143,29 @@ impl Facts {
     /// The places that an instruction of this row takes.
     #[inline]
     pub fn tickets(&self, inst: &Inst) -> impl Iterator<Item = Ticket> {
-        // The global data share answers in an order of its own.
-        let is_global = inst.modifier(Modifier::Gds) != 0;
-        self.tickets
-            .into_iter()
-            .flatten()
-            .map(move |it| if is_global { Ticket { order: Order::Any, ..it } } else { it })
+        let tickets = match self.tickets {
+            [None, _] => self.tickets,
+            // GDS answers in an order of its own, and reads its sources as an export does.
+            [Some(own), _] if self.goes_to_gds(inst) => [
+                Some(Ticket { order: Order::Any, ..own }),
+                Some(Ticket { counter: Counter::Export, order: Order::Any, holds_sources: true }),
+            ],
+            _ if self.has_store_counter && self.returns_nothing(inst) => [None; 2],
+            _ => self.tickets,
+        };
+        tickets.into_iter().flatten()
+    }
+
+    /// How many stores an instruction of this row lets be left. Before RDNA they count among the loads.
+    pub fn store_wait(&self, inst: &Inst, target: Target) -> Option<u32> {
+        let count = || inst.opcode.position(Port::Simm).map(|n| inst.values[n]);
+        match inst.opcode.op.kind {
+            _ if !self.has_store_counter => self.waits(inst, target)?.get(Counter::Load),
+            Kind::Wait(Wait::LdsAnd(None)) => Some(count()? >> 8 & 63),
+            Kind::Wait(Wait::Everything) => Some(0),
+            _ if inst.opcode.op.class == Some(Class::StoreWait) => count(),
+            _ => None,
+        }
     }
 
     /// What an instruction of this row waits for before it runs.

@@ -4,24 +4,33 @@
 //! looks for missing ones and the executors all take them from here, and share nothing else.
 
 mod counters;
+mod dependencies;
 mod rules;
 mod touches;
 
 use std::sync::OnceLock;
 
 pub use counters::{Order, Ticket, Waits, counts_in_a_register};
-pub use rules::{Rule, RuleSet, wait_states};
+pub use dependencies::{Dependency, DependencyWaits};
+pub use rules::{MatrixPipe, Rule, RuleSet, wait_states};
 pub use touches::{Halves, Touch, touches};
 
 use crate::isa::Opcode;
-use crate::target::Target;
+use crate::op::Implicit;
+use crate::target::{Feature, Target};
 
 /// What a row's [`Op`](crate::op::Op) comes to on one target.
 pub struct Facts {
     /// The rules in which it can be the first instruction, and the second.
     pub as_first: RuleSet,
     pub as_second: RuleSet,
+    /// The registers that it reads without naming them, and those that it writes.
+    pub reads: Implicit,
+    pub writes: Implicit,
+    /// Of an MFMA.
+    pub pipe: Option<MatrixPipe>,
     tickets: [Option<Ticket>; 2],
+    has_store_counter: bool,
     hidden: touches::Hidden,
     /// Of a matrix operation: with wide factors, and with narrow ones.
     passes: [u32; 2],
@@ -52,6 +61,10 @@ impl Timing {
             Box::new(Facts {
                 as_first,
                 as_second,
+                pipe: MatrixPipe::of(self.target, &row.op),
+                reads: row.op.reads(),
+                writes: row.op.writes(),
+                has_store_counter: self.target.has(Feature::StoreCounter),
                 tickets: counters::tickets(self.target, &row.op),
                 hidden: touches::Hidden::of(self.target, &row.op),
                 passes: [false, true].map(passes),

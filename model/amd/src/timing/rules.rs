@@ -7,15 +7,13 @@ use wavecheck_core::lanes::WaveSize;
 use super::{Facts, Halves, Touch};
 use crate::isa::stored::{Exception, Registers, WaitRule};
 use crate::isa::syntax::HardwareBits;
-use crate::isa::{self, Inst, Modifier, Opcode, Operand, Port, Role, Slot, Special, code};
-use crate::op::{Direction, Kind, Segment};
+use crate::isa::{self, Inst, Modifier, Opcode, Port, Role, Slot, Special, Type, code};
+use crate::op::{Direction, Element, Factors, Kind, Op, Segment};
 use crate::target::{Feature, Target};
 
 /// Two instructions that must be kept apart.
 pub struct Rule {
     pub name: &'static str,
-    /// The function of LLVM's hazard recognizer that has it.
-    pub source: &'static str,
     /// Whether only vector instructions count as wait states.
     pub counts_vector_only: bool,
     /// Its place among those of its target.
@@ -35,9 +33,8 @@ pub(super) fn of(target: Target) -> Vec<Rule> {
     let own = (0..).zip(isa::wait_rules()).filter(|(_, rule)| applies(rule));
     let rule = |(index, (line, stored)): (usize, (u16, WaitRule<'static>))| {
         assert!(index < u128::BITS as usize, "{target} has more wait rules than a set can hold");
-        let WaitRule { name, source, registers, states, adds_passes, counts_vector_only, exception, .. } =
-            stored;
-        Rule { name, source, counts_vector_only, index, line, registers, adds_passes, states, exception }
+        let WaitRule { name, registers, states, adds_passes, counts_vector_only, exception, .. } = stored;
+        Rule { name, counts_vector_only, index, line, registers, adds_passes, states, exception }
     };
     own.enumerate().map(rule).collect()
 }
@@ -51,7 +48,11 @@ impl RuleSet {
         let has = |rule: &&Rule| {
             row.wait_rules[side].contains(&rule.line) && !rule.registers[side].are_never_in(row)
         };
-        RuleSet(rules.iter().filter(has).map(|rule| 1 << rule.index).sum())
+        RuleSet::of(rules.iter().filter(has))
+    }
+
+    pub fn of<'r>(rules: impl IntoIterator<Item = &'r Rule>) -> RuleSet {
+        RuleSet(rules.into_iter().fold(0, |set, rule| set | 1 << rule.index))
     }
 
     pub fn is_empty(self) -> bool {
@@ -93,6 +94,33 @@ pub fn wait_states(inst: &Inst) -> u32 {
     if inst.opcode.op.kind == Kind::Nop { (inst.values[0] & 15) + 1 } else { 1 }
 }
 
+/// MFMAs of one pipe run one after the other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum MatrixPipe {
+    Xdl,
+    Single,
+    Double,
+}
+
+impl MatrixPipe {
+    pub(super) fn of(target: Target, op: &Op) -> Option<MatrixPipe> {
+        Some(match op.matrix().filter(|it| !it.is_wmma)?.factors {
+            Factors::Of(Element::F64) => MatrixPipe::Double,
+            Factors::Of(Element::F32) if target.has(Feature::Cdna3Matrix) => MatrixPipe::Single,
+            _ => MatrixPipe::Xdl,
+        })
+    }
+}
+
+impl Facts {
+    /// For how many wait states an MFMA of this row keeps its pipe busy.
+    #[inline]
+    pub fn passes(&self, inst: &Inst) -> u32 {
+        let is_narrow = [Modifier::Cbsz, Modifier::Blgp].iter().all(|&it| inst.modifier(it) >= 2);
+        self.passes[usize::from(is_narrow)]
+    }
+}
+
 impl Rule {
     /// 1 if it counts only vector instructions, and 0 if it counts all.
     #[inline]
@@ -108,8 +136,7 @@ impl Rule {
     /// How many must follow `first`, whose row has these facts.
     #[inline]
     pub fn states(&self, first: &Inst, facts: &Facts) -> u32 {
-        let is_narrow = || [Modifier::Cbsz, Modifier::Blgp].iter().all(|&it| first.modifier(it) >= 2);
-        let passes = if self.adds_passes { facts.passes[usize::from(is_narrow())] } else { 0 };
+        let passes = if self.adds_passes { facts.passes(first) } else { 0 };
         passes.saturating_add_signed(self.states)
     }
 
@@ -140,6 +167,20 @@ impl Rule {
     }
 }
 
+/// The numbers of two hardware registers before RDNA, and the bit of the first that skips vector instructions.
+const MODE: u32 = 1;
+const TRAP_STATUS: u32 = 3;
+const VSKIP_BIT: u32 = 28;
+
+fn hardware_register(number: u32) -> Halves {
+    Halves::registers(code::OFF + 1 + number, 1)
+}
+
+fn names(inst: &Inst, special: Special) -> bool {
+    let mut operands = inst.opcode.operands().iter().zip(inst.values);
+    operands.any(|(spec, value)| value == special as u32 && !matches!(spec.ty, Type::Imm(_)))
+}
+
 impl Registers {
     #[inline]
     fn has(self, role: Role) -> bool {
@@ -162,6 +203,14 @@ impl Registers {
                 !row.op.writes().exec
                     && operands.all(|(spec, slot)| spec.role == Role::Read || is_vector(slot))
             }
+            Registers::ZeroFlags | Registers::M0IfLdsDirect => {
+                let special =
+                    if matches!(self, Registers::ZeroFlags) { Special::Vccz } else { Special::LdsDirect };
+                let takes_it = |slot: &Slot| {
+                    slot.legal(WaveSize::W64).iter().any(|it| it.range.contains(&(special as u32)))
+                };
+                !row.layout.slots.iter().any(takes_it)
+            }
             Registers::PartialResults => !row.has(Modifier::DstSel) && !row.has(Modifier::OpSel),
             _ => false,
         }
@@ -182,6 +231,13 @@ impl Registers {
             Registers::ScalarResults | Registers::ScalarSources => {
                 all.filter(|it| !it.halves.is_vector() && self.has(it.role)).find_map(|it| look(it.halves))
             }
+            Registers::ScalarConstants => all
+                .filter(|it| !it.halves.is_vector() && it.role != Role::Write && !it.is_lane_mask)
+                .find_map(|it| look(it.halves)),
+            Registers::ZeroFlags => [(Special::Vccz, Special::VccLo), (Special::Execz, Special::ExecLo)]
+                .into_iter()
+                .filter(|&(flag, _)| names(inst, flag))
+                .find_map(|(_, mask)| look(Halves::of(mask, 2))),
             Registers::Source(number) => {
                 let is_in_result = number == 2 && inst.opcode.op.matrix().is_some_and(|it| it.is_sparse);
                 let port = if is_in_result {
@@ -192,7 +248,11 @@ impl Registers {
                 all.filter(|it| it.port == port).find_map(|it| look(it.halves))
             }
             Registers::Factors => {
-                all.filter(|it| matches!(it.port, Port::Src0 | Port::Src1)).find_map(|it| look(it.halves))
+                let has_index = inst.opcode.op.matrix().is_some_and(|it| it.is_sparse);
+                all.filter(|it| {
+                    matches!(it.port, Port::Src0 | Port::Src1) || has_index && it.port == Port::Src2
+                })
+                .find_map(|it| look(it.halves))
             }
             Registers::Exec => look(Halves::of(Special::ExecLo, 2)),
             Registers::Vcc => look(Halves::of(Special::VccLo, 2)),
@@ -202,12 +262,29 @@ impl Registers {
                     || inst.opcode.op.memory().is_some_and(|it| it.direction == Direction::WithLds);
                 is_used.then(|| Halves::of(Special::M0, 1)).and_then(look)
             }
-            Registers::Hardware => match inst.named(Port::Simm) {
-                Some(Operand::Imm(bits)) => {
-                    look(Halves::registers(code::OFF + 1 + HardwareBits::of(bits as u32).register, 1))
-                }
-                _ => None,
-            },
+            Registers::M0IfLdsDirect => {
+                names(inst, Special::LdsDirect).then(|| Halves::of(Special::M0, 1)).and_then(look)
+            }
+            Registers::Hardware => look(hardware_register(HardwareBits::named_by(inst)?.register)),
+            Registers::Mode => look(hardware_register(MODE)),
+            Registers::TrapStatus => look(hardware_register(TRAP_STATUS)),
+            Registers::ModeIfVskip => {
+                let HardwareBits { register, start, width } = HardwareBits::named_by(inst)?;
+                // Code that saves and restores the whole register does not mean to change that bit.
+                let is_meant = width < 32 || inst.literal >> VSKIP_BIT & 1 == 1;
+                (register == MODE && (start..start + width).contains(&VSKIP_BIT) && is_meant)
+                    .then(|| hardware_register(MODE))
+                    .and_then(look)
+            }
+            Registers::ExecIfSize(bytes) => {
+                (inst.size() >= bytes.into()).then(|| Halves::of(Special::ExecLo, 2)).and_then(look)
+            }
+            Registers::ExecIfOffsetHas(bits) => (inst.modifier(Modifier::Offset) & i32::from(bits) != 0)
+                .then(|| Halves::of(Special::ExecLo, 2))
+                .and_then(look),
+            Registers::ByteResults => all
+                .filter(|it| inst.modifier(Modifier::OpSel) & 12 != 0 && it.port == Port::Vdst)
+                .find_map(|it| look(it.halves)),
             Registers::WideData => {
                 let data = all.find(|it| it.port == Port::Vdata && it.role != Role::Write)?.halves;
                 // The read of a scalar offset delays a buffer access for long enough.

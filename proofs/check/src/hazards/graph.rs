@@ -64,11 +64,20 @@ impl Graph {
         mut run: impl FnMut(&Block, &mut S),
         join: impl Fn(&mut S, &S, bool) -> bool,
     ) -> Vec<S> {
+        self.flow_by_index(|block, state| run(&self.blocks[block], state), join)
+    }
+
+    /// The same, where `run` is given the number of the block.
+    pub(super) fn flow_by_index<S: Clone + Default>(
+        &self,
+        mut run: impl FnMut(usize, &mut S),
+        join: impl Fn(&mut S, &S, bool) -> bool,
+    ) -> Vec<S> {
         let (mut entries, mut stale) =
             (vec![S::default(); self.blocks.len()], BTreeSet::from_iter(0..self.blocks.len()));
         while let Some(at) = stale.pop_first() {
             let mut state = entries[at].clone();
-            run(&self.blocks[at], &mut state);
+            run(at, &mut state);
             stale.extend(
                 self.blocks[at]
                     .successors
@@ -105,17 +114,5 @@ impl Graph {
         let mut path: Vec<usize> = back.map(|block| self.blocks[block].insts.start).collect();
         path.reverse();
         Some(path)
-    }
-
-    /// A [`Graph::path`] for a report, through the blocks that `is_open` allows. If they give none, it has
-    /// only the block of the second instruction.
-    pub(super) fn shown_path(
-        &self,
-        first: usize,
-        second: usize,
-        is_open: impl Fn(usize) -> bool,
-    ) -> Vec<usize> {
-        let last = || vec![self.blocks[self.block_of(second)].insts.start];
-        self.path(first, second, |_, next| is_open(next)).unwrap_or_else(last)
     }
 }

@@ -2,21 +2,22 @@
 
 pub mod amd;
 mod graph;
+pub mod rules;
 pub mod xe;
 
 /// An instruction, by its offset in the code that was checked.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Place {
     pub offset: usize,
     pub text: String,
 }
 
-/// Two instructions that the hardware may let race for a register.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// Two instructions that the hardware may let race, or one that it cannot run, which is then both.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Hazard {
     /// Such as `missing-wait`.
     pub code: &'static str,
-    /// The counter or the rule, such as `vmcnt`.
+    /// The name of one of [`rules::all`], such as `vmcnt`.
     pub rule: &'static str,
     pub register: String,
     pub first: Place,
@@ -25,10 +26,24 @@ pub struct Hazard {
     pub overwrites: bool,
     /// The offsets of the blocks that lead from one to the other, after the first one's own.
     pub path: Vec<usize>,
-    /// The smallest wait that would mend it, just before the second.
+    /// The smallest wait that would fix it, with `; ` between instructions, or else advice.
     pub mend: String,
+    pub remedy: Remedy,
+    /// What the first and the second do. None if the second just reads or overwrites `register` too early.
+    pub remarks: Option<[&'static str; 2]>,
     /// Why it may be harmless.
     pub doubt: Option<&'static str>,
+}
+
+/// How to apply [`Hazard::mend`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Remedy {
+    #[default]
+    InsertBeforeSecond,
+    /// Before the instruction at this offset.
+    InsertBefore(usize),
+    /// It is no instruction.
+    Advice,
 }
 
 /// What was found in one function. It holds if both lists are empty.

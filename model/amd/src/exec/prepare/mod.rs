@@ -94,8 +94,12 @@ pub(super) fn steered_step_at(
 
 /// Whether the model runs this instruction. A run may still meet a mode or a descriptor that it does not cover.
 pub fn is_supported(inst: Inst, target: Target, wave: WaveSize) -> bool {
-    let action = Decoded { inst, target, wave, first_agpr: 256, has_ecc: false, is_in_cu_mode: false, next: 0 }.action();
-    !matches!(action, None | Some(Action::Stop(Cause::Unsupported(_))))
+    !matches!(action_of(inst, target, wave, 0), None | Some(Action::Stop(Cause::Unsupported(_))))
+}
+
+/// What an instruction that ends at `next` does, for a static analysis. The AGPRs follow 256 VGPRs.
+pub fn action_of(inst: Inst, target: Target, wave: WaveSize, next: u64) -> Option<Action> {
+    Decoded { inst, target, wave, first_agpr: code::VGPRS.len(), has_ecc: true, is_in_cu_mode: false, next }.action()
 }
 
 fn scalar_move(to: Option<usize>, from: Source, width: Width) -> Action {

@@ -1,46 +1,75 @@
 //! Follows each memory operation forward, until a wait shows that it is done.
 
 use wavecheck_amd::function::Logic;
-use wavecheck_amd::isa::{Operand, Port, Role};
-use wavecheck_amd::op::{Control, Counter, Kind, Op, Setting, Unit};
+use wavecheck_amd::isa::{Modifier, Operand, Port, Role, Special};
+use wavecheck_amd::op::{Control, Counter, Event, Kind, Unit};
 use wavecheck_amd::target::Feature;
 use wavecheck_amd::timing::{Halves, Order, Ticket, Touch, Waits};
 
-use super::{Code, Leaves, Line};
-use crate::hazards::graph::Block;
-use crate::hazards::{Findings, Hazard};
+use super::AT_UNKNOWN_JUMP;
+use super::analysis::{About, Fix, Flow, Found, Reporter, join_lists};
+use super::code::{Code, Leaves, Line, RETURN_ADDRESS};
 
-const RETURN_ADDRESS: Operand = Operand::Sgpr(30);
-const BY_INDEX: &str = "unless the index in m0 leads to another register";
+pub(super) const BY_INDEX: &str = "unless the index in m0 leads to another register";
 const ELSE_SIDE: &str = "unless the two run in different lanes, on the two sides of a branch";
+
+/// An operation's place in the order of its counter.
+#[derive(Clone, Copy)]
+pub(super) struct InFlight {
+    pub(super) ticket: Ticket,
+    /// Exports and parameter loads end in order only among those of the same stream.
+    stream: u8,
+    /// The fewest operations that any path has counted since.
+    pub(super) younger: u32,
+}
+
+impl InFlight {
+    pub(super) fn new(line: &Line, ticket: Ticket) -> InFlight {
+        const FIRST_POSITION: u32 = 12;
+        const FIRST_PARAMETER: u32 = 32;
+        let stream = match line.op().event {
+            Some(Event::Export) => match line.inst.values[0] {
+                FIRST_PARAMETER.. => 1,
+                FIRST_POSITION..=20 => 2,
+                _ => 3,
+            },
+            _ => 0,
+        };
+        InFlight { ticket, stream, younger: 0 }
+    }
+
+    /// Counts a later operation. Returns whether this one may still be in flight: a counter that is full stalls.
+    #[inline]
+    pub(super) fn outlasts(&mut self, later: InFlight, capacity: u32) -> bool {
+        let is_counted = later.ticket.counter == self.ticket.counter
+            && later.ticket.order != Order::Any
+            && later.stream == self.stream;
+        self.younger += u32::from(is_counted && self.ticket.order != Order::Any);
+        !is_counted || self.younger < capacity
+    }
+
+    #[inline]
+    pub(super) fn is_ended_by(self, waits: Waits) -> bool {
+        waits.end(self.ticket, self.younger)
+    }
+
+    pub(super) fn least_wait(self) -> Waits {
+        Waits::default().with(self.ticket.counter, self.younger)
+    }
+}
 
 /// Registers that an operation holds on some path.
 #[derive(Clone, Copy)]
 struct Held {
     by: usize,
     halves: Halves,
-    ticket: Ticket,
-    /// The fewest operations that any such path has counted since.
-    younger: u32,
+    flight: InFlight,
     /// If on all such paths exec has been turned over to other lanes: how many `if`s are open since.
     turned: Option<u8>,
 }
 
 #[derive(Clone, Default)]
-struct State {
-    held: Vec<Held>,
-    /// On some path, `s_set_gpr_idx_on` has m0 added to the registers of vector instructions.
-    is_indexing: bool,
-}
-
-/// An access to registers that are still held.
-struct Race {
-    held: Held,
-    halves: Halves,
-    role: Role,
-    /// Why it may not happen.
-    doubt: Option<&'static str>,
-}
+struct State(Vec<Held>);
 
 /// What a scalar instruction does to exec in structured control flow.
 #[derive(Clone, Copy)]
@@ -50,10 +79,9 @@ enum Nesting {
     End,
 }
 
-fn nesting(code: &Code, at: usize) -> Option<Nesting> {
-    let inst = &code.lines[at].inst;
-    let is_exec = |port| inst.named(port) == Some(Operand::EXEC);
-    match (inst.opcode.op.kind, inst.opcode.op.function()?.logic()?) {
+fn nesting(line: &Line) -> Option<Nesting> {
+    let is_exec = |port| line.inst.named(port) == Some(Operand::EXEC);
+    match (line.op().kind, line.op().function()?.logic()?) {
         (Kind::SaveExec(_), Logic::And) => Some(Nesting::If),
         (Kind::SaveExec(_), Logic::AndNotSecond) => Some(Nesting::Else),
         (Kind::Scalar(_), Logic::AndNotSecond) if is_exec(Port::Sdst) && is_exec(Port::Src1) => {
@@ -66,91 +94,113 @@ fn nesting(code: &Code, at: usize) -> Option<Nesting> {
 
 impl State {
     /// Steps over an instruction. Each race goes to `report`, and is then taken to be fixed.
-    fn step(&mut self, code: &Code, at: usize, report: &mut impl FnMut(Race)) {
+    #[inline]
+    fn step(&mut self, code: &Code, at: usize, report: &mut dyn FnMut(Found)) {
         let line = &code.lines[at];
         let own = line.facts.tickets(&line.inst).next();
-        if let Kind::Setting(Setting::Indexing { mode: true, .. }) = line.inst.opcode.op.kind {
-            self.is_indexing = line.inst.named(Port::Simm).is_some_and(|mode| mode != Operand::Imm(0));
-        }
-        if self.held.is_empty() && own.is_none() {
+        if self.0.is_empty() && own.is_none() {
             return;
         }
-        if let Some(waits) = line.facts.waits(&line.inst, code.target) {
-            self.held.retain(|held| !waits.end(held.ticket, held.younger));
+        if let Some(waits) = code.waits(line) {
+            self.0.retain(|held| !held.flight.is_ended_by(waits));
         }
-        let touches = code.touches(at);
+        let mut touches = code.touches(line);
+        if code.has(Feature::SeparateWaits) && line.op().unit == Unit::Scalar {
+            self.follow_scc(line, &mut touches);
+        }
         for touch in &touches {
-            let races = |held: &Held| {
-                let is_in_turn = touch.role == Role::Write
-                    && own == Some(held.ticket)
-                    && matches!(held.ticket.order, Order::Written(_));
-                let is_shared_read = touch.role == Role::Read && held.ticket.holds_sources;
-                held.halves
-                    .shared_with(touch.halves)
-                    .filter(|_| !is_in_turn && !is_shared_read)
-                    .map(|halves| (*held, halves))
-            };
-            while let Some((held, halves)) =
-                self.held.iter().filter_map(races).min_by_key(|(it, _)| (it.turned, it.younger))
-            {
-                report(Race { held, halves, role: touch.role, doubt: held.turned.map(|_| ELSE_SIDE) });
-                let waits = least_wait(held);
-                self.held.retain(|other| !waits.end(other.ticket, other.younger));
+            if self.0.iter().any(|held| held.halves.shared_with(touch.halves.whole()).is_some()) {
+                self.race(code, line, own, touch, report);
             }
-            if let Some(race) = self.race_by_index(&line.inst.opcode.op, touch) {
-                report(race);
-            }
+        }
+        if line.indexed != 0 {
+            code.reach(line).iter().filter_map(|touch| self.race_by_index(code, touch)).for_each(report);
         }
         for ticket in line.facts.tickets(&line.inst) {
-            let counted = self
-                .held
-                .iter_mut()
-                .filter(|it| it.ticket.counter == ticket.counter && ticket.order != Order::Any);
-            counted.for_each(|it| it.younger += 1);
+            let (flight, capacity) = (InFlight::new(line, ticket), ticket.counter.capacity(code.target));
+            self.0.retain_mut(|held| held.flight.outlasts(flight, capacity));
             for touch in touches.iter().filter(|it| (it.role == Role::Read) == ticket.holds_sources) {
                 // Whatever waits for the later of two also waits for the earlier.
-                self.held.retain(|it| (it.halves, it.ticket) != (touch.halves, ticket));
-                self.held.push(Held { by: at, halves: touch.halves, ticket, younger: 0, turned: None });
+                let held = Held { by: at, halves: touch.halves, flight, turned: None };
+                self.0.retain(|it| it.key() != held.key());
+                self.0.push(held);
             }
         }
-        if line.leaves == Leaves::ByCall {
-            self.held.clear();
-        } else if let Some(change) = (line.inst.opcode.op.unit == Unit::Scalar && !self.held.is_empty())
-            .then(|| nesting(code, at))
-            .flatten()
+        if let Some(change) =
+            (line.op().unit == Unit::Scalar && !self.0.is_empty()).then(|| nesting(line)).flatten()
         {
             self.turn(change);
         }
     }
 
-    /// An indexed operand may be any register of its file, from the one that it names on.
-    fn race_by_index(&self, op: &Op, touch: &Touch) -> Option<Race> {
-        let is_indexed = match op.kind {
-            Kind::Indexed { source, result } => {
-                if touch.role == Role::Read {
-                    source
-                } else {
-                    result
-                }
-            }
-            Kind::OtherIndexed => true,
-            _ => self.is_indexing && op.unit == Unit::Vector && touch.halves.is_vector(),
+    /// Two barrier instructions give their answer in `scc`, as late as a scalar load would. It has come once the
+    /// barrier has.
+    fn follow_scc(&mut self, line: &Line, touches: &mut impl Extend<Touch>) {
+        let halves = Halves::of(Special::Scc, 1);
+        if line.control() == Some(Control::BarrierWait) {
+            self.0.retain(|held| held.halves != halves);
+        }
+        let role = if line.facts.reads.scc {
+            Some(Role::Read)
+        } else {
+            line.facts.writes.scc.then_some(Role::Write)
         };
-        let reach = is_indexed.then(|| touch.halves.and_above())?;
-        let exposed = self.held.iter().filter(|held| touch.role != Role::Read || !held.ticket.holds_sources);
-        let race = |held: &Held| {
-            Some(Race {
-                held: *held,
-                halves: held.halves.shared_with(reach)?,
-                role: touch.role,
-                doubt: Some(BY_INDEX),
-            })
+        touches.extend(role.map(|role| Touch {
+            role,
+            halves,
+            port: Port::Other,
+            is_lane_mask: false,
+            is_implicit: true,
+        }));
+    }
+
+    #[cold]
+    fn race(
+        &mut self,
+        code: &Code,
+        line: &Line,
+        own: Option<Ticket>,
+        touch: &Touch,
+        report: &mut dyn FnMut(Found),
+    ) {
+        let conflicts = |held: &&Held| {
+            let ticket = held.flight.ticket;
+            let is_in_turn =
+                touch.role == Role::Write && own == Some(ticket) && matches!(ticket.order, Order::Written(_));
+            !(is_in_turn || touch.role == Role::Read && ticket.holds_sources)
         };
-        exposed.filter_map(race).min_by_key(|it| it.held.younger)
+        // A d16 load writes its whole register back, with the other half as it found it.
+        let reach = if touch.role == Role::Read { touch.halves } else { touch.halves.whole() };
+        let overlap = |held: &Held| Some((*held, held.halves.shared_with(reach)?));
+        while let Some((held, halves)) = self
+            .0
+            .iter()
+            .filter(conflicts)
+            .filter_map(overlap)
+            .min_by_key(|(it, _)| (it.turned, it.flight.younger))
+        {
+            report(Found { doubt: held.turned.map(|_| ELSE_SIDE), ..held.found(code, halves, touch.role) });
+            let waits = held.flight.least_wait();
+            self.0.retain(|other| !other.flight.is_ended_by(waits));
+        }
+        let is_beside = |held: &&Held| held.halves.shared_with(touch.halves.whole()).is_some();
+        if let Some(held) =
+            self.0.iter().filter(conflicts).find(is_beside).filter(|_| line.inst.modifier(Modifier::Lds) == 0)
+        {
+            report(Found { rule: "d16-other-half-read", ..held.found(code, touch.halves, touch.role) });
+        }
+    }
+
+    fn race_by_index(&self, code: &Code, touch: &Touch) -> Option<Found> {
+        let exposed =
+            self.0.iter().filter(|held| touch.role != Role::Read || !held.flight.ticket.holds_sources);
+        let races = exposed.filter_map(|held| Some((held, held.halves.shared_with(touch.halves)?)));
+        let (held, halves) = races.min_by_key(|(held, _)| held.flight.younger)?;
+        Some(Found { doubt: Some(BY_INDEX), ..held.found(code, halves, touch.role) })
     }
 
     fn turn(&mut self, change: Nesting) {
-        for held in self.held.iter_mut().filter(|it| it.halves.is_vector()) {
+        for held in self.0.iter_mut().filter(|it| it.halves.is_vector()) {
             held.turned = match change {
                 Nesting::If => held.turned.map(|open| open.saturating_add(1)),
                 Nesting::Else => held.turned.or(Some(0)),
@@ -158,99 +208,66 @@ impl State {
             };
         }
     }
+}
 
-    fn join(&mut self, other: &State) -> bool {
-        let mut has_changed = other.is_indexing && !self.is_indexing;
-        self.is_indexing |= other.is_indexing;
-        for new in &other.held {
-            match self
-                .held
-                .iter_mut()
-                .find(|it| (it.by, it.halves, it.ticket) == (new.by, new.halves, new.ticket))
-            {
-                Some(known) if known.younger <= new.younger && known.turned <= new.turned => continue,
-                Some(known) => {
-                    (known.younger, known.turned) =
-                        (known.younger.min(new.younger), known.turned.min(new.turned))
-                }
-                None => self.held.push(*new),
-            }
-            has_changed = true;
-        }
-        has_changed
+impl Held {
+    fn key(&self) -> (Halves, Ticket, u8) {
+        (self.halves, self.flight.ticket, self.flight.stream)
+    }
+
+    fn found(&self, code: &Code, halves: Halves, role: Role) -> Found {
+        let ticket = self.flight.ticket;
+        let names = match code.has(Feature::SeparateWaits) {
+            true => ["loadcnt", "samplecnt", "bvhcnt", "dscnt", "kmcnt", "expcnt"],
+            false => ["vmcnt", "vmcnt", "vmcnt", "lgkmcnt", "lgkmcnt", "expcnt"],
+        };
+        let about = About::Register(halves, if ticket.holds_sources { Role::Write } else { role });
+        Found::new(names[ticket.counter as usize], self.by, about, Fix::Waits(self.flight.least_wait()))
     }
 }
 
-fn least_wait(held: Held) -> Waits {
-    Waits::default().with(held.ticket.counter, if held.ticket.order == Order::Any { 0 } else { held.younger })
-}
+impl Flow for State {
+    fn join(&mut self, other: &State) -> bool {
+        join_lists(&mut self.0, &other.0, Held::key, |known, new| {
+            let (is_later, is_surer) = (new.flight.younger < known.flight.younger, new.turned < known.turned);
+            if is_later || is_surer {
+                known.by = new.by;
+                known.flight.younger = known.flight.younger.min(new.flight.younger);
+                known.turned = known.turned.min(new.turned);
+            }
+            is_later || is_surer
+        })
+    }
 
-fn counter_name(code: &Code, counter: Counter) -> &'static str {
-    let names = match code.target.has(Feature::SeparateWaits) {
-        true => ["loadcnt", "samplecnt", "bvhcnt", "dscnt", "kmcnt", "expcnt"],
-        false => ["vmcnt", "vmcnt", "vmcnt", "lgkmcnt", "lgkmcnt", "expcnt"],
-    };
-    names[counter as usize]
+    fn has(&self, by: usize) -> bool {
+        self.0.iter().any(|held| held.by == by)
+    }
 }
 
 /// Callers count on a function to wait for their operations, before it does anything else.
-fn ignores_its_caller(code: &Code) -> bool {
-    let is_kernel = || code.lines.iter().any(|line| line.control() == Some(Control::End));
-    let returns = |line: &Line| {
-        line.control() == Some(Control::SetPc)
-            && (line.leaves == Leaves::ByCall
-                || line.inst.named(Port::Src0) == Some(RETURN_ADDRESS)
-                || !is_kernel())
+pub(super) fn ignores_its_caller(code: &Code) -> bool {
+    let is_kernel = code.is_kernel();
+    let returns = |(line, leaves): (&Line, Leaves)| {
+        let is_plain = code.function.descriptor.is_none()
+            && (leaves == Leaves::ByCall || line.inst.named(Port::Src0) == Some(RETURN_ADDRESS))
+            && !code.has_computed_jumps();
+        leaves != Leaves::Not && line.control() == Some(Control::SetPc) && (is_plain || !is_kernel)
     };
     let is_drained = |counter| {
-        let mut first = code.lines.iter().map_while(|line| line.facts.waits(&line.inst, code.target));
-        first.any(|waits| waits.get(counter) == Some(0))
+        let is_wait = |line: &&Line| matches!(line.op().kind, Kind::Wait(_) | Kind::Hint | Kind::Setting(_));
+        let mut waits = code.lines.iter().take_while(is_wait).filter_map(|line| code.waits(line));
+        waits.any(|waits| waits.get(counter) == Some(0))
     };
-    ![Counter::Load, Counter::Lds, Counter::Scalar].into_iter().all(is_drained)
-        && code.lines.iter().any(|line| line.leaves != Leaves::Not && returns(line))
+    ![Counter::Load, Counter::Lds, Counter::Scalar].into_iter().all(is_drained) && code.exits().any(returns)
 }
 
-pub(super) fn check(code: &Code, findings: &mut Findings) {
-    if ignores_its_caller(code) {
-        findings.undecided.push((
-            0,
-            "a function does not start by waiting for what its caller may have in flight".to_owned(),
-        ));
-    }
-
-    let mut is_clean = true;
-    let run = |block: &Block, state: &mut State| {
-        block.insts.clone().for_each(|at| state.step(code, at, &mut |_| is_clean = false));
-        is_clean &= state.held.is_empty() || code.lines[block.insts.end - 1].leaves != Leaves::ToUnknown;
-    };
-    let entries = code.graph.flow(run, State::join);
-    for (block, entry) in code.graph.blocks.iter().zip(&entries).filter(|_| !is_clean) {
-        let mut state = entry.clone();
-        for at in block.insts.clone() {
-            state.step(code, at, &mut |Race { held, halves, role, doubt }| {
-                let is_held = |block: usize| {
-                    entries[block].held.iter().any(|it| it.by == held.by && it.younger <= held.younger)
-                };
-                let waits = least_wait(held).instructions(code.target).unwrap_or_default();
-                findings.hazards.push(Hazard {
-                    code: "missing-wait",
-                    rule: counter_name(code, held.ticket.counter),
-                    register: halves.to_string(),
-                    first: code.place(held.by),
-                    second: code.place(at),
-                    overwrites: role == Role::Write || held.ticket.holds_sources,
-                    path: code.offsets(code.graph.shown_path(held.by, at, is_held)),
-                    mend: waits.iter().map(|it| code.text(it)).collect(),
-                    doubt,
-                });
-            });
-        }
-        let last = &code.lines[block.insts.end - 1];
-        if let (Leaves::ToUnknown, Some(held)) = (last.leaves, state.held.first()) {
-            findings.undecided.push((
-                last.offset,
-                format!("{} is in flight at a jump to code that is not known", held.halves),
-            ));
+pub(super) fn check(reporter: &mut Reporter) {
+    let code = reporter.code;
+    for (jump, State(held)) in
+        reporter.analyse(|state: &mut State, site, report| state.step(code, site.at, report))
+    {
+        if let Some(held) = held.first() {
+            reporter.undecided(jump, format!("{} {AT_UNKNOWN_JUMP}", held.halves));
         }
     }
 }

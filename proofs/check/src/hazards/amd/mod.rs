@@ -1,163 +1,134 @@
 //! Missing waits in the code of one function for an AMD GPU.
+//!
+//! `code` decodes the function and finds its blocks. Each analysis then runs on that graph, and most code passes
+//! there. Only if something is reported, or a jump is not understood, does `unfold` follow constants to a finer
+//! graph, with no impossible paths and with the addresses of LDS accesses. The same analyses run on that.
 
+mod analysis;
+mod caution;
+mod code;
 mod counters;
+mod errata;
+mod expert;
+mod lds;
+mod legality;
+mod memory_order;
+mod sgprs;
+mod slack;
+mod unfold;
 mod wait_states;
 
-use smallvec::{SmallVec, smallvec};
-use wavecheck_amd::function::{Function, VectorOp};
-use wavecheck_amd::isa::{self, Inst, Operand, Port, Type};
-use wavecheck_amd::op::{Control, Kind};
+use wavecheck_amd::descriptor::Descriptor;
+use wavecheck_amd::op::Control;
 use wavecheck_amd::target::Target;
-use wavecheck_amd::timing::{Facts, Timing, Touch, counts_in_a_register, touches};
 use wavecheck_core::lanes::WaveSize;
 
-use super::graph::{Graph, Transfer};
-use super::{Findings, Place};
+use self::analysis::Reporter;
+use self::code::{Code, Paths};
+pub use self::slack::{Slack, SlackError, slack};
+use self::unfold::Depth;
+use super::Findings;
+use super::rules::Selection;
 
-struct Code {
-    timing: &'static Timing,
-    target: Target,
-    wave: WaveSize,
-    lines: Vec<Line>,
-    graph: Graph,
+/// What is said of a function that counts on its caller to have nothing in flight, or to wait for it.
+pub const DEPENDS_ON_CALLER: &str =
+    "a function does not start by waiting for what its caller may have in flight";
+/// How the words for an operation in flight at a return or a computed jump end.
+pub const AT_UNKNOWN_JUMP: &str = "is in flight at a jump to code that is not known";
+
+/// Some code, and what its file says of it.
+#[derive(Clone, Copy)]
+pub struct Function<'a> {
+    pub target: Target,
+    pub wave: WaveSize,
+    pub bytes: &'a [u8],
+    /// Only a kernel has one.
+    pub descriptor: Option<Descriptor>,
+    /// The most work items in a workgroup.
+    pub max_group: Option<u32>,
+    /// Whether it must run with XNACK on, or off. None if either will do.
+    pub xnack: Option<bool>,
 }
 
-struct Line {
-    offset: usize,
-    inst: Inst,
-    facts: &'static Facts,
-    leaves: Leaves,
-}
-
-impl Line {
-    fn control(&self) -> Option<Control> {
-        self.inst.opcode.op.control()
+impl<'a> Function<'a> {
+    /// Code of which nothing more is known.
+    pub fn bare(target: Target, wave: WaveSize, bytes: &'a [u8]) -> Function<'a> {
+        Function { target, wave, bytes, descriptor: None, max_group: None, xnack: None }
     }
 }
 
-/// How an instruction hands over to code that is not here.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Leaves {
-    Not,
-    /// A function that is called waits for everything first.
-    ByCall,
-    ToUnknown,
-}
-
-/// Checks a function that starts with nothing in flight.
+/// Checks a function that starts with nothing in flight, against the rules of the hardware.
 pub fn check(target: Target, wave: WaveSize, bytes: &[u8]) -> Findings {
-    let (timing, mut findings) = (Timing::of(target), Findings::default());
-    let (mut lines, mut offset, mut gaps) = (Vec::with_capacity(bytes.len() / 6), 0, Vec::new());
-    while offset < bytes.len() {
-        match isa::decode(target, wave, &bytes[offset..]) {
-            Ok(inst) => {
-                if counts_in_a_register(&inst) {
-                    findings.undecided.push((offset, "a wait takes its count from a register".to_owned()));
-                }
-                lines.push(Line { offset, inst, facts: timing.facts(inst.opcode), leaves: Leaves::Not });
-                offset += inst.size();
-            }
-            Err(error) => {
-                gaps.push((lines.len(), offset, error));
-                offset += 4;
-            }
-        }
-    }
-    let transfers: Vec<Transfer> = (0..lines.len())
-        .filter_map(|at| Some((at, successors(&mut lines, at, bytes.len(), &mut findings)?)))
-        .collect();
-    gaps.dedup_by_key(|gap| gap.0);
-    let reached = gaps.into_iter().find(|&(next, ..)| is_gap_reached(&lines[..next], &transfers));
-    findings.undecided.extend(reached.map(|(_, offset, error)| (offset, error.to_string())));
-    findings.instructions = lines.len();
+    check_function(&Function::bare(target, wave, bytes), Selection::hardware())
+}
 
-    let code = Code { timing, target, wave, graph: Graph::new(lines.len(), &transfers), lines };
-    counters::check(&code, &mut findings);
-    wait_states::check(&code, &mut findings);
-    findings.hazards.sort_by_key(|it| it.second.offset);
+pub fn check_function(function: &Function, rules: &Selection) -> Findings {
+    let code = Code::new(function, rules);
+    let mut findings = on_feasible_paths(&code);
+    findings.undecided.extend(code.unfollowed.iter().cloned());
+    if counters::ignores_its_caller(&code) {
+        findings.undecided.push((0, DEPENDS_ON_CALLER.to_owned()));
+    }
+    let mut reporter = Reporter::new(&code, &code.paths, findings);
+    legality::check(&mut reporter);
+    Findings { instructions: code.lines.len(), ..reporter.finish() }
+}
+
+/// Checks the kernel that starts at the offset `entry` together with the functions that it calls, all of which are in
+/// `section`. Also gives the offsets of the blocks that it reaches. None if some jump cannot be followed.
+pub fn check_with_callees(
+    section: &Function,
+    entry: usize,
+    rules: &Selection,
+) -> Option<(Findings, Vec<usize>)> {
+    let code = Code::new(section, rules);
+    let paths = unfold::from(&code, code.line_at(entry as u64)?, Depth::Addresses)?;
+    let reached = paths.graph.blocks.iter().map(|block| code.lines[block.insts.start].offset);
+    (!paths.leaves.contains(&code::Leaves::ToUnknown)).then(|| (on(&code, &paths), reached.collect()))
+}
+
+/// Each branch and computed jump that can be followed: its offset, and that of its target.
+pub fn jumps(function: &Function) -> Vec<[usize; 2]> {
+    let code = Code::new(function, Selection::hardware());
+    let labels =
+        code.lines.iter().filter_map(|line| Some([line.offset, code.lines[line.label? as usize].offset]));
+    let unfolded = code.has_computed_jumps().then(|| unfold::whole(&code, Depth::Scalars)).flatten();
+    let blocks = unfolded.map(|paths| paths.graph.blocks).unwrap_or_default();
+    let edges = blocks
+        .iter()
+        .flat_map(|from| from.successors.iter().map(|&to| [from.insts.end - 1, blocks[to].insts.start]));
+    let computed = edges
+        .filter(|&[from, _]| matches!(code.lines[from].control(), Some(Control::SetPc | Control::SwapPc)));
+    labels.chain(computed.map(|edge| edge.map(|at| code.lines[at].offset))).collect()
+}
+
+fn on_feasible_paths(code: &Code) -> Findings {
+    let findings = on(code, &code.paths);
+    let depth = match &findings.hazards {
+        hazards if hazards.iter().any(|it| lds::RULES.contains(&it.rule)) => Depth::Addresses,
+        hazards if !hazards.is_empty() && code.paths.graph.blocks.len() > 1 => Depth::Scalars,
+        _ if code.has_computed_jumps() => Depth::Scalars,
+        _ => return findings,
+    };
+    let Some(mut paths) = unfold::whole(code, depth) else { return code.with_jumps_lost(findings) };
+    let mut findings = on(code, &paths);
+    // A computed jump may have led to LDS accesses that the first graph kept apart.
+    if depth == Depth::Scalars && findings.hazards.iter().any(|it| lds::RULES.contains(&it.rule)) {
+        paths = unfold::whole(code, Depth::Addresses).unwrap_or(paths);
+        findings = on(code, &paths);
+    }
     findings
 }
 
-/// Whether a path leads to the words after `before`, which are no instruction. What follows the end of a
-/// path, after any padding, may be data.
-fn is_gap_reached(before: &[Line], transfers: &[Transfer]) -> bool {
-    let nops = before.iter().rev().take_while(|it| it.inst.opcode.op.kind == Kind::Nop).count();
-    let padding = before.len() - nops..before.len();
-    let falls_in = transfers
-        .binary_search_by_key(&padding.start.wrapping_sub(1), |it| it.0)
-        .map_or(true, |at| transfers[at].1.contains(&padding.start));
-    falls_in || nops > 0 && transfers.iter().flat_map(|it| &it.1).any(|to| padding.contains(to))
-}
-
-/// None if the next instruction follows, and no other.
-fn successors(
-    lines: &mut [Line],
-    at: usize,
-    size: usize,
-    findings: &mut Findings,
-) -> Option<SmallVec<[usize; 2]>> {
-    let (Line { offset, inst, .. }, next) = (&lines[at], (at + 1 < lines.len()).then_some(at + 1));
-    let (control, offset, end) = (inst.opcode.op.control()?, *offset, (offset + inst.size()) as u64);
-    let label =
-        inst.opcode.position(Port::Simm).map(|n| isa::branch_target(end, inst.values[n] as i32 as u64));
-    let (to, goes_on) = match control {
-        Control::SwapPc | Control::Call => {
-            lines[at].leaves = Leaves::ByCall;
-            return None;
-        }
-        Control::SetPc | Control::ReturnFromTrap => (far_target(&lines[..=at]), false),
-        Control::End | Control::SpecialEnd | Control::CodeEnd => return Some(SmallVec::new()),
-        Control::Branch => (label, false),
-        Control::BranchIf { .. } | Control::DebugBranch | Control::Fork(_) => (label, true),
-        Control::IndirectFork { .. } => (None, true),
-        Control::GetPc | Control::Trap | Control::Message | Control::Query => return None,
-        Control::Barrier | Control::BarrierSignal | Control::BarrierSignalIsFirst | Control::BarrierWait => {
-            return None;
-        }
-    };
-    let mut targets = smallvec![];
-    match to.map(|to| (to, lines.binary_search_by_key(&to, |it| it.offset as u64))) {
-        Some((_, Ok(target))) => targets.push(target),
-        Some((to, Err(_))) if to < size as u64 => {
-            findings.undecided.push((offset, "a branch leads to no instruction".to_owned()))
-        }
-        // A jump to another function is a tail call.
-        Some(_) if control == Control::SetPc => lines[at].leaves = Leaves::ByCall,
-        _ => lines[at].leaves = Leaves::ToUnknown,
-    }
-    targets.extend(next.filter(|_| goes_on));
-    Some(targets)
-}
-
-/// Where the last of `lines` jumps, if those before it add a constant to the program counter.
-fn far_target(lines: &[Line]) -> Option<u64> {
-    const LONGEST_SEQUENCE: usize = 10;
-    let (jump, before) = lines.split_last()?;
-    let register = jump.inst.named(Port::Src0);
-    let mut writers =
-        before.iter().rev().take(LONGEST_SEQUENCE).filter(|it| it.inst.named(Port::Sdst) == register);
-    let (add, start) = (writers.next()?, writers.next()?);
-    let is_sum = start.control() == Some(Control::GetPc)
-        && add.inst.opcode.op.kind == Kind::Scalar(Function::Vector(VectorOp::AddCarryOut))
-        && add.inst.named(Port::Src0) == register;
-    let distance = Operand::bits(add.inst.named(Port::Src1).filter(|_| is_sum)?, Type::B32, WaveSize::W64)?;
-    Some((start.offset as u64 + 4).wrapping_add(distance as i32 as u64))
-}
-
-impl Code {
-    fn touches(&self, at: usize) -> SmallVec<[Touch; 6]> {
-        touches(&self.lines[at].inst, self.lines[at].facts, self.wave)
-    }
-
-    fn text(&self, inst: &Inst) -> String {
-        inst.printed(self.target, self.wave).to_string()
-    }
-
-    fn place(&self, at: usize) -> Place {
-        Place { offset: self.lines[at].offset, text: self.text(&self.lines[at].inst) }
-    }
-
-    fn offsets(&self, insts: Vec<usize>) -> Vec<usize> {
-        insts.into_iter().map(|at| self.lines[at].offset).collect()
-    }
+fn on(code: &Code, paths: &Paths) -> Findings {
+    let mut reporter = Reporter::new(code, paths, Findings::default());
+    counters::check(&mut reporter);
+    wait_states::check(&mut reporter);
+    lds::check(&mut reporter);
+    errata::check(&mut reporter);
+    sgprs::check(&mut reporter);
+    expert::check(&mut reporter);
+    memory_order::check(&mut reporter);
+    caution::check(&mut reporter);
+    reporter.finish()
 }

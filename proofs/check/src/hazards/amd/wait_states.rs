@@ -1,95 +1,118 @@
 //! Looks back from each instruction, along every path, for one that must be further away.
 
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 use wavecheck_amd::isa::Role;
 use wavecheck_amd::op::Unit;
-use wavecheck_amd::timing::{Halves, Rule, RuleSet, wait_states};
+use wavecheck_amd::timing::{Halves, MatrixPipe, Rule, RuleSet, Touch};
 
-use super::Code;
-use crate::hazards::{Findings, Hazard};
+use super::analysis::{About, Fix, Found, Reporter, Site};
+use super::code::{Code, Line};
+use super::counters::BY_INDEX;
+use crate::hazards::graph::Graph;
 
-/// The most wait states that one `s_nop` gives on every target.
-const LONGEST_NOP: u32 = 8;
+/// LLVM counts an MFMA between two instructions as one wait state.
+const AS_LLVM_COUNTS: &str = "matrix-as-one-state";
 
-pub(super) fn check(code: &Code, findings: &mut Findings) {
+pub(super) fn check(reporter: &mut Reporter) {
+    let (code, graph) = (reporter.code, &reporter.paths.graph);
     let started = code.lines.iter().fold(RuleSet::default(), |all, line| all | line.facts.as_first);
-    let mut search = Search { code, pending: Vec::new(), seen: FxHashSet::default() };
-    for (index, block) in code.graph.blocks.iter().enumerate().filter(|_| !started.is_empty()) {
-        for at in block.insts.clone() {
-            let rules = code.lines[at].facts.as_second & started;
-            findings.hazards.extend((!rules.is_empty()).then(|| search.worst(index, at, rules)).flatten());
+    let started = RuleSet::of(started.among(&code.timing.rules).filter(|rule| code.rules.has(rule.name)));
+    let counts_as_llvm = code.rules.has(AS_LLVM_COUNTS);
+    let mut search = Search { code, graph, pending: Vec::new(), seen: FxHashSet::default() };
+    for (block, insts) in
+        graph.blocks.iter().map(|it| it.insts.clone()).enumerate().filter(|_| !started.is_empty())
+    {
+        for at in insts {
+            let (site, rules) = (Site { block, at }, code.lines[at].facts.as_second & started);
+            if rules.is_empty() {
+                continue;
+            }
+            let mut cautious = || Some(Found { rule: AS_LLVM_COUNTS, ..search.worst(site, rules, false)? });
+            let found = if counts_as_llvm { cautious() } else { None };
+            let real =
+                (found.is_some() || !counts_as_llvm).then(|| search.worst(site, rules, true)).flatten();
+            if let Some(found) = real.or(found) {
+                reporter.report(site, found, |block| search.seen.iter().any(|it| it.0 == block));
+            }
         }
     }
 }
 
-fn nops(states: u32) -> String {
-    let nop = |given| format!("s_nop {}", u32::min(states - given, LONGEST_NOP) - 1);
-    (0..states).step_by(LONGEST_NOP as usize).map(nop).collect::<Vec<_>>().join("; ")
+/// What lies between an instruction and the second of a rule.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+struct Between {
+    /// Wait states, as all instructions give them and as only vector instructions do.
+    states: [u32; 2],
+    /// The pipe of the nearest MFMA, and the wait states from that on.
+    matrix: Option<(MatrixPipe, u32)>,
 }
 
-/// Wait states, as all instructions give them and as only vector instructions do.
-type Distance = [u32; 2];
+impl Between {
+    /// An MFMA keeps the next one in its pipe from starting until its own passes are over.
+    fn wait_for_pipe(&mut self, line: &Line) {
+        if let Some((_, from_next)) = self.matrix.filter(|(pipe, _)| line.facts.pipe == Some(*pipe)) {
+            self.states[0] = self.states[0].max(from_next + line.facts.passes(&line.inst) - 1);
+        }
+    }
+
+    fn pass(&mut self, line: &Line, reach: [u32; 2]) {
+        let given: [u32; 2] = [line.states.into(), (line.op().unit == Unit::Vector).into()];
+        self.states = [0, 1].map(|clock| reach[clock].min(self.states[clock] + given[clock]));
+        self.matrix = line.facts.pipe.map(|pipe| (pipe, self.states[0])).or(self.matrix);
+    }
+}
 
 struct Search<'a> {
-    code: &'a Code,
-    /// A block, the end of its part that is still to be looked at, and the wait states after that.
-    pending: Vec<(usize, usize, Distance)>,
-    seen: FxHashSet<(usize, Distance)>,
+    code: &'a Code<'a>,
+    graph: &'a Graph,
+    /// A block, the end of its part that is still to be looked at, and what lies after that.
+    pending: Vec<(usize, usize, Between)>,
+    seen: FxHashSet<(usize, Between)>,
 }
 
 impl Search<'_> {
     /// The hazard that takes the most wait states to fix.
-    fn worst(&mut self, block: usize, second: usize, rules: RuleSet) -> Option<Hazard> {
-        let (code, all) = (self.code, &self.code.timing.rules);
-        let mut reach = Distance::default();
+    fn worst(&mut self, site: Site, rules: RuleSet, counts_passes: bool) -> Option<Found> {
+        let (code, all, second) = (self.code, &self.code.timing.rules, &self.code.lines[site.at]);
+        let mut reach = [0; 2];
         rules.among(all).for_each(|it| reach[it.clock()] = reach[it.clock()].max(it.reach()));
-        let (mut touches, mut worst) = (None, None::<(u32, &Rule, usize, Halves)>);
+        let (mut touches, mut worst) = (None::<SmallVec<[Touch; 6]>>, None::<(u32, &Rule, usize, Halves)>);
         self.seen.clear();
-        self.pending.push((block, second, Distance::default()));
+        self.pending.push((site.block, site.at, Between::default()));
         while let Some((block, end, mut between)) = self.pending.pop() {
-            for first in (code.graph.blocks[block].insts.start..end).rev() {
+            for first in (self.graph.blocks[block].insts.start..end).rev() {
                 let (line, mut own) = (&code.lines[first], None);
+                if counts_passes {
+                    between.wait_for_pipe(line);
+                }
                 for rule in (line.facts.as_first & rules).among(all) {
-                    let lacking = rule.states(&line.inst, line.facts).saturating_sub(between[rule.clock()]);
+                    let lacking =
+                        rule.states(&line.inst, line.facts).saturating_sub(between.states[rule.clock()]);
                     if lacking > worst.map_or(0, |(most, ..)| most) {
-                        let ours = (&line.inst, &own.get_or_insert_with(|| code.touches(first))[..]);
-                        let theirs = (
-                            &code.lines[second].inst,
-                            &touches.get_or_insert_with(|| code.touches(second))[..],
-                        );
+                        let ours = (&line.inst, &own.get_or_insert_with(|| code.reach(line))[..]);
+                        let theirs = (&second.inst, &touches.get_or_insert_with(|| code.reach(second))[..]);
                         worst =
                             rule.binds(ours, theirs).map(|halves| (lacking, rule, first, halves)).or(worst);
                     }
                 }
-                let given = [wait_states(&line.inst), (line.inst.opcode.op.unit == Unit::Vector).into()];
-                between = [0, 1].map(|clock| reach[clock].min(between[clock] + given[clock]));
-                if between == reach {
+                between.pass(line, reach);
+                if between.states == reach {
                     break;
                 }
             }
-            for &before in code.graph.blocks[block].predecessors.iter().filter(|_| between != reach) {
+            for &before in self.graph.blocks[block].predecessors.iter().filter(|_| between.states != reach) {
                 if self.seen.insert((before, between)) {
-                    self.pending.push((before, code.graph.blocks[before].insts.end, between));
+                    self.pending.push((before, self.graph.blocks[before].insts.end, between));
                 }
             }
         }
         let (lacking, rule, first, halves) = worst?;
-        Some(Hazard {
-            code: "missing-wait-states",
-            rule: rule.name,
-            register: halves.to_string(),
-            first: code.place(first),
-            second: code.place(second),
-            overwrites: touches?
-                .iter()
-                .filter(|it| it.halves.shared_with(halves).is_some())
-                .map(|it| it.role)
-                .eq([Role::Write]),
-            path: code.offsets(code.graph.shown_path(first, second, |block| {
-                block == code.graph.block_of(second) || self.seen.iter().any(|it| it.0 == block)
-            })),
-            mend: if rule.counts_vector_only { "v_nop".to_owned() } else { nops(lacking) },
-            doubt: None,
-        })
+        let roles =
+            touches?.into_iter().filter(|it| it.halves.shared_with(halves).is_some()).map(|it| it.role);
+        let about = About::Register(halves, if roles.eq([Role::Write]) { Role::Write } else { Role::Read });
+        let fix = if rule.counts_vector_only { Fix::VectorState } else { Fix::States(lacking) };
+        let is_indexed = (code.lines[first].indexed | second.indexed) != 0 && halves.is_vector();
+        Some(Found { doubt: is_indexed.then_some(BY_INDEX), ..Found::new(rule.name, first, about, fix) })
     }
 }

@@ -15,7 +15,7 @@ use wavecheck_xe::scoreboard::{self, Dependence, File, Queue, TokenWaits, Unit};
 use wavecheck_xe::target::Target;
 
 use super::graph::{Block, Graph};
-use super::{Findings, Hazard, Place};
+use super::{Findings, Hazard, Place, Remedy};
 use addresses::Bounds;
 use bytes::{Touch, Touches};
 use paths::Paths;
@@ -196,9 +196,12 @@ impl Code {
             (_, token) => {
                 let usage =
                     if a.is_write || earlier.read_by.is_none() { TokenUse::Dst } else { TokenUse::Src };
-                let rule = if token.is_some() { "token" } else { "token, once the first has `$0`" };
-                (rule, sync(Swsb::NONE.with_token(token.unwrap_or(0), usage)))
+                ("token", sync(Swsb::NONE.with_token(token.unwrap_or(0), usage)))
             }
+        };
+        let (mend, remedy) = match rule == "token" && scoreboard::owned_token(&first.inst).is_none() {
+            true => (format!("give the first a token, such as `$0`, and insert `{mend}` before the second"), Remedy::Advice),
+            false => (mend, Remedy::InsertBeforeSecond),
         };
         let doubt = if !(a.is_certain && b.is_certain) {
             Some("which registers it touches depends on a value in a0")
@@ -218,6 +221,8 @@ impl Code {
             overwrites: b.is_write,
             path: path.into_iter().map(|at| self.lines[at].offset).collect(),
             mend,
+            remedy,
+            remarks: None,
             doubt,
         })
     }

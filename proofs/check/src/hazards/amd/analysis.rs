@@ -1,0 +1,259 @@
+//! What the analyses share: a forward dataflow, and the way from what it finds to a [`Hazard`].
+
+use std::collections::VecDeque;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use wavecheck_amd::isa::Role;
+use wavecheck_amd::target::Feature;
+use wavecheck_amd::timing::{Dependency, Halves, Waits};
+
+use super::code::{Code, Leaves, Paths};
+use crate::hazards::{Findings, Hazard, Remedy};
+
+/// The most wait states that one `s_nop` gives on every target.
+const LONGEST_NOP: u32 = 8;
+
+/// An instruction in one block of a graph.
+#[derive(Clone, Copy)]
+pub(super) struct Site {
+    pub(super) block: usize,
+    pub(super) at: usize,
+}
+
+/// What may still be pending at some point, on any path.
+pub(super) trait Flow: Clone + Default {
+    /// Returns whether that changed it.
+    fn join(&mut self, other: &Self) -> bool;
+
+    /// Whether something that the instruction `by` began is pending.
+    fn has(&self, by: usize) -> bool;
+
+    /// A function that is called waits for everything.
+    fn call(&mut self) {
+        *self = Self::default();
+    }
+}
+
+/// Merges lists that have one entry for each `key`. `weaken` makes an entry cover another, and says whether it changed.
+pub(super) fn join_lists<T: Copy, K: PartialEq>(
+    known: &mut Vec<T>,
+    new: &[T],
+    key: impl Fn(&T) -> K,
+    weaken: impl Fn(&mut T, &T) -> bool,
+) -> bool {
+    if known.is_empty() {
+        known.extend(new);
+        return !new.is_empty();
+    }
+    new.iter().fold(false, |has_changed, new| match known.iter_mut().find(|it| key(it) == key(new)) {
+        Some(known) => weaken(known, new) | has_changed,
+        None => {
+            known.push(*new);
+            true
+        }
+    })
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Fix {
+    Waits(Waits),
+    States(u32),
+    /// A wait state that only a vector instruction gives.
+    VectorState,
+    Dependency(Dependency, u32),
+    Insert(&'static str),
+    Advice(&'static str),
+}
+
+/// A broken rule, at the instruction that is being stepped over.
+#[derive(Clone, Copy)]
+pub(super) struct Found {
+    pub(super) rule: &'static str,
+    pub(super) first: usize,
+    pub(super) fix: Fix,
+    /// The instruction that the fix goes before, if that is not the second.
+    pub(super) fix_at: Option<usize>,
+    pub(super) about: About,
+    pub(super) doubt: Option<&'static str>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum About {
+    /// The second instruction does this to these registers, too early.
+    Register(Halves, Role),
+    /// What the two instructions do.
+    Pair([&'static str; 2]),
+}
+
+impl Found {
+    pub(super) fn new(rule: &'static str, first: usize, about: About, fix: Fix) -> Found {
+        Found { rule, first, fix, fix_at: None, about, doubt: None }
+    }
+}
+
+pub(super) struct Reporter<'a> {
+    pub(super) code: &'a Code<'a>,
+    pub(super) paths: &'a Paths,
+    findings: Findings,
+    /// For a rule and its two instructions, the place of their hazard among the findings.
+    reported: FxHashMap<(&'static str, usize, usize), usize>,
+    /// The rules and first opcodes that have a hazard with its path. Only the first of each is shown.
+    traced: FxHashSet<(&'static str, usize, bool)>,
+}
+
+impl<'a> Reporter<'a> {
+    pub(super) fn new(code: &'a Code<'a>, paths: &'a Paths, findings: Findings) -> Reporter<'a> {
+        Reporter { code, paths, findings, reported: FxHashMap::default(), traced: FxHashSet::default() }
+    }
+
+    pub(super) fn finish(mut self) -> Findings {
+        self.findings.hazards.sort_by_key(|it| it.second.offset);
+        self.findings.undecided.sort();
+        self.findings.undecided.dedup();
+        self.findings
+    }
+
+    pub(super) fn undecided(&mut self, at: usize, why: String) {
+        self.findings.undecided.push((self.code.lines[at].offset, why));
+    }
+
+    /// Runs `step` to a fixed point, and reports what it finds there. Also gives the state at each jump to
+    /// unknown code, with that jump.
+    pub(super) fn analyse<S: Flow>(
+        &mut self,
+        mut step: impl FnMut(&mut S, Site, &mut dyn FnMut(Found)),
+    ) -> Vec<(usize, S)> {
+        let (Paths { graph, leaves, .. }, rules) = (self.paths, self.code.rules);
+        // From the latest visit of each block, which is the one that starts with all that can be pending.
+        let (mut found, mut lost) = (FxHashMap::<usize, Vec<_>>::default(), FxHashMap::default());
+        let run = |block: usize, state: &mut S| {
+            let (insts, mut here) = (graph.blocks[block].insts.clone(), Vec::new());
+            for at in insts.clone() {
+                step(state, Site { block, at }, &mut |it| {
+                    here.extend(rules.has(it.rule).then_some((at, it)))
+                });
+            }
+            match leaves[block] {
+                Leaves::ByCall => state.call(),
+                Leaves::ToUnknown => _ = lost.insert(block, (insts.end - 1, state.clone())),
+                Leaves::Not => {}
+            }
+            if here.is_empty() {
+                found.remove(&block)
+            } else {
+                found.insert(block, here)
+            };
+        };
+        let entries = graph.flow_by_index(run, |entry, state, _| entry.join(state));
+        let mut found = Vec::from_iter(found);
+        found.sort_by_key(|&(block, _)| block);
+        for (block, (at, it)) in
+            found.into_iter().flat_map(|(block, all)| all.into_iter().map(move |it| (block, it)))
+        {
+            self.report(Site { block, at }, it, |block| entries[block].has(it.first));
+        }
+        lost.into_values().collect()
+    }
+
+    /// `is_open` says whether what the first instruction began can be pending at the start of a block.
+    pub(super) fn report(&mut self, second: Site, found: Found, is_open: impl Fn(usize) -> bool) {
+        let (code, Found { rule, first, fix, fix_at, about, doubt }) = (self.code, found);
+        let known = self.reported.get(&(rule, first, second.at)).copied();
+        if !code.rules.has(rule)
+            || known.is_some_and(|it| doubt.is_some() || self.findings.hazards[it].doubt.is_none())
+        {
+            return;
+        }
+        let is_shown = self.traced.insert((rule, code.lines[first].inst.opcode.index, doubt.is_some()));
+        let (register, overwrites, remarks) = match about {
+            About::Register(halves, role) => (halves.to_string(), role == Role::Write, None),
+            About::Pair(remarks) => (String::new(), false, Some(remarks)),
+        };
+        let hazard = Hazard {
+            code: match fix {
+                Fix::States(_) | Fix::VectorState => "missing-wait-states",
+                Fix::Advice(_) => "illegal-instruction",
+                _ => "missing-wait",
+            },
+            rule,
+            register,
+            first: code.place(first),
+            second: code.place(second.at),
+            overwrites,
+            path: if is_shown { self.path(first, second, is_open) } else { Vec::new() },
+            mend: fix.text(code),
+            remedy: match (fix, fix_at) {
+                (Fix::Advice(_), _) => Remedy::Advice,
+                (_, Some(at)) => Remedy::InsertBefore(code.lines[at].offset),
+                (_, None) => Remedy::InsertBeforeSecond,
+            },
+            remarks,
+            doubt,
+        };
+        match known {
+            Some(doubtful) => self.findings.hazards[doubtful] = hazard,
+            None => {
+                self.reported.insert((rule, first, second.at), self.findings.hazards.len());
+                self.findings.hazards.push(hazard);
+            }
+        }
+    }
+
+    /// Gives the last hazard advice that is made for it.
+    pub(super) fn advise(&mut self, rule: &str, advice: String) {
+        self.findings
+            .hazards
+            .last_mut()
+            .filter(|it| it.rule == rule)
+            .into_iter()
+            .for_each(|it| it.mend.clone_from(&advice));
+    }
+
+    /// The offsets of the blocks on a shortest way from `first` to `second`, after the first one's own.
+    fn path(&self, first: usize, second: Site, is_open: impl Fn(usize) -> bool) -> Vec<usize> {
+        let blocks = &self.paths.graph.blocks;
+        if (blocks[second.block].insts.start..=second.at).contains(&first)
+            && !(first == second.at && is_open(second.block))
+        {
+            return Vec::new();
+        }
+        let (mut leads_to, mut queue) = (FxHashMap::default(), VecDeque::from([second.block]));
+        let mut start = second.block;
+        while let Some(block) = queue.pop_front() {
+            if blocks[block].predecessors.iter().any(|&before| blocks[before].insts.contains(&first)) {
+                start = block;
+                break;
+            }
+            for &before in blocks[block].predecessors.iter().filter(|&&it| it != second.block && is_open(it))
+            {
+                leads_to.entry(before).or_insert_with(|| {
+                    queue.push_back(before);
+                    block
+                });
+            }
+        }
+        let way = std::iter::successors(Some(start), |block| leads_to.get(block).copied());
+        way.map(|block| self.code.lines[blocks[block].insts.start].offset).collect()
+    }
+}
+
+impl Fix {
+    fn text(self, code: &Code) -> String {
+        match self {
+            Fix::Waits(waits) => {
+                let insts = waits.instructions(code.target).unwrap_or_default();
+                Vec::from_iter(insts.iter().map(|it| code.text(it))).join("; ")
+            }
+            Fix::States(states) => {
+                let nop = |given| format!("s_nop {}", u32::min(states - given, LONGEST_NOP) - 1);
+                Vec::from_iter((0..states).step_by(LONGEST_NOP as usize).map(nop)).join("; ")
+            }
+            Fix::Dependency(dependency, count) => Dependency::wait(code.target, &[(dependency, count)])
+                .map(|it| code.text(&it))
+                .unwrap_or_default(),
+            Fix::VectorState if code.has(Feature::Rdna1Errata) => "v_mov_b32 v0, v0".to_owned(),
+            Fix::VectorState => "v_nop".to_owned(),
+            Fix::Insert(text) | Fix::Advice(text) => text.to_owned(),
+        }
+    }
+}
