@@ -41,7 +41,11 @@ fn llc_waits_where_a_rule_asks_but_for_the_known_differences() {
 fn kernel(code: &str) -> String {
     let template = common::text("corpus/waits/counter-full-right.s");
     let (head, tail) = (template.split_once("\nk:").unwrap().0, template.split_once(".Lend:").unwrap().1);
-    format!("{head}\nk:\n{}\n.Lend:{}", code.replace("; ", "\n"), tail.replace("size: 256,\n", "size: 128,\n"))
+    format!(
+        "{head}\nk:\n{}\n.Lend:{}",
+        code.replace("; ", "\n"),
+        tail.replace("size: 256,\n", "size: 128,\n")
+    )
 }
 
 fn hazards(text: &str, flags: &str) -> assert_cmd::assert::Assert {
@@ -56,9 +60,18 @@ const DOUBLE_BUFFERED: &str = "v_lshlrev_b32 v1, 2, v0; v_readfirstlane_b32 s4, 
 
 #[test]
 fn buffers_of_lds_are_told_apart_by_their_addresses() {
-    let code = |wait, stride| kernel(&DOUBLE_BUFFERED.replace("v_readfirstlane", "s_nop 0; v_readfirstlane").replace("WAIT", wait).replace("STRIDE", stride));
+    let code = |wait, stride| {
+        kernel(
+            &DOUBLE_BUFFERED
+                .replace("v_readfirstlane", "s_nop 0; v_readfirstlane")
+                .replace("WAIT", wait)
+                .replace("STRIDE", stride),
+        )
+    };
     hazards(&code("s_waitcnt vmcnt(0)", "0x2000"), "").success();
-    assert!(stderr(&hazards(&code("", "0x2000"), "").code(1)).contains("`s_waitcnt vmcnt(0)` before the barrier"));
+    assert!(
+        stderr(&hazards(&code("", "0x2000"), "").code(1)).contains("`s_waitcnt vmcnt(0)` before the barrier")
+    );
     hazards(&code("s_waitcnt vmcnt(0)", "256"), "").code(1);
     hazards(&code("s_waitcnt vmcnt(0)", "s7"), "").code(3);
     // A wait after the barrier comes too late for the other wave.
@@ -88,7 +101,8 @@ fn fix_adds_the_smallest_waits_and_keeps_the_rest() {
 fn fix_refuses_to_move_the_target_of_a_jump_by_number() {
     let text = "s_cbranch_scc1 3\nds_read_b32 v0, v1\nv_mov_b32 v2, v0\ns_endpgm\n";
     assert!(stderr(&hazards(text, "--target gfx942 --fix").code(2)).contains("-:1: this jump"));
-    hazards(&text.replace(" 3", " end").replace("s_endpgm", "end: s_endpgm"), "--target gfx942 --fix").success();
+    hazards(&text.replace(" 3", " end").replace("s_endpgm", "end: s_endpgm"), "--target gfx942 --fix")
+        .success();
 }
 
 #[test]
@@ -99,6 +113,9 @@ fn a_folder_is_summed_up_by_rule() {
     }
     let said = stdout(&wavecheck("hazards --summary").arg(folder.path()).assert().code(1));
     let lines = Vec::from_iter(said.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ")));
-    assert_eq!(lines[1..4], ["lgkmcnt 1 1 0", "vmcnt 1 1 0", "3 files: 1 clean, 2 with faults, 0 undecided, 0 not read"]);
+    assert_eq!(
+        lines[1..4],
+        ["lgkmcnt 1 1 0", "vmcnt 1 1 0", "3 files: 1 clean, 2 with faults, 0 undecided, 0 not read"]
+    );
     assert!(lines[4].starts_with("passed over: 1 file"));
 }

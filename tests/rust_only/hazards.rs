@@ -109,7 +109,12 @@ fn repeats_of_one_cause_are_reported_once() {
 fn a_pass_says_what_was_not_checked_on_that_gpu() {
     let listed = json(&run("gfx942", "", "--json").success())["not_checked"].to_string();
     for said in [stdout(&run("gfx942", "", "").success()), listed] {
-        assert!(said.contains("fences and barriers") && said.contains("different code") && !said.contains("channel"), "{said}");
+        assert!(
+            said.contains("fences and barriers")
+                && said.contains("different code")
+                && !said.contains("channel"),
+            "{said}"
+        );
     }
     let intel = wavecheck("hazards - --target dg2").write_stdin("mov (8) r1:d r2:d").assert().success();
     assert!(stdout(&intel).contains("no channel is on"));
@@ -117,14 +122,22 @@ fn a_pass_says_what_was_not_checked_on_that_gpu() {
 
 #[test]
 fn a_full_counter_retires_its_oldest_entry() {
-    for (target, younger, status) in [("gfx900", 14, 1), ("gfx900", 15, 0), ("gfx1030", 62, 1), ("gfx1030", 63, 0)] {
-        run(target, &format!("ds_read_b32 v0, v1; {}v_mov_b32 v2, v0", "ds_write_b32 v1, v1; ".repeat(younger)), "").code(status);
+    for (target, younger, status) in
+        [("gfx900", 14, 1), ("gfx900", 15, 0), ("gfx1030", 62, 1), ("gfx1030", 63, 0)]
+    {
+        run(
+            target,
+            &format!("ds_read_b32 v0, v1; {}v_mov_b32 v2, v0", "ds_write_b32 v1, v1; ".repeat(younger)),
+            "",
+        )
+        .code(status);
     }
 }
 
 #[test]
 fn an_mfma_in_between_waits_for_its_pipe() {
-    let [first, xdl] = ["v[0:3]", "v[8:11]"].map(|to| format!("v_mfma_f32_16x16x16_f16 {to}, v[4:5], v[6:7], 0"));
+    let [first, xdl] =
+        ["v[0:3]", "v[8:11]"].map(|to| format!("v_mfma_f32_16x16x16_f16 {to}, v[4:5], v[6:7], 0"));
     needs("gfx942", &format!("{first}; {xdl}; WAIT; v_mov_b32 v12, v3"), "s_nop 1", "s_nop 2");
     let sgemm = "v_mfma_f32_16x16x4_f32 v[8:11], v4, v6, 0";
     needs("gfx942", &format!("{first}; {sgemm}; WAIT; v_mov_b32 v12, v3"), "s_nop 4", "s_nop 5");
@@ -172,7 +185,10 @@ fn a_subroutine_returns_to_its_own_caller() {
 
 #[test]
 fn strict_adds_rules_and_allow_takes_them_away() {
-    let (carry, load) = ("v_add_co_u32 v2, vcc, v0, v1; v_addc_co_u32 v3, vcc, 0, v3, vcc", "ds_read_b32 v0, v1; v_mov_b32 v2, v0");
+    let (carry, load) = (
+        "v_add_co_u32 v2, vcc, v0, v1; v_addc_co_u32 v3, vcc, 0, v3, vcc",
+        "ds_read_b32 v0, v1; v_mov_b32 v2, v0",
+    );
     for (code, flags, status) in [
         (carry, "", 0),
         (carry, "--strict", 1),
@@ -198,7 +214,9 @@ fn a_baseline_hides_only_as_many_as_it_has() {
     let (folder, early) = (tempfile::tempdir().unwrap(), "ds_read_b32 v0, v1; v_mov_b32 v2, v0; ");
     let path = folder.path().join("known").display().to_string();
     run("gfx900", early, &format!("--write-baseline {path}")).code(1);
-    for (code, status) in [(format!("s_nop 0; {early}"), 0), (early.repeat(2), 1), (early.replace("v2", "v3"), 1)] {
+    for (code, status) in
+        [(format!("s_nop 0; {early}"), 0), (early.repeat(2), 1), (early.replace("v2", "v3"), 1)]
+    {
         run("gfx900", &code, &format!("--baseline {path}")).code(status);
     }
     run("gfx900", early, &format!("--baseline {}", file(&folder, "other", "{}").display())).code(2);
@@ -207,9 +225,12 @@ fn a_baseline_hides_only_as_many_as_it_has() {
 #[test]
 fn sarif_has_every_finding_under_its_rule() {
     let log = json(&run("gfx900", &"ds_read_b32 v0, v1; v_mov_b32 v2, v0; ".repeat(2), "--sarif").code(1));
-    let (rule, results) = (&log["runs"][0]["tool"]["driver"]["rules"][0]["id"], log["runs"][0]["results"].as_array().unwrap());
+    let (rule, results) =
+        (&log["runs"][0]["tool"]["driver"]["rules"][0]["id"], log["runs"][0]["results"].as_array().unwrap());
     assert!(rule == "lgkmcnt" && results.iter().all(|it| it["ruleId"] == *rule && it["level"] == "error"));
-    let addresses = results.iter().map(|it| it["locations"][0]["physicalLocation"]["address"]["absoluteAddress"].as_u64());
+    let addresses = results
+        .iter()
+        .map(|it| it["locations"][0]["physicalLocation"]["address"]["absoluteAddress"].as_u64());
     assert!(addresses.eq([Some(8), Some(20)]));
 }
 
@@ -219,6 +240,10 @@ fn slack_gives_the_weakest_waits_that_hold_together() {
                 v_mov_b32 v2, v0; s_waitcnt vmcnt(0); v_mov_b32 v3, v1; s_nop 7; v_mov_b32_dpp v6, v3 row_shr:1; \
                 s_waitcnt vmcnt(0); v_mov_b32 v7, 0";
     let results = json(&run("gfx900", code, "--slack --json").success());
-    let notes = results["files"][0]["slack"].as_array().unwrap().iter().map(|it| it["notes"][0].as_str().unwrap());
-    assert_eq!(Vec::from_iter(notes), ["0x10: `s_waitcnt vmcnt(1)` would do", "0x20: `s_nop 1` would do", "0x2c: no rule needs it"]);
+    let notes =
+        results["files"][0]["slack"].as_array().unwrap().iter().map(|it| it["notes"][0].as_str().unwrap());
+    assert_eq!(
+        Vec::from_iter(notes),
+        ["0x10: `s_waitcnt vmcnt(1)` would do", "0x20: `s_nop 1` would do", "0x2c: no rule needs it"]
+    );
 }

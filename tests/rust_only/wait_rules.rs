@@ -97,7 +97,11 @@ fn hazards_of(rule: &Rule, lines: &[&str], is_strict: bool) -> Vec<Hazard> {
     let (name, more) = rule.target.split_once(' ').unwrap_or((rule.target, ""));
     let Ok(target) = name.parse::<Target>() else {
         let target = name.parse().unwrap();
-        return hazards::xe::check(target, &wavecheck_impl::xe::asm::assemble(target, &lines.join("\n")).unwrap()).hazards;
+        return hazards::xe::check(
+            target,
+            &wavecheck_impl::xe::asm::assemble(target, &lines.join("\n")).unwrap(),
+        )
+        .hazards;
     };
     let wave = if more == "wave64" { WaveSize::W64 } else { target.default_wave_size() };
     let text = lines.join("\n") + "\ns_endpgm";
@@ -113,7 +117,9 @@ fn each_example_breaks_its_rule_until_it_is_fixed_as_the_report_says() {
     let mut wrong = Vec::new();
     for rule in rules::all() {
         let own = |lines: &[&str], is_strict| {
-            hazards_of(rule, lines, is_strict).into_iter().find(|it| it.rule == rule.name && it.doubt.is_none())
+            hazards_of(rule, lines, is_strict)
+                .into_iter()
+                .find(|it| it.rule == rule.name && it.doubt.is_none())
         };
         let is_described = [rule.summary, rule.gpus, rule.source].iter().all(|it| !it.is_empty());
         let Some(hazard) = own(&rule.example, true).filter(|_| is_described) else {
@@ -123,7 +129,14 @@ fn each_example_breaks_its_rule_until_it_is_fixed_as_the_report_says() {
         if own(&rule.example, false).is_some() == rule.strict.is_some() {
             wrong.push(format!("{}: the default is not as it says", rule.name));
         }
-        let is_fixed_at = |at| own(&[&rule.example[..at], &Vec::from_iter(hazard.mend.split("; ")), &rule.example[at..]].concat(), true).is_none();
+        let is_fixed_at = |at| {
+            own(
+                &[&rule.example[..at], &Vec::from_iter(hazard.mend.split("; ")), &rule.example[at..]]
+                    .concat(),
+                true,
+            )
+            .is_none()
+        };
         if hazard.remedy != Remedy::Advice && !(1..=rule.example.len()).any(is_fixed_at) {
             wrong.push(format!("{}: `{}` does not fix it", rule.name, hazard.mend));
         }

@@ -172,15 +172,13 @@ impl<'a, B: Number> OneLane<'a, B> {
     /// Runs a step if it is one that reads fixed other lanes, and says whether it is.
     fn cross(&self, at: usize, states: &mut [Vec<B>]) -> Result<bool, Cause> {
         let (source, shuffle, to) = match &self.steps[at].1.action {
-            Action::Vector(Compute {
-                shuffle: Some(shuffle),
-                sources: [from, ..],
-                result: Some(to),
-                meaning,
-                ..
-            }) if meaning.function.logic() == Some(Logic::Move) => (from, shuffle, *to),
+            Action::Vector(Compute { shuffles, sources: [from, ..], result: Some(to), meaning, .. })
+                if meaning.function.logic() == Some(Logic::Move) && !shuffles.is_empty() =>
+            {
+                (from, &shuffles[0].1, *to)
+            }
             Action::Cross(Cross::Gather { from, route: Route::Fixed(shuffle), to, .. }) => {
-                (from, shuffle, Destination::whole(*to))
+                (from, &**shuffle, Destination::whole(*to))
             }
             Action::Cross(Cross::ReadLane { from, lane: Some(lane), to }) => {
                 let Some(lane) = self.read(&states[0], lane)?.known() else { return unsupported() };

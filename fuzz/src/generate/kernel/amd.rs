@@ -77,7 +77,9 @@ fn family(row: Opcode) -> Option<usize> {
     Some(match row.op.kind {
         _ if !row.stands_alone() => return None,
         Kind::Arithmetic | Kind::Other | Kind::Hint | Kind::Nop | Kind::Wait(_) => return None,
-        Kind::Parameter(_) | Kind::Cross(Cross::Other) | Kind::Memory(Access { data: None, .. }) => return None,
+        Kind::Parameter(_) | Kind::Cross(Cross::Other) | Kind::Memory(Access { data: None, .. }) => {
+            return None;
+        }
         Kind::Control(Control::Barrier | Control::GetPc)
         | Kind::Setting(_)
         | Kind::Indexed { .. }

@@ -70,7 +70,7 @@ impl Executor for Engine<'_> {
             if ready.step.may_be_steered(wave.mode) {
                 ready = self.decoded.fetch_steered(self.context.dispatch, wave)?;
             }
-match wave.step(ready, &mut self.context, group) {
+            match wave.step(ready, &mut self.context, group) {
                 Ok(Progress::Running) => {}
                 paused => return paused.inspect_err(|_| self.context.memory.abandon(group, wave.pc)),
             }

@@ -62,7 +62,9 @@ pub(super) fn parameter(name: &str) -> Option<Parameter> {
         "interp_mov_f32" => Parameter::Move,
         "interp_p1_f32" | "interp_p1ll_f16" | "interp_p1lv_f16" => step(fma, Coefficient::P10),
         "interp_p2_f32" => step(fma, Coefficient::P20),
-        "interp_p2_f16" | "interp_p2_legacy_f16" => step(Function::MixedFloat(MixedOp::FmaToF16), Coefficient::P20),
+        "interp_p2_f16" | "interp_p2_legacy_f16" => {
+            step(Function::MixedFloat(MixedOp::FmaToF16), Coefficient::P20)
+        }
         _ => return None,
     })
 }

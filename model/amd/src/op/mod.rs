@@ -9,8 +9,9 @@ mod mir;
 
 use self::kind::OtherHalf;
 pub use self::kind::{
-    Access, Class, Coefficient, Control, Counter, Cross, Data, Direction, Element, Event, Extension, Factors, Fence, Float8, Fork, Half,
-    Implicit, Kind, Matrix, Op, Parameter, Part, Segment, Setting, Tested, Unit, Wait,
+    Access, Class, Coefficient, Control, Counter, Cross, Data, Direction, Element, Event, Extension, Factors,
+    Fence, Float8, Fork, Half, Implicit, Kind, Matrix, Op, Parameter, Part, Segment, Setting, Tested, Unit,
+    Wait,
 };
 use crate::function::{Function, Meaning};
 use crate::target::{Feature, Target};

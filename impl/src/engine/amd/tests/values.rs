@@ -212,9 +212,11 @@ fn parameters_come_from_the_lane_s_primitive() {
         (RDNA3, "lds_param_load v1, attr0.y", |lane| {
             (lane % 4 < 3).then_some(lane % 4 + if lane < 4 { 3 } else { 15 })
         }),
-        (RDNA4, "s_mov_b32 m0, 0x20008 | s_mov_b32 exec_lo, 16 | ds_direct_load v1 | s_mov_b32 exec_lo, -1", |lane| {
-            (lane / 4 == 1).then_some(2)
-        }),
+        (
+            RDNA4,
+            "s_mov_b32 m0, 0x20008 | s_mov_b32 exec_lo, 16 | ds_direct_load v1 | s_mov_b32 exec_lo, -1",
+            |lane| (lane / 4 == 1).then_some(2),
+        ),
     ];
     for (target, text, expected) in cases {
         let fill = "v_lshlrev_b32 v3, 2, v0 | v_cvt_f32_u32 v4, v0 | ds_write_b32 v3, v4";

@@ -4,8 +4,8 @@ mod cross;
 mod elements;
 mod matrix;
 mod memory;
-mod parameters;
 mod ordering;
+mod parameters;
 mod queues;
 mod scalar;
 mod steering;
@@ -99,7 +99,8 @@ pub fn is_supported(inst: Inst, target: Target, wave: WaveSize) -> bool {
 
 /// What an instruction that ends at `next` does, for a static analysis. The AGPRs follow 256 VGPRs.
 pub fn action_of(inst: Inst, target: Target, wave: WaveSize, next: u64) -> Option<Action> {
-    Decoded { inst, target, wave, first_agpr: code::VGPRS.len(), has_ecc: true, is_in_cu_mode: false, next }.action()
+    Decoded { inst, target, wave, first_agpr: code::VGPRS.len(), has_ecc: true, is_in_cu_mode: false, next }
+        .action()
 }
 
 fn scalar_move(to: Option<usize>, from: Source, width: Width) -> Action {

@@ -37,7 +37,11 @@ impl Decoded {
             }
         };
         let transfer = Transfer::Rare(Box::new(Rare::Parameters(parameters)));
-        Some(Action::Access(Access { space: Some(Space::Shared), address: Address::Sum([Source::NONE; 2]), transfer }))
+        Some(Action::Access(Access {
+            space: Some(Space::Shared),
+            address: Address::Sum([Source::NONE; 2]),
+            transfer,
+        }))
     }
 
     /// A parameter times a coordinate, plus an addend. Also whether that is P0, and no register.

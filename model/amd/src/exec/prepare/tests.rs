@@ -35,7 +35,10 @@ fn named(target: &str, mnemonic: &str) -> Decoded {
 fn runs(target: Target, row: Opcode) -> bool {
     // For the mode register, for two messages, and for a barrier.
     let samples = [1, 3, 131, 0xffff].map(|it| sample(target, row, it));
-    samples.into_iter().flat_map(|it| [it, Decoded { wave: WaveSize::W64, ..it }]).any(|it| it.action().is_some())
+    samples
+        .into_iter()
+        .flat_map(|it| [it, Decoded { wave: WaveSize::W64, ..it }])
+        .any(|it| it.action().is_some())
 }
 
 #[test]

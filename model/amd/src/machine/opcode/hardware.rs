@@ -26,10 +26,17 @@ pub(super) fn resolve(name: &str, op: Op) -> Opcode {
     traits.set(Traits::TAKES_AGPRS, is_mfma || names_agprs);
     traits.set(Traits::MATRIX, is_mfma);
     traits.set(Traits::MEMORY, op.memory().is_some());
-    let has_side_effects = matches!(
-        op.kind,
-        Kind::Wait(_) | Kind::Control(_) | Kind::Setting(_) | Kind::Clock | Kind::Nop | Kind::Hint | Kind::Other
-    ) || matches!(op.kind, Kind::WriteExec(_) | Kind::Interpolate { .. } | Kind::Parameter(_));
+    let has_side_effects =
+        matches!(
+            op.kind,
+            Kind::Wait(_)
+                | Kind::Control(_)
+                | Kind::Setting(_)
+                | Kind::Clock
+                | Kind::Nop
+                | Kind::Hint
+                | Kind::Other
+        ) || matches!(op.kind, Kind::WriteExec(_) | Kind::Interpolate { .. } | Kind::Parameter(_));
     traits.set(Traits::SIDE_EFFECTS, has_side_effects && !traits.contains(Traits::PURE));
     with_form(name, Some(op), Opcode { semantics: semantics(name, op), ..Opcode::new(role, traits) })
 }

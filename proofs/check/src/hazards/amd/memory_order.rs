@@ -24,7 +24,8 @@ pub(super) fn check(reporter: &mut Reporter) {
 }
 
 fn writes_back(line: &Line, cache: Unit) -> bool {
-    line.op().unit == cache && matches!(line.op().fence, Some(Fence::WriteBack | Fence::WriteBackAndInvalidate))
+    line.op().unit == cache
+        && matches!(line.op().fence, Some(Fence::WriteBack | Fence::WriteBackAndInvalidate))
 }
 
 fn is_cached_scalar_store(line: &Line) -> bool {

@@ -200,7 +200,10 @@ impl Code {
             }
         };
         let (mend, remedy) = match rule == "token" && scoreboard::owned_token(&first.inst).is_none() {
-            true => (format!("give the first a token, such as `$0`, and insert `{mend}` before the second"), Remedy::Advice),
+            true => (
+                format!("give the first a token, such as `$0`, and insert `{mend}` before the second"),
+                Remedy::Advice,
+            ),
             false => (mend, Remedy::InsertBeforeSecond),
         };
         let doubt = if !(a.is_certain && b.is_certain) {
