@@ -49,7 +49,7 @@ def run(wavecheck: Path, program: bytes, items: int, buffers: Sequence[bytes]) -
             header = f"{{'descr': '|u1', 'fortran_order': False, 'shape': ({len(contents)},)}}".ljust(117) + "\n"
             Path(folder, f"{n}.npy").write_bytes(b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header.encode() + contents)
             command += ["--arg", f"@{n}.npy"]
-        ended = subprocess.run([*command, "--save", f"{len(buffers) - 1}=out.npy"], cwd=folder, capture_output=True, text=True)
+        ended = subprocess.run([*command, "--save", f"{len(buffers) - 1}=out.npy"], cwd=folder, capture_output=True, text=True, check=False)
         if ended.returncode != 0:
             raise Stopped(ended.returncode, ended.stderr + ended.stdout)
         return Path(folder, "out.npy").read_bytes()[-len(buffers[-1]) :]

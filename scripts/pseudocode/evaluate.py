@@ -13,8 +13,8 @@ from .syntax import Node, parse
 # The names of operands, and the numbers by which `VGPR[lane][SRC0]` reaches them.
 OPERANDS = ["S0", "S1", "S2", "D0"]
 NUMBERS = {name: Int(n, 32) for n, name in enumerate(["SRC0", "SRC1", "SRC2", "VDST"])}
-COMPARISONS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-COMPARISONS["<>"] = lambda a, b: a < b or a > b
+COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {"==": operator.eq, "!=": operator.ne, "<>": lambda a, b: a < b or a > b}
+COMPARISONS |= {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": quotient}
 ARITHMETIC |= {"&": operator.and_, "|": operator.or_, "^": operator.xor, "<<": operator.lshift, ">>": operator.rshift}
 

@@ -163,7 +163,9 @@ impl CodeFile {
     ) -> Result<(), E> {
         let mut settle = |parts: &[String], visited| match visited {
             Ok(()) => Ok(()),
-            Err(UnitError::Unreadable(error)) => Ok(unread.push(self.refusal(parts, error)?)),
+            Err(UnitError::Unreadable(error)) => {
+                self.refusal(parts, error).map(|it| unread.push(it)).map_err(E::from)
+            }
             Err(UnitError::Fatal(error)) => Err(error),
         };
         match self.form {

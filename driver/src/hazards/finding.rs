@@ -19,6 +19,7 @@ pub(super) struct Finding {
     pub(super) line: Option<usize>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly all findings are hazards")]
 pub(super) enum What {
     Hazard(Hazard),
     NotFollowed { offset: usize, why: String },

@@ -13,6 +13,9 @@ use super::footprint::{Footprint, Touch};
 use crate::engine::Memory;
 use crate::engine::memory::locked;
 
+/// An address, and the bytes that it held before the launch.
+type Saved = (u64, Vec<u8>);
+
 const PAGE_BYTES: u64 = 4096;
 const PAGE_LINES: usize = (PAGE_BYTES / Line::BYTES) as usize;
 /// After so many buffers were guessed wrongly, no more is.
@@ -260,7 +263,7 @@ impl<'a> Watch<'a> {
     }
 
     /// If a guess has failed: the plan for the next attempt, and what to write back before it, in order.
-    pub(super) fn into_retry(self) -> Option<(Plan, Vec<(u64, Vec<u8>)>)> {
+    pub(super) fn into_retry(self) -> Option<(Plan, Vec<Saved>)> {
         self.has_failed.into_inner().then_some(())?;
         let mut saved = self.strays.into_inner().unwrap_or_else(PoisonError::into_inner);
         saved.reverse();

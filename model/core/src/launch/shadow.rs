@@ -183,12 +183,9 @@ impl Line {
                 continue;
             }
             let is_blind = |it: &Access| it.effect == Effect::Update && !it.reads();
+            let commutes = || is_blind(earlier) && is_blind(access) && access.is_atomic_with(earlier);
             let lacks = match &mut order {
-                None if !is_own
-                    && !(is_blind(earlier) && is_blind(access) && access.is_atomic_with(earlier)) =>
-                {
-                    return Err(Conflict::Shared);
-                }
+                None if !is_own && !commutes() => return Err(Conflict::Shared),
                 _ if access.is_harmless_after(earlier) => None,
                 Some(order) if !is_own => order.lacks(group, earlier, access),
                 _ => Some(Unordered::Waves),

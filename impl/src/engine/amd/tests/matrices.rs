@@ -21,7 +21,8 @@ fn result(target: &str, text: &str) -> Vec<Option<u32>> {
 fn blocks_share_their_factors() {
     // `v1` is row 1 of each block, and a lane's own number is its element of A.
     let product = "v_cvt_f32_u32 v6, v0 | v_mov_b32 v7, 1.0 | v_mfma_f32_4x4x1_16b_f32 v[0:3]";
-    let cases: [(&str, fn(u32) -> u32); 4] = [
+    type ByLane = fn(u32) -> u32;
+    let cases: [(&str, ByLane); 4] = [
         ("v6, v7, 0", |lane| lane / 4 * 4 + 1),
         ("v6, v7, 0 cbsz:2 abid:3", |lane| lane / 16 * 16 + 13),
         ("v7, v6, 0 blgp:3", |lane| (lane + 16) % 64),

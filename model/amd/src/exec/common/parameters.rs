@@ -19,7 +19,7 @@ pub enum Parameters {
     /// Each such quad gets the one value whose address and type are in M0.
     Broadcast { to: Destination },
     /// A source that has a word in `words` selects from that word of the attribute.
-    Interpolate { attribute: u64, words: [Option<u64>; 3], compute: Compute },
+    Interpolate { attribute: u64, words: [Option<u64>; 3], compute: Box<Compute> },
 }
 
 impl Parameters {

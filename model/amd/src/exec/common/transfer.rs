@@ -79,10 +79,13 @@ pub enum ScalarTransfer {
     Atomic { meaning: Meaning, data: [Source; 2], old_to: Option<usize> },
 }
 
+/// What an instruction does in one lane, given the place that the lane addresses.
+type Turn<'a> = dyn Fn(&mut dyn Memories, Location, usize) -> Result<(), Cause> + 'a;
+
 impl Rare {
     pub fn run(&self, access: &Access, memories: &mut dyn Memories) -> Result<(), Stop> {
         let (order, exec) = (memories.dispatch().launch.order, memories.registers().exec());
-        let mut in_each_lane = |turn: &dyn Fn(&mut dyn Memories, Location, usize) -> Result<(), Cause>| {
+        let mut in_each_lane = |turn: &Turn| {
             each_lane(order, exec, |lane| {
                 let location = access.locate(memories.registers(), lane)?;
                 turn(memories, location, lane)

@@ -28,12 +28,16 @@ impl Decoded {
                 let chosen = *choices.get(self.immediate_in(Notation::Parameter)? as usize)?;
                 let sources = [Source::new(Storage::Constant(0), 32), Source::NONE, Source::NONE];
                 let compute = self.computing(Function::copy(Width::B32), sources)?;
-                Parameters::Interpolate { attribute, words: [Some(word(chosen)), None, None], compute }
+                Parameters::Interpolate {
+                    attribute,
+                    words: [Some(word(chosen)), None, None],
+                    compute: compute.into(),
+                }
             }
             Parameter::Step { function, factor } => {
                 let (compute, adds_p0) = self.step(function, factor)?;
                 let words = [Some(word(factor)), None, adds_p0.then(|| word(Coefficient::P0))];
-                Parameters::Interpolate { attribute, words, compute }
+                Parameters::Interpolate { attribute, words, compute: Box::new(compute) }
             }
         };
         let transfer = Transfer::Rare(Box::new(Rare::Parameters(parameters)));

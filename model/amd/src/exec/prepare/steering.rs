@@ -67,7 +67,7 @@ impl Steering {
             let registers = inst.registers(n, wave).unwrap_or_default();
             let index = match (self, opcode.op.kind) {
                 (Steering::Relative(m0), Kind::Indexed { source, result }) => {
-                    if is_result && result || !is_result && source { m0 } else { 0 }
+                    m0 * u32::from(if is_result { result } else { source })
                 }
                 (Steering::Relative(m0), _) => m0 >> if is_result { 16 } else { 0 } & 0xffff,
                 (Steering::Indexed(m0), _) if registers.start >= code::VGPRS.start => {

@@ -23,7 +23,7 @@ fn sample(target: Target, row: Opcode, immediate: u32) -> Decoded {
             None => slot.base,
         };
     }
-    Decoded { inst, target, wave, first_agpr: 256, has_ecc: true, next: 0 }
+    Decoded { inst, target, wave, first_agpr: 256, has_ecc: true, is_in_cu_mode: false, next: 0 }
 }
 
 fn named(target: &str, mnemonic: &str) -> Decoded {

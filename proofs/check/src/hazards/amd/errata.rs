@@ -271,7 +271,7 @@ impl Errata<'_> {
                 || counters.into_iter().any(|it| (it == Counter::Lds) == is_lds && drains(it))
                 || !is_lds && drains_stores()
         };
-        let is_kept = !now.drains_vector_results() && !(now.is_vector && now.writes(halves));
+        let is_kept = !(now.drains_vector_results() || now.is_vector && now.writes(halves));
         let (vectors, states) = (pending.age + u8::from(now.is_vector), pending.age + line.states);
         let (step, age, lasts) = match pending.step {
             MemoryReadsSgpr => (pending.step, 0, !now.is_vector && !has_read_sources()),

@@ -112,6 +112,7 @@ impl Knowledge {
     }
 }
 
+type KnownInputs = SmallVec<[Option<Id>; 8]>;
 /// What an instruction leaves in registers.
 pub(super) type Results = SmallVec<[(Register, Id); 4]>;
 
@@ -123,7 +124,7 @@ pub(super) struct Machine<'a> {
     tests: Tests,
     actions: FxHashMap<usize, Option<Action>>,
     /// What each instruction gave for some inputs.
-    evaluated: FxHashMap<(usize, SmallVec<[Option<Id>; 8]>), Results>,
+    evaluated: FxHashMap<(usize, KnownInputs), Results>,
 }
 
 impl<'a> Machine<'a> {
