@@ -80,7 +80,7 @@ pub mod asm {
 /// use wavecheck::{amd::target::Target, backend::encode::encode, model::lanes::WaveSize};
 ///
 /// let (target, wave, mut code) = (Target::GFX1100, WaveSize::W32, Vec::new());
-/// encode(&Inst::build(target, "v_mov_b32_e32", &[Vgpr(1), Vgpr(0)], &[])?, wave, &mut code)?;
+/// encode(&Inst::build(target, "v_mov_b32", &[Vgpr(1), Vgpr(0)], &[])?, wave, &mut code)?;
 /// assert_eq!(decode(target, wave, &code)?.printed(target, wave).to_string(), "v_mov_b32_e32 v1, v0");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```

@@ -63,7 +63,10 @@ fn outcome(code: &Code, groups: u32, items: u32) -> Result<[u32; 2], &'static st
     ];
     let outcomes = ways.map(|(engine, jobs, order)| {
         let (mut device, kernel, buffer) = loaded(code.clone());
-        let launch = Launch { jobs, order, step_limit: 5_000_000, ..launch(groups, items, buffer) };
+        // Intel's kernel polls with a plain load.
+        let allows_races = matches!(code, Code::Xe(_));
+        let launch =
+            Launch { jobs, order, allows_races, step_limit: 5_000_000, ..launch(groups, items, buffer) };
         let steps = device.launch_with(kernel, &launch, Settings { engine, ..Settings::default() });
         steps.map(|_| words(&device, buffer)).map_err(|stop| stop.cause.code())
     });

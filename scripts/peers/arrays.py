@@ -22,7 +22,7 @@ def install(*requirements: str) -> None:
             continue
         with locked(name):
             if not folder.exists():
-                subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", "--target", f"{folder}.part", requirement], check=True)
+                subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", "--root-user-action=ignore", "--target", f"{folder}.part", requirement], check=True)
                 os.rename(f"{folder}.part", folder)
         sys.path.append(str(folder))
 

@@ -315,7 +315,7 @@ fn hazards_that_wait_for_the_json_outlive_an_interrupt_and_a_lack_of_memory() {
     file(&folder, "k.s", common::text("corpus/hazards/early-sum.s"));
     // The pipe opens for writing once the command has got to it.
     let line = "mkfifo next; (exec 3>next; kill -INT $$; while kill -0 $$; do sleep 0.05; done) &>/dev/null & \
-                wavecheck hazards --target gfx1100 --json k.s next";
+                wavecheck hazards --target gfx1100 --json --jobs 1 k.s next";
     assert!(interrupted(shell(&folder, line)).contains("v1 is read too early"));
     let starved = shell(
         &folder,

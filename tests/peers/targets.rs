@@ -31,11 +31,13 @@ fn each_target_has_llvms_number() {
 #[test]
 fn piglits_values_come_out_on_every_target() {
     let files =
-        ["calls-workitem-id", "scalar-arithmetic-double", "v3i32-stack-array", "mad-mix", "local-memory"];
+        ["v3i32-stack-array", "calls-workitem-id", "scalar-arithmetic-double", "mad-mix", "local-memory"];
     let files = files.map(|name| format!("piglit:tests/cl/program/execute/{name}.cl"));
-    for level in ["--level=0", "--level=2"] {
-        script("piglit", &[&[level][..], &files.each_ref().map(String::as_str)].concat());
-    }
+    let files = files.each_ref().map(String::as_str);
+    script("piglit", &[&["--level=2"][..], &files].concat());
+    script("piglit", &[&["--level=0"][..], &files[1..]].concat());
+    // Unoptimized, ocloc stores the undefined fourth element of an `int3`.
+    script("piglit", &["--level=0", "--mcpu=gfx900", "--mcpu=gfx942", "--mcpu=gfx1201", files[0]]);
 }
 
 #[test]

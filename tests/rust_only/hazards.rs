@@ -247,3 +247,22 @@ fn slack_gives_the_weakest_waits_that_hold_together() {
         ["0x10: `s_waitcnt vmcnt(1)` would do", "0x20: `s_nop 1` would do", "0x2c: no rule needs it"]
     );
 }
+
+#[test]
+fn what_returns_in_order_needs_no_more_than_its_count() {
+    let flat = "flat_load_dword v1, v[2:3]; WAIT; global_load_dword v1, v[4:5], off";
+    needs("gfx900", flat, "", "s_waitcnt lgkmcnt(0)");
+    let gds = "ds_read_b32 v1, v0 gds; OTHER; s_waitcnt lgkmcnt(1); v_mov_b32 v3, v1";
+    run("gfx900", &gds.replace("OTHER", "ds_read_b32 v2, v0 gds"), "").success();
+    run("gfx900", &gds.replace("OTHER", "ds_read_b32 v2, v0"), "").code(1);
+}
+
+#[test]
+fn in_expert_mode_a_load_that_is_done_vouches_only_for_older_accesses() {
+    let (store, load) = ("global_store_b32 v1, v2, s[2:3]", "global_load_b32 v3, v4, s[2:3]");
+    let code = |first, second| {
+        format!("s_setreg_imm32_b32 hwreg(26, 0, 2), 2; {first}; {second}; s_wait_loadcnt 0; v_mov_b32 v2, 0")
+    };
+    run("gfx1201", &code(store, load), "").success();
+    run("gfx1201", &code(load, store), "").code(1);
+}

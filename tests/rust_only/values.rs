@@ -241,6 +241,21 @@ fn waves_start_alike_on_every_target() -> Result<()> {
 }
 
 #[test]
+fn lds_is_waited_for_at_a_bare_barrier_and_after_a_load_into_it() -> Result<()> {
+    let (mut k, entry, pool) = start("gfx942");
+    let (input, at) = (k.argument(&entry.arguments, "input", Pointer)?, &entry.item_id[0]);
+    let seen = pool.vector(U32, 1).placeholder()?;
+    k.emit("ds_store_b32", &[at, at])?;
+    k.emit("s_barrier", &[])?;
+    k.emit("global_load_lds_b32", &[at, &input])?;
+    k.emit("ds_load_b32", &[&seen, at])?;
+    let text = generated::assembly(&end(k)?);
+    let before = |name: &str| text.lines().take_while(|it| !it.contains(name)).last().unwrap().trim();
+    assert_eq!([before("s_barrier"), before("ds_read")], ["s_waitcnt lgkmcnt(0)", "s_waitcnt vmcnt(0)"]);
+    Ok(())
+}
+
+#[test]
 fn segments_and_signs_reach_the_right_bits() -> Result<()> {
     for target in ["gfx900", "gfx942", "gfx1030", "gfx1100"] {
         let (mut k, entry, pool) = start(target);

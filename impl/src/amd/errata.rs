@@ -1,10 +1,11 @@
-//! Works around the errata of RDNA 1, which `hazards --explain` lists.
+//! Works around the errata of RDNA 1 and CDNA 2, which `hazards --explain` lists.
 //!
 //! This is a cautious form of what LLVM's hazard recognizer does. Whatever is pending at the end of a block is
 //! settled there.
 
 use cranelift_entity::EntityRef;
-use wavecheck_amd::isa::{BuildError, Inst, Operand, Role, Special};
+use wavecheck_amd::descriptor::Setting;
+use wavecheck_amd::isa::{BuildError, Inst, Operand, Port, Role, Special};
 use wavecheck_amd::op::Unit;
 use wavecheck_amd::timing::{Dependency, Timing, touches};
 use wavecheck_core::problem::BlockId;
@@ -20,6 +21,18 @@ const EXEC: ScalarSet = 3 << Special::ExecLo as u32;
 type ScalarSet = u128;
 
 impl Listing {
+    /// A 64-bit shift also reads the register after its amount, so the wave must have that.
+    pub(super) fn allocate_past_shift_amounts(&mut self) {
+        let granules = self.descriptor.get(Setting::VGPR_GRANULES);
+        let allocated = self.descriptor.vector_files(self.options.target)[1].end;
+        let is_last = |inst: &Inst| matches!(inst.named(Port::Src0), Some(Operand::Vgpr(amount)) if usize::from(amount) + 1 == allocated);
+        let mut all = self.blocks.values().flat_map(|block| &block.insts);
+        if all.any(|inst| inst.opcode.op.has_narrow_bus && is_last(inst)) {
+            self.descriptor = self.descriptor.with(Setting::VGPR_GRANULES, granules + 1);
+            self.vgprs = allocated as u16 + 1;
+        }
+    }
+
     /// This must be the last change to the code, since it depends on the lengths of branches.
     pub(super) fn avoid_rdna1_errata(&mut self) -> Result<(), BuildError> {
         let options = self.options;

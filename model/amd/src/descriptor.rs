@@ -32,7 +32,7 @@ impl Setting {
     pub const ENTRY_OFFSET: Setting = Setting::at(16, 0, 64);
     /// Where the AGPRs start in a unified file, in fours, less one.
     const ACCUMULATOR_OFFSET: Setting = Setting::at(RSRC3, 0, 6);
-    const VGPR_GRANULES: Setting = Setting::at(RSRC1, 0, 6);
+    pub const VGPR_GRANULES: Setting = Setting::at(RSRC1, 0, 6);
     const SGPR_GRANULES: Setting = Setting::at(RSRC1, 6, 4);
     /// Two bits each: rounding of f32, rounding of f16 and f64, and denormals of the same two.
     pub const FLOAT_MODE: Setting = Setting::at(RSRC1, 12, 8);

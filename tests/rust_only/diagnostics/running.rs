@@ -16,8 +16,8 @@ const START: &str = "s_load_b64 s[2:3], s[0:1], 0x0; v_lshlrev_b32 v1, 2, v0; s_
 const STORE: &str = "global_store_b32 v1, v0, s[2:3]";
 
 /// A kernel that takes one buffer, and has a few registers and some LDS.
-fn empty_kernel() -> Kernel {
-    let (mut k, entry) = Builder::new(Config::new("k", "gfx1100".parse().unwrap())).unwrap();
+fn empty_kernel(target: &str) -> Kernel {
+    let (mut k, entry) = Builder::new(Config::new("k", target.parse().unwrap())).unwrap();
     k.argument(&entry.arguments, "buffer", DataType::Pointer).unwrap();
     k.pool().shared(DataType::U32, 64).allocate().unwrap();
     k.emit("s_endpgm", &[]).unwrap();
@@ -31,11 +31,15 @@ fn assembled(target: &str, text: &str) -> Vec<u8> {
 
 /// A code object like that of [`empty_kernel`], with code that the builder would refuse or mend.
 fn object(body: &str) -> Vec<u8> {
-    let kernel = empty_kernel();
+    object_for("gfx1100", &format!("{START}; {body}"))
+}
+
+fn object_for(target: &str, code: &str) -> Vec<u8> {
+    let kernel = empty_kernel(target);
     code_object::write(&CompiledKernel {
         target: kernel.config().target,
         name: "k",
-        code: &assembled("gfx1100", &format!("{START}; {body}; s_endpgm")),
+        code: &assembled(target, &format!("{code}; s_endpgm")),
         descriptor: kernel.descriptor(),
         arguments: kernel.arguments(),
         max_group: 64,
@@ -63,6 +67,12 @@ fn hazards() {
     }
     transcript.file("k.s", "mov (8|M0) r1.0<1>:f r2.0<1;1,0>:f\nmov (8|M0) r3.0<1>:d r1.0<1;1,0>:d\n");
     transcript.run("hazards k.s --target xehp", 1, "missing-wait");
+    transcript.run("hazards k.s --target xehp --slack --allow distance", 0, "slack-not-sought");
+    transcript.file(
+        "k.bin",
+        assembled("gfx942", "s_load_dword s4, s[0:1], 0; s_waitcnt 0; s_mov_b32 s5, s4; s_endpgm"),
+    );
+    transcript.run("hazards k.bin --target gfx942 --slack", 0, "slack");
     insta::assert_snapshot!(transcript.text);
 }
 
@@ -89,8 +99,8 @@ fn stops_of_a_run() {
     ] {
         transcript.file("k.hsaco", object(body)).run(&format!("{RUN} --max-steps 400000"), status, code);
     }
-    let short =
-        xe::asm::assemble(IntelTarget::XeHp, "send.dc1 (8|M0) null r0 null 0x0 0x02026E00 {$3}").unwrap();
+    let short = "(W) mov (8|M0) r9.0<1>:ud 0:ud\nsend.dc1 (8|M0) null r9 null 0x0 0x02026E00 {A@1,$3}";
+    let short = xe::asm::assemble(IntelTarget::XeHp, short).unwrap();
     let short = wavecheck_xe::object::Kernel {
         arguments: vec![wavecheck_xe::object::Argument::Buffer],
         bindings: vec![(0, 0)],
@@ -103,6 +113,8 @@ fn stops_of_a_run() {
     transcript
         .file("k.zebin", zebin::write(IntelTarget::XeHp, &short))
         .run("run k.zebin --grid 8 --group 8 --arg u32[8]", 1, "short-message")
+        .file("k.hsaco", object_for("gfx1030", "scratch_store_dword v0, v0, off"))
+        .run(RUN, 1, "no-flat-scratch")
         .file("k.hsaco", object(STORE))
         .run(&format!("{RUN} --max-steps 3"), 3, "step-limit")
         .run("run k.hsaco --grid 128 --group 128 --arg u32[64]", 2, "bad-launch")
@@ -149,7 +161,7 @@ fn misuse_of_the_library() {
     let address = device.allocate("the buffer", 4).unwrap();
     device.free(address).unwrap();
     let foreign = Arguments::default().buffer(&[0_u32]);
-    let too_many = generated::run(&empty_kernel(), [u32::MAX, 1, 1], &mut Arguments::default());
+    let too_many = generated::run(&empty_kernel("gfx1100"), [u32::MAX, 1, 1], &mut Arguments::default());
     let mut transcript = Transcript::new();
     transcript
         .add("Device::read", "use-after-free", &device.read(address, 4).unwrap_err().rendered)

@@ -278,7 +278,7 @@ impl Wave {
     /// Puts an operation in its queues.
     fn issue(&mut self, issue: &Issue, context: &Context) -> Result<(), Stop> {
         self.has_loads |= issue.into.is_some();
-        let lanes = if issue.pipes[0] == Pipe::ScalarMemory { self.size.all() } else { self.exec() };
+        let lanes = if issue.pipes[..] == [Pipe::ScalarMemory] { self.size.all() } else { self.exec() };
         issue.into.iter().try_for_each(|into| self.check_arrived(into, lanes, issue.follows, context))?;
         for &pipe in &issue.pipes {
             let lanes = match (issue.pipes.len(), pipe.is_lds()) {
@@ -305,7 +305,7 @@ impl Wave {
     ) -> Result<(), Stop> {
         let lanes = if bytes.file == File::Scalar { self.size.all() } else { lanes };
         let mut queues =
-            self.queues.iter().enumerate().filter(|(n, _)| Some(*n) != except.map(|p| p as usize));
+            self.queues.iter().enumerate().filter(|&(n, _)| except.is_none_or(|own| !own.arrives_after(n)));
         let Some((load, register)) = queues.find_map(|(_, queue)| queue.conflict(bytes, lanes)) else {
             return Ok(());
         };

@@ -63,6 +63,12 @@ pub enum Pipe {
 impl Pipe {
     pub const COUNT: usize = Pipe::ScalarMemory as usize + 1;
 
+    /// Whether a load in this pipe arrives after an earlier one in `other`. The part of a flat load that goes to
+    /// global memory keeps its turn there, although its counter does not show that.
+    pub fn arrives_after(self, other: usize) -> bool {
+        other == self as usize || self == Pipe::VectorMemory && other == Pipe::UnorderedVectorMemory as usize
+    }
+
     pub fn is_lds(self) -> bool {
         matches!(self, Pipe::Lds | Pipe::UnorderedLds)
     }

@@ -7,8 +7,10 @@ impl Inst {
     /// modifiers do not go together.
     pub fn tuple_sizes(&self, n: usize) -> impl ExactSizeIterator<Item = u32> + use<> {
         let (spec, get) = (&self.opcode.operands()[n], |modifier| self.modifier(modifier) as usize);
+        // A ray intersection has every bit of the field set, and no modifier for it.
+        let channels = if self.opcode.has(Modifier::Dmask) { get(Modifier::Dmask) } else { 15 };
         let setting = match spec.ty {
-            Type::ImageData => get(Modifier::Dmask) + 16 * get(Modifier::D16) + 32 * get(Modifier::Tfe),
+            Type::ImageData => channels + 16 * get(Modifier::D16) + 32 * get(Modifier::Tfe),
             _ => get(Modifier::Dim) + 8 * get(Modifier::A16),
         };
         let digits = spec.sizes.split('.').nth(setting).unwrap_or_default();

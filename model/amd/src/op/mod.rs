@@ -43,6 +43,14 @@ impl Op {
         if let Kind::Matrix(matrix) = self.kind { Some(matrix) } else { None }
     }
 
+    /// Whether it tells the workgroup's barrier that the wave has arrived.
+    pub fn signals_barrier(&self) -> bool {
+        matches!(
+            self.control(),
+            Some(Control::Barrier | Control::BarrierSignal | Control::BarrierSignalIsFirst)
+        )
+    }
+
     pub fn ends_program(&self) -> bool {
         matches!(self.control(), Some(Control::End | Control::SpecialEnd))
     }

@@ -219,7 +219,8 @@ fn parameters_come_from_the_lane_s_primitive() {
         ),
     ];
     for (target, text, expected) in cases {
-        let fill = "v_lshlrev_b32 v3, 2, v0 | v_cvt_f32_u32 v4, v0 | ds_write_b32 v3, v4";
+        let store = if [VEGA, RDNA2].contains(&target) { "ds_write_b32" } else { "ds_store_b32" };
+        let fill = format!("v_lshlrev_b32 v3, 2, v0 | v_cvt_f32_u32 v4, v0 | {store} v3, v4");
         let all = format!("{fill} | {PRIMITIVES} | {text} | v_cvt_u32_f32 v1, v1");
         let found = run(target, &all, 1, Order::Ascending).expect(text);
         assert_eq!(found, Vec::from_iter((0..found.len() as u32).map(expected)), "{text}");

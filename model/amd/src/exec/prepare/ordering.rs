@@ -46,11 +46,14 @@ impl Decoded {
         }
     }
 
-    /// The scope that its modifiers ask for, where they can. Atomic operations ask only on RDNA 4.
+    /// The scope that its modifiers ask for, where they can. Atomic operations ask only on RDNA 4. Even there they are
+    /// all done in L2, which Triton relies on: LLVM's buffer intrinsics have no scope, and it sets no bits.
     fn scope(&self, is_atomic: bool) -> Option<Coherence> {
         let is_set = |modifier| self.inst.modifier(modifier) != 0;
+        let is_buffer = self.inst.opcode.op.memory().is_some_and(|it| it.segment == Segment::Buffer);
         if self.inst.opcode.has(Modifier::Scope) {
             return Some(match self.inst.modifier(Modifier::Scope) {
+                0 if is_atomic && is_buffer => Coherence::Device,
                 SCOPE_DEVICE.. => Coherence::Device,
                 0 if !is_atomic => Coherence::Plain,
                 _ => Coherence::Workgroup,
@@ -93,7 +96,7 @@ impl Decoded {
     fn fence(&self) -> Fence {
         let (op, target) = (&self.inst.opcode.op, self.target);
         let ends_stores = match op.kind {
-            Kind::Control(Control::Barrier | Control::BarrierSignal | Control::BarrierSignalIsFirst) => true,
+            _ if op.signals_barrier() => true,
             Kind::Wait(_) if !target.has(Feature::StoreCounter) => {
                 let waits = Timing::of(target).facts(self.inst.opcode).waits(&self.inst, target);
                 waits.is_some_and(|waits| waits.get(Counter::Load).is_some())

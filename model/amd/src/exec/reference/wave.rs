@@ -153,7 +153,7 @@ impl Instruction<'_> {
         let is_vector = bytes.file == File::Vector;
         let lanes = if is_vector { lanes } else { self.wave.size.all() };
         for (pipe, queue) in self.wave.queues.iter().enumerate() {
-            if except.is_none_or(|except| except as usize != pipe)
+            if except.is_none_or(|own| !own.arrives_after(pipe))
                 && let Some((load, register)) = queue.conflict(bytes, lanes)
             {
                 let register = self.dispatch.register_name(bytes.file, register);

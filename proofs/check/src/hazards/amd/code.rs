@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 use wavecheck_amd::function::{Function as LaneFunction, VectorOp};
 use wavecheck_amd::isa::{self, Inst, Operand, Port, Role, Type, code};
-use wavecheck_amd::op::{Class, Control, Kind, Op, Setting, Unit};
+use wavecheck_amd::op::{Class, Control, Kind, Op, Segment, Setting, Unit};
 use wavecheck_amd::target::{Feature, Target};
 use wavecheck_amd::timing::{
     Facts, Halves, Timing, Touch, Waits, counts_in_a_register, touches, wait_states,
@@ -81,6 +81,11 @@ impl Line {
     #[inline]
     pub(super) fn is(&self, class: Class) -> bool {
         self.op().class == Some(class)
+    }
+
+    /// Whether its address may lead to LDS or to global memory.
+    pub(super) fn is_flat(&self) -> bool {
+        self.op().memory().is_some_and(|it| it.segment == Segment::Flat)
     }
 
     pub(super) fn end(&self) -> u64 {
@@ -267,8 +272,10 @@ impl<'a> Code<'a> {
     }
 
     pub(super) fn is_kernel(&self) -> bool {
+        let blocks = self.paths.graph.blocks.iter();
+        let mut reached = blocks.filter(|it| it.insts.start == 0 || !it.predecessors.is_empty());
         self.function.descriptor.is_some()
-            || self.exits().any(|(line, _)| line.control() == Some(Control::End))
+            || reached.any(|it| self.lines[it.insts.end - 1].control() == Some(Control::End))
     }
 
     /// Whether it has a jump that may lead back into it: one that is no plain return from a function.

@@ -17,14 +17,14 @@ const ELSE_SIDE: &str = "unless the two run in different lanes, on the two sides
 #[derive(Clone, Copy)]
 pub(super) struct InFlight {
     pub(super) ticket: Ticket,
-    /// Exports and parameter loads end in order only among those of the same stream.
+    /// Exports, parameter loads and accesses to GDS end in order only among those of the same stream.
     stream: u8,
     /// The fewest operations that any path has counted since.
     pub(super) younger: u32,
 }
 
 impl InFlight {
-    pub(super) fn new(line: &Line, ticket: Ticket) -> InFlight {
+    pub(super) fn new(line: &Line, mut ticket: Ticket) -> InFlight {
         const FIRST_POSITION: u32 = 12;
         const FIRST_PARAMETER: u32 = 32;
         let stream = match line.op().event {
@@ -33,6 +33,10 @@ impl InFlight {
                 FIRST_POSITION..=20 => 2,
                 _ => 3,
             },
+            Some(Event::Lds) if line.facts.goes_to_gds(&line.inst) => {
+                ticket.order = Order::Counted;
+                4
+            }
             _ => 0,
         };
         InFlight { ticket, stream, younger: 0 }
@@ -165,8 +169,13 @@ impl State {
     ) {
         let conflicts = |held: &&Held| {
             let ticket = held.flight.ticket;
-            let is_in_turn =
-                touch.role == Role::Write && own == Some(ticket) && matches!(ticket.order, Order::Written(_));
+            // The part of a flat load that goes to global memory keeps its turn there.
+            let is_flat = ticket.counter == Counter::Load && code.lines[held.by].is_flat();
+            let ordered =
+                if is_flat { Ticket { order: Order::Written(Counter::Load), ..ticket } } else { ticket };
+            let is_in_turn = touch.role == Role::Write
+                && own == Some(ordered)
+                && matches!(ordered.order, Order::Written(_));
             !(is_in_turn || touch.role == Role::Read && ticket.holds_sources)
         };
         // A d16 load writes its whole register back, with the other half as it found it.

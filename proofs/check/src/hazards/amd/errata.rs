@@ -2,7 +2,7 @@
 //!
 //! `rules/amd.txt` has the source of each. Where LLVM and ACO differ in what ends one, either is enough.
 
-use wavecheck_amd::isa::{Operand, Port, Role, Special};
+use wavecheck_amd::isa::{Modifier, Operand, Port, Role, Special};
 use wavecheck_amd::op::{Class, Control, Counter, Direction, Event, Kind, Segment, Setting, Tested, Unit};
 use wavecheck_amd::target::Feature;
 use wavecheck_amd::timing::{Dependency, DependencyWaits, Halves, MatrixPipe, Touch};
@@ -363,7 +363,8 @@ impl Errata<'_> {
         }
         if self.rdna1 {
             add(now.is_memory, MemoryReadsSgpr, exec);
-            add(now.is_memory && line.facts.reads.m0, MemoryReadsSgpr, Halves::of(Special::M0, 1));
+            let reads_m0 = line.facts.reads.m0 || line.inst.modifier(Modifier::Lds) != 0;
+            add(now.is_memory && reads_m0, MemoryReadsSgpr, Halves::of(Special::M0, 1));
             let is_branch = line.control().is_some() && line.inst.named(Port::Src0) != Some(Operand::EXEC);
             let reads_exec = now.reads(exec) || line.facts.reads.exec && !is_branch;
             add(now.unit == Unit::Scalar && reads_exec, ScalarReadsExec, exec);

@@ -112,7 +112,13 @@ impl State {
             return self.pending.clear();
         }
         let waits = DependencyWaits::of(&line.inst, code.target);
-        self.pending.retain(|it| !it.is_ended_by(code, line, waits));
+        // A pipe reads its sources in order, so what is older than an access that has ended has read its own.
+        let ended = self.pending.iter().filter(|it| it.is_ended_by(code, line, waits));
+        let ended = Vec::from_iter(ended.map(|it| (it.pipe, it.younger)));
+        self.pending.retain(|it| {
+            !it.is_ended_by(code, line, waits)
+                && ended.iter().all(|&(pipe, younger)| pipe != it.pipe || younger >= it.younger)
+        });
         let (mut touches, own) = (code.touches(line), pipe(line));
         touches.retain(|it| it.halves.is_vector());
         let is_vector = line.op().unit == Unit::Vector || line.op().event == Some(Event::ParameterLoad);

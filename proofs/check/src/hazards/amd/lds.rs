@@ -9,7 +9,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use wavecheck_amd::descriptor::Setting;
 use wavecheck_amd::isa::{Modifier, Port, Role};
-use wavecheck_amd::op::{Control, Counter, Data, Direction, Segment, Unit};
+use wavecheck_amd::op::{Counter, Data, Direction, Segment, Unit};
 use wavecheck_amd::target::Feature;
 
 use super::analysis::{About, Fix, Flow, Found, Reporter, Site, join_lists};
@@ -198,19 +198,15 @@ pub(super) fn check(reporter: &mut Reporter) {
     // On RDNA the waves of one compute unit share one queue to LDS.
     let shares_a_queue =
         code.has(Feature::WgpMode) && code.function.descriptor.is_some_and(|it| !it.has(Setting::WGP_MODE));
-    let are_unordered = has_several_waves && !shares_a_queue && code.lines.iter().any(is_barrier);
-    if code.has_unit(Unit::Lds)
-        && (are_unordered || code.lines.iter().any(|it| effect(it) == Some(Effect::Load)))
-    {
+    let are_unordered =
+        has_several_waves && !shares_a_queue && code.lines.iter().any(|it| it.op().signals_barrier());
+    let loads = || code.lines.iter().any(|it| effect(it) == Some(Effect::Load));
+    if are_unordered && code.has_unit(Unit::Lds) || !code.has(Feature::SeparateWaits) && loads() {
         let footprints =
             Footprints { addresses, ranges: FxHashMap::default(), overlaps: FxHashMap::default() };
         let mut check = Check { code, footprints, are_unordered, has_several_waves };
         reporter.analyse(|state: &mut State, site, report| check.step(state, site, report));
     }
-}
-
-fn is_barrier(line: &Line) -> bool {
-    matches!(line.control(), Some(Control::Barrier | Control::BarrierSignal | Control::BarrierSignalIsFirst))
 }
 
 impl Check<'_> {
@@ -222,7 +218,7 @@ impl Check<'_> {
         }
         if let Some(waits) = code.waits(line) {
             state.end(|flight| flight.is_ended_by(waits));
-        } else if is_barrier(line) {
+        } else if line.op().signals_barrier() {
             state.0.retain(|it| it.flight.is_some());
             state
                 .0
@@ -242,13 +238,13 @@ impl Check<'_> {
         if let Some(new) = &new {
             state.0.retain(|earlier| self.race(earlier, new).map(&mut *report).is_none());
         }
-        let is_flat = line.op().memory().is_some_and(|it| it.segment == Segment::Flat);
         for ticket in
             line.facts.tickets(&line.inst).filter(|it| matches!(it.counter, Counter::Load | Counter::Lds))
         {
             let (later, capacity) = (InFlight::new(line, ticket), ticket.counter.capacity(code.target));
             state.end(|flight| !flight.outlasts(later, capacity));
-            if let Some(new) = new.filter(|it| !is_flat && (it.effect == Effect::Load || self.are_unordered))
+            if let Some(new) =
+                new.filter(|it| !line.is_flat() && (it.effect == Effect::Load || self.are_unordered))
             {
                 let new = Access { flight: Some(later), ..new };
                 state.0.retain(|it| it.key() != new.key());

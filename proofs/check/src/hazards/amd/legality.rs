@@ -91,11 +91,10 @@ fn erratum(code: &Code, line: &Line) -> Option<(&'static str, &'static str)> {
         return None;
     }
     let is_branch = matches!(line.control(), Some(Control::Branch | Control::BranchIf { .. }));
-    let is_flat = line.op().memory().is_some_and(|it| it.segment == Segment::Flat);
     if is_branch && line.inst.named(Port::Simm) == Some(Operand::Imm(FAULTY_BRANCH_OFFSET)) {
         Some(("branch-offset-3f", "put an `s_nop 0` after the branch"))
     } else {
-        (is_flat && line.inst.modifier(Modifier::Offset) != 0)
+        (line.is_flat() && line.inst.modifier(Modifier::Offset) != 0)
             .then_some(("flat-offset", "add the offset to the address"))
     }
 }
@@ -188,7 +187,8 @@ impl Clause {
         let with = |other: Role| self.touches.iter().filter(move |it| it.role != other).map(|it| it.halves);
         let clobbers =
             || with(Role::Read).any(|result| with(Role::Write).any(|it| it.shared_with(result).is_some()));
-        let stores = line.op().memory().is_some_and(|it| it.direction != Direction::Load);
+        let stores = line.op().memory().is_some_and(|it| it.direction != Direction::Load)
+            || line.inst.modifier(Modifier::Lds) != 0;
         let rule = match has_results {
             true if clobbers() => rule,
             true if stores => "xnack-clause-store",

@@ -61,7 +61,7 @@ fn judged(before: &Function, after: &Function, undefined: Option<Undefined>) -> 
         Err(LowerError::Invalid(_) | LowerError::Malformed(_)) => return Outcome::Invalid,
     };
     let runs_right =
-        |seed| execute(&outcome.problem, &outcome.allocation, Runs { seed, least: 2, most: 4 }).is_ok();
+        |seed| execute(&outcome.problem, &outcome.allocation, Runs { seed, least: 3, most: 4 }).is_ok();
     match outcome.verdict {
         Verdict::Holds => assert!(runs_right(0)),
         Verdict::Fault(Fault::Lost(_)) => assert!(!(0..8).all(runs_right)),
