@@ -31,13 +31,18 @@ fn each_target_has_llvms_number() {
 #[test]
 fn piglits_values_come_out_on_every_target() {
     let files =
-        ["v3i32-stack-array", "calls-workitem-id", "scalar-arithmetic-double", "mad-mix", "local-memory"];
+        ["calls-workitem-id", "v3i32-stack-array", "scalar-arithmetic-double", "mad-mix", "local-memory"];
     let files = files.map(|name| format!("piglit:tests/cl/program/execute/{name}.cl"));
     let files = files.each_ref().map(String::as_str);
-    script("piglit", &[&["--level=2"][..], &files].concat());
-    script("piglit", &[&["--level=0"][..], &files[1..]].concat());
+    script("piglit", &[&["--level=2"][..], &files[1..]].concat());
+    script("piglit", &[&["--level=0", files[0]][..], &files[2..]].concat());
+    // For xehpc, ocloc's callee copies `r0` over the local ids in z.
+    let targets =
+        ["gfx900", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "gen12lp", "xehp", "xehpg"];
+    let targets = targets.into_iter().flat_map(|name| ["--mcpu", name]);
+    script("piglit", &Vec::from_iter(targets.chain(["--level=2", files[0]])));
     // Unoptimized, ocloc stores the undefined fourth element of an `int3`.
-    script("piglit", &["--level=0", "--mcpu=gfx900", "--mcpu=gfx942", "--mcpu=gfx1201", files[0]]);
+    script("piglit", &["--level=0", "--mcpu=gfx900", "--mcpu=gfx942", "--mcpu=gfx1201", files[1]]);
 }
 
 #[test]

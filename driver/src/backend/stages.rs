@@ -133,7 +133,7 @@ impl Code {
     pub fn hazards(&self) -> Findings {
         match self {
             Code::Amd { listing, bytes, .. } => {
-                hazards::amd::check(listing.options.target, listing.options.wave, bytes)
+                hazards::amd::check_kernel(listing.options.target, listing.descriptor, bytes)
             }
             Code::Xe(module) => hazards::xe::check(module.target, &module.kernels[0].code),
         }

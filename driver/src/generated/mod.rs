@@ -72,8 +72,9 @@ pub fn assembly(kernel: &Kernel) -> String {
 /// Looks for missing waits on every path, without running the kernel. It shares no analysis with the
 /// builder. The report is of the first that is missing, with the lines that emitted the two instructions.
 pub fn check_hazards(kernel: &Kernel) -> Result<(), Report> {
-    let Config { name, target, wave, .. } = kernel.config();
-    let (mut findings, mut summary) = (amd::check(*target, *wave, kernel.code()), Summary::default());
+    let Config { name, target, .. } = kernel.config();
+    let (mut findings, mut summary) =
+        (amd::check_kernel(*target, kernel.descriptor(), kernel.code()), Summary::default());
     // One that is sure outweighs any in doubt.
     let first = findings.hazards.drain(..).min_by_key(|it| it.doubt.is_some());
     let places = Vec::from_iter(first.iter().flat_map(|it| [it.first.offset, it.second.offset]));

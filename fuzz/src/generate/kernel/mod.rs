@@ -74,7 +74,7 @@ impl Sample {
     pub fn hazards(&self) -> Findings {
         match &self.binary {
             Binary::Amd(object) => {
-                hazards::amd::check(object.target, object.kernels[0].descriptor.wave(), amd::code(object))
+                hazards::amd::check_kernel(object.target, object.kernels[0].descriptor, amd::code(object))
             }
             Binary::Xe(module) => hazards::xe::check(module.target, &module.kernels[0].code),
         }

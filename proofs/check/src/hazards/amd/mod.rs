@@ -62,6 +62,12 @@ pub fn check(target: Target, wave: WaveSize, bytes: &[u8]) -> Findings {
     check_function(&Function::bare(target, wave, bytes), Selection::hardware())
 }
 
+/// As [`check`], for a kernel, which must also keep to the registers that its descriptor declares.
+pub fn check_kernel(target: Target, descriptor: Descriptor, bytes: &[u8]) -> Findings {
+    let bare = Function::bare(target, descriptor.wave(), bytes);
+    check_function(&Function { descriptor: Some(descriptor), ..bare }, Selection::hardware())
+}
+
 pub fn check_function(function: &Function, rules: &Selection) -> Findings {
     let code = Code::new(function, rules);
     let mut findings = on_feasible_paths(&code);
