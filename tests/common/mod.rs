@@ -79,10 +79,16 @@ pub fn listed_by(script: &str, arguments: &[&str]) -> Vec<PathBuf> {
     files
 }
 
-/// Runs a script on the command that is being tested. It must succeed.
-pub fn script(name: &str, arguments: &[&str]) -> String {
+/// A script that works on the command that is being tested.
+pub fn script_command(name: &str) -> assert_cmd::Command {
     let mut command = assert_cmd::Command::new(root().join("scripts").join(name));
-    stdout(&command.env("WAVECHECK", env!("CARGO_BIN_EXE_wavecheck")).args(arguments).assert().success())
+    command.env("WAVECHECK", env!("CARGO_BIN_EXE_wavecheck"));
+    command
+}
+
+/// Runs a script, which must succeed.
+pub fn script(name: &str, arguments: &[&str]) -> String {
+    stdout(&script_command(name).args(arguments).assert().success())
 }
 
 /// A code object of OpenCL C that needs no library.

@@ -8,7 +8,7 @@ use wavecheck_interop::code_object;
 use wavecheck_interop::llc::{self, Llc};
 use wavecheck_interop::tool::Tool;
 
-use crate::common::{self, build_opencl, file, json, script, stderr, stdout, wavecheck};
+use crate::common::{self, build_opencl, file, json, script, script_command, stderr, stdout, wavecheck};
 
 const ITEM: &str = "-DITEM=__builtin_amdgcn_workitem_id_x()";
 
@@ -28,21 +28,32 @@ fn each_target_has_llvms_number() {
     }
 }
 
+fn piglit_file(name: &str) -> String {
+    format!("piglit:tests/cl/program/execute/{name}.cl")
+}
+
 #[test]
 fn piglits_values_come_out_on_every_target() {
-    let files =
-        ["calls-workitem-id", "v3i32-stack-array", "scalar-arithmetic-double", "mad-mix", "local-memory"];
-    let files = files.map(|name| format!("piglit:tests/cl/program/execute/{name}.cl"));
-    let files = files.each_ref().map(String::as_str);
-    script("piglit", &[&["--level=2"][..], &files[1..]].concat());
-    script("piglit", &[&["--level=0", files[0]][..], &files[2..]].concat());
-    // For xehpc, ocloc's callee copies `r0` over the local ids in z.
-    let targets =
-        ["gfx900", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "gen12lp", "xehp", "xehpg"];
-    let targets = targets.into_iter().flat_map(|name| ["--mcpu", name]);
-    script("piglit", &Vec::from_iter(targets.chain(["--level=2", files[0]])));
+    let [int3, calls, doubles, mix, local] =
+        ["v3i32-stack-array", "calls-workitem-id", "scalar-arithmetic-double", "mad-mix", "local-memory"]
+            .map(piglit_file);
+    script("piglit", &["--level=2", &int3, &doubles, &mix, &local]);
+    script("piglit", &["--level=0", &calls, &doubles, &mix, &local]);
     // Unoptimized, ocloc stores the undefined fourth element of an `int3`.
-    script("piglit", &["--level=0", "--mcpu=gfx900", "--mcpu=gfx942", "--mcpu=gfx1201", files[1]]);
+    script("piglit", &["--level=0", "--mcpu=gfx900", "--mcpu=gfx942", "--mcpu=gfx1201", &int3]);
+}
+
+/// For xehpc, ocloc's callee copies `r0` over the local ids in z.
+#[test]
+fn optimized_callees_get_their_ids_but_for_one_fault_of_ocloc() {
+    let run =
+        script_command("piglit").args(["--level=2", &piglit_file("calls-workitem-id")]).assert().code(1);
+    let (table, failures) = (stdout(&run), stderr(&run));
+    let expected =
+        "xehpc calls-workitem-id.cl [Callee function use get_global_id 0..2]: error[undefined-address]";
+    assert!(failures.starts_with(expected) && failures.lines().count() == 1, "{failures}");
+    let not_clean = Vec::from_iter(table.lines().skip(2).filter(|row| !row.ends_with("| 4 | 0 | 0 | 0 |")));
+    assert_eq!(not_clean, ["| xehpc | 3 | 0 | 1 | 0 |"]);
 }
 
 #[test]
