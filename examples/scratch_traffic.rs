@@ -10,10 +10,10 @@ use anyhow::{Error, Result};
 use wavecheck_amd::isa;
 use wavecheck_amd::object::CodeObject;
 use wavecheck_amd::op::{Access, Data, Segment};
-use wavecheck_core::launch::Launch;
 use wavecheck_driver::compare::search::{Fixed, Input, Search, Space};
 use wavecheck_driver::llvm;
 use wavecheck_impl::engine::{Kernels, Memory, Run, Traced};
+use wavecheck_launch::Launch;
 
 const INPUTS: usize = 10;
 /// Tracing is slow, so a longer run is left out.

@@ -27,8 +27,8 @@ pub mod problem {
 
 /// A grid with its arguments, the kernels that it can run, and why a run stops.
 pub mod launch {
-    pub use wavecheck_core::launch::{Cause, Given, Launch, Order, Site, Stop};
     pub use wavecheck_impl::engine::{Coverage, Kernels, Parameter, Run, Signature, Traced};
+    pub use wavecheck_launch::{Cause, Given, Launch, Order, Site, Stop};
 }
 
 /// The global memory of one run.

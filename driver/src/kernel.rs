@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use wavecheck_amd::object::CodeObject;
-use wavecheck_core::launch::{Cause, Stop};
 use wavecheck_impl::engine::{Kernels, Run, Signature};
 use wavecheck_interop::code_object::{self, ReadError};
 use wavecheck_interop::tool::ToolError;
 use wavecheck_interop::zebin;
+use wavecheck_launch::{Cause, Stop};
 
 use crate::report::{Diagnostic, Status};
 

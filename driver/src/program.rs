@@ -3,12 +3,12 @@
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
-use wavecheck_core::launch::Cause;
 use wavecheck_core::problem::{Allocation, InstId, Part};
 use wavecheck_core::program::Program;
 use wavecheck_core::source::Span;
 pub use wavecheck_impl::target::Options;
 use wavecheck_impl::target::Target;
+use wavecheck_launch::Cause;
 
 use crate::backend::pipeline::{RunFailure, Runner, changes_output};
 use crate::backend::stages::{EmitError, KERNEL, Listing, Selected};

@@ -11,7 +11,6 @@ use wavecheck_amd::object::{CodeObject, Kernel};
 use wavecheck_amd::target::Target;
 use wavecheck_check::hazards;
 use wavecheck_core::lanes::WaveSize;
-use wavecheck_core::launch::{Given, Launch};
 use wavecheck_core::seeded::Palette;
 use wavecheck_driver::backend::{Backend, Case, Judgement, Oracle, judge_allocation};
 use wavecheck_impl::alloc::parallel_copy::{Sequential, sequentialize};
@@ -26,6 +25,7 @@ use wavecheck_interop::container::{self, Contents};
 use wavecheck_interop::problem::{self, Names};
 use wavecheck_interop::wave;
 use wavecheck_interop::{aco, code_object, mir, zebin};
+use wavecheck_launch::{Given, Launch};
 use wavecheck_xe as xe;
 
 pub use self::engines::engines;

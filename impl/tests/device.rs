@@ -6,8 +6,8 @@ use wavecheck_amd::descriptor::Descriptor;
 use wavecheck_amd::object::{Argument, ArgumentKind, CodeObject, Kernel};
 use wavecheck_amd::target::Target;
 use wavecheck_core::lanes::WaveSize;
-use wavecheck_core::launch::{Given, Launch, Order, Stop};
 use wavecheck_impl::engine::{Code, Device, DeviceError, EngineKind, KernelId, Settings};
+use wavecheck_launch::{Given, Launch, Order, Stop};
 use wavecheck_xe as xe;
 
 /// `body` finds the address of its one buffer in `s[2:3]`, its workgroup in `s15`, its wave in `s4`, 0 in `v1`

@@ -6,10 +6,10 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use serde::{Serialize, Serializer};
 use serde_json::json;
-use wavecheck_core::launch::{Given, Launch};
 use wavecheck_driver::array::Array;
 use wavecheck_driver::report::{Diagnostic, Outcome};
 use wavecheck_impl::engine::{EngineKind, Memory, Scalar, Settings, Signature};
+use wavecheck_launch::{Given, Launch};
 
 use super::arguments::{Argument, Sizes, sizes};
 use super::code::Reading;

@@ -1,9 +1,9 @@
 //! The model of Intel's threads, on short pieces of code.
 
 use wavecheck_core::lanes::WaveSize;
-use wavecheck_core::launch::{Given, Launch};
 use wavecheck_impl::engine::{Kernels, Memory};
 use wavecheck_impl::xe::asm::assemble;
+use wavecheck_launch::{Given, Launch};
 use wavecheck_xe::object::{Argument, Kernel, Module};
 use wavecheck_xe::target::Target;
 

@@ -15,13 +15,13 @@ use wavecheck_check::Verdict;
 use wavecheck_check::execute::{Runs, execute};
 use wavecheck_check::hazards::Findings;
 use wavecheck_core::lanes::WaveSize;
-use wavecheck_core::launch::Cause;
 use wavecheck_core::problem::{Allocation, Problem};
 use wavecheck_impl::alloc::AllocError;
 use wavecheck_impl::engine::Kernels;
 use wavecheck_impl::target::{Options, Target};
 use wavecheck_interop::llc::Llc;
 use wavecheck_interop::tool::ToolError;
+use wavecheck_launch::Cause;
 
 pub use case::{Case, Dialect};
 use pipeline::{PALETTES, RunFailure, Runner};

@@ -1,10 +1,10 @@
 //! Runs compiled code on the model, beside the interpreter.
 
 use wavecheck_core::lanes::WaveSize;
-use wavecheck_core::launch::{Given, Launch, Stop};
 use wavecheck_core::program::{Buffer, BufferId, Contents, Program, Space, StepLimit};
 use wavecheck_core::seeded::Palette;
 use wavecheck_impl::engine::{Kernels, Memory, Run};
+use wavecheck_launch::{Given, Launch, Stop};
 
 pub const PALETTES: [Palette; 4] = [Palette::Noise, Palette::Tiny, Palette::TinyPositive, Palette::Floats];
 

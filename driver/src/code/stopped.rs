@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use wavecheck_core::launch::Stop;
 use wavecheck_core::source::Span;
 use wavecheck_interop::code_object::{self, SourceFrame};
 use wavecheck_interop::llc;
+use wavecheck_launch::Stop;
 
 use super::{CodeFile, Unit};
 use crate::report::{Diagnostic, Report, Source};

@@ -1,10 +1,10 @@
 //! One build of a kernel, and its runs.
 
-use wavecheck_core::launch::{Cause, Launch, Order, Space, Stop};
 use wavecheck_impl::engine::seeded::Seeded;
 use wavecheck_impl::engine::{
     Constant, DynamicShared, Event, Kernels, Memory, Monitor, Run, Settings, Signature, Variable,
 };
+use wavecheck_launch::{Cause, Launch, Order, Space, Stop};
 
 use super::search::{Input, Shape};
 

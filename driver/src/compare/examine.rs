@@ -3,9 +3,9 @@
 //! The inputs are made up, so a kernel may well do things on them that its language leaves open. Each
 //! such excuse needs evidence from a run of that very input.
 
-use wavecheck_core::launch::{Cause, Order, Space, Stop};
 use wavecheck_impl::engine::Event;
 use wavecheck_impl::engine::seeded::Overlap;
+use wavecheck_launch::{Cause, Order, Space, Stop};
 
 use super::build::{Manner, Ran, Scrutiny};
 use super::search::{Input, Magnitude, Shape, volume};

@@ -5,8 +5,8 @@
 //! their rounding perturbed, and each word shows by itself how far it can move. One that no float feeds
 //! does not move, and must be equal.
 
-use wavecheck_core::launch::Cause;
 use wavecheck_impl::engine::seeded::Seeded;
+use wavecheck_launch::Cause;
 
 use super::build::{Manner, Ran, Scrutiny};
 use super::search::Input;

@@ -1,7 +1,7 @@
 //! Runs both builds on one input.
 
 use serde::Serialize;
-use wavecheck_core::launch::{Cause, Order, Stop};
+use wavecheck_launch::{Cause, Order, Stop};
 
 use super::build::{Build, Manner, Ran};
 use super::search::{Input, Magnitude};

@@ -1,7 +1,7 @@
 //! Where two runs leave other values in the variables that the host can read.
 
-use wavecheck_core::launch::Order;
 use wavecheck_impl::engine::{Event, Variable};
+use wavecheck_launch::Order;
 
 use super::build::{Manner, Ran, Scrutiny};
 use super::search::Input;

@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 
 use half::{bf16, f16};
-use wavecheck_core::launch::Given;
 use wavecheck_impl::engine::Memory;
+use wavecheck_launch::Given;
 
 use crate::report::{Diagnostic, Report, Status};
 

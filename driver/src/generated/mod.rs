@@ -30,7 +30,6 @@ mod arguments;
 use wavecheck_amd::descriptor::Setting;
 use wavecheck_amd::object::CodeObject;
 use wavecheck_check::hazards::{Findings, amd};
-use wavecheck_core::launch::Launch;
 pub use wavecheck_impl::builder::{BuildError, Builder, Config, Entry, Kernel, Modifiers, Origin, Waits};
 use wavecheck_impl::engine::Kernels;
 pub use wavecheck_impl::values::{
@@ -39,6 +38,7 @@ pub use wavecheck_impl::values::{
 };
 use wavecheck_interop::code_object::CompiledKernel;
 use wavecheck_interop::{assembly, code_object};
+use wavecheck_launch::Launch;
 
 pub use arguments::{Arguments, Buffer, Element};
 

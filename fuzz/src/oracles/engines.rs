@@ -1,9 +1,9 @@
 //! The fast engine against the reference executor.
 
 use arbitrary::Unstructured;
-use wavecheck_core::launch::{Register, Site, Stop};
 use wavecheck_core::value::Value;
 use wavecheck_impl::engine::{EngineKind, Monitor, Observer, Settings};
+use wavecheck_launch::{Register, Site, Stop};
 
 use crate::generate::Sample;
 

@@ -1,7 +1,7 @@
 //! The static check of waits against the executors' own.
 
 use arbitrary::Unstructured;
-use wavecheck_core::launch::Cause;
+use wavecheck_launch::Cause;
 
 use crate::generate::Sample;
 

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use wavecheck_core::launch::{Cause, Launch, Space, Stop};
-use wavecheck_core::memory::Refusal;
+use wavecheck_launch::{Cause, Launch, Refusal, Space, Stop};
 
 use super::loaded::{self, Loaded};
 use super::{Code, Kernels, Memory, Monitor, Observer};
@@ -52,7 +51,7 @@ pub enum DeviceError {
 /// Memory, loaded code and its global variables, all of which last from one launch to the next.
 ///
 /// ```
-/// # use wavecheck_core::launch::{Given, Launch};
+/// # use wavecheck_launch::{Given, Launch};
 /// # use wavecheck_impl::engine::{Code, Device};
 /// # fn example(code: Code) -> Result<(), Box<dyn std::error::Error>> {
 /// let mut device = Device::default();

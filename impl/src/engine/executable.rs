@@ -1,6 +1,6 @@
 //! One kernel on a device of its own, for those who run it again and again on fresh inputs.
 
-use wavecheck_core::launch::{Launch, Stop};
+use wavecheck_launch::{Launch, Stop};
 
 use super::loaded::Loaded;
 use super::{Code, Constant, Coverage, Device, KernelId, Memory, Observer, Run, Settings, Traced, Variable};

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use wavecheck_amd::object::CodeObject;
-use wavecheck_core::launch::{Launch, Stop};
+use wavecheck_launch::{Launch, Stop};
 use wavecheck_xe::object::Module;
 
 use super::executable::Executable;

@@ -11,7 +11,7 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
-use wavecheck_core::launch::{Cause, Executor, Launch, Progress, Resident, Stop, Workgroup};
+use wavecheck_launch::{Cause, Executor, Launch, Progress, Resident, Stop, Workgroup};
 
 use super::trace::{Observed, Observer};
 

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Executor, Progress, Register, Site, Stop, Workgroup};
 use wavecheck_core::value::Value;
+use wavecheck_launch::{Executor, Progress, Register, Site, Stop, Workgroup};
 
 /// One instruction that has run.
 #[derive(Clone, Debug)]

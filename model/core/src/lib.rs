@@ -5,7 +5,6 @@
 pub mod bits;
 pub mod float;
 pub mod lanes;
-pub mod launch;
 pub mod memory;
 pub mod minifloat;
 pub mod number;

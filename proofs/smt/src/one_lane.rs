@@ -12,9 +12,9 @@ use wavecheck_amd::exec::step::{
 use wavecheck_amd::function::{Inputs, Logic, Meaning, Mode, OutputModifiers};
 use wavecheck_amd::object::CodeObject;
 use wavecheck_core::bits::Truth;
-use wavecheck_core::launch::{Cause, Space};
 use wavecheck_core::number::Number;
 use wavecheck_core::value::low_bits;
+use wavecheck_launch::{Cause, Space};
 
 const VECTORS: usize = 512;
 

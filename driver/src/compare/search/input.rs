@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use wavecheck_core::launch::{Given, Launch};
 use wavecheck_core::seeded::Palette;
 use wavecheck_impl::engine::seeded::{Contents, Seeded, Values};
 use wavecheck_impl::engine::{Memory, Scalar};
+use wavecheck_launch::{Given, Launch};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Argument {

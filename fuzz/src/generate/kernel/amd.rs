@@ -13,9 +13,9 @@ use wavecheck_amd::op::{Access, Control, Counter, Cross, Kind, Segment, Unit};
 use wavecheck_amd::target::{Feature, Target};
 use wavecheck_amd::timing::{Timing, Waits};
 use wavecheck_core::lanes::WaveSize;
-use wavecheck_core::launch::Launch;
 use wavecheck_impl::encode::encode;
 use wavecheck_impl::engine::Memory;
+use wavecheck_launch::Launch;
 
 use super::{BUFFER_BYTES, Binary, LENGTH, data, launch, word};
 use crate::generate::{Dice, Instruction};

@@ -8,12 +8,12 @@ use std::fmt;
 use arbitrary::Unstructured;
 use wavecheck_amd::object::CodeObject;
 use wavecheck_check::hazards::{self, Findings};
-use wavecheck_core::launch::{Given, Launch, Order};
 use wavecheck_core::seeded::{Palette, mix};
 use wavecheck_driver::backend::stages::{Code, Selected};
 use wavecheck_impl::engine::seeded::Seeded;
 use wavecheck_impl::engine::{Kernels, Memory};
 use wavecheck_interop::code_object;
+use wavecheck_launch::{Given, Launch, Order};
 use wavecheck_xe::object::Module;
 
 use super::{Dice, any_case};

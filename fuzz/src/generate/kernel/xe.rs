@@ -6,12 +6,12 @@
 use std::fmt;
 
 use wavecheck_core::lanes::WaveSize;
-use wavecheck_core::launch::{Given, Launch};
 use wavecheck_core::value::low_bits;
 use wavecheck_impl::engine::Memory;
 use wavecheck_impl::xe::annotate::annotate;
 use wavecheck_impl::xe::asm::assemble;
 use wavecheck_impl::xe::encode::{encode, fits};
+use wavecheck_launch::{Given, Launch};
 use wavecheck_xe::exec::Alu;
 use wavecheck_xe::isa::{
     self, Base, Condition, Descriptor, Detail, Distance, Flag, Form, Inst, MathFn, Message, Named, Op,

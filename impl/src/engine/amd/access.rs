@@ -10,9 +10,8 @@ use wavecheck_amd::exec::common::{Memories, Registers, Span};
 use wavecheck_amd::exec::step::{Access, Address, MemoryPart, Source, Transfer};
 use wavecheck_amd::function::Location;
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Cause, Effect, Order, Sink, Space, Stop, Workgroup};
-use wavecheck_core::memory::{GlobalMemory, Refusal, Update};
 use wavecheck_core::value::Value;
+use wavecheck_launch::{Cause, Effect, GlobalMemory, Order, Refusal, Sink, Space, Stop, Update, Workgroup};
 
 use super::lanewise::{Column, Resolved};
 use super::registers::BLOCK_LANES;

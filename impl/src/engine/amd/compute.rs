@@ -6,8 +6,8 @@
 use wavecheck_amd::exec::step::{Compute, Destination, Shuffle, Source, Storage};
 use wavecheck_amd::function::{Inputs, Meaning, Mode, OutputModifiers, flush_denormal};
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::Stop;
 use wavecheck_core::value::Value;
+use wavecheck_launch::Stop;
 
 use super::lanewise::{Column, Resolved};
 use super::registers::BLOCK_LANES;

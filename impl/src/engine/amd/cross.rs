@@ -2,8 +2,8 @@
 
 use wavecheck_amd::exec::step::{Cross, Destination, Route, Shuffle, Source};
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Sink, Stop};
 use wavecheck_core::value::Value;
+use wavecheck_launch::{Sink, Stop};
 
 use super::wave::{Wave, require};
 

@@ -11,8 +11,8 @@ use wavecheck_amd::exec::prepare::{self, Steering};
 use wavecheck_amd::exec::step::{Access, Action, Address, Compute, M0, Source, Step, Storage, Transfer};
 use wavecheck_amd::function::{Kind, Meaning};
 use wavecheck_amd::object::{CodeObject, Kernel};
-use wavecheck_core::launch::{Cause, Space, Stop};
 use wavecheck_core::value::Value;
+use wavecheck_launch::{Cause, Space, Stop};
 
 use super::lanewise::Resolved;
 use super::monitored::Latitude;

@@ -21,7 +21,7 @@ use std::ops::Range;
 
 use wavecheck_amd::exec::Dispatch;
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Executor, Progress, Register, Stop, Workgroup};
+use wavecheck_launch::{Executor, Progress, Register, Stop, Workgroup};
 
 use self::compute::Workspace;
 pub(super) use self::decoded::Decoded;

@@ -2,8 +2,8 @@
 
 use wavecheck_amd::exec::step::{SCC, Scalar};
 use wavecheck_amd::function::Inputs;
-use wavecheck_core::launch::Stop;
 use wavecheck_core::value::Value;
+use wavecheck_launch::Stop;
 
 use super::lanewise::Resolved;
 use super::wave::Wave;

@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use wavecheck_amd::descriptor::Descriptor;
 use wavecheck_amd::object::{Argument, ArgumentKind, CodeObject, Kernel};
 use wavecheck_amd::target::Target;
-use wavecheck_core::launch::{Given, Launch, Order, Register, Site};
+use wavecheck_launch::{Given, Launch, Order, Register, Site};
 
 use crate::asm::assemble;
 use crate::engine::{Code, Device, EngineKind, Observer, Settings};

@@ -9,10 +9,10 @@ use wavecheck_amd::exec::step::{
 use wavecheck_amd::exec::{Dispatch, WaveStart, barrier, clock};
 use wavecheck_amd::function::Mode;
 use wavecheck_core::lanes::{LaneMask, WaveSize};
-use wavecheck_core::launch::{Cause, Progress, Sink, Space, Stop, Workgroup};
-use wavecheck_core::memory::{Bytes, GlobalMemory};
+use wavecheck_core::memory::Bytes;
 use wavecheck_core::registers::{File, Load, Queue, RegisterBytes, ScalarFile};
 use wavecheck_core::value::Value;
+use wavecheck_launch::{Cause, GlobalMemory, Progress, Sink, Space, Stop, Workgroup};
 
 use super::compute::Workspace;
 use super::decoded::Ready;

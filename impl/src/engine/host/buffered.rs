@@ -4,7 +4,7 @@
 //! word, the format or its hash, and arguments as in a hostcall. The sources are LLVM's AMDGPUPrintfRuntimeBinding
 //! and AMDGPUEmitPrintf.
 
-use wavecheck_core::launch::Cause;
+use wavecheck_launch::Cause;
 
 use super::format;
 use crate::engine::Memory;

@@ -5,9 +5,8 @@
 //! calls, whose first word says whether it begins or ends the message, how many words follow, and which message it is.
 
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Cause, Launch, Space};
-use wavecheck_core::memory::GlobalMemory;
 use wavecheck_core::value::Value;
+use wavecheck_launch::{Cause, GlobalMemory, Launch, Space};
 
 use super::format;
 use crate::engine::Memory;
@@ -53,9 +52,8 @@ pub(super) struct Messages {
 
 impl Messages {
     pub(super) fn serve(&mut self, buffer: u64, memory: &dyn GlobalMemory) -> Result<(), Cause> {
-        let refused = |address| {
-            move |it: wavecheck_core::memory::Refusal| it.cause(Space::Global, memory.describe(address))
-        };
+        let refused =
+            |address| move |it: wavecheck_launch::Refusal| it.cause(Space::Global, memory.describe(address));
         let load = |address: u64| memory.load(address, 8, None).map(|it| it.bits).map_err(refused(address));
         let store =
             |address: u64, bits| memory.store(address, 8, Value::new(bits), 0).map_err(refused(address));

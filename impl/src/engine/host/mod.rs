@@ -11,8 +11,7 @@ use std::sync::{Mutex, PoisonError};
 
 use wavecheck_amd::exec::Services;
 use wavecheck_amd::object::{ArgumentKind, CodeObject, Kernel};
-use wavecheck_core::launch::{Cause, Launch};
-use wavecheck_core::memory::GlobalMemory;
+use wavecheck_launch::{Cause, GlobalMemory, Launch};
 
 use self::hostcall::Messages;
 use super::Memory;

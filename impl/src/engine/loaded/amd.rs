@@ -6,7 +6,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use wavecheck_amd::exec::{Dispatch, Reference};
 use wavecheck_amd::object::CodeObject;
-use wavecheck_core::launch::{Launch, Stop};
+use wavecheck_launch::{Launch, Stop};
 
 use super::Loaded;
 use crate::engine::amd::{self, Decoded, Engine};

@@ -5,7 +5,7 @@ mod xe;
 
 use std::ops::Range;
 
-use wavecheck_core::launch::{Launch, Stop};
+use wavecheck_launch::{Launch, Stop};
 
 use super::{Code, Constant, Coverage, Kernels, Memory, Settings, Variable};
 

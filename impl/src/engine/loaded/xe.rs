@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use wavecheck_core::launch::{Cause, Launch, Stop};
+use wavecheck_launch::{Cause, Launch, Stop};
 use wavecheck_xe::exec::{Dispatch, Reference};
 use wavecheck_xe::object::{Module, Segment};
 

@@ -9,8 +9,8 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use wavecheck_core::memory::{Refusal, Update};
 use wavecheck_core::value::Value;
+use wavecheck_launch::{Refusal, Update};
 
 pub use self::port::Port;
 use self::windows::Windows;

@@ -2,9 +2,8 @@
 
 use std::cell::{Cell, RefCell};
 
-use wavecheck_core::launch::{Cause, Effect, Marking, Ordering, Workgroup};
-use wavecheck_core::memory::{GlobalMemory, Refusal, Update};
 use wavecheck_core::value::{Value, low_bits};
+use wavecheck_launch::{Cause, Effect, GlobalMemory, Marking, Ordering, Refusal, Update, Workgroup};
 
 use super::{Accessor, Memory};
 use crate::engine::host::Host;

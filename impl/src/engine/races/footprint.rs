@@ -1,7 +1,7 @@
 //! The bytes that one instruction touches, gathered by lines so that each line is looked up once.
 
-use wavecheck_core::launch::{Effect, Line};
 use wavecheck_core::value::low_bits;
+use wavecheck_launch::{Effect, Line};
 
 /// The masks have a bit for each byte.
 pub(super) struct Touch {

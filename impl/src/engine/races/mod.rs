@@ -10,7 +10,7 @@
 mod footprint;
 mod watch;
 
-use wavecheck_core::launch::{Launch, Stop};
+use wavecheck_launch::{Launch, Stop};
 
 pub(super) use self::footprint::Footprint;
 use self::watch::Plan;

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use wavecheck_core::launch::{
+use wavecheck_launch::{
     Access, Cause, Conflict, Effect, Fence, GlobalRace, HappensBefore, Launch, Line, Marking, Site,
     Unordered, Workgroup,
 };

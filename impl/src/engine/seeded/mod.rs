@@ -4,9 +4,9 @@ mod conflicts;
 mod contents;
 
 use rustc_hash::FxHashMap;
-use wavecheck_core::launch::Workgroup;
 use wavecheck_core::seeded::Palette;
 use wavecheck_core::value::{Value, low_bits};
+use wavecheck_launch::Workgroup;
 
 pub use self::conflicts::{Conflicts, Overlap};
 pub use self::contents::{Contents, Values};

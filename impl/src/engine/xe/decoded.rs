@@ -1,6 +1,6 @@
 //! The instructions of a kernel that have been reached so far.
 
-use wavecheck_core::launch::Cause;
+use wavecheck_launch::Cause;
 use wavecheck_xe::exec::{Dispatch, SLOT_BYTES};
 use wavecheck_xe::isa::{self, Inst, Operand};
 use wavecheck_xe::object::Kernel;

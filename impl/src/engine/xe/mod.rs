@@ -6,7 +6,7 @@ mod monitored;
 mod plan;
 
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Executor, Progress, Register, Stop, Workgroup};
+use wavecheck_launch::{Executor, Progress, Register, Stop, Workgroup};
 use wavecheck_xe::exec::{Dispatch, Surroundings, Thread};
 use wavecheck_xe::isa::Form;
 use wavecheck_xe::object::{Argument, Kernel};

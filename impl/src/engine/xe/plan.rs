@@ -1,8 +1,8 @@
 //! An instruction on numbers, with all that does not depend on their values worked out once.
 
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::Stop;
 use wavecheck_core::value::{Value, low_bits};
+use wavecheck_launch::Stop;
 use wavecheck_xe::exec::{Alu, Footprint, Thread, immediate};
 use wavecheck_xe::isa::{Inst, Op, Operand, Reg};
 

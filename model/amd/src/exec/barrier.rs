@@ -1,9 +1,8 @@
 //! What both executors do at a barrier, and when a kernel reads a clock.
 
-use wavecheck_core::launch::{Cause, Progress, Workgroup};
-use wavecheck_core::memory::GlobalMemory;
 use wavecheck_core::registers::{Queue, ScalarFile};
 use wavecheck_core::value::Value;
+use wavecheck_launch::{Cause, GlobalMemory, Progress, Workgroup};
 
 use super::step::{SCC, Signal};
 

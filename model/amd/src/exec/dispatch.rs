@@ -5,9 +5,9 @@
 use std::ops::Range;
 
 use wavecheck_core::lanes::{LaneMask, WaveSize};
-use wavecheck_core::launch::{Cause, Launch, Register, Space};
 use wavecheck_core::registers::{File, ScalarFile};
 use wavecheck_core::value::Value;
+use wavecheck_launch::{Cause, Launch, Register, Space};
 
 use super::prepare::{self, Steering};
 use super::step::{

@@ -3,9 +3,9 @@
 use half::f16;
 use smallvec::SmallVec;
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Cause, Ordering, Space};
 use wavecheck_core::registers::{File, RegisterBytes};
 use wavecheck_core::value::Value;
+use wavecheck_launch::{Cause, Ordering, Space};
 
 use super::common::{Matrix, Rare, StateChange};
 use crate::function::{BufferRules, Meaning, OutputModifiers};

@@ -3,8 +3,8 @@
 //! Buffers follow "Buffer Addressing" and "Buffer Resource" in AMD's ISA guides. Those leave the scalar offset out
 //! of a raw buffer's range check, but Mesa relies on it being in, and so it is here.
 
-use wavecheck_core::launch::{Cause, Sink, Space};
 use wavecheck_core::value::Value;
+use wavecheck_launch::{Cause, Sink, Space};
 
 use super::texel::FormatCodes;
 use crate::exec::step::{SCRATCH_APERTURE, SHARED_APERTURE};

@@ -2,8 +2,8 @@
 
 use half::{bf16, f16};
 use wavecheck_core::float::Float;
-use wavecheck_core::launch::Space;
 use wavecheck_core::number::Number;
+use wavecheck_launch::Space;
 
 use super::integers::pack;
 use super::{AtomicOp, FloatOp, Function, Inputs, Kind, Meaning, MixedOp, Mode, Operand, Precision};

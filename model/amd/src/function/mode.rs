@@ -6,9 +6,9 @@
 
 use half::f16;
 use rustc_apfloat::Round;
-use wavecheck_core::launch::Cause;
 use wavecheck_core::number::Number;
 use wavecheck_core::value::{Value, low_bits};
+use wavecheck_launch::Cause;
 
 use super::integers::pack;
 use super::rounding::Rounding;

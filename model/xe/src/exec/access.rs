@@ -3,9 +3,9 @@
 //! Hardware answers an access outside a bound surface with zeros, or drops it. No language allows one, so
 //! here it is a fault.
 
-use wavecheck_core::launch::{Cause, Space};
-use wavecheck_core::memory::{Bytes, Refusal, Update};
+use wavecheck_core::memory::Bytes;
 use wavecheck_core::value::Value;
+use wavecheck_launch::{Cause, Refusal, Space, Update};
 
 use super::message::Surface;
 use super::thread::{Surroundings, Thread};

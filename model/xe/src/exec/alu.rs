@@ -1,8 +1,8 @@
 //! What an instruction on numbers does in one channel: types, modifiers, saturation and the condition.
 
-use wavecheck_core::launch::Cause;
 use wavecheck_core::number::Number;
 use wavecheck_core::value::{Spread, Value, low_bits};
+use wavecheck_launch::Cause;
 
 use super::floats::{self, Mode, Unrounded};
 use super::integers;

@@ -4,8 +4,8 @@
 //! UIP is mostly where channels wait, and JIP is where the thread goes when none is left.
 
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Cause, Sink, Stop};
 use wavecheck_core::value::{Value, low_bits};
+use wavecheck_launch::{Cause, Sink, Stop};
 
 use super::thread::{Thread, unsupported};
 use crate::isa::{Inst, Op, Operand, Options};

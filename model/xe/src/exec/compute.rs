@@ -1,8 +1,8 @@
 //! The masked loop: an instruction reads its regions in every channel that is on, and then writes.
 
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Cause, Stop};
 use wavecheck_core::value::Value;
+use wavecheck_launch::{Cause, Stop};
 
 use super::alu::{Alu, Results};
 use super::thread::{Thread, in_channel};

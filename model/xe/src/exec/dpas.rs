@@ -8,8 +8,8 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use wavecheck_core::float::{fused, sum};
-use wavecheck_core::launch::{Cause, Stop, Workgroup};
 use wavecheck_core::value::Value;
+use wavecheck_launch::{Cause, Stop, Workgroup};
 
 use super::floats::{self, Mode};
 use super::thread::{Thread, unsupported};

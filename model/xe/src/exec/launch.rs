@@ -4,9 +4,9 @@
 //! registers of its own, and then the payload. After Gen12LP a prologue fetches those from memory. The model
 //! fills the registers itself, and starts after the prologue.
 
-use wavecheck_core::launch::{Cause, Given, Launch};
 use wavecheck_core::memory::Bytes;
 use wavecheck_core::value::low_bits;
+use wavecheck_launch::{Cause, Given, Launch};
 
 use super::access::PRIVATE_BASE;
 use super::branch::Flow;

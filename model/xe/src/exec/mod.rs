@@ -22,8 +22,7 @@ mod tile;
 mod wide;
 
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Cause, Executor, Progress, Register, Stop, Workgroup};
-use wavecheck_core::memory::GlobalMemory;
+use wavecheck_launch::{Cause, Executor, GlobalMemory, Progress, Register, Stop, Workgroup};
 
 pub use self::alu::{Alu, Results};
 pub use self::compute::immediate;

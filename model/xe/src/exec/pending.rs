@@ -7,7 +7,7 @@
 use std::collections::VecDeque;
 
 use smallvec::SmallVec;
-use wavecheck_core::launch::Cause;
+use wavecheck_launch::Cause;
 
 use crate::isa::Inst;
 use crate::scoreboard::{self, Dependence, File, Pipe, Queue, Unit};

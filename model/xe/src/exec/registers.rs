@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use wavecheck_core::launch::{Cause, Register, Sink};
 use wavecheck_core::memory::Bytes;
 use wavecheck_core::value::Value;
+use wavecheck_launch::{Cause, Register, Sink};
 
 use super::floats::Mode;
 use super::pending::Footprint;

@@ -1,8 +1,8 @@
 //! Carries out a message: between its payload in registers, and memory.
 
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Cause, Coherence, Fence, Marking, Ordering, Returns, Sink, Stop};
 use wavecheck_core::value::Value;
+use wavecheck_launch::{Cause, Coherence, Fence, Marking, Ordering, Returns, Sink, Stop};
 
 use super::access::Element;
 use super::message::{self, Access, Action, Block, BlockStart, Request, Scattered, Shape};

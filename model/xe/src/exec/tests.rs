@@ -1,7 +1,6 @@
 use wavecheck_core::lanes::WaveSize;
-use wavecheck_core::launch::Launch;
-use wavecheck_core::memory::{Refusal, Update};
 use wavecheck_core::value::Value;
+use wavecheck_launch::{Launch, Refusal, Update};
 
 use super::*;
 use crate::isa::Type::{Bf, Bf8, D, F, Hf, Q, Tf32, Ud, Uq, Uw, W};

@@ -1,9 +1,9 @@
 //! One hardware thread, and which of its channels an instruction reaches.
 
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Cause, Progress, Sink, Stop, Workgroup};
-use wavecheck_core::memory::{Bytes, GlobalMemory};
+use wavecheck_core::memory::Bytes;
 use wavecheck_core::value::{Value, low_bits};
+use wavecheck_launch::{Cause, GlobalMemory, Progress, Sink, Stop, Workgroup};
 
 use super::alu::Alu;
 use super::branch::Flow;

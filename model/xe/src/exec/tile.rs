@@ -3,7 +3,7 @@
 //! The payload describes a surface of its own. Beyond its edges a load gives zeros and a store is dropped, and
 //! kernels rely on that.
 
-use wavecheck_core::launch::Cause;
+use wavecheck_launch::Cause;
 
 /// What the descriptor says of a block.
 #[derive(Clone, Copy)]

@@ -1,7 +1,7 @@
 //! The mode, the conversions of small floats, and the rarer ALU instructions, on the reference and on the engine.
 //! The expected values are worked out from AMD's ISA guides and from docs/errata.md.
 
-use wavecheck_core::launch::Order;
+use wavecheck_launch::Order;
 
 use super::{check, run};
 

@@ -9,9 +9,8 @@ mod transfer;
 mod typed;
 
 use wavecheck_core::lanes::{LaneMask, WaveSize};
-use wavecheck_core::launch::{Cause, Order, Sink, Space, Stop, Workgroup};
-use wavecheck_core::memory::Update;
 use wavecheck_core::value::Value;
+use wavecheck_launch::{Cause, Order, Sink, Space, Stop, Update, Workgroup};
 
 pub use self::matrix::{Denormals, Factor, Matrix, Seat, Sum};
 pub use self::parameters::Parameters;

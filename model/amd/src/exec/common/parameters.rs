@@ -4,8 +4,8 @@
 //! parameters AMD's emulator rocjitsu.
 
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Cause, Sink, Space, Stop};
 use wavecheck_core::value::Value;
+use wavecheck_launch::{Cause, Sink, Space, Stop};
 
 use super::{Memories, Span, each_lane};
 use crate::exec::step::{Compute, Destination, M0, Source, Storage};

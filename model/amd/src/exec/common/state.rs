@@ -1,8 +1,8 @@
 //! Instructions that work on a wave's mode, or that split and join its lanes.
 
-use wavecheck_core::launch::{Cause, Sink, Stop};
 use wavecheck_core::registers::ScalarFile;
 use wavecheck_core::value::Value;
+use wavecheck_launch::{Cause, Sink, Stop};
 
 use crate::exec::step::{EXEC, Source, Storage};
 use crate::function::Mode;

@@ -1,8 +1,8 @@
 //! The memory accesses that do more than move each lane's registers to or from its address.
 
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Cause, Sink, Space, Stop};
 use wavecheck_core::value::Value;
+use wavecheck_launch::{Cause, Sink, Space, Stop};
 
 use super::{Memories, Parameters, Span, Typed, each_lane, load_or_zero};
 use crate::exec::step::{Access, Address, Destination, M0, Source, Storage};

@@ -1,7 +1,7 @@
 //! Loads and stores that convert each channel of a buffer's element. Their range is checked all or nothing.
 
-use wavecheck_core::launch::Cause;
 use wavecheck_core::value::Value;
+use wavecheck_launch::Cause;
 
 use super::{Memories, Span, descriptor_in};
 use crate::exec::step::Destination;

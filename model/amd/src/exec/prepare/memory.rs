@@ -1,7 +1,7 @@
 //! Loads, stores and atomic operations.
 
 use smallvec::smallvec;
-use wavecheck_core::launch::Space;
+use wavecheck_launch::Space;
 
 use super::Decoded;
 use crate::exec::common::{Direct, Exchange, Rare, ScalarTransfer, Transpose, Typed};

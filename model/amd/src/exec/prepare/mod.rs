@@ -12,7 +12,7 @@ mod steering;
 mod vector;
 
 use wavecheck_core::lanes::WaveSize;
-use wavecheck_core::launch::Cause;
+use wavecheck_launch::Cause;
 
 pub use self::steering::Steering;
 use self::vector::pair;

@@ -2,7 +2,7 @@
 //!
 //! This reads the code sequences of "Memory Model" in LLVM's AMDGPUUsage backwards.
 
-use wavecheck_core::launch::{Coherence, Fence, Marking, Ordering, Returns};
+use wavecheck_launch::{Coherence, Fence, Marking, Ordering, Returns};
 
 use super::Decoded;
 use crate::exec::step::{Action, Signal};

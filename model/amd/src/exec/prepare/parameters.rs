@@ -1,6 +1,6 @@
 //! Instructions that read a pixel's parameters from LDS.
 
-use wavecheck_core::launch::Space;
+use wavecheck_launch::Space;
 
 use super::Decoded;
 use crate::exec::common::{Parameters, Rare};

@@ -1,8 +1,8 @@
 //! Scalar instructions: arithmetic, control flow and hardware registers.
 
 use wavecheck_core::lanes::WaveSize;
-use wavecheck_core::launch::Cause;
 use wavecheck_core::value::Value;
+use wavecheck_launch::Cause;
 
 use super::steering::{INDEX_BITS, INDEXED_OPERANDS};
 use super::{Decoded, both, scalar_move};

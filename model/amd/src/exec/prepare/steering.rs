@@ -2,8 +2,8 @@
 //! the registers that it really uses, so the executors need to know nothing else of indexing.
 
 use wavecheck_core::lanes::{LaneMask, WaveSize};
-use wavecheck_core::launch::{Cause, Sink, Stop};
 use wavecheck_core::value::Value;
+use wavecheck_launch::{Cause, Sink, Stop};
 
 use super::Decoded;
 use crate::exec::step::{Action, Cross, Step, VCC};

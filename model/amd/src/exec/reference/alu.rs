@@ -1,7 +1,7 @@
 //! Arithmetic, scalar and vector.
 
-use wavecheck_core::launch::Stop;
 use wavecheck_core::value::Value;
+use wavecheck_launch::Stop;
 
 use super::wave::Wave;
 use crate::exec::step::{Compute, SCC, Scalar};

@@ -1,8 +1,8 @@
 //! Instructions that reach other lanes.
 
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Sink, Stop};
 use wavecheck_core::value::Value;
+use wavecheck_launch::{Sink, Stop};
 
 use super::wave::{Wave, require};
 use crate::exec::step::{Cross, Destination, Route, Shuffle, Source};

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Cause, Sink, Space, Stop, Workgroup};
-use wavecheck_core::memory::{Bytes, Refusal, Update};
+use wavecheck_core::memory::Bytes;
 use wavecheck_core::value::Value;
+use wavecheck_launch::{Cause, Refusal, Sink, Space, Stop, Update, Workgroup};
 
 use super::Instruction;
 use super::wave::require;

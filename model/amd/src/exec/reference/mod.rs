@@ -15,9 +15,8 @@ mod tests;
 mod wave;
 
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::{Executor, Progress, Register, Sink, Space, Stop, Workgroup};
-use wavecheck_core::memory::GlobalMemory;
 use wavecheck_core::value::Value;
+use wavecheck_launch::{Executor, GlobalMemory, Progress, Register, Sink, Space, Stop, Workgroup};
 
 use self::wave::{Wave, require};
 use super::common::State;

@@ -2,7 +2,7 @@
 //! assembler, and run whole kernels on both.
 
 use wavecheck_core::lanes::WaveSize;
-use wavecheck_core::launch::{Cause, Launch};
+use wavecheck_launch::{Cause, Launch};
 
 use super::*;
 use crate::descriptor::Descriptor;

@@ -1,10 +1,10 @@
 //! The state of one wave: its registers, and the loads that are outstanding.
 
 use wavecheck_core::lanes::{LaneMask, WaveSize};
-use wavecheck_core::launch::{Cause, Sink, Stop};
 use wavecheck_core::memory::Bytes;
 use wavecheck_core::registers::{File, Load, Queue, RegisterBytes, ScalarFile};
 use wavecheck_core::value::Value;
+use wavecheck_launch::{Cause, Sink, Stop};
 
 use super::Instruction;
 use crate::exec::common::Registers;

@@ -5,8 +5,8 @@
 
 use std::collections::VecDeque;
 
-use super::{Cause, Workgroup};
-use crate::value::Value;
+use crate::{Cause, Workgroup};
+use wavecheck_core::value::Value;
 
 /// A dword of LDS that a load is changing.
 struct Arrival {

@@ -1,9 +1,9 @@
 //! What an executor supplies, and how the waves of a workgroup take turns between barriers.
 
-use super::{Arrivals, Order, Races, Site, Stop};
-use crate::lanes::LaneMask;
-use crate::memory::Bytes;
-use crate::value::Value;
+use crate::{Arrivals, Order, Races, Site, Stop};
+use wavecheck_core::lanes::LaneMask;
+use wavecheck_core::memory::Bytes;
+use wavecheck_core::value::Value;
 
 /// Where a wave stands after an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

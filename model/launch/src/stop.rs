@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Effect, Unordered};
+use crate::{Effect, Unordered};
 
 /// The memories that an instruction can address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

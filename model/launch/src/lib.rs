@@ -1,6 +1,9 @@
-//! What the models of all vendors share: how a kernel is started, and how its run can end.
+//! What the models of all vendors share: how a kernel is started, what orders its waves, and how its run can end.
+
+#![forbid(unsafe_code)]
 
 mod arrivals;
+mod global;
 mod happens_before;
 mod marking;
 mod races;
@@ -9,6 +12,7 @@ mod stop;
 mod workgroup;
 
 pub use arrivals::Arrivals;
+pub use global::{GlobalMemory, Refusal, Update};
 pub use happens_before::HappensBefore;
 pub use marking::{Coherence, Fence, Marking, Ordering, Returns};
 pub use races::Races;
@@ -16,7 +20,7 @@ pub use shadow::{Access, Conflict, Effect, Line, Unordered};
 pub use stop::{Cause, GlobalRace, Sink, Site, Space, Stop};
 pub use workgroup::{Executor, Progress, Register, Resident, Workgroup};
 
-use crate::lanes::LaneMask;
+use wavecheck_core::lanes::LaneMask;
 
 /// The value of one of a kernel's arguments.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -8,8 +8,8 @@
 //! As on the hardware, a plain store needs a releasing fence before the release, and a plain load an acquiring
 //! fence after the observation. Barriers carry both to the other waves of the workgroup.
 
-use super::races::Waves;
-use super::{Access, Coherence, Effect, Fence, Unordered, Workgroup};
+use crate::races::Waves;
+use crate::{Access, Coherence, Effect, Fence, Unordered, Workgroup};
 
 /// A point in the run of one wave.
 #[derive(Clone, Copy)]
@@ -111,7 +111,7 @@ impl HappensBefore {
     }
 
     /// The wave whose turn it is makes this access.
-    pub(super) fn note(&mut self, group: &Workgroup, access: &Access) {
+    pub(crate) fn note(&mut self, group: &Workgroup, access: &Access) {
         let (number, history) = (self.releases + 1, self.history(group.number));
         if access.effect == Effect::Store {
             history.last_store = access.step;
@@ -123,7 +123,7 @@ impl HappensBefore {
     }
 
     /// The wave whose turn it is reads what `release`, of another workgroup, wrote.
-    pub(super) fn observe(&mut self, group: &Workgroup, release: &Access) {
+    pub(crate) fn observe(&mut self, group: &Workgroup, release: &Access) {
         let releases = &self.history(release.group.into()).releases;
         if let Ok(at) = releases.binary_search_by_key(&release.step, |(_, it)| it.step) {
             let observed = releases[at].0;
@@ -132,7 +132,7 @@ impl HappensBefore {
     }
 
     /// What is missing between an access of another workgroup and a later one, by the wave whose turn it is.
-    pub(super) fn lacks(&mut self, group: &Workgroup, earlier: &Access, later: &Access) -> Option<Unordered> {
+    pub(crate) fn lacks(&mut self, group: &Workgroup, earlier: &Access, later: &Access) -> Option<Unordered> {
         let Knowledge { observed, acquired } = self.history(group.number).knowledge(group);
         let history = self.history(earlier.group.into());
         if !history.has_released(earlier, earlier.step, observed) {

@@ -8,8 +8,8 @@
 
 use smallvec::SmallVec;
 
-use super::races::Waves;
-use super::{Coherence, HappensBefore, Marking, Returns, Workgroup};
+use crate::races::Waves;
+use crate::{Coherence, HappensBefore, Marking, Returns, Workgroup};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
@@ -25,7 +25,7 @@ pub struct Access {
     /// A bit for each byte.
     pub bytes: u64,
     /// How many instructions its workgroup had run.
-    pub(super) step: u64,
+    pub(crate) step: u64,
     pub instruction: u32,
     /// The workgroup's number.
     pub group: u32,
@@ -34,7 +34,7 @@ pub struct Access {
     pub wave: u8,
     pub effect: Effect,
     changes: bool,
-    pub(super) marking: Marking,
+    pub(crate) marking: Marking,
 }
 
 /// What two accesses lack.
@@ -85,11 +85,11 @@ impl Access {
     }
 
     /// Whether it is before a wave of its workgroup that has passed so many barriers, and follows these waves.
-    pub(super) fn is_before(&self, barriers: u32, followed: Waves) -> bool {
+    pub(crate) fn is_before(&self, barriers: u32, followed: Waves) -> bool {
         self.barriers < barriers || followed >> self.wave & 1 == 1
     }
 
-    pub(super) fn may_release(&self) -> bool {
+    pub(crate) fn may_release(&self) -> bool {
         self.changes && matches!(self.marking.coherence, Coherence::Device | Coherence::Unknown)
     }
 

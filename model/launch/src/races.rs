@@ -8,11 +8,11 @@
 
 use std::ops::Range;
 
-use super::{Cause, Progress};
-use crate::value::{Value, low_bits};
+use crate::{Cause, Progress};
+use wavecheck_core::value::{Value, low_bits};
 
 /// A set of the waves of a workgroup.
-pub(super) type Waves = u64;
+pub(crate) type Waves = u64;
 
 #[derive(Clone, Copy, Default)]
 struct Uses {
@@ -52,7 +52,7 @@ pub struct Races {
 
 impl Races {
     /// For a workgroup of so many waves, with so many bytes of LDS.
-    pub(super) fn new(waves: usize, bytes: usize) -> Races {
+    pub(crate) fn new(waves: usize, bytes: usize) -> Races {
         if waves == 1 {
             return Races::default();
         }
@@ -64,11 +64,11 @@ impl Races {
     }
 
     #[inline]
-    pub(super) fn followed(&self) -> Waves {
+    pub(crate) fn followed(&self) -> Waves {
         self.wave | self.followed.get(self.wave.trailing_zeros() as usize).unwrap_or(&0)
     }
 
-    pub(super) fn pass_barrier(&mut self) {
+    pub(crate) fn pass_barrier(&mut self) {
         (self.interval, self.released) = (self.interval.wrapping_add(1), 0);
         self.followed.clear();
         self.signalled = 0;
@@ -81,7 +81,7 @@ impl Races {
         }
     }
 
-    pub(super) fn has_signalled(&self) -> bool {
+    pub(crate) fn has_signalled(&self) -> bool {
         self.signalled & self.wave != 0
     }
 
@@ -113,7 +113,7 @@ impl Races {
         self.ticket = place.and_then(|place| u32::try_from(place + 1).ok()).unwrap_or(0);
     }
 
-    pub(super) fn start_turn(&mut self, wave: usize) {
+    pub(crate) fn start_turn(&mut self, wave: usize) {
         self.wave = 1 << wave;
     }
 
@@ -124,7 +124,7 @@ impl Races {
         }
     }
 
-    pub(super) fn follow(&mut self, waves: Waves) {
+    pub(crate) fn follow(&mut self, waves: Waves) {
         self.followed.resize(self.in_flight.len(), 0);
         if let Some(followed) = self.followed.get_mut(self.wave.trailing_zeros() as usize) {
             *followed |= waves;
