@@ -1,6 +1,6 @@
 //! The rules of `tables/wait-states` that apply to a target.
 
-use std::ops::{BitAnd, BitOr};
+use std::ops::{BitAnd, BitOr, Sub};
 
 use wavecheck_core::lanes::WaveSize;
 
@@ -40,7 +40,7 @@ pub(super) fn of(target: Target) -> Vec<Rule> {
 }
 
 /// Rules, by their places among those of a target.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct RuleSet(u128);
 
 impl RuleSet {
@@ -78,6 +78,13 @@ impl BitAnd for RuleSet {
     type Output = RuleSet;
     fn bitand(self, other: RuleSet) -> RuleSet {
         RuleSet(self.0 & other.0)
+    }
+}
+
+impl Sub for RuleSet {
+    type Output = RuleSet;
+    fn sub(self, other: RuleSet) -> RuleSet {
+        RuleSet(self.0 & !other.0)
     }
 }
 
@@ -128,9 +135,19 @@ impl Rule {
         self.counts_vector_only.into()
     }
 
-    /// The most wait states that it can ask for.
-    pub fn reach(&self) -> u32 {
-        self.states.unsigned_abs() + 16 * u32::from(self.adds_passes)
+    /// The most wait states that it can ask for, where no instruction takes more than so many passes.
+    pub fn reach(&self, most_passes: u32) -> u32 {
+        (most_passes * u32::from(self.adds_passes)).saturating_add_signed(self.states)
+    }
+
+    /// Whether it binds only by registers that both instructions have among their touches.
+    pub fn is_between_touches(&self) -> bool {
+        self.registers.iter().all(|it| it.are_touches())
+    }
+
+    /// Whether the first instruction must also write those, and whether the second must.
+    pub fn needs_writes(&self) -> [bool; 2] {
+        self.registers.map(|it| self.is_between_touches() && !it.has(Role::Read))
     }
 
     /// How many must follow `first`, whose row has these facts.
@@ -189,6 +206,14 @@ impl Registers {
             Registers::VectorSources | Registers::ScalarSources => role != Role::Write,
             _ => true,
         }
+    }
+
+    fn are_touches(self) -> bool {
+        use Registers::*;
+        matches!(
+            self,
+            Vectors | VectorResults | VectorSources | ScalarResults | ScalarSources | ScalarConstants
+        ) || matches!(self, Source(_) | Factors | WideData | PartialResults | ByteResults)
     }
 
     /// It is only to save time, so it need not know every case.

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use fixedbitset::FixedBitSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavecheck_amd::isa::Role;
 use wavecheck_amd::target::Feature;
@@ -91,26 +92,57 @@ impl Found {
     }
 }
 
+/// A hazard that is not yet in words. Most are dropped on a closer look.
+struct Noted {
+    second: usize,
+    found: Found,
+    path: Vec<usize>,
+    /// What stands in for the words of its fix.
+    advice: Option<String>,
+}
+
 pub(super) struct Reporter<'a> {
     pub(super) code: &'a Code<'a>,
     pub(super) paths: &'a Paths,
     findings: Findings,
-    /// For a rule and its two instructions, the place of their hazard among the findings.
+    noted: Vec<Noted>,
+    calls: usize,
+    /// For a rule and its two instructions, their place in `noted`.
     reported: FxHashMap<(&'static str, usize, usize), usize>,
     /// The rules and first opcodes that have a hazard with its path. Only the first of each is shown.
     traced: FxHashSet<(&'static str, usize, bool)>,
+    /// The only instructions that can come too early, if a coarser graph has shown that.
+    pub(super) suspects: Option<FixedBitSet>,
 }
 
 impl<'a> Reporter<'a> {
     pub(super) fn new(code: &'a Code<'a>, paths: &'a Paths, findings: Findings) -> Reporter<'a> {
-        Reporter { code, paths, findings, reported: FxHashMap::default(), traced: FxHashSet::default() }
+        let (noted, calls, reported, traced, suspects) = Default::default();
+        Reporter { code, paths, findings, noted, calls, reported, traced, suspects }
     }
 
-    pub(super) fn finish(mut self) -> Findings {
-        self.findings.hazards.sort_by_key(|it| it.second.offset);
-        self.findings.undecided.sort();
-        self.findings.undecided.dedup();
-        self.findings
+    pub(super) fn finish(self) -> Findings {
+        let mut findings = self.findings;
+        findings.hazards.extend(self.noted.into_iter().map(|it| it.into_hazard(self.code)));
+        findings.hazards.sort_by_key(|it| it.second.offset);
+        findings.undecided.sort();
+        findings.undecided.dedup();
+        findings
+    }
+
+    /// The rule and the second instruction of each hazard so far.
+    pub(super) fn hazards(&self) -> impl Iterator<Item = (&'static str, usize)> {
+        self.noted.iter().map(|it| (it.found.rule, it.second))
+    }
+
+    /// How often it has been told of something, with repeats.
+    pub(super) fn calls(&self) -> usize {
+        self.calls + self.findings.undecided.len()
+    }
+
+    #[inline]
+    pub(super) fn is_suspect(&self, at: usize) -> bool {
+        self.suspects.as_ref().is_none_or(|it| it.contains(at))
     }
 
     pub(super) fn undecided(&mut self, at: usize, why: String) {
@@ -157,56 +189,29 @@ impl<'a> Reporter<'a> {
 
     /// `is_open` says whether what the first instruction began can be pending at the start of a block.
     pub(super) fn report(&mut self, second: Site, found: Found, is_open: impl Fn(usize) -> bool) {
-        let (code, Found { rule, first, fix, fix_at, about, doubt }) = (self.code, found);
-        let known = self.reported.get(&(rule, first, second.at)).copied();
-        if !code.rules.has(rule)
-            || known.is_some_and(|it| doubt.is_some() || self.findings.hazards[it].doubt.is_none())
-        {
+        let (code, Found { rule, first, doubt, .. }) = (self.code, found);
+        if !code.rules.has(rule) {
+            return;
+        }
+        self.calls += 1;
+        let place = *self.reported.entry((rule, first, second.at)).or_insert(self.noted.len());
+        if self.noted.get(place).is_some_and(|known| doubt.is_some() || known.found.doubt.is_none()) {
             return;
         }
         let is_shown = self.traced.insert((rule, code.lines[first].inst.opcode.index, doubt.is_some()));
-        let (register, overwrites, remarks) = match about {
-            About::Register(halves, role) => (halves.to_string(), role == Role::Write, None),
-            About::Pair(remarks) => (String::new(), false, Some(remarks)),
-        };
-        let hazard = Hazard {
-            code: match fix {
-                Fix::States(_) | Fix::VectorState => "missing-wait-states",
-                Fix::Advice(_) => "illegal-instruction",
-                _ => "missing-wait",
-            },
-            rule,
-            register,
-            first: code.place(first),
-            second: code.place(second.at),
-            overwrites,
-            path: if is_shown { self.path(first, second, is_open) } else { Vec::new() },
-            mend: fix.text(code),
-            remedy: match (fix, fix_at) {
-                (Fix::Advice(_), _) => Remedy::Advice,
-                (_, Some(at)) => Remedy::InsertBefore(code.lines[at].offset),
-                (_, None) => Remedy::InsertBeforeSecond,
-            },
-            remarks,
-            doubt,
-        };
-        match known {
-            Some(doubtful) => self.findings.hazards[doubtful] = hazard,
-            None => {
-                self.reported.insert((rule, first, second.at), self.findings.hazards.len());
-                self.findings.hazards.push(hazard);
-            }
+        let path = if is_shown { self.path(first, second, is_open) } else { Vec::new() };
+        let noted = Noted { second: second.at, found, path, advice: None };
+        match self.noted.get_mut(place) {
+            Some(doubtful) => *doubtful = noted,
+            None => self.noted.push(noted),
         }
     }
 
     /// Gives the last hazard advice that is made for it.
     pub(super) fn advise(&mut self, rule: &str, advice: String) {
-        self.findings
-            .hazards
-            .last_mut()
-            .filter(|it| it.rule == rule)
-            .into_iter()
-            .for_each(|it| it.mend.clone_from(&advice));
+        if let Some(last) = self.noted.last_mut().filter(|it| it.found.rule == rule) {
+            last.advice = Some(advice);
+        }
     }
 
     /// The offsets of the blocks on a shortest way from `first` to `second`, after the first one's own.
@@ -234,6 +239,37 @@ impl<'a> Reporter<'a> {
         }
         let way = std::iter::successors(Some(start), |block| leads_to.get(block).copied());
         way.map(|block| self.code.lines[blocks[block].insts.start].offset).collect()
+    }
+}
+
+impl Noted {
+    fn into_hazard(self, code: &Code) -> Hazard {
+        let Found { rule, first, fix, fix_at, about, doubt } = self.found;
+        let (register, overwrites, remarks) = match about {
+            About::Register(halves, role) => (halves.to_string(), role == Role::Write, None),
+            About::Pair(remarks) => (String::new(), false, Some(remarks)),
+        };
+        Hazard {
+            code: match fix {
+                Fix::States(_) | Fix::VectorState => "missing-wait-states",
+                Fix::Advice(_) => "illegal-instruction",
+                _ => "missing-wait",
+            },
+            rule,
+            register,
+            first: code.place(first),
+            second: code.place(self.second),
+            overwrites,
+            path: self.path,
+            mend: self.advice.unwrap_or_else(|| fix.text(code)),
+            remedy: match (fix, fix_at) {
+                (Fix::Advice(_), _) => Remedy::Advice,
+                (_, Some(at)) => Remedy::InsertBefore(code.lines[at].offset),
+                (_, None) => Remedy::InsertBeforeSecond,
+            },
+            remarks,
+            doubt,
+        }
     }
 }
 

@@ -2,15 +2,14 @@
 
 use smallvec::{SmallVec, smallvec};
 use wavecheck_amd::function::{Function as LaneFunction, VectorOp};
-use wavecheck_amd::isa::{self, Inst, Operand, Port, Role, Type, code};
+use wavecheck_amd::isa::{self, Inst, Operand, Port, Type};
 use wavecheck_amd::op::{Class, Control, Kind, Op, Segment, Setting, Unit};
 use wavecheck_amd::target::{Feature, Target};
-use wavecheck_amd::timing::{
-    Facts, Halves, Timing, Touch, Waits, counts_in_a_register, touches, wait_states,
-};
+use wavecheck_amd::timing::{Facts, Timing, Touch, Waits, counts_in_a_register, wait_states};
 use wavecheck_core::lanes::WaveSize;
 
 use super::Function;
+use super::operands::{Operands, Touched};
 use super::unfold::Addresses;
 use crate::hazards::graph::{Block, Graph, Transfer};
 use crate::hazards::rules::Selection;
@@ -30,8 +29,7 @@ pub(super) struct Code<'a> {
     pub(super) paths: Paths,
     /// The offsets past which the code cannot be followed, each with the reason.
     pub(super) unfollowed: Vec<(usize, String)>,
-    /// In one file the VGPRs go on over the AGPRs. If some instruction names one there, the VGPR that is `a0`.
-    first_alias: Option<u16>,
+    pub(super) operands: Operands,
     /// A bit for each [`Unit`] and for each [`Class`] that some instruction has.
     units: u32,
     classes: u32,
@@ -45,6 +43,7 @@ pub(super) struct Line {
     pub(super) label: Option<u32>,
     /// Which of its three sources and its result get `m0` added to their numbers, on some path: a bit for each.
     pub(super) indexed: u8,
+    pub(super) touched: Touched,
     /// How many wait states it is.
     pub(super) states: u8,
     /// What stands in for its own counts, while `slack` tries weaker ones.
@@ -111,7 +110,7 @@ impl<'a> Code<'a> {
             lines,
             paths,
             unfollowed: Vec::new(),
-            first_alias: None,
+            operands: Operands::default(),
             units: 0,
             classes: 0,
         };
@@ -127,7 +126,7 @@ impl<'a> Code<'a> {
         code.paths.leaves = vec![Leaves::Not; code.paths.graph.blocks.len()];
         exits.into_iter().for_each(|(at, leaves)| code.paths.leaves[code.paths.graph.block_of(at)] = leaves);
         code.mark_indexed();
-        code.first_alias = code.find_alias();
+        code.operands = Operands::new(function, &mut code.lines);
         code
     }
 
@@ -152,6 +151,7 @@ impl<'a> Code<'a> {
                         indexed: 0,
                         states,
                         weakened: None,
+                        touched: Touched::default(),
                     });
                     offset += inst.size();
                 }
@@ -232,21 +232,28 @@ impl<'a> Code<'a> {
         }
     }
 
-    fn find_alias(&self) -> Option<u16> {
-        let [vgprs, agprs] =
-            self.function.descriptor.filter(|_| self.has(Feature::UnifiedVgprs))?.vector_files(self.target);
-        let aliases = code::VGPRS.start + vgprs.end as u32..code::VGPRS.end;
-        let names_one = |line: &Line| {
-            (0..line.inst.opcode.operands().len())
-                .filter_map(|n| line.inst.registers(n, self.wave))
-                .any(|it| aliases.contains(&(it.end - 1)))
-        };
-        (!agprs.is_empty() && !aliases.is_empty() && self.lines.iter().any(names_one))
-            .then_some(vgprs.end as u16)
+    pub(super) fn has_aliases(&self) -> bool {
+        self.operands.has_aliases
     }
 
-    pub(super) fn has_aliases(&self) -> bool {
-        self.first_alias.is_some()
+    /// For each block, whether a path from the function's start can lead to it. What none leads to may be data, or
+    /// another function that has lost its symbol.
+    pub(super) fn reached_blocks(&self) -> Vec<bool> {
+        let Paths { graph, leaves, .. } = &self.paths;
+        let (mut is_reached, mut stack) = (vec![false; leaves.len()], Vec::from_iter(0..leaves.len().min(1)));
+        while let Some(block) = stack.pop() {
+            if std::mem::replace(&mut is_reached[block], true) {
+                continue;
+            }
+            stack.extend(&graph.blocks[block].successors);
+            stack.extend(
+                self.lines[graph.blocks[block].insts.end - 1].label.map(|it| graph.block_of(it as usize)),
+            );
+            if leaves[block] == Leaves::ToUnknown {
+                return vec![true; leaves.len()];
+            }
+        }
+        is_reached
     }
 
     pub(super) fn line_at(&self, offset: u64) -> Option<usize> {
@@ -305,36 +312,13 @@ impl<'a> Code<'a> {
     }
 
     #[inline]
-    pub(super) fn touches(&self, line: &Line) -> SmallVec<[Touch; 6]> {
-        let mut touches = touches(&line.inst, line.facts, self.wave);
-        if let Some(first) = self.first_alias {
-            let (agprs, distance) =
-                (2 * code::AGPRS.start as u16, 2 * ((code::AGPRS.start - code::VGPRS.start) as u16 - first));
-            for Halves { start, end } in
-                touches.iter_mut().map(|it| &mut it.halves).filter(|it| it.start >= agprs)
-            {
-                (*start, *end) = (*start - distance, *end - distance);
-            }
-        }
-        touches
+    pub(super) fn touches(&self, line: &Line) -> &[Touch] {
+        self.operands.named(line)
     }
 
-    /// As [`Code::touches`], but an indexed operand is all its file, from the register that it names on.
     #[inline]
-    pub(super) fn reach(&self, line: &Line) -> SmallVec<[Touch; 6]> {
-        let mut touches = self.touches(line);
-        for touch in touches.iter_mut().filter(|_| line.indexed != 0) {
-            let bit = match (touch.role, touch.port) {
-                (Role::Read, Port::Src1) => 2,
-                (Role::Read, Port::Src2) => 4,
-                (Role::Read, _) => 1,
-                _ => 8,
-            };
-            if line.indexed & bit != 0 && touch.halves.is_vector() == (line.op().unit == Unit::Vector) {
-                touch.halves = touch.halves.and_above();
-            }
-        }
-        touches
+    pub(super) fn reach(&self, line: &Line) -> &[Touch] {
+        self.operands.reached(line)
     }
 
     pub(super) fn text(&self, inst: &Inst) -> String {

@@ -9,6 +9,7 @@ use wavecheck_amd::timing::{Halves, Order, Ticket, Touch, Waits};
 use super::AT_UNKNOWN_JUMP;
 use super::analysis::{About, Fix, Flow, Found, Reporter, join_lists};
 use super::code::{Code, Leaves, Line, RETURN_ADDRESS};
+use super::operands::Quads;
 
 pub(super) const BY_INDEX: &str = "unless the index in m0 leads to another register";
 const ELSE_SIDE: &str = "unless the two run in different lanes, on the two sides of a branch";
@@ -73,7 +74,11 @@ struct Held {
 }
 
 #[derive(Clone, Default)]
-struct State(Vec<Held>);
+struct State {
+    held: Vec<Held>,
+    /// At least their registers.
+    quads: Quads,
+}
 
 /// What a scalar instruction does to exec in structured control flow.
 #[derive(Clone, Copy)]
@@ -102,19 +107,23 @@ impl State {
     fn step(&mut self, code: &Code, at: usize, report: &mut dyn FnMut(Found)) {
         let line = &code.lines[at];
         let own = line.facts.tickets(&line.inst).next();
-        if self.0.is_empty() && own.is_none() {
+        if self.held.is_empty() && own.is_none() {
             return;
         }
         if let Some(waits) = code.waits(line) {
-            self.0.retain(|held| !held.flight.is_ended_by(waits));
+            self.held.retain(|held| !held.flight.is_ended_by(waits));
+            self.quads = Quads::default();
+            self.held.iter().for_each(|held| self.quads.insert(held.halves));
         }
-        let mut touches = code.touches(line);
-        if code.has(Feature::SeparateWaits) && line.op().unit == Unit::Scalar {
-            self.follow_scc(line, &mut touches);
-        }
-        for touch in &touches {
-            if self.0.iter().any(|held| held.halves.shared_with(touch.halves.whole()).is_some()) {
-                self.race(code, line, own, touch, report);
+        let touches = code.touches(line);
+        let scc = (code.has(Feature::SeparateWaits) && line.op().unit == Unit::Scalar)
+            .then(|| self.follow_scc(line))
+            .flatten();
+        if scc.is_some() || self.quads.meet(&line.touched.all) {
+            for touch in touches.iter().chain(&scc) {
+                if self.held.iter().any(|held| held.halves.shared_with(touch.halves.whole()).is_some()) {
+                    self.race(code, line, own, touch, report);
+                }
             }
         }
         if line.indexed != 0 {
@@ -122,16 +131,21 @@ impl State {
         }
         for ticket in line.facts.tickets(&line.inst) {
             let (flight, capacity) = (InFlight::new(line, ticket), ticket.counter.capacity(code.target));
-            self.0.retain_mut(|held| held.flight.outlasts(flight, capacity));
-            for touch in touches.iter().filter(|it| (it.role == Role::Read) == ticket.holds_sources) {
+            self.held.retain_mut(|held| held.flight.outlasts(flight, capacity));
+            for touch in
+                touches.iter().chain(&scc).filter(|it| (it.role == Role::Read) == ticket.holds_sources)
+            {
                 // Whatever waits for the later of two also waits for the earlier.
                 let held = Held { by: at, halves: touch.halves, flight, turned: None };
-                self.0.retain(|it| it.key() != held.key());
-                self.0.push(held);
+                if scc.is_some() || self.quads.meet(&line.touched.all) {
+                    self.held.retain(|it| it.key() != held.key());
+                }
+                self.quads.insert(touch.halves);
+                self.held.push(held);
             }
         }
         if let Some(change) =
-            (line.op().unit == Unit::Scalar && !self.0.is_empty()).then(|| nesting(line)).flatten()
+            (line.op().unit == Unit::Scalar && !self.held.is_empty()).then(|| nesting(line)).flatten()
         {
             self.turn(change);
         }
@@ -139,23 +153,17 @@ impl State {
 
     /// Two barrier instructions give their answer in `scc`, as late as a scalar load would. It has come once the
     /// barrier has.
-    fn follow_scc(&mut self, line: &Line, touches: &mut impl Extend<Touch>) {
+    fn follow_scc(&mut self, line: &Line) -> Option<Touch> {
         let halves = Halves::of(Special::Scc, 1);
         if line.control() == Some(Control::BarrierWait) {
-            self.0.retain(|held| held.halves != halves);
+            self.held.retain(|held| held.halves != halves);
         }
         let role = if line.facts.reads.scc {
             Some(Role::Read)
         } else {
             line.facts.writes.scc.then_some(Role::Write)
         };
-        touches.extend(role.map(|role| Touch {
-            role,
-            halves,
-            port: Port::Other,
-            is_lane_mask: false,
-            is_implicit: true,
-        }));
+        role.map(|role| Touch { role, halves, port: Port::Other, is_lane_mask: false, is_implicit: true })
     }
 
     #[cold]
@@ -182,7 +190,7 @@ impl State {
         let reach = if touch.role == Role::Read { touch.halves } else { touch.halves.whole() };
         let overlap = |held: &Held| Some((*held, held.halves.shared_with(reach)?));
         while let Some((held, halves)) = self
-            .0
+            .held
             .iter()
             .filter(conflicts)
             .filter_map(overlap)
@@ -190,11 +198,15 @@ impl State {
         {
             report(Found { doubt: held.turned.map(|_| ELSE_SIDE), ..held.found(code, halves, touch.role) });
             let waits = held.flight.least_wait();
-            self.0.retain(|other| !other.flight.is_ended_by(waits));
+            self.held.retain(|other| !other.flight.is_ended_by(waits));
         }
         let is_beside = |held: &&Held| held.halves.shared_with(touch.halves.whole()).is_some();
-        if let Some(held) =
-            self.0.iter().filter(conflicts).find(is_beside).filter(|_| line.inst.modifier(Modifier::Lds) == 0)
+        if let Some(held) = self
+            .held
+            .iter()
+            .filter(conflicts)
+            .find(is_beside)
+            .filter(|_| line.inst.modifier(Modifier::Lds) == 0)
         {
             report(Found { rule: "d16-other-half-read", ..held.found(code, touch.halves, touch.role) });
         }
@@ -202,14 +214,14 @@ impl State {
 
     fn race_by_index(&self, code: &Code, touch: &Touch) -> Option<Found> {
         let exposed =
-            self.0.iter().filter(|held| touch.role != Role::Read || !held.flight.ticket.holds_sources);
+            self.held.iter().filter(|held| touch.role != Role::Read || !held.flight.ticket.holds_sources);
         let races = exposed.filter_map(|held| Some((held, held.halves.shared_with(touch.halves)?)));
         let (held, halves) = races.min_by_key(|(held, _)| held.flight.younger)?;
         Some(Found { doubt: Some(BY_INDEX), ..held.found(code, halves, touch.role) })
     }
 
     fn turn(&mut self, change: Nesting) {
-        for held in self.0.iter_mut().filter(|it| it.halves.is_vector()) {
+        for held in self.held.iter_mut().filter(|it| it.halves.is_vector()) {
             held.turned = match change {
                 Nesting::If => held.turned.map(|open| open.saturating_add(1)),
                 Nesting::Else => held.turned.or(Some(0)),
@@ -237,7 +249,8 @@ impl Held {
 
 impl Flow for State {
     fn join(&mut self, other: &State) -> bool {
-        join_lists(&mut self.0, &other.0, Held::key, |known, new| {
+        other.held.iter().for_each(|held| self.quads.insert(held.halves));
+        join_lists(&mut self.held, &other.held, Held::key, |known, new| {
             let (is_later, is_surer) = (new.flight.younger < known.flight.younger, new.turned < known.turned);
             if is_later || is_surer {
                 known.by = new.by;
@@ -249,7 +262,7 @@ impl Flow for State {
     }
 
     fn has(&self, by: usize) -> bool {
-        self.0.iter().any(|held| held.by == by)
+        self.held.iter().any(|held| held.by == by)
     }
 }
 
@@ -272,7 +285,7 @@ pub(super) fn ignores_its_caller(code: &Code) -> bool {
 
 pub(super) fn check(reporter: &mut Reporter) {
     let code = reporter.code;
-    for (jump, State(held)) in
+    for (jump, State { held, .. }) in
         reporter.analyse(|state: &mut State, site, report| state.step(code, site.at, report))
     {
         if let Some(held) = held.first() {

@@ -166,7 +166,7 @@ impl Now<'_> {
 impl Errata<'_> {
     fn step(&self, state: &mut State, at: usize, report: &mut dyn FnMut(Found)) {
         let line = &self.code.lines[at];
-        let (op, touches) = (line.op(), &self.code.touches(line));
+        let (op, touches) = (line.op(), self.code.touches(line));
         let now = Now {
             at,
             line,

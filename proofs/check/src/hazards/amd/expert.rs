@@ -119,7 +119,7 @@ impl State {
             !it.is_ended_by(code, line, waits)
                 && ended.iter().all(|&(pipe, younger)| pipe != it.pipe || younger >= it.younger)
         });
-        let (mut touches, own) = (code.touches(line), pipe(line));
+        let (mut touches, own) = (code.touches(line).to_vec(), pipe(line));
         touches.retain(|it| it.halves.is_vector());
         let is_vector = line.op().unit == Unit::Vector || line.op().event == Some(Event::ParameterLoad);
         for touch in &touches {

@@ -81,7 +81,7 @@ fn footprint(code: &Code, line: &Line, address: Address) -> Option<Footprint> {
         }
         Data::Updated(_) => {
             let data =
-                code.touches(line).into_iter().find(|it| it.port == Port::Data0 && it.role == Role::Read)?;
+                code.touches(line).iter().find(|it| it.port == Port::Data0 && it.role == Role::Read)?;
             whole(4 * data.halves.codes().len() as u32, 0)
         }
         _ => return None,

@@ -7,6 +7,7 @@ use wavecheck_amd::timing::{Halves, Touch};
 
 use super::analysis::{About, Fix, Found, Reporter, Site};
 use super::code::{Code, Line};
+use super::operands::Quads;
 
 /// The message by which a wave gives its VGPRs back, since RDNA 3.
 const DEALLOCATE_VGPRS: i32 = 3;
@@ -18,6 +19,7 @@ pub(super) fn check(reporter: &mut Reporter) {
     let (code, graph) = (reporter.code, &reporter.paths.graph);
     let (mut limits, mut clause) = (Limits::of(code), Clause::new(code));
     // What follows the end of a path may be data, which need not be legal.
+    let is_own = code.reached_blocks();
     let is_reached = |block: usize| block == 0 || !graph.blocks[block].predecessors.is_empty();
     for (block, insts) in
         graph.blocks.iter().map(|it| it.insts.clone()).enumerate().filter(|it| is_reached(it.0))
@@ -30,8 +32,9 @@ pub(super) fn check(reporter: &mut Reporter) {
                 .check_rules(code.target, code.wave)
                 .err()
                 .map(|it| ("illegal-operands", it.to_string()));
-            for (rule, advice) in
-                illegal.into_iter().chain(limits.as_mut().and_then(|it| it.broken_by(code, line)))
+            for (rule, advice) in illegal
+                .into_iter()
+                .chain(limits.as_mut().filter(|_| is_own[block]).and_then(|it| it.broken_by(code, line)))
             {
                 reporter.report(site, alone(rule, ""), |_| false);
                 reporter.advise(rule, advice);
@@ -50,15 +53,21 @@ pub(super) fn check(reporter: &mut Reporter) {
 struct Limits([std::ops::Range<u32>; 3]);
 
 impl Limits {
+    /// None if no instruction can break them.
     fn of(code: &Code) -> Option<Limits> {
         let descriptor = code.function.descriptor?;
         let [vgprs, agprs] = descriptor.vector_files(code.target).map(|file| file.len() as u32);
-        Some(Limits([
+        let limits = [
             descriptor.sgprs(code.target) as u32..code::FLAT_SCRATCH,
             code::VGPRS.start + vgprs + if code.has(Feature::UnifiedVgprs) { agprs } else { 0 }
                 ..code::VGPRS.end,
             code::AGPRS.start + agprs..code::AGPRS.end,
-        ]))
+        ];
+        let mut outside = Quads::default();
+        for codes in limits.iter().filter(|it| !it.is_empty()) {
+            outside.insert(Halves::registers(codes.start, codes.len() as u32));
+        }
+        (code.has_aliases() || outside.meet(&code.operands.used)).then_some(Limits(limits))
     }
 
     fn broken_by(&mut self, code: &Code, line: &Line) -> Option<(&'static str, String)> {

@@ -13,6 +13,7 @@ mod expert;
 mod lds;
 mod legality;
 mod memory_order;
+mod operands;
 mod sgprs;
 mod slack;
 mod unfold;
@@ -108,33 +109,50 @@ pub fn jumps(function: &Function) -> Vec<[usize; 2]> {
     labels.chain(computed.map(|edge| edge.map(|at| code.lines[at].offset))).collect()
 }
 
+const ANALYSES: [fn(&mut Reporter); 8] = [
+    counters::check,
+    wait_states::check,
+    lds::check,
+    errata::check,
+    sgprs::check,
+    expert::check,
+    memory_order::check,
+    caution::check,
+];
+
 fn on_feasible_paths(code: &Code) -> Findings {
-    let findings = on(code, &code.paths);
-    let depth = match &findings.hazards {
-        hazards if hazards.iter().any(|it| lds::RULES.contains(&it.rule)) => Depth::Addresses,
-        hazards if !hazards.is_empty() && code.paths.graph.blocks.len() > 1 => Depth::Scalars,
-        _ if code.has_computed_jumps() => Depth::Scalars,
-        _ => return findings,
+    let mut coarse = Reporter::new(code, &code.paths, Findings::default());
+    let has_reported = ANALYSES.map(|analysis| {
+        let before = coarse.calls();
+        analysis(&mut coarse);
+        coarse.calls() > before
+    });
+    let needs_addresses =
+        |reporter: &Reporter| reporter.hazards().any(|(rule, _)| lds::RULES.contains(&rule));
+    let (has_hazards, jumps) = (coarse.hazards().next().is_some(), code.has_computed_jumps());
+    let depth = match needs_addresses(&coarse) {
+        true => Depth::Addresses,
+        false if jumps || has_hazards && code.paths.graph.blocks.len() > 1 => Depth::Scalars,
+        false => return coarse.finish(),
     };
-    let Some(mut paths) = unfold::whole(code, depth) else { return code.with_jumps_lost(findings) };
-    let mut findings = on(code, &paths);
-    // A computed jump may have led to LDS accesses that the first graph kept apart.
-    if depth == Depth::Scalars && findings.hazards.iter().any(|it| lds::RULES.contains(&it.rule)) {
-        paths = unfold::whole(code, Depth::Addresses).unwrap_or(paths);
-        findings = on(code, &paths);
+    let Some(paths) = unfold::whole(code, depth) else { return code.with_jumps_lost(coarse.finish()) };
+    let mut fine = Reporter::new(code, &paths, Findings::default());
+    // With no jump to follow, unfolding only takes paths away, so what has passed still does.
+    let adds_paths = jumps || code.exits().any(|(_, leaves)| leaves != code::Leaves::Not);
+    fine.suspects = (!adds_paths).then(|| coarse.hazards().map(|(_, second)| second).collect());
+    for (analysis, _) in
+        ANALYSES.iter().zip(has_reported).filter(|&(_, has_reported)| has_reported || adds_paths)
+    {
+        analysis(&mut fine);
     }
-    findings
+    // A computed jump may have led to LDS accesses that the first graph kept apart.
+    let finer =
+        (depth == Depth::Scalars && needs_addresses(&fine)).then(|| unfold::whole(code, Depth::Addresses));
+    finer.flatten().map_or_else(|| fine.finish(), |paths| on(code, &paths))
 }
 
 fn on(code: &Code, paths: &Paths) -> Findings {
     let mut reporter = Reporter::new(code, paths, Findings::default());
-    counters::check(&mut reporter);
-    wait_states::check(&mut reporter);
-    lds::check(&mut reporter);
-    errata::check(&mut reporter);
-    sgprs::check(&mut reporter);
-    expert::check(&mut reporter);
-    memory_order::check(&mut reporter);
-    caution::check(&mut reporter);
+    ANALYSES.iter().for_each(|analysis| analysis(&mut reporter));
     reporter.finish()
 }

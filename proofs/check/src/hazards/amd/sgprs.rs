@@ -74,7 +74,7 @@ impl Check<'_> {
             return self.pass_memory(state, line);
         }
         let [mut reads, mut masks, mut results] = [0; 3];
-        for Touch { role, halves, is_lane_mask, .. } in self.code.touches(line) {
+        for &Touch { role, halves, is_lane_mask, .. } in self.code.touches(line) {
             let set = set_of(halves);
             reads |= if role == Role::Write { 0 } else { set };
             masks |= if role == Role::Read && is_lane_mask { set } else { 0 };

@@ -1,14 +1,14 @@
 //! Looks back from each instruction, along every path, for one that must be further away.
 
-use rustc_hash::FxHashSet;
-use smallvec::SmallVec;
+use rustc_hash::{FxHashMap, FxHashSet};
 use wavecheck_amd::isa::Role;
 use wavecheck_amd::op::Unit;
-use wavecheck_amd::timing::{Halves, MatrixPipe, Rule, RuleSet, Touch};
+use wavecheck_amd::timing::{Halves, MatrixPipe, Rule, RuleSet};
 
 use super::analysis::{About, Fix, Found, Reporter, Site};
 use super::code::{Code, Line};
 use super::counters::BY_INDEX;
+use super::operands::Touched;
 use crate::hazards::graph::Graph;
 
 /// LLVM counts an MFMA between two instructions as one wait state.
@@ -19,13 +19,13 @@ pub(super) fn check(reporter: &mut Reporter) {
     let started = code.lines.iter().fold(RuleSet::default(), |all, line| all | line.facts.as_first);
     let started = RuleSet::of(started.among(&code.timing.rules).filter(|rule| code.rules.has(rule.name)));
     let counts_as_llvm = code.rules.has(AS_LLVM_COUNTS);
-    let mut search = Search { code, graph, pending: Vec::new(), seen: FxHashSet::default() };
+    let mut search = Search::new(code, graph);
     for (block, insts) in
         graph.blocks.iter().map(|it| it.insts.clone()).enumerate().filter(|_| !started.is_empty())
     {
         for at in insts {
             let (site, rules) = (Site { block, at }, code.lines[at].facts.as_second & started);
-            if rules.is_empty() {
+            if rules.is_empty() || !reporter.is_suspect(at) {
                 continue;
             }
             let mut cautious = || Some(Found { rule: AS_LLVM_COUNTS, ..search.worst(site, rules, false)? });
@@ -69,29 +69,69 @@ struct Search<'a> {
     /// A block, the end of its part that is still to be looked at, and what lies after that.
     pending: Vec<(usize, usize, Between)>,
     seen: FxHashSet<(usize, Between)>,
+    most_passes: u32,
+    /// How far to look back for the rules of each row, on each clock.
+    reaches: FxHashMap<usize, [u32; 2]>,
+    /// The rules that need a register in common; those in which the first writes it; and the second.
+    by_register: [RuleSet; 3],
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    fn new(code: &'a Code<'a>, graph: &'a Graph) -> Search<'a> {
+        let rules = |has: fn(&Rule) -> bool| RuleSet::of(code.timing.rules.iter().filter(|it| has(it)));
+        let products = code.lines.iter().filter(|it| it.op().matrix().is_some());
+        Search {
+            code,
+            graph,
+            pending: Vec::new(),
+            seen: FxHashSet::default(),
+            most_passes: products.map(|it| it.facts.passes(&it.inst)).max().unwrap_or(0),
+            reaches: FxHashMap::default(),
+            by_register: [
+                rules(Rule::is_between_touches),
+                rules(|it| it.needs_writes()[0]),
+                rules(|it| it.needs_writes()[1]),
+            ],
+        }
+    }
+
+    /// The rules that cannot bind two instructions, by a quick look at their registers.
+    #[inline]
+    fn ruled_out(&self, first: &Touched, second: &Touched) -> RuleSet {
+        let [shared, first_writes, second_writes] = self.by_register;
+        let unless = |is_met, rules| if is_met { RuleSet::default() } else { rules };
+        match first.all.meet(&second.all) {
+            true => {
+                unless(first.written.meet(&second.all), first_writes)
+                    | unless(first.all.meet(&second.written), second_writes)
+            }
+            false => shared,
+        }
+    }
+
     /// The hazard that takes the most wait states to fix.
     fn worst(&mut self, site: Site, rules: RuleSet, counts_passes: bool) -> Option<Found> {
         let (code, all, second) = (self.code, &self.code.timing.rules, &self.code.lines[site.at]);
-        let mut reach = [0; 2];
-        rules.among(all).for_each(|it| reach[it.clock()] = reach[it.clock()].max(it.reach()));
-        let (mut touches, mut worst) = (None::<SmallVec<[Touch; 6]>>, None::<(u32, &Rule, usize, Halves)>);
+        let reach = *self.reaches.entry(second.inst.opcode.index).or_insert_with(|| {
+            let on = |clock| rules.among(all).filter(move |it| it.clock() == clock);
+            [0, 1].map(|clock| on(clock).map(|it| it.reach(self.most_passes)).max().unwrap_or(0))
+        });
+        let (touches, mut worst) = (code.reach(second), None::<(u32, &Rule, usize, Halves)>);
         self.seen.clear();
         self.pending.push((site.block, site.at, Between::default()));
         while let Some((block, end, mut between)) = self.pending.pop() {
             for first in (self.graph.blocks[block].insts.start..end).rev() {
-                let (line, mut own) = (&code.lines[first], None);
+                let line = &code.lines[first];
                 if counts_passes {
                     between.wait_for_pipe(line);
                 }
-                for rule in (line.facts.as_first & rules).among(all) {
+                let possible = (line.facts.as_first & rules) - self.ruled_out(&line.touched, &second.touched);
+                for rule in possible.among(all) {
                     let lacking =
                         rule.states(&line.inst, line.facts).saturating_sub(between.states[rule.clock()]);
                     if lacking > worst.map_or(0, |(most, ..)| most) {
-                        let ours = (&line.inst, &own.get_or_insert_with(|| code.reach(line))[..]);
-                        let theirs = (&second.inst, &touches.get_or_insert_with(|| code.reach(second))[..]);
+                        let ours = (&line.inst, code.reach(line));
+                        let theirs = (&second.inst, touches);
                         worst =
                             rule.binds(ours, theirs).map(|halves| (lacking, rule, first, halves)).or(worst);
                     }
@@ -108,8 +148,7 @@ impl Search<'_> {
             }
         }
         let (lacking, rule, first, halves) = worst?;
-        let roles =
-            touches?.into_iter().filter(|it| it.halves.shared_with(halves).is_some()).map(|it| it.role);
+        let roles = touches.iter().filter(|it| it.halves.shared_with(halves).is_some()).map(|it| it.role);
         let about = About::Register(halves, if roles.eq([Role::Write]) { Role::Write } else { Role::Read });
         let fix = if rule.counts_vector_only { Fix::VectorState } else { Fix::States(lacking) };
         let is_indexed = (code.lines[first].indexed | second.indexed) != 0 && halves.is_vector();

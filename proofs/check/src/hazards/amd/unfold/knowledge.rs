@@ -258,12 +258,12 @@ impl<'a> Machine<'a> {
         let touches = self.code.reach(line);
         let (results, test) =
             if is_wanted && line.indexed == 0 && !(self.code.has_aliases() && line.is(Class::AgprMove)) {
-                self.evaluate(at, &touches)
+                self.evaluate(at, touches)
             } else {
                 Default::default()
             };
         self.tests.in_scc = test.or(self.tests.in_scc.filter(|_| !line.facts.writes.scc));
-        for_each_written(line, &touches, |written| {
+        for_each_written(line, touches, |written| {
             if written.start < SCALARS {
                 self.tests.retain(|test| !test.registers().any(|it| written.contains(&it)));
             }

@@ -65,7 +65,7 @@ fn step_back(code: &Code, line: &Line, depth: Depth, needed: &mut FixedBitSet) -
         _ => false,
     };
     let mut has_needed_result = false;
-    for_each_written(line, &touches, |written| {
+    for_each_written(line, touches, |written| {
         has_needed_result |= needed.contains_any_in_range(written.clone());
         needed.remove_range(written);
     });
