@@ -12,6 +12,7 @@ pub struct Value {
 }
 
 /// The lowest `count` bits.
+#[inline]
 pub const fn low_bits(count: u32) -> u64 {
     if count >= 64 { u64::MAX } else { (1 << count) - 1 }
 }

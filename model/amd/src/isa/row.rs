@@ -23,6 +23,7 @@ impl Opcode {
 impl Deref for Opcode {
     type Target = Row;
 
+    #[inline]
     fn deref(&self) -> &Row {
         self.0
     }

@@ -141,7 +141,7 @@ impl Waits {
 
 impl Facts {
     /// The places that an instruction of this row takes.
-    #[inline]
+    #[inline(always)]
     pub fn tickets(&self, inst: &Inst) -> impl Iterator<Item = Ticket> {
         let tickets = match self.tickets {
             [None, _] => self.tickets,

@@ -148,7 +148,7 @@ impl Footprints<'_> {
 fn ranges(addresses: &Addresses, it: Footprint) -> Vec<(Range<u32>, u8)> {
     let mut ranges = Vec::<(Range<u32>, u8)>::new();
     for &offset in &it.offsets[usize::from(it.offsets[0] == it.offsets[1])..] {
-        for (item, address) in addresses.of_each_item(it.address).enumerate() {
+        for (item, address) in addresses.of_each_item(it.address) {
             let (wave, lane) = ((item / addresses.lanes()) as u8, (item % addresses.lanes()) as u32);
             let start = address.wrapping_add(offset).wrapping_add(lane * it.stride);
             let end = start.saturating_add(it.bytes);

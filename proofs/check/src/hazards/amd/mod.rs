@@ -99,7 +99,7 @@ pub fn jumps(function: &Function) -> Vec<[usize; 2]> {
     let code = Code::new(function, Selection::hardware());
     let labels =
         code.lines.iter().filter_map(|line| Some([line.offset, code.lines[line.label? as usize].offset]));
-    let unfolded = code.has_computed_jumps().then(|| unfold::whole(&code, Depth::Scalars)).flatten();
+    let unfolded = code.has_computed_jumps().then(|| unfold::whole(&code, Depth::Branches)).flatten();
     let blocks = unfolded.map(|paths| paths.graph.blocks).unwrap_or_default();
     let edges = blocks
         .iter()
@@ -132,7 +132,7 @@ fn on_feasible_paths(code: &Code) -> Findings {
     let (has_hazards, jumps) = (coarse.hazards().next().is_some(), code.has_computed_jumps());
     let depth = match needs_addresses(&coarse) {
         true => Depth::Addresses,
-        false if jumps || has_hazards && code.paths.graph.blocks.len() > 1 => Depth::Scalars,
+        false if jumps || has_hazards && code.paths.graph.blocks.len() > 1 => Depth::Branches,
         false => return coarse.finish(),
     };
     let Some(paths) = unfold::whole(code, depth) else { return code.with_jumps_lost(coarse.finish()) };
@@ -147,7 +147,7 @@ fn on_feasible_paths(code: &Code) -> Findings {
     }
     // A computed jump may have led to LDS accesses that the first graph kept apart.
     let finer =
-        (depth == Depth::Scalars && needs_addresses(&fine)).then(|| unfold::whole(code, Depth::Addresses));
+        (depth == Depth::Branches && needs_addresses(&fine)).then(|| unfold::whole(code, Depth::Addresses));
     finer.flatten().map_or_else(|| fine.finish(), |paths| on(code, &paths))
 }
 

@@ -1,9 +1,10 @@
 //! Looks back from each instruction, along every path, for one that must be further away.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wavecheck_amd::isa::Role;
+use smallvec::SmallVec;
+use wavecheck_amd::isa::{Role, code};
 use wavecheck_amd::op::Unit;
-use wavecheck_amd::timing::{Halves, MatrixPipe, Rule, RuleSet};
+use wavecheck_amd::timing::{Halves, MatrixPipe, Rule, RuleSet, Touch};
 
 use super::analysis::{About, Fix, Found, Reporter, Site};
 use super::code::{Code, Line};
@@ -13,12 +14,26 @@ use crate::hazards::graph::Graph;
 
 /// LLVM counts an MFMA between two instructions as one wait state.
 const AS_LLVM_COUNTS: &str = "matrix-as-one-state";
+const REWRITTEN: &str = "rewritten-scalar";
+
+/// What AMD's own assembly relies on, and LLVM does not.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Trusts {
+    /// An MFMA holds up the next one for all its passes.
+    passes: bool,
+    /// An SGPR that a scalar instruction has written since is no longer a vector instruction's result.
+    rewrites: bool,
+}
+
+impl Trusts {
+    const ALL: Trusts = Trusts { passes: true, rewrites: true };
+}
 
 pub(super) fn check(reporter: &mut Reporter) {
     let (code, graph) = (reporter.code, &reporter.paths.graph);
     let started = code.lines.iter().fold(RuleSet::default(), |all, line| all | line.facts.as_first);
     let started = RuleSet::of(started.among(&code.timing.rules).filter(|rule| code.rules.has(rule.name)));
-    let counts_as_llvm = code.rules.has(AS_LLVM_COUNTS);
+    let cautious = Trusts { passes: !code.rules.has(AS_LLVM_COUNTS), rewrites: !code.rules.has(REWRITTEN) };
     let mut search = Search::new(code, graph);
     for (block, insts) in
         graph.blocks.iter().map(|it| it.insts.clone()).enumerate().filter(|_| !started.is_empty())
@@ -28,11 +43,16 @@ pub(super) fn check(reporter: &mut Reporter) {
             if rules.is_empty() || !reporter.is_suspect(at) {
                 continue;
             }
-            let mut cautious = || Some(Found { rule: AS_LLVM_COUNTS, ..search.worst(site, rules, false)? });
-            let found = if counts_as_llvm { cautious() } else { None };
-            let real =
-                (found.is_some() || !counts_as_llvm).then(|| search.worst(site, rules, true)).flatten();
-            if let Some(found) = real.or(found) {
+            let mut worst = |trusts| search.worst(site, rules, trusts);
+            if cautious != Trusts::ALL && worst(cautious).is_none() {
+                continue;
+            }
+            let as_llvm = [(AS_LLVM_COUNTS, Trusts { rewrites: true, ..cautious }), (REWRITTEN, cautious)];
+            let found = worst(Trusts::ALL).or_else(|| {
+                let mut others = as_llvm.into_iter().filter(|it| it.1 != Trusts::ALL);
+                others.find_map(|(rule, trusts)| Some(Found { rule, ..worst(trusts)? }))
+            });
+            if let Some(found) = found {
                 reporter.report(site, found, |block| search.seen.iter().any(|it| it.0 == block));
             }
         }
@@ -46,9 +66,22 @@ struct Between {
     states: [u32; 2],
     /// The pipe of the nearest MFMA, and the wait states from that on.
     matrix: Option<(MatrixPipe, u32)>,
+    /// A bit for each of the second's SGPRs that a scalar instruction writes.
+    rewritten: u128,
+}
+
+/// A bit for each of these that is an SGPR or half of vcc.
+fn sgprs(halves: Halves) -> u128 {
+    halves.codes().filter(|&it| it < code::TTMPS.start).fold(0, |all, it| all | 1 << it)
 }
 
 impl Between {
+    /// Whether some of a result that the second instruction has among its `touches` may not have been replaced.
+    fn has_kept(&self, result: Halves, touches: &[Touch]) -> bool {
+        let used = touches.iter().fold(0, |all, it| all | sgprs(it.halves)) & sgprs(result);
+        used == 0 || used & !self.rewritten != 0
+    }
+
     /// An MFMA keeps the next one in its pipe from starting until its own passes are over.
     fn wait_for_pipe(&mut self, line: &Line) {
         if let Some((_, from_next)) = self.matrix.filter(|(pipe, _)| line.facts.pipe == Some(*pipe)) {
@@ -110,7 +143,7 @@ impl<'a> Search<'a> {
     }
 
     /// The hazard that takes the most wait states to fix.
-    fn worst(&mut self, site: Site, rules: RuleSet, counts_passes: bool) -> Option<Found> {
+    fn worst(&mut self, site: Site, rules: RuleSet, trusts: Trusts) -> Option<Found> {
         let (code, all, second) = (self.code, &self.code.timing.rules, &self.code.lines[site.at]);
         let reach = *self.reaches.entry(second.inst.opcode.index).or_insert_with(|| {
             let on = |clock| rules.among(all).filter(move |it| it.clock() == clock);
@@ -122,7 +155,7 @@ impl<'a> Search<'a> {
         while let Some((block, end, mut between)) = self.pending.pop() {
             for first in (self.graph.blocks[block].insts.start..end).rev() {
                 let line = &code.lines[first];
-                if counts_passes {
+                if trusts.passes {
                     between.wait_for_pipe(line);
                 }
                 let possible = (line.facts.as_first & rules) - self.ruled_out(&line.touched, &second.touched);
@@ -130,11 +163,27 @@ impl<'a> Search<'a> {
                     let lacking =
                         rule.states(&line.inst, line.facts).saturating_sub(between.states[rule.clock()]);
                     if lacking > worst.map_or(0, |(most, ..)| most) {
-                        let ours = (&line.inst, code.reach(line));
+                        let is_last = |it: &&Touch| {
+                            it.role == Role::Read
+                                || it.halves.is_vector()
+                                || between.has_kept(it.halves, touches)
+                        };
+                        let own = SmallVec::<[Touch; 6]>::from_iter(
+                            code.reach(line).iter().filter(is_last).copied(),
+                        );
+                        let ours = (&line.inst, &own[..]);
                         let theirs = (&second.inst, touches);
                         worst =
                             rule.binds(ours, theirs).map(|halves| (lacking, rule, first, halves)).or(worst);
                     }
+                }
+                if trusts.rewrites
+                    && line.op().unit == Unit::Scalar
+                    && line.touched.written.meet(&second.touched.all)
+                {
+                    let results =
+                        code.touches(line).iter().filter(|it| it.role != Role::Read && line.indexed == 0);
+                    between.rewritten |= results.fold(0, |all, it| all | sgprs(it.halves));
                 }
                 between.pass(line, reach);
                 if between.states == reach {

@@ -8,12 +8,24 @@ use rustc_hash::FxHashMap;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Id(NonZeroU32);
 
+/// In which launches a constant is right. It is worked out for a one-dimensional workgroup of whole waves.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Holds {
+    #[default]
+    Always,
+    /// In any launch, a wave's first lane has the value of the work item with its x id, and a scalar that of this
+    /// item's wave. So it can decide a branch for each wave.
+    ByItem,
+    /// As the next, but its lowest bit is always set, as that of exec is at the start.
+    WithFirstLane,
+    /// It may tell addresses apart, for a smaller workgroup has only some of them, but may decide no branch.
+    InWholeWaves,
+}
+
 pub(super) struct Constant {
     /// One for all, one for each wave, or one for each work item.
     pub(super) words: Rc<[u32]>,
-    /// It holds only in a one-dimensional workgroup of whole waves. So it may tell addresses apart, for a smaller
-    /// workgroup has only some of them, but may decide no branch.
-    pub(super) depends_on_launch: bool,
+    pub(super) holds: Holds,
     /// The bits that are not known in some work item. They are 0 in `words`.
     pub(super) unknown: u32,
     /// The least word, and the greatest.
@@ -25,7 +37,7 @@ pub(super) struct Constants {
     pub(super) waves: usize,
     pub(super) lanes: usize,
     all: Vec<Constant>,
-    ids: FxHashMap<(Rc<[u32]>, u32, bool), Id>,
+    ids: FxHashMap<(Rc<[u32]>, u32, Holds), Id>,
 }
 
 impl Constants {
@@ -37,16 +49,16 @@ impl Constants {
         self.waves * self.lanes
     }
 
-    pub(super) fn add(&mut self, words: &[u32], depends_on_launch: bool) -> Id {
-        self.add_in_part(words, 0, depends_on_launch)
+    pub(super) fn add(&mut self, words: &[u32], holds: Holds) -> Id {
+        self.add_in_part(words, 0, holds)
     }
 
-    pub(super) fn add_in_part(&mut self, words: &[u32], unknown: u32, depends_on_launch: bool) -> Id {
+    pub(super) fn add_in_part(&mut self, words: &[u32], unknown: u32, holds: Holds) -> Id {
         let bounds =
             words.iter().fold((u32::MAX, 0), |(least, most), &word| (word.min(least), word.max(most)));
         let words: Rc<[u32]> = if bounds.0 == bounds.1 { words[..1].into() } else { words.into() };
-        *self.ids.entry((words.clone(), unknown, depends_on_launch)).or_insert_with(|| {
-            self.all.push(Constant { words, depends_on_launch, unknown, bounds });
+        *self.ids.entry((words.clone(), unknown, holds)).or_insert_with(|| {
+            self.all.push(Constant { words, holds, unknown, bounds });
             Id(NonZeroU32::MIN.saturating_add(self.all.len() as u32 - 1))
         })
     }
@@ -67,7 +79,7 @@ impl Constants {
     /// The value, if it is the same in every wave of every launch.
     pub(super) fn certain(&self, id: Option<Id>) -> Option<u32> {
         Some(self.get(id?))
-            .filter(|it| !it.depends_on_launch && it.unknown == 0 && it.words.len() == 1)
+            .filter(|it| it.holds == Holds::Always && it.unknown == 0 && it.words.len() == 1)
             .map(|it| it.words[0])
     }
 }

@@ -4,7 +4,7 @@ use wavecheck_amd::exec::step::{Action, Compute, Cross, EXEC, Rest, SCALARS, SCC
 use wavecheck_amd::function::Meaning;
 use wavecheck_core::value::{Value, low_bits};
 
-use super::constants::{Constant, Constants, Id};
+use super::constants::{Constant, Constants, Holds, Id};
 use super::knowledge::{REGISTERS, Register, Results};
 
 pub(super) struct Evaluation<'a> {
@@ -20,7 +20,25 @@ struct Operand<'a> {
     dwords: [Option<&'a Constant>; 2],
 }
 
+/// What is known of a mask that has the first lane, in any launch.
+const FIRST_LANE: Value = Value { bits: 1, undefined: 0xffff_fffe };
+
+/// In which launches what follows from these holds.
+fn weakest(operands: &[Operand]) -> Holds {
+    let all = operands.iter().flat_map(|it| it.dwords).flatten();
+    all.map(|it| if it.holds > Holds::ByItem { Holds::InWholeWaves } else { it.holds })
+        .max()
+        .unwrap_or_default()
+}
+
 impl Evaluation<'_> {
+    /// The same for a vector instruction, in which no lane looks at another or at its own number.
+    fn lanewise(&self, operands: &[Operand]) -> Holds {
+        let exec = self.values[EXEC].map(|it| self.constants.get(it).holds);
+        let has_first_lane = matches!(exec, Some(Holds::Always | Holds::WithFirstLane));
+        weakest(operands).max(if has_first_lane { Holds::ByItem } else { Holds::InWholeWaves })
+    }
+
     pub(super) fn action(&mut self, action: &Action) {
         match action {
             Action::Scalar(scalar) if !scalar.meaning.has_floats => self.scalar(scalar),
@@ -36,13 +54,20 @@ impl Evaluation<'_> {
             Action::Cross(Cross::ReadLane { from, lane, to: Some(to) }) => {
                 let (from, lane) = (self.operand(from), lane.as_ref().map(|it| self.operand(it)));
                 let lanes = self.constants.lanes;
+                // Which item comes first does not matter if all of a wave agree.
+                let agree = |words: &[u32]| {
+                    words.len() <= self.constants.waves
+                        || words.chunks(lanes).all(|it| it.iter().all(|word| *word == it[0]))
+                };
+                let is_by_item = lane.is_none() && from.dwords[0].is_some_and(|it| agree(&it.words));
+                let holds = if is_by_item { self.lanewise(&[from]) } else { Holds::InWholeWaves };
                 let lane = |first: usize| lane.as_ref().map_or(Some(0), |it| self.read(it, first).defined());
                 let read = |first: usize| {
                     lane(first).map_or(Value::UNDEFINED, |it| self.read(&from, first + it as usize % lanes))
                 };
                 let firsts = (0..self.constants.items()).step_by(lanes);
                 let words = Vec::from_iter(firsts.map(read));
-                self.write(*to, 32, &words, true);
+                self.write(*to, 32, &words, holds);
             }
             Action::Cross(Cross::CountLower { mask, half, plus, to }) => {
                 let [mask, plus] = [mask, plus].map(|it| self.operand(it));
@@ -54,7 +79,7 @@ impl Evaluation<'_> {
                     sum.map_or(Value::UNDEFINED, Value::new)
                 };
                 let words = Vec::from_iter((0..self.constants.items()).map(count));
-                self.write(SCALARS + to, 32, &words, true);
+                self.write(SCALARS + to, 32, &words, Holds::InWholeWaves);
             }
             _ => {}
         }
@@ -109,19 +134,38 @@ impl Evaluation<'_> {
         let flag = if meaning.reads_flag { Source::new(Storage::Scalar(SCC), 32) } else { Source::NONE };
         let operands = [a, b, c, &flag].map(|it| self.operand(it));
         // A result that does not need what depends on the launch, such as `0 & exec`, can decide a branch.
-        let certain = operands
-            .map(|it| Operand { dwords: it.dwords.map(|it| it.filter(|it| !it.depends_on_launch)), ..it });
-        let mut outputs = self.apply(meaning, &certain, false);
-        let depends = operands.iter().flat_map(|it| it.dwords).flatten().any(|it| it.depends_on_launch)
-            && outputs.iter().flatten().any(|it| it.undefined != 0);
-        if depends {
-            outputs = self.apply(meaning, &operands, false);
-        }
-        let [values, flags] = outputs;
-        result.iter().for_each(|&to| self.write(to, meaning.result.width, &values, depends));
+        let [value, flag] =
+            <[Value; 2]>::from(meaning.apply(operands.each_ref().map(|it| self.read_certain(it))));
+        let has_first_lane = meaning.function.logic().is_some() && value.field(0, 1) == Value::new(1);
+        let (value, flag) =
+            (value.field(0, meaning.result.width), if has_first_lane { Value::new(1) } else { flag });
+        let holds = weakest(&operands);
+        let is_settled = holds == Holds::Always || value.undefined | flag.undefined == 0;
+        let [values, flags] =
+            if is_settled { Default::default() } else { self.apply(meaning, &operands, false) };
+        let mut write =
+            |to, width, certain: Value, others: &[Value], holds| match is_settled || certain.undefined == 0 {
+                true => self.write(to, width, &[certain], Holds::Always),
+                false => self.write(to, width, others, holds),
+            };
+        let of_value = if has_first_lane && holds > Holds::ByItem { Holds::WithFirstLane } else { holds };
+        result.iter().for_each(|&to| write(to, meaning.result.width, value, &values, of_value));
         if meaning.writes_flag {
-            self.write(SCC, 1, &flags, depends);
+            write(SCC, 1, flag, &flags, holds);
         }
+    }
+
+    /// The bits of a scalar that are the same in every wave of every launch.
+    fn read_certain(&self, Operand { source, dwords }: &Operand) -> Value {
+        let [low, high] = dwords.map(|known| match known.map(|it| (it.holds, it)) {
+            Some((Holds::Always, it)) => Value::new(it.words[0].into()),
+            Some((Holds::WithFirstLane, _)) => FIRST_LANE,
+            _ => Value::UNDEFINED,
+        });
+        source.select(match source.storage {
+            Storage::Constant(bits) => Value::new(bits),
+            _ => low.with_field(32, 32, high),
+        })
     }
 
     fn vector(&mut self, compute: &Compute) {
@@ -129,32 +173,32 @@ impl Evaluation<'_> {
         if meaning.has_floats || !compute.shuffles.is_empty() {
             return;
         }
-        let [values, flags] = self.apply(meaning, &[a, b, c, flags_from].map(|it| self.operand(it)), true);
+        let operands = [a, b, c, flags_from].map(|it| self.operand(it));
+        let holds = if meaning.reads_flag { Holds::InWholeWaves } else { self.lanewise(&operands[..3]) };
+        let [values, flags] = self.apply(meaning, &operands, true);
         if let Some(to) =
             compute.result.filter(|to| to.start == 0 && (to.width >= 32 || to.rest == Rest::Zero))
         {
-            self.write(SCALARS + to.register, to.width.min(meaning.result.width), &values, true);
+            self.write(SCALARS + to.register, to.width.min(meaning.result.width), &values, holds);
         }
         if let Some(to) = compute.flags_to.filter(|_| meaning.writes_flag) {
             let mask = |flags: &[Value]| {
                 (0..).zip(flags).fold(Value::new(0), |mask, (lane, &flag)| mask.with_field(lane, 1, flag))
             };
             let masks = Vec::from_iter(flags.chunks(self.constants.lanes).map(mask));
-            self.write(to, self.constants.lanes as u32, &masks, true);
+            self.write(to, self.constants.lanes as u32, &masks, Holds::InWholeWaves);
         }
     }
 
-    fn write(&mut self, first: Register, width: u32, values: &[Value], depends_on_launch: bool) {
+    fn write(&mut self, first: Register, width: u32, values: &[Value], holds: Holds) {
         for n in 0..width.div_ceil(32) {
+            let holds = if n > 0 && holds == Holds::WithFirstLane { Holds::InWholeWaves } else { holds };
             let dwords = || values.iter().map(|value| value.field(0, width).field(32 * n, 32));
             let unknown = dwords().fold(0, |all, it| all | it.undefined as u32);
             // Only the work item's id is worth following in part.
-            if unknown == 0 || depends_on_launch && width >= 32 && unknown != u32::MAX {
+            if unknown == 0 || holds != Holds::Always && width >= 32 && unknown != u32::MAX {
                 let words = Vec::from_iter(dwords().map(|it| it.bits as u32 & !unknown));
-                self.results.push((
-                    first + n as usize,
-                    self.constants.add_in_part(&words, unknown, depends_on_launch),
-                ));
+                self.results.push((first + n as usize, self.constants.add_in_part(&words, unknown, holds)));
             }
         }
     }

@@ -17,9 +17,9 @@ use wavecheck_core::value::{Value, low_bits};
 
 use super::super::code::{Code, Line};
 use super::super::lds;
-use super::constants::{Constants, Id};
+use super::constants::{Constants, Holds, Id};
 use super::evaluation::Evaluation;
-use super::{Address, Depth};
+use super::{Address, Barriers, Depth, Waves};
 
 /// The scalars as the model numbers them, then the VGPRs, then the AGPRs.
 pub(super) type Register = usize;
@@ -73,6 +73,8 @@ pub(super) struct Tests {
     answered: Vec<(Test, u8)>,
     /// The test whose outcome `scc` is, with the answers that make that 1.
     in_scc: Option<(Test, u8)>,
+    /// The waves that have gone another way since the last barrier.
+    absent: Waves,
 }
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -122,6 +124,7 @@ pub(super) struct Machine<'a> {
     pub(super) constants: Constants,
     values: Box<[Option<Id>; REGISTERS]>,
     tests: Tests,
+    pub(super) barriers: Barriers,
     actions: FxHashMap<usize, Option<Action>>,
     /// What each instruction gave for some inputs.
     evaluated: FxHashMap<(usize, KnownInputs), Results>,
@@ -138,6 +141,7 @@ impl<'a> Machine<'a> {
             constants,
             values,
             tests,
+            barriers: Barriers::default(),
             actions: FxHashMap::default(),
             evaluated: FxHashMap::default(),
         }
@@ -146,14 +150,13 @@ impl<'a> Machine<'a> {
     /// Forgets everything. A kernel's entry then knows the first dimension of its work item's id.
     pub(super) fn start(&mut self, is_entry: bool) {
         self.load(Knowledge::default());
-        if let Some(descriptor) =
-            self.code.function.descriptor.filter(|_| is_entry && self.depth == Depth::Addresses)
-        {
-            self.values[EXEC..EXEC + 2].fill(Some(self.constants.add(&[u32::MAX], true)));
+        if let Some(descriptor) = self.code.function.descriptor.filter(|_| is_entry) {
+            self.values[EXEC] = Some(self.constants.add(&[u32::MAX], Holds::WithFirstLane));
+            self.values[EXEC + 1] = Some(self.constants.add(&[u32::MAX], Holds::InWholeWaves));
             let ids = Vec::from_iter(0..self.constants.items() as u32);
             let has_more_ids = descriptor.has(Setting::LAST_ITEM_ID) && self.code.has(Feature::PackedItemIds);
             let unknown = if has_more_ids { !(MOST_ITEMS - 1) } else { 0 };
-            self.values[SCALARS] = Some(self.constants.add_in_part(&ids, unknown, true));
+            self.values[SCALARS] = Some(self.constants.add_in_part(&ids, unknown, Holds::ByItem));
         }
     }
 
@@ -212,8 +215,9 @@ impl<'a> Machine<'a> {
             Tested::Vcc => (VCC, mask_words),
             Tested::Exec => (EXEC, mask_words),
         };
-        if let Some(value) = self.certain(first, count) {
-            return (value == 0) == is_zero;
+        if let Some(zeros) = self.waves_with_zero(first, count) {
+            self.tests.absent |= self.all_waves() & if is_zero { !zeros } else { zeros };
+            return self.tests.absent != self.all_waves();
         }
         let on_mask = Test {
             question: Question::Order { is_signed: false },
@@ -228,6 +232,27 @@ impl<'a> Machine<'a> {
         self.tests.answered.retain(|it| it.0 != test);
         self.tests.answered.push((test, possible));
         possible & if matches!(test.question, Question::Flag(_)) { 0b11 } else { 0b111 } != 0
+    }
+
+    fn all_waves(&self) -> Waves {
+        low_bits(self.constants.waves as u32) as Waves
+    }
+
+    /// The waves in which these scalars are all zero, if that is so in any launch.
+    fn waves_with_zero(&self, first: Register, count: usize) -> Option<Waves> {
+        let Constants { waves, lanes, .. } = self.constants;
+        let mut zeros = self.all_waves();
+        for &value in &self.values[first..first + count] {
+            let value = self.constants.get(value?);
+            if value.holds == Holds::WithFirstLane {
+                return Some(0);
+            }
+            (value.holds <= Holds::ByItem && value.unknown == 0).then_some(())?;
+            (0..waves).for_each(|wave| {
+                zeros &= !(Waves::from(self.constants.word(value, wave * lanes) != 0) << wave)
+            });
+        }
+        Some(zeros)
     }
 
     fn has_every_lane(&self) -> bool {
@@ -249,12 +274,16 @@ impl<'a> Machine<'a> {
         Some(Address {
             value: self.values[register].filter(|&it| self.constants.get(it).unknown == 0)?,
             has_every_lane: self.has_every_lane(),
+            absent: self.tests.absent,
         })
     }
 
     /// Steps over an instruction. Its results become unknown, unless they are wanted and follow from what is known.
     pub(super) fn step(&mut self, at: usize, is_wanted: bool) {
         let line = &self.code.lines[at];
+        if line.op().signals_barrier() {
+            self.tests.absent = self.barriers.meet(at, self.tests.absent);
+        }
         let touches = self.code.reach(line);
         let (results, test) =
             if is_wanted && line.indexed == 0 && !(self.code.has_aliases() && line.is(Class::AgprMove)) {
@@ -285,8 +314,9 @@ impl<'a> Machine<'a> {
         }
         if line.control().is_some() {
             let link = touches.iter().find(|it| it.role == Role::Write).map(|it| registers(it.halves));
-            let words =
-                [0, 32].map(|shift| self.constants.add(&[((CODE_BASE + line.end()) >> shift) as u32], false));
+            let words = [0, 32].map(|shift| {
+                self.constants.add(&[((CODE_BASE + line.end()) >> shift) as u32], Holds::Always)
+            });
             return (link.into_iter().flatten().zip(words).collect(), None);
         }
         let action = self

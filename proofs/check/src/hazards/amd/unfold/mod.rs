@@ -31,7 +31,7 @@ const MOST_GROWTH: (usize, usize) = (64, 100_000);
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Depth {
     /// Those that decide where a wave goes.
-    Scalars,
+    Branches,
     /// Also the addresses of LDS accesses, in every work item.
     Addresses,
 }
@@ -42,6 +42,29 @@ pub(super) struct Address {
     value: Id,
     /// Otherwise some lanes may be inactive.
     pub(super) has_every_lane: bool,
+    /// The waves that do not come this way.
+    absent: Waves,
+}
+
+/// A bit for each wave of a workgroup.
+type Waves = u32;
+
+/// For each barrier, the waves that have not been seen at it. What one wave has in flight there concerns all that
+/// come, so a path goes on from it as that of any of them.
+#[derive(Default)]
+struct Barriers {
+    absent: FxHashMap<usize, Waves>,
+    /// Whether some path has gone on without a wave that came later.
+    is_outdated: bool,
+}
+
+impl Barriers {
+    fn meet(&mut self, at: usize, absent: Waves) -> Waves {
+        let known = self.absent.entry(at).or_insert(absent);
+        self.is_outdated |= *known & !absent != 0;
+        *known &= absent;
+        *known
+    }
 }
 
 #[derive(Default)]
@@ -65,40 +88,42 @@ impl Addresses {
         self.constants.get(address.value).bounds
     }
 
-    pub(super) fn of_each_item(&self, address: Address) -> impl Iterator<Item = u32> {
-        (0..self.constants.items())
-            .map(move |item| self.constants.word(self.constants.get(address.value), item))
+    /// Each work item that comes this way, with its address.
+    pub(super) fn of_each_item(&self, address: Address) -> impl Iterator<Item = (usize, u32)> {
+        let (value, lanes) = (self.constants.get(address.value), self.lanes());
+        let waves = (0..self.constants.waves).filter(move |wave| address.absent >> wave & 1 == 0);
+        waves
+            .flat_map(move |wave| wave * lanes..(wave + 1) * lanes)
+            .map(|item| (item, self.constants.word(value, item)))
     }
 }
 
 /// From the function's start, and from whatever no branch leads to. None if there are too many paths.
 pub(super) fn whole(code: &Code, depth: Depth) -> Option<Paths> {
     let blocks = &code.paths.graph.blocks;
-    let mut unfolder = Unfolder::new(code, depth);
-    let mut is_behind_a_root = vec![false; blocks.len()];
-    for (root, block) in blocks.iter().enumerate() {
-        if is_behind_a_root[root] {
-            continue;
-        }
-        if !unfolder.is_reached[root] {
-            unfolder.explore(block.insts.start, root == 0)?;
-        }
-        let mut stack = vec![root];
-        while let Some(block) = stack.pop() {
-            if !std::mem::replace(&mut is_behind_a_root[block], true) {
-                stack.extend(&blocks[block].successors);
+    Unfolder::new(code, depth).unfold(|unfolder| {
+        let mut is_behind_a_root = vec![false; blocks.len()];
+        for (root, block) in blocks.iter().enumerate() {
+            if is_behind_a_root[root] {
+                continue;
+            }
+            if !unfolder.is_reached[root] {
+                unfolder.explore(block.insts.start, root == 0)?;
+            }
+            let mut stack = vec![root];
+            while let Some(block) = stack.pop() {
+                if !std::mem::replace(&mut is_behind_a_root[block], true) {
+                    stack.extend(&blocks[block].successors);
+                }
             }
         }
-    }
-    Some(unfolder.finish())
+        Some(())
+    })
 }
 
 /// Only what the kernel that starts with the instruction `entry` can reach.
 pub(super) fn from(code: &Code, entry: usize, depth: Depth) -> Option<Paths> {
-    let mut unfolder = Unfolder::new(code, depth);
-    unfolder.follows_every_call = true;
-    unfolder.explore(entry, true)?;
-    Some(unfolder.finish())
+    Unfolder { follows_every_call: true, ..Unfolder::new(code, depth) }.unfold(|it| it.explore(entry, true))
 }
 
 /// The copies that start with one instruction.
@@ -143,6 +168,19 @@ impl<'a> Unfolder<'a> {
         }
     }
 
+    /// Starts again, until every path knows all the waves at its barriers.
+    fn unfold(mut self, explore: impl Fn(&mut Self) -> Option<()>) -> Option<Paths> {
+        let room = self.room;
+        explore(&mut self)?;
+        while std::mem::take(&mut self.machine.barriers.is_outdated) {
+            (self.starts, self.blocks, self.leaves, self.addresses) = Default::default();
+            self.is_reached.fill(false);
+            self.room = room;
+            explore(&mut self)?;
+        }
+        Some(self.finish())
+    }
+
     fn explore(&mut self, root: usize, is_entry: bool) -> Option<()> {
         self.machine.start(is_entry);
         self.copy_at(root);
@@ -151,7 +189,9 @@ impl<'a> Unfolder<'a> {
             self.room = self.room.checked_sub(insts.len())?;
             self.machine.load(knowledge);
             for at in insts.start..insts.end - 1 {
-                self.step(block, at);
+                if self.needs.steps_over(at) {
+                    self.step(block, at);
+                }
             }
             self.leave(block, insts.end - 1);
         }

@@ -15,6 +15,8 @@ pub(super) struct Needs {
     entries: Vec<FixedBitSet>,
     /// The instructions with a result that is needed.
     wanted: FixedBitSet,
+    /// Those, and the others that matter: they spoil what is needed, reach LDS or are barriers.
+    stepped: FixedBitSet,
 }
 
 impl Needs {
@@ -22,17 +24,19 @@ impl Needs {
         let blocks = &code.paths.graph.blocks;
         let (none, wanted) =
             (FixedBitSet::with_capacity(REGISTERS), FixedBitSet::with_capacity(code.lines.len()));
-        let mut needs = Needs { entries: vec![none.clone(); blocks.len()], wanted };
+        let mut needs = Needs { entries: vec![none.clone(); blocks.len()], stepped: wanted.clone(), wanted };
         let (mut stale, jumps_anywhere) =
             (std::collections::BTreeSet::from_iter(0..blocks.len()), code.has_computed_jumps());
         while let Some(block) = stale.pop_last() {
             let mut needed = none.clone();
             blocks[block].successors.iter().for_each(|&next| needed.union_with(&needs.entries[next]));
             if jumps_anywhere && code.paths.leaves[block] != Leaves::Not {
-                needed.insert_range(..if depth == Depth::Scalars { SCC + 1 } else { REGISTERS });
+                needed.insert_range(..);
             }
             for at in blocks[block].insts.clone().rev() {
-                needs.wanted.set(at, step_back(code, &code.lines[at], depth, &mut needed));
+                let [is_wanted, matters] = step_back(code, &code.lines[at], depth, &mut needed);
+                needs.wanted.set(at, is_wanted);
+                needs.stepped.set(at, matters);
             }
             if needed != needs.entries[block] {
                 needs.entries[block] = needed;
@@ -46,13 +50,18 @@ impl Needs {
         self.wanted.contains(at)
     }
 
+    #[inline]
+    pub(super) fn steps_over(&self, at: usize) -> bool {
+        self.stepped.contains(at)
+    }
+
     pub(super) fn at_start_of(&self, block: usize) -> Option<&FixedBitSet> {
         self.entries.get(block)
     }
 }
 
-/// Returns whether the instruction's result is needed, and can be worked out.
-fn step_back(code: &Code, line: &Line, depth: Depth, needed: &mut FixedBitSet) -> bool {
+/// Returns whether the instruction's result is needed and can be worked out, and whether it matters at all.
+fn step_back(code: &Code, line: &Line, depth: Depth, needed: &mut FixedBitSet) -> [bool; 2] {
     let (op, touches) = (line.op(), code.touches(line));
     let is_followed = match op.kind {
         Kind::Scalar(_) | Kind::SaveExec(_) => op.unit == Unit::Scalar,
@@ -60,7 +69,9 @@ fn step_back(code: &Code, line: &Line, depth: Depth, needed: &mut FixedBitSet) -
         Kind::Vector(_)
         | Kind::Dual
         | Kind::Cross(Cross::ReadFirstLane | Cross::ReadLane | Cross::CountLower(_)) => {
-            depth == Depth::Addresses
+            // No comparison of lanes decides a branch.
+            let writes_mask = touches.iter().any(|it| it.is_lane_mask && it.role != Role::Read);
+            depth == Depth::Addresses || !writes_mask
         }
         _ => false,
     };
@@ -83,5 +94,5 @@ fn step_back(code: &Code, line: &Line, depth: Depth, needed: &mut FixedBitSet) -
             needed.insert_range(EXEC..EXEC + 2);
         }
     }
-    is_wanted
+    [is_wanted, has_needed_result || reaches_lds || line.indexed != 0 || op.signals_barrier()]
 }
