@@ -93,7 +93,7 @@ fn footprint(code: &Code, line: &Line, address: Address) -> Option<Footprint> {
 struct Overlap {
     in_a_wave: bool,
     across_waves: bool,
-    /// The same, among the first two waves, which every workgroup that needs a barrier has.
+    /// The same, among the first two waves of each path, which every workgroup that needs a barrier has.
     in_first_wave: bool,
     across_first_waves: bool,
 }
@@ -136,8 +136,9 @@ impl Footprints<'_> {
             {
                 overlap.in_a_wave |= wave == other;
                 overlap.across_waves |= wave != other;
-                overlap.in_first_wave |= wave | other == 0;
-                overlap.across_first_waves |= wave != other && wave | other == 1;
+                let ranks = [pair[0].address.rank(*wave), pair[1].address.rank(*other)];
+                overlap.in_first_wave |= wave == other && ranks.contains(&0);
+                overlap.across_first_waves |= wave != other && ranks[0] | ranks[1] <= 1;
             }
         }
         self.overlaps.insert(pair, overlap);

@@ -7,6 +7,7 @@
 
 mod constants;
 mod evaluation;
+mod induction;
 mod knowledge;
 mod needs;
 
@@ -44,6 +45,13 @@ pub(super) struct Address {
     pub(super) has_every_lane: bool,
     /// The waves that do not come this way.
     absent: Waves,
+}
+
+impl Address {
+    /// How many waves below this one come this way.
+    pub(super) fn rank(self, wave: u8) -> u32 {
+        (!self.absent & !(Waves::MAX << wave)).count_ones()
+    }
 }
 
 /// A bit for each wave of a workgroup.
@@ -109,6 +117,9 @@ pub(super) fn whole(code: &Code, depth: Depth) -> Option<Paths> {
             }
             if !unfolder.is_reached[root] {
                 unfolder.explore(block.insts.start, root == 0)?;
+                if root == 0 && code.is_kernel() && unfolder.leaves.iter().all(|&it| it == Leaves::Not) {
+                    unfolder.is_closed.clone_from(&unfolder.is_reached);
+                }
             }
             let mut stack = vec![root];
             while let Some(block) = stack.pop() {
@@ -148,6 +159,8 @@ struct Unfolder<'a> {
     unexplored: Vec<(usize, Knowledge)>,
     /// For each block of the code's own graph.
     is_reached: Vec<bool>,
+    /// The blocks that every way into is known. Padding and dead code may seem to lead there, but never run.
+    is_closed: Vec<bool>,
     room: usize,
 }
 
@@ -164,6 +177,7 @@ impl<'a> Unfolder<'a> {
             addresses: FxHashMap::default(),
             unexplored: Vec::new(),
             is_reached: vec![false; code.paths.graph.blocks.len()],
+            is_closed: Vec::new(),
             room: MOST_GROWTH.0 * code.lines.len() + MOST_GROWTH.1,
         }
     }
@@ -173,7 +187,7 @@ impl<'a> Unfolder<'a> {
         let room = self.room;
         explore(&mut self)?;
         while std::mem::take(&mut self.machine.barriers.is_outdated) {
-            (self.starts, self.blocks, self.leaves, self.addresses) = Default::default();
+            (self.is_closed, self.starts, self.blocks, self.leaves, self.addresses) = Default::default();
             self.is_reached.fill(false);
             self.room = room;
             explore(&mut self)?;
@@ -250,8 +264,10 @@ impl<'a> Unfolder<'a> {
     }
 
     fn link(&mut self, from: usize, to: usize) {
-        let to = self.copy_at(to);
-        self.blocks[from].successors.push(to);
+        if self.is_closed.get(self.code.paths.graph.block_of(to)) != Some(&true) {
+            let to = self.copy_at(to);
+            self.blocks[from].successors.push(to);
+        }
     }
 
     /// The copy that starts with the instruction `at`, and with what the machine knows.
