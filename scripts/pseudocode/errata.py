@@ -16,6 +16,7 @@ class Case(NamedTuple):
     flag: int
     expected: int
     found: int
+    literal: int
 
     @property
     def format(self) -> Format:
@@ -101,8 +102,9 @@ def is_in_either_half(case: Case) -> bool:
 
 
 def has_denormal_term(case: Case) -> bool:
-    """Among the sources, their products and the result. The constant 1 is a denormal too."""
-    values = [*case.floats(), case.results()[0]]
+    """Among the sources, their products and the result."""
+    literal = [F16.decode(case.literal & 0xFFFF)] if case.opcode.endswith("k_f16") else []
+    values = [*case.floats(), *literal, case.results()[0]]
     return any(map(case.is_denormal, [*values, values[0] * values[1]]))
 
 

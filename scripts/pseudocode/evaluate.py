@@ -1,6 +1,7 @@
 """Evaluates parsed pseudocode, for one lane of a wave."""
 
 import functools
+import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -33,6 +34,8 @@ class Leave(Exception):
 def binary(symbol: str, a: Any, b: Any) -> Any:
     if symbol in COMPARISONS:
         return truth(COMPARISONS[symbol](a.value, b.value))
+    if symbol == "===":
+        return truth(a.value == b.value and math.copysign(1, a.value) == math.copysign(1, b.value))
     if symbol == "**":
         return Power(b.value)
     if isinstance(a, Power) or isinstance(b, Power):

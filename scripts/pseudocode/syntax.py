@@ -7,9 +7,9 @@ from .numbers import F16, F32, F64, integer, rounded
 
 Node = tuple[Any, ...]
 
-TOKEN = re.compile(r"\d+'(?:BF|[BFIU])\b|(?:\d+')?(?:0x[\da-fA-F]+|\d+(?:\.\d+)?)[ULF]*|\w+|<<|>>|[<>=!+-]=|<>|&&|\|\||\*\*|[+-]:|\S")
+TOKEN = re.compile(r"\d+'(?:BF|[BFIU])\b|(?:\d+')?(?:0x[\da-fA-F]+|\d+(?:\.\d+)?)[ULF]*|\w+|<<|>>|===|[<>=!+-]=|<>|&&|\|\||\*\*|[+-]:|\S")
 NUMBER = re.compile(r"(?:(\d+)')?(0x[\da-fA-F]+|[\d.]+)([ULF]*)")
-LEVELS = [["||"], ["&&"], ["|"], ["^"], ["&"], ["==", "!=", "<>"], ["<", "<=", ">", ">="], ["<<", ">>"], ["+", "-"], ["*", "/", "%"], ["**"]]
+LEVELS = [["||"], ["&&"], ["|"], ["^"], ["&"], ["==", "===", "!=", "<>"], ["<", "<=", ">", ">="], ["<<", ">>"], ["+", "-"], ["*", "/", "%"], ["**"]]
 ENDS = {"elsif", "else", "endif", "endfor", ")", ""}
 
 
@@ -126,7 +126,8 @@ class Parser:
 
 
 def parse(text: str) -> Node:
-    parser = Parser(text)
+    # A zero that is written with its sign means just that one of the two.
+    parser = Parser(re.sub(r"== \+?((?<=\+)0\.0|-0\.0)", r"=== \1", text))
     block = parser.block()
     if parser.tokens != [""]:
         raise SyntaxError(f"`{parser.tokens[-1]}` is out of place")

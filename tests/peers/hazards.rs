@@ -79,6 +79,63 @@ fn buffers_of_lds_are_told_apart_by_their_addresses() {
 }
 
 #[test]
+fn a_branch_on_the_waves_id_goes_one_way_for_each_wave() {
+    let id = "v_lshrrev_b32 v1, SHIFT, v0; s_nop 0; v_readfirstlane_b32 s4, v1";
+    let waits =
+        |wave| format!("s_cmp_eq_u32 s4, {wave}; s_cbranch_scc0 not{wave}; s_waitcnt lgkmcnt(0); not{wave}:");
+    let code = |shift, waves: &[u32]| {
+        let waits = Vec::from_iter(waves.iter().copied().map(waits)).join("; ");
+        kernel(&format!(
+            "{}; s_load_dword s5, s[0:1], 0; {waits}; v_mov_b32 v2, s5; s_endpgm",
+            id.replace("SHIFT", shift)
+        ))
+    };
+    hazards(&code("6", &[0, 1]), "").success();
+    hazards(&code("6", &[0]), "").code(1);
+    // In a workgroup that is 96 wide, the second wave of the second row starts at 32.
+    hazards(&code("5", &[0, 2]), "").code(1);
+}
+
+#[test]
+fn what_one_wave_has_in_flight_at_a_barrier_concerns_the_others() {
+    let code = "v_lshrrev_b32 v1, 6, v0; v_mov_b32 v2, 0; v_readfirstlane_b32 s4, v1; s_cmp_eq_u32 s4, 0; \
+        s_cbranch_scc0 meet; ds_write_b32 v2, v0; WAIT; meet:; s_barrier; s_cmp_eq_u32 s4, 0; s_cbranch_scc1 end; \
+        ds_read_b32 v3, v2; end:; s_endpgm";
+    // The two ways to the barrier may be explored in either order.
+    let turned = code.replace("s_cbranch_scc0 meet", "s_cbranch_scc1 write; s_branch meet; write:");
+    for code in [code, &turned] {
+        hazards(&kernel(&code.replace("WAIT", "")), "").code(1);
+        hazards(&kernel(&code.replace("WAIT", "s_waitcnt lgkmcnt(0)")), "").success();
+    }
+}
+
+#[test]
+fn exec_is_not_empty_at_the_start_of_a_kernel() {
+    let code = "s_load_dword s5, s[0:1], 0; s_and_b64 s[2:3], MASK, exec; s_cbranch_scc0 use; s_waitcnt lgkmcnt(0); \
+        use:; v_mov_b32 v2, s5; s_endpgm";
+    hazards(&kernel(&code.replace("MASK", "-1")), "").success();
+    hazards(&kernel(&code.replace("MASK", "-2")), "").code(1);
+}
+
+#[test]
+fn dead_code_in_a_kernel_leads_nowhere() {
+    let code = "JUMP use; ds_read_b32 v1, v0; use:; v_mov_b32 v2, v1; s_endpgm";
+    hazards(&kernel(&code.replace("JUMP", "s_branch")), "").success();
+    hazards(&kernel(&code.replace("JUMP", "s_cbranch_scc0")), "").code(1);
+}
+
+#[test]
+fn code_with_no_symbol_is_not_held_to_the_descriptor_of_the_kernel_before_it() {
+    let code = |end| {
+        let text = kernel(&format!("{end}; s_cbranch_scc0 on; on:; s_mov_b32 s90, 0; s_endpgm"));
+        let count = text.lines().find(|it| it.contains(".amdhsa_next_free_sgpr")).unwrap();
+        text.replace(count, ".amdhsa_next_free_sgpr 8")
+    };
+    hazards(&code("s_endpgm"), "").success();
+    assert!(stderr(&hazards(&code("s_nop 0"), "").code(1)).contains("register-count"));
+}
+
+#[test]
 fn a_call_is_followed_into_a_function_that_does_not_wait() {
     let code = "ds_read_b32 v1, v0; WAIT; s_getpc_b64 s[4:5]; s_add_u32 s4, s4, f@rel32@lo+4; s_addc_u32 s5, s5, f@rel32@hi+12; \
                 s_swappc_b64 s[30:31], s[4:5]; s_endpgm; .type f,@function; f:; v_mov_b32 v2, v1; s_setpc_b64 s[30:31]";

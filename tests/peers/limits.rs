@@ -92,6 +92,15 @@ fn input_past_a_limit_is_refused_under_a_memory_cap() {
 }
 
 #[test]
+fn a_load_across_thousands_of_different_tests_fits_a_memory_cap() {
+    let folder = TempDir::new().unwrap();
+    let case = |n| format!("s_cmp_eq_u32 s4, {n}\ns_cbranch_scc1 past{n}\nv_not_b32 v5, v5\npast{n}:\n");
+    let cases = String::from_iter((0..4000).map(case));
+    file(&folder, "k.s", format!("global_load_dword v1, v[2:3], off\n{cases}v_mov_b32 v7, v1\ns_endpgm\n"));
+    says(shell(&folder, "ulimit -v 2000000; wavecheck hazards k.s --target gfx942 --jobs 1"), 1, "vmcnt");
+}
+
+#[test]
 fn a_system_that_gives_no_thread_causes_no_panic() {
     let folder = TempDir::new().unwrap();
     file(&folder, "k.ll", IR);

@@ -6,7 +6,7 @@ use std::process::Command;
 use wavecheck::model::launch::{Given, Launch};
 use wavecheck::{Code, Device};
 
-use crate::common::{root, text};
+use crate::common::{root, stderr, text, wavecheck};
 
 /// Runs each kernel of `source`, which `object` is a build of, on the reference and on one thread and several.
 fn check(source: &str, object: &Path, target: &str) {
@@ -41,6 +41,21 @@ fn races_are_found_on_amd() {
         clang.args(["-target", "amdgcn-amd-amdhsa", "-nogpulib", "-O2", &format!("-mcpu={target}"), "-o"]);
         assert!(clang.arg(&object).arg(root().join(source)).status().unwrap().success());
         check(source, &object, target);
+    }
+}
+
+#[test]
+fn a_read_of_lds_that_comes_before_its_store_is_a_race_and_no_undefined_value() {
+    let (folder, mut clang) = (tempfile::tempdir().unwrap(), Command::new("clang-22"));
+    let source = "kernel void k(global int* out) { volatile local int t[256]; int x = __builtin_amdgcn_workitem_id_x(); \
+                  t[x] = x; out[x] = t[x ^ OTHER]; }";
+    clang.args(["-target", "amdgcn-amd-amdhsa", "-nogpulib", "-O2", "-mcpu=gfx942", "k.cl", "-o", "k.hsaco"]);
+    for (other, code) in [("64", "error[missing-barrier]"), ("128", "error[undefined-store]")] {
+        std::fs::write(folder.path().join("k.cl"), source.replace("OTHER", other)).unwrap();
+        assert!(clang.current_dir(&folder).status().unwrap().success());
+        let ran =
+            wavecheck("run k.hsaco --grid 128 --group 128 --arg i32[128]").current_dir(&folder).assert();
+        assert!(stderr(&ran.code(1)).contains(code), "{other}");
     }
 }
 

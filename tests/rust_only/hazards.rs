@@ -144,6 +144,17 @@ fn an_mfma_in_between_waits_for_its_pipe() {
 }
 
 #[test]
+fn an_sgpr_that_is_written_again_is_no_longer_a_vector_result() {
+    for (between, status) in [("s_and_b32 s0, s0, 7", 0), ("s_and_b32 s1, s0, 7", 1)] {
+        let code = format!("v_readlane_b32 s0, v0, 0; {between}; v_mov_b32 v1, s0");
+        run("gfx942", &code, "").code(status);
+        run("gfx942", &code, "--strict").code(1);
+    }
+    run("gfx900", "v_cmp_eq_u32 s[0:1], v0, v1; s_mov_b32 s0, 0; global_load_dword v2, v0, s[0:1]", "")
+        .code(1);
+}
+
+#[test]
 fn a_path_is_dropped_only_if_it_is_impossible() {
     for (first, between, second, status) in [
         ("s_cmp_eq_u32 s2, 1", "", "s_cmp_eq_u32 s2, 1", 0),

@@ -1,6 +1,6 @@
 //! What an executor supplies, and how the waves of a workgroup take turns between barriers.
 
-use crate::{Arrivals, Order, Races, Site, Stop};
+use crate::{Arrivals, Cause, Order, Races, Site, Stop};
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::memory::Bytes;
 use wavecheck_core::value::Value;
@@ -95,13 +95,20 @@ impl<Wave> Resident<Wave> {
         order: Order,
         mut turn: impl FnMut(&mut Wave, &mut Workgroup) -> Result<Progress, Stop>,
     ) -> Result<(), Stop> {
-        let count = self.waves.len() as u64;
+        let (count, mut undefined) = (self.waves.len() as u64, None);
         for index in (0..count).map(|n| order.nth(n, count) as usize) {
             let (wave, progress @ Progress::Running) = &mut self.waves[index] else { continue };
             self.group.wave = index;
             self.group.races.start_turn(index);
-            *progress = turn(wave, &mut self.group)?;
+            match turn(wave, &mut self.group) {
+                Ok(next) => *progress = next,
+                // It may have read LDS before another wave stored there. Then that race is the better report.
+                Err(stop) if matches!(*stop.cause, Cause::Undefined(_)) => _ = undefined.get_or_insert(stop),
+                Err(stop) if matches!(*stop.cause, Cause::Race { .. }) => return Err(stop),
+                Err(stop) => return Err(undefined.unwrap_or(stop)),
+            }
         }
+        undefined.map_or(Ok(()), Err)?;
         if self.waves.iter().all(|(_, progress)| *progress != Progress::Running) {
             self.group.barriers = self.group.barriers.wrapping_add(1);
             self.group.races.pass_barrier();

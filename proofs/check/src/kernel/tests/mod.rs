@@ -265,3 +265,14 @@ fn exec_may_be_saved_in_stack_registers_that_a_kernel_is_done_with() {
     assert_eq!([store, "S_NOP 1, implicit $sgpr10"].map(|later| destroyed(pointer, later)), [1, 2]);
     assert_eq!(["S_NOP 1", store].map(|later| destroyed(descriptor, later)), [0, 2]);
 }
+
+#[test]
+fn a_register_that_is_still_virtual_is_refused() {
+    let before = "%0:sgpr_32 = S_GETREG_B32 1; S_NOP 0, implicit %0";
+    let files = [before; 2].map(|lines| file(KERNEL, lines));
+    let [before, after] = files.each_ref().map(|text| read(text));
+    assert!(matches!(
+        Pair::new(&before, &after, "gfx900").map_err(|it| it.error),
+        Err(LowerError::Invalid(_))
+    ));
+}

@@ -27,6 +27,8 @@ pub(super) const REGISTERS: usize = SCALARS + 512;
 /// Where the code is taken to lie. Only differences from it matter.
 const CODE_BASE: u64 = 0x7f00_5ec0_0000;
 const MOST_ITEMS: u32 = 1024;
+/// A path remembers only its latest tests, or a long `switch` would take quadratic time and space.
+const MOST_TESTS: usize = 8;
 
 pub(super) fn registers(halves: Halves) -> Range<Register> {
     let codes = halves.codes();
@@ -230,6 +232,7 @@ impl<'a> Machine<'a> {
         };
         let possible = self.tests.possible(test) & if is_zero { !ones } else { ones };
         self.tests.answered.retain(|it| it.0 != test);
+        self.tests.answered.drain(..(self.tests.answered.len() + 1).saturating_sub(MOST_TESTS));
         self.tests.answered.push((test, possible));
         possible & if matches!(test.question, Question::Flag(_)) { 0b11 } else { 0b111 } != 0
     }
