@@ -7,6 +7,7 @@ use clap::Args;
 use wavecheck_driver::array::{self, Array, Tolerance};
 use wavecheck_driver::report::Diagnostic;
 
+use super::files;
 use super::npy::{self, Shape};
 
 #[derive(Args)]
@@ -46,6 +47,11 @@ pub(super) fn numbered(text: &str) -> Option<(usize, &str)> {
 impl Expected {
     pub(super) fn is_empty(&self) -> bool {
         self.files.is_empty()
+    }
+
+    /// The arrays are read only after the run, when `--save` has been at work.
+    pub(super) fn protect(&self) {
+        self.files.iter().for_each(|text| files::protect(numbered(text).map_or(&**text, |it| it.1).as_ref()));
     }
 
     /// Returns how many values it compared.

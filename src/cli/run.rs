@@ -118,6 +118,7 @@ impl Run {
         let object = file.kernels()?;
         let kernel =
             wavecheck_driver::kernel::choose(&*object, self.kernel.as_deref()).map_err(Diagnostic::finish)?;
+        self.expected.protect();
         let mut memory = Memory::default();
         let (given, buffers) = self.load_arguments(&object.signature(kernel), &mut memory)?;
         if let Some((index, _)) =

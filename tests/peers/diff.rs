@@ -79,6 +79,18 @@ fn differences_that_few_inputs_show_are_found() {
 }
 
 #[test]
+fn wide_constants_and_negative_zero_are_tried_on_every_seed() {
+    let wide = "global ulong *out, global const ulong *in, ulong n";
+    for builds in [
+        variants(wide, "out[I] = in[I] == @;", ["0x123456789a", "0x123456789b"]),
+        variants(wide, "out[I] = n == @;", ["0xcbf29ce484222325", "0xcbf29ce584222325"]),
+        variants(FLOATS, "out[I] = in[I] @ 0.f ? in[I] : 0.f;", [">", ">="]),
+    ] {
+        (0..6).for_each(|seed| _ = diff(&builds, &format!("--seed {seed}")).code(1));
+    }
+}
+
+#[test]
 fn a_tile_is_compared_in_the_one_workgroup_that_it_suits() {
     let body = "local int tile[16][16]; tile[Y][X] = in[Y * 16 + X]; BARRIER; out[GX * 256 + Y * 16 + X] = tile[@][15 - Y];";
     diff(&variants(INTEGERS, body, ["15 - X", "15 - (X & 7)"]), "").code(1);

@@ -46,6 +46,25 @@ fn no_spelling_of_an_input_is_an_output() {
 }
 
 #[test]
+fn an_input_that_is_read_late_is_no_output_either() {
+    let folder = TempDir::new().unwrap();
+    let included = file(&folder, "k.mac", "s_nop 0\n");
+    file(&folder, "k.s", ".include \"k.mac\"\n");
+    let said = stderr(&run(&folder, "asm k.s --target gfx900 -o k.mac").code(2));
+    assert!(said.contains("would replace the input"), "{said}");
+    assert_eq!(common::text(included), "s_nop 0\n");
+
+    let source = "kernel void k(global int* out, int n) { *out = n; }";
+    file(&folder, "k.hsaco", common::build_opencl("gfx900", source, &[]));
+    let launch = "run k.hsaco --grid 1 --group 1 --arg i32[1] --save 0=gold.npy";
+    run(&folder, &format!("{launch} --arg i32=1")).success();
+    for expected in ["gold.npy", "0=gold.npy"] {
+        let said = stderr(&run(&folder, &format!("{launch} --arg i32=2 --expect {expected}")).failure());
+        assert!(said.contains("would replace the input"), "{said}");
+    }
+}
+
+#[test]
 fn a_forgotten_output_name_destroys_no_source() {
     let (folder, program) = (TempDir::new().unwrap(), common::text(PROGRAM));
     for name in ["a.wave", "b.wave", "a.log"] {

@@ -106,19 +106,22 @@ pub(super) fn destination(path: &Path) -> PathBuf {
 
 struct Files {
     inputs: BTreeMap<Identity, PathBuf>,
-    /// Destinations that have been allowed. A command may read these back, and write them again.
+    /// Destinations that have been allowed, if no input turns out to be there.
     outputs: BTreeSet<PathBuf>,
+    /// Those that hold our own output by now. A command may read these back, and write them again.
+    written: BTreeSet<PathBuf>,
 }
 
 fn files() -> MutexGuard<'static, Files> {
-    static FILES: Mutex<Files> = Mutex::new(Files { inputs: BTreeMap::new(), outputs: BTreeSet::new() });
+    static FILES: Mutex<Files> =
+        Mutex::new(Files { inputs: BTreeMap::new(), outputs: BTreeSet::new(), written: BTreeSet::new() });
     FILES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(crate) fn protect(input: &Path) {
     let mut files = files();
     // An output's inode is free once it is replaced, and may come back as another file's.
-    if files.outputs.is_empty() || !files.outputs.contains(&destination(input)) {
+    if files.written.is_empty() || !files.written.contains(&destination(input)) {
         files.inputs.extend(identity(input).map(|identity| (identity, input.to_owned())));
     }
 }
@@ -142,25 +145,29 @@ pub(crate) fn check_command_line(command: &str, matches: &ArgMatches) -> Result<
 
 /// For any write. A name that the command has made up has the extension of what is written.
 pub(super) fn allow(path: &Path) -> Result<()> {
-    allow_as(path, Kind::of(path)).map(drop)
+    allow_as(path, Kind::of(path))?;
+    inherit_output(path);
+    Ok(())
 }
 
 /// For the output of the process that started this one, which has asked already.
 pub(crate) fn inherit_output(path: &Path) {
-    files().outputs.insert(destination(path));
+    files().written.insert(destination(path));
 }
 
 /// Returns whether this is the first time.
 fn allow_as(path: &Path, kind: Kind) -> Result<bool> {
     let (mut files, destination) = (files(), destination(path));
-    if files.outputs.contains(&destination) {
+    if files.written.contains(&destination) {
         return Ok(false);
     }
     if let Some(input) = identity(&destination).and_then(|identity| files.inputs.get(&identity)) {
         bail!("the output {} would replace the input {}", path.display(), input.display());
     }
     ensure!(
-        destination.metadata().map_or(true, |file| file.len() == 0) || kind.may_replace(&destination),
+        files.outputs.contains(&destination)
+            || destination.metadata().map_or(true, |file| file.len() == 0)
+            || kind.may_replace(&destination),
         "the output {} would replace a file of another kind: name another output, or remove that file first",
         path.display()
     );

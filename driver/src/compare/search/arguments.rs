@@ -181,6 +181,7 @@ impl Search {
                 if is_sparse {
                     patterns = patterns.into_iter().skip(1).step_by(3).take(2).chain([0]).collect();
                 }
+                patterns.extend((element.is_float() && self.dice.one_in(2)).then(|| element.encode(-0.0)));
                 let magnitude =
                     patterns.iter().map(|&bits| magnitude(element, bits)).max().unwrap_or_default();
                 (Values::Among(patterns.into()), magnitude)

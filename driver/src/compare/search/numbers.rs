@@ -45,10 +45,25 @@ pub(super) struct Constants {
     /// In order, each with a bit for each build that has it.
     all: Vec<(Constant, u8)>,
     builds: u8,
+    /// For each build, the dwords that it last gave. A 64-bit number comes in two instructions.
+    dwords: [[Option<u64>; 2]; 8],
 }
 
 impl Constants {
     pub(super) fn add(&mut self, build: usize, constant: Constant) {
+        self.insert(build, constant);
+        if constant.width == 32 && !constant.is_float {
+            let [older, last] = self.dwords[build];
+            for other in older.into_iter().chain(last).filter(|it| it | constant.bits > u16::MAX.into()) {
+                for bits in [other << 32 | constant.bits, constant.bits << 32 | other] {
+                    self.insert(build, Constant { bits, width: 64, is_float: false, is_compared: false });
+                }
+            }
+            self.dwords[build] = [last, Some(constant.bits)];
+        }
+    }
+
+    fn insert(&mut self, build: usize, constant: Constant) {
         self.builds |= 1 << build;
         match self.all.binary_search_by_key(&constant, |it| it.0) {
             Ok(at) => self.all[at].1 |= 1 << build,
@@ -62,12 +77,18 @@ impl Constants {
     }
 
     /// Those that are compared with steer the kernel, and those that a build lacks are where builds differ.
-    fn choose(&self, is_float: bool, dice: &mut Dice) -> Option<Constant> {
+    fn choose(&self, element: Scalar, dice: &mut Dice) -> Option<Constant> {
+        let (is_float, wants_wide) = (element.is_float(), element.bytes() == 8 && dice.one_in(2));
         let (wants_compared, wants_lone) = (!dice.one_in(3), dice.one_in(2));
         let merit = |(it, builds): &(Constant, u8)| {
             // A float is often first moved to a register, by an instruction on plain bits.
             let suits = it.is_float == is_float || is_float && it.bits >> 23 != 0;
-            (suits, wants_lone && *builds != self.builds, wants_compared && it.is_compared)
+            (
+                (it.width == 64 && !it.is_float && it.bits >> 32 != 0) == wants_wide,
+                suits,
+                wants_lone && *builds != self.builds,
+                wants_compared && it.is_compared,
+            )
         };
         let best = self.all.iter().map(merit).max()?;
         dice.among(&Vec::from_iter(self.all.iter().filter(|it| merit(it) == best))).map(|it| it.0)
@@ -75,13 +96,14 @@ impl Constants {
 
     /// One of them as a number of this type, between its two neighbours.
     pub(super) fn around(&self, element: Scalar, dice: &mut Dice) -> [u64; 3] {
-        let bits = match self.choose(element.is_float(), dice) {
+        let bits = match self.choose(element, dice) {
             None => edge(element, dice),
             Some(Constant { bits, width, is_float, is_compared }) => {
                 let bytes = (width / 8).max(1) as u8;
                 let integer = Scalar::Signed(bytes).decode(bits);
                 match element.is_float() {
                     _ if is_float => element.encode(Scalar::Float(bytes).decode(bits)),
+                    true if width == 64 && element.bytes() == 8 && bits >> 32 != 0 => bits,
                     // It may be the high half of a double.
                     true if width == 32 && bits >> 23 != 0 && element.bytes() >= 4 => {
                         bits << (element.width() - 32)
@@ -94,6 +116,7 @@ impl Constants {
                 }
             }
         };
-        [-1, 0, 1].map(|step| bits.wrapping_add_signed(step) & low_bits(element.width()))
+        let below = if element.is_float() && bits == 0 { element.encode(-0.0) } else { bits.wrapping_sub(1) };
+        [below, bits, bits.wrapping_add(1)].map(|it| it & low_bits(element.width()))
     }
 }

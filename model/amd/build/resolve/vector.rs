@@ -16,7 +16,7 @@ pub(super) fn kind(name: &str) -> Option<Kind> {
     match (stem, rest) {
         // The model keeps no exception flags for `v_clrexcp` to clear.
         ("nop" | "pipeflush" | "clrexcp", "") => Some(Kind::Hint),
-        ("screen", "partition_4se_b32") => Some(Kind::Arithmetic),
+        ("screen", "partition_4se_b32") if names::vector(name).is_none() => Some(Kind::Arithmetic),
         ("qsad" | "mqsad", _) => names::vector(name).map(Kind::Sliding),
         ("movrels", "b32") => Some(Kind::Indexed { source: true, result: false }),
         ("movreld", "b32") => Some(Kind::Indexed { source: false, result: true }),

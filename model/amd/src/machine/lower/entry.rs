@@ -7,6 +7,9 @@ use super::values::Name;
 use super::{LowerError, Lowerer, Purpose};
 use crate::machine::{BASE_POINTER, FRAME_POINTER, Physical, Tuple};
 
+/// What a caller guarantees, in bytes.
+const STACK_ALIGNMENT: u64 = 16;
+
 impl Lowerer<'_, '_> {
     /// Adds the instruction that writes both.
     pub(super) fn entry(&mut self) -> Result<(), LowerError> {
@@ -51,7 +54,11 @@ impl Lowerer<'_, '_> {
             if is_argument && !purpose.is_checking() {
                 return Err(self.unsupported(function.name, "an argument is in a callee-saved SGPR"));
             }
-            let is_saved_later = purpose.is_checking() && [FRAME_POINTER, BASE_POINTER].contains(&register);
+            // Only a function that realigns its stack has a base pointer.
+            let is_pointer = register == FRAME_POINTER
+                || register == BASE_POINTER && function.frame.max_alignment > STACK_ALIGNMENT;
+            let is_saved_later =
+                matches!(purpose, Purpose::Checking(it) if is_pointer && !it.saved_sgprs.contains(&register));
             let Some((argument, _)) = self.values.physical(Physical::Tuple(own)).filter(|_| !is_saved_later)
             else {
                 continue;

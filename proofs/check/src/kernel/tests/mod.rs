@@ -276,3 +276,17 @@ fn a_register_that_is_still_virtual_is_refused() {
         Err(LowerError::Invalid(_))
     ));
 }
+
+#[test]
+fn s34_is_owed_to_the_caller_unless_it_may_be_the_base_pointer() {
+    let before = "%0:sgpr_32 = S_GETREG_B32 1; S_NOP 0, implicit %0; SI_RETURN";
+    let body = "$sgpr34 = S_GETREG_B32 1; S_NOP 0, implicit $sgpr34";
+    let realigned = format!("frameInfo:\n  maxAlignment: 64\n{CALLEE}");
+    for (fields, after, expected) in [
+        (CALLEE, format!("{body}; SI_RETURN"), Outcome::Wrong),
+        (CALLEE, format!("$sgpr4 = COPY $sgpr34; {body}; $sgpr34 = COPY $sgpr4; SI_RETURN"), Outcome::Right),
+        (&realigned, format!("$sgpr4 = COPY $sgpr34; {body}; SI_RETURN"), Outcome::Wrong),
+    ] {
+        assert_eq!(allocated(fields, before, &after), expected, "{after}");
+    }
+}
