@@ -110,6 +110,56 @@ fn what_one_wave_has_in_flight_at_a_barrier_concerns_the_others() {
 }
 
 #[test]
+fn waves_that_have_parted_meet_at_a_barrier_however_their_id_is_found() {
+    let store = "s_cmp_eq_u32 s4, 0; s_cbranch_scc0 meet; ds_write_b32 v2, v0; WAIT";
+    let read = |branch| format!("s_cmp_eq_u32 s4, 0; {branch} end; ds_read_b32 v3, v2; end:; s_endpgm");
+    let known = "v_mov_b32 v2, 0; v_readfirstlane_b32 s4, v0; s_lshr_b32 s4, s4, 6";
+    let unknown = format!("{known}; s_xor_b32 s4, s4, s9");
+    for (code, status) in [
+        (format!("{known}; {store}; meet:; s_barrier; {}", read("s_cbranch_scc1")), 1),
+        (format!("{unknown}; {store}; meet:; s_barrier; {}", read("s_cbranch_scc1")), 1),
+        (format!("{known}; {store}; s_barrier; s_endpgm; meet:; s_barrier; {}", read("s_cbranch_scc1")), 1),
+        // Only the wave that stores reads.
+        (format!("{known}; {store}; meet:; s_barrier; {}", read("s_cbranch_scc0")), 0),
+        // All waves go the same way.
+        (format!("v_mov_b32 v2, 0; {store}; meet:; s_barrier; {}", read("s_cbranch_scc1")), 0),
+    ] {
+        hazards(&kernel(&code.replace("WAIT", "")), "").code(status);
+        hazards(&kernel(&code.replace("WAIT", "s_waitcnt lgkmcnt(0)")), "").success();
+    }
+}
+
+#[test]
+fn a_buffer_is_chosen_by_the_low_bit_of_a_counter() {
+    let chosen = "s_add_u32 s7, s7, 1; s_and_b32 s5, s7, 1; s_lshl_b32 s5, s5, 13";
+    for count in ["", "s_movk_i32 s6, 100; "] {
+        let code =
+            format!("{count}s_mov_b32 s7, 0; {DOUBLE_BUFFERED}").replace("s_xor_b32 s5, s5, STRIDE", chosen);
+        hazards(&kernel(&code.replace("WAIT", "s_waitcnt vmcnt(0)")), "").success();
+        hazards(&kernel(&code.replace("WAIT", "")), "").code(1);
+    }
+}
+
+#[test]
+fn a_flat_store_may_be_in_flight_to_lds() {
+    let code = "flat_store_dword v[2:3], v0; WAIT; s_barrier; ds_read_b32 v3, v1; s_endpgm";
+    hazards(&kernel(&code.replace("WAIT", "")), "").code(3);
+    hazards(&kernel(&code.replace("WAIT", "s_waitcnt lgkmcnt(0)")), "").success();
+}
+
+#[test]
+fn fix_splits_no_address_and_leaves_no_wait_in_a_clause() {
+    let address =
+        "s_getpc_b64 s[20:21]\ns_add_u32 s8, s20, t@rel32@lo+4\ns_addc_u32 s9, s21, t@rel32@hi+12\n";
+    let text = format!("s_load_dword s8, s[4:5], 0\n{address}s_endpgm\n.data\nt: .long 1\n");
+    let fixed = stdout(&hazards(&text, "--target gfx942 --fix").success());
+    assert!(fixed.contains(&format!("// wavecheck: lgkmcnt\n{address}")), "{fixed}");
+    let text = "global_load_b32 v1, v[4:5], off\ns_clause 1\nglobal_load_b32 v2, v[4:5], off\n\
+                global_load_b32 v3, v1, s[0:1]\ns_endpgm\n";
+    assert!(stdout(&hazards(text, "--target gfx1100 --fix").success()).contains("\n// s_clause 1\n"));
+}
+
+#[test]
 fn exec_is_not_empty_at_the_start_of_a_kernel() {
     let code = "s_load_dword s5, s[0:1], 0; s_and_b64 s[2:3], MASK, exec; s_cbranch_scc0 use; s_waitcnt lgkmcnt(0); \
         use:; v_mov_b32 v2, s5; s_endpgm";

@@ -6,7 +6,7 @@ use std::process::Command;
 use wavecheck::model::launch::{Given, Launch};
 use wavecheck::{Code, Device};
 
-use crate::common::{root, stderr, text, wavecheck};
+use crate::common::{build_opencl, root, stderr, text, wavecheck};
 
 /// Runs each kernel of `source`, which `object` is a build of, on the reference and on one thread and several.
 fn check(source: &str, object: &Path, target: &str) {
@@ -56,6 +56,47 @@ fn a_read_of_lds_that_comes_before_its_store_is_a_race_and_no_undefined_value() 
         let ran =
             wavecheck("run k.hsaco --grid 128 --group 128 --arg i32[128]").current_dir(&folder).assert();
         assert!(stderr(&ran.code(1)).contains(code), "{other}");
+    }
+}
+
+#[test]
+fn atomics_on_lds_race_with_its_loads_and_stores() {
+    let barrier = "__builtin_amdgcn_fence(__ATOMIC_SEQ_CST, \"workgroup\"); __builtin_amdgcn_s_barrier();";
+    let (sum, swap_loop) = ("__atomic_fetch_add(bins + 64, 1, 0);", "__atomic_fetch_nand(bins + 64, x, 0);");
+    for (steps, status) in [
+        ([barrier, sum, barrier], 0),
+        ([barrier, swap_loop, barrier], 0),
+        (["", sum, barrier], 1),
+        ([barrier, sum, ""], 1),
+    ] {
+        let source = format!(
+            "kernel void k(global int* out) {{ local int bins[128]; int x = __builtin_amdgcn_workitem_id_x(); \
+             bins[x] = 0; {} out[x] = ((volatile local int*)bins)[x]; }}",
+            steps.concat()
+        );
+        for engine in ["fast", "reference"] {
+            let command = format!("run - --grid 128 --group 128 --arg i32[128] --engine {engine}");
+            let ran =
+                wavecheck(&command).write_stdin(build_opencl("gfx942", &source, &[])).assert().code(status);
+            assert_eq!(stderr(&ran).contains("missing-barrier"), status == 1, "{source}");
+        }
+    }
+}
+
+#[test]
+fn a_flat_store_to_lds_must_be_waited_for_before_a_barrier() {
+    let source = r#"kernel void k(global int* out) {
+        local int t[128]; int x = __builtin_amdgcn_workitem_id_x(); int* p = t + x;
+        __asm volatile("flat_store_dword %0, %1\nWAIT\ns_barrier" :: "v"(p), "v"(x) : "memory");
+        out[x] = ((volatile local int*)t)[x ^ 64];
+    }"#;
+    for (target, wait, status) in
+        [("gfx942", "", 1), ("gfx942", "s_waitcnt lgkmcnt(0)", 0), ("gfx1030", "", 1)]
+    {
+        let code = build_opencl(target, &source.replace("WAIT", wait), &["-cl-std=CL2.0"]);
+        let ran =
+            wavecheck("run - --grid 128 --group 128 --arg i32[128]").write_stdin(code).assert().code(status);
+        assert_eq!(stderr(&ran).contains("not waited for before the barrier"), status == 1);
     }
 }
 

@@ -54,6 +54,11 @@ fn an_indexed_operand_is_undecided_while_a_register_above_it_is_in_flight() {
         ("gfx1030", "v_movrels_b32 v6, v0", 3),
         ("gfx1030", "v_movreld_b32 v0, v6", 3),
         ("gfx1030", "v_movrels_b32 v0, v6", 0),
+        ("gfx1030", "s_and_b32 m0, s0, 1; v_movreld_b32 v1, v6", 0),
+        ("gfx1030", "s_and_b32 m0, s0, 1; v_movreld_b32 v2, v6", 3),
+        ("gfx1030", "s_and_b32 m0, s0, 1; s_add_u32 m0, m0, s1; v_movreld_b32 v1, v6", 3),
+        ("gfx900", "s_mov_b32 s0, 2; s_set_gpr_idx_on s0, gpr_idx(DST); v_mov_b32 v0, v6", 0),
+        ("gfx900", "s_mov_b32 s0, 3; s_set_gpr_idx_on s0, gpr_idx(DST); v_mov_b32 v0, v6", 3),
         ("gfx1030", "v_movrels_b32 v6, v0; v_mov_b32 v6, v3", 1),
         ("gfx1030", "s_waitcnt vmcnt(0); v_movrels_b32 v6, v0", 0),
         ("gfx1030", "s_load_dword s4, s[0:1], 0; s_movrels_b32 s8, s2", 3),
@@ -185,6 +190,21 @@ fn a_loop_is_followed_past_the_rounds_that_are_unfolded() {
     let code = "s_mov_b32 s2, 0; again:; s_add_u32 s2, s2, 1; s_cmp_lt_u32 s2, 1000; s_cbranch_scc1 again; \
                 ds_read_b32 v0, v1; WAIT; v_mov_b32 v2, v0";
     needs("gfx900", code, "", "s_waitcnt lgkmcnt(0)");
+}
+
+#[test]
+fn a_short_loop_runs_as_often_as_its_constants_say() {
+    let code = "global_load_dword v0, v[4:5], off; s_mov_b32 s2, 0; again:; global_load_dword v1, v[4:5], off; \
+                s_add_u32 s2, s2, 1; s_cmp_lt_u32 s2, 3; s_cbranch_scc1 again; WAIT; v_mov_b32 v2, v0";
+    needs("gfx900", code, "s_waitcnt vmcnt(4)", "s_waitcnt vmcnt(3)");
+}
+
+#[test]
+fn a_comparison_is_known_again_with_its_operands_swapped() {
+    let code = "s_cmp_ge_u32 s0, s1; s_cbranch_scc1 past; ds_read_b32 v0, v1; past:; AGAIN; s_cbranch_scc1 end; \
+                v_mov_b32 v2, v0; end:";
+    run("gfx900", &code.replace("AGAIN", "s_cmp_gt_u32 s1, s0"), "").success();
+    run("gfx900", &code.replace("AGAIN", "s_cmp_gt_u32 s0, s1"), "").code(1);
 }
 
 #[test]

@@ -141,13 +141,18 @@ impl Finding {
         let Hazard { mend, rule, .. } = it;
         let diagnostic = match it.remedy {
             Remedy::Advice => diagnostic.help(format_args!("{mend} ({rule})")),
-            Remedy::InsertBefore(offset) => match span(offset) {
-                Some(barrier) => diagnostic
-                    .at(barrier, "the barrier")
-                    .help(format_args!("insert `{mend}` before the barrier ({rule})")),
-                None => diagnostic
-                    .help(format_args!("insert `{mend}` before the barrier at {} ({rule})", address(offset))),
-            },
+            Remedy::InsertBefore(offset) => {
+                let place = if it.remarks.is_some() { "the barrier" } else { "the `s_getpc`" };
+                match span(offset) {
+                    Some(span) => diagnostic
+                        .at(span, place)
+                        .help(format_args!("insert `{mend}` before {place} ({rule})")),
+                    None => diagnostic
+                        .help(format_args!("insert `{mend}` before {place} at {} ({rule})", address(offset))),
+                }
+            }
+            Remedy::InsertInClause(_) => diagnostic
+                .help(format_args!("end the clause, and insert `{mend}` before the second ({rule})")),
             Remedy::InsertBeforeSecond => {
                 let next = if it.remarks.is_some() {
                     "second"

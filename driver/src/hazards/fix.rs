@@ -17,6 +17,8 @@ use crate::report::{Diagnostic, Outcome, Report, Status};
 
 /// What ends each line that is added, before the rule's name.
 const MARK: &str = "// wavecheck: ";
+/// In place of a rule, for an `s_clause` that becomes a comment. It sorts after any wait that goes before that.
+const CLAUSE: &str = "~";
 const MOST_ROUNDS: usize = 64;
 
 pub struct Fixed {
@@ -104,6 +106,12 @@ fn independent_waits<'a>(
         let [first, second] = [&hazard.first, &hazard.second].map(|it| finding.address_of(it.offset));
         let before = match hazard.remedy {
             Remedy::InsertBeforeSecond => second,
+            Remedy::InsertInClause(offset) => {
+                waits.extend(
+                    listing.lines.span(finding.address_of(offset)).map(|span| ((span.start, CLAUSE), hazard)),
+                );
+                second
+            }
             Remedy::InsertBefore(offset) => finding.address_of(offset),
             Remedy::Advice => continue,
         };
@@ -131,6 +139,10 @@ fn with_waits(text: &str, waits: BTreeMap<(usize, &str), &Hazard>) -> String {
     let (mut fixed, mut copied) = (String::new(), 0);
     for ((at, rule), hazard) in waits {
         fixed.push_str(&text[std::mem::replace(&mut copied, at)..at]);
+        if rule == CLAUSE {
+            fixed.push_str("// ");
+            continue;
+        }
         let line = &fixed[fixed.rfind('\n').map_or(0, |end| end + 1)..];
         let indent = line[..line.len() - line.trim_start().len()].to_owned();
         // A label that shared the statement's line comes to share the first wait's.

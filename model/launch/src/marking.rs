@@ -35,6 +35,17 @@ pub enum Returns {
     Comparison,
 }
 
+impl Returns {
+    /// Of an operation with so many operands beside the old value.
+    pub fn of(is_read: bool, operands: usize) -> Returns {
+        match operands {
+            _ if !is_read => Returns::Nothing,
+            2 => Returns::Comparison,
+            _ => Returns::OldValue,
+        }
+    }
+}
+
 /// The halves of a fence between workgroups.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Fence {

@@ -1,18 +1,21 @@
 //! Finds races on LDS: two waves touch one byte with no barrier between, and one changes it.
 //!
-//! Atomic operations race with nothing, since an atomic load or store is an ordinary instruction. They
-//! also order waves: one that reads an atomic's result is taken to follow all that have done one.
+//! Atomic operations race only with loads and stores, and a compare-and-swap with no load, since the loop around one
+//! starts with that. They also order waves: one that reads an atomic's result is taken to follow all that have done one.
 //!
 //! A barrier orders what a wave has finished when it signals. So a store that is then in flight counts as made
 //! after the barrier too, as does any access between the signal and the wait of a split barrier.
 
 use std::ops::Range;
 
-use crate::{Cause, Progress};
+use crate::{Cause, Progress, Returns};
 use wavecheck_core::value::{Value, low_bits};
 
 /// A set of the waves of a workgroup.
 pub(crate) type Waves = u64;
+
+/// Places in each of a wave's two queues to LDS: that whose operations end in order, and the other.
+type InFlight = [Range<u64>; 2];
 
 #[derive(Clone, Copy, Default)]
 struct Uses {
@@ -23,6 +26,8 @@ struct Uses {
     readers: Waves,
     /// Those that wrote the value which the byte has now.
     writers: Waves,
+    /// Those that have changed it atomically.
+    updaters: Waves,
 }
 
 /// An access between a signal and a wait.
@@ -40,14 +45,16 @@ pub struct Races {
     wave: Waves,
     /// The waves that have done an atomic operation since the last barrier.
     released: Waves,
+    /// Whether the last was a compare-and-swap.
+    compares: bool,
     /// For each wave, those that it is known to follow, and itself.
     followed: Vec<Waves>,
     signalled: Waves,
     late: Vec<Late>,
-    /// One more than the place on its wave's counter of the store that is being made, or 0 if it ends at once.
+    /// The queue and the place of the store that is being made, as a number. It is 0 if that ends at once.
     ticket: u32,
     /// For each wave, the places that were in flight at its signal of the last barrier, and of the next.
-    in_flight: Vec<[Range<u64>; 2]>,
+    in_flight: Vec<[InFlight; 2]>,
 }
 
 impl Races {
@@ -58,7 +65,7 @@ impl Races {
         }
         Races {
             bytes: vec![Uses::default(); bytes],
-            in_flight: vec![[0..0, 0..0]; waves],
+            in_flight: vec![Default::default(); waves],
             ..Races::default()
         }
     }
@@ -85,9 +92,9 @@ impl Races {
         self.signalled & self.wave != 0
     }
 
-    /// The wave whose turn it is signals the barrier, while these places of its LDS counter are in flight. Says
+    /// The wave whose turn it is signals the barrier, while these places are in flight. Says
     /// whether it is the first to do so.
-    pub fn signal(&mut self, in_flight: Range<u64>) -> Result<bool, Cause> {
+    pub fn signal(&mut self, in_flight: InFlight) -> Result<bool, Cause> {
         // A wave that is alone has no barrier.
         let Some([_, next]) = self.in_flight.get_mut(self.wave.trailing_zeros() as usize) else {
             return Ok(true);
@@ -107,19 +114,20 @@ impl Races {
             .ok_or(Cause::Unsignalled)
     }
 
-    /// The stores that follow have this place on their wave's LDS counter. With none they end at once.
+    /// The stores that follow have this queue and place. With none they end at once.
     #[inline]
-    pub fn count_stores_at(&mut self, place: Option<u64>) {
-        self.ticket = place.and_then(|place| u32::try_from(place + 1).ok()).unwrap_or(0);
+    pub fn count_stores_at(&mut self, place: Option<(usize, u64)>) {
+        self.ticket =
+            place.and_then(|(queue, place)| u32::try_from(2 * place + queue as u64 + 1).ok()).unwrap_or(0);
     }
 
     pub(crate) fn start_turn(&mut self, wave: usize) {
         self.wave = 1 << wave;
     }
 
-    pub fn note_atomic(&mut self, is_read: bool) {
-        self.released |= self.wave;
-        if is_read {
+    pub fn note_atomic(&mut self, returns: Returns) {
+        (self.released, self.compares) = (self.released | self.wave, returns == Returns::Comparison);
+        if returns != Returns::Nothing {
             self.follow(self.released);
         }
     }
@@ -134,9 +142,9 @@ impl Races {
     #[inline]
     pub fn note_load(&mut self, address: u64, size: usize) -> Result<(), Cause> {
         let (wave, followed) = (self.wave, self.followed());
-        self.visit(address, size, false, |_, uses| {
+        self.visit(address, size, Some(false), |_, uses| {
             uses.readers |= wave;
-            if uses.writers & followed == 0 { uses.writers } else { 0 }
+            uses.updaters & !followed | if uses.writers & followed == 0 { uses.writers } else { 0 }
         })
     }
 
@@ -146,12 +154,12 @@ impl Races {
         let changed =
             (old.bits ^ new.bits) & !(old.undefined & new.undefined) | old.undefined ^ new.undefined;
         let (wave, followed, ticket) = (self.wave, self.followed(), self.ticket);
-        self.visit(address, size, changed & low_bits(8 * size as u32) != 0, |byte, uses| {
+        self.visit(address, size, Some(changed & low_bits(8 * size as u32) != 0), |byte, uses| {
             if changed >> (8 * byte) & 0xff == 0 {
                 uses.writers |= if uses.writers == 0 { 0 } else { wave };
                 return 0;
             }
-            let rivals = (uses.readers | uses.writers) & !followed;
+            let rivals = (uses.readers | uses.writers | uses.updaters) & !followed;
             if rivals == 0 {
                 (uses.writers, uses.ticket) = (wave, ticket);
             }
@@ -159,16 +167,28 @@ impl Races {
         })
     }
 
-    /// `update` gives the waves that the access races with.
+    /// For one lane of the atomic operation that was last noted.
+    #[inline]
+    pub fn note_update(&mut self, address: u64, size: usize, old: Value, new: Value) -> Result<(), Cause> {
+        let (wave, followed) = (self.wave, self.followed());
+        let meets_loads = !self.compares && (old != new || old.undefined != 0);
+        self.visit(address, size, None, |_, uses| {
+            uses.updaters |= if meets_loads { wave } else { 0 };
+            let readers = if meets_loads { uses.readers & !followed } else { 0 };
+            readers | if uses.writers & followed == 0 { uses.writers } else { 0 }
+        })
+    }
+
+    /// `update` gives the waves that the access races with. An atomic one is neither a load nor a store.
     #[inline]
     fn visit(
         &mut self,
         address: u64,
         size: usize,
-        is_store: bool,
+        is_store: Option<bool>,
         update: impl Fn(usize, &mut Uses) -> Waves,
     ) -> Result<(), Cause> {
-        if self.has_signalled() {
+        if let Some(is_store) = is_store.filter(|_| self.has_signalled()) {
             self.late.push(Late {
                 wave: self.wave,
                 bytes: address as usize..address as usize + size,
@@ -194,16 +214,18 @@ impl Races {
 impl Uses {
     /// Forgets what the barriers before `interval` have ordered.
     #[inline]
-    fn renew(&mut self, interval: u32, in_flight: &[[Range<u64>; 2]]) {
+    fn renew(&mut self, interval: u32, in_flight: &[[InFlight; 2]]) {
         if self.interval != interval {
             let writers = if self.was_in_flight(in_flight) { self.writers } else { 0 };
-            *self = Uses { interval, ticket: self.ticket, readers: 0, writers };
+            *self = Uses { interval, ticket: self.ticket, readers: 0, writers, updaters: 0 };
         }
     }
 
     #[inline]
-    fn was_in_flight(&self, in_flight: &[[Range<u64>; 2]]) -> bool {
-        let has = |place| in_flight[self.writers.trailing_zeros() as usize][0].contains(&place);
+    fn was_in_flight(&self, in_flight: &[[InFlight; 2]]) -> bool {
+        let has = |it: u64| {
+            in_flight[self.writers.trailing_zeros() as usize][0][it as usize % 2].contains(&(it / 2))
+        };
         self.writers.is_power_of_two() && u64::from(self.ticket).checked_sub(1).is_some_and(has)
     }
 }

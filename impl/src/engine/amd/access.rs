@@ -11,7 +11,9 @@ use wavecheck_amd::exec::step::{Access, Address, MemoryPart, Source, Transfer};
 use wavecheck_amd::function::Location;
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::value::Value;
-use wavecheck_launch::{Cause, Effect, GlobalMemory, Order, Refusal, Sink, Space, Stop, Update, Workgroup};
+use wavecheck_launch::{
+    Cause, Effect, GlobalMemory, Order, Refusal, Returns, Sink, Space, Stop, Update, Workgroup,
+};
 
 use super::lanewise::{Column, Resolved};
 use super::registers::BLOCK_LANES;
@@ -39,8 +41,8 @@ impl Wave {
             let location = Location::new(access.space, 0);
             return rare.run(access, &mut Turn { wave: self, context, group, lane: 0, location });
         }
-        if let Transfer::Atomic { old_to, .. } = access.transfer {
-            group.races.note_atomic(old_to.is_some());
+        if let Transfer::Atomic { meaning, old_to, .. } = access.transfer {
+            group.races.note_atomic(meaning.returns(old_to.is_some()));
             context.monitor.iter().for_each(|monitor| monitor.note_atomic(old_to.is_some()));
         }
         group.has_stored |= matches!(access.transfer, Transfer::Store(_));
@@ -264,7 +266,9 @@ impl Turn<'_, '_> {
                 return old.map_err(|refusal| self.context.refused(refusal, address));
             }
             Space::Shared => {
+                let old = self.group.lds.load(address, size).ok_or_else(|| self.out_of_bounds(address))?;
                 self.group.arrivals.check(address, size)?;
+                self.group.races.note_update(address, size, old, new(old))?;
                 &mut self.group.lds
             }
             Space::Scratch => &mut self.wave.scratch[self.lane],
@@ -315,7 +319,7 @@ impl Memories for Turn<'_, '_> {
     }
 
     fn update(&mut self, span: Span, new: Update) -> Result<Value, Cause> {
-        self.group.races.note_atomic(true);
+        self.group.races.note_atomic(Returns::OldValue);
         self.context.monitor.iter().for_each(|monitor| monitor.note_atomic(true));
         let old = Turn::update(self.turn_to(span), 0, span.size, new)?;
         self.group.has_stored |= new(old) != old;

@@ -6,13 +6,13 @@ use wavecheck_amd::exec::common::{Registers, State};
 use wavecheck_amd::exec::step::{
     Action, Condition, Destination, EXEC, Issue, M0, Pipe, Rest, Source, Storage,
 };
-use wavecheck_amd::exec::{Dispatch, WaveStart, barrier, clock};
+use wavecheck_amd::exec::{Dispatch, WaveStart, barrier, clock, place_for_barrier};
 use wavecheck_amd::function::Mode;
 use wavecheck_core::lanes::{LaneMask, WaveSize};
 use wavecheck_core::memory::Bytes;
 use wavecheck_core::registers::{File, Load, Queue, RegisterBytes, ScalarFile};
 use wavecheck_core::value::Value;
-use wavecheck_launch::{Cause, GlobalMemory, Progress, Sink, Space, Stop, Workgroup};
+use wavecheck_launch::{Cause, GlobalMemory, Progress, Sink, Stop, Workgroup};
 
 use super::compute::Workspace;
 use super::decoded::Ready;
@@ -203,8 +203,11 @@ impl Wave {
             Action::Matrix(matrix) => self.multiply(matrix, monitor),
             Action::Both(both) => next = self.both(both, functions, after, context, group)?,
             Action::Access(access) => {
-                let place = self.queues[Pipe::Lds as usize].issued();
-                group.races.count_stores_at((access.space == Some(Space::Shared)).then_some(place));
+                group.races.count_stores_at(place_for_barrier(
+                    access,
+                    context.dispatch.object.target,
+                    &self.queues,
+                ));
                 self.access(access, functions, context, group)?;
                 group.races.count_stores_at(None);
             }
@@ -236,8 +239,7 @@ impl Wave {
                     .change(change, after)?;
             }
             Action::Barrier { signal, waits } => {
-                progress =
-                    barrier(*signal, *waits, &self.queues[Pipe::Lds as usize], &mut self.scalars, group)?
+                progress = barrier(*signal, *waits, &self.queues, &mut self.scalars, group)?
             }
             Action::Clock { to, width } => self.write_scalar(*to, *width, clock(&context.memory, group)?)?,
             Action::End => {

@@ -2,20 +2,33 @@
 
 use wavecheck_core::registers::{Queue, ScalarFile};
 use wavecheck_core::value::Value;
-use wavecheck_launch::{Cause, GlobalMemory, Progress, Workgroup};
+use wavecheck_launch::{Cause, GlobalMemory, Progress, Space, Workgroup};
 
-use super::step::{SCC, Signal};
+use super::step::{Access, Pipe, SCC, Signal};
+use crate::target::{Feature, Target};
 
-/// `lds` is the wave's queue of LDS operations.
+const LDS_PIPES: [Pipe; 2] = [Pipe::Lds, Pipe::UnorderedLds];
+
+/// Where an access that is about to be made is among those that a barrier can find in flight, if it can reach LDS.
+#[inline]
+pub fn place_for_barrier(access: &Access, target: Target, queues: &[Queue]) -> Option<(usize, u64)> {
+    let queue = match access.space {
+        None => usize::from(!target.has(Feature::FlatCountsInOrder)),
+        Some(space) => (space == Space::Shared).then_some(0)?,
+    };
+    Some((queue, queues[LDS_PIPES[queue] as usize].issued()))
+}
+
 pub fn barrier(
     signal: Option<Signal>,
     waits: bool,
-    lds: &Queue,
+    queues: &[Queue],
     scalars: &mut ScalarFile,
     group: &mut Workgroup,
 ) -> Result<Progress, Cause> {
     if let Some(Signal { tells_first, follows_lds }) = signal {
-        let is_first = group.races.signal(if follows_lds { 0..0 } else { lds.retired()..lds.issued() })?;
+        let in_flight = LDS_PIPES.map(|pipe| &queues[pipe as usize]).map(|it| it.retired()..it.issued());
+        let is_first = group.races.signal(if follows_lds { Default::default() } else { in_flight })?;
         if tells_first {
             scalars.set(SCC, 1, Value::new(is_first.into()));
         }

@@ -14,7 +14,7 @@ pub mod prepare;
 mod reference;
 pub mod step;
 
-pub use self::barrier::{barrier, clock};
+pub use self::barrier::{barrier, clock, place_for_barrier};
 pub use self::dispatch::{Dispatch, Services, WaveStart};
 pub use self::reference::Reference;
 pub use crate::function::Logic as Form;

@@ -29,6 +29,7 @@ mod tolerance;
 use half::f16;
 use wavecheck_core::number::Number;
 use wavecheck_core::value::{Spread, Value, low_bits};
+use wavecheck_launch::Returns;
 
 pub use self::address::{BufferDescriptor, BufferOperands, BufferReader, BufferRules, Location};
 use self::define::Define;
@@ -122,6 +123,11 @@ pub struct Meaning {
 }
 
 impl Meaning {
+    /// What it tells its wave, as an atomic operation.
+    pub fn returns(&self, is_read: bool) -> Returns {
+        Returns::of(is_read, 1 + usize::from(self.sources[2].width > 0))
+    }
+
     pub fn of(function: Function) -> Meaning {
         function.visit::<u64, _>(define::Describe)
     }

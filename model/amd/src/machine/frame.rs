@@ -7,6 +7,8 @@ use crate::banks::File;
 /// saves them for the caller.
 pub const FRAME_POINTER: u16 = 33;
 pub const BASE_POINTER: u16 = 34;
+/// What a caller guarantees, in bytes.
+pub const STACK_ALIGNMENT: u32 = 16;
 
 #[derive(Clone, Debug, Default)]
 pub struct Frame<'a> {

@@ -36,7 +36,9 @@ use wavecheck_core::source::Span;
 pub use abi::{Abi, CallMask, Convention, Preserved, SavedSgprs, ScratchArguments, System};
 pub use alu::{Alu, TruthTable};
 pub use body::{Block, Body, Inst, LiveIn, NamedClass, predecessors};
-pub use frame::{BASE_POINTER, FRAME_POINTER, Frame, ReservedRegisters, StackObject, StackObjectKind};
+pub use frame::{
+    BASE_POINTER, FRAME_POINTER, Frame, ReservedRegisters, STACK_ALIGNMENT, StackObject, StackObjectKind,
+};
 pub use halves::{HALF, Halves};
 pub use masks::{MaskOperand, MaskUpdate};
 pub use memory::{AddressSpace, MemoryAccess, MemoryFlags, Pointer};

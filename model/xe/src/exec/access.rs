@@ -5,7 +5,7 @@
 
 use wavecheck_core::memory::Bytes;
 use wavecheck_core::value::Value;
-use wavecheck_launch::{Cause, Refusal, Space, Update};
+use wavecheck_launch::{Cause, Refusal, Returns, Space, Update};
 
 use super::message::Surface;
 use super::thread::{Surroundings, Thread};
@@ -126,20 +126,23 @@ impl Thread {
         self.put(element, value, around)
     }
 
-    /// An atomic operation. Returns the old value, which the thread looks at if it `is_read`.
+    /// An atomic operation. Returns the old value.
     pub(super) fn update(
         &mut self,
         element: Element,
-        is_read: bool,
+        returns: Returns,
         around: &mut Surroundings,
         new: Update,
     ) -> Result<Value, Cause> {
-        around.group.races.note_atomic(is_read);
+        around.group.races.note_atomic(returns);
         let old = if let Found::Global(address) = self.find(element, around)? {
             let updated = around.memory.update(address, element.size, element.lane, new);
             updated.map_err(|it| around.refusal(it, address))?
         } else {
             let old = self.fetch(element, around)?;
+            if element.surface == Surface::Slm {
+                around.group.races.note_update(element.address, element.size, old, new(old))?;
+            }
             self.put(element, new(old), around).map(|()| old)?
         };
         around.group.has_stored |= new(old) != old;

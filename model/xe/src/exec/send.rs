@@ -80,7 +80,7 @@ impl Thread {
             Request::SignalBarrier => {
                 self.check_barrier(&payload)?;
                 self.has_signalled = true;
-                around.group.races.signal(0..0)?;
+                around.group.races.signal(Default::default())?;
             }
             Request::Fence => (0..payload.response.bytes)
                 .step_by(8)
@@ -269,9 +269,12 @@ impl Thread {
                     for (n, operand) in operands.iter_mut().enumerate().take(op.operands()) {
                         *operand = self.payload(payload, data_at + slot(n), size)?;
                     }
-                    self.update(element, payload.response.reg != Reg::Null, around, &|old| {
-                        op.updated(old, operands, size)
-                    })?
+                    self.update(
+                        element,
+                        Returns::of(payload.response.reg != Reg::Null, op.operands()),
+                        around,
+                        &|old| op.updated(old, operands, size),
+                    )?
                 }
             };
             responses.push((slot(array), rest.with_field(0, 8 * size as u32, loaded)));
@@ -289,9 +292,7 @@ fn ordering(request: &Request, is_uncached: bool, has_response: bool) -> Orderin
             Action::Load if is_uncached => (Coherence::Device, Returns::Nothing),
             Action::Load => (Coherence::Plain, Returns::Nothing),
             Action::Store => (Coherence::Unknown, Returns::Nothing),
-            Action::Atomic(_) if !has_response => (Coherence::Device, Returns::Nothing),
-            Action::Atomic(op) if op.operands() == 2 => (Coherence::Device, Returns::Comparison),
-            Action::Atomic(_) => (Coherence::Device, Returns::OldValue),
+            Action::Atomic(op) => (Coherence::Device, Returns::of(has_response, op.operands())),
         },
     };
     Ordering::Access(Marking { coherence, returns })

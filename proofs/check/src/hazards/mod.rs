@@ -42,6 +42,8 @@ pub enum Remedy {
     InsertBeforeSecond,
     /// Before the instruction at this offset.
     InsertBefore(usize),
+    /// Before the second, which is in a clause. No wait may be, so the `s_clause` at this offset must go.
+    InsertInClause(usize),
     /// It is no instruction.
     Advice,
 }

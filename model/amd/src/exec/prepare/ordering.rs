@@ -79,14 +79,10 @@ impl Decoded {
             (Direction::Load | Direction::WithLds, _) if is_set(Modifier::Glc) => Coherence::Device,
             _ => Coherence::Plain,
         });
+        let is_read = is_atomic && self.inst.opcode.operands().iter().any(|it| it.role != Role::Read);
         let returns = match access.data {
-            _ if !is_atomic || self.inst.opcode.operands().iter().all(|it| it.role == Role::Read) => {
-                Returns::Nothing
-            }
-            Some(Data::Updated(function)) if Meaning::of(function).sources[2].width > 0 => {
-                Returns::Comparison
-            }
-            _ => Returns::OldValue,
+            Some(Data::Updated(function)) => Meaning::of(function).returns(is_read),
+            _ => Returns::of(is_read, 1),
         };
         Marking { coherence, returns }
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::memory::Bytes;
 use wavecheck_core::value::Value;
-use wavecheck_launch::{Cause, Refusal, Sink, Space, Stop, Update, Workgroup};
+use wavecheck_launch::{Cause, Refusal, Returns, Sink, Space, Stop, Update, Workgroup};
 
 use super::Instruction;
 use super::wave::require;
@@ -20,7 +20,9 @@ impl Instruction<'_> {
             Transfer::Rare(ref rare) => return rare.run(access, self),
             Transfer::Load(_) => {}
             Transfer::Store(_) => self.group.has_stored = true,
-            Transfer::Atomic { old_to, .. } => self.group.races.note_atomic(old_to.is_some()),
+            Transfer::Atomic { meaning, old_to, .. } => {
+                self.group.races.note_atomic(meaning.returns(old_to.is_some()))
+            }
         }
         for lane in self.dispatch.launch.order.lanes(self.wave.exec()) {
             let location = access.locate(self.wave, lane).map_err(|cause| cause.in_lane(Some(lane)))?;
@@ -69,8 +71,7 @@ impl Instruction<'_> {
                 };
                 let mut old = Value::new(0);
                 if let Some(span) = span(*offset, meaning.result.width as usize / 8) {
-                    old = self.update(span, &new)?;
-                    self.group.has_stored |= new(old) != old;
+                    old = self.atomic(span, &new)?;
                 }
                 old_to.iter().for_each(|&to| self.wave.write(to, lane, old));
             }
@@ -98,6 +99,15 @@ impl Instruction<'_> {
         }
         let old = self.update(span, &|_| value)?;
         if space == Space::Shared { self.group.races.note_store(address, size, old, value) } else { Ok(()) }
+    }
+
+    fn atomic(&mut self, span: Span, new: Update) -> Result<Value, Cause> {
+        let old = Instruction::update(self, span, new)?;
+        self.group.has_stored |= new(old) != old;
+        if span.space == Space::Shared {
+            self.group.races.note_update(span.address, span.size, old, new(old))?;
+        }
+        Ok(old)
     }
 
     /// Returns the old value.
@@ -188,9 +198,7 @@ impl Memories for Instruction<'_> {
     }
 
     fn update(&mut self, span: Span, new: Update) -> Result<Value, Cause> {
-        self.group.races.note_atomic(true);
-        let old = Instruction::update(self, span, new)?;
-        self.group.has_stored |= new(old) != old;
-        Ok(old)
+        self.group.races.note_atomic(Returns::OldValue);
+        self.atomic(span, new)
     }
 }

@@ -16,12 +16,12 @@ mod wave;
 
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::value::Value;
-use wavecheck_launch::{Executor, GlobalMemory, Progress, Register, Sink, Space, Stop, Workgroup};
+use wavecheck_launch::{Executor, GlobalMemory, Progress, Register, Sink, Stop, Workgroup};
 
 use self::wave::{Wave, require};
 use super::common::State;
-use super::step::{Action, Condition, EXEC, M0, Pipe, Step};
-use super::{Dispatch, barrier, clock};
+use super::step::{Action, Condition, EXEC, M0, Step};
+use super::{Dispatch, barrier, clock, place_for_barrier};
 
 pub struct Reference<'a> {
     dispatch: &'a Dispatch<'a>,
@@ -126,8 +126,11 @@ impl Instruction<'_> {
             Action::Matrix(matrix) => matrix.multiply(wave, wave.mode, |bits, _| bits),
             Action::Both(both) => both.iter().try_for_each(|action| self.act(action).map(drop))?,
             Action::Access(access) => {
-                let place = wave.queues[Pipe::Lds as usize].issued();
-                self.group.races.count_stores_at((access.space == Some(Space::Shared)).then_some(place));
+                self.group.races.count_stores_at(place_for_barrier(
+                    access,
+                    self.dispatch.object.target,
+                    &wave.queues,
+                ));
                 self.access(access)?;
                 self.group.races.count_stores_at(None);
             }
@@ -153,8 +156,7 @@ impl Instruction<'_> {
                 self.next = state.change(change, self.next)?;
             }
             Action::Barrier { signal, waits } => {
-                let lds = &wave.queues[Pipe::Lds as usize];
-                return Ok(barrier(*signal, *waits, lds, &mut wave.scalars, self.group)?);
+                return Ok(barrier(*signal, *waits, &wave.queues, &mut wave.scalars, self.group)?);
             }
             Action::Clock { to, width } => wave.write_scalar(*to, *width, clock(self.memory, self.group)?)?,
             Action::End => {

@@ -5,10 +5,7 @@ use wavecheck_core::problem::{Constraint, Kind, Operand, Part};
 
 use super::values::Name;
 use super::{LowerError, Lowerer, Purpose};
-use crate::machine::{BASE_POINTER, FRAME_POINTER, Physical, Tuple};
-
-/// What a caller guarantees, in bytes.
-const STACK_ALIGNMENT: u64 = 16;
+use crate::machine::{BASE_POINTER, FRAME_POINTER, Physical, STACK_ALIGNMENT, Tuple};
 
 impl Lowerer<'_, '_> {
     /// Adds the instruction that writes both.
@@ -56,7 +53,7 @@ impl Lowerer<'_, '_> {
             }
             // Only a function that realigns its stack has a base pointer.
             let is_pointer = register == FRAME_POINTER
-                || register == BASE_POINTER && function.frame.max_alignment > STACK_ALIGNMENT;
+                || register == BASE_POINTER && function.frame.max_alignment > STACK_ALIGNMENT.into();
             let is_saved_later =
                 matches!(purpose, Purpose::Checking(it) if is_pointer && !it.saved_sgprs.contains(&register));
             let Some((argument, _)) = self.values.physical(Physical::Tuple(own)).filter(|_| !is_saved_later)

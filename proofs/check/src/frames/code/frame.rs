@@ -106,7 +106,7 @@ pub enum DescriptorSource {
 
 impl Abi {
     /// Every call finds the stack aligned to so many bytes in each lane.
-    pub const STACK_ALIGNMENT: u32 = 16;
+    pub const STACK_ALIGNMENT: u32 = wavecheck_amd::machine::STACK_ALIGNMENT;
 
     /// How far a lane's offset is shifted in the stack pointer.
     pub fn scale_log2(&self) -> u32 {

@@ -5,10 +5,11 @@ use std::collections::VecDeque;
 use fixedbitset::FixedBitSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavecheck_amd::isa::Role;
+use wavecheck_amd::op::{Class, Control, Unit};
 use wavecheck_amd::target::Feature;
 use wavecheck_amd::timing::{Dependency, Halves, Waits};
 
-use super::code::{Code, Leaves, Paths};
+use super::code::{Code, Leaves, Line, Paths};
 use crate::hazards::{Findings, Hazard, Remedy};
 
 /// The most wait states that one `s_nop` gives on every target.
@@ -265,11 +266,35 @@ impl Noted {
             remedy: match (fix, fix_at) {
                 (Fix::Advice(_), _) => Remedy::Advice,
                 (_, Some(at)) => Remedy::InsertBefore(code.lines[at].offset),
-                (_, None) => Remedy::InsertBeforeSecond,
+                (_, None) => remedy(code, first, self.second),
             },
             remarks,
             doubt,
         }
+    }
+}
+
+/// Where a wait for the instruction `second` goes.
+fn remedy(code: &Code, first: usize, second: usize) -> Remedy {
+    // The additions that make an address of the program counter have their own distance from it built in.
+    const ADDRESS_SEQUENCE: usize = 3;
+    const LONGEST_CLAUSE: usize = 64;
+    let before = |most| (second.saturating_sub(most)..second).rev().map(|at| (at, &code.lines[at]));
+    let mut scalars =
+        before(ADDRESS_SEQUENCE).take_while(|&(at, line)| at != first && line.op().unit == Unit::Scalar);
+    let adds = |line: &Line| line.op().unit == Unit::Scalar && line.inst.size() > 4;
+    let is_in_address = code.lines[second..].iter().take(2).any(adds);
+    let covers = |&(at, line): &(usize, &Line)| {
+        line.is(Class::Clause) && second - at <= line.inst.values[0] as usize % LONGEST_CLAUSE + 1
+    };
+    if let Some((_, line)) = scalars.find(|it| is_in_address && it.1.control() == Some(Control::GetPc)) {
+        Remedy::InsertBefore(line.offset)
+    } else if let Some((_, line)) =
+        before(LONGEST_CLAUSE).filter(|_| code.has_class(Class::Clause)).find(covers)
+    {
+        Remedy::InsertInClause(line.offset)
+    } else {
+        Remedy::InsertBeforeSecond
     }
 }
 

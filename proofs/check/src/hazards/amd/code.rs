@@ -1,7 +1,7 @@
 //! A function's instructions, and the blocks that its branches cut them into.
 
 use smallvec::{SmallVec, smallvec};
-use wavecheck_amd::function::{Function as LaneFunction, VectorOp};
+use wavecheck_amd::function::{Function as LaneFunction, Logic, VectorOp};
 use wavecheck_amd::isa::{self, Inst, Operand, Port, Type};
 use wavecheck_amd::op::{Class, Control, Kind, Op, Segment, Setting, Unit};
 use wavecheck_amd::target::{Feature, Target};
@@ -87,6 +87,13 @@ impl Line {
         self.op().memory().is_some_and(|it| it.segment == Segment::Flat)
     }
 
+    /// The constant source of a scalar instruction that is this operation on one dword.
+    pub(super) fn scalar_constant(&self, logic: Logic) -> Option<u32> {
+        matches!(self.op().kind, Kind::Scalar(function) if function.logic() == Some(logic)).then_some(())?;
+        let constant = |port| self.inst.named(port)?.bits(Type::B32, WaveSize::W64);
+        [Port::Src0, Port::Src1].into_iter().find_map(constant).map(|it| it as u32)
+    }
+
     pub(super) fn end(&self) -> u64 {
         (self.offset + self.inst.size()) as u64
     }
@@ -126,7 +133,7 @@ impl<'a> Code<'a> {
         code.paths.leaves = vec![Leaves::Not; code.paths.graph.blocks.len()];
         exits.into_iter().for_each(|(at, leaves)| code.paths.leaves[code.paths.graph.block_of(at)] = leaves);
         code.mark_indexed();
-        code.operands = Operands::new(function, &mut code.lines);
+        code.operands = Operands::new(function, &mut code.lines, &code.paths.graph);
         code
     }
 

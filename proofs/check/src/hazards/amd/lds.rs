@@ -172,7 +172,7 @@ struct Access {
     footprint: Option<Footprint>,
     /// None once its own wave has waited for it.
     flight: Option<InFlight>,
-    /// The first barrier at which it was in flight, with the wait that would have ended it there.
+    /// The last barrier at which it was in flight, with the wait that would have ended it there.
     barrier: Option<(usize, InFlight)>,
 }
 
@@ -191,6 +191,9 @@ struct Check<'a> {
     /// Whether the accesses of a workgroup's waves can pass each other on their way to LDS.
     are_unordered: bool,
     has_several_waves: bool,
+    /// What any wave has in flight at a barrier that waves come to by different paths.
+    meetings: FxHashMap<usize, State>,
+    has_learnt: bool,
 }
 
 pub(super) fn check(reporter: &mut Reporter) {
@@ -205,8 +208,17 @@ pub(super) fn check(reporter: &mut Reporter) {
     if are_unordered && code.has_unit(Unit::Lds) || !code.has(Feature::SeparateWaits) && loads() {
         let footprints =
             Footprints { addresses, ranges: FxHashMap::default(), overlaps: FxHashMap::default() };
-        let mut check = Check { code, footprints, are_unordered, has_several_waves };
-        reporter.analyse(|state: &mut State, site, report| check.step(state, site, report));
+        let mut check = Check {
+            code,
+            footprints,
+            are_unordered,
+            has_several_waves,
+            meetings: FxHashMap::default(),
+            has_learnt: true,
+        };
+        while std::mem::take(&mut check.has_learnt) {
+            reporter.analyse(|state: &mut State, site, report| check.step(state, site, report));
+        }
     }
 }
 
@@ -221,10 +233,13 @@ impl Check<'_> {
             state.end(|flight| flight.is_ended_by(waits));
         } else if line.op().signals_barrier() {
             state.0.retain(|it| it.flight.is_some());
-            state
-                .0
-                .iter_mut()
-                .for_each(|it| it.barrier = it.barrier.or(it.flight.map(|flight| (site.at, flight))));
+            state.0.iter_mut().for_each(|it| it.barrier = it.flight.map(|flight| (site.at, flight)));
+            if let Some(meeting) = self.footprints.addresses.meeting(site) {
+                let theirs = self.meetings.entry(meeting).or_default();
+                let ours = State(state.0.iter().map(|&it| Access { flight: None, ..it }).collect());
+                self.has_learnt |= theirs.join(&ours);
+                state.join(theirs);
+            }
         }
         let new = effect(line).map(|effect| {
             let address = self.footprints.addresses.at(site);
@@ -244,9 +259,9 @@ impl Check<'_> {
         {
             let (later, capacity) = (InFlight::new(line, ticket), ticket.counter.capacity(code.target));
             state.end(|flight| !flight.outlasts(later, capacity));
-            if let Some(new) =
-                new.filter(|it| !line.is_flat() && (it.effect == Effect::Load || self.are_unordered))
-            {
+            if let Some(new) = new.filter(|it| {
+                it.effect == Effect::Load || self.are_unordered && ticket.counter == Counter::Lds
+            }) {
                 let new = Access { flight: Some(later), ..new };
                 state.0.retain(|it| it.key() != new.key());
                 state.0.push(new);

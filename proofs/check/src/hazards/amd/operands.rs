@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
-use wavecheck_amd::isa::{Port, Role, code};
-use wavecheck_amd::op::Unit;
+use wavecheck_amd::function::Logic;
+use wavecheck_amd::isa::{Port, Role, Special, code};
+use wavecheck_amd::op::{Kind, Setting, Unit};
 use wavecheck_amd::target::Feature;
 use wavecheck_amd::timing::{Halves, Touch, touches};
 
 use super::Function;
 use super::code::Line;
+use crate::hazards::graph::Graph;
 
 /// A bit for each four registers, by their operand codes. Most pairs of instructions share none.
 #[derive(Clone, Copy, Default)]
@@ -49,7 +51,7 @@ pub(super) struct Operands {
 
 impl Operands {
     /// Also tells each line where its own are.
-    pub(super) fn new(function: &Function, lines: &mut [Line]) -> Operands {
+    pub(super) fn new(function: &Function, lines: &mut [Line], graph: &Graph) -> Operands {
         let mut all = Vec::with_capacity(4 * lines.len());
         for line in lines.iter_mut() {
             let start = all.len() as u32;
@@ -58,15 +60,47 @@ impl Operands {
         }
         let has_aliases = rename_aliases(function, &mut all).is_some();
         let mut operands = Operands { touches: all, has_aliases, used: Quads::default() };
-        lines.iter_mut().for_each(|line| operands.add_reach(line));
+        for at in 0..lines.len() {
+            let before = || &lines[graph.blocks[graph.block_of(at)].insts.start..at];
+            let most =
+                (lines[at].indexed != 0).then(|| operands.greatest_index(&lines[at], before())).flatten();
+            operands.add_reach(&mut lines[at], most);
+        }
         operands
     }
 
-    fn add_reach(&mut self, line: &mut Line) {
+    /// If what comes `before` an indexed instruction in its block makes the index a constant, or masks it.
+    fn greatest_index(&self, indexed: &Line, before: &[Line]) -> Option<u32> {
+        const LONGEST_LOOK: usize = 64;
+        (indexed.op().kind != Kind::OtherIndexed).then_some(())?;
+        let (m0, mut register) = (Halves::of(Special::M0, 1), Halves::of(Special::M0, 1));
+        for line in before.iter().rev().take(LONGEST_LOOK) {
+            let results = self.named(line).iter().filter(|it| it.role != Role::Read);
+            let result = results
+                .map(|it| it.halves)
+                .chain(line.facts.writes.m0.then_some(m0))
+                .find(|it| it.shared_with(register).is_some());
+            if line.indexed != 0 && line.op().unit == Unit::Scalar || result.is_some_and(|it| it != register)
+            {
+                return None;
+            } else if result.is_none() {
+                continue;
+            } else if let Some(most) = line.scalar_constant(Logic::And).or(line.scalar_constant(Logic::Move))
+            {
+                return Some(most);
+            }
+            let is_copy = matches!(line.op().kind, Kind::Setting(Setting::Indexing { index: true, .. }))
+                || matches!(line.op().kind, Kind::Scalar(function) if function.logic() == Some(Logic::Move));
+            register = self.named(line).iter().find(|it| is_copy && it.port == Port::Src0)?.halves;
+        }
+        None
+    }
+
+    fn add_reach(&mut self, line: &mut Line, greatest_index: Option<u32>) {
         line.touched.reached = line.touched.named.clone();
         if line.indexed != 0 {
             let (start, named) = (self.touches.len() as u32, self.named(line).to_vec());
-            self.touches.extend(named.into_iter().map(|touch| widened(line, touch)));
+            self.touches.extend(named.into_iter().map(|touch| widened(line, touch, greatest_index)));
             line.touched.reached = start..self.touches.len() as u32;
         }
         for touch in self.reached(line) {
@@ -83,7 +117,7 @@ impl Operands {
         &self.touches[line.touched.named.start as usize..line.touched.named.end as usize]
     }
 
-    /// As [`Operands::named`], but an indexed operand is all its file, from the register that it names on.
+    /// As [`Operands::named`], but an indexed operand goes on as far as its index can.
     #[inline]
     pub(super) fn reached(&self, line: &Line) -> &[Touch] {
         &self.touches[line.touched.reached.start as usize..line.touched.reached.end as usize]
@@ -104,7 +138,7 @@ fn rename_aliases(function: &Function, touches: &mut [Touch]) -> Option<()> {
     Some(())
 }
 
-fn widened(line: &Line, touch: Touch) -> Touch {
+fn widened(line: &Line, touch: Touch, greatest_index: Option<u32>) -> Touch {
     let bit = match (touch.role, touch.port) {
         (Role::Read, Port::Src1) => 2,
         (Role::Read, Port::Src2) => 4,
@@ -112,5 +146,7 @@ fn widened(line: &Line, touch: Touch) -> Touch {
         _ => 8,
     };
     let is_indexed = line.indexed & bit != 0 && touch.halves.is_vector() == (line.op().unit == Unit::Vector);
-    Touch { halves: if is_indexed { touch.halves.and_above() } else { touch.halves }, ..touch }
+    let most = if is_indexed { greatest_index.map_or(u32::MAX, |it| it.saturating_mul(2)) } else { 0 };
+    let end = most.saturating_add(touch.halves.end.into()).min(touch.halves.and_above().end.into()) as u16;
+    Touch { halves: Halves { end: end.max(touch.halves.end), ..touch.halves }, ..touch }
 }

@@ -10,6 +10,7 @@ use super::knowledge::{REGISTERS, Register, Results};
 pub(super) struct Evaluation<'a> {
     pub(super) constants: &'a mut Constants,
     pub(super) values: &'a [Option<Id>; REGISTERS],
+    pub(super) has_partial_input: bool,
     pub(super) results: Results,
 }
 
@@ -158,7 +159,7 @@ impl Evaluation<'_> {
     /// The bits of a scalar that are the same in every wave of every launch.
     fn read_certain(&self, Operand { source, dwords }: &Operand) -> Value {
         let [low, high] = dwords.map(|known| match known.map(|it| (it.holds, it)) {
-            Some((Holds::Always, it)) => Value::new(it.words[0].into()),
+            Some((Holds::Always, it)) => Value { bits: it.words[0].into(), undefined: it.unknown.into() },
             Some((Holds::WithFirstLane, _)) => FIRST_LANE,
             _ => Value::UNDEFINED,
         });
@@ -195,8 +196,10 @@ impl Evaluation<'_> {
             let holds = if n > 0 && holds == Holds::WithFirstLane { Holds::InWholeWaves } else { holds };
             let dwords = || values.iter().map(|value| value.field(0, width).field(32 * n, 32));
             let unknown = dwords().fold(0, |all, it| all | it.undefined as u32);
-            // Only the work item's id is worth following in part.
-            if unknown == 0 || holds != Holds::Always && width >= 32 && unknown != u32::MAX {
+            // Only the work item's id and a loop's counter are worth following in part.
+            if unknown == 0
+                || (holds != Holds::Always || self.has_partial_input) && width >= 32 && unknown != u32::MAX
+            {
                 let words = Vec::from_iter(dwords().map(|it| it.bits as u32 & !unknown));
                 self.results.push((first + n as usize, self.constants.add_in_part(&words, unknown, holds)));
             }

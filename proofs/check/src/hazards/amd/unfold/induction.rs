@@ -1,12 +1,17 @@
-//! Finds the steps of loop counters. A counter never comes back to a value, so following it would only unroll its loop.
+//! Finds the counters of loops. Once it is open how long a loop runs, following them would only unroll it.
 
-use fixedbitset::FixedBitSet;
-use wavecheck_amd::function::{Function, ScalarOp, VectorOp};
-use wavecheck_amd::isa::{Inst, Role, code};
-use wavecheck_amd::op::{Kind, Unit};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use wavecheck_amd::function::{Function, Logic, ScalarOp, VectorOp};
+use wavecheck_amd::isa::{Role, code};
+use wavecheck_amd::op::{Control, Kind};
 use wavecheck_amd::timing::Touch;
 
 use super::super::code::{Code, Line};
+use super::knowledge::Register;
+
+/// The most low bits of a counter that are worth following.
+pub(super) const PHASE: u32 = 3;
 
 /// A write of an SGPR, and the first of the run of identical writes that it is in.
 struct Write {
@@ -14,8 +19,55 @@ struct Write {
     run: usize,
 }
 
-/// The instructions that add a constant to an SGPR, in a loop that changes it in no other way.
-pub(super) fn steps(code: &Code) -> FixedBitSet {
+#[derive(Default)]
+pub(super) struct Loop {
+    /// The SGPRs that it adds a constant to, and changes in no other way.
+    pub(super) counters: SmallVec<[Register; 4]>,
+    /// The low bits that it masks out of some scalar, as to choose a buffer.
+    pub(super) phase: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Loops {
+    /// By their backward branches.
+    loops: FxHashMap<usize, Loop>,
+    /// For each branch that decides whether a loop goes on, that loop.
+    exits: FxHashMap<usize, usize>,
+}
+
+impl Loops {
+    pub(super) fn of(code: &Code) -> Loops {
+        let (writes, mut found) = (writes(code), Loops::default());
+        // The backward branches that span the instruction, the nearest last.
+        let mut open = Vec::<(usize, usize)>::new();
+        for (at, line) in code.lines.iter().enumerate().rev() {
+            let label = line.label.map(|it| it as usize);
+            open.extend(label.map(|head| (head, at)));
+            while open.pop_if(|(head, _)| *head > at).is_some() {}
+            let Some(&(head, latch)) = open.last() else { continue };
+            if let Some(Control::BranchIf { .. }) = line.control() {
+                found.exits.extend(label.filter(|&to| to <= head || to > latch).map(|_| (at, latch)));
+            } else if let Some(register) = stepped(code, line) {
+                let own = &writes[register];
+                let inside =
+                    &own[own.partition_point(|it| it.at < head)..own.partition_point(|it| it.at <= latch)];
+                if inside.first().map(|it| it.run) == inside.last().map(|it| it.run) {
+                    found.loops.entry(latch).or_default().counters.push(register);
+                }
+            } else if let Some(mask @ 1..=PHASE) = line.scalar_constant(Logic::And) {
+                found.loops.entry(latch).or_default().phase |= mask | 1;
+            }
+        }
+        found
+    }
+
+    pub(super) fn left_by(&self, branch: usize) -> Option<&Loop> {
+        self.loops.get(self.exits.get(&branch)?)
+    }
+}
+
+/// Those of each SGPR, in order.
+fn writes(code: &Code) -> Vec<Vec<Write>> {
     let mut writes: Vec<Vec<Write>> = code::SGPRS.map(|_| Vec::new()).collect();
     for (at, line) in code.lines.iter().enumerate() {
         let results = code.reach(line).iter().filter(|it| it.role != Role::Read);
@@ -25,31 +77,17 @@ pub(super) fn steps(code: &Code) -> FixedBitSet {
             own.push(Write { at, run: same.map_or(at, |it| it.run) });
         }
     }
-    // The backward branches that span the instruction, the nearest last.
-    let (mut loops, mut steps) = (Vec::<(usize, usize)>::new(), FixedBitSet::with_capacity(code.lines.len()));
-    for (at, line) in code.lines.iter().enumerate().rev() {
-        loops.extend(line.label.map(|head| (head as usize, at)));
-        while loops.pop_if(|(head, _)| *head > at).is_some() {}
-        if let Some((&(head, latch), register)) = loops.last().zip(stepped(code, line)) {
-            let own = &writes[register];
-            let inside =
-                &own[own.partition_point(|it| it.at < head)..own.partition_point(|it| it.at <= latch)];
-            steps.set(at, inside.first().map(|it| it.run) == inside.last().map(|it| it.run));
-        }
-    }
-    steps
+    writes
 }
 
 /// The SGPR that an instruction adds a constant to.
-fn stepped(code: &Code, line: &Line) -> Option<usize> {
-    let is_sum = |inst: &Inst| {
-        use {ScalarOp::*, VectorOp::*};
-        matches!(
-            inst.opcode.op.kind,
-            Kind::Scalar(Function::Vector(AddCarryOut | SubBorrowOut) | Function::Scalar(AddI32 | SubI32))
-        )
+fn stepped(code: &Code, line: &Line) -> Option<Register> {
+    use {ScalarOp::*, VectorOp::*};
+    let Kind::Scalar(Function::Vector(AddCarryOut | SubBorrowOut) | Function::Scalar(AddI32 | SubI32)) =
+        line.op().kind
+    else {
+        return None;
     };
-    (line.op().unit == Unit::Scalar && is_sum(&line.inst)).then_some(())?;
     let register = match code.touches(line) {
         [result, source] if result.halves == source.halves => result,
         [both @ Touch { role: Role::ReadWrite, .. }] => both,

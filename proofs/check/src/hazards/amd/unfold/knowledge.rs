@@ -19,6 +19,7 @@ use super::super::code::{Code, Line};
 use super::super::lds;
 use super::constants::{Constants, Holds, Id};
 use super::evaluation::Evaluation;
+use super::induction::PHASE;
 use super::{Address, Barriers, Depth, Waves};
 
 /// The scalars as the model numbers them, then the VGPRs, then the AGPRs.
@@ -75,8 +76,8 @@ pub(super) struct Tests {
     answered: Vec<(Test, u8)>,
     /// The test whose outcome `scc` is, with the answers that make that 1.
     in_scc: Option<(Test, u8)>,
-    /// The waves that have gone another way since the last barrier.
-    absent: Waves,
+    /// The waves that have gone another way since the last barrier: in any launch, and in one of whole waves.
+    absent: [Waves; 2],
 }
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -95,6 +96,12 @@ impl Test {
 }
 
 impl Tests {
+    /// Whether some waves come only this way, and some only the other.
+    pub(super) fn parts_from(&self, other: &Tests) -> bool {
+        let [ours, theirs] = [self, other].map(|it| it.absent[1]);
+        ours & !theirs != 0 && theirs & !ours != 0
+    }
+
     fn retain(&mut self, keeps: impl Fn(&Test) -> bool) {
         self.answered.retain(|(test, _)| keeps(test));
         self.in_scc.take_if(|(test, _)| !keeps(test));
@@ -122,10 +129,10 @@ pub(super) type Results = SmallVec<[(Register, Id); 4]>;
 
 pub(super) struct Machine<'a> {
     code: &'a Code<'a>,
-    depth: Depth,
+    pub(super) depth: Depth,
     pub(super) constants: Constants,
     values: Box<[Option<Id>; REGISTERS]>,
-    tests: Tests,
+    pub(super) tests: Tests,
     pub(super) barriers: Barriers,
     actions: FxHashMap<usize, Option<Action>>,
     /// What each instruction gave for some inputs.
@@ -183,12 +190,20 @@ impl<'a> Machine<'a> {
         Knowledge { values: needed.ones().filter_map(value).collect(), tests }
     }
 
-    pub(super) fn tests(&self) -> Tests {
-        self.tests.clone()
+    /// Forgets all of a register but some bits.
+    pub(super) fn keep_only(&mut self, register: Register, bits: u32) {
+        let kept = self.values[register]
+            .map(|it| self.constants.get(it))
+            .filter(|it| bits != 0 && it.holds == Holds::Always);
+        let kept = kept.map(|it| (it.words[0] & bits, it.unknown | !bits));
+        self.values[register] =
+            kept.map(|(word, unknown)| self.constants.add_in_part(&[word], unknown, Holds::Always));
     }
 
-    pub(super) fn restore_tests(&mut self, tests: Tests) {
-        self.tests = tests;
+    /// Whether it is just the low bits of a counter, which soon come round.
+    pub(super) fn is_phase(&self, value: Id) -> bool {
+        let value = self.constants.get(value);
+        value.holds == Holds::Always && !value.unknown <= PHASE
     }
 
     pub(super) fn is_code_address(&self, value: Id) -> bool {
@@ -209,17 +224,21 @@ impl<'a> Machine<'a> {
         Some(self.certain(pair.start as usize, 2)?.wrapping_sub(CODE_BASE))
     }
 
-    /// Takes a branch's condition to be zero, or not to be. Returns whether it can be.
-    pub(super) fn assume(&mut self, tested: Tested, is_zero: bool) -> bool {
+    /// The tests, if a branch's condition is zero, or is not. None if it cannot be.
+    pub(super) fn assuming(&self, tested: Tested, is_zero: bool) -> Option<Tests> {
+        let mut tests = self.tests.clone();
         let mask_words = self.code.wave.lanes() / 32;
         let (first, count) = match tested {
             Tested::Scc => (SCC, 1),
             Tested::Vcc => (VCC, mask_words),
             Tested::Exec => (EXEC, mask_words),
         };
-        if let Some(zeros) = self.waves_with_zero(first, count) {
-            self.tests.absent |= self.all_waves() & if is_zero { !zeros } else { zeros };
-            return self.tests.absent != self.all_waves();
+        let others = |zeros: Waves| self.all_waves() & if is_zero { !zeros } else { zeros };
+        if let Some(others) = self.waves_with_zero(first, count, Holds::ByItem).map(others) {
+            tests.absent = tests.absent.map(|it| it | others);
+            return (tests.absent[0] != self.all_waves()).then_some(tests);
+        } else if tested == Tested::Scc {
+            tests.absent[1] |= self.waves_with_zero(first, count, Holds::InWholeWaves).map_or(0, others);
         }
         let on_mask = Test {
             question: Question::Order { is_signed: false },
@@ -228,21 +247,22 @@ impl<'a> Machine<'a> {
         let Some((test, ones)) =
             (if tested == Tested::Scc { self.tests.in_scc } else { Some((on_mask, 0b101)) })
         else {
-            return true;
+            return Some(tests);
         };
-        let possible = self.tests.possible(test) & if is_zero { !ones } else { ones };
-        self.tests.answered.retain(|it| it.0 != test);
-        self.tests.answered.drain(..(self.tests.answered.len() + 1).saturating_sub(MOST_TESTS));
-        self.tests.answered.push((test, possible));
-        possible & if matches!(test.question, Question::Flag(_)) { 0b11 } else { 0b111 } != 0
+        let possible = tests.possible(test) & if is_zero { !ones } else { ones };
+        tests.answered.retain(|it| it.0 != test);
+        tests.answered.drain(..(tests.answered.len() + 1).saturating_sub(MOST_TESTS));
+        tests.answered.push((test, possible));
+        (possible & if matches!(test.question, Question::Flag(_)) { 0b11 } else { 0b111 } != 0)
+            .then_some(tests)
     }
 
     fn all_waves(&self) -> Waves {
         low_bits(self.constants.waves as u32) as Waves
     }
 
-    /// The waves in which these scalars are all zero, if that is so in any launch.
-    fn waves_with_zero(&self, first: Register, count: usize) -> Option<Waves> {
+    /// The waves in which these scalars are all zero, if their values hold at least so widely.
+    fn waves_with_zero(&self, first: Register, count: usize, least: Holds) -> Option<Waves> {
         let Constants { waves, lanes, .. } = self.constants;
         let mut zeros = self.all_waves();
         for &value in &self.values[first..first + count] {
@@ -250,7 +270,7 @@ impl<'a> Machine<'a> {
             if value.holds == Holds::WithFirstLane {
                 return Some(0);
             }
-            (value.holds <= Holds::ByItem && value.unknown == 0).then_some(())?;
+            (value.holds <= least && value.unknown == 0).then_some(())?;
             (0..waves).for_each(|wave| {
                 zeros &= !(Waves::from(self.constants.word(value, wave * lanes) != 0) << wave)
             });
@@ -277,7 +297,7 @@ impl<'a> Machine<'a> {
         Some(Address {
             value: self.values[register].filter(|&it| self.constants.get(it).unknown == 0)?,
             has_every_lane: self.has_every_lane(),
-            absent: self.tests.absent,
+            absent: self.tests.absent[1],
         })
     }
 
@@ -285,7 +305,7 @@ impl<'a> Machine<'a> {
     pub(super) fn step(&mut self, at: usize, is_wanted: bool) {
         let line = &self.code.lines[at];
         if line.op().signals_barrier() {
-            self.tests.absent = self.barriers.meet(at, self.tests.absent);
+            self.tests.absent = [0, 1].map(|n| self.barriers.meet((at, n), self.tests.absent[n]));
         }
         let touches = self.code.reach(line);
         let (results, test) =
@@ -331,8 +351,13 @@ impl<'a> Machine<'a> {
             Action::Scalar(scalar) => test_of(scalar, |it| self.constants.certain(self.values[it])),
             _ => None,
         };
-        let mut evaluation =
-            Evaluation { constants: &mut self.constants, values: &self.values, results: Results::new() };
+        let has_partial_input = inputs.iter().flatten().any(|&it| self.constants.get(it).unknown != 0);
+        let mut evaluation = Evaluation {
+            constants: &mut self.constants,
+            values: &self.values,
+            has_partial_input,
+            results: Results::new(),
+        };
         let results = self.evaluated.entry((at, inputs)).or_insert_with(|| {
             evaluation.action(action);
             evaluation.results
@@ -359,5 +384,10 @@ fn test_of(scalar: &Scalar, certain: impl Fn(Register) -> Option<u32>) -> Option
     let ones = holds(0, 1) | holds(0, 0) << 1 | holds(1, 0) << 2;
     // Equality is the same question under either order.
     let is_signed = holds(low_bits(a.width), 0) != holds(1, 0);
-    Some((Test { question: Question::Order { is_signed }, operands }, ones))
+    let question = Question::Order { is_signed };
+    // `a < b` is `b > a`.
+    Some(match operands {
+        [a, b] if a > b => (Test { question, operands: [b, a] }, ones.reverse_bits() >> 5),
+        _ => (Test { question, operands }, ones),
+    })
 }

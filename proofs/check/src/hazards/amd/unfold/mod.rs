@@ -6,6 +6,7 @@
 //! forgotten where they do, which bounds the number of copies.
 
 mod constants;
+mod divergence;
 mod evaluation;
 mod induction;
 mod knowledge;
@@ -15,6 +16,7 @@ use rustc_hash::FxHashMap;
 use wavecheck_amd::op::Control;
 
 use self::constants::{Constants, Id};
+use self::induction::Loops;
 use self::knowledge::{Knowledge, Machine, Register};
 use self::needs::Needs;
 use super::analysis::Site;
@@ -57,17 +59,17 @@ impl Address {
 /// A bit for each wave of a workgroup.
 type Waves = u32;
 
-/// For each barrier, the waves that have not been seen at it. What one wave has in flight there concerns all that
+/// For each barrier and kind of launch, the waves that have not been seen at it. What one wave has in flight there concerns all that
 /// come, so a path goes on from it as that of any of them.
 #[derive(Default)]
 struct Barriers {
-    absent: FxHashMap<usize, Waves>,
+    absent: FxHashMap<(usize, usize), Waves>,
     /// Whether some path has gone on without a wave that came later.
     is_outdated: bool,
 }
 
 impl Barriers {
-    fn meet(&mut self, at: usize, absent: Waves) -> Waves {
+    fn meet(&mut self, at: (usize, usize), absent: Waves) -> Waves {
         let known = self.absent.entry(at).or_insert(absent);
         self.is_outdated |= *known & !absent != 0;
         *known &= absent;
@@ -80,11 +82,17 @@ pub(super) struct Addresses {
     constants: Constants,
     /// By the block and the instruction.
     known: FxHashMap<(usize, usize), Address>,
+    meetings: FxHashMap<(usize, usize), usize>,
 }
 
 impl Addresses {
     pub(super) fn at(&self, site: Site) -> Option<Address> {
         self.known.get(&(site.block, site.at)).copied()
+    }
+
+    /// A number that the copies of a barrier share, if different waves can be at them at one time.
+    pub(super) fn meeting(&self, barrier: Site) -> Option<usize> {
+        self.meetings.get(&(barrier.block, barrier.at)).copied()
     }
 
     pub(super) fn lanes(&self) -> usize {
@@ -150,12 +158,15 @@ struct Start {
 struct Unfolder<'a> {
     code: &'a Code<'a>,
     needs: Needs,
+    loops: Loops,
     machine: Machine<'a>,
     follows_every_call: bool,
     starts: FxHashMap<usize, Start>,
     blocks: Vec<Block>,
     leaves: Vec<Leaves>,
     addresses: FxHashMap<(usize, usize), Address>,
+    /// The blocks whose branch some waves take and others do not.
+    partings: Vec<usize>,
     unexplored: Vec<(usize, Knowledge)>,
     /// For each block of the code's own graph.
     is_reached: Vec<bool>,
@@ -169,12 +180,14 @@ impl<'a> Unfolder<'a> {
         Unfolder {
             code,
             needs: Needs::of(code, depth),
+            loops: Loops::of(code),
             machine: Machine::new(code, depth),
             follows_every_call: false,
             starts: FxHashMap::default(),
             blocks: Vec::new(),
             leaves: Vec::new(),
             addresses: FxHashMap::default(),
+            partings: Vec::new(),
             unexplored: Vec::new(),
             is_reached: vec![false; code.paths.graph.blocks.len()],
             is_closed: Vec::new(),
@@ -187,7 +200,8 @@ impl<'a> Unfolder<'a> {
         let room = self.room;
         explore(&mut self)?;
         while std::mem::take(&mut self.machine.barriers.is_outdated) {
-            (self.is_closed, self.starts, self.blocks, self.leaves, self.addresses) = Default::default();
+            (self.partings, self.is_closed, self.starts, self.blocks, self.leaves, self.addresses) =
+                Default::default();
             self.is_reached.fill(false);
             self.room = room;
             explore(&mut self)?;
@@ -228,12 +242,19 @@ impl<'a> Unfolder<'a> {
         self.leaves[block] = code.paths.leaves[own];
         match line.control() {
             Some(Control::BranchIf { tested, is_zero }) => {
-                for (to, is_taken) in [(label, true), (next, false)] {
-                    let before = self.machine.tests();
-                    if let Some(to) = to.filter(|_| self.machine.assume(tested, is_zero == is_taken)) {
-                        self.link(block, to);
-                    }
-                    self.machine.restore_tests(before);
+                let ways = [(label, true), (next, false)]
+                    .map(|(to, is_taken)| to.zip(self.machine.assuming(tested, is_zero == is_taken)));
+                if let [Some((_, taken)), Some((_, other))] = &ways {
+                    self.partings.extend(taken.parts_from(other).then_some(block));
+                }
+                let copies = self.starts.get(&self.blocks[block].insts.start).map_or(0, |it| it.copies.len());
+                let is_long = copies >= MOST_VALUES || ways.iter().all(Option::is_some);
+                if let Some(open) = self.loops.left_by(last).filter(|_| is_long) {
+                    open.counters.iter().for_each(|&it| self.machine.keep_only(it, open.phase));
+                }
+                for (to, tests) in ways.into_iter().flatten() {
+                    self.machine.tests = tests;
+                    self.link(block, to);
                 }
             }
             Some(control @ (Control::SetPc | Control::SwapPc | Control::Call)) => {
@@ -310,10 +331,20 @@ impl<'a> Unfolder<'a> {
         }
         let known =
             self.addresses.into_iter().map(|((block, at), address)| ((place[block], at), address)).collect();
+        let graph = Graph { blocks };
+        let partings = Vec::from_iter(
+            self.partings.iter().map(|&old| place[old]).filter(|&it| graph.blocks[it].successors.len() > 1),
+        );
+        let has_addresses = self.machine.depth == Depth::Addresses;
+        let meetings = if has_addresses {
+            divergence::meetings(self.code, &graph, &partings)
+        } else {
+            FxHashMap::default()
+        };
         Paths {
-            graph: Graph { blocks },
+            graph,
             leaves: order.iter().map(|&old| self.leaves[old]).collect(),
-            addresses: Addresses { constants: self.machine.constants, known },
+            addresses: Addresses { constants: self.machine.constants, known, meetings },
         }
     }
 }
@@ -327,7 +358,7 @@ impl Start {
         let mut values = FxHashMap::<Register, (Vec<Id>, usize)>::default();
         for &(register, value) in self.recent.iter().chain([new]).flat_map(Knowledge::values) {
             let (seen, count) = values.entry(register).or_default();
-            seen.extend((!seen.contains(&value)).then_some(value));
+            seen.extend((!seen.contains(&value) && !machine.is_phase(value)).then_some(value));
             *count += 1;
         }
         // A return address tells callers apart, however many there are.

@@ -7,8 +7,8 @@ use wavecheck_amd::op::{Control, Cross, Kind, Unit};
 
 use super::super::code::{Code, Leaves, Line};
 use super::super::lds;
+use super::Depth;
 use super::knowledge::{REGISTERS, for_each_written, registers};
-use super::{Depth, induction};
 
 pub(super) struct Needs {
     /// At the start of each block of the code's own graph.
@@ -27,7 +27,6 @@ impl Needs {
         let mut needs = Needs { entries: vec![none.clone(); blocks.len()], stepped: wanted.clone(), wanted };
         let (mut stale, jumps_anywhere) =
             (std::collections::BTreeSet::from_iter(0..blocks.len()), code.has_computed_jumps());
-        let counted = induction::steps(code);
         while let Some(block) = stale.pop_last() {
             let mut needed = none.clone();
             blocks[block].successors.iter().for_each(|&next| needed.union_with(&needs.entries[next]));
@@ -36,7 +35,7 @@ impl Needs {
             }
             for at in blocks[block].insts.clone().rev() {
                 let [is_wanted, matters] = step_back(code, &code.lines[at], depth, &mut needed);
-                needs.wanted.set(at, is_wanted && !counted.contains(at));
+                needs.wanted.set(at, is_wanted);
                 needs.stepped.set(at, matters);
             }
             if needed != needs.entries[block] {
