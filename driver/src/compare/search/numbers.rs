@@ -49,15 +49,21 @@ pub(super) struct Constants {
     dwords: [[Option<u64>; 2]; 8],
 }
 
+/// An instruction cannot hold such a number, so it has been guessed from two.
+fn is_wide(constant: &Constant) -> bool {
+    constant.width == 64 && !constant.is_float && i32::try_from(constant.bits as i64).is_err()
+}
+
 impl Constants {
     pub(super) fn add(&mut self, build: usize, constant: Constant) {
         self.insert(build, constant);
         if constant.width == 32 && !constant.is_float {
             let [older, last] = self.dwords[build];
             for other in older.into_iter().chain(last).filter(|it| it | constant.bits > u16::MAX.into()) {
-                for bits in [other << 32 | constant.bits, constant.bits << 32 | other] {
-                    self.insert(build, Constant { bits, width: 64, is_float: false, is_compared: false });
-                }
+                let wide = |bits, is_compared| Constant { bits, width: 64, is_float: false, is_compared };
+                // Most often the low half comes first, and the high one next.
+                self.insert(build, wide(constant.bits << 32 | other, Some(other) == last));
+                self.insert(build, wide(other << 32 | constant.bits, false));
             }
             self.dwords[build] = [last, Some(constant.bits)];
         }
@@ -73,7 +79,10 @@ impl Constants {
 
     /// How many different numbers the kernel compares with.
     pub(super) fn compared(&self) -> usize {
-        self.all.iter().filter(|it| it.0.is_compared).count()
+        self.all
+            .iter()
+            .filter(|(it, builds)| it.is_compared && (!is_wide(it) || *builds != self.builds))
+            .count()
     }
 
     /// Those that are compared with steer the kernel, and those that a build lacks are where builds differ.
@@ -84,7 +93,7 @@ impl Constants {
             // A float is often first moved to a register, by an instruction on plain bits.
             let suits = it.is_float == is_float || is_float && it.bits >> 23 != 0;
             (
-                (it.width == 64 && !it.is_float && it.bits >> 32 != 0) == wants_wide,
+                is_wide(it) == wants_wide,
                 suits,
                 wants_lone && *builds != self.builds,
                 wants_compared && it.is_compared,

@@ -114,12 +114,14 @@ pub(super) struct Reporter<'a> {
     traced: FxHashSet<(&'static str, usize, bool)>,
     /// The only instructions that can come too early, if a coarser graph has shown that.
     pub(super) suspects: Option<FixedBitSet>,
+    /// Whether an access to LDS is in flight at some barrier. Waves on other paths may then meet it.
+    pub(super) has_open_barrier: bool,
 }
 
 impl<'a> Reporter<'a> {
     pub(super) fn new(code: &'a Code<'a>, paths: &'a Paths, findings: Findings) -> Reporter<'a> {
-        let (noted, calls, reported, traced, suspects) = Default::default();
-        Reporter { code, paths, findings, noted, calls, reported, traced, suspects }
+        let (noted, calls, reported, traced, suspects, has_open_barrier) = Default::default();
+        Reporter { code, paths, findings, noted, calls, reported, traced, suspects, has_open_barrier }
     }
 
     pub(super) fn finish(self) -> Findings {
@@ -138,7 +140,7 @@ impl<'a> Reporter<'a> {
 
     /// How often it has been told of something, with repeats.
     pub(super) fn calls(&self) -> usize {
-        self.calls + self.findings.undecided.len()
+        self.calls + self.findings.undecided.len() + usize::from(self.has_open_barrier)
     }
 
     #[inline]

@@ -194,6 +194,7 @@ struct Check<'a> {
     /// What any wave has in flight at a barrier that waves come to by different paths.
     meetings: FxHashMap<usize, State>,
     has_learnt: bool,
+    has_open_barrier: bool,
 }
 
 pub(super) fn check(reporter: &mut Reporter) {
@@ -215,10 +216,13 @@ pub(super) fn check(reporter: &mut Reporter) {
             has_several_waves,
             meetings: FxHashMap::default(),
             has_learnt: true,
+            has_open_barrier: false,
         };
         while std::mem::take(&mut check.has_learnt) {
             reporter.analyse(|state: &mut State, site, report| check.step(state, site, report));
         }
+        reporter.has_open_barrier =
+            check.has_open_barrier && has_several_waves && code.paths.graph.blocks.len() > 1;
     }
 }
 
@@ -234,6 +238,7 @@ impl Check<'_> {
         } else if line.op().signals_barrier() {
             state.0.retain(|it| it.flight.is_some());
             state.0.iter_mut().for_each(|it| it.barrier = it.flight.map(|flight| (site.at, flight)));
+            self.has_open_barrier |= !state.0.is_empty();
             if let Some(meeting) = self.footprints.addresses.meeting(site) {
                 let theirs = self.meetings.entry(meeting).or_default();
                 let ours = State(state.0.iter().map(|&it| Access { flight: None, ..it }).collect());

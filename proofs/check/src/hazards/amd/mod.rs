@@ -127,8 +127,9 @@ fn on_feasible_paths(code: &Code) -> Findings {
         analysis(&mut coarse);
         coarse.calls() > before
     });
-    let needs_addresses =
-        |reporter: &Reporter| reporter.hazards().any(|(rule, _)| lds::RULES.contains(&rule));
+    let needs_addresses = |reporter: &Reporter| {
+        reporter.has_open_barrier || reporter.hazards().any(|(rule, _)| lds::RULES.contains(&rule))
+    };
     let (has_hazards, jumps) = (coarse.hazards().next().is_some(), code.has_computed_jumps());
     let depth = match needs_addresses(&coarse) {
         true => Depth::Addresses,
