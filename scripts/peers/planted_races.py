@@ -59,7 +59,7 @@ STORES_THEN_READS = [
 ]
 RACES = [
     *(Race(*it, "no barrier after LDS stores", no_barrier("w", "r"), "missing-barrier") for it in STORES_THEN_READS),
-    Race("gfx1201", "softmax", "no barrier before LDS is used again", no_barrier("r", "w"), "missing-barrier"),
+    Race("gfx950", "softmax", "no barrier before LDS is used again", no_barrier("r", "w"), "missing-barrier"),
     Race("gfx1100", "layer-norm", "no barrier before LDS is used again", no_barrier("r", "w"), "missing-barrier"),
     Race("gfx942", "transpose", "LDS stores in flight at a barrier", no_wait_at_barrier, "missing-wait"),
     Race("gfx950", "multiply-f16", "loads into LDS in flight at a barrier", replacing(r"s_waitcnt vmcnt\(0\)\n(?=(\s*[.;].*\n)*\s+s_barrier)", "\n"), "missing-wait"),
