@@ -239,9 +239,9 @@ impl Check<'_> {
             state.0.retain(|it| it.flight.is_some());
             state.0.iter_mut().for_each(|it| it.barrier = it.flight.map(|flight| (site.at, flight)));
             self.has_open_barrier |= !state.0.is_empty();
-            if let Some(meeting) = self.footprints.addresses.meeting(site) {
+            let ours = State(state.0.iter().map(|&it| Access { flight: None, ..it }).collect());
+            for &meeting in self.footprints.addresses.meetings(site) {
                 let theirs = self.meetings.entry(meeting).or_default();
-                let ours = State(state.0.iter().map(|&it| Access { flight: None, ..it }).collect());
                 self.has_learnt |= theirs.join(&ours);
                 state.join(theirs);
             }

@@ -1,7 +1,8 @@
 //! Finds the branches at which the waves of a workgroup may part, and the paths that then meet at one barrier.
 
 use fixedbitset::FixedBitSet;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use wavecheck_amd::exec::step::{EXEC, SCALARS, SCC, VCC};
 use wavecheck_amd::isa::{Role, code};
 use wavecheck_amd::op::{Control, Kind, Tested, Unit};
@@ -63,44 +64,59 @@ fn divergent_branches(code: &Code) -> FixedBitSet {
     branches
 }
 
-/// For barriers, by block and instruction, a number that they share if different waves can be at them at one time.
+/// For barriers, by block and instruction, the numbers that they share with those at which other waves can be meanwhile.
+pub(super) type Meetings = FxHashMap<(usize, usize), SmallVec<[usize; 2]>>;
+
 /// `partings` are the blocks at whose end waves are known to part. Past any other branch they only may, so they are
 /// taken to meet only at copies of one instruction.
-pub(super) fn meetings(code: &Code, graph: &Graph, partings: &[usize]) -> FxHashMap<(usize, usize), usize> {
+pub(super) fn meetings(code: &Code, graph: &Graph, partings: &[usize]) -> Meetings {
     let is_barrier = |at: &usize| code.lines[*at].op().signals_barrier();
-    let own_barriers =
-        Vec::from_iter(code.paths.graph.blocks.iter().map(|it| it.insts.clone().find(is_barrier)));
+    let has_barrier =
+        Vec::from_iter(code.paths.graph.blocks.iter().map(|it| it.insts.clone().any(|at| is_barrier(&at))));
+    if !has_barrier.contains(&true) {
+        return Meetings::default();
+    }
     let barrier = |block: usize| {
         let insts = &graph.blocks[block].insts;
-        own_barriers[code.paths.graph.block_of(insts.start)].and_then(|_| insts.clone().find(is_barrier))
+        has_barrier[code.paths.graph.block_of(insts.start)].then(|| insts.clone().find(is_barrier)).flatten()
     };
-    if own_barriers.iter().all(Option::is_none) {
-        return FxHashMap::default();
-    }
     let branches = divergent_branches(code);
-    let forks = graph.blocks.iter().filter(|it| it.successors.len() > 1 && branches[it.insts.end - 1]);
-    let mut stack = Vec::from_iter(forks.map(|it| [it.successors[0], it.successors[1]]));
+    let forks = (0..graph.blocks.len()).filter(|&it| branches[graph.blocks[it].insts.end - 1]);
+    let mut siblings = FxHashMap::<_, Vec<_>>::default();
+    for (region, site) in arrivals(graph, forks, barrier) {
+        siblings.entry((region, Some(site.1))).or_default().push(site);
+    }
+    for (region, site) in arrivals(graph, partings.iter().copied(), barrier) {
+        siblings.entry((region, None)).or_default().push(site);
+    }
+    let mut meetings = Meetings::default();
+    for (number, sites) in siblings.into_values().filter(|it| it.len() > 1).enumerate() {
+        sites.into_iter().for_each(|site| meetings.entry(site).or_default().push(number));
+    }
+    meetings
+}
+
+/// The first barriers past these blocks, each after a number for the blocks that lead to it and to its siblings.
+fn arrivals(
+    graph: &Graph,
+    forks: impl Iterator<Item = usize>,
+    barrier: impl Fn(usize) -> Option<usize>,
+) -> Vec<(usize, (usize, usize))> {
+    let mut stack =
+        Vec::from_iter(forks.filter_map(|it| graph.blocks[it].successors.first_chunk::<2>().copied()));
     let (mut regions, mut is_seen) =
         (Regions((0..graph.blocks.len()).collect()), vec![false; graph.blocks.len()]);
-    let mut arrivals = Vec::new();
+    let mut sites = Vec::new();
     while let Some(pair) = stack.pop() {
         regions.unite(pair);
         for block in pair.into_iter().filter(|&it| !std::mem::replace(&mut is_seen[it], true)) {
             match barrier(block) {
-                Some(at) => arrivals.push((block, at)),
+                Some(at) => sites.push((block, at)),
                 None => stack.extend(graph.blocks[block].successors.iter().map(|&next| [block, next])),
             }
         }
     }
-    let parted =
-        FxHashSet::from_iter(partings.iter().map(|&it| regions.find(graph.blocks[it].successors[0])));
-    let mut siblings = FxHashMap::<_, Vec<_>>::default();
-    for (block, at) in arrivals {
-        let region = regions.find(block);
-        siblings.entry((region, (!parted.contains(&region)).then_some(at))).or_default().push((block, at));
-    }
-    let groups = siblings.into_values().filter(|it| it.len() > 1).enumerate();
-    groups.flat_map(|(number, sites)| sites.into_iter().map(move |site| (site, number))).collect()
+    sites.into_iter().map(|site| (regions.find(site.0), site)).collect()
 }
 
 /// Disjoint sets of blocks.

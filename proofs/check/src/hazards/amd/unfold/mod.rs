@@ -82,7 +82,7 @@ pub(super) struct Addresses {
     constants: Constants,
     /// By the block and the instruction.
     known: FxHashMap<(usize, usize), Address>,
-    meetings: FxHashMap<(usize, usize), usize>,
+    meetings: divergence::Meetings,
 }
 
 impl Addresses {
@@ -90,9 +90,9 @@ impl Addresses {
         self.known.get(&(site.block, site.at)).copied()
     }
 
-    /// A number that the copies of a barrier share, if different waves can be at them at one time.
-    pub(super) fn meeting(&self, barrier: Site) -> Option<usize> {
-        self.meetings.get(&(barrier.block, barrier.at)).copied()
+    /// Numbers that barriers share, if different waves can be at them at one time.
+    pub(super) fn meetings(&self, barrier: Site) -> &[usize] {
+        self.meetings.get(&(barrier.block, barrier.at)).map_or(&[], |it| it)
     }
 
     pub(super) fn lanes(&self) -> usize {
@@ -332,9 +332,7 @@ impl<'a> Unfolder<'a> {
         let known =
             self.addresses.into_iter().map(|((block, at), address)| ((place[block], at), address)).collect();
         let graph = Graph { blocks };
-        let partings = Vec::from_iter(
-            self.partings.iter().map(|&old| place[old]).filter(|&it| graph.blocks[it].successors.len() > 1),
-        );
+        let partings = Vec::from_iter(self.partings.iter().map(|&old| place[old]));
         let has_addresses = self.machine.depth == Depth::Addresses;
         let meetings = if has_addresses {
             divergence::meetings(self.code, &graph, &partings)
