@@ -276,7 +276,7 @@ impl Errata<'_> {
         let (step, age, lasts) = match pending.step {
             MemoryReadsSgpr => (pending.step, 0, !now.is_vector && !has_read_sources()),
             MemoryUses => {
-                let is_ordered = now.is_vector || now.unit == Unit::Export;
+                let is_ordered = now.unit == Unit::Vector || line.op().event == Some(Event::Export);
                 (pending.step, 0, !is_ordered && !has_read_sources())
             }
             ScalarLoadReadsSgpr => {
@@ -324,7 +324,7 @@ impl Errata<'_> {
             WrittenBeforeDgemm(_) => {
                 (WrittenBeforeDgemm(line.facts.pipe == Some(MatrixPipe::Double)), states, states < 2)
             }
-            WrittenBeforeAgprMove(_) => (WrittenBeforeAgprMove(line.is(Class::AgprMove)), states, states < 3),
+            WrittenBeforeAgprMove(_) => (WrittenBeforeAgprMove(line.is(Class::AgprMove)), states, states < 2),
             PartOfVccWritten => (pending.step, 0, !now.results().any(|it| it.halves == halves)),
         };
         (pending.step, pending.age) = (step, age);
