@@ -5,6 +5,9 @@
 //! program that depends on any of that can differ through no fault of llc's.
 
 mod operations;
+mod read;
+
+pub use read::read;
 
 use std::fmt::Write;
 

@@ -1,0 +1,157 @@
+//! What is worked out about each function once, for all its runs.
+
+use std::sync::OnceLock;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{AddressSpace, Flags, Function, Instruction, Module, Operation, Scalar, Source, order};
+
+/// What a compiler's flags, or a function's attributes, allow in all float arithmetic.
+#[derive(Clone, Debug, Default)]
+pub struct Liberties {
+    pub flags: Flags,
+    /// The values of `denormal-fp-math-f32` and of `denormal-fp-math`.
+    pub denormals: [Option<String>; 2],
+}
+
+impl Liberties {
+    /// The same, with a function's own added.
+    pub fn of(&self, function: &Function) -> Liberties {
+        let mut own = self.clone();
+        let quoted = ["denormal-fp-math-f32", "denormal-fp-math"];
+        for (key, value) in &function.attributes {
+            own.grant(key, value);
+        }
+        // llc's flags are for functions that say nothing themselves.
+        for (denormals, key) in own.denormals.iter_mut().zip(quoted) {
+            *denormals = function.attribute(key).map(String::from).or(denormals.take());
+        }
+        own
+    }
+
+    /// Takes in an attribute, or the flag of llc that has the same name after `enable-`.
+    pub fn grant(&mut self, key: &str, value: &str) {
+        match (key, value) {
+            ("denormal-fp-math-f32", _) => self.denormals[0] = Some(value.to_owned()),
+            ("denormal-fp-math", _) => self.denormals[1] = Some(value.to_owned()),
+            ("fp-contract", "fast") => self.flags |= Flags::CONTRACT,
+            (_, "false" | "0") => {}
+            ("unsafe-fp-math", _) => self.flags |= Flags::UNSAFE_MATH,
+            ("no-nans-fp-math", _) => self.flags |= Flags::NNAN,
+            ("no-infs-fp-math", _) => self.flags |= Flags::NINF,
+            ("no-signed-zeros-fp-math", _) => self.flags |= Flags::NSZ,
+            ("approx-func-fp-math", _) => self.flags |= Flags::AFN,
+            _ => {}
+        }
+    }
+
+    /// For `float` and for the other formats, what becomes of denormal results and operands, such as `ieee`.
+    pub fn denormal_modes(&self) -> [[&str; 2]; 2] {
+        let [single, others] = self.denormals.each_ref().map(Option::as_deref);
+        [single.or(others), others].map(|mode| {
+            let mode = mode.filter(|it| !it.is_empty()).unwrap_or("ieee");
+            mode.split_once(',').map_or([mode; 2], Into::into)
+        })
+    }
+}
+
+/// A module, ready to run.
+pub struct Program<'a> {
+    pub(super) module: &'a Module,
+    liberties: Liberties,
+    plans: Vec<OnceLock<Plan>>,
+    /// The first variable in LDS that has no size. All such start at the same address.
+    pub(super) dynamic_shared: Option<u32>,
+}
+
+pub(super) struct Plan {
+    pub(super) flags: Flags,
+    pub(super) flushes: [bool; 2],
+    pub(super) places: Vec<usize>,
+    pub(super) used_slots: FxHashSet<usize>,
+    /// By the slot of each `strict.wwm`, the numbers in its block of the instructions that it has run in all lanes.
+    pub(super) whole_wave: FxHashMap<usize, Vec<usize>>,
+    /// The slots of all that feeds one. What lanes meet in those is not what exec says.
+    pub(super) feeds_whole_wave: FxHashSet<usize>,
+}
+
+impl<'a> Program<'a> {
+    pub fn new(module: &'a Module, liberties: Liberties) -> Program<'a> {
+        let is_dynamic = |&it: &u32| module.variable(it).is_some_and(|it| it.space == AddressSpace::Shared && it.bytes == 0);
+        let plans = module.symbols.iter().map(|_| OnceLock::new()).collect();
+        Program { module, liberties, plans, dynamic_shared: (0..module.symbols.len() as u32).find(is_dynamic) }
+    }
+
+    pub fn module(&self) -> &'a Module {
+        self.module
+    }
+
+    pub fn liberties(&self, function: &Function) -> Liberties {
+        self.liberties.of(function)
+    }
+
+    /// A symbol, and all that it names in its code or its initial value, at any remove.
+    pub fn reachable(&self, symbol: u32) -> Vec<u32> {
+        let (mut found, mut done) = (vec![symbol], 0);
+        while let Some(&next) = found.get(done) {
+            done += 1;
+            let in_code = self.module.function(next).into_iter().flat_map(Function::operands).flat_map(|it| it.constants());
+            let in_data = self.module.variable(next).into_iter().flat_map(|it| it.initial.values()).map(|it| &it.2);
+            for constant in in_code.chain(in_data) {
+                if let Scalar::Address { object, .. } = constant
+                    && !found.contains(object)
+                {
+                    found.push(*object);
+                }
+            }
+        }
+        found
+    }
+
+    pub(super) fn plan(&self, symbol: u32) -> Option<(&'a Function, &Plan)> {
+        let function = self.module.function(symbol)?;
+        Some((function, self.plans[symbol as usize].get_or_init(|| Plan::new(function, &self.liberties(function)))))
+    }
+}
+
+fn slot_of(source: &Source) -> Option<usize> {
+    if let Source::Slot(slot) = source { Some(*slot) } else { None }
+}
+
+impl Plan {
+    fn new(function: &Function, liberties: &Liberties) -> Plan {
+        let mut plan = Plan {
+            flags: liberties.flags,
+            flushes: liberties.denormal_modes().map(|modes| modes != ["ieee"; 2]),
+            places: order::places(function),
+            used_slots: function.operands().filter_map(|it| slot_of(&it.source)).collect(),
+            whole_wave: FxHashMap::default(),
+            feeds_whole_wave: FxHashSet::default(),
+        };
+        for block in &function.blocks {
+            for end in block.instructions.iter().filter(|it| it.operation == Operation::WholeWave) {
+                let feeding = feeding(function, end);
+                let numbers = (0..block.instructions.len()).filter(|&it| feeding.contains(&block.instructions[it].slot));
+                plan.whole_wave.insert(end.slot, numbers.collect());
+                plan.feeds_whole_wave.extend(feeding);
+            }
+        }
+        plan
+    }
+}
+
+/// The slots of the values that `end` is computed from, back to each `set.inactive`.
+fn feeding(function: &Function, end: &Instruction) -> FxHashSet<usize> {
+    let mut sources = FxHashMap::<usize, Vec<&Source>>::default();
+    for instruction in function.instructions().filter(|it| it.operation != Operation::SetInactive) {
+        sources.insert(instruction.slot, instruction.operands.iter().map(|it| &it.source).collect());
+    }
+    for phi in function.blocks.iter().flat_map(|block| &block.phis) {
+        sources.insert(phi.slot, phi.incoming.iter().map(|it| &it.1.source).collect());
+    }
+    let (mut found, mut open) = (FxHashSet::default(), vec![end.slot]);
+    while let Some(slot) = open.pop() {
+        open.extend(sources.get(&slot).into_iter().flatten().filter_map(|it| slot_of(it)).filter(|&it| found.insert(it)));
+    }
+    found
+}
