@@ -107,7 +107,8 @@ impl Reader<'_, '_> {
         self.tokens.expect(",")?;
         let operands = self.list(")", Self::typed_constant)?;
         let scalar = |(ty, leaves): &(Type, Vec<Scalar>)| if let [only] = leaves[..] { Some((only, ty.first_leaf().width())) } else { None };
-        let Some([(pointer, width), indices @ ..]) = &operands.iter().map(scalar).collect::<Option<Vec<_>>>().as_deref() else {
+        let scalars = operands.iter().map(scalar).collect::<Option<Vec<_>>>();
+        let Some([(pointer, width), indices @ ..]) = scalars.as_deref() else {
             return self.lacks("a constant `getelementptr` of vectors");
         };
         let steps = self.steps(element, indices.iter().map(|it| Some(it.0)))?;
