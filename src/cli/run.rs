@@ -6,10 +6,10 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use serde::{Serialize, Serializer};
 use serde_json::json;
-use wavecheck_core::launch::{Given, Launch};
 use wavecheck_driver::array::Array;
 use wavecheck_driver::report::{Diagnostic, Outcome};
 use wavecheck_impl::engine::{EngineKind, Memory, Scalar, Settings, Signature};
+use wavecheck_launch::{Given, Launch};
 
 use super::arguments::{Argument, Sizes, sizes};
 use super::code::Reading;
@@ -118,6 +118,7 @@ impl Run {
         let object = file.kernels()?;
         let kernel =
             wavecheck_driver::kernel::choose(&*object, self.kernel.as_deref()).map_err(Diagnostic::finish)?;
+        self.expected.protect();
         let mut memory = Memory::default();
         let (given, buffers) = self.load_arguments(&object.signature(kernel), &mut memory)?;
         if let Some((index, _)) =

@@ -30,12 +30,16 @@ impl Elementwise {
     pub fn apply(self, [from, second, to]: [Leaf; 3], rules: Rules, operands: [Scalar; 3]) -> Scalar {
         let [a, b, c] = operands;
         match (self, from) {
-            (Elementwise::Integer(op), _) => op.apply([from.width(), to.width()], rules.flags & !Flags::FAST, operands),
+            (Elementwise::Integer(op), _) => {
+                op.apply([from.width(), to.width()], rules.flags & !Flags::FAST, operands)
+            }
             (Elementwise::Compare(predicate), _) => predicate.apply(from.width(), rules.flags, a, b),
             (Elementwise::Float(op), Leaf::Float(format)) => {
                 op.apply(format, if op == FloatOp::Ldexp { second } else { to }.width(), rules, operands)
             }
-            (Elementwise::CompareFloats(predicate), Leaf::Float(format)) => predicate.apply(format, rules, a, b),
+            (Elementwise::CompareFloats(predicate), Leaf::Float(format)) => {
+                predicate.apply(format, rules, a, b)
+            }
             (Elementwise::Float(_) | Elementwise::CompareFloats(_), _) => Scalar::Unknown,
             (Elementwise::Cast(cast), _) => cast.apply(from, to, rules, a),
             (Elementwise::Select, _) => match (a.exact().map(|it| if it == 0 { c } else { b }), to) {
@@ -54,14 +58,22 @@ impl Cast {
     fn apply(self, from: Leaf, to: Leaf, rules: Rules, value: Scalar) -> Scalar {
         let is_negative = |bits| rules.flags.contains(Flags::NNEG) && signed(bits, from.width()) < 0;
         match (self, value, from, to) {
-            (Cast::Resize(_) | Cast::ToFloat(_), Scalar::Exact(bits), ..) if is_negative(bits) => Scalar::Poison,
-            (Cast::Resize(sign), Scalar::Exact(bits), ..) => resized(sign, [from.width(), to.width()], rules.flags, bits),
+            (Cast::Resize(_) | Cast::ToFloat(_), Scalar::Exact(bits), ..) if is_negative(bits) => {
+                Scalar::Poison
+            }
+            (Cast::Resize(sign), Scalar::Exact(bits), ..) => {
+                resized(sign, [from.width(), to.width()], rules.flags, bits)
+            }
             (Cast::Resize(_), Scalar::Address { .. }, ..) if from.width() == to.width() => value,
             (Cast::Refloat(rounding), _, Leaf::Float(from), Leaf::Float(to)) => {
                 rules.loosened(to, refloated([from, to], rounding, rules, rules.loosened(from, value)))
             }
             (Cast::ToFloat(sign), Scalar::Exact(bits), _, Leaf::Float(to)) => {
-                let integer = if sign == Sign::Signed { Some(signed(bits, from.width())) } else { bits.try_into().ok() };
+                let integer = if sign == Sign::Signed {
+                    Some(signed(bits, from.width()))
+                } else {
+                    bits.try_into().ok()
+                };
                 // Beyond this the rest of the rounding would not fit.
                 let integer = integer.filter(|it: &i128| it.unsigned_abs() < 1 << 126);
                 integer.map_or(Scalar::Unknown, |it| rules.flagged(to, nearest(to, Exact::from(it)).into()))
@@ -117,7 +129,9 @@ fn refloated([from, to]: [Format; 2], rounding: Rounding, rules: Rules, value: S
         let rank = match rounding {
             Rounding::Up => rank + i64::from(is_below),
             Rounding::Down => rank - i64::from(is_above),
-            Rounding::TowardZero => rank - i64::from(is_above && exact > 0.0) + i64::from(is_below && exact < 0.0),
+            Rounding::TowardZero => {
+                rank - i64::from(is_above && exact > 0.0) + i64::from(is_below && exact < 0.0)
+            }
             Rounding::NearestEven | Rounding::NearestAway => rank,
         };
         // It may then be rounded twice, or not at all.
@@ -132,7 +146,8 @@ fn in_space(from: AddressSpace, to: AddressSpace, pointer: Scalar) -> Scalar {
     let aperture = |space| u128::from(if space == Shared { SHARED_APERTURE } else { PRIVATE_APERTURE });
     match (from, to, pointer) {
         (Flat | Global | Constant, Flat | Global | Constant, _) => pointer,
-        (Shared | Private, Flat, Scalar::Address { .. }) | (Flat, Shared | Private, Scalar::Address { .. }) => pointer,
+        (Shared | Private, Flat, Scalar::Address { .. })
+        | (Flat, Shared | Private, Scalar::Address { .. }) => pointer,
         (Shared | Private, Flat, Scalar::Exact(SEGMENT_NULL)) => Scalar::ZERO,
         (Shared | Private, Flat, Scalar::Exact(bits)) => Scalar::Exact(aperture(from) | bits),
         (Flat, Shared | Private, Scalar::ZERO) => Scalar::Exact(SEGMENT_NULL),
@@ -154,7 +169,13 @@ pub fn bitcast(from: Leaf, value: &[Scalar], to: Leaf, count: usize) -> impl Ite
         }
         let placed = sources.iter().zip(start / old..).try_fold(0, |bits, (source, index)| {
             let at = index * old;
-            Some(bits | if at < start { source.exact()? >> (start - at) } else { source.exact()? << (at - start) })
+            Some(
+                bits | if at < start {
+                    source.exact()? >> (start - at)
+                } else {
+                    source.exact()? << (at - start)
+                },
+            )
         });
         placed.map_or(Scalar::vague(sources), |bits| Scalar::Exact(bits & low_bits(to.width())))
     })
@@ -162,20 +183,36 @@ pub fn bitcast(from: Leaf, value: &[Scalar], to: Leaf, count: usize) -> impl Ite
 
 /// `pointer + index * stride`, as a step of `getelementptr`. It is for the caller to check `inbounds`.
 #[inline]
-pub fn offset(pointer: Scalar, width: u32, (index, index_width): (Scalar, u32), stride: u64, flags: Flags) -> Scalar {
-    let Some(index) = index.exact().map(|it| signed(it, index_width)) else { return Scalar::vague(&[pointer, index]) };
+pub fn offset(
+    pointer: Scalar,
+    width: u32,
+    (index, index_width): (Scalar, u32),
+    stride: u64,
+    flags: Flags,
+) -> Scalar {
+    let Some(index) = index.exact().map(|it| signed(it, index_width)) else {
+        return Scalar::vague(&[pointer, index]);
+    };
     let distance = index.wrapping_mul(stride.into());
     let wrapped = signed(distance as u128, width);
-    if flags.intersects(Flags::INBOUNDS | Flags::NSW) && wrapped != distance || flags.contains(Flags::NUW) && wrapped < 0 {
+    if flags.intersects(Flags::INBOUNDS | Flags::NSW) && wrapped != distance
+        || flags.contains(Flags::NUW) && wrapped < 0
+    {
         return Scalar::Poison;
     }
     match pointer {
         Scalar::Exact(address) => {
             let moved = address.wrapping_add_signed(wrapped);
             let may_wrap = !flags.intersects(Flags::INBOUNDS | Flags::NSW | Flags::NUW);
-            if may_wrap || moved <= low_bits(width) { Scalar::Exact(moved & low_bits(width)) } else { Scalar::Poison }
+            if may_wrap || moved <= low_bits(width) {
+                Scalar::Exact(moved & low_bits(width))
+            } else {
+                Scalar::Poison
+            }
         }
-        Scalar::Address { object, offset } => Scalar::Address { object, offset: offset.wrapping_add(wrapped as i64) },
+        Scalar::Address { object, offset } => {
+            Scalar::Address { object, offset: offset.wrapping_add(wrapped as i64) }
+        }
         _ => Scalar::vague(&[pointer]),
     }
 }

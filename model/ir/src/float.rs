@@ -89,7 +89,8 @@ fn is_nan(format: Format, value: Scalar) -> bool {
 }
 
 fn may_signal(format: Format, value: Scalar) -> bool {
-    value == Scalar::Nan { may_signal: true } || value.exact().is_some_and(|bits| format.is_signalling(bits as u64))
+    value == Scalar::Nan { may_signal: true }
+        || value.exact().is_some_and(|bits| format.is_signalling(bits as u64))
 }
 
 /// What arithmetic gives if one of its operands is no number.
@@ -125,7 +126,8 @@ fn is_moderate(format: Format, x: f64) -> bool {
 pub fn classes(format: Format, value: Scalar) -> u32 {
     let class = |rank: i64| {
         let size = format.of_rank(rank) & !format.sign_bit();
-        let step = [1, 1 << format.fraction_bits(), format.infinity()].iter().filter(|&&it| size >= it).count();
+        let step =
+            [1, 1 << format.fraction_bits(), format.infinity()].iter().filter(|&&it| size >= it).count();
         if rank < 0 { 5 - step } else { 6 + step }
     };
     match (value, value.ranks(format)) {
@@ -158,7 +160,9 @@ impl Rules {
         let most = format.infinity() as i64;
         match value.ranks(format) {
             None if self.flags.contains(Flags::NNAN) && is_nan(format, value) => Scalar::Poison,
-            Some((low, high)) if self.flags.contains(Flags::NINF) && (low == !most || high == most) => Scalar::Poison,
+            Some((low, high)) if self.flags.contains(Flags::NINF) && (low == !most || high == most) => {
+                Scalar::Poison
+            }
             Some((low, high)) if self.flags.contains(Flags::NSZ) && low <= 0 && high >= -1 => {
                 Scalar::Between(low.min(-1), high.max(0))
             }
@@ -170,14 +174,21 @@ impl Rules {
     #[inline]
     pub(crate) fn loosened(self, format: Format, value: Scalar) -> Scalar {
         let flushes = self.flushes[usize::from(!matches!(format, Format::Single | Format::BFloat))];
-        let Some((low, high)) = value.ranks(format).filter(|_| flushes) else { return self.flagged(format, value) };
+        let Some((low, high)) = value.ranks(format).filter(|_| flushes) else {
+            return self.flagged(format, value);
+        };
         let or_zero = |rank, zero| if format.is_denormal(format.of_rank(rank)) { zero } else { rank };
         self.flagged(format, Scalar::between(format, low.min(or_zero(low, 0)), high.max(or_zero(high, -1))))
     }
 
     /// For a function that is monotonic in each operand, and so has its extremes at the corners.
     #[inline]
-    fn monotonic<const N: usize>(self, format: Format, operands: [Scalar; N], f: impl Fn([f64; N]) -> Exact) -> Scalar {
+    fn monotonic<const N: usize>(
+        self,
+        format: Format,
+        operands: [Scalar; N],
+        f: impl Fn([f64; N]) -> Exact,
+    ) -> Scalar {
         let mut ranges = [ZEROS; N];
         for (range, operand) in ranges.iter_mut().zip(operands) {
             let Some(ranks) = operand.ranks(format) else { return propagated(format, &operands) };
@@ -186,14 +197,18 @@ impl Rules {
         let wide = (0..N).fold(0_usize, |set, n| set | usize::from(ranges[n].0 != ranges[n].1) << n);
         let (mut low, mut high) = (i64::MAX, i64::MIN);
         for corner in (0..=wide).filter(|corner| corner & !wide == 0) {
-            let numbers = std::array::from_fn(|n| number(format, if corner >> n & 1 == 1 { ranges[n].1 } else { ranges[n].0 }));
+            let numbers = std::array::from_fn(|n| {
+                number(format, if corner >> n & 1 == 1 { ranges[n].1 } else { ranges[n].0 })
+            });
             let exact = f(numbers);
             // Between the corners of an infinite result there may be a NaN.
             if wide != 0 && !exact.nearest.is_finite() {
                 return Scalar::Unknown;
             }
             let bits = nearest(format, exact);
-            if self.flags.contains(Flags::REASSOC) && !self.is_exact_in_any_order(format, &numbers, exact.nearest) {
+            if self.flags.contains(Flags::REASSOC)
+                && !self.is_exact_in_any_order(format, &numbers, exact.nearest)
+            {
                 return Scalar::Unknown;
             }
             if exact.nearest.is_nan() {
@@ -224,17 +239,29 @@ impl Rules {
     }
 
     /// For a quotient or a root, which these flags let a compiler take from an approximate reciprocal.
-    fn approximable<const N: usize>(self, format: Format, operands: [Scalar; N], f: impl Fn([f64; N]) -> f64) -> Scalar {
+    fn approximable<const N: usize>(
+        self,
+        format: Format,
+        operands: [Scalar; N],
+        f: impl Fn([f64; N]) -> f64,
+    ) -> Scalar {
         const RECIPROCAL_ULPS: u32 = 3;
-        if !self.flags.intersects(Flags::AFN | Flags::ARCP | Flags::CONTRACT | Flags::REASSOC) && self.ulps == 0 {
+        if !self.flags.intersects(Flags::AFN | Flags::ARCP | Flags::CONTRACT | Flags::REASSOC)
+            && self.ulps == 0
+        {
             return self.monotonic(format, operands, |it| f(it).into());
         }
         let is_tame = |(low, high)| [low, high].iter().all(|&rank| is_moderate(format, number(format, rank)));
-        if operands.iter().any(|it| it.ranks(format).is_some_and(|ranks| !is_tame(ranks) && ranks != (0, 0))) {
+        if operands.iter().any(|it| it.ranks(format).is_some_and(|ranks| !is_tame(ranks) && ranks != (0, 0)))
+        {
             return Scalar::vague(&operands);
         }
-        match (Rules { ulps: self.ulps.max(RECIPROCAL_ULPS), ..self }).monotonic(format, operands, |it| f(it).into()) {
-            Scalar::Between(low, high) if number(format, low).is_finite() && number(format, high).is_finite() => {
+        match (Rules { ulps: self.ulps.max(RECIPROCAL_ULPS), ..self })
+            .monotonic(format, operands, |it| f(it).into())
+        {
+            Scalar::Between(low, high)
+                if number(format, low).is_finite() && number(format, high).is_finite() =>
+            {
                 Scalar::Between(low, high)
             }
             _ => Scalar::vague(&operands),
@@ -252,10 +279,17 @@ impl FloatOp {
         let result = match self {
             FloatOp::Neg => return flagged(negated(format, flagged(operands[0]))),
             FloatOp::Abs => return flagged(absolute(format, flagged(operands[0]))),
-            FloatOp::CopySign => return flagged(with_sign(format, flagged(operands[0]), flagged(operands[1]))),
+            FloatOp::CopySign => {
+                return flagged(with_sign(format, flagged(operands[0]), flagged(operands[1])));
+            }
             FloatOp::IsClass => return is_class(format, flagged(operands[0]), operands[1]),
-            FloatOp::Exponent => return split(format, a).map_or(Scalar::vague(&[a]), |it| Scalar::Exact(it.1 as u128 & low_bits(width))),
-            FloatOp::Mantissa => split(format, a).map_or(Scalar::vague(&[a]), |it| format.encode(it.0).into()),
+            FloatOp::Exponent => {
+                return split(format, a)
+                    .map_or(Scalar::vague(&[a]), |it| Scalar::Exact(it.1 as u128 & low_bits(width)));
+            }
+            FloatOp::Mantissa => {
+                split(format, a).map_or(Scalar::vague(&[a]), |it| format.encode(it.0).into())
+            }
             FloatOp::Add => rules.monotonic(format, [a, loosened(1)], |[a, b]| sum(a, b)),
             FloatOp::Sub => rules.monotonic(format, [a, loosened(1)], |[a, b]| sum(a, -b)),
             FloatOp::Mul => rules.monotonic(format, [a, loosened(1)], |[a, b]| times(format, a, b)),
@@ -267,11 +301,15 @@ impl FloatOp {
                 let product = FloatOp::Mul.apply(format, width, unrounded, operands);
                 FloatOp::Add.apply(format, width, rules, [product, operands[2], Scalar::ZERO])
             }
-            FloatOp::Div if loosened(1).ranks(format).is_some_and(|(low, high)| low < 0 && high >= 0) => Scalar::vague(&[a]),
+            FloatOp::Div if loosened(1).ranks(format).is_some_and(|(low, high)| low < 0 && high >= 0) => {
+                Scalar::vague(&[a])
+            }
             FloatOp::Div => rules.approximable(format, [a, loosened(1)], |[a, b]| a / b),
             FloatOp::Sqrt => rules.approximable(format, [a], |[a]| a.sqrt()),
             FloatOp::Rem => match [a, loosened(1)] {
-                both @ [Scalar::Exact(_), Scalar::Exact(_)] if !rules.flags.intersects(Flags::AFN | Flags::ARCP) => {
+                both @ [Scalar::Exact(_), Scalar::Exact(_)]
+                    if !rules.flags.intersects(Flags::AFN | Flags::ARCP) =>
+                {
                     strict.monotonic(format, both, |[a, b]| (a % b).into())
                 }
                 both => Scalar::vague(&both),
@@ -284,7 +322,9 @@ impl FloatOp {
             FloatOp::Canonicalize => a,
             FloatOp::Ldexp => operands[1].exact().map_or(Scalar::vague(&operands), |by| {
                 let reach = if format == Format::Double { 1 << 12 } else { 1 << 9 };
-                strict.monotonic(format, [a], |[a]| libm::scalbn(a, signed(by, width).clamp(-reach, reach) as i32).into())
+                strict.monotonic(format, [a], |[a]| {
+                    libm::scalbn(a, signed(by, width).clamp(-reach, reach) as i32).into()
+                })
             }),
             FloatOp::Elementary(function) => function.apply(format, [a, loosened(1)]),
         };
@@ -371,7 +411,8 @@ impl Elementary {
         let [Some(x), Some(y)] = operands.map(|it| Some(format.decode(it.exact()? as u64))) else {
             return Scalar::vague(&operands);
         };
-        let relative = if format.width() == 16 { 16.0 / f64::from(1 << format.fraction_bits()) } else { 1.0 / 16384.0 };
+        let relative =
+            if format.width() == 16 { 16.0 / f64::from(1 << format.fraction_bits()) } else { 1.0 / 16384.0 };
         // Near their roots these have only an absolute accuracy.
         let (value, least_size) = match self {
             Elementary::Exp => (libm::exp(x), 0.0),
@@ -389,14 +430,20 @@ impl Elementary {
             return Scalar::Unknown;
         }
         let error = value.abs().max(least_size) * relative;
-        Scalar::between(format, format.rank(format.encode(value - error)), format.rank(format.encode(value + error)))
+        Scalar::between(
+            format,
+            format.rank(format.encode(value - error)),
+            format.rank(format.encode(value + error)),
+        )
     }
 }
 
 impl FloatPredicate {
     /// In the order of LLVM's numbers.
-    pub const NAMES: [&str; 16] =
-        ["false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult", "ule", "une", "true"];
+    pub const NAMES: [&str; 16] = [
+        "false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult", "ule",
+        "une", "true",
+    ];
 
     #[inline]
     pub fn apply(self, format: Format, rules: Rules, a: Scalar, b: Scalar) -> Scalar {
@@ -404,13 +451,20 @@ impl FloatPredicate {
         let outcomes = match operands.map(|it| it.ranks(format)) {
             [Some(a), Some(b)] => {
                 // The two zeros are equal.
-                let [a_low, a_high, b_low, b_high] = [a.0, a.1, b.0, b.1].map(|rank| rank + i64::from(rank < 0));
-                u8::from(a_low <= b_high && b_low <= a_high) | u8::from(a_high > b_low) << 1 | u8::from(a_low < b_high) << 2
+                let [a_low, a_high, b_low, b_high] =
+                    [a.0, a.1, b.0, b.1].map(|rank| rank + i64::from(rank < 0));
+                u8::from(a_low <= b_high && b_low <= a_high)
+                    | u8::from(a_high > b_low) << 1
+                    | u8::from(a_low < b_high) << 2
             }
             _ if matches!(propagated(format, &operands), Scalar::Nan { .. }) => 8,
             _ => return Scalar::vague(&operands),
         };
-        if outcomes & self.0 == 0 || outcomes & !self.0 == 0 { (outcomes & self.0 != 0).into() } else { Scalar::Unknown }
+        if outcomes & self.0 == 0 || outcomes & !self.0 == 0 {
+            (outcomes & self.0 != 0).into()
+        } else {
+            Scalar::Unknown
+        }
     }
 }
 
@@ -435,8 +489,14 @@ mod tests {
             let [a, b, c] = [0, 1, 2].map(|seed| f32::from_bits(Palette::Floats.word(seed, n)));
             for c in [c, -a * b] {
                 let set = apply(FloatOp::MulAdd, Rules::default(), [a, b, c]);
-                assert_eq!([a * b + c, a.mul_add(b, c), a * b + c + 0.01].map(|it| admits(set, it)), [true, true, false].map(Some));
-                assert_eq!(apply(FloatOp::Fma, Rules::default(), [a, b, c]), Scalar::Exact(a.mul_add(b, c).to_bits().into()));
+                assert_eq!(
+                    [a * b + c, a.mul_add(b, c), a * b + c + 0.01].map(|it| admits(set, it)),
+                    [true, true, false].map(Some)
+                );
+                assert_eq!(
+                    apply(FloatOp::Fma, Rules::default(), [a, b, c]),
+                    Scalar::Exact(a.mul_add(b, c).to_bits().into())
+                );
             }
         }
     }

@@ -65,7 +65,9 @@ impl Predicate {
     #[inline]
     pub fn apply(self, width: u32, flags: Flags, a: Scalar, b: Scalar) -> Scalar {
         let order = match (a, b) {
-            (Scalar::Exact(a), Scalar::Exact(b)) if flags.contains(Flags::SAMESIGN) && (a ^ b) >> (width - 1) != 0 => {
+            (Scalar::Exact(a), Scalar::Exact(b))
+                if flags.contains(Flags::SAMESIGN) && (a ^ b) >> (width - 1) != 0 =>
+            {
                 return Scalar::Poison;
             }
             (Scalar::Exact(a), Scalar::Exact(b)) => self.sign.compare(width, a, b),
@@ -75,7 +77,9 @@ impl Predicate {
                 offset.cmp(&to)
             }
             // Only LDS and scratch, whose pointers are short, can have a variable at 0.
-            (Scalar::Address { offset: 0.., .. }, Scalar::ZERO) if width == 64 && self.sign == Sign::Unsigned => {
+            (Scalar::Address { offset: 0.., .. }, Scalar::ZERO)
+                if width == 64 && self.sign == Sign::Unsigned =>
+            {
                 std::cmp::Ordering::Greater
             }
             _ => return Scalar::vague(&[a, b]),
@@ -135,7 +139,9 @@ impl IntegerOp {
     pub fn may_trap(self, width: u32, dividend: Scalar, divisor: Scalar) -> bool {
         let (IntegerOp::Div(sign) | IntegerOp::Rem(sign)) = self else { return false };
         let may_be_least = dividend.exact().is_none_or(|it| it == 1 << (width - 1));
-        divisor.exact().is_none_or(|it| it == 0 || sign == Sign::Signed && it == low_bits(width) && may_be_least)
+        divisor
+            .exact()
+            .is_none_or(|it| it == 0 || sign == Sign::Signed && it == low_bits(width) && may_be_least)
     }
 
     /// Whether several of them, applied to one value, give the same in any order.
@@ -149,9 +155,9 @@ impl IntegerOp {
     pub fn apply(self, [width, result]: [u32; 2], flags: Flags, operands: [Scalar; 3]) -> Scalar {
         match (self, operands) {
             (_, [a, b, _]) if self.may_trap(width, a, b) => Scalar::Poison,
-            (_, [Scalar::Exact(a), Scalar::Exact(b), Scalar::Exact(c)]) => {
-                self.on_bits(width, flags, [a, b, c]).map_or(Scalar::Poison, |it| Scalar::Exact(it & low_bits(result)))
-            }
+            (_, [Scalar::Exact(a), Scalar::Exact(b), Scalar::Exact(c)]) => self
+                .on_bits(width, flags, [a, b, c])
+                .map_or(Scalar::Poison, |it| Scalar::Exact(it & low_bits(result))),
             (IntegerOp::Wrapping(Ring::Add), [Scalar::Address { object, offset }, Scalar::Exact(by), _])
                 if flags.is_empty() =>
             {
@@ -160,7 +166,9 @@ impl IntegerOp {
             (
                 IntegerOp::Wrapping(Ring::Sub),
                 [Scalar::Address { object, offset }, Scalar::Address { object: other, offset: from }, _],
-            ) if object == other && flags.is_empty() => Scalar::Exact(offset.wrapping_sub(from) as u128 & low_bits(width)),
+            ) if object == other && flags.is_empty() => {
+                Scalar::Exact(offset.wrapping_sub(from) as u128 & low_bits(width))
+            }
             _ => Scalar::vague(&operands),
         }
     }
@@ -224,8 +232,12 @@ mod tests {
             (Wrapping(Ring::Mul), Flags::NSW, |a, b| Some((a as i8).checked_mul(b as i8)? as u8)),
             (Wrapping(Ring::Sub), Flags::NSW, |a, b| Some((a as i8).checked_sub(b as i8)? as u8)),
             (Wrapping(Ring::Shl), Flags::empty(), |a, b| a.checked_shl(b.into())),
-            (Saturating(Ring::Sub, Signed), Flags::empty(), |a, b| Some((a as i8).saturating_sub(b as i8) as u8)),
-            (Saturating(Ring::Add, Signed), Flags::empty(), |a, b| Some((a as i8).saturating_add(b as i8) as u8)),
+            (Saturating(Ring::Sub, Signed), Flags::empty(), |a, b| {
+                Some((a as i8).saturating_sub(b as i8) as u8)
+            }),
+            (Saturating(Ring::Add, Signed), Flags::empty(), |a, b| {
+                Some((a as i8).saturating_add(b as i8) as u8)
+            }),
             (Saturating(Ring::Sub, Unsigned), Flags::empty(), |a, b| Some(a.saturating_sub(b))),
             (Rem(Signed), Flags::empty(), |a, b| Some((a as i8).checked_rem(b as i8)? as u8)),
             (Shr(Signed), Flags::empty(), |a, b| Some((a as i8).checked_shr(b.into())? as u8)),
@@ -234,7 +246,11 @@ mod tests {
         for (op, flags, reference) in cases {
             for [a, b] in (0..=u16::MAX).map(u16::to_le_bytes) {
                 let got = op.apply([8, 8], flags, [a, b, 11].map(|it| Scalar::Exact(it.into())));
-                assert_eq!(got, reference(a, b).map_or(Scalar::Poison, |it| Scalar::Exact(it.into())), "{op:?} {a} {b}");
+                assert_eq!(
+                    got,
+                    reference(a, b).map_or(Scalar::Poison, |it| Scalar::Exact(it.into())),
+                    "{op:?} {a} {b}"
+                );
             }
         }
     }

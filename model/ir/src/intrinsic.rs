@@ -11,14 +11,20 @@ pub fn stems(name: &str) -> impl Iterator<Item = &str> {
         let digits = word.trim_start_matches("bf").trim_start_matches(['v', 'i', 'f', 'p']);
         digits.len() < word.len() && digits.starts_with(|it: char| it.is_ascii_digit())
     };
-    std::iter::successors(Some(name), move |name| name.rsplit_once('.').filter(|it| is_type(it.1)).map(|it| it.0))
+    std::iter::successors(Some(name), move |name| {
+        name.rsplit_once('.').filter(|it| is_type(it.1)).map(|it| it.0)
+    })
 }
 
 /// `name` is what follows `llvm.`, and `words` are the call's metadata strings, such as `round.upward`.
 pub fn operation(name: &str, words: &[String]) -> Operation {
     let known = match name.strip_prefix("amdgcn.") {
-        Some(name) if name.starts_with("mfma.") || name.starts_with("wmma.") => Some(Operation::Matrix(name.to_owned())),
-        Some(name) => Some(stems(name).find_map(amdgcn).unwrap_or_else(|| Operation::Instruction(name.to_owned()))),
+        Some(name) if name.starts_with("mfma.") || name.starts_with("wmma.") => {
+            Some(Operation::Matrix(name.to_owned()))
+        }
+        Some(name) => {
+            Some(stems(name).find_map(amdgcn).unwrap_or_else(|| Operation::Instruction(name.to_owned())))
+        }
         None => stems(name).find_map(|name| generic(name, words)),
     };
     known.unwrap_or_else(|| Operation::Unsupported(format!("llvm.{}", stems(name).last().unwrap_or(name))))
@@ -89,7 +95,9 @@ fn folding(name: &str) -> Option<Elementwise> {
 
 /// The sign that a name starts with, and the rest of it.
 fn sign_of(name: &str) -> Option<(Sign, &str)> {
-    name.strip_prefix('s').map(|it| (Sign::Signed, it)).or(name.strip_prefix('u').map(|it| (Sign::Unsigned, it)))
+    name.strip_prefix('s')
+        .map(|it| (Sign::Signed, it))
+        .or(name.strip_prefix('u').map(|it| (Sign::Unsigned, it)))
 }
 
 fn ring(name: &str) -> Option<Ring> {
@@ -156,7 +164,9 @@ fn generic(name: &str, words: &[String]) -> Option<Operation> {
     if let Some(name) = name.strip_prefix("experimental.constrained.") {
         // The argument is a promise about the mode, which here is always the default.
         let function = float(name).map(Elementwise::Float).or(instruction(name));
-        return function.filter(|_| matches!(rounding, None | Some("tonearest" | "dynamic"))).map(Operation::Elementwise);
+        return function
+            .filter(|_| matches!(rounding, None | Some("tonearest" | "dynamic")))
+            .map(Operation::Elementwise);
     }
     if let Some(name) = name.strip_prefix("vector.reduce.") {
         return folding(name).map(Operation::Reduce);
@@ -178,7 +188,11 @@ fn generic(name: &str, words: &[String]) -> Option<Operation> {
             "tonearest" => Rounding::NearestEven,
             _ => return None,
         })),
-        "expect" | "expect.with.probability" | "arithmetic.fence" | "ssa.copy" | "launder.invariant.group"
+        "expect"
+        | "expect.with.probability"
+        | "arithmetic.fence"
+        | "ssa.copy"
+        | "launder.invariant.group"
         | "strip.invariant.group" => Operation::Elementwise(Elementwise::Copy),
         "memcpy" | "memcpy.inline" => Operation::CopyMemory { may_overlap: false },
         "memmove" => Operation::CopyMemory { may_overlap: true },
@@ -187,10 +201,24 @@ fn generic(name: &str, words: &[String]) -> Option<Operation> {
         "masked.store" => Operation::MaskedStore,
         "lifetime.start" | "lifetime.end" => Operation::Lifetime,
         "assume" => Operation::Assume,
-        "dbg.value" | "dbg.declare" | "dbg.label" | "dbg.assign" | "donothing" | "sideeffect" | "prefetch"
-        | "experimental.noalias.scope.decl" | "invariant.start" | "invariant.end" | "is.constant" | "objectsize"
-        | "stacksave" | "stackrestore" | "fake.use" => Operation::Nothing,
-        _ => Operation::Elementwise(integer(name).map(Elementwise::Integer).or(float(name).map(Elementwise::Float))?),
+        "dbg.value"
+        | "dbg.declare"
+        | "dbg.label"
+        | "dbg.assign"
+        | "donothing"
+        | "sideeffect"
+        | "prefetch"
+        | "experimental.noalias.scope.decl"
+        | "invariant.start"
+        | "invariant.end"
+        | "is.constant"
+        | "objectsize"
+        | "stacksave"
+        | "stackrestore"
+        | "fake.use" => Operation::Nothing,
+        _ => Operation::Elementwise(
+            integer(name).map(Elementwise::Integer).or(float(name).map(Elementwise::Float))?,
+        ),
     })
 }
 
@@ -201,12 +229,13 @@ fn buffer(name: &str) -> Option<Operation> {
         ("s", "buffer.load") => (BufferForm::Scalar, "buffer.load"),
         _ => return None,
     };
-    let transfer = match rest.trim_start_matches("ptr.").trim_start_matches("atomic.").strip_prefix("buffer.")? {
-        "load" => Transfer::Load,
-        "store" => Transfer::Store,
-        "atomic.cmpswap" => Transfer::CompareExchange,
-        other => Transfer::Update(update(other.strip_prefix("atomic.")?)?),
-    };
+    let transfer =
+        match rest.trim_start_matches("ptr.").trim_start_matches("atomic.").strip_prefix("buffer.")? {
+            "load" => Transfer::Load,
+            "store" => Transfer::Store,
+            "atomic.cmpswap" => Transfer::CompareExchange,
+            other => Transfer::Update(update(other.strip_prefix("atomic.")?)?),
+        };
     Some(Operation::Buffer(transfer, form))
 }
 
@@ -240,7 +269,8 @@ fn amdgcn(name: &str) -> Option<Operation> {
     let axis = |stem| ["x", "y", "z"].iter().position(|it| name.strip_prefix(stem) == Some(it));
     let id = axis("workitem.id.").map(Query::ItemId).or(axis("workgroup.id.").map(Query::GroupId));
     // LLVM reads these as `atomicrmw`, or selects the same instruction.
-    let atomic = ["atomic.", "ds.", "global.atomic.", "flat.atomic."].iter().find_map(|it| name.strip_prefix(it));
+    let atomic =
+        ["atomic.", "ds.", "global.atomic.", "flat.atomic."].iter().find_map(|it| name.strip_prefix(it));
     let atomic = atomic.and_then(|it| update(it.trim_end_matches(".num"))).map(Transfer::Update);
     Some(match name {
         "wavefrontsize" => Operation::Query(Query::WaveSize),
@@ -259,9 +289,23 @@ fn amdgcn(name: &str) -> Option<Operation> {
         "set.inactive" => Operation::SetInactive,
         "wwm" | "strict.wwm" => Operation::WholeWave,
         "wave.barrier" => Operation::WaveBarrier,
-        "s.barrier.signal" | "sched.barrier" | "sched.group.barrier" | "iglp.opt" | "s.sleep" | "s.nop" | "s.setprio"
-        | "s.waitcnt" | "s.wait.dscnt" | "s.wait.loadcnt" | "s.wait.storecnt" | "s.wait.kmcnt" | "s.dcache.inv"
-        | "s.getpc" | "queue.ptr" | "dispatch.id" | "groupstaticsize" => Operation::Nothing,
+        "s.barrier.signal"
+        | "sched.barrier"
+        | "sched.group.barrier"
+        | "iglp.opt"
+        | "s.sleep"
+        | "s.nop"
+        | "s.setprio"
+        | "s.waitcnt"
+        | "s.wait.dscnt"
+        | "s.wait.loadcnt"
+        | "s.wait.storecnt"
+        | "s.wait.kmcnt"
+        | "s.dcache.inv"
+        | "s.getpc"
+        | "queue.ptr"
+        | "dispatch.id"
+        | "groupstaticsize" => Operation::Nothing,
         _ => (id.map(Operation::Query).or(cross(name).map(Operation::Cross)).or(buffer(name)))
             .or(atomic.map(|transfer| Operation::Access { transfer, align: 4 }))?,
     })

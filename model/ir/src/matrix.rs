@@ -27,7 +27,9 @@ impl Product {
         let mut words = name.splitn(3, '.');
         let (kind, sum, rest) = (words.next()?, words.next()?, words.next()?);
         let (shape, factor) = rest.split_at(rest.find(|it: char| !it.is_ascii_digit() && it != 'x')?);
-        let [size, _, depth] = Vec::from_iter(shape.split('x').flat_map(str::parse::<usize>))[..] else { return None };
+        let [size, _, depth] = Vec::from_iter(shape.split('x').flat_map(str::parse::<usize>))[..] else {
+            return None;
+        };
         let factor = match factor.trim_start_matches('.').split('.').next()? {
             "f16" => Leaf::Float(Format::Half),
             "bf16" => Leaf::Float(Format::BFloat),
@@ -40,7 +42,9 @@ impl Product {
         let has_signs = kind == "wmma" && sum == "i32";
         let numbers = if has_signs { [1, 3, 4] } else { [0, 1, 2] };
         let flag = |n: usize| operands.get(n).map(|it| it.constants() != [Scalar::ZERO]);
-        if !matches!(sum, "f32" | "i32" | "f64") || (numbers[2] + 1..operands.len()).any(|n| flag(n) == Some(true)) {
+        if !matches!(sum, "f32" | "i32" | "f64")
+            || (numbers[2] + 1..operands.len()).any(|n| flag(n) == Some(true))
+        {
             return None;
         }
         let (first, addend) = (operands.get(numbers[0])?, operands.get(numbers[2])?);
@@ -55,25 +59,43 @@ impl Product {
             _ => 1,
         };
         let is_signed = if has_signs { [flag(0)?, flag(2)?] } else { [true; 2] };
-        is_whole.then_some(Product { size, depth, blocks, factor, operands: numbers, is_signed, rows_together, repeats_factors })
+        is_whole.then_some(Product {
+            size,
+            depth,
+            blocks,
+            factor,
+            operands: numbers,
+            is_signed,
+            rows_together,
+            repeats_factors,
+        })
     }
 
     /// Gives each leaf of the result in each lane, lane by lane. `read` gives an operand's leaves in one lane.
-    pub(crate) fn multiply(&self, operands: &[Operand], lanes: usize, read: impl Fn(&Operand, usize) -> Vec<Scalar>) -> Vec<Scalar> {
+    pub(crate) fn multiply(
+        &self,
+        operands: &[Operand],
+        lanes: usize,
+        read: impl Fn(&Operand, usize) -> Vec<Scalar>,
+    ) -> Vec<Scalar> {
         let Product { size, depth, blocks, .. } = *self;
         let [a, b] = [0, 1].map(|n| {
             let operand = &operands[self.operands[n]];
             let count = operand.count * operand.leaf.width() as usize / self.factor.width() as usize;
             let elements = |lane| {
                 let leaves = read(operand, lane);
-                Vec::from_iter(bitcast(operand.leaf, &leaves, self.factor, count).map(|it| whole(self.factor, it, self.is_signed[n], 64)))
+                Vec::from_iter(
+                    bitcast(operand.leaf, &leaves, self.factor, count)
+                        .map(|it| whole(self.factor, it, self.is_signed[n], 64)),
+                )
             };
             Vec::from_iter((0..lanes).map(elements))
         });
         let element = |matrix: &[Vec<Option<i64>>], block: usize, line: usize, k: usize| {
             let (held, lane) = (matrix[0].len(), block * size + line);
             if self.repeats_factors {
-                return matrix[line][k].filter(|&it| (line..lanes).step_by(size).all(|copy| matrix[copy][k] == Some(it)));
+                return matrix[line][k]
+                    .filter(|&it| (line..lanes).step_by(size).all(|copy| matrix[copy][k] == Some(it)));
             }
             matrix[lane + k / held * size * blocks][k % held]
         };
@@ -82,9 +104,15 @@ impl Product {
         for lane in 0..lanes {
             for (n, start) in read(addend, lane).into_iter().enumerate() {
                 // Rows are counted through all the blocks.
-                let row = (n / self.rows_together * (lanes / size) + lane / size) * self.rows_together + n % self.rows_together;
-                let term = |k| Some(element(&a, row / size, row % size, k)? * element(&b, row / size, lane % size, k)?);
-                let sum = (0..depth).map(term).chain([whole(addend.leaf, start, true, 1 << 20)]).sum::<Option<i64>>();
+                let row = (n / self.rows_together * (lanes / size) + lane / size) * self.rows_together
+                    + n % self.rows_together;
+                let term = |k| {
+                    Some(element(&a, row / size, row % size, k)? * element(&b, row / size, lane % size, k)?)
+                };
+                let sum = (0..depth)
+                    .map(term)
+                    .chain([whole(addend.leaf, start, true, 1 << 20)])
+                    .sum::<Option<i64>>();
                 sums.push(match (sum, addend.leaf) {
                     (None, _) => Scalar::Unknown,
                     (Some(0), Leaf::Float(_)) => Scalar::Between(-1, 0),
@@ -101,9 +129,11 @@ impl Product {
 fn whole(leaf: Leaf, value: Scalar, is_signed: bool, limit: i64) -> Option<i64> {
     match (leaf, value) {
         (Leaf::Float(_), Scalar::Between(-1, 0)) => Some(0),
-        (Leaf::Float(format), _) => {
-            Some(format.decode(value.exact()? as u64)).filter(|it| it.fract() == 0.0 && it.abs() <= limit as f64).map(|it| it as i64)
+        (Leaf::Float(format), _) => Some(format.decode(value.exact()? as u64))
+            .filter(|it| it.fract() == 0.0 && it.abs() <= limit as f64)
+            .map(|it| it as i64),
+        _ => {
+            value.exact().map(|bits| if is_signed { signed(bits, leaf.width()) as i64 } else { bits as i64 })
         }
-        _ => value.exact().map(|bits| if is_signed { signed(bits, leaf.width()) as i64 } else { bits as i64 }),
     }
 }

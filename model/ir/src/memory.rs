@@ -114,7 +114,9 @@ impl Clock {
             Who::Nobody => true,
             Who::Invariant => false,
             who if who == item || stamp.time < self.workgroup => true,
-            who => self.wave_of(who).is_some_and(|it| Some(it) == self.wave_of(item) && stamp.time < self.waves[it as usize]),
+            who => self
+                .wave_of(who)
+                .is_some_and(|it| Some(it) == self.wave_of(item) && stamp.time < self.waves[it as usize]),
         }
     }
 
@@ -123,7 +125,9 @@ impl Clock {
         let who = match stamp.who {
             Who::Invariant => Who::Invariant,
             _ if self.is_before(stamp, item) => item,
-            who => self.wave_of(who).filter(|&it| Some(it) == self.wave_of(item)).map_or(Who::Several, Who::Wave),
+            who => {
+                self.wave_of(who).filter(|&it| Some(it) == self.wave_of(item)).map_or(Who::Several, Who::Wave)
+            }
         };
         Stamp { who, time: self.now }
     }
@@ -161,7 +165,9 @@ impl Memory {
     }
 
     fn number_at(&self, Place { region, address }: Place) -> u32 {
-        self.chunks.get(&(region, address / CHUNK)).map_or(0, |chunk| chunk[(address % CHUNK) as usize].record)
+        self.chunks
+            .get(&(region, address / CHUNK))
+            .map_or(0, |chunk| chunk[(address % CHUNK) as usize].record)
     }
 
     fn record_at(&self, place: Place) -> Option<&Record> {
@@ -169,13 +175,18 @@ impl Memory {
     }
 
     fn bytes_left(&self, record: &Record, number: u32) -> u16 {
-        (0..record.leaf.bytes()).fold(0, |left, n| left | u16::from(self.number_at(record.place.plus(n)) == number) << n)
+        (0..record.leaf.bytes())
+            .fold(0, |left, n| left | u16::from(self.number_at(record.place.plus(n)) == number) << n)
     }
 
     /// The type as which a copy best takes the bytes here, of which it has `most` to go.
     pub(crate) fn leaf_at(&self, place: Place, most: u64) -> Leaf {
         match self.record_at(place) {
-            Some(record) if record.place == place && record.leaf.bytes() <= most && record.leaf.width() % 8 == 0 => record.leaf,
+            Some(record)
+                if record.place == place && record.leaf.bytes() <= most && record.leaf.width() % 8 == 0 =>
+            {
+                record.leaf
+            }
             None if most >= 4 && place.address.is_multiple_of(4) => Leaf::Integer(32),
             _ => Leaf::Integer(8),
         }
@@ -189,7 +200,12 @@ impl Memory {
 
     /// Shows `visit` each cell of a value, with its place in the value.
     #[inline]
-    fn each_cell(&mut self, place: Place, leaf: Leaf, mut visit: impl FnMut(usize, &mut Cell, &[Record], &Clock)) {
+    fn each_cell(
+        &mut self,
+        place: Place,
+        leaf: Leaf,
+        mut visit: impl FnMut(usize, &mut Cell, &[Record], &Clock),
+    ) {
         let (mut done, size) = (0, leaf.bytes() as usize);
         while done < size {
             let address = place.address.wrapping_add(done as u64);
@@ -205,9 +221,11 @@ impl Memory {
         let (item, mut numbers, mut races) = (Who::Item(access.item as u16), [0; 16], false);
         self.each_cell(access.place, access.leaf, |n, cell, records, clock| {
             if let Some(record) = records.get((cell.record as usize).wrapping_sub(1)) {
-                races |= !clock.is_before(record.writers, item) || access.is_invariant && record.store.is_some();
+                races |=
+                    !clock.is_before(record.writers, item) || access.is_invariant && record.store.is_some();
             }
-            cell.readers = clock.joined(cell.readers, if access.is_invariant { Who::Invariant } else { item });
+            cell.readers =
+                clock.joined(cell.readers, if access.is_invariant { Who::Invariant } else { item });
             if access.is_invariant {
                 cell.readers.who = Who::Invariant;
             }
@@ -218,13 +236,26 @@ impl Memory {
 
     /// The value of the bytes that have these records.
     #[inline]
-    fn value(&mut self, Access { place, leaf, item, .. }: Access, mut numbers: [u32; 16], initial: Initial) -> Scalar {
+    fn value(
+        &mut self,
+        Access { place, leaf, item, .. }: Access,
+        mut numbers: [u32; 16],
+        initial: Initial,
+    ) -> Scalar {
         let numbers = &mut numbers[..leaf.bytes() as usize];
         while let Some(gap) = numbers.iter().position(|&it| it == 0) {
             let wanted = if numbers.iter().all(|&it| it == 0) { leaf } else { Leaf::Integer(8) };
             let (start, given, value) = initial(place.plus(gap as u64), wanted);
             let writers = Stamp::default();
-            self.records.push(Record { place: start, leaf: given, value, item, store: None, writers, unordered_update: None });
+            self.records.push(Record {
+                place: start,
+                leaf: given,
+                value,
+                item,
+                store: None,
+                writers,
+                unordered_update: None,
+            });
             let number = self.records.len() as u32;
             self.each_cell(start, given, |n, cell, _, _| {
                 cell.record = if cell.record == 0 { number } else { cell.record };
@@ -233,7 +264,10 @@ impl Memory {
             });
         }
         let first = &self.records[numbers[0] as usize - 1];
-        if first.place == place && first.leaf.width() == leaf.width() && numbers.iter().all(|&it| it == numbers[0]) {
+        if first.place == place
+            && first.leaf.width() == leaf.width()
+            && numbers.iter().all(|&it| it == numbers[0])
+        {
             return first.value.reinterpreted(first.leaf, leaf);
         }
         let mut bits = 0;
@@ -241,7 +275,8 @@ impl Memory {
             let record = &self.records[number as usize - 1];
             let shift = 8 * place.plus(n as u64).address.wrapping_sub(record.place.address) as u32;
             // What a store puts in the rest of its last byte is not specified.
-            match record.value.exact().filter(|_| shift + 8 <= record.leaf.width() || record.store.is_none()) {
+            match record.value.exact().filter(|_| shift + 8 <= record.leaf.width() || record.store.is_none())
+            {
                 Some(stored) => bits |= (stored >> shift & 0xff) << (8 * n),
                 None => return Scalar::vague(&[record.value]),
             }
@@ -267,7 +302,10 @@ impl Memory {
         let mut writers = Stamp { who, time: self.clock.now };
         self.each_cell(place, leaf, |_, cell, records, clock| {
             races |= !clock.is_before(cell.readers, who);
-            if let Some(old) = records.get((cell.record as usize).wrapping_sub(1)).filter(|it| !clock.is_before(it.writers, who)) {
+            if let Some(old) = records
+                .get((cell.record as usize).wrapping_sub(1))
+                .filter(|it| !clock.is_before(it.writers, who))
+            {
                 races |= !(old.place == place && old.leaf == leaf && may_meet(old));
                 writers = clock.joined(old.writers, who);
             }
@@ -288,13 +326,17 @@ impl Memory {
     ) -> Result<Scalar, Race> {
         let mut numbers = [0; 16];
         self.each_cell(access.place, access.leaf, |n, cell, _, _| numbers[n] = cell.record);
-        let rival = self.record_at(access.place).filter(|it| !self.clock.is_before(it.writers, Who::Item(access.item as u16)));
+        let rival = self
+            .record_at(access.place)
+            .filter(|it| !self.clock.is_before(it.writers, Who::Item(access.item as u16)));
         let rival = rival.map(|it| it.unordered_update);
         let old = self.value(access, numbers, initial);
         let commutes = matches!(update, Update::Integer(op) if op.commutes()) && rival == Some(Some(update));
         let value = if rival.is_none() || commutes { new(old) } else { Scalar::Unknown };
         let is_observed = is_observed && rival.is_none();
-        self.write(access, value, Some(update).filter(|_| !is_observed), |old| old.unordered_update.is_some())?;
+        self.write(access, value, Some(update).filter(|_| !is_observed), |old| {
+            old.unordered_update.is_some()
+        })?;
         Ok(if is_observed { old } else { Scalar::Unknown })
     }
 

@@ -23,7 +23,10 @@ pub enum Definition {
     /// A function that another module defines.
     External,
     /// It uses something that is not modelled, which this names.
-    Unsupported { what: String, is_function: bool },
+    Unsupported {
+        what: String,
+        is_function: bool,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -102,7 +105,12 @@ impl Function {
     pub fn operands(&self) -> impl Iterator<Item = &Operand> {
         self.blocks.iter().flat_map(|block| {
             let incoming = block.phis.iter().flat_map(|phi| phi.incoming.iter().map(|it| &it.1));
-            block.instructions.iter().flat_map(|it| &it.operands).chain(incoming).chain(&block.terminator.operand)
+            block
+                .instructions
+                .iter()
+                .flat_map(|it| &it.operands)
+                .chain(incoming)
+                .chain(&block.terminator.operand)
         })
     }
 
@@ -182,7 +190,10 @@ pub struct Terminator {
 #[derive(Clone, Debug)]
 pub enum Exit {
     /// A branch is a switch with one case or none.
-    Switch { cases: Vec<(u128, usize)>, default: usize },
+    Switch {
+        cases: Vec<(u128, usize)>,
+        default: usize,
+    },
     Return,
     Unreachable,
 }
@@ -236,9 +247,15 @@ impl ValueAttributes {
             distance(bits) < distance(end)
         };
         let is_broken = match (leaf, value) {
-            (Leaf::Float(format), _) => value != Scalar::Unknown && float::classes(format, value) & self.excluded_classes != 0,
-            (Leaf::Integer(_), Scalar::Exact(bits)) => !self.ranges.is_empty() && !self.ranges.iter().any(|it| is_in(bits, it)),
-            (Leaf::Pointer(_), Scalar::Exact(bits)) => self.is_nonnull && bits == 0 || bits % u128::from(self.align.unwrap_or(1).max(1)) != 0,
+            (Leaf::Float(format), _) => {
+                value != Scalar::Unknown && float::classes(format, value) & self.excluded_classes != 0
+            }
+            (Leaf::Integer(_), Scalar::Exact(bits)) => {
+                !self.ranges.is_empty() && !self.ranges.iter().any(|it| is_in(bits, it))
+            }
+            (Leaf::Pointer(_), Scalar::Exact(bits)) => {
+                self.is_nonnull && bits == 0 || bits % u128::from(self.align.unwrap_or(1).max(1)) != 0
+            }
             _ => false,
         };
         if is_broken { Scalar::Poison } else { value }

@@ -66,7 +66,9 @@ pub enum Query {
     Arguments,
     ImplicitArguments,
     /// How many bits of a mask are set below the lane's own, in this half of the wave.
-    LanesBelow { is_high: bool },
+    LanesBelow {
+        is_high: bool,
+    },
     IsShared,
     IsPrivate,
 }
@@ -82,9 +84,14 @@ pub enum Cross {
     ReadLane,
     WriteLane,
     /// `mov.dpp` has no old value.
-    Dpp { has_old: bool },
+    Dpp {
+        has_old: bool,
+    },
     Dpp8,
-    Permlane16 { crosses_rows: bool, is_variable: bool },
+    Permlane16 {
+        crosses_rows: bool,
+        is_variable: bool,
+    },
     Permlane64,
     /// Swaps the odd blocks of so many lanes of one value with the even blocks of another.
     PermlaneSwap(usize),
@@ -119,7 +126,9 @@ pub enum Operation {
     Reduce(Elementwise),
     Bitcast,
     /// Adds each index times its stride to the first operand.
-    Offset { strides: Vec<u64> },
+    Offset {
+        strides: Vec<u64>,
+    },
     ExtractElement,
     InsertElement,
     /// The third operand is the mask.
@@ -127,21 +136,33 @@ pub enum Operation {
     /// Each by the number of leaves that come before the member.
     ExtractValue(usize),
     InsertValue(usize),
-    Allocate { element: Type, align: u64 },
+    Allocate {
+        element: Type,
+        align: u64,
+    },
     /// The pointer is the first operand.
-    Access { transfer: Transfer, align: u64 },
+    Access {
+        transfer: Transfer,
+        align: u64,
+    },
     Buffer(Transfer, BufferForm),
     MakeBufferResource,
     MaskedLoad,
     MaskedStore,
-    CopyMemory { may_overlap: bool },
+    CopyMemory {
+        may_overlap: bool,
+    },
     SetMemory,
     /// The variable that the last operand points to loses its contents.
     Lifetime,
     /// The callee is the last operand.
-    Call { convention: String },
+    Call {
+        convention: String,
+    },
     /// Assembly text that has no instruction. Each result is the operand that it is tied to, if any.
-    EmptyAssembly { ties: Vec<Option<usize>> },
+    EmptyAssembly {
+        ties: Vec<Option<usize>>,
+    },
     Assume,
     Query(Query),
     Cross(Cross),

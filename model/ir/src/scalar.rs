@@ -8,9 +8,14 @@ pub enum Scalar {
     /// A float whose [rank](Format::rank) is one of these two or between them.
     Between(i64, i64),
     /// A NaN of any sign and payload. Arithmetic gives one that signals only if it was given one.
-    Nan { may_signal: bool },
+    Nan {
+        may_signal: bool,
+    },
     /// A pointer into a variable, whose place the compiler chooses. It keeps this form as an integer.
-    Address { object: u32, offset: i64 },
+    Address {
+        object: u32,
+        offset: i64,
+    },
     /// Any value: `undef`, frozen poison, or what the interpreter cannot bound.
     Unknown,
     Poison,
@@ -73,7 +78,9 @@ impl Scalar {
         match (self, leaf) {
             (Scalar::Exact(own), _) => Some(own == bits & low_bits(leaf.width())),
             (Scalar::Nan { .. }, Leaf::Float(format)) => Some(format.is_nan(bits as u64)),
-            (Scalar::Between(low, high), Leaf::Float(format)) => Some((low..=high).contains(&format.rank(bits as u64))),
+            (Scalar::Between(low, high), Leaf::Float(format)) => {
+                Some((low..=high).contains(&format.rank(bits as u64)))
+            }
             _ => None,
         }
     }

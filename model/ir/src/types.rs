@@ -174,7 +174,9 @@ impl Type {
             Type::Leaf(_) => 1,
             Type::Vector(count, _) => *count as usize,
             Type::Array(count, element) => (*count as usize).saturating_mul(element.leaf_count()),
-            Type::Struct { members, .. } => members.iter().map(Type::leaf_count).fold(0, usize::saturating_add),
+            Type::Struct { members, .. } => {
+                members.iter().map(Type::leaf_count).fold(0, usize::saturating_add)
+            }
         }
     }
 
@@ -232,12 +234,17 @@ impl Type {
     pub fn member(&self, index: u64) -> Option<(Type, usize)> {
         match self {
             Type::Leaf(_) => None,
-            Type::Vector(count, leaf) => (index < u64::from(*count)).then_some((Type::Leaf(*leaf), index as usize)),
+            Type::Vector(count, leaf) => {
+                (index < u64::from(*count)).then_some((Type::Leaf(*leaf), index as usize))
+            }
             Type::Array(count, element) => (index < *count)
                 .then(|| (Type::clone(element), (index as usize).saturating_mul(element.leaf_count()))),
             Type::Struct { members, .. } => {
                 let member = members.get(index as usize)?.clone();
-                Some((member, members[..index as usize].iter().map(Type::leaf_count).fold(0, usize::saturating_add)))
+                Some((
+                    member,
+                    members[..index as usize].iter().map(Type::leaf_count).fold(0, usize::saturating_add),
+                ))
             }
         }
     }
@@ -248,12 +255,16 @@ impl Type {
             return vec![(0, self.clone())];
         }
         let members = (0..).map_while(|index| Some((self.offset_of(index), self.member(index)?.0)));
-        let moved = |(start, member): (u64, Type)| member.parts().into_iter().map(move |(at, it)| (start + at, it));
+        let moved =
+            |(start, member): (u64, Type)| member.parts().into_iter().map(move |(at, it)| (start + at, it));
         if self.leaf_count() == 0 { Vec::new() } else { members.flat_map(moved).collect() }
     }
 
     pub fn leaves(&self) -> Vec<Leaf> {
-        self.parts().iter().flat_map(|(_, part)| std::iter::repeat_n(part.first_leaf(), part.leaf_count())).collect()
+        self.parts()
+            .iter()
+            .flat_map(|(_, part)| std::iter::repeat_n(part.first_leaf(), part.leaf_count()))
+            .collect()
     }
 
     /// A vector whose elements are no whole bytes lies in memory as one integer.

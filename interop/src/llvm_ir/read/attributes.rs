@@ -30,7 +30,8 @@ const CLASSES: [(&str, u32); 16] = [
 const INERT: &str = "noalias nocapture captures nofree readonly readnone writeonly writable returned immarg sret \
     dereferenceable dereferenceable_or_null dead_on_unwind dead_on_return initializes elementtype noext allocalign allocptr nest";
 /// Those that change how it is passed, in ways that are not modelled.
-const UNMODELLED: [&str; 6] = ["inalloca", "preallocated", "swiftself", "swifterror", "swiftasync", "alignstack"];
+const UNMODELLED: [&str; 6] =
+    ["inalloca", "preallocated", "swiftself", "swifterror", "swiftasync", "alignstack"];
 
 /// What stands before a function's or a call's type.
 #[derive(Default)]
@@ -57,7 +58,11 @@ impl<'a> Reader<'a, '_> {
                 "nusw" => Flags::NSW,
                 // Lanes run in lockstep here, so an atomic access is a plain one that may not race.
                 "atomic" | "inalloca" => Flags::empty(),
-                word if word.bytes().all(|it| it.is_ascii_lowercase()) && let Some(flag) = Flags::from_name(&word.to_ascii_uppercase()) => flag,
+                word if word.bytes().all(|it| it.is_ascii_lowercase())
+                    && let Some(flag) = Flags::from_name(&word.to_ascii_uppercase()) =>
+                {
+                    flag
+                }
                 _ => return flags,
             };
             self.tokens.take();
@@ -86,7 +91,9 @@ impl<'a> Reader<'a, '_> {
             "nofpclass" => {
                 after.tokens.expect("(")?;
                 while !after.tokens.eat(")") {
-                    let class = |word: &str| CLASSES.iter().find(|it| it.0 == word).map(|it| it.1).or(word.parse().ok());
+                    let class = |word: &str| {
+                        CLASSES.iter().find(|it| it.0 == word).map(|it| it.1).or(word.parse().ok())
+                    };
                     into.excluded_classes |= after.tokens.read("a class of floats", class)?;
                 }
             }
@@ -119,7 +126,11 @@ impl<'a> Reader<'a, '_> {
                 "addrspace" => skip(&mut self.tokens),
                 "ccc" => {}
                 "cc" => prefix.convention = format!("cc{}", self.number()?),
-                word if word.ends_with("cc") || ["amdgpu_", "spir_", "cc"].iter().any(|it| word.starts_with(it)) => prefix.convention = word.to_owned(),
+                word if word.ends_with("cc")
+                    || ["amdgpu_", "spir_", "cc"].iter().any(|it| word.starts_with(it)) =>
+                {
+                    prefix.convention = word.to_owned()
+                }
                 _ => {}
             }
         }
@@ -144,12 +155,17 @@ impl<'a> Reader<'a, '_> {
             "(" => {
                 let mut inner = self.tokens.clone();
                 skip(&mut self.tokens);
-                std::iter::from_fn(|| (inner.peek().as_ptr() < self.tokens.peek().as_ptr()).then(|| inner.take())).collect()
+                std::iter::from_fn(|| {
+                    (inner.peek().as_ptr() < self.tokens.peek().as_ptr()).then(|| inner.take())
+                })
+                .collect()
             }
             _ => String::new(),
         };
         // Versions after 22 spell the denormal modes thus. Where it names any, each format may be flushed.
-        if word == "denormal_fpenv" && ["preservesign", "positivezero", "dynamic"].iter().any(|it| value.contains(it)) {
+        if word == "denormal_fpenv"
+            && ["preservesign", "positivezero", "dynamic"].iter().any(|it| value.contains(it))
+        {
             into.push(("denormal-fp-math".to_owned(), "dynamic".to_owned()));
         }
         into.push((spelling(word).into_owned(), value));
@@ -159,7 +175,8 @@ impl<'a> Reader<'a, '_> {
     /// The constants in the node of metadata that is next, which may be written in place. Other members are left out.
     pub(super) fn metadata_numbers(&mut self) -> Parsed<Vec<u128>> {
         let name = self.tokens.take();
-        let mut node = if name == "!" { Reader { tokens: self.tokens.clone(), ..*self } } else { self.at(name)? };
+        let mut node =
+            if name == "!" { Reader { tokens: self.tokens.clone(), ..*self } } else { self.at(name)? };
         if name == "!" || self.tokens.peek() == "(" {
             skip(&mut self.tokens);
         }
@@ -182,7 +199,10 @@ impl<'a> Reader<'a, '_> {
     /// Takes a comma, unless what follows it is no operand.
     pub(super) fn has_more_operands(&mut self) -> bool {
         let mut after = self.tokens.clone();
-        after.eat(",") && !after.peek().starts_with('!') && !matches!(after.peek(), "align" | "addrspace") && self.tokens.eat(",")
+        after.eat(",")
+            && !after.peek().starts_with('!')
+            && !matches!(after.peek(), "align" | "addrspace")
+            && self.tokens.eat(",")
     }
 
     pub(super) fn suffix(&mut self) -> Parsed<Suffix> {
@@ -193,15 +213,23 @@ impl<'a> Reader<'a, '_> {
                 "align" => suffix.align = Some(self.number()?.max(1)),
                 "addrspace" => skip(&mut self.tokens),
                 "!fpmath" => {
-                    let ulps = self.metadata_numbers()?.first().map_or(0.0, |&it| Format::Single.decode(it as u64));
+                    let ulps =
+                        self.metadata_numbers()?.first().map_or(0.0, |&it| Format::Single.decode(it as u64));
                     suffix.ulps = ulps.ceil() as u32;
                 }
                 "!range" => {
                     let ends = self.metadata_numbers()?;
-                    suffix.result.get_or_insert_default().ranges = ends.as_chunks().0.iter().map(|&[start, end]| (start, end)).collect();
+                    suffix.result.get_or_insert_default().ranges =
+                        ends.as_chunks().0.iter().map(|&[start, end]| (start, end)).collect();
                 }
-                "!align" => suffix.result.get_or_insert_default().align = self.metadata_numbers()?.first().map(|&it| it as u64),
-                "!nofpclass" => suffix.result.get_or_insert_default().excluded_classes = self.metadata_numbers()?.first().map_or(0, |&it| it as u32),
+                "!align" => {
+                    suffix.result.get_or_insert_default().align =
+                        self.metadata_numbers()?.first().map(|&it| it as u64)
+                }
+                "!nofpclass" => {
+                    suffix.result.get_or_insert_default().excluded_classes =
+                        self.metadata_numbers()?.first().map_or(0, |&it| it as u32)
+                }
                 _ if kind.starts_with('!') => {
                     match kind {
                         "!noundef" => suffix.result.get_or_insert_default().is_noundef = true,

@@ -92,9 +92,13 @@ impl<'a> Reader<'a, '_> {
             match self.tokens.peek() {
                 "!reqd_work_group_size" => {
                     self.tokens.take();
-                    required_group = Vec::from_iter(self.metadata_numbers()?.into_iter().map(|it| it as u32)).try_into().ok();
+                    required_group = Vec::from_iter(self.metadata_numbers()?.into_iter().map(|it| it as u32))
+                        .try_into()
+                        .ok();
                 }
-                "prefix" | "prologue" | "personality" => return self.lacks("a function with a prefix or a personality"),
+                "prefix" | "prologue" | "personality" => {
+                    return self.lacks("a function with a prefix or a personality");
+                }
                 word if word.starts_with('!') => (self.tokens.take(), self.skip_metadata()).1,
                 _ => self.function_attribute(&mut attributes)?,
             }
@@ -179,23 +183,34 @@ impl<'a> Reader<'a, '_> {
 
     /// A terminator and its operand, if one is next.
     fn exit(&mut self, names: &mut Names<'a>) -> Parsed<Option<(Exit, Option<Operand>)>> {
-        let Some(opcode) = ["ret", "unreachable", "br", "switch"].into_iter().find(|it| self.tokens.eat(it)) else { return Ok(None) };
-        let next_block = |reader: &mut Self, names: &mut Names<'a>| reader.tokens.expect(",").and_then(|()| reader.block_name(names));
+        let Some(opcode) = ["ret", "unreachable", "br", "switch"].into_iter().find(|it| self.tokens.eat(it))
+        else {
+            return Ok(None);
+        };
+        let next_block = |reader: &mut Self, names: &mut Names<'a>| {
+            reader.tokens.expect(",").and_then(|()| reader.block_name(names))
+        };
         Ok(Some(match opcode {
             "unreachable" => (Exit::Unreachable, None),
             "ret" if self.tokens.eat("void") => (Exit::Return, None),
             "ret" => (Exit::Return, Some(self.typed_value(names)?)),
-            "br" if self.tokens.peek() == "label" => (Exit::Switch { cases: Vec::new(), default: self.block_name(names)? }, None),
+            "br" if self.tokens.peek() == "label" => {
+                (Exit::Switch { cases: Vec::new(), default: self.block_name(names)? }, None)
+            }
             "br" => {
                 let (condition, taken) = (self.typed_value(names)?, next_block(self, names)?);
                 (Exit::Switch { cases: vec![(1, taken)], default: next_block(self, names)? }, Some(condition))
             }
             _ => {
-                let (value, default, mut cases) = (self.typed_value(names)?, next_block(self, names)?, Vec::new());
+                let (value, default, mut cases) =
+                    (self.typed_value(names)?, next_block(self, names)?, Vec::new());
                 self.tokens.expect("[")?;
                 while !self.tokens.eat("]") {
                     let case = self.typed_value(names)?.constants().first().and_then(|it| it.exact());
-                    cases.push((case.ok_or_else(|| self.tokens.expected("a number"))?, next_block(self, names)?));
+                    cases.push((
+                        case.ok_or_else(|| self.tokens.expected("a number"))?,
+                        next_block(self, names)?,
+                    ));
                 }
                 (Exit::Switch { cases, default }, Some(value))
             }

@@ -36,7 +36,11 @@ impl Reader<'_, '_> {
     /// The leaves of a constant of this type.
     pub(super) fn constant(&mut self, ty: &Type) -> Parsed<Vec<Scalar>> {
         let leaves = self.nested(|reader| reader.unchecked_constant(ty))?;
-        if leaves.len() == ty.leaf_count() { Ok(leaves) } else { Err(self.tokens.expected("a constant of its type")) }
+        if leaves.len() == ty.leaf_count() {
+            Ok(leaves)
+        } else {
+            Err(self.tokens.expected("a constant of its type"))
+        }
     }
 
     fn typed_constant(&mut self) -> Parsed<(Type, Vec<Scalar>)> {
@@ -70,12 +74,20 @@ impl Reader<'_, '_> {
             "poison" => all(Scalar::Poison),
             "splat" => self.in_parentheses(Self::typed_constant)?.1.repeat(ty.leaf_count()),
             "getelementptr" => self.constant_offset()?,
-            _ if token.starts_with("c\"") => string_bytes(token).into_iter().map(|it| Scalar::Exact(it.into())).collect(),
+            _ if token.starts_with("c\"") => {
+                string_bytes(token).into_iter().map(|it| Scalar::Exact(it.into())).collect()
+            }
             _ if token.starts_with('@') => {
-                let object = *self.index.symbols.get(&spelling(token)).ok_or_else(|| self.tokens.expected("a defined symbol"))?;
+                let object = *self
+                    .index
+                    .symbols
+                    .get(&spelling(token))
+                    .ok_or_else(|| self.tokens.expected("a defined symbol"))?;
                 vec![Scalar::Address { object, offset: 0 }]
             }
-            _ if token == "bitcast" || intrinsic::instruction(token).is_some() => self.expression(intrinsic::instruction(token), ty)?,
+            _ if token == "bitcast" || intrinsic::instruction(token).is_some() => {
+                self.expression(intrinsic::instruction(token), ty)?
+            }
             _ => return self.lacks(format!("a constant that starts with `{token}`")),
         })
     }
@@ -92,7 +104,9 @@ impl Reader<'_, '_> {
             let (from, other) = (from.first_leaf(), |n| second.get(n).copied().unwrap_or(Scalar::ZERO));
             Ok(match function {
                 None => cast::bitcast(from, &first, to, ty.leaf_count()).collect(),
-                Some(function) => (0..first.len()).map(|n| function.apply([from, from, to], rules, [first[n], other(n), Scalar::ZERO])).collect(),
+                Some(function) => (0..first.len())
+                    .map(|n| function.apply([from, from, to], rules, [first[n], other(n), Scalar::ZERO]))
+                    .collect(),
             })
         })
     }
@@ -106,7 +120,9 @@ impl Reader<'_, '_> {
         let element = self.ty()?;
         self.tokens.expect(",")?;
         let operands = self.list(")", Self::typed_constant)?;
-        let scalar = |(ty, leaves): &(Type, Vec<Scalar>)| if let [only] = leaves[..] { Some((only, ty.first_leaf().width())) } else { None };
+        let scalar = |(ty, leaves): &(Type, Vec<Scalar>)| {
+            if let [only] = leaves[..] { Some((only, ty.first_leaf().width())) } else { None }
+        };
         let scalars = operands.iter().map(scalar).collect::<Option<Vec<_>>>();
         let Some([(pointer, width), indices @ ..]) = scalars.as_deref() else {
             return self.lacks("a constant `getelementptr` of vectors");
@@ -120,20 +136,29 @@ impl Reader<'_, '_> {
     }
 
     /// What each index of a `getelementptr` adds. Those that are constants are given.
-    pub(super) fn steps(&self, element: Type, indices: impl Iterator<Item = Option<Scalar>>) -> Parsed<Vec<Step>> {
+    pub(super) fn steps(
+        &self,
+        element: Type,
+        indices: impl Iterator<Item = Option<Scalar>>,
+    ) -> Parsed<Vec<Step>> {
         let mut ty = Type::Array(1, element.into());
         let step = |index: Option<Scalar>| {
             let member = index.and_then(Scalar::exact).map_or(u64::MAX, |it| it as u64);
             let (step, inner) = match &ty {
                 Type::Struct { .. } => (Step::Member(ty.offset_of(member)), ty.member(member)?.0),
                 Type::Array(_, element) => (Step::Stride(element.stride()), Type::clone(element)),
-                Type::Vector(_, leaf) if !ty.is_bit_packed() => (Step::Stride(leaf.bytes()), Type::Leaf(*leaf)),
+                Type::Vector(_, leaf) if !ty.is_bit_packed() => {
+                    (Step::Stride(leaf.bytes()), Type::Leaf(*leaf))
+                }
                 _ => return None,
             };
             ty = inner;
             Some(step)
         };
-        indices.map(step).collect::<Option<_>>().map_or_else(|| self.lacks("such an index in `getelementptr`"), Ok)
+        indices
+            .map(step)
+            .collect::<Option<_>>()
+            .map_or_else(|| self.lacks("such an index in `getelementptr`"), Ok)
     }
 
     pub(super) fn initial(&mut self, ty: &Type) -> Parsed<Initial> {
@@ -160,7 +185,8 @@ impl Reader<'_, '_> {
             return self.lacks("such an initializer");
         }
         let places = ty.parts().into_iter().flat_map(|(offset, part)| {
-            (0..part.leaf_count() as u64).map(move |n| (start.saturating_add(offset + part.offset_of(n)), part.first_leaf()))
+            (0..part.leaf_count() as u64)
+                .map(move |n| (start.saturating_add(offset + part.offset_of(n)), part.first_leaf()))
         });
         values.extend(places.zip(self.constant(ty)?).map(|((offset, leaf), value)| (offset, leaf, value)));
         Ok(())

@@ -2,7 +2,10 @@
 
 use wavecheck_ir::float::{FloatOp, FloatPredicate};
 use wavecheck_ir::integer::Predicate;
-use wavecheck_ir::{AddressSpace, Elementwise, Flags, Instruction, Leaf, Operand, Operation, Scalar, Source, Transfer, Type, intrinsic};
+use wavecheck_ir::{
+    AddressSpace, Elementwise, Flags, Instruction, Leaf, Operand, Operation, Scalar, Source, Transfer, Type,
+    intrinsic,
+};
 
 use super::body::Names;
 use super::constants::Step;
@@ -84,15 +87,29 @@ impl<'a> Reader<'a, '_> {
             ("select", _) => typed(map(Elementwise::Select), self.operands::<3>(names)?, of_second),
             ("icmp", _) => {
                 let named = |word| Predicate::nth(Predicate::NAMES.iter().position(|it| *it == word)?);
-                typed(map(Elementwise::Compare(self.tokens.read("a predicate", named)?)), self.pair(names)?, truths)
+                typed(
+                    map(Elementwise::Compare(self.tokens.read("a predicate", named)?)),
+                    self.pair(names)?,
+                    truths,
+                )
             }
             ("fcmp", _) => {
-                let number = self.tokens.read("a predicate", |word| FloatPredicate::NAMES.iter().position(|it| *it == word))?;
-                typed(map(Elementwise::CompareFloats(FloatPredicate(number as u8))), self.pair(names)?, truths)
+                let number = self
+                    .tokens
+                    .read("a predicate", |word| FloatPredicate::NAMES.iter().position(|it| *it == word))?;
+                typed(
+                    map(Elementwise::CompareFloats(FloatPredicate(number as u8))),
+                    self.pair(names)?,
+                    truths,
+                )
             }
-            ("extractelement", _) => typed(Operation::ExtractElement, self.operands::<2>(names)?, |it| Type::Leaf(it[0].leaf)),
+            ("extractelement", _) => {
+                typed(Operation::ExtractElement, self.operands::<2>(names)?, |it| Type::Leaf(it[0].leaf))
+            }
             ("insertelement", _) => typed(Operation::InsertElement, self.operands::<3>(names)?, of_first),
-            ("shufflevector", _) => typed(Operation::Shuffle, self.operands::<3>(names)?, |it| it[2].ty.with_leaf(it[0].leaf)),
+            ("shufflevector", _) => {
+                typed(Operation::Shuffle, self.operands::<3>(names)?, |it| it[2].ty.with_leaf(it[0].leaf))
+            }
             ("extractvalue", _) => {
                 let operands = self.operands::<1>(names)?;
                 let (ty, first) = self.member(&operands[0].ty)?;
@@ -119,7 +136,11 @@ impl<'a> Reader<'a, '_> {
                 if (Reader { tokens: rest, ..*self }).address_space()? != AddressSpace::Private {
                     return self.lacks("an `alloca` outside address space 5");
                 }
-                (Operation::Allocate { align: element.align(), element }, vec![count], Type::Leaf(Leaf::Pointer(AddressSpace::Private)))
+                (
+                    Operation::Allocate { align: element.align(), element },
+                    vec![count],
+                    Type::Leaf(Leaf::Pointer(AddressSpace::Private)),
+                )
             }
             "load" => {
                 let ty = self.value_type()?;
@@ -133,7 +154,10 @@ impl<'a> Reader<'a, '_> {
             }
             "cmpxchg" => {
                 let operands = self.operands::<3>(names)?;
-                let ty = Type::Struct { members: [operands[1].ty.clone(), Type::Leaf(BOOLEAN)].into(), is_packed: false };
+                let ty = Type::Struct {
+                    members: [operands[1].ty.clone(), Type::Leaf(BOOLEAN)].into(),
+                    is_packed: false,
+                };
                 (access(Transfer::CompareExchange, operands[1].ty.store_bytes()), operands, ty)
             }
             "atomicrmw" => {
@@ -161,18 +185,41 @@ impl<'a> Reader<'a, '_> {
         while operands.is_empty() && self.tokens.expect(",").map(|()| true)? || self.has_more_operands() {
             operands.push(self.typed_value(names)?);
         }
-        let ty = operands.iter().find(|it| matches!(it.ty, Type::Vector(..))).unwrap_or(&operands[0]).ty.with_leaf(operands[0].leaf);
+        let ty = operands
+            .iter()
+            .find(|it| matches!(it.ty, Type::Vector(..)))
+            .unwrap_or(&operands[0])
+            .ty
+            .with_leaf(operands[0].leaf);
         let steps = self.steps(element, operands[1..].iter().map(|it| it.constants().first().copied()))?;
         let stride = |(step, index): (Step, &mut Operand)| match step {
             Step::Stride(stride) => stride,
             Step::Member(offset) => (*index = constant(64, offset), 1).1,
         };
-        Ok((Operation::Offset { strides: steps.into_iter().zip(&mut operands[1..]).map(stride).collect() }, operands, ty))
+        Ok((
+            Operation::Offset { strides: steps.into_iter().zip(&mut operands[1..]).map(stride).collect() },
+            operands,
+            ty,
+        ))
     }
 }
 
 /// An instruction that only holds a value to what its attributes promise.
-pub(super) fn promise(operand: Operand, slot: usize, attributes: wavecheck_ir::ValueAttributes, span: wavecheck_core::source::Span) -> Instruction {
+pub(super) fn promise(
+    operand: Operand,
+    slot: usize,
+    attributes: wavecheck_ir::ValueAttributes,
+    span: wavecheck_core::source::Span,
+) -> Instruction {
     let (operation, attributes) = (Operation::Elementwise(Elementwise::Copy), Some(Box::new(attributes)));
-    Instruction { operation, ty: operand.ty.clone(), operands: vec![operand], slot, flags: Flags::empty(), ulps: 0, attributes, span }
+    Instruction {
+        operation,
+        ty: operand.ty.clone(),
+        operands: vec![operand],
+        slot,
+        flags: Flags::empty(),
+        ulps: 0,
+        attributes,
+        span,
+    }
 }

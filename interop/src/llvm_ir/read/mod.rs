@@ -63,7 +63,11 @@ pub fn read(text: &str) -> Module {
         let is_function = tokens.peek() == "define";
         let definition = Reader { tokens, index: &index, depth: 0 }.definition().unwrap_or_else(|error| {
             let is_syntax = error.message.starts_with("expected");
-            let what = if is_syntax { format!("some of the IR's syntax ({})", error.message) } else { error.message };
+            let what = if is_syntax {
+                format!("some of the IR's syntax ({})", error.message)
+            } else {
+                error.message
+            };
             Definition::Unsupported { what, is_function }
         });
         Symbol { name: name.into_owned(), definition }
@@ -79,7 +83,11 @@ impl<'a, 'i> Reader<'a, 'i> {
 
     /// A reader at the definition of a type, a group of attributes or a node of metadata.
     fn at(&self, name: &str) -> Parsed<Reader<'a, 'i>> {
-        let tokens = self.index.named.get(name).ok_or_else(|| self.tokens.expected(&format!("a definition of `{name}`")))?;
+        let tokens = self
+            .index
+            .named
+            .get(name)
+            .ok_or_else(|| self.tokens.expected(&format!("a definition of `{name}`")))?;
         Ok(Reader { tokens: tokens.clone(), index: self.index, depth: self.depth })
     }
 
@@ -130,7 +138,9 @@ impl<'a, 'i> Reader<'a, 'i> {
         while !matches!(self.tokens.peek(), "global" | "constant") {
             match self.tokens.peek() {
                 "addrspace" => space = self.address_space()?,
-                "alias" | "ifunc" | "thread_local" | "extern_weak" | "" => return self.lacks("an alias, or a symbol that may be absent"),
+                "alias" | "ifunc" | "thread_local" | "extern_weak" | "" => {
+                    return self.lacks("an alias, or a symbol that may be absent");
+                }
                 word => {
                     is_external |= word == "external";
                     is_overwritten |= word == "externally_initialized";
@@ -152,7 +162,11 @@ impl<'a, 'i> Reader<'a, 'i> {
         while self.tokens.eat(",") {
             match self.tokens.take() {
                 "align" => align = self.number()?.max(1),
-                word if word.starts_with('!') || matches!(self.tokens.peek().as_bytes(), [b'"' | b'(', ..]) => skip(&mut self.tokens),
+                word if word.starts_with('!')
+                    || matches!(self.tokens.peek().as_bytes(), [b'"' | b'(', ..]) =>
+                {
+                    skip(&mut self.tokens)
+                }
                 _ => {}
             }
         }

@@ -82,8 +82,14 @@ fn what_is_not_fixed_is_never_exact() {
     for (body, expected) in [
         ("%r = sub nuw i32 %x, 4  ret i32 %r", Scalar::Poison),
         ("%p = shl i32 %x, 32  %r = freeze i32 %p  ret i32 %r", Scalar::Unknown),
-        ("%p = alloca i32, align 4, addrspace(5)  %r = load i32, ptr addrspace(5) %p  ret i32 %r", Scalar::Unknown),
-        ("%r = atomicrmw add ptr addrspace(1) null, i32 1 syncscope(\"agent\") monotonic  ret i32 %r", Scalar::Unknown),
+        (
+            "%p = alloca i32, align 4, addrspace(5)  %r = load i32, ptr addrspace(5) %p  ret i32 %r",
+            Scalar::Unknown,
+        ),
+        (
+            "%r = atomicrmw add ptr addrspace(1) null, i32 1 syncscope(\"agent\") monotonic  ret i32 %r",
+            Scalar::Unknown,
+        ),
         ("%r = call i32 @llvm.amdgcn.readlane.i32(i32 %x, i32 4)  ret i32 %r", Scalar::Unknown),
         ("%r = load i32, ptr addrspace(1) null, !range !{i32 1, i32 5}  ret i32 %r", Scalar::Poison),
     ] {
@@ -97,7 +103,10 @@ fn a_run_stops_where_it_could_say_nothing() {
     for (body, expected) in [
         ("%r = udiv i32 1, %x  ret i32 %r", "a division by zero"),
         ("br i1 poison, label %a, label %a  a: ret i32 0", "a branch on poison"),
-        ("%p = getelementptr i64, ptr addrspace(3) @lds, i32 %x  store i8 0, ptr addrspace(3) %p  ret i32 0", "out of bounds"),
+        (
+            "%p = getelementptr i64, ptr addrspace(3) @lds, i32 %x  store i8 0, ptr addrspace(3) %p  ret i32 0",
+            "out of bounds",
+        ),
         (&without_barrier, "a race"),
         ("br label %a  a: br label %a", "too long"),
         ("%r = call i32 @llvm.amdgcn.s.getreg(i32 1)  ret i32 %r", "llvm.amdgcn.s.getreg is not modelled"),

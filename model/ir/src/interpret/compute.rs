@@ -1,7 +1,7 @@
 //! The instructions that stay inside a block.
 
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::launch::Launch;
+use wavecheck_launch::Launch;
 
 use super::frame::Frame;
 use super::{Reason, Stopped, Turn};
@@ -20,8 +20,15 @@ fn leaf_of(instruction: &Instruction, operand: usize) -> Leaf {
 impl Frame<'_> {
     /// Defines `count` leaves of the type `to`, from the result's leaf `first` on.
     #[inline]
-    fn map(&mut self, instruction: &Instruction, function: Elementwise, first: usize, (to, count): (Leaf, usize)) {
-        let (leaves, rules) = ([leaf_of(instruction, 0), leaf_of(instruction, 1), to], self.rules(instruction));
+    fn map(
+        &mut self,
+        instruction: &Instruction,
+        function: Elementwise,
+        first: usize,
+        (to, count): (Leaf, usize),
+    ) {
+        let (leaves, rules) =
+            ([leaf_of(instruction, 0), leaf_of(instruction, 1), to], self.rules(instruction));
         for leaf in 0..count {
             for lane in self.exec.iter() {
                 let operand = |n| self.operand(instruction, n, leaf, lane);
@@ -38,12 +45,16 @@ impl Frame<'_> {
         let index = |frame: &Frame, n, lane| frame.operand(instruction, n, 0, lane);
         match &instruction.operation {
             // The flags of a `select` are not for the floats inside an aggregate.
-            Operation::Elementwise(function) if !matches!(instruction.ty, Type::Leaf(_) | Type::Vector(..)) => {
+            Operation::Elementwise(function)
+                if !matches!(instruction.ty, Type::Leaf(_) | Type::Vector(..)) =>
+            {
                 self.map(instruction, *function, 0, (Leaf::Integer(8), count))
             }
             Operation::Elementwise(function) => self.map(instruction, *function, 0, (to, count)),
             Operation::Pair(functions) => {
-                for (&function, (member, first)) in functions.iter().zip((0..2).filter_map(|n| instruction.ty.member(n))) {
+                for (&function, (member, first)) in
+                    functions.iter().zip((0..2).filter_map(|n| instruction.ty.member(n)))
+                {
                     self.map(instruction, function, first, (member.first_leaf(), member.leaf_count()));
                 }
             }
@@ -53,30 +64,53 @@ impl Frame<'_> {
                 elements.reduce(fold).unwrap_or(Scalar::Unknown)
             }),
             Operation::Bitcast => {
-                for (operand, lane) in instruction.operands.iter().zip([self.exec]).flat_map(|(it, exec)| exec.iter().map(move |lane| (it, lane))) {
+                for (operand, lane) in instruction
+                    .operands
+                    .iter()
+                    .zip([self.exec])
+                    .flat_map(|(it, exec)| exec.iter().map(move |lane| (it, lane)))
+                {
                     let leaves = self.leaves(operand, lane);
                     self.define_lane(instruction, lane, bitcast(operand.leaf, &leaves, to, count));
                 }
             }
-            Operation::ExtractElement => self.define(instruction, |frame, _, lane| match index(frame, 1, lane) {
-                Scalar::Exact(at) if at < size(0) as u128 => frame.operand(instruction, 0, at as usize, lane),
-                Scalar::Exact(_) => Scalar::Poison,
-                other => Scalar::vague(&[other]),
+            Operation::ExtractElement => {
+                self.define(instruction, |frame, _, lane| match index(frame, 1, lane) {
+                    Scalar::Exact(at) if at < size(0) as u128 => {
+                        frame.operand(instruction, 0, at as usize, lane)
+                    }
+                    Scalar::Exact(_) => Scalar::Poison,
+                    other => Scalar::vague(&[other]),
+                })
+            }
+            Operation::InsertElement => {
+                self.define(instruction, |frame, leaf, lane| match index(frame, 2, lane) {
+                    Scalar::Exact(at) if at < count as u128 => {
+                        frame.operand(instruction, usize::from(at == leaf as u128), leaf, lane)
+                    }
+                    Scalar::Exact(_) => Scalar::Poison,
+                    other => Scalar::vague(&[other]),
+                })
+            }
+            Operation::Shuffle => self.define(instruction, |frame, leaf, lane| {
+                match frame.operand(instruction, 2, leaf, lane) {
+                    Scalar::Exact(at) => frame.operand(
+                        instruction,
+                        at as usize / size(0).max(1) % 2,
+                        at as usize % size(0).max(1),
+                        lane,
+                    ),
+                    _ => Scalar::Poison,
+                }
             }),
-            Operation::InsertElement => self.define(instruction, |frame, leaf, lane| match index(frame, 2, lane) {
-                Scalar::Exact(at) if at < count as u128 => frame.operand(instruction, usize::from(at == leaf as u128), leaf, lane),
-                Scalar::Exact(_) => Scalar::Poison,
-                other => Scalar::vague(&[other]),
-            }),
-            Operation::Shuffle => self.define(instruction, |frame, leaf, lane| match frame.operand(instruction, 2, leaf, lane) {
-                Scalar::Exact(at) => frame.operand(instruction, at as usize / size(0).max(1) % 2, at as usize % size(0).max(1), lane),
-                _ => Scalar::Poison,
-            }),
-            Operation::ExtractValue(first) => self.define(instruction, |frame, leaf, lane| frame.operand(instruction, 0, first + leaf, lane)),
-            Operation::InsertValue(first) => self.define(instruction, |frame, leaf, lane| match leaf.checked_sub(*first) {
-                Some(inner) if inner < size(1) => frame.operand(instruction, 1, inner, lane),
-                _ => frame.operand(instruction, 0, leaf, lane),
-            }),
+            Operation::ExtractValue(first) => self
+                .define(instruction, |frame, leaf, lane| frame.operand(instruction, 0, first + leaf, lane)),
+            Operation::InsertValue(first) => {
+                self.define(instruction, |frame, leaf, lane| match leaf.checked_sub(*first) {
+                    Some(inner) if inner < size(1) => frame.operand(instruction, 1, inner, lane),
+                    _ => frame.operand(instruction, 0, leaf, lane),
+                })
+            }
             _ => return false,
         }
         true
@@ -86,7 +120,9 @@ impl Frame<'_> {
 /// All the elements of an operand, as one number.
 pub(super) fn packed(frame: &Frame, operand: &Operand, lane: usize) -> Scalar {
     match operand.count as u32 * operand.leaf.width() {
-        width @ 1..=128 => bitcast(operand.leaf, &frame.leaves(operand, lane), Leaf::Integer(width), 1).next().unwrap_or(Scalar::Unknown),
+        width @ 1..=128 => bitcast(operand.leaf, &frame.leaves(operand, lane), Leaf::Integer(width), 1)
+            .next()
+            .unwrap_or(Scalar::Unknown),
         _ => Scalar::Unknown,
     }
 }
@@ -98,7 +134,8 @@ impl Turn<'_, '_> {
         {
             self.each_lane(|turn, lane| {
                 let operand = |n, leaf| turn.frame.operand(instruction, n, leaf, lane);
-                let traps = |leaf| op.may_trap(leaf_of(instruction, 0).width(), operand(0, leaf), operand(1, leaf));
+                let traps =
+                    |leaf| op.may_trap(leaf_of(instruction, 0).width(), operand(0, leaf), operand(1, leaf));
                 let is_defined = !(0..instruction.ty.leaf_count()).any(traps);
                 is_defined.then_some(()).ok_or(Reason::Undefined("a division by zero, or one that overflows"))
             })?;
@@ -109,25 +146,38 @@ impl Turn<'_, '_> {
         let (exec, frame) = (self.frame.exec, &mut *self.frame);
         match &instruction.operation {
             Operation::Nothing => frame.define(instruction, |_, _, _| Scalar::Unknown),
-            Operation::EmptyAssembly { ties } => frame.define(instruction, |frame, leaf, lane| match ties[..] {
-                [Some(tied)] if instruction.operands.get(tied).is_some_and(|it| it.ty == instruction.ty) => frame.operand(instruction, tied, leaf, lane),
-                _ => Scalar::Unknown,
-            }),
+            Operation::EmptyAssembly { ties } => {
+                frame.define(instruction, |frame, leaf, lane| match ties[..] {
+                    [Some(tied)]
+                        if instruction.operands.get(tied).is_some_and(|it| it.ty == instruction.ty) =>
+                    {
+                        frame.operand(instruction, tied, leaf, lane)
+                    }
+                    _ => Scalar::Unknown,
+                })
+            }
             Operation::Assume => self.each_lane(|turn, lane| {
                 let holds = turn.frame.operand(instruction, 0, 0, lane) == true.into();
                 holds.then_some(()).ok_or(Reason::Undefined("`llvm.assume` of what does not hold"))
             })?,
             Operation::Query(query) => self.each_lane(|turn, lane| {
-                let answer = turn.answer(*query, [0, 1].map(|n| turn.frame.operand(instruction, n, 0, lane)), lane)?;
+                let answer =
+                    turn.answer(*query, [0, 1].map(|n| turn.frame.operand(instruction, n, 0, lane)), lane)?;
                 turn.frame.define_lane(instruction, lane, [answer]);
                 Ok(())
             })?,
-            Operation::Instruction(name) => self.each_lane(|turn, lane| turn.instruction(name, instruction, lane))?,
+            Operation::Instruction(name) => {
+                self.each_lane(|turn, lane| turn.instruction(name, instruction, lane))?
+            }
             Operation::Cross(_) | Operation::Matrix(_) | Operation::SetInactive | Operation::WholeWave => {
                 self.meet(instruction).map_err(|reason| (reason, exec))?
             }
-            Operation::Barrier => return Err((Reason::Open("a barrier that only some lanes of a wave reach"), exec)),
-            Operation::WaveBarrier if exec == self.wave_lanes => self.group.run.memory.pass_barrier(Some(self.wave)),
+            Operation::Barrier => {
+                return Err((Reason::Open("a barrier that only some lanes of a wave reach"), exec));
+            }
+            Operation::WaveBarrier if exec == self.wave_lanes => {
+                self.group.run.memory.pass_barrier(Some(self.wave))
+            }
             Operation::WaveBarrier => {}
             Operation::Buffer(transfer, form) => self.buffer(instruction, *transfer, *form)?,
             Operation::MakeBufferResource => self.make_buffer_resource(instruction),
@@ -139,10 +189,14 @@ impl Turn<'_, '_> {
 
     fn answer(&self, query: Query, [a, b]: [Scalar; 2], lane: usize) -> Result<Scalar, Reason> {
         let launch = self.group.launch;
-        let pointer = |address: Option<u64>| address.map(Scalar::from).ok_or(Reason::Open("a pointer that this caller does not pass"));
+        let pointer = |address: Option<u64>| {
+            address.map(Scalar::from).ok_or(Reason::Open("a pointer that this caller does not pass"))
+        };
         let is_in = |space, aperture: u64| match a {
             Scalar::Exact(address) => (address as u64 >> 32 == aperture >> 32).into(),
-            Scalar::Address { object, .. } => self.group.extent(object).map_or(Scalar::Unknown, |it| (it.0 == space).into()),
+            Scalar::Address { object, .. } => {
+                self.group.extent(object).map_or(Scalar::Unknown, |it| (it.0 == space).into())
+            }
             _ => Scalar::vague(&[a]),
         };
         Ok(match query {
@@ -152,10 +206,12 @@ impl Turn<'_, '_> {
             Query::DispatchPacket => pointer(launch.dispatch_packet)?,
             Query::Arguments => pointer(launch.argument_block)?,
             Query::ImplicitArguments => pointer(launch.implicit_arguments)?,
-            Query::LanesBelow { is_high } => a.exact().zip(b.exact()).map_or(Scalar::vague(&[a, b]), |(mask, start)| {
-                let below = LaneMask::first(lane).in_block(is_high.into()) & mask as u32;
-                Scalar::Exact(below.count_ones().wrapping_add(start as u32).into())
-            }),
+            Query::LanesBelow { is_high } => {
+                a.exact().zip(b.exact()).map_or(Scalar::vague(&[a, b]), |(mask, start)| {
+                    let below = LaneMask::first(lane).in_block(is_high.into()) & mask as u32;
+                    Scalar::Exact(below.count_ones().wrapping_add(start as u32).into())
+                })
+            }
             Query::IsShared => is_in(AddressSpace::Shared, SHARED_APERTURE),
             Query::IsPrivate => is_in(AddressSpace::Private, PRIVATE_APERTURE),
         })
@@ -163,25 +219,38 @@ impl Turn<'_, '_> {
 
     /// An intrinsic that means what an instruction of the GPU does.
     fn instruction(&mut self, name: &str, instruction: &Instruction, lane: usize) -> Result<(), Reason> {
-        let is_regular = |leaf, value| !matches!(leaf, Leaf::Float(format) if classes(format, value) & IRREGULAR != 0);
+        let is_regular =
+            |leaf, value| !matches!(leaf, Leaf::Float(format) if classes(format, value) & IRREGULAR != 0);
         let (frame, rules) = (&*self.frame, self.frame.rules(instruction));
-        let flagged = |leaf, value| if let Leaf::Float(format) = leaf { rules.flagged(format, value) } else { value };
+        let flagged =
+            |leaf, value| if let Leaf::Float(format) = leaf { rules.flagged(format, value) } else { value };
         let word = |operand: &Operand| {
             let is_plain = |it: &Scalar| is_regular(operand.leaf, *it) && flagged(operand.leaf, *it) == *it;
-            let bits = packed(frame, operand, lane).exact().filter(|_| frame.leaves(operand, lane).iter().all(is_plain));
+            let bits = packed(frame, operand, lane)
+                .exact()
+                .filter(|_| frame.leaves(operand, lane).iter().all(is_plain));
             u64::try_from(bits?).ok()
         };
         let words = Vec::from_iter(instruction.operands.iter().map(word));
-        let operands = Vec::from_iter(instruction.operands.iter().zip(&words).map(|(it, word)| (it.leaf, word.unwrap_or(0))));
+        let operands = Vec::from_iter(
+            instruction.operands.iter().zip(&words).map(|(it, word)| (it.leaf, word.unwrap_or(0))),
+        );
         let results = self.group.host.instruction(name, &operands, instruction.ty.first_leaf());
-        let results = results.ok_or_else(|| Reason::Unsupported(format!("llvm.amdgcn.{}", stems(name).last().unwrap_or(name))))?;
+        let results = results.ok_or_else(|| {
+            Reason::Unsupported(format!("llvm.amdgcn.{}", stems(name).last().unwrap_or(name)))
+        })?;
         let mut leaves = Vec::new();
         for ((_, part), result) in instruction.ty.parts().into_iter().zip(results) {
-            let (leaf, word) = (part.first_leaf(), result.filter(|_| !words.contains(&None)).map_or(Scalar::Unknown, Scalar::from));
+            let (leaf, word) = (
+                part.first_leaf(),
+                result.filter(|_| !words.contains(&None)).map_or(Scalar::Unknown, Scalar::from),
+            );
             let width = (part.leaf_count() as u32 * leaf.width()).min(64);
             let word = [word.exact().map_or(word, |it| Scalar::Exact(it & crate::low_bits(width)))];
             let elements = bitcast(Leaf::Integer(width), &word, leaf, part.leaf_count());
-            leaves.extend(elements.map(|it| if is_regular(leaf, it) { flagged(leaf, it) } else { Scalar::Unknown }));
+            leaves.extend(
+                elements.map(|it| if is_regular(leaf, it) { flagged(leaf, it) } else { Scalar::Unknown }),
+            );
         }
         self.frame.define_lane(instruction, lane, leaves);
         Ok(())

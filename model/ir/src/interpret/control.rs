@@ -20,7 +20,10 @@ pub(super) fn inexact(value: Scalar, of_poison: &'static str, otherwise: &'stati
 impl<'a> Workgroup<'a> {
     fn frame(&mut self, symbol: u32, lanes: LaneMask) -> Result<Frame<'a>, Stopped> {
         let lacks = |reason| Err((reason, lanes));
-        match (self.program.plan(symbol), self.program.module.symbols.get(symbol as usize).map(|it| &it.definition)) {
+        match (
+            self.program.plan(symbol),
+            self.program.module.symbols.get(symbol as usize).map(|it| &it.definition),
+        ) {
             (Some(planned), _) => {
                 self.run.blocks.push((symbol, 0));
                 Ok(Frame::new(symbol, planned, lanes))
@@ -38,7 +41,12 @@ impl<'a> Workgroup<'a> {
         let (frame, launch) = (wave.frames.push_mut(self.frame(symbol, wave.lanes)?), self.launch);
         let mut turn = Turn { group: self, frame, wave: wave.number, wave_lanes: wave.lanes };
         turn.take_arguments(|turn, lane| {
-            launch.arguments.get(turn.item(lane) as usize).or(launch.arguments.first()).cloned().unwrap_or_default()
+            launch
+                .arguments
+                .get(turn.item(lane) as usize)
+                .or(launch.arguments.first())
+                .cloned()
+                .unwrap_or_default()
         })
     }
 
@@ -54,7 +62,9 @@ impl<'a> Workgroup<'a> {
                     turn.frame.next += 1;
                     return Ok(());
                 }
-                Some(Instruction { operation: Operation::Call { .. }, .. }) if callers.len() >= MAX_CALL_DEPTH => {
+                Some(Instruction { operation: Operation::Call { .. }, .. })
+                    if callers.len() >= MAX_CALL_DEPTH =>
+                {
                     return Err((Reason::StepLimit, turn.frame.exec));
                 }
                 Some(call @ Instruction { operation: Operation::Call { .. }, .. }) => {
@@ -73,7 +83,8 @@ impl<'a> Workgroup<'a> {
                         if let Some(frame) = wave.frames.last_mut()
                             && let Some(call) = frame.instruction()
                         {
-                            Turn { group: self, frame, wave: wave.number, wave_lanes: wave.lanes }.finish(call)?;
+                            Turn { group: self, frame, wave: wave.number, wave_lanes: wave.lanes }
+                                .finish(call)?;
                         }
                     }
                 }
@@ -86,7 +97,9 @@ impl<'a> Workgroup<'a> {
 /// A value that has passed these attributes.
 fn promised(attributes: &ValueAttributes, leaf: Leaf, value: Scalar) -> Result<Scalar, Reason> {
     match attributes.applied(leaf, value) {
-        Scalar::Poison if attributes.is_noundef => Err(Reason::Undefined("poison where `noundef` is promised")),
+        Scalar::Poison if attributes.is_noundef => {
+            Err(Reason::Undefined("poison where `noundef` is promised"))
+        }
         value => Ok(value),
     }
 }
@@ -103,7 +116,8 @@ impl<'a> Turn<'_, 'a> {
     fn keep_promises(&mut self, attributes: &ValueAttributes, ty: &Type, slot: usize) -> Result<(), Stopped> {
         ty.leaves().into_iter().zip(slot..).try_for_each(|(leaf, slot)| {
             self.each_lane(|turn, lane| {
-                promised(attributes, leaf, turn.frame.slot(slot, lane)).map(|it| turn.frame.set(slot, lane, it))
+                promised(attributes, leaf, turn.frame.slot(slot, lane))
+                    .map(|it| turn.frame.set(slot, lane, it))
             })
         })
     }
@@ -121,33 +135,45 @@ impl<'a> Turn<'_, 'a> {
     fn call(&mut self, call: &Instruction) -> Result<Frame<'a>, Stopped> {
         let (caller, exec) = (&*self.frame, self.frame.exec);
         let stop = |reason| Err((reason, exec));
-        let Some((pointer, arguments)) = call.operands.split_last() else { return stop(Reason::ExternalCall) };
+        let Some((pointer, arguments)) = call.operands.split_last() else {
+            return stop(Reason::ExternalCall);
+        };
         let mut targets = exec.iter().map(|lane| caller.get(pointer, 0, lane));
-        let Some(first @ Scalar::Address { object, offset: 0 }) = targets.next() else { return stop(Reason::ExternalCall) };
+        let Some(first @ Scalar::Address { object, offset: 0 }) = targets.next() else {
+            return stop(Reason::ExternalCall);
+        };
         if targets.any(|it| it != first) {
             return stop(Reason::Unsupported("a call of several functions at once".into()));
         }
         let mut callee = self.group.frame(object, exec)?;
         let (function, types) = (callee.function, arguments.iter().map(|it| &it.ty));
-        let has_convention = matches!(&call.operation, Operation::Call { convention } if *convention == function.convention);
-        if !types.eq(function.parameters.iter().map(|it| &it.ty)) || function.result != call.ty || !has_convention {
+        let has_convention =
+            matches!(&call.operation, Operation::Call { convention } if *convention == function.convention);
+        if !types.eq(function.parameters.iter().map(|it| &it.ty))
+            || function.result != call.ty
+            || !has_convention
+        {
             return stop(Reason::Undefined("a call with another type or convention than its callee's"));
         }
         if callee.plan.flushes != caller.plan.flushes {
             return stop(Reason::Open("the denormal mode of a callee that names another than its caller"));
         }
-        let is_divergent = |n: usize| (0..arguments[n].count).any(|leaf| caller.uniform(call, n, leaf).is_none());
+        let is_divergent =
+            |n: usize| (0..arguments[n].count).any(|leaf| caller.uniform(call, n, leaf).is_none());
         if (0..arguments.len()).any(|n| function.parameters[n].attributes.is_inreg && is_divergent(n)) {
             return stop(Reason::Open("an `inreg` argument that differs between lanes"));
         }
         callee.was_called_staggered = caller.is_staggered || caller.was_called_staggered;
-        let mut turn = Turn { group: self.group, frame: &mut callee, wave: self.wave, wave_lanes: self.wave_lanes };
+        let mut turn =
+            Turn { group: self.group, frame: &mut callee, wave: self.wave, wave_lanes: self.wave_lanes };
         turn.take_arguments(|_, lane| arguments.iter().flat_map(|it| caller.leaves(it, lane)).collect())?;
         for parameter in &function.parameters {
             let Some(ty) = &parameter.attributes.by_value else { continue };
             turn.each_lane(|turn, lane| {
-                let copy = turn.allocate(ty.stride(), parameter.attributes.align.unwrap_or(ty.align()), lane)?;
-                let pointers = [copy, turn.frame.slot(parameter.slot, lane)].map(|it| (it, parameter.ty.first_leaf()));
+                let copy =
+                    turn.allocate(ty.stride(), parameter.attributes.align.unwrap_or(ty.align()), lane)?;
+                let pointers =
+                    [copy, turn.frame.slot(parameter.slot, lane)].map(|it| (it, parameter.ty.first_leaf()));
                 turn.frame.set(parameter.slot, lane, copy);
                 turn.copy_memory(pointers, ty.stride(), call, lane)
             })?;
@@ -161,7 +187,9 @@ impl<'a> Turn<'_, 'a> {
         let Terminator { exit, operand, span } = &function.blocks[self.frame.block].terminator;
         let (cases, default) = match exit {
             Exit::Switch { cases, default } => (cases, *default),
-            Exit::Unreachable => return Err((Reason::Undefined("`unreachable` is reached"), self.frame.exec)),
+            Exit::Unreachable => {
+                return Err((Reason::Undefined("`unreachable` is reached"), self.frame.exec));
+            }
             Exit::Return => {
                 let leaves = function.result.leaves();
                 return self.each_lane(|turn, lane| {
@@ -179,7 +207,9 @@ impl<'a> Turn<'_, 'a> {
         let mut edges = SmallVec::<[(usize, LaneMask); 2]>::new();
         self.each_lane(|turn, lane| {
             let value = operand.as_ref().map_or(Scalar::ZERO, |it| turn.frame.get(it, 0, lane));
-            let bits = value.exact().ok_or_else(|| inexact(value, "a branch on poison", "the condition of a branch"))?;
+            let bits = value
+                .exact()
+                .ok_or_else(|| inexact(value, "a branch on poison", "the condition of a branch"))?;
             let target = cases.iter().find(|case| case.0 == bits).map_or(default, |case| case.1);
             match edges.iter_mut().find(|edge| edge.0 == target) {
                 Some((_, lanes)) => *lanes = *lanes | LaneMask::only(lane),
@@ -194,7 +224,9 @@ impl<'a> Turn<'_, 'a> {
     /// False once all lanes have returned.
     fn enter_earliest_block(&mut self) -> bool {
         let frame = &mut *self.frame;
-        let Some(earliest) = (0..frame.waiting.len()).min_by_key(|&it| frame.plan.places[frame.waiting[it].0]) else {
+        let Some(earliest) =
+            (0..frame.waiting.len()).min_by_key(|&it| frame.plan.places[frame.waiting[it].0])
+        else {
             return false;
         };
         let from = frame.block;
@@ -214,9 +246,14 @@ impl Frame<'_> {
         for phi in &self.function.blocks[target].phis {
             let Some((_, operand)) = phi.incoming.iter().find(|it| it.0 == self.block) else { continue };
             let rules = Rules { flags: phi.flags, ..Rules::default() };
-            for (leaf, lane) in (0..operand.count).flat_map(|leaf| lanes.iter().map(move |lane| (leaf, lane))) {
+            for (leaf, lane) in (0..operand.count).flat_map(|leaf| lanes.iter().map(move |lane| (leaf, lane)))
+            {
                 let value = self.get(operand, leaf, lane);
-                values.push((phi.slot + leaf, lane, if let Leaf::Float(it) = operand.leaf { rules.flagged(it, value) } else { value }));
+                values.push((
+                    phi.slot + leaf,
+                    lane,
+                    if let Leaf::Float(it) = operand.leaf { rules.flagged(it, value) } else { value },
+                ));
             }
         }
         values.into_iter().for_each(|(slot, lane, value)| self.set(slot, lane, value));

@@ -16,21 +16,34 @@ const FIRST_INTEGER_PREDICATE: usize = 32;
 impl Turn<'_, '_> {
     pub(super) fn meet(&mut self, instruction: &Instruction) -> Result<(), Reason> {
         let (frame, launch) = (&mut *self.frame, self.group.launch);
-        let is_unclear = frame.is_staggered || frame.was_called_staggered || frame.plan.feeds_whole_wave.contains(&instruction.slot);
+        let is_unclear = frame.is_staggered
+            || frame.was_called_staggered
+            || frame.plan.feeds_whole_wave.contains(&instruction.slot);
         match &instruction.operation {
-            Operation::SetInactive => frame.define(instruction, |frame, leaf, lane| frame.operand(instruction, 0, leaf, lane)),
-            Operation::WholeWave if !frame.is_staggered && !frame.was_called_staggered => frame.whole_wave(instruction, launch),
+            Operation::SetInactive => {
+                frame.define(instruction, |frame, leaf, lane| frame.operand(instruction, 0, leaf, lane))
+            }
+            Operation::WholeWave if !frame.is_staggered && !frame.was_called_staggered => {
+                frame.whole_wave(instruction, launch)
+            }
             Operation::Cross(cross) if !is_unclear => frame.cross(*cross, instruction, launch),
             Operation::Matrix(name) => {
                 let (lanes, count) = (launch.wave.lanes(), instruction.ty.leaf_count());
-                let product = Product::of(name, &instruction.operands, lanes)
-                    .ok_or_else(|| Reason::Unsupported(format!("this form of llvm.amdgcn.{}", stems(name).last().unwrap_or(name))))?;
+                let product = Product::of(name, &instruction.operands, lanes).ok_or_else(|| {
+                    Reason::Unsupported(format!(
+                        "this form of llvm.amdgcn.{}",
+                        stems(name).last().unwrap_or(name)
+                    ))
+                })?;
                 // It writes the inactive lanes too.
                 if frame.exec != launch.wave.all() {
                     return Err(Reason::Open("a matrix product in part of a wave"));
                 }
-                let sums = product.multiply(&instruction.operands, lanes, |operand, lane| frame.leaves(operand, lane));
-                frame.define(instruction, |_, leaf, lane| sums.get(lane * count + leaf).copied().unwrap_or(Scalar::Unknown));
+                let sums = product
+                    .multiply(&instruction.operands, lanes, |operand, lane| frame.leaves(operand, lane));
+                frame.define(instruction, |_, leaf, lane| {
+                    sums.get(lane * count + leaf).copied().unwrap_or(Scalar::Unknown)
+                });
             }
             _ => frame.define(instruction, |_, _, _| Scalar::Unknown),
         }
@@ -82,7 +95,9 @@ impl Frame<'_> {
                 Operation::SetInactive => all.define(instruction, |all, leaf, lane| {
                     all.operand(instruction, usize::from(!self.exec.contains(lane)), leaf, lane)
                 }),
-                Operation::Cross(Cross::Ballot | Cross::CompareBallot | Cross::ReadFirstLane | Cross::Reduce(_)) => {}
+                Operation::Cross(
+                    Cross::Ballot | Cross::CompareBallot | Cross::ReadFirstLane | Cross::Reduce(_),
+                ) => {}
                 Operation::Cross(cross) => all.cross(cross, instruction, launch),
                 _ => _ = all.compute_pure(instruction),
             }
@@ -104,7 +119,9 @@ impl Frame<'_> {
         };
         self.define(instruction, |frame, leaf, lane| {
             let own = |n| frame.operand(instruction, n, leaf, lane);
-            let from = |n, lane: usize| (lane < lanes && exec.contains(lane)).then(|| frame.operand(instruction, n, leaf, lane));
+            let from = |n, lane: usize| {
+                (lane < lanes && exec.contains(lane)).then(|| frame.operand(instruction, n, leaf, lane))
+            };
             let value = || match cross {
                 Cross::Ballot | Cross::CompareBallot | Cross::Reduce(_) => whole,
                 Cross::InverseBallot => Some((uniform[0]? >> lane & 1 == 1).into()),
@@ -131,7 +148,9 @@ impl Frame<'_> {
                     from(1, lane & !15 ^ usize::from(crosses_rows) << 4 | choice & 15)
                 }
                 Cross::Permlane64 => from(0, lane ^ 32),
-                Cross::PermlaneSwap(block) if (lane & block != 0) == (leaf == 0) => from(1 - leaf.min(1), lane ^ block),
+                Cross::PermlaneSwap(block) if (lane & block != 0) == (leaf == 0) => {
+                    from(1 - leaf.min(1), lane ^ block)
+                }
                 Cross::PermlaneSwap(_) => Some(own(leaf)).filter(|_| exec == launch.wave.all()),
                 Cross::Swizzle => from(0, swizzle_source(uniform[1]?, lane)?),
                 Cross::BackwardPermute => {
@@ -149,17 +168,29 @@ impl Frame<'_> {
         let votes = self.exec.iter().try_fold(LaneMask::NONE, |votes, lane| {
             Some(if vote(lane).exact()? == 0 { votes } else { votes | LaneMask::only(lane) })
         })?;
-        (result.width() as usize >= lanes).then(|| Scalar::Exact(u128::from(votes.0) & low_bits(result.width())))
+        (result.width() as usize >= lanes)
+            .then(|| Scalar::Exact(u128::from(votes.0) & low_bits(result.width())))
     }
 
-    fn compare_ballot(&self, instruction: &Instruction, predicate: Option<usize>, lanes: usize) -> Option<Scalar> {
+    fn compare_ballot(
+        &self,
+        instruction: &Instruction,
+        predicate: Option<usize>,
+        lanes: usize,
+    ) -> Option<Scalar> {
         let leaf = instruction.operands.first()?.leaf;
         let function = match leaf {
-            Leaf::Float(_) => Elementwise::CompareFloats(FloatPredicate(predicate.filter(|&it| it < 16)? as u8)),
+            Leaf::Float(_) => {
+                Elementwise::CompareFloats(FloatPredicate(predicate.filter(|&it| it < 16)? as u8))
+            }
             _ => Elementwise::Compare(Predicate::nth(predicate?.checked_sub(FIRST_INTEGER_PREDICATE)?)?),
         };
         self.ballot(instruction.ty.first_leaf(), lanes, |lane| {
-            function.apply([leaf; 3], self.rules(instruction), [0, 1, 2].map(|n| self.operand(instruction, n, 0, lane)))
+            function.apply(
+                [leaf; 3],
+                self.rules(instruction),
+                [0, 1, 2].map(|n| self.operand(instruction, n, 0, lane)),
+            )
         })
     }
 }

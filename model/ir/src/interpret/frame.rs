@@ -68,7 +68,11 @@ impl<'a> Frame<'a> {
     }
 
     pub(super) fn rules(&self, instruction: &Instruction) -> Rules {
-        Rules { flags: instruction.flags | self.plan.flags, ulps: instruction.ulps, flushes: self.plan.flushes }
+        Rules {
+            flags: instruction.flags | self.plan.flags,
+            ulps: instruction.ulps,
+            flushes: self.plan.flushes,
+        }
     }
 
     #[inline]
@@ -100,7 +104,9 @@ impl<'a> Frame<'a> {
     /// The value that the `n`th operand has in all active lanes, if it has one.
     pub(super) fn uniform(&self, instruction: &Instruction, n: usize, leaf: usize) -> Option<u128> {
         let first = self.operand(instruction, n, leaf, self.exec.lowest()?);
-        first.exact().filter(|_| self.exec.iter().all(|lane| self.operand(instruction, n, leaf, lane) == first))
+        first
+            .exact()
+            .filter(|_| self.exec.iter().all(|lane| self.operand(instruction, n, leaf, lane) == first))
     }
 
     #[inline]
@@ -110,7 +116,11 @@ impl<'a> Frame<'a> {
 
     /// Gives each leaf of the result its value in each active lane.
     #[inline]
-    pub(super) fn define(&mut self, instruction: &Instruction, value: impl Fn(&Frame, usize, usize) -> Scalar) {
+    pub(super) fn define(
+        &mut self,
+        instruction: &Instruction,
+        value: impl Fn(&Frame, usize, usize) -> Scalar,
+    ) {
         for leaf in 0..instruction.ty.leaf_count() {
             for lane in self.exec.iter() {
                 self.set(instruction.slot + leaf, lane, value(self, leaf, lane));
@@ -119,7 +129,14 @@ impl<'a> Frame<'a> {
     }
 
     /// Gives the result these leaves in one lane.
-    pub(super) fn define_lane(&mut self, instruction: &Instruction, lane: usize, leaves: impl IntoIterator<Item = Scalar>) {
-        (instruction.slot..instruction.slot + instruction.ty.leaf_count()).zip(leaves).for_each(|(slot, it)| self.set(slot, lane, it));
+    pub(super) fn define_lane(
+        &mut self,
+        instruction: &Instruction,
+        lane: usize,
+        leaves: impl IntoIterator<Item = Scalar>,
+    ) {
+        (instruction.slot..instruction.slot + instruction.ty.leaf_count())
+            .zip(leaves)
+            .for_each(|(slot, it)| self.set(slot, lane, it));
     }
 }

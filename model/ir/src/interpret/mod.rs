@@ -150,7 +150,10 @@ impl Turn<'_, '_> {
 
     /// Does something in every active lane, so that a stop names all the lanes that share it.
     #[inline]
-    fn each_lane(&mut self, mut act: impl FnMut(&mut Self, usize) -> Result<(), Reason>) -> Result<(), Stopped> {
+    fn each_lane(
+        &mut self,
+        mut act: impl FnMut(&mut Self, usize) -> Result<(), Reason>,
+    ) -> Result<(), Stopped> {
         let mut stopped: Option<Stopped> = None;
         for lane in self.frame.exec.iter() {
             if let Err(reason) = act(self, lane) {

@@ -77,9 +77,16 @@ pub(super) struct Plan {
 
 impl<'a> Program<'a> {
     pub fn new(module: &'a Module, liberties: Liberties) -> Program<'a> {
-        let is_dynamic = |&it: &u32| module.variable(it).is_some_and(|it| it.space == AddressSpace::Shared && it.bytes == 0);
+        let is_dynamic = |&it: &u32| {
+            module.variable(it).is_some_and(|it| it.space == AddressSpace::Shared && it.bytes == 0)
+        };
         let plans = module.symbols.iter().map(|_| OnceLock::new()).collect();
-        Program { module, liberties, plans, dynamic_shared: (0..module.symbols.len() as u32).find(is_dynamic) }
+        Program {
+            module,
+            liberties,
+            plans,
+            dynamic_shared: (0..module.symbols.len() as u32).find(is_dynamic),
+        }
     }
 
     pub fn module(&self) -> &'a Module {
@@ -95,8 +102,14 @@ impl<'a> Program<'a> {
         let (mut found, mut done) = (vec![symbol], 0);
         while let Some(&next) = found.get(done) {
             done += 1;
-            let in_code = self.module.function(next).into_iter().flat_map(Function::operands).flat_map(|it| it.constants());
-            let in_data = self.module.variable(next).into_iter().flat_map(|it| it.initial.values()).map(|it| &it.2);
+            let in_code = self
+                .module
+                .function(next)
+                .into_iter()
+                .flat_map(Function::operands)
+                .flat_map(|it| it.constants());
+            let in_data =
+                self.module.variable(next).into_iter().flat_map(|it| it.initial.values()).map(|it| &it.2);
             for constant in in_code.chain(in_data) {
                 if let Scalar::Address { object, .. } = constant
                     && !found.contains(object)
@@ -110,7 +123,10 @@ impl<'a> Program<'a> {
 
     pub(super) fn plan(&self, symbol: u32) -> Option<(&'a Function, &Plan)> {
         let function = self.module.function(symbol)?;
-        Some((function, self.plans[symbol as usize].get_or_init(|| Plan::new(function, &self.liberties(function)))))
+        Some((
+            function,
+            self.plans[symbol as usize].get_or_init(|| Plan::new(function, &self.liberties(function))),
+        ))
     }
 }
 
@@ -131,7 +147,8 @@ impl Plan {
         for block in &function.blocks {
             for end in block.instructions.iter().filter(|it| it.operation == Operation::WholeWave) {
                 let feeding = feeding(function, end);
-                let numbers = (0..block.instructions.len()).filter(|&it| feeding.contains(&block.instructions[it].slot));
+                let numbers = (0..block.instructions.len())
+                    .filter(|&it| feeding.contains(&block.instructions[it].slot));
                 plan.whole_wave.insert(end.slot, numbers.collect());
                 plan.feeds_whole_wave.extend(feeding);
             }
@@ -151,7 +168,14 @@ fn feeding(function: &Function, end: &Instruction) -> FxHashSet<usize> {
     }
     let (mut found, mut open) = (FxHashSet::default(), vec![end.slot]);
     while let Some(slot) = open.pop() {
-        open.extend(sources.get(&slot).into_iter().flatten().filter_map(|it| slot_of(it)).filter(|&it| found.insert(it)));
+        open.extend(
+            sources
+                .get(&slot)
+                .into_iter()
+                .flatten()
+                .filter_map(|it| slot_of(it))
+                .filter(|&it| found.insert(it)),
+        );
     }
     found
 }

@@ -5,7 +5,7 @@ use wavecheck_core::problem::{Constraint, Kind, Operand, Part};
 
 use super::values::Name;
 use super::{LowerError, Lowerer, Purpose};
-use crate::machine::{BASE_POINTER, FRAME_POINTER, Physical, Tuple};
+use crate::machine::{BASE_POINTER, FRAME_POINTER, Physical, STACK_ALIGNMENT, Tuple};
 
 impl Lowerer<'_, '_> {
     /// Adds the instruction that writes both.
@@ -51,7 +51,11 @@ impl Lowerer<'_, '_> {
             if is_argument && !purpose.is_checking() {
                 return Err(self.unsupported(function.name, "an argument is in a callee-saved SGPR"));
             }
-            let is_saved_later = purpose.is_checking() && [FRAME_POINTER, BASE_POINTER].contains(&register);
+            // Only a function that realigns its stack has a base pointer.
+            let is_pointer = register == FRAME_POINTER
+                || register == BASE_POINTER && function.frame.max_alignment > STACK_ALIGNMENT.into();
+            let is_saved_later =
+                matches!(purpose, Purpose::Checking(it) if is_pointer && !it.saved_sgprs.contains(&register));
             let Some((argument, _)) = self.values.physical(Physical::Tuple(own)).filter(|_| !is_saved_later)
             else {
                 continue;

@@ -2,12 +2,14 @@
 
 use std::collections::VecDeque;
 
+use fixedbitset::FixedBitSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavecheck_amd::isa::Role;
+use wavecheck_amd::op::{Class, Control, Unit};
 use wavecheck_amd::target::Feature;
 use wavecheck_amd::timing::{Dependency, Halves, Waits};
 
-use super::code::{Code, Leaves, Paths};
+use super::code::{Code, Leaves, Line, Paths};
 use crate::hazards::{Findings, Hazard, Remedy};
 
 /// The most wait states that one `s_nop` gives on every target.
@@ -91,26 +93,59 @@ impl Found {
     }
 }
 
+/// A hazard that is not yet in words. Most are dropped on a closer look.
+struct Noted {
+    second: usize,
+    found: Found,
+    path: Vec<usize>,
+    /// What stands in for the words of its fix.
+    advice: Option<String>,
+}
+
 pub(super) struct Reporter<'a> {
     pub(super) code: &'a Code<'a>,
     pub(super) paths: &'a Paths,
     findings: Findings,
-    /// For a rule and its two instructions, the place of their hazard among the findings.
+    noted: Vec<Noted>,
+    calls: usize,
+    /// For a rule and its two instructions, their place in `noted`.
     reported: FxHashMap<(&'static str, usize, usize), usize>,
     /// The rules and first opcodes that have a hazard with its path. Only the first of each is shown.
     traced: FxHashSet<(&'static str, usize, bool)>,
+    /// The only instructions that can come too early, if a coarser graph has shown that.
+    pub(super) suspects: Option<FixedBitSet>,
+    /// Whether an access to LDS is in flight at some barrier. Waves on other paths may then meet it.
+    pub(super) has_open_barrier: bool,
 }
 
 impl<'a> Reporter<'a> {
     pub(super) fn new(code: &'a Code<'a>, paths: &'a Paths, findings: Findings) -> Reporter<'a> {
-        Reporter { code, paths, findings, reported: FxHashMap::default(), traced: FxHashSet::default() }
+        let (noted, calls, reported, traced, suspects, has_open_barrier) = Default::default();
+        Reporter { code, paths, findings, noted, calls, reported, traced, suspects, has_open_barrier }
     }
 
-    pub(super) fn finish(mut self) -> Findings {
-        self.findings.hazards.sort_by_key(|it| it.second.offset);
-        self.findings.undecided.sort();
-        self.findings.undecided.dedup();
-        self.findings
+    pub(super) fn finish(self) -> Findings {
+        let mut findings = self.findings;
+        findings.hazards.extend(self.noted.into_iter().map(|it| it.into_hazard(self.code)));
+        findings.hazards.sort_by_key(|it| it.second.offset);
+        findings.undecided.sort();
+        findings.undecided.dedup();
+        findings
+    }
+
+    /// The rule and the second instruction of each hazard so far.
+    pub(super) fn hazards(&self) -> impl Iterator<Item = (&'static str, usize)> {
+        self.noted.iter().map(|it| (it.found.rule, it.second))
+    }
+
+    /// How often it has been told of something, with repeats.
+    pub(super) fn calls(&self) -> usize {
+        self.calls + self.findings.undecided.len() + usize::from(self.has_open_barrier)
+    }
+
+    #[inline]
+    pub(super) fn is_suspect(&self, at: usize) -> bool {
+        self.suspects.as_ref().is_none_or(|it| it.contains(at))
     }
 
     pub(super) fn undecided(&mut self, at: usize, why: String) {
@@ -157,56 +192,29 @@ impl<'a> Reporter<'a> {
 
     /// `is_open` says whether what the first instruction began can be pending at the start of a block.
     pub(super) fn report(&mut self, second: Site, found: Found, is_open: impl Fn(usize) -> bool) {
-        let (code, Found { rule, first, fix, fix_at, about, doubt }) = (self.code, found);
-        let known = self.reported.get(&(rule, first, second.at)).copied();
-        if !code.rules.has(rule)
-            || known.is_some_and(|it| doubt.is_some() || self.findings.hazards[it].doubt.is_none())
-        {
+        let (code, Found { rule, first, doubt, .. }) = (self.code, found);
+        if !code.rules.has(rule) {
+            return;
+        }
+        self.calls += 1;
+        let place = *self.reported.entry((rule, first, second.at)).or_insert(self.noted.len());
+        if self.noted.get(place).is_some_and(|known| doubt.is_some() || known.found.doubt.is_none()) {
             return;
         }
         let is_shown = self.traced.insert((rule, code.lines[first].inst.opcode.index, doubt.is_some()));
-        let (register, overwrites, remarks) = match about {
-            About::Register(halves, role) => (halves.to_string(), role == Role::Write, None),
-            About::Pair(remarks) => (String::new(), false, Some(remarks)),
-        };
-        let hazard = Hazard {
-            code: match fix {
-                Fix::States(_) | Fix::VectorState => "missing-wait-states",
-                Fix::Advice(_) => "illegal-instruction",
-                _ => "missing-wait",
-            },
-            rule,
-            register,
-            first: code.place(first),
-            second: code.place(second.at),
-            overwrites,
-            path: if is_shown { self.path(first, second, is_open) } else { Vec::new() },
-            mend: fix.text(code),
-            remedy: match (fix, fix_at) {
-                (Fix::Advice(_), _) => Remedy::Advice,
-                (_, Some(at)) => Remedy::InsertBefore(code.lines[at].offset),
-                (_, None) => Remedy::InsertBeforeSecond,
-            },
-            remarks,
-            doubt,
-        };
-        match known {
-            Some(doubtful) => self.findings.hazards[doubtful] = hazard,
-            None => {
-                self.reported.insert((rule, first, second.at), self.findings.hazards.len());
-                self.findings.hazards.push(hazard);
-            }
+        let path = if is_shown { self.path(first, second, is_open) } else { Vec::new() };
+        let noted = Noted { second: second.at, found, path, advice: None };
+        match self.noted.get_mut(place) {
+            Some(doubtful) => *doubtful = noted,
+            None => self.noted.push(noted),
         }
     }
 
     /// Gives the last hazard advice that is made for it.
     pub(super) fn advise(&mut self, rule: &str, advice: String) {
-        self.findings
-            .hazards
-            .last_mut()
-            .filter(|it| it.rule == rule)
-            .into_iter()
-            .for_each(|it| it.mend.clone_from(&advice));
+        if let Some(last) = self.noted.last_mut().filter(|it| it.found.rule == rule) {
+            last.advice = Some(advice);
+        }
     }
 
     /// The offsets of the blocks on a shortest way from `first` to `second`, after the first one's own.
@@ -234,6 +242,61 @@ impl<'a> Reporter<'a> {
         }
         let way = std::iter::successors(Some(start), |block| leads_to.get(block).copied());
         way.map(|block| self.code.lines[blocks[block].insts.start].offset).collect()
+    }
+}
+
+impl Noted {
+    fn into_hazard(self, code: &Code) -> Hazard {
+        let Found { rule, first, fix, fix_at, about, doubt } = self.found;
+        let (register, overwrites, remarks) = match about {
+            About::Register(halves, role) => (halves.to_string(), role == Role::Write, None),
+            About::Pair(remarks) => (String::new(), false, Some(remarks)),
+        };
+        Hazard {
+            code: match fix {
+                Fix::States(_) | Fix::VectorState => "missing-wait-states",
+                Fix::Advice(_) => "illegal-instruction",
+                _ => "missing-wait",
+            },
+            rule,
+            register,
+            first: code.place(first),
+            second: code.place(self.second),
+            overwrites,
+            path: self.path,
+            mend: self.advice.unwrap_or_else(|| fix.text(code)),
+            remedy: match (fix, fix_at) {
+                (Fix::Advice(_), _) => Remedy::Advice,
+                (_, Some(at)) => Remedy::InsertBefore(code.lines[at].offset),
+                (_, None) => remedy(code, first, self.second),
+            },
+            remarks,
+            doubt,
+        }
+    }
+}
+
+/// Where a wait for the instruction `second` goes.
+fn remedy(code: &Code, first: usize, second: usize) -> Remedy {
+    // The additions that make an address of the program counter have their own distance from it built in.
+    const ADDRESS_SEQUENCE: usize = 3;
+    const LONGEST_CLAUSE: usize = 64;
+    let before = |most| (second.saturating_sub(most)..second).rev().map(|at| (at, &code.lines[at]));
+    let mut scalars =
+        before(ADDRESS_SEQUENCE).take_while(|&(at, line)| at != first && line.op().unit == Unit::Scalar);
+    let adds = |line: &Line| line.op().unit == Unit::Scalar && line.inst.size() > 4;
+    let is_in_address = code.lines[second..].iter().take(2).any(adds);
+    let covers = |&(at, line): &(usize, &Line)| {
+        line.is(Class::Clause) && second - at <= line.inst.values[0] as usize % LONGEST_CLAUSE + 1
+    };
+    if let Some((_, line)) = scalars.find(|it| is_in_address && it.1.control() == Some(Control::GetPc)) {
+        Remedy::InsertBefore(line.offset)
+    } else if let Some((_, line)) =
+        before(LONGEST_CLAUSE).filter(|_| code.has_class(Class::Clause)).find(covers)
+    {
+        Remedy::InsertInClause(line.offset)
+    } else {
+        Remedy::InsertBeforeSecond
     }
 }
 

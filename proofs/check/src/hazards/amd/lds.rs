@@ -81,7 +81,7 @@ fn footprint(code: &Code, line: &Line, address: Address) -> Option<Footprint> {
         }
         Data::Updated(_) => {
             let data =
-                code.touches(line).into_iter().find(|it| it.port == Port::Data0 && it.role == Role::Read)?;
+                code.touches(line).iter().find(|it| it.port == Port::Data0 && it.role == Role::Read)?;
             whole(4 * data.halves.codes().len() as u32, 0)
         }
         _ => return None,
@@ -93,7 +93,7 @@ fn footprint(code: &Code, line: &Line, address: Address) -> Option<Footprint> {
 struct Overlap {
     in_a_wave: bool,
     across_waves: bool,
-    /// The same, among the first two waves, which every workgroup that needs a barrier has.
+    /// The same, among the first two waves of each path, which every workgroup that needs a barrier has.
     in_first_wave: bool,
     across_first_waves: bool,
 }
@@ -136,8 +136,9 @@ impl Footprints<'_> {
             {
                 overlap.in_a_wave |= wave == other;
                 overlap.across_waves |= wave != other;
-                overlap.in_first_wave |= wave | other == 0;
-                overlap.across_first_waves |= wave != other && wave | other == 1;
+                let ranks = [pair[0].address.rank(*wave), pair[1].address.rank(*other)];
+                overlap.in_first_wave |= wave == other && ranks.contains(&0);
+                overlap.across_first_waves |= wave != other && ranks[0] | ranks[1] <= 1;
             }
         }
         self.overlaps.insert(pair, overlap);
@@ -148,7 +149,7 @@ impl Footprints<'_> {
 fn ranges(addresses: &Addresses, it: Footprint) -> Vec<(Range<u32>, u8)> {
     let mut ranges = Vec::<(Range<u32>, u8)>::new();
     for &offset in &it.offsets[usize::from(it.offsets[0] == it.offsets[1])..] {
-        for (item, address) in addresses.of_each_item(it.address).enumerate() {
+        for (item, address) in addresses.of_each_item(it.address) {
             let (wave, lane) = ((item / addresses.lanes()) as u8, (item % addresses.lanes()) as u32);
             let start = address.wrapping_add(offset).wrapping_add(lane * it.stride);
             let end = start.saturating_add(it.bytes);
@@ -171,7 +172,7 @@ struct Access {
     footprint: Option<Footprint>,
     /// None once its own wave has waited for it.
     flight: Option<InFlight>,
-    /// The first barrier at which it was in flight, with the wait that would have ended it there.
+    /// The last barrier at which it was in flight, with the wait that would have ended it there.
     barrier: Option<(usize, InFlight)>,
 }
 
@@ -190,6 +191,10 @@ struct Check<'a> {
     /// Whether the accesses of a workgroup's waves can pass each other on their way to LDS.
     are_unordered: bool,
     has_several_waves: bool,
+    /// What any wave has in flight at a barrier that waves come to by different paths.
+    meetings: FxHashMap<usize, State>,
+    has_learnt: bool,
+    has_open_barrier: bool,
 }
 
 pub(super) fn check(reporter: &mut Reporter) {
@@ -204,8 +209,20 @@ pub(super) fn check(reporter: &mut Reporter) {
     if are_unordered && code.has_unit(Unit::Lds) || !code.has(Feature::SeparateWaits) && loads() {
         let footprints =
             Footprints { addresses, ranges: FxHashMap::default(), overlaps: FxHashMap::default() };
-        let mut check = Check { code, footprints, are_unordered, has_several_waves };
-        reporter.analyse(|state: &mut State, site, report| check.step(state, site, report));
+        let mut check = Check {
+            code,
+            footprints,
+            are_unordered,
+            has_several_waves,
+            meetings: FxHashMap::default(),
+            has_learnt: true,
+            has_open_barrier: false,
+        };
+        while std::mem::take(&mut check.has_learnt) {
+            reporter.analyse(|state: &mut State, site, report| check.step(state, site, report));
+        }
+        reporter.has_open_barrier =
+            check.has_open_barrier && has_several_waves && code.paths.graph.blocks.len() > 1;
     }
 }
 
@@ -220,10 +237,14 @@ impl Check<'_> {
             state.end(|flight| flight.is_ended_by(waits));
         } else if line.op().signals_barrier() {
             state.0.retain(|it| it.flight.is_some());
-            state
-                .0
-                .iter_mut()
-                .for_each(|it| it.barrier = it.barrier.or(it.flight.map(|flight| (site.at, flight))));
+            state.0.iter_mut().for_each(|it| it.barrier = it.flight.map(|flight| (site.at, flight)));
+            self.has_open_barrier |= !state.0.is_empty();
+            if let Some(meeting) = self.footprints.addresses.meeting(site) {
+                let theirs = self.meetings.entry(meeting).or_default();
+                let ours = State(state.0.iter().map(|&it| Access { flight: None, ..it }).collect());
+                self.has_learnt |= theirs.join(&ours);
+                state.join(theirs);
+            }
         }
         let new = effect(line).map(|effect| {
             let address = self.footprints.addresses.at(site);
@@ -243,9 +264,9 @@ impl Check<'_> {
         {
             let (later, capacity) = (InFlight::new(line, ticket), ticket.counter.capacity(code.target));
             state.end(|flight| !flight.outlasts(later, capacity));
-            if let Some(new) =
-                new.filter(|it| !line.is_flat() && (it.effect == Effect::Load || self.are_unordered))
-            {
+            if let Some(new) = new.filter(|it| {
+                it.effect == Effect::Load || self.are_unordered && ticket.counter == Counter::Lds
+            }) {
                 let new = Access { flight: Some(later), ..new };
                 state.0.retain(|it| it.key() != new.key());
                 state.0.push(new);

@@ -17,9 +17,10 @@ use wavecheck_core::value::{Value, low_bits};
 
 use super::super::code::{Code, Line};
 use super::super::lds;
-use super::constants::{Constants, Id};
+use super::constants::{Constants, Holds, Id};
 use super::evaluation::Evaluation;
-use super::{Address, Depth};
+use super::induction::PHASE;
+use super::{Address, Barriers, Depth, Waves};
 
 /// The scalars as the model numbers them, then the VGPRs, then the AGPRs.
 pub(super) type Register = usize;
@@ -27,6 +28,8 @@ pub(super) const REGISTERS: usize = SCALARS + 512;
 /// Where the code is taken to lie. Only differences from it matter.
 const CODE_BASE: u64 = 0x7f00_5ec0_0000;
 const MOST_ITEMS: u32 = 1024;
+/// A path remembers only its latest tests, or a long `switch` would take quadratic time and space.
+const MOST_TESTS: usize = 8;
 
 pub(super) fn registers(halves: Halves) -> Range<Register> {
     let codes = halves.codes();
@@ -73,6 +76,8 @@ pub(super) struct Tests {
     answered: Vec<(Test, u8)>,
     /// The test whose outcome `scc` is, with the answers that make that 1.
     in_scc: Option<(Test, u8)>,
+    /// The waves that have gone another way since the last barrier: in any launch, and in one of whole waves.
+    absent: [Waves; 2],
 }
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -91,6 +96,12 @@ impl Test {
 }
 
 impl Tests {
+    /// Whether some waves come only this way, and some only the other.
+    pub(super) fn parts_from(&self, other: &Tests) -> bool {
+        let [ours, theirs] = [self, other].map(|it| it.absent[1]);
+        ours & !theirs != 0 && theirs & !ours != 0
+    }
+
     fn retain(&mut self, keeps: impl Fn(&Test) -> bool) {
         self.answered.retain(|(test, _)| keeps(test));
         self.in_scc.take_if(|(test, _)| !keeps(test));
@@ -118,10 +129,11 @@ pub(super) type Results = SmallVec<[(Register, Id); 4]>;
 
 pub(super) struct Machine<'a> {
     code: &'a Code<'a>,
-    depth: Depth,
+    pub(super) depth: Depth,
     pub(super) constants: Constants,
     values: Box<[Option<Id>; REGISTERS]>,
-    tests: Tests,
+    pub(super) tests: Tests,
+    pub(super) barriers: Barriers,
     actions: FxHashMap<usize, Option<Action>>,
     /// What each instruction gave for some inputs.
     evaluated: FxHashMap<(usize, KnownInputs), Results>,
@@ -138,6 +150,7 @@ impl<'a> Machine<'a> {
             constants,
             values,
             tests,
+            barriers: Barriers::default(),
             actions: FxHashMap::default(),
             evaluated: FxHashMap::default(),
         }
@@ -146,14 +159,13 @@ impl<'a> Machine<'a> {
     /// Forgets everything. A kernel's entry then knows the first dimension of its work item's id.
     pub(super) fn start(&mut self, is_entry: bool) {
         self.load(Knowledge::default());
-        if let Some(descriptor) =
-            self.code.function.descriptor.filter(|_| is_entry && self.depth == Depth::Addresses)
-        {
-            self.values[EXEC..EXEC + 2].fill(Some(self.constants.add(&[u32::MAX], true)));
+        if let Some(descriptor) = self.code.function.descriptor.filter(|_| is_entry) {
+            self.values[EXEC] = Some(self.constants.add(&[u32::MAX], Holds::WithFirstLane));
+            self.values[EXEC + 1] = Some(self.constants.add(&[u32::MAX], Holds::InWholeWaves));
             let ids = Vec::from_iter(0..self.constants.items() as u32);
             let has_more_ids = descriptor.has(Setting::LAST_ITEM_ID) && self.code.has(Feature::PackedItemIds);
             let unknown = if has_more_ids { !(MOST_ITEMS - 1) } else { 0 };
-            self.values[SCALARS] = Some(self.constants.add_in_part(&ids, unknown, true));
+            self.values[SCALARS] = Some(self.constants.add_in_part(&ids, unknown, Holds::ByItem));
         }
     }
 
@@ -178,12 +190,20 @@ impl<'a> Machine<'a> {
         Knowledge { values: needed.ones().filter_map(value).collect(), tests }
     }
 
-    pub(super) fn tests(&self) -> Tests {
-        self.tests.clone()
+    /// Forgets all of a register but some bits.
+    pub(super) fn keep_only(&mut self, register: Register, bits: u32) {
+        let kept = self.values[register]
+            .map(|it| self.constants.get(it))
+            .filter(|it| bits != 0 && it.holds == Holds::Always);
+        let kept = kept.map(|it| (it.words[0] & bits, it.unknown | !bits));
+        self.values[register] =
+            kept.map(|(word, unknown)| self.constants.add_in_part(&[word], unknown, Holds::Always));
     }
 
-    pub(super) fn restore_tests(&mut self, tests: Tests) {
-        self.tests = tests;
+    /// Whether it is just the low bits of a counter, which soon come round.
+    pub(super) fn is_phase(&self, value: Id) -> bool {
+        let value = self.constants.get(value);
+        value.holds == Holds::Always && !value.unknown <= PHASE
     }
 
     pub(super) fn is_code_address(&self, value: Id) -> bool {
@@ -204,16 +224,21 @@ impl<'a> Machine<'a> {
         Some(self.certain(pair.start as usize, 2)?.wrapping_sub(CODE_BASE))
     }
 
-    /// Takes a branch's condition to be zero, or not to be. Returns whether it can be.
-    pub(super) fn assume(&mut self, tested: Tested, is_zero: bool) -> bool {
+    /// The tests, if a branch's condition is zero, or is not. None if it cannot be.
+    pub(super) fn assuming(&self, tested: Tested, is_zero: bool) -> Option<Tests> {
+        let mut tests = self.tests.clone();
         let mask_words = self.code.wave.lanes() / 32;
         let (first, count) = match tested {
             Tested::Scc => (SCC, 1),
             Tested::Vcc => (VCC, mask_words),
             Tested::Exec => (EXEC, mask_words),
         };
-        if let Some(value) = self.certain(first, count) {
-            return (value == 0) == is_zero;
+        let others = |zeros: Waves| self.all_waves() & if is_zero { !zeros } else { zeros };
+        if let Some(others) = self.waves_with_zero(first, count, Holds::ByItem).map(others) {
+            tests.absent = tests.absent.map(|it| it | others);
+            return (tests.absent[0] != self.all_waves()).then_some(tests);
+        } else if tested == Tested::Scc {
+            tests.absent[1] |= self.waves_with_zero(first, count, Holds::InWholeWaves).map_or(0, others);
         }
         let on_mask = Test {
             question: Question::Order { is_signed: false },
@@ -222,12 +247,35 @@ impl<'a> Machine<'a> {
         let Some((test, ones)) =
             (if tested == Tested::Scc { self.tests.in_scc } else { Some((on_mask, 0b101)) })
         else {
-            return true;
+            return Some(tests);
         };
-        let possible = self.tests.possible(test) & if is_zero { !ones } else { ones };
-        self.tests.answered.retain(|it| it.0 != test);
-        self.tests.answered.push((test, possible));
-        possible & if matches!(test.question, Question::Flag(_)) { 0b11 } else { 0b111 } != 0
+        let possible = tests.possible(test) & if is_zero { !ones } else { ones };
+        tests.answered.retain(|it| it.0 != test);
+        tests.answered.drain(..(tests.answered.len() + 1).saturating_sub(MOST_TESTS));
+        tests.answered.push((test, possible));
+        (possible & if matches!(test.question, Question::Flag(_)) { 0b11 } else { 0b111 } != 0)
+            .then_some(tests)
+    }
+
+    fn all_waves(&self) -> Waves {
+        low_bits(self.constants.waves as u32) as Waves
+    }
+
+    /// The waves in which these scalars are all zero, if their values hold at least so widely.
+    fn waves_with_zero(&self, first: Register, count: usize, least: Holds) -> Option<Waves> {
+        let Constants { waves, lanes, .. } = self.constants;
+        let mut zeros = self.all_waves();
+        for &value in &self.values[first..first + count] {
+            let value = self.constants.get(value?);
+            if value.holds == Holds::WithFirstLane {
+                return Some(0);
+            }
+            (value.holds <= least && value.unknown == 0).then_some(())?;
+            (0..waves).for_each(|wave| {
+                zeros &= !(Waves::from(self.constants.word(value, wave * lanes) != 0) << wave)
+            });
+        }
+        Some(zeros)
     }
 
     fn has_every_lane(&self) -> bool {
@@ -249,21 +297,25 @@ impl<'a> Machine<'a> {
         Some(Address {
             value: self.values[register].filter(|&it| self.constants.get(it).unknown == 0)?,
             has_every_lane: self.has_every_lane(),
+            absent: self.tests.absent[1],
         })
     }
 
     /// Steps over an instruction. Its results become unknown, unless they are wanted and follow from what is known.
     pub(super) fn step(&mut self, at: usize, is_wanted: bool) {
         let line = &self.code.lines[at];
+        if line.op().signals_barrier() {
+            self.tests.absent = [0, 1].map(|n| self.barriers.meet((at, n), self.tests.absent[n]));
+        }
         let touches = self.code.reach(line);
         let (results, test) =
             if is_wanted && line.indexed == 0 && !(self.code.has_aliases() && line.is(Class::AgprMove)) {
-                self.evaluate(at, &touches)
+                self.evaluate(at, touches)
             } else {
                 Default::default()
             };
         self.tests.in_scc = test.or(self.tests.in_scc.filter(|_| !line.facts.writes.scc));
-        for_each_written(line, &touches, |written| {
+        for_each_written(line, touches, |written| {
             if written.start < SCALARS {
                 self.tests.retain(|test| !test.registers().any(|it| written.contains(&it)));
             }
@@ -285,8 +337,9 @@ impl<'a> Machine<'a> {
         }
         if line.control().is_some() {
             let link = touches.iter().find(|it| it.role == Role::Write).map(|it| registers(it.halves));
-            let words =
-                [0, 32].map(|shift| self.constants.add(&[((CODE_BASE + line.end()) >> shift) as u32], false));
+            let words = [0, 32].map(|shift| {
+                self.constants.add(&[((CODE_BASE + line.end()) >> shift) as u32], Holds::Always)
+            });
             return (link.into_iter().flatten().zip(words).collect(), None);
         }
         let action = self
@@ -298,8 +351,13 @@ impl<'a> Machine<'a> {
             Action::Scalar(scalar) => test_of(scalar, |it| self.constants.certain(self.values[it])),
             _ => None,
         };
-        let mut evaluation =
-            Evaluation { constants: &mut self.constants, values: &self.values, results: Results::new() };
+        let has_partial_input = inputs.iter().flatten().any(|&it| self.constants.get(it).unknown != 0);
+        let mut evaluation = Evaluation {
+            constants: &mut self.constants,
+            values: &self.values,
+            has_partial_input,
+            results: Results::new(),
+        };
         let results = self.evaluated.entry((at, inputs)).or_insert_with(|| {
             evaluation.action(action);
             evaluation.results
@@ -326,5 +384,10 @@ fn test_of(scalar: &Scalar, certain: impl Fn(Register) -> Option<u32>) -> Option
     let ones = holds(0, 1) | holds(0, 0) << 1 | holds(1, 0) << 2;
     // Equality is the same question under either order.
     let is_signed = holds(low_bits(a.width), 0) != holds(1, 0);
-    Some((Test { question: Question::Order { is_signed }, operands }, ones))
+    let question = Question::Order { is_signed };
+    // `a < b` is `b > a`.
+    Some(match operands {
+        [a, b] if a > b => (Test { question, operands: [b, a] }, ones.reverse_bits() >> 5),
+        _ => (Test { question, operands }, ones),
+    })
 }

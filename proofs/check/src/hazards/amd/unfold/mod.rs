@@ -6,7 +6,9 @@
 //! forgotten where they do, which bounds the number of copies.
 
 mod constants;
+mod divergence;
 mod evaluation;
+mod induction;
 mod knowledge;
 mod needs;
 
@@ -14,6 +16,7 @@ use rustc_hash::FxHashMap;
 use wavecheck_amd::op::Control;
 
 use self::constants::{Constants, Id};
+use self::induction::Loops;
 use self::knowledge::{Knowledge, Machine, Register};
 use self::needs::Needs;
 use super::analysis::Site;
@@ -31,7 +34,7 @@ const MOST_GROWTH: (usize, usize) = (64, 100_000);
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Depth {
     /// Those that decide where a wave goes.
-    Scalars,
+    Branches,
     /// Also the addresses of LDS accesses, in every work item.
     Addresses,
 }
@@ -42,6 +45,36 @@ pub(super) struct Address {
     value: Id,
     /// Otherwise some lanes may be inactive.
     pub(super) has_every_lane: bool,
+    /// The waves that do not come this way.
+    absent: Waves,
+}
+
+impl Address {
+    /// How many waves below this one come this way.
+    pub(super) fn rank(self, wave: u8) -> u32 {
+        (!self.absent & !(Waves::MAX << wave)).count_ones()
+    }
+}
+
+/// A bit for each wave of a workgroup.
+type Waves = u32;
+
+/// For each barrier and kind of launch, the waves that have not been seen at it. What one wave has in flight there concerns all that
+/// come, so a path goes on from it as that of any of them.
+#[derive(Default)]
+struct Barriers {
+    absent: FxHashMap<(usize, usize), Waves>,
+    /// Whether some path has gone on without a wave that came later.
+    is_outdated: bool,
+}
+
+impl Barriers {
+    fn meet(&mut self, at: (usize, usize), absent: Waves) -> Waves {
+        let known = self.absent.entry(at).or_insert(absent);
+        self.is_outdated |= *known & !absent != 0;
+        *known &= absent;
+        *known
+    }
 }
 
 #[derive(Default)]
@@ -49,11 +82,17 @@ pub(super) struct Addresses {
     constants: Constants,
     /// By the block and the instruction.
     known: FxHashMap<(usize, usize), Address>,
+    meetings: FxHashMap<(usize, usize), usize>,
 }
 
 impl Addresses {
     pub(super) fn at(&self, site: Site) -> Option<Address> {
         self.known.get(&(site.block, site.at)).copied()
+    }
+
+    /// A number that the copies of a barrier share, if different waves can be at them at one time.
+    pub(super) fn meeting(&self, barrier: Site) -> Option<usize> {
+        self.meetings.get(&(barrier.block, barrier.at)).copied()
     }
 
     pub(super) fn lanes(&self) -> usize {
@@ -65,40 +104,45 @@ impl Addresses {
         self.constants.get(address.value).bounds
     }
 
-    pub(super) fn of_each_item(&self, address: Address) -> impl Iterator<Item = u32> {
-        (0..self.constants.items())
-            .map(move |item| self.constants.word(self.constants.get(address.value), item))
+    /// Each work item that comes this way, with its address.
+    pub(super) fn of_each_item(&self, address: Address) -> impl Iterator<Item = (usize, u32)> {
+        let (value, lanes) = (self.constants.get(address.value), self.lanes());
+        let waves = (0..self.constants.waves).filter(move |wave| address.absent >> wave & 1 == 0);
+        waves
+            .flat_map(move |wave| wave * lanes..(wave + 1) * lanes)
+            .map(|item| (item, self.constants.word(value, item)))
     }
 }
 
 /// From the function's start, and from whatever no branch leads to. None if there are too many paths.
 pub(super) fn whole(code: &Code, depth: Depth) -> Option<Paths> {
     let blocks = &code.paths.graph.blocks;
-    let mut unfolder = Unfolder::new(code, depth);
-    let mut is_behind_a_root = vec![false; blocks.len()];
-    for (root, block) in blocks.iter().enumerate() {
-        if is_behind_a_root[root] {
-            continue;
-        }
-        if !unfolder.is_reached[root] {
-            unfolder.explore(block.insts.start, root == 0)?;
-        }
-        let mut stack = vec![root];
-        while let Some(block) = stack.pop() {
-            if !std::mem::replace(&mut is_behind_a_root[block], true) {
-                stack.extend(&blocks[block].successors);
+    Unfolder::new(code, depth).unfold(|unfolder| {
+        let mut is_behind_a_root = vec![false; blocks.len()];
+        for (root, block) in blocks.iter().enumerate() {
+            if is_behind_a_root[root] {
+                continue;
+            }
+            if !unfolder.is_reached[root] {
+                unfolder.explore(block.insts.start, root == 0)?;
+                if root == 0 && code.is_kernel() && unfolder.leaves.iter().all(|&it| it == Leaves::Not) {
+                    unfolder.is_closed.clone_from(&unfolder.is_reached);
+                }
+            }
+            let mut stack = vec![root];
+            while let Some(block) = stack.pop() {
+                if !std::mem::replace(&mut is_behind_a_root[block], true) {
+                    stack.extend(&blocks[block].successors);
+                }
             }
         }
-    }
-    Some(unfolder.finish())
+        Some(())
+    })
 }
 
 /// Only what the kernel that starts with the instruction `entry` can reach.
 pub(super) fn from(code: &Code, entry: usize, depth: Depth) -> Option<Paths> {
-    let mut unfolder = Unfolder::new(code, depth);
-    unfolder.follows_every_call = true;
-    unfolder.explore(entry, true)?;
-    Some(unfolder.finish())
+    Unfolder { follows_every_call: true, ..Unfolder::new(code, depth) }.unfold(|it| it.explore(entry, true))
 }
 
 /// The copies that start with one instruction.
@@ -114,15 +158,20 @@ struct Start {
 struct Unfolder<'a> {
     code: &'a Code<'a>,
     needs: Needs,
+    loops: Loops,
     machine: Machine<'a>,
     follows_every_call: bool,
     starts: FxHashMap<usize, Start>,
     blocks: Vec<Block>,
     leaves: Vec<Leaves>,
     addresses: FxHashMap<(usize, usize), Address>,
+    /// The blocks whose branch some waves take and others do not.
+    partings: Vec<usize>,
     unexplored: Vec<(usize, Knowledge)>,
     /// For each block of the code's own graph.
     is_reached: Vec<bool>,
+    /// The blocks that every way into is known. Padding and dead code may seem to lead there, but never run.
+    is_closed: Vec<bool>,
     room: usize,
 }
 
@@ -131,16 +180,33 @@ impl<'a> Unfolder<'a> {
         Unfolder {
             code,
             needs: Needs::of(code, depth),
+            loops: Loops::of(code),
             machine: Machine::new(code, depth),
             follows_every_call: false,
             starts: FxHashMap::default(),
             blocks: Vec::new(),
             leaves: Vec::new(),
             addresses: FxHashMap::default(),
+            partings: Vec::new(),
             unexplored: Vec::new(),
             is_reached: vec![false; code.paths.graph.blocks.len()],
+            is_closed: Vec::new(),
             room: MOST_GROWTH.0 * code.lines.len() + MOST_GROWTH.1,
         }
+    }
+
+    /// Starts again, until every path knows all the waves at its barriers.
+    fn unfold(mut self, explore: impl Fn(&mut Self) -> Option<()>) -> Option<Paths> {
+        let room = self.room;
+        explore(&mut self)?;
+        while std::mem::take(&mut self.machine.barriers.is_outdated) {
+            (self.partings, self.is_closed, self.starts, self.blocks, self.leaves, self.addresses) =
+                Default::default();
+            self.is_reached.fill(false);
+            self.room = room;
+            explore(&mut self)?;
+        }
+        Some(self.finish())
     }
 
     fn explore(&mut self, root: usize, is_entry: bool) -> Option<()> {
@@ -151,7 +217,9 @@ impl<'a> Unfolder<'a> {
             self.room = self.room.checked_sub(insts.len())?;
             self.machine.load(knowledge);
             for at in insts.start..insts.end - 1 {
-                self.step(block, at);
+                if self.needs.steps_over(at) {
+                    self.step(block, at);
+                }
             }
             self.leave(block, insts.end - 1);
         }
@@ -174,12 +242,19 @@ impl<'a> Unfolder<'a> {
         self.leaves[block] = code.paths.leaves[own];
         match line.control() {
             Some(Control::BranchIf { tested, is_zero }) => {
-                for (to, is_taken) in [(label, true), (next, false)] {
-                    let before = self.machine.tests();
-                    if let Some(to) = to.filter(|_| self.machine.assume(tested, is_zero == is_taken)) {
-                        self.link(block, to);
-                    }
-                    self.machine.restore_tests(before);
+                let ways = [(label, true), (next, false)]
+                    .map(|(to, is_taken)| to.zip(self.machine.assuming(tested, is_zero == is_taken)));
+                if let [Some((_, taken)), Some((_, other))] = &ways {
+                    self.partings.extend(taken.parts_from(other).then_some(block));
+                }
+                let copies = self.starts.get(&self.blocks[block].insts.start).map_or(0, |it| it.copies.len());
+                let is_long = copies >= MOST_VALUES || ways.iter().all(Option::is_some);
+                if let Some(open) = self.loops.left_by(last).filter(|_| is_long) {
+                    open.counters.iter().for_each(|&it| self.machine.keep_only(it, open.phase));
+                }
+                for (to, tests) in ways.into_iter().flatten() {
+                    self.machine.tests = tests;
+                    self.link(block, to);
                 }
             }
             Some(control @ (Control::SetPc | Control::SwapPc | Control::Call)) => {
@@ -210,8 +285,10 @@ impl<'a> Unfolder<'a> {
     }
 
     fn link(&mut self, from: usize, to: usize) {
-        let to = self.copy_at(to);
-        self.blocks[from].successors.push(to);
+        if self.is_closed.get(self.code.paths.graph.block_of(to)) != Some(&true) {
+            let to = self.copy_at(to);
+            self.blocks[from].successors.push(to);
+        }
     }
 
     /// The copy that starts with the instruction `at`, and with what the machine knows.
@@ -254,10 +331,20 @@ impl<'a> Unfolder<'a> {
         }
         let known =
             self.addresses.into_iter().map(|((block, at), address)| ((place[block], at), address)).collect();
+        let graph = Graph { blocks };
+        let partings = Vec::from_iter(
+            self.partings.iter().map(|&old| place[old]).filter(|&it| graph.blocks[it].successors.len() > 1),
+        );
+        let has_addresses = self.machine.depth == Depth::Addresses;
+        let meetings = if has_addresses {
+            divergence::meetings(self.code, &graph, &partings)
+        } else {
+            FxHashMap::default()
+        };
         Paths {
-            graph: Graph { blocks },
+            graph,
             leaves: order.iter().map(|&old| self.leaves[old]).collect(),
-            addresses: Addresses { constants: self.machine.constants, known },
+            addresses: Addresses { constants: self.machine.constants, known, meetings },
         }
     }
 }
@@ -271,7 +358,7 @@ impl Start {
         let mut values = FxHashMap::<Register, (Vec<Id>, usize)>::default();
         for &(register, value) in self.recent.iter().chain([new]).flat_map(Knowledge::values) {
             let (seen, count) = values.entry(register).or_default();
-            seen.extend((!seen.contains(&value)).then_some(value));
+            seen.extend((!seen.contains(&value) && !machine.is_phase(value)).then_some(value));
             *count += 1;
         }
         // A return address tells callers apart, however many there are.
