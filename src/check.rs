@@ -71,7 +71,10 @@ impl Options {
     fn check(&self, input: Input) -> Result<Outcome<Summary>, Report> {
         let Options { target, stages, confirms } = self;
         let (target, on_fault) = (target.as_deref(), OnFault::default());
-        driver::check(input, &driver::Options { target, stages, confirms: *confirms, page: None, on_fault })
+        driver::check(
+            input,
+            &driver::Options { target, stages, confirms: *confirms, on_fault, ..Default::default() },
+        )
     }
 }
 

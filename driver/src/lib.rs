@@ -7,6 +7,7 @@ pub mod check;
 pub mod code;
 pub mod compare;
 pub mod compile;
+pub mod execution;
 pub mod foreign;
 pub mod generated;
 pub mod hazards;

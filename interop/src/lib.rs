@@ -3,7 +3,9 @@
 pub mod aco;
 pub mod assembly;
 pub mod code_object;
+pub mod compile_commands;
 pub mod container;
+pub mod lit;
 pub mod llc;
 pub mod llvm_ir;
 pub mod mir;

@@ -10,7 +10,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, anyhow, bail};
+use walkdir::WalkDir;
 use wavecheck_driver::code::is_text;
+use wavecheck_driver::report::{Diagnostic, Status};
 use wavecheck_interop::problem;
 
 pub(super) use output::{
@@ -139,4 +141,33 @@ pub(super) fn has_problems(path: &Path, text: &str) -> bool {
 
 pub(super) fn is_mir(path: &Path) -> bool {
     is_of_kind(path, &["mir"], |bytes| has_line_starting(bytes, b"machineFunctionInfo:"))
+}
+
+/// The files that are named and those in the folders that are wanted, and how many others the folders have.
+pub(super) fn in_folders(
+    named: &[PathBuf],
+    is_wanted: impl Fn(&Path) -> bool,
+) -> Result<(Vec<PathBuf>, usize)> {
+    let (mut paths, mut passed_over) = (Vec::new(), 0);
+    for named in named {
+        if !named.is_dir() {
+            paths.push(named.clone());
+            continue;
+        }
+        let (known, walk) = (paths.len(), WalkDir::new(named).sort_by_file_name().into_iter());
+        for entry in
+            walk.filter_entry(|it| it.depth() == 0 || !it.file_name().as_encoded_bytes().starts_with(b"."))
+        {
+            match entry?.into_path() {
+                path if path.is_dir() => {}
+                path if is_wanted(&path) => paths.push(path),
+                _ => passed_over += 1,
+            }
+        }
+        if paths.len() == known {
+            let nothing = format!("{} has no file of GPU code", named.display());
+            return Err(Diagnostic::new(Status::Undecided, "no-code", nothing).finish().into());
+        }
+    }
+    Ok((paths, passed_over))
 }

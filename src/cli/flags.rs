@@ -206,6 +206,10 @@ pub(super) struct Html {
 }
 
 impl Html {
+    pub(super) fn is_asked_for(&self) -> bool {
+        self.html.is_some()
+    }
+
     /// Hands `work` a page if one is wanted, and writes that however the work ends.
     pub(super) fn with_page<T>(
         &self,

@@ -65,7 +65,10 @@ impl CheckedIr {
         let module = self.first_module();
         let ir = module.as_ref().map(Module::ir).cloned().unwrap_or_default();
         let mut gpus: Vec<&str> = target::gpu_claims(&ir, "").map(|claim| claim.value).collect();
-        if ir.functions().any(|it| it.get("target-cpu").is_none()) {
+        if module.is_none() {
+            gpus.extend(self.build.gpu.as_ref().map(|it| &*it.processor));
+        }
+        if gpus.is_empty() || ir.functions().any(|it| it.get("target-cpu").is_none()) {
             gpus.push("llc's generic GPU");
         }
         let flags = self.build.llc.read_flags();
@@ -76,8 +79,21 @@ impl CheckedIr {
 impl IrFile<'_> {
     /// Runs llc once for its passes and twice for each of `stages`. Only a fault takes more runs.
     pub fn check(&self, stages: &[Stage], extras: Extras, on_fault: OnFault) -> Result<CheckedIr, Report> {
-        let build = Build::of(self.name, self.ir, self.llc, self.cpu, Gpus::EachItsOwn)
-            .map_err(Diagnostic::finish)?;
+        self.check_in(self.build()?, stages, extras, on_fault)
+    }
+
+    pub fn build(&self) -> Result<Build, Report> {
+        Build::of(self.name, self.ir, self.llc, self.cpu, Gpus::EachItsOwn).map_err(Diagnostic::finish)
+    }
+
+    /// As [`IrFile::check`], with its own [`IrFile::build`].
+    pub fn check_in(
+        &self,
+        build: Build,
+        stages: &[Stage],
+        extras: Extras,
+        on_fault: OnFault,
+    ) -> Result<CheckedIr, Report> {
         let (mut functions, mut texts) = (Vec::<Checked>::new(), Vec::new());
         for &stage in stages {
             let outcome = self.mir_around(&build, stage).and_then(|texts| {

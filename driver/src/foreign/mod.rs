@@ -38,7 +38,7 @@ pub struct Checked {
 }
 
 impl Checked {
-    fn new(
+    pub(crate) fn new(
         name: &str,
         stage: &'static str,
         instructions: usize,

@@ -92,6 +92,19 @@ impl Build {
         self.llc.mir("", ir, stop)
     }
 
+    /// Why its final code cannot be run on the model, if it cannot.
+    pub fn unmodelled(&self) -> Option<String> {
+        match &self.gpu {
+            _ if self.llc.read_flags().has_new_pass_manager => {
+                Some("llc emits no code under its new pass manager".to_owned())
+            }
+            None => Some("no one GPU is named".to_owned()),
+            Some(gpu) => {
+                gpu.modelled::<Target>().is_err().then(|| format!("there is no model of {}", gpu.processor))
+            }
+        }
+    }
+
     /// The GPU, for work that needs one that wavecheck models.
     pub fn target(&self) -> Result<Target, Diagnostic> {
         self.gpu.as_ref().ok_or_else(super::unnamed)?.modelled()

@@ -21,7 +21,7 @@ use super::{NOTE_METADATA, NOTE_OWNER};
 type Elf<'a> = ElfFile64<'a, LE>;
 
 /// `STT_AMDGPU_HSA_KERNEL`: in version 2 of the format, a kernel's code starts with a header.
-const KERNEL_WITH_HEADER: SymbolType = SymbolType(10);
+pub(super) const KERNEL_WITH_HEADER: SymbolType = SymbolType(10);
 const RELOCATION_REL32: RelocationType = RelocationType(4);
 const RELOCATION_REL32_LO: RelocationType = RelocationType(10);
 const RELOCATION_REL32_HI: RelocationType = RelocationType(11);
@@ -54,11 +54,11 @@ pub fn is_code_object(bytes: &[u8]) -> bool {
     bytes.starts_with(b"\x7fELF\x02\x01") && bytes.get(18..20) == Some(&EM_AMDGPU.0.to_le_bytes())
 }
 
-fn broken(error: object::Error) -> ReadError {
+pub(super) fn broken(error: object::Error) -> ReadError {
     malformed(0, error)
 }
 
-fn parse(bytes: &[u8]) -> Result<Elf<'_>, ReadError> {
+pub(super) fn parse(bytes: &[u8]) -> Result<Elf<'_>, ReadError> {
     let elf = Elf::parse(bytes).map_err(broken)?;
     if elf.sections().next().is_none() { Err(without_sections()) } else { Ok(elf) }
 }

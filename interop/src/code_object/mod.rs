@@ -7,6 +7,7 @@ mod declared;
 mod metadata;
 mod reader;
 mod text;
+mod unlinked;
 mod writer;
 
 pub(crate) use code::size_of;
@@ -19,6 +20,7 @@ pub use declared::{Declared, declared, id_after_triple};
 pub(crate) use reader::malformed;
 pub use reader::{ReadError, read};
 pub use text::write_text;
+pub use unlinked::{Unlinked, load_unlinked};
 pub(crate) use writer::turns_xnack_off;
 pub use writer::{CompiledKernel, write};
 

@@ -74,7 +74,7 @@ pub fn read(bytes: &[u8]) -> Result<CodeObject, ReadError> {
     Ok(object)
 }
 
-fn kernel(
+pub(super) fn kernel(
     entry: KernelEntry,
     addresses: &FxHashMap<&[u8], u64>,
     object: &CodeObject,

@@ -22,6 +22,8 @@ pub struct Flags {
     /// Where the user has llc stop, such as `-stop-after=legalizer`. It may not be able to go on from there.
     pub stop: Option<String>,
     pub has_new_pass_manager: bool,
+    /// Those of `-run-pass`.
+    pub run_passes: Vec<String>,
     /// `-start-before` or `-start-after`.
     pub(super) start: Vec<String>,
     /// All that llc gets as they are.
@@ -38,7 +40,8 @@ impl Flags {
                 continue;
             };
             let (name, joined) = option.split_once('=').map_or((option, None), |(name, it)| (name, Some(it)));
-            let takes_value = OUTPUT.iter().chain(&MACHINE).chain(&START).any(|it| *it == name);
+            let takes_value =
+                OUTPUT.iter().chain(&MACHINE).chain(&START).chain(&["run-pass"]).any(|it| *it == name);
             let value = || joined.map(String::from).or_else(|| Some(words.next()?.to_string_lossy().into()));
             match takes_value.then(value).flatten() {
                 Some(value) => flags.set(name, value),
@@ -64,6 +67,7 @@ impl Flags {
             "mcpu" => self.cpu = given,
             "mattr" => self.features.extend(value.split(',').filter(|it| !it.is_empty()).map(signed)),
             "stop-before" | "stop-after" => self.stop = Some(format!("-{name}={value}")),
+            "run-pass" => self.run_passes.extend(value.split(',').map(String::from)),
             _ if START.contains(&name) => self.start.push(format!("-{name}={value}")),
             _ => {}
         }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use wavecheck_amd::target::Target;
 
 use crate::mir::Stage;
-use crate::tool::{Tool, ToolError};
+use crate::tool::{Output, Tool, ToolError};
 pub use flags::{Flags, WAVE_FEATURES};
 pub use passes::{Pass, Passes};
 pub use user_sgprs::{PaddingLost, with_padding_recorded};
@@ -133,6 +133,71 @@ impl Llc {
     /// The relocatable object that LLVM makes of `ir` by itself. It is empty under a pass manager that emits no code.
     pub fn build(&self, target: Target, ir: &[u8]) -> Result<Vec<u8>, ToolError> {
         Ok(self.tool(&self.flags_for(target.name())).arg("-filetype=obj").run(ir)?.stdout)
+    }
+
+    /// The same for the machine that its flags name.
+    pub fn object(&self, ir: &[u8]) -> Result<Output, ToolError> {
+        self.tool(&self.flags_for("")).arg("-filetype=obj").run(ir)
+    }
+
+    /// Each run of a pass on a function that llc can skip, in order.
+    pub fn optional_passes(&self, ir: &[u8]) -> Result<Vec<String>, ToolError> {
+        let said = self.with(["-opt-bisect-limit=-1"]).object(ir)?.stderr;
+        let name = |line: &str| {
+            Some(
+                line.strip_prefix("BISECT: running pass (")?
+                    .split_once(") ")?
+                    .1
+                    .split_once(" on ")?
+                    .0
+                    .to_owned(),
+            )
+        };
+        Ok(said.lines().filter_map(name).collect())
+    }
+
+    /// The same llc, which skips all but so many of those.
+    pub fn with_first_optional_passes(&self, count: usize) -> Llc {
+        self.with([format!("-opt-bisect-limit={count}")])
+    }
+
+    /// The instructions of llc's own text that llvm-mc refuses: each function's name, with the words for one.
+    pub fn refused_instructions(&self, ir: &[u8]) -> Vec<(String, String)> {
+        let flags = self.flags_for("");
+        let Ok(Output { stdout, .. }) = self.tool(&flags).run(ir) else { return Vec::new() };
+        let text = String::from_utf8_lossy(&stdout);
+        let assembler = Tool::llvm_for("llvm-mc", flags.cpu.as_ref().and_then(|it| it.parse().ok()));
+        let machine = flags.machine().map(|it| it.replace("-mtriple", "-triple").replace("-march", "-arch"));
+        let Err(error) = assembler.args(machine).arg("-filetype=null").run(stdout.clone()) else {
+            return Vec::new();
+        };
+        let lines = Vec::from_iter(text.lines());
+        let refusal = |line: &str| {
+            let (place, why) = line.strip_prefix("<stdin>:")?.split_once(": error: ")?;
+            let before = lines.get(..place.split(':').next()?.parse().ok()?)?;
+            let (name, _) = before
+                .iter()
+                .rev()
+                .find_map(|it| it.trim().strip_prefix(".type")?.split_once(",@function"))?;
+            let instruction = before.last()?.trim();
+            (!instruction.starts_with('.')).then(|| {
+                (name.trim().trim_matches('"').to_owned(), format!("llvm-mc refuses `{instruction}`: {why}"))
+            })
+        };
+        error.stderr().lines().filter_map(refusal).collect()
+    }
+
+    /// The MIR that these passes make of `mir`.
+    pub fn run_passes(&self, mir: &str, passes: &[String]) -> Result<String, ToolError> {
+        let tool =
+            self.tool(&self.flags_for("")).args(["-x=mir", &format!("-run-pass={}", passes.join(","))]);
+        Ok(String::from_utf8_lossy(&tool.run(mir)?.stdout).into_owned())
+    }
+
+    /// The relocatable object that the passes after this one make of `mir`.
+    pub fn finish_after(&self, pass: &str, mir: &str) -> Result<Vec<u8>, ToolError> {
+        let flags = Flags { start: vec![format!("-start-after={pass}")], ..self.flags_for("") };
+        Ok(self.tool(&flags).args(["-x=mir", "-filetype=obj"]).run(mir)?.stdout)
     }
 
     /// The relocatable object of MIR whose registers are allocated. LLVM's verifier checks it on the way.

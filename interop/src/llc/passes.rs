@@ -10,6 +10,8 @@ const FAST_ALLOCATOR: &str = "regallocfast";
 /// Each under the legacy pass manager's name, and then the new one's.
 const REWRITERS: [&str; 2] = ["virtregrewriter", "virt-reg-rewriter"];
 const FRAME_LOWERING: [&str; 2] = ["prologepilog", "prolog-epilog"];
+/// The first pass of SelectionDAG, and of GlobalISel.
+const SELECTORS: [&str; 2] = ["amdgpu-isel", "irtranslator"];
 const COALESCER: &str = "register-coalescer";
 /// The passes that change no code. One that is not listed is taken to change it.
 const ANALYSES: &str = "aa amdgpu-aa amdgpu-argument-reg-usage-info amdgpu-resource-usage assumption-cache-tracker \
@@ -112,6 +114,23 @@ impl Passes {
 
     pub fn coalescer(&self) -> Option<&Pass> {
         self.before_allocation().iter().find(|pass| pass.name == COALESCER)
+    }
+
+    fn selection(&self) -> usize {
+        self.all.iter().position(|pass| SELECTORS.contains(&pass.name.as_str())).unwrap_or(0)
+    }
+
+    pub fn uses_global_isel(&self) -> bool {
+        self.all[self.selection()].name == SELECTORS[1]
+    }
+
+    pub fn on_ir(&self) -> &[Pass] {
+        &self.all[..self.selection()]
+    }
+
+    /// From instruction selection on.
+    pub fn on_machine_code(&self) -> &[Pass] {
+        &self.all[self.selection()..]
     }
 
     pub fn before_allocation(&self) -> &[Pass] {

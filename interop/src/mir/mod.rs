@@ -4,6 +4,7 @@
 //! allocating a function, and [`Lowered::write`] prints the function again with an allocation applied. Only
 //! register operands change; whatever else a line holds is kept as it was.
 
+mod entry;
 mod header;
 mod ir;
 mod limits;
@@ -15,9 +16,10 @@ pub mod register;
 mod write;
 mod yaml;
 
+pub use entry::{Entry, Special};
 pub use ir::{Attributes, Ir};
 pub use lowered::{Lowered, lower};
-pub use module::{Function, Module};
+pub use module::{Function, Module, embedded_ir};
 pub use wavecheck_amd::machine::lower::LowerError;
 
 /// What lies between two MIR files.

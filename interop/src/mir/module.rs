@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use wavecheck_amd::machine;
 use wavecheck_core::source::{ParseError, Span};
 
+use super::Entry;
 use super::header::Header;
 use super::ir::{Attributes, Ir};
 use super::read_body::read_body;
@@ -92,6 +93,11 @@ impl<'a> Module<'a> {
         self.documents.iter().enumerate().map(|(index, document)| (document.name, index)).collect()
     }
 
+    /// How each function is started, by its name.
+    pub fn entries(&self) -> impl Iterator<Item = (&'a str, Entry)> {
+        self.documents.iter().map(|it| (it.name, Entry::read(it.text)))
+    }
+
     /// Reads the function at `index`, which is below [`Module::function_count`].
     pub fn function(&self, index: usize) -> Result<Function<'a>, ParseError> {
         let (file, Document { text, name, definition }) = (self.text, self.documents[index]);
@@ -130,6 +136,12 @@ impl<'a> Module<'a> {
         pieces.push(&self.text[rest..]);
         pieces.concat()
     }
+}
+
+/// The IR that llc prints before any machine function, as it would be in a file of its own.
+pub fn embedded_ir(mir: &str) -> String {
+    let lines = mir.lines().skip(1).take_while(|it| *it != "...");
+    lines.flat_map(|it| [it.strip_prefix("  ").unwrap_or(it), "\n"]).collect()
 }
 
 /// A machine function, with the document that it was read from.

@@ -256,7 +256,7 @@ pub fn has_signature(op: &Op, operands: &[Type], result: Type) -> bool {
         (Op::Select { .. }, _) => operands == [Type::I1, result, result],
         (Op::Vector(_), _) => {
             result.is_vector()
-                && operands.len() == result.count().into()
+                && operands.len() == usize::from(result.count())
                 && operands.iter().all(|&ty| ty == element)
         }
         (&Op::Extract { index, .. }, &[vector]) => {

@@ -45,6 +45,18 @@ pub struct Record {
     unordered_update: Option<Update>,
 }
 
+impl Record {
+    /// One byte of it, if it has these bits.
+    pub fn with_byte(self, n: u64, bits: u128) -> Record {
+        Record {
+            place: self.place.plus(n),
+            leaf: Leaf::Integer(8),
+            value: Scalar::Exact(bits >> (8 * n) & 0xff),
+            ..self
+        }
+    }
+}
+
 /// Who has made an access, as far as order goes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Who {

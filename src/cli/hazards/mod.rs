@@ -10,10 +10,9 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
-use walkdir::WalkDir;
 use wavecheck_driver::hazards::rules::{Rule, Selection};
 use wavecheck_driver::hazards::{self, Baseline, FileSummary, Files, Observer, Options};
-use wavecheck_driver::report::{Diagnostic, Outcome, Report, Source, Status, counted};
+use wavecheck_driver::report::{Diagnostic, Outcome, Report, Source, counted};
 
 use super::code::{Reading, read_assembly};
 use super::flags::Jobs;
@@ -124,34 +123,7 @@ impl Hazards {
 
     /// The files that are named and the code in the folders, and how many other files those have.
     fn paths(&self) -> Result<(Vec<PathBuf>, usize)> {
-        let (mut paths, mut passed_over) = (Vec::new(), 0);
-        for named in &self.files {
-            if !named.is_dir() {
-                paths.push(named.clone());
-                continue;
-            }
-            let (known, walk) = (paths.len(), WalkDir::new(named).sort_by_file_name().into_iter());
-            for entry in walk
-                .filter_entry(|it| it.depth() == 0 || !it.file_name().as_encoded_bytes().starts_with(b"."))
-            {
-                match entry?.into_path() {
-                    path if path.is_dir() => {}
-                    path if CODE_EXTENSIONS.contains(&&*files::extension(&path)) => paths.push(path),
-                    _ => passed_over += 1,
-                }
-            }
-            if paths.len() == known {
-                bail!(
-                    Diagnostic::new(
-                        Status::Undecided,
-                        "no-code",
-                        format!("{} has no file of GPU code", named.display())
-                    )
-                    .finish()
-                );
-            }
-        }
-        Ok((paths, passed_over))
+        files::in_folders(&self.files, |path| CODE_EXTENSIONS.contains(&&*files::extension(path)))
     }
 
     fn check(&self, path: &Path, options: &Options, shows_progress: bool) -> Outcome<FileSummary> {

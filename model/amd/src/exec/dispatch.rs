@@ -17,14 +17,16 @@ use crate::descriptor::{Descriptor, Setting};
 use crate::function::Mode;
 use crate::isa::code;
 use crate::object::{ArgumentKind, CodeObject, Kernel};
-use crate::target::{Feature, MAX_GROUP};
+use crate::target::{Feature, MAX_GROUP, Target};
 
 const MAX_PRIVATE_BYTES: u64 = 256 << 10;
 /// What each lane gets on top of its fixed scratch if the kernel recurses or calls through pointers.
 const DYNAMIC_STACK_BYTES: u64 = 16 << 10;
 const PACKET_BYTES: usize = 64;
 /// What a wave must put in `flat_scratch`. Each has scratch of its own, so this is the same for all.
-const SCRATCH_BASE: u64 = 0x7f00_0001_0000;
+pub const SCRATCH_BASE: u64 = 0x7f00_0001_0000;
+/// Each wave has scratch of its own, so that starts at 0 for all. Its buffer is swizzled by lane.
+pub const SCRATCH_BUFFER: [u64; 2] = [1 << 63, 1 << 55 | u32::MAX as u64];
 const MAX_USER_SGPRS: usize = 16;
 /// A kernel with preloaded arguments starts with so many bytes for firmware that cannot preload.
 const PRELOAD_PROLOGUE_BYTES: u64 = 256;
@@ -72,8 +74,9 @@ pub struct Dispatch<'a> {
     pub lds_bytes: usize,
     /// For each lane.
     pub scratch_bytes: usize,
-    arguments: u64,
-    packet: u64,
+    /// The addresses of the arguments and of the dispatch packet.
+    pub arguments: u64,
+    pub packet: u64,
     preloaded: Vec<Value>,
 }
 
@@ -163,10 +166,9 @@ impl<'a> Dispatch<'a> {
         let (descriptor, target) = (&self.kernel.descriptor, self.object.target);
         let mut scalars = ScalarFile::new(SCALARS);
         scalars.set(EXEC, 64, Value::new(start.lanes.0));
-        // Each wave has scratch of its own, so that starts at 0 for all. Its buffer is swizzled by lane.
         let user = [
-            (Setting::SCRATCH_BUFFER, 2, 1 << 63),
-            (Setting::SCRATCH_BUFFER, 2, 1 << 55 | u64::from(u32::MAX)),
+            (Setting::SCRATCH_BUFFER, 2, SCRATCH_BUFFER[0]),
+            (Setting::SCRATCH_BUFFER, 2, SCRATCH_BUFFER[1]),
             (Setting::DISPATCH_POINTER, 2, self.packet),
             (Setting::QUEUE_POINTER, 2, 0),
             (Setting::ARGUMENT_POINTER, 2, self.arguments),
@@ -221,12 +223,7 @@ impl<'a> Dispatch<'a> {
     /// For a flat or a scratch instruction that reaches scratch memory.
     #[inline]
     pub fn check_flat_scratch(&self, scalars: &ScalarFile) -> Result<(), Cause> {
-        let target = self.object.target;
-        let register = match target.has(Feature::FixedSgprs) {
-            _ if target.has(Feature::ArchitectedFlatScratch) => return Ok(()),
-            true => HIDDEN_FLAT_SCRATCH,
-            false => code::FLAT_SCRATCH as usize,
-        };
+        let Some(register) = flat_scratch_register(self.object.target) else { return Ok(()) };
         (scalars.get(register, 64) == Value::new(SCRATCH_BASE)).then_some(()).ok_or(Cause::NoFlatScratch)
     }
 
@@ -285,6 +282,14 @@ impl Dispatch<'_> {
             if space == Space::Shared { ("LDS", self.lds_bytes) } else { ("scratch", self.scratch_bytes) };
         Cause::OutOfBounds { space, place: format!("byte {} of {name} ({size} bytes)", address as i32) }
     }
+}
+
+/// Where a wave must put the address of its scratch memory. None if the hardware does that.
+#[inline]
+pub fn flat_scratch_register(target: Target) -> Option<usize> {
+    let register =
+        if target.has(Feature::FixedSgprs) { HIDDEN_FLAT_SCRATCH } else { code::FLAT_SCRATCH as usize };
+    (!target.has(Feature::ArchitectedFlatScratch)).then_some(register)
 }
 
 fn put(place: &mut [u8], value: u64) {

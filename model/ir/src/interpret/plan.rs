@@ -93,6 +93,10 @@ impl<'a> Program<'a> {
         self.module
     }
 
+    pub fn has_dynamic_shared(&self) -> bool {
+        self.dynamic_shared.is_some()
+    }
+
     pub fn liberties(&self, function: &Function) -> Liberties {
         self.liberties.of(function)
     }

@@ -18,7 +18,8 @@ use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::value::Value;
 use wavecheck_launch::{Executor, GlobalMemory, Progress, Register, Sink, Stop, Workgroup};
 
-use self::wave::{Wave, require};
+pub use self::wave::Wave;
+use self::wave::require;
 use super::common::State;
 use super::step::{Action, Condition, EXEC, M0, Step};
 use super::{Dispatch, barrier, clock, place_for_barrier};

@@ -14,13 +14,13 @@ use crate::function::Mode;
 
 pub struct Wave {
     pub(super) size: WaveSize,
-    pub(super) pc: u64,
-    pub(super) scalars: ScalarFile,
+    pub pc: u64,
+    pub scalars: ScalarFile,
     /// The VGPRs and then the AGPRs, each with a value for each lane.
-    pub(super) vectors: Vec<[Value; 64]>,
+    pub vectors: Vec<[Value; 64]>,
     /// One for each lane.
-    pub(super) scratch: Vec<Bytes>,
-    pub(super) mode: Mode,
+    pub scratch: Vec<Bytes>,
+    pub mode: Mode,
     pub(super) queues: [Queue; Pipe::COUNT],
 }
 

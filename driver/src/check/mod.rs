@@ -1,10 +1,16 @@
 //! The verdict of `check`: the stages of another compiler, from any input that shows them.
 
+mod baseline;
+mod one_pass;
+mod whole_back_end;
+
 use std::str::FromStr;
 
 use serde::{Serialize, Serializer};
 use wavecheck_interop::llc::{Llc, Pass, Passes};
 
+pub use self::baseline::Baseline;
+use crate::execution::{self, Coverage};
 use crate::foreign::llvm::{self, Files, IrFile};
 use crate::foreign::{Checked, Extras, Scope, aco, no_functions, problems};
 use crate::judge::Judged;
@@ -18,28 +24,36 @@ pub enum Stage {
     Allocation,
     /// Frame lowering.
     Frames,
+    /// The final code is legal, and lacks no wait.
+    Hazards,
+    /// The final code does what the IR does, on inputs that are searched for.
+    Execution,
 }
 
 impl Stage {
-    const ALL: [Stage; 2] = [Stage::Allocation, Stage::Frames];
+    const ALL: [Stage; 4] = [Stage::Allocation, Stage::Frames, Stage::Hazards, Stage::Execution];
 
     /// As `--stage` and the JSON spell it.
     pub fn name(self) -> &'static str {
         match self {
             Stage::Allocation => "allocation",
             Stage::Frames => "frames",
+            Stage::Hazards => execution::HAZARDS,
+            Stage::Execution => execution::EXECUTION,
         }
     }
 
-    fn of_llvm(self) -> llvm::Stage {
+    /// None for one that looks at the final code.
+    fn of_llvm(self) -> Option<llvm::Stage> {
         match self {
-            Stage::Allocation => llvm::Stage::Allocation,
-            Stage::Frames => llvm::Stage::FrameLowering,
+            Stage::Allocation => Some(llvm::Stage::Allocation),
+            Stage::Frames => Some(llvm::Stage::FrameLowering),
+            Stage::Hazards | Stage::Execution => None,
         }
     }
 
     fn has(self, function: &Checked) -> bool {
-        function.stage == self.of_llvm().name()
+        function.stage == self.of_llvm().map_or(self.name(), llvm::Stage::name)
     }
 }
 
@@ -48,7 +62,7 @@ impl FromStr for Stage {
 
     fn from_str(name: &str) -> Result<Stage, &'static str> {
         let stage = Stage::ALL.into_iter().find(|stage| stage.name() == name);
-        stage.ok_or("the stages that can be checked are `allocation` and `frames`")
+        stage.ok_or("the stages that can be checked are `allocation`, `frames`, `hazards` and `execution`")
     }
 }
 
@@ -64,6 +78,8 @@ pub enum Input<'a> {
     Ir { name: &'a str, stem: &'a str, ir: &'a [u8], llc: &'a Llc },
     /// MIR from before one stage and from after it.
     Mir { before: Source<'a>, after: Source<'a> },
+    /// MIR, on which llc is to run the passes of its `-run-pass`.
+    OnePass { mir: Source<'a>, llc: &'a Llc },
     /// A RADV log with ACO's dumps.
     RadvLog(Source<'a>),
     /// Allocation problems as text, each with its allocation.
@@ -78,6 +94,12 @@ pub struct Options<'a> {
     pub stages: &'a [Stage],
     /// Whether the problem executor is to look for a run that shows each fault of allocation.
     pub confirms: bool,
+    /// For the inputs of `execution`.
+    pub seed: u64,
+    /// Whether to leave out the search for the pass at fault in the final code, which takes a dozen runs of llc.
+    pub spares_blame: bool,
+    /// What it has is left out of the verdict.
+    pub baseline: Option<&'a Baseline>,
     /// Gets each function.
     pub page: Option<&'a Page>,
     pub on_fault: OnFault<'a>,
@@ -85,12 +107,16 @@ pub struct Options<'a> {
 
 #[derive(Serialize)]
 pub struct Summary {
-    /// There is at least one.
+    /// There is at least one, here or among the known.
     pub functions: Vec<Checked>,
+    /// Those whose findings are in the baseline.
+    pub known: Vec<Checked>,
     pub check_seconds: f64,
     pub stages: Vec<StageSummary>,
     /// The GPUs and the triple that llc built for, if it was run.
     pub machine: Option<String>,
+    /// Why the stages that need a model of the GPU were left out, if they were.
+    pub unmodelled: Option<String>,
     /// llc's passes from allocation on that are in no stage that was checked.
     pub unchecked_passes: Vec<String>,
     #[serde(skip)]
@@ -105,6 +131,10 @@ pub struct Summary {
 pub struct StageSummary {
     pub stage: Stage,
     pub proved: usize,
+    /// How many `execution` has run on some input, and found no fault in.
+    pub tested: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
     pub faults: usize,
     pub undecided: usize,
     pub proves: &'static str,
@@ -120,23 +150,27 @@ pub fn check(input: Input, options: &Options) -> Result<Outcome<Summary>, Report
         options.page.into_iter().for_each(|page| page.add(name, judged, text, verdict))
     };
     let job = Job { options, extras: Extras { confirms: options.confirms, inspect: Some(&draw) } };
-    let (name, summary) = match input {
+    let (name, mut summary) = match input {
         Input::Ir { name, stem, ir, llc } => {
             (name, job.ir(&IrFile { name, stem, ir, llc, cpu: options.target })?)
         }
         Input::Mir { before, after } => (before.name, job.mir(before, after)?),
+        Input::OnePass { mir, llc } => (mir.name, one_pass::check(mir, llc, options)?),
         Input::RadvLog(log) => (log.name, job.radv_log(log)?),
         Input::Problems(source) => (source.name, job.problems(source)?),
     };
     if let Some(page) = options.page {
-        for function in summary.functions.iter().filter(|function| Stage::Frames.has(function)) {
+        for function in summary.functions.iter().filter(|function| !Stage::Allocation.has(function)) {
             page.add_verdict(
                 &format!("the {} of `{}`", function.stage, function.name),
                 function.report.as_ref(),
             );
         }
     }
-    let statuses = Vec::from_iter(summary.functions.iter().map(|function| function.status));
+    options.baseline.into_iter().for_each(|baseline| summary.leave_out(|it| baseline.has(name, it)));
+    let statuses = Vec::from_iter(
+        summary.functions.iter().map(|it| it.status).chain(summary.known.iter().map(|_| Status::Holds)),
+    );
     Outcome::worst_of(statuses, summary).ok_or_else(|| no_functions(name).finish())
 }
 
@@ -179,7 +213,10 @@ impl Job<'_> {
             let why = "two MIR files have one stage between them: give only that to --stage";
             return Err(Diagnostic::bad_input(why).finish());
         };
-        let pair = Files { stage: stage.of_llvm(), before, after, cpu: self.options.target, passes: None };
+        let of_llvm = stage
+            .of_llvm()
+            .ok_or_else(|| Diagnostic::bad_input(format!("`{}` needs LLVM IR", stage.name())).finish())?;
+        let pair = Files { stage: of_llvm, before, after, cpu: self.options.target, passes: None };
         let functions = pair.check_and_tell(self.extras, self.options.on_fault)?;
         let all_hold = functions.iter().all(|function| function.status == Status::Holds);
         if stage == Stage::Allocation && all_hold && before.text == after.text {
@@ -190,24 +227,19 @@ impl Job<'_> {
         scope.leaves_open.push("the passes before the first file and after the second");
         Ok(Summary::new(functions, [(stage, scope)], None))
     }
-
-    fn ir(&self, file: &IrFile) -> Result<Summary, Report> {
-        let stages = self.stages(&Stage::ALL);
-        let of_llvm = Vec::from_iter(stages.iter().map(|stage| stage.of_llvm()));
-        let checked = file.check(&of_llvm, self.extras, self.options.on_fault)?;
-        let scopes = Vec::from_iter(stages.into_iter().map(|stage| (stage, checked.scope(stage.of_llvm()))));
-        let (machine, passes) = (checked.machine(), &checked.build.passes);
-        Ok(Summary {
-            machine: Some(machine),
-            unchecked_passes: names(passes.later_outside(&of_llvm)),
-            passes_before_allocation: names(passes.before_allocation()),
-            mir: checked.texts,
-            ..Summary::new(checked.functions, scopes, Some(passes))
-        })
-    }
 }
 
 impl Summary {
+    fn leave_out(&mut self, is_known: impl Fn(&Checked) -> bool) {
+        self.known = self.functions.extract_if(.., |it| is_known(it)).collect();
+        for stage in &mut self.stages {
+            let count =
+                |status| self.known.iter().filter(|it| stage.stage.has(it) && it.status == status).count();
+            (stage.faults, stage.undecided) =
+                (stage.faults - count(Status::Fault), stage.undecided - count(Status::Undecided));
+        }
+    }
+
     fn new(
         functions: Vec<Checked>,
         scopes: impl IntoIterator<Item = (Stage, Scope)>,
@@ -217,19 +249,25 @@ impl Summary {
             let count = |status| functions.iter().filter(|it| stage.has(it) && it.status == status).count();
             StageSummary {
                 stage,
-                proved: count(Status::Holds),
+                proved: if stage == Stage::Execution { 0 } else { count(Status::Holds) },
+                tested: if stage == Stage::Execution { count(Status::Holds) } else { 0 },
+                coverage: None,
                 faults: count(Status::Fault),
                 undecided: count(Status::Undecided),
                 proves: scope.proves,
                 not_checked: scope.leaves_open,
-                passes: names(passes.into_iter().flat_map(|passes| passes.of(stage.of_llvm()))),
+                passes: names(
+                    passes.zip(stage.of_llvm()).into_iter().flat_map(|(passes, stage)| passes.of(stage)),
+                ),
             }
         };
         Summary {
             stages: scopes.into_iter().map(summarize).collect(),
             check_seconds: functions.iter().map(|function| function.check_seconds).sum(),
             functions,
+            known: Vec::new(),
             machine: None,
+            unmodelled: None,
             unchecked_passes: Vec::new(),
             passes_before_allocation: Vec::new(),
             mir: Vec::new(),
