@@ -297,3 +297,10 @@ fn in_expert_mode_a_load_that_is_done_vouches_only_for_older_accesses() {
     run("gfx1201", &code(store, load), "").success();
     run("gfx1201", &code(load, store), "").code(1);
 }
+
+#[test]
+fn one_parameter_load_does_not_guard_the_next() {
+    let code =
+        "global_store_b32 v1, v2, s[2:3]; lds_param_load v5, attr0.x; WAIT; lds_param_load v2, attr0.y";
+    needs("gfx1100", code, "", "s_waitcnt_depctr depctr_vm_vsrc(0)");
+}

@@ -3,6 +3,7 @@
 //! A memory instruction must wait on `va_vdst` for the VGPRs that vector instructions write. Whatever overwrites a
 //! VGPR must wait on `vm_vsrc` until the memory instructions have read it.
 
+use wavecheck_amd::function::Function;
 use wavecheck_amd::isa::syntax::HardwareBits;
 use wavecheck_amd::isa::{Operand, Port, Role, Type};
 use wavecheck_amd::op::{Class, Counter, Event, Kind, Segment, Setting, Unit};
@@ -66,8 +67,12 @@ fn switches_mode(line: &Line) -> Option<bool> {
 
 fn pipe(line: &Line) -> Option<Pipe> {
     let op = line.op();
+    let is_dot = matches!(
+        op.function(),
+        Some(Function::Dot(..) | Function::SaturatingDot(..) | Function::FloatDot(_))
+    );
     Some(match op.unit {
-        Unit::Vector if op.matrix().is_some() => Pipe::Matrix,
+        Unit::Vector if is_dot || op.matrix().is_some() => Pipe::Matrix,
         Unit::Vector if line.is(Class::Transcendental) => Pipe::Transcendental,
         Unit::Vector if line.inst.opcode.operands().iter().any(|it| it.ty == Type::F64) => Pipe::Double,
         Unit::Vector => Pipe::Main,
