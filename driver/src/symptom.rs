@@ -4,13 +4,13 @@ use serde::{Deserialize, Serialize};
 use wavecheck_amd::banks::Caps;
 use wavecheck_amd::object::CodeObject;
 use wavecheck_amd::target::Target;
+use wavecheck_interop::lit;
 use wavecheck_interop::llc::{self, Llc};
 use wavecheck_interop::tool::Tool;
 
+use crate::check::{self, Input, Stage};
 use crate::compare;
-use crate::foreign::Extras;
-use crate::foreign::llvm::{IrFile, Stage};
-use crate::report::{Diagnostic, OnFault, Report, Status};
+use crate::report::{Diagnostic, Report, Status, printable};
 use crate::target::{Build, Gpus};
 use crate::{kernel, llvm};
 
@@ -52,13 +52,8 @@ impl Symptom {
     /// The first fault that any test finds. If none does, the first reason for which one could not tell.
     pub fn of(ir: &[u8], setting: &Setting) -> Result<Option<Symptom>, Report> {
         let mut obstacle = None;
-        for test in [
-            Test::Check(Stage::Allocation),
-            Test::Check(Stage::FrameLowering),
-            Test::AgainstUnoptimised,
-            Test::Verify,
-        ] {
-            match test.run(ir, setting) {
+        for test in Stage::ALL.map(Test::Check).into_iter().chain([Test::AgainstUnoptimised, Test::Verify]) {
+            match test.run(ir, setting, Blame::Spared) {
                 Err(Report { status: Status::Fault, code, .. }) => {
                     return Ok(Some(Symptom { test, code, undefined: undefinedness(ir)? }));
                 }
@@ -69,12 +64,40 @@ impl Symptom {
     }
 
     pub fn is_in(&self, ir: &[u8], setting: &Setting) -> bool {
-        let fails =
-            self.test.run(ir, setting).is_err_and(|it| it.status == Status::Fault && it.code == self.code);
-        // An allocation has to be right whatever the program means.
+        let fails = self
+            .test
+            .run(ir, setting, Blame::Spared)
+            .is_err_and(|it| it.status == Status::Fault && it.code == self.code);
+        // A proved stage has to be right whatever the program means, and `execution` takes only defined runs.
         fails
             && (matches!(self.test, Test::Check(_)) || undefinedness(ir).is_ok_and(|it| it <= self.undefined))
     }
+
+    /// Whether the fault may go away with the register pressure.
+    pub fn needs_pressure(&self) -> bool {
+        !matches!(self.test, Test::Check(Stage::Hazards | Stage::Execution))
+    }
+
+    /// `ir` as a test for lit, with a RUN line and the report as a comment. None if llc is not what is at fault.
+    pub fn lit_test(&self, ir: &str, setting: &Setting) -> Option<String> {
+        let report = (self.test != Test::Verify)
+            .then(|| self.test.run(ir.as_bytes(), setting, Blame::Sought).err())??;
+        let build =
+            Build::of(CANDIDATE, ir.as_bytes(), &setting.llc, setting.cpu.as_deref(), Gpus::EachItsOwn)
+                .ok()?;
+        let remarks = report.places.iter().take(1).map(|it| &it.remark);
+        let lines = [&report.message].into_iter().chain(remarks).chain(&report.notes);
+        let comment =
+            String::from_iter(lines.flat_map(|it| it.lines()).map(|it| format!("; {}\n", printable(it))));
+        Some(format!("{}\n\n{comment}\n{ir}", lit::run_line(&build.llc.command_flags())?))
+    }
+}
+
+/// Whether the pass at fault in the final code is looked for, which takes a dozen runs of llc.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Blame {
+    Sought,
+    Spared,
 }
 
 impl Test {
@@ -82,6 +105,7 @@ impl Test {
         self,
         ir: &[u8],
         Setting { llc, cpu, max_vgprs, max_sgprs, seed }: &Setting,
+        blame: Blame,
     ) -> Result<(), Report> {
         let setup = || {
             let build = Build::of(CANDIDATE, ir, llc, cpu.as_deref(), Gpus::One);
@@ -89,9 +113,16 @@ impl Test {
         };
         let reports: Vec<Option<Report>> = match self {
             Test::Check(stage) => {
-                let file = IrFile { name: CANDIDATE, stem: CANDIDATE, ir, llc, cpu: cpu.as_deref() };
-                let checked = file.check(&[stage], Extras::default(), OnFault::default())?;
-                checked.functions.into_iter().map(|it| it.report).collect()
+                let options = check::Options {
+                    target: cpu.as_deref(),
+                    stages: &[stage],
+                    seed: *seed,
+                    spares_blame: blame == Blame::Spared,
+                    ..Default::default()
+                };
+                let checked =
+                    check::check(Input::Ir { name: CANDIDATE, stem: CANDIDATE, ir, llc }, &options)?;
+                checked.details.functions.into_iter().map(|it| it.report).collect()
             }
             Test::AgainstUnoptimised => {
                 let ((target, llc), names) = (setup()?, ["the build at -O0", "the build with these flags"]);

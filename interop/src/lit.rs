@@ -33,6 +33,13 @@ pub fn runs(text: &str) -> Vec<Vec<String>> {
     all
 }
 
+/// The line that has lit run llc on a test with these flags. None if a line cannot hold them.
+pub fn run_line(flags: &[String]) -> Option<String> {
+    let flags =
+        shlex::try_join(flags.iter().map(String::as_str)).ok().filter(|it| !it.contains(char::is_control))?;
+    Some(format!("; RUN: llc {} < %s", flags.replace('%', "%%")))
+}
+
 fn flags(command: &str) -> Option<Vec<String>> {
     let call = command
         .split(['|', ';'])

@@ -37,10 +37,12 @@ def spare_bits(row):
     return row.bits % (1 << format.width) & ~used
 
 
-def shape_text(row):
+def shape_text(row, facts):
     modifiers = [modifier_text(row, field) for field in row.format.modifiers]
     spare = f"spare={spare_bits(row):#x}" if spare_bits(row) else ""
-    return " ".join(filter(None, ["shape", *map(operand_text, row.operands), *modifiers, spare]))
+    lacking = [field for field in row.format.modifiers if field.name not in row.modifiers]
+    ignored = sum(field.mask for field in lacking if "ignored" in facts.about(field.name, row.name))
+    return " ".join(filter(None, ["shape", *map(operand_text, row.operands), *modifiers, spare, f"ignored={ignored:#x}" * (ignored > 0)]))
 
 
 def table_text(rows, facts, names):
@@ -50,7 +52,7 @@ def table_text(rows, facts, names):
         for row in own:
             operation = facts.operation(row.name)
             line = f"  {row.opcode} {row.mnemonic}" + f" {operation}" * (operation != row.name)
-            shapes.setdefault(shape_text(row), []).append(line)
+            shapes.setdefault(shape_text(row, facts), []).append(line)
         lines += ["", f"format {format.name}"]
         lines += [line for shape, members in shapes.items() for line in [shape, *members]]
     lines += ["", *(f"name {group} {value} {name}" for group, value, name in names)]

@@ -7,15 +7,16 @@ use clap::{Args, ValueEnum};
 use serde::{Serialize, Serializer};
 use serde_json::json;
 use wavecheck_driver::array::Array;
-use wavecheck_driver::report::{Diagnostic, Outcome};
-use wavecheck_impl::engine::{EngineKind, Memory, Scalar, Settings, Signature};
+use wavecheck_driver::execution::Interpreted;
+use wavecheck_driver::report::{Diagnostic, Outcome, Report};
+use wavecheck_impl::engine::{EngineKind, Kernels, Memory, Scalar, Settings, Signature};
 use wavecheck_launch::{Given, Launch};
 
 use super::arguments::{Argument, Sizes, sizes};
 use super::code::Reading;
 use super::expected::{Expected, Output, numbered};
 use super::files;
-use super::flags::Jobs;
+use super::flags::{Jobs, LlcFlags};
 use super::npy::{self, Shape};
 
 const MAX_BLOCK_BYTES: usize = 1 << 20;
@@ -23,7 +24,7 @@ const MAX_BLOCK_BYTES: usize = 1 << 20;
 /// Run a kernel on the model, and print its buffers
 #[derive(Args)]
 pub(super) struct Run {
-    /// A code object, a zebin, or AMD's `.s` file with its kernel directives
+    /// A code object, a zebin, AMD's `.s` file with its kernel directives, or LLVM IR, which is interpreted
     object: PathBuf,
     /// The kernel, if there are several
     #[arg(long, short, value_name = "NAME")]
@@ -73,6 +74,8 @@ pub(super) struct Run {
     /// Print the buffers as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    llc: LlcFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -114,10 +117,39 @@ impl Buffer {
 impl Run {
     pub(super) fn run(self) -> Result<Outcome> {
         ensure!(self.offset.len() <= 3, "there are at most three dimensions");
+        if files::is_llvm_ir(&self.object) {
+            ensure!(!self.trace, "--trace takes machine code");
+            let (name, target) = (self.object.display().to_string(), self.reading.options().target);
+            let module =
+                Interpreted::read(&name, &files::read_ir(&self.object)?, &self.llc.llc(), target.as_deref())
+                    .map_err(Diagnostic::finish)?;
+            return self.launch(module.object(), |kernel, launch, memory| module.run(kernel, launch, memory));
+        }
+        ensure!(self.llc == LlcFlags::default(), "llc is run only on LLVM IR");
         let file = self.reading.open(&self.object)?;
         let object = file.kernels()?;
+        let engine = match self.engine {
+            Engine::Fast => EngineKind::Fast,
+            Engine::Reference => EngineKind::Reference,
+        };
+        self.launch(&*object, |kernel, launch, memory| {
+            let mut executable = object.executable(kernel);
+            if self.trace {
+                executable.trace(Box::new(files::remark));
+            }
+            let settings = Settings { engine, ..Settings::default() };
+            executable.run_with(launch, memory, settings).map_err(|stop| file.report(kernel, stop))
+        })
+    }
+
+    /// `execute` runs one of the object's kernels, and gives how many instructions that took.
+    fn launch(
+        &self,
+        object: &dyn Kernels,
+        execute: impl FnOnce(usize, &Launch, &mut Memory) -> Result<u64, Report>,
+    ) -> Result<Outcome> {
         let kernel =
-            wavecheck_driver::kernel::choose(&*object, self.kernel.as_deref()).map_err(Diagnostic::finish)?;
+            wavecheck_driver::kernel::choose(object, self.kernel.as_deref()).map_err(Diagnostic::finish)?;
         self.expected.protect();
         let mut memory = Memory::default();
         let (given, buffers) = self.load_arguments(&object.signature(kernel), &mut memory)?;
@@ -135,15 +167,7 @@ impl Run {
             allows_races: self.allow_races,
             ..self.launch_with(given)?
         };
-        let mut executable = object.executable(kernel);
-        if self.trace {
-            executable.trace(Box::new(files::remark));
-        }
-        let engine = match self.engine {
-            Engine::Fast => EngineKind::Fast,
-            Engine::Reference => EngineKind::Reference,
-        };
-        let steps = executable.run_with(&launch, &mut memory, Settings { engine, ..Settings::default() });
+        let steps = execute(kernel, &launch, &mut memory);
         let printed = memory.take_printed();
         // JSON has the text only if the run holds.
         if !self.json {
@@ -151,7 +175,7 @@ impl Run {
         } else if steps.is_err() {
             printed.lines().for_each(files::remark);
         }
-        let steps = steps.map_err(|stop| file.report(kernel, stop))?;
+        let steps = steps?;
         let outputs: Vec<Output> = buffers.into_iter().map(|buffer| buffer.output(&memory)).collect();
         for (index, path) in &self.saved {
             let Output { array, shape, .. } = Output::find(&outputs, *index)?;

@@ -6,7 +6,7 @@ mod whole_back_end;
 
 use std::str::FromStr;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use wavecheck_interop::llc::{Llc, Pass, Passes};
 
 pub use self::baseline::Baseline;
@@ -18,7 +18,8 @@ use crate::page::Page;
 use crate::report::{Diagnostic, OnFault, Outcome, Report, Source, Status};
 
 /// What can be checked, in the order in which a compiler runs them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Stage {
     /// Register allocation.
     Allocation,
@@ -31,7 +32,7 @@ pub enum Stage {
 }
 
 impl Stage {
-    const ALL: [Stage; 4] = [Stage::Allocation, Stage::Frames, Stage::Hazards, Stage::Execution];
+    pub(crate) const ALL: [Stage; 4] = [Stage::Allocation, Stage::Frames, Stage::Hazards, Stage::Execution];
 
     /// As `--stage` and the JSON spell it.
     pub fn name(self) -> &'static str {
@@ -63,12 +64,6 @@ impl FromStr for Stage {
     fn from_str(name: &str) -> Result<Stage, &'static str> {
         let stage = Stage::ALL.into_iter().find(|stage| stage.name() == name);
         stage.ok_or("the stages that can be checked are `allocation`, `frames`, `hazards` and `execution`")
-    }
-}
-
-impl Serialize for Stage {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
     }
 }
 

@@ -9,7 +9,7 @@ use crate::compare::{self, Comparison};
 use crate::execution::{self, Coverage};
 use crate::foreign::Checked;
 use crate::kernel;
-use crate::report::{Diagnostic, Report, Source};
+use crate::report::{Diagnostic, Report, Source, Status};
 use crate::target::{Build, Gpus};
 
 pub(super) fn check(mir: Source, llc: &Llc, options: &Options) -> Result<Summary, Report> {
@@ -45,10 +45,10 @@ pub(super) fn check(mir: Source, llc: &Llc, options: &Options) -> Result<Summary
     let kernels = compare::builds(&without?, &with?, &compared)?.details.kernels;
     let coverage = Coverage { inputs: kernels.iter().map(|it| it.inputs).sum(), ..Coverage::default() };
     let checked = |Comparison { kernel, instructions, report, .. }| {
-        let pass = report
-            .as_ref()
-            .filter(|it| it.status == crate::report::Status::Fault && passes.len() == 1)
-            .map(|_| last.clone());
+        let is_fault = report.as_ref().is_some_and(|it| it.status == Status::Fault);
+        let pass = (is_fault && passes.len() == 1).then(|| last.clone());
+        let note = pass.as_ref().map(|it| format!("pass: {it} (the two builds differ only in it)"));
+        let report = report.map(|it| note.into_iter().fold(it, Report::with_note));
         Checked {
             passes: pass.iter().cloned().collect(),
             pass,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use wavecheck_amd::target::Target;
+use wavecheck_amd::target::{Feature, Target};
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_interop::code_object::{self, Unlinked};
 use wavecheck_interop::llc::{Llc, WAVE_FEATURES};
@@ -15,6 +15,13 @@ use crate::target::Build;
 
 /// Where the image lies: past all the memory that an input can point to.
 pub(super) const IMAGE: u64 = 0x7000_0000_0000;
+
+/// The features of llc that say how the hardware starts a wave.
+const HARDWARE_FEATURES: [(&str, Feature); 3] = [
+    ("architected-sgprs", Feature::GroupIdsInTtmps),
+    ("architected-flat-scratch", Feature::ArchitectedFlatScratch),
+    ("packed-tid", Feature::PackedItemIds),
+];
 
 pub(super) struct Binary {
     pub(super) loaded: Unlinked,
@@ -82,9 +89,13 @@ impl Binary {
         chosen.map_or(self.target().default_wave_size(), |(_, wave)| wave)
     }
 
-    /// Whether a function is for the GPU that the object names.
+    /// Whether a function is for the GPU that the object names, and for no invented variant of it.
     pub(super) fn suits(&self, function: &Function) -> bool {
         let own = function.attribute("target-cpu").filter(|it| !it.is_empty());
+        let is_invented = |&(name, feature): &(&str, Feature)| {
+            self.feature(Some(function), name).is_some_and(|it| it != self.target().has(feature))
+        };
         own.is_none_or(|it| it.parse::<Target>().ok() == Some(self.target()))
+            && !HARDWARE_FEATURES.iter().any(is_invented)
     }
 }

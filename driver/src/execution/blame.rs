@@ -2,14 +2,14 @@
 
 use wavecheck_interop::llc::{Llc, Pass};
 use wavecheck_interop::{llvm_ir, mir};
-use wavecheck_ir::interpret::{Liberties, Program};
+use wavecheck_ir::interpret::Program;
 
 use super::binary::Binary;
 use crate::foreign::Checked;
 use crate::target::Build;
 
 pub(super) struct Blame {
-    pass: String,
+    pub(super) pass: String,
     /// What was seen.
     evidence: String,
 }
@@ -32,15 +32,12 @@ fn first_with(count: usize, has_fault: impl Fn(usize) -> Option<bool>) -> Option
 }
 
 impl Suspects<'_> {
-    /// Interprets the IR after each pass. `disagrees` gives None for IR that cannot be run, as once it is structurized.
-    pub(super) fn among_ir_passes(
-        &self,
-        liberties: &Liberties,
-        disagrees: impl Fn(&Program) -> Option<bool>,
-    ) -> Option<Blame> {
+    /// Interprets the IR after each pass. All that it then allows must have been allowed before, so one definite run serves.
+    /// `disagrees` gives None for IR that cannot be run, as once it is structurized.
+    pub(super) fn among_ir_passes(&self, disagrees: impl Fn(&Program) -> Option<bool>) -> Option<Blame> {
         let after = |pass: &Pass| {
             let module = llvm_ir::read(&mir::embedded_ir(&self.build.mir(self.ir, &pass.stop_after()).ok()?));
-            disagrees(&Program::new(&module, liberties.clone()))
+            disagrees(&Program::definite(&module))
         };
         let passes = self.build.passes.on_ir();
         let first = first_with(passes.len() + 1, |at| {
@@ -91,7 +88,8 @@ impl Blame {
     pub(super) fn by_duty(pass: &str) -> Blame {
         Blame {
             pass: pass.to_owned(),
-            evidence: "no optional pass bears on the fault, and it is for this one to add the wait".into(),
+            evidence: "it is for this pass to add the wait, and no optional pass after it bears on the fault"
+                .into(),
         }
     }
 

@@ -94,6 +94,9 @@ fn at(home: Home, dword: Vec<Piece>) -> impl Iterator<Item = Piece> {
     dword.into_iter().map(move |piece| Piece { home, ..piece })
 }
 
+/// The one special SGPR that comes after a shader's arguments, or is one of them.
+pub(super) const WAVE_OFFSET: &str = "privateSegmentWaveByteOffset";
+
 /// The hardware gives a pixel shader only those of its first so many inputs that it asks for.
 const PIXEL_INPUTS: usize = 16;
 
@@ -109,6 +112,7 @@ impl Layout {
             entry
                 .specials
                 .iter()
+                .filter(|own| own.name != WAVE_OFFSET)
                 .any(|own| !own.is_vector && (own.first..own.first + own.count).contains(&it))
         };
         let (sgprs, vgprs): (Vec<usize>, _) = match kind {
@@ -146,10 +150,13 @@ impl Layout {
                 layout.copies.push((first, start..start + ty.stride()));
                 continue;
             }
+            let is_flag = parameter.ty.leaves().contains(&Leaf::Integer(1));
+            (kind != Kind::Graphics || !is_flag).then_some(()).ok_or("an `i1` argument of `amdgpu_gfx`")?;
+            let may_take_vgprs = kind != Kind::Graphics || !attributes.is_inreg;
             for dword in dwords(&parameter.ty, first, attributes.extension) {
                 let scalar = attributes.is_inreg.then(|| sgprs.next()).flatten().map(Home::Sgpr);
                 let home = scalar
-                    .or_else(|| vgprs.next().map(Home::Vgpr))
+                    .or_else(|| may_take_vgprs.then(|| vgprs.next())?.map(Home::Vgpr))
                     .unwrap_or(Home::Stack(layout.stack_bytes));
                 layout.stack_bytes += if let Home::Stack(_) = home { 4 } else { 0 };
                 layout.arguments.extend(at(home, dword));
@@ -162,13 +169,21 @@ impl Layout {
     fn place_results(&mut self, function: &Function, kind: Kind) -> Result<(), &'static str> {
         (!function.result_attributes.is_inreg).then_some(()).ok_or("an `inreg` result")?;
         let (leaves, mut sgprs) = (function.result.leaves(), 0..44);
-        let mut vgprs = 0..if kind == Kind::Callable { 32 } else { 136 };
+        // A result that needs more VGPRs than the function may have goes to memory.
+        let is_capped =
+            ["amdgpu-num-vgpr", "amdgpu-waves-per-eu"].iter().any(|it| function.attribute(it).is_some());
+        let mut vgprs = 0..match kind {
+            Kind::Kernel | Kind::Shader => 136,
+            _ if is_capped => 24,
+            Kind::Callable => 32,
+            Kind::Graphics => 64,
+        };
         for dword in dwords(&function.result, 0, function.result_attributes.extension) {
             // A shader returns all but short floats in SGPRs.
             let is_scalar =
                 kind == Kind::Shader && !matches!(leaves[dword[0].leaf], Leaf::Float(it) if it.width() <= 32);
             let home = if is_scalar { sgprs.next().map(Home::Sgpr) } else { vgprs.next().map(Home::Vgpr) };
-            self.results.extend(at(home.ok_or("a result that is returned in memory")?, dword));
+            self.results.extend(at(home.ok_or("a result that may be returned in memory")?, dword));
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use super::input::BUFFER_DISTANCE;
 use super::search::Found;
 use super::subject::{Start, Subject};
 use super::trial::Failure;
-use crate::report::{Diagnostic, Status, counted};
+use crate::report::{Diagnostic, Status};
 
 const MOST_VALUES: usize = 12;
 const MOST_BUFFER_BYTES: u64 = 1024;
@@ -122,10 +122,7 @@ impl Words<'_> {
                 format!("{} at {} = {}", it.leaf, self.place(it.place), allowed(it.leaf, it.value))
             }),
         );
-        parts.extend(
-            (loaded.len() > MOST_VALUES)
-                .then(|| format!("{} more", counted(loaded.len() - MOST_VALUES, "value"))),
-        );
+        parts.extend((loaded.len() > MOST_VALUES).then(|| format!("{} more", loaded.len() - MOST_VALUES)));
         let [x, y, z] = input.group;
         parts.push(match self.subject.kind {
             Kind::Kernel if input.group_id == [0; 3] => format!("a workgroup of {x},{y},{z}"),
@@ -171,7 +168,9 @@ impl Words<'_> {
                     let word = |n: u64| {
                         if is_input(start + 4 * n) { expected.ground.read(start + 4 * n, 4) } else { 0 }
                     };
-                    Some(format!(" --arg 'u32[{count}]={}'", words(count, &word)))
+                    let values =
+                        (0..count).any(|n| word(n) != 0).then(|| format!("={}", words(count, &word)));
+                    Some(format!(" --arg 'u32[{count}]{}'", values.unwrap_or_default()))
                 }
                 Type::Leaf(leaf)
                     if own.size.is_power_of_two() && own.size <= 8 && !matches!(leaf, Leaf::Pointer(_)) =>

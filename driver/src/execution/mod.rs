@@ -9,6 +9,7 @@ mod convention;
 mod describe;
 mod difference;
 mod input;
+mod interpreted;
 mod intrinsics;
 mod machine;
 mod memory;
@@ -32,6 +33,7 @@ use wavecheck_ir::{Definition, Module};
 use self::binary::{Binary, Entries};
 use self::blame::{Blame, Suspects};
 use self::describe::Words;
+pub use self::interpreted::Interpreted;
 use self::machine::Manner;
 use self::search::{Found, Search};
 use self::subject::Subject;
@@ -93,17 +95,20 @@ pub struct Final<'a> {
     entries: OnceLock<Entries>,
 }
 
+/// Also gives what reports call the text of `ir`, and that text.
+fn read(name: &str, ir: &[u8], build: &Build) -> Result<(Module, (String, String)), Diagnostic> {
+    let text = build.llc.readable(ir)?;
+    let source = match text.as_bytes().starts_with(b"--- |") {
+        true => (format!("{name} (as text)"), mir::embedded_ir(&text)),
+        false => (name.to_owned(), text.into_owned()),
+    };
+    Ok((llvm_ir::read(&source.1), source))
+}
+
 impl<'a> Final<'a> {
     pub fn build(job: Job<'a>) -> Result<Final<'a>, Diagnostic> {
-        let read = || {
-            let text = job.build.llc.readable(job.ir)?;
-            let source = match text.as_bytes().starts_with(b"--- |") {
-                true => (format!("{} (as text)", job.name), mir::embedded_ir(&text)),
-                false => (job.name.to_owned(), text.into_owned()),
-            };
-            Ok::<_, Diagnostic>((llvm_ir::read(&source.1), source))
-        };
-        let (binary, read) = rayon::join(|| Binary::build(&job.build.llc, job.ir), read);
+        let (binary, read) =
+            rayon::join(|| Binary::build(&job.build.llc, job.ir), || read(job.name, job.ir, job.build));
         let (module, source) = read?;
         Ok(Final { binary: binary?, job, source, module, entries: OnceLock::new() })
     }
@@ -156,7 +161,9 @@ impl<'a> Final<'a> {
             all.iter_mut().filter(|it| it.status == Status::Fault && self.job.blames).take(MOST_BLAMED)
         {
             let function = self.module.symbol_named(&checked.name).and_then(|it| self.module.function(it));
-            waits::blame(self.suspects(), checked, function).into_iter().for_each(|it| it.apply(checked));
+            waits::blame(self.suspects(), &self.binary, &checked.name, function)
+                .into_iter()
+                .for_each(|it| it.apply(checked));
         }
         all
     }
@@ -269,8 +276,6 @@ impl<'a> Final<'a> {
             let expected = bench.interpret(input, expected.launch.step_limit).ok()?;
             Some(bench.judge(input, &expected, Manner::default()).ok()?.failure.is_some())
         };
-        suspects
-            .among_ir_passes(&self.liberties(), disagrees)
-            .or_else(|| suspects.among_optional_passes(fails))
+        suspects.among_ir_passes(disagrees).or_else(|| suspects.among_optional_passes(fails))
     }
 }

@@ -5,10 +5,10 @@ use wavecheck_amd::target::{Feature, MAX_GROUP};
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_interop::mir::Entry;
 use wavecheck_ir::interpret::Program;
-use wavecheck_ir::{AddressSpace, Function, Leaf, Operation, Query, Scalar};
+use wavecheck_ir::{AddressSpace, Function, Initial, Leaf, Operation, Query, Scalar};
 
 use super::binary::{Binary, Entries};
-use super::convention::{Kind, Layout};
+use super::convention::{Home, Kind, Layout, WAVE_OFFSET};
 
 /// How the waves of a function are set up.
 pub(super) enum Start<'a> {
@@ -93,6 +93,10 @@ impl<'a> Subject<'a> {
                     unless(binary.loaded.has_unplaced_lds, "it uses LDS that only a linker can place")?;
                 }
                 AddressSpace::Global | AddressSpace::Constant | AddressSpace::Flat => {
+                    unless(
+                        place.is_none() && matches!(variable.initial, Initial::External),
+                        "it uses an external variable that has no name",
+                    )?;
                     variables.extend(place.map(|it| (index, it.start)))
                 }
                 _ => return Err("it uses a variable in an unusual address space"),
@@ -132,6 +136,12 @@ impl<'a> Subject<'a> {
             };
             unless(!is_given, "it uses an input that its convention lacks")?;
         }
+        unless(
+            self.functions
+                .iter()
+                .any(|it| it.attribute("amdgpu-32bit-address-high-bits").is_some_and(|it| it != "0")),
+            "its pointers of 32 bits have high bits",
+        )?;
         let Start::Entry(entry) = self.start else { return Ok(()) };
         let has_inreg = self.function.parameters.iter().any(|it| it.attributes.is_inreg);
         unless(
@@ -146,6 +156,12 @@ impl<'a> Subject<'a> {
             || self
                 .operations()
                 .any(|it| matches!(it, Operation::Allocate { .. }) && self.function.blocks.len() > 1);
+        let wave_offset =
+            entry.specials.iter().find(|it| it.name == WAVE_OFFSET).map(|it| Home::Sgpr(it.first));
+        unless(
+            has_stack && self.layout.arguments.iter().any(|it| Some(it.home) == wave_offset),
+            "an argument is also the offset of its scratch memory",
+        )?;
         let is_in_table = self.binary.triple.contains("amdpal")
             || entry.specials.iter().any(|it| it.name == "implicitBufferPtr");
         unless(
@@ -159,6 +175,14 @@ impl<'a> Subject<'a> {
 
     pub(super) fn operations(&self) -> impl Iterator<Item = &'a Operation> + use<'a, '_> {
         self.functions.iter().flat_map(|it| it.instructions()).map(|it| &it.operation)
+    }
+
+    /// Whether it chooses an element of a vector by a variable.
+    pub(super) fn indexes_vectors(&self) -> bool {
+        self.functions.iter().flat_map(|it| it.instructions()).any(|it| {
+            matches!(it.operation, Operation::ExtractElement | Operation::InsertElement)
+                && it.operands.last().is_some_and(|index| index.constants().is_empty())
+        })
     }
 
     pub(super) fn queries(&self) -> impl Iterator<Item = Query> {

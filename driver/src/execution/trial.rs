@@ -342,6 +342,10 @@ impl<'a> Bench<'a> {
             Cause::NoSuchRegister { .. } if !has_descriptor && !room.has_all_registers => {
                 self.room.set(Room { has_all_registers: true, ..room })
             }
+            // An index past the end of a vector gives poison, and the hardware bears a register that is out of range.
+            Cause::NoSuchRegister { .. } if site.subject.indexes_vectors() => {
+                return Err(Void::Machine(stop.cause.to_string()));
+            }
             Cause::OutOfBounds { space: Space::Scratch, .. }
                 if !has_descriptor && room.stack_bytes < MOST_STACK_BYTES =>
             {

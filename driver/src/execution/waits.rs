@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use std::time::Instant;
 
 use wavecheck_check::hazards::rules::{self, Selection};
-use wavecheck_check::hazards::{Findings, amd};
+use wavecheck_check::hazards::{Findings, Hazard, amd};
 use wavecheck_ir::Function;
 
 use super::binary::Binary;
@@ -35,6 +35,7 @@ fn findings(binary: &Binary, name: &str, function: Option<&Function>) -> Option<
         descriptor: kernel.map(|it| it.descriptor),
         max_group: kernel.map(|it| it.max_group),
         xnack: binary.feature(function, "xnack"),
+        splits_group: binary.feature(function, "tgsplit") == Some(true),
         ..amd::Function::bare(object.target, wave, bytes)
     };
     Some((code.start, amd::check_function(&checked, &RULES)))
@@ -70,15 +71,31 @@ pub(super) fn check(
     Some(Checked::new(name, STAGE, findings.instructions, started.elapsed(), worst.map(Diagnostic::finish)))
 }
 
-pub(super) fn blame(suspects: Suspects, checked: &Checked, function: Option<&Function>) -> Option<Blame> {
+pub(super) fn blame(
+    suspects: Suspects,
+    binary: &Binary,
+    name: &str,
+    function: Option<&Function>,
+) -> Option<Blame> {
     let fails = |binary: &Binary| {
-        findings(binary, &checked.name, function)
-            .map(|(_, it)| !it.hazards.is_empty() || !it.undecided.is_empty())
+        findings(binary, name, function).map(|(_, it)| !it.hazards.is_empty() || !it.undecided.is_empty())
     };
-    let duty = match checked.report.as_ref()?.code.as_str() {
-        "missing-wait-states" => Some("post-RA-hazard-rec"),
-        "missing-wait" => Some("si-insert-waitcnts"),
+    let optional = suspects.among_optional_passes(fails);
+    let Some(duty) = findings(binary, name, function)?.1.hazards.first().and_then(pass_with_duty) else {
+        return optional;
+    };
+    // An earlier pass may bring two instructions together, as it has every right to.
+    let passes = suspects.build.passes.on_machine_code();
+    let mut later = passes.iter().skip_while(|it| it.name != duty).skip(1);
+    optional.filter(|blame| later.any(|it| it.name == blame.pass)).or(Some(Blame::by_duty(duty)))
+}
+
+/// The pass of llc that adds the wait which is missing.
+fn pass_with_duty(hazard: &Hazard) -> Option<&'static str> {
+    let is_counter = !["s_waitcnt_depctr", "s_wait_alu"].iter().any(|it| hazard.mend.contains(it));
+    match hazard.code {
+        "missing-wait" if is_counter => Some("si-insert-waitcnts"),
+        "missing-wait" | "missing-wait-states" => Some("post-RA-hazard-rec"),
         _ => None,
-    };
-    suspects.among_optional_passes(fails).or(duty.map(Blame::by_duty))
+    }
 }

@@ -1,6 +1,7 @@
 //! The hazard check of the functions of one of AMD's code objects.
 
 use rayon::prelude::*;
+use wavecheck_amd::descriptor::Setting;
 use wavecheck_amd::target::Target;
 use wavecheck_check::hazards::rules::Selection;
 use wavecheck_check::hazards::{Findings, amd};
@@ -22,18 +23,23 @@ impl<'a> Object<'a> {
     ) -> Result<Object<'a>, E> {
         let ((target, id), limits) = (code_object::target_id(bytes)?, code_object::group_limits(bytes)?);
         let xnack = id.split_once(":xnack").map(|(_, sign)| sign.starts_with('+'));
+        let functions = code_object::functions(bytes)?;
+        let splits_group =
+            functions.iter().any(|it| it.descriptor.is_some_and(|it| it.has(Setting::SPLIT_GROUP)));
         let with_facts = |it: Function<'a>| {
             let (wave, max_group) = (wave(target, it.wave)?, limits.get(it.name).copied());
-            let checked =
-                amd::Function { target, wave, bytes: it.bytes, descriptor: it.descriptor, max_group, xnack };
+            let checked = amd::Function {
+                target,
+                wave,
+                bytes: it.bytes,
+                descriptor: it.descriptor,
+                max_group,
+                xnack,
+                splits_group,
+            };
             Ok((it, checked))
         };
-        Ok(Object {
-            functions: code_object::functions(bytes)?
-                .into_iter()
-                .map(with_facts)
-                .collect::<Result<_, E>>()?,
-        })
+        Ok(Object { functions: functions.into_iter().map(with_facts).collect::<Result<_, E>>()? })
     }
 
     pub(super) fn bare(target: Target, wave: WaveSize, bytes: &'a [u8]) -> Object<'a> {

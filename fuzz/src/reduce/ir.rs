@@ -90,6 +90,11 @@ impl Reduction<'_> {
         let round = |passes, drops| self.round(&job, passes, drops, folder.path());
         loop {
             while round(REMOVING, STEADY)? {}
+            if !job.symptom.needs_pressure() {
+                // No attribute holds a cap that the fault needs.
+                round("attributes", STEADY)?;
+                break;
+            }
             job.tighten(self.deadline, self.save)?;
             if !round(REMOVING, FOLLOWING)? {
                 break;
@@ -98,7 +103,8 @@ impl Reduction<'_> {
         round(TIDYING, STEADY)?;
         let reduced = read(&job.best)?;
         let instructions = [instructions(&ir), instructions(&reduced)];
-        Ok(Reduced { ir: reduced, instructions, code: job.symptom.code.to_string() })
+        let ir = job.symptom.lit_test(&reduced, &job.setting).unwrap_or(reduced);
+        Ok(Reduced { ir, instructions, code: job.symptom.code.to_string() })
     }
 
     /// One run of llvm-reduce. Returns whether it removed an instruction.

@@ -71,6 +71,16 @@ impl Llc {
         tool.args(["-", "-o", "-"]).args(flags.machine()).args(&flags.start).args(&flags.others)
     }
 
+    /// The flags with which llc builds the same by itself.
+    pub fn command_flags(&self) -> Vec<String> {
+        let flags = self.flags_for("");
+        flags
+            .machine()
+            .chain(flags.start.clone())
+            .chain(flags.others.iter().map(|it| it.to_string_lossy().into_owned()))
+            .collect()
+    }
+
     /// The same llc at `-O0`, for the same machine.
     pub fn unoptimised(&self) -> Llc {
         Llc { program: self.program.clone(), flags: Vec::new() }

@@ -62,7 +62,7 @@ impl Setting {
     pub const PRELOAD_LENGTH: Setting = Setting::at(PROPERTIES, 16, 7);
     pub const PRELOAD_OFFSET: Setting = Setting::at(PROPERTIES, 23, 9);
     /// The waves of a workgroup may run on different compute units, and so have no LDS.
-    const SPLIT_GROUP: Setting = Setting::at(RSRC3, 16, 1);
+    pub const SPLIT_GROUP: Setting = Setting::at(RSRC3, 16, 1);
     /// The waves of a workgroup may run on either compute unit of a WGP.
     pub const WGP_MODE: Setting = Setting::at(RSRC1, 29, 1);
 

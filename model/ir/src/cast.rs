@@ -27,7 +27,18 @@ pub enum Cast {
 impl Elementwise {
     /// `leaves` are the types of the first two operands, and of the result. An operand that it lacks is zero.
     #[inline]
-    pub fn apply(self, [from, second, to]: [Leaf; 3], rules: Rules, operands: [Scalar; 3]) -> Scalar {
+    pub fn apply(self, leaves: [Leaf; 3], rules: Rules, operands: [Scalar; 3]) -> Scalar {
+        match (self.allowed(leaves, rules, operands), leaves[2]) {
+            (Scalar::Nan { .. }, Leaf::Float(format)) if rules.is_definite => format.encode(f64::NAN).into(),
+            (Scalar::Between(_, high), Leaf::Float(format)) if rules.is_definite => {
+                format.of_rank(high).into()
+            }
+            (allowed, _) => allowed,
+        }
+    }
+
+    #[inline]
+    fn allowed(self, [from, second, to]: [Leaf; 3], rules: Rules, operands: [Scalar; 3]) -> Scalar {
         let [a, b, c] = operands;
         match (self, from) {
             (Elementwise::Integer(op), _) => {
@@ -47,6 +58,7 @@ impl Elementwise {
                 (Some(chosen), Leaf::Float(format)) => rules.flagged(format, chosen),
                 (Some(chosen), _) => chosen,
             },
+            (Elementwise::Freeze, _) if a == Scalar::Poison && rules.is_definite => Scalar::ZERO,
             (Elementwise::Freeze, _) if a == Scalar::Poison => Scalar::Unknown,
             (Elementwise::Freeze | Elementwise::Copy, _) => a,
         }

@@ -18,6 +18,8 @@ pub struct Rules {
     pub ulps: u32,
     /// Whether denormals may be flushed: those of `float` and `bfloat`, and those of the other formats.
     pub flushes: [bool; 2],
+    /// Whether one of the results that are allowed is wanted, and not the set.
+    pub is_definite: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -170,11 +172,15 @@ impl Rules {
         }
     }
 
+    #[inline]
+    fn flushes(self, format: Format) -> bool {
+        self.flushes[usize::from(!matches!(format, Format::Single | Format::BFloat))]
+    }
+
     /// The same for arithmetic, which may also flush it.
     #[inline]
     pub(crate) fn loosened(self, format: Format, value: Scalar) -> Scalar {
-        let flushes = self.flushes[usize::from(!matches!(format, Format::Single | Format::BFloat))];
-        let Some((low, high)) = value.ranks(format).filter(|_| flushes) else {
+        let Some((low, high)) = value.ranks(format).filter(|_| self.flushes(format)) else {
             return self.flagged(format, value);
         };
         let or_zero = |rank, zero| if format.is_denormal(format.of_rank(rank)) { zero } else { rank };
@@ -218,7 +224,12 @@ impl Rules {
                 let has_underflowed = exact.nearest.abs() < 1e-280 && !numbers.contains(&0.0);
                 exact.rest != 0.0 || format.decode(bits) != exact.nearest || has_underflowed
             };
-            let slack = i64::from(self.ulps) * 2 + i64::from(may_stay_unrounded);
+            // What rounds up to the least normal number may have been flushed before.
+            let least_normal = 1 << format.fraction_bits();
+            let may_be_flushed = self.flushes(format)
+                && bits & !format.sign_bit() == least_normal
+                && (format == Format::Double || exact.nearest.abs() < format.decode(least_normal));
+            let slack = i64::from(self.ulps) * 2 + i64::from(may_stay_unrounded || may_be_flushed);
             let (from, to) = widened(format, (format.rank(bits), format.rank(bits)), slack);
             (low, high) = (low.min(from), high.max(to));
         }
@@ -232,6 +243,11 @@ impl Rules {
     fn is_exact_in_any_order(self, format: Format, operands: &[f64], result: f64) -> bool {
         let limit = (1_u64 << (format.fraction_bits() - 4)) as f64;
         operands.iter().chain([&result]).all(|it| it.fract() == 0.0 && it.abs() <= limit)
+    }
+
+    /// A NaN that signals may be taken for a quiet one.
+    fn nans(self, nans: Nans) -> Nans {
+        if self.is_definite && nans == Nans::Signalling { Nans::None } else { nans }
     }
 
     fn strict(self) -> Rules {
@@ -284,15 +300,16 @@ impl FloatOp {
             }
             FloatOp::IsClass => return is_class(format, flagged(operands[0]), operands[1]),
             FloatOp::Exponent => {
-                return split(format, a)
+                return split(format, rules, a)
                     .map_or(Scalar::vague(&[a]), |it| Scalar::Exact(it.1 as u128 & low_bits(width)));
             }
             FloatOp::Mantissa => {
-                split(format, a).map_or(Scalar::vague(&[a]), |it| format.encode(it.0).into())
+                split(format, rules, a).map_or(Scalar::vague(&[a]), |it| format.encode(it.0).into())
             }
             FloatOp::Add => rules.monotonic(format, [a, loosened(1)], |[a, b]| sum(a, b)),
             FloatOp::Sub => rules.monotonic(format, [a, loosened(1)], |[a, b]| sum(a, -b)),
             FloatOp::Mul => rules.monotonic(format, [a, loosened(1)], |[a, b]| times(format, a, b)),
+            FloatOp::MulAdd if rules.is_definite => FloatOp::Fma.apply(format, width, rules, operands),
             FloatOp::Fma => rules.monotonic(format, [a, loosened(1), loosened(2)], |[a, b, c]| {
                 if format == Format::Double { fused(a, b, c) } else { sum(a * b, c) }
             }),
@@ -314,8 +331,8 @@ impl FloatOp {
                 }
                 both => Scalar::vague(&both),
             },
-            FloatOp::Min(nans) => extreme(format, nans, [a, loosened(1)], i64::min),
-            FloatOp::Max(nans) => extreme(format, nans, [a, loosened(1)], i64::max),
+            FloatOp::Min(nans) => extreme(format, rules.nans(nans), [a, loosened(1)], i64::min),
+            FloatOp::Max(nans) => extreme(format, rules.nans(nans), [a, loosened(1)], i64::max),
             FloatOp::Median => median(format, [a, loosened(1), loosened(2)]),
             FloatOp::Integral(rounding) => strict.monotonic(format, [a], |[a]| rounding.integral(a).into()),
             FloatOp::Canonicalize if is_nan(format, a) => Scalar::Nan { may_signal: false },
@@ -326,7 +343,7 @@ impl FloatOp {
                     libm::scalbn(a, signed(by, width).clamp(-reach, reach) as i32).into()
                 })
             }),
-            FloatOp::Elementary(function) => function.apply(format, [a, loosened(1)]),
+            FloatOp::Elementary(function) => function.apply(format, rules, [a, loosened(1)]),
         };
         rules.loosened(format, result)
     }
@@ -372,9 +389,11 @@ fn is_class(format: Format, value: Scalar, test: Scalar) -> Scalar {
     }
 }
 
-/// The two results of `frexp`, for a finite number.
-fn split(format: Format, value: Scalar) -> Option<(f64, i32)> {
-    Some(format.decode(value.exact()? as u64)).filter(|it| it.is_finite()).map(libm::frexp)
+/// The two results of `frexp`, where they are fixed.
+fn split(format: Format, rules: Rules, value: Scalar) -> Option<(f64, i32)> {
+    Some(format.decode(value.exact()? as u64))
+        .filter(|it| it.is_finite() || rules.is_definite)
+        .map(libm::frexp)
 }
 
 fn extreme(format: Format, nans: Nans, operands: [Scalar; 2], pick: fn(i64, i64) -> i64) -> Scalar {
@@ -407,7 +426,7 @@ fn median(format: Format, operands @ [a, b, c]: [Scalar; 3]) -> Scalar {
 }
 
 impl Elementary {
-    fn apply(self, format: Format, operands: [Scalar; 2]) -> Scalar {
+    fn apply(self, format: Format, rules: Rules, operands: [Scalar; 2]) -> Scalar {
         let [Some(x), Some(y)] = operands.map(|it| Some(format.decode(it.exact()? as u64))) else {
             return Scalar::vague(&operands);
         };
@@ -421,12 +440,19 @@ impl Elementary {
             Elementary::Log => (libm::log(x), 0.25),
             Elementary::Log2 => (libm::log2(x), 0.25),
             Elementary::Log10 => (libm::log10(x), 0.25),
-            Elementary::Sin if x.abs() < 8.0 => (libm::sin(x), 4.0),
-            Elementary::Cos if x.abs() < 8.0 => (libm::cos(x), 4.0),
-            Elementary::Pow if x > 0.0 => (libm::pow(x, y), 0.0),
-            _ => return Scalar::Unknown,
+            Elementary::Sin => (libm::sin(x), 4.0),
+            Elementary::Cos => (libm::cos(x), 4.0),
+            Elementary::Pow => (libm::pow(x, y), 0.0),
         };
-        if !(is_moderate(format, x) && is_moderate(format, value)) {
+        if rules.is_definite {
+            return format.encode(value).into();
+        }
+        let is_in_domain = match self {
+            Elementary::Sin | Elementary::Cos => x.abs() < 8.0,
+            Elementary::Pow => x > 0.0,
+            _ => true,
+        };
+        if !(is_in_domain && is_moderate(format, x) && is_moderate(format, value)) {
             return Scalar::Unknown;
         }
         let error = value.abs().max(least_size) * relative;
@@ -507,6 +533,12 @@ mod tests {
         let with = |flags| Rules { flags, ..strict };
         for (op, operands, liberal, result) in [
             (FloatOp::Add, [tiny, tiny, 0.0], Rules { flushes: [true, false], ..strict }, 0.0),
+            (
+                FloatOp::Mul,
+                [f32::MIN_POSITIVE, 1_f32.next_down(), 0.0],
+                Rules { flushes: [true, false], ..strict },
+                0.0,
+            ),
             (FloatOp::Mul, [-1.0, 0.0, 0.0], with(Flags::NSZ), 0.0),
             (FloatOp::Div, [1.0, 3.0, 0.0], with(Flags::ARCP), (1.0_f32 / 3.0).next_up()),
             (FloatOp::Add, [f32::NAN, 1.0, 0.0], with(Flags::NNAN), 7.0),

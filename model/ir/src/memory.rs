@@ -149,12 +149,14 @@ pub struct Memory {
     chunks: FxHashMap<(Region, u64), [Cell; CHUNK as usize]>,
     records: Vec<Record>,
     clock: Clock,
+    /// Whether atomic operations take effect in the order in which they are run, and not in any.
+    is_ordered: bool,
 }
 
 impl Memory {
-    pub(crate) fn new(wave_lanes: usize) -> Memory {
+    pub(crate) fn new(wave_lanes: usize, is_ordered: bool) -> Memory {
         let clock = Clock { wave_lanes: wave_lanes as u16, now: 0, workgroup: 0, waves: [0; 32] };
-        Memory { chunks: FxHashMap::default(), records: Vec::new(), clock }
+        Memory { chunks: FxHashMap::default(), records: Vec::new(), clock, is_ordered }
     }
 
     /// What was read before anything was stored there.
@@ -341,15 +343,15 @@ impl Memory {
         let rival = self
             .record_at(access.place)
             .filter(|it| !self.clock.is_before(it.writers, Who::Item(access.item as u16)));
-        let rival = rival.map(|it| it.unordered_update);
+        let rival = rival.filter(|_| !self.is_ordered).map(|it| it.unordered_update);
         let old = self.value(access, numbers, initial);
         let commutes = matches!(update, Update::Integer(op) if op.commutes()) && rival == Some(Some(update));
         let value = if rival.is_none() || commutes { new(old) } else { Scalar::Unknown };
-        let is_observed = is_observed && rival.is_none();
+        let is_observed = is_observed && rival.is_none() && !self.is_ordered;
         self.write(access, value, Some(update).filter(|_| !is_observed), |old| {
             old.unordered_update.is_some()
         })?;
-        Ok(if is_observed { old } else { Scalar::Unknown })
+        Ok(if is_observed || self.is_ordered { old } else { Scalar::Unknown })
     }
 
     /// All that was stored in a variable becomes undefined again.

@@ -149,7 +149,7 @@ impl Check {
                 .iter()
                 .filter_map(|it| Some((&*it.details.file, it.details.summary.as_ref()?))),
         );
-        Ok(files::conclude(outcome, self.json, |all| print::sums(&all.runs, passed_over)))
+        Ok(files::conclude(outcome, self.json, |all| print::sums(&all.runs, passed_over, self.verbose)))
     }
 
     fn record<'a>(&self, summaries: impl IntoIterator<Item = (&'a str, &'a Summary)>) {

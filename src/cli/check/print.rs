@@ -1,5 +1,6 @@
 //! What `check` prints.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use wavecheck_driver::check::{Stage, StageSummary, Summary};
@@ -7,6 +8,8 @@ use wavecheck_driver::report::{Outcome, Status, counted};
 
 use super::Run;
 use crate::cli::files;
+
+const MOST_REASONS: usize = 5;
 
 /// A line for each stage, with what it proved or tested and what it leaves open.
 pub(super) fn summary(file: &str, summary: &Summary, is_verbose: bool) {
@@ -74,6 +77,7 @@ fn counts(stage: &StageSummary) -> String {
                 blocks.unwrap_or_default()
             )
         }
+        _ if stage.faults > 0 => "0 functions with no difference".to_owned(),
         _ => "0 functions tested".to_owned(),
     };
     format!("{}: {held}{}", stage.stage.name(), String::from_iter(others))
@@ -92,7 +96,7 @@ pub(super) fn reports(run: &Run) {
     }
 }
 
-pub(super) fn sums(runs: &[Outcome<Run>], passed_over: usize) {
+pub(super) fn sums(runs: &[Outcome<Run>], passed_over: usize, is_verbose: bool) {
     let summaries = || runs.iter().filter_map(|it| it.details.summary.as_ref());
     let (mut stages, mut not_checked) = (BTreeMap::<Stage, [usize; 4]>::new(), BTreeMap::new());
     for stage in summaries().flat_map(|it| &it.stages) {
@@ -111,6 +115,22 @@ pub(super) fn sums(runs: &[Outcome<Run>], passed_over: usize) {
             "{}: {} {how}, {faults} with a fault, {rest}",
             stage.name(),
             counted(held, "function")
+        ));
+    }
+    let mut not_run = BTreeMap::<&str, usize>::new();
+    for coverage in summaries().flat_map(|it| &it.stages).flat_map(|it| &it.coverage) {
+        coverage.not_tested.iter().for_each(|(why, names)| *not_run.entry(why).or_default() += names.len());
+    }
+    let mut not_run = Vec::from_iter(not_run);
+    not_run.sort_by_key(|it| Reverse(it.1));
+    let shown = if is_verbose { not_run.len() } else { not_run.len().min(MOST_REASONS) };
+    for (why, count) in &not_run[..shown] {
+        files::say(format_args!("  not run: {}: {why}", counted(*count, "function")));
+    }
+    if shown < not_run.len() {
+        files::say(format_args!(
+            "  not run for {} (--verbose lists them)",
+            counted(not_run.len() - shown, "other reason")
         ));
     }
     let [clean, faulty, undecided, refused] =

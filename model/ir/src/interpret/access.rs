@@ -397,7 +397,10 @@ impl Turn<'_, '_> {
         let (Lane { instruction, lane, .. }, leaf) = (at, part.first_leaf());
         let is_observed = !is_contended && self.frame.plan.used_slots.contains(&instruction.slot);
         // Whether an atomic operation flushes denormals depends on the GPU and on the memory, and not on the mode.
-        let rules = crate::float::Rules { flushes: [true; 2], ..self.frame.rules(instruction) };
+        let rules = crate::float::Rules {
+            flushes: [!self.frame.plan.is_definite; 2],
+            ..self.frame.rules(instruction)
+        };
         let mut results = Vec::new();
         for n in 0..part.leaf_count() {
             let [value, second] =
@@ -406,7 +409,7 @@ impl Turn<'_, '_> {
             let (expected, replacement) = if data == 0 { (second, value) } else { (value, second) };
             let matches = |old: Scalar| match (old.exact(), expected.exact()) {
                 (Some(old), Some(expected))
-                    if old != expected || !instruction.flags.contains(Flags::WEAK) =>
+                    if old != expected || rules.is_definite || !instruction.flags.contains(Flags::WEAK) =>
                 {
                     (old == expected).into()
                 }

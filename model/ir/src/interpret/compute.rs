@@ -219,9 +219,11 @@ impl Turn<'_, '_> {
 
     /// An intrinsic that means what an instruction of the GPU does.
     fn instruction(&mut self, name: &str, instruction: &Instruction, lane: usize) -> Result<(), Reason> {
-        let is_regular =
-            |leaf, value| !matches!(leaf, Leaf::Float(format) if classes(format, value) & IRREGULAR != 0);
         let (frame, rules) = (&*self.frame, self.frame.rules(instruction));
+        let is_regular = |leaf, value| {
+            rules.is_definite
+                || !matches!(leaf, Leaf::Float(format) if classes(format, value) & IRREGULAR != 0)
+        };
         let flagged =
             |leaf, value| if let Leaf::Float(format) = leaf { rules.flagged(format, value) } else { value };
         let word = |operand: &Operand| {

@@ -6,7 +6,9 @@ use wavecheck_core::lanes::LaneMask;
 use super::frame::Frame;
 use super::{Reason, Stopped, Turn, Wave, Workgroup};
 use crate::float::Rules;
-use crate::{Definition, Exit, Instruction, Leaf, Operation, Scalar, Terminator, Type, ValueAttributes};
+use crate::{
+    Definition, Exit, Flags, Instruction, Leaf, Operation, Scalar, Terminator, Type, ValueAttributes,
+};
 
 const MAX_CALL_DEPTH: usize = 24;
 /// This bounds the interpreter's own memory.
@@ -245,7 +247,8 @@ impl Frame<'_> {
         let mut values = Vec::new();
         for phi in &self.function.blocks[target].phis {
             let Some((_, operand)) = phi.incoming.iter().find(|it| it.0 == self.block) else { continue };
-            let rules = Rules { flags: phi.flags, ..Rules::default() };
+            let flags = if self.plan.is_definite { Flags::empty() } else { phi.flags };
+            let rules = Rules { flags, ..Rules::default() };
             for (leaf, lane) in (0..operand.count).flat_map(|leaf| lanes.iter().map(move |lane| (leaf, lane)))
             {
                 let value = self.get(operand, leaf, lane);

@@ -5,7 +5,7 @@ use wavecheck_core::source::Span;
 
 use super::plan::Plan;
 use crate::float::Rules;
-use crate::{Function, Instruction, Operand, Scalar, Source};
+use crate::{Flags, Function, Instruction, Operand, Scalar, Source};
 
 pub(super) struct Frame<'a> {
     pub(super) symbol: u32,
@@ -68,10 +68,10 @@ impl<'a> Frame<'a> {
     }
 
     pub(super) fn rules(&self, instruction: &Instruction) -> Rules {
-        Rules {
-            flags: instruction.flags | self.plan.flags,
-            ulps: instruction.ulps,
-            flushes: self.plan.flushes,
+        let Plan { flags, flushes, is_definite, .. } = *self.plan;
+        match is_definite {
+            true => Rules { flags: instruction.flags - Flags::FAST, ulps: 0, flushes, is_definite },
+            false => Rules { flags: instruction.flags | flags, ulps: instruction.ulps, flushes, is_definite },
         }
     }
 
@@ -87,6 +87,9 @@ impl<'a> Frame<'a> {
         match &operand.source {
             _ if leaf >= operand.count => Scalar::Unknown,
             Source::Slot(slot) => self.slot(slot + leaf, lane),
+            Source::Constant(leaves) if self.plan.is_definite && leaves[leaf] == Scalar::Unknown => {
+                Scalar::ZERO
+            }
             Source::Constant(leaves) => leaves[leaf],
         }
     }

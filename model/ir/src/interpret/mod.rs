@@ -169,7 +169,12 @@ impl Program<'_> {
     /// Runs the function that has this symbol.
     pub fn run(&self, symbol: u32, launch: &Launch, host: &mut dyn Host) -> Result<Run, Stop> {
         let (size, items) = (launch.wave.lanes(), launch.group.iter().product::<u32>() as usize);
-        let run = Run { memory: Memory::new(size), results: Vec::new(), blocks: Vec::new(), steps: 0 };
+        let run = Run {
+            memory: Memory::new(size, self.is_definite()),
+            results: Vec::new(),
+            blocks: Vec::new(),
+            steps: 0,
+        };
         let mut group = Workgroup { program: self, launch, host, locals: Vec::new(), run };
         let mut waves = Vec::new();
         for number in 0..items.div_ceil(size) {

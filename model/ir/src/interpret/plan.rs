@@ -58,7 +58,8 @@ impl Liberties {
 /// A module, ready to run.
 pub struct Program<'a> {
     pub(super) module: &'a Module,
-    liberties: Liberties,
+    /// None if it [takes no liberty](Program::definite).
+    liberties: Option<Liberties>,
     plans: Vec<OnceLock<Plan>>,
     /// The first variable in LDS that has no size. All such start at the same address.
     pub(super) dynamic_shared: Option<u32>,
@@ -67,6 +68,7 @@ pub struct Program<'a> {
 pub(super) struct Plan {
     pub(super) flags: Flags,
     pub(super) flushes: [bool; 2],
+    pub(super) is_definite: bool,
     pub(super) places: Vec<usize>,
     pub(super) used_slots: FxHashSet<usize>,
     /// By the slot of each `strict.wwm`, the numbers in its block of the instructions that it has run in all lanes.
@@ -76,14 +78,21 @@ pub(super) struct Plan {
 }
 
 impl<'a> Program<'a> {
+    /// Its runs give all that the IR allows.
     pub fn new(module: &'a Module, liberties: Liberties) -> Program<'a> {
+        Program { liberties: Some(liberties), ..Program::definite(module) }
+    }
+
+    /// Its runs give one thing that the IR allows. Arithmetic is IEEE's whatever its flags, `fmuladd` is fused, `undef`
+    /// and frozen poison are zero, and atomic operations go in the order of the work items.
+    pub fn definite(module: &'a Module) -> Program<'a> {
         let is_dynamic = |&it: &u32| {
             module.variable(it).is_some_and(|it| it.space == AddressSpace::Shared && it.bytes == 0)
         };
         let plans = module.symbols.iter().map(|_| OnceLock::new()).collect();
         Program {
             module,
-            liberties,
+            liberties: None,
             plans,
             dynamic_shared: (0..module.symbols.len() as u32).find(is_dynamic),
         }
@@ -97,8 +106,8 @@ impl<'a> Program<'a> {
         self.dynamic_shared.is_some()
     }
 
-    pub fn liberties(&self, function: &Function) -> Liberties {
-        self.liberties.of(function)
+    pub(super) fn is_definite(&self) -> bool {
+        self.liberties.is_none()
     }
 
     /// A symbol, and all that it names in its code or its initial value, at any remove.
@@ -129,7 +138,7 @@ impl<'a> Program<'a> {
         let function = self.module.function(symbol)?;
         Some((
             function,
-            self.plans[symbol as usize].get_or_init(|| Plan::new(function, &self.liberties(function))),
+            self.plans[symbol as usize].get_or_init(|| Plan::new(function, self.liberties.as_ref())),
         ))
     }
 }
@@ -139,10 +148,13 @@ fn slot_of(source: &Source) -> Option<usize> {
 }
 
 impl Plan {
-    fn new(function: &Function, liberties: &Liberties) -> Plan {
+    fn new(function: &Function, liberties: Option<&Liberties>) -> Plan {
+        let (is_definite, liberties) =
+            (liberties.is_none(), liberties.map(|it| it.of(function)).unwrap_or_default());
         let mut plan = Plan {
             flags: liberties.flags,
             flushes: liberties.denormal_modes().map(|modes| modes != ["ieee"; 2]),
+            is_definite,
             places: order::places(function),
             used_slots: function.operands().filter_map(|it| slot_of(&it.source)).collect(),
             whole_wave: FxHashMap::default(),

@@ -65,6 +65,8 @@ impl Shape {
                 pattern = pattern | number(bits).into();
             } else if let Some(bits) = word.strip_prefix("spare=") {
                 (pattern, ignored) = (pattern | number(bits).into(), ignored | number(bits).into());
+            } else if let Some(bits) = word.strip_prefix("ignored=") {
+                ignored = ignored | number(bits).into();
             } else if word.contains(':') {
                 let (operand, slot) = operand(target, format, word);
                 layout.operands.push(operand);

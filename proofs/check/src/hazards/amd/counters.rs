@@ -1,5 +1,6 @@
 //! Follows each memory operation forward, until a wait shows that it is done.
 
+use wavecheck_amd::descriptor::Setting;
 use wavecheck_amd::function::Logic;
 use wavecheck_amd::isa::{Modifier, Operand, Port, Role, Special};
 use wavecheck_amd::op::{Control, Counter, Event, Kind, Unit};
@@ -101,12 +102,26 @@ fn nesting(line: &Line) -> Option<Nesting> {
     }
 }
 
+/// A workgroup that is split among compute units has no LDS, so its flat accesses count as global ones do.
+fn tickets<'a>(code: &Code, line: &'a Line) -> impl Iterator<Item = Ticket> + 'a {
+    let function = code.function;
+    let is_split =
+        || function.splits_group || function.descriptor.is_some_and(|it| it.has(Setting::SPLIT_GROUP));
+    let is_global = line.is_flat() && code.has(Feature::UnifiedVgprs) && is_split();
+    line.facts.tickets(&line.inst).filter_map(move |it| match is_global {
+        true => {
+            (it.counter == Counter::Load).then_some(Ticket { order: Order::Written(Counter::Load), ..it })
+        }
+        false => Some(it),
+    })
+}
+
 impl State {
     /// Steps over an instruction. Each race goes to `report`, and is then taken to be fixed.
     #[inline]
     fn step(&mut self, code: &Code, at: usize, report: &mut dyn FnMut(Found)) {
         let line = &code.lines[at];
-        let own = line.facts.tickets(&line.inst).next();
+        let own = tickets(code, line).next();
         if self.held.is_empty() && own.is_none() {
             return;
         }
@@ -129,7 +144,7 @@ impl State {
         if line.indexed != 0 {
             code.reach(line).iter().filter_map(|touch| self.race_by_index(code, touch)).for_each(report);
         }
-        for ticket in line.facts.tickets(&line.inst) {
+        for ticket in tickets(code, line) {
             let (flight, capacity) = (InFlight::new(line, ticket), ticket.counter.capacity(code.target));
             self.held.retain_mut(|held| held.flight.outlasts(flight, capacity));
             for touch in

@@ -140,6 +140,11 @@ impl Now<'_> {
             .any(|it| it.role != Role::Write && it.halves.whole().shared_with(halves).is_some())
     }
 
+    /// Whether it reads those very halves. The other half of a register is the same before and after a write.
+    fn reads_half_of(&self, halves: Halves) -> bool {
+        self.touches.iter().any(|it| it.role != Role::Write && it.halves.shared_with(halves).is_some())
+    }
+
     fn writes(&self, halves: Halves) -> bool {
         self.results().any(|it| it.halves.whole().shared_with(halves).is_some())
     }
@@ -230,7 +235,7 @@ impl Errata<'_> {
                 let remarks = ["this atomic has yet to read the mode", "the mode changes here"];
                 ("atomic-to-denorm-mode", About::Pair(remarks), Fix::States(3 - u32::from(pending.age)))
             }
-            TranscendentalWrites(_) if is_valu && now.reads(halves) => {
+            TranscendentalWrites(_) if is_valu && now.reads_half_of(halves) => {
                 ("transcendental-use", read, Fix::Dependency(Dependency::VectorWrites, 0))
             }
             WrittenAroundExec(other) if is_valu && now.reads(halves) && now.reads(other) => {
@@ -336,7 +341,8 @@ impl Errata<'_> {
         let (line, is_valu) = (now.line, now.unit == Unit::Vector);
         let exec = Halves::of(Special::ExecLo, 2);
         let mut add = |applies: bool, step, halves: Halves| {
-            started.extend(applies.then(|| Pending { step, by: now.at, halves: halves.whole(), age: 0 }));
+            let halves = if matches!(step, TranscendentalWrites(_)) { halves } else { halves.whole() };
+            started.extend(applies.then_some(Pending { step, by: now.at, halves, age: 0 }));
         };
         for &Touch { role, halves, .. } in now.touches {
             let is_result = is_valu && role != Role::Read;

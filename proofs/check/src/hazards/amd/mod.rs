@@ -49,12 +49,14 @@ pub struct Function<'a> {
     pub max_group: Option<u32>,
     /// Whether it must run with XNACK on, or off. None if either will do.
     pub xnack: Option<bool>,
+    /// Whether it is built for `+tgsplit`, even if no descriptor says so.
+    pub splits_group: bool,
 }
 
 impl<'a> Function<'a> {
     /// Code of which nothing more is known.
     pub fn bare(target: Target, wave: WaveSize, bytes: &'a [u8]) -> Function<'a> {
-        Function { target, wave, bytes, descriptor: None, max_group: None, xnack: None }
+        Function { target, wave, bytes, descriptor: None, max_group: None, xnack: None, splits_group: false }
     }
 }
 
