@@ -46,6 +46,8 @@ pub struct Symptom {
     pub code: String,
     /// How undefined the original was. A candidate may be no more so.
     undefined: usize,
+    /// How many null pointers it had. IR may use one for global memory, but no GPU has memory there.
+    nulls: usize,
 }
 
 impl Symptom {
@@ -55,7 +57,7 @@ impl Symptom {
         for test in Stage::ALL.map(Test::Check).into_iter().chain([Test::AgainstUnoptimised, Test::Verify]) {
             match test.run(ir, setting, Blame::Spared) {
                 Err(Report { status: Status::Fault, code, .. }) => {
-                    return Ok(Some(Symptom { test, code, undefined: undefinedness(ir)? }));
+                    return Ok(Some(Symptom { test, code, undefined: undefinedness(ir)?, nulls: nulls(ir) }));
                 }
                 other => obstacle = obstacle.or(other.err()),
             }
@@ -64,6 +66,9 @@ impl Symptom {
     }
 
     pub fn is_in(&self, ir: &[u8], setting: &Setting) -> bool {
+        if self.test == Test::Check(Stage::Execution) && nulls(ir) > self.nulls {
+            return false;
+        }
         let fails = self
             .test
             .run(ir, setting, Blame::Spared)
@@ -151,6 +156,10 @@ impl Test {
 
 fn build(llc: &Llc, target: Target, ir: &[u8]) -> Result<CodeObject, Diagnostic> {
     kernel::read("llc's build", &llc::link(llc.build(target, ir)?)?)
+}
+
+fn nulls(ir: &[u8]) -> usize {
+    String::from_utf8_lossy(ir).matches(" null").count()
 }
 
 /// Counts what LLVM itself can show to be undefined. The model adds what only a run shows: a reference

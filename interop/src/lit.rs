@@ -35,8 +35,11 @@ pub fn runs(text: &str) -> Vec<Vec<String>> {
 
 /// The line that has lit run llc on a test with these flags. None if a line cannot hold them.
 pub fn run_line(flags: &[String]) -> Option<String> {
+    let is_plain = |flag: &str| flag.chars().all(|it| it.is_ascii_alphanumeric() || "-+=,._".contains(it));
+    let quoted =
+        flags.iter().map(|it| if is_plain(it) { Some(it.into()) } else { shlex::try_quote(it).ok() });
     let flags =
-        shlex::try_join(flags.iter().map(String::as_str)).ok().filter(|it| !it.contains(char::is_control))?;
+        Some(quoted.collect::<Option<Vec<_>>>()?.join(" ")).filter(|it| !it.contains(char::is_control))?;
     Some(format!("; RUN: llc {} < %s", flags.replace('%', "%%")))
 }
 
@@ -68,6 +71,15 @@ fn flags(command: &str) -> Option<Vec<String>> {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn a_run_line_reads_back() {
+        let flags = ["-mtriple=amdgcn", "-mattr=+xnack,-cumode", "-x=a b"].map(String::from);
+        let line = super::run_line(&flags).unwrap();
+        assert_eq!(line, "; RUN: llc -mtriple=amdgcn -mattr=+xnack,-cumode '-x=a b' < %s");
+        assert_eq!(super::runs(&line), [flags]);
+        assert_eq!(super::run_line(&["a\nRUN: b".to_owned()]), None);
+    }
+
     #[test]
     fn only_whole_runs_for_amdgcn_that_are_to_succeed_count() {
         let test = "; RUN: llc -mtriple=amdgcn -verify-machineinstrs \\\n; RUN:   -mcpu gfx900 < %s 2>&1 | FileCheck %s\n\

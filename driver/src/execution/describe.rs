@@ -12,7 +12,7 @@ use super::input::BUFFER_DISTANCE;
 use super::search::Found;
 use super::subject::{Start, Subject};
 use super::trial::Failure;
-use crate::report::{Diagnostic, Status};
+use crate::report::{Diagnostic, Status, counted};
 
 const MOST_VALUES: usize = 12;
 const MOST_BUFFER_BYTES: u64 = 1024;
@@ -196,6 +196,13 @@ impl Words<'_> {
         let Subject { name, function, kind, .. } = self.subject;
         let lane = |item: u32| format!("{} {item}", if *kind == Kind::Kernel { "work item" } else { "lane" });
         let diagnostic = match &self.found.failure {
+            Failure::Stops(stop) if self.found.failure.is_hang() => {
+                let steps = counted(self.found.expected.run.steps, "instruction");
+                Diagnostic::new(Status::Fault, "hang", format!("the code of `{name}` does not end"))
+                    .at(function.span, format!("the IR ends after {steps}"))
+                    .note(&stop.cause)
+                    .note(stop.place().unwrap_or_default())
+            }
             Failure::Stops(stop) => {
                 let message = format!("the code of `{name}` faults where its IR is defined: {}", stop.cause);
                 Diagnostic::new(Status::Fault, stop.cause.code(), message)

@@ -148,7 +148,6 @@ impl Interpreted {
         }
     }
 
-    /// A store of poison leaves the old bytes, which are as good as any.
     fn keep_stores(&self, run: &Run, is_alone: bool, memory: &mut Memory) -> Result<(), Diagnostic> {
         for Record { place, leaf, value, item, store, .. } in difference::stored(run) {
             let at =
@@ -162,7 +161,7 @@ impl Interpreted {
                             format!("a store to {} is out of bounds", memory.describe(place.address));
                         at(Diagnostic::new(Status::Fault, "out-of-bounds", message))
                     })?,
-                (Region::Global, Scalar::Poison) => {}
+                (Region::Global, Scalar::Poison) => return Err(at(unsupported("poison is stored"))),
                 (Region::Global, _) => return Err(at(unsupported("the IR leaves open what is stored"))),
                 (Region::Object(it), _) if !is_alone && is_global(it) => {
                     return Err(at(unsupported("a variable that workgroups share is not modelled")));

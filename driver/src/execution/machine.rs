@@ -51,6 +51,8 @@ pub(super) struct Manner {
     pub(super) noise: Option<u64>,
     /// Gives each caller back the mode that it had.
     pub(super) restores_mode: bool,
+    /// Lets it run for much longer.
+    pub(super) is_patient: bool,
 }
 
 pub(super) struct Ran {

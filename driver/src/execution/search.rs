@@ -48,6 +48,7 @@ pub(super) struct Search<'a> {
     bench: &'a Bench<'a>,
     dice: Rng,
     step_limit: u64,
+    is_uniform: bool,
     /// Those that have reached a block first.
     kept: Vec<Input>,
     blocks: FxHashSet<(u32, usize)>,
@@ -60,7 +61,16 @@ impl<'a> Search<'a> {
     pub(super) fn new(bench: &'a Bench<'a>, seed: u64) -> Search<'a> {
         let step_limit = 1000 + 8 * bench.site.subject.instructions() as u64;
         let (kept, blocks, crowded, tally) = Default::default();
-        Search { bench, dice: Rng::with_seed(seed), step_limit, kept, blocks, crowded, tally }
+        Search {
+            bench,
+            dice: Rng::with_seed(seed),
+            step_limit,
+            is_uniform: bench.site.subject.is_uniform(),
+            kept,
+            blocks,
+            crowded,
+            tally,
+        }
     }
 
     /// Goes on until it has done so much work, or four times that if no input has served yet.
@@ -106,6 +116,8 @@ impl<'a> Search<'a> {
         let [raced, ran] = self.crowded;
         let is_lone = if raced > 2 * ran {
             turn % 16 != 15
+        } else if self.is_uniform {
+            turn % 9 != 0
         } else {
             turn % 7 == 6 || self.tally.inputs == 0 && turn % 2 == 1 && turn > 2
         };
@@ -203,6 +215,10 @@ impl<'a> Search<'a> {
         }
         found = smaller.into_iter().find_map(|it| self.still_fails(it)).unwrap_or(found);
         found = self.still_fails(Input { group_id: [0; 3], ..found.input.clone() }).unwrap_or(found);
+        // Each try of one that hangs is slow.
+        if found.failure.is_hang() {
+            return found;
+        }
         for (number, theme) in (0..=found.input.parameters.len().min(32))
             .flat_map(|number| [Tiny, Tiny, Small].map(|it| (number, it)))
         {

@@ -5,7 +5,7 @@ use wavecheck_amd::target::{Feature, MAX_GROUP};
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_interop::mir::Entry;
 use wavecheck_ir::interpret::Program;
-use wavecheck_ir::{AddressSpace, Function, Initial, Leaf, Operation, Query, Scalar};
+use wavecheck_ir::{AddressSpace, Function, Initial, Leaf, Operation, Query, Scalar, Transfer};
 
 use super::binary::{Binary, Entries};
 use super::convention::{Home, Kind, Layout, WAVE_OFFSET};
@@ -175,6 +175,22 @@ impl<'a> Subject<'a> {
 
     pub(super) fn operations(&self) -> impl Iterator<Item = &'a Operation> + use<'a, '_> {
         self.functions.iter().flat_map(|it| it.instructions()).map(|it| &it.operation)
+    }
+
+    /// Whether all work items do the same, so that more of them show little more than one.
+    pub(super) fn is_uniform(&self) -> bool {
+        let tells_lanes_apart = |it: &Operation| match it {
+            Operation::Query(query) => matches!(query, Query::ItemId(_) | Query::LanesBelow { .. }),
+            Operation::Access { transfer, .. } | Operation::Buffer(transfer, _) => {
+                !matches!(transfer, Transfer::Load | Transfer::Store)
+            }
+            Operation::Cross(_) | Operation::Matrix(_) | Operation::SetInactive | Operation::WholeWave => {
+                true
+            }
+            _ => false,
+        };
+        (self.kind == Kind::Kernel || self.function.parameters.iter().all(|it| it.attributes.is_inreg))
+            && !self.operations().any(tells_lanes_apart)
     }
 
     /// Whether it chooses an element of a vector by a variable.

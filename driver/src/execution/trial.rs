@@ -23,6 +23,8 @@ use super::subject::{Start, Subject};
 /// Where the arguments lie. The dispatch packet follows at the same distance from the image again.
 pub(super) const ARGUMENTS: u64 = IMAGE + (1 << 36);
 const IMPLICIT_BYTES: usize = 256;
+/// How many times as long as any expansion should take the machine code may run before it is said to hang.
+const PATIENCE: u64 = 16;
 const MOST_STACK_BYTES: u64 = 1 << 17;
 
 /// The runs of one function.
@@ -306,7 +308,7 @@ impl<'a> Bench<'a> {
     fn execute(&self, input: &Input, expected: &Expected, manner: Manner) -> Result<Judged, Void> {
         let (memory, site) = (Memory::new(&expected.ground), &self.site);
         // One instruction of the IR can be a long loop, and an atomic one a loop for each lane.
-        let limit = 20_000 + 300 * expected.run.steps;
+        let limit = (20_000 + 300 * expected.run.steps) * if manner.is_patient { PATIENCE } else { 1 };
         let (outcome, ran, before) = self.dispatch(&expected.machine_launch, |dispatch, _| {
             let mut executor = Reference::new(dispatch, &memory);
             let implicit = expected.launch.implicit_arguments.unwrap_or(ARGUMENTS);
@@ -351,6 +353,9 @@ impl<'a> Bench<'a> {
             {
                 self.room.set(Room { stack_bytes: (8 * room.stack_bytes).max(256), ..room })
             }
+            Cause::StepLimit(_) if !manner.is_patient => {
+                return self.execute(input, expected, Manner { is_patient: true, ..manner });
+            }
             // The interpreter takes a barrier to order all, but it is for the IR's fences to ask for that.
             Cause::Race { .. } | Cause::UnawaitedStore { .. } => {
                 return Err(Void::Machine("LDS is shared with no fence".into()));
@@ -359,7 +364,9 @@ impl<'a> Bench<'a> {
             Cause::OutOfBounds { space: Space::Shared, .. } if site.shared.end > site.shared.start => {
                 return Err(Void::Machine(stop.cause.to_string()));
             }
-            _ if !stop.cause.is_fault() => return Err(Void::Machine(stop.cause.to_string())),
+            _ if !stop.cause.is_fault() && !matches!(*stop.cause, Cause::StepLimit(_)) => {
+                return Err(Void::Machine(stop.cause.to_string()));
+            }
             _ => return Ok(Judged { failure: Some(Failure::Stops(stop)), mode_change: ran.mode_change }),
         }
         self.execute(input, expected, manner)
@@ -367,6 +374,10 @@ impl<'a> Bench<'a> {
 }
 
 impl Failure {
+    pub(super) fn is_hang(&self) -> bool {
+        matches!(self, Failure::Stops(stop) if matches!(*stop.cause, Cause::StepLimit(_)))
+    }
+
     fn is_of_undefined_bits(&self) -> bool {
         match self {
             Failure::Differs(difference) => difference.found.is_none(),

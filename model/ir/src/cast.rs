@@ -28,11 +28,18 @@ impl Elementwise {
     /// `leaves` are the types of the first two operands, and of the result. An operand that it lacks is zero.
     #[inline]
     pub fn apply(self, leaves: [Leaf; 3], rules: Rules, operands: [Scalar; 3]) -> Scalar {
-        match (self.allowed(leaves, rules, operands), leaves[2]) {
+        let function = match self {
+            Elementwise::Cast(Cast::ToInteger(sign, Rounding::TowardZero)) if rules.is_definite => {
+                Elementwise::Cast(Cast::ToSaturatedInteger(sign))
+            }
+            _ => self,
+        };
+        match (function.allowed(leaves, rules, operands), leaves[2]) {
             (Scalar::Nan { .. }, Leaf::Float(format)) if rules.is_definite => format.encode(f64::NAN).into(),
             (Scalar::Between(_, high), Leaf::Float(format)) if rules.is_definite => {
                 format.of_rank(high).into()
             }
+            (Scalar::Poison, _) if rules.is_definite => Scalar::ZERO,
             (allowed, _) => allowed,
         }
     }
@@ -58,7 +65,6 @@ impl Elementwise {
                 (Some(chosen), Leaf::Float(format)) => rules.flagged(format, chosen),
                 (Some(chosen), _) => chosen,
             },
-            (Elementwise::Freeze, _) if a == Scalar::Poison && rules.is_definite => Scalar::ZERO,
             (Elementwise::Freeze, _) if a == Scalar::Poison => Scalar::Unknown,
             (Elementwise::Freeze | Elementwise::Copy, _) => a,
         }

@@ -184,6 +184,10 @@ impl Rules {
             return self.flagged(format, value);
         };
         let or_zero = |rank, zero| if format.is_denormal(format.of_rank(rank)) { zero } else { rank };
+        if self.is_definite {
+            let zero = if low < 0 { -1 } else { 0 };
+            return Scalar::between(format, or_zero(low, zero), or_zero(high, zero));
+        }
         self.flagged(format, Scalar::between(format, low.min(or_zero(low, 0)), high.max(or_zero(high, -1))))
     }
 

@@ -70,7 +70,7 @@ impl<'a> Frame<'a> {
     pub(super) fn rules(&self, instruction: &Instruction) -> Rules {
         let Plan { flags, flushes, is_definite, .. } = *self.plan;
         match is_definite {
-            true => Rules { flags: instruction.flags - Flags::FAST, ulps: 0, flushes, is_definite },
+            true => Rules { flags: Flags::empty(), ulps: 0, flushes, is_definite },
             false => Rules { flags: instruction.flags | flags, ulps: instruction.ulps, flushes, is_definite },
         }
     }

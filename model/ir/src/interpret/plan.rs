@@ -83,8 +83,9 @@ impl<'a> Program<'a> {
         Program { liberties: Some(liberties), ..Program::definite(module) }
     }
 
-    /// Its runs give one thing that the IR allows. Arithmetic is IEEE's whatever its flags, `fmuladd` is fused, `undef`
-    /// and frozen poison are zero, and atomic operations go in the order of the work items.
+    /// Its runs give one thing that the IR allows. No flag bears on arithmetic, `fmuladd` is fused, a denormal that may be
+    /// flushed is, a conversion saturates, `undef` and other poison are zero, and atomic operations go in the
+    /// order of the work items.
     pub fn definite(module: &'a Module) -> Program<'a> {
         let is_dynamic = |&it: &u32| {
             module.variable(it).is_some_and(|it| it.space == AddressSpace::Shared && it.bytes == 0)
@@ -150,7 +151,7 @@ fn slot_of(source: &Source) -> Option<usize> {
 impl Plan {
     fn new(function: &Function, liberties: Option<&Liberties>) -> Plan {
         let (is_definite, liberties) =
-            (liberties.is_none(), liberties.map(|it| it.of(function)).unwrap_or_default());
+            (liberties.is_none(), liberties.cloned().unwrap_or_default().of(function));
         let mut plan = Plan {
             flags: liberties.flags,
             flushes: liberties.denormal_modes().map(|modes| modes != ["ieee"; 2]),
