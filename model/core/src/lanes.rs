@@ -81,11 +81,13 @@ impl LaneMask {
         LaneMask(whole_quads(self.0))
     }
 
+    #[inline]
     pub fn lowest(self) -> Option<usize> {
         (!self.is_empty()).then_some(self.0.trailing_zeros() as usize)
     }
 
     /// The lanes, lowest first.
+    #[inline]
     pub fn iter(mut self) -> impl Iterator<Item = usize> {
         std::iter::from_fn(move || {
             let lane = self.lowest()?;

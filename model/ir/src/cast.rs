@@ -25,16 +25,21 @@ pub enum Cast {
 }
 
 impl Elementwise {
-    /// `leaves` are the types of the first two operands, and of the result. An operand that it lacks is zero.
-    #[inline]
-    pub fn apply(self, leaves: [Leaf; 3], rules: Rules, operands: [Scalar; 3]) -> Scalar {
-        let function = match self {
-            Elementwise::Cast(Cast::ToInteger(sign, Rounding::TowardZero)) if rules.is_definite => {
+    /// The one that a definite run takes for it.
+    pub(crate) fn definite(self) -> Elementwise {
+        match self {
+            Elementwise::Cast(Cast::ToInteger(sign, Rounding::TowardZero)) => {
                 Elementwise::Cast(Cast::ToSaturatedInteger(sign))
             }
+            Elementwise::Float(FloatOp::MulAdd) => Elementwise::Float(FloatOp::Fma),
             _ => self,
-        };
-        match (function.allowed(leaves, rules, operands), leaves[2]) {
+        }
+    }
+
+    /// `leaves` are the types of the first two operands, and of the result. An operand that it lacks is zero.
+    #[inline(always)]
+    pub fn apply(self, leaves: [Leaf; 3], rules: Rules, operands: [Scalar; 3]) -> Scalar {
+        match (self.allowed(leaves, rules, operands), leaves[2]) {
             (Scalar::Nan { .. }, Leaf::Float(format)) if rules.is_definite => format.encode(f64::NAN).into(),
             (Scalar::Between(_, high), Leaf::Float(format)) if rules.is_definite => {
                 format.of_rank(high).into()
@@ -44,7 +49,7 @@ impl Elementwise {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn allowed(self, [from, second, to]: [Leaf; 3], rules: Rules, operands: [Scalar; 3]) -> Scalar {
         let [a, b, c] = operands;
         match (self, from) {
@@ -72,7 +77,7 @@ impl Elementwise {
 }
 
 impl Cast {
-    #[inline]
+    #[inline(always)]
     fn apply(self, from: Leaf, to: Leaf, rules: Rules, value: Scalar) -> Scalar {
         let is_negative = |bits| rules.flags.contains(Flags::NNEG) && signed(bits, from.width()) < 0;
         match (self, value, from, to) {

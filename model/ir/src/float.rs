@@ -154,7 +154,7 @@ impl Rounding {
 
 impl Rules {
     /// An operand or a result, with what the fast-math flags make of it.
-    #[inline]
+    #[inline(always)]
     pub fn flagged(self, format: Format, value: Scalar) -> Scalar {
         if !self.flags.intersects(Flags::NNAN | Flags::NINF | Flags::NSZ) {
             return value;
@@ -178,7 +178,7 @@ impl Rules {
     }
 
     /// The same for arithmetic, which may also flush it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn loosened(self, format: Format, value: Scalar) -> Scalar {
         let Some((low, high)) = value.ranks(format).filter(|_| self.flushes(format)) else {
             return self.flagged(format, value);
@@ -192,7 +192,7 @@ impl Rules {
     }
 
     /// For a function that is monotonic in each operand, and so has its extremes at the corners.
-    #[inline]
+    #[inline(always)]
     fn monotonic<const N: usize>(
         self,
         format: Format,
@@ -291,7 +291,7 @@ impl Rules {
 
 impl FloatOp {
     /// `width` is that of an integer among the operands, or of an integer result.
-    #[inline]
+    #[inline(always)]
     pub fn apply(self, format: Format, width: u32, rules: Rules, operands: [Scalar; 3]) -> Scalar {
         let flagged = |value| rules.flagged(format, value);
         let loosened = |n: usize| rules.loosened(format, operands[n]);
@@ -313,7 +313,6 @@ impl FloatOp {
             FloatOp::Add => rules.monotonic(format, [a, loosened(1)], |[a, b]| sum(a, b)),
             FloatOp::Sub => rules.monotonic(format, [a, loosened(1)], |[a, b]| sum(a, -b)),
             FloatOp::Mul => rules.monotonic(format, [a, loosened(1)], |[a, b]| times(format, a, b)),
-            FloatOp::MulAdd if rules.is_definite => FloatOp::Fma.apply(format, width, rules, operands),
             FloatOp::Fma => rules.monotonic(format, [a, loosened(1), loosened(2)], |[a, b, c]| {
                 if format == Format::Double { fused(a, b, c) } else { sum(a * b, c) }
             }),
@@ -475,7 +474,7 @@ impl FloatPredicate {
         "une", "true",
     ];
 
-    #[inline]
+    #[inline(always)]
     pub fn apply(self, format: Format, rules: Rules, a: Scalar, b: Scalar) -> Scalar {
         let operands = [a, b].map(|it| rules.loosened(format, it));
         let outcomes = match operands.map(|it| it.ranks(format)) {

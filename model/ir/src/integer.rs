@@ -62,7 +62,7 @@ impl Predicate {
         Some(Predicate { outcomes, sign: if index < 6 { Sign::Unsigned } else { Sign::Signed } })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn apply(self, width: u32, flags: Flags, a: Scalar, b: Scalar) -> Scalar {
         let order = match (a, b) {
             (Scalar::Exact(a), Scalar::Exact(b))
@@ -96,7 +96,7 @@ impl Sign {
 }
 
 impl Ring {
-    #[inline]
+    #[inline(always)]
     fn wrapped(self, width: u32, a: u128, b: u128) -> Option<u128> {
         match self {
             Ring::Add => Some(a.wrapping_add(b)),
@@ -135,7 +135,7 @@ impl Ring {
 
 impl IntegerOp {
     /// Whether it may have undefined behaviour on these operands.
-    #[inline]
+    #[inline(always)]
     pub fn may_trap(self, width: u32, dividend: Scalar, divisor: Scalar) -> bool {
         let (IntegerOp::Div(sign) | IntegerOp::Rem(sign)) = self else { return false };
         let may_be_least = dividend.exact().is_none_or(|it| it == 1 << (width - 1));
@@ -151,7 +151,7 @@ impl IntegerOp {
     }
 
     /// `widths` are those of the operands and of the result.
-    #[inline]
+    #[inline(always)]
     pub fn apply(self, [width, result]: [u32; 2], flags: Flags, operands: [Scalar; 3]) -> Scalar {
         match (self, operands) {
             (_, [a, b, _]) if self.may_trap(width, a, b) => Scalar::Poison,
@@ -173,7 +173,7 @@ impl IntegerOp {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn on_bits(self, width: u32, flags: Flags, [a, b, c]: [u128; 3]) -> Option<u128> {
         let unless = |is_poison: bool, result: u128| (!is_poison).then_some(result);
         let (x, y, spare) = (signed(a, width), signed(b, width), 128 - width);

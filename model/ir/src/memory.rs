@@ -25,6 +25,7 @@ pub struct Place {
 }
 
 impl Place {
+    #[inline]
     pub fn plus(self, bytes: u64) -> Place {
         Place { address: self.address.wrapping_add(bytes), ..self }
     }
@@ -69,14 +70,14 @@ enum Who {
     Invariant,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Stamp {
     who: Who,
     /// How many barriers of any kind had been passed.
     time: u32,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct Cell {
     /// One more than the index of the record that it has its value from, or 0.
     record: u32,
@@ -103,7 +104,8 @@ pub(crate) type Initial<'a> = &'a mut dyn FnMut(Place, Leaf) -> (Place, Leaf, Sc
 
 /// When the last barriers were passed.
 struct Clock {
-    wave_lanes: u16,
+    /// The logarithm of the wave's size.
+    lane_bits: u32,
     now: u32,
     workgroup: u32,
     waves: [u32; 32],
@@ -113,7 +115,7 @@ impl Clock {
     #[inline]
     fn wave_of(&self, who: Who) -> Option<u16> {
         match who {
-            Who::Item(item) => Some(item / self.wave_lanes),
+            Who::Item(item) => Some(item >> self.lane_bits),
             Who::Wave(wave) => Some(wave),
             _ => None,
         }
@@ -155,7 +157,7 @@ pub struct Memory {
 
 impl Memory {
     pub(crate) fn new(wave_lanes: usize, is_ordered: bool) -> Memory {
-        let clock = Clock { wave_lanes: wave_lanes as u16, now: 0, workgroup: 0, waves: [0; 32] };
+        let clock = Clock { lane_bits: wave_lanes.ilog2(), now: 0, workgroup: 0, waves: [0; 32] };
         Memory { chunks: FxHashMap::default(), records: Vec::new(), clock, is_ordered }
     }
 
@@ -212,28 +214,38 @@ impl Memory {
         *wave.map_or(&mut self.clock.workgroup, |wave| &mut self.clock.waves[wave]) = self.clock.now;
     }
 
-    /// Shows `visit` each cell of a value, with its place in the value.
+    /// Lets `visit` change each cell of a value, and gives the record that each then has. A cell that is as the one
+    /// before it was becomes what that did.
     #[inline]
     fn each_cell(
         &mut self,
         place: Place,
         leaf: Leaf,
-        mut visit: impl FnMut(usize, &mut Cell, &[Record], &Clock),
-    ) {
-        let (mut done, size) = (0, leaf.bytes() as usize);
+        mut visit: impl FnMut(&mut Cell, &[Record], &Clock),
+    ) -> [u32; 16] {
+        let (mut done, size, mut numbers, mut last) = (0, leaf.bytes() as usize, [0; 16], None);
         while done < size {
             let address = place.address.wrapping_add(done as u64);
             let chunk = self.chunks.entry((place.region, address / CHUNK)).or_default();
             for cell in chunk[(address % CHUNK) as usize..].iter_mut().take(size - done) {
-                visit(done, cell, &self.records, &self.clock);
+                match last {
+                    Some((before, after)) if before == *cell => *cell = after,
+                    _ => {
+                        let before = *cell;
+                        visit(cell, &self.records, &self.clock);
+                        last = Some((before, *cell));
+                    }
+                }
+                numbers[done] = cell.record;
                 done += 1;
             }
         }
+        numbers
     }
 
     pub(crate) fn load(&mut self, access: Access, initial: Initial) -> Result<Scalar, Race> {
-        let (item, mut numbers, mut races) = (Who::Item(access.item as u16), [0; 16], false);
-        self.each_cell(access.place, access.leaf, |n, cell, records, clock| {
+        let (item, mut races) = (Who::Item(access.item as u16), false);
+        let numbers = self.each_cell(access.place, access.leaf, |cell, records, clock| {
             if let Some(record) = records.get((cell.record as usize).wrapping_sub(1)) {
                 races |=
                     !clock.is_before(record.writers, item) || access.is_invariant && record.store.is_some();
@@ -243,7 +255,6 @@ impl Memory {
             if access.is_invariant {
                 cell.readers.who = Who::Invariant;
             }
-            numbers[n] = cell.record;
         });
         if races { Err(Race) } else { Ok(self.value(access, numbers, initial)) }
     }
@@ -271,11 +282,13 @@ impl Memory {
                 unordered_update: None,
             });
             let number = self.records.len() as u32;
-            self.each_cell(start, given, |n, cell, _, _| {
-                cell.record = if cell.record == 0 { number } else { cell.record };
-                let own = start.plus(n as u64).address.wrapping_sub(place.address);
-                numbers.get_mut(own as usize).into_iter().for_each(|it| *it = cell.record);
+            let now = self.each_cell(start, given, |cell, _, _| {
+                cell.record = if cell.record == 0 { number } else { cell.record }
             });
+            for (n, &number) in (0..given.bytes()).zip(&now) {
+                let own = start.plus(n).address.wrapping_sub(place.address);
+                numbers.get_mut(own as usize).into_iter().for_each(|it| *it = number);
+            }
         }
         let first = &self.records[numbers[0] as usize - 1];
         if first.place == place
@@ -312,9 +325,15 @@ impl Memory {
         unordered_update: Option<Update>,
         may_meet: impl Fn(&Record) -> bool,
     ) -> Result<(), Race> {
-        let (who, number, mut races) = (Who::Item(item as u16), self.records.len() as u32 + 1, false);
+        // A store that is overwritten whole gives up its record, so that a loop takes no more memory.
+        let own = self.number_at(place);
+        let is_covered =
+            |old: &Record| old.store.is_some() && old.place == place && old.leaf.bytes() <= leaf.bytes();
+        let is_reused = self.records.get((own as usize).wrapping_sub(1)).is_some_and(is_covered);
+        let number = if is_reused { own } else { self.records.len() as u32 + 1 };
+        let (who, mut races) = (Who::Item(item as u16), false);
         let mut writers = Stamp { who, time: self.clock.now };
-        self.each_cell(place, leaf, |_, cell, records, clock| {
+        self.each_cell(place, leaf, |cell, records, clock| {
             races |= !clock.is_before(cell.readers, who);
             if let Some(old) = records
                 .get((cell.record as usize).wrapping_sub(1))
@@ -325,7 +344,12 @@ impl Memory {
             }
             cell.record = number;
         });
-        self.records.push(Record { place, leaf, value, item, store: Some(span), writers, unordered_update });
+        let record = Record { place, leaf, value, item, store: Some(span), writers, unordered_update };
+        if is_reused {
+            self.records[number as usize - 1] = record
+        } else {
+            self.records.push(record)
+        }
         if races { Err(Race) } else { Ok(()) }
     }
 
@@ -338,8 +362,7 @@ impl Memory {
         new: impl FnOnce(Scalar) -> Scalar,
         initial: Initial,
     ) -> Result<Scalar, Race> {
-        let mut numbers = [0; 16];
-        self.each_cell(access.place, access.leaf, |n, cell, _, _| numbers[n] = cell.record);
+        let numbers = self.each_cell(access.place, access.leaf, |_, _, _| {});
         let rival = self
             .record_at(access.place)
             .filter(|it| !self.clock.is_before(it.writers, Who::Item(access.item as u16)));

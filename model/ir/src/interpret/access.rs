@@ -248,10 +248,11 @@ impl Turn<'_, '_> {
         let Leaf::Pointer(space) = instruction.ty.first_leaf() else {
             return Err((OUT_OF_BOUNDS, self.frame.exec));
         };
-        let checks_bounds = instruction.flags.contains(Flags::INBOUNDS);
-        for (leaf, lane) in (0..instruction.ty.leaf_count())
-            .flat_map(|leaf| std::iter::repeat(leaf).zip(self.frame.exec.iter()))
-            .collect::<Vec<_>>()
+        let flags = self.frame.rules(instruction).flags;
+        let checks_bounds = flags.contains(Flags::INBOUNDS);
+        let exec = self.frame.exec;
+        for (leaf, lane) in
+            (0..instruction.ty.leaf_count()).flat_map(|leaf| exec.iter().map(move |lane| (leaf, lane)))
         {
             let is_outside =
                 |pointer| checks_bounds && !self.group.is_in_bounds(pointer, space, self.item(lane));
@@ -259,7 +260,7 @@ impl Turn<'_, '_> {
             for (index, &stride) in instruction.operands.iter().skip(1).zip(strides) {
                 let index = (self.frame.get(index, leaf, lane), index.leaf.width());
                 if index.0 != Scalar::ZERO {
-                    let moved = cast::offset(pointer, space.width(), index, stride, instruction.flags);
+                    let moved = cast::offset(pointer, space.width(), index, stride, flags);
                     pointer = if is_outside(pointer) || is_outside(moved) { Scalar::Poison } else { moved };
                 }
             }

@@ -29,12 +29,10 @@ impl Frame<'_> {
     ) {
         let (leaves, rules) =
             ([leaf_of(instruction, 0), leaf_of(instruction, 1), to], self.rules(instruction));
+        let function = if rules.is_definite { function.definite() } else { function };
         for leaf in 0..count {
-            for lane in self.exec.iter() {
-                let operand = |n| self.operand(instruction, n, leaf, lane);
-                let value = function.apply(leaves, rules, [operand(0), operand(1), operand(2)]);
-                self.set(instruction.slot + first + leaf, lane, value);
-            }
+            let rows = self.rows(instruction, leaf, instruction.slot + first + leaf);
+            rows.apply(function, leaves, rules);
         }
     }
 

@@ -6,9 +6,7 @@ use wavecheck_core::lanes::LaneMask;
 use super::frame::Frame;
 use super::{Reason, Stopped, Turn, Wave, Workgroup};
 use crate::float::Rules;
-use crate::{
-    Definition, Exit, Flags, Instruction, Leaf, Operation, Scalar, Terminator, Type, ValueAttributes,
-};
+use crate::{Definition, Exit, Instruction, Leaf, Operation, Scalar, Terminator, Type, ValueAttributes};
 
 const MAX_CALL_DEPTH: usize = 24;
 /// This bounds the interpreter's own memory.
@@ -244,22 +242,32 @@ impl<'a> Turn<'_, 'a> {
 impl Frame<'_> {
     /// The phis of a block all read before any writes.
     fn take_edge(&mut self, target: usize, lanes: LaneMask) {
-        let mut values = Vec::new();
-        for phi in &self.function.blocks[target].phis {
-            let Some((_, operand)) = phi.incoming.iter().find(|it| it.0 == self.block) else { continue };
-            let flags = if self.plan.is_definite { Flags::empty() } else { phi.flags };
-            let rules = Rules { flags, ..Rules::default() };
-            for (leaf, lane) in (0..operand.count).flat_map(|leaf| lanes.iter().map(move |lane| (leaf, lane)))
-            {
-                let value = self.get(operand, leaf, lane);
-                values.push((
-                    phi.slot + leaf,
-                    lane,
-                    if let Leaf::Float(it) = operand.leaf { rules.flagged(it, value) } else { value },
-                ));
+        let (function, from) = (self.function, self.block);
+        let incoming = function.blocks[target]
+            .phis
+            .iter()
+            .filter_map(|phi| Some((phi, &phi.incoming.iter().find(|it| it.0 == from)?.1)));
+        let mut values = std::mem::take(&mut self.on_edge);
+        for (_, operand) in incoming.clone() {
+            (0..operand.count)
+                .for_each(|leaf| lanes.iter().for_each(|lane| values.push(self.get(operand, leaf, lane))));
+        }
+        let mut next = values.iter().copied();
+        for (phi, operand) in incoming {
+            let rules = Rules { flags: phi.flags, ..Rules::default() };
+            for slot in phi.slot..phi.slot + operand.count {
+                for (lane, value) in lanes.iter().zip(&mut next) {
+                    match operand.leaf {
+                        Leaf::Float(format) if !self.plan.is_definite => {
+                            self.set(slot, lane, rules.flagged(format, value))
+                        }
+                        _ => self.set(slot, lane, value),
+                    }
+                }
             }
         }
-        values.into_iter().for_each(|(slot, lane, value)| self.set(slot, lane, value));
+        values.clear();
+        self.on_edge = values;
         match self.waiting.iter_mut().find(|it| it.0 == target) {
             Some((_, waiting)) => *waiting = *waiting | lanes,
             None => self.waiting.push((target, lanes)),

@@ -4,6 +4,7 @@ use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::source::Span;
 
 use super::plan::Plan;
+use super::rows::Rows;
 use crate::float::Rules;
 use crate::{Flags, Function, Instruction, Operand, Scalar, Source};
 
@@ -28,6 +29,13 @@ pub(super) struct Frame<'a> {
     pub(super) was_called_staggered: bool,
     /// The indices of its variables among the workgroup's.
     pub(super) locals: Vec<usize>,
+    /// Room for what the phis of an edge have read.
+    pub(super) on_edge: Vec<Scalar>,
+}
+
+#[inline]
+fn constant(value: &Scalar, is_definite: bool) -> &Scalar {
+    if is_definite && matches!(value, Scalar::Unknown) { &Scalar::ZERO } else { value }
 }
 
 impl<'a> Frame<'a> {
@@ -47,6 +55,7 @@ impl<'a> Frame<'a> {
             is_staggered: false,
             was_called_staggered: false,
             locals: Vec::new(),
+            on_edge: Vec::new(),
         }
     }
 
@@ -87,11 +96,33 @@ impl<'a> Frame<'a> {
         match &operand.source {
             _ if leaf >= operand.count => Scalar::Unknown,
             Source::Slot(slot) => self.slot(slot + leaf, lane),
-            Source::Constant(leaves) if self.plan.is_definite && leaves[leaf] == Scalar::Unknown => {
-                Scalar::ZERO
-            }
-            Source::Constant(leaves) => leaves[leaf],
+            Source::Constant(leaves) => *constant(&leaves[leaf], self.plan.is_definite),
         }
+    }
+
+    /// `slot` is that of the result's leaf.
+    pub(super) fn rows<'f>(&'f mut self, instruction: &'f Instruction, leaf: usize, slot: usize) -> Rows<'f> {
+        let (width, is_definite) = (self.width, self.plan.is_definite);
+        let (before, rest) = self.values.split_at_mut(slot * width);
+        let (result, after) = rest.split_at_mut(width);
+        let (before, after) = (&*before, &*after);
+        let row = |n: usize| {
+            let Some(operand) = instruction.operands.get(n) else { return &[Scalar::ZERO][..] };
+            let leaf = if operand.count == 1 { 0 } else { leaf };
+            match &operand.source {
+                Source::Slot(own) if own + leaf < slot && leaf < operand.count => {
+                    &before[(own + leaf) * width..][..width]
+                }
+                Source::Slot(own) if own + leaf > slot && leaf < operand.count => {
+                    &after[(own + leaf - slot - 1) * width..][..width]
+                }
+                Source::Constant(leaves) if leaf < operand.count => {
+                    std::slice::from_ref(constant(&leaves[leaf], is_definite))
+                }
+                _ => &[Scalar::Unknown],
+            }
+        };
+        Rows { exec: self.exec, result, operands: [row(0), row(1), row(2)] }
     }
 
     /// One leaf of the `n`th operand, or zero if there is no such operand.

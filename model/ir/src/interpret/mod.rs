@@ -7,6 +7,7 @@ mod control;
 mod cross;
 mod frame;
 mod plan;
+mod rows;
 
 use std::ops::Range;
 
