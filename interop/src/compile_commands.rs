@@ -66,7 +66,12 @@ impl Compilation {
         let device =
             self.gpu.iter().flat_map(|it| [format!("--offload-arch={it}"), "--cuda-device-only".to_owned()]);
         let compiler = Tool::new(&self.words[0], "the build's compiler").working_in(&self.directory);
-        Ok(compiler.args(&self.words[1..]).args(device).args(["-S", "-emit-llvm", "-o", "-"]).run("")?.stdout)
+        Ok(compiler
+            .args(&self.words[1..])
+            .args(device)
+            .args(["-S", "-emit-llvm", "-w", "-Qunused-arguments", "-o", "-"])
+            .run("")?
+            .stdout)
     }
 
     /// The flag that gives llc the same level of optimisation. clang's own default is `-O2` for OpenCL, and else none.

@@ -67,3 +67,9 @@ fn hazards_knows_each_kind_of_wait() {
     let wrong = wrong_cases("corpus/waits", &text("corpus/waits/expected"));
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
+
+#[test]
+fn the_final_code_is_held_against_its_ir() {
+    let wrong = wrong_cases("corpus/miscompiles", &text("corpus/miscompiles/expected"));
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}

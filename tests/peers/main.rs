@@ -11,6 +11,7 @@ mod commands;
 mod containers;
 mod diff;
 mod everyday_files;
+mod execution;
 mod foreign;
 mod frames;
 mod fuzzing;

@@ -122,7 +122,10 @@ impl<'a> Subject<'a> {
 
     /// Whether all that it asks of its caller can be given.
     fn check_inputs(&self, entries: &dyn Fn() -> &'a Entries) -> Result<(), &'static str> {
-        for [promise, register] in self.queries().filter_map(spellings) {
+        // A kernel always gets its first two ids, and LLVM leaves the attributes on it that say otherwise.
+        let is_optional =
+            |it: &Query| self.kind != Kind::Kernel || !matches!(it, Query::ItemId(0) | Query::GroupId(0));
+        for [promise, register] in self.queries().filter(is_optional).filter_map(spellings) {
             unless(
                 self.functions.iter().any(|it| it.attribute(&promise).is_some())
                     && self.function.attribute(&promise).is_some(),

@@ -60,7 +60,8 @@ impl Build {
     ) -> Result<Build, Diagnostic> {
         let (flags, text) = (flags_of(llc)?, llc.readable(ir).map_err(|error| error.in_file(name))?);
         let module = Ir::read(&text);
-        check_architecture(&flags, Claim::of(module.triple(), name))?;
+        let (own_triple, of_triple) = module.triple().map(in_old_spelling).unzip();
+        check_architecture(&flags, Claim::of(own_triple.as_deref(), name))?;
         for attributes in module.functions() {
             check_wave(attributes.features(), &flags, name)?;
         }
@@ -68,6 +69,7 @@ impl Build {
         let of_flags: Vec<Claim<&str>> = Claim::of(asked, "--target")
             .into_iter()
             .chain(Claim::of(flags.cpu.as_deref(), "-mcpu"))
+            .chain(Claim::of(of_triple.as_ref().and_then(Option::as_deref), name))
             .collect();
         let gpu = if gpus == Gpus::EachItsOwn && asked.is_none() {
             let has_unnamed = module.functions().any(|it| it.get("target-cpu").is_none());
@@ -77,7 +79,7 @@ impl Build {
         };
         let has_shaders = module.functions().any(|it| it.convention.is_some_and(|it| SHADERS.contains(&it)));
         let for_shaders = (has_shaders && flags.arch.is_none()).then_some(SHADER_TRIPLE);
-        let triple = module.triple().or(for_shaders).filter(|_| flags.triple.is_none());
+        let triple = own_triple.as_deref().or(for_shaders).filter(|_| flags.triple.is_none());
         let llc = for_gpu(llc, &flags, gpu.as_ref())?.with(triple.map(|it| format!("-mtriple={it}")));
         let passes = llc.passes("")?;
         // llc warns of a GPU that it lacks only once it meets a function for it.
@@ -174,6 +176,17 @@ pub(crate) fn gpu_claims<'a>(module: &Ir<'a>, name: &str) -> impl Iterator<Item 
 /// The processor that llc takes where nothing names one.
 pub(crate) fn generic_gpu(triple: Option<&str>) -> &'static str {
     if triple.is_some_and(is_hsa) { "generic-hsa" } else { "generic" }
+}
+
+/// LLVM 23 writes `amdgpu9.42-amd-amdhsa` for gfx942. Gives the triple that every llc knows, and any GPU that it named.
+fn in_old_spelling(triple: &str) -> (String, Option<String>) {
+    let Some(rest) = triple.strip_prefix("amdgpu") else { return (triple.to_owned(), None) };
+    let (version, system) = rest.split_at(rest.find('-').unwrap_or(rest.len()));
+    let gpu = version
+        .split_once('.')
+        .filter(|it| it.1.len() == 2)
+        .map(|(major, minor)| format!("gfx{major}{minor}"));
+    (format!("{ARCHITECTURE}{system}"), gpu)
 }
 
 fn is_hsa(triple: &str) -> bool {

@@ -126,7 +126,7 @@ fn rounded(meaning: &Meaning, monitor: &Monitor, sources: [u64; 3], result: u64)
         operands[count] = format(kind.width).decode(bits);
         count += 1;
     }
-    let has = |scale: &u32| operands.iter().any(|it| it.abs() == f32::from_bits(*scale).into());
+    let has = |scale: &u32| operands.iter().any(|it| it.abs() == f64::from(f32::from_bits(*scale)));
     if meaning.result.width != 32 || !DIVISION_SCALES.iter().any(has) {
         return monitor.rounded(format(meaning.result.width), result, &operands[..count]);
     }

@@ -32,6 +32,14 @@ fn float(format: Format, token: &str) -> Option<u64> {
     })
 }
 
+/// Such as `-nan` with `0x3F`. The payload is what lies below the bit that makes it quiet.
+fn nan(format: Format, kind: &str, payload: &str) -> Option<u64> {
+    let quiet = 1 << (format.fraction_bits() - 1);
+    let payload = u64::from_str_radix(payload.strip_prefix("0x")?, 16).ok().filter(|&it| it < quiet)?;
+    let sign = if kind.starts_with('-') { format.sign_bit() } else { 0 };
+    Some(sign | format.infinity() | if kind.ends_with("snan") { 0 } else { quiet } | payload)
+}
+
 impl Reader<'_, '_> {
     /// The leaves of a constant of this type.
     pub(super) fn constant(&mut self, ty: &Type) -> Parsed<Vec<Scalar>> {
@@ -64,6 +72,10 @@ impl Reader<'_, '_> {
         }
         let (all, leaf, token) = (|value| vec![value; ty.leaf_count()], ty.first_leaf(), self.tokens.take());
         let literal = match leaf {
+            Leaf::Float(format) if matches!(token, "+nan" | "-nan" | "+snan" | "-snan") => {
+                let payload = self.in_parentheses(|reader| Ok(reader.tokens.take()))?;
+                nan(format, token, payload).map(u128::from)
+            }
             Leaf::Float(format) => float(format, token).map(u128::from),
             _ => integer(token).map(|it| it & low_bits(leaf.width())),
         };

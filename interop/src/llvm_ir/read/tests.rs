@@ -66,6 +66,8 @@ fn functions_give_what_the_language_reference_says() {
         ("%f = uitofp i32 %x to float  %g = fmul float %f, 0x4004000000000000  %r = fptosi float %g to i32  ret i32 %r", [0, 2, 5, 7]),
         ("%s = call {i32, i1} @llvm.usub.with.overflow.i32(i32 %x, i32 2)  %o = extractvalue {i32, i1} %s, 1  %r = sext i1 %o to i32  ret i32 %r", [-1, -1, 0, 0]),
         ("%r = call i32 @llvm.amdgcn.update.dpp.i32(i32 9, i32 %x, i32 273, i32 15, i32 15, i1 false)  ret i32 %r", [9, 0, 1, 2]),
+        ("%b = bitcast bfloat -nan(0x3F) to i16  %r = sext i16 %b to i32  ret i32 %r", [-1; 4]),
+        ("%r = bitcast float f0x3F22F983 to i32  ret i32 %r", [0x3f22_f983; 4]),
         (&with_barrier, [1, 0, 3, 2]),
         (
             "br label %loop  done: %b = call i32 @llvm.amdgcn.ballot.i32(i1 true)  %r = add i32 %b, %i  ret i32 %r

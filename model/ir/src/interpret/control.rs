@@ -249,20 +249,17 @@ impl Frame<'_> {
             .filter_map(|phi| Some((phi, &phi.incoming.iter().find(|it| it.0 == from)?.1)));
         let mut values = std::mem::take(&mut self.on_edge);
         for (_, operand) in incoming.clone() {
-            (0..operand.count)
-                .for_each(|leaf| lanes.iter().for_each(|lane| values.push(self.get(operand, leaf, lane))));
+            (0..operand.count).for_each(|leaf| self.copy_row(operand, leaf, &mut values));
         }
-        let mut next = values.iter().copied();
+        let mut rows = values.chunks(self.width);
         for (phi, operand) in incoming {
             let rules = Rules { flags: phi.flags, ..Rules::default() };
-            for slot in phi.slot..phi.slot + operand.count {
-                for (lane, value) in lanes.iter().zip(&mut next) {
-                    match operand.leaf {
-                        Leaf::Float(format) if !self.plan.is_definite => {
-                            self.set(slot, lane, rules.flagged(format, value))
-                        }
-                        _ => self.set(slot, lane, value),
+            for (slot, row) in (phi.slot..phi.slot + operand.count).zip(&mut rows) {
+                match operand.leaf {
+                    Leaf::Float(format) if !self.plan.is_definite => {
+                        lanes.iter().for_each(|lane| self.set(slot, lane, rules.flagged(format, row[lane])))
                     }
+                    _ => lanes.iter().for_each(|lane| self.set(slot, lane, row[lane])),
                 }
             }
         }

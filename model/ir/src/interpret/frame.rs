@@ -14,7 +14,7 @@ pub(super) struct Frame<'a> {
     pub(super) plan: &'a Plan,
     /// Slot by slot, with `width` lanes each.
     values: Vec<Scalar>,
-    width: usize,
+    pub(super) width: usize,
     /// The lanes that made the call, and those that are running.
     pub(super) callers: LaneMask,
     pub(super) exec: LaneMask,
@@ -97,6 +97,16 @@ impl<'a> Frame<'a> {
             _ if leaf >= operand.count => Scalar::Unknown,
             Source::Slot(slot) => self.slot(slot + leaf, lane),
             Source::Constant(leaves) => *constant(&leaves[leaf], self.plan.is_definite),
+        }
+    }
+
+    /// Adds one leaf of an operand to `rows`, in all lanes.
+    pub(super) fn copy_row(&self, operand: &Operand, leaf: usize, rows: &mut Vec<Scalar>) {
+        match operand.source {
+            Source::Slot(slot) => {
+                rows.extend_from_slice(&self.values[(slot + leaf) * self.width..][..self.width])
+            }
+            Source::Constant(_) => rows.extend(std::iter::repeat_n(self.get(operand, leaf, 0), self.width)),
         }
     }
 
