@@ -197,9 +197,9 @@ impl<'a> Inputs<'a> {
             .subject
             .operations()
             .any(|it| matches!(it, Operation::Buffer(_, wavecheck_ir::BufferForm::Structured)));
-        let stride: u64 = if has_index && seed % 4 > 0 { 8192 } else { 0 };
+        let stride: u64 = if has_index && !seed.is_multiple_of(4) { 8192 } else { 0 };
         let format: u32 =
             if self.subject.binary.target().has(Feature::BufferOobSelect) { 0x3101_6fac } else { 0x2_7fac };
-        u128::from(buffer * BUFFER_DISTANCE | stride << 48) | 0x7fff_ff00 << 64 | u128::from(format) << 96
+        u128::from((buffer * BUFFER_DISTANCE) | (stride << 48)) | 0x7fff_ff00 << 64 | u128::from(format) << 96
     }
 }

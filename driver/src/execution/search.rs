@@ -117,7 +117,7 @@ impl<'a> Search<'a> {
         let is_lone = if raced > 2 * ran {
             turn % 16 != 15
         } else if self.is_uniform {
-            turn % 9 != 0
+            !turn.is_multiple_of(9)
         } else {
             turn % 7 == 6 || self.tally.inputs == 0 && turn % 2 == 1 && turn > 2
         };
@@ -192,7 +192,7 @@ impl<'a> Search<'a> {
             let lanes = [
                 LaneMask::only(item % 64),
                 LaneMask::first(2) & *exec,
-                *exec & LaneMask(15 << (item % 64 & !3)),
+                *exec & LaneMask(15 << ((item % 64) & !3)),
             ];
             smaller.extend(
                 lanes

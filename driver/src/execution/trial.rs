@@ -141,18 +141,18 @@ impl<'a> Bench<'a> {
         };
         for (parameter, offset) in function.parameters.iter().zip(offsets) {
             let ty = parameter.attributes.by_reference.as_ref().unwrap_or(&parameter.ty);
-            let mut own = leaves[first..first + parameter.ty.leaf_count()].to_vec().into_iter();
+            let mut own = leaves[first..first + parameter.ty.leaf_count()].to_vec();
             if parameter.attributes.by_reference.is_some() {
                 own = Vec::from_iter(
                     ty.leaves()
                         .into_iter()
                         .zip(offset << 20..)
                         .map(|(leaf, n)| self.inputs.loaded(input, leaf, 0, n)),
-                )
-                .into_iter();
+                );
                 leaves[first] = (ARGUMENTS + offset).into();
             }
             first += parameter.ty.leaf_count();
+            let mut own = own.into_iter();
             for (start, part) in ty.parts() {
                 let (leaf, values) = (
                     part.first_leaf(),

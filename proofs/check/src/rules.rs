@@ -95,7 +95,7 @@ impl<'a> Rules<'a> {
                 let home = self.problem.values[operand.part.value].home;
                 unless(home.is_some_and(|home| offset == usize::from(home + operand.part.offset)), Rule::Home)
             }
-            Constraint::Fixed(fixed) => unless(offset == fixed.into(), Rule::Fixed),
+            Constraint::Fixed(fixed) => unless(offset == usize::from(fixed), Rule::Fixed),
             Constraint::Tied(read) => unless(location == all[usize::from(read)], Rule::Tie)
                 .or_else(|| (operand.excess > 0).then(reserved).flatten()),
             Constraint::Class(class) => {

@@ -135,8 +135,7 @@ impl Evaluation<'_> {
         let flag = if meaning.reads_flag { Source::new(Storage::Scalar(SCC), 32) } else { Source::NONE };
         let operands = [a, b, c, &flag].map(|it| self.operand(it));
         // A result that does not need what depends on the launch, such as `0 & exec`, can decide a branch.
-        let [value, flag] =
-            <[Value; 2]>::from(meaning.apply(operands.each_ref().map(|it| self.read_certain(it))));
+        let [value, flag] = meaning.apply(operands.each_ref().map(|it| self.read_certain(it)));
         let has_first_lane = meaning.function.logic().is_some() && value.field(0, 1) == Value::new(1);
         let (value, flag) =
             (value.field(0, meaning.result.width), if has_first_lane { Value::new(1) } else { flag });
