@@ -82,3 +82,17 @@ fn a_build_gives_its_sources_and_their_flags() {
         assert!(!folder.path().join("k.o").exists());
     }
 }
+
+#[test]
+fn each_finding_of_llc_is_found_from_its_ir() {
+    let folder = TempDir::new().unwrap();
+    let (ir, mut count) = (folder.path().join("k.ll"), 0);
+    for text in common::files("corpus/findings", "wave").into_iter().map(common::text) {
+        let replay = text.lines().next().unwrap().strip_prefix("# replay: wavecheck verify ").unwrap();
+        let Some((machine, llc)) = replay.split_once(" --backend llc") else { continue };
+        wavecheck(&format!("compile {machine} --emit llvm -o")).arg(&ir).assert().success();
+        wavecheck("check").arg(&ir).args(llc.split_whitespace()).assert().code(1);
+        count += 1;
+    }
+    assert!(count >= 8);
+}

@@ -13,7 +13,12 @@ fn real_faults_in_the_contract_are_blamed_only_if_frame_lowering_brings_them_in(
         let text = common::text(format!("corpus/findings/{name}.ll"));
         let replay = text.lines().next().unwrap().strip_prefix("; replay: wavecheck check").unwrap();
         let results = common::json(&common::wavecheck(&format!("check --json {replay}")).assert().code(1));
-        let fault = results["functions"].as_array().unwrap().last().unwrap();
+        let fault = results["functions"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .rfind(|it| it["stage"] == "frame lowering")
+            .unwrap();
         assert_eq!(fault["report"]["message"], format!("{register} is not restored for the caller"));
         assert_eq!(fault["pass"].as_str(), pass, "{name}");
     }

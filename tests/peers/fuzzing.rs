@@ -68,7 +68,7 @@ fn ir_is_reduced_and_stays_defined() {
     );
     let reduced = common::text(&output);
     assert!(
-        said.contains("still different-stores") && reduced.contains("xor") && !reduced.contains("mul "),
+        said.contains("still wrong-value") && reduced.contains("xor") && !reduced.contains("mul "),
         "{said}{reduced}"
     );
     assert!(!reduced.contains("poison") && !reduced.contains(" undef"));

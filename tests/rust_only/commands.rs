@@ -21,7 +21,7 @@ fn a_file_for_another_command_is_named_as_that() {
     let ir = "corpus/findings/whole-wave-reload.ll";
     for (words, advice) in [
         ("check corpus/programs/collatz.wave".to_owned(), "`wavecheck verify`"),
-        (format!("check {ir} {ir}"), "one file at a time"),
+        ("check a.aco b.aco c.aco".to_owned(), "only LLVM IR is checked many files at a time"),
         (format!("alloc {ir} -o -"), "-stop-before=greedy"),
     ] {
         assert!(stderr(&wavecheck(&words).assert().code(2)).contains(advice), "{words}");

@@ -14,8 +14,18 @@ use tempfile::TempDir;
 use crate::common;
 
 /// Codes that only z3, LLVM or a fault in wavecheck's own back end can bring about.
-const NOT_FROM_RUST_ALONE: [&str; 6] =
-    ["not-encodable", "not-solved", "other-bytes", "refused-output", "refuted", "vacuous"];
+const NOT_FROM_RUST_ALONE: [&str; 10] = [
+    "hang",
+    "illegal-instruction",
+    "not-encodable",
+    "not-solved",
+    "nothing-compared",
+    "other-bytes",
+    "refused-output",
+    "refuted",
+    "undefined-behaviour",
+    "vacuous",
+];
 
 /// Commands in a folder of their own, with what each has said. They find no program but those in the folder.
 struct Transcript {
