@@ -34,7 +34,7 @@ __device__ void with_items(const T *in, T *out, Call call) {
     KERNEL(radix_sort, TYPE, block.sort(items, storage), block_radix_sort<T, GROUP, ITEMS>)                             \
     KERNEL(sort, TYPE, block.sort(items[0], storage), block_sort<T, GROUP>)                                             \
     KERNEL(exchange, TYPE, block.blocked_to_striped(items, items, storage), block_exchange<T, GROUP, ITEMS>)            \
-    KERNEL(shuffle, TYPE, block.rotate(items[0], items[1], 3, storage), block_shuffle<T, GROUP>)                        \
+    KERNEL(shuffle, TYPE, block.rotate(items[0], items[1], 3), block_shuffle<T, GROUP>)                        \
     KERNEL(difference, TYPE, T old[ITEMS]; __builtin_memcpy(old, items, sizeof old);                                    \
            block.subtract_left(old, items, rocprim::minus<T>(), storage), block_adjacent_difference<T, GROUP>)          \
     KERNEL(discontinuity, TYPE, int heads[ITEMS]; block.flag_heads(heads, items, rocprim::not_equal_to<T>(), storage);  \

@@ -88,7 +88,7 @@ impl Job<'_> {
 
     fn final_code(&self, last: &Final, stages: &[Stage], functions: &mut Vec<Checked>) -> Option<Coverage> {
         functions.extend(stages.contains(&Stage::Hazards).then(|| last.hazards()).into_iter().flatten());
-        let (tested, coverage) = stages.contains(&Stage::Execution).then(|| last.execution())?;
+        let (tested, coverage) = stages.contains(&Stage::Execution).then(|| last.execution(functions))?;
         // Testing proves nothing, so by default it only adds faults.
         if tested.is_empty() && !self.options.stages.is_empty() {
             let reasons =

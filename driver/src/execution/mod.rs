@@ -179,8 +179,8 @@ impl<'a> Final<'a> {
         liberties
     }
 
-    /// Gives each function that was tested.
-    pub fn execution(&self) -> (Vec<Checked>, Coverage) {
+    /// Gives each function that was tested. A fault among `earlier` explains a wrong result, so no other pass is sought.
+    pub fn execution(&self, earlier: &[Checked]) -> (Vec<Checked>, Coverage) {
         let (program, symbols) = (Program::new(&self.module, self.liberties()), self.defined());
         let shared_work = WORK[0] / symbols.len().max(1) as u64;
         let mut outcomes: Vec<_> =
@@ -189,7 +189,14 @@ impl<'a> Final<'a> {
             .iter()
             .zip(&mut outcomes)
             .filter(|(_, it)| matches!(it, Ok((it, _)) if it.status == Status::Fault));
-        for (&symbol, outcome) in faulty.filter(|_| self.job.blames).take(MOST_BLAMED) {
+        let is_explained = |symbol: u32| {
+            let reached = program.reachable(symbol);
+            let names = || reached.iter().map(|&it| &self.module.symbols[it as usize].name);
+            earlier.iter().any(|it| it.status == Status::Fault && names().any(|name| *name == it.name))
+        };
+        for (&symbol, outcome) in
+            faulty.filter(|(it, _)| self.job.blames && !is_explained(**it)).take(MOST_BLAMED)
+        {
             *outcome = self.test(&program, symbol, shared_work, true);
         }
         let (mut all, mut sum) = (Vec::new(), Coverage::default());

@@ -183,7 +183,9 @@ impl<'a> Subject<'a> {
     /// Whether all work items do the same, so that more of them show little more than one.
     pub(super) fn is_uniform(&self) -> bool {
         let tells_lanes_apart = |it: &Operation| match it {
-            Operation::Query(query) => matches!(query, Query::ItemId(_) | Query::LanesBelow { .. }),
+            Operation::Query(query) => {
+                matches!(query, Query::ItemId(_) | Query::WaveId | Query::LanesBelow { .. })
+            }
             Operation::Access { transfer, .. } | Operation::Buffer(transfer, _) => {
                 !matches!(transfer, Transfer::Load | Transfer::Store)
             }

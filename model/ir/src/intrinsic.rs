@@ -274,6 +274,7 @@ fn amdgcn(name: &str) -> Option<Operation> {
     let atomic = atomic.and_then(|it| update(it.trim_end_matches(".num"))).map(Transfer::Update);
     Some(match name {
         "wavefrontsize" => Operation::Query(Query::WaveSize),
+        "wave.id" => Operation::Query(Query::WaveId),
         "dispatch.ptr" => Operation::Query(Query::DispatchPacket),
         "kernarg.segment.ptr" => Operation::Query(Query::Arguments),
         "implicitarg.ptr" => Operation::Query(Query::ImplicitArguments),

@@ -62,6 +62,8 @@ pub enum Query {
     ItemId(usize),
     GroupId(usize),
     WaveSize,
+    /// The wave's number in its workgroup.
+    WaveId,
     DispatchPacket,
     Arguments,
     ImplicitArguments,

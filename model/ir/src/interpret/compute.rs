@@ -201,6 +201,7 @@ impl Turn<'_, '_> {
             Query::ItemId(axis) => Scalar::Exact(Launch::item_id(self.item(lane), launch.group)[axis].into()),
             Query::GroupId(axis) => Scalar::Exact(launch.group_id[axis].into()),
             Query::WaveSize => (launch.wave.lanes() as u64).into(),
+            Query::WaveId => (self.wave as u64).into(),
             Query::DispatchPacket => pointer(launch.dispatch_packet)?,
             Query::Arguments => pointer(launch.argument_block)?,
             Query::ImplicitArguments => pointer(launch.implicit_arguments)?,
