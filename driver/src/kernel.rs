@@ -84,6 +84,7 @@ pub fn choose(object: &dyn Kernels, name: Option<&str>) -> Result<usize, Diagnos
     let message = match (name, &names[..]) {
         (None, [_]) => return Ok(0),
         (Some(name), _) if let Some(kernel) = object.position(name) => return Ok(kernel),
+        (_, []) => return Err(Diagnostic::new(Status::BadInput, "kernel", "the file has no kernel")),
         (Some(name), _) => format!("there is no kernel `{name}`"),
         (None, _) => "name a kernel with --kernel".to_owned(),
     };

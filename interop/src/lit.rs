@@ -33,14 +33,17 @@ pub fn runs(text: &str) -> Vec<Vec<String>> {
     all
 }
 
-/// The line that has lit run llc on a test with these flags. None if a line cannot hold them.
-pub fn run_line(flags: &[String]) -> Option<String> {
+/// Flags as one line of a shell has them. None if a line cannot hold them.
+pub fn shell_words(flags: &[String]) -> Option<String> {
     let is_plain = |flag: &str| flag.chars().all(|it| it.is_ascii_alphanumeric() || "-+=,._".contains(it));
     let quoted =
         flags.iter().map(|it| if is_plain(it) { Some(it.into()) } else { shlex::try_quote(it).ok() });
-    let flags =
-        Some(quoted.collect::<Option<Vec<_>>>()?.join(" ")).filter(|it| !it.contains(char::is_control))?;
-    Some(format!("; RUN: llc {} < %s", flags.replace('%', "%%")))
+    Some(quoted.collect::<Option<Vec<_>>>()?.join(" ")).filter(|it| !it.contains(char::is_control))
+}
+
+/// The line that has lit run llc on a test with these flags.
+pub fn run_line(flags: &[String]) -> Option<String> {
+    Some(format!("; RUN: llc {} < %s", shell_words(flags)?.replace('%', "%%")))
 }
 
 fn flags(command: &str) -> Option<Vec<String>> {

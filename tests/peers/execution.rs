@@ -23,6 +23,27 @@ done:
   ret void
 }";
 
+const EXCHANGE: &str = r#"@lds = addrspace(3) global [1024 x i32] poison
+define amdgpu_kernel void @exchange(ptr addrspace(1) %out) "amdgpu-flat-work-group-size"="128,128" {
+  %id = call i32 @llvm.amdgcn.workitem.id.x()
+  %own = getelementptr i32, ptr addrspace(3) @lds, i32 %id
+  store i32 %id, ptr addrspace(3) %own
+  fence syncscope("workgroup") release
+  call void @llvm.amdgcn.s.barrier()
+  fence syncscope("workgroup") acquire
+  %partner = xor i32 %id, 64
+  %other = getelementptr i32, ptr addrspace(3) @lds, i32 %partner
+  %x = load i32, ptr addrspace(3) %other
+  %slot = getelementptr i32, ptr addrspace(1) %out, i32 %id
+  store i32 %x, ptr addrspace(1) %slot
+  ret void
+}"#;
+
+const FAST: &str = "define float @scale(float %x) {
+  %r = fmul fast float %x, 0x3FD3333340000000
+  ret float %r
+}";
+
 /// An llc whose objects for gfx900 have been through this script of `sed`.
 fn editing_llc(folder: &TempDir, edit: &str) -> PathBuf {
     let script = format!(
@@ -36,18 +57,24 @@ fn editing_llc(folder: &TempDir, edit: &str) -> PathBuf {
 
 #[test]
 fn each_kind_of_planted_fault_is_found() {
-    for (edit, code) in [
-        ("", None),
-        ("s/0x3039/0x3038/", Some("wrong-value")),
-        ("s/(global_store_dword.*)/\\1\\n\\1 offset:64/", Some("stray-store")),
-        ("s/s_cbranch_execnz/s_branch/", Some("hang")),
+    for (ir, edit, code) in [
+        (COUNT, "", None),
+        (COUNT, "s/0x3039/0x3038/", Some("wrong-value")),
+        (COUNT, "s/(global_store_dword.*)/\\1\\n\\1 offset:64/", Some("stray-store")),
+        (COUNT, "s/s_cbranch_execnz/s_branch/", Some("hang")),
+        (COUNT, "/s_or_b64 exec/d", Some("wrong-value")),
+        (COUNT, "s/s_setpc/s_add_i32 s32, s32, 64\\n&/", Some("wrong-value")),
+        (EXCHANGE, "", None),
+        (EXCHANGE, "/s_barrier/d", Some("missing-barrier")),
+        (FAST, "", None),
+        (FAST, "s/0x3e99999a/0x3e9a9999/", Some("wrong-value")),
     ] {
         let folder = TempDir::new().unwrap();
         let run = wavecheck("check --stage execution --target gfx900 --json --llc")
-            .args([editing_llc(&folder, edit), file(&folder, "count.ll", COUNT)])
+            .args([editing_llc(&folder, edit), file(&folder, "k.ll", ir)])
             .assert()
             .code(i32::from(code.is_some()));
-        assert_eq!(json(&run)["functions"][0]["report"]["code"].as_str(), code);
+        assert_eq!(json(&run)["functions"][0]["report"]["code"].as_str(), code, "{edit}");
     }
 }
 
@@ -95,4 +122,21 @@ fn each_finding_of_llc_is_found_from_its_ir() {
         count += 1;
     }
     assert!(count >= 8);
+}
+
+#[test]
+fn what_was_not_compared_is_named() {
+    let folder = TempDir::new().unwrap();
+    let guarded = "define void @g(i1 %c) {\n br i1 %c, label %a, label %b\na:\n call void @other()\n br label %b\nb:\n ret void\n}\ndeclare void @other()";
+    for (ir, status, words) in [
+        (guarded, 0, "tested in part: g: a call of a function that another module defines"),
+        ("define i32 @f() { ret i32 poison }", 3, "not tested: f: the IR allows any value for each output"),
+        ("this is no IR", 2, ""),
+    ] {
+        let run = wavecheck("check --stage execution --target gfx900")
+            .arg(file(&folder, "k.ll", ir))
+            .assert()
+            .code(status);
+        assert!(stdout(&run).contains(words), "{}", stdout(&run));
+    }
 }

@@ -30,9 +30,10 @@ pub(super) fn check(mir: Source, llc: &Llc, options: &Options) -> Result<Summary
             .finish_after(last, text)
             .and_then(llc::link)
             .map_err(|it| Diagnostic::from(it.in_file(mir.name)));
-        object
-            .and_then(|it| kernel::read(side, &it))
-            .map_err(|it| it.excused(&format!("so {side} cannot be run")))
+        object.and_then(|it| kernel::read(side, &it)).map_err(|it| {
+            it.excused("so it cannot be run")
+                .help("the builds run as kernels of HSA, which -mtriple=amdgcn-amd-amdhsa makes")
+        })
     };
     let names = [format!("the build without {}", passes.join(", ")), "the build with it".to_owned()];
     let (without, with) = rayon::join(|| finished(mir.text, &names[0]), || finished(&after, &names[1]));

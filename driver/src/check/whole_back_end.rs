@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Job, Options, Stage, Summary, names};
 use crate::execution::{self, Coverage, Final};
-use crate::foreign::llvm::IrFile;
+use crate::foreign::llvm::{self, IrFile};
 use crate::foreign::{Checked, no_functions};
 use crate::report::{Diagnostic, Report, Status};
 
@@ -15,6 +15,10 @@ impl Job<'_> {
         }
         let (mut stages, build) = (self.stages(&Stage::ALL), file.build()?);
         if !build.has_functions {
+            // What has no function may be no IR either.
+            build
+                .mir(file.ir, &build.passes.around(llvm::Stage::Allocation)[0])
+                .map_err(|it| Diagnostic::from(it.in_file(file.name)))?;
             return Err(no_functions(file.name).finish());
         }
         let unmodelled = build.unmodelled().filter(|_| stages.iter().any(|it| it.of_llvm().is_none()));

@@ -28,7 +28,7 @@ pub(super) struct Binary {
     /// The `-mattr` of the llc that built it.
     features: Vec<String>,
     pub(super) triple: String,
-    llc: Llc,
+    pub(super) llc: Llc,
 }
 
 /// How each function is started, by its name.

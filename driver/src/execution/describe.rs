@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use wavecheck_amd::exec::prepare::text_at;
+use wavecheck_interop::lit;
 use wavecheck_ir::memory::{Place, Region};
 use wavecheck_ir::{AddressSpace, Format, Leaf, Scalar, Type, signed};
 
@@ -221,6 +222,9 @@ impl Words<'_> {
                     Output::Result(leaf) => {
                         ("wrong-value", format!("`{name}` returns {found} in element {leaf}"))
                     }
+                    Output::Kept(register) => {
+                        ("wrong-value", format!("`{name}` returns with {found} in {register}"))
+                    }
                     Output::Stray(place) => (
                         "stray-store",
                         format!("`{name}` changes the byte at {} to {found}", self.place(place)),
@@ -229,6 +233,9 @@ impl Words<'_> {
                 let (span, remark) = match *source {
                     Some((item, span)) => {
                         (span, format!("in {} the IR gives {}", lane(item), allowed(*leaf, *wanted)))
+                    }
+                    None if matches!(output, Output::Kept(_)) => {
+                        (function.span, format!("its caller had {}", allowed(*leaf, *wanted)))
                     }
                     None => (function.span, "the IR stores nothing there".to_owned()),
                 };
@@ -239,9 +246,10 @@ impl Words<'_> {
             }
         };
         let diagnostic = diagnostic.note(format!("input: {}", self.input()));
-        self.run_flags().iter().fold(diagnostic, |it, flags| {
+        let build = lit::shell_words(&self.subject.binary.llc.command_flags());
+        build.zip(self.run_flags()).iter().fold(diagnostic, |it, (build, flags)| {
             it.note(format!(
-                "see it: build OBJECT with `llc -filetype=obj`, then `wavecheck run OBJECT {flags}`"
+                "see it: `llc {build} -filetype=obj FILE -o k.o`, then `wavecheck run k.o {flags}`"
             ))
         })
     }

@@ -1,6 +1,8 @@
 //! Finds where the machine code has left what the IR does not allow.
 
 use wavecheck_amd::exec::Wave;
+use wavecheck_amd::exec::step::EXEC;
+use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::memory::Bytes;
 use wavecheck_core::source::Span;
 use wavecheck_core::value::Value;
@@ -12,7 +14,7 @@ use wavecheck_launch::Resident;
 use super::binary::IMAGE;
 use super::convention::Home;
 use super::input::CALLERS_SCRATCH;
-use super::machine::Site;
+use super::machine::{STACK_POINTER, Site};
 use super::memory::Memory;
 
 #[derive(Clone, Copy)]
@@ -22,6 +24,8 @@ pub(super) enum Output {
     Stray(Place),
     /// By the number of its leaf.
     Result(usize),
+    /// A register that the caller must get back, by its name.
+    Kept(&'static str),
 }
 
 pub(super) struct Difference {
@@ -72,9 +76,40 @@ pub(super) fn stored(run: &Run) -> impl Iterator<Item = Record> {
     })
 }
 
+/// Whether a run has outputs, and allows anything for each of them.
+pub(super) fn fixes_nothing(run: &Run) -> bool {
+    let results = run.results.iter().flat_map(|it| it.1.iter().copied());
+    let mut values = run.memory.stores().map(|it| it.0.value).chain(results).peekable();
+    values.peek().is_some() && values.all(|it| matches!(it, Scalar::Unknown | Scalar::Poison))
+}
+
 impl Outputs<'_> {
-    pub(super) fn difference(&self, run: &Run) -> Option<Difference> {
-        self.in_results(run).or_else(|| self.in_stores(run)).or_else(|| self.stray_store(run))
+    pub(super) fn difference(&self, run: &Run, exec: LaneMask) -> Option<Difference> {
+        self.in_results(run)
+            .or_else(|| self.in_stores(run))
+            .or_else(|| self.stray_store(run))
+            .or_else(|| self.in_kept_registers(exec))
+    }
+
+    /// `exec` is that of the call.
+    fn in_kept_registers(&self, exec: LaneMask) -> Option<Difference> {
+        let (site, wave) = (self.site, &self.resident.waves[0].0);
+        let lanes = site.subject.wave.lanes() as u32;
+        let kept =
+            [("exec", EXEC, lanes, exec.0), ("the stack pointer", STACK_POINTER, 32, site.stack_register())];
+        kept.into_iter().filter(|_| site.subject.kind.is_called()).find_map(
+            |(name, register, width, wanted)| {
+                let found = wave.scalars.get(register, width).defined();
+                (found != Some(wanted)).then(|| Difference {
+                    output: Output::Kept(name),
+                    source: None,
+                    leaf: Leaf::Integer(width),
+                    wanted: wanted.into(),
+                    found: found.map(u128::from),
+                    writer: None,
+                })
+            },
+        )
     }
 
     /// None where the IR's place is not known in the machine, or is dead by the end.

@@ -66,6 +66,7 @@ impl<'a> Inputs<'a> {
         let [least, most] = self.subject.group_limits();
         let items = match kind {
             Kind::Kernel if is_lone => least,
+            Kind::Kernel if dice.u8(..24) == 0 => most,
             Kind::Kernel => [lanes, lanes, 2 * lanes, dice.u32(1..=lanes), dice.u32(1..=3 * lanes)]
                 [dice.usize(..5)]
             .clamp(least, most),

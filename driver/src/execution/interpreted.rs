@@ -193,6 +193,7 @@ fn stray_load(place: Place, item: u32, memory: &Memory) -> Diagnostic {
 fn stopped(stop: &interpret::Stop) -> Diagnostic {
     let diagnostic = match stop.reason {
         Reason::Undefined(_) => Diagnostic::new(Status::Fault, "undefined-behaviour", &stop.reason),
+        Reason::StepLimit => Diagnostic::new(Status::Undecided, "step-limit", &stop.reason),
         // It takes atomic loads and stores for plain ones, so it may see a race where there is none.
         _ => unsupported(&stop.reason),
     };

@@ -20,7 +20,7 @@ use super::input::{CALLERS_SCRATCH, Input};
 use super::memory::Memory;
 use super::subject::{Start, Subject};
 
-const STACK_POINTER: usize = 32;
+pub(super) const STACK_POINTER: usize = 32;
 const RETURN_ADDRESS: usize = 30;
 /// A function returns to this offset from the image, where nothing lies.
 const CALLER: u64 = 1 << 32;
@@ -82,6 +82,11 @@ impl<'a> Site<'a> {
                 16 * u64::from(subject.kind.is_called())
             },
         }
+    }
+
+    /// What the stack pointer holds at the call. A pointer into a swizzled buffer counts the bytes of all lanes.
+    pub(super) fn stack_register(&self) -> u64 {
+        self.stack_pointer * if self.subject.has_flat_scratch { 1 } else { self.subject.wave.lanes() as u64 }
     }
 
     pub(super) fn kernel(&self, room: Room) -> Kernel {
@@ -163,7 +168,7 @@ impl<'a> Site<'a> {
         (input, number): (&Input, usize),
         implicit: u64,
     ) {
-        let (Subject { kind, has_flat_scratch, .. }, lanes) = (self.subject, self.subject.wave.lanes());
+        let (Subject { kind, .. }, lanes) = (self.subject, self.subject.wave.lanes());
         let wide = |[low, high]: [u64; 2]| u128::from(low) | u128::from(high) << 64;
         let mut set = |first: usize, count: usize, bits: u128| {
             (0..count).for_each(|n| wave.scalars.set(first + n, 32, Value::new((bits >> (32 * n)) as u64)))
@@ -183,12 +188,7 @@ impl<'a> Site<'a> {
         if kind.is_called() {
             set(0, 4, wide(SCRATCH_BUFFER));
             set(RETURN_ADDRESS, 2, (IMAGE + CALLER).into());
-            // A pointer into a swizzled buffer counts the bytes of all lanes.
-            set(
-                STACK_POINTER,
-                1,
-                (self.stack_pointer * if *has_flat_scratch { 1 } else { lanes as u64 }).into(),
-            );
+            set(STACK_POINTER, 1, self.stack_register().into());
             flat_scratch_register(dispatch.object.target)
                 .into_iter()
                 .for_each(|it| set(it, 2, SCRATCH_BASE.into()));

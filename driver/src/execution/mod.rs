@@ -45,8 +45,10 @@ use crate::target::Build;
 pub const HAZARDS: &str = waits::STAGE;
 pub const EXECUTION: &str = "execution";
 
-/// The work that the functions of a module share, and that each gets for an instruction of its own.
-const WORK: [u64; 2] = [1_500_000, 600];
+/// The work that the functions of a module share, the least share, and what each gets for an instruction of its own.
+const SHARED_WORK: u64 = 1_500_000;
+const LEAST_SHARE: u64 = 100_000;
+const WORK_PER_INSTRUCTION: u64 = 600;
 /// Each takes a dozen more runs of llc.
 const MOST_BLAMED: usize = 3;
 
@@ -59,7 +61,9 @@ pub fn scope(stage: &str) -> Scope {
         },
         _ => Scope {
             proves: "",
-            leaves_open: vec!["other inputs; more than one workgroup; the order of memory among waves"],
+            leaves_open: vec![
+                "other inputs; more than one workgroup; the order of global memory among waves",
+            ],
         },
     }
 }
@@ -73,6 +77,8 @@ pub struct Coverage {
     pub blocks: usize,
     /// The functions that were not, by the reason.
     pub not_tested: BTreeMap<String, Vec<String>>,
+    /// Those that were tested, but not on the inputs that lead to something which is not modelled.
+    pub tested_in_part: BTreeMap<String, Vec<String>>,
 }
 
 /// A module, and the llc that builds it.
@@ -182,7 +188,7 @@ impl<'a> Final<'a> {
     /// Gives each function that was tested. A fault among `earlier` explains a wrong result, so no other pass is sought.
     pub fn execution(&self, earlier: &[Checked]) -> (Vec<Checked>, Coverage) {
         let (program, symbols) = (Program::new(&self.module, self.liberties()), self.defined());
-        let shared_work = WORK[0] / symbols.len().max(1) as u64;
+        let shared_work = (SHARED_WORK / symbols.len().max(1) as u64).max(LEAST_SHARE);
         let mut outcomes: Vec<_> =
             symbols.par_iter().map(|&symbol| self.test(&program, symbol, shared_work, false)).collect();
         let faulty = symbols
@@ -205,6 +211,9 @@ impl<'a> Final<'a> {
                 Ok((checked, own)) => {
                     all.push(checked);
                     sum.inputs += own.inputs;
+                    own.tested_in_part
+                        .into_iter()
+                        .for_each(|(why, names)| sum.tested_in_part.entry(why).or_default().extend(names));
                     (sum.reached_blocks, sum.blocks) =
                         (sum.reached_blocks + own.reached_blocks, sum.blocks + own.blocks);
                 }
@@ -233,7 +242,7 @@ impl<'a> Final<'a> {
         let subject = Subject::new(program, &self.binary, &entries, symbol)?;
         let (bench, instructions) = (Bench::new(&subject), subject.instructions());
         let (tally, found) =
-            Search::new(&bench, self.job.seed).run(shared_work + WORK[1] * instructions as u64);
+            Search::new(&bench, self.job.seed).run(shared_work + WORK_PER_INSTRUCTION * instructions as u64);
         if tally.inputs == 0 {
             return Err(tally
                 .void
@@ -242,6 +251,11 @@ impl<'a> Final<'a> {
                 .map(|it| it.0)
                 .unwrap_or_default());
         }
+        if !tally.has_compared {
+            return Err("the IR allows any value for each output".to_owned());
+        }
+        let tested_in_part =
+            tally.obstacle.into_iter().map(|it| (it, vec![subject.name.to_owned()])).collect();
         let report = found.as_ref().map(|found| self.report(&subject, found));
         report.iter().filter(|_| !blames).for_each(|it| self.job.on_fault.tell(it));
         let mut checked = Checked::new(subject.name, EXECUTION, instructions, started.elapsed(), report);
@@ -253,7 +267,13 @@ impl<'a> Final<'a> {
         let blocks = subject.function.blocks.len();
         Ok((
             checked,
-            Coverage { inputs: tally.inputs, reached_blocks: tally.blocks, blocks, ..Coverage::default() },
+            Coverage {
+                inputs: tally.inputs,
+                reached_blocks: tally.blocks,
+                blocks,
+                tested_in_part,
+                ..Coverage::default()
+            },
         ))
     }
 

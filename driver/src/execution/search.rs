@@ -6,6 +6,7 @@ use wavecheck_core::lanes::LaneMask;
 use wavecheck_ir::interpret::Reason;
 
 use super::convention::Kind;
+use super::difference::fixes_nothing;
 use super::input::Input;
 use super::machine::Manner;
 use super::numbers::Theme::{self, Noise, Small, Telling, Tiny};
@@ -24,6 +25,8 @@ const THEMES: [[Theme; 2]; 8] = [
 ];
 /// Even a long function gets so many tries, and a short one no more than the second number.
 const TRIES: [usize; 2] = [4, 2000];
+/// The limit on a run's instructions grows to this, and further only while no input has served.
+const LONG_RUN: u64 = 4000;
 /// How often the values of the work items that have undefined behaviour are drawn again.
 const REPAIRS: usize = 6;
 
@@ -40,6 +43,10 @@ pub(super) struct Tally {
     pub(super) inputs: usize,
     /// Those of the function itself that they ran.
     pub(super) blocks: usize,
+    /// Whether the IR fixed some output on one of those, or had none.
+    pub(super) has_compared: bool,
+    /// The first thing that an input reached and that is not modelled.
+    pub(super) obstacle: Option<String>,
     /// How many inputs showed nothing, for each reason.
     pub(super) void: FxHashMap<String, usize>,
 }
@@ -144,8 +151,14 @@ impl<'a> Search<'a> {
                 Err(other) => return Err(other),
             };
             self.crowded[0] += usize::from(is_crowded && stop.reason == Reason::Race);
-            if stop.reason == Reason::StepLimit && self.tally.inputs == 0 {
-                self.step_limit = (2 * self.step_limit).min(1 << 18);
+            match &stop.reason {
+                Reason::StepLimit if self.tally.inputs == 0 || self.step_limit < LONG_RUN => {
+                    self.step_limit = (2 * self.step_limit).min(1 << 18)
+                }
+                Reason::Unsupported(_) | Reason::ExternalCall => {
+                    _ = self.tally.obstacle.get_or_insert(stop.reason.to_string())
+                }
+                _ => {}
             }
             let spared = input.exec
                 - stop.items.iter().fold(LaneMask::NONE, |all, &it| all | LaneMask::only(it as usize % 64));
@@ -165,6 +178,7 @@ impl<'a> Search<'a> {
         self.blocks.extend(&expected.run.blocks);
         self.kept.extend((self.blocks.len() > known).then(|| input.clone()));
         self.tally.inputs += 1;
+        self.tally.has_compared |= failure.is_some() || !fixes_nothing(&expected.run);
         Ok(failure.map(|failure| Found { input, expected, failure, mode_change }))
     }
 

@@ -198,6 +198,19 @@ impl<'a> Subject<'a> {
             && !self.operations().any(tells_lanes_apart)
     }
 
+    /// Whether a release comes just before each barrier, and an acquire just after.
+    pub(super) fn fences_its_barriers(&self) -> bool {
+        self.functions.iter().flat_map(|it| &it.blocks).all(|block| {
+            let all = Vec::from_iter(
+                block.instructions.iter().map(|it| &it.operation).filter(|it| **it != Operation::Nothing),
+            );
+            (0..all.len()).filter(|&at| *all[at] == Operation::Barrier).all(|at| {
+                matches!(all[..at].last(), Some(Operation::Fence { releases: true, .. }))
+                    && matches!(all.get(at + 1), Some(Operation::Fence { acquires: true, .. }))
+            })
+        })
+    }
+
     /// Whether it chooses an element of a vector by a variable.
     pub(super) fn indexes_vectors(&self) -> bool {
         self.functions.iter().flat_map(|it| it.instructions()).any(|it| {

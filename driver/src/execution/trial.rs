@@ -335,7 +335,7 @@ impl<'a> Bench<'a> {
             let outputs =
                 Outputs { site, memory: &memory, resident: &ran.resident, lds_before: before.as_ref() };
             return Ok(Judged {
-                failure: outputs.difference(&expected.run).map(Failure::Differs),
+                failure: outputs.difference(&expected.run, input.exec).map(Failure::Differs),
                 mode_change: ran.mode_change,
             });
         };
@@ -357,8 +357,13 @@ impl<'a> Bench<'a> {
                 return self.execute(input, expected, Manner { is_patient: true, ..manner });
             }
             // The interpreter takes a barrier to order all, but it is for the IR's fences to ask for that.
-            Cause::Race { .. } | Cause::UnawaitedStore { .. } => {
-                return Err(Void::Machine("LDS is shared with no fence".into()));
+            Cause::Race { .. } | Cause::UnawaitedStore { .. } if !site.subject.fences_its_barriers() => {
+                return Err(Void::Machine("LDS is shared across a barrier that has no fences".into()));
+            }
+            Cause::Race { .. } | Cause::UnawaitedStore { .. }
+                if expected.run.memory.has_unordered_stores() =>
+            {
+                return Err(Void::Machine("waves store to one place in any order".into()));
             }
             // A wide load may take in bytes past the end, and the hardware gives zeros for those.
             Cause::OutOfBounds { space: Space::Shared, .. } if site.shared.end > site.shared.start => {

@@ -3,7 +3,8 @@
 //! - An operation that may be contracted is rounded outward, so its interval holds the unrounded result too, and
 //!   what uses it then holds both the fused and the unfused one.
 //! - A denormal that may be flushed is the interval from it to zero.
-//! - Reassociation has no bound, except on small whole numbers, which are exact in any order.
+//! - Reassociation may move a result by some units of the sum of its terms' sizes, if no order overflows. The short
+//!   formats have no such bound, except on small whole numbers, which are exact in any order.
 //! - The Language Reference gives `exp`, `sin` and their kin no accuracy. They get a bound that only a wrong
 //!   function or operand leaves, and only for moderate operands.
 
@@ -216,10 +217,10 @@ impl Rules {
                 return Scalar::Unknown;
             }
             let bits = nearest(format, exact);
-            if self.flags.contains(Flags::REASSOC)
-                && !self.is_exact_in_any_order(format, &numbers, exact.nearest)
-            {
-                return Scalar::Unknown;
+            if self.flags.contains(Flags::REASSOC) {
+                let Some(error) = reassociation_error(format, numbers, &f) else { return Scalar::Unknown };
+                let [from, to] = [-error, error].map(|it| format.rank(format.encode(exact.nearest + it)));
+                (low, high) = (low.min(from), high.max(to));
             }
             if exact.nearest.is_nan() {
                 return Scalar::Nan { may_signal: false };
@@ -241,12 +242,6 @@ impl Rules {
             true => Scalar::Between(low.min(-1), high.max(0)),
             false => Scalar::between(format, low, high),
         }
-    }
-
-    /// The margin of five bits is for the partial sums of another order.
-    fn is_exact_in_any_order(self, format: Format, operands: &[f64], result: f64) -> bool {
-        let limit = (1_u64 << (format.fraction_bits() - 4)) as f64;
-        operands.iter().chain([&result]).all(|it| it.fract() == 0.0 && it.abs() <= limit)
     }
 
     /// A NaN that signals may be taken for a quiet one.
@@ -350,6 +345,28 @@ impl FloatOp {
         };
         rules.loosened(format, result)
     }
+}
+
+/// How far another order of evaluation may move the result of `f`, if that is known. Each step of a sum allows for
+/// the rounding of as many terms as a compiler reorders, so the errors that add up cover every order.
+fn reassociation_error<const N: usize>(
+    format: Format,
+    operands: [f64; N],
+    f: &impl Fn([f64; N]) -> Exact,
+) -> Option<f64> {
+    const TERMS: f64 = 64.0;
+    const TAME: f64 = (1 << 20) as f64;
+    let precision = (1_u64 << format.fraction_bits()) as f64;
+    let mut all = operands.into_iter().chain([f(operands).nearest]);
+    if format.width() == 16 {
+        // The margin of five bits is for the partial sums of another order.
+        return all.all(|it| it.fract() == 0.0 && it.abs() <= precision / 16.0).then_some(0.0);
+    }
+    let sizes = |last_sign: f64| {
+        std::array::from_fn(|n| operands[n].abs() * if n + 1 == N { last_sign } else { 1.0 })
+    };
+    let size = f(sizes(1.0)).nearest.abs().max(f(sizes(-1.0)).nearest.abs());
+    all.all(|it| it == 0.0 || (1.0 / TAME..=TAME).contains(&it.abs())).then_some(size * TERMS / precision)
 }
 
 /// The product of two shorter floats is exact in an `f64`.
@@ -527,6 +544,22 @@ mod tests {
                     Scalar::Exact(a.mul_add(b, c).to_bits().into())
                 );
             }
+        }
+    }
+
+    #[test]
+    fn reassociation_admits_every_order_of_a_sum_and_little_else() {
+        let rules = Rules { flags: Flags::REASSOC, ..Rules::default() };
+        for terms @ [a, b, c] in [[1000.0, -999.0, 0.1], [0.3, 70_000.0, -70_000.0], [1.5, 2.25, 0.001]] {
+            let first = apply(FloatOp::Add, rules, terms);
+            let set = FloatOp::Add.apply(
+                Format::Single,
+                32,
+                rules,
+                [first, Scalar::Exact(c.to_bits().into()), Scalar::ZERO],
+            );
+            let sums = [a + b + c, a + (b + c), a + c + b, a + b + c + 5.0];
+            assert_eq!(sums.map(|it| admits(set, it)), [true, true, true, false].map(Some));
         }
     }
 

@@ -153,12 +153,19 @@ pub struct Memory {
     clock: Clock,
     /// Whether atomic operations take effect in the order in which they are run, and not in any.
     is_ordered: bool,
+    has_unordered_stores: bool,
 }
 
 impl Memory {
     pub(crate) fn new(wave_lanes: usize, is_ordered: bool) -> Memory {
         let clock = Clock { lane_bits: wave_lanes.ilog2(), now: 0, workgroup: 0, waves: [0; 32] };
-        Memory { chunks: FxHashMap::default(), records: Vec::new(), clock, is_ordered }
+        Memory {
+            chunks: FxHashMap::default(),
+            records: Vec::new(),
+            clock,
+            is_ordered,
+            has_unordered_stores: false,
+        }
     }
 
     /// What was read before anything was stored there.
@@ -170,6 +177,11 @@ impl Memory {
     pub fn stores(&self) -> impl Iterator<Item = (&Record, u16)> {
         let stores = self.records.iter().zip(1..).filter(|(record, _)| record.store.is_some());
         stores.map(|(record, number)| (record, self.bytes_left(record, number))).filter(|it| it.1 != 0)
+    }
+
+    /// Whether work items have stored to one place with nothing between them, in a way that is no race.
+    pub fn has_unordered_stores(&self) -> bool {
+        self.has_unordered_stores
     }
 
     pub fn is_stored(&self, place: Place) -> bool {
@@ -344,6 +356,7 @@ impl Memory {
             }
             cell.record = number;
         });
+        self.has_unordered_stores |= writers.who != who;
         let record = Record { place, leaf, value, item, store: Some(span), writers, unordered_update };
         if is_reused {
             self.records[number as usize - 1] = record

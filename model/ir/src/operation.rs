@@ -173,6 +173,11 @@ pub enum Operation {
     SetInactive,
     /// Its operand is computed in all lanes, whether they are active or not.
     WholeWave,
+    /// It orders LDS among the waves of a workgroup. Any other fence is [`Operation::Nothing`].
+    Fence {
+        releases: bool,
+        acquires: bool,
+    },
     Barrier,
     WaveBarrier,
     /// An `llvm.amdgcn` intrinsic that may stand for one instruction of the GPU, by the rest of its name.

@@ -123,7 +123,8 @@ impl Check {
         let (units, passed_over) = units::find(&self.inputs, self.lit, self.build.as_deref())?;
         let bar = ProgressBar::new(units.len() as u64);
         let run = |unit: &Unit| {
-            let (file, flags) = (unit.name(), unit.flags.clone());
+            let (file, llc) = (unit.name(), unit.llc(&self.llc.llc()));
+            let flags = Vec::from_iter(llc.flags.iter().map(|it| it.to_string_lossy().into_owned()));
             let run = match self.unit(unit, options).map_err(report_of) {
                 Ok(outcome) => outcome.map(|it| Run {
                     file,
@@ -154,7 +155,7 @@ impl Check {
 
     fn record<'a>(&self, summaries: impl IntoIterator<Item = (&'a str, &'a Summary)>) {
         let Some(path) = &self.write_baseline else { return };
-        let mut baseline = Baseline::default();
+        let mut baseline = Baseline::beside(path);
         summaries.into_iter().for_each(|(file, summary)| baseline.add(file, summary));
         files::carry_on(files::write(path, baseline.to_string().as_bytes()));
     }
@@ -220,6 +221,6 @@ impl Check {
 
 fn read_baseline(path: &Path) -> Result<Baseline> {
     let (name, text) = (path.display().to_string(), files::read_text(path)?);
-    Ok(Baseline::read(&text)
+    Ok(Baseline::read(path, &text)
         .map_err(|error| Diagnostic::from(error).finish_in(Source { name: &name, text: &text }))?)
 }

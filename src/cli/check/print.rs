@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use wavecheck_driver::check::{Stage, StageSummary, Summary};
+use wavecheck_driver::execution::Coverage;
 use wavecheck_driver::report::{Outcome, Status, counted};
 
 use super::Run;
@@ -20,13 +21,13 @@ pub(super) fn summary(file: &str, summary: &Summary, is_verbose: bool) {
         if is_verbose && !stage.passes.is_empty() {
             files::say(format_args!("  passes: {}", stage.passes.join(", ")));
         }
-        for (why, names) in stage.coverage.iter().flat_map(|it| &it.not_tested) {
+        for (how, why, names) in stage.coverage.iter().flat_map(gaps) {
             let which = if is_verbose || names.len() == 1 {
                 names.join(", ")
             } else {
                 counted(names.len(), "function")
             };
-            files::say(format_args!("  not run: {which}: {why}"));
+            files::say(format_args!("  {how}: {which}: {why}"));
         }
         if !stage.not_checked.is_empty() {
             files::say(format_args!("  not checked: {}", stage.not_checked.join("; ")));
@@ -41,6 +42,12 @@ pub(super) fn summary(file: &str, summary: &Summary, is_verbose: bool) {
     if !summary.known.is_empty() {
         files::say(format_args!("left out: {} in the baseline", counted(summary.known.len(), "finding")));
     }
+}
+
+/// The functions that were not tested, or only in part, with the words for that and the reason.
+fn gaps(coverage: &Coverage) -> impl Iterator<Item = (&'static str, &str, &[String])> {
+    let both = [("not tested", &coverage.not_tested), ("tested in part", &coverage.tested_in_part)];
+    both.into_iter().flat_map(|(how, all)| all.iter().map(move |(why, names)| (how, &why[..], &names[..])))
 }
 
 fn unproved(summary: &Summary, is_verbose: bool) {
@@ -107,7 +114,7 @@ pub(super) fn sums(runs: &[Outcome<Run>], passed_over: usize, is_verbose: bool) 
     }
     for (stage, [held, faults, undecided, not_run]) in stages {
         let (how, rest) = if stage == Stage::Execution {
-            ("tested", format!("{not_run} not run"))
+            ("tested", format!("{not_run} not tested"))
         } else {
             ("proved", format!("{undecided} undecided"))
         };
@@ -117,20 +124,21 @@ pub(super) fn sums(runs: &[Outcome<Run>], passed_over: usize, is_verbose: bool) 
             counted(held, "function")
         ));
     }
-    let mut not_run = BTreeMap::<&str, usize>::new();
-    for coverage in summaries().flat_map(|it| &it.stages).flat_map(|it| &it.coverage) {
-        coverage.not_tested.iter().for_each(|(why, names)| *not_run.entry(why).or_default() += names.len());
+    let mut reasons = BTreeMap::<_, usize>::new();
+    for (how, why, names) in summaries().flat_map(|it| &it.stages).flat_map(|it| &it.coverage).flat_map(gaps)
+    {
+        *reasons.entry((how, why)).or_default() += names.len();
     }
-    let mut not_run = Vec::from_iter(not_run);
-    not_run.sort_by_key(|it| Reverse(it.1));
-    let shown = if is_verbose { not_run.len() } else { not_run.len().min(MOST_REASONS) };
-    for (why, count) in &not_run[..shown] {
-        files::say(format_args!("  not run: {}: {why}", counted(*count, "function")));
+    let mut reasons = Vec::from_iter(reasons);
+    reasons.sort_by_key(|it| Reverse(it.1));
+    let shown = if is_verbose { reasons.len() } else { reasons.len().min(MOST_REASONS) };
+    for ((how, why), count) in &reasons[..shown] {
+        files::say(format_args!("  {how}: {}: {why}", counted(*count, "function")));
     }
-    if shown < not_run.len() {
+    if shown < reasons.len() {
         files::say(format_args!(
-            "  not run for {} (--verbose lists them)",
-            counted(not_run.len() - shown, "other reason")
+            "  and {} (--verbose lists them)",
+            counted(reasons.len() - shown, "other reason")
         ));
     }
     let [clean, faulty, undecided, refused] =
@@ -147,7 +155,7 @@ pub(super) fn sums(runs: &[Outcome<Run>], passed_over: usize, is_verbose: bool) 
             "run",
             "for a GPU with no model, which had no `hazards` and no `execution`",
         ),
-        (passed_over, "file", "with nothing for llc to build for amdgcn"),
+        (passed_over, "file", "that no command gives straight to a compiler for amdgcn"),
     ] {
         (count > 0).then(|| files::say(format_args!("left out: {} {what}", counted(count, noun))));
     }

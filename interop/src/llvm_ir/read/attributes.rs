@@ -1,6 +1,6 @@
 //! Flags, attributes and metadata. Those that only promise more than the model checks are passed over.
 
-use wavecheck_ir::{Extension, Flags, Format, ValueAttributes, low_bits};
+use wavecheck_ir::{AddressSpace, Extension, Flags, Format, ValueAttributes, low_bits};
 
 use super::constants::integer;
 use super::lexer::{skip, spelling};
@@ -38,6 +38,8 @@ const UNMODELLED: [&str; 6] =
 pub(super) struct Prefix {
     pub(super) convention: String,
     pub(super) is_local: bool,
+    /// That of a call's pointer, if it names one that is known.
+    pub(super) space: Option<AddressSpace>,
     pub(super) result: ValueAttributes,
 }
 
@@ -123,7 +125,7 @@ impl<'a> Reader<'a, '_> {
             }
             match self.tokens.read("a type", |it| (!it.is_empty()).then_some(it))? {
                 "internal" | "private" => prefix.is_local = true,
-                "addrspace" => skip(&mut self.tokens),
+                "addrspace" => prefix.space = AddressSpace::numbered(self.in_parentheses(Self::number)?),
                 "ccc" => {}
                 "cc" => prefix.convention = format!("cc{}", self.number()?),
                 word if word.ends_with("cc")

@@ -48,7 +48,8 @@ impl<'a> Reader<'a, '_> {
         if self.tokens.peek() == "(" {
             skip(&mut self.tokens);
         }
-        let (callee, mut words) = (self.callee(names)?, Vec::new());
+        let (callee, mut words) =
+            (self.callee(names, prefix.space.unwrap_or(AddressSpace::Flat))?, Vec::new());
         self.tokens.expect("(")?;
         let arguments = self.list(")", |reader| reader.argument(names, &mut words, first))?;
         let mut operands = Vec::from_iter(arguments.into_iter().flatten());
@@ -81,7 +82,7 @@ impl<'a> Reader<'a, '_> {
         Ok(((operation, operands, ty), promises.then_some(result)))
     }
 
-    fn callee(&mut self, names: &mut Names<'a>) -> Parsed<Callee> {
+    fn callee(&mut self, names: &mut Names<'a>, space: AddressSpace) -> Parsed<Callee> {
         if self.tokens.eat("asm") {
             while ["sideeffect", "alignstack", "inteldialect", "unwind"].iter().any(|it| self.tokens.eat(it))
             {
@@ -93,7 +94,7 @@ impl<'a> Reader<'a, '_> {
         let token = self.tokens.peek();
         match spelling(token).strip_prefix("llvm.").filter(|_| token.starts_with('@')) {
             Some(name) => Ok((self.tokens.take(), Callee::Intrinsic(name.to_owned())).1),
-            None => self.value(names, &Type::Leaf(Leaf::Pointer(AddressSpace::Flat))).map(Callee::Function),
+            None => self.value(names, &Type::Leaf(Leaf::Pointer(space))).map(Callee::Function),
         }
     }
 

@@ -120,9 +120,23 @@ impl<'a> Reader<'a, '_> {
                 typed(Operation::InsertValue(self.member(&operands[0].ty)?.1), operands, of_first)
             }
             ("getelementptr", _) => self.offset(names)?,
-            ("fence", _) => (Operation::Nothing, Vec::new(), Type::void()),
+            ("fence", _) => (self.fence(), Vec::new(), Type::void()),
             _ => self.memory_parts(names, opcode)?,
         })
+    }
+
+    /// It only looks ahead.
+    fn fence(&self) -> Operation {
+        let mut tokens = self.tokens.clone();
+        let scope = if tokens.eat("syncscope") { [(); 3].map(|()| tokens.take())[1] } else { "\"\"" };
+        let (ordering, mut is_relaxed) = (tokens.take(), false);
+        while tokens.eat(",") {
+            is_relaxed |= [(); 2].map(|()| tokens.take())[0] == "!mmra";
+        }
+        match matches!(scope, "\"\"" | "\"agent\"" | "\"workgroup\"") && !is_relaxed {
+            true => Operation::Fence { releases: ordering != "acquire", acquires: ordering != "release" },
+            false => Operation::Nothing,
+        }
     }
 
     fn memory_parts(&mut self, names: &mut Names<'a>, opcode: &str) -> Parsed<Parts> {

@@ -176,7 +176,7 @@ impl Turn<'_, '_> {
             Operation::WaveBarrier if exec == self.wave_lanes => {
                 self.group.run.memory.pass_barrier(Some(self.wave))
             }
-            Operation::WaveBarrier => {}
+            Operation::WaveBarrier | Operation::Fence { .. } => {}
             Operation::Buffer(transfer, form) => self.buffer(instruction, *transfer, *form)?,
             Operation::MakeBufferResource => self.make_buffer_resource(instruction),
             Operation::Unsupported(what) => return Err((Reason::Unsupported(what.clone()), exec)),
@@ -225,8 +225,12 @@ impl Turn<'_, '_> {
         };
         let flagged =
             |leaf, value| if let Leaf::Float(format) = leaf { rules.flagged(format, value) } else { value };
+        // A scalar instruction must have the same operand in all lanes.
+        let is_defined = !name.starts_with("s.") || frame.uniform(instruction, 0, 0).is_some();
         let word = |operand: &Operand| {
-            let is_plain = |it: &Scalar| is_regular(operand.leaf, *it) && flagged(operand.leaf, *it) == *it;
+            let is_plain = |it: &Scalar| {
+                is_defined && is_regular(operand.leaf, *it) && flagged(operand.leaf, *it) == *it
+            };
             let bits = packed(frame, operand, lane)
                 .exact()
                 .filter(|_| frame.leaves(operand, lane).iter().all(is_plain));

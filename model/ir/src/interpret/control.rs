@@ -69,6 +69,10 @@ impl<'a> Workgroup<'a> {
                 }
                 Some(call @ Instruction { operation: Operation::Call { .. }, .. }) => {
                     let callee = turn.call(call)?;
+                    let recurses = || wave.frames.iter().any(|it| it.symbol == callee.symbol);
+                    if callee.function.attribute("norecurse").is_some() && recurses() {
+                        return Err((Reason::Undefined("a `norecurse` function calls itself"), callee.exec));
+                    }
                     wave.frames.push(callee);
                 }
                 Some(instruction) => {

@@ -78,9 +78,15 @@ impl<'a> Frame<'a> {
 
     pub(super) fn rules(&self, instruction: &Instruction) -> Rules {
         let Plan { flags, flushes, is_definite, .. } = *self.plan;
+        let inherited = || self.plan.inherited.get(&instruction.slot).copied().unwrap_or_default();
         match is_definite {
             true => Rules { flags: Flags::empty(), ulps: 0, flushes, is_definite },
-            false => Rules { flags: instruction.flags | flags, ulps: instruction.ulps, flushes, is_definite },
+            false => Rules {
+                flags: instruction.flags | flags | inherited(),
+                ulps: instruction.ulps,
+                flushes,
+                is_definite,
+            },
         }
     }
 

@@ -4,7 +4,11 @@ use std::sync::OnceLock;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{AddressSpace, Flags, Function, Instruction, Module, Operation, Scalar, Source, order};
+use crate::cast::Cast;
+use crate::{
+    AddressSpace, Elementwise, Flags, Format, Function, Instruction, Leaf, Module, Operation, Scalar, Source,
+    order,
+};
 
 /// What a compiler's flags, or a function's attributes, allow in all float arithmetic.
 #[derive(Clone, Debug, Default)]
@@ -69,6 +73,8 @@ pub(super) struct Plan {
     pub(super) flags: Flags,
     pub(super) flushes: [bool; 2],
     pub(super) is_definite: bool,
+    /// By its slot, the liberties that an instruction has from those that use it.
+    pub(super) inherited: FxHashMap<usize, Flags>,
     pub(super) places: Vec<usize>,
     pub(super) used_slots: FxHashSet<usize>,
     /// By the slot of each `strict.wwm`, the numbers in its block of the instructions that it has run in all lanes.
@@ -156,6 +162,7 @@ impl Plan {
             flags: liberties.flags,
             flushes: liberties.denormal_modes().map(|modes| modes != ["ieee"; 2]),
             is_definite,
+            inherited: inherited(function),
             places: order::places(function),
             used_slots: function.operands().filter_map(|it| slot_of(&it.source)).collect(),
             whole_wave: FxHashMap::default(),
@@ -172,6 +179,21 @@ impl Plan {
         }
         plan
     }
+}
+
+/// LLVM reassociates an operand into a user that has the flag. And no source settles whether `v_fma_mixlo_f16` rounds
+/// once or twice, so what is narrowed to a half may stay unrounded.
+fn inherited(function: &Function) -> FxHashMap<usize, Flags> {
+    let mut all = FxHashMap::<usize, Flags>::default();
+    for user in function.instructions() {
+        let narrows = matches!(user.operation, Operation::Elementwise(Elementwise::Cast(Cast::Refloat(_))))
+            && user.ty.first_leaf() == Leaf::Float(Format::Half);
+        let flags = user.flags & Flags::REASSOC | if narrows { Flags::CONTRACT } else { Flags::empty() };
+        for slot in user.operands.iter().filter_map(|it| slot_of(&it.source)).filter(|_| !flags.is_empty()) {
+            *all.entry(slot).or_default() |= flags;
+        }
+    }
+    all
 }
 
 /// The slots of the values that `end` is computed from, back to each `set.inactive`.
