@@ -304,3 +304,10 @@ fn one_parameter_load_does_not_guard_the_next() {
         "global_store_b32 v1, v2, s[2:3]; lds_param_load v5, attr0.x; WAIT; lds_param_load v2, attr0.y";
     needs("gfx1100", code, "", "s_waitcnt_depctr depctr_vm_vsrc(0)");
 }
+
+#[test]
+fn a_move_onto_itself_overwrites_nothing() {
+    let code = |source| format!("exp mrt0 v1, v1, v1, v1; v_mov_b32 v1, {source}");
+    run("gfx1030", &code("v1"), "").success();
+    run("gfx1030", &code("v2"), "").code(1);
+}

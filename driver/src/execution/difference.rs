@@ -8,7 +8,7 @@ use wavecheck_core::source::Span;
 use wavecheck_core::value::Value;
 use wavecheck_ir::interpret::Run;
 use wavecheck_ir::memory::{Place, Record, Region};
-use wavecheck_ir::{Leaf, Scalar, low_bits};
+use wavecheck_ir::{Leaf, Operation, Scalar, low_bits};
 use wavecheck_launch::Resident;
 
 use super::binary::IMAGE;
@@ -94,22 +94,26 @@ impl Outputs<'_> {
     /// `exec` is that of the call.
     fn in_kept_registers(&self, exec: LaneMask) -> Option<Difference> {
         let (site, wave) = (self.site, &self.resident.waves[0].0);
+        // The interpreter cannot tell whether the pointer that is restored was saved.
+        if !site.subject.kind.is_called()
+            || site.subject.operations().any(|it| *it == Operation::RestoreStack)
+        {
+            return None;
+        }
         let lanes = site.subject.wave.lanes() as u32;
         let kept =
             [("exec", EXEC, lanes, exec.0), ("the stack pointer", STACK_POINTER, 32, site.stack_register())];
-        kept.into_iter().filter(|_| site.subject.kind.is_called()).find_map(
-            |(name, register, width, wanted)| {
-                let found = wave.scalars.get(register, width).defined();
-                (found != Some(wanted)).then(|| Difference {
-                    output: Output::Kept(name),
-                    source: None,
-                    leaf: Leaf::Integer(width),
-                    wanted: wanted.into(),
-                    found: found.map(u128::from),
-                    writer: None,
-                })
-            },
-        )
+        kept.into_iter().find_map(|(name, register, width, wanted)| {
+            let found = wave.scalars.get(register, width).defined();
+            (found != Some(wanted)).then(|| Difference {
+                output: Output::Kept(name),
+                source: None,
+                leaf: Leaf::Integer(width),
+                wanted: wanted.into(),
+                found: found.map(u128::from),
+                writer: None,
+            })
+        })
     }
 
     /// None where the IR's place is not known in the machine, or is dead by the end.

@@ -200,6 +200,7 @@ fn generic(name: &str, words: &[String]) -> Option<Operation> {
         "masked.load" => Operation::MaskedLoad,
         "masked.store" => Operation::MaskedStore,
         "lifetime.start" | "lifetime.end" => Operation::Lifetime,
+        "stackrestore" => Operation::RestoreStack,
         "assume" => Operation::Assume,
         "dbg.value"
         | "dbg.declare"
@@ -214,7 +215,6 @@ fn generic(name: &str, words: &[String]) -> Option<Operation> {
         | "is.constant"
         | "objectsize"
         | "stacksave"
-        | "stackrestore"
         | "fake.use" => Operation::Nothing,
         _ => Operation::Elementwise(
             integer(name).map(Elementwise::Integer).or(float(name).map(Elementwise::Float))?,

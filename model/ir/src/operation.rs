@@ -166,6 +166,8 @@ pub enum Operation {
         ties: Vec<Option<usize>>,
     },
     Assume,
+    /// No variable dies of it here, but the machine's stack pointer becomes its operand.
+    RestoreStack,
     Query(Query),
     Cross(Cross),
     /// A product of matrices that the lanes hold together, by the rest of its name.

@@ -176,7 +176,7 @@ impl Turn<'_, '_> {
             Operation::WaveBarrier if exec == self.wave_lanes => {
                 self.group.run.memory.pass_barrier(Some(self.wave))
             }
-            Operation::WaveBarrier | Operation::Fence { .. } => {}
+            Operation::WaveBarrier | Operation::Fence { .. } | Operation::RestoreStack => {}
             Operation::Buffer(transfer, form) => self.buffer(instruction, *transfer, *form)?,
             Operation::MakeBufferResource => self.make_buffer_resource(instruction),
             Operation::Unsupported(what) => return Err((Reason::Unsupported(what.clone()), exec)),

@@ -87,6 +87,14 @@ impl Line {
         self.op().memory().is_some_and(|it| it.segment == Segment::Flat)
     }
 
+    /// Whether it only moves a VGPR onto itself, and so changes nothing that is yet to be read.
+    pub(super) fn is_idle_move(&self) -> bool {
+        matches!(self.op().kind, Kind::Vector(function) if function.logic() == Some(Logic::Move))
+            && self.inst.size() == 4
+            && self.indexed == 0
+            && self.inst.named(Port::Vdst) == self.inst.named(Port::Src0)
+    }
+
     /// The constant source of a scalar instruction that is this operation on one dword.
     pub(super) fn scalar_constant(&self, logic: Logic) -> Option<u32> {
         matches!(self.op().kind, Kind::Scalar(function) if function.logic() == Some(logic)).then_some(())?;

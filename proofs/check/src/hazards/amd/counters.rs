@@ -199,7 +199,7 @@ impl State {
             let is_in_turn = touch.role == Role::Write
                 && own == Some(ordered)
                 && matches!(ordered.order, Order::Written(_));
-            !(is_in_turn || touch.role == Role::Read && ticket.holds_sources)
+            !(is_in_turn || ticket.holds_sources && (touch.role == Role::Read || line.is_idle_move()))
         };
         // A d16 load writes its whole register back, with the other half as it found it.
         let reach = if touch.role == Role::Read { touch.halves } else { touch.halves.whole() };

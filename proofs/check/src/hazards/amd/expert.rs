@@ -132,7 +132,7 @@ impl State {
                 let is_exposed = if it.counter() == Dependency::VectorWrites {
                     !is_vector
                 } else {
-                    touch.role != Role::Read
+                    touch.role != Role::Read && !line.is_idle_move()
                 };
                 is_exposed && it.halves.shared_with(touch.halves).is_some()
             };
