@@ -51,16 +51,20 @@ KNOWN = [
     ("tied-operand", r".*(SHORT_D16_HI >S_NOP \w+_LOAD\w*|>S_NOP (GLOBAL_LOAD_SHORT_D16_HI|V_CVT_PK_FP8_F32_e64))"),
     ("tied-operand", r"V_RCP_F32_e32 (\w+ )*>S_WAITCNT_DEPCTR (V_\w+_dpp|V_WRITELANE_B32)"),
     ("lds-load-class", r"V_\w+ >S_NOP GLOBAL_LOAD_LDS_DWORD|.*GLOBAL_LOAD_LDS_DWORD.* >S_WAITCNT_VSCNT \w+|.* >S_WAITCNT_VSCNT GLOBAL_LOAD_LDS_DWORD"),
-    ("lds-load-class", r"(agpr-read-to-memory|agpr-move-between|memory-to-scalar-write|memory-to-parameter-load) .*GLOBAL_LOAD_LDS_DWORD.*"),
+    ("lds-load-class", r"(agpr-read-to-memory|agpr-move-between|lds-branch-memory|memory-to-scalar-write|memory-to-parameter-load) .*GLOBAL_LOAD_LDS_DWORD.*"),
     ("flat-and-branch", r"(?=.*FLAT_)(?=.*S_C?BRANCH).* >S_WAITCNT_VSCNT \w+"),
     ("no-fence", r"lds-(store-at-barrier|read-at-barrier|load-in-flight) .*S_BARRIER.*"),
     ("read-of-exported", rf"({EXPERT} )?(EXP \w+_PARAM_LOAD|\w+_PARAM_LOAD EXP) >{WAIT} \w+"),
     ("exec-of-memory", rf"(?!S_MOV)\w+ ({WAIT} )?>S_WAITCNT_DEPCTR V_CMPX_EQ_U32_nosdst_e32"),
     ("sources-were-read", rf"({EXPERT} )?(\w+_STORE\w* )?{LOAD} (\w+ )*{WAIT} (\w+ )*>S_WAITCNT_DEPCTR \w+"),
     ("own-wait-field", rf"{EXPERT} (V_|{LOAD}).* (>S_WAITCNT_DEPCTR DS_PARAM_LOAD.*|DS_PARAM_LOAD ({WAIT} )?>S_WAITCNT_DEPCTR \w+)"),
+    ("own-wait-field", r"V_RCP_F32_e32 \w+_PARAM_LOAD >S_WAITCNT_DEPCTR V_\w+"),
+    ("agpr-written-twice", r"V_ACCVGPR_WRITE_B32_e64 (\w+ )*>S_NOP V_ACCVGPR_WRITE_B32_e64"),
     ("nothing-reads-it", r"V_\w+ (\w+ )+>S_WAITCNT_DEPCTR"),
 ]
 
 
 def explained(it: Difference) -> str | None:
+    if it.wait is not None and re.search(r"(\$vgpr\d+) = .*V_MOV_B32_e32 \1\b", it.lines[it.wait + 1]):
+        return "idle-move"
     return next((name for name, pattern in KNOWN if re.fullmatch(pattern, it.kind())), None)
