@@ -25,6 +25,7 @@ pub(super) const ARGUMENTS: u64 = IMAGE + (1 << 36);
 const IMPLICIT_BYTES: usize = 256;
 /// How many times as long as any expansion should take the machine code may run before it is said to hang.
 const PATIENCE: u64 = 16;
+const SHORT_RUN: u64 = 200;
 const MOST_STACK_BYTES: u64 = 1 << 17;
 
 /// The runs of one function.
@@ -352,6 +353,10 @@ impl<'a> Bench<'a> {
                 if !has_descriptor && room.stack_bytes < MOST_STACK_BYTES =>
             {
                 self.room.set(Room { stack_bytes: (8 * room.stack_bytes).max(256), ..room })
+            }
+            // A hang that a short run does not show is not worth the wait.
+            Cause::StepLimit(_) if expected.run.steps > SHORT_RUN => {
+                return Err(Void::Machine(stop.cause.to_string()));
             }
             Cause::StepLimit(_) if !manner.is_patient => {
                 return self.execute(input, expected, Manner { is_patient: true, ..manner });
