@@ -4,6 +4,8 @@ mod booleans;
 mod build;
 mod examine;
 mod overflow;
+#[cfg(feature = "smt")]
+mod proof;
 mod rounding;
 pub mod search;
 mod stores;
@@ -23,6 +25,7 @@ use self::stores::Padding;
 use self::trial::Pair;
 pub use self::trial::Reason;
 use crate::report::{Diagnostic, OnFault, Outcome, Report, Status};
+use crate::smt;
 
 /// What the runs of one kernel showed.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -43,6 +46,12 @@ pub struct Comparison {
     pub instructions: usize,
     /// Why the status is not `holds`.
     pub report: Option<Report>,
+    /// What z3 made of it, if it was asked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<smt::Outcome>,
+    /// Whether a proof holds only for buffers that do not overlap.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub needs_separate_buffers: bool,
 }
 
 #[derive(Clone, Default)]
@@ -61,6 +70,8 @@ pub struct Options<'a> {
     pub is_exact: bool,
     /// Try few inputs, for a caller whose verdict does not hinge on them.
     pub is_brief: bool,
+    /// Has z3 prove it too.
+    pub smt: Option<smt::Limits>,
     pub on_fault: OnFault<'a>,
 }
 
@@ -95,6 +106,7 @@ pub fn kernels(
     other: &dyn Kernels,
     options: &Options,
 ) -> Result<Vec<Comparison>, Diagnostic> {
+    smt::require_solver(options.smt.is_some())?;
     let mut names = reference.names();
     let lone = Vec::from_iter(other.names().into_iter().filter(|name| !names.contains(name)));
     names.extend(lone);
@@ -104,7 +116,12 @@ pub fn kernels(
     }
     let compare = |name: &str| {
         let comparison = match pair([reference, other], name, options) {
-            Ok((mut pair, space)) => pair.compare(Search::new(space, options.seed), options),
+            Ok((mut pair, space)) => {
+                let tested = pair.compare(Search::new(space.clone(), options.seed), options);
+                #[cfg(feature = "smt")]
+                let tested = pair.prove([reference, other], &space, options, tested);
+                tested
+            }
             Err(message) => Comparison {
                 kernel: name.to_owned(),
                 status: Status::BadInput,

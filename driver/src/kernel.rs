@@ -63,6 +63,11 @@ impl Library {
 }
 
 impl Kernels for Library {
+    fn amd(&self, kernel: usize) -> Option<(&CodeObject, &wavecheck_amd::object::Kernel)> {
+        let Member { object, kernel, .. } = self.kernels[kernel];
+        self.objects[object].amd(kernel)
+    }
+
     fn names(&self) -> Vec<&str> {
         self.kernels.iter().map(|member| member.name.as_str()).collect()
     }

@@ -20,6 +20,7 @@ pub mod program;
 #[cfg(feature = "smt")]
 pub mod proofs;
 pub mod report;
+pub mod smt;
 pub mod statistics;
 pub mod symptom;
 pub mod target;

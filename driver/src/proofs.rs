@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 use serde::Serialize;
+use wavecheck_core::program::Program;
+use wavecheck_impl::target::Target;
 use wavecheck_smt::{Proof, Settings};
 
 use crate::report::{Diagnostic, Outcome, Report, Status};
@@ -16,7 +18,7 @@ const TRUSTED: [&str; 3] =
     ["z3 and rustc", "that the tables describe the hardware", "the model's meaning of each instruction"];
 const NOT_PROVED: [&str; 5] = [
     "the allocator as a whole",
-    "selection of arithmetic",
+    "selection for Intel, and of literals, memory and operations across lanes",
     "wait insertion",
     "the checker",
     "Intel's text and field values",
@@ -114,4 +116,19 @@ fn attempt(proof: &Proof, options: Options) -> (Attempt, Option<String>) {
     };
     let seconds = started.elapsed().as_secs_f64();
     (Attempt { name: proof.name.clone(), outcome, detail, seconds, status }, query)
+}
+
+/// Proves instruction selection for each operation and type that a program has, if it is for AMD.
+pub(crate) fn of_selection(program: &Program, options: crate::program::Options) -> Result<(), Diagnostic> {
+    let Target::Amd(target) = options.target else { return Ok(()) };
+    let limits = Options { timeout: Settings::default().timeout, stops_at_first: true, keeps_queries: false };
+    let proofs = wavecheck_smt::refine::proofs_of_selection(program, options.on(target));
+    match proofs.iter().map(|it| attempt(it, limits).0).find(|it| it.status != Status::Holds) {
+        Some(it) => Err(Diagnostic::new(
+            it.status,
+            if it.status == Status::Fault { "refuted" } else { "not-solved" },
+            it.to_string(),
+        )),
+        None => Ok(()),
+    }
 }

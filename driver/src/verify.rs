@@ -56,6 +56,8 @@ pub fn program(source: Source, setup: &Setup) -> Result<Verification, Report> {
             page.check_and_add(source.name, compiled.judged(), source.text);
         }
         compiled.judged().check_and_solve(setup.smt_rounds)?;
+        #[cfg(feature = "smt")]
+        setup.smt_rounds.map_or(Ok(()), |_| crate::proofs::of_selection(&program, options))?;
         let verified = compiled.verify(seed)?;
         if verified.words == 0 { Err(program::no_stores()) } else { Ok(Verification::Program(verified)) }
     };

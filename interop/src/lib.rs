@@ -5,6 +5,7 @@ pub mod assembly;
 pub mod code_object;
 pub mod compile_commands;
 pub mod container;
+pub mod convention;
 pub mod lit;
 pub mod llc;
 pub mod llvm_ir;

@@ -50,3 +50,8 @@ def with_flags(flags: list[str], others: list[str]) -> list[str]:
         return re.sub(r"=.*|(?<=^O)\d", "", flag.lstrip("-"))
 
     return [flag for flag in flags if name(flag) not in map(name, others)] + others
+
+
+def modelled_runs(test: Path) -> list[list[str]]:
+    """Those for a GPU that the model has."""
+    return [it for it in runs(test) if re.search(r"-mcpu=gfx(90[068a]|942|950|1[0-2]\d\d)\b", " ".join(it))]

@@ -66,3 +66,10 @@ def release_build() -> Path:
         return Path(os.environ["WAVECHECK"])
     subprocess.run(["cargo", "build", "--quiet", "--release"], cwd=ROOT, check=True)
     return BUILDS / "release/wavecheck"
+
+
+def smt_build() -> Path:
+    """The same, with Z3."""
+    if "WAVECHECK" not in os.environ:
+        subprocess.run(["bash", "-ec", "source scripts/z3-env; cargo build --quiet --release --features smt"], cwd=ROOT, check=True)
+    return Path(os.environ.get("WAVECHECK", BUILDS / "release/wavecheck"))

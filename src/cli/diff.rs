@@ -8,12 +8,13 @@ use wavecheck_driver::array::Array;
 use wavecheck_driver::compare::search::{self, Fixed};
 use wavecheck_driver::compare::{self, Comparison, Options};
 use wavecheck_driver::report::{Diagnostic, Outcome, Status, counted};
+use wavecheck_driver::smt;
 use wavecheck_impl::engine::seeded::Contents;
 use wavecheck_impl::engine::{Kernels, Scalar};
 
 use super::arguments::{Argument, Sizes, sizes};
 use super::code::Reading;
-use super::flags::Jobs;
+use super::flags::{Jobs, Smt};
 use super::{files, signals};
 
 /// Search for inputs on which two builds of the same kernels store different values
@@ -48,6 +49,8 @@ pub(super) struct Diff {
     #[arg(long)]
     exact: bool,
     #[command(flatten)]
+    smt: Smt,
+    #[command(flatten)]
     reading: Reading,
     #[command(flatten)]
     jobs: Jobs,
@@ -59,6 +62,12 @@ pub(super) struct Diff {
 impl Diff {
     pub(super) fn run(self) -> Result<Outcome> {
         self.jobs.start()?;
+        let smt = self.smt.limits(false)?;
+        let is_fixed = self.grid.or(self.group).is_some() || !self.arguments.is_empty();
+        ensure!(
+            smt.is_none() || !is_fixed,
+            "--smt is about all inputs, so it takes no --grid, --group or --arg"
+        );
         let [reference, other] =
             [&self.reference, &self.other].map(|path| self.reading.open(path)?.kernels());
         let (reference, other) = (reference?, other?);
@@ -75,6 +84,7 @@ impl Diff {
             dynamic_shared: self.shared,
             step_limit: self.max_steps,
             is_exact: self.exact,
+            smt,
             on_fault: signals::hold_faults(),
             ..Options::default()
         };
@@ -82,6 +92,9 @@ impl Diff {
         Ok(files::conclude(outcome, self.json, |compare::Compared { kernels }| {
             for kernel in kernels {
                 files::say(format_args!("{}: {}", kernel.kernel, summary(kernel)));
+                smt.and_then(|it| proved(kernel, it))
+                    .iter()
+                    .for_each(|it| files::say(format_args!("  {it}")));
                 kernel.report.iter().for_each(files::complain);
             }
         }))
@@ -123,6 +136,17 @@ fn for_search(argument: Argument) -> search::Argument {
             search::Argument::Buffer(Contents::Bytes { bytes: bytes.into(), is_bounded: true })
         }
     }
+}
+
+/// What a proof says, if there is one.
+fn proved(it: &Comparison, limits: smt::Limits) -> Option<String> {
+    let bound = match it.outcome? {
+        smt::Outcome::Proved => String::new(),
+        smt::Outcome::ProvedUpToTheBound => format!(", {}", limits.bound()),
+        _ => return None,
+    };
+    let apart = if it.needs_separate_buffers { "whose buffers do not overlap and " } else { "" };
+    Some(format!("proved for all inputs {apart}on which the first build has no race{bound}"))
 }
 
 /// What was compared, and what was not.

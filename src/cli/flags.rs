@@ -11,6 +11,7 @@ use wavecheck_driver::backend::Backend;
 use wavecheck_driver::page::Page;
 use wavecheck_driver::program::Options;
 use wavecheck_driver::report::Diagnostic;
+use wavecheck_driver::smt;
 use wavecheck_driver::target::ProgramTarget;
 use wavecheck_impl::alloc::FastPaths;
 use wavecheck_impl::target::Target;
@@ -228,4 +229,25 @@ impl Html {
 /// The value parser of `--wave`.
 pub(super) fn wave_size(text: &str) -> Result<WaveSize, &'static str> {
     text.parse().ok().and_then(WaveSize::new).ok_or("a wave has 8, 16, 32 or 64 lanes")
+}
+
+/// Whether z3 is to prove it for all inputs, and how hard it tries.
+#[derive(Args, Clone, Copy)]
+pub(super) struct Smt {
+    /// Also have z3 prove it for all inputs, in runs with at most so many rounds in each loop [default: 2]
+    #[arg(long, value_name = "ROUNDS", num_args = 0..=1, require_equals = true, default_missing_value = "2", value_parser = clap::value_parser!(u32).range(1..=1000))]
+    smt: Option<u32>,
+    /// How long a proof of one function may take [default: 10]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
+    patience: Option<u32>,
+}
+
+impl Smt {
+    /// None if no proof is asked for. `is_implied` says that another flag asks for one.
+    pub(super) fn limits(self, is_implied: bool) -> anyhow::Result<Option<smt::Limits>> {
+        let (is_wanted, usual) = (is_implied || self.smt.is_some(), smt::Limits::default());
+        anyhow::ensure!(is_wanted || self.patience.is_none(), "--patience is for --smt");
+        let patience = self.patience.map_or(usual.patience, |it| std::time::Duration::from_secs(it.into()));
+        Ok(is_wanted.then_some(smt::Limits { rounds: self.smt.unwrap_or(usual.rounds), patience }))
+    }
 }

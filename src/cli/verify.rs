@@ -30,7 +30,7 @@ pub(super) struct Verify {
     /// Chooses the inputs of the runs
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// Also have z3 decide each allocation, for runs with at most so many rounds in each loop [default: 2]
+    /// Also have z3 prove a program's instruction selection for AMD, and decide each allocation for runs with at most so many rounds in each loop [default: 2]
     #[arg(long, value_name = "ROUNDS", num_args = 0..=1, require_equals = true, default_missing_value = "2", conflicts_with = "backend", value_parser = clap::value_parser!(u32).range(1..))]
     smt: Option<u32>,
     #[command(flatten)]

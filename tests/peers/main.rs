@@ -27,5 +27,7 @@ mod nothing_lost;
 mod pipeline;
 mod races;
 mod real_kernels;
+#[cfg(feature = "smt")]
+mod smt;
 mod syntax;
 mod targets;

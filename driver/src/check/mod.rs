@@ -29,10 +29,13 @@ pub enum Stage {
     Hazards,
     /// The final code does what the IR does, on inputs that are searched for.
     Execution,
+    /// The same for all inputs, with loops unrolled to a bound. It needs a build with Z3.
+    Smt,
 }
 
 impl Stage {
-    pub(crate) const ALL: [Stage; 4] = [Stage::Allocation, Stage::Frames, Stage::Hazards, Stage::Execution];
+    pub(crate) const ALL: [Stage; 5] =
+        [Stage::Allocation, Stage::Frames, Stage::Hazards, Stage::Execution, Stage::Smt];
 
     /// As `--stage` and the JSON spell it.
     pub fn name(self) -> &'static str {
@@ -41,6 +44,7 @@ impl Stage {
             Stage::Frames => "frames",
             Stage::Hazards => execution::HAZARDS,
             Stage::Execution => execution::EXECUTION,
+            Stage::Smt => execution::SMT,
         }
     }
 
@@ -49,7 +53,7 @@ impl Stage {
         match self {
             Stage::Allocation => Some(llvm::Stage::Allocation),
             Stage::Frames => Some(llvm::Stage::FrameLowering),
-            Stage::Hazards | Stage::Execution => None,
+            Stage::Hazards | Stage::Execution | Stage::Smt => None,
         }
     }
 
@@ -63,7 +67,9 @@ impl FromStr for Stage {
 
     fn from_str(name: &str) -> Result<Stage, &'static str> {
         let stage = Stage::ALL.into_iter().find(|stage| stage.name() == name);
-        stage.ok_or("the stages that can be checked are `allocation`, `frames`, `hazards` and `execution`")
+        stage.ok_or(
+            "the stages that can be checked are `allocation`, `frames`, `hazards`, `execution` and `smt`",
+        )
     }
 }
 
@@ -85,12 +91,14 @@ pub enum Input<'a> {
 pub struct Options<'a> {
     /// The GPU, if the input names none.
     pub target: Option<&'a str>,
-    /// Empty for the default: all for LLVM IR, and else allocation.
+    /// Empty for the default: all but `smt` for LLVM IR, and else allocation.
     pub stages: &'a [Stage],
     /// Whether the problem executor is to look for a run that shows each fault of allocation.
     pub confirms: bool,
     /// For the inputs of `execution`.
     pub seed: u64,
+    /// Adds the stage `smt` to the others, with these limits.
+    pub smt: Option<crate::smt::Limits>,
     /// Whether to leave out the search for the pass at fault in the final code, which takes a dozen runs of llc.
     pub spares_blame: bool,
     /// What it has is left out of the verdict.
@@ -126,6 +134,9 @@ pub struct Summary {
 pub struct StageSummary {
     pub stage: Stage,
     pub proved: usize,
+    /// How many of those `smt` has proved only up to its bound, and the words for that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bounded: Option<(usize, String)>,
     /// How many `execution` has run on some input, and found no fault in.
     pub tested: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -144,6 +155,7 @@ pub fn check(input: Input, options: &Options) -> Result<Outcome<Summary>, Report
     let draw = |name: &str, judged: Judged, text: &str, verdict: &_| {
         options.page.into_iter().for_each(|page| page.add(name, judged, text, verdict))
     };
+    crate::smt::require_solver(options.smt.is_some() || options.stages.contains(&Stage::Smt))?;
     let job = Job { options, extras: Extras { confirms: options.confirms, inspect: Some(&draw) } };
     let (name, mut summary) = match input {
         Input::Ir { name, stem, ir, llc } => {
@@ -178,7 +190,13 @@ impl Job<'_> {
     /// Those that were asked for, each once and in order, or else `default`.
     fn stages(&self, default: &[Stage]) -> Vec<Stage> {
         let chosen = if self.options.stages.is_empty() { default } else { self.options.stages };
-        Stage::ALL.into_iter().filter(|stage| chosen.contains(stage)).collect()
+        Stage::ALL
+            .into_iter()
+            .filter(|&stage| match stage {
+                Stage::Smt => self.options.smt.is_some() || self.options.stages.contains(&stage),
+                _ => chosen.contains(&stage),
+            })
+            .collect()
     }
 
     fn refuse_other_stages(&self, input: &str) -> Result<(), Diagnostic> {
@@ -247,6 +265,7 @@ impl Summary {
                 proved: if stage == Stage::Execution { 0 } else { count(Status::Holds) },
                 tested: if stage == Stage::Execution { count(Status::Holds) } else { 0 },
                 coverage: None,
+                bounded: None,
                 faults: count(Status::Fault),
                 undecided: count(Status::Undecided),
                 proves: scope.proves,

@@ -17,7 +17,7 @@ pub(super) fn check(mir: Source, llc: &Llc, options: &Options) -> Result<Summary
     let last = passes.last().ok_or_else(|| {
         Diagnostic::bad_input("give the MIR from after allocation too, or `-- -run-pass=PASS`")
     })?;
-    if options.stages.iter().any(|&it| it != Stage::Execution) {
+    if options.smt.is_some() || options.stages.iter().any(|&it| it != Stage::Execution) {
         return Err(Diagnostic::bad_input("one pass has only the stage `execution`").finish());
     }
     let build = Build::of(mir.name, mir.text.as_bytes(), llc, options.target, Gpus::One)?;

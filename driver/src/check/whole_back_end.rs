@@ -7,6 +7,7 @@ use crate::execution::{self, Coverage, Final};
 use crate::foreign::llvm::{self, IrFile};
 use crate::foreign::{Checked, no_functions};
 use crate::report::{Diagnostic, Report, Status};
+use crate::smt;
 
 impl Job<'_> {
     pub(super) fn ir(&self, file: &IrFile) -> Result<Summary, Report> {
@@ -22,7 +23,9 @@ impl Job<'_> {
             return Err(no_functions(file.name).finish());
         }
         let unmodelled = build.unmodelled().filter(|_| stages.iter().any(|it| it.of_llvm().is_none()));
-        if let Some(why) = unmodelled.as_ref().filter(|_| !self.options.stages.is_empty()) {
+        if let Some(why) =
+            unmodelled.as_ref().filter(|_| !self.options.stages.is_empty() || stages.contains(&Stage::Smt))
+        {
             return Err(Diagnostic::new(Status::Undecided, "unsupported", why).finish());
         }
         stages.retain(|it| unmodelled.is_none() || it.of_llvm().is_some());
@@ -41,7 +44,7 @@ impl Job<'_> {
             || (of_llvm.len() < stages.len()).then(|| Final::build(job)),
         );
         let mut checked = checked?;
-        let mut coverage = None;
+        let (mut coverage, limits) = (None, self.options.smt.unwrap_or_default());
         match last {
             Some(Ok(last)) => {
                 checked
@@ -51,6 +54,9 @@ impl Job<'_> {
                     .into_iter()
                     .for_each(|(_, mir)| last.learn(mir));
                 coverage = self.final_code(&last, &stages, &mut checked.functions);
+                if stages.contains(&Stage::Smt) {
+                    checked.functions.extend(last.smt(limits, &checked.functions));
+                }
             }
             Some(Err(error)) if of_llvm.is_empty() => return Err(error.finish().in_file(file.name)),
             // The IR was good for the other stages.
@@ -87,6 +93,16 @@ impl Job<'_> {
             .iter_mut()
             .filter(|it| it.stage == Stage::Execution)
             .for_each(|it| it.coverage = coverage.take());
+        let bounded = summary
+            .functions
+            .iter()
+            .filter(|it| it.outcome == Some(smt::Outcome::ProvedUpToTheBound))
+            .count();
+        summary
+            .stages
+            .iter_mut()
+            .filter(|it| it.stage == Stage::Smt && bounded > 0)
+            .for_each(|it| it.bounded = Some((bounded, limits.bound())));
         Ok(summary)
     }
 

@@ -175,6 +175,7 @@ impl Pair<'_> {
             reached,
             instructions: self.builds[1].executable.coverage().instructions.max(reached),
             report,
+            ..Comparison::default()
         }
     }
 

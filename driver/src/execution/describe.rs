@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use wavecheck_amd::exec::prepare::text_at;
+use wavecheck_interop::convention::Kind;
 use wavecheck_interop::lit;
 use wavecheck_ir::memory::{Place, Region};
 use wavecheck_ir::{AddressSpace, Format, Leaf, Scalar, Type, signed};
 
-use super::convention::Kind;
 use super::difference::{Difference, Output};
 use super::input::BUFFER_DISTANCE;
 use super::search::Found;
@@ -222,7 +222,7 @@ impl Words<'_> {
                     Output::Result(leaf) => {
                         ("wrong-value", format!("`{name}` returns {found} in element {leaf}"))
                     }
-                    Output::Kept(register) => {
+                    Output::Kept(ref register) => {
                         ("wrong-value", format!("`{name}` returns with {found} in {register}"))
                     }
                     Output::Stray(place) => (

@@ -1,23 +1,23 @@
 //! Finds where the machine code has left what the IR does not allow.
 
+use wavecheck_amd::banks::File;
 use wavecheck_amd::exec::Wave;
-use wavecheck_amd::exec::step::EXEC;
+use wavecheck_amd::exec::step::{EXEC, VCC};
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::memory::Bytes;
 use wavecheck_core::source::Span;
 use wavecheck_core::value::Value;
+use wavecheck_interop::convention::{Home, RETURN_ADDRESS, STACK_POINTER};
 use wavecheck_ir::interpret::Run;
 use wavecheck_ir::memory::{Place, Record, Region};
 use wavecheck_ir::{Leaf, Operation, Scalar, low_bits};
 use wavecheck_launch::Resident;
 
 use super::binary::IMAGE;
-use super::convention::Home;
 use super::input::CALLERS_SCRATCH;
-use super::machine::{STACK_POINTER, Site};
+use super::machine::Site;
 use super::memory::Memory;
 
-#[derive(Clone, Copy)]
 pub(super) enum Output {
     Stored(Place),
     /// A byte that the IR leaves as it was.
@@ -25,7 +25,7 @@ pub(super) enum Output {
     /// By the number of its leaf.
     Result(usize),
     /// A register that the caller must get back, by its name.
-    Kept(&'static str),
+    Kept(String),
 }
 
 pub(super) struct Difference {
@@ -46,6 +46,22 @@ pub(super) struct Outputs<'a> {
     pub(super) memory: &'a Memory<'a>,
     pub(super) resident: &'a Resident<Wave>,
     pub(super) lds_before: Option<&'a Bytes>,
+    /// If they were all defined.
+    pub(super) registers_before: Option<&'a Registers>,
+}
+
+pub(super) struct Registers {
+    scalars: Vec<Value>,
+    vectors: Vec<[Value; 64]>,
+}
+
+impl Registers {
+    pub(super) fn of(wave: &Wave) -> Registers {
+        Registers {
+            scalars: (0..VCC).map(|it| wave.scalars.get(it, 32)).collect(),
+            vectors: wave.vectors.clone(),
+        }
+    }
 }
 
 /// Bits, and which of them are undefined.
@@ -101,19 +117,56 @@ impl Outputs<'_> {
             return None;
         }
         let lanes = site.subject.wave.lanes() as u32;
-        let kept =
+        let fixed =
             [("exec", EXEC, lanes, exec.0), ("the stack pointer", STACK_POINTER, 32, site.stack_register())];
-        kept.into_iter().find_map(|(name, register, width, wanted)| {
-            let found = wave.scalars.get(register, width).defined();
-            (found != Some(wanted)).then(|| Difference {
-                output: Output::Kept(name),
-                source: None,
-                leaf: Leaf::Integer(width),
-                wanted: wanted.into(),
-                found: found.map(u128::from),
-                writer: None,
-            })
+        let fixed = fixed.map(|(name, register, width, wanted)| {
+            (name.to_owned(), width, wanted, wave.scalars.get(register, width))
+        });
+        let (name, width, wanted, found) =
+            fixed.into_iter().find(|it| it.3.defined() != Some(it.2)).or_else(|| self.lost_register(exec))?;
+        Some(Difference {
+            output: Output::Kept(name),
+            source: None,
+            leaf: Leaf::Integer(width),
+            wanted: wanted.into(),
+            found: found.defined().map(u128::from),
+            writer: None,
         })
+    }
+
+    /// A callee-saved register, or an inactive lane, that has changed: its name and width, what it had and what it has.
+    fn lost_register(&self, exec: LaneMask) -> Option<(String, u32, u64, Value)> {
+        const FIRST_AGPR: usize = 256;
+        let (subject, before, after) =
+            (self.site.subject, self.registers_before?, Registers::of(&self.resident.waves[0].0));
+        let preserved = subject.preserved()?;
+        let is_saved = |file, register: usize| preserved.contains(file, register as u16);
+        let mut sgprs = (0..VCC).filter(|&it| is_saved(File::Scalar, it) && it / 2 != RETURN_ADDRESS / 2);
+        if let Some(register) = sgprs.find(|&it| before.scalars[it] != after.scalars[it]) {
+            return Some((
+                format!("s{register}"),
+                32,
+                before.scalars[register].bits,
+                after.scalars[register],
+            ));
+        }
+        let lanes = (0..before.vectors.len())
+            .flat_map(|register| subject.wave.all().iter().map(move |lane| (register, lane)));
+        lanes
+            .filter(|&(register, lane)| before.vectors[register][lane] != after.vectors[register][lane])
+            .find_map(|(register, lane)| {
+                let (file, letter) =
+                    if register < FIRST_AGPR { (File::Vector, 'v') } else { (File::Accumulator, 'a') };
+                let is_result = subject.layout.results.iter().any(|it| it.home == Home::Vgpr(register));
+                let name = format!(
+                    "{}lane {lane} of {letter}{}",
+                    if exec.contains(lane) { "" } else { "the inactive " },
+                    register % FIRST_AGPR
+                );
+                let is_owed = !exec.contains(lane) || is_saved(file, register % FIRST_AGPR) && !is_result;
+                is_owed
+                    .then(|| (name, 32, before.vectors[register][lane].bits, after.vectors[register][lane]))
+            })
     }
 
     /// None where the IR's place is not known in the machine, or is dead by the end.

@@ -1,13 +1,16 @@
 //! One input: a launch, the arguments of each work item, and a recipe for what memory holds.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use fastrand::Rng;
+use rustc_hash::FxHashMap;
 use wavecheck_amd::target::Feature;
 use wavecheck_core::lanes::LaneMask;
+use wavecheck_interop::convention::Kind;
+use wavecheck_ir::memory::{Place, Region};
 use wavecheck_ir::{AddressSpace, Leaf, Operation, Parameter, Query, Source, Type};
 
-use super::convention::Kind;
 use super::numbers::{Constants, Theme};
 use super::subject::Subject;
 
@@ -30,6 +33,39 @@ pub(super) struct Input {
     /// For each parameter, its theme and what decides its values.
     pub(super) parameters: Vec<(Theme, u64)>,
     pub(super) memory: (Theme, u64),
+    /// In place of what those decide.
+    pub(super) given: Option<Arc<Given>>,
+}
+
+/// Values that have been worked out, and not drawn.
+pub(super) struct Given {
+    /// The leaves of all the parameters, for each lane.
+    pub(super) arguments: Vec<Vec<u128>>,
+    /// Any other byte is zero.
+    pub(super) memory: FxHashMap<(Region, u64), u8>,
+}
+
+impl Given {
+    pub(super) fn read(&self, Place { region, address }: Place, bytes: u64) -> u128 {
+        let byte = |n: u64| self.memory.get(&(region, address.wrapping_add(n))).copied().unwrap_or(0);
+        (0..bytes).rfold(0, |bits, n| bits << 8 | u128::from(byte(n)))
+    }
+}
+
+impl Input {
+    #[cfg(feature = "smt")]
+    pub(super) fn given(group: [u32; 3], group_id: [u32; 3], exec: LaneMask, given: Arc<Given>) -> Input {
+        let identities = vec![0; group.iter().product::<u32>() as usize];
+        Input {
+            group,
+            group_id,
+            exec,
+            identities,
+            parameters: Vec::new(),
+            memory: (Theme::Tiny, 0),
+            given: Some(given),
+        }
+    }
 }
 
 /// Makes the inputs of one function.
@@ -94,11 +130,15 @@ impl<'a> Inputs<'a> {
             identities: (0..items).map(|_| dice.u64(..)).collect(),
             parameters: function.parameters.iter().map(|_| (themes[0], dice.u64(..))).collect(),
             memory: (themes[1], dice.u64(..)),
+            given: None,
         }
     }
 
     /// The leaves of all the arguments of a work item. Those that point to the arguments themselves are yet to be set.
     pub(super) fn arguments(&self, input: &Input, item: usize) -> Vec<u128> {
+        if let Some(given) = &input.given {
+            return given.arguments[item].clone();
+        }
         let mut leaves = Vec::new();
         for (number, (parameter, &(theme, seed))) in
             self.subject.function.parameters.iter().zip(&input.parameters).enumerate()

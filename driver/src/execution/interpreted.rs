@@ -6,6 +6,7 @@ use wavecheck_amd::object::CodeObject;
 use wavecheck_amd::target::Target;
 use wavecheck_core::source::Span;
 use wavecheck_impl::engine::Memory;
+use wavecheck_interop::convention::kernel_offsets;
 use wavecheck_interop::llc::Llc;
 use wavecheck_ir::interpret::{self, BufferAccess, Host, Program, Reason, Run};
 use wavecheck_ir::memory::{Place, Record, Region};
@@ -13,7 +14,6 @@ use wavecheck_ir::{AddressSpace, BufferForm, Function, Leaf, Module, Scalar, low
 use wavecheck_launch::Launch;
 
 use super::binary::{Binary, IMAGE};
-use super::convention::kernel_offsets;
 use super::{difference, intrinsics};
 use crate::report::{Diagnostic, Report, Source, Status};
 use crate::target::{Build, Gpus};
@@ -44,8 +44,8 @@ impl Host for Buffers<'_> {
         words.map_or(0, |(low, high)| u128::from(high) << 64 | u128::from(low))
     }
 
-    fn instruction(&self, name: &str, operands: &[(Leaf, u64)], result: Leaf) -> Option<[Option<u64>; 2]> {
-        intrinsics::instruction(name, operands, result).map(|it| [it, None])
+    fn instruction(&self, name: &str, operands: &[(Leaf, u64)], result: Leaf) -> Option<Option<u64>> {
+        intrinsics::instruction(name, operands, result)
     }
 
     fn buffer(&self, resource: u128, form: BufferForm, operands: [u32; 3], bytes: u64) -> BufferAccess {

@@ -20,11 +20,10 @@ const OPERATIONS: &str = "ubfe:bfe_u32 sbfe:bfe_i32 mul.u24:mul_u32_u24 mul.i24:
 /// One of these has each of them, which means there what it does on any GPU.
 const GPUS: [&str; 2] = ["gfx906", "gfx1030"];
 
-/// None if it is not modelled, and then None for a result that the IR leaves open.
-pub(super) fn instruction(name: &str, operands: &[(Leaf, u64)], result: Leaf) -> Option<Option<u64>> {
+/// The operation that an intrinsic stands for, by the types of its first operand and its result.
+pub(super) fn meaning(name: &str, first: Leaf, result: Leaf) -> Option<Meaning> {
     let pairs = || OPERATIONS.split_ascii_whitespace().filter_map(|it| it.split_once(':'));
     let (stem, operation) = stems(name).find_map(|stem| pairs().find(|it| it.0 == stem))?;
-    let first = operands.first()?.0;
     let unit = if stem.starts_with("s.") { 's' } else { 'v' };
     let [float, bits] = ['f', 'b'].map(|kind| format!("{kind}{}", first.width()));
     let mnemonic = format!("{unit}_{}", operation.replace('*', &float).replace('#', &bits));
@@ -36,11 +35,17 @@ pub(super) fn instruction(name: &str, operands: &[(Leaf, u64)], result: Leaf) ->
     let meaning = Meaning::of(row.op.function()?);
     let is_plain =
         first != Leaf::Float(wavecheck_ir::Format::BFloat) && (result.width() <= meaning.result.width);
+    is_plain.then_some(meaning)
+}
+
+/// None if it is not modelled, and then None for a result that the IR leaves open.
+pub(super) fn instruction(name: &str, operands: &[(Leaf, u64)], result: Leaf) -> Option<Option<u64>> {
     // A fourth operand that is no flag asks for a clamp.
-    (is_plain && (meaning.reads_flag || operands.iter().skip(3).all(|it| it.1 == 0))).then_some(())?;
+    let meaning = meaning(name, operands.first()?.0, result)
+        .filter(|it| it.reads_flag || operands.iter().skip(3).all(|it| it.1 == 0))?;
     let sources = std::array::from_fn(|n| Value::new(operands.get(n).map_or(0, |it| it.1)));
     // LLVM folds a field that is too wide, or that leaves its word, in its own way.
-    let is_open = stem.ends_with("bfe") && sources[1].bits + sources[2].bits >= 32;
+    let is_open = stems(name).any(|it| it.ends_with("bfe")) && sources[1].bits + sources[2].bits >= 32;
     Some(meaning.apply(sources)[0].defined().filter(|_| !is_open))
 }
 

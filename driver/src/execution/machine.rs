@@ -5,23 +5,24 @@ use std::ops::Range;
 use fastrand::Rng;
 use wavecheck_amd::descriptor::{Descriptor, Setting};
 use wavecheck_amd::exec::step::EXEC;
-use wavecheck_amd::exec::{Dispatch, Reference, SCRATCH_BASE, SCRATCH_BUFFER, Wave, flat_scratch_register};
+use wavecheck_amd::exec::{
+    Dispatch, IdField, Preset, Reference, SCRATCH_BASE, SCRATCH_BUFFER, Wave, flat_scratch_register,
+};
+use wavecheck_amd::isa::code;
 use wavecheck_amd::object::Kernel;
 use wavecheck_amd::target::{Feature, MAX_GROUP};
 use wavecheck_core::memory::Bytes;
-use wavecheck_core::value::{Value, low_bits};
-use wavecheck_interop::mir::Entry;
-use wavecheck_ir::{AddressSpace, Extension};
+use wavecheck_core::value::Value;
+use wavecheck_interop::convention::{Home, Kind, RETURN_ADDRESS, STACK_POINTER};
+use wavecheck_interop::mir::{Entry, Special};
+use wavecheck_ir::AddressSpace;
 use wavecheck_launch::{Executor, Launch, Order, Progress, Resident, Stop};
 
 use super::binary::IMAGE;
-use super::convention::{Home, Kind, Piece};
 use super::input::{CALLERS_SCRATCH, Input};
 use super::memory::Memory;
 use super::subject::{Start, Subject};
 
-pub(super) const STACK_POINTER: usize = 32;
-const RETURN_ADDRESS: usize = 30;
 /// A function returns to this offset from the image, where nothing lies.
 const CALLER: u64 = 1 << 32;
 /// As much as every GPU has.
@@ -87,6 +88,15 @@ impl<'a> Site<'a> {
     /// What the stack pointer holds at the call. A pointer into a swizzled buffer counts the bytes of all lanes.
     pub(super) fn stack_register(&self) -> u64 {
         self.stack_pointer * if self.subject.has_flat_scratch { 1 } else { self.subject.wave.lanes() as u64 }
+    }
+
+    /// The address at which the function is done, unless it ends its wave.
+    pub(super) fn end(&self) -> Option<u64> {
+        match self.subject.kind {
+            Kind::Kernel => None,
+            Kind::Shader => Some(self.code.end),
+            Kind::Callable | Kind::Graphics => Some(CALLER),
+        }
     }
 
     pub(super) fn kernel(&self, room: Room) -> Kernel {
@@ -160,6 +170,51 @@ impl<'a> Site<'a> {
         resident
     }
 
+    /// What a function with no descriptor is given beside its arguments, exec and the stack pointer.
+    pub(super) fn specials(
+        &self,
+        entry: &Entry,
+        dispatch: &Dispatch,
+        implicit: u64,
+    ) -> (Vec<(usize, Preset)>, Vec<IdField>) {
+        let scratch_buffer = u128::from(SCRATCH_BUFFER[0]) | u128::from(SCRATCH_BUFFER[1]) << 64;
+        let axis = |name: &str, stem: &str| name.strip_prefix(stem).and_then(|axis| "XYZ".find(axis));
+        let mut presets = Vec::new();
+        if self.subject.binary.target().has(Feature::GroupIdsInTtmps) {
+            presets.extend(dispatch.presets().into_iter().filter(|it| it.0 >= code::TTMPS.start as usize));
+        }
+        for special in entry.specials.iter().filter(|it| !it.is_vector) {
+            let value = match special.name.as_str() {
+                "privateSegmentBuffer" => scratch_buffer,
+                "dispatchPtr" => dispatch.packet.into(),
+                "kernargSegmentPtr" => dispatch.arguments.into(),
+                "implicitArgPtr" => implicit.into(),
+                "flatScratchInit" => SCRATCH_BASE.into(),
+                name if let Some(axis) = axis(name, "workGroupID") => {
+                    presets.push((special.first, Preset::GroupId(axis)));
+                    continue;
+                }
+                _ => 0,
+            };
+            presets.extend(Preset::dwords(special.first, special.count, value));
+        }
+        if self.subject.kind.is_called() {
+            let flat_scratch =
+                flat_scratch_register(dispatch.object.target).map(|it| (it, 2, SCRATCH_BASE.into()));
+            let fixed = [(0, 4, scratch_buffer), (RETURN_ADDRESS, 2, (IMAGE + CALLER).into())]
+                .into_iter()
+                .chain(flat_scratch);
+            presets.extend(fixed.flat_map(|(first, count, bits)| Preset::dwords(first, count, bits)));
+        }
+        // With flat scratch the first four may be arguments, and so may a shader's offset of its scratch memory.
+        presets
+            .retain(|preset| !self.subject.layout.arguments.iter().any(|it| it.home == Home::Sgpr(preset.0)));
+        let field = |it: &Special| {
+            Some(IdField { register: it.first, shift: it.shift, axis: axis(&it.name, "workItemID")? })
+        };
+        (presets, entry.specials.iter().filter_map(field).collect())
+    }
+
     fn pass_specials(
         &self,
         wave: &mut Wave,
@@ -169,38 +224,22 @@ impl<'a> Site<'a> {
         implicit: u64,
     ) {
         let (Subject { kind, .. }, lanes) = (self.subject, self.subject.wave.lanes());
-        let wide = |[low, high]: [u64; 2]| u128::from(low) | u128::from(high) << 64;
-        let mut set = |first: usize, count: usize, bits: u128| {
-            (0..count).for_each(|n| wave.scalars.set(first + n, 32, Value::new((bits >> (32 * n)) as u64)))
-        };
-        let axis = |name: &str, stem: &str| name.strip_prefix(stem).and_then(|axis| "XYZ".find(axis));
-        for special in entry.specials.iter().filter(|it| !it.is_vector) {
-            let value = match special.name.as_str() {
-                "privateSegmentBuffer" => wide(SCRATCH_BUFFER),
-                "dispatchPtr" => dispatch.packet.into(),
-                "kernargSegmentPtr" => dispatch.arguments.into(),
-                "implicitArgPtr" => implicit.into(),
-                "flatScratchInit" => SCRATCH_BASE.into(),
-                name => axis(name, "workGroupID").map_or(0, |axis| input.group_id[axis].into()),
-            };
-            set(special.first, special.count, value);
+        let (presets, fields) = self.specials(entry, dispatch, implicit);
+        for start in dispatch.waves(input.group_id).nth(number).iter() {
+            presets
+                .iter()
+                .for_each(|&(register, it)| wave.scalars.set(register, 32, dispatch.preset(it, start)));
         }
         if kind.is_called() {
-            set(0, 4, wide(SCRATCH_BUFFER));
-            set(RETURN_ADDRESS, 2, (IMAGE + CALLER).into());
-            set(STACK_POINTER, 1, self.stack_register().into());
-            flat_scratch_register(dispatch.object.target)
-                .into_iter()
-                .for_each(|it| set(it, 2, SCRATCH_BASE.into()));
+            wave.scalars.set(STACK_POINTER, 32, Value::new(self.stack_register()));
         }
         if *kind != Kind::Kernel {
-            set(EXEC, 2, input.exec.0.into());
+            wave.scalars.set(EXEC, 64, Value::new(input.exec.0));
         }
-        let ids = entry.specials.iter().filter_map(|it| Some((it, axis(&it.name, "workItemID")?)));
-        ids.clone().for_each(|(it, _)| wave.vectors[it.first].fill(Value::new(0)));
-        for ((special, axis), lane) in ids.flat_map(|it| (0..lanes).map(move |lane| (it, lane))) {
-            let id = Launch::item_id((number * lanes + lane) as u32, input.group)[axis];
-            wave.vectors[special.first][lane].bits |= u64::from(id & (MAX_GROUP - 1)) << special.shift;
+        fields.iter().for_each(|it| wave.vectors[it.register].fill(Value::new(0)));
+        for (field, lane) in fields.iter().flat_map(|it| (0..lanes).map(move |lane| (it, lane))) {
+            let id = Launch::item_id((number * lanes + lane) as u32, input.group)[field.axis];
+            wave.vectors[field.register][lane].bits |= u64::from(id & (MAX_GROUP - 1)) << field.shift;
         }
     }
 
@@ -228,12 +267,7 @@ impl<'a> Site<'a> {
         mut resident: Resident<Wave>,
         (limit, manner): (u64, Manner),
     ) -> (Result<(), Stop>, Ran) {
-        let end = match self.subject.kind {
-            Kind::Kernel => None,
-            Kind::Shader => Some(self.code.end),
-            Kind::Callable | Kind::Graphics => Some(CALLER),
-        };
-        let (mut mode_change, mut outcome) = (None, Ok(()));
+        let (end, mut mode_change, mut outcome) = (self.end(), None, Ok(()));
         let own_mode = resident.waves[0].0.mode;
         while outcome.is_ok() && !resident.has_ended() {
             outcome = resident.take_turns(Order::Ascending, |wave, group| {
@@ -259,18 +293,6 @@ impl<'a> Site<'a> {
             });
         }
         (outcome, Ran { resident, mode_change })
-    }
-}
-
-impl Piece {
-    /// What it has of a leaf, and how wide that is once it is extended.
-    pub(super) fn bits_of(&self, leaf: u128) -> (u64, u32) {
-        let own = Value::new((leaf >> self.from_bit) as u64 & low_bits(self.width));
-        match self.extension {
-            Some(Extension::Sign) => (own.sign_extend(self.width).bits & low_bits(32), 32),
-            Some(Extension::Zero) => (own.bits, 32),
-            None => (own.bits, self.width),
-        }
     }
 }
 

@@ -1,11 +1,10 @@
-//! The stages that look at llc's final code: `hazards`, and `execution`, which holds it against the IR.
+//! The stages that look at llc's final code: `hazards`, and `execution` and `smt`, which hold it against the IR.
 //!
 //! The interpreter runs first, and draws each input when it is first read. The model then starts from the same
 //! arguments and memory, and what it leaves must be among what the IR allows.
 
 mod binary;
 mod blame;
-mod convention;
 mod describe;
 mod difference;
 mod input;
@@ -14,6 +13,8 @@ mod intrinsics;
 mod machine;
 mod memory;
 mod numbers;
+#[cfg(feature = "smt")]
+mod proof;
 mod search;
 mod subject;
 mod trial;
@@ -40,10 +41,12 @@ use self::subject::Subject;
 use self::trial::Bench;
 use crate::foreign::{Checked, Scope};
 use crate::report::{Diagnostic, OnFault, Report, Source, Status};
+use crate::smt;
 use crate::target::Build;
 
 pub const HAZARDS: &str = waits::STAGE;
 pub const EXECUTION: &str = "execution";
+pub const SMT: &str = "smt";
 
 /// The work that the functions of a module share, the least share, and what each gets for an instruction of its own.
 const SHARED_WORK: u64 = 1_500_000;
@@ -52,12 +55,18 @@ const WORK_PER_INSTRUCTION: u64 = 600;
 /// Each takes a dozen more runs of llc.
 const MOST_BLAMED: usize = 3;
 
-/// What one of the two stages says of a function that holds.
+/// What one of these stages says of a function that holds.
 pub fn scope(stage: &str) -> Scope {
     match stage {
         HAZARDS => Scope {
             proves: "the final code is legal and lacks no wait",
             leaves_open: vec!["LDS that is in flight at a barrier, or that a load is yet to write"],
+        },
+        SMT => Scope {
+            proves: "the final code refines the IR, for every input and exec mask",
+            leaves_open: vec![
+                "the order of memory among waves; where loads go whose values are not used; which NaN is given",
+            ],
         },
         _ => Scope {
             proves: "",
@@ -235,9 +244,7 @@ impl<'a> Final<'a> {
         shared_work: u64,
         blames: bool,
     ) -> Result<(Checked, Coverage), String> {
-        if let Definition::Unsupported { what, .. } = &self.module.symbols[symbol as usize].definition {
-            return Err(format!("{what} is not modelled"));
-        }
+        self.obstacle(symbol).map_or(Ok(()), Err)?;
         let (started, entries) = (Instant::now(), || self.entries());
         let subject = Subject::new(program, &self.binary, &entries, symbol)?;
         let (bench, instructions) = (Bench::new(&subject), subject.instructions());
@@ -275,6 +282,49 @@ impl<'a> Final<'a> {
                 ..Coverage::default()
             },
         ))
+    }
+
+    /// Gives each function that has code.
+    #[cfg(feature = "smt")]
+    pub fn smt(&self, limits: smt::Limits, earlier: &[Checked]) -> Vec<Checked> {
+        let (program, blamed) =
+            (Program::new(&self.module, self.liberties()), std::sync::atomic::AtomicUsize::new(0));
+        let prove = |symbol: u32| {
+            let (name, entries) = (&self.module.symbols[symbol as usize].name, || self.entries());
+            self.binary.place_of(name).filter(|it| !it.is_empty())?;
+            let subject = Subject::new(&program, &self.binary, &entries, symbol)
+                .map_err(|why| self.obstacle(symbol).unwrap_or(why.to_owned()));
+            let is_new = !earlier.iter().any(|it| it.status == Status::Fault && it.name == *name);
+            let blames = || {
+                self.job.blames
+                    && is_new
+                    && blamed.fetch_add(1, std::sync::atomic::Ordering::Relaxed) < MOST_BLAMED
+            };
+            Some(
+                subject
+                    .map_or_else(|why| proof::not_proved(name, &why), |it| self.prove(&it, limits, blames)),
+            )
+        };
+        // A thread that waited for this inside a proof could take up another.
+        self.defined()
+            .iter()
+            .any(|&it| self.binary.loaded.object.kernel(&self.module.symbols[it as usize].name).is_none())
+            .then(|| self.entries());
+        self.defined().into_par_iter().with_max_len(1).filter_map(prove).collect()
+    }
+
+    #[cfg(not(feature = "smt"))]
+    pub fn smt(&self, _: smt::Limits, _: &[Checked]) -> Vec<Checked> {
+        let report = crate::judge::without_z3().finish();
+        vec![Checked::new(self.job.name, SMT, 0, std::time::Duration::ZERO, Some(report))]
+    }
+
+    /// Why the IR of a function could not be read, if it could not.
+    fn obstacle(&self, symbol: u32) -> Option<String> {
+        let Definition::Unsupported { what, .. } = &self.module.symbols[symbol as usize].definition else {
+            return None;
+        };
+        Some(format!("{what} is not modelled"))
     }
 
     fn report(&self, subject: &Subject, found: &Found) -> Report {

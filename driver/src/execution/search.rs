@@ -3,9 +3,9 @@
 use fastrand::Rng;
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavecheck_core::lanes::LaneMask;
+use wavecheck_interop::convention::Kind;
 use wavecheck_ir::interpret::Reason;
 
-use super::convention::Kind;
 use super::difference::fixes_nothing;
 use super::input::Input;
 use super::machine::Manner;
@@ -100,11 +100,7 @@ impl<'a> Search<'a> {
                 }
                 Err(void) => {
                     let is_hopeless = matches!(&void, Void::Ir(it) if matches!(it.reason, Reason::Unsupported(_) | Reason::ExternalCall));
-                    let words = match void {
-                        Void::Ir(stop) => stop.reason.to_string(),
-                        Void::Machine(why) => why,
-                    };
-                    let count = self.tally.void.entry(words).or_default();
+                    let count = self.tally.void.entry(void.to_string()).or_default();
                     *count += 1;
                     if is_hopeless
                         && !has_served

@@ -1,14 +1,15 @@
 //! A function that can be run on both sides, and what a search needs to know of it.
 
+use wavecheck_amd::machine::{Preserved, SavedSgprs};
 use wavecheck_amd::object::Kernel;
 use wavecheck_amd::target::{Feature, MAX_GROUP};
 use wavecheck_core::lanes::WaveSize;
+use wavecheck_interop::convention::{Home, Kind, Layout, WAVE_OFFSET};
 use wavecheck_interop::mir::Entry;
 use wavecheck_ir::interpret::Program;
 use wavecheck_ir::{AddressSpace, Function, Initial, Leaf, Operation, Query, Scalar, Transfer};
 
 use super::binary::{Binary, Entries};
-use super::convention::{Home, Kind, Layout, WAVE_OFFSET};
 
 /// How the waves of a function are set up.
 pub(super) enum Start<'a> {
@@ -174,6 +175,14 @@ impl<'a> Subject<'a> {
                 && !self.binary.target().has(Feature::ArchitectedFlatScratch),
             "its scratch memory is set up from the driver's tables",
         )
+    }
+
+    /// What it owes its caller. LLVM may leave it to the callers of a local function to save what they need.
+    pub(super) fn preserved(&self) -> Option<Preserved> {
+        let sgprs = if self.kind == Kind::Graphics { SavedSgprs::Graphics } else { SavedSgprs::Standard };
+        let preserved =
+            Preserved { sgprs, vgprs: true, agprs: self.binary.target().has(Feature::UnifiedVgprs) };
+        (self.kind.is_called() && !self.function.is_local).then_some(preserved)
     }
 
     pub(super) fn operations(&self) -> impl Iterator<Item = &'a Operation> + use<'a, '_> {

@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 use std::cell::Cell;
+use std::fmt;
 
 use wavecheck_amd::exec::{Dispatch, Reference, Services};
 use wavecheck_core::value::Value;
+use wavecheck_interop::convention::{Kind, kernel_offsets};
 use wavecheck_ir::cast::bitcast;
 use wavecheck_ir::interpret::{self, BufferAccess, Host, Program, Run};
 use wavecheck_ir::memory::{Place, Region};
@@ -12,8 +14,7 @@ use wavecheck_ir::{AddressSpace, BufferForm, Leaf, Scalar, low_bits};
 use wavecheck_launch::{Cause, Launch, Space, Stop};
 
 use super::binary::IMAGE;
-use super::convention::{Kind, kernel_offsets};
-use super::difference::{Difference, Outputs};
+use super::difference::{Difference, Outputs, Registers};
 use super::input::{CALLERS_SCRATCH, Input, Inputs};
 use super::intrinsics;
 use super::machine::{Manner, Room, Site};
@@ -22,6 +23,7 @@ use super::subject::{Start, Subject};
 
 /// Where the arguments lie. The dispatch packet follows at the same distance from the image again.
 pub(super) const ARGUMENTS: u64 = IMAGE + (1 << 36);
+const MOST_ARGUMENT_BYTES: u64 = 1 << 20;
 const IMPLICIT_BYTES: usize = 256;
 /// How many times as long as any expansion should take the machine code may run before it is said to hang.
 const PATIENCE: u64 = 16;
@@ -53,6 +55,15 @@ pub(super) enum Void {
     Machine(String),
 }
 
+impl fmt::Display for Void {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Void::Ir(stop) => stop.reason.fmt(out),
+            Void::Machine(why) => why.fmt(out),
+        }
+    }
+}
+
 pub(super) enum Failure {
     Differs(Difference),
     Stops(Stop),
@@ -76,6 +87,10 @@ impl Host for Provider<'_> {
     fn input(&mut self, place: Place, leaf: Leaf, item: u32) -> u128 {
         let is_given = place.region == Region::Global && place.address >= IMAGE;
         match (self.fresh.filter(|_| !is_given), self.subject.address_of(place)) {
+            (Some((_, Input { given: Some(given), .. })), address) => given.read(
+                address.map_or(place, |address| Place { region: Region::Global, address }),
+                leaf.bytes(),
+            ),
             (Some((inputs, input)), _) => {
                 self.counts[item as usize] += 1;
                 inputs.loaded(input, leaf, item, self.counts[item as usize])
@@ -88,8 +103,8 @@ impl Host for Provider<'_> {
         }
     }
 
-    fn instruction(&self, name: &str, operands: &[(Leaf, u64)], result: Leaf) -> Option<[Option<u64>; 2]> {
-        intrinsics::instruction(name, operands, result).map(|it| [it, None])
+    fn instruction(&self, name: &str, operands: &[(Leaf, u64)], result: Leaf) -> Option<Option<u64>> {
+        intrinsics::instruction(name, operands, result)
     }
 
     fn buffer(&self, resource: u128, form: BufferForm, operands: [u32; 3], bytes: u64) -> BufferAccess {
@@ -132,7 +147,7 @@ impl<'a> Bench<'a> {
     fn argument_block(&self, input: &Input, leaves: &mut [u128]) -> Vec<u8> {
         let Subject { function, binary, .. } = self.site.subject;
         let (offsets, end) = kernel_offsets(function, &binary.triple);
-        let (mut block, mut first) = (vec![0; end.min(1 << 20) as usize], 0);
+        let (mut block, mut first) = (vec![0; end.min(MOST_ARGUMENT_BYTES) as usize], 0);
         let mut put = |at: u64, leaf: Leaf, bits: u128| {
             block
                 .iter_mut()
@@ -171,7 +186,47 @@ impl<'a> Bench<'a> {
                 }
             }
         }
+        if let Some(given) = &input.given {
+            let byte = |address| given.read(Place { region: Region::Global, address }, 1) as u8;
+            block.iter_mut().zip(ARGUMENTS..).for_each(|(to, address)| *to = byte(address));
+        }
         block
+    }
+
+    /// Where the implicit arguments are in a block that has so many bytes of the user's.
+    pub(super) fn implicit_offset(&self, bytes: u64) -> u64 {
+        bytes.next_multiple_of(if self.site.subject.binary.loaded.is_hsa { 8 } else { 4 })
+    }
+
+    /// The first workgroups of a grid, up to `group_id`.
+    fn machine_launch(&self, group: [u32; 3], group_id: [u32; 3], mut block: Vec<u8>) -> Launch {
+        let Site { subject, shared, .. } = &self.site;
+        if let Start::Entry(_) = subject.start {
+            block.resize(self.implicit_offset(block.len() as u64) as usize + IMPLICIT_BYTES, 0);
+        }
+        let items = group.iter().product::<u32>().min(subject.wave.lanes() as u32);
+        let group = if subject.kind == Kind::Kernel { group } else { [items, 1, 1] };
+        let grid = std::array::from_fn(|n| group[n] * (group_id[n] + 1));
+        let dynamic_shared = (shared.end - shared.start) as u32;
+        Launch { argument_block: Some(block), dynamic_shared, ..Launch::new(grid, group, Vec::new()) }
+    }
+
+    /// Lends a dispatch of one workgroup whose arguments are zeros, and the blocks that it has put in memory. It has all
+    /// the registers there are.
+    #[cfg(feature = "smt")]
+    pub(super) fn with_blank_dispatch<T>(
+        &self,
+        group: [u32; 3],
+        then: impl FnOnce(&Dispatch, Vec<(u64, Vec<u8>)>) -> T,
+    ) -> Result<T, Void> {
+        let Subject { function, binary, kind, .. } = self.site.subject;
+        let bytes = if *kind == Kind::Kernel {
+            kernel_offsets(function, &binary.triple).1.min(MOST_ARGUMENT_BYTES)
+        } else {
+            0
+        };
+        self.room.set(Room { has_all_registers: true, ..self.room.get() });
+        self.dispatch(&self.machine_launch(group, [0; 3], vec![0; bytes as usize]), then)
     }
 
     fn dispatch<T>(
@@ -210,20 +265,9 @@ impl<'a> Bench<'a> {
                 .filter_map(|it| it.get_mut(*leaf))
                 .for_each(|it| *it = (stack_pointer + copy.start).into());
         }
-        let mut block = if is_kernel { self.argument_block(input, &mut arguments[0]) } else { Vec::new() };
-        let implicit = (block.len() as u64).next_multiple_of(if binary.loaded.is_hsa { 8 } else { 4 });
-        if let Start::Entry(_) = subject.start {
-            block.resize(implicit as usize + IMPLICIT_BYTES, 0);
-        }
-        let group = if is_kernel {
-            input.group
-        } else {
-            [input.identities.len().min(subject.wave.lanes()) as u32, 1, 1]
-        };
-        let grid = std::array::from_fn(|n| group[n] * (input.group_id[n] + 1));
-        let dynamic_shared = (shared.end - shared.start) as u32;
-        let machine_launch =
-            Launch { argument_block: Some(block), dynamic_shared, ..Launch::new(grid, group, Vec::new()) };
+        let block = if is_kernel { self.argument_block(input, &mut arguments[0]) } else { Vec::new() };
+        let implicit = self.implicit_offset(block.len() as u64);
+        let machine_launch = self.machine_launch(input.group, input.group_id, block);
         let (packet, permute_lanes, blocks) =
             self.dispatch(&machine_launch, |it, blocks| (it.packet, it.permute_lanes(), blocks))?;
         let launch = interpret::Launch {
@@ -237,7 +281,7 @@ impl<'a> Bench<'a> {
                 .loaded
                 .is_hsa
                 .then_some(packet)
-                .filter(|_| is_kernel || input.group == group),
+                .filter(|_| is_kernel || input.group == machine_launch.group),
             argument_block: is_kernel.then_some(ARGUMENTS),
             implicit_arguments: binary.loaded.is_hsa.then_some(ARGUMENTS + implicit),
             read_only: blocks.iter().map(|(start, bytes)| *start..start + bytes.len() as u64).collect(),
@@ -269,6 +313,15 @@ impl<'a> Bench<'a> {
             {
                 ground.give(address, record.leaf.bytes(), bits);
             }
+        }
+        // The machine code may read what the IR does not.
+        for (&(_, address), &byte) in input
+            .given
+            .iter()
+            .flat_map(|it| &it.memory)
+            .filter(|it| it.0.0 == Region::Global && it.0.1 < IMAGE)
+        {
+            ground.give(address, 1, byte.into());
         }
         Ok(Expected { launch, machine_launch, arguments, ground, run })
     }
@@ -310,7 +363,7 @@ impl<'a> Bench<'a> {
         let (memory, site) = (Memory::new(&expected.ground), &self.site);
         // One instruction of the IR can be a long loop, and an atomic one a loop for each lane.
         let limit = (20_000 + 300 * expected.run.steps) * if manner.is_patient { PATIENCE } else { 1 };
-        let (outcome, ran, before) = self.dispatch(&expected.machine_launch, |dispatch, _| {
+        let (outcome, ran, before, registers) = self.dispatch(&expected.machine_launch, |dispatch, _| {
             let mut executor = Reference::new(dispatch, &memory);
             let implicit = expected.launch.implicit_arguments.unwrap_or(ARGUMENTS);
             let mut resident =
@@ -328,13 +381,19 @@ impl<'a> Bench<'a> {
             }
             let before =
                 site.subject.is_given_pointers_to(AddressSpace::Shared).then(|| resident.group.lds.clone());
+            let registers = manner.noise.map(|_| Registers::of(&resident.waves[0].0));
             let (outcome, ran) = site.run(&mut executor, &memory, resident, (limit, manner));
-            (outcome, ran, before)
+            (outcome, ran, before, registers)
         })?;
         self.count(input, ran.resident.group.steps);
         let Err(stop) = outcome else {
-            let outputs =
-                Outputs { site, memory: &memory, resident: &ran.resident, lds_before: before.as_ref() };
+            let outputs = Outputs {
+                site,
+                memory: &memory,
+                resident: &ran.resident,
+                lds_before: before.as_ref(),
+                registers_before: registers.as_ref(),
+            };
             return Ok(Judged {
                 failure: outputs.difference(&expected.run, input.exec).map(Failure::Differs),
                 mode_change: ran.mode_change,

@@ -35,6 +35,9 @@ pub struct Checked {
     pub pass: Option<String>,
     /// The shortest run of passes of which the same was seen.
     pub passes: Vec<String>,
+    /// Only in the stage `smt`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<crate::smt::Outcome>,
 }
 
 impl Checked {
@@ -55,6 +58,7 @@ impl Checked {
             report,
             pass: None,
             passes: Vec::new(),
+            outcome: None,
         }
     }
 }

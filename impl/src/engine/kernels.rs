@@ -24,6 +24,11 @@ pub trait Kernels: Sync {
 
     fn executable<'a>(&'a self, kernel: usize) -> Box<dyn Run<'a> + 'a>;
 
+    /// The kernel and its object, if it is AMD's.
+    fn amd(&self, _kernel: usize) -> Option<(&CodeObject, &wavecheck_amd::object::Kernel)> {
+        None
+    }
+
     fn position(&self, name: &str) -> Option<usize> {
         self.names().iter().position(|&it| it == name)
     }
@@ -67,6 +72,10 @@ pub trait Run<'a> {
 }
 
 impl Kernels for CodeObject {
+    fn amd(&self, kernel: usize) -> Option<(&CodeObject, &wavecheck_amd::object::Kernel)> {
+        Some((self, &self.kernels[kernel]))
+    }
+
     fn names(&self) -> Vec<&str> {
         self.kernels.iter().map(|kernel| &*kernel.name).collect()
     }

@@ -29,7 +29,7 @@ pub trait Number: BitVec + 'static {
     fn uninterpreted<const OPERANDS: usize, const RESULTS: usize>(
         name: &[&str],
         operands: [Self; OPERANDS],
-        exact: impl Fn([u64; OPERANDS]) -> [u64; RESULTS],
+        exact: impl Fn([u64; OPERANDS]) -> [u64; RESULTS] + 'static,
     ) -> [Self; RESULTS];
 
     /// 1 or 0.
@@ -63,9 +63,10 @@ pub trait Number: BitVec + 'static {
     fn float_function<F: Float, R: Float, const OPERANDS: usize>(
         name: &str,
         operands: [Self; OPERANDS],
-        exact: impl Fn([F; OPERANDS]) -> R,
+        exact: impl Fn([F; OPERANDS]) -> R + 'static,
     ) -> Self {
-        let on_bits = |bits: [u64; OPERANDS]| [exact(std::array::from_fn(|n| F::decode(bits[n]))).encode()];
+        let on_bits =
+            move |bits: [u64; OPERANDS]| [exact(std::array::from_fn(|n| F::decode(bits[n]))).encode()];
         Self::uninterpreted(&[name, F::NAME, R::NAME], operands, on_bits)[0].low(R::WIDTH)
     }
 
@@ -84,7 +85,7 @@ pub trait Number: BitVec + 'static {
 
     #[inline]
     fn float_mul<F: Float>(self, other: Self) -> Self {
-        Self::float_function("mul", [self, other], |[a, b]: [F; 2]| F::narrow(a.wide() * b.wide()))
+        Self::float_function("mul", [self, other], rounded::product::<F>)
     }
 
     #[inline]
@@ -94,7 +95,7 @@ pub trait Number: BitVec + 'static {
 
     #[inline]
     fn float_convert<F: Float, R: Float>(self) -> Self {
-        Self::float_function("convert", [self], |[a]: [F; 1]| R::narrow(a.wide()))
+        Self::float_function("convert", [self], rounded::converted::<F, R>)
     }
 
     /// Of a signed integer that an `f64` holds exactly.
@@ -119,6 +120,21 @@ pub trait Number: BitVec + 'static {
     #[inline]
     fn flush_denormal<F: Float>(self) -> Self {
         Self::select((self & Self::wide(F::INFINITY_BITS)).is(0), self & Self::wide(F::SIGN_BIT), self)
+    }
+}
+
+/// What the functions `mul` and `convert` give, for a [`Number`] that applies them in a way of its own.
+pub mod rounded {
+    use crate::float::Float;
+
+    #[inline]
+    pub fn product<F: Float>([a, b]: [F; 2]) -> F {
+        F::narrow(a.wide() * b.wide())
+    }
+
+    #[inline]
+    pub fn converted<F: Float, R: Float>([a]: [F; 1]) -> R {
+        R::narrow(a.wide())
     }
 }
 

@@ -2,8 +2,9 @@
 
 use wavecheck_core::float::Exact;
 
+use crate::bits::{Bits, Fixed};
 use crate::float::{FloatOp, Rounding, Rules, nearest, number, propagated, widened};
-use crate::integer::Sign;
+use crate::integer::{Ring, Sign};
 use crate::{AddressSpace, Elementwise, Flags, Format, Leaf, Scalar, low_bits, signed};
 
 /// The flat addresses at which LDS and scratch memory appear. Each takes 2^32 bytes.
@@ -81,12 +82,13 @@ impl Cast {
     fn apply(self, from: Leaf, to: Leaf, rules: Rules, value: Scalar) -> Scalar {
         let is_negative = |bits| rules.flags.contains(Flags::NNEG) && signed(bits, from.width()) < 0;
         match (self, value, from, to) {
-            (Cast::Resize(_) | Cast::ToFloat(_), Scalar::Exact(bits), ..) if is_negative(bits) => {
-                Scalar::Poison
-            }
-            (Cast::Resize(sign), Scalar::Exact(bits), ..) => {
-                resized(sign, [from.width(), to.width()], rules.flags, bits)
-            }
+            (Cast::ToFloat(_), Scalar::Exact(bits), ..) if is_negative(bits) => Scalar::Poison,
+            (Cast::Resize(sign), Scalar::Exact(bits), ..) => Scalar::unless_poison(resized(
+                sign,
+                to.width(),
+                rules.flags,
+                Fixed::constant(from.width(), bits),
+            )),
             (Cast::Resize(_), Scalar::Address { .. }, ..) if from.width() == to.width() => value,
             (Cast::Refloat(rounding), _, Leaf::Float(from), Leaf::Float(to)) => {
                 rules.loosened(to, refloated([from, to], rounding, rules, rules.loosened(from, value)))
@@ -135,12 +137,13 @@ impl Cast {
     }
 }
 
-#[inline]
-fn resized(sign: Sign, [from, to]: [u32; 2], flags: Flags, bits: u128) -> Scalar {
-    let result = if sign == Sign::Signed { signed(bits, from) as u128 } else { bits } & low_bits(to);
-    let wraps = flags.contains(Flags::NUW) && result != bits
-        || flags.contains(Flags::NSW) && signed(result, to) != signed(bits, from);
-    if wraps { Scalar::Poison } else { Scalar::Exact(result) }
+/// With whether it is poison.
+#[inline(always)]
+pub fn resized<B: Bits>(sign: Sign, width: u32, flags: Flags, bits: B) -> (B, B::Truth) {
+    let result = bits.extended(sign, width);
+    let loses = |flag, sign| flags.promise(flag, || !result.extended(sign, bits.width()).equals(bits));
+    let is_negative = flags.promise(Flags::NNEG, || bits.is_negative());
+    (result, loses(Flags::NUW, Sign::Unsigned) | loses(Flags::NSW, Sign::Signed) | is_negative)
 }
 
 fn refloated([from, to]: [Format; 2], rounding: Rounding, rules: Rules, value: Scalar) -> Scalar {
@@ -164,19 +167,30 @@ fn refloated([from, to]: [Format; 2], rounding: Rounding, rules: Rules, value: S
     Scalar::between(to, low.0, high.1)
 }
 
-fn in_space(from: AddressSpace, to: AddressSpace, pointer: Scalar) -> Scalar {
+/// The same place in another space, and whether it is one that the space lacks. None if that is not known of any.
+pub fn address_in<B: Bits>(from: AddressSpace, to: AddressSpace, address: B) -> Option<(B, B::Truth)> {
     use AddressSpace::*;
-    let aperture = |space| u128::from(if space == Shared { SHARED_APERTURE } else { PRIVATE_APERTURE });
-    match (from, to, pointer) {
-        (Flat | Global | Constant, Flat | Global | Constant, _) => pointer,
-        (Shared | Private, Flat, Scalar::Address { .. })
-        | (Flat, Shared | Private, Scalar::Address { .. }) => pointer,
-        (Shared | Private, Flat, Scalar::Exact(SEGMENT_NULL)) => Scalar::ZERO,
-        (Shared | Private, Flat, Scalar::Exact(bits)) => Scalar::Exact(aperture(from) | bits),
-        (Flat, Shared | Private, Scalar::ZERO) => Scalar::Exact(SEGMENT_NULL),
-        (Flat, Shared | Private, Scalar::Exact(bits)) if bits >> 32 == aperture(to) >> 32 => {
-            Scalar::Exact(bits & low_bits(32))
+    let aperture =
+        |space| B::constant(64, if space == Shared { SHARED_APERTURE } else { PRIVATE_APERTURE }.into());
+    let (resized, null) =
+        (address.extended(Sign::Unsigned, to.width()), |bits| B::constant(to.width(), bits));
+    Some(match (from, to) {
+        (Flat | Global | Constant, Flat | Global | Constant) => (address, false.into()),
+        (Shared | Private, Flat) => {
+            (B::select(address.is(SEGMENT_NULL), null(0), aperture(from) | resized), false.into())
         }
+        (Flat, Shared | Private) => {
+            let is_inside = (address & address.like(!low_bits(32))).equals(aperture(to));
+            (B::select(address.is(0), null(SEGMENT_NULL), resized), !address.is(0) & !is_inside)
+        }
+        _ => return None,
+    })
+}
+
+fn in_space(from: AddressSpace, to: AddressSpace, pointer: Scalar) -> Scalar {
+    match (pointer, address_in(from, to, Fixed::constant(from.width(), pointer.exact().unwrap_or(0)))) {
+        (Scalar::Exact(_), Some((address, false))) => Scalar::Exact(address.bits()),
+        (Scalar::Address { .. }, Some(_)) => pointer,
         _ => Scalar::vague(&[pointer]),
     }
 }
@@ -204,7 +218,24 @@ pub fn bitcast(from: Leaf, value: &[Scalar], to: Leaf, count: usize) -> impl Ite
     })
 }
 
-/// `pointer + index * stride`, as a step of `getelementptr`. It is for the caller to check `inbounds`.
+/// `address + index * stride`, as a step of `getelementptr`, and whether it wraps where the flags say that it does not.
+#[inline(always)]
+pub fn moved<B: Bits>(address: B, index: B, stride: u64, flags: Flags) -> (B, B::Truth) {
+    let (fitted, stride) = (index.extended(Sign::Signed, address.width()), address.like(stride.into()));
+    let (distance, signed) = (fitted.times(stride), Flags::INBOUNDS | Flags::NSW);
+    let result = address.plus(distance);
+    let is_cut = || !fitted.extended(Sign::Signed, index.width()).equals(index);
+    let wraps = || {
+        let has_carried = Ring::Add.overflows(Sign::Unsigned, address, distance);
+        has_carried & !distance.is_negative() | !has_carried & distance.is_negative()
+    };
+    let is_poison = flags.promise(signed, || is_cut() | fitted.product_overflows(Sign::Signed, stride))
+        | flags.promise(Flags::NUW, || distance.is_negative())
+        | flags.promise(signed | Flags::NUW, wraps);
+    (result, is_poison)
+}
+
+/// The same for any pointer. It is for the caller to check `inbounds`.
 #[inline]
 pub fn offset(
     pointer: Scalar,
@@ -213,29 +244,22 @@ pub fn offset(
     stride: u64,
     flags: Flags,
 ) -> Scalar {
-    let Some(index) = index.exact().map(|it| signed(it, index_width)) else {
-        return Scalar::vague(&[pointer, index]);
+    let step = |address, index| {
+        moved(Fixed::constant(width, address), Fixed::constant(index_width, index), stride, flags)
     };
-    let distance = index.wrapping_mul(stride.into());
-    let wrapped = signed(distance as u128, width);
-    if flags.intersects(Flags::INBOUNDS | Flags::NSW) && wrapped != distance
-        || flags.contains(Flags::NUW) && wrapped < 0
-    {
-        return Scalar::Poison;
-    }
-    match pointer {
-        Scalar::Exact(address) => {
-            let moved = address.wrapping_add_signed(wrapped);
-            let may_wrap = !flags.intersects(Flags::INBOUNDS | Flags::NSW | Flags::NUW);
-            if may_wrap || moved <= low_bits(width) {
-                Scalar::Exact(moved & low_bits(width))
-            } else {
-                Scalar::Poison
+    match (pointer, index) {
+        (Scalar::Exact(address), Scalar::Exact(index)) => Scalar::unless_poison(step(address, index)),
+        (Scalar::Address { object, offset }, Scalar::Exact(index)) => {
+            // From the middle of the space no distance wraps.
+            let middle = 1 << (width - 1);
+            match step(middle, index) {
+                (_, true) => Scalar::Poison,
+                (to, _) => Scalar::Address {
+                    object,
+                    offset: offset.wrapping_add(to.bits().wrapping_sub(middle) as i64),
+                },
             }
         }
-        Scalar::Address { object, offset } => {
-            Scalar::Address { object, offset: offset.wrapping_add(wrapped as i64) }
-        }
-        _ => Scalar::vague(&[pointer]),
+        _ => Scalar::vague(&[pointer, index]),
     }
 }

@@ -1,8 +1,11 @@
-//! Integer arithmetic in one lane. Each function is pure, and gives None for poison.
+//! Integer arithmetic in one lane. It is generic over its [`Bits`], so the interpreter and the proofs run the same text.
 
+use wavecheck_core::bits::Truth;
+
+use crate::bits::{Bits, Fixed};
 use crate::{Flags, Scalar, low_bits, signed};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Sign {
     Unsigned,
     Signed,
@@ -62,15 +65,26 @@ impl Predicate {
         Some(Predicate { outcomes, sign: if index < 6 { Sign::Unsigned } else { Sign::Signed } })
     }
 
+    /// Whether it holds, and whether that is poison.
+    #[inline(always)]
+    pub fn on_bits<B: Bits>(self, flags: Flags, a: B, b: B) -> (B::Truth, B::Truth) {
+        let holds = match self.outcomes {
+            1 | 6 => a.equals(b),
+            2 | 5 => b.less(self.sign, a),
+            _ => a.less(self.sign, b),
+        };
+        let is_negated = matches!(self.outcomes, 3 | 5 | 6);
+        (holds.xor(is_negated.into()), flags.promise(Flags::SAMESIGN, || (a ^ b).is_negative()))
+    }
+
     #[inline(always)]
     pub fn apply(self, width: u32, flags: Flags, a: Scalar, b: Scalar) -> Scalar {
         let order = match (a, b) {
-            (Scalar::Exact(a), Scalar::Exact(b))
-                if flags.contains(Flags::SAMESIGN) && (a ^ b) >> (width - 1) != 0 =>
-            {
-                return Scalar::Poison;
+            (Scalar::Exact(a), Scalar::Exact(b)) => {
+                let (holds, is_poison) =
+                    self.on_bits(flags, Fixed::constant(width, a), Fixed::constant(width, b));
+                return if is_poison { Scalar::Poison } else { holds.into() };
             }
-            (Scalar::Exact(a), Scalar::Exact(b)) => self.sign.compare(width, a, b),
             (Scalar::Address { object, offset }, Scalar::Address { object: other, offset: to })
                 if object == other && (0..1 << 24).contains(&(offset | to)) =>
             {
@@ -88,60 +102,72 @@ impl Predicate {
     }
 }
 
-impl Sign {
-    #[inline]
-    fn compare(self, width: u32, a: u128, b: u128) -> std::cmp::Ordering {
-        if self == Sign::Signed { signed(a, width).cmp(&signed(b, width)) } else { a.cmp(&b) }
+impl Flags {
+    /// Whether a promise is made and broken.
+    #[inline(always)]
+    pub fn promise<T: Truth>(self, flag: Flags, is_broken: impl FnOnce() -> T) -> T {
+        if self.intersects(flag) { is_broken() } else { false.into() }
     }
 }
 
+/// The amount of a shift, and whether it is too large. The result is then poison, so the amount may as well wrap as the
+/// machine's does.
+#[inline(always)]
+fn amount<B: Bits>(by: B) -> (B, B::Truth) {
+    let width = by.width();
+    (by & by.like(u128::from(width.next_power_of_two()) - 1), !by.less(Sign::Unsigned, by.like(width.into())))
+}
+
 impl Ring {
+    /// With whether it is poison.
     #[inline(always)]
-    fn wrapped(self, width: u32, a: u128, b: u128) -> Option<u128> {
+    fn wrapped<B: Bits>(self, a: B, b: B) -> (B, B::Truth) {
         match self {
-            Ring::Add => Some(a.wrapping_add(b)),
-            Ring::Sub => Some(a.wrapping_sub(b)),
-            Ring::Mul => Some(a.wrapping_mul(b)),
-            Ring::Shl => (b < width.into()).then(|| a << b),
+            Ring::Add => (a.plus(b), false.into()),
+            Ring::Sub => (a.minus(b), false.into()),
+            Ring::Mul => (a.times(b), false.into()),
+            Ring::Shl => (a.shifted_left(amount(b).0), amount(b).1),
         }
     }
 
-    #[inline]
-    fn overflows(self, sign: Sign, width: u32, a: u128, b: u128) -> bool {
-        let (x, y) = (signed(a, width), signed(b, width));
-        let leaves_signed = |exact: Option<i128>| exact.is_none_or(|it| signed(it as u128, width) != it);
-        let leaves_unsigned = |exact: Option<u128>| exact.is_none_or(|it| it > low_bits(width));
+    #[inline(always)]
+    pub(crate) fn overflows<B: Bits>(self, sign: Sign, a: B, b: B) -> B::Truth {
+        let result = self.wrapped(a, b).0;
         match (self, sign) {
-            (Ring::Add, Sign::Signed) => leaves_signed(x.checked_add(y)),
-            (Ring::Sub, Sign::Signed) => leaves_signed(x.checked_sub(y)),
-            (Ring::Mul, Sign::Signed) => leaves_signed(x.checked_mul(y)),
-            (Ring::Shl, Sign::Signed) => signed(a << b, width) >> b != x,
-            (Ring::Add, Sign::Unsigned) => leaves_unsigned(a.checked_add(b)),
-            (Ring::Sub, Sign::Unsigned) => a < b,
-            (Ring::Mul, Sign::Unsigned) => leaves_unsigned(a.checked_mul(b)),
-            (Ring::Shl, Sign::Unsigned) => (a << b & low_bits(width)) >> b != a,
+            (Ring::Add, Sign::Signed) => ((a ^ result) & (b ^ result)).is_negative(),
+            (Ring::Sub, Sign::Signed) => ((a ^ b) & (a ^ result)).is_negative(),
+            (Ring::Add, Sign::Unsigned) => result.less(sign, a),
+            (Ring::Sub, Sign::Unsigned) => a.less(sign, b),
+            (Ring::Mul, _) => a.product_overflows(sign, b),
+            (Ring::Shl, _) => !result.shifted_right(sign, amount(b).0).equals(a),
         }
     }
 
     /// The end of the range that an overflow has passed.
-    fn limit(self, sign: Sign, width: u32, a: u128) -> u128 {
+    fn limit<B: Bits>(self, sign: Sign, a: B) -> B {
+        let greatest = a.like(low_bits(a.width()) >> 1);
         match sign {
-            Sign::Unsigned if self == Ring::Sub => 0,
-            Sign::Unsigned => u128::MAX,
-            Sign::Signed => (low_bits(width) >> 1) + u128::from(signed(a, width) < 0),
+            Sign::Unsigned if self == Ring::Sub => a.like(0),
+            Sign::Unsigned => a.like(u128::MAX),
+            Sign::Signed => B::select(a.is_negative(), !greatest, greatest),
         }
     }
 }
 
 impl IntegerOp {
+    /// Whether it has undefined behaviour.
+    #[inline(always)]
+    pub fn traps<B: Bits>(self, dividend: B, divisor: B) -> B::Truth {
+        let (IntegerOp::Div(sign) | IntegerOp::Rem(sign)) = self else { return false.into() };
+        let overflows = dividend.is(1 << (dividend.width() - 1)) & divisor.is(u128::MAX);
+        divisor.is(0) | overflows & (sign == Sign::Signed).into()
+    }
+
     /// Whether it may have undefined behaviour on these operands.
     #[inline(always)]
     pub fn may_trap(self, width: u32, dividend: Scalar, divisor: Scalar) -> bool {
-        let (IntegerOp::Div(sign) | IntegerOp::Rem(sign)) = self else { return false };
-        let may_be_least = dividend.exact().is_none_or(|it| it == 1 << (width - 1));
-        divisor
-            .exact()
-            .is_none_or(|it| it == 0 || sign == Sign::Signed && it == low_bits(width) && may_be_least)
+        let worst = |it: Scalar, bits: u128| Fixed::constant(width, it.exact().unwrap_or(bits));
+        self.traps(worst(dividend, 1 << (width - 1)), worst(divisor, 0))
     }
 
     /// Whether several of them, applied to one value, give the same in any order.
@@ -155,9 +181,9 @@ impl IntegerOp {
     pub fn apply(self, [width, result]: [u32; 2], flags: Flags, operands: [Scalar; 3]) -> Scalar {
         match (self, operands) {
             (_, [a, b, _]) if self.may_trap(width, a, b) => Scalar::Poison,
-            (_, [Scalar::Exact(a), Scalar::Exact(b), Scalar::Exact(c)]) => self
-                .on_bits(width, flags, [a, b, c])
-                .map_or(Scalar::Poison, |it| Scalar::Exact(it & low_bits(result))),
+            (_, [Scalar::Exact(a), Scalar::Exact(b), Scalar::Exact(c)]) => Scalar::unless_poison(
+                self.on_bits(result, flags, [a, b, c].map(|it| Fixed::constant(width, it))),
+            ),
             (IntegerOp::Wrapping(Ring::Add), [Scalar::Address { object, offset }, Scalar::Exact(by), _])
                 if flags.is_empty() =>
             {
@@ -173,49 +199,57 @@ impl IntegerOp {
         }
     }
 
+    /// The result, which has the width `result`, and whether it is poison.
     #[inline(always)]
-    fn on_bits(self, width: u32, flags: Flags, [a, b, c]: [u128; 3]) -> Option<u128> {
-        let unless = |is_poison: bool, result: u128| (!is_poison).then_some(result);
-        let (x, y, spare) = (signed(a, width), signed(b, width), 128 - width);
-        let is_exact = flags.contains(Flags::EXACT);
-        let funnel = |by: u32| a.unbounded_shl(by) | b.unbounded_shr(width - by);
-        match self {
+    pub fn on_bits<B: Bits>(self, result: u32, flags: Flags, [a, b, c]: [B; 3]) -> (B, B::Truth) {
+        let (zero, one, width) = (a.like(0), a.like(1), a.like(a.width().into()));
+        let (defined, below) = (|it: B| (it, false.into()), |a: B, b: B| a.less(Sign::Unsigned, b));
+        let (bits, is_poison) = match self {
             IntegerOp::Wrapping(ring) => {
-                let result = ring.wrapped(width, a, b)?;
-                let breaks = |flag, sign| flags.contains(flag) && ring.overflows(sign, width, a, b);
-                unless(breaks(Flags::NUW, Sign::Unsigned) || breaks(Flags::NSW, Sign::Signed), result)
+                let breaks = |flag, sign| flags.promise(flag, || ring.overflows(sign, a, b));
+                let (bits, is_poison) = ring.wrapped(a, b);
+                (bits, is_poison | breaks(Flags::NUW, Sign::Unsigned) | breaks(Flags::NSW, Sign::Signed))
             }
             IntegerOp::Saturating(ring, sign) => {
-                let result = ring.wrapped(width, a, b)?;
-                Some(if ring.overflows(sign, width, a, b) { ring.limit(sign, width, a) } else { result })
+                let (bits, is_poison) = ring.wrapped(a, b);
+                (B::select(ring.overflows(sign, a, b), ring.limit(sign, a), bits), is_poison)
             }
-            IntegerOp::Overflows(ring, sign) => Some(ring.overflows(sign, width, a, b).into()),
-            IntegerOp::Div(Sign::Unsigned) => unless(is_exact && a % b != 0, a / b),
-            IntegerOp::Div(Sign::Signed) => unless(is_exact && x % y != 0, (x / y) as u128),
-            IntegerOp::Rem(Sign::Unsigned) => Some(a % b),
-            IntegerOp::Rem(Sign::Signed) => Some((x % y) as u128),
-            IntegerOp::Shr(_) if b >= width.into() || is_exact && a >> b << b != a => None,
-            IntegerOp::Shr(Sign::Unsigned) => Some(a >> b),
-            IntegerOp::Shr(Sign::Signed) => Some((x >> b) as u128),
-            IntegerOp::And => Some(a & b),
-            IntegerOp::Or => unless(flags.contains(Flags::DISJOINT) && a & b != 0, a | b),
-            IntegerOp::Xor => Some(a ^ b),
-            IntegerOp::Nand => Some(!(a & b)),
-            IntegerOp::Min(sign) => Some(if sign.compare(width, a, b).is_lt() { a } else { b }),
-            IntegerOp::Max(sign) => Some(if sign.compare(width, a, b).is_gt() { a } else { b }),
-            IntegerOp::ThreeWay(sign) => Some(sign.compare(width, a, b) as i128 as u128),
-            IntegerOp::Abs => unless(b != 0 && a == 1 << (width - 1), x.unsigned_abs()),
-            IntegerOp::LeadingZeros => unless(b != 0 && a == 0, (a.leading_zeros() - spare).into()),
-            IntegerOp::TrailingZeros => unless(b != 0 && a == 0, a.trailing_zeros().min(width).into()),
-            IntegerOp::CountOnes => Some(a.count_ones().into()),
-            IntegerOp::SwapBytes => Some(a.swap_bytes() >> spare),
-            IntegerOp::ReverseBits => Some(a.reverse_bits() >> spare),
-            IntegerOp::FunnelLeft => Some(funnel((c % u128::from(width)) as u32)),
-            IntegerOp::FunnelRight => Some(funnel(width - (c % u128::from(width)) as u32)),
-            IntegerOp::IncrementWrap => Some(if a >= b { 0 } else { a + 1 }),
-            IntegerOp::DecrementWrap => Some(if a == 0 || a > b { b } else { a - 1 }),
-            IntegerOp::ConditionalSub => Some(a.checked_sub(b).unwrap_or(a)),
-        }
+            IntegerOp::Overflows(ring, sign) => defined(B::of_truth(ring.overflows(sign, a, b), result)),
+            IntegerOp::Div(sign) => {
+                (a.quotient(sign, b), flags.promise(Flags::EXACT, || !a.remainder(sign, b).is(0)))
+            }
+            IntegerOp::Rem(sign) => defined(a.remainder(sign, b)),
+            IntegerOp::Shr(sign) => {
+                let (by, is_too_far) = amount(b);
+                let bits = a.shifted_right(sign, by);
+                (bits, is_too_far | flags.promise(Flags::EXACT, || !bits.shifted_left(by).equals(a)))
+            }
+            IntegerOp::And => defined(a & b),
+            IntegerOp::Or => (a | b, flags.promise(Flags::DISJOINT, || !(a & b).is(0))),
+            IntegerOp::Xor => defined(a ^ b),
+            IntegerOp::Nand => defined(!(a & b)),
+            IntegerOp::Min(sign) => defined(B::select(a.less(sign, b), a, b)),
+            IntegerOp::Max(sign) => defined(B::select(a.less(sign, b), b, a)),
+            IntegerOp::ThreeWay(sign) => {
+                defined(B::of_truth(b.less(sign, a), result).minus(B::of_truth(a.less(sign, b), result)))
+            }
+            IntegerOp::Abs => {
+                (B::select(a.is_negative(), zero.minus(a), a), !b.is(0) & a.is(1 << (a.width() - 1)))
+            }
+            IntegerOp::LeadingZeros => (a.leading_zeros(), !b.is(0) & a.is(0)),
+            IntegerOp::TrailingZeros => (a.reversed(1).leading_zeros(), !b.is(0) & a.is(0)),
+            IntegerOp::CountOnes => defined(a.count_ones()),
+            IntegerOp::SwapBytes => defined(a.reversed(8)),
+            IntegerOp::ReverseBits => defined(a.reversed(1)),
+            IntegerOp::FunnelLeft => {
+                defined(a.funnel_right(b, width.minus(c.remainder(Sign::Unsigned, width))))
+            }
+            IntegerOp::FunnelRight => defined(a.funnel_right(b, c.remainder(Sign::Unsigned, width))),
+            IntegerOp::IncrementWrap => defined(B::select(below(a, b), a.plus(one), zero)),
+            IntegerOp::DecrementWrap => defined(B::select(a.is(0) | below(b, a), b, a.minus(one))),
+            IntegerOp::ConditionalSub => defined(B::select(below(a, b), a, a.minus(b))),
+        };
+        (bits.extended(Sign::Unsigned, result), is_poison)
     }
 }
 

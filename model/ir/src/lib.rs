@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod bits;
 pub mod cast;
 pub mod float;
 pub mod integer;
@@ -15,7 +16,7 @@ pub mod matrix;
 pub mod memory;
 mod module;
 mod operation;
-mod order;
+pub mod order;
 mod scalar;
 mod types;
 

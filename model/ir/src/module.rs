@@ -2,7 +2,9 @@
 
 use wavecheck_core::source::Span;
 
-use crate::{AddressSpace, Flags, Leaf, Operation, Scalar, Type, float, low_bits};
+use crate::bits::{Bits, Fixed};
+use crate::integer::Sign;
+use crate::{AddressSpace, Flags, Leaf, Operation, Scalar, Type, float};
 
 #[derive(Clone, Debug, Default)]
 pub struct Module {
@@ -101,6 +103,11 @@ impl Function {
         self.blocks.iter().flat_map(|block| &block.instructions)
     }
 
+    /// For each block.
+    pub fn successors(&self) -> Vec<Vec<usize>> {
+        self.blocks.iter().map(|block| block.terminator.exit.successors()).collect()
+    }
+
     /// Those of its instructions, phis and terminators.
     pub fn operands(&self) -> impl Iterator<Item = &Operand> {
         self.blocks.iter().flat_map(|block| {
@@ -138,6 +145,7 @@ pub struct ValueAttributes {
     pub align: Option<u64>,
     pub is_noundef: bool,
     pub is_nonnull: bool,
+    pub is_noalias: bool,
     /// It is poison outside all of these, if there are any. Each leaves out its end, and may wrap.
     pub ranges: Vec<(u128, u128)>,
     /// It is poison in these classes of `llvm.is.fpclass`.
@@ -240,22 +248,30 @@ impl Initial {
 }
 
 impl ValueAttributes {
+    /// Whether an integer or a pointer is poison by them.
+    pub fn are_broken_by<B: Bits>(&self, leaf: Leaf, bits: B) -> B::Truth {
+        let is_outside = |&(start, end): &(u128, u128)| {
+            !bits.minus(bits.like(start)).less(Sign::Unsigned, bits.like(end.wrapping_sub(start)))
+        };
+        match leaf {
+            Leaf::Integer(_) => {
+                self.ranges.iter().map(is_outside).reduce(|a, b| a & b).unwrap_or(false.into())
+            }
+            Leaf::Pointer(_) => {
+                let misalignment = bits & bits.like(u128::from(self.align.unwrap_or(1).max(1)) - 1);
+                bits.is(0) & self.is_nonnull.into() | !misalignment.is(0)
+            }
+            Leaf::Float(_) => false.into(),
+        }
+    }
+
     /// A value that has passed them.
     pub fn applied(&self, leaf: Leaf, value: Scalar) -> Scalar {
-        let is_in = |bits: u128, &(start, end): &(u128, u128)| {
-            let distance = |to: u128| to.wrapping_sub(start) & low_bits(leaf.width());
-            distance(bits) < distance(end)
-        };
         let is_broken = match (leaf, value) {
             (Leaf::Float(format), _) => {
                 value != Scalar::Unknown && float::classes(format, value) & self.excluded_classes != 0
             }
-            (Leaf::Integer(_), Scalar::Exact(bits)) => {
-                !self.ranges.is_empty() && !self.ranges.iter().any(|it| is_in(bits, it))
-            }
-            (Leaf::Pointer(_), Scalar::Exact(bits)) => {
-                self.is_nonnull && bits == 0 || bits % u128::from(self.align.unwrap_or(1).max(1)) != 0
-            }
+            (_, Scalar::Exact(bits)) => self.are_broken_by(leaf, Fixed::constant(leaf.width(), bits)),
             _ => false,
         };
         if is_broken { Scalar::Poison } else { value }

@@ -1,12 +1,9 @@
 //! The order in which a wave runs the blocks that its lanes wait at.
 
-use crate::Function;
-
 /// Each block's place in a reverse postorder in which every loop is contiguous. A wave that always runs the
 /// earliest block reconverges as soon as it can, and lanes that leave a loop wait for the others.
-pub(crate) fn places(function: &Function) -> Vec<usize> {
-    let successors = Vec::from_iter(function.blocks.iter().map(|block| block.terminator.exit.successors()));
-    let order = reverse_postorder(&successors);
+pub fn places(successors: &[Vec<usize>]) -> Vec<usize> {
+    let order = reverse_postorder(successors);
     let (mut number, mut predecessors) = (vec![0; successors.len()], vec![Vec::new(); successors.len()]);
     for (at, &block) in order.iter().enumerate() {
         number[block] = at;

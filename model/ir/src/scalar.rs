@@ -1,5 +1,6 @@
 //! What is known of one integer, float or pointer in one lane.
 
+use crate::bits::Fixed;
 use crate::{Format, Leaf};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +50,11 @@ impl Scalar {
     #[inline]
     pub fn exact(self) -> Option<u128> {
         if let Scalar::Exact(bits) = self { Some(bits) } else { None }
+    }
+
+    #[inline(always)]
+    pub(crate) fn unless_poison((number, is_poison): (Fixed, bool)) -> Scalar {
+        if is_poison { Scalar::Poison } else { Scalar::Exact(number.bits()) }
     }
 
     /// The result of an operation that cannot say more, given operands of which some are not exact.

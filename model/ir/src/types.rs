@@ -3,7 +3,6 @@
 use std::fmt;
 use std::sync::Arc;
 
-use half::{bf16, f16};
 use wavecheck_core::float::Float;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,13 +40,15 @@ pub enum Format {
     Double,
 }
 
+/// Evaluates an expression in which `$F` is the type of a [`Format`]. The caller's crate must have `half`.
+#[macro_export]
 macro_rules! with_format {
     ($format:expr, $F:ident => $then:expr) => {
-        with_format!($format, $F, $then, Half f16, BFloat bf16, Single f32, Double f64)
+        $crate::with_format!($format, $F, $then, Half half::f16, BFloat half::bf16, Single f32, Double f64)
     };
     ($format:expr, $F:ident, $then:expr, $($variant:ident $type:ty),*) => {
         match $format {
-            $(Format::$variant => {
+            $($crate::Format::$variant => {
                 type $F = $type;
                 $then
             })*

@@ -5,7 +5,7 @@ use std::fmt;
 use crate::{Effect, Unordered};
 
 /// The memories that an instruction can address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Space {
     Global,
     /// LDS, which Intel calls SLM.

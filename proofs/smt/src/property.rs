@@ -89,6 +89,11 @@ impl Proof {
         Proof { name, prover: Box::new(prover) }
     }
 
+    /// One that takes many queries, and so has no one text.
+    pub(crate) fn by(name: String, prover: impl Fn(Settings) -> Outcome + Send + Sync + 'static) -> Proof {
+        Proof { name, prover: Box::new(move |settings| (prover(settings), None)) }
+    }
+
     /// The proof that the property does not hold.
     pub(crate) fn negated(self) -> Proof {
         let prover = move |settings| match (self.prover)(settings) {

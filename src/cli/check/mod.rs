@@ -15,7 +15,7 @@ use wavecheck_driver::report::{Diagnostic, Outcome, Report, Source};
 use wavecheck_interop::llc::Llc;
 
 use self::units::Unit;
-use super::flags::{Html, Jobs, LlcFlags};
+use super::flags::{Html, Jobs, LlcFlags, Smt};
 use super::{files, report_of, signals};
 
 /// Check another compiler's back end: its allocation, its frames, its waits, and that its code does what the IR says
@@ -45,7 +45,7 @@ pub(super) struct Check {
     /// The GPU, if the file does not name one. It can be any that llc has, or a target id
     #[arg(long)]
     target: Option<String>,
-    /// What to check [default: for LLVM IR all, and else allocation]
+    /// What to check [default: for LLVM IR all but smt, and else allocation]
     #[arg(long = "stage", value_name = "A,B", value_delimiter = ',')]
     stages: Vec<Stage>,
     /// The same as `--stage frames`: the two MIR files are from just before and just after `prologepilog`
@@ -60,6 +60,8 @@ pub(super) struct Check {
     /// Chooses the inputs of `execution`
     #[arg(long, default_value_t = 0)]
     seed: u64,
+    #[command(flatten)]
+    smt: Smt,
     /// Keep the MIR that llc prints in this folder
     #[arg(long, value_name = "DIR")]
     save_mir: Option<PathBuf>,
@@ -98,6 +100,7 @@ impl Check {
             stages: if self.frames { &[Stage::Frames] } else { &self.stages },
             confirms: self.confirm,
             seed: self.seed,
+            smt: self.smt.limits(self.stages.contains(&Stage::Smt))?,
             spares_blame: false,
             baseline: baseline.as_ref(),
             page: None,

@@ -72,7 +72,14 @@ fn counts(stage: &StageSummary) -> String {
     let held = match &stage.coverage {
         _ if stage.stage != Stage::Execution && stage.proved == 0 => "0 functions proved".to_owned(),
         _ if stage.stage != Stage::Execution => {
-            format!("{} proved ({})", counted(stage.proved, "function"), stage.proves)
+            let bounded =
+                stage.bounded.as_ref().map(|(count, bound)| format!(", {count} of them only {bound}"));
+            format!(
+                "{} proved ({}){}",
+                counted(stage.proved, "function"),
+                stage.proves,
+                bounded.unwrap_or_default()
+            )
         }
         Some(it) if stage.tested > 0 => {
             let blocks = (it.blocks > 0)
@@ -122,6 +129,13 @@ pub(super) fn sums(runs: &[Outcome<Run>], passed_over: usize, is_verbose: bool) 
             "{}: {} {how}, {faults} with a fault, {rest}",
             stage.name(),
             counted(held, "function")
+        ));
+    }
+    let mut bounded = summaries().flat_map(|it| &it.stages).filter_map(|it| it.bounded.clone());
+    if let Some((first, bound)) = bounded.next() {
+        files::say(format_args!(
+            "  only {bound}: {}",
+            counted(first + bounded.map(|it| it.0).sum::<usize>(), "function")
         ));
     }
     let mut reasons = BTreeMap::<_, usize>::new();

@@ -80,6 +80,7 @@ impl<'a> Reader<'a, '_> {
             "signext" => into.extension = Some(Extension::Sign),
             "noundef" => into.is_noundef = true,
             "nonnull" => into.is_nonnull = true,
+            "noalias" => into.is_noalias = true,
             "byval" => into.by_value = Some(after.in_parentheses(Self::ty)?),
             "byref" => into.by_reference = Some(after.in_parentheses(Self::ty)?),
             "align" if after.tokens.peek() == "(" => into.align = Some(after.in_parentheses(Self::number)?),
@@ -237,6 +238,9 @@ impl<'a> Reader<'a, '_> {
                         "!noundef" => suffix.result.get_or_insert_default().is_noundef = true,
                         "!nonnull" => suffix.result.get_or_insert_default().is_nonnull = true,
                         "!invariant.load" => suffix.flags |= Flags::INVARIANT,
+                        "!tbaa" | "!tbaa.struct" | "!alias.scope" | "!noalias" => {
+                            suffix.flags |= Flags::ALIAS_METADATA
+                        }
                         _ => {}
                     }
                     self.skip_metadata();

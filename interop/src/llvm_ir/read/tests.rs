@@ -15,7 +15,7 @@ impl Host for Counting {
         (place.address & 0xff).into()
     }
 
-    fn instruction(&self, _: &str, _: &[(Leaf, u64)], _: Leaf) -> Option<[Option<u64>; 2]> {
+    fn instruction(&self, _: &str, _: &[(Leaf, u64)], _: Leaf) -> Option<Option<u64>> {
         None
     }
 

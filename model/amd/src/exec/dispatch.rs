@@ -13,7 +13,7 @@ use super::prepare::{self, Steering};
 use super::step::{
     EXEC, HIDDEN_FLAT_SCRATCH, M0, SCALARS, SCC, SCRATCH_APERTURE, SHARED_APERTURE, Step, VCC,
 };
-use crate::descriptor::{Descriptor, Setting};
+use crate::descriptor::Setting;
 use crate::function::Mode;
 use crate::isa::code;
 use crate::object::{ArgumentKind, CodeObject, Kernel};
@@ -77,7 +77,8 @@ pub struct Dispatch<'a> {
     /// The addresses of the arguments and of the dispatch packet.
     pub arguments: u64,
     pub packet: u64,
-    preloaded: Vec<Value>,
+    block: Vec<u8>,
+    presets: Vec<(usize, Preset)>,
 }
 
 /// Which wave of which workgroup is to start.
@@ -85,6 +86,37 @@ pub struct WaveStart {
     group: [u32; 3],
     number: usize,
     lanes: LaneMask,
+}
+
+/// What a scalar register holds when a wave starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Preset {
+    Known(u32),
+    GroupId(usize),
+    /// The workgroup's ids in y and z, of 16 bits each.
+    LastGroupIds,
+    /// The wave's number in its workgroup.
+    WaveNumber,
+    GroupInfo,
+    /// The dword at this offset in the block of arguments.
+    Argument(u64),
+}
+
+impl Preset {
+    pub const WAVE_NUMBER_BIT: u32 = 25;
+
+    /// So many dwords of a number, in the registers from `first` on.
+    pub fn dwords(first: usize, count: usize, bits: u128) -> impl Iterator<Item = (usize, Preset)> {
+        (0..count).map(move |n| (first + n, Preset::Known((bits >> (32 * n)) as u32)))
+    }
+}
+
+/// Where a VGPR has an id of its work item.
+#[derive(Clone, Copy, Debug)]
+pub struct IdField {
+    pub register: usize,
+    pub shift: u32,
+    pub axis: usize,
 }
 
 impl<'a> Dispatch<'a> {
@@ -130,11 +162,13 @@ impl<'a> Dispatch<'a> {
             agprs: descriptor.vector_files(object.target)[1].clone(),
             lds_bytes: shared_bytes as usize,
             scratch_bytes: if descriptor.has(Setting::SCRATCH) { private_bytes as usize } else { 0 },
-            preloaded: preloaded(descriptor, &block),
-            arguments: place("the arguments", block),
+            arguments: place("the arguments", block.clone()),
+            block,
+            presets: Vec::new(),
             packet: 0,
         };
         dispatch.packet = place("the dispatch packet", dispatch.packet_bytes());
+        dispatch.presets = dispatch.presets();
         Ok(dispatch)
     }
 
@@ -161,11 +195,9 @@ impl<'a> Dispatch<'a> {
         (0..items.div_ceil(size)).map(move |number| WaveStart { group, number, lanes: lanes(number) })
     }
 
-    /// The scalar registers that a wave starts with. Those that nothing asks for are undefined.
-    pub fn scalars(&self, start: &WaveStart) -> ScalarFile {
+    /// The scalar registers that the descriptor asks for, save exec.
+    pub fn presets(&self) -> Vec<(usize, Preset)> {
         let (descriptor, target) = (&self.kernel.descriptor, self.object.target);
-        let mut scalars = ScalarFile::new(SCALARS);
-        scalars.set(EXEC, 64, Value::new(start.lanes.0));
         let user = [
             (Setting::SCRATCH_BUFFER, 2, SCRATCH_BUFFER[0]),
             (Setting::SCRATCH_BUFFER, 2, SCRATCH_BUFFER[1]),
@@ -177,45 +209,74 @@ impl<'a> Dispatch<'a> {
             (Setting::PRIVATE_SIZE, 1, self.scratch_bytes as u64),
         ];
         let enabled = user.into_iter().filter(|&(setting, ..)| descriptor.has(setting));
-        let words =
-            enabled.flat_map(|(_, count, bits)| (0..count).map(move |n| Value::new(bits >> (32 * n))));
-        let count = MAX_USER_SGPRS.min(descriptor.get(Setting::USER_SGPRS) as usize);
-        for (register, value) in (0..count).zip(words.chain(self.preloaded.iter().copied())) {
-            scalars.set(register, 32, value);
-        }
-        let [x, y, z] = start.group.map(u64::from);
+        let words = enabled.flat_map(|(_, count, bits)| Preset::dwords(0, count, bits.into())).map(|it| it.1);
+        let [first, count] = [Setting::PRELOAD_OFFSET, Setting::PRELOAD_LENGTH].map(|it| descriptor.get(it));
+        let preloaded =
+            (first..(first + count).min(self.block.len() as u64 / 4)).map(|it| Preset::Argument(4 * it));
+        let user_sgprs = descriptor.get(Setting::USER_SGPRS) as usize;
+        let mut all = Vec::from_iter((0..MAX_USER_SGPRS.min(user_sgprs)).zip(words.chain(preloaded)));
         if target.has(Feature::GroupIdsInTtmps) {
-            let ttmps = (code::TTMPS.start as usize + 7..).zip([y | z << 16, (start.number as u64) << 25, x]);
-            ttmps.for_each(|(register, bits)| scalars.set(register, 32, Value::new(bits)));
-            return scalars;
+            all.extend((code::TTMPS.start as usize + 7..).zip([
+                Preset::LastGroupIds,
+                Preset::WaveNumber,
+                Preset::GroupId(0),
+            ]));
+            return all;
         }
-        let ids = Setting::GROUP_ID.into_iter().zip([x, y, z].map(Value::new));
+        let ids = Setting::GROUP_ID.into_iter().zip([0, 1, 2].map(Preset::GroupId));
         let scratch_offset =
-            (!target.has(Feature::ArchitectedFlatScratch)).then_some((Setting::SCRATCH, Value::new(0)));
-        // Whether it is the first wave, and how many there are. The bits between differ from GPU to GPU.
-        let info = u64::from(start.number == 0) << 31 | self.waves(start.group).count() as u64;
-        let system = ids
-            .chain([(Setting::GROUP_INFO, Value { bits: info, undefined: 0x7fff_ffc0 })])
-            .chain(scratch_offset);
-        let wanted = system.filter(|&(setting, _)| descriptor.has(setting));
-        for (register, (_, value)) in (descriptor.get(Setting::USER_SGPRS) as usize..).zip(wanted) {
-            scalars.set(register, 32, value);
-        }
+            (!target.has(Feature::ArchitectedFlatScratch)).then_some((Setting::SCRATCH, Preset::Known(0)));
+        let system = ids.chain([(Setting::GROUP_INFO, Preset::GroupInfo)]).chain(scratch_offset);
+        all.extend((user_sgprs..).zip(system.filter(|it| descriptor.has(it.0)).map(|it| it.1)));
+        all
+    }
+
+    pub fn preset(&self, preset: Preset, start: &WaveStart) -> Value {
+        let [_, y, z] = start.group.map(u64::from);
+        Value::new(match preset {
+            Preset::Known(bits) => bits.into(),
+            Preset::GroupId(axis) => start.group[axis].into(),
+            Preset::LastGroupIds => y | z << 16,
+            Preset::WaveNumber => (start.number as u64) << Preset::WAVE_NUMBER_BIT,
+            Preset::GroupInfo => {
+                // Whether it is the first wave, and how many there are. The bits between differ from GPU to GPU.
+                let info = u64::from(start.number == 0) << 31 | self.waves(start.group).count() as u64;
+                return Value { bits: info, undefined: 0x7fff_ffc0 };
+            }
+            Preset::Argument(offset) => {
+                u32::from_le_bytes(self.block.as_chunks().0[offset as usize / 4]).into()
+            }
+        })
+    }
+
+    /// The scalar registers that a wave starts with. Those that nothing asks for are undefined.
+    pub fn scalars(&self, start: &WaveStart) -> ScalarFile {
+        let mut scalars = ScalarFile::new(SCALARS);
+        scalars.set(EXEC, 64, Value::new(start.lanes.0));
+        self.presets.iter().for_each(|&(register, it)| scalars.set(register, 32, self.preset(it, start)));
         scalars
     }
 
-    /// Calls `set` with each VGPR and lane that starts with an id of its work item.
+    /// The other bits of these registers are zero.
+    pub fn id_fields(&self) -> impl Iterator<Item = IdField> + Clone + use<> {
+        let is_packed = self.object.target.has(Feature::PackedItemIds);
+        (0..=self.kernel.descriptor.get(Setting::LAST_ITEM_ID).min(2) as usize).map(move |axis| {
+            match is_packed {
+                true => IdField { register: 0, shift: MAX_GROUP.ilog2() * axis as u32, axis },
+                false => IdField { register: axis, shift: 0, axis },
+            }
+        })
+    }
+
+    /// Calls `set` with each VGPR and lane that starts with an id of its work item. The last call for one has all of it.
     pub fn item_ids(&self, start: &WaveStart, mut set: impl FnMut(usize, usize, Value)) {
-        let (shape, is_packed) =
-            (self.launch.shape(start.group), self.object.target.has(Feature::PackedItemIds));
-        let count = self.kernel.descriptor.get(Setting::LAST_ITEM_ID) as usize + 1;
+        let (shape, fields) = (self.launch.shape(start.group), self.id_fields());
         for lane in start.lanes.iter() {
-            let item = start.number * self.wave.lanes() + lane;
-            let ids = Launch::item_id(item as u32, shape).into_iter().map(u64::from).take(count).enumerate();
-            if is_packed {
-                set(0, lane, Value::new(ids.map(|(axis, id)| id << (10 * axis)).sum()));
-            } else {
-                ids.for_each(|(axis, id)| set(axis, lane, Value::new(id)));
+            let (id, mut words) =
+                (Launch::item_id((start.number * self.wave.lanes() + lane) as u32, shape), [0; 3]);
+            for IdField { register, shift, axis } in fields.clone() {
+                words[register] |= u64::from(id[axis]) << shift;
+                set(register, lane, Value::new(words[register]));
             }
         }
     }
@@ -294,14 +355,6 @@ pub fn flat_scratch_register(target: Target) -> Option<usize> {
 
 fn put(place: &mut [u8], value: u64) {
     place.iter_mut().zip(value.to_le_bytes()).for_each(|(place, byte)| *place = byte);
-}
-
-/// The dwords of the arguments that the descriptor asks to have in SGPRs.
-fn preloaded(descriptor: &Descriptor, block: &[u8]) -> Vec<Value> {
-    let words = block.as_chunks().0.iter().map(|&word| Value::new(u32::from_le_bytes(word).into()));
-    let [first, count] =
-        [Setting::PRELOAD_OFFSET, Setting::PRELOAD_LENGTH].map(|it| descriptor.get(it) as usize);
-    words.skip(first).take(count).collect()
 }
 
 /// The block of arguments, and how many bytes of LDS a workgroup needs with them.

@@ -16,7 +16,7 @@ pub mod step;
 
 pub use self::barrier::{barrier, clock, place_for_barrier};
 pub use self::dispatch::{
-    Dispatch, SCRATCH_BASE, SCRATCH_BUFFER, Services, WaveStart, flat_scratch_register,
+    Dispatch, IdField, Preset, SCRATCH_BASE, SCRATCH_BUFFER, Services, WaveStart, flat_scratch_register,
 };
 pub use self::reference::{Reference, Wave};
 pub use crate::function::Logic as Form;

@@ -3,11 +3,13 @@
 //! Buffers follow "Buffer Addressing" and "Buffer Resource" in AMD's ISA guides. Those leave the scalar offset out
 //! of a raw buffer's range check, but Mesa relies on it being in, and so it is here.
 
+use wavecheck_core::number::Number;
 use wavecheck_core::value::Value;
 use wavecheck_launch::{Cause, Sink, Space};
 
 use super::texel::FormatCodes;
 use crate::exec::step::{SCRATCH_APERTURE, SHARED_APERTURE};
+use crate::target::{Feature, Target};
 
 /// Where an access starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,7 +63,45 @@ pub struct BufferOperands {
 #[derive(Clone, Copy, Debug)]
 pub struct BufferDescriptor(pub [Value; 2]);
 
+impl FormatCodes {
+    pub fn of(target: Target) -> FormatCodes {
+        match () {
+            () if target.has(Feature::ShortBufferFormats) => FormatCodes::Short,
+            () if target.has(Feature::BufferOobSelect) => FormatCodes::Unified,
+            () => FormatCodes::Split,
+        }
+    }
+}
+
+impl BufferRules {
+    pub fn of(target: Target, reader: BufferReader) -> BufferRules {
+        BufferRules {
+            chooses_check: target.has(Feature::BufferOobSelect),
+            scales_stride: target.has(Feature::BufferStrideScale),
+            formats: FormatCodes::of(target),
+            reader,
+        }
+    }
+}
+
 impl BufferDescriptor {
+    /// Whether an access with no index goes to scratch memory. That starts at 0, far below all global memory.
+    #[inline]
+    pub fn is_scratch(self, rules: BufferRules) -> Result<bool, Cause> {
+        let is_interleaved = rules.reader != BufferReader::Scalar && self.swizzle(rules.formats)?.is_some();
+        Ok(is_interleaved && self.field(119, 1)? != 0 && self.field(32, 16)? == 0)
+    }
+
+    /// Whether an access with no index goes to the base plus its offsets, and is checked against [`Location::raw_limit`].
+    pub fn is_raw(self, rules: BufferRules) -> Result<bool, Cause> {
+        let is_checked_so = !rules.chooses_check || self.field(124, 2)? == RAW;
+        let has_records = self.field(48, 16)? != 0 || self.field(119, 1)? != 0;
+        Ok(rules.reader != BufferReader::Scalar
+            && is_checked_so
+            && !has_records
+            && !self.is_unbound(rules.formats)?)
+    }
+
     #[inline]
     fn field(self, start: u32, width: u32) -> Result<u64, Cause> {
         let bits = self.0[start as usize / 64].field(start % 64, width);
@@ -120,6 +160,18 @@ impl Location {
         Location { space, address, record: None }
     }
 
+    /// The address in a lane's scratch memory. Its base and its scalar offset count the bytes of all lanes.
+    #[inline]
+    pub fn in_scratch<B: Number>(base: B, offset: B, scalar_offset: B, lanes: usize) -> B {
+        offset.wrapping_add(base.wrapping_add(scalar_offset).low(32) >> lanes.ilog2())
+    }
+
+    /// The offset at which a raw buffer ends.
+    #[inline]
+    pub fn raw_limit<B: Number>(records: B, scalar_offset: B) -> B {
+        B::select(records.below(scalar_offset), 0.into(), records.wrapping_sub(scalar_offset))
+    }
+
     /// In a wave of so many lanes.
     #[inline]
     pub fn in_buffer(
@@ -136,9 +188,8 @@ impl Location {
             return Ok(Location { space: Space::Global, address: base, record: Some(record) });
         }
         let (swizzle, adds_lane) = (descriptor.swizzle(rules.formats)?, descriptor.field(119, 1)? != 0);
-        // Scratch starts at 0, far below all global memory. Its base and scalar offset count the bytes of all lanes.
-        if swizzle.is_some() && adds_lane && index.is_none() && base >> 32 == 0 {
-            let address = offset + u64::from((base + scalar_offset) as u32) / lanes as u64;
+        if index.is_none() && descriptor.is_scratch(rules)? {
+            let address = Location::in_scratch(base, offset, scalar_offset, lanes);
             return Ok(Location::new(Some(Space::Scratch), address));
         }
 
@@ -156,7 +207,7 @@ impl Location {
                 INDEX_AND_OFFSET if index < records => stride,
                 INDEX if index < records => u64::MAX,
                 NOT_EMPTY if records != 0 => u64::MAX,
-                RAW => records.saturating_sub(scalar_offset),
+                RAW => Location::raw_limit(records, scalar_offset),
                 UNCHECKED => u64::MAX,
                 _ => 0,
             };
@@ -251,6 +302,26 @@ mod tests {
         ] {
             assert_eq!(reached(rules, bits, index, 4), Some(expected), "{bits:x?}");
         }
+    }
+
+    #[test]
+    fn a_raw_buffer_is_plain_bytes() {
+        let mut count = 0;
+        for (seed, rules) in (0..4000).zip([RDNA, VEGA].into_iter().cycle()) {
+            let [low, high, offset, scalar_offset] =
+                [0, 1, 2, 3].map(|it| wavecheck_core::seeded::mix(4 * seed + it));
+            let (words, offset, scalar_offset) =
+                ([low >> (15 + seed % 3), high], offset >> 32, scalar_offset >> 33);
+            let descriptor = BufferDescriptor(words.map(Value::new));
+            if descriptor.is_raw(rules).unwrap() {
+                let operands = BufferOperands { index: None, offset, scalar_offset, lane: 9 };
+                let is_inside = offset + 4 <= Location::raw_limit(high & 0xffff_ffff, scalar_offset);
+                let place = Location::in_buffer(descriptor, rules, operands, 64).unwrap().at(0, 4);
+                assert_eq!(place, is_inside.then_some(words[0] + scalar_offset + offset), "{words:x?}");
+                count += 1;
+            }
+        }
+        assert!(count > 500);
     }
 
     #[test]

@@ -11,16 +11,18 @@ impl<B: Number, V: Visitor<B>> Define<B, V> {
     pub(super) fn compare<T: Operand>(self, test: Test) -> V::Output {
         let (Test::Is(relation) | Test::IsNot(relation)) = test;
         let outcome = move |holds: B::Truth| holds.xor(matches!(test, Test::IsNot(_)).into());
+        // Integers are always ordered, so one test serves.
+        let at_most =
+            |a: B, b: B| if T::KIND.float { T::less(a, b) | T::equal(a, b) } else { !T::less(b, a) };
+        let differ = |a: B, b: B| if T::KIND.float { T::less(a, b) | T::less(b, a) } else { !T::equal(a, b) };
         match relation {
             Relation::Never => self.test::<T, T>(move |_, _| outcome(false.into())),
             Relation::Less => self.test::<T, T>(move |a, b| outcome(T::less(a, b))),
             Relation::Equal => self.test::<T, T>(move |a, b| outcome(T::equal(a, b))),
-            Relation::LessOrEqual => self.test::<T, T>(move |a, b| outcome(T::less(a, b) | T::equal(a, b))),
+            Relation::LessOrEqual => self.test::<T, T>(move |a, b| outcome(at_most(a, b))),
             Relation::Greater => self.test::<T, T>(move |a, b| outcome(T::less(b, a))),
-            Relation::LessOrGreater => self.test::<T, T>(move |a, b| outcome(T::less(a, b) | T::less(b, a))),
-            Relation::GreaterOrEqual => {
-                self.test::<T, T>(move |a, b| outcome(T::less(b, a) | T::equal(a, b)))
-            }
+            Relation::LessOrGreater => self.test::<T, T>(move |a, b| outcome(differ(a, b))),
+            Relation::GreaterOrEqual => self.test::<T, T>(move |a, b| outcome(at_most(b, a))),
             Relation::Ordered => self.test::<T, T>(move |a, b| outcome(T::equal(a, a) & T::equal(b, b))),
         }
     }

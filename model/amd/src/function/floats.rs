@@ -199,14 +199,14 @@ impl<B: Number, V: Visitor<B>> Define<B, V> {
 fn opaque<F: Float, B: Number, const N: usize>(
     name: &str,
     operands: [B; N],
-    exact: impl Fn([u64; N]) -> u64,
+    exact: impl Fn([u64; N]) -> u64 + 'static,
 ) -> B {
-    B::uninterpreted(&[name, F::NAME], operands, |bits| [exact(bits)])[0]
+    B::uninterpreted(&[name, F::NAME], operands, move |bits| [exact(bits)])[0]
 }
 
 /// A function that is computed as an `f64`, and rounded to `F`.
-fn rounded<F: Float, B: Number>(name: &str, a: B, exact: impl Fn(f64) -> f64) -> B {
-    B::float_function(name, [a], |[a]: [F; 1]| F::narrow(exact(a.wide())))
+fn rounded<F: Float, B: Number>(name: &str, a: B, exact: impl Fn(f64) -> f64 + 'static) -> B {
+    B::float_function(name, [a], move |[a]: [F; 1]| F::narrow(exact(a.wide())))
 }
 
 fn floor<F: Float, B: Number>(a: B) -> B {
@@ -232,6 +232,6 @@ fn unbounded<B: Number>(a: B) -> B {
 /// The nearest integer on a scale where the greatest stands for 1. A NaN gives 0.
 fn normalized<F: Float, T: IntegerOperand, B: Number>(a: B) -> B {
     let (name, least) = if T::SIGNED { ("snorm", -1.0) } else { ("unorm", 0.0) };
-    let exact = |x: f64| (x.clamp(least, 1.0) * T::GREATEST as f64).round_ties_even() as i64 as u64;
-    opaque::<F, B, 1>(name, [a], |[a]| exact(F::decode(a).wide()))
+    let exact = move |x: f64| (x.clamp(least, 1.0) * T::GREATEST as f64).round_ties_even() as i64 as u64;
+    opaque::<F, B, 1>(name, [a], move |[a]| exact(F::decode(a).wide()))
 }

@@ -247,39 +247,75 @@ impl Mode {
         self.register & FP16_OVERFLOW != 0 && kind.width == 16 && kind.magnitude(x) == kind.infinity()
     }
 
+    /// [`Mode::apply`] up to the output modifiers, for a solver. It leaves out which NaN is given, and that a result may be
+    /// flushed that has rounded up to the least normal number. In a mode that is rare it is an uninterpreted function.
+    pub fn unmodified<B: Number>(self, meaning: &Meaning, inputs: Inputs<B>) -> (B, B::Truth) {
+        use Conversion::*;
+        let has_halves =
+            matches!(meaning.function, Function::Convert(PackedRtzF16F32 | PackedF16F32 | F32HighF16));
+        let flushes_halves = has_halves && self.register & DENORM_16_64 != DENORM_16_64;
+        if meaning.has_floats && self.register & (ROUND | FP16_OVERFLOW) != 0 || flushes_halves {
+            let (name, meaning, [a, b, c]) =
+                (format!("{:?} in mode {:#x}", meaning.function, self.register), *meaning, inputs.sources);
+            let exact = move |all: [u64; 4]| {
+                self.apply(&meaning, OutputModifiers::NONE, all.map(Value::new)).map(|it| it.bits)
+            };
+            let [result, flag] =
+                B::uninterpreted(&["directed rounding", &name], [a, b, c, B::from_truth(inputs.flag)], exact);
+            return (result.low(meaning.result.width), flag.bit(0));
+        }
+        let quieted = |x: B| x | B::select(x.is_nan::<f16>(), B::wide(f16::KIND.quiet_bit()), 0.into());
+        let sources = [0, 1, 2].map(|n| self.source(meaning, n, inputs.sources[n]));
+        let (function, sources) = match meaning.function {
+            Function::FloatExtreme(op, NanRule::Signalling, ty) if !self.is_ieee() => {
+                (Function::FloatExtreme(op, NanRule::Never, ty), sources)
+            }
+            function @ Function::Vector(VectorOp::Pack) if self.is_ieee() => (function, sources.map(quieted)),
+            function => (function, sources),
+        };
+        let (result, flag) = function.apply(Inputs { sources, ..inputs });
+        (self.result(meaning, result), flag)
+    }
+
     /// Applies the output modifiers.
     #[inline]
-    pub fn modify(self, meaning: &Meaning, OutputModifiers { scale, clamp }: OutputModifiers, x: u64) -> u64 {
+    pub fn modify<B: Number>(
+        self,
+        meaning: &Meaning,
+        OutputModifiers { scale, clamp }: OutputModifiers,
+        x: B,
+    ) -> B {
         let kind = meaning.result;
         let obeys_scale =
             || !self.target.has(Feature::IeeeMode) || !self.is_ieee() && self.flushes_output(kind);
         let x = if scale != 0 && obeys_scale() { self.scaled(meaning, scale, x) } else { x };
-        match x {
-            _ if !clamp => x,
-            _ if kind.is_nan(x) && self.register & DX10_CLAMP == 0 => x,
-            // A NaN, or a number with a sign.
-            _ if x > kind.infinity() => 0,
-            _ => x.min(kind.one()),
+        if !clamp {
+            return x;
         }
+        let [infinity, one] = [kind.infinity(), kind.one()].map(B::wide);
+        let stays_nan = infinity.below(x.low(kind.width - 1)) & (self.register & DX10_CLAMP == 0).into();
+        // What is above infinity is a NaN, or a number with a sign.
+        B::select(stays_nan, x, B::select(infinity.below(x), 0.into(), B::select(x.below(one), x, one)))
     }
 
     /// `omod` takes a denormal and -0 for +0, and flushes what it makes a denormal.
-    fn scaled(self, meaning: &Meaning, scale: i8, x: u64) -> u64 {
-        let (kind, size) = (meaning.result, meaning.result.magnitude(x));
-        let (sign, moved) =
-            (x ^ size, size.wrapping_add_signed(i64::from(scale) * kind.least_normal() as i64));
-        // The transcendental unit always rounds to nearest.
-        let is_nearest = meaning.function.is_transcendental();
-        match size {
-            _ if size >= kind.infinity() => x,
-            _ if size < kind.least_normal() => 0,
-            _ if moved < kind.least_normal() => sign,
-            _ if moved < kind.infinity() => sign | moved,
-            _ => {
-                let stays_finite = !is_nearest && self.rounding(kind).truncates(sign != 0);
-                sign | (kind.infinity() - u64::from(stays_finite || self.saturates(kind, kind.infinity())))
-            }
-        }
+    fn scaled<B: Number>(self, meaning: &Meaning, scale: i8, x: B) -> B {
+        let (kind, size) = (meaning.result, x.low(meaning.result.width - 1));
+        let [infinity, least_normal] = [kind.infinity(), kind.least_normal()].map(B::wide);
+        let moved = size.wrapping_add(B::wide((i64::from(scale) * kind.least_normal() as i64) as u64));
+        let overflowed = |is_negative: bool| {
+            // The transcendental unit always rounds to nearest.
+            let stays_finite =
+                !meaning.function.is_transcendental() && self.rounding(kind).truncates(is_negative);
+            B::wide(kind.infinity() - u64::from(stays_finite || self.saturates(kind, kind.infinity())))
+        };
+        let large = B::select(
+            moved.below(infinity),
+            moved,
+            B::select(x.bit(kind.width - 1), overflowed(true), overflowed(false)),
+        );
+        let scaled = (x ^ size) | B::select(moved.below(least_normal), 0.into(), large);
+        B::select(size.below(least_normal), 0.into(), B::select(size.below(infinity), scaled, x))
     }
 }
 

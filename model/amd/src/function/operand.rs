@@ -42,7 +42,7 @@ impl Kind {
     }
 
     #[inline]
-    pub(super) const fn infinity(self) -> u64 {
+    pub const fn infinity(self) -> u64 {
         self.sign_bit() - self.least_normal()
     }
 

@@ -112,8 +112,10 @@ impl FloatDot {
 }
 
 /// What tells one function of a family from another, for a solver.
-fn key<B: Number>(parts: [u8; 5]) -> B {
-    B::wide(pack(8, parts.map(u64::from)))
+fn name(family: &'static str, parts: [u8; 5]) -> [&'static str; 6] {
+    const DIGITS: &str = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    let [a, b, c, d, e] = parts.map(|it| &DIGITS[it.into()..=it.into()]);
+    [family, a, b, c, d, e]
 }
 
 impl<B: Number, V: Visitor<B>> Define<B, V> {
@@ -131,17 +133,18 @@ impl<B: Number, V: Visitor<B>> Define<B, V> {
 
     fn recode_as<X: Operand, R: Operand>(self, it: Recoding) -> V::Output {
         let draws = it.draws.map_or(0, |draws| draws + 1);
-        let parts = [it.from as u8, it.to as u8, it.is_scaled.into(), draws, it.saturation as u8];
+        let name =
+            name("recode", [it.from as u8, it.to as u8, it.is_scaled.into(), draws, it.saturation as u8]);
         self.map3::<X, u32, u32, R>(move |a, b, c| {
-            B::uninterpreted(&["recode"], [a, b, c, key(parts)], |[a, b, c, _]| [it.convert(a, b, c)])[0]
+            B::uninterpreted(&name, [a, b, c], move |[a, b, c]| [it.convert(a, b, c)])[0]
         })
     }
 
     pub(super) fn float_dot(self, it: FloatDot) -> V::Output {
-        let parts = [it.factors[0] as u8, it.factors[1] as u8, it.sum as u8, 0, 0];
+        let name = name("dot", [it.factors[0] as u8, it.factors[1] as u8, it.sum as u8, 0, 0]);
         let dot = move |a, b, c| {
-            let operands = [it.arranged(0, a), it.arranged(1, b), c, key(parts)];
-            B::uninterpreted(&["dot"], operands, |[a, b, c, _]| [it.sum([a, b], c)])[0]
+            let operands = [it.arranged(0, a), it.arranged(1, b), c];
+            B::uninterpreted(&name, operands, move |[a, b, c]| [it.sum([a, b], c)])[0]
         };
         match it.sum {
             Format::F16 => self.map3::<u32, u32, f16, f16>(dot),

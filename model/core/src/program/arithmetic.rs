@@ -1,103 +1,114 @@
-//! What the operations on scalars give in one lane. Values are their bits, zero-extended.
-
-use std::cmp::Ordering;
+//! What the operations on scalars give in one lane. Values are their bits, zero-extended to 64.
+//!
+//! They are generic over a [`Number`], so the interpreter and the proofs of instruction selection run the same text.
 
 use half::f16;
 
 use super::{Binary, Compare, Convert, Scalar, Unary};
-use crate::float::round_to_half;
+use crate::number::Number;
 
-fn number(ty: Scalar, bits: u64) -> f64 {
-    if ty == Scalar::F16 {
-        f16::from_bits(bits as u16).to_f64_const()
-    } else {
-        f32::from_bits(bits as u32).into()
-    }
-}
-
-/// An `f64` has over twice the bits of either format, so one operation in it is not rounded twice.
-fn rounded(ty: Scalar, number: f64) -> u64 {
-    match ty {
-        _ if number.is_nan() => ty.nan(),
-        Scalar::F16 => round_to_half(number).to_bits().into(),
-        _ => (number as f32).to_bits().into(),
-    }
-}
-
-pub(super) fn unary(op: Unary, ty: Scalar, a: u64) -> u64 {
-    let sign = 1 << (ty.bits() - 1);
-    ty.mask()
-        & match op {
-            Unary::Not => !a,
-            Unary::Neg => a.wrapping_neg(),
-            Unary::Popcount => a.count_ones().into(),
-            Unary::FNeg => a ^ sign,
-            Unary::FAbs => a & !sign,
+/// Evaluates an expression in which `$F` is the float type that a scalar stands for.
+macro_rules! with_float {
+    ($ty:expr, $F:ident => $then:expr) => {
+        if $ty == Scalar::F16 {
+            type $F = f16;
+            $then
+        } else {
+            type $F = f32;
+            $then
         }
+    };
 }
 
-pub(super) fn binary(op: Binary, ty: Scalar, a: u64, b: u64) -> u64 {
-    let amount = b % u64::from(ty.bits());
-    ty.mask()
-        & match op {
-            Binary::Add => a.wrapping_add(b),
-            Binary::Sub => a.wrapping_sub(b),
-            Binary::Mul => a.wrapping_mul(b),
-            Binary::And => a & b,
-            Binary::Or => a | b,
-            Binary::Xor => a ^ b,
-            Binary::Shl => a << amount,
-            Binary::LShr => a >> amount,
-            Binary::AShr => (ty.signed(a) >> amount) as u64,
-            Binary::SMin => ty.signed(a).min(ty.signed(b)) as u64,
-            Binary::SMax => ty.signed(a).max(ty.signed(b)) as u64,
-            Binary::UMin => a.min(b),
-            Binary::UMax => a.max(b),
-            Binary::FAdd => rounded(ty, number(ty, a) + number(ty, b)),
-            Binary::FSub => rounded(ty, number(ty, a) - number(ty, b)),
-            Binary::FMul => rounded(ty, number(ty, a) * number(ty, b)),
-        }
+/// The result of float arithmetic, which has only one NaN.
+fn canonical<B: Number>(ty: Scalar, result: B) -> B {
+    B::select(with_float!(ty, F => result.is_nan::<F>()), B::wide(ty.nan()), result)
 }
 
-pub(super) fn fma(ty: Scalar, operands: [u64; 3]) -> u64 {
-    let [a, b, c] = operands.map(|bits| number(ty, bits));
-    // In `f64` a sum of `f16` products is inexact only far from where `f16` values round.
-    rounded(ty, if ty == Scalar::F16 { a * b + c } else { (a as f32).mul_add(b as f32, c as f32).into() })
+fn less_signed<B: Number>(ty: Scalar, a: B, b: B) -> B::Truth {
+    a.sign_extend(ty.bits()).less_signed(b.sign_extend(ty.bits()))
 }
 
-pub(super) fn compare(op: Compare, ty: Scalar, a: u64, b: u64) -> bool {
-    let (signed, float) = (ty.signed(a).cmp(&ty.signed(b)), || number(ty, a).partial_cmp(&number(ty, b)));
+pub fn unary<B: Number>(op: Unary, ty: Scalar, a: B) -> B {
+    let sign = B::wide(1 << (ty.bits() - 1));
+    let result = match op {
+        Unary::Not => !a,
+        Unary::Neg => B::from(0).wrapping_sub(a),
+        Unary::Popcount => a.count_ones(),
+        Unary::FNeg => a ^ sign,
+        Unary::FAbs => a & !sign,
+    };
+    result.low(ty.bits())
+}
+
+pub fn binary<B: Number>(op: Binary, ty: Scalar, a: B, b: B) -> B {
+    let amount = b.masked(ty.bits() - 1);
+    let result = match op {
+        Binary::Add => a.wrapping_add(b),
+        Binary::Sub => a.wrapping_sub(b),
+        Binary::Mul => a.wrapping_mul(b),
+        Binary::And => a & b,
+        Binary::Or => a | b,
+        Binary::Xor => a ^ b,
+        Binary::Shl => a.shift_left(amount),
+        Binary::LShr => a.shift_right(amount),
+        Binary::AShr => a.sign_extend(ty.bits()).shift_right_signed(amount),
+        Binary::SMin => B::select(less_signed(ty, a, b), a, b),
+        Binary::SMax => B::select(less_signed(ty, a, b), b, a),
+        Binary::UMin => B::select(a.below(b), a, b),
+        Binary::UMax => B::select(a.below(b), b, a),
+        Binary::FAdd => canonical(ty, with_float!(ty, F => a.float_add::<F>(b))),
+        Binary::FSub => canonical(ty, with_float!(ty, F => a.float_sub::<F>(b))),
+        Binary::FMul => canonical(ty, with_float!(ty, F => a.float_mul::<F>(b))),
+    };
+    result.low(ty.bits())
+}
+
+pub fn fma<B: Number>(ty: Scalar, [a, b, c]: [B; 3]) -> B {
+    canonical(ty, with_float!(ty, F => a.float_fma::<F>(b, c)))
+}
+
+pub fn compare<B: Number>(op: Compare, ty: Scalar, a: B, b: B) -> B::Truth {
+    let less = |a: B, b: B| with_float!(ty, F => a.float_less::<F>(b));
+    let equal = || with_float!(ty, F => a.float_equal::<F>(b));
     match op {
-        Compare::Eq => a == b,
-        Compare::Ne => a != b,
-        Compare::SLt => signed.is_lt(),
-        Compare::SLe => signed.is_le(),
-        Compare::SGt => signed.is_gt(),
-        Compare::SGe => signed.is_ge(),
-        Compare::ULt => a < b,
-        Compare::ULe => a <= b,
-        Compare::UGt => a > b,
-        Compare::UGe => a >= b,
-        Compare::FEq => float().is_some_and(Ordering::is_eq),
-        Compare::FNe => float().is_none_or(Ordering::is_ne),
-        Compare::FLt => float().is_some_and(Ordering::is_lt),
-        Compare::FLe => float().is_some_and(Ordering::is_le),
-        Compare::FGt => float().is_some_and(Ordering::is_gt),
-        Compare::FGe => float().is_some_and(Ordering::is_ge),
+        Compare::Eq => a.equals(b),
+        Compare::Ne => !a.equals(b),
+        Compare::SLt => less_signed(ty, a, b),
+        Compare::SLe => !less_signed(ty, b, a),
+        Compare::SGt => less_signed(ty, b, a),
+        Compare::SGe => !less_signed(ty, a, b),
+        Compare::ULt => a.below(b),
+        Compare::ULe => !b.below(a),
+        Compare::UGt => b.below(a),
+        Compare::UGe => !a.below(b),
+        Compare::FEq => equal(),
+        Compare::FNe => !equal(),
+        Compare::FLt => less(a, b),
+        Compare::FLe => less(a, b) | equal(),
+        Compare::FGt => less(b, a),
+        Compare::FGe => less(b, a) | equal(),
     }
 }
 
-pub(super) fn convert(op: Convert, from: Scalar, to: Scalar, a: u64) -> u64 {
-    to.mask()
-        & match op {
-            Convert::ZExt | Convert::Trunc | Convert::Bitcast => a,
-            Convert::SExt => from.signed(a) as u64,
-            Convert::SToF => rounded(to, from.signed(a) as f64),
-            Convert::UToF => rounded(to, a as f64),
-            Convert::FToS => number(from, a) as i32 as u64,
-            Convert::FToU => (number(from, a) as u32).into(),
-            Convert::FConvert => rounded(to, number(from, a)),
+pub fn convert<B: Number>(op: Convert, from: Scalar, to: Scalar, a: B) -> B {
+    let clamped = |least: i64, most: i64| {
+        let whole = with_float!(from, F => a.float_to_integer::<F>());
+        let below_top = binary(Binary::SMin, Scalar::I64, whole, B::wide(most as u64));
+        binary(Binary::SMax, Scalar::I64, below_top, B::wide(least as u64))
+    };
+    let result = match op {
+        Convert::ZExt | Convert::Trunc | Convert::Bitcast => a,
+        Convert::SExt => a.sign_extend(from.bits()),
+        Convert::SToF => with_float!(to, R => a.sign_extend(from.bits()).float_from_integer::<R>()),
+        Convert::UToF => with_float!(to, R => a.float_from_integer::<R>()),
+        Convert::FToS => clamped(i32::MIN.into(), i32::MAX.into()),
+        Convert::FToU => clamped(0, u32::MAX.into()),
+        Convert::FConvert => {
+            canonical(to, with_float!(from, F => with_float!(to, R => a.float_convert::<F, R>())))
         }
+    };
+    result.low(to.bits())
 }
 
 #[cfg(test)]
@@ -119,10 +130,10 @@ mod tests {
             (Binary::FMul, F16, 0x0400, 0x3800, 0x0200), // subnormal
             (Binary::FSub, F32, 0x7f80_0000, 0x7f80_0000, 0x7fc0_0000),
         ] {
-            assert_eq!(binary(op, ty, a, b), result, "{op:?} {a:#x} {b:#x}");
+            assert_eq!(binary::<u64>(op, ty, a, b), result, "{op:?} {a:#x} {b:#x}");
         }
         // (1 + 2^-23)^2 - (1 + 2^-22) is 2^-46, which rounding the product would lose.
-        assert_eq!(fma(F32, [0x3f80_0001, 0x3f80_0001, 0xbf80_0002]), 0x2880_0000);
+        assert_eq!(fma::<u64>(F32, [0x3f80_0001, 0x3f80_0001, 0xbf80_0002]), 0x2880_0000);
     }
 
     #[test]
@@ -135,9 +146,9 @@ mod tests {
             (Convert::FToU, F32, I32, 0x7fc0_0000, 0),
             (Convert::FConvert, F32, F16, 0x477f_f000, 0x7c00), // 65520 rounds to infinity
         ] {
-            assert_eq!(convert(op, from, to, a), result, "{op:?} {a:#x}");
+            assert_eq!(convert::<u64>(op, from, to, a), result, "{op:?} {a:#x}");
         }
         let floats = Compare::ALL.iter().filter(|op| op.is_float());
-        assert!(floats.filter(|&&op| compare(op, F16, 0x7e00, 0x7e00)).eq([&Compare::FNe]));
+        assert!(floats.filter(|&&op| compare::<u64>(op, F16, 0x7e00, 0x7e00)).eq([&Compare::FNe]));
     }
 }

@@ -10,7 +10,7 @@
 //!
 //! `wavecheck_interop::wave` parses, prints and validates programs.
 
-mod arithmetic;
+pub mod arithmetic;
 mod interpret;
 mod op;
 

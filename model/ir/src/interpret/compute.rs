@@ -240,12 +240,12 @@ impl Turn<'_, '_> {
         let operands = Vec::from_iter(
             instruction.operands.iter().zip(&words).map(|(it, word)| (it.leaf, word.unwrap_or(0))),
         );
-        let results = self.group.host.instruction(name, &operands, instruction.ty.first_leaf());
-        let results = results.ok_or_else(|| {
+        let result = self.group.host.instruction(name, &operands, instruction.ty.first_leaf());
+        let result = result.ok_or_else(|| {
             Reason::Unsupported(format!("llvm.amdgcn.{}", stems(name).last().unwrap_or(name)))
         })?;
         let mut leaves = Vec::new();
-        for ((_, part), result) in instruction.ty.parts().into_iter().zip(results) {
+        for ((_, part), result) in instruction.ty.parts().into_iter().zip([result, None]) {
             let (leaf, word) = (
                 part.first_leaf(),
                 result.filter(|_| !words.contains(&None)).map_or(Scalar::Unknown, Scalar::from),

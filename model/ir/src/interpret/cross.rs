@@ -53,7 +53,7 @@ impl Turn<'_, '_> {
 
 /// The lane that a DPP control has `lane` read, after "Data Parallel Processing" in the ISA guides. The outer None is
 /// for a control that is not known, and the inner one for a lane that has no source.
-fn dpp_source(control: usize, lane: usize) -> Option<Option<usize>> {
+pub fn dpp_source(control: usize, lane: usize) -> Option<Option<usize>> {
     let (row, place, by) = (lane & !15, lane & 15, control & 15);
     let in_row = |place: usize| (place < 16).then(|| row + place);
     Some(match control {
@@ -77,11 +77,21 @@ fn dpp_source(control: usize, lane: usize) -> Option<Option<usize>> {
 }
 
 /// None for the patterns that rotate, and for those of the FFT.
-fn swizzle_source(pattern: usize, lane: usize) -> Option<usize> {
+pub fn swizzle_source(pattern: usize, lane: usize) -> Option<usize> {
     match pattern {
         0..0x8000 => Some(lane & 32 | (lane & pattern | pattern >> 5) & 31 ^ pattern >> 10),
         0x8000..0xc000 => Some(lane & !3 | pattern >> (2 * (lane & 3)) & 3),
         _ => None,
+    }
+}
+
+/// The comparison that `llvm.amdgcn.icmp` and `fcmp` mean by a number.
+pub fn compared_by(leaf: Leaf, predicate: usize) -> Option<Elementwise> {
+    match leaf {
+        Leaf::Float(_) => {
+            (predicate < 16).then_some(Elementwise::CompareFloats(FloatPredicate(predicate as u8)))
+        }
+        _ => Predicate::nth(predicate.checked_sub(FIRST_INTEGER_PREDICATE)?).map(Elementwise::Compare),
     }
 }
 
@@ -179,12 +189,7 @@ impl Frame<'_> {
         lanes: usize,
     ) -> Option<Scalar> {
         let leaf = instruction.operands.first()?.leaf;
-        let function = match leaf {
-            Leaf::Float(_) => {
-                Elementwise::CompareFloats(FloatPredicate(predicate.filter(|&it| it < 16)? as u8))
-            }
-            _ => Elementwise::Compare(Predicate::nth(predicate?.checked_sub(FIRST_INTEGER_PREDICATE)?)?),
-        };
+        let function = compared_by(leaf, predicate?)?;
         self.ballot(instruction.ty.first_leaf(), lanes, |lane| {
             function.apply(
                 [leaf; 3],

@@ -6,7 +6,7 @@ use wavecheck_core::source::Span;
 use super::plan::Plan;
 use super::rows::Rows;
 use crate::float::Rules;
-use crate::{Flags, Function, Instruction, Operand, Scalar, Source};
+use crate::{Function, Instruction, Operand, Scalar, Source};
 
 pub(super) struct Frame<'a> {
     pub(super) symbol: u32,
@@ -77,17 +77,7 @@ impl<'a> Frame<'a> {
     }
 
     pub(super) fn rules(&self, instruction: &Instruction) -> Rules {
-        let Plan { flags, flushes, is_definite, .. } = *self.plan;
-        let inherited = || self.plan.inherited.get(&instruction.slot).copied().unwrap_or_default();
-        match is_definite {
-            true => Rules { flags: Flags::empty(), ulps: 0, flushes, is_definite },
-            false => Rules {
-                flags: instruction.flags | flags | inherited(),
-                ulps: instruction.ulps,
-                flushes,
-                is_definite,
-            },
-        }
+        self.plan.rules(instruction)
     }
 
     #[inline]

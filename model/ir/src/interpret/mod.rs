@@ -14,8 +14,9 @@ use std::ops::Range;
 use wavecheck_core::lanes::{LaneMask, WaveSize};
 use wavecheck_core::source::Span;
 
+pub use self::cross::{compared_by, dpp_source, swizzle_source};
 use self::frame::Frame;
-pub use self::plan::{Liberties, Program};
+pub use self::plan::{Liberties, Plan, Program};
 use crate::memory::{Memory, Place};
 use crate::{AddressSpace, BufferForm, Leaf, Scalar};
 
@@ -61,9 +62,9 @@ pub trait Host {
     /// What memory holds before the run, where `item` is the first to read it.
     fn input(&mut self, place: Place, leaf: Leaf, item: u32) -> u128;
 
-    /// The results of an [`Operation::Instruction`](crate::Operation::Instruction), with each operand and result in
-    /// one word. None if it is not modelled.
-    fn instruction(&self, name: &str, operands: &[(Leaf, u64)], result: Leaf) -> Option<[Option<u64>; 2]>;
+    /// The result of an [`Operation::Instruction`](crate::Operation::Instruction), which like each operand is one word.
+    /// None if it is not modelled, and then None for a result that the IR leaves open.
+    fn instruction(&self, name: &str, operands: &[(Leaf, u64)], result: Leaf) -> Option<Option<u64>>;
 
     /// `operands` are the index, the offset and the scalar offset.
     fn buffer(&self, resource: u128, form: BufferForm, operands: [u32; 3], bytes: u64) -> BufferAccess;

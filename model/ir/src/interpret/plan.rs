@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::cast::Cast;
+use crate::float::Rules;
 use crate::{
     AddressSpace, Elementwise, Flags, Format, Function, Instruction, Leaf, Module, Operation, Scalar, Source,
     order,
@@ -69,9 +70,11 @@ pub struct Program<'a> {
     pub(super) dynamic_shared: Option<u32>,
 }
 
-pub(super) struct Plan {
+/// What is known of one function.
+pub struct Plan {
     pub(super) flags: Flags,
-    pub(super) flushes: [bool; 2],
+    /// As [`Rules::flushes`].
+    pub flushes: [bool; 2],
     pub(super) is_definite: bool,
     /// By its slot, the liberties that an instruction has from those that use it.
     pub(super) inherited: FxHashMap<usize, Flags>,
@@ -80,7 +83,7 @@ pub(super) struct Plan {
     /// By the slot of each `strict.wwm`, the numbers in its block of the instructions that it has run in all lanes.
     pub(super) whole_wave: FxHashMap<usize, Vec<usize>>,
     /// The slots of all that feeds one. What lanes meet in those is not what exec says.
-    pub(super) feeds_whole_wave: FxHashSet<usize>,
+    pub feeds_whole_wave: FxHashSet<usize>,
 }
 
 impl<'a> Program<'a> {
@@ -141,7 +144,7 @@ impl<'a> Program<'a> {
         found
     }
 
-    pub(super) fn plan(&self, symbol: u32) -> Option<(&'a Function, &Plan)> {
+    pub fn plan(&self, symbol: u32) -> Option<(&'a Function, &Plan)> {
         let function = self.module.function(symbol)?;
         Some((
             function,
@@ -155,6 +158,22 @@ fn slot_of(source: &Source) -> Option<usize> {
 }
 
 impl Plan {
+    /// The liberties of one of the function's instructions.
+    #[inline]
+    pub fn rules(&self, instruction: &Instruction) -> Rules {
+        let Plan { flags, flushes, is_definite, .. } = *self;
+        let inherited = || self.inherited.get(&instruction.slot).copied().unwrap_or_default();
+        match is_definite {
+            true => Rules { flags: Flags::empty(), ulps: 0, flushes, is_definite },
+            false => Rules {
+                flags: instruction.flags | flags | inherited(),
+                ulps: instruction.ulps,
+                flushes,
+                is_definite,
+            },
+        }
+    }
+
     fn new(function: &Function, liberties: Option<&Liberties>) -> Plan {
         let (is_definite, liberties) =
             (liberties.is_none(), liberties.cloned().unwrap_or_default().of(function));
@@ -163,7 +182,7 @@ impl Plan {
             flushes: liberties.denormal_modes().map(|modes| modes != ["ieee"; 2]),
             is_definite,
             inherited: inherited(function),
-            places: order::places(function),
+            places: order::places(&function.successors()),
             used_slots: function.operands().filter_map(|it| slot_of(&it.source)).collect(),
             whole_wave: FxHashMap::default(),
             feeds_whole_wave: FxHashSet::default(),

@@ -63,7 +63,7 @@ pub(super) fn value(ty: Type, bits: u64) -> f64 {
 
 /// `srnd`: adds the low bits of `noise` to those that `ty` has no room for, and then cuts them off.
 pub(super) fn stochastically_rounded<B: Number>(ty: Type, bits: B, noise: B) -> B {
-    B::uninterpreted(&["xe", "srnd", ty.name()], [bits, noise], |[bits, noise]| {
+    B::uninterpreted(&["xe", "srnd", ty.name()], [bits, noise], move |[bits, noise]| {
         let (source, lost) =
             if ty == Type::Bf8 { (Type::Hf, 0xff) } else { (Type::F, SHORT_FRACTION.into()) };
         let noisy = value(source, if value(source, bits).is_finite() { bits + (noise & lost) } else { bits });
@@ -111,13 +111,13 @@ impl Mode {
         if ty == Type::Df {
             return bits;
         }
-        B::uninterpreted(&["xe", "widen", ty.name()], [bits], |[bits]| [value(ty, bits).to_bits()])[0]
+        B::uninterpreted(&["xe", "widen", ty.name()], [bits], move |[bits]| [value(ty, bits).to_bits()])[0]
     }
 
     #[inline]
     pub(super) fn encode<B: Number>(self, ty: Type, unrounded: Unrounded<B>, saturates: bool) -> B {
         let name = ["xe", if saturates { "saturate" } else { "round" }, ty.name(), self.rounding_name()];
-        let [bits] = B::uninterpreted(&name, unrounded, |[nearest, rest]| {
+        let [bits] = B::uninterpreted(&name, unrounded, move |[nearest, rest]| {
             let exact = Exact { nearest: f64::from_bits(nearest), rest: f64::from_bits(rest) };
             [self.rounded(ty, if saturates { exact.saturated() } else { exact })]
         });
@@ -128,7 +128,7 @@ impl Mode {
     #[inline]
     pub(super) fn apply<B: Number>(self, operation: Operation, sources: [B; 3]) -> Unrounded<B> {
         let name = ["xe", operation.name, self.rounding_name()];
-        B::uninterpreted(&name, sources, |bits| packed(self.exact(operation, bits.map(f64::from_bits))))
+        B::uninterpreted(&name, sources, move |bits| packed(self.exact(operation, bits.map(f64::from_bits))))
     }
 
     /// `bf` and `tf32` are only ever rounded to nearest.

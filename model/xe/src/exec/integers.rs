@@ -149,9 +149,11 @@ fn bit_field<B: Number>(width: B, shifted: B, is_signed: bool) -> Wide<B> {
 
 /// By zero it gives zero, which [`super::Alu::channel`] marks as undefined.
 fn divided<B: Number>(name: &str, a: Wide<B>, b: Wide<B>, divide: fn(i128, i128) -> Option<i128>) -> Wide<B> {
-    let [low, high] = B::uninterpreted(&["xe", name], [a.low, a.high, b.low, b.high], |[a0, a1, b0, b1]| {
-        let result = divide(Wide { low: a0, high: a1 }.get(), Wide { low: b0, high: b1 }.get()).unwrap_or(0);
-        [result as u64, (result >> 64) as u64]
-    });
+    let [low, high] =
+        B::uninterpreted(&["xe", name], [a.low, a.high, b.low, b.high], move |[a0, a1, b0, b1]| {
+            let result =
+                divide(Wide { low: a0, high: a1 }.get(), Wide { low: b0, high: b1 }.get()).unwrap_or(0);
+            [result as u64, (result >> 64) as u64]
+        });
     Wide { low, high }
 }

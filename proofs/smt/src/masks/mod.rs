@@ -6,6 +6,7 @@
 mod reference;
 mod shapes;
 
+use wavecheck_amd::descriptor::Descriptor;
 use wavecheck_amd::target::Target;
 use wavecheck_core::number::Number;
 use wavecheck_core::program::Program;
@@ -39,11 +40,14 @@ struct Shape {
     text: String,
 }
 
-fn compile(program: &Program, options: Options) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
+pub(crate) fn compile(
+    program: &Program,
+    options: Options,
+) -> Result<(Vec<u8>, Descriptor), Box<dyn std::error::Error>> {
     let selected = amd::select(program, options);
     let mut listing = Listing::new(&selected, &selected.allocate()?)?;
     listing.insert_waits()?;
-    Ok(listing.assemble()?)
+    Ok((listing.assemble()?, listing.descriptor))
 }
 
 impl Property for Shape {
@@ -51,7 +55,7 @@ impl Property for Shape {
 
     fn claim<B: Number>(&self, input: &mut dyn FnMut(&str) -> B) -> Result<Claim<B::Truth>, String> {
         let program = wavecheck_interop::wave::parse(&self.text).map_err(|error| error.to_string())?;
-        let bytes = compile(&program, self.options).map_err(|error| error.to_string())?;
+        let (bytes, _) = compile(&program, self.options).map_err(|error| error.to_string())?;
         let words = |start: u32, count: usize| (0..count as u64).map(move |word| u64::from(start) + 4 * word);
         let addresses: Vec<u64> =
             words(ARGUMENTS, 4).chain(ROWS.into_iter().flat_map(|row| words(row, WORDS))).collect();

@@ -11,7 +11,6 @@ use crate::exec::step::{
 use crate::function::{BufferReader, BufferRules, FormatCodes, Function, Meaning};
 use crate::isa::{Modifier, Port};
 use crate::op::{self, Data, Direction, Event, Half, Part, Segment};
-use crate::target::Feature;
 
 fn rare(rare: Rare) -> Transfer {
     Transfer::Rare(Box::new(rare))
@@ -142,7 +141,7 @@ impl Decoded {
                 offset,
                 is_store,
                 descriptor: self.sgpr(Port::Srsrc)?,
-                codes: self.format_codes(),
+                codes: FormatCodes::of(self.target),
                 format: Some(self.offset(Modifier::DataFormat) as u64)
                     .filter(|_| self.inst.opcode.has(Modifier::DataFormat)),
                 registers: self.channels(access.part, first?, count.into()),
@@ -210,14 +209,6 @@ impl Decoded {
         Some(Transfer::Atomic { meaning, offset: self.offset(Modifier::Offset), data, old_to })
     }
 
-    fn format_codes(&self) -> FormatCodes {
-        match () {
-            () if self.target.has(Feature::ShortBufferFormats) => FormatCodes::Short,
-            () if self.target.has(Feature::BufferOobSelect) => FormatCodes::Unified,
-            () => FormatCodes::Split,
-        }
-    }
-
     fn buffer_address(&self, descriptor: Port, reader: BufferReader) -> Option<Address> {
         let [indexed, has_offset] = [Modifier::Idxen, Modifier::Offen].map(|it| self.inst.modifier(it) != 0);
         let part = |is_there: bool, skip: bool| match self.vgpr(Port::Vaddr).filter(|_| is_there) {
@@ -226,12 +217,7 @@ impl Decoded {
         };
         Some(Address::Buffer {
             descriptor: self.sgpr(descriptor)?,
-            rules: BufferRules {
-                chooses_check: self.target.has(Feature::BufferOobSelect),
-                scales_stride: self.target.has(Feature::BufferStrideScale),
-                formats: self.format_codes(),
-                reader,
-            },
+            rules: BufferRules::of(self.target, reader),
             index: part(indexed, false),
             offset: part(has_offset, indexed),
             scalar_offset: self.whole(Port::Soffset)?,

@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
-use wavecheck_interop::mir::Entry;
+use wavecheck_core::value::{Value, low_bits};
 use wavecheck_ir::{Extension, Function, Leaf, Type};
 
+use crate::mir::Entry;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub enum Kind {
     Kernel,
     /// It starts a wave, and ends it or falls off its own end.
     Shader,
@@ -17,7 +19,7 @@ pub(super) enum Kind {
 }
 
 impl Kind {
-    pub(super) fn of(function: &Function) -> Option<Kind> {
+    pub fn of(function: &Function) -> Option<Kind> {
         Some(match function.convention.as_str() {
             "amdgpu_kernel" | "spir_kernel" => Kind::Kernel,
             "" | "ccc" | "fastcc" | "coldcc" => Kind::Callable,
@@ -28,13 +30,13 @@ impl Kind {
         })
     }
 
-    pub(super) fn is_called(self) -> bool {
+    pub fn is_called(self) -> bool {
         matches!(self, Kind::Callable | Kind::Graphics)
     }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Home {
+pub enum Home {
     Sgpr(usize),
     Vgpr(usize),
     /// So many bytes past the stack pointer.
@@ -43,23 +45,35 @@ pub(super) enum Home {
 
 /// Some bits of a leaf, and where they are in a dword.
 #[derive(Clone, Copy)]
-pub(super) struct Piece {
-    pub(super) home: Home,
+pub struct Piece {
+    pub home: Home,
     /// Among those of all the parameters, or of the result.
-    pub(super) leaf: usize,
-    pub(super) from_bit: u32,
-    pub(super) to_bit: u32,
-    pub(super) width: u32,
-    pub(super) extension: Option<Extension>,
+    pub leaf: usize,
+    pub from_bit: u32,
+    pub to_bit: u32,
+    pub width: u32,
+    pub extension: Option<Extension>,
+}
+
+impl Piece {
+    /// What it has of a leaf, and how wide that is once it is extended.
+    pub fn bits_of(&self, leaf: u128) -> (u64, u32) {
+        let own = Value::new((leaf >> self.from_bit) as u64 & low_bits(self.width));
+        match self.extension {
+            Some(Extension::Sign) => (own.sign_extend(self.width).bits & low_bits(32), 32),
+            Some(Extension::Zero) => (own.bits, 32),
+            None => (own.bits, self.width),
+        }
+    }
 }
 
 #[derive(Default)]
-pub(super) struct Layout {
-    pub(super) arguments: Vec<Piece>,
-    pub(super) results: Vec<Piece>,
+pub struct Layout {
+    pub arguments: Vec<Piece>,
+    pub results: Vec<Piece>,
     /// For each `byval` pointer, its leaf and where its copy is on the stack.
-    pub(super) copies: Vec<(usize, Range<u64>)>,
-    pub(super) stack_bytes: u64,
+    pub copies: Vec<(usize, Range<u64>)>,
+    pub stack_bytes: u64,
 }
 
 /// The pieces of each dword of a value whose leaves start at `first`. Two halves share one.
@@ -94,15 +108,19 @@ fn at(home: Home, dword: Vec<Piece>) -> impl Iterator<Item = Piece> {
     dword.into_iter().map(move |piece| Piece { home, ..piece })
 }
 
+/// The SGPRs in which a caller passes these.
+pub const STACK_POINTER: usize = 32;
+pub const RETURN_ADDRESS: usize = 30;
+
 /// The one special SGPR that comes after a shader's arguments, or is one of them.
-pub(super) const WAVE_OFFSET: &str = "privateSegmentWaveByteOffset";
+pub const WAVE_OFFSET: &str = "privateSegmentWaveByteOffset";
 
 /// The hardware gives a pixel shader only those of its first so many inputs that it asks for.
 const PIXEL_INPUTS: usize = 16;
 
 impl Layout {
     /// For any function but a kernel. An error names what is not known.
-    pub(super) fn of(
+    pub fn of(
         function: &Function,
         kind: Kind,
         entry: &Entry,
@@ -190,7 +208,7 @@ impl Layout {
 }
 
 /// Where each of a kernel's arguments is in their block, and where they end.
-pub(super) fn kernel_offsets(function: &Function, triple: &str) -> (Vec<u64>, u64) {
+pub fn kernel_offsets(function: &Function, triple: &str) -> (Vec<u64>, u64) {
     // With no runtime named, nine dwords about the grid come first.
     let start = if ["amdhsa", "amdpal", "mesa3d"].iter().any(|it| triple.contains(it)) { 0 } else { 36 };
     let mut end = 0_u64;
