@@ -13,7 +13,7 @@ use wavecheck_fuzz::generate::{any_case, bytes_of};
 #[test]
 fn every_proof_holds() {
     let results = common::json(&wavecheck("prove --json").assert().success());
-    for family in ["encoding/", "overlap/", "moves/", "masks/", "sharing/", "values/"] {
+    for family in ["encoding/", "overlap/", "moves/", "masks/", "selection/", "sharing/", "values/"] {
         assert!(
             results["proofs"]
                 .as_array()

@@ -37,7 +37,7 @@ impl Maker {
     fn term(&mut self, width: u32, depth: u32) -> Twin {
         let old = Vec::from_iter(self.made.iter().filter(|it| it.0.width() == width).copied());
         match self.dice.u32(if depth == 0 { 0..4 } else { 0..24 }) {
-            0 | 1 if let Some(old) = self.dice.choice(old) => old,
+            0 | 1 if let Some(old) = self.dice.choice(&old) => *old,
             0 | 2 => {
                 let bits = self.number(width);
                 self.node(Op::Constant(bits), width, &[])

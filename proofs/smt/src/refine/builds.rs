@@ -72,6 +72,9 @@ fn decide<Fault>(
             end.map_or(false.into(), |it| it.path),
         )]));
     }
+    if reference.atomic_modes.iter().any(|own| other.atomic_modes.iter().any(|it| it != own)) {
+        return Err("their atomic operations on floats are in different modes".to_owned());
+    }
     let pointer = |(number, argument): (usize, &wavecheck_amd::object::Argument)| {
         let space = match argument.kind {
             ArgumentKind::Buffer => Space::Global,

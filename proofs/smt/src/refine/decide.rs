@@ -9,7 +9,7 @@ use super::{Budget, Finder, Verdict};
 use crate::expr::evaluate::Valuation;
 use crate::expr::{Expr, Op, Rewriter, cone, listing};
 use crate::solve::samples::samples;
-use crate::solve::{self, APPROXIMATE, Answer, Context, OUT_OF_TIME, Question, search, within};
+use crate::solve::{self, Answer, Context, OUT_OF_TIME, Question, search, within};
 
 /// A claim that takes longer is put off until equal terms have been joined.
 const FIRST_TRY: Duration = Duration::from_millis(500);
@@ -214,12 +214,6 @@ impl<'a, R: Replay> Decision<'a, R> {
                     continue;
                 }
                 Answer::Found(_) if let Some(fault) = self.counterexample(&claim) => {
-                    return Verdict::Refuted(fault, Finder::Solver);
-                }
-                Answer::Unknown(why)
-                    if why == APPROXIMATE
-                        && let Some(fault) = self.counterexample(&claim) =>
-                {
                     return Verdict::Refuted(fault, Finder::Solver);
                 }
                 Answer::Found(_) => "z3's counterexample shows no fault when it is run".to_owned(),

@@ -4,6 +4,7 @@
 //! compiled by the whole back end, and held against the interpreter's own arithmetic on terms.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 use wavecheck_amd::exec::{Dispatch, Services};
@@ -129,22 +130,24 @@ impl Case {
         text
     }
 
-    fn proof(&self, options: Options) -> Option<Proof> {
-        let program = wavecheck_interop::wave::parse(&self.text()).ok()?;
+    fn program(&self) -> Option<Program> {
+        wavecheck_interop::wave::parse(&self.text()).ok()
+    }
+
+    fn proof(self, options: Options) -> Proof {
         let name = format!("selection/{}/wave{}/{}", options.target, options.wave.lanes(), self.name());
-        Some(Proof::by(name, move |settings| {
-            prove(&program, options, settings).unwrap_or_else(Outcome::Unknown)
-        }))
+        Proof::by(name, move |settings| {
+            let program = self.program().ok_or_else(|| "no program stands for it".to_owned());
+            program.and_then(|it| prove(&it, options, settings)).unwrap_or_else(Outcome::Unknown)
+        })
     }
 }
 
 /// One for each operation and type.
 pub(crate) fn proofs(target: Target) -> Vec<Proof> {
-    let options = Options::new(target);
-    // A cast between two vectors of one size is no instruction, so one target does for those.
-    let is_wanted =
-        |it: &Case| it.keyword != "bitcast" || target == Target::default() || !it.result.is_vector();
-    Case::candidates().iter().filter(|it| is_wanted(it)).filter_map(|it| it.proof(options)).collect()
+    static VALID: LazyLock<Vec<Case>> =
+        LazyLock::new(|| Case::candidates().into_iter().filter(|it| it.program().is_some()).collect());
+    VALID.iter().map(|it| it.clone().proof(Options::new(target))).collect()
 }
 
 /// One for each operation and type that a program has.
@@ -155,7 +158,7 @@ pub fn proofs_of_selection(program: &Program, options: Options) -> Vec<Proof> {
             blocks.extend(statement.action.blocks());
             let Action::Define { result, op } = &statement.action else { continue };
             let case = Case::of(program, op, *result).filter(|it| names.insert(it.name()));
-            proofs.extend(case.and_then(|it| it.proof(options)));
+            proofs.extend(case.map(|it| it.proof(options)));
         }
     }
     proofs

@@ -52,7 +52,7 @@ impl Question<'_> {
 }
 
 pub(crate) const OUT_OF_TIME: &str = "z3 ran out of time";
-pub(crate) const APPROXIMATE: &str = "it rests on the error of an approximate instruction";
+const APPROXIMATE: &str = "it rests on the error of an approximate instruction";
 
 fn shared(sides: [Expr; 2]) -> FxHashSet<Expr> {
     let first = FxHashSet::from_iter(cone([sides[0]], |_| true));

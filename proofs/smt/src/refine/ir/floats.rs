@@ -250,7 +250,22 @@ impl Arithmetic {
             Nans::None => &[NanRule::Never],
             Nans::All => &[NanRule::Always],
         };
-        rules.iter().map(|&rule| self.basic(|it| Function::FloatExtreme(op, rule, it), operands)).collect()
+        let by = |rule, operands: &[Expr]| self.basic(|it| Function::FloatExtreme(op, rule, it), operands);
+        let mut all = Vec::from_iter(rules.iter().map(|&rule| by(rule, operands)));
+        if let &[a, b] = operands {
+            all.extend(rules.iter().map(|&rule| by(rule, &[b, a])));
+            // A compiler quiets each operand that may signal, and the instruction then takes the other for a NaN.
+            let [quiet_a, quiet_b] = [a, b].map(|it| self.quieted(it));
+            let is_lenient = rules.contains(&NanRule::Signalling);
+            let partly = [[quiet_a, b], [a, quiet_b]].into_iter().filter(|_| is_lenient);
+            let pairs = [[quiet_a, quiet_b]].into_iter().filter(|_| nans != Nans::All).chain(partly);
+            all.extend(pairs.flat_map(|[a, b]| [[a, b], [b, a]]).map(|it| by(NanRule::Signalling, &it)));
+        }
+        all
+    }
+
+    fn quieted(self, a: Expr) -> Expr {
+        self.basic(|it| Function::FloatExtreme(Extreme::Max, NanRule::Signalling, it), &[a, a])
     }
 
     fn integral(self, rounding: Rounding, a: Expr) -> Expr {
@@ -305,7 +320,10 @@ impl Arithmetic {
             FloatOp::Max(nans) => self.extremes(Extreme::Max, nans, &[a, b]),
             FloatOp::Median => self.extremes(Extreme::Med3, Nans::Signalling, &[a, b, c]),
             FloatOp::Integral(rounding) => vec![self.integral(rounding, a)],
-            FloatOp::Canonicalize => self.extremes(Extreme::Max, Nans::None, &[a, a]),
+            FloatOp::Canonicalize => {
+                let product = self.op(Op::Mul, &[a, a.like(self.format.encode(1.0).into())]);
+                [vec![self.quieted(a), product], self.extremes(Extreme::Max, Nans::None, &[a, a])].concat()
+            }
             FloatOp::Ldexp if self.format != Format::BFloat => {
                 let width = if self.format == Format::Half { 16 } else { 32 };
                 let by = if b.width() > width { saturated(b, Sign::Signed, width) } else { b }

@@ -96,15 +96,15 @@ fn for_each_result(mut check: impl FnMut(Value, Case, Rules, [Expr; 3], &mut [Va
             }
             with_arena(WaveSize::W64, || {
                 let (source, mut inputs) = (Source::named("operands", SourceKind::Plain), samples(&[]));
-                for (set, choice) in (0..12).map(|it| (it, it as usize % 4)) {
+                for (set, choice) in (0..14).map(|it| (it, it as usize)) {
                     let width = |n: usize| leaves[usize::from(n == 1)].width();
                     let operand = |n: usize| source.bits(64 * (3 * set + n as u32), width(n));
                     let operands =
                         [0, 1, 2].map(|n| if n < count { operand(n) } else { Expr::zero(width(n)) });
                     let mut operands = operands;
-                    if let (Leaf::Float(format), 8.., 2) = (leaves[1], set, count) {
+                    if let (Leaf::Float(format), 10.., 2) = (leaves[1], set, count) {
                         operands[choice % 2] =
-                            operands[1].like(format.encode([-0.0, 0.0, 1.0, -1.0][choice]).into());
+                            operands[1].like(format.encode([-0.0, 0.0, 1.0, -1.0][choice % 4]).into());
                     }
                     let mut hints = Hints::new(&[], Vec::new());
                     hints.fixed_choice = Some(choice);

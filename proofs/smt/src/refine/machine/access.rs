@@ -193,6 +193,10 @@ impl Machine<'_> {
             Some((new, expected)) => (new, (guard & old.equals(expected)).canonical()),
             None => (meaning.function.apply(inputs).0.cut(width), guard),
         };
+        if meaning.has_floats && retry.is_none() {
+            self.note_float(new);
+            self.atomic_modes.push(state.mode);
+        }
         self.memory.update(&places, guard, new.into(), Promises::default());
         old_to.into_iter().for_each(|to| state.write(to, state.exec, is_made.select(old, old.like(0))));
         Ok(())

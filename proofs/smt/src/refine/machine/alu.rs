@@ -43,6 +43,13 @@ pub(in crate::refine) fn computed(
 }
 
 impl Machine<'_> {
+    /// A result of 32 bits may be two floats.
+    pub(super) fn note_float(&mut self, result: Expr) {
+        let halves =
+            [0, 16].into_iter().filter(|_| result.width() == 32).map(|start| result.extract(start, 16));
+        self.floats.extend(halves.chain((result.width() > 1).then_some(result)));
+    }
+
     fn compute(
         &mut self,
         mode: Mode,
@@ -52,9 +59,9 @@ impl Machine<'_> {
     ) -> Result<(Expr, Expr), Cause> {
         mode.check(meaning)?;
         let (result, flag) = computed(mode, meaning, modifiers, inputs.0, inputs.1);
-        if meaning.result.float {
-            self.floats
-                .extend([result, computed(mode, meaning, OutputModifiers::NONE, inputs.0, inputs.1).0]);
+        if meaning.has_floats {
+            self.note_float(result);
+            self.note_float(computed(mode, meaning, OutputModifiers::NONE, inputs.0, inputs.1).0);
         }
         Ok((result, flag))
     }

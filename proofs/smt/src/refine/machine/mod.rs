@@ -16,6 +16,7 @@ use wavecheck_amd::exec::common::StateChange;
 use wavecheck_amd::exec::prepare::Steering;
 use wavecheck_amd::exec::step::{Action, EXEC, M0, Pipe, Step};
 use wavecheck_amd::exec::{Dispatch, IdField, Preset};
+use wavecheck_amd::function::Mode;
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::value::Value;
 use wavecheck_launch::{Cause, Space};
@@ -56,6 +57,8 @@ pub(super) struct Machine<'a> {
     pub(super) beyond: Expr,
     /// The results of its float operations.
     pub(super) floats: Vec<Expr>,
+    /// Those of its atomic operations on floats. Terms leave out whether these flush, since the IR allows either.
+    pub(super) atomic_modes: Vec<Mode>,
     /// Whether a compare-and-swap that fails is taken for a round of a loop, and so for no atomic operation.
     pub(super) retries_atomics: bool,
     pub(super) has_retried: bool,
@@ -139,6 +142,7 @@ impl<'a> Machine<'a> {
             faults: Vec::new(),
             beyond: false.into(),
             floats: Vec::new(),
+            atomic_modes: Vec::new(),
             retries_atomics: false,
             has_retried: false,
             owes_lds_at_barriers: true,
