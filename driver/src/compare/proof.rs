@@ -1,6 +1,7 @@
 //! `diff --smt`: z3 decides whether two builds of a kernel store the same on every input.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use wavecheck_amd::exec::{Dispatch, Services};
@@ -12,7 +13,9 @@ use wavecheck_impl::engine::seeded::Contents;
 use wavecheck_impl::engine::{Kernels, Scalar};
 use wavecheck_ir::memory::Region;
 use wavecheck_launch::Launch;
-use wavecheck_smt::refine::{Buffers, Code, Counterexample, Launches, PlainLaunch, Verdict, equivalent};
+use wavecheck_smt::refine::{
+    Buffers, Code, Counterexample, Equivalence, Launches, PlainLaunch, Verdict, equivalent,
+};
 
 use super::search::{Argument, Input, Magnitude, Shape, Slot, Space};
 use super::trial::{self, Pair};
@@ -70,24 +73,32 @@ fn dispatch<'a>(
 }
 
 /// A proof takes each load to have arrived and each instruction to be legal.
-fn first_hazard((object, kernel): Build) -> Option<String> {
-    let bytes = object.image.get(object.code.start as usize..object.code.end as usize)?;
-    let function = amd::Function {
-        descriptor: Some(kernel.descriptor),
-        max_group: Some(kernel.max_group),
-        ..amd::Function::bare(object.target, kernel.descriptor.wave(), bytes)
+fn first_hazard((object, kernel): Build, entries: &BTreeSet<u64>) -> Option<String> {
+    let function = |code: &Range<u64>, has_kernel: bool| {
+        let bytes = object.image.get(code.start as usize..code.end as usize)?;
+        let bare = amd::Function::bare(object.target, kernel.descriptor.wave(), bytes);
+        Some(amd::Function {
+            descriptor: has_kernel.then_some(kernel.descriptor),
+            max_group: Some(kernel.max_group),
+            ..bare
+        })
     };
-    match amd::check_with_callees(
-        &function,
-        (kernel.entry - object.code.start) as usize,
-        Selection::hardware(),
-    ) {
-        Some((findings, _)) if findings.hazards.is_empty() => {
-            findings.undecided.into_iter().next().map(|it| it.1)
-        }
-        Some(_) => Some("`wavecheck hazards` finds a fault".to_owned()),
-        None => Some("its calls cannot be followed".to_owned()),
-    }
+    let together = || {
+        let entry = kernel.entry.checked_sub(object.code.start)? as usize;
+        Some(vec![amd::check_with_callees(&function(&object.code, true)?, entry, Selection::hardware())?.0])
+    };
+    // A return address that has been spilled cannot be followed, and then each function answers for itself.
+    let alone = |entry: &u64| {
+        let code = object.functions.iter().find(|it| it.contains(entry))?;
+        Some(amd::check_function(&function(code, code.contains(&kernel.entry))?, Selection::hardware()))
+    };
+    let Some(findings) = together().or_else(|| entries.iter().map(alone).collect()) else {
+        return Some("its calls cannot be followed".to_owned());
+    };
+    findings.into_iter().find_map(|it| match it.hazards.is_empty() {
+        true => it.undecided.into_iter().next().map(|it| it.1),
+        false => Some("`wavecheck hazards` finds a fault".to_owned()),
+    })
 }
 
 /// The same launch, as the search would have made it. None if it does not fit.
@@ -192,12 +203,13 @@ impl Pair<'_> {
         let dispatches = [first?.0, second?.0];
         let codes = [0, 1]
             .map(|side| Code { variables: objects[side].1.clone(), ..Code::of_kernel(&dispatches[side]) });
-        let (verdict, buffers) = equivalent([&codes[0], &codes[1]], &launches, limits.into(), &mut |it| {
-            self.replay(&it, kernel, space)
-        });
-        match builds.into_iter().zip(self.names).find_map(|(build, name)| Some((first_hazard(build)?, name)))
-        {
-            Some((hazard, name)) if matches!(verdict, Verdict::Proved { .. }) => {
+        let Equivalence { verdict, buffers, entries } =
+            equivalent([&codes[0], &codes[1]], &launches, limits.into(), &mut |it| {
+                self.replay(&it, kernel, space)
+            });
+        let hazard = |side: usize| Some((first_hazard(builds[side], &entries[side])?, self.names[side]));
+        match verdict {
+            Verdict::Proved { .. } if let Some((hazard, name)) = hazard(0).or_else(|| hazard(1)) => {
                 Err(format!("a proof needs code with no hazard, and in {name} {hazard}"))
             }
             _ => Ok((verdict, buffers == Buffers::AreApart)),

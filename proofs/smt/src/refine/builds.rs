@@ -1,5 +1,8 @@
 //! Whether two builds of a kernel store the same.
 
+use std::collections::BTreeSet;
+use std::time::Instant;
+
 use wavecheck_amd::object::ArgumentKind;
 use wavecheck_amd::target::Feature;
 use wavecheck_core::bits::Truth;
@@ -25,36 +28,47 @@ pub enum Buffers {
     AreApart,
 }
 
+pub struct Equivalence<Fault> {
+    pub verdict: Verdict<Fault>,
+    /// What a proof holds for.
+    pub buffers: Buffers,
+    /// For each build, where the kernel and all that it calls start.
+    pub entries: [BTreeSet<u64>; 2],
+}
+
 /// Decides whether the second build stores what the first does, wherever the first has no fault and no race. Their
-/// arguments must lie at one address, and their images at two. It also says what a proof holds for.
+/// arguments must lie at one address, and their images at two.
 pub fn equivalent<Fault>(
     builds: [&Code; 2],
     launches: &Launches,
     limits: Limits,
     run: Run<Fault>,
-) -> (Verdict<Fault>, Buffers) {
-    let budget = Budget::new(limits);
-    let mut under = |buffers, budget: &Budget| {
-        with_arena(builds[0].dispatch.wave, || decide(builds, launches, buffers, budget, run))
-            .unwrap_or_else(Verdict::Unknown)
+) -> Equivalence<Fault> {
+    let (started, mut entries) = (Instant::now(), Default::default());
+    let mut under = |buffers, patience| {
+        let budget = Budget::new(Limits { patience, ..limits });
+        with_arena(builds[0].dispatch.wave, || {
+            decide(builds, launches, (buffers, &budget), run, &mut entries)
+        })
+        .unwrap_or_else(Verdict::Unknown)
     };
-    // A compiler that is told of no overlap makes use of that, so the weaker claim comes first.
-    match under(Buffers::AreApart, &budget) {
-        Verdict::Proved { .. }
-            if let verdict @ Verdict::Proved { .. } = under(Buffers::MayOverlap, &budget) =>
-        {
-            (verdict, Buffers::MayOverlap)
-        }
-        verdict => (verdict, Buffers::AreApart),
+    // A compiler that is told of no overlap makes use of that, so the weaker claim comes first, and the other gets little time.
+    let (mut verdict, mut buffers) = (under(Buffers::AreApart, limits.patience), Buffers::AreApart);
+    let left = limits.patience.saturating_sub(started.elapsed()).min(limits.patience / 5);
+    if let Verdict::Proved { .. } = verdict
+        && let stronger @ Verdict::Proved { .. } = under(Buffers::MayOverlap, left)
+    {
+        (verdict, buffers) = (stronger, Buffers::MayOverlap);
     }
+    Equivalence { verdict, buffers, entries }
 }
 
 fn decide<Fault>(
     builds: [&Code; 2],
     launches: &Launches,
-    buffers: Buffers,
-    budget: &Budget,
+    (buffers, budget): (Buffers, &Budget),
     run: Run<Fault>,
+    entries: &mut [BTreeSet<u64>; 2],
 ) -> Result<Verdict<Fault>, String> {
     let dispatch = builds[0].dispatch;
     let wave = Wave::new(
@@ -72,6 +86,7 @@ fn decide<Fault>(
             end.map_or(false.into(), |it| it.path),
         )]));
     }
+    *entries = [&reference, &other].map(|it| it.entries.clone());
     if reference.atomic_modes.iter().any(|own| other.atomic_modes.iter().any(|it| it != own)) {
         return Err("their atomic operations on floats are in different modes".to_owned());
     }

@@ -18,7 +18,7 @@ mod value;
 
 use std::time::{Duration, Instant};
 
-pub use self::builds::{Buffers, equivalent};
+pub use self::builds::{Buffers, Equivalence, equivalent};
 pub use self::counterexample::Counterexample;
 pub use self::function::refines;
 pub use self::ir::Ir;

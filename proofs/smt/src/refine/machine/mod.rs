@@ -8,6 +8,7 @@ mod alu;
 pub(super) mod cross;
 mod state;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -64,6 +65,8 @@ pub(super) struct Machine<'a> {
     pub(super) has_retried: bool,
     /// Whether its stores to LDS must be done when it signals a barrier.
     pub(super) owes_lds_at_barriers: bool,
+    /// Where it has started, and where its calls and jumps have gone.
+    pub(super) entries: BTreeSet<u64>,
     /// The waves that have ended.
     ended: Option<State>,
     depth: usize,
@@ -146,6 +149,7 @@ impl<'a> Machine<'a> {
             retries_atomics: false,
             has_retried: false,
             owes_lds_at_barriers: true,
+            entries: BTreeSet::new(),
             ended: None,
             depth: 0,
             unknowns: 0,
@@ -192,6 +196,7 @@ impl<'a> Machine<'a> {
             return Ok(None);
         }
         self.depth += 1;
+        self.entries.insert(entry);
         let (graph, mut returned) = (self.code.graph(entry, end), None);
         // A loop of the IR may have been rotated, which takes one round more.
         let mut schedule = Schedule::new(&graph.successors, self.budget.rounds + 1, start);
