@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use crate::common::{self, file, json, stderr, stdout, wavecheck};
 
-pub const COUNT: &str = "define void @count(ptr addrspace(1) %out, i32 %n) {
+pub(crate) const COUNT: &str = "define void @count(ptr addrspace(1) %out, i32 %n) {
 entry:
   %limit = and i32 %n, 7
   br label %loop
@@ -23,7 +23,7 @@ done:
   ret void
 }";
 
-pub const EXCHANGE: &str = r#"@lds = addrspace(3) global [1024 x i32] poison
+pub(crate) const EXCHANGE: &str = r#"@lds = addrspace(3) global [1024 x i32] poison
 define amdgpu_kernel void @exchange(ptr addrspace(1) %out) "amdgpu-flat-work-group-size"="128,128" {
   %id = call i32 @llvm.amdgcn.workitem.id.x()
   %own = getelementptr i32, ptr addrspace(3) @lds, i32 %id
@@ -45,7 +45,7 @@ const FAST: &str = "define float @scale(float %x) {
 }";
 
 /// An llc whose objects for gfx900 have been through this script of `sed`.
-pub fn editing_llc(folder: &TempDir, edit: &str) -> PathBuf {
+pub(crate) fn editing_llc(folder: &TempDir, edit: &str) -> PathBuf {
     let script = format!(
         "#!/bin/bash\n[[ $* == *=obj* ]] || exec llc-22 \"$@\"\n\
          llc-22 \"${{@/=obj/=asm}}\" | sed -E '{edit}' | llvm-mc-22 -triple=amdgcn-amd-amdhsa -mcpu=gfx900 -filetype=obj\n"

@@ -55,11 +55,11 @@ fn ten_faults_that_each_need_one_exact_input_are_refuted() {
         |of: &str, input: u32| format!("v_bfrev_b32 v9, {of}\\nv_xor_b32 v9, {}, v9", input.reverse_bits());
     let loaded = |then: String| format!("global_load_dword v8, v[2:3], off\\ns_waitcnt vmcnt(0)\\n{then}");
     let faults = [
-        (0x5eed_1e55, multiple("v0", 0x9e37_79b1, 0x5eed_1e55)),
+        (0x5eed_1e55_u32, multiple("v0", 0x9e37_79b1, 0x5eed_1e55)),
         (0xc0ff_ee11, multiple("v1", 0x85eb_ca6b, 0xc0ff_ee11)),
         (0x1bad_b002, loaded(multiple("v8", 0x27d4_eb2f, 0x1bad_b002))),
         (0x7c3a_91d4, rotated("v0", 7, 0x7c3a_91d4)),
-        (0x8badf00d, rotated("v1", 19, 0x8bad_f00d)),
+        (0x8bad_f00d, rotated("v1", 19, 0x8bad_f00d)),
         (0x2f6e_5b19, loaded(rotated("v8", 13, 0x2f6e_5b19))),
         (0x6d2b_79f5, gray("v0", 0x6d2b_79f5)),
         (0xa511_e9b3, loaded(gray("v8", 0xa511_e9b3))),
@@ -191,17 +191,17 @@ fn assembly(folder: &TempDir, name: &str, ir: &str, flags: &str) -> PathBuf {
 #[test]
 fn a_kernel_of_hashing_rounds_equals_its_rescheduled_and_reallocated_copies() {
     let folder = TempDir::new().unwrap();
-    let first = assembly(&folder, "first.s", &hashing(64, 22), "");
+    let first = assembly(&folder, "first.s", &hashing(80, 22), "");
     let text = std::fs::read_to_string(&first).unwrap();
     assert!(text.lines().filter(|it| it.starts_with("\tv_")).count() >= 1000);
     for flags in ["-misched=ilpmax -vgpr-regalloc=basic", "-O0", "-global-isel"] {
-        let second = assembly(&folder, "second.s", &hashing(64, 22), flags);
+        let second = assembly(&folder, "second.s", &hashing(80, 22), flags);
         assert_ne!(std::fs::read_to_string(&second).unwrap(), text);
         let run = wavecheck("diff --smt --patience 120 --json").args([&first, &second]).assert().code(0);
         assert_eq!(json(&run)["kernels"][0]["outcome"], "proved", "{flags}");
     }
-    wavecheck("diff --smt")
-        .args([first, assembly(&folder, "wrong.s", &hashing(64, 23), "")])
+    wavecheck("diff --smt --exact")
+        .args([first, assembly(&folder, "wrong.s", &hashing(80, 23), "")])
         .assert()
         .code(1);
 }
@@ -225,9 +225,13 @@ fn builds_that_differ_on_one_input_agree_in_runs_and_are_refuted() {
     let folder = TempDir::new().unwrap();
     let builds =
         [("a.s", "%y"), ("b.s", "0")].map(|(name, extra)| assembly(&folder, name, &kernel(extra), ""));
-    wavecheck("diff").args(&builds).assert().code(0);
+    wavecheck("diff --exact").args(&builds).assert().code(0);
+    assert!(
+        stderr(&wavecheck("diff --smt").args(&builds).assert().code(3))
+            .contains("may overflow (see --exact)")
+    );
     assert_eq!(
-        json(&wavecheck("diff --smt --json").args(&builds).assert().code(1))["kernels"][0]["outcome"],
+        json(&wavecheck("diff --smt --exact --json").args(&builds).assert().code(1))["kernels"][0]["outcome"],
         "refuted"
     );
 }

@@ -143,11 +143,25 @@ fn input_of(found: &Counterexample, kernel: &Kernel, space: &Space) -> Option<In
 
 impl Pair<'_> {
     /// A difference counts only where the search would count it: the source may leave some open.
-    fn replay(&mut self, found: &Counterexample, kernel: &Kernel, space: &Space) -> Option<Diagnostic> {
-        let input = input_of(found, kernel, space)?;
-        let trial::Outcome::Finding(diagnostic) = self.trial(&input, STEP_LIMIT, false) else { return None };
-        let diagnostic =
-            Some(diagnostic).filter(|it| it.status() == Status::Fault)?.note(format!("on {input}"));
+    /// An error has the words for a difference that does not count.
+    fn replay(
+        &mut self,
+        found: &Counterexample,
+        kernel: &Kernel,
+        space: &Space,
+    ) -> Result<Diagnostic, Option<String>> {
+        let input = input_of(found, kernel, space).ok_or(None)?;
+        let hint = if self.is_exact { "" } else { " (see --exact)" };
+        let diagnostic = match self.trial(&input, STEP_LIMIT, false) {
+            trial::Outcome::Finding(it) if it.status() == Status::Fault => it.note(format!("on {input}")),
+            trial::Outcome::Void(reason, _) if reason.hides_a_difference() => {
+                return Err(Some(format!("there is an input on which {}{hint}", reason.clause())));
+            }
+            trial::Outcome::Same(it) if it.rounded > 0 => {
+                return Err(Some(format!("they round differently{hint}")));
+            }
+            _ => return Err(None),
+        };
         let shown = found.arguments[0]
             .iter()
             .zip(input.arguments.iter().enumerate().filter(|it| !matches!(it.1.0, Argument::Value { .. })));
@@ -163,7 +177,7 @@ impl Pair<'_> {
             let words = Vec::from_iter(words.take(12).map(|(at, word)| format!("{word:#x} in dword {at}")));
             (!words.is_empty()).then(|| format!("argument {index} has {}", words.join(", ")))
         });
-        Some(notes.fold(diagnostic, Diagnostic::note))
+        Ok(notes.fold(diagnostic, Diagnostic::note))
     }
 
     /// With whether the proof needs the buffers to be apart.
@@ -203,15 +217,17 @@ impl Pair<'_> {
         let dispatches = [first?.0, second?.0];
         let codes = [0, 1]
             .map(|side| Code { variables: objects[side].1.clone(), ..Code::of_kernel(&dispatches[side]) });
+        let mut excuse = None;
+        let mut replay =
+            |it| self.replay(&it, kernel, space).map_err(|why| excuse = excuse.take().or(why)).ok();
         let Equivalence { verdict, buffers, entries } =
-            equivalent([&codes[0], &codes[1]], &launches, limits.into(), &mut |it| {
-                self.replay(&it, kernel, space)
-            });
+            equivalent([&codes[0], &codes[1]], &launches, limits.into(), &mut replay);
         let hazard = |side: usize| Some((first_hazard(builds[side], &entries[side])?, self.names[side]));
         match verdict {
             Verdict::Proved { .. } if let Some((hazard, name)) = hazard(0).or_else(|| hazard(1)) => {
                 Err(format!("a proof needs code with no hazard, and in {name} {hazard}"))
             }
+            Verdict::Unknown(why) => Err(excuse.unwrap_or(why)),
             _ => Ok((verdict, buffers == Buffers::AreApart)),
         }
     }

@@ -101,6 +101,10 @@ impl Call<'_> {
         }
         let mut interpreter = Interpreter::new((ir, code), wave, budget, &mut hints, (objects, &constants));
         let results = interpreter.call(ir.symbol, arguments, wave.is_active).map_err(not_modelled)?;
+        // llc leaves no code for what is never defined.
+        if interpreter.assumptions.contains(&!wave.is_active) {
+            return Ok(Verdict::Vacuous);
+        }
         let (end, wanted) = (end?, &interpreter.memory);
         assumptions.extend(interpreter.assumptions.iter().copied().chain(self.promises_about(wanted)));
         assumptions.extend(virtual_addresses(wanted, &replayer.pointers));

@@ -93,7 +93,13 @@ impl Wave {
         let calm = inputs.iter().filter(is_disturbance).map(|it| it.is(0));
         let mut all =
             Vec::from_iter(calm.chain(self.stack_input.map(|_| self.stack_pointer.is(stack_pointer.into()))));
-        let Some(launch) = launch else { return all };
+        let Some(launch) = launch else {
+            let sizes = self.item_id.map(|it| it.plus(it.like(1)));
+            all.push(
+                !Expr::constant(32, self.most_items.into()).below(sizes[0].times(sizes[1]).times(sizes[2])),
+            );
+            return all;
+        };
         let may_run = Expr::by_lane(1, |lane| launch.exec.contains(lane).into());
         all.push(if self.is_kernel {
             self.is_active.equals(may_run)
