@@ -97,6 +97,13 @@ const ALIASED: &str = "define i32 @reload(ptr addrspace(1) %p, ptr addrspace(1) 
   ret i32 %y
 }";
 
+const PRIVATE: &str = "define void @unused(i32 %i) {
+  %array = alloca [8 x i32], addrspace(5)
+  %slot = getelementptr i32, ptr addrspace(5) %array, i32 %i
+  store volatile i32 1, ptr addrspace(5) %slot
+  ret void
+}";
+
 const SUM: &str = "define float @sum(float %a, float %b, float %c) {
   %p = fmul float %a, %b
   %s = fadd float %p, %c
@@ -116,6 +123,15 @@ fn each_kind_of_claim_is_proved_and_can_fail() {
         (EXCHANGE, "/s_barrier/d", "refuted"),
         (MIX, &before_return("v_mov_b32 v40, 0"), "refuted"),
         (MIX, &before_return("s_mov_b32 s35, 0"), "refuted"),
+        (
+            MIX,
+            &before_return(
+                "v_mov_b32 v4, 0\\nv_mov_b32 v5, 0\\nglobal_load_dword v4, v[4:5], off\\ns_waitcnt 0",
+            ),
+            "refuted",
+        ),
+        (PRIVATE, "", "proved"),
+        (PRIVATE, "s/v_lshl_add_u32 (.*), 2,/v_lshl_add_u32 \\1, 20,/", "refuted"),
         (MIX, &in_other_lanes, "refuted"),
         (MIX, &before_return("v_mov_b32 v5, 0"), "proved"),
         (MIX, "/s_waitcnt vmcnt.0.$/d", "unknown"),

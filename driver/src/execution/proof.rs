@@ -132,8 +132,7 @@ impl<'a> Bench<'a> {
                     ..Code::of_kernel(dispatch)
                 };
                 if let Start::Entry(entry) = subject.start {
-                    ((code.presets, code.id_fields), code.has_descriptor) =
-                        (site.specials(entry, dispatch, implicit), false);
+                    (code.presets, code.id_fields) = site.specials(entry, dispatch, implicit);
                 }
                 refines(&ir, &code, &launches, limits, &mut |it| self.replay(it))
             })

@@ -80,7 +80,7 @@ fn decide<Fault>(
     let mut claims = Vec::new();
     for (machine, code) in [&mut reference, &mut other].into_iter().zip(builds) {
         let end = machine.run(code.start(&wave, &machine.memory))?;
-        claims.extend(machine.claims().into_iter().chain([Claim::that(
+        claims.extend(machine.claims(wave.stack_pointer).into_iter().chain([Claim::that(
             "it ends",
             true.into(),
             end.map_or(false.into(), |it| it.path),

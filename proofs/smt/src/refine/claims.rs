@@ -7,11 +7,13 @@ use wavecheck_launch::Space;
 use super::Budget;
 use super::memory::{Access, Kind, Memory, Place, Promises};
 use super::value::Value;
-use crate::expr::Expr;
 use crate::expr::evaluate::Valuation;
+use crate::expr::{Expr, Op};
 
 /// Past so many, accesses that are promised to be apart are not assumed to be.
 const MOST_SEPARATIONS: usize = 40_000;
+/// A load may be widened by so many bytes.
+const WIDENING: u64 = 64;
 /// No frame is larger.
 const MOST_FRAME_BYTES: u64 = 1 << 24;
 
@@ -78,6 +80,13 @@ impl Memories<'_> {
             budget.check()?;
             all.push(self.no_stray_store(store));
         }
+        let mut seen = FxHashSet::default();
+        for load in
+            found.accesses.iter().filter(|it| it.kind == Kind::Load && seen.insert((it.guard, it.place)))
+        {
+            budget.check()?;
+            all.extend(self.no_stray_load(load));
+        }
         // The first sample has small numbers, on which no address wraps.
         self.volatile_order(&mut all, &mut |truth| samples[0].holds(truth));
         Ok(all)
@@ -138,6 +147,27 @@ impl Memories<'_> {
             store.guard & self.is_seen(store.place),
             Expr::all(bytes_of(store).map(is_stored)),
         )
+    }
+
+    /// Even a load whose value is not used can fault. None if it plainly does not, or if another claim is about that.
+    fn no_stray_load(&self, Access { guard, place, .. }: &Access) -> Option<Claim> {
+        let is_near =
+            |it: &Access| it.place.distance_to(*place).is_some_and(|it| it.unsigned_abs() <= WIDENING);
+        let is_checked_by_descriptor = matches!(place.base.node().op, Op::Apply(_));
+        let others = || self.wanted.accesses.iter().filter(|it| it.place.space == place.space);
+        if place.space == Space::Scratch
+            || self.found.is_in_image_or_runtime(*place)
+            || is_checked_by_descriptor
+            || others().any(is_near)
+        {
+            return None;
+        }
+        let is_near = |it: &Access| {
+            let distance = place.address().minus(it.place.address());
+            it.guard
+                & distance.plus(distance.like(WIDENING.into())).below(distance.like((2 * WIDENING).into()))
+        };
+        Some(Claim::that("it loads nowhere else", *guard, Expr::one_of(others().map(is_near))))
     }
 
     fn same_atomic(&self, wanted: &Access, count: Expr) -> Claim {

@@ -200,6 +200,15 @@ impl<'a> Memory<'a> {
             .find(|it| !it.is_empty())
     }
 
+    /// Whether it is at a fixed distance from the code, a variable or one of the runtime's blocks.
+    pub(super) fn is_in_image_or_runtime(&self, place: Place) -> bool {
+        let (starts, ends) =
+            (self.constants.iter().map(|it| it.0), self.constants.iter().map(|it| it.0 + it.1.len() as u64));
+        let image = starts.min().unwrap_or(0)..ends.max().unwrap_or(0);
+        place.space == Space::Global
+            && (self.read_only.contains(&place.offset) || image.contains(&place.offset))
+    }
+
     /// Whether it is plainly where a store would be a fault.
     fn is_fixed(&self, place: Place) -> bool {
         let is_read_only = self.read_only.contains(&place.offset) || self.constant_block(place).is_some();

@@ -311,7 +311,8 @@ fn prove(program: &Program, options: Options, settings: Settings) -> Result<Outc
             Memories { wanted: &meaning.memory, found: &machine.memory, stack_pointer: wave.stack_pointer };
         let ends = Claim::that("it ends", true.into(), end.map_or(false.into(), |it| it.path));
         let claims = [
-            [machine.claims(), memories.claims(&budget, &mut samples(&[]))?, vec![ends]].concat(),
+            [machine.claims(wave.stack_pointer), memories.claims(&budget, &mut samples(&[]))?, vec![ends]]
+                .concat(),
             Vec::new(),
         ];
         let (loaded, run) = (meaning.memory.accesses.iter().map(|it| it.value.bits).collect(), &mut |it| {

@@ -44,8 +44,6 @@ pub struct Code<'a> {
     pub end: Option<u64>,
     /// The parts of the image that a program may change.
     pub variables: Vec<Range<u64>>,
-    /// Whether its descriptor says how much scratch memory it has.
-    pub has_descriptor: bool,
 }
 
 pub(super) struct Machine<'a> {
@@ -90,7 +88,7 @@ impl<'a> Code<'a> {
     /// A kernel that has a descriptor, in an image that has no variables.
     pub fn of_kernel(dispatch: &'a Dispatch<'a>) -> Code<'a> {
         let (presets, id_fields) = (dispatch.presets(), dispatch.id_fields().collect());
-        Code { dispatch, presets, id_fields, end: None, variables: Vec::new(), has_descriptor: true }
+        Code { dispatch, presets, id_fields, end: None, variables: Vec::new() }
     }
 
     fn graph(&self, entry: u64, end: Option<u64>) -> Graph {
@@ -170,18 +168,19 @@ impl<'a> Machine<'a> {
     }
 
     /// That it has no fault of its own, once it has run.
-    pub(super) fn claims(&self) -> Vec<Claim> {
+    pub(super) fn claims(&self, stack_pointer: Expr) -> Vec<Claim> {
         let never = |(when, words): &(Expr, String)| {
             Claim::that(&format!("this never happens: {words}"), *when, false.into())
         };
-        let in_scratch =
-            self.memory.writes().filter(|it| it.1.place.space == Space::Scratch && self.code.has_descriptor);
-        let bounds = in_scratch.map(|(_, store)| {
-            let (address, room) = (
-                store.place.address(),
-                (self.code.dispatch.scratch_bytes as u128 + 1).saturating_sub(store.bytes().into()),
-            );
-            Claim::that("it stays in its scratch memory", store.guard, address.below(address.like(room)))
+        let in_scratch = self.memory.accesses.iter().filter(|it| it.place.space == Space::Scratch);
+        let bounds = in_scratch.map(|access| {
+            let room = (self.code.dispatch.scratch_bytes as u128 + 1).saturating_sub(access.bytes().into());
+            let end = stack_pointer.plus(stack_pointer.like(room));
+            // This form lets the stack pointer cancel.
+            let is_in_frame = access.place.address().minus(stack_pointer).below(stack_pointer.like(room));
+            let is_inside =
+                if is_in_frame.is_true() { is_in_frame } else { access.place.address().below(end) };
+            Claim::that("it stays in its scratch memory", access.guard, is_inside)
         });
         self.faults.iter().map(never).chain(bounds).collect()
     }
