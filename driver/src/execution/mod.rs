@@ -64,9 +64,7 @@ pub fn scope(stage: &str) -> Scope {
         },
         SMT => Scope {
             proves: "the final code refines the IR, for every input and exec mask",
-            leaves_open: vec![
-                "the order of memory among waves; which NaN is given",
-            ],
+            leaves_open: vec!["the order of memory among waves; which NaN is given"],
         },
         _ => Scope {
             proves: "",
