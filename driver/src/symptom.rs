@@ -90,12 +90,16 @@ impl Symptom {
         let build =
             Build::of(CANDIDATE, ir.as_bytes(), &setting.llc, setting.cpu.as_deref(), Gpus::EachItsOwn)
                 .ok()?;
-        let remarks = report.places.iter().take(1).map(|it| &it.remark);
-        let lines = [&report.message].into_iter().chain(remarks).chain(&report.notes);
-        let comment =
-            String::from_iter(lines.flat_map(|it| it.lines()).map(|it| format!("; {}\n", printable(it))));
-        Some(format!("{}\n\n{comment}\n{ir}", lit::run_line(&build.llc.command_flags())?))
+        lit_test(ir, &build.llc, &report)
     }
+}
+
+/// `ir` under the RUN line of `llc`, with `report` as a comment. None if a line cannot hold the flags.
+pub fn lit_test(ir: &str, llc: &Llc, report: &Report) -> Option<String> {
+    let remarks = report.places.iter().take(1).map(|it| &it.remark);
+    let lines = [&report.message].into_iter().chain(remarks).chain(&report.notes);
+    let comment = String::from_iter(lines.flat_map(|it| it.lines()).map(|it| format!("; {}\n", printable(it))));
+    Some(format!("{}\n\n{comment}\n{ir}", lit::run_line(&llc.command_flags())?))
 }
 
 /// Whether the pass at fault in the final code is looked for, which takes a dozen runs of llc.

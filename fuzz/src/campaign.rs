@@ -34,6 +34,12 @@ pub struct Campaign {
     pub backend: Backend,
     /// The back end must build for each.
     pub targets: Vec<Target>,
+    pub limits: Limits,
+}
+
+/// Which seeds a campaign takes, and when it ends.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
     pub first_seed: u64,
     /// How many seeds all shards have together.
     pub seeds: u64,
@@ -61,17 +67,20 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// A campaign passes only if it found no fault, and at least half of its cases reached a verdict.
     pub fn outcome(self) -> Outcome<Tally> {
         let without_verdict = self.rejected + self.undecided.values().sum::<u64>();
-        let status = if !self.faults.is_empty() {
-            Status::Fault
-        } else if self.programs > 0 && self.programs >= without_verdict {
-            Status::Holds
-        } else {
-            Status::Undecided
-        };
-        Outcome::new(status, self)
+        Outcome::new(status_of(self.faults.values().sum(), self.programs, without_verdict), self)
+    }
+}
+
+/// A campaign passes only if it found no fault, and at least half of its cases reached a verdict.
+pub(crate) fn status_of(faults: u64, with_verdict: u64, without_verdict: u64) -> Status {
+    if faults > 0 {
+        Status::Fault
+    } else if with_verdict > 0 && with_verdict >= without_verdict {
+        Status::Holds
+    } else {
+        Status::Undecided
     }
 }
 
@@ -101,7 +110,7 @@ struct Shared {
 /// What one thread is judging, and since when. None once it has ended.
 type Activity = Arc<Mutex<Option<(Instant, Option<u64>)>>>;
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -115,8 +124,8 @@ impl Campaign {
 
     /// The `n`th seed of this shard.
     pub fn seed(&self, n: u64) -> Option<u64> {
-        let offset = n.checked_mul(self.shard.count.get())?.checked_add(self.shard.index)?;
-        (offset < self.seeds).then(|| self.first_seed.wrapping_add(offset))
+        let offset = n.checked_mul(self.limits.shard.count.get())?.checked_add(self.limits.shard.index)?;
+        (offset < self.limits.seeds).then(|| self.limits.first_seed.wrapping_add(offset))
     }
 
     /// `observe` is called on this thread. An error from it ends the campaign.
@@ -124,7 +133,7 @@ impl Campaign {
         self,
         mut observe: impl FnMut(Event) -> Result<(), E>,
     ) -> Result<Tally, E> {
-        let (jobs, (sender, events)) = (self.jobs, mpsc::channel());
+        let (jobs, (sender, events)) = (self.limits.jobs, mpsc::channel());
         let shared = Arc::new(Shared {
             campaign: self,
             started: Instant::now(),
@@ -144,7 +153,7 @@ impl Campaign {
             for activity in &mut workers {
                 // A thread cannot be stopped, so a stuck one is left behind.
                 let stuck = lock(activity).take_if(|(since, _)| {
-                    since.elapsed() > shared.campaign.patience && shared.campaign.backend.batch() == 1
+                    since.elapsed() > shared.campaign.limits.patience && shared.campaign.backend.batch() == 1
                 });
                 if let Some((_, seed)) = stuck {
                     seed.and_then(|seed| shared.hang(seed))
@@ -181,7 +190,7 @@ impl Shared {
         let campaign = &self.campaign;
         let begin = |seed| lock(activity).as_mut().map(|state| *state = (Instant::now(), seed)).is_some();
         let batch = campaign.backend.batch() as u64;
-        while !self.is_over.load(Relaxed) && self.started.elapsed() < campaign.duration {
+        while !self.is_over.load(Relaxed) && self.started.elapsed() < campaign.limits.duration {
             let first = self.next.fetch_add(batch, Relaxed);
             let mut seeds: Vec<u64> = (first..first + batch).map_while(|n| campaign.seed(n)).collect();
             if seeds.is_empty() || !begin(Some(seeds[0])) {
@@ -220,7 +229,7 @@ impl Shared {
             }
             for Finding { seed, case, fault, found_after } in found {
                 let case =
-                    reduce(case, &campaign.backend, &fault.kind, Instant::now() + campaign.patience, || {
+                    reduce(case, &campaign.backend, &fault.kind, Instant::now() + campaign.limits.patience, || {
                         _ = begin(None)
                     });
                 let fault = if let Judgement::Fault(last) = campaign.backend.judge_one(&case)? {
@@ -246,14 +255,14 @@ impl Shared {
         let Judgement::Fault(fault) = outcome else { return None };
         let seen = tally.faults.entry(fault.kind.clone()).or_default();
         *seen += 1;
-        let was_over = self.campaign.stops_at_first && self.is_over.swap(true, Relaxed);
-        (*seen <= self.campaign.kept_per_kind && !was_over).then_some(fault)
+        let was_over = self.campaign.limits.stops_at_first && self.is_over.swap(true, Relaxed);
+        (*seen <= self.campaign.limits.kept_per_kind && !was_over).then_some(fault)
     }
 
     fn hang(&self, seed: u64) -> Option<Finding> {
         let (case, message) = (
             self.campaign.case(seed),
-            format!("compiling it did not end within {:?}", self.campaign.patience),
+            format!("compiling it did not end within {:?}", self.campaign.limits.patience),
         );
         let fault = self.count(&case, Judgement::fault(Oracle::Compiler, "hang", message))?;
         Some(Finding { seed, case, fault, found_after: self.started.elapsed() })

@@ -5,6 +5,7 @@ pub mod campaign;
 pub mod corrupt;
 pub mod corrupt_mir;
 pub mod generate;
+pub mod ir;
 pub mod oracles;
 pub mod problem_text;
 pub mod reduce;

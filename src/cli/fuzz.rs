@@ -13,11 +13,12 @@ use serde::Serialize;
 use serde_json::json;
 use wavecheck_driver::backend::Backend;
 use wavecheck_driver::report::{Outcome, Status, counted};
-use wavecheck_fuzz::campaign::{Campaign, Event, Finding, Shard, Tally};
+use wavecheck_fuzz::campaign::{Campaign, Event, Finding, Limits, Shard, Tally};
 use wavecheck_impl::target::Target;
 use wavecheck_interop::tool::clock::Instant;
 
 use super::flags::{Compiler, Jobs};
+use super::fuzz_ir::IrFlags;
 use super::{files, findings};
 
 /// Try random programs on a back end, and save what goes wrong, reduced
@@ -51,6 +52,8 @@ pub(super) struct Fuzz {
     #[arg(long = "target", value_delimiter = ',')]
     targets: Vec<Target>,
     #[command(flatten)]
+    ir: IrFlags,
+    #[command(flatten)]
     jobs: Jobs,
     /// Print the totals as JSON
     #[arg(long)]
@@ -79,14 +82,15 @@ impl Fuzz {
     pub(super) fn run(self) -> Result<Outcome> {
         let patience = Duration::from_secs(self.patience.into());
         wavecheck_interop::tool::choose_timeout(patience);
+        if self.ir.merges() {
+            return self.ir.merge(&self.out, self.json);
+        }
         let (backend, targets, _) = self.compiler.backend(&self.targets, None)?;
         let targets = if targets.is_empty() { backend.default_targets() } else { targets };
         let started = Instant::now();
         files::make_folder(&self.out)?;
         let seconds = self.seconds.or(self.programs.is_none().then_some(60));
-        let campaign = Campaign {
-            backend: backend.clone(),
-            targets,
+        let limits = Limits {
             first_seed: self.seed,
             seeds: self.programs.unwrap_or(u64::MAX),
             shard: self.shard,
@@ -96,6 +100,10 @@ impl Fuzz {
             jobs: self.jobs.count(),
             patience,
         };
+        if self.ir.is_asked_for() {
+            return self.ir.run(backend, &targets, limits, &self.out, self.json);
+        }
+        let campaign = Campaign { backend: backend.clone(), targets, limits };
         let (progress, mut saved) = (ProgressBar::new_spinner(), BTreeMap::new());
         let tally = campaign.run(|event| {
             match event {
@@ -167,18 +175,22 @@ impl Fuzz {
 
 fn print(backend: &Backend, outcome: &Outcome<Tally>, saved: &BTreeMap<PathBuf, Saved>, time: Duration) {
     files::say(summary(&outcome.details, time));
-    for (reason, &count) in &outcome.details.undecided {
-        files::say(format_args!("undecided, {}: {reason}", counted(count, "time")));
-    }
-    if outcome.status() == Status::Undecided {
-        files::say("undecided: too few cases reached a verdict for the campaign to count as a pass");
-    }
+    print_undecided(&outcome.details.undecided, outcome.status());
     if let Some(omitted) = backend.omits() {
         files::say(format_args!("not checked: {omitted}"));
     }
     for (path, Saved { statements, oracle, .. }) in saved {
         let statements = counted(*statements, "statement");
         files::say(format_args!("{}: {statements}, caught by the {oracle}", path.display()));
+    }
+}
+
+pub(super) fn print_undecided(reasons: &BTreeMap<String, u64>, status: Status) {
+    for (reason, &count) in reasons {
+        files::say(format_args!("undecided, {}: {reason}", counted(count, "time")));
+    }
+    if status == Status::Undecided {
+        files::say("undecided: too few cases reached a verdict for the campaign to count as a pass");
     }
 }
 

@@ -14,6 +14,7 @@ mod files;
 mod findings;
 mod flags;
 mod fuzz;
+mod fuzz_ir;
 mod hazards;
 mod mapped;
 mod memory;

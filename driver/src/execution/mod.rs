@@ -14,6 +14,7 @@ mod intrinsics;
 mod machine;
 mod memory;
 mod numbers;
+pub mod probe;
 mod search;
 mod subject;
 mod trial;

@@ -25,28 +25,38 @@ pub fn bytes_of(seed: u64) -> Vec<u8> {
 }
 
 /// Choices that cannot fail.
-struct Dice<'a, 'b>(&'a mut Unstructured<'b>);
+pub(crate) struct Dice<'a, 'b>(pub(crate) &'a mut Unstructured<'b>);
 
 impl Dice<'_, '_> {
     /// A number below `count`, which is not zero.
-    fn below(&mut self, count: usize) -> usize {
+    pub(crate) fn below(&mut self, count: usize) -> usize {
         self.0.choose_index(count).unwrap_or(0)
     }
 
-    fn within(&mut self, range: std::ops::RangeInclusive<usize>) -> usize {
+    pub(crate) fn within(&mut self, range: std::ops::RangeInclusive<usize>) -> usize {
         range.start() + self.below(range.end() + 1 - range.start())
     }
 
     /// True about once in `count` times.
-    fn one_in(&mut self, count: usize) -> bool {
+    pub(crate) fn one_in(&mut self, count: usize) -> bool {
         self.below(count) == count - 1
     }
 
-    fn pick<T: Copy>(&mut self, items: &[T]) -> T {
+    pub(crate) fn pick<T: Copy>(&mut self, items: &[T]) -> T {
         items[self.below(items.len())]
     }
 
-    fn bits(&mut self) -> u64 {
+    /// An index, as likely as its weight. None if all are zero.
+    pub(crate) fn weighted(&mut self, weights: &[usize]) -> Option<usize> {
+        let mut left = self.below(weights.iter().sum::<usize>().max(1));
+        weights.iter().position(|&weight| left.checked_sub(weight).map(|rest| left = rest).is_none())
+    }
+
+    pub(crate) fn choose<'c, T>(&mut self, items: &'c [T]) -> Option<&'c T> {
+        items.get(self.below(items.len().max(1)))
+    }
+
+    pub(crate) fn bits(&mut self) -> u64 {
         self.0.arbitrary().unwrap_or(0)
     }
 }
