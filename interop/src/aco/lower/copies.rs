@@ -6,7 +6,7 @@ use wavecheck_core::source::ParseError;
 use super::{File, Lowerer, Purpose};
 use crate::aco::moves::{Move, Origin};
 use crate::aco::opcode::Role;
-use crate::aco::read::{Inst, Temp};
+use crate::aco::read::{Block, Inst, Temp};
 
 impl Lowerer<'_> {
     /// The phis of one kind in `block`, as one copy: at the end of `from`, or else at the start of a block
@@ -23,9 +23,15 @@ impl Lowerer<'_> {
         } else {
             (&block.linear_predecessors, Role::LinearPhi)
         };
+        // The lanes that break out of a loop copy as they leave, and the wave goes on through other blocks.
+        let is_loop_exit = || is_logical && *predecessors != block.linear_predecessors && {
+            let follows = |it: &&Block| it.logical_predecessors.iter().any(|it| predecessors.contains(it));
+            self.dump.blocks.iter().filter(follows).count() == 1
+        };
+        let is_at_start = predecessors.len() == 1 && !is_loop_exit();
         let at = match from {
-            None if predecessors.len() == 1 => 0,
-            Some(from) if predecessors.len() > 1 => {
+            None if is_at_start => 0,
+            Some(from) if !is_at_start => {
                 predecessors.iter().position(|&it| it == from).unwrap_or(0)
             }
             _ => return Ok(()),
