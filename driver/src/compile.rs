@@ -4,7 +4,7 @@ use wavecheck_core::program::Program;
 use wavecheck_impl::target::{Options, Target};
 use wavecheck_interop::problem::{self, Names};
 use wavecheck_interop::wave;
-use wavecheck_interop::{llvm_ir, opencl};
+use wavecheck_interop::{glsl, llvm_ir, opencl};
 
 use crate::backend::stages::KERNEL;
 use crate::backend::{Case, llc, ocloc};
@@ -80,6 +80,15 @@ impl Compilation {
         };
         expressible(opencl::obstacle(&self.program, self.options.wave))?;
         Ok(ocloc::source(&[&self.case(seed)]))
+    }
+
+    /// As `--backend aco` builds it.
+    pub fn glsl(&self) -> Result<String, Diagnostic> {
+        let Target::Amd(target) = self.options.target else {
+            return Err(target::refusal("GLSL needs an AMD target"));
+        };
+        expressible(glsl::obstacle(&self.program, self.options.wave))?;
+        Ok(glsl::shader(target, self.options.wave, &[&self.program]))
     }
 
     fn compiled(&self) -> Result<Compiled<'_>, Diagnostic> {

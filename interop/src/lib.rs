@@ -2,9 +2,11 @@
 
 pub mod aco;
 pub mod assembly;
+mod c_like;
 pub mod code_object;
 pub mod compile_commands;
 pub mod container;
+pub mod glsl;
 pub mod lit;
 pub mod llc;
 pub mod llvm_ir;
@@ -12,6 +14,7 @@ pub mod mir;
 pub mod ocloc;
 pub mod opencl;
 pub mod problem;
+pub mod radv;
 mod tokens;
 pub mod tool;
 pub mod wave;

@@ -45,6 +45,8 @@ enum Stage {
     Llvm,
     /// The program as OpenCL C, as `--backend ocloc` builds it
     Opencl,
+    /// The program as a compute shader, as `--backend aco` builds it
+    Glsl,
 }
 
 impl Compile {
@@ -67,6 +69,7 @@ impl Compile {
             Some(Stage::Allocated) => compilation.allocated()?,
             Some(Stage::Asm) => compilation.assembly()?,
             Some(Stage::Llvm) => compilation.llvm_ir(self.seed)?,
+            Some(Stage::Glsl) => compilation.glsl()?,
             Some(Stage::Opencl) => compilation.opencl(self.seed)?,
         };
         Ok(text.into_bytes())

@@ -30,6 +30,9 @@ fn command(path: &Path, case: &Case, backend: &Backend) -> Vec<OsString> {
     if let Backend::Ocloc = backend {
         words.extend(["--backend", "ocloc"].map(OsString::from));
     }
+    if let Backend::Aco(_) = backend {
+        words.extend(["--backend", "aco"].map(OsString::from));
+    }
     if let Backend::Llc(llc) = backend {
         words.extend(["--backend", "llc"].map(OsString::from));
         words.extend(llc.program.iter().flat_map(|program| ["--llc".into(), program.into()]));

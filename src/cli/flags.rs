@@ -15,6 +15,7 @@ use wavecheck_driver::target::ProgramTarget;
 use wavecheck_impl::alloc::FastPaths;
 use wavecheck_impl::target::Target;
 use wavecheck_interop::llc::Llc;
+use wavecheck_interop::radv::Radv;
 use wavecheck_xe::target as xe;
 
 #[derive(Args, Clone, Copy, Default, PartialEq, Eq)]
@@ -101,6 +102,7 @@ enum BackendName {
     Own,
     Llc,
     Ocloc,
+    Aco,
 }
 
 impl Compiler {
@@ -108,8 +110,13 @@ impl Compiler {
         self.backend == Some(BackendName::Llc)
     }
 
-    pub(super) fn is_ocloc(&self) -> bool {
-        self.backend == Some(BackendName::Ocloc)
+    /// The name of the back end, if it is one that takes only programs, and no caps.
+    pub(super) fn only_for_programs(&self) -> Option<&'static str> {
+        match self.backend? {
+            BackendName::Ocloc => Some("ocloc"),
+            BackendName::Aco => Some("aco"),
+            BackendName::Own | BackendName::Llc => None,
+        }
     }
 
     pub(super) fn is_customised(&self) -> bool {
@@ -135,9 +142,11 @@ impl Compiler {
         let backend = match self.backend {
             Some(BackendName::Llc) => Backend::Llc(self.llc.llc()),
             Some(BackendName::Ocloc) => Backend::Ocloc,
+            Some(BackendName::Aco) => Backend::Aco(super::radv::host()?),
             Some(BackendName::Own) | None => Backend::Own,
         };
         if let Some(target) = targets.iter().find(|&&target| !backend.has(target)) {
+            anyhow::ensure!(!matches!(backend, Backend::Aco(_)), "aco takes {}, and not {target}", Radv::gpus());
             anyhow::bail!("this back end has no {target}: llc takes AMD's targets, and ocloc Intel's");
         }
         let Backend::Llc(llc) = backend else { return Ok((backend, targets.to_vec(), wave)) };
@@ -150,10 +159,9 @@ impl Compiler {
 
     /// The back end and the options for one program.
     pub(super) fn for_machine(&self, machine: Machine) -> anyhow::Result<(Backend, Options)> {
-        anyhow::ensure!(
-            !self.is_ocloc() || machine.caps == Caps::default(),
-            "ocloc takes no caps on registers"
-        );
+        if let Some(name) = self.only_for_programs().filter(|_| machine.caps != Caps::default()) {
+            anyhow::bail!("{name} takes no caps on registers");
+        }
         let (backend, targets, wave) = self.backend(machine.gpu.target.as_slice(), machine.gpu.wave)?;
         let options = Machine { gpu: Gpu { target: targets.first().copied(), wave }, ..machine }.options()?;
         anyhow::ensure!(

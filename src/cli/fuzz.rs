@@ -85,8 +85,12 @@ impl Fuzz {
         if self.ir.merges() {
             return self.ir.merge(&self.out, self.json);
         }
-        let (backend, targets, _) = self.compiler.backend(&self.targets, None)?;
-        let targets = if targets.is_empty() { backend.default_targets() } else { targets };
+        let (backend, mut targets, _) = self.compiler.backend(&self.targets, None)?;
+        if targets.is_empty() {
+            targets = backend.default_targets();
+            // llc selects nothing for a generic target that it does not for some GPU.
+            targets.retain(|it| !self.ir.is_asked_for() || !it.to_string().ends_with("generic"));
+        }
         let started = Instant::now();
         files::make_folder(&self.out)?;
         let seconds = self.seconds.or(self.programs.is_none().then_some(60));

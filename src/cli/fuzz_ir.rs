@@ -131,6 +131,7 @@ impl IrFlags {
                     files::write(&bookmark, format!("{}\n", tally.next_seed).as_bytes())
                 }
                 Event::Found(finding) => files::write_finding(&folder.unreduced(finding.seed), &finding.text),
+                Event::Unbuilt(it) => files::write_finding(&out.join(format!("unbuilt-{}.ll", it.seed)), &it.text),
                 Event::Settled(seed, finding) => folder.settle(seed, finding),
             }
             .map_err(report_of)

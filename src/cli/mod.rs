@@ -20,6 +20,7 @@ mod mapped;
 mod memory;
 mod npy;
 mod prove;
+mod radv;
 mod reduce;
 mod reduce_ir;
 mod run;
@@ -61,6 +62,8 @@ enum Command {
     Completions(completions::Completions),
     #[command(hide = true)]
     StillFails(reduce_ir::StillFails),
+    #[command(hide = true)]
+    CompileShaders(radv::CompileShaders),
 }
 
 impl Command {
@@ -80,6 +83,7 @@ impl Command {
             Command::Prove(command) => command.run(),
             Command::Completions(command) => command.run(),
             Command::StillFails(command) => command.run(),
+            Command::CompileShaders(command) => command.run(),
         }
     }
 }

@@ -50,7 +50,9 @@ pub(super) struct Subject {
 impl Reduce {
     pub(super) fn run(self) -> Result<Outcome> {
         if files::is_llvm_ir(&self.subject.input) {
-            anyhow::ensure!(!self.subject.compiler.is_ocloc(), "--backend ocloc takes only `.wave` programs");
+            if let Some(backend) = self.subject.compiler.only_for_programs() {
+ anyhow::bail!("--backend {backend} takes only `.wave` programs");
+}
             return reduce_ir::reduce(&self);
         }
         let (name, text) = (self.subject.input.display().to_string(), files::read_text(&self.subject.input)?);

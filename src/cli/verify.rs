@@ -77,7 +77,9 @@ impl Verify {
             !self.compiler.is_llc(),
             "{name}: `wavecheck check` is the command that judges llc on LLVM IR"
         );
-        ensure!(!self.compiler.is_ocloc(), "{name}: --backend ocloc takes only `.wave` programs");
+        if let Some(backend) = self.compiler.only_for_programs() {
+ anyhow::bail!("{name}: --backend {backend} takes only `.wave` programs");
+}
         let options = llvm::Options {
             llc: self.compiler.llc.llc(),
             target: self.machine.gpu.amd()?,

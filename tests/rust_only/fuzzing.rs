@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 use wavecheck_driver::backend::Backend;
-use wavecheck_fuzz::campaign::{Campaign, Shard};
+use wavecheck_fuzz::campaign::{Campaign, Limits, Shard};
 
 use crate::common::{json, stderr, wavecheck};
 
@@ -21,9 +21,7 @@ fn shards_split_the_seeds_with_no_overlap() {
     let of_shard = |index| {
         let (shard, targets, never) =
             (Shard { index, count: NonZeroU64::new(3).unwrap() }, Vec::new(), Duration::MAX);
-        let campaign = Campaign {
-            backend: Backend::Own,
-            targets,
+        let limits = Limits {
             first_seed: 100,
             seeds: 20,
             shard,
@@ -33,6 +31,7 @@ fn shards_split_the_seeds_with_no_overlap() {
             jobs: 1,
             patience: never,
         };
+        let campaign = Campaign { backend: Backend::Own, targets, limits };
         (0..).map_while(move |n| campaign.seed(n))
     };
     let mut seeds: Vec<u64> = (0..3).flat_map(of_shard).collect();

@@ -24,6 +24,8 @@ pub enum Dialect {
     /// For llc and ocloc. LLVM's kernels start with every lane on, and it does not say which lanes run together in a
     /// block that leaves a loop or goes round it, or which side of an `if` runs first.
     Llvm,
+    /// The same without `fma`, which Vulkan lets a compiler round twice.
+    Vulkan,
 }
 
 impl Case {

@@ -1,5 +1,6 @@
 //! The compilers that programs are tried on, and what can be wrong with each.
 
+pub mod aco;
 pub mod case;
 pub mod llc;
 pub mod ocloc;
@@ -20,6 +21,7 @@ use wavecheck_impl::alloc::AllocError;
 use wavecheck_impl::engine::Kernels;
 use wavecheck_impl::target::{Options, Target};
 use wavecheck_interop::llc::Llc;
+use wavecheck_interop::radv::Radv;
 use wavecheck_interop::tool::ToolError;
 use wavecheck_launch::Cause;
 
@@ -32,6 +34,7 @@ pub enum Backend {
     Own,
     Llc(Llc),
     Ocloc,
+    Aco(Radv),
 }
 
 /// What noticed a fault.
@@ -116,11 +119,19 @@ impl Effort {
 
 impl Backend {
     pub fn dialect(&self) -> Dialect {
-        if let Backend::Own = self { Dialect::Whole } else { Dialect::Llvm }
+        match self {
+            Backend::Own => Dialect::Whole,
+            Backend::Llc(_) | Backend::Ocloc => Dialect::Llvm,
+            Backend::Aco(_) => Dialect::Vulkan,
+        }
     }
 
     pub fn has(&self, target: Target) -> bool {
-        !matches!((self, target), (Backend::Llc(_), Target::Xe(_)) | (Backend::Ocloc, Target::Amd(_)))
+        match (self, target) {
+            (Backend::Aco(_), Target::Amd(target)) => Radv::has(target),
+            (Backend::Llc(_) | Backend::Aco(_), Target::Xe(_)) | (Backend::Ocloc, Target::Amd(_)) => false,
+            _ => true,
+        }
     }
 
     /// The wave sizes of `target` that it builds for. llc's flags may leave only one, or none.
@@ -141,7 +152,7 @@ impl Backend {
             _ => wavecheck_amd::target::Target::of_each_family().map(Target::Amd).collect(),
         };
         let mut targets =
-            Vec::from_iter(all.into_iter().filter(|&target| !self.wave_sizes(target).is_empty()));
+            Vec::from_iter(all.into_iter().filter(|&target| self.has(target) && !self.wave_sizes(target).is_empty()));
         // An llc that cannot say has some fault, which the campaign will find.
         if let Backend::Llc(llc) = self
             && let Ok(gpus) = llc.gpus()
@@ -159,10 +170,15 @@ impl Backend {
             Backend::Llc(_) => Some(
                 "initial exec masks, helper lanes, reductions and scans, and waits on paths that no run takes",
             ),
+            Backend::Aco(_) => Some("initial exec masks, helper lanes, reductions and scans, `fma`, and register caps"),
             Backend::Ocloc => Some(
                 "initial exec masks, helper lanes, reductions and scans, and registers and waits on paths that no run takes",
             ),
         }
+    }
+
+    pub fn takes_caps(&self) -> bool {
+        matches!(self, Backend::Own | Backend::Llc(_))
     }
 
     /// How many cases are best judged at once.
@@ -189,6 +205,7 @@ impl Backend {
                     vec![Judgement::Undecided(why); alike.len()]
                 }
                 (Backend::Llc(llc), Target::Amd(target)) => llc::judge(llc, target, &alike, effort)?,
+                (Backend::Aco(radv), Target::Amd(target)) => aco::judge(radv, target, &alike)?,
                 (Backend::Ocloc, Target::Xe(target)) => ocloc::judge(target, &alike)?,
                 (_, target) => {
                     vec![Judgement::Undecided(format!("this compiler has no {target}")); alike.len()]

@@ -10,7 +10,7 @@ use arbitrary::Unstructured;
 use wavecheck_amd::isa::Opcode;
 use wavecheck_amd::target::Target;
 use wavecheck_driver::execution::probe::Verdict;
-use wavecheck_driver::report::{Diagnostic, Outcome, Report};
+use wavecheck_driver::report::{Diagnostic, Outcome, Report, Status};
 use wavecheck_driver::symptom::lit_test;
 use wavecheck_interop::llc::{DEFAULT_TRIPLE, Llc};
 use wavecheck_interop::tool::clock::Instant;
@@ -85,6 +85,8 @@ pub enum Event {
     Progress(Tally),
     /// As it was generated. It is to be kept until its seed is settled.
     Found(Finding),
+    /// The first function for which llc gives no code in some way.
+    Unbuilt(Finding),
     /// With None, it has turned out to be in the baseline.
     Settled(u64, Option<Finding>),
 }
@@ -197,7 +199,7 @@ impl Run<'_> {
             Ok(file) => file,
             Err(Unusable::Invalid(error)) if error.stderr().is_empty() => return Err(Diagnostic::from(error).into()),
             Err(why) => {
-                *lock(&self.state).tally.undecided.entry(why.to_string()).or_default() += 1;
+                lock(&self.state).count_undecided(why.to_string());
                 return Ok(());
             }
         };
@@ -237,7 +239,8 @@ impl Run<'_> {
     }
 
     fn judge(&self, setting: &Setting, seeds: &[u64], functions: &[Function]) -> Result<Vec<Failure>, Report> {
-        let (build, mut failures) = (self.builds.of(&setting.llc(&self.campaign.llc))?, Vec::new());
+        let build = self.builds.of(&setting.llc(&self.campaign.llc))?;
+ let (mut failures, mut unbuilt) = (Vec::new(), Vec::new());
         Judge { build: &build, work: WORK, seed: 0 }.each(functions, &mut |index, judged| {
             let (function, mut state) = (&functions[index], lock(&self.state));
             match judged {
@@ -246,8 +249,10 @@ impl Run<'_> {
                     state.tally.programs += 1;
                     failures.push(Failure { seed: seeds[index], function: function.clone(), report });
                 }
-                Judged::Built(Verdict::Undecided(why), _) | Judged::Unbuilt(why) => {
-                    *state.tally.undecided.entry(why).or_default() += 1
+                Judged::Built(Verdict::Undecided(why), _) => _ = state.count_undecided(why),
+                Judged::Unbuilt(why) => {
+                    let report = Diagnostic::new(Status::Undecided, "tool", &why).finish();
+                    unbuilt.extend((state.count_undecided(why) == 1).then_some((index, report)));
                 }
                 Judged::Rejected(why) => {
                     log::debug!("seed {}: {why}", seeds[index]);
@@ -256,6 +261,9 @@ impl Run<'_> {
             }
             ControlFlow::Continue(())
         });
+        for (index, report) in unbuilt {
+            (self.observe)(Event::Unbuilt(finding(seeds[index], &functions[index], &build.llc, &report, None)?))?;
+        }
         Ok(failures)
     }
 
@@ -318,6 +326,11 @@ impl State {
         self.pioneers.extend((self.opcodes.len() > self.tally.opcodes).then(|| (setting.machine, function.clone())));
         self.tally.opcodes = self.opcodes.len();
         self.tally.programs += 1;
+    }
+
+    /// Returns how often the reason has been given.
+    fn count_undecided(&mut self, why: String) -> u64 {
+        *self.tally.undecided.entry(why).and_modify(|it| *it += 1).or_insert(1)
     }
 
     fn count_failure(&mut self, is_known: bool) {

@@ -31,7 +31,12 @@ impl Shape {
     pub(super) fn of<'a>(lines: impl IntoIterator<Item = &'a str>) -> Shape {
         let operation = |line: &str| {
             let intrinsic = callee(line).and_then(|it| stems(it.strip_prefix("llvm.")?).last());
-            let ty = if opcode(line).ends_with("cmp") { line.split_once(" = ").and_then(|it| first_type(it.1)) } else { result_type(line) };
+            let ty = match opcode(line) {
+                "icmp" | "fcmp" => line.split_once(" = ").and_then(|it| first_type(it.1)),
+                // What goes wrong with these seldom depends on the type.
+                "phi" | "select" | "bitcast" | "fneg" | "freeze" => None,
+                _ => result_type(line),
+            };
             intrinsic.unwrap_or(opcode(line)).to_owned() + &ty.map(kind).unwrap_or_default()
         };
         Shape(lines.into_iter().filter(|it| !is_scaffolding(it)).map(operation).collect())

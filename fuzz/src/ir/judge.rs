@@ -18,6 +18,7 @@ use crate::campaign::lock;
 
 /// What reports call a module.
 const NAME: &str = "case.ll";
+const TIMED_OUT: &str = "did not finish";
 
 /// Asks llc for its passes once for each set of flags.
 #[derive(Default)]
@@ -96,9 +97,10 @@ impl<'a> Judge<'a> {
         };
         let named = culprit(failure.message(), &ir).filter(|&it| it < range.len());
         let Some(own) = named.or((range.len() == 1).then_some(0)) else {
-            let middle = range.start.midpoint(range.end);
-            self.some(all, range.start..middle, listen)?;
-            return self.some(all, middle..range.end, listen);
+            // Bisecting a hang would wait for it at each level.
+            let part = if failure.message().contains(TIMED_OUT) { 1 } else { range.len().div_ceil(2) };
+            let mut starts = range.clone().step_by(part);
+            return starts.try_for_each(|start| self.some(all, start..range.end.min(start + part), listen));
         };
         self.some(all, range.start..range.start + own, listen)?;
         listen(range.start + own, refusal(failure.message()))?;
@@ -129,7 +131,7 @@ fn refusal(complaint: &str) -> Judged {
     Judged::Unbuilt(match (error, pass) {
         (Some(error), _) => format!("llc stops with `{error}`"),
         (None, Some(pass)) => format!("llc crashes in `{pass}`"),
-        (None, None) if complaint.contains("did not finish") => "llc does not finish".to_owned(),
+        (None, None) if complaint.contains(TIMED_OUT) => "llc does not finish".to_owned(),
         (None, None) => "llc cannot build it".to_owned(),
     })
 }

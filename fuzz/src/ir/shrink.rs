@@ -72,7 +72,7 @@ fn smaller_bodies(function: &Function) -> Vec<Function> {
 /// The ways to do without the value of a line, or without what comes after it.
 fn without_value(function: &Function, at: usize) -> Option<Vec<Function>> {
     let line = &function.lines[at];
-    let (name, ty) = (defined(line)?, result_type(line)?);
+    let (name, ty) = (defined(line).filter(|&it| it != ITEM_ID)?, result_type(line)?);
     let is_phi = |line: &&String| incoming(line).is_some();
     let after = at + 1 + function.lines[at + 1..].iter().take_while(is_phi).count();
     let by_input = |sharing| {

@@ -76,8 +76,10 @@ impl<F: FnMut()> Reducer<'_, F> {
     fn accept_first<T>(&mut self, candidates: impl Iterator<Item = (Case, T)>) -> Option<T> {
         let (limit, deadline) = (self.step_limit, self.deadline);
         let in_time = candidates.take_while(|_| Instant::now() < deadline);
+        let takes_caps = self.backend.takes_caps();
+        let possible = in_time.filter(|(case, _)| takes_caps || case.options.caps == Caps::default());
         let mut candidates =
-            in_time.filter(|(case, _)| limit.is_none_or(|limit| steps(case, limit).is_some()));
+            possible.filter(|(case, _)| limit.is_none_or(|limit| steps(case, limit).is_some()));
         // Whatever is judged after the first that fails is wasted, so batches start small.
         let mut size = self.backend.batch().min(4);
         while Instant::now() < self.deadline {

@@ -5,13 +5,12 @@
 
 mod operations;
 
-use std::fmt::Write;
-
-use cranelift_entity::EntityRef;
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::program::{
-    Action, Address, Block, Jump, Loop, Op, Program, Scalar, Space, Type, ValueId,
+    Action, Address, Block, Op, Program, Scalar, Space, Type, ValueId,
 };
+
+use crate::c_like::{self, Language};
 
 /// What the kernels need before them.
 pub const PRELUDE: &str = include_str!("prelude.cl");
@@ -40,7 +39,7 @@ pub fn obstacle(program: &Program, wave: WaveSize) -> Option<&'static str> {
 pub fn kernel(name: &str, program: &Program, wave: WaveSize) -> String {
     let global = program.buffers.iter().filter(|(_, it)| it.space.is_global());
     let arguments: Vec<String> = global.map(|(id, _)| format!("global uchar *restrict {id}")).collect();
-    let mut printer = Printer { program, wave, depth: 0, text: String::new() };
+    let mut printer = Printer::new(program, wave);
     printer.line(format!(
         "\n__attribute__((intel_reqd_sub_group_size({wave}), reqd_work_group_size({wave}, 1, 1)))"
     ));
@@ -74,30 +73,28 @@ fn type_name(ty: Type) -> String {
     if ty.is_vector() { format!("{name}{}", ty.count()) } else { name.to_owned() }
 }
 
-struct Printer<'a> {
-    program: &'a Program,
-    wave: WaveSize,
-    /// 1 for the outermost statements.
-    depth: usize,
-    text: String,
+struct OpenCl;
+type Printer<'a> = c_like::Printer<'a, OpenCl>;
+
+impl Language for OpenCl {
+    fn type_name(ty: Type) -> String {
+        type_name(ty)
+    }
+
+    fn literal(ty: Type, bits: u64) -> String {
+        format!("({}){bits:#x}", type_name(ty))
+    }
+
+    fn expression(printer: &Printer, op: &Op, ty: Type) -> String {
+        printer.expression(op, ty)
+    }
+
+    fn store(printer: &mut Printer, to: Address, value: ValueId) {
+        printer.store(to, value);
+    }
 }
 
 impl Printer<'_> {
-    fn line(&mut self, line: impl AsRef<str>) {
-        let _ = writeln!(self.text, "{:width$}{}", "", line.as_ref(), width = 2 * self.depth);
-    }
-
-    fn ty(&self, id: ValueId) -> Type {
-        self.program.values[id].ty
-    }
-
-    fn get(&self, id: ValueId) -> String {
-        match self.program.values[id].literal {
-            Some(bits) => format!("({}){bits:#x}", type_name(self.ty(id))),
-            None => format!("v{}", id.index()),
-        }
-    }
-
     /// The address space, and a pointer to `address` in the row of the lane `owner`.
     fn pointer(&self, address: Address, ty: Type, owner: &str) -> (&'static str, String) {
         let (id, buffer) = (address.buffer, &self.program.buffers[address.buffer]);
@@ -108,21 +105,6 @@ impl Printer<'_> {
         };
         let space = if buffer.space.is_global() { "global" } else { "local" };
         (space, format!("{id}{row} + {} * {} % {}", self.get(address.index), ty.stride(), buffer.row_bytes))
-    }
-
-    fn declare(&mut self, ids: &[ValueId]) {
-        ids.iter().for_each(|&id| self.line(format!("{} {};", type_name(self.ty(id)), self.get(id))));
-    }
-
-    /// All at once.
-    fn assign(&mut self, targets: &[ValueId], sources: &[ValueId]) {
-        let held = (0..)
-            .zip(sources)
-            .map(|(at, &id)| format!("{} t{at} = {}; ", type_name(self.ty(id)), self.get(id)));
-        let given = (0..).zip(targets).map(|(at, &id)| format!("{} = t{at}; ", self.get(id)));
-        if !targets.is_empty() {
-            self.line(format!("{{ {}}}", held.chain(given).collect::<String>()));
-        }
     }
 
     fn store(&mut self, to: Address, value: ValueId) {
@@ -140,57 +122,5 @@ impl Printer<'_> {
         } else {
             store.trim_end().to_owned()
         });
-    }
-
-    fn nested(&mut self, head: String, block: &Block, results: &[ValueId], innermost: Option<&Loop>) {
-        self.line(head);
-        self.depth += 1;
-        self.block(block, results, innermost);
-        self.depth -= 1;
-    }
-
-    /// A `yield` assigns `results`.
-    fn block(&mut self, block: &Block, results: &[ValueId], innermost: Option<&Loop>) {
-        for statement in &block.statements {
-            match &statement.action {
-                Action::Define { result, op } => {
-                    let ty = self.ty(*result);
-                    self.line(format!(
-                        "{} {} = {};",
-                        type_name(ty),
-                        self.get(*result),
-                        self.expression(op, ty)
-                    ));
-                }
-                Action::Store { to, value } => self.store(*to, *value),
-                Action::Retire { .. } => unreachable!("this is an obstacle"),
-                Action::If(it) => {
-                    self.declare(&it.results);
-                    self.nested(
-                        format!("if ({}) {{", self.get(it.condition)),
-                        &it.then,
-                        &it.results,
-                        innermost,
-                    );
-                    self.nested("} else {".to_owned(), &it.otherwise, &it.results, innermost);
-                    self.line("}");
-                }
-                Action::Loop(it) => {
-                    self.declare(&it.results);
-                    self.declare(&it.carried);
-                    self.assign(&it.carried, &it.initial);
-                    self.nested("for (;;) {".to_owned(), &it.body, &[], Some(it));
-                    self.line("}");
-                }
-            }
-        }
-        let Some(open) = innermost.filter(|_| block.exit.jump != Jump::Yield) else {
-            return self.assign(results, &block.exit.values);
-        };
-        self.assign(
-            if block.exit.jump == Jump::Break { &open.results } else { &open.carried },
-            &block.exit.values,
-        );
-        self.line(format!("{};", block.exit.jump.keyword()));
     }
 }

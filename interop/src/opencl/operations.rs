@@ -14,10 +14,6 @@ fn made_of(ty: Type, element: impl Fn(u8) -> String) -> String {
 }
 
 impl Printer<'_> {
-    fn scalar(&self, id: ValueId) -> Scalar {
-        self.ty(id).scalar()
-    }
-
     /// C would make a narrow one an `int`, which can overflow.
     fn unsigned(&self, id: ValueId) -> String {
         if self.scalar(id).bits() < 32 { format!("(uint){}", self.get(id)) } else { self.get(id) }
@@ -130,20 +126,13 @@ impl Printer<'_> {
     }
 
     fn compare(&self, op: Compare, operands: [ValueId; 2]) -> String {
-        let (kind, relation) = op.keyword().split_at(op.keyword().len() - 2);
+        let (kind, sign) = crate::c_like::relation(op);
         let seen = operands.map(|it| match kind {
             "s" => self.signed(it),
             "f" => self.float(it),
             _ => self.get(it),
         });
-        seen.join(match relation {
-            "eq" => " == ",
-            "ne" => " != ",
-            "lt" => " < ",
-            "le" => " <= ",
-            "gt" => " > ",
-            _ => " >= ",
-        })
+        seen.join(sign)
     }
 
     fn convert(&self, op: Convert, to: Type, a: ValueId) -> String {

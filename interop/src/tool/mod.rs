@@ -39,6 +39,7 @@ pub struct Tool {
     program: PathBuf,
     package: String,
     arguments: Vec<OsString>,
+    environment: Vec<(&'static str, String)>,
     timeout: Duration,
     working_folder: Option<PathBuf>,
     temporary_folder: Option<PathBuf>,
@@ -102,6 +103,7 @@ impl Tool {
             program: program.into(),
             package: package.into(),
             arguments: Vec::new(),
+            environment: Vec::new(),
             timeout: *CHOSEN_TIMEOUT.get().unwrap_or(&DEFAULT_TIMEOUT),
             working_folder: None,
             temporary_folder: None,
@@ -136,6 +138,11 @@ impl Tool {
     }
 
     /// Time for which this process is suspended does not count.
+    pub(crate) fn env(mut self, name: &'static str, value: &str) -> Tool {
+        self.environment.push((name, value.to_owned()));
+        self
+    }
+
     pub fn timeout(self, timeout: Duration) -> Tool {
         Tool { timeout, ..self }
     }
@@ -185,6 +192,7 @@ impl Tool {
     fn converse(&self, input: Vec<u8>) -> io::Result<Option<(ExitStatus, Output)>> {
         let mut command = Command::new(&self.program);
         command.args(&self.arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.envs(self.environment.iter().cloned());
         command.envs(self.temporary_folder.iter().map(|folder| ("TMPDIR", folder)));
         if let Some(folder) = &self.working_folder {
             command.current_dir(folder);

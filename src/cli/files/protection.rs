@@ -23,6 +23,7 @@ enum Kind {
     Problem,
     Assembly,
     OpenCl,
+    Glsl,
     /// What no command writes.
     OtherSource,
     Page,
@@ -39,7 +40,8 @@ impl Kind {
             "problem" => Kind::Problem,
             "s" | "asm" | "amdgcn" => Kind::Assembly,
             "cl" => Kind::OpenCl,
-            "aco" | "c" | "cc" | "comp" | "cpp" | "cu" | "cxx" | "h" | "hip" | "hpp" | "inc" | "py"
+"comp" => Kind::Glsl,
+            "aco" | "c" | "cc" | "cpp" | "cu" | "cxx" | "h" | "hip" | "hpp" | "inc" | "py"
             | "rs" => Kind::OtherSource,
             "html" | "htm" => Kind::Page,
             _ => Kind::Built,
@@ -58,6 +60,7 @@ impl Kind {
                 Some("problem") => Kind::Problem,
                 Some("llvm") => Kind::LlvmIr,
                 Some("opencl") => Kind::OpenCl,
+Some("glsl") => Kind::Glsl,
                 Some(_) => Kind::Assembly,
             },
             ("reduce", "output") if super::is_llvm_ir(value("input")?.as_ref()) => Kind::LlvmIr,

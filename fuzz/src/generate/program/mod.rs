@@ -117,8 +117,8 @@ pub fn case_for_waves(
     };
     generator.body(caps);
     caps.vgprs = caps.vgprs.map(|cap| cap + whole_wave_vgprs(&generator.program, target));
-    // ocloc takes no caps, so they have only steered the pressure.
-    if let (Dialect::Llvm, Target::Xe(_)) = (dialect, target) {
+    // ocloc and RADV take no caps, so they have only steered the pressure.
+    if let (Dialect::Llvm, Target::Xe(_)) | (Dialect::Vulkan, _) = (dialect, target) {
         caps = Caps::default();
     }
     Case { program: generator.program, options: Options { target, wave, caps, fast_paths }, seed }

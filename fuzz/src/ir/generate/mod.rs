@@ -90,6 +90,10 @@ pub fn function(source: &mut Unstructured, machine: Machine, convention: Convent
         generator.function.add_result(ty, &value);
     }
     generator.function.end_results();
+    // The IR does not say in which mode a callee runs that names another than its caller.
+    if generator.style.features.contains(&"call") {
+        generator.function.attributes.retain(|it| !it.contains("denormal"));
+    }
     Function { context: Arc::new(generator.context), ..generator.function }
 }
 
