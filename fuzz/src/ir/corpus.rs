@@ -10,7 +10,7 @@ use wavecheck_interop::mir::Ir;
 use wavecheck_interop::tool::{Tool, ToolError};
 
 use super::function::{Context, Function};
-use super::instruction::{result_type, without};
+use super::instruction::{callee, opcode, result_type, without};
 
 /// A longer function takes more of llc's time than a mutation of it is worth.
 const MOST_INSTRUCTIONS: usize = 120;
@@ -19,7 +19,7 @@ const MACHINE_ATTRIBUTES: [&str; 2] = ["\"target-cpu\"=", "\"target-features\"="
 
 /// One file of the corpus.
 pub(super) struct Seeds {
-    /// Those that compute something, and are short enough.
+    /// Those that compute something, can be run, and are short enough.
     pub(super) functions: Vec<Function>,
     pub(super) triple: String,
     /// The GPUs that its RUN lines or its functions name, which have all that it uses.
@@ -68,7 +68,19 @@ fn functions(text: &str) -> Vec<Function> {
             context.add(line.to_owned());
         }
     }
+    let external = Vec::from_iter(text.lines().filter(|it| it.starts_with("declare ") && !it.contains("@llvm.")));
+    // No mutant of such a line could be compared.
+    let cannot_run = |line: &String| {
+        let is_access = matches!(opcode(line), "load" | "store" | "atomicrmw" | "cmpxchg");
+        line.contains(" asm ")
+            || is_access && ["ptr undef", "ptr poison", ") undef", ") poison"].iter().any(|it| line.contains(it))
+            || callee(line).is_some_and(|name| external.iter().any(|it| it.contains(&format!("@{name}("))))
+    };
+    let is_of_use = |it: &Function| {
+        it.instructions() <= MOST_INSTRUCTIONS
+            && it.lines.iter().any(|it| result_type(it).is_some())
+            && !it.lines.iter().any(cannot_run)
+    };
     let context = Arc::new(context);
-    let is_of_use = |it: &Function| it.instructions() <= MOST_INSTRUCTIONS && it.lines.iter().any(|it| result_type(it).is_some());
     definitions.iter().filter_map(|it| Function::read(it, context.clone())).filter(is_of_use).collect()
 }

@@ -9,13 +9,19 @@ use super::types::Type;
 use crate::generate::Dice;
 
 /// Any of a group can stand where another does.
-const ALIKE: [&str; 18] = [
+const INSTRUCTIONS: &[&str] = &[
     "add sub mul and or xor shl lshr ashr",
     "udiv sdiv urem srem",
     "fadd fsub fmul fdiv",
     "zext sext",
     "sitofp uitofp",
     "fptosi fptoui",
+    "eq ne slt sle sgt sge",
+    "ult ule ugt uge",
+    "oeq one olt ole ogt oge ord ueq une uno",
+];
+const ATOMICS: &[&str] = &["add sub and nand or xor min max umin umax uinc_wrap udec_wrap", "fadd fsub fmin fmax"];
+const INTRINSICS: &[&str] = &[
     "smin smax umin umax",
     "sadd ssub uadd usub",
     "ctlz cttz abs",
@@ -24,10 +30,6 @@ const ALIKE: [&str; 18] = [
     "fma fmuladd",
     "minnum maxnum minimum maximum minimumnum maximumnum copysign",
     "fabs floor ceil trunc round rint canonicalize sqrt",
-    "ubfe sbfe",
-    "eq ne slt sle sgt sge",
-    "ult ule ugt uge",
-    "oeq one olt ole ogt oge ord ueq une uno",
 ];
 /// Those whose last operand has the type of the first, and need not be a constant.
 const BINARY: &str = "add sub mul and or xor shl lshr ashr udiv sdiv urem srem fadd fsub fmul fdiv frem icmp fcmp";
@@ -57,9 +59,16 @@ pub(super) fn mutated(function: &Function, machine: Machine, dice: &mut Dice) ->
 fn other_operation(line: &str, dice: &mut Dice) -> Option<String> {
     let (name, rest) = line.split_once(" = ")?;
     let rest = without(rest, |it| FLAGS.contains(&it));
-    // The cast `trunc` has only its name in common with the intrinsic.
-    let head = rest.split(['%', '(']).next().filter(|_| opcode(line) != "trunc")?;
-    let group_of = |word| Some((word, ALIKE.iter().find(|group| group.split(' ').any(|it| it == word))?));
+    let head = rest.split(['%', '(']).next()?;
+    let groups = match opcode(line) {
+        // The target's own have the names of some generic ones, but not those of their kin.
+        "call" if head.contains("@llvm.amdgcn.") => &["ubfe sbfe", "rcp rsq sqrt fract"],
+        "call" if head.contains("@llvm.") && !head.contains("constrained") => INTRINSICS,
+        "call" => return None,
+        "atomicrmw" => ATOMICS,
+        _ => INSTRUCTIONS,
+    };
+    let group_of = |word| Some((word, groups.iter().find(|group| group.split(' ').any(|it| it == word))?));
     let (word, group) = head.split([' ', '.']).find_map(group_of)?;
     let other = dice.pick(&Vec::from_iter(group.split(' ').filter(|&it| it != word)));
     let changed = head.split_inclusive([' ', '.']).map(|it| match it.trim_end_matches([' ', '.']) == word {

@@ -237,7 +237,11 @@ impl<'a> Turn<'_, 'a> {
         (frame.block, frame.exec) = frame.waiting.swap_remove(earliest);
         frame.next = 0;
         let goes_back = frame.plan.places[frame.block] <= frame.plan.places[from];
-        frame.is_staggered = frame.exec != frame.callers && (frame.is_staggered || goes_back);
+        let are_apart = frame.exec != frame.callers;
+        frame.is_staggered = match frame.plan.is_irreducible {
+            true => frame.is_staggered || are_apart,
+            false => are_apart && (frame.is_staggered || goes_back),
+        };
         self.group.run.blocks.push((frame.symbol, frame.block));
         true
     }

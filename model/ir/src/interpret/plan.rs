@@ -76,6 +76,8 @@ pub(super) struct Plan {
     /// By its slot, the liberties that an instruction has from those that use it.
     pub(super) inherited: FxHashMap<usize, Flags>,
     pub(super) places: Vec<usize>,
+    /// Whether some cycle has several entries. Then nothing says where lanes that have parted meet again.
+    pub(super) is_irreducible: bool,
     pub(super) used_slots: FxHashSet<usize>,
     /// By the slot of each `strict.wwm`, the numbers in its block of the instructions that it has run in all lanes.
     pub(super) whole_wave: FxHashMap<usize, Vec<usize>>,
@@ -158,12 +160,14 @@ impl Plan {
     fn new(function: &Function, liberties: Option<&Liberties>) -> Plan {
         let (is_definite, liberties) =
             (liberties.is_none(), liberties.cloned().unwrap_or_default().of(function));
+        let places = order::places(function);
         let mut plan = Plan {
             flags: liberties.flags,
             flushes: liberties.denormal_modes().map(|modes| modes != ["ieee"; 2]),
             is_definite,
             inherited: inherited(function),
-            places: order::places(function),
+            is_irreducible: is_irreducible(function, &places),
+            places,
             used_slots: function.operands().filter_map(|it| slot_of(&it.source)).collect(),
             whole_wave: FxHashMap::default(),
             feeds_whole_wave: FxHashSet::default(),
@@ -179,6 +183,22 @@ impl Plan {
         }
         plan
     }
+}
+
+/// Whether the source of an edge that goes back can be reached without passing its target.
+fn is_irreducible(function: &Function, places: &[usize]) -> bool {
+    let successors = |block: usize| function.blocks[block].terminator.exit.successors();
+    let can_bypass = |header: usize, latch: usize| {
+        let (mut seen, mut open) = (FxHashSet::from_iter([header]), vec![0]);
+        while let Some(block) = open.pop() {
+            if seen.insert(block) {
+                open.extend(successors(block));
+            }
+        }
+        latch != header && seen.contains(&latch)
+    };
+    (0..function.blocks.len())
+        .any(|from| successors(from).into_iter().any(|to| places[to] < places[from] && can_bypass(to, from)))
 }
 
 /// LLVM reassociates an operand into a user that has the flag. And no source settles whether `v_fma_mixlo_f16` rounds
