@@ -6,7 +6,7 @@
 ; Wrong:  @f leaves -1 at %out+1
 ; Pass:   amdgpu-isel
 ; Cause:  Element 0 is poison, and its `s_ff1_i32_b32` gives -1. That is taken to fit a byte, so `s_or_b32` joins it
-;         to element 1 with no mask.
+;         to element 1 with no mask. An `fptoui` to `i8` that is out of range does the same.
 ; Report: none known
 
 define i8 @f(<2 x i8> inreg %x, ptr addrspace(1) %out) {

@@ -98,7 +98,8 @@ impl Symptom {
 pub fn lit_test(ir: &str, llc: &Llc, report: &Report) -> Option<String> {
     let remarks = report.places.iter().take(1).map(|it| &it.remark);
     let lines = [&report.message].into_iter().chain(remarks).chain(&report.notes);
-    let comment = String::from_iter(lines.flat_map(|it| it.lines()).map(|it| format!("; {}\n", printable(it))));
+    let comment =
+        String::from_iter(lines.flat_map(|it| it.lines()).map(|it| format!("; {}\n", printable(it))));
     Some(format!("{}\n\n{comment}\n{ir}", lit::run_line(&llc.command_flags())?))
 }
 

@@ -228,10 +228,13 @@ impl Shared {
                 found.push(Finding { seed, case, fault, found_after });
             }
             for Finding { seed, case, fault, found_after } in found {
-                let case =
-                    reduce(case, &campaign.backend, &fault.kind, Instant::now() + campaign.limits.patience, || {
-                        _ = begin(None)
-                    });
+                let case = reduce(
+                    case,
+                    &campaign.backend,
+                    &fault.kind,
+                    Instant::now() + campaign.limits.patience,
+                    || _ = begin(None),
+                );
                 let fault = if let Judgement::Fault(last) = campaign.backend.judge_one(&case)? {
                     last
                 } else {

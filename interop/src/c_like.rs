@@ -5,7 +5,9 @@ use std::marker::PhantomData;
 
 use cranelift_entity::EntityRef;
 use wavecheck_core::lanes::WaveSize;
-use wavecheck_core::program::{Action, Address, Block, Compare, Jump, Loop, Op, Program, Scalar, Type, ValueId};
+use wavecheck_core::program::{
+    Action, Address, Block, Compare, Jump, Loop, Op, Program, Scalar, Type, ValueId,
+};
 
 /// What OpenCL C and GLSL spell in their own ways.
 pub(crate) trait Language: Sized {
@@ -120,12 +122,12 @@ impl<'a, L: Language> Printer<'a, L> {
 pub(crate) fn relation(op: Compare) -> (&'static str, &'static str) {
     let (kind, relation) = op.keyword().split_at(op.keyword().len() - 2);
     let sign = match relation {
-            "eq" => " == ",
-            "ne" => " != ",
-            "lt" => " < ",
-            "le" => " <= ",
-            "gt" => " > ",
-            _ => " >= ",
-        };
+        "eq" => " == ",
+        "ne" => " != ",
+        "lt" => " < ",
+        "le" => " <= ",
+        "gt" => " > ",
+        _ => " >= ",
+    };
     (kind, sign)
 }

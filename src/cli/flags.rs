@@ -146,7 +146,11 @@ impl Compiler {
             Some(BackendName::Own) | None => Backend::Own,
         };
         if let Some(target) = targets.iter().find(|&&target| !backend.has(target)) {
-            anyhow::ensure!(!matches!(backend, Backend::Aco(_)), "aco takes {}, and not {target}", Radv::gpus());
+            anyhow::ensure!(
+                !matches!(backend, Backend::Aco(_)),
+                "aco takes {}, and not {target}",
+                Radv::gpus()
+            );
             anyhow::bail!("this back end has no {target}: llc takes AMD's targets, and ocloc Intel's");
         }
         let Backend::Llc(llc) = backend else { return Ok((backend, targets.to_vec(), wave)) };

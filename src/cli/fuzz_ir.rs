@@ -16,10 +16,13 @@ use wavecheck_fuzz::campaign::{Limits, Shard};
 use wavecheck_fuzz::ir::campaign::{Campaign, Event, Finding, Tally};
 use wavecheck_fuzz::ir::group::Group;
 use wavecheck_impl::target::Target;
-use wavecheck_interop::tool::clock::Instant;
+use wavecheck_interop::tool::{self, clock::Instant};
 
 use super::{files, report_of};
 
+/// llc builds a module in about a second, and GlobalISel hangs on one function in some hundreds. So it gets only
+/// this part of the patience.
+const PATIENCE_PER_MODULE: u64 = 8;
 const NOT_CHECKED: &str = "the stages `allocation` and `frames`, which a campaign without --ir has";
 
 #[derive(Args)]
@@ -74,7 +77,8 @@ fn findings_in(paths: &[PathBuf]) -> Result<Vec<(Group, String)>> {
 fn keep_smallest(folder: &Path, group: &Group, text: &str) -> Result<(PathBuf, bool)> {
     let length = |text: &str| text.lines().filter(|it| !it.starts_with(';')).count();
     let path = folder.join(group.file_name());
-    let is_smallest = std::fs::read_to_string(&path).ok().is_none_or(|earlier| length(text) < length(&earlier));
+    let is_smallest =
+        std::fs::read_to_string(&path).ok().is_none_or(|earlier| length(text) < length(&earlier));
     if is_smallest {
         files::write_finding(&path, text)?;
     }
@@ -99,24 +103,43 @@ impl IrFlags {
         }
         let totals = Outcome::holds(json!({ "findings": findings.len(), "groups": groups }));
         Ok(files::conclude(totals, as_json, |_| {
-            files::say(format_args!("{} in {}", counted(findings.len(), "finding"), counted(groups.len(), "group")));
+            files::say(format_args!(
+                "{} in {}",
+                counted(findings.len(), "finding"),
+                counted(groups.len(), "group")
+            ));
             groups.iter().for_each(|(path, group)| files::say(format_args!("{path}: {group}")));
         }))
     }
 
-    pub(super) fn run(&self, backend: Backend, targets: &[Target], mut limits: Limits, out: &Path, as_json: bool) -> Result<Outcome> {
+    pub(super) fn run(
+        &self,
+        backend: Backend,
+        targets: &[Target],
+        mut limits: Limits,
+        out: &Path,
+        as_json: bool,
+    ) -> Result<Outcome> {
         let Backend::Llc(llc) = backend else { bail!("--ir and --corpus need --backend llc") };
+        tool::choose_processor_limit(limits.patience.as_secs().div_ceil(PATIENCE_PER_MODULE));
         let Shard { index, count } = limits.shard;
-        let (bookmark, mut baseline) = (out.join(format!("next-seed-{index}-of-{count}")), findings_in(&self.baseline)?);
+        let (bookmark, mut baseline) =
+            (out.join(format!("next-seed-{index}-of-{count}")), findings_in(&self.baseline)?);
         if self.resume && bookmark.exists() {
-            let next: u64 = files::read_text(&bookmark)?.trim().parse().with_context(|| format!("{} holds no seed", bookmark.display()))?;
+            let next: u64 = files::read_text(&bookmark)?
+                .trim()
+                .parse()
+                .with_context(|| format!("{} holds no seed", bookmark.display()))?;
             let done = next.saturating_sub(limits.first_seed).min(limits.seeds);
             (limits.first_seed, limits.seeds) = (limits.first_seed + done, limits.seeds - done);
             baseline.extend(findings_in(&[out.to_owned()])?);
         }
         let campaign = Campaign {
             llc,
-            targets: targets.iter().filter_map(|&it| if let Target::Amd(it) = it { Some(it) } else { None }).collect(),
+            targets: targets
+                .iter()
+                .filter_map(|&it| if let Target::Amd(it) = it { Some(it) } else { None })
+                .collect(),
             corpus: files::in_folders(&self.corpus, files::is_llvm_ir)?.0,
             baseline: baseline.into_iter().map(|it| it.0).collect(),
             limits,
@@ -131,7 +154,9 @@ impl IrFlags {
                     files::write(&bookmark, format!("{}\n", tally.next_seed).as_bytes())
                 }
                 Event::Found(finding) => files::write_finding(&folder.unreduced(finding.seed), &finding.text),
-                Event::Unbuilt(it) => files::write_finding(&out.join(format!("unbuilt-{}.ll", it.seed)), &it.text),
+                Event::Unbuilt(it) => {
+                    files::write_finding(&out.join(format!("unbuilt-{}.ll", it.seed)), &it.text)
+                }
                 Event::Settled(seed, finding) => folder.settle(seed, finding),
             }
             .map_err(report_of)
@@ -174,7 +199,9 @@ impl Folder<'_> {
             super::fuzz::print_undecided(&tally.undecided, status);
             if tally.presumed > 0 {
                 let count = counted(tally.presumed, "failure");
-                files::say(format_args!("not reduced: {count}, each with all the operations of an earlier finding"));
+                files::say(format_args!(
+                    "not reduced: {count}, each with all the operations of an earlier finding"
+                ));
             }
             files::say(format_args!("not checked: {NOT_CHECKED}"));
             for (path, Saved { group, instructions, .. }) in &self.saved {

@@ -33,25 +33,29 @@ impl CompileShaders {
         // SAFETY: Vulkan's loader has no initialiser with preconditions.
         let loader = unsafe { ash::Entry::load() }.context(NO_DRIVER)?;
         let device = open_device(&loader)?;
-        let constants =
-            [vk::PushConstantRange::default().stage_flags(vk::ShaderStageFlags::COMPUTE).size(PUSH_CONSTANT_BYTES)];
+        let constants = [vk::PushConstantRange::default()
+            .stage_flags(vk::ShaderStageFlags::COMPUTE)
+            .size(PUSH_CONSTANT_BYTES)];
         let layout = vk::PipelineLayoutCreateInfo::default().push_constant_ranges(&constants);
         // SAFETY: The device is alive, and each description borrows what it points to. The driver trusts the
         // SPIR-V, which is why it has this process to itself.
         unsafe {
             let layout = device.create_pipeline_layout(&layout, None)?;
-            let module = device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&code), None)?;
+            let module =
+                device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&code), None)?;
             for name in &self.entry_points {
                 files::remark(NEXT_SHADER);
-                let mut wave =
-                    vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default().required_subgroup_size(self.wave);
+                let mut wave = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default()
+                    .required_subgroup_size(self.wave);
                 let stage = vk::PipelineShaderStageCreateInfo::default()
                     .stage(vk::ShaderStageFlags::COMPUTE)
                     .module(module)
                     .name(name)
                     .push_next(&mut wave);
                 let pipeline = vk::ComputePipelineCreateInfo::default().layout(layout).stage(stage);
-                device.create_compute_pipelines(vk::PipelineCache::null(), &[pipeline], None).map_err(|it| it.1)?;
+                device
+                    .create_compute_pipelines(vk::PipelineCache::null(), &[pipeline], None)
+                    .map_err(|it| it.1)?;
             }
         }
         // Unloading the driver under its live objects would be worse than leaving all to the end of the process.
@@ -74,16 +78,23 @@ fn open_device(loader: &ash::Entry) -> Result<ash::Device> {
     let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
     // SAFETY: Each handle comes from the call before, and each description borrows what it points to.
     unsafe {
-        let instance = loader.create_instance(&vk::InstanceCreateInfo::default().application_info(&application), None);
+        let instance =
+            loader.create_instance(&vk::InstanceCreateInfo::default().application_info(&application), None);
         let instance = instance.context(NO_DRIVER)?;
         let is_radv = |&gpu: &vk::PhysicalDevice| {
             let properties = instance.get_physical_device_properties(gpu);
             properties.device_name_as_c_str().is_ok_and(|it| it.to_string_lossy().contains("RADV"))
         };
-        let gpu = instance.enumerate_physical_devices().context(NO_DRIVER)?.into_iter().find(is_radv).context(NO_DRIVER)?;
+        let gpu = instance
+            .enumerate_physical_devices()
+            .context(NO_DRIVER)?
+            .into_iter()
+            .find(is_radv)
+            .context(NO_DRIVER)?;
         instance.get_physical_device_features2(gpu, &mut features);
         features.features.robust_buffer_access = vk::FALSE;
-        let description = vk::DeviceCreateInfo::default().queue_create_infos(&queues).push_next(&mut features);
+        let description =
+            vk::DeviceCreateInfo::default().queue_create_infos(&queues).push_next(&mut features);
         Ok(instance.create_device(gpu, &description, None)?)
     }
 }

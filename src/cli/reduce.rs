@@ -51,8 +51,8 @@ impl Reduce {
     pub(super) fn run(self) -> Result<Outcome> {
         if files::is_llvm_ir(&self.subject.input) {
             if let Some(backend) = self.subject.compiler.only_for_programs() {
- anyhow::bail!("--backend {backend} takes only `.wave` programs");
-}
+                anyhow::bail!("--backend {backend} takes only `.wave` programs");
+            }
             return reduce_ir::reduce(&self);
         }
         let (name, text) = (self.subject.input.display().to_string(), files::read_text(&self.subject.input)?);

@@ -78,8 +78,8 @@ impl Verify {
             "{name}: `wavecheck check` is the command that judges llc on LLVM IR"
         );
         if let Some(backend) = self.compiler.only_for_programs() {
- anyhow::bail!("{name}: --backend {backend} takes only `.wave` programs");
-}
+            anyhow::bail!("{name}: --backend {backend} takes only `.wave` programs");
+        }
         let options = llvm::Options {
             llc: self.compiler.llc.llc(),
             target: self.machine.gpu.amd()?,

@@ -28,16 +28,24 @@ pub(crate) fn judge(radv: &Radv, target: Target, cases: &[&Case]) -> Result<Vec<
     let around = |at: usize, own: Judgement| {
         Ok([judge(radv, target, &cases[..at])?, vec![own], judge(radv, target, &cases[at + 1..])?].concat())
     };
-    if let Some((at, why)) = cases.iter().enumerate().find_map(|(at, it)| Some((at, glsl::obstacle(&it.program, wave)?))) {
+    if let Some((at, why)) =
+        cases.iter().enumerate().find_map(|(at, it)| Some((at, glsl::obstacle(&it.program, wave)?)))
+    {
         return around(at, Judgement::Undecided(why.to_owned()));
     }
     match radv.build(target, wave, &source(target, cases), cases.len()) {
         Ok(logs) => {
             let log = |at: usize| logs.get(at).map_or("", String::as_str);
-            Ok(cases.iter().enumerate().map(|(at, case)| without_panic(|| judge_log(target, case, log(at)))).collect())
+            Ok(cases
+                .iter()
+                .enumerate()
+                .map(|(at, case)| without_panic(|| judge_log(target, case, log(at))))
+                .collect())
         }
         Err(BuildError::Driver(at, error)) => around(at.min(cases.len() - 1), refusal(&error)),
-        Err(BuildError::Setup(error @ ToolError::TimedOut { .. })) if cases.len() == 1 => Ok(vec![refusal(&error)]),
+        Err(BuildError::Setup(error @ ToolError::TimedOut { .. })) if cases.len() == 1 => {
+            Ok(vec![refusal(&error)])
+        }
         Err(BuildError::Setup(ToolError::TimedOut { .. })) => {
             Ok(cases.chunks(1).map(|one| judge(radv, target, one)).collect::<Result<Vec<_>, _>>()?.concat())
         }
@@ -47,7 +55,8 @@ pub(crate) fn judge(radv: &Radv, target: Target, cases: &[&Case]) -> Result<Vec<
 
 fn judge_log(target: Target, case: &Case, log: &str) -> Result<(), Judgement> {
     let undecided = |why: &str| Judgement::Undecided(why.to_owned());
-    let code = radv::machine_code(log).ok_or_else(|| undecided("RADV's log has no machine code that can be read"))?;
+    let code = radv::machine_code(log)
+        .ok_or_else(|| undecided("RADV's log has no machine code that can be read"))?;
     let kernel = kernel(target, case);
     let allocation = check_allocation(target, log);
     let waits = without_hazard(hazards_of(target, kernel.descriptor, &code));
@@ -66,7 +75,8 @@ fn judge_log(target: Target, case: &Case, log: &str) -> Result<(), Judgement> {
 /// which none that has a lane does, so what it finds only across two joins is left to the runs to show.
 fn hazards_of(target: Target, descriptor: Descriptor, code: &[u8]) -> Findings {
     let mut findings = hazards::amd::check_kernel(target, descriptor, code);
-    let may_be_of_no_lane = |it: &&mut Hazard| it.code == "missing-wait" && it.register.starts_with('v') && it.path.len() > 1;
+    let may_be_of_no_lane =
+        |it: &&mut Hazard| it.code == "missing-wait" && it.register.starts_with('v') && it.path.len() > 1;
     for hazard in findings.hazards.iter_mut().filter(may_be_of_no_lane) {
         hazard.doubt = Some("a wait is missing only on a path that no run takes, and perhaps no lane");
     }
@@ -78,7 +88,9 @@ fn check_allocation(target: Target, log: &str) -> Result<(), Judgement> {
     let checked = foreign::aco::check(source, Some(target.name()), Extras::default(), OnFault::default());
     match checked.map_or_else(Some, |all| all.into_iter().find_map(|it| it.report)) {
         None => Ok(()),
-        Some(report) if report.status == Status::Fault => Err(Judgement::fault(Oracle::Checker, &report.code, report.message)),
+        Some(report) if report.status == Status::Fault => {
+            Err(Judgement::fault(Oracle::Checker, &report.code, report.message))
+        }
         Some(report) => Err(Judgement::Undecided(report.message)),
     }
 }
@@ -87,7 +99,8 @@ fn check_allocation(target: Target, log: &str) -> Result<(), Judgement> {
 /// address stands in for that of the driver's tables.
 fn kernel(target: Target, Case { program, options, .. }: &Case) -> Kernel {
     let buffers = || program.buffers.values();
-    let shared: usize = buffers().filter(|it| it.space == Space::Shared).map(|it| it.bytes(options.wave)).sum();
+    let shared: usize =
+        buffers().filter(|it| it.space == Space::Shared).map(|it| it.bytes(options.wave)).sum();
     let descriptor = Descriptor::new(target, options.wave, REGISTERS, shared as u32, 0)
         .with(Setting::QUEUE_POINTER, 1)
         .with(Setting::IEEE_MODE, 0);

@@ -151,8 +151,9 @@ impl Backend {
             Backend::Ocloc => wavecheck_xe::target::Target::ALL.map(Target::Xe).into(),
             _ => wavecheck_amd::target::Target::of_each_family().map(Target::Amd).collect(),
         };
-        let mut targets =
-            Vec::from_iter(all.into_iter().filter(|&target| self.has(target) && !self.wave_sizes(target).is_empty()));
+        let mut targets = Vec::from_iter(
+            all.into_iter().filter(|&target| self.has(target) && !self.wave_sizes(target).is_empty()),
+        );
         // An llc that cannot say has some fault, which the campaign will find.
         if let Backend::Llc(llc) = self
             && let Ok(gpus) = llc.gpus()
@@ -170,7 +171,9 @@ impl Backend {
             Backend::Llc(_) => Some(
                 "initial exec masks, helper lanes, reductions and scans, and waits on paths that no run takes",
             ),
-            Backend::Aco(_) => Some("initial exec masks, helper lanes, reductions and scans, `fma`, and register caps"),
+            Backend::Aco(_) => {
+                Some("initial exec masks, helper lanes, reductions and scans, `fma`, and register caps")
+            }
             Backend::Ocloc => Some(
                 "initial exec masks, helper lanes, reductions and scans, and registers and waits on paths that no run takes",
             ),

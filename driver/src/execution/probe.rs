@@ -53,7 +53,8 @@ impl<'a> Probe<'a> {
         let Final { module, binary, .. } = self.code;
         let wave = binary.wave(module.symbol_named(name).and_then(|it| module.function(it)));
         let place = binary.place_of(name).unwrap_or_default();
-        let mut bytes = binary.loaded.object.image.get(place.start as usize..place.end as usize).unwrap_or(&[]);
+        let mut bytes =
+            binary.loaded.object.image.get(place.start as usize..place.end as usize).unwrap_or(&[]);
         let next = || {
             let inst = isa::decode(binary.target(), wave, bytes).ok()?;
             bytes = bytes.get(inst.size()..)?;

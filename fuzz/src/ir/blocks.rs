@@ -13,7 +13,8 @@ pub(super) fn successors(line: &str) -> impl Iterator<Item = &str> {
 /// What a phi starts with, and each value with its block.
 pub(super) fn incoming(line: &str) -> Option<(&str, Vec<[&str; 2]>)> {
     let (start, list) = line.split_at(line.find("[ ").filter(|_| opcode(line) == "phi")?);
-    let pairs = split_list(list).into_iter().filter_map(|it| split_list(it.get(1..it.len() - 1)?).try_into().ok());
+    let pairs =
+        split_list(list).into_iter().filter_map(|it| split_list(it.get(1..it.len() - 1)?).try_into().ok());
     Some((start, pairs.collect()))
 }
 
@@ -32,7 +33,9 @@ impl Function {
         let (edges, entry) = (self.edges(), format!("%{}", label(&self.lines[0]).unwrap_or_default()));
         let (mut reached, mut open) = (BTreeSet::from([&entry]), vec![&entry]);
         while let Some(block) = open.pop() {
-            open.extend(edges.iter().filter(|[from, to]| from == block && reached.insert(to)).map(|it| &it[1]));
+            open.extend(
+                edges.iter().filter(|[from, to]| from == block && reached.insert(to)).map(|it| &it[1]),
+            );
         }
         let mut is_reached = true;
         self.lines.retain(|line| {
@@ -65,7 +68,8 @@ impl Function {
             let mut into = edges.iter().filter(|it| it[1] == name);
             into.next().filter(|_| into.next().is_none())
         };
-        let Some((at, [from, to])) = self.lines.windows(2).enumerate().find_map(|(at, it)| Some((at, joins(it)?)))
+        let Some((at, [from, to])) =
+            self.lines.windows(2).enumerate().find_map(|(at, it)| Some((at, joins(it)?)))
         else {
             return false;
         };

@@ -135,19 +135,30 @@ impl Campaign {
     pub fn run(&self, observe: Observer) -> Result<Tally, Report> {
         let Limits { first_seed, shard, kept_per_kind, jobs, .. } = self.limits;
         let (first, count) = (first_seed / MODULE_SEEDS, shard.count.get());
-        let pattern = |Group { code, is_global_isel, shape, .. }| (Pattern { code, is_global_isel, shape }, (kept_per_kind, true));
+        let pattern = |Group { code, is_global_isel, shape, .. }| {
+            (Pattern { code, is_global_isel, shape }, (kept_per_kind, true))
+        };
         let state = State {
-            next_module: (first - first % count).saturating_add(shard.index).saturating_add(if shard.index < first % count { count } else { 0 }),
+            next_module: (first - first % count)
+                .saturating_add(shard.index)
+                .saturating_add(if shard.index < first % count { count } else { 0 }),
             patterns: self.baseline.iter().cloned().map(pattern).collect(),
             tally: Tally { next_seed: first_seed, ..Tally::default() },
             ..State::default()
         };
-        let run = Run { campaign: self, observe, started: Instant::now(), builds: Builds::default(), state: state.into() };
+        let run = Run {
+            campaign: self,
+            observe,
+            started: Instant::now(),
+            builds: Builds::default(),
+            state: state.into(),
+        };
         let work = || run.work().inspect_err(|_| lock(&run.state).is_over = true);
         thread::scope(|scope| {
             let workers = Vec::from_iter((0..jobs).map(|_| thread::Builder::new().spawn_scoped(scope, work)));
             workers.into_iter().try_for_each(|worker| {
-                let worker = worker.map_err(|it| Diagnostic::bad_input(format!("cannot start a thread: {it}")))?;
+                let worker =
+                    worker.map_err(|it| Diagnostic::bad_input(format!("cannot start a thread: {it}")))?;
                 worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
             })
         })?;
@@ -184,7 +195,10 @@ impl Run<'_> {
     fn take_module(&self) -> Option<u64> {
         let (limits, mut state) = (&self.campaign.limits, lock(&self.state));
         let module = state.next_module;
-        if state.is_over || self.started.elapsed() >= limits.duration || self.campaign.seeds_of(module).is_empty() {
+        if state.is_over
+            || self.started.elapsed() >= limits.duration
+            || self.campaign.seeds_of(module).is_empty()
+        {
             return None;
         }
         state.next_module = module.saturating_add(limits.shard.count.get());
@@ -197,14 +211,18 @@ impl Run<'_> {
         let file = with_dice(module.rotate_right(1), |dice| dice.choose(corpus).map(|it| Seeds::read(it)));
         let file = match file.transpose() {
             Ok(file) => file,
-            Err(Unusable::Invalid(error)) if error.stderr().is_empty() => return Err(Diagnostic::from(error).into()),
+            Err(Unusable::Invalid(error)) if error.stderr().is_empty() => {
+                return Err(Diagnostic::from(error).into());
+            }
             Err(why) => {
                 lock(&self.state).count_undecided(why.to_string());
                 return Ok(());
             }
         };
         let (setting, convention) = with_dice(!module, |dice| {
-            let own = Vec::from_iter(file.iter().flat_map(|it| &it.targets).copied().filter(|it| targets.contains(it)));
+            let own = Vec::from_iter(
+                file.iter().flat_map(|it| &it.targets).copied().filter(|it| targets.contains(it)),
+            );
             let target = dice.pick(if own.is_empty() { targets } else { &own });
             let plain = Setting::plain(llc, target, file.as_ref().map_or(DEFAULT_TRIPLE, |it| &it.triple));
             let varied = plain.clone().varied(llc, dice);
@@ -227,7 +245,9 @@ impl Run<'_> {
         let machine = setting.machine;
         if dice.one_in(STEERED_ODDS) {
             let state = lock(&self.state);
-            let fits = |it: &&(Machine, Function)| it.0 == machine && it.1.is_kernel() == (convention == Convention::Kernel);
+            let fits = |it: &&(Machine, Function)| {
+                it.0 == machine && it.1.is_kernel() == (convention == Convention::Kernel)
+            };
             let pioneers = Vec::from_iter(state.pioneers.iter().filter(fits));
             // The later one was found, the rarer is its instruction.
             let index = [(); 2].map(|()| dice.below(pioneers.len().max(1))).into_iter().max();
@@ -238,9 +258,14 @@ impl Run<'_> {
         generate::function(dice.0, machine, convention)
     }
 
-    fn judge(&self, setting: &Setting, seeds: &[u64], functions: &[Function]) -> Result<Vec<Failure>, Report> {
+    fn judge(
+        &self,
+        setting: &Setting,
+        seeds: &[u64],
+        functions: &[Function],
+    ) -> Result<Vec<Failure>, Report> {
         let build = self.builds.of(&setting.llc(&self.campaign.llc))?;
- let (mut failures, mut unbuilt) = (Vec::new(), Vec::new());
+        let (mut failures, mut unbuilt) = (Vec::new(), Vec::new());
         Judge { build: &build, work: WORK, seed: 0 }.each(functions, &mut |index, judged| {
             let (function, mut state) = (&functions[index], lock(&self.state));
             match judged {
@@ -262,7 +287,13 @@ impl Run<'_> {
             ControlFlow::Continue(())
         });
         for (index, report) in unbuilt {
-            (self.observe)(Event::Unbuilt(finding(seeds[index], &functions[index], &build.llc, &report, None)?))?;
+            (self.observe)(Event::Unbuilt(finding(
+                seeds[index],
+                &functions[index],
+                &build.llc,
+                &report,
+                None,
+            )?))?;
         }
         Ok(failures)
     }
@@ -313,17 +344,26 @@ impl Run<'_> {
     }
 }
 
-fn finding(seed: u64, function: &Function, llc: &Llc, report: &Report, group: Option<Group>) -> Result<Finding, Report> {
+fn finding(
+    seed: u64,
+    function: &Function,
+    llc: &Llc,
+    report: &Report,
+    group: Option<Group>,
+) -> Result<Finding, Report> {
     let ir = String::from_iter(group.iter().map(|it| it.comment() + "\n")) + &module([function]);
-    let text = lit_test(&ir, llc, report).ok_or_else(|| Diagnostic::bad_input("a RUN line cannot hold llc's flags"))?;
+    let text = lit_test(&ir, llc, report)
+        .ok_or_else(|| Diagnostic::bad_input("a RUN line cannot hold llc's flags"))?;
     Ok(Finding { seed, group, text, instructions: function.instructions() })
 }
 
 impl State {
     fn pass(&mut self, setting: &Setting, function: &Function, opcodes: &[Opcode]) {
         let target = setting.machine.target;
-        self.opcodes.extend(opcodes.iter().map(|it| (target.table_name(), setting.is_global_isel(), it.to_string())));
-        self.pioneers.extend((self.opcodes.len() > self.tally.opcodes).then(|| (setting.machine, function.clone())));
+        self.opcodes
+            .extend(opcodes.iter().map(|it| (target.table_name(), setting.is_global_isel(), it.to_string())));
+        self.pioneers
+            .extend((self.opcodes.len() > self.tally.opcodes).then(|| (setting.machine, function.clone())));
         self.tally.opcodes = self.opcodes.len();
         self.tally.programs += 1;
     }

@@ -40,16 +40,22 @@ impl Seeds {
     pub(super) fn read(path: &Path) -> Result<Seeds, Unusable> {
         let given = std::fs::read(path)?;
         let runs = lit::runs(&String::from_utf8_lossy(&given));
-        let runs = Vec::from_iter(runs.iter().map(|it| Flags::read(&Vec::from_iter(it.iter().map(Into::into)))));
+        let runs =
+            Vec::from_iter(runs.iter().map(|it| Flags::read(&Vec::from_iter(it.iter().map(Into::into)))));
         // This gives bitcode as text, each instruction in one form, and each value and block a name.
         let printed = Tool::llvm("opt").args(["-S", "-passes=instnamer", "-strip-debug"]).run(given)?.stdout;
         let text = String::from_utf8_lossy(&printed);
         let module = Ir::read(&text);
         let triples = module.triple().into_iter().chain(runs.iter().filter_map(|it| it.triple.as_deref()));
-        let triple = triples.into_iter().find(|it| it.starts_with("amdgcn")).unwrap_or(DEFAULT_TRIPLE).to_owned();
+        let triple =
+            triples.into_iter().find(|it| it.starts_with("amdgcn")).unwrap_or(DEFAULT_TRIPLE).to_owned();
         let own = Vec::from_iter(module.functions().filter_map(|it| it.get("target-cpu")));
         let named = runs.iter().filter_map(|it| it.cpu.as_deref()).chain(own);
-        let seeds = Seeds { functions: functions(&text), triple, targets: named.filter_map(|it| it.parse().ok()).collect() };
+        let seeds = Seeds {
+            functions: functions(&text),
+            triple,
+            targets: named.filter_map(|it| it.parse().ok()).collect(),
+        };
         if seeds.functions.is_empty() { Err(Unusable::Empty) } else { Ok(seeds) }
     }
 }
@@ -58,22 +64,27 @@ fn functions(text: &str) -> Vec<Function> {
     let (mut lines, mut context, mut definitions) = (text.lines(), Context::default(), Vec::new());
     while let Some(line) = lines.next() {
         if line.starts_with("define ") {
-            let body = String::from_iter(lines.by_ref().take_while(|it| *it != "}").flat_map(|it| [it, "\n"]));
+            let body =
+                String::from_iter(lines.by_ref().take_while(|it| *it != "}").flat_map(|it| [it, "\n"]));
             context.add(definitions.push_mut(format!("{line}\n{body}}}")).clone());
         } else if line.starts_with("attributes ") {
             let kept = without(line, |word| MACHINE_ATTRIBUTES.iter().any(|it| word.starts_with(it)));
             // LLVM takes no empty group.
             context.add(kept.replace("{ }", "{ \"seed\" }"));
-        } else if line.starts_with(['@', '%', '!', '$']) || line.starts_with("declare ") && !line.contains("@llvm.") {
+        } else if line.starts_with(['@', '%', '!', '$'])
+            || line.starts_with("declare ") && !line.contains("@llvm.")
+        {
             context.add(line.to_owned());
         }
     }
-    let external = Vec::from_iter(text.lines().filter(|it| it.starts_with("declare ") && !it.contains("@llvm.")));
+    let external =
+        Vec::from_iter(text.lines().filter(|it| it.starts_with("declare ") && !it.contains("@llvm.")));
     // No mutant of such a line could be compared.
     let cannot_run = |line: &String| {
         let is_access = matches!(opcode(line), "load" | "store" | "atomicrmw" | "cmpxchg");
         line.contains(" asm ")
-            || is_access && ["ptr undef", "ptr poison", ") undef", ") poison"].iter().any(|it| line.contains(it))
+            || is_access
+                && ["ptr undef", "ptr poison", ") undef", ") poison"].iter().any(|it| line.contains(it))
             || callee(line).is_some_and(|name| external.iter().any(|it| it.contains(&format!("@{name}("))))
     };
     let is_of_use = |it: &Function| {

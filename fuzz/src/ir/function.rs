@@ -106,7 +106,9 @@ impl Function {
         let mut lines: Vec<String> = Vec::new();
         for line in body.lines().filter(|it| !matches!(*it, "" | "}")) {
             match lines.last_mut() {
-                Some(switch) if line.starts_with("    ") || line == "  ]" => switch.extend([" ", line.trim()]),
+                Some(switch) if line.starts_with("    ") || line == "  ]" => {
+                    switch.extend([" ", line.trim()])
+                }
                 _ if line.starts_with(' ') => lines.push(line.trim().to_owned()),
                 _ => lines.push(line.split(';').next()?.trim().to_owned()),
             }
@@ -125,7 +127,8 @@ impl Function {
 
     fn print(&self, name: &str) -> String {
         let attributes = String::from_iter(self.attributes.iter().flat_map(|it| [it, " "]));
-        let indented = self.lines.iter().flat_map(|it| [if label(it).is_some() { "" } else { "  " }, it, "\n"]);
+        let indented =
+            self.lines.iter().flat_map(|it| [if label(it).is_some() { "" } else { "  " }, it, "\n"]);
         let (parameters, body) = (self.parameters.join(", "), String::from_iter(indented));
         format!("define {} @{name}({parameters}) {attributes}{{\n{body}}}", self.head)
     }
@@ -146,7 +149,9 @@ impl Function {
     /// A name that starts with `stem` and that nothing has yet, with or without a suffix.
     pub(super) fn fresh(&self, stem: &str) -> String {
         let all = self.parameters.iter().chain(&self.lines);
-        let taken = BTreeSet::from_iter(all.flat_map(|text| names(text, &['%']).filter_map(|it| text[it].split('.').next())));
+        let taken = BTreeSet::from_iter(
+            all.flat_map(|text| names(text, &['%']).filter_map(|it| text[it].split('.').next())),
+        );
         (0..).map(|number| format!("{stem}{number}")).find(|it| !taken.contains(&**it)).unwrap_or_default()
     }
 
@@ -155,7 +160,8 @@ impl Function {
         let name = self.fresh(INPUT);
         if sharing == Sharing::Divergent && self.has_item_id() {
             self.parameters.push(format!("ptr addrspace(1) {name}.all"));
-            let address = format!("{name}.at = getelementptr {ty}, ptr addrspace(1) {name}.all, i32 {ITEM_ID}");
+            let address =
+                format!("{name}.at = getelementptr {ty}, ptr addrspace(1) {name}.all, i32 {ITEM_ID}");
             self.lines.splice(at..at, [address, format!("{name} = load {ty}, ptr addrspace(1) {name}.at")]);
         } else {
             let inreg = if sharing == Sharing::Uniform && !self.is_kernel() { " inreg" } else { "" };
@@ -202,7 +208,8 @@ impl Function {
         let is_instruction = |line: &&String| label(line).is_none();
         let entry = self.lines[1..at.max(1)].iter().take_while(is_instruction);
         let own = Vec::from_iter(self.lines[..at].iter().rev().take_while(is_instruction));
-        let values = entry.chain(own.into_iter().rev()).filter_map(|it| Some((result_type(it)?, defined(it)?)));
+        let values =
+            entry.chain(own.into_iter().rev()).filter_map(|it| Some((result_type(it)?, defined(it)?)));
         self.arguments().chain(values).map(|(ty, name)| (ty, name.to_owned())).collect()
     }
 

@@ -59,7 +59,12 @@ fn kind(ty: Type) -> String {
 impl Group {
     /// That of a finding's text.
     pub fn read(text: &str) -> Option<Group> {
-        let mut words = text.lines().find_map(|it| it.strip_prefix(COMMENT))?.split_whitespace().map(String::from).peekable();
+        let mut words = text
+            .lines()
+            .find_map(|it| it.strip_prefix(COMMENT))?
+            .split_whitespace()
+            .map(String::from)
+            .peekable();
         let (code, pass) = (words.next()?, words.next()?);
         let is_global_isel = words.next_if_eq(GLOBAL_ISEL).is_some();
         Some(Group { code, pass, is_global_isel, shape: Shape(words.collect()) })
@@ -80,7 +85,11 @@ impl Group {
 impl fmt::Display for Group {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} {}", self.code, self.pass)?;
-        let words = self.is_global_isel.then_some(GLOBAL_ISEL).into_iter().chain(self.shape.0.iter().map(String::as_str));
+        let words = self
+            .is_global_isel
+            .then_some(GLOBAL_ISEL)
+            .into_iter()
+            .chain(self.shape.0.iter().map(String::as_str));
         words.into_iter().try_for_each(|word| write!(f, " {word}"))
     }
 }

@@ -6,8 +6,8 @@ use super::types::{Element, Type};
 
 /// The words that only promise something of an instruction's operands or result.
 pub(super) const FLAGS: [&str; 15] = [
-    "nuw", "nsw", "exact", "disjoint", "nneg", "samesign", "inbounds", "nnan", "ninf", "nsz", "arcp", "contract",
-    "afn", "reassoc", "fast",
+    "nuw", "nsw", "exact", "disjoint", "nneg", "samesign", "inbounds", "nnan", "ninf", "nsz", "arcp",
+    "contract", "afn", "reassoc", "fast",
 ];
 
 /// Where each name with one of these sigils is, the sigil included.
@@ -16,7 +16,9 @@ pub(super) fn names<'a>(text: &'a str, sigils: &'a [char]) -> impl Iterator<Item
         let rest = &text[start + 1..];
         let length = match rest.strip_prefix('"') {
             Some(quoted) => quoted.find('"')? + 2,
-            None => rest.find(|it: char| !it.is_ascii_alphanumeric() && !"._-$".contains(it)).unwrap_or(rest.len()),
+            None => rest
+                .find(|it: char| !it.is_ascii_alphanumeric() && !"._-$".contains(it))
+                .unwrap_or(rest.len()),
         };
         (length > 0).then_some(start..start + 1 + length)
     })

@@ -62,7 +62,8 @@ impl<'a> Judge<'a> {
     pub(super) fn first_failing(self, functions: &[Function], code: &str) -> Option<usize> {
         let mut first = None;
         self.each(functions, &mut |index, judged| {
-            first = matches!(judged, Judged::Built(Verdict::Fault(it), _) if it.code == code).then_some(index);
+            first =
+                matches!(judged, Judged::Built(Verdict::Fault(it), _) if it.code == code).then_some(index);
             if first.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
         first
@@ -71,7 +72,8 @@ impl<'a> Judge<'a> {
     /// The fault of a module, with the pass that is to blame if one can be found.
     pub(super) fn blame(self, ir: &str, code: &str) -> Option<Checked> {
         let built = Final::build(Job { blames: true, ..self.job(ir) }).ok()?;
-        let has_it = |it: &Checked| it.status == Status::Fault && it.report.as_ref().is_some_and(|it| it.code == code);
+        let has_it =
+            |it: &Checked| it.status == Status::Fault && it.report.as_ref().is_some_and(|it| it.code == code);
         built.hazards().into_iter().find(has_it).or_else(|| built.execution(&[]).0.into_iter().find(has_it))
     }
 
@@ -117,7 +119,10 @@ fn culprit(complaint: &str, ir: &str) -> Option<usize> {
         let before = ir.lines().take(number_after(complaint, "<stdin>:")?);
         number_after(before.filter(|it| it.starts_with("define ")).last()?, "@case")
     };
-    ["function '@case", "function: case", "function case"].iter().find_map(|it| number_after(complaint, it)).or_else(by_line)
+    ["function '@case", "function: case", "function case"]
+        .iter()
+        .find_map(|it| number_after(complaint, it))
+        .or_else(by_line)
 }
 
 fn refusal(complaint: &str) -> Judged {
@@ -130,6 +135,7 @@ fn refusal(complaint: &str) -> Judged {
     let error = after("LLVM ERROR:").and_then(|it| it.split(':').next());
     Judged::Unbuilt(match (error, pass) {
         (Some(error), _) => format!("llc stops with `{error}`"),
+        (None, Some(pass)) if complaint.contains("SIGXCPU") => format!("llc does not finish `{pass}`"),
         (None, Some(pass)) => format!("llc crashes in `{pass}`"),
         (None, None) if complaint.contains(TIMED_OUT) => "llc does not finish".to_owned(),
         (None, None) => "llc cannot build it".to_owned(),

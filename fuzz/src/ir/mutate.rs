@@ -20,7 +20,8 @@ const INSTRUCTIONS: &[&str] = &[
     "ult ule ugt uge",
     "oeq one olt ole ogt oge ord ueq une uno",
 ];
-const ATOMICS: &[&str] = &["add sub and nand or xor min max umin umax uinc_wrap udec_wrap", "fadd fsub fmin fmax"];
+const ATOMICS: &[&str] =
+    &["add sub and nand or xor min max umin umax uinc_wrap udec_wrap", "fadd fsub fmin fmax"];
 const INTRINSICS: &[&str] = &[
     "smin smax umin umax",
     "sadd ssub uadd usub",
@@ -32,7 +33,8 @@ const INTRINSICS: &[&str] = &[
     "fabs floor ceil trunc round rint canonicalize sqrt",
 ];
 /// Those whose last operand has the type of the first, and need not be a constant.
-const BINARY: &str = "add sub mul and or xor shl lshr ashr udiv sdiv urem srem fadd fsub fmul fdiv frem icmp fcmp";
+const BINARY: &str =
+    "add sub mul and or xor shl lshr ashr udiv sdiv urem srem fadd fsub fmul fdiv frem icmp fcmp";
 const TRIES: usize = 16;
 
 pub(super) fn mutated(function: &Function, machine: Machine, dice: &mut Dice) -> Function {
@@ -99,7 +101,9 @@ fn other_operand(function: &Function, at: usize, dice: &mut Dice) -> Option<Stri
 
 fn other_flags(line: &str, dice: &mut Dice) -> Option<String> {
     let flags: &[&str] = match opcode(line) {
-        _ if line.split(' ').any(|it| FLAGS.contains(&it)) => return Some(without(line, |it| FLAGS.contains(&it))),
+        _ if line.split(' ').any(|it| FLAGS.contains(&it)) => {
+            return Some(without(line, |it| FLAGS.contains(&it)));
+        }
         "add" | "sub" | "mul" | "shl" | "trunc" => &["nuw", "nsw"],
         "lshr" | "ashr" | "udiv" | "sdiv" => &["exact"],
         "fadd" | "fsub" | "fmul" | "fdiv" | "fneg" | "fcmp" => &["nnan", "ninf", "nsz", "contract", "arcp"],

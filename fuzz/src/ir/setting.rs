@@ -24,9 +24,19 @@ struct Knob {
 const KNOBS: [Knob; 6] = [
     Knob { key: GLOBAL_ISEL, odds: 3, choices: &[GLOBAL_ISEL], needs: None },
     Knob { key: "-O", odds: 4, choices: &["-O0", "-O0", "-O1", "-O3"], needs: None },
-    Knob { key: "true16", odds: 3, choices: &["-mattr=+real-true16", "-mattr=-real-true16"], needs: Some("v_mov_b16_e32") },
+    Knob {
+        key: "true16",
+        odds: 3,
+        choices: &["-mattr=+real-true16", "-mattr=-real-true16"],
+        needs: Some("v_mov_b16_e32"),
+    },
     Knob { key: "flat-scratch", odds: 12, choices: &["-mattr=+enable-flat-scratch"], needs: None },
-    Knob { key: "atomic-optimizer", odds: 6, choices: &["-amdgpu-atomic-optimizer-strategy=DPP"], needs: None },
+    Knob {
+        key: "atomic-optimizer",
+        odds: 6,
+        choices: &["-amdgpu-atomic-optimizer-strategy=DPP"],
+        needs: None,
+    },
     Knob { key: "sched-strategy", odds: 16, choices: &["-amdgpu-sched-strategy=max-ilp"], needs: None },
 ];
 
@@ -71,6 +81,9 @@ impl Setting {
 
     pub(super) fn llc(&self, user: &Llc) -> Llc {
         let machine = [format!("-mtriple={}", self.triple), format!("-mcpu={}", self.machine.target)];
-        Llc { program: user.program.clone(), flags: Vec::new() }.with(machine).with(&self.varied).with(&user.flags)
+        Llc { program: user.program.clone(), flags: Vec::new() }
+            .with(machine)
+            .with(&self.varied)
+            .with(&user.flags)
     }
 }

@@ -58,10 +58,15 @@ fn smaller_bodies(function: &Function) -> Vec<Function> {
     for (at, line) in function.lines.iter().enumerate() {
         let targets = Vec::from_iter(successors(line));
         if targets.len() > 1 {
-            all.extend(targets.iter().map(|to| edited(function, |it| it.lines[at] = format!("br label {to}"))));
+            all.extend(
+                targets.iter().map(|to| edited(function, |it| it.lines[at] = format!("br label {to}"))),
+            );
         }
         let is_unused = defined(line).is_none_or(|name| !function.uses(name));
-        if is_unused && label(line).is_none() && !matches!(opcode(line), "br" | "switch" | "ret" | "unreachable") {
+        if is_unused
+            && label(line).is_none()
+            && !matches!(opcode(line), "br" | "switch" | "ret" | "unreachable")
+        {
             all.push(edited(function, |it| drop(it.lines.remove(at))));
         }
         all.extend(without_value(function, at).into_iter().flatten());
@@ -88,9 +93,12 @@ fn without_value(function: &Function, at: usize) -> Option<Vec<Function>> {
     all.push(by_input(Sharing::Divergent));
     let scope = function.scope(at);
     let alike = operands(line).filter(|&operand| {
-        function.type_of(operand) == Some(ty) && (incoming(line).is_none() || scope.iter().any(|it| it.1 == operand))
+        function.type_of(operand) == Some(ty)
+            && (incoming(line).is_none() || scope.iter().any(|it| it.1 == operand))
     });
-    all.extend(alike.chain(["zeroinitializer"]).map(|value| edited(function, |it| it.replace_uses(name, value))));
+    all.extend(
+        alike.chain(["zeroinitializer"]).map(|value| edited(function, |it| it.replace_uses(name, value))),
+    );
     all.push(edited(function, |it| {
         let rest = it.lines.split_off(after);
         let rest = rest.into_iter().skip_while(|it| label(it).is_none());
@@ -119,7 +127,9 @@ fn plainer_words(function: &Function) -> Vec<Function> {
             it.attributes.clear();
         }),
     ];
-    all.extend((0..function.attributes.len()).map(|at| edited(function, |it| drop(it.attributes.remove(at)))));
+    all.extend(
+        (0..function.attributes.len()).map(|at| edited(function, |it| drop(it.attributes.remove(at)))),
+    );
     for (at, parameter) in function.parameters.iter().enumerate() {
         all.extend((!is_used(parameter)).then(|| edited(function, |it| drop(it.parameters.remove(at)))));
         all.push(edited(function, |it| it.parameters[at] = without(parameter, |it| it == "inreg")));

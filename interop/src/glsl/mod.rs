@@ -18,7 +18,9 @@ const BARRIER: &str = "subgroupMemoryBarrierShared(); subgroupBarrier();";
 /// Why GLSL cannot stand for `program`, if it cannot.
 pub fn obstacle(program: &Program, wave: WaveSize) -> Option<&'static str> {
     if crate::llvm_ir::obstacle(program, wave).is_some() {
-        return Some("lanes that start off, helper lanes, quads, reductions and scans are not printed as GLSL");
+        return Some(
+            "lanes that start off, helper lanes, quads, reductions and scans are not printed as GLSL",
+        );
     }
     let has_fma = program.body.has(|it| matches!(it, Action::Define { op: Op::Fma(..), .. }));
     has_fma.then_some("Vulkan lets `fma` round twice")
@@ -33,7 +35,8 @@ pub fn function_name(index: usize) -> String {
 /// Starting glslang takes longer than a dozen programs do, so they share a run, and become entry points afterwards.
 pub fn shader(target: Target, wave: WaveSize, programs: &[&Program]) -> String {
     let (version, rest) = PRELUDE.split_once('\n').unwrap_or_default();
-    let mut text = format!("{version}\n#define WAVE {wave}\n#define CROSSBAR_LANES {}\n{rest}", target.permute_lanes());
+    let mut text =
+        format!("{version}\n#define WAVE {wave}\n#define CROSSBAR_LANES {}\n{rest}", target.permute_lanes());
     text.extend(programs.iter().enumerate().map(|(index, it)| function(&function_name(index), it, wave)));
     let calls = String::from_iter((0..programs.len()).map(|index| function_name(index) + "(); "));
     _ = writeln!(text, "\nvoid main() {{ {calls}}}");
@@ -41,10 +44,14 @@ pub fn shader(target: Target, wave: WaveSize, programs: &[&Program]) -> String {
 }
 
 fn function(name: &str, program: &Program, wave: WaveSize) -> String {
-    let (mut printer, shared) = (Printer::new(program, wave), || program.buffers.iter().filter(|(_, it)| it.space == Space::Shared));
+    let (mut printer, shared) =
+        (Printer::new(program, wave), || program.buffers.iter().filter(|(_, it)| it.space == Space::Shared));
     printer.line("");
     for (id, buffer) in shared() {
-        printer.line(format!("#undef {id}\n#define {id} {name}_{id}\nshared uint {id}[{}];", buffer.bytes(wave) / 4));
+        printer.line(format!(
+            "#undef {id}\n#define {id} {name}_{id}\nshared uint {id}[{}];",
+            buffer.bytes(wave) / 4
+        ));
     }
     printer.line(format!("void {name}() {{"));
     printer.depth += 1;
@@ -94,7 +101,8 @@ impl Language for Glsl {
                 _ => format!("{place} = {word}; "),
             }
         };
-        let stores = String::from_iter(operations::words(&printer.get(value), ty).into_iter().enumerate().map(store));
+        let stores =
+            String::from_iter(operations::words(&printer.get(value), ty).into_iter().enumerate().map(store));
         printer.line(format!("{BARRIER} {stores}{BARRIER}"));
     }
 }

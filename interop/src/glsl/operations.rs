@@ -14,7 +14,8 @@ pub(super) fn words(value: &str, ty: Type) -> Vec<String> {
     if bits == 64 {
         return elements.flat_map(|it| [format!("uint({it})"), format!("uint({it} >> 32)")]).collect();
     }
-    let shifted = Vec::from_iter((0..).zip(elements).map(|(index, it)| format!("uint({it}) << {}", index * bits % 32)));
+    let shifted =
+        Vec::from_iter((0..).zip(elements).map(|(index, it)| format!("uint({it}) << {}", index * bits % 32)));
     shifted.chunks(32 / bits as usize).map(|it| it.join(" | ")).collect()
 }
 
@@ -80,7 +81,9 @@ impl Printer<'_> {
             Op::Shuffle { value, lane } => {
                 self.by_words(value, |word| format!("shuffle({word}, {})", self.lane_number(lane)))
             }
-            Op::Fma(..) | Op::IsHelper | Op::Quad { .. } | Op::Combine { .. } => unreachable!("this is an obstacle"),
+            Op::Fma(..) | Op::IsHelper | Op::Quad { .. } | Op::Combine { .. } => {
+                unreachable!("this is an obstacle")
+            }
         }
     }
 
@@ -91,7 +94,9 @@ impl Printer<'_> {
             Unary::Not if ty == Type::I1 => format!("!{value}"),
             Unary::Not => format!("~{value}"),
             Unary::Neg => format!("-{value}"),
-            Unary::Popcount => Vec::from_iter(words(&value, ty).iter().map(|it| format!("bitCount({it})"))).join(" + "),
+            Unary::Popcount => {
+                Vec::from_iter(words(&value, ty).iter().map(|it| format!("bitCount({it})"))).join(" + ")
+            }
             Unary::FNeg => format!("{value} ^ {}", Glsl::literal(ty, sign)),
             Unary::FAbs => format!("{value} & {}", Glsl::literal(ty, sign - 1)),
         }
@@ -99,8 +104,12 @@ impl Printer<'_> {
 
     fn binary(&self, op: Binary, a: ValueId, b: ValueId) -> String {
         let infix = |sign| format!("{} {sign} {}", self.unsigned(a), self.unsigned(b));
-        let shift = |shifted: String, sign| format!("{shifted} {sign} uint({}) % {}", self.get(b), self.scalar(a).bits());
-        let call = |name: &str, seen: fn(&Self, ValueId) -> String| format!("{name}({}, {})", seen(self, a), seen(self, b));
+        let shift = |shifted: String, sign| {
+            format!("{shifted} {sign} uint({}) % {}", self.get(b), self.scalar(a).bits())
+        };
+        let call = |name: &str, seen: fn(&Self, ValueId) -> String| {
+            format!("{name}({}, {})", seen(self, a), seen(self, b))
+        };
         match op {
             Binary::Add => infix("+"),
             Binary::Sub => infix("-"),

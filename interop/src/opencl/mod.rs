@@ -6,9 +6,7 @@
 mod operations;
 
 use wavecheck_core::lanes::WaveSize;
-use wavecheck_core::program::{
-    Action, Address, Block, Op, Program, Scalar, Space, Type, ValueId,
-};
+use wavecheck_core::program::{Action, Address, Block, Op, Program, Scalar, Space, Type, ValueId};
 
 use crate::c_like::{self, Language};
 

@@ -52,9 +52,18 @@ impl Radv {
     }
 
     /// The log of each function of a [`glsl::shader`], with ACO's dumps and the machine code.
-    pub fn build(&self, target: Target, wave: WaveSize, source: &str, count: usize) -> Result<Vec<String>, BuildError> {
+    pub fn build(
+        &self,
+        target: Target,
+        wave: WaveSize,
+        source: &str,
+        count: usize,
+    ) -> Result<Vec<String>, BuildError> {
         let names = Vec::from_iter((0..count).map(glsl::function_name));
-        let unreadable = || ToolError::Io { program: GLSLANG.to_owned(), cause: io::Error::other("its SPIR-V cannot be read") };
+        let unreadable = || ToolError::Io {
+            program: GLSLANG.to_owned(),
+            cause: io::Error::other("its SPIR-V cannot be read"),
+        };
         let module = spirv::with_entry_points(&spirv_of(source)?, &names).ok_or_else(unreadable)?;
         let (program, command) = &self.host;
         let tool = Tool::new(program, PACKAGE)
@@ -64,10 +73,13 @@ impl Radv {
             .env("MESA_SHADER_CACHE_DISABLE", "true")
             .env("RADV_DEBUG", "nocache,shaders")
             .env("ACO_DEBUG", "validatera,liveinfo");
-        let mut failure = ToolError::Missing { program: format!("RADV for {target}"), package: PACKAGE.to_owned() };
+        let mut failure =
+            ToolError::Missing { program: format!("RADV for {target}"), package: PACKAGE.to_owned() };
         for family in FAMILIES.iter().filter(|it| it.0 == target.name()).flat_map(|it| it.1) {
             match tool.clone().env("RADV_FORCE_FAMILY", family).run(module.clone()) {
-                Ok(output) => return Ok(output.stderr.split(NEXT_SHADER).skip(1).map(String::from).collect()),
+                Ok(output) => {
+                    return Ok(output.stderr.split(NEXT_SHADER).skip(1).map(String::from).collect());
+                }
                 Err(error) if error.stderr().contains("Unknown family") => {}
                 Err(error) => failure = error,
             }
@@ -81,7 +93,8 @@ impl Radv {
 
 /// Without the dumps of the shaders before, and with ACO's own complaint first if it has one.
 fn last_words(mut error: ToolError) -> ToolError {
-    if let ToolError::Crashed { program, stderr, .. } | ToolError::Failed { program, stderr, .. } = &mut error {
+    if let ToolError::Crashed { program, stderr, .. } | ToolError::Failed { program, stderr, .. } = &mut error
+    {
         let own = stderr.rsplit(NEXT_SHADER).next().unwrap_or_default();
         let start = own.find("ACO ERROR").or(own.trim_end().rfind('\n')).unwrap_or(0);
         (*stderr, *program) = (own[start..].to_owned(), "RADV".to_owned());
@@ -120,7 +133,8 @@ pub fn machine_code(log: &str) -> Option<Vec<u8>> {
 
 /// Whether a shader gets the address of the driver's own tables in `s[0:1]`, and its push constant in the two SGPRs after.
 pub fn has_constant_in_sgprs(log: &str) -> bool {
-    let start = log.rsplit_once("After RA:").and_then(|it| it.1.lines().find(|it| it.ends_with("p_startpgm")));
+    let start =
+        log.rsplit_once("After RA:").and_then(|it| it.1.lines().find(|it| it.ends_with("p_startpgm")));
     let places = start.into_iter().flat_map(|it| it.split(',')).filter_map(|it| it.rsplit(':').next());
     places.take(3).eq(["s[0-1]", "s[2]", "s[3]"])
 }
@@ -129,7 +143,8 @@ pub fn has_constant_in_sgprs(log: &str) -> bool {
 mod tests {
     #[test]
     fn repeated_instructions_are_spelled_out() {
-        let log = "\ndisasm:\nBB0:\n\ta ; 00000001 00000002\n\tb ; 00000003\n\t(then repeated 2 times)\n\nrest";
+        let log =
+            "\ndisasm:\nBB0:\n\ta ; 00000001 00000002\n\tb ; 00000003\n\t(then repeated 2 times)\n\nrest";
         assert_eq!(super::machine_code(log), Some([1_u32, 2, 3, 3, 3].map(u32::to_le_bytes).concat()));
         assert_eq!(super::machine_code("\ndisasm:\n\tno words\n"), None);
     }

@@ -50,11 +50,14 @@ pub(super) fn with_entry_points(module: &[u8], names: &[String]) -> Option<Vec<u
         match (*opcode, &operands[..]) {
             (ENTRY_POINT, [model, _, rest @ ..]) => {
                 let variables = rest.get(literal("main").len()..)?;
-                let entry = |(&id, name): (&u32, &String)| (ENTRY_POINT, [&[*model, id], &*literal(name), variables].concat());
+                let entry = |(&id, name): (&u32, &String)| {
+                    (ENTRY_POINT, [&[*model, id], &*literal(name), variables].concat())
+                };
                 made.extend(ids.iter().zip(names).map(entry));
             }
             (EXECUTION_MODE, [_, size @ ..]) => {
-                let floats = FLOAT_CONTROLS.iter().flat_map(|&[mode, _]| [16, 32].map(|width| vec![mode, width]));
+                let floats =
+                    FLOAT_CONTROLS.iter().flat_map(|&[mode, _]| [16, 32].map(|width| vec![mode, width]));
                 for mode in floats.chain([size.to_vec()]) {
                     made.extend(ids.iter().map(|&id| (EXECUTION_MODE, [&[id], &*mode].concat())));
                 }

@@ -27,10 +27,18 @@ const QUOTED_LINES: usize = 12;
 const MAX_OUTPUT_BYTES: u64 = 2 << 30;
 
 static CHOSEN_TIMEOUT: OnceLock<Duration> = OnceLock::new();
+static PROCESSOR_LIMIT: OnceLock<u64> = OnceLock::new();
 
 /// Sets the timeout of every [`Tool`] that is not given its own. The first choice stands.
 pub fn choose_timeout(timeout: Duration) {
     CHOSEN_TIMEOUT.get_or_init(|| timeout);
+}
+
+/// Has the system interrupt each [`Tool`] that has computed for so many seconds. Unlike a timeout this does not depend on the
+/// machine's load, and LLVM's programs then say where they were. They are also spared the search for their own
+/// symbols, which takes longer than most of their runs. The first choice stands.
+pub fn choose_processor_limit(seconds: u64) {
+    PROCESSOR_LIMIT.get_or_init(|| seconds);
 }
 
 /// An outside program with its arguments.
@@ -193,12 +201,15 @@ impl Tool {
         let mut command = Command::new(&self.program);
         command.args(&self.arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command.envs(self.environment.iter().cloned());
+        command.envs(PROCESSOR_LIMIT.get().map(|_| ("LLVM_DISABLE_SYMBOLIZATION", "1")));
         command.envs(self.temporary_folder.iter().map(|folder| ("TMPDIR", folder)));
         if let Some(folder) = &self.working_folder {
             command.current_dir(folder);
         }
         let group = ProcessGroup::new().map_err(|cause| io::Error::other(format!("/bin/sh: {cause}")))?;
         let mut child = group.spawn(&mut command)?;
+        #[cfg(target_os = "linux")]
+        limit_processor_time(&child);
         let outcome = outcome(&mut child, input, Instant::now() + self.timeout);
         if let Ok(Some(_)) = outcome {
             group.finish();
@@ -208,6 +219,16 @@ impl Tool {
             child.wait()?;
         }
         outcome
+    }
+}
+
+/// Where this fails, and on other systems, the timeout still ends it.
+#[cfg(target_os = "linux")]
+fn limit_processor_time(child: &Child) {
+    use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
+    if let Some(&seconds) = PROCESSOR_LIMIT.get() {
+        let limit = Rlimit { current: Some(seconds), ..getrlimit(Resource::Cpu) };
+        _ = prlimit(Some(Pid::from_child(child)), Resource::Cpu, limit);
     }
 }
 

@@ -40,9 +40,10 @@ impl Kind {
             "problem" => Kind::Problem,
             "s" | "asm" | "amdgcn" => Kind::Assembly,
             "cl" => Kind::OpenCl,
-"comp" => Kind::Glsl,
-            "aco" | "c" | "cc" | "cpp" | "cu" | "cxx" | "h" | "hip" | "hpp" | "inc" | "py"
-            | "rs" => Kind::OtherSource,
+            "comp" => Kind::Glsl,
+            "aco" | "c" | "cc" | "cpp" | "cu" | "cxx" | "h" | "hip" | "hpp" | "inc" | "py" | "rs" => {
+                Kind::OtherSource
+            }
             "html" | "htm" => Kind::Page,
             _ => Kind::Built,
         }
@@ -60,7 +61,7 @@ impl Kind {
                 Some("problem") => Kind::Problem,
                 Some("llvm") => Kind::LlvmIr,
                 Some("opencl") => Kind::OpenCl,
-Some("glsl") => Kind::Glsl,
+                Some("glsl") => Kind::Glsl,
                 Some(_) => Kind::Assembly,
             },
             ("reduce", "output") if super::is_llvm_ir(value("input")?.as_ref()) => Kind::LlvmIr,

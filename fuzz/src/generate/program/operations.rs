@@ -111,7 +111,9 @@ impl Generator<'_, '_> {
             }
             0..5 => (Op::Binary(self.dice.pick(Binary::ALL), any, any), vec![ty, ty], 0),
             5 => (Op::Unary(self.dice.pick(Unary::ALL), any), vec![ty], 0),
-            6 if ty.scalar().is_float() && self.dialect != Dialect::Vulkan => (Op::Fma(any, any, any), vec![ty; 3], 0),
+            6 if ty.scalar().is_float() && self.dialect != Dialect::Vulkan => {
+                (Op::Fma(any, any, any), vec![ty; 3], 0)
+            }
             6 | 7 if ty == Type::I1 => {
                 (Op::Compare(self.dice.pick(Compare::ALL), any, any), vec![other; 2], 0)
             }

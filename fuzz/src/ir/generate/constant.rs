@@ -6,8 +6,10 @@ use super::Types;
 use crate::generate::Dice;
 use crate::ir::types::{Element, Type};
 
-const INTEGERS: &str = "0|1|-1|2|small|small|-small|amount|power|-power|mask|mask|field|bytes|min|max|inline|noise";
-const FLOATS: &str = "0|-0|1|-1|0.5|-0.5|2|-2|4|-4|small|small|inf|-inf|nan|normal|denormal|max|0.15915494309189532|noise";
+const INTEGERS: &str =
+    "0|1|-1|2|small|small|-small|amount|power|-power|mask|mask|field|bytes|min|max|inline|noise";
+const FLOATS: &str =
+    "0|-0|1|-1|0.5|-0.5|2|-2|4|-4|small|small|inf|-inf|nan|normal|denormal|max|0.15915494309189532|noise";
 
 /// Draws the constants of one recipe.
 #[derive(Default)]

@@ -19,8 +19,20 @@ use super::function::{Context, Function, ITEM_ID, Sharing, rename};
 use super::types::Type;
 use crate::generate::Dice;
 
-const FAST_MATH: [&str; 12] =
-    ["", "", "", "nsz", "nnan", "ninf", "contract", "nnan nsz", "nnan ninf", "arcp", "afn", "nnan ninf nsz contract"];
+const FAST_MATH: [&str; 12] = [
+    "",
+    "",
+    "",
+    "nsz",
+    "nnan",
+    "ninf",
+    "contract",
+    "nnan nsz",
+    "nnan ninf",
+    "arcp",
+    "afn",
+    "nnan ninf nsz contract",
+];
 /// Each is on one function in so many.
 const ATTRIBUTES: [(&str, usize); 7] = [
     (r#""denormal-fp-math-f32"="preserve-sign,preserve-sign""#, 4),
@@ -80,7 +92,8 @@ pub fn function(source: &mut Unstructured, machine: Machine, convention: Convent
     let dice = &mut Dice(source);
     let (mut style, mut function) = (Style::draw(machine, dice), Function::empty(convention));
     style.features.extend((convention == Convention::Kernel).then_some("kernel"));
-    function.attributes = ATTRIBUTES.iter().filter(|it| dice.one_in(it.1)).map(|it| it.0.to_owned()).collect();
+    function.attributes =
+        ATTRIBUTES.iter().filter(|it| dice.one_in(it.1)).map(|it| it.0.to_owned()).collect();
     let mut generator = Generator::new(dice, style, function);
     let results = if convention == Convention::Kernel { generator.dice.pick(&[1, 1, 1, 2, 3]) } else { 1 };
     for _ in 0..results {
@@ -153,7 +166,8 @@ impl<'a, 'b, 'c> Generator<'a, 'b, 'c> {
     fn compute(&mut self, ty: Type, depth: usize) -> Option<String> {
         let depth = depth.checked_sub(1)?;
         self.budget = self.budget.checked_sub(1)?;
-        let weight = |it: &Recipe| if self.is_guest && !it.stands_alone() { 0 } else { self.style.weight(it, ty) };
+        let weight =
+            |it: &Recipe| if self.is_guest && !it.stands_alone() { 0 } else { self.style.weight(it, ty) };
         let weights = Vec::from_iter(RECIPES.iter().map(weight));
         let (recipe, types) = (0..4).find_map(|_| {
             let recipe = &RECIPES[self.dice.weighted(&weights)?];
@@ -173,7 +187,9 @@ impl<'a, 'b, 'c> Generator<'a, 'b, 'c> {
         let mut dominating = None;
         while let Some(line) = lines.next() {
             if line.starts_with("define ") {
-                let body = String::from_iter(lines.by_ref().take_while(|it| *it != "}").map(|it| format!("  {it}\n")));
+                let body = String::from_iter(
+                    lines.by_ref().take_while(|it| *it != "}").map(|it| format!("  {it}\n")),
+                );
                 let definition = self.fill(&format!("{line}\n{body}}}"), &mut expansion);
                 self.context.add(definition);
             } else if line.starts_with(['@', '!']) {
@@ -192,7 +208,8 @@ impl<'a, 'b, 'c> Generator<'a, 'b, 'c> {
         let number = expansion.number;
         let line = rename(line, |name| (name != ITEM_ID).then(|| format!("{name}.{number}")));
         let line = self.fill(&line, expansion);
-        let line = rename(&line, |name| expansion.aliases.iter().find(|it| it.0 == name).map(|it| it.1.clone()));
+        let line =
+            rename(&line, |name| expansion.aliases.iter().find(|it| it.0 == name).map(|it| it.1.clone()));
         let (word, rest) = line.split_once(' ').unwrap_or_default();
         match word {
             "let" => {
@@ -233,7 +250,11 @@ impl<'a, 'b, 'c> Generator<'a, 'b, 'c> {
                 ('?' | '~', _) => {
                     let flag;
                     (flag, rest) = rest.split_once(' ').unwrap_or_default();
-                    let flag = if first == '~' { self.dice.pick(&FAST_MATH) } else { self.dice.pick(&["", "", flag]) };
+                    let flag = if first == '~' {
+                        self.dice.pick(&FAST_MATH)
+                    } else {
+                        self.dice.pick(&["", "", flag])
+                    };
                     if self.style.has_flags && !flag.is_empty() {
                         filled += &format!("{flag} ");
                     }

@@ -87,7 +87,8 @@ pub(super) fn choose(text: &str, dice: &mut Dice) -> String {
             '}' => {
                 let Some(start) = starts.pop() else { continue };
                 let inside = chosen[start..chosen.len() - 1].to_owned();
-                let numbered = inside.split_once(':').and_then(|(n, rest)| Some((n.parse::<usize>().ok()?, rest)));
+                let numbered =
+                    inside.split_once(':').and_then(|(n, rest)| Some((n.parse::<usize>().ok()?, rest)));
                 let options = options(numbered.map_or(&inside, |it| it.1));
                 if options.len() > 1 {
                     let drawn = dice.below(options.len());

@@ -71,7 +71,8 @@ impl Style {
             return 0;
         }
         let needs_floats = recipe.classes.iter().any(|it| matches!(it.1, "fp" | "same-width"));
-        let is_out_of_place = needs_floats && !ty.element.is_float() && !self.elements.iter().any(|it| it.is_float());
+        let is_out_of_place =
+            needs_floats && !ty.element.is_float() && !self.elements.iter().any(|it| it.is_float());
         if is_out_of_place { 0 } else { recipe.weight * recipe.tags.iter().map(factor).product::<usize>() }
     }
 
@@ -88,7 +89,8 @@ impl Style {
         for &(name, classes) in &recipe.classes {
             let class = dice.pick(&Vec::from_iter(classes.split('|')));
             let mut members = self.members(class, result, &types);
-            members.retain(|&it| it.bits() <= MOST_BITS && (is_storable(it) || !recipe.tags.contains(&"bytes")));
+            members
+                .retain(|&it| it.bits() <= MOST_BITS && (is_storable(it) || !recipe.tags.contains(&"bytes")));
             types.0.push((name, *dice.choose(&members)?));
         }
         Some(types)

@@ -24,16 +24,17 @@ impl Lowerer<'_> {
             (&block.linear_predecessors, Role::LinearPhi)
         };
         // The lanes that break out of a loop copy as they leave, and the wave goes on through other blocks.
-        let is_loop_exit = || is_logical && *predecessors != block.linear_predecessors && {
-            let follows = |it: &&Block| it.logical_predecessors.iter().any(|it| predecessors.contains(it));
-            self.dump.blocks.iter().filter(follows).count() == 1
+        let is_loop_exit = || {
+            is_logical && *predecessors != block.linear_predecessors && {
+                let follows =
+                    |it: &&Block| it.logical_predecessors.iter().any(|it| predecessors.contains(it));
+                self.dump.blocks.iter().filter(follows).count() == 1
+            }
         };
         let is_at_start = predecessors.len() == 1 && !is_loop_exit();
         let at = match from {
             None if is_at_start => 0,
-            Some(from) if !is_at_start => {
-                predecessors.iter().position(|&it| it == from).unwrap_or(0)
-            }
+            Some(from) if !is_at_start => predecessors.iter().position(|&it| it == from).unwrap_or(0),
             _ => return Ok(()),
         };
         let phis = block.insts.iter().filter(|inst| inst.opcode.role == role);
