@@ -60,13 +60,18 @@ struct Folder<'a> {
     saved: BTreeMap<String, Saved>,
 }
 
+/// A file that a campaign has written, and may write again. Reading it as an input would forbid that.
+fn read_own(path: &Path) -> Result<String> {
+    std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
 /// Each finding under these paths that names its group, with its text.
 fn findings_in(paths: &[PathBuf]) -> Result<Vec<(Group, String)>> {
     let mut all = Vec::new();
     for entry in paths.iter().flat_map(|it| walkdir::WalkDir::new(it).sort_by_file_name()) {
         let path = entry?.into_path();
         if files::extension(&path) == "ll" && path.is_file() {
-            let text = files::read_text(&path)?;
+            let text = read_own(&path)?;
             all.extend(Group::read(&text).map(|group| (group, text)));
         }
     }
@@ -126,7 +131,7 @@ impl IrFlags {
         let (bookmark, mut baseline) =
             (out.join(format!("next-seed-{index}-of-{count}")), findings_in(&self.baseline)?);
         if self.resume && bookmark.exists() {
-            let next: u64 = files::read_text(&bookmark)?
+            let next: u64 = read_own(&bookmark)?
                 .trim()
                 .parse()
                 .with_context(|| format!("{} holds no seed", bookmark.display()))?;

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use rayon::prelude::*;
 use tempfile::TempDir;
 
 use crate::common::{self, file, json, stderr, wavecheck};
@@ -22,7 +23,7 @@ fn regressions_hold() {
 #[test]
 fn the_findings_still_fail() {
     let files = [common::files("corpus/findings", "wave"), common::files("corpus/findings", "ll")].concat();
-    files.iter().for_each(|path| drop(replay(path).code(1)));
+    files.par_iter().for_each(|path| drop(replay(path).code(1)));
 }
 
 /// An llc that turns every `xor` into an `or`.

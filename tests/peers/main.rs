@@ -20,6 +20,7 @@ mod iga;
 mod intel_back_end;
 mod intel_model;
 mod intel_syntax;
+mod ir_campaigns;
 mod limits;
 mod llc_commands;
 mod manual;

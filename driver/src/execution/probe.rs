@@ -6,6 +6,7 @@ use wavecheck_amd::isa::{self, Opcode};
 use wavecheck_ir::interpret::Program;
 
 use super::{Final, waits};
+use crate::backend::without_panic;
 use crate::report::{Report, Status};
 
 pub enum Verdict {
@@ -28,6 +29,15 @@ impl<'a> Probe<'a> {
 
     /// `work` is about how many lanes of instructions may run, beyond a share for each of the function's own.
     pub fn judge(&self, name: &str, work: u64) -> Verdict {
+        let mut verdict = Verdict::Undecided("wavecheck itself panics".to_owned());
+        without_panic(|| {
+            verdict = self.run_stages(name, work);
+            Ok(())
+        });
+        verdict
+    }
+
+    fn run_stages(&self, name: &str, work: u64) -> Verdict {
         let Final { module, binary, job, .. } = self.code;
         let Some(symbol) = module.symbol_named(name) else {
             return Verdict::Undecided("the IR cannot be read".to_owned());

@@ -13,6 +13,7 @@ use wavecheck_driver::execution::probe::Verdict;
 use wavecheck_driver::report::{Diagnostic, Outcome, Report, Status};
 use wavecheck_driver::symptom::lit_test;
 use wavecheck_interop::llc::{DEFAULT_TRIPLE, Llc};
+use wavecheck_interop::tool::ToolError;
 use wavecheck_interop::tool::clock::Instant;
 
 use super::corpus::{Seeds, Unusable};
@@ -211,7 +212,7 @@ impl Run<'_> {
         let file = with_dice(module.rotate_right(1), |dice| dice.choose(corpus).map(|it| Seeds::read(it)));
         let file = match file.transpose() {
             Ok(file) => file,
-            Err(Unusable::Invalid(error)) if error.stderr().is_empty() => {
+            Err(Unusable::Invalid(error @ (ToolError::Missing { .. } | ToolError::Io { .. }))) => {
                 return Err(Diagnostic::from(error).into());
             }
             Err(why) => {
