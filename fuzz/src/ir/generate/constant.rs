@@ -100,7 +100,7 @@ fn float(kind: &str, format: Format, dice: &mut Dice) -> u64 {
         "denormal" => dice.pick(&[1, 64, least_normal - 1]),
         "max" => format.infinity() - 1,
         "below-one" => format.encode(1.0) - 1,
-        "noise" => dice.bits() % format.infinity() | dice.pick(&[0, format.sign_bit()]),
+        "noise" => (dice.bits() % format.infinity()) | dice.pick(&[0, format.sign_bit()]),
         number => format.encode(number.parse().expect("the recipes name only known constants")),
     }
 }
