@@ -71,12 +71,12 @@ fn judge_log(target: Target, case: &Case, log: &str) -> Result<(), Judgement> {
     failures.min_by_key(|it| it.kind().is_none()).map_or(Ok(()), Err)
 }
 
-/// ACO waits for a VGPR along the edges that lanes take. The search also takes a wave round both sides of a branch,
-/// which none that has a lane does, so what it finds only across two joins is left to the runs to show.
+/// ACO waits for a VGPR along the edges that lanes take, and the search follows those of the wave: round both sides
+/// of a branch, or from the lanes that leave a loop to those that stay. So what it finds across blocks is left to the runs.
 fn hazards_of(target: Target, descriptor: Descriptor, code: &[u8]) -> Findings {
     let mut findings = hazards::amd::check_kernel(target, descriptor, code);
     let may_be_of_no_lane =
-        |it: &&mut Hazard| it.code == "missing-wait" && it.register.starts_with('v') && it.path.len() > 1;
+        |it: &&mut Hazard| it.code == "missing-wait" && it.register.starts_with('v') && !it.path.is_empty();
     for hazard in findings.hazards.iter_mut().filter(may_be_of_no_lane) {
         hazard.doubt = Some("a wait is missing only on a path that no run takes, and perhaps no lane");
     }
