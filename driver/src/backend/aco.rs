@@ -72,11 +72,12 @@ fn judge_log(target: Target, case: &Case, log: &str) -> Result<(), Judgement> {
 }
 
 /// ACO waits for a VGPR along the edges that lanes take, and the search follows those of the wave: round both sides
-/// of a branch, or from the lanes that leave a loop to those that stay. So what it finds across blocks is left to the runs.
+/// of a branch, or from the lanes that leave a loop to those that stay. So such waits are left to the runs.
 fn hazards_of(target: Target, descriptor: Descriptor, code: &[u8]) -> Findings {
     let mut findings = hazards::amd::check_kernel(target, descriptor, code);
-    let may_be_of_no_lane =
-        |it: &&mut Hazard| it.code == "missing-wait" && it.register.starts_with('v') && !it.path.is_empty();
+    let may_be_of_no_lane = |it: &&mut Hazard| {
+        it.code == "missing-wait" && it.register.starts_with('v') && !it.register.starts_with("vcc")
+    };
     for hazard in findings.hazards.iter_mut().filter(may_be_of_no_lane) {
         hazard.doubt = Some("a wait is missing only on a path that no run takes, and perhaps no lane");
     }

@@ -18,7 +18,10 @@ pub fn wrong_operand(Shader { before, after }: &Shader) -> Option<Span> {
     };
     let old: FxHashSet<u32> = before.insts().flat_map(results).collect();
     let is_added = |inst: &Inst| {
-        (inst.opcode.is_phi() || inst.opcode.role == Role::ParallelCopy)
+        // Before gfx10 the long encoding has no literal, so one is moved out of an instruction that comes to need it.
+        let holds_literal =
+            matches!(inst.name, "s_mov_b32" | "v_mov_b32") && inst.operands.iter().all(Option::is_none);
+        (inst.opcode.is_phi() || inst.opcode.role == Role::ParallelCopy || holds_literal)
             && inst.results.iter().any(|(_, it)| it.number > 0 && !old.contains(&it.number))
     };
     let mut origins: FxHashMap<u32, u32> = old.iter().map(|&number| (number, number)).collect();
