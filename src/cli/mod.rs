@@ -14,11 +14,13 @@ mod files;
 mod findings;
 mod flags;
 mod fuzz;
+mod fuzz_ir;
 mod hazards;
 mod mapped;
 mod memory;
 mod npy;
 mod prove;
+mod radv;
 mod reduce;
 mod reduce_ir;
 mod run;
@@ -60,6 +62,8 @@ enum Command {
     Completions(completions::Completions),
     #[command(hide = true)]
     StillFails(reduce_ir::StillFails),
+    #[command(hide = true)]
+    CompileShaders(radv::CompileShaders),
 }
 
 impl Command {
@@ -79,6 +83,7 @@ impl Command {
             Command::Prove(command) => command.run(),
             Command::Completions(command) => command.run(),
             Command::StillFails(command) => command.run(),
+            Command::CompileShaders(command) => command.run(),
         }
     }
 }

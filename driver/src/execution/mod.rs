@@ -15,6 +15,7 @@ mod memory;
 mod numbers;
 #[cfg(feature = "smt")]
 mod proof;
+pub mod probe;
 mod search;
 mod subject;
 mod trial;
