@@ -97,10 +97,14 @@ impl<'a, 'h> Header<'a, 'h> {
     }
 
     pub(super) fn abi(&self, attributes: &Attributes, triple: Option<&str>) -> Abi {
-        let is_entry = find(&self.info, "isEntryFunction").is_some_and(|it| it.scalar() == "true");
+        let is_set = |key| find(&self.info, key).is_some_and(|it| it.scalar() == "true");
+        let is_entry = is_set("isEntryFunction");
         let (convention, owed) = match attributes.convention {
             None => (Convention::Other, Some("csr_amdgpu")),
             Some("amdgpu_gfx") => (Convention::Other, Some("csr_amdgpu_si_gfx")),
+            Some("amdgpu_gfx_whole_wave") => (Convention::WholeWave, Some("csr_amdgpu_si_gfx")),
+            Some("amdgpu_cs_chain") => (Convention::Chain { preserves: false }, Some("csr_amdgpu_noregs")),
+            Some("amdgpu_cs_chain_preserve") => (Convention::Chain { preserves: true }, Some("csr_amdgpu_noregs")),
             Some("amdgpu_kernel") => (Convention::Kernel, None),
             Some("amdgpu_cs") => (Convention::ComputeShader, None),
             Some("amdgpu_hs" | "amdgpu_gs") => (Convention::MergeableShader, None),
@@ -119,6 +123,7 @@ impl<'a, 'h> Header<'a, 'h> {
             wave: attributes.wave(),
             architected_flat_scratch: feature("architected-flat-scratch"),
             enables_flat_scratch: feature("enable-flat-scratch") == Some(true),
+            takes_whole_wave: is_set("hasInitWholeWave"),
             table_address_high: system
                 .filter(|&it| it == System::Pal)
                 .and_then(|_| table_address_high(attributes)),

@@ -21,18 +21,24 @@ pub struct Abi {
     pub wave: Option<WaveSize>,
     pub architected_flat_scratch: Option<bool>,
     pub enables_flat_scratch: bool,
+    /// Whether it uses `llvm.amdgcn.init.whole.wave`, by which a chain function takes the inactive lanes for itself.
+    pub takes_whole_wave: bool,
     /// The high half of the address of PAL's global information table, if that is fixed.
     pub table_address_high: Option<u32>,
     pub scratch_arguments: ScratchArguments,
 }
 
-/// The conventions that find their scratch memory in ways of their own.
+/// The conventions that find their scratch memory, or treat lanes, in ways of their own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Convention {
     Kernel,
     ComputeShader,
     /// A hull or geometry shader, which the hardware may merge with the stage before it.
     MergeableShader,
+    /// It is jumped to and never returns, so its stack starts at 0. `amdgpu_cs_chain_preserve` passes on the active lanes of its VGPRs.
+    Chain { preserves: bool },
+    /// It turns every lane on, and gives the inactive ones back as they were.
+    WholeWave,
     #[default]
     Other,
 }

@@ -44,7 +44,16 @@ impl Body<'_> {
                 smallvec![save_exec(), update(Exec, function, [mask(1), Exec])]
             }
             Role::EnterWholeWave => smallvec![save_exec(), update(Exec, Logic::Or, [Constant(true), Exec])],
-            Role::Copy | Role::LeaveWholeWave => smallvec![update(mask(0), Logic::Move, [mask(1), Unknown])],
+            // Which lanes share a quad with an active one, a single lane's bits do not tell.
+            Role::EnterWholeQuad => smallvec![save_exec(), update(Exec, Logic::Or, [Unknown, Exec])],
+            Role::WholeQuads => smallvec![update(mask(0), Logic::Or, [Unknown, mask(1)])],
+            Role::Copy | Role::LeaveWholeWave | Role::LeaveWholeQuad => {
+                smallvec![update(mask(0), Logic::Move, [mask(1), Unknown])]
+            }
+            // A shader that is told how many lanes to run computes exec from that number.
+            Role::Plain if mask(0) == Exec && operands[0].has(Flags::LEADING) => {
+                smallvec![update(Exec, Logic::Move, [Unknown, Unknown])]
+            }
             Role::VectorAlu if inst.is(Traits::LANE_MASK) => {
                 let results = (0..operands.len()).filter(|&position| operands[position].has(Flags::DEF));
                 results.map(|position| update(mask(position), Logic::And, [Exec, Unknown])).collect()
@@ -56,7 +65,8 @@ impl Body<'_> {
     /// Whether `inst` changes exec, in a way that [`Body::mask_updates`] knows or in any other.
     pub fn writes_exec(&self, inst: &Inst) -> bool {
         // A copy of exec claims to write it, only so that the scheduler leaves the copy in place.
-        let claims = if inst.role() == Role::Copy { Flags::IMPLICIT } else { Flags::empty() };
+        let only_claims = matches!(inst.role(), Role::Copy | Role::IncomingExec);
+        let claims = if only_claims { Flags::IMPLICIT } else { Flags::empty() };
         self.registers(inst)
             .any(|it| it.is_exec() && it.flags.contains(Flags::DEF) && !it.flags.intersects(claims))
     }

@@ -47,17 +47,21 @@ impl<'a> Machine<'a, '_> {
 
     /// Whether the second function has what it owes its caller, at its instruction `inst`, which was `exit`.
     pub(super) fn check_contract(&mut self, exit: &Inst, inst: usize) -> Result<(), Fault> {
-        let Caller::Function { preserved } = &self.lowering.abi.caller else { return Ok(()) };
+        let (preserved, preserved_inactive) = match &self.lowering.abi.caller {
+            Caller::Hardware(_) => return Ok(()),
+            Caller::Function { preserved } => (preserved, None),
+            Caller::Chain { preserved, preserved_inactive } => (preserved, Some(preserved_inactive)),
+        };
         for unit in 0..self.storage.units.registers.len() {
             let piece = self.storage.units.registers[unit];
-            let is_result = exit.effect == Effect::Return
+            let is_result = (exit.effect == Effect::Return || preserved_inactive.is_some())
                 && exit.reads(piece)
                 && !self.lowering.renamable.contains(piece)
                 && piece.file.is_vector();
             let entry = self.entry_value(piece);
             let active = if preserved.contains(piece) && !is_result { entry } else { Term::UNDEFINED };
-            let owed =
-                Value::of(Cell { active, inactive: if piece.file.is_vector() { entry } else { active } });
+            let keeps_inactive = piece.file.is_vector() && preserved_inactive.is_none_or(|it| it.contains(piece));
+            let owed = Value::of(Cell { active, inactive: if keeps_inactive { entry } else { active } });
             let [before, after] = Side::BOTH.map(|side| self.storage.state.get(side, unit));
             self.compare([owed, after], Some(piece), inst).map_err(|mismatch| {
                 // Scalar registers are saved by an earlier pass, all but those that frame lowering itself takes.

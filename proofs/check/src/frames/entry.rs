@@ -35,6 +35,9 @@ impl Machine<'_, '_> {
             self.storage.state.set(Side::Before, unit, given);
         }
         self.active = self.exec(Side::Before);
+        if abi.is_whole_wave {
+            self.start_with(abi.exec(), &[Term::ONES; 2]);
+        }
         let (pointers, format) = self.guess_from_prologue(incoming);
         self.start_with(abi.stack_pointer, &[pointers.top]);
         if let Caller::Hardware(setup) = &abi.caller {
@@ -56,7 +59,7 @@ impl Machine<'_, '_> {
         let (abi, terms) = (&self.lowering.abi, &mut self.storage.values.terms);
         let shift = Abi::STACK_ALIGNMENT.ilog2() + abi.scale_log2();
         let units = match abi.caller {
-            Caller::Hardware(_) => Term::ZERO,
+            Caller::Hardware(_) | Caller::Chain { .. } => Term::ZERO,
             Caller::Function { .. } => terms.add(Node::Stack { max: MAX_STACK_POINTER >> shift }),
         };
         terms.with_constant(Alu::ShiftLeft, units, shift)

@@ -98,6 +98,7 @@ impl<'a, 'f> Machine<'a, 'f> {
                 Value::all(terms.constant((constant >> (32 * dword.min(1))) as u32))
             }
             Source::Named(name) => Value::all(terms.add(Node::Named(name, dword))),
+            Source::IncomingExec => Value::all(terms.add(Node::Entry(Registers::EXEC.dword(dword)))),
             Source::Object(object) if side == Side::Before && dword == 0 => {
                 Value::all(self.layout.address(object))
             }

@@ -12,7 +12,13 @@ use crate::refusal::Side;
 impl Lockstep<'_, '_> {
     /// WWM turns every lane on, but the lanes that control flow has on stay the same.
     pub(super) fn follow_exec(&mut self) {
-        let exec = self.machine.exec(Side::Before);
+        let (exec, abi) = (self.machine.exec(Side::Before), &self.machine.lowering.abi);
+        if abi.is_whole_wave && self.machine.active == [Term::UNKNOWN; 2] && self.machine.lanes(Side::Before) == Lanes::All {
+            for (dword, register) in abi.exec().dwords().enumerate() {
+                self.machine.active[dword] = self.machine.entry_value(register);
+            }
+            self.machine.active[abi.exec().dwords().count()..].fill(Term::ZERO);
+        }
         if exec != self.machine.active && self.machine.lanes(Side::Before) != Lanes::All {
             self.seal_masked_writes();
             self.machine.active = exec;

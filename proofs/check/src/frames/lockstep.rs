@@ -29,6 +29,9 @@ impl<'a> Lockstep<'a, '_> {
         for ours in lowering.before.blocks[block].insts.clone() {
             let Some(latest) = self.latest_partners[ours] else {
                 self.machine.evaluate(Side::Before, ours)?;
+                if lowering.restores_incoming_exec(ours) {
+                    self.follow_exec();
+                }
                 continue;
             };
             let inst = &lowering.before.insts[ours];

@@ -90,9 +90,9 @@ pub(super) fn changes_of_exec_are_paired(
     lowering: &FrameLowering,
     partners: &[Option<u32>],
 ) -> Result<(), Undecided> {
-    let mut insts = lowering.before.insts.iter().zip(partners);
+    let mut insts = lowering.before.insts.iter().zip(partners).enumerate();
     insts
-        .position(|(inst, partner)| partner.is_none() && inst.writes(Registers::EXEC))
+        .position(|(at, (inst, partner))| partner.is_none() && inst.writes(Registers::EXEC) && !lowering.restores_incoming_exec(at))
         .map_or(Ok(()), |index| Err(Undecided::Dropped(index)))
 }
 

@@ -65,7 +65,7 @@ impl Units {
         named.extend([Registers::EXEC, Registers::FLAT_SCRATCH, abi.stack_pointer, abi.frame_pointer]);
         named.extend(abi.descriptor.into_iter().flatten());
         // A call can destroy a register that no instruction names.
-        if let Caller::Function { preserved } = &abi.caller {
+        if let Caller::Function { preserved } | Caller::Chain { preserved, .. } = &abi.caller {
             named.extend(preserved.iter().filter(|&it| masks.iter().any(|mask| !mask.contains(it))));
         }
         let mut units =

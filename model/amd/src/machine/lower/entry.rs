@@ -5,7 +5,7 @@ use wavecheck_core::problem::{Constraint, Kind, Operand, Part};
 
 use super::values::Name;
 use super::{LowerError, Lowerer, Purpose};
-use crate::machine::{BASE_POINTER, FRAME_POINTER, Physical, STACK_ALIGNMENT, Tuple};
+use crate::machine::{BASE_POINTER, Convention, FRAME_POINTER, Physical, STACK_ALIGNMENT, Tuple};
 
 impl Lowerer<'_, '_> {
     /// Adds the instruction that writes both.
@@ -17,6 +17,13 @@ impl Lowerer<'_, '_> {
         let live_ins = function.body.blocks[0].live_ins.iter();
         let arguments = live_ins.filter_map(|it| self.values.physical(it.register));
         self.operands.list = arguments.map(|(part, constraint)| Operand::write(part, constraint)).collect();
+        if self.purpose.is_checking() {
+            // A shader or a chain function may turn on more lanes, and finds its arguments there too.
+            if function.is_entry() || matches!(function.abi.convention, Convention::Chain { .. }) {
+                (0..self.operands.list.len()).for_each(|argument| self.reach_all_lanes(argument));
+            }
+            self.start_without_helpers();
+        }
         let owed_arguments = if function.is_entry() { Vec::new() } else { self.take_owed()? };
         self.push(Kind::Opaque, 0..0);
         if !owed_arguments.is_empty() {

@@ -11,6 +11,7 @@ mod entry;
 mod operands;
 mod unread;
 mod values;
+mod whole_quad;
 mod whole_wave;
 
 use std::collections::BTreeMap;
@@ -36,7 +37,8 @@ use edges::Segment;
 pub use operands::Binding;
 use operands::Operands;
 pub use values::Names;
-use values::Values;
+use values::{IMAGINARY_HOMES, Values};
+use whole_quad::WholeQuad;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LowerError {
@@ -121,7 +123,7 @@ pub fn for_checking(function: &Function, checking: &Checking) -> Result<(Problem
     let (wave, target) = (checking.wave, Target::default());
     let mut problem = Problem::new(wave, banks::banks(target, wave, Budget::of(target)));
     for (file, registers, allocatable) in
-        [(File::Scalar, banks::M0 + 3, banks::VCC + 2), (File::Vector, VGPRS + AGPRS, VGPRS + AGPRS)]
+        [(File::Scalar, banks::M0 + 1, banks::VCC + 2), (File::Vector, VGPRS + AGPRS, VGPRS + AGPRS)]
     {
         let bank = &mut problem.banks[file.bank()];
         (bank.registers, bank.allocatable) = (registers, register_set(0..allocatable));
@@ -175,6 +177,7 @@ fn lower(
         function,
         purpose,
         whole_wave: None,
+        whole_quad: WholeQuad::default(),
         values: Values::new(
             function,
             if let Purpose::Allocating(target) = purpose { Some(target) } else { None },
@@ -204,6 +207,7 @@ struct Lowerer<'a, 'f> {
     purpose: Purpose<'f>,
     /// In WWM, the mask of the lanes that were active before.
     whole_wave: Option<Part>,
+    whole_quad: WholeQuad,
     problem: Problem,
     values: Values,
     origins: PrimaryMap<InstId, Origin>,
@@ -245,11 +249,10 @@ impl<'a> Lowerer<'a, '_> {
             Role::EnterWholeWave | Role::LeaveWholeWave | Role::SetInactive if self.purpose.is_checking() => {
                 return self.whole_wave_instruction(insts.start);
             }
-            _ if self.enters_whole_quad_mode(inst) => {
+            _ if !self.purpose.is_checking() && self.enters_whole_quad_mode(inst) => {
                 return Err(self.unsupported(inst.name, "whole-quad mode is not supported"));
             }
-            Role::WholeWave
-            | Role::WholeWaveCopy
+            Role::WholeWaveCopy
             | Role::EnterWholeWave
             | Role::LeaveWholeWave
             | Role::SetInactive => {
@@ -283,9 +286,11 @@ impl<'a> Lowerer<'a, '_> {
             }
             _ => {}
         }
+        self.read_in_helpers(insts.start)?;
         self.gather(insts.clone())?;
         self.leave_out_unread(insts.start);
         self.add_effects(insts.clone())?;
+        self.follow_helpers(insts.start);
         let kind = self.kind(inst, insts.clone())?;
         self.push(kind, insts);
         Ok(())
@@ -345,6 +350,7 @@ impl<'a> Lowerer<'a, '_> {
             let file = File::of(id);
             let is_kept = |register: u16| match register {
                 _ if FIRST_STAND_INS.get(file as usize).is_some_and(|&first| register >= first) => true,
+                _ if file == File::Scalar && self.purpose.is_checking() && IMAGINARY_HOMES.contains(&register) => true,
                 ..LOW_VGPRS => preserved.contains(file, register),
                 LOW_VGPRS..VGPRS => !has_high_vgprs,
                 _ => preserved.contains(File::Accumulator, register - VGPRS),

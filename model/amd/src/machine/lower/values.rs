@@ -21,6 +21,19 @@ pub(super) enum Name {
     Special(&'static str),
 }
 
+/// The masks that are in no register. Each has its home among the numbers of the trap handler's registers.
+#[derive(Clone, Copy)]
+pub(super) enum Imaginary {
+    /// The lanes that were active before WWM.
+    BeforeWholeWave,
+    /// The helper lanes that are inactive.
+    Helpers,
+    /// The lanes that were active before a read in those.
+    BeforeHelpers,
+}
+
+pub(super) const IMAGINARY_HOMES: std::ops::Range<u16> = VCC + 2..VCC + 8;
+
 /// What the function calls each value.
 pub struct Names(PrimaryMap<ValueId, Name>);
 
@@ -123,11 +136,10 @@ impl Values {
         Part::new(problem.values.push(value), 0, part.bytes)
     }
 
-    /// A mask that is in no register.
-    pub(super) fn imaginary_mask(&mut self, problem: &mut Problem) -> Part {
+    pub(super) fn imaginary_mask(&mut self, problem: &mut Problem, which: Imaginary) -> Part {
         self.names.0.push(Name::Special("$exec"));
         let value =
-            Value { home: Some((banks::M0 + 1) * DWORD), ..Value::new(File::Scalar.bank(), self.mask_bytes) };
+            Value { home: Some((IMAGINARY_HOMES.start + 2 * which as u16) * DWORD), ..Value::new(File::Scalar.bank(), self.mask_bytes) };
         Part::new(problem.values.push(value), 0, self.mask_bytes)
     }
 

@@ -1,7 +1,8 @@
 //! WWM, for checking. Turning every lane on is an ordinary change of exec.
 
-use wavecheck_core::problem::{Constraint, Kind, Lanes, Layout, MaskEffect, MaskRef, Operand};
+use wavecheck_core::problem::{Constraint, Kind, Lanes, MaskEffect, MaskRef, Operand};
 
+use super::values::Imaginary;
 use super::{LowerError, Lowerer};
 use crate::machine::Role;
 
@@ -10,7 +11,7 @@ impl Lowerer<'_, '_> {
         let role = self.function.body.insts[at].role();
         match (role, self.whole_wave) {
             (Role::EnterWholeWave, _) => {
-                let ran = self.values.imaginary_mask(&mut self.problem);
+                let ran = self.values.imaginary_mask(&mut self.problem, Imaginary::BeforeWholeWave);
                 self.whole_wave = Some(ran);
                 self.imaginary(
                     at,
@@ -58,11 +59,7 @@ impl Lowerer<'_, '_> {
         let has_modifiers = body.operands(inst).iter().filter(|it| it.is_explicit()).count() > 3;
         let index = body.operand_indices(inst).nth(if has_modifiers { 4 } else { 2 });
         if let Some(binding) = index.and_then(|index| self.bindings[index]) {
-            let source = &mut self.operands.list[usize::from(binding.operand)];
-            if self.problem.layout(source.part.value) == Layout::Across {
-                source.lanes = Lanes::All;
-                self.problem.values[source.part.value].whole_wave = true;
-            }
+            self.reach_all_lanes(binding.operand.into());
         }
     }
 

@@ -74,8 +74,10 @@ pub enum Role {
     SetInactive,
     /// Saves exec, and turns on every lane of each active quad.
     EnterWholeQuad,
-    /// Works on inactive lanes in some other way.
-    WholeWave,
+    /// Restores exec after strict WQM.
+    LeaveWholeQuad,
+    /// Gives the exec with which a whole-wave function was called. The function itself runs in all lanes from its start.
+    IncomingExec,
     /// Belongs to a stage before the one at which registers are allocated.
     Unlowered,
     Branch(Branch),
@@ -131,6 +133,12 @@ bitflags::bitflags! {
         const MEMORY = 1 << 7;
         /// It is not known to leave the rest of the machine alone.
         const SIDE_EFFECTS = 1 << 8;
+        /// It takes derivatives of its vector sources, and so reads them in helper lanes even where those are inactive.
+        const DERIVATIVES = 1 << 9;
+        /// It reads a parameter from the other lanes of the quad, whatever exec is.
+        const QUAD_PARAMETER = 1 << 10;
+        /// It ends a whole-wave function, and first sets exec to its first operand.
+        const RESTORES_EXEC = 1 << 11;
     }
 }
 
@@ -208,6 +216,7 @@ fn resolve(name: &str) -> Option<Resolved> {
         Some(op) => hardware::resolve(name, op),
         None => hardware::with_form(name, None, table::untabled(name)?),
     };
+    let opcode = Opcode { traits: opcode.traits | table::quad_traits(name), ..opcode };
     let like = || Op::of_mir(table::demands_like(name)?);
     Some((opcode, op.filter(|it| it.kind != Kind::Arithmetic).or_else(like)))
 }

@@ -57,8 +57,10 @@ const PSEUDOS: &[(&str, Opcode)] = &[
     ("EXIT_STRICT_WWM", moves(Role::LeaveWholeWave, NONE)),
     ("V_SET_INACTIVE*", is(Role::SetInactive, NONE)),
     ("ENTER_STRICT_WQM", is(Role::EnterWholeQuad, NONE)),
-    ("EXIT_STRICT_WQM", moves(Role::WholeWave, NONE)),
-    ("SI_WHOLE_WAVE_*", is(Role::WholeWave, EFFECTS)),
+    ("EXIT_STRICT_WQM", moves(Role::LeaveWholeQuad, NONE)),
+    ("SI_WHOLE_WAVE_FUNC_SETUP", is(Role::IncomingExec, EFFECTS)),
+    ("SI_WHOLE_WAVE_FUNC_RETURN", is(Role::Return(Exit::ToCaller), EFFECTS.union(Traits::RESTORES_EXEC))),
+    ("SI_TCRETURN_GFX_WholeWave", is(Role::Return(Exit::TailCall), EFFECTS.union(Traits::RESTORES_EXEC))),
     // Calls.
     ("SI_CALL", is(Role::Call, EFFECTS)),
     ("ADJCALLSTACKDOWN ADJCALLSTACKUP", is(Role::CallFrame, EFFECTS)),
@@ -118,6 +120,14 @@ const DEMANDS_LIKE: &[(&str, &str)] = &[
     ("V_PK_*_F16 V_PK_*_BF16 V_PK_*_I16 V_PK_*_U16", "V_PK_ADD_F16"),
 ];
 
+/// An image instruction computes its level of detail from the quad, unless it is given a level or the derivatives.
+/// See the RDNA3 ISA guide, "Image Opcodes with a Sampler" and "VINTERP".
+const QUAD_READERS: &[(&str, Traits)] = &[
+    ("IMAGE_*_L_* IMAGE_*_LZ_* IMAGE_*_D_* IMAGE_*_CD_*", NONE),
+    ("IMAGE_SAMPLE_* IMAGE_GATHER4_* IMAGE_GET_LOD_*", Traits::DERIVATIVES),
+    ("V_INTERP_*_inreg*", Traits::QUAD_PARAMETER),
+];
+
 fn find<T: Copy>(table: &[(&str, T)], name: &str) -> Option<T> {
     table.iter().find(|(patterns, _)| is_among(name, patterns)).map(|&(_, found)| found)
 }
@@ -128,6 +138,10 @@ pub(super) fn pseudo(name: &str) -> Option<Opcode> {
 
 pub(super) fn untabled(name: &str) -> Option<Opcode> {
     find(UNTABLED, name)
+}
+
+pub(super) fn quad_traits(name: &str) -> Traits {
+    find(QUAD_READERS, name).unwrap_or(NONE)
 }
 
 pub(super) fn demands_like(name: &str) -> Option<&'static str> {

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 
 use wavecheck_core::lanes::WaveSize;
 
-use super::{Function, RegisterMask, Registers};
+use super::{Effect, Function, RegisterMask, Registers};
 
 /// One function from before frame lowering and from after it, with the same blocks.
 #[derive(Clone, Debug)]
@@ -69,6 +69,8 @@ pub struct Abi {
     /// The immediate offsets that a stack access can encode.
     pub immediates: RangeInclusive<i64>,
     pub caller: Caller,
+    /// Whether the function runs in all lanes from its start, whatever exec it is called with.
+    pub is_whole_wave: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -77,6 +79,9 @@ pub enum Caller {
     Hardware(ScratchSetup),
     /// It must get back `preserved`, and the inactive lanes of every vector register.
     Function { preserved: RegisterMask },
+    /// A function that jumps here for good. The stack starts at 0. The next in the chain must get the active lanes of
+    /// `preserved`, and the inactive ones of `preserved_inactive`.
+    Chain { preserved: RegisterMask, preserved_inactive: RegisterMask },
 }
 
 /// What a kernel or a shader finds its scratch memory by.
@@ -102,6 +107,16 @@ pub enum DescriptorSource {
     /// It is in PAL's global information table, at `offset` as a scalar load encodes it. The table's address has
     /// `low` as its low half, and `high` or else the program counter's as its high half.
     Table { low: Registers, high: Option<u32>, offset: u32 },
+}
+
+impl FrameLowering<'_> {
+    /// Whether this instruction of `before` is the first half of a whole-wave function's exit. It needs no partner.
+    pub fn restores_incoming_exec(&self, inst: usize) -> bool {
+        let [this, next] = [inst, inst + 1].map(|at| self.before.insts.get(at));
+        self.abi.is_whole_wave
+            && this.is_some_and(|it| it.effect == Effect::Move && it.writes(Registers::EXEC))
+            && next.is_some_and(|it| matches!(it.effect, Effect::Return | Effect::TailCall))
+    }
 }
 
 impl Abi {

@@ -56,6 +56,8 @@ pub enum Source<'a> {
     Object(usize),
     /// A symbol, a string or a register that nothing writes.
     Named(&'a str),
+    /// The exec with which the function was called.
+    IncomingExec,
 }
 
 /// A result in a vector register is written in the active lanes, unless the effect says otherwise.

@@ -2,7 +2,7 @@
 
 use wavecheck_amd::banks::DWORD;
 use wavecheck_amd::machine::{
-    Convention, FRAME_POINTER, Flags, Function, Processor, ProcessorFeatures, System, Tuple,
+    Convention, FRAME_POINTER, Flags, Function, LOW_VGPRS, Processor, ProcessorFeatures, System, Tuple,
 };
 
 use super::inst::preserved_registers;
@@ -15,6 +15,9 @@ const RETURN_ADDRESS: Registers = Registers::new(RegisterFile::Sgpr, 30, 2);
 const STACK_POINTER: Registers = Registers::new(RegisterFile::Sgpr, 32, 1);
 /// Where a callee finds the scratch buffer's descriptor.
 const DESCRIPTOR: Registers = Registers::new(RegisterFile::Sgpr, 0, 4);
+
+/// Those that a chain function may owe the next.
+const CHAIN_VGPRS: std::ops::Range<u16> = 8..LOW_VGPRS;
 
 /// What every callee gives back, whatever its convention.
 pub(super) fn always_preserved(has_descriptor: bool) -> impl Iterator<Item = Registers> {
@@ -44,6 +47,11 @@ pub(super) fn read(before: &Function, after: &Function, processor: Processor) ->
     };
     let caller = if before.is_entry() {
         Caller::Hardware(scratch_setup(before, processor, has_flat_scratch))
+    } else if let Convention::Chain { preserves } = before.abi.convention {
+        let passed_on = |is_owed: bool| {
+            CHAIN_VGPRS.filter(|_| is_owed).map(|it| Registers::new(RegisterFile::Vgpr, it, 1)).collect()
+        };
+        Caller::Chain { preserved: passed_on(preserves), preserved_inactive: passed_on(!before.abi.takes_whole_wave) }
     } else {
         let preserved = owed(before, after, processor)
             .ok_or_else(|| unsupported("this function's calling convention is not supported"))?;
@@ -66,6 +74,7 @@ pub(super) fn read(before: &Function, after: &Function, processor: Processor) ->
         descriptor,
         immediates: processor.immediate_offsets(!has_flat_scratch),
         caller,
+        is_whole_wave: before.abi.convention == Convention::WholeWave,
     })
 }
 
@@ -104,7 +113,7 @@ fn scratch_setup(function: &Function, processor: Processor, has_flat_scratch: bo
     });
     let implicit = arguments.implicit_buffer.map(Registers::from).map(match abi.convention {
         Convention::ComputeShader | Convention::Kernel => DescriptorSource::Preloaded,
-        Convention::MergeableShader | Convention::Other => DescriptorSource::Indirect,
+        _ => DescriptorSource::Indirect,
     });
     let is_preloaded = matches!(abi.system, None | Some(System::Hsa | System::Mesa));
     let preloaded =

@@ -53,7 +53,7 @@ impl<'a, 'f> Reader<'a, 'f> {
                 .chain(operands.implicit_sources.iter().copied());
             reads
                 .chain(results.iter().copied())
-                .chain([self.abi.stack_pointer])
+                .chain([self.abi.stack_pointer, Registers::EXEC])
                 .any(|other| other.overlaps(*it))
         };
         let defined =
@@ -69,6 +69,18 @@ impl<'a, 'f> Reader<'a, 'f> {
             sources,
             undefines,
         })
+    }
+
+    /// The exit of a whole-wave function, as a move to exec and the exit of any other function.
+    pub(super) fn whole_wave_exit(&mut self, inst: &machine::Inst<'a>) -> Result<[Inst<'a>; 2], Refusal> {
+        let mut exit = self.inst(inst)?;
+        if exit.sources.is_empty() {
+            return Err(self.unsupported(inst.text, "this does not say which exec it restores"));
+        }
+        let (results, sources) = ([self.abi.exec()][..].into(), [exit.sources.remove(0)][..].into());
+        let restore = Inst { effect: Effect::Move, results, sources, ..exit.clone() };
+        exit.opcode = [if exit.effect == Effect::Return { "SI_RETURN" } else { "SI_TCRETURN_GFX" }, ""];
+        Ok([restore, exit])
     }
 
     fn opaque(&mut self, inst: &machine::Inst<'a>, operands: &Operands<'a>) -> Result<Meaning<'a>, Refusal> {
@@ -102,6 +114,7 @@ impl<'a, 'f> Reader<'a, 'f> {
         Ok(match (inst.role(), inst.opcode.semantics, results, sources) {
             (Role::Undefine | Role::Kill, ..) => nothing(),
             (Role::Copy, _, _, [Source::Undefined(_)]) => nothing(),
+            (Role::IncomingExec, _, [_], []) => Some(Meaning::new(Effect::Move, results, &[Source::IncomingExec])),
             (Role::CallFrame, ..) => {
                 if sources.first() != Some(&Source::Constant(0)) {
                     return Err(self

@@ -7,7 +7,7 @@ mod inst;
 mod objects;
 mod operand;
 
-use wavecheck_amd::machine::{self, Alu, CallMask, Function, Processor, Role, Semantics, TruthTable};
+use wavecheck_amd::machine::{self, Alu, CallMask, Function, Processor, Role, Semantics, Traits, TruthTable};
 
 use super::code::{self, Block, Effect, FrameLowering, RegisterMask, Registers};
 use crate::refusal::{Refusal, Side, all_allocated, same_blocks};
@@ -113,7 +113,11 @@ impl<'a> Reader<'a, '_> {
                     && body.operands(inst).first().is_some_and(|it| it.immediate() == Some(FATAL_TRAP))
             });
             for inst in insts.take(trap.map_or(usize::MAX, |trap| trap + 1)) {
-                function.insts.push(self.inst(inst)?);
+                if inst.is(Traits::RESTORES_EXEC) {
+                    function.insts.extend(self.whole_wave_exit(inst)?);
+                } else {
+                    function.insts.push(self.inst(inst)?);
+                }
             }
             let live_ins = block.live_ins.iter().flat_map(operand::live_in).collect();
             function.blocks.push(Block {
