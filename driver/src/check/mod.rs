@@ -12,7 +12,7 @@ use wavecheck_interop::llc::{Llc, Pass, Passes};
 pub use self::baseline::Baseline;
 use crate::execution::{self, Coverage};
 use crate::foreign::llvm::{self, Files, IrFile};
-use crate::foreign::{Checked, Extras, Scope, aco, no_functions, problems};
+use crate::foreign::{Checked, Extras, Scope, aco, no_functions, problems, values};
 use crate::judge::Judged;
 use crate::page::Page;
 use crate::report::{Diagnostic, OnFault, Outcome, Report, Source, Status};
@@ -25,6 +25,8 @@ pub enum Stage {
     Allocation,
     /// Frame lowering.
     Frames,
+    /// The other passes that only move, rename or reorder values.
+    Values,
     /// The final code is legal, and lacks no wait.
     Hazards,
     /// The final code does what the IR does, on inputs that are searched for.
@@ -32,25 +34,30 @@ pub enum Stage {
 }
 
 impl Stage {
-    pub(crate) const ALL: [Stage; 4] = [Stage::Allocation, Stage::Frames, Stage::Hazards, Stage::Execution];
+    pub(crate) const ALL: [Stage; 5] = [Stage::Allocation, Stage::Frames, Stage::Values, Stage::Hazards, Stage::Execution];
 
     /// As `--stage` and the JSON spell it.
     pub fn name(self) -> &'static str {
         match self {
             Stage::Allocation => "allocation",
             Stage::Frames => "frames",
+            Stage::Values => values::NAME,
             Stage::Hazards => execution::HAZARDS,
             Stage::Execution => execution::EXECUTION,
         }
     }
 
-    /// None for one that looks at the final code.
+    /// None unless it lies between two places at which llc is stopped.
     fn of_llvm(self) -> Option<llvm::Stage> {
         match self {
             Stage::Allocation => Some(llvm::Stage::Allocation),
             Stage::Frames => Some(llvm::Stage::FrameLowering),
-            Stage::Hazards | Stage::Execution => None,
+            Stage::Values | Stage::Hazards | Stage::Execution => None,
         }
+    }
+
+    fn needs_final_code(self) -> bool {
+        self >= Stage::Hazards
     }
 
     fn has(self, function: &Checked) -> bool {
@@ -63,7 +70,7 @@ impl FromStr for Stage {
 
     fn from_str(name: &str) -> Result<Stage, &'static str> {
         let stage = Stage::ALL.into_iter().find(|stage| stage.name() == name);
-        stage.ok_or("the stages that can be checked are `allocation`, `frames`, `hazards` and `execution`")
+        stage.ok_or("the stages that can be checked are `allocation`, `frames`, `values`, `hazards` and `execution`")
     }
 }
 
@@ -208,6 +215,10 @@ impl Job<'_> {
             let why = "two MIR files have one stage between them: give only that to --stage";
             return Err(Diagnostic::bad_input(why).finish());
         };
+        if stage == Stage::Values {
+            let functions = values::of_files([before, after], self.options.on_fault)?;
+            return Ok(Summary::new(functions, [(stage, values::scope())], None));
+        }
         let of_llvm = stage
             .of_llvm()
             .ok_or_else(|| Diagnostic::bad_input(format!("`{}` needs LLVM IR", stage.name())).finish())?;

@@ -1,4 +1,4 @@
-//! Checks one pass on MIR: llc finishes the code with the pass and without it, and the two builds are compared.
+//! Checks one pass on MIR. For `execution`, llc finishes the code with the pass and without it, and the two builds are compared.
 
 use std::time::Duration;
 
@@ -7,23 +7,51 @@ use wavecheck_interop::llc::{self, Llc};
 use super::{Options, Stage, Summary};
 use crate::compare::{self, Comparison};
 use crate::execution::{self, Coverage};
-use crate::foreign::Checked;
+use crate::foreign::values::{self, Moved};
+use crate::foreign::{Checked, Scope};
 use crate::kernel;
 use crate::report::{Diagnostic, Report, Source, Status};
 use crate::target::{Build, Gpus};
 
 pub(super) fn check(mir: Source, llc: &Llc, options: &Options) -> Result<Summary, Report> {
     let passes = llc.read_flags().run_passes;
-    let last = passes.last().ok_or_else(|| {
-        Diagnostic::bad_input("give the MIR from after allocation too, or `-- -run-pass=PASS`")
-    })?;
-    if options.stages.iter().any(|&it| it != Stage::Execution) {
-        return Err(Diagnostic::bad_input("one pass has only the stage `execution`").finish());
+    if passes.is_empty() {
+        return Err(Diagnostic::bad_input("give the MIR from after allocation too, or `-- -run-pass=PASS`").finish());
     }
+    if options.stages.iter().any(|it| ![Stage::Values, Stage::Execution].contains(it)) {
+        return Err(Diagnostic::bad_input("one pass has only the stages `values` and `execution`").finish());
+    }
+    let is_chosen = |stage, by_default| options.stages.contains(&stage) || options.stages.is_empty() && by_default;
     let build = Build::of(mir.name, mir.text.as_bytes(), llc, options.target, Gpus::One)?;
+    let (mut moved, mut scopes, mut coverage) = (Moved::default(), Vec::new(), None);
+    if is_chosen(Stage::Values, passes.iter().all(|it| values::only_moves(it))) {
+        moved = values::of_passes(mir, &build.llc, &passes, options.on_fault)?;
+        scopes.push((Stage::Values, values::scope()));
+    }
+    if is_chosen(Stage::Execution, true) {
+        match execute(mir, &build, &passes, options) {
+            Ok((functions, reached)) => {
+                moved.functions.extend(functions);
+                coverage = Some(reached);
+                let leaves_open = vec!["other inputs; functions that no kernel calls"];
+                scopes.push((Stage::Execution, Scope { leaves_open, ..execution::scope(execution::EXECUTION) }));
+            }
+            // A fault that is proved stands, whether or not the code can be run.
+            Err(_) if moved.functions.iter().any(|it| it.status == Status::Fault) => {}
+            Err(report) => return Err(report),
+        }
+    }
+    let mut summary = Summary { mir: moved.texts, ..Summary::new(moved.functions, scopes, None) };
+    summary.stages.last_mut().into_iter().for_each(|it| it.coverage = coverage.take());
+    Ok(summary)
+}
+
+/// There is at least one of `passes`.
+fn execute(mir: Source, build: &Build, passes: &[String], options: &Options) -> Result<(Vec<Checked>, Coverage), Report> {
+    let last = &passes[passes.len() - 1];
     build.target()?;
     let after =
-        build.llc.run_passes(mir.text, &passes).map_err(|it| Diagnostic::from(it.in_file(mir.name)))?;
+        build.llc.run_passes(mir.text, passes).map_err(|it| Diagnostic::from(it.in_file(mir.name)))?;
     let finished = |text: &str, side: &str| {
         let object = build
             .llc
@@ -56,10 +84,5 @@ pub(super) fn check(mir: Source, llc: &Llc, options: &Options) -> Result<Summary
             ..Checked::new(&kernel, execution::EXECUTION, instructions, Duration::ZERO, report)
         }
     };
-    let mut scope = execution::scope(execution::EXECUTION);
-    scope.leaves_open = vec!["other inputs; functions that no kernel calls"];
-    let mut summary =
-        Summary::new(kernels.into_iter().map(checked).collect(), [(Stage::Execution, scope)], None);
-    summary.stages[0].coverage = Some(coverage);
-    Ok(summary)
+    Ok((kernels.into_iter().map(checked).collect(), coverage))
 }

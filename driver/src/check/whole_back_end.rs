@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
+use wavecheck_interop::llc::Pass;
+
 use super::{Job, Options, Stage, Summary, names};
 use crate::execution::{self, Coverage, Final};
 use crate::foreign::llvm::{self, IrFile};
+use crate::foreign::values::{self, Moved};
 use crate::foreign::{Checked, no_functions};
 use crate::report::{Diagnostic, Report, Status};
 
@@ -21,11 +24,20 @@ impl Job<'_> {
                 .map_err(|it| Diagnostic::from(it.in_file(file.name)))?;
             return Err(no_functions(file.name).finish());
         }
-        let unmodelled = build.unmodelled().filter(|_| stages.iter().any(|it| it.of_llvm().is_none()));
+        let unmodelled = build.unmodelled().filter(|_| stages.iter().any(|it| it.needs_final_code()));
         if let Some(why) = unmodelled.as_ref().filter(|_| !self.options.stages.is_empty()) {
             return Err(Diagnostic::new(Status::Undecided, "unsupported", why).finish());
         }
-        stages.retain(|it| unmodelled.is_none() || it.of_llvm().is_some());
+        stages.retain(|it| unmodelled.is_none() || !it.needs_final_code());
+        // Its dumps go by other names, and it does not run all the passes yet.
+        if build.llc.read_flags().has_new_pass_manager {
+            if self.options.stages.contains(&Stage::Values) {
+                let why = "`values` cannot follow llc's new pass manager";
+                return Err(Diagnostic::new(Status::Undecided, "unsupported", why).finish());
+            }
+            stages.retain(|&it| it != Stage::Values);
+        }
+        let first_on_final_code = stages.iter().copied().find(|it| it.needs_final_code());
         let of_llvm = Vec::from_iter(stages.iter().filter_map(|stage| stage.of_llvm()));
         let Options { seed, spares_blame, on_fault, .. } = *self.options;
         let job = execution::Job {
@@ -36,14 +48,25 @@ impl Job<'_> {
             blames: !spares_blame,
             on_fault,
         };
-        let (checked, last) = rayon::join(
+        let moved = || stages.contains(&Stage::Values).then(|| values::of_ir(file, &build, on_fault));
+        let (checked, (moved, last)) = rayon::join(
             || file.check_in(build.clone(), &of_llvm, self.extras, on_fault),
-            || (of_llvm.len() < stages.len()).then(|| Final::build(job)),
+            || rayon::join(moved, || first_on_final_code.map(|stage| (stage, Final::build(job)))),
         );
         let mut checked = checked?;
+        let mut moved = match moved.transpose() {
+            Ok(moved) => moved.unwrap_or_default(),
+            Err(report) if of_llvm.is_empty() => return Err(report),
+            // The IR was good for the other stages.
+            Err(report) => {
+                let stopped = Checked::new(file.name, values::NAME, 0, Duration::ZERO, Some(report));
+                Moved { functions: vec![Checked { status: Status::Undecided, ..stopped }], ..Moved::default() }
+            }
+        };
+        checked.functions.append(&mut moved.functions);
         let mut coverage = None;
         match last {
-            Some(Ok(last)) => {
+            Some((_, Ok(last))) => {
                 checked
                     .texts
                     .last()
@@ -52,16 +75,16 @@ impl Job<'_> {
                     .for_each(|(_, mir)| last.learn(mir));
                 coverage = self.final_code(&last, &stages, &mut checked.functions);
             }
-            Some(Err(error)) if of_llvm.is_empty() => return Err(error.finish().in_file(file.name)),
+            Some((stage, Err(error))) if stage == stages[0] => return Err(error.finish().in_file(file.name)),
             // The IR was good for the other stages.
-            Some(Err(error)) => {
+            Some((stage, Err(error))) => {
                 let report = error
                     .with_status(Status::Undecided)
                     .note("llc makes no object, so its final code is not checked")
                     .finish();
                 checked.functions.push(Checked::new(
                     file.name,
-                    stages[of_llvm.len()].name(),
+                    stage.name(),
                     0,
                     Duration::ZERO,
                     Some(report),
@@ -69,24 +92,29 @@ impl Job<'_> {
             }
             None => {}
         }
-        let scope = |stage: Stage| {
-            stage.of_llvm().map_or_else(|| execution::scope(stage.name()), |it| checked.scope(it))
+        let scope = |stage: Stage| match stage.of_llvm() {
+            Some(it) => checked.scope(it),
+            None if stage == Stage::Values => values::scope(),
+            None => execution::scope(stage.name()),
         };
+        let is_unproved = |pass: &&Pass| moved.passes.iter().all(|it| it.instance != pass.instance);
         let scopes = Vec::from_iter(stages.into_iter().map(|stage| (stage, scope(stage))));
         let (machine, passes) = (checked.machine(), &checked.build.passes);
         let mut summary = Summary {
             machine: Some(machine),
             unmodelled,
-            unchecked_passes: names(passes.later_outside(&of_llvm)),
-            passes_before_allocation: names(passes.before_allocation()),
-            mir: checked.texts,
+            unchecked_passes: names(passes.later_outside(&of_llvm).filter(is_unproved)),
+            passes_before_allocation: names(passes.before_allocation().iter().filter(is_unproved)),
+            mir: checked.texts.into_iter().chain(moved.texts).collect(),
             ..Summary::new(checked.functions, scopes, Some(passes))
         };
-        summary
-            .stages
-            .iter_mut()
-            .filter(|it| it.stage == Stage::Execution)
-            .for_each(|it| it.coverage = coverage.take());
+        for it in &mut summary.stages {
+            match it.stage {
+                Stage::Values => it.passes = names(&moved.passes),
+                Stage::Execution => it.coverage = coverage.take(),
+                _ => {}
+            }
+        }
         Ok(summary)
     }
 

@@ -77,8 +77,14 @@ pub(super) fn of_allocation<'a, 'f>(
 
 /// For a fault that is not in the MIR before `pass`, and is in the MIR after it.
 pub(super) fn on_pass(checked: &mut Checked, pass: &Pass) {
-    let note = format!("the pass `{}` brought it in: it is absent before, and present after", pass.instance);
-    record(checked, Some(pass), std::slice::from_ref(pass), note);
+    on_instance(checked, &pass.instance);
+}
+
+/// The same, for a pass as llc's flags name it.
+pub(super) fn on_instance(checked: &mut Checked, pass: &str) {
+    let note = format!("the pass `{pass}` brought it in: it is absent before, and present after");
+    (checked.pass, checked.passes) = (Some(pass.to_owned()), vec![pass.to_owned()]);
+    checked.report = checked.report.take().map(|report| report.with_note(note));
 }
 
 fn record(checked: &mut Checked, pass: Option<&Pass>, span: &[Pass], note: String) {

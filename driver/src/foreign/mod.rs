@@ -7,6 +7,7 @@ mod frames;
 mod ir;
 pub mod llvm;
 pub mod problems;
+pub mod values;
 
 use std::time::{Duration, Instant};
 

@@ -1,5 +1,6 @@
 //! LLVM's code generator, stopped and resumed around register allocation.
 
+mod dumps;
 mod flags;
 mod passes;
 mod user_sgprs;
@@ -13,6 +14,7 @@ use wavecheck_amd::target::Target;
 
 use crate::mir::Stage;
 use crate::tool::{Output, Tool, ToolError};
+pub use dumps::{Boundary, Dumps};
 pub use flags::{Flags, WAVE_FEATURES};
 pub use passes::{Pass, Passes};
 pub use user_sgprs::{PaddingLost, with_padding_recorded};

@@ -124,6 +124,15 @@ impl Passes {
         self.all[self.selection()].name == SELECTORS[1]
     }
 
+    pub fn all(&self) -> &[Pass] {
+        &self.all
+    }
+
+    /// The indices of the passes from instruction selection on that are in no stage.
+    pub fn outside_stages(&self) -> impl Iterator<Item = usize> {
+        (self.selection()..self.all.len()).filter(|at| !self.allocation.contains(at) && *at != self.frame_lowering)
+    }
+
     pub fn on_ir(&self) -> &[Pass] {
         &self.all[..self.selection()]
     }

@@ -99,17 +99,7 @@ impl<'a, 'h> Header<'a, 'h> {
     pub(super) fn abi(&self, attributes: &Attributes, triple: Option<&str>) -> Abi {
         let is_set = |key| find(&self.info, key).is_some_and(|it| it.scalar() == "true");
         let is_entry = is_set("isEntryFunction");
-        let (convention, owed) = match attributes.convention {
-            None => (Convention::Other, Some("csr_amdgpu")),
-            Some("amdgpu_gfx") => (Convention::Other, Some("csr_amdgpu_si_gfx")),
-            Some("amdgpu_gfx_whole_wave") => (Convention::WholeWave, Some("csr_amdgpu_si_gfx")),
-            Some("amdgpu_cs_chain") => (Convention::Chain { preserves: false }, Some("csr_amdgpu_noregs")),
-            Some("amdgpu_cs_chain_preserve") => (Convention::Chain { preserves: true }, Some("csr_amdgpu_noregs")),
-            Some("amdgpu_kernel") => (Convention::Kernel, None),
-            Some("amdgpu_cs") => (Convention::ComputeShader, None),
-            Some("amdgpu_hs" | "amdgpu_gs") => (Convention::MergeableShader, None),
-            Some(_) => (Convention::Other, None),
-        };
+        let (convention, owed) = convention(attributes);
         let features = attributes.features();
         let feature =
             |name| features.clone().rfind(|it| it.get(1..) == Some(name)).map(|it| it.starts_with('+'));
@@ -118,7 +108,7 @@ impl<'a, 'h> Header<'a, 'h> {
             is_entry,
             convention,
             system,
-            owes: owed.filter(|_| !is_entry).and_then(|mask| self.preserved(mask)),
+            owes: owed.filter(|_| !is_entry).and_then(|mask| preserved(mask, self.is_striped)),
             may_skip_saving: attributes.may_skip_saving(),
             wave: attributes.wave(),
             architected_flat_scratch: feature("architected-flat-scratch"),
@@ -149,16 +139,32 @@ impl<'a, 'h> Header<'a, 'h> {
     /// What a call with this register mask preserves.
     pub(super) fn call_mask(&self, text: &str) -> CallMask {
         let Some(list) = text.strip_prefix("CustomRegMask(") else {
-            return self.preserved(text).map_or(CallMask::Unknown, CallMask::Convention);
+            return preserved(text, self.is_striped).map_or(CallMask::Unknown, CallMask::Convention);
         };
         let named = list.trim_end_matches(')').split(',').filter_map(|name| register::tuple(name.trim()));
         CallMask::Listed(named.filter(|it| it.bytes.len == DWORD).collect())
     }
+}
 
-    fn preserved(&self, mask: &str) -> Option<Preserved> {
+/// With the name of the mask of what it owes its caller.
+fn convention(attributes: &Attributes) -> (Convention, Option<&'static str>) {
+match attributes.convention {
+            None => (Convention::Other, Some("csr_amdgpu")),
+            Some("amdgpu_gfx") => (Convention::Other, Some("csr_amdgpu_si_gfx")),
+            Some("amdgpu_gfx_whole_wave") => (Convention::WholeWave, Some("csr_amdgpu_si_gfx")),
+            Some("amdgpu_cs_chain") => (Convention::Chain { preserves: false }, Some("csr_amdgpu_noregs")),
+            Some("amdgpu_cs_chain_preserve") => (Convention::Chain { preserves: true }, Some("csr_amdgpu_noregs")),
+            Some("amdgpu_kernel") => (Convention::Kernel, None),
+            Some("amdgpu_cs") => (Convention::ComputeShader, None),
+            Some("amdgpu_hs" | "amdgpu_gs") => (Convention::MergeableShader, None),
+            Some(_) => (Convention::Other, None),
+        }
+}
+
+    fn preserved(mask: &str, is_striped: bool) -> Option<Preserved> {
         let (name, agprs) = mask.strip_suffix("_gfx90ainsts").map_or((mask, false), |name| (name, true));
         let sgprs = match name {
-            "csr_amdgpu" if self.is_striped => SavedSgprs::Standard,
+            "csr_amdgpu" if is_striped => SavedSgprs::Standard,
             "csr_amdgpu" => SavedSgprs::Unstriped,
             "csr_amdgpu_si_gfx" => SavedSgprs::Graphics,
             "csr_amdgpu_noregs" => SavedSgprs::None,
@@ -166,6 +172,10 @@ impl<'a, 'h> Header<'a, 'h> {
         };
         Some(Preserved { sgprs, vgprs: sgprs != SavedSgprs::None, agprs })
     }
+
+/// What a function with these attributes owes its caller in every release of LLVM.
+pub fn owed_by(attributes: &Attributes) -> Option<Preserved> {
+    preserved(convention(attributes).1?, true)
 }
 
 fn system(triple: &str) -> System {

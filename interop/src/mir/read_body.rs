@@ -5,7 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use wavecheck_amd::machine::{
     Block, Body, Exit, Flags, Inst, LiveIn, NamedClass, Opcode, Operand, OperandKind, Register,
-    RegisterOperand, Role,
+    RegisterOperand, Role, Traits,
 };
 use wavecheck_core::source::{ParseError, Span};
 
@@ -161,7 +161,7 @@ impl<'a> Reader<'a> {
             rest = after.trim_ascii_start();
         };
         let (opcode, is_bundled) = (Opcode::named(name), self.open_bundle.is_some());
-        let rest = self.operands(opcode.role, rest[name.len()..].trim_ascii_start())?;
+        let rest = self.operands(opcode, rest[name.len()..].trim_ascii_start())?;
         if rest.ends_with('{') {
             self.open_bundle = Some(line);
         }
@@ -191,14 +191,14 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads the operands after an opcode, and gives what follows them.
-    fn operands(&mut self, role: Role, mut rest: &'a str) -> Result<&'a str, ParseError> {
+    fn operands(&mut self, opcode: Opcode, mut rest: &'a str) -> Result<&'a str, ParseError> {
         let is_end = |rest: &str| matches!(rest.as_bytes(), [] | [b':', b':', ..] | [b'{' | b';', ..]);
         if is_end(rest) {
             return Ok(rest);
         }
         // GlobalISel may give a call an IR value as its callee's symbol, which prints as a register does.
-        let is_call = matches!(role, Role::Call | Role::Return(Exit::TailCall));
-        let symbol = is_call.then_some(self.body.operands.len() + 1);
+        let is_call = matches!(opcode.role, Role::Call | Role::Return(Exit::TailCall));
+        let symbol = is_call.then_some(self.body.operands.len() + 1 + usize::from(opcode.traits.contains(Traits::RESTORES_EXEC)));
         loop {
             let is_symbol = symbol == Some(self.body.operands.len()) && rest.starts_with('%');
             rest = match if is_symbol { None } else { self.register(rest, Flags::empty())? } {
@@ -329,6 +329,9 @@ impl<'a> Reader<'a> {
                 let number = number?;
                 self.block_operands.push((self.body.operands.len(), self.body.blocks.len() - 1));
                 OperandKind::Block(number)
+            }
+            _ if let Some(part) = text.strip_prefix("%subreg.").and_then(register::subregister) => {
+                OperandKind::Subregister(part)
             }
             _ if ["csr_", "amdgpu_", "CustomRegMask"].iter().any(|p| text.starts_with(p)) => {
                 OperandKind::CallMask(self.call_masks.index(text))

@@ -1,12 +1,14 @@
-//! Static checks of one result, with no solver: a register allocation, a frame lowering, or the waits in machine code.
+//! Static checks of one result, with no solver: a register allocation, a frame lowering, a pass that moves values, or the waits in machine code.
 //!
 //! A pass trusts everything here but [`hints`], whose guesses [`kernel`] and [`frames`] verify.
 
+mod condition;
 pub mod execute;
 pub mod frames;
 pub mod hazards;
 pub mod hints;
 pub mod kernel;
+pub mod motion;
 mod order;
 mod outcome;
 mod refusal;

@@ -84,6 +84,17 @@ impl<'a> MemoryAccess<'a> {
         self.flags == MemoryFlags::LOAD | MemoryFlags::INVARIANT
     }
 
+    /// The pointer as it is printed, without its offset. It is empty if there is none.
+    pub fn pointer_text(&self) -> &'a str {
+        let after = [" from ", " into ", " on "].into_iter().find_map(|word| self.text.split_once(word));
+        match (self.pointer, after.map_or("", |(_, it)| it)) {
+            (Pointer::Named(name), _) => name,
+            (_, quoted) if quoted.starts_with('`') => quoted.rsplit_once('`').map_or(quoted, |(it, _)| it),
+            (_, quoted) if quoted.starts_with("%ir.\"") => quoted.rsplit_once('"').map_or(quoted, |(it, _)| it),
+            (_, rest) => rest.split([' ', ',', ')']).next().filter(|&it| it != "unknown-address").unwrap_or(""),
+        }
+    }
+
     /// Whether the two may touch one byte from one lane, while their pointers keep their values.
     pub fn may_alias(&self, other: &MemoryAccess) -> bool {
         let ends_before = |first: &MemoryAccess, second: &MemoryAccess| {

@@ -21,6 +21,8 @@ pub enum OperandKind {
     FixedStack(u32),
     /// The registers that a call preserves, by their index in [`super::Body::call_masks`].
     CallMask(u32),
+    /// `%subreg.sub1`, which says where a part goes.
+    Subregister(Bytes),
     /// Something that the instruction carries and does not compute with: `debug-location !7`.
     Annotation,
     /// Such as `!7`. Reading MIR back renumbers it.

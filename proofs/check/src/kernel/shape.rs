@@ -70,7 +70,7 @@ impl<'f> Shape<'f> {
                 function.frame.fixed_objects.iter().find(|it| it.number == number).map(|it| it.offset),
             ),
             OperandKind::Metadata => OperandShape::Metadata,
-            OperandKind::CallMask(_) | OperandKind::Annotation | OperandKind::Other => {
+            OperandKind::CallMask(_) | OperandKind::Subregister(_) | OperandKind::Annotation | OperandKind::Other => {
                 OperandShape::Text(operand.text)
             }
         }

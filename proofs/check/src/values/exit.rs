@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::condition::{Condition, Conditions};
+use crate::condition::{Condition, Conditions};
 use super::needs::{Claim, Need, Wanted};
 
 #[derive(Default)]

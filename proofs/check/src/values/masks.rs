@@ -9,7 +9,7 @@ use wavecheck_core::problem::{
     BlockId, Decision, InstId, Kind, Layout, MaskEffect, MaskRef, Part, Problem, ValueId,
 };
 
-use super::condition::{Bit, Condition, Conditions, Pairs, Substitution};
+use crate::condition::{Bit, Condition, Conditions, Pairs, Substitution};
 
 const EXEC: Bit = Bit(0);
 

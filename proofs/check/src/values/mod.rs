@@ -15,7 +15,6 @@
 //! shows of the lane's bit in the mask that it tests. Nothing is shared with the allocator, not even liveness.
 
 mod cells;
-mod condition;
 mod exit;
 mod explain;
 mod masks;
@@ -31,7 +30,7 @@ use wavecheck_core::problem::{Allocation, BlockId, Layout, Problem};
 
 use crate::verdict::{Fault, Undecided, Verdict};
 use cells::Numbering;
-use condition::Condition;
+use crate::condition::Condition;
 use exit::Exit;
 use masks::Masks;
 use needs::{Claim, Need, Needs, Wanted};

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use wavecheck_core::problem::{InstId, Operation};
 
 use super::cells::{Cell, Grain};
-use super::condition::{Condition, Conditions};
+use crate::condition::{Condition, Conditions};
 use super::trace::TraceId;
 
 /// A unit of what a pure instruction with no inputs gives.

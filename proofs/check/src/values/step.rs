@@ -5,7 +5,7 @@ use wavecheck_core::problem::{
 };
 
 use super::Search;
-use super::condition::Condition;
+use crate::condition::Condition;
 use super::needs::{Claim, Found, Need, Wanted};
 use super::trace::Event;
 use super::writes::{Contents, Meaning, Reach, Write};

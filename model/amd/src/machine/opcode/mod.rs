@@ -2,6 +2,7 @@
 //!
 //! An opcode that has a row in any instruction table gets its facts from that row's [`Op`]. All others are in one list.
 
+mod behaviour;
 mod hardware;
 mod table;
 #[cfg(test)]
@@ -12,6 +13,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+pub use self::behaviour::{Behaviour, Canonical, Component, Form, Structured};
 use super::Alu;
 use crate::function::Logic;
 use crate::op::{Kind, Op};
@@ -102,6 +104,7 @@ pub enum Branch {
     Always,
     OnExec { if_empty: bool },
     OnVcc { if_empty: bool },
+    OnScc { if_clear: bool },
     Otherwise,
 }
 

@@ -128,7 +128,7 @@ const QUAD_READERS: &[(&str, Traits)] = &[
     ("V_INTERP_*_inreg*", Traits::QUAD_PARAMETER),
 ];
 
-fn find<T: Copy>(table: &[(&str, T)], name: &str) -> Option<T> {
+pub(super) fn find<T: Copy>(table: &[(&str, T)], name: &str) -> Option<T> {
     table.iter().find(|(patterns, _)| is_among(name, patterns)).map(|&(_, found)| found)
 }
 

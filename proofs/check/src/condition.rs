@@ -5,20 +5,20 @@ use smallvec::SmallVec;
 
 /// A Boolean function. Equal functions have equal handles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Condition(u32);
+pub(crate) struct Condition(u32);
 
 impl Condition {
-    pub(super) const NEVER: Condition = Condition(0);
-    pub(super) const ALWAYS: Condition = Condition(1);
+    pub(crate) const NEVER: Condition = Condition(0);
+    pub(crate) const ALWAYS: Condition = Condition(1);
 }
 
 /// Lower bits are decided first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Bit(pub(super) u32);
+pub(crate) struct Bit(pub(super) u32);
 
 impl Bit {
     /// This bit and those above it may take either value: see [`Conditions::substitute`].
-    pub(super) const FIRST_FREE: Bit = Bit(1 << 31);
+    pub(crate) const FIRST_FREE: Bit = Bit(1 << 31);
     const LEAF: Bit = Bit(u32::MAX);
 }
 
@@ -45,7 +45,7 @@ struct Entry {
     closed: Option<Condition>,
 }
 
-pub(super) struct Conditions {
+pub(crate) struct Conditions {
     entries: Vec<Entry>,
     is_too_high: bool,
     unique: FxHashMap<Node, Condition>,
@@ -56,16 +56,16 @@ pub(super) struct Conditions {
 }
 
 /// Conditions to put in the place of some bits, all at once.
-pub(super) struct Substitution {
+pub(crate) struct Substitution {
     pairs: Pairs,
     number: u32,
 }
 
 /// The first pair for a bit is the one that counts.
-pub(super) type Pairs = SmallVec<[(Bit, Condition); 4]>;
+pub(crate) type Pairs = SmallVec<[(Bit, Condition); 4]>;
 
 impl Conditions {
-    pub(super) fn new() -> Conditions {
+    pub(crate) fn new() -> Conditions {
         let leaf = |it| Entry {
             node: Node { bit: Bit::LEAF, if_clear: it, if_set: it },
             height: 0,
@@ -85,29 +85,33 @@ impl Conditions {
         }
     }
 
-    pub(super) fn is_exhausted(&self) -> bool {
+    pub(crate) fn is_exhausted(&self) -> bool {
         self.is_too_high || self.chosen.len().max(self.entries.len()) > MAX_RESULTS
     }
 
-    pub(super) fn is_set(&mut self, bit: Bit) -> Condition {
+    pub(crate) fn is_set(&mut self, bit: Bit) -> Condition {
         self.node(Node { bit, if_clear: Condition::NEVER, if_set: Condition::ALWAYS })
     }
 
-    pub(super) fn and(&mut self, a: Condition, b: Condition) -> Condition {
+    pub(crate) fn and(&mut self, a: Condition, b: Condition) -> Condition {
         self.choose(a, b, Condition::NEVER)
     }
 
-    pub(super) fn or(&mut self, a: Condition, b: Condition) -> Condition {
+    pub(crate) fn or(&mut self, a: Condition, b: Condition) -> Condition {
         self.choose(a, Condition::ALWAYS, b)
     }
 
-    pub(super) fn not(&mut self, a: Condition) -> Condition {
+    pub(crate) fn not(&mut self, a: Condition) -> Condition {
         self.choose(a, Condition::NEVER, Condition::ALWAYS)
+    }
+
+    pub(crate) fn implies(&mut self, a: Condition, b: Condition) -> bool {
+        self.choose(a, b, Condition::ALWAYS) == Condition::ALWAYS
     }
 
     /// `yes` where `test` holds, and `no` elsewhere.
     #[inline]
-    pub(super) fn choose(&mut self, test: Condition, yes: Condition, no: Condition) -> Condition {
+    pub(crate) fn choose(&mut self, test: Condition, yes: Condition, no: Condition) -> Condition {
         let yes = if yes == test { Condition::ALWAYS } else { yes };
         let no = if no == test { Condition::NEVER } else { no };
         match (test, yes, no) {
@@ -143,13 +147,13 @@ impl Conditions {
         result
     }
 
-    pub(super) fn substitution(&mut self, pairs: Pairs) -> Substitution {
+    pub(crate) fn substitution(&mut self, pairs: Pairs) -> Substitution {
         self.substitutions += 1;
         Substitution { pairs, number: self.substitutions }
     }
 
     /// Where `condition` holds after the substitution, for some values of the free bits.
-    pub(super) fn substitute(&mut self, condition: Condition, substitution: &Substitution) -> Condition {
+    pub(crate) fn substitute(&mut self, condition: Condition, substitution: &Substitution) -> Condition {
         let composed = self.compose(condition, substitution);
         self.close(composed)
     }

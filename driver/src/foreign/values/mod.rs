@@ -1,0 +1,204 @@
+//! The stage `values`: the passes of LLVM that only move, rename or reorder values.
+//!
+//! One run of llc dumps each function around each span of such passes, and a span is proved as a whole. Only the
+//! functions for which that fails are compiled again, with a dump after every pass of the span.
+
+mod passes;
+mod wording;
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use rayon::prelude::*;
+use wavecheck_amd::machine::{Function, Preserved};
+use wavecheck_check::motion;
+use wavecheck_interop::llc::{Dumps, Llc, Pass};
+use wavecheck_interop::mir::{self, Ir, Module};
+
+pub use self::passes::only_moves;
+use super::llvm::IrFile;
+use super::{Checked, Scope, blame};
+use crate::report::{Diagnostic, OnFault, Report, Source, Status};
+use crate::target::Build;
+
+pub const NAME: &str = "values";
+
+pub fn scope() -> Scope {
+    Scope {
+        proves: "the passes that only move values give each instruction the same ones, in the same lanes",
+        leaves_open: vec![
+            "passes that rewrite arithmetic or change modes, such as `si-fold-operands` and `si-wqm`",
+            "the order of accesses through other pointers or offsets, which LLVM's alias analysis decides",
+        ],
+    }
+}
+
+/// What was found in the passes of one build.
+#[derive(Default)]
+pub struct Moved {
+    pub functions: Vec<Checked>,
+    /// Those that were checked, as llc's flags name them.
+    pub passes: Vec<Pass>,
+    /// Each MIR text that reports point into, under its name there.
+    pub texts: Vec<(String, String)>,
+}
+
+/// One function of a build, between some passes.
+#[derive(Clone, Copy)]
+struct Subject<'a> {
+    file: &'a IrFile<'a>,
+    passes: &'a [Pass],
+    name: &'a str,
+    /// Its place among the module's, by which its files are named.
+    number: usize,
+    owes: Option<Preserved>,
+}
+
+/// Why a span of passes is not proved, with the texts before it and after it.
+struct Finding {
+    report: Report,
+    texts: Vec<(String, String)>,
+}
+
+/// The spans of a function that are not proved as a whole.
+struct Progress<'a> {
+    subject: Subject<'a>,
+    checked: Checked,
+    open: Vec<Range<usize>>,
+}
+
+pub fn of_ir(file: &IrFile, build: &Build, on_fault: OnFault) -> Result<Moved, Report> {
+    let (spans, all) = (passes::spans(&build.passes), build.passes.all());
+    let failure = |error: wavecheck_interop::tool::ToolError| Diagnostic::from(error.in_file(file.name)).finish();
+    let ends = Vec::from_iter(spans.iter().flat_map(|it| [it.start, it.end]));
+    let dumps = build.llc.dumps(file.ir, &build.passes, &ends, &[]).map_err(failure)?;
+    let text = build.llc.readable(file.ir).map_err(failure)?;
+    let ir = Ir::read(&text);
+    let first_look = |number: usize| {
+        let name = &dumps.names()[number];
+        let subject = Subject { file, passes: all, name, number, owes: mir::owed_by(&ir.attributes(name)) };
+        let (started, mut instructions) = (Instant::now(), 0);
+        let open = spans.iter().filter(|&it| subject.check(&dumps, number, it, &mut instructions).is_some()).cloned().collect();
+        Progress { subject, checked: Checked::new(name, NAME, instructions, started.elapsed(), None), open }
+    };
+    let mut progress = Vec::from_par_iter((0..dumps.names().len()).into_par_iter().map(first_look));
+    let mut texts = Vec::new();
+    let unproved = Vec::from_iter(progress.iter().filter(|it| !it.open.is_empty()).map(|it| it.subject.name));
+    if !unproved.is_empty() {
+        let is_open = |span: &&Range<usize>| progress.iter().any(|it| it.open.contains(span));
+        let between = Vec::from_iter(spans.iter().filter(is_open).flat_map(|it| it.start..=it.end));
+        let dumps = build.llc.dumps(file.ir, &build.passes, &between, &unproved).map_err(failure)?;
+        texts.par_extend(progress.par_iter_mut().flat_map_iter(|it| it.pass_by_pass(&dumps, on_fault)));
+    }
+    let checked = spans.iter().flat_map(|it| &all[it.clone()]).filter(|it| only_moves(&it.name));
+    Ok(Moved { functions: progress.into_iter().map(|it| it.checked).collect(), passes: checked.cloned().collect(), texts })
+}
+
+impl Progress<'_> {
+    /// Keeps the first fault, or else the first doubt. Gives the texts that its report points into.
+    fn pass_by_pass(&mut self, dumps: &Dumps, on_fault: OnFault) -> Vec<(String, String)> {
+        let (subject, started) = (self.subject, Instant::now());
+        let index = dumps.names().iter().position(|it| it == subject.name).unwrap_or(usize::MAX);
+        let movers = self.open.iter().cloned().flatten().filter(|&at| only_moves(&subject.passes[at].name));
+        let findings = movers.filter_map(|at| Some((at, subject.check(dumps, index, &(at..at + 1), &mut 0)?)));
+        let Some((at, Finding { report, texts })) = findings.min_by_key(|(_, it)| it.report.status != Status::Fault) else {
+            return Vec::new();
+        };
+        let time = started.elapsed() + Duration::from_secs_f64(self.checked.check_seconds);
+        self.checked = Checked::new(subject.name, NAME, self.checked.instructions, time, Some(report));
+        blame(&mut self.checked, &subject.passes[at].instance, on_fault);
+        texts
+    }
+}
+
+fn blame(checked: &mut Checked, pass: &str, on_fault: OnFault) {
+    if checked.status == Status::Fault {
+        blame::on_instance(checked, pass);
+    } else {
+        checked.report = checked.report.take().map(|it| it.with_note(format!("in the pass `{pass}`")));
+    }
+    checked.report.iter().for_each(|report| on_fault.tell(report));
+}
+
+impl Subject<'_> {
+    /// `index` is the function's among `dumps`. `instructions` becomes the most that it has had.
+    fn check(self, dumps: &Dumps, index: usize, span: &Range<usize>, instructions: &mut usize) -> Option<Finding> {
+        let [Some(before), Some(after)] = [span.start, span.end].map(|it| dumps.mir(index, it)) else {
+            let why = format!("llc has not dumped just one function `{}` around this pass", self.name);
+            return Some(Finding { report: Diagnostic::new(Status::Undecided, "not-followed", why).finish(), texts: Vec::new() });
+        };
+        *instructions = before.lines().count().max(*instructions);
+        if before == after {
+            return None;
+        }
+        let name = |when: &str, at: usize| {
+            format!("{}.{}.{when}-{}.mir", self.file.stem, self.number, self.passes[at].instance.replace(',', "-"))
+        };
+        let texts = [(name("before", span.start), before), (name("after", span.end - 1), after)];
+        let files = texts.each_ref().map(|(name, text)| Source { name, text });
+        let [before, after] = files.map(|file| {
+            let function = Module::read(file.text).and_then(|it| it.function(0));
+            function.map_err(|error| Diagnostic::from(error).with_status(Status::Undecided).finish_in(file))
+        });
+        let report = match (before, after) {
+            (Ok(mut before), Ok(after)) => {
+                before.machine.abi.owes = self.owes;
+                compare(self.name, [&before, &after], files)?
+            }
+            (Err(report), _) | (_, Err(report)) => report,
+        };
+        Some(Finding { report, texts: texts.into() })
+    }
+}
+
+/// The report on the function `name`, unless it holds.
+fn compare(name: &str, functions: [&Function; 2], files: [Source; 2]) -> Option<Report> {
+    let failure = motion::check(functions[0], functions[1]).err()?;
+    Some(wording::report(failure, functions, files).with_note(format!("in `{name}`")))
+}
+
+/// Checks each function of two MIR files.
+pub fn of_files(files: [Source; 2], on_fault: OnFault) -> Result<Vec<Checked>, Report> {
+    let read = |file: Source<'_>, error| Diagnostic::from(error).finish_in(file);
+    let [before, after] = files.map(|file| Module::read(file.text).map_err(|it| read(file, it)));
+    let (before, after) = (before?, after?);
+    let theirs = after.indices();
+    let unpaired = || Diagnostic::new(Status::BadInput, "not-a-pair", "the two files do not have the same functions").finish();
+    let each = |index| {
+        let first = before.function(index).map_err(|it| read(files[0], it))?;
+        let other = theirs.get(first.name).filter(|_| theirs.len() == before.function_count()).ok_or_else(unpaired)?;
+        let (second, started) = (after.function(*other).map_err(|it| read(files[1], it))?, Instant::now());
+        let report = compare(first.name, [&first, &second], files);
+        report.iter().for_each(|report| on_fault.tell(report));
+        Ok(Checked::new(first.name, NAME, first.body.insts.len(), started.elapsed(), report))
+    };
+    (0..before.function_count()).into_par_iter().map(each).collect::<Vec<_>>().into_iter().collect()
+}
+
+/// Has llc run `passes` on `mir`, and checks each against what came before it.
+pub fn of_passes(mir: Source, llc: &Llc, passes: &[String], on_fault: OnFault) -> Result<Moved, Report> {
+    let printed = |count: usize| {
+        let run = if count == 0 { &["none".to_owned()] } else { &passes[..count] };
+        let text = llc.run_passes(mir.text, run).map_err(|it| Diagnostic::from(it.in_file(mir.name)).finish())?;
+        let stem = mir.name.rsplit('/').next().unwrap_or(mir.name).trim_end_matches(".mir");
+        Ok((format!("{stem}.{count}.{}-{}.mir", if count == 0 { "before" } else { "after" }, passes[count.max(1) - 1]), text))
+    };
+    let texts: Vec<(String, String)> = (0..=passes.len()).map(printed).collect::<Result<_, Report>>()?;
+    let mut functions = Vec::<Checked>::new();
+    for (pass, pair) in passes.iter().zip(texts.windows(2)) {
+        let files = [&pair[0], &pair[1]].map(|(name, text)| Source { name, text });
+        for (index, mut checked) in of_files(files, OnFault::default())?.into_iter().enumerate() {
+            if checked.status == Status::Fault && !only_moves(pass) {
+                let why = format!("`{pass}` may do more than move values, and has done so in `{}`", checked.name);
+                let report = Diagnostic::new(Status::Undecided, "not-followed", why).help("the stage `execution` tests such a pass");
+                checked = Checked::new(&checked.name, NAME, checked.instructions, Duration::ZERO, Some(report.finish()));
+            }
+            let is_news = |earlier: &Checked| earlier.status != Status::Fault && checked.status != Status::Holds;
+            if functions.get(index).is_none_or(is_news) {
+                blame(&mut checked, pass, on_fault);
+                functions.splice(index..functions.len().min(index + 1), [checked]);
+            }
+        }
+    }
+    Ok(Moved { functions, passes: Vec::new(), texts })
+}

@@ -1,0 +1,187 @@
+//! The machine code between passes, from one run of llc.
+//!
+//! llc prints MIR only where it stops. On its way it can only dump functions for a human reader, in nearly the same syntax.
+
+use std::fmt::Write;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::{Llc, Passes};
+use crate::tool::ToolError;
+
+/// llc lists the registers of a call's mask by their numbers, so this many include every SGPR, AGPR and low VGPR.
+const MASK_REGISTERS: usize = 800;
+const BANNER: &str = "# *** IR Dump ";
+const FUNCTION: &str = "# Machine code for function ";
+const END: &str = "\n# End machine code for function ";
+/// What inline assembly may say of itself, by the bit of LLVM's `InlineAsm::Extra_*`.
+const ASM_WORDS: [&str; 7] = ["[sideeffect]", "[alignstack]", "[inteldialect]", "[mayload]", "[maystore]", "[isconvergent]", "[unwind]"];
+
+/// The place just before the pass with this index among those of a [`Passes`].
+pub type Boundary = usize;
+
+pub struct Dumps {
+    text: String,
+    /// In the order in which llc compiles them. Functions with no name are one entry, with an empty one.
+    names: Vec<String>,
+    /// By the function's index and by [`Place::key`], its dumps in order.
+    bodies: FxHashMap<(usize, String), Vec<Range<usize>>>,
+    places: FxHashMap<Boundary, Place>,
+}
+
+/// How llc is asked for a boundary. It dumps at every instance of the pass.
+struct Place {
+    is_after: bool,
+    pass: String,
+    instance: usize,
+    instances: usize,
+}
+
+impl Place {
+    fn of(passes: &Passes, boundary: Boundary) -> Place {
+        let all = passes.all();
+        let around = |(at, is_after): (usize, bool)| {
+            let pass = all.get(at)?.name.clone();
+            let count = |end: usize| all[..end].iter().filter(|it| it.name == pass).count();
+            Some(Place { is_after, instance: count(at), instances: count(all.len()), pass })
+        };
+        let both = [(boundary.wrapping_sub(1), true), (boundary, false)].into_iter().filter_map(around);
+        both.min_by_key(|it| it.instances).expect("a boundary has a pass beside it")
+    }
+
+    fn key(&self) -> String {
+        format!("{}={}", if self.is_after { "after" } else { "before" }, self.pass)
+    }
+}
+
+impl Llc {
+    /// Compiles `ir`, and keeps the functions named `only`, or else all, as they are at each of `boundaries`.
+    pub fn dumps(&self, ir: &[u8], passes: &Passes, boundaries: &[Boundary], only: &[&str]) -> Result<Dumps, ToolError> {
+        let places = FxHashMap::from_iter(boundaries.iter().map(|&it| (it, Place::of(passes, it))));
+        let can_filter = !only.is_empty() && only.iter().all(|it| !it.is_empty() && !it.contains(','));
+        let tool = || {
+            self.tool(&self.flags_for(""))
+                .args(places.values().map(|it| format!("-print-{}", it.key())))
+                .args(only.iter().filter(|_| can_filter).map(|it| format!("-filter-print-funcs={it}")))
+                .args([format!("-print-regmask-num-regs={MASK_REGISTERS}"), "-print-slotindexes=false".to_owned()])
+        };
+        // What goes wrong after the last boundary is for other stages to report.
+        let last = &passes.all()[boundaries.iter().max().map_or(0, |it| it.saturating_sub(1))];
+        let output = match tool().arg("-filetype=null").run(ir) {
+            Err(ToolError::Failed { .. } | ToolError::Crashed { .. }) => tool().arg(last.stop_after()).run(ir),
+            output => output,
+        };
+        // An error quotes what llc has printed, which should not be these dumps.
+        let output = output.map_err(|error| self.mir("", ir, &last.stop_after()).err().unwrap_or(error))?;
+        Ok(Dumps::read(output.stderr, places))
+    }
+}
+
+impl Dumps {
+    fn read(text: String, places: FxHashMap<Boundary, Place>) -> Dumps {
+        let (mut names, mut indices, mut bodies) = (Vec::new(), FxHashMap::default(), FxHashMap::<_, Vec<_>>::default());
+        for start in memchr::memmem::find_iter(text.as_bytes(), BANNER) {
+            let Some((key, name, body)) = dump(&text[start + BANNER.len()..]) else { continue };
+            let index = *indices.entry(name).or_insert_with(|| {
+                names.push(name.to_owned());
+                names.len() - 1
+            });
+            let offset = body.as_ptr().addr() - text.as_ptr().addr();
+            bodies.entry((index, key)).or_default().push(offset..offset + body.len());
+        }
+        Dumps { text, names, bodies, places }
+    }
+
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// The function with this index among [`Dumps::names`], as a MIR file. None if llc has not dumped it just once there.
+    pub fn mir(&self, function: usize, boundary: Boundary) -> Option<String> {
+        let place = self.places.get(&boundary)?;
+        let all = self.bodies.get(&(function, place.key())).filter(|it| it.len() == place.instances)?;
+        Some(as_mir(&self.text[all[place.instance].clone()]))
+    }
+}
+
+/// The key of its place, the function's name and its lines, from what follows a banner's first words.
+fn dump(text: &str) -> Option<(String, &str, &str)> {
+    let (banner, rest) = text.split_once('\n')?;
+    let (when, pass) = (banner.split_once(' ')?.0, banner.rsplit_once(" (")?.1.split_once(')')?.0);
+    let (title, rest) = rest.strip_prefix(FUNCTION)?.split_once('\n')?;
+    let body = &rest[..memchr::memmem::find(rest.as_bytes(), END.as_bytes())?];
+    Some((format!("{}={pass}", when.to_ascii_lowercase()), title.rsplit_once(": ")?.0, body))
+}
+
+fn as_mir(body: &str) -> String {
+    let mut mir = String::with_capacity(body.len() + body.len() / 8);
+    mir.push_str("---\nname: function\nbody: |\n");
+    for line in body.lines().skip_while(|it| !it.starts_with("bb.")) {
+        let text = line.trim_ascii();
+        if text.is_empty() || text.starts_with(';') || text.starts_with("liveins:") {
+            continue;
+        }
+        mir.push_str(if line.starts_with("bb.") { "  " } else { "    " });
+        match text.split_once(';') {
+            Some((list, _)) if text.starts_with("successors:") => mir.push_str(list),
+            _ if let Some(line) = with_assembly_flags(text) => mir.push_str(&line),
+            _ => push_with_call_mask(&mut mir, text),
+        }
+        mir.push('\n');
+    }
+    mir
+}
+
+/// A dump lists the registers of a mask, and MIR does too, in other brackets.
+fn push_with_call_mask(mir: &mut String, line: &str) {
+    let parts = memchr::memmem::find(line.as_bytes(), b"<regmask").and_then(|at| Some((&line[..at], line[at..].split_once('>')?)));
+    let Some((head, (list, tail))) = parts else { return mir.push_str(line) };
+    let single = list.split(' ').filter(|it| it.starts_with('$') && it.contains("gpr") && !it.contains('_'));
+    write!(mir, "{head}CustomRegMask({}){tail}", Vec::from_iter(single).join(",")).expect("a string takes any text");
+}
+
+/// A dump spells out the flags of inline assembly, as in `&"x" [sideeffect] [attdialect], $0:[regdef:VGPR_32], def %1`.
+fn with_assembly_flags(line: &str) -> Option<String> {
+    let (head, rest) = line.split_once("INLINEASM")?;
+    let is_opcode = head.chars().all(|it| it.is_ascii_lowercase() || it == ' ' || it == '-');
+    let (opcode, rest) = rest.split_once(" &").filter(|_| is_opcode)?;
+    // A quote inside a string is printed as `\22`.
+    let text_end = rest.strip_prefix('"').map_or_else(|| rest.find(' '), |it| Some(it.find('"')? + 2))?;
+    let (text, rest) = rest.split_at(text_end);
+    let (words, operands) = rest.split_at(rest.rfind("dialect]")? + "dialect]".len());
+    let flags: u32 = ASM_WORDS.iter().enumerate().map(|(bit, word)| u32::from(words.contains(word)) << bit).sum();
+    let operand = |it: &str| match it.split_once(":[") {
+        Some((number, kind)) if number.starts_with('$') => format!("\"{}\"", kind.split([':', ']', ' ']).next().unwrap_or(kind)),
+        _ => it.to_owned(),
+    };
+    let operands = Vec::from_iter(operands.split(", ").map(operand)).join(", ");
+    Some(format!("{head}INLINEASM{opcode} &{text}, {flags}{operands}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mir::Module;
+
+    #[test]
+    fn a_dump_reads_as_mir() {
+        let text = "After Machine code sinking (machine-sink) ***:\n# Machine code for function a: b: IsSSA, TracksLiveness
+Frame Objects:\n  fi#0: size=4, align=4, at location [SP]\n\nbb.0 (%ir-block.0):
+  successors: %bb.1(0x80000000); %bb.1(100.00%)\n  liveins: $vgpr0
+  INLINEASM &\"; x, $0\" [sideeffect] [maystore] [attdialect], $0:[regdef:VGPR_32], def %1:vgpr_32, $1:[clobber], implicit-def $m0
+\nbb.1.next:\n; predecessors: %bb.0
+  $sgpr30_sgpr31 = SI_CALL %2:sreg_64, @f, <regmask $sgpr_null $sgpr30 $sgpr30_lo16 $vgpr40 and 9 more...>, implicit $vgpr0
+\n# End machine code for function a: b.\n";
+        let (key, name, body) = dump(text).unwrap();
+        assert_eq!((&*key, name), ("after=machine-sink", "a: b"));
+        let mir = as_mir(body);
+        let body = Module::read(&mir).unwrap().function(0).unwrap().machine.body;
+        let lines = [
+            "INLINEASM &\"; x, $0\", 17, \"regdef\", def %1:vgpr_32, \"clobber\", implicit-def $m0",
+            "$sgpr30_sgpr31 = SI_CALL %2:sreg_64, @f, CustomRegMask($sgpr30,$vgpr40), implicit $vgpr0",
+        ];
+        assert!(body.insts.iter().map(|it| it.text).eq(lines));
+        assert_eq!(body.blocks[0].successors[..], [1]);
+    }
+}

@@ -1,0 +1,174 @@
+//! Decodes two machine functions, from any point between SSA form and emission.
+
+mod control;
+mod inst;
+mod operand;
+mod operation;
+
+use std::rc::Rc;
+
+use fixedbitset::FixedBitSet;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use wavecheck_amd::banks::{DWORD, File};
+use wavecheck_amd::machine::{
+    Behaviour, CallMask, Canonical, FRAME_POINTER, Flags, Function, Inst, Role, Structured, Traits,
+};
+use wavecheck_core::lanes::WaveSize;
+
+use super::code::{Action, Block, Code, Name, Pair, Source, Step};
+use super::units::{Span, Unit, Units};
+use crate::refusal::{Refusal, Side};
+
+/// Every callee gives these back, though no mask of a call says so.
+const STACK_POINTERS: [u16; 2] = [32, FRAME_POINTER];
+
+/// What the two functions share.
+struct Numbering<'f> {
+    units: Units,
+    names: FxHashMap<String, Name>,
+    opcodes: FxHashMap<&'f str, Rc<Known>>,
+    /// The physical units that some operand names.
+    named: FixedBitSet,
+    exec: Span,
+}
+
+/// What is known of an opcode.
+struct Known {
+    behaviour: Behaviour,
+    canonical: Canonical,
+    name: Name,
+}
+
+struct Decoder<'f, 'n> {
+    side: Side,
+    function: &'f Function<'f>,
+    shared: &'n mut Numbering<'f>,
+    /// The size of each spill slot, as far as it is used.
+    slot_bytes: FxHashMap<u32, u16>,
+    has_kills: bool,
+    /// Those of the body by position, and then those that are cut from them.
+    blocks: Vec<Block>,
+    /// The block that steps are added to, and the instruction that they are of.
+    open: usize,
+    at: usize,
+    /// The end of the last bundle that was decoded as a whole.
+    decoded_until: usize,
+}
+
+pub(super) fn pair<'f>(before: &'f Function<'f>, after: &'f Function<'f>) -> Result<Pair<'f>, Refusal> {
+    let functions = [before, after];
+    let units = Units::new(functions.iter().any(|it| has_halves(it)));
+    let wave = functions.iter().find_map(|it| wave(it)).unwrap_or(WaveSize::W64);
+    let own = [(Canonical::SELECT, Name::SELECT)].into_iter().chain(Canonical::NOT_EQUAL.into_iter().zip(Name::NOT_EQUAL));
+    let mut shared = Numbering {
+        named: FixedBitSet::with_capacity(units.physical_count()),
+        units,
+        names: own.map(|(text, name)| (text.to_owned(), name)).collect(),
+        opcodes: FxHashMap::default(),
+        exec: Span::EXEC.part(0, wave.lanes() as u16 / 32),
+    };
+    let mut blocks = |side, function: &'f Function<'f>| {
+        let has_kills = function.body.insts.iter().any(|it| shared.is_kill(it));
+        let slot_bytes = operand::slot_bytes(function);
+        Decoder { side, function, shared: &mut shared, slot_bytes, has_kills, blocks: Vec::new(), open: 0, at: 0, decoded_until: 0 }.function()
+    };
+    let blocks = [blocks(Side::Before, before)?, blocks(Side::After, after)?];
+    let mut functions = functions.into_iter();
+    let sides = blocks.map(|blocks| {
+        let body = &functions.next().expect("there are two").body;
+        Code { body, blocks, clobbered: body.call_masks.iter().map(|it| shared.clobbered(it)).collect() }
+    });
+    let owes = |file, number| before.abi.owes.is_some_and(|it| it.with_agprs().contains(file, number));
+    Ok(Pair {
+        sides,
+        owed: shared.named_where(|file, number| owes(file, number) || is_stack_pointer(file, number)),
+        exec: shared.exec,
+        units: shared.units,
+        has_virtual_registers: before.body.operands.iter().any(|it| it.virtual_number().is_some()),
+    })
+}
+
+fn is_stack_pointer(file: File, number: u16) -> bool {
+    file == File::Scalar && STACK_POINTERS.contains(&number)
+}
+
+fn has_halves(function: &Function) -> bool {
+    let body = &function.body;
+    body.operands.iter().filter_map(|it| body.bytes(it)).any(|it| (it.offset | it.len) % DWORD != 0)
+}
+
+/// Before control flow is lowered, only the width of lane masks shows it.
+fn wave(function: &Function) -> Option<WaveSize> {
+    let body = &function.body;
+    let of_mask = |inst: &Inst| {
+        let is_mask = |it: &&wavecheck_amd::machine::Operand| {
+            let file = it.tuple().map(|it| it.file).or(it.virtual_number().and_then(|it| Some(body.class(it)?.file)));
+            file == Some(File::Scalar) && it.has(Flags::DEF | Flags::LEADING)
+        };
+        let is_structured = || matches!(Behaviour::of(inst.name), Behaviour::Structured(Structured::If | Structured::IfBreak));
+        let gives_mask = inst.is(Traits::LANE_MASK) || inst.role() == Role::Unlowered && inst.is(Traits::SIDE_EFFECTS) && is_structured();
+        let mask = body.operands(inst).iter().filter(|_| gives_mask).find(is_mask)?;
+        WaveSize::new(8 * usize::from(body.bytes(mask)?.len))
+    };
+    let names_half_of_vcc = |inst: &Inst| {
+        let is_half = |it: &wavecheck_amd::machine::Operand| it.has(Flags::IMPLICIT) && it.register_name() == "$vcc_lo";
+        inst.role() == Role::VectorAlu && body.operands(inst).iter().any(is_half)
+    };
+    let by_vcc = || body.insts.iter().any(names_half_of_vcc).then_some(WaveSize::W32);
+    body.insts.iter().find_map(of_mask).or_else(by_vcc).or_else(|| function.wave())
+}
+
+impl<'f> Numbering<'f> {
+    fn name(&mut self, text: &str) -> Name {
+        let next = Name(Name::FIRST_FREE + self.names.len() as u32);
+        self.names.get(text).copied().unwrap_or_else(|| *self.names.entry(text.to_owned()).or_insert(next))
+    }
+
+    fn known(&mut self, opcode: &str) -> Known {
+        let canonical = Canonical::of(opcode);
+        Known { behaviour: Behaviour::of(opcode), name: self.name(&canonical.name), canonical }
+    }
+
+    fn remembered(&mut self, opcode: &'f str) -> Rc<Known> {
+        self.opcodes.get(opcode).cloned().unwrap_or_else(|| {
+            let known = Rc::new(self.known(opcode));
+            self.opcodes.entry(opcode).or_insert(known).clone()
+        })
+    }
+
+    fn is_kill(&mut self, inst: &Inst<'f>) -> bool {
+        inst.role() == Role::Unknown && self.remembered(inst.name).behaviour == Behaviour::Kill
+    }
+
+    fn named_where(&self, test: impl Fn(File, u16) -> bool) -> Vec<Unit> {
+        let named = self.named.ones().map(|it| it as Unit);
+        named.filter(|&unit| self.units.register(unit).is_some_and(|(file, number)| test(file, number))).collect()
+    }
+
+    fn clobbered(&self, mask: &CallMask) -> Vec<Unit> {
+        let preserves = |file, number: u16| match mask {
+            CallMask::Convention(preserved) => preserved.contains(file, number),
+            CallMask::Listed(tuples) => tuples.iter().any(|it| it.file == file && it.bytes.offset == number * DWORD),
+            CallMask::Unknown => false,
+        };
+        let mut lost = self.named_where(|file, number| !preserves(file, number) && !is_stack_pointer(file, number));
+        lost.extend([Span::SCC.first, Span::M0.first]);
+        lost
+    }
+}
+
+impl Decoder<'_, '_> {
+    fn unsupported(&self, text: &str, message: &str) -> Refusal {
+        Refusal::unsupported(self.side, self.function, text, message)
+    }
+
+    fn push(&mut self, action: Action, results: &[Span], sources: &[Source]) {
+        let (results, sources) = (SmallVec::from_slice(results), SmallVec::from_slice(sources));
+        self.blocks[self.open].steps.push(Step { inst: self.at, action, results, sources });
+    }
+
+    fn copy(&mut self, to: Span, from: Source) {
+        self.push(Action::Move { in_all_lanes: false }, &[to], &[from]);
+    }
+}

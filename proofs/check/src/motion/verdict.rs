@@ -1,0 +1,87 @@
+//! Why a pass was not proved. An instruction goes by its index in its function's body.
+
+use crate::refusal::Refusal;
+
+#[derive(Clone, Debug)]
+pub enum Failure {
+    Fault(Fault),
+    Undecided(Undecided),
+    Refused(Refusal),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fault {
+    pub kind: FaultKind,
+    /// The instruction that shows it, in the first function and in the second.
+    pub before: Option<usize>,
+    pub after: Option<usize>,
+    /// What has computed the value that the second gets in place of its own.
+    pub culprit: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum FaultKind {
+    #[error("an instruction gets another value than it did before the pass")]
+    WrongValue,
+    #[error("an instruction no longer gets its value in all the lanes that need it")]
+    StaleLanes,
+    #[error("an instruction runs under another exec than it did before the pass")]
+    WrongExec,
+    #[error("an access has changed places with one that it may alias, or with a side effect")]
+    Reordered,
+    #[error("a store or a side effect is missing from a path")]
+    Dropped,
+    #[error("a path has a store or a side effect that it did not have before the pass")]
+    Added,
+    #[error("a branch decides on another value than it did before the pass")]
+    WrongBranch,
+    #[error("the caller no longer gets a register back")]
+    NotRestored,
+}
+
+impl FaultKind {
+    pub fn code(self) -> &'static str {
+        match self {
+            FaultKind::WrongValue => "wrong-operand",
+            FaultKind::StaleLanes => "stale-lanes",
+            FaultKind::WrongExec => "wrong-exec",
+            FaultKind::Reordered => "reordered",
+            FaultKind::Dropped | FaultKind::Added | FaultKind::WrongBranch => "wrong-path",
+            FaultKind::NotRestored => "not-restored",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Undecided {
+    /// With an instruction of the second function.
+    #[error("the pass has made an operation that the function did not have, so it does more than move values")]
+    Rewritten(usize),
+    /// The same.
+    #[error("a load has moved to another block, past a store that is not known to leave its bytes alone")]
+    LoadPastStore(usize),
+    #[error("the branches before the pass and those after it cannot be paired")]
+    OtherBranches,
+    #[error("a value is undefined on some path, and it is not known which register has it after the pass")]
+    Guessed,
+    #[error("the function's lane masks or loops are too complex to follow")]
+    TooComplex,
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Failure {
+        Failure::Fault(fault)
+    }
+}
+
+impl From<Undecided> for Failure {
+    fn from(why: Undecided) -> Failure {
+        Failure::Undecided(why)
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Failure {
+        Failure::Refused(refusal)
+    }
+}
