@@ -57,6 +57,12 @@ fn run_gives_what_a_kernel_author_needs() {
 }
 
 #[test]
+fn every_calling_convention_and_each_pass_is_checked() {
+    let wrong = wrong_cases("corpus/passes", &text("corpus/passes/expected"));
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
 fn a_case_with_another_status_is_noticed() {
     let cases = "0|3 wavecheck hazards no-target.s\n2 wavecheck hazards no-target.s";
     assert_eq!(wrong_cases("corpus/verdicts", cases).len(), 1);

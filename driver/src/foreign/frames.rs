@@ -29,10 +29,11 @@ pub(super) fn check_function(
 ) -> Result<Checked, Report> {
     let (started, stage) = (Instant::now(), Stage::FrameLowering);
     let mut is_inherited = false;
-    let finding = match FrameLowering::new(&before, &after, cpu) {
-        Ok(lowering) => hints::frames::search(&lowering).err().map(|failure| {
+    let finding = match FrameLowering::cases(&before, &after, cpu) {
+        Ok(cases) => cases.iter().find_map(|lowering| {
+            let failure = hints::frames::search(lowering).err()?;
             is_inherited = matches!(failure, Failure::Fault(Fault::NotRestored { is_inherited: true, .. }));
-            Wording { lowering: &lowering, before: &before, after: &after }.failure(&failure)
+            Some(Wording { lowering, before: &before, after: &after }.failure(&failure))
         }),
         Err(Refusal { side, error }) => Some((side, Diagnostic::from(error))),
     };

@@ -65,6 +65,7 @@ impl Llc {
                 .args(places.values().map(|it| format!("-print-{}", it.key())))
                 .args(only.iter().filter(|_| can_filter).map(|it| format!("-filter-print-funcs={it}")))
                 .args([format!("-print-regmask-num-regs={MASK_REGISTERS}"), "-print-slotindexes=false".to_owned()])
+                .with_errors_in_a_file()
         };
         // What goes wrong after the last boundary is for other stages to report.
         let last = &passes.all()[boundaries.iter().max().map_or(0, |it| it.saturating_sub(1))];
@@ -109,17 +110,18 @@ impl Dumps {
 fn dump(text: &str) -> Option<(String, &str, &str)> {
     let (banner, rest) = text.split_once('\n')?;
     let (when, pass) = (banner.split_once(' ')?.0, banner.rsplit_once(" (")?.1.split_once(')')?.0);
-    let (title, rest) = rest.strip_prefix(FUNCTION)?.split_once('\n')?;
-    let body = &rest[..memchr::memmem::find(rest.as_bytes(), END.as_bytes())?];
+    let rest = rest.strip_prefix(FUNCTION)?;
+    let (title, body) = (rest.split_once('\n')?.0, &rest[..memchr::memmem::find(rest.as_bytes(), END.as_bytes())?]);
     Some((format!("{}={pass}", when.to_ascii_lowercase()), title.rsplit_once(": ")?.0, body))
 }
 
 fn as_mir(body: &str) -> String {
     let mut mir = String::with_capacity(body.len() + body.len() / 8);
-    mir.push_str("---\nname: function\nbody: |\n");
-    for line in body.lines().skip_while(|it| !it.starts_with("bb.")) {
+    let is_ssa = body.lines().next().and_then(|it| it.rsplit_once(": ")).is_some_and(|(_, properties)| properties.contains("IsSSA"));
+    mir.extend(["---\nname: function\nisSSA: ", if is_ssa { "true" } else { "false" }, "\nbody: |\n"]);
+    for line in body.lines().skip(1).skip_while(|it| !it.starts_with("bb.")) {
         let text = line.trim_ascii();
-        if text.is_empty() || text.starts_with(';') || text.starts_with("liveins:") {
+        if text.is_empty() || text.starts_with(';') {
             continue;
         }
         mir.push_str(if line.starts_with("bb.") { "  " } else { "    " });

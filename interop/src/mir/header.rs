@@ -114,6 +114,7 @@ impl<'a, 'h> Header<'a, 'h> {
             architected_flat_scratch: feature("architected-flat-scratch"),
             enables_flat_scratch: feature("enable-flat-scratch") == Some(true),
             takes_whole_wave: is_set("hasInitWholeWave"),
+            reserved_scratch: find(&self.info, "scratchReservedForDynamicVGPRs").and_then(|it| it.scalar().parse().ok()).unwrap_or(0),
             table_address_high: system
                 .filter(|&it| it == System::Pal)
                 .and_then(|_| table_address_high(attributes)),

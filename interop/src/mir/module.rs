@@ -118,6 +118,7 @@ impl<'a> Module<'a> {
             frame: header.frame()?,
             reserved: header.reserved(),
             abi: header.abi(&attributes, self.ir.triple()),
+            is_ssa: header.field("isSSA").is_some_and(|it| it.scalar() == "true"),
             file,
             stand_ins: Vec::new(),
         };

@@ -43,6 +43,7 @@ pub struct Tool {
     working_folder: Option<PathBuf>,
     temporary_folder: Option<PathBuf>,
     complains_on_stdout: bool,
+    has_error_file: bool,
 }
 
 /// What a program printed before it succeeded.
@@ -106,6 +107,7 @@ impl Tool {
             working_folder: None,
             temporary_folder: None,
             complains_on_stdout: false,
+            has_error_file: false,
         }
     }
 
@@ -149,6 +151,11 @@ impl Tool {
         Tool { temporary_folder: Some(folder.into()), ..self }
     }
 
+    /// For a program that prints much to standard error, a word at a time. A pipe would wake us for each.
+    pub(crate) fn with_errors_in_a_file(self) -> Tool {
+        Tool { has_error_file: true, ..self }
+    }
+
     /// For a program that prints its errors to standard output, so that a failure quotes that too.
     pub(crate) fn complaining_on_stdout(self) -> Tool {
         Tool { complains_on_stdout: true, ..self }
@@ -185,13 +192,22 @@ impl Tool {
     fn converse(&self, input: Vec<u8>) -> io::Result<Option<(ExitStatus, Output)>> {
         let mut command = Command::new(&self.program);
         command.args(&self.arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let errors = self.has_error_file.then(tempfile::tempfile).transpose()?;
+        if let Some(file) = &errors {
+            command.stderr(file.try_clone()?);
+        }
         command.envs(self.temporary_folder.iter().map(|folder| ("TMPDIR", folder)));
         if let Some(folder) = &self.working_folder {
             command.current_dir(folder);
         }
         let group = ProcessGroup::new().map_err(|cause| io::Error::other(format!("/bin/sh: {cause}")))?;
         let mut child = group.spawn(&mut command)?;
-        let outcome = outcome(&mut child, input, Instant::now() + self.timeout);
+        let mut outcome = outcome(&mut child, input, Instant::now() + self.timeout);
+        if let (Ok(Some((_, output))), Some(mut file)) = (&mut outcome, errors) {
+            let mut bytes = Vec::new();
+            io::Seek::rewind(&mut file).and_then(|()| file.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes))?;
+            output.stderr = String::from_utf8(bytes).unwrap_or_else(|it| String::from_utf8_lossy(it.as_bytes()).into_owned());
+        }
         if let Ok(Some(_)) = outcome {
             group.finish();
         } else {

@@ -100,7 +100,5 @@ fn the_output_says_what_no_stage_covers() {
     }
     folder.says(&format!("check {pair} --stage allocation,frames"), 2, "one stage between them");
     folder.says("check log --stage frames", 2, "only the stage `allocation`");
-    for later in ["values", "smt"] {
-        folder.says(&format!("check k.ll --stage {later}"), 2, "`hazards` and `execution`");
-    }
+    folder.says("check k.ll --stage smt", 2, "`hazards` and `execution`");
 }

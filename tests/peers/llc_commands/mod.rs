@@ -4,6 +4,7 @@ mod blame;
 mod builds;
 mod campaigns;
 mod nothing_checked;
+mod passes;
 mod target;
 
 use std::os::unix::fs::PermissionsExt;

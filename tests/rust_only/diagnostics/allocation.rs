@@ -144,6 +144,18 @@ fn frame_lowering() {
 }
 
 #[test]
+fn passes_that_move_values() {
+    let mir = |lines: &[&str]| format!("---\nname: f\nbody: |\n  bb.0:\n    liveins: $vgpr0\n    {}\n", lines.join("\n    "));
+    let (store, barrier) = ("DS_WRITE_B32 $vgpr0, $vgpr0, 0, 0, implicit $exec", "S_BARRIER");
+    let mut transcript = Transcript::new();
+    transcript.file("before.mir", mir(&[store, barrier]));
+    for (code, after) in [("reordered", &[barrier, store][..]), ("wrong-path", &[barrier])] {
+        transcript.file("after.mir", mir(after)).run("check --stage values before.mir after.mir", 1, code);
+    }
+    insta::assert_snapshot!(transcript.text);
+}
+
+#[test]
 fn radv_logs() {
     let log = common::text("fuzz/tests/__fuzz__/parse_aco/corpus/half-loop.aco");
     let (input, output) = log.split_once("After RA:").unwrap();

@@ -10,8 +10,8 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
-use wavecheck_amd::machine::{Function, Preserved};
-use wavecheck_check::motion;
+use wavecheck_amd::machine::Preserved;
+use wavecheck_check::motion::{self, Failure, Undecided};
 use wavecheck_interop::llc::{Dumps, Llc, Pass};
 use wavecheck_interop::mir::{self, Ir, Module};
 
@@ -27,7 +27,7 @@ pub fn scope() -> Scope {
     Scope {
         proves: "the passes that only move values give each instruction the same ones, in the same lanes",
         leaves_open: vec![
-            "passes that rewrite arithmetic or change modes, such as `si-fold-operands` and `si-wqm`",
+            "passes that rewrite arithmetic or change modes, such as `si-fold-operands` and `si-wqm`, and the expansion of indexed and 64-bit DPP moves",
             "the order of accesses through other pointers or offsets, which LLVM's alias analysis decides",
         ],
     }
@@ -143,18 +143,15 @@ impl Subject<'_> {
         let report = match (before, after) {
             (Ok(mut before), Ok(after)) => {
                 before.machine.abi.owes = self.owes;
-                compare(self.name, [&before, &after], files)?
+                // The scope says that this is left open. The other passes of its span are still to be checked.
+                let is_left_open = |it: &Failure| span.len() == 1 && matches!(it, Failure::Undecided(Undecided::Expanded));
+                let failure = motion::check(&before, &after).err().filter(|it| !is_left_open(it))?;
+                wording::report(failure, self.name, [&before, &after], files)
             }
             (Err(report), _) | (_, Err(report)) => report,
         };
         Some(Finding { report, texts: texts.into() })
     }
-}
-
-/// The report on the function `name`, unless it holds.
-fn compare(name: &str, functions: [&Function; 2], files: [Source; 2]) -> Option<Report> {
-    let failure = motion::check(functions[0], functions[1]).err()?;
-    Some(wording::report(failure, functions, files).with_note(format!("in `{name}`")))
 }
 
 /// Checks each function of two MIR files.
@@ -168,7 +165,7 @@ pub fn of_files(files: [Source; 2], on_fault: OnFault) -> Result<Vec<Checked>, R
         let first = before.function(index).map_err(|it| read(files[0], it))?;
         let other = theirs.get(first.name).filter(|_| theirs.len() == before.function_count()).ok_or_else(unpaired)?;
         let (second, started) = (after.function(*other).map_err(|it| read(files[1], it))?, Instant::now());
-        let report = compare(first.name, [&first, &second], files);
+        let report = motion::check(&first, &second).err().map(|it| wording::report(it, first.name, [&first, &second], files));
         report.iter().for_each(|report| on_fault.tell(report));
         Ok(Checked::new(first.name, NAME, first.body.insts.len(), started.elapsed(), report))
     };

@@ -7,7 +7,7 @@ use wavecheck_check::{Refusal, Side};
 use crate::report::{Diagnostic, Report, Source, Status};
 
 /// Both arrays have what is from before the pass first.
-pub(super) fn report(failure: Failure, functions: [&Function; 2], files: [Source; 2]) -> Report {
+pub(super) fn report(failure: Failure, name: &str, functions: [&Function; 2], files: [Source; 2]) -> Report {
     let [before, after] = functions;
     let line = |function: &Function, inst: usize| function.span(function.body.insts[inst].text);
     let (side, diagnostic) = match failure {
@@ -32,7 +32,7 @@ pub(super) fn report(failure: Failure, functions: [&Function; 2], files: [Source
             }
         }
     };
-    diagnostic.finish_in(files[usize::from(side == Side::After)])
+    diagnostic.note(format!("in `{name}`")).finish_in(files[usize::from(side == Side::After)])
 }
 
 fn remark(kind: FaultKind) -> &'static str {

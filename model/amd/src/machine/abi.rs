@@ -23,6 +23,8 @@ pub struct Abi {
     pub enables_flat_scratch: bool,
     /// Whether it uses `llvm.amdgcn.init.whole.wave`, by which a chain function takes the inactive lanes for itself.
     pub takes_whole_wave: bool,
+    /// With dynamic VGPRs on a compute queue, the trap handler has so many bytes at the start of each lane's scratch memory.
+    pub reserved_scratch: u32,
     /// The high half of the address of PAL's global information table, if that is fixed.
     pub table_address_high: Option<u32>,
     pub scratch_arguments: ScratchArguments,

@@ -84,15 +84,24 @@ impl<'a> MemoryAccess<'a> {
         self.flags == MemoryFlags::LOAD | MemoryFlags::INVARIANT
     }
 
-    /// The pointer as it is printed, without its offset. It is empty if there is none.
+    /// The pointer as it is printed, with its offset unless [`MemoryAccess::offset`] has that. It is empty if there is none.
     pub fn pointer_text(&self) -> &'a str {
-        let after = [" from ", " into ", " on "].into_iter().find_map(|word| self.text.split_once(word));
-        match (self.pointer, after.map_or("", |(_, it)| it)) {
-            (Pointer::Named(name), _) => name,
-            (_, quoted) if quoted.starts_with('`') => quoted.rsplit_once('`').map_or(quoted, |(it, _)| it),
-            (_, quoted) if quoted.starts_with("%ir.\"") => quoted.rsplit_once('"').map_or(quoted, |(it, _)| it),
-            (_, rest) => rest.split([' ', ',', ')']).next().filter(|&it| it != "unknown-address").unwrap_or(""),
+        let after = || [" from ", " into ", " on "].into_iter().find_map(|word| self.text.split_once(word));
+        let ends = |text: &str| [", align ", ", basealign ", ", !", ", addrspace "].into_iter().filter_map(|it| text.find(it)).min();
+        match self.pointer {
+            Pointer::Named(name) => name,
+            Pointer::Stack(_) => "%stack",
+            Pointer::Unknown => match after() {
+                Some((_, rest)) if !rest.starts_with("unknown-address") => &rest[..ends(rest).unwrap_or(rest.len() - 1)],
+                _ => "",
+            },
         }
+    }
+
+    /// Whether it reads an argument on the stack or the constant address space, which LLVM may know that nothing writes.
+    pub fn may_be_constant(&self) -> bool {
+        let is_constant_space = || [", addrspace 4)", ", addrspace 6)"].iter().any(|it| self.text.ends_with(it));
+        !self.flags.contains(MemoryFlags::STORE) && (is_constant_space() || self.text.contains(" from %fixed-stack."))
     }
 
     /// Whether the two may touch one byte from one lane, while their pointers keep their values.

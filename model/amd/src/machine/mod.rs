@@ -54,6 +54,8 @@ pub struct Function<'a> {
     pub frame: Frame<'a>,
     pub reserved: ReservedRegisters,
     pub abi: Abi,
+    /// Whether it says that it is still in SSA form.
+    pub is_ssa: bool,
     /// The text that all its texts are slices of.
     pub file: &'a str,
     /// What [`Function::assign_stand_ins`] gave each virtual register.

@@ -110,6 +110,10 @@ pub(super) struct Operation {
     pub(super) writes_all_lanes: bool,
     /// Whether its scalar results have a bit for each lane, which is 0 in inactive lanes.
     pub(super) gives_lane_mask: bool,
+    /// Whether each lane takes just its own bit of a scalar source.
+    pub(super) takes_lane_mask: bool,
+    /// Whether it may be expanded to other operations.
+    pub(super) is_compound: bool,
     /// Whether it is a multiply-add, whose first four sources are two factors with their modifiers.
     pub(super) commutes: bool,
     /// Whether it fetches a register from where it was saved.
@@ -144,9 +148,9 @@ impl Source {
 }
 
 impl Code<'_> {
-    fn operations(&self) -> impl Iterator<Item = (Name, usize)> {
+    fn operations(&self) -> impl Iterator<Item = (Operation, usize)> {
         self.blocks.iter().flat_map(|it| &it.steps).filter_map(|step| match step.action {
-            Action::Operate(operation) => Some((operation.name, step.inst)),
+            Action::Operate(operation) => Some((operation, step.inst)),
             _ => None,
         })
     }
@@ -155,7 +159,12 @@ impl Code<'_> {
 impl Pair<'_> {
     /// An instruction of the second function whose operation the first does not have.
     pub(super) fn new_operation(&self) -> Option<usize> {
-        let known = FxHashSet::from_iter(self.sides[0].operations().map(|(name, _)| name));
-        self.sides[1].operations().find(|(name, _)| !known.contains(name)).map(|(_, inst)| inst)
+        let known = FxHashSet::from_iter(self.sides[0].operations().map(|(it, _)| it.name));
+        self.sides[1].operations().find(|(it, _)| !known.contains(&it.name)).map(|(_, inst)| inst)
+    }
+
+    /// Whether the first function has compound pseudo-instructions, and the second has none.
+    pub(super) fn expands_compounds(&self) -> bool {
+        self.sides.each_ref().map(|code| code.operations().any(|(it, _)| it.is_compound)) == [true, false]
     }
 }

@@ -9,39 +9,9 @@ use super::code::{Action, Code, Effect, Name, Operation, Pair, Source, Step};
 use super::memory::{MAX_STORES, Memory, Order};
 use super::term::{Arguments, Node, Term, Terms};
 use super::units::{Span, Unit};
+use super::value::Value;
 use crate::condition::Condition;
 use crate::refusal::Side;
-
-/// What a unit holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Value {
-    pub(super) term: Term,
-    /// The lanes that it has reached. A scalar has reached all.
-    pub(super) lanes: Condition,
-    /// Whether it has been undefined, and is only left over in the lanes that were inactive then.
-    pub(super) is_left_over: bool,
-}
-
-impl Value {
-    pub(super) const UNDEFINED: Value = Value::new(Term::UNDEFINED, Condition::NEVER);
-
-    pub(super) const fn new(term: Term, lanes: Condition) -> Value {
-        Value { term, lanes, is_left_over: false }
-    }
-
-    pub(super) fn everywhere(term: Term) -> Value {
-        if term == Term::UNDEFINED { Value::UNDEFINED } else { Value::new(term, Condition::ALWAYS) }
-    }
-
-    /// What it is to `lanes`.
-    pub(super) fn seen_by(self, lanes: Condition, terms: &mut Terms) -> Value {
-        match self.is_left_over {
-            false => self,
-            true if lanes != Condition::NEVER && terms.conditions.implies(lanes, self.lanes) => Value::new(self.term, self.lanes),
-            true => Value::UNDEFINED,
-        }
-    }
-}
 
 type Values = SmallVec<[Value; 8]>;
 
@@ -71,6 +41,8 @@ pub(super) struct Shared {
     pub(super) iterating: FxHashMap<u32, Condition>,
     /// By their names, the first function's operations with an undefined source. Any value may stand there in the second.
     patterns: FxHashMap<Name, Vec<Term>>,
+    /// By each dword of a lane mask that a vector instruction gave: its number, that dword of exec, and the active lanes' bit.
+    ballots: FxHashMap<Term, (usize, Condition, Condition)>,
     /// By side and by term, an instruction that computes it and the node in which that runs.
     origins: [Vec<Option<[u32; 2]>>; 2],
     /// The node that is running.
@@ -79,7 +51,7 @@ pub(super) struct Shared {
 
 impl Shared {
     pub(super) fn new() -> Shared {
-        Shared { terms: Terms::new(), iterating: FxHashMap::default(), patterns: FxHashMap::default(), origins: Default::default(), node: 0 }
+        Shared { terms: Terms::new(), iterating: FxHashMap::default(), patterns: FxHashMap::default(), ballots: FxHashMap::default(), origins: Default::default(), node: 0 }
     }
 
     fn operation(&mut self, side: Side, name: Name, arguments: Arguments) -> Term {
@@ -206,7 +178,7 @@ impl<'p> Machine<'p> {
         let moves = phis.iter().map(|phi| {
             (phi.result, phi.sources.iter().find(|it| it.0 == position).map_or(Source::Undefined(0), |it| it.1))
         });
-        // An undefined source stands for an `IMPLICIT_DEF` before the last change of exec.
+        // An undefined source stands for an `IMPLICIT_DEF` before the terminators, which may switch to other lanes.
         let undefining = if shared.terms.conditions.and(self.present, self.present_before) == Condition::NEVER { self.present_before } else { self.present };
         self.assign(shared, moves, [self.present, undefining]);
         old
@@ -227,7 +199,7 @@ impl<'p> Machine<'p> {
     /// What a move gives the units of `to`. If they are fewer, the rest are undefined.
     fn units_for(&self, shared: &mut Shared, to: Span, from: Source, lanes: Condition) -> Values {
         if let Some(span) = from.span().filter(|it| it.is_vector) {
-            return span.units().map(|it| self.get(it).seen_by(lanes, &mut shared.terms)).collect();
+            return span.units().map(|it| self.get(it).seen_by(lanes, &mut shared.terms.conditions)).collect();
         }
         let count = self.pair.units.bytes(to).div_ceil(DWORD);
         let dwords = self.scalar_dwords(shared, from, count, to.is_vector.then_some(lanes));
@@ -263,15 +235,9 @@ impl<'p> Machine<'p> {
     }
 
     fn write(&mut self, terms: &mut Terms, unit: Unit, value: Value, lanes: Condition) {
-        let (old, conditions) = (self.get(unit), &mut terms.conditions);
-        let new = match value.term {
-            _ if !self.pair.units.is_vector(unit) => Value::everywhere(value.term),
-            Term::UNDEFINED if old.term == Term::UNDEFINED => old,
-            Term::UNDEFINED => Value { lanes: conditions.choose(lanes, Condition::NEVER, old.lanes), is_left_over: true, ..old },
-            term => {
-                let kept = if old.term == term && !old.is_left_over { old.lanes } else { Condition::NEVER };
-                Value::new(term, conditions.choose(lanes, value.lanes, kept))
-            }
+        let new = match self.pair.units.is_vector(unit) {
+            true => self.get(unit).after_write(value, lanes, &mut terms.conditions),
+            false => Value::everywhere(value.term),
         };
         self.set(unit, new);
     }
@@ -306,7 +272,7 @@ impl<'p> Machine<'p> {
             _ => return self.scalar_dwords(shared, source, 1, is_masked.then_some(self.exec)),
         };
         let terms = &mut shared.terms;
-        let values = Values::from_iter(span.units().map(|it| self.get(it).seen_by(self.exec, terms)));
+        let values = Values::from_iter(span.units().map(|it| self.get(it).seen_by(self.exec, &mut terms.conditions)));
         let dword = |units: &[Value]| {
             let term = if let [low, high] = *units { terms.pack([low.term, high.term]) } else { units[0].term };
             let defined = units.iter().filter(|it| it.term != Term::UNDEFINED);
@@ -333,6 +299,9 @@ impl<'p> Machine<'p> {
             }
             false => of(&step.sources),
         };
+        if operation.takes_lane_mask {
+            self.unmask(shared, &mut arguments);
+        }
         if operation.depends_on_exec {
             arguments.push(shared.terms.apply(Name::EXEC, &self.terms_of(self.pair.exec)));
         }
@@ -345,6 +314,18 @@ impl<'p> Machine<'p> {
             self.trace.reads.push(Read { operation: term, inst: step.inst, exec: self.exec, partial });
         }
         self.write_results(shared, step, operation, term);
+    }
+
+    /// Puts in the place of each comparison's mask what that is for the active lanes, wherever it was computed.
+    fn unmask(&self, shared: &mut Shared, arguments: &mut [Term]) {
+        for argument in arguments {
+            if let Some(&(dword, computed_in, bit)) = shared.ballots.get(argument) {
+                let active = shared.terms.bit(self.get(Span::EXEC.first + dword as Unit).term);
+                if shared.terms.conditions.implies(active, computed_in) {
+                    *argument = shared.terms.mask(bit);
+                }
+            }
+        }
     }
 
     fn with_effect(&mut self, shared: &mut Shared, inst: usize, operation: Operation, mut arguments: Arguments) -> Term {
@@ -379,6 +360,7 @@ impl<'p> Machine<'p> {
                     let [exec, bit] = [terms.bit(exec), selected_zero(terms, term, dword).unwrap_or_else(|| terms.bit(result))];
                     let both = terms.conditions.and(exec, bit);
                     result = terms.mask(both);
+                    shared.ballots.extend((both != Condition::NEVER).then_some((result, (dword, exec, bit))));
                 }
                 for (part, unit) in self.split(terms, span, result).into_iter().zip(units.by_ref()) {
                     self.write(terms, unit, Value::everywhere(part), lanes);

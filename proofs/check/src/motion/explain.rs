@@ -72,6 +72,7 @@ pub(super) fn failure(shared: &Shared, difference: Difference) -> Failure {
                 }
                 [ours, theirs]
             }
+            [&Node::AfterLoop(ours), &Node::AfterLoop(theirs)] => [ours, theirs],
             [&Node::Result(ours, at), &Node::Result(theirs, other)] if at == other => [ours, theirs],
             [&Node::Half { of: ours, is_upper }, &Node::Half { of: theirs, is_upper: other }] if is_upper == other => [ours, theirs],
             [&Node::AfterLoop(scalar), _] | [_, &Node::AfterLoop(scalar)] if pair.contains(&scalar) => {
@@ -79,6 +80,10 @@ pub(super) fn failure(shared: &Shared, difference: Difference) -> Failure {
             }
             _ => break,
         };
+    }
+    // The second function may compute anything in the place of an operation on undefined sources.
+    if operation(&shared.terms, pair[0]).is_some_and(|(_, arguments)| arguments.iter().any(|&it| shared.terms.has_freedom(it))) {
+        return Undecided::Guessed.into();
     }
     Fault { culprit: shared.origin(Side::After, pair[1]), ..found }.into()
 }

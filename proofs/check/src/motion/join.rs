@@ -4,9 +4,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::code::Pair;
-use super::evaluate::Value;
 use super::term::{Node, Term, Terms};
 use super::units::Unit;
+use super::value::Value;
 use crate::condition::Condition;
 
 /// Both functions, at the start of a node.
@@ -73,8 +73,9 @@ pub(super) fn join(terms: &mut Terms, layout: Layout, edges: &[&State]) -> (Stat
         return ((*only).clone(), false);
     }
     let count = layout.theirs().end;
+    let present = [0, 1].map(|side| edges.iter().fold(Condition::NEVER, |all, it| terms.conditions.or(all, it.present[side])));
     let seen = |at: usize, terms: &mut Terms| {
-        SmallVec::<[Value; 4]>::from_iter(edges.iter().map(|it| it.values[at].seen_by(it.present[0], terms)))
+        SmallVec::<[Value; 4]>::from_iter(edges.iter().map(|it| it.values[at].seen_by(it.present[0], &mut terms.conditions)))
     };
     let (mut values, mut incoming) = (vec![Value::UNDEFINED; count], vec![Incoming::new(); count]);
     let (mut names, mut is_guess) = (FxHashMap::<Incoming, Term>::default(), false);
@@ -99,14 +100,18 @@ pub(super) fn join(terms: &mut Terms, layout: Layout, edges: &[&State]) -> (Stat
             (None, Some(only)) => only,
             (None, None) => *names.entry(own.clone()).or_insert_with(|| merged(terms, layout, at, own)),
         };
-        let mut lanes = Condition::ALWAYS;
+        // Of lanes that do not come here, such as those that have left a loop, no more is known than on the edges.
+        let is_merged = !own.contains(&term) && on_edges.iter().any(|it| it.lanes != Condition::ALWAYS);
+        let mut lanes = match is_merged && layout.is_vector(at) {
+            true => present[0],
+            false => on_edges.iter().fold(Condition::NEVER, |all, it| terms.conditions.or(all, it.lanes)),
+        };
         for (index, (edge, value)) in edges.iter().zip(&on_edges).enumerate().filter(|_| layout.is_vector(at)) {
             let reached = layout.reached_by(terms, index, edge.present[0], value.lanes);
             lanes = terms.conditions.and(lanes, reached);
         }
         values[at] = Value::new(term, lanes);
     }
-    let present = [0, 1].map(|side| edges.iter().fold(Condition::NEVER, |all, it| terms.conditions.or(all, it.present[side])));
     (State { values, present }, is_guess)
 }
 

@@ -5,9 +5,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::evaluate::Value;
 use super::join::{Layout, State};
 use super::term::{Node, Term, Terms};
+use super::value::Value;
 use crate::condition::Condition;
 
 /// The number by which [`Layout::reached_by`] knows the way into a loop.
@@ -39,12 +39,12 @@ impl Loop {
     /// Turns the state that enters into the one at the start of any iteration.
     pub(super) fn generalize(&mut self, terms: &mut Terms, layout: Layout, state: &mut State) {
         self.assumptions.resize(state.values.len(), Assumption::default());
-        state.values.iter_mut().for_each(|it| *it = it.seen_by(state.present[0], terms));
+        state.values.iter_mut().for_each(|it| *it = it.seen_by(state.present[0], &mut terms.conditions));
         self.entering = state.values.iter().map(|it| it.term).collect();
         let exec = layout.pair.exec.units().map(|unit| layout.live[0].binary_search(&unit).expect("exec is live"));
         self.exec = exec.map(|at| terms.bit(self.entering[at])).collect();
         for at in layout.ours().filter(|&at| state.values[at].term == Term::UNDEFINED) {
-            let partner = self.assumptions[at].partner.or(layout.twin(at));
+            let partner = self.assumptions[at].partner;
             self.entering[at] = partner.map_or(Term::UNDEFINED, |it| self.entering[it]);
         }
         let mut names = FxHashMap::default();
@@ -66,11 +66,23 @@ impl Loop {
         }
     }
 
+    /// Lanes that have left the loop keep what a value was in an earlier iteration.
+    pub(super) fn confine(&self, terms: &mut Terms, layout: Layout, head: &mut State) {
+        for (at, value) in head.values.iter_mut().enumerate() {
+            if layout.is_vector(at) && self.assumptions[at].class.is_some() {
+                value.lanes = terms.conditions.and(value.lanes, head.present[0]);
+            }
+        }
+    }
+
     /// Weakens the assumptions that `back` refutes, and says whether there were any. `head` is what they gave.
     pub(super) fn weaken(&mut self, terms: &mut Terms, layout: Layout, head: &State, back: &State) -> bool {
-        let mut next = Vec::from_iter(back.values.iter().map(|it| it.seen_by(back.present[0], terms)));
+        let mut next = Vec::from_iter(back.values.iter().map(|it| it.seen_by(back.present[0], &mut terms.conditions)));
+        if self.find_partners(layout, &next) {
+            return true;
+        }
         for at in layout.ours() {
-            if next[at].term == Term::UNDEFINED {
+            if next[at].term == Term::UNDEFINED && head.values[at].term != Term::UNDEFINED {
                 let equal = layout.candidates(at).find(|&it| head.values[it].term == head.values[at].term);
                 next[at].term = equal.map_or(head.values[at].term, |it| next[it].term);
             }
@@ -97,7 +109,7 @@ impl Loop {
                 self.classes
             }));
         }
-        self.find_partners(layout, &next) || has_changed
+        has_changed
     }
 
     /// A value of the first function that enters undefined may be in a register that enters with any other.
@@ -106,9 +118,11 @@ impl Loop {
         for at in layout.ours().filter(|&at| self.entering[at] == Term::UNDEFINED && next[at].term != Term::UNDEFINED) {
             let equal = Vec::from_iter(layout.candidates(at).filter(|&it| next[it].term == next[at].term));
             let is_needed = self.assumptions[at].partner.is_none() && equal.iter().all(|&it| self.entering[it] != Term::UNDEFINED);
-            if let Some(&partner) = equal.first().filter(|_| is_needed) {
+            let twin = layout.twin(at).filter(|&it| self.entering[it] != Term::UNDEFINED);
+            let is_needed = is_needed || twin.is_some() && self.assumptions[at].partner.is_none();
+            if let Some(partner) = twin.or(equal.first().copied()).filter(|_| is_needed) {
                 self.assumptions[at] = Assumption { partner: Some(partner), ..self.assumptions[partner] };
-                self.is_guess |= equal.iter().any(|&it| self.entering[it] != self.entering[partner]);
+                self.is_guess |= twin.is_none() && equal.iter().any(|&it| self.entering[it] != self.entering[partner]);
                 has_found = true;
             }
         }

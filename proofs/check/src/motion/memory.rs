@@ -59,7 +59,11 @@ impl Access<'_> {
             // LLVM may know two accesses to be apart by what MIR does not show: the IR's pointers, or an address in a register.
             let is_overlap_shown = ours.pointer != Pointer::Unknown && ours.offset != theirs.offset;
             let have_other_pointers = our_pointer != their_pointer && !our_pointer.is_empty() && !their_pointer.is_empty();
-            let is_left_to_llvm = || have_other_pointers || !is_overlap_shown && self.immediates != store.immediates;
+            let is_left_to_llvm = || {
+                have_other_pointers
+                    || !is_overlap_shown && self.immediates != store.immediates
+                    || our_pointer != their_pointer && ours.may_be_constant()
+            };
             are_volatile || writes && !is_left_to_llvm() && ours.may_alias(theirs)
         };
         self.operands.is_empty()

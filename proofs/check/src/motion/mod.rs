@@ -28,33 +28,42 @@ mod term;
 #[cfg(test)]
 mod tests;
 mod units;
+mod value;
 mod verdict;
 
 use wavecheck_amd::machine::Function;
 
+use code::Pair;
+use decode::Liveness;
 use memory::Order;
 use product::{Cuts, Product};
 pub use verdict::{Failure, Fault, FaultKind, Undecided};
 
 /// Proves that `after` gives each store, side effect and branch of `before` the same values, in the same lanes.
 pub fn check(before: &Function, after: &Function) -> Result<(), Failure> {
-    let pair = decode::pair(before, after)?;
-    let (by_joins, by_branches) = ((Cuts::AtJoins, Order::ByAliasing), (Cuts::AtBranches, Order::Total));
-    let last = (Cuts::AtBranches, Order::ByAliasing);
-    // Any of these that succeeds is a proof. The likeliest comes first, and tells of a failure.
-    let keeps_blocks = pair.has_virtual_registers || before.body.has_edges_of(&after.body);
-    let attempts = if keeps_blocks { [by_joins, last, by_branches] } else { [last, by_branches, by_joins] };
+    let pair = decode::pair(before, after, Liveness::Ignored)?;
+    let Err(failure) = search(&pair) else { return Ok(()) };
+    let holds_as_declared = || decode::pair(before, after, Liveness::Believed).is_ok_and(|it| search(&it).is_ok());
+    Err(match failure {
+        _ if pair.expands_compounds() => Undecided::Expanded.into(),
+        Failure::Fault(_) | Failure::Undecided(Undecided::Guessed) if let Some(inst) = pair.new_operation() => Undecided::Rewritten(inst).into(),
+        Failure::Fault(_) if !pair.has_virtual_registers && holds_as_declared() => Undecided::DeclaredDead.into(),
+        failure => failure,
+    })
+}
+
+/// Any of these attempts that succeeds is a proof. The likeliest comes first, and tells of a failure.
+fn search(pair: &Pair) -> Result<(), Failure> {
+    let (by_joins, by_branches) = ((Cuts::AtJoins, Order::ByAliasing), (Cuts::AtBranches, Order::ByAliasing));
+    let in_order = (Cuts::AtBranches, Order::Total);
+    let keeps_blocks = pair.has_virtual_registers || pair.sides[0].body.has_edges_of(pair.sides[1].body);
+    let attempts = if keeps_blocks { [by_joins, by_branches, in_order] } else { [by_branches, in_order, by_joins] };
     let mut failure = None;
     for (cuts, order) in attempts {
-        let outcome = Product::new(&pair, cuts).and_then(|product| proof::prove(&pair, &product, order));
-        match outcome {
+        match Product::new(pair, cuts).and_then(|product| proof::prove(pair, &product, order)) {
             Ok(()) => return Ok(()),
-            Err(next) if matches!(failure, None | Some(Failure::Undecided(Undecided::OtherBranches))) => failure = Some(next),
-            Err(_) => {}
-        }
+            Err(next) => failure.get_or_insert(next),
+        };
     }
-    Err(match (failure.expect("there was an attempt"), pair.new_operation()) {
-        (Failure::Fault(_) | Failure::Undecided(Undecided::Guessed), Some(inst)) => Undecided::Rewritten(inst).into(),
-        (failure, _) => failure,
-    })
+    Err(failure.expect("there was an attempt"))
 }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::code::{Exit, Pair};
-use super::evaluate::{Machine, Read, Shared, Value};
+use super::evaluate::{Machine, Read, Shared};
 use super::explain::{self, Difference};
 use super::join::{Layout, State, join};
 use super::liveness::live_ins;
@@ -13,6 +13,7 @@ use super::memory::Order;
 use super::product::{Edge, Node, Product};
 use super::term::{self, Term};
 use super::units::{Span, Unit};
+use super::value::Value;
 use super::verdict::{Failure, Fault, FaultKind, Undecided};
 use crate::condition::Condition;
 use crate::refusal::Side;
@@ -105,6 +106,7 @@ impl<'p> Proof<'p> {
         if let Some(invariants) = self.loops.get_mut(&index) {
             invariants.generalize(terms, layout, &mut head);
             head.present = [0, 1].map(|side| exec_in(terms, layout, &head, side));
+            invariants.confine(terms, layout, &mut head);
             self.shared.iterating.insert(layout.node, head.present[0]);
         }
         (head, is_guess)

@@ -60,6 +60,10 @@ pub enum Undecided {
     /// The same.
     #[error("a load has moved to another block, past a store that is not known to leave its bytes alone")]
     LoadPastStore(usize),
+    #[error("the pass has expanded a pseudo-instruction to other operations, so it does more than move values")]
+    Expanded,
+    #[error("a register differs only where the kill flags and live-in lists call it undefined")]
+    DeclaredDead,
     #[error("the branches before the pass and those after it cannot be paired")]
     OtherBranches,
     #[error("a value is undefined on some path, and it is not known which register has it after the pass")]

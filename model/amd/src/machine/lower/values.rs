@@ -30,9 +30,11 @@ pub(super) enum Imaginary {
     Helpers,
     /// The lanes that were active before a read in those.
     BeforeHelpers,
+    /// The lanes that strict WQM would turn on.
+    Quads,
 }
 
-pub(super) const IMAGINARY_HOMES: std::ops::Range<u16> = VCC + 2..VCC + 8;
+pub(super) const IMAGINARY_HOMES: std::ops::Range<u16> = VCC + 2..VCC + 10;
 
 /// What the function calls each value.
 pub struct Names(PrimaryMap<ValueId, Name>);

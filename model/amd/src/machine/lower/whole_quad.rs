@@ -10,11 +10,13 @@ use wavecheck_core::problem::{Access, Constraint, Kind, Lanes, MaskEffect, MaskR
 use super::values::Imaginary;
 use super::{LowerError, Lowerer};
 use crate::function::Logic;
-use crate::machine::{self, Body, Flags, Inst, Role, Traits};
+use crate::machine::{self, Body, Flags, Inst, MaskOperand, Role, Traits};
 
 #[derive(Default)]
 pub(super) struct WholeQuad {
     helpers: Option<Helpers>,
+    /// The lanes that share a quad with an active one. They are not known, but stay the same as long as exec does.
+    quads: Option<Part>,
     is_strict: bool,
     /// The virtual registers that are written in strict WQM.
     parameters: FxHashSet<u32>,
@@ -43,19 +45,24 @@ fn live_mask(body: &Body) -> Option<u32> {
 }
 
 impl Lowerer<'_, '_> {
-    /// Adds the imaginary mask to the results of the entry, which is in hand.
+    /// Adds the imaginary masks to the results of the entry, which is in hand.
     pub(super) fn start_without_helpers(&mut self) {
         let body = &self.function.body;
+        if body.insts.iter().any(|it| it.role() == Role::EnterWholeQuad) {
+            let quads = self.values.imaginary_mask(&mut self.problem, Imaginary::Quads);
+            self.whole_quad.quads = Some(quads);
+            self.operands.list.push(Operand::write(quads, Constraint::None));
+        }
         let has_derivatives = || body.insts.iter().any(|it| it.is(Traits::DERIVATIVES));
         let Some(live_mask) = live_mask(body).filter(|_| has_derivatives()) else { return };
         let inactive = self.values.imaginary_mask(&mut self.problem, Imaginary::Helpers);
         self.whole_quad.helpers = Some(Helpers { live_mask, inactive });
-        self.set_helpers(inactive, [MaskRef::Unknown; 3], |_| 0);
+        self.set_imaginary(inactive, [MaskRef::Unknown; 3], |_| 0);
     }
 
-    fn set_helpers(&mut self, inactive: Part, inputs: [MaskRef; 3], table: impl Fn([u8; 3]) -> u8) {
+    fn set_imaginary(&mut self, mask: Part, inputs: [MaskRef; 3], table: impl Fn([u8; 3]) -> u8) {
         let result = MaskRef::Operand(self.operands.list.len() as u16);
-        self.operands.list.push(Operand::write(inactive, Constraint::None));
+        self.operands.list.push(Operand::write(mask, Constraint::None));
         self.operands.effects.push(MaskEffect::new(result, inputs, table));
     }
 
@@ -64,12 +71,13 @@ impl Lowerer<'_, '_> {
         let body = &self.function.body;
         let inst = &body.insts[at];
         self.follow_parameters(inst);
+        self.follow_quads(inst);
         let Some(Helpers { live_mask, inactive }) = self.whole_quad.helpers else { return };
         let is_live_mask = |it: &machine::Operand| it.virtual_number() == Some(live_mask);
         let live = body.operands(inst).iter().position(is_live_mask);
         match (inst.role(), live.and_then(|position| self.bindings[inst.operands.start as usize + position])) {
             (Role::WholeQuads | Role::Copy, _) if sets_exec(body, inst) => {
-                self.set_helpers(inactive, [MaskRef::Unknown; 3], |_| 0)
+                self.set_imaginary(inactive, [MaskRef::Unknown; 3], |_| 0)
             }
             (Role::Bitwise { function: Logic::And, .. } | Role::SaveExec { function: Logic::And, .. }, Some(live))
                 if body.writes_exec(inst) =>
@@ -77,9 +85,30 @@ impl Lowerer<'_, '_> {
                 let before = MaskRef::Operand(self.operands.list.len() as u16);
                 self.operands.list.push(Operand::read(inactive, Constraint::None));
                 let inputs = [before, MaskRef::Exec, MaskRef::Operand(live.operand)];
-                self.set_helpers(inactive, inputs, |[before, exec, live]| before | exec & !live);
+                self.set_imaginary(inactive, inputs, |[before, exec, live]| before | exec & !live);
             }
             _ => {}
+        }
+    }
+
+    fn follow_quads(&mut self, inst: &Inst) {
+        let Some(quads) = self.whole_quad.quads else { return };
+        let body = &self.function.body;
+        let updates = body.mask_updates(inst, self.problem.mask_bytes());
+        let Some(update) = updates.iter().find(|it| it.result == MaskOperand::Exec) else { return };
+        let before = MaskRef::Operand(self.operands.list.len() as u16);
+        match inst.role() {
+            Role::EnterWholeWave | Role::LeaveWholeWave | Role::LeaveWholeQuad => {}
+            Role::EnterWholeQuad => {
+                self.operands.list.push(Operand::read(quads, Constraint::None));
+                self.operands.effects.retain(|it| it.result != MaskRef::Exec);
+                self.operands.effects.push(MaskEffect::new(MaskRef::Exec, [MaskRef::Exec, before], |[exec, quads]| exec | quads));
+            }
+            _ if matches!(update.function, Logic::And | Logic::AndNotSecond) || inst.is(Traits::TERMINATOR) => {
+                self.operands.list.push(Operand::read(quads, Constraint::None));
+                self.set_imaginary(quads, [before, MaskRef::Exec, MaskRef::Unknown], |[quads, exec, some]| (quads | exec) & some);
+            }
+            _ => self.operands.list.push(Operand::write(quads, Constraint::None)),
         }
     }
 

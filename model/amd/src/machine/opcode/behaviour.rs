@@ -57,6 +57,8 @@ pub enum Structured {
 pub struct Canonical {
     pub name: String,
     pub form: Form,
+    /// Whether each lane takes just its own bit of a scalar source, as a condition or a carry.
+    pub takes_lane_mask: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -72,6 +74,8 @@ pub enum Form {
     RelativeAddress,
     /// It indexes a tuple, which only its implicit operands name.
     Indexed,
+    /// A pseudo-instruction that is expanded to other operations, and not to moves.
+    Compound,
     /// Two VOPD operations: the results of both, and then the sources of each.
     Dual([Component; 2]),
 }
@@ -109,6 +113,7 @@ const BY_NAME: &[(&str, Behaviour)] = &[
     ("V_*_dpp* V_*_DPP_PSEUDO V_PERMLANE* V_MFMA_* V_SMFMAC_* V_WMMA_* V_SWMMAC_*", Behaviour::CrossLane),
     ("IMAGE_GET_LOD_* DS_SWIZZLE_* DS_PERMUTE_* DS_BPERMUTE_*", Behaviour::CrossLane),
     ("EXP*", Behaviour::Event),
+    ("S_CMPK_* S_CMOV_B* S_BITREPLICATE_* S_QUADMASK_* S_MOVREL* S_MUL_*_PSEUDO S_GETPC_B64_pseudo", Behaviour::Lanewise),
     ("SI_KILL_* SI_DEMOTE_I1", Behaviour::Kill),
     ("SI_LIVE_MASK SI_INIT_EXEC* SI_INIT_WHOLE_WAVE", Behaviour::Barrier),
     ("G_*", Behaviour::Unknown),
@@ -119,6 +124,7 @@ impl Behaviour {
         let opcode = Opcode::named(name);
         find(BY_NAME, name).unwrap_or_else(|| match (opcode.role, Op::of_mir(name)) {
             (Role::Unknown | Role::Unlowered, _) => Behaviour::Unknown,
+            (Role::InlineAsm, _) => Behaviour::Lanewise,
             (Role::Call | Role::CallFrame | Role::Return(_) | Role::IncomingExec, _) => Behaviour::Barrier,
             (_, Some(op)) => Behaviour::of_op(op, opcode),
             _ if opcode.traits.contains(Traits::MEMORY) => match is_among(name, "*LOAD* *READ* IMAGE_SAMPLE* IMAGE_GATHER* IMAGE_BVH*") {
@@ -181,10 +187,11 @@ impl Canonical {
             _ if is_among(name, "V_CMPX_*_nosdst_*") => (plain.replacen("CMPX", "CMP", 1), Form::CompareToExec),
             "V_SET_INACTIVE_B32" => (Canonical::SELECT.to_owned(), Form::SetInactive),
             _ if is_among(name, "SI_PC_ADD_REL_OFFSET*") => (Canonical::RELATIVE_ADDRESS.to_owned(), Form::RelativeAddress),
+            _ if is_among(name, "*_INDIRECT_REG_* V_MOV_B64_DPP_PSEUDO V_SET_INACTIVE_B64") => (plain, Form::Compound),
             _ if is_among(name, "*_MOVREL* V_MOV_B32_indirect_*") => (plain, Form::Indexed),
             _ => (plain, Form::Plain),
         };
-        Canonical { name, form }
+        Canonical { takes_lane_mask: is_among(&name, "V_CNDMASK_* V_ADDC_* V_SUBB* V_DIV_FMAS_*"), name, form }
     }
 }
 

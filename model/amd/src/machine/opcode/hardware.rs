@@ -100,6 +100,7 @@ fn semantics(name: &str, op: Op) -> Semantics {
     let known = match op.kind {
         _ if op.extension.is_some() => None,
         _ if matches!(logic(op), Some((Logic::Move, _))) => Some(Semantics::Move),
+        _ if name == "S_CMOVK_I32" => Some(Semantics::MoveShortIfFlag),
         // Other forms of these have a register for their offset.
         _ if is_among(name, "S_LOAD_DWORDX2_IMM S_LOAD_DWORDX4_IMM") => Some(Semantics::ScalarLoad),
         Kind::Scalar(function) => scalar(function)
@@ -112,6 +113,7 @@ fn semantics(name: &str, op: Op) -> Semantics {
         Kind::Control(Control::GetPc) => Some(Semantics::ProgramCounter),
         Kind::Control(Control::Trap) => Some(Semantics::Trap),
         Kind::Setting(Setting::SetRegister) => Some(Semantics::SetHardwareRegister),
+        Kind::Setting(Setting::GetRegister) => Some(Semantics::GetHardwareRegister),
         _ => None,
     };
     known.unwrap_or(Semantics::Opaque)

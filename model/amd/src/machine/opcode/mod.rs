@@ -163,6 +163,9 @@ pub enum Semantics {
     /// Loads two or four dwords from a base and an immediate offset.
     ScalarLoad,
     SetHardwareRegister,
+    GetHardwareRegister,
+    /// Moves a 16-bit immediate, with its sign, if `scc` is set.
+    MoveShortIfFlag,
     Trap,
     /// A buffer or scratch access. `plain_bytes` is its size if it only moves whole registers, or halves.
     Access {

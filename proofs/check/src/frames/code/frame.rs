@@ -71,6 +71,8 @@ pub struct Abi {
     pub caller: Caller,
     /// Whether the function runs in all lanes from its start, whatever exec it is called with.
     pub is_whole_wave: bool,
+    /// Where the stack of a shader with dynamic VGPRs starts, on the kind of queue that is being checked.
+    pub dynamic_stack_start: Option<u32>,
 }
 
 #[derive(Clone, Debug)]

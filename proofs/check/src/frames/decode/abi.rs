@@ -75,6 +75,7 @@ pub(super) fn read(before: &Function, after: &Function, processor: Processor) ->
         immediates: processor.immediate_offsets(!has_flat_scratch),
         caller,
         is_whole_wave: before.abi.convention == Convention::WholeWave,
+        dynamic_stack_start: None,
     })
 }
 

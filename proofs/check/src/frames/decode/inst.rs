@@ -27,6 +27,9 @@ impl<'a> Meaning<'a> {
 /// The hardware registers that hold the halves of `flat_scr` on gfx10, as `s_setreg` names all 32 bits of each.
 const FLAT_SCRATCH_IDS: [u16; 2] = [20 | 31 << 11, 21 | 31 << 11];
 
+/// The field `ME_ID` of `HW_ID2`, as `s_getreg` names it. It is 0 on the graphics queue.
+const MICRO_ENGINE: i64 = 24 | 8 << 6 | 1 << 11;
+
 /// Bit 25 of the mode register, which the prologue of a gfx1250 kernel sets. It bears on no value.
 const REPLAY_MODE: i64 = 1 | 25 << 6;
 
@@ -136,6 +139,14 @@ impl<'a, 'f> Reader<'a, 'f> {
                 lane(number).and_then(|lane| whole(Effect::ReadLane(lane)))
             }
             (Role::Spill(_) | Role::Reload(_), ..) => Some(self.spill(inst, operands)?),
+            (_, Semantics::GetHardwareRegister, &[to], [Source::Constant(MICRO_ENGINE), ..]) if to == self.abi.frame_pointer => {
+                let is_compute = self.abi.dynamic_stack_start.map(|it| Source::Constant((it > 0).into()));
+                is_compute.map(|it| Meaning::new(Effect::Move, results, &[it]))
+            }
+            (_, Semantics::MoveShortIfFlag, &[to], &[Source::Constant(value)]) => {
+                let sources = [Source::Constant((value as i16).into()), Source::Registers(to), Source::Registers(Registers::SCC)];
+                Some(Meaning::new(Effect::Compute(machine::Alu::Select), results, &sources))
+            }
             (_, Semantics::ReadFirstLane, [_], [_]) => whole(Effect::ReadFirstLane),
             (_, Semantics::ProgramCounter, [to], []) if to.bytes == 2 * DWORD => {
                 whole(Effect::ProgramCounter)

@@ -16,6 +16,7 @@ impl<'f> Decoder<'f, '_> {
         let ends = self.ends_of_ifs();
         for (position, block) in body.blocks.iter().enumerate() {
             self.open = position;
+            self.undefine_on_entry(block);
             self.open_with_waiting_lanes(block)?;
             let falls_through = !block.successors.is_empty() && position + 1 < body.blocks.len();
             let mut exit = if falls_through { Exit::Jump(position + 1) } else { Exit::End };
@@ -56,7 +57,7 @@ impl<'f> Decoder<'f, '_> {
             Role::InlineAsm if operands.iter().any(|it| matches!(it.kind, OperandKind::Block(_))) => {
                 return Err(self.unsupported(inst.name, "assembly that branches is not followed"));
             }
-            _ => self.inst(inst)?,
+            _ => self.inst(inst).and_then(|()| self.undefine_after(inst))?,
         }
         Ok(None)
     }

@@ -40,7 +40,8 @@ impl<'f> Decoder<'f, '_> {
 
     /// Whether `inst` only moves values, which are then its steps.
     fn moves(&mut self, inst: &Inst, behaviour: Behaviour, operands: &[&Operand]) -> Result<bool, Refusal> {
-        let in_all_lanes = inst.is(Traits::ALL_LANES);
+        let is_renaming = self.is_ssa && inst.role() == Role::Copy && operands.iter().all(|it| it.virtual_number().is_some());
+        let in_all_lanes = inst.is(Traits::ALL_LANES) || is_renaming;
         let is_zero = |it: &Operand| it.immediate() == Some(0);
         let (to, from) = match (inst.role(), behaviour, operands) {
             (Role::Undefine, _, [result, ..]) => (self.result(result)?, Source::Undefined(0)),
@@ -56,6 +57,15 @@ impl<'f> Decoder<'f, '_> {
             }
             (_, Behaviour::MoveShort, [to, from]) if let Some(value) = from.immediate() => {
                 (self.result(to)?, Source::Constant((value as i16).into()))
+            }
+            // LLVM 19's form, which turns exec round for its second source.
+            (Role::SetInactive, _, [to, active, inactive]) => {
+                let (sources, to, exec) = ([self.source(active)?, self.source(inactive)?], self.result(to)?, self.shared.exec);
+                for from in sources {
+                    self.copy(to, from);
+                    self.push(Action::Bitwise(Logic::Not), &[exec, Span::SCC], &[Source::Units(exec)]);
+                }
+                return Ok(true);
             }
             (Role::Spill(SpillTo::Slot), _, [from, ..]) => {
                 let is_vector = self.span(from)?.is_some_and(|it| it.is_vector);

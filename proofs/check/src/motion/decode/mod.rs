@@ -1,6 +1,7 @@
 //! Decodes two machine functions, from any point between SSA form and emission.
 
 mod control;
+mod declared;
 mod inst;
 mod operand;
 mod operation;
@@ -22,6 +23,14 @@ use crate::refusal::{Refusal, Side};
 
 /// Every callee gives these back, though no mask of a call says so.
 const STACK_POINTERS: [u16; 2] = [32, FRAME_POINTER];
+
+/// Whether the first function's physical registers are undefined wherever it declares them dead. A tuple's element may be
+/// read all the same. Reserved registers are never declared live, so believing this proves nothing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Liveness {
+    Ignored,
+    Believed,
+}
 
 /// What the two functions share.
 struct Numbering<'f> {
@@ -47,6 +56,9 @@ struct Decoder<'f, 'n> {
     /// The size of each spill slot, as far as it is used.
     slot_bytes: FxHashMap<u32, u16>,
     has_kills: bool,
+    /// Whether both functions are in SSA form, where a copy between virtual registers is only another name.
+    is_ssa: bool,
+    liveness: Liveness,
     /// Those of the body by position, and then those that are cut from them.
     blocks: Vec<Block>,
     /// The block that steps are added to, and the instruction that they are of.
@@ -56,7 +68,7 @@ struct Decoder<'f, 'n> {
     decoded_until: usize,
 }
 
-pub(super) fn pair<'f>(before: &'f Function<'f>, after: &'f Function<'f>) -> Result<Pair<'f>, Refusal> {
+pub(super) fn pair<'f>(before: &'f Function<'f>, after: &'f Function<'f>, liveness: Liveness) -> Result<Pair<'f>, Refusal> {
     let functions = [before, after];
     let units = Units::new(functions.iter().any(|it| has_halves(it)));
     let wave = functions.iter().find_map(|it| wave(it)).unwrap_or(WaveSize::W64);
@@ -71,7 +83,8 @@ pub(super) fn pair<'f>(before: &'f Function<'f>, after: &'f Function<'f>) -> Res
     let mut blocks = |side, function: &'f Function<'f>| {
         let has_kills = function.body.insts.iter().any(|it| shared.is_kill(it));
         let slot_bytes = operand::slot_bytes(function);
-        Decoder { side, function, shared: &mut shared, slot_bytes, has_kills, blocks: Vec::new(), open: 0, at: 0, decoded_until: 0 }.function()
+        let (is_ssa, liveness) = (before.is_ssa && after.is_ssa, if side == Side::Before { liveness } else { Liveness::Ignored });
+        Decoder { is_ssa, liveness, side, function, shared: &mut shared, slot_bytes, has_kills, blocks: Vec::new(), open: 0, at: 0, decoded_until: 0 }.function()
     };
     let blocks = [blocks(Side::Before, before)?, blocks(Side::After, after)?];
     let mut functions = functions.into_iter();

@@ -5,7 +5,7 @@ use wavecheck_amd::banks::{DWORD, File};
 use wavecheck_amd::machine::{Bytes, Flags, Function, Inst, Operand, OperandKind, Physical, Register, Role, SpillTo};
 
 use super::Decoder;
-use crate::motion::code::{Action, Source};
+use crate::motion::code::Source;
 use crate::motion::units::{Span, Storage};
 use crate::refusal::Refusal;
 
@@ -68,22 +68,9 @@ impl Decoder<'_, '_> {
         Ok(self.shared.units.of(Storage::Virtual(number), class.file != File::Scalar, class.bytes))
     }
 
-    /// Also undefines the rest of a virtual register, if the operand says so.
     pub(super) fn result(&mut self, operand: &Operand) -> Result<Span, Refusal> {
-        let Some(span) = self.span(operand)? else {
-            return match operand.physical() {
-                Some(Physical::Null | Physical::Placeholder | Physical::ReadOnly | Physical::Other) => {
-                    Ok(Span::DISCARDED.part(0, self.shared.exec.len))
-                }
-                _ => Err(self.unsupported(operand.text, "expected a register")),
-            };
-        };
-        if let Some(number) = operand.virtual_number().filter(|_| operand.has(Flags::UNDEF)) {
-            let whole = self.whole_virtual(operand, number)?;
-            let (below, end) = ((span.first - whole.first) as u16, (span.units().end - whole.first) as u16);
-            self.push(Action::Undefine, &[whole.part(0, below), whole.part(end, whole.len - end)], &[]);
-        }
-        Ok(span)
+        let discarded = operand.register().map(|_| Span::DISCARDED.part(0, self.shared.exec.len));
+        self.span(operand)?.or(discarded).ok_or_else(|| self.unsupported(operand.text, "expected a register"))
     }
 
     pub(super) fn source(&mut self, operand: &Operand) -> Result<Source, Refusal> {

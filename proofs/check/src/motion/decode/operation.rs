@@ -23,6 +23,8 @@ fn plain(name: Name) -> Operation {
         depends_on_exec: false,
         writes_all_lanes: false,
         gives_lane_mask: false,
+        takes_lane_mask: false,
+        is_compound: false,
         commutes: false,
         is_reload: false,
     }
@@ -54,7 +56,7 @@ impl<'f> Decoder<'f, '_> {
         let (operands, form) = (self.function.body.operands(inst), &known.canonical.form);
         let (mut results, mut sources) = (SmallVec::<[Span; 4]>::new(), Sources::new());
         // The return address is restored by then, and is compared as a callee-saved register.
-        let is_ignored = inst.role() == Role::Return(Exit::ToCaller) && !inst.is(Traits::RESTORES_EXEC);
+        let is_ignored = inst.role() == Role::Return(Exit::ToCaller) && inst.name != known.canonical.name;
         for operand in self.explicit(inst).into_iter().filter(|it| !(is_ignored && it.has(Flags::UNDEF))) {
             match operand.has(Flags::DEF) {
                 true => results.push(self.result(operand)?),
@@ -121,7 +123,7 @@ impl<'f> Decoder<'f, '_> {
             Behaviour::Load { .. } if !body.loads_invariant_memory(inst) => Effect::Load,
             _ => Effect::None,
         };
-        let is_masked = body.operands(inst).iter().any(Operand::is_exec) || matches!(inst.role(), Role::Call | Role::Return(_) | Role::Copy);
+        let is_masked = body.operands(inst).iter().any(Operand::is_exec) || matches!(inst.role(), Role::Call | Role::Return(Exit::ToCaller | Exit::TailCall) | Role::Copy);
         let crosses_lanes = matches!(known.behaviour, Behaviour::CrossLane | Behaviour::Load { crosses_lanes: true });
         let is_by_lane = matches!(known.behaviour, Behaviour::WriteLane | Behaviour::ReadLane);
         let is_from_stack = accesses.iter().any(|it| matches!(it.pointer, Pointer::Stack(_)));
@@ -130,6 +132,8 @@ impl<'f> Decoder<'f, '_> {
             depends_on_exec: is_masked && (crosses_lanes || inst.role() == Role::Copy || !matches!(effect, Effect::None | Effect::Load)),
             writes_all_lanes: is_by_lane,
             gives_lane_mask: inst.is(Traits::LANE_MASK),
+            takes_lane_mask: known.canonical.takes_lane_mask,
+            is_compound: known.canonical.form == Form::Compound,
             commutes: known.canonical.form == Form::MultiplyAdd,
             is_reload: known.behaviour == Behaviour::ReadLane || effect == Effect::Load && is_from_stack,
             ..plain(known.name)
@@ -217,7 +221,7 @@ impl<'f> Decoder<'f, '_> {
             }
             sources.extend(component.reads_vcc.then_some(Source::Units(Span::VCC.part(0, 1))));
             sources.extend(component.reads_mode.then_some(Source::Units(Span::MODE)));
-            self.push(Action::Operate(Operation { commutes, ..plain(known.name) }), &[result], &sources);
+            self.push(Action::Operate(Operation { commutes, takes_lane_mask: known.canonical.takes_lane_mask, ..plain(known.name) }), &[result], &sources);
         }
         self.copy(results[0], Source::Units(waiting));
         Ok(())
