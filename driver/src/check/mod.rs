@@ -34,7 +34,8 @@ pub enum Stage {
 }
 
 impl Stage {
-    pub(crate) const ALL: [Stage; 5] = [Stage::Allocation, Stage::Frames, Stage::Values, Stage::Hazards, Stage::Execution];
+    pub(crate) const ALL: [Stage; 5] =
+        [Stage::Allocation, Stage::Frames, Stage::Values, Stage::Hazards, Stage::Execution];
 
     /// As `--stage` and the JSON spell it.
     pub fn name(self) -> &'static str {
@@ -70,7 +71,9 @@ impl FromStr for Stage {
 
     fn from_str(name: &str) -> Result<Stage, &'static str> {
         let stage = Stage::ALL.into_iter().find(|stage| stage.name() == name);
-        stage.ok_or("the stages that can be checked are `allocation`, `frames`, `values`, `hazards` and `execution`")
+        stage.ok_or(
+            "the stages that can be checked are `allocation`, `frames`, `values`, `hazards` and `execution`",
+        )
     }
 }
 

@@ -16,12 +16,15 @@ use crate::target::{Build, Gpus};
 pub(super) fn check(mir: Source, llc: &Llc, options: &Options) -> Result<Summary, Report> {
     let passes = llc.read_flags().run_passes;
     if passes.is_empty() {
-        return Err(Diagnostic::bad_input("give the MIR from after allocation too, or `-- -run-pass=PASS`").finish());
+        return Err(
+            Diagnostic::bad_input("give the MIR from after allocation too, or `-- -run-pass=PASS`").finish()
+        );
     }
     if options.stages.iter().any(|it| ![Stage::Values, Stage::Execution].contains(it)) {
         return Err(Diagnostic::bad_input("one pass has only the stages `values` and `execution`").finish());
     }
-    let is_chosen = |stage, by_default| options.stages.contains(&stage) || options.stages.is_empty() && by_default;
+    let is_chosen =
+        |stage, by_default| options.stages.contains(&stage) || options.stages.is_empty() && by_default;
     let build = Build::of(mir.name, mir.text.as_bytes(), llc, options.target, Gpus::One)?;
     let (mut moved, mut scopes, mut coverage) = (Moved::default(), Vec::new(), None);
     if is_chosen(Stage::Values, passes.iter().all(|it| values::only_moves(it))) {
@@ -34,7 +37,10 @@ pub(super) fn check(mir: Source, llc: &Llc, options: &Options) -> Result<Summary
                 moved.functions.extend(functions);
                 coverage = Some(reached);
                 let leaves_open = vec!["other inputs; functions that no kernel calls"];
-                scopes.push((Stage::Execution, Scope { leaves_open, ..execution::scope(execution::EXECUTION) }));
+                scopes.push((
+                    Stage::Execution,
+                    Scope { leaves_open, ..execution::scope(execution::EXECUTION) },
+                ));
             }
             // A fault that is proved stands, whether or not the code can be run.
             Err(_) if moved.functions.iter().any(|it| it.status == Status::Fault) => {}
@@ -47,7 +53,12 @@ pub(super) fn check(mir: Source, llc: &Llc, options: &Options) -> Result<Summary
 }
 
 /// There is at least one of `passes`.
-fn execute(mir: Source, build: &Build, passes: &[String], options: &Options) -> Result<(Vec<Checked>, Coverage), Report> {
+fn execute(
+    mir: Source,
+    build: &Build,
+    passes: &[String],
+    options: &Options,
+) -> Result<(Vec<Checked>, Coverage), Report> {
     let last = &passes[passes.len() - 1];
     build.target()?;
     let after =

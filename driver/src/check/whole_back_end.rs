@@ -60,7 +60,10 @@ impl Job<'_> {
             // The IR was good for the other stages.
             Err(report) => {
                 let stopped = Checked::new(file.name, values::NAME, 0, Duration::ZERO, Some(report));
-                Moved { functions: vec![Checked { status: Status::Undecided, ..stopped }], ..Moved::default() }
+                Moved {
+                    functions: vec![Checked { status: Status::Undecided, ..stopped }],
+                    ..Moved::default()
+                }
             }
         };
         checked.functions.append(&mut moved.functions);

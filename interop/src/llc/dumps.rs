@@ -16,7 +16,15 @@ const BANNER: &str = "# *** IR Dump ";
 const FUNCTION: &str = "# Machine code for function ";
 const END: &str = "\n# End machine code for function ";
 /// What inline assembly may say of itself, by the bit of LLVM's `InlineAsm::Extra_*`.
-const ASM_WORDS: [&str; 7] = ["[sideeffect]", "[alignstack]", "[inteldialect]", "[mayload]", "[maystore]", "[isconvergent]", "[unwind]"];
+const ASM_WORDS: [&str; 7] = [
+    "[sideeffect]",
+    "[alignstack]",
+    "[inteldialect]",
+    "[mayload]",
+    "[maystore]",
+    "[isconvergent]",
+    "[unwind]",
+];
 
 /// The place just before the pass with this index among those of a [`Passes`].
 pub type Boundary = usize;
@@ -57,20 +65,31 @@ impl Place {
 
 impl Llc {
     /// Compiles `ir`, and keeps the functions named `only`, or else all, as they are at each of `boundaries`.
-    pub fn dumps(&self, ir: &[u8], passes: &Passes, boundaries: &[Boundary], only: &[&str]) -> Result<Dumps, ToolError> {
+    pub fn dumps(
+        &self,
+        ir: &[u8],
+        passes: &Passes,
+        boundaries: &[Boundary],
+        only: &[&str],
+    ) -> Result<Dumps, ToolError> {
         let places = FxHashMap::from_iter(boundaries.iter().map(|&it| (it, Place::of(passes, it))));
         let can_filter = !only.is_empty() && only.iter().all(|it| !it.is_empty() && !it.contains(','));
         let tool = || {
             self.tool(&self.flags_for(""))
                 .args(places.values().map(|it| format!("-print-{}", it.key())))
                 .args(only.iter().filter(|_| can_filter).map(|it| format!("-filter-print-funcs={it}")))
-                .args([format!("-print-regmask-num-regs={MASK_REGISTERS}"), "-print-slotindexes=false".to_owned()])
+                .args([
+                    format!("-print-regmask-num-regs={MASK_REGISTERS}"),
+                    "-print-slotindexes=false".to_owned(),
+                ])
                 .with_errors_in_a_file()
         };
         // What goes wrong after the last boundary is for other stages to report.
         let last = &passes.all()[boundaries.iter().max().map_or(0, |it| it.saturating_sub(1))];
         let output = match tool().arg("-filetype=null").run(ir) {
-            Err(ToolError::Failed { .. } | ToolError::Crashed { .. }) => tool().arg(last.stop_after()).run(ir),
+            Err(ToolError::Failed { .. } | ToolError::Crashed { .. }) => {
+                tool().arg(last.stop_after()).run(ir)
+            }
             output => output,
         };
         // An error quotes what llc has printed, which should not be these dumps.
@@ -81,7 +100,8 @@ impl Llc {
 
 impl Dumps {
     fn read(text: String, places: FxHashMap<Boundary, Place>) -> Dumps {
-        let (mut names, mut indices, mut bodies) = (Vec::new(), FxHashMap::default(), FxHashMap::<_, Vec<_>>::default());
+        let (mut names, mut indices, mut bodies) =
+            (Vec::new(), FxHashMap::default(), FxHashMap::<_, Vec<_>>::default());
         for start in memchr::memmem::find_iter(text.as_bytes(), BANNER) {
             let Some((key, name, body)) = dump(&text[start + BANNER.len()..]) else { continue };
             let index = *indices.entry(name).or_insert_with(|| {
@@ -111,19 +131,23 @@ fn dump(text: &str) -> Option<(String, &str, &str)> {
     let (banner, rest) = text.split_once('\n')?;
     let (when, pass) = (banner.split_once(' ')?.0, banner.rsplit_once(" (")?.1.split_once(')')?.0);
     let rest = rest.strip_prefix(FUNCTION)?;
-    let (title, body) = (rest.split_once('\n')?.0, &rest[..memchr::memmem::find(rest.as_bytes(), END.as_bytes())?]);
+    let (title, body) =
+        (rest.split_once('\n')?.0, &rest[..memchr::memmem::find(rest.as_bytes(), END.as_bytes())?]);
     Some((format!("{}={pass}", when.to_ascii_lowercase()), title.rsplit_once(": ")?.0, body))
 }
 
 fn as_mir(body: &str) -> String {
     let mut mir = String::with_capacity(body.len() + body.len() / 8);
-    let is_ssa = body.lines().next().and_then(|it| it.rsplit_once(": ")).is_some_and(|(_, properties)| properties.contains("IsSSA"));
+    let is_ssa = body
+        .lines()
+        .next()
+        .and_then(|it| it.rsplit_once(": "))
+        .is_some_and(|(_, properties)| properties.contains("IsSSA"));
     mir.extend(["---\nname: function\nisSSA: ", if is_ssa { "true" } else { "false" }, "\nbody: |\n"]);
-    for line in body.lines().skip(1).skip_while(|it| !it.starts_with("bb.")) {
+    let lines = body.lines().skip(1).skip_while(|it| !it.starts_with("bb."));
+    let mut lines = lines.filter(|it| !it.trim_ascii().is_empty() && !it.starts_with(';')).peekable();
+    while let Some(line) = lines.next() {
         let text = line.trim_ascii();
-        if text.is_empty() || text.starts_with(';') {
-            continue;
-        }
         mir.push_str(if line.starts_with("bb.") { "  " } else { "    " });
         match text.split_once(';') {
             Some((list, _)) if text.starts_with("successors:") => mir.push_str(list),
@@ -131,16 +155,24 @@ fn as_mir(body: &str) -> String {
             _ => push_with_call_mask(&mut mir, text),
         }
         mir.push('\n');
+        // A block with no list has no successor in a dump, and falls through in MIR.
+        if line.starts_with("bb.")
+            && lines.peek().is_none_or(|it| !it.trim_ascii().starts_with("successors:"))
+        {
+            mir.push_str("    successors:\n");
+        }
     }
     mir
 }
 
 /// A dump lists the registers of a mask, and MIR does too, in other brackets.
 fn push_with_call_mask(mir: &mut String, line: &str) {
-    let parts = memchr::memmem::find(line.as_bytes(), b"<regmask").and_then(|at| Some((&line[..at], line[at..].split_once('>')?)));
+    let parts = memchr::memmem::find(line.as_bytes(), b"<regmask")
+        .and_then(|at| Some((&line[..at], line[at..].split_once('>')?)));
     let Some((head, (list, tail))) = parts else { return mir.push_str(line) };
     let single = list.split(' ').filter(|it| it.starts_with('$') && it.contains("gpr") && !it.contains('_'));
-    write!(mir, "{head}CustomRegMask({}){tail}", Vec::from_iter(single).join(",")).expect("a string takes any text");
+    write!(mir, "{head}CustomRegMask({}){tail}", Vec::from_iter(single).join(","))
+        .expect("a string takes any text");
 }
 
 /// A dump spells out the flags of inline assembly, as in `&"x" [sideeffect] [attdialect], $0:[regdef:VGPR_32], def %1`.
@@ -152,9 +184,12 @@ fn with_assembly_flags(line: &str) -> Option<String> {
     let text_end = rest.strip_prefix('"').map_or_else(|| rest.find(' '), |it| Some(it.find('"')? + 2))?;
     let (text, rest) = rest.split_at(text_end);
     let (words, operands) = rest.split_at(rest.rfind("dialect]")? + "dialect]".len());
-    let flags: u32 = ASM_WORDS.iter().enumerate().map(|(bit, word)| u32::from(words.contains(word)) << bit).sum();
+    let flags: u32 =
+        ASM_WORDS.iter().enumerate().map(|(bit, word)| u32::from(words.contains(word)) << bit).sum();
     let operand = |it: &str| match it.split_once(":[") {
-        Some((number, kind)) if number.starts_with('$') => format!("\"{}\"", kind.split([':', ']', ' ']).next().unwrap_or(kind)),
+        Some((number, kind)) if number.starts_with('$') => {
+            format!("\"{}\"", kind.split([':', ']', ' ']).next().unwrap_or(kind))
+        }
         _ => it.to_owned(),
     };
     let operands = Vec::from_iter(operands.split(", ").map(operand)).join(", ");

@@ -5,7 +5,16 @@ use std::ffi::OsString;
 use wavecheck_core::lanes::WaveSize;
 
 /// The flags that say what llc prints and where. wavecheck chooses that itself, so a test's RUN line serves as it is.
-const OUTPUT: [&str; 8] = ["o", "filetype", "stop-before", "stop-after", "debug-pass", "print-before", "print-after", "filter-print-funcs"];
+const OUTPUT: [&str; 8] = [
+    "o",
+    "filetype",
+    "stop-before",
+    "stop-after",
+    "debug-pass",
+    "print-before",
+    "print-after",
+    "filter-print-funcs",
+];
 const MACHINE: [&str; 4] = ["mtriple", "march", "mcpu", "mattr"];
 const START: [&str; 2] = ["start-before", "start-after"];
 pub const WAVE_FEATURES: [(&str, WaveSize); 2] =

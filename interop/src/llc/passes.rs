@@ -130,7 +130,8 @@ impl Passes {
 
     /// The indices of the passes from instruction selection on that are in no stage.
     pub fn outside_stages(&self) -> impl Iterator<Item = usize> {
-        (self.selection()..self.all.len()).filter(|at| !self.allocation.contains(at) && *at != self.frame_lowering)
+        (self.selection()..self.all.len())
+            .filter(|at| !self.allocation.contains(at) && *at != self.frame_lowering)
     }
 
     pub fn on_ir(&self) -> &[Pass] {

@@ -114,7 +114,9 @@ impl<'a, 'h> Header<'a, 'h> {
             architected_flat_scratch: feature("architected-flat-scratch"),
             enables_flat_scratch: feature("enable-flat-scratch") == Some(true),
             takes_whole_wave: is_set("hasInitWholeWave"),
-            reserved_scratch: find(&self.info, "scratchReservedForDynamicVGPRs").and_then(|it| it.scalar().parse().ok()).unwrap_or(0),
+            reserved_scratch: find(&self.info, "scratchReservedForDynamicVGPRs")
+                .and_then(|it| it.scalar().parse().ok())
+                .unwrap_or(0),
             table_address_high: system
                 .filter(|&it| it == System::Pal)
                 .and_then(|_| table_address_high(attributes)),
@@ -149,30 +151,32 @@ impl<'a, 'h> Header<'a, 'h> {
 
 /// With the name of the mask of what it owes its caller.
 fn convention(attributes: &Attributes) -> (Convention, Option<&'static str>) {
-match attributes.convention {
-            None => (Convention::Other, Some("csr_amdgpu")),
-            Some("amdgpu_gfx") => (Convention::Other, Some("csr_amdgpu_si_gfx")),
-            Some("amdgpu_gfx_whole_wave") => (Convention::WholeWave, Some("csr_amdgpu_si_gfx")),
-            Some("amdgpu_cs_chain") => (Convention::Chain { preserves: false }, Some("csr_amdgpu_noregs")),
-            Some("amdgpu_cs_chain_preserve") => (Convention::Chain { preserves: true }, Some("csr_amdgpu_noregs")),
-            Some("amdgpu_kernel") => (Convention::Kernel, None),
-            Some("amdgpu_cs") => (Convention::ComputeShader, None),
-            Some("amdgpu_hs" | "amdgpu_gs") => (Convention::MergeableShader, None),
-            Some(_) => (Convention::Other, None),
+    match attributes.convention {
+        None => (Convention::Other, Some("csr_amdgpu")),
+        Some("amdgpu_gfx") => (Convention::Other, Some("csr_amdgpu_si_gfx")),
+        Some("amdgpu_gfx_whole_wave") => (Convention::WholeWave, Some("csr_amdgpu_si_gfx")),
+        Some("amdgpu_cs_chain") => (Convention::Chain { preserves: false }, Some("csr_amdgpu_noregs")),
+        Some("amdgpu_cs_chain_preserve") => {
+            (Convention::Chain { preserves: true }, Some("csr_amdgpu_noregs"))
         }
+        Some("amdgpu_kernel") => (Convention::Kernel, None),
+        Some("amdgpu_cs") => (Convention::ComputeShader, None),
+        Some("amdgpu_hs" | "amdgpu_gs") => (Convention::MergeableShader, None),
+        Some(_) => (Convention::Other, None),
+    }
 }
 
-    fn preserved(mask: &str, is_striped: bool) -> Option<Preserved> {
-        let (name, agprs) = mask.strip_suffix("_gfx90ainsts").map_or((mask, false), |name| (name, true));
-        let sgprs = match name {
-            "csr_amdgpu" if is_striped => SavedSgprs::Standard,
-            "csr_amdgpu" => SavedSgprs::Unstriped,
-            "csr_amdgpu_si_gfx" => SavedSgprs::Graphics,
-            "csr_amdgpu_noregs" => SavedSgprs::None,
-            _ => return None,
-        };
-        Some(Preserved { sgprs, vgprs: sgprs != SavedSgprs::None, agprs })
-    }
+fn preserved(mask: &str, is_striped: bool) -> Option<Preserved> {
+    let (name, agprs) = mask.strip_suffix("_gfx90ainsts").map_or((mask, false), |name| (name, true));
+    let sgprs = match name {
+        "csr_amdgpu" if is_striped => SavedSgprs::Standard,
+        "csr_amdgpu" => SavedSgprs::Unstriped,
+        "csr_amdgpu_si_gfx" => SavedSgprs::Graphics,
+        "csr_amdgpu_noregs" => SavedSgprs::None,
+        _ => return None,
+    };
+    Some(Preserved { sgprs, vgprs: sgprs != SavedSgprs::None, agprs })
+}
 
 /// What a function with these attributes owes its caller in every release of LLVM.
 pub fn owed_by(attributes: &Attributes) -> Option<Preserved> {

@@ -198,7 +198,9 @@ impl<'a> Reader<'a> {
         }
         // GlobalISel may give a call an IR value as its callee's symbol, which prints as a register does.
         let is_call = matches!(opcode.role, Role::Call | Role::Return(Exit::TailCall));
-        let symbol = is_call.then_some(self.body.operands.len() + 1 + usize::from(opcode.traits.contains(Traits::RESTORES_EXEC)));
+        let symbol = is_call.then_some(
+            self.body.operands.len() + 1 + usize::from(opcode.traits.contains(Traits::RESTORES_EXEC)),
+        );
         loop {
             let is_symbol = symbol == Some(self.body.operands.len()) && rest.starts_with('%');
             rest = match if is_symbol { None } else { self.register(rest, Flags::empty())? } {

@@ -206,7 +206,8 @@ impl Tool {
         if let (Ok(Some((_, output))), Some(mut file)) = (&mut outcome, errors) {
             let mut bytes = Vec::new();
             io::Seek::rewind(&mut file).and_then(|()| file.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes))?;
-            output.stderr = String::from_utf8(bytes).unwrap_or_else(|it| String::from_utf8_lossy(it.as_bytes()).into_owned());
+            output.stderr = String::from_utf8(bytes)
+                .unwrap_or_else(|it| String::from_utf8_lossy(it.as_bytes()).into_owned());
         }
         if let Ok(Some(_)) = outcome {
             group.finish();

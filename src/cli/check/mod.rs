@@ -18,7 +18,7 @@ use self::units::Unit;
 use super::flags::{Html, Jobs, LlcFlags};
 use super::{files, report_of, signals};
 
-/// Check another compiler's back end: its allocation, its frames, its waits, and that its code does what the IR says
+/// Check another compiler's back end: its allocation, its frames, its passes that move values, its waits, and that its code does what the IR says
 ///
 /// Give LLVM IR (`.ll` or `.bc`) or folders of it, on which llc is run; or MIR from before and after a stage; or MIR
 /// and `-- -run-pass=PASS`; or a RADV log with ACO's dumps; or any compiler's allocation as a `.problem`.

@@ -20,7 +20,11 @@ fn a_fault_is_blamed_on_the_pass_that_makes_it() {
         stack-slot-coloring,1 machine-cp si-optimize-exec-masking postra-machine-sink branch-folder tailduplication \
         postrapseudos postmisched block-placement gcn-create-vopd";
     for instance in passes.split(' ') {
-        common::file(&folder.0, "pass", instance.strip_suffix(",1").map_or(format!("{instance} 1\n"), |it| format!("{it} 2\n")));
+        common::file(
+            &folder.0,
+            "pass",
+            instance.strip_suffix(",1").map_or(format!("{instance} 1\n"), |it| format!("{it} 2\n")),
+        );
         let results = common::json(&folder.run("check k.ll --llc ./llc --stage values --json").code(1));
         assert_eq!(results["functions"][0]["pass"], json!(instance));
     }
@@ -38,14 +42,23 @@ fn a_clean_file_takes_one_run_of_llc_for_all_its_dumps() {
 #[test]
 fn a_coordinate_that_is_copied_without_its_helper_lanes_is_a_fault() {
     let folder = Folder::with(&[("k.ll", &common::text("corpus/passes/ps-sample.ll"))]);
-    folder.run("check k.ll --stage allocation --save-mir . -- -mtriple=amdgcn-amd-amdpal -mcpu=gfx1100").success();
+    folder
+        .run("check k.ll --stage allocation --save-mir . -- -mtriple=amdgcn-amd-amdpal -mcpu=gfx1100")
+        .success();
     let after = folder.text("k.after-virtregrewriter-2.mir");
     let line = |start: &str| after.lines().find(|it| it.contains(start)).unwrap();
-    let (sample, exact, whole_quads) = (line("= IMAGE_SAMPLE"), line("= S_AND_B32 $exec_lo"), line("= S_WQM_B32"));
+    let (sample, exact, whole_quads) =
+        (line("= IMAGE_SAMPLE"), line("= S_AND_B32 $exec_lo"), line("= S_WQM_B32"));
     let reads_a_copy = after.replace(sample, &sample.replace("$vgpr0,", "$vgpr9,"));
-    for (next, status, said) in [(exact, 0, "1 function proved"), (sample, 1, "stale-lanes"), (whole_quads, 1, "stale-lanes")] {
+    for (next, status, said) in
+        [(exact, 0, "1 function proved"), (sample, 1, "stale-lanes"), (whole_quads, 1, "stale-lanes")]
+    {
         let next = next.replace("$vgpr0,", "$vgpr9,");
-        common::file(&folder.0, "after.mir", reads_a_copy.replace(&next, &format!("    $vgpr9 = COPY $vgpr0\n{next}")));
+        common::file(
+            &folder.0,
+            "after.mir",
+            reads_a_copy.replace(&next, &format!("    $vgpr9 = COPY $vgpr0\n{next}")),
+        );
         folder.says("check k.before-greedy.mir after.mir", status, said);
     }
 }
@@ -54,7 +67,9 @@ fn a_coordinate_that_is_copied_without_its_helper_lanes_is_a_fault() {
 fn each_convention_owes_its_own_lanes() {
     let ir = common::text("corpus/passes/conventions.ll");
     let folder = Folder::with(&[("k.ll", &ir)]);
-    folder.run("check k.ll --stage frames --save-mir . -- -mtriple=amdgcn-amd-amdpal -mcpu=gfx1201").success();
+    folder
+        .run("check k.ll --stage frames --save-mir . -- -mtriple=amdgcn-amd-amdpal -mcpu=gfx1201")
+        .success();
     let after = folder.text("k.after-prologepilog.mir");
     let faults = [
         ("$vgpr16 = SCRATCH_LOAD", "$vgpr3 = SCRATCH_LOAD", "not-restored"),

@@ -145,7 +145,9 @@ fn frame_lowering() {
 
 #[test]
 fn passes_that_move_values() {
-    let mir = |lines: &[&str]| format!("---\nname: f\nbody: |\n  bb.0:\n    liveins: $vgpr0\n    {}\n", lines.join("\n    "));
+    let mir = |lines: &[&str]| {
+        format!("---\nname: f\nbody: |\n  bb.0:\n    liveins: $vgpr0\n    {}\n", lines.join("\n    "))
+    };
     let (store, barrier) = ("DS_WRITE_B32 $vgpr0, $vgpr0, 0, 0, implicit $exec", "S_BARRIER");
     let mut transcript = Transcript::new();
     transcript.file("before.mir", mir(&[store, barrier]));

@@ -57,6 +57,8 @@ struct Subject<'a> {
 /// Why a span of passes is not proved, with the texts before it and after it.
 struct Finding {
     report: Report,
+    /// Whether each pass of the span would only take as long again.
+    is_too_complex: bool,
     texts: Vec<(String, String)>,
 }
 
@@ -69,7 +71,8 @@ struct Progress<'a> {
 
 pub fn of_ir(file: &IrFile, build: &Build, on_fault: OnFault) -> Result<Moved, Report> {
     let (spans, all) = (passes::spans(&build.passes), build.passes.all());
-    let failure = |error: wavecheck_interop::tool::ToolError| Diagnostic::from(error.in_file(file.name)).finish();
+    let failure =
+        |error: wavecheck_interop::tool::ToolError| Diagnostic::from(error.in_file(file.name)).finish();
     let ends = Vec::from_iter(spans.iter().flat_map(|it| [it.start, it.end]));
     let dumps = build.llc.dumps(file.ir, &build.passes, &ends, &[]).map_err(failure)?;
     let text = build.llc.readable(file.ir).map_err(failure)?;
@@ -78,8 +81,15 @@ pub fn of_ir(file: &IrFile, build: &Build, on_fault: OnFault) -> Result<Moved, R
         let name = &dumps.names()[number];
         let subject = Subject { file, passes: all, name, number, owes: mir::owed_by(&ir.attributes(name)) };
         let (started, mut instructions) = (Instant::now(), 0);
-        let open = spans.iter().filter(|&it| subject.check(&dumps, number, it, &mut instructions).is_some()).cloned().collect();
-        Progress { subject, checked: Checked::new(name, NAME, instructions, started.elapsed(), None), open }
+        let (mut open, mut report) = (Vec::new(), None);
+        for span in &spans {
+            match subject.check(&dumps, number, span, &mut instructions) {
+                Some(finding) if finding.is_too_complex => report = Some(finding.report),
+                Some(_) => open.push(span.clone()),
+                None => {}
+            }
+        }
+        Progress { subject, checked: Checked::new(name, NAME, instructions, started.elapsed(), report), open }
     };
     let mut progress = Vec::from_par_iter((0..dumps.names().len()).into_par_iter().map(first_look));
     let mut texts = Vec::new();
@@ -91,7 +101,11 @@ pub fn of_ir(file: &IrFile, build: &Build, on_fault: OnFault) -> Result<Moved, R
         texts.par_extend(progress.par_iter_mut().flat_map_iter(|it| it.pass_by_pass(&dumps, on_fault)));
     }
     let checked = spans.iter().flat_map(|it| &all[it.clone()]).filter(|it| only_moves(&it.name));
-    Ok(Moved { functions: progress.into_iter().map(|it| it.checked).collect(), passes: checked.cloned().collect(), texts })
+    Ok(Moved {
+        functions: progress.into_iter().map(|it| it.checked).collect(),
+        passes: checked.cloned().collect(),
+        texts,
+    })
 }
 
 impl Progress<'_> {
@@ -100,8 +114,11 @@ impl Progress<'_> {
         let (subject, started) = (self.subject, Instant::now());
         let index = dumps.names().iter().position(|it| it == subject.name).unwrap_or(usize::MAX);
         let movers = self.open.iter().cloned().flatten().filter(|&at| only_moves(&subject.passes[at].name));
-        let findings = movers.filter_map(|at| Some((at, subject.check(dumps, index, &(at..at + 1), &mut 0)?)));
-        let Some((at, Finding { report, texts })) = findings.min_by_key(|(_, it)| it.report.status != Status::Fault) else {
+        let findings =
+            movers.filter_map(|at| Some((at, subject.check(dumps, index, &(at..at + 1), &mut 0)?)));
+        let Some((at, Finding { report, texts, .. })) =
+            findings.min_by_key(|(_, it)| it.report.status != Status::Fault)
+        else {
             return Vec::new();
         };
         let time = started.elapsed() + Duration::from_secs_f64(self.checked.check_seconds);
@@ -122,17 +139,32 @@ fn blame(checked: &mut Checked, pass: &str, on_fault: OnFault) {
 
 impl Subject<'_> {
     /// `index` is the function's among `dumps`. `instructions` becomes the most that it has had.
-    fn check(self, dumps: &Dumps, index: usize, span: &Range<usize>, instructions: &mut usize) -> Option<Finding> {
+    fn check(
+        self,
+        dumps: &Dumps,
+        index: usize,
+        span: &Range<usize>,
+        instructions: &mut usize,
+    ) -> Option<Finding> {
         let [Some(before), Some(after)] = [span.start, span.end].map(|it| dumps.mir(index, it)) else {
             let why = format!("llc has not dumped just one function `{}` around this pass", self.name);
-            return Some(Finding { report: Diagnostic::new(Status::Undecided, "not-followed", why).finish(), texts: Vec::new() });
+            return Some(Finding {
+                report: Diagnostic::new(Status::Undecided, "not-followed", why).finish(),
+                is_too_complex: false,
+                texts: Vec::new(),
+            });
         };
         *instructions = before.lines().count().max(*instructions);
         if before == after {
             return None;
         }
         let name = |when: &str, at: usize| {
-            format!("{}.{}.{when}-{}.mir", self.file.stem, self.number, self.passes[at].instance.replace(',', "-"))
+            format!(
+                "{}.{}.{when}-{}.mir",
+                self.file.stem,
+                self.number,
+                self.passes[at].instance.replace(',', "-")
+            )
         };
         let texts = [(name("before", span.start), before), (name("after", span.end - 1), after)];
         let files = texts.each_ref().map(|(name, text)| Source { name, text });
@@ -140,17 +172,20 @@ impl Subject<'_> {
             let function = Module::read(file.text).and_then(|it| it.function(0));
             function.map_err(|error| Diagnostic::from(error).with_status(Status::Undecided).finish_in(file))
         });
+        let mut is_too_complex = false;
         let report = match (before, after) {
             (Ok(mut before), Ok(after)) => {
                 before.machine.abi.owes = self.owes;
                 // The scope says that this is left open. The other passes of its span are still to be checked.
-                let is_left_open = |it: &Failure| span.len() == 1 && matches!(it, Failure::Undecided(Undecided::Expanded));
+                let is_left_open =
+                    |it: &Failure| span.len() == 1 && matches!(it, Failure::Undecided(Undecided::Expanded));
                 let failure = motion::check(&before, &after).err().filter(|it| !is_left_open(it))?;
+                is_too_complex = matches!(failure, Failure::Undecided(Undecided::TooComplex));
                 wording::report(failure, self.name, [&before, &after], files)
             }
             (Err(report), _) | (_, Err(report)) => report,
         };
-        Some(Finding { report, texts: texts.into() })
+        Some(Finding { report, is_too_complex, texts: texts.into() })
     }
 }
 
@@ -160,12 +195,20 @@ pub fn of_files(files: [Source; 2], on_fault: OnFault) -> Result<Vec<Checked>, R
     let [before, after] = files.map(|file| Module::read(file.text).map_err(|it| read(file, it)));
     let (before, after) = (before?, after?);
     let theirs = after.indices();
-    let unpaired = || Diagnostic::new(Status::BadInput, "not-a-pair", "the two files do not have the same functions").finish();
+    let unpaired = || {
+        Diagnostic::new(Status::BadInput, "not-a-pair", "the two files do not have the same functions")
+            .finish()
+    };
     let each = |index| {
         let first = before.function(index).map_err(|it| read(files[0], it))?;
-        let other = theirs.get(first.name).filter(|_| theirs.len() == before.function_count()).ok_or_else(unpaired)?;
+        let other = theirs
+            .get(first.name)
+            .filter(|_| theirs.len() == before.function_count())
+            .ok_or_else(unpaired)?;
         let (second, started) = (after.function(*other).map_err(|it| read(files[1], it))?, Instant::now());
-        let report = motion::check(&first, &second).err().map(|it| wording::report(it, first.name, [&first, &second], files));
+        let report = motion::check(&first, &second)
+            .err()
+            .map(|it| wording::report(it, first.name, [&first, &second], files));
         report.iter().for_each(|report| on_fault.tell(report));
         Ok(Checked::new(first.name, NAME, first.body.insts.len(), started.elapsed(), report))
     };
@@ -176,9 +219,17 @@ pub fn of_files(files: [Source; 2], on_fault: OnFault) -> Result<Vec<Checked>, R
 pub fn of_passes(mir: Source, llc: &Llc, passes: &[String], on_fault: OnFault) -> Result<Moved, Report> {
     let printed = |count: usize| {
         let run = if count == 0 { &["none".to_owned()] } else { &passes[..count] };
-        let text = llc.run_passes(mir.text, run).map_err(|it| Diagnostic::from(it.in_file(mir.name)).finish())?;
+        let text =
+            llc.run_passes(mir.text, run).map_err(|it| Diagnostic::from(it.in_file(mir.name)).finish())?;
         let stem = mir.name.rsplit('/').next().unwrap_or(mir.name).trim_end_matches(".mir");
-        Ok((format!("{stem}.{count}.{}-{}.mir", if count == 0 { "before" } else { "after" }, passes[count.max(1) - 1]), text))
+        Ok((
+            format!(
+                "{stem}.{count}.{}-{}.mir",
+                if count == 0 { "before" } else { "after" },
+                passes[count.max(1) - 1]
+            ),
+            text,
+        ))
     };
     let texts: Vec<(String, String)> = (0..=passes.len()).map(printed).collect::<Result<_, Report>>()?;
     let mut functions = Vec::<Checked>::new();
@@ -186,11 +237,20 @@ pub fn of_passes(mir: Source, llc: &Llc, passes: &[String], on_fault: OnFault) -
         let files = [&pair[0], &pair[1]].map(|(name, text)| Source { name, text });
         for (index, mut checked) in of_files(files, OnFault::default())?.into_iter().enumerate() {
             if checked.status == Status::Fault && !only_moves(pass) {
-                let why = format!("`{pass}` may do more than move values, and has done so in `{}`", checked.name);
-                let report = Diagnostic::new(Status::Undecided, "not-followed", why).help("the stage `execution` tests such a pass");
-                checked = Checked::new(&checked.name, NAME, checked.instructions, Duration::ZERO, Some(report.finish()));
+                let why =
+                    format!("`{pass}` may do more than move values, and has done so in `{}`", checked.name);
+                let report = Diagnostic::new(Status::Undecided, "not-followed", why)
+                    .help("the stage `execution` tests such a pass");
+                checked = Checked::new(
+                    &checked.name,
+                    NAME,
+                    checked.instructions,
+                    Duration::ZERO,
+                    Some(report.finish()),
+                );
             }
-            let is_news = |earlier: &Checked| earlier.status != Status::Fault && checked.status != Status::Holds;
+            let is_news =
+                |earlier: &Checked| earlier.status != Status::Fault && checked.status != Status::Holds;
             if functions.get(index).is_none_or(is_news) {
                 blame(&mut checked, pass, on_fault);
                 functions.splice(index..functions.len().min(index + 1), [checked]);

@@ -9,9 +9,9 @@ const MOVERS: &str = "early-machinelicm machine-sink si-opt-vgpr-liverange phi-n
     twoaddressinstruction register-coalescer rename-independent-subregs machine-scheduler si-optimize-exec-masking-pre-ra \
     stack-slot-coloring machine-cp machinelicm si-optimize-exec-masking postra-machine-sink branch-folder tailduplication \
     postrapseudos postmisched post-RA-sched block-placement gcn-create-vopd";
-/// These only move values too, and are checked where they stand beside one of those.
-const NEIGHBOURS: &str = "dead-mi-elimination detect-dead-lanes init-undef processimpdefs unreachable-mbb-elimination livevars \
-    rewrite-partial-reg-uses amdgpu-pre-ra-optimizations si-form-memory-clauses amdgpu-pre-ra-long-branch-reg \
+/// These only move values too, and are checked where they stand beside one of those. `unreachable-mbb-elimination` is
+/// not among them, since it renumbers the blocks by which joins are paired.
+const NEIGHBOURS: &str = "dead-mi-elimination rewrite-partial-reg-uses amdgpu-pre-ra-optimizations si-form-memory-clauses amdgpu-pre-ra-long-branch-reg \
     amdgpu-mark-last-scratch-load si-fix-vgpr-copies removeredundantdebugvalues fixup-statepoint-caller-saved shrink-wrap \
     machine-latecleanup si-post-ra-bundler fentry-insert xray-instrumentation";
 /// These mostly do no more, but may commute operands or change the lanes that run. A span may reach across them.
@@ -29,7 +29,9 @@ pub fn only_moves(pass: &str) -> bool {
 /// The runs of passes that are checked as one, by their indices.
 pub(super) fn spans(passes: &Passes) -> Vec<Range<usize>> {
     let name = |at: usize| &passes.all()[at].name[..];
-    let indices = Vec::from_iter(passes.outside_stages().filter(|&at| only_moves(name(at)) || is_among(name(at), BYSTANDERS)));
+    let indices = Vec::from_iter(
+        passes.outside_stages().filter(|&at| only_moves(name(at)) || is_among(name(at), BYSTANDERS)),
+    );
     let span = |run: &[usize]| {
         let mut own = run.iter().filter(|&&at| only_moves(name(at)));
         run.iter().any(|&at| is_among(name(at), MOVERS)).then_some(*own.clone().next()?..own.next_back()? + 1)

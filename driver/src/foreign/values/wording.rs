@@ -15,7 +15,9 @@ pub(super) fn report(failure: Failure, name: &str, functions: [&Function; 2], fi
         Failure::Undecided(why) => {
             let diagnostic = Diagnostic::new(Status::Undecided, "not-followed", why);
             match why {
-                Undecided::Rewritten(inst) | Undecided::LoadPastStore(inst) => (Side::After, diagnostic.at(line(after, inst), "")),
+                Undecided::Rewritten(inst) | Undecided::LoadPastStore(inst) => {
+                    (Side::After, diagnostic.at(line(after, inst), ""))
+                }
                 _ => (Side::After, diagnostic),
             }
         }
@@ -24,11 +26,17 @@ pub(super) fn report(failure: Failure, name: &str, functions: [&Function; 2], fi
             match changed {
                 Some(changed) => {
                     let diagnostic = diagnostic.at(line(after, changed), remark(kind));
-                    let diagnostic = culprit.into_iter().fold(diagnostic, |all, it| all.at(line(after, it), "it gets what this computes"));
-                    let was = original.map(|it| format!("before the pass it was `{}`", before.body.insts[it].text));
+                    let diagnostic = culprit
+                        .into_iter()
+                        .fold(diagnostic, |all, it| all.at(line(after, it), "it gets what this computes"));
+                    let was =
+                        original.map(|it| format!("before the pass it was `{}`", before.body.insts[it].text));
                     (Side::After, was.into_iter().fold(diagnostic, Diagnostic::note))
                 }
-                None => (Side::Before, original.into_iter().fold(diagnostic, |all, it| all.at(line(before, it), remark(kind)))),
+                None => (
+                    Side::Before,
+                    original.into_iter().fold(diagnostic, |all, it| all.at(line(before, it), remark(kind))),
+                ),
             }
         }
     };

@@ -38,7 +38,9 @@ pub enum Convention {
     /// A hull or geometry shader, which the hardware may merge with the stage before it.
     MergeableShader,
     /// It is jumped to and never returns, so its stack starts at 0. `amdgpu_cs_chain_preserve` passes on the active lanes of its VGPRs.
-    Chain { preserves: bool },
+    Chain {
+        preserves: bool,
+    },
     /// It turns every lane on, and gives the inactive ones back as they were.
     WholeWave,
     #[default]

@@ -87,12 +87,19 @@ impl<'a> MemoryAccess<'a> {
     /// The pointer as it is printed, with its offset unless [`MemoryAccess::offset`] has that. It is empty if there is none.
     pub fn pointer_text(&self) -> &'a str {
         let after = || [" from ", " into ", " on "].into_iter().find_map(|word| self.text.split_once(word));
-        let ends = |text: &str| [", align ", ", basealign ", ", !", ", addrspace "].into_iter().filter_map(|it| text.find(it)).min();
+        let ends = |text: &str| {
+            [", align ", ", basealign ", ", !", ", addrspace "]
+                .into_iter()
+                .filter_map(|it| text.find(it))
+                .min()
+        };
         match self.pointer {
             Pointer::Named(name) => name,
             Pointer::Stack(_) => "%stack",
             Pointer::Unknown => match after() {
-                Some((_, rest)) if !rest.starts_with("unknown-address") => &rest[..ends(rest).unwrap_or(rest.len() - 1)],
+                Some((_, rest)) if !rest.starts_with("unknown-address") => {
+                    &rest[..ends(rest).unwrap_or(rest.len() - 1)]
+                }
                 _ => "",
             },
         }
@@ -100,8 +107,10 @@ impl<'a> MemoryAccess<'a> {
 
     /// Whether it reads an argument on the stack or the constant address space, which LLVM may know that nothing writes.
     pub fn may_be_constant(&self) -> bool {
-        let is_constant_space = || [", addrspace 4)", ", addrspace 6)"].iter().any(|it| self.text.ends_with(it));
-        !self.flags.contains(MemoryFlags::STORE) && (is_constant_space() || self.text.contains(" from %fixed-stack."))
+        let is_constant_space =
+            || [", addrspace 4)", ", addrspace 6)"].iter().any(|it| self.text.ends_with(it));
+        !self.flags.contains(MemoryFlags::STORE)
+            && (is_constant_space() || self.text.contains(" from %fixed-stack."))
     }
 
     /// Whether the two may touch one byte from one lane, while their pointers keep their values.

@@ -42,7 +42,10 @@ pub use frame::{
 pub use halves::{HALF, Halves};
 pub use masks::{MaskOperand, MaskUpdate};
 pub use memory::{AddressSpace, MemoryAccess, MemoryFlags, Pointer};
-pub use opcode::{Addressing, Behaviour, Branch, Canonical, Component, Exit, FlagUse, Form, Opcode, Role, Semantics, SpillTo, Structured, Traits};
+pub use opcode::{
+    Addressing, Behaviour, Branch, Canonical, Component, Exit, FlagUse, Form, Opcode, Role, Semantics,
+    SpillTo, Structured, Traits,
+};
 pub use operand::{Flags, Operand, OperandKind, Register, RegisterOperand};
 pub use processor::{Processor, ProcessorFeatures};
 pub use register::{AGPRS, Bytes, LOW_VGPRS, NUMBERED_FILES, Physical, RegisterClass, Tuple, VGPRS};

@@ -60,7 +60,8 @@ impl<'a> Machine<'a, '_> {
                 && piece.file.is_vector();
             let entry = self.entry_value(piece);
             let active = if preserved.contains(piece) && !is_result { entry } else { Term::UNDEFINED };
-            let keeps_inactive = piece.file.is_vector() && preserved_inactive.is_none_or(|it| it.contains(piece));
+            let keeps_inactive =
+                piece.file.is_vector() && preserved_inactive.is_none_or(|it| it.contains(piece));
             let owed = Value::of(Cell { active, inactive: if keeps_inactive { entry } else { active } });
             let [before, after] = Side::BOTH.map(|side| self.storage.state.get(side, unit));
             self.compare([owed, after], Some(piece), inst).map_err(|mismatch| {

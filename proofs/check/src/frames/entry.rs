@@ -59,7 +59,9 @@ impl Machine<'_, '_> {
         let (abi, terms) = (&self.lowering.abi, &mut self.storage.values.terms);
         let shift = Abi::STACK_ALIGNMENT.ilog2() + abi.scale_log2();
         let units = match abi.caller {
-            Caller::Hardware(_) | Caller::Chain { .. } => return terms.constant(abi.dynamic_stack_start.unwrap_or(0)),
+            Caller::Hardware(_) | Caller::Chain { .. } => {
+                return terms.constant(abi.dynamic_stack_start.unwrap_or(0));
+            }
             Caller::Function { .. } => terms.add(Node::Stack { max: MAX_STACK_POINTER >> shift }),
         };
         terms.with_constant(Alu::ShiftLeft, units, shift)

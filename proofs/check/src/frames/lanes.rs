@@ -13,7 +13,10 @@ impl Lockstep<'_, '_> {
     /// WWM turns every lane on, but the lanes that control flow has on stay the same.
     pub(super) fn follow_exec(&mut self) {
         let (exec, abi) = (self.machine.exec(Side::Before), &self.machine.lowering.abi);
-        if abi.is_whole_wave && self.machine.active == [Term::UNKNOWN; 2] && self.machine.lanes(Side::Before) == Lanes::All {
+        if abi.is_whole_wave
+            && self.machine.active == [Term::UNKNOWN; 2]
+            && self.machine.lanes(Side::Before) == Lanes::All
+        {
             for (dword, register) in abi.exec().dwords().enumerate() {
                 self.machine.active[dword] = self.machine.entry_value(register);
             }

@@ -92,7 +92,9 @@ pub(super) fn changes_of_exec_are_paired(
 ) -> Result<(), Undecided> {
     let mut insts = lowering.before.insts.iter().zip(partners).enumerate();
     insts
-        .position(|(at, (inst, partner))| partner.is_none() && inst.writes(Registers::EXEC) && !lowering.restores_incoming_exec(at))
+        .position(|(at, (inst, partner))| {
+            partner.is_none() && inst.writes(Registers::EXEC) && !lowering.restores_incoming_exec(at)
+        })
         .map_or(Ok(()), |index| Err(Undecided::Dropped(index)))
 }
 

@@ -15,7 +15,12 @@ pub fn latest_partners(lowering: &FrameLowering) -> Result<Vec<Option<u32>>, Und
     let mut partners = vec![None; before.insts.len()];
     for (ours, theirs) in before.blocks.iter().zip(&after.blocks) {
         let mut rest = theirs.insts.clone();
-        for index in ours.insts.clone().rev().filter(|&index| can_pair(&before.insts[index]) && !lowering.restores_incoming_exec(index)) {
+        for index in ours
+            .insts
+            .clone()
+            .rev()
+            .filter(|&index| can_pair(&before.insts[index]) && !lowering.restores_incoming_exec(index))
+        {
             let inst = &before.insts[index];
             let is_partner = |at: usize| is_same(inst, &after.insts[at], renamable);
             match rest.clone().rfind(|&at| is_partner(at) || !can_evaluate(Side::After, &after.insts[at])) {

@@ -70,9 +70,10 @@ impl<'f> Shape<'f> {
                 function.frame.fixed_objects.iter().find(|it| it.number == number).map(|it| it.offset),
             ),
             OperandKind::Metadata => OperandShape::Metadata,
-            OperandKind::CallMask(_) | OperandKind::Subregister(_) | OperandKind::Annotation | OperandKind::Other => {
-                OperandShape::Text(operand.text)
-            }
+            OperandKind::CallMask(_)
+            | OperandKind::Subregister(_)
+            | OperandKind::Annotation
+            | OperandKind::Other => OperandShape::Text(operand.text),
         }
     }
 

@@ -15,6 +15,8 @@ pub(super) struct Pair<'f> {
     /// As wide as the wave.
     pub(super) exec: Span,
     pub(super) has_virtual_registers: bool,
+    /// Whether an `SI_IF_BREAK` is in another block afterwards. It reads exec, though LLVM moves it as if it did not.
+    pub(super) moves_a_break: bool,
     /// The callee-saved registers that either names.
     pub(super) owed: Vec<Unit>,
 }
@@ -29,7 +31,7 @@ pub(super) struct Code<'f> {
 
 #[derive(Default)]
 pub(super) struct Block {
-    /// The `N` of `bb.N`, if it starts that.
+    /// What both functions know it by, if it starts a block of the body.
     pub(super) number: Option<u32>,
     /// The position in the body of the block that it is a part of.
     pub(super) position: usize,
@@ -48,9 +50,16 @@ pub(super) struct Phi {
 pub(super) enum Exit {
     Jump(usize),
     /// It goes the first way if `tested` is zero.
-    Branch { tested: Span, is_undefined: bool, ways: [usize; 2], inst: usize },
+    Branch {
+        tested: Span,
+        is_undefined: bool,
+        ways: [usize; 2],
+        inst: usize,
+    },
     /// To the caller, or on to a tail call.
-    Return { inst: usize },
+    Return {
+        inst: usize,
+    },
     #[default]
     End,
 }
@@ -90,7 +99,9 @@ impl Name {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Action {
     /// Each source goes to its result, all at once.
-    Move { in_all_lanes: bool },
+    Move {
+        in_all_lanes: bool,
+    },
     Undefine,
     /// A second result is `scc`.
     Bitwise(Logic),

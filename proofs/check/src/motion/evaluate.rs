@@ -51,7 +51,14 @@ pub(super) struct Shared {
 
 impl Shared {
     pub(super) fn new() -> Shared {
-        Shared { terms: Terms::new(), iterating: FxHashMap::default(), patterns: FxHashMap::default(), ballots: FxHashMap::default(), origins: Default::default(), node: 0 }
+        Shared {
+            terms: Terms::new(),
+            iterating: FxHashMap::default(),
+            patterns: FxHashMap::default(),
+            ballots: FxHashMap::default(),
+            origins: Default::default(),
+            node: 0,
+        }
     }
 
     fn operation(&mut self, side: Side, name: Name, arguments: Arguments) -> Term {
@@ -72,7 +79,8 @@ impl Shared {
         let Node::Apply(name, theirs) = node else { return None };
         self.patterns.get(name)?.iter().rev().copied().find(|&pattern| {
             let Node::Apply(_, ours) = self.terms.node(pattern).clone() else { return false };
-            ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(&ours, &theirs)| self.terms.refines(ours, theirs))
+            ours.len() == theirs.len()
+                && ours.iter().zip(theirs).all(|(&ours, &theirs)| self.terms.refines(ours, theirs))
         })
     }
 
@@ -151,7 +159,11 @@ impl<'p> Machine<'p> {
             match step.action {
                 Action::Move { in_all_lanes } => {
                     let lanes = if in_all_lanes { Condition::ALWAYS } else { self.exec };
-                    self.assign(shared, step.results.iter().copied().zip(step.sources.iter().copied()), [lanes; 2]);
+                    self.assign(
+                        shared,
+                        step.results.iter().copied().zip(step.sources.iter().copied()),
+                        [lanes; 2],
+                    );
                 }
                 Action::Undefine => {
                     let units = step.results.iter().flat_map(|it| it.units());
@@ -160,8 +172,13 @@ impl<'p> Machine<'p> {
                 Action::Bitwise(_) | Action::WholeQuads => self.compute_mask(shared, step),
                 Action::Operate(operation) => self.operate(shared, step, operation),
                 Action::Clobber(mask) => {
-                    let is_kept = |unit: &Unit| step.sources.iter().filter_map(|it| it.span()).any(|it| it.units().contains(unit));
-                    code.clobbered[mask].iter().filter(|it| !is_kept(it)).for_each(|&it| self.set(it, Value::UNDEFINED));
+                    let is_kept = |unit: &Unit| {
+                        step.sources.iter().filter_map(|it| it.span()).any(|it| it.units().contains(unit))
+                    };
+                    code.clobbered[mask]
+                        .iter()
+                        .filter(|it| !is_kept(it))
+                        .for_each(|&it| self.set(it, Value::UNDEFINED));
                 }
             }
             if step.results.iter().any(|it| it.overlaps(self.pair.exec)) {
@@ -176,34 +193,59 @@ impl<'p> Machine<'p> {
         let (position, phis) = (self.code.blocks[from].position, &self.code.blocks[block].phis);
         let old = phis.iter().flat_map(|it| it.result.units()).map(|it| (it, self.get(it))).collect();
         let moves = phis.iter().map(|phi| {
-            (phi.result, phi.sources.iter().find(|it| it.0 == position).map_or(Source::Undefined(0), |it| it.1))
+            (
+                phi.result,
+                phi.sources.iter().find(|it| it.0 == position).map_or(Source::Undefined(0), |it| it.1),
+            )
         });
         // An undefined source stands for an `IMPLICIT_DEF` before the terminators, which may switch to other lanes.
-        let undefining = if shared.terms.conditions.and(self.present, self.present_before) == Condition::NEVER { self.present_before } else { self.present };
+        let undefining = if shared.terms.conditions.and(self.present, self.present_before) == Condition::NEVER
+        {
+            self.present_before
+        } else {
+            self.present
+        };
         self.assign(shared, moves, [self.present, undefining]);
         old
     }
 
     /// `lanes` are those that take part, and those that take part where the source is undefined.
-    fn assign(&mut self, shared: &mut Shared, moves: impl Iterator<Item = (Span, Source)>, [lanes, undefining]: [Condition; 2]) {
+    fn assign(
+        &mut self,
+        shared: &mut Shared,
+        moves: impl Iterator<Item = (Span, Source)>,
+        [lanes, undefining]: [Condition; 2],
+    ) {
         let mut writes = SmallVec::<[(Unit, Value); 8]>::new();
         for (to, from) in moves {
             let values = self.units_for(shared, to, from, lanes);
             writes.extend(to.units().zip(values.into_iter().chain(std::iter::repeat(Value::UNDEFINED))));
         }
         for (unit, value) in writes {
-            self.write(&mut shared.terms, unit, value, if value.term == Term::UNDEFINED { undefining } else { lanes });
+            self.write(
+                &mut shared.terms,
+                unit,
+                value,
+                if value.term == Term::UNDEFINED { undefining } else { lanes },
+            );
         }
     }
 
     /// What a move gives the units of `to`. If they are fewer, the rest are undefined.
     fn units_for(&self, shared: &mut Shared, to: Span, from: Source, lanes: Condition) -> Values {
         if let Some(span) = from.span().filter(|it| it.is_vector) {
-            return span.units().map(|it| self.get(it).seen_by(lanes, &mut shared.terms.conditions)).collect();
+            return span
+                .units()
+                .map(|it| self.get(it).seen_by(lanes, &mut shared.terms.conditions))
+                .collect();
         }
         let count = self.pair.units.bytes(to).div_ceil(DWORD);
         let dwords = self.scalar_dwords(shared, from, count, to.is_vector.then_some(lanes));
-        dwords.into_iter().flat_map(|it| self.split(&mut shared.terms, to, it)).map(Value::everywhere).collect()
+        dwords
+            .into_iter()
+            .flat_map(|it| self.split(&mut shared.terms, to, it))
+            .map(Value::everywhere)
+            .collect()
     }
 
     /// The terms of the units that a dword of `span` has.
@@ -215,18 +257,28 @@ impl<'p> Machine<'p> {
     }
 
     /// A constant or a symbol has `count` of them. `readers` are the lanes that take the scalar, if any do.
-    fn scalar_dwords(&self, shared: &mut Shared, source: Source, count: u16, readers: Option<Condition>) -> Arguments {
+    fn scalar_dwords(
+        &self,
+        shared: &mut Shared,
+        source: Source,
+        count: u16,
+        readers: Option<Condition>,
+    ) -> Arguments {
         let terms = &mut shared.terms;
         match source {
             Source::Undefined(_) => (0..count).map(|_| Term::UNDEFINED).collect(),
-            Source::Constant(bits) => (0..count).map(|dword| terms.dword(bits >> (32 * dword.min(1)))).collect(),
+            Source::Constant(bits) => {
+                (0..count).map(|dword| terms.dword(bits >> (32 * dword.min(1)))).collect()
+            }
             Source::Symbol(name) => {
                 let symbol = terms.add(Node::Symbol(name));
                 (0..count).map(|dword| terms.result(symbol, dword.into())).collect()
             }
             Source::Units(span) => {
                 let seen = |term: Term| match readers.zip(terms.latest_loop(term)) {
-                    Some((readers, head)) if !terms.conditions.implies(readers, shared.iterating[&head]) => terms.add(Node::AfterLoop(term)),
+                    Some((readers, head)) if !terms.conditions.implies(readers, shared.iterating[&head]) => {
+                        terms.add(Node::AfterLoop(term))
+                    }
                     _ => term,
                 };
                 self.terms_of(span).into_iter().map(seen).collect()
@@ -244,7 +296,8 @@ impl<'p> Machine<'p> {
 
     fn compute_mask(&mut self, shared: &mut Shared, step: &Step) {
         let result = step.results[0];
-        let [a, b] = [0, step.sources.len() - 1].map(|at| self.scalar_dwords(shared, step.sources[at], result.len, None));
+        let [a, b] = [0, step.sources.len() - 1]
+            .map(|at| self.scalar_dwords(shared, step.sources[at], result.len, None));
         let terms = &mut shared.terms;
         for (dword, unit) in result.units().enumerate() {
             let [a, b] = [&a, &b].map(|it| it.get(dword).copied().unwrap_or(Term::UNDEFINED));
@@ -264,17 +317,29 @@ impl<'p> Machine<'p> {
     }
 
     /// The arguments that a source gives an operation. Those that may be missing from an active lane go to `partial` too.
-    fn arguments(&self, shared: &mut Shared, source: Source, is_masked: bool, partial: &mut Vec<Value>) -> Arguments {
+    fn arguments(
+        &self,
+        shared: &mut Shared,
+        source: Source,
+        is_masked: bool,
+        partial: &mut Vec<Value>,
+    ) -> Arguments {
         let span = match source {
             Source::Units(span) if span.is_vector => span,
-            Source::Constant(bits) => return Arguments::from_slice(&[shared.terms.add(Node::Constant(bits))]),
-            Source::Undefined(bytes) => return self.scalar_dwords(shared, source, bytes.div_ceil(DWORD), None),
+            Source::Constant(bits) => {
+                return Arguments::from_slice(&[shared.terms.add(Node::Constant(bits))]);
+            }
+            Source::Undefined(bytes) => {
+                return self.scalar_dwords(shared, source, bytes.div_ceil(DWORD), None);
+            }
             _ => return self.scalar_dwords(shared, source, 1, is_masked.then_some(self.exec)),
         };
         let terms = &mut shared.terms;
-        let values = Values::from_iter(span.units().map(|it| self.get(it).seen_by(self.exec, &mut terms.conditions)));
+        let values =
+            Values::from_iter(span.units().map(|it| self.get(it).seen_by(self.exec, &mut terms.conditions)));
         let dword = |units: &[Value]| {
-            let term = if let [low, high] = *units { terms.pack([low.term, high.term]) } else { units[0].term };
+            let term =
+                if let [low, high] = *units { terms.pack([low.term, high.term]) } else { units[0].term };
             let defined = units.iter().filter(|it| it.term != Term::UNDEFINED);
             let lanes = defined.fold(Condition::ALWAYS, |all, it| terms.conditions.and(all, it.lanes));
             if !terms.conditions.implies(self.exec, lanes) {
@@ -288,9 +353,14 @@ impl<'p> Machine<'p> {
     fn operate(&mut self, shared: &mut Shared, step: &Step, operation: Operation) {
         let has_vectors = step.sources.iter().filter_map(|it| it.span()).any(|it| it.is_vector);
         let writes_vectors = step.results.iter().any(|it| it.is_vector);
-        let is_masked = !operation.writes_all_lanes && (has_vectors || writes_vectors || operation.gives_lane_mask);
+        let is_masked =
+            !operation.writes_all_lanes && (has_vectors || writes_vectors || operation.gives_lane_mask);
         let mut partial = Vec::new();
-        let mut of = |sources: &[Source]| Arguments::from_iter(sources.iter().flat_map(|&it| self.arguments(shared, it, is_masked, &mut partial)));
+        let mut of = |sources: &[Source]| {
+            Arguments::from_iter(
+                sources.iter().flat_map(|&it| self.arguments(shared, it, is_masked, &mut partial)),
+            )
+        };
         let mut arguments = match operation.commutes {
             true => {
                 let mut groups = [of(&step.sources[..2]), of(&step.sources[2..4]), of(&step.sources[4..])];
@@ -328,9 +398,16 @@ impl<'p> Machine<'p> {
         }
     }
 
-    fn with_effect(&mut self, shared: &mut Shared, inst: usize, operation: Operation, mut arguments: Arguments) -> Term {
+    fn with_effect(
+        &mut self,
+        shared: &mut Shared,
+        inst: usize,
+        operation: Operation,
+        mut arguments: Arguments,
+    ) -> Term {
         self.trace.is_too_long |= self.memory.store_count() > MAX_STORES;
-        let access = (matches!(operation.effect, Effect::Load | Effect::Store) && !self.trace.is_too_long).then(|| self.memory.access(inst));
+        let access = (matches!(operation.effect, Effect::Load | Effect::Store) && !self.trace.is_too_long)
+            .then(|| self.memory.access(inst));
         arguments.extend(access.as_ref().map(|it| self.memory.seen_by(&mut shared.terms, it)));
         if operation.effect == Effect::Barrier {
             self.memory.settle(&mut shared.terms);
@@ -356,8 +433,12 @@ impl<'p> Machine<'p> {
             for dword in 0..usize::from(self.pair.units.bytes(span).div_ceil(DWORD)) {
                 let mut result = terms.result(term, count);
                 count += 1;
-                if let Some(&exec) = exec.get(dword).filter(|_| operation.gives_lane_mask && !span.is_vector) {
-                    let [exec, bit] = [terms.bit(exec), selected_zero(terms, term, dword).unwrap_or_else(|| terms.bit(result))];
+                if let Some(&exec) = exec.get(dword).filter(|_| operation.gives_lane_mask && !span.is_vector)
+                {
+                    let [exec, bit] = [
+                        terms.bit(exec),
+                        selected_zero(terms, term, dword).unwrap_or_else(|| terms.bit(result)),
+                    ];
                     let both = terms.conditions.and(exec, bit);
                     result = terms.mask(both);
                     shared.ballots.extend((both != Condition::NEVER).then_some((result, (dword, exec, bit))));
@@ -377,7 +458,11 @@ fn selected_zero(terms: &mut Terms, comparison: Term, dword: usize) -> Option<Co
     let one = terms.find(&Node::Constant(1))?;
     let Node::Apply(name, compared) = terms.node(comparison) else { return None };
     let (&[a, b], true) = (&compared[..], Name::NOT_EQUAL.contains(name)) else { return None };
-    let Node::Apply(Name::SELECT, arguments) = terms.node(if a == one { b } else { Some(a).filter(|_| b == one)? }) else { return None };
+    let Node::Apply(Name::SELECT, arguments) =
+        terms.node(if a == one { b } else { Some(a).filter(|_| b == one)? })
+    else {
+        return None;
+    };
     let mask = *arguments.strip_prefix(&[Term::ZERO, Term::ZERO, Term::ZERO, one])?.get(dword)?;
     let bit = terms.bit(mask);
     Some(terms.conditions.not(bit))

@@ -31,14 +31,21 @@ pub(super) fn of_events(terms: &Terms, events: [&[(Term, usize)]; 2]) -> Option<
         list.iter().for_each(|it| *surplus.entry(it.0).or_default() += sign);
     }
     let surplus = &surplus;
-    let unmatched = |side: usize, sign: i32| events[side].iter().copied().filter(move |it| surplus[&it.0] * sign > 0);
-    let Some((ours, before)) = unmatched(0, 1).next() else { return unmatched(1, -1).next().map(|it| Difference::Added(it.1)) };
+    let unmatched =
+        |side: usize, sign: i32| events[side].iter().copied().filter(move |it| surplus[&it.0] * sign > 0);
+    let Some((ours, before)) = unmatched(0, 1).next() else {
+        return unmatched(1, -1).next().map(|it| Difference::Added(it.1));
+    };
     let (name, arguments) = operation(terms, ours)?;
     let is_alike = |it: &(Term, usize)| operation(terms, it.0).is_some_and(|it| it.0 == name);
-    let distance = |it: &(Term, usize)| operation(terms, it.0).map(|it| it.1.iter().zip(arguments).filter(|(a, b)| a != b).count());
+    let distance = |it: &(Term, usize)| {
+        operation(terms, it.0).map(|it| it.1.iter().zip(arguments).filter(|(a, b)| a != b).count())
+    };
     let counts = [unmatched(0, 1).filter(is_alike).count(), unmatched(1, -1).filter(is_alike).count()];
     Some(match unmatched(1, -1).filter(is_alike).min_by_key(distance).filter(|_| counts[0] <= counts[1]) {
-        Some((theirs, after)) => Difference::Values { kind: FaultKind::WrongValue, terms: [ours, theirs], insts: [before, after] },
+        Some((theirs, after)) => {
+            Difference::Values { kind: FaultKind::WrongValue, terms: [ours, theirs], insts: [before, after] }
+        }
         None => Difference::Dropped(before),
     })
 }
@@ -54,16 +61,26 @@ pub(super) fn failure(shared: &Shared, difference: Difference) -> Failure {
     let mut last = pair;
     loop {
         pair = match pair.map(|it| shared.terms.node(it)) {
-            [Node::Apply(Name::EXEC, _), Node::Apply(Name::EXEC, _)] => return Fault { kind: FaultKind::WrongExec, ..found }.into(),
+            [Node::Apply(Name::EXEC, _), Node::Apply(Name::EXEC, _)] => {
+                return Fault { kind: FaultKind::WrongExec, ..found }.into();
+            }
             [Node::Apply(Name::MEMORY, ours), Node::Apply(Name::MEMORY, theirs)] => {
-                return match found.after.filter(|_| ours[0] != theirs[0] && shared.node_of(Side::Before, last[0]) != shared.node_of(Side::After, last[1])) {
+                return match found.after.filter(|_| {
+                    ours[0] != theirs[0]
+                        && shared.node_of(Side::Before, last[0]) != shared.node_of(Side::After, last[1])
+                }) {
                     Some(inst) => Undecided::LoadPastStore(inst).into(),
                     None => Fault { kind: FaultKind::Reordered, ..found }.into(),
                 };
             }
-            [Node::Apply(name, ours), Node::Apply(other, theirs)] if name == other && ours.len() == theirs.len() => {
+            [Node::Apply(name, ours), Node::Apply(other, theirs)]
+                if name == other && ours.len() == theirs.len() =>
+            {
                 let origins = [shared.origin(Side::Before, pair[0]), shared.origin(Side::After, pair[1])];
-                let mut differing = ours.iter().zip(theirs).filter(|&(&ours, &theirs)| ours != theirs && ours != Term::UNDEFINED);
+                let mut differing = ours
+                    .iter()
+                    .zip(theirs)
+                    .filter(|&(&ours, &theirs)| ours != theirs && ours != Term::UNDEFINED);
                 // What the first function computes too is another instruction, which only has the same opcode.
                 let is_same_instruction = shared.origin(Side::Before, pair[1]).is_none();
                 let Some((&ours, &theirs)) = differing.next().filter(|_| is_same_instruction) else { break };
@@ -74,7 +91,11 @@ pub(super) fn failure(shared: &Shared, difference: Difference) -> Failure {
             }
             [&Node::AfterLoop(ours), &Node::AfterLoop(theirs)] => [ours, theirs],
             [&Node::Result(ours, at), &Node::Result(theirs, other)] if at == other => [ours, theirs],
-            [&Node::Half { of: ours, is_upper }, &Node::Half { of: theirs, is_upper: other }] if is_upper == other => [ours, theirs],
+            [&Node::Half { of: ours, is_upper }, &Node::Half { of: theirs, is_upper: other }]
+                if is_upper == other =>
+            {
+                [ours, theirs]
+            }
             [&Node::AfterLoop(scalar), _] | [_, &Node::AfterLoop(scalar)] if pair.contains(&scalar) => {
                 return Fault { kind: FaultKind::StaleLanes, ..found }.into();
             }
@@ -82,7 +103,9 @@ pub(super) fn failure(shared: &Shared, difference: Difference) -> Failure {
         };
     }
     // The second function may compute anything in the place of an operation on undefined sources.
-    if operation(&shared.terms, pair[0]).is_some_and(|(_, arguments)| arguments.iter().any(|&it| shared.terms.has_freedom(it))) {
+    if operation(&shared.terms, pair[0])
+        .is_some_and(|(_, arguments)| arguments.iter().any(|&it| shared.terms.has_freedom(it)))
+    {
         return Undecided::Guessed.into();
     }
     Fault { culprit: shared.origin(Side::After, pair[1]), ..found }.into()

@@ -50,11 +50,19 @@ impl Layout<'_> {
 
     /// The values of the second function that may stand for the one at `at`, the likeliest first.
     pub(super) fn candidates(self, at: usize) -> impl Iterator<Item = usize> {
-        self.twin(at).into_iter().chain(self.theirs().filter(move |&it| self.is_vector(it) == self.is_vector(at)))
+        self.twin(at)
+            .into_iter()
+            .chain(self.theirs().filter(move |&it| self.is_vector(it) == self.is_vector(at)))
     }
 
     /// The lanes that a vector value has reached, if it has `lanes` on one of the node's edges. On any other it may have all.
-    pub(super) fn reached_by(self, terms: &mut Terms, edge: usize, present: Condition, lanes: Condition) -> Condition {
+    pub(super) fn reached_by(
+        self,
+        terms: &mut Terms,
+        edge: usize,
+        present: Condition,
+        lanes: Condition,
+    ) -> Condition {
         let arrives = terms.conditions.choose(present, lanes, Condition::ALWAYS);
         if arrives == Condition::ALWAYS {
             return arrives;
@@ -73,12 +81,23 @@ pub(super) fn join(terms: &mut Terms, layout: Layout, edges: &[&State]) -> (Stat
         return ((*only).clone(), false);
     }
     let count = layout.theirs().end;
-    let present = [0, 1].map(|side| edges.iter().fold(Condition::NEVER, |all, it| terms.conditions.or(all, it.present[side])));
+    let present = [0, 1].map(|side| {
+        edges.iter().fold(Condition::NEVER, |all, it| terms.conditions.or(all, it.present[side]))
+    });
     let seen = |at: usize, terms: &mut Terms| {
-        SmallVec::<[Value; 4]>::from_iter(edges.iter().map(|it| it.values[at].seen_by(it.present[0], &mut terms.conditions)))
+        SmallVec::<[Value; 4]>::from_iter(
+            edges.iter().map(|it| it.values[at].seen_by(it.present[0], &mut terms.conditions)),
+        )
     };
     let (mut values, mut incoming) = (vec![Value::UNDEFINED; count], vec![Incoming::new(); count]);
     let (mut names, mut is_guess) = (FxHashMap::<Incoming, Term>::default(), false);
+    // Where each lane has only one edge to come by, it does not matter which the wave took.
+    let is_divergent =
+        matches!(edges, [a, b] if terms.conditions.and(a.present[0], b.present[0]) == Condition::NEVER);
+    let is_exec = |at: &usize| layout.pair.exec.units().contains(&layout.unit(*at));
+    let execs = Vec::from_iter(
+        (0..count).filter(is_exec).map(|at| Incoming::from_iter(edges.iter().map(|it| it.values[at].term))),
+    );
     for at in layout.theirs().chain(layout.ours()) {
         let on_edges = seen(at, terms);
         incoming[at] = on_edges.iter().map(|it| it.term).collect();
@@ -89,16 +108,26 @@ pub(super) fn join(terms: &mut Terms, layout: Layout, edges: &[&State]) -> (Stat
         // Where the first function's value is undefined on an edge, it is whatever the second has there.
         let (own, mut adopted) = (&incoming[at], None);
         if layout.ours().contains(&at) && own.contains(&Term::UNDEFINED) {
-            let fits = |&other: &usize| own.iter().zip(&incoming[other]).all(|(ours, theirs)| [*theirs, Term::UNDEFINED].contains(ours));
+            let fits = |&other: &usize| {
+                own.iter()
+                    .zip(&incoming[other])
+                    .all(|(ours, theirs)| [*theirs, Term::UNDEFINED].contains(ours))
+            };
             let fitting = Vec::from_iter(layout.candidates(at).filter(fits));
             let twin = layout.twin(at).filter(|it| fitting.first() == Some(it));
-            adopted = twin.or(fitting.iter().copied().find(|&it| incoming[it] == *own)).or(fitting.first().copied());
-            is_guess |= twin.is_none() && fitting.iter().any(|&it| values[it].term != values[fitting[0]].term);
+            adopted = twin
+                .or(fitting.iter().copied().find(|&it| incoming[it] == *own))
+                .or(fitting.first().copied());
+            is_guess |=
+                twin.is_none() && fitting.iter().any(|&it| values[it].term != values[fitting[0]].term);
         }
         let term = match (adopted, only_term(own, layout.is_vector(at))) {
             (Some(other), _) => values[other].term,
             (None, Some(only)) => only,
-            (None, None) => *names.entry(own.clone()).or_insert_with(|| merged(terms, layout, at, own)),
+            (None, None) => *names.entry(own.clone()).or_insert_with(|| {
+                let name = terms.add(Node::Join { node: layout.node, class: at as u32 });
+                if execs.contains(own) { between(terms, name, own) } else { name }
+            }),
         };
         // Of lanes that do not come here, such as those that have left a loop, no more is known than on the edges.
         let is_merged = !own.contains(&term) && on_edges.iter().any(|it| it.lanes != Condition::ALWAYS);
@@ -106,8 +135,12 @@ pub(super) fn join(terms: &mut Terms, layout: Layout, edges: &[&State]) -> (Stat
             true => present[0],
             false => on_edges.iter().fold(Condition::NEVER, |all, it| terms.conditions.or(all, it.lanes)),
         };
-        for (index, (edge, value)) in edges.iter().zip(&on_edges).enumerate().filter(|_| layout.is_vector(at)) {
-            let reached = layout.reached_by(terms, index, edge.present[0], value.lanes);
+        for (index, (edge, value)) in edges.iter().zip(&on_edges).enumerate().filter(|_| layout.is_vector(at))
+        {
+            let reached = match is_divergent {
+                true => terms.conditions.choose(edge.present[0], value.lanes, Condition::ALWAYS),
+                false => layout.reached_by(terms, index, edge.present[0], value.lanes),
+            };
             lanes = terms.conditions.and(lanes, reached);
         }
         values[at] = Value::new(term, lanes);
@@ -121,13 +154,8 @@ fn only_term(incoming: &[Term], is_vector: bool) -> Option<Term> {
     counted.next().filter(|&first| counted.all(|it| it == first)).copied()
 }
 
-/// A lane mask lies between the intersection and the union of those that come in.
-fn merged(terms: &mut Terms, layout: Layout, at: usize, incoming: &[Term]) -> Term {
-    let name = terms.add(Node::Join { node: layout.node, class: at as u32 });
-    let is_made_as_mask = |it: &Term| matches!(terms.node(*it), Node::Mask(_));
-    if !incoming.iter().any(is_made_as_mask) || !incoming.iter().all(|&it| terms.is_mask(it) && it != Term::UNDEFINED) {
-        return name;
-    }
+/// Exec lies between the intersection and the union of those that come in. Knowing as much of every mask costs too much.
+fn between(terms: &mut Terms, name: Term, incoming: &[Term]) -> Term {
     let (mut least, mut most) = (Condition::ALWAYS, Condition::NEVER);
     for &term in incoming {
         let bit = terms.bit(term);

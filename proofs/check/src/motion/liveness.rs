@@ -12,7 +12,9 @@ pub(super) fn live_ins(pair: &Pair, code: &Code) -> Vec<Vec<Unit>> {
     let (mut last_write, mut last_read) = (vec![usize::MAX; count], vec![usize::MAX; count]);
     for (index, block) in code.blocks.iter().enumerate() {
         let mut access = |unit: Unit, is_write: bool| {
-            let (last, list) = if is_write { (&mut last_write, &mut writes) } else if last_write[unit as usize] == index {
+            let (last, list) = if is_write {
+                (&mut last_write, &mut writes)
+            } else if last_write[unit as usize] == index {
                 return;
             } else {
                 (&mut last_read, &mut reads)
@@ -33,13 +35,16 @@ pub(super) fn live_ins(pair: &Pair, code: &Code) -> Vec<Vec<Unit>> {
             step.results.iter().flat_map(|it| it.units()).for_each(|it| access(it, true));
         }
         match block.exit {
-            Exit::Branch { tested, is_undefined: false, .. } => tested.units().for_each(|it| access(it, false)),
+            Exit::Branch { tested, is_undefined: false, .. } => {
+                tested.units().for_each(|it| access(it, false))
+            }
             Exit::Return { .. } => pair.owed.iter().for_each(|&it| access(it, false)),
             _ => {}
         }
         for &next in block.exit.successors() {
             predecessors[next].push(index);
-            let incoming = code.blocks[next].phis.iter().flat_map(|it| &it.sources).filter(|it| it.0 == block.position);
+            let incoming =
+                code.blocks[next].phis.iter().flat_map(|it| &it.sources).filter(|it| it.0 == block.position);
             incoming.filter_map(|it| it.1.span()).flat_map(Span::units).for_each(|it| access(it, false));
         }
         phi_writes.extend(block.phis.iter().flat_map(|it| it.result.units()).map(|it| (it, index)));

@@ -41,7 +41,8 @@ impl Loop {
         self.assumptions.resize(state.values.len(), Assumption::default());
         state.values.iter_mut().for_each(|it| *it = it.seen_by(state.present[0], &mut terms.conditions));
         self.entering = state.values.iter().map(|it| it.term).collect();
-        let exec = layout.pair.exec.units().map(|unit| layout.live[0].binary_search(&unit).expect("exec is live"));
+        let exec =
+            layout.pair.exec.units().map(|unit| layout.live[0].binary_search(&unit).expect("exec is live"));
         self.exec = exec.map(|at| terms.bit(self.entering[at])).collect();
         for at in layout.ours().filter(|&at| state.values[at].term == Term::UNDEFINED) {
             let partner = self.assumptions[at].partner;
@@ -56,12 +57,16 @@ impl Loop {
             };
             let term = *names.entry((class, entering)).or_insert_with(|| {
                 let name = terms.add(Node::Carried { node: layout.node, class: at as u32 });
-                let Some(dword) = within_exec.filter(|&it| is_within(terms, entering, self.exec[it])) else { return name };
+                let Some(dword) = within_exec.filter(|&it| is_within(terms, entering, self.exec[it])) else {
+                    return name;
+                };
                 let free = terms.bit(name);
                 let bounded = terms.conditions.and(free, self.exec[dword]);
                 terms.mask(bounded)
             });
-            let lanes = layout.is_vector(at).then(|| layout.reached_by(terms, ENTRY_EDGE, state.present[0], value.lanes));
+            let lanes = layout
+                .is_vector(at)
+                .then(|| layout.reached_by(terms, ENTRY_EDGE, state.present[0], value.lanes));
             *value = Value::new(term, lanes.unwrap_or(Condition::ALWAYS));
         }
     }
@@ -77,7 +82,8 @@ impl Loop {
 
     /// Weakens the assumptions that `back` refutes, and says whether there were any. `head` is what they gave.
     pub(super) fn weaken(&mut self, terms: &mut Terms, layout: Layout, head: &State, back: &State) -> bool {
-        let mut next = Vec::from_iter(back.values.iter().map(|it| it.seen_by(back.present[0], &mut terms.conditions)));
+        let mut next =
+            Vec::from_iter(back.values.iter().map(|it| it.seen_by(back.present[0], &mut terms.conditions)));
         if self.find_partners(layout, &next) {
             return true;
         }
@@ -88,11 +94,13 @@ impl Loop {
             }
         }
         let loses_lanes = lost_lanes(terms, layout, head, &next, back.present[0]);
-        let (mut classes, mut successors, mut has_changed) = (FxHashMap::default(), FxHashMap::default(), false);
+        let (mut classes, mut successors, mut has_changed) =
+            (FxHashMap::default(), FxHashMap::default(), false);
         for at in 0..next.len() {
             let (term, assumption) = (head.values[at].term, &mut self.assumptions[at]);
             let becomes = (next[at].term, loses_lanes[at].then_some(at));
-            let stays_within = |terms: &mut Terms, dword: usize| is_within(terms, becomes.0, self.exec[dword]);
+            let stays_within =
+                |terms: &mut Terms, dword: usize| is_within(terms, becomes.0, self.exec[dword]);
             if assumption.class.is_none() {
                 if becomes == (term, None) {
                     continue;
@@ -115,14 +123,19 @@ impl Loop {
     /// A value of the first function that enters undefined may be in a register that enters with any other.
     fn find_partners(&mut self, layout: Layout, next: &[Value]) -> bool {
         let mut has_found = false;
-        for at in layout.ours().filter(|&at| self.entering[at] == Term::UNDEFINED && next[at].term != Term::UNDEFINED) {
+        for at in layout
+            .ours()
+            .filter(|&at| self.entering[at] == Term::UNDEFINED && next[at].term != Term::UNDEFINED)
+        {
             let equal = Vec::from_iter(layout.candidates(at).filter(|&it| next[it].term == next[at].term));
-            let is_needed = self.assumptions[at].partner.is_none() && equal.iter().all(|&it| self.entering[it] != Term::UNDEFINED);
+            let is_needed = self.assumptions[at].partner.is_none()
+                && equal.iter().all(|&it| self.entering[it] != Term::UNDEFINED);
             let twin = layout.twin(at).filter(|&it| self.entering[it] != Term::UNDEFINED);
             let is_needed = is_needed || twin.is_some() && self.assumptions[at].partner.is_none();
             if let Some(partner) = twin.or(equal.first().copied()).filter(|_| is_needed) {
                 self.assumptions[at] = Assumption { partner: Some(partner), ..self.assumptions[partner] };
-                self.is_guess |= twin.is_none() && equal.iter().any(|&it| self.entering[it] != self.entering[partner]);
+                self.is_guess |=
+                    twin.is_none() && equal.iter().any(|&it| self.entering[it] != self.entering[partner]);
                 has_found = true;
             }
         }
@@ -136,18 +149,31 @@ fn is_within(terms: &mut Terms, mask: Term, bound: Condition) -> bool {
 }
 
 /// Which values of the second function come round in fewer lanes than the first function's do.
-fn lost_lanes(terms: &mut Terms, layout: Layout, head: &State, next: &[Value], present: Condition) -> Vec<bool> {
+fn lost_lanes(
+    terms: &mut Terms,
+    layout: Layout,
+    head: &State,
+    next: &[Value],
+    present: Condition,
+) -> Vec<bool> {
     let loses = |at: usize| {
         let conditions = &mut terms.conditions;
-        if layout.ours().contains(&at) || next[at].term == Term::UNDEFINED || conditions.implies(present, next[at].lanes) {
+        if layout.ours().contains(&at)
+            || next[at].term == Term::UNDEFINED
+            || conditions.implies(present, next[at].lanes)
+        {
             return false;
         }
         let needed = conditions.and(present, head.values[at].lanes);
-        let mut equal = layout.ours().filter(|&it| (head.values[it].term, next[it].term) == (head.values[at].term, next[at].term)).peekable();
-        equal.peek().is_some() && !equal.any(|it| {
-            let had = conditions.and(needed, next[it].lanes);
-            conditions.implies(had, next[at].lanes)
-        })
+        let mut equal = layout
+            .ours()
+            .filter(|&it| (head.values[it].term, next[it].term) == (head.values[at].term, next[at].term))
+            .peekable();
+        equal.peek().is_some()
+            && !equal.any(|it| {
+                let had = conditions.and(needed, next[it].lanes);
+                conditions.implies(had, next[at].lanes)
+            })
     };
     (0..next.len()).map(loses).collect()
 }

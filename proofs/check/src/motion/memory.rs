@@ -53,12 +53,14 @@ fn spaces(access: &MemoryAccess) -> u8 {
 
 impl Access<'_> {
     fn must_follow(&self, store: &Access) -> bool {
-        let conflict = |&(ours, our_pointer): &(&MemoryAccess, &str), &(theirs, their_pointer): &(&MemoryAccess, &str)| {
+        let conflict = |&(ours, our_pointer): &(&MemoryAccess, &str),
+                        &(theirs, their_pointer): &(&MemoryAccess, &str)| {
             let are_volatile = (ours.flags & theirs.flags).contains(MemoryFlags::VOLATILE);
             let writes = (ours.flags | theirs.flags).contains(MemoryFlags::STORE);
             // LLVM may know two accesses to be apart by what MIR does not show: the IR's pointers, or an address in a register.
             let is_overlap_shown = ours.pointer != Pointer::Unknown && ours.offset != theirs.offset;
-            let have_other_pointers = our_pointer != their_pointer && !our_pointer.is_empty() && !their_pointer.is_empty();
+            let have_other_pointers =
+                our_pointer != their_pointer && !our_pointer.is_empty() && !their_pointer.is_empty();
             let is_left_to_llvm = || {
                 have_other_pointers
                     || !is_overlap_shown && self.immediates != store.immediates
@@ -85,7 +87,8 @@ impl<'f> Memory<'f> {
         let inst = &self.body.insts[inst];
         let operands = if self.order == Order::Total { &[] } else { self.body.accesses(inst) };
         let spaces = operands.iter().map(spaces).reduce(|a, b| a | b).unwrap_or(u8::MAX);
-        let immediates = self.body.operands(inst).iter().filter_map(Operand::immediate).filter(|&it| it != 0).collect();
+        let immediates =
+            self.body.operands(inst).iter().filter_map(Operand::immediate).filter(|&it| it != 0).collect();
         Access { operands: operands.iter().map(|it| (it, it.pointer_text())).collect(), spaces, immediates }
     }
 
@@ -111,7 +114,9 @@ impl<'f> Memory<'f> {
     /// Makes the stores so far a part of the states.
     pub(super) fn settle(&mut self, terms: &mut Terms) {
         for (space, state) in self.states.iter_mut().enumerate() {
-            let own = Arguments::from_iter(self.stores.iter().filter(|it| it.0.spaces >> space & 1 == 1).map(|it| it.1));
+            let own = Arguments::from_iter(
+                self.stores.iter().filter(|it| it.0.spaces >> space & 1 == 1).map(|it| it.1),
+            );
             if !own.is_empty() {
                 *state = after_stores(terms, Arguments::from_slice(&[*state]), own);
             }

@@ -43,13 +43,26 @@ pub use verdict::{Failure, Fault, FaultKind, Undecided};
 pub fn check(before: &Function, after: &Function) -> Result<(), Failure> {
     let pair = decode::pair(before, after, Liveness::Ignored)?;
     let Err(failure) = search(&pair) else { return Ok(()) };
-    let holds_as_declared = || decode::pair(before, after, Liveness::Believed).is_ok_and(|it| search(&it).is_ok());
+    let excuse = match pair.has_virtual_registers {
+        true => is_only_reordered(before, after).then_some(Liveness::Doubted),
+        false => before.body.blocks.iter().any(|it| !it.live_ins.is_empty()).then_some(Liveness::Believed),
+    };
+    let holds_with = |liveness| decode::pair(before, after, liveness).is_ok_and(|it| search(&it).is_ok());
     Err(match failure {
         _ if pair.expands_compounds() => Undecided::Expanded.into(),
-        Failure::Fault(_) | Failure::Undecided(Undecided::Guessed) if let Some(inst) = pair.new_operation() => Undecided::Rewritten(inst).into(),
-        Failure::Fault(_) if !pair.has_virtual_registers && holds_as_declared() => Undecided::DeclaredDead.into(),
+        Failure::Fault(_) | Failure::Undecided(Undecided::Guessed)
+            if let Some(inst) = pair.new_operation() =>
+        {
+            Undecided::Rewritten(inst).into()
+        }
+        Failure::Fault(_) if pair.moves_a_break => Undecided::MovedBreak.into(),
+        Failure::Fault(_) if excuse.is_some_and(holds_with) => Undecided::DeclaredDead.into(),
         failure => failure,
     })
+}
+
+fn is_only_reordered(before: &Function, after: &Function) -> bool {
+    before.body.has_edges_of(&after.body) && before.body.insts.len() == after.body.insts.len()
 }
 
 /// Any of these attempts that succeeds is a proof. The likeliest comes first, and tells of a failure.
@@ -57,11 +70,19 @@ fn search(pair: &Pair) -> Result<(), Failure> {
     let (by_joins, by_branches) = ((Cuts::AtJoins, Order::ByAliasing), (Cuts::AtBranches, Order::ByAliasing));
     let in_order = (Cuts::AtBranches, Order::Total);
     let keeps_blocks = pair.has_virtual_registers || pair.sides[0].body.has_edges_of(pair.sides[1].body);
-    let attempts = if keeps_blocks { [by_joins, by_branches, in_order] } else { [by_branches, in_order, by_joins] };
+    let attempts =
+        if keeps_blocks { [by_joins, by_branches, in_order] } else { [by_branches, in_order, by_joins] };
     let mut failure = None;
     for (cuts, order) in attempts {
         match Product::new(pair, cuts).and_then(|product| proof::prove(pair, &product, order)) {
             Ok(()) => return Ok(()),
+            // Before allocation no pass merges or duplicates tails, so the other attempts would only take time.
+            Err(next)
+                if pair.has_virtual_registers
+                    && !matches!(next, Failure::Undecided(Undecided::OtherBranches)) =>
+            {
+                return Err(failure.unwrap_or(next));
+            }
             Err(next) => failure.get_or_insert(next),
         };
     }

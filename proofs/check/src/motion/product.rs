@@ -78,8 +78,17 @@ impl<'p> Flow<'p> {
     fn joins(&self) -> FxHashSet<u32> {
         let mut counts = vec![0_u32; self.exits.len()];
         counts[0] = 1;
-        self.reachable().into_iter().flat_map(|it| self.exits[it].successors()).for_each(|&it| counts[it] += 1);
-        self.code.blocks.iter().zip(counts).filter(|(_, count)| *count > 1).filter_map(|(it, _)| it.number).collect()
+        self.reachable()
+            .into_iter()
+            .flat_map(|it| self.exits[it].successors())
+            .for_each(|&it| counts[it] += 1);
+        self.code
+            .blocks
+            .iter()
+            .zip(counts)
+            .filter(|(_, count)| *count > 1)
+            .filter_map(|(it, _)| it.number)
+            .collect()
     }
 
     fn branches(&self) -> usize {
@@ -92,7 +101,11 @@ impl<'p> Flow<'p> {
             let is_idle = |action| matches!(action, Action::Undefine);
             let this = &self.code.blocks[block];
             match self.exits[block] {
-                Exit::Jump(next) if this.phis.is_empty() && this.steps.iter().all(|it| is_idle(it.action)) => block = next,
+                Exit::Jump(next)
+                    if this.phis.is_empty() && this.steps.iter().all(|it| is_idle(it.action)) =>
+                {
+                    block = next
+                }
                 _ => break,
             }
         }
@@ -131,7 +144,12 @@ impl Product {
         if cuts == Cuts::AtJoins {
             let common = &flows[0].joins() & &flows[1].joins();
             for flow in &mut flows {
-                flow.is_cut = flow.code.blocks.iter().map(|it| it.number.is_some_and(|it| common.contains(&it))).collect();
+                flow.is_cut = flow
+                    .code
+                    .blocks
+                    .iter()
+                    .map(|it| it.number.is_some_and(|it| common.contains(&it)))
+                    .collect();
             }
         }
         let (mut starts, mut indices) = (vec![[0, 0]], FxHashMap::default());
@@ -142,19 +160,28 @@ impl Product {
             }
             let at_cut = [0, 1].map(|side| flows[side].is_cut[start[side]]);
             let waits = [at_cut[0] && !at_cut[1], at_cut[1] && !at_cut[0]];
-            let [(ours, our_exit), (theirs, their_exit)] =
-                [0, 1].map(|side| if waits[side] { (Vec::new(), Exit::Jump(start[side])) } else { flows[side].path(start[side]) });
+            let [(ours, our_exit), (theirs, their_exit)] = [0, 1].map(|side| {
+                if waits[side] {
+                    (Vec::new(), Exit::Jump(start[side]))
+                } else {
+                    flows[side].path(start[side])
+                }
+            });
             match (our_exit, their_exit) {
                 (Exit::Jump(ours), Exit::Jump(theirs)) => {
-                    let numbers = [(0, ours), (1, theirs)].map(|(side, it)| pair.sides[side].blocks[it].number.filter(|_| flows[side].is_cut[it]));
+                    let numbers = [(0, ours), (1, theirs)].map(|(side, it)| {
+                        pair.sides[side].blocks[it].number.filter(|_| flows[side].is_cut[it])
+                    });
                     is_doubtful |= numbers[0].is_none() || numbers[0] != numbers[1];
                 }
-                (Exit::Branch { tested: ours, .. }, Exit::Branch { tested: theirs, .. }) if ours == theirs => {}
+                (Exit::Branch { tested: ours, .. }, Exit::Branch { tested: theirs, .. })
+                    if ours == theirs => {}
                 (Exit::Return { .. } | Exit::End, Exit::Return { .. } | Exit::End) => {}
                 _ => return Err(Undecided::OtherBranches.into()),
             }
             let edge = |(&ours, &theirs): (&usize, &usize)| {
-                let entered = [(0, ours), (1, theirs)].map(|(side, it)| if waits[side] { SmallVec::new() } else { flows[side].enter(it) });
+                let entered = [(0, ours), (1, theirs)]
+                    .map(|(side, it)| if waits[side] { SmallVec::new() } else { flows[side].enter(it) });
                 let next = [0, 1].map(|side| entered[side].last().copied().unwrap_or(start[side]));
                 let to = *indices.entry(next).or_insert_with(|| {
                     starts.push(next);

@@ -64,7 +64,7 @@ pub(super) fn prove(pair: &Pair, product: &Product, order: Order) -> Result<(), 
             }
         }
     }
-    let is_stable = (0..MAX_SWEEPS).any(|_| !proof.sweep() || proof.shared.terms.conditions.is_exhausted());
+    let is_stable = (0..MAX_SWEEPS).any(|_| !proof.sweep());
     let outcome = proof.compare();
     let is_guess = proof.runs.iter().any(|it| it.is_guess) || proof.loops.values().any(|it| it.is_guess);
     match outcome {
@@ -85,13 +85,17 @@ impl<'p> Proof<'p> {
     fn sweep(&mut self) -> bool {
         let (product, mut has_weakened) = (self.product, false);
         for (index, node) in product.nodes.iter().enumerate() {
+            if self.shared.terms.conditions.is_exhausted() {
+                return false;
+            }
             let (head, is_guess) = self.head(index);
             if self.runs.get(index).is_none_or(|it| it.head != head) {
                 let run = Run { is_guess, ..self.run(index, node, head) };
                 self.runs.splice(index..self.runs.len().min(index + 1), [run]);
             }
             for (way, edge) in node.edges.iter().enumerate().filter(|(_, it)| it.to <= index) {
-                let (layout, head, back) = (self.layout(edge.to), &self.runs[edge.to].head, &self.runs[index].leaving[way]);
+                let (layout, head, back) =
+                    (self.layout(edge.to), &self.runs[edge.to].head, &self.runs[index].leaving[way]);
                 let invariants = self.loops.get_mut(&edge.to).expect("each head has them");
                 has_weakened |= invariants.weaken(&mut self.shared.terms, layout, head, back);
             }
@@ -101,8 +105,11 @@ impl<'p> Proof<'p> {
 
     fn head(&mut self, index: usize) -> (State, bool) {
         let (layout, terms) = (self.layout(index), &mut self.shared.terms);
-        let edges = SmallVec::<[&State; 2]>::from_iter(self.incoming[index].iter().map(|&(from, way)| &self.runs[from].leaving[way]));
-        let (mut head, is_guess) = if index == 0 { (entry(terms, layout), false) } else { join(terms, layout, &edges) };
+        let edges = SmallVec::<[&State; 2]>::from_iter(
+            self.incoming[index].iter().map(|&(from, way)| &self.runs[from].leaving[way]),
+        );
+        let (mut head, is_guess) =
+            if index == 0 { (entry(terms, layout), false) } else { join(terms, layout, &edges) };
         if let Some(invariants) = self.loops.get_mut(&index) {
             invariants.generalize(terms, layout, &mut head);
             head.present = [0, 1].map(|side| exec_in(terms, layout, &head, side));
@@ -137,21 +144,33 @@ impl<'p> Proof<'p> {
     }
 
     fn exits(&self, node: &Node) -> [Exit; 2] {
-        [0, 1].map(|side| node.paths[side].last().map_or(Exit::End, |&it| self.pair.sides[side].blocks[it].exit))
+        [0, 1].map(|side| {
+            node.paths[side].last().map_or(Exit::End, |&it| self.pair.sides[side].blocks[it].exit)
+        })
     }
 
     /// The state in which both functions take an edge.
     fn leave(&mut self, node: &Node, way: usize, edge: &Edge) -> State {
-        let skips = node.edges.len() == 2 && way == 0 && matches!(self.exits(node)[0], Exit::Branch { tested, .. } if tested == self.pair.exec);
-        let (live, mut state) = (self.layout(edge.to).live, State { values: Vec::new(), present: [Condition::NEVER; 2] });
+        let skips = node.edges.len() == 2
+            && way == 0
+            && matches!(self.exits(node)[0], Exit::Branch { tested, .. } if tested == self.pair.exec);
+        let (live, mut state) =
+            (self.layout(edge.to).live, State { values: Vec::new(), present: [Condition::NEVER; 2] });
         for (side, machine) in self.machines.iter_mut().enumerate() {
             let present = machine.present;
             // The lanes that take the way for an empty exec are those that have just been switched off.
             if skips {
-                machine.present = self.shared.terms.conditions.choose(machine.exec, Condition::NEVER, machine.present_before);
+                machine.present = self.shared.terms.conditions.choose(
+                    machine.exec,
+                    Condition::NEVER,
+                    machine.present_before,
+                );
             }
             let from = node.paths[side].last().into_iter().chain(&edge.entered[side]);
-            let replaced = Vec::from_iter(from.zip(&edge.entered[side]).flat_map(|(&from, &to)| machine.enter(&mut self.shared, from, to)));
+            let replaced = Vec::from_iter(
+                from.zip(&edge.entered[side])
+                    .flat_map(|(&from, &to)| machine.enter(&mut self.shared, from, to)),
+            );
             state.values.extend(live[side].iter().map(|&it| machine.get(it)));
             state.present[side] = std::mem::replace(&mut machine.present, present);
             replaced.into_iter().rev().for_each(|(unit, value)| machine.set(unit, value));
@@ -165,24 +184,36 @@ impl<'p> Proof<'p> {
         if ours.trace.is_too_long || theirs.trace.is_too_long {
             return Some(Difference::TooLong);
         }
-        explain::of_events(&self.shared.terms, [&ours.trace.events, &theirs.trace.events]).or_else(|| match self.exits(node) {
-            [Exit::Branch { tested, is_undefined: false, inst: before, .. }, Exit::Branch { is_undefined, inst: after, .. }] if node.edges.len() == 2 => {
-                let found = |unit| if is_undefined { Term::UNDEFINED } else { theirs.get(unit).term };
-                let mut pairs = tested.units().map(|unit| [ours.get(unit).term, found(unit)]);
-                let terms = pairs.find(|&[ours, theirs]| ours != theirs && ours != Term::UNDEFINED)?;
-                Some(Difference::Values { kind: FaultKind::WrongBranch, terms, insts: [before, after] })
+        explain::of_events(&self.shared.terms, [&ours.trace.events, &theirs.trace.events]).or_else(|| {
+            match self.exits(node) {
+                [
+                    Exit::Branch { tested, is_undefined: false, inst: before, .. },
+                    Exit::Branch { is_undefined, inst: after, .. },
+                ] if node.edges.len() == 2 => {
+                    let found = |unit| if is_undefined { Term::UNDEFINED } else { theirs.get(unit).term };
+                    let mut pairs = tested.units().map(|unit| [ours.get(unit).term, found(unit)]);
+                    let terms = pairs.find(|&[ours, theirs]| ours != theirs && ours != Term::UNDEFINED)?;
+                    Some(Difference::Values { kind: FaultKind::WrongBranch, terms, insts: [before, after] })
+                }
+                [Exit::Return { inst: before }, Exit::Return { inst: after }] => {
+                    // What the first function has not taken the trouble to give back, its callers cannot count on.
+                    let is_given_back = |&unit: &Unit| {
+                        let term = ours.get(unit).term;
+                        *self.shared.terms.node(term) == term::Node::Entry(unit)
+                            || ours.trace.reloads.contains(&(unit, term))
+                    };
+                    let mut pairs = self
+                        .pair
+                        .owed
+                        .iter()
+                        .copied()
+                        .filter(is_given_back)
+                        .map(|it| [ours.get(it).term, theirs.get(it).term]);
+                    let terms = pairs.find(|[ours, theirs]| ours != theirs)?;
+                    Some(Difference::Values { kind: FaultKind::NotRestored, terms, insts: [before, after] })
+                }
+                _ => None,
             }
-            [Exit::Return { inst: before }, Exit::Return { inst: after }] => {
-                // What the first function has not taken the trouble to give back, its callers cannot count on.
-                let is_given_back = |&unit: &Unit| {
-                    let term = ours.get(unit).term;
-                    *self.shared.terms.node(term) == term::Node::Entry(unit) || ours.trace.reloads.contains(&(unit, term))
-                };
-                let mut pairs = self.pair.owed.iter().copied().filter(is_given_back).map(|it| [ours.get(it).term, theirs.get(it).term]);
-                let terms = pairs.find(|[ours, theirs]| ours != theirs)?;
-                Some(Difference::Values { kind: FaultKind::NotRestored, terms, insts: [before, after] })
-            }
-            _ => None,
         })
     }
 
@@ -206,7 +237,8 @@ impl<'p> Proof<'p> {
             let is_refined = |ours: &&&Read| {
                 let both = conditions.and(ours.exec, theirs.exec);
                 theirs.partial.iter().all(|found| {
-                    let mut same = ours.partial.iter().filter(|it| it.term == found.term).map(|it| it.lanes).peekable();
+                    let mut same =
+                        ours.partial.iter().filter(|it| it.term == found.term).map(|it| it.lanes).peekable();
                     let whole = same.peek().is_none().then_some(Condition::ALWAYS);
                     same.chain(whole).any(|lanes| {
                         let had = conditions.and(both, lanes);
@@ -215,7 +247,12 @@ impl<'p> Proof<'p> {
                 })
             };
             if let Some(first) = partners.clone().next().filter(|_| partners.find(is_refined).is_none()) {
-                return Err(Fault { kind: FaultKind::StaleLanes, before: Some(first.inst), after: Some(theirs.inst), culprit: None });
+                return Err(Fault {
+                    kind: FaultKind::StaleLanes,
+                    before: Some(first.inst),
+                    after: Some(theirs.inst),
+                    culprit: None,
+                });
             }
         }
         Ok(())
@@ -224,16 +261,22 @@ impl<'p> Proof<'p> {
 
 fn entry(terms: &mut term::Terms, layout: Layout) -> State {
     let value = |at: usize| match layout.unit(at) {
-        unit if (unit as usize) < layout.pair.units.physical_count() => Value::everywhere(terms.add(term::Node::Entry(unit))),
+        unit if (unit as usize) < layout.pair.units.physical_count() => {
+            Value::everywhere(terms.add(term::Node::Entry(unit)))
+        }
         _ => Value::UNDEFINED,
     };
-    let mut state = State { values: (0..layout.theirs().end).map(value).collect(), present: [Condition::ALWAYS; 2] };
+    let mut state =
+        State { values: (0..layout.theirs().end).map(value).collect(), present: [Condition::ALWAYS; 2] };
     state.present = [exec_in(terms, layout, &state, 0); 2];
     state
 }
 
 fn exec_in(terms: &mut term::Terms, layout: Layout, state: &State, side: usize) -> Condition {
-    let first = layout.live[0].len() * side + layout.live[side].binary_search(&Span::EXEC.first).expect("exec is live");
-    let dwords = term::Arguments::from_iter(state.values[first..][..layout.pair.exec.len.into()].iter().map(|it| it.term));
+    let first = layout.live[0].len() * side
+        + layout.live[side].binary_search(&Span::EXEC.first).expect("exec is live");
+    let dwords = term::Arguments::from_iter(
+        state.values[first..][..layout.pair.exec.len.into()].iter().map(|it| it.term),
+    );
     terms.lanes(&dwords)
 }

@@ -36,16 +36,28 @@ pub(super) enum Node {
     Apply(Name, Arguments),
     /// A later dword of those.
     Result(Term, u32),
-    Half { of: Term, is_upper: bool },
+    Half {
+        of: Term,
+        is_upper: bool,
+    },
     /// A dword, from its halves.
     Pack([Term; 2]),
     Mask(Condition),
     /// What the values of one class are when the wave last came to a node of the product.
-    Join { node: u32, class: u32 },
+    Join {
+        node: u32,
+        class: u32,
+    },
     /// The same at the head of a loop.
-    Carried { node: u32, class: u32 },
+    Carried {
+        node: u32,
+        class: u32,
+    },
     /// Whether the wave last came to a node by this edge.
-    CameBy { node: u32, edge: u32 },
+    CameBy {
+        node: u32,
+        edge: u32,
+    },
     /// A scalar that changes in a loop, as lanes see it that may have left before the last iteration.
     AfterLoop(Term),
 }
@@ -132,14 +144,17 @@ impl Terms {
         match halves.map(|it| self.node(it)) {
             [Node::Undefined, Node::Undefined] => Term::UNDEFINED,
             [&Node::Constant(low), &Node::Constant(high)] => self.dword(high << 16 | low),
-            [&Node::Half { of, is_upper: false }, upper] if *upper == (Node::Half { of, is_upper: true }) => of,
+            [&Node::Half { of, is_upper: false }, upper] if *upper == (Node::Half { of, is_upper: true }) => {
+                of
+            }
             _ => self.add(Node::Pack(halves)),
         }
     }
 
     /// Whether some of it is undefined.
     pub(super) fn has_freedom(&self, term: Term) -> bool {
-        term == Term::UNDEFINED || matches!(self.node(term), Node::Pack(halves) if halves.contains(&Term::UNDEFINED))
+        term == Term::UNDEFINED
+            || matches!(self.node(term), Node::Pack(halves) if halves.contains(&Term::UNDEFINED))
     }
 
     /// Whether `theirs` is `ours` wherever that is defined.
@@ -158,8 +173,8 @@ impl Terms {
             Node::Mask(condition) => condition,
             Node::AfterLoop(scalar) => self.bit(scalar),
             _ => *self.bits.entry(term).or_insert_with(|| {
-                // Later masks are decided first, so that narrowing exec adds to the root of its diagram.
-                let atom = self.conditions.is_set(Bit(Bit::FIRST_FREE.0 - self.atoms.len() as u32));
+                // Earlier masks are decided first, so that the diagrams of nested branches have the shape of their tree.
+                let atom = self.conditions.is_set(Bit(self.atoms.len() as u32));
                 self.atoms.insert(atom, term);
                 atom
             }),
@@ -168,11 +183,6 @@ impl Terms {
 
     pub(super) fn mask(&mut self, bit: Condition) -> Term {
         self.atoms.get(&bit).copied().unwrap_or_else(|| self.add(Node::Mask(bit)))
-    }
-
-    /// Whether it has served as a lane mask, or was made as one.
-    pub(super) fn is_mask(&self, term: Term) -> bool {
-        matches!(self.node(term), Node::Mask(_)) || self.bits.contains_key(&term)
     }
 
     /// Where the lane is in a mask of one dword or two.

@@ -11,12 +11,25 @@ fn mir(lines: &str) -> String {
     for line in lines.split(';').map(str::trim) {
         let operand = |word: &str| {
             let name = word.trim_end_matches(',');
-            let is_register = |prefix| name.strip_prefix('%').and_then(|it| it.strip_prefix(prefix)).is_some_and(|it: &str| it.starts_with(char::is_numeric));
-            classes.iter().find(|it| is_register(it.0)).map_or(word.to_owned(), |(_, class)| format!("%{}:{class}{}", &name[2..], &word[name.len()..]))
+            let is_register = |prefix| {
+                name.strip_prefix('%')
+                    .and_then(|it| it.strip_prefix(prefix))
+                    .is_some_and(|it: &str| it.starts_with(char::is_numeric))
+            };
+            classes.iter().find(|it| is_register(it.0)).map_or(word.to_owned(), |(_, class)| {
+                format!("%{}:{class}{}", &name[2..], &word[name.len()..])
+            })
         };
         let line = Vec::from_iter(line.split(' ').map(operand)).join(" ");
-        let (line, accesses) = line.split_once(" :: ").map_or((&line[..], String::new()), |(line, it)| (line, format!(" :: {it}")));
-        let exec = if ["V_", "DS_"].iter().any(|it| line.starts_with(it) || line.contains(&format!("= {it}"))) { ", implicit $exec" } else { "" };
+        let (line, accesses) = line
+            .split_once(" :: ")
+            .map_or((&line[..], String::new()), |(line, it)| (line, format!(" :: {it}")));
+        let exec = if ["V_", "DS_"].iter().any(|it| line.starts_with(it) || line.contains(&format!("= {it}")))
+        {
+            ", implicit $exec"
+        } else {
+            ""
+        };
         text += &format!("    {line}{exec}{accesses}\n");
     }
     text
@@ -58,7 +71,10 @@ fn phi_elimination_copies_under_the_exec_of_each_edge() {
     passes(IF, after, &[("%v5 = COPY %v3", "%v5 = COPY %v0", FaultKind::WrongValue)]);
     let swap = "%v3 = PHI %v0, %bb.0, %v4, %bb.1; %v4 = PHI %v1, %bb.0, %v3, %bb.1; ";
     let (head, tail) = ("%m6 = V_CMP", "%v20 = COPY %v4; %v4 = COPY %v3; %v3 = COPY %v20; %m6 = V_CMP");
-    let after = LOOP.replace(swap, "").replace("%m2 = S_MOV", "%v3 = COPY %v0; %v4 = COPY %v1; %m2 = S_MOV").replace(head, tail);
+    let after = LOOP
+        .replace(swap, "")
+        .replace("%m2 = S_MOV", "%v3 = COPY %v0; %v4 = COPY %v1; %m2 = S_MOV")
+        .replace(head, tail);
     passes(LOOP, &after, &[("%v3 = COPY %v20", "%v3 = COPY %v4", FaultKind::WrongValue)]);
 }
 
@@ -70,8 +86,16 @@ fn control_flow_is_lowered_to_any_masks_that_run_the_same_lanes() {
     let faults = [
         ("$exec = S_OR_B64 $exec, %m2; ", "", FaultKind::WrongExec),
         ("S_AND_SAVEEXEC", "S_ANDN1_SAVEEXEC", FaultKind::WrongBranch),
-        ("$exec = S_OR_B64 $exec, %m2; %v5 = COPY %v4", "%v5 = COPY %v4; $exec = S_OR_B64 $exec, %m2", FaultKind::StaleLanes),
-        ("%v4 = COPY %v0; %m2 = S_AND_SAVEEXEC_B64 %m1", "%m2 = S_AND_SAVEEXEC_B64 %m1; %v4 = COPY %v0", FaultKind::StaleLanes),
+        (
+            "$exec = S_OR_B64 $exec, %m2; %v5 = COPY %v4",
+            "%v5 = COPY %v4; $exec = S_OR_B64 $exec, %m2",
+            FaultKind::StaleLanes,
+        ),
+        (
+            "%v4 = COPY %v0; %m2 = S_AND_SAVEEXEC_B64 %m1",
+            "%m2 = S_AND_SAVEEXEC_B64 %m1; %v4 = COPY %v0",
+            FaultKind::StaleLanes,
+        ),
     ];
     passes(IF, after, &faults);
 }
@@ -80,14 +104,28 @@ fn control_flow_is_lowered_to_any_masks_that_run_the_same_lanes() {
 fn a_live_range_may_end_only_in_lanes_that_do_not_read_it_again() {
     let before = "%v0 = COPY $vgpr0; %m1 = V_CMP_EQ_U32_e64 0, %v0; %m2 = SI_IF %m1, %bb.2; bb.1:; DS_WRITE_B32 %v0, %v0;
         bb.2:; %m3 = SI_ELSE %m2, %bb.4; bb.3:; DS_WRITE_B16 %v0, %v0; bb.4:; SI_END_CF %m3; DS_WRITE_B8 %v0, %v0; S_ENDPGM 0";
-    let after = before.replace("%m3 = SI_ELSE", "%v5 = PHI %v0, %bb.0, undef %v6, %bb.1; %m3 = SI_ELSE").replace("B16 %v0", "B16 %v5");
-    passes(before, &after, &[("B8 %v0", "B8 %v5", FaultKind::StaleLanes), ("%v0, %bb.0, undef %v6", "undef %v6, %bb.0, %v0", FaultKind::StaleLanes)]);
+    let after = before
+        .replace("%m3 = SI_ELSE", "%v5 = PHI %v0, %bb.0, undef %v6, %bb.1; %m3 = SI_ELSE")
+        .replace("B16 %v0", "B16 %v5");
+    passes(
+        before,
+        &after,
+        &[
+            ("B8 %v0", "B8 %v5", FaultKind::StaleLanes),
+            ("%v0, %bb.0, undef %v6", "undef %v6, %bb.0, %v0", FaultKind::StaleLanes),
+        ],
+    );
 }
 
 #[test]
 fn code_may_leave_a_divergent_loop_unless_it_reads_a_scalar_that_changes() {
-    let (hoisted, sunk, scalar) = ("%v14 = V_NOT_B32_e32 %v1;", "%v13 = V_NOT_B32_e32 %v3;", "%v12 = V_ADD_U32_e32 %s11, %v0;");
-    let after = LOOP.replace(hoisted, "").replace(sunk, "").replace("bb.1:", &format!("{hoisted} bb.1:")).replace("DS_WRITE", &format!("{sunk} DS_WRITE"));
+    let (hoisted, sunk, scalar) =
+        ("%v14 = V_NOT_B32_e32 %v1;", "%v13 = V_NOT_B32_e32 %v3;", "%v12 = V_ADD_U32_e32 %s11, %v0;");
+    let after = LOOP
+        .replace(hoisted, "")
+        .replace(sunk, "")
+        .replace("bb.1:", &format!("{hoisted} bb.1:"))
+        .replace("DS_WRITE", &format!("{sunk} DS_WRITE"));
     let faults = [
         ("DS_WRITE", &*format!("{scalar} DS_WRITE"), FaultKind::StaleLanes),
         ("V_NOT_B32_e32 %v3", "V_NOT_B32_e32 %v0", FaultKind::WrongValue),
@@ -106,7 +144,14 @@ fn the_two_address_pass_may_commute_factors_but_no_addend() {
 fn subregisters_may_be_merged_and_renamed() {
     let before = "%v0 = COPY $vgpr0; %v1 = COPY $vgpr1; %w2 = REG_SEQUENCE %v1, %subreg.sub0, %v0, %subreg.sub1; DS_WRITE_B64 %v0, %w2";
     let after = "undef %w2.sub1 = COPY $vgpr0; %w2.sub0 = COPY $vgpr1; DS_WRITE_B64 %w2.sub1, %w2";
-    passes(before, after, &[("; %w2.sub0", "; undef %w2.sub0", FaultKind::WrongValue), ("B64 %w2.sub1", "B64 %w2.sub0", FaultKind::WrongValue)]);
+    passes(
+        before,
+        after,
+        &[
+            ("; %w2.sub0", "; undef %w2.sub0", FaultKind::WrongValue),
+            ("B64 %w2.sub1", "B64 %w2.sub0", FaultKind::WrongValue),
+        ],
+    );
 }
 
 #[test]
@@ -136,19 +181,37 @@ fn slots_may_be_shared_unless_both_are_live() {
     let spill = |slot, vgpr| format!("SI_SPILL_V32_SAVE $vgpr{vgpr}, %stack.{slot}, $sgpr32, 0");
     let reload = |slot, vgpr| format!("$vgpr{vgpr} = SI_SPILL_V32_RESTORE %stack.{slot}, $sgpr32, 0");
     let code = |[a, b, c]: [u8; 3]| {
-        [spill(a, 0), spill(b, 1), reload(a, 2), spill(c, 3), reload(b, 4), reload(c, 5), "DS_WRITE2_B32 $vgpr2, $vgpr4, $vgpr5".into()].join(";")
+        [
+            spill(a, 0),
+            spill(b, 1),
+            reload(a, 2),
+            spill(c, 3),
+            reload(b, 4),
+            reload(c, 5),
+            "DS_WRITE2_B32 $vgpr2, $vgpr4, $vgpr5".into(),
+        ]
+        .join(";")
     };
-    passes(&code([0, 1, 2]), &code([0, 1, 0]), &[(&code([0, 1, 0]), &code([0, 1, 1]), FaultKind::WrongValue)]);
+    passes(
+        &code([0, 1, 2]),
+        &code([0, 1, 0]),
+        &[(&code([0, 1, 0]), &code([0, 1, 1]), FaultKind::WrongValue)],
+    );
 }
 
 #[test]
 fn copies_are_propagated_and_expanded_without_clobbering() {
-    let before = "$vgpr1_vgpr2 = COPY $vgpr0_vgpr1; $sgpr40 = COPY $sgpr0; DS_WRITE_B64 $vgpr0, $vgpr1_vgpr2; $sgpr40 = V_READLANE_B32 $vgpr9, 0; SI_RETURN";
-    let after = "$vgpr2 = V_MOV_B32_e32 $vgpr1; $vgpr1 = V_MOV_B32_e32 $vgpr0; DS_WRITE_B64 $vgpr0, $vgpr1_vgpr2;
-        $sgpr40 = V_READLANE_B32 $vgpr9, 0; S_SETPC_B64_return undef $sgpr30_sgpr31";
+    let before = "$vgpr1_vgpr2 = COPY $vgpr0_vgpr1; $sgpr36 = COPY $sgpr0; DS_WRITE_B64 $vgpr0, $vgpr1_vgpr2; $sgpr36 = V_READLANE_B32 $vgpr9, 0; SI_RETURN";
+    let after =
+        "$vgpr2 = V_MOV_B32_e32 $vgpr1; $vgpr1 = V_MOV_B32_e32 $vgpr0; DS_WRITE_B64 $vgpr0, $vgpr1_vgpr2;
+        $sgpr36 = V_READLANE_B32 $vgpr9, 0; S_SETPC_B64_return undef $sgpr30_sgpr31";
     let faults = [
-        ("$vgpr2 = V_MOV_B32_e32 $vgpr1; $vgpr1 = V_MOV_B32_e32 $vgpr0", "$vgpr1 = V_MOV_B32_e32 $vgpr0; $vgpr2 = V_MOV_B32_e32 $vgpr1", FaultKind::WrongValue),
-        ("$sgpr40 = V_READLANE_B32 $vgpr9, 0; ", "", FaultKind::NotRestored),
+        (
+            "$vgpr2 = V_MOV_B32_e32 $vgpr1; $vgpr1 = V_MOV_B32_e32 $vgpr0",
+            "$vgpr1 = V_MOV_B32_e32 $vgpr0; $vgpr2 = V_MOV_B32_e32 $vgpr1",
+            FaultKind::WrongValue,
+        ),
+        ("$sgpr36 = V_READLANE_B32 $vgpr9, 0; ", "", FaultKind::NotRestored),
     ];
     let with_live_ins = |it: &str| format!("liveins: $vgpr0, $vgpr1, $vgpr9, $sgpr0; {it}");
     passes(&with_live_ins(before), &with_live_ins(after), &faults);
@@ -156,11 +219,20 @@ fn copies_are_propagated_and_expanded_without_clobbering() {
 
 #[test]
 fn tails_may_be_merged_and_duplicated_and_blocks_placed_anywhere() {
-    let (head, live) = ("liveins: $vgpr0, $sgpr0; S_CMP_EQ_U32 $sgpr0, 0, implicit-def $scc;", "liveins: $vgpr0, $vgpr1");
-    let (one, two, tail) = ("$vgpr1 = V_MOV_B32_e32 1", "$vgpr1 = V_MOV_B32_e32 2", "DS_WRITE_B32 $vgpr0, $vgpr1; S_ENDPGM 0");
-    let merged = format!("{head} S_CBRANCH_SCC1 %bb.2; bb.1:; {live}; {one}; S_BRANCH %bb.3; bb.2:; {live}; {two}; bb.3:; {live}; {tail}");
-    let duplicated = format!("{head} S_CBRANCH_SCC0 %bb.2; bb.1:; {live}; {two}; {tail}; bb.2:; {live}; {one}; {tail}");
-    passes(&merged, &duplicated, &[("SCC0", "SCC1", FaultKind::WrongValue), ("DS_WRITE_B32 $vgpr0, $vgpr1; ", "", FaultKind::Dropped)]);
+    let (head, live) =
+        ("liveins: $vgpr0, $sgpr0; S_CMP_EQ_U32 $sgpr0, 0, implicit-def $scc;", "liveins: $vgpr0, $vgpr1");
+    let (one, two, tail) =
+        ("$vgpr1 = V_MOV_B32_e32 1", "$vgpr1 = V_MOV_B32_e32 2", "DS_WRITE_B32 $vgpr0, $vgpr1; S_ENDPGM 0");
+    let merged = format!(
+        "{head} S_CBRANCH_SCC1 %bb.2; bb.1:; {live}; {one}; S_BRANCH %bb.3; bb.2:; {live}; {two}; bb.3:; {live}; {tail}"
+    );
+    let duplicated =
+        format!("{head} S_CBRANCH_SCC0 %bb.2; bb.1:; {live}; {two}; {tail}; bb.2:; {live}; {one}; {tail}");
+    passes(
+        &merged,
+        &duplicated,
+        &[("SCC0", "SCC1", FaultKind::WrongValue), ("DS_WRITE_B32 $vgpr0, $vgpr1; ", "", FaultKind::Dropped)],
+    );
     passes(&duplicated, &merged, &[("S_BRANCH %bb.3; ", "", FaultKind::WrongValue)]);
 }
 

@@ -105,12 +105,15 @@ impl Units {
         match vector.map(u16::try_from) {
             None => (unit < Span::VCC.units().end).then_some((File::Scalar, unit as u16)),
             Some(Ok(number @ ..VGPRS)) => Some((File::Vector, number)),
-            Some(number) => number.ok().filter(|it| it - VGPRS < AGPRS).map(|it| (File::Accumulator, it - VGPRS)),
+            Some(number) => {
+                number.ok().filter(|it| it - VGPRS < AGPRS).map(|it| (File::Accumulator, it - VGPRS))
+            }
         }
     }
 
     pub(super) fn of(&mut self, storage: Storage, is_vector: bool, bytes: u16) -> Span {
-        let whole = self.within(Span { first: self.count() as Unit, len: 0, is_vector }, Bytes { offset: 0, len: bytes });
+        let whole = self
+            .within(Span { first: self.count() as Unit, len: 0, is_vector }, Bytes { offset: 0, len: bytes });
         *self.spans.entry((storage, is_vector, bytes)).or_insert_with(|| {
             self.is_vector.resize(whole.units().end as usize, is_vector);
             whole

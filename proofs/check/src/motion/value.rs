@@ -27,7 +27,11 @@ impl Value {
     pub(super) fn seen_by(self, readers: Condition, conditions: &mut Conditions) -> Value {
         let (older, left) = self.beneath;
         let may_be_older = older != Term::UNDEFINED && readers != self.lanes && readers != Condition::NEVER;
-        if may_be_older && conditions.implies(readers, left) { Value::new(older, left) } else { Value::new(self.term, self.lanes) }
+        if may_be_older && conditions.implies(readers, left) {
+            Value::new(older, left)
+        } else {
+            Value::new(self.term, self.lanes)
+        }
     }
 
     /// What the unit holds once `writers` have written `new` to it.

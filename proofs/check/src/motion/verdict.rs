@@ -55,15 +55,21 @@ impl FaultKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Undecided {
     /// With an instruction of the second function.
-    #[error("the pass has made an operation that the function did not have, so it does more than move values")]
+    #[error(
+        "the pass has made an operation that the function did not have, so it does more than move values"
+    )]
     Rewritten(usize),
     /// The same.
     #[error("a load has moved to another block, past a store that is not known to leave its bytes alone")]
     LoadPastStore(usize),
-    #[error("the pass has expanded a pseudo-instruction to other operations, so it does more than move values")]
+    #[error(
+        "the pass has expanded a pseudo-instruction to other operations, so it does more than move values"
+    )]
     Expanded,
-    #[error("a register differs only where the kill flags and live-in lists call it undefined")]
+    #[error("a register differs only where LLVM's flags and live-in lists call it undefined")]
     DeclaredDead,
+    #[error("an `SI_IF_BREAK` has moved to where exec is not known to be the same")]
+    MovedBreak,
     #[error("the branches before the pass and those after it cannot be paired")]
     OtherBranches,
     #[error("a value is undefined on some path, and it is not known which register has it after the pass")]

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::condition::{Condition, Conditions};
 use super::needs::{Claim, Need, Wanted};
+use crate::condition::{Condition, Conditions};
 
 #[derive(Default)]
 pub(super) struct Exit {
@@ -81,9 +81,9 @@ fn learn<'a>(
 
 #[cfg(test)]
 mod tests {
-    use super::super::condition::Bit;
     use super::super::needs::tests::need;
     use super::*;
+    use crate::condition::Bit;
 
     #[test]
     fn a_later_search_gets_only_what_is_new_as_one_need_for_each_claim() {

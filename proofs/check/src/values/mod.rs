@@ -28,9 +28,9 @@ use std::collections::BTreeSet;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use wavecheck_core::problem::{Allocation, BlockId, Layout, Problem};
 
+use crate::condition::Condition;
 use crate::verdict::{Fault, Undecided, Verdict};
 use cells::Numbering;
-use crate::condition::Condition;
 use exit::Exit;
 use masks::Masks;
 use needs::{Claim, Need, Needs, Wanted};

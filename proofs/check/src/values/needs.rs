@@ -4,8 +4,8 @@ use smallvec::SmallVec;
 use wavecheck_core::problem::{InstId, Operation};
 
 use super::cells::{Cell, Grain};
-use crate::condition::{Condition, Conditions};
 use super::trace::TraceId;
+use crate::condition::{Condition, Conditions};
 
 /// A unit of what a pure instruction with no inputs gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -172,9 +172,9 @@ impl Needs {
 pub(super) mod tests {
     use wavecheck_core::problem::BlockId;
 
-    use super::super::condition::Bit;
     use super::super::trace::{Event, Traces};
     use super::*;
+    use crate::condition::Bit;
 
     /// That the first grain is in this cell.
     pub(in crate::values) fn need(cell: u32, when: Condition) -> Need {

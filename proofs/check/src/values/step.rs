@@ -5,10 +5,10 @@ use wavecheck_core::problem::{
 };
 
 use super::Search;
-use crate::condition::Condition;
 use super::needs::{Claim, Found, Need, Wanted};
 use super::trace::Event;
 use super::writes::{Contents, Meaning, Reach, Write};
+use crate::condition::Condition;
 use crate::rules::is_chosen;
 use crate::verdict::{Loss, LostLanes, Undecided};
 

@@ -36,10 +36,12 @@ impl Lowerer<'_, '_> {
     /// Gives the operands of a copy, for those of the SGPRs that are arguments too.
     fn take_owed(&mut self) -> Result<Vec<Operand>, LowerError> {
         let (function, purpose) = (self.function, self.purpose);
-        let changes_lanes = matches!(function.abi.convention, Convention::Chain { .. } | Convention::WholeWave);
-        let preserved = function.abi.owes.filter(|_| purpose.is_checking() || !changes_lanes).ok_or_else(|| {
-            self.unsupported(function.name, "this function's calling convention is not supported")
-        })?;
+        let changes_lanes =
+            matches!(function.abi.convention, Convention::Chain { .. } | Convention::WholeWave);
+        let preserved =
+            function.abi.owes.filter(|_| purpose.is_checking() || !changes_lanes).ok_or_else(|| {
+                self.unsupported(function.name, "this function's calling convention is not supported")
+            })?;
         // A function that need not save its caller's registers must still restore those that it does save.
         let is_owed = |register| match purpose {
             Purpose::Checking(it)

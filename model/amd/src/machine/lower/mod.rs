@@ -252,10 +252,7 @@ impl<'a> Lowerer<'a, '_> {
             _ if !self.purpose.is_checking() && self.enters_whole_quad_mode(inst) => {
                 return Err(self.unsupported(inst.name, "whole-quad mode is not supported"));
             }
-            Role::WholeWaveCopy
-            | Role::EnterWholeWave
-            | Role::LeaveWholeWave
-            | Role::SetInactive => {
+            Role::WholeWaveCopy | Role::EnterWholeWave | Role::LeaveWholeWave | Role::SetInactive => {
                 return Err(self.unsupported(inst.name, "this use of WWM is not supported"));
             }
             Role::Unknown => return Err(self.unsupported(inst.name, "this opcode is not known")),
@@ -350,7 +347,12 @@ impl<'a> Lowerer<'a, '_> {
             let file = File::of(id);
             let is_kept = |register: u16| match register {
                 _ if FIRST_STAND_INS.get(file as usize).is_some_and(|&first| register >= first) => true,
-                _ if file == File::Scalar && self.purpose.is_checking() && IMAGINARY_HOMES.contains(&register) => true,
+                _ if file == File::Scalar
+                    && self.purpose.is_checking()
+                    && IMAGINARY_HOMES.contains(&register) =>
+                {
+                    true
+                }
                 ..LOW_VGPRS => preserved.contains(file, register),
                 LOW_VGPRS..VGPRS => !has_high_vgprs,
                 _ => preserved.contains(File::Accumulator, register - VGPRS),

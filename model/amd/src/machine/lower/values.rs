@@ -140,8 +140,10 @@ impl Values {
 
     pub(super) fn imaginary_mask(&mut self, problem: &mut Problem, which: Imaginary) -> Part {
         self.names.0.push(Name::Special("$exec"));
-        let value =
-            Value { home: Some((IMAGINARY_HOMES.start + 2 * which as u16) * DWORD), ..Value::new(File::Scalar.bank(), self.mask_bytes) };
+        let value = Value {
+            home: Some((IMAGINARY_HOMES.start + 2 * which as u16) * DWORD),
+            ..Value::new(File::Scalar.bank(), self.mask_bytes)
+        };
         Part::new(problem.values.push(value), 0, self.mask_bytes)
     }
 

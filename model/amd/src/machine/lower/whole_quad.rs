@@ -75,13 +75,15 @@ impl Lowerer<'_, '_> {
         let Some(Helpers { live_mask, inactive }) = self.whole_quad.helpers else { return };
         let is_live_mask = |it: &machine::Operand| it.virtual_number() == Some(live_mask);
         let live = body.operands(inst).iter().position(is_live_mask);
-        match (inst.role(), live.and_then(|position| self.bindings[inst.operands.start as usize + position])) {
+        match (inst.role(), live.and_then(|position| self.bindings[inst.operands.start as usize + position]))
+        {
             (Role::WholeQuads | Role::Copy, _) if sets_exec(body, inst) => {
                 self.set_imaginary(inactive, [MaskRef::Unknown; 3], |_| 0)
             }
-            (Role::Bitwise { function: Logic::And, .. } | Role::SaveExec { function: Logic::And, .. }, Some(live))
-                if body.writes_exec(inst) =>
-            {
+            (
+                Role::Bitwise { function: Logic::And, .. } | Role::SaveExec { function: Logic::And, .. },
+                Some(live),
+            ) if body.writes_exec(inst) => {
                 let before = MaskRef::Operand(self.operands.list.len() as u16);
                 self.operands.list.push(Operand::read(inactive, Constraint::None));
                 let inputs = [before, MaskRef::Exec, MaskRef::Operand(live.operand)];
@@ -102,11 +104,21 @@ impl Lowerer<'_, '_> {
             Role::EnterWholeQuad => {
                 self.operands.list.push(Operand::read(quads, Constraint::None));
                 self.operands.effects.retain(|it| it.result != MaskRef::Exec);
-                self.operands.effects.push(MaskEffect::new(MaskRef::Exec, [MaskRef::Exec, before], |[exec, quads]| exec | quads));
+                self.operands.effects.push(MaskEffect::new(
+                    MaskRef::Exec,
+                    [MaskRef::Exec, before],
+                    |[exec, quads]| exec | quads,
+                ));
             }
-            _ if matches!(update.function, Logic::And | Logic::AndNotSecond) || inst.is(Traits::TERMINATOR) => {
+            _ if matches!(update.function, Logic::And | Logic::AndNotSecond)
+                || inst.is(Traits::TERMINATOR) =>
+            {
                 self.operands.list.push(Operand::read(quads, Constraint::None));
-                self.set_imaginary(quads, [before, MaskRef::Exec, MaskRef::Unknown], |[quads, exec, some]| (quads | exec) & some);
+                self.set_imaginary(
+                    quads,
+                    [before, MaskRef::Exec, MaskRef::Unknown],
+                    |[quads, exec, some]| (quads | exec) & some,
+                );
             }
             _ => self.operands.list.push(Operand::write(quads, Constraint::None)),
         }
@@ -126,7 +138,9 @@ impl Lowerer<'_, '_> {
                 for (index, operand) in body.operand_indices(inst).zip(body.operands(inst)) {
                     let is_parameter =
                         operand.virtual_number().is_some_and(|it| self.whole_quad.parameters.contains(&it));
-                    if let Some(binding) = self.bindings[index].filter(|_| is_parameter && !operand.has(Flags::DEF)) {
+                    if let Some(binding) =
+                        self.bindings[index].filter(|_| is_parameter && !operand.has(Flags::DEF))
+                    {
                         self.reach_all_lanes(binding.operand.into());
                     }
                 }
@@ -142,10 +156,14 @@ impl Lowerer<'_, '_> {
             return Ok(());
         };
         let active = self.values.imaginary_mask(&mut self.problem, Imaginary::BeforeHelpers);
-        self.operands.list.extend([Operand::write(active, Constraint::None), Operand::read(inactive, Constraint::None)]);
+        self.operands
+            .list
+            .extend([Operand::write(active, Constraint::None), Operand::read(inactive, Constraint::None)]);
         self.operands.effects.extend([
             MaskEffect::new(MaskRef::Operand(0), [MaskRef::Exec], |[exec]| exec),
-            MaskEffect::new(MaskRef::Exec, [MaskRef::Exec, MaskRef::Operand(1)], |[exec, helpers]| exec | helpers),
+            MaskEffect::new(MaskRef::Exec, [MaskRef::Exec, MaskRef::Operand(1)], |[exec, helpers]| {
+                exec | helpers
+            }),
         ]);
         self.push(Kind::Opaque, at..at);
         self.gather(at..at + 1)?;

@@ -29,7 +29,9 @@ pub enum Behaviour {
     Lanewise,
     /// The same as long as exec is the same.
     CrossLane,
-    Load { crosses_lanes: bool },
+    Load {
+        crosses_lanes: bool,
+    },
     /// A store or an atomic.
     Store,
     /// It must run as often as before, but is in no order with memory.
@@ -90,7 +92,10 @@ pub struct Component {
 }
 
 const BY_NAME: &[(&str, Behaviour)] = &[
-    ("SCHED_BARRIER SCHED_GROUP_BARRIER IGLP_OPT SI_MASKED_UNREACHABLE FAKE_USE PSEUDO_PROBE", Behaviour::Directive),
+    (
+        "SCHED_BARRIER SCHED_GROUP_BARRIER IGLP_OPT SI_MASKED_UNREACHABLE FAKE_USE PSEUDO_PROBE",
+        Behaviour::Directive,
+    ),
     ("PHI", Behaviour::Phi),
     ("REG_SEQUENCE", Behaviour::Sequence),
     ("INSERT_SUBREG SUBREG_TO_REG", Behaviour::Insert),
@@ -109,11 +114,17 @@ const BY_NAME: &[(&str, Behaviour)] = &[
     ("V_READLANE_B32 SI_RESTORE_S32_FROM_VGPR", Behaviour::ReadLane),
     // Their operands show all that they do to the mode register.
     ("S_DENORM_MODE S_ROUND_MODE S_SETREG_*_mode S_GETREG_B32_const", Behaviour::Lanewise),
-    ("SI_PS_LIVE V_INTERP_* LDS_PARAM_LOAD DS_PARAM_LOAD IMAGE_GET_RESINFO_* V_SET_INACTIVE_*", Behaviour::Lanewise),
+    (
+        "SI_PS_LIVE V_INTERP_* LDS_PARAM_LOAD DS_PARAM_LOAD IMAGE_GET_RESINFO_* V_SET_INACTIVE_*",
+        Behaviour::Lanewise,
+    ),
     ("V_*_dpp* V_*_DPP_PSEUDO V_PERMLANE* V_MFMA_* V_SMFMAC_* V_WMMA_* V_SWMMAC_*", Behaviour::CrossLane),
     ("IMAGE_GET_LOD_* DS_SWIZZLE_* DS_PERMUTE_* DS_BPERMUTE_*", Behaviour::CrossLane),
     ("EXP*", Behaviour::Event),
-    ("S_CMPK_* S_CMOV_B* S_BITREPLICATE_* S_QUADMASK_* S_MOVREL* S_MUL_*_PSEUDO S_GETPC_B64_pseudo", Behaviour::Lanewise),
+    (
+        "S_CMPK_* S_CMOV_B* S_BITREPLICATE_* S_QUADMASK_* S_MOVREL* S_MUL_*_PSEUDO S_GETPC_B64_pseudo",
+        Behaviour::Lanewise,
+    ),
     ("SI_KILL_* SI_DEMOTE_I1", Behaviour::Kill),
     ("SI_LIVE_MASK SI_INIT_EXEC* SI_INIT_WHOLE_WAVE", Behaviour::Barrier),
     ("G_*", Behaviour::Unknown),
@@ -127,10 +138,14 @@ impl Behaviour {
             (Role::InlineAsm, _) => Behaviour::Lanewise,
             (Role::Call | Role::CallFrame | Role::Return(_) | Role::IncomingExec, _) => Behaviour::Barrier,
             (_, Some(op)) => Behaviour::of_op(op, opcode),
-            _ if opcode.traits.contains(Traits::MEMORY) => match is_among(name, "*LOAD* *READ* IMAGE_SAMPLE* IMAGE_GATHER* IMAGE_BVH*") {
-                true if !is_among(name, "*_LDS*") => Behaviour::Load { crosses_lanes: opcode.traits.contains(Traits::DERIVATIVES) },
-                _ => Behaviour::Store,
-            },
+            _ if opcode.traits.contains(Traits::MEMORY) => {
+                match is_among(name, "*LOAD* *READ* IMAGE_SAMPLE* IMAGE_GATHER* IMAGE_BVH*") {
+                    true if !is_among(name, "*_LDS*") => {
+                        Behaviour::Load { crosses_lanes: opcode.traits.contains(Traits::DERIVATIVES) }
+                    }
+                    _ => Behaviour::Store,
+                }
+            }
             (Role::Plain, None) if opcode.traits.contains(Traits::SIDE_EFFECTS) => Behaviour::Barrier,
             _ => Behaviour::Lanewise,
         })
@@ -184,20 +199,31 @@ impl Canonical {
         let (name, form) = match name {
             _ if let Some(both) = dual(name) => (plain, Form::Dual(both)),
             _ if let Some(name) = multiply_add(name) => (name, Form::MultiplyAdd),
-            _ if is_among(name, "V_CMPX_*_nosdst_*") => (plain.replacen("CMPX", "CMP", 1), Form::CompareToExec),
+            _ if is_among(name, "V_CMPX_*_nosdst_*") => {
+                (plain.replacen("CMPX", "CMP", 1), Form::CompareToExec)
+            }
             "V_SET_INACTIVE_B32" => (Canonical::SELECT.to_owned(), Form::SetInactive),
-            _ if is_among(name, "SI_PC_ADD_REL_OFFSET*") => (Canonical::RELATIVE_ADDRESS.to_owned(), Form::RelativeAddress),
-            _ if is_among(name, "*_INDIRECT_REG_* V_MOV_B64_DPP_PSEUDO V_SET_INACTIVE_B64") => (plain, Form::Compound),
+            _ if is_among(name, "SI_PC_ADD_REL_OFFSET*") => {
+                (Canonical::RELATIVE_ADDRESS.to_owned(), Form::RelativeAddress)
+            }
+            _ if is_among(name, "*_INDIRECT_REG_* V_MOV_B64_DPP_PSEUDO V_SET_INACTIVE_B64") => {
+                (plain, Form::Compound)
+            }
             _ if is_among(name, "*_MOVREL* V_MOV_B32_indirect_*") => (plain, Form::Indexed),
             _ => (plain, Form::Plain),
         };
-        Canonical { takes_lane_mask: is_among(&name, "V_CNDMASK_* V_ADDC_* V_SUBB* V_DIV_FMAS_*"), name, form }
+        Canonical {
+            takes_lane_mask: is_among(&name, "V_CNDMASK_* V_ADDC_* V_SUBB* V_DIV_FMAS_*"),
+            name,
+            form,
+        }
     }
 }
 
 /// The two-address pass turns an accumulating form into one with three sources, or with a constant.
 fn multiply_add(name: &str) -> Option<String> {
-    let (stem, rest) = name.strip_prefix("V_")?.split_once('_').filter(|_| !is_among(name, "*_dpp* *_sdwa"))?;
+    let (stem, rest) =
+        name.strip_prefix("V_")?.split_once('_').filter(|_| !is_among(name, "*_dpp* *_sdwa"))?;
     let operation = match stem {
         "MAC" | "MAD" | "MADAK" | "MADMK" => "MAD",
         "FMAC" | "FMA" | "FMAAK" | "FMAMK" => "FMA",
@@ -205,8 +231,10 @@ fn multiply_add(name: &str) -> Option<String> {
         "PK" if rest.starts_with("FMAC") => stem,
         _ => return None,
     };
-    let types = Vec::from_iter(rest.split('_').filter(|it| !["e32", "e64", "gfx9", "t16", "fake16"].contains(it)));
-    let is_plain = !["MAD", "FMA"].contains(&operation) || matches!(types[..], [it] | ["LEGACY", it] if it.starts_with('F'));
+    let types =
+        Vec::from_iter(rest.split('_').filter(|it| !["e32", "e64", "gfx9", "t16", "fake16"].contains(it)));
+    let is_plain = !["MAD", "FMA"].contains(&operation)
+        || matches!(types[..], [it] | ["LEGACY", it] if it.starts_with('F'));
     is_plain.then(|| format!("V_{operation}_{}", types.join("_")))
 }
 
@@ -221,7 +249,12 @@ fn dual(name: &str) -> Option<[Component; 2]> {
             _ if multiply_add(&name).is_some() => 3,
             _ => 2,
         };
-        Component { sources, reads_vcc: is_among(&name, "V_CNDMASK_*"), reads_mode: is_among(&name, "*_F32*"), name }
+        Component {
+            sources,
+            reads_vcc: is_among(&name, "V_CNDMASK_*"),
+            reads_mode: is_among(&name, "*_F32*"),
+            name,
+        }
     };
     Some([first, second].map(component))
 }

@@ -56,10 +56,12 @@ fn role(op: Op) -> Role {
             Control::BranchIf { tested: Tested::Vcc, is_zero } => {
                 Role::Branch(Branch::OnVcc { if_empty: is_zero })
             }
-            Control::BranchIf { tested: Tested::Scc, is_zero } => Role::Branch(Branch::OnScc { if_clear: is_zero }),
-            Control::DebugBranch
-            | Control::Fork(_)
-            | Control::IndirectFork { .. } => Role::Branch(Branch::Otherwise),
+            Control::BranchIf { tested: Tested::Scc, is_zero } => {
+                Role::Branch(Branch::OnScc { if_clear: is_zero })
+            }
+            Control::DebugBranch | Control::Fork(_) | Control::IndirectFork { .. } => {
+                Role::Branch(Branch::Otherwise)
+            }
             Control::End | Control::SpecialEnd => Role::Return(Exit::EndProgram),
             Control::Call | Control::SwapPc => Role::Call,
             Control::GetPc

@@ -51,7 +51,10 @@ pub(super) fn read(before: &Function, after: &Function, processor: Processor) ->
         let passed_on = |is_owed: bool| {
             CHAIN_VGPRS.filter(|_| is_owed).map(|it| Registers::new(RegisterFile::Vgpr, it, 1)).collect()
         };
-        Caller::Chain { preserved: passed_on(preserves), preserved_inactive: passed_on(!before.abi.takes_whole_wave) }
+        Caller::Chain {
+            preserved: passed_on(preserves),
+            preserved_inactive: passed_on(!before.abi.takes_whole_wave),
+        }
     } else {
         let preserved = owed(before, after, processor)
             .ok_or_else(|| unsupported("this function's calling convention is not supported"))?;

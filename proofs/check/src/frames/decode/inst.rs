@@ -117,7 +117,9 @@ impl<'a, 'f> Reader<'a, 'f> {
         Ok(match (inst.role(), inst.opcode.semantics, results, sources) {
             (Role::Undefine | Role::Kill, ..) => nothing(),
             (Role::Copy, _, _, [Source::Undefined(_)]) => nothing(),
-            (Role::IncomingExec, _, [_], []) => Some(Meaning::new(Effect::Move, results, &[Source::IncomingExec])),
+            (Role::IncomingExec, _, [_], []) => {
+                Some(Meaning::new(Effect::Move, results, &[Source::IncomingExec]))
+            }
             (Role::CallFrame, ..) => {
                 if sources.first() != Some(&Source::Constant(0)) {
                     return Err(self
@@ -139,12 +141,18 @@ impl<'a, 'f> Reader<'a, 'f> {
                 lane(number).and_then(|lane| whole(Effect::ReadLane(lane)))
             }
             (Role::Spill(_) | Role::Reload(_), ..) => Some(self.spill(inst, operands)?),
-            (_, Semantics::GetHardwareRegister, &[to], [Source::Constant(MICRO_ENGINE), ..]) if to == self.abi.frame_pointer => {
+            (_, Semantics::GetHardwareRegister, &[to], [Source::Constant(MICRO_ENGINE), ..])
+                if to == self.abi.frame_pointer =>
+            {
                 let is_compute = self.abi.dynamic_stack_start.map(|it| Source::Constant((it > 0).into()));
                 is_compute.map(|it| Meaning::new(Effect::Move, results, &[it]))
             }
             (_, Semantics::MoveShortIfFlag, &[to], &[Source::Constant(value)]) => {
-                let sources = [Source::Constant((value as i16).into()), Source::Registers(to), Source::Registers(Registers::SCC)];
+                let sources = [
+                    Source::Constant((value as i16).into()),
+                    Source::Registers(to),
+                    Source::Registers(Registers::SCC),
+                ];
                 Some(Meaning::new(Effect::Compute(machine::Alu::Select), results, &sources))
             }
             (_, Semantics::ReadFirstLane, [_], [_]) => whole(Effect::ReadFirstLane),

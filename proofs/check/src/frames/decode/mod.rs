@@ -23,21 +23,36 @@ impl<'a> FrameLowering<'a> {
     }
 
     /// The cases that must all hold. With dynamic VGPRs, a shader's stack starts further up on a compute queue than on others.
-    pub fn cases(before: &Function<'a>, after: &Function<'a>, cpu: &str) -> Result<Vec<FrameLowering<'a>>, Refusal> {
+    pub fn cases(
+        before: &Function<'a>,
+        after: &Function<'a>,
+        cpu: &str,
+    ) -> Result<Vec<FrameLowering<'a>>, Refusal> {
         match after.abi.reserved_scratch {
             0 => Ok(vec![FrameLowering::new(before, after, cpu)?]),
-            reserved => [reserved, 0].into_iter().map(|it| FrameLowering::starting_at(before, after, cpu, Some(it))).collect(),
+            reserved => [reserved, 0]
+                .into_iter()
+                .map(|it| FrameLowering::starting_at(before, after, cpu, Some(it)))
+                .collect(),
         }
     }
 
-    fn starting_at(before: &Function<'a>, after: &Function<'a>, cpu: &str, dynamic_stack_start: Option<u32>) -> Result<FrameLowering<'a>, Refusal> {
+    fn starting_at(
+        before: &Function<'a>,
+        after: &Function<'a>,
+        cpu: &str,
+        dynamic_stack_start: Option<u32>,
+    ) -> Result<FrameLowering<'a>, Refusal> {
         same_blocks(before, after)?;
         all_allocated(Side::Before, before)?;
         all_allocated(Side::After, after)?;
         let unknown = || {
             Refusal::unsupported(Side::Before, before, before.name, "the frames of this GPU are not known")
         };
-        let abi = code::Abi { dynamic_stack_start, ..abi::read(before, after, Processor::named(cpu).ok_or_else(unknown)?)? };
+        let abi = code::Abi {
+            dynamic_stack_start,
+            ..abi::read(before, after, Processor::named(cpu).ok_or_else(unknown)?)?
+        };
         let objects = Objects::read(before, after)?;
         let mut reader =
             Reader { side: Side::Before, function: before, abi: &abi, objects: &objects, masks: Vec::new() };

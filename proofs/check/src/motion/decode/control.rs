@@ -11,7 +11,10 @@ use crate::refusal::Refusal;
 impl<'f> Decoder<'f, '_> {
     pub(super) fn function(mut self) -> Result<Vec<Block>, Refusal> {
         let body = &self.function.body;
-        let start = |(position, it): (usize, &machine::Block)| Block { number: Some(it.number), position, ..Block::default() };
+        let start = |(position, it): (usize, &machine::Block)| {
+            let number = if self.has_same_edges { position as u32 } else { it.number };
+            Block { number: Some(number), position, ..Block::default() }
+        };
         self.blocks = body.blocks.iter().enumerate().map(start).collect();
         let ends = self.ends_of_ifs();
         for (position, block) in body.blocks.iter().enumerate() {
@@ -46,9 +49,13 @@ impl<'f> Decoder<'f, '_> {
         match inst.role() {
             Role::Branch(Branch::Always) => return Ok(Some(Exit::Jump(self.target(inst)?))),
             Role::Branch(Branch::OnExec { if_empty }) => self.branch(inst, exec, if_empty)?,
-            Role::Branch(Branch::OnVcc { if_empty }) => self.branch(inst, Span::VCC.part(0, exec.len), if_empty)?,
+            Role::Branch(Branch::OnVcc { if_empty }) => {
+                self.branch(inst, Span::VCC.part(0, exec.len), if_empty)?
+            }
             Role::Branch(Branch::OnScc { if_clear }) => self.branch(inst, Span::SCC, if_clear)?,
-            Role::Branch(Branch::Otherwise) => return Err(self.unsupported(inst.name, "this branch is not followed")),
+            Role::Branch(Branch::Otherwise) => {
+                return Err(self.unsupported(inst.name, "this branch is not followed"));
+            }
             Role::Return(exit) => {
                 self.inst(inst)?;
                 let returns = exit != machine::Exit::EndProgram;
@@ -63,7 +70,9 @@ impl<'f> Decoder<'f, '_> {
     }
 
     fn target(&self, inst: &Inst) -> Result<usize, Refusal> {
-        let block = |it: &Operand| if let OperandKind::Block(position) = it.kind { Some(position as usize) } else { None };
+        let block = |it: &Operand| {
+            if let OperandKind::Block(position) = it.kind { Some(position as usize) } else { None }
+        };
         let target = self.function.body.operands(inst).iter().find_map(block);
         target.ok_or_else(|| self.unsupported(inst.name, "where this leads is not known"))
     }
@@ -72,7 +81,8 @@ impl<'f> Decoder<'f, '_> {
     fn branch(&mut self, inst: &Inst, tested: Span, is_taken_if_zero: bool) -> Result<(), Refusal> {
         let (target, rest) = (self.target(inst)?, self.blocks.len());
         let ways = if is_taken_if_zero { [target, rest] } else { [rest, target] };
-        let is_undefined = self.function.body.operands(inst).iter().any(|it| it.has(Flags::UNDEF) && !it.is_exec());
+        let is_undefined =
+            self.function.body.operands(inst).iter().any(|it| it.has(Flags::UNDEF) && !it.is_exec());
         self.blocks[self.open].exit = Exit::Branch { tested, is_undefined, ways, inst: self.at };
         self.blocks.push(Block { position: self.blocks[self.open].position, ..Block::default() });
         self.open = rest;
@@ -108,7 +118,8 @@ impl<'f> Decoder<'f, '_> {
     fn is_written_earlier(&mut self, block: &machine::Block, mask: &Operand) -> bool {
         let body = &self.function.body;
         let writes = |it: &Operand| it.has(Flags::DEF) && it.virtual_number() == mask.virtual_number();
-        let mut writers = body.insts[block.insts.start..self.at].iter().filter(|it| body.operands(it).iter().any(writes));
+        let mut writers =
+            body.insts[block.insts.start..self.at].iter().filter(|it| body.operands(it).iter().any(writes));
         writers.any(|it| self.shared.remembered(it.name).behaviour != Behaviour::Phi)
     }
 
@@ -117,7 +128,12 @@ impl<'f> Decoder<'f, '_> {
         self.shared.units.of(Storage::Temporary(1), false, bytes)
     }
 
-    fn lower(&mut self, inst: &Inst<'f>, structured: Structured, ends: &[Option<usize>]) -> Result<(), Refusal> {
+    fn lower(
+        &mut self,
+        inst: &Inst<'f>,
+        structured: Structured,
+        ends: &[Option<usize>],
+    ) -> Result<(), Refusal> {
         let (body, exec) = (&self.function.body, self.shared.exec);
         let (active, temporary) = (Source::Units(exec), self.temporary(exec));
         match (structured, body.operands(inst)) {
@@ -137,7 +153,8 @@ impl<'f> Decoder<'f, '_> {
                 self.branch(inst, exec, true)
             }
             (Structured::IfBreak, [left, condition, earlier, ..]) => {
-                let (condition, earlier, left) = (self.source(condition)?, self.source(earlier)?, self.result(left)?);
+                let (condition, earlier, left) =
+                    (self.source(condition)?, self.source(earlier)?, self.result(left)?);
                 self.masks(Logic::And, temporary, [active, condition]);
                 self.masks(Logic::Or, left, [Source::Units(temporary), earlier]);
                 Ok(())
@@ -162,7 +179,8 @@ impl<'f> Decoder<'f, '_> {
     /// By virtual register, the block of the `SI_END_CF` that is its only reader.
     fn ends_of_ifs(&mut self) -> Vec<Option<usize>> {
         let body = &self.function.body;
-        let (mut ends, mut reads) = (vec![None; body.virtual_classes.len()], vec![0_u32; body.virtual_classes.len()]);
+        let (mut ends, mut reads) =
+            (vec![None; body.virtual_classes.len()], vec![0_u32; body.virtual_classes.len()]);
         for (at, inst) in body.insts.iter().enumerate().filter(|(_, it)| it.role() != Role::Debug) {
             let end = (self.structured(inst) == Some(Structured::End)).then(|| body.block_of(at));
             let sources = body.operands(inst).iter().filter(|it| !it.has(Flags::DEF));
@@ -180,12 +198,14 @@ impl<'f> Decoder<'f, '_> {
     fn all_lanes_return(&mut self, saved: &Operand, ends: &[Option<usize>]) -> bool {
         let body = &self.function.body;
         let Some(end) = saved.virtual_number().and_then(|it| *ends.get(it as usize)?) else { return false };
-        if !self.has_kills {
-            return true;
+        // Either mask is right. The proof is easiest with the pass's own, and that looks only at ends which it has yet to lower.
+        let position = self.blocks[self.open].position;
+        if end < position || !self.has_kills {
+            return end >= position;
         }
         let mut is_seen = vec![false; body.blocks.len()];
         is_seen[end] = true;
-        let mut pending = body.blocks[self.blocks[self.open].position].successors.to_vec();
+        let mut pending = body.blocks[position].successors.to_vec();
         while let Some(next) = pending.pop() {
             if !std::mem::replace(&mut is_seen[next], true) {
                 let block = &body.blocks[next];

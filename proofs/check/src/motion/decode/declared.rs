@@ -20,9 +20,11 @@ impl Decoder<'_, '_> {
 
     /// Follows the steps of `inst`. A result that is marked `undef` leaves the rest of its virtual register undefined.
     pub(super) fn undefine_after(&mut self, inst: &Inst) -> Result<(), Refusal> {
-        let (operands, is_believed) = (self.function.body.operands(inst), self.liveness == Liveness::Believed);
+        let (operands, is_believed) =
+            (self.function.body.operands(inst), self.liveness == Liveness::Believed);
+        let is_doubted = self.liveness == Liveness::Doubted;
         let ends_life = |it: &&Operand| match it.virtual_number() {
-            Some(_) => it.has(Flags::DEF | Flags::UNDEF),
+            Some(_) => it.has(Flags::DEF | Flags::UNDEF) && !is_doubted,
             None => is_believed && it.has(Flags::KILLED) && !inst.is_bundled,
         };
         let (mut wholes, mut results) = (SmallVec::<[Span; 2]>::new(), SmallVec::<[Span; 2]>::new());
@@ -30,21 +32,28 @@ impl Decoder<'_, '_> {
             wholes.extend(self.span(&operand.without_subregister().unwrap_or(*operand))?);
         }
         for operand in operands.iter().filter(|it| !wholes.is_empty() && it.has(Flags::DEF)) {
-            results.extend(self.span(operand)?.filter(|_| operand.is_explicit() || operand.virtual_number().is_none()));
+            results.extend(
+                self.span(operand)?.filter(|_| operand.is_explicit() || operand.virtual_number().is_none()),
+            );
         }
         self.undefine(&wholes, &results);
         Ok(())
     }
 
     pub(super) fn undefine_on_entry(&mut self, block: &Block) {
-        if self.liveness == Liveness::Ignored {
+        if self.liveness != Liveness::Believed {
             return;
         }
         let units = &self.shared.units;
-        let mut named = Vec::from_iter(self.function.body.operands.iter().filter_map(Operand::tuple).map(|it| units.of_tuple(it)));
+        let mut named = Vec::from_iter(
+            self.function.body.operands.iter().filter_map(Operand::tuple).map(|it| units.of_tuple(it)),
+        );
         named.sort_by_key(|it| (it.first, it.len));
         named.dedup();
-        let live = block.live_ins.iter().filter_map(|it| Some((it.register.tuple()?, it.halves.unwrap_or(u64::MAX))));
+        let live = block
+            .live_ins
+            .iter()
+            .filter_map(|it| Some((it.register.tuple()?, it.halves.unwrap_or(u64::MAX))));
         let live = live.flat_map(|(tuple, halves): (Tuple, u64)| {
             (0..).zip(tuple.registers()).filter(move |(at, _)| halves.unbounded_shr(2 * at) & 3 != 0)
         });

@@ -29,10 +29,13 @@ impl<'f> Decoder<'f, '_> {
             _ if inst.is_bundled && self.at < self.decoded_until => Ok(()),
             (Role::Bundle, _) => self.bundle(),
             (Role::Debug | Role::Kill | Role::Marker, _) | (_, Behaviour::Directive) => Ok(()),
+            // A pause or a hint, such as the prefetch mode that block placement sets around a loop.
+            (_, Behaviour::Event) if self.function.body.registers(inst).next().is_none() => Ok(()),
             (_, Behaviour::Unknown) => Err(self.unsupported(inst.name, "this opcode is not known")),
             _ if let Form::Dual(components) = &known.canonical.form => self.dual(inst, components),
             (role, behaviour) => {
-                let is_followed = self.moves(inst, behaviour, &operands)? || self.mask_operation(role, &operands)?;
+                let is_followed =
+                    self.moves(inst, behaviour, &operands)? || self.mask_operation(role, &operands)?;
                 if is_followed { Ok(()) } else { self.operation(inst, &known) }
             }
         }
@@ -40,18 +43,30 @@ impl<'f> Decoder<'f, '_> {
 
     /// Whether `inst` only moves values, which are then its steps.
     fn moves(&mut self, inst: &Inst, behaviour: Behaviour, operands: &[&Operand]) -> Result<bool, Refusal> {
-        let is_renaming = self.is_ssa && inst.role() == Role::Copy && operands.iter().all(|it| it.virtual_number().is_some());
+        let is_renaming = self.is_ssa
+            && inst.role() == Role::Copy
+            && operands.iter().all(|it| it.virtual_number().is_some());
         let in_all_lanes = inst.is(Traits::ALL_LANES) || is_renaming;
         let is_zero = |it: &Operand| it.immediate() == Some(0);
         let (to, from) = match (inst.role(), behaviour, operands) {
             (Role::Undefine, _, [result, ..]) => (self.result(result)?, Source::Undefined(0)),
-            (Role::Copy | Role::WholeWaveCopy | Role::VectorMove | Role::LeaveWholeWave | Role::LeaveWholeQuad, _, [to, from])
+            (
+                Role::Copy
+                | Role::WholeWaveCopy
+                | Role::VectorMove
+                | Role::LeaveWholeWave
+                | Role::LeaveWholeQuad,
+                _,
+                [to, from],
+            )
             | (Role::Bitwise { function: Logic::Move, .. }, _, [to, from])
             | (_, Behaviour::Move, [to, from]) => {
                 let from = self.source(from)?;
                 (self.result(to)?, from)
             }
-            (_, Behaviour::Move, [to, modifiers, from, selects]) if is_zero(modifiers) && is_zero(selects) => {
+            (_, Behaviour::Move, [to, modifiers, from, selects])
+                if is_zero(modifiers) && is_zero(selects) =>
+            {
                 let from = self.source(from)?;
                 (self.result(to)?, from)
             }
@@ -60,7 +75,8 @@ impl<'f> Decoder<'f, '_> {
             }
             // LLVM 19's form, which turns exec round for its second source.
             (Role::SetInactive, _, [to, active, inactive]) => {
-                let (sources, to, exec) = ([self.source(active)?, self.source(inactive)?], self.result(to)?, self.shared.exec);
+                let (sources, to, exec) =
+                    ([self.source(active)?, self.source(inactive)?], self.result(to)?, self.shared.exec);
                 for from in sources {
                     self.copy(to, from);
                     self.push(Action::Bitwise(Logic::Not), &[exec, Span::SCC], &[Source::Units(exec)]);
@@ -97,7 +113,9 @@ impl<'f> Decoder<'f, '_> {
             (Behaviour::Phi, [result, incoming @ ..]) => {
                 let mut sources = SmallVec::new();
                 for pair in incoming.chunks(2) {
-                    let [value, Operand { kind: OperandKind::Block(position), .. }] = pair else { return Ok(false) };
+                    let [value, Operand { kind: OperandKind::Block(position), .. }] = pair else {
+                        return Ok(false);
+                    };
                     sources.push((*position as usize, self.source(value)?));
                 }
                 let result = self.result(result)?;
@@ -111,7 +129,8 @@ impl<'f> Decoder<'f, '_> {
                 }
             }
             (Behaviour::Insert, [result, whole, part @ ..]) => {
-                let whole = if whole.immediate().is_some() { Source::Undefined(0) } else { self.source(whole)? };
+                let whole =
+                    if whole.immediate().is_some() { Source::Undefined(0) } else { self.source(whole)? };
                 let result = self.result(result)?;
                 let temporary = self.temporary(result);
                 self.copy(temporary, whole);
@@ -120,7 +139,9 @@ impl<'f> Decoder<'f, '_> {
             }
             (Behaviour::PackedMove, [result, low_modifiers, low, high_modifiers, high, rest @ ..]) => {
                 let (low, high) = (self.element(low, low_modifiers)?, self.element(high, high_modifiers)?);
-                let (Some(low), Some(high), true) = (low, high, rest.iter().all(|it| it.immediate() == Some(0))) else {
+                let (Some(low), Some(high), true) =
+                    (low, high, rest.iter().all(|it| it.immediate() == Some(0)))
+                else {
                     return Ok(false);
                 };
                 let result = self.result(result)?;
@@ -141,13 +162,18 @@ impl<'f> Decoder<'f, '_> {
                 self.copy(to, from);
                 Ok(())
             }
-            _ => Err(self.unsupported(self.function.body.insts[self.at].text, "this names no subregister of its result")),
+            _ => Err(self.unsupported(
+                self.function.body.insts[self.at].text,
+                "this names no subregister of its result",
+            )),
         }
     }
 
     /// The dword that a packed move takes from a source, unless its modifiers do more than pick one.
     fn element(&mut self, source: &Operand, modifiers: &Operand) -> Result<Option<Source>, Refusal> {
-        let Some(modifiers) = modifiers.immediate().filter(|it| it & !(OP_SEL | OP_SEL_HI) == 0) else { return Ok(None) };
+        let Some(modifiers) = modifiers.immediate().filter(|it| it & !(OP_SEL | OP_SEL_HI) == 0) else {
+            return Ok(None);
+        };
         let is_upper = modifiers & OP_SEL != 0;
         Ok(match self.source(source)? {
             Source::Units(span) if self.shared.units.bytes(span) == 2 * DWORD => {
@@ -163,7 +189,9 @@ impl<'f> Decoder<'f, '_> {
     fn mask_operation(&mut self, role: Role, operands: &[&Operand]) -> Result<bool, Refusal> {
         let [result, sources @ ..] = operands else { return Ok(false) };
         let action = match role {
-            Role::Bitwise { function: Logic::FirstIfFlag | Logic::SecondIfFlag | Logic::Move, .. } => return Ok(false),
+            Role::Bitwise { function: Logic::FirstIfFlag | Logic::SecondIfFlag | Logic::Move, .. } => {
+                return Ok(false);
+            }
             Role::Bitwise { function, .. } | Role::SaveExec { function, .. } => Action::Bitwise(function),
             Role::EnterWholeWave => Action::Bitwise(Logic::Or),
             Role::WholeQuads | Role::EnterWholeQuad => Action::WholeQuads,
@@ -172,7 +200,8 @@ impl<'f> Decoder<'f, '_> {
         if !result.has(Flags::DEF) || !(1..=2).contains(&sources.len()) {
             return Ok(false);
         }
-        let sources: SmallVec<[Source; 2]> = sources.iter().map(|it| self.source(it)).collect::<Result<_, _>>()?;
+        let sources: SmallVec<[Source; 2]> =
+            sources.iter().map(|it| self.source(it)).collect::<Result<_, _>>()?;
         let result = self.result(result)?;
         if result.is_vector || result.len > Span::EXEC.len {
             return Ok(false);

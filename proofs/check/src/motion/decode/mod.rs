@@ -13,7 +13,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavecheck_amd::banks::{DWORD, File};
 use wavecheck_amd::machine::{
-    Behaviour, CallMask, Canonical, FRAME_POINTER, Flags, Function, Inst, Role, Structured, Traits,
+    Behaviour, CallMask, Canonical, FRAME_POINTER, Flags, Function, Inst, MemoryFlags, Operand, Role,
+    Structured, Traits,
 };
 use wavecheck_core::lanes::WaveSize;
 
@@ -24,12 +25,17 @@ use crate::refusal::{Refusal, Side};
 /// Every callee gives these back, though no mask of a call says so.
 const STACK_POINTERS: [u16; 2] = [32, FRAME_POINTER];
 
-/// Whether the first function's physical registers are undefined wherever it declares them dead. A tuple's element may be
-/// read all the same. Reserved registers are never declared live, so believing this proves nothing.
+/// What to make of the flags by which LLVM records liveness. Only the first way proves anything.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Liveness {
+    /// Only the flag `undef` counts.
     Ignored,
+    /// The first function's physical registers are also undefined wherever it declares them dead. A tuple's element may be
+    /// read all the same. Reserved registers are never declared live.
     Believed,
+    /// Not even `undef` counts on the second function's results. A scheduler sets it from live intervals, which know of
+    /// undefined elements that the first function no longer shows.
+    Doubted,
 }
 
 /// What the two functions share.
@@ -56,6 +62,10 @@ struct Decoder<'f, 'n> {
     /// The size of each spill slot, as far as it is used.
     slot_bytes: FxHashMap<u32, u16>,
     has_kills: bool,
+    /// Whether both functions have the same edges, so that blocks go by their positions and not by their numbers.
+    has_same_edges: bool,
+    /// Whether it stores to an argument on the stack, as it may for a tail call.
+    writes_arguments: bool,
     /// Whether both functions are in SSA form, where a copy between virtual registers is only another name.
     is_ssa: bool,
     liveness: Liveness,
@@ -68,11 +78,17 @@ struct Decoder<'f, 'n> {
     decoded_until: usize,
 }
 
-pub(super) fn pair<'f>(before: &'f Function<'f>, after: &'f Function<'f>, liveness: Liveness) -> Result<Pair<'f>, Refusal> {
+pub(super) fn pair<'f>(
+    before: &'f Function<'f>,
+    after: &'f Function<'f>,
+    liveness: Liveness,
+) -> Result<Pair<'f>, Refusal> {
     let functions = [before, after];
     let units = Units::new(functions.iter().any(|it| has_halves(it)));
     let wave = functions.iter().find_map(|it| wave(it)).unwrap_or(WaveSize::W64);
-    let own = [(Canonical::SELECT, Name::SELECT)].into_iter().chain(Canonical::NOT_EQUAL.into_iter().zip(Name::NOT_EQUAL));
+    let own = [(Canonical::SELECT, Name::SELECT)]
+        .into_iter()
+        .chain(Canonical::NOT_EQUAL.into_iter().zip(Name::NOT_EQUAL));
     let mut shared = Numbering {
         named: FixedBitSet::with_capacity(units.physical_count()),
         units,
@@ -83,8 +99,33 @@ pub(super) fn pair<'f>(before: &'f Function<'f>, after: &'f Function<'f>, livene
     let mut blocks = |side, function: &'f Function<'f>| {
         let has_kills = function.body.insts.iter().any(|it| shared.is_kill(it));
         let slot_bytes = operand::slot_bytes(function);
-        let (is_ssa, liveness) = (before.is_ssa && after.is_ssa, if side == Side::Before { liveness } else { Liveness::Ignored });
-        Decoder { is_ssa, liveness, side, function, shared: &mut shared, slot_bytes, has_kills, blocks: Vec::new(), open: 0, at: 0, decoded_until: 0 }.function()
+        let (is_ssa, liveness) = (
+            before.is_ssa && after.is_ssa,
+            if (side == Side::Before) == (liveness == Liveness::Believed) {
+                liveness
+            } else {
+                Liveness::Ignored
+            },
+        );
+        let writes_arguments = function.body.accesses.iter().any(|it| {
+            it.flags.contains(MemoryFlags::STORE) && it.pointer_text().starts_with("%fixed-stack.")
+        });
+        Decoder {
+            has_same_edges: before.body.has_edges_of(&after.body),
+            writes_arguments,
+            is_ssa,
+            liveness,
+            side,
+            function,
+            shared: &mut shared,
+            slot_bytes,
+            has_kills,
+            blocks: Vec::new(),
+            open: 0,
+            at: 0,
+            decoded_until: 0,
+        }
+        .function()
     };
     let blocks = [blocks(Side::Before, before)?, blocks(Side::After, after)?];
     let mut functions = functions.into_iter();
@@ -97,9 +138,24 @@ pub(super) fn pair<'f>(before: &'f Function<'f>, after: &'f Function<'f>, livene
         sides,
         owed: shared.named_where(|file, number| owes(file, number) || is_stack_pointer(file, number)),
         exec: shared.exec,
+        moves_a_break: before.is_ssa && after.is_ssa && breaks(before) != breaks(after),
         units: shared.units,
         has_virtual_registers: before.body.operands.iter().any(|it| it.virtual_number().is_some()),
     })
+}
+
+/// The number of the block of each `SI_IF_BREAK`.
+fn breaks(function: &Function) -> Vec<u32> {
+    let body = &function.body;
+    let is_break = |it: &Inst| {
+        it.role() == Role::Unlowered
+            && it.is(Traits::SIDE_EFFECTS)
+            && Behaviour::of(it.name) == Behaviour::Structured(Structured::IfBreak)
+    };
+    (0..body.insts.len())
+        .filter(|&at| is_break(&body.insts[at]))
+        .map(|at| body.blocks[body.block_of(at)].number)
+        .collect()
 }
 
 fn is_stack_pointer(file: File, number: u16) -> bool {
@@ -115,17 +171,23 @@ fn has_halves(function: &Function) -> bool {
 fn wave(function: &Function) -> Option<WaveSize> {
     let body = &function.body;
     let of_mask = |inst: &Inst| {
-        let is_mask = |it: &&wavecheck_amd::machine::Operand| {
-            let file = it.tuple().map(|it| it.file).or(it.virtual_number().and_then(|it| Some(body.class(it)?.file)));
+        let is_mask = |it: &&Operand| {
+            let file = it
+                .tuple()
+                .map(|it| it.file)
+                .or(it.virtual_number().and_then(|it| Some(body.class(it)?.file)));
             file == Some(File::Scalar) && it.has(Flags::DEF | Flags::LEADING)
         };
-        let is_structured = || matches!(Behaviour::of(inst.name), Behaviour::Structured(Structured::If | Structured::IfBreak));
-        let gives_mask = inst.is(Traits::LANE_MASK) || inst.role() == Role::Unlowered && inst.is(Traits::SIDE_EFFECTS) && is_structured();
+        let is_structured = || {
+            matches!(Behaviour::of(inst.name), Behaviour::Structured(Structured::If | Structured::IfBreak))
+        };
+        let gives_mask = inst.is(Traits::LANE_MASK)
+            || inst.role() == Role::Unlowered && inst.is(Traits::SIDE_EFFECTS) && is_structured();
         let mask = body.operands(inst).iter().filter(|_| gives_mask).find(is_mask)?;
         WaveSize::new(8 * usize::from(body.bytes(mask)?.len))
     };
     let names_half_of_vcc = |inst: &Inst| {
-        let is_half = |it: &wavecheck_amd::machine::Operand| it.has(Flags::IMPLICIT) && it.register_name() == "$vcc_lo";
+        let is_half = |it: &Operand| it.has(Flags::IMPLICIT) && it.register_name() == "$vcc_lo";
         inst.role() == Role::VectorAlu && body.operands(inst).iter().any(is_half)
     };
     let by_vcc = || body.insts.iter().any(names_half_of_vcc).then_some(WaveSize::W32);
@@ -156,16 +218,21 @@ impl<'f> Numbering<'f> {
 
     fn named_where(&self, test: impl Fn(File, u16) -> bool) -> Vec<Unit> {
         let named = self.named.ones().map(|it| it as Unit);
-        named.filter(|&unit| self.units.register(unit).is_some_and(|(file, number)| test(file, number))).collect()
+        named
+            .filter(|&unit| self.units.register(unit).is_some_and(|(file, number)| test(file, number)))
+            .collect()
     }
 
     fn clobbered(&self, mask: &CallMask) -> Vec<Unit> {
         let preserves = |file, number: u16| match mask {
             CallMask::Convention(preserved) => preserved.contains(file, number),
-            CallMask::Listed(tuples) => tuples.iter().any(|it| it.file == file && it.bytes.offset == number * DWORD),
+            CallMask::Listed(tuples) => {
+                tuples.iter().any(|it| it.file == file && it.bytes.offset == number * DWORD)
+            }
             CallMask::Unknown => false,
         };
-        let mut lost = self.named_where(|file, number| !preserves(file, number) && !is_stack_pointer(file, number));
+        let mut lost =
+            self.named_where(|file, number| !preserves(file, number) && !is_stack_pointer(file, number));
         lost.extend([Span::SCC.first, Span::M0.first]);
         lost
     }

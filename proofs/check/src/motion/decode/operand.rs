@@ -2,7 +2,9 @@
 
 use rustc_hash::FxHashMap;
 use wavecheck_amd::banks::{DWORD, File};
-use wavecheck_amd::machine::{Bytes, Flags, Function, Inst, Operand, OperandKind, Physical, Register, Role, SpillTo};
+use wavecheck_amd::machine::{
+    Bytes, Flags, Function, Inst, Operand, OperandKind, Physical, Register, Role, SpillTo,
+};
 
 use super::Decoder;
 use crate::motion::code::Source;
@@ -11,7 +13,9 @@ use crate::refusal::Refusal;
 
 /// The slot of a spill or a reload, and its bytes there.
 fn slot(function: &Function, inst: &Inst) -> Option<(u32, Bytes)> {
-    let [register, Operand { kind: OperandKind::Stack(object), .. }, rest @ ..] = function.body.operands(inst) else {
+    let [register, Operand { kind: OperandKind::Stack(object), .. }, rest @ ..] =
+        function.body.operands(inst)
+    else {
         return None;
     };
     // Only the spill of a vector has an offset, which follows the stack pointer.
@@ -39,7 +43,8 @@ impl Decoder<'_, '_> {
             Register::Virtual { number, part } => {
                 let whole = self.whole_virtual(operand, number)?;
                 let bytes = self.function.body.bytes(operand);
-                let bytes = bytes.ok_or_else(|| self.unsupported(operand.text, "this register has no such part"))?;
+                let bytes =
+                    bytes.ok_or_else(|| self.unsupported(operand.text, "this register has no such part"))?;
                 if !whole.is_vector && part.is_some_and(|it| it.offset % DWORD != 0) {
                     return Err(self.unsupported(operand.text, "the upper half of an SGPR is not followed"));
                 }
@@ -49,7 +54,11 @@ impl Decoder<'_, '_> {
                 let span = self.shared.units.of_tuple(tuple);
                 self.shared.named.insert_range(span.first as usize..span.units().end as usize);
                 // In wave32 an implicit `$vcc` means its lower half.
-                if span == Span::VCC && operand.has(Flags::IMPLICIT) { span.part(0, self.shared.exec.len) } else { span }
+                if span == Span::VCC && operand.has(Flags::IMPLICIT) {
+                    span.part(0, self.shared.exec.len)
+                } else {
+                    span
+                }
             }
             Register::Physical(Physical::Exec(_)) if operand.has(Flags::IMPLICIT) => self.shared.exec,
             Register::Physical(Physical::Exec(bytes)) => of_pair(Span::EXEC, bytes),
@@ -57,14 +66,17 @@ impl Decoder<'_, '_> {
             Register::Physical(Physical::Scc) => Span::SCC,
             Register::Physical(Physical::M0) => Span::M0,
             Register::Physical(Physical::Mode) => Span::MODE,
-            Register::Physical(Physical::Null | Physical::Placeholder | Physical::ReadOnly | Physical::Other) => return Ok(None),
+            Register::Physical(
+                Physical::Null | Physical::Placeholder | Physical::ReadOnly | Physical::Other,
+            ) => return Ok(None),
         };
         Ok(Some(span))
     }
 
     fn whole_virtual(&mut self, operand: &Operand, number: u32) -> Result<Span, Refusal> {
         let class = self.function.body.class(number);
-        let class = class.ok_or_else(|| self.unsupported(operand.text, "the class of this register is not known"))?;
+        let class =
+            class.ok_or_else(|| self.unsupported(operand.text, "the class of this register is not known"))?;
         Ok(self.shared.units.of(Storage::Virtual(number), class.file != File::Scalar, class.bytes))
     }
 
@@ -83,15 +95,17 @@ impl Decoder<'_, '_> {
                 _ => Source::Symbol(self.shared.name(operand.register_name())),
             },
             // A pass may renumber these. Where a branch leads is compared by other means.
-            (None, OperandKind::Block(_) | OperandKind::Metadata | OperandKind::CallMask(_)) => Source::Constant(0),
+            (None, OperandKind::Block(_) | OperandKind::Metadata | OperandKind::CallMask(_)) => {
+                Source::Constant(0)
+            }
             (None, _) => Source::Symbol(self.shared.name(operand.text)),
         })
     }
 
     /// The units of the slot that a spill or a reload moves `registers` to or from.
     pub(super) fn slot(&mut self, inst: &Inst, is_vector: bool) -> Result<Span, Refusal> {
-        let (object, bytes) =
-            slot(self.function, inst).ok_or_else(|| self.unsupported(inst.text, "this names no spill slot"))?;
+        let (object, bytes) = slot(self.function, inst)
+            .ok_or_else(|| self.unsupported(inst.text, "this names no spill slot"))?;
         let whole = self.shared.units.of(Storage::Slot(object), is_vector, self.slot_bytes[&object]);
         Ok(self.shared.units.within(whole, bytes))
     }

@@ -2,8 +2,8 @@
 
 use smallvec::{SmallVec, smallvec};
 use wavecheck_amd::machine::{
-    Behaviour, Canonical, Component, Exit, Flags, Form, Inst, MemoryFlags, Operand, OperandKind, Physical, Pointer,
-    Role, Semantics, Traits,
+    Behaviour, Canonical, Component, Exit, Flags, Form, Inst, MemoryFlags, Operand, OperandKind, Physical,
+    Pointer, Role, Semantics, Traits, Tuple,
 };
 
 use super::{Decoder, Known};
@@ -35,7 +35,9 @@ fn with_modifiers(sources: &mut Sources) {
     if let [a, b, c] = sources[..] {
         // An immediate is printed with or without a sign, and a move of it gives the former.
         let [a, b, c] = [a, b, c].map(|it| match it {
-            Source::Constant(value) if let Ok(bits) = u32::try_from(value) => Source::Constant(bits.cast_signed().into()),
+            Source::Constant(value) if let Ok(bits) = u32::try_from(value) => {
+                Source::Constant(bits.cast_signed().into())
+            }
             _ => it,
         });
         let none = Source::Constant(0);
@@ -71,7 +73,9 @@ impl<'f> Decoder<'f, '_> {
             _ => {}
         }
         let mut operation = self.classify(inst, known);
-        if let Some(mask) = operands.iter().find_map(|it| if let OperandKind::CallMask(mask) = it.kind { Some(mask) } else { None })
+        if let Some(mask) = operands
+            .iter()
+            .find_map(|it| if let OperandKind::CallMask(mask) = it.kind { Some(mask) } else { None })
             && inst.role() == Role::Call
         {
             return self.call(inst, operation, mask as usize, sources);
@@ -91,17 +95,34 @@ impl<'f> Decoder<'f, '_> {
     }
 
     /// Whether an implicit operand is one that the instruction computes with. Others only keep a tuple alive for LLVM.
-    fn is_meant(&mut self, inst: &Inst, form: &Form, operand: &Operand, results: &[Span]) -> Result<bool, Refusal> {
+    fn is_meant(
+        &mut self,
+        inst: &Inst,
+        form: &Form,
+        operand: &Operand,
+        results: &[Span],
+    ) -> Result<bool, Refusal> {
         let Some(span) = self.span(operand)? else { return Ok(false) };
-        let has_hidden_operands = matches!(inst.role(), Role::Return(_) | Role::InlineAsm) || *form == Form::Indexed;
+        let has_hidden_operands =
+            matches!(inst.role(), Role::Return(_) | Role::InlineAsm) || *form == Form::Indexed;
         Ok(match operand.physical() {
-            Some(Physical::Exec(_)) => operand.has(Flags::DEF) && self.function.body.writes_exec(inst) && !results.contains(&span),
+            Some(Physical::Exec(_)) => {
+                operand.has(Flags::DEF) && self.function.body.writes_exec(inst) && !results.contains(&span)
+            }
             // What it clobbers depends on how it is expanded.
             _ if *form == Form::RelativeAddress || *form == Form::SetInactive => false,
             _ if has_hidden_operands || operand.has(Flags::TIED) => true,
             Some(Physical::Tuple(_)) | None => {
-                let is_part_named = || self.explicit(inst).iter().any(|it| it.tuple().is_some() && it.has(Flags::DEF) && results.iter().any(|it| it.overlaps(span)));
-                span.first == Span::VCC.first && inst.role() == Role::VectorAlu && !(operand.has(Flags::DEF) && is_part_named())
+                let is_part_named = || {
+                    self.explicit(inst).iter().any(|it| {
+                        it.tuple().is_some()
+                            && it.has(Flags::DEF)
+                            && results.iter().any(|it| it.overlaps(span))
+                    })
+                };
+                span.first == Span::VCC.first
+                    && inst.role() == Role::VectorAlu
+                    && !(operand.has(Flags::DEF) && is_part_named())
             }
             Some(_) => true,
         })
@@ -111,25 +132,40 @@ impl<'f> Decoder<'f, '_> {
         let body = &self.function.body;
         let accesses = body.accesses(inst);
         let flags = accesses.iter().fold(MemoryFlags::empty(), |all, it| all | it.flags);
+        let is_constant = || {
+            !accesses.is_empty() && !self.writes_arguments && accesses.iter().all(|it| it.may_be_constant())
+        };
         let effect = match known.behaviour {
             _ if inst.role() == Role::InlineAsm => {
-                if body.has_side_effects(inst) || body.touches_memory(inst) { Effect::Barrier } else { Effect::None }
+                if body.has_side_effects(inst) || body.touches_memory(inst) {
+                    Effect::Barrier
+                } else {
+                    Effect::None
+                }
             }
             Behaviour::Barrier | Behaviour::Kill => Effect::Barrier,
             _ if flags.contains(MemoryFlags::ATOMIC) => Effect::Barrier,
             Behaviour::Event => Effect::Event,
             Behaviour::Store => Effect::Store,
             _ if flags.intersects(MemoryFlags::STORE | MemoryFlags::VOLATILE) => Effect::Store,
-            Behaviour::Load { .. } if !body.loads_invariant_memory(inst) => Effect::Load,
+            Behaviour::Load { .. } if !body.loads_invariant_memory(inst) && !is_constant() => Effect::Load,
             _ => Effect::None,
         };
-        let is_masked = body.operands(inst).iter().any(Operand::is_exec) || matches!(inst.role(), Role::Call | Role::Return(Exit::ToCaller | Exit::TailCall) | Role::Copy);
-        let crosses_lanes = matches!(known.behaviour, Behaviour::CrossLane | Behaviour::Load { crosses_lanes: true });
+        // What has no operand of its own, such as `SI_EARLY_TERMINATE_SCC0`, is for the wave as a whole.
+        let has_lanes = body.operands(inst).iter().any(Operand::is_exec)
+            && body.operands(inst).iter().any(Operand::is_explicit);
+        let is_masked = has_lanes
+            || matches!(inst.role(), Role::Call | Role::Return(Exit::ToCaller | Exit::TailCall) | Role::Copy);
+        let crosses_lanes =
+            matches!(known.behaviour, Behaviour::CrossLane | Behaviour::Load { crosses_lanes: true });
         let is_by_lane = matches!(known.behaviour, Behaviour::WriteLane | Behaviour::ReadLane);
         let is_from_stack = accesses.iter().any(|it| matches!(it.pointer, Pointer::Stack(_)));
         Operation {
             effect,
-            depends_on_exec: is_masked && (crosses_lanes || inst.role() == Role::Copy || !matches!(effect, Effect::None | Effect::Load)),
+            depends_on_exec: is_masked
+                && (crosses_lanes
+                    || inst.role() == Role::Copy
+                    || !matches!(effect, Effect::None | Effect::Load)),
             writes_all_lanes: is_by_lane,
             gives_lane_mask: inst.is(Traits::LANE_MASK),
             takes_lane_mask: known.canonical.takes_lane_mask,
@@ -141,7 +177,13 @@ impl<'f> Decoder<'f, '_> {
     }
 
     /// A call reads its arguments, clobbers registers and then gives its results.
-    fn call(&mut self, inst: &Inst<'f>, operation: Operation, mask: usize, mut sources: Sources) -> Result<(), Refusal> {
+    fn call(
+        &mut self,
+        inst: &Inst<'f>,
+        operation: Operation,
+        mask: usize,
+        mut sources: Sources,
+    ) -> Result<(), Refusal> {
         let (mut results, mut kept) = (SmallVec::<[Span; 4]>::new(), None);
         for operand in self.function.body.operands(inst).iter().filter(|it| !it.is_exec()) {
             match self.span(operand)? {
@@ -154,10 +196,14 @@ impl<'f> Decoder<'f, '_> {
                 _ => {}
             }
         }
-        sources.push(Source::Units(self.shared.units.of_tuple(wavecheck_amd::machine::Tuple::sgpr(super::STACK_POINTERS[0]))));
+        sources.push(Source::Units(self.shared.units.of_tuple(Tuple::sgpr(super::STACK_POINTERS[0]))));
         self.push(Action::Operate(operation), &results, &sources);
         results.extend(kept);
-        self.push(Action::Clobber(mask), &[], &SmallVec::<[Source; 4]>::from_iter(results.into_iter().map(Source::Units)));
+        self.push(
+            Action::Clobber(mask),
+            &[],
+            &SmallVec::<[Source; 4]>::from_iter(results.into_iter().map(Source::Units)),
+        );
         Ok(())
     }
 
@@ -166,8 +212,12 @@ impl<'f> Decoder<'f, '_> {
         if let Some(value) = operand.immediate() {
             return [Source::Constant(value), Source::Constant(0)];
         }
-        let split = |sign: &str| operand.text.rsplit_once(sign).and_then(|(symbol, it)| Some((symbol, it.parse::<i64>().ok()?)));
-        let (symbol, offset) = split(" + ").or(split(" - ").map(|(it, offset)| (it, offset.wrapping_neg()))).unwrap_or((operand.text, 0));
+        let split = |sign: &str| {
+            operand.text.rsplit_once(sign).and_then(|(symbol, it)| Some((symbol, it.parse::<i64>().ok()?)))
+        };
+        let (symbol, offset) = split(" + ")
+            .or(split(" - ").map(|(it, offset)| (it, offset.wrapping_neg())))
+            .unwrap_or((operand.text, 0));
         [Source::Symbol(self.shared.name(symbol)), Source::Constant(offset.wrapping_sub(bias))]
     }
 
@@ -177,16 +227,29 @@ impl<'f> Decoder<'f, '_> {
         let body = &self.function.body;
         let count = body.insts[self.at + 1..].iter().take_while(|it| it.is_bundled).count();
         let [first, rest @ ..] = &body.insts[self.at + 1..][..count] else { return Ok(()) };
-        let (Semantics::ProgramCounter, [counter, ..]) = (first.opcode.semantics, body.operands(first)) else { return Ok(()) };
+        let (Semantics::ProgramCounter, [counter, ..]) = (first.opcode.semantics, body.operands(first))
+        else {
+            return Ok(());
+        };
         let (result, mut sources, mut distance) = (self.result(counter)?, Sources::new(), 0);
         let mut halves = [result.part(0, 1), result.part(1, 1)].into_iter();
         for (index, inst) in rest.iter().enumerate() {
             let operands = self.explicit(inst);
-            let [Some(to), Some(from)] = [0, 1].map(|at| self.span(operands.get(at)?).ok().flatten()) else { return Ok(()) };
-            let is_addition = |half| Canonical::ADD_TO_ADDRESS[if to == result { 2 } else { half }] == inst.name;
+            let [Some(to), Some(from)] = [0, 1].map(|at| self.span(operands.get(at)?).ok().flatten()) else {
+                return Ok(());
+            };
+            let is_addition =
+                |half| Canonical::ADD_TO_ADDRESS[if to == result { 2 } else { half }] == inst.name;
             match operands[..] {
-                [_, _] if index == 0 && inst.name == Canonical::EXTEND_ADDRESS && [to, from] == [result.part(1, 1); 2] => {}
-                [_, _, symbol] if to == from && is_addition(sources.len() / 2 % 2) && (to == result || halves.next() == Some(to)) => {
+                [_, _]
+                    if index == 0
+                        && inst.name == Canonical::EXTEND_ADDRESS
+                        && [to, from] == [result.part(1, 1); 2] => {}
+                [_, _, symbol]
+                    if to == from
+                        && is_addition(sources.len() / 2 % 2)
+                        && (to == result || halves.next() == Some(to)) =>
+                {
                     sources.extend(self.symbol_and_offset(symbol, distance + LITERAL_OFFSET));
                     distance += LITERAL_OFFSET;
                 }
@@ -209,7 +272,8 @@ impl<'f> Decoder<'f, '_> {
         let results = [self.result(operands[0])?, self.result(operands[1])?];
         let (waiting, mut rest) = (self.temporary(results[0]), operands[2..].iter());
         for (component, result) in components.iter().zip([waiting, results[1]]) {
-            let mut sources: Sources = rest.by_ref().take(component.sources).map(|it| self.source(it)).collect::<Result<_, _>>()?;
+            let mut sources: Sources =
+                rest.by_ref().take(component.sources).map(|it| self.source(it)).collect::<Result<_, _>>()?;
             if let [only] = sources[..] {
                 self.copy(result, only);
                 continue;
@@ -221,7 +285,15 @@ impl<'f> Decoder<'f, '_> {
             }
             sources.extend(component.reads_vcc.then_some(Source::Units(Span::VCC.part(0, 1))));
             sources.extend(component.reads_mode.then_some(Source::Units(Span::MODE)));
-            self.push(Action::Operate(Operation { commutes, takes_lane_mask: known.canonical.takes_lane_mask, ..plain(known.name) }), &[result], &sources);
+            self.push(
+                Action::Operate(Operation {
+                    commutes,
+                    takes_lane_mask: known.canonical.takes_lane_mask,
+                    ..plain(known.name)
+                }),
+                &[result],
+                &sources,
+            );
         }
         self.copy(results[0], Source::Units(waiting));
         Ok(())
