@@ -48,6 +48,7 @@ struct Entry {
 pub(crate) struct Conditions {
     entries: Vec<Entry>,
     is_too_high: bool,
+    max_results: usize,
     unique: FxHashMap<Node, Condition>,
     chosen: FxHashMap<[Condition; 3], Condition>,
     /// Needs come in runs with one condition, so the same choice is often asked for again.
@@ -78,6 +79,7 @@ impl Conditions {
         Conditions {
             entries: vec![leaf(Condition::NEVER), leaf(Condition::ALWAYS)],
             is_too_high: false,
+            max_results: MAX_RESULTS,
             unique: roomy(),
             chosen: roomy(),
             last_chosen: ([Condition::NEVER; 3], Condition::NEVER),
@@ -85,8 +87,13 @@ impl Conditions {
         }
     }
 
+    /// Makes them exhausted sooner.
+    pub(crate) fn limit(&mut self, results: usize) {
+        self.max_results = results.min(MAX_RESULTS);
+    }
+
     pub(crate) fn is_exhausted(&self) -> bool {
-        self.is_too_high || self.chosen.len().max(self.entries.len()) > MAX_RESULTS
+        self.is_too_high || self.chosen.len().max(self.entries.len()) > self.max_results
     }
 
     pub(crate) fn is_set(&mut self, bit: Bit) -> Condition {

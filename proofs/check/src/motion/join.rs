@@ -118,6 +118,7 @@ pub(super) fn join(terms: &mut Terms, layout: Layout, edges: &[&State]) -> (Stat
             adopted = twin
                 .or(fitting.iter().copied().find(|&it| incoming[it] == *own))
                 .or(fitting.first().copied());
+            is_guess |= adopted.is_some_and(|it| incoming[it] != *own && twin.is_none());
             is_guess |=
                 twin.is_none() && fitting.iter().any(|&it| values[it].term != values[fitting[0]].term);
         }

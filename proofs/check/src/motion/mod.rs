@@ -31,7 +31,7 @@ mod units;
 mod value;
 mod verdict;
 
-use wavecheck_amd::machine::Function;
+use wavecheck_amd::machine::{Flags, Function};
 
 use code::Pair;
 use decode::Liveness;
@@ -44,7 +44,7 @@ pub fn check(before: &Function, after: &Function) -> Result<(), Failure> {
     let pair = decode::pair(before, after, Liveness::Ignored)?;
     let Err(failure) = search(&pair) else { return Ok(()) };
     let excuse = match pair.has_virtual_registers {
-        true => is_only_reordered(before, after).then_some(Liveness::Doubted),
+        true => may_only_reorder(before, after).then_some(Liveness::Doubted),
         false => before.body.blocks.iter().any(|it| !it.live_ins.is_empty()).then_some(Liveness::Believed),
     };
     let holds_with = |liveness| decode::pair(before, after, liveness).is_ok_and(|it| search(&it).is_ok());
@@ -61,19 +61,18 @@ pub fn check(before: &Function, after: &Function) -> Result<(), Failure> {
     })
 }
 
-fn is_only_reordered(before: &Function, after: &Function) -> bool {
-    before.body.has_edges_of(&after.body) && before.body.insts.len() == after.body.insts.len()
+/// Whether the first function already fills its tuples in place, and the second has the same blocks.
+fn may_only_reorder(before: &Function, after: &Function) -> bool {
+    before.body.has_edges_of(&after.body)
+        && before.body.operands.iter().any(|it| it.has(Flags::DEF | Flags::UNDEF))
 }
 
 /// Any of these attempts that succeeds is a proof. The likeliest comes first, and tells of a failure.
 fn search(pair: &Pair) -> Result<(), Failure> {
-    let (by_joins, by_branches) = ((Cuts::AtJoins, Order::ByAliasing), (Cuts::AtBranches, Order::ByAliasing));
-    let in_order = (Cuts::AtBranches, Order::Total);
-    let keeps_blocks = pair.has_virtual_registers || pair.sides[0].body.has_edges_of(pair.sides[1].body);
     let attempts =
-        if keeps_blocks { [by_joins, by_branches, in_order] } else { [by_branches, in_order, by_joins] };
+        [Cuts::AtJoins, Cuts::AtBranches].map(|cuts| [(cuts, Order::ByAliasing), (cuts, Order::Total)]);
     let mut failure = None;
-    for (cuts, order) in attempts {
+    for (cuts, order) in attempts.into_iter().flatten() {
         match Product::new(pair, cuts).and_then(|product| proof::prove(pair, &product, order)) {
             Ok(()) => return Ok(()),
             // Before allocation no pass merges or duplicates tails, so the other attempts would only take time.

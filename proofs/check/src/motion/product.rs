@@ -44,6 +44,13 @@ pub(super) struct Edge {
     pub(super) entered: [SmallVec<[usize; 2]>; 2],
 }
 
+/// What a walk along both functions has come to.
+enum Walk {
+    Done(Product),
+    /// The numbers of the cuts that one function came to without the other.
+    Unshared(FxHashSet<u32>),
+}
+
 /// One function's control flow.
 struct Flow<'p> {
     code: &'p Code<'p>,
@@ -52,10 +59,10 @@ struct Flow<'p> {
 }
 
 impl<'p> Flow<'p> {
-    fn new(code: &'p Code, cuts: Cuts) -> Flow<'p> {
+    fn new(code: &'p Code, folds_branches: bool) -> Flow<'p> {
         let exits = code.blocks.iter().map(|it| it.exit).collect();
         let mut flow = Flow { code, exits, is_cut: vec![false; code.blocks.len()] };
-        if cuts == Cuts::AtBranches {
+        if folds_branches {
             for block in flow.reachable() {
                 if let Exit::Branch { ways, .. } = flow.exits[block]
                     && let [first, second] = ways.map(|it| flow.destination(it))
@@ -74,21 +81,21 @@ impl<'p> Flow<'p> {
         postorder(self.exits.len(), |block| self.exits[block].successors().iter().copied())
     }
 
-    /// The numbers of the blocks with several predecessors.
-    fn joins(&self) -> FxHashSet<u32> {
+    /// The blocks with several predecessors, by their numbers. Those that share a number are left out.
+    fn joins(&self) -> FxHashMap<u32, usize> {
         let mut counts = vec![0_u32; self.exits.len()];
         counts[0] = 1;
         self.reachable()
             .into_iter()
             .flat_map(|it| self.exits[it].successors())
             .for_each(|&it| counts[it] += 1);
-        self.code
-            .blocks
-            .iter()
-            .zip(counts)
-            .filter(|(_, count)| *count > 1)
-            .filter_map(|(it, _)| it.number)
-            .collect()
+        let mut joins = FxHashMap::default();
+        for (block, data) in self.code.blocks.iter().enumerate().filter(|&(block, _)| counts[block] > 1) {
+            if let Some(number) = data.number {
+                joins.entry(number).and_modify(|it| *it = None).or_insert(Some(block));
+            }
+        }
+        joins.into_iter().filter_map(|(number, block)| Some((number, block?))).collect()
     }
 
     fn branches(&self) -> usize {
@@ -140,60 +147,76 @@ impl<'p> Flow<'p> {
 
 impl Product {
     pub(super) fn new(pair: &Pair, cuts: Cuts) -> Result<Product, Failure> {
-        let mut flows = pair.sides.each_ref().map(|it| Flow::new(it, cuts));
-        if cuts == Cuts::AtJoins {
-            let common = &flows[0].joins() & &flows[1].joins();
-            for flow in &mut flows {
-                flow.is_cut = flow
-                    .code
-                    .blocks
-                    .iter()
-                    .map(|it| it.number.is_some_and(|it| common.contains(&it)))
-                    .collect();
+        // Before allocation a block that is empty in one function may have copies in the other.
+        let mut flows = pair
+            .sides
+            .each_ref()
+            .map(|it| Flow::new(it, cuts == Cuts::AtBranches || !pair.has_virtual_registers));
+        let joins = flows.each_ref().map(Flow::joins);
+        let mut common = FxHashSet::from_iter(
+            joins[0].keys().copied().filter(|it| cuts == Cuts::AtJoins && joins[1].contains_key(it)),
+        );
+        loop {
+            for (flow, joins) in flows.iter_mut().zip(&joins) {
+                flow.is_cut.fill(false);
+                common.iter().for_each(|number| flow.is_cut[joins[number]] = true);
+            }
+            match walk(&flows)? {
+                Walk::Done(product) => return Ok(product),
+                // The pass has duplicated these into some of their predecessors.
+                Walk::Unshared(numbers) => common.retain(|it| !numbers.contains(it)),
             }
         }
-        let (mut starts, mut indices) = (vec![[0, 0]], FxHashMap::default());
-        let (mut nodes, mut is_doubtful) = (Vec::new(), flows[1].branches() < flows[0].branches());
-        while let Some(&start) = starts.get(nodes.len()) {
-            if nodes.len() > MAX_NODES_PER_BLOCK * (flows[0].exits.len() + flows[1].exits.len()) {
-                return Err(Undecided::OtherBranches.into());
-            }
-            let at_cut = [0, 1].map(|side| flows[side].is_cut[start[side]]);
-            let waits = [at_cut[0] && !at_cut[1], at_cut[1] && !at_cut[0]];
-            let [(ours, our_exit), (theirs, their_exit)] = [0, 1].map(|side| {
-                if waits[side] {
-                    (Vec::new(), Exit::Jump(start[side]))
-                } else {
-                    flows[side].path(start[side])
-                }
-            });
-            match (our_exit, their_exit) {
-                (Exit::Jump(ours), Exit::Jump(theirs)) => {
-                    let numbers = [(0, ours), (1, theirs)].map(|(side, it)| {
-                        pair.sides[side].blocks[it].number.filter(|_| flows[side].is_cut[it])
-                    });
-                    is_doubtful |= numbers[0].is_none() || numbers[0] != numbers[1];
-                }
-                (Exit::Branch { tested: ours, .. }, Exit::Branch { tested: theirs, .. })
-                    if ours == theirs => {}
-                (Exit::Return { .. } | Exit::End, Exit::Return { .. } | Exit::End) => {}
-                _ => return Err(Undecided::OtherBranches.into()),
-            }
-            let edge = |(&ours, &theirs): (&usize, &usize)| {
-                let entered = [(0, ours), (1, theirs)]
-                    .map(|(side, it)| if waits[side] { SmallVec::new() } else { flows[side].enter(it) });
-                let next = [0, 1].map(|side| entered[side].last().copied().unwrap_or(start[side]));
-                let to = *indices.entry(next).or_insert_with(|| {
-                    starts.push(next);
-                    starts.len() - 1
-                });
-                Edge { to, entered }
-            };
-            let edges = our_exit.successors().iter().zip(their_exit.successors()).map(edge).collect();
-            nodes.push(Node { start, paths: [ours, theirs], edges });
-        }
-        Ok(Product { nodes: in_reverse_postorder(nodes), is_doubtful })
     }
+}
+
+fn walk(flows: &[Flow; 2]) -> Result<Walk, Undecided> {
+    let (mut starts, mut indices, mut unshared) = (vec![[0, 0]], FxHashMap::default(), FxHashSet::default());
+    let (mut nodes, mut is_doubtful) = (Vec::new(), flows[1].branches() < flows[0].branches());
+    let cut = |side: usize, block: usize| {
+        flows[side].code.blocks[block].number.filter(|_| flows[side].is_cut[block])
+    };
+    while let Some(&start) = starts.get(nodes.len()) {
+        if nodes.len() > MAX_NODES_PER_BLOCK * (flows[0].exits.len() + flows[1].exits.len()) {
+            return Err(Undecided::OtherBranches);
+        }
+        let at_cut = [0, 1].map(|side| cut(side, start[side]));
+        let waits = at_cut.map(|it| it.is_some() && at_cut[0] != at_cut[1]);
+        let [(ours, our_exit), (theirs, their_exit)] = [0, 1].map(|side| {
+            if waits[side] { (Vec::new(), Exit::Jump(start[side])) } else { flows[side].path(start[side]) }
+        });
+        let stops = [(0, our_exit), (1, their_exit)]
+            .map(|(side, exit)| if let Exit::Jump(next) = exit { cut(side, next) } else { None });
+        let mut successors = our_exit.successors();
+        match (our_exit, their_exit) {
+            _ if stops[0] != stops[1] => {
+                // Where both have stopped, the first function is the one that still has every join.
+                unshared.extend(stops[0].or(stops[1]));
+                successors = &[];
+            }
+            (Exit::Jump(_), Exit::Jump(_)) => is_doubtful |= stops[0].is_none(),
+            (Exit::Branch { tested: ours, .. }, Exit::Branch { tested: theirs, .. }) if ours == theirs => {}
+            (Exit::Return { .. } | Exit::End, Exit::Return { .. } | Exit::End) => {}
+            _ => return Err(Undecided::OtherBranches),
+        }
+        let edge = |(&ours, &theirs): (&usize, &usize)| {
+            let entered = [(0, ours), (1, theirs)]
+                .map(|(side, it)| if waits[side] { SmallVec::new() } else { flows[side].enter(it) });
+            let next = [0, 1].map(|side| entered[side].last().copied().unwrap_or(start[side]));
+            let to = *indices.entry(next).or_insert_with(|| {
+                starts.push(next);
+                starts.len() - 1
+            });
+            Edge { to, entered }
+        };
+        let edges = successors.iter().zip(their_exit.successors()).map(edge).collect();
+        nodes.push(Node { start, paths: [ours, theirs], edges });
+    }
+    Ok(if unshared.is_empty() {
+        Walk::Done(Product { nodes: in_reverse_postorder(nodes), is_doubtful })
+    } else {
+        Walk::Unshared(unshared)
+    })
 }
 
 fn in_reverse_postorder(nodes: Vec<Node>) -> Vec<Node> {

@@ -21,6 +21,10 @@ use crate::refusal::Side;
 /// Each sweep but the last weakens an invariant, and real loops take a handful.
 const MAX_SWEEPS: usize = 200;
 
+/// The work on lane masks may grow only as the function does. A small one counts as one of so many instructions.
+const RESULTS_PER_INSTRUCTION: usize = 150;
+const MIN_INSTRUCTIONS: usize = 1500;
+
 /// What came of the last run of a node.
 struct Run {
     head: State,
@@ -55,6 +59,8 @@ pub(super) fn prove(pair: &Pair, product: &Product, order: Order) -> Result<(), 
         loops: FxHashMap::default(),
         runs: Vec::new(),
     };
+    let instructions = pair.sides[0].body.insts.len().max(MIN_INSTRUCTIONS);
+    proof.shared.terms.conditions.limit(instructions * RESULTS_PER_INSTRUCTION);
     for (from, node) in product.nodes.iter().enumerate() {
         for (way, edge) in node.edges.iter().enumerate() {
             if edge.to > from {

@@ -3,19 +3,28 @@
 use wavecheck_amd::function::Logic;
 use wavecheck_amd::machine::{self, Behaviour, Branch, Flags, Inst, Operand, OperandKind, Role, Structured};
 
-use super::Decoder;
+use super::{Decoder, Identity};
 use crate::motion::code::{Action, Block, Exit, Source};
 use crate::motion::units::{Span, Storage};
 use crate::refusal::Refusal;
 
+/// The block of the IR that a label such as `bb.3.loop (align 64):` or `bb.3 (%ir-block.5):` names.
+fn origin(label: &str) -> Option<&str> {
+    let rest = label.strip_prefix("bb.")?.trim_start_matches(|it: char| it.is_ascii_digit());
+    rest.strip_prefix('.').or_else(|| rest.strip_prefix(" (%"))?.split([' ', ',', ')', ':']).next()
+}
+
 impl<'f> Decoder<'f, '_> {
     pub(super) fn function(mut self) -> Result<Vec<Block>, Refusal> {
         let body = &self.function.body;
-        let start = |(position, it): (usize, &machine::Block)| {
-            let number = if self.has_same_edges { position as u32 } else { it.number };
-            Block { number: Some(number), position, ..Block::default() }
-        };
-        self.blocks = body.blocks.iter().enumerate().map(start).collect();
+        for (position, block) in body.blocks.iter().enumerate() {
+            let number = match self.identity {
+                Identity::Position => Some(position as u32),
+                Identity::Number => Some(block.number),
+                Identity::Origin => origin(block.label).map(|it| self.shared.name(it).0),
+            };
+            self.blocks.push(Block { number, position, ..Block::default() });
+        }
         let ends = self.ends_of_ifs();
         for (position, block) in body.blocks.iter().enumerate() {
             self.open = position;

@@ -38,6 +38,15 @@ pub(super) enum Liveness {
     Doubted,
 }
 
+/// By what a block of one function is guessed to be one of the other.
+#[derive(Clone, Copy)]
+enum Identity {
+    Position,
+    Number,
+    /// The IR's block that it came from. Branch folding renumbers blocks.
+    Origin,
+}
+
 /// What the two functions share.
 struct Numbering<'f> {
     units: Units,
@@ -62,8 +71,7 @@ struct Decoder<'f, 'n> {
     /// The size of each spill slot, as far as it is used.
     slot_bytes: FxHashMap<u32, u16>,
     has_kills: bool,
-    /// Whether both functions have the same edges, so that blocks go by their positions and not by their numbers.
-    has_same_edges: bool,
+    identity: Identity,
     /// Whether it stores to an argument on the stack, as it may for a tail call.
     writes_arguments: bool,
     /// Whether both functions are in SSA form, where a copy between virtual registers is only another name.
@@ -96,6 +104,12 @@ pub(super) fn pair<'f>(
         opcodes: FxHashMap::default(),
         exec: Span::EXEC.part(0, wave.lanes() as u16 / 32),
     };
+    let has_virtual_registers = before.body.operands.iter().any(|it| it.virtual_number().is_some());
+    let identity = match before.body.has_edges_of(&after.body) {
+        true => Identity::Position,
+        false if has_virtual_registers => Identity::Number,
+        false => Identity::Origin,
+    };
     let mut blocks = |side, function: &'f Function<'f>| {
         let has_kills = function.body.insts.iter().any(|it| shared.is_kill(it));
         let slot_bytes = operand::slot_bytes(function);
@@ -111,7 +125,7 @@ pub(super) fn pair<'f>(
             it.flags.contains(MemoryFlags::STORE) && it.pointer_text().starts_with("%fixed-stack.")
         });
         Decoder {
-            has_same_edges: before.body.has_edges_of(&after.body),
+            identity,
             writes_arguments,
             is_ssa,
             liveness,
@@ -140,7 +154,7 @@ pub(super) fn pair<'f>(
         exec: shared.exec,
         moves_a_break: before.is_ssa && after.is_ssa && breaks(before) != breaks(after),
         units: shared.units,
-        has_virtual_registers: before.body.operands.iter().any(|it| it.virtual_number().is_some()),
+        has_virtual_registers,
     })
 }
 
