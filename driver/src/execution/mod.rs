@@ -13,9 +13,9 @@ mod intrinsics;
 mod machine;
 mod memory;
 mod numbers;
+pub mod probe;
 #[cfg(feature = "smt")]
 mod proof;
-pub mod probe;
 mod search;
 mod subject;
 mod trial;
@@ -65,9 +65,7 @@ pub fn scope(stage: &str) -> Scope {
         },
         SMT => Scope {
             proves: "the final code refines the IR, for every input and exec mask",
-            leaves_open: vec![
-                "the order of memory among waves; which NaN is given",
-            ],
+            leaves_open: vec!["the order of memory among waves; which NaN is given"],
         },
         _ => Scope {
             proves: "",

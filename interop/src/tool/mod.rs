@@ -52,6 +52,7 @@ pub struct Tool {
     working_folder: Option<PathBuf>,
     temporary_folder: Option<PathBuf>,
     complains_on_stdout: bool,
+    has_error_file: bool,
 }
 
 /// What a program printed before it succeeded.
@@ -116,6 +117,7 @@ impl Tool {
             working_folder: None,
             temporary_folder: None,
             complains_on_stdout: false,
+            has_error_file: false,
         }
     }
 
@@ -164,6 +166,11 @@ impl Tool {
         Tool { temporary_folder: Some(folder.into()), ..self }
     }
 
+    /// For a program that prints much to standard error, a word at a time. A pipe would wake us for each.
+    pub(crate) fn with_errors_in_a_file(self) -> Tool {
+        Tool { has_error_file: true, ..self }
+    }
+
     /// For a program that prints its errors to standard output, so that a failure quotes that too.
     pub(crate) fn complaining_on_stdout(self) -> Tool {
         Tool { complains_on_stdout: true, ..self }
@@ -202,6 +209,10 @@ impl Tool {
         command.args(&self.arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command.envs(self.environment.iter().cloned());
         command.envs(PROCESSOR_LIMIT.get().map(|_| ("LLVM_DISABLE_SYMBOLIZATION", "1")));
+        let errors = self.has_error_file.then(tempfile::tempfile).transpose()?;
+        if let Some(file) = &errors {
+            command.stderr(file.try_clone()?);
+        }
         command.envs(self.temporary_folder.iter().map(|folder| ("TMPDIR", folder)));
         if let Some(folder) = &self.working_folder {
             command.current_dir(folder);
@@ -210,7 +221,13 @@ impl Tool {
         let mut child = group.spawn(&mut command)?;
         #[cfg(target_os = "linux")]
         limit_processor_time(&child);
-        let outcome = outcome(&mut child, input, Instant::now() + self.timeout);
+        let mut outcome = outcome(&mut child, input, Instant::now() + self.timeout);
+        if let (Ok(Some((_, output))), Some(mut file)) = (&mut outcome, errors) {
+            let mut bytes = Vec::new();
+            io::Seek::rewind(&mut file).and_then(|()| file.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes))?;
+            output.stderr = String::from_utf8(bytes)
+                .unwrap_or_else(|it| String::from_utf8_lossy(it.as_bytes()).into_owned());
+        }
         if let Ok(Some(_)) = outcome {
             group.finish();
         } else {

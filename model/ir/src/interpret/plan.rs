@@ -179,7 +179,7 @@ impl Plan {
     fn new(function: &Function, liberties: Option<&Liberties>) -> Plan {
         let (is_definite, liberties) =
             (liberties.is_none(), liberties.cloned().unwrap_or_default().of(function));
-        let places = order::places(function);
+        let places = order::places(&function.successors());
         let mut plan = Plan {
             flags: liberties.flags,
             flushes: liberties.denormal_modes().map(|modes| modes != ["ieee"; 2]),

@@ -15,7 +15,6 @@
 //! shows of the lane's bit in the mask that it tests. Nothing is shared with the allocator, not even liveness.
 
 mod cells;
-mod condition;
 mod exit;
 mod explain;
 mod masks;
@@ -29,9 +28,9 @@ use std::collections::BTreeSet;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use wavecheck_core::problem::{Allocation, BlockId, Layout, Problem};
 
+use crate::condition::Condition;
 use crate::verdict::{Fault, Undecided, Verdict};
 use cells::Numbering;
-use condition::Condition;
 use exit::Exit;
 use masks::Masks;
 use needs::{Claim, Need, Needs, Wanted};

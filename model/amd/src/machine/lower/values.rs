@@ -21,6 +21,21 @@ pub(super) enum Name {
     Special(&'static str),
 }
 
+/// The masks that are in no register. Each has its home among the numbers of the trap handler's registers.
+#[derive(Clone, Copy)]
+pub(super) enum Imaginary {
+    /// The lanes that were active before WWM.
+    BeforeWholeWave,
+    /// The helper lanes that are inactive.
+    Helpers,
+    /// The lanes that were active before a read in those.
+    BeforeHelpers,
+    /// The lanes that strict WQM would turn on.
+    Quads,
+}
+
+pub(super) const IMAGINARY_HOMES: std::ops::Range<u16> = VCC + 2..VCC + 10;
+
 /// What the function calls each value.
 pub struct Names(PrimaryMap<ValueId, Name>);
 
@@ -123,11 +138,12 @@ impl Values {
         Part::new(problem.values.push(value), 0, part.bytes)
     }
 
-    /// A mask that is in no register.
-    pub(super) fn imaginary_mask(&mut self, problem: &mut Problem) -> Part {
+    pub(super) fn imaginary_mask(&mut self, problem: &mut Problem, which: Imaginary) -> Part {
         self.names.0.push(Name::Special("$exec"));
-        let value =
-            Value { home: Some((banks::M0 + 1) * DWORD), ..Value::new(File::Scalar.bank(), self.mask_bytes) };
+        let value = Value {
+            home: Some((IMAGINARY_HOMES.start + 2 * which as u16) * DWORD),
+            ..Value::new(File::Scalar.bank(), self.mask_bytes)
+        };
         Part::new(problem.values.push(value), 0, self.mask_bytes)
     }
 

@@ -2,6 +2,7 @@
 //!
 //! An opcode that has a row in any instruction table gets its facts from that row's [`Op`]. All others are in one list.
 
+mod behaviour;
 mod hardware;
 mod table;
 #[cfg(test)]
@@ -12,6 +13,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+pub use self::behaviour::{Behaviour, Canonical, Component, Form, Structured};
 use super::Alu;
 use crate::function::Logic;
 use crate::op::{Kind, Op};
@@ -74,8 +76,10 @@ pub enum Role {
     SetInactive,
     /// Saves exec, and turns on every lane of each active quad.
     EnterWholeQuad,
-    /// Works on inactive lanes in some other way.
-    WholeWave,
+    /// Restores exec after strict WQM.
+    LeaveWholeQuad,
+    /// Gives the exec with which a whole-wave function was called. The function itself runs in all lanes from its start.
+    IncomingExec,
     /// Belongs to a stage before the one at which registers are allocated.
     Unlowered,
     Branch(Branch),
@@ -100,6 +104,7 @@ pub enum Branch {
     Always,
     OnExec { if_empty: bool },
     OnVcc { if_empty: bool },
+    OnScc { if_clear: bool },
     Otherwise,
 }
 
@@ -131,6 +136,12 @@ bitflags::bitflags! {
         const MEMORY = 1 << 7;
         /// It is not known to leave the rest of the machine alone.
         const SIDE_EFFECTS = 1 << 8;
+        /// It takes derivatives of its vector sources, and so reads them in helper lanes even where those are inactive.
+        const DERIVATIVES = 1 << 9;
+        /// It reads a parameter from the other lanes of the quad, whatever exec is.
+        const QUAD_PARAMETER = 1 << 10;
+        /// It ends a whole-wave function, and first sets exec to its first operand.
+        const RESTORES_EXEC = 1 << 11;
     }
 }
 
@@ -152,6 +163,9 @@ pub enum Semantics {
     /// Loads two or four dwords from a base and an immediate offset.
     ScalarLoad,
     SetHardwareRegister,
+    GetHardwareRegister,
+    /// Moves a 16-bit immediate, with its sign, if `scc` is set.
+    MoveShortIfFlag,
     Trap,
     /// A buffer or scratch access. `plain_bytes` is its size if it only moves whole registers, or halves.
     Access {
@@ -208,6 +222,7 @@ fn resolve(name: &str) -> Option<Resolved> {
         Some(op) => hardware::resolve(name, op),
         None => hardware::with_form(name, None, table::untabled(name)?),
     };
+    let opcode = Opcode { traits: opcode.traits | table::quad_traits(name), ..opcode };
     let like = || Op::of_mir(table::demands_like(name)?);
     Some((opcode, op.filter(|it| it.kind != Kind::Arithmetic).or_else(like)))
 }
