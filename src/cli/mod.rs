@@ -9,6 +9,7 @@ mod compile;
 mod completions;
 mod diff;
 mod disasm;
+mod exec;
 mod expected;
 mod files;
 mod findings;
@@ -26,6 +27,7 @@ mod signals;
 mod verify;
 
 use std::io;
+use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -50,6 +52,7 @@ enum Command {
     Compile(compile::Compile),
     Alloc(alloc::Alloc),
     Run(run::Run),
+    Exec(exec::Exec),
     Diff(diff::Diff),
     Hazards(hazards::Hazards),
     Asm(asm::Asm),
@@ -70,6 +73,7 @@ impl Command {
             Command::Compile(command) => command.run(),
             Command::Alloc(command) => command.run(),
             Command::Run(command) => command.run(),
+            Command::Exec(command) => command.run(),
             Command::Diff(command) => command.run(),
             Command::Hazards(command) => command.run(),
             Command::Asm(command) => command.run(),
@@ -102,7 +106,7 @@ fn start_logging() {
     }
 }
 
-pub(crate) fn main() -> Status {
+pub(crate) fn main() -> ExitCode {
     let matches = Arguments::command().get_matches();
     let Arguments { command, tool_timeout } =
         Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
@@ -124,5 +128,5 @@ pub(crate) fn main() -> Status {
     };
     signals::obey();
     tool::end_all();
-    status.max(files::status_of_output())
+    exec::exit_code(status.max(files::status_of_output()))
 }

@@ -9,8 +9,9 @@ use serde_json::json;
 use wavecheck_driver::array::Array;
 use wavecheck_driver::execution::Interpreted;
 use wavecheck_driver::report::{Diagnostic, Outcome, Report};
-use wavecheck_impl::engine::{EngineKind, Kernels, Memory, Scalar, Settings, Signature};
+use wavecheck_impl::engine::{EngineKind, Kernels, Memory, Observer, Scalar, Settings, Signature};
 use wavecheck_launch::{Given, Launch};
+use wavecheck_runtime::SavedLaunch;
 
 use super::arguments::{Argument, Sizes, sizes};
 use super::code::Reading;
@@ -24,17 +25,17 @@ const MAX_BLOCK_BYTES: usize = 1 << 20;
 /// Run a kernel on the model, and print its buffers
 #[derive(Args)]
 pub(super) struct Run {
-    /// A code object, a zebin, AMD's `.s` file with its kernel directives, or LLVM IR, which is interpreted
+    /// A code object, a zebin, AMD's `.s` file with its kernel directives, LLVM IR, which is interpreted, or a launch that `exec` saved
     object: PathBuf,
     /// The kernel, if there are several
     #[arg(long, short, value_name = "NAME")]
     kernel: Option<String>,
-    /// Work items in all
+    /// Work items in all. Only a saved launch does without
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
-    grid: Sizes,
+    grid: Option<Sizes>,
     /// Work items in each workgroup
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
-    group: Sizes,
+    group: Option<Sizes>,
     /// The global id of the first work item
     #[arg(long, value_name = "X[,Y[,Z]]", value_delimiter = ',', num_args = 1)]
     offset: Vec<u64>,
@@ -86,6 +87,15 @@ enum Engine {
     Reference,
 }
 
+impl From<Engine> for EngineKind {
+    fn from(engine: Engine) -> EngineKind {
+        match engine {
+            Engine::Fast => EngineKind::Fast,
+            Engine::Reference => EngineKind::Reference,
+        }
+    }
+}
+
 fn with_number(text: &str) -> Result<(usize, String)> {
     let (number, rest) = numbered(text).context("it must start with a number and `=`")?;
     Ok((number, rest.to_owned()))
@@ -117,6 +127,10 @@ impl Buffer {
 impl Run {
     pub(super) fn run(self) -> Result<Outcome> {
         ensure!(self.offset.len() <= 3, "there are at most three dimensions");
+        if self.object.is_dir() {
+            return self.replay();
+        }
+        self.sizes()?;
         if files::is_llvm_ir(&self.object) {
             ensure!(!self.trace, "--trace takes machine code");
             let (name, target) = (self.object.display().to_string(), self.reading.options().target);
@@ -128,18 +142,53 @@ impl Run {
         ensure!(self.llc == LlcFlags::default(), "llc is run only on LLVM IR");
         let file = self.reading.open(&self.object)?;
         let object = file.kernels()?;
-        let engine = match self.engine {
-            Engine::Fast => EngineKind::Fast,
-            Engine::Reference => EngineKind::Reference,
-        };
         self.launch(&*object, |kernel, launch, memory| {
             let mut executable = object.executable(kernel);
             if self.trace {
                 executable.trace(Box::new(files::remark));
             }
-            let settings = Settings { engine, ..Settings::default() };
+            let settings = Settings { engine: self.engine.into(), ..Settings::default() };
             executable.run_with(launch, memory, settings).map_err(|stop| file.report(kernel, stop))
         })
+    }
+
+    /// The grid and the workgroup.
+    fn sizes(&self) -> Result<(&Sizes, &Sizes)> {
+        self.grid.as_ref().zip(self.group.as_ref()).context("a launch needs --grid and --group")
+    }
+
+    fn replay(&self) -> Result<Outcome> {
+        let has_own =
+            self.kernel.is_some() || self.grid.is_some() || self.group.is_some() || self.shared != 0;
+        let has_data = self.kernarg.is_some() || !self.arguments.is_empty() || !self.placed.is_empty();
+        let has_outputs = !self.saved.is_empty() || !self.expected.is_empty();
+        ensure!(
+            !(has_own || has_data || has_outputs) && self.offset.is_empty(),
+            "a saved launch has its own kernel, sizes and arguments"
+        );
+        let mut saved = SavedLaunch::open(&self.object)?;
+        (saved.launch.jobs, saved.launch.allows_races) = (self.jobs.count(), self.allow_races);
+        if self.max_steps != Launch::DEFAULT_STEP_LIMIT {
+            saved.launch.step_limit = self.max_steps;
+        }
+        let mut tracer = files::remark;
+        let observer = self.trace.then_some(Observer::Instructions(&mut tracer));
+        let (printed, steps) = saved.run(Settings { engine: self.engine.into(), observer, monitor: None });
+        let printed = self.pass_on(printed, steps.is_ok());
+        let finished = Finished { instructions: steps?, printed, details: Details::Buffers(Vec::new()) };
+        Ok(files::conclude(Outcome::holds(finished), self.json, |it| {
+            files::say(format_args!("the launch ends with no fault, after {} instructions", it.instructions))
+        }))
+    }
+
+    /// JSON has what a kernel printed only if the run holds.
+    fn pass_on(&self, printed: String, holds: bool) -> String {
+        if !self.json {
+            printed.lines().for_each(files::say);
+        } else if !holds {
+            printed.lines().for_each(files::remark);
+        }
+        printed
     }
 
     /// `execute` runs one of the object's kernels, and gives how many instructions that took.
@@ -159,7 +208,7 @@ impl Run {
             bail!("argument {index} is no buffer");
         }
         let launch = Launch {
-            dimensions: self.grid.dimensions,
+            dimensions: self.sizes()?.0.dimensions,
             offset: std::array::from_fn(|n| self.offset.get(n).copied().unwrap_or(0)),
             dynamic_shared: self.shared,
             step_limit: self.max_steps,
@@ -168,13 +217,7 @@ impl Run {
             ..self.launch_with(given)?
         };
         let steps = execute(kernel, &launch, &mut memory);
-        let printed = memory.take_printed();
-        // JSON has the text only if the run holds.
-        if !self.json {
-            printed.lines().for_each(files::say);
-        } else if steps.is_err() {
-            printed.lines().for_each(files::remark);
-        }
+        let printed = self.pass_on(memory.take_printed(), steps.is_ok());
         let steps = steps?;
         let outputs: Vec<Output> = buffers.into_iter().map(|buffer| buffer.output(&memory)).collect();
         for (index, path) in &self.saved {
@@ -214,8 +257,9 @@ impl Run {
 
     /// `given` are the values of `--arg`, or else of `--at`.
     fn launch_with(&self, given: Vec<Given>) -> Result<Launch> {
+        let (grid, group) = self.sizes()?;
         if self.kernarg.is_none() && self.placed.is_empty() {
-            return Ok(Launch::new(self.grid.each, self.group.each, given));
+            return Ok(Launch::new(grid.each, group.each, given));
         }
         let mut block = self.kernarg.as_deref().map(files::read).transpose()?.unwrap_or_default();
         for ((offset, text), value) in self.placed.iter().zip(given) {
@@ -225,7 +269,7 @@ impl Run {
             block.resize(block.len().max(end), 0);
             block[*offset..end].copy_from_slice(&bytes);
         }
-        Ok(Launch { argument_block: Some(block), ..Launch::new(self.grid.each, self.group.each, Vec::new()) })
+        Ok(Launch { argument_block: Some(block), ..Launch::new(grid.each, group.each, Vec::new()) })
     }
 }
 

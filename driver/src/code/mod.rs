@@ -35,6 +35,7 @@ pub use disassembly::{Disassembled, Listed, disassemble};
 pub use kinds::{is_text, refuse_binary};
 pub use options::{Options, canonical_target};
 pub use source_lines::SourceLines;
+pub use stopped::report_at;
 
 /// The contents of a binary file, which may be far larger than what is needed of it at one time.
 pub trait Bytes: Deref<Target = [u8]> + Send + Sync {

@@ -60,6 +60,14 @@ impl CodeFile {
     }
 }
 
+/// The report, with the frame's line if its source can be read.
+pub fn report_at(diagnostic: Diagnostic, frame: &SourceFrame) -> Report {
+    let text = read_source(&frame.file).unwrap_or_default();
+    let marked =
+        span_in(&text, frame).into_iter().fold(diagnostic, |diagnostic, span| diagnostic.at(span, ""));
+    marked.finish_in(Source { name: &frame.file, text: &text })
+}
+
 /// The path comes from the debug information, and so may name a device or a pipe.
 fn read_source(path: &str) -> Option<String> {
     std::fs::metadata(path).ok().filter(|it| it.is_file() && (1..=MAX_SOURCE_BYTES).contains(&it.len()))?;

@@ -93,6 +93,21 @@ impl<'a> Device<'a> {
         self.memory.write(address, bytes).map_err(|refusal| self.refused(refusal, address, bytes.len()))
     }
 
+    pub fn memory(&self) -> &Memory {
+        &self.memory
+    }
+
+    pub fn memory_mut(&mut self) -> &mut Memory {
+        &mut self.memory
+    }
+
+    /// The address of the module's first segment, which for AMD is its whole image.
+    pub fn image(&mut self, module: ModuleId) -> Option<u64> {
+        let module = self.modules.get_mut(module.0)?.as_mut()?;
+        module.place(&mut self.memory);
+        module.segments().first().copied()
+    }
+
     fn refused(&self, refusal: Refusal, address: u64, bytes: usize) -> DeviceError {
         let place = format!("{bytes} bytes from {}", self.memory.describe(address));
         refusal.cause(Space::Global, place).into()
@@ -128,6 +143,11 @@ impl<'a> Device<'a> {
         Some(KernelId { module, index: self.kernels(module)?.position(name)? })
     }
 
+    /// The same by its position. It is not checked that the module has so many.
+    pub fn kernel_at(&self, module: ModuleId, index: usize) -> Option<KernelId> {
+        self.module(module).map(|_| KernelId { module, index })
+    }
+
     /// The addresses of a variable that the module exports.
     pub fn global(&mut self, module: ModuleId, name: &str) -> Option<Range<u64>> {
         let module = self.modules.get_mut(module.0)?.as_mut()?;
@@ -149,6 +169,7 @@ impl<'a> Device<'a> {
         let module = self.modules.get_mut(kernel.module.0).and_then(Option::as_mut);
         let module = module.ok_or_else(|| Cause::BadLaunch("the kernel's code is not loaded".into()))?;
         module.place(&mut self.memory);
+        self.memory.begin_launch();
         module.launch(kernel.index, launch, &mut self.memory, settings)
     }
 }

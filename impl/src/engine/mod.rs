@@ -22,7 +22,7 @@ mod xe;
 
 pub use self::device::{Device, DeviceError, EngineKind, KernelId, ModuleId, Settings};
 pub use self::kernels::{Code, Kernels, Run};
-pub use self::memory::{Memory, Port};
+pub use self::memory::{Buffer, Memory, Origin, Port, SharedWords, Snapshot};
 pub use self::monitor::{Event, Monitor};
 pub use self::scalar::Scalar;
 pub use self::seeded::Accessor;

@@ -12,6 +12,8 @@ pub struct SourceFrame {
     pub file: String,
     pub line: u32,
     pub column: u32,
+    /// As the debug information has it, and so perhaps mangled or empty.
+    pub function: String,
 }
 
 impl std::fmt::Display for SourceFrame {
@@ -38,7 +40,9 @@ fn frames(object: &[u8], address: u64) -> Option<Vec<SourceFrame>> {
     let (mut frames, mut found) = (context.find_frames(address).skip_all_loads().ok()?, Vec::new());
     while let Some(frame) = frames.next().ok()? {
         if let Some(Location { file: Some(file), line: Some(line), column }) = frame.location {
-            found.push(SourceFrame { file: file.to_owned(), line, column: column.unwrap_or(0) });
+            let function =
+                frame.function.and_then(|it| Some(it.raw_name().ok()?.into_owned())).unwrap_or_default();
+            found.push(SourceFrame { file: file.to_owned(), line, column: column.unwrap_or(0), function });
         }
     }
     Some(found)

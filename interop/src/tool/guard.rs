@@ -106,6 +106,19 @@ impl ProcessGroup {
     }
 }
 
+/// A program that keeps our terminal and our process group, and all its descendants. On Linux those that are left
+/// are killed when this is dropped.
+pub struct Descendants {
+    _guard: Guard,
+}
+
+impl Descendants {
+    pub fn spawn(command: &mut Command) -> io::Result<(Child, Descendants)> {
+        let guard = Guard::start(Duty::Processes, END_PROCESSES, MARK)?;
+        Ok((command.env(format!("{MARK}{}", guard.id), "").spawn()?, Descendants { _guard: guard }))
+    }
+}
+
 /// A new folder, which is removed when this is dropped or the process ends.
 pub struct TemporaryFolder {
     path: PathBuf,

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use clock::Instant;
 use guard::ProcessGroup;
-pub use guard::{TemporaryFolder, before_each_start, end_all, suspend_all};
+pub use guard::{Descendants, TemporaryFolder, before_each_start, end_all, suspend_all};
 use rustix::process::Signal;
 use wavecheck_amd::target::Target;
 

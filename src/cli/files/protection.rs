@@ -65,7 +65,7 @@ impl Kind {
             ("alloc", "output") if super::is_problem(value("input")?.as_ref()) => Kind::Problem,
             ("alloc", "output") => Kind::Mir,
             ("hazards", "output") => Kind::Assembly,
-            (_, "output" | "write_baseline") => Kind::Built,
+            ("exec", "json") | (_, "output" | "write_baseline") => Kind::Built,
             _ => return None,
         })
     }

@@ -78,7 +78,7 @@ impl Wave {
             let sums = addresses[block].iter_mut().enumerate();
             sums.for_each(|(lane, sum)| *sum = sum.wrapping_add(column.get(lane, term.width)));
         }
-        let (words, start) =
+        let (words, shadow, start) =
             context.memory.memory.words_around(addresses.as_flattened()[exec.lowest()?], stores)?;
         // The rotation sends an address that is not a multiple of 4 far out of range.
         let indexes =
@@ -94,6 +94,21 @@ impl Wave {
                 || LaneMask(exec.in_block(block).into()).iter().all(|lane| indexes[lane] <= room)
         };
         (is_defined && parts[0].size == 4 && blocks().all(fits)).then_some(())?;
+        if let Some(shadow) = shadow {
+            let mut touched = exec.iter().map(|lane| indexes[lane]..indexes[lane] + parts.len());
+            if stores {
+                // What the shadow held must be saved before it changes.
+                if let Some((_, watch)) = context.memory.footprint_of_stores() {
+                    let (mut saved, addresses) = (0..0, addresses.as_flattened());
+                    exec.iter().for_each(|lane| {
+                        watch.before_store_outside(&mut saved, addresses[lane], 4 * parts.len())
+                    });
+                }
+                touched.for_each(|words| shadow.define(words));
+            } else {
+                touched.all(|words| shadow.are_defined(words)).then_some(())?;
+            }
+        }
 
         let (order, addresses) = (context.dispatch.launch.order, addresses.as_flattened());
         if stores {

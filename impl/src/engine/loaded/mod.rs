@@ -10,7 +10,7 @@ use wavecheck_launch::{Launch, Stop};
 use super::{Code, Constant, Coverage, Kernels, Memory, Settings, Variable};
 
 /// What a [`Device`](super::Device) asks of each vendor. Its methods, and those of [`Run`](super::Run), say what these mean.
-pub(super) trait Loaded {
+pub(super) trait Loaded: Send {
     fn kernels(&self) -> &dyn Kernels;
 
     /// Copies the segments to `memory` and relocates them, unless that is done.

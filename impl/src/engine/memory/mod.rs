@@ -1,25 +1,30 @@
 //! A device's global memory: allocations with names and bounds, and optionally seeded memory around them.
 
+mod block;
 mod port;
+mod tracking;
 mod windows;
 mod words;
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use wavecheck_core::value::Value;
 use wavecheck_launch::{Refusal, Update};
 
+use self::block::{Block, Shadow};
+pub use self::block::{Origin, Snapshot};
 pub use self::port::Port;
+pub use self::tracking::Buffer;
 use self::windows::Windows;
+pub use self::words::SharedWords;
 use self::words::Words;
 use super::seeded::{Accessor, Contents, Seeded};
 
 #[derive(Debug)]
 enum Storage {
-    Own(Words),
+    Own(Block),
     Seeded,
     Freed,
 }
@@ -50,6 +55,12 @@ pub struct Memory {
     atomics: Mutex<()>,
     /// What kernels have printed.
     pub(super) printed: String,
+    /// Addresses of the host, each with the buffer that stands for them.
+    aliases: Vec<(Range<u64>, u64)>,
+    launches: u64,
+    /// The first of each in the latest launch.
+    undefined_load: OnceLock<(u64, Accessor)>,
+    undefined_store: OnceLock<()>,
 }
 
 impl Memory {
@@ -68,7 +79,7 @@ impl Memory {
         let size = Some(contents.len() as u64);
         self.insert(Allocation {
             name: name.into(),
-            storage: Storage::Own(Words::new(contents)),
+            storage: Storage::Own(Block::strict(Words::new(contents))),
             size,
             writable,
         })
@@ -77,7 +88,7 @@ impl Memory {
     /// Adds a buffer of zeros, if the host and the address space have room.
     pub fn add_zeros(&mut self, name: impl Into<String>, size: u64) -> Option<u64> {
         self.windows.peek(size)?;
-        let storage = Storage::Own(Words::zeros(size)?);
+        let storage = Storage::Own(Block::strict(Words::zeros(size)?));
         Some(self.insert(Allocation { name: name.into(), storage, size: Some(size), writable: EVERYWHERE }))
     }
 
@@ -115,13 +126,19 @@ impl Memory {
 
     /// Says whether a live buffer started there. Its name stays, for the report of a use after free.
     pub fn free(&mut self, address: u64) -> bool {
-        let (window, 0) = Self::locate(address) else { return false };
-        let Some(Some(allocation)) = self.allocations.get_mut(window) else { return false };
+        let Some(allocation) = self.allocation_mut(address) else { return false };
         let was_live = !matches!(std::mem::replace(&mut allocation.storage, Storage::Freed), Storage::Freed);
         if was_live {
-            self.windows.release(window);
+            self.windows.release(Self::locate(address).0);
+            self.aliases.retain(|&(_, own)| own != address);
         }
         was_live
+    }
+
+    /// The one that starts at `address`.
+    fn allocation_mut(&mut self, address: u64) -> Option<&mut Allocation> {
+        let (window, 0) = Self::locate(address) else { return None };
+        self.allocations.get_mut(window)?.as_mut()
     }
 
     /// A number for the buffer that `address` is in or near, and the offset from its start. The first
@@ -137,9 +154,9 @@ impl Memory {
         Some((self.allocations.get(window)?.as_ref()?, offset))
     }
 
-    /// The words that an access goes to, and its offset there. `None` if it goes to seeded memory.
+    /// The block that an access goes to, and its offset there. `None` if it goes to seeded memory.
     #[inline]
-    fn resolve(&self, address: u64, size: usize, is_store: bool) -> Result<Option<(&Words, u64)>, Refusal> {
+    fn resolve(&self, address: u64, size: usize, is_store: bool) -> Result<Option<(&Block, u64)>, Refusal> {
         let Some((Allocation { storage, size: bound, writable, .. }, offset)) = self.find(address) else {
             return Ok(None);
         };
@@ -148,9 +165,14 @@ impl Memory {
             Storage::Freed => Err(Refusal::Freed),
             _ if bound.is_some_and(|bound| end > bound) => Err(Refusal::OutOfBounds),
             _ if is_store && (offset < writable.start || end > writable.end) => Err(Refusal::ReadOnly),
-            Storage::Own(words) => Ok(Some((words, offset))),
+            Storage::Own(block) => Ok(Some((block, offset))),
             Storage::Seeded => Ok(None),
         }
+    }
+
+    /// The same for the host, which may also write what kernels may only read.
+    fn block(&self, address: u64, size: usize) -> Result<(&Block, u64), Refusal> {
+        self.resolve(address, size, false)?.ok_or(Refusal::OutOfBounds)
     }
 
     fn seeded_part(&self) -> Result<MutexGuard<'_, Seeded>, Refusal> {
@@ -192,15 +214,15 @@ impl Memory {
 
     /// A copy to the host, from one buffer that is not a part of seeded memory.
     pub fn read(&self, address: u64, size: usize) -> Result<Vec<u8>, Refusal> {
-        let (words, offset) = self.resolve(address, size, false)?.ok_or(Refusal::OutOfBounds)?;
-        Ok(words.read(offset, size))
+        self.block(address, size).map(|(block, offset)| block.words.read(offset, size))
     }
 
     /// The reverse of [`Memory::read`]. The host may also write what kernels may only read.
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Refusal> {
-        let (words, offset) = self.resolve(address, bytes.len(), false)?.ok_or(Refusal::OutOfBounds)?;
-        words.write(offset, bytes);
-        Ok(())
+        if self.allocation_mut(address).is_some_and(|it| it.size == Some(bytes.len() as u64)) {
+            self.define_all(address);
+        }
+        self.block(address, bytes.len()).map(|(block, offset)| block.write(offset, bytes))
     }
 
     /// Loads `size` bytes, at most 8.
@@ -213,60 +235,80 @@ impl Memory {
     #[inline]
     pub fn load_by(&self, address: u64, size: usize, by: Option<Accessor>) -> Result<Value, Refusal> {
         Ok(match self.resolve(address, size, false)? {
-            Some((words, offset)) => Value::new(words.load(offset, size)),
+            Some((block, offset)) => block.load(offset, size),
             None => self.seeded_part()?.load(address, size, by),
         })
     }
 
-    /// Stores the low `size` bytes of `value`. A bounded buffer refuses undefined bits; seeded memory
+    /// Stores the low `size` bytes of `value`. Most bounded buffers refuse undefined bits; seeded memory
     /// records them, for whoever compares two runs to judge.
     #[inline]
     pub fn store(&self, address: u64, size: usize, value: Value, by: Accessor) -> Result<(), Refusal> {
         match self.resolve(address, size, true)? {
-            Some((words, offset)) => words.store(offset, size, stored_bits(value, size)?),
+            Some((block, offset)) => {
+                self.store_in(block, offset, value.field(0, 8 * size as u32), size, by)?
+            }
             None => self.seeded_part()?.store(address, size, value, by),
         }
         Ok(())
     }
 
+    #[inline]
+    fn store_in(
+        &self,
+        block: &Block,
+        offset: u64,
+        value: Value,
+        size: usize,
+        by: Accessor,
+    ) -> Result<(), Refusal> {
+        if value.undefined != 0 {
+            self.undefined_store.get_or_init(|| ());
+        }
+        block.store(offset, size, value, Origin { launch: self.launches, by })
+    }
+
     /// Replaces a value by `new` of it, and returns the old one. A plain store by another thread, such as
     /// the one that releases a lock, is not lost to a compare-and-swap that fails.
     pub fn update(&self, address: u64, size: usize, by: Accessor, new: Update) -> Result<Value, Refusal> {
-        let Some((words, offset)) = self.resolve(address, size, true)? else {
+        let Some((block, offset)) = self.resolve(address, size, true)? else {
             let (mut seeded, by) = (self.seeded_part()?, Accessor { is_atomic: true, ..by });
             let old = seeded.load(address, size, Some(by));
             seeded.store(address, size, new(old), by);
             return Ok(old);
         };
-        if let Some(word) = words.whole(offset, size) {
-            let changed = |old: u32| stored_bits(new(Value::new(old.into())), size).ok().map(|it| it as u32);
-            let old = word.try_update(AcqRel, Acquire, changed).map_err(|_| Refusal::Undefined)?;
-            return Ok(Value::new(old.into()));
+        if let Some(old) = block.update_word(offset, size, new) {
+            return Ok(old);
         }
-        let (_exclusive, old) = (locked(&self.atomics), words.load(offset, size));
-        match stored_bits(new(Value::new(old)), size)? {
-            bits if bits == old => {}
-            bits => words.store(offset, size, bits),
+        let (_exclusive, old) = (locked(&self.atomics), block.load(offset, size));
+        match new(old).field(0, 8 * size as u32) {
+            value if value.defined() == Some(old.bits) && old.undefined == 0 => {}
+            value => self.store_in(block, offset, value, size, by)?,
         }
-        Ok(Value::new(old))
+        Ok(old)
     }
 
-    /// The whole words of the bounded buffer that `address` is in, and the address of the first. For a
-    /// store, it must take stores everywhere.
+    /// The whole words of the bounded buffer that `address` is in, their shadow unless all are defined, and the
+    /// address of the first. For a store, it must take stores everywhere.
     #[inline]
-    pub fn words_around(&self, address: u64, for_store: bool) -> Option<(&[AtomicU32], u64)> {
-        let (Allocation { storage: Storage::Own(words), size: Some(size), writable, .. }, offset) =
+    pub(super) fn words_around(
+        &self,
+        address: u64,
+        for_store: bool,
+    ) -> Option<(&[AtomicU32], Option<&Shadow>, u64)> {
+        let (Allocation { storage: Storage::Own(block), size: Some(size), writable, .. }, offset) =
             self.find(address)?
         else {
             return None;
         };
         let is_allowed = !for_store || writable.start == 0 && writable.end >= *size;
-        is_allowed.then(|| (&words.0[..*size as usize / 4], address.wrapping_sub(offset)))
+        is_allowed
+            .then(|| (&block.words.all()[..*size as usize / 4], block.shadow(), address.wrapping_sub(offset)))
     }
 
     /// An address in words, as in `byte 256 of argument 1 (256 bytes)`.
     pub fn describe(&self, address: u64) -> String {
-        match self.find(address) {
+        match self.find(self.unaliased(address)) {
             Some((Allocation { name, size: Some(size), .. }, offset)) => {
                 format!("byte {} of {name} ({size} bytes)", offset as i64)
             }
@@ -274,11 +316,6 @@ impl Memory {
             None => format!("address {address:#x}"),
         }
     }
-}
-
-#[inline]
-fn stored_bits(value: Value, size: usize) -> Result<u64, Refusal> {
-    value.field(0, 8 * size as u32).defined().ok_or(Refusal::Undefined)
 }
 
 #[cfg(test)]

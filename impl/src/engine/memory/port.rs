@@ -72,11 +72,21 @@ impl<'a> Port<'a> {
         size: usize,
         by: Option<Accessor>,
     ) -> Result<Value, Refusal> {
+        let address = self.memory.unaliased(address);
         let value = self.memory.load_by(address, size, by)?;
+        by.inspect(|&by| self.note_loaded(address, value, by));
         if let Some(footprint) = by.and_then(|_| self.footprint_of_loads(address)) {
             footprint.borrow_mut().add(Effect::Load, address, size, false);
         }
         Ok(value)
+    }
+
+    #[inline]
+    fn note_loaded(&self, address: u64, value: Value, by: Accessor) {
+        if value.undefined != 0 {
+            let first = address.wrapping_add((value.undefined.trailing_zeros() / 8).into());
+            self.memory.undefined_load.get_or_init(|| (first, by));
+        }
     }
 
     #[inline]
@@ -87,6 +97,7 @@ impl<'a> Port<'a> {
         value: Value,
         by: Accessor,
     ) -> Result<(), Refusal> {
+        let address = self.memory.unaliased(address);
         let Some(watch) = self.watch else { return self.memory.store(address, size, value, by) };
         watch.before_store(address, size);
         let old = self.memory.load(address, size)?;
@@ -103,8 +114,14 @@ impl<'a> Port<'a> {
         by: Accessor,
         new: Update,
     ) -> Result<Value, Refusal> {
+        let address = self.memory.unaliased(address);
         self.has_rung.update(|has| has || self.host.is_some_and(|host| host.is_doorbell(address)));
-        let Some(watch) = self.watch else { return self.memory.update(address, size, by, new) };
+        let Some(watch) = self.watch else {
+            return self
+                .memory
+                .update(address, size, by, new)
+                .inspect(|&old| self.note_loaded(address, old, by));
+        };
         watch.before_store(address, size);
         let changes = Cell::new(false);
         let old = self.memory.update(address, size, by, &|old| {
@@ -112,6 +129,7 @@ impl<'a> Port<'a> {
             changes.set((old.bits ^ new.bits) & low_bits(8 * size as u32) != 0);
             new
         })?;
+        self.note_loaded(address, old, by);
         self.footprint.borrow_mut().add(Effect::Update, address, size, changes.get());
         Ok(old)
     }

@@ -50,34 +50,47 @@ impl Pool {
 
 /// The windows that are not in use: the wide ones, and the narrow ones.
 #[derive(Debug)]
-pub(super) struct Windows([Pool; 2]);
+pub(super) struct Windows {
+    pools: [Pool; 2],
+    /// The next to be given, whatever the pools hold.
+    claimed: Option<usize>,
+}
 
 impl Default for Windows {
     fn default() -> Windows {
         let ranges = [0..WIDE_WINDOWS, WIDE_WINDOWS..WIDE_WINDOWS + NARROW_WINDOWS];
-        Windows(ranges.map(|fresh| Pool { fresh, freed: VecDeque::new() }))
+        Windows { pools: ranges.map(|fresh| Pool { fresh, freed: VecDeque::new() }), claimed: None }
     }
 }
 
 impl Windows {
     fn pool_for(&self, bytes: u64) -> Option<usize> {
-        let is_narrow = bytes < 1 << (NARROW_BITS - 1) && self.0[0].fresh.start >= WIDE_WINDOWS / 3;
+        let is_narrow = bytes < 1 << (NARROW_BITS - 1) && self.pools[0].fresh.start >= WIDE_WINDOWS / 3;
         (bytes < 1 << (WIDE_BITS - 1)).then_some(is_narrow.into())
     }
 
     /// The one that [`Windows::take`] would give.
     pub(super) fn peek(&self, bytes: u64) -> Option<usize> {
-        let pool = &self.0[self.pool_for(bytes)?];
-        if pool.recycles() { pool.freed.front().copied() } else { Some(pool.fresh.start) }
+        let pool = &self.pools[self.pool_for(bytes)?];
+        self.claimed.or(if pool.recycles() { pool.freed.front().copied() } else { Some(pool.fresh.start) })
     }
 
     pub(super) fn take(&mut self, bytes: u64) -> Option<usize> {
-        let pool = &mut self.0[self.pool_for(bytes)?];
-        if pool.recycles() { pool.freed.pop_front() } else { pool.fresh.next() }
+        let pool = &mut self.pools[self.pool_for(bytes)?];
+        self.claimed
+            .take()
+            .or_else(|| if pool.recycles() { pool.freed.pop_front() } else { pool.fresh.next() })
+    }
+
+    /// Makes a window that has never been used the next to be given, if it exists. The fresh ones below it are given up.
+    pub(super) fn claim(&mut self, window: usize) -> bool {
+        let fresh = &mut self.pools[usize::from(window >= WIDE_WINDOWS)].fresh;
+        self.claimed = (window < fresh.end).then_some(window);
+        self.claimed.inspect(|_| fresh.start = fresh.start.max(window + 1)).is_some()
     }
 
     pub(super) fn release(&mut self, window: usize) {
-        self.0[usize::from(window >= WIDE_WINDOWS)].freed.push_back(window);
+        self.pools[usize::from(window >= WIDE_WINDOWS)].freed.push_back(window);
     }
 }
 

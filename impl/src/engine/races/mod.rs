@@ -45,8 +45,8 @@ pub(super) fn run(
         };
         let Some((next, saved)) = watch.into_retry() else { return outcome };
         plan = next;
-        for (address, bytes) in saved {
-            memory.write(address, &bytes).expect("they were read from there");
+        for (address, snapshot) in saved {
+            memory.restore(address, &snapshot).expect("they were read from there");
         }
     }
 }

@@ -10,11 +10,11 @@ use wavecheck_launch::{
 };
 
 use super::footprint::{Footprint, Touch};
-use crate::engine::Memory;
 use crate::engine::memory::locked;
+use crate::engine::{Memory, Snapshot};
 
-/// An address, and the bytes that it held before the launch.
-type Saved = (u64, Vec<u8>);
+/// An address, and what it held before the launch.
+type Saved = (u64, Snapshot);
 
 const PAGE_BYTES: u64 = 4096;
 const PAGE_LINES: usize = (PAGE_BYTES / Line::BYTES) as usize;
@@ -43,6 +43,10 @@ enum Buffer {
     Watched(Pages),
 }
 
+const CHUNK_WINDOWS: usize = 128;
+
+type Chunk = [OnceLock<Box<Buffer>>; CHUNK_WINDOWS];
+
 struct Pages {
     start: u64,
     size: u64,
@@ -51,7 +55,7 @@ struct Pages {
 
 struct Page {
     /// What it held before the attempt's first store to it. Zeros take no room.
-    saved: OnceLock<Vec<u8>>,
+    saved: OnceLock<Snapshot>,
     lines: Mutex<[Line; PAGE_LINES]>,
 }
 
@@ -75,14 +79,14 @@ pub(in crate::engine) struct Watch<'a> {
     memory: &'a Memory,
     plan: Plan,
     of_host: &'a [u64],
-    /// By their windows.
-    buffers: Box<[OnceLock<Box<Buffer>>]>,
+    /// By their windows, in chunks that are made when needed: a long run has many windows, and a launch uses few.
+    buffers: Box<[OnceLock<Box<Chunk>>]>,
     /// Only a serial attempt has one.
     order: Option<Mutex<HappensBefore>>,
     has_failed: AtomicBool,
     next_plan: Mutex<Plan>,
     /// What was overwritten in buffers that have no pages, the oldest first.
-    strays: Mutex<Vec<(u64, Vec<u8>)>>,
+    strays: Mutex<Vec<Saved>>,
 }
 
 impl<'a> Watch<'a> {
@@ -91,7 +95,7 @@ impl<'a> Watch<'a> {
             launch,
             memory,
             of_host,
-            buffers: (0..memory.windows()).map(|_| OnceLock::new()).collect(),
+            buffers: (0..memory.windows().div_ceil(CHUNK_WINDOWS)).map(|_| OnceLock::new()).collect(),
             order: plan.is_serial.then(Mutex::default),
             has_failed: false.into(),
             next_plan: plan.clone().into(),
@@ -122,7 +126,11 @@ impl<'a> Watch<'a> {
                 _ => Buffer::OnlyLoaded,
             })
         };
-        Some(self.buffers.get(window)?.get_or_init(classify))
+        let new = || Box::new([const { OnceLock::new() }; CHUNK_WINDOWS]);
+        Some(
+            self.buffers.get(window / CHUNK_WINDOWS)?.get_or_init(new)[window % CHUNK_WINDOWS]
+                .get_or_init(classify),
+        )
     }
 
     fn fail(&self, amend: impl FnOnce(&mut Plan)) {
@@ -156,8 +164,9 @@ impl<'a> Watch<'a> {
             let Some(page) = pages.at(address) else { continue };
             page.saved.get_or_init(|| {
                 let (start, size) = pages.extent((address - pages.start) / PAGE_BYTES);
-                let bytes = self.memory.read(start, size).unwrap_or_default();
-                if bytes.iter().fold(0, |all, byte| all | byte) == 0 { Vec::new() } else { bytes }
+                let saved = self.memory.snapshot(start, size).unwrap_or_default();
+                let is_zero = saved.bytes.iter().fold(0, |all, byte| all | byte) == 0;
+                if is_zero { Snapshot { bytes: Vec::new(), ..saved } } else { saved }
             });
         }
         true
@@ -180,7 +189,7 @@ impl<'a> Watch<'a> {
         }
         let (window, _) = Memory::locate(address);
         let mut strays = locked(&self.strays);
-        strays.extend(self.memory.read(address, size).map(|bytes| (address, bytes)));
+        strays.extend(self.memory.snapshot(address, size).map(|saved| (address, saved)));
         self.fail(|plan| {
             plan.updated.extend(Some(window).filter(|it| !plan.updated.contains(it)));
             plan.sees_all_loads |= plan.updated.len() > MOST_WRONG_GUESSES;
@@ -267,12 +276,19 @@ impl<'a> Watch<'a> {
         self.has_failed.into_inner().then_some(())?;
         let mut saved = self.strays.into_inner().unwrap_or_else(PoisonError::into_inner);
         saved.reverse();
-        for buffer in self.buffers.iter().filter_map(OnceLock::get) {
+        for buffer in self
+            .buffers
+            .iter()
+            .filter_map(OnceLock::get)
+            .flat_map(|chunk| chunk.iter())
+            .filter_map(OnceLock::get)
+        {
             let (Buffer::Watched(pages) | Buffer::OfHost(pages)) = &**buffer else { continue };
             for (index, page) in (0..).zip(&pages.pages) {
-                let Some(bytes) = page.get().and_then(|page| page.saved.get()) else { continue };
+                let Some(mut held) = page.get().and_then(|page| page.saved.get()).cloned() else { continue };
                 let (address, size) = pages.extent(index);
-                saved.push((address, if bytes.is_empty() { vec![0; size] } else { bytes.clone() }));
+                held.bytes.resize(size, 0);
+                saved.push((address, held));
             }
         }
         Some((self.next_plan.into_inner().unwrap_or_else(PoisonError::into_inner), saved))

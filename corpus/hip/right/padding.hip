@@ -1,0 +1,21 @@
+// Undefined bytes that do not matter: padding, and parts of buffers that nobody uses.
+#include "../common.h"
+
+struct Item { char tag; int key; short rank; double weight; };
+
+__global__ void make(Item *items) { items[ITEM].tag = 'a', items[ITEM].key = ITEM, items[ITEM].rank = 1, items[ITEM].weight = 0.5; }
+__global__ void reverse(const Item *from, Item *to) { to[ITEM] = from[63 - ITEM]; }
+__global__ void twice(const int *from, int *to) { to[ITEM] = 2 * from[ITEM]; }
+
+int main() {
+  Item *items = uninitialised<Item>(100), *reversed = uninitialised<Item>(100);
+  make<<<1, 64>>>(items);
+  reverse<<<1, 64>>>(items, reversed);
+  Item item = to_host(reversed, 100)[3];
+  EXPECT(item.tag == 'a' && item.key == 60 && item.weight == 0.5);
+  int *half_set = uninitialised<int>(64), *doubled = uninitialised<int>(64);
+  OK(hipMemsetD32(half_set, 21, 32));
+  twice<<<1, 64>>>(half_set, doubled);
+  EXPECT(to_host(doubled, 32) == std::vector<int>(32, 42));
+  std::puts("right");
+}

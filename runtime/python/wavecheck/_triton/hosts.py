@@ -1,0 +1,86 @@
+"""Lets NumPy's arrays and torch's CPU tensors stand where Triton's programs expect tensors on a GPU."""
+
+import functools
+import importlib.util
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np  # type: ignore[import-not-found, unused-ignore]
+
+from .._arrays import pointer_to
+
+
+class _Array(np.ndarray):
+    """With the methods of a tensor that Triton's compiler and autotuner call."""
+
+    def data_ptr(self) -> int:
+        return int(self.ctypes.data)
+
+    def ptr_range(self) -> int:
+        pointer = pointer_to("an argument", self)
+        return pointer.end - pointer.start
+
+    def zero_(self) -> None:
+        self.fill(0)
+
+    def clone(self) -> Any:
+        return self.copy()
+
+    def copy_(self, other: Any) -> None:
+        self[...] = other
+
+
+def _adapted(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.view(_Array)
+    if isinstance(value, np.generic):
+        return value.item()
+    return tuple(map(_adapted, value)) if type(value) is tuple else value
+
+
+def _taking_numpy(run: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(run)
+    def adapted_run(self: object, *arguments: Any, **keywords: Any) -> Any:
+        __tracebackhide__ = True
+        return run(self, *map(_adapted, arguments), **{name: _adapted(value) for name, value in keywords.items()})
+
+    return adapted_run
+
+
+@functools.cache
+def accept_numpy() -> None:
+    """Triton reads its arguments before any driver sees them, so its own classes must be changed."""
+    from triton import runtime  # type: ignore[import-not-found, import-untyped, unused-ignore]
+
+    for kernel_class in (runtime.JITFunction, runtime.Autotuner):
+        kernel_class.run = _taking_numpy(kernel_class.run)
+
+
+@functools.cache
+def redirect_cuda() -> None:
+    """Where torch has no GPU, puts the tensors that this thread asks to have on "cuda" on the CPU."""
+    if importlib.util.find_spec("torch") is None:
+        return
+    import torch  # type: ignore[import-not-found, unused-ignore]
+
+    if torch.cuda.is_available():
+        return
+
+    def on_cpu(device: Any) -> Any:
+        return "cpu" if isinstance(device, (str, torch.device)) and str(device).partition(":")[0] == "cuda" else device
+
+    class CudaOnCpu(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function: Any, types: Any, arguments: Any = (), keywords: Any = None) -> Any:
+            __tracebackhide__ = True
+            if function is torch.Tensor.cuda:
+                return arguments[0].clone()
+            if function == torch.Tensor.is_cuda.__get__:
+                return True
+            keywords = {name: on_cpu(value) if name == "device" else value for name, value in (keywords or {}).items()}
+            if function is torch.Tensor.to and any(on_cpu(it) is not it for it in arguments):
+                return function(*map(on_cpu, arguments), **{**keywords, "copy": True})
+            return function(*arguments, **keywords)
+
+    CudaOnCpu().__enter__()
+    torch.cuda.synchronize = lambda device=None: None
+    torch.cuda.current_device = lambda: 0
