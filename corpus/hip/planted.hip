@@ -17,8 +17,8 @@ __global__ void search(const int *in, int *out) {
 }
 __global__ void mirror(int *out) {
   __shared__ int tile[128];
-  tile[ITEM] = ITEM;
-  out[ITEM] = tile[127 - ITEM]; // no-barrier: missing-barrier
+  tile[ITEM] = ITEM; // no-barrier: missing-barrier
+  out[ITEM] = tile[127 - ITEM];
 }
 __global__ void small_lds(int *out) {
   extern __shared__ int tile[];
@@ -37,6 +37,11 @@ __global__ void impatient(int *data) {
   asm volatile("global_load_dword %0, %1, off" : "=v"(value) : "v"(data + ITEM));
   data[ITEM] = value; // no-wait: missing-wait
 }
+__global__ void forgetful(int *out) {
+  int index;
+  asm volatile("v_mov_b32 %0, v20" : "=v"(index) : : "v20");
+  out[index & 127] = 1; // unset-variable: undefined-address
+}
 __global__ void stuck(int *flag) {
   while (__atomic_load_n(flag, __ATOMIC_RELAXED) == 0) {} // stuck: deadlock
 }
@@ -54,6 +59,7 @@ int main(int, char **arguments) {
   if (bug == "unset-sum") total<<<1, 128>>>(zeros, out);
   if (bug == "unset-flag") search<<<1, 128>>>(unset, out);
   if (bug == "unset-lds") halo<<<1, 128>>>(out);
+  if (bug == "unset-variable") forgetful<<<1, 1>>>(out);
   if (bug == "collide") collide<<<2, 128>>>(out);
   if (bug == "trap") trap<<<1, 128>>>(zeros);
   if (bug == "no-barrier") mirror<<<1, 128>>>(out);

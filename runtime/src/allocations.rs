@@ -78,8 +78,8 @@ impl Session {
             return Ok(());
         }
         let is_freed = memory.buffer_near(address).is_some_and(|it| it.is_freed && it.address == address);
-        let why = if is_freed { "has been freed already" } else { "is not the start of an allocation" };
-        let why = format!("{} is freed, but {why}", memory.describe(address));
+        let why = if is_freed { " a second time" } else { ", but no allocation starts there" };
+        let why = format!("{} is freed{why}", memory.describe(address));
         self.host_finding(Diagnostic::new(Status::Fault, "bad-free", why), caller);
         Err(Failure::InvalidValue)
     }

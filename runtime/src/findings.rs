@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 use wavecheck_amd::target::Target;
-use wavecheck_driver::report::{Outcome, Report};
+use wavecheck_driver::report::{Outcome, Report, Status};
 
 /// A fault, a refusal or a reason for being undecided, with where in a launch it arose.
 #[derive(Clone, Serialize)]
@@ -80,7 +80,11 @@ impl Log {
 
     /// What has come up since the answer that gave this cursor.
     pub(crate) fn since(&self, cursor: u64) -> serde_json::Value {
-        let recent = self.entries.iter().filter(|it| it.latest.0 > cursor).map(|it| &it.latest.1);
+        let recent = self
+            .entries
+            .iter()
+            .filter(|it| it.latest.0 > cursor && it.first.report.status != Status::Holds)
+            .map(|it| &it.latest.1);
         let Log { clock, launches, instructions, .. } = self;
         serde_json::json!({ "cursor": clock, "launches": launches, "instructions": instructions, "findings": Vec::from_iter(recent) })
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use wavecheck_amd::object::{ArgumentKind, Kernel};
 use wavecheck_driver::report::{Diagnostic, Status};
-use wavecheck_impl::engine::Memory;
+use wavecheck_impl::engine::{Ended, Memory};
 use wavecheck_launch::{Cause, Launch, Stop};
 
 use crate::callers::Caller;
@@ -93,9 +93,10 @@ impl Session {
                 Err(Cause::BadLaunch(format!("a dimension of the grid has {size} work items, over 2^32 - 1"))
                     .into())
             }
-            None => self.device.launch(id, &launch),
+            None => self.device.launch_with_trials(id, &launch),
         };
-        if let Ok(steps) = ended {
+        if let Ok(Ended { instructions: steps, ref excused }) = ended {
+            excused.iter().for_each(|stop| self.excuse(&image, kernel, stop));
             self.common.log().instructions += steps;
             self.modules.entry(handle).and_modify(|it| _ = it.costs.insert(kernel, steps as f64 / items));
         }
@@ -117,6 +118,21 @@ impl Session {
             }
         }
         Ok(Reply::Launched { printed: Bytes(self.device.take_printed().into()), failures })
+    }
+
+    /// Says that a use of an undefined value was let pass, since that rests on trials and not on proof.
+    fn excuse(&self, image: &Image, kernel: usize, stop: &Stop) {
+        let address = stop.site.as_ref().map_or(0, |site| site.address);
+        let why = format!("{}, but memory ends the same whatever unset registers hold", stop.cause);
+        self.common.found(
+            format!("excused {} {address}", image.object.kernels[kernel].name),
+            Diagnostic::new(Status::Holds, stop.cause.code(), why).finish().into(),
+            |finding| {
+                let name = image.kernel_name(kernel);
+                let note = format!("at {}, in the kernel `{name}`", image.place_of(address as u32));
+                Finding { kernel: Some(name), ..finding }.with_notes([note])
+            },
+        );
     }
 
     fn suspect(&mut self, record: Record, caller: &Caller) {

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use wavecheck_driver::report::{Diagnostic, Report};
-use wavecheck_impl::engine::{Code, Device, KernelId, Kernels, ModuleId, Settings, Snapshot};
+use wavecheck_impl::engine::{Code, Device, EngineKind, KernelId, Kernels, ModuleId, Settings, Snapshot};
 use wavecheck_launch::Launch;
 
 use crate::image::Image;
@@ -172,7 +172,12 @@ impl SavedLaunch {
     /// Gives what the kernel printed, and how many instructions it ran. The host is taken to read all memory afterwards.
     pub fn run(mut self, settings: Settings) -> (String, Result<u64, Report>) {
         let (index, id) = self.kernel;
-        let (ended, memory) = (self.device.launch_with(id, &self.launch, settings), self.device.memory());
+        let ended = if settings.engine == EngineKind::Fast && settings.observer.is_none() {
+            self.device.launch_with_trials(id, &self.launch).map(|ended| ended.instructions)
+        } else {
+            self.device.launch_with(id, &self.launch, settings)
+        };
+        let memory = self.device.memory();
         let undefined = memory
             .buffers()
             .find_map(|it| memory.undefined_stores(it.address, it.size as usize).first().copied());

@@ -173,7 +173,8 @@ impl Run {
         }
         let mut tracer = files::remark;
         let observer = self.trace.then_some(Observer::Instructions(&mut tracer));
-        let (printed, steps) = saved.run(Settings { engine: self.engine.into(), observer, monitor: None });
+        let (printed, steps) =
+            saved.run(Settings { engine: self.engine.into(), observer, ..Settings::default() });
         let printed = self.pass_on(printed, steps.is_ok());
         let finished = Finished { instructions: steps?, printed, details: Details::Buffers(Vec::new()) };
         Ok(files::conclude(Outcome::holds(finished), self.json, |it| {

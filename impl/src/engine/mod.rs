@@ -18,6 +18,7 @@ mod schedule;
 pub mod seeded;
 mod signature;
 mod trace;
+mod trials;
 mod xe;
 
 pub use self::device::{Device, DeviceError, EngineKind, KernelId, ModuleId, Settings};
@@ -28,3 +29,4 @@ pub use self::scalar::Scalar;
 pub use self::seeded::Accessor;
 pub use self::signature::{Assumptions, Constant, Coverage, DynamicShared, Parameter, Signature, Variable};
 pub use self::trace::{Change, Observer, Traced};
+pub use self::trials::Ended;

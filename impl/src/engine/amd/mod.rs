@@ -60,7 +60,11 @@ impl Executor for Engine<'_> {
 
     fn waves(&mut self, id: [u32; 3]) -> Vec<Wave> {
         let dispatch = self.context.dispatch;
-        dispatch.waves(id).map(|start| Wave::new(dispatch, &start)).collect()
+        let mut waves = Vec::from_iter(dispatch.waves(id).map(|start| Wave::new(dispatch, &start)));
+        if let Some(leftovers) = self.context.memory.memory.trial.as_ref().and_then(|trial| trial.leftovers) {
+            waves.iter_mut().for_each(|wave| wave.fill(leftovers));
+        }
+        waves
     }
 
     fn run(&mut self, wave: &mut Wave, group: &mut Workgroup, limit: u64) -> Result<Progress, Stop> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use wavecheck_amd::exec::common::{Registers, State};
 use wavecheck_amd::exec::step::{
-    Action, Condition, Destination, EXEC, Issue, M0, Pipe, Rest, Source, Storage,
+    Action, Condition, Destination, EXEC, Issue, M0, Pipe, Rest, Source, Storage, VCC,
 };
 use wavecheck_amd::exec::{Dispatch, WaveStart, barrier, clock, place_for_barrier};
 use wavecheck_amd::function::Mode;
@@ -18,6 +18,7 @@ use super::compute::Workspace;
 use super::decoded::Ready;
 use super::lanewise::Resolved;
 use super::registers::VectorRegister;
+use crate::engine::trials::Leftovers;
 use crate::engine::{Monitor, Port};
 
 /// What all waves on one thread have in common.
@@ -67,6 +68,26 @@ impl Wave {
             permute_lanes: dispatch.permute_lanes(),
             queues: Default::default(),
             has_loads: false,
+        }
+    }
+
+    /// Defines the general registers and the scratch memory of a wave that has not run yet.
+    pub(super) fn fill(&mut self, leftovers: Leftovers) {
+        let filled = |old: Value, bits: u64| Value::new(old.bits & !old.undefined | bits & old.undefined);
+        for register in 0..VCC + 2 {
+            self.scalars.set(
+                register,
+                32,
+                filled(self.scalars.get(register, 32), leftovers.at(register, 64)),
+            );
+        }
+        for (lane, scratch) in self.scratch.iter_mut().enumerate() {
+            for (number, register) in self.vectors.iter_mut().enumerate() {
+                register.set(lane, filled(register.get(lane), leftovers.at(number, lane)));
+            }
+            for word in 0..scratch.size() / 4 {
+                scratch.store(4 * word as u64, 4, Value::new(leftovers.at(word, lane)));
+            }
         }
     }
 

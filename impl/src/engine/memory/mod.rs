@@ -21,6 +21,7 @@ use self::windows::Windows;
 pub use self::words::SharedWords;
 use self::words::Words;
 use super::seeded::{Accessor, Contents, Seeded};
+use super::trials::Trial;
 
 #[derive(Debug)]
 enum Storage {
@@ -55,6 +56,7 @@ pub struct Memory {
     atomics: Mutex<()>,
     /// What kernels have printed.
     pub(super) printed: String,
+    pub(super) trial: Option<Trial>,
     /// Addresses of the host, each with the buffer that stands for them.
     aliases: Vec<(Range<u64>, u64)>,
     launches: u64,

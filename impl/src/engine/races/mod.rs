@@ -16,6 +16,7 @@ pub(super) use self::footprint::Footprint;
 use self::watch::Plan;
 pub(super) use self::watch::Watch;
 use super::Memory;
+use super::trials::Trial;
 
 /// `attempt` runs the launch that it is given. It is called only once if the run `is_final`, as one that is
 /// observed is. `of_host` are buffers that the runtime shares with the kernel, whose accesses are not checked.
@@ -43,9 +44,15 @@ pub(super) fn run(
         } else {
             attempt(launch, memory, Some(&watch))
         };
-        let Some((next, saved)) = watch.into_retry() else { return outcome };
+        let Some(next) = watch.next_plan() else {
+            if memory.trial.as_ref().is_some_and(|trial| trial.needs_undo(&outcome)) {
+                let undo = Some(watch.into_undo());
+                memory.trial = memory.trial.take().map(|trial| Trial { undo, ..trial });
+            }
+            return outcome;
+        };
         plan = next;
-        for (address, snapshot) in saved {
+        for (address, snapshot) in watch.into_undo() {
             memory.restore(address, &snapshot).expect("they were read from there");
         }
     }

@@ -157,7 +157,7 @@ impl<'a> Watch<'a> {
             self.misjudged(address, size);
             return false;
         };
-        if self.plan.is_serial && self.plan.sees_all_loads {
+        if self.plan.is_serial && self.plan.sees_all_loads && self.memory.trial.is_none() {
             return true;
         }
         for address in [address, address.wrapping_add(size as u64 - 1)] {
@@ -271,9 +271,13 @@ impl<'a> Watch<'a> {
         Cause::GlobalRace(Box::new(GlobalRace { place, effects, lacks, earlier: site }))
     }
 
-    /// If a guess has failed: the plan for the next attempt, and what to write back before it, in order.
-    pub(super) fn into_retry(self) -> Option<(Plan, Vec<Saved>)> {
-        self.has_failed.into_inner().then_some(())?;
+    /// The plan for the next attempt, if a guess has failed.
+    pub(super) fn next_plan(&self) -> Option<Plan> {
+        self.has_failed.load(Relaxed).then(|| locked(&self.next_plan).clone())
+    }
+
+    /// What to write back, in order, to undo the attempt.
+    pub(super) fn into_undo(self) -> Vec<Saved> {
         let mut saved = self.strays.into_inner().unwrap_or_else(PoisonError::into_inner);
         saved.reverse();
         for buffer in self
@@ -291,6 +295,6 @@ impl<'a> Watch<'a> {
                 saved.push((address, held));
             }
         }
-        Some((self.next_plan.into_inner().unwrap_or_else(PoisonError::into_inner), saved))
+        saved
     }
 }

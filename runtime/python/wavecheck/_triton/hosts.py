@@ -84,3 +84,12 @@ def redirect_cuda() -> None:
     CudaOnCpu().__enter__()
     torch.cuda.synchronize = lambda device=None: None
     torch.cuda.current_device = lambda: 0
+    torch.cuda.get_device_capability = _capability
+
+
+def _capability(device: object = None) -> tuple[int, int]:
+    """As ROCm's torch gives it: (9, 4) for gfx942."""
+    from triton import runtime
+
+    number = runtime.driver.active.get_current_target().arch.removeprefix("gfx")
+    return int(number[:-2]), int(number[-2])
