@@ -42,6 +42,7 @@ __global__ void forgetful(int *out) {
   asm volatile("v_mov_b32 %0, v20" : "=v"(index) : : "v20");
   out[index & 127] = 1; // unset-variable: undefined-address
 }
+__global__ void wide(int *word) { atomicAdd(word, 1 << 16); } // wide-atomic: out-of-bounds
 __global__ void stuck(int *flag) {
   while (__atomic_load_n(flag, __ATOMIC_RELAXED) == 0) {} // stuck: deadlock
 }
@@ -60,6 +61,7 @@ int main(int, char **arguments) {
   if (bug == "unset-flag") search<<<1, 128>>>(unset, out);
   if (bug == "unset-lds") halo<<<1, 128>>>(out);
   if (bug == "unset-variable") forgetful<<<1, 1>>>(out);
+  if (bug == "wide-atomic") wide<<<1, 1>>>((int *)to_device(std::vector<short>(1)));
   if (bug == "collide") collide<<<2, 128>>>(out);
   if (bug == "trap") trap<<<1, 128>>>(zeros);
   if (bug == "no-barrier") mirror<<<1, 128>>>(out);

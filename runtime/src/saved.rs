@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use wavecheck_driver::report::{Diagnostic, Report};
 use wavecheck_impl::engine::{Code, Device, EngineKind, KernelId, Kernels, ModuleId, Settings, Snapshot};
-use wavecheck_launch::Launch;
+use wavecheck_launch::{Cause, Launch, Stop};
 
 use crate::image::Image;
 use crate::launches::{Record, undefined_load};
@@ -172,7 +172,8 @@ impl SavedLaunch {
     /// Gives what the kernel printed, and how many instructions it ran. The host is taken to read all memory afterwards.
     pub fn run(mut self, settings: Settings) -> (String, Result<u64, Report>) {
         let (index, id) = self.kernel;
-        let ended = if settings.engine == EngineKind::Fast && settings.observer.is_none() {
+        let is_fast = settings.engine == EngineKind::Fast;
+        let ended = if is_fast && settings.observer.is_none() {
             self.device.launch_with_trials(id, &self.launch).map(|ended| ended.instructions)
         } else {
             self.device.launch_with(id, &self.launch, settings)
@@ -183,11 +184,13 @@ impl SavedLaunch {
             .find_map(|it| memory.undefined_stores(it.address, it.size as usize).first().copied());
         let undefined =
             undefined.map(|(_, origin)| self.image.undefined_store(index, &self.launch, origin.by));
+        // The reference does not tell memory which instruction stores.
+        let undefined = undefined.map(|stop| if is_fast { stop } else { Stop::from(*stop.cause) });
         let ended = ended.and_then(|steps| undefined.map_or(Ok(steps), Err)).map_err(|stop| {
-            let is_undefined = matches!(*stop.cause, wavecheck_launch::Cause::Undefined(_));
+            let is_undefined = matches!(*stop.cause, Cause::Undefined(_));
             self.image
                 .finding(index, stop)
-                .with_notes(undefined_load(memory, &self.image).filter(|_| is_undefined))
+                .with_notes(undefined_load(memory, &self.image).filter(|_| is_undefined && is_fast))
                 .report
         });
         (self.device.take_printed(), ended)

@@ -27,5 +27,6 @@ mod nothing_lost;
 mod pipeline;
 mod races;
 mod real_kernels;
+mod runtime;
 mod syntax;
 mod targets;

@@ -9,6 +9,8 @@ __global__ void count(const int *numbers, int n, int *bins, int size) {
   __syncthreads();
   for (int i = ITEM; i < size; i += 128) atomicAdd(&bins[i], own[i]);
 }
+// The compiler widens this to the whole word, of which the buffer has half.
+__global__ void count_lanes(short *lanes) { __atomic_fetch_add(lanes + ITEM % 3, 1, __ATOMIC_RELAXED); }
 
 int main() {
   auto numbers = scattered(10000, 300);
@@ -18,5 +20,8 @@ int main() {
   auto counts = to_host(bins, 300);
   for (int number : numbers) counts[number]--;
   EXPECT(counts == std::vector<int>(300));
+  short *lanes = to_device(std::vector<short>(3));
+  count_lanes<<<2, 30>>>(lanes);
+  EXPECT(to_host(lanes, 3) == std::vector<short>(3, 20));
   std::puts("right");
 }

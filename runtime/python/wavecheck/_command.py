@@ -19,7 +19,8 @@ def executable() -> str:
         files = metadata.files("wavecheck") or []
     except metadata.PackageNotFoundError:
         files = []
-    own = (str(file.locate()) for file in files if file.name == "wavecheck" and Path(str(file.locate())).is_file())
+    # The one in the environment's `bin` is a script that starts this one.
+    own = (str(file.locate()) for file in files if file.match("wavecheck.scripts/wavecheck"))
     found = os.environ.get("WAVECHECK") or next(own, None) or shutil.which("wavecheck")
     if found is None:
         raise Error("the `wavecheck` command is not installed")

@@ -92,7 +92,7 @@ impl Shadow {
 #[derive(Debug)]
 pub(super) struct Block {
     pub(super) words: Words,
-    is_strict: bool,
+    pub(super) is_strict: bool,
     /// There is none while every bit is defined.
     shadow: OnceLock<Shadow>,
 }

@@ -73,7 +73,10 @@ impl<'a> Port<'a> {
         by: Option<Accessor>,
     ) -> Result<Value, Refusal> {
         let address = self.memory.unaliased(address);
-        let value = self.memory.load_by(address, size, by)?;
+        let value = match self.memory.load_by(address, size, by) {
+            Ok(value) => value,
+            Err(refusal) => return self.load_by(address, self.memory.part_of_last_word(address, size).ok_or(refusal)?, by),
+        };
         by.inspect(|&by| self.note_loaded(address, value, by));
         if let Some(footprint) = by.and_then(|_| self.footprint_of_loads(address)) {
             footprint.borrow_mut().add(Effect::Load, address, size, false);
@@ -115,6 +118,9 @@ impl<'a> Port<'a> {
         new: Update,
     ) -> Result<Value, Refusal> {
         let address = self.memory.unaliased(address);
+        if let Some(part) = self.memory.part_of_last_word(address, size) {
+            return self.update_part(address, part, by, new);
+        }
         self.has_rung.update(|has| has || self.host.is_some_and(|host| host.is_doorbell(address)));
         let Some(watch) = self.watch else {
             return self
@@ -132,6 +138,14 @@ impl<'a> Port<'a> {
         self.note_loaded(address, old, by);
         self.footprint.borrow_mut().add(Effect::Update, address, size, changes.get());
         Ok(old)
+    }
+
+    /// The rest of the word reads as zero, and must stay so.
+    #[cold]
+    fn update_part(&self, address: u64, size: usize, by: Accessor, new: Update) -> Result<Value, Refusal> {
+        let old = self.update_by(address, size, by, new)?;
+        let beyond = new(old).field(8 * size as u32, 8 * (4 - size) as u32);
+        (beyond.bits & !beyond.undefined == 0).then_some(old).ok_or(Refusal::OutOfBounds)
     }
 
     /// For an instruction that stopped half way. What it has done may still show that workgroups share memory.

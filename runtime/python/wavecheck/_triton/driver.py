@@ -124,6 +124,7 @@ class Driver(DriverBase):
         """The model has no cache."""
 
 
-# A program makes its tensors before its first launch makes the driver.
+# A program makes its tensors, and starts its first launch, before Triton makes a driver.
 if LIBRARY_VARIABLE in os.environ:
+    hosts.accept_numpy_once_imported()
     hosts.redirect_cuda()

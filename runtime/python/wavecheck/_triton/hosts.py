@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -54,6 +55,17 @@ def accept_numpy() -> None:
 
     for kernel_class in (runtime.JITFunction, runtime.Autotuner):
         kernel_class.run = _taking_numpy(kernel_class.run)
+
+
+def accept_numpy_once_imported() -> None:
+    """The same, for a caller that Triton imports before those classes exist. The first import after they do is the cue."""
+
+    class Cue:
+        def find_spec(self, *_: object) -> None:
+            if not accept_numpy.cache_info().misses and "JITFunction" in vars(sys.modules.get("triton", sys)):
+                accept_numpy()
+
+    sys.meta_path.insert(0, Cue())
 
 
 @functools.cache
