@@ -3,7 +3,6 @@
 import numpy as np  # type: ignore[import-not-found]
 import triton  # type: ignore[import-not-found]
 import triton.language as tl  # type: ignore[import-not-found]
-
 import wavecheck  # type: ignore[import-not-found]
 
 

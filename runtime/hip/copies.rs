@@ -84,6 +84,43 @@ impl Client {
     }
 }
 
+/// `hipPitchedPtr`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Volume {
+    pub(crate) start: u64,
+    pub(crate) pitch: u64,
+    pub(crate) width: u64,
+    pub(crate) height: u64,
+}
+
+/// `hipPos` and `hipExtent`: bytes, rows and slices.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Triple(pub(crate) [u64; 3]);
+
+impl Volume {
+    /// The start and the pitch of the rows in a slice, counted from `corner`.
+    fn rows(self, Triple([x, y, z]): Triple, slice: u64) -> [u64; 2] {
+        let row = z.wrapping_add(slice).wrapping_mul(self.height).wrapping_add(y);
+        [row_at([self.start, self.pitch], row).wrapping_add(x), self.pitch]
+    }
+}
+
+/// `hipMemcpy3DParms`: the array, the corner and the volume of the source, and then of the destination.
+#[repr(C)]
+struct VolumeCopy {
+    ends: [VolumeEnd; 2],
+    extent: Triple,
+}
+
+#[repr(C)]
+struct VolumeEnd {
+    array: u64,
+    corner: Triple,
+    volume: Volume,
+}
+
 fn row_at([start, pitch]: [u64; 2], row: u64) -> u64 {
     start.wrapping_add(pitch.wrapping_mul(row))
 }
@@ -120,6 +157,15 @@ calls! {
         client().on(stream)?.copy_rows([to, to_pitch], [from, from_pitch], width, height)
     }
 
+    fn hipMemcpy3D | hipMemcpy3D_spt | hipMemcpy3DAsync | hipMemcpy3DAsync_spt(copy: *const VolumeCopy) {
+        let VolumeCopy { ends: [from, to], extent: Triple([width, height, depth]) } = copy.as_ref().ok_or(Error::INVALID_VALUE)?;
+        if from.array != 0 || to.array != 0 {
+            return Err(client().lacks("`hipMemcpy3D` on an array"));
+        }
+        let mut slices = (0..*depth).map(|z| (to.volume.rows(to.corner, z), from.volume.rows(from.corner, z)));
+        slices.try_for_each(|(to, from)| client().copy_rows(to, from, *width, *height))
+    }
+
     fn hipMemcpyToSymbol | hipMemcpyToSymbol_spt(symbol: u64, from: u64, size: u64, offset: u64) {
         client().copy_to_symbol(symbol, from, size, offset)
     }
@@ -147,6 +193,10 @@ calls! {
     }
     fn hipMemset2D | hipMemset2D_spt(to: u64, pitch: u64, value: c_int, width: u64, height: u64) {
         client().fill_rows([to, pitch], value, width, height)
+    }
+    fn hipMemset3D | hipMemset3D_spt | hipMemset3DAsync | hipMemset3DAsync_spt(to: Volume, value: c_int, extent: Triple) {
+        let Triple([width, height, depth]) = extent;
+        (0..depth).try_for_each(|z| client().fill_rows(to.rows(Triple([0; 3]), z), value, width, height))
     }
     fn hipMemset2DAsync | hipMemset2DAsync_spt(to: u64, pitch: u64, value: c_int, width: u64, height: u64, stream: Stream) {
         client().on(stream)?.fill_rows([to, pitch], value, width, height)

@@ -1,7 +1,7 @@
 //! The one device, its one context, and the library's version.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use crate::client::client;
 use crate::errors::{Error, Result, give, require};
@@ -11,6 +11,16 @@ use crate::system;
 const CONTEXT: u64 = 1;
 
 static FLAGS: AtomicU32 = AtomicU32::new(0);
+
+/// What the model gives each lane of a kernel that recurses.
+const STACK_BYTES: u64 = 16 << 10;
+/// By `hipLimit_t`: the sizes of the stack, of the buffer for `printf` and of the heap.
+static LIMITS: [AtomicU64; 3] =
+    [AtomicU64::new(STACK_BYTES), AtomicU64::new(1 << 20), AtomicU64::new(8 << 20)];
+
+fn limit(number: c_uint) -> Result<&'static AtomicU64> {
+    LIMITS.get(number as usize).ok_or_else(|| client().lacks(format!("the device limit {number}")))
+}
 
 pub(crate) fn is_hip_5() -> bool {
     system::is_needed(c"libamdhip64.so.5")
@@ -54,6 +64,13 @@ calls! {
     fn hipSetDeviceFlags(flags: c_uint) {
         FLAGS.store(flags, Relaxed);
         Ok(())
+    }
+    fn hipDeviceGetLimit(to: *mut u64, number: c_uint) { give(to, limit(number)?.load(Relaxed)) }
+    fn hipDeviceSetLimit(number: c_uint, bytes: u64) {
+        if number == 0 && bytes > STACK_BYTES {
+            return Err(client().lacks(format!("a stack of over {STACK_BYTES} bytes")));
+        }
+        limit(number).map(|limit| limit.store(bytes, Relaxed))
     }
     fn hipGetDeviceFlags(to: *mut c_uint) { give(to, FLAGS.load(Relaxed)) }
 

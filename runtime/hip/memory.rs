@@ -5,6 +5,7 @@ use std::ffi::{c_int, c_uint};
 use std::fs::File;
 
 use crate::client::{Client, ask, client};
+use crate::copies::{Triple, Volume};
 use crate::errors::{Error, Result, give, require};
 use crate::properties::PITCH;
 use crate::protocol::{Bytes, MEMORY_BYTES, MemoryKind, Request};
@@ -158,6 +159,12 @@ calls! {
     }
     fn hipMallocPitch | hipMemAllocPitch(to: *mut u64, pitch: *mut u64, width: u64, height: u64) {
         allocate_rows(to, pitch, width, height)
+    }
+    fn hipMalloc3D(to: *mut Volume, extent: Triple) {
+        let (Triple([width, height, depth]), mut start, mut pitch) = (extent, 0, 0);
+        require(!to.is_null())?;
+        allocate_rows(&mut start, &mut pitch, width, height.saturating_mul(depth))?;
+        give(to, Volume { start, pitch, width, height })
     }
 
     fn hipFree | hipHostFree | hipFreeHost(address: u64) { client().free(address) }

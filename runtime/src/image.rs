@@ -126,11 +126,9 @@ impl Image {
 
     pub(crate) fn finding(&self, kernel: usize, stop: Stop) -> Finding {
         let (site, lane, name) = (stop.site.clone(), stop.lane, self.kernel_name(kernel));
-        let has_lines = |site: &Site| !code_object::source_frames(&self.bytes, site.address).is_empty();
-        let help = site
-            .as_deref()
-            .filter(|site| !has_lines(site))
-            .map(|_| "help: build with -g for source lines".into());
+        let has_lines =
+            object::File::parse(&*self.bytes).is_ok_and(|it| it.section_by_name(".debug_line").is_some());
+        let help = (!has_lines).then(|| "help: build with -g for source lines".into());
         let file = CodeFile::binary(Path::new(NAME), self.bytes.clone(), Options::default());
         let report = file.map_or_else(|report| report, |file| file.report(kernel, stop));
         let (workgroup, wave) = site.map(|it| (it.group, it.wave)).unzip();

@@ -100,6 +100,7 @@ impl Session {
             self.common.log().instructions += steps;
             self.modules.entry(handle).and_modify(|it| _ = it.costs.insert(kernel, steps as f64 / items));
         }
+        let printed = self.device.take_printed();
         let (memory, mut failures) = (self.device.memory(), Vec::new());
         if ended.is_err() || memory.has_stored_undefined() {
             let (number, undefined_load) = (memory.launches(), undefined_load(memory, &image));
@@ -114,10 +115,10 @@ impl Session {
             };
             match ended {
                 Ok(_) => self.suspect(record, caller),
-                Err(stop) => failures.push(self.stopped(&record, stop, caller)),
+                Err(stop) => failures.push(self.stopped(&record, stop, &printed, caller)),
             }
         }
-        Ok(Reply::Launched { printed: Bytes(self.device.take_printed().into()), failures })
+        Ok(Reply::Launched { printed: Bytes(printed.into()), failures })
     }
 
     /// Says that a use of an undefined value was let pass, since that rests on trials and not on proof.
@@ -145,7 +146,7 @@ impl Session {
         self.settle_shared_memory(caller);
     }
 
-    fn stopped(&mut self, record: &Record, stop: Stop, caller: &Caller) -> Failure {
+    fn stopped(&mut self, record: &Record, stop: Stop, printed: &str, caller: &Caller) -> Failure {
         let stop = without_heap(stop, &record.image);
         let failure = match *stop.cause {
             Cause::BadLaunch(_) => Failure::BadLaunch,
@@ -155,7 +156,9 @@ impl Session {
             Cause::Unsupported(_) => Failure::Unsupported,
             _ => Failure::KernelStopped,
         };
-        self.report(record, stop, None, caller);
+        // A failed `assert` prints its own line, and then traps in a function of the library.
+        let last_words = printed.lines().next_back().filter(|_| *stop.cause == Cause::Trap);
+        self.report(record, stop, last_words.map(|line| format!("it printed last: {line}")), caller);
         self.forget_undefined();
         self.history.has_stopped = true;
         failure

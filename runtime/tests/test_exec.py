@@ -19,7 +19,7 @@ BUGS = {found[1]: (found[2], number) for number, line in PLANTED if (found := re
 
 
 def wavecheck(*words: object) -> subprocess.CompletedProcess[str]:
-    return subprocess.run([WAVECHECK, *map(str, words)], capture_output=True, text=True, timeout=1200)
+    return subprocess.run([WAVECHECK, *map(str, words)], check=False, capture_output=True, text=True, timeout=1200)
 
 
 def execute(folder: Path, *words: object) -> tuple[int, dict[str, Any]]:
@@ -45,7 +45,7 @@ def test_the_example_in_the_readme_goes_as_it_is_shown_with_hipcc(tmp_path: Path
     root = Path(__file__).parents[2]
     command, *shown = (root / "README.md").read_text().split("```text\n$ ")[1].split("```")[0].splitlines()
     (tmp_path / "corpus").symlink_to(root / "corpus")
-    ended = subprocess.run(command.replace("wavecheck", WAVECHECK), shell=True, cwd=tmp_path, capture_output=True, text=True)
+    ended = subprocess.run(command.replace("wavecheck", WAVECHECK), check=False, shell=True, cwd=tmp_path, capture_output=True, text=True)
     assert ended.returncode == 1 and all(piece.strip() in ended.stderr for line in shown for piece in line.split("..."))
 
 

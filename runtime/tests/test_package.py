@@ -9,7 +9,6 @@ import numpy as np  # type: ignore[import-not-found]
 import pytest  # type: ignore[import-not-found]
 import triton  # type: ignore[import-not-found]
 import triton.language as tl  # type: ignore[import-not-found]
-
 import wavecheck  # type: ignore[import-not-found]
 
 pytest_plugins = ["pytester"]
@@ -20,7 +19,7 @@ SCALE = "kernel void scale(global float *out, global const float *in, float by) 
 @pytest.fixture(scope="module")
 def code(tmp_path_factory: pytest.TempPathFactory) -> Path:
     path = tmp_path_factory.mktemp("opencl") / "scale.hsaco"
-    flags = "-x cl -target amdgcn-amd-amdhsa -mcpu=gfx1100 -nogpulib -O2 -".split()
+    flags = ["-x", "cl", "-target", "amdgcn-amd-amdhsa", "-mcpu=gfx1100", "-nogpulib", "-O2", "-"]
     subprocess.run(["clang-22", *flags, "-o", path], input=SCALE.encode(), check=True)
     return path
 
@@ -116,5 +115,5 @@ def test_the_plugin_fails_the_tests_that_launch_a_fault(pytester: pytest.Pyteste
 def test_exec_gives_triton_a_gpu(tmp_path: Path) -> None:
     (tmp_path / "program.py").write_text(SUITE + "test_right()\ntest_caught()\n")
     command = [os.environ["WAVECHECK"], "exec", "--target=gfx90a", sys.executable, str(tmp_path / "program.py")]
-    ended = subprocess.run(command, capture_output=True, text=True)
+    ended = subprocess.run(command, check=False, capture_output=True, text=True)
     assert ended.returncode == 1 and "2 launches on gfx90a, 1 fault" in ended.stderr, ended.stderr

@@ -7,6 +7,7 @@ mod allocator;
 mod commands;
 mod corpus;
 mod diagnostics;
+mod exec;
 mod frames;
 mod fuzzing;
 mod hazards;

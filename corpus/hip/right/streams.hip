@@ -1,4 +1,4 @@
-// Streams, events, callbacks and copies of rows.
+// Streams, events, callbacks and copies of rows and volumes.
 #include "../common.h"
 
 __global__ void add(int *rows, size_t pitch, int amount) { rows[GROUP * pitch / sizeof(int) + ITEM] += amount; }
@@ -29,5 +29,13 @@ int main() {
   for (int i = 0; i < 3 * 50; i++) EXPECT(result[i] == numbers[i] + 11);
   EXPECT(calls == 1 && milliseconds > 0);
   OK(hipStreamDestroy(first));
+  hipMemcpy3DParms copy = {};
+  OK(hipMalloc3D(&copy.srcPtr, {8, 3, 2}));
+  OK(hipMemset3D(copy.srcPtr, 1, {8, 3, 2}));
+  add<<<6, 2>>>((int *)copy.srcPtr.ptr, copy.srcPtr.pitch, -0x01010101 + 5);
+  OK(hipMemsetD32((char *)copy.srcPtr.ptr + 5 * copy.srcPtr.pitch + 4, 6, 1));
+  copy.srcPos = {4, 1, 0}, copy.dstPtr = {result.data(), 4, 4, 2}, copy.extent = {4, 2, 2}, copy.kind = hipMemcpyDeviceToHost;
+  OK(hipMemcpy3D(&copy));
+  EXPECT(std::vector<int>(&result[0], &result[5]) == (std::vector<int>{5, 5, 5, 6, numbers[4] + 11}));
   std::puts("right");
 }

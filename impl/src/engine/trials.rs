@@ -38,12 +38,15 @@ impl Leftovers {
     }
 }
 
+/// What the pages that a launch stored to held before it, by their addresses.
+type Undo = Vec<(u64, Snapshot)>;
+
 /// A launch that may have to be undone.
 #[derive(Debug, Default)]
 pub(super) struct Trial {
     pub(super) leftovers: Option<Leftovers>,
-    /// What the pages that it stored to held before. None unless [`Trial::needs_undo`], and races were searched for.
-    pub(super) undo: Option<Vec<(u64, Snapshot)>>,
+    /// None unless [`Trial::needs_undo`], and races were searched for.
+    pub(super) undo: Option<Undo>,
 }
 
 impl Trial {
@@ -84,7 +87,7 @@ impl Device<'_> {
         kernel: KernelId,
         launch: &Launch,
         leftovers: Option<Leftovers>,
-    ) -> (Result<u64, Stop>, Option<Vec<(u64, Snapshot)>>) {
+    ) -> (Result<u64, Stop>, Option<Undo>) {
         self.memory.printed.clear();
         self.memory.trial = Some(Trial { leftovers, undo: None });
         (self.launch(kernel, launch), self.memory.trial.take().and_then(|trial| trial.undo))
@@ -110,7 +113,7 @@ impl Device<'_> {
         kernel: KernelId,
         launch: &Launch,
         stop: Stop,
-        mut undo: Vec<(u64, Snapshot)>,
+        mut undo: Undo,
     ) -> Result<Ended, Stop> {
         // On one thread, even sums of floats by atomics come out the same each time.
         let (alone, mut outcomes) = (Launch { jobs: 1, ..launch.clone() }, Vec::new());

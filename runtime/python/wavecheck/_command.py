@@ -40,7 +40,7 @@ def check(path: str | os.PathLike[str], *flags: str) -> list[Any]:
     Returns the command's lines of JSON if it holds.
     """
     command = "check" if Path(path).suffix in (".ll", ".bc", ".mir") else "hazards"
-    ended = subprocess.run([executable(), command, "--json", os.path.abspath(path), *flags], capture_output=True, text=True)
+    ended = subprocess.run([executable(), command, "--json", os.path.abspath(path), *flags], check=False, capture_output=True, text=True)
     results = [json.loads(line) for line in ended.stdout.splitlines()]
     if ended.returncode != 0:
         findings = _reports(results)

@@ -22,7 +22,7 @@ class Finding:
 
     @staticmethod
     def from_json(report: dict[str, Any]) -> "Finding":
-        place = next(iter(report["places"]), {})
+        place = report["places"][0] if report["places"] else {}
         plain = {key: report[key] for key in ("status", "code", "message", "rendered", "kernel", "wave", "lane") if key in report}
         return Finding(**plain, file=place.get("file"), line=place.get("line"), workgroup=tuple(report.get("workgroup") or ()) or None)
 

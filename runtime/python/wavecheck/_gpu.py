@@ -5,8 +5,9 @@ import json
 import os
 import subprocess
 import threading
+from collections.abc import Iterator
 from ctypes import byref, c_int, c_uint64
-from typing import Any
+from typing import Any, Self
 
 from ._command import executable
 from ._findings import BadInput, Error, Finding, error_of
@@ -59,7 +60,7 @@ class Gpu:
             self._server.communicate()
             self._server = None
 
-    def __enter__(self) -> "Gpu":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -112,6 +113,7 @@ class Gpu:
 
 
 _shared: dict[str | None, Gpu] = {}
+_automatic: list[Gpu] = []
 
 
 def share(gpu: Gpu) -> None:
@@ -125,6 +127,17 @@ def session_gpu(target: str | None = None) -> Gpu | None:
         share(inherited)
     gpu = _shared.get(None)
     return gpu if gpu and (target is None or target == gpu.target) else None
+
+
+def automatic_gpus() -> Iterator[Gpu]:
+    """Those whose targets some code has decided, and then a new one."""
+    yield from list(_automatic)
+    _automatic.append(gpu := Gpu())
+    yield gpu
+
+
+def shared_gpus() -> set[Gpu]:
+    return set(_shared.values())
 
 
 def shared_gpu(target: str) -> Gpu:

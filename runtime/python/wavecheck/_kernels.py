@@ -7,13 +7,13 @@ import struct
 from collections.abc import Sequence
 from ctypes import byref, c_uint, c_uint64
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np  # type: ignore[import-not-found, unused-ignore]
 
 from ._arrays import Pointer, on_device, pointer_to
 from ._findings import BadInput
-from ._gpu import DEFAULT_TARGET, Gpu, session_gpu, shared_gpu
+from ._gpu import DEFAULT_TARGET, Gpu, automatic_gpus, session_gpu, shared_gpu
 
 Code = str | os.PathLike[str] | bytes
 Sizes = int | Sequence[int]
@@ -98,14 +98,15 @@ class Module:
     """
 
     def __init__(self, code: Code, gpu: Gpu | None = None) -> None:
-        self.gpu, self.handle = gpu or session_gpu() or Gpu(), c_uint64()
-        self._owns_gpu = self.gpu not in (gpu, session_gpu())
-        image = code if isinstance(code, bytes) else Path(code).read_bytes()
-        try:
-            self.gpu.call("wavecheckLoad", byref(self.handle), image, c_uint64(len(image)))
-        except BaseException:
-            self.close()
-            raise
+        image, self.handle = code if isinstance(code, bytes) else Path(code).read_bytes(), c_uint64()
+        chosen = gpu or session_gpu()
+        for self.gpu in [chosen] if chosen else automatic_gpus():
+            try:
+                self.gpu.call("wavecheckLoad", byref(self.handle), image, c_uint64(len(image)))
+                break
+            except BadInput as error:
+                if chosen or error.findings[0].code != "target":
+                    raise
         self._signatures: list[dict[str, Any]] = self.gpu.ask("wavecheckSignatures", self.handle)
 
     def kernel(self, name: str | None = None) -> Kernel:
@@ -117,13 +118,11 @@ class Module:
         return Kernel(self, found[0])
 
     def close(self) -> None:
-        if self._owns_gpu:
-            self.gpu.close()
-        elif self.handle.value:
+        if self.handle.value:
             self.gpu.call("hipModuleUnload", self.handle)
         self.handle = c_uint64()
 
-    def __enter__(self) -> "Module":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:

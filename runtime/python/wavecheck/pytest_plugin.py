@@ -12,7 +12,7 @@ from typing import Any
 import pytest  # type: ignore[import-not-found, unused-ignore]
 
 from ._findings import Error, rendered
-from ._gpu import Gpu, share
+from ._gpu import Gpu, share, shared_gpus
 from ._kernels import use_triton
 
 MARKER = "wavecheck_allow"
@@ -28,12 +28,12 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", f"{MARKER}(*codes): findings with these codes do not fail the test by themselves")
     if (target := config.getoption("--wavecheck")) is None:
         return
+    if not target:
+        raise pytest.UsageError("--wavecheck needs a GPU, such as gfx942")
     try:
-        gpu = Gpu(target, *shlex.split(config.getoption("--wavecheck-flags"))) if target else None
+        gpu = Gpu(target, *shlex.split(config.getoption("--wavecheck-flags")))
     except Error as error:
         raise pytest.UsageError(f"--wavecheck: {error}") from None
-    if gpu is None:
-        raise pytest.UsageError("--wavecheck needs a GPU, such as gfx942")
     config.add_cleanup(gpu.close)
     os.environ.update(gpu.environment)
     share(gpu)
@@ -44,13 +44,18 @@ def pytest_configure(config: pytest.Config) -> None:
 
 class Watcher:
     def __init__(self, gpu: Gpu) -> None:
-        self.gpu, self.cursor = gpu, 0
+        self.gpu = gpu
+        self.cursors: dict[Gpu, int] = {}
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
         report = (yield).get_result()
-        counts, findings = self.gpu.progress(self.cursor)
-        self.cursor = counts["cursor"]
+        findings = []
+        # A test may ask `use_triton` for another target.
+        for gpu in shared_gpus():
+            counts, found = gpu.progress(self.cursors.get(gpu, 0))
+            self.cursors[gpu] = counts["cursor"]
+            findings += found
         allowed = {code for marker in item.iter_markers(MARKER) for code in marker.args}
         findings = [finding for finding in findings if finding.code not in allowed]
         if not findings or report.skipped and hasattr(report, "wasxfail"):

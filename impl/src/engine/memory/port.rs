@@ -75,7 +75,13 @@ impl<'a> Port<'a> {
         let address = self.memory.unaliased(address);
         let value = match self.memory.load_by(address, size, by) {
             Ok(value) => value,
-            Err(refusal) => return self.load_by(address, self.memory.part_of_last_word(address, size).ok_or(refusal)?, by),
+            Err(refusal) => {
+                return self.load_by(
+                    address,
+                    self.memory.part_of_last_word(address, size).ok_or(refusal)?,
+                    by,
+                );
+            }
         };
         by.inspect(|&by| self.note_loaded(address, value, by));
         if let Some(footprint) = by.and_then(|_| self.footprint_of_loads(address)) {

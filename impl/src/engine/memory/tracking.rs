@@ -57,7 +57,9 @@ impl Memory {
     /// How many bytes of an aligned word lie in a tracked buffer that ends within it. Compilers widen an atomic operation
     /// on one or two bytes to a compare-and-swap loop on their word, which the hardware's allocations always hold whole.
     pub(super) fn part_of_last_word(&self, address: u64, size: usize) -> Option<usize> {
-        let (Allocation { storage: Storage::Own(block), size: Some(bound), .. }, offset) = self.find(address)? else {
+        let (Allocation { storage: Storage::Own(block), size: Some(bound), .. }, offset) =
+            self.find(address)?
+        else {
             return None;
         };
         let is_last = size == 4 && offset == bound & !3 && !block.is_strict;

@@ -55,6 +55,7 @@ class Driver(DriverBase):
         if gpu not in _devices:
             _devices.append(gpu)
         self.gpu, self.utils = gpu, self
+        self._dropped: list[Module] = []
         self._properties = {name: gpu.attribute(number) for name, number in _PROPERTIES.items()}
         self._target = GPUTarget("hip", gpu.target, self._properties["warpSize"])
         hosts.accept_numpy()
@@ -91,6 +92,8 @@ class Driver(DriverBase):
         return str(ty_to_cpp(type_name))
 
     def load_binary(self, name: str, code: bytes, shared: int, device: int) -> tuple[Module, Kernel, int, int, int]:
+        while self._dropped:
+            self._dropped.pop().close()
         kernel = Module(code, self.gpu).kernel(name)
 
         def attribute(number: int) -> int:
@@ -101,7 +104,8 @@ class Driver(DriverBase):
         return kernel.module, kernel, attribute(_REGISTERS), attribute(_SCRATCH_BYTES) // 4, attribute(_MAX_GROUP)
 
     def unload_module(self, module: Module) -> None:
-        """Triton calls this from a finalizer, which may run in the middle of another call. So the code stays loaded."""
+        """Triton calls this from a finalizer, which may run in the middle of another call. So the next load does it."""
+        self._dropped.append(module)
 
     def get_benchmarker(self) -> Callable[..., Any]:
         """The autotuner runs each configuration once, which checks it, and takes the one with the fewest instructions."""
