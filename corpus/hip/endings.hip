@@ -11,6 +11,9 @@ __global__ void fill(int *out) { out[ITEM] = 1; }
 __global__ void endless(volatile int *out) {
   for (int i = 0;; i++) *out = i;
 }
+__global__ void wait_for(int *flag) {
+  while (__atomic_load_n(flag, __ATOMIC_RELAXED) == 0) {}
+}
 
 long server_kilobytes() {
   long pages = 0;
@@ -25,6 +28,7 @@ int main(int, char **arguments) {
   hipGraph_t graph;
   empty<<<1, 64>>>();
   if (ending == "graph") EXPECT(hipGraphCreate(&graph, 0) == hipErrorNotSupported);
+  if (int *flag; ending == "signalled") OK(hipHostMalloc((void **)&flag, 4, 0)), *flag = 0, wait_for<<<2, 64>>>(flag), *flag = 1;
   if (ending == "status") return 42;
   if (ending == "killed") fork() ? raise(SIGKILL) : pause();
   if (ending == "orphan" && fork() == 0) usleep(200000), fill<<<1, 64>>>(nullptr);

@@ -163,6 +163,17 @@ impl Session {
         }
     }
 
+    /// Whether some word of the arguments points into pinned or registered memory, through which a host can signal.
+    pub(crate) fn can_be_signalled(&self, arguments: &[u8]) -> bool {
+        let is_reached = |(&address, &(kind, size)): (&u64, &(MemoryKind, u64)), pointer: u64| match kind {
+            MemoryKind::Pinned => pointer.wrapping_sub(address) < size,
+            MemoryKind::Registered { host } => pointer.wrapping_sub(host) < size,
+            MemoryKind::Device | MemoryKind::Managed => false,
+        };
+        let mut pointers = arguments.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
+        pointers.any(|pointer| self.allocations.live.iter().any(|it| is_reached(it, pointer)))
+    }
+
     /// For when some work was not done. What that would have written must not be blamed on the program.
     pub(crate) fn forget_undefined(&mut self) {
         self.allocations.live.keys().for_each(|&address| self.device.memory_mut().define_all(address));

@@ -147,7 +147,11 @@ impl Session {
     }
 
     fn stopped(&mut self, record: &Record, stop: Stop, printed: &str, caller: &Caller) -> Failure {
-        let stop = without_heap(stop, &record.image);
+        let mut stop = without_heap(stop, &record.image);
+        let arguments = record.launch.argument_block.as_deref().unwrap_or_default();
+        if matches!(*stop.cause, Cause::Deadlock { .. }) && self.can_be_signalled(arguments) {
+            *stop.cause = Cause::Unsupported("a kernel that may be waiting for the host".into());
+        }
         let failure = match *stop.cause {
             Cause::BadLaunch(_) => Failure::BadLaunch,
             Cause::OutOfBounds { .. } | Cause::UseAfterFree { .. } | Cause::ReadOnly { .. } => {

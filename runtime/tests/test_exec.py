@@ -82,6 +82,7 @@ def test_a_saved_launch_passes_once_its_input_is_mended_and_is_refused_once_it_i
     [
         ([], "status", 42, "1 launch"),
         ([], "graph", 3, "`hipGraphCreate`"),
+        ([], "signalled", 3, "waiting for the host"),
         ([], "killed", 137, "signal 9"),
         ([], "orphan", 1, "out-of-bounds"),
         (["--max-steps", 10000], "endless", 3, "step-limit"),
