@@ -121,10 +121,15 @@ impl Session {
         Ok(Reply::Launched { printed: Bytes(printed.into()), failures })
     }
 
-    /// Says that a use of an undefined value was let pass, since that rests on trials and not on proof.
+    /// Says that a fault was let pass, since that rests on trials and not on proof.
     fn excuse(&self, image: &Image, kernel: usize, stop: &Stop) {
         let address = stop.site.as_ref().map_or(0, |site| site.address);
-        let why = format!("{}, but memory ends the same whatever unset registers hold", stop.cause);
+        let why = match *stop.cause {
+            Cause::GlobalRace(_) => {
+                "a load races with a store, but memory ends the same in either order of the waves".into()
+            }
+            _ => format!("{}, but memory ends the same whatever unset registers hold", stop.cause),
+        };
         self.common.found(
             format!("excused {} {address}", image.object.kernels[kernel].name),
             Diagnostic::new(Status::Holds, stop.cause.code(), why).finish().into(),

@@ -70,6 +70,21 @@ def test_triton_tunes_a_kernel_that_follows_a_table_of_pointers(gpu: str) -> Non
     assert total[0] == numbers @ numbers / 2 and triton.runtime.driver.active.get_current_target().arch == gpu
 
 
+@triton.jit
+def shift(numbers: tl.tensor, BY: tl.constexpr, SIZE: tl.constexpr) -> None:
+    at = tl.arange(0, SIZE)
+    tl.store(numbers + at, tl.load(numbers + (at + BY) % SIZE) + 1)
+
+
+def test_an_update_in_place_races_only_if_its_order_matters() -> None:
+    wavecheck.use_triton("gfx942")
+    numbers = np.arange(256, dtype=np.int32)
+    shift[(1,)](numbers, 0, 16)
+    assert numbers[:17].tolist() == [*range(1, 17), 16]
+    with pytest.raises(wavecheck.Fault, match="data race"):
+        shift[(1,)](numbers, 65, 256)
+
+
 def test_the_example_runs() -> None:
     example = Path(__file__).parents[2] / "corpus/triton/matmul.py"
     assert subprocess.check_output([sys.executable, example], text=True) == "right\n"

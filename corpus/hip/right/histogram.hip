@@ -9,8 +9,10 @@ __global__ void count(const int *numbers, int n, int *bins, int size) {
   __syncthreads();
   for (int i = ITEM; i < size; i += 128) atomicAdd(&bins[i], own[i]);
 }
-// The compiler widens this to the whole word, of which the buffer has half.
+// The compiler widens this to the whole word, of which the buffer has half. Clang 15 cannot compile it.
+#if __clang_major__ > 15
 __global__ void count_lanes(short *lanes) { __atomic_fetch_add(lanes + ITEM % 3, 1, __ATOMIC_RELAXED); }
+#endif
 
 int main() {
   auto numbers = scattered(10000, 300);
@@ -20,8 +22,10 @@ int main() {
   auto counts = to_host(bins, 300);
   for (int number : numbers) counts[number]--;
   EXPECT(counts == std::vector<int>(300));
+#if __clang_major__ > 15
   short *lanes = to_device(std::vector<short>(3));
   count_lanes<<<2, 30>>>(lanes);
   EXPECT(to_host(lanes, 3) == std::vector<short>(3, 20));
+#endif
   std::puts("right");
 }

@@ -1,13 +1,15 @@
-//! Whether an uninitialised variable matters, found by experiment.
+//! Whether a fault of two kinds matters, found by experiment. Right programs have both.
 //!
-//! Libraries leave the registers past the end of a partial tile unset, and go on to index and branch by them in ways
-//! that cancel out: rocPRIM's radix sort adds zero to the bin that such a key picks. Following undefined bits cannot see that.
-//! So the launch is undone and run again with registers and scratch memory set, in several ways. LDS and global memory stay
-//! undefined. If every such run ends with no fault and leaves the same memory, the variable is taken not to matter.
+//! - Libraries leave the registers past the end of a partial tile unset, and go on to index and branch by them in ways that cancel
+//!   out: rocPRIM's radix sort adds zero to the bin that such a key picks. LDS and global memory stay undefined in every trial.
+//! - Where a tensor is smaller than the workgroup, Triton has several waves load each element and one store it. An update in place
+//!   then races with loads whose values are thrown away.
+//!
+//! The launch is undone, and run again under each [`Variation`]. If every run ends with no fault and leaves the same memory, it passes.
 
 use std::collections::BTreeMap;
 
-use wavecheck_launch::{Cause, Launch, Sink, Stop};
+use wavecheck_launch::{Cause, Effect, Launch, Sink, Stop};
 
 use super::{Device, KernelId, Snapshot};
 
@@ -17,6 +19,37 @@ pub(super) enum Leftovers {
     Zeros,
     Ones,
     Noise(u32),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Variation {
+    Registers(Leftovers),
+    /// A load and a store in one workgroup may race, and its waves take their turns in one order or the other.
+    Turns {
+        are_reversed: bool,
+    },
+}
+
+impl Variation {
+    /// Those that can excuse this stop, if any can.
+    fn for_stop(stop: &Stop, is_triton: bool) -> Vec<Variation> {
+        let group = stop.site.as_ref().map(|site| site.group);
+        match &*stop.cause {
+            Cause::Undefined(Sink::Address | Sink::Branch) => {
+                Leftovers::TRIED.map(Variation::Registers).into()
+            }
+            Cause::GlobalRace(race)
+                if is_triton && is_load_and_store(race.effects) && Some(race.earlier.group) == group =>
+            {
+                [true, false].map(|are_reversed| Variation::Turns { are_reversed }).into()
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+fn is_load_and_store(effects: [Effect; 2]) -> bool {
+    matches!(effects, [Effect::Load, Effect::Store] | [Effect::Store, Effect::Load])
 }
 
 impl Leftovers {
@@ -44,22 +77,27 @@ type Undo = Vec<(u64, Snapshot)>;
 /// A launch that may have to be undone.
 #[derive(Debug, Default)]
 pub(super) struct Trial {
-    pub(super) leftovers: Option<Leftovers>,
+    pub(super) variation: Option<Variation>,
     /// None unless [`Trial::needs_undo`], and races were searched for.
     pub(super) undo: Option<Undo>,
 }
 
 impl Trial {
     pub(super) fn needs_undo(&self, ended: &Result<u64, Stop>) -> bool {
-        let steers = |stop: &Stop| matches!(*stop.cause, Cause::Undefined(Sink::Address | Sink::Branch));
-        self.leftovers.is_some() || ended.as_ref().is_err_and(steers)
+        self.variation.is_some()
+            || ended.as_ref().is_err_and(|stop| !Variation::for_stop(stop, true).is_empty())
+    }
+
+    /// For a race between two waves of one workgroup.
+    pub(super) fn lets_pass(&self, effects: [Effect; 2]) -> bool {
+        matches!(self.variation, Some(Variation::Turns { .. })) && is_load_and_store(effects)
     }
 }
 
 /// A launch that ran to its end.
 pub struct Ended {
     pub instructions: u64,
-    /// The undefined address or branch that turned out to make no difference.
+    /// The fault that turned out to make no difference.
     pub excused: Option<Stop>,
 }
 
@@ -71,7 +109,7 @@ struct Effects {
 }
 
 impl Device<'_> {
-    /// As [`Device::launch`], but an uninitialised register that steers an address or a branch is a fault only if it matters.
+    /// As [`Device::launch`], but what trials show to be harmless is no fault.
     pub fn launch_with_trials(&mut self, kernel: KernelId, launch: &Launch) -> Result<Ended, Stop> {
         let printed = self.take_printed();
         let ended = match self.attempt(kernel, launch, None) {
@@ -86,10 +124,10 @@ impl Device<'_> {
         &mut self,
         kernel: KernelId,
         launch: &Launch,
-        leftovers: Option<Leftovers>,
+        variation: Option<Variation>,
     ) -> (Result<u64, Stop>, Option<Undo>) {
         self.memory.printed.clear();
-        self.memory.trial = Some(Trial { leftovers, undo: None });
+        self.memory.trial = Some(Trial { variation, undo: None });
         (self.launch(kernel, launch), self.memory.trial.take().and_then(|trial| trial.undo))
     }
 
@@ -118,10 +156,12 @@ impl Device<'_> {
         // On one thread, even sums of floats by atomics come out the same each time.
         let (alone, mut outcomes) = (Launch { jobs: 1, ..launch.clone() }, Vec::new());
         let place = |stop: &Stop| stop.site.as_ref().map(|site| site.address);
+        let is_triton =
+            self.kernels(kernel.module).is_some_and(|it| it.signature(kernel.index).assumptions.is_triton);
         let mut last = Err(stop.clone());
-        for leftovers in Leftovers::TRIED {
+        for variation in Variation::for_stop(&stop, is_triton) {
             self.undo(&undo);
-            let (ended, pages) = self.attempt(kernel, &alone, Some(leftovers));
+            let (ended, pages) = self.attempt(kernel, &alone, Some(variation));
             undo = pages.unwrap_or_default();
             let outcome = ended.as_ref().map(|_| self.effects(&undo)).map_err(place);
             if outcome == Err(place(&stop)) || outcomes.first().is_some_and(|first| *first != outcome) {
@@ -132,7 +172,7 @@ impl Device<'_> {
             outcomes.push(outcome);
             last = ended;
         }
-        // A fault that comes whatever the registers hold is the one to report.
+        // A fault that comes under every variation is the one to report.
         last.map(|instructions| Ended { instructions, excused: Some(stop) })
     }
 }

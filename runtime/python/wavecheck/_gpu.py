@@ -27,9 +27,9 @@ class Gpu:
 
     def __init__(self, target: str | None = None, *flags: str) -> None:
         command = [executable(), "exec", "--serve", *([f"--target={target}"] if target else []), *flags]
-        # In a session of its own, it outlives the Ctrl-C that only interrupts a cell or a test.
+        # In a process group of its own, it outlives the Ctrl-C that only interrupts a cell or a test.
         pipe = subprocess.PIPE
-        server = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True, start_new_session=True)
+        server = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True, process_group=0)
         line = server.stdout.readline() if server.stdout else ""
         if not line:
             raise BadInput(server.communicate()[1].strip())

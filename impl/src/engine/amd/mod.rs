@@ -27,6 +27,7 @@ use self::compute::Workspace;
 pub(super) use self::decoded::Decoded;
 pub(super) use self::signature::signature;
 use self::wave::{Context, Wave};
+use super::trials::Variation;
 use super::{Monitor, Port};
 
 pub(super) struct Engine<'a> {
@@ -61,8 +62,10 @@ impl Executor for Engine<'_> {
     fn waves(&mut self, id: [u32; 3]) -> Vec<Wave> {
         let dispatch = self.context.dispatch;
         let mut waves = Vec::from_iter(dispatch.waves(id).map(|start| Wave::new(dispatch, &start)));
-        if let Some(leftovers) = self.context.memory.memory.trial.as_ref().and_then(|trial| trial.leftovers) {
-            waves.iter_mut().for_each(|wave| wave.fill(leftovers));
+        match self.context.memory.memory.trial.as_ref().and_then(|trial| trial.variation) {
+            Some(Variation::Registers(leftovers)) => waves.iter_mut().for_each(|wave| wave.fill(leftovers)),
+            Some(Variation::Turns { are_reversed: true }) => waves.reverse(),
+            _ => {}
         }
         waves
     }

@@ -243,7 +243,10 @@ impl<'a> Watch<'a> {
                         Err(Conflict::Race { byte, earlier, lacks }) if outcome.is_ok() => {
                             // Other workgroups may have seen this access, which is now in no record.
                             self.require_serial();
-                            outcome = Err(self.race(address + u64::from(byte), effect, earlier, lacks));
+                            let trial = self.memory.trial.as_ref().filter(|_| earlier.group == access.group);
+                            if !trial.is_some_and(|trial| trial.lets_pass([effect, earlier.effect])) {
+                                outcome = Err(self.race(address + u64::from(byte), effect, earlier, lacks));
+                            }
                         }
                         _ => {}
                     }

@@ -84,11 +84,13 @@ def redirect_cuda() -> None:
     class CudaOnCpu(torch.overrides.TorchFunctionMode):
         def __torch_function__(self, function: Any, types: Any, arguments: Any = (), keywords: Any = None) -> Any:
             __tracebackhide__ = True
-            if function is torch.Tensor.cuda:
+            if function in (torch.Tensor.cuda, torch.Tensor.pin_memory):
                 return arguments[0].clone()
             if function == torch.Tensor.is_cuda.__get__:
                 return True
             keywords = {name: on_cpu(value) if name == "device" else value for name, value in (keywords or {}).items()}
+            if keywords.get("pin_memory"):
+                keywords["pin_memory"] = False
             if function is torch.Tensor.to and any(on_cpu(it) is not it for it in arguments):
                 return function(*map(on_cpu, arguments), **{**keywords, "copy": True})
             return function(*arguments, **keywords)
