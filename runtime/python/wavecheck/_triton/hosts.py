@@ -95,7 +95,13 @@ def redirect_cuda() -> None:
                 return function(*map(on_cpu, arguments), **{**keywords, "copy": True})
             return function(*arguments, **keywords)
 
+    class OnlyDevice(torch.cuda.device):
+        def __init__(self, device: object) -> None:
+            super().__init__(-1)
+
     CudaOnCpu().__enter__()
+    torch.cuda.device = OnlyDevice
+    torch.cuda.set_device = lambda device: None
     torch.cuda.synchronize = lambda device=None: None
     torch.cuda.current_device = lambda: 0
     torch.cuda.get_device_capability = _capability
