@@ -9,6 +9,7 @@ mod compile;
 mod completions;
 mod diff;
 mod disasm;
+mod exec;
 mod expected;
 mod files;
 mod findings;
@@ -28,6 +29,7 @@ mod signals;
 mod verify;
 
 use std::io;
+use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -52,6 +54,7 @@ enum Command {
     Compile(compile::Compile),
     Alloc(alloc::Alloc),
     Run(run::Run),
+    Exec(exec::Exec),
     Diff(diff::Diff),
     Hazards(hazards::Hazards),
     Asm(asm::Asm),
@@ -74,6 +77,7 @@ impl Command {
             Command::Compile(command) => command.run(),
             Command::Alloc(command) => command.run(),
             Command::Run(command) => command.run(),
+            Command::Exec(command) => command.run(),
             Command::Diff(command) => command.run(),
             Command::Hazards(command) => command.run(),
             Command::Asm(command) => command.run(),
@@ -107,7 +111,7 @@ fn start_logging() {
     }
 }
 
-pub(crate) fn main() -> Status {
+pub(crate) fn main() -> ExitCode {
     let matches = Arguments::command().get_matches();
     let Arguments { command, tool_timeout } =
         Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
@@ -129,5 +133,5 @@ pub(crate) fn main() -> Status {
     };
     signals::obey();
     tool::end_all();
-    status.max(files::status_of_output())
+    exec::exit_code(status.max(files::status_of_output()))
 }

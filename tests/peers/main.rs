@@ -28,6 +28,7 @@ mod nothing_lost;
 mod pipeline;
 mod races;
 mod real_kernels;
+mod runtime;
 #[cfg(feature = "smt")]
 mod smt;
 mod syntax;

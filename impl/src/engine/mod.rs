@@ -18,13 +18,15 @@ mod schedule;
 pub mod seeded;
 mod signature;
 mod trace;
+mod trials;
 mod xe;
 
 pub use self::device::{Device, DeviceError, EngineKind, KernelId, ModuleId, Settings};
 pub use self::kernels::{Code, Kernels, Run};
-pub use self::memory::{Memory, Port};
+pub use self::memory::{Buffer, Memory, Origin, Port, SharedWords, Snapshot};
 pub use self::monitor::{Event, Monitor};
 pub use self::scalar::Scalar;
 pub use self::seeded::Accessor;
 pub use self::signature::{Assumptions, Constant, Coverage, DynamicShared, Parameter, Signature, Variable};
 pub use self::trace::{Change, Observer, Traced};
+pub use self::trials::Ended;
