@@ -13,6 +13,7 @@ mod intrinsics;
 mod machine;
 mod memory;
 mod numbers;
+pub mod probe;
 #[cfg(feature = "smt")]
 mod proof;
 mod search;

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use clock::Instant;
 use guard::ProcessGroup;
-pub use guard::{TemporaryFolder, before_each_start, end_all, suspend_all};
+pub use guard::{Descendants, TemporaryFolder, before_each_start, end_all, suspend_all};
 use rustix::process::Signal;
 use wavecheck_amd::target::Target;
 
@@ -27,10 +27,18 @@ const QUOTED_LINES: usize = 12;
 const MAX_OUTPUT_BYTES: u64 = 2 << 30;
 
 static CHOSEN_TIMEOUT: OnceLock<Duration> = OnceLock::new();
+static PROCESSOR_LIMIT: OnceLock<u64> = OnceLock::new();
 
 /// Sets the timeout of every [`Tool`] that is not given its own. The first choice stands.
 pub fn choose_timeout(timeout: Duration) {
     CHOSEN_TIMEOUT.get_or_init(|| timeout);
+}
+
+/// Has the system interrupt each [`Tool`] that has computed for so many seconds. Unlike a timeout this does not depend on the
+/// machine's load, and LLVM's programs then say where they were. They are also spared the search for their own
+/// symbols, which takes longer than most of their runs. The first choice stands.
+pub fn choose_processor_limit(seconds: u64) {
+    PROCESSOR_LIMIT.get_or_init(|| seconds);
 }
 
 /// An outside program with its arguments.
@@ -39,10 +47,12 @@ pub struct Tool {
     program: PathBuf,
     package: String,
     arguments: Vec<OsString>,
+    environment: Vec<(&'static str, String)>,
     timeout: Duration,
     working_folder: Option<PathBuf>,
     temporary_folder: Option<PathBuf>,
     complains_on_stdout: bool,
+    has_error_file: bool,
 }
 
 /// What a program printed before it succeeded.
@@ -102,10 +112,12 @@ impl Tool {
             program: program.into(),
             package: package.into(),
             arguments: Vec::new(),
+            environment: Vec::new(),
             timeout: *CHOSEN_TIMEOUT.get().unwrap_or(&DEFAULT_TIMEOUT),
             working_folder: None,
             temporary_folder: None,
             complains_on_stdout: false,
+            has_error_file: false,
         }
     }
 
@@ -136,6 +148,11 @@ impl Tool {
     }
 
     /// Time for which this process is suspended does not count.
+    pub(crate) fn env(mut self, name: &'static str, value: &str) -> Tool {
+        self.environment.push((name, value.to_owned()));
+        self
+    }
+
     pub fn timeout(self, timeout: Duration) -> Tool {
         Tool { timeout, ..self }
     }
@@ -147,6 +164,11 @@ impl Tool {
     /// For a program that makes temporary files, which it cannot remove if it is killed.
     pub fn temporary_files_in(self, folder: impl Into<PathBuf>) -> Tool {
         Tool { temporary_folder: Some(folder.into()), ..self }
+    }
+
+    /// For a program that prints much to standard error, a word at a time. A pipe would wake us for each.
+    pub(crate) fn with_errors_in_a_file(self) -> Tool {
+        Tool { has_error_file: true, ..self }
     }
 
     /// For a program that prints its errors to standard output, so that a failure quotes that too.
@@ -185,13 +207,27 @@ impl Tool {
     fn converse(&self, input: Vec<u8>) -> io::Result<Option<(ExitStatus, Output)>> {
         let mut command = Command::new(&self.program);
         command.args(&self.arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.envs(self.environment.iter().cloned());
+        command.envs(PROCESSOR_LIMIT.get().map(|_| ("LLVM_DISABLE_SYMBOLIZATION", "1")));
+        let errors = self.has_error_file.then(tempfile::tempfile).transpose()?;
+        if let Some(file) = &errors {
+            command.stderr(file.try_clone()?);
+        }
         command.envs(self.temporary_folder.iter().map(|folder| ("TMPDIR", folder)));
         if let Some(folder) = &self.working_folder {
             command.current_dir(folder);
         }
         let group = ProcessGroup::new().map_err(|cause| io::Error::other(format!("/bin/sh: {cause}")))?;
         let mut child = group.spawn(&mut command)?;
-        let outcome = outcome(&mut child, input, Instant::now() + self.timeout);
+        #[cfg(target_os = "linux")]
+        limit_processor_time(&child);
+        let mut outcome = outcome(&mut child, input, Instant::now() + self.timeout);
+        if let (Ok(Some((_, output))), Some(mut file)) = (&mut outcome, errors) {
+            let mut bytes = Vec::new();
+            io::Seek::rewind(&mut file).and_then(|()| file.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes))?;
+            output.stderr = String::from_utf8(bytes)
+                .unwrap_or_else(|it| String::from_utf8_lossy(it.as_bytes()).into_owned());
+        }
         if let Ok(Some(_)) = outcome {
             group.finish();
         } else {
@@ -200,6 +236,16 @@ impl Tool {
             child.wait()?;
         }
         outcome
+    }
+}
+
+/// Where this fails, and on other systems, the timeout still ends it.
+#[cfg(target_os = "linux")]
+fn limit_processor_time(child: &Child) {
+    use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
+    if let Some(&seconds) = PROCESSOR_LIMIT.get() {
+        let limit = Rlimit { current: Some(seconds), ..getrlimit(Resource::Cpu) };
+        _ = prlimit(Some(Pid::from_child(child)), Resource::Cpu, limit);
     }
 }
 

@@ -27,6 +27,7 @@ use self::compute::Workspace;
 pub(super) use self::decoded::Decoded;
 pub(super) use self::signature::signature;
 use self::wave::{Context, Wave};
+use super::trials::Variation;
 use super::{Monitor, Port};
 
 pub(super) struct Engine<'a> {
@@ -60,7 +61,13 @@ impl Executor for Engine<'_> {
 
     fn waves(&mut self, id: [u32; 3]) -> Vec<Wave> {
         let dispatch = self.context.dispatch;
-        dispatch.waves(id).map(|start| Wave::new(dispatch, &start)).collect()
+        let mut waves = Vec::from_iter(dispatch.waves(id).map(|start| Wave::new(dispatch, &start)));
+        match self.context.memory.memory.trial.as_ref().and_then(|trial| trial.variation) {
+            Some(Variation::Registers(leftovers)) => waves.iter_mut().for_each(|wave| wave.fill(leftovers)),
+            Some(Variation::Turns { are_reversed: true }) => waves.reverse(),
+            _ => {}
+        }
+        waves
     }
 
     fn run(&mut self, wave: &mut Wave, group: &mut Workgroup, limit: u64) -> Result<Progress, Stop> {

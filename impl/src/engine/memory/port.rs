@@ -72,11 +72,30 @@ impl<'a> Port<'a> {
         size: usize,
         by: Option<Accessor>,
     ) -> Result<Value, Refusal> {
-        let value = self.memory.load_by(address, size, by)?;
+        let address = self.memory.unaliased(address);
+        let value = match self.memory.load_by(address, size, by) {
+            Ok(value) => value,
+            Err(refusal) => {
+                return self.load_by(
+                    address,
+                    self.memory.part_of_last_word(address, size).ok_or(refusal)?,
+                    by,
+                );
+            }
+        };
+        by.inspect(|&by| self.note_loaded(address, value, by));
         if let Some(footprint) = by.and_then(|_| self.footprint_of_loads(address)) {
             footprint.borrow_mut().add(Effect::Load, address, size, false);
         }
         Ok(value)
+    }
+
+    #[inline]
+    fn note_loaded(&self, address: u64, value: Value, by: Accessor) {
+        if value.undefined != 0 {
+            let first = address.wrapping_add((value.undefined.trailing_zeros() / 8).into());
+            self.memory.undefined_load.get_or_init(|| (first, by));
+        }
     }
 
     #[inline]
@@ -87,6 +106,7 @@ impl<'a> Port<'a> {
         value: Value,
         by: Accessor,
     ) -> Result<(), Refusal> {
+        let address = self.memory.unaliased(address);
         let Some(watch) = self.watch else { return self.memory.store(address, size, value, by) };
         watch.before_store(address, size);
         let old = self.memory.load(address, size)?;
@@ -103,8 +123,17 @@ impl<'a> Port<'a> {
         by: Accessor,
         new: Update,
     ) -> Result<Value, Refusal> {
+        let address = self.memory.unaliased(address);
+        if let Some(part) = self.memory.part_of_last_word(address, size) {
+            return self.update_part(address, part, by, new);
+        }
         self.has_rung.update(|has| has || self.host.is_some_and(|host| host.is_doorbell(address)));
-        let Some(watch) = self.watch else { return self.memory.update(address, size, by, new) };
+        let Some(watch) = self.watch else {
+            return self
+                .memory
+                .update(address, size, by, new)
+                .inspect(|&old| self.note_loaded(address, old, by));
+        };
         watch.before_store(address, size);
         let changes = Cell::new(false);
         let old = self.memory.update(address, size, by, &|old| {
@@ -112,8 +141,17 @@ impl<'a> Port<'a> {
             changes.set((old.bits ^ new.bits) & low_bits(8 * size as u32) != 0);
             new
         })?;
+        self.note_loaded(address, old, by);
         self.footprint.borrow_mut().add(Effect::Update, address, size, changes.get());
         Ok(old)
+    }
+
+    /// The rest of the word reads as zero, and must stay so.
+    #[cold]
+    fn update_part(&self, address: u64, size: usize, by: Accessor, new: Update) -> Result<Value, Refusal> {
+        let old = self.update_by(address, size, by, new)?;
+        let beyond = new(old).field(8 * size as u32, 8 * (4 - size) as u32);
+        (beyond.bits & !beyond.undefined == 0).then_some(old).ok_or(Refusal::OutOfBounds)
     }
 
     /// For an instruction that stopped half way. What it has done may still show that workgroups share memory.

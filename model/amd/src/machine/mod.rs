@@ -42,7 +42,10 @@ pub use frame::{
 pub use halves::{HALF, Halves};
 pub use masks::{MaskOperand, MaskUpdate};
 pub use memory::{AddressSpace, MemoryAccess, MemoryFlags, Pointer};
-pub use opcode::{Addressing, Branch, Exit, FlagUse, Opcode, Role, Semantics, SpillTo, Traits};
+pub use opcode::{
+    Addressing, Behaviour, Branch, Canonical, Component, Exit, FlagUse, Form, Opcode, Role, Semantics,
+    SpillTo, Structured, Traits,
+};
 pub use operand::{Flags, Operand, OperandKind, Register, RegisterOperand};
 pub use processor::{Processor, ProcessorFeatures};
 pub use register::{AGPRS, Bytes, LOW_VGPRS, NUMBERED_FILES, Physical, RegisterClass, Tuple, VGPRS};
@@ -54,6 +57,8 @@ pub struct Function<'a> {
     pub frame: Frame<'a>,
     pub reserved: ReservedRegisters,
     pub abi: Abi,
+    /// Whether it says that it is still in SSA form.
+    pub is_ssa: bool,
     /// The text that all its texts are slices of.
     pub file: &'a str,
     /// What [`Function::assign_stand_ins`] gave each virtual register.

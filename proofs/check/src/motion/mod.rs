@@ -1,0 +1,89 @@
+//! Whether a pass has only moved, renamed, reordered or duplicated values: the stage `values`.
+//!
+//! This is translation validation by value numbering, in the line of Necula (2000) and of Tristan, Govereau and Morrisett (2011).
+//!
+//! 1. `decode` gives each function as moves, mask operations and uninterpreted operations, in SSA form or not.
+//! 2. `product` pairs the paths of the two, from branch to branch. So blocks may be split, merged and duplicated.
+//! 3. `evaluate` runs each pair of paths on hash-consed terms. An operation has the same term wherever it stands, and
+//!    `memory` makes the earlier stores that an access must follow a part of its term.
+//! 4. `join` and `loops` number values across both functions where paths meet.
+//!
+//! Each pair of paths must have the same stores and side effects, and end in the same decision.
+//!
+//! A function means what MIR does: a lane follows the edges of the control-flow graph, and a write to a vector register
+//! ends the life of its old value. Each vector value carries the lanes that it has reached, as a condition on one
+//! lane's mask bits. An instruction must find its sources in all the lanes in which it found them before.
+
+mod code;
+mod decode;
+mod evaluate;
+mod explain;
+mod join;
+mod liveness;
+mod loops;
+mod memory;
+mod product;
+mod proof;
+mod term;
+#[cfg(test)]
+mod tests;
+mod units;
+mod value;
+mod verdict;
+
+use wavecheck_amd::machine::{Flags, Function};
+
+use code::Pair;
+use decode::Liveness;
+use memory::Order;
+use product::{Cuts, Product};
+pub use verdict::{Failure, Fault, FaultKind, Undecided};
+
+/// Proves that `after` gives each store, side effect and branch of `before` the same values, in the same lanes.
+pub fn check(before: &Function, after: &Function) -> Result<(), Failure> {
+    let pair = decode::pair(before, after, Liveness::Ignored)?;
+    let Err(failure) = search(&pair) else { return Ok(()) };
+    let excuse = match pair.has_virtual_registers {
+        true => may_only_reorder(before, after).then_some(Liveness::Doubted),
+        false => before.body.blocks.iter().any(|it| !it.live_ins.is_empty()).then_some(Liveness::Believed),
+    };
+    let holds_with = |liveness| decode::pair(before, after, liveness).is_ok_and(|it| search(&it).is_ok());
+    Err(match failure {
+        _ if pair.expands_compounds() => Undecided::Expanded.into(),
+        Failure::Fault(_) | Failure::Undecided(Undecided::Guessed)
+            if let Some(inst) = pair.new_operation() =>
+        {
+            Undecided::Rewritten(inst).into()
+        }
+        Failure::Fault(_) if pair.moves_a_break => Undecided::MovedBreak.into(),
+        Failure::Fault(_) if excuse.is_some_and(holds_with) => Undecided::DeclaredDead.into(),
+        failure => failure,
+    })
+}
+
+/// Whether the first function already fills its tuples in place, and the second has the same blocks.
+fn may_only_reorder(before: &Function, after: &Function) -> bool {
+    before.body.has_edges_of(&after.body)
+        && before.body.operands.iter().any(|it| it.has(Flags::DEF | Flags::UNDEF))
+}
+
+/// Any of these attempts that succeeds is a proof. The likeliest comes first, and tells of a failure.
+fn search(pair: &Pair) -> Result<(), Failure> {
+    let attempts =
+        [Cuts::AtJoins, Cuts::AtBranches].map(|cuts| [(cuts, Order::ByAliasing), (cuts, Order::Total)]);
+    let mut failure = None;
+    for (cuts, order) in attempts.into_iter().flatten() {
+        match Product::new(pair, cuts).and_then(|product| proof::prove(pair, &product, order)) {
+            Ok(()) => return Ok(()),
+            // Before allocation no pass merges or duplicates tails, so the other attempts would only take time.
+            Err(next)
+                if pair.has_virtual_registers
+                    && !matches!(next, Failure::Undecided(Undecided::OtherBranches)) =>
+            {
+                return Err(failure.unwrap_or(next));
+            }
+            Err(next) => failure.get_or_insert(next),
+        };
+    }
+    Err(failure.expect("there was an attempt"))
+}
