@@ -42,7 +42,7 @@ uint shuffle(uint word, uint from) {
     /* ACO would pass it between the halves in shared VGPRs, which the model lacks. */
     uint found = 0;
     for (uint source = 0; source < WAVE; source++) {
-        uint theirs = subgroupShuffle(word, source);
+        uint theirs = subgroupBroadcast(word, source);
         found = source == from ? theirs : found;
     }
 #else
