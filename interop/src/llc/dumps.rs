@@ -31,7 +31,7 @@ pub type Boundary = usize;
 
 pub struct Dumps {
     text: String,
-    /// In the order in which llc compiles them. Functions with no name are one entry, with an empty one.
+    /// In the order in which llc compiles them. A name may be empty.
     names: Vec<String>,
     /// By the function's index and by [`Place::key`], its dumps in order.
     bodies: FxHashMap<(usize, String), Vec<Range<usize>>>,
@@ -102,9 +102,15 @@ impl Dumps {
     fn read(text: String, places: FxHashMap<Boundary, Place>) -> Dumps {
         let (mut names, mut indices, mut bodies) =
             (Vec::new(), FxHashMap::default(), FxHashMap::<_, Vec<_>>::default());
+        let mut seen = FxHashMap::default();
         for start in memchr::memmem::find_iter(text.as_bytes(), BANNER) {
             let Some((key, name, body)) = dump(&text[start + BANNER.len()..]) else { continue };
-            let index = *indices.entry(name).or_insert_with(|| {
+            // Functions with no name are told apart by how often llc has dumped one at this place.
+            let earlier = seen.entry((name, key.clone())).or_insert(0);
+            let instances = places.values().find(|it| it.key() == key).map_or(1, |it| it.instances);
+            let ordinal = if name.is_empty() { *earlier / instances } else { 0 };
+            *earlier += 1;
+            let index = *indices.entry((name, ordinal)).or_insert_with(|| {
                 names.push(name.to_owned());
                 names.len() - 1
             });

@@ -112,7 +112,9 @@ impl Progress<'_> {
     /// Keeps the first fault, or else the first doubt. Gives the texts that its report points into.
     fn pass_by_pass(&mut self, dumps: &Dumps, on_fault: OnFault) -> Vec<(String, String)> {
         let (subject, started) = (self.subject, Instant::now());
-        let index = dumps.names().iter().position(|it| it == subject.name).unwrap_or(usize::MAX);
+        // llc dumps all functions if it is asked for one with no name, and so that keeps its number.
+        let by_name = || dumps.names().iter().position(|it| it == subject.name).unwrap_or(usize::MAX);
+        let index = if subject.name.is_empty() { subject.number } else { by_name() };
         let movers = self.open.iter().cloned().flatten().filter(|&at| only_moves(&subject.passes[at].name));
         let findings =
             movers.filter_map(|at| Some((at, subject.check(dumps, index, &(at..at + 1), &mut 0)?)));

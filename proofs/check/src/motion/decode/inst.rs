@@ -32,6 +32,13 @@ impl<'f> Decoder<'f, '_> {
             // A pause or a hint, such as the prefetch mode that block placement sets around a loop.
             (_, Behaviour::Event) if self.function.body.registers(inst).next().is_none() => Ok(()),
             (_, Behaviour::Unknown) => Err(self.unsupported(inst.name, "this opcode is not known")),
+            (_, Behaviour::Kill) => {
+                let (exec, before) = (self.shared.exec, self.temporary(self.shared.exec));
+                self.copy(before, Source::Units(exec));
+                self.operation(inst, &known)?;
+                self.push(Action::Bitwise(Logic::And), &[exec], &[exec, before].map(Source::Units));
+                Ok(())
+            }
             _ if let Form::Dual(components) = &known.canonical.form => self.dual(inst, components),
             (role, behaviour) => {
                 let is_followed =
