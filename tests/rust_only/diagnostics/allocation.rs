@@ -151,7 +151,7 @@ fn passes_that_move_values() {
     let (store, barrier) = ("DS_WRITE_B32 $vgpr0, $vgpr0, 0, 0, implicit $exec", "S_BARRIER");
     let mut transcript = Transcript::new();
     transcript.file("before.mir", mir(&[store, barrier]));
-    for (code, after) in [("reordered", &[barrier, store][..]), ("wrong-path", &[barrier])] {
+    for (code, after) in [("reordered", &[barrier, store][..]), ("wrong-path", &[barrier][..])] {
         transcript.file("after.mir", mir(after)).run("check --stage values before.mir after.mir", 1, code);
     }
     insta::assert_snapshot!(transcript.text);
