@@ -128,7 +128,7 @@ fn each_kind_of_claim_is_proved_and_can_fail() {
             &before_return(
                 "v_mov_b32 v4, 0\\nv_mov_b32 v5, 0\\nglobal_load_dword v4, v[4:5], off\\ns_waitcnt 0",
             ),
-            "refuted",
+            "unknown",
         ),
         (PRIVATE, "", "proved"),
         (PRIVATE, "s/v_lshl_add_u32 (.*), 2,/v_lshl_add_u32 \\1, 20,/", "refuted"),

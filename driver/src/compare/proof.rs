@@ -30,6 +30,7 @@ const BLOCKS: [u64; 2] = [0x7010_0000_0000, 0x7020_0000_0000];
 const MOST_BUFFER_BYTES: u64 = 1 << 20;
 const STEP_LIMIT: u64 = 1 << 22;
 
+type Blocks = Vec<(u64, Vec<u8>)>;
 type Build<'a> = (&'a CodeObject, &'a Kernel);
 
 /// With its relocations applied, and the parts that the program may change.
@@ -63,7 +64,7 @@ fn dispatch<'a>(
     (object, kernel): Build<'a>,
     launch: &'a Launch,
     image: u64,
-) -> Result<(Dispatch<'a>, Vec<(u64, Vec<u8>)>), String> {
+) -> Result<(Dispatch<'a>, Blocks), String> {
     let mut blocks = Vec::new();
     let mut place = |_: &str, bytes| blocks.push_mut((BLOCKS[blocks.len() % 2], bytes)).0;
     let dispatch = Dispatch::new(object, kernel, launch, image, Services::default(), &mut place)
