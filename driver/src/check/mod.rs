@@ -39,6 +39,9 @@ impl Stage {
     pub(crate) const ALL: [Stage; 6] =
         [Stage::Allocation, Stage::Frames, Stage::Values, Stage::Hazards, Stage::Execution, Stage::Smt];
 
+    /// Those that run on LLVM IR if none is named.
+    const USUAL: [Stage; 4] = [Stage::Allocation, Stage::Frames, Stage::Hazards, Stage::Execution];
+
     /// As `--stage` and the JSON spell it.
     pub fn name(self) -> &'static str {
         match self {
@@ -98,7 +101,7 @@ pub enum Input<'a> {
 pub struct Options<'a> {
     /// The GPU, if the input names none.
     pub target: Option<&'a str>,
-    /// Empty for the default: all but `smt` for LLVM IR, and else allocation.
+    /// Empty for the default: all but `values` and `smt` for LLVM IR, and else allocation.
     pub stages: &'a [Stage],
     /// Whether the problem executor is to look for a run that shows each fault of allocation.
     pub confirms: bool,
@@ -197,13 +200,8 @@ impl Job<'_> {
     /// Those that were asked for, each once and in order, or else `default`.
     fn stages(&self, default: &[Stage]) -> Vec<Stage> {
         let chosen = if self.options.stages.is_empty() { default } else { self.options.stages };
-        Stage::ALL
-            .into_iter()
-            .filter(|&stage| match stage {
-                Stage::Smt => self.options.smt.is_some() || self.options.stages.contains(&stage),
-                _ => chosen.contains(&stage),
-            })
-            .collect()
+        let is_added = |stage: &Stage| *stage == Stage::Smt && self.options.smt.is_some();
+        Stage::ALL.into_iter().filter(|it| chosen.contains(it) || is_added(it)).collect()
     }
 
     fn refuse_other_stages(&self, input: &str) -> Result<(), Diagnostic> {

@@ -25,15 +25,13 @@ pub(super) fn check(mir: Source, llc: &Llc, options: &Options) -> Result<Summary
     {
         return Err(Diagnostic::bad_input("one pass has only the stages `values` and `execution`").finish());
     }
-    let is_chosen =
-        |stage, by_default| options.stages.contains(&stage) || options.stages.is_empty() && by_default;
     let build = Build::of(mir.name, mir.text.as_bytes(), llc, options.target, Gpus::One)?;
     let (mut moved, mut scopes, mut coverage) = (Moved::default(), Vec::new(), None);
-    if is_chosen(Stage::Values, passes.iter().all(|it| values::only_moves(it))) {
+    if options.stages.contains(&Stage::Values) {
         moved = values::of_passes(mir, &build.llc, &passes, options.on_fault)?;
         scopes.push((Stage::Values, values::scope()));
     }
-    if is_chosen(Stage::Execution, true) {
+    if options.stages.is_empty() || options.stages.contains(&Stage::Execution) {
         match execute(mir, &build, &passes, options) {
             Ok((functions, reached)) => {
                 moved.functions.extend(functions);

@@ -17,7 +17,7 @@ impl Job<'_> {
         if !file.llc.read_flags().run_passes.is_empty() {
             return Err(Diagnostic::bad_input("`-run-pass` takes MIR, and this is LLVM IR").finish());
         }
-        let (mut stages, build) = (self.stages(&Stage::ALL), file.build()?);
+        let (mut stages, build) = (self.stages(&Stage::USUAL), file.build()?);
         if !build.has_functions {
             // What has no function may be no IR either.
             build

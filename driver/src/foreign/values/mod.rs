@@ -15,7 +15,7 @@ use wavecheck_check::motion::{self, Failure, Undecided};
 use wavecheck_interop::llc::{Dumps, Llc, Pass};
 use wavecheck_interop::mir::{self, Ir, Module};
 
-pub use self::passes::only_moves;
+use self::passes::only_moves;
 use super::llvm::IrFile;
 use super::{Checked, Scope, blame};
 use crate::report::{Diagnostic, OnFault, Report, Source, Status};

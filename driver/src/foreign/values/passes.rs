@@ -22,7 +22,7 @@ fn is_among(pass: &str, list: &str) -> bool {
 }
 
 /// Whether a difference that this pass makes is a fault.
-pub fn only_moves(pass: &str) -> bool {
+pub(super) fn only_moves(pass: &str) -> bool {
     is_among(pass, MOVERS) || is_among(pass, NEIGHBOURS)
 }
 
