@@ -99,6 +99,9 @@ impl<Fault> Replay for Replayer<'_, Fault> {
             Some(_) => (0..lanes()).filter(|&it| is_active(input, it)).map(|it| it as usize).collect(),
             None => LaneMask::only(input.lane as usize),
         };
+        // No function is called with no lane, but a claim about an inactive one says nothing of the others.
+        let other = LaneMask::only(usize::from(input.lane == 0));
+        let exec = if exec.iter().next().is_none() { other } else { exec };
         exec.iter().for_each(|lane| self.loaded.iter().for_each(|&it| _ = input.value_in(it, lane as u32)));
         let of_lane = |lane| self.arguments.iter().map(|&it| input.value_in(it, lane)).collect();
         let arguments = (0..lanes()).map(of_lane).collect();
