@@ -146,7 +146,9 @@ fn proved(it: &Comparison, limits: smt::Limits) -> Option<String> {
         _ => return None,
     };
     let apart = if it.needs_separate_buffers { "whose buffers do not overlap and " } else { "" };
-    Some(format!("proved for all inputs {apart}on which the first build has no race{bound}"))
+    Some(format!(
+        "proved for all inputs {apart}on which the first build has no race{bound}; not checked: the order of memory among waves"
+    ))
 }
 
 /// What was compared, and what was not.

@@ -104,6 +104,13 @@ const PRIVATE: &str = "define void @unused(i32 %i) {
   ret void
 }";
 
+const FILL: &str = "define amdgpu_kernel void @fill(ptr addrspace(1) %out) {
+  %id = call i32 @llvm.amdgcn.workitem.id.x()
+  %slot = getelementptr i32, ptr addrspace(1) %out, i32 %id
+  store i32 7, ptr addrspace(1) %slot
+  ret void
+}";
+
 const SUM: &str = "define float @sum(float %a, float %b, float %c) {
   %p = fmul float %a, %b
   %s = fadd float %p, %c
@@ -120,6 +127,9 @@ fn each_kind_of_claim_is_proved_and_can_fail() {
         (COUNT, "s/(global_store_dword.*)/\\1\\n\\1 offset:64/", "refuted"),
         (COUNT, "/s_or_b64 exec/d", "refuted"),
         (EXCHANGE, "", "proved"),
+        (EXCHANGE, "s/fixed_size 4096/fixed_size 256/", "refuted"),
+        (FILL, "", "proved"),
+        (FILL, "s/^fill:.*/&\\ns_mov_b64 exec, -1/", "refuted"),
         (EXCHANGE, "/s_barrier/d", "refuted"),
         (MIX, &before_return("v_mov_b32 v40, 0"), "refuted"),
         (MIX, &before_return("s_mov_b32 s35, 0"), "refuted"),

@@ -228,7 +228,7 @@ impl Pair<'_> {
             Verdict::Proved { .. } if let Some((hazard, name)) = hazard(0).or_else(|| hazard(1)) => {
                 Err(format!("a proof needs code with no hazard, and in {name} {hazard}"))
             }
-            Verdict::Unknown(why) => Err(excuse.unwrap_or(why)),
+            Verdict::Unknown(_) | Verdict::Proved { .. } if let Some(excuse) = excuse => Err(excuse),
             _ => Ok((verdict, buffers == Buffers::AreApart)),
         }
     }

@@ -136,10 +136,27 @@ fn decide<Fault>(
     let typical = replayer.typical();
     let memories =
         Memories { wanted: &reference.memory, found: &other.memory, stack_pointer: wave.stack_pointer };
-    claims.extend(memories.claims(budget, &mut samples(&typical))?);
+    let [of_memory, when_inactive] = memories.claims(budget, &mut samples(&typical))?;
+    let lds_lost = builds[1].dispatch.lds_bytes as u128..dispatch.lds_bytes as u128;
+    let in_lds =
+        other.memory.accesses.iter().filter(|it| it.place.space == Space::Shared && !lds_lost.is_empty());
+    claims.extend(in_lds.map(|it| {
+        let (address, room) = (it.place.address(), (lds_lost.start + 1).saturating_sub(it.bytes().into()));
+        // What lies past the first build's is dynamic.
+        let is_there = address.below(address.like(room)) | !address.below(address.like(lds_lost.end));
+        Claim::that("it stays in its LDS", it.guard, is_there)
+    }));
+    claims.extend(of_memory);
     let (is_active, beyond) = (wave.is_active, [reference.beyond, other.beyond]);
-    Ok(Problem { assumptions, is_active, claims: [claims, Vec::new()], beyond, is_bounded: false, typical }
-        .decide(budget, &mut replayer))
+    Ok(Problem {
+        assumptions,
+        is_active,
+        claims: [claims, when_inactive],
+        beyond,
+        is_bounded: false,
+        typical,
+    }
+    .decide(budget, &mut replayer))
 }
 
 /// That an access of the first build stays in the memory that it has. Scalar loads may be widened past that.

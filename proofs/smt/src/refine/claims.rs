@@ -58,7 +58,12 @@ fn bytes_of(access: &Access) -> impl Iterator<Item = Place> + use<> {
 }
 
 impl Memories<'_> {
-    pub(super) fn claims(&self, budget: &Budget, samples: &mut [Valuation]) -> Result<Vec<Claim>, String> {
+    /// Those about a lane that runs, and those about one that does not.
+    pub(super) fn claims(
+        &self,
+        budget: &Budget,
+        samples: &mut [Valuation],
+    ) -> Result<[Vec<Claim>; 2], String> {
         let Memories { wanted, found, .. } = self;
         let mut all = vec![
             Claim::refines("it passes as many barriers", true.into(), wanted.epoch.into(), found.epoch),
@@ -72,6 +77,7 @@ impl Memories<'_> {
         all.extend(
             wanted.atomics.iter().map(|&(index, count)| self.same_atomic(&wanted.accesses[index], count)),
         );
+        let first_of_stores = all.len();
         for (index, store) in wanted.writes().filter(|it| !self.is_seen(it.1.place).is_false()) {
             budget.check()?;
             all.push(self.same_store(index, store));
@@ -80,7 +86,8 @@ impl Memories<'_> {
             budget.check()?;
             all.push(self.no_stray_store(store));
         }
-        let mut seen = FxHashSet::default();
+        // Code can turn on a lane that has no work item, or that its caller has parked.
+        let (in_any_lane, mut seen) = (all[first_of_stores..].to_vec(), FxHashSet::default());
         for load in
             found.accesses.iter().filter(|it| it.kind == Kind::Load && seen.insert((it.guard, it.place)))
         {
@@ -89,7 +96,7 @@ impl Memories<'_> {
         }
         // The first sample has small numbers, on which no address wraps.
         self.volatile_order(&mut all, &mut |truth| samples[0].holds(truth));
-        Ok(all)
+        Ok([all, in_any_lane])
     }
 
     /// Whether anything can see what is left there.

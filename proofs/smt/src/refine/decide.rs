@@ -216,7 +216,7 @@ impl<'a, R: Replay> Decision<'a, R> {
                 Answer::Found(_) if let Some(fault) = self.counterexample(&claim) => {
                     return Verdict::Refuted(fault, Finder::Solver);
                 }
-                Answer::Found(_) => "z3's counterexample shows no fault when it is run".to_owned(),
+                Answer::Found(_) => "z3 has a counterexample, but no run of it shows a fault".to_owned(),
                 Answer::Unknown(why) => why,
             };
             if let Some(fault) = sample.and_then(|mut it| self.replay_sample(&mut it)) {

@@ -109,10 +109,8 @@ impl Call<'_> {
         assumptions.extend(interpreter.assumptions.iter().copied().chain(self.promises_about(wanted)));
         assumptions.extend(virtual_addresses(wanted, &replayer.pointers));
         let memories = Memories { wanted, found: &machine.memory, stack_pointer: wave.stack_pointer };
-        let mut claims = [
-            [machine.claims(wave.stack_pointer), memories.claims(budget, &mut samples)?].concat(),
-            Vec::new(),
-        ];
+        let mut claims = memories.claims(budget, &mut samples)?;
+        claims[0].splice(..0, machine.claims(wave.stack_pointer));
         match &end {
             Some(end) => {
                 claims[0].extend(self.results(&results, end));

@@ -309,12 +309,9 @@ fn prove(program: &Program, options: Options, settings: Settings) -> Result<Outc
         meaning.run().ok_or("the program is not one that is run on terms")?;
         let memories =
             Memories { wanted: &meaning.memory, found: &machine.memory, stack_pointer: wave.stack_pointer };
+        let [of_memory, _] = memories.claims(&budget, &mut samples(&[]))?;
         let ends = Claim::that("it ends", true.into(), end.map_or(false.into(), |it| it.path));
-        let claims = [
-            [machine.claims(wave.stack_pointer), memories.claims(&budget, &mut samples(&[]))?, vec![ends]]
-                .concat(),
-            Vec::new(),
-        ];
+        let claims = [[machine.claims(wave.stack_pointer), of_memory, vec![ends]].concat(), Vec::new()];
         let (loaded, run) = (meaning.memory.accesses.iter().map(|it| it.value.bits).collect(), &mut |it| {
             replay(program, &object, &it)
         });

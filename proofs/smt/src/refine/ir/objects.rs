@@ -133,7 +133,9 @@ impl<'a> Objects<'a> {
                         if theirs.value.bits == ours.value.bits { 4 } else { 1 };
                 }
             }
-            votes.entry((symbol, 0)).or_default();
+            if self.ir.kind.is_called() || variable.bytes <= self.ir.shared.start {
+                votes.entry((symbol, 0)).or_default();
+            }
         }
         let mut votes = Vec::from_iter(votes);
         votes.sort_by_key(|&(choice, count)| (Reverse(count), choice));
