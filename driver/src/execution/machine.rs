@@ -56,6 +56,11 @@ pub(super) struct Manner {
     pub(super) is_patient: bool,
 }
 
+impl Manner {
+    /// The seed that fills registers with zeros. Callers often leave those above a narrow argument, and noise never does.
+    pub(super) const ZEROS: u64 = 0;
+}
+
 pub(super) struct Ran {
     pub(super) resident: Resident<Wave>,
     /// The last instruction that changed a wave's mode.
@@ -155,7 +160,8 @@ impl<'a> Site<'a> {
             }
             if manner.noise.is_some() {
                 let mut filled = |value: Value| {
-                    Value::new(value.bits & !value.undefined | u64::from(dice.u32(..)) & value.undefined)
+                    let noise = if manner.noise == Some(Manner::ZEROS) { 0 } else { dice.u32(..) };
+                    Value::new(value.bits & !value.undefined | u64::from(noise) & value.undefined)
                 };
                 (0..EXEC).for_each(|register| {
                     wave.scalars.set(register, 32, filled(wave.scalars.get(register, 32)))

@@ -345,7 +345,7 @@ impl<'a> Bench<'a> {
     pub(super) fn judge(&self, input: &Input, expected: &Expected, manner: Manner) -> Result<Judged, Void> {
         let mut judged = self.execute(input, expected, manner)?;
         if judged.failure.as_ref().is_some_and(Failure::is_of_undefined_bits) {
-            for noise in 1..=2 {
+            for noise in [1, 2, Manner::ZEROS] {
                 judged = self.execute(input, expected, Manner { noise: Some(noise), ..manner })?;
                 match &judged.failure {
                     Some(failure) if failure.is_of_undefined_bits() => {

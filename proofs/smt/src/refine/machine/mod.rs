@@ -213,6 +213,12 @@ impl<'a> Machine<'a> {
                     .for_each(|(way, &to)| schedule.take_edge(node, to, way)),
                 Err(cause) => {
                     let why = match step {
+                        // A callee has said where it is.
+                        Ok(it)
+                            if let (Action::Jump { .. }, Cause::Unsupported(why)) = (&it.action, &cause) =>
+                        {
+                            why.clone()
+                        }
                         Ok(_) => format!("at `{}`, {cause}", self.code.dispatch.text_at(*address)),
                         Err(_) => cause.to_string(),
                     };
@@ -242,7 +248,10 @@ impl<'a> Machine<'a> {
             }
             Action::Jump { link, to } => {
                 let target = to.map(|it| {
-                    state.read_scalar(&it).value().ok_or_else(|| unsupported("a jump to an unknown address"))
+                    state
+                        .read_scalar(&it)
+                        .value()
+                        .ok_or_else(|| unsupported("it jumps to an address that is not known"))
                 });
                 let target = target.transpose()?.map(|it| (it as u64).wrapping_sub(image));
                 state.write_scalar(link, Expr::constant(64, (image + step.next).into()));
