@@ -111,6 +111,17 @@ const FILL: &str = "define amdgpu_kernel void @fill(ptr addrspace(1) %out) {
   ret void
 }";
 
+const WATERFALL: &str = "define i32 @fetch(<4 x i32> %buffer, i32 %offset) {
+  %x = call i32 @llvm.amdgcn.raw.buffer.load.i32(<4 x i32> %buffer, i32 %offset, i32 0, i32 0)
+  ret i32 %x
+}";
+
+#[test]
+fn a_loop_over_the_lanes_that_may_not_end_is_not_proved_up_to_the_bound() {
+    let (outcome, _) = proof(WATERFALL, "s/(v_readfirstlane_b32 s[0-9]+), v1/\\1, v3/");
+    assert!(!outcome.starts_with("proved"), "{outcome}");
+}
+
 const SUM: &str = "define float @sum(float %a, float %b, float %c) {
   %p = fmul float %a, %b
   %s = fadd float %p, %c
@@ -129,6 +140,7 @@ fn each_kind_of_claim_is_proved_and_can_fail() {
         (EXCHANGE, "", "proved"),
         (EXCHANGE, "s/fixed_size 4096/fixed_size 256/", "refuted"),
         (FILL, "", "proved"),
+        (WATERFALL, "", "proved-up-to-the-bound"),
         (FILL, "s/^fill:.*/&\\ns_mov_b64 exec, -1/", "refuted"),
         (EXCHANGE, "/s_barrier/d", "refuted"),
         (MIX, &before_return("v_mov_b32 v40, 0"), "refuted"),

@@ -23,7 +23,8 @@ fn each_other_command_has_only_flags_that_exist() {
 #[test]
 fn each_link_leads_to_a_file() {
     for page in pages() {
-        for link in common::text(&page).split("](").skip(1).filter_map(|it| it.split([')', '#']).next()) {
+        let prose = String::from_iter(common::text(&page).split("```").step_by(2));
+        for link in prose.split("](").skip(1).filter_map(|it| it.split([')', '#']).next()) {
             assert!(
                 link.contains("://") || page.with_file_name("").join(link).exists(),
                 "{}: {link}",

@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::claims::Claim;
 use super::{Budget, Finder, Verdict};
 use crate::expr::evaluate::Valuation;
-use crate::expr::{Expr, Op, Rewriter, cone, listing};
+use crate::expr::{Expr, Op, Rewriter, SourceKind, cone, lanes, listing};
 use crate::solve::samples::samples;
 use crate::solve::{self, Answer, Context, OUT_OF_TIME, Question, search, within};
 
@@ -68,6 +68,29 @@ impl Claim {
     }
 }
 
+/// The same in a wave that has only the followed lane, and that nothing disturbs.
+fn alone(truth: Expr, is_active: Expr) -> Expr {
+    let (mut rewriter, mut votes) = (Rewriter::default(), FxHashMap::default());
+    let mut rewritten = |term: Expr, votes: &FxHashMap<Expr, Expr>| {
+        let change = |old: Expr, new: Expr| match new.node().op {
+            Op::Input(source, _) if source.kind == SourceKind::Disturbance => new.like(0),
+            _ if old == is_active => true.into(),
+            _ => votes.get(&old).copied().unwrap_or(new),
+        };
+        rewriter.rewrite(term, |it| !it.node().op.binds_lane(), change)
+    };
+    for term in cone([truth], |_| true).into_iter().filter(|it| it.node().op.binds_lane()) {
+        let (node, vote) = (term.node(), rewritten(term.node().operands[0], &votes));
+        let value = match node.op {
+            Op::Ballot(first) => vote.resized(lanes()).shifted_left(Expr::lane()).extract(first, node.width),
+            Op::First => vote.select(Expr::lane(), term.like(0)),
+            _ => vote,
+        };
+        votes.insert(term, value);
+    }
+    rewritten(truth, &votes)
+}
+
 impl Problem {
     pub(super) fn decide<R: Replay>(self, budget: &Budget, replay: &mut R) -> Verdict<R::Fault> {
         // No more reads look through merges, so they can become choices and be simplified as those.
@@ -109,7 +132,16 @@ impl Problem {
                     _ if let Some(fault) = decision.counterexample(&claim) => {
                         return Verdict::Refuted(fault, Finder::Solver);
                     }
-                    _ => is_bounded = true,
+                    _ => {
+                        // More lanes or other waves may need more rounds, but one lane by itself must not.
+                        let ends = decision.context.simplified(!alone(code_too_long, own));
+                        let claim = Claim::that("it ends", true.into(), ends);
+                        if !matches!(decision.ask(&claim, budget.deadline), Answer::Never) {
+                            doubt = doubt
+                                .or(Some("it is not shown that its loops end where they should".to_owned()));
+                        }
+                        is_bounded = true;
+                    }
                 }
             }
         }

@@ -182,7 +182,7 @@ impl Interpreter<'_> {
                 _ => site.undefined_result(),
             },
             Operation::Nothing if count > 0 => {
-                return Err("an intrinsic whose result is not modelled".to_owned());
+                return Err("the result of one of its intrinsics".to_owned());
             }
             Operation::Nothing | Operation::Fence { .. } | Operation::Lifetime => Vec::new(),
             Operation::Assume => {
