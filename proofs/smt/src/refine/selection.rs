@@ -138,7 +138,7 @@ impl Case {
         let name = format!("selection/{}/wave{}/{}", options.target, options.wave.lanes(), self.name());
         Proof::by(name, move |settings| {
             let program = self.program().ok_or_else(|| "no program stands for it".to_owned());
-            program.and_then(|it| prove(&it, options, settings)).unwrap_or_else(Outcome::Unknown)
+            program.and_then(|it| prove([&it; 2], options, settings)).unwrap_or_else(Outcome::Unknown)
         })
     }
 }
@@ -268,8 +268,13 @@ fn replay(program: &Program, object: &CodeObject, found: &Counterexample) -> Opt
     ))
 }
 
-fn prove(program: &Program, options: Options, settings: Settings) -> Result<Outcome, String> {
-    let (bytes, descriptor) = compile(program, options).map_err(|it| it.to_string())?;
+/// Holds the code of `compiled` against the meaning of `program`.
+fn prove(
+    [program, compiled]: [&Program; 2],
+    options: Options,
+    settings: Settings,
+) -> Result<Outcome, String> {
+    let (bytes, descriptor) = compile(compiled, options).map_err(|it| it.to_string())?;
     let argument = |n: u32| Argument { offset: 8 * n, size: 8, kind: ArgumentKind::Buffer, type_name: None };
     let kernel = Kernel { arguments: vec![argument(0), argument(1)], ..Kernel::bare(descriptor) };
     let (object, group) =
@@ -343,4 +348,20 @@ fn prove(program: &Program, options: Options, settings: Settings) -> Result<Outc
         Verdict::Vacuous => Outcome::Vacuous,
         Verdict::Unknown(why) => Outcome::Unknown(why),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_code_of_another_operation_is_refuted() {
+        let ty = Type::from(Scalar::I32);
+        let [logical, arithmetic] = ["lshr", "ashr"].map(|keyword| {
+            Case { keyword, operands: vec![ty; 2], result: ty, index: None }.program().unwrap()
+        });
+        let outcome = |code| prove([&logical, code], Options::new(Target::default()), Settings::default());
+        assert!(matches!(outcome(&logical), Ok(Outcome::Proved)));
+        assert!(matches!(outcome(&arithmetic), Ok(Outcome::Refuted(_))));
+    }
 }
