@@ -33,12 +33,9 @@ impl Job<'_> {
         }
         stages.retain(|it| unmodelled.is_none() || !it.needs_final_code());
         // Its dumps go by other names, and it does not run all the passes yet.
-        if build.llc.read_flags().has_new_pass_manager {
-            if self.options.stages.contains(&Stage::Values) {
-                let why = "`values` cannot follow llc's new pass manager";
-                return Err(Diagnostic::new(Status::Undecided, "unsupported", why).finish());
-            }
-            stages.retain(|&it| it != Stage::Values);
+        if stages.contains(&Stage::Values) && build.llc.read_flags().has_new_pass_manager {
+            let why = "`values` cannot follow llc's new pass manager";
+            return Err(Diagnostic::new(Status::Undecided, "unsupported", why).finish());
         }
         let first_on_final_code = stages.iter().copied().find(|it| it.needs_final_code());
         let of_llvm = Vec::from_iter(stages.iter().filter_map(|stage| stage.of_llvm()));

@@ -163,10 +163,7 @@ impl Pair<'_> {
             }
             _ => return Err(None),
         };
-        let shown = found.arguments[0]
-            .iter()
-            .zip(input.arguments.iter().enumerate().filter(|it| !matches!(it.1.0, Argument::Value { .. })));
-        let notes = shown.filter_map(|(_, (index, (argument, _)))| {
+        let notes = input.arguments.iter().enumerate().filter_map(|(index, (argument, _))| {
             let Argument::Buffer(Contents::Bytes { bytes, .. }) = argument else { return None };
             let words = bytes
                 .as_chunks()
