@@ -40,7 +40,8 @@ impl Stage {
         [Stage::Allocation, Stage::Frames, Stage::Values, Stage::Hazards, Stage::Execution, Stage::Smt];
 
     /// Those that run on LLVM IR if none is named.
-    const USUAL: [Stage; 4] = [Stage::Allocation, Stage::Frames, Stage::Hazards, Stage::Execution];
+    const USUAL: [Stage; 5] =
+        [Stage::Allocation, Stage::Frames, Stage::Values, Stage::Hazards, Stage::Execution];
 
     /// As `--stage` and the JSON spell it.
     pub fn name(self) -> &'static str {
@@ -77,9 +78,7 @@ impl FromStr for Stage {
 
     fn from_str(name: &str) -> Result<Stage, &'static str> {
         let stage = Stage::ALL.into_iter().find(|stage| stage.name() == name);
-        stage.ok_or(
-"the stages that can be checked are `allocation`, `frames`, `values`, `hazards`, `execution` and `smt`",
-        )
+        stage.ok_or("the stages are `allocation`, `frames`, `values`, `hazards`, `execution` and `smt`")
     }
 }
 
@@ -101,7 +100,7 @@ pub enum Input<'a> {
 pub struct Options<'a> {
     /// The GPU, if the input names none.
     pub target: Option<&'a str>,
-    /// Empty for the default: all but `values` and `smt` for LLVM IR, and else allocation.
+    /// Empty for the default: all but `smt` for LLVM IR, and else allocation.
     pub stages: &'a [Stage],
     /// Whether the problem executor is to look for a run that shows each fault of allocation.
     pub confirms: bool,

@@ -48,11 +48,16 @@ impl Job<'_> {
             blames: !spares_blame,
             on_fault,
         };
-        let moved = || stages.contains(&Stage::Values).then(|| values::of_ir(file, &build, on_fault));
-        let (checked, (moved, last)) = rayon::join(
-            || file.check_in(build.clone(), &of_llvm, self.extras, on_fault),
-            || rayon::join(moved, || first_on_final_code.map(|stage| (stage, Final::build(job)))),
-        );
+        let whole_run = || {
+            let mut dumps = stages.contains(&Stage::Values).then(|| values::dumps(file, &build));
+            let object = dumps.as_mut().and_then(|it| it.as_mut().ok()?.object.take());
+            rayon::join(
+                || dumps.map(|it| values::of_ir(file, &build, it, on_fault)),
+                || first_on_final_code.map(|stage| (stage, Final::of(job, object))),
+            )
+        };
+        let ((moved, last), checked) =
+            rayon::join(whole_run, || file.check_in(build.clone(), &of_llvm, self.extras, on_fault));
         let mut checked = checked?;
         let mut moved = match moved.transpose() {
             Ok(moved) => moved.unwrap_or_default(),

@@ -121,8 +121,14 @@ fn read(name: &str, ir: &[u8], build: &Build) -> Result<(Module, (String, String
 
 impl<'a> Final<'a> {
     pub fn build(job: Job<'a>) -> Result<Final<'a>, Diagnostic> {
-        let (binary, read) =
-            rayon::join(|| Binary::build(&job.build.llc, job.ir), || read(job.name, job.ir, job.build));
+        Final::of(job, None)
+    }
+
+    /// `object` is what llc has made of the job, if it has run already.
+    pub fn of(job: Job<'a>, object: Option<Vec<u8>>) -> Result<Final<'a>, Diagnostic> {
+        let llc = &job.build.llc;
+        let binary = || object.map_or_else(|| Binary::build(llc, job.ir), |it| Binary::load(llc, &it));
+        let (binary, read) = rayon::join(binary, || read(job.name, job.ir, job.build));
         let (module, source) = read?;
         Ok(Final { binary: binary?, job, source, module, entries: OnceLock::new() })
     }

@@ -7,8 +7,9 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::preload::buffering_dumps;
 use super::{Llc, Passes};
-use crate::tool::ToolError;
+use crate::tool::{Output, ToolError};
 
 /// llc lists the registers of a call's mask by their numbers, so this many include every SGPR, AGPR and low VGPR.
 const MASK_REGISTERS: usize = 800;
@@ -30,6 +31,8 @@ const ASM_WORDS: [&str; 7] = [
 pub type Boundary = usize;
 
 pub struct Dumps {
+    /// The relocatable object of the same run, if llc got so far.
+    pub object: Option<Vec<u8>>,
     text: String,
     /// In the order in which llc compiles them. A name may be empty.
     names: Vec<String>,
@@ -82,24 +85,23 @@ impl Llc {
                     format!("-print-regmask-num-regs={MASK_REGISTERS}"),
                     "-print-slotindexes=false".to_owned(),
                 ])
-                .with_errors_in_a_file()
         };
         // What goes wrong after the last boundary is for other stages to report.
         let last = &passes.all()[boundaries.iter().max().map_or(0, |it| it.saturating_sub(1))];
-        let output = match tool().arg("-filetype=null").run(ir) {
+        match buffering_dumps(tool()).arg("-filetype=obj").run(ir) {
+            Ok(Output { stdout, stderr }) => Ok(Dumps::read(Some(stdout), stderr, places)),
             Err(ToolError::Failed { .. } | ToolError::Crashed { .. }) => {
-                tool().arg(last.stop_after()).run(ir)
+                // An error quotes what llc has printed, which should not be these dumps.
+                self.mir("", ir, &last.stop_after())?;
+                Ok(Dumps::read(None, tool().arg(last.stop_after()).run(ir)?.stderr, places))
             }
-            output => output,
-        };
-        // An error quotes what llc has printed, which should not be these dumps.
-        let output = output.map_err(|error| self.mir("", ir, &last.stop_after()).err().unwrap_or(error))?;
-        Ok(Dumps::read(output.stderr, places))
+            Err(error) => Err(error),
+        }
     }
 }
 
 impl Dumps {
-    fn read(text: String, places: FxHashMap<Boundary, Place>) -> Dumps {
+    fn read(object: Option<Vec<u8>>, text: String, places: FxHashMap<Boundary, Place>) -> Dumps {
         let (mut names, mut indices, mut bodies) =
             (Vec::new(), FxHashMap::default(), FxHashMap::<_, Vec<_>>::default());
         let mut seen = FxHashMap::default();
@@ -117,7 +119,7 @@ impl Dumps {
             let offset = body.as_ptr().addr() - text.as_ptr().addr();
             bodies.entry((index, key)).or_default().push(offset..offset + body.len());
         }
-        Dumps { text, names, bodies, places }
+        Dumps { object, text, names, bodies, places }
     }
 
     pub fn names(&self) -> &[String] {

@@ -3,6 +3,7 @@
 mod dumps;
 mod flags;
 mod passes;
+mod preload;
 mod user_sgprs;
 
 use std::borrow::Cow;
@@ -13,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use wavecheck_amd::target::Target;
 
 use crate::mir::Stage;
-use crate::tool::{Output, Tool, ToolError};
+use crate::tool::{self, Output, Tool, ToolError};
 pub use dumps::{Boundary, Dumps};
 pub use flags::{Flags, WAVE_FEATURES};
 pub use passes::{Pass, Passes};
@@ -92,9 +93,7 @@ impl Llc {
 
     /// The MIR of `ir` at a place such as `-stop-before=greedy`.
     pub fn mir(&self, cpu: &str, ir: &[u8], stop: &str) -> Result<String, ToolError> {
-        let printed = self.tool(&self.flags_for(cpu)).arg(stop).run(ir)?.stdout;
-        Ok(String::from_utf8(printed)
-            .unwrap_or_else(|it| String::from_utf8_lossy(it.as_bytes()).into_owned()))
+        Ok(tool::text(self.tool(&self.flags_for(cpu)).arg(stop).run(ir)?.stdout))
     }
 
     /// Text in which to look up the triple of `ir`, its functions and their attributes. For bitcode, llc prints it.

@@ -52,7 +52,6 @@ pub struct Tool {
     working_folder: Option<PathBuf>,
     temporary_folder: Option<PathBuf>,
     complains_on_stdout: bool,
-    has_error_file: bool,
 }
 
 /// What a program printed before it succeeded.
@@ -117,7 +116,6 @@ impl Tool {
             working_folder: None,
             temporary_folder: None,
             complains_on_stdout: false,
-            has_error_file: false,
         }
     }
 
@@ -147,12 +145,12 @@ impl Tool {
         self
     }
 
-    /// Time for which this process is suspended does not count.
     pub(crate) fn env(mut self, name: &'static str, value: &str) -> Tool {
         self.environment.push((name, value.to_owned()));
         self
     }
 
+    /// Time for which this process is suspended does not count.
     pub fn timeout(self, timeout: Duration) -> Tool {
         Tool { timeout, ..self }
     }
@@ -164,11 +162,6 @@ impl Tool {
     /// For a program that makes temporary files, which it cannot remove if it is killed.
     pub fn temporary_files_in(self, folder: impl Into<PathBuf>) -> Tool {
         Tool { temporary_folder: Some(folder.into()), ..self }
-    }
-
-    /// For a program that prints much to standard error, a word at a time. A pipe would wake us for each.
-    pub(crate) fn with_errors_in_a_file(self) -> Tool {
-        Tool { has_error_file: true, ..self }
     }
 
     /// For a program that prints its errors to standard output, so that a failure quotes that too.
@@ -209,10 +202,6 @@ impl Tool {
         command.args(&self.arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command.envs(self.environment.iter().cloned());
         command.envs(PROCESSOR_LIMIT.get().map(|_| ("LLVM_DISABLE_SYMBOLIZATION", "1")));
-        let errors = self.has_error_file.then(tempfile::tempfile).transpose()?;
-        if let Some(file) = &errors {
-            command.stderr(file.try_clone()?);
-        }
         command.envs(self.temporary_folder.iter().map(|folder| ("TMPDIR", folder)));
         if let Some(folder) = &self.working_folder {
             command.current_dir(folder);
@@ -221,13 +210,7 @@ impl Tool {
         let mut child = group.spawn(&mut command)?;
         #[cfg(target_os = "linux")]
         limit_processor_time(&child);
-        let mut outcome = outcome(&mut child, input, Instant::now() + self.timeout);
-        if let (Ok(Some((_, output))), Some(mut file)) = (&mut outcome, errors) {
-            let mut bytes = Vec::new();
-            io::Seek::rewind(&mut file).and_then(|()| file.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes))?;
-            output.stderr = String::from_utf8(bytes)
-                .unwrap_or_else(|it| String::from_utf8_lossy(it.as_bytes()).into_owned());
-        }
+        let outcome = outcome(&mut child, input, Instant::now() + self.timeout);
         if let Ok(Some(_)) = outcome {
             group.finish();
         } else {
@@ -256,7 +239,7 @@ fn outcome(child: &mut Child, input: Vec<u8>, deadline: Instant) -> io::Result<O
     }
     let pipes = [drain(child.stdout.take())?, drain(child.stderr.take())?];
     let [Some(stdout), Some(stderr)] = pipes.map(|pipe| receive(&pipe, deadline)) else { return Ok(None) };
-    let output = Output { stdout: stdout?, stderr: String::from_utf8_lossy(&stderr?).into_owned() };
+    let output = Output { stdout: stdout?, stderr: text(stderr?) };
     // The pipes close as the program ends, so this loop is short.
     while Instant::now() < deadline {
         if let Some(status) = child.try_wait()? {
@@ -265,6 +248,11 @@ fn outcome(child: &mut Child, input: Vec<u8>, deadline: Instant) -> io::Result<O
         thread::sleep(Duration::from_micros(200));
     }
     Ok(None)
+}
+
+/// Dumps are large, so valid bytes are not copied.
+pub(crate) fn text(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap_or_else(|it| String::from_utf8_lossy(it.as_bytes()).into_owned())
 }
 
 fn receive<T>(receiver: &Receiver<T>, deadline: Instant) -> Option<T> {

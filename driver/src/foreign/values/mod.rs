@@ -14,6 +14,7 @@ use wavecheck_amd::machine::Preserved;
 use wavecheck_check::motion::{self, Failure, Undecided};
 use wavecheck_interop::llc::{Dumps, Llc, Pass};
 use wavecheck_interop::mir::{self, Ir, Module};
+use wavecheck_interop::tool::ToolError;
 
 use self::passes::only_moves;
 use super::llvm::IrFile;
@@ -69,12 +70,21 @@ struct Progress<'a> {
     open: Vec<Range<usize>>,
 }
 
-pub fn of_ir(file: &IrFile, build: &Build, on_fault: OnFault) -> Result<Moved, Report> {
+/// Runs llc to its end, with a dump around each span.
+pub fn dumps(file: &IrFile, build: &Build) -> Result<Dumps, ToolError> {
+    let ends = Vec::from_iter(passes::spans(&build.passes).iter().flat_map(|it| [it.start, it.end]));
+    build.llc.dumps(file.ir, &build.passes, &ends, &[])
+}
+
+pub fn of_ir(
+    file: &IrFile,
+    build: &Build,
+    dumps: Result<Dumps, ToolError>,
+    on_fault: OnFault,
+) -> Result<Moved, Report> {
     let (spans, all) = (passes::spans(&build.passes), build.passes.all());
-    let failure =
-        |error: wavecheck_interop::tool::ToolError| Diagnostic::from(error.in_file(file.name)).finish();
-    let ends = Vec::from_iter(spans.iter().flat_map(|it| [it.start, it.end]));
-    let dumps = build.llc.dumps(file.ir, &build.passes, &ends, &[]).map_err(failure)?;
+    let failure = |error: ToolError| Diagnostic::from(error.in_file(file.name)).finish();
+    let dumps = dumps.map_err(failure)?;
     let text = build.llc.readable(file.ir).map_err(failure)?;
     let ir = Ir::read(&text);
     let first_look = |number: usize| {
