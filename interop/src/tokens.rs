@@ -70,6 +70,11 @@ impl<'a> Tokens<'a> {
         Span::of(token, self.text)
     }
 
+    pub(crate) fn text_since(&self, first: &str) -> &'a str {
+        let Span { start, end } = self.since(first);
+        &self.text[start..end]
+    }
+
     /// From `first` to the last token that was taken.
     pub(crate) fn since(&self, first: &str) -> Span {
         let start = self.span(first).start;

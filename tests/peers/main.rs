@@ -33,3 +33,4 @@ mod runtime;
 mod smt;
 mod syntax;
 mod targets;
+mod values;

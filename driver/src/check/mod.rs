@@ -231,7 +231,7 @@ impl Job<'_> {
             return Err(Diagnostic::bad_input(why).finish());
         };
         if stage == Stage::Values {
-            let functions = values::of_files([before, after], self.options.on_fault)?;
+            let functions = values::of_files([before, after], None, self.options.on_fault)?;
             return Ok(Summary::new(functions, [(stage, values::scope())], None));
         }
         let of_llvm = stage

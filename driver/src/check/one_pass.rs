@@ -27,11 +27,13 @@ pub(super) fn check(mir: Source, llc: &Llc, options: &Options) -> Result<Summary
     }
     let build = Build::of(mir.name, mir.text.as_bytes(), llc, options.target, Gpus::One)?;
     let (mut moved, mut scopes, mut coverage) = (Moved::default(), Vec::new(), None);
-    if options.stages.contains(&Stage::Values) {
+    let is_chosen =
+        |stage, by_default| options.stages.contains(&stage) || options.stages.is_empty() && by_default;
+    if is_chosen(Stage::Values, passes.iter().all(|it| values::only_moves(it))) {
         moved = values::of_passes(mir, &build.llc, &passes, options.on_fault)?;
         scopes.push((Stage::Values, values::scope()));
     }
-    if options.stages.is_empty() || options.stages.contains(&Stage::Execution) {
+    if is_chosen(Stage::Execution, true) {
         match execute(mir, &build, &passes, options) {
             Ok((functions, reached)) => {
                 moved.functions.extend(functions);

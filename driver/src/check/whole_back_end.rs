@@ -51,15 +51,13 @@ impl Job<'_> {
         let whole_run = || {
             let mut dumps = stages.contains(&Stage::Values).then(|| values::dumps(file, &build));
             let object = dumps.as_mut().and_then(|it| it.as_mut().ok()?.object.take());
-            rayon::join(
-                || dumps.map(|it| values::of_ir(file, &build, it, on_fault)),
-                || first_on_final_code.map(|stage| (stage, Final::of(job, object))),
-            )
+            (dumps, first_on_final_code.map(|stage| (stage, Final::of(job, object))))
         };
-        let ((moved, last), checked) =
+        let ((dumps, last), checked) =
             rayon::join(whole_run, || file.check_in(build.clone(), &of_llvm, self.extras, on_fault));
         let mut checked = checked?;
-        let mut moved = match moved.transpose() {
+        let mir = checked.texts.first().map(|it| &*it.1);
+        let mut moved = match dumps.map(|it| values::of_ir(file, &build, it, mir, on_fault)).transpose() {
             Ok(moved) => moved.unwrap_or_default(),
             Err(report) if of_llvm.is_empty() => return Err(report),
             // The IR was good for the other stages.

@@ -126,11 +126,26 @@ impl Dumps {
         &self.names
     }
 
-    /// The function with this index among [`Dumps::names`], as a MIR file. None if llc has not dumped it just once there.
-    pub fn mir(&self, function: usize, boundary: Boundary) -> Option<String> {
+    /// The function with this index among [`Dumps::names`]. None if llc has not dumped it just once there.
+    pub fn get(&self, function: usize, boundary: Boundary) -> Option<Dump<'_>> {
         let place = self.places.get(&boundary)?;
         let all = self.bodies.get(&(function, place.key())).filter(|it| it.len() == place.instances)?;
-        Some(as_mir(&self.text[all[place.instance].clone()]))
+        Some(Dump(&self.text[all[place.instance].clone()]))
+    }
+}
+
+/// One function at one place.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Dump<'a>(&'a str);
+
+impl Dump<'_> {
+    pub fn lines(self) -> usize {
+        memchr::memchr_iter(b'\n', self.0.as_bytes()).count()
+    }
+
+    /// As a file of its own.
+    pub fn as_mir(self) -> String {
+        as_mir(self.0)
     }
 }
 
@@ -152,15 +167,19 @@ fn as_mir(body: &str) -> String {
         .and_then(|it| it.rsplit_once(": "))
         .is_some_and(|(_, properties)| properties.contains("IsSSA"));
     mir.extend(["---\nname: function\nisSSA: ", if is_ssa { "true" } else { "false" }, "\nbody: |\n"]);
+    let [has_assembly, has_calls] =
+        ["INLINEASM", "<regmask"].map(|it| memchr::memmem::find(body.as_bytes(), it.as_bytes()).is_some());
     let lines = body.lines().skip(1).skip_while(|it| !it.starts_with("bb."));
-    let mut lines = lines.filter(|it| !it.trim_ascii().is_empty() && !it.starts_with(';')).peekable();
+    let mut lines =
+        lines.filter(|it| !it.trim_ascii().is_empty() && !it.trim_ascii_start().starts_with(';')).peekable();
     while let Some(line) = lines.next() {
         let text = line.trim_ascii();
         mir.push_str(if line.starts_with("bb.") { "  " } else { "    " });
-        match text.split_once(';') {
-            Some((list, _)) if text.starts_with("successors:") => mir.push_str(list),
-            _ if let Some(line) = with_assembly_flags(text) => mir.push_str(&line),
-            _ => push_with_call_mask(&mut mir, text),
+        match text {
+            _ if text.starts_with("successors:") => mir.extend(text.split(';').next()),
+            _ if has_assembly && let Some(line) = with_assembly_flags(text) => mir.push_str(&line),
+            _ if has_calls => push_with_call_mask(&mut mir, text),
+            _ => mir.push_str(text),
         }
         mir.push('\n');
         // A block with no list has no successor in a dump, and falls through in MIR.
@@ -175,7 +194,9 @@ fn as_mir(body: &str) -> String {
 
 /// A dump lists the registers of a mask, and MIR does too, in other brackets.
 fn push_with_call_mask(mir: &mut String, line: &str) {
-    let parts = memchr::memmem::find(line.as_bytes(), b"<regmask")
+    let mut brackets = memchr::memchr_iter(b'<', line.as_bytes());
+    let parts = brackets
+        .find(|&at| line[at..].starts_with("<regmask"))
         .and_then(|at| Some((&line[..at], line[at..].split_once('>')?)));
     let Some((head, (list, tail))) = parts else { return mir.push_str(line) };
     let single = list.split(' ').filter(|it| it.starts_with('$') && it.contains("gpr") && !it.contains('_'));

@@ -15,7 +15,7 @@ use wavecheck_amd::target::Target;
 
 use crate::mir::Stage;
 use crate::tool::{self, Output, Tool, ToolError};
-pub use dumps::{Boundary, Dumps};
+pub use dumps::{Boundary, Dump, Dumps};
 pub use flags::{Flags, WAVE_FEATURES};
 pub use passes::{Pass, Passes};
 pub use user_sgprs::{PaddingLost, with_padding_recorded};

@@ -161,6 +161,7 @@ fn convention(attributes: &Attributes) -> (Convention, Option<&'static str>) {
         }
         Some("amdgpu_kernel") => (Convention::Kernel, None),
         Some("amdgpu_cs") => (Convention::ComputeShader, None),
+        Some("amdgpu_ps") => (Convention::PixelShader, None),
         Some("amdgpu_hs" | "amdgpu_gs") => (Convention::MergeableShader, None),
         Some(_) => (Convention::Other, None),
     }
@@ -178,9 +179,10 @@ fn preserved(mask: &str, is_striped: bool) -> Option<Preserved> {
     Some(Preserved { sgprs, vgprs: sgprs != SavedSgprs::None, agprs })
 }
 
-/// What a function with these attributes owes its caller in every release of LLVM.
-pub fn owed_by(attributes: &Attributes) -> Option<Preserved> {
-    preserved(convention(attributes).1?, true)
+/// The convention of a function with these attributes, and what it owes its caller in every release of LLVM.
+pub fn abi_of(attributes: &Attributes) -> Abi {
+    let (convention, owed) = convention(attributes);
+    Abi { convention, owes: owed.and_then(|it| preserved(it, true)), ..Abi::default() }
 }
 
 fn system(triple: &str) -> System {

@@ -46,36 +46,56 @@ fn split_at_byte(text: &str, byte: u8) -> Option<(&str, &str)> {
     text.bytes().position(|it| it == byte).map(|at| (&text[..at], &text[at + 1..]))
 }
 
-/// That of a type such as `s32` or `<4 x s16>`. A pointer's depends on the data layout.
+/// That of a type such as `s32`, `p1` or `<4 x s16>`.
 fn size(ty: &str) -> Option<u32> {
     let (count, element) = match ty.strip_prefix('<').and_then(|it| it.strip_suffix('>')) {
         Some(vector) => split_at_byte(vector, b' ')
             .and_then(|(count, rest)| Some((count.parse().ok()?, rest.strip_prefix("x ")?)))?,
         None => (1, ty),
     };
-    Some(element.strip_prefix('s')?.parse::<u32>().ok()?.checked_mul(count)?.div_ceil(u8::BITS))
+    let bits = match element.split_at_checked(1)? {
+        ("s", bits) => bits.parse().ok()?,
+        ("p", space) => wavecheck_ir::AddressSpace::numbered(space.parse().ok()?)?.width(),
+        _ => return None,
+    };
+    Some(bits.checked_mul(count)?.div_ceil(u8::BITS))
 }
 
-/// Only a name that needs no quotes is read, so that a space or a comma ends it.
 fn pointer(text: &str) -> Option<(Pointer<'_>, i64)> {
     let text = [" from ", " into ", " on "].into_iter().find_map(|word| text.strip_prefix(word))?;
-    let address = split_at_byte(text, b',').map_or(text, |(address, _)| address);
-    let (name, offset) = match split_at_byte(address, b' ') {
-        Some((name, offset)) => match offset.split_at_checked(2)? {
-            ("+ ", digits) => (name, digits.parse().ok()?),
-            ("- ", digits) => (name, digits.parse::<i64>().ok()?.checked_neg()?),
-            _ => return None,
-        },
-        None => (address, 0),
+    let (pointer, rest) = if let Some(quoted) = text.strip_prefix('`') {
+        let (constant, rest) = split_at_byte(quoted, b'`')?;
+        let untyped = constant.strip_prefix("ptr ")?;
+        let value = if untyped.starts_with("addrspace(") { split_at_byte(untyped, b' ')?.1 } else { untyped };
+        (Pointer::Constant(value), rest)
+    } else {
+        let mut is_quoted = false;
+        let ends = |byte: u8| {
+            is_quoted ^= byte == b'"';
+            !is_quoted && matches!(byte, b' ' | b',')
+        };
+        let (name, rest) = text.split_at(text.bytes().position(ends).unwrap_or(text.len()));
+        (named_pointer(name)?, rest)
     };
-    let pointer = match name.strip_prefix("%stack.") {
-        Some(object) => Pointer::Stack(object.split('.').next()?.parse().ok()?),
-        None if (name.starts_with("%ir.") || name.starts_with('@')) && !name.contains('"') => {
-            Pointer::Named(name)
-        }
-        None => return None,
+    let digits = |sign| rest.strip_prefix(sign)?.split(',').next();
+    let offset = match (digits(" + "), digits(" - ")) {
+        (Some(digits), _) => digits.parse().ok()?,
+        (_, Some(digits)) => digits.parse::<i64>().ok()?.checked_neg()?,
+        _ => 0,
     };
     Some((pointer, offset))
+}
+
+fn named_pointer(name: &str) -> Option<Pointer<'_>> {
+    let number = |object: &str| object.split('.').next()?.parse().ok();
+    Some(match name {
+        _ if let Some(value) = name.strip_prefix("%ir.") => Pointer::Value(value.trim_matches('"')),
+        _ if let Some(object) = name.strip_prefix("%stack.") => Pointer::Stack(number(object)?),
+        _ if let Some(object) = name.strip_prefix("%fixed-stack.") => Pointer::Argument(number(object)?),
+        _ if name.starts_with('@') => Pointer::Constant(name),
+        "stack" | "got" | "constant-pool" | "jump-table" => Pointer::Special(name),
+        _ => return None,
+    })
 }
 
 #[cfg(test)]
@@ -88,7 +108,7 @@ mod tests {
 
     #[test]
     fn an_access_has_its_flags_its_space_and_its_bytes() {
-        let (named, unknown) = (Pointer::Named("%ir.p"), Pointer::Unknown);
+        let (named, unknown) = (Pointer::Value("p"), Pointer::Unknown);
         let cases = [
             ("(load (s32) from %ir.p + 4, align 8, addrspace 1)", Is::LOAD, Global, named, 4, Some(4)),
             (
@@ -105,13 +125,13 @@ mod tests {
                 Global,
                 unknown,
                 0,
-                None,
+                Some(8),
             ),
             (
                 "(volatile store (s1) into `ptr addrspace(3) undef`, addrspace 3)",
                 Is::STORE | Is::VOLATILE,
                 Lds,
-                unknown,
+                Pointer::Constant("undef"),
                 0,
                 Some(1),
             ),
@@ -127,7 +147,7 @@ mod tests {
                 "(\"amdgpu-noclobber\" load unknown-size from %ir.\"a, b\", align 4)",
                 Is::LOAD,
                 Flat,
-                unknown,
+                Pointer::Value("a, b"),
                 0,
                 None,
             ),

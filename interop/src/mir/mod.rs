@@ -17,7 +17,7 @@ mod write;
 mod yaml;
 
 pub use entry::{Entry, Special};
-pub use header::owed_by;
+pub use header::abi_of;
 pub use ir::{Attributes, Ir};
 pub use lowered::{Lowered, lower};
 pub use module::{Function, Module, embedded_ir};

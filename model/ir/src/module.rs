@@ -1,5 +1,6 @@
 //! A module, with its names resolved and its constant expressions folded.
 
+use rustc_hash::FxHashMap;
 use wavecheck_core::source::Span;
 
 use crate::bits::{Bits, Fixed};
@@ -10,6 +11,24 @@ use crate::{AddressSpace, Flags, Leaf, Operation, Scalar, Type, float};
 pub struct Module {
     /// A [`Scalar::Address`] into a global variable, or of a function, has its index here.
     pub symbols: Vec<Symbol>,
+    /// The tuples of metadata, by their numbers.
+    pub metadata: FxHashMap<u32, Vec<Member>>,
+}
+
+/// What a tuple of metadata holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Member {
+    Node(u32),
+    Number(u64),
+    Other,
+}
+
+/// The metadata by which an access says what it does not alias. Each is the number of a tuple.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct AliasTags {
+    pub tbaa: Option<u32>,
+    pub scopes: Option<u32>,
+    pub noalias: Option<u32>,
 }
 
 #[derive(Clone, Debug)]
@@ -90,6 +109,8 @@ pub struct Function {
     pub blocks: Vec<Block>,
     /// How many leaves all its values have.
     pub slots: usize,
+    /// The pointers that it defines or uses, by their names with `%` or, if they are constants, by their text.
+    pub pointers: FxHashMap<String, Source>,
     /// Its `define` line.
     pub span: Span,
 }
@@ -184,6 +205,7 @@ pub struct Instruction {
     /// The error that `!fpmath` allows, in units in the last place.
     pub ulps: u32,
     pub attributes: Option<Box<ValueAttributes>>,
+    pub tags: AliasTags,
     pub span: Span,
 }
 

@@ -30,7 +30,7 @@ bitflags::bitflags! {
         const WEAK = 1 << 16;
         /// Its address is not in scratch memory.
         const NOT_PRIVATE = 1 << 17;
-        /// Its metadata says what it does not alias, which is not read.
+        /// Its metadata says what it does not alias, which a run does not check.
         const ALIAS_METADATA = 1 << 18;
         const UNSAFE_MATH = Self::NSZ.bits() | Self::ARCP.bits() | Self::CONTRACT.bits() | Self::AFN.bits() | Self::REASSOC.bits();
         const FAST = Self::UNSAFE_MATH.bits() | Self::NNAN.bits() | Self::NINF.bits();

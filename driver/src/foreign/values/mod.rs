@@ -3,20 +3,24 @@
 //! One run of llc dumps each function around each span of such passes, and a span is proved as a whole. Only the
 //! functions for which that fails are compiled again, with a dump after every pass of the span.
 
+mod ir;
 mod passes;
 mod wording;
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
-use wavecheck_amd::machine::Preserved;
+use wavecheck_amd::machine::{Abi, Convention};
 use wavecheck_check::motion::{self, Failure, Undecided};
-use wavecheck_interop::llc::{Dumps, Llc, Pass};
+use wavecheck_interop::llc::{Dumps, Llc, Pass, Passes};
+use wavecheck_interop::llvm_ir;
 use wavecheck_interop::mir::{self, Ir, Module};
 use wavecheck_interop::tool::ToolError;
 
-use self::passes::only_moves;
+use self::ir::LazyIr;
+pub use self::passes::only_moves;
 use super::llvm::IrFile;
 use super::{Checked, Scope, blame};
 use crate::report::{Diagnostic, OnFault, Report, Source, Status};
@@ -28,8 +32,7 @@ pub fn scope() -> Scope {
     Scope {
         proves: "the passes that only move values give each instruction the same ones, in the same lanes",
         leaves_open: vec![
-            "passes that rewrite arithmetic or change modes, such as `si-fold-operands` and `si-wqm`, and the expansion of indexed and 64-bit DPP moves",
-            "the order of accesses through other pointers or offsets, which LLVM's alias analysis decides",
+            "passes that rewrite arithmetic, such as `si-fold-operands`, and the expansion of indexed and 64-bit DPP moves",
         ],
     }
 }
@@ -52,7 +55,8 @@ struct Subject<'a> {
     name: &'a str,
     /// Its place among the module's, by which its files are named.
     number: usize,
-    owes: Option<Preserved>,
+    abi: &'a Abi,
+    ir: &'a LazyIr<'a>,
 }
 
 /// Why a span of passes is not proved, with the texts before it and after it.
@@ -72,14 +76,23 @@ struct Progress<'a> {
 
 /// Runs llc to its end, with a dump around each span.
 pub fn dumps(file: &IrFile, build: &Build) -> Result<Dumps, ToolError> {
-    let ends = Vec::from_iter(passes::spans(&build.passes).iter().flat_map(|it| [it.start, it.end]));
+    let ends = |span: &Range<usize>| {
+        Vec::from_iter(
+            passes::interruptions(&build.passes, span)
+                .flat_map(|at| [at, at + 1])
+                .chain([span.start, span.end]),
+        )
+    };
+    let ends = Vec::from_iter(passes::spans(&build.passes).iter().flat_map(ends));
     build.llc.dumps(file.ir, &build.passes, &ends, &[])
 }
 
+/// `mir` is any that llc has printed since it selected instructions, which spares another run for the IR in it.
 pub fn of_ir(
     file: &IrFile,
     build: &Build,
     dumps: Result<Dumps, ToolError>,
+    mir: Option<&str>,
     on_fault: OnFault,
 ) -> Result<Moved, Report> {
     let (spans, all) = (passes::spans(&build.passes), build.passes.all());
@@ -87,15 +100,22 @@ pub fn of_ir(
     let dumps = dumps.map_err(failure)?;
     let text = build.llc.readable(file.ir).map_err(failure)?;
     let ir = Ir::read(&text);
+    let abis = Vec::from_iter(dumps.names().iter().map(|it| mir::abi_of(&ir.attributes(it))));
+    let read = || {
+        let own = || build.mir(file.ir, &build.passes.on_machine_code()[0].stop_before()).unwrap_or_default();
+        let text = mir.map_or_else(|| Cow::Owned(own()), Cow::Borrowed);
+        llvm_ir::read(&mir::embedded_ir(&text))
+    };
+    let selected = LazyIr::new(&read);
     let first_look = |number: usize| {
         let name = &dumps.names()[number];
-        let subject = Subject { file, passes: all, name, number, owes: mir::owed_by(&ir.attributes(name)) };
+        let subject = Subject { file, passes: all, name, number, abi: &abis[number], ir: &selected };
         let (started, mut instructions) = (Instant::now(), 0);
         let (mut open, mut report) = (Vec::new(), None);
-        for span in &spans {
-            match subject.check(&dumps, number, span, &mut instructions) {
+        for span in spans.iter().flat_map(|it| subject.pieces(&dumps, &build.passes, it)) {
+            match subject.check(&dumps, number, &span, &mut instructions) {
                 Some(finding) if finding.is_too_complex => report = Some(finding.report),
-                Some(_) => open.push(span.clone()),
+                Some(_) => open.push(span),
                 None => {}
             }
         }
@@ -105,8 +125,8 @@ pub fn of_ir(
     let mut texts = Vec::new();
     let unproved = Vec::from_iter(progress.iter().filter(|it| !it.open.is_empty()).map(|it| it.subject.name));
     if !unproved.is_empty() {
-        let is_open = |span: &&Range<usize>| progress.iter().any(|it| it.open.contains(span));
-        let between = Vec::from_iter(spans.iter().filter(is_open).flat_map(|it| it.start..=it.end));
+        let between =
+            Vec::from_iter(progress.iter().flat_map(|it| &it.open).flat_map(|it| it.start..=it.end));
         let dumps = build.llc.dumps(file.ir, &build.passes, &between, &unproved).map_err(failure)?;
         texts.par_extend(progress.par_iter_mut().flat_map_iter(|it| it.pass_by_pass(&dumps, on_fault)));
     }
@@ -150,6 +170,23 @@ fn blame(checked: &mut Checked, pass: &str, on_fault: OnFault) {
 }
 
 impl Subject<'_> {
+    /// It then needs helper lanes even though nothing in its code says so.
+    fn has_derivatives(self) -> bool {
+        self.abi.convention == Convention::PixelShader
+    }
+
+    /// The parts of `span` that are each checked as one.
+    fn pieces(self, dumps: &Dumps, passes: &Passes, span: &Range<usize>) -> Vec<Range<usize>> {
+        let is_felt = |&at: &usize| {
+            dumps.get(self.number, at) != dumps.get(self.number, at + 1)
+                || self.passes[at].name == passes::MODES && self.has_derivatives()
+        };
+        let cuts = passes::interruptions(passes, span).filter(is_felt).flat_map(|at| [at, at + 1]);
+        let ends = Vec::from_iter([span.start].into_iter().chain(cuts).chain([span.end]));
+        let pieces = ends.windows(2).map(|it| it[0]..it[1]);
+        pieces.filter(|it| self.passes[it.clone()].iter().any(|it| only_moves(&it.name))).collect()
+    }
+
     /// `index` is the function's among `dumps`. `instructions` becomes the most that it has had.
     fn check(
         self,
@@ -158,7 +195,7 @@ impl Subject<'_> {
         span: &Range<usize>,
         instructions: &mut usize,
     ) -> Option<Finding> {
-        let [Some(before), Some(after)] = [span.start, span.end].map(|it| dumps.mir(index, it)) else {
+        let [Some(before), Some(after)] = [span.start, span.end].map(|it| dumps.get(index, it)) else {
             let why = format!("llc has not dumped just one function `{}` around this pass", self.name);
             return Some(Finding {
                 report: Diagnostic::new(Status::Undecided, "not-followed", why).finish(),
@@ -166,10 +203,12 @@ impl Subject<'_> {
                 texts: Vec::new(),
             });
         };
-        *instructions = before.lines().count().max(*instructions);
-        if before == after {
+        *instructions = before.lines().max(*instructions);
+        let is_of_modes = span.len() == 1 && self.passes[span.start].name == passes::MODES;
+        if before == after && !(is_of_modes && self.has_derivatives()) {
             return None;
         }
+        let [before, after] = [before, after].map(|it| it.as_mir());
         let name = |when: &str, at: usize| {
             format!(
                 "{}.{}.{when}-{}.mir",
@@ -187,11 +226,21 @@ impl Subject<'_> {
         let mut is_too_complex = false;
         let report = match (before, after) {
             (Ok(mut before), Ok(after)) => {
-                before.machine.abi.owes = self.owes;
+                before.machine.abi = self.abi.clone();
                 // The scope says that this is left open. The other passes of its span are still to be checked.
                 let is_left_open =
                     |it: &Failure| span.len() == 1 && matches!(it, Failure::Undecided(Undecided::Expanded));
-                let failure = motion::check(&before, &after).err().filter(|it| !is_left_open(it))?;
+                let outcome = match is_of_modes {
+                    true => motion::check_modes(&before, &after),
+                    false => motion::check(&before, &after, &|| self.ir.function(self.name)),
+                };
+                let failure = outcome.err().filter(|it| !is_left_open(it))?;
+                log::debug!(
+                    "`{}` is not proved from {} to {}: {failure:?}",
+                    self.name,
+                    texts[0].0,
+                    texts[1].0
+                );
                 is_too_complex = matches!(failure, Failure::Undecided(Undecided::TooComplex));
                 wording::report(failure, self.name, [&before, &after], files)
             }
@@ -201,12 +250,13 @@ impl Subject<'_> {
     }
 }
 
-/// Checks each function of two MIR files.
-pub fn of_files(files: [Source; 2], on_fault: OnFault) -> Result<Vec<Checked>, Report> {
+/// Checks each function of two MIR files. `pass` is the one that lies between them, if that is known.
+pub fn of_files(files: [Source; 2], pass: Option<&str>, on_fault: OnFault) -> Result<Vec<Checked>, Report> {
     let read = |file: Source<'_>, error| Diagnostic::from(error).finish_in(file);
     let [before, after] = files.map(|file| Module::read(file.text).map_err(|it| read(file, it)));
     let (before, after) = (before?, after?);
-    let theirs = after.indices();
+    let (theirs, read_ir) = (after.indices(), || before.ir().module());
+    let ir = LazyIr::new(&read_ir);
     let unpaired = || {
         Diagnostic::new(Status::BadInput, "not-a-pair", "the two files do not have the same functions")
             .finish()
@@ -218,9 +268,11 @@ pub fn of_files(files: [Source; 2], on_fault: OnFault) -> Result<Vec<Checked>, R
             .filter(|_| theirs.len() == before.function_count())
             .ok_or_else(unpaired)?;
         let (second, started) = (after.function(*other).map_err(|it| read(files[1], it))?, Instant::now());
-        let report = motion::check(&first, &second)
-            .err()
-            .map(|it| wording::report(it, first.name, [&first, &second], files));
+        let outcome = match pass == Some(passes::MODES) {
+            true => motion::check_modes(&first, &second),
+            false => motion::check(&first, &second, &|| ir.function(first.name)),
+        };
+        let report = outcome.err().map(|it| wording::report(it, first.name, [&first, &second], files));
         report.iter().for_each(|report| on_fault.tell(report));
         Ok(Checked::new(first.name, NAME, first.body.insts.len(), started.elapsed(), report))
     };
@@ -247,7 +299,7 @@ pub fn of_passes(mir: Source, llc: &Llc, passes: &[String], on_fault: OnFault) -
     let mut functions = Vec::<Checked>::new();
     for (pass, pair) in passes.iter().zip(texts.windows(2)) {
         let files = [&pair[0], &pair[1]].map(|(name, text)| Source { name, text });
-        for (index, mut checked) in of_files(files, OnFault::default())?.into_iter().enumerate() {
+        for (index, mut checked) in of_files(files, Some(pass), OnFault::default())?.into_iter().enumerate() {
             if checked.status == Status::Fault && !only_moves(pass) {
                 let why =
                     format!("`{pass}` may do more than move values, and has done so in `{}`", checked.name);

@@ -14,27 +14,35 @@ const MOVERS: &str = "early-machinelicm machine-sink si-opt-vgpr-liverange phi-n
 const NEIGHBOURS: &str = "dead-mi-elimination rewrite-partial-reg-uses amdgpu-pre-ra-optimizations si-form-memory-clauses amdgpu-pre-ra-long-branch-reg \
     amdgpu-mark-last-scratch-load si-fix-vgpr-copies removeredundantdebugvalues fixup-statepoint-caller-saved shrink-wrap \
     machine-latecleanup si-post-ra-bundler fentry-insert xray-instrumentation";
-/// These mostly do no more, but may commute operands or change the lanes that run. A span may reach across them.
-const BYSTANDERS: &str = "machine-cse si-wqm";
+/// This one changes the lanes that run, and has a check of its own.
+pub(super) const MODES: &str = "si-wqm";
+/// This one may commute operands, and is not checked.
+const CSE: &str = "machine-cse";
 
 fn is_among(pass: &str, list: &str) -> bool {
     list.split(' ').any(|it| it == pass)
 }
 
 /// Whether a difference that this pass makes is a fault.
-pub(super) fn only_moves(pass: &str) -> bool {
-    is_among(pass, MOVERS) || is_among(pass, NEIGHBOURS)
+pub fn only_moves(pass: &str) -> bool {
+    is_among(pass, MOVERS) || is_among(pass, NEIGHBOURS) || pass == MODES
+}
+
+/// The passes within a span that the rest is checked across only where they have changed nothing.
+pub(super) fn interruptions(passes: &Passes, span: &Range<usize>) -> impl Iterator<Item = usize> {
+    span.clone().filter(|&at| [MODES, CSE].contains(&&*passes.all()[at].name))
 }
 
 /// The runs of passes that are checked as one, by their indices.
 pub(super) fn spans(passes: &Passes) -> Vec<Range<usize>> {
     let name = |at: usize| &passes.all()[at].name[..];
-    let indices = Vec::from_iter(
-        passes.outside_stages().filter(|&at| only_moves(name(at)) || is_among(name(at), BYSTANDERS)),
-    );
+    let indices =
+        Vec::from_iter(passes.outside_stages().filter(|&at| only_moves(name(at)) || name(at) == CSE));
     let span = |run: &[usize]| {
         let mut own = run.iter().filter(|&&at| only_moves(name(at)));
-        run.iter().any(|&at| is_among(name(at), MOVERS)).then_some(*own.clone().next()?..own.next_back()? + 1)
+        run.iter()
+            .any(|&at| is_among(name(at), MOVERS) || name(at) == MODES)
+            .then_some(*own.clone().next()?..own.next_back()? + 1)
     };
     indices.chunk_by(|a, b| a + 1 == *b).filter_map(span).collect()
 }

@@ -15,7 +15,12 @@ pub(super) fn report(failure: Failure, name: &str, functions: [&Function; 2], fi
         Failure::Undecided(why) => {
             let diagnostic = Diagnostic::new(Status::Undecided, "not-followed", why);
             match why {
-                Undecided::Rewritten(inst) | Undecided::LoadPastStore(inst) => {
+                Undecided::Rewritten(inst)
+                | Undecided::LoadPastStore(inst)
+                | Undecided::MayAlias(inst)
+                | Undecided::UnknownLowering(inst)
+                    if inst < after.body.insts.len() =>
+                {
                     (Side::After, diagnostic.at(line(after, inst), ""))
                 }
                 _ => (Side::After, diagnostic),
@@ -47,6 +52,8 @@ fn remark(kind: FaultKind) -> &'static str {
     match kind {
         FaultKind::WrongValue | FaultKind::WrongBranch => "this reads another value",
         FaultKind::StaleLanes => "this reads a value that has not reached all its lanes",
+        FaultKind::MissingLanes => "this needs it in more lanes",
+        FaultKind::ExtraLanes => "this runs in more lanes than the live ones",
         FaultKind::WrongExec => "this runs in other lanes",
         FaultKind::Reordered => "this no longer follows the same stores and side effects",
         FaultKind::Dropped => "the pass has taken this away",

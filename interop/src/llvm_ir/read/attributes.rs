@@ -1,9 +1,10 @@
 //! Flags, attributes and metadata. Those that only promise more than the model checks are passed over.
 
-use wavecheck_ir::{AddressSpace, Extension, Flags, Format, ValueAttributes, low_bits};
+use wavecheck_ir::{AddressSpace, AliasTags, Extension, Flags, Format, ValueAttributes, low_bits};
 
 use super::constants::integer;
 use super::lexer::{skip, spelling};
+use super::metadata::node_number;
 use super::types::starts_type;
 use super::{Parsed, Reader};
 
@@ -50,6 +51,7 @@ pub(super) struct Suffix {
     pub(super) flags: Flags,
     pub(super) ulps: u32,
     pub(super) result: Option<ValueAttributes>,
+    pub(super) tags: AliasTags,
 }
 
 impl<'a> Reader<'a, '_> {
@@ -234,14 +236,18 @@ impl<'a> Reader<'a, '_> {
                         self.metadata_numbers()?.first().map_or(0, |&it| it as u32)
                 }
                 _ if kind.starts_with('!') => {
+                    let node = node_number(self.tokens.peek());
                     match kind {
                         "!noundef" => suffix.result.get_or_insert_default().is_noundef = true,
                         "!nonnull" => suffix.result.get_or_insert_default().is_nonnull = true,
                         "!invariant.load" => suffix.flags |= Flags::INVARIANT,
-                        "!tbaa" | "!tbaa.struct" | "!alias.scope" | "!noalias" => {
-                            suffix.flags |= Flags::ALIAS_METADATA
-                        }
+                        "!tbaa" => suffix.tags.tbaa = node,
+                        "!alias.scope" => suffix.tags.scopes = node,
+                        "!noalias" => suffix.tags.noalias = node,
                         _ => {}
+                    }
+                    if matches!(kind, "!tbaa" | "!tbaa.struct" | "!alias.scope" | "!noalias") {
+                        suffix.flags |= Flags::ALIAS_METADATA;
                     }
                     self.skip_metadata();
                 }

@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
-use wavecheck_ir::{Block, Exit, Function, Instruction, Operand, Parameter, Phi, Source, Terminator, Type};
+use wavecheck_ir::{
+    Block, Exit, Function, Instruction, Leaf, Operand, Parameter, Phi, Source, Terminator, Type,
+};
 
 use super::lexer::{skip, spelling};
 use super::{Parsed, Reader};
@@ -16,6 +18,7 @@ const MAX_SLOTS: usize = 1 << 18;
 pub(super) struct Names<'a> {
     values: FxHashMap<Cow<'a, str>, (usize, Type)>,
     slots: usize,
+    pointers: FxHashMap<String, Source>,
     blocks: FxHashMap<Cow<'a, str>, usize>,
     /// What the next value or block that has no name is called.
     next_number: u64,
@@ -45,6 +48,10 @@ impl<'a> Names<'a> {
     }
 }
 
+fn is_pointer(ty: &Type) -> bool {
+    matches!(ty, Type::Leaf(Leaf::Pointer(_)))
+}
+
 impl<'a> Reader<'a, '_> {
     fn slot(&self, names: &mut Names<'a>, name: Cow<'a, str>, ty: &Type) -> Parsed<usize> {
         match names.values.get(&name) {
@@ -53,6 +60,9 @@ impl<'a> Reader<'a, '_> {
             None if names.slots > MAX_SLOTS => self.lacks("so large a function"),
             None => {
                 let slot = names.fresh_slot(ty);
+                if is_pointer(ty) {
+                    names.pointers.insert(format!("%{name}"), Source::Slot(slot));
+                }
                 names.values.insert(name, (slot, ty.clone()));
                 Ok(slot)
             }
@@ -65,7 +75,13 @@ impl<'a> Reader<'a, '_> {
                 let name = spelling(self.tokens.take());
                 Source::Slot(self.slot(names, name, ty)?)
             }
-            false => Source::Constant(self.constant(ty)?),
+            false => {
+                let (first, constant) = (self.tokens.peek(), Source::Constant(self.constant(ty)?));
+                if is_pointer(ty) {
+                    names.pointers.insert(self.tokens.text_since(first).to_owned(), constant.clone());
+                }
+                constant
+            }
         };
         Ok(Operand::new(ty.clone(), source))
     }
@@ -123,6 +139,7 @@ impl<'a> Reader<'a, '_> {
             required_group,
             blocks: blocks.into_iter().map(|it| it.1).collect(),
             slots: names.slots,
+            pointers: names.pointers,
             span,
         })
     }

@@ -47,7 +47,17 @@ impl<'a> Reader<'a, '_> {
             *align = suffix.align.unwrap_or(*align);
         }
         let (flags, attributes) = (flags | suffix.flags, suffix.result.or(of_call).map(Box::new));
-        Ok(Instruction { operation, operands, ty, slot: 0, flags, ulps: suffix.ulps, attributes, span })
+        Ok(Instruction {
+            operation,
+            operands,
+            ty,
+            slot: 0,
+            flags,
+            ulps: suffix.ulps,
+            attributes,
+            tags: suffix.tags,
+            span,
+        })
     }
 
     /// At least `N`, each with its type.
@@ -233,6 +243,7 @@ pub(super) fn promise(
         slot,
         flags: Flags::empty(),
         ulps: 0,
+        tags: Default::default(),
         attributes,
         span,
     }

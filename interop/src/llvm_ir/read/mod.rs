@@ -9,6 +9,7 @@ mod call;
 mod constants;
 mod instruction;
 mod lexer;
+mod metadata;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -72,7 +73,13 @@ pub fn read(text: &str) -> Module {
         });
         Symbol { name: name.into_owned(), definition }
     };
-    Module { symbols: items.into_iter().map(symbol).collect() }
+    let tuple = |(name, tokens): (&&str, &Tokens)| {
+        Some((metadata::node_number(name)?, metadata::tuple(tokens.clone())?))
+    };
+    Module {
+        symbols: items.into_iter().map(symbol).collect(),
+        metadata: index.named.iter().filter_map(tuple).collect(),
+    }
 }
 
 impl<'a, 'i> Reader<'a, 'i> {

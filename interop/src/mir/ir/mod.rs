@@ -62,6 +62,11 @@ impl<'a> Ir<'a> {
         }
     }
 
+    /// Reads all of it, which takes far longer than the rest.
+    pub fn module(&self) -> wavecheck_ir::Module {
+        crate::llvm_ir::read(self.text)
+    }
+
     pub(super) fn defines_functions(&self) -> bool {
         !self.definitions.is_empty()
     }

@@ -35,6 +35,8 @@ pub struct Abi {
 pub enum Convention {
     Kernel,
     ComputeShader,
+    /// Only here do image instructions get helper lanes for their derivatives.
+    PixelShader,
     /// A hull or geometry shader, which the hardware may merge with the stage before it.
     MergeableShader,
     /// It is jumped to and never returns, so its stack starts at 0. `amdgpu_cs_chain_preserve` passes on the active lanes of its VGPRs.

@@ -46,8 +46,14 @@ pub enum AddressSpace {
 pub enum Pointer<'a> {
     /// `%stack.N`.
     Stack(u32),
-    /// An IR value or a global, by its name.
-    Named(&'a str),
+    /// `%fixed-stack.N`: an argument on the stack.
+    Argument(u32),
+    /// A value of the IR, by its name without `%ir.` and quotes.
+    Value(&'a str),
+    /// A global or another constant of the IR, by its text.
+    Constant(&'a str),
+    /// What the IR has no name for, such as `got`.
+    Special(&'a str),
     Unknown,
 }
 
@@ -84,33 +90,12 @@ impl<'a> MemoryAccess<'a> {
         self.flags == MemoryFlags::LOAD | MemoryFlags::INVARIANT
     }
 
-    /// The pointer as it is printed, with its offset unless [`MemoryAccess::offset`] has that. It is empty if there is none.
-    pub fn pointer_text(&self) -> &'a str {
-        let after = || [" from ", " into ", " on "].into_iter().find_map(|word| self.text.split_once(word));
-        let ends = |text: &str| {
-            [", align ", ", basealign ", ", !", ", addrspace "]
-                .into_iter()
-                .filter_map(|it| text.find(it))
-                .min()
-        };
-        match self.pointer {
-            Pointer::Named(name) => name,
-            Pointer::Stack(_) => "%stack",
-            Pointer::Unknown => match after() {
-                Some((_, rest)) if !rest.starts_with("unknown-address") => {
-                    &rest[..ends(rest).unwrap_or(rest.len() - 1)]
-                }
-                _ => "",
-            },
-        }
-    }
-
     /// Whether it reads an argument on the stack or the constant address space, which LLVM may know that nothing writes.
     pub fn may_be_constant(&self) -> bool {
         let is_constant_space =
             || [", addrspace 4)", ", addrspace 6)"].iter().any(|it| self.text.ends_with(it));
         !self.flags.contains(MemoryFlags::STORE)
-            && (is_constant_space() || self.text.contains(" from %fixed-stack."))
+            && (is_constant_space() || matches!(self.pointer, Pointer::Argument(_)))
     }
 
     /// Whether the two may touch one byte from one lane, while their pointers keep their values.

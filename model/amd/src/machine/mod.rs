@@ -43,8 +43,8 @@ pub use halves::{HALF, Halves};
 pub use masks::{MaskOperand, MaskUpdate};
 pub use memory::{AddressSpace, MemoryAccess, MemoryFlags, Pointer};
 pub use opcode::{
-    Addressing, Behaviour, Branch, Canonical, Component, Exit, FlagUse, Form, Opcode, Role, Semantics,
-    SpillTo, Structured, Traits,
+    AddressForm, Addressing, Behaviour, Branch, Canonical, Component, Exit, Extent, Family, FlagUse, Form,
+    Mode, ModeRule, Opcode, Role, Semantics, SpillTo, Structured, Traits,
 };
 pub use operand::{Flags, Operand, OperandKind, Register, RegisterOperand};
 pub use processor::{Processor, ProcessorFeatures};

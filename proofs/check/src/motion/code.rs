@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use wavecheck_amd::function::Logic;
-use wavecheck_amd::machine::Body;
+use wavecheck_amd::machine::{Body, Extent, Family};
 
 use super::units::{Span, Unit, Units};
 
@@ -70,6 +70,8 @@ pub(super) struct Step {
     pub(super) action: Action,
     pub(super) results: SmallVec<[Span; 2]>,
     pub(super) sources: SmallVec<[Source; 4]>,
+    /// If it is a load or a store.
+    pub(super) address: Option<Box<(Family, Option<Extent>)>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use wavecheck_amd::banks::DWORD;
 use wavecheck_amd::function::Logic;
 
 use super::code::{Action, Code, Effect, Name, Operation, Pair, Source, Step};
-use super::memory::{MAX_STORES, Memory, Order};
+use super::memory::{Address, Locate, MAX_STORES, Memory, Order};
 use super::term::{Arguments, Node, Term, Terms};
 use super::units::{Span, Unit};
 use super::value::Value;
@@ -116,7 +116,7 @@ pub(super) struct Machine<'p> {
 }
 
 impl<'p> Machine<'p> {
-    pub(super) fn new(pair: &'p Pair<'p>, side: Side, order: Order) -> Machine<'p> {
+    pub(super) fn new(pair: &'p Pair<'p>, side: Side, order: Order, locate: Locate<'p>) -> Machine<'p> {
         let code = &pair.sides[side as usize];
         Machine {
             side,
@@ -124,7 +124,7 @@ impl<'p> Machine<'p> {
             code,
             values: vec![Value::UNDEFINED; pair.units.count()],
             written: Vec::new(),
-            memory: Memory::new(code.body, order),
+            memory: Memory::new(code.body, order, locate),
             exec: Condition::ALWAYS,
             present: Condition::ALWAYS,
             present_before: Condition::ALWAYS,
@@ -375,7 +375,7 @@ impl<'p> Machine<'p> {
         if operation.depends_on_exec {
             arguments.push(shared.terms.apply(Name::EXEC, &self.terms_of(self.pair.exec)));
         }
-        let term = self.with_effect(shared, step.inst, operation, arguments);
+        let term = self.with_effect(shared, step, operation, arguments);
         shared.set_origin(self.side, term, step.inst);
         if let Node::Apply(_, needed) = shared.terms.node(term) {
             partial.retain(|it| needed.contains(&it.term));
@@ -398,16 +398,44 @@ impl<'p> Machine<'p> {
         }
     }
 
+    /// Where the first function leaves an address undefined, the second's must be too, or the two would follow other stores.
+    fn address(
+        &self,
+        shared: &mut Shared,
+        step: &Step,
+        name: Name,
+        arguments: &Arguments,
+    ) -> Option<Address> {
+        let (family, extent) = step.address.as_deref()?;
+        let mut address = Address { family: *family, base: Arguments::new(), bytes: SmallVec::new() };
+        let Some(extent) = extent else { return Some(address) };
+        let site = shared.operation(self.side, name, arguments.clone());
+        shared.set_origin(self.side, site, step.inst);
+        let Node::Apply(_, arguments) = shared.terms.node(site) else { return None };
+        let mut rest = arguments.iter().copied();
+        for (position, source) in step.sources.iter().enumerate() {
+            let count = match *source {
+                Source::Units(span) => self.pair.units.bytes(span).div_ceil(DWORD),
+                Source::Undefined(bytes) => bytes.div_ceil(DWORD),
+                Source::Constant(_) | Source::Symbol(_) => 1,
+            };
+            address.base.extend(rest.by_ref().take(count.into()).filter(|_| extent.base.contains(&position)));
+        }
+        // Loads and stores list their bases in other orders.
+        address.base.sort_unstable();
+        Some(Address { bytes: extent.bytes.clone(), ..address })
+    }
+
     fn with_effect(
         &mut self,
         shared: &mut Shared,
-        inst: usize,
+        step: &Step,
         operation: Operation,
         mut arguments: Arguments,
     ) -> Term {
         self.trace.is_too_long |= self.memory.store_count() > MAX_STORES;
         let access = (matches!(operation.effect, Effect::Load | Effect::Store) && !self.trace.is_too_long)
-            .then(|| self.memory.access(inst));
+            .then(|| self.memory.access(step.inst, self.address(shared, step, operation.name, &arguments)));
         arguments.extend(access.as_ref().map(|it| self.memory.seen_by(&mut shared.terms, it)));
         if operation.effect == Effect::Barrier {
             self.memory.settle(&mut shared.terms);
@@ -420,7 +448,7 @@ impl<'p> Machine<'p> {
             (Effect::Barrier, _) => self.memory.barrier(term),
             _ => {}
         }
-        self.trace.events.push((term, inst));
+        self.trace.events.push((term, step.inst));
         term
     }
 

@@ -89,8 +89,12 @@ impl Loop {
         }
         for at in layout.ours() {
             if next[at].term == Term::UNDEFINED && head.values[at].term != Term::UNDEFINED {
-                let equal = layout.candidates(at).find(|&it| head.values[it].term == head.values[at].term);
-                next[at].term = equal.map_or(head.values[at].term, |it| next[it].term);
+                let equal = layout.candidates(at).filter(|&it| head.values[it].term == head.values[at].term);
+                let becomes = Vec::from_iter(equal.map(|it| next[it].term));
+                self.is_guess |= layout.twin(at).is_none() && becomes.iter().any(|&it| it != becomes[0]);
+                if layout.twin(at).is_some() || !becomes.contains(&Term::UNDEFINED) {
+                    next[at].term = becomes.first().copied().unwrap_or(head.values[at].term);
+                }
             }
         }
         let loses_lanes = lost_lanes(terms, layout, head, &next, back.present[0]);

@@ -3,20 +3,44 @@
 //! An access takes the state of its address space at the start of the path, and the set of earlier stores that it must follow.
 //! So its term is the same in every order that keeps those apart, and in no other.
 
-use smallvec::SmallVec;
-use wavecheck_amd::machine::{AddressSpace, Body, MemoryAccess, MemoryFlags, Operand, Pointer};
+use std::cell::OnceCell;
+use std::ops::Range;
 
+use smallvec::SmallVec;
+use wavecheck_amd::machine::{AddressSpace, Body, Family, MemoryAccess, MemoryFlags};
+
+use super::alias::{Alias, Ir, Located, Pointers};
 use super::code::Name;
 use super::term::{Arguments, Term, Terms};
 use super::units::Span;
 
+/// Which earlier stores an access must follow.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Order {
-    ByAliasing,
-    /// Every access follows every earlier store. This asks for more, but does not depend on memory operands,
-    /// which the merging of tails changes.
+    /// Those for which alias analysis says this or more. Only with [`Alias::Unknown`] is that a proof.
+    From(Alias),
+    /// All. This asks for more, but does not depend on memory operands, which the merging of tails changes.
     Total,
 }
+
+/// The IR, which is read only once two accesses have to be told apart.
+pub(super) struct LazyPointers<'m> {
+    read: &'m dyn Fn() -> Option<Ir<'m>>,
+    pointers: OnceCell<Option<Pointers<'m>>>,
+}
+
+impl<'m> LazyPointers<'m> {
+    pub(super) fn new(read: &'m dyn Fn() -> Option<Ir<'m>>) -> LazyPointers<'m> {
+        LazyPointers { read, pointers: OnceCell::new() }
+    }
+
+    pub(super) fn locate<'f>(&self, operand: &'f MemoryAccess<'f>) -> Located<'f> {
+        Located::new(operand, self.pointers.get_or_init(|| (self.read)().map(Pointers::new)).as_ref())
+    }
+}
+
+/// Looks a memory operand up in the IR.
+pub(super) type Locate<'f> = &'f dyn Fn(&'f MemoryAccess<'f>) -> Located<'f>;
 
 const SPACES: usize = Span::MEMORY.len as usize;
 /// Past this many stores since the last barrier, those of a path are compared no further.
@@ -25,19 +49,28 @@ pub(super) const MAX_STORES: usize = 1 << 13;
 pub(super) struct Memory<'f> {
     body: &'f Body<'f>,
     order: Order,
+    locate: Locate<'f>,
     pub(super) states: [Term; SPACES],
     /// Those since `states`.
     stores: Vec<(Access<'f>, Term)>,
 }
 
+/// Where the machine code itself shows an access to be.
+pub(super) struct Address {
+    pub(super) family: Family,
+    /// In the order of terms.
+    pub(super) base: Arguments,
+    /// Counted from `base`. It is empty if that is not known.
+    pub(super) bytes: SmallVec<[Range<i64>; 2]>,
+}
+
 /// An instruction that touches memory.
-#[derive(Clone)]
 pub(super) struct Access<'f> {
-    /// Each with the text of its pointer.
-    operands: SmallVec<[(&'f MemoryAccess<'f>, &'f str); 1]>,
+    operands: &'f [MemoryAccess<'f>],
+    located: OnceCell<SmallVec<[Located<'f>; 1]>>,
     /// A bit for each of [`Memory::states`].
     spaces: u8,
-    immediates: SmallVec<[i64; 4]>,
+    address: Option<Address>,
 }
 
 fn spaces(access: &MemoryAccess) -> u8 {
@@ -51,58 +84,74 @@ fn spaces(access: &MemoryAccess) -> u8 {
     }
 }
 
-impl Access<'_> {
-    fn must_follow(&self, store: &Access) -> bool {
-        let conflict = |&(ours, our_pointer): &(&MemoryAccess, &str),
-                        &(theirs, their_pointer): &(&MemoryAccess, &str)| {
-            let are_volatile = (ours.flags & theirs.flags).contains(MemoryFlags::VOLATILE);
-            let writes = (ours.flags | theirs.flags).contains(MemoryFlags::STORE);
-            // LLVM may know two accesses to be apart by what MIR does not show: the IR's pointers, or an address in a register.
-            let is_overlap_shown = ours.pointer != Pointer::Unknown && ours.offset != theirs.offset;
-            let have_other_pointers =
-                our_pointer != their_pointer && !our_pointer.is_empty() && !their_pointer.is_empty();
-            let is_left_to_llvm = || {
-                have_other_pointers
-                    || !is_overlap_shown && self.immediates != store.immediates
-                    || our_pointer != their_pointer && ours.may_be_constant()
-            };
-            are_volatile || writes && !is_left_to_llvm() && ours.may_alias(theirs)
-        };
-        self.operands.is_empty()
+impl Address {
+    /// LLVM takes an image for memory that no buffer or scalar instruction reaches, and so must its users.
+    fn is_apart_from(&self, other: &Address) -> bool {
+        let is_apart =
+            |ours: &Range<i64>| other.bytes.iter().all(|it| ours.end <= it.start || it.end <= ours.start);
+        match [self.family, other.family] {
+            [Family::Image, Family::Buffer | Family::Scalar]
+            | [Family::Buffer | Family::Scalar, Family::Image] => true,
+            _ if self.bytes.is_empty() || other.bytes.is_empty() => false,
+            [ours, theirs] => ours == theirs && self.base == other.base && self.bytes.iter().all(is_apart),
+        }
+    }
+}
+
+impl<'f> Access<'f> {
+    fn has(&self, flags: MemoryFlags) -> bool {
+        self.operands.iter().any(|it| it.flags.contains(flags))
+    }
+
+    /// How sure it is that it must follow `store`, which may also be a volatile load.
+    fn conflict(&self, store: &Access<'f>, locate: Locate<'f>) -> Alias {
+        if self.operands.is_empty()
             || store.operands.is_empty()
-            || self.operands.iter().any(|ours| store.operands.iter().any(|theirs| conflict(ours, theirs)))
+            || self.has(MemoryFlags::VOLATILE) && store.has(MemoryFlags::VOLATILE)
+        {
+            return Alias::May;
+        }
+        let are_apart =
+            self.address.as_ref().zip(store.address.as_ref()).is_some_and(|(a, b)| a.is_apart_from(b));
+        if self.spaces & store.spaces == 0 || are_apart {
+            return Alias::No;
+        }
+        let [ours, theirs] =
+            [self, store].map(|it| it.located.get_or_init(|| it.operands.iter().map(locate).collect()));
+        let pairs = ours.iter().flat_map(|first| theirs.iter().map(move |second| (first, second)));
+        let writing = pairs.filter(|(a, b)| (a.operand.flags | b.operand.flags).contains(MemoryFlags::STORE));
+        writing.map(|(a, b)| a.alias(b)).max().unwrap_or(Alias::No)
     }
 }
 
 impl<'f> Memory<'f> {
-    pub(super) fn new(body: &'f Body<'f>, order: Order) -> Memory<'f> {
-        Memory { body, order, states: [Term::UNDEFINED; SPACES], stores: Vec::new() }
+    pub(super) fn new(body: &'f Body<'f>, order: Order, locate: Locate<'f>) -> Memory<'f> {
+        Memory { body, order, locate, states: [Term::UNDEFINED; SPACES], stores: Vec::new() }
     }
 
     pub(super) fn store_count(&self) -> usize {
         self.stores.len()
     }
 
-    pub(super) fn access(&self, inst: usize) -> Access<'f> {
-        let inst = &self.body.insts[inst];
-        let operands = if self.order == Order::Total { &[] } else { self.body.accesses(inst) };
+    pub(super) fn access(&self, inst: usize, address: Option<Address>) -> Access<'f> {
+        let operands =
+            if self.order == Order::Total { &[] } else { self.body.accesses(&self.body.insts[inst]) };
         let spaces = operands.iter().map(spaces).reduce(|a, b| a | b).unwrap_or(u8::MAX);
-        let immediates =
-            self.body.operands(inst).iter().filter_map(Operand::immediate).filter(|&it| it != 0).collect();
-        Access { operands: operands.iter().map(|it| (it, it.pointer_text())).collect(), spaces, immediates }
+        Access { operands, located: OnceCell::new(), spaces, address }
     }
 
     /// What `access` finds in memory.
-    pub(super) fn seen_by(&self, terms: &mut Terms, access: &Access) -> Term {
+    pub(super) fn seen_by(&self, terms: &mut Terms, access: &Access<'f>) -> Term {
         let states = (0..SPACES).filter(|space| access.spaces >> space & 1 == 1).map(|it| self.states[it]);
-        let earlier = self.stores.iter().filter(|(store, _)| access.must_follow(store));
+        let must_follow = |store: &Access<'f>| matches!(self.order, Order::From(least) if access.conflict(store, self.locate) >= least);
+        let earlier = self.stores.iter().filter(|(store, _)| must_follow(store));
         after_stores(terms, states.collect(), earlier.map(|it| it.1).collect())
     }
 
     pub(super) fn store(&mut self, access: Access<'f>, term: Term) {
         match self.order {
             Order::Total => self.barrier(term),
-            Order::ByAliasing => self.stores.push((access, term)),
+            Order::From(_) => self.stores.push((access, term)),
         }
     }
 

@@ -8,12 +8,15 @@
 //!    `memory` makes the earlier stores that an access must follow a part of its term.
 //! 4. `join` and `loops` number values across both functions where paths meet.
 //!
+//! `alias` says which those are, and `modes` checks the one pass that changes which lanes run.
+//!
 //! Each pair of paths must have the same stores and side effects, and end in the same decision.
 //!
 //! A function means what MIR does: a lane follows the edges of the control-flow graph, and a write to a vector register
 //! ends the life of its old value. Each vector value carries the lanes that it has reached, as a condition on one
 //! lane's mask bits. An instruction must find its sources in all the lanes in which it found them before.
 
+mod alias;
 mod code;
 mod decode;
 mod evaluate;
@@ -22,6 +25,7 @@ mod join;
 mod liveness;
 mod loops;
 mod memory;
+mod modes;
 mod product;
 mod proof;
 mod term;
@@ -33,21 +37,40 @@ mod verdict;
 
 use wavecheck_amd::machine::{Flags, Function};
 
+use alias::Alias;
+pub use alias::Ir;
 use code::Pair;
 use decode::Liveness;
-use memory::Order;
+use memory::{LazyPointers, Order};
+pub use modes::check as check_modes;
 use product::{Cuts, Product};
 pub use verdict::{Failure, Fault, FaultKind, Undecided};
 
 /// Proves that `after` gives each store, side effect and branch of `before` the same values, in the same lanes.
-pub fn check(before: &Function, after: &Function) -> Result<(), Failure> {
-    let pair = decode::pair(before, after, Liveness::Ignored)?;
-    let Err(failure) = search(&pair) else { return Ok(()) };
+/// `ir` is asked for only if it has to tell two accesses apart.
+pub fn check<'m>(
+    before: &Function,
+    after: &Function,
+    ir: &'m dyn Fn() -> Option<Ir<'m>>,
+) -> Result<(), Failure> {
+    if modes::are_lowered_between(before, after) {
+        return modes::check(before, after);
+    }
+    let (pair, pointers) = (decode::pair(before, after, Liveness::Ignored)?, LazyPointers::new(ir));
+    let failure = match search(&pair, Alias::Unknown, &pointers) {
+        Ok(()) => return Ok(()),
+        Err(Failure::Fault(Fault { kind: FaultKind::Reordered, after: Some(inst), .. })) => {
+            search(&pair, Alias::May, &pointers).err().unwrap_or(Undecided::MayAlias(inst).into())
+        }
+        Err(failure) => failure,
+    };
     let excuse = match pair.has_virtual_registers {
         true => may_only_reorder(before, after).then_some(Liveness::Doubted),
         false => before.body.blocks.iter().any(|it| !it.live_ins.is_empty()).then_some(Liveness::Believed),
     };
-    let holds_with = |liveness| decode::pair(before, after, liveness).is_ok_and(|it| search(&it).is_ok());
+    let holds_with = |liveness| {
+        decode::pair(before, after, liveness).is_ok_and(|it| search(&it, Alias::May, &pointers).is_ok())
+    };
     Err(match failure {
         _ if pair.expands_compounds() => Undecided::Expanded.into(),
         Failure::Fault(_) | Failure::Undecided(Undecided::Guessed)
@@ -68,12 +91,12 @@ fn may_only_reorder(before: &Function, after: &Function) -> bool {
 }
 
 /// Any of these attempts that succeeds is a proof. The likeliest comes first, and tells of a failure.
-fn search(pair: &Pair) -> Result<(), Failure> {
+fn search(pair: &Pair, ordered: Alias, pointers: &LazyPointers) -> Result<(), Failure> {
     let attempts =
-        [Cuts::AtJoins, Cuts::AtBranches].map(|cuts| [(cuts, Order::ByAliasing), (cuts, Order::Total)]);
+        [Cuts::AtJoins, Cuts::AtBranches].map(|cuts| [(cuts, Order::From(ordered)), (cuts, Order::Total)]);
     let mut failure = None;
     for (cuts, order) in attempts.into_iter().flatten() {
-        match Product::new(pair, cuts).and_then(|product| proof::prove(pair, &product, order)) {
+        match Product::new(pair, cuts).and_then(|product| proof::prove(pair, &product, order, pointers)) {
             Ok(()) => return Ok(()),
             // Before allocation no pass merges or duplicates tails, so the other attempts would only take time.
             Err(next)

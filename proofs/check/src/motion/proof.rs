@@ -9,7 +9,7 @@ use super::explain::{self, Difference};
 use super::join::{Layout, State, join};
 use super::liveness::live_ins;
 use super::loops::Loop;
-use super::memory::Order;
+use super::memory::{LazyPointers, Order};
 use super::product::{Edge, Node, Product};
 use super::term::{self, Term};
 use super::units::{Span, Unit};
@@ -47,14 +47,20 @@ struct Proof<'p> {
     runs: Vec<Run>,
 }
 
-pub(super) fn prove(pair: &Pair, product: &Product, order: Order) -> Result<(), Failure> {
+pub(super) fn prove(
+    pair: &Pair,
+    product: &Product,
+    order: Order,
+    pointers: &LazyPointers,
+) -> Result<(), Failure> {
     let live = pair.sides.each_ref().map(|it| live_ins(pair, it));
+    let locate = |operand| pointers.locate(operand);
     let mut proof = Proof {
         pair,
         product,
         live: &live,
         shared: Shared::new(),
-        machines: Side::BOTH.map(|side| Machine::new(pair, side, order)),
+        machines: Side::BOTH.map(|side| Machine::new(pair, side, order, &locate)),
         incoming: vec![SmallVec::new(); product.nodes.len()],
         loops: FxHashMap::default(),
         runs: Vec::new(),

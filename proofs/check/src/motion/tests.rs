@@ -1,8 +1,9 @@
 //! For each pass, something that it may do and a fault that it might make on the way.
 
+use wavecheck_interop::llvm_ir;
 use wavecheck_interop::mir::Module;
 
-use super::{Failure, FaultKind, Undecided, check};
+use super::{Failure, FaultKind, Ir, Undecided, check};
 
 /// Lines have `;` between them. `%vN` is a VGPR, `%wN` a pair of them, `%sN` an SGPR and `%mN` a lane mask of wave64.
 fn mir(lines: &str) -> String {
@@ -38,7 +39,7 @@ fn mir(lines: &str) -> String {
 fn verdict(before: &str, after: &str) -> Result<(), Failure> {
     let texts = [before, after].map(mir);
     let [before, after] = texts.each_ref().map(|it| Module::read(it).unwrap().function(0).unwrap());
-    check(&before, &after)
+    check(&before, &after, &|| None)
 }
 
 /// `right` must hold, and must have each fault once the first text of that is replaced by the second.
@@ -156,7 +157,7 @@ fn subregisters_may_be_merged_and_renamed() {
 
 #[test]
 fn a_scheduler_keeps_accesses_that_may_alias_in_order() {
-    let store = "DS_WRITE_B32 $vgpr0, $vgpr1 :: (store (s32) into %ir.p, addrspace 3)";
+    let store = "DS_WRITE_B32 $vgpr0, $vgpr1, 0 :: (store (s32) into %ir.p, addrspace 3)";
     let load = |what: &str| format!("$vgpr2 = DS_READ_B32 $vgpr3 :: (load (s32){what})");
     let both = |first: &str, second: &str| format!("{first}; {second}; DS_WRITE_B16 $vgpr2, $vgpr2");
     let cases = [
@@ -164,6 +165,9 @@ fn a_scheduler_keeps_accesses_that_may_alias_in_order() {
         (load(" from %ir.p, addrspace 5"), true),
         (load(" from %ir.p + 2, addrspace 3"), false),
         (load(", addrspace 3"), false),
+        ("$vgpr2 = DS_READ_B32 $vgpr0, 4 :: (load (s32), addrspace 3)".to_owned(), true),
+        ("$vgpr2 = DS_READ_B32 $vgpr3, 4 :: (load (s32), addrspace 3)".to_owned(), false),
+        ("$vgpr2_vgpr3 = DS_READ2_B32 $vgpr0, 1, 0 :: (load (s64), addrspace 3)".to_owned(), false),
         ("$vgpr2 = DS_READ_B32 $vgpr3".to_owned(), false),
         ("S_BARRIER".to_owned(), false),
     ];
@@ -174,6 +178,46 @@ fn a_scheduler_keeps_accesses_that_may_alias_in_order() {
             assert!(if may_swap { outcome.is_ok() } else { is_reordered }, "{first}; {second}: {outcome:?}");
         }
     }
+}
+
+#[test]
+fn accesses_through_other_pointers_change_places_only_if_the_ir_allows_it() {
+    let store = "DS_WRITE_B32 $vgpr0, $vgpr1, 0 :: (store (s32) into %ir.p, addrspace 3)";
+    let load = "$vgpr2 = DS_READ_B32 $vgpr3, 0 :: (load (s32) from %ir.q, addrspace 3)";
+    let texts =
+        [[store, load], [load, store]].map(|[a, b]| mir(&format!("{a}; {b}; DS_WRITE_B16 $vgpr2, $vgpr2")));
+    let [before, after] = texts.each_ref().map(|it| Module::read(it).unwrap().function(0).unwrap());
+    let with = |attribute: &str| {
+        let module = llvm_ir::read(&format!(
+            "define void @f(ptr addrspace(3) {attribute} %p, ptr addrspace(3) %q) {{ ret void }}"
+        ));
+        check(&before, &after, &|| Some(Ir { module: &module, function: module.function(0)? }))
+    };
+    assert!(with("noalias").is_ok());
+    assert!(matches!(with(""), Err(Failure::Fault(it)) if it.kind == FaultKind::Reordered));
+    assert!(matches!(check(&before, &after, &|| None), Err(Failure::Undecided(Undecided::MayAlias(_)))));
+}
+
+#[test]
+fn a_call_spares_the_reserved_scratch_descriptor() {
+    let (copy, call) = ("$sgpr0 = COPY $sgpr88", "$sgpr30_sgpr31 = SI_CALL 0, csr_amdgpu, implicit $sgpr0");
+    let before = format!("%s1 = COPY $sgpr88; $sgpr0 = COPY %s1; {call}; $sgpr0 = COPY %s1; {call}");
+    let after = format!("{copy}; {call}; {copy}; {call}");
+    passes(&before, &after, &[]);
+    let outcome = verdict(&format!("liveins: $sgpr88; {before}"), &format!("liveins: $sgpr88; {after}"));
+    assert!(matches!(outcome, Err(Failure::Fault(_))), "{outcome:?}");
+}
+
+#[test]
+fn a_phi_may_be_undefined_on_its_back_edge() {
+    let rest = "S_CMP_LG_U32 %s1, 1, implicit-def $scc; S_SENDMSG 0, implicit $scc; $vcc = COPY %m3";
+    let (start, end) = ("%m3 = S_MOV_B64 0; %s0 = S_MOV_B32 0", "S_CBRANCH_VCCNZ %bb.1; bb.2:; S_ENDPGM 0");
+    let before = format!("{start}; bb.1:; %s1 = PHI %s0, %bb.0, undef %s2, %bb.1; {rest}; {end}");
+    passes(
+        &before,
+        &format!("{start}; %s4 = COPY %s0; bb.1:; %s1 = COPY %s4; {rest}; %s4 = IMPLICIT_DEF; {end}"),
+        &[],
+    );
 }
 
 #[test]

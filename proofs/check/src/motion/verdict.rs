@@ -37,14 +37,18 @@ pub enum FaultKind {
     WrongBranch,
     #[error("the caller no longer gets a register back")]
     NotRestored,
+    #[error("a value is not computed in the helper lanes or inactive lanes in which it is needed")]
+    MissingLanes,
+    #[error("an instruction runs in helper lanes or inactive lanes, which must not run it")]
+    ExtraLanes,
 }
 
 impl FaultKind {
     pub fn code(self) -> &'static str {
         match self {
             FaultKind::WrongValue => "wrong-operand",
-            FaultKind::StaleLanes => "stale-lanes",
-            FaultKind::WrongExec => "wrong-exec",
+            FaultKind::StaleLanes | FaultKind::MissingLanes => "stale-lanes",
+            FaultKind::WrongExec | FaultKind::ExtraLanes => "wrong-exec",
             FaultKind::Reordered => "reordered",
             FaultKind::Dropped | FaultKind::Added | FaultKind::WrongBranch => "wrong-path",
             FaultKind::NotRestored => "not-restored",
@@ -62,6 +66,12 @@ pub enum Undecided {
     /// The same.
     #[error("a load has moved to another block, past a store that is not known to leave its bytes alone")]
     LoadPastStore(usize),
+    /// The same.
+    #[error("an access has changed places with a store, and it is not known whether they alias")]
+    MayAlias(usize),
+    /// The same.
+    #[error("this is neither an instruction from before the pass nor a known way to change the mode")]
+    UnknownLowering(usize),
     #[error(
         "the pass has expanded a pseudo-instruction to other operations, so it does more than move values"
     )]

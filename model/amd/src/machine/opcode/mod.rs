@@ -2,8 +2,10 @@
 //!
 //! An opcode that has a row in any instruction table gets its facts from that row's [`Op`]. All others are in one list.
 
+mod addresses;
 mod behaviour;
 mod hardware;
+mod modes;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -13,7 +15,9 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+pub use self::addresses::{AddressForm, Extent, Family};
 pub use self::behaviour::{Behaviour, Canonical, Component, Form, Structured};
+pub use self::modes::{Mode, ModeRule};
 use super::Alu;
 use crate::function::Logic;
 use crate::op::{Kind, Op};

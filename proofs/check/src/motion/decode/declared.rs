@@ -37,6 +37,13 @@ impl Decoder<'_, '_> {
             );
         }
         self.undefine(&wholes, &results);
+        for operand in operands
+            .iter()
+            .filter(|it| is_believed && it.has(Flags::DEF | Flags::DEAD) && it.tuple().is_some())
+        {
+            let dead = self.span(operand)?;
+            self.undefine(dead.as_slice(), &[]);
+        }
         Ok(())
     }
 

@@ -13,8 +13,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavecheck_amd::banks::{DWORD, File};
 use wavecheck_amd::machine::{
-    Behaviour, CallMask, Canonical, FRAME_POINTER, Flags, Function, Inst, MemoryFlags, Operand, Role,
-    Structured, Traits,
+    AddressForm, Behaviour, CallMask, Canonical, FRAME_POINTER, Flags, Function, Inst, MemoryFlags, Operand,
+    Pointer, Role, Structured, Traits,
 };
 use wavecheck_core::lanes::WaveSize;
 
@@ -61,6 +61,7 @@ struct Numbering<'f> {
 struct Known {
     behaviour: Behaviour,
     canonical: Canonical,
+    address: Option<AddressForm>,
     name: Name,
 }
 
@@ -121,9 +122,10 @@ pub(super) fn pair<'f>(
                 Liveness::Ignored
             },
         );
-        let writes_arguments = function.body.accesses.iter().any(|it| {
-            it.flags.contains(MemoryFlags::STORE) && it.pointer_text().starts_with("%fixed-stack.")
-        });
+        let writes_arguments =
+            function.body.accesses.iter().any(|it| {
+                it.flags.contains(MemoryFlags::STORE) && matches!(it.pointer, Pointer::Argument(_))
+            });
         Decoder {
             identity,
             writes_arguments,
@@ -142,10 +144,15 @@ pub(super) fn pair<'f>(
         .function()
     };
     let blocks = [blocks(Side::Before, before)?, blocks(Side::After, after)?];
+    let reserved = shared.never_written(before);
     let mut functions = functions.into_iter();
     let sides = blocks.map(|blocks| {
         let body = &functions.next().expect("there are two").body;
-        Code { body, blocks, clobbered: body.call_masks.iter().map(|it| shared.clobbered(it)).collect() }
+        Code {
+            body,
+            blocks,
+            clobbered: body.call_masks.iter().map(|it| shared.clobbered(it, &reserved)).collect(),
+        }
     });
     let owes = |file, number| before.abi.owes.is_some_and(|it| it.with_agprs().contains(file, number));
     Ok(Pair {
@@ -216,7 +223,12 @@ impl<'f> Numbering<'f> {
 
     fn known(&mut self, opcode: &str) -> Known {
         let canonical = Canonical::of(opcode);
-        Known { behaviour: Behaviour::of(opcode), name: self.name(&canonical.name), canonical }
+        Known {
+            behaviour: Behaviour::of(opcode),
+            name: self.name(&canonical.name),
+            canonical,
+            address: AddressForm::of(opcode),
+        }
     }
 
     fn remembered(&mut self, opcode: &'f str) -> Rc<Known> {
@@ -237,7 +249,19 @@ impl<'f> Numbering<'f> {
             .collect()
     }
 
-    fn clobbered(&self, mask: &CallMask) -> Vec<Unit> {
+    /// The scalar units that `function` is neither given nor writes. Until frames are lowered, the scratch descriptor is in such.
+    fn never_written(&self, function: &Function) -> FixedBitSet {
+        let (body, mut units) = (&function.body, FixedBitSet::with_capacity(self.named.len()));
+        if !body.call_masks.is_empty() {
+            units.insert_range(..Span::VCC.first as usize);
+            let results = body.operands.iter().filter(|it| it.has(Flags::DEF)).filter_map(Operand::tuple);
+            let written = results.chain(function.arguments()).flat_map(|it| self.units.of_tuple(it).units());
+            written.for_each(|it| units.set(it as usize, false));
+        }
+        units
+    }
+
+    fn clobbered(&self, mask: &CallMask, reserved: &FixedBitSet) -> Vec<Unit> {
         let preserves = |file, number: u16| match mask {
             CallMask::Convention(preserved) => preserved.contains(file, number),
             CallMask::Listed(tuples) => {
@@ -247,6 +271,7 @@ impl<'f> Numbering<'f> {
         };
         let mut lost =
             self.named_where(|file, number| !preserves(file, number) && !is_stack_pointer(file, number));
+        lost.retain(|&it| !reserved.contains(it as usize));
         lost.extend([Span::SCC.first, Span::M0.first]);
         lost
     }
@@ -259,7 +284,7 @@ impl Decoder<'_, '_> {
 
     fn push(&mut self, action: Action, results: &[Span], sources: &[Source]) {
         let (results, sources) = (SmallVec::from_slice(results), SmallVec::from_slice(sources));
-        self.blocks[self.open].steps.push(Step { inst: self.at, action, results, sources });
+        self.blocks[self.open].steps.push(Step { inst: self.at, action, results, sources, address: None });
     }
 
     fn copy(&mut self, to: Span, from: Source) {

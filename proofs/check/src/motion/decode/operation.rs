@@ -91,6 +91,12 @@ impl<'f> Decoder<'f, '_> {
         }
         operation.commutes &= sources.len() >= 6;
         self.push(Action::Operate(operation), &results, &sources);
+        if let (Effect::Load | Effect::Store, Some(form)) = (operation.effect, known.address) {
+            let mut explicit = self.explicit(inst);
+            explicit.retain(|it| !it.has(Flags::DEF));
+            let step = self.blocks[self.open].steps.last_mut().expect("it has just been added");
+            step.address = Some(Box::new((form.family, form.extent(&self.function.body, inst, &explicit))));
+        }
         Ok(())
     }
 
