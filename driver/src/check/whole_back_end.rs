@@ -54,7 +54,7 @@ impl Job<'_> {
             (dumps, first_on_final_code.map(|stage| (stage, Final::of(job, object))))
         };
         let ((dumps, last), checked) =
-            rayon::join(whole_run, || file.check_in(build.clone(), &of_llvm, self.extras, on_fault));
+            rayon::join(whole_run, || file.check(build.clone(), &of_llvm, self.extras, on_fault));
         let mut checked = checked?;
         let mir = checked.texts.first().map(|it| &*it.1);
         let mut moved = match dumps.map(|it| values::of_ir(file, &build, it, mir, on_fault)).transpose() {

@@ -77,17 +77,12 @@ impl CheckedIr {
 }
 
 impl IrFile<'_> {
-    /// Runs llc once for its passes and twice for each of `stages`. Only a fault takes more runs.
-    pub fn check(&self, stages: &[Stage], extras: Extras, on_fault: OnFault) -> Result<CheckedIr, Report> {
-        self.check_in(self.build()?, stages, extras, on_fault)
-    }
-
     pub fn build(&self) -> Result<Build, Report> {
         Build::of(self.name, self.ir, self.llc, self.cpu, Gpus::EachItsOwn).map_err(Diagnostic::finish)
     }
 
-    /// As [`IrFile::check`], with its own [`IrFile::build`].
-    pub fn check_in(
+    /// Runs llc twice for each of `stages`. Only a fault takes more runs.
+    pub fn check(
         &self,
         build: Build,
         stages: &[Stage],
@@ -95,8 +90,9 @@ impl IrFile<'_> {
         on_fault: OnFault,
     ) -> Result<CheckedIr, Report> {
         let (mut functions, mut texts) = (Vec::<Checked>::new(), Vec::new());
-        for &stage in stages {
-            let outcome = self.mir_around(&build, stage).and_then(|texts| {
+        let around = Vec::from_par_iter(stages.par_iter().map(|&stage| self.mir_around(&build, stage)));
+        for (&stage, around) in stages.iter().zip(around) {
+            let outcome = around.and_then(|texts| {
                 let [before, after] = texts.each_ref().map(|(name, text)| Source { name, text });
                 let files = Files { stage, before, after, cpu: None, passes: Some(&build.passes) };
                 Ok((self.check_stage(&build, &files, extras, on_fault)?, texts))

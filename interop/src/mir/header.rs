@@ -110,6 +110,7 @@ impl<'a, 'h> Header<'a, 'h> {
             system,
             owes: owed.filter(|_| !is_entry).and_then(|mask| preserved(mask, self.is_striped)),
             may_skip_saving: attributes.may_skip_saving(),
+            has_derivatives: has_derivatives(attributes, None),
             wave: attributes.wave(),
             architected_flat_scratch: feature("architected-flat-scratch"),
             enables_flat_scratch: feature("enable-flat-scratch") == Some(true),
@@ -161,7 +162,6 @@ fn convention(attributes: &Attributes) -> (Convention, Option<&'static str>) {
         }
         Some("amdgpu_kernel") => (Convention::Kernel, None),
         Some("amdgpu_cs") => (Convention::ComputeShader, None),
-        Some("amdgpu_ps") => (Convention::PixelShader, None),
         Some("amdgpu_hs" | "amdgpu_gs") => (Convention::MergeableShader, None),
         Some(_) => (Convention::Other, None),
     }
@@ -179,10 +179,21 @@ fn preserved(mask: &str, is_striped: bool) -> Option<Preserved> {
     Some(Preserved { sgprs, vgprs: sgprs != SavedSgprs::None, agprs })
 }
 
-/// The convention of a function with these attributes, and what it owes its caller in every release of LLVM.
-pub fn abi_of(attributes: &Attributes) -> Abi {
+fn has_derivatives(attributes: &Attributes, cpu: Option<&str>) -> bool {
+    let cpu = attributes.get("target-cpu").or(cpu);
+    attributes.convention == Some("amdgpu_ps")
+        && cpu.is_some_and(|it| !it.is_empty() && !it.starts_with("generic"))
+}
+
+/// As much as its attributes and llc's `-mcpu` say of a function, in every release of LLVM.
+pub fn abi_of(attributes: &Attributes, cpu: Option<&str>) -> Abi {
     let (convention, owed) = convention(attributes);
-    Abi { convention, owes: owed.and_then(|it| preserved(it, true)), ..Abi::default() }
+    Abi {
+        convention,
+        owes: owed.and_then(|it| preserved(it, true)),
+        has_derivatives: has_derivatives(attributes, cpu),
+        ..Abi::default()
+    }
 }
 
 fn system(triple: &str) -> System {

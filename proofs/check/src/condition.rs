@@ -1,6 +1,8 @@
 //! Conditions on one lane's mask bits, as reduced ordered binary decision diagrams (Bryant, 1986).
 
-use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 /// A Boolean function. Equal functions have equal handles.
@@ -152,6 +154,19 @@ impl Conditions {
         let result = self.node(node);
         self.chosen.insert(key, result);
         result
+    }
+
+    /// Those that `condition` depends on, in their order.
+    pub(crate) fn bits(&self, condition: Condition) -> BTreeSet<Bit> {
+        let (mut bits, mut seen, mut pending) = (BTreeSet::new(), FxHashSet::default(), vec![condition]);
+        while let Some(next) = pending.pop() {
+            let node = self.entries[next.0 as usize].node;
+            if node.bit != Bit::LEAF && seen.insert(next) {
+                bits.insert(node.bit);
+                pending.extend([node.if_clear, node.if_set]);
+            }
+        }
+        bits
     }
 
     pub(crate) fn substitution(&mut self, pairs: Pairs) -> Substitution {

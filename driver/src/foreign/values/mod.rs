@@ -12,7 +12,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
-use wavecheck_amd::machine::{Abi, Convention};
+use wavecheck_amd::machine::Abi;
 use wavecheck_check::motion::{self, Failure, Undecided};
 use wavecheck_interop::llc::{Dumps, Llc, Pass, Passes};
 use wavecheck_interop::llvm_ir;
@@ -100,7 +100,8 @@ pub fn of_ir(
     let dumps = dumps.map_err(failure)?;
     let text = build.llc.readable(file.ir).map_err(failure)?;
     let ir = Ir::read(&text);
-    let abis = Vec::from_iter(dumps.names().iter().map(|it| mir::abi_of(&ir.attributes(it))));
+    let cpu = build.gpu.as_ref().map(|it| &*it.processor);
+    let abis = Vec::from_iter(dumps.names().iter().map(|it| mir::abi_of(&ir.attributes(it), cpu)));
     let read = || {
         let own = || build.mir(file.ir, &build.passes.on_machine_code()[0].stop_before()).unwrap_or_default();
         let text = mir.map_or_else(|| Cow::Owned(own()), Cow::Borrowed);
@@ -170,16 +171,11 @@ fn blame(checked: &mut Checked, pass: &str, on_fault: OnFault) {
 }
 
 impl Subject<'_> {
-    /// It then needs helper lanes even though nothing in its code says so.
-    fn has_derivatives(self) -> bool {
-        self.abi.convention == Convention::PixelShader
-    }
-
     /// The parts of `span` that are each checked as one.
     fn pieces(self, dumps: &Dumps, passes: &Passes, span: &Range<usize>) -> Vec<Range<usize>> {
         let is_felt = |&at: &usize| {
             dumps.get(self.number, at) != dumps.get(self.number, at + 1)
-                || self.passes[at].name == passes::MODES && self.has_derivatives()
+                || self.passes[at].name == passes::MODES && self.abi.has_derivatives
         };
         let cuts = passes::interruptions(passes, span).filter(is_felt).flat_map(|at| [at, at + 1]);
         let ends = Vec::from_iter([span.start].into_iter().chain(cuts).chain([span.end]));
@@ -205,7 +201,7 @@ impl Subject<'_> {
         };
         *instructions = before.lines().max(*instructions);
         let is_of_modes = span.len() == 1 && self.passes[span.start].name == passes::MODES;
-        if before == after && !(is_of_modes && self.has_derivatives()) {
+        if before == after && !(is_of_modes && self.abi.has_derivatives) {
             return None;
         }
         let [before, after] = [before, after].map(|it| it.as_mir());

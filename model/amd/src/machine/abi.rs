@@ -17,6 +17,8 @@ pub struct Abi {
     /// Whether LLVM may leave it to this function's callers to save their registers. It does that where
     /// it compiles the callers afterwards and shows them what was used, but not when it goes through MIR.
     pub may_skip_saving: bool,
+    /// Whether image instructions get helper lanes for their derivatives: in a pixel shader, unless it is for llc's generic GPU.
+    pub has_derivatives: bool,
     /// As its target features say.
     pub wave: Option<WaveSize>,
     pub architected_flat_scratch: Option<bool>,
@@ -35,8 +37,6 @@ pub struct Abi {
 pub enum Convention {
     Kernel,
     ComputeShader,
-    /// Only here do image instructions get helper lanes for their derivatives.
-    PixelShader,
     /// A hull or geometry shader, which the hardware may merge with the stage before it.
     MergeableShader,
     /// It is jumped to and never returns, so its stack starts at 0. `amdgpu_cs_chain_preserve` passes on the active lanes of its VGPRs.

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::code::Pair;
+use super::partners::Choice;
 use super::term::{Node, Term, Terms};
 use super::units::Unit;
 use super::value::Value;
@@ -24,6 +25,7 @@ pub(super) struct Layout<'l> {
     pub(super) pair: &'l Pair<'l>,
     pub(super) node: u32,
     pub(super) live: [&'l [Unit]; 2],
+    pub(super) choice: Choice<'l>,
 }
 
 impl Layout<'_> {
@@ -43,9 +45,15 @@ impl Layout<'_> {
         self.pair.units.is_vector(self.unit(at))
     }
 
-    /// Where the second function has the unit that the first has at `at`.
+    pub(super) fn is_open(self) -> bool {
+        matches!(self.choice, Choice::Open)
+    }
+
+    /// Where the second function has the partner of the value at `at`, or else the same unit.
     pub(super) fn twin(self, at: usize) -> Option<usize> {
-        Some(self.live[0].len() + self.live[1].binary_search(&self.unit(at)).ok()?)
+        let partner =
+            if let Choice::Guided(it) = self.choice { it.get(&(self.node, at)).copied() } else { None };
+        partner.or_else(|| Some(self.live[0].len() + self.live[1].binary_search(&self.unit(at)).ok()?))
     }
 
     /// The values of the second function that may stand for the one at `at`, the likeliest first.
@@ -107,7 +115,8 @@ pub(super) fn join(terms: &mut Terms, layout: Layout, edges: &[&State]) -> (Stat
         }
         // Where the first function's value is undefined on an edge, it is whatever the second has there.
         let (own, mut adopted) = (&incoming[at], None);
-        if layout.ours().contains(&at) && own.contains(&Term::UNDEFINED) {
+        let is_loose = layout.ours().contains(&at) && own.contains(&Term::UNDEFINED);
+        if is_loose && !layout.is_open() {
             let fits = |&other: &usize| {
                 own.iter()
                     .zip(&incoming[other])
@@ -123,6 +132,9 @@ pub(super) fn join(terms: &mut Terms, layout: Layout, edges: &[&State]) -> (Stat
                 twin.is_none() && fitting.iter().any(|&it| values[it].term != values[fitting[0]].term);
         }
         let term = match (adopted, only_term(own, layout.is_vector(at))) {
+            _ if is_loose && layout.is_open() => {
+                terms.add(Node::Join { node: layout.node, class: at as u32 })
+            }
             (Some(other), _) => values[other].term,
             (None, Some(only)) => only,
             (None, None) => *names.entry(own.clone()).or_insert_with(|| {

@@ -55,7 +55,8 @@ impl Loop {
                 value.term = entering;
                 continue;
             };
-            let term = *names.entry((class, entering)).or_insert_with(|| {
+            let apart = (layout.is_open() && entering == Term::UNDEFINED).then_some(at);
+            let term = *names.entry((class, entering, apart)).or_insert_with(|| {
                 let name = terms.add(Node::Carried { node: layout.node, class: at as u32 });
                 let Some(dword) = within_exec.filter(|&it| is_within(terms, entering, self.exec[it])) else {
                     return name;
@@ -84,7 +85,7 @@ impl Loop {
     pub(super) fn weaken(&mut self, terms: &mut Terms, layout: Layout, head: &State, back: &State) -> bool {
         let mut next =
             Vec::from_iter(back.values.iter().map(|it| it.seen_by(back.present[0], &mut terms.conditions)));
-        if self.find_partners(layout, &next) {
+        if !layout.is_open() && self.find_partners(layout, &next) {
             return true;
         }
         for at in layout.ours() {

@@ -26,6 +26,7 @@ mod liveness;
 mod loops;
 mod memory;
 mod modes;
+mod partners;
 mod product;
 mod proof;
 mod term;
@@ -66,7 +67,7 @@ pub fn check<'m>(
     };
     let excuse = match pair.has_virtual_registers {
         true => may_only_reorder(before, after).then_some(Liveness::Doubted),
-        false => before.body.blocks.iter().any(|it| !it.live_ins.is_empty()).then_some(Liveness::Believed),
+        false => Some(Liveness::Believed),
     };
     let holds_with = |liveness| {
         decode::pair(before, after, liveness).is_ok_and(|it| search(&it, Alias::May, &pointers).is_ok())

@@ -1,5 +1,7 @@
 //! Runs the product of two functions until the invariants of its loops hold, and compares what each path does.
 
+use std::cell::OnceCell;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -9,7 +11,8 @@ use super::explain::{self, Difference};
 use super::join::{Layout, State, join};
 use super::liveness::live_ins;
 use super::loops::Loop;
-use super::memory::{LazyPointers, Order};
+use super::memory::{LazyPointers, Locate, Order};
+use super::partners::{self, Choice, Meeting, Partners};
 use super::product::{Edge, Node, Product};
 use super::term::{self, Term};
 use super::units::{Span, Unit};
@@ -22,8 +25,8 @@ use crate::refusal::Side;
 const MAX_SWEEPS: usize = 200;
 
 /// The work on lane masks may grow only as the function does. A small one counts as one of so many instructions.
-const RESULTS_PER_INSTRUCTION: usize = 150;
-const MIN_INSTRUCTIONS: usize = 1500;
+const RESULTS_PER_INSTRUCTION: usize = 600;
+const MIN_INSTRUCTIONS: usize = 500;
 
 /// What came of the last run of a node.
 struct Run {
@@ -33,6 +36,8 @@ struct Run {
     reads: [Vec<Read>; 2],
     difference: Option<Difference>,
     is_guess: bool,
+    /// What should be equal, if partners are being looked for.
+    roots: Vec<[Term; 2]>,
 }
 
 struct Proof<'p> {
@@ -41,10 +46,11 @@ struct Proof<'p> {
     live: &'p [Vec<Vec<Unit>>; 2],
     shared: Shared,
     machines: [Machine<'p>; 2],
-    /// For each node, the edges from earlier nodes that lead to it.
+    /// For each node, the edges that lead to it.
     incoming: Vec<SmallVec<[(usize, usize); 2]>>,
     loops: FxHashMap<usize, Loop>,
     runs: Vec<Run>,
+    choice: Choice<'p>,
 }
 
 pub(super) fn prove(
@@ -53,44 +59,95 @@ pub(super) fn prove(
     order: Order,
     pointers: &LazyPointers,
 ) -> Result<(), Failure> {
-    let live = pair.sides.each_ref().map(|it| live_ins(pair, it));
-    let locate = |operand| pointers.locate(operand);
-    let mut proof = Proof {
-        pair,
-        product,
-        live: &live,
-        shared: Shared::new(),
-        machines: Side::BOTH.map(|side| Machine::new(pair, side, order, &locate)),
-        incoming: vec![SmallVec::new(); product.nodes.len()],
-        loops: FxHashMap::default(),
-        runs: Vec::new(),
-    };
-    let instructions = pair.sides[0].body.insts.len().max(MIN_INSTRUCTIONS);
-    proof.shared.terms.conditions.limit(instructions * RESULTS_PER_INSTRUCTION);
-    for (from, node) in product.nodes.iter().enumerate() {
-        for (way, edge) in node.edges.iter().enumerate() {
-            if edge.to > from {
-                proof.incoming[edge.to].push((from, way));
-            } else {
-                proof.loops.entry(edge.to).or_default();
-            }
+    let (live, locate) =
+        (pair.sides.each_ref().map(|it| live_ins(pair, it)), |operand| pointers.locate(operand));
+    let (none, found) = (Partners::default(), OnceCell::new());
+    let proof = |choice| Proof::new(pair, product, &live, order, &locate, choice);
+    match proof(Choice::Guided(&none)).outcome() {
+        Err(guessed @ Failure::Undecided(Undecided::Guessed)) => {
+            let partners = found.get_or_init(|| proof(Choice::Open).partners());
+            // A wrong partner would look like a fault.
+            proof(Choice::Guided(partners)).outcome().map_err(|_| guessed)
         }
-    }
-    let is_stable = (0..MAX_SWEEPS).any(|_| !proof.sweep());
-    let outcome = proof.compare();
-    let is_guess = proof.runs.iter().any(|it| it.is_guess) || proof.loops.values().any(|it| it.is_guess);
-    match outcome {
-        _ if !is_stable || proof.shared.terms.conditions.is_exhausted() => Err(Undecided::TooComplex.into()),
-        Err(Failure::Fault(_)) if product.is_doubtful => Err(Undecided::OtherBranches.into()),
-        Err(Failure::Fault(_)) if is_guess => Err(Undecided::Guessed.into()),
         outcome => outcome,
     }
 }
 
 impl<'p> Proof<'p> {
+    fn new(
+        pair: &'p Pair<'p>,
+        product: &'p Product,
+        live: &'p [Vec<Vec<Unit>>; 2],
+        order: Order,
+        locate: Locate<'p>,
+        choice: Choice<'p>,
+    ) -> Proof<'p> {
+        let mut proof = Proof {
+            pair,
+            product,
+            live,
+            shared: Shared::new(),
+            machines: Side::BOTH.map(|side| Machine::new(pair, side, order, locate)),
+            incoming: vec![SmallVec::new(); product.nodes.len()],
+            loops: FxHashMap::default(),
+            runs: Vec::new(),
+            choice,
+        };
+        let instructions = pair.sides[0].body.insts.len().max(MIN_INSTRUCTIONS);
+        proof.shared.terms.conditions.limit(instructions * RESULTS_PER_INSTRUCTION);
+        for (from, node) in product.nodes.iter().enumerate() {
+            for (way, edge) in node.edges.iter().enumerate() {
+                proof.incoming[edge.to].push((from, way));
+                if edge.to <= from {
+                    proof.loops.entry(edge.to).or_default();
+                }
+            }
+        }
+        proof
+    }
+
+    /// Whether the invariants of all loops have been found.
+    fn settle(&mut self) -> bool {
+        (0..MAX_SWEEPS).any(|_| !self.sweep()) && !self.shared.terms.conditions.is_exhausted()
+    }
+
+    fn outcome(mut self) -> Result<(), Failure> {
+        let (is_stable, outcome) = (self.settle(), self.compare());
+        let is_guess = self.runs.iter().any(|it| it.is_guess) || self.loops.values().any(|it| it.is_guess);
+        match outcome {
+            _ if !is_stable || self.shared.terms.conditions.is_exhausted() => {
+                Err(Undecided::TooComplex.into())
+            }
+            Err(Failure::Fault(_)) if self.product.is_doubtful => Err(Undecided::OtherBranches.into()),
+            Err(Failure::Fault(_)) if is_guess => Err(Undecided::Guessed.into()),
+            outcome => outcome,
+        }
+    }
+
+    fn partners(mut self) -> Partners {
+        if !self.settle() {
+            return Partners::default();
+        }
+        let meeting = |node: usize| Meeting {
+            head: &self.runs[node].head,
+            edges: self.incoming[node].iter().map(|&(from, way)| &self.runs[from].leaving[way]).collect(),
+            ours: self.live[0][self.product.nodes[node].start[0]].len(),
+        };
+        partners::find(
+            &mut self.shared.terms,
+            self.runs.iter().flat_map(|it| &it.roots).copied().collect(),
+            meeting,
+        )
+    }
+
     fn layout(&self, node: usize) -> Layout<'p> {
         let (start, live) = (self.product.nodes[node].start, self.live);
-        Layout { pair: self.pair, node: node as u32, live: [0, 1].map(|side| &live[side][start[side]][..]) }
+        Layout {
+            pair: self.pair,
+            choice: self.choice,
+            node: node as u32,
+            live: [0, 1].map(|side| &live[side][start[side]][..]),
+        }
     }
 
     /// Runs each node whose state has changed. Says whether an invariant had to be weakened.
@@ -118,7 +175,10 @@ impl<'p> Proof<'p> {
     fn head(&mut self, index: usize) -> (State, bool) {
         let (layout, terms) = (self.layout(index), &mut self.shared.terms);
         let edges = SmallVec::<[&State; 2]>::from_iter(
-            self.incoming[index].iter().map(|&(from, way)| &self.runs[from].leaving[way]),
+            self.incoming[index]
+                .iter()
+                .filter(|it| it.0 < index)
+                .map(|&(from, way)| &self.runs[from].leaving[way]),
         );
         let (mut head, is_guess) =
             if index == 0 { (entry(terms, layout), false) } else { join(terms, layout, &edges) };
@@ -146,13 +206,25 @@ impl<'p> Proof<'p> {
             machine.memory.settle(&mut self.shared.terms);
         }
         let difference = self.difference(node);
+        let roots = if layout.is_open() { self.roots(node) } else { Vec::new() };
         // A difference is reported where it arises, and not again at each later access.
         for (unit, state) in Span::MEMORY.units().zip(self.machines[0].memory.states) {
             self.machines.iter_mut().for_each(|it| it.set(unit, Value::everywhere(state)));
         }
         let leaving = node.edges.iter().enumerate().map(|(way, edge)| self.leave(node, way, edge)).collect();
         let reads = self.machines.each_mut().map(|it| std::mem::take(&mut it.trace).reads);
-        Run { head, leaving, reads, difference, is_guess: false }
+        Run { head, leaving, reads, difference, is_guess: false, roots }
+    }
+
+    fn roots(&self, node: &Node) -> Vec<[Term; 2]> {
+        let mut roots = partners::pair_events(
+            &self.shared.terms,
+            self.machines.each_ref().map(|it| &it.trace.events[..]),
+        );
+        if let [Exit::Branch { tested, .. }, _] = self.exits(node) {
+            roots.extend(tested.units().map(|unit| self.machines.each_ref().map(|it| it.get(unit).term)));
+        }
+        roots
     }
 
     fn exits(&self, node: &Node) -> [Exit; 2] {

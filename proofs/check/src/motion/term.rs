@@ -181,6 +181,13 @@ impl Terms {
         }
     }
 
+    /// The scalars whose bits that of `term` is a function of, the oldest first.
+    pub(super) fn atoms_of(&mut self, term: Term) -> Vec<Term> {
+        let condition = self.bit(term);
+        let bits = self.conditions.bits(condition).into_iter();
+        bits.filter_map(|it| self.atoms.get(&self.conditions.is_set(it)).copied()).collect()
+    }
+
     pub(super) fn mask(&mut self, bit: Condition) -> Term {
         self.atoms.get(&bit).copied().unwrap_or_else(|| self.add(Node::Mask(bit)))
     }

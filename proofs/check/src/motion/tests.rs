@@ -221,6 +221,28 @@ fn a_phi_may_be_undefined_on_its_back_edge() {
 }
 
 #[test]
+fn a_value_that_is_undefined_on_one_path_is_found_by_its_reader() {
+    let code = |before: &str, within: &str, end: &str| {
+        format!(
+            "S_CMP_EQ_U32 $sgpr0, 0, implicit-def $scc; %v0 = COPY $vgpr0; {before}; S_CBRANCH_SCC1 %bb.2;
+            bb.1:; {within}; bb.2:; {end}"
+        )
+    };
+    let before = code(
+        "%v1 = IMPLICIT_DEF; %v2 = IMPLICIT_DEF",
+        "%v1 = V_NOT_B32_e32 %v0; %v2 = COPY %v1",
+        "DS_WRITE_B32 %v0, %v1; DS_WRITE_B16 %v0, %v2",
+    );
+    let after = code(
+        "%v3 = COPY $vgpr3; %v4 = COPY $vgpr4",
+        "%v3 = V_NOT_B32_e32 %v0; %v4 = COPY %v3",
+        "DS_WRITE_B32 %v0, %v3; DS_WRITE_B16 %v0, %v4",
+    );
+    passes(&before, &after, &[]);
+    assert!(verdict(&before, &after.replace("%v4 = COPY %v3", "%v4 = COPY %v0")).is_err());
+}
+
+#[test]
 fn slots_may_be_shared_unless_both_are_live() {
     let spill = |slot, vgpr| format!("SI_SPILL_V32_SAVE $vgpr{vgpr}, %stack.{slot}, $sgpr32, 0");
     let reload = |slot, vgpr| format!("$vgpr{vgpr} = SI_SPILL_V32_RESTORE %stack.{slot}, $sgpr32, 0");

@@ -123,7 +123,8 @@ const DEMANDS_LIKE: &[(&str, &str)] = &[
 /// An image instruction computes its level of detail from the quad, unless it is given a level or the derivatives.
 /// See the RDNA3 ISA guide, "Image Opcodes with a Sampler" and "VINTERP".
 const QUAD_READERS: &[(&str, Traits)] = &[
-    ("IMAGE_*_L_* IMAGE_*_LZ_* IMAGE_*_D_* IMAGE_*_CD_*", NONE),
+    // CDNA has no levels of detail.
+    ("IMAGE_*_L_* IMAGE_*_LZ_* IMAGE_*_D_* IMAGE_*_CD_* IMAGE_*_gfx90a", NONE),
     ("IMAGE_SAMPLE_* IMAGE_GATHER4_* IMAGE_GET_LOD_*", Traits::DERIVATIVES),
     ("V_INTERP_*_inreg*", Traits::QUAD_PARAMETER),
 ];

@@ -95,7 +95,7 @@ pub(super) struct Place {
 pub(super) struct Located<'f> {
     pub(super) operand: &'f MemoryAccess<'f>,
     place: Option<Rc<Place>>,
-    /// Whether it is in a stack object that the IR has no pointer to, such as a spill slot.
+    /// Whether it is in memory that the IR has no pointer to, such as a spill slot.
     is_hidden: bool,
 }
 
@@ -139,8 +139,11 @@ impl<'m> Pointers<'m> {
 
 impl<'f> Located<'f> {
     pub(super) fn new(operand: &'f MemoryAccess<'f>, pointers: Option<&Pointers>) -> Located<'f> {
-        // Those of `alloca` have the first numbers.
-        let is_hidden = matches!((operand.pointer, pointers), (Pointer::Stack(number), Some(it)) if number as usize >= it.allocas);
+        // The stack objects of `alloca` have the first numbers.
+        let is_hidden = match operand.pointer {
+            Pointer::Stack(number) => pointers.is_some_and(|it| number as usize >= it.allocas),
+            pointer => matches!(pointer, Pointer::Special(_)),
+        };
         Located { operand, place: pointers.and_then(|it| it.place(operand)).map(Rc::new), is_hidden }
     }
 
@@ -159,6 +162,14 @@ impl<'f> Located<'f> {
             (Some(first), Some(second), _) => first.alias(second, [ours, theirs]),
             (.., [Pointer::Unknown, _] | [_, Pointer::Unknown]) => Alias::May,
             (.., [first, second]) if first == second => Alias::May,
+            // A tail call puts its arguments where the function's own are.
+            (
+                ..,
+                [Pointer::Argument(_) | Pointer::Special(_), Pointer::Argument(_) | Pointer::Special(_)],
+            ) => Alias::Unknown,
+            (.., [Pointer::Argument(_), Pointer::Stack(_)] | [Pointer::Stack(_), Pointer::Argument(_)]) => {
+                Alias::No
+            }
             _ if self.is_hidden || other.is_hidden => Alias::No,
             _ => Alias::Unknown,
         }

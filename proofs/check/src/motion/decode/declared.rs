@@ -48,7 +48,9 @@ impl Decoder<'_, '_> {
     }
 
     pub(super) fn undefine_on_entry(&mut self, block: &Block) {
-        if self.liveness != Liveness::Believed {
+        if self.liveness != Liveness::Believed
+            || self.function.body.blocks.iter().all(|it| it.live_ins.is_empty())
+        {
             return;
         }
         let units = &self.shared.units;

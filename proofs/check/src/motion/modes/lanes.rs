@@ -1,9 +1,7 @@
 //! Follows the lanes that do not live through a function after `si-wqm`, by a forward data-flow analysis.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wavecheck_amd::machine::{
-    AddressSpace, Convention, Flags, Function, Mode, ModeRule, Operand, Role, Traits,
-};
+use wavecheck_amd::machine::{AddressSpace, Flags, Function, Mode, ModeRule, Operand, Role, Traits};
 
 use super::Part;
 use crate::motion::code::{Action, Effect, Pair, Source, Step};
@@ -70,8 +68,7 @@ fn need(function: &Function, rules: &[Option<ModeRule>], at: usize) -> Option<Mo
         Some(ModeRule::Export) if target().is_some_and(|it| ModeRule::DUAL_SOURCE_TARGETS.contains(&it)) => {
             Some(Mode::StrictQuad)
         }
-        _ => (inst.is(Traits::DERIVATIVES) && function.abi.convention == Convention::PixelShader)
-            .then_some(Mode::WholeQuad),
+        _ => (inst.is(Traits::DERIVATIVES) && function.abi.has_derivatives).then_some(Mode::WholeQuad),
     }
 }
 
@@ -177,7 +174,9 @@ impl Analysis<'_> {
         let has_vectors = step.results.iter().any(is_vector)
             || step.sources.iter().any(|it| it.span().as_ref().is_some_and(is_vector));
         let is_masked = match step.action {
-            Action::Move { in_all_lanes } => has_vectors && !in_all_lanes,
+            Action::Move { in_all_lanes } => {
+                has_vectors && !in_all_lanes && !matches!(step.sources[..], [Source::Undefined(_)])
+            }
             Action::Operate(it) => !it.writes_all_lanes && (has_vectors || it.gives_lane_mask),
             _ => false,
         };
