@@ -19,6 +19,9 @@ pub(super) const MODES: &str = "si-wqm";
 /// This one may commute operands, and is not checked.
 const CSE: &str = "machine-cse";
 
+/// This one ends values in some lanes. Once their registers are reused, only its own output shows that.
+const LIVE_RANGES: &str = "si-opt-vgpr-liverange";
+
 fn is_among(pass: &str, list: &str) -> bool {
     list.split(' ').any(|it| it == pass)
 }
@@ -30,7 +33,7 @@ pub fn only_moves(pass: &str) -> bool {
 
 /// The passes within a span that the rest is checked across only where they have changed nothing.
 pub(super) fn interruptions(passes: &Passes, span: &Range<usize>) -> impl Iterator<Item = usize> {
-    span.clone().filter(|&at| [MODES, CSE].contains(&&*passes.all()[at].name))
+    span.clone().filter(|&at| [MODES, CSE, LIVE_RANGES].contains(&&*passes.all()[at].name))
 }
 
 /// The runs of passes that are checked as one, by their indices.

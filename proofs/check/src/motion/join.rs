@@ -99,6 +99,7 @@ pub(super) fn join(terms: &mut Terms, layout: Layout, edges: &[&State]) -> (Stat
     };
     let (mut values, mut incoming) = (vec![Value::UNDEFINED; count], vec![Incoming::new(); count]);
     let (mut names, mut is_guess) = (FxHashMap::<Incoming, Term>::default(), false);
+    let mut copies = FxHashMap::default();
     // Where each lane has only one edge to come by, it does not matter which the wave took.
     let is_divergent =
         matches!(edges, [a, b] if terms.conditions.and(a.present[0], b.present[0]) == Condition::NEVER);
@@ -111,6 +112,11 @@ pub(super) fn join(terms: &mut Terms, layout: Layout, edges: &[&State]) -> (Stat
         incoming[at] = on_edges.iter().map(|it| it.term).collect();
         if on_edges.iter().all(|it| *it == on_edges[0]) {
             values[at] = on_edges[0];
+            continue;
+        }
+        if matches!(layout.choice, Choice::Alike) && layout.is_vector(at) {
+            let name = || terms.add(Node::Join { node: layout.node, class: at as u32 });
+            values[at] = Value::everywhere(*copies.entry(on_edges).or_insert_with(name));
             continue;
         }
         // Where the first function's value is undefined on an edge, it is whatever the second has there.

@@ -21,6 +21,8 @@ pub(super) enum Choice<'c> {
     Guided(&'c Partners),
     /// Nothing does.
     Open,
+    /// Only a register that has it in the same lanes, on every edge. Those need not be followed any further, which saves much work.
+    Alike,
 }
 
 /// The states at the start of a node, and on each edge into it.

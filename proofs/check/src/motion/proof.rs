@@ -25,8 +25,8 @@ use crate::refusal::Side;
 const MAX_SWEEPS: usize = 200;
 
 /// The work on lane masks may grow only as the function does. A small one counts as one of so many instructions.
-const RESULTS_PER_INSTRUCTION: usize = 600;
-const MIN_INSTRUCTIONS: usize = 500;
+const RESULTS_PER_INSTRUCTION: usize = 150;
+const MIN_INSTRUCTIONS: usize = 1500;
 
 /// What came of the last run of a node.
 struct Run {
@@ -68,6 +68,9 @@ pub(super) fn prove(
             let partners = found.get_or_init(|| proof(Choice::Open).partners());
             // A wrong partner would look like a fault.
             proof(Choice::Guided(partners)).outcome().map_err(|_| guessed)
+        }
+        Err(complex @ Failure::Undecided(Undecided::TooComplex)) => {
+            proof(Choice::Alike).outcome().map_err(|_| complex)
         }
         outcome => outcome,
     }

@@ -3,7 +3,7 @@
 use super::term::Term;
 use crate::condition::{Condition, Conditions};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Value {
     pub(super) term: Term,
     /// The lanes that it has reached. A scalar has reached all.

@@ -10,8 +10,10 @@ use wavecheck_ir::{Elementwise, Flags, Instruction, Operand, Operation, Query, S
 
 use super::{Alias, Definition, Key, Pointers, objects};
 
-/// How many instructions deep an integer or a pointer is followed. LLVM stops at 6.
+/// How many instructions deep an integer is followed. LLVM stops at 6.
 const MAX_DEPTH: usize = 12;
+/// The same for a pointer, which unrolling makes long chains of.
+const MAX_OFFSETS: usize = 1024;
 /// No workgroup has more work items.
 const MAX_ITEMS: i128 = 1024;
 
@@ -30,6 +32,8 @@ struct Summand {
     range: RangeInclusive<i128>,
     /// Whether it is an input, of which no cleverer analysis could know more.
     is_free: bool,
+    /// It is a one-to-one function of a value plus a constant: the value's slot, what that sum is xored with, and the constant.
+    origin: Option<(usize, i128, i128)>,
 }
 
 fn integer_op(inst: &Instruction) -> Option<IntegerOp> {
@@ -57,7 +61,7 @@ fn extension_by(inst: &Instruction) -> Option<Sign> {
 impl Pointers<'_> {
     pub(super) fn linear(&self, pointer: Key) -> Linear {
         let mut sum = Linear { root: pointer, summands: SmallVec::new(), constant: 0 };
-        for _ in 0..MAX_DEPTH {
+        for _ in 0..MAX_OFFSETS {
             let Key::Slot(slot) = sum.root else { break };
             let Some((inst, base)) = self.instruction(slot).and_then(|it| Some((it, objects::base_of(it)?)))
             else {
@@ -139,7 +143,18 @@ impl Pointers<'_> {
         };
         let is_free = matches!(self.definitions[slot], Some(Definition::Parameter(_)))
             || self.instruction(slot).is_some_and(is_input);
-        sum.include(Summand { slot, extension, factor, range, is_free });
+        sum.include(Summand { slot, extension, factor, range, is_free, origin: self.origin(value) });
+    }
+
+    fn origin(&self, value: &Operand) -> Option<(usize, i128, i128)> {
+        let undo = |value: &'_ Operand, op| {
+            let Source::Slot(slot) = value.source else { return None };
+            let inst = self.instruction(slot).filter(|it| integer_op(it) == Some(op))?;
+            Some((inst.operands[0].clone(), constant(&inst.operands[1], Sign::Unsigned)?))
+        };
+        let (sum, flipped) = undo(value, IntegerOp::Xor)?;
+        let (inner, added) = undo(&sum, IntegerOp::Wrapping(Ring::Add)).unwrap_or((sum, 0));
+        if let Source::Slot(slot) = inner.source { Some((slot, flipped, added)) } else { None }
     }
 
     fn lacks_only_nuw(&self, value: &Operand) -> bool {
@@ -184,6 +199,15 @@ impl Pointers<'_> {
     }
 }
 
+impl Summand {
+    /// Whether the two would cancel if their values were equal, which they never are.
+    fn is_never(&self, other: &Summand) -> bool {
+        let differ =
+            self.origin.zip(other.origin).is_some_and(|(a, b)| (a.0, a.1) == (b.0, b.1) && a.2 != b.2);
+        differ && self.extension == other.extension && self.factor == other.factor.wrapping_neg()
+    }
+}
+
 impl Linear {
     fn include(&mut self, summand: Summand) {
         match self.summands.iter().position(|it| (it.slot, it.extension) == (summand.slot, summand.extension))
@@ -220,7 +244,8 @@ impl Linear {
         let is_beyond = least >= theirs || most <= -ours;
         let step = distance.summands.iter().fold(0, |all, it| gcd(all, it.factor.unsigned_abs().into()));
         let is_between = step > 0 && (theirs..=step - ours).contains(&constant.rem_euclid(step));
-        Some(match is_beyond || is_between {
+        let are_other_elements = matches!(&distance.summands[..], [a, b] if a.is_never(b) && step >= (theirs - constant).max(ours + constant));
+        Some(match is_beyond || is_between || are_other_elements {
             true => Alias::No,
             false if distance.summands.iter().all(|it| it.is_free) => Alias::May,
             false => Alias::Unknown,

@@ -55,6 +55,13 @@ fn pointers_into_one_object_are_told_apart_by_their_distance() {
         (at("i32, ptr %p, i32 %i", "i32, ptr %x, i32 -1"), No),
         (at("[2 x i32], ptr %p, i32 %i, i32 0", "[2 x i32], ptr %p, i32 %j, i32 1"), No),
         (format!("%k = add nsw i32 %i, 1; {}", at("i32, ptr %p, i32 %i", "i32, ptr %p, i32 %k")), No),
+        (
+            format!(
+                "%n = add i32 %i, 1; %k = xor i32 %i, 7; %l = xor i32 %n, 7; {}",
+                at("i32, ptr %p, i32 %k", "i32, ptr %p, i32 %l")
+            ),
+            No,
+        ),
         (format!("%k = and i32 %i, 3; {}", at("i32, ptr %p, i32 4", "i32, ptr %p, i32 %k")), No),
         (format!("%k = and i32 %i, 7; {}", at("i32, ptr %p, i32 4", "i32, ptr %p, i32 %k")), Unknown),
     ] {
