@@ -60,7 +60,7 @@ pub fn check<'m>(
     let (pair, pointers) = (decode::pair(before, after, Liveness::Ignored)?, LazyPointers::new(ir));
     let failure = match search(&pair, Alias::Unknown, &pointers) {
         Ok(()) => return Ok(()),
-        Err(Failure::Fault(Fault { kind: FaultKind::Reordered, after: Some(inst), .. })) => {
+        Err(Failure::Fault(Fault { after: Some(inst), .. })) => {
             search(&pair, Alias::May, &pointers).err().unwrap_or(Undecided::MayAlias(inst).into())
         }
         Err(failure) => failure,

@@ -1,6 +1,6 @@
 //! What the metadata of accesses rules out, after LLVM's Language Reference: "'tbaa' Metadata", and "'noalias' and 'alias.scope' Metadata".
 //!
-//! llc numbers metadata anew each time that it prints, so an access gets the tags of the IR's accesses through its pointer.
+//! llc may number metadata anew each time that it prints, so an access gets the tags of the IR's accesses through its pointer.
 
 use smallvec::SmallVec;
 use wavecheck_amd::machine::{MemoryAccess, MemoryFlags};
@@ -25,8 +25,15 @@ struct Tag {
 
 impl Pointers<'_> {
     pub(super) fn tags(&self, pointer: Key, operand: &MemoryAccess) -> Tags {
+        let number = |key: &str| operand.text.split_once(key)?.1.split([',', ')']).next()?.parse().ok();
+        let printed = AliasTags {
+            tbaa: number(", !tbaa !"),
+            scopes: number(", !alias.scope !"),
+            noalias: number(", !noalias !"),
+        };
+        // What llc has made while it selected instructions has no number.
         let [has_type, has_scopes] = [", !tbaa ", ", !noalias "].map(|it| operand.text.contains(it));
-        if !has_type && !has_scopes && !operand.text.contains(", !alias.scope ") {
+        if !has_type && !has_scopes && printed.scopes.is_none() {
             return Tags([Tag::default()].into());
         }
         let is_alike = |inst: &&&Instruction| match inst.operation {
@@ -41,6 +48,9 @@ impl Pointers<'_> {
             if !distinct.contains(&inst.tags) {
                 distinct.push(inst.tags);
             }
+        }
+        if distinct.contains(&printed) {
+            distinct = [printed].into();
         }
         let resolve = |tags: AliasTags| {
             let types = if has_type { self.types(tags.tbaa?)? } else { Vec::new() };
