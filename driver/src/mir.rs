@@ -76,7 +76,7 @@ pub fn allocate_and<T: Send>(
         let inspected = inspect(&allocated)?;
         let Allocated { lowered, allocation, time } = &allocated;
         let statistics = Statistics::new(lowered.function.name, &lowered.problem, allocation, *time);
-        let document = lowered.write(allocation);
+        let document = lowered.write(allocation)?;
         // Only a kernel's user SGPRs are padded.
         let is_kernel = lowered.function.attributes.convention.is_none_or(|it| it == "amdgpu_kernel");
         let padded = if is_kernel && lowered.function.is_entry() {

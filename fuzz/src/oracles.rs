@@ -182,8 +182,9 @@ pub fn parse_mir(bytes: &[u8]) {
         // Control flow that LLVM would never make can mislead the allocator, so the checker may refuse.
         if let Ok(allocation) = allocate(&lowered.problem)
             && judge_allocation(&lowered.problem, &allocation, None).is_ok()
+            && let Ok(document) = lowered.write(&allocation)
         {
-            let written = module.with_functions([lowered.write(&allocation).as_str()]);
+            let written = module.with_functions([document.as_str()]);
             // Any verdict will do, since the text may not be what llc prints.
             let Ok(after) = mir::Module::read(&written).and_then(|it| it.function(0)) else { continue };
             let lowering = wavecheck_check::frames::FrameLowering::new(&after, &after, "gfx1100");

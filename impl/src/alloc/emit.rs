@@ -77,6 +77,9 @@ impl<'a> AssignedGroup<'a> {
         edits.extend(self.assignment.actions.iter().map(|&(point, action)| {
             let edit = match action {
                 Action::Move { to, from } => moved(register(to), register(from)),
+                Action::Copy { to, from, lanes } => {
+                    Edit::Move { to: register(to), from: register(from), bytes, lanes }
+                }
                 Action::Swap(pair) => Edit::Swap { bank, offsets: pair.map(|reg| reg * bytes), bytes, lanes },
                 Action::Spill { unit, from } => moved(slot(unit), register(from)),
                 Action::Reload { unit, to } => moved(register(to), slot(unit)),
@@ -92,7 +95,7 @@ impl<'a> AssignedGroup<'a> {
             let step = self.stream.steps[definition.step as usize];
             // An edit goes before an instruction, so a store after this one belongs to the next. A copy
             // is itself an edit, which the phase orders.
-            let is_code = !matches!(step.kind, StepKind::Copy | StepKind::Move);
+            let is_code = !matches!(step.kind, StepKind::Copy(_) | StepKind::Move);
             let point = InsertPoint {
                 inst: InstId::new(step.point.inst.index() + usize::from(is_code)),
                 ..step.point

@@ -7,6 +7,7 @@
 //! |---|---|
 //! | `pack` | One register for several 8- and 16-bit values |
 //! | `cfg` | The order of the blocks, and their loops |
+//! | `masked_writes` | The writes of WWM values that are kills, although exec masks them |
 //! | `group`, `lower` | For each group of values, a stream of steps over register units |
 //! | `liveness` | Live ranges, kills and pressure |
 //! | `precolour` | Hints for tuples, fixed operands and units with several definitions |
@@ -52,6 +53,7 @@ mod limits;
 mod lists;
 mod liveness;
 mod lower;
+mod masked_writes;
 mod pack;
 pub mod parallel_copy;
 mod precolour;

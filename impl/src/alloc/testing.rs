@@ -8,7 +8,7 @@ use super::allocate;
 /// A function on `registers` per-lane registers. `;` parts the lines of `body`, and the entry block
 /// needs no line unless it has edges. An operand with no constraint has the class `any`.
 ///
-/// `%a` to `%e` have 4 bytes, `%pair` has 8, `%h0` to `%h3` have 2, and `%b0` and `%b1` have 1.
+/// `%a` to `%e` have 4 bytes, `%pair` has 8, `%h0` to `%h3` have 2, and `%b0` and `%b1` have 1. `%wwm` is a WWM value.
 pub(super) fn function(registers: u16, body: &str) -> Function {
     let last = registers - 1;
     let mut text = format!(
@@ -20,6 +20,7 @@ pub(super) fn function(registers: u16, body: &str) -> Function {
     for (names, bytes) in [("a b c d e", 4), ("pair", 8), ("h0 h1 h2 h3", 2), ("b0 b1", 1)] {
         text.extend(names.split(' ').map(|name| format!("value %{name} v bytes({bytes})\n")));
     }
+    text += if body.contains("%wwm") { "value %wwm v bytes(4) whole-wave\n" } else { "" };
     text += if body.starts_with("block") { "" } else { "block entry\n" };
     for line in body.split(';').map(str::trim) {
         let is_code = !line.starts_with("copy") && !line.starts_with("undef");

@@ -10,9 +10,11 @@ use super::module::Function;
 const DEFAULT_GROUP_SIZE: u16 = 1024;
 /// `amdgpu-num-sgpr` counts `vcc`.
 const VCC_REGISTERS: u16 = 2;
+/// The most blocks that a wave with dynamic VGPRs can have.
+const DYNAMIC_VGPR_BLOCKS: u16 = 8;
 
 impl Function<'_> {
-    pub(super) fn budget(&self, target: Target, wave: WaveSize, caps: Caps) -> Budget {
+    pub(super) fn budget(&self, target: Target, wave: WaveSize) -> Budget {
         let number = |key: &str, index: usize| {
             self.attributes.get(key)?.split(',').nth(index)?.trim().parse::<u16>().ok().filter(|&it| it > 0)
         };
@@ -44,6 +46,7 @@ impl Function<'_> {
         } else {
             budget = budget.within(Caps { vgprs: number("amdgpu-num-vgpr", 0), sgprs: None });
         }
-        budget.within(caps)
+        let block = number("amdgpu-dynamic-vgpr-block-size", 0);
+        budget.within(Caps { vgprs: block.map(|it| it.saturating_mul(DYNAMIC_VGPR_BLOCKS)), sgprs: None })
     }
 }

@@ -1,6 +1,6 @@
 //! A function of a MIR file, with the problem of allocating it.
 
-use wavecheck_amd::banks::Caps;
+use wavecheck_amd::banks::{Budget, Caps};
 use wavecheck_amd::machine::lower::{self, Links, LowerError, Origin};
 use wavecheck_amd::target::Target;
 use wavecheck_core::problem::{BlockId, InstId, Part, Problem};
@@ -12,14 +12,16 @@ pub struct Lowered<'a> {
     pub function: Function<'a>,
     pub problem: Problem,
     pub(super) links: Links,
+    /// The registers that the function may use by its own attributes.
+    pub(super) uncapped: Budget,
 }
 
 /// The problem of allocating `function` within the limits that it and `caps` set.
 pub fn lower(function: Function<'_>, target: Target, caps: Caps) -> Result<Lowered<'_>, LowerError> {
     let wave = function.wave().unwrap_or(target.default_wave_size());
-    let (problem, links) =
-        lower::for_allocating(&function, target, wave, function.budget(target, wave, caps))?;
-    Ok(Lowered { function, problem, links })
+    let uncapped = function.budget(target, wave);
+    let (problem, links) = lower::for_allocating(&function, target, wave, uncapped.within(caps))?;
+    Ok(Lowered { function, problem, links, uncapped })
 }
 
 impl Lowered<'_> {

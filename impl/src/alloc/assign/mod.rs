@@ -19,7 +19,7 @@ mod verify;
 
 use log::{Level, debug, log_enabled, trace};
 use smallvec::SmallVec;
-use wavecheck_core::problem::{InstId, Location, Problem};
+use wavecheck_core::problem::{InstId, Lanes, Location, Problem};
 
 use super::cfg::{Cfg, Graph, Rank};
 use super::liveness::Liveness;
@@ -39,11 +39,29 @@ const LINGERING_STEPS: u32 = 2;
 /// What the assigner adds to the code, before slots have locations.
 #[derive(Clone, Copy)]
 pub(super) enum Action {
-    Move { to: Reg, from: Reg },
+    Move {
+        to: Reg,
+        from: Reg,
+    },
+    /// A copy of the problem, which may need fewer lanes than the group's moves do.
+    Copy {
+        to: Reg,
+        from: Reg,
+        lanes: Lanes,
+    },
     Swap([Reg; 2]),
-    Spill { unit: Unit, from: Reg },
-    Reload { unit: Unit, to: Reg },
-    Rematerialize { inst: InstId, to: Reg },
+    Spill {
+        unit: Unit,
+        from: Reg,
+    },
+    Reload {
+        unit: Unit,
+        to: Reg,
+    },
+    Rematerialize {
+        inst: InstId,
+        to: Reg,
+    },
 }
 
 /// The step that last wrote a unit, and where to.
@@ -177,7 +195,7 @@ impl<'a> Assigner<'a> {
             let operands = self.stream.operands_of(step);
             match self.stream.steps[step as usize].kind {
                 StepKind::BlockEnd => self.leave(operands)?,
-                StepKind::Copy => self.coalesce_or_copy(&operands[0], &operands[1])?,
+                StepKind::Copy(lanes) => self.coalesce_or_copy(&operands[0], &operands[1], lanes)?,
                 kind => {
                     let clobbered =
                         if kind == StepKind::Call { self.clobbered_by_call() } else { RegSet::EMPTY };
@@ -219,7 +237,9 @@ impl<'a> Assigner<'a> {
     fn describe(&self, action: Action) -> String {
         let names = self.names();
         match action {
-            Action::Move { to, from } => format!("move {} <- {}", names.reg(to), names.reg(from)),
+            Action::Move { to, from } | Action::Copy { to, from, .. } => {
+                format!("move {} <- {}", names.reg(to), names.reg(from))
+            }
             Action::Swap([a, b]) => format!("swap {}, {}", names.reg(a), names.reg(b)),
             Action::Spill { unit, from } => format!("spill {} from {}", names.unit(unit), names.reg(from)),
             Action::Reload { unit, to } => format!("reload {} to {}", names.unit(unit), names.reg(to)),
@@ -343,7 +363,12 @@ impl<'a> Assigner<'a> {
 
     /// Gives `write` the contents of `read`. If that kills `read`, they are coalesced: it gets the very
     /// register.
-    fn coalesce_or_copy(&mut self, read: &UnitOperand, write: &UnitOperand) -> Result<(), AllocError> {
+    fn coalesce_or_copy(
+        &mut self,
+        read: &UnitOperand,
+        write: &UnitOperand,
+        lanes: Lanes,
+    ) -> Result<(), AllocError> {
         let (from, to) = (read.first, write.first);
         let [source_dies, is_unused] =
             [read, write].map(|it| it.occurrences().all(|(_, occurrence)| self.live.dies[occurrence]));
@@ -386,7 +411,7 @@ impl<'a> Assigner<'a> {
                     self.names().unit(from),
                     if source_dies { "is not in the register that it needs" } else { "stays live" }
                 );
-                self.emit(Action::Move { to: reg, from: source });
+                self.emit(Action::Copy { to: reg, from: source, lanes });
             }
             None => self.reload(&[(reg, from)]),
         }

@@ -13,6 +13,7 @@ use super::{
 use crate::alloc::AllocError;
 use crate::alloc::cfg::Cfg;
 use crate::alloc::group::{Grouping, Reach};
+use crate::alloc::masked_writes;
 use crate::alloc::regset::RegSet;
 use crate::alloc::trace::{self, Names};
 
@@ -24,7 +25,7 @@ pub(in crate::alloc) struct Lowered {
 }
 
 pub(in crate::alloc) fn build(problem: &Problem, cfg: &Cfg) -> Result<Lowered, AllocError> {
-    let mut builder = Builder::new(problem);
+    let mut builder = Builder::new(problem, masked_writes::kills(problem, cfg));
     cfg.order.iter().try_for_each(|&block| builder.block(block))?;
     let Builder { streams, explicit_moves, locations, .. } = builder;
     Ok(Lowered { streams: streams.into_iter().map(|open| open.stream).collect(), explicit_moves, locations })
@@ -41,6 +42,10 @@ pub(super) struct Builder<'a> {
     pub(super) point: InsertPoint,
     /// For each of the problem's values. Empty until the first copy.
     pub(super) lifetimes: Vec<Lifetime>,
+    /// From [`masked_writes::kills`].
+    kills: Vec<bool>,
+    /// What the instruction in hand writes, and no inactive lane needs.
+    pub(super) killed: SmallVec<[Part; 2]>,
 }
 
 /// A stream, and what is needed only while it grows.
@@ -102,7 +107,7 @@ impl OpenStream {
 }
 
 impl<'a> Builder<'a> {
-    fn new(problem: &'a Problem) -> Builder<'a> {
+    fn new(problem: &'a Problem, kills: Vec<bool>) -> Builder<'a> {
         let grouping = Grouping::new(problem);
         let streams = grouping.groups.iter().map(|&group| {
             let bank = &problem.banks[group.bank];
@@ -143,6 +148,8 @@ impl<'a> Builder<'a> {
             locations,
             point: InsertPoint { inst: InstId::new(0), serial: 0 },
             lifetimes: Vec::new(),
+            kills,
+            killed: SmallVec::new(),
         }
     }
 
@@ -152,6 +159,10 @@ impl<'a> Builder<'a> {
         let mut tail = None;
         for inst in problem.blocks[block].insts() {
             self.point.inst = inst;
+            if let Some(kills) = self.kills.get(problem.operand_indices(inst)) {
+                let operands = problem.operands(inst).iter().zip(kills);
+                self.killed = operands.filter(|(_, kills)| **kills).map(|(write, _)| write.part).collect();
+            }
             let kind = problem.kind(inst);
             let branches = matches!(kind, Kind::Branch(_)) && !returns;
             if tail.is_none() && (branches || problem.effects(inst).iter().any(|e| e.result == MaskRef::Exec))

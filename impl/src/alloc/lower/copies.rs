@@ -6,7 +6,7 @@
 use cranelift_entity::EntityRef;
 use log::trace;
 use smallvec::SmallVec;
-use wavecheck_core::problem::{BlockId, Constraint, InstId, Lanes, Operand, Part, Problem};
+use wavecheck_core::problem::{BlockId, Constraint, InstId, Lanes, Layout, Operand, Part, Problem};
 
 use super::build::Builder;
 use super::{ExplicitMove, NO_UNIT, Role, StepKind, Unit, UnitOperand};
@@ -120,7 +120,9 @@ impl Builder<'_> {
                 open.push(UnitOperand::single(from, Role::Read));
                 open.push(UnitOperand::single(to, Role::Write));
                 open.add_affinity(to, from);
-                self.close_steps(StepKind::Copy);
+                let is_masked = self.problem.banks[open.stream.group.bank].layout == Layout::Across;
+                let lanes = if is_masked { write.lanes } else { open.stream.group.reach.lanes() };
+                self.close_steps(StepKind::Copy(lanes));
             } else {
                 self.explicit_move(Operand { fresh: fresh && done == 0, ..write }, read);
             }

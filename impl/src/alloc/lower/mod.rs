@@ -140,7 +140,8 @@ pub(super) enum StepKind {
     /// One end or both of an [`ExplicitMove`].
     Move,
     /// Reads one unit and writes another with the same contents, in the same register if they can be coalesced.
-    Copy,
+    /// Otherwise a move in these lanes does it.
+    Copy(Lanes),
     /// The last step of every block: the last chance to move, and the branch's fixed reads.
     BlockEnd,
 }

@@ -154,6 +154,7 @@ impl Builder<'_> {
             || self.is_unmasked(write)
             || write.part.value.index() >= self.problem.values.len()
             || self.grouping.is_block_local(write.part.value)
+            || self.killed.iter().any(|killed| killed.contains(write.part))
     }
 
     pub(super) fn is_unmasked(&self, write: &Operand) -> bool {
@@ -188,7 +189,8 @@ impl Builder<'_> {
     /// Undefines the whole value of a fresh write. The write itself comes after.
     pub(super) fn undefine_rest(&mut self, write: &Operand) {
         let value = self.values[write.part.value.index()];
-        if write.fresh && value.home.is_none() && self.ends_all_lanes(write) {
+        let whole = Operand { part: Part::new(write.part.value, 0, value.bytes), ..*write };
+        if write.fresh && value.home.is_none() && self.ends_all_lanes(&whole) {
             let first = self.first_unit(write.part.value);
             let open = &mut self.streams[usize::from(value.group)];
             open.undefine(first, open.registers(value.bytes));

@@ -6,11 +6,12 @@ use super::lines::Code;
 use crate::mir::yaml::Field;
 
 const INFO: &str = "machineFunctionInfo";
+const WWM_REGISTERS: &str = "wwmReservedRegs";
 
 pub(super) fn print_field(code: &Code, field: Field, out: &mut String) {
     match field.key {
         "registers" => out.push_str("registers:       []\n"),
-        "noVRegs" => print_flag(out, "", field.key),
+        "noVRegs" => out.push_str("noVRegs: true\n"),
         "liveins" => {
             let registers = field.records().filter_map(|record| record.get("reg"));
             print_list(out, "liveins", registers.map(|register| format!("{{ reg: '{register}' }}")));
@@ -27,7 +28,7 @@ pub(super) fn print_missing(code: &Code, out: &mut String) {
     if lacks("stack") && !code.stack_slots.is_empty() {
         print_stack(code, None, out);
     }
-    if lacks(INFO) && !(code.stack_slots.is_empty() && code.hosts.is_empty()) {
+    if lacks(INFO) && !added_info(code).is_empty() {
         print_info(code, None, out);
     }
 }
@@ -40,24 +41,30 @@ fn print_stack(code: &Code, field: Option<Field>, out: &mut String) {
 }
 
 fn print_info(code: &Code, field: Option<Field>, out: &mut String) {
-    let flags =
-        [("hasSpilledVGPRs", !code.stack_slots.is_empty()), ("hasSpilledSGPRs", !code.hosts.is_empty())];
-    let set = || flags.iter().filter(|(_, is_set)| *is_set).map(|(key, _)| *key);
+    let added = added_info(code);
+    let is_replaced = |key| key == WWM_REGISTERS || added.iter().any(|&(added, _)| added == key);
     print_lines(out, &format!("{INFO}:"));
-    let kept = field.into_iter().flat_map(Field::nested);
-    for kept in kept.filter(|kept| set().all(|key| key != kept.key) && kept.key != "wwmReservedRegs") {
-        print_lines(out, kept.text);
-    }
-    set().for_each(|key| print_flag(out, "  ", key));
-    if !code.hosts.is_empty() {
-        // Frame lowering saves all lanes of these for a caller, and nothing else may use them.
-        let hosts: Vec<String> = code.hosts.iter().map(|host| format!("'{host}'")).collect();
-        print_lines(out, &format!("  wwmReservedRegs: [ {} ]", hosts.join(", ")));
-    }
+    let kept = field.into_iter().flat_map(Field::nested).filter(|it| !is_replaced(it.key));
+    kept.for_each(|it| print_lines(out, it.text));
+    added.iter().for_each(|(key, value)| print_lines(out, &format!("  {key}: {value}")));
 }
 
-fn print_flag(out: &mut String, indentation: &str, key: &str) {
-    print_lines(out, &format!("{indentation}{key}: true"));
+/// What the allocation adds to `machineFunctionInfo`.
+fn added_info(code: &Code) -> Vec<(&'static str, String)> {
+    let flag = |is_set: bool| is_set.then(|| "true".to_owned());
+    // Frame lowering saves the inactive lanes of these for a caller, and takes none of them for itself.
+    let reserved: Vec<String> =
+        code.hosts.iter().chain(&code.whole_wave).map(|it| format!("'{it}'")).collect();
+    // With this flag it may turn a spill slot into an AGPR, whose inactive lanes it would not save.
+    let may_use_agprs =
+        code.lowered.function.is_entry() || code.exec_copy.is_none() && code.whole_wave.is_empty();
+    let fields = [
+        ("hasSpilledVGPRs", flag(!code.stack_slots.is_empty() && may_use_agprs)),
+        ("hasSpilledSGPRs", flag(!code.hosts.is_empty())),
+        (WWM_REGISTERS, (!reserved.is_empty()).then(|| format!("[ {} ]", reserved.join(", ")))),
+        ("sgprForEXECCopy", code.exec_copy.map(|it| format!("'{it}'"))),
+    ];
+    fields.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
 }
 
 fn print_list(out: &mut String, key: &str, items: impl Iterator<Item = String>) {

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 use wavecheck_amd::banks::{DWORD, File};
+use wavecheck_amd::machine::lower::LowerError;
 use wavecheck_amd::machine::{Bytes, Flags, Register, Role, Tuple, VGPRS};
-use wavecheck_core::problem::{Allocation, ClobberId, Edit, InstId, Kind, Location};
+use wavecheck_core::problem::{Allocation, ClobberId, Edit, InstId, Kind, Lanes, Location};
 
 use crate::mir::Lowered;
 
@@ -34,6 +35,9 @@ pub(super) enum Line<'a> {
         slot: Slot,
         to: Tuple,
     },
+    /// Saves exec and turns every lane on, for the moves that follow.
+    EnterWholeWave,
+    LeaveWholeWave,
 }
 
 #[derive(Clone, Copy)]
@@ -66,14 +70,27 @@ pub(super) struct Code<'a> {
     pub(super) hosts: Vec<Tuple>,
     /// The registers that the function owes its caller and puts back itself.
     pub(super) restored: Vec<Tuple>,
+    /// Where [`Line::EnterWholeWave`] saves exec, if there is one.
+    pub(super) exec_copy: Option<Tuple>,
+    /// The other vector registers whose inactive lanes frame lowering must save for the caller.
+    pub(super) whole_wave: Vec<Tuple>,
 }
 
 fn tuple(location: Location, len: u16) -> Tuple {
     Tuple { file: File::of(location.bank()), bytes: Bytes { offset: location.offset() as u16, len } }
 }
 
+fn reaches_inactive_lanes(edit: &Edit) -> bool {
+    let (bank, lanes) = match *edit {
+        Edit::Move { to, lanes, .. } => (to.bank(), lanes),
+        Edit::Swap { bank, lanes, .. } => (bank, lanes),
+        Edit::Destroy { .. } | Edit::Rematerialize { .. } => return false,
+    };
+    lanes == Lanes::All && File::of(bank) != File::Scalar
+}
+
 impl<'a> Code<'a> {
-    pub(super) fn new(lowered: &'a Lowered<'a>, allocation: &'a Allocation) -> Code<'a> {
+    pub(super) fn new(lowered: &'a Lowered<'a>, allocation: &'a Allocation) -> Result<Code<'a>, LowerError> {
         let (body, problem) = (&lowered.function.body, &lowered.problem);
         let objects = lowered.function.frame.objects.iter();
         let first_slot = objects.filter_map(|it| it.number.checked_add(1)).max().unwrap_or(0);
@@ -86,8 +103,11 @@ impl<'a> Code<'a> {
             stack_slots: first_slot..first_slot.saturating_add(slots),
             hosts: Vec::new(),
             restored: Vec::new(),
+            exec_copy: None,
+            whole_wave: Vec::new(),
         };
         let (mut edits, mut next_index) = (allocation.edits.iter().peekable(), 0);
+        let mut is_in_wwm = false;
         for (id, block) in &problem.blocks {
             let has_inactive_lanes = lowered.links.inactive_in[id];
             for inst in block.insts() {
@@ -96,8 +116,12 @@ impl<'a> Code<'a> {
                     .filter(|&it| body.insts[it].role() == Role::Debug);
                 code.lines.extend(skipped.map(|index| (Line::Debug { index }, has_inactive_lanes)));
                 next_index = next_index.max(origin.insts.end as usize);
-                while let Some((_, edit)) = edits.next_if(|(before, _)| *before == inst) {
-                    code.add_edit(edit, has_inactive_lanes);
+                let before = std::iter::from_fn(|| edits.next_if(|(before, _)| *before == inst));
+                code.add_edits(before.map(|(_, edit)| edit), is_in_wwm, has_inactive_lanes);
+                match origin.insts.clone().next().map(|index| body.insts[index as usize].role()) {
+                    Some(Role::EnterWholeWave) => is_in_wwm = true,
+                    Some(Role::LeaveWholeWave) => is_in_wwm = false,
+                    _ => {}
                 }
                 if problem.kind(inst).is_code() && !allocation.omitted.contains(inst) {
                     let line =
@@ -109,8 +133,28 @@ impl<'a> Code<'a> {
             }
         }
         code.restored = code.restored_registers();
+        code.whole_wave = code.written_in_inactive_lanes()?;
         code.save_vgprs_for_caller();
-        code
+        code.exec_copy = code.choose_exec_copy()?;
+        Ok(code)
+    }
+
+    /// Turns every lane on around each run of edits that need it, unless they are all on already.
+    fn add_edits(
+        &mut self,
+        edits: impl Iterator<Item = &'a Edit>,
+        is_in_wwm: bool,
+        has_inactive_lanes: bool,
+    ) {
+        let mut has_entered = false;
+        for edit in edits.map(Some).chain([None]) {
+            let needs_all = !is_in_wwm && edit.is_some_and(reaches_inactive_lanes);
+            if std::mem::replace(&mut has_entered, needs_all) != needs_all {
+                let line = if needs_all { Line::EnterWholeWave } else { Line::LeaveWholeWave };
+                self.lines.push((line, has_inactive_lanes));
+            }
+            edit.into_iter().for_each(|edit| self.add_edit(edit, has_inactive_lanes));
+        }
     }
 
     fn add_edit(&mut self, edit: &'a Edit, has_inactive_lanes: bool) {
@@ -188,15 +232,14 @@ impl<'a> Code<'a> {
             saved.iter().map(|&(slot, from)| (Line::Spill { slot, from }, false)).collect(),
         );
         let mut start = 0;
-        for block in &mut self.blocks {
-            for &(line, has_inactive_lanes) in &old[block.clone()] {
-                if matches!(line, Line::Original { index, .. } if matches!(function.body.insts[index].role(), Role::Return(_)))
-                {
+        for block in 0..self.blocks.len() {
+            for &(line, has_inactive_lanes) in &old[self.blocks[block].clone()] {
+                if let Some(Role::Return(_)) = self.role(line) {
                     self.lines.extend(saved.iter().map(|&(slot, to)| (Line::Reload { slot, to }, false)));
                 }
                 self.lines.push((line, has_inactive_lanes));
             }
-            *block = std::mem::replace(&mut start, self.lines.len())..self.lines.len();
+            self.blocks[block] = std::mem::replace(&mut start, self.lines.len())..self.lines.len();
         }
     }
 
@@ -213,8 +256,8 @@ impl<'a> Code<'a> {
     fn restored_registers(&self) -> Vec<Tuple> {
         let Some(value) = self.lowered.links.owed else { return Vec::new() };
         let written: Vec<u16> = self.written(File::Scalar).collect();
-        let entry = self.lowered.problem.insts().keys().next();
-        let owed = entry.into_iter().flat_map(|entry| self.lowered.problem.operands(entry)).map(|it| it.part);
+        let owed =
+            self.lowered.problem.all_operands().iter().filter(|it| it.access.writes()).map(|it| it.part);
         let owed = owed.filter(|part| part.value == value && written.contains(&(part.offset / DWORD)));
         owed.map(|part| Tuple { file: File::Scalar, bytes: Bytes { offset: part.offset, len: DWORD } })
             .collect()
@@ -262,11 +305,21 @@ impl<'a> Code<'a> {
                 }
                 touches
             }
-            Line::Debug { .. } => SmallVec::new(),
+            Line::Debug { .. } | Line::EnterWholeWave | Line::LeaveWholeWave => SmallVec::new(),
             Line::Move { to, from } => [write(to), read(from)].into_iter().collect(),
             Line::Swap(pair) => pair.map(write).into_iter().chain(pair.map(read)).collect(),
             Line::Spill { from, .. } => [read(from)].into_iter().collect(),
             Line::Reload { to, .. } => [write(to)].into_iter().collect(),
+        }
+    }
+
+    /// None for a move, a spill or a reload.
+    pub(super) fn role(&self, line: Line) -> Option<Role> {
+        match line {
+            Line::Original { index, .. } => Some(self.lowered.function.body.insts[index].role()),
+            Line::EnterWholeWave => Some(Role::EnterWholeWave),
+            Line::LeaveWholeWave => Some(Role::LeaveWholeWave),
+            _ => None,
         }
     }
 

@@ -20,6 +20,14 @@ fn halves(Tuple { file, bytes }: Tuple) -> Range<usize> {
     first + usize::from(bytes.offset / 2)..first + usize::from(bytes.end().div_ceil(2))
 }
 
+impl FromIterator<Tuple> for Halves {
+    fn from_iter<I: IntoIterator<Item = Tuple>>(tuples: I) -> Halves {
+        let mut all = Halves::default();
+        tuples.into_iter().for_each(|tuple| all.insert(tuple));
+        all
+    }
+}
+
 impl Halves {
     pub(super) fn insert(&mut self, tuple: Tuple) {
         halves(tuple).for_each(|half| self.0[half / 64] |= 1 << (half % 64));
@@ -54,7 +62,7 @@ impl Halves {
         self.combine(other, |ours, theirs| ours & !theirs)
     }
 
-    fn with(self, other: &Halves) -> Halves {
+    pub(super) fn with(self, other: &Halves) -> Halves {
         self.combine(other, |ours, theirs| ours | theirs)
     }
 
@@ -85,9 +93,7 @@ impl Code<'_> {
             }
         }
         // Anything else that seems live at the entry is read, but undefined.
-        live_ins[0] = Halves::default();
-        let arguments = self.lowered.function.arguments();
-        arguments.chain(self.restored.iter().copied()).for_each(|tuple| live_ins[0].insert(tuple));
+        live_ins[0] = self.lowered.function.arguments().chain(self.restored.iter().copied()).collect();
         live_ins
     }
 

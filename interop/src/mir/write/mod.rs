@@ -4,7 +4,9 @@ mod header;
 mod lines;
 mod live;
 mod print;
+mod whole_wave;
 
+use wavecheck_amd::machine::lower::LowerError;
 use wavecheck_core::problem::Allocation;
 
 use super::Lowered;
@@ -13,8 +15,8 @@ use lines::Code;
 impl Lowered<'_> {
     /// The function's document, to go into [`super::Module::with_functions`]. `allocation` must be a
     /// valid one of [`Lowered::problem`].
-    pub fn write(&self, allocation: &Allocation) -> String {
-        let code = Code::new(self, allocation);
+    pub fn write(&self, allocation: &Allocation) -> Result<String, LowerError> {
+        let code = Code::new(self, allocation)?;
         let mut out = String::with_capacity(self.function.text.len());
         out.push('\n');
         for field in &self.function.fields {
@@ -24,6 +26,6 @@ impl Lowered<'_> {
             }
         }
         header::print_missing(&code, &mut out);
-        out
+        Ok(out)
     }
 }

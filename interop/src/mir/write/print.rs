@@ -19,9 +19,13 @@ impl Code<'_> {
     pub(super) fn print(&self, out: &mut String) {
         out.push_str("body:             |\n");
         let blocks = self.lowered.function.body.blocks.iter().zip(&self.blocks);
+        let mut gaps = (!self.whole_wave.is_empty()).then(|| self.gaps());
         for ((block, lines), defined) in blocks.zip(self.live_ins()) {
             let mut printer = Printer { code: self, out, defined };
             printer.heading(block);
+            for gap in gaps.take().into_iter().flatten() {
+                printer.text("    KILL undef ").name(gap).text("\n");
+            }
             let lines = &self.lines[lines.clone()];
             let is_added = |line: &Line| {
                 !matches!(line, Line::Original { rematerialized_at: None, .. } | Line::Debug { .. })
@@ -84,6 +88,7 @@ impl Printer<'_> {
             }
             Line::Debug { index } => self.original(index, None, false),
             Line::Move { to, from } => self.copy(to, from),
+            Line::EnterWholeWave | Line::LeaveWholeWave => self.switch_lanes(line),
             Line::Swap([a, b]) => {
                 self.name(a)
                     .text(", ")
@@ -132,6 +137,19 @@ impl Printer<'_> {
             .for_each(|touch| self.defined.insert(touch.tuple));
     }
 
+    /// Plain moves do it, since `scc` may be live.
+    fn switch_lanes(&mut self, line: Line) {
+        let copy = self.code.exec_copy.expect("a function that saves exec has a place for it");
+        let (exec, mov) =
+            if copy.bytes.len == DWORD { ("$exec_lo", " = S_MOV_B32 ") } else { ("$exec", " = S_MOV_B64 ") };
+        match line {
+            Line::EnterWholeWave => {
+                self.name(copy).text(mov).text(exec).text("\n    ").text(exec).text(mov).text("-1")
+            }
+            _ => self.text(exec).text(mov).name(copy),
+        };
+    }
+
     fn copy(&mut self, to: Tuple, from: Tuple) {
         // llc's copy propagation takes no heed of exec, and leaves real moves alone.
         let is_move = to.file == File::Vector && from.file != File::Accumulator && to.bytes.len == DWORD;
@@ -169,7 +187,10 @@ impl Printer<'_> {
                     });
                     if let Some(tuple) = tuple {
                         skip(self, span);
-                        self.register(tuple, register.flags, operand.text);
+                        // The lowering knows better whether this reads its operands.
+                        let wrong =
+                            if inst.role() == Role::SetInactive { Flags::UNDEF } else { Flags::empty() };
+                        self.register(tuple, register.flags - wrong, operand.text);
                     } else if let Register::Virtual { .. } = register.register {
                         // Only a debugger's view names one that has no place.
                         skip(self, span);

@@ -73,6 +73,10 @@ impl Part {
     pub fn range(self) -> Range<usize> {
         usize::from(self.offset)..usize::from(self.offset) + usize::from(self.bytes)
     }
+
+    pub fn contains(self, inner: Part) -> bool {
+        self.value == inner.value && self.offset <= inner.offset && inner.range().end <= self.range().end
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -34,7 +34,8 @@ impl Lowerer<'_, '_> {
             let is_whole = |inst: &&Inst| inst.is_bundled && !self.purpose.is_checking();
             let end = at + 1 + body.insts[at + 1..branches].iter().take_while(is_whole).count();
             self.instruction(at..end)?;
-            if self.open.change != ExecChange::None && (end < terminators || returns) {
+            let is_strict = self.open.change == ExecChange::Strict;
+            if self.open.change != ExecChange::None && (end < terminators || returns || is_strict) {
                 self.push(Kind::Branch(Decision::Opaque), end..end);
                 self.end_segment(false);
             }
@@ -43,6 +44,7 @@ impl Lowerer<'_, '_> {
         if branches == first_terminator {
             self.undefine_at_exit(branches)?;
         }
+        self.expect_no_strict_region()?;
         self.branch(branches..block.insts.end, returns)?;
         self.end_segment(true);
         Ok(())

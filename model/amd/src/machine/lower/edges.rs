@@ -16,6 +16,8 @@ pub(super) enum ExecChange {
     None,
     Narrows,
     Widens,
+    /// Begins or ends a strict region, which only WWM values take part in. To the others it is no change.
+    Strict,
     Any,
 }
 
@@ -101,7 +103,7 @@ impl Search<'_> {
             None => (successors, successors),
         };
         let (may_be_on, may_be_off) = match segment.change {
-            ExecChange::None => (is_on, !is_on),
+            ExecChange::None | ExecChange::Strict => (is_on, !is_on),
             ExecChange::Narrows => (is_on, true),
             ExecChange::Widens => (true, false),
             ExecChange::Any => (true, true),

@@ -23,6 +23,8 @@ impl Lowerer<'_, '_> {
                 (0..self.operands.list.len()).for_each(|argument| self.reach_all_lanes(argument));
             }
             self.start_without_helpers();
+        } else if function.abi.convention == Convention::WholeWave {
+            self.operands.list.push(self.incoming_exec());
         }
         let owed_arguments = if function.is_entry() { Vec::new() } else { self.take_owed()? };
         self.push(Kind::Opaque, 0..0);
@@ -36,12 +38,9 @@ impl Lowerer<'_, '_> {
     /// Gives the operands of a copy, for those of the SGPRs that are arguments too.
     fn take_owed(&mut self) -> Result<Vec<Operand>, LowerError> {
         let (function, purpose) = (self.function, self.purpose);
-        let changes_lanes =
-            matches!(function.abi.convention, Convention::Chain { .. } | Convention::WholeWave);
-        let preserved =
-            function.abi.owes.filter(|_| purpose.is_checking() || !changes_lanes).ok_or_else(|| {
-                self.unsupported(function.name, "this function's calling convention is not supported")
-            })?;
+        let preserved = function.abi.owes.ok_or_else(|| {
+            self.unsupported(function.name, "this function's calling convention is not supported")
+        })?;
         // A function that need not save its caller's registers must still restore those that it does save.
         let is_owed = |register| match purpose {
             Purpose::Checking(it)
@@ -58,9 +57,6 @@ impl Lowerer<'_, '_> {
             let (own, part) = (Tuple::sgpr(register), Part::new(value, register * DWORD, DWORD));
             let is_argument =
                 function.arguments().any(|it| it.file == own.file && it.bytes.overlaps(own.bytes));
-            if is_argument && !purpose.is_checking() {
-                return Err(self.unsupported(function.name, "an argument is in a callee-saved SGPR"));
-            }
             // Only a function that realigns its stack has a base pointer.
             let is_pointer = register == FRAME_POINTER
                 || register == BASE_POINTER && function.frame.max_alignment > STACK_ALIGNMENT.into();

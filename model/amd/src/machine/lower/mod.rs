@@ -8,6 +8,7 @@ mod blocks;
 mod edges;
 mod effects;
 mod entry;
+mod inactive_lanes;
 mod operands;
 mod unread;
 mod values;
@@ -34,6 +35,8 @@ use crate::banks::{self, Budget, File};
 use crate::function::Logic;
 use crate::target::Target;
 use edges::Segment;
+use inactive_lanes::InactiveLanes;
+pub use inactive_lanes::adds_lanes;
 pub use operands::Binding;
 use operands::Operands;
 pub use values::Names;
@@ -178,6 +181,7 @@ fn lower(
         purpose,
         whole_wave: None,
         whole_quad: WholeQuad::default(),
+        inactive_lanes: (!purpose.is_checking()).then(|| InactiveLanes::of(&function.body)),
         values: Values::new(
             function,
             if let Purpose::Allocating(target) = purpose { Some(target) } else { None },
@@ -196,6 +200,7 @@ fn lower(
     };
     lowerer.entry()?;
     (0..function.body.blocks.len()).try_for_each(|block| lowerer.lower_block(block))?;
+    lowerer.spread_wwm_values();
     let Lowerer { mut problem, values, origins, bindings, segments, owed, .. } = lowerer;
     let inactive_in = edges::link(&mut problem, &function.body, &segments);
     let owed = owed.first().map(|operand| operand.part.value);
@@ -208,6 +213,8 @@ struct Lowerer<'a, 'f> {
     /// In WWM, the mask of the lanes that were active before.
     whole_wave: Option<Part>,
     whole_quad: WholeQuad,
+    /// None when checking.
+    inactive_lanes: Option<InactiveLanes>,
     problem: Problem,
     values: Values,
     origins: PrimaryMap<InstId, Origin>,
@@ -249,10 +256,7 @@ impl<'a> Lowerer<'a, '_> {
             Role::EnterWholeWave | Role::LeaveWholeWave | Role::SetInactive if self.purpose.is_checking() => {
                 return self.whole_wave_instruction(insts.start);
             }
-            _ if !self.purpose.is_checking() && self.enters_whole_quad_mode(inst) => {
-                return Err(self.unsupported(inst.name, "whole-quad mode is not supported"));
-            }
-            Role::WholeWaveCopy | Role::EnterWholeWave | Role::LeaveWholeWave | Role::SetInactive => {
+            Role::WholeWaveCopy => {
                 return Err(self.unsupported(inst.name, "this use of WWM is not supported"));
             }
             Role::Unknown => return Err(self.unsupported(inst.name, "this opcode is not known")),
@@ -266,6 +270,7 @@ impl<'a> Lowerer<'a, '_> {
         if insts.len() == 1
             && let Some(kind) = self.renaming(inst)?
         {
+            self.mark_inactive_lanes(insts.start, kind)?;
             self.push(kind, insts.clone());
             if let (Some(rest), Purpose::Checking(_)) = (self.operands.left_undefined.take(), self.purpose) {
                 self.operands.list.push(Operand::write(rest, Constraint::None));
@@ -289,13 +294,12 @@ impl<'a> Lowerer<'a, '_> {
         self.add_effects(insts.clone())?;
         self.follow_helpers(insts.start);
         let kind = self.kind(inst, insts.clone())?;
+        self.mark_inactive_lanes(insts.start, kind)?;
+        if inst.role() == Role::IncomingExec && !self.purpose.is_checking() {
+            self.take_incoming_exec(inst);
+        }
         self.push(kind, insts);
         Ok(())
-    }
-
-    fn enters_whole_quad_mode(&self, inst: &Inst<'a>) -> bool {
-        let sets_exec = || self.function.body.operands(inst).first().is_some_and(|it| it.is_exec());
-        inst.role() == Role::EnterWholeQuad || inst.role() == Role::WholeQuads && sets_exec()
     }
 
     fn kind(&mut self, first: &Inst<'a>, insts: Range<usize>) -> Result<Kind, LowerError> {

@@ -30,10 +30,6 @@ pub struct Binding {
     pub bytes: Bytes,
 }
 
-fn contains(outer: Part, inner: Part) -> bool {
-    outer.value == inner.value && outer.offset <= inner.offset && inner.range().end <= outer.range().end
-}
-
 impl<'a> Lowerer<'a, '_> {
     fn resolve(
         &mut self,
@@ -67,7 +63,11 @@ impl<'a> Lowerer<'a, '_> {
             for (index, operand) in body.operand_indices(inst).zip(body.operands(inst)) {
                 let Some(register) = operand.register() else { continue };
                 if let Some((part, constraint)) = self.resolve(operand.text, register, inst)? {
-                    named.push((index, register.flags, part, constraint));
+                    // llc fills in the saved exec that `V_SET_INACTIVE` selects by, and leaves it marked `undef`.
+                    let is_read =
+                        inst.role() == Role::SetInactive && index == inst.operands.start as usize + 5;
+                    let flags = if is_read { register.flags - Flags::UNDEF } else { register.flags };
+                    named.push((index, flags, part, constraint));
                 }
             }
         }
@@ -99,7 +99,7 @@ impl<'a> Lowerer<'a, '_> {
                 false => Access::Read,
             };
             let whole =
-                list.iter().position(|it| it.access.writes() == access.writes() && contains(it.part, part));
+                list.iter().position(|it| it.access.writes() == access.writes() && it.part.contains(part));
             let at = whole.unwrap_or_else(|| {
                 let is_chosen = access.writes() && matches!(constraint, Constraint::Class(_));
                 let tie = list.iter().position(|it| is_chosen && it.part == part);

@@ -35,7 +35,7 @@ fn sets_exec(body: &Body, inst: &Inst) -> bool {
 }
 
 /// The copy of exec that a pixel shader makes before it first enters WQM.
-fn live_mask(body: &Body) -> Option<u32> {
+pub(super) fn live_mask(body: &Body) -> Option<u32> {
     let entry = &body.insts[body.blocks[0].insts.clone()];
     let enters = entry.iter().position(|it| it.role() == Role::WholeQuads && sets_exec(body, it))?;
     entry[..enters].iter().find_map(|inst| match (inst.role(), body.operands(inst)) {
