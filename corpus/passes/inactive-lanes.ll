@@ -74,22 +74,25 @@ exit:
   ret void
 }
 
-; The last quad has one live lane. Its helpers are off for the first store, and need %kept after it.
-define amdgpu_kernel void @quads(ptr addrspace(1) %out, ptr addrspace(1) %in) "amdgpu-flat-work-group-size"="29,29" !reqd_work_group_size !0 {
-  %lane = call i32 @llvm.amdgcn.mbcnt.lo(i32 -1, i32 0)
+; Each quad has one live lane. Its helpers are off for the first store, and need %kept after it.
+define amdgpu_kernel void @quads(ptr addrspace(1) %out, ptr addrspace(1) %in) !reqd_work_group_size !0 {
+  call void @llvm.amdgcn.init.exec(i64 u0x1111111111111111)
+  %lane = call i32 @llvm.amdgcn.workitem.id.x()
   %from = getelementptr <8 x i32>, ptr addrspace(1) %in, i32 %lane
   %kept = load <8 x i32>, ptr addrspace(1) %from
-  %to = getelementptr <8 x i32>, ptr addrspace(1) %out, i32 %lane
+  %buffer = call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p1(ptr addrspace(1) %out, i16 0, i64 4096, i32 u0x31027000)
+  %to = shl i32 %lane, 5
   %squares = mul <8 x i32> %kept, %kept
-  store volatile <8 x i32> %squares, ptr addrspace(1) %to
+  %lower = shufflevector <8 x i32> %squares, <8 x i32> poison, <4 x i32> <i32 0, i32 2, i32 4, i32 6>
+  call void @llvm.amdgcn.raw.ptr.buffer.store.v4i32(<4 x i32> %lower, ptr addrspace(8) %buffer, i32 %to, i32 16, i32 0)
   %again = load volatile <8 x i32>, ptr addrspace(1) %from
   %mixed = mul <8 x i32> %kept, %again
   %x = call i32 @llvm.vector.reduce.add.v8i32(<8 x i32> %mixed)
   %right = call i32 @llvm.amdgcn.update.dpp.i32(i32 0, i32 %x, i32 245, i32 15, i32 15, i1 true)
   %slope = sub i32 %right, %x
   %r = call i32 @llvm.amdgcn.wqm.i32(i32 %slope)
-  store volatile i32 %r, ptr addrspace(1) %to
+  call void @llvm.amdgcn.raw.ptr.buffer.store.i32(i32 %r, ptr addrspace(8) %buffer, i32 %to, i32 0, i32 0)
   ret void
 }
 
-!0 = !{i32 29, i32 1, i32 1}
+!0 = !{i32 64, i32 1, i32 1}

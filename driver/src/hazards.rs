@@ -8,7 +8,7 @@ mod limits;
 mod object;
 mod sarif;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 pub use baseline::Baseline;
 pub use file::{FileSummary, Files, Observer, Options, of_file, of_files};
@@ -63,14 +63,16 @@ pub struct Count {
     pub files: usize,
 }
 
-/// Checks every function of a code object, linked or not, against the rules of the hardware.
-pub fn of_object(bytes: &[u8]) -> Result<Summary, Diagnostic> {
+/// Checks every function of a code object, linked or not, against the rules of the hardware. In the functions
+/// that `tail_callers` names, a computed jump is a return or a tail call.
+pub fn of_object(bytes: &[u8], tail_callers: &HashSet<String>) -> Result<Summary, Diagnostic> {
     let check = || -> Result<Summary, ReadError> {
         let (bytes, mut summary) = (code_object::with_jumps_resolved(bytes)?, Summary::default());
         let object = Object::read(&bytes, |target, own| {
             Ok::<_, ReadError>(own.unwrap_or(target.default_wave_size()))
         })?;
         object
+            .with_tail_calls_in(tail_callers)
             .check(rules::Selection::hardware(), |_| {})
             .for_each(|(origin, findings)| summary.add(origin, &findings));
         Ok(summary)

@@ -108,8 +108,12 @@ fn hazards_of(rule: &Rule, lines: &[&str], is_strict: bool) -> Vec<Hazard> {
     let bytes = &assemble(target, wave, &text).unwrap_or_else(|errors| panic!("{text}: {errors:?}"));
     let descriptor = Descriptor::new(target, wave, [32, 64, 0], 1024, 0);
     let (descriptor, max_group, xnack) = (Some(descriptor), Some(128), (more == "xnack+").then_some(true));
-    let function =
-        hazards::amd::Function { target, wave, bytes, descriptor, max_group, xnack, splits_group: false };
+    let function = hazards::amd::Function {
+        descriptor,
+        max_group,
+        xnack,
+        ..hazards::amd::Function::bare(target, wave, bytes)
+    };
     hazards::amd::check_function(&function, &Selection::new(is_strict, [])).hazards
 }
 

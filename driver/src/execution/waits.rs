@@ -36,6 +36,7 @@ fn findings(binary: &Binary, name: &str, function: Option<&Function>) -> Option<
         max_group: kernel.map(|it| it.max_group),
         xnack: binary.feature(function, "xnack"),
         splits_group: binary.feature(function, "tgsplit") == Some(true),
+        has_tail_calls: false,
         ..amd::Function::bare(object.target, wave, bytes)
     };
     Some((code.start, amd::check_function(&checked, &RULES)))

@@ -1,5 +1,7 @@
 //! The hazard check of the functions of one of AMD's code objects.
 
+use std::collections::HashSet;
+
 use rayon::prelude::*;
 use wavecheck_amd::descriptor::Setting;
 use wavecheck_amd::target::Target;
@@ -36,10 +38,17 @@ impl<'a> Object<'a> {
                 max_group,
                 xnack,
                 splits_group,
+                has_tail_calls: false,
             };
             Ok((it, checked))
         };
         Ok(Object { functions: functions.into_iter().map(with_facts).collect::<Result<_, E>>()? })
+    }
+
+    /// Notes the functions whose computed jumps are known to be tail calls.
+    pub(super) fn with_tail_calls_in(mut self, names: &HashSet<String>) -> Object<'a> {
+        self.functions.iter_mut().for_each(|(it, checked)| checked.has_tail_calls = names.contains(it.name));
+        self
     }
 
     pub(super) fn bare(target: Target, wave: WaveSize, bytes: &'a [u8]) -> Object<'a> {

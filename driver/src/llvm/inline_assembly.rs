@@ -11,6 +11,7 @@ pub(super) struct Calls {
     /// None stands for a call through a pointer.
     callees: Vec<Option<String>>,
     is_callable: bool,
+    has_tail_call: bool,
 }
 
 impl Calls {
@@ -27,8 +28,14 @@ impl Calls {
             has_assembly: body.insts.iter().any(|inst| inst.role() == Role::InlineAsm),
             callees: callees.collect(),
             is_callable: !function.is_entry(),
+            has_tail_call: body.insts.iter().any(|inst| inst.role() == Role::Return(Exit::TailCall)),
         }
     }
+}
+
+/// The names of the functions that make a tail call, and have no inline assembly that could jump elsewhere.
+pub(super) fn tail_callers(functions: &[Calls]) -> HashSet<String> {
+    functions.iter().filter(|it| it.has_tail_call && !it.has_assembly).map(|it| it.name.clone()).collect()
 }
 
 /// The names of the functions that have inline assembly, or may call one that has.

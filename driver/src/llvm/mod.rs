@@ -3,8 +3,6 @@
 mod differences;
 mod inline_assembly;
 
-use std::collections::HashSet;
-
 use serde::Serialize;
 use wavecheck_amd::banks::Caps;
 use wavecheck_amd::descriptor::Setting;
@@ -69,14 +67,15 @@ pub struct Builds {
     target: Target,
     /// wavecheck's build, linked if it can be.
     file: Vec<u8>,
-    reach_assembly: HashSet<String>,
+    calls: Vec<Calls>,
 }
 
 /// Allocates `ir`, checks and executes each function, lets llc finish, looks for hazards, and runs the two builds.
 pub fn verify(name: &str, ir: &[u8], options: &Options) -> Result<Verified, Report> {
     let in_file = |diagnostic: Diagnostic| diagnostic.finish().in_file(name);
-    let Builds { functions, objects, llc, target, file, reach_assembly } = builds(name, ir, options)?;
-    let diagnostics = hazards::of_object(&file).map_err(in_file)?.diagnostics();
+    let Builds { functions, objects, llc, target, file, calls } = builds(name, ir, options)?;
+    let diagnostics =
+        hazards::of_object(&file, &inline_assembly::tail_callers(&calls)).map_err(in_file)?.diagnostics();
     let hazard = diagnostics
         .into_iter()
         .rev()
@@ -98,6 +97,7 @@ pub fn verify(name: &str, ir: &[u8], options: &Options) -> Result<Verified, Repo
                 kernel::read(NAMES[0], &linked).ok()
             };
             let others = || differences::OTHER_ALLOCATORS.into_iter().filter_map(build).collect();
+            let reach_assembly = inline_assembly::reaching(&calls);
             let differences = differences::reports(&kernels, &reach_assembly, &theirs, &terms, others);
             (kernels, differences, None)
         }
@@ -120,7 +120,7 @@ pub fn builds(name: &str, ir: &[u8], options: &Options) -> Result<Builds, Report
     let in_file = |diagnostic: Diagnostic| diagnostic.finish().in_file(name);
     let job = Job::new(name, ir, options).map_err(in_file)?;
     let (ours, theirs) = rayon::join(|| job.own_build(), || job.emitter.llc.build(job.target, ir));
-    let OwnBuild { functions, object, reach_assembly, has_lost_padding } = ours?;
+    let OwnBuild { functions, object, calls, has_lost_padding } = ours?;
     let theirs = match llc::link(theirs.map_err(|error| in_file(error.in_file(name).into()))?) {
         Ok(linked) => kernel::read(NAMES[0], &linked).map_err(|diagnostic| diagnostic.message().to_owned()),
         Err(error @ ToolError::Failed { .. }) => Err(error.to_string()),
@@ -135,7 +135,7 @@ pub fn builds(name: &str, ir: &[u8], options: &Options) -> Result<Builds, Report
                 llc: job.emitter.llc,
                 target: job.target,
                 file: object,
-                reach_assembly,
+                calls,
             });
         }
     };
@@ -148,7 +148,7 @@ pub fn builds(name: &str, ir: &[u8], options: &Options) -> Result<Builds, Report
         llc: job.emitter.llc,
         target: job.target,
         file,
-        reach_assembly,
+        calls,
     })
 }
 
@@ -165,7 +165,7 @@ struct Job<'a> {
 struct OwnBuild {
     functions: Vec<Function>,
     object: Vec<u8>,
-    reach_assembly: HashSet<String>,
+    calls: Vec<Calls>,
     has_lost_padding: bool,
 }
 
@@ -212,7 +212,7 @@ impl<'a> Job<'a> {
         Ok(OwnBuild {
             object: self.finish(&file.text).inspect_err(tell).map_err(in_mir)?,
             functions: functions.map(|(statistics, executed)| Function { statistics, executed }).collect(),
-            reach_assembly: inline_assembly::reaching(&calls),
+            calls,
             has_lost_padding: file.padding_lost.is_some(),
         })
     }

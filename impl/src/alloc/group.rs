@@ -6,7 +6,9 @@
 //! registers that no per-lane value ever has, since a write to all lanes destroys the inactive ones.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-use wavecheck_core::problem::{BankId, BlockId, Constraint, Kind, Lanes, Layout, Operand, Problem, ValueId};
+use wavecheck_core::problem::{
+    BankId, BlockId, Constraint, Kind, Lanes, Layout, Operand, Problem, Value, ValueId,
+};
 
 /// What a group's moves reach, which decides the edges that its values flow along.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +33,15 @@ pub(super) struct Group {
     pub(super) reach: Reach,
 }
 
+/// Where WWM values go in a bank that has others too.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Wwm {
+    /// In a group of their own, unless an operand ties them to the others.
+    Apart,
+    /// In one group with the others. That needs fewer registers, but every move then reaches all lanes.
+    Shared,
+}
+
 pub(super) struct Grouping {
     /// In the order of allocation: a group only takes registers from those after it.
     pub(super) groups: Vec<Group>,
@@ -41,7 +52,7 @@ pub(super) struct Grouping {
 }
 
 impl Grouping {
-    pub(super) fn new(problem: &Problem) -> Grouping {
+    pub(super) fn new(problem: &Problem, wwm: Wwm) -> Grouping {
         let mut grouping =
             Grouping { groups: Vec::new(), by_bank: SecondaryMap::new(), block_local: SecondaryMap::new() };
         let mut banks: Vec<BankId> = problem.banks.keys().collect();
@@ -49,7 +60,7 @@ impl Grouping {
         banks.sort_by_key(|&bank| problem.banks[bank].layout != Layout::Scalar);
         for bank in banks {
             let first = grouping.groups.len() as u8;
-            grouping.groups.extend(reaches(problem, bank).iter().map(|&reach| Group { bank, reach }));
+            grouping.groups.extend(reaches(problem, bank, wwm).iter().map(|&reach| Group { bank, reach }));
             grouping.by_bank[bank] = [grouping.groups.len() as u8 - 1, first];
         }
         if grouping.groups.iter().any(|group| group.reach == Reach::AllLanes) {
@@ -62,17 +73,27 @@ impl Grouping {
         self.by_bank[bank][usize::from(whole_wave)]
     }
 
+    pub(super) fn reach(&self, value: &Value) -> Reach {
+        self.groups[usize::from(self.index(value.bank, value.whole_wave))].reach
+    }
+
+    pub(super) fn has_wwm_apart(&self) -> bool {
+        self.by_bank.values().any(|[per_lane, whole_wave]| per_lane != whole_wave)
+    }
+
     pub(super) fn is_block_local(&self, value: ValueId) -> bool {
         self.block_local[value]
     }
 }
 
-fn reaches(problem: &Problem, bank: BankId) -> &'static [Reach] {
+fn reaches(problem: &Problem, bank: BankId, wwm: Wwm) -> &'static [Reach] {
     let has_whole_wave = || problem.values.values().any(|value| value.bank == bank && value.whole_wave);
     match problem.banks[bank].layout {
         Layout::Scalar => &[Reach::Scalar],
         Layout::Across if !has_whole_wave() => &[Reach::ActiveLanes],
-        Layout::Across if can_keep_apart(problem, bank) => &[Reach::AllLanes, Reach::ActiveLanes],
+        Layout::Across if wwm == Wwm::Apart && can_keep_apart(problem, bank) => {
+            &[Reach::AllLanes, Reach::ActiveLanes]
+        }
         // Lanes of different strides share bytes, so no move can be masked for all values.
         Layout::Across | Layout::Along => &[Reach::AllLanes],
     }

@@ -245,13 +245,15 @@ impl<'a> Scan<'a> {
 #[cfg(test)]
 mod tests {
     use super::super::cfg::Cfg;
+    use super::super::group::{Grouping, Wwm};
     use super::super::{lower, testing};
     use super::*;
 
     fn liveness(body: &str) -> Liveness {
         let problem = testing::problem(body);
         let cfg = Cfg::new(&problem);
-        let stream = lower::build(&problem, &cfg).unwrap().streams.remove(0);
+        let stream =
+            lower::build(&problem, &cfg, Grouping::new(&problem, Wwm::Apart)).unwrap().streams.remove(0);
         Liveness::new(&stream, cfg.graph_for(stream.group.reach))
     }
 

@@ -16,7 +16,7 @@ use cranelift_entity::SecondaryMap;
 use wavecheck_core::problem::{InstId, Kind, Lanes, Layout, Operand, Problem, ValueId};
 
 use super::cfg::{Cfg, Rank};
-use super::group::Reach;
+use super::group::{Grouping, Reach};
 
 /// An instruction's place in the scan.
 type Place = (Rank, InstId);
@@ -33,16 +33,16 @@ struct Seen {
 
 struct Units<'a> {
     problem: &'a Problem,
-    /// For each WWM value.
+    /// For each WWM value, and each that shares a group with them.
     firsts: SecondaryMap<ValueId, Option<usize>>,
     count: usize,
 }
 
 impl<'a> Units<'a> {
-    fn new(problem: &'a Problem) -> Units<'a> {
+    fn new(problem: &'a Problem, grouping: &Grouping) -> Units<'a> {
         let mut units = Units { problem, firsts: SecondaryMap::new(), count: 0 };
         for (id, value) in &problem.values {
-            if value.whole_wave && problem.layout(id) == Layout::Across {
+            if grouping.reach(value) == Reach::AllLanes && problem.layout(id) == Layout::Across {
                 units.firsts[id] = Some(units.count);
                 units.count += usize::from(value.bytes).div_ceil(units.size(id));
             }
@@ -68,8 +68,8 @@ impl<'a> Units<'a> {
 }
 
 /// For each of the problem's operands, whether it is such a write. Empty if there is no WWM value.
-pub(super) fn kills(problem: &Problem, cfg: &Cfg) -> Vec<bool> {
-    let units = Units::new(problem);
+pub(super) fn kills(problem: &Problem, cfg: &Cfg, grouping: &Grouping) -> Vec<bool> {
+    let units = Units::new(problem, grouping);
     if units.count == 0 {
         return Vec::new();
     }
@@ -160,6 +160,7 @@ fn scope_ends(cfg: &Cfg) -> Vec<Rank> {
 
 #[cfg(test)]
 mod tests {
+    use super::super::group::Wwm;
     use super::super::testing;
     use super::*;
 
@@ -186,7 +187,7 @@ mod tests {
             ("read in lanes that have left", looped([def, read_all, "", ""]), &[false]),
         ] {
             let problem = testing::problem(&body.replace("%a", "%wwm"));
-            let kills = kills(&problem, &Cfg::new(&problem));
+            let kills = kills(&problem, &Cfg::new(&problem), &Grouping::new(&problem, Wwm::Apart));
             let writes = problem.all_operands().iter().zip(kills).filter(|(it, _)| it.access.writes());
             assert_eq!(writes.map(|(_, kills)| kills).collect::<Vec<_>>(), expected, "{why}");
         }

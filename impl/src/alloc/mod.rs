@@ -72,6 +72,7 @@ use banks::Banks;
 use cfg::Cfg;
 use emit::AssignedGroup;
 pub use error::AllocError;
+use group::{Grouping, Wwm};
 use liveness::Liveness;
 use lower::Lowered;
 
@@ -104,7 +105,24 @@ pub fn allocate_timed(
     let packed = pack::packed(problem);
     let problem = packed.as_ref().unwrap_or(problem);
     let cfg = Cfg::new(problem);
-    let Lowered { streams, explicit_moves, mut locations } = lower::build(problem, &cfg)?;
+    let grouping = Grouping::new(problem, Wwm::Apart);
+    let has_wwm_apart = grouping.has_wwm_apart();
+    allocate_groups(problem, &cfg, grouping, fast_paths).or_else(|error| {
+        if !has_wwm_apart {
+            return Err(error);
+        }
+        debug!("tries again with one group for WWM values and the others, since {error}");
+        allocate_groups(problem, &cfg, Grouping::new(problem, Wwm::Shared), fast_paths)
+    })
+}
+
+fn allocate_groups(
+    problem: &Problem,
+    cfg: &Cfg,
+    grouping: Grouping,
+    fast_paths: FastPaths,
+) -> Result<(Allocation, Duration), AllocError> {
+    let Lowered { streams, explicit_moves, mut locations } = lower::build(problem, cfg, grouping)?;
 
     let started = Instant::now();
     let used = streams.iter().filter(|stream| !stream.operands.is_empty());
@@ -117,7 +135,7 @@ pub fn allocate_timed(
     for (at, (stream, live)) in lives.iter().enumerate() {
         let (bank, usable) = (stream.group.bank, banks.usable_by(stream));
         let mut assign =
-            |usable| Assigner::run(problem, &cfg, stream, live, usable, fast_paths, &mut locations);
+            |usable| Assigner::run(problem, cfg, stream, live, usable, fast_paths, &mut locations);
         // WWM values go above the next group's where there is room, so as not to fragment its registers.
         let next = lives.get(at + 1).filter(|(next, _)| next.group.bank == bank);
         let above = next.map(|(_, next)| usable - banks.allocatable(bank).lowest_few(next.max_pressure()));

@@ -3,6 +3,7 @@
 mod blame;
 mod builds;
 mod campaigns;
+mod inactive_lanes;
 mod nothing_checked;
 mod passes;
 mod target;

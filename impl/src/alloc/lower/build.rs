@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 use wavecheck_core::problem::{
-    BankId, BlockId, InstId, Kind, Location, MaskRef, Operand, Part, Problem, ValueId,
+    BankId, BlockId, InstId, Kind, Layout, Location, MaskRef, Operand, Part, Problem, ValueId,
 };
 
 use super::copies::Lifetime;
@@ -24,8 +24,13 @@ pub(in crate::alloc) struct Lowered {
     pub(in crate::alloc) locations: Vec<Option<Location>>,
 }
 
-pub(in crate::alloc) fn build(problem: &Problem, cfg: &Cfg) -> Result<Lowered, AllocError> {
-    let mut builder = Builder::new(problem, masked_writes::kills(problem, cfg));
+pub(in crate::alloc) fn build(
+    problem: &Problem,
+    cfg: &Cfg,
+    grouping: Grouping,
+) -> Result<Lowered, AllocError> {
+    let kills = masked_writes::kills(problem, cfg, &grouping);
+    let mut builder = Builder::new(problem, grouping, kills);
     cfg.order.iter().try_for_each(|&block| builder.block(block))?;
     let Builder { streams, explicit_moves, locations, .. } = builder;
     Ok(Lowered { streams: streams.into_iter().map(|open| open.stream).collect(), explicit_moves, locations })
@@ -107,8 +112,7 @@ impl OpenStream {
 }
 
 impl<'a> Builder<'a> {
-    fn new(problem: &'a Problem, kills: Vec<bool>) -> Builder<'a> {
-        let grouping = Grouping::new(problem);
+    fn new(problem: &'a Problem, grouping: Grouping, kills: Vec<bool>) -> Builder<'a> {
         let streams = grouping.groups.iter().map(|&group| {
             let bank = &problem.banks[group.bank];
             let stream = Stream {
@@ -182,8 +186,8 @@ impl<'a> Builder<'a> {
         }
         for open in &mut self.streams {
             // Moves for the successors go above the tail, while exec still has the lanes that need them.
-            // Scalars and moves of all lanes can wait for the branch.
-            let masked = open.stream.group.reach == Reach::ActiveLanes;
+            // Scalars can wait for the branch.
+            let masked = problem.banks[open.stream.group.bank].layout == Layout::Across;
             open.close_step(tail.filter(|_| masked).unwrap_or(self.point), StepKind::BlockEnd);
             open.stream.block_starts.push(open.stream.steps.len() as u32);
         }

@@ -62,7 +62,6 @@ fn added_info(code: &Code) -> Vec<(&'static str, String)> {
         ("hasSpilledVGPRs", flag(!code.stack_slots.is_empty() && may_use_agprs)),
         ("hasSpilledSGPRs", flag(!code.hosts.is_empty())),
         (WWM_REGISTERS, (!reserved.is_empty()).then(|| format!("[ {} ]", reserved.join(", ")))),
-        ("sgprForEXECCopy", code.exec_copy.map(|it| format!("'{it}'"))),
     ];
     fields.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
 }

@@ -199,6 +199,10 @@ impl<'a> Code<'a> {
             Control::IndirectFork { .. } => (None, true),
             _ => return None,
         };
+        let is_tail_call = control == Control::SetPc
+            && (to.is_some()
+                || self.function.has_tail_calls
+                    && self.lines[at].inst.named(Port::Src0) != Some(RETURN_ADDRESS));
         let mut targets = smallvec![];
         match to.map(|to| (to, self.line_at(to))) {
             Some((_, Some(target))) => {
@@ -209,7 +213,7 @@ impl<'a> Code<'a> {
                 self.unfollowed.push((line.offset, "a branch leads to no instruction".to_owned()))
             }
             // A jump to another function is a tail call.
-            Some(_) if control == Control::SetPc => exits.push((at, Leaves::ByCall)),
+            _ if is_tail_call => exits.push((at, Leaves::ByCall)),
             _ => exits.push((at, Leaves::ToUnknown)),
         }
         targets.extend(next.filter(|_| goes_on));

@@ -51,12 +51,23 @@ pub struct Function<'a> {
     pub xnack: Option<bool>,
     /// Whether it is built for `+tgsplit`, even if no descriptor says so.
     pub splits_group: bool,
+    /// Whether its compiler says that each computed jump, other than a return, is a tail call.
+    pub has_tail_calls: bool,
 }
 
 impl<'a> Function<'a> {
     /// Code of which nothing more is known.
     pub fn bare(target: Target, wave: WaveSize, bytes: &'a [u8]) -> Function<'a> {
-        Function { target, wave, bytes, descriptor: None, max_group: None, xnack: None, splits_group: false }
+        Function {
+            target,
+            wave,
+            bytes,
+            descriptor: None,
+            max_group: None,
+            xnack: None,
+            splits_group: false,
+            has_tail_calls: false,
+        }
     }
 }
 

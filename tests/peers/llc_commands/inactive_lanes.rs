@@ -1,0 +1,87 @@
+//! `alloc` and `verify` on functions with WWM, WQM and each calling convention.
+
+use wavecheck_amd::banks::Caps;
+use wavecheck_core::problem::{Edit, Lanes};
+use wavecheck_driver::mir::Allocated;
+use wavecheck_interop::mir::Module;
+
+use super::Folder;
+use crate::common;
+
+const HSA: &str = "-mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100";
+const PAL: &str = "-mtriple=amdgcn-amd-amdpal -mcpu=gfx1201";
+const RESUME: &str = "-start-after=virtregrewriter,2 -verify-machineinstrs";
+
+/// With the input as `k.ll`, and as `before.mir` when it gets to the allocator.
+fn folder(name: &str, flags: &str) -> Folder {
+    let folder = Folder::with(&[("k.ll", &common::text(format!("corpus/passes/{name}.ll")))]);
+    folder.run_other(&format!("llc-22 {flags} -stop-before=greedy k.ll -o before.mir"));
+    folder
+}
+
+#[test]
+fn kernels_that_depend_on_inactive_lanes_store_what_llvms_build_does() {
+    let folder = folder("inactive-lanes", HSA);
+    for flags in ["--target gfx1100", "--target gfx1100 --max-vgprs 10", "--target gfx942 --max-vgprs 10"] {
+        folder.says(&format!("verify k.ll {flags}"), 0, "3 of 3 kernels compared");
+    }
+}
+
+#[test]
+fn llc_lowers_the_frames_of_each_convention() {
+    for name in ["callees", "chain", "conventions", "ps-loop", "whole-wave-call"] {
+        let folder = folder(name, PAL);
+        folder.run("alloc before.mir --target gfx1201 -o after.mir").success();
+        for side in ["before", "after"] {
+            folder.run_other(&format!(
+                "llc-22 {PAL} {RESUME} -stop-{side}=prologepilog after.mir -o {side}-frames.mir"
+            ));
+        }
+        folder.run("check before-frames.mir after-frames.mir --target gfx1201 --stage frames").success();
+    }
+}
+
+#[test]
+fn tail_calls_and_arguments_in_callee_saved_sgprs_are_verified() {
+    folder("callees", PAL).says(&format!("verify k.ll -- {PAL}"), 0, "6 functions proved");
+}
+
+#[test]
+fn the_checker_refuses_moves_that_leave_out_inactive_lanes() {
+    for (name, flags, target, index) in [
+        ("ps-loop", PAL, "gfx1201", 0),
+        ("inactive-lanes", HSA, "gfx1100", 0),
+        ("inactive-lanes", HSA, "gfx1100", 3),
+    ] {
+        let text = folder(name, flags).text("before.mir");
+        let (module, caps) = (Module::read(&text).unwrap(), Caps { vgprs: Some(10), sgprs: None });
+        let mut allocated = Allocated::new(&module, index, target.parse().unwrap(), caps).unwrap();
+        assert!(allocated.judged().check().is_ok());
+        for (_, edit) in &mut allocated.allocation.edits {
+            if let Edit::Move { lanes, .. } = edit {
+                *lanes = Lanes::Running;
+            }
+        }
+        assert_eq!(allocated.judged().check().unwrap_err().finish().code, "stale-lanes", "{name} {index}");
+    }
+}
+
+#[test]
+fn the_model_shows_what_is_lost_without_each_precaution() {
+    let folder = folder("inactive-lanes", HSA);
+    folder.run_other(&format!("llc-22 {HSA} k.ll -filetype=obj -o theirs.o"));
+    let allocated = |caps: &str| {
+        folder.run(&format!("alloc before.mir --target gfx1100 -o after.mir {caps}")).success();
+        folder.text("after.mir")
+    };
+    let (roomy, tight) = (allocated(""), allocated("--max-vgprs 10"));
+    let masked = tight.replace("$exec_lo = S_MOV_B32 -1", "S_NOP 0");
+    let unsaved: String = roomy.split_inclusive('\n').filter(|it| !it.contains("wwmReservedRegs")).collect();
+    for (kernel, right, wrong) in [("quads", &tight, &masked), ("caller", &roomy, &unsaved)] {
+        for (mir, status) in [(right, 0), (wrong, 1)] {
+            common::file(&folder.0, "ours.mir", mir);
+            folder.run_other(&format!("llc-22 {HSA} {RESUME} ours.mir -filetype=obj -o ours.o"));
+            folder.run(&format!("diff theirs.o ours.o --kernel {kernel}")).code(status);
+        }
+    }
+}
