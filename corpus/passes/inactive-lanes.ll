@@ -74,10 +74,9 @@ exit:
   ret void
 }
 
-; Each quad has one live lane. Its helpers are off for the first store, and need %kept after it.
+; If it starts with some lanes off, those are helpers. They are off for the first store, and need %kept after it.
 define amdgpu_kernel void @quads(ptr addrspace(1) %out, ptr addrspace(1) %in) !reqd_work_group_size !0 {
-  call void @llvm.amdgcn.init.exec(i64 u0x1111111111111111)
-  %lane = call i32 @llvm.amdgcn.workitem.id.x()
+  %lane = call i32 @llvm.amdgcn.mbcnt.lo(i32 -1, i32 0)
   %from = getelementptr <8 x i32>, ptr addrspace(1) %in, i32 %lane
   %kept = load <8 x i32>, ptr addrspace(1) %from
   %buffer = call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p1(ptr addrspace(1) %out, i16 0, i64 4096, i32 u0x31027000)
@@ -95,4 +94,4 @@ define amdgpu_kernel void @quads(ptr addrspace(1) %out, ptr addrspace(1) %in) !r
   ret void
 }
 
-!0 = !{i32 64, i32 1, i32 1}
+!0 = !{i32 32, i32 1, i32 1}

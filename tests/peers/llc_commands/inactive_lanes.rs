@@ -8,7 +8,7 @@ use wavecheck_interop::mir::Module;
 use super::Folder;
 use crate::common;
 
-const HSA: &str = "-mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100";
+const HSA: &str = "-mtriple=amdgcn-amd-amdhsa -mcpu=gfx1030";
 const PAL: &str = "-mtriple=amdgcn-amd-amdpal -mcpu=gfx1201";
 const RESUME: &str = "-start-after=virtregrewriter,2 -verify-machineinstrs";
 
@@ -16,13 +16,20 @@ const RESUME: &str = "-start-after=virtregrewriter,2 -verify-machineinstrs";
 fn folder(name: &str, flags: &str) -> Folder {
     let folder = Folder::with(&[("k.ll", &common::text(format!("corpus/passes/{name}.ll")))]);
     folder.run_other(&format!("llc-22 {flags} -stop-before=greedy k.ll -o before.mir"));
+    // A launch has no helper lanes, so `quads` starts with one lane of each quad.
+    let mut mir = folder.text("before.mir");
+    if let Some(quads) = mir.find("name:            quads") {
+        let first = quads + mir[quads..].find("\n    %").unwrap();
+        mir.insert_str(first, "\n    $exec_lo = S_MOV_B32 286331153");
+        common::file(&folder.0, "before.mir", mir);
+    }
     folder
 }
 
 #[test]
 fn kernels_that_depend_on_inactive_lanes_store_what_llvms_build_does() {
     let folder = folder("inactive-lanes", HSA);
-    for flags in ["--target gfx1100", "--target gfx1100 --max-vgprs 10", "--target gfx942 --max-vgprs 10"] {
+    for flags in ["--target gfx1030", "--target gfx1030 --max-vgprs 10", "--target gfx942 --max-vgprs 10"] {
         folder.says(&format!("verify k.ll {flags}"), 0, "3 of 3 kernels compared");
     }
 }
@@ -50,8 +57,8 @@ fn tail_calls_and_arguments_in_callee_saved_sgprs_are_verified() {
 fn the_checker_refuses_moves_that_leave_out_inactive_lanes() {
     for (name, flags, target, index) in [
         ("ps-loop", PAL, "gfx1201", 0),
-        ("inactive-lanes", HSA, "gfx1100", 0),
-        ("inactive-lanes", HSA, "gfx1100", 3),
+        ("inactive-lanes", HSA, "gfx1030", 0),
+        ("inactive-lanes", HSA, "gfx1030", 3),
     ] {
         let text = folder(name, flags).text("before.mir");
         let (module, caps) = (Module::read(&text).unwrap(), Caps { vgprs: Some(10), sgprs: None });
@@ -69,9 +76,9 @@ fn the_checker_refuses_moves_that_leave_out_inactive_lanes() {
 #[test]
 fn the_model_shows_what_is_lost_without_each_precaution() {
     let folder = folder("inactive-lanes", HSA);
-    folder.run_other(&format!("llc-22 {HSA} k.ll -filetype=obj -o theirs.o"));
+    folder.run_other(&format!("llc-22 {HSA} -start-before=greedy before.mir -filetype=obj -o theirs.o"));
     let allocated = |caps: &str| {
-        folder.run(&format!("alloc before.mir --target gfx1100 -o after.mir {caps}")).success();
+        folder.run(&format!("alloc before.mir --target gfx1030 -o after.mir {caps}")).success();
         folder.text("after.mir")
     };
     let (roomy, tight) = (allocated(""), allocated("--max-vgprs 10"));

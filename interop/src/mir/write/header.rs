@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use wavecheck_amd::machine::{Convention, FRAME_POINTER, Tuple};
+
 use super::lines::Code;
 use crate::mir::yaml::Field;
 
@@ -58,7 +60,14 @@ fn added_info(code: &Code) -> Vec<(&'static str, String)> {
     // With this flag it may turn a spill slot into an AGPR, whose inactive lanes it would not save.
     let may_use_agprs =
         code.lowered.function.is_entry() || code.exec_copy.is_none() && code.whole_wave.is_empty();
+    // llc 22 saves the frame pointer of a chain function that has a call and a stack, and crashes if it has none.
+    let (function, pointer) = (&code.lowered.function, Tuple::sgpr(FRAME_POINTER));
+    let lacks_pointer = matches!(function.abi.convention, Convention::Chain { .. })
+        && function.reserved.frame_pointer.is_none()
+        && !code.stack_slots.is_empty()
+        && !code.named().has_any(pointer);
     let fields = [
+        ("frameOffsetReg", lacks_pointer.then(|| format!("'{pointer}'"))),
         ("hasSpilledVGPRs", flag(!code.stack_slots.is_empty() && may_use_agprs)),
         ("hasSpilledSGPRs", flag(!code.hosts.is_empty())),
         (WWM_REGISTERS, (!reserved.is_empty()).then(|| format!("[ {} ]", reserved.join(", ")))),

@@ -70,6 +70,7 @@ pub(super) struct Code<'a> {
     pub(super) hosts: Vec<Tuple>,
     /// The registers that the function owes its caller and puts back itself.
     pub(super) restored: Vec<Tuple>,
+    pub(super) has_wwm_values: bool,
     /// Where [`Line::EnterWholeWave`] saves exec, if there is one.
     pub(super) exec_copy: Option<Tuple>,
     /// The other vector registers whose inactive lanes frame lowering must save for the caller.
@@ -103,6 +104,7 @@ impl<'a> Code<'a> {
             stack_slots: first_slot..first_slot.saturating_add(slots),
             hosts: Vec::new(),
             restored: Vec::new(),
+            has_wwm_values: problem.values.values().any(|it| it.whole_wave),
             exec_copy: None,
             whole_wave: Vec::new(),
         };

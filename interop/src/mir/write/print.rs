@@ -31,7 +31,12 @@ impl Code<'_> {
                 !matches!(line, Line::Original { rematerialized_at: None, .. } | Line::Debug { .. })
             };
             let last_added = lines.iter().rposition(|(line, _)| is_added(line));
-            for (at, &(line, _)) in lines.iter().enumerate() {
+            // Exec need not be restored between two runs of moves.
+            let is_seam = |at: usize| {
+                matches!(lines.get(at..at + 2), Some([(Line::LeaveWholeWave, _), (Line::EnterWholeWave, _)]))
+            };
+            let is_needed = |&(at, _): &(usize, _)| !is_seam(at) && !at.checked_sub(1).is_some_and(is_seam);
+            for (at, &(line, _)) in lines.iter().enumerate().filter(is_needed) {
                 printer.line(line, Some(at) < last_added);
             }
             out.push('\n');
@@ -152,8 +157,23 @@ impl Printer<'_> {
 
     fn copy(&mut self, to: Tuple, from: Tuple) {
         // llc's copy propagation takes no heed of exec, and leaves real moves alone.
-        let is_move = to.file == File::Vector && from.file != File::Accumulator && to.bytes.len == DWORD;
-        self.name(to).text(if is_move { " = V_MOV_B32_e32 " } else { " = COPY " }).read(from);
+        let opcode = match (to.file, from.file) {
+            _ if to.bytes.len != DWORD => "COPY",
+            (File::Vector, File::Vector | File::Scalar) => "V_MOV_B32_e32",
+            _ if !self.code.has_wwm_values => "COPY",
+            (File::Vector, File::Accumulator) => "V_ACCVGPR_READ_B32_e64",
+            (File::Accumulator, File::Vector) => "V_ACCVGPR_WRITE_B32_e64",
+            (File::Accumulator, File::Accumulator) => match self.code.agpr_temporary() {
+                Some(temporary) => {
+                    self.copy(temporary, from);
+                    self.text("\n    ").defined.insert(temporary);
+                    return self.copy(to, temporary);
+                }
+                None => "V_ACCVGPR_MOV_B32",
+            },
+            _ => "COPY",
+        };
+        self.name(to).text(" = ").text(opcode).text(" ").read(from);
         self.text(if to.file == File::Scalar { "" } else { ", implicit $exec" });
     }
 

@@ -18,8 +18,13 @@ impl Code<'_> {
         LowerError::Unsupported(ParseError::new(self.lowered.function.span(place), message))
     }
 
+    /// The VGPR by way of which gfx908 copies and stores AGPRs.
+    pub(super) fn agpr_temporary(&self) -> Option<Tuple> {
+        self.lowered.function.reserved.temporaries.iter().copied().find(|it| it.file == File::Vector)
+    }
+
     /// The general registers that the code names.
-    fn named(&self) -> Halves {
+    pub(super) fn named(&self) -> Halves {
         let touches = self.lines.iter().flat_map(|&(line, _)| self.touches(line));
         touches.map(|it| it.tuple).chain(self.hosts.iter().copied()).collect()
     }
@@ -85,18 +90,28 @@ impl Code<'_> {
             .filter(|it| it.file != File::Scalar && (exists(it) || named.has_any(*it)))
             .filter(|it| !self.hosts.contains(it))
             .collect();
-        let is_restored_whole = |it: &Tuple| match abi.convention {
+        self.expect_restorable(&saved, &results.iter().map(|it| it.tuple).collect())?;
+        Ok(saved)
+    }
+
+    /// Refuses what frame lowering would get wrong, in a function that passes `results` on.
+    fn expect_restorable(&self, saved: &[Tuple], results: &Halves) -> Result<(), LowerError> {
+        let function = &self.lowered.function;
+        let is_restored_whole = |it: &Tuple| match function.abi.convention {
             Convention::Chain { preserves } => preserves,
-            _ => abi.owes.is_some_and(|owes| owes.contains(it.file, number(it))),
+            _ => function.abi.owes.is_some_and(|owes| owes.contains(it.file, number(it))),
         };
-        let results: Halves = results.iter().map(|it| it.tuple).collect();
-        match saved.iter().find(|&it| results.has_any(*it) && is_restored_whole(it)) {
-            Some(lost) => Err(self.unsupported(
-                function.name,
-                format!("{lost} is written in WWM and passed on, but llc would restore all its lanes"),
-            )),
-            None => Ok(saved),
+        for register in saved {
+            let why = if results.has_any(*register) && is_restored_whole(register) {
+                "llc would restore all its lanes, although it is passed on"
+            } else if register.file == File::Accumulator && self.agpr_temporary().is_some() {
+                "llc would save it by way of a VGPR that it does not save"
+            } else {
+                continue;
+            };
+            return Err(self.unsupported(function.name, format!("{register} is written in WWM, and {why}")));
         }
+        Ok(())
     }
 
     /// The unused VGPRs below the WWM ones. Frame lowering would rename those to these, even out of a tuple.

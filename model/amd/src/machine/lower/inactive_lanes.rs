@@ -5,7 +5,7 @@
 //! as helper lanes do, and where a region touches registers that the calling convention fixes. Then every vector
 //! value of the function is a WWM value.
 
-use wavecheck_core::problem::{Constraint, Kind, Lanes, Layout, Operand};
+use wavecheck_core::problem::{Constraint, Kind, Lanes, Layout, Operand, Spills};
 
 use super::edges::ExecChange;
 use super::whole_quad::live_mask;
@@ -82,7 +82,8 @@ impl Lowerer<'_, '_> {
         let reads_all = writes_all || region.is_some() || is_exact && inst.is(Traits::DERIVATIVES);
         for position in 0..self.operands.list.len() {
             let operand = self.operands.list[position];
-            if if operand.access.writes() { writes_all } else { reads_all } {
+            let reaches_all = if operand.access.writes() { writes_all } else { reads_all };
+            if reaches_all {
                 self.reach_all_lanes(position);
             } else if region.is_some() && self.problem.is_masked(&operand) {
                 self.problem.values[operand.part.value].whole_wave = true;
@@ -114,6 +115,14 @@ impl Lowerer<'_, '_> {
             if problem.is_masked(&problem.all_operands()[index]) {
                 problem.all_operands_mut()[index].lanes = Lanes::All;
             }
+        }
+    }
+
+    /// Such an AGPR would have to be saved for the caller, which costs what the spill does.
+    pub(super) fn keep_wwm_values_out_of_agprs(&mut self) {
+        let has_wwm_values = self.problem.values.values().any(|it| it.whole_wave);
+        if has_wwm_values && !self.function.is_entry() && !self.purpose.is_checking() {
+            self.problem.banks[File::Vector.bank()].spills = Spills::ToSlots;
         }
     }
 

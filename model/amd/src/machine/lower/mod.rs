@@ -28,8 +28,8 @@ use wavecheck_core::source::ParseError;
 
 use super::stand_ins::FIRST_STAND_INS;
 use super::{
-    AGPRS, BASE_POINTER, CallMask, Function, Halves, Inst, LOW_VGPRS, OperandKind, Preserved, Role, Traits,
-    Tuple, VGPRS,
+    AGPRS, BASE_POINTER, CallMask, FRAME_POINTER, Function, Halves, Inst, LOW_VGPRS, OperandKind, Preserved,
+    Role, Traits, Tuple, VGPRS,
 };
 use crate::banks::{self, Budget, File};
 use crate::function::Logic;
@@ -113,8 +113,8 @@ pub fn for_allocating(
 ) -> Result<(Problem, Links), LowerError> {
     let (mut problem, reserved) =
         (Problem::new(wave, banks::banks(target, wave, budget)), &function.reserved);
-    let base_pointer = (!function.is_entry()).then(|| Tuple::sgpr(BASE_POINTER));
-    let pointers = [reserved.frame_pointer, reserved.exec_copy, base_pointer].into_iter().flatten();
+    let usual = [FRAME_POINTER, BASE_POINTER].into_iter().filter(|_| !function.is_entry()).map(Tuple::sgpr);
+    let pointers = [reserved.frame_pointer, reserved.exec_copy].into_iter().flatten().chain(usual);
     for tuple in pointers.chain(reserved.stack_registers()).chain(reserved.temporaries.iter().copied()) {
         reserve(&mut problem, tuple);
     }
@@ -201,6 +201,7 @@ fn lower(
     lowerer.entry()?;
     (0..function.body.blocks.len()).try_for_each(|block| lowerer.lower_block(block))?;
     lowerer.spread_wwm_values();
+    lowerer.keep_wwm_values_out_of_agprs();
     let Lowerer { mut problem, values, origins, bindings, segments, owed, .. } = lowerer;
     let inactive_in = edges::link(&mut problem, &function.body, &segments);
     let owed = owed.first().map(|operand| operand.part.value);
