@@ -49,8 +49,10 @@ define i32 @neighbours(i32 %x) noinline {
   %a = call i32 @llvm.amdgcn.set.inactive.i32(i32 %x, i32 5)
   %b = call i32 @llvm.amdgcn.update.dpp.i32(i32 0, i32 %a, i32 177, i32 15, i32 15, i1 false)
   %c = call i32 @llvm.amdgcn.update.dpp.i32(i32 0, i32 %a, i32 78, i32 15, i32 15, i1 false)
-  %d = mul i32 %b, %c
-  %e = add i32 %d, %a
+  %far = call i32 @llvm.amdgcn.update.dpp.i32(i32 1, i32 %a, i32 276, i32 15, i32 15, i1 false)
+  %farther = call i32 @llvm.amdgcn.update.dpp.i32(i32 2, i32 %a, i32 280, i32 15, i32 15, i1 false)
+  %d = call i32 @llvm.fshl.i32(i32 %b, i32 %c, i32 %far)
+  %e = call i32 @llvm.fshl.i32(i32 %d, i32 %farther, i32 %a)
   %r = call i32 @llvm.amdgcn.strict.wwm.i32(i32 %e)
   ret i32 %r
 }

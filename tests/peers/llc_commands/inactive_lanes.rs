@@ -65,7 +65,7 @@ fn the_checker_refuses_moves_that_leave_out_inactive_lanes() {
         let mut allocated = Allocated::new(&module, index, target.parse().unwrap(), caps).unwrap();
         assert!(allocated.judged().check().is_ok());
         for (_, edit) in &mut allocated.allocation.edits {
-            if let Edit::Move { lanes, .. } = edit {
+            if let Edit::Move { lanes, .. } | Edit::Swap { lanes, .. } = edit {
                 *lanes = Lanes::Running;
             }
         }
