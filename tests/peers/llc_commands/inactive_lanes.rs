@@ -92,3 +92,35 @@ fn the_model_shows_what_is_lost_without_each_precaution() {
         }
     }
 }
+
+#[test]
+fn set_inactive_needs_its_mask_although_llc_marks_it_undefined() {
+    let folder = folder("inactive-lanes", HSA);
+    folder.run_other(&format!(
+        "llc-22 {HSA} -start-before=greedy -stop-after=virtregrewriter,2 before.mir -o after.mir"
+    ));
+    let (check, after) = ("check before.mir after.mir --target gfx1030", folder.text("after.mir"));
+    folder.run(check).success();
+    let line = after.lines().find(|it| it.contains("V_SET_INACTIVE")).unwrap();
+    let (sources, _) = line.rsplit_once("undef ").unwrap();
+    common::file(
+        &folder.0,
+        "after.mir",
+        after.replace(line, &format!("{sources}undef $sgpr90, implicit $exec")),
+    );
+    folder.says(check, 1, "never-arrives");
+}
+
+#[test]
+fn dynamic_vgprs_have_eight_blocks_at_most() {
+    let ir = r#"define amdgpu_cs void @k(ptr addrspace(1) inreg %p) "amdgpu-dynamic-vgpr-block-size"="16" {
+      %v = load volatile <160 x i32>, ptr addrspace(1) %p
+      store volatile <160 x i32> %v, ptr addrspace(1) %p
+      ret void
+    }"#;
+    let folder = Folder::with(&[("k.ll", ir)]);
+    folder.run_other(&format!("llc-22 {PAL} -stop-before=greedy k.ll -o before.mir"));
+    folder.run("alloc before.mir --target gfx1201 -o after.mir").success();
+    let after = folder.text("after.mir");
+    assert!(after.contains("vgpr127") && !after.contains("vgpr128"));
+}
