@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use wavecheck_amd::machine::{Exit, Function, Role};
+use wavecheck_amd::machine::{Exit, Function, Inst, Role};
 
 /// What one function does that can lead to inline assembly.
 pub(super) struct Calls {
@@ -11,7 +11,8 @@ pub(super) struct Calls {
     /// None stands for a call through a pointer.
     callees: Vec<Option<String>>,
     is_callable: bool,
-    has_tail_call: bool,
+    /// It makes a tail call, and has no assembly that could jump elsewhere.
+    is_tail_caller: bool,
 }
 
 impl Calls {
@@ -23,19 +24,24 @@ impl Calls {
             let symbol = body.operands(call).iter().find_map(|operand| operand.text.strip_prefix('@'));
             symbol.map(|name| name.trim_matches('"').to_owned())
         });
+        let may_jump = |inst: &Inst| {
+            inst.role() == Role::InlineAsm
+                && body.operands(inst).first().is_none_or(|code| code.text != "&\"\"")
+        };
         Calls {
             name: function.name.to_owned(),
             has_assembly: body.insts.iter().any(|inst| inst.role() == Role::InlineAsm),
             callees: callees.collect(),
             is_callable: !function.is_entry(),
-            has_tail_call: body.insts.iter().any(|inst| inst.role() == Role::Return(Exit::TailCall)),
+            is_tail_caller: body.insts.iter().any(|inst| inst.role() == Role::Return(Exit::TailCall))
+                && !body.insts.iter().any(may_jump),
         }
     }
 }
 
-/// The names of the functions that make a tail call, and have no inline assembly that could jump elsewhere.
+/// The names of the functions whose computed jumps are returns and tail calls.
 pub(super) fn tail_callers(functions: &[Calls]) -> HashSet<String> {
-    functions.iter().filter(|it| it.has_tail_call && !it.has_assembly).map(|it| it.name.clone()).collect()
+    functions.iter().filter(|it| it.is_tail_caller).map(|it| it.name.clone()).collect()
 }
 
 /// The names of the functions that have inline assembly, or may call one that has.

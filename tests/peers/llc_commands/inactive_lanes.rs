@@ -51,6 +51,10 @@ fn llc_lowers_the_frames_of_each_convention() {
 #[test]
 fn tail_calls_and_arguments_in_callee_saved_sgprs_are_verified() {
     folder("callees", PAL).says(&format!("verify k.ll -- {PAL}"), 0, "6 functions proved");
+    let folder = folder("conventions", PAL);
+    folder.says(&format!("verify k.ll -- {PAL}"), 0, "3 functions proved");
+    common::file(&folder.0, "k.ll", folder.text("k.ll").replace("sideeffect \"\"", "sideeffect \"s_nop 0\""));
+    folder.says(&format!("verify k.ll -- {PAL}"), 3, "in flight at a jump");
 }
 
 #[test]
