@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 use wavecheck_core::problem::{
-    BankId, BlockId, InstId, Kind, Location, MaskRef, Operand, Part, Problem, ValueId,
+    BankId, BlockId, InstId, Kind, Layout, Location, MaskRef, Operand, Part, Problem, ValueId,
 };
 
 use super::copies::Lifetime;
@@ -13,6 +13,7 @@ use super::{
 use crate::alloc::AllocError;
 use crate::alloc::cfg::Cfg;
 use crate::alloc::group::{Grouping, Reach};
+use crate::alloc::masked_writes;
 use crate::alloc::regset::RegSet;
 use crate::alloc::trace::{self, Names};
 
@@ -23,8 +24,13 @@ pub(in crate::alloc) struct Lowered {
     pub(in crate::alloc) locations: Vec<Option<Location>>,
 }
 
-pub(in crate::alloc) fn build(problem: &Problem, cfg: &Cfg) -> Result<Lowered, AllocError> {
-    let mut builder = Builder::new(problem);
+pub(in crate::alloc) fn build(
+    problem: &Problem,
+    cfg: &Cfg,
+    grouping: Grouping,
+) -> Result<Lowered, AllocError> {
+    let kills = masked_writes::kills(problem, cfg, &grouping);
+    let mut builder = Builder::new(problem, grouping, kills);
     cfg.order.iter().try_for_each(|&block| builder.block(block))?;
     let Builder { streams, explicit_moves, locations, .. } = builder;
     Ok(Lowered { streams: streams.into_iter().map(|open| open.stream).collect(), explicit_moves, locations })
@@ -41,6 +47,10 @@ pub(super) struct Builder<'a> {
     pub(super) point: InsertPoint,
     /// For each of the problem's values. Empty until the first copy.
     pub(super) lifetimes: Vec<Lifetime>,
+    /// From [`masked_writes::kills`].
+    kills: Vec<bool>,
+    /// What the instruction in hand writes, and no inactive lane needs.
+    pub(super) killed: SmallVec<[Part; 2]>,
 }
 
 /// A stream, and what is needed only while it grows.
@@ -102,8 +112,7 @@ impl OpenStream {
 }
 
 impl<'a> Builder<'a> {
-    fn new(problem: &'a Problem) -> Builder<'a> {
-        let grouping = Grouping::new(problem);
+    fn new(problem: &'a Problem, grouping: Grouping, kills: Vec<bool>) -> Builder<'a> {
         let streams = grouping.groups.iter().map(|&group| {
             let bank = &problem.banks[group.bank];
             let stream = Stream {
@@ -143,6 +152,8 @@ impl<'a> Builder<'a> {
             locations,
             point: InsertPoint { inst: InstId::new(0), serial: 0 },
             lifetimes: Vec::new(),
+            kills,
+            killed: SmallVec::new(),
         }
     }
 
@@ -152,6 +163,10 @@ impl<'a> Builder<'a> {
         let mut tail = None;
         for inst in problem.blocks[block].insts() {
             self.point.inst = inst;
+            if let Some(kills) = self.kills.get(problem.operand_indices(inst)) {
+                let operands = problem.operands(inst).iter().zip(kills);
+                self.killed = operands.filter(|(_, kills)| **kills).map(|(write, _)| write.part).collect();
+            }
             let kind = problem.kind(inst);
             let branches = matches!(kind, Kind::Branch(_)) && !returns;
             if tail.is_none() && (branches || problem.effects(inst).iter().any(|e| e.result == MaskRef::Exec))
@@ -171,8 +186,8 @@ impl<'a> Builder<'a> {
         }
         for open in &mut self.streams {
             // Moves for the successors go above the tail, while exec still has the lanes that need them.
-            // Scalars and moves of all lanes can wait for the branch.
-            let masked = open.stream.group.reach == Reach::ActiveLanes;
+            // Scalars can wait for the branch.
+            let masked = problem.banks[open.stream.group.bank].layout == Layout::Across;
             open.close_step(tail.filter(|_| masked).unwrap_or(self.point), StepKind::BlockEnd);
             open.stream.block_starts.push(open.stream.steps.len() as u32);
         }

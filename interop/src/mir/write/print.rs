@@ -19,15 +19,24 @@ impl Code<'_> {
     pub(super) fn print(&self, out: &mut String) {
         out.push_str("body:             |\n");
         let blocks = self.lowered.function.body.blocks.iter().zip(&self.blocks);
+        let mut gaps = (!self.whole_wave.is_empty()).then(|| self.gaps());
         for ((block, lines), defined) in blocks.zip(self.live_ins()) {
             let mut printer = Printer { code: self, out, defined };
             printer.heading(block);
+            for gap in gaps.take().into_iter().flatten() {
+                printer.text("    KILL undef ").name(gap).text("\n");
+            }
             let lines = &self.lines[lines.clone()];
             let is_added = |line: &Line| {
                 !matches!(line, Line::Original { rematerialized_at: None, .. } | Line::Debug { .. })
             };
             let last_added = lines.iter().rposition(|(line, _)| is_added(line));
-            for (at, &(line, _)) in lines.iter().enumerate() {
+            // Exec need not be restored between two runs of moves.
+            let is_seam = |at: usize| {
+                matches!(lines.get(at..at + 2), Some([(Line::LeaveWholeWave, _), (Line::EnterWholeWave, _)]))
+            };
+            let is_needed = |&(at, _): &(usize, _)| !is_seam(at) && !at.checked_sub(1).is_some_and(is_seam);
+            for (at, &(line, _)) in lines.iter().enumerate().filter(is_needed) {
                 printer.line(line, Some(at) < last_added);
             }
             out.push('\n');
@@ -84,6 +93,7 @@ impl Printer<'_> {
             }
             Line::Debug { index } => self.original(index, None, false),
             Line::Move { to, from } => self.copy(to, from),
+            Line::EnterWholeWave | Line::LeaveWholeWave => self.switch_lanes(line),
             Line::Swap([a, b]) => {
                 self.name(a)
                     .text(", ")
@@ -132,10 +142,38 @@ impl Printer<'_> {
             .for_each(|touch| self.defined.insert(touch.tuple));
     }
 
+    /// Plain moves do it, since `scc` may be live.
+    fn switch_lanes(&mut self, line: Line) {
+        let copy = self.code.exec_copy.expect("a function that saves exec has a place for it");
+        let (exec, mov) =
+            if copy.bytes.len == DWORD { ("$exec_lo", " = S_MOV_B32 ") } else { ("$exec", " = S_MOV_B64 ") };
+        match line {
+            Line::EnterWholeWave => {
+                self.name(copy).text(mov).text(exec).text("\n    ").text(exec).text(mov).text("-1")
+            }
+            _ => self.text(exec).text(mov).name(copy),
+        };
+    }
+
     fn copy(&mut self, to: Tuple, from: Tuple) {
         // llc's copy propagation takes no heed of exec, and leaves real moves alone.
-        let is_move = to.file == File::Vector && from.file != File::Accumulator && to.bytes.len == DWORD;
-        self.name(to).text(if is_move { " = V_MOV_B32_e32 " } else { " = COPY " }).read(from);
+        let opcode = match (to.file, from.file) {
+            _ if to.bytes.len != DWORD => "COPY",
+            (File::Vector, File::Vector | File::Scalar) => "V_MOV_B32_e32",
+            _ if !self.code.has_wwm_values => "COPY",
+            (File::Vector, File::Accumulator) => "V_ACCVGPR_READ_B32_e64",
+            (File::Accumulator, File::Vector) => "V_ACCVGPR_WRITE_B32_e64",
+            (File::Accumulator, File::Accumulator) => match self.code.agpr_temporary() {
+                Some(temporary) => {
+                    self.copy(temporary, from);
+                    self.text("\n    ").defined.insert(temporary);
+                    return self.copy(to, temporary);
+                }
+                None => "V_ACCVGPR_MOV_B32",
+            },
+            _ => "COPY",
+        };
+        self.name(to).text(" = ").text(opcode).text(" ").read(from);
         self.text(if to.file == File::Scalar { "" } else { ", implicit $exec" });
     }
 
@@ -169,7 +207,10 @@ impl Printer<'_> {
                     });
                     if let Some(tuple) = tuple {
                         skip(self, span);
-                        self.register(tuple, register.flags, operand.text);
+                        // The lowering knows better whether this reads its operands.
+                        let wrong =
+                            if inst.role() == Role::SetInactive { Flags::UNDEF } else { Flags::empty() };
+                        self.register(tuple, register.flags - wrong, operand.text);
                     } else if let Register::Virtual { .. } = register.register {
                         // Only a debugger's view names one that has no place.
                         skip(self, span);
