@@ -56,6 +56,19 @@ fn faults_in_the_modes_of_shaders_are_found() {
 }
 
 #[test]
+fn real_faults_with_helper_lanes_are_blamed_on_their_passes() {
+    for (name, pass) in [
+        ("gather-without-helper-lanes", "si-wqm"),
+        ("helper-lanes-left-on", "si-optimize-exec-masking-pre-ra"),
+    ] {
+        let results = json(
+            &wavecheck(&format!("check --json corpus/findings/{name}.ll -- -mcpu=gfx1030")).assert().code(1),
+        );
+        assert!(results["functions"].as_array().unwrap().iter().any(|it| it["pass"] == pass), "{results}");
+    }
+}
+
+#[test]
 fn a_load_may_pass_a_store_only_if_the_ir_keeps_them_apart() {
     let ir = |attribute: &str| {
         format!(
