@@ -121,7 +121,7 @@ pub(super) fn is_assembly(path: &Path) -> bool {
 }
 
 pub(super) fn is_llvm_ir(path: &Path) -> bool {
-    is_of_kind(path, &["ll", "bc"], |bytes| {
+    is_of_kind(path, &["ll", "llir", "bc"], |bytes| {
         bytes.starts_with(BITCODE) || has_line_starting(bytes, b"define ")
     })
 }

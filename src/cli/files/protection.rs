@@ -35,7 +35,7 @@ impl Kind {
     fn of(path: &Path) -> Kind {
         match super::extension(path).as_str() {
             "wave" => Kind::Program,
-            "ll" | "bc" => Kind::LlvmIr,
+            "ll" | "llir" | "bc" => Kind::LlvmIr,
             "mir" => Kind::Mir,
             "problem" => Kind::Problem,
             "s" | "asm" | "amdgcn" => Kind::Assembly,

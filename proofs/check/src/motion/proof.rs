@@ -64,10 +64,13 @@ pub(super) fn prove(
     let (none, found) = (Partners::default(), OnceCell::new());
     let proof = |choice| Proof::new(pair, product, &live, order, &locate, choice);
     match proof(Choice::Guided(&none)).outcome() {
-        Err(guessed @ Failure::Undecided(Undecided::Guessed)) => {
+        Err(failure @ (Failure::Fault(_) | Failure::Undecided(Undecided::Guessed))) => {
             let partners = found.get_or_init(|| proof(Choice::Open).partners());
-            // A wrong partner would look like a fault.
-            proof(Choice::Guided(partners)).outcome().map_err(|_| guessed)
+            // A wrong partner would look like a fault, so this can only clear the function.
+            if partners.is_empty() {
+                return Err(failure);
+            }
+            proof(Choice::Guided(partners)).outcome().map_err(|_| failure)
         }
         Err(complex @ Failure::Undecided(Undecided::TooComplex)) => {
             proof(Choice::Alike).outcome().map_err(|_| complex)

@@ -8,6 +8,8 @@ use rustc_hash::FxHashMap;
 use wavecheck_amd::banks::{DWORD, File, VCC};
 use wavecheck_amd::machine::{AGPRS, Bytes, HALF, Tuple, VGPRS};
 
+use crate::refusal::Side;
+
 pub(super) type Unit = u32;
 
 /// Units that lie side by side.
@@ -56,7 +58,8 @@ impl Span {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Storage {
     Virtual(u32),
-    Slot(u32),
+    /// With the function that it belongs to, if the two do not number their slots alike.
+    Slot(u32, Option<Side>),
     /// Holds a value between the steps of one instruction.
     Temporary(u32),
 }

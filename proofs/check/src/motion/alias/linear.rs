@@ -21,11 +21,15 @@ pub(super) struct Linear {
     root: Key,
     summands: SmallVec<[Summand; 2]>,
     constant: i64,
+    /// Whether `x ^ c` is taken for `x + c - 2 (x & c)`. That shows the distances in a swizzled layout, and hides its range.
+    expands_xors: bool,
 }
 
 #[derive(Clone)]
 struct Summand {
     slot: usize,
+    /// If it is just this bit of that value.
+    bit: Option<u32>,
     /// How it is widened to the pointer's width, if it is.
     extension: Option<Sign>,
     factor: i64,
@@ -59,8 +63,8 @@ fn extension_by(inst: &Instruction) -> Option<Sign> {
 }
 
 impl Pointers<'_> {
-    pub(super) fn linear(&self, pointer: Key) -> Linear {
-        let mut sum = Linear { root: pointer, summands: SmallVec::new(), constant: 0 };
+    pub(super) fn linear(&self, pointer: Key, expands_xors: bool) -> Linear {
+        let mut sum = Linear { root: pointer, summands: SmallVec::new(), constant: 0, expands_xors };
         for _ in 0..MAX_OFFSETS {
             let Key::Slot(slot) = sum.root else { break };
             let Some((inst, base)) = self.instruction(slot).and_then(|it| Some((it, objects::base_of(it)?)))
@@ -96,6 +100,26 @@ impl Pointers<'_> {
             return;
         };
         if let Some(inst) = self.instruction(slot).filter(|_| depth > 0) {
+            if let (Some(IntegerOp::Xor), [flipped, mask], true) =
+                (integer_op(inst), &inst.operands[..], sum.expands_xors)
+                && let (Source::Slot(slot), Some(Ok(mask @ 0..))) =
+                    (&flipped.source, constant(mask, Sign::Signed).map(i32::try_from))
+            {
+                sum.constant = sum.constant.wrapping_add(factor.wrapping_mul(mask.into()));
+                for bit in (0..i32::BITS).filter(|it| mask >> it & 1 == 1) {
+                    let factor = factor.wrapping_mul(-2 << bit);
+                    sum.include(Summand {
+                        slot: *slot,
+                        bit: Some(bit),
+                        extension: None,
+                        factor,
+                        range: 0..=1,
+                        is_free: false,
+                        origin: None,
+                    });
+                }
+                return self.add(sum, flipped, extension, factor, depth - 1);
+            }
             let mut add = |at: usize, extension, factor| {
                 self.add(sum, &inst.operands[at], extension, factor, depth - 1)
             };
@@ -143,7 +167,15 @@ impl Pointers<'_> {
         };
         let is_free = matches!(self.definitions[slot], Some(Definition::Parameter(_)))
             || self.instruction(slot).is_some_and(is_input);
-        sum.include(Summand { slot, extension, factor, range, is_free, origin: self.origin(value) });
+        sum.include(Summand {
+            slot,
+            bit: None,
+            extension,
+            factor,
+            range,
+            is_free,
+            origin: self.origin(value),
+        });
     }
 
     fn origin(&self, value: &Operand) -> Option<(usize, i128, i128)> {
@@ -210,7 +242,10 @@ impl Summand {
 
 impl Linear {
     fn include(&mut self, summand: Summand) {
-        match self.summands.iter().position(|it| (it.slot, it.extension) == (summand.slot, summand.extension))
+        match self
+            .summands
+            .iter()
+            .position(|it| (it.slot, it.bit, it.extension) == (summand.slot, summand.bit, summand.extension))
         {
             Some(at) => self.summands[at].factor = self.summands[at].factor.wrapping_add(summand.factor),
             None => self.summands.push(summand),

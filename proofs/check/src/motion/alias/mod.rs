@@ -85,7 +85,8 @@ impl Key {
 
 /// What is known of where a memory operand points.
 pub(super) struct Place {
-    address: Linear,
+    /// With its xors as they are, and expanded.
+    addresses: [Linear; 2],
     objects: Objects,
     tags: Tags,
 }
@@ -133,7 +134,11 @@ impl<'m> Pointers<'m> {
             _ => None,
         };
         let key = Key::of(source?);
-        Some(Place { address: self.linear(key), objects: self.objects(key), tags: self.tags(key, operand) })
+        Some(Place {
+            addresses: [false, true].map(|it| self.linear(key, it)),
+            objects: self.objects(key),
+            tags: self.tags(key, operand),
+        })
     }
 }
 
@@ -178,7 +183,9 @@ impl<'f> Located<'f> {
 
 impl Place {
     fn alias(&self, other: &Place, operands: [&MemoryAccess; 2]) -> Alias {
-        let by_address = match self.address.alias(&other.address, operands) {
+        let by_distance = |form: usize| self.addresses[form].alias(&other.addresses[form], operands);
+        let by_address = match by_distance(0) {
+            Some(Alias::Unknown) if by_distance(1) == Some(Alias::No) => Alias::No,
             Some(answer) => answer,
             None => {
                 let is_local =

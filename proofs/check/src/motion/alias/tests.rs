@@ -62,6 +62,8 @@ fn pointers_into_one_object_are_told_apart_by_their_distance() {
             ),
             No,
         ),
+        (format!("%k = xor i32 %i, 12; {}", at("i8, ptr %p, i32 %i", "i8, ptr %p, i32 %k")), No),
+        (format!("%k = xor i32 %i, 6; {}", at("i8, ptr %p, i32 %i", "i8, ptr %p, i32 %k")), Unknown),
         (format!("%k = and i32 %i, 3; {}", at("i32, ptr %p, i32 4", "i32, ptr %p, i32 %k")), No),
         (format!("%k = and i32 %i, 7; {}", at("i32, ptr %p, i32 4", "i32, ptr %p, i32 %k")), Unknown),
     ] {

@@ -55,6 +55,7 @@ struct Numbering<'f> {
     /// The physical units that some operand names.
     named: FixedBitSet,
     exec: Span,
+    renames_slots: bool,
 }
 
 /// What is known of an opcode.
@@ -103,6 +104,7 @@ pub(super) fn pair<'f>(
         units,
         names: own.map(|(text, name)| (text.to_owned(), name)).collect(),
         opcodes: FxHashMap::default(),
+        renames_slots: !operand::slots(before).eq(operand::slots(after)),
         exec: Span::EXEC.part(0, wave.lanes() as u16 / 32),
     };
     let has_virtual_registers = before.body.operands.iter().any(|it| it.virtual_number().is_some());

@@ -24,10 +24,15 @@ fn slot(function: &Function, inst: &Inst) -> Option<(u32, Bytes)> {
     (offset % DWORD == 0 && offset.checked_add(len).is_some()).then_some((*object, Bytes { offset, len }))
 }
 
+/// That of each spill and reload.
+pub(super) fn slots(function: &Function) -> impl Iterator<Item = (u32, Bytes)> {
+    let is_slot = |it: &&Inst| matches!(it.role(), Role::Spill(SpillTo::Slot) | Role::Reload(SpillTo::Slot));
+    function.body.insts.iter().filter(is_slot).filter_map(|it| slot(function, it))
+}
+
 pub(super) fn slot_bytes(function: &Function) -> FxHashMap<u32, u16> {
     let mut sizes = FxHashMap::<u32, u16>::default();
-    let is_slot = |it: &&Inst| matches!(it.role(), Role::Spill(SpillTo::Slot) | Role::Reload(SpillTo::Slot));
-    for (object, bytes) in function.body.insts.iter().filter(is_slot).filter_map(|it| slot(function, it)) {
+    for (object, bytes) in slots(function) {
         let size = sizes.entry(object).or_default();
         *size = bytes.end().max(*size);
     }
@@ -106,7 +111,11 @@ impl Decoder<'_, '_> {
     pub(super) fn slot(&mut self, inst: &Inst, is_vector: bool) -> Result<Span, Refusal> {
         let (object, bytes) = slot(self.function, inst)
             .ok_or_else(|| self.unsupported(inst.text, "this names no spill slot"))?;
-        let whole = self.shared.units.of(Storage::Slot(object), is_vector, self.slot_bytes[&object]);
+        let whole = self.shared.units.of(
+            Storage::Slot(object, self.shared.renames_slots.then_some(self.side)),
+            is_vector,
+            self.slot_bytes[&object],
+        );
         Ok(self.shared.units.within(whole, bytes))
     }
 
