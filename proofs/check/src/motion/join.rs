@@ -45,6 +45,11 @@ impl Layout<'_> {
         self.pair.units.is_vector(self.unit(at))
     }
 
+    /// Where the first function has each dword of exec.
+    pub(super) fn exec(self) -> impl Iterator<Item = usize> {
+        self.pair.exec.units().map(move |unit| self.live[0].binary_search(&unit).expect("exec is live"))
+    }
+
     pub(super) fn is_open(self) -> bool {
         matches!(self.choice, Choice::Open)
     }

@@ -4,6 +4,7 @@
 //! The assumptions are kept apart from the values that enter the loop, so an outer loop does not start an inner one anew.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::join::{Layout, State};
 use super::term::{Node, Term, Terms};
@@ -20,6 +21,8 @@ struct Assumption {
     class: Option<u32>,
     /// It is a lane mask, and stays within this dword of the exec that enters.
     within_exec: Option<usize>,
+    /// It enters as 0, and has just the lanes that have left that dword of exec. So exec is known again after the loop.
+    has_left: Option<usize>,
     /// The second function's value that it enters as, since it enters undefined.
     partner: Option<usize>,
 }
@@ -41,9 +44,7 @@ impl Loop {
         self.assumptions.resize(state.values.len(), Assumption::default());
         state.values.iter_mut().for_each(|it| *it = it.seen_by(state.present[0], &mut terms.conditions));
         self.entering = state.values.iter().map(|it| it.term).collect();
-        let exec =
-            layout.pair.exec.units().map(|unit| layout.live[0].binary_search(&unit).expect("exec is live"));
-        self.exec = exec.map(|at| terms.bit(self.entering[at])).collect();
+        self.exec = layout.exec().map(|at| terms.bit(self.entering[at])).collect();
         for at in layout.ours().filter(|&at| state.values[at].term == Term::UNDEFINED) {
             let partner = self.assumptions[at].partner;
             self.entering[at] = partner.map_or(Term::UNDEFINED, |it| self.entering[it]);
@@ -70,6 +71,22 @@ impl Loop {
                 .then(|| layout.reached_by(terms, ENTRY_EDGE, state.present[0], value.lanes));
             *value = Value::new(term, lanes.unwrap_or(Condition::ALWAYS));
         }
+        let left = self.lanes_that_left(terms, layout, &state.values);
+        for (at, value) in state.values.iter_mut().enumerate() {
+            if let Some(dword) = self.assumptions[at].has_left.filter(|_| self.entering[at] == Term::ZERO) {
+                value.term = left[dword];
+            }
+        }
+    }
+
+    /// By the dword of exec, which is among `values`.
+    fn lanes_that_left(&self, terms: &mut Terms, layout: Layout, values: &[Value]) -> SmallVec<[Term; 2]> {
+        let left = |(at, &entered): (usize, &Condition)| {
+            let active = terms.bit(values[at].term);
+            let left = terms.conditions.choose(active, Condition::NEVER, entered);
+            terms.mask(left)
+        };
+        layout.exec().zip(&self.exec).map(left).collect()
     }
 
     /// Lanes that have left the loop keep what a value was in an earlier iteration.
@@ -98,6 +115,7 @@ impl Loop {
                 }
             }
         }
+        let left = self.lanes_that_left(terms, layout, &next);
         let loses_lanes = lost_lanes(terms, layout, head, &next, back.present[0]);
         let (mut classes, mut successors, mut has_changed) =
             (FxHashMap::default(), FxHashMap::default(), false);
@@ -112,9 +130,11 @@ impl Loop {
                 }
                 let is_mask = !layout.is_vector(at) && matches!(terms.node(becomes.0), Node::Mask(_));
                 assumption.within_exec = (0..self.exec.len()).find(|&it| is_mask && stays_within(terms, it));
+                assumption.has_left = left.iter().position(|&it| is_mask && it == becomes.0);
                 has_changed = true;
             } else {
-                let is_refuted = assumption.within_exec.take_if(|it| !stays_within(terms, *it)).is_some();
+                let is_refuted = assumption.within_exec.take_if(|it| !stays_within(terms, *it)).is_some()
+                    | assumption.has_left.take_if(|it| left[*it] != becomes.0).is_some();
                 has_changed |= is_refuted || *successors.entry(term).or_insert(becomes) != becomes;
             }
             assumption.class = Some(*classes.entry((assumption.class, term, becomes)).or_insert_with(|| {

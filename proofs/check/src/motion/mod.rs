@@ -93,6 +93,12 @@ fn may_only_reorder(before: &Function, after: &Function) -> bool {
 
 /// Any of these attempts that succeeds is a proof. The likeliest comes first, and tells of a failure.
 fn search(pair: &Pair, ordered: Alias, pointers: &LazyPointers) -> Result<(), Failure> {
+    // Where no access has moved, that is quicker than telling each apart from every store.
+    let [ours, theirs] = pair.sides.each_ref().map(|it| it.body.accesses.iter().map(|it| it.text));
+    let is_proved = |product| proof::prove(pair, &product, Order::Total, pointers).is_ok();
+    if ours.eq(theirs) && Product::new(pair, Cuts::AtJoins).is_ok_and(is_proved) {
+        return Ok(());
+    }
     let attempts =
         [Cuts::AtJoins, Cuts::AtBranches].map(|cuts| [(cuts, Order::From(ordered)), (cuts, Order::Total)]);
     let mut failure = None;
