@@ -28,7 +28,8 @@ fn read(text: &str) -> Option<MemoryAccess<'_>> {
             "volatile" => MemoryFlags::VOLATILE,
             "invariant" => MemoryFlags::INVARIANT,
             "unordered" | "monotonic" | "acquire" | "release" | "acq_rel" | "seq_cst" => MemoryFlags::ATOMIC,
-            "dereferenceable" | "non-temporal" => MemoryFlags::empty(),
+            "dereferenceable" => MemoryFlags::DEREFERENCEABLE,
+            "non-temporal" => MemoryFlags::empty(),
             // A target's own flag, or the scope of an ordering.
             _ if word.starts_with('"') || word.starts_with("syncscope(") => MemoryFlags::empty(),
             _ => return None,
@@ -121,7 +122,7 @@ mod tests {
             ),
             (
                 "(dereferenceable invariant load (p1), addrspace 4)",
-                Is::LOAD | Is::INVARIANT,
+                Is::LOAD | Is::INVARIANT | Is::DEREFERENCEABLE,
                 Global,
                 unknown,
                 0,

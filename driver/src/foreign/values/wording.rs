@@ -34,8 +34,10 @@ pub(super) fn report(failure: Failure, name: &str, functions: [&Function; 2], fi
                     let diagnostic = culprit
                         .into_iter()
                         .fold(diagnostic, |all, it| all.at(line(after, it), "it gets what this computes"));
-                    let was =
-                        original.map(|it| format!("before the pass it was `{}`", before.body.insts[it].text));
+                    let was = original
+                        .map(|it| before.body.insts[it].text)
+                        .filter(|&it| it != after.body.insts[changed].text);
+                    let was = was.map(|it| format!("before the pass it was `{it}`"));
                     (Side::After, was.into_iter().fold(diagnostic, Diagnostic::note))
                 }
                 None => (
@@ -57,7 +59,7 @@ fn remark(kind: FaultKind) -> &'static str {
         FaultKind::WrongExec => "this runs in other lanes",
         FaultKind::Reordered => "this no longer follows the same stores and side effects",
         FaultKind::Dropped => "the pass has taken this away",
-        FaultKind::Added => "this is new here",
+        FaultKind::Added | FaultKind::Speculated => "this is new here",
         FaultKind::NotRestored => "a callee-saved register has another value here",
     }
 }

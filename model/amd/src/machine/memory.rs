@@ -25,6 +25,8 @@ bitflags::bitflags! {
         const INVARIANT = 1 << 3;
         /// An atomic access with any ordering.
         const ATOMIC = 1 << 4;
+        /// Its address is valid wherever it may be computed.
+        const DEREFERENCEABLE = 1 << 5;
     }
 }
 
@@ -81,13 +83,13 @@ impl AddressSpace {
 impl<'a> MemoryAccess<'a> {
     /// An access that may do anything, anywhere.
     pub fn unknown(text: &'a str) -> MemoryAccess<'a> {
-        let flags = MemoryFlags::all() - MemoryFlags::INVARIANT;
+        let flags = MemoryFlags::all() - MemoryFlags::INVARIANT - MemoryFlags::DEREFERENCEABLE;
         let (space, pointer) = (AddressSpace::Unknown, Pointer::Unknown);
         MemoryAccess { text, flags, space, pointer, offset: 0, bytes: None }
     }
 
     pub fn is_invariant_load(&self) -> bool {
-        self.flags == MemoryFlags::LOAD | MemoryFlags::INVARIANT
+        self.flags - MemoryFlags::DEREFERENCEABLE == MemoryFlags::LOAD | MemoryFlags::INVARIANT
     }
 
     /// Whether it reads an argument on the stack or the constant address space, which LLVM may know that nothing writes.

@@ -6,6 +6,7 @@ use wavecheck_amd::function::Logic;
 use wavecheck_amd::machine::{Body, Extent, Family};
 
 use super::units::{Span, Unit, Units};
+use super::verdict::{Fault, FaultKind};
 
 /// Two functions, whose units and names are numbered alike.
 pub(super) struct Pair<'f> {
@@ -129,6 +130,8 @@ pub(super) struct Operation {
     pub(super) is_compound: bool,
     /// Whether it is a multiply-add, whose first four sources are two factors with their modifiers.
     pub(super) commutes: bool,
+    /// Whether it loads from an address that is not known to be valid.
+    pub(super) may_fault: bool,
     /// Whether it fetches a register from where it was saved.
     pub(super) is_reload: bool,
 }
@@ -174,6 +177,25 @@ impl Pair<'_> {
     pub(super) fn new_operation(&self) -> Option<usize> {
         let known = FxHashSet::from_iter(self.sides[0].operations().map(|(it, _)| it.name));
         self.sides[1].operations().find(|(it, _)| !known.contains(&it.name)).map(|(_, inst)| inst)
+    }
+
+    /// The one branch that goes the other way, in two functions whose blocks are otherwise joined alike.
+    pub(super) fn inverted_branch(&self) -> Option<Fault> {
+        let [ours, theirs] = self.sides.each_ref().map(|it| it.blocks.iter().map(|it| it.exit));
+        let is_alike = ours.len() == theirs.len();
+        let mut differing = ours.zip(theirs).filter(|(a, b)| a.successors() != b.successors());
+        match (differing.next()?, differing.next()) {
+            (
+                (Exit::Branch { ways: [a, b], inst: before, .. }, Exit::Branch { ways, inst: after, .. }),
+                None,
+            ) if is_alike && ways == [b, a] => Some(Fault {
+                kind: FaultKind::WrongBranch,
+                before: Some(before),
+                after: Some(after),
+                culprit: None,
+            }),
+            _ => None,
+        }
     }
 
     /// Whether the first function has compound pseudo-instructions, and the second has none.

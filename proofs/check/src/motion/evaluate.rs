@@ -30,6 +30,8 @@ pub(super) struct Trace {
     /// Its stores and side effects, each with its instruction.
     pub(super) events: Vec<(Term, usize)>,
     pub(super) reads: Vec<Read>,
+    /// Those that may fault.
+    pub(super) loads: Vec<(Term, usize)>,
     pub(super) reloads: Vec<(Unit, Term)>,
     pub(super) is_too_long: bool,
 }
@@ -240,7 +242,9 @@ impl<'p> Machine<'p> {
                 .collect();
         }
         let count = self.pair.units.bytes(to).div_ceil(DWORD);
-        let dwords = self.scalar_dwords(shared, from, count, to.is_vector.then_some(lanes));
+        // A copy that only gives another name is for all lanes, but the active ones take the scalar as it is now.
+        let readers = if lanes == Condition::ALWAYS { self.exec } else { lanes };
+        let dwords = self.scalar_dwords(shared, from, count, to.is_vector.then_some(readers));
         dwords
             .into_iter()
             .flat_map(|it| self.split(&mut shared.terms, to, it))
@@ -377,6 +381,7 @@ impl<'p> Machine<'p> {
         }
         let term = self.with_effect(shared, step, operation, arguments);
         shared.set_origin(self.side, term, step.inst);
+        self.trace.loads.extend(operation.may_fault.then_some((term, step.inst)));
         if let Node::Apply(_, needed) = shared.terms.node(term) {
             partial.retain(|it| needed.contains(&it.term));
         }

@@ -1,9 +1,10 @@
 //! Follows a difference between two terms back to the first instruction that shows it.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::code::Name;
 use super::evaluate::Shared;
+use super::parts::{self, Meeting};
 use super::term::{Node, Term, Terms};
 use super::verdict::{Failure, Fault, FaultKind, Undecided};
 use crate::refusal::Side;
@@ -50,63 +51,78 @@ pub(super) fn of_events(terms: &Terms, events: [&[(Term, usize)]; 2]) -> Option<
     })
 }
 
-pub(super) fn failure(shared: &Shared, difference: Difference) -> Failure {
-    let fault = |kind, before, after| Fault { kind, before, after, culprit: None };
-    let (mut pair, mut found) = match difference {
-        Difference::Values { kind, terms, insts } => (terms, fault(kind, Some(insts[0]), Some(insts[1]))),
+fn fault(kind: FaultKind, before: Option<usize>, after: Option<usize>) -> Fault {
+    Fault { kind, before, after, culprit: None }
+}
+
+/// Two terms that differ, with the nearest instruction that reads them and the terms of that.
+#[derive(Clone, Copy)]
+struct Lead {
+    pair: [Term; 2],
+    reader: Fault,
+    read_by: [Term; 2],
+}
+
+pub(super) fn failure(shared: &mut Shared, difference: Difference, meetings: &[Meeting]) -> Failure {
+    let first = match difference {
+        Difference::Values { kind, terms, insts } => {
+            Lead { pair: terms, reader: fault(kind, Some(insts[0]), Some(insts[1])), read_by: terms }
+        }
         Difference::Dropped(inst) => return fault(FaultKind::Dropped, Some(inst), None).into(),
         Difference::Added(inst) => return fault(FaultKind::Added, None, Some(inst)).into(),
         Difference::TooLong => return Undecided::TooComplex.into(),
     };
-    let mut last = pair;
-    loop {
-        pair = match pair.map(|it| shared.terms.node(it)) {
-            [Node::Apply(Name::EXEC, _), Node::Apply(Name::EXEC, _)] => {
-                return Fault { kind: FaultKind::WrongExec, ..found }.into();
-            }
-            [Node::Apply(Name::MEMORY, ours), Node::Apply(Name::MEMORY, theirs)] => {
-                return match found.after.filter(|_| {
-                    ours[0] != theirs[0]
-                        && shared.node_of(Side::Before, last[0]) != shared.node_of(Side::After, last[1])
-                }) {
-                    Some(inst) => Undecided::LoadPastStore(inst).into(),
-                    None => Fault { kind: FaultKind::Reordered, ..found }.into(),
-                };
-            }
-            [Node::Apply(name, ours), Node::Apply(other, theirs)]
-                if name == other && ours.len() == theirs.len() =>
-            {
-                let origins = [shared.origin(Side::Before, pair[0]), shared.origin(Side::After, pair[1])];
-                let mut differing = ours
-                    .iter()
-                    .zip(theirs)
-                    .filter(|&(&ours, &theirs)| ours != theirs && ours != Term::UNDEFINED);
-                // What the first function computes too is another instruction, which only has the same opcode.
-                let is_same_instruction = shared.origin(Side::Before, pair[1]).is_none();
-                let Some((&ours, &theirs)) = differing.next().filter(|_| is_same_instruction) else { break };
-                if let [Some(_), Some(_)] = origins {
-                    (found, last) = (fault(FaultKind::WrongValue, origins[0], origins[1]), pair);
-                }
-                [ours, theirs]
-            }
-            [&Node::AfterLoop(ours), &Node::AfterLoop(theirs)] => [ours, theirs],
-            [&Node::Result(ours, at), &Node::Result(theirs, other)] if at == other => [ours, theirs],
-            [&Node::Half { of: ours, is_upper }, &Node::Half { of: theirs, is_upper: other }]
-                if is_upper == other =>
-            {
-                [ours, theirs]
-            }
-            [&Node::AfterLoop(scalar), _] | [_, &Node::AfterLoop(scalar)] if pair.contains(&scalar) => {
-                return Fault { kind: FaultKind::StaleLanes, ..found }.into();
-            }
-            _ => break,
+    // In a loop a difference also comes round to itself, so one way down may not reach its start.
+    let (mut pending, mut seen) = (vec![first], FxHashSet::default());
+    while let Some(mut lead) = pending.pop() {
+        if !seen.insert(lead.pair) {
+            continue;
+        }
+        let [_, theirs] = lead.pair;
+        // What the first function has too is another value, which only has the same shape.
+        let is_merged_before = |(node, _)| {
+            let Meeting { head, ours, .. }: &Meeting = &meetings[node as usize];
+            head.values[..*ours].iter().any(|it| it.term == theirs)
         };
+        let is_other_value = shared.origin(Side::Before, theirs).is_some()
+            || parts::places(&shared.terms, lead.pair, meetings).is_some_and(is_merged_before);
+        let mut parts =
+            if is_other_value { Vec::new() } else { parts::of(&mut shared.terms, lead.pair, meetings) };
+        if parts.is_empty() {
+            return cause(shared, lead);
+        }
+        if let [before @ Some(_), after @ Some(_)] =
+            [shared.origin(Side::Before, lead.pair[0]), shared.origin(Side::After, theirs)]
+        {
+            (lead.reader, lead.read_by) = (fault(FaultKind::WrongValue, before, after), lead.pair);
+        }
+        if operation(&shared.terms, theirs).is_some_and(|it| it.0 == Name::EXEC) {
+            lead.reader.kind = FaultKind::WrongExec;
+        }
+        parts.reverse();
+        pending.extend(parts.into_iter().map(|pair| Lead { pair, ..lead }));
     }
-    // The second function may compute anything in the place of an operation on undefined sources.
-    if operation(&shared.terms, pair[0])
-        .is_some_and(|(_, arguments)| arguments.iter().any(|&it| shared.terms.has_freedom(it)))
-    {
-        return Undecided::Guessed.into();
+    first.reader.into()
+}
+
+/// For terms that cannot be taken apart any further.
+fn cause(shared: &Shared, Lead { pair, reader, read_by }: Lead) -> Failure {
+    match pair.map(|it| shared.terms.node(it)) {
+        [Node::Apply(Name::MEMORY, ours), Node::Apply(Name::MEMORY, theirs)] => {
+            let has_moved = ours[0] != theirs[0]
+                && shared.node_of(Side::Before, read_by[0]) != shared.node_of(Side::After, read_by[1]);
+            match reader.after.filter(|_| has_moved) {
+                Some(inst) => Undecided::LoadPastStore(inst).into(),
+                None => Fault { kind: FaultKind::Reordered, ..reader }.into(),
+            }
+        }
+        [&Node::AfterLoop(scalar), _] | [_, &Node::AfterLoop(scalar)] if pair.contains(&scalar) => {
+            Fault { kind: FaultKind::StaleLanes, ..reader }.into()
+        }
+        // The second function may compute anything in the place of an operation on undefined sources.
+        [Node::Apply(_, arguments), _] if arguments.iter().any(|&it| shared.terms.has_freedom(it)) => {
+            Undecided::Guessed.into()
+        }
+        _ => Fault { culprit: shared.origin(Side::After, pair[1]), ..reader }.into(),
     }
-    Fault { culprit: shared.origin(Side::After, pair[1]), ..found }.into()
 }

@@ -27,6 +27,8 @@ mod loops;
 mod memory;
 mod modes;
 mod partners;
+mod parts;
+mod placement;
 mod product;
 mod proof;
 mod term;
@@ -79,15 +81,19 @@ pub fn check<'m>(
         {
             Undecided::Rewritten(inst).into()
         }
+        Failure::Undecided(Undecided::OtherBranches) if let Some(fault) = pair.inverted_branch() => {
+            fault.into()
+        }
         Failure::Fault(_) if pair.moves_a_break => Undecided::MovedBreak.into(),
         Failure::Fault(_) if excuse.is_some_and(holds_with) => Undecided::DeclaredDead.into(),
         failure => failure,
     })
 }
 
-/// Whether the first function already fills its tuples in place, and the second has the same blocks.
+/// Whether the first function already fills its tuples in place, and the second has the same blocks and has lost no copy.
 fn may_only_reorder(before: &Function, after: &Function) -> bool {
     before.body.has_edges_of(&after.body)
+        && after.body.insts.len() >= before.body.insts.len()
         && before.body.operands.iter().any(|it| it.has(Flags::DEF | Flags::UNDEF))
 }
 

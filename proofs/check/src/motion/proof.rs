@@ -6,13 +6,15 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::code::{Exit, Pair};
-use super::evaluate::{Machine, Read, Shared};
+use super::evaluate::{Machine, Read, Shared, Trace};
 use super::explain::{self, Difference};
 use super::join::{Layout, State, join};
 use super::liveness::live_ins;
 use super::loops::Loop;
 use super::memory::{LazyPointers, Locate, Order};
-use super::partners::{self, Choice, Meeting, Partners};
+use super::partners::{self, Choice, Partners};
+use super::parts::Meeting;
+use super::placement;
 use super::product::{Edge, Node, Product};
 use super::term::{self, Term};
 use super::units::{Span, Unit};
@@ -33,7 +35,7 @@ struct Run {
     head: State,
     /// By edge.
     leaving: SmallVec<[State; 2]>,
-    reads: [Vec<Read>; 2],
+    traces: [Trace; 2],
     difference: Option<Difference>,
     is_guess: bool,
     /// What should be equal, if partners are being looked for.
@@ -118,12 +120,13 @@ impl<'p> Proof<'p> {
     }
 
     fn outcome(mut self) -> Result<(), Failure> {
-        let (is_stable, outcome) = (self.settle(), self.compare());
+        if !self.settle() {
+            return Err(Undecided::TooComplex.into());
+        }
+        let outcome = self.compare();
         let is_guess = self.runs.iter().any(|it| it.is_guess) || self.loops.values().any(|it| it.is_guess);
         match outcome {
-            _ if !is_stable || self.shared.terms.conditions.is_exhausted() => {
-                Err(Undecided::TooComplex.into())
-            }
+            _ if self.shared.terms.conditions.is_exhausted() => Err(Undecided::TooComplex.into()),
             Err(Failure::Fault(_)) if self.product.is_doubtful => Err(Undecided::OtherBranches.into()),
             Err(Failure::Fault(_)) if is_guess => Err(Undecided::Guessed.into()),
             outcome => outcome,
@@ -134,15 +137,11 @@ impl<'p> Proof<'p> {
         if !self.settle() {
             return Partners::default();
         }
-        let meeting = |node: usize| Meeting {
-            head: &self.runs[node].head,
-            edges: self.incoming[node].iter().map(|&(from, way)| &self.runs[from].leaving[way]).collect(),
-            ours: self.live[0][self.product.nodes[node].start[0]].len(),
-        };
+        let meetings = meetings(self.product, &self.live[0], &self.incoming, &self.runs);
         partners::find(
             &mut self.shared.terms,
             self.runs.iter().flat_map(|it| &it.roots).copied().collect(),
-            meeting,
+            &meetings,
         )
     }
 
@@ -218,8 +217,8 @@ impl<'p> Proof<'p> {
             self.machines.iter_mut().for_each(|it| it.set(unit, Value::everywhere(state)));
         }
         let leaving = node.edges.iter().enumerate().map(|(way, edge)| self.leave(node, way, edge)).collect();
-        let reads = self.machines.each_mut().map(|it| std::mem::take(&mut it.trace).reads);
-        Run { head, leaving, reads, difference, is_guess: false, roots }
+        let traces = self.machines.each_mut().map(|it| std::mem::take(&mut it.trace));
+        Run { head, leaving, traces, difference, is_guess: false, roots }
     }
 
     fn roots(&self, node: &Node) -> Vec<[Term; 2]> {
@@ -308,15 +307,21 @@ impl<'p> Proof<'p> {
     }
 
     fn compare(&mut self) -> Result<(), Failure> {
-        match self.runs.iter().find_map(|it| it.difference) {
-            Some(difference) => Err(explain::failure(&self.shared, difference)),
-            None => Ok(self.compare_lanes()?),
+        if let Some(difference) = self.runs.iter().find_map(|it| it.difference) {
+            let meetings = meetings(self.product, &self.live[0], &self.incoming, &self.runs);
+            return Err(explain::failure(&mut self.shared, difference, &meetings));
         }
+        let mut events = self.runs.iter().map(|it| it.traces.each_ref().map(|it| &it.events[..]));
+        let loads = self.runs.iter().map(|it| it.traces.each_ref().map(|it| &it.loads[..]));
+        let misplaced = events.find_map(|it| placement::of_exports(self.pair.sides[0].body, it));
+        Ok(misplaced
+            .or_else(|| placement::of_loads(self.product, loads))
+            .map_or_else(|| self.compare_lanes(), Err)?)
     }
 
     /// Where the second function may lack a source in an active lane, the first must not have had it there either.
     fn compare_lanes(&mut self) -> Result<(), Fault> {
-        let reads = |side: usize| self.runs.iter().flat_map(move |it| &it.reads[side]);
+        let reads = |side: usize| self.runs.iter().flat_map(move |it| &it.traces[side].reads);
         let mut originals = FxHashMap::from_iter(reads(1).map(|it| (it.operation, Vec::new())));
         reads(0).for_each(|read| originals.get_mut(&read.operation).into_iter().for_each(|it| it.push(read)));
         let conditions = &mut self.shared.terms.conditions;
@@ -347,6 +352,21 @@ impl<'p> Proof<'p> {
         }
         Ok(())
     }
+}
+
+/// By node. `live` are the first function's.
+fn meetings<'m>(
+    product: &Product,
+    live: &[Vec<Unit>],
+    incoming: &[SmallVec<[(usize, usize); 2]>],
+    runs: &'m [Run],
+) -> Vec<Meeting<'m>> {
+    let meeting = |(node, run): (usize, &'m Run)| Meeting {
+        head: &run.head,
+        edges: incoming[node].iter().map(|&(from, way)| &runs[from].leaving[way]).collect(),
+        ours: live[product.nodes[node].start[0]].len(),
+    };
+    runs.iter().enumerate().map(meeting).collect()
 }
 
 fn entry(terms: &mut term::Terms, layout: Layout) -> State {

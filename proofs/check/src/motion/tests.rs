@@ -135,6 +135,66 @@ fn code_may_leave_a_divergent_loop_unless_it_reads_a_scalar_that_changes() {
 }
 
 #[test]
+fn in_ssa_form_too_a_copy_of_a_scalar_must_stay_in_its_divergent_loop() {
+    let copy = "%v20 = COPY %s11;";
+    let ssa = |at: &str| {
+        mir(&LOOP.replace(at, &format!("{copy} {at}")).replace("%v12, %v13", "%v20, %v13"))
+            .replace("body:", "isSSA: true\nbody:")
+    };
+    let texts = [ssa("SI_LOOP"), ssa("DS_WRITE")];
+    let [before, after] = texts.each_ref().map(|it| Module::read(it).unwrap().function(0).unwrap());
+    let outcome = check(&before, &after, &|| None);
+    assert!(matches!(outcome, Err(Failure::Fault(it)) if it.kind == FaultKind::StaleLanes), "{outcome:?}");
+}
+
+#[test]
+fn a_load_leaves_its_guard_only_if_its_address_is_valid() {
+    let code = |flags: &str, is_hoisted: bool| {
+        let load = format!(
+            "%v1 = GLOBAL_LOAD_DWORD $vgpr0_vgpr1, 0, 0, implicit $exec :: ({flags}load (s32), addrspace 1);"
+        );
+        let [above, within] = if is_hoisted { [&load, ""] } else { ["", &load] };
+        format!("{above} S_CBRANCH_SCC1 %bb.2; bb.1:; {within} DS_WRITE_B32 %v1, %v1; bb.2:; S_ENDPGM 0")
+            .replace("; ;", ";")
+    };
+    passes(&code("dereferenceable ", false), &code("dereferenceable ", true), &[]);
+    passes(&code("", true), &code("", false), &[]);
+    let outcome = verdict(&code("", false), &code("", true));
+    assert!(matches!(outcome, Err(Failure::Fault(it)) if it.kind == FaultKind::Speculated), "{outcome:?}");
+}
+
+#[test]
+fn the_last_export_of_its_kind_stays_last() {
+    let (color, position, last) = ("EXP 0, $vgpr0", "EXP_DONE 12, $vgpr0", "EXP_DONE 1, $vgpr0");
+    let message = "S_SENDMSG 9, implicit $m0";
+    let faults = [
+        (&*format!("{color}; {last}"), &*format!("{last}; {color}"), FaultKind::Reordered),
+        (&format!("{message}; {position}"), &format!("{position}; {message}"), FaultKind::Reordered),
+    ];
+    passes(
+        &[message, color, last, position].join("; "),
+        &[message, position, color, last].join("; "),
+        &faults,
+    );
+}
+
+#[test]
+fn the_long_dual_instructions_have_modifiers_and_truth_tables() {
+    let code = |middle: &str| format!("{middle}; DS_WRITE_B32 $vgpr2, $vgpr3");
+    let before = code(
+        "$vgpr2 = V_SUB_F32_e64 1, $vgpr0, 0, $vgpr1, 0, 0, implicit $mode; $vgpr3 = V_OR_B32_e32 7, $vgpr0; $vgpr4 = V_AND_B32_e32 1, $vgpr0",
+    );
+    let dual = code(
+        "$vgpr2, $vgpr3 = V_DUAL_SUB_F32_e32_X_BITOP2_B32_e64_e96_gfx1250 1, $vgpr0, 0, $vgpr1, 7, $vgpr0, 84",
+    );
+    passes(
+        &before,
+        &dual,
+        &[("gfx1250 1", "gfx1250 0", FaultKind::WrongValue), ("84", "64", FaultKind::WrongValue)],
+    );
+}
+
+#[test]
 fn the_two_address_pass_may_commute_factors_but_no_addend() {
     let before = "%v0 = COPY $vgpr0; %v1 = COPY $vgpr1; %v2 = V_MOV_B32_e32 77; %v3 = V_FMAC_F32_e32 %v0, %v1, %v2; DS_WRITE_B32 %v0, %v3";
     let after = "%v0 = COPY $vgpr0; %v1 = COPY $vgpr1; %v3 = V_FMAAK_F32 %v1, %v0, 77; DS_WRITE_B32 %v0, %v3";

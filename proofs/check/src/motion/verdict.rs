@@ -33,6 +33,8 @@ pub enum FaultKind {
     Dropped,
     #[error("a path has a store or a side effect that it did not have before the pass")]
     Added,
+    #[error("a load that may fault runs on a path that did not have it before the pass")]
+    Speculated,
     #[error("a branch decides on another value than it did before the pass")]
     WrongBranch,
     #[error("the caller no longer gets a register back")]
@@ -50,7 +52,9 @@ impl FaultKind {
             FaultKind::StaleLanes | FaultKind::MissingLanes => "stale-lanes",
             FaultKind::WrongExec | FaultKind::ExtraLanes => "wrong-exec",
             FaultKind::Reordered => "reordered",
-            FaultKind::Dropped | FaultKind::Added | FaultKind::WrongBranch => "wrong-path",
+            FaultKind::Dropped | FaultKind::Added | FaultKind::Speculated | FaultKind::WrongBranch => {
+                "wrong-path"
+            }
             FaultKind::NotRestored => "not-restored",
         }
     }

@@ -68,6 +68,12 @@ pub enum Form {
     Plain,
     /// Two factors, which commute, and an addend. Each follows its modifiers, if the instruction has any.
     MultiplyAdd,
+    /// Two sources, in any encoding that VOPD takes them from.
+    Binary {
+        has_modifiers: bool,
+    },
+    /// `V_CNDMASK_B32`, in either encoding.
+    Select,
     /// A comparison whose result is exec.
     CompareToExec,
     /// `V_CNDMASK_B32_e64` with its two values the other way round.
@@ -177,6 +183,27 @@ const RENAMED: &[(&str, &str)] = &[
     ("S_GETPC_B64_pseudo", "S_GETPC_B64"),
 ];
 
+/// The operations of two sources that VOPD has, and whether those take modifiers.
+const BINARY: &[(&str, bool)] = &[
+    ("V_ADD_F32 V_SUB_F32 V_SUBREV_F32 V_MUL_F32 V_MUL_LEGACY_F32 V_MIN_F32 V_MAX_F32", true),
+    ("V_ADD_F64_pseudo V_MUL_F64_pseudo V_MIN_NUM_F64 V_MAX_NUM_F64", true),
+    ("V_ADD_U32 V_SUB_U32 V_MIN_I32 V_MAX_I32 V_LSHLREV_B32 V_LSHRREV_B32 V_ASHRREV_I32", false),
+    ("V_AND_B32 V_OR_B32 V_XOR_B32 V_XNOR_B32", false),
+];
+
+impl Component {
+    /// The operation that it is, if its last source is a truth table.
+    pub fn with_table(&self, table: i64) -> Option<&'static str> {
+        let tables = [
+            (0x40, "V_AND_B32_e32"),
+            (0x54, "V_OR_B32_e32"),
+            (0x14, "V_XOR_B32_e32"),
+            (0x41, "V_XNOR_B32_e32"),
+        ];
+        tables.into_iter().find(|it| it.0 == table && is_among(&self.name, "V_BITOP2_*")).map(|it| it.1)
+    }
+}
+
 /// The words by which LLVM tells forms apart that differ only in their ties and their encodings.
 const FORM_WORDS: [&str; 6] = ["mac", "vgprcd", "twoaddr", "threeaddr", "term", "nosdst"];
 
@@ -201,6 +228,12 @@ impl Canonical {
             _ if let Some(name) = multiply_add(name) => (name, Form::MultiplyAdd),
             _ if is_among(name, "V_CMPX_*_nosdst_*") => {
                 (plain.replacen("CMPX", "CMP", 1), Form::CompareToExec)
+            }
+            "V_CNDMASK_B32_e32" | Canonical::SELECT => (Canonical::SELECT.to_owned(), Form::Select),
+            _ if let Some(stem) = name.strip_suffix("_e32").or(name.strip_suffix("_e64"))
+                && let Some(has_modifiers) = find(BINARY, stem) =>
+            {
+                (stem.to_owned(), Form::Binary { has_modifiers })
             }
             "V_SET_INACTIVE_B32" => (Canonical::SELECT.to_owned(), Form::SetInactive),
             _ if is_among(name, "SI_PC_ADD_REL_OFFSET*") => {
@@ -241,18 +274,23 @@ fn multiply_add(name: &str) -> Option<String> {
 /// From such as `V_DUAL_MUL_F32_e32_X_MOV_B32_e32_gfx11`.
 fn dual(name: &str) -> Option<[Component; 2]> {
     let (both, _) = name.strip_prefix("V_DUAL_")?.rsplit_once("_gfx")?;
-    let (first, second) = both.split_once("_X_").filter(|_| !both.contains("e96"))?;
+    // VOPD3 has modifiers, and names the mask of a selection.
+    let (both, is_long) = both.strip_suffix("_e96").map_or((both, false), |it| (it, true));
+    let (first, second) = both.split_once("_X_")?;
     let component = |name: &str| {
         let name = format!("V_{name}");
         let sources = match () {
             _ if is_among(&name, "V_MOV_*") => 1,
-            _ if multiply_add(&name).is_some() => 3,
+            _ if is_long && is_among(&name, "V_FMA_*") => 6,
+            _ if is_long && is_among(&name, "V_FMAC_* V_CNDMASK_*") => 5,
+            _ if is_long && is_among(&name, "*_F32* *_F64*") => 4,
+            _ if multiply_add(&name).is_some() || is_among(&name, "V_BITOP2_*") => 3,
             _ => 2,
         };
         Component {
             sources,
-            reads_vcc: is_among(&name, "V_CNDMASK_*"),
-            reads_mode: is_among(&name, "*_F32*"),
+            reads_vcc: !is_long && is_among(&name, "V_CNDMASK_*"),
+            reads_mode: is_among(&name, "*_F32* *_F64*"),
             name,
         }
     };

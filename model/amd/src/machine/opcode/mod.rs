@@ -4,6 +4,7 @@
 
 mod addresses;
 mod behaviour;
+mod exports;
 mod hardware;
 mod modes;
 mod table;

@@ -84,7 +84,7 @@ impl Pointers<'_> {
             sum.root = Key::of(&base.source);
         }
         (sum.root, sum.constant) = match sum.root {
-            Key::Global(symbol, offset) => (Key::Global(symbol, 0), sum.constant.wrapping_add(offset)),
+            Key::Global(symbol, offset) => (self.start_of(symbol), sum.constant.wrapping_add(offset)),
             Key::Absolute(offset) => (Key::Absolute(0), sum.constant.wrapping_add(offset)),
             root => (root, sum.constant),
         };

@@ -127,6 +127,16 @@ impl<'m> Pointers<'m> {
         if let Definition::Instruction(inst) = self.definitions[slot]? { Some(inst) } else { None }
     }
 
+    /// All external arrays of no size in LDS start at one address, though LLVM takes them for other objects.
+    fn start_of(&self, symbol: u32) -> Key {
+        let is_dynamic =
+            |it: &wavecheck_ir::Variable| it.space == wavecheck_ir::AddressSpace::Shared && it.bytes == 0;
+        Key::Global(
+            if self.ir.module.variable(symbol).is_some_and(is_dynamic) { u32::MAX } else { symbol },
+            0,
+        )
+    }
+
     fn place(&self, operand: &MemoryAccess) -> Option<Place> {
         let source = match operand.pointer {
             Pointer::Value(name) => self.ir.function.pointers.get(&format!("%{name}")),

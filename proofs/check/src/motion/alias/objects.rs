@@ -72,7 +72,7 @@ impl Pointers<'_> {
                 Key::Slot(slot) if seen.len() < MAX_VISITED => slot,
                 Key::Invalid => continue,
                 _ => {
-                    roots.push(if let Key::Global(symbol, _) = key { Key::Global(symbol, 0) } else { key });
+                    roots.push(if let Key::Global(symbol, _) = key { self.start_of(symbol) } else { key });
                     continue;
                 }
             };

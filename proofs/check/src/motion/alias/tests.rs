@@ -7,6 +7,8 @@ use super::*;
 const METADATA: &str = r#"
 @a = addrspace(3) global [64 x i32] poison
 @b = addrspace(3) global [64 x i32] poison
+@c = external addrspace(3) global [0 x i32]
+@d = external addrspace(3) global [0 x i32]
 !0 = !{!"root"}
 !1 = !{!"char", !0, i64 0}
 !2 = !{!"int", !1, i64 0}
@@ -73,12 +75,15 @@ fn pointers_into_one_object_are_told_apart_by_their_distance() {
 
 #[test]
 fn other_pointers_are_told_apart_by_their_objects() {
-    let [a, b] = ["@a", "@b"].map(|it| format!("addrspacecast (ptr addrspace(3) {it} to ptr)"));
+    let [a, b, c, d] =
+        ["@a", "@b", "@c", "@d"].map(|it| format!("addrspacecast (ptr addrspace(3) {it} to ptr)"));
     for (lines, accesses, expected) in [
         ("", ["%p", "%q"], May),
         ("", ["%p", "%own"], No),
         ("", [&a, &b], No),
         ("", [&a, "%p"], May),
+        ("", [&a, &c], No),
+        ("", [&c, &d], May),
         ("%x = select i1 %c, ptr %p, ptr %q", ["%x", "%own"], No),
         ("%x = select i1 %c, ptr %p, ptr %own", ["%x", "%own"], Unknown),
         ("%x = load ptr, ptr %p", ["%x", "%own"], No),

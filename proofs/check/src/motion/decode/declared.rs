@@ -1,6 +1,7 @@
 //! What a function says is undefined: by the flags of its operands, and by its live-in lists.
 
 use smallvec::SmallVec;
+use wavecheck_amd::banks::{File, VCC};
 use wavecheck_amd::machine::{Block, Flags, Inst, Operand, Tuple};
 
 use super::{Decoder, Liveness};
@@ -66,7 +67,11 @@ impl Decoder<'_, '_> {
         let live = live.flat_map(|(tuple, halves): (Tuple, u64)| {
             (0..).zip(tuple.registers()).filter(move |(at, _)| halves.unbounded_shr(2 * at) & 3 != 0)
         });
-        let live = Vec::from_iter(live.map(|(_, it)| units.of_tuple(it)));
+        // What the caller is owed is live everywhere, and in no list.
+        let owed =
+            (0..VCC).filter(|&it| self.function.abi.owes.is_some_and(|owes| owes.contains(File::Scalar, it)));
+        let live =
+            Vec::from_iter(live.map(|(_, it)| it).chain(owed.map(Tuple::sgpr)).map(|it| units.of_tuple(it)));
         self.undefine(&named, &live);
     }
 }

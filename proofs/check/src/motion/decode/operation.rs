@@ -2,8 +2,8 @@
 
 use smallvec::{SmallVec, smallvec};
 use wavecheck_amd::machine::{
-    Behaviour, Canonical, Component, Exit, Flags, Form, Inst, MemoryFlags, Operand, OperandKind, Physical,
-    Pointer, Role, Semantics, Traits, Tuple,
+    Behaviour, Canonical, Component, Exit, Family, Flags, Form, Inst, MemoryFlags, Operand, OperandKind,
+    Physical, Pointer, Role, Semantics, Traits, Tuple,
 };
 
 use super::{Decoder, Known};
@@ -26,24 +26,34 @@ fn plain(name: Name) -> Operation {
         takes_lane_mask: false,
         is_compound: false,
         commutes: false,
+        may_fault: false,
         is_reload: false,
     }
 }
 
-/// Gives each source of a multiply-add its modifiers, and leaves out the last operands if they are 0.
-fn with_modifiers(sources: &mut Sources) {
-    if let [a, b, c] = sources[..] {
-        // An immediate is printed with or without a sign, and a move of it gives the former.
-        let [a, b, c] = [a, b, c].map(|it| match it {
-            Source::Constant(value) if let Ok(bits) = u32::try_from(value) => {
-                Source::Constant(bits.cast_signed().into())
-            }
-            _ => it,
-        });
-        let none = Source::Constant(0);
-        *sources = smallvec![none, a, none, b, none, c];
-    }
-    while sources.len() > 6 && sources.last() == Some(&Source::Constant(0)) {
+/// Gives the explicit sources of an operation with several encodings their modifiers, and leaves out the last operands if they are 0.
+fn in_long_encoding(form: &Form, sources: &mut Sources) {
+    let none = Source::Constant(0);
+    let count = match (form, &sources[..]) {
+        (Form::MultiplyAdd, &[a, b, c]) => {
+            // An immediate is printed with or without a sign, and a move of it gives the former.
+            let [a, b, c] = [a, b, c].map(|it| match it {
+                Source::Constant(value) if let Ok(bits) = u32::try_from(value) => {
+                    Source::Constant(bits.cast_signed().into())
+                }
+                _ => it,
+            });
+            return *sources = smallvec![none, a, none, b, none, c];
+        }
+        (Form::MultiplyAdd, [_, _, _, _, _]) => return sources.insert(4, none),
+        (Form::Binary { has_modifiers: true } | Form::Select, &[a, b]) => {
+            return *sources = smallvec![none, a, none, b];
+        }
+        (Form::MultiplyAdd, _) => 6,
+        (&Form::Binary { has_modifiers }, _) => 2 << usize::from(has_modifiers),
+        _ => return,
+    };
+    while sources.len() > count && sources.last() == Some(&none) {
         sources.pop();
     }
 }
@@ -66,8 +76,8 @@ impl<'f> Decoder<'f, '_> {
                 false => sources.push(self.source(operand)?),
             }
         }
+        in_long_encoding(form, &mut sources);
         match form {
-            Form::MultiplyAdd => with_modifiers(&mut sources),
             Form::SetInactive if sources.len() >= 4 => sources[..4].rotate_left(2),
             Form::CompareToExec => results.push(self.shared.exec),
             _ => {}
@@ -177,6 +187,9 @@ impl<'f> Decoder<'f, '_> {
             takes_lane_mask: known.canonical.takes_lane_mask,
             is_compound: known.canonical.form == Form::Compound,
             commutes: known.canonical.form == Form::MultiplyAdd,
+            may_fault: matches!(known.behaviour, Behaviour::Load { .. })
+                && known.address.is_some_and(|it| matches!(it.family, Family::Flat | Family::Scalar))
+                && !flags.contains(MemoryFlags::DEREFERENCEABLE),
             is_reload: known.behaviour == Behaviour::ReadLane || effect == Effect::Load && is_from_stack,
             ..plain(known.name)
         }
@@ -284,11 +297,13 @@ impl<'f> Decoder<'f, '_> {
                 self.copy(result, only);
                 continue;
             }
-            let known = self.shared.known(&component.name);
+            let by_table = sources.last().and_then(|it| {
+                if let &Source::Constant(table) = it { component.with_table(table) } else { None }
+            });
+            let known = self.shared.known(by_table.unwrap_or(&component.name));
+            sources.truncate(sources.len() - usize::from(by_table.is_some()));
+            in_long_encoding(&known.canonical.form, &mut sources);
             let commutes = known.canonical.form == Form::MultiplyAdd;
-            if commutes {
-                with_modifiers(&mut sources);
-            }
             sources.extend(component.reads_vcc.then_some(Source::Units(Span::VCC.part(0, 1))));
             sources.extend(component.reads_mode.then_some(Source::Units(Span::MODE)));
             self.push(

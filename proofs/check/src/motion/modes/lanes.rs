@@ -1,9 +1,9 @@
 //! Follows the lanes that do not live through a function after `si-wqm`, by a forward data-flow analysis.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use wavecheck_amd::machine::{AddressSpace, Flags, Function, Mode, ModeRule, Operand, Role, Traits};
 
-use super::Part;
+use super::{Part, slice};
 use crate::motion::code::{Action, Effect, Pair, Source, Step};
 use crate::motion::decode::{self, Liveness};
 use crate::motion::liveness::live_ins;
@@ -15,6 +15,8 @@ use crate::order::postorder;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Lanes {
     Live,
+    /// The helpers that take the same path.
+    Helpers,
     Quads,
     Wave,
 }
@@ -44,7 +46,11 @@ impl Value {
 
 impl From<Mode> for Lanes {
     fn from(mode: Mode) -> Lanes {
-        if mode == Mode::StrictWave { Lanes::Wave } else { Lanes::Quads }
+        match mode {
+            Mode::WholeQuad => Lanes::Helpers,
+            Mode::StrictQuad => Lanes::Quads,
+            Mode::StrictWave => Lanes::Wave,
+        }
     }
 }
 
@@ -53,7 +59,7 @@ struct Analysis<'f> {
     rules: &'f [Option<ModeRule>],
     parts: &'f [Part],
     pair: &'f Pair<'f>,
-    /// By instruction before the pass.
+    /// By instruction after the pass.
     may_be_strict: Vec<bool>,
     has_helpers: bool,
     values: Vec<Value>,
@@ -72,38 +78,6 @@ fn need(function: &Function, rules: &[Option<ModeRule>], at: usize) -> Option<Mo
     }
 }
 
-/// The instructions that a strict mode is asked for, and those that they depend on.
-fn strict_slice(function: &Function, rules: &[Option<ModeRule>]) -> Vec<bool> {
-    let body = &function.body;
-    // All physical registers count as one.
-    let registers = |at: usize| {
-        body.operands(&body.insts[at]).iter().filter(|it| it.register().is_some() && !it.is_exec())
-    };
-    let mut writers = FxHashMap::<Option<u32>, Vec<usize>>::default();
-    for at in 0..body.insts.len() {
-        registers(at)
-            .filter(|it| it.has(Flags::DEF))
-            .for_each(|it| writers.entry(it.virtual_number()).or_default().push(at));
-    }
-    let is_root = |&at: &usize| {
-        need(function, rules, at).is_some_and(|it| it != Mode::WholeQuad)
-            || rules[at] == Some(ModeRule::LoadsParameter)
-            || body.insts[at].role() == Role::SetInactive
-    };
-    let (mut pending, mut is_in) =
-        (Vec::from_iter((0..body.insts.len()).filter(is_root)), vec![false; body.insts.len()]);
-    while let Some(at) = pending.pop() {
-        is_in[at] = true;
-        pending.extend(
-            registers(at)
-                .filter(|it| !it.has(Flags::DEF))
-                .filter_map(|it| writers.remove(&it.virtual_number()))
-                .flatten(),
-        );
-    }
-    is_in
-}
-
 pub(super) fn check(
     before: &Function,
     after: &Function,
@@ -111,7 +85,15 @@ pub(super) fn check(
     parts: &[Part],
 ) -> Result<(), Failure> {
     let pair = decode::pair(after, after, Liveness::Ignored)?;
-    let (code, may_be_strict) = (&pair.sides[1], strict_slice(before, rules));
+    let (code, live) = (&pair.sides[1], live_ins(&pair, &pair.sides[1]));
+    let order = postorder(code.blocks.len(), |it| code.blocks[it].exit.successors().iter().copied());
+    let is_root = |at: usize| {
+        let Part::Original { inst, .. } = parts[at] else { return false };
+        need(before, rules, inst).is_some_and(|it| it != Mode::WholeQuad)
+            || rules[inst] == Some(ModeRule::LoadsParameter)
+            || after.body.insts[at].role() == Role::SetInactive
+    };
+    let may_be_strict = slice::of(code, &order, &live, (0..parts.len()).map(is_root).collect());
     let has_helpers = (0..rules.len()).any(|at| need(before, rules, at) == Some(Mode::WholeQuad));
     let mut analysis = Analysis {
         before,
@@ -122,12 +104,10 @@ pub(super) fn check(
         has_helpers,
         values: vec![GIVEN; pair.units.count()],
     };
-    let live = live_ins(&pair, code);
     let mut heads = vec![None::<Vec<Value>>; code.blocks.len()];
     heads[0] = Some(
         live[0].iter().map(|it| if Span::EXEC.units().contains(it) { LIVE_LANES } else { GIVEN }).collect(),
     );
-    let order = postorder(code.blocks.len(), |it| code.blocks[it].exit.successors().iter().copied());
     let mut stale = FxHashSet::from_iter([0]);
     // Values only get worse, so a fault that shows in any round is there in the last.
     while !stale.is_empty() {
@@ -248,7 +228,7 @@ impl Analysis<'_> {
         let (rule, old) = (self.rules[inst], &self.before.body.insts[inst]);
         let fault = |kind, culprit| Err(Fault { kind, before: Some(inst), after: Some(step.inst), culprit });
         let needed = match (need(self.before, self.rules, inst), rule) {
-            (Some(Mode::WholeQuad), Some(ModeRule::Marks(_))) => Some((Lanes::Quads, result)),
+            (Some(Mode::WholeQuad), Some(ModeRule::Marks(_))) => Some((Lanes::Helpers, result)),
             (Some(mode), _) => Some((mode.into(), sources)),
             (_, Some(ModeRule::LoadsParameter)) => Some((Lanes::Quads, exec)),
             _ => None,
@@ -259,7 +239,7 @@ impl Analysis<'_> {
         let is_exact = matches!(rule, Some(ModeRule::Exact | ModeRule::Export));
         let has_helpers = is_exact && exec.set_in > Lanes::Live
             || rule == Some(ModeRule::LiveMask) && sources.set_in > Lanes::Live;
-        if has_helpers || runs_strict && !self.may_be_strict[inst] {
+        if has_helpers || runs_strict && !self.may_be_strict[step.inst] {
             return fault(FaultKind::ExtraLanes, None);
         }
         let is_in_scratch = self.has_helpers
@@ -278,6 +258,10 @@ impl Analysis<'_> {
             // Assembly has set exec, and so says which lanes live.
             Action::Operate(_) if step.results.iter().any(|it| it.overlaps(Span::EXEC)) => {
                 Value { set_in: exec.set_in, ..result }
+            }
+            // A branch may take some lanes of a quad.
+            _ if step.results.iter().any(|it| it.overlaps(Span::EXEC)) => {
+                Value { right_in: result.right_in.min(Lanes::Helpers), ..result }
             }
             _ => result,
         })

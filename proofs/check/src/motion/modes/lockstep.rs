@@ -240,7 +240,9 @@ impl Lockstep<'_> {
         }
         let last = Self::explicit(self.after, at).pop();
         let is_right = match (self.rules[inst], new.role()) {
-            (Some(ModeRule::LiveMask), _) => last.and_then(|it| self.mask(it)) == Some(ALWAYS),
+            (Some(ModeRule::LiveMask), _) => {
+                last.and_then(|it| self.mask(it)).is_some_and(|it| it & self.active == self.active)
+            }
             (_, Role::SetInactive) if operands.iter().filter(|it| it.is_explicit()).count() > 3 => {
                 last.and_then(|it| self.mask(it)) == Some(self.active)
             }
@@ -351,6 +353,7 @@ impl Lockstep<'_> {
             if let Some(&Held::Mask(table)) = self.held.get(&Place::Exec) { Some(table) } else { None };
         let bitwise =
             |function: Logic, a: Option<Table>, b: Option<Table>| Some(function.table(a?, b?, 0) & ALWAYS);
+        let source = mask(1);
         let (result, role) = (operands.first().and_then(|it| place(it)), inst.role());
         let (value, new_exec) = match role {
             Role::Copy | Role::LeaveWholeWave | Role::LeaveWholeQuad => {
@@ -387,10 +390,12 @@ impl Lockstep<'_> {
             .iter()
             .any(|it| it.has(Flags::DEF | Flags::IMPLICIT) && place(it) == Some(Place::Scc))
         {
-            self.set(
-                Some(Place::Scc),
-                if let Some(Held::Mask(table)) = value { Some(Held::Any(table)) } else { None },
-            );
+            let table = match value {
+                _ if role == Role::WholeQuads => source,
+                Some(Held::Mask(table)) => Some(table),
+                _ => None,
+            };
+            self.set(Some(Place::Scc), table.map(Held::Any));
         }
         self.set(result, value);
         new_exec.into_iter().for_each(|it| self.set(Some(Place::Exec), it.map(Held::Mask)));

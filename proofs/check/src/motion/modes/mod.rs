@@ -8,6 +8,7 @@
 mod lanes;
 mod lockstep;
 mod prologue;
+mod slice;
 
 use rustc_hash::FxHashMap;
 use wavecheck_amd::machine::{Flags, Function, Inst, ModeRule, Role};
