@@ -12,7 +12,7 @@ use wavecheck_interop::llc::{Llc, Pass, Passes};
 pub use self::baseline::Baseline;
 use crate::execution::{self, Coverage};
 use crate::foreign::llvm::{self, Files, IrFile};
-use crate::foreign::{Checked, Extras, Scope, aco, no_functions, problems, values};
+use crate::foreign::{Checked, Extras, Scope, aco, aco_values, no_functions, problems, values};
 use crate::judge::Judged;
 use crate::page::Page;
 use crate::report::{Diagnostic, OnFault, Outcome, Report, Source, Status};
@@ -101,7 +101,8 @@ pub enum Input<'a> {
 pub struct Options<'a> {
     /// The GPU, if the input names none.
     pub target: Option<&'a str>,
-    /// Empty for the default: all but `values` and `smt` for LLVM IR, and else allocation.
+    /// Empty for the default: all but `values` and `smt` for LLVM IR, `allocation` and `values` for a RADV log,
+    /// and else allocation.
     pub stages: &'a [Stage],
     /// Whether the problem executor is to look for a run that shows each fault of allocation.
     pub confirms: bool,
@@ -212,9 +213,28 @@ impl Job<'_> {
     }
 
     fn radv_log(&self, log: Source) -> Result<Summary, Report> {
-        self.refuse_other_stages("a RADV log")?;
-        let functions = aco::check(log, self.options.target, self.extras, self.options.on_fault)?;
-        Ok(Summary::new(functions, [(Stage::Allocation, aco::scope(self.options.target))], None))
+        let (both, cpu, on_fault) =
+            ([Stage::Allocation, Stage::Values], self.options.target, self.options.on_fault);
+        let stages = self.stages(&both);
+        if stages.iter().any(|it| !both.contains(it)) {
+            return Err(
+                Diagnostic::bad_input("a RADV log has only the stages `allocation` and `values`").finish()
+            );
+        }
+        // A wrong allocation would look like a wrong copy, so `values` needs its verdicts too.
+        let shows_allocation = stages.contains(&Stage::Allocation);
+        let (extras, told) = if shows_allocation { (self.extras, on_fault) } else { Default::default() };
+        let allocations = aco::check(log, cpu, extras, told)?;
+        let options = aco_values::Options {
+            is_asked_for: !self.options.stages.is_empty(),
+            cpu,
+            allocations: &allocations,
+            on_fault,
+        };
+        let values = stages.contains(&Stage::Values).then(|| aco_values::check(log, &options)).transpose()?;
+        let allocation = shows_allocation.then(|| (allocations, aco::scope(cpu)));
+        let (functions, scopes): (Vec<_>, Vec<_>) = allocation.into_iter().chain(values).unzip();
+        Ok(Summary::new(functions.concat(), stages.into_iter().zip(scopes), None))
     }
 
     fn problems(&self, source: Source) -> Result<Summary, Report> {

@@ -17,7 +17,7 @@ const STAGE: &str = "allocation";
 /// What is proved of a shader that holds. `cpu` is the value of `--target`.
 pub fn scope(cpu: Option<&str>) -> Scope {
     let widths = cpu.is_none().then_some("gfx9's wider writes of 16-bit results, for which give --target");
-    let leaves_open = ["ACO's exec masks", "its spilling and other passes"].into_iter().chain(widths);
+    let leaves_open = ["ACO's spilling and other passes"].into_iter().chain(widths);
     Scope { proves: allocation::PROVES, leaves_open: leaves_open.collect() }
 }
 
@@ -26,7 +26,12 @@ pub(crate) fn cut_short(place: &ParseError) -> Diagnostic {
     Diagnostic::new(Status::Undecided, "cut-short", &place.message).at(place.span, "")
 }
 
-/// Checks the shaders in parallel. They have no names, and so go by their numbers.
+/// Shaders have no names, and so go by their numbers.
+pub(super) fn shader_name(index: usize) -> String {
+    format!("shader {}", index + 1)
+}
+
+/// Checks the shaders in parallel.
 pub fn check(
     log: Source,
     cpu: Option<&str>,
@@ -39,7 +44,7 @@ pub fn check(
     let cpu = gpu.as_ref().map(|gpu| gpu.processor.as_str());
     let shaders = aco::read_log(log.text).map_err(|error| Diagnostic::from(error).finish_in(log))?;
     let each = |(index, shader): (usize, &Result<Shader, ParseError>)| {
-        let (name, started) = (format!("shader {}", index + 1), Instant::now());
+        let (name, started) = (shader_name(index), Instant::now());
         let shader = match shader {
             Ok(shader) => shader,
             Err(cut) => {

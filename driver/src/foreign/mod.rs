@@ -1,6 +1,7 @@
 //! Checks the allocations of other compilers.
 
 pub mod aco;
+pub mod aco_values;
 mod allocation;
 mod blame;
 mod frames;

@@ -2,14 +2,17 @@
 
 use wavecheck_core::source::{ParseError, Span};
 
+use super::listing::Listing;
 use super::opcode::{Opcode, Role};
 use super::read::{Dump, Shader, dump};
 
 const BEFORE: &str = "After Spilling:";
 const AFTER: &str = "After RA:";
+const SELECTED: &str = "After Instruction Selection:";
+const NIR: &str = "shader: MESA_SHADER_";
 /// What starts a shader's NIR, and ACO's dump from before it spills.
-const EARLIER: [&str; 2] = ["shader: MESA_SHADER_", "After Instruction Selection:"];
-const DISASSEMBLY: &str = "disasm:";
+const EARLIER: [&str; 2] = [NIR, SELECTED];
+pub(super) const DISASSEMBLY: &str = "disasm:";
 
 /// A heading may follow other output that did not end its line.
 fn is_heading(line: &str, heading: &str) -> bool {
@@ -62,7 +65,9 @@ pub fn read_log(file: &str) -> Result<Vec<Result<Shader<'_>, ParseError>>, Parse
             };
             match read {
                 Ok(read) if is_input && has_all(&read) => before = Some(read),
-                Ok(after) if has_all(&after) => shaders.push(Ok(Shader { before: input, after })),
+                Ok(after) if has_all(&after) => {
+                    shaders.push(Ok(Shader { before: input, after, earlier: "", later: "" }))
+                }
                 Err(error) if file[error.span.range().end..].contains('\n') => return Err(error),
                 // The last line of a log that is cut may be any part of one.
                 Ok(_) | Err(_) => shaders.push(Err(cut(line, "this dump is cut short"))),
@@ -76,8 +81,43 @@ pub fn read_log(file: &str) -> Result<Vec<Result<Shader<'_>, ParseError>>, Parse
     }
     let unended = open.map(|line| cut(line, "the log ends inside this shader"));
     shaders.extend(before.map(unallocated).or(unended).map(Err));
+    surround(file, &mut shaders);
     let advice = "there is no `After RA:` in this file: run RADV with RADV_DEBUG=nocache,shaders ACO_DEBUG=validatera,liveinfo";
     // A log that goes on to machine code with no dump was made with the wrong settings.
     let has_no_dumps = shaders.is_empty() || !is_log(file) && file.contains(DISASSEMBLY);
     if has_no_dumps { Err(ParseError::new(0..0, advice)) } else { Ok(shaders) }
+}
+
+/// Gives each shader the text between its dumps and those of its neighbours.
+fn surround<'a>(file: &'a str, shaders: &mut [Result<Shader<'a>, ParseError>]) {
+    let start = |dump: &Dump| Span::of(dump.heading, file).range().start;
+    for shader in shaders.iter_mut().flatten() {
+        let (first, last) = (start(shader.before.as_ref().unwrap_or(&shader.after)), start(&shader.after));
+        let (earlier, later) = (&file[..first], &file[last + shader.after.heading.len()..]);
+        shader.earlier = &earlier[memchr::memmem::rfind(earlier.as_bytes(), AFTER.as_bytes()).unwrap_or(0)..];
+        shader.later =
+            &later[..memchr::memmem::find(later.as_bytes(), AFTER.as_bytes()).unwrap_or(later.len())];
+    }
+}
+
+impl<'a> Shader<'a> {
+    /// The dump from instruction selection, which RADV_DEBUG=preoptir adds.
+    pub fn selected(&self) -> Option<Dump<'a>> {
+        let mut lines = self.earlier[self.earlier.rfind(SELECTED)?..].lines();
+        let dump = dump(self.after.file, lines.next()?, &mut lines).ok()?;
+        (dump.is_whole() && dump.blocks.len() == self.after.blocks.len()).then_some(dump)
+    }
+
+    pub fn listing(&self) -> Option<Listing<'a>> {
+        let end = [BEFORE, SELECTED].into_iter().filter_map(|heading| self.later.find(heading)).min();
+        Listing::read(self.after.file, &self.later[..end.unwrap_or(self.later.len())])
+    }
+
+    /// How many invocations a workgroup has, if the log has the shader's NIR.
+    pub fn workgroup_size(&self) -> Option<u32> {
+        let nir = &self.earlier[self.earlier.rfind(NIR)?..];
+        let mut fields = nir.lines().filter_map(|line| line.split_once(": "));
+        let (_, sizes) = fields.find(|it| matches!(it.0, "workgroup_size" | "workgroup-size"))?;
+        sizes.split(',').try_fold(1_u32, |product, size| product.checked_mul(size.trim().parse().ok()?))
+    }
 }

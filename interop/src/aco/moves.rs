@@ -28,7 +28,7 @@ pub(super) fn classes(dump: &Dump) -> Classes {
 }
 
 impl Inst<'_> {
-    fn origin(&self, n: usize) -> Origin {
+    pub(super) fn origin(&self, n: usize) -> Origin {
         match self.operands.get(n).copied().flatten() {
             Some(temp) => Origin::Temp(temp, 0),
             None if self.operand_text(n).contains("undef") => Origin::Undefined,
@@ -47,6 +47,11 @@ impl Inst<'_> {
 
     /// None if it does more than move, or if its text does not say which bytes go where.
     pub(super) fn moves(&self, classes: &Classes) -> Option<Vec<Move>> {
+        self.moves_as(self.opcode.role, classes)
+    }
+
+    /// The same, for an instruction that does what one with this role would.
+    pub(super) fn moves_as(&self, role: Role, classes: &Classes) -> Option<Vec<Move>> {
         let results = self.results.iter().enumerate();
         let within = |&(class, temp): &(Class, Temp), offset: u16| {
             let source = self.operands.first().copied().flatten()?;
@@ -56,7 +61,7 @@ impl Inst<'_> {
                 bytes: class.bytes,
             })
         };
-        match (self.opcode.role, &self.results[..]) {
+        match (role, &self.results[..]) {
             (Role::ParallelCopy, _) => Some(
                 results
                     .map(|(n, &(class, temp))| Move {

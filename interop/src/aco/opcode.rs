@@ -3,7 +3,10 @@
 //! A dump already says which values an instruction reads and writes, and where. The table adds only
 //! what it leaves out, so an opcode that matches no row is an ordinary instruction.
 
-use Fact::{Compare, D16, Is, KeepsHalfOnGfx9, Pseudo, SixteenBit, Tied, Valu};
+use Fact::{
+    BranchesIfZero, Compare, D16, Export, IgnoresExec, Is, KeepsHalfOnGfx9, Pseudo, Sample, SixteenBit, Tied,
+    Valu,
+};
 use Pattern::{Contains, Exactly, StartsWith};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -15,6 +18,7 @@ pub(super) enum Role {
     /// The program ends with it.
     End,
     Branch,
+    LogicalStart,
     /// The last instruction of its block that the block's lanes run.
     LogicalEnd,
     LogicalPhi,
@@ -23,6 +27,28 @@ pub(super) enum Role {
     CreateVector,
     SplitVector,
     ExtractVector,
+    /// Widens a byte or a half.
+    Extract,
+    /// Shifts a byte or a half into zeros.
+    Insert,
+    /// A move of the hardware, which may have modifiers.
+    Move,
+    /// A copy whose source must be right in helper lanes.
+    WholeQuadCopy,
+    WholeQuads,
+    AsUniform,
+    Spill,
+    Reload,
+    StartLinear,
+    Discard,
+    Demote,
+    ExitEarly,
+    /// These three are as in [`wavecheck_amd::aco::Role`].
+    Expanded,
+    ScratchSetup,
+    Marker,
+    /// A pseudo-instruction that becomes one instruction.
+    Renamed,
 }
 
 #[derive(Clone, Copy)]
@@ -39,6 +65,11 @@ enum Fact {
     Compare,
     Tied(u8),
     Valu,
+    BranchesIfZero(bool),
+    IgnoresExec,
+    Export,
+    /// Whether it takes derivatives of its coordinates. The last row that matches counts.
+    Sample(bool),
     SixteenBit,
     /// A load of half a register.
     D16,
@@ -46,7 +77,7 @@ enum Fact {
 }
 
 /// An opcode has the facts of all the rows that match it.
-const TABLE: [(Pattern, Fact); 34] = [
+const TABLE: &[(Pattern, Fact)] = &[
     (Exactly("p_startpgm"), Is(Role::Start)),
     (Exactly("s_endpgm"), Is(Role::End)),
     (Exactly("s_setpc_b64"), Is(Role::End)),
@@ -61,7 +92,52 @@ const TABLE: [(Pattern, Fact); 34] = [
     (Exactly("p_create_vector"), Is(Role::CreateVector)),
     (Exactly("p_split_vector"), Is(Role::SplitVector)),
     (Exactly("p_extract_vector"), Is(Role::ExtractVector)),
+    (Exactly("p_logical_start"), Is(Role::LogicalStart)),
+    (Exactly("p_extract"), Is(Role::Extract)),
+    (Exactly("p_insert"), Is(Role::Insert)),
+    (Exactly("s_mov_b32"), Is(Role::Move)),
+    (Exactly("s_mov_b64"), Is(Role::Move)),
+    (Exactly("v_mov_b32"), Is(Role::Move)),
+    (StartsWith("s_wqm"), Is(Role::WholeQuads)),
+    (Exactly("p_cbranch_z"), BranchesIfZero(true)),
+    (Exactly("p_cbranch_nz"), BranchesIfZero(false)),
+    (Exactly("p_wqm"), Is(Role::WholeQuadCopy)),
+    (Exactly("p_as_uniform"), Is(Role::AsUniform)),
+    (Exactly("p_spill"), Is(Role::Spill)),
+    (Exactly("p_reload"), Is(Role::Reload)),
+    (Exactly("p_start_linear_vgpr"), Is(Role::StartLinear)),
+    (Exactly("p_discard_if"), Is(Role::Discard)),
+    (Exactly("p_demote_to_helper"), Is(Role::Demote)),
+    (StartsWith("p_exit_early_if"), Is(Role::ExitEarly)),
+    (Exactly("p_reduce"), Is(Role::Expanded)),
+    (Exactly("p_inclusive_scan"), Is(Role::Expanded)),
+    (Exactly("p_exclusive_scan"), Is(Role::Expanded)),
+    (StartsWith("p_bpermute"), Is(Role::Expanded)),
+    (Exactly("p_constaddr"), Is(Role::Expanded)),
+    (Exactly("p_interp_gfx11"), Is(Role::Expanded)),
+    (Exactly("p_dual_src_export_gfx11"), Is(Role::Expanded)),
+    (Exactly("p_init_scratch"), Is(Role::ScratchSetup)),
+    (Exactly("p_end_linear_vgpr"), Is(Role::Marker)),
+    (Exactly("p_barrier"), Is(Role::Marker)),
+    (Exactly("p_debug_info"), Is(Role::Marker)),
+    (StartsWith("p_v_cvt_"), Is(Role::Renamed)),
+    (StartsWith("p_s_cvt_"), Is(Role::Renamed)),
+    (Exactly("p_cvt_f16_f32_rtne"), Is(Role::Renamed)),
     (StartsWith("p_"), Pseudo),
+    (StartsWith("s_"), IgnoresExec),
+    (StartsWith("p_s_"), IgnoresExec),
+    (Exactly("p_constaddr"), IgnoresExec),
+    (StartsWith("v_readlane"), IgnoresExec),
+    (StartsWith("v_writelane"), IgnoresExec),
+    (Exactly("exp"), Export),
+    (Exactly("p_jump_to_epilog"), Export),
+    (Exactly("p_dual_src_export_gfx11"), Export),
+    (StartsWith("image_sample"), Sample(true)),
+    (Exactly("image_get_lod"), Sample(true)),
+    (StartsWith("image_sample_l"), Sample(false)),
+    (StartsWith("image_sample_c_l"), Sample(false)),
+    (StartsWith("image_sample_d"), Sample(false)),
+    (StartsWith("image_sample_c_d"), Sample(false)),
     (StartsWith("v_cmp"), Compare),
     (Contains("v_mac_"), Tied(2)),
     (Contains("_fmac_"), Tied(2)),
@@ -92,6 +168,11 @@ pub(super) struct Opcode {
     pub(super) is_compare: bool,
     /// The index of the operand that its result is tied to.
     pub(super) tied: Option<u8>,
+    /// None unless it is a conditional branch.
+    pub(super) branches_if_zero: Option<bool>,
+    pub(super) ignores_exec: bool,
+    pub(super) is_export: bool,
+    pub(super) takes_derivatives: bool,
     keeps_half: bool,
     keeps_half_on_gfx9: bool,
 }
@@ -104,13 +185,17 @@ impl Opcode {
             Contains(part) => name.contains(part),
         };
         let (mut opcode, mut is_valu, mut is_16_bit) = (Opcode::default(), false, false);
-        for (_, fact) in TABLE.into_iter().filter(|&(pattern, _)| matches(pattern)) {
+        for (_, fact) in TABLE.iter().copied().filter(|&(pattern, _)| matches(pattern)) {
             match fact {
                 Is(role) => opcode.role = role,
                 Pseudo => opcode.is_pseudo = true,
                 Compare => opcode.is_compare = true,
                 Tied(operand) => opcode.tied = Some(operand),
                 Valu => is_valu = true,
+                BranchesIfZero(is_taken) => opcode.branches_if_zero = Some(is_taken),
+                IgnoresExec => opcode.ignores_exec = true,
+                Export => opcode.is_export = true,
+                Sample(takes_derivatives) => opcode.takes_derivatives = takes_derivatives,
                 SixteenBit => is_16_bit = true,
                 D16 => opcode.keeps_half = true,
                 KeepsHalfOnGfx9 => opcode.keeps_half_on_gfx9 = true,

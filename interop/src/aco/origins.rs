@@ -11,7 +11,7 @@ use super::read::{Inst, Shader};
 
 /// The first instruction that reads another value than it did before allocation, that has left a register
 /// which was fixed, or that is gone.
-pub fn wrong_operand(Shader { before, after }: &Shader) -> Option<Span> {
+pub fn wrong_operand(Shader { before, after, .. }: &Shader) -> Option<Span> {
     let before = before.as_ref()?;
     let results = |inst: &Inst| {
         inst.results.iter().map(|(_, temp)| temp.number).filter(|&it| it > 0).collect::<Vec<_>>()

@@ -1,11 +1,12 @@
 //! Reads one of ACO's dumps.
 
 use rustc_hash::FxHashMap;
+pub(super) use wavecheck_amd::aco::{EXEC, FIRST_VGPR, M0, NULL, SCC, VCC};
 use wavecheck_core::source::{ParseError, Span};
 
 use super::opcode::{Opcode, Role};
 
-/// ACO's numbers for the scalar registers that have names. Its VGPRs follow from 256 on.
+const STAGE: &str = "ACO shader stage: ";
 const NAMED: [(&str, u16); 9] = [
     ("vcc", VCC),
     ("vcc_lo", VCC),
@@ -17,22 +18,21 @@ const NAMED: [(&str, u16); 9] = [
     ("exec_hi", EXEC + 1),
     ("scc", SCC),
 ];
-pub(super) const VCC: u16 = 106;
-pub(super) const M0: u16 = 124;
-pub(super) const NULL: u16 = 125;
-pub(super) const EXEC: u16 = 126;
-pub(super) const SCC: u16 = 253;
-pub(super) const FIRST_VGPR: u16 = 256;
 
 pub struct Shader<'a> {
     /// The allocator's input, if the log has it.
     pub before: Option<Dump<'a>>,
     pub after: Dump<'a>,
+    /// The log from the end of the shader before to the allocator's input, and from its output to the next shader.
+    pub(super) earlier: &'a str,
+    pub(super) later: &'a str,
 }
 
 pub struct Dump<'a> {
     pub(super) file: &'a str,
     pub(super) heading: &'a str,
+    /// As ACO names it.
+    pub(super) stage: &'a str,
     pub(super) blocks: Vec<Block<'a>>,
 }
 
@@ -40,6 +40,8 @@ pub struct Dump<'a> {
 pub(super) struct Block<'a> {
     pub(super) logical_predecessors: Vec<usize>,
     pub(super) linear_predecessors: Vec<usize>,
+    /// A list, with commas.
+    pub(super) kinds: &'a str,
     pub(super) insts: Vec<Inst<'a>>,
 }
 
@@ -110,7 +112,7 @@ pub(super) fn dump<'a>(
     heading: &'a str,
     lines: &mut impl Iterator<Item = &'a str>,
 ) -> Result<Dump<'a>, ParseError> {
-    let mut dump = Dump { file, heading, blocks: Vec::new() };
+    let mut dump = Dump { file, heading, stage: "", blocks: Vec::new() };
     let mut opcodes = FxHashMap::default();
     let mut resolve = |name| *opcodes.entry(name).or_insert_with(|| Opcode::resolve(name));
     for line in lines.take_while(|line| !line.trim().is_empty()) {
@@ -125,7 +127,9 @@ pub(super) fn dump<'a>(
                 (block.logical_predecessors, block.linear_predecessors) = listed(text, "logical preds:")
                     .zip(listed(text, "linear preds:"))
                     .ok_or_else(|| refusal("expected the block's predecessors"))?;
+                block.kinds = text.split_once("kind:").map_or("", |it| it.1);
             }
+            (_, None) if text.starts_with(STAGE) => dump.stage = &text[STAGE.len()..],
             (_, Some(block))
                 if line.starts_with(['\t', ' '])
                     && !text.starts_with("live ")
@@ -160,7 +164,7 @@ fn listed(comment: &str, key: &str) -> Option<Vec<usize>> {
     Some(list.split(',').filter_map(|it| block_number(it.trim())).collect())
 }
 
-fn block_number(text: &str) -> Option<usize> {
+pub(super) fn block_number(text: &str) -> Option<usize> {
     text.strip_prefix("BB")?.parse().ok()
 }
 

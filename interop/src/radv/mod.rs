@@ -8,6 +8,7 @@ use std::{fs, io};
 use wavecheck_amd::target::Target;
 use wavecheck_core::lanes::WaveSize;
 
+use crate::aco::Listing;
 use crate::glsl;
 use crate::tool::{TemporaryFolder, Tool, ToolError};
 
@@ -116,19 +117,7 @@ fn spirv_of(source: &str) -> Result<Vec<u8>, ToolError> {
 
 /// The bytes of the disassembly in one shader's log. None if it has none, or a line that is not known.
 pub fn machine_code(log: &str) -> Option<Vec<u8>> {
-    let (mut code, mut last) = (Vec::new(), 0);
-    for line in log.split_once("\ndisasm:\n")?.1.lines().take_while(|it| !it.is_empty()) {
-        if let Some(count) = line.trim().strip_prefix("(then repeated ") {
-            let repeated = code[last..].repeat(count.strip_suffix(" times)")?.parse().ok()?);
-            code.extend(repeated);
-        } else if !line.ends_with(':') {
-            last = code.len();
-            for word in line.rsplit_once(';')?.1.split_whitespace() {
-                code.extend(u32::from_str_radix(word, 16).ok()?.to_le_bytes());
-            }
-        }
-    }
-    Some(code)
+    Some(Listing::read(log, log)?.insts.into_iter().flat_map(|it| it.bytes).collect())
 }
 
 /// Whether a shader gets the address of the driver's own tables in `s[0:1]`, and its push constant in the two SGPRs after.

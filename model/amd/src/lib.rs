@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod aco;
 pub mod banks;
 pub mod descriptor;
 pub mod exec;

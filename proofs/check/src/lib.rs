@@ -2,6 +2,7 @@
 //!
 //! A pass trusts everything here but [`hints`], whose guesses [`kernel`] and [`frames`] verify.
 
+pub mod aco;
 mod condition;
 pub mod execute;
 pub mod frames;
