@@ -25,8 +25,8 @@ const NO_SELECTION: &str = "that exec is narrowed by the selected conditions, an
 const RENAMED: &str = "that exec is narrowed by the selected conditions where ACO's optimizer has renamed them, for which add `novn,noopt` to ACO_DEBUG";
 const MOVED_LINEAR: &str = "the moves of linear VGPRs";
 /// These leave out one of the two checks.
-const NO_CODE: &str = "the copies of a shader that the log has no disassembly of";
-const NO_GPU: &str = "the copies of a shader whose code is for no GPU that is known";
+const NO_CODE: &str = "the copies of a shader that has no disassembly in the log, though its exec masks are";
+const NO_GPU: &str = "the copies of a shader for a GPU that the model lacks, though its exec masks are";
 
 /// The passes between two of RADV's dumps that can change exec masks or copies.
 const INSERTION: &str = "insert_exec_mask";

@@ -144,7 +144,7 @@ const TABLE: &[(Pattern, Fact)] = &[
     (Contains("v_writelane"), Tied(2)),
     (Contains("c_f32_f16"), Tied(2)),
     (Contains("c_i32_i8"), Tied(2)),
-    (Contains("v_interp_p2_f32"), Tied(2)),
+    (Exactly("v_interp_p2_f32"), Tied(2)),
     (Contains("s_addk"), Tied(0)),
     (Contains("s_mulk"), Tied(0)),
     (Contains("buffer_atomic"), Tied(3)),
@@ -175,6 +175,15 @@ pub(super) struct Opcode {
     pub(super) takes_derivatives: bool,
     keeps_half: bool,
     keeps_half_on_gfx9: bool,
+}
+
+/// The name that the instruction tables have for an opcode.
+pub(super) fn hardware_name(name: &str) -> String {
+    if name.starts_with("v_cmp") {
+        name.replace("_lg_i", "_ne_i").replace("_lg_u", "_ne_u")
+    } else {
+        name.to_owned()
+    }
 }
 
 impl Opcode {
@@ -225,6 +234,7 @@ mod tests {
             ("v_add_f16", Role::Ordinary, None, [true, false]),
             ("v_fmac_f32", Role::Ordinary, Some(2), [false, false]),
             ("v_mac_f16", Role::Ordinary, Some(2), [true, true]),
+            ("v_interp_p2_f32_inreg", Role::Ordinary, None, [false, false]),
             ("v_dot4c_i32_i8", Role::Ordinary, Some(2), [false, false]),
             ("s_addk_i32", Role::Ordinary, Some(0), [false, false]),
             ("s_pack_ll_b32_b16", Role::Ordinary, None, [false, false]),

@@ -9,7 +9,7 @@ use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::source::Span;
 
 use super::moves::{self, Classes, Move, Origin};
-use super::opcode::Role as Named;
+use super::opcode::{Role as Named, hardware_name};
 use super::read::{self, Class, Dump, block_number};
 
 /// In the order of [`InlineFloat::ALL`].
@@ -114,7 +114,7 @@ impl<'a> Translator<'a> {
         let operands = inst.operands.iter().enumerate().map(operand).collect();
         let op = *self.ops.entry(inst.name).or_insert_with(|| {
             let mut gpus = NAMING_GPUS.iter().filter_map(|it| it.parse::<Target>().ok());
-            gpus.find_map(|gpu| Some(gpu.table().opcodes(inst.name).next()?.op))
+            gpus.find_map(|gpu| Some(gpu.table().opcodes(&hardware_name(inst.name)).next()?.op))
         });
         let (span, role) = (Span::of(inst.text, self.file), self.role(inst).unwrap_or(Role::Unknown));
         let made = Inst { span, role, op, lanes: Lanes::Any, results, operands };

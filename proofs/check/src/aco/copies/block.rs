@@ -30,30 +30,16 @@ enum Effect<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub(super) fn run_block(
-        &mut self,
-        block: usize,
-        code: &[Instruction],
-        entry: Registers,
-    ) -> Outcome<Registers> {
-        let pending = self.shader.blocks[block].events.iter().collect();
+    pub(super) fn run_block(&mut self, block: usize, entry: Registers) -> Outcome<Registers> {
+        let shader = self.shader;
+        let pending = self.flow.joined(block).into_iter().flat_map(|it| &shader.blocks[it].events).collect();
+        let code = &self.code[block];
         let mut run = Run { checker: self, block, registers: entry, pending, reached: 0, expansion: None };
         for issued in code.chunk_by(|_, next| next.is_paired) {
             let effects = issued.iter().map(|it| run.effect(it)).collect::<Outcome<Vec<_>>>()?;
             issued.iter().zip(effects).for_each(|(instruction, effect)| run.apply(instruction, effect));
         }
         run.finish()
-    }
-
-    /// None unless all are scalar moves, or change nothing.
-    pub(super) fn run_moves(&mut self, code: &[Instruction], mut registers: Registers) -> Option<Registers> {
-        for instruction in code.iter().filter(|it| !it.writes.is_empty() || !it.reads.is_empty()) {
-            let action = instruction.action.as_ref().filter(|_| instruction.op.unit == Unit::Scalar)?;
-            for (offset, byte) in (Mover { registers: &registers, bytes: &mut self.bytes }).writes(action)? {
-                registers.set(offset, byte, Some(instruction.span));
-            }
-        }
-        Some(registers)
     }
 }
 
@@ -245,7 +231,9 @@ impl<'a> Run<'a, '_> {
     }
 
     fn finish(self) -> Outcome<Registers> {
-        for event in self.pending.iter().filter(|it| it.results.is_empty() && !it.is_optional) {
+        let own = self.checker.shader.blocks[self.block].events.as_ptr_range();
+        let is_own = |it: &Event| own.contains(&std::ptr::from_ref(it));
+        for event in self.pending.iter().filter(|it| it.results.is_empty() && !it.is_optional && is_own(it)) {
             if event.inst.role == Role::End {
                 let mut operands = event.operands.iter();
                 operands.try_for_each(|it| self.checker.expect(it, &self.registers, event.inst, None))?;

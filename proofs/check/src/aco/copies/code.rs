@@ -5,7 +5,7 @@ use std::ops::Range;
 use wavecheck_amd::aco::{EXEC, FinalCode, M0, NULL, Program, SCC, VCC};
 use wavecheck_amd::exec::prepare::action_of;
 use wavecheck_amd::exec::step::{self, Action};
-use wavecheck_amd::function::{Function, Logic, Width};
+use wavecheck_amd::function::{Function, Width};
 use wavecheck_amd::isa::{Inst, Operand, Role, Special};
 use wavecheck_amd::op::{Control, Kind, Op, Tested};
 use wavecheck_amd::target::Target;
@@ -43,10 +43,15 @@ impl Instruction {
             let codes = touch.halves.codes();
             let first = renumbered(codes.start as usize);
             let registers = Some(first..first + codes.len() as u16).filter(|_| first != NULL);
-            reads.extend(registers.clone().filter(|_| touch.role != Role::Write));
+            reads.extend(
+                registers
+                    .clone()
+                    .filter(|_| touch.role != Role::Write && !(touch.is_implicit && first == EXEC)),
+            );
             writes.extend(registers.filter(|_| touch.role != Role::Read));
         }
         reads.extend(op.reads().scc.then_some(SCC..SCC + 1));
+        reads.extend(matches!(op.kind, Kind::SaveExec(_)).then(|| mask(EXEC)));
         reads.extend(op.reads().m0.then_some(M0..M0 + 1));
         writes.extend(op.writes().scc.then_some(SCC..SCC + 1));
         if let Some(Control::BranchIf { tested, .. }) = op.control() {
@@ -74,15 +79,9 @@ impl Instruction {
     pub(super) fn is_branch(&self) -> bool {
         matches!(self.op.control(), Some(Control::BranchIf { .. }))
     }
-
-    fn inverts_exec(&self) -> bool {
-        matches!(self.op.kind, Kind::Scalar(Function::ScalarLogic(Logic::AndNotSecond, _)))
-            && self.writes(EXEC)
-    }
 }
 
-/// The instructions of each block. Where ACO has moved one to a neighbour, this is a guess, and a wrong one leaves
-/// a value missing.
+/// The instructions under each block's label.
 pub(super) fn by_block(program: &Program, code: &FinalCode) -> Vec<Vec<Instruction>> {
     let new = |inst, span| Instruction::new(inst, span, code.target, program.wave());
     let mut blocks = Vec::from_iter(program.blocks.iter().map(|_| Vec::new()));
@@ -100,7 +99,7 @@ pub(super) fn by_block(program: &Program, code: &FinalCode) -> Vec<Vec<Instructi
             blocks[block].push(new(emitted.inst, span));
         }
     }
-    return_inversions(program, &code.labels, &mut blocks);
+
     blocks
 }
 
@@ -120,30 +119,4 @@ fn merged_break(inst: Inst, target: Target) -> Option<[Inst; 2]> {
         build(function, &[mask, source, Operand::EXEC])?,
         build(Function::copy(width), &[Operand::EXEC, mask])?,
     ])
-}
-
-/// The block that turns exec from one side of a branch to the other may have been joined to either side.
-fn return_inversions(program: &Program, labels: &[usize], blocks: &mut [Vec<Instruction>]) {
-    let in_dump = |block: usize| {
-        let insts = program.blocks[block].insts.iter();
-        insts.filter(|it| it.logic() == Some(Logic::AndNotSecond) && it.writes_exec()).count()
-    };
-    for block in (0..blocks.len()).filter(|it| !labels.contains(it) && in_dump(*it) == 1) {
-        let has_extra = |&it: &usize| {
-            blocks
-                .get(it)
-                .is_some_and(|code| code.iter().filter(|it| it.inverts_exec()).count() > in_dump(it))
-        };
-        let before = labels.iter().copied().rfind(|&it| it < block).filter(has_extra);
-        let after = labels.iter().copied().find(|&it| it > block).filter(has_extra);
-        if let Some(before) = before {
-            let code = &mut blocks[before];
-            let at = code.iter().rposition(Instruction::inverts_exec).unwrap_or_default();
-            let moved = Vec::from_iter(code.extract_if(at.., |it| it.inverts_exec() || it.is_branch()));
-            blocks[block] = moved;
-        } else if let Some(after) = after {
-            let at = blocks[after].iter().position(Instruction::inverts_exec).unwrap_or_default();
-            blocks[block] = vec![blocks[after].remove(at)];
-        }
-    }
 }

@@ -5,6 +5,7 @@ use wavecheck_amd::aco::{EXEC, File, Inst, Lanes, Operand, Program, Role, SCC, S
 use wavecheck_amd::function::{BitOp, Function, Logic, Relation, ScalarOp, Test};
 
 use super::bytes::{Byte, Bytes, Name, Value, ZERO};
+use super::flow::Flow;
 use super::moves::is_inequality;
 
 /// A value in a register.
@@ -51,16 +52,35 @@ pub(super) struct Shader<'a> {
 }
 
 impl<'a> Shader<'a> {
-    pub(super) fn new(program: &'a Program, bytes: &mut Bytes) -> Shader<'a> {
+    pub(super) fn new(program: &'a Program, flow: &Flow, bytes: &mut Bytes) -> Shader<'a> {
         let (values, folded, compared_under) = Default::default();
         let mut shader = Shader { blocks: Vec::new(), values, folded, compared_under, names: 0 };
-        for block in &program.blocks {
-            let first_exec = shader.fresh(program.mask_bytes);
+        for (index, block) in program.blocks.iter().enumerate() {
+            let from = flow.only_predecessor(index);
+            let first_exec = match from {
+                Some(from) => shader.copy_phis(program, [from, index], bytes),
+                None => shader.fresh(program.mask_bytes),
+            };
             let mut demands = Demands { last_exec: first_exec.clone(), first_exec, ..Demands::default() };
-            block.insts.iter().for_each(|inst| shader.add(inst, &mut demands, bytes));
+            let insts = block.insts.iter().filter(|it| from.is_none() || it.role != Role::LinearPhi);
+            insts.for_each(|inst| shader.add(inst, &mut demands, bytes));
             shader.blocks.push(demands);
         }
         shader
+    }
+
+    /// Takes the linear phis of a block with one edge into it as copies. Returns the exec that it starts with.
+    fn copy_phis(&mut self, program: &Program, edge: [usize; 2], bytes: &mut Bytes) -> Value {
+        let before = self.blocks[edge[0]].last_exec.clone();
+        let mut exec = before.clone();
+        for (_, result, operand) in program.incoming(edge, Role::LinearPhi) {
+            let value = self.copied(result, operand, &before, bytes);
+            if result.is_in(EXEC) {
+                exec.clone_from(&value);
+            }
+            self.values.extend((result.number > 0).then_some((result.number, value)));
+        }
+        exec
     }
 
     pub(super) fn spill_uses(&self) -> FxHashMap<u16, Vec<(usize, &Event<'a>)>> {

@@ -54,7 +54,7 @@ impl<'a> Run<'a, '_> {
         let next = waiting.iter().find(|it| self.has_read_operands(it, &[], instruction).is_ok());
         let begun = match open {
             None => next.or(waiting.first()).copied().map(Some),
-            Some(open) if open.has_result() && !reads_operand(open.event) => {
+            Some(open) if has_result(open.event, &open.written) && !reads_operand(open.event) => {
                 Some(next.copied().filter(|it| reads_operand(it)))
             }
             Some(_) => Some(None),
@@ -96,7 +96,7 @@ impl<'a> Run<'a, '_> {
         let reads_own = written.iter().any(|&it| instruction.reads(it))
             || event.operands.iter().any(|it| it.temp.number > 0 && instruction.reads(it.offset / 4));
         instruction.turns_all_on()
-            || !written.is_empty() && instruction.written().any(is_linear)
+            || !written.is_empty() && !has_result(event, written) && instruction.written().any(is_linear)
             || instruction.op.unit == Unit::Vector && !self.is_under_copying_exec()
             || gives_junk && reads_own
     }
@@ -138,15 +138,8 @@ impl<'a> Run<'a, '_> {
     }
 }
 
-impl Expansion<'_> {
-    fn has_result(&self) -> bool {
-        self.event
-            .results
-            .iter()
-            .take(1)
-            .flat_map(|it| it.temp.registers())
-            .all(|it| self.written.contains(&it))
-    }
+fn has_result(event: &Event, written: &[u16]) -> bool {
+    event.results.iter().take(1).flat_map(|it| it.temp.registers()).all(|it| written.contains(&it))
 }
 
 impl Instruction {

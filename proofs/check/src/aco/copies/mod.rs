@@ -14,6 +14,7 @@ mod bytes;
 mod code;
 mod events;
 mod expansion;
+mod flow;
 mod moves;
 
 use std::ops::Range;
@@ -25,6 +26,7 @@ use wavecheck_core::source::Span;
 use self::bytes::{Bytes, Name, Registers};
 use self::code::Instruction;
 use self::events::{Event, Held, Shader};
+use self::flow::Flow;
 use super::Failure;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,13 +54,11 @@ struct Checker<'a> {
     program: &'a Program,
     shader: &'a Shader<'a>,
     code: &'a [Vec<Instruction>],
-    labels: &'a [usize],
+    flow: &'a Flow,
     bytes: Bytes,
     /// The results that no instruction has given yet, each with why the likeliest one did not.
     absent: FxHashMap<Name, Option<Failure<Fault>>>,
-    /// How many instructions at the start of each block belong to a block before it.
-    lent: Vec<usize>,
-    /// The VGPRs that the dump has no value in.
+    /// The VGPRs above those of the dump.
     unnamed: Range<u16>,
     moves_linear_vgprs: bool,
     /// The spills and reloads of each VGPR in order, each with its block.
@@ -83,7 +83,9 @@ pub fn check(program: &Program, code: &FinalCode) -> Result<(), Failure<Fault>> 
         return Err(Failure::undecided("what this pseudo-instruction becomes is not known", inst.span));
     }
     let mut bytes = Bytes::default();
-    let (shader, blocks) = (Shader::new(program, &mut bytes), code::by_block(program, code));
+    let blocks = code::by_block(program, code);
+    let flow = Flow::new(program, &code.labels, &blocks);
+    let shader = Shader::new(program, &flow, &mut bytes);
     let temps = program.insts().flat_map(|inst| inst.temps().chain(inst.results.iter().copied()));
     let named = temps.map(|it| it.registers().end).fold(FIRST_VGPR, u16::max);
     let used = blocks.iter().flatten().flat_map(|it| it.reads.iter().chain(&it.writes));
@@ -98,10 +100,10 @@ pub fn check(program: &Program, code: &FinalCode) -> Result<(), Failure<Fault>> 
         program,
         shader: &shader,
         code: &blocks,
-        labels: &code.labels,
+        flow: &flow,
         bytes,
         absent,
-        lent: vec![0; blocks.len()],
+
         unnamed: named..used.map(|it| it.end).fold(named, u16::max) + 1,
         moves_linear_vgprs: moves_linear_vgprs(program),
         spill_uses: shader.spill_uses(),
@@ -147,8 +149,7 @@ impl Checker<'_> {
     fn entry(&self, index: usize, exits: &[Option<Exit>]) -> Option<Registers> {
         let (block, demands) = (&self.program.blocks[index], &self.shader.blocks[index]);
         let reached = |from: &usize| Some((*from, exits[*from].as_ref()?));
-        let linear = block.linear.predecessors.iter().filter(|&&from| !self.is_cut([from, index]));
-        let linear = Vec::from_iter(linear.filter_map(reached));
+        let linear = Vec::from_iter(self.flow.predecessors[index].iter().filter_map(reached));
         let logical = Vec::from_iter(block.logical.predecessors.iter().filter_map(reached));
         if index > 0 && linear.is_empty() {
             return None;
@@ -167,7 +168,7 @@ impl Checker<'_> {
                 .zip(&exit.has_exec)
                 .any(|(&to, &has)| to == index && has)
         };
-        if linear.iter().all(has_exec) {
+        if self.flow.only_predecessor(index).is_none() && linear.iter().all(has_exec) {
             entry.put(4 * EXEC, &demands.first_exec, entry.writer(4 * EXEC));
         }
         // `optimize_postRA` makes a phi of a loop's copy of exec, if the back edges leave the mask there.
@@ -182,18 +183,9 @@ impl Checker<'_> {
         Some(entry)
     }
 
-    /// Whether ACO has removed the edge, since it knows that some lane always goes the other way.
-    fn is_cut(&self, [from, to]: [usize; 2]) -> bool {
-        let never = Role::Branch { if_zero: Some(to), is_never_taken: true };
-        self.program.blocks[from].insts.last().is_some_and(|it| it.role == never)
-            && !self.code[from].last().is_some_and(Instruction::is_branch)
-    }
-
     fn through(&mut self, index: usize, entry: Registers) -> Outcome<Exit> {
-        let mut registers = self.run_block(index, &self.code[index][self.lent[index]..], entry)?;
-        if let Err(failure) = self.feed_phis(index, &registers) {
-            registers = self.borrow_copies(index, &registers).ok_or(failure)?;
-        }
+        let registers = self.run_block(index, entry)?;
+        self.feed_phis(index, &registers)?;
         let exec = &self.shader.blocks[index].last_exec;
         let has_exec = |&to: &usize| {
             let phi = self.program.incoming([index, to], Role::LinearPhi).find(|it| it.1.is_in(EXEC));
@@ -209,8 +201,13 @@ impl Checker<'_> {
     fn feed_phis(&mut self, from: usize, registers: &Registers) -> Outcome {
         let (block, exec) = (&self.program.blocks[from], &self.shader.blocks[from].last_exec);
         for (edges, role) in [(&block.logical, Role::LogicalPhi), (&block.linear, Role::LinearPhi)] {
-            let phis =
-                edges.successors.iter().flat_map(|&to| self.program.incoming([from, to], role.clone()));
+            let has_phis =
+                |&&to: &&usize| role == Role::LogicalPhi || self.flow.only_predecessor(to).is_none();
+            let phis = edges
+                .successors
+                .iter()
+                .filter(has_phis)
+                .flat_map(|&to| self.program.incoming([from, to], role.clone()));
             for (phi, result, operand) in phis.filter(|it| !it.1.is_in(EXEC)) {
                 let value = self.shader.copied(result, operand, exec, &mut self.bytes);
                 let temp = Temp { number: operand.temp().unwrap_or(result).number, ..result };
@@ -219,21 +216,6 @@ impl Checker<'_> {
             }
         }
         Ok(())
-    }
-
-    /// A block that has only the copies of phis may have been joined to its successor, whose first moves they are.
-    fn borrow_copies(&mut self, index: usize, registers: &Registers) -> Option<Registers> {
-        let is_joined =
-            !self.labels.contains(&index) && self.program.blocks[index].logical.predecessors.is_empty();
-        let next = self.labels.iter().copied().find(|&it| it > index).filter(|_| is_joined)?;
-        for count in 1..=self.code.get(next)?.len() {
-            let after = self.run_moves(&self.code[next][..count], registers.clone())?;
-            if self.feed_phis(index, &after).is_ok() {
-                self.lent[next] = count;
-                return Some(after);
-            }
-        }
-        None
     }
 
     fn expect(&self, wanted: &Held, registers: &Registers, reader: &Inst, read_at: Option<Span>) -> Outcome {

@@ -30,6 +30,8 @@ pub(super) enum Key {
     NonZero(u32),
     /// The lane's bit of a spilled mask.
     Slot(Slot),
+    /// The lane's bit of this constant. ACO may make a constant again where it is needed.
+    Constant(u64),
     /// Whether the lane is to run this block next.
     Waiting(usize),
 }
@@ -84,9 +86,27 @@ impl Bits {
         for (index, block) in program.blocks.iter().enumerate() {
             bits.awaited[index].clone().into_iter().for_each(|it| bits.add(Key::Waiting(it)));
             for inst in &block.insts {
-                for result in inst.results.iter().filter(|it| relevant.contains(&it.number)) {
-                    bits.add(Key::Lane(result.number));
-                    bits.add(Key::NonZero(result.number));
+                for (n, result) in inst
+                    .results
+                    .iter()
+                    .enumerate()
+                    .filter(|it| relevant.contains(&it.1.number) || it.1.is_in(EXEC))
+                {
+                    let copied = if let Role::Copy(results) = &inst.role {
+                        results.get(n).map(|it| whole_source(it))
+                    } else {
+                        None
+                    };
+                    for operand in copied.as_ref().map_or(&inst.operands[..], std::slice::from_ref) {
+                        if let Operand::Constant(constant) = *operand {
+                            bits.add(Key::Constant(constant & bits.all_lanes()));
+                        }
+                    }
+
+                    if result.number > 0 {
+                        bits.add(Key::Lane(result.number));
+                        bits.add(Key::NonZero(result.number));
+                    }
                     let slot = bits.slot(inst).filter(|it| !bits.slots.contains(it));
                     bits.slots.extend(slot);
                     slot.into_iter().for_each(|it| bits.add(Key::Slot(it)));
@@ -107,6 +127,10 @@ impl Bits {
 
     pub(super) fn lane(&self, temp: Temp) -> Option<Bit> {
         if temp.is_in(EXEC) { Some(ACTIVE) } else { self.get(Key::Lane(temp.number)) }
+    }
+
+    pub(super) fn all_lanes(&self) -> u64 {
+        u64::MAX >> (64 - 8 * self.mask_bytes)
     }
 
     fn first_name(&self, vgpr: Temp) -> u32 {
@@ -168,7 +192,8 @@ impl Bits {
 /// The blocks in which the wave may be while a lane waits for `block`.
 fn waiting_range(program: &Program, block: usize) -> Option<RangeInclusive<usize>> {
     let predecessors = program.blocks[block].logical.predecessors.iter().copied();
-    let (first, last) = (predecessors.clone().min()?, predecessors.max()?.max(block));
+    let latches = program.blocks[block].linear.predecessors.iter().copied();
+    let (first, last) = (predecessors.clone().min()?, predecessors.chain(latches).fold(block, usize::max));
     // A lane that has left a loop waits through its later rounds.
     let mut open_loops = u32::from(program.blocks[block].is_loop_exit);
     let header = (0..block).rev().take_while(|_| program.blocks[block].is_loop_exit).find(|&at| {
@@ -179,7 +204,7 @@ fn waiting_range(program: &Program, block: usize) -> Option<RangeInclusive<usize
     Some(header.map_or(first, |it| it.min(first))..=last)
 }
 
-/// The operand of which these are all the bytes, in order. Of constants only 0 and -1 are told.
+/// The operand of which these are all the bytes, in order.
 pub(super) fn whole_source(bytes: &[Source]) -> Operand {
     match *bytes {
         [Source::Byte(temp, 0), ..]
@@ -187,9 +212,12 @@ pub(super) fn whole_source(bytes: &[Source]) -> Operand {
         {
             Operand::Temp(temp)
         }
-        [first @ Source::Constant(byte @ (0 | 0xff)), ..] if bytes.iter().all(|&it| it == first) => {
-            Operand::Constant(byte as i8 as u64)
+        _ => {
+            let constant = |bits: u64, byte: &Source| match *byte {
+                Source::Constant(byte) if bytes.len() <= 8 => Some(bits << 8 | u64::from(byte)),
+                _ => None,
+            };
+            bytes.iter().rev().try_fold(0, constant).map_or(Operand::Undefined, Operand::Constant)
         }
-        _ => Operand::Undefined,
     }
 }

@@ -329,10 +329,11 @@ impl Builder<'_> {
     }
 
     fn lane(&mut self, mask: Operand) -> Condition {
-        let all_lanes = u64::MAX >> (64 - 8 * self.program.mask_bytes);
+        let all_lanes = self.bits.all_lanes();
         match mask {
             Operand::Constant(0) => Condition::NEVER,
             Operand::Constant(bits) if bits & all_lanes == all_lanes => Condition::ALWAYS,
+            Operand::Constant(bits) => self.bit_or_free(self.bits.get(Key::Constant(bits & all_lanes))),
             _ => self.bit_or_free(mask.temp().and_then(|it| self.bits.lane(it))),
         }
     }
