@@ -9,7 +9,7 @@ use wavecheck_amd::target::Target;
 use wavecheck_check::aco::masks::{self, Kind, Selectors};
 use wavecheck_check::aco::{Failure, Undecided, copies};
 use wavecheck_core::source::{ParseError, Span};
-use wavecheck_interop::aco::{self, Listing, Shader};
+use wavecheck_interop::aco::{self, Listing, Misread, Shader};
 
 use super::aco::{cut_short, shader_name};
 use super::values::NAME;
@@ -26,7 +26,7 @@ const RENAMED: &str = "that exec is narrowed by the selected conditions where AC
 const MOVED_LINEAR: &str = "the moves of linear VGPRs";
 /// These leave out one of the two checks.
 const NO_CODE: &str = "the copies of a shader that has no disassembly in the log, though its exec masks are";
-const NO_GPU: &str = "the copies of a shader for a GPU that the model lacks, though its exec masks are";
+const NO_GPU: &str = "the copies of a shader whose code the model cannot read, though its exec masks are";
 
 /// The passes between two of RADV's dumps that can change exec masks or copies.
 const INSERTION: &str = "insert_exec_mask";
@@ -121,7 +121,7 @@ fn check_shader(
     let code = match shader.listing().map(|it| decode(&it, &allocated, options.cpu)) {
         Some(Ok(code)) => code,
         Some(Err(Some(line))) => {
-            let why = "the words of this line are not known to be the instruction that it shows";
+            let why = "the words of this move are not what its text says";
             return Err(unsupported(why).at(line, "").into());
         }
         lacking => {
@@ -150,17 +150,17 @@ fn check_masks(
 }
 
 /// The code as the GPU reads it that was named, or else as the first that reads all of it as the log does.
-/// The error has the line that the likeliest GPU fails at, unless none can read even the shader's end.
+/// The error has the line of a move whose words and text differ, if that is what stops the likeliest GPU.
 fn decode(listing: &Listing, program: &Program, cpu: Option<&str>) -> Result<FinalCode, Option<Span>> {
     let gpus = Target::all().filter(|gpu| cpu.is_none_or(|cpu| cpu == gpu.name()));
-    let mut furthest = None::<Span>;
+    let mut furthest = None::<Misread>;
     for gpu in gpus.filter(|gpu| gpu.wave_sizes().contains(&program.wave())) {
         match listing.decode(gpu, program.wave()) {
             Ok(code) => return Ok(code),
-            Err(line) => furthest = furthest.into_iter().chain([line]).max_by_key(|it| it.start),
+            Err(it) => furthest = furthest.into_iter().chain([it]).max_by_key(|it| it.line.start),
         }
     }
-    Err(furthest)
+    Err(furthest.filter(|it| it.is_other_move).map(|it| it.line))
 }
 
 fn unsupported(why: impl ToString) -> Diagnostic {

@@ -3,7 +3,7 @@
 use wavecheck_amd::aco::{Emitted, FinalCode};
 use wavecheck_amd::function::{Function, Width};
 use wavecheck_amd::isa;
-use wavecheck_amd::op::{Kind, Op};
+use wavecheck_amd::op::Kind;
 use wavecheck_amd::target::Target;
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::source::Span;
@@ -51,46 +51,54 @@ impl<'a> Listing<'a> {
         Some(listing)
     }
 
-    /// The code as this GPU reads it, or else the first line that it does not read as the log does.
-    pub fn decode(&self, target: Target, wave: WaveSize) -> Result<FinalCode, Span> {
-        let mut insts = Vec::new();
+    /// The code as this GPU reads it. The log's own disassembler may have split an instruction that it did not know.
+    pub fn decode(&self, target: Target, wave: WaveSize) -> Result<FinalCode, Misread> {
+        let bytes = Vec::from_iter(self.insts.iter().flat_map(|it| it.bytes.iter().copied()));
+        let (mut insts, mut at, mut line_start) = (Vec::new(), 0, 0);
         for line in &self.insts {
-            let mut rest = &line.bytes[..];
-            while !rest.is_empty() {
-                let inst =
-                    isa::decode(target, wave, rest).ok().filter(|it| line.agrees_with(it, target, wave));
-                let inst = inst.ok_or(line.span)?;
+            let line_end = line_start + line.bytes.len();
+            while at < line_end {
+                let misread = |is_other_move| Misread { line: line.span, is_other_move };
+                let inst = isa::decode(target, wave, &bytes[at..]).map_err(|_| misread(false))?;
+                if at == line_start {
+                    line.compare(&inst, target, wave).map_err(misread)?;
+                }
                 insts.push(Emitted { span: line.span, block: line.block, inst });
-                rest = &rest[inst.size()..];
+                at += inst.size();
             }
+            line_start = line_end;
         }
         Ok(FinalCode { target, labels: self.labels.clone(), insts })
     }
 }
 
+/// A line whose words a GPU does not read as its text says.
+#[derive(Clone, Copy)]
+pub struct Misread {
+    pub line: Span,
+    /// It is the move that the text names, but of other registers.
+    pub is_other_move: bool,
+}
+
 impl Listed<'_> {
-    /// RADV's disassembler is whichever LLVM it was linked with, so only a move's text is sure to be ours.
-    fn agrees_with(&self, inst: &isa::Inst, target: Target, wave: WaveSize) -> bool {
-        let is_move = |op: &Op| {
-            [Width::B32, Width::B64].map(Function::copy).into_iter().any(|it| op.function() == Some(it))
-                || op.kind == Kind::Swap(Function::copy(Width::B32))
-        };
+    /// The text is from whichever LLVM RADV was linked with, so only a plain move's operands are sure to be spelled
+    /// as ours are. The error is [`Misread::is_other_move`].
+    fn compare(&self, inst: &isa::Inst, target: Target, wave: WaveSize) -> Result<(), bool> {
+        let op = inst.opcode.op;
         let mut rows = target.table().opcodes(self.text.split(' ').next().unwrap_or_default()).peekable();
-        match rows.peek().copied() {
-            Some(row) if is_move(&row.op) && row.op.extension.is_none() => {
-                let registers = |text: &str| {
-                    Vec::from_iter(
-                        text.split([' ', ','])
-                            .skip(1)
-                            .filter(|it| it.starts_with(['s', 'v', 'e', 'm']))
-                            .map(str::to_owned),
-                    )
-                };
-                row.op.kind == inst.opcode.op.kind
-                    && registers(self.text) == registers(&inst.printed(target, wave).to_string())
-            }
-            Some(_) => rows.any(|row| row.op.kind == inst.opcode.op.kind),
-            None => true,
+        if op.kind != Kind::Dual && rows.peek().is_some() && !rows.any(|row| row.op.kind == op.kind) {
+            return Err(false);
         }
+        let moves = [Width::B32, Width::B64].map(Function::copy);
+        let is_move = moves.iter().any(|&it| op.function() == Some(it)) || op.kind == Kind::Swap(moves[0]);
+        let is_plain = is_move && op.extension.is_none() && !self.text.starts_with('(');
+        if is_plain && !registers(self.text).eq(registers(&inst.printed(target, wave).to_string())) {
+            return Err(true);
+        }
+        Ok(())
     }
+}
+
+fn registers(text: &str) -> impl Iterator<Item = &str> {
+    text.split([' ', ',']).skip(1).filter(|it| it.starts_with(['s', 'v', 'e', 'm']))
 }

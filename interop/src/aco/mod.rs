@@ -11,7 +11,7 @@ mod program;
 mod read;
 
 pub use input::Input;
-pub use listing::Listing;
+pub use listing::{Listing, Misread};
 pub use log::{is_log, read_log, shaders};
 pub use lower::{Lowered, lower};
 pub use moves::Cost;

@@ -64,11 +64,13 @@ impl Dump<'_> {
         Program { stage, mask_bytes, blocks }
     }
 
-    /// The size of what is written to exec, or else of what a comparison gives.
+    /// The size of what is written to exec, or else of what a comparison gives or a reduction saves.
     fn mask_bytes(&self) -> u16 {
         let results = || self.insts().flat_map(|inst| inst.results.iter().map(move |it| (inst, it)));
         let exec = results().find(|(_, (_, temp))| temp.byte_offset == Some(4 * EXEC));
-        let mask = exec.or_else(|| results().find(|(inst, _)| inst.opcode.is_compare));
+        let compared = || results().find(|(inst, _)| inst.opcode.is_compare);
+        let saved = || results().skip_while(|(inst, _)| !inst.text.contains("cluster_size:")).nth(1);
+        let mask = exec.or_else(compared).or_else(saved);
         if mask.is_some_and(|(_, (class, _))| class.bytes == 4) { 4 } else { 8 }
     }
 
@@ -135,7 +137,8 @@ impl<'a> Translator<'a> {
             is_plain && inst.results.iter().all(|it| source.is_none_or(|from| from.bytes == it.0.bytes))
         };
         Some(match inst.opcode.role {
-            Named::ParallelCopy | Named::CreateVector | Named::SplitVector | Named::ExtractVector => {
+            Named::CreateVector => self.vector(inst)?,
+            Named::ParallelCopy | Named::SplitVector | Named::ExtractVector => {
                 self.copy(inst, inst.opcode.role)?
             }
             Named::WholeQuadCopy => self.copy(inst, Named::ParallelCopy)?,
@@ -158,7 +161,7 @@ impl<'a> Translator<'a> {
             Named::ExitEarly => Role::ExitEarly,
             Named::Expanded => Role::Expanded,
             Named::ScratchSetup => Role::ScratchSetup,
-            Named::StartLinear if !inst.operand_text(0).is_empty() => self.copy(inst, Named::CreateVector)?,
+            Named::StartLinear if !inst.operand_text(0).is_empty() => self.vector(inst)?,
             Named::Marker | Named::StartLinear => Role::Marker,
             Named::Ordinary if inst.opcode.is_pseudo => Role::Unknown,
             Named::Ordinary | Named::Move | Named::Renamed | Named::WholeQuads => Role::Ordinary,
@@ -166,12 +169,40 @@ impl<'a> Translator<'a> {
     }
 
     fn copy(&self, inst: &read::Inst, role: Named) -> Option<Role> {
-        let mut results = vec![Vec::new(); inst.results.len()];
-        for (n, Move { from, bytes, .. }) in inst.moves_as(role, &self.classes)?.into_iter().enumerate() {
-            let result = results.get_mut(if role == Named::CreateVector { 0 } else { n })?;
-            result.extend(self.bytes(from, inst.operand_text(n), bytes)?);
-        }
-        Some(Role::Copy(results))
+        let moves = inst.moves_as(role, &self.classes)?.into_iter().enumerate();
+        let results =
+            moves.map(|(n, Move { from, bytes, .. })| self.bytes(from, inst.operand_text(n), bytes));
+        results.collect::<Option<_>>().map(Role::Copy)
+    }
+
+    /// A constant does not show its size. Unless they can all have the same, each way to fill the result must agree.
+    fn vector(&self, inst: &read::Inst) -> Option<Role> {
+        const MAX_WAYS: usize = 256;
+        let class = inst.results.first()?.0;
+        let fill = |is_allowed: &dyn Fn(u16) -> bool| {
+            let mut ways = vec![Vec::<Source>::new()];
+            for n in 0..inst.operands.len() {
+                let (from, text) = (inst.origin(n), inst.operand_text(n).trim());
+                let sizes = match from {
+                    Origin::Temp(it, _) => vec![self.temp(it)?.bytes],
+                    Origin::Undefined => vec![read::class(text.split(':').next()?)?.bytes],
+                    Origin::Constant => constant_sizes(text)
+                        .filter(|&it| is_allowed(it) && (class.is_vector || it >= 4))
+                        .collect(),
+                };
+                let parts =
+                    sizes.into_iter().map(|it| self.bytes(from, text, it)).collect::<Option<Vec<_>>>()?;
+                let longer =
+                    ways.iter().flat_map(|way| parts.iter().map(move |part| [&way[..], part].concat()));
+                ways = longer.filter(|way| way.len() <= usize::from(class.bytes)).collect();
+                (ways.len() <= MAX_WAYS).then_some(())?;
+            }
+            ways.retain(|way| way.len() == usize::from(class.bytes));
+            ways.dedup();
+            (ways.len() == 1).then_some(ways)
+        };
+        let even = [4, 2, 1, 8].into_iter().find_map(|size| fill(&|it| it == size));
+        even.or_else(|| fill(&|_| true)).map(Role::Copy)
     }
 
     /// The first `count` bytes of an operand with this text.
@@ -261,6 +292,17 @@ fn branch(inst: &read::Inst) -> Role {
         None => None,
     };
     Role::Branch { if_zero, is_never_taken: inst.text.contains("never_taken") }
+}
+
+/// The sizes at which ACO prints a constant so. It pads a narrow literal with zeros, and prints no byte as inline.
+fn constant_sizes(text: &str) -> impl Iterator<Item = u16> {
+    let digits = text.strip_prefix("0x");
+    let can_be_wide =
+        digits.is_none_or(|it| !it.starts_with('0') && constant(text, 4).is_some_and(|it| it > 64));
+    [1, 2, 4, 8].into_iter().filter(move |&size| match size {
+        1 | 2 => digits.map_or(size == 2, |it| it.len() == 2 * usize::from(size)),
+        _ => can_be_wide,
+    })
 }
 
 /// The bits of a constant operand of so many bytes.

@@ -3,6 +3,8 @@
 pub mod copies;
 pub mod masks;
 
+use rustc_hash::FxHashMap;
+use wavecheck_amd::aco::{Inst, Program};
 use wavecheck_core::source::Span;
 
 /// Why a shader has neither a proof nor a fault.
@@ -22,4 +24,10 @@ impl<F> Failure<F> {
     fn undecided(why: &'static str, at: impl Into<Option<Span>>) -> Failure<F> {
         Failure::Undecided(Undecided { why, at: at.into() })
     }
+}
+
+/// The instruction that defines each value, by its number.
+fn definitions(program: &Program) -> FxHashMap<u32, &Inst> {
+    let results = program.insts().flat_map(|inst| inst.results.iter().map(move |it| (it.number, inst)));
+    results.filter(|it| it.0 > 0).collect()
 }

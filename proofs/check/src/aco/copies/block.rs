@@ -52,6 +52,9 @@ impl<'a> Run<'a, '_> {
         let moved = instruction.action.as_ref().and_then(|it| mover.writes(it));
         let mut alike =
             Vec::from_iter(self.pending.iter().copied().filter(|it| fits(it, instruction, moved.is_some())));
+        if self.may_expand_to(instruction) {
+            alike.retain(|it| it.inst.op.is_none_or(|op| op.function() == instruction.op.function()));
+        }
         // One that later passes may remove is likely gone, once an instruction after it has been found.
         alike.sort_by_key(|it| it.is_optional && it.inst.span.start < self.reached);
         if let Some(&event) = alike.iter().find(|it| self.has_operands(it, instruction).is_ok()) {
@@ -253,7 +256,7 @@ impl Instruction {
 
     /// Whether it can do itself what defines this operand: a shuffle, or the test of a value.
     fn may_fold(&self, operand: &Held) -> bool {
-        operand.temp.is_in(SCC) || self.op.crosses_lanes()
+        operand.temp.is_in(SCC) || self.reads(SCC) && self.writes(SCC) || self.op.crosses_lanes()
     }
 }
 

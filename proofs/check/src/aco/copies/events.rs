@@ -1,12 +1,13 @@
 //! What the dump asks of the final code, once its copies are seen through.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use wavecheck_amd::aco::{EXEC, File, Inst, Lanes, Operand, Program, Role, SCC, Source, Temp};
 use wavecheck_amd::function::{BitOp, Function, Logic, Relation, ScalarOp, Test};
 
 use super::bytes::{Byte, Bytes, Name, Value, ZERO};
 use super::flow::Flow;
 use super::moves::is_inequality;
+use crate::aco::definitions;
 
 /// A value in a register.
 #[derive(Clone)]
@@ -152,6 +153,10 @@ impl<'a> Shader<'a> {
                 demands.saved_execs.push(*offset);
             }
         }
+        // A comparison with zero may test the flag of its operand's definition.
+        for operand in operands.iter_mut().filter(|_| tested_against_zero(inst).is_some()) {
+            operand.folded = Some(non_zero(&operand.value, bytes));
+        }
         let is_optional = self.note_folding(inst, &operands, &exec, bytes) || inst.writes_exec();
         let copies_lanes =
             matches!(inst.role, Role::Copy(_)) && results.iter().any(|it| it.temp.file != File::Scalar);
@@ -236,6 +241,22 @@ impl<'a> Event<'a> {
             Event { operands, results, ..self }
         })
     }
+}
+
+/// The values that anything with an effect depends on. ACO removes the phis of the others.
+pub(super) fn needed(program: &Program) -> FxHashSet<u32> {
+    let has_effect = |inst: &&Inst| {
+        let may_be_pure =
+            inst.is_phi() || matches!(inst.role, Role::Copy(_)) || inst.op.is_some_and(|op| op.is_pure());
+        !may_be_pure || inst.writes_exec()
+    };
+    let (definitions, mut needed) = (definitions(program), FxHashSet::default());
+    let mut work = Vec::from_iter(program.insts().filter(has_effect));
+    while let Some(inst) = work.pop() {
+        let new = inst.temps().filter(|it| needed.insert(it.number));
+        work.extend(new.filter_map(|it| definitions.get(&it.number).copied()));
+    }
+    needed
 }
 
 fn non_zero(value: &Value, bytes: &mut Bytes) -> Value {

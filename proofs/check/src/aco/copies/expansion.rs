@@ -73,6 +73,12 @@ impl<'a> Run<'a, '_> {
         Ok(Some(writes))
     }
 
+    pub(super) fn may_expand_to(&self, instruction: &Instruction) -> bool {
+        let may_write =
+            |open: &Expansion| instruction.written().all(|it| it != EXEC && self.may_write(open.event, it));
+        self.expansion.as_ref().is_some_and(may_write)
+    }
+
     fn may_write(&self, event: &Event, register: u16) -> bool {
         let temporaries = event.inst.temps().filter(|it| it.file == File::Linear);
         let is_own = temporaries

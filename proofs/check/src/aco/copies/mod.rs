@@ -19,7 +19,7 @@ mod moves;
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use wavecheck_amd::aco::{EXEC, FIRST_VGPR, File, FinalCode, Inst, Program, Role, Temp};
 use wavecheck_core::source::Span;
 
@@ -60,6 +60,7 @@ struct Checker<'a> {
     absent: FxHashMap<Name, Option<Failure<Fault>>>,
     /// The VGPRs above those of the dump.
     unnamed: Range<u16>,
+    needed: FxHashSet<u32>,
     moves_linear_vgprs: bool,
     /// The spills and reloads of each VGPR in order, each with its block.
     spill_uses: FxHashMap<u16, Vec<(usize, &'a Event<'a>)>>,
@@ -107,6 +108,7 @@ pub fn check(program: &Program, code: &FinalCode) -> Result<(), Failure<Fault>> 
         unnamed: named..used.map(|it| it.end).fold(named, u16::max) + 1,
         moves_linear_vgprs: moves_linear_vgprs(program),
         spill_uses: shader.spill_uses(),
+        needed: events::needed(program),
     };
     checker.run()
 }
@@ -208,7 +210,9 @@ impl Checker<'_> {
                 .iter()
                 .filter(has_phis)
                 .flat_map(|&to| self.program.incoming([from, to], role.clone()));
-            for (phi, result, operand) in phis.filter(|it| !it.1.is_in(EXEC)) {
+            for (phi, result, operand) in
+                phis.filter(|it| !it.1.is_in(EXEC) && self.needed.contains(&it.1.number))
+            {
                 let value = self.shader.copied(result, operand, exec, &mut self.bytes);
                 let temp = Temp { number: operand.temp().unwrap_or(result).number, ..result };
                 let wanted = Held { temp, offset: result.offset.unwrap_or_default(), value, folded: None };

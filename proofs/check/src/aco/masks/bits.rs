@@ -5,7 +5,8 @@ use std::ops::RangeInclusive;
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavecheck_amd::aco::{Block, EXEC, File, Inst, Operand, Program, Role, Source, Temp};
 
-use super::selectors::{Selectors, definitions};
+use super::selectors::Selectors;
+use crate::aco::definitions;
 use crate::condition::Bit;
 
 pub(super) const ACTIVE: Bit = Bit(0);
@@ -13,7 +14,7 @@ pub(super) const ACTIVE: Bit = Bit(0);
 pub(super) const HERE: Bit = Bit(1);
 /// It was launched, and has been neither discarded nor demoted.
 pub(super) const ALIVE: Bit = Bit(2);
-/// It may be active: it is alive, or a helper that has not been discarded.
+/// It is alive, or a helper that is not known to have been discarded.
 pub(super) const ALLOWED: Bit = Bit(3);
 /// Derivatives need it.
 pub(super) const NEEDED: Bit = Bit(4);

@@ -1,10 +1,10 @@
 //! The masks that select the lanes of each divergent branch and of each discard.
 
-use rustc_hash::FxHashMap;
 use wavecheck_amd::aco::{Block, Inst, Operand, Program, Role, Temp};
 use wavecheck_amd::function::Logic;
 
 use super::bits::whole_source;
+use crate::aco::definitions;
 
 /// They come from instruction selection where that dump is at hand, and the optimizer has kept their names.
 /// Elsewhere they are the masks that the code combines with exec.
@@ -61,11 +61,6 @@ impl Selectors {
         let blocks = program.blocks.iter().enumerate().map(each).collect();
         Selectors { blocks, has_unconfirmed }
     }
-}
-
-pub(super) fn definitions(program: &Program) -> FxHashMap<u32, &Inst> {
-    let results = program.insts().flat_map(|inst| inst.results.iter().map(move |it| (it.number, inst)));
-    results.filter(|it| it.0 > 0).collect()
 }
 
 /// The source of a copy, or what is and-ed with exec.

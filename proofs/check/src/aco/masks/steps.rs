@@ -124,8 +124,9 @@ impl Builder<'_> {
         if lanes == Lanes::Any || self.required.contains(&lanes) {
             return;
         }
-        let allowed = if self.has_helpers() { ALLOWED } else { ALIVE };
-        let [elsewhere, ended] = [HERE, allowed].map(|bit| self.state([ACTIVE], [bit]));
+        // A demoted lane that no derivative needs may be anywhere: ACO can turn it on again with an older mask.
+        let [needed, allowed] = if self.has_helpers() { [NEEDED, ALLOWED] } else { [ALIVE; 2] };
+        let [elsewhere, ended] = [self.state([ACTIVE, needed], [HERE]), self.state([ACTIVE], [allowed])];
         let extra = self.all.or(elsewhere, ended);
         let missing = self.state([HERE, ALIVE], [ACTIVE]);
         self.require(Kind::ExtraLane, extra, at);
@@ -169,6 +170,7 @@ impl Builder<'_> {
         let neighbour = self.all.and(neighbour, survives);
         let in_quad = self.all.or(alive, neighbour);
         let needed = self.all.and(if discard.demotes == Some(true) { needed } else { still_needed }, in_quad);
+        // A demote makes whole quads again, with any lanes that were discarded.
         let allowed = if discard.demotes == Some(false) { spared } else { self.all.or(allowed, in_quad) };
         self.assign([(ALIVE, alive), (ALLOWED, allowed), (NEEDED, needed), (NEIGHBOUR, neighbour)]);
     }
