@@ -108,7 +108,7 @@ pub fn ir(name: &str, ir: &[u8], llc: &Llc, options: &Options) -> Result<Outcome
     options.check(Input::Ir { name, stem: name, ir, llc })
 }
 
-/// Checks ACO's allocation of each shader in a RADV log.
+/// Checks ACO's allocation, exec masks and copies in each shader in a RADV log.
 pub fn radv_log(log: Source, options: &Options) -> Result<Outcome<Summary>, Report> {
     options.check(Input::RadvLog(log))
 }

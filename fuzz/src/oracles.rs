@@ -9,6 +9,7 @@ use wavecheck_amd::descriptor::Descriptor;
 use wavecheck_amd::isa::{self, Rule};
 use wavecheck_amd::object::{CodeObject, Kernel};
 use wavecheck_amd::target::Target;
+use wavecheck_check::aco::masks::{self, Selectors};
 use wavecheck_check::hazards;
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::seeded::Palette;
@@ -222,6 +223,8 @@ pub fn parse_assembly(bytes: &[u8]) {
 pub fn parse_aco(bytes: &[u8]) {
     for shader in aco::shaders(&String::from_utf8_lossy(bytes)).iter().flatten() {
         aco::wrong_operand(shader);
+        let program = shader.after.program();
+        let _ = masks::check(&program, &Selectors::new(&program, None), false);
         if let Ok(lowered) = aco::lower(&shader.after, None) {
             // The executor looks at no constraint, so it may only be asked about what has passed.
             assert!(

@@ -135,16 +135,18 @@ fn files_that_are_no_pair_are_refused() {
     assert!(stderr(&wavecheck("check README.md").assert().code(2)).contains("ACO_DEBUG=validatera"));
 }
 
-fn aco_dumps(flags: &str) -> Vec<PathBuf> {
+pub fn aco_dumps(flags: &str) -> Vec<PathBuf> {
     common::listed_by("scripts/aco-dumps", &flags.split(' ').collect::<Vec<_>>())
 }
 
 #[test]
-fn acos_allocations_hold() {
+fn acos_shaders_hold() {
     for (mesa, target, wave) in
         [(22, "gfx900", 64), (22, "gfx1030", 32), (25, "gfx1100", 64), (25, "gfx1201", 32)]
     {
-        for dump in aco_dumps(&format!("--mesa {mesa} --mcpu {target} --wave {wave} corpus driver spill")) {
+        for dump in
+            aco_dumps(&format!("--mesa {mesa} --mcpu {target} --wave {wave} corpus driver spill fragment"))
+        {
             wavecheck("check --target").arg(target).arg(dump).assert().success();
         }
     }

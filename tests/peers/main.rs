@@ -4,6 +4,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod aco_values;
 mod allocator;
 mod assembly_text;
 mod cases;

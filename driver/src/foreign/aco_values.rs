@@ -121,7 +121,7 @@ fn check_shader(
     let code = match shader.listing().map(|it| decode(&it, &allocated, options.cpu)) {
         Some(Ok(code)) => code,
         Some(Err(Some(line))) => {
-            let why = "the words of this move are not what its text says";
+            let why = "the words of this line are not the instruction that its text shows";
             return Err(unsupported(why).at(line, "").into());
         }
         lacking => {
@@ -150,7 +150,7 @@ fn check_masks(
 }
 
 /// The code as the GPU reads it that was named, or else as the first that reads all of it as the log does.
-/// The error has the line of a move whose words and text differ, if that is what stops the likeliest GPU.
+/// The error has the line that stops the likeliest GPU, unless the code may be for one that the model lacks.
 fn decode(listing: &Listing, program: &Program, cpu: Option<&str>) -> Result<FinalCode, Option<Span>> {
     let gpus = Target::all().filter(|gpu| cpu.is_none_or(|cpu| cpu == gpu.name()));
     let mut furthest = None::<Misread>;
@@ -160,7 +160,7 @@ fn decode(listing: &Listing, program: &Program, cpu: Option<&str>) -> Result<Fin
             Err(it) => furthest = furthest.into_iter().chain([it]).max_by_key(|it| it.line.start),
         }
     }
-    Err(furthest.filter(|it| it.is_other_move).map(|it| it.line))
+    Err(furthest.filter(|it| it.is_other_move || cpu.is_some()).map(|it| it.line))
 }
 
 fn unsupported(why: impl ToString) -> Diagnostic {

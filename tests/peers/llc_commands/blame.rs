@@ -92,7 +92,7 @@ fn the_output_says_what_no_stage_covers() {
         [&results["stages"][0]["stage"], &results["stages"][0]["proved"]],
         [&json!("allocation"), &json!(1)]
     );
-    folder.says("check log", 0, "not checked: ACO's exec masks");
+    folder.says("check log", 0, "not checked: ACO's spilling");
 
     let pair = "k.before-prologepilog.mir k.after-prologepilog.mir";
     for flag in ["--frames", "--stage frames"] {

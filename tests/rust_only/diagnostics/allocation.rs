@@ -157,6 +157,24 @@ fn passes_that_move_values() {
     insta::assert_snapshot!(transcript.text);
 }
 
+const SWAP_AS_TWO_MOVES: &str = "After RA:
+BB0
+/* logical preds: / linear preds: / kind: uniform, top-level, */
+\t v1: %1:v[0],  v1: %2:v[1] = p_startpgm
+\tp_logical_start
+\t v1: %3:v[1],  v1: %4:v[0] = p_parallelcopy %1:v[0], %2:v[1]
+\tds_write_b32 %4:v[0], %3:v[1]
+\tp_logical_end
+\ts_endpgm
+
+disasm:
+BB0:
+\tv_mov_b32_e32 v0, v1 ; 7e000301
+\tv_mov_b32_e32 v1, v0 ; 7e020300
+\tds_write_b32 v0, v1 ; d8340000 00000100
+\ts_endpgm ; bf810000
+";
+
 #[test]
 fn radv_logs() {
     let log = common::text("fuzz/tests/__fuzz__/parse_aco/corpus/half-loop.aco");
@@ -167,6 +185,10 @@ fn radv_logs() {
         .file("radv.log", format!("{other_operand}After RA:{output}"))
         .run("check radv.log", 1, "wrong-operand")
         .file("radv.log", input)
-        .run("check radv.log", 3, "cut-short");
+        .run("check radv.log", 3, "cut-short")
+        .file("radv.log", log.replace("s_and_saveexec", "s_or_saveexec"))
+        .run("check radv.log", 1, "wrong-exec")
+        .file("radv.log", SWAP_AS_TWO_MOVES)
+        .run("check --stage values radv.log", 1, "wrong-copy");
     insta::assert_snapshot!(transcript.text);
 }

@@ -50,7 +50,8 @@ impl Instruction {
             );
             writes.extend(registers.filter(|_| touch.role != Role::Read));
         }
-        reads.extend(op.reads().scc.then_some(SCC..SCC + 1));
+        let reads_scc = op.reads().scc || inst.operands().any(|it| it == Operand::Special(Special::Scc));
+        reads.extend(reads_scc.then_some(SCC..SCC + 1));
         reads.extend(matches!(op.kind, Kind::SaveExec(_)).then(|| mask(EXEC)));
         reads.extend(op.reads().m0.then_some(M0..M0 + 1));
         writes.extend(op.writes().scc.then_some(SCC..SCC + 1));

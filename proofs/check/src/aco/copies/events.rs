@@ -43,19 +43,21 @@ pub(super) struct Demands<'a> {
     pub(super) saved_execs: Vec<u16>,
 }
 
+#[derive(Default)]
 pub(super) struct Shader<'a> {
     pub(super) blocks: Vec<Demands<'a>>,
     values: FxHashMap<u32, Value>,
     folded: FxHashMap<u32, Value>,
     /// The exec that each comparison ran under, outside which its result is zero.
     compared_under: FxHashMap<u32, Value>,
+    /// What each function of some values has given to exec, so that it does not matter which of two is found.
+    execs: FxHashMap<(Option<Function>, Vec<Value>), Value>,
     names: u32,
 }
 
 impl<'a> Shader<'a> {
     pub(super) fn new(program: &'a Program, flow: &Flow, bytes: &mut Bytes) -> Shader<'a> {
-        let (values, folded, compared_under) = Default::default();
-        let mut shader = Shader { blocks: Vec::new(), values, folded, compared_under, names: 0 };
+        let mut shader = Shader::default();
         for (index, block) in program.blocks.iter().enumerate() {
             let from = flow.only_predecessor(index);
             let first_exec = match from {
@@ -198,6 +200,11 @@ impl<'a> Shader<'a> {
             (_, _, Some(tested)) if temp.is_in(SCC) => non_zero(&tested.value, bytes),
             _ if temp.is_in(SCC) && n == 1 && flags_its_result(inst) => non_zero(&earlier[0].value, bytes),
             _ if temp.is_in(SCC) => non_zero(&self.fresh(1), bytes),
+            _ if temp.is_in(EXEC) && inst.function().is_some() && inst.lanes == Lanes::Any => {
+                let operands = inst.operands.iter().map(|&it| self.copied(temp, it, exec, bytes)).collect();
+                let fresh = self.fresh(temp.bytes);
+                self.execs.entry((inst.function(), operands)).or_insert(fresh).clone()
+            }
             _ => self.fresh(temp.bytes),
         }
     }

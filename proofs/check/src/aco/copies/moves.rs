@@ -5,7 +5,9 @@
 
 use wavecheck_amd::aco::{EXEC, FIRST_VGPR, SCC};
 use wavecheck_amd::exec::step::{Action, Compute, Destination, Rest, Scalar, Source, Storage};
-use wavecheck_amd::function::{Conversion, Function, Logic, Meaning, OutputModifiers, Relation, Test};
+use wavecheck_amd::function::{
+    Conversion, Function, Integer, IntegerOp, Logic, Meaning, OutputModifiers, Relation, Test,
+};
 use wavecheck_core::value::{Spread, Value};
 
 use super::bytes::{Byte, Bytes, Registers, ZERO};
@@ -99,10 +101,14 @@ impl Mover<'_> {
         modifiers: OutputModifiers,
     ) -> Option<Vec<Byte>> {
         let is_constant = sources.iter().all(|it| matches!(it.storage, Storage::Constant(_)));
-        if modifiers != OutputModifiers::NONE || !(is_constant || is_bitwise(meaning.function)) {
+        // Two moves can be issued together if one is written as a sum with zero.
+        let adds_zero = meaning.function == Function::Integer(IntegerOp::Add, Integer::U32)
+            && matches!(sources[0].storage, Storage::Constant(0));
+        if modifiers != OutputModifiers::NONE || !(is_constant || adds_zero || is_bitwise(meaning.function)) {
             return None;
         }
         Some(match meaning.function {
+            _ if adds_zero => self.operand(&sources[1]),
             Function::Logic(Logic::Move, _) if sources[0].is_plain() && sources[0].start == 0 => {
                 self.storage(&sources[0])[..meaning.result.width as usize / 8].to_vec()
             }
