@@ -103,7 +103,7 @@ fn another_condition_is_found_only_with_the_dump_of_selection() {
     let branch = log.lines().find(|it| it.contains("p_cbranch_z %")).unwrap();
     // Any other pair of SGPRs stands in for the mask that was to be used.
     let other = log.replacen(branch, "\tp_cbranch_z %8", 1);
-    assert_eq!(finding(&other).unwrap()["pass"], "insert_exec_mask");
+    assert!(finding(&other).unwrap()["passes"].as_array().unwrap().contains(&json!("insert_exec_mask")));
     let (folder, unselected) = (TempDir::new().unwrap(), other.replace("After Instruction Selection:", ""));
     let said = stdout(&wavecheck("check").arg(file(&folder, "log", unselected)).assert().success());
     assert!(said.contains("values: 2 functions proved") && said.contains("add `preoptir`"), "{said}");
@@ -149,7 +149,7 @@ fn a_log_without_code_has_its_allocation_proved_and_says_what_is_left() {
         said.contains("allocation: 1 function proved") && said.contains("values: 0 functions proved"),
         "{said}"
     );
-    assert!(said.contains("not checked: the copies of a shader that has no disassembly"), "{said}");
+    assert!(said.contains("not checked: the copies of a shader that has no whole disassembly"), "{said}");
     wavecheck("check --stage values").arg(&log).assert().code(3);
     wavecheck("check --stage frames").arg(&log).assert().code(2);
 }

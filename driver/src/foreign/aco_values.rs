@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Instant;
 
 use rayon::prelude::*;
-use wavecheck_amd::aco::{EXEC, FIRST_VGPR, FinalCode, M0, Program, Role, SCC, Stage, VCC};
+use wavecheck_amd::aco::{EXEC, FIRST_VGPR, FinalCode, Inst, M0, Program, Role, SCC, Stage, VCC};
 use wavecheck_amd::target::Target;
 use wavecheck_check::aco::masks::{self, Kind, Selectors};
 use wavecheck_check::aco::{Failure, Undecided, copies};
@@ -23,14 +23,17 @@ const LEAVES_OPEN: [&str; 2] =
 /// What a log may lack, or a shader may have, that narrows the proof.
 const NO_SELECTION: &str = "that exec is narrowed by the selected conditions, and whether a lane is discarded or demoted, for which add `preoptir` to RADV_DEBUG";
 const RENAMED: &str = "that exec is narrowed by the selected conditions where ACO's optimizer has renamed them, for which add `novn,noopt` to ACO_DEBUG";
+const NO_NIR: &str = "that waves start with all lanes where ACO relies on it, since the log has no NIR";
 const MOVED_LINEAR: &str = "the moves of linear VGPRs";
 /// These leave out one of the two checks.
-const NO_CODE: &str = "the copies of a shader that has no disassembly in the log, though its exec masks are";
+const NO_CODE: &str =
+    "the copies of a shader that has no whole disassembly in the log, though its exec masks are";
 const NO_GPU: &str = "the copies of a shader whose code the model cannot read, though its exec masks are";
 
 /// The passes between two of RADV's dumps that can change exec masks or copies.
 const INSERTION: &str = "insert_exec_mask";
 const SPILLING: [&str; 2] = [INSERTION, "spill"];
+const AFTER_SELECTION: [&str; 5] = ["lower_phis", "value_numbering", "optimize", INSERTION, SPILLING[1]];
 const ALLOCATION: [&str; 2] = ["schedule_program", "register_allocation"];
 const LOWERING: &str = "lower_to_hw_instr";
 const AFTER_ALLOCATION: [&str; 4] = ["optimize_postRA", "ssa_elimination", LOWERING, "emit_program"];
@@ -98,15 +101,7 @@ fn check_shader(
     gaps: &mut Vec<&str>,
 ) -> Result<(), Finding> {
     let (selected, allocated) = (shader.selected().map(|it| it.program()), shader.after.program());
-    let mut masks = |program: &Program, passes| {
-        let selectors = Selectors::new(program, selected.as_ref());
-        gaps.extend(selectors.has_unconfirmed.then_some(if selected.is_some() {
-            RENAMED
-        } else {
-            NO_SELECTION
-        }));
-        check_masks(shader, program, &selectors).map_err(|failure| blamed(failure, of_masks, passes))
-    };
+    let mut masks = |program: &Program, passes| check_masks(shader, program, selected.as_ref(), passes, gaps);
     match shader.before.as_ref().map(|it| it.program()) {
         Some(spilled) => {
             let has_spills = spilled.insts().any(|it| it.role == Role::Spill);
@@ -134,19 +129,29 @@ fn check_shader(
     copies::check(&allocated, &code).map_err(|failure| blamed(failure, describe, &AFTER_ALLOCATION))
 }
 
-/// ACO relies on a full exec if a workgroup is a whole number of waves, which only the shader's NIR shows.
+/// `passes` are those that have run since the masks were last seen to be right.
 fn check_masks(
     shader: &Shader,
     program: &Program,
-    selectors: &Selectors,
-) -> Result<(), Failure<masks::Fault>> {
-    let is_compute = program.stage == Stage::Compute;
-    let size = shader.workgroup_size().filter(|_| is_compute);
-    let is_full = size.is_some_and(|it| it % program.wave().lanes() as u32 == 0);
-    match masks::check(program, selectors, is_full) {
-        Err(Failure::Fault(_)) if is_compute && size.is_none() => masks::check(program, selectors, true),
-        outcome => outcome,
-    }
+    selected: Option<&Program>,
+    passes: &'static [&'static str],
+    gaps: &mut Vec<&str>,
+) -> Result<(), Finding> {
+    let selectors = Selectors::new(program, selected);
+    gaps.extend(selectors.has_unconfirmed.then_some(if selected.is_some() { RENAMED } else { NO_SELECTION }));
+    // ACO relies on a full exec if a workgroup is a whole number of waves, which only the shader's NIR shows.
+    let size = shader.workgroup_size();
+    let is_full =
+        program.stage == Stage::Compute && size.is_none_or(|it| it % program.wave().lanes() as u32 == 0);
+    let Err(failure) = masks::check(program, &selectors, is_full) else {
+        let is_assumed = is_full && size.is_none() && masks::check(program, &selectors, false).is_err();
+        gaps.extend(is_assumed.then_some(NO_NIR));
+        return Ok(());
+    };
+    // The masks may be right for another condition, which an earlier pass could have put in.
+    let is_of_condition =
+        passes[0] == INSERTION && masks::check(program, &Selectors::new(program, None), is_full).is_ok();
+    Err(blamed(failure, of_masks, if is_of_condition { &AFTER_SELECTION } else { passes }))
 }
 
 /// The code as the GPU reads it that was named, or else as the first that reads all of it as the log does.
@@ -222,8 +227,7 @@ fn of_copies(fault: copies::Fault, program: &Program) -> Diagnostic {
     match fault {
         copies::Fault::Missing { value, offset, wanted_by, read_at, written_at } => {
             let name = if value == 0 { "the block's mask".to_owned() } else { format!("%{value}") };
-            let defines =
-                |it: &&wavecheck_amd::aco::Inst| it.results.iter().any(|it| value > 0 && it.number == value);
+            let defines = |it: &&Inst| it.results.iter().any(|it| value > 0 && it.number == value);
             let copy = program.insts().find(defines).filter(|it| matches!(it.role, Role::Copy(_)));
             let places = [
                 (written_at, "it was last written here"),

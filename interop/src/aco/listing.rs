@@ -8,7 +8,7 @@ use wavecheck_amd::target::Target;
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::source::Span;
 
-use super::log::DISASSEMBLY;
+use super::log::{DISASSEMBLY, ends_program};
 use super::read::block_number;
 
 /// An instruction of the final code, or several that are the same.
@@ -36,7 +36,8 @@ impl<'a> Listing<'a> {
         for line in lines.map(str::trim).take_while(|it| !it.is_empty()) {
             if let Some(count) = line.strip_prefix("(then repeated ") {
                 let (last, count) = (listing.insts.last_mut()?, count.strip_suffix(" times)")?);
-                last.bytes = last.bytes.repeat(usize::from(count.parse::<u16>().ok()?) + 1);
+                let count = count.parse::<u16>().ok().filter(|_| last.bytes.len() <= 4 * isa::MAX_WORDS)?;
+                last.bytes = last.bytes.repeat(usize::from(count) + 1);
             } else if let Some(label) = line.strip_suffix(':') {
                 listing.labels.push(block_number(label)?);
             } else {
@@ -49,6 +50,10 @@ impl<'a> Listing<'a> {
             }
         }
         Some(listing)
+    }
+
+    pub(super) fn is_whole(&self) -> bool {
+        self.insts.iter().any(|it| ends_program(it.text))
     }
 
     /// The code as this GPU reads it. The log's own disassembler may have split an instruction that it did not know.

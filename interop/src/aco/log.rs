@@ -27,7 +27,7 @@ fn opens_a_part(line: &str, is_unended: bool) -> bool {
 }
 
 /// Whether a line of disassembly is the program's last instruction.
-fn ends_program(line: &str) -> bool {
+pub(super) fn ends_program(line: &str) -> bool {
     line.split_whitespace().next().is_some_and(|name| Opcode::resolve(name).role == Role::End)
 }
 
@@ -108,9 +108,12 @@ impl<'a> Shader<'a> {
         (dump.is_whole() && dump.blocks.len() == self.after.blocks.len()).then_some(dump)
     }
 
+    /// None unless there is exactly one, since threads that write to one log may mix up whose it is.
     pub fn listing(&self) -> Option<Listing<'a>> {
         let end = [BEFORE, SELECTED].into_iter().filter_map(|heading| self.later.find(heading)).min();
-        Listing::read(self.after.file, &self.later[..end.unwrap_or(self.later.len())])
+        let text = &self.later[..end.unwrap_or(self.later.len())];
+        Listing::read(self.after.file, text)
+            .filter(|it| it.is_whole() && text.matches(DISASSEMBLY).count() == 1)
     }
 
     /// How many invocations a workgroup has, if the log has the shader's NIR.

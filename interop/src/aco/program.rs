@@ -228,7 +228,7 @@ impl<'a> Translator<'a> {
 
     /// `p_extract` and `p_insert`, whose operands are a source, the index of a field, its width, and whether it is signed.
     fn field(&self, inst: &read::Inst) -> Option<Role> {
-        let number = |n| constant(inst.operand_text(n), 4).map(|it| it as usize);
+        let number = |n| u8::try_from(constant(inst.operand_text(n), 4)?).ok().map(usize::from);
         let (size, width) = (usize::from(inst.results.first()?.0.bytes), number(2)? / 8);
         let (source, start) = (self.bytes(inst.origin(0), inst.operand_text(0), 4)?, number(1)? * width);
         let mut bytes = vec![Source::Constant(0); 4];

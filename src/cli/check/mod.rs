@@ -45,7 +45,7 @@ pub(super) struct Check {
     /// The GPU, if the file does not name one. It can be any that llc has, or a target id
     #[arg(long)]
     target: Option<String>,
-    /// What to check [default: for LLVM IR all but values and smt, and else allocation]
+    /// What to check [default: for LLVM IR all but values and smt, for a RADV log allocation and values, and else allocation]
     #[arg(long = "stage", value_name = "A,B", value_delimiter = ',')]
     stages: Vec<Stage>,
     /// The same as `--stage frames`: the two MIR files are from just before and just after `prologepilog`

@@ -15,6 +15,7 @@ mod code;
 mod events;
 mod expansion;
 mod flow;
+mod matching;
 mod moves;
 
 use std::ops::Range;
@@ -47,6 +48,9 @@ pub enum Fault {
     /// A move writes a VGPR that holds spilled SGPRs.
     OverSpills { at: Span },
 }
+
+/// Each keeps two copies of the registers.
+const MAX_BLOCKS: usize = 8000;
 
 type Outcome<T = ()> = Result<T, Failure<Fault>>;
 
@@ -82,6 +86,9 @@ pub fn moves_linear_vgprs(program: &Program) -> bool {
 pub fn check(program: &Program, code: &FinalCode) -> Result<(), Failure<Fault>> {
     if let Some(inst) = program.insts().find(|it| matches!(it.role, Role::Unknown | Role::Discard { .. })) {
         return Err(Failure::undecided("what this pseudo-instruction becomes is not known", inst.span));
+    }
+    if program.blocks.len() > MAX_BLOCKS {
+        return Err(Failure::undecided("this shader has over 8,000 blocks", None));
     }
     let mut bytes = Bytes::default();
     let blocks = code::by_block(program, code);
