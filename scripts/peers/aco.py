@@ -59,7 +59,7 @@ def sources(name: str) -> list[str]:
 
 def spirv(source: str, stage: str, path: Path, *flags: str) -> Path:
     glslang = ["glslangValidator", "-V", "--target-env", "vulkan1.2", *flags, "--stdin", "-S", stage, "-o", str(path)]
-    subprocess.run(glslang, input=source, text=True, capture_output=True)
+    subprocess.run(glslang, input=source, text=True, capture_output=True, check=False)
     return path
 
 
@@ -101,7 +101,9 @@ def dump(name: str, mesa: int, mcpu: str, wave: str, sample: int | None = None) 
         command = [built("acoc", "-lvulkan"), "-w", wave, *modules(name, sample)]
         if stage_of(name) == "frag":
             command[1:1] = ["-v", spirv(VERTEX, "vert", HOME / "vertex.spv")]
-        with open(path, "w") as log:
+        with open(f"{path}.part", "w") as log:
             # A shader that the driver refuses leaves no dump, and the others still do.
             subprocess.run(command, env=environment(name, mesa, mcpu), stdout=subprocess.DEVNULL, stderr=log)
+        # Another test may be reading the last one.
+        os.replace(f"{path}.part", path)
     return path

@@ -135,7 +135,7 @@ fn files_that_are_no_pair_are_refused() {
     assert!(stderr(&wavecheck("check README.md").assert().code(2)).contains("ACO_DEBUG=validatera"));
 }
 
-pub fn aco_dumps(flags: &str) -> Vec<PathBuf> {
+pub(crate) fn aco_dumps(flags: &str) -> Vec<PathBuf> {
     common::listed_by("scripts/aco-dumps", &flags.split(' ').collect::<Vec<_>>())
 }
 

@@ -22,7 +22,7 @@ const LEAVES_OPEN: [&str; 2] =
 
 /// What a log may lack, or a shader may have, that narrows the proof.
 const NO_SELECTION: &str = "that exec is narrowed by the selected conditions, and whether a lane is discarded or demoted, for which add `preoptir` to RADV_DEBUG";
-const RENAMED: &str = "that exec is narrowed by the selected conditions where ACO's optimizer has renamed them, for which add `novn,noopt` to ACO_DEBUG";
+const RENAMED: &str = "that exec is narrowed by the selected conditions where spilling has renamed them, or the optimizer, which `novn,noopt` in ACO_DEBUG turns off";
 const NO_NIR: &str = "that waves start with all lanes where ACO relies on it, since the log has no NIR";
 const MOVED_LINEAR: &str = "the moves of linear VGPRs";
 /// These leave out one of the two checks.

@@ -21,7 +21,8 @@ pub(super) struct Run<'a, 'b> {
     pub(super) pending: Vec<&'a Event<'a>>,
     /// Where the last one that has been found is in the log.
     reached: usize,
-    pub(super) expansion: Option<Expansion<'a>>,
+    /// The last two that have been begun, since the scheduler may let them overlap.
+    pub(super) expansions: Vec<Expansion<'a>>,
 }
 
 /// What an instruction turns out to be.
@@ -35,7 +36,8 @@ impl<'a> Checker<'a> {
         let shader = self.shader;
         let pending = self.flow.joined(block).into_iter().flat_map(|it| &shader.blocks[it].events).collect();
         let code = &self.code[block];
-        let mut run = Run { checker: self, block, registers: entry, pending, reached: 0, expansion: None };
+        let mut run =
+            Run { checker: self, block, registers: entry, pending, reached: 0, expansions: Vec::new() };
         for issued in code.chunk_by(|_, next| next.is_paired) {
             let effects = issued.iter().map(|it| run.effect(it)).collect::<Outcome<Vec<_>>>()?;
             issued.iter().zip(effects).for_each(|(instruction, effect)| run.apply(instruction, effect));

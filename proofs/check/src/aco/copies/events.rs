@@ -52,6 +52,8 @@ pub(super) struct Shader<'a> {
     compared_under: FxHashMap<u32, Value>,
     /// What each function of some values has given to exec, so that it does not matter which of two is found.
     execs: FxHashMap<(Option<Function>, Vec<Value>), Value>,
+    /// The names that an instruction of the final code must give.
+    pub(super) computed: Vec<Name>,
     names: u32,
 }
 
@@ -141,9 +143,13 @@ impl<'a> Shader<'a> {
         let exec = demands.last_exec.clone();
         let mut operands = Vec::from_iter(inst.temps().filter_map(|it| self.read(it, &exec)));
         let mut results = Vec::<Held>::new();
+        let first_name = self.names + 1;
         for (n, &temp) in inst.results.iter().enumerate() {
             let value = self.result(inst, n, &results, &exec, bytes);
             results.push(Held { temp, offset: temp.offset.unwrap_or_default(), value, folded: None });
+        }
+        if !inst.is_phi() && inst.role != Role::Start {
+            self.computed.extend((first_name..=self.names).map(Name));
         }
         for Held { temp, offset, value, .. } in &results {
             if temp.number > 0 {

@@ -15,7 +15,6 @@ use super::code::Instruction;
 use super::events::{Event, Held};
 use super::moves::Writes;
 
-/// The last one that has been begun.
 pub(super) struct Expansion<'a> {
     event: &'a Event<'a>,
     written: Vec<u16>,
@@ -33,7 +32,7 @@ impl<'a> Run<'a, '_> {
             instruction.written().all(|it| self.may_write(event, it))
                 && moved.is_none_or(|moved| self.is_no_copy(event, written, instruction, moved))
         };
-        let open = self.expansion.as_ref().filter(|it| {
+        let open = self.expansions.iter().rposition(|it| {
             is_part(it.event, &it.written)
                 && !(it.has_turned_all_on && instruction.turns_all_on())
                 && (!instruction.writes.is_empty()
@@ -52,31 +51,30 @@ impl<'a> Run<'a, '_> {
             })
         };
         let next = waiting.iter().find(|it| self.has_read_operands(it, &[], instruction).is_ok());
-        let begun = match open {
-            None => next.or(waiting.first()).copied().map(Some),
+        let begun = match open.map(|at| &self.expansions[at]) {
+            None => next.or(waiting.first()),
             Some(open) if has_result(open.event, &open.written) && !reads_operand(open.event) => {
-                Some(next.copied().filter(|it| reads_operand(it)))
+                next.filter(|it| reads_operand(it))
             }
-            Some(_) => Some(None),
+            Some(_) => None,
         };
-        let Some(begun) = begun else { return Ok(None) };
-        if let Some(event) = begun {
+        if let Some(&event) = begun {
             self.take(event);
-            self.expansion = Some(Expansion { event, written: Vec::new(), has_turned_all_on: false });
+            self.expansions.drain(..self.expansions.len().saturating_sub(1));
+            self.expansions.push(Expansion { event, written: Vec::new(), has_turned_all_on: false });
         }
-        let Some(mut open) = self.expansion.take() else { return Ok(None) };
-        self.has_read_operands(open.event, &open.written, instruction)?;
-        open.written.extend(instruction.written());
-        open.has_turned_all_on |= instruction.turns_all_on();
-        let writes = self.writes(open.event, instruction, moved);
-        self.expansion = Some(open);
-        Ok(Some(writes))
+        let Some(at) = begun.map(|_| self.expansions.len() - 1).or(open) else { return Ok(None) };
+        let event = self.expansions[at].event;
+        self.has_read_operands(event, &self.expansions[at].written, instruction)?;
+        self.expansions[at].written.extend(instruction.written());
+        self.expansions[at].has_turned_all_on |= instruction.turns_all_on();
+        Ok(Some(self.writes(event, instruction, moved)))
     }
 
     pub(super) fn may_expand_to(&self, instruction: &Instruction) -> bool {
         let may_write =
             |open: &Expansion| instruction.written().all(|it| it != EXEC && self.may_write(open.event, it));
-        self.expansion.as_ref().is_some_and(may_write)
+        self.expansions.iter().any(may_write)
     }
 
     fn may_write(&self, event: &Event, register: u16) -> bool {

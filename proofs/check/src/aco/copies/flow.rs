@@ -42,7 +42,12 @@ impl Flow {
             return None;
         };
         let host = (0..=from).rfind(|&it| self.has_label[it])?;
-        let has_branch = code[host].iter().rfind(|it| it.is_branch()).is_some_and(|it| it.reads(EXEC));
+        let exits = program.blocks[host]
+            .insts
+            .iter()
+            .filter(|it| it.role == Role::ExitEarly && it.operand(0).is_exec());
+        let has_branch =
+            code[host].iter().filter(|it| it.is_branch() && it.reads(EXEC)).count() > exits.count();
         let is_in_place = |(_, result, operand): (_, Temp, Operand)| {
             operand == Operand::Undefined || operand.temp().is_some_and(|it| it.offset == result.offset)
         };

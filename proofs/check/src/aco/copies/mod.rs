@@ -97,20 +97,13 @@ pub fn check(program: &Program, code: &FinalCode) -> Result<(), Failure<Fault>> 
     let temps = program.insts().flat_map(|inst| inst.temps().chain(inst.results.iter().copied()));
     let named = temps.map(|it| it.registers().end).fold(FIRST_VGPR, u16::max);
     let used = blocks.iter().flatten().flat_map(|it| it.reads.iter().chain(&it.writes));
-    let results = shader.blocks.iter().flat_map(|it| &it.events).flat_map(|it| &it.results);
-    let mut absent = FxHashMap::from_iter(results.flat_map(|it| it.names(&bytes)).map(|it| (it, None)));
-    for block in &shader.blocks {
-        let entering =
-            block.entering.iter().map(|it| &it.value).chain([&block.first_exec]).flatten().flatten();
-        entering.flat_map(|&it| bytes.names(it)).for_each(|name| _ = absent.remove(&name));
-    }
     let checker = Checker {
         program,
         shader: &shader,
         code: &blocks,
         flow: &flow,
         bytes,
-        absent,
+        absent: shader.computed.iter().map(|&it| (it, None)).collect(),
 
         unnamed: named..used.map(|it| it.end).fold(named, u16::max) + 1,
         moves_linear_vgprs: moves_linear_vgprs(program),

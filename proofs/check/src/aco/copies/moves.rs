@@ -101,14 +101,19 @@ impl Mover<'_> {
         modifiers: OutputModifiers,
     ) -> Option<Vec<Byte>> {
         let is_constant = sources.iter().all(|it| matches!(it.storage, Storage::Constant(_)));
-        // Two moves can be issued together if one is written as a sum with zero.
-        let adds_zero = meaning.function == Function::Integer(IntegerOp::Add, Integer::U32)
-            && matches!(sources[0].storage, Storage::Constant(0));
-        if modifiers != OutputModifiers::NONE || !(is_constant || adds_zero || is_bitwise(meaning.function)) {
+        // ACO writes some moves as a sum with zero, to select halves or to issue two together.
+        let is_sum =
+            matches!(meaning.function, Function::Integer(IntegerOp::Add, Integer::U16 | Integer::U32));
+        let zero = sources[..2].iter().position(|it| is_sum && matches!(it.storage, Storage::Constant(0)));
+        if modifiers != OutputModifiers::NONE
+            || !(is_constant || zero.is_some() || is_bitwise(meaning.function))
+        {
             return None;
         }
+        if let Some(zero) = zero {
+            return Some(self.operand(&sources[1 - zero]));
+        }
         Some(match meaning.function {
-            _ if adds_zero => self.operand(&sources[1]),
             Function::Logic(Logic::Move, _) if sources[0].is_plain() && sources[0].start == 0 => {
                 self.storage(&sources[0])[..meaning.result.width as usize / 8].to_vec()
             }

@@ -71,7 +71,7 @@ pub fn check(program: &Program, selectors: &Selectors, starts_full: bool) -> Res
     if !can_break(broken)? {
         return Ok(());
     }
-    // The first requirement that can break is the nearest to the cause.
+
     while broken - holding > 1 {
         let middle = holding.midpoint(broken);
         if can_break(middle)? { broken = middle } else { holding = middle }
@@ -80,14 +80,14 @@ pub fn check(program: &Program, selectors: &Selectors, starts_full: bool) -> Res
 }
 
 impl Steps {
-    /// Whether any run breaks one of the first `count` requirements.
+    /// Whether any run breaks one of the first `count` requirements before it breaks another.
     fn can_break(&self, count: usize, conditions: &mut Conditions) -> bool {
         let carry = |steps: &[Step], after: Condition, conditions: &mut Conditions| {
             steps.iter().rev().fold(after, |bad, step| match *step {
                 Step::Assign(ref substitution) => conditions.substitute(bad, substitution),
                 Step::Assume(known) => conditions.and(bad, known),
                 Step::Require { number, broken } if number < count => conditions.or(bad, broken),
-                Step::Require { .. } => bad,
+                Step::Require { broken, .. } => conditions.choose(broken, Condition::NEVER, bad),
             })
         };
         let mut bad = vec![Condition::NEVER; self.blocks.len()];

@@ -6,7 +6,7 @@ use wavecheck_amd::function::Logic;
 use super::bits::whole_source;
 use crate::aco::definitions;
 
-/// They come from instruction selection where that dump is at hand, and the optimizer has kept their names.
+/// They come from instruction selection where that dump is at hand, and later passes have kept their names.
 /// Elsewhere they are the masks that the code combines with exec.
 pub struct Selectors {
     pub(super) blocks: Vec<BlockSelectors>,
@@ -33,7 +33,11 @@ pub(super) struct Discard {
 impl Selectors {
     /// `selected` is the same shader before exec masks were inserted.
     pub fn new(program: &Program, selected: Option<&Program>) -> Selectors {
-        let (kept, original) = (definitions(program), selected.map(definitions).unwrap_or_default());
+        // Spilling numbers all values anew, which shows in the arguments.
+        let arguments =
+            |it: &Program| it.insts().next().and_then(|start| start.results.first()).map(|it| it.number);
+        let named_alike = selected.filter(|it| arguments(it) == arguments(program));
+        let (kept, original) = (definitions(program), named_alike.map(definitions).unwrap_or_default());
         let mut has_unconfirmed = false;
         let mut confirmed = |name: Option<Operand>, in_code: Option<Operand>| {
             let names = std::iter::successors(name.and_then(Operand::temp), |it| {
