@@ -124,7 +124,6 @@ fn moves_that_are_dropped_from_real_code_are_blamed_on_lowering() {
     for (mesa, name, mark) in [
         (22, "corpus", "s_movk_i32"),
         (22, "corpus", "v_mov_b32_sdwa"),
-        (22, "fragment", "s_mov_b64 exec,"),
         (25, "corpus", "s_mov_b32 s0, 0"),
         (25, "corpus", "v_perm_b32"),
         (25, "fragment", "v_mov_b32_e32"),
@@ -137,6 +136,13 @@ fn moves_that_are_dropped_from_real_code_are_blamed_on_lowering() {
             "{mark}: {found}"
         );
     }
+}
+
+#[test]
+fn a_dropped_write_of_exec_is_blamed_on_all_the_passes_that_could_drop_it() {
+    let found = finding(&planted(&log_of(22, "fragment"), CODE, &["s_mov_b64 exec,"], DROP)).unwrap();
+    assert_eq!([&found["report"]["code"], &found["pass"]], [&json!("wrong-copy"), &Value::Null]);
+    assert!(found["passes"].as_array().unwrap().contains(&json!("ssa_elimination")));
 }
 
 #[test]

@@ -125,8 +125,23 @@ fn check_shader(
         }
     };
     gaps.extend(copies::moves_linear_vgprs(&allocated).then_some(MOVED_LINEAR));
-    let describe = |fault| of_copies(fault, &allocated);
-    copies::check(&allocated, &code).map_err(|failure| blamed(failure, describe, &AFTER_ALLOCATION))
+    let Err(failure) = copies::check(&allocated, &code) else { return Ok(()) };
+    // Only one pass makes moves, but others remove writes of exec.
+    let is_of_move = match failure {
+        Failure::Fault(copies::Fault::Missing { offset, .. }) => !(EXEC..EXEC + 2).contains(&(offset / 4)),
+        Failure::Fault(fault) => matches!(fault, copies::Fault::OverSpills { .. }),
+        Failure::Undecided(_) => false,
+    };
+    let Finding { diagnostic, pass, passes } =
+        blamed(failure, |fault| of_copies(fault, &allocated), &AFTER_ALLOCATION);
+    Err(match is_of_move {
+        true => Finding {
+            diagnostic: diagnostic.note(format!("of these, `{LOWERING}` makes the moves")),
+            pass: Some(LOWERING),
+            passes,
+        },
+        false => Finding { diagnostic, pass, passes },
+    })
 }
 
 /// `passes` are those that have run since the masks were last seen to be right.
@@ -186,9 +201,6 @@ fn blamed<F>(
     let all = Vec::from_iter(passes.iter().map(|it| format!("`{it}`"))).join(", ");
     let (pass, note) = match passes {
         [pass] => (Some(*pass), format!("the pass at fault is {all}")),
-        _ if passes.contains(&LOWERING) => {
-            (Some(LOWERING), format!("`{LOWERING}` makes the moves, though RADV has no dump between {all}"))
-        }
         _ => (None, format!("the pass at fault is one of {all}")),
     };
     Finding { diagnostic: fault.note(note), pass, passes }

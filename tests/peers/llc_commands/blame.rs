@@ -99,6 +99,6 @@ fn the_output_says_what_no_stage_covers() {
         folder.says(&format!("check {pair} {flag}"), 0, "frames: 1 function proved");
     }
     folder.says(&format!("check {pair} --stage allocation,frames"), 2, "one stage between them");
-    folder.says("check log --stage frames", 2, "only the stage `allocation`");
+    folder.says("check log --stage frames", 2, "only the stages `allocation` and `values`");
     folder.says("check k.ll --stage parsing", 2, "`execution` and `smt`");
 }

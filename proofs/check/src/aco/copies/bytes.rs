@@ -21,6 +21,8 @@ pub(super) enum Byte {
     Flag(List),
     /// Of the two in this list. It is how registers are swapped.
     Xor(List),
+    /// A byte of the sum of the two halves in this list, by which gfx11 swaps them.
+    Sum(List, u8),
     /// Nothing that the shader has a name for.
     Junk(u32),
 }
@@ -56,7 +58,7 @@ impl Bytes {
             Byte::Constant(bits) => Byte::Constant((bits as i8 >> 7) as u8),
             Byte::Of(name, at) | Byte::Sign(name, at) => Byte::Sign(name, at),
             Byte::Flag(_) => ZERO,
-            Byte::Xor(_) | Byte::Junk(_) => self.junk(),
+            Byte::Xor(_) | Byte::Sum(..) | Byte::Junk(_) => self.junk(),
         }
     }
 
@@ -76,6 +78,18 @@ impl Bytes {
             _ if a == b => ZERO,
             _ => Byte::Xor(self.list(&[a, b])),
         }
+    }
+
+    pub(super) fn sum(&mut self, a: &[Byte], b: &[Byte]) -> Vec<Byte> {
+        let list = self.list(&[a, b].concat());
+        vec![Byte::Sum(list, 0), Byte::Sum(list, 1)]
+    }
+
+    /// The other term of such a sum.
+    pub(super) fn difference(&self, sum: &[Byte], term: &[Byte]) -> Option<Vec<Byte>> {
+        let [Byte::Sum(list, 0), Byte::Sum(same, 1)] = *sum else { return None };
+        let (a, b) = self.lists[list.0 as usize].split_at(2);
+        [(a, b), (b, a)].into_iter().find(|it| list == same && it.0 == term).map(|it| it.1.to_vec())
     }
 
     /// What `scc` holds when it says whether a value is other than zero.
@@ -166,7 +180,7 @@ impl Registers {
                 states.iter().filter_map(|it| it.writers[register]).max_by_key(|it| it.start);
             for at in 4 * register..4 * register + 4 {
                 let byte = first.bytes[at];
-                if !matches!(byte, Byte::Junk(_) | Byte::Xor(_))
+                if !matches!(byte, Byte::Junk(_) | Byte::Xor(_) | Byte::Sum(..))
                     && states.iter().all(|it| it.bytes[at] == byte)
                 {
                     self.bytes[at] = byte;

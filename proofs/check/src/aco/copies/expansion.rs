@@ -96,12 +96,14 @@ impl<'a> Run<'a, '_> {
         let is_linear = |register| {
             event.inst.temps().any(|it| it.file == File::Linear && it.registers().contains(&register))
         };
-        let gives_junk = moved.iter().all(|it| matches!(it.1, Byte::Junk(_)));
+        let has_own_exec =
+            !matches!(self.registers.get(4 * EXEC), Byte::Of(..)) && !self.is_under_copying_exec();
+        let gives_junk = moved.iter().all(|it| matches!(it.1, Byte::Junk(_) | Byte::Sum(..)));
         let reads_own = written.iter().any(|&it| instruction.reads(it))
             || event.operands.iter().any(|it| it.temp.number > 0 && instruction.reads(it.offset / 4));
         instruction.turns_all_on()
             || !written.is_empty() && !has_result(event, written) && instruction.written().any(is_linear)
-            || instruction.op.unit == Unit::Vector && !self.is_under_copying_exec()
+            || instruction.op.unit == Unit::Vector && has_own_exec
             || gives_junk && reads_own
     }
 

@@ -101,17 +101,11 @@ impl Mover<'_> {
         modifiers: OutputModifiers,
     ) -> Option<Vec<Byte>> {
         let is_constant = sources.iter().all(|it| matches!(it.storage, Storage::Constant(_)));
-        // ACO writes some moves as a sum with zero, to select halves or to issue two together.
-        let is_sum =
-            matches!(meaning.function, Function::Integer(IntegerOp::Add, Integer::U16 | Integer::U32));
-        let zero = sources[..2].iter().position(|it| is_sum && matches!(it.storage, Storage::Constant(0)));
-        if modifiers != OutputModifiers::NONE
-            || !(is_constant || zero.is_some() || is_bitwise(meaning.function))
-        {
+        if modifiers != OutputModifiers::NONE {
             return None;
         }
-        if let Some(zero) = zero {
-            return Some(self.operand(&sources[1 - zero]));
+        if !is_constant && !is_bitwise(meaning.function) {
+            return self.arithmetic(meaning.function, sources);
         }
         Some(match meaning.function {
             Function::Logic(Logic::Move, _) if sources[0].is_plain() && sources[0].start == 0 => {
@@ -137,6 +131,25 @@ impl Mover<'_> {
                 },
             ),
         })
+    }
+
+    /// ACO writes some moves as a sum with zero, and some swaps of halves as a sum and two differences.
+    fn arithmetic(&mut self, function: Function, sources: &[Source; 3]) -> Option<Vec<Byte>> {
+        let Function::Integer(op @ (IntegerOp::Add | IntegerOp::Sub), ty @ (Integer::U16 | Integer::U32)) =
+            function
+        else {
+            return None;
+        };
+        let [a, b] = [0, 1].map(|n| self.operand(&sources[n]));
+        match (op, ty, sources[0].storage, sources[1].storage) {
+            (IntegerOp::Add, _, Storage::Constant(0), _) => Some(b),
+            (IntegerOp::Add, _, _, Storage::Constant(0)) => Some(a),
+            (IntegerOp::Add, Integer::U16, Storage::Vector(_), Storage::Vector(_)) => {
+                Some(self.bytes.sum(&a, &b))
+            }
+            (IntegerOp::Sub, Integer::U16, ..) => self.bytes.difference(&a, &b),
+            _ => None,
+        }
     }
 
     /// The bytes of a bitwise function of up to three words of eight bytes.

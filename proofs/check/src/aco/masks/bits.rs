@@ -14,7 +14,7 @@ pub(super) const ACTIVE: Bit = Bit(0);
 pub(super) const HERE: Bit = Bit(1);
 /// It was launched, and has been neither discarded nor demoted.
 pub(super) const ALIVE: Bit = Bit(2);
-/// It is alive, or a helper that is not known to have been discarded.
+/// It is alive, or a helper that is not known to have been discarded since whole quads were last made.
 pub(super) const ALLOWED: Bit = Bit(3);
 /// Derivatives need it.
 pub(super) const NEEDED: Bit = Bit(4);

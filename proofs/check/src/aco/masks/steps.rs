@@ -170,8 +170,7 @@ impl Builder<'_> {
         let neighbour = self.all.and(neighbour, survives);
         let in_quad = self.all.or(alive, neighbour);
         let needed = self.all.and(if discard.demotes == Some(true) { needed } else { still_needed }, in_quad);
-        // A demote makes whole quads again, with any lanes that were discarded.
-        let allowed = if discard.demotes == Some(false) { spared } else { self.all.or(allowed, in_quad) };
+        let allowed = if discard.demotes == Some(false) { spared } else { allowed };
         self.assign([(ALIVE, alive), (ALLOWED, allowed), (NEEDED, needed), (NEIGHBOUR, neighbour)]);
     }
 
@@ -258,7 +257,11 @@ impl Builder<'_> {
             let [alive, dead] = [self.state([ALIVE], []), self.state([], [ALIVE])];
             let differs = self.all.choose(mask, dead, alive);
             self.require(Kind::WrongQuads, differs, inst.span);
-            self.all.is_set(NEIGHBOUR)
+            // Lanes that were discarded come back as helpers.
+            let [neighbour, allowed] = [NEIGHBOUR, ALLOWED].map(|bit| self.all.is_set(bit));
+            let allowed = self.all.or(allowed, neighbour);
+            self.assign([(ALLOWED, allowed)]);
+            neighbour
         } else {
             self.free()
         };
