@@ -81,6 +81,16 @@ fn wrong_masks_are_blamed_on_insert_exec_mask() {
 }
 
 #[test]
+fn a_derivative_needs_helpers_with_no_sample_too() {
+    for mesa in [22, 25] {
+        let log = log_of(mesa, "fragment").replace("image_sample", "image_sample_lz");
+        let last = &log[log.match_indices("shader: MESA_SHADER_FRAGMENT").nth(2).unwrap().0..];
+        let found = finding(&last.replace("= s_wqm_b64", "= s_mov_b64")).unwrap();
+        assert!(found["report"]["message"].as_str().unwrap().contains("needs a helper lane"), "{found}");
+    }
+}
+
+#[test]
 fn a_store_in_whole_quad_mode_is_found() {
     for mesa in [22, 25] {
         let log = log_of(mesa, "fragment");

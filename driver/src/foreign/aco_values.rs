@@ -49,14 +49,14 @@ pub struct Options<'a> {
 }
 
 struct Finding {
-    diagnostic: Diagnostic,
+    diagnostic: Box<Diagnostic>,
     pass: Option<&'static str>,
     passes: &'static [&'static str],
 }
 
 impl From<Diagnostic> for Finding {
     fn from(diagnostic: Diagnostic) -> Finding {
-        Finding { diagnostic, pass: None, passes: &[] }
+        Finding { diagnostic: diagnostic.into(), pass: None, passes: &[] }
     }
 }
 
@@ -136,7 +136,7 @@ fn check_shader(
         blamed(failure, |fault| of_copies(fault, &allocated), &AFTER_ALLOCATION);
     Err(match is_of_move {
         true => Finding {
-            diagnostic: diagnostic.note(format!("of these, `{LOWERING}` makes the moves")),
+            diagnostic: diagnostic.note(format!("of these, `{LOWERING}` makes the moves")).into(),
             pass: Some(LOWERING),
             passes,
         },
@@ -203,7 +203,7 @@ fn blamed<F>(
         [pass] => (Some(*pass), format!("the pass at fault is {all}")),
         _ => (None, format!("the pass at fault is one of {all}")),
     };
-    Finding { diagnostic: fault.note(note), pass, passes }
+    Finding { diagnostic: fault.note(note).into(), pass, passes }
 }
 
 fn of_masks(masks::Fault { kind, block, at, exec_written }: masks::Fault) -> Diagnostic {
@@ -273,5 +273,5 @@ fn place(offset: u16) -> String {
         (number @ FIRST_VGPR.., _) => format!("v{}", number - FIRST_VGPR),
         (number, _) => format!("s{number}"),
     };
-    if offset % 4 == 0 { register } else { format!("byte {} of {register}", offset % 4) }
+    if offset.is_multiple_of(4) { register } else { format!("byte {} of {register}", offset % 4) }
 }

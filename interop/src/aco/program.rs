@@ -16,6 +16,13 @@ use super::read::{self, Class, Dump, block_number};
 const FLOATS: [&str; InlineFloat::ALL.len()] =
     ["0.5", "-0.5", "1.0", "-1.0", "2.0", "-2.0", "4.0", "-4.0", "1/(2*PI)"];
 const DPP_WORDS: [&str; 4] = [" quad_perm:", " row_", " wave_", " dpp"];
+/// The two shuffles whose difference is a derivative: fine and coarse, in x and in y.
+const DERIVATIVES: [[&str; 2]; 4] = [
+    ["quad_perm:[0,0,2,2]", "quad_perm:[1,1,3,3]"],
+    ["quad_perm:[0,1,0,1]", "quad_perm:[2,3,2,3]"],
+    ["quad_perm:[0,0,0,0]", "quad_perm:[1,1,1,1]"],
+    ["quad_perm:[0,0,0,0]", "quad_perm:[2,2,2,2]"],
+];
 /// ACO calls an operation as the oldest GPU that has it does.
 const NAMING_GPUS: [&str; 4] = ["gfx900", "gfx1030", "gfx1100", "gfx1201"];
 
@@ -26,7 +33,7 @@ enum QuadMarks {
     /// `p_wqm`, until Mesa 23.
     Copies,
     Samples,
-    /// In a shader that turns helpers on, ACO keeps them on for each exchange within a quad.
+    /// In a shader that needs helpers, ACO keeps them on for each exchange within a quad.
     SamplesAndExchanges,
 }
 
@@ -81,7 +88,9 @@ impl Dump<'_> {
                 && it.results.iter().any(|it| it.1.byte_offset == Some(4 * EXEC))
         });
         let has_copies = !self.stage.starts_with("SW (") || has(|it| it.opcode.role == Named::WholeQuadCopy);
-        match (has_copies, turns_helpers_on) {
+        let shuffles = |lanes: &&str| self.insts().any(|it| it.text.contains(lanes));
+        let subtracts_neighbours = DERIVATIVES.iter().any(|pair| pair.iter().all(shuffles));
+        match (has_copies, turns_helpers_on || subtracts_neighbours) {
             (true, false) if !has(|it| it.opcode.takes_derivatives) => QuadMarks::None,
             (true, _) => QuadMarks::Copies,
             (false, false) => QuadMarks::Samples,
@@ -231,7 +240,7 @@ impl<'a> Translator<'a> {
         let number = |n| u8::try_from(constant(inst.operand_text(n), 4)?).ok().map(usize::from);
         let (size, width) = (usize::from(inst.results.first()?.0.bytes), number(2)? / 8);
         let (source, start) = (self.bytes(inst.origin(0), inst.operand_text(0), 4)?, number(1)? * width);
-        let mut bytes = vec![Source::Constant(0); 4];
+        let mut bytes = [Source::Constant(0); 4];
         if inst.opcode.role == Named::Insert {
             bytes.get_mut(start..start + width)?.copy_from_slice(source.get(..width)?);
         } else {
