@@ -92,13 +92,13 @@ fn the_output_says_what_no_stage_covers() {
         [&results["stages"][0]["stage"], &results["stages"][0]["proved"]],
         [&json!("allocation"), &json!(1)]
     );
-    folder.says("check log", 0, "not checked: ACO's exec masks");
+    folder.says("check log", 0, "not checked: ACO's spilling");
 
     let pair = "k.before-prologepilog.mir k.after-prologepilog.mir";
     for flag in ["--frames", "--stage frames"] {
         folder.says(&format!("check {pair} {flag}"), 0, "frames: 1 function proved");
     }
     folder.says(&format!("check {pair} --stage allocation,frames"), 2, "one stage between them");
-    folder.says("check log --stage frames", 2, "only the stage `allocation`");
+    folder.says("check log --stage frames", 2, "only the stages `allocation` and `values`");
     folder.says("check k.ll --stage parsing", 2, "`execution` and `smt`");
 }
