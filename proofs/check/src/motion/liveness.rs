@@ -1,6 +1,9 @@
 //! Which units each block may read before it writes them. Kill flags and live-in lists are not believed.
 
+use rustc_hash::FxHashSet;
+
 use super::code::{Action, Code, Exit, Pair};
+use super::decode::declared_live;
 use super::units::{Span, Unit};
 
 /// For each block, in order, the units that are live after its phis. Exec and memory are live everywhere.
@@ -64,6 +67,20 @@ pub(super) fn live_ins(pair: &Pair, code: &Code) -> Vec<Vec<Unit>> {
         }
     }
     live
+}
+
+/// Whether the second function reads a physical register that some block does not declare live, and the first never does that.
+pub(super) fn has_new_undeclared(pair: &Pair) -> bool {
+    let [ours, theirs] = pair.sides.each_ref().map(|code| {
+        let blocks = code.body.blocks.iter().zip(live_ins(pair, code));
+        FxHashSet::from_iter(blocks.flat_map(|(block, mut live)| {
+            let declared =
+                FxHashSet::from_iter(declared_live(block).flat_map(|it| pair.units.of_tuple(it).units()));
+            live.retain(|it| pair.units.register(*it).is_some() && !declared.contains(it));
+            live
+        }))
+    });
+    !theirs.is_subset(&ours)
 }
 
 fn of_unit(sorted: &[(Unit, usize)], unit: Unit) -> &[(Unit, usize)] {

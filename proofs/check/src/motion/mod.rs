@@ -60,8 +60,18 @@ pub fn check<'m>(
         return modes::check(before, after);
     }
     let (pair, pointers) = (decode::pair(before, after, Liveness::Ignored)?, LazyPointers::new(ir));
+    let holds_with = |liveness| {
+        decode::pair(before, after, liveness).is_ok_and(|it| search(&it, Alias::May, &pointers).is_ok())
+    };
     let failure = match search(&pair, Alias::Unknown, &pointers) {
-        Ok(()) => return Ok(()),
+        Ok(())
+            if pair.has_virtual_registers
+                || !liveness::has_new_undeclared(&pair)
+                || holds_with(Liveness::Demanded) =>
+        {
+            return Ok(());
+        }
+        Ok(()) => return Err(Undecided::DeclaredDead.into()),
         Err(Failure::Fault(Fault { after: Some(inst), .. })) => {
             search(&pair, Alias::May, &pointers).err().unwrap_or(Undecided::MayAlias(inst).into())
         }
@@ -70,9 +80,6 @@ pub fn check<'m>(
     let excuse = match pair.has_virtual_registers {
         true => may_only_reorder(before, after).then_some(Liveness::Doubted),
         false => Some(Liveness::Believed),
-    };
-    let holds_with = |liveness| {
-        decode::pair(before, after, liveness).is_ok_and(|it| search(&it, Alias::May, &pointers).is_ok())
     };
     Err(match failure {
         _ if pair.expands_compounds() => Undecided::Expanded.into(),

@@ -363,6 +363,16 @@ fn tails_may_be_merged_and_duplicated_and_blocks_placed_anywhere() {
 }
 
 #[test]
+fn a_register_that_is_read_in_place_of_its_copy_must_be_declared_live() {
+    let code = |live: &str, read: &str| {
+        format!("liveins: $vgpr0; $vgpr1 = COPY $vgpr0; bb.1:; liveins: {live}; DS_WRITE_B32 {read}, {read}")
+    };
+    passes(&code("$vgpr1", "$vgpr1"), &code("$vgpr0", "$vgpr0"), &[]);
+    let outcome = verdict(&code("$vgpr1", "$vgpr1"), &code("$vgpr1", "$vgpr0"));
+    assert!(matches!(outcome, Err(Failure::Undecided(Undecided::DeclaredDead))), "{outcome:?}");
+}
+
+#[test]
 fn both_halves_of_a_dual_instruction_read_first() {
     let code = |middle: &str| format!("liveins: $vgpr0, $vgpr1; {middle}; DS_WRITE_B32 $vgpr0, $vgpr3");
     let dual = code("$vgpr0, $vgpr3 = V_DUAL_MOV_B32_e32_X_AND_B32_e32_gfx11 $vgpr1, 7, $vgpr0");

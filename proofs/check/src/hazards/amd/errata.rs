@@ -30,7 +30,8 @@ enum Step {
     /// A VGPR is written; then exec; then another, which is given.
     Written,
     WrittenBeforeExec,
-    WrittenAroundExec(Halves),
+    /// With what each vector instruction has written since. LLVM counts from the last of a reader's sources.
+    WrittenAroundExec(Halves, [Option<Halves>; 5]),
     /// Whether it is a transcendental, or one has followed.
     VectorUses {
         is_unordered: bool,
@@ -191,8 +192,11 @@ impl Errata<'_> {
             }
             if let (WrittenBeforeExec, Unit::Vector) = (pending.step, now.unit) {
                 let others = now.results().filter(|it| it.halves.is_vector() && !now.writes(pending.halves));
-                let around =
-                    |it: &Touch| Pending { step: WrittenAroundExec(it.halves.whole()), age: 0, ..*pending };
+                let around = |it: &Touch| Pending {
+                    step: WrittenAroundExec(it.halves.whole(), [None; 5]),
+                    age: 0,
+                    ..*pending
+                };
                 started.0.extend(others.map(around));
             }
             self.lasts(pending, &now)
@@ -238,7 +242,12 @@ impl Errata<'_> {
             TranscendentalWrites(_) if is_valu && now.reads_half_of(halves) => {
                 ("transcendental-use", read, Fix::Dependency(Dependency::VectorWrites, 0))
             }
-            WrittenAroundExec(other) if is_valu && now.reads(halves) && now.reads(other) => {
+            WrittenAroundExec(other, later)
+                if is_valu
+                    && now.reads(halves)
+                    && now.reads(other)
+                    && !later.into_iter().flatten().any(|it| now.reads(it)) =>
+            {
                 ("partial-forwarding", read, Fix::Dependency(Dependency::VectorWrites, 0))
             }
             VectorUses { is_unordered } if loads_parameter => {
@@ -315,7 +324,11 @@ impl Errata<'_> {
                 let writes_exec = now.unit == Unit::Scalar && now.writes(Halves::of(Special::ExecLo, 2));
                 (if writes_exec { WrittenBeforeExec } else { pending.step }, vectors, vectors < 3 && is_kept)
             }
-            WrittenAroundExec(other) => (pending.step, vectors, vectors < 5 && is_kept && !now.writes(other)),
+            WrittenAroundExec(other, mut later) => {
+                later[usize::from(pending.age)] =
+                    now.results().map(|it| it.halves).find(|it| it.is_vector() && now.unit == Unit::Vector);
+                (WrittenAroundExec(other, later), vectors, vectors < 5 && is_kept && !now.writes(other))
+            }
             VectorUses { is_unordered } => {
                 let most = if is_unordered { 0 } else { pending.age.into() };
                 let is_awaited = now.waits.get(Dependency::VectorWrites).is_some_and(|left| left <= most);

@@ -105,6 +105,11 @@ impl Check<'_> {
             Unit::VectorMemory | Unit::ScalarMemory => state.writes.clear(),
             _ => {}
         }
+        // LLVM 22 follows a lane mask's register no further once a load has written it.
+        for loaded in self.code.touches(line).iter().filter(|it| !self.is_rdna4 && it.role != Role::Read) {
+            (state.watched, state.excused) =
+                (state.watched & !set_of(loaded.halves), state.excused & !set_of(loaded.halves));
+        }
     }
 
     fn excuse(&self, state: &mut State, applies: impl Fn(&Write) -> bool) {

@@ -161,12 +161,7 @@ impl Pointers<'_> {
                 it
             }
         });
-        let is_input = |it: &Instruction| {
-            it.attributes.is_none() && matches!(it.operation, Operation::Access { .. })
-                || matches!(it.operation, Operation::Query(_))
-        };
-        let is_free = matches!(self.definitions[slot], Some(Definition::Parameter(_)))
-            || self.instruction(slot).is_some_and(is_input);
+        let is_free = self.is_input(slot);
         sum.include(Summand {
             slot,
             bit: None,
@@ -176,6 +171,20 @@ impl Pointers<'_> {
             is_free,
             origin: self.origin(value),
         });
+    }
+
+    fn is_input(&self, slot: usize) -> bool {
+        let Some(inst) = self.instruction(slot) else {
+            return matches!(self.definitions[slot], Some(Definition::Parameter(_)));
+        };
+        let is_load = |it: &Instruction| matches!(it.operation, Operation::Access { .. });
+        match (&inst.operation, inst.operands.first().map(|it| &it.source)) {
+            // llc loads a kernel's arguments together.
+            (Operation::ExtractElement, Some(&Source::Slot(vector))) => {
+                self.instruction(vector).is_some_and(is_load)
+            }
+            (operation, _) => is_load(inst) || matches!(operation, Operation::Query(_)),
+        }
     }
 
     fn origin(&self, value: &Operand) -> Option<(usize, i128, i128)> {

@@ -9,6 +9,16 @@ use crate::motion::code::Action;
 use crate::motion::units::Span;
 use crate::refusal::Refusal;
 
+/// The general registers in its live-in list, one by one.
+pub(in crate::motion) fn declared_live(block: &Block) -> impl Iterator<Item = Tuple> {
+    let listed =
+        block.live_ins.iter().filter_map(|it| Some((it.register.tuple()?, it.halves.unwrap_or(u64::MAX))));
+    let live = listed.flat_map(|(tuple, halves)| {
+        (0..).zip(tuple.registers()).filter(move |(at, _)| halves.unbounded_shr(2 * at) & 3 != 0)
+    });
+    live.map(|it| it.1)
+}
+
 impl Decoder<'_, '_> {
     /// Undefines each unit of `wholes` that is in none of `kept`.
     fn undefine(&mut self, wholes: &[Span], kept: &[Span]) {
@@ -60,18 +70,11 @@ impl Decoder<'_, '_> {
         );
         named.sort_by_key(|it| (it.first, it.len));
         named.dedup();
-        let live = block
-            .live_ins
-            .iter()
-            .filter_map(|it| Some((it.register.tuple()?, it.halves.unwrap_or(u64::MAX))));
-        let live = live.flat_map(|(tuple, halves): (Tuple, u64)| {
-            (0..).zip(tuple.registers()).filter(move |(at, _)| halves.unbounded_shr(2 * at) & 3 != 0)
-        });
         // What the caller is owed is live everywhere, and in no list.
         let owed =
             (0..VCC).filter(|&it| self.function.abi.owes.is_some_and(|owes| owes.contains(File::Scalar, it)));
         let live =
-            Vec::from_iter(live.map(|(_, it)| it).chain(owed.map(Tuple::sgpr)).map(|it| units.of_tuple(it)));
+            Vec::from_iter(declared_live(block).chain(owed.map(Tuple::sgpr)).map(|it| units.of_tuple(it)));
         self.undefine(&named, &live);
     }
 }

@@ -18,6 +18,7 @@ use wavecheck_amd::machine::{
 };
 use wavecheck_core::lanes::WaveSize;
 
+pub(super) use self::declared::declared_live;
 use super::code::{Action, Block, Code, Name, Pair, Source, Step};
 use super::units::{Span, Unit, Units};
 use crate::refusal::{Refusal, Side};
@@ -33,6 +34,8 @@ pub(super) enum Liveness {
     /// The first function's physical registers are also undefined wherever it declares them dead. A tuple's element may be
     /// read all the same. Reserved registers are never declared live.
     Believed,
+    /// The same for both functions. Later passes count on the second's.
+    Demanded,
     /// Not even `undef` counts on the second function's results. A scheduler sets it from live intervals, which know of
     /// undefined elements that the first function no longer shows.
     Doubted,
@@ -118,10 +121,10 @@ pub(super) fn pair<'f>(
         let slot_bytes = operand::slot_bytes(function);
         let (is_ssa, liveness) = (
             before.is_ssa && after.is_ssa,
-            if (side == Side::Before) == (liveness == Liveness::Believed) {
-                liveness
-            } else {
-                Liveness::Ignored
+            match (liveness, side) {
+                (Liveness::Demanded, _) => Liveness::Believed,
+                (Liveness::Believed, Side::Before) | (Liveness::Doubted, Side::After) => liveness,
+                _ => Liveness::Ignored,
             },
         );
         let writes_arguments =
