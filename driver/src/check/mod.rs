@@ -111,6 +111,8 @@ pub struct Options<'a> {
     pub smt: Option<crate::smt::Limits>,
     /// Whether to leave out the search for the pass at fault in the final code, which takes a dozen runs of llc.
     pub spares_blame: bool,
+    /// Whether [`Summary::mir`] is to have the MIR around each stage even if all holds, which takes three more runs of llc.
+    pub keeps_mir: bool,
     /// What it has is left out of the verdict.
     pub baseline: Option<&'a Baseline>,
     /// Gets each function.

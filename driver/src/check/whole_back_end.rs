@@ -8,7 +8,7 @@ use super::{Job, Options, Stage, Summary, names};
 use crate::execution::{self, Coverage, Final};
 use crate::foreign::llvm::{self, IrFile};
 use crate::foreign::values::{self, Moved};
-use crate::foreign::{Checked, no_functions};
+use crate::foreign::{Checked, no_functions, one_run};
 use crate::report::{Diagnostic, Report, Status};
 use crate::smt;
 
@@ -50,11 +50,19 @@ impl Job<'_> {
         };
         let whole_run = || {
             let mut dumps = stages.contains(&Stage::Values).then(|| values::dumps(file, &build));
-            let object = dumps.as_mut().and_then(|it| it.as_mut().ok()?.object.take());
-            (dumps, first_on_final_code.map(|stage| (stage, Final::of(job, object))))
+            let object = dumps.as_mut().and_then(|it| it.as_mut().ok()?.1.take());
+            (
+                dumps.map(|it| it.map(|it| it.0)),
+                first_on_final_code.map(|stage| (stage, Final::of(job, object))),
+            )
         };
-        let ((dumps, last), checked) =
-            rayon::join(whole_run, || file.check(build.clone(), &of_llvm, self.extras, on_fault));
+        let stopped_runs = || {
+            let shows_mir = self.options.keeps_mir || self.options.page.is_some();
+            let proved =
+                (!shows_mir && !of_llvm.is_empty()).then(|| one_run::prove(file, &build, &of_llvm)).flatten();
+            proved.map_or_else(|| file.check(build.clone(), &of_llvm, self.extras, on_fault), Ok)
+        };
+        let ((dumps, last), checked) = rayon::join(whole_run, stopped_runs);
         let mut checked = checked?;
         let mir = checked.texts.first().map(|it| &*it.1);
         let mut moved = match dumps.map(|it| values::of_ir(file, &build, it, mir, on_fault)).transpose() {

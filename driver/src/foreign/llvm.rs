@@ -5,7 +5,7 @@ use wavecheck_amd::machine;
 use wavecheck_check::Undefined;
 use wavecheck_interop::llc::Passes;
 pub use wavecheck_interop::mir::Stage;
-use wavecheck_interop::mir::{Function, Module};
+use wavecheck_interop::mir::{Function, Ir, Module};
 
 use super::allocation::{self, Faulty};
 pub use super::ir::{CheckedIr, IrFile};
@@ -74,27 +74,34 @@ impl<'a> Files<'a> {
                 after.function(*other).map_err(|error| Diagnostic::from(error).finish_in(self.after))?;
             Ok::<_, Report>([first, second])
         };
-        // llc writes its `-mcpu` into each function of the IR, so IR that names none is for its generic GPU.
-        // Without the IR only allocation can be checked, which is the same on every GPU.
-        let has_ir = after.ir().functions().next().is_some();
-        let unnamed =
-            (has_ir || self.stage == Stage::Allocation).then(|| target::generic_gpu(after.ir().triple()));
         let each = |index| {
-            let functions = read(index)?;
-            let cpu = self.gpu_of(&functions).map_err(Diagnostic::finish)?.or(unnamed.map(String::from));
-            let cpu = &cpu.ok_or_else(|| target::unnamed().finish())?;
-            let functions = functions.map(|it| it.machine);
-            let (checked, faulty) = match self.stage {
-                Stage::Allocation => {
-                    allocation::check_function(functions, find_undefined, cpu, files, extras)?
-                }
-                Stage::FrameLowering => (frames::check_function(functions, cpu, files, self.passes)?, None),
-            };
-            checked.report.iter().for_each(|report| on_fault.tell(report));
-            Ok((checked, faulty))
+            let found = self.check_function(read(index)?, after.ir(), find_undefined, extras)?;
+            found.0.report.iter().for_each(|report| on_fault.tell(report));
+            Ok(found)
         };
         // Collected first, so that the error is the same whatever the threads do.
         (0..before.function_count()).into_par_iter().map(each).collect::<Vec<_>>().into_iter().collect()
+    }
+
+    /// `ir` is that of the second file.
+    pub(super) fn check_function(
+        &self,
+        functions: [Function<'a>; 2],
+        ir: &Ir,
+        find_undefined: &(dyn Fn(&machine::Function) -> Option<Undefined> + Sync),
+        extras: Extras,
+    ) -> Result<(Checked, Option<Faulty<'a>>), Report> {
+        // llc writes its `-mcpu` into each function of the IR, so IR that names none is for its generic GPU.
+        // Without the IR only allocation can be checked, which is the same on every GPU.
+        let has_ir = ir.functions().next().is_some();
+        let unnamed = (has_ir || self.stage == Stage::Allocation).then(|| target::generic_gpu(ir.triple()));
+        let cpu = self.gpu_of(&functions).map_err(Diagnostic::finish)?.or(unnamed.map(String::from));
+        let cpu = &cpu.ok_or_else(|| target::unnamed().finish())?;
+        let (functions, files) = (functions.map(|it| it.machine), [self.before, self.after]);
+        match self.stage {
+            Stage::Allocation => allocation::check_function(functions, find_undefined, cpu, files, extras),
+            Stage::FrameLowering => Ok((frames::check_function(functions, cpu, files, self.passes)?, None)),
+        }
     }
 
     fn gpu_of(&self, functions: &[Function; 2]) -> Result<Option<String>, Diagnostic> {

@@ -7,6 +7,7 @@ mod blame;
 mod frames;
 mod ir;
 pub mod llvm;
+pub(crate) mod one_run;
 pub mod problems;
 pub mod values;
 

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::preload::buffering_dumps;
 use super::{Llc, Passes};
-use crate::tool::{Output, ToolError};
+use crate::tool::{self, Output, Tool, ToolError};
 
 /// llc lists the registers of a call's mask by their numbers, so this many include every SGPR, AGPR and low VGPR.
 const MASK_REGISTERS: usize = 800;
@@ -31,8 +31,6 @@ const ASM_WORDS: [&str; 7] = [
 pub type Boundary = usize;
 
 pub struct Dumps {
-    /// The relocatable object of the same run, if llc got so far.
-    pub object: Option<Vec<u8>>,
     text: String,
     /// In the order in which llc compiles them. A name may be empty.
     names: Vec<String>,
@@ -68,40 +66,62 @@ impl Place {
 
 impl Llc {
     /// Compiles `ir`, and keeps the functions named `only`, or else all, as they are at each of `boundaries`.
+    /// Also gives the relocatable object, if llc gets so far.
     pub fn dumps(
         &self,
         ir: &[u8],
         passes: &Passes,
         boundaries: &[Boundary],
         only: &[&str],
-    ) -> Result<Dumps, ToolError> {
-        let places = FxHashMap::from_iter(boundaries.iter().map(|&it| (it, Place::of(passes, it))));
-        let can_filter = !only.is_empty() && only.iter().all(|it| !it.is_empty() && !it.contains(','));
-        let tool = || {
-            self.tool(&self.flags_for(""))
-                .args(places.values().map(|it| format!("-print-{}", it.key())))
-                .args(only.iter().filter(|_| can_filter).map(|it| format!("-filter-print-funcs={it}")))
-                .args([
-                    format!("-print-regmask-num-regs={MASK_REGISTERS}"),
-                    "-print-slotindexes=false".to_owned(),
-                ])
-        };
+    ) -> Result<(Dumps, Option<Vec<u8>>), ToolError> {
+        let (tool, places) = self.dumping(passes, boundaries, only);
         // What goes wrong after the last boundary is for other stages to report.
         let last = &passes.all()[boundaries.iter().max().map_or(0, |it| it.saturating_sub(1))];
-        match buffering_dumps(tool()).arg("-filetype=obj").run(ir) {
-            Ok(Output { stdout, stderr }) => Ok(Dumps::read(Some(stdout), stderr, places)),
+        match buffering_dumps(tool.clone()).arg("-filetype=obj").run(ir) {
+            Ok(Output { stdout, stderr }) => Ok((Dumps::read(stderr, places), Some(stdout))),
             Err(ToolError::Failed { .. } | ToolError::Crashed { .. }) => {
                 // An error quotes what llc has printed, which should not be these dumps.
                 self.mir("", ir, &last.stop_after())?;
-                Ok(Dumps::read(None, tool().arg(last.stop_after()).run(ir)?.stderr, places))
+                Ok((Dumps::read(tool.arg(last.stop_after()).run(ir)?.stderr, places), None))
             }
             Err(error) => Err(error),
         }
     }
+
+    /// The dumps on the way to a place such as `-stop-after=prologepilog`, and the MIR there.
+    pub fn dumps_until(
+        &self,
+        ir: &[u8],
+        passes: &Passes,
+        boundaries: &[Boundary],
+        stop: &str,
+    ) -> Result<(Dumps, String), ToolError> {
+        let (tool, places) = self.dumping(passes, boundaries, &[]);
+        let Output { stdout, stderr } = buffering_dumps(tool).arg(stop).run(ir)?;
+        Ok((Dumps::read(stderr, places), tool::text(stdout)))
+    }
+
+    fn dumping(
+        &self,
+        passes: &Passes,
+        boundaries: &[Boundary],
+        only: &[&str],
+    ) -> (Tool, FxHashMap<Boundary, Place>) {
+        let places = FxHashMap::from_iter(boundaries.iter().map(|&it| (it, Place::of(passes, it))));
+        let can_filter = !only.is_empty() && only.iter().all(|it| !it.is_empty() && !it.contains(','));
+        let tool = (self.tool(&self.flags_for("")))
+            .args(places.values().map(|it| format!("-print-{}", it.key())))
+            .args(only.iter().filter(|_| can_filter).map(|it| format!("-filter-print-funcs={it}")))
+            .args([
+                format!("-print-regmask-num-regs={MASK_REGISTERS}"),
+                "-print-slotindexes=false".to_owned(),
+            ]);
+        (tool, places)
+    }
 }
 
 impl Dumps {
-    fn read(object: Option<Vec<u8>>, text: String, places: FxHashMap<Boundary, Place>) -> Dumps {
+    fn read(text: String, places: FxHashMap<Boundary, Place>) -> Dumps {
         let (mut names, mut indices, mut bodies) =
             (Vec::new(), FxHashMap::default(), FxHashMap::<_, Vec<_>>::default());
         let mut seen = FxHashMap::default();
@@ -119,7 +139,7 @@ impl Dumps {
             let offset = body.as_ptr().addr() - text.as_ptr().addr();
             bodies.entry((index, key)).or_default().push(offset..offset + body.len());
         }
-        Dumps { object, text, names, bodies, places }
+        Dumps { text, names, bodies, places }
     }
 
     pub fn names(&self) -> &[String] {
@@ -166,7 +186,9 @@ fn as_mir(body: &str) -> String {
         .next()
         .and_then(|it| it.rsplit_once(": "))
         .is_some_and(|(_, properties)| properties.contains("IsSSA"));
-    mir.extend(["---\nname: function\nisSSA: ", if is_ssa { "true" } else { "false" }, "\nbody: |\n"]);
+    mir.extend(["---\nname: function\nisSSA: ", if is_ssa { "true" } else { "false" }, "\n"]);
+    push_stack_objects(&mut mir, body);
+    mir.push_str("body: |\n");
     let [has_assembly, has_calls] =
         ["INLINEASM", "<regmask"].map(|it| memchr::memmem::find(body.as_bytes(), it.as_bytes()).is_some());
     let lines = body.lines().skip(1).skip_while(|it| !it.starts_with("bb."));
@@ -190,6 +212,27 @@ fn as_mir(body: &str) -> String {
         }
     }
     mir
+}
+
+/// A dump lists them as in `fi#-2: size=4, align=16, fixed, at location [SP+32]`, the fixed ones first. It does not say which are spill slots.
+fn push_stack_objects(mir: &mut String, body: &str) {
+    let lines = body.lines().take_while(|it| !it.starts_with("bb."));
+    let objects = Vec::from_iter(lines.filter_map(|it| it.strip_prefix("  fi#")?.split_once(": ")));
+    let (fixed, others) = objects.split_at(objects.partition_point(|it| it.0.starts_with('-')));
+    for (key, objects) in [("fixedStack:\n", fixed), ("stack:\n", others)] {
+        mir.push_str(key);
+        for (id, (_, text)) in objects.iter().enumerate().filter(|(_, it)| !it.1.ends_with("dead")) {
+            let after = |word| {
+                text.split_once(word)
+                    .and_then(|it| it.1.split([',', ']']).next())
+                    .filter(|it| !it.is_empty())
+                    .unwrap_or("0")
+            };
+            let [size, alignment, offset] = ["size=", "align=", "[SP"].map(after);
+            writeln!(mir, "  - {{ id: {id}, size: {size}, alignment: {alignment}, offset: {offset} }}")
+                .expect("a string takes any text");
+        }
+    }
 }
 
 /// A dump lists the registers of a mask, and MIR does too, in other brackets.
@@ -233,7 +276,7 @@ mod tests {
     #[test]
     fn a_dump_reads_as_mir() {
         let text = "After Machine code sinking (machine-sink) ***:\n# Machine code for function a: b: IsSSA, TracksLiveness
-Frame Objects:\n  fi#0: size=4, align=4, at location [SP]\n\nbb.0 (%ir-block.0):
+Frame Objects:\n  fi#-1: size=4, align=16, fixed, at location [SP+32]\n  fi#0: id=1 dead\n  fi#1: size=8, align=4, at location [SP]\n\nbb.0 (%ir-block.0):
   successors: %bb.1(0x80000000); %bb.1(100.00%)\n  liveins: $vgpr0
   INLINEASM &\"; x, $0\" [sideeffect] [maystore] [attdialect], $0:[regdef:VGPR_32], def %1:vgpr_32, $1:[clobber], implicit-def $m0
 \nbb.1.next:\n; predecessors: %bb.0
@@ -242,7 +285,11 @@ Frame Objects:\n  fi#0: size=4, align=4, at location [SP]\n\nbb.0 (%ir-block.0):
         let (key, name, body) = dump(text).unwrap();
         assert_eq!((&*key, name), ("after=machine-sink", "a: b"));
         let mir = as_mir(body);
-        let body = Module::read(&mir).unwrap().function(0).unwrap().machine.body;
+        let wavecheck_amd::machine::Function { body, frame, .. } =
+            Module::read(&mir).unwrap().function(0).unwrap().machine;
+        let objects =
+            frame.fixed_objects.iter().chain(&frame.objects).map(|it| (it.number, it.bytes, it.offset));
+        assert!(objects.eq([(0, 4, 32), (1, 8, 0)]));
         let lines = [
             "INLINEASM &\"; x, $0\", 17, \"regdef\", def %1:vgpr_32, \"clobber\", implicit-def $m0",
             "$sgpr30_sgpr31 = SI_CALL %2:sreg_64, @f, CustomRegMask($sgpr30,$vgpr40), implicit $vgpr0",

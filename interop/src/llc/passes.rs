@@ -90,7 +90,8 @@ impl Passes {
         })
     }
 
-    fn span(&self, stage: Stage) -> Range<usize> {
+    /// The indices of its passes.
+    pub fn span(&self, stage: Stage) -> Range<usize> {
         match stage {
             Stage::Allocation => *self.allocation.start()..self.allocation.end() + 1,
             Stage::FrameLowering => self.frame_lowering..self.frame_lowering + 1,
@@ -113,7 +114,11 @@ impl Passes {
     }
 
     pub fn coalescer(&self) -> Option<&Pass> {
-        self.before_allocation().iter().find(|pass| pass.name == COALESCER)
+        Some(&self.all[self.coalescer_index()?])
+    }
+
+    pub fn coalescer_index(&self) -> Option<usize> {
+        self.before_allocation().iter().position(|pass| pass.name == COALESCER)
     }
 
     fn selection(&self) -> usize {

@@ -98,6 +98,7 @@ impl Check {
         let options = Options {
             target: self.target.as_deref(),
             stages: if self.frames { &[Stage::Frames] } else { &self.stages },
+            keeps_mir: self.save_mir.is_some(),
             confirms: self.confirm,
             seed: self.seed,
             smt: self.smt.limits(self.stages.contains(&Stage::Smt))?,

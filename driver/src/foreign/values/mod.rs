@@ -74,8 +74,8 @@ struct Progress<'a> {
     open: Vec<Range<usize>>,
 }
 
-/// Runs llc to its end, with a dump around each span.
-pub fn dumps(file: &IrFile, build: &Build) -> Result<Dumps, ToolError> {
+/// Runs llc to its end, with a dump around each span. Also gives its object.
+pub fn dumps(file: &IrFile, build: &Build) -> Result<(Dumps, Option<Vec<u8>>), ToolError> {
     let ends = |span: &Range<usize>| {
         Vec::from_iter(
             passes::interruptions(&build.passes, span)
@@ -128,7 +128,7 @@ pub fn of_ir(
     if !unproved.is_empty() {
         let between =
             Vec::from_iter(progress.iter().flat_map(|it| &it.open).flat_map(|it| it.start..=it.end));
-        let dumps = build.llc.dumps(file.ir, &build.passes, &between, &unproved).map_err(failure)?;
+        let (dumps, _) = build.llc.dumps(file.ir, &build.passes, &between, &unproved).map_err(failure)?;
         texts.par_extend(progress.par_iter_mut().flat_map_iter(|it| it.pass_by_pass(&dumps, on_fault)));
     }
     let checked = spans.iter().flat_map(|it| &all[it.clone()]).filter(|it| only_moves(&it.name));
