@@ -111,10 +111,13 @@ pub fn of_ir(
     let first_look = |number: usize| {
         let name = &dumps.names()[number];
         let subject = Subject { file, passes: all, name, number, abi: &abis[number], ir: &selected };
-        let (started, mut instructions) = (Instant::now(), 0);
-        let (mut open, mut report) = (Vec::new(), None);
-        for span in spans.iter().flat_map(|it| subject.pieces(&dumps, &build.passes, it)) {
-            match subject.check(&dumps, number, &span, &mut instructions) {
+        let started = Instant::now();
+        let pieces = Vec::from_iter(spans.iter().flat_map(|it| subject.pieces(&dumps, &build.passes, it)));
+        let findings = Vec::from_par_iter(pieces.par_iter().map(|it| subject.check(&dumps, number, it)));
+        let sizes = pieces.iter().filter_map(|it| Some(dumps.get(number, it.start)?.lines()));
+        let (instructions, mut open, mut report) = (sizes.max().unwrap_or(0), Vec::new(), None);
+        for (span, finding) in pieces.into_iter().zip(findings) {
+            match finding {
                 Some(finding) if finding.is_too_complex => report = Some(finding.report),
                 Some(_) => open.push(span),
                 None => {}
@@ -147,8 +150,7 @@ impl Progress<'_> {
         let by_name = || dumps.names().iter().position(|it| it == subject.name).unwrap_or(usize::MAX);
         let index = if subject.name.is_empty() { subject.number } else { by_name() };
         let movers = self.open.iter().cloned().flatten().filter(|&at| only_moves(&subject.passes[at].name));
-        let findings =
-            movers.filter_map(|at| Some((at, subject.check(dumps, index, &(at..at + 1), &mut 0)?)));
+        let findings = movers.filter_map(|at| Some((at, subject.check(dumps, index, &(at..at + 1))?)));
         let Some((at, Finding { report, texts, .. })) =
             findings.min_by_key(|(_, it)| it.report.status != Status::Fault)
         else {
@@ -183,14 +185,8 @@ impl Subject<'_> {
         pieces.filter(|it| self.passes[it.clone()].iter().any(|it| only_moves(&it.name))).collect()
     }
 
-    /// `index` is the function's among `dumps`. `instructions` becomes the most that it has had.
-    fn check(
-        self,
-        dumps: &Dumps,
-        index: usize,
-        span: &Range<usize>,
-        instructions: &mut usize,
-    ) -> Option<Finding> {
+    /// `index` is the function's among `dumps`.
+    fn check(self, dumps: &Dumps, index: usize, span: &Range<usize>) -> Option<Finding> {
         let [Some(before), Some(after)] = [span.start, span.end].map(|it| dumps.get(index, it)) else {
             let why = format!("llc has not dumped just one function `{}` around this pass", self.name);
             return Some(Finding {
@@ -199,7 +195,6 @@ impl Subject<'_> {
                 texts: Vec::new(),
             });
         };
-        *instructions = before.lines().max(*instructions);
         let is_of_modes = span.len() == 1 && self.passes[span.start].name == passes::MODES;
         if before == after && !(is_of_modes && self.abi.has_derivatives) {
             return None;
