@@ -56,10 +56,11 @@ fn faults_in_the_modes_of_shaders_are_found() {
 }
 
 #[test]
-fn real_faults_with_helper_lanes_are_blamed_on_their_passes() {
+fn real_faults_are_blamed_on_their_passes() {
     for (name, pass) in [
         ("gather-without-helper-lanes", "si-wqm"),
         ("helper-lanes-left-on", "si-optimize-exec-masking-pre-ra"),
+        ("dynamic-lds-taken-to-be-apart", "machine-scheduler"),
     ] {
         let results = json(
             &wavecheck(&format!("check --json corpus/findings/{name}.ll -- -mcpu=gfx1030")).assert().code(1),
