@@ -310,7 +310,7 @@ fn a_wrong_allocation_is_told_whatever_becomes_of_llc_afterwards() {
     let check = |then: &str| {
         mock_llc(
             &folder,
-            &format!("case \"$*\" in *before=prologepilog*) {then};; esac; exec llc-19 \"$@\""),
+            &format!("case \"$*\" in *stop-before=prologepilog*) {then};; esac; exec llc-19 \"$@\""),
         );
         shell(&folder, "wavecheck check k.ll --target gfx900 --llc ./llc")
     };

@@ -39,7 +39,7 @@ fn faults_in_the_modes_of_shaders_are_found() {
             "wrong-exec",
         ),
         ("a demotion that ends helpers", r"s/S_WQM_B32 (%[0-9]+),.*/COPY \1/", "stale-lanes"),
-        ("a demotion of the other lanes", r"/V_CMP_NE_U32/{n;s/S_ANDN2/S_AND/}", "wrong-exec"),
+        ("a demotion of the other lanes", r"/V_CMP_NE_U32/{n;s/S_ANDN2/S_AND/}", "wrong-path"),
         (
             "a live mask with helpers",
             r"s/(sreg_32_xm0_xexec = COPY) %[0-9]+$/\1 $exec_lo/;/V_ADD_F32/{n;d}",
@@ -118,6 +118,6 @@ fn each_pass_is_blamed_for_a_fault_that_it_brings_in() {
             .args([llc, file(&folder, "k.ll", ir)])
             .assert()
             .code(1);
-        assert_eq!(json(&run)["functions"][0]["pass"], pass);
+        assert_eq!(json(&run)["functions"][0]["pass"], instance);
     }
 }

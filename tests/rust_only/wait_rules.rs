@@ -153,7 +153,10 @@ fn each_example_breaks_its_rule_until_it_is_fixed_as_the_report_says() {
 fn what_llvm_takes_to_end_a_hazard_of_wave64_does() {
     let forwarding = "v_mov_b32 v1, 1; v_nop; v_nop; s_mov_b64 exec, -1; v_mov_b32 v2, 2; v_mov_b32 v3, 3; v_add3_u32 v4, v1, v2, v9";
     let mask = "v_cndmask_b32_e64 v1, 0, v2, s[2:3]; s_load_b32 s9, s[4:5], 0; s_waitcnt lgkmcnt(0); s_mov_b32 s2, 0; s_mov_b32 s6, s2";
-    for (code, [from, to]) in [(forwarding, ["v9", "v3"]), (mask, ["s9", "s2"])] {
+    let wide = "v_mov_b32 v1, 1; s_mov_b64 exec, -1; v_mov_b32 v2, 2; v_add_f64 v[4:5], v[0:1], v[2:3]";
+    for (code, [from, to]) in
+        [(forwarding, ["v9", "v3"]), (mask, ["s9", "s2"]), (wide, ["v[0:1], v[2:3]", "v[1:2], 0"])]
+    {
         let count = |code: &str| {
             let (target, text) =
                 ("gfx1100".parse().unwrap(), format!("{}\ns_endpgm", code.replace("; ", "\n")));

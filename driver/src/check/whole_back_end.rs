@@ -12,6 +12,8 @@ use crate::foreign::{Checked, no_functions, one_run};
 use crate::report::{Diagnostic, Report, Status};
 use crate::smt;
 
+const NO_DUMPS: &str = "the passes that move values, under llc's new pass manager";
+
 impl Job<'_> {
     pub(super) fn ir(&self, file: &IrFile) -> Result<Summary, Report> {
         if !file.llc.read_flags().run_passes.is_empty() {
@@ -33,10 +35,16 @@ impl Job<'_> {
         }
         stages.retain(|it| unmodelled.is_none() || !it.needs_final_code());
         // Its dumps go by other names, and it does not run all the passes yet.
-        if stages.contains(&Stage::Values) && build.llc.read_flags().has_new_pass_manager {
-            let why = "`values` cannot follow llc's new pass manager";
-            return Err(Diagnostic::new(Status::Undecided, "unsupported", why).finish());
+        let lacks_dumps = stages.contains(&Stage::Values) && build.llc.read_flags().has_new_pass_manager;
+        if lacks_dumps && self.options.stages.contains(&Stage::Values) {
+            return Err(Diagnostic::new(
+                Status::Undecided,
+                "unsupported",
+                format!("not checked: {NO_DUMPS}"),
+            )
+            .finish());
         }
+        stages.retain(|&it| !lacks_dumps || it != Stage::Values);
         let first_on_final_code = stages.iter().copied().find(|it| it.needs_final_code());
         let of_llvm = Vec::from_iter(stages.iter().filter_map(|stage| stage.of_llvm()));
         let Options { seed, spares_blame, on_fault, .. } = *self.options;
@@ -115,7 +123,8 @@ impl Job<'_> {
             None => execution::scope(stage.name()),
         };
         let is_unproved = |pass: &&Pass| moved.passes.iter().all(|it| it.instance != pass.instance);
-        let scopes = Vec::from_iter(stages.into_iter().map(|stage| (stage, scope(stage))));
+        let mut scopes = Vec::from_iter(stages.into_iter().map(|stage| (stage, scope(stage))));
+        scopes[0].1.leaves_open.extend(lacks_dumps.then_some(NO_DUMPS));
         let (machine, passes) = (checked.machine(), &checked.build.passes);
         let mut summary = Summary {
             machine: Some(machine),

@@ -66,17 +66,18 @@ fn where_llc_prints_nothing_in_between_only_the_span_is_named() {
 }
 
 #[test]
-fn a_clean_file_takes_one_run_of_llc_and_two_a_stage() {
+fn a_clean_file_takes_one_run_of_llc_for_allocation_and_frames() {
     let folder = Folder::with(&[("k.ll", &kernel_for("gfx942"))]).with_llc("echo >>runs; exec llc-22 \"$@\"");
     let said = folder.says("check k.ll --llc ./llc --stage frames", 0, "frames: 1 function proved");
     assert!(!said.contains("allocation: "), "{said}");
-    assert_eq!(folder.text("runs").len(), 3);
+    // The other asks for its passes.
+    assert_eq!(folder.text("runs").len(), 2);
     folder.says(
         "check k.ll --llc ./llc --stage frames,allocation,frames",
         0,
         "allocation: 1 function proved",
     );
-    assert_eq!(folder.text("runs").len(), 3 + 5);
+    assert_eq!(folder.text("runs").len(), 2 + 2);
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn a_fault_is_blamed_on_the_pass_that_makes_it() {
 fn a_clean_file_takes_one_run_of_llc_for_all_its_dumps() {
     let folder = Folder::with(&[("k.ll", &kernel_for("gfx803"))]).with_llc("echo >>runs; exec llc-22 \"$@\"");
     let said = folder.says("check k.ll --llc ./llc --stage values --verbose", 0, "values: 1 function proved");
-    assert!(said.contains("phi-node-elimination") && said.contains("`si-wqm`"), "{said}");
+    assert!(said.contains("phi-node-elimination") && said.contains(" si-wqm,"), "{said}");
     // The other asks for its passes.
     assert_eq!(folder.text("runs").len(), 2);
 }

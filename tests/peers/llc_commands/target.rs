@@ -94,7 +94,9 @@ fn the_flags_of_a_run_line_serve_as_they_are() {
     ] {
         let said = folder.says(&format!("check k.ll -- {flags}"), 0, &format!("built for {machine}"));
         assert!(said.contains("allocation: 1 function proved") && said.contains("frames: 1 function proved"));
+        assert_ne!(said.contains("values: 1 function proved"), said.contains("new pass manager"), "{said}");
     }
+    folder.says("check k.ll --stage values -- -mcpu=gfx1201 -enable-new-pm", 3, "new pass manager");
 }
 
 #[test]

@@ -141,6 +141,12 @@ impl Now<'_> {
             .any(|it| it.role != Role::Write && it.halves.whole().shared_with(halves).is_some())
     }
 
+    /// Whether an operand has `halves` and not `other`.
+    fn reads_without(&self, halves: Halves, other: Halves) -> bool {
+        let mut sources = self.touches.iter().filter(|it| it.role != Role::Write).map(|it| it.halves.whole());
+        sources.any(|it| it.shared_with(halves).is_some() && it.shared_with(other).is_none())
+    }
+
     /// Whether it reads those very halves. The other half of a register is the same before and after a write.
     fn reads_half_of(&self, halves: Halves) -> bool {
         self.touches.iter().any(|it| it.role != Role::Write && it.halves.shared_with(halves).is_some())
@@ -244,7 +250,7 @@ impl Errata<'_> {
             }
             WrittenAroundExec(other, later)
                 if is_valu
-                    && now.reads(halves)
+                    && now.reads_without(halves, other)
                     && now.reads(other)
                     && !later.into_iter().flatten().any(|it| now.reads(it)) =>
             {
