@@ -90,9 +90,9 @@ impl IrFile<'_> {
         on_fault: OnFault,
     ) -> Result<CheckedIr, Report> {
         let (mut functions, mut texts) = (Vec::<Checked>::new(), Vec::new());
-        let around = Vec::from_par_iter(stages.par_iter().map(|&stage| self.mir_around(&build, stage)));
-        for (&stage, around) in stages.iter().zip(around) {
-            let outcome = around.and_then(|texts| {
+        // One stage after the other, so that a fault is told before llc is run past it again.
+        for &stage in stages {
+            let outcome = self.mir_around(&build, stage).and_then(|texts| {
                 let [before, after] = texts.each_ref().map(|(name, text)| Source { name, text });
                 let files = Files { stage, before, after, cpu: None, passes: Some(&build.passes) };
                 Ok((self.check_stage(&build, &files, extras, on_fault)?, texts))
