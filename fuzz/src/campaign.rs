@@ -128,6 +128,13 @@ impl Campaign {
         (offset < self.limits.seeds).then(|| self.limits.first_seed.wrapping_add(offset))
     }
 
+    /// The seeds that are judged together. They share a target, so that the compiler starts once for each wave size.
+    fn batch(&self, index: u64) -> Vec<u64> {
+        let (size, targets) = (self.backend.batch() as u64, self.targets.len() as u64);
+        let first = index / targets * targets * size + index % targets;
+        (0..size).map_while(|n| self.seed(first + n * targets)).collect()
+    }
+
     /// `observe` is called on this thread. An error from it ends the campaign.
     pub fn run<E: From<ToolError>>(
         self,
@@ -189,10 +196,8 @@ impl Shared {
     fn work(&self, activity: &Activity, tell: &impl Fn(Event)) -> Result<(), ToolError> {
         let campaign = &self.campaign;
         let begin = |seed| lock(activity).as_mut().map(|state| *state = (Instant::now(), seed)).is_some();
-        let batch = campaign.backend.batch() as u64;
         while !self.is_over.load(Relaxed) && self.started.elapsed() < campaign.limits.duration {
-            let first = self.next.fetch_add(batch, Relaxed);
-            let mut seeds: Vec<u64> = (first..first + batch).map_while(|n| campaign.seed(n)).collect();
+            let mut seeds = campaign.batch(self.next.fetch_add(1, Relaxed));
             if seeds.is_empty() || !begin(Some(seeds[0])) {
                 break;
             }

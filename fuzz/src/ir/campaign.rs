@@ -313,7 +313,10 @@ impl Run<'_> {
         (self.observe)(Event::Found(finding(seed, &function, &build.llc, &report, None)?))?;
         let (code, deadline) = (&*report.code, Instant::now() + limits.patience);
         let judge = Judge { build: &build, work: SHRINKING_WORK, seed: 0 };
-        let small = shrink(function, deadline, |candidates| judge.first_failing(candidates, code));
+        // Most candidates pass, and each is searched in full. So the long search is kept for the few that are left.
+        let small = [WORK, SHRINKING_WORK].into_iter().fold(function, |function, work| {
+            shrink(function, deadline, |candidates| Judge { work, ..judge }.first_failing(candidates, code))
+        });
         let needed = self.fewest_flags(&small, setting, code);
         let build = self.builds.of(&needed.llc(llc))?;
         let checked = Judge { build: &build, ..judge }.blame(&module([&small]), code);
