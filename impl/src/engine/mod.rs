@@ -19,6 +19,7 @@ pub mod seeded;
 mod signature;
 mod trace;
 mod trials;
+mod vectorised;
 mod xe;
 
 pub use self::device::{Device, DeviceError, EngineKind, KernelId, ModuleId, Settings};

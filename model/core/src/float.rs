@@ -22,12 +22,7 @@ pub trait Float: Copy + PartialOrd + 'static {
     fn narrow(wide: f64) -> Self;
 
     /// `a * b + c`, rounded once.
-    #[inline]
-    fn fma(a: Self, b: Self, c: Self) -> Self {
-        let [a, b, c] = [a.wide(), b.wide(), c.wide()];
-        // The product of two shorter floats is exact in an `f64`.
-        Self::narrow(if Self::WIDTH == 64 { a.mul_add(b, c) } else { sum(a * b, c).to_odd() })
-    }
+    fn fma(a: Self, b: Self, c: Self) -> Self;
 
     /// The exponent field.
     fn exponent(self) -> i32 {
@@ -36,7 +31,7 @@ pub trait Float: Copy + PartialOrd + 'static {
 }
 
 macro_rules! formats {
-    ($($float:ident in $bits:ty, $wide:expr, $narrow:expr;)*) => {$(
+    ($($float:ident in $bits:ty, $wide:expr, $narrow:expr, $fma:expr;)*) => {$(
         impl Float for $float {
             const NAME: &str = stringify!($float);
             const WIDTH: u32 = <$bits>::BITS;
@@ -61,15 +56,26 @@ macro_rules! formats {
             fn narrow(wide: f64) -> $float {
                 $narrow(wide)
             }
+
+            #[inline]
+            fn fma(a: $float, b: $float, c: $float) -> $float {
+                $fma(a, b, c)
+            }
         }
     )*};
 }
 
 formats! {
-    f16 in u16, f16::to_f64_const, round_to_half;
-    bf16 in u16, bf16::to_f64_const, round_to_bfloat;
-    f32 in u32, f64::from, |wide| wide as f32;
-    f64 in u64, f64::from, f64::from;
+    f16 in u16, f16::to_f64_const, round_to_half, short_fma;
+    bf16 in u16, bf16::to_f64_const, round_to_bfloat, short_fma;
+    f32 in u32, f64::from, |wide| wide as f32, f32::mul_add;
+    f64 in u64, f64::from, f64::from, f64::mul_add;
+}
+
+/// The product of two shorter floats is exact in an `f64`.
+#[inline]
+fn short_fma<F: Float>(a: F, b: F, c: F) -> F {
+    F::narrow(sum(a.wide() * b.wide(), c.wide()).to_odd())
 }
 
 /// To nearest, and ties to even.
@@ -165,7 +171,7 @@ mod tests {
 
     quickcheck::quickcheck! {
         fn an_fma_rounds_once(a: f32, b: f32, c: f32) -> bool {
-            [c, -a * b].into_iter().all(|c| f32::fma(a, b, c).encode() == a.mul_add(b, c).encode())
+            [c, -a * b].into_iter().all(|c| short_fma(a, b, c).encode() == a.mul_add(b, c).encode())
         }
     }
 

@@ -19,11 +19,13 @@ impl WaveSize {
         [Self::W8, Self::W16, Self::W32, Self::W64].into_iter().find(|size| size.lanes() == lanes)
     }
 
+    #[inline]
     pub const fn lanes(self) -> usize {
         self as usize
     }
 
     /// Every lane of the wave.
+    #[inline]
     pub const fn all(self) -> LaneMask {
         LaneMask::first(self.lanes())
     }
@@ -46,32 +48,39 @@ impl LaneMask {
     pub const NONE: LaneMask = LaneMask(0);
 
     /// Lanes `0..count`.
+    #[inline]
     pub const fn first(count: usize) -> LaneMask {
         LaneMask(if count >= 64 { u64::MAX } else { (1 << count) - 1 })
     }
 
+    #[inline]
     pub const fn only(lane: usize) -> LaneMask {
         LaneMask(1 << lane)
     }
 
+    #[inline]
     pub const fn contains(self, lane: usize) -> bool {
         self.0 >> lane & 1 == 1
     }
 
+    #[inline]
     pub const fn is_empty(self) -> bool {
         self.0 == 0
     }
 
+    #[inline]
     pub const fn count(self) -> usize {
         self.0.count_ones() as usize
     }
 
     /// The lanes `32 * block..32 * (block + 1)`, one a bit.
+    #[inline]
     pub const fn in_block(self, block: usize) -> u32 {
         (self.0 >> (32 * block)) as u32
     }
 
     /// The inverse of [`LaneMask::in_block`].
+    #[inline]
     pub const fn from_block(block: usize, lanes: u32) -> LaneMask {
         LaneMask((lanes as u64) << (32 * block))
     }

@@ -16,6 +16,7 @@ impl Bytes {
         Bytes { bits: vec![0; size], undefined: vec![u8::MAX; size] }
     }
 
+    #[inline]
     pub fn size(&self) -> usize {
         self.bits.len()
     }
@@ -29,6 +30,13 @@ impl Bytes {
             Err(_) => bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
         };
         Some(Value { bits: read(&self.bits[range.clone()]), undefined: read(&self.undefined[range]) })
+    }
+
+    /// Some bytes, if they are in bounds and wholly defined.
+    #[inline]
+    pub fn defined(&self, offset: u64, size: usize) -> Option<&[u8]> {
+        let range = self.range(offset, size)?;
+        (self.undefined[range.clone()].iter().fold(0, |all, bits| all | bits) == 0).then(|| &self.bits[range])
     }
 
     /// Stores the low `size` bytes of `value`. `None` is out of bounds.

@@ -76,12 +76,14 @@ pub struct Queue {
 
 impl Queue {
     /// Adds an operation: a load, or one that takes a place in the queue and writes no register.
+    #[inline]
     pub fn issue(&mut self, load: Option<Load>) {
         self.loads.extend(load.map(|load| (self.issued, load)));
         self.issued += 1;
     }
 
     /// Completes all but the `youngest` operations.
+    #[inline]
     pub fn wait(&mut self, youngest: u64) {
         let done = self.loads.partition_point(|(place, _)| self.issued - place > youngest);
         self.loads.drain(..done);
@@ -98,9 +100,10 @@ impl Queue {
         self.retired
     }
 
+    /// Those that are outstanding.
     #[inline]
-    pub fn has_loads(&self) -> bool {
-        !self.loads.is_empty()
+    pub fn loads(&self) -> impl Iterator<Item = &Load> {
+        self.loads.iter().map(|(_, load)| load)
     }
 
     /// A load that is outstanding into any of these bytes and lanes, and the register concerned.
@@ -126,6 +129,6 @@ mod tests {
         assert!(queue.conflict(&register(1), lanes).is_some());
         assert!(queue.conflict(&register(1), LaneMask::only(4)).is_none());
         queue.wait(1);
-        assert!(!queue.has_loads());
+        assert_eq!(queue.loads().count(), 0);
     }
 }

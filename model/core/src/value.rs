@@ -20,6 +20,7 @@ pub const fn low_bits(count: u32) -> u64 {
 impl Value {
     pub const UNDEFINED: Value = Value { bits: 0, undefined: u64::MAX };
 
+    #[inline]
     pub const fn new(bits: u64) -> Value {
         Value { bits, undefined: 0 }
     }
@@ -31,6 +32,7 @@ impl Value {
     }
 
     /// Applies a function that only moves, copies and clears bits.
+    #[inline]
     pub fn rearrange(self, f: impl Fn(u64) -> u64) -> Value {
         Value { bits: f(self.bits), undefined: f(self.undefined) }
     }

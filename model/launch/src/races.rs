@@ -148,7 +148,7 @@ impl Races {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn note_store(&mut self, address: u64, size: usize, old: Value, new: Value) -> Result<(), Cause> {
         // Bits that stay undefined are no change: nothing may depend on them.
         let changed =
@@ -180,7 +180,7 @@ impl Races {
     }
 
     /// `update` gives the waves that the access races with. An atomic one is neither a load nor a store.
-    #[inline]
+    #[inline(always)]
     fn visit(
         &mut self,
         address: u64,

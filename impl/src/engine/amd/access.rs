@@ -1,9 +1,8 @@
-//! Loads, stores and atomic operations. The usual access to global memory moves a block of lanes at a time.
-//! In any other, lanes take their turns in the launch's order.
+//! Loads, stores and atomic operations. Lanes take their turns in the launch's order, unless the access
+//! can be [coalesced](super::coalesced).
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::ops::Range;
-use std::sync::atomic::Ordering::{Acquire, Release};
 
 use wavecheck_amd::exec::Dispatch;
 use wavecheck_amd::exec::common::{Memories, Registers, Span};
@@ -11,12 +10,9 @@ use wavecheck_amd::exec::step::{Access, Address, MemoryPart, Source, Transfer};
 use wavecheck_amd::function::Location;
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::value::Value;
-use wavecheck_launch::{
-    Cause, Effect, GlobalMemory, Order, Refusal, Returns, Sink, Space, Stop, Update, Workgroup,
-};
+use wavecheck_launch::{Cause, GlobalMemory, Refusal, Returns, Sink, Space, Stop, Update, Workgroup};
 
-use super::lanewise::{Column, Resolved};
-use super::registers::BLOCK_LANES;
+use super::lanewise::Resolved;
 use super::wave::{Context, Wave, require};
 use crate::engine::{Accessor, Event};
 
@@ -30,6 +26,7 @@ struct Turn<'a, 'b> {
 }
 
 impl Wave {
+    #[inline(never)]
     pub(super) fn access(
         &mut self,
         access: &Access,
@@ -46,10 +43,10 @@ impl Wave {
             context.monitor.iter().for_each(|monitor| monitor.note_atomic(old_to.is_some()));
         }
         group.has_stored |= matches!(access.transfer, Transfer::Store(_));
-        context.lds_lanes = LaneMask::NONE;
-        if context.monitor.is_none() && self.access_whole_words(access, context).is_some() {
+        if context.monitor.is_none() && self.access_in_runs(access, context, group).is_some() {
             return Ok(());
         }
+        context.lds_lanes = LaneMask::NONE;
         for lane in context.dispatch.launch.order.lanes(self.exec()) {
             let location = access.locate(self, lane).map_err(|cause| cause.in_lane(Some(lane)))?;
             context.lds_lanes.0 |= u64::from(location.space == Space::Shared) << lane;
@@ -62,100 +59,6 @@ impl Wave {
         Ok(())
     }
 
-    /// The usual access: defined, aligned words that all lie in one buffer. For any other it does nothing.
-    fn access_whole_words(&mut self, access: &Access, context: &Context) -> Option<()> {
-        let (Address::Sum(terms), None | Some(Space::Global), Transfer::Load(parts) | Transfer::Store(parts)) =
-            (&access.address, access.space, &access.transfer)
-        else {
-            return None;
-        };
-        let (exec, stores, mut column) =
-            (self.exec(), matches!(access.transfer, Transfer::Store(_)), Column::default());
-        let (mut addresses, mut tainted) = ([[parts.first()?.offset as u64; BLOCK_LANES]; 2], LaneMask::NONE);
-        let blocks = || (0..2).filter(|&block| exec.in_block(block) != 0);
-        for (term, block) in terms.iter().flat_map(|term| blocks().map(move |block| (term, block))) {
-            tainted = tainted | self.gather(term, block, &mut column);
-            let sums = addresses[block].iter_mut().enumerate();
-            sums.for_each(|(lane, sum)| *sum = sum.wrapping_add(column.get(lane, term.width)));
-        }
-        let (words, shadow, start) =
-            context.memory.memory.words_around(addresses.as_flattened()[exec.lowest()?], stores)?;
-        // The rotation sends an address that is not a multiple of 4 far out of range.
-        let indexes =
-            addresses.map(|block| block.map(|address| address.wrapping_sub(start).rotate_right(2) as usize));
-        let (indexes, room) = (indexes.as_flattened(), words.len().checked_sub(parts.len())?);
-        let stored =
-            parts.iter().filter(|_| stores).map(|part| self.vectors[part.register.register].tainted());
-        let is_defined = (stored.fold(tainted, |all, lanes| all | lanes) & exec).is_empty();
-        let fits = |block: usize| {
-            let indexes = &indexes[block * BLOCK_LANES..][..BLOCK_LANES];
-            // Inactive lanes mostly have good addresses too, and the first test needs no branch.
-            indexes.iter().fold(true, |all, &index| all & (index <= room))
-                || LaneMask(exec.in_block(block).into()).iter().all(|lane| indexes[lane] <= room)
-        };
-        (is_defined && parts[0].size == 4 && blocks().all(fits)).then_some(())?;
-        if let Some(shadow) = shadow {
-            let mut touched = exec.iter().map(|lane| indexes[lane]..indexes[lane] + parts.len());
-            if stores {
-                // What the shadow held must be saved before it changes.
-                if let Some((_, watch)) = context.memory.footprint_of_stores() {
-                    let (mut saved, addresses) = (0..0, addresses.as_flattened());
-                    exec.iter().for_each(|lane| {
-                        watch.before_store_outside(&mut saved, addresses[lane], 4 * parts.len())
-                    });
-                }
-                touched.for_each(|words| shadow.define(words));
-            } else {
-                touched.all(|words| shadow.are_defined(words)).then_some(())?;
-            }
-        }
-
-        let (order, addresses) = (context.dispatch.launch.order, addresses.as_flattened());
-        if stores {
-            // Where lanes overlap, the one whose turn is last wins.
-            match &self.vectors[parts[0].register.register..][..parts.len()] {
-                registers if let Some((footprint, watch)) = context.memory.footprint_of_stores() => {
-                    let (mut footprint, mut saved) = (footprint.borrow_mut(), 0..0);
-                    for lane in order.lanes(exec) {
-                        watch.before_store_outside(&mut saved, addresses[lane], 4 * parts.len());
-                        let targets = words[indexes[lane]..].iter().zip((addresses[lane]..).step_by(4));
-                        for ((word, address), register) in targets.zip(registers) {
-                            footprint.add(
-                                Effect::Store,
-                                address,
-                                4,
-                                word.load(Acquire) != register.bits(lane),
-                            );
-                            word.store(register.bits(lane), Release);
-                        }
-                    }
-                }
-                [register] if order == Order::Ascending => {
-                    exec.iter().for_each(|lane| words[indexes[lane]].store(register.bits(lane), Release))
-                }
-                registers => order.lanes(exec).for_each(|lane| {
-                    let pairs = words[indexes[lane]..].iter().zip(registers);
-                    pairs.for_each(|(word, register)| word.store(register.bits(lane), Release));
-                }),
-            }
-            return Some(());
-        }
-        if let Some(mut footprint) = context.memory.footprint_of_loads(start).map(RefCell::borrow_mut) {
-            order
-                .lanes(exec)
-                .for_each(|lane| footprint.add(Effect::Load, addresses[lane], 4 * parts.len(), false));
-        }
-        for (part, words) in parts.iter().zip((0..).map(|at| &words[at..])) {
-            for block in blocks() {
-                let load = |lane: usize| {
-                    words.get(indexes[block * BLOCK_LANES + lane]).map_or(0, |word| word.load(Acquire))
-                };
-                self.vectors[part.register.register].set_block(block, exec, &std::array::from_fn(load));
-            }
-        }
-        Some(())
-    }
-
     #[inline]
     fn sum(&self, terms: &[Source], lane: Option<usize>) -> Result<u64, Stop> {
         terms.iter().try_fold(0, |sum: u64, term| {
@@ -164,6 +67,7 @@ impl Wave {
     }
 
     /// Only the first byte must be in bounds. Bytes past the end are undefined.
+    #[inline(never)]
     pub(super) fn scalar_load(
         &mut self,
         address: &[Source],

@@ -1,25 +1,25 @@
-//! Vector arithmetic: gather the sources of a block of lanes, apply the meaning, and write under exec.
+//! Vector arithmetic: find the sources, apply the meaning to whole blocks of lanes, and write under exec.
 //!
-//! Values are computed for a whole block at once. Undefined bits are followed afterwards, and only in
-//! the lanes whose sources have any.
+//! Undefined bits are followed afterwards, and only in the lanes whose sources have any.
 
-use wavecheck_amd::exec::step::{Compute, Destination, Shuffle, Source, Storage};
+use wavecheck_amd::exec::step::{Compute, Destination, Rest, Shuffle, Source, Storage};
 use wavecheck_amd::function::{Inputs, Meaning, Mode, OutputModifiers, flush_denormal};
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::value::Value;
+use wavecheck_core::value::{Value, low_bits};
 use wavecheck_launch::Stop;
 
-use super::lanewise::{Column, Resolved};
-use super::registers::BLOCK_LANES;
+use super::lanewise::{Column, Feed, Resolved, View};
+use super::registers::{Row, lanes_where};
 use super::wave::Wave;
 use crate::engine::Monitor;
+use crate::engine::vectorised::vectorised;
 
 /// Room for the operands of one instruction, kept so that no step has to clear any.
 #[derive(Default)]
 pub(super) struct Workspace {
     sources: [Column; 3],
-    /// For each block, those of the two parts.
-    outcomes: [[Outcome; 2]; 2],
+    /// Those of the two parts.
+    outcomes: [Outcome; 2],
 }
 
 #[derive(Default)]
@@ -33,8 +33,8 @@ struct Outcome {
 }
 
 impl Wave {
-    /// All blocks are read before any is written, since DPP reaches from one into the other.
-    #[inline]
+    /// All parts read before any writes.
+    #[inline(always)]
     pub(super) fn compute<const N: usize>(
         &mut self,
         parts: &[Compute; N],
@@ -45,23 +45,15 @@ impl Wave {
         if !self.mode.is_usual() {
             parts.iter().try_for_each(|part| self.mode.check(&part.meaning))?;
         }
-        let (exec, functions) = (self.exec(), &functions[..N]);
-        for (block, outcomes) in outcomes.iter_mut().enumerate().filter(|it| exec.in_block(it.0) != 0) {
-            let active = exec & LaneMask::from_block(block, u32::MAX);
-            for ((part, function), outcome) in parts.iter().zip(functions).zip(outcomes) {
-                outcome.written = active;
-                self.evaluate(part, function, block, sources, outcome, monitor);
+        for n in 0..N {
+            self.evaluate(&parts[n], &functions[n], sources, &mut outcomes[n], monitor);
+        }
+        for (part, outcome) in parts.iter().zip(&*outcomes) {
+            if let Some(to) = &part.result {
+                self.commit(to, outcome);
             }
         }
-        let mut flags = Value::default();
-        for (block, outcomes) in outcomes.iter().enumerate().filter(|it| exec.in_block(it.0) != 0) {
-            for (part, outcome) in parts.iter().zip(outcomes) {
-                part.result.iter().for_each(|to| self.commit(to, block, outcome));
-            }
-            flags.bits |= outcomes[0].flags.bits;
-            flags.undefined |= outcomes[0].flags.undefined;
-        }
-        parts[0].flags_to.map_or(Ok(()), |to| self.write_scalar(Some(to), self.mask_width(), flags))
+        self.write_scalar(parts[0].flags_to, self.mask_width(), outcomes[0].flags)
     }
 
     #[inline(never)]
@@ -71,103 +63,156 @@ impl Wave {
         functions: &[Resolved],
         Workspace { sources, .. }: &mut Workspace,
     ) -> Result<(), Stop> {
-        let (exec, mut outcomes) = (self.exec(), Vec::with_capacity(2 * parts.len()));
+        let mut outcomes = Vec::with_capacity(parts.len());
         for (part, function) in parts.iter().zip(functions) {
             self.mode.check(&part.meaning)?;
-            for block in (0..2).filter(|&block| exec.in_block(block) != 0) {
-                let mut outcome =
-                    Outcome { written: exec & LaneMask::from_block(block, u32::MAX), ..Outcome::default() };
-                self.evaluate(part, function, block, sources, &mut outcome, None);
-                outcomes.extend(part.result.map(|to| (to, block, outcome)));
-            }
+            self.evaluate(part, function, sources, outcomes.push_mut(Outcome::default()), None);
         }
-        outcomes.iter().for_each(|(to, block, outcome)| self.commit(to, *block, outcome));
+        for (part, outcome) in parts.iter().zip(&outcomes) {
+            part.result.iter().for_each(|to| self.commit(to, outcome));
+        }
         Ok(())
     }
 
-    /// `outcome.written` comes with the block's active lanes. Whatever few instructions need is kept out of
-    /// line, since the compiler would otherwise prepare for it in all of them.
-    #[inline(never)]
+    /// Whatever few instructions need is kept out of line, since the compiler would otherwise prepare for it in all of them.
+    #[inline(always)]
     fn evaluate(
         &self,
         part: &Compute,
         function: &Resolved,
-        block: usize,
         columns: &mut [Column; 3],
         outcome: &mut Outcome,
         monitor: Option<&Monitor>,
     ) {
         let flags =
             if part.meaning.reads_flag { self.read_uniform(&part.flags_from) } else { Value::default() };
-        let mut tainted = LaneMask(flags.undefined);
-        for (source, column) in part.sources.iter().zip(columns.iter_mut()).filter(|it| it.0.width > 0) {
-            tainted = tainted | self.gather(source, block, column);
-        }
-        for &(n, ref shuffle) in &part.shuffles {
-            outcome.written =
-                self.shuffle_column(shuffle, &part.sources[n], outcome.written, &mut columns[n]);
-            tainted = outcome.written;
-        }
-        let is_unusual = !self.mode.is_usual() && part.meaning.has_floats;
-        if is_unusual {
-            flush_sources(self.mode, &part.meaning, columns);
-        }
+        let (is_unusual, exec) = (!self.mode.is_usual() && part.meaning.has_floats, self.exec());
+        let (mut tainted, [a, b, c]) = (LaneMask(flags.undefined), &mut *columns);
+        let (sources, written) = if is_unusual || !part.shuffles.is_empty() {
+            let written = self.stage_all(part, is_unusual, columns, &mut tainted);
+            (columns.each_ref().map(Column::view), written)
+        } else {
+            let (sources, feeds) = (&part.sources, &function.feeds);
+            let a = self.view(feeds[0], &sources[0], a, &mut tainted);
+            let b = self.view(feeds[1], &sources[1], b, &mut tainted);
+            ([a, b, self.view(feeds[2], &sources[2], c, &mut tainted)], exec)
+        };
 
-        let old_flags = LaneMask(flags.bits).in_block(block);
-        let (new_flags, has_nan) = function.code.block(columns, old_flags, &mut outcome.values);
-        outcome.flags = Value::new((LaneMask::from_block(block, new_flags) & outcome.written).0);
-        outcome.tainted = tainted & outcome.written;
-        if has_nan || is_unusual && needs_correction(self.mode, &part.meaning, &outcome.values) {
-            correct(self.mode, &part.meaning, columns, old_flags, outcome);
+        let old_flags = LaneMask(flags.bits);
+        let (new_flags, has_nan) = function.code.lanes(&sources, written, old_flags, &mut outcome.values);
+        (outcome.written, outcome.tainted) = (written, tainted & written);
+        outcome.flags = Value::new((new_flags & written).0);
+        if has_nan || is_unusual && needs_correction(self.mode, &part.meaning, outcome) {
+            correct(self.mode, &part.meaning, &sources, old_flags, outcome);
         }
         if let Some(monitor) = monitor {
-            show(monitor, &part.meaning, function, columns, outcome);
+            show(monitor, &part.meaning, function, &sources, outcome);
         }
         if is_unusual || part.modifiers != OutputModifiers::NONE {
-            finish_floats(self.mode, part, &mut outcome.values);
+            finish_floats(self.mode, part, outcome);
         }
         if !outcome.tainted.is_empty() {
             self.follow_undefined(part, function, flags, outcome);
         }
     }
 
-    /// Fills `column` through DPP, and returns those of the `active` lanes that are to be written.
-    #[inline(never)]
-    fn shuffle_column(
-        &self,
-        shuffle: &Shuffle,
+    /// A source in each lane: in its registers, or else in `spare`. Adds the lanes in which it may have undefined bits.
+    #[inline(always)]
+    pub(super) fn view<'a>(
+        &'a self,
+        feed: Feed,
         source: &Source,
-        active: LaneMask,
-        column: &mut Column,
+        spare: &'a mut Column,
+        tainted: &mut LaneMask,
+    ) -> View<'a> {
+        match feed {
+            Feed::Absent => {}
+            Feed::Vectors(low, high) => {
+                let (low, high) = (&self.vectors[low], &self.vectors[high]);
+                *tainted = *tainted | low.tainted() | high.tainted();
+                return View { low: &low.bits, high: &high.bits };
+            }
+            Feed::Modified if let Storage::Vector(register) = source.storage => {
+                *tainted = *tainted | self.stage_modified(source, register, spare)
+            }
+            _ => {
+                let value = self.uniform(feed, source);
+                spare.low = Row([value.bits as u32; 64]);
+                if source.width > 32 {
+                    spare.high = Row([(value.bits >> 32) as u32; 64]);
+                }
+                tainted.0 |= if value.undefined == 0 { 0 } else { u64::MAX };
+            }
+        }
+        spare.view()
+    }
+
+    /// Returns the lanes in which the source may have undefined bits.
+    #[inline(never)]
+    fn stage_modified(&self, &source: &Source, register: usize, column: &mut Column) -> LaneMask {
+        let (low, high) = (&self.vectors[register], &self.vectors[register + usize::from(source.width > 32)]);
+        vectorised(
+            column,
+            #[inline(always)]
+            move |column| {
+                column.low = low.bits;
+                if source.width > 32 {
+                    column.high = high.bits;
+                }
+                column.map(
+                    self.size.all(),
+                    source.width,
+                    #[inline(always)]
+                    |bits| source.select(Value::new(bits)).bits,
+                );
+                let width = source.part.map_or(source.width, |(width, _)| width.into());
+                let beyond = if source.width > 32 { high.tainted() } else { LaneMask::NONE };
+                low.tainted_in((low_bits(width) << source.start) as u32) | beyond
+            },
+        )
+    }
+
+    /// Puts each source into its column, as DPP and the mode make it. Returns the lanes that are to be written.
+    #[inline(never)]
+    fn stage_all(
+        &self,
+        part: &Compute,
+        flushes: bool,
+        columns: &mut [Column; 3],
+        tainted: &mut LaneMask,
     ) -> LaneMask {
-        let written = active & self.shuffle_writes(shuffle);
-        for lane in written.iter() {
-            column.set(lane % BLOCK_LANES, source.width, self.shuffled(shuffle, source, lane).bits);
+        let (mut written, mut spare, meaning) = (self.exec(), Column::default(), &part.meaning);
+        for (n, (source, column)) in
+            part.sources.iter().zip(columns).enumerate().filter(|it| it.1.0.width > 0)
+        {
+            let mut own = LaneMask::NONE;
+            let view = self.view(Feed::of(source), source, &mut spare, &mut own);
+            match part.shuffles.iter().find(|it| it.0 == n) {
+                Some((_, shuffle)) => {
+                    written = written & self.shuffle_column(shuffle, source, view, column);
+                    own = if (own & self.size.all()).is_empty() { own } else { self.size.all() };
+                }
+                None => (column.low, column.high) = (*view.low, *view.high),
+            }
+            *tainted = *tainted | own;
+            let kind = meaning.sources[n];
+            if flushes && self.mode.flushes_input(kind) && !meaning.unflushed[n] {
+                column.map(self.exec(), kind.width, |bits| flush_denormal(kind, bits));
+            }
         }
         written
     }
 
-    /// Fills `column`, and returns the lanes in which the source may have undefined bits.
-    #[inline]
-    pub(super) fn gather(&self, source: &Source, block: usize, column: &mut Column) -> LaneMask {
-        let Storage::Vector(register) = source.storage else {
-            let value = self.read_uniform(source);
-            column.low.fill(value.bits as u32);
-            if source.width > 32 {
-                column.high.fill((value.bits >> 32) as u32);
-            }
-            return if value.undefined == 0 { LaneMask::NONE } else { self.size.all() };
-        };
-        let mut tainted = self.vectors[register].tainted();
-        column.low = *self.vectors[register].block(block);
-        if source.width > 32 {
-            tainted = tainted | self.vectors[register + 1].tainted();
-            column.high = *self.vectors[register + 1].block(block);
+    /// Fills `column` through DPP, and returns the lanes that are to be written if they are active.
+    fn shuffle_column(&self, shuffle: &Shuffle, source: &Source, own: View, column: &mut Column) -> LaneMask {
+        let (readable, zero) = (self.readable_by(shuffle), source.select(Value::default()).bits);
+        let mut written = LaneMask::NONE;
+        for (lane, from) in shuffle.from.iter().enumerate().take(self.size.lanes()) {
+            let from = from.map(|from| usize::from(from % 64)).filter(|&from| readable.contains(from));
+            column.set(lane, source.width, from.map_or(zero, |from| own.get(from, source.width)));
+            written.0 |= u64::from(shuffle.zero_fill || from.is_some()) << lane;
         }
-        if !source.is_plain() {
-            map_column(column, source.width, |bits| source.select(Value::new(bits)).bits);
-        }
-        tainted
+        written & shuffle.enabled
     }
 
     #[inline(never)]
@@ -179,72 +224,96 @@ impl Wave {
                 inputs[n] = self.shuffled(shuffle, &part.sources[n], lane);
             }
             let [result, flag] = function.apply(&part.meaning, inputs);
-            outcome.undefined.set(lane % BLOCK_LANES, part.meaning.result.width, result.undefined);
+            outcome.undefined.set(lane, part.meaning.result.width, result.undefined);
             outcome.flags.undefined |= flag.undefined << lane;
         }
     }
 
-    #[inline]
-    fn commit(&mut self, to: &Destination, block: usize, outcome: &Outcome) {
-        if to.width >= 32 {
-            self.vectors[to.register].set_block(block, outcome.written, &outcome.values.low);
-        }
-        if to.width > 32 {
-            self.vectors[to.register + 1].set_block(block, outcome.written, &outcome.values.high);
-        }
-        let singly = if to.width < 32 { outcome.written } else { outcome.tainted };
-        if !singly.is_empty() {
-            self.commit_singly(to, singly, outcome);
+    #[inline(always)]
+    fn commit(&mut self, to: &Destination, outcome: &Outcome) {
+        self.write_lanes(to, outcome.written, outcome.values.view());
+        if !outcome.tainted.is_empty() {
+            self.commit_tainted(to, outcome);
         }
     }
 
     #[inline(never)]
-    fn commit_singly(&mut self, to: &Destination, lanes: LaneMask, outcome: &Outcome) {
-        for lane in lanes.iter() {
-            let get = |column: &Column| column.get(lane % BLOCK_LANES, to.width);
-            let undefined = if outcome.tainted.contains(lane) { get(&outcome.undefined) } else { 0 };
-            self.write(*to, lane, Value { bits: get(&outcome.values), undefined });
+    fn commit_tainted(&mut self, to: &Destination, Outcome { values, undefined, tainted, .. }: &Outcome) {
+        for lane in tainted.iter() {
+            self.write(
+                *to,
+                lane,
+                Value { bits: values.get(lane, to.width), undefined: undefined.get(lane, to.width) },
+            );
         }
     }
-}
 
-#[inline(never)]
-fn flush_sources(mode: Mode, meaning: &Meaning, columns: &mut [Column; 3]) {
-    for (n, (column, kind)) in columns.iter_mut().zip(meaning.sources).enumerate() {
-        if mode.flushes_input(kind) && !meaning.unflushed[n] {
-            map_column(column, kind.width, |bits| flush_denormal(kind, bits));
+    /// [`Wave::write`] in many lanes, of values that are defined.
+    #[inline(always)]
+    pub(super) fn write_lanes(&mut self, to: &Destination, lanes: LaneMask, values: View) {
+        if to.width < 32 {
+            return self.write_parts(*to, lanes, values.low);
         }
+        self.vectors[to.register].set_row(lanes, values.low);
+        if to.width > 32 {
+            self.vectors[to.register + 1].set_row(lanes, values.high);
+        }
+    }
+
+    #[inline(never)]
+    fn write_parts(&mut self, to: Destination, lanes: LaneMask, values: &Row) {
+        if to.start + to.width > 32 {
+            return lanes.iter().for_each(|lane| self.write(to, lane, Value::new(values[lane].into())));
+        }
+        let (register, field, above) =
+            (&mut self.vectors[to.register], low_bits(to.width) as u32, 32 - to.width);
+        vectorised(
+            register,
+            #[inline(always)]
+            move |register| match to.rest {
+                Rest::Kept => register.set_field(lanes, field << to.start, |lane| values[lane] << to.start),
+                Rest::Zero => register.set_lanes(lanes, |lane| (values[lane] & field) << to.start),
+                Rest::Sign => register
+                    .set_lanes(lanes, |lane| (((values[lane] << above) as i32 >> above) as u32) << to.start),
+            },
+        )
     }
 }
 
 /// Where denormals are flushed, a result may have been rounded up out of them.
 #[inline(never)]
-fn needs_correction(mode: Mode, meaning: &Meaning, values: &Column) -> bool {
+fn needs_correction(mode: Mode, meaning: &Meaning, Outcome { values, written, .. }: &Outcome) -> bool {
     let kind = meaning.result;
     let is_least = |lane| kind.magnitude(values.get(lane, kind.width)) == kind.least_normal();
-    mode.changes(meaning)
-        || mode.flushes_output(kind) && (0..BLOCK_LANES).fold(false, |any, lane| any | is_least(lane))
+    mode.changes(meaning) || mode.flushes_output(kind) && !lanes_where(*written, is_least).is_empty()
+}
+
+fn sources_in(lane: usize, meaning: &Meaning, sources: &[View; 3]) -> [u64; 3] {
+    [0, 1, 2].map(|n| sources[n].get(lane, meaning.sources[n].width))
 }
 
 #[inline(never)]
-fn correct(mode: Mode, meaning: &Meaning, columns: &[Column; 3], flags: u32, outcome: &mut Outcome) {
+fn correct(mode: Mode, meaning: &Meaning, sources: &[View; 3], flags: LaneMask, outcome: &mut Outcome) {
     let width = meaning.result.width;
-    for lane in outcome.written.iter().map(|lane| lane % BLOCK_LANES) {
-        let sources = [0, 1, 2].map(|n| columns[n].get(lane, meaning.sources[n].width));
-        let inputs = Inputs { sources, flag: flags >> lane & 1 == 1 };
+    for lane in outcome.written.iter() {
+        let inputs = Inputs { sources: sources_in(lane, meaning, sources), flag: flags.contains(lane) };
         outcome.values.set(lane, width, mode.correct(meaning, inputs, outcome.values.get(lane, width)));
     }
 }
 
 /// Applies the mode, and then the output modifiers.
 #[inline(never)]
-fn finish_floats(mode: Mode, Compute { meaning, modifiers, .. }: &Compute, values: &mut Column) {
+fn finish_floats(
+    mode: Mode,
+    Compute { meaning, modifiers, .. }: &Compute,
+    Outcome { values, written, .. }: &mut Outcome,
+) {
     let kind = meaning.result;
     if mode.flushes_output(kind) && !meaning.unflushed[3] {
-        map_column(values, kind.width, |bits| flush_denormal(kind, bits));
+        values.map(*written, kind.width, |bits| flush_denormal(kind, bits));
     }
     if *modifiers != OutputModifiers::NONE {
-        map_column(values, kind.width, |bits| mode.modify(meaning, *modifiers, bits));
+        values.map(*written, kind.width, |bits| mode.modify(meaning, *modifiers, bits));
     }
 }
 
@@ -254,18 +323,12 @@ fn show(
     monitor: &Monitor,
     meaning: &Meaning,
     function: &Resolved,
-    columns: &[Column; 3],
+    sources: &[View; 3],
     outcome: &mut Outcome,
 ) {
     let width = meaning.result.width;
-    for lane in outcome.written.iter().map(|lane| lane % BLOCK_LANES) {
-        let sources = [0, 1, 2].map(|n| columns[n].get(lane, meaning.sources[n].width));
-        let result = function.latitude.monitored(meaning, monitor, sources, outcome.values.get(lane, width));
-        outcome.values.set(lane, width, result);
+    for lane in outcome.written.iter() {
+        let (sources, usual) = (sources_in(lane, meaning, sources), outcome.values.get(lane, width));
+        outcome.values.set(lane, width, function.latitude.monitored(meaning, monitor, sources, usual));
     }
-}
-
-#[inline]
-fn map_column(column: &mut Column, width: u32, f: impl Fn(u64) -> u64) {
-    (0..BLOCK_LANES).for_each(|lane| column.set(lane, width, f(column.get(lane, width))));
 }

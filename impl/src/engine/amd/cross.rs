@@ -11,6 +11,7 @@ use super::wave::{Wave, require};
 type Deliveries = [Option<Value>; 64];
 
 impl Wave {
+    #[inline(never)]
     pub(super) fn cross(&mut self, cross: &Cross) -> Result<(), Stop> {
         match *cross {
             Cross::ReadLane { ref from, ref lane, to } => {
@@ -60,24 +61,14 @@ impl Wave {
         }
     }
 
-    /// The lanes that an operation with this shuffle writes, if they are active.
-    pub(super) fn shuffle_writes(&self, shuffle: &Shuffle) -> LaneMask {
-        shuffle
-            .enabled
-            .iter()
-            .filter(|&lane| shuffle.zero_fill || self.shuffle_source(shuffle, lane).is_some())
-            .collect()
+    pub(super) fn readable_by(&self, shuffle: &Shuffle) -> LaneMask {
+        if shuffle.read_inactive { LaneMask::first(64) } else { self.exec() }
     }
 
     pub(super) fn shuffled(&self, shuffle: &Shuffle, source: &Source, lane: usize) -> Value {
-        self.shuffle_source(shuffle, lane)
-            .map_or(source.select(Value::default()), |from| self.read(source, from))
-    }
-
-    fn shuffle_source(&self, shuffle: &Shuffle, lane: usize) -> Option<usize> {
-        shuffle.from[lane]
-            .map(usize::from)
-            .filter(|&from| shuffle.read_inactive || self.exec().contains(from))
+        let from =
+            shuffle.from[lane].map(usize::from).filter(|&from| self.readable_by(shuffle).contains(from));
+        from.map_or(source.select(Value::default()), |from| self.read(source, from))
     }
 
     fn routed(&self, route: &Route, source: &Source, lane: usize) -> Option<Value> {

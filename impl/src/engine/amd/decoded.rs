@@ -16,6 +16,7 @@ use wavecheck_launch::{Cause, Space, Stop};
 
 use super::lanewise::Resolved;
 use super::monitored::Latitude;
+use super::product::Product;
 use super::wave::Wave;
 use crate::engine::{Constant, Coverage};
 
@@ -24,15 +25,21 @@ const USUAL_STEPS: usize = 1024;
 
 /// A step, with the function of each of its [`operations`].
 pub(super) struct Ready {
+    address: u64,
     pub(super) step: Step,
     pub(super) functions: Box<[Resolved]>,
+    /// The fast way to its matrix product, if it has one.
+    pub(super) product: Option<Box<Product>>,
 }
 
 impl Ready {
-    fn new(step: Step) -> Ready {
-        let functions =
-            operations(&step.action).iter().map(|it| Resolved::new(it.meaning, it.latitude)).collect();
-        Ready { step, functions }
+    fn new(address: u64, step: Step) -> Ready {
+        let functions = operations(&step.action)
+            .iter()
+            .map(|it| Resolved::new(it.meaning, it.sources, it.latitude))
+            .collect();
+        let product = if let Action::Matrix(matrix) = &step.action { Product::of(matrix) } else { None };
+        Ready { address, step, functions, product }
     }
 }
 
@@ -89,14 +96,33 @@ impl Decoded {
         }
     }
 
-    #[inline]
-    pub(super) fn fetch(&mut self, dispatch: &Dispatch, address: u64) -> Result<&Ready, Cause> {
+    /// `index` comes as that of the step before, and becomes this one's. Mostly it is just the next, which the host can
+    /// guess without waiting for the address.
+    #[inline(always)]
+    pub(super) fn fetch_after(
+        &mut self,
+        index: &mut usize,
+        dispatch: &Dispatch,
+        address: u64,
+    ) -> Result<&Ready, Cause> {
+        *index += 1;
+        if self.steps.get(*index).is_none_or(|it| it.address != address) {
+            *index = self.index_of(dispatch, address)?;
+        }
+        self.visited[*index] = true;
+        Ok(&self.steps[*index])
+    }
+
+    fn fetch(&mut self, dispatch: &Dispatch, address: u64) -> Result<&Ready, Cause> {
+        self.fetch_after(&mut 0, dispatch, address)
+    }
+
+    #[inline(always)]
+    fn index_of(&mut self, dispatch: &Dispatch, address: u64) -> Result<usize, Cause> {
         // The rotation sends an address that is not a multiple of 4 far out of range.
         let word = address.wrapping_sub(dispatch.object.code.start).rotate_right(2) as usize;
         let Some(&slot) = self.step_at.get(word) else { return Err(Cause::NoInstruction) };
-        let index = if slot == 0 { self.add(word, dispatch, address)? } else { slot as usize - 1 };
-        self.visited[index] = true;
-        Ok(&self.steps[index])
+        if slot == 0 { self.add(word, dispatch, address) } else { Ok(slot as usize - 1) }
     }
 
     /// The wave's next step, as its mode and M0 make it.
@@ -108,13 +134,15 @@ impl Decoded {
         };
         Ok(match self.steered.entry((wave.pc, steering)) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(Ready::new(dispatch.steered_step_at(wave.pc, steering)?)),
+            Entry::Vacant(new) => {
+                new.insert(Ready::new(wave.pc, dispatch.steered_step_at(wave.pc, steering)?))
+            }
         })
     }
 
     #[inline(never)]
     fn add(&mut self, word: usize, dispatch: &Dispatch, address: u64) -> Result<usize, Cause> {
-        self.steps.push(Ready::new(dispatch.step_at(address)?));
+        self.steps.push(Ready::new(address, dispatch.step_at(address)?));
         self.visited.push(false);
         self.step_at[word] = self.steps.len() as u32;
         Ok(self.steps.len() - 1)

@@ -1,64 +1,136 @@
 //! Turns a one-lane function into a loop over lanes.
 //!
-//! The loop is written once, in [`Loop::block`]. It is compiled anew for each function, with a fixed trip
-//! count and no branch, which is what lets the compiler vectorise it.
+//! The loop is written once, in [`Loop::lanes`]. It is compiled anew for each function and each width of vector.
 
 use std::marker::PhantomData;
 
+use wavecheck_amd::exec::step::{Source, Storage};
 use wavecheck_amd::function::{Inputs, LaneFunction, Meaning, Operand, Visitor};
+use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::value::Value;
 
 use super::monitored::Latitude;
-use super::registers::{BLOCK_LANES, Block};
+use super::registers::{Row, for_blocks_of, sweep};
+use crate::engine::vectorised::vectorised;
 
-/// An operand of up to 64 bits in a block of lanes.
+/// An operand of up to 64 bits in each lane.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Column {
-    pub(super) low: Block,
+    pub(super) low: Row,
     /// Meaningless for an operand of 32 bits or fewer.
-    pub(super) high: Block,
+    pub(super) high: Row,
+}
+
+/// The same, wherever its halves are.
+#[derive(Clone, Copy)]
+pub(super) struct View<'a> {
+    pub(super) low: &'a Row,
+    pub(super) high: &'a Row,
+}
+
+impl View<'_> {
+    #[inline(always)]
+    pub(super) fn get(self, lane: usize, width: u32) -> u64 {
+        u64::from(self.low[lane]) | if width > 32 { u64::from(self.high[lane]) << 32 } else { 0 }
+    }
 }
 
 impl Column {
-    #[inline]
-    pub(super) fn get(&self, lane: usize, width: u32) -> u64 {
-        u64::from(self.low[lane]) | if width > 32 { u64::from(self.high[lane]) << 32 } else { 0 }
+    #[inline(always)]
+    pub(super) fn view(&self) -> View<'_> {
+        View { low: &self.low, high: &self.high }
     }
 
-    #[inline]
+    #[inline(always)]
+    pub(super) fn get(&self, lane: usize, width: u32) -> u64 {
+        self.view().get(lane, width)
+    }
+
+    #[inline(always)]
     pub(super) fn set(&mut self, lane: usize, width: u32, bits: u64) {
         self.low[lane] = bits as u32;
         if width > 32 {
             self.high[lane] = (bits >> 32) as u32;
         }
     }
+
+    /// Changes `lanes`, and perhaps others.
+    #[inline(always)]
+    pub(super) fn map(&mut self, lanes: LaneMask, width: u32, f: impl Fn(u64) -> u64) {
+        if width > 32 {
+            for_blocks_of(
+                lanes,
+                #[inline(always)]
+                |lane| self.set(lane, 64, f(self.get(lane, 64))),
+            );
+        } else {
+            for_blocks_of(
+                lanes,
+                #[inline(always)]
+                |lane| self.set(lane, 32, f(self.get(lane, 32))),
+            );
+        }
+    }
 }
 
 pub(super) trait Loop: Send + Sync {
     fn lane(&self, sources: [u64; 3], flag: bool) -> (u64, bool);
-    /// Applies the function in every lane, whether it is active or not, and returns the flags and whether it gave a NaN.
-    fn block(&self, sources: &[Column; 3], flags: u32, result: &mut Column) -> (u32, bool);
+    /// Applies the function in `lanes`, and perhaps in others. Returns the flags, and whether it gave a NaN.
+    fn lanes(
+        &self,
+        sources: &[View; 3],
+        lanes: LaneMask,
+        flags: LaneMask,
+        result: &mut Column,
+    ) -> (LaneMask, bool);
 }
 
 struct Typed<F, R>(F, PhantomData<fn() -> R>);
 
+impl<F: LaneFunction<u64>, R: Operand> Typed<F, R> {
+    #[inline(always)]
+    fn sweep(
+        &self,
+        [a, b, c]: [View; 3],
+        lanes: LaneMask,
+        flags: LaneMask,
+        result: &mut Column,
+    ) -> (LaneMask, bool) {
+        let mut has_nan = false;
+        let flags = sweep(
+            lanes,
+            flags,
+            #[inline(always)]
+            |lane, flag| {
+                // The function cuts each source to its width, so the compiler drops the loads that it does not need.
+                let (bits, flag) = self.lane([a.get(lane, 64), b.get(lane, 64), c.get(lane, 64)], flag);
+                result.set(lane, R::KIND.width, bits);
+                has_nan |= R::has_nan(bits);
+                flag
+            },
+        );
+        (flags, has_nan)
+    }
+}
+
 impl<F: LaneFunction<u64>, R: Operand> Loop for Typed<F, R> {
-    #[inline]
+    #[inline(always)]
     fn lane(&self, sources: [u64; 3], flag: bool) -> (u64, bool) {
         self.0(Inputs { sources, flag })
     }
 
-    fn block(&self, [a, b, c]: &[Column; 3], flags: u32, result: &mut Column) -> (u32, bool) {
-        let (mut new_flags, mut nans) = (0, 0_u32);
-        for lane in 0..BLOCK_LANES {
-            // The function cuts each source to its width, so the compiler drops the loads that it does not need.
-            let (bits, flag) =
-                self.lane([a.get(lane, 64), b.get(lane, 64), c.get(lane, 64)], flags & 1 << lane != 0);
-            result.set(lane, R::KIND.width, bits);
-            new_flags |= u32::from(flag) << lane;
-            nans |= u32::from(R::has_nan(bits));
-        }
-        (new_flags, nans != 0)
+    fn lanes(
+        &self,
+        sources: &[View; 3],
+        lanes: LaneMask,
+        flags: LaneMask,
+        result: &mut Column,
+    ) -> (LaneMask, bool) {
+        vectorised(
+            result,
+            #[inline(always)]
+            move |result| self.sweep(*sources, lanes, flags, result),
+        )
     }
 }
 
@@ -71,19 +143,53 @@ impl Visitor<u64> for MakeLoop {
     }
 }
 
+/// How a source is got at.
+#[derive(Clone, Copy)]
+pub(super) enum Feed {
+    Absent,
+    /// Whole vector registers, by those of the low and the high half. A word is both.
+    Vectors(usize, usize),
+    Constant(u64),
+    /// One whole scalar register.
+    Scalar(usize),
+    /// Two of them.
+    Scalars(usize),
+    /// It takes [`Source::select`].
+    Modified,
+}
+
+impl Feed {
+    pub(super) fn of(source: &Source) -> Feed {
+        match source.storage {
+            _ if source.width == 0 => Feed::Absent,
+            Storage::Constant(bits) if source.is_plain() => {
+                Feed::Constant(Value::new(bits).field(0, source.width).bits)
+            }
+            Storage::Constant(bits) => Feed::Constant(source.select(Value::new(bits)).bits),
+            _ if !source.is_plain() => Feed::Modified,
+            Storage::Vector(first) => Feed::Vectors(first, first + usize::from(source.width > 32)),
+            Storage::Scalar(first) if source.width == 32 => Feed::Scalar(first),
+            Storage::Scalar(first) if source.width == 64 => Feed::Scalars(first),
+            Storage::Scalar(_) => Feed::Modified,
+        }
+    }
+}
+
 /// A function that has been looked up, once for its instruction.
 pub(super) struct Resolved {
     pub(super) code: Box<dyn Loop>,
+    pub(super) feeds: [Feed; 3],
     pub(super) latitude: Latitude,
 }
 
 impl Resolved {
-    pub(super) fn new(meaning: &Meaning, latitude: Latitude) -> Resolved {
-        Resolved { code: meaning.function.visit(MakeLoop), latitude }
+    pub(super) fn new(meaning: &Meaning, sources: &[Source], latitude: Latitude) -> Resolved {
+        let feeds = std::array::from_fn(|n| sources.get(n).map_or(Feed::Absent, Feed::of));
+        Resolved { code: meaning.function.visit(MakeLoop), feeds, latitude }
     }
 
     /// [`Meaning::apply`], without the lookup.
-    #[inline]
+    #[inline(always)]
     pub(super) fn apply(&self, meaning: &Meaning, inputs @ [a, b, c, flag]: [Value; 4]) -> [Value; 2] {
         if a.undefined | b.undefined | c.undefined | flag.undefined != 0 {
             return self.apply_to_undefined(meaning, inputs);

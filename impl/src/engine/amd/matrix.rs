@@ -17,6 +17,7 @@ fn format(element: Element) -> Option<Scalar> {
 }
 
 impl Wave {
+    #[inline(never)]
     pub(super) fn multiply(&mut self, matrix: &Matrix, monitor: Option<&Monitor>) {
         let monitored = monitor.zip(format(matrix.result.1));
         matrix.multiply(self, self.mode, |bits, Sum { row, column, addend }| {

@@ -4,12 +4,15 @@
 //! of 32 lanes, and undefined bits are followed only in the lanes that have any.
 
 mod access;
+mod coalesced;
 mod compute;
 mod cross;
 mod decoded;
 mod lanewise;
 mod matrix;
 mod monitored;
+mod product;
+mod queues;
 mod registers;
 mod scalar;
 mod signature;
@@ -23,11 +26,11 @@ use wavecheck_amd::exec::Dispatch;
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_launch::{Executor, Progress, Register, Stop, Workgroup};
 
-use self::compute::Workspace;
 pub(super) use self::decoded::Decoded;
 pub(super) use self::signature::signature;
 use self::wave::{Context, Wave};
 use super::trials::Variation;
+use super::vectorised::vectorised;
 use super::{Monitor, Port};
 
 pub(super) struct Engine<'a> {
@@ -44,11 +47,37 @@ impl<'a> Engine<'a> {
     ) -> Engine<'a> {
         let Range { start, end } = monitor.map_or(0..0, |_| monitored::past_constants(dispatch.object));
         let past_constants = dispatch.image + start..dispatch.image + end;
-        let (workspace, lds_lanes) = (Workspace::default(), LaneMask::NONE);
+        let (workspace, staging, factors, lds_lanes) = Default::default();
         Engine {
             decoded,
-            context: Context { dispatch, memory, monitor, past_constants, workspace, lds_lanes },
+            context: Context {
+                dispatch,
+                memory,
+                monitor,
+                past_constants,
+                workspace,
+                staging,
+                factors,
+                lds_lanes,
+            },
         }
+    }
+
+    #[inline(always)]
+    fn run_steps(&mut self, wave: &mut Wave, group: &mut Workgroup, limit: u64) -> Result<Progress, Stop> {
+        let mut index = 0;
+        while group.steps < limit {
+            group.steps += 1;
+            let mut ready = self.decoded.fetch_after(&mut index, self.context.dispatch, wave.pc)?;
+            if ready.step.may_be_steered(wave.mode) {
+                ready = self.decoded.fetch_steered(self.context.dispatch, wave)?;
+            }
+            match wave.step(ready, &mut self.context, group) {
+                Ok(Progress::Running) => {}
+                paused => return paused.inspect_err(|_| self.context.memory.abandon(group, wave.pc)),
+            }
+        }
+        Ok(Progress::Running)
     }
 }
 
@@ -71,18 +100,11 @@ impl Executor for Engine<'_> {
     }
 
     fn run(&mut self, wave: &mut Wave, group: &mut Workgroup, limit: u64) -> Result<Progress, Stop> {
-        while group.steps < limit {
-            group.steps += 1;
-            let mut ready = self.decoded.fetch(self.context.dispatch, wave.pc)?;
-            if ready.step.may_be_steered(wave.mode) {
-                ready = self.decoded.fetch_steered(self.context.dispatch, wave)?;
-            }
-            match wave.step(ready, &mut self.context, group) {
-                Ok(Progress::Running) => {}
-                paused => return paused.inspect_err(|_| self.context.memory.abandon(group, wave.pc)),
-            }
-        }
-        Ok(Progress::Running)
+        vectorised(
+            wave,
+            #[inline(always)]
+            move |wave| self.run_steps(wave, group, limit),
+        )
     }
 
     fn address(&self, wave: &Wave) -> u64 {

@@ -1,28 +1,122 @@
 //! Vector registers, laid out so that the host's vector instructions can work on them.
 
+use std::ops::{Index, IndexMut, Range};
+
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::value::Value;
 
 /// How many lanes are computed at a time. A wave is one block or two.
-pub(super) const BLOCK_LANES: usize = 32;
+const BLOCK_LANES: usize = 32;
 
-/// One 32-bit register in [`BLOCK_LANES`] neighbouring lanes.
-pub(super) type Block = [u32; BLOCK_LANES];
+/// A word for each of 64 lanes.
+#[derive(Clone, Copy, Debug)]
+#[repr(align(64))]
+pub(super) struct Row(pub(super) [u32; 64]);
+
+impl Default for Row {
+    fn default() -> Row {
+        Row([0; 64])
+    }
+}
+
+impl Index<usize> for Row {
+    type Output = u32;
+
+    #[inline(always)]
+    fn index(&self, lane: usize) -> &u32 {
+        &self.0[lane]
+    }
+}
+
+impl IndexMut<usize> for Row {
+    #[inline(always)]
+    fn index_mut(&mut self, lane: usize) -> &mut u32 {
+        &mut self.0[lane]
+    }
+}
+
+/// The blocks that hold any of `lanes`.
+#[inline(always)]
+fn blocks(lanes: LaneMask) -> Range<usize> {
+    usize::from(lanes.in_block(0) == 0)..1 + usize::from(lanes.in_block(1) != 0)
+}
+
+/// Calls `each` for every lane of the blocks that hold any of `lanes`, and tells it whether that lane is in `marked`.
+/// Returns the lanes for which it gave true. The inner loop has a fixed trip count and no branch, which is what lets the
+/// compiler vectorise it.
+#[inline(always)]
+pub(super) fn sweep(
+    lanes: LaneMask,
+    marked: LaneMask,
+    mut each: impl FnMut(usize, bool) -> bool,
+) -> LaneMask {
+    let mut all = LaneMask::NONE;
+    for block in blocks(lanes) {
+        let (marked, mut found) = (marked.in_block(block), 0);
+        for lane in 0..BLOCK_LANES {
+            found |= u32::from(each(block % 2 * BLOCK_LANES + lane, marked & 1 << lane != 0)) << lane;
+        }
+        all = all | LaneMask::from_block(block, found);
+    }
+    all
+}
+
+/// A [`sweep`] that has no masks to read or to give.
+#[inline(always)]
+pub(super) fn for_blocks_of(lanes: LaneMask, mut each: impl FnMut(usize)) {
+    sweep(
+        lanes,
+        LaneMask::NONE,
+        #[inline(always)]
+        |lane, _| {
+            each(lane);
+            false
+        },
+    );
+}
+
+/// Those of `lanes` of which something holds.
+#[inline(always)]
+pub(super) fn lanes_where(lanes: LaneMask, holds: impl Fn(usize) -> bool) -> LaneMask {
+    lanes
+        & sweep(
+            lanes,
+            LaneMask::NONE,
+            #[inline(always)]
+            |lane, _| holds(lane),
+        )
+}
+
+impl Row {
+    /// Changes the words of `lanes`, and leaves the others alone.
+    #[inline(always)]
+    fn update(&mut self, lanes: LaneMask, new: impl Fn(usize, u32) -> u32) {
+        sweep(lanes, lanes, |lane, is_on| {
+            let (old, new) = (self[lane], new(lane, self[lane]));
+            self[lane] = if is_on { new } else { old };
+            false
+        });
+    }
+}
 
 /// A 32-bit register in each of 64 lanes. It starts undefined.
 #[derive(Clone, Debug)]
 pub(super) struct VectorRegister {
-    blocks: [Block; 2],
+    /// Whether they are defined or not.
+    pub(super) bits: Row,
     /// The lanes with an undefined bit. Operations on the others never touch `undefined_bits`.
     tainted: LaneMask,
     /// Meaningful in the `tainted` lanes only.
-    undefined_bits: [u32; 64],
+    undefined_bits: Row,
 }
 
 impl Default for VectorRegister {
     fn default() -> VectorRegister {
-        let blocks = [[0; BLOCK_LANES]; 2];
-        VectorRegister { blocks, tainted: LaneMask::first(64), undefined_bits: [u32::MAX; 64] }
+        VectorRegister {
+            bits: Row::default(),
+            tainted: LaneMask::first(64),
+            undefined_bits: Row([u32::MAX; 64]),
+        }
     }
 }
 
@@ -33,45 +127,45 @@ impl VectorRegister {
         self.tainted
     }
 
+    /// The lanes in which one of these bits is.
+    #[inline(always)]
+    pub(super) fn tainted_in(&self, field: u32) -> LaneMask {
+        lanes_where(self.tainted, |lane| self.undefined_bits[lane] & field != 0)
+    }
+
     #[inline]
     pub(super) fn get(&self, lane: usize) -> Value {
         let undefined = if self.tainted.contains(lane) { self.undefined_bits[lane] } else { 0 };
-        Value { bits: self.bits(lane).into(), undefined: undefined.into() }
+        Value { bits: self.bits[lane].into(), undefined: undefined.into() }
     }
 
     /// Writes the low 32 bits of `value`.
     #[inline]
     pub(super) fn set(&mut self, lane: usize, value: Value) {
         let undefined = value.undefined as u32;
-        self.blocks.as_flattened_mut()[lane] = value.bits as u32;
+        self.bits[lane] = value.bits as u32;
         self.undefined_bits[lane] = undefined;
         self.tainted = (self.tainted - LaneMask::only(lane)) | LaneMask(u64::from(undefined != 0) << lane);
     }
 
-    /// The bits in one lane, whether defined or not.
-    #[inline]
-    pub(super) fn bits(&self, lane: usize) -> u32 {
-        self.blocks.as_flattened()[lane]
+    /// The masked write: defines `lanes`, and leaves the others alone.
+    #[inline(always)]
+    pub(super) fn set_lanes(&mut self, lanes: LaneMask, value: impl Fn(usize) -> u32) {
+        self.bits.update(lanes, |lane, _| value(lane));
+        self.tainted = self.tainted - lanes;
     }
 
-    /// The same in a block of lanes.
-    #[inline]
-    pub(super) fn block(&self, block: usize) -> &Block {
-        &self.blocks[block]
+    #[inline(always)]
+    pub(super) fn set_row(&mut self, lanes: LaneMask, values: &Row) {
+        self.set_lanes(lanes, |lane| values[lane]);
     }
 
-    /// The masked write: defines those of `lanes` that lie in `block`, and leaves the others alone.
-    #[inline]
-    pub(super) fn set_block(&mut self, block: usize, lanes: LaneMask, values: &Block) {
-        let on = lanes.in_block(block);
-        if on == u32::MAX {
-            self.blocks[block] = *values;
-        } else {
-            for (lane, (old, new)) in self.blocks[block].iter_mut().zip(values).enumerate() {
-                *old = if on & 1 << lane != 0 { *new } else { *old };
-            }
-        }
-        self.tainted = self.tainted - LaneMask::from_block(block, on);
+    /// The same for some of its bits.
+    #[inline(always)]
+    pub(super) fn set_field(&mut self, lanes: LaneMask, field: u32, value: impl Fn(usize) -> u32) {
+        self.bits.update(lanes, |lane, old| old & !field | value(lane) & field);
+        self.undefined_bits.update(lanes & self.tainted, |_, old| old & !field);
+        self.tainted = self.tainted_in(u32::MAX);
     }
 }
 
@@ -82,8 +176,16 @@ mod tests {
     quickcheck::quickcheck! {
         fn a_masked_write_defines_its_lanes_and_no_others(lanes: u64) -> bool {
             let (mut register, lanes) = (VectorRegister::default(), LaneMask(lanes));
-            (0..2).for_each(|block| register.set_block(block, lanes, &[7; BLOCK_LANES]));
+            register.set_lanes(lanes, |_| 7);
             (0..64).all(|lane| register.get(lane).defined() == lanes.contains(lane).then_some(7))
+        }
+
+        fn two_halves_define_a_word(low: u64, high: u64) -> bool {
+            let (mut register, low, high) = (VectorRegister::default(), LaneMask(low), LaneMask(high));
+            register.set_field(low, 0xffff, |_| 7);
+            register.set_field(high, 0xffff_0000, |_| 7);
+            let all = LaneMask::first(64);
+            register.tainted() == all - (low & high) && register.tainted_in(0x100) == all - low
         }
     }
 }

@@ -10,15 +10,35 @@ use super::wave::Wave;
 use crate::engine::Monitor;
 
 impl Wave {
-    #[inline]
+    #[inline(always)]
     pub(super) fn scalar(
         &mut self,
-        Scalar { meaning, sources: [a, b, c], result, modifiers }: &Scalar,
+        scalar @ Scalar { meaning, sources: [a, b, c], result, .. }: &Scalar,
         function: &Resolved,
         monitor: Option<&Monitor>,
     ) -> Result<(), Stop> {
         let scc = if meaning.reads_flag { self.scalars.get(SCC, 1) } else { Value::default() };
-        let mut inputs = [self.read_uniform(a), self.read_uniform(b), self.read_uniform(c), scc];
+        let feeds = &function.feeds;
+        let inputs = [self.uniform(feeds[0], a), self.uniform(feeds[1], b), self.uniform(feeds[2], c), scc];
+        let [value, scc] = if meaning.has_floats || monitor.is_some() {
+            self.apply_in_mode(scalar, function, inputs, monitor)?
+        } else {
+            function.apply(meaning, inputs)
+        };
+        if meaning.writes_flag {
+            self.scalars.set(SCC, 1, scc);
+        }
+        self.write_scalar(*result, meaning.result.width, value)
+    }
+
+    #[inline(never)]
+    fn apply_in_mode(
+        &self,
+        Scalar { meaning, modifiers, .. }: &Scalar,
+        function: &Resolved,
+        mut inputs: [Value; 4],
+        monitor: Option<&Monitor>,
+    ) -> Result<[Value; 2], Stop> {
         let (mode, sources) = (self.mode, |inputs: [Value; 4]| [0, 1, 2].map(|n| inputs[n].bits));
         if meaning.has_floats {
             mode.check(meaning)?;
@@ -32,9 +52,6 @@ impl Wave {
         if let Some(monitor) = monitor {
             value.bits = function.latitude.monitored(meaning, monitor, sources(inputs), value.bits);
         }
-        if meaning.writes_flag {
-            self.scalars.set(SCC, 1, scc);
-        }
-        self.write_scalar(*result, meaning.result.width, value)
+        Ok([value, scc])
     }
 }

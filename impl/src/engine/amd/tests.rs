@@ -151,6 +151,7 @@ fn where_stores_overlap_the_last_lane_wins() {
 #[test]
 fn faults() {
     let load = "global_load_b32 v1, v0, s[4:5]";
+    let in_lane_0 = format!("s_mov_b32 exec_lo, 1 | {load} | s_mov_b32 exec_lo, 2");
     for (text, expected) in [
         ("global_store_b32 v0, v1, s[4:5]", Some("undefined-store")),
         ("ds_store_b32 v1, v0", Some("undefined-address")),
@@ -165,6 +166,10 @@ fn faults() {
         (&format!("{load} | global_load_b32 v2, v0, s[4:5] | s_waitcnt vmcnt(1) | v_mov_b32 v3, v1"), None),
         (&format!("{load} | ds_load_b32 v1, v0"), Some("missing-wait")),
         (&format!("s_mov_b32 exec_lo, 1 | {load} | s_mov_b32 exec_lo, 2 | v_mov_b32 v1, 0"), None),
+        (&format!("{in_lane_0} | v_readlane_b32 s6, v1, 0"), Some("missing-wait")),
+        (&format!("{in_lane_0} | v_mov_b32_dpp v2, v1 row_shr:1 fi:1"), Some("missing-wait")),
+        (&format!("{in_lane_0} | v_readlane_b32 s6, v1, 1 | v_readfirstlane_b32 s6, v1"), None),
+        (&format!("{in_lane_0} | v_writelane_b32 v1, 0, 1 | ds_bpermute_b32 v1, v0, v1"), None),
         (
             "s_load_b32 s6, s[4:5], 0 | s_load_b32 s7, s[4:5], 0 | s_waitcnt lgkmcnt(1) | s_mov_b32 s8, s6",
             Some("missing-wait"),

@@ -3,20 +3,21 @@
 use std::ops::Range;
 
 use wavecheck_amd::exec::common::{Registers, State};
-use wavecheck_amd::exec::step::{
-    Action, Condition, Destination, EXEC, Issue, M0, Pipe, Rest, Source, Storage, VCC,
-};
+use wavecheck_amd::exec::step::{Action, Condition, Destination, EXEC, M0, Pipe, Rest, Source, Storage, VCC};
 use wavecheck_amd::exec::{Dispatch, WaveStart, barrier, clock, place_for_barrier};
 use wavecheck_amd::function::Mode;
 use wavecheck_core::lanes::{LaneMask, WaveSize};
 use wavecheck_core::memory::Bytes;
-use wavecheck_core::registers::{File, Load, Queue, RegisterBytes, ScalarFile};
+use wavecheck_core::registers::{Queue, ScalarFile};
 use wavecheck_core::value::Value;
 use wavecheck_launch::{Cause, GlobalMemory, Progress, Sink, Stop, Workgroup};
 
+use super::coalesced::Staging;
 use super::compute::Workspace;
 use super::decoded::Ready;
-use super::lanewise::Resolved;
+use super::lanewise::{Feed, Resolved};
+use super::product::Elements;
+use super::queues::RegisterSet;
 use super::registers::VectorRegister;
 use crate::engine::trials::Leftovers;
 use crate::engine::{Monitor, Port};
@@ -29,6 +30,9 @@ pub(super) struct Context<'a> {
     /// The addresses in the code object that follow its constants. Only a launch with a monitor has any.
     pub(super) past_constants: Range<u64>,
     pub(super) workspace: Workspace,
+    pub(super) staging: Box<Staging>,
+    /// Room for those of a matrix product, from the first on.
+    pub(super) factors: Option<Box<[Elements; 2]>>,
     /// The lanes of the latest access that went to LDS.
     pub(super) lds_lanes: LaneMask,
 }
@@ -43,9 +47,11 @@ pub(in crate::engine) struct Wave {
     pub(super) mode: Mode,
     /// How many neighbouring lanes the crossbar of LDS joins.
     pub(super) permute_lanes: usize,
-    queues: [Queue; Pipe::COUNT],
-    /// Whether any queue has a load.
-    has_loads: bool,
+    pub(super) queues: [Queue; Pipe::COUNT],
+    /// The registers that a load in some queue fills, and perhaps more.
+    pub(super) awaited: RegisterSet,
+    /// Whether there are any.
+    pub(super) has_loads: bool,
 }
 
 /// The bits of `value`, which is on its way to `sink`.
@@ -67,6 +73,7 @@ impl Wave {
             mode: dispatch.mode,
             permute_lanes: dispatch.permute_lanes(),
             queues: Default::default(),
+            awaited: RegisterSet::default(),
             has_loads: false,
         }
     }
@@ -121,12 +128,20 @@ impl Wave {
     }
 
     /// A source that is the same in every lane.
-    #[inline]
+    #[inline(never)]
     pub(super) fn read_uniform(&self, source: &Source) -> Value {
-        match source.storage {
-            Storage::Constant(bits) if source.is_plain() => Value::new(bits).field(0, source.width),
-            _ if source.width == 0 => Value::default(),
-            _ => self.read(source, 0),
+        if source.width == 0 { Value::default() } else { self.read(source, 0) }
+    }
+
+    /// The same, by its feed.
+    #[inline(always)]
+    pub(super) fn uniform(&self, feed: Feed, source: &Source) -> Value {
+        match feed {
+            Feed::Absent => Value::default(),
+            Feed::Constant(bits) => Value::new(bits),
+            Feed::Scalar(register) => self.scalars.get(register, 32),
+            Feed::Scalars(first) => self.scalars.get(first, 64),
+            Feed::Vectors(..) | Feed::Modified => self.read_uniform(source),
         }
     }
 
@@ -153,7 +168,7 @@ impl Wave {
     }
 
     /// Writes a scalar register, if there is one. Exec steers every lane, so it takes no undefined bit.
-    #[inline]
+    #[inline(always)]
     pub(super) fn write_scalar(
         &mut self,
         register: Option<usize>,
@@ -172,19 +187,28 @@ impl Wave {
     }
 
     /// Runs one instruction.
-    #[inline]
+    #[inline(always)]
     pub(super) fn step(
         &mut self,
-        Ready { step, functions }: &Ready,
+        Ready { step, functions, product, .. }: &Ready,
         context: &mut Context,
         group: &mut Workgroup,
     ) -> Result<Progress, Stop> {
         if self.has_loads {
-            let is_across = matches!(step.action, Action::Cross(_) | Action::Matrix(_));
-            let lanes = if is_across { self.size.all() } else { self.exec() };
-            step.touches.iter().try_for_each(|bytes| self.check_arrived(bytes, lanes, None, context))?;
+            let lanes = step.action.lanes(self);
+            step.touches
+                .iter()
+                .try_for_each(|bytes| self.check_arrived(bytes, lanes, None, context.dispatch))?;
         }
-        let (next, progress) = self.act(&step.action, functions, step.next, context, group)?;
+        let (next, progress) = match product {
+            Some(product)
+                if context.monitor.is_none()
+                    && product.run(self, context.factors.get_or_insert_default()).is_some() =>
+            {
+                (step.next, Progress::Running)
+            }
+            _ => self.act(&step.action, functions, step.next, context, group)?,
+        };
         if let Some(issue) = &step.issue {
             self.issue(issue, context)?;
             group.land_in_lds(self.vector_memory().retired())?;
@@ -236,10 +260,7 @@ impl Wave {
                 self.scalar_load(address, *into..*into + *words, *narrow, context, group)?
             }
             Action::Wait(counts) => {
-                for (queue, count) in self.queues.iter_mut().zip(counts) {
-                    count.iter().for_each(|&count| queue.wait(count));
-                }
-                self.has_loads = self.queues.iter().any(Queue::has_loads);
+                self.wait(counts);
                 group.land_in_lds(self.vector_memory().retired())?;
             }
             Action::Branch { when, to } => {
@@ -289,52 +310,14 @@ impl Wave {
     }
 
     /// One defined bit that is set shows that a register is not zero, whatever its other bits are.
+    #[inline(always)]
     fn holds(&self, condition: &Condition) -> Result<bool, Stop> {
-        let value = self.read_uniform(&condition.register);
+        let value = self.read(&condition.register, 0);
         let zero = value.bits & !value.undefined == 0;
         if zero {
             require(value, Sink::Branch, None)?;
         }
         Ok(zero == condition.zero)
-    }
-
-    /// Puts an operation in its queues.
-    fn issue(&mut self, issue: &Issue, context: &Context) -> Result<(), Stop> {
-        self.has_loads |= issue.into.is_some();
-        let lanes = if issue.pipes[..] == [Pipe::ScalarMemory] { self.size.all() } else { self.exec() };
-        issue.into.iter().try_for_each(|into| self.check_arrived(into, lanes, issue.follows, context))?;
-        for &pipe in &issue.pipes {
-            let lanes = match (issue.pipes.len(), pipe.is_lds()) {
-                (1, _) => lanes,
-                (_, true) => context.lds_lanes,
-                (_, false) => lanes - context.lds_lanes,
-            };
-            self.queues[pipe as usize].issue(issue.into.clone().map(|into| Load {
-                into,
-                lanes,
-                origin: self.pc,
-            }));
-            self.queues[pipe as usize].wait(issue.capacities[pipe as usize]);
-        }
-        Ok(())
-    }
-
-    fn check_arrived(
-        &self,
-        bytes: &RegisterBytes,
-        lanes: LaneMask,
-        except: Option<Pipe>,
-        context: &Context,
-    ) -> Result<(), Stop> {
-        let lanes = if bytes.file == File::Scalar { self.size.all() } else { lanes };
-        let mut queues =
-            self.queues.iter().enumerate().filter(|&(n, _)| except.is_none_or(|own| !own.arrives_after(n)));
-        let Some((load, register)) = queues.find_map(|(_, queue)| queue.conflict(bytes, lanes)) else {
-            return Ok(());
-        };
-        let lane = (load.lanes & lanes).lowest().filter(|_| bytes.file == File::Vector);
-        let register = context.dispatch.register_name(bytes.file, register);
-        Err(Cause::InFlight { register, load: load.origin }.in_lane(lane))
     }
 }
 

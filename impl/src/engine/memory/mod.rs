@@ -2,6 +2,7 @@
 
 mod block;
 mod port;
+mod runs;
 mod tracking;
 mod windows;
 mod words;

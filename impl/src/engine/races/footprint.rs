@@ -19,15 +19,15 @@ impl Footprint {
     #[inline]
     pub(in crate::engine) fn add(&mut self, effect: Effect, address: u64, size: usize, changes: bool) {
         let (start, bytes) = (address % Line::BYTES, low_bits(size as u32));
-        self.add_in_line(effect, address - start, bytes << start, changes);
+        let mut add = |line, bytes| self.add_in_line(effect, line, bytes, if changes { bytes } else { 0 });
+        add(address - start, bytes << start);
         if start + size as u64 > Line::BYTES {
-            self.add_in_line(effect, address - start + Line::BYTES, bytes >> (Line::BYTES - start), changes);
+            add(address - start + Line::BYTES, bytes >> (Line::BYTES - start));
         }
     }
 
     #[inline]
-    fn add_in_line(&mut self, effect: Effect, line: u64, bytes: u64, changes: bool) {
-        let changed = if changes { bytes } else { 0 };
+    pub(in crate::engine) fn add_in_line(&mut self, effect: Effect, line: u64, bytes: u64, changed: u64) {
         match self.0.last_mut() {
             Some(last) if (last.line, last.effect) == (line, effect) => {
                 last.bytes |= bytes;

@@ -172,6 +172,7 @@ impl Source {
         Source { storage, start: 0, width, abs: false, neg: false, widen: false, part: None }
     }
 
+    #[inline]
     pub fn is_plain(&self) -> bool {
         self.width >= 32 && !(self.abs || self.neg) && self.part.is_none()
     }
@@ -192,7 +193,7 @@ impl Source {
     }
 
     /// The operand, given all that its storage holds.
-    #[inline]
+    #[inline(always)]
     pub fn select(&self, held: Value) -> Value {
         let sign = (1_u64 << 63).checked_shr(64 - self.width).unwrap_or(0);
         let (cleared, flipped) = (u64::from(self.abs) * sign, u64::from(self.neg) * sign);
@@ -315,6 +316,15 @@ pub enum Route {
         zero_fill: bool,
         read_inactive: bool,
     },
+}
+
+impl Route {
+    pub fn reads_inactive(&self) -> bool {
+        match *self {
+            Route::Fixed(ref shuffle) => shuffle.read_inactive,
+            Route::Addressed { read_inactive, .. } | Route::Row { read_inactive, .. } => read_inactive,
+        }
+    }
 }
 
 /// Four bits for each lane.

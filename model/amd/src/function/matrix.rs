@@ -71,6 +71,11 @@ impl Element {
             Element::F64 => pairs.fold(addend, |sum, (a, b)| a.mul_add(*b, sum)),
             _ => pairs.fold(addend, |sum, (a, b)| sum + a * b),
         };
+        self.rounded_sum(sum, saturates)
+    }
+
+    #[inline]
+    pub fn rounded_sum(self, sum: f64, saturates: bool) -> u64 {
         match self {
             Element::F16 => f16::narrow(sum).encode(),
             Element::Bf16 => bf16::narrow(sum).encode(),

@@ -18,7 +18,7 @@ pub use self::state::{State, StateChange};
 pub use self::transfer::{Direct, Exchange, Rare, ScalarTransfer, Transpose};
 pub use self::typed::Typed;
 use super::Dispatch;
-use super::step::{Access, Address, Destination, Source, Storage};
+use super::step::{Access, Action, Address, Cross, Destination, Source, Storage};
 use crate::function::{BufferDescriptor, BufferOperands, Location, Mode};
 
 /// A wave's registers.
@@ -58,6 +58,28 @@ impl Location {
     #[inline]
     pub fn span(self, offset: i64, size: usize, lane: usize) -> Option<Span> {
         Some(Span { space: self.space, address: self.at(offset, size)?, size, lane })
+    }
+}
+
+impl Action {
+    /// The lanes in which it uses its vector registers. A load into any others may still be in flight.
+    #[inline]
+    pub fn lanes(&self, registers: &impl Registers) -> LaneMask {
+        let (all, exec) = (registers.size().all(), registers.exec());
+        let chosen = |number: &Source| {
+            let number = registers.read(number, 0).field(0, registers.size().lanes().ilog2());
+            number.defined().map_or(all, |lane| LaneMask::only(lane as usize))
+        };
+        match self {
+            Action::Cross(Cross::ReadLane { lane: None, .. }) => LaneMask::only(exec.lowest().unwrap_or(0)),
+            Action::Cross(Cross::ReadLane { lane: Some(lane), .. } | Cross::WriteLane { lane, .. }) => {
+                chosen(lane)
+            }
+            Action::Cross(Cross::Gather { route, .. }) if route.reads_inactive() => all,
+            Action::Cross(Cross::Exchange { .. }) | Action::Matrix(_) => all,
+            Action::Vector(compute) if compute.shuffles.iter().any(|it| it.1.read_inactive) => all,
+            _ => exec,
+        }
     }
 }
 

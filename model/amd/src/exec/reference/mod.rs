@@ -92,8 +92,7 @@ struct Instruction<'a> {
 
 impl Instruction<'_> {
     fn run(mut self, step: &Step) -> Result<Progress, Stop> {
-        let reaches_all_lanes = matches!(step.action, Action::Cross(_) | Action::Matrix(_));
-        let lanes = if reaches_all_lanes { self.wave.size.all() } else { self.wave.exec() };
+        let lanes = step.action.lanes(self.wave);
         for bytes in &step.touches {
             self.check_arrived(bytes, lanes, None)?;
         }
