@@ -3,7 +3,9 @@
 mod outcome;
 mod text;
 
+use std::borrow::Cow;
 use std::fmt;
+use std::sync::OnceLock;
 
 use codespan_reporting::diagnostic::{self as codespan, Severity};
 use codespan_reporting::files::{Files, SimpleFile};
@@ -18,6 +20,18 @@ use wavecheck_core::source::{ParseError, Span};
 pub struct Source<'a> {
     pub name: &'a str,
     pub text: &'a str,
+}
+
+/// A source that many reports may point into. Its lines are found once, for the first.
+pub struct Lines<'a> {
+    source: Source<'a>,
+    file: OnceLock<SimpleFile<Cow<'a, str>, &'a str>>,
+}
+
+impl<'a> Source<'a> {
+    pub fn lines(self) -> Lines<'a> {
+        Lines { source: self, file: OnceLock::new() }
+    }
 }
 
 /// A fault, a refusal or a reason for being undecided.
@@ -157,8 +171,13 @@ impl Diagnostic {
 
     /// The report, with its remarks placed in `source`.
     pub fn finish_in(self, source: Source<'_>) -> Report {
-        let file = SimpleFile::new(printable(source.name), source.text);
-        let rendered = term::emit_into_string(&Config::default(), &file, &self.for_codespan())
+        self.finish_among(&source.lines())
+    }
+
+    /// The same, for one of many.
+    pub fn finish_among(self, Lines { source, file }: &Lines<'_>) -> Report {
+        let file = file.get_or_init(|| SimpleFile::new(printable(source.name), source.text));
+        let rendered = term::emit_into_string(&Config::default(), file, &self.for_codespan())
             .unwrap_or_else(|_| format!("{}: {}\n", source.name, self.message));
         let rendered =
             printable_lines(&String::from_iter(rendered.split_inclusive('\n').flat_map(shortened)));

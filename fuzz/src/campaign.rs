@@ -221,7 +221,7 @@ impl Shared {
             // All are told before any is reduced, so that an interrupt loses none.
             let mut found = Vec::new();
             for ((seed, case), outcome) in seeds.into_iter().zip(cases).zip(outcomes) {
-                let Some(fault) = self.count(&case, outcome) else { continue };
+                let Some(fault) = self.count(seed, &case, outcome) else { continue };
                 let found_after = self.started.elapsed();
                 // The slow oracles may see the same fault sooner, and they are what replays it.
                 let fault = if let Judgement::Fault(first) = campaign.backend.judge_one(&case)? {
@@ -252,7 +252,10 @@ impl Shared {
     }
 
     /// Returns the fault, if it is one that is worth reducing.
-    fn count(&self, case: &Case, outcome: Judgement) -> Option<Fault> {
+    fn count(&self, seed: u64, case: &Case, outcome: Judgement) -> Option<Fault> {
+        if outcome != Judgement::Holds {
+            log::debug!("seed {seed}: {outcome:?}");
+        }
         let mut tally = lock(&self.tally);
         if let Judgement::Undecided(reason) = outcome {
             *tally.undecided.entry(reason).or_default() += 1;
@@ -272,7 +275,7 @@ impl Shared {
             self.campaign.case(seed),
             format!("compiling it did not end within {:?}", self.campaign.limits.patience),
         );
-        let fault = self.count(&case, Judgement::fault(Oracle::Compiler, "hang", message))?;
+        let fault = self.count(seed, &case, Judgement::fault(Oracle::Compiler, "hang", message))?;
         Some(Finding { seed, case, fault, found_after: self.started.elapsed() })
     }
 }

@@ -58,3 +58,13 @@ fn the_registers_of_the_trap_handler_are_reserved() {
     let scalars = &problem.banks.values().next().unwrap().allocatable;
     assert_eq!([107, 108, 123, 124].map(|it| scalars.contains(it)), [true, false, false, true]);
 }
+
+#[test]
+fn a_literal_may_be_moved_into_a_register() {
+    let is_wrong = |moved: &str| {
+        let after = format!("s1: %5:s[4] = {moved};v1: %4:v[2] = v_add_u32 %5:s[4], %1:v[0]");
+        let log = dump("After Spilling:", "v1: %4 = v_add_u32 0x1234, %1") + &dump("After RA:", &after);
+        wrong_operand(&shaders(&log).unwrap()[0]).is_some()
+    };
+    assert_eq!(["s_mov_b32 0x1234", "s_not_b32 0x1234"].map(is_wrong), [false, true]);
+}

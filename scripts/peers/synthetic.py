@@ -76,3 +76,13 @@ def with_more_ifs(mir, count):
         return re.sub(r"%(\d+)", register, re.sub(r"bb\.(\d+)(\.n\d+)?", lambda it: f"bb.{int(it[1]) + 2 * n}", text))
 
     return start + "".join(repeat(second, n) for n in range(count - 1)) + repeat(end, count - 2)
+
+
+def program(size: int) -> str:
+    """A `.wave` program: `size` divergent branches of 100 statements each."""
+    lines = ["output out[16]", "%v0: i32 = load out[0]"]
+    for n in range(size):
+        lines += [f"%c{n}: i1 = ult %v{n}, {n + 1 << 20}", f"%v{n + 1}: i32 = if %c{n} {{", f"%t{n}_0: i32 = lane_id"]
+        lines += [f"%t{n}_{k + 1}: i32 = {['xor', 'mul', 'sub'][k % 3]} %t{n}_{k}, {f'%t{n}_{k - 7}' if k > 7 else f'%v{n}'}" for k in range(97)]
+        lines += [f"yield %t{n}_97", f"}} else {{ yield %v{n} }}"]
+    return "\n".join([*lines, f"store out[1], %v{size}"])

@@ -1,5 +1,6 @@
 //! `wavecheck run`.
 
+use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -133,6 +134,7 @@ impl Run {
         self.sizes()?;
         if files::is_llvm_ir(&self.object) {
             ensure!(!self.trace, "--trace takes machine code");
+            ensure!(matches!(self.engine, Engine::Fast), "--engine takes machine code");
             let (name, target) = (self.object.display().to_string(), self.reading.options().target);
             let module =
                 Interpreted::read(&name, &files::read_ir(&self.object)?, &self.llc.llc(), target.as_deref())
@@ -311,8 +313,17 @@ impl Finished {
             }
         };
         for Output { index, array, .. } in outputs {
-            let (name, numbers) = (array.element, Vec::from_iter(array.numbers().map(|it| it.to_string())));
-            files::say(format_args!("argument {index}: {name}[{}]={}", numbers.len(), numbers.join(",")));
+            let numbers = fmt::from_fn(|out| {
+                array
+                    .numbers()
+                    .enumerate()
+                    .try_for_each(|(n, it)| write!(out, "{}{it}", if n == 0 { "" } else { "," }))
+            });
+            files::say(format_args!(
+                "argument {index}: {}[{}]={numbers}",
+                array.element,
+                array.numbers().count()
+            ));
         }
     }
 }

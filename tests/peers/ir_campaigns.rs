@@ -155,6 +155,29 @@ fn aco_passes_until_its_shaders_are_tampered_with() {
 }
 
 #[test]
+fn a_load_for_lanes_that_have_left_is_no_fault_of_aco() {
+    let program = "output out[16]
+        %own: i32 = load out[0]
+        %turns: i32 = and %own, 1
+        %last: i32x4 = loop (%turn: uniform i32 = 0) {
+          %is_done: i1 = uge %turn, %turns
+          if %is_done {
+            %all: i32x4 = load out[0]
+            break %all
+          }
+          %theirs: i32 = shuffle %own, 0
+          store out[0], %theirs
+          continue 1
+        }
+        %word: i32 = extract %last, 3
+        store out[0], %word";
+    let folder = TempDir::new().unwrap();
+    let run =
+        wavecheck("verify --backend aco --target gfx900").arg(file(&folder, "k.wave", program)).assert();
+    assert!(stderr(&run.code(3)).contains("only on a path that no run takes"));
+}
+
+#[test]
 fn each_lit_test_is_small_explained_and_in_the_index() {
     let (index, mut counts) = (common::text("docs/findings.md"), [0, 0]);
     for path in common::files("corpus/findings", "ll") {

@@ -14,7 +14,7 @@ use std::sync::Once;
 
 use wavecheck_check::Verdict;
 use wavecheck_check::execute::{Runs, execute};
-use wavecheck_check::hazards::Findings;
+use wavecheck_check::hazards::{Findings, Hazard};
 use wavecheck_core::lanes::WaveSize;
 use wavecheck_core::problem::{Allocation, Problem};
 use wavecheck_impl::alloc::AllocError;
@@ -261,9 +261,10 @@ fn own(case: &Case, effort: Effort) -> Result<(), Judgement> {
 
 fn without_hazard(findings: Findings) -> Result<(), Judgement> {
     if let Some(it) = findings.hazards.iter().find(|it| it.doubt.is_none()) {
+        let Hazard { first, second, rule, .. } = it;
         let message = format!(
-            "`{}` at {:#x} uses {} while `{}` at {:#x} is outstanding",
-            it.second.text, it.second.offset, it.register, it.first.text, it.first.offset
+            "`{}` at {:#x} comes too soon after `{}` at {:#x}, by the rule `{rule}`",
+            second.text, second.offset, first.text, first.offset
         );
         return Err(Judgement::fault(Oracle::Hazards, it.code, message));
     }

@@ -43,6 +43,7 @@ pub fn check(
         .map_err(Diagnostic::finish)?;
     let cpu = gpu.as_ref().map(|gpu| gpu.processor.as_str());
     let shaders = aco::read_log(log.text).map_err(|error| Diagnostic::from(error).finish_in(log))?;
+    let lines = log.lines();
     let each = |(index, shader): (usize, &Result<Shader, ParseError>)| {
         let (name, started) = (shader_name(index), Instant::now());
         let shader = match shader {
@@ -53,14 +54,14 @@ pub fn check(
                     STAGE,
                     0,
                     Duration::ZERO,
-                    Some(cut_short(cut).finish_in(log)),
+                    Some(cut_short(cut).finish_among(&lines)),
                 ));
             }
         };
         let diagnostic = match aco::lower(&shader.after, cpu).map_err(Diagnostic::from) {
             Ok(lowered) => extras.judge(&name, judged(&lowered), log.text).2,
             Err(diagnostic) if diagnostic.status() == Status::Undecided => Some(diagnostic),
-            Err(diagnostic) => return Err(diagnostic.finish_in(log)),
+            Err(diagnostic) => return Err(diagnostic.finish_among(&lines)),
         };
         let renamed = |span| {
             Diagnostic::new(
@@ -82,7 +83,7 @@ pub fn check(
         };
         let diagnostic =
             diagnostic.or_else(|| aco::wrong_operand(shader).map(renamed)).or_else(without_input);
-        let report = diagnostic.map(|diagnostic| diagnostic.finish_in(log));
+        let report = diagnostic.map(|diagnostic| diagnostic.finish_among(&lines));
         report.iter().for_each(|report| on_fault.tell(report));
         Ok(Checked::new(&name, STAGE, shader.after.instructions(), started.elapsed(), report))
     };

@@ -63,6 +63,7 @@ impl From<Diagnostic> for Finding {
 /// A shader whose copies cannot be checked has a verdict only if its masks are wrong, or the stage was asked for.
 pub fn check(log: Source, options: &Options) -> Result<(Vec<Checked>, Scope), Report> {
     let shaders = aco::read_log(log.text).map_err(|error| Diagnostic::from(error).finish_in(log))?;
+    let lines = log.lines();
     let each = |(index, shader): (usize, &Result<Shader, ParseError>)| {
         let (name, started, mut gaps) = (shader_name(index), Instant::now(), Vec::new());
         let is_allocated = options.allocations.get(index).is_none_or(|it| it.status != Status::Fault);
@@ -78,7 +79,7 @@ pub fn check(log: Source, options: &Options) -> Result<(Vec<Checked>, Scope), Re
             return (None, gaps);
         }
         let (pass, passes) = finding.as_ref().map_or((None, &[][..]), |it| (it.pass, it.passes));
-        let report = finding.map(|it| it.diagnostic.note(format!("in {name}")).finish_in(log));
+        let report = finding.map(|it| it.diagnostic.note(format!("in {name}")).finish_among(&lines));
         report.iter().for_each(|report| options.on_fault.tell(report));
         let instructions = shader.as_ref().map_or(0, |it| it.after.instructions());
         let checked = Checked {

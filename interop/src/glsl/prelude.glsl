@@ -37,18 +37,23 @@ uint ftou(float x) { return x >= 4294967296.0 ? 0xffffffffu : x > 0.0 ? uint(x) 
 uint64_t ballot(bool holds) { return pack64(subgroupBallot(holds).xy); }
 uint first(uint word) { return subgroupBroadcastFirst(word); }
 
-uint shuffle(uint word, uint from) {
+/* No lane that is off is read, since a load into it may be in flight. */
+uint shuffle(uint word, uint wanted) {
+    bool is_on = (ballot(true) >> wanted & 1ul) != 0ul;
+    uint from = is_on ? wanted : subgroupBallotFindLSB(subgroupBallot(true));
 #if WAVE > CROSSBAR_LANES
     /* ACO would pass it between the halves in shared VGPRs, which the model lacks. */
     uint found = 0;
     for (uint source = 0; source < WAVE; source++) {
-        uint theirs = subgroupBroadcast(word, source);
-        found = source == from ? theirs : found;
+        if ((ballot(true) >> source & 1ul) != 0ul) {
+            uint theirs = subgroupBroadcast(word, source);
+            found = source == from ? theirs : found;
+        }
     }
 #else
     uint found = subgroupShuffle(word, from);
 #endif
-    return (ballot(true) >> from & 1ul) != 0ul ? found : 0u;
+    return is_on ? found : 0u;
 }
 
 layout(local_size_x = WAVE) in;

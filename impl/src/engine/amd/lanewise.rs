@@ -159,6 +159,7 @@ pub(super) enum Feed {
 }
 
 impl Feed {
+    #[inline(always)]
     pub(super) fn of(source: &Source) -> Feed {
         match source.storage {
             _ if source.width == 0 => Feed::Absent,

@@ -9,28 +9,32 @@ use wavecheck_launch::{Cause, Stop};
 
 use super::wave::{Context, Wave};
 
-/// A bit for each vector register, and then for each scalar one.
+/// A bit for each vector register, and then for each scalar one. It may have more than it was given.
 #[derive(Default)]
 pub(super) struct RegisterSet([u64; 16]);
 
 impl RegisterSet {
-    /// The registers of these bytes, as bits of some of the words.
-    #[inline]
-    fn words(RegisterBytes { file, bytes }: &RegisterBytes) -> impl Iterator<Item = (usize, u64)> {
-        let first = if *file == File::Scalar { 12 * 64 } else { 0 };
-        let (start, end) = (first + bytes.start / 4, first + bytes.end.div_ceil(4));
-        let below = |end: usize, word: usize| low_bits(end.saturating_sub(64 * word) as u32);
-        (start / 64..end.div_ceil(64)).map(move |word| (word % 16, below(end, word) & !below(start, word)))
+    /// The registers of these bytes, as bits of two neighbouring words. None if they are too many.
+    #[inline(always)]
+    fn window(RegisterBytes { file, bytes }: &RegisterBytes) -> Option<([usize; 2], u128)> {
+        let (start, count) = (bytes.start / 4, bytes.end.div_ceil(4).saturating_sub(bytes.start / 4));
+        let word = start / 64 + if *file == File::Scalar { 12 } else { 0 };
+        (count <= 64)
+            .then(|| ([word % 16, (word + 1) % 16], u128::from(low_bits(count as u32)) << (start % 64)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, bytes: &RegisterBytes) {
-        Self::words(bytes).for_each(|(word, bits)| self.0[word] |= bits);
+        let Some(([low, high], bits)) = Self::window(bytes) else { return self.0.fill(u64::MAX) };
+        self.0[low] |= bits as u64;
+        self.0[high] |= (bits >> 64) as u64;
     }
 
-    #[inline]
+    #[inline(always)]
     fn meets(&self, bytes: &RegisterBytes) -> bool {
-        Self::words(bytes).any(|(word, bits)| self.0[word] & bits != 0)
+        Self::window(bytes).is_none_or(|([low, high], bits)| {
+            self.0[low] & bits as u64 | self.0[high] & (bits >> 64) as u64 != 0
+        })
     }
 }
 
@@ -72,7 +76,7 @@ impl Wave {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn check_arrived(
         &self,
         bytes: &RegisterBytes,

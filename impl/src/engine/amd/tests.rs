@@ -77,6 +77,7 @@ fn arithmetic_and_its_modifiers() {
         }),
         (RDNA3, "v_mov_b32 v2, 9 | v_dual_mov_b32 v2, v0 :: v_dual_mov_b32 v1, v2", |_| Some(9)),
         (RDNA3, "v_pk_add_u16 v1, v0, v0 op_sel_hi:[0,1]", |lane| Some(lane << 16 | (2 * lane))),
+        (RDNA3, "v_lshlrev_b32 v2, 16, v0 | v_alignbit_b32 v1, 0, -1, v2.h", |lane| Some(u32::MAX >> lane)),
         (RDNA3, "v_add_f32_e64 v1, -4.0, 0.5 clamp", |_| Some(0)),
         (RDNA3, "s_denorm_mode 0 | v_mul_f32 v1, 1.0, v0", |_| Some(0)),
         (RDNA3, "v_and_b32 v1, v2, v0", |lane| (lane == 0).then_some(0)),

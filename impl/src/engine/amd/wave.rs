@@ -196,9 +196,9 @@ impl Wave {
     ) -> Result<Progress, Stop> {
         if self.has_loads {
             let lanes = step.action.lanes(self);
-            step.touches
-                .iter()
-                .try_for_each(|bytes| self.check_arrived(bytes, lanes, None, context.dispatch))?;
+            for bytes in &step.touches {
+                self.check_arrived(bytes, lanes, None, context.dispatch)?;
+            }
         }
         let (next, progress) = match product {
             Some(product)

@@ -97,12 +97,24 @@ impl Decoded {
         })
     }
 
+    /// The amount of an alignment may be a high half. What `op_sel` does to its words is not known.
+    fn aligned_source(&self, n: usize) -> Option<Source> {
+        let (word, is_amount) = (self.source(n, 32)?, self.inst.opcode.operands()[n].port == Port::Src2);
+        match self.start(n, 16) {
+            0 => Some(word),
+            start => is_amount.then_some(Source { start, part: Some((16, false)), ..word }),
+        }
+    }
+
     pub(super) fn compute(&self, function: Function) -> Option<Compute> {
         let bare @ Compute { meaning, .. } = self.bare(function)?;
         let mask =
             |role| self.inst.opcode.operands().iter().position(|it| it.ty == Type::Mask && it.role == role);
         Some(Compute {
-            sources: self.sources(&meaning, |n, width| self.source(n, width))?,
+            sources: self.sources(&meaning, |n, width| match function {
+                Function::Vector(VectorOp::AlignBit | VectorOp::AlignByte) => self.aligned_source(n),
+                _ => self.source(n, width),
+            })?,
             flags_from: if meaning.reads_flag {
                 self.source(mask(Role::Read)?, self.mask_width())?
             } else {

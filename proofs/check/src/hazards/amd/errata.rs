@@ -135,21 +135,24 @@ fn writes_half_of_vcc(line: &Line) -> bool {
 }
 
 impl Now<'_> {
+    fn sources(&self) -> impl Iterator<Item = Halves> {
+        self.touches.iter().filter(|it| it.role != Role::Write).map(|it| it.halves)
+    }
+
     fn reads(&self, halves: Halves) -> bool {
-        self.touches
-            .iter()
-            .any(|it| it.role != Role::Write && it.halves.whole().shared_with(halves).is_some())
+        self.sources().any(|it| it.whole().shared_with(halves).is_some())
     }
 
     /// Whether an operand has `halves` and not `other`.
     fn reads_without(&self, halves: Halves, other: Halves) -> bool {
-        let mut sources = self.touches.iter().filter(|it| it.role != Role::Write).map(|it| it.halves.whole());
-        sources.any(|it| it.shared_with(halves).is_some() && it.shared_with(other).is_none())
+        self.sources()
+            .map(Halves::whole)
+            .any(|it| it.shared_with(halves).is_some() && it.shared_with(other).is_none())
     }
 
     /// Whether it reads those very halves. The other half of a register is the same before and after a write.
     fn reads_half_of(&self, halves: Halves) -> bool {
-        self.touches.iter().any(|it| it.role != Role::Write && it.halves.shared_with(halves).is_some())
+        self.sources().any(|it| it.shared_with(halves).is_some())
     }
 
     fn writes(&self, halves: Halves) -> bool {
