@@ -27,10 +27,16 @@ impl Serialize for Number {
         match *self {
             Number::Signed(number) => out.serialize_i64(number),
             Number::Unsigned(number) => out.serialize_u64(number),
-            Number::Single(number) if number.is_finite() => out.serialize_f32(number),
+            Number::Single(number) if number.is_finite() => out.serialize_f64(number.into()),
             Number::Double(number) if number.is_finite() => out.serialize_f64(number),
             _ => out.collect_str(self),
         }
+    }
+}
+
+impl Serialize for Array {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_seq(self.numbers())
     }
 }
 

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueEnum};
+use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
-use serde_json::json;
 use wavecheck_driver::array::Array;
 use wavecheck_driver::execution::Interpreted;
 use wavecheck_driver::report::{Diagnostic, Outcome, Report};
@@ -298,8 +298,11 @@ enum Details {
 
 impl Serialize for Output {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (element, values) = (self.array.element.to_string(), Vec::from_iter(self.array.numbers()));
-        json!({ "argument": self.index, "type": element, "values": values }).serialize(serializer)
+        let mut fields = serializer.serialize_struct("Output", 3)?;
+        fields.serialize_field("argument", &self.index)?;
+        fields.serialize_field("type", &self.array.element.to_string())?;
+        fields.serialize_field("values", &self.array)?;
+        fields.end()
     }
 }
 

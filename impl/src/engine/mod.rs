@@ -5,6 +5,7 @@
 //! instruments that `diff` needs. The fuzz target `engines` holds it to the reference.
 
 mod amd;
+mod blocks;
 mod device;
 mod executable;
 mod host;
@@ -12,6 +13,7 @@ mod kernels;
 mod loaded;
 mod memory;
 mod monitor;
+mod places;
 mod races;
 mod scalar;
 mod schedule;

@@ -33,10 +33,38 @@ impl Bytes {
     }
 
     /// Some bytes, if they are in bounds and wholly defined.
-    #[inline]
+    #[inline(always)]
     pub fn defined(&self, offset: u64, size: usize) -> Option<&[u8]> {
         let range = self.range(offset, size)?;
         (self.undefined[range.clone()].iter().fold(0, |all, bits| all | bits) == 0).then(|| &self.bits[range])
+    }
+
+    /// All the bytes, and the undefined bits of each.
+    #[inline]
+    pub fn parts(&self) -> [&[u8]; 2] {
+        [&self.bits, &self.undefined]
+    }
+
+    #[inline]
+    pub fn parts_mut(&mut self) -> [&mut [u8]; 2] {
+        [&mut self.bits, &mut self.undefined]
+    }
+
+    /// A bit for each of at most 64 bytes that is undefined, or other than in `new`.
+    #[inline(always)]
+    pub fn differences(&self, offset: u64, new: &[u8]) -> Option<u64> {
+        let range = self.range(offset, new.len())?;
+        let (bits, undefined) = (&self.bits[range.clone()], &self.undefined[range]);
+        Some((0..new.len()).fold(0, |all, n| all | u64::from(bits[n] ^ new[n] | undefined[n] != 0) << n))
+    }
+
+    /// Stores bytes that are all defined.
+    #[inline(always)]
+    pub fn define(&mut self, offset: u64, new: &[u8]) -> Option<()> {
+        let range = self.range(offset, new.len())?;
+        self.bits[range.clone()].copy_from_slice(new);
+        self.undefined[range].fill(0);
+        Some(())
     }
 
     /// Stores the low `size` bytes of `value`. `None` is out of bounds.

@@ -8,8 +8,11 @@
 
 use std::ops::Range;
 
-use crate::{Cause, Progress, Returns};
+use smallvec::SmallVec;
+use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::value::{Value, low_bits};
+
+use crate::{Cause, Progress, Returns};
 
 /// A set of the waves of a workgroup.
 pub(crate) type Waves = u64;
@@ -17,30 +20,42 @@ pub(crate) type Waves = u64;
 /// Places in each of a wave's two queues to LDS: that whose operations end in order, and the other.
 type InFlight = [Range<u64>; 2];
 
+/// What one wave has done to a [`Line`], with a bit for each byte.
 #[derive(Clone, Copy, Default)]
 struct Uses {
-    /// The number of barriers before them, plus one.
-    interval: u32,
-    /// That of the last store which changed it.
-    ticket: u32,
-    readers: Waves,
-    /// Those that wrote the value which the byte has now.
-    writers: Waves,
-    /// Those that have changed it atomically.
-    updaters: Waves,
+    wave: Waves,
+    read: u64,
+    /// Where it wrote the value which the byte has now.
+    written: u64,
+    /// Where it has made an atomic change.
+    updated: u64,
 }
 
-/// An access between a signal and a wait.
-struct Late {
-    wave: Waves,
-    bytes: Range<usize>,
-    is_store: bool,
+/// The uses of [`Races::MOST_BYTES`] aligned bytes since one barrier.
+#[derive(Clone, Default)]
+struct Line {
+    /// The number of barriers before them.
+    interval: u32,
+    /// The bytes that any of them has written or updated.
+    changed: u64,
+    uses: SmallVec<[Uses; 4]>,
+}
+
+/// The bytes of an access that lie in one line.
+#[derive(Clone, Copy)]
+struct Part {
+    line: usize,
+    bytes: u64,
+    /// Those that it changes.
+    changed: u64,
 }
 
 /// Its default watches nothing, as for a workgroup of one wave.
 #[derive(Default)]
 pub struct Races {
-    bytes: Vec<Uses>,
+    lines: Vec<Line>,
+    /// For each byte, that of the last store which changed it.
+    tickets: Vec<u32>,
     interval: u32,
     wave: Waves,
     /// The waves that have done an atomic operation since the last barrier.
@@ -50,7 +65,8 @@ pub struct Races {
     /// For each wave, those that it is known to follow, and itself.
     followed: Vec<Waves>,
     signalled: Waves,
-    late: Vec<Late>,
+    /// The accesses between a signal and a wait.
+    late: Vec<(Waves, Part)>,
     /// The queue and the place of the store that is being made, as a number. It is 0 if that ends at once.
     ticket: u32,
     /// For each wave, the places that were in flight at its signal of the last barrier, and of the next.
@@ -58,13 +74,17 @@ pub struct Races {
 }
 
 impl Races {
+    /// The most that one access may have.
+    pub const MOST_BYTES: usize = u64::BITS as usize;
+
     /// For a workgroup of so many waves, with so many bytes of LDS.
     pub(crate) fn new(waves: usize, bytes: usize) -> Races {
         if waves == 1 {
             return Races::default();
         }
         Races {
-            bytes: vec![Uses::default(); bytes],
+            lines: vec![Line::default(); bytes.div_ceil(Races::MOST_BYTES)],
+            tickets: vec![0; bytes.next_multiple_of(Races::MOST_BYTES)],
             in_flight: vec![Default::default(); waves],
             ..Races::default()
         }
@@ -80,14 +100,13 @@ impl Races {
         self.followed.clear();
         self.signalled = 0;
         self.in_flight.iter_mut().for_each(|[last, next]| *last = std::mem::take(next));
-        for Late { wave, bytes, is_store } in self.late.drain(..) {
-            for uses in self.bytes.iter_mut().take(bytes.end).skip(bytes.start) {
-                uses.renew(self.interval, &self.in_flight);
-                *if is_store { &mut uses.writers } else { &mut uses.readers } |= wave;
-            }
+        for (wave, Part { line, bytes, changed }) in std::mem::take(&mut self.late) {
+            let Some(line) = self.current(line) else { continue };
+            line.add(Uses { wave, read: bytes & !changed, written: changed, updated: 0 });
         }
     }
 
+    #[inline]
     pub(crate) fn has_signalled(&self) -> bool {
         self.signalled & self.wave != 0
     }
@@ -139,32 +158,47 @@ impl Races {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn note_load(&mut self, address: u64, size: usize) -> Result<(), Cause> {
         let (wave, followed) = (self.wave, self.followed());
-        self.visit(address, size, Some(false), |_, uses| {
-            uses.readers |= wave;
-            uses.updaters & !followed | if uses.writers & followed == 0 { uses.writers } else { 0 }
-        })
+        for part @ Part { bytes, .. } in Part::all(address, size, 0) {
+            let Some(line) = self.current(part.line) else { break };
+            if line.changed & bytes != 0 {
+                let seen = line.written_by(followed);
+                self.check(part, |it| bytes & (it.updated | it.written & !seen))?;
+            }
+            self.lines[part.line].add(Uses { wave, read: bytes, ..Uses::default() });
+            self.note_if_late(part);
+        }
+        Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn note_store(&mut self, address: u64, size: usize, old: Value, new: Value) -> Result<(), Cause> {
         // Bits that stay undefined are no change: nothing may depend on them.
         let changed =
             (old.bits ^ new.bits) & !(old.undefined & new.undefined) | old.undefined ^ new.undefined;
-        let (wave, followed, ticket) = (self.wave, self.followed(), self.ticket);
-        self.visit(address, size, Some(changed & low_bits(8 * size as u32) != 0), |byte, uses| {
-            if changed >> (8 * byte) & 0xff == 0 {
-                uses.writers |= if uses.writers == 0 { 0 } else { wave };
-                return 0;
+        let bytes = changed.to_le_bytes().into_iter().rev().fold(0, |all, it| all << 1 | u64::from(it != 0));
+        self.note_changes(address, size, bytes)
+    }
+
+    /// A store, with a bit for each of its bytes that it changes.
+    #[inline(always)]
+    pub fn note_changes(&mut self, address: u64, size: usize, changed: u64) -> Result<(), Cause> {
+        for part @ Part { bytes, changed, .. } in Part::all(address, size, changed) {
+            if self.current(part.line).is_none() {
+                break;
             }
-            let rivals = (uses.readers | uses.writers | uses.updaters) & !followed;
-            if rivals == 0 {
-                (uses.writers, uses.ticket) = (wave, ticket);
-            }
-            rivals
-        })
+            self.check(part, |it| changed & (it.read | it.written | it.updated))?;
+            let line = &mut self.lines[part.line];
+            let written = changed | bytes & line.written_by(Waves::MAX);
+            line.uses.iter_mut().for_each(|it| it.written &= !changed);
+            line.add(Uses { wave: self.wave, written, ..Uses::default() });
+            let tickets = &mut self.tickets[part.line * Races::MOST_BYTES..][..Races::MOST_BYTES];
+            LaneMask(changed).iter().for_each(|byte| tickets[byte] = self.ticket);
+            self.note_if_late(part);
+        }
+        Ok(())
     }
 
     /// For one lane of the atomic operation that was last noted.
@@ -172,60 +206,103 @@ impl Races {
     pub fn note_update(&mut self, address: u64, size: usize, old: Value, new: Value) -> Result<(), Cause> {
         let (wave, followed) = (self.wave, self.followed());
         let meets_loads = !self.compares && (old != new || old.undefined != 0);
-        self.visit(address, size, None, |_, uses| {
-            uses.updaters |= if meets_loads { wave } else { 0 };
-            let readers = if meets_loads { uses.readers & !followed } else { 0 };
-            readers | if uses.writers & followed == 0 { uses.writers } else { 0 }
-        })
-    }
-
-    /// `update` gives the waves that the access races with. An atomic one is neither a load nor a store.
-    #[inline(always)]
-    fn visit(
-        &mut self,
-        address: u64,
-        size: usize,
-        is_store: Option<bool>,
-        update: impl Fn(usize, &mut Uses) -> Waves,
-    ) -> Result<(), Cause> {
-        if let Some(is_store) = is_store.filter(|_| self.has_signalled()) {
-            self.late.push(Late {
-                wave: self.wave,
-                bytes: address as usize..address as usize + size,
-                is_store,
-            });
-        }
-        for (byte, uses) in self.bytes.iter_mut().skip(address as usize).take(size).enumerate() {
-            uses.renew(self.interval, &self.in_flight);
-            if let rivals @ 1.. = update(byte, uses) {
-                let (byte, wave) = (address + byte as u64, rivals.trailing_zeros());
-                let is_unawaited = rivals == uses.writers && uses.was_in_flight(&self.in_flight);
-                return Err(if is_unawaited {
-                    Cause::UnawaitedStore { byte, wave }
-                } else {
-                    Cause::Race { byte, wave }
-                });
-            }
+        for part @ Part { bytes, changed, .. } in
+            Part::all(address, size, if meets_loads { u64::MAX } else { 0 })
+        {
+            let Some(line) = self.current(part.line) else { break };
+            let seen = line.written_by(followed);
+            self.check(part, |it| changed & it.read | bytes & it.written & !seen)?;
+            self.lines[part.line].add(Uses { wave, updated: changed, ..Uses::default() });
         }
         Ok(())
     }
-}
 
-impl Uses {
-    /// Forgets what the barriers before `interval` have ordered.
-    #[inline]
-    fn renew(&mut self, interval: u32, in_flight: &[[InFlight; 2]]) {
-        if self.interval != interval {
-            let writers = if self.was_in_flight(in_flight) { self.writers } else { 0 };
-            *self = Uses { interval, ticket: self.ticket, readers: 0, writers, updaters: 0 };
+    #[inline(always)]
+    fn note_if_late(&mut self, part: Part) {
+        if self.has_signalled() {
+            self.late.push((self.wave, part));
         }
     }
 
-    #[inline]
-    fn was_in_flight(&self, in_flight: &[[InFlight; 2]]) -> bool {
-        let has = |it: u64| {
-            in_flight[self.writers.trailing_zeros() as usize][0][it as usize % 2].contains(&(it / 2))
+    /// `clashes` gives the bytes on which the access races with a wave that it does not follow.
+    #[inline(always)]
+    fn check(&self, part: Part, clashes: impl Fn(&Uses) -> u64) -> Result<(), Cause> {
+        let (line, followed) = (&self.lines[part.line], self.followed());
+        let others = || line.uses.iter().filter(|it| it.wave & followed == 0);
+        let Some(at) = LaneMask(others().fold(0, |all, it| all | clashes(it))).lowest() else {
+            return Ok(());
         };
-        self.writers.is_power_of_two() && u64::from(self.ticket).checked_sub(1).is_some_and(has)
+        let rivals = others().filter(|it| clashes(it) >> at & 1 == 1).fold(0, |all, it| all | it.wave);
+        let (byte, wave) = ((part.line * Races::MOST_BYTES + at) as u64, rivals.trailing_zeros());
+        let is_unawaited = rivals.is_power_of_two() && self.unawaited(part.line, rivals) >> at & 1 == 1;
+        Err(if is_unawaited { Cause::UnawaitedStore { byte, wave } } else { Cause::Race { byte, wave } })
+    }
+
+    /// A line, if it is watched, without what the barriers have ordered.
+    #[inline(always)]
+    fn current(&mut self, line: usize) -> Option<&mut Line> {
+        if self.lines.get(line)?.interval != self.interval {
+            self.renew(line);
+        }
+        self.lines.get_mut(line)
+    }
+
+    fn renew(&mut self, number: usize) {
+        let mut line = Line { interval: self.interval, ..Line::default() };
+        for &Uses { wave, .. } in self.lines[number].uses.iter().filter(|it| it.written != 0) {
+            if let written @ 1.. = self.unawaited(number, wave) {
+                line.add(Uses { wave, written, ..Uses::default() });
+            }
+        }
+        self.lines[number] = line;
+    }
+
+    /// The bytes of a line that only this wave has written, by a store that was in flight at its last signal.
+    fn unawaited(&self, number: usize, wave: Waves) -> u64 {
+        let (line, [places, _]) = (&self.lines[number], &self.in_flight[wave.trailing_zeros() as usize]);
+        if places.iter().all(Range::is_empty) {
+            return 0;
+        }
+        let was_in_flight = |&byte: &usize| {
+            let ticket = u64::from(self.tickets[number * Races::MOST_BYTES + byte]).checked_sub(1);
+            ticket.is_some_and(|it| places[it as usize % 2].contains(&(it / 2)))
+        };
+        LaneMask(line.written_by(wave) & !line.written_by(!wave))
+            .iter()
+            .filter(was_in_flight)
+            .collect::<LaneMask>()
+            .0
+    }
+}
+
+impl Part {
+    /// Those of an access. `changed` has a bit for each of its bytes.
+    #[inline(always)]
+    fn all(address: u64, size: usize, changed: u64) -> impl Iterator<Item = Part> {
+        let (line, start) = (address as usize / Races::MOST_BYTES, address as usize % Races::MOST_BYTES);
+        let [bytes, changed] = [u64::MAX, changed].map(|it| u128::from(it & low_bits(size as u32)) << start);
+        let part = move |n: usize| Part {
+            line: line + n,
+            bytes: (bytes >> (64 * n)) as u64,
+            changed: (changed >> (64 * n)) as u64,
+        };
+        (0..1 + usize::from(start + size > Races::MOST_BYTES)).map(part)
+    }
+}
+
+impl Line {
+    #[inline(always)]
+    fn written_by(&self, waves: Waves) -> u64 {
+        self.uses.iter().filter(|it| it.wave & waves != 0).fold(0, |all, it| all | it.written)
+    }
+
+    #[inline(always)]
+    fn add(&mut self, new: Uses) {
+        self.changed |= new.written | new.updated;
+        let Some(own) = self.uses.iter_mut().rfind(|it| it.wave == new.wave) else {
+            return self.uses.push(new);
+        };
+        (own.read, own.written, own.updated) =
+            (own.read | new.read, own.written | new.written, own.updated | new.updated);
     }
 }

@@ -64,7 +64,7 @@ pub(crate) fn say(line: impl Display) {
 /// Prints what a job came to: as one line of JSON, or else by `print`.
 pub(crate) fn conclude<T: Serialize>(outcome: Outcome<T>, as_json: bool, print: impl FnOnce(&T)) -> Outcome {
     if as_json {
-        say(serde_json::json!(outcome));
+        say(serde_json::to_string(&outcome).expect("no result has a map whose keys are not text"));
     } else {
         print(&outcome.details);
     }

@@ -1,47 +1,30 @@
-//! The usual load or store, in runs of lanes whose bytes lie side by side. A run has one check and one copy.
-//!
-//! An access that has an undefined bit or a fault is left to the lanes' own turns. Some of it may have been done to LDS
-//! by then, but doing that again changes nothing, so they find the fault where the reference does.
+//! The usual load or store, by the [`Places`] of its lanes.
 
 use std::ops::Range;
 
 use wavecheck_amd::exec::step::{Access, Address, MemoryPart, Source, Transfer};
 use wavecheck_amd::function::{BufferDescriptor, BufferRules, Location};
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_core::value::{Value, low_bits};
+use wavecheck_core::value::low_bits;
 use wavecheck_launch::{Order, Space, Workgroup};
 
 use super::lanewise::{Column, Feed};
-use super::registers::{for_blocks_of, lanes_where};
 use super::wave::{Context, Wave};
 use crate::engine::Port;
+use crate::engine::blocks::{for_blocks_of, lanes_where};
+use crate::engine::places::{Places, Staged, load_shared, store_shared};
 use crate::engine::vectorised::vectorised;
-
-const MOST_LANE_BYTES: usize = 16;
-
-/// Where each lane's first part is.
-pub(super) struct Places {
-    /// The lanes that reach memory. A buffer's descriptor may forbid that to other active ones.
-    lanes: LaneMask,
-    /// With one more at the start, so that each lane can be compared with the one before.
-    addresses: [u64; 65],
-}
 
 /// Room for one access.
 pub(super) struct Staging {
     places: Places,
-    /// The parts of one lane after those of another.
-    bytes: [u8; 64 * MOST_LANE_BYTES],
+    bytes: Staged,
     spare: Column,
 }
 
 impl Default for Staging {
     fn default() -> Staging {
-        Staging {
-            places: Places { lanes: LaneMask::NONE, addresses: [0; 65] },
-            bytes: [0; _],
-            spare: Column::default(),
-        }
+        Staging { places: Places::default(), bytes: [0; _], spare: Column::default() }
     }
 }
 
@@ -57,25 +40,24 @@ impl<'a> Parts<'a> {
     fn is_contiguous(self) -> bool {
         self.0.windows(2).all(|pair| pair[1].offset == pair[0].offset + pair[0].size as i64)
     }
-}
 
-impl Places {
+    /// [`Places::in_pieces`], also for the instructions with two offsets.
     #[inline(always)]
-    fn of(&self, lane: usize) -> u64 {
-        self.addresses[lane + 1]
-    }
-
-    /// The address of each run, and its place among the staged bytes.
-    #[inline(always)]
-    fn runs(&self, lane_bytes: usize) -> impl Iterator<Item = (u64, Range<usize>)> + Clone {
-        let follows = |lane: usize| self.of(lane).wrapping_sub(self.addresses[lane]) == lane_bytes as u64;
-        let joined = lanes_where(self.lanes, follows) & LaneMask(self.lanes.0 << 1);
-        let (mut starts, mut ends) = ((self.lanes - joined).0, self.lanes.0 & !(joined.0 >> 1));
-        std::iter::from_fn(move || {
-            let (start, end) = (LaneMask(starts).lowest()?, ends.trailing_zeros() as usize + 1);
-            (starts, ends) = (starts & (starts - 1), ends & (ends - 1));
-            Some((self.of(start), start * lane_bytes..end * lane_bytes))
-        })
+    fn in_pieces(self, places: &Places, mut each: impl FnMut(u64, Range<usize>) -> Option<()>) -> Option<()> {
+        if self.is_contiguous() {
+            return places.in_pieces(self.bytes(), each);
+        }
+        let second = (self.0[self.0.len() / 2].offset - self.0[0].offset) as u64;
+        for lane in places.lanes.iter() {
+            for (half, offset) in [(0, 0), (1, second)] {
+                let (address, number) = (places.of(lane).wrapping_add(offset), 2 * lane + half);
+                match self.bytes() {
+                    8 => each(address, 4 * number..4 * number + 4)?,
+                    _ => each(address, 8 * number..8 * number + 8)?,
+                }
+            }
+        }
+        Some(())
     }
 }
 
@@ -117,18 +99,12 @@ impl Wave {
         }
         if access.space != Some(Space::Shared) {
             memory.load_runs(places.runs(lane_bytes), bytes)?;
-        } else if parts.is_contiguous() {
-            places
-                .runs(lane_bytes)
-                .try_for_each(|(address, run)| load_shared(group, address, &mut bytes[run]))?;
         } else {
-            // These are the instructions with two offsets.
-            let second = (parts.0[parts.0.len() / 2].offset - parts.0[0].offset) as u64;
-            for lane in places.lanes.iter() {
-                let (low, high) = bytes[lane * lane_bytes..][..lane_bytes].split_at_mut(lane_bytes / 2);
-                load_shared(group, places.of(lane), low)?;
-                load_shared(group, places.of(lane).wrapping_add(second), high)?;
-            }
+            parts.in_pieces(
+                places,
+                #[inline(always)]
+                |address, piece| load_shared(group, address, &mut bytes[piece]),
+            )?;
         }
         let exec = self.exec();
         for (n, &MemoryPart { size, signed, register, .. }) in parts.0.iter().enumerate() {
@@ -161,37 +137,35 @@ impl Wave {
         memory: &Port,
         group: &mut Workgroup,
     ) -> Option<()> {
-        let (size, count) = (parts.0.first()?.size, parts.0.len());
-        (size == 4 || access.space == Some(Space::Shared)).then_some(())?;
         self.locate_lanes(access, parts, places, spare)?;
-        let words = bytes.as_chunks_mut().0;
         for (n, part) in parts.0.iter().enumerate() {
-            let (source, mut tainted) = (part.register.as_source(), LaneMask::NONE);
-            let row = self.view(Feed::of(&source), &source, spare, &mut tainted).low;
-            (tainted & places.lanes).is_empty().then_some(())?;
-            match count {
-                1 => for_blocks_of(places.lanes, |lane| words[lane] = row[lane].to_le_bytes()),
-                _ => for_blocks_of(places.lanes, |lane| {
-                    words[(lane * count + n) % words.len()] = row[lane].to_le_bytes()
+            let (lanes, mut tainted) = (places.lanes, LaneMask::NONE);
+            let row = self.view(&Feed::of(&part.register.as_source()), spare, &mut tainted).low;
+            (tainted & lanes).is_empty().then_some(())?;
+            match (part.size, parts.0.len()) {
+                (4, 1) => {
+                    for_blocks_of(lanes, |lane| bytes.as_chunks_mut().0[lane] = row[lane].to_le_bytes())
+                }
+                (4, count) => {
+                    let words = bytes.as_chunks_mut().0;
+                    for_blocks_of(lanes, |lane| {
+                        words[(lane * count + n) % words.len()] = row[lane].to_le_bytes()
+                    })
+                }
+                (2, _) => for_blocks_of(lanes, |lane| {
+                    bytes.as_chunks_mut().0[lane] = (row[lane] as u16).to_le_bytes()
                 }),
+                _ => for_blocks_of(lanes, |lane| bytes[lane] = row[lane] as u8),
             }
         }
         if access.space != Some(Space::Shared) {
             return memory.store_runs(places.runs(parts.bytes()), bytes);
         }
-        for lane in places.lanes.iter() {
-            for (part, &word) in parts.0.iter().zip(&words[lane * count..]) {
-                let address = places.of(lane).wrapping_add_signed(part.offset - parts.0[0].offset);
-                let value = Value::new(u32::from_le_bytes(word).into());
-                // A size that is known lets the loops over bytes be unrolled.
-                if size == 4 {
-                    store_shared(group, address, 4, value)?
-                } else {
-                    store_shared(group, address, size, value)?
-                }
-            }
-        }
-        Some(())
+        parts.in_pieces(
+            places,
+            #[inline(always)]
+            |address, piece| store_shared(group, address, &bytes[piece]),
+        )
     }
 
     #[inline(always)]
@@ -205,16 +179,15 @@ impl Wave {
         let (&MemoryPart { offset, size, .. }, exec) = (parts.0.first()?, self.exec());
         let has_one_size =
             if parts.0.len() == 1 { size.is_power_of_two() } else { parts.0.iter().all(|it| it.size == 4) };
-        (has_one_size && parts.bytes() <= MOST_LANE_BYTES).then_some(())?;
-        let (addresses, mut tainted) = (places.addresses.last_chunk_mut::<64>()?, LaneMask::NONE);
-        places.lanes = exec;
+        (has_one_size && parts.bytes() <= Places::MOST_LANE_BYTES).then_some(())?;
+        let (addresses, mut lanes, mut tainted) = (places.addresses(), exec, LaneMask::NONE);
         match (&access.address, access.space) {
             (_, Some(Space::Scratch)) | (Address::ByLane(_), _) => return None,
             (_, space) if space != Some(Space::Shared) && !parts.is_contiguous() => return None,
             (Address::Sum(terms), _) => {
                 for_blocks_of(exec, |lane| addresses[lane] = offset as u64);
                 for term in terms.iter().filter(|term| term.width > 0) {
-                    let view = self.view(Feed::of(term), term, spare, &mut tainted);
+                    let view = self.view(&Feed::of(term), spare, &mut tainted);
                     let mut add = |lane: usize, width| {
                         addresses[lane] = addresses[lane].wrapping_add(view.get(lane, width))
                     };
@@ -228,17 +201,18 @@ impl Wave {
             (Address::Buffer { descriptor, rules, index, offset: own, scalar_offset }, _) => {
                 let (start, limit) =
                     self.raw_buffer(*descriptor, *rules, scalar_offset).filter(|_| index.width == 0)?;
-                let feed = if own.width == 0 { Feed::Constant(0) } else { Feed::of(own) };
-                let offsets = self.view(feed, own, spare, &mut tainted).low;
+                let feed = if own.width == 0 { Feed::Word(0) } else { Feed::of(own) };
+                let offsets = self.view(&feed, spare, &mut tainted).low;
                 let first = |lane: usize| u64::from(offsets[lane].wrapping_add(offset as u32));
                 let end = |lane: usize| first(lane) + parts.bytes() as u64;
-                places.lanes = lanes_where(exec, |lane| end(lane) <= limit);
+                lanes = lanes_where(exec, |lane| end(lane) <= limit);
                 // Each part is checked by itself, so a lane at the end of the buffer may have some that are in.
                 let is_split = |lane: usize| (first(lane) < limit) | (end(lane) > 1 << 32);
-                lanes_where(exec - places.lanes, is_split).is_empty().then_some(())?;
+                lanes_where(exec - lanes, is_split).is_empty().then_some(())?;
                 for_blocks_of(exec, |lane| addresses[lane] = start + first(lane));
             }
         }
+        places.lanes = lanes;
         (tainted & exec).is_empty().then_some(())
     }
 
@@ -251,19 +225,4 @@ impl Wave {
         let scalar_offset = self.read_uniform(scalar_offset).defined()?;
         Some((base + scalar_offset, Location::raw_limit(records, scalar_offset)))
     }
-}
-
-#[inline(always)]
-fn load_shared(group: &mut Workgroup, address: u64, into: &mut [u8]) -> Option<()> {
-    into.copy_from_slice(group.lds.defined(address, into.len())?);
-    group.arrivals.check(address, into.len()).ok()?;
-    group.races.note_load(address, into.len()).ok()
-}
-
-#[inline(always)]
-fn store_shared(group: &mut Workgroup, address: u64, size: usize, value: Value) -> Option<()> {
-    let old = group.lds.load(address, size)?;
-    group.arrivals.check(address, size).ok()?;
-    group.races.note_store(address, size, old, value).ok()?;
-    group.lds.store(address, size, value)
 }

@@ -9,22 +9,23 @@ use wavecheck_core::value::{Value, low_bits};
 use wavecheck_launch::Stop;
 
 use super::lanewise::{Column, Feed, Resolved, View};
-use super::registers::{Row, lanes_where};
+use super::registers::Row;
 use super::wave::Wave;
 use crate::engine::Monitor;
+use crate::engine::blocks::lanes_where;
 use crate::engine::vectorised::vectorised;
 
 /// Room for the operands of one instruction, kept so that no step has to clear any.
 #[derive(Default)]
 pub(super) struct Workspace {
-    sources: [Column; 3],
+    pub(super) sources: [Column; 3],
     /// Those of the two parts.
-    outcomes: [Outcome; 2],
+    pub(super) outcomes: [Outcome; 2],
 }
 
 #[derive(Default)]
-struct Outcome {
-    values: Column,
+pub(super) struct Outcome {
+    pub(super) values: Column,
     written: LaneMask,
     /// The written lanes for which `undefined` is filled in.
     tainted: LaneMask,
@@ -87,15 +88,12 @@ impl Wave {
         let flags =
             if part.meaning.reads_flag { self.read_uniform(&part.flags_from) } else { Value::default() };
         let (is_unusual, exec) = (!self.mode.is_usual() && part.meaning.has_floats, self.exec());
-        let (mut tainted, [a, b, c]) = (LaneMask(flags.undefined), &mut *columns);
+        let mut tainted = LaneMask(flags.undefined);
         let (sources, written) = if is_unusual || !part.shuffles.is_empty() {
             let written = self.stage_all(part, is_unusual, columns, &mut tainted);
             (columns.each_ref().map(Column::view), written)
         } else {
-            let (sources, feeds) = (&part.sources, &function.feeds);
-            let a = self.view(feeds[0], &sources[0], a, &mut tainted);
-            let b = self.view(feeds[1], &sources[1], b, &mut tainted);
-            ([a, b, self.view(feeds[2], &sources[2], c, &mut tainted)], exec)
+            (self.views(&function.feeds, columns, &mut tainted), exec)
         };
 
         let old_flags = LaneMask(flags.bits);
@@ -116,34 +114,46 @@ impl Wave {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn views<'a>(
+        &'a self,
+        feeds: &[Feed; 3],
+        [a, b, c]: &'a mut [Column; 3],
+        tainted: &mut LaneMask,
+    ) -> [View<'a>; 3] {
+        [self.view(&feeds[0], a, tainted), self.view(&feeds[1], b, tainted), self.view(&feeds[2], c, tainted)]
+    }
+
     /// A source in each lane: in its registers, or else in `spare`. Adds the lanes in which it may have undefined bits.
     #[inline(always)]
-    pub(super) fn view<'a>(
-        &'a self,
-        feed: Feed,
-        source: &Source,
-        spare: &'a mut Column,
-        tainted: &mut LaneMask,
-    ) -> View<'a> {
-        match feed {
-            Feed::Absent => {}
-            Feed::Vectors(low, high) => {
-                let (low, high) = (&self.vectors[low], &self.vectors[high]);
+    pub(super) fn view<'a>(&'a self, feed: &Feed, spare: &'a mut Column, tainted: &mut LaneMask) -> View<'a> {
+        let mut repeat = |value: Value, is_wide: bool| {
+            spare.low = Row([value.bits as u32; 64]);
+            if is_wide {
+                spare.high = Row([(value.bits >> 32) as u32; 64]);
+            }
+            if value.undefined == 0 { LaneMask::NONE } else { LaneMask::first(64) }
+        };
+        let own = match *feed {
+            Feed::Absent => LaneMask::NONE,
+            Feed::Vector(register) => {
+                let register = &self.vectors[register];
+                *tainted = *tainted | register.tainted();
+                return View { low: &register.bits, high: &register.bits };
+            }
+            Feed::Vectors(first) => {
+                let (low, high) = (&self.vectors[first], &self.vectors[first + 1]);
                 *tainted = *tainted | low.tainted() | high.tainted();
                 return View { low: &low.bits, high: &high.bits };
             }
-            Feed::Modified if let Storage::Vector(register) = source.storage => {
-                *tainted = *tainted | self.stage_modified(source, register, spare)
+            Feed::Scalar(register) => repeat(self.scalars.get(register, 32), false),
+            Feed::Word(bits) => repeat(Value::new(bits.into()), false),
+            Feed::Modified(ref source) if let Storage::Vector(register) = source.storage => {
+                self.stage_modified(source, register, spare)
             }
-            _ => {
-                let value = self.uniform(feed, source);
-                spare.low = Row([value.bits as u32; 64]);
-                if source.width > 32 {
-                    spare.high = Row([(value.bits >> 32) as u32; 64]);
-                }
-                tainted.0 |= if value.undefined == 0 { 0 } else { u64::MAX };
-            }
-        }
+            Feed::Scalars(_) | Feed::Words(_) | Feed::Modified(_) => repeat(self.uniform(feed), true),
+        };
+        *tainted = *tainted | own;
         spare.view()
     }
 
@@ -186,7 +196,7 @@ impl Wave {
             part.sources.iter().zip(columns).enumerate().filter(|it| it.1.0.width > 0)
         {
             let mut own = LaneMask::NONE;
-            let view = self.view(Feed::of(source), source, &mut spare, &mut own);
+            let view = self.view(&Feed::of(source), &mut spare, &mut own);
             match part.shuffles.iter().find(|it| it.0 == n) {
                 Some((_, shuffle)) => {
                     written = written & self.shuffle_column(shuffle, source, view, column);

@@ -15,6 +15,7 @@ use wavecheck_core::value::Value;
 use wavecheck_launch::{Cause, Space, Stop};
 
 use super::lanewise::Resolved;
+use super::micro_op::MicroOp;
 use super::monitored::Latitude;
 use super::product::Product;
 use super::wave::Wave;
@@ -23,9 +24,14 @@ use crate::engine::{Constant, Coverage};
 /// Steps are large, so room for this many is made at once.
 const USUAL_STEPS: usize = 1024;
 
-/// A step, with the function of each of its [`operations`].
+/// A step, with the function of each of its [`operations`]. What a micro-op needs comes first, in few lines of cache.
+#[repr(C)]
 pub(super) struct Ready {
     address: u64,
+    pub(super) next: u64,
+    /// Whether it has run since [`Decoded::take_visited`].
+    is_visited: bool,
+    pub(super) micro_op: Option<MicroOp>,
     pub(super) step: Step,
     pub(super) functions: Box<[Resolved]>,
     /// The fast way to its matrix product, if it has one.
@@ -39,7 +45,15 @@ impl Ready {
             .map(|it| Resolved::new(it.meaning, it.sources, it.latitude))
             .collect();
         let product = if let Action::Matrix(matrix) = &step.action { Product::of(matrix) } else { None };
-        Ready { address, step, functions, product }
+        Ready {
+            address,
+            next: step.next,
+            is_visited: false,
+            micro_op: MicroOp::of(&step),
+            step,
+            functions,
+            product,
+        }
     }
 }
 
@@ -81,8 +95,6 @@ pub(in crate::engine) struct Decoded {
     steps: Vec<Ready>,
     /// What has taken the place of a step, by its address.
     steered: FxHashMap<(u64, Steering), Ready>,
-    /// For each step, whether it has run since [`Decoded::take_visited`].
-    visited: Vec<bool>,
 }
 
 impl Decoded {
@@ -92,7 +104,6 @@ impl Decoded {
             step_at: vec![0; words],
             steps: Vec::with_capacity(words.min(USUAL_STEPS)),
             steered: FxHashMap::default(),
-            visited: Vec::new(),
         }
     }
 
@@ -109,8 +120,9 @@ impl Decoded {
         if self.steps.get(*index).is_none_or(|it| it.address != address) {
             *index = self.index_of(dispatch, address)?;
         }
-        self.visited[*index] = true;
-        Ok(&self.steps[*index])
+        let ready = &mut self.steps[*index];
+        ready.is_visited = true;
+        Ok(ready)
     }
 
     fn fetch(&mut self, dispatch: &Dispatch, address: u64) -> Result<&Ready, Cause> {
@@ -125,9 +137,22 @@ impl Decoded {
         if slot == 0 { self.add(word, dispatch, address) } else { Ok(slot as usize - 1) }
     }
 
-    /// The wave's next step, as its mode and M0 make it.
+    /// The wave's next step, which has this index, as its mode and M0 make it.
+    #[inline(always)]
+    pub(super) fn as_steered(
+        &mut self,
+        index: usize,
+        dispatch: &Dispatch,
+        wave: &Wave,
+    ) -> Result<&Ready, Stop> {
+        if self.steps[index].step.may_be_steered(wave.mode) {
+            return self.fetch_steered(dispatch, wave);
+        }
+        Ok(&self.steps[index])
+    }
+
     #[inline(never)]
-    pub(super) fn fetch_steered(&mut self, dispatch: &Dispatch, wave: &Wave) -> Result<&Ready, Stop> {
+    fn fetch_steered(&mut self, dispatch: &Dispatch, wave: &Wave) -> Result<&Ready, Stop> {
         let step = &self.fetch(dispatch, wave.pc)?.step;
         let Some(steering) = step.steering(wave.mode, wave.scalars.get(M0, 32), wave.exec())? else {
             return Ok(self.fetch(dispatch, wave.pc)?);
@@ -143,13 +168,12 @@ impl Decoded {
     #[inline(never)]
     fn add(&mut self, word: usize, dispatch: &Dispatch, address: u64) -> Result<usize, Cause> {
         self.steps.push(Ready::new(address, dispatch.step_at(address)?));
-        self.visited.push(false);
         self.step_at[word] = self.steps.len() as u32;
         Ok(self.steps.len() - 1)
     }
 
     pub(in crate::engine) fn take_visited(&mut self) -> Vec<usize> {
-        (0..self.visited.len()).filter(|&step| std::mem::take(&mut self.visited[step])).collect()
+        (0..self.steps.len()).filter(|&step| std::mem::take(&mut self.steps[step].is_visited)).collect()
     }
 
     /// Those of a step's arithmetic.

@@ -10,7 +10,8 @@ use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::value::Value;
 
 use super::monitored::Latitude;
-use super::registers::{Row, for_blocks_of, sweep};
+use super::registers::Row;
+use crate::engine::blocks::{for_blocks_of, sweep};
 use crate::engine::vectorised::vectorised;
 
 /// An operand of up to 64 bits in each lane.
@@ -143,35 +144,43 @@ impl Visitor<u64> for MakeLoop {
     }
 }
 
-/// How a source is got at.
+/// The loop of a function.
+pub(super) fn code_of(meaning: &Meaning) -> Box<dyn Loop> {
+    meaning.function.visit(MakeLoop)
+}
+
+/// How a source is got at. All but the last are whole registers or constants.
 #[derive(Clone, Copy)]
+#[repr(u8)]
 pub(super) enum Feed {
     Absent,
-    /// Whole vector registers, by those of the low and the high half. A word is both.
-    Vectors(usize, usize),
-    Constant(u64),
-    /// One whole scalar register.
+    Vector(usize),
+    /// Two, from this one on.
+    Vectors(usize),
     Scalar(usize),
-    /// Two of them.
     Scalars(usize),
+    Word(u32),
+    Words(u64),
     /// It takes [`Source::select`].
-    Modified,
+    Modified(Source),
 }
 
 impl Feed {
     #[inline(always)]
     pub(super) fn of(source: &Source) -> Feed {
-        match source.storage {
-            _ if source.width == 0 => Feed::Absent,
-            Storage::Constant(bits) if source.is_plain() => {
-                Feed::Constant(Value::new(bits).field(0, source.width).bits)
+        match (source.storage, source.width) {
+            (_, 0) => Feed::Absent,
+            (Storage::Constant(bits), width) => {
+                let held = Value::new(bits);
+                let bits = if source.is_plain() { held.field(0, width) } else { source.select(held) }.bits;
+                if width > 32 { Feed::Words(bits) } else { Feed::Word(bits as u32) }
             }
-            Storage::Constant(bits) => Feed::Constant(source.select(Value::new(bits)).bits),
-            _ if !source.is_plain() => Feed::Modified,
-            Storage::Vector(first) => Feed::Vectors(first, first + usize::from(source.width > 32)),
-            Storage::Scalar(first) if source.width == 32 => Feed::Scalar(first),
-            Storage::Scalar(first) if source.width == 64 => Feed::Scalars(first),
-            Storage::Scalar(_) => Feed::Modified,
+            _ if !source.is_plain() => Feed::Modified(*source),
+            (Storage::Vector(register), 32) => Feed::Vector(register),
+            (Storage::Vector(first), _) => Feed::Vectors(first),
+            (Storage::Scalar(register), 32) => Feed::Scalar(register),
+            (Storage::Scalar(first), 64) => Feed::Scalars(first),
+            (Storage::Scalar(_), _) => Feed::Modified(*source),
         }
     }
 }
@@ -186,7 +195,7 @@ pub(super) struct Resolved {
 impl Resolved {
     pub(super) fn new(meaning: &Meaning, sources: &[Source], latitude: Latitude) -> Resolved {
         let feeds = std::array::from_fn(|n| sources.get(n).map_or(Feed::Absent, Feed::of));
-        Resolved { code: meaning.function.visit(MakeLoop), feeds, latitude }
+        Resolved { code: code_of(meaning), feeds, latitude }
     }
 
     /// [`Meaning::apply`], without the lookup.

@@ -1,7 +1,7 @@
 //! The fast engine for AMD. It gives the results and the faults of [`wavecheck_amd::exec::Reference`].
 //!
 //! An instruction is decoded when it is first reached. Arithmetic and the usual memory accesses work on blocks
-//! of 32 lanes, and undefined bits are followed only in the lanes that have any.
+//! of 32 lanes, and undefined bits are followed only in the lanes that have any. Most steps run as [micro-ops](micro_op).
 
 mod access;
 mod coalesced;
@@ -10,6 +10,7 @@ mod cross;
 mod decoded;
 mod lanewise;
 mod matrix;
+mod micro_op;
 mod monitored;
 mod product;
 mod queues;
@@ -65,19 +66,49 @@ impl<'a> Engine<'a> {
 
     #[inline(always)]
     fn run_steps(&mut self, wave: &mut Wave, group: &mut Workgroup, limit: u64) -> Result<Progress, Stop> {
-        let mut index = 0;
+        let (mut index, mut exec, mut is_calm) = (0, wave.exec(), self.is_calm(wave));
         while group.steps < limit {
             group.steps += 1;
-            let mut ready = self.decoded.fetch_after(&mut index, self.context.dispatch, wave.pc)?;
-            if ready.step.may_be_steered(wave.mode) {
-                ready = self.decoded.fetch_steered(self.context.dispatch, wave)?;
+            let ready = self.decoded.fetch_after(&mut index, self.context.dispatch, wave.pc)?;
+            if let Some(op) = &ready.micro_op
+                && is_calm
+                && !wave.may_await(&ready.step)
+                && let Some(next) = wave.run_micro_op(op, ready.next, &mut exec, &mut self.context.workspace)
+            {
+                wave.pc = next;
+                continue;
             }
-            match wave.step(ready, &mut self.context, group) {
-                Ok(Progress::Running) => {}
-                paused => return paused.inspect_err(|_| self.context.memory.abandon(group, wave.pc)),
+            match self.step_in_full(index, wave, group) {
+                Ok(Progress::Running) => (exec, is_calm) = (wave.exec(), self.is_calm(wave)),
+                paused => return paused,
             }
         }
         Ok(Progress::Running)
+    }
+
+    /// Whether micro-ops may run. Only a full step can change that.
+    #[inline(always)]
+    fn is_calm(&self, wave: &Wave) -> bool {
+        self.context.monitor.is_none() && !wave.mode.steers_vectors()
+    }
+
+    /// Apart from the loop over micro-ops, which is then left enough of the host's registers.
+    #[inline(never)]
+    fn step_in_full(
+        &mut self,
+        index: usize,
+        wave: &mut Wave,
+        group: &mut Workgroup,
+    ) -> Result<Progress, Stop> {
+        let (ready, context) =
+            (self.decoded.as_steered(index, self.context.dispatch, wave)?, &mut self.context);
+        vectorised(
+            wave,
+            #[inline(always)]
+            move |wave| {
+                wave.step(ready, context, group).inspect_err(|_| context.memory.abandon(group, wave.pc))
+            },
+        )
     }
 }
 

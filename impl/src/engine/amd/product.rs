@@ -9,8 +9,9 @@ use wavecheck_amd::function::{Encoding, Operand};
 use wavecheck_amd::op::Element;
 use wavecheck_core::lanes::LaneMask;
 
-use super::registers::{Row, VectorRegister, for_blocks_of};
+use super::registers::{Row, VectorRegister};
 use super::wave::Wave;
+use crate::engine::blocks::for_blocks_of;
 use crate::engine::vectorised::vectorised;
 
 const STRIP_LANES: usize = 16;

@@ -1,7 +1,7 @@
 //! The memory operations that a wave has in flight.
 
 use wavecheck_amd::exec::Dispatch;
-use wavecheck_amd::exec::step::{Issue, Pipe};
+use wavecheck_amd::exec::step::{Issue, Pipe, Step};
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::registers::{File, Load, Queue, RegisterBytes};
 use wavecheck_core::value::low_bits;
@@ -74,6 +74,12 @@ impl Wave {
             self.awaited.add(&load.into);
             self.has_loads = true;
         }
+    }
+
+    /// False if no load is in flight into a register that the step touches.
+    #[inline(always)]
+    pub(super) fn may_await(&self, step: &Step) -> bool {
+        self.has_loads && step.touches.iter().any(|bytes| self.awaited.meets(bytes))
     }
 
     #[inline(always)]

@@ -1,12 +1,11 @@
 //! Vector registers, laid out so that the host's vector instructions can work on them.
 
-use std::ops::{Index, IndexMut, Range};
+use std::ops::{Index, IndexMut};
 
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::value::Value;
 
-/// How many lanes are computed at a time. A wave is one block or two.
-const BLOCK_LANES: usize = 32;
+use crate::engine::blocks::{BLOCK_LANES, lanes_where, sweep};
 
 /// A word for each of 64 lanes.
 #[derive(Clone, Copy, Debug)]
@@ -33,58 +32,6 @@ impl IndexMut<usize> for Row {
     fn index_mut(&mut self, lane: usize) -> &mut u32 {
         &mut self.0[lane]
     }
-}
-
-/// The blocks that hold any of `lanes`.
-#[inline(always)]
-fn blocks(lanes: LaneMask) -> Range<usize> {
-    usize::from(lanes.in_block(0) == 0)..1 + usize::from(lanes.in_block(1) != 0)
-}
-
-/// Calls `each` for every lane of the blocks that hold any of `lanes`, and tells it whether that lane is in `marked`.
-/// Returns the lanes for which it gave true. The inner loop has a fixed trip count and no branch, which is what lets the
-/// compiler vectorise it.
-#[inline(always)]
-pub(super) fn sweep(
-    lanes: LaneMask,
-    marked: LaneMask,
-    mut each: impl FnMut(usize, bool) -> bool,
-) -> LaneMask {
-    let mut all = LaneMask::NONE;
-    for block in blocks(lanes) {
-        let (marked, mut found) = (marked.in_block(block), 0);
-        for lane in 0..BLOCK_LANES {
-            found |= u32::from(each(block % 2 * BLOCK_LANES + lane, marked & 1 << lane != 0)) << lane;
-        }
-        all = all | LaneMask::from_block(block, found);
-    }
-    all
-}
-
-/// A [`sweep`] that has no masks to read or to give.
-#[inline(always)]
-pub(super) fn for_blocks_of(lanes: LaneMask, mut each: impl FnMut(usize)) {
-    sweep(
-        lanes,
-        LaneMask::NONE,
-        #[inline(always)]
-        |lane, _| {
-            each(lane);
-            false
-        },
-    );
-}
-
-/// Those of `lanes` of which something holds.
-#[inline(always)]
-pub(super) fn lanes_where(lanes: LaneMask, holds: impl Fn(usize) -> bool) -> LaneMask {
-    lanes
-        & sweep(
-            lanes,
-            LaneMask::NONE,
-            #[inline(always)]
-            |lane, _| holds(lane),
-        )
 }
 
 impl Row {
@@ -157,7 +104,13 @@ impl VectorRegister {
 
     #[inline(always)]
     pub(super) fn set_row(&mut self, lanes: LaneMask, values: &Row) {
-        self.set_lanes(lanes, |lane| values[lane]);
+        // A masked store is slow to load from, so a wave with all its lanes on gets a plain one.
+        match lanes.0 {
+            u64::MAX => self.bits = *values,
+            0xffff_ffff => self.bits.0[..BLOCK_LANES].copy_from_slice(&values.0[..BLOCK_LANES]),
+            _ => self.bits.update(lanes, |lane, _| values[lane]),
+        }
+        self.tainted = self.tainted - lanes;
     }
 
     /// The same for some of its bits.

@@ -13,13 +13,13 @@ impl Wave {
     #[inline(always)]
     pub(super) fn scalar(
         &mut self,
-        scalar @ Scalar { meaning, sources: [a, b, c], result, .. }: &Scalar,
+        scalar @ Scalar { meaning, result, .. }: &Scalar,
         function: &Resolved,
         monitor: Option<&Monitor>,
     ) -> Result<(), Stop> {
         let scc = if meaning.reads_flag { self.scalars.get(SCC, 1) } else { Value::default() };
-        let feeds = &function.feeds;
-        let inputs = [self.uniform(feeds[0], a), self.uniform(feeds[1], b), self.uniform(feeds[2], c), scc];
+        let [a, b, c] = &function.feeds;
+        let inputs = [self.uniform(a), self.uniform(b), self.uniform(c), scc];
         let [value, scc] = if meaning.has_floats || monitor.is_some() {
             self.apply_in_mode(scalar, function, inputs, monitor)?
         } else {

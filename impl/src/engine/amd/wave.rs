@@ -135,13 +135,16 @@ impl Wave {
 
     /// The same, by its feed.
     #[inline(always)]
-    pub(super) fn uniform(&self, feed: Feed, source: &Source) -> Value {
-        match feed {
+    pub(super) fn uniform(&self, feed: &Feed) -> Value {
+        match *feed {
             Feed::Absent => Value::default(),
-            Feed::Constant(bits) => Value::new(bits),
+            Feed::Word(bits) => Value::new(bits.into()),
+            Feed::Words(bits) => Value::new(bits),
             Feed::Scalar(register) => self.scalars.get(register, 32),
             Feed::Scalars(first) => self.scalars.get(first, 64),
-            Feed::Vectors(..) | Feed::Modified => self.read_uniform(source),
+            Feed::Vector(register) => self.read_uniform(&Source::new(Storage::Vector(register), 32)),
+            Feed::Vectors(first) => self.read_uniform(&Source::new(Storage::Vector(first), 64)),
+            Feed::Modified(ref source) => self.read_uniform(source),
         }
     }
 
@@ -194,7 +197,7 @@ impl Wave {
         context: &mut Context,
         group: &mut Workgroup,
     ) -> Result<Progress, Stop> {
-        if self.has_loads {
+        if self.may_await(step) {
             let lanes = step.action.lanes(self);
             for bytes in &step.touches {
                 self.check_arrived(bytes, lanes, None, context.dispatch)?;

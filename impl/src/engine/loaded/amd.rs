@@ -2,15 +2,18 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
 
 use rustc_hash::FxHashMap;
 use wavecheck_amd::exec::{Dispatch, Reference};
-use wavecheck_amd::object::CodeObject;
+use wavecheck_amd::object::{CodeObject, Relocation};
 use wavecheck_launch::{Launch, Stop};
 
 use super::Loaded;
 use crate::engine::amd::{self, Decoded, Engine};
 use crate::engine::host::Host;
+use crate::engine::memory::words_of;
 use crate::engine::schedule::{self, Grid};
 use crate::engine::{
     Constant, Coverage, EngineKind, Kernels, Memory, Port, Settings, Signature, Variable, races,
@@ -23,12 +26,14 @@ pub(in crate::engine) fn signature(object: &CodeObject, kernel: usize) -> Signat
 pub(super) struct LoadedObject<'a> {
     object: Cow<'a, CodeObject>,
     image: Option<u64>,
+    /// Those that have been placed. One that no memory holds any more is used again.
+    copies: Vec<Arc<[AtomicU32]>>,
     decoded: FxHashMap<usize, Decoded>,
 }
 
 impl<'a> LoadedObject<'a> {
     pub(super) fn new(object: Cow<'a, CodeObject>) -> LoadedObject<'a> {
-        LoadedObject { object, image: None, decoded: FxHashMap::default() }
+        LoadedObject { object, image: None, copies: Vec::new(), decoded: FxHashMap::default() }
     }
 
     /// Asks about a kernel, whether it has run or not.
@@ -48,12 +53,18 @@ impl Loaded for LoadedObject<'_> {
     fn place(&mut self, memory: &mut Memory) {
         let CodeObject { image, relocations, writable, .. } = &*self.object;
         self.image.get_or_insert_with(|| {
-            let (base, mut image) = (memory.address_for(image.len() as u64), image.clone());
-            for relocation in relocations {
-                let address = base.wrapping_add(relocation.points_to);
-                image[relocation.place as usize..][..8].copy_from_slice(&address.to_le_bytes());
+            // An object with many kernels is large, and only its variables can have changed.
+            let spare = self.copies.iter().find(|it| Arc::strong_count(it) == 1).cloned();
+            let stale = if spare.is_some() { writable.start as usize..writable.end as usize } else { 0..0 };
+            let words = spare.unwrap_or_else(|| self.copies.push_mut(words_of(image)).clone());
+            let base =
+                memory.add_image("the code object", Box::new(words), image.len() as u64, writable.clone());
+            // Where there is no room, the launch says so.
+            let _ = memory.write(base + stale.start as u64, image.get(stale).unwrap_or_default());
+            for Relocation { place, points_to } in relocations {
+                let _ = memory.write(base + place, &base.wrapping_add(*points_to).to_le_bytes());
             }
-            memory.add_protected("the code object", image, writable.clone())
+            base
         });
     }
 
@@ -71,9 +82,7 @@ impl Loaded for LoadedObject<'_> {
     }
 
     fn variables(&self, memory: &Memory) -> Vec<Variable> {
-        let base = self.image.filter(|_| !self.object.variables.is_empty());
-        base.and_then(|base| Some(variables_in(&self.object, &memory.contents(base)?, base)))
-            .unwrap_or_default()
+        self.image.map(|base| variables_in(&self.object, memory, base)).unwrap_or_default()
     }
 
     fn launch(
@@ -126,13 +135,14 @@ impl Loaded for LoadedObject<'_> {
     }
 }
 
-/// The variables in `image`, which was loaded at `base` and has since been run.
-fn variables_in(object: &CodeObject, image: &[u8], base: u64) -> Vec<Variable> {
-    let is_own =
-        |pointer: &&mut [u8; 8]| u64::from_le_bytes(**pointer).wrapping_sub(base) <= image.len() as u64;
+/// The variables of an object that was loaded at `base` and has since been run.
+fn variables_in(object: &CodeObject, memory: &Memory, base: u64) -> Vec<Variable> {
+    let is_own = |pointer: &&mut [u8; 8]| {
+        u64::from_le_bytes(**pointer).wrapping_sub(base) <= object.image.len() as u64
+    };
     let variable = |(name, place): &(String, Range<u64>)| {
-        let place = place.start as usize..place.end as usize;
-        let (mut bytes, initial) = (image.get(place.clone())?.to_vec(), object.image.get(place)?);
+        let initial = object.image.get(place.start as usize..place.end as usize)?;
+        let mut bytes = memory.read(base + place.start, initial.len()).ok()?;
         bytes.as_chunks_mut().0.iter_mut().filter(is_own).for_each(|pointer| pointer.fill(0));
         let changed_words = bytes.chunks(4).zip(initial.chunks(4)).filter(|(now, then)| now != then).count();
         Some(Variable { name: name.clone(), bytes, changed_words })

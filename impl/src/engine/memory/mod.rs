@@ -21,6 +21,7 @@ pub use self::tracking::Buffer;
 use self::windows::Windows;
 pub use self::words::SharedWords;
 use self::words::Words;
+pub(super) use self::words::words_of;
 use super::seeded::{Accessor, Contents, Seeded};
 use super::trials::Trial;
 
@@ -86,6 +87,18 @@ impl Memory {
             size,
             writable,
         })
+    }
+
+    /// The same, in words that outlast this memory.
+    pub(super) fn add_image(
+        &mut self,
+        name: &str,
+        words: SharedWords,
+        size: u64,
+        writable: Range<u64>,
+    ) -> u64 {
+        let storage = Storage::Own(Block::strict(Words::Shared(words)));
+        self.insert(Allocation { name: name.into(), storage, size: Some(size), writable })
     }
 
     /// Adds a buffer of zeros, if the host and the address space have room.

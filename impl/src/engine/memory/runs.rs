@@ -1,7 +1,8 @@
 //! Accesses of many bytes at once, to defined words of one buffer.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::fence;
 
 use wavecheck_core::value::low_bits;
 use wavecheck_launch::{Effect, Line};
@@ -45,13 +46,14 @@ impl Port<'_> {
                 (into, []) if address.is_multiple_of(4) => into
                     .iter_mut()
                     .zip(&words[own])
-                    .for_each(|(to, word)| *to = word.load(Acquire).to_le_bytes()),
+                    .for_each(|(to, word)| *to = word.load(Relaxed).to_le_bytes()),
                 _ => {
-                    let byte = |at: usize| words[own.start + at / 4].load(Acquire).to_le_bytes()[at % 4];
+                    let byte = |at: usize| words[own.start + at / 4].load(Relaxed).to_le_bytes()[at % 4];
                     into.iter_mut().zip(address as usize % 4..).for_each(|(to, at)| *to = byte(at))
                 }
             }
         }
+        fence(Acquire);
         if let Some(footprint) = self.footprint_of_loads(start) {
             let mut footprint = footprint.borrow_mut();
             for run in runs {
@@ -69,10 +71,13 @@ impl Port<'_> {
         let (words, shadow, start) = self.memory.words_around(first, true)?;
         let own = |address: u64, size| words_of(address.wrapping_sub(start), size, words.len());
         runs.clone()
-            .all(|(address, run)| address.is_multiple_of(4) && own(address, run.len()).is_some())
+            .all(|(address, run)| {
+                (address | run.len() as u64).is_multiple_of(4) && own(address, run.len()).is_some()
+            })
             .then_some(())?;
         let (mut watched, mut saved) =
             (self.footprint_of_stores().map(|(it, watch)| (it.borrow_mut(), watch)), 0..0);
+        fence(Release);
         for run in runs {
             for (address, part) in by_lines(run) {
                 let (size, own, mut changed) = (part.len(), own(address, part.len())?, 0_u64);
@@ -80,8 +85,8 @@ impl Port<'_> {
                 shadow.inspect(|shadow| shadow.define(own.clone()));
                 for (word, &new) in words[own].iter().zip(bytes[part].as_chunks().0).rev() {
                     let new = u32::from_le_bytes(new);
-                    changed = changed << 4 | u64::from(word.load(Acquire) != new);
-                    word.store(new, Release);
+                    changed = changed << 4 | u64::from(word.load(Relaxed) != new);
+                    word.store(new, Relaxed);
                 }
                 if let Some((footprint, _)) = &mut watched {
                     let at = address % Line::BYTES;

@@ -6,6 +6,8 @@ use std::fmt;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
+use wavecheck_core::value::low_bits;
+
 /// Memory that something else owns, such as a mapping that another process shares.
 pub type SharedWords = Box<dyn AsRef<[AtomicU32]> + Send + Sync>;
 
@@ -20,10 +22,16 @@ impl fmt::Debug for Words {
     }
 }
 
+/// The last is filled up with zeros.
+pub(in crate::engine) fn words_of<C: FromIterator<AtomicU32>>(bytes: &[u8]) -> C {
+    let (words, rest) = bytes.as_chunks();
+    let last = (!rest.is_empty()).then(|| std::array::from_fn(|n| rest.get(n).copied().unwrap_or(0)));
+    words.iter().copied().chain(last).map(|word| u32::from_le_bytes(word).into()).collect()
+}
+
 impl Words {
-    pub(super) fn new(mut bytes: Vec<u8>) -> Words {
-        bytes.resize(bytes.len().next_multiple_of(4), 0);
-        Words::Own(bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word).into()).collect())
+    pub(super) fn new(bytes: Vec<u8>) -> Words {
+        Words::Own(words_of(&bytes))
     }
 
     /// `None` if the host has no room. Pages that are never touched take none.
@@ -59,10 +67,12 @@ impl Words {
         if let Some(word) = self.whole(offset, size) {
             return word.store(bits as u32, Release);
         }
-        for (at, byte) in (offset..).zip(bits.to_le_bytes()).take(size) {
+        let (start, words) =
+            (offset % 4 * 8, &self.all()[offset as usize / 4..(offset as usize + size).div_ceil(4)]);
+        let [bits, field] = [bits, u64::MAX].map(|it| u128::from(it & low_bits(8 * size as u32)) << start);
+        for (word, at) in words.iter().zip([0, 32, 64]) {
             // Another thread may be storing to the word's other bytes.
-            let (word, shift) = (&self.all()[at as usize / 4], at % 4 * 8);
-            word.update(AcqRel, Acquire, |old| old & !(0xff << shift) | u32::from(byte) << shift);
+            word.update(AcqRel, Acquire, |old| old & !(field >> at) as u32 | (bits >> at) as u32);
         }
     }
 

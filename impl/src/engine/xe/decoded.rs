@@ -1,18 +1,28 @@
 //! The instructions of a kernel that have been reached so far.
 
 use wavecheck_launch::Cause;
-use wavecheck_xe::exec::{Dispatch, SLOT_BYTES};
+use wavecheck_xe::exec::{Dispatch, SLOT_BYTES, Timing};
 use wavecheck_xe::isa::{self, Inst, Operand};
 use wavecheck_xe::object::Kernel;
 use wavecheck_xe::target::Target;
 
+use super::coalesced::Coalesced;
 use super::plan::Plan;
 use crate::engine::{Constant, Coverage};
 
 pub(super) struct Step {
     pub(super) inst: Inst,
-    pub(super) has_run: bool,
-    pub(super) plan: Option<Box<Plan>>,
+    pub(super) timing: Timing,
+    pub(super) way: Way,
+}
+
+/// How a step is run. Finding a fast way costs about as much as one run, and much code runs only once.
+pub(super) enum Way {
+    First,
+    Second,
+    Planned(Box<Plan>),
+    Coalesced(Box<Coalesced>),
+    Reference,
 }
 
 pub(in crate::engine) struct Decoded {
@@ -35,7 +45,10 @@ impl Decoded {
         *self.visited.get_mut(slot).ok_or(Cause::NoInstruction)? = true;
         match &mut self.steps[slot] {
             Some(step) => Ok(step),
-            step => Ok(step.insert(Step { inst: dispatch.fetch(address)?, has_run: false, plan: None })),
+            step => {
+                let inst = dispatch.fetch(address)?;
+                Ok(step.insert(Step { inst, timing: Timing::of(dispatch.target, &inst), way: Way::First }))
+            }
         }
     }
 

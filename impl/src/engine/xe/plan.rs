@@ -3,10 +3,21 @@
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::value::{Value, low_bits};
 use wavecheck_launch::Stop;
-use wavecheck_xe::exec::{Alu, Footprint, Thread, immediate};
+use wavecheck_xe::exec::{Alu, Footprint, Registers, Thread, immediate};
 use wavecheck_xe::isa::{Inst, Op, Operand, Reg};
 
+use super::vector_op::{Outcome, VectorOp};
+
 const MOST_CHANNELS: usize = 32;
+
+pub(super) struct Plan {
+    alu: Alu,
+    /// The value of `cr0.0` that `alu` was made for.
+    mode: Value,
+    /// With what it touches when all its channels are on.
+    vector_op: Option<(VectorOp, Footprint)>,
+    operands: Option<Operands>,
+}
 
 /// For each channel, where its element lies in the general registers.
 struct Elements {
@@ -23,24 +34,19 @@ enum Source {
 struct Operands {
     sources: Vec<Source>,
     destination: Option<Elements>,
-    /// What it touches when all its channels are on.
-    whole: Footprint,
-}
-
-pub(super) struct Plan {
-    alu: Alu,
-    /// The value of `cr0.0` that `alu` was made for.
-    mode: Value,
-    operands: Option<Operands>,
 }
 
 impl Plan {
     pub(super) fn new(inst: &Inst, thread: &Thread) -> Result<Plan, Stop> {
-        let alu = thread.alu(inst)?;
+        let (alu, registers) = (thread.alu(inst)?, &thread.registers);
         let has_implicit_operand = alu.accumulates() || inst.op.reads_accumulator() || alu.gives_remainder();
         let operands =
             if has_implicit_operand || inst.op == Op::Movi { None } else { Operands::of(inst, thread) };
-        Ok(Plan { alu, mode: thread.registers.control(), operands })
+        let vector_op = VectorOp::of(&alu, registers).map(|op| {
+            let whole = op.footprint(LaneMask::first(inst.exec_size.into()), registers);
+            (op, whole)
+        });
+        Ok(Plan { alu, mode: registers.control(), vector_op, operands })
     }
 
     #[inline]
@@ -48,43 +54,34 @@ impl Plan {
         self.mode == thread.registers.control()
     }
 
-    /// Does what [`Thread::compute`] would.
-    #[inline]
-    pub(super) fn run(&self, thread: &mut Thread) -> Result<(), Stop> {
+    /// Does what [`Thread::compute`] would, and returns what it has touched.
+    #[inline(always)]
+    pub(super) fn run(&self, thread: &mut Thread, outcomes: &mut [Outcome; 2]) -> Result<Footprint, Stop> {
         let (alu, inst) = (&self.alu, &self.alu.inst);
-        let (predicate, enabled) = (thread.predicate(inst)?, thread.enabled(inst));
-        let Some(operands) = self.operands.as_ref().filter(|_| predicate.undefined & enabled.0 == 0) else {
-            return thread.compute(alu, |sources| alu.channel(sources));
+        let predicate = if inst.predicate.is_some() { thread.predicate(inst)? } else { Value::new(u64::MAX) };
+        let (enabled, holds) = (thread.enabled(inst), LaneMask(predicate.bits));
+        let (channels, registers) =
+            (if alu.selects() { enabled } else { enabled & holds }, &mut thread.registers);
+        let (flags, touched) = match (&self.vector_op, &self.operands) {
+            _ if predicate.undefined & enabled.0 != 0 => return self.run_as_reference(thread),
+            (Some((op, whole)), _) if let Some(flags) = op.run(registers, channels, holds, outcomes) => {
+                let is_whole = channels.0 == low_bits(inst.exec_size.into());
+                (flags, if is_whole { whole.clone() } else { op.footprint(channels, registers) })
+            }
+            (_, Some(operands)) => operands.run(alu, registers, channels, holds),
+            (_, None) => return self.run_as_reference(thread),
         };
-        let channels = if alu.selects() { enabled } else { enabled & LaneMask(predicate.bits) };
-        let (registers, mut values, mut flags) =
-            (&mut thread.registers, [Value::default(); MOST_CHANNELS], Value::default());
-        for channel in channels.iter() {
-            let mut sources = [Value::default(); 3];
-            for (value, source) in sources.iter_mut().zip(&operands.sources) {
-                *value = match source {
-                    Source::Registers(it) => registers.peek(it.offsets[channel].into(), it.size),
-                    Source::Immediate(bits) => Value::new(bits[channel]),
-                };
-            }
-            if alu.selects() {
-                sources[2] = predicate.field(channel as u32, 1);
-            }
-            let results = alu.channel(sources);
-            (values[channel], flags) = (results.value, flags.with_field(channel as u32, 1, results.flag));
-        }
-        if let Some(Elements { offsets, size }) = &operands.destination {
-            channels
-                .iter()
-                .for_each(|channel| registers.poke(offsets[channel].into(), *size, values[channel]));
-        }
         if alu.sets_flag() {
             let flags = flags.rearrange(|bits| bits << inst.channel_offset);
             registers.set_flag(inst.flag, (channels.0 << inst.channel_offset) as u32, flags)?;
         }
-        let is_whole = channels.0 == low_bits(inst.exec_size.into());
-        registers.touched = if is_whole { operands.whole.clone() } else { operands.footprint(channels) };
-        Ok(())
+        Ok(touched)
+    }
+
+    #[inline(never)]
+    fn run_as_reference(&self, thread: &mut Thread) -> Result<Footprint, Stop> {
+        thread.compute(&self.alu, |sources| self.alu.channel(sources))?;
+        Ok(std::mem::take(&mut thread.registers.touched))
     }
 }
 
@@ -109,23 +106,43 @@ impl Operands {
             inst.src.iter().take_while(|it| it.ty().is_some()).map(source).collect::<Option<_>>()?;
         let is_dropped = inst.dst.as_reg().is_none_or(|it| it.reg() == Some(Reg::Null));
         let destination = if is_dropped { None } else { Some(elements(&inst.dst)?) };
-        let mut operands = Operands { sources, destination, whole: Footprint::default() };
-        operands.whole = operands.footprint(LaneMask::first(channels));
-        Some(operands)
+        Some(Operands { sources, destination })
     }
 
-    fn footprint(&self, channels: LaneMask) -> Footprint {
-        let mut footprint = Footprint::default();
+    /// One channel at a time. Returns the flags, and what it has touched.
+    #[inline(never)]
+    fn run(
+        &self,
+        alu: &Alu,
+        registers: &mut Registers,
+        channels: LaneMask,
+        predicate: LaneMask,
+    ) -> (Value, Footprint) {
+        let (mut values, mut flags, mut touched) =
+            ([Value::default(); MOST_CHANNELS], Value::default(), Footprint::default());
         for channel in channels.iter() {
-            for source in &self.sources {
-                if let Source::Registers(Elements { offsets, size }) = source {
-                    footprint.reads.add(offsets[channel].into(), *size);
-                }
+            let mut sources = [Value::default(); 3];
+            for (value, source) in sources.iter_mut().zip(&self.sources) {
+                *value = match source {
+                    Source::Registers(Elements { offsets, size }) => {
+                        touched.reads.add(offsets[channel].into(), low_bits(*size as u32));
+                        registers.peek(offsets[channel].into(), *size)
+                    }
+                    Source::Immediate(bits) => Value::new(bits[channel]),
+                };
             }
-            if let Some(Elements { offsets, size }) = &self.destination {
-                footprint.writes.add(offsets[channel].into(), *size);
+            if alu.selects() {
+                sources[2] = Value::new(predicate.contains(channel).into());
+            }
+            let results = alu.channel(sources);
+            (values[channel], flags) = (results.value, flags.with_field(channel as u32, 1, results.flag));
+        }
+        if let Some(Elements { offsets, size }) = &self.destination {
+            for channel in channels.iter() {
+                touched.writes.add(offsets[channel].into(), low_bits(*size as u32));
+                registers.poke(offsets[channel].into(), *size, values[channel]);
             }
         }
-        footprint
+        (flags, touched)
     }
 }

@@ -24,12 +24,17 @@ pub(super) struct Element {
     lane: usize,
 }
 
+impl Surface {
+    /// Those that count. IGC sets another, so that the first byte of SLM has an address that is not null.
+    #[inline]
+    pub fn address_bits(self) -> u64 {
+        if self == Surface::Slm { !(1 << 28) } else { u64::MAX }
+    }
+}
+
 impl Element {
     pub(super) fn new(surface: Surface, address: u64, size: usize, lane: usize) -> Element {
-        // IGC sets this bit so that the first byte of SLM has an address that is not null.
-        const NOT_NULL: u64 = 1 << 28;
-        let address = if surface == Surface::Slm { address & !NOT_NULL } else { address };
-        Element { surface, address, size, lane }
+        Element { surface, address: address & surface.address_bits(), size, lane }
     }
 }
 
@@ -65,9 +70,7 @@ impl Thread {
                     space: Space::Global,
                     place: format!("the unbound surface {index}"),
                 };
-                let (_, start) =
-                    around.dispatch.surfaces.iter().find(|it| it.0 == index).ok_or_else(unbound)?;
-                Found::Global(start.wrapping_add(address))
+                Found::Global(around.dispatch.surface(index).ok_or_else(unbound)?.wrapping_add(address))
             }
         })
     }

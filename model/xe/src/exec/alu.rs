@@ -181,11 +181,23 @@ impl Alu {
         Ok(Alu { inst: *inst, meaning, sources, result, kept_bits, mode })
     }
 
+    /// That of the instruction, unless the target reads it as another.
+    pub fn op(&self) -> Op {
+        if let Meaning::Integer(operation) = self.meaning { operation.op } else { self.inst.op }
+    }
+
+    /// Whether `f32` rounds to nearest and keeps its denormals.
+    pub fn has_ieee_floats(&self) -> bool {
+        self.mode.rounds_to_nearest() && self.mode.flushed(Type::F, 1_u64) == 1
+    }
+
     /// Whether the predicate chooses between the sources, and so switches no channel off.
+    #[inline]
     pub fn selects(&self) -> bool {
         matches!(self.meaning, Meaning::Select)
     }
 
+    #[inline]
     pub fn sets_flag(&self) -> bool {
         self.starts_macro()
             || self.inst.condition.is_some()

@@ -28,14 +28,15 @@ impl Flow {
 
     #[inline]
     pub(super) fn arrive(&mut self, address: u64) {
-        let woken = self.waiting_at(address);
+        let woken = if self.inactive == 0 { 0 } else { self.waiting_at(address) };
         (self.next, self.on, self.inactive) = (address, self.on | woken, self.inactive & !woken);
     }
 
     #[inline]
     fn waiting_at(&self, address: u64) -> u32 {
-        let inactive = LaneMask((self.inactive & self.called).into()).iter();
-        inactive.filter(|&channel| self.waits_at[channel] == address).collect::<LaneMask>().0 as u32
+        let here =
+            (0..32).fold(0, |all, channel| all | u32::from(self.waits_at[channel] == address) << channel);
+        here & self.inactive & self.called
     }
 
     fn deactivate(&mut self, channels: u32, address: u64) {

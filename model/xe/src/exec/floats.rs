@@ -93,7 +93,7 @@ impl Mode {
 
     /// Makes a denormal zero, unless the mode keeps those of this type.
     #[inline]
-    fn flushed<B: Number>(self, ty: Type, bits: B) -> B {
+    pub(super) fn flushed<B: Number>(self, ty: Type, bits: B) -> B {
         let (keeps, flushed) = match ty {
             Type::Hf => (1 << 10, bits.flush_denormal::<f16>()),
             Type::Bf | Type::Bf8 => return bits,

@@ -13,7 +13,7 @@ use crate::target::{Feature, Target};
 /// The third source of `mac`, `mach` and `macl` is the accumulator.
 #[derive(Clone, Copy)]
 pub(super) struct Operation {
-    op: Op,
+    pub(super) op: Op,
     detail: Detail,
     /// How many bits the first source has.
     source_bits: u32,

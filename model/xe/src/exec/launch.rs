@@ -31,12 +31,12 @@ const SCRATCH_DWORD: usize = 5;
 pub struct Dispatch<'a> {
     pub target: Target,
     pub kernel: &'a Kernel,
-    pub(super) launch: &'a Launch,
+    pub launch: &'a Launch,
     /// With the addresses of the module's data filled in.
     pub(super) code: Vec<u8>,
     arguments: Vec<Vec<u8>>,
     /// Each index of the binding table, with the address of its buffer.
-    pub(super) surfaces: Vec<(u8, u64)>,
+    surfaces: Vec<(u8, u64)>,
     pub slm_bytes: u64,
 }
 
@@ -76,6 +76,12 @@ impl<'a> Dispatch<'a> {
             surfaces,
             slm_bytes,
         })
+    }
+
+    /// The address of the buffer at this index of the binding table.
+    #[inline]
+    pub fn surface(&self, index: u8) -> Option<u64> {
+        self.surfaces.iter().find(|it| it.0 == index).map(|it| it.1)
     }
 
     /// The threads of a workgroup, about to run their first instruction.

@@ -15,7 +15,7 @@ pub(super) enum Request {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Surface {
+pub enum Surface {
     /// By its index in the binding table.
     Bound(u8),
     Slm,

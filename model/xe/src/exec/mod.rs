@@ -27,8 +27,10 @@ use wavecheck_launch::{Cause, Executor, GlobalMemory, Progress, Register, Stop, 
 pub use self::alu::{Alu, Results};
 pub use self::compute::immediate;
 pub use self::launch::Dispatch;
-pub use self::pending::Footprint;
+pub use self::message::Surface;
+pub use self::pending::{ByteSet, Footprint, Timing};
 pub use self::registers::Registers;
+pub use self::send::ScatteredDwords;
 pub use self::thread::{Surroundings, Thread};
 use crate::isa::{self, Inst};
 

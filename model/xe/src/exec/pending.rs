@@ -10,38 +10,39 @@ use smallvec::SmallVec;
 use wavecheck_launch::Cause;
 
 use crate::isa::Inst;
-use crate::scoreboard::{self, Dependence, File, Pipe, Queue, Unit};
+use crate::scoreboard::{self, Dependence, File, Pipe, Queue, TokenWaits, Unit};
 use crate::target::Target;
 
-/// Bytes of the general registers: for some runs of 64, the run's number and a bit for each byte.
+/// Bytes of the general registers.
 #[derive(Clone, Default)]
-pub struct ByteSet(SmallVec<[(u16, u64); 4]>);
+pub struct ByteSet {
+    /// For some runs of 64, the run's number and a bit for each byte.
+    runs: SmallVec<[(u16, u64); 4]>,
+    /// Those numbers modulo 64, which tells most sets apart.
+    summary: u64,
+}
 
 impl ByteSet {
-    /// `size` is at most 8.
+    /// `bytes` has a bit for each, from `place` on.
     #[inline]
-    pub fn add(&mut self, place: usize, size: usize) {
-        let bits = ((1_u128 << size) - 1) << (place % 64);
-        self.add_to_run((place / 64) as u16, bits as u64);
-        if bits >> 64 != 0 {
-            self.add_to_run((place / 64) as u16 + 1, (bits >> 64) as u64);
+    pub fn add(&mut self, place: usize, bytes: u64) {
+        let bytes = u128::from(bytes) << (place % 64);
+        for (run, bytes) in [(place / 64, bytes as u64), (place / 64 + 1, (bytes >> 64) as u64)] {
+            match self.runs.iter_mut().rfind(|it| usize::from(it.0) == run) {
+                _ if bytes == 0 => continue,
+                Some((_, known)) => *known |= bytes,
+                None => self.runs.push((run as u16, bytes)),
+            }
+            self.summary |= 1 << (run % 64);
         }
     }
 
-    #[inline]
-    fn add_to_run(&mut self, run: u16, bits: u64) {
-        match self.0.iter_mut().rfind(|it| it.0 == run) {
-            Some((_, known)) => *known |= bits,
-            None => self.0.push((run, bits)),
-        }
-    }
-
-    #[inline]
-    fn shared_byte(&self, other: &ByteSet) -> Option<usize> {
-        self.0.iter().find_map(|&(run, ours)| {
-            let (_, theirs) = other.0.iter().find(|it| it.0 == run && it.1 & ours != 0)?;
+    fn first_shared_byte(&self, other: &ByteSet) -> Option<usize> {
+        let shared = |&(run, ours): &(u16, u64)| {
+            let (_, theirs) = other.runs.iter().find(|it| it.0 == run && it.1 & ours != 0)?;
             Some(usize::from(run) * 64 + (ours & theirs).trailing_zeros() as usize)
-        })
+        };
+        self.runs.iter().filter_map(shared).min()
     }
 }
 
@@ -50,6 +51,27 @@ impl ByteSet {
 pub struct Footprint {
     pub reads: ByteSet,
     pub writes: ByteSet,
+}
+
+impl Footprint {
+    #[inline]
+    fn may_depend_on(&self, Footprint { reads, writes }: &Footprint) -> bool {
+        self.reads.summary & writes.summary | self.writes.summary & (reads.summary | writes.summary) != 0
+    }
+}
+
+/// Where an instruction runs, and what it waits for.
+pub struct Timing {
+    unit: Unit,
+    distances: [Option<u8>; 4],
+    tokens: TokenWaits,
+}
+
+impl Timing {
+    pub fn of(target: Target, inst: &Inst) -> Timing {
+        let (unit, distances) = (scoreboard::unit(target, inst), scoreboard::distance_waits(target, inst));
+        Timing { unit, distances, tokens: scoreboard::token_waits(inst) }
+    }
 }
 
 struct Issued {
@@ -84,9 +106,15 @@ impl Pending {
     }
 
     /// Does the waits of `inst`, sees that they are enough for what it has touched, and puts it in flight.
-    pub(super) fn issue(&mut self, inst: &Inst, address: u64, touched: Footprint) -> Result<(), Cause> {
-        self.wait(inst);
-        let unit = scoreboard::unit(self.target, inst);
+    #[inline]
+    pub(super) fn issue(
+        &mut self,
+        inst: &Inst,
+        timing @ &Timing { unit, .. }: &Timing,
+        address: u64,
+        touched: Footprint,
+    ) -> Result<(), Cause> {
+        self.wait(timing);
         self.check(unit, &touched)?;
         let issued = Issued { address, touched };
         match unit {
@@ -117,11 +145,14 @@ impl Pending {
         emptied.for_each(|pipe| self.pipes[pipe as usize].clear());
     }
 
-    fn wait(&mut self, inst: &Inst) {
-        for (pipe, distance) in self.pipes.iter_mut().zip(scoreboard::distance_waits(self.target, inst)) {
+    #[inline]
+    fn wait(&mut self, &Timing { distances, tokens: waits, .. }: &Timing) {
+        for (pipe, distance) in self.pipes.iter_mut().zip(distances) {
             distance.into_iter().for_each(|count| pipe.truncate(usize::from(count).saturating_sub(1)));
         }
-        let waits = scoreboard::token_waits(inst);
+        if waits.read == 0 {
+            return;
+        }
         for at in 0..self.unordered.len() {
             let Unordered { queue, token, .. } = self.unordered[at];
             if waits.read & token != 0 {
@@ -132,33 +163,40 @@ impl Pending {
         self.unordered.retain(|it| waits.finished & it.finished_by == 0);
     }
 
+    #[inline]
     fn check(&self, unit: Unit, now: &Footprint) -> Result<(), Cause> {
-        let in_order = Pipe::ALL
-            .into_iter()
-            .zip(&self.pipes)
-            .flat_map(|(pipe, all)| all.iter().map(move |it| (Unit::InOrder(pipe), it)));
+        for (pipe, all) in Pipe::ALL.into_iter().zip(&self.pipes) {
+            for issued in all.iter().filter(|it| now.may_depend_on(&it.touched)) {
+                self.check_pair((Unit::InOrder(pipe), issued), unit, now)?;
+            }
+        }
         let is_ready = |it: &Unordered| {
             unit == Unit::OutOfOrder(Queue::Systolic)
                 && scoreboard::is_systolic_result_ready(self.target, it.rows)
         };
-        let unordered = self
-            .unordered
-            .iter()
-            .filter(|it| !is_ready(it))
-            .map(|it| (Unit::OutOfOrder(it.queue), &it.issued));
-        for (theirs, Issued { address, touched }) in in_order.chain(unordered) {
-            let clashes = [
-                (Dependence::ReadAfterWrite, &touched.writes, &now.reads, "writes"),
-                (Dependence::WriteAfterWrite, &touched.writes, &now.writes, "writes"),
-                (Dependence::WriteAfterRead, &touched.reads, &now.writes, "reads"),
-            ];
-            for (dependence, earlier, later, did) in clashes {
-                if dependence.needs_wait(File::General, theirs, unit)
-                    && let Some(byte) = earlier.shared_byte(later)
-                {
-                    let register = format!("r{}", byte / self.target.register_bytes() as usize);
-                    return Err(Cause::NotAwaited { register, earlier: *address, did });
-                }
+        for it in self.unordered.iter().filter(|it| now.may_depend_on(&it.issued.touched) && !is_ready(it)) {
+            self.check_pair((Unit::OutOfOrder(it.queue), &it.issued), unit, now)?;
+        }
+        Ok(())
+    }
+
+    fn check_pair(
+        &self,
+        (theirs, Issued { address, touched }): (Unit, &Issued),
+        unit: Unit,
+        now: &Footprint,
+    ) -> Result<(), Cause> {
+        let clashes = [
+            (Dependence::ReadAfterWrite, &touched.writes, &now.reads, "writes"),
+            (Dependence::WriteAfterWrite, &touched.writes, &now.writes, "writes"),
+            (Dependence::WriteAfterRead, &touched.reads, &now.writes, "reads"),
+        ];
+        for (dependence, earlier, later, did) in clashes {
+            if dependence.needs_wait(File::General, theirs, unit)
+                && let Some(byte) = earlier.first_shared_byte(later)
+            {
+                let register = format!("r{}", byte / self.target.register_bytes() as usize);
+                return Err(Cause::NotAwaited { register, earlier: *address, did });
             }
         }
         Ok(())

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use wavecheck_core::memory::Bytes;
-use wavecheck_core::value::Value;
+use wavecheck_core::value::{Value, low_bits};
 use wavecheck_launch::{Cause, Register, Sink};
 
 use super::floats::Mode;
@@ -20,17 +20,17 @@ const DWORD: usize = 4;
 #[derive(Clone)]
 pub struct Registers {
     /// The general registers come first, so that an indirect address is a place here.
-    bytes: Bytes,
+    pub bytes: Bytes,
     register_bytes: usize,
     general: Range<usize>,
-    accumulators: Range<usize>,
+    pub accumulators: Range<usize>,
     flags: Range<usize>,
     address: Range<usize>,
     control: Range<usize>,
     state: Range<usize>,
     channel_enable: Range<usize>,
     /// An accumulator keeps 64 bits for each dword. These are the upper halves.
-    overflow: Bytes,
+    pub overflow: Bytes,
     /// The general registers that the running instruction has used.
     pub touched: Footprint,
 }
@@ -151,7 +151,7 @@ impl Registers {
     #[inline]
     pub(super) fn read(&mut self, place: usize, size: usize) -> Value {
         if place < self.general.end {
-            self.touched.reads.add(place, size);
+            self.touched.reads.add(place, low_bits(size as u32));
         }
         self.peek(place, size)
     }
@@ -160,7 +160,7 @@ impl Registers {
     #[inline]
     pub(super) fn write(&mut self, place: usize, size: usize, value: Value) {
         if place < self.general.end {
-            self.touched.writes.add(place, size);
+            self.touched.writes.add(place, low_bits(size as u32));
         } else if self.accumulators.contains(&place) {
             let upper = if size == DWORD { value.field(32, 32) } else { Value::UNDEFINED };
             self.overflow.store((place - self.accumulators.start) as u64, size, upper);
@@ -209,17 +209,20 @@ impl Registers {
         self.show_channels(on);
     }
 
+    #[inline]
     pub(super) fn show_channels(&mut self, on: u32) {
         self.poke(self.channel_enable.start, DWORD, Value::new(on.into()));
     }
 
     /// The whole register that `flag` is a half of, turned so that the flag's own first bit is bit 0.
+    #[inline]
     pub(super) fn flag(&self, flag: Flag) -> Result<Value, Cause> {
         let whole = self.peek(self.place(Reg::Flag(flag.0 / 2), 0, DWORD)?, DWORD);
         Ok(turned(whole, flag))
     }
 
     /// Gives the `chosen` bits of [`Registers::flag`] those of `value`.
+    #[inline]
     pub fn set_flag(&mut self, flag: Flag, chosen: u32, value: Value) -> Result<(), Cause> {
         let (old, chosen) = (self.flag(flag)?, u64::from(chosen));
         let merge = |old: u64, new: u64| old & !chosen | new & chosen;
@@ -249,6 +252,7 @@ impl Registers {
     }
 }
 
+#[inline]
 fn turned(whole: Value, flag: Flag) -> Value {
     whole.rearrange(|bits| (bits as u32).rotate_right(16 * u32::from(flag.0 % 2)).into())
 }

@@ -5,7 +5,7 @@ use wavecheck_core::value::Value;
 use wavecheck_launch::{Cause, Coherence, Fence, Marking, Ordering, Returns, Sink, Stop};
 
 use super::access::Element;
-use super::message::{self, Access, Action, Block, BlockStart, Request, Scattered, Shape};
+use super::message::{self, Access, Action, Block, BlockStart, Request, Scattered, Shape, Surface};
 use super::thread::{Surroundings, Thread, in_channel, unsupported};
 use super::tile::{Layout, Tile};
 use crate::isa::{Descriptor, Inst, Message, Operand, Reg, Sfid};
@@ -33,7 +33,76 @@ struct Payload {
     response: Run,
 }
 
+/// A load or a store of neighbouring dwords, from an address in each channel on. Its places are in the general registers.
+pub struct ScatteredDwords {
+    pub surface: Surface,
+    pub is_store: bool,
+    /// How many channels the payload has room for.
+    pub channels: usize,
+    /// The place of the addresses, and the size of one.
+    pub addresses: (usize, usize),
+    pub align: u64,
+    /// For each dword, the place of an array with one for each channel.
+    pub arrays: Vec<usize>,
+    pub ordering: Ordering,
+}
+
+impl Payload {
+    /// The register in which some bytes of the sources lie, and how far into it.
+    fn locate(&self, at: usize, size: usize) -> Result<(Reg, usize), Cause> {
+        let [first, second] = self.sources;
+        let (run, at) = if at < first.bytes { (first, at) } else { (second, at - first.bytes) };
+        if at + size > run.bytes {
+            return Err(Cause::ShortMessage { part: "payload" });
+        }
+        Ok((run.reg, at))
+    }
+}
+
 impl Thread {
+    /// What `inst` does, if that is so simple and its descriptors cannot change.
+    pub fn scattered_dwords(&self, inst: &Inst) -> Option<ScatteredDwords> {
+        let message @ Message { desc: Descriptor::Imm(_), ex_desc: Descriptor::Imm(_), .. } =
+            inst.message()?
+        else {
+            return None;
+        };
+        let (payload, Some(request @ Request::Access(access))) = &self.request(inst, message).ok()? else {
+            return None;
+        };
+        let (Shape::Scattered(shape), Action::Load | Action::Store) = (access.shape, access.action) else {
+            return None;
+        };
+        let (is_store, size) = (access.action == Action::Store, 4 * shape.channels);
+        ((shape.element_bytes, shape.slot_bytes) == (4, 4) && (shape.components + 1).is_power_of_two())
+            .then_some(())?;
+        let in_payload = |at, size| {
+            payload.locate(at, size).and_then(|(reg, at)| self.registers.place(reg, at, size)).ok()
+        };
+        let array = |n: usize| match n * size.next_multiple_of(self.registers.register_bytes()) {
+            at if is_store => in_payload(access.data_at.unwrap_or(payload.sources[0].bytes) + at, size),
+            at => self
+                .registers
+                .place(payload.response.reg, at, size)
+                .ok()
+                .filter(|_| at + size <= payload.response.bytes),
+        };
+        Some(ScatteredDwords {
+            surface: access.surface,
+            is_store,
+            channels: shape.channels,
+            addresses: (in_payload(0, shape.channels * shape.address_bytes)?, shape.address_bytes),
+            align: shape.align,
+            arrays: (0..shape.components.count_ones() as usize).map(array).collect::<Option<_>>()?,
+            ordering: self.ordering(message, request, payload).ok()?,
+        })
+    }
+
+    fn ordering(&self, message: &Message, request: &Request, payload: &Payload) -> Result<Ordering, Cause> {
+        let is_uncached = message.sfid == Sfid::Ugm && message::skips_l1(self.descriptor(message.desc)?);
+        Ok(ordering(request, is_uncached, payload.response.reg != Reg::Null))
+    }
+
     /// The message's registers, and what it asks for. The one that ends a thread asks for nothing.
     fn request(&self, inst: &Inst, message: &Message) -> Result<(Payload, Option<Request>), Stop> {
         let (desc, ex_desc) = (self.descriptor(message.desc)?, self.descriptor(message.ex_desc)?);
@@ -73,8 +142,7 @@ impl Thread {
         let (payload, request) = self.request(inst, message)?;
         let Some(request) = request else { return Ok(self.note_header(&payload)?) };
         let channels = self.chosen(inst, self.enabled(inst))?;
-        let is_uncached = message.sfid == Sfid::Ugm && message::skips_l1(self.descriptor(message.desc)?);
-        let ordering = ordering(&request, is_uncached, payload.response.reg != Reg::Null);
+        let ordering = self.ordering(message, &request, &payload)?;
         match request {
             _ if channels.is_empty() => {}
             Request::SignalBarrier => {
@@ -123,12 +191,8 @@ impl Thread {
     }
 
     fn payload(&mut self, payload: &Payload, at: usize, size: usize) -> Result<Value, Cause> {
-        let [first, second] = payload.sources;
-        let (run, at) = if at < first.bytes { (first, at) } else { (second, at - first.bytes) };
-        if at + size > run.bytes {
-            return Err(Cause::ShortMessage { part: "payload" });
-        }
-        Ok(self.registers.read(self.registers.place(run.reg, at, size)?, size))
+        let (reg, at) = payload.locate(at, size)?;
+        Ok(self.registers.read(self.registers.place(reg, at, size)?, size))
     }
 
     /// Without a destination, a load is a prefetch and an atomic operation returns nothing.

@@ -9,7 +9,7 @@ use super::alu::Alu;
 use super::branch::Flow;
 use super::dpas::Fusion;
 use super::launch::Dispatch;
-use super::pending::Pending;
+use super::pending::{Footprint, Pending, Timing};
 use super::registers::Registers;
 use crate::isa::{Detail, Flag, Inst, Op, Operand, PredicateControl, Reg, SyncFn};
 use crate::target::Target;
@@ -93,10 +93,22 @@ impl Thread {
     }
 
     /// Ends an instruction that has had its effects: checks its waits, puts it in flight, and goes on.
-    #[inline]
     pub fn retire(&mut self, inst: &Inst, jump: Option<u64>) -> Result<(), Cause> {
+        let touched = std::mem::take(&mut self.registers.touched);
+        self.retire_with(inst, &Timing::of(self.target, inst), touched, jump)
+    }
+
+    /// The same, for a caller that has kept these.
+    #[inline]
+    pub fn retire_with(
+        &mut self,
+        inst: &Inst,
+        timing: &Timing,
+        touched: Footprint,
+        jump: Option<u64>,
+    ) -> Result<(), Cause> {
         let address = self.flow.next;
-        self.pending.issue(inst, address, std::mem::take(&mut self.registers.touched))?;
+        self.pending.issue(inst, timing, address, touched)?;
         if jump.is_some() {
             self.pending.note_jump();
         }
@@ -141,7 +153,8 @@ impl Thread {
     }
 
     /// Those of `enabled` whose predicate holds, for an instruction that cannot go on in doubt.
-    pub(super) fn chosen(&self, inst: &Inst, enabled: LaneMask) -> Result<LaneMask, Stop> {
+    #[inline]
+    pub fn chosen(&self, inst: &Inst, enabled: LaneMask) -> Result<LaneMask, Stop> {
         let holds = self.predicate(inst)?;
         match (LaneMask(holds.undefined) & enabled).lowest() {
             Some(channel) => Err(in_channel(Cause::Undefined(Sink::Branch), inst, channel)),

@@ -3,6 +3,7 @@
 use std::array::from_fn;
 
 use wavecheck_core::lanes::LaneMask;
+use wavecheck_core::problem::Layout;
 use wavecheck_core::seeded::mix;
 
 const LANES: usize = 64;
@@ -58,6 +59,46 @@ impl Cell {
         }
         let agrees = |&lane: &usize| other.defined.contains(lane) && other.bytes[lane] == self.bytes[lane];
         self.defined.iter().filter(|lane| !agrees(lane)).collect()
+    }
+}
+
+/// The bytes of a value. Where the wave has one copy they take little room, since Intel's values are long.
+pub(super) enum Cells {
+    Across(Vec<Cell>),
+    Single(Vec<Option<u8>>),
+}
+
+impl Cells {
+    pub(super) fn new(layout: Layout, bytes: usize) -> Cells {
+        if layout == Layout::Across {
+            Cells::Across(vec![Cell::UNDEFINED; bytes])
+        } else {
+            Cells::Single(vec![None; bytes])
+        }
+    }
+
+    pub(super) fn undefine(&mut self) {
+        match self {
+            Cells::Across(cells) => cells.fill(Cell::UNDEFINED),
+            Cells::Single(bytes) => bytes.fill(None),
+        }
+    }
+
+    pub(super) fn get(&self, byte: usize) -> Cell {
+        match self {
+            Cells::Across(cells) => cells[byte],
+            Cells::Single(bytes) => bytes[byte].map_or(Cell::UNDEFINED, Cell::uniform),
+        }
+    }
+
+    pub(super) fn set(&mut self, byte: usize, lanes: LaneMask, from: &Cell) {
+        match (self, lanes.lowest()) {
+            (Cells::Across(cells), _) => cells[byte].set(lanes, from),
+            (Cells::Single(bytes), Some(lane)) => {
+                bytes[byte] = from.defined.contains(lane).then_some(from.bytes[lane])
+            }
+            (Cells::Single(_), None) => {}
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use cranelift_entity::PrimaryMap;
 
 use super::Mismatch;
-use super::cell::{Cell, Hashes};
+use super::cell::{Cell, Cells, Hashes};
 use super::choices::Choices;
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::problem::{
@@ -19,7 +19,7 @@ pub(super) struct Wave<'a> {
     allocation: &'a Allocation,
     exec: LaneMask,
     /// The run without the allocation.
-    values: PrimaryMap<ValueId, Vec<Cell>>,
+    values: PrimaryMap<ValueId, Cells>,
     /// The run with it.
     registers: PrimaryMap<BankId, Vec<Cell>>,
     slots: PrimaryMap<BankId, Vec<Cell>>,
@@ -32,7 +32,11 @@ impl<'a> Wave<'a> {
             problem,
             allocation,
             exec: LaneMask::NONE,
-            values: problem.values.values().map(|value| cells(value.bytes.into())).collect(),
+            values: problem
+                .values
+                .iter()
+                .map(|(id, value)| Cells::new(problem.layout(id), value.bytes.into()))
+                .collect(),
             registers: problem.banks.values().map(|bank| cells(bank.bytes())).collect(),
             slots: problem.banks.keys().map(|bank| cells(allocation.slot_bytes[bank] as usize)).collect(),
         }
@@ -40,8 +44,11 @@ impl<'a> Wave<'a> {
 
     pub(super) fn reset(&mut self, exec: LaneMask) {
         self.exec = exec;
-        let all = self.values.values_mut().chain(self.registers.values_mut()).chain(self.slots.values_mut());
-        all.for_each(|cells| cells.fill(Cell::UNDEFINED));
+        self.values.values_mut().for_each(Cells::undefine);
+        self.registers
+            .values_mut()
+            .chain(self.slots.values_mut())
+            .for_each(|cells| cells.fill(Cell::UNDEFINED));
     }
 
     pub(super) fn exec(&self) -> LaneMask {
@@ -178,7 +185,7 @@ impl<'a> Wave<'a> {
     /// The results of a copy or an undefine.
     fn renamed(&self, kind: Kind, operands: &[Operand]) -> Results {
         let cell = |index: usize, byte: usize| match kind {
-            Kind::Copy => self.values[operands[index + 1].part.value][operands[index + 1].part.range()][byte],
+            Kind::Copy => self.byte_of(operands[index + 1].part, byte),
             _ => Cell::UNDEFINED,
         };
         let writes = operands.iter().enumerate().filter(|(_, operand)| operand.access.writes());
@@ -186,10 +193,14 @@ impl<'a> Wave<'a> {
         bytes.map(|(index, byte)| (index, byte, cell(index, byte))).collect()
     }
 
+    fn byte_of(&self, part: Part, byte: usize) -> Cell {
+        self.values[part.value].get(part.range().start + byte)
+    }
+
     /// One byte of an operand, in the lanes that read it.
     fn value(&self, operand: &Operand, byte: usize) -> Cell {
         if operand.access.reads() {
-            self.values[operand.part.value][operand.part.range()][byte].only(self.touching(operand, byte))
+            self.byte_of(operand.part, byte).only(self.touching(operand, byte))
         } else {
             Cell::UNDEFINED
         }
@@ -217,13 +228,14 @@ impl<'a> Wave<'a> {
     fn write_values(&mut self, operands: &[Operand], results: &Results) {
         for operand in operands.iter().filter(|operand| operand.fresh) {
             let lanes = self.reached(self.problem.values[operand.part.value].bank, operand.lanes);
-            let cells = self.values[operand.part.value].iter_mut().enumerate();
-            let rest = cells.filter(|(byte, _)| !operand.part.range().contains(byte));
-            rest.for_each(|(_, cell)| cell.set(lanes, &Cell::UNDEFINED));
+            let Operand { part, .. } = operand;
+            let rest =
+                (0..self.problem.values[part.value].bytes.into()).filter(|byte| !part.range().contains(byte));
+            rest.for_each(|byte| self.values[part.value].set(byte, lanes, &Cell::UNDEFINED));
         }
         for (index, byte, cell) in results {
             let (part, lanes) = (operands[*index].part, self.written(&operands[*index], *byte));
-            self.values[part.value][part.range()][*byte].set(lanes, cell);
+            self.values[part.value].set(part.range().start + byte, lanes, cell);
         }
     }
 
