@@ -55,7 +55,11 @@ impl Bytes {
     pub fn differences(&self, offset: u64, new: &[u8]) -> Option<u64> {
         let range = self.range(offset, new.len())?;
         let (bits, undefined) = (&self.bits[range.clone()], &self.undefined[range]);
-        Some((0..new.len()).fold(0, |all, n| all | u64::from(bits[n] ^ new[n] | undefined[n] != 0) << n))
+        let mut all = 0;
+        for n in 0..new.len() {
+            all |= u64::from(bits[n] ^ new[n] | undefined[n] != 0) << n;
+        }
+        Some(all)
     }
 
     /// Stores bytes that are all defined.

@@ -109,11 +109,13 @@ impl Wave {
         let exec = self.exec();
         for (n, &MemoryPart { size, signed, register, .. }) in parts.0.iter().enumerate() {
             let (row, words, halves) = (&mut spare.low, bytes.as_chunks().0, bytes.as_chunks().0);
+            let word = |lane: usize, count: usize| u32::from_le_bytes(words[lane * count + n % count]);
             match (size, parts.0.len(), signed) {
-                (4, 1, _) => for_blocks_of(exec, |lane| row[lane] = u32::from_le_bytes(words[lane])),
-                (4, count, _) => for_blocks_of(exec, |lane| {
-                    row[lane] = u32::from_le_bytes(words[(lane * count + n) % words.len()])
-                }),
+                // With a count that it knows, the compiler shuffles and does not gather.
+                (4, 1, _) => for_blocks_of(exec, |lane| row[lane] = word(lane, 1)),
+                (4, 2, _) => for_blocks_of(exec, |lane| row[lane] = word(lane, 2)),
+                (4, 4, _) => for_blocks_of(exec, |lane| row[lane] = word(lane, 4)),
+                (4, ..) => for_blocks_of(exec, |lane| row[lane] = word(lane, 3)),
                 (2, _, false) => {
                     for_blocks_of(exec, |lane| row[lane] = u16::from_le_bytes(halves[lane]).into())
                 }

@@ -93,7 +93,9 @@ impl Wave {
             let written = self.stage_all(part, is_unusual, columns, &mut tainted);
             (columns.each_ref().map(Column::view), written)
         } else {
-            (self.views(&function.feeds, columns, &mut tainted), exec)
+            let ([a, b, c], feeds) = (&mut *columns, &function.feeds);
+            let (a, b) = (self.view(&feeds[0], a, &mut tainted), self.view(&feeds[1], b, &mut tainted));
+            ([a, b, self.view(&feeds[2], c, &mut tainted)], exec)
         };
 
         let old_flags = LaneMask(flags.bits);
@@ -112,16 +114,6 @@ impl Wave {
         if !outcome.tainted.is_empty() {
             self.follow_undefined(part, function, flags, outcome);
         }
-    }
-
-    #[inline(always)]
-    pub(super) fn views<'a>(
-        &'a self,
-        feeds: &[Feed; 3],
-        [a, b, c]: &'a mut [Column; 3],
-        tainted: &mut LaneMask,
-    ) -> [View<'a>; 3] {
-        [self.view(&feeds[0], a, tainted), self.view(&feeds[1], b, tainted), self.view(&feeds[2], c, tainted)]
     }
 
     /// A source in each lane: in its registers, or else in `spare`. Adds the lanes in which it may have undefined bits.

@@ -14,6 +14,7 @@ use wavecheck_amd::object::{CodeObject, Kernel};
 use wavecheck_core::value::Value;
 use wavecheck_launch::{Cause, Space, Stop};
 
+use super::compute::Workspace;
 use super::lanewise::Resolved;
 use super::micro_op::MicroOp;
 use super::monitored::Latitude;
@@ -28,10 +29,10 @@ const USUAL_STEPS: usize = 1024;
 #[repr(C)]
 pub(super) struct Ready {
     address: u64,
-    pub(super) next: u64,
+    next: u64,
     /// Whether it has run since [`Decoded::take_visited`].
     is_visited: bool,
-    pub(super) micro_op: Option<MicroOp>,
+    micro_op: Option<MicroOp>,
     pub(super) step: Step,
     pub(super) functions: Box<[Resolved]>,
     /// The fast way to its matrix product, if it has one.
@@ -89,6 +90,12 @@ pub(super) fn operations(action: &Action) -> SmallVec<[Operation<'_>; 2]> {
     }
 }
 
+/// The rotation sends an address that is not a multiple of 4 far out of range.
+#[inline(always)]
+fn word_of(address: u64, start: u64) -> usize {
+    address.wrapping_sub(start).rotate_right(2) as usize
+}
+
 pub(in crate::engine) struct Decoded {
     /// For each word of code: 0, or one more than the index of the step that starts there.
     step_at: Vec<u32>,
@@ -107,47 +114,61 @@ impl Decoded {
         }
     }
 
-    /// `index` comes as that of the step before, and becomes this one's. Mostly it is just the next, which the host can
-    /// guess without waiting for the address.
+    /// Runs at most `budget` steps as micro-ops, and says how many. It stops at one that is none, or has not been decoded.
     #[inline(always)]
-    pub(super) fn fetch_after(
+    pub(super) fn run_micro_ops(
         &mut self,
-        index: &mut usize,
+        wave: &mut Wave,
         dispatch: &Dispatch,
-        address: u64,
-    ) -> Result<&Ready, Cause> {
-        *index += 1;
-        if self.steps.get(*index).is_none_or(|it| it.address != address) {
-            *index = self.index_of(dispatch, address)?;
+        budget: u64,
+        workspace: &mut Workspace,
+    ) -> u64 {
+        let (steps, step_at, start) = (&mut self.steps[..], &self.step_at[..], dispatch.object.code.start);
+        let (mut index, mut address, mut exec, mut left) = (usize::MAX, wave.pc, wave.exec(), budget);
+        while left > 0 {
+            // Mostly it is just the next, which the host can guess without waiting for the address.
+            let ready = match steps.get_mut(index) {
+                Some(ready) if ready.address == address => ready,
+                _ => {
+                    let Some(&slot @ 1..) = step_at.get(word_of(address, start)) else { break };
+                    index = slot as usize - 1;
+                    &mut steps[index]
+                }
+            };
+            let Some(op) = ready.micro_op.as_ref() else { break };
+            if wave.may_await(&ready.step) {
+                break;
+            }
+            let Some(next) = wave.run_micro_op(op, ready.next, &mut exec, workspace) else { break };
+            (ready.is_visited, address, index, left) = (true, next, index + 1, left - 1);
         }
-        let ready = &mut self.steps[*index];
+        wave.pc = address;
+        budget - left
+    }
+
+    #[inline(always)]
+    fn fetch(&mut self, dispatch: &Dispatch, address: u64) -> Result<&Ready, Cause> {
+        let index = self.index_of(dispatch, address)?;
+        let ready = &mut self.steps[index];
         ready.is_visited = true;
         Ok(ready)
     }
 
-    fn fetch(&mut self, dispatch: &Dispatch, address: u64) -> Result<&Ready, Cause> {
-        self.fetch_after(&mut 0, dispatch, address)
-    }
-
     #[inline(always)]
     fn index_of(&mut self, dispatch: &Dispatch, address: u64) -> Result<usize, Cause> {
-        // The rotation sends an address that is not a multiple of 4 far out of range.
-        let word = address.wrapping_sub(dispatch.object.code.start).rotate_right(2) as usize;
+        let word = word_of(address, dispatch.object.code.start);
         let Some(&slot) = self.step_at.get(word) else { return Err(Cause::NoInstruction) };
         if slot == 0 { self.add(word, dispatch, address) } else { Ok(slot as usize - 1) }
     }
 
-    /// The wave's next step, which has this index, as its mode and M0 make it.
+    /// The wave's next step, as its mode and M0 make it.
     #[inline(always)]
-    pub(super) fn as_steered(
-        &mut self,
-        index: usize,
-        dispatch: &Dispatch,
-        wave: &Wave,
-    ) -> Result<&Ready, Stop> {
+    pub(super) fn next_step(&mut self, dispatch: &Dispatch, wave: &Wave) -> Result<&Ready, Stop> {
+        let index = self.index_of(dispatch, wave.pc)?;
         if self.steps[index].step.may_be_steered(wave.mode) {
             return self.fetch_steered(dispatch, wave);
         }
+        self.steps[index].is_visited = true;
         Ok(&self.steps[index])
     }
 

@@ -2,22 +2,23 @@
 //!
 //! A micro-op that meets an undefined bit, a NaN or an unusual float mode changes nothing, and leaves its step to [`Wave::step`].
 
-use wavecheck_amd::exec::step::{
-    Action, Compute, Condition, Destination, EXEC, M0, SCC, Scalar, Step, Storage,
-};
+use wavecheck_amd::exec::step::{Action, Compute, Condition, EXEC, M0, SCC, Scalar, Step, Storage};
 use wavecheck_amd::function::OutputModifiers;
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::value::Value;
 
 use super::compute::Workspace;
-use super::lanewise::{Feed, Loop, code_of};
+use super::inputs::{Input, Uniform, Word};
+use super::lanewise::{Column, Feed, Loop, code_of};
 use super::wave::Wave;
 
 #[repr(u8)]
 pub(super) enum MicroOp {
     Nothing,
-    Vector([VectorOp; 1]),
-    Pair(Box<[VectorOp; 2]>),
+    Word([VectorOp<Word>; 1]),
+    Words(Box<[VectorOp<Word>; 2]>),
+    Vector(Box<[VectorOp<Feed>; 1]>),
+    Pair(Box<[VectorOp<Feed>; 2]>),
     Scalar(ScalarOp),
     Jump(u64),
     /// Taken if so many bits of a scalar register are zero, or if they are not.
@@ -29,10 +30,10 @@ pub(super) enum MicroOp {
     },
 }
 
-pub(super) struct VectorOp {
+pub(super) struct VectorOp<I: Input> {
     code: Box<dyn Loop>,
-    feeds: [Feed; 3],
-    result: Option<Destination>,
+    inputs: [I; 3],
+    result: Option<I::Result>,
     flags_from: Option<u8>,
     flags_to: Option<u8>,
     has_floats: bool,
@@ -40,7 +41,7 @@ pub(super) struct VectorOp {
 
 pub(super) struct ScalarOp {
     code: Box<dyn Loop>,
-    feeds: [Feed; 2],
+    inputs: [Uniform; 2],
     result: Option<u8>,
     /// Where exec goes, as it was before.
     save: Option<u8>,
@@ -54,8 +55,10 @@ impl MicroOp {
         (step.issue.is_none() && step.ordering.is_none()).then_some(())?;
         Some(match &step.action {
             Action::Nothing => MicroOp::Nothing,
-            Action::Vector(compute) => MicroOp::Vector([VectorOp::of(compute)?]),
-            Action::Pair(pair) => MicroOp::Pair(Box::new([VectorOp::of(&pair[0])?, VectorOp::of(&pair[1])?])),
+            Action::Vector(compute) if let Some(op) = VectorOp::of(compute) => MicroOp::Word([op]),
+            Action::Vector(compute) => MicroOp::Vector(Box::new([VectorOp::of(compute)?])),
+            Action::Pair(pair) if let Some(ops) = VectorOp::both(pair) => MicroOp::Words(ops),
+            Action::Pair(pair) => MicroOp::Pair(VectorOp::both(pair)?),
             Action::Scalar(scalar) => MicroOp::Scalar(ScalarOp::of(scalar, None)?),
             Action::SaveExec { save, then } => MicroOp::Scalar(ScalarOp::of(then, *save)?),
             &Action::Branch { when: None, to } => MicroOp::Jump(to),
@@ -68,18 +71,23 @@ impl MicroOp {
     }
 }
 
-impl VectorOp {
-    fn of(compute @ Compute { meaning, sources, result, .. }: &Compute) -> Option<VectorOp> {
+impl<I: Input> VectorOp<I> {
+    fn both([first, second]: &[Compute; 2]) -> Option<Box<[Self; 2]>> {
+        Some(Box::new([VectorOp::of(first)?, VectorOp::of(second)?]))
+    }
+
+    fn of(compute @ Compute { meaning, sources, result, .. }: &Compute) -> Option<Self> {
         (compute.shuffles.is_empty() && compute.modifiers == OutputModifiers::NONE).then_some(())?;
         let flags_from = match Feed::of(&compute.flags_from) {
             _ if !meaning.reads_flag => None,
             Feed::Scalar(register) | Feed::Scalars(register) => Some(register as u8),
             _ => return None,
         };
+        let [a, b, c] = sources.each_ref().map(|it| I::of(Feed::of(it)));
         Some(VectorOp {
+            inputs: [a?, b?, c?],
+            result: result.map_or(Some(None), |to| I::result(to).map(Some))?,
             code: code_of(meaning),
-            feeds: sources.each_ref().map(Feed::of),
-            result: *result,
             flags_from,
             flags_to: compute.flags_to.map(|register| register as u8),
             has_floats: meaning.has_floats,
@@ -92,9 +100,10 @@ impl ScalarOp {
         Scalar { meaning, sources: [a, b, c], result, .. }: &Scalar,
         save: Option<usize>,
     ) -> Option<ScalarOp> {
+        let inputs = [Uniform::of(a)?, Uniform::of(b)?];
         (!meaning.has_floats && c.width == 0).then(|| ScalarOp {
             code: code_of(meaning),
-            feeds: [a, b].map(Feed::of),
+            inputs,
             result: result.map(|register| register as u8),
             save: save.map(|register| register as u8),
             is_wide: meaning.result.width > 32,
@@ -116,6 +125,8 @@ impl Wave {
     ) -> Option<u64> {
         match *op {
             MicroOp::Nothing => {}
+            MicroOp::Word(ref part) => self.run_vector_ops(part, exec, workspace)?,
+            MicroOp::Words(ref parts) => self.run_vector_ops(parts, exec, workspace)?,
             MicroOp::Vector(ref part) => self.run_vector_ops(part, exec, workspace)?,
             MicroOp::Pair(ref parts) => self.run_vector_ops(parts, exec, workspace)?,
             MicroOp::Scalar(ref op) => self.run_scalar_op(op, exec)?,
@@ -130,39 +141,59 @@ impl Wave {
     }
 
     #[inline(always)]
-    fn run_vector_ops<const N: usize>(
+    fn run_vector_ops<I: Input, const N: usize>(
         &mut self,
-        parts: &[VectorOp; N],
+        parts: &[VectorOp<I>; N],
         exec: &mut LaneMask,
         Workspace { sources, outcomes }: &mut Workspace,
     ) -> Option<()> {
-        let (lanes, is_wide, mut flags) = (*exec, self.mask_width() > 32, [LaneMask::NONE; N]);
-        for n in 0..N {
-            let VectorOp { code, feeds, flags_from, has_floats, .. } = &parts[n];
-            let old = flags_from.map_or(Value::default(), |register| self.words(register.into(), is_wide));
-            let mut tainted = LaneMask(old.undefined);
-            let views = self.views(feeds, sources, &mut tainted);
-            ((tainted & lanes).is_empty() && (!has_floats || self.mode.is_usual())).then_some(())?;
-            let (new, false) = code.lanes(&views, lanes, LaneMask(old.bits), &mut outcomes[n].values) else {
-                return None;
-            };
-            flags[n] = new & lanes;
+        // Spelled out for each part, since the compiler would keep a loop.
+        let (lanes, [first, second]) = (*exec, outcomes);
+        let flags = self.evaluate_op(&parts[0], lanes, sources, &mut first.values)?;
+        if let Some(part) = parts.get(1) {
+            self.evaluate_op(part, lanes, sources, &mut second.values)?;
         }
-        for n in 0..N {
-            if let Some(to) = &parts[n].result {
-                self.write_lanes(to, lanes, outcomes[n].values.view());
-            }
+        if let Some(to) = &parts[0].result {
+            I::write(self, to, lanes, &first.values);
+        }
+        if let Some(VectorOp { result: Some(to), .. }) = parts.get(1) {
+            I::write(self, to, lanes, &second.values);
         }
         if let Some(register) = parts[0].flags_to {
-            self.set_words(register, is_wide, Value::new(flags[0].0), exec);
+            self.set_words(register, self.mask_width() > 32, Value::new((flags & lanes).0), exec);
         }
         Some(())
+    }
+
+    /// Returns the flags.
+    #[inline(always)]
+    fn evaluate_op<I: Input>(
+        &self,
+        VectorOp { code, inputs, flags_from, has_floats, .. }: &VectorOp<I>,
+        lanes: LaneMask,
+        [a, b, c]: &mut [Column; 3],
+        result: &mut Column,
+    ) -> Option<LaneMask> {
+        let mut old = LaneMask::NONE;
+        if let Some(register) = *flags_from {
+            let flags = self.words(register.into(), self.mask_width() > 32);
+            old = (flags.undefined & lanes.0 == 0).then_some(LaneMask(flags.bits))?;
+        }
+        let mut tainted = LaneMask::NONE;
+        let views = [
+            inputs[0].view(self, a, &mut tainted),
+            inputs[1].view(self, b, &mut tainted),
+            inputs[2].view(self, c, &mut tainted),
+        ];
+        ((tainted & lanes).is_empty() && (!has_floats || self.mode.is_usual())).then_some(())?;
+        let (new, has_nan) = code.lanes(&views, lanes, old, result);
+        (!has_nan).then_some(new)
     }
 
     #[inline(always)]
     fn run_scalar_op(&mut self, op: &ScalarOp, exec: &mut LaneMask) -> Option<()> {
         let scc = if op.reads_flag { self.scalars.get(SCC, 1) } else { Value::default() };
-        let (a, b) = (self.uniform(&op.feeds[0]), self.uniform(&op.feeds[1]));
+        let (a, b) = (op.inputs[0].read(self), op.inputs[1].read(self));
         (a.undefined | b.undefined | scc.undefined == 0).then_some(())?;
         let (result, scc) = op.code.lane([a.bits, b.bits, 0], scc.bits != 0);
         let saved = op.save.map(|register| (register, self.words(EXEC, op.is_wide)));
@@ -180,7 +211,7 @@ impl Wave {
 
     /// One scalar register or two. Each width is a constant, so that no mask need be computed.
     #[inline(always)]
-    fn words(&self, first: usize, is_wide: bool) -> Value {
+    pub(super) fn words(&self, first: usize, is_wide: bool) -> Value {
         if is_wide { self.scalars.get(first, 64) } else { self.scalars.get(first, 32) }
     }
 

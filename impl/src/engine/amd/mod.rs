@@ -8,6 +8,7 @@ mod coalesced;
 mod compute;
 mod cross;
 mod decoded;
+mod inputs;
 mod lanewise;
 mod matrix;
 mod micro_op;
@@ -66,42 +67,26 @@ impl<'a> Engine<'a> {
 
     #[inline(always)]
     fn run_steps(&mut self, wave: &mut Wave, group: &mut Workgroup, limit: u64) -> Result<Progress, Stop> {
-        let (mut index, mut exec, mut is_calm) = (0, wave.exec(), self.is_calm(wave));
         while group.steps < limit {
-            group.steps += 1;
-            let ready = self.decoded.fetch_after(&mut index, self.context.dispatch, wave.pc)?;
-            if let Some(op) = &ready.micro_op
-                && is_calm
-                && !wave.may_await(&ready.step)
-                && let Some(next) = wave.run_micro_op(op, ready.next, &mut exec, &mut self.context.workspace)
-            {
-                wave.pc = next;
-                continue;
+            if self.context.monitor.is_none() && !wave.mode.steers_vectors() {
+                let Context { dispatch, workspace, .. } = &mut self.context;
+                group.steps += self.decoded.run_micro_ops(wave, dispatch, limit - group.steps, workspace);
             }
-            match self.step_in_full(index, wave, group) {
-                Ok(Progress::Running) => (exec, is_calm) = (wave.exec(), self.is_calm(wave)),
-                paused => return paused,
+            if group.steps < limit {
+                group.steps += 1;
+                let progress = self.step_in_full(wave, group)?;
+                if progress != Progress::Running {
+                    return Ok(progress);
+                }
             }
         }
         Ok(Progress::Running)
     }
 
-    /// Whether micro-ops may run. Only a full step can change that.
-    #[inline(always)]
-    fn is_calm(&self, wave: &Wave) -> bool {
-        self.context.monitor.is_none() && !wave.mode.steers_vectors()
-    }
-
     /// Apart from the loop over micro-ops, which is then left enough of the host's registers.
     #[inline(never)]
-    fn step_in_full(
-        &mut self,
-        index: usize,
-        wave: &mut Wave,
-        group: &mut Workgroup,
-    ) -> Result<Progress, Stop> {
-        let (ready, context) =
-            (self.decoded.as_steered(index, self.context.dispatch, wave)?, &mut self.context);
+    fn step_in_full(&mut self, wave: &mut Wave, group: &mut Workgroup) -> Result<Progress, Stop> {
+        let (ready, context) = (self.decoded.next_step(self.context.dispatch, wave)?, &mut self.context);
         vectorised(
             wave,
             #[inline(always)]

@@ -30,6 +30,11 @@ impl RegisterSet {
         self.0[high] |= (bits >> 64) as u64;
     }
 
+    #[inline(never)]
+    fn meets_any(&self, all: &[RegisterBytes]) -> bool {
+        all.iter().any(|bytes| self.meets(bytes))
+    }
+
     #[inline(always)]
     fn meets(&self, bytes: &RegisterBytes) -> bool {
         Self::window(bytes).is_none_or(|([low, high], bits)| {
@@ -79,7 +84,7 @@ impl Wave {
     /// False if no load is in flight into a register that the step touches.
     #[inline(always)]
     pub(super) fn may_await(&self, step: &Step) -> bool {
-        self.has_loads && step.touches.iter().any(|bytes| self.awaited.meets(bytes))
+        self.has_loads && self.awaited.meets_any(&step.touches)
     }
 
     #[inline(always)]

@@ -1,11 +1,14 @@
 //! The usual load or store, by the [`Places`] of its channels.
 
+use std::sync::Arc;
+
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_launch::{Order, Workgroup};
 use wavecheck_xe::exec::{Dispatch, Footprint, Registers, ScatteredDwords, Surface, Thread};
 use wavecheck_xe::isa::Inst;
 
 use super::strided::{BATCH_CHANNELS, Strided, each, in_batch, widened};
+use super::touched::Touched;
 use crate::engine::Port;
 use crate::engine::places::{Places, Staged, load_shared, store_shared};
 
@@ -13,6 +16,7 @@ pub(super) struct Coalesced {
     pub(super) message: ScatteredDwords,
     addresses: Strided,
     arrays: Vec<Strided>,
+    touched: Touched,
 }
 
 impl Coalesced {
@@ -25,18 +29,19 @@ impl Coalesced {
             addresses: packed(message.addresses.0, message.addresses.1)?,
             arrays: message.arrays.iter().map(|&first| packed(first, 4)).collect::<Option<_>>()?,
             message,
+            touched: Touched::default(),
         })
     }
 
     /// Returns what it has touched. Otherwise the channels must take their own turns.
     #[inline(always)]
     pub(super) fn run(
-        &self,
+        &mut self,
         registers: &mut Registers,
         channels: LaneMask,
         (places, bytes): &mut (Places, Staged),
         (dispatch, memory, group): (&Dispatch, &Port, &mut Workgroup),
-    ) -> Option<Footprint> {
+    ) -> Option<Arc<Footprint>> {
         let ScatteredDwords { surface, is_store, align, .. } = self.message;
         let start = match surface {
             Surface::Bound(index) => dispatch.surface(index)?,
@@ -72,19 +77,16 @@ impl Coalesced {
             (false, false) => memory.load_runs(places.runs(4 * count), bytes),
         }?;
         group.has_stored |= is_store;
-        let mut footprint = Footprint::default();
-        self.addresses.add_to(&mut footprint.reads, channels, registers);
-        for (array, elements) in self.arrays.iter().enumerate() {
-            elements.add_to(
-                if is_store { &mut footprint.reads } else { &mut footprint.writes },
-                channels,
-                registers,
-            );
-            for batch in batches.clone().filter(|_| !is_store) {
+        for (array, elements) in self.arrays.iter().enumerate().filter(|_| !is_store) {
+            for batch in batches.clone() {
                 let values = each(|n| u32::from_le_bytes(bytes.as_chunks().0[slot(batch, n, array)]).into());
                 elements.write(&mut registers.bytes, batch, in_batch(channels, batch), &values);
             }
         }
-        Some(footprint)
+        Some(self.touched.by(channels, |Footprint { reads, writes }| {
+            self.addresses.add_to(reads, channels, registers);
+            let data = if is_store { reads } else { writes };
+            self.arrays.iter().for_each(|elements| elements.add_to(data, channels, registers));
+        }))
     }
 }

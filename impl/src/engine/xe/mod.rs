@@ -6,6 +6,7 @@ mod decoded;
 mod monitored;
 mod plan;
 mod strided;
+mod touched;
 mod vector_op;
 
 use wavecheck_core::lanes::LaneMask;

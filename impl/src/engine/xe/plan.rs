@@ -1,11 +1,14 @@
 //! An instruction on numbers, with all that does not depend on their values worked out once.
 
+use std::sync::Arc;
+
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::value::{Value, low_bits};
 use wavecheck_launch::Stop;
 use wavecheck_xe::exec::{Alu, Footprint, Registers, Thread, immediate};
 use wavecheck_xe::isa::{Inst, Op, Operand, Reg};
 
+use super::touched::Touched;
 use super::vector_op::{Outcome, VectorOp};
 
 const MOST_CHANNELS: usize = 32;
@@ -14,8 +17,8 @@ pub(super) struct Plan {
     alu: Alu,
     /// The value of `cr0.0` that `alu` was made for.
     mode: Value,
-    /// With what it touches when all its channels are on.
-    vector_op: Option<(VectorOp, Footprint)>,
+    vector_op: Option<VectorOp>,
+    touched: Touched,
     operands: Option<Operands>,
 }
 
@@ -42,11 +45,8 @@ impl Plan {
         let has_implicit_operand = alu.accumulates() || inst.op.reads_accumulator() || alu.gives_remainder();
         let operands =
             if has_implicit_operand || inst.op == Op::Movi { None } else { Operands::of(inst, thread) };
-        let vector_op = VectorOp::of(&alu, registers).map(|op| {
-            let whole = op.footprint(LaneMask::first(inst.exec_size.into()), registers);
-            (op, whole)
-        });
-        Ok(Plan { alu, mode: registers.control(), vector_op, operands })
+        let vector_op = VectorOp::of(&alu, registers);
+        Ok(Plan { alu, mode: registers.control(), vector_op, touched: Touched::default(), operands })
     }
 
     #[inline]
@@ -56,7 +56,11 @@ impl Plan {
 
     /// Does what [`Thread::compute`] would, and returns what it has touched.
     #[inline(always)]
-    pub(super) fn run(&self, thread: &mut Thread, outcomes: &mut [Outcome; 2]) -> Result<Footprint, Stop> {
+    pub(super) fn run(
+        &mut self,
+        thread: &mut Thread,
+        outcomes: &mut [Outcome; 2],
+    ) -> Result<Arc<Footprint>, Stop> {
         let (alu, inst) = (&self.alu, &self.alu.inst);
         let predicate = if inst.predicate.is_some() { thread.predicate(inst)? } else { Value::new(u64::MAX) };
         let (enabled, holds) = (thread.enabled(inst), LaneMask(predicate.bits));
@@ -64,9 +68,8 @@ impl Plan {
             (if alu.selects() { enabled } else { enabled & holds }, &mut thread.registers);
         let (flags, touched) = match (&self.vector_op, &self.operands) {
             _ if predicate.undefined & enabled.0 != 0 => return self.run_as_reference(thread),
-            (Some((op, whole)), _) if let Some(flags) = op.run(registers, channels, holds, outcomes) => {
-                let is_whole = channels.0 == low_bits(inst.exec_size.into());
-                (flags, if is_whole { whole.clone() } else { op.footprint(channels, registers) })
+            (Some(op), _) if let Some(flags) = op.run(registers, channels, holds, outcomes) => {
+                (flags, self.touched.by(channels, |footprint| op.add_to(footprint, channels, registers)))
             }
             (_, Some(operands)) => operands.run(alu, registers, channels, holds),
             (_, None) => return self.run_as_reference(thread),
@@ -79,9 +82,9 @@ impl Plan {
     }
 
     #[inline(never)]
-    fn run_as_reference(&self, thread: &mut Thread) -> Result<Footprint, Stop> {
+    fn run_as_reference(&self, thread: &mut Thread) -> Result<Arc<Footprint>, Stop> {
         thread.compute(&self.alu, |sources| self.alu.channel(sources))?;
-        Ok(std::mem::take(&mut thread.registers.touched))
+        Ok(std::mem::take(&mut thread.registers.touched).into())
     }
 }
 
@@ -117,7 +120,7 @@ impl Operands {
         registers: &mut Registers,
         channels: LaneMask,
         predicate: LaneMask,
-    ) -> (Value, Footprint) {
+    ) -> (Value, Arc<Footprint>) {
         let (mut values, mut flags, mut touched) =
             ([Value::default(); MOST_CHANNELS], Value::default(), Footprint::default());
         for channel in channels.iter() {
@@ -143,6 +146,6 @@ impl Operands {
                 registers.poke(offsets[channel].into(), *size, values[channel]);
             }
         }
-        (flags, touched)
+        (flags, touched.into())
     }
 }

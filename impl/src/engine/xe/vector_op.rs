@@ -401,8 +401,7 @@ impl VectorOp {
         Some(Value::new(flags))
     }
 
-    pub(super) fn footprint(&self, channels: LaneMask, registers: &Registers) -> Footprint {
-        let mut footprint = Footprint::default();
+    pub(super) fn add_to(&self, footprint: &mut Footprint, channels: LaneMask, registers: &Registers) {
         for source in &self.sources {
             if let Source::Registers(elements, _) = source {
                 elements.add_to(&mut footprint.reads, channels, registers);
@@ -411,6 +410,5 @@ impl VectorOp {
         if let Destination::General(elements) = self.destination {
             elements.add_to(&mut footprint.writes, channels, registers);
         }
-        footprint
     }
 }

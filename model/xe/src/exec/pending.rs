@@ -5,6 +5,7 @@
 //! watched.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 use wavecheck_launch::Cause;
@@ -17,7 +18,7 @@ use crate::target::Target;
 #[derive(Clone, Default)]
 pub struct ByteSet {
     /// For some runs of 64, the run's number and a bit for each byte.
-    runs: SmallVec<[(u16, u64); 4]>,
+    runs: SmallVec<[(u16, u64); 6]>,
     /// Those numbers modulo 64, which tells most sets apart.
     summary: u64,
 }
@@ -55,6 +56,14 @@ pub struct Footprint {
 
 impl Footprint {
     #[inline]
+    pub fn clear(&mut self) {
+        for ByteSet { runs, summary } in [&mut self.reads, &mut self.writes] {
+            runs.clear();
+            *summary = 0;
+        }
+    }
+
+    #[inline]
     fn may_depend_on(&self, Footprint { reads, writes }: &Footprint) -> bool {
         self.reads.summary & writes.summary | self.writes.summary & (reads.summary | writes.summary) != 0
     }
@@ -76,7 +85,7 @@ impl Timing {
 
 struct Issued {
     address: u64,
-    touched: Footprint,
+    touched: Arc<Footprint>,
 }
 
 struct Unordered {
@@ -112,7 +121,7 @@ impl Pending {
         inst: &Inst,
         timing @ &Timing { unit, .. }: &Timing,
         address: u64,
-        touched: Footprint,
+        touched: Arc<Footprint>,
     ) -> Result<(), Cause> {
         self.wait(timing);
         self.check(unit, &touched)?;
@@ -150,14 +159,14 @@ impl Pending {
         for (pipe, distance) in self.pipes.iter_mut().zip(distances) {
             distance.into_iter().for_each(|count| pipe.truncate(usize::from(count).saturating_sub(1)));
         }
-        if waits.read == 0 {
+        if self.unordered.iter().all(|it| waits.read & it.finished_by == 0) {
             return;
         }
         for at in 0..self.unordered.len() {
             let Unordered { queue, token, .. } = self.unordered[at];
             if waits.read & token != 0 {
                 let earlier = self.unordered[..=at].iter_mut().filter(|it| it.queue == queue);
-                earlier.for_each(|it| it.issued.touched.reads = ByteSet::default());
+                earlier.for_each(|it| Arc::make_mut(&mut it.issued.touched).reads = ByteSet::default());
             }
         }
         self.unordered.retain(|it| waits.finished & it.finished_by == 0);

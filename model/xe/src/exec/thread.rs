@@ -1,5 +1,7 @@
 //! One hardware thread, and which of its channels an instruction reaches.
 
+use std::sync::Arc;
+
 use wavecheck_core::lanes::LaneMask;
 use wavecheck_core::memory::Bytes;
 use wavecheck_core::value::{Value, low_bits};
@@ -95,7 +97,7 @@ impl Thread {
     /// Ends an instruction that has had its effects: checks its waits, puts it in flight, and goes on.
     pub fn retire(&mut self, inst: &Inst, jump: Option<u64>) -> Result<(), Cause> {
         let touched = std::mem::take(&mut self.registers.touched);
-        self.retire_with(inst, &Timing::of(self.target, inst), touched, jump)
+        self.retire_with(inst, &Timing::of(self.target, inst), touched.into(), jump)
     }
 
     /// The same, for a caller that has kept these.
@@ -104,7 +106,7 @@ impl Thread {
         &mut self,
         inst: &Inst,
         timing: &Timing,
-        touched: Footprint,
+        touched: Arc<Footprint>,
         jump: Option<u64>,
     ) -> Result<(), Cause> {
         let address = self.flow.next;
