@@ -6,6 +6,7 @@
 __global__ void overrun(int *out) { out[ITEM + 1] = 0; } // overrun: out-of-bounds
 __global__ void fill(int *out) { out[ITEM] = 1; }        // dangling: use-after-free
 __global__ void scale(const int *in, int *out) { out[ITEM] = 3 * in[ITEM]; }  // unset-input: undefined-store
+__global__ void copy(const int *in, int *out) { out[ITEM] = in[ITEM]; }       // unset-last: undefined-store
 __global__ void gather(const int *at, int *out) { out[at[ITEM]] = 1; }        // unset-index: undefined-address
 __global__ void total(const int *in, int *sum) { atomicAdd(sum + ITEM % 2, in[ITEM]); }  // unset-sum: undefined-store
 __global__ void collide(int *out) { out[ITEM] = GROUP + 1; }                  // collide: race
@@ -56,6 +57,7 @@ int main(int, char **arguments) {
   if (bug == "overrun") overrun<<<1, 128>>>(out);
   if (bug == "dangling") OK(hipFree(zeros)), fill<<<1, 128>>>(zeros);
   if (bug == "unset-input") scale<<<1, 128>>>(unset, out);
+  if (bug == "unset-last") OK(hipMemset(unset, 0, 127 * sizeof(int))), copy<<<1, 128>>>(unset, out);
   if (bug == "unset-index") gather<<<1, 128>>>(unset, out);
   if (bug == "unset-sum") total<<<1, 128>>>(zeros, out);
   if (bug == "unset-flag") search<<<1, 128>>>(unset, out);

@@ -192,6 +192,26 @@ fn a_lock_that_a_plain_store_releases_excludes_other_threads() {
 }
 
 #[test]
+fn the_load_that_starts_a_compare_and_swap_loop_races_with_no_atomic_operation() {
+    let code = |offset: u32| {
+        amd(&format!(
+            "global_atomic_add_u32 v1, v2, s[2:3] offset:{offset}
+             global_load_b32 v5, v1, s[2:3] offset:{offset}
+             s_waitcnt vmcnt(0)
+             again:
+             v_add_nc_u32 v4, 1, v5
+             global_atomic_cmpswap_b32 v6, v1, v[4:5], s[2:3] glc
+             s_waitcnt vmcnt(0)
+             v_cmp_eq_u32 vcc_lo, v6, v5
+             v_mov_b32 v5, v6
+             s_cbranch_vccz again"
+        ))
+    };
+    assert_eq!(outcome(&code(0), 3, 32), Ok([6, 0]));
+    assert_eq!(outcome(&code(4), 3, 32), Err("race"));
+}
+
+#[test]
 fn a_wait_that_nothing_can_end_is_named() {
     let one_short = amd(&format!("{ARRIVE}\n{}", wait_for(7, "")));
     assert_eq!(outcome(&one_short, 3, 64), Err("deadlock"));

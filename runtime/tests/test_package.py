@@ -107,6 +107,10 @@ def test_caught():
     with pytest.raises(Exception):
         test_short()
 
+def test_read_only():
+    with pytest.raises(Exception):
+        fill[(1,)](np.frombuffer(bytes(256), np.int32))
+
 @pytest.mark.wavecheck_allow("out-of-bounds")
 def test_allowed():
     test_caught()
@@ -123,7 +127,7 @@ def test_the_plugin_fails_the_tests_that_launch_a_fault(pytester: pytest.Pyteste
     assert callable(build)
     pytester.makepyfile(test_suite=SUITE.replace("PROGRAM", repr(str(build("planted")))))
     ended = pytester.runpytest_subprocess("--wavecheck=gfx90a", "-rf")
-    ended.assert_outcomes(passed=3, failed=3)
+    ended.assert_outcomes(passed=3, failed=4)
     ended.stdout.fnmatch_lines(["*byte 252 of `out` (252 bytes)*", "*tl.store(*", "FAILED*test_short*", "FAILED*test_caught*", "FAILED*another*"])
 
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::{ArgGroup, Args};
 use indicatif::ProgressBar;
 use serde::Serialize;
@@ -69,7 +69,8 @@ fn read_own(path: &Path) -> Result<String> {
 fn findings_in(paths: &[PathBuf]) -> Result<Vec<(Group, String)>> {
     let mut all = Vec::new();
     for entry in paths.iter().flat_map(|it| walkdir::WalkDir::new(it).sort_by_file_name()) {
-        let path = entry?.into_path();
+        // Its error names its cause already.
+        let path = entry.map_err(|error| anyhow!("{error}"))?.into_path();
         if files::extension(&path) == "ll" && path.is_file() {
             let text = read_own(&path)?;
             all.extend(Group::read(&text).map(|group| (group, text)));
@@ -138,6 +139,12 @@ impl IrFlags {
             let done = next.saturating_sub(limits.first_seed).min(limits.seeds);
             (limits.first_seed, limits.seeds) = (limits.first_seed + done, limits.seeds - done);
             baseline.extend(findings_in(&[out.to_owned()])?);
+            if limits.seeds == 0 {
+                files::remark("this shard has been through all its seeds");
+            }
+        }
+        for path in &self.corpus {
+            path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
         }
         let campaign = Campaign {
             llc,

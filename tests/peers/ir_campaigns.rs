@@ -172,9 +172,10 @@ fn a_load_for_lanes_that_have_left_is_no_fault_of_aco() {
         %word: i32 = extract %last, 3
         store out[0], %word";
     let folder = TempDir::new().unwrap();
-    let run =
-        wavecheck("verify --backend aco --target gfx900").arg(file(&folder, "k.wave", program)).assert();
-    assert!(stderr(&run.code(3)).contains("only on a path that no run takes"));
+    wavecheck("verify --backend aco --target gfx900")
+        .arg(file(&folder, "k.wave", program))
+        .assert()
+        .success();
 }
 
 #[test]

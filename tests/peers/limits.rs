@@ -278,7 +278,8 @@ fn an_interrupted_campaign_keeps_all_that_it_has_seen() {
     let folder = TempDir::new().unwrap();
     // Ctrl-C comes once both findings are saved, and so before either is reduced.
     mock_llc(&folder, "[ $(ls findings | grep -c unreduced) = 2 ] && kill -INT $PPID; kill -SEGV $$");
-    let run = shell(&folder, "wavecheck fuzz --backend llc --llc ./llc --programs 2 --jobs 1");
+    let run =
+        shell(&folder, "wavecheck fuzz --backend llc --llc ./llc --programs 2 --jobs 1 --target gfx1100");
     assert_eq!(run.get_output().status.signal(), Some(2), "{}", stdout(&run));
     let findings = names_in(folder.path().join("findings"));
     assert_eq!(findings.len(), 2, "{findings:?}");

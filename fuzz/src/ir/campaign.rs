@@ -209,14 +209,20 @@ impl Run<'_> {
 
     fn try_module(&self, module: u64) -> Result<(), Report> {
         let (Campaign { llc, targets, corpus, .. }, seeds) = (self.campaign, self.campaign.seeds_of(module));
-        let file = with_dice(module.rotate_right(1), |dice| dice.choose(corpus).map(|it| Seeds::read(it)));
-        let file = match file.transpose() {
+        let path = with_dice(module.rotate_right(1), |dice| dice.choose(corpus));
+        let file = match path.map(|path| Seeds::read(path).map_err(|why| (path, why))).transpose() {
             Ok(file) => file,
-            Err(Unusable::Invalid(error @ (ToolError::Missing { .. } | ToolError::Io { .. }))) => {
+            Err((_, Unusable::Invalid(error @ (ToolError::Missing { .. } | ToolError::Io { .. })))) => {
                 return Err(Diagnostic::from(error).into());
             }
-            Err(why) => {
-                lock(&self.state).count_undecided(why.to_string());
+            Err((path, why)) => {
+                // A large corpus has hundreds with nothing to mutate, which need not be named.
+                let name = if matches!(why, Unusable::Empty) {
+                    "a file of the corpus".into()
+                } else {
+                    path.to_string_lossy()
+                };
+                lock(&self.state).count_undecided(format!("{name} {why}"));
                 return Ok(());
             }
         };

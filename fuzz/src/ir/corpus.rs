@@ -28,11 +28,11 @@ pub(super) struct Seeds {
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Unusable {
-    #[error("a file of the corpus cannot be read")]
+    #[error("cannot be read")]
     Unread(#[from] std::io::Error),
-    #[error("a file of the corpus is no valid IR")]
+    #[error("is no valid IR")]
     Invalid(#[from] ToolError),
-    #[error("a file of the corpus has no function to mutate")]
+    #[error("has no function to mutate")]
     Empty,
 }
 

@@ -28,7 +28,10 @@ fn endings(bytes: &[u8]) -> Vec<Result<u64, Stop>> {
             Observed::run(&sample, Settings { engine: EngineKind::Reference, ..Settings::default() });
         let engine = Observed::run(&sample, Settings { monitor: monitor.as_ref(), ..Settings::default() });
         if let Some(difference) = reference.difference(&engine) {
-            panic!("the reference and the engine differ in {difference}\n{sample}");
+            panic!(
+                "the reference and the engine differ in {difference}\nthe first ends as {:x?}\n{sample}",
+                reference.ending
+            );
         }
         let site = reference.ending.as_ref().err().and_then(|stop| Some(stop.site.as_ref()?.address));
         endings.push(reference.ending);

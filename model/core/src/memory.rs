@@ -12,8 +12,11 @@ pub struct Bytes {
 }
 
 impl Bytes {
+    /// What a byte that was never written reads as. It tells a plain copy of that from a result that was computed from it.
+    pub const UNWRITTEN: u8 = 0xa5;
+
     pub fn undefined(size: usize) -> Bytes {
-        Bytes { bits: vec![0; size], undefined: vec![u8::MAX; size] }
+        Bytes { bits: vec![Bytes::UNWRITTEN; size], undefined: vec![u8::MAX; size] }
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 
 use wavecheck_core::value::Value;
 
-use crate::{Cause, Ordering, Sink, Space, Workgroup};
+use crate::{Cause, Marking, Ordering, Sink, Space, Workgroup};
 
 /// Why global memory refused an access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +40,12 @@ pub trait GlobalMemory {
     /// fails if they race.
     fn retire(&self, _group: &mut Workgroup, _instruction: u64, _: Ordering) -> Result<(), Cause> {
         Ok(())
+    }
+
+    /// The same for one that stopped half way. Other waves may still run, and must not be charged with what it has done.
+    #[cold]
+    fn abandon(&self, group: &mut Workgroup, instruction: u64) {
+        let _ = self.retire(group, instruction, Ordering::Access(Marking::default()));
     }
 
     /// Whether a kernel may read a clock. Two builds that do cannot be compared.

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np  # type: ignore[import-not-found, unused-ignore]
 
-from ._findings import Fault
+from ._findings import Finding, error_of
 from ._gpu import Gpu
 
 _ANY_DIRECTION = 4
@@ -104,7 +104,9 @@ def _copied(gpu: Gpu, storage: Pointer) -> Iterator[int]:
         spare = None if storage.is_writable else ctypes.create_string_buffer(size)
         gpu.call("hipMemcpy", c_uint64(storage.start) if spare is None else spare, c_uint64(address + padding), c_uint64(size), _ANY_DIRECTION)
         if spare is not None and spare.raw != ctypes.string_at(storage.start, size):
-            raise Fault(f"the kernel changes {storage.name}, which is read-only")
+            message = f"the kernel changes {storage.name}, which is read-only"
+            gpu.own_findings.append(Finding("fault", "read-only", message, f"error[read-only]: {message}"))
+            raise error_of(gpu.own_findings[-1:])
 
 
 @contextmanager

@@ -41,6 +41,8 @@ class Gpu:
     def _open(self, library: str) -> None:
         self._library = ctypes.CDLL(library)
         self._library.hipGetErrorString.restype = ctypes.c_char_p
+        #: Those that this package has made, of which the model knows nothing.
+        self.own_findings: list[Finding] = []
         self._owner = os.getpid()
         self._locks: dict[int, threading.RLock] = {}
 

@@ -55,7 +55,8 @@ class Watcher:
         for gpu in shared_gpus():
             counts, found = gpu.progress(self.cursors.get(gpu, 0))
             self.cursors[gpu] = counts["cursor"]
-            findings += found
+            findings += found + gpu.own_findings
+            gpu.own_findings.clear()
         allowed = {code for marker in item.iter_markers(MARKER) for code in marker.args}
         findings = [finding for finding in findings if finding.code not in allowed]
         if not findings or report.skipped and hasattr(report, "wasxfail"):

@@ -26,7 +26,7 @@ use std::ops::Range;
 
 use wavecheck_amd::exec::Dispatch;
 use wavecheck_core::lanes::LaneMask;
-use wavecheck_launch::{Executor, Progress, Register, Stop, Workgroup};
+use wavecheck_launch::{Executor, GlobalMemory, Progress, Register, Stop, Workgroup};
 
 pub(super) use self::decoded::Decoded;
 pub(super) use self::signature::signature;

@@ -9,14 +9,14 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::{Mutex, OnceLock};
 
+use wavecheck_core::memory::Bytes;
 use wavecheck_core::value::{Value, low_bits};
 use wavecheck_launch::{Refusal, Update};
 
 use super::words::Words;
 use super::{Accessor, locked};
 
-/// What bits that were never written read as. It tells a plain copy of them from a result that was computed from them.
-const UNWRITTEN: u64 = 0xa5a5_a5a5_a5a5_a5a5;
+const UNWRITTEN: u64 = u64::from_le_bytes([Bytes::UNWRITTEN; 8]);
 
 /// The store of an undefined value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use wavecheck_core::value::{Value, low_bits};
-use wavecheck_launch::{Cause, Effect, GlobalMemory, Marking, Ordering, Refusal, Update, Workgroup};
+use wavecheck_launch::{Cause, Effect, GlobalMemory, Ordering, Refusal, Update, Workgroup};
 
 use super::{Accessor, Memory};
 use crate::engine::host::Host;
@@ -21,6 +21,8 @@ pub struct Port<'a> {
     /// The window of a buffer whose loads are known to need no watching.
     unwatched: Cell<usize>,
     has_rung: Cell<bool>,
+    /// Where the running instruction's latest store ends, and its lane.
+    stored_up_to: Cell<Option<(u64, u8)>>,
 }
 
 impl<'a> Port<'a> {
@@ -33,8 +35,8 @@ impl<'a> Port<'a> {
         watch: Option<&'a Watch<'a>>,
         host: Option<&'a Host>,
     ) -> Port<'a> {
-        let (wave, footprint, has_rung) = Default::default();
-        Port { memory, watch, host, wave, footprint, unwatched: usize::MAX.into(), has_rung }
+        let (wave, footprint, has_rung, stored_up_to) = Default::default();
+        Port { memory, watch, host, wave, footprint, unwatched: usize::MAX.into(), has_rung, stored_up_to }
     }
 
     /// The accesses that follow are by the wave whose turn it is, and by the instruction at this address.
@@ -107,10 +109,18 @@ impl<'a> Port<'a> {
         by: Accessor,
     ) -> Result<(), Refusal> {
         let address = self.memory.unaliased(address);
-        let Some(watch) = self.watch else { return self.memory.store(address, size, value, by) };
+        // Padding is copied with the field before it. So where a lane's bytes start undefined, they must not pass for a plain copy.
+        let follows = self.stored_up_to.replace(Some((address.wrapping_add(size as u64), by.lane)))
+            == Some((address, by.lane));
+        let stored = if follows || value.undefined & 1 == 0 {
+            value
+        } else {
+            Value { bits: value.bits & !value.undefined, ..value }
+        };
+        let Some(watch) = self.watch else { return self.memory.store(address, size, stored, by) };
         watch.before_store(address, size);
         let old = self.memory.load(address, size)?;
-        self.memory.store(address, size, value, by)?;
+        self.memory.store(address, size, stored, by)?;
         let changes = (old.bits ^ value.bits) & low_bits(8 * size as u32) != 0;
         self.footprint.borrow_mut().add(Effect::Store, address, size, changes);
         Ok(())
@@ -153,12 +163,6 @@ impl<'a> Port<'a> {
         let beyond = new(old).field(8 * size as u32, 8 * (4 - size) as u32);
         (beyond.bits & !beyond.undefined == 0).then_some(old).ok_or(Refusal::OutOfBounds)
     }
-
-    /// For an instruction that stopped half way. What it has done may still show that workgroups share memory.
-    #[cold]
-    pub(in crate::engine) fn abandon(&self, group: &mut Workgroup, instruction: u64) {
-        let _ = self.retire(group, instruction, Ordering::Access(Marking::default()));
-    }
 }
 
 impl GlobalMemory for Port<'_> {
@@ -178,6 +182,7 @@ impl GlobalMemory for Port<'_> {
 
     #[inline]
     fn retire(&self, group: &mut Workgroup, instruction: u64, ordering: Ordering) -> Result<(), Cause> {
+        self.stored_up_to.set(None);
         match (self.watch, ordering) {
             (None, _) => {}
             (Some(watch), Ordering::Fence(fence)) => watch.fence(group, fence),

@@ -79,7 +79,8 @@ impl Executor for Reference<'_> {
         let mut progress = Progress::Running;
         while progress == Progress::Running && around.group.steps < limit {
             around.group.steps += 1;
-            progress = thread.step(&self.dispatch.fetch(thread.address())?, &mut around)?;
+            let stepped = thread.step(&self.dispatch.fetch(thread.address())?, &mut around);
+            progress = stepped.inspect_err(|_| self.memory.abandon(around.group, thread.address()))?;
             if thread.is_stalled() {
                 break;
             }

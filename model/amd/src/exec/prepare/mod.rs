@@ -83,7 +83,7 @@ pub(super) fn steered_step_at(
     }
     let action = decoded.steered(steering).ok_or_else(|| Cause::Unsupported(format!("`{}`", inst.opcode)))?;
     let (touches, issue) = decoded.in_queues();
-    let step = Step { action, unit, next, touches, issue, ordering: decoded.ordering() };
+    let step = Step { action, unit, next, touches, issue, ordering: decoded.ordering(object) };
     Ok(match steering {
         Some(Steering::Skipped) => {
             Step { action: Action::Nothing, touches: Default::default(), issue: None, ordering: None, ..step }

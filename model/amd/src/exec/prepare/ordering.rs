@@ -4,10 +4,11 @@
 
 use wavecheck_launch::{Coherence, Fence, Marking, Ordering, Returns};
 
-use super::Decoded;
+use super::{Decoded, decode_at};
 use crate::exec::step::{Action, Signal};
 use crate::function::Meaning;
 use crate::isa::{Modifier, Operand, Port, Role};
+use crate::object::CodeObject;
 use crate::op::{self, Control, Counter, Data, Direction, Kind, Segment, Unit};
 use crate::target::Feature;
 use crate::timing::Timing;
@@ -16,6 +17,8 @@ use crate::timing::Timing;
 const WORKGROUP: i8 = -1;
 /// The value of the modifier `scope` from which it holds other workgroups.
 const SCOPE_DEVICE: i32 = 2;
+/// How many instructions may lie between the load that starts a compare-and-swap loop and that operation.
+const MOST_BEFORE_SWAP: usize = 48;
 
 impl Decoded {
     /// The ISA guides say that a barrier waits for no counter. In RDNA's CU mode Mesa's `aco_insert_waitcnt.cpp`
@@ -38,12 +41,43 @@ impl Decoded {
         Action::Clock { to: self.sgpr(Port::Sdst), width }
     }
 
-    pub(super) fn ordering(&self) -> Option<Ordering> {
+    pub(super) fn ordering(&self, object: &CodeObject) -> Option<Ordering> {
         match self.inst.opcode.op.memory() {
             Some(op::Access { segment: Segment::Lds | Segment::Scratch, .. }) => None,
-            Some(access) => Some(Ordering::Access(self.marking(access))),
+            Some(access) => {
+                let marking = self.marking(access);
+                let is_plain_load =
+                    access.direction == Direction::Load && marking.coherence == Coherence::Plain;
+                let coherence = is_plain_load.then(|| self.swap_that_follows(object)).flatten();
+                Some(Ordering::Access(Marking {
+                    coherence: coherence.unwrap_or(marking.coherence),
+                    ..marking
+                }))
+            }
             None => Some(self.fence()).filter(|&it| it != Fence::default()).map(Ordering::Fence),
         }
+    }
+
+    /// A compare-and-swap loop starts with a plain load, which is as atomic as the loop: a stale value costs only a round.
+    /// This gives the scope of such an operation, if it is the next access in the code and has the same address.
+    fn swap_that_follows(&self, object: &CodeObject) -> Option<Coherence> {
+        let is_access = |it: &Decoded| {
+            it.inst.opcode.op.unit == Unit::VectorMemory && it.inst.opcode.op.memory().is_some()
+        };
+        let after = |it: &Decoded| {
+            let inst = decode_at(object, it.wave, it.next).ok()?;
+            Some(Decoded { inst, next: it.next + inst.size() as u64, ..*it })
+        };
+        let swap = std::iter::successors(is_access(self).then(|| after(self))?, after)
+            .take(MOST_BEFORE_SWAP)
+            .find(is_access)?;
+        let Marking { coherence, returns } = swap.marking(swap.inst.opcode.op.memory()?);
+        let address = |it: &Decoded| {
+            let operands =
+                [Port::Vaddr, Port::Saddr, Port::Srsrc, Port::Soffset].map(|port| it.inst.named(port));
+            (operands, it.inst.modifier(Modifier::Offset))
+        };
+        (returns == Returns::Comparison && address(&swap) == address(self)).then_some(coherence)
     }
 
     /// The scope that its modifiers ask for, where they can. Atomic operations ask only on RDNA 4. Even there they are

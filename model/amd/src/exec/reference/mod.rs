@@ -56,7 +56,8 @@ impl Executor for Reference<'_> {
             }
             let Reference { dispatch, memory } = *self;
             let (next, lds_lanes) = (step.next, LaneMask::NONE);
-            progress = Instruction { dispatch, memory, wave, group, next, lds_lanes }.run(&step)?;
+            let stepped = Instruction { dispatch, memory, wave, group, next, lds_lanes }.run(&step);
+            progress = stepped.inspect_err(|_| memory.abandon(group, wave.pc))?;
         }
         Ok(progress)
     }
