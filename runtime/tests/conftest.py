@@ -40,7 +40,7 @@ def build(pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFactory)
         common = ["-std=c++17", "-O2", "-gline-tables-only", "-w", "-pthread", *flags, *(f"--offload-arch={it}" for it in targets(pytestconfig))]
         clang = ["clang++-22", "-nogpulib", "-nogpuinc", "-D__HIP_PLATFORM_AMD__", "-isystem", os.environ["HIP_HEADERS"]]
         # Linked against AMD's own library, the program asks for its versions of symbols.
-        libraries = [f"-Wl,{os.environ['HIP_LIBRARY']},--allow-shlib-undefined"]
+        libraries = ["-no-hip-rt", f"-Wl,{os.environ['HIP_LIBRARY']},--allow-shlib-undefined"]
         command = ["hipcc"] if pytestconfig.getoption("--hipcc") else [*clang, *libraries]
         subprocess.run([*command, *common, source, "-o", program], check=True)
         return program
