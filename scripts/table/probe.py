@@ -11,7 +11,7 @@ from .types import find_types
 
 # For each class of operand, its letter in a row and the code of one member.
 CLASSES = {
-    "v": 256 + 112, "s": 88, "x": 102, "y": 104, "c": 106, "d": 107, "n": 124, "m": 125, "e": 126, "h": 127, "a": 235, "p": 239,
+    "v": 256 + 112, "s": 80, "x": 102, "y": 104, "c": 106, "d": 107, "n": 124, "m": 125, "e": 126, "h": 127, "a": 235, "p": 239,
     "u": 251, "z": 253, "l": 254, "i": 129, "f": 242, "k": 255,
 }
 # What a modifier that is not written by its name adds to the text.

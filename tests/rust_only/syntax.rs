@@ -15,6 +15,7 @@ fn an_illegal_operand_is_refused_by_its_rule() {
         ("gfx900", "v_fma_f32 v0, 100, v1, v2", "cannot be a literal"),
         ("gfx900", "global_load_dword v0, v[2:3], off offset:4096", "from -4096 to 4095"),
         ("gfx900", "s_mov_b32 s102, 0", "from 0 to 101"),
+        ("gfx942", "s_load_dwordx16 s[2:17], s[0:1], 0", "must start at a multiple of 4"),
         ("gfx1100", "global_load_b64 v0, v[2:3], off", "takes 2 registers"),
         ("gfx1100", "v_dual_mov_b32 v0, v1 :: v_dual_mov_b32 v2, v2", "one must be even"),
         ("gfx1100", "v_dual_mov_b32 v0, v1 :: v_dual_mov_b32 v1, v5", "different banks"),
@@ -31,6 +32,19 @@ fn an_illegal_operand_is_refused_by_its_rule() {
         let said =
             stderr(&wavecheck("asm --target").args([target, "-o"]).args([&output, &input]).assert().code(2));
         assert!(said.contains(rule) && said.contains("bad.s:2:") && !output.exists(), "{said}");
+    }
+}
+
+#[test]
+fn a_scalar_load_past_the_end_of_the_registers_is_no_instruction() {
+    let folder = TempDir::new().unwrap();
+    for target in ["gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950"] {
+        for (first, is_legal) in [(84, true), (88, false), (108, true), (120, false), (126, false)] {
+            let words = [0xc012_0000_u32 | first << 6, 0, 0xbf81_0000];
+            let code = file(&folder, "code", words.map(u32::to_le_bytes).concat());
+            let text = stdout(&wavecheck("disasm --target").arg(target).arg(code).assert());
+            assert_eq!(text.contains("s_load_dwordx16"), is_legal, "{target}: {text}");
+        }
     }
 }
 
