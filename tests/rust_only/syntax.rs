@@ -41,7 +41,7 @@ fn a_scalar_load_past_the_end_of_the_registers_is_no_instruction() {
     for target in ["gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950"] {
         for (first, is_legal) in [(84, true), (88, false), (108, true), (120, false), (126, false)] {
             let words = [0xc012_0000_u32 | first << 6, 0, 0xbf81_0000];
-            let code = file(&folder, "code", words.map(u32::to_le_bytes).concat());
+            let code = file(&folder, "k.bin", words.map(u32::to_le_bytes).concat());
             let text = stdout(&wavecheck("disasm --target").arg(target).arg(code).assert());
             assert_eq!(text.contains("s_load_dwordx16"), is_legal, "{target}: {text}");
         }
